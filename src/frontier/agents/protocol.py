@@ -1,0 +1,88 @@
+"""What frontier needs from a coding agent."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import StrEnum
+from pathlib import Path
+from typing import Protocol
+
+from frontier.errors import Problem
+from frontier.process import Exit
+
+
+class Access(StrEnum):
+    WRITE = "write"  # edit, run commands and commit
+    RUN = "run"  # run the project's commands; nothing that it writes is kept
+    READ = "read"
+
+
+class Ending(StrEnum):
+    FINISHED = "finished"
+    OVERFLOW = "overflow"
+    LIMITED = "limited"  # rate-limited, or the service is down
+    LOCKED_OUT = "locked-out"  # logged out, or out of credit
+    TIMED_OUT = "timed-out"
+    CRASHED = "crashed"
+
+
+@dataclass(frozen=True)
+class Usage:
+    input_tokens: int = 0  # cached ones included
+    output_tokens: int = 0
+    cost_usd: float | None = None  # None: unknown
+
+
+@dataclass(frozen=True)
+class Call:
+    access: Access
+    cwd: Path
+    git_dir: Path  # of this worktree
+    common_dir: Path
+    scratch: Path  # this call's own directory, outside the worktree; the agent must be able to read it
+    fenced: bool = False
+    session: str = ""  # the session to resume
+    spent: Usage = Usage()  # what earlier calls in that session used: some agents report running totals
+
+
+@dataclass(frozen=True)
+class Launch:
+    argv: Sequence[str]
+    env: Mapping[str, str] = field(default_factory=dict)  # added to the user's
+
+
+@dataclass(frozen=True)
+class Reply:
+    ending: Ending
+    text: str = ""  # the final message
+    why: str = ""  # for any other ending: a sentence, with the command that mends a lock-out
+    session: str = ""
+    usage: Usage = Usage()  # of this call alone
+    retry_at: float | None = None  # when a limit lifts, in seconds since the epoch, if the agent said
+
+
+class Stream(Protocol):
+    """Reads one call's output."""
+
+    def feed(self, line: str) -> str:
+        """Take a line of stdout and return what the agent did, for people, or "". May raise `process.Stop`."""
+
+    def reply(self, exit: Exit) -> Reply: ...
+
+
+class Agent(Protocol):
+    @property
+    def reports_cost(self) -> bool: ...
+
+    @property
+    def resumes(self) -> bool:
+        """Whether a follow-up can continue a session. If not, it gets the whole prompt again."""
+
+    def launch(self, call: Call) -> Launch:
+        """The command line. The prompt goes to its stdin."""
+
+    def stream(self, call: Call) -> Stream: ...
+
+    async def problem(self) -> Problem | None:
+        """Why it cannot be used: missing or logged out. Makes no model request."""
+
+    async def version(self) -> str: ...

@@ -1,0 +1,263 @@
+"""`frontier.toml`: what it may hold, and a precise complaint about anything else."""
+
+import dataclasses
+import difflib
+import re
+import tomllib
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from frontier.errors import Problem, Refusal
+
+FILE = "frontier.toml"
+PROMPTS = ".frontier/prompts"
+LARGEST = 1_000_000
+BUILT_IN_AGENTS = ("claude", "codex", "pi", "opencode", "gemini")
+ROLES = ("worker", "resolver", "fixer", "relay", "judge", "reviewer", "lead")
+STATES = ("ready", "claimed", "held", "done", "dropped")
+LENSES = {
+    "bugs": "Wrong results, crashes, lost data, races, security holes and unhandled input.",
+    "spec": "What was asked for and is missing, half done or different, and what nobody asked for.",
+    "standards": "Breaches of this repository's written rules and of the conventions of the code around the change.",
+    "second opinion": "The change as a whole: parts that do not fit together, twins, and tests that prove nothing.",
+}
+# Tools check these against their inputs, so they are safe to keep in a lane from one candidate to the next.
+CACHES = ("node_modules/", ".venv/", "target/", ".gradle/", ".cache/", ".tox/", ".nox/", ".turbo/", ".ruff_cache/")
+
+Parser = Callable[[Any], Any]  # raises ValueError with what the value must be
+
+
+def _text(value: Any) -> str:
+    if not isinstance(value, str) or "\0" in value:
+        raise ValueError("text in quotes")
+    return value
+
+
+def _flag(value: Any) -> bool:
+    if not isinstance(value, bool):
+        raise ValueError("true or false, without quotes")
+    return value
+
+
+def _texts(value: Any) -> tuple[str, ...]:
+    if not isinstance(value, list) or not all(isinstance(item, str) and "\0" not in item for item in value):
+        raise ValueError('a list of texts, such as ["a", "b"]')
+    return tuple(value)
+
+
+def _paths(value: Any) -> tuple[str, ...]:
+    paths = tuple(path.replace("\\", "/").removeprefix("./") for path in _texts(value))
+    if any(path in ("", ".") or path.startswith(("/", "~")) or ".." in path.split("/") for path in paths):
+        raise ValueError("a list of paths inside the repository, relative to its root")
+    return paths
+
+
+def _count(least: int, most: int) -> Parser:
+    def parse(value: Any) -> int:
+        if type(value) is not int or not least <= value <= most:
+            raise ValueError(f"a whole number from {least} to {most}, without quotes")
+        return value
+
+    return parse
+
+
+def _duration(value: Any) -> float:
+    match = re.fullmatch(r"(\d{1,6}(?:\.\d+)?) ?([smh])", value.strip().lower()) if isinstance(value, str) else None
+    if not match or not float(match[1]):
+        raise ValueError('a time with its unit, such as "90s", "60m" or "2h"')
+    return float(match[1]) * {"s": 1, "m": 60, "h": 3600}[match[2]]
+
+
+def _one_of(choices: tuple[str, ...]) -> Parser:
+    def parse(value: Any) -> str:
+        if value not in choices:
+            raise ValueError("one of " + ", ".join(f'"{choice}"' for choice in choices))
+        return str(value)
+
+    return parse
+
+
+def _subject(value: Any) -> str:
+    if not _text(value).strip() or "\n" in value or set(re.findall(r"\{.*?\}", value)) - {"{id}", "{title}"}:
+        raise ValueError("one line, in which only {id} and {title} are filled in")
+    return str(value)
+
+
+def _lenses(value: Any) -> dict[str, str]:
+    if isinstance(value, list) and value:
+        return {name: LENSES.get(name, name) for name in _texts(value)}
+    raise ValueError('a list of lenses, such as ["bugs", "spec", "Is every query indexed?"]')
+
+
+@dataclass(frozen=True)
+class _Each:
+    """A table whose keys the user chooses."""
+
+    value: Any
+    keys: tuple[str, ...] = ()
+
+
+def _setting(default: Any, parser: Any) -> Any:
+    return field(default_factory=lambda: default, metadata={"parser": parser})
+
+
+@dataclass(frozen=True)
+class AgentConfig:
+    use: str = _setting("", _one_of(BUILT_IN_AGENTS))
+    model: str = _setting("", _text)
+    args: tuple[str, ...] = _setting((), _texts)
+    command: tuple[str, ...] = _setting((), _texts)
+
+
+@dataclass(frozen=True)
+class ReviewConfig:
+    fix_rounds: int = _setting(1, _count(0, 20))
+    each_ticket: bool = _setting(False, _flag)
+    lenses: Mapping[str, str] = _setting(LENSES, _lenses)
+
+
+@dataclass(frozen=True)
+class Subjects:
+    merge: str = _setting("Merge ticket {id}: {title}", _subject)
+    close: str = _setting("Close ticket {id}: {title}", _subject)
+    hold: str = _setting("Hold ticket {id} for triage", _subject)
+    work: str = _setting("Work on {id}: {title}", _subject)
+    catch_up: str = _setting("Merge accepted work into {id}", _subject)
+    fixes: str = _setting("Merge review fixes", _subject)
+    relay: str = _setting("Merge relay {id}: {title}", _subject)
+
+
+@dataclass(frozen=True)
+class RelayConfig:
+    legs: int = _setting(20, _count(1, 1000))
+
+
+@dataclass(frozen=True)
+class Config:
+    agent: str = _setting("", _text)
+    check: str = _setting("", _text)
+    setup: str = _setting("", _text)
+    copy: tuple[str, ...] = _setting((), _paths)
+    caches: tuple[str, ...] = _setting(CACHES, _paths)
+    jobs: int = _setting(4, _count(1, 256))
+    lanes: int = _setting(0, _count(1, 256))  # 0: as many as jobs
+    follow_ups: int = _setting(2, _count(0, 20))
+    keep_going: bool = _setting(False, _flag)
+    judge: bool = _setting(True, _flag)
+    fence: bool = _setting(True, _flag)
+    timeout: float = _setting(3600.0, _duration)
+    max_wait: float = _setting(6 * 3600.0, _duration)
+    roles: Mapping[str, str] = _setting({}, _Each(_text, ROLES))
+    agents: Mapping[str, AgentConfig] = _setting({}, _Each(AgentConfig))
+    statuses: Mapping[str, str] = _setting({}, _Each(_one_of(STATES)))  # word -> state
+    review: ReviewConfig = _setting(ReviewConfig(), ReviewConfig)
+    subjects: Subjects = _setting(Subjects(), Subjects)
+    relay: RelayConfig = _setting(RelayConfig(), RelayConfig)
+
+    def agent_for(self, role: str) -> str:
+        """The name of the agent that plays a role. A role left unbound follows the one it is a kind of."""
+        like = {"resolver": "worker", "fixer": "worker", "relay": "worker", "lead": "reviewer"}.get(role, role)
+        return self.roles.get(role) or self.roles.get(like) or self.agent
+
+    def with_flags(self, **flags: Any) -> "Config":
+        """Flags win over the file. One that was not given is None."""
+        config = dataclasses.replace(self, **{name: value for name, value in flags.items() if value is not None})
+        if flags.get("agent") is not None and (remedy := _unknown_agent(config, config.agent)):
+            raise Refusal(Problem(f"There is no agent named {config.agent!r}.", remedy, "--agent"))
+        return config
+
+
+def load(root: Path) -> Config:
+    """The settings of the repository at `root`; the defaults if it has none."""
+    path = root / FILE
+    if not path.is_file():
+        return Config()
+    if path.stat().st_size > LARGEST:
+        raise Refusal(Problem("The file is over 1 MB.", "Keep only settings in it.", FILE))
+    try:
+        text = path.read_text(encoding="utf-8-sig")
+        data = tomllib.loads(text)
+    except UnicodeDecodeError:
+        raise Refusal(Problem("The file is not UTF-8.", "Save it as UTF-8.", FILE)) from None
+    except tomllib.TOMLDecodeError as error:
+        raise Refusal(_syntax_problem(text, error)) from None
+    reader = _Reader(text)
+    config: Config = reader.read(Config, data, ())
+    if not reader.problems:
+        reader.check_agents(config)
+    if reader.problems:
+        raise Refusal(*reader.problems)
+    return config
+
+
+def _syntax_problem(text: str, error: tomllib.TOMLDecodeError) -> Problem:
+    lines = text.split("\n")
+    number = int(match[1]) if (match := re.search(r"at line (\d+)", str(error))) else len(lines)
+    causes = {
+        "[“”‘’]": "Replace the curly quotes with straight ones.",
+        "[\xa0\u2000-\u200b\u3000\ufeff]": "Replace the no-break or invisible space with a plain one.",
+        r"\\": "Put text that holds a backslash in single quotes.",
+        "": 'Write each setting once, as key = "text", key = 4 or key = true.',
+    }
+    remedy = next(remedy for pattern, remedy in causes.items() if re.search(pattern, lines[number - 1]))
+    return Problem(f"This is not valid TOML: {error}.", remedy, f"{FILE}:{number}")
+
+
+def _unknown_agent(config: Config, name: str) -> str:
+    names = [*BUILT_IN_AGENTS, *config.agents]
+    return "" if name in names else _choose(name, names) + " Other programs go under [agents]."
+
+
+def _choose(word: str, known: Iterable[str]) -> str:
+    close = difflib.get_close_matches(word.lower(), list(known), n=1)
+    return f"Did you mean {close[0]}?" if close else f"Use one of: {', '.join(known)}."
+
+
+class _Reader:
+    """Turns TOML tables into the dataclasses above, collecting every problem with its line."""
+
+    def __init__(self, text: str) -> None:
+        self.lines = text.split("\n")
+        self.problems: list[Problem] = []
+
+    def read(self, parser: Any, value: Any, key: tuple[str, ...]) -> Any:
+        if not isinstance(parser, type | _Each):
+            try:
+                return parser(value)
+            except ValueError as error:
+                return self.complain(key, f"{'.'.join(key)} cannot be {value!r:.60}.", f"Make it {error}.")
+        if not isinstance(value, dict):
+            return self.complain(key, f"{'.'.join(key)} must be a table.", f"Write [{'.'.join(key)}] and its keys.")
+        if isinstance(parser, _Each):
+            return self.table(dict.fromkeys(parser.keys or value, parser.value), value, key)
+        return parser(**self.table({f.name: f.metadata["parser"] for f in dataclasses.fields(parser)}, value, key))
+
+    def table(self, parsers: Mapping[str, Any], table: dict[str, Any], key: tuple[str, ...]) -> dict[str, Any]:
+        for name in (name for name in table if name not in parsers):
+            misplaced = key and name in Config.__dataclass_fields__
+            remedy = "Move it above the first [table] line." if misplaced else _choose(name, parsers)
+            self.complain((*key, name), f"{'.'.join((*key, name))} is not a setting.", remedy)
+        return {name: self.read(parsers[name], table[name], (*key, name)) for name in table if name in parsers}
+
+    def check_agents(self, config: Config) -> None:
+        for key, name in [(("agent",), config.agent), *((("roles", role), n) for role, n in config.roles.items())]:
+            if name and (remedy := _unknown_agent(config, name)):
+                self.complain(key, f"There is no agent named {name!r}.", remedy)
+        for name, agent in config.agents.items():
+            if not (agent.use or agent.command or name in BUILT_IN_AGENTS):
+                remedy = 'Add use = "claude" (or another built-in), or command = ["program"].'
+                self.complain(("agents", name), f"The agent {name!r} names no program.", remedy)
+            elif agent.model and not agent.use and name not in BUILT_IN_AGENTS:
+                remedy = "Pass the model in its command instead."
+                self.complain(("agents", name, "model"), "Only a built-in agent takes a model.", remedy)
+
+    def complain(self, key: tuple[str, ...], what: str, remedy: str) -> None:
+        # tomllib keeps no positions: look for each part of the key in turn, where a key can stand.
+        number = 0
+        for part in key:
+            pattern = re.compile(rf"""(^|[\[.{{,])\s*["']?{re.escape(part)}["']?\s*[=.\]]""")
+            found = (n for n, line in enumerate(self.lines) if n >= number and pattern.search(line.partition("#")[0]))
+            number = next(found, number)
+        self.problems.append(Problem(what, remedy, f"{FILE}:{number + 1}"))

@@ -1,0 +1,25 @@
+"""Expected failures. Each says what happened, where, and what to do next."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Problem:
+    what: str
+    remedy: str
+    where: str = ""  # "file" or "file:line"
+
+    def __str__(self) -> str:
+        return f"{self.where + ': ' if self.where else ''}{self.what} {self.remedy}"
+
+
+class Refusal(Exception):
+    """The user's input or set-up is wrong, and nothing was changed."""
+
+    def __init__(self, *problems: Problem) -> None:
+        super().__init__("\n".join(map(str, problems)))
+        self.problems = problems
+
+
+class Halt(Exception):
+    """Nothing failed, but the run cannot go on until a person acts. The same command then carries on."""

@@ -1,0 +1,1 @@
+"""Commits and trees are read through pygit2. Everything else goes through the git executable."""

@@ -1,0 +1,232 @@
+"""Child processes, and ending everything that they start.
+
+Agents run commands in new sessions, so a process group does not hold them. Each child gets a mark instead, which
+its descendants inherit. A mark is a random number, so a reused pid never matches.
+"""
+
+import asyncio
+import contextlib
+import functools
+import os
+import resource
+import secrets
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO
+
+import psutil
+
+MARK = "FRONTIER_MARK"
+# Servers overwrite their environment and `env -i` drops it. Linux inherits this limit and no longer enforces it.
+RLIMIT_LOCKS = 10 if sys.platform == "linux" else None
+MARKS_PER_OWNER = 1 << 24
+GRACE = 5.0  # seconds from SIGTERM to SIGKILL
+TAIL = 16_000  # bytes of output kept in memory
+LONGEST_LINE = 16 << 20
+
+# What `git rev-parse --local-env-vars` lists, less the user's own settings. A hook's GIT_DIR beats `git -C`.
+_REPOSITORY_VARIABLES = frozenset(
+    f"GIT_{name}"
+    for name in (
+        *("ALTERNATE_OBJECT_DIRECTORIES", "COMMON_DIR", "CONFIG", "DIR", "GRAFT_FILE", "IMPLICIT_WORK_TREE"),
+        *("INDEX_FILE", "INTERNAL_SUPER_PREFIX", "NO_REPLACE_OBJECTS", "OBJECT_DIRECTORY", "PREFIX"),
+        *("QUARANTINE_PATH", "REPLACE_REF_BASE", "SHALLOW_FILE", "WORK_TREE"),
+    )
+)
+_waiters = ThreadPoolExecutor(max_workers=1024)  # one thread a running child, made on demand
+
+Sink = Callable[[bytes], object]
+
+
+class Stop(Exception):
+    """Raised by a reader of a job's output to end the job early."""
+
+
+@dataclass(frozen=True)
+class Job:
+    argv: Sequence[str]
+    cwd: Path
+    env: Mapping[str, str]
+    timeout: float
+    mark: int
+    stdin: bytes = b""
+
+
+@dataclass(frozen=True)
+class Exit:
+    code: int  # negative: killed by that signal
+    timed_out: bool = False
+    tail: str = ""  # the end of stdout and stderr together
+
+    @property
+    def ok(self) -> bool:
+        return self.code == 0 and not self.timed_out
+
+    def __str__(self) -> str:
+        if self.timed_out:
+            return "timed out"
+        return f"was killed by signal {-self.code}" if self.code < 0 else f"exited {self.code}"
+
+
+def new_owner() -> int:
+    """The first of a block of marks that belong to one run."""
+    return (secrets.randbits(36) + 1) * MARKS_PER_OWNER
+
+
+def child_environment() -> dict[str, str]:
+    """The user's environment, less git's repository variables, and with git's background repacking off."""
+    env = {name: value for name, value in os.environ.items() if name not in _REPOSITORY_VARIABLES}
+    count = int(env.get("GIT_CONFIG_COUNT") or 0)
+    for n, (key, value) in enumerate([("gc.auto", "0"), ("maintenance.auto", "false")], count):
+        env |= {f"GIT_CONFIG_KEY_{n}": key, f"GIT_CONFIG_VALUE_{n}": value, "GIT_CONFIG_COUNT": str(n + 1)}
+    return env
+
+
+async def run_job(job: Job, log: Path, on_line: Callable[[str], object] | None = None) -> Exit:
+    """Run an agent or a command. Its output goes to `log`, and whatever it started ends with it."""
+    tail, partial = bytearray(), bytearray()
+
+    def keep(data: bytes) -> None:
+        file.write(data)
+        tail.extend(data)
+        del tail[:-TAIL]
+
+    def split(data: bytes) -> None:
+        keep(data)
+        partial.extend(data)
+        if on_line and (b"\n" in data or not data or len(partial) > LONGEST_LINE):
+            *lines, rest = partial.split(b"\n") if b"\n" in data else (bytes(partial), b"")
+            partial[:] = rest
+            for line in lines:
+                on_line(line.decode(errors="replace"))
+
+    with open_private(log) as file:
+        code, timed_out = await spawn(job, split if on_line else keep, keep, sweep=True)
+        if partial:
+            with contextlib.suppress(Stop):
+                split(b"")
+    return Exit(code, timed_out, tail.decode(errors="replace"))
+
+
+async def spawn(job: Job, out: Sink, err: Sink, *, sweep: bool, patience: float = 0) -> tuple[int, bool]:
+    """Run a child in its own session, out of Ctrl-C's reach. Returns its exit code and whether it timed out.
+
+    When cancelled, it gets `patience` seconds to finish by itself. With `sweep`, its descendants end with it.
+    """
+    loop = asyncio.get_running_loop()
+    child = _start(job, limit=sweep)
+    assert child.stdout and child.stderr
+    exited = loop.run_in_executor(_waiters, child.wait)
+    broken: asyncio.Future[Exception] = loop.create_future()
+    pipes = {child.stdout.fileno(): out, child.stderr.fileno(): err}
+
+    def pump(fd: int) -> bool:
+        try:
+            data = os.read(fd, 1 << 16)
+        except BlockingIOError:
+            return False
+        if not data:
+            loop.remove_reader(fd)
+        elif not broken.done():
+            try:
+                pipes[fd](data)
+            except Exception as error:
+                broken.set_result(error)
+        return bool(data)
+
+    for fd in pipes:
+        os.set_blocking(fd, False)
+        loop.add_reader(fd, pump, fd)
+    if child.stdin:
+        _waiters.submit(_feed, child.stdin, job.stdin)
+    try:
+        ended: list[asyncio.Future[int] | asyncio.Future[Exception]] = [exited, broken]
+        done, _ = await asyncio.wait(ended, timeout=job.timeout, return_when=asyncio.FIRST_COMPLETED)
+    except asyncio.CancelledError:
+        await asyncio.wait([exited], timeout=patience)
+        raise
+    finally:
+        try:
+            if sweep or not exited.done():
+                await loop.run_in_executor(_waiters, end_marked, range(job.mark, job.mark + 1))
+                child.kill()
+            # A daemon may hold the pipe open for ever, so read what is there and do not wait for its end.
+            for fd in pipes:
+                for _ in range(32):
+                    if not pump(fd):
+                        break
+        finally:
+            for pipe in child.stdout, child.stderr:
+                loop.remove_reader(pipe.fileno())
+                pipe.close()
+    if broken.done() and not isinstance(broken.result(), Stop):
+        raise broken.result()
+    return await exited, not done
+
+
+def _start(job: Job, limit: bool) -> subprocess.Popen[bytes]:
+    mark_limit = None
+    if limit and RLIMIT_LOCKS and resource.getrlimit(RLIMIT_LOCKS)[1] == resource.RLIM_INFINITY:
+        mark_limit = functools.partial(resource.setrlimit, RLIMIT_LOCKS, (job.mark, resource.RLIM_INFINITY))
+    return subprocess.Popen(
+        job.argv,
+        cwd=job.cwd,
+        env={**job.env, "PWD": str(job.cwd), MARK: str(job.mark)},
+        stdin=subprocess.PIPE if job.stdin else subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        start_new_session=True,
+        preexec_fn=mark_limit,
+    )
+
+
+def _feed(pipe: IO[bytes], data: bytes) -> None:
+    with contextlib.suppress(BrokenPipeError), pipe:
+        pipe.write(data)
+
+
+def open_private(path: Path) -> IO[bytes]:
+    """Open for appending, unbuffered and readable by the user alone: logs hold whatever agents saw."""
+    return open(path, "ab", buffering=0, opener=lambda name, flags: os.open(name, flags, 0o600))
+
+
+def marked(marks: range) -> list[psutil.Process]:
+    """The live processes that bear one of these marks."""
+    found = []
+    for pid in psutil.pids():
+        with contextlib.suppress(psutil.Error, OSError, ValueError):
+            if _bears(pid, marks) and (process := psutil.Process(pid)).status() != psutil.STATUS_ZOMBIE:
+                found.append(process)
+    return found
+
+
+def _bears(pid: int, marks: range) -> bool:
+    if sys.platform == "linux":
+        assert RLIMIT_LOCKS
+        if resource.prlimit(pid, RLIMIT_LOCKS)[0] in marks:
+            return True
+        # Ten times quicker than psutil, and this runs for every process after every job.
+        with open(f"/proc/{pid}/environ", "rb", buffering=0) as file:
+            return int((b"\0" + file.read()).partition(f"\0{MARK}=".encode())[2].partition(b"\0")[0] or 0) in marks
+    return int(psutil.Process(pid).environ().get(MARK, 0)) in marks
+
+
+def end_marked(marks: range) -> int:
+    """End every process that bears one of these marks, and return how many there were."""
+    seen: set[psutil.Process] = set()
+    deadline = time.monotonic() + GRACE
+    while (alive := marked(marks)) and time.monotonic() < deadline + 2:
+        for process in alive:
+            with contextlib.suppress(psutil.Error):
+                if time.monotonic() > deadline:
+                    process.kill()
+                elif process not in seen:
+                    process.terminate()
+        seen.update(alive)
+        time.sleep(0.01)  # they are not our children, so there is nothing to wait on
+    return len(seen)

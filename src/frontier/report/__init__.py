@@ -1,0 +1,1 @@
+"""Views of a plan or a ledger. Nothing here changes a repository."""

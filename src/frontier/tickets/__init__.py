@@ -1,0 +1,1 @@
+"""Markdown tickets as frozen values, and edits that keep every other byte."""

@@ -1,0 +1,57 @@
+"""What a feature says, as frozen values."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+from pathlib import Path
+
+from frontier.errors import Problem
+
+
+class State(StrEnum):
+    READY = "ready"
+    CLAIMED = "claimed"
+    HELD = "held"
+    DONE = "done"
+    DROPPED = "dropped"
+
+
+@dataclass(frozen=True)
+class Criterion:
+    text: str
+    ticked: bool
+
+
+@dataclass(frozen=True)
+class Ticket:
+    """A ticket, or one of its tasks."""
+
+    id: str
+    path: Path  # absolute
+    file: str  # relative to the feature
+    title: str
+    text: str  # the whole file, with its own line ends and BOM
+    state: State
+    why: str = ""  # for a claimed or held one: the cause, and the edit that would release it
+    blocked_by: tuple[str, ...] = ()  # tickets of this feature; for a task, its siblings
+    external: tuple[str, ...] = ()  # blockers that are not tickets of this feature
+    outstanding: tuple[str, ...] = ()  # those of `external` that are not known to be done
+    criteria: tuple[Criterion, ...] = ()
+    validation: tuple[str, ...] = ()  # each is one `sh -e` script
+    boundary: tuple[str, ...] = ()  # as written; empty if there is no Boundary section
+    exclusive: tuple[str, ...] = ()
+    sensitive: bool = False
+    closes: str = ""  # the issue that it was imported from: "#12" or "owner/name#12"
+    tasks: tuple["Ticket", ...] = ()  # in the order in which to do them
+
+
+@dataclass(frozen=True)
+class Feature:
+    name: str
+    root: Path  # absolute
+    tickets: tuple[Ticket, ...]  # all of them, lowest number first
+    scope: tuple[str, ...]  # the ids that PATH selects
+    task: str = ""  # if PATH is a task file: that task's id
+    documents: tuple[Path, ...] = ()  # spec.md, design.md and their like
+    done_word: str = "done"
+    triage_word: str = "needs-triage"
+    problems: tuple[Problem, ...] = ()  # any of these refuses a run
