@@ -1,0 +1,67 @@
+"""The command line, and the one place where errors become messages and exit codes."""
+
+import importlib
+import sys
+from typing import Any
+
+import click
+
+from frontier.errors import Halt, Refusal
+from frontier.text import plain
+
+DONE, FAILED, REFUSED, WAITING = 0, 1, 2, 3
+
+# Each is a module of this package. They import the rest of frontier only when called, to keep --help quick.
+COMMANDS = ("init", "doctor", "plan", "run", "status", "logs", "report", "clean", "review", "relay", "import")
+
+
+class Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        name = "import_" if cmd_name == "import" else cmd_name
+        command: click.Command = getattr(importlib.import_module(f"frontier.cli.{name}"), name)
+        return command
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except Refusal as refusal:
+            for problem in refusal.problems:
+                _complain(str(problem))
+            sys.exit(REFUSED)
+        except Halt as halt:
+            _complain(str(halt))
+            sys.exit(WAITING)
+        except BrokenPipeError:
+            raise  # click ends quietly
+        except OSError as error:
+            _complain(f"{error}. Mend that, then run the same command again.")
+            sys.exit(WAITING)
+        except (KeyboardInterrupt, click.Abort):
+            sys.exit(130)
+
+
+def _complain(message: str) -> None:
+    # Indented, so that no line of quoted output can pass for a CI runner's command.
+    click.echo("frontier: " + plain(message).replace("\n", "\n  | "), err=True)
+
+
+@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="git-frontier", prog_name="frontier")
+def main() -> None:
+    """Have coding agents build Markdown tickets in parallel, and land only what passes on the merged tree.
+
+    \b
+    Examples:
+      frontier init                 find the agent and the check
+      frontier plan features/cart   what would run, and in what order
+      frontier run features/cart    build it; the same command resumes
+
+    \b
+    Exit codes:
+      0 done   1 something failed   2 refused   3 waiting for a person
+    """

@@ -1,0 +1,36 @@
+"""Every test runs with its own HOME, a fixed PATH and no git settings from the machine."""
+
+import os
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+
+TOOLS = ("git", "git-lfs", "sh", "make", "bwrap", "ssh-keygen")
+KEPT = ("FRONTIER_REQUIRE_AGENTS", "PYTEST_CURRENT_TEST", "PYTEST_XDIST_WORKER")
+
+
+@pytest.fixture(scope="session")
+def machine_env():
+    """The environment before sealing, for the few tests that install packages or look for optional tools."""
+    return dict(os.environ)
+
+
+@pytest.fixture(scope="session")
+def sealed_path(tmp_path_factory, machine_env):
+    tools = tmp_path_factory.mktemp("bin")
+    for name in TOOLS:
+        if found := shutil.which(name, path=machine_env["PATH"]):
+            (tools / name).symlink_to(found)
+    return os.pathsep.join([str(Path(sys.executable).parent), str(tools), "/usr/bin", "/bin"])
+
+
+@pytest.fixture(autouse=True)
+def sealed(tmp_path_factory, monkeypatch, sealed_path):
+    home = tmp_path_factory.mktemp("home")
+    (home / ".gitconfig").write_text("[user]\nname = Test\nemail = test@example.com\n[init]\ndefaultBranch = main\n")
+    for name in set(os.environ) - set(KEPT):
+        monkeypatch.delenv(name)
+    for name, value in {"HOME": home, "PATH": sealed_path, "GIT_CONFIG_NOSYSTEM": 1, "LANG": "C.UTF-8"}.items():
+        monkeypatch.setenv(name, str(value))
