@@ -24,7 +24,6 @@ import psutil
 MARK = "FRONTIER_MARK"
 # Servers overwrite their environment and `env -i` drops it. Linux inherits this limit and no longer enforces it.
 RLIMIT_LOCKS = 10 if sys.platform == "linux" else None
-MARKS_PER_OWNER = 1 << 24
 GRACE = 5.0  # seconds from SIGTERM to SIGKILL
 TAIL = 16_000  # bytes of output kept in memory
 LONGEST_LINE = 16 << 20
@@ -73,9 +72,14 @@ class Exit:
         return f"was killed by signal {-self.code}" if self.code < 0 else f"exited {self.code}"
 
 
-def new_owner() -> int:
-    """The first of a block of marks that belong to one run."""
-    return (secrets.randbits(36) + 1) * MARKS_PER_OWNER
+class Marks:
+    """The marks that belong to one invocation of frontier. The ledger keeps `owner`, so the next can find them."""
+
+    def __init__(self, owner: int = 0) -> None:
+        self.owner = owner or secrets.randbits(36) + 1
+        start = self.owner << 25
+        self.git, self.jobs = range(start, start + (1 << 24)), range(start + (1 << 24), start + (1 << 25))
+        self.for_git, self.for_jobs = iter(self.git), iter(self.jobs)
 
 
 def child_environment() -> dict[str, str]:
@@ -113,10 +117,11 @@ async def run_job(job: Job, log: Path, on_line: Callable[[str], object] | None =
     return Exit(code, timed_out, tail.decode(errors="replace"))
 
 
-async def spawn(job: Job, out: Sink, err: Sink, *, sweep: bool, patience: float = 0) -> tuple[int, bool]:
+async def spawn(job: Job, out: Sink, err: Sink, *, sweep: bool, spare: bool = False) -> tuple[int, bool]:
     """Run a child in its own session, out of Ctrl-C's reach. Returns its exit code and whether it timed out.
 
-    When cancelled, it gets `patience` seconds to finish by itself. With `sweep`, its descendants end with it.
+    With `sweep`, its descendants end with it. Without, it is git: when cancelled it gets a moment to finish,
+    and with `spare` it is then left to.
     """
     loop = asyncio.get_running_loop()
     child = _start(job, limit=sweep)
@@ -147,12 +152,13 @@ async def spawn(job: Job, out: Sink, err: Sink, *, sweep: bool, patience: float 
     try:
         ended: list[asyncio.Future[int] | asyncio.Future[Exception]] = [exited, broken]
         done, _ = await asyncio.wait(ended, timeout=job.timeout, return_when=asyncio.FIRST_COMPLETED)
+        spare = False
     except asyncio.CancelledError:
-        await asyncio.wait([exited], timeout=patience)
+        await asyncio.wait([exited], timeout=0 if sweep else 2)
         raise
     finally:
         try:
-            if sweep or not exited.done():
+            if sweep or not (exited.done() or spare):
                 await loop.run_in_executor(_waiters, end_marked, range(job.mark, job.mark + 1))
                 child.kill()
             # A daemon may hold the pipe open for ever, so read what is there and do not wait for its end.

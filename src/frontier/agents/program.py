@@ -36,7 +36,7 @@ class Program:
     async def ask(self, *args: str) -> Exit:
         """Run it with these arguments. The result's `tail` is its stdout or, if that is empty, its stderr."""
         out, err = bytearray(), bytearray()
-        job = Job([*self.argv, *args], self.root, process.child_environment(), PATIENCE, process.new_owner())
+        job = Job([*self.argv, *args], self.root, process.child_environment(), PATIENCE, next(process.Marks().for_jobs))
         try:
             code, timed_out = await process.spawn(job, out.extend, err.extend, sweep=False)
         except OSError as error:

@@ -1,0 +1,169 @@
+"""An agent's report: the last JSON object in its reply, checked against its role."""
+
+import json
+import re
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Any
+
+LONGEST_TEXT = 8000
+_OBJECT = re.compile(r'\{\s*"')
+
+
+class Role(StrEnum):
+    WORKER = "worker"
+    RESOLVER = "resolver"
+    FIXER = "fixer"
+    RELAY = "relay"
+    JUDGE = "judge"
+    REVIEWER = "reviewer"
+    LEAD = "lead"
+
+
+class Status(StrEnum):
+    DONE = "done"
+    CHECKPOINT = "checkpoint"
+    TRIAGE = "needs-triage"
+
+
+class Mark(StrEnum):
+    MET = "met"
+    UNMET = "unmet"
+    HUMAN = "needs-human"
+
+
+class Verdict(StrEnum):
+    SHIP = "SHIP"
+    NEEDS_WORK = "NEEDS_WORK"
+    RETHINK = "MAJOR_RETHINK"
+
+
+class Void(Exception):
+    """The reply holds no usable report. The message completes "Its report is void: ..."."""
+
+
+@dataclass(frozen=True)
+class Ruling:
+    """The judge's word on one criterion."""
+
+    n: int
+    verdict: Mark
+    evidence: str
+    text: str = ""
+
+
+@dataclass(frozen=True)
+class Finding:
+    file: str
+    line: int | None
+    severity: str  # "blocker" or "minor"
+    text: str
+    n: int | None = None  # from a lead: the earlier finding that this one repeats
+    fixed: bool = False
+    belongs: str = ""  # for one outside the footprints: where
+
+
+@dataclass(frozen=True)
+class Report:
+    """A worker fills the first five fields, a judge `criteria`, and a reviewer the last two."""
+
+    status: Status | None = None
+    summary: str = ""
+    deviations: tuple[str, ...] = ()
+    uncertain: tuple[str, ...] = ()
+    dependencies: tuple[str, ...] = ()
+    criteria: tuple[Ruling, ...] = ()
+    verdict: Verdict | None = None
+    findings: tuple[Finding, ...] = ()
+
+
+def parse(role: Role, reply: str) -> Report:
+    data = _last_object(reply)
+    if role is Role.JUDGE:
+        if not isinstance(data.get("criteria"), list):
+            raise Void('it has no "criteria" list')
+        rulings = (_ruling(item) for item in data["criteria"] if isinstance(item, dict))
+        return Report(criteria=tuple(ruling for ruling in rulings if ruling))
+    if role in (Role.REVIEWER, Role.LEAD):
+        return _review(data)
+    status = _word(data.get("status")).replace("_", "-")
+    if status not in list(Status):
+        raise Void('its "status" is not done, checkpoint or needs-triage')
+    deviations, uncertain, dependencies = (
+        tuple(map(_text, _items(data.get(key)))) for key in ("deviations", "uncertain", "dependencies")
+    )
+    return Report(Status(status), _text(data.get("summary")), deviations, uncertain, dependencies)
+
+
+def rule_on(criteria: list[str], report: Report) -> list[Ruling]:
+    """One ruling a criterion. One that the judge left out is unmet, and of two for one number the worse stands."""
+    worst_last = sorted(report.criteria, key=lambda ruling: [Mark.MET, Mark.HUMAN, Mark.UNMET].index(ruling.verdict))
+    given = {ruling.n: ruling for ruling in worst_last}
+    missing = Ruling(0, Mark.UNMET, "The judge gave no verdict on it.")
+    return [Ruling(n, (r := given.get(n, missing)).verdict, r.evidence, text) for n, text in enumerate(criteria, 1)]
+
+
+def _last_object(reply: str) -> dict[str, Any]:
+    decoder, found, position = json.JSONDecoder(strict=False), None, 0
+    reply = reply[-1_000_000:]
+    while match := _OBJECT.search(reply, position):
+        try:
+            found, position = decoder.raw_decode(reply, match.start())
+        except json.JSONDecodeError as error:
+            # A broken last object must not let an earlier one, or a part of itself, pass for the report.
+            found, position = None, max(error.pos, match.end())
+        except (RecursionError, ValueError):
+            raise Void("its JSON cannot be read") from None
+    if not isinstance(found, dict):
+        raise Void("the reply does not end with a JSON object")
+    return found
+
+
+def _ruling(item: dict[str, Any]) -> Ruling | None:
+    n, word, evidence = _number(item.get("n")), _word(item.get("verdict")).replace("_", "-"), item.get("evidence")
+    if n is None:
+        return None
+    if isinstance(evidence, bool) or not _text(evidence):
+        return Ruling(n, Mark.UNMET, "The judge gave no evidence for it.")
+    return Ruling(n, Mark(word) if word in list(Mark) else Mark.UNMET, _text(evidence))
+
+
+def _review(data: dict[str, Any]) -> Report:
+    word = re.sub("[ -]", "_", _word(data.get("verdict")).upper())
+    if word not in list(Verdict):
+        raise Void('its "verdict" is not SHIP, NEEDS_WORK or MAJOR_RETHINK')
+    verdict = Verdict(word)
+    findings = tuple(_finding(item, verdict) for item in _items(data.get("findings")))
+    if verdict is not Verdict.SHIP and not findings:
+        findings = (Finding("", None, "blocker", _text(data.get("summary")) or f"{verdict}, with no reason given."),)
+    if verdict is Verdict.SHIP and any(finding.severity == "blocker" for finding in findings):
+        verdict = Verdict.NEEDS_WORK
+    return Report(verdict=verdict, findings=findings)
+
+
+def _finding(item: Any, verdict: Verdict) -> Finding:
+    fields = item if isinstance(item, dict) else {"text": item}
+    severity = _word(fields.get("severity"))
+    if severity not in ("blocker", "minor"):
+        severity = "minor" if verdict is Verdict.SHIP else "blocker"
+    file, line = _text(fields.get("file")), _number(fields.get("line"))
+    if match := re.fullmatch(r"(.+?):(\d{1,9})(?:[-:]\d+)?", file):
+        file, line = match[1], line or int(match[2])
+    return Finding(file, line, severity, _text(fields.get("text") or item), _number(fields.get("n")))
+
+
+def _items(value: Any) -> list[Any]:
+    return [item for item in (value if isinstance(value, list) else [value]) if item]
+
+
+def _word(value: Any) -> str:
+    return value.strip().lower() if isinstance(value, str) else ""
+
+
+def _text(value: Any) -> str:
+    text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False) if value else ""
+    return text.strip()[:LONGEST_TEXT].encode(errors="replace").decode()
+
+
+def _number(value: Any) -> int | None:
+    return int(str(value)) if re.fullmatch(r"[0-9]{1,9}", str(value)) else None

@@ -1,0 +1,71 @@
+"""Moving the integration branch: the only time that frontier writes in the user's checkout."""
+
+import os
+from pathlib import Path
+
+from frontier.errors import Halt
+from frontier.git.merge import take
+from frontier.git.repo import GitError, Repo, literal
+from frontier.text import listed
+
+# Without these, git overwrites ignored files, or stashes, or squashes, and exits 0 each time.
+_FLAGS = ("--quiet", "--ff-only", "--no-overwrite-ignore", "--no-autostash", "--no-squash", "--no-verify-signatures")
+_CLOCK_TICK = 0.05  # file times lag the clock
+
+
+async def locate(repo: Repo, branch: str) -> tuple[str, Path | None]:
+    """The branch's tip, and the checkout that has it now, if any."""
+    ref = f"refs/heads/{branch}"
+    tip, _, current = (await repo.ask("rev-parse", ref, "--symbolic-full-name", "HEAD", "--")).partition("\n")
+    if current.split("\n")[0] == ref:
+        return tip, repo.root
+    if not (tip := await repo.resolve(ref)):
+        raise Halt(f"The branch {branch} is gone. Bring it back and check it out, then run the same command again.")
+    for git_dir in [repo.common_dir, *(repo.common_dir / "worktrees").glob("*")]:
+        if any(file.read_bytes().strip() == os.fsencode(ref) for file in git_dir.glob("rebase-*/head-name")):
+            raise Halt(f"{branch} is being rebased. Finish or abort that, then run the same command again.")
+    return tip, next((path for path, name in (await repo.checkouts()).items() if name == branch), None)
+
+
+async def refuse_deletions(repo: Repo, checkout: Path, old: str, new: str) -> None:
+    """git protects the user's edits from a fast-forward, but would bring back a file that they deleted."""
+    changes = repo.objects.changes(old, new)
+    missing = [c.path for c in changes if c.old and c.new and not os.path.lexists(checkout / c.path)]
+    if missing and (deleted := await repo.names("ls-files", "-z", "-d", "--", *map(literal, missing), cwd=checkout)):
+        raise Halt(f"You deleted {listed(deleted)} in {checkout}, and accepted work changes that. {_MOVE_ASIDE}")
+
+
+async def fast_forward(repo: Repo, branch: str, checkout: Path | None, old: str, new: str) -> None:
+    """Try to move the branch from `old` to `new`. The caller asks git afterwards where it is."""
+    if checkout:
+        await repo.run("merge", *_FLAGS, new, cwd=checkout, spare=True)
+    else:
+        await repo.run("update-ref", "-m", "frontier: fast-forward", f"refs/heads/{branch}", new, old)
+
+
+def in_the_way(error: GitError, checkout: Path | None) -> Halt:
+    if files := [line.strip() for line in error.output.split("\n") if line.startswith("\t")]:
+        return Halt(f"Your files in {checkout} are in the way of accepted work: {listed(files)}. {_MOVE_ASIDE}")
+    return Halt(f"The branch could not be moved. Mend this, then run the same command again: {error}")
+
+
+async def undo(repo: Repo, checkout: Path, old: str, new: str, began: float) -> None:
+    """Take back a fast-forward that stopped half-way, touching only what git had written since `began`."""
+    staged = set(await repo.names("diff-index", "--cached", "--name-only", "-z", old, cwd=checkout))
+    not_new = set(await repo.names("diff-index", "--cached", "--name-only", "-z", new, cwd=checkout))
+    ours = []
+    for change in repo.objects.changes(old, new):
+        file = checkout / change.path
+        if change.path in staged and change.path in not_new:
+            continue  # the user staged something else
+        if file.is_symlink() or file.is_file():
+            if change.new and file.lstat().st_ctime > began - _CLOCK_TICK:
+                written = os.fsencode(os.readlink(file)) if file.is_symlink() else file.read_bytes()
+                if (await repo.run("cat-file", "--filters", f"{new}:{change.path}", cwd=checkout)).startswith(written):
+                    ours.append(change.path)
+        elif change.old and next(p for p in file.parents if p.exists()).stat().st_ctime > began - _CLOCK_TICK:
+            ours.append(change.path)
+    await take(repo, checkout, old, ours)
+
+
+_MOVE_ASIDE = "Commit, restore or move them, then run the same command again."

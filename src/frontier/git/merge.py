@@ -1,0 +1,48 @@
+"""Merging in a worktree of frontier's own, with the user's hooks, drivers and signing."""
+
+import os
+from collections.abc import Collection
+from pathlib import Path
+
+from frontier.git import worktrees
+from frontier.git.repo import GitError, Repo
+
+# Each overrides a setting that would change what `git merge` does.
+_FLAGS = ("--quiet", "--no-ff", "--no-squash", "--no-autostash", "--no-log", "--no-edit", "--cleanup=whitespace")
+
+
+async def merge(repo: Repo, cwd: Path, other: str, message: str, fixed: Collection[str], source: str) -> list[str]:
+    """Merge `other`, taking the `fixed` paths from the commit `source` whatever either side did to them.
+
+    Returns the paths in conflict, with the merge left in progress. Raises GitError if a hook rejects it.
+    """
+    conflicts: list[str] = []
+    try:
+        await repo.run("merge", *_FLAGS, "--no-commit" if fixed else "--commit", "-m", message, other, cwd=cwd)
+    except GitError:
+        if not (conflicts := list((await repo.status(cwd)).unmerged)):
+            raise
+    await take(repo, cwd, source, fixed)
+    if conflicts := [path for path in conflicts if path not in fixed]:
+        return conflicts
+    if fixed:
+        if os.access(repo.hooks_dir / "pre-merge-commit", os.X_OK):
+            await repo.run("hook", "run", "--ignore-missing", "pre-merge-commit", cwd=cwd)
+        await repo.commit(cwd, message)
+    return []
+
+
+async def take(repo: Repo, cwd: Path, source: str, paths: Collection[str]) -> None:
+    """Make these paths, in the index and on disk, what they are in the commit `source`."""
+    present = {path for path in paths if repo.objects.entry(source, path)}
+    absent = set(paths) - present
+    await repo.on_paths("rm", "--cached", "-rqf", "--sparse", "--ignore-unmatch", paths=absent, cwd=cwd)
+    for file in (cwd / path for path in absent):
+        if file.is_symlink() or file.is_file():
+            file.unlink()
+    flags = ("--staged", "--worktree", "--ignore-skip-worktree-bits")
+    await repo.on_paths("restore", f"--source={source}", *flags, paths=present, cwd=cwd)
+
+
+def in_progress(cwd: Path) -> bool:
+    return (worktrees.git_dir(cwd) / "MERGE_HEAD").exists()

@@ -1,0 +1,98 @@
+"""Commits, trees and blobs, read through pygit2."""
+
+import hashlib
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import pygit2
+
+_ABSENT = ""
+
+
+@dataclass(frozen=True)
+class Change:
+    """One path that differs between two trees. A rename is two of these."""
+
+    path: str
+    old: str  # "<mode> <id>", or "" if the path is absent
+    new: str
+
+
+@dataclass(frozen=True)
+class Commit:
+    id: str
+    parents: tuple[str, ...]
+    message: str
+
+    def trailer(self, name: str) -> str:
+        values = [line.partition(": ")[2] for line in self.message.split("\n")[1:] if line.startswith(f"{name}: ")]
+        return values[-1].strip() if values else ""
+
+
+class Objects:
+    def __init__(self, directory: Path) -> None:
+        # The object database alone: libgit2 cannot open a repository whose refs are a reftable.
+        self._repo = pygit2.Repository()
+        self._repo.set_odb(pygit2.Odb(str(directory)))
+
+    def has(self, commit: str) -> bool:
+        return bool(commit) and commit in self._repo
+
+    def commit(self, id: str) -> Commit:
+        commit = self._repo[id].peel(pygit2.Commit)
+        return Commit(id, tuple(map(str, commit.parent_ids)), commit.raw_message.decode(errors="replace"))
+
+    def first_parents(self, tip: str) -> Iterator[Commit]:
+        """Newest first, as far as this clone goes."""
+        while self.has(tip):
+            yield (commit := self.commit(tip))
+            tip = commit.parents[0] if commit.parents else ""
+
+    def changes(self, old: str, new: str) -> list[Change]:
+        """What differs between two commits; `old` may be "" for nothing."""
+        return list(self._compare(self._tree(old) if old else None, self._tree(new), ""))
+
+    def paths(self, old: str, new: str) -> list[str]:
+        return [change.path for change in self.changes(old, new)]
+
+    def entry(self, commit: str, path: str) -> str:
+        try:
+            found = self._tree(commit)[path]
+        except KeyError:
+            return _ABSENT
+        return f"{found.filemode:o} {found.id}"
+
+    def read(self, commit: str, path: str) -> bytes | None:
+        entry = self.entry(commit, path)
+        blob = self._repo.get(entry.split()[1]) if entry else None
+        return blob.data if isinstance(blob, pygit2.Blob) else None
+
+    def change_hash(self, old: str, new: str, aside: Callable[[str], bool]) -> str:
+        """Names a change by its paths, modes and contents, so no diff setting can alter it."""
+        changes = sorted((c.path, c.old, c.new) for c in self.changes(old, new) if not aside(c.path))
+        return hashlib.sha256(ascii(changes).encode()).hexdigest() if changes else ""
+
+    def _tree(self, commit: str) -> pygit2.Tree:
+        return self._repo[commit].peel(pygit2.Tree)
+
+    def _compare(self, old: pygit2.Tree | None, new: pygit2.Tree | None, prefix: str) -> Iterator[Change]:
+        # libgit2's own diff visits every file. This skips equal subtrees, which is nearly all of a large repository.
+        before, after = (_entries(tree) for tree in (old, new))
+        for name in sorted({name for name, _ in before.items() ^ after.items()}):
+            path = prefix + name.decode(errors="surrogateescape")
+            sides = [side.get(name, _ABSENT) for side in (before, after)]
+            trees = [self._repo[s.split()[1]].peel(pygit2.Tree) if s.startswith("40000 ") else None for s in sides]
+            files = [_ABSENT if side.startswith("40000 ") else side for side in sides]
+            if any(files):
+                yield Change(path, *files)
+            if any(tree is not None for tree in trees):
+                yield from self._compare(trees[0], trees[1], path + "/")
+
+
+def _entries(tree: pygit2.Tree | None) -> dict[bytes, str]:
+    return {entry.raw_name or b"": f"{entry.filemode:o} {entry.id}" for entry in tree or ()}
+
+
+def blob_id(file: Path) -> str:
+    return str(pygit2.hashfile(str(file)))

@@ -1,0 +1,188 @@
+"""The user's repository, and the one function through which git is run."""
+
+import asyncio
+import contextlib
+import os
+import subprocess
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from frontier.errors import Problem, Refusal
+from frontier.process import Job, Marks, child_environment, spawn
+from frontier.text import last_lines
+
+if TYPE_CHECKING:
+    from frontier.git.objects import Objects
+
+OLDEST = (2, 36)
+_OPTIONS = ("--no-pager", "--no-optional-locks", "-c", "submodule.recurse=false", "-c", "rerere.enabled=false")
+_LOCK_RETRIES = (0.05, 0.2, 0.5, 1.5)  # editors and agents run git too, and hold its locks for a moment
+
+
+def literal(path: str) -> str:
+    return f":(literal){path}"
+
+
+class GitError(Exception):
+    def __init__(self, command: str, cwd: Path, output: str) -> None:
+        super().__init__(f"`git {command}` failed in {cwd}:\n{last_lines(output, 20)}")
+        self.output = last_lines(output, 40)
+
+
+@dataclass(frozen=True)
+class Status:
+    head: str
+    branch: str  # "" if detached
+    changed: dict[str, str]  # tracked path -> its two status letters, index then worktree
+    untracked: tuple[str, ...]
+    unmerged: tuple[str, ...]
+
+    @property
+    def paths(self) -> list[str]:
+        return [*self.changed, *self.unmerged, *self.untracked]
+
+
+@dataclass
+class Repo:
+    root: Path  # the user's checkout
+    git_dir: Path
+    common_dir: Path
+    hooks_dir: Path
+    timeout: float = 3600
+    marks: Marks = field(default_factory=Marks)
+    lock: asyncio.Lock = field(default_factory=asyncio.Lock)  # around adding, listing or removing worktrees and refs
+    _hooks_lock: asyncio.Lock = field(default_factory=asyncio.Lock)
+
+    @classmethod
+    def find(cls, start: Path) -> "Repo":
+        """The repository that holds `start`."""
+        asked = ("--show-toplevel", "--git-dir", "--git-common-dir", "--git-path", "hooks", "--show-object-format")
+        try:
+            done = subprocess.run(
+                ["git", "rev-parse", "--path-format=absolute", *asked],
+                cwd=start,
+                env=child_environment(),
+                capture_output=True,
+            )
+        except FileNotFoundError:
+            raise Refusal(Problem("git is not installed.", "Install it and put it on PATH.")) from None
+        if done.returncode:
+            said = last_lines(os.fsdecode(done.stderr), 5)
+            remedy = "Run frontier in a git checkout (`git init` makes one)."
+            raise Refusal(Problem(f"git cannot work here ({said}).", remedy, str(start)))
+        *paths, object_format = os.fsdecode(done.stdout).splitlines()
+        if len(paths) != 4:
+            raise Refusal(Problem("This git is too old.", "Install git {}.{} or newer.".format(*OLDEST)))
+        if object_format != "sha1":
+            raise Refusal(Problem(f"frontier cannot read {object_format} repositories.", "Use a sha1 one.", paths[0]))
+        root, git_dir, common_dir, hooks_dir = map(Path, paths)
+        return cls(root, git_dir, common_dir, hooks_dir)
+
+    @cached_property
+    def objects(self) -> "Objects":
+        from frontier.git.objects import Objects
+
+        return Objects(self.common_dir / "objects")
+
+    @cached_property
+    def env(self) -> dict[str, str]:
+        """Nothing may prompt: there is nobody to answer."""
+        env = child_environment() | {"GIT_TERMINAL_PROMPT": "0", "GIT_EDITOR": ":", "SSH_ASKPASS_REQUIRE": "never"}
+        return {name: value for name, value in env.items() if name != "GPG_TTY"}
+
+    @cached_property
+    def has_hooks(self) -> bool:
+        return any(hook.suffix != ".sample" for hook in self.hooks_dir.glob("*"))
+
+    @property
+    def worktrees_dir(self) -> Path:
+        """Beside the main checkout, also when the run starts in a linked worktree."""
+        main = self.common_dir.parent if self.common_dir.name == ".git" else self.root
+        return main.with_name(f"{main.name}.worktrees")
+
+    @property
+    def store(self) -> Path:
+        return self.common_dir / "frontier"
+
+    async def run(
+        self, *args: str, cwd: Path | None = None, stdin: bytes = b"", timeout: float = 0, spare: bool = False
+    ) -> bytes:
+        """Run git and return its stdout. With `spare`, not even an interrupt stops it."""
+        mark = next(self.marks.for_git)
+        job = Job(["git", *_OPTIONS, *args], cwd or self.root, self.env, timeout or self.timeout, mark, stdin)
+        for delay in (*_LOCK_RETRIES, None):
+            out, err = bytearray(), bytearray()
+            code, timed_out = await spawn(job, out.extend, err.extend, sweep=False, spare=spare)
+            if not code:
+                return bytes(out)
+            if delay is None or b".lock'" not in err:
+                break
+            await asyncio.sleep(delay)
+        said = (out[-4000:] + err[-8000:]).decode(errors="replace") + ("\nIt timed out." if timed_out else "")
+        raise GitError(next(arg for arg in args if arg[0] != "-" and "=" not in arg), job.cwd, said)
+
+    async def commit(self, cwd: Path, message: str, *flags: str) -> None:
+        # Some hooks set changes aside in the stash, which all worktrees share, so commits with hooks take turns.
+        async with self._hooks_lock if self.has_hooks else contextlib.nullcontext():
+            await self.run("commit", "--quiet", "--cleanup=whitespace", *flags, "-m", message, cwd=cwd)
+
+    async def text(self, *args: str, cwd: Path | None = None) -> str:
+        return os.fsdecode(await self.run(*args, cwd=cwd)).removesuffix("\n")
+
+    async def ask(self, *args: str, cwd: Path | None = None) -> str:
+        """Like `text`, for questions that git answers with a non-zero exit when the answer is "none"."""
+        try:
+            return await self.text(*args, cwd=cwd)
+        except GitError:
+            return ""
+
+    async def names(self, *args: str, cwd: Path | None = None) -> list[str]:
+        return (await self.text(*args, cwd=cwd)).split("\0")[:-1]
+
+    async def on_paths(self, *args: str, paths: Iterable[str], cwd: Path) -> None:
+        """Run a command on exactly these paths, however many and however named."""
+        if listing := b"".join(os.fsencode(literal(path)) + b"\0" for path in paths):
+            await self.run(*args, "--pathspec-from-file=-", "--pathspec-file-nul", cwd=cwd, stdin=listing)
+
+    async def resolve(self, name: str, cwd: Path | None = None) -> str:
+        return await self.ask("rev-parse", "--verify", "--quiet", "--end-of-options", f"{name}^{{commit}}", cwd=cwd)
+
+    async def merge_base(self, one: str, other: str) -> str:
+        # Nearly always `one` is a few commits under `other`, which needs no process to tell.
+        for _, commit in zip(range(20), self.objects.first_parents(other), strict=False):
+            if one == commit.id or one in commit.parents:
+                return one
+        return await self.ask("merge-base", one, other)
+
+    async def contains(self, tip: str, commit: str) -> bool:
+        return self.objects.has(commit) and await self.merge_base(commit, tip) == commit
+
+    async def status(self, cwd: Path, *within: str) -> Status:
+        flags = ("--porcelain=v2", "-z", "--branch", "--no-ahead-behind", "--no-renames", "--ignore-submodules=none")
+        headers, changed, new, unmerged = {}, {}, [], []
+        for row in await self.names("status", *flags, "-uall", "--", *map(literal, within), cwd=cwd):
+            if row[0] == "#":
+                headers[row.split(" ")[1]] = row.split(" ", 2)[2]
+            elif row[0] == "1":
+                changed[row.split(" ", 8)[8]] = row[2:4]
+            elif row[0] == "u":
+                unmerged.append(row.split(" ", 10)[10])
+            elif row[0] == "?":
+                new.append(row[2:])
+        branch = headers["branch.head"].replace("(detached)", "")
+        return Status(headers["branch.oid"].replace("(initial)", ""), branch, changed, tuple(new), tuple(unmerged))
+
+    async def checkouts(self) -> dict[Path, str]:
+        """Every worktree, with the branch that it has checked out or ""."""
+        async with self.lock:
+            rows = await self.names("worktree", "list", "--porcelain", "-z")
+        found: dict[Path, str] = {}
+        for row in rows:
+            if row.startswith("worktree "):
+                found[path := Path(row.removeprefix("worktree "))] = ""
+            elif row.startswith("branch refs/heads/"):
+                found[path] = row.removeprefix("branch refs/heads/")
+        return found

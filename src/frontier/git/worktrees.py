@@ -1,0 +1,99 @@
+"""Making, refilling and removing worktrees."""
+
+import asyncio
+import os
+import shutil
+from collections.abc import Iterable
+from pathlib import Path
+
+from frontier.git.repo import GitError, Repo
+
+_TRASH = ".removing-"
+
+
+async def add(repo: Repo, path: Path, start: str, new_branch: str = "") -> None:
+    """`start` is a commit, or a branch to check out. Only the registration takes the lock, not the filling."""
+    how = ("--no-track", "-b", new_branch) if new_branch else ()
+    async with repo.lock:
+        await repo.run("worktree", "add", "--quiet", "--no-checkout", *how, str(path), start)
+    await repo.run("checkout", "--quiet", "--force", cwd=path)
+    await fill_submodules(repo, path, repo.root)
+
+
+async def switch(repo: Repo, path: Path, commit: str) -> None:
+    """Make a lane's tracked files those of `commit`, whatever was done to them."""
+    (git_dir(path) / "index.lock").unlink(missing_ok=True)  # a cancelled job's
+    await repo.run("checkout", "--quiet", "--force", "--detach", commit, cwd=path)
+
+
+async def clean(repo: Repo, path: Path, keep: Iterable[str]) -> None:
+    """Delete a lane's untracked and ignored files, but for those that match the `keep` patterns."""
+    await repo.run("clean", "-ffdxq", *(f"--exclude={pattern}" for pattern in keep), cwd=path)
+    if (path / ".gitmodules").is_file():
+        await repo.run("submodule", "foreach", "--recursive", "git reset -q --hard && git clean -ffdxq", cwd=path)
+
+
+async def fill_submodules(repo: Repo, path: Path, source: Path) -> None:
+    """Clone the submodules that the user has, from the user's clones. `--init` would write to the shared config."""
+    if not (path / ".gitmodules").is_file():
+        return
+    rows = await repo.ask("config", "-z", "-f", ".gitmodules", "--get-regexp", r"^submodule\..*\.path$", cwd=path)
+    for key, sub in (row.split("\n", 1) for row in rows.split("\0")[:-1]):
+        if not (source / sub / ".git").exists() or not (path / sub).is_dir():
+            continue
+        name = key.removesuffix(".path")
+        settings = ("-c", "protocol.file.allow=always", "-c", f"{name}.url={source / sub}", "-c", f"{name}.active=true")
+        try:
+            await repo.run(*settings, "submodule", "update", "--checkout", "--", sub, cwd=path)
+        except GitError:  # a commit that the user has not fetched yet
+            url = await repo.text("remote", "get-url", "origin", cwd=source / sub)
+            await repo.run("remote", "set-url", "origin", url, cwd=path / sub)
+            await repo.run("-c", f"{name}.active=true", "submodule", "update", "--checkout", "--", sub, cwd=path)
+        await fill_submodules(repo, path / sub, source / sub)
+
+
+def git_dir(path: Path) -> Path:
+    return path / os.fsdecode((path / ".git").read_bytes()).removeprefix("gitdir: ").removesuffix("\n")
+
+
+def exists(path: Path) -> bool:
+    return (path / ".git").is_file() and (git_dir(path) / "HEAD").is_file()
+
+
+async def remove(repo: Repo, path: Path) -> None:
+    """Delete a worktree in any state, also one half made or half removed, which `git worktree remove` refuses."""
+    trash = path.with_name(_TRASH + path.name)
+    await asyncio.to_thread(_delete, trash)
+    async with repo.lock:
+        records = [git_dir(path)] if exists(path) else list((repo.common_dir / "worktrees").glob("*"))
+        records = [record for record in records if _is_record_of(record, path)]
+        if path.exists():
+            path.rename(trash)
+        for record in records:
+            (record / "gitdir").unlink(missing_ok=True)  # git no longer sees it
+            shutil.rmtree(record)
+    await asyncio.to_thread(_delete, trash)
+
+
+def _is_record_of(record: Path, path: Path) -> bool:
+    pointer = record / "gitdir"
+    target = os.fsdecode(pointer.read_bytes()).removesuffix("\n") if pointer.is_file() else ""
+    if not target:  # git was killed before it wrote one
+        return record.name.rstrip("0123456789") == path.name.rstrip("0123456789")
+    return (record / target).resolve() == (path / ".git").resolve()
+
+
+def _delete(directory: Path) -> None:
+    shutil.rmtree(directory, ignore_errors=True)
+    if directory.exists():  # some build tools leave directories that cannot be written
+        for parent, names, _ in os.walk(directory):
+            for child in (Path(parent, name) for name in names):
+                if not child.is_symlink():
+                    child.chmod(0o700)
+        shutil.rmtree(directory)
+
+
+async def delete_branch(repo: Repo, branch: str, head: str) -> None:
+    """Only if it is still at `head`. `git branch -D` would also rewrite the shared config."""
+    async with repo.lock:
+        await repo.run("update-ref", "-d", f"refs/heads/{branch}", head)
