@@ -14,6 +14,10 @@ class State(StrEnum):
     DONE = "done"
     DROPPED = "dropped"
 
+    @property
+    def open(self) -> bool:
+        return self not in (State.DONE, State.DROPPED)
+
 
 @dataclass(frozen=True)
 class Criterion:
@@ -37,11 +41,14 @@ class Ticket:
     outstanding: tuple[str, ...] = ()  # those of `external` that are not known to be done
     criteria: tuple[Criterion, ...] = ()
     validation: tuple[str, ...] = ()  # each is one `sh -e` script
-    boundary: tuple[str, ...] = ()  # as written; empty if there is no Boundary section
+    boundary: tuple[
+        str, ...
+    ] = ()  # as written, with "!" before a place it rules out; empty if there is no Boundary section
     exclusive: tuple[str, ...] = ()
     sensitive: bool = False
     closes: str = ""  # the issue that it was imported from: "#12" or "owner/name#12"
     tasks: tuple["Ticket", ...] = ()  # in the order in which to do them
+    notes: tuple[str, ...] = ()  # what stands under Validation and is not run
 
 
 @dataclass(frozen=True)
@@ -55,3 +62,4 @@ class Feature:
     done_word: str = "done"
     triage_word: str = "needs-triage"
     problems: tuple[Problem, ...] = ()  # any of these refuses a run
+    skipped: tuple[str, ...] = ()  # Markdown files among the tickets that are not tickets

@@ -1,0 +1,31 @@
+"""A graph of tickets as a Mermaid flowchart, which GitHub and GitLab draw in a pull request."""
+
+import re
+from collections.abc import Iterable, Mapping
+
+from frontier.text import one_line
+
+_GREEN, _BLUE, _YELLOW = "fill:#dafbe1,stroke:#1a7f37", "fill:#ddf4ff,stroke:#0969da", "fill:#fff8c5,stroke:#9a6700"
+_RED, _GREY = "fill:#ffebe9,stroke:#cf222e", "fill:#f6f8fa,stroke:#8c959f"
+STYLES = {
+    **dict.fromkeys(("done", "accepted"), _GREEN),
+    **dict.fromkeys(("ready", "running"), _BLUE),
+    **dict.fromkeys(("held", "claimed", "waiting", "blocked"), _YELLOW),
+    "failed": _RED,
+}
+
+
+def mermaid(titles: Mapping[str, str], edges: Iterable[tuple[str, str]], classes: Mapping[str, str]) -> str:
+    """`titles` and `classes` are by id; an edge goes from a blocker to its dependent. Without the code fence."""
+    nodes = {id: f"t{n}" for n, id in enumerate(titles)}
+    names = {id: re.sub(r"[^a-z]", "", classes.get(id, "").lower()) or "other" for id in titles}
+    lines = ["flowchart TD"]
+    for id, title in titles.items():
+        lines.append(f'    {nodes[id]}["{_label(f"{id} {title}")}<br>({names[id]})"]:::is_{names[id]}')
+    lines += [f"    {nodes[a]} --> {nodes[b]}" for a, b in edges if a in nodes and b in nodes]
+    lines += [f"    classDef is_{name} {STYLES.get(name, _GREY)},color:#1f2328" for name in sorted(set(names.values()))]
+    return "\n".join(lines)
+
+
+def _label(text: str) -> str:
+    return re.sub(r"[^\w ,.'/()-]", lambda match: f"#{ord(match[0])};", one_line(text, 60))

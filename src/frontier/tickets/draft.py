@@ -1,0 +1,141 @@
+"""One file read by itself: everything but which tickets its blockers name."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from frontier.errors import Problem, Refusal
+from frontier.text import one_line
+from frontier.tickets import markdown, sections, status, words
+from frontier.tickets.fields import Entry, Field, read_fields
+from frontier.tickets.model import Criterion, State, Ticket
+
+LARGEST = 1_000_000
+NUMBER = r"\d{1,9}(?:\.\d{1,4}){0,3}[a-zA-Z]?"
+_FILE_NUMBER = re.compile(
+    rf"(?!\d{{4}}-\d\d-\d\d)((?:[A-Z]{{1,12}}-?|(?:issue|ticket|task)[-_]?)?{NUMBER})(?:[-_.\s–—]+|$|(?=[^\x00-\x7f]))"
+)
+_TITLE_NUMBER = re.compile(
+    rf"(?i:(?:issue|ticket|task|slice)\s+)?[#\[]?((?:[A-Z]{{1,12}}-?){{0,2}}{NUMBER})(?:\]\s*|\s*[—–:：·|]\s*|\.\s+|\s+-\s+)"
+)
+_ISSUE = re.compile(r"(?:https://github\.com/)?([\w.-]+/[\w.-]+)?(?:#|/issues/)(\d+)")
+
+
+@dataclass(frozen=True)
+class Draft:
+    ticket: Ticket
+    number: str  # from the file's name; empty if that has none
+    aliases: tuple[str, ...]  # what else the ticket calls itself
+    blockers: tuple[Entry, ...]
+    status_word: str
+    marked: bool  # it has a status or blockers, as only a ticket does
+    has_work: bool  # it has criteria or a ticket's sections
+    priority: int  # tk's order, where files have no numbers
+    problems: tuple[Problem, ...]
+
+
+def shown(path: Path) -> str:
+    """A path as short as it can be while it still opens from the current directory."""
+    return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
+
+
+def split_name(stem: str) -> tuple[str, str]:
+    """A file name's number, if it has one, and its slug."""
+    match = _FILE_NUMBER.match(stem)
+    return (match[1], stem[match.end() :]) if match else ("", stem)
+
+
+def read_text(path: Path) -> str:
+    try:
+        with path.open("rb") as file:
+            data = file.read(LARGEST + 1)
+        if len(data) > LARGEST:
+            raise Refusal(Problem("The file is over 1 MB.", "Move logs and data to another file.", shown(path)))
+        text = data.decode("utf-8")
+    except OSError as error:
+        raise Refusal(
+            Problem(f"The file cannot be read: {error.strerror}.", "Mend or remove it.", shown(path))
+        ) from None
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise Refusal(Problem("The file is not UTF-8.", "Save it as UTF-8.", f"{shown(path)}:{line}")) from None
+    if "\0" in text:
+        raise Refusal(Problem("The file is not UTF-8 text: it holds NUL bytes.", "Save it as UTF-8.", shown(path)))
+    return text
+
+
+def read_draft(text: str, path: Path, file: str, folder: str, vocabulary: status.Vocabulary) -> Draft:
+    document = markdown.parse(text)
+    fields = read_fields(document)
+    criteria = tuple(Criterion(box.text, box.ticked) for box in sections.boxes(document, fields))
+    state, why = status.state_of(document, fields, criteria, folder, vocabulary)
+    if state is State.READY and (conflict := re.search(r"(?m)^<{7} ", "\n".join(_prose(document)))):
+        state, why = State.HELD, f'It holds a merge conflict ("{conflict[0]}"). Resolve that.'
+    number, slug = split_name(path.stem)
+    title, alias = _title(document, fields, number)
+    where = shown(path)
+    validation, boundary = sections.validation(document, where), sections.boundary(document, fields, where)
+    issue = _ISSUE.search(" ".join(_values(fields, "closes", top=True))[:300])
+    exclusive = (name for value in _values(fields, "exclusive") for name in re.split(r"[,;，、]", value))
+    ticket = Ticket(
+        id=number or path.stem,
+        path=path,
+        file=file,
+        title=one_line(title or re.sub(r"[-_]+", " ", slug) or path.stem),
+        text=text,
+        state=state,
+        why=why,
+        criteria=criteria,
+        validation=tuple(validation.values),
+        boundary=tuple(boundary.values),
+        exclusive=tuple(dict.fromkeys(filter(None, map(_resource, exclusive)))),
+        sensitive=any(
+            words.key(value).partition(" ")[0] not in ("", *words.NO) for value in _values(fields, "sensitive")
+        ),
+        closes=f"{issue[1] or ''}#{issue[2]}" if issue else "",
+        notes=tuple(validation.notes),
+    )
+    declared = status.declared(fields, vocabulary)
+    blockers = [field for field in fields if field.name == "blockers" or (field.name == "after" and field.top)]
+    priority = next(iter(_values(fields, "priority", top=True)), "")
+    return Draft(
+        ticket,
+        number,
+        aliases=tuple(filter(None, [alias, ticket.closes, *_values(fields, "id", top=True)])),
+        blockers=tuple(entry for field in blockers for entry in field.entries),
+        status_word=status.read_status(declared[0].value, vocabulary).word if declared else "",
+        marked=bool(declared or blockers),
+        has_work=bool(
+            criteria or any(set(block.under) & {"work", "validation", "boundary"} for block in document.blocks)
+        ),
+        priority=int(priority) if re.fullmatch(r"\d", priority) else 2,
+        problems=(*validation.problems, *boundary.problems),
+    )
+
+
+def _prose(document: markdown.Document) -> list[str]:
+    return [line for block in document.blocks if block.kind in ("text", "heading") for line in block.lines]
+
+
+def _values(fields: list[Field], name: str, top: bool = False) -> list[str]:
+    """What each field of this name says, without the prose that may follow on the next line."""
+    chosen = (field for field in fields if field.name == name and (field.top or not top))
+    return [entry.text.partition("\n")[0] for field in chosen for entry in field.entries if not entry.aside]
+
+
+def _resource(text: str) -> str:
+    name = re.split(r"\s[(—–-]", text)[0].strip("`*_\"'.—–-[] \t\xa0").casefold()
+    return "" if name in words.NO else name
+
+
+def _title(document: markdown.Document, fields: list[Field], number: str) -> tuple[str, str]:
+    """The title without the number or alias before it, and that alias."""
+    first = document.blocks[0] if document.blocks else None
+    heading = document.title or (first if first and first.kind == "heading" and first.under == ("",) else None)
+    titles = [*_values(fields, "title", top=True), document.title.text if document.title else ""]
+    title = " ".join(titles[0][:1000].split())
+    if heading and not title and (_TITLE_NUMBER.match(heading.text) or not number):
+        title = heading.text[:1000]
+    if match := _TITLE_NUMBER.match(title) or (number and re.match(rf"#?({re.escape(number)})\s+", title)):
+        return title[match.end() :], match[1]
+    return title, ""

@@ -1,0 +1,145 @@
+"""Changes to a ticket's text that keep every other byte."""
+
+import os
+import re
+import tempfile
+from collections import Counter
+from collections.abc import Collection
+from pathlib import Path
+
+from frontier.text import one_line, plain
+from frontier.tickets import markdown, sections, status, words
+from frontier.tickets.draft import LARGEST
+from frontier.tickets.fields import Field, read_fields
+from frontier.tickets.markdown import BOX, Document
+from frontier.tickets.model import State
+
+LONGEST_QUOTE = 20_000
+# A status's own words, without the emphasis before them or the date and remarks after them.
+_PHRASE = re.compile(r"[*_`\[\s]*((?:[^\W_]|[-_'’:/.](?=[^\W_])| (?=[^\W\d_]))+)")
+
+
+def set_status(text: str, word: str) -> str:
+    document = markdown.parse(text)
+    fields = read_fields(document)
+    declared = status.declared(fields, words.STATUSES)
+    for field in reversed(declared):
+        line = document.lines[field.line]
+        value = _with_word(field.value, word)
+        if not field.value and not line[: field.start].endswith((" ", "\t", '"', "'")):
+            value = " " + value
+        document.lines[field.line] = line[: field.start] + value + line[field.start + len(field.value) :]
+    if not declared:
+        _add_status(document, fields, word)
+    return _text(document)
+
+
+def _with_word(value: str, word: str) -> str:
+    if not value:
+        return word
+    if phrase := _PHRASE.match(value):
+        before, after = value[: phrase.start(1)], value[phrase.end() :]
+        if status.read_status(f"{before}done{after}", words.STATUSES).state is State.DONE:
+            return before + word + after
+    # The remark would take the new word back, as in "done (pending review)", but it is the author's and stays.
+    return f"{word} (was {value})"
+
+
+def _add_status(document: Document, fields: list[Field], word: str) -> None:
+    newline, lines = document.newline, document.lines
+    if document.front:
+        toml = lines[document.front.stop].startswith("+")
+        lines.insert(document.front.stop, (f'status = "{word}"' if toml else f"status: {word}") + newline)
+        return
+    for field in (field for field in fields if field.top):
+        if style := re.match(r"((?:[-*+] )?(?:\*\*|__)?)[^\W_][\w -]*?(\*\*:|__:|:\*\*|:__|:)", lines[field.line]):
+            lines.insert(field.line, f"{style[1]}Status{style[2]} {word}{newline}")
+            return
+    title = document.title
+    at = title.line + len(title.lines) if title and document.all_blocks[0] is title else 0
+    if at and not lines[at - 1].endswith(("\n", "\r")):
+        lines[at - 1] += newline
+    gap = newline if at < len(lines) and lines[at].strip() else ""
+    lines.insert(at, f"{newline if at else ''}**Status:** {word}{newline}{gap}")
+
+
+def tick(text: str, criteria: Collection[str]) -> str:
+    document = markdown.parse(text)
+    left = Counter(criteria)
+    for block in sections.boxes(document, read_fields(document)):
+        if block.box and not block.ticked and left[block.text] > 0:
+            left[block.text] -= 1
+            line = document.lines[block.line]
+            document.lines[block.line] = line[: block.box.start(1)] + "x" + line[block.box.end(1) :]
+    return _text(document)
+
+
+def add_comment(text: str, comment: str, quoted: str = "") -> str:
+    """Adds a list item under Comments. No line of it starts at the margin, so none can end that section."""
+    document = markdown.parse(text)
+    newline, lines = document.newline, document.lines
+    comment = re.sub(r"^(\d*)([-+*>#.)~_\[|=]|`(?=``))", r"\1\\\2", one_line(comment, 2000))
+    entry = ["- " + re.sub(r"<(?=[\w/!?])|!(?=\[)", r"\\\g<0>", comment)]
+    # Past the limit, the ticket could not be read again. The worst line grows from one byte to eleven.
+    room = max(0, min(LONGEST_QUOTE, (LARGEST - len(text.encode()) - 10_000) // 11))
+    if quote := plain(quoted).strip("\n").rstrip():
+        quote = quote if len(quote) <= room else quote[:room] + "…"
+        entry += ["", *(f"  >     {line}".rstrip() for line in quote.split("\n"))]
+    at = len(lines)
+    inside = [n for n, block in enumerate(document.all_blocks) if "comments" in block.under]
+    if not inside:
+        entry = ["## Comments", "", *entry]
+    elif inside[-1] + 1 < len(document.all_blocks):
+        following = document.all_blocks[inside[-1] + 1]
+        if following.lines[0].startswith(" "):  # it would become a part of the list item
+            entry = ["## Comments", "", *entry]
+        else:
+            at, entry = following.line, [*entry, ""]
+    if at and not lines[at - 1].endswith(("\n", "\r")):
+        lines[at - 1] += newline
+    added = "".join(line + newline for line in [""] * bool(at and lines[at - 1].strip(" \t\r\n")) + entry)
+    lines.insert(at, added if document.unread is None else added.replace("-->", "-- >"))
+    return _text(document)
+
+
+def added_prose(before: str, after: str) -> str:
+    """The lines that are new in `after`, less those that only frontier or the ticket's author may change."""
+    old = Counter(map(_unticked, markdown.parse(before).lines))
+    document = markdown.parse(after)
+    skipped = {field.line for field in status.declared(read_fields(document), words.STATUSES)}
+    skipped.update(range(document.front.stop + 1) if document.front else ())
+    for block in document.all_blocks:
+        bare_heading = block.kind == "heading" and block.under[-1:] in (("comments",), ("status",))
+        if bare_heading or ("comments" not in block.under and {"validation", "boundary"} & set(block.under)):
+            skipped.update(range(block.line, block.line + len(block.lines)))
+    added: list[str] = []
+    for number, line in enumerate(document.lines):
+        old[_unticked(line)] -= 1
+        if line.strip() and old[_unticked(line)] < 0 and number not in skipped:
+            added.append(line.rstrip())
+        elif added and added[-1]:
+            added.append("")
+    return "\n".join(added).rstrip()
+
+
+def _unticked(line: str) -> str:
+    box = BOX.match(line)
+    return (line[box.end() :] if box else line).strip()
+
+
+def _text(document: Document) -> str:
+    return document.bom + "".join(document.lines)
+
+
+def write_atomically(path: Path, text: str) -> None:
+    """A reader, or a crash, sees the old file or the new one."""
+    target = path.resolve()
+    with tempfile.TemporaryDirectory(dir=target.parent, prefix=".frontier-") as directory:
+        temporary = Path(directory, "new")
+        with temporary.open("wb") as file:
+            file.write(text.encode())
+            file.flush()
+            os.fsync(file.fileno())
+        if target.exists():
+            temporary.chmod(target.stat().st_mode)
+        temporary.replace(target)

@@ -1,0 +1,266 @@
+"""Reading a feature: its tickets and tasks, their blockers, and all that is wrong with them."""
+
+import graphlib
+import heapq
+import os
+import re
+from collections import Counter
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import replace
+from operator import attrgetter
+from pathlib import Path
+
+from frontier.errors import Problem, Refusal
+from frontier.tickets import layout, words
+from frontier.tickets.blockers import read_blockers
+from frontier.tickets.draft import Draft, read_draft, read_text, shown, split_name
+from frontier.tickets.layout import project_root
+from frontier.tickets.model import Feature, State, Ticket
+from frontier.tickets.references import Names
+from frontier.tickets.status import Vocabulary, read_status
+
+__all__ = ["project_root", "read_feature", "read_ticket"]
+
+
+def read_feature(path: Path, statuses: Mapping[str, str] = {}) -> Feature:
+    """The feature that PATH is, or is a part of."""
+    if not os.path.exists(path):
+        raise Refusal(layout.no_tickets(Path(os.path.abspath(path))))
+    path = layout.absolute(path)
+    vocabulary, triage_words = layout.own_words(path, statuses)
+    reader = _Reader(layout.feature_root(path, vocabulary), vocabulary)
+    listing = layout.list_files(reader.root, vocabulary)
+    drafts = reader.drafts(listing.folders)
+    names = Names(drafts, reader.root, vocabulary)
+    tickets = [
+        reader.with_tasks(reader.link(draft, names), listing.tasks.get(draft.ticket.path, [])) for draft in drafts
+    ]
+    scope, task = _scope(path, reader.root, tickets, listing)
+    chosen = [ticket for ticket in tickets if ticket.id in scope and ticket.state.open]
+    problems = [problem for ticket in chosen for problem in reader.problems_of(ticket)]
+    used = Counter(draft.status_word for draft in drafts if draft.ticket.state is State.DONE and draft.status_word)
+    tk = any(ticket.path.parent.name == ".tickets" for ticket in tickets)
+    return Feature(
+        name=layout.feature_name(reader.root),
+        root=reader.root,
+        tickets=tuple(tickets),
+        scope=tuple(ticket.id for ticket in tickets if ticket.id in scope),
+        task=task,
+        documents=layout.documents(reader.root),
+        done_word=_word(
+            State.DONE, ["closed"] * tk + [word for word, _ in used.most_common()] + [*statuses], vocabulary
+        ),
+        triage_word=_word(State.HELD, [*triage_words, "needs-triage"], vocabulary),
+        problems=(*problems, *reader.cycles(tickets, scope)),
+        skipped=tuple(reader.skipped),
+    )
+
+
+def read_ticket(path: Path, statuses: Mapping[str, str] = {}) -> Ticket:
+    """One Markdown file of any name, by itself. Whatever blocks it is external."""
+    path = layout.absolute(path)
+    reader = _Reader(path.parent, layout.own_words(path, statuses)[0])
+    draft = reader.draft(path, "")
+    if draft.problems:
+        raise Refusal(*draft.problems)
+    return reader.link(draft, Names([], path.parent, reader.vocabulary))
+
+
+def _word(state: State, preferred: list[str], vocabulary: Vocabulary) -> str:
+    return next(
+        (word for word in (*preferred, *vocabulary) if read_status(word, vocabulary).state is state), state.value
+    )
+
+
+def _scope(path: Path, root: Path, tickets: list[Ticket], listing: layout.Listing) -> tuple[set[str], str]:
+    for ticket in tickets:
+        if (
+            path == ticket.path
+            or path == ticket.path.with_suffix("")
+            or path in (f.parent for f in listing.tasks.get(ticket.path, ()))
+        ):
+            return {ticket.id}, ""
+        if task := next((task for task in ticket.tasks if task.path == path), None):
+            return {ticket.id}, task.id
+    if not path.is_dir():
+        remedy = "Give the feature's directory, or a file such as 01-first-step.md that has a Status line."
+        raise Refusal(Problem("This file is not a ticket or a task.", remedy, shown(path)))
+    whole = path == root or path.name.lower() in words.TICKET_FOLDERS
+    if scope := {ticket.id for ticket in tickets if whole or ticket.path.parent == path}:
+        return scope, ""
+    raise Refusal(layout.no_tickets(path))
+
+
+class _Reader:
+    def __init__(self, root: Path, vocabulary: Vocabulary) -> None:
+        self.root, self.vocabulary = root, vocabulary
+        self.skipped: list[str] = []
+        self.problems: dict[Path, list[Problem]] = {}
+        self.lines: dict[tuple[Path, str], int] = {}  # where each blocker is written
+        self.foreign: dict[Path, bool] = {}
+
+    def draft(self, path: Path, folder: str) -> Draft:
+        return read_draft(read_text(path), path, self.name(path), folder, self.vocabulary)
+
+    def name(self, path: Path) -> str:
+        return "/".join(path.parts[len(self.root.parts) :])
+
+    def drafts(self, folders: Mapping[Path, str]) -> list[Draft]:
+        """Those of the files that are tickets, in order, each with an id of its own."""
+        drafts, unreadable = [], list[Problem]()
+        for path, folder in folders.items():
+            try:
+                if words.key(path.stem) not in words.NOT_TICKETS and not path.name.startswith("_"):
+                    drafts.append(self.draft(path, folder))
+            except Refusal as refusal:
+                unreadable += refusal.problems
+        if unreadable:
+            raise Refusal(*unreadable)
+        drafts = sorted(self.without_notes(drafts, folders), key=_order)
+        kept = {draft.ticket.path for draft in drafts}
+        self.skipped += [self.name(path) for path in folders if path not in kept]
+        for better in (attrgetter("path.stem"), attrgetter("file")):
+            count = Counter(draft.ticket.id for draft in drafts)
+            drafts = [
+                replace(d, ticket=replace(d.ticket, id=better(d.ticket))) if count[d.ticket.id] > 1 else d
+                for d in drafts
+            ]
+        for draft in (draft for draft in drafts if draft.ticket.id == draft.ticket.file):
+            problem = Problem(
+                "Another folder has a ticket of the same name.", "Keep one of them.", shown(draft.ticket.path)
+            )
+            self.problems.setdefault(draft.ticket.path, []).append(problem)
+        return drafts
+
+    def without_notes(self, drafts: list[Draft], folders: Mapping[Path, str]) -> Iterable[Draft]:
+        marked = {draft.number for draft in drafts if draft.marked}
+        numbered = any(draft.number for draft in drafts)
+        for draft in drafts:
+            ticket, folder = draft.ticket, folders[draft.ticket.path]
+            slug = words.key(split_name(ticket.path.stem)[1])
+            if re.match(r"(?i)(prd|spec)\s*[:：—–]", ticket.title) and not draft.number.strip("0"):
+                continue
+            if not draft.number:
+                filed = ticket.path.parent != self.root
+                if draft.marked or (draft.has_work and filed and not numbered):
+                    yield draft
+            elif not draft.number.strip("0") and slug in words.NOT_TICKETS:
+                continue
+            elif draft.marked:
+                yield draft
+            elif folder and not layout.is_state_folder(folder, self.vocabulary):
+                continue
+            elif draft.has_work or not marked or ticket.state is not State.READY:
+                yield draft
+            elif draft.number not in marked and not words.NOTE.search(slug):
+                why = "It has no status, blockers or criteria, so it may be a note. To run it, add Status: ready."
+                yield replace(draft, ticket=replace(ticket, state=State.HELD, why=why))
+
+    def link(self, draft: Draft, names: Names) -> Ticket:
+        blockers, path = read_blockers(draft, names), draft.ticket.path
+        problems = self.problems.setdefault(path, [])
+        problems += draft.problems
+        self.lines.update({(path, id): line + 1 for id, line in blockers.ids.items()})
+        waiting = [e for e in blockers.external.values() if not (self.is_done(e.foreign) if e.foreign else e.cleared)]
+        for external in (external for external in waiting if external.unknown and draft.ticket.state.open):
+            where = f"{shown(path)}:{external.line + 1}"
+            if sharing := names.with_code(external.unknown):
+                what = f"It is blocked by {external.unknown}, which could be {' or '.join(sharing[:4])}."
+                problems.append(Problem(what, "Write the file's name instead.", where))
+            else:
+                what = f"It is blocked by {external.unknown}, but no {names.kind} has that number."
+                problems.append(
+                    Problem(what, "Correct the number, or give the path of a ticket in another feature.", where)
+                )
+        return replace(
+            draft.ticket,
+            blocked_by=tuple(sorted(blockers.ids, key=names.place.__getitem__)),
+            external=tuple(blockers.external),
+            outstanding=tuple(external.text for external in waiting),
+        )
+
+    def is_done(self, path: Path) -> bool:
+        """Whether a ticket of another feature is done. It may have moved to another folder since it was named."""
+        if path not in self.foreign:
+            try:
+                root = layout.feature_root(path, self.vocabulary)
+                files = layout.list_files(root, self.vocabulary).folders
+                same = [f for f in files if f.name == path.name or path.name in (f.stem, split_name(f.stem)[0])]
+                found = [read_draft(read_text(file), file, file.name, files[file], self.vocabulary) for file in same]
+            except Refusal:
+                found = []
+            self.foreign[path] = bool(found) and all(draft.ticket.state is State.DONE for draft in found)
+        return self.foreign[path]
+
+    def with_tasks(self, ticket: Ticket, files: list[Path]) -> Ticket:
+        if not files:
+            return ticket
+        drafts = self.drafts(dict.fromkeys(files, ""))
+        names = Names(drafts, self.root, self.vocabulary, parent=ticket.id)
+        tasks = [self.link(draft, names) for draft in drafts]
+        self.problems[ticket.path] += self.cycles(tasks, names.order, "tasks")
+        held = next((task for task in tasks if task.state in (State.HELD, State.CLAIMED)), None)
+        if held and ticket.state is State.READY:
+            ticket = replace(ticket, state=State.HELD, why=f"Its task {held.file} is {held.state}. {held.why}")
+        return replace(ticket, tasks=_in_order(tasks))
+
+    def problems_of(self, ticket: Ticket) -> list[Problem]:
+        return [
+            p for part in (ticket, *ticket.tasks) if part.state is not State.DROPPED for p in self.problems[part.path]
+        ]
+
+    def cycles(self, tickets: list[Ticket], scope: Collection[str], kind: str = "tickets") -> list[Problem]:
+        unfinished = {ticket.id: ticket for ticket in tickets if ticket.state.open}
+        edges = {id: [other for other in ticket.blocked_by if other in unfinished] for id, ticket in unfinished.items()}
+        try:
+            graphlib.TopologicalSorter(edges).prepare()
+        except graphlib.CycleError:
+            import networkx as nx
+        else:
+            return []
+        graph: nx.DiGraph[str] = nx.DiGraph(edges)
+        place = {id: n for n, id in enumerate(edges)}
+        problems = []
+        for group in sorted(
+            nx.strongly_connected_components(graph), key=lambda group: min(map(place.__getitem__, group))
+        ):
+            id = min(group, key=place.__getitem__)
+            if (len(group) == 1 and id not in edges[id]) or not any(member in scope for member in group):
+                continue
+            walked: dict[str, int] = {}
+            while id not in walked:
+                walked[id] = len(walked)
+                id = next(other for other in edges[id] if other in group)
+            cycle = [*list(walked)[walked[id] :], id]
+            path = unfinished[id].path
+            steps = " -> ".join(cycle if len(cycle) <= 40 else [*cycle[:20], "...", *cycle[-20:]])
+            what = f"These {kind} form a cycle, each blocked by the next: {steps}."
+            problems.append(
+                Problem(what, "Remove one of those blockers.", f"{shown(path)}:{self.lines[path, cycle[1]]}")
+            )
+        return problems
+
+
+def _order(draft: Draft) -> tuple[object, ...]:
+    parts = re.split(r"(\d{1,18})", draft.number or draft.ticket.path.stem)
+    natural = [int(part) if n % 2 else part.casefold() for n, part in enumerate(parts)]
+    return not draft.number, 0 if draft.number else draft.priority, natural, draft.ticket.file
+
+
+def _in_order(tasks: list[Ticket]) -> tuple[Ticket, ...]:
+    """Blockers first, and otherwise by number."""
+    place = {task.id: n for n, task in enumerate(tasks)}
+    sorter = graphlib.TopologicalSorter(
+        {place[t.id]: [place[id] for id in t.blocked_by] if t.state.open else [] for t in tasks}
+    )
+    try:
+        sorter.prepare()
+    except graphlib.CycleError:
+        return tuple(tasks)
+    ready, ordered = list[int](), []
+    while sorter.is_active():
+        for n in sorter.get_ready():
+            heapq.heappush(ready, n)
+        ordered.append(tasks[n := heapq.heappop(ready)])
+        sorter.done(n)
+    return tuple(ordered)

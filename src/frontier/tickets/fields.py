@@ -1,0 +1,245 @@
+"""A ticket's fields, whatever carries them: front matter, a `Key: value` line, a table or a section."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from frontier.tickets.markdown import CODE_SPAN, MARKERS, Block, Document, heading_name, match_end
+from frontier.tickets.words import FIELDS, NONE, STATUSES, WORD, key
+
+_KEY = re.compile(
+    r"[^\w`\[\"'“(]{0,8}_{0,2}([^\W_][\w /-]{0,40}?)(?:\s?[(（][^()]{0,30}[)）])?"
+    r"[*_]{0,3}\s?[:：](?!//)(?:[*_]{1,3}(?!\w))?\s*"
+)
+_BOLD_KEY = re.compile(r"(?:\*\*|__)([^*_:：]{1,40})(?:\*\*|__)\s*(?:[—–=-]\s)?\s*")
+_NO_COLON = re.compile(
+    r"(?:Blocked [Bb]y\s+|(?i:blocked by|depends on)\s+(?=[#\d\[]|`\d|(?i:issue|ticket|task)s? #?\d))"
+)
+_LATER = re.compile(r"(?:\s[·•|/—–-]|[·•|,;.，；。]|\s(?=\s|\*\*|__|[A-Z])|<br ?/?>)\s{0,8}")
+_CELL = re.compile(r"(?:\\\||[^|])+")
+_SETTING = re.compile(r"""(\s*)["']?([\w -]{1,60}?)["']?\s*[:=：][ \t]*""")
+_FRONT_ITEM = re.compile(r"""\s*(?:"([^"]*)"|'([^']*)'|((?:\([^()]*\)|[^,])+))""")
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One item of a field's value."""
+
+    text: str
+    line: int
+    ticked: bool = False
+    aside: bool = False  # it comments on an earlier item
+
+
+@dataclass(frozen=True)
+class Field:
+    name: str  # as in words.FIELDS
+    line: int
+    start: int  # the columns of `value`, for edits
+    value: str  # as far as it is on that line
+    entries: tuple[Entry, ...]
+    top: bool  # in front matter, or above the first section
+    listed: bool = False  # in a list or a table
+    lines: frozenset[int] = frozenset()
+
+
+def read_fields(document: Document) -> list[Field]:
+    blocks = document.blocks
+    inline = [field for index in range(len(blocks)) for field in _in_block(blocks, index)]
+    taken = {line for field in inline for line in field.lines}
+    sections = [field for index in range(len(blocks)) if (field := _in_section(blocks, index, taken))]
+    return sorted([*_in_front_matter(document), *inline, *sections], key=lambda field: field.line)
+
+
+def _in_front_matter(document: Document) -> Iterator[Field]:
+    # By line, not as YAML: tk and people write `title: a: b`, which YAML rejects, and `blocked_by: #2` or `010`,
+    # which it reads as nothing and as 8.
+    lines = {n: re.sub(r"\s#\s.*", "", document.lines[n].rstrip("\r\n")).rstrip() for n in document.front}
+    number = document.front.start
+    while number in lines:
+        line, number = number, number + 1
+        if not (match := _SETTING.match(lines[line])):
+            continue
+        name, value = FIELDS.get(key(match[2])), lines[line][match.end() :]
+        if not name and not value:
+            continue  # a group, such as `metadata:`, whose own keys come next
+        while number in lines and re.match(rf"{match[1]}[\s\]#-]|$", lines[number]):
+            number += 1
+        below = [(n, lines[n].strip()) for n in range(line + 1, number) if not re.match(r"\s*(#\s|$)", lines[n])]
+        if value.startswith("[") and not re.match(r"\[\[|\[[^\]]*\]\(", value):
+            inside = " ".join([value, *(text for _, text in below)]).strip("[] ")
+            entries = [Entry("".join(item), line) for item in _FRONT_ITEM.findall(inside)]
+        else:
+            items = [(line, value.strip("|>")), *((n, text.removeprefix("- ")) for n, text in below)]
+            entries = [Entry(text.strip("\"' "), n) for n, text in items if text]
+        start = match.end()
+        if not value and below:
+            line, value = below[0][0], below[0][1].removeprefix("- ")
+            start = len(lines[line]) - len(value)
+        quoted = len(value) > 1 and value[0] == value[-1] and value[0] in "\"'"
+        if name:
+            yield Field(name, line, start + quoted, value[1:-1] if quoted else value, tuple(entries), top=True)
+
+
+def _in_block(blocks: list[Block], index: int) -> Iterator[Field]:
+    block = blocks[index]
+    if block.kind == "row":
+        yield from _in_row(blocks, index)
+    elif block.kind == "heading" and block.under and re.search(r"[:：].*\w", block.text[:100]):
+        yield from (field for field in _in_lines(blocks, index) if field.name in ("status", "blockers"))
+    elif block.kind == "text" and not block.box:
+        yield from _in_lines(blocks, index)
+
+
+def _in_lines(blocks: list[Block], index: int) -> Iterator[Field]:
+    block = blocks[index]
+    keys = [_keys(line, starts=not n or not block.under) for n, line in enumerate(block.lines)]
+    for n, line in enumerate(block.lines):
+        for place, (name, _, start) in enumerate(keys[n]):
+            if not name:
+                continue
+            last = place == len(keys[n]) - 1
+            value = line[start : None if last else keys[n][place + 1][1]].rstrip(" \t\\|·•")
+            end = n + 1
+            while last and end < len(keys) and not keys[end] and block.kind == "text":
+                end += 1
+            wrapped = [more.lstrip("> \t") for more in block.lines[n + 1 : end]]
+            entries = [Entry(_unwrap([value, *wrapped]), block.line + n)]
+            lines = set(range(block.line + n, block.line + end))
+            if last and end == len(keys) and entries[0].text[-1:] in ":：":
+                below = _list_below(blocks, index)
+                entries = [*_entries(below)] or entries
+                lines.update(block.line for block in below)
+            field = Field(name, block.line + n, start, value, tuple(entries), not block.under, block.depth > 0)
+            if not value and wrapped:
+                field = replace(
+                    field, line=field.line + 1, start=len(block.lines[n + 1]) - len(wrapped[0]), value=wrapped[0]
+                )
+            yield replace(field, lines=frozenset(lines), listed=field.listed and block.kind == "text")
+
+
+def _unwrap(lines: list[str]) -> str:
+    return "\n".join(line.strip() for line in lines).strip()
+
+
+def _keys(line: str, starts: bool) -> list[tuple[str, int, int]]:
+    """The name, start and end of each key in a line. A key that means nothing to frontier has no name."""
+    found = []
+    position = match_end(MARKERS, line)
+    if (match := _KEY.match(line, position)) and (key(match[1]) in FIELDS or _is_key(match[1])):
+        found.append((FIELDS.get(key(match[1]), ""), position, match.end()))
+    elif (match := _BOLD_KEY.match(line, position)) and FIELDS.get(key(match[1])) in ("status", "blockers", "related"):
+        found.append((FIELDS[key(match[1])], position, match.end()))
+    elif starts and (match := _NO_COLON.match(line, position)):
+        found.append(("blockers", position, match.end()))
+    if ":" not in line and "：" not in line:
+        return found
+    head = CODE_SPAN.sub(lambda span: "`" * len(span[0]), line[:2000])
+    for gap in _LATER.finditer(head, found[0][2] if found else position):
+        if (found and gap.start() < found[-1][2]) or not (match := _KEY.match(head, gap.end())):
+            continue
+        name = FIELDS.get(key(match[1]), "")
+        marked = "**" in match[0][:3] or gap[0].strip() in ("·", "•", "|")
+        if (found and (name or (marked and _is_key(match[1])))) or (key(match[1]) == "blocked by" and "B" in match[1]):
+            found.append((name, gap.start(), match.end()))
+    return found
+
+
+def _is_key(text: str) -> bool:
+    return len(text.split()) <= 3 and not any(letter.isdigit() for letter in text)
+
+
+def _list_below(blocks: list[Block], index: int) -> list[Block]:
+    """The list that is the value of a key with nothing after it."""
+    owner, below = blocks[index], list[Block]()
+    for block in (blocks[n] for n in range(index + 1, len(blocks))):
+        apart = block.line > owner.line + len(owner.lines)
+        if block.kind != "text" or (not below and block.box and apart and not re.match(r"[#\d\[]", block.text)):
+            break
+        if block.depth <= owner.depth:
+            return below or (
+                [block] if not block.depth and (re.match(r"[#\d\[]", block.text) or NONE.match(block.text)) else []
+            )
+        if below and bool(block.box) > bool(below[0].box):
+            break  # the criteria, which Markdown joins to the list above them
+        below.append(block)
+    return below
+
+
+def _entries(blocks: list[Block]) -> Iterator[Entry]:
+    for n, block in enumerate(blocks):
+        nested = block.depth > max(blocks[0].depth, 1) and block.kind == "text"
+        aside = n > 0 and block.kind == "text" and (nested or not block.item) and not blocks[0].text.endswith(":")
+        if block.kind == "row":
+            text = " — ".join(cell.strip() for cell in _CELL.findall(block.text))
+        elif block.kind == "text" and not block.box:
+            first = block.lines[0]
+            # In "01. Store" the list's number is the blocker.
+            start = 0 if re.match(r"\s*0\d+[.)]", first) else match_end(MARKERS, first)
+            text = _unwrap([first[start:], *(line.lstrip("> \t") for line in block.lines[1:])])
+        else:
+            text = block.text
+        if not (text.rstrip("*_").endswith(":") and n + 1 < len(blocks) and not re.search(r"\d", text)):
+            yield Entry(text, block.line, block.ticked, aside)
+
+
+def _in_row(blocks: list[Block], index: int) -> Iterator[Field]:
+    block = blocks[index]
+    first = index - block.depth
+    cells = _cells(block)
+    pairs = [(cells[0], cells[1])] if len(cells) > 1 else []
+    if _has_keys_on_top(blocks, first):
+        pairs = list(zip(_cells(blocks[first]), cells, strict=False)) if block.depth else []
+    elif not block.depth and pairs and key(pairs[0][1][0]) not in STATUSES and not re.search(r"\d", pairs[0][1][0]):
+        return  # column headings, as in "Status | Meaning"
+    for heading, cell in pairs:
+        if name := FIELDS.get(key(heading[0])):
+            start, value = cell.end() - len(cell[0].lstrip() or cell[0][1:]), cell[0].strip()
+            entries = (Entry(value, block.line),)
+            yield Field(name, block.line, start, value, entries, not block.under, True, frozenset([block.line]))
+
+
+def _cells(row: Block) -> list[re.Match[str]]:
+    line = row.lines[0].rstrip()
+    return list(_CELL.finditer(line, len(line) - len(line.lstrip("> \t"))))
+
+
+def _has_keys_on_top(blocks: list[Block], first: int) -> bool:
+    rows = [block for n, block in enumerate(blocks[first : first + 3]) if block.kind == "row" and block.depth == n]
+    if len(rows) != 2 or "blockers" in rows[0].under:
+        return False
+    keys, values = ([key(cell[0]) in FIELDS for cell in _cells(row)] for row in rows)
+    return sum(keys) > sum(values[:1]) and (len(keys) != 2 or keys[1] or key(_cells(rows[0])[1][0]) not in STATUSES)
+
+
+def _in_section(blocks: list[Block], index: int, taken: set[int]) -> Field | None:
+    heading = blocks[index]
+    if heading.kind != "heading" or not heading.under or (name := heading.under[-1]) in ("", "work", "related"):
+        return None
+    body: list[Block] = []
+    for block in (blocks[n] for n in range(index + 1, len(blocks))):
+        if block.kind == "rule" and body:
+            break
+        if block.kind == "heading":
+            # "### Hard" and "### External" divide the blockers; any other heading ends them.
+            divides = (not body and not heading_name(block.text)) or re.match(r"(?i)\W*(hard|external)", block.text)
+            if block.depth <= heading.depth or not divides:
+                break
+        elif block.kind != "rule" and (block.kind != "row" or block.depth):
+            body.append(block)
+    prose = [block for block in body if block.kind in ("text", "row")]
+    own = [part for block in prose if (part := _without(block, taken))]
+    if not own:  # nothing but code is not "no blockers"
+        entries = tuple(_entries([] if prose else body))
+        return Field(name, heading.line, 0, "", entries, top=False) if name in ("blockers", "hitl") else None
+    line = own[0].lines[0].rstrip()
+    start = match_end(MARKERS, line)
+    if not WORD.search(line) and name != "blockers" and len(own[0].lines) > 1:
+        return None
+    return Field(name, own[0].line, start, line[start:], tuple(_entries(own)), top=False)
+
+
+def _without(block: Block, taken: set[int]) -> Block | None:
+    """The block up to its first line that belongs to another field."""
+    count = next((n for n in range(len(block.lines)) if block.line + n in taken), len(block.lines))
+    return replace(block, lines=block.lines[:count]) if count else None

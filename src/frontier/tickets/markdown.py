@@ -1,0 +1,197 @@
+"""A ticket's text as blocks that know their line and the headings above them."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from functools import cache, cached_property
+from typing import TYPE_CHECKING, Literal
+
+from frontier.tickets.words import FIELDS, key
+
+if TYPE_CHECKING:
+    from markdown_it import MarkdownIt
+    from markdown_it.rules_block import StateBlock
+    from markdown_it.token import Token
+
+BOM = "\ufeff"
+DEEPEST = 60
+MARKERS = re.compile(r"(?:\s*+(?:>|[-*+•](?=\s|\[)|\d{1,3}[.)](?=\s+\S)))*+\s*+")
+BOX = re.compile(MARKERS.pattern + r"\[(\s*+[xX✓✔~/-]?\s*+)\](?![(\[:])")
+CODE_SPAN = re.compile(r"(?<!`)(`{1,4})(?!`)(.{1,2000}?)(?<!`)\1(?!`)")
+_LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
+_INDENT = re.compile(r"[\s\u200b\ufeff>*+#\-\d.]*")
+_ODD_SPACES = str.maketrans(dict.fromkeys("\xa0\u2009\u200b\u202f\u3000\ufeff", " "))
+_COMMENT = re.compile(r"`[^`\n]{1,200}`|<!--.*?(-->|\Z)", re.S)
+_SETTING = re.compile(r"""["']?[\w -]{1,60}["']?\s*[:=：]""")
+
+
+@dataclass(frozen=True)
+class Block:
+    kind: Literal["heading", "text", "row", "fence", "indented", "rule"]
+    line: int  # from 0
+    lines: tuple[str, ...]  # as in the file, column for column, with HTML comments blanked
+    text: str  # without list markers; for code, the code
+    under: tuple[str, ...] = ()  # the headings above it, outermost first, each as its name in FIELDS or ""
+    depth: int = 0  # how many lists it is in; for a heading, its level; for a row, its place in its table
+    item: bool = False  # it starts a list item
+    language: str = ""
+
+    @property
+    def box(self) -> re.Match[str] | None:
+        return BOX.match(self.lines[0]) if self.kind == "text" else None
+
+    @property
+    def ticked(self) -> bool:
+        return bool(self.box and self.box[1].strip() in ("x", "X", "✓", "✔"))
+
+
+@dataclass
+class Document:
+    bom: str
+    lines: list[str]  # with their line ends
+    front: range = range(0)  # the lines between the front matter's marks
+    title: Block | None = None
+    all_blocks: list[Block] = field(default_factory=list)
+    unread: int | None = None  # the line from which an unclosed fence or comment, or nesting, hides the rest
+
+    @cached_property
+    def blocks(self) -> list[Block]:
+        """All but the comments, which say nothing about what the ticket is."""
+        return [block for block in self.all_blocks if "comments" not in block.under]
+
+    @property
+    def newline(self) -> str:
+        first = self.lines[0] if self.lines else ""
+        return first[len(first.rstrip("\r\n")) :] or "\n"
+
+    def section(self, name: str) -> list[Block]:
+        """The blocks under every heading of this name, those headings included."""
+        return [block for block in self.blocks if name in block.under]
+
+
+def parse(text: str) -> Document:
+    document = Document(BOM * text.startswith(BOM), _LINE.findall(text.removeprefix(BOM)))
+    lines = [_plain_indent(line.rstrip("\r\n")) for line in document.lines]
+    document.front = _front_matter(lines)
+    if document.front:
+        lines[: document.front.stop + 1] = [""] * (document.front.stop + 1)
+    above: list[tuple[int, str]] = []
+    under: tuple[str, ...] = ()
+    for block in _blocks(_parser().parse("\n".join(lines) + "\n"), lines, document):
+        if block.kind == "heading":
+            name = heading_name(block.text)
+            if name == "comments" and block.depth > 2:
+                name = ""  # a part of the work, such as a blog's comments
+            above = [heading for heading in above if heading[0] < block.depth]
+            if block.depth == 1 and not document.title and not (name and document.all_blocks and under):
+                document.title = block
+            else:
+                above.append((block.depth, name))
+            under = tuple(name for _, name in above)
+        document.all_blocks.append(replace(block, under=under) if under else block)
+    return document
+
+
+def heading_name(text: str) -> str:
+    name = FIELDS.get(key(re.sub(r"^\d+[.)]\s", "", text[:100])), "")
+    # "Blocked by (hard)" is still that section, but "Validation (by hand)" must never run.
+    loose = FIELDS.get(key(re.split(r"[(（]", text[:100])[0]), "")
+    return name or (loose if loose in ("blockers", "boundary", "hitl", "work", "related") else "")
+
+
+def _plain_indent(line: str) -> str:
+    end = 0 if line.isascii() else match_end(_INDENT, line)
+    return line[:end].translate(_ODD_SPACES) + line[end:]
+
+
+def match_end(pattern: re.Pattern[str], text: str, start: int = 0) -> int:
+    match = pattern.match(text, start)
+    return match.end() if match else start
+
+
+def _front_matter(lines: list[str]) -> range:
+    first = next((n for n, line in enumerate(lines) if line.strip()), 0)
+    if not lines or (mark := lines[first].strip()) not in ("---", "+++"):
+        return range(0)
+    last = next((n for n in range(first + 1, len(lines)) if lines[n].rstrip() in (mark, "...")), first)
+    outer = [line for line in lines[first + 1 : last] if line.strip() and line[0] not in " \t#-]"]
+    return range(first + 1, last) if outer and all(map(_SETTING.match, outer)) else range(0)
+
+
+@cache
+def _parser() -> "MarkdownIt":
+    from markdown_it import MarkdownIt
+    from markdown_it.rules_block import html_block
+
+    def comment(state: "StateBlock", start: int, end: int, silent: bool) -> bool:
+        # Other HTML, such as <details>, must not hide the Markdown inside it.
+        opens = state.src.startswith("<!--", state.bMarks[start] + state.tShift[start])
+        return opens and html_block(state, start, end, silent)
+
+    parser = MarkdownIt("commonmark", {"maxNesting": DEEPEST}).enable("table")
+    parser.disable(["inline", "reference", "text_join"])
+    parser.block.ruler.at("html_block", comment, {"alt": ["paragraph", "blockquote"]})
+    return parser
+
+
+def _blocks(tokens: "list[Token]", lines: list[str], document: Document) -> Iterator[Block]:
+    depth = row = 0
+    item = -1
+    for index, token in enumerate(tokens):
+        depth += {"list_item_open": 1, "list_item_close": -1}.get(token.type, 0)
+        if not token.map or token.type == "inline":
+            continue
+        start, end = token.map
+        if _hides_the_rest(token):
+            document.unread = start
+            return
+        if token.type == "list_item_open":
+            item = start
+        elif token.type == "table_open":
+            row = 0
+        elif token.type == "tr_open":
+            yield Block("row", start, _visible(lines[start:end]), lines[start].strip("| \t"), depth=row)
+            row += 1
+        elif token.type in ("fence", "code_block"):
+            language = key(token.info.strip().partition(" ")[0])
+            kind: Literal["fence", "indented"] = "fence" if token.type == "fence" else "indented"
+            yield Block(kind, start, tuple(lines[start:end]), token.content, depth=depth, language=language)
+        elif token.type == "hr":
+            yield Block("rule", start, (lines[start],), "")
+        elif token.type in ("heading_open", "paragraph_open", "html_block"):
+            heading = token.type == "heading_open"
+            content = tokens[index + 1].content if heading else ""
+            underlined = heading and token.markup in ("-", "=")
+            # A field with a rule right below it is a heading to Markdown, but not to its author.
+            if heading and not token.level and not (token.markup == "-" and re.search(r"\n|[:：].*\w", content)):
+                text = _visible([content])[0].strip()
+                yield Block("heading", start, _visible(lines[start:end]), text, depth=int(token.tag[1]))
+            else:
+                yield from _paragraphs(_visible(lines[start : end - underlined]), start, depth, item == start)
+
+
+def _hides_the_rest(token: "Token") -> bool:
+    assert token.map
+    if token.level:
+        return token.level >= DEEPEST - 2
+    if token.type == "fence":
+        return token.content.count("\n") == token.map[1] - token.map[0] - 1
+    return token.type == "html_block" and "-->" not in token.content
+
+
+def _visible(lines: list[str]) -> tuple[str, ...]:
+    text = "\n".join(lines)
+    if "<!--" not in text:
+        return tuple(lines)
+    return tuple(_COMMENT.sub(lambda m: re.sub(".", " ", m[0]) if m[1] else m[0], text).split("\n"))
+
+
+def _paragraphs(lines: tuple[str, ...], start: int, depth: int, item: bool) -> Iterator[Block]:
+    """One paragraph, split wherever a line starts with a box that Markdown took for running text."""
+    cuts = [n for n, line in enumerate(lines) if not n or BOX.match(line)]
+    for first, last in zip(cuts, [*cuts[1:], len(lines)], strict=True):
+        part = lines[first:last]
+        words = [part[0][match_end(BOX, part[0]) or match_end(MARKERS, part[0]) :]]
+        text = " ".join(" ".join(words + [line.lstrip("> \t") for line in part[1:]]).split())
+        if text:
+            yield Block("text", start + first, part, text, depth=depth, item=item or bool(first))

@@ -1,0 +1,234 @@
+"""The names by which one ticket refers to another: number, range, alias, file, link, slug or title."""
+
+import os
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import islice
+from pathlib import Path
+from urllib.parse import unquote
+
+from frontier.tickets import words
+from frontier.tickets.draft import NUMBER, Draft, split_name
+from frontier.tickets.layout import SUFFIXES, is_state_folder
+from frontier.tickets.markdown import match_end
+from frontier.tickets.status import Vocabulary
+
+LINK = re.compile(
+    r"\[((?:[^\[\]]|\[[^\[\]]{0,100}\]){0,400})\]\(<?((?:[^()<>]|\([^()]{0,100}\)){1,500}?)>?(?:\s+\"[^\"]*\")?\)"
+)
+_PATH = re.compile(
+    r"(?<=`)[^`]{1,300}\.(?:md|markdown)(?=`)|[\w./\\%:~-]{1,400}\.(?:md|markdown)\b(?:#[\w-]*)?|[\w./-]{0,300}[a-z][\w.-]{0,99}/\d[\w-]{0,200}",
+    re.I | re.A,
+)
+_LEAD = re.compile(rf"(?:[\s*_`~\"'“”]|\[(?=\[)|{words.LEAD}:?|{words.TICKET}(?![-_]\w)){{0,40}}", re.I)
+_END = r"(?![A-Za-z0-9]|[.:]\d|%)"
+_CODE = re.compile(rf"\[?(#\s?)?((?:[A-Za-z]{{1,12}}-?){{0,2}}{NUMBER}){_END}")
+_TOKEN = re.compile(r"\[?#?([^\W_][\w.-]{0,200}(?<![._-]))")
+_RANGE = re.compile(r"[`*]{0,2}(?:[-–—~～〜]|\s?(?:\.{2,3}|…|至|到)\s?|\s(?:to|through|thru)\s|(\s[-–~]\s))[`*]{0,2}")
+_CLOSE = re.compile(r"[*_`~\"'“”\]]*")
+STOP = re.compile(rf"[*_`~\"'“”\]]*\s*(?:$|[,;.:(（，、；。—–+&/|]|-\s|{words.AND})|[ \t]*\n", re.I)
+
+
+@dataclass(frozen=True)
+class Reference:
+    end: int
+    ids: tuple[str, ...] = ()
+    unknown: str = ""  # a number that no ticket has, or that several have
+    foreign: Path | None = None  # where a file of another feature should be
+    outside: bool = False  # it is no ticket of this feature
+    loose: bool = False  # a number such as 2 for 02, which may as well be a count
+
+
+def _code(text: str) -> str:
+    """`AUTH-07` and `auth7` are the same."""
+    return re.sub(r"(?<!\d)0+(?=\d)|[-_\s]", "", text.casefold())
+
+
+class Names:
+    """The tickets of one feature, or the tasks of one ticket."""
+
+    def __init__(self, drafts: Sequence[Draft], root: Path, vocabulary: Vocabulary, parent: str = "") -> None:
+        self.drafts = {draft.ticket.id: draft for draft in drafts}
+        self.root, self.vocabulary = root, vocabulary
+        self.kind = "task of this ticket" if parent else "ticket"
+        self.order = list(self.drafts)
+        self.place = {id: n for n, id in enumerate(self.order)}
+        self.stems: dict[str, list[str]] = {}
+        self.codes: dict[str, list[str]] = {}
+        aliases: dict[str, list[str]] = {}
+        for id, draft in self.drafts.items():
+            self.stems.setdefault(draft.ticket.path.stem.casefold(), []).append(id)
+            if draft.number:
+                self.codes.setdefault(_code(draft.number), []).append(id)
+            own = [*draft.aliases, draft.number, f"{parent}.{draft.number}" if parent else ""]
+            short = [name.rpartition("-")[2] for name in own] + [re.sub(r"^[A-Za-z]+", "", draft.number)]
+            for alias in dict.fromkeys(map(_code, filter(None, own + short))):
+                aliases.setdefault(alias, []).append(id)
+        self.codes = aliases | self.codes
+        self.series = {re.sub(r"\d.*", "", _code(draft.number)) for draft in drafts} | {""}
+
+    @cached_property
+    def titles(self) -> dict[str, list[str]]:
+        """By title or slug, and by their first three words or more."""
+        whole: dict[str, list[str]] = {}
+        starts: dict[str, list[str]] = {}
+        for id, draft in self.drafts.items():
+            names = {words.key(draft.ticket.title), words.key(split_name(draft.ticket.path.stem)[1])}
+            for name in names:
+                whole.setdefault(name, []).append(id)
+            for start in {" ".join(name.split()[:n]) for name in names for n in range(3, name.count(" ") + 1)}:
+                starts.setdefault(start, []).append(id)
+        return starts | whole
+
+    def at(self, text: str, start: int, source: Draft) -> Reference | None:
+        """The reference that starts here, if one does."""
+        position = match_end(_LEAD, text, start)
+        if link := LINK.match(text, position):
+            return self._link(link, source)
+        if path := _PATH.match(text, position):
+            first = _CODE.match(text, position)
+            if not (first and text[first.end() : first.end() + 1] == "/" and _code(first[2]) in self.codes):  # "S1/02"
+                return self._file(path[0], match_end(_CLOSE, text, path.end()), source)
+        token = _TOKEN.match(text, position)
+        ids = self.stems.get(token[1].casefold(), []) if token and not token[1].isdigit() else []
+        # A file named by one plain word may also be the start of a sentence.
+        if token and len(ids) == 1 and (not token[1].isalpha() or STOP.match(text, token.end())):
+            return Reference(match_end(_CLOSE, text, token.end()), (ids[0],))
+        numbered = self._numbered(text, position, source)
+        if numbered and numbered.ids and not numbered.loose:
+            return numbered
+        return self._titled(text, start) or self._titled(text, position) or numbered
+
+    def _titled(self, text: str, start: int) -> Reference | None:
+        if re.match(r"\s*[,;.(（—–]", text[start : start + 3]):
+            return None
+        found, name = None, ""
+        for word in islice(words.WORD.finditer(text, start, start + 400), 40):
+            name = f"{name} {words.key(word[0])}".lstrip()
+            end = word.end() + (text[word.end() : word.end() + 1] in (")", "）", "?") and word.end() < len(text))
+            if len(ids := self.titles.get(name, [])) == 1 and STOP.match(text, end):
+                found = Reference(match_end(_CLOSE, text, end), (ids[0],))
+        return found
+
+    def after_title(self, text: str, start: int, id: str) -> int:
+        """Past the ticket's own title, if that is what follows: its commas and numbers are no blockers."""
+        title = words.key(self.drafts[id].ticket.title).split()
+        found = list(islice(words.WORD.finditer(text, start, start + 400), len(title)))
+        if not title or words.key(" ".join(word[0] for word in found)).split() != title:
+            return start
+        passed = text[start : found[-1].end()]
+        if re.match(r"\s*[,;，、；]", passed):
+            return start
+        unclosed = len(re.findall("[(（]", passed)) > len(re.findall("[)）]", passed))
+        if unclosed and text[found[-1].end() : found[-1].end() + 1] not in (")", "）"):
+            return start
+        return match_end(_CLOSE, text, min(found[-1].end() + unclosed, len(text)))
+
+    def _numbered(self, text: str, start: int, source: Draft) -> Reference | None:
+        if not (match := _CODE.match(text, start)) or re.match(r"\d{4}-\d\d-\d\d", text[start : start + 10]):
+            return None
+        written, end = match[2], match.end()
+        if match[1] and not written.startswith("0") and text[end : end + 1] == " ":
+            local = _CODE.match(text, end + 1)
+            if (
+                local
+                and not local[1]
+                and local[2] in self.drafts
+                and (local[2][0] == "0" or written not in self.drafts)
+            ):
+                return self._numbered(text, end + 1, source)  # "#48 02": 48 is the number in another tracker
+        ids = (self.codes.get("#" + written) if match[1] else None) or self.with_code(written)
+        if (dash := _RANGE.match(text, end)) and (last := _CODE.match(text, dash.end())):
+            ends = self.with_code(last[2])
+            if ids and (not dash[1] or (ends and STOP.match(text, last.end()))):
+                if ends and self.place[ends[-1]] > self.place[ids[0]]:
+                    between = self.order[self.place[ids[0]] : self.place[ends[-1]] + 1]
+                    return Reference(
+                        match_end(_CLOSE, text, last.end()), tuple(i for i in between if i != source.ticket.id)
+                    )
+                if last[2].isdigit() and STOP.match(text, last.end()):
+                    return Reference(last.end(), tuple(ids), outside=True, unknown="" if ends else last[2])
+        if slug := re.match(r"[-_][^\W_][\w-]*", text[end : end + 200]):
+            return self._by_name(written, slug[0], end + slug.end())
+        if len(ids) > 1:
+            ids = [id for id in ids if self.after_title(text, end, id) > end] or ids
+        end = match_end(_CLOSE, text, end)
+        bare = (
+            not match[1]
+            and written[0] in "123456789"
+            and not re.search(rf"{words.TICKET}\s*$", text[max(start - 10, 0) : start], re.I)
+        )
+        if len(ids) == 1:
+            return Reference(end, (ids[0],), loose=bare and written != self.drafts[ids[0]].number)
+        ours = ids or re.sub(r"\d.*", "", _code(written)) in self.series
+        return Reference(end, unknown=written, outside=True, loose=bare) if ours else None
+
+    def with_code(self, written: str) -> list[str]:
+        if written in self.drafts:
+            return [written]
+        # A ticket that waits for task 02.01 waits for ticket 02.
+        return self.codes.get(_code(written)) or (
+            self.codes.get(_code(written.partition(".")[0]), []) if written[0] == "0" else []
+        )
+
+    def _by_name(self, number: str, slug: str, end: int) -> Reference:
+        """A number with a slug that is not quite a file's: shortened, or from before a rename."""
+        said = set(words.key(slug).split()) - {"the", "a", "and", "to", "of", "add"}
+        ids = self.with_code(number)
+        shared = {
+            i: len(said & set(words.key(f"{self.drafts[i].ticket.path.stem} {self.drafts[i].ticket.title}").split()))
+            for i in ids
+        }
+        best = [id for id in ids if shared[id] == max(shared.values()) and (shared[id] or not said)]
+        if len(best) == 1:
+            return Reference(end, (best[0],))
+        return Reference(end, outside=True, unknown=number if not ids and number[0].isdigit() else "")
+
+    def _link(self, link: re.Match[str], source: Draft) -> Reference:
+        target = unquote(link[2]).strip()
+        by_target = self._file(target, link.end(), source)
+        if by_target.ids or by_target.foreign or target.partition("#")[0].lower().endswith(SUFFIXES):
+            return by_target
+        # A link to a tracker counts only if its text is plainly a ticket here.
+        by_text = self.at(link[1], 0, source)
+        plain = by_text and by_text.ids and ("://" not in target or not re.fullmatch(r"\D*[1-9]\d*", link[1]))
+        return Reference(link.end(), by_text.ids) if by_text and plain else Reference(link.end(), outside=True)
+
+    def _file(self, written: str, end: int, source: Draft) -> Reference:
+        path = written.partition("#")[0].replace("\\", "/").rstrip("/")
+        *folders, name = path.split("/")
+        stem = re.sub(r"(?i)\.(md|markdown)$", "", name)
+        ids = self.stems.get(stem.casefold(), [])
+        named = [
+            f
+            for f in folders
+            if f not in ("", ".", "..", *words.TICKET_FOLDERS) and not is_state_folder(f, self.vocabulary)
+        ]
+        if named and len(owner := self.stems.get(named[-1].casefold(), [])) == 1:
+            return Reference(end, (owner[0],))  # one of its tasks
+        here = source.ticket.path.parent
+        if named and named[-1] not in (here.name, self.root.name):
+            if "://" in path:
+                return Reference(end, outside=True)
+            directories = (Path(os.path.normpath(base.joinpath(*folders))) for base in (here, *here.parents))
+            if there := next((d for d in directories if os.path.isdir(d)), None):
+                if there.resolve() not in (here, here.parent, self.root):
+                    return Reference(end, foreign=there / name, outside=True)
+            elif not ids or ids == [source.ticket.id] or not self._was_renamed(folders, named):
+                return Reference(end, outside=True)
+        elif folders and not named and ".." in folders:
+            there = Path(os.path.normpath(here.joinpath(*folders)))
+            if not ids and os.path.isfile(there / name):
+                return Reference(end, foreign=there / name, outside=True)
+        if len(ids) == 1:
+            return Reference(end, (ids[0],))
+        number, slug = split_name(stem)
+        return (self._by_name(number, slug, end) if number and "://" not in path else None) or Reference(
+            end, outside=True
+        )
+
+    def _was_renamed(self, folders: list[str], named: list[str]) -> bool:
+        """Whether a path to a feature that does not exist can be this feature, since moved or copied."""
+        return self.root.name.endswith(named[-1]) or not (".." in folders or self.root.parent.name in named)

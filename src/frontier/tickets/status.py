@@ -1,0 +1,153 @@
+"""A ticket's state: what its status says, unless its other signals disagree."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from itertools import islice
+
+from frontier.config import FILE
+from frontier.text import one_line
+from frontier.tickets import words
+from frontier.tickets.fields import Field
+from frontier.tickets.markdown import Document
+from frontier.tickets.model import Criterion, State
+
+Vocabulary = Mapping[str, State]  # by words.key
+
+_STRUCK = re.compile(r"~~[^~]*~~|^\[[ xX]\]")
+_LABEL = re.compile(r"[^\W_][\w' -]*")
+_TRIAGE = ("ready for", "needs ", "wontfix")
+
+
+@dataclass(frozen=True)
+class Reading:
+    state: State | None  # None: the word is unknown, or what follows it takes it back
+    word: str = ""
+
+
+def read_status(value: str, vocabulary: Vocabulary) -> Reading:
+    value = _STRUCK.sub("", value[:400].partition("(was ")[0])
+    found = list(islice(words.WORD.finditer(value), 8))
+    if not found:
+        return Reading(vocabulary.get(value.strip()) if value.strip() else None, value.strip())
+    for last in reversed(found):
+        word, rest = value[found[0].start() : last.end()], value[last.end() :]
+        if state := vocabulary.get(words.key(word)):
+            return Reading(_qualified(state, rest, vocabulary), word)
+    return Reading(None)
+
+
+def _qualified(state: State, rest: str, vocabulary: Vocabulary) -> State | None:
+    if state not in (State.READY, State.DONE):
+        return state
+    following = [match[0] for match in islice(words.WORD.finditer(rest), 4) if match[0] != "as"]
+    phrases = (words.key(" ".join(following[:count])) for count in (3, 2, 1))
+    other = next((vocabulary[phrase] for phrase in phrases if phrase in vocabulary), state)
+    if state is State.DONE and other is State.DROPPED:
+        return other  # "closed (wontfix)"
+    runs_on = re.match(r"[ _-]+(?=[^\W\d_])|\?", rest)
+    if runs_on and not (state is State.DONE and words.CONNECTIVE.match(rest, runs_on.end())):
+        return None  # "ready for QA", "done-ish"
+    gated = state is State.READY and re.search(r"(?i)\b(once|after|when|until|if|do not|don't)\b", rest)
+    return None if other is not state or gated or words.HALF_DONE.search(rest) else state
+
+
+def declared(fields: list[Field], vocabulary: Vocabulary) -> list[Field]:
+    """The fields that hold the status. More than one only if the top of the ticket has several."""
+    statuses = [field for field in fields if field.name == "status"]
+    if top := [field for field in statuses if field.top]:
+        return top
+    # Further down, "Status: 404" may be part of the work.
+    statuses = [field for field in statuses if field.value and not field.value[0].isdigit()]
+    known = [field for field in statuses if read_status(field.value, vocabulary).word]
+    others = [field for field in fields if field.name == "state" and (field.top or _is_triage(field.value))]
+    unlisted = [field for field in statuses if not field.listed]
+    labels = _labels(fields, vocabulary)
+    return ([f for f in known if not f.listed] or others or unlisted or known or labels)[:1]
+
+
+def _is_triage(value: str) -> bool:
+    return words.key(value[:100]).startswith(_TRIAGE)
+
+
+def _labels(fields: list[Field], vocabulary: Vocabulary) -> list[Field]:
+    """Each label that is a status word, as a field of its own."""
+    found = []
+    for field in (field for field in fields if field.name == "label"):
+        labels = list(_LABEL.finditer(field.value[:400]))
+        for label in labels:
+            word = words.key(label[0])
+            state = vocabulary.get(word)
+            # Among several labels, "review" or "new" is only a topic.
+            if state and (
+                len(labels) == 1 or _is_triage(word) or word in ("done", "blocked") or word not in words.STATUSES
+            ):
+                found.append(replace(field, start=field.start + label.start(), value=label[0].rstrip()))
+    return found
+
+
+def state_of(
+    document: Document, fields: list[Field], criteria: tuple[Criterion, ...], folder: str, vocabulary: Vocabulary
+) -> tuple[State, str]:
+    """The state and, for a claimed or held ticket, the cause with the edit that would release it."""
+    own = [field for field in declared(fields, vocabulary) if field.value.strip()]
+    states = {read_status(field.value, vocabulary).state for field in own}
+    said = one_line(own[0].value.strip("*_` "), 60) if own else ""
+    ready = next(
+        (word for word in ("ready-for-agent", "ready") if vocabulary.get(words.key(word)) is State.READY), "open"
+    )
+    if any(field.name == "blockers" and document.lines[field.line].startswith("deps:") for field in fields):
+        ready = "open"  # tk knows no other
+    in_folder = State.HELD if words.key(folder) in words.ARCHIVES else vocabulary.get(words.key(folder))
+    if len(states) > 1:
+        return State.HELD, f"Its statuses on lines {' and '.join(str(f.line + 1) for f in own[:4])} disagree. Keep one."
+    state = states.pop() if own else in_folder or State.READY
+    if state is None:
+        return (
+            State.HELD,
+            f'Its status "{said}" is not clear. Set it to {ready} or done, or list it under [statuses] in {FILE}.',
+        )
+    if not state.open:
+        return state, ""
+    if state is not State.READY:
+        cause = f'Its status is "{said}".' if own else f"It is in {folder}/."
+        return state, f"{cause} To have it run, " + (f"set its status to {ready}." if own else "move it out.")
+    if folder and in_folder is not State.READY:
+        return State.HELD, f"It is ready, but in {folder}/. Move it out to have it run, or set its status to done."
+    doubt = _doubt(document, fields, criteria, vocabulary)
+    return (State.HELD, doubt) if doubt else (State.READY, "")
+
+
+def _doubt(document: Document, fields: list[Field], criteria: tuple[Criterion, ...], vocabulary: Vocabulary) -> str:
+    if document.unread is not None:
+        cause = "A code fence or comment is left open, or lists nest too deeply,"
+        return f"{cause} at line {document.unread + 1}, which hides the rest. Close it."
+    if criteria and all(criterion.ticked for criterion in criteria):
+        return "It is ready, but every box is ticked. Set its status to done, or untick what is left to do."
+    later = [f for f in fields if f.name in ("status", "state") and (f.top or not f.listed)]
+    for field in [*later, *_labels(fields, vocabulary)]:
+        if read_status(field.value, vocabulary).state not in (None, State.READY):
+            return f'It is ready, but line {field.line + 1} says "{one_line(field.value, 60)}". Make the two agree.'
+    if (line := _calls_for_a_person(document, fields)) is not None:
+        said = one_line(document.lines[line], 60)
+        return f'Line {line + 1} marks it as work for a person ("{said}"). Remove that mark to have an agent do it.'
+    return ""
+
+
+def _calls_for_a_person(document: Document, fields: list[Field]) -> int | None:
+    for field in fields:
+        text = words.NO_PERSON.sub("", " ".join(entry.text for entry in field.entries)[:400])
+        if field.name in ("type", "label", "status", "state"):
+            afk = re.match(r"\W*afk\b|[^.]*\(afk\b", text, re.I)
+            # After "AFK" comes an explanation, in which "human" proves nothing.
+            marks = [mark[0].lower() for mark in words.PERSON.finditer(text) if mark.start() < 40 or mark[0] == "HITL"]
+            marks = [mark for mark in marks if (field.name == "type" and not afk) or mark in ("hitl", "grilling")]
+            if marks or (field.name == "type" and not afk and re.match(r"\W*(\w+:)?prototype", text, re.I)):
+                return field.line
+        elif field.name == "hitl" and words.key(text).partition(" ")[0] not in (*words.NO, "not", "afk"):
+            return field.line
+    if document.title and re.search(r"[(\[]HITL[)\]]|HITL:", document.title.text):
+        return document.title.line
+    prose = (block for block in document.blocks if block.kind == "text" and not block.box and "HITL" in block.text)
+    keyed = {field.line for field in fields if field.name == "hitl"}
+    return next((b.line for b in prose if b.line not in keyed and words.SAYS_PERSON.search(b.text)), None)

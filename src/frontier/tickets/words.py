@@ -1,0 +1,157 @@
+"""The words that tickets are written in. Teaching frontier another spelling or language starts here."""
+
+import re
+import unicodedata
+
+from frontier.tickets.model import State
+
+WORD = re.compile(r"[^\W_]+")
+
+
+def key(text: str) -> str:
+    """Text without its case, emphasis and punctuation: `**Blocked-by**` is `blocked by`."""
+    return " ".join(WORD.findall(unicodedata.normalize("NFKC", text).casefold()))
+
+
+def _keys(words: str) -> list[str]:
+    return [key(word) for word in words.split(",")]
+
+
+def _any(words: str) -> str:
+    """A pattern for any of these. Chinese and Japanese have no spaces, so only Latin letters bound a word."""
+    choices = sorted((word.strip().replace(" ", r"\s+") for word in words.split(",")), key=len, reverse=True)
+    latin = "|".join(choice for choice in choices if choice[0] < "\u2e80")
+    others = "".join(f"|{choice}" for choice in choices if choice[0] >= "\u2e80")
+    return rf"(?:(?<![a-zà-ž])(?:{latin})(?![a-zà-ž]){others})"
+
+
+_STATUSES = {
+    State.READY: """ready-for-agent, ready, open, todo, to do, new, not started, ready for dev, ready for development,
+        ready to start, ready for implementation, agent ready, afk ready, reopened, 可交給代理, 可交给代理, 待办, 待辦,
+        未开始, 未開始, 就绪, 未着手, 할 일, abierto, aberto, ouvert, à faire, aperto, da fare, offen, otwarte""",
+    State.CLAIMED: """claimed, in progress, inprogress, doing, wip, started, assigned, active, 进行中, 進行中, 已认领,
+        已認領, 対応中, 진행 중, 진행중, en progreso, en curso, em andamento, en cours, in corso, in arbeit, w toku,
+        folyamatban""",
+    State.HELD: """needs-triage, needs-info, ready-for-human, needs-human, blocked, backlog, on hold, hold, held, draft,
+        deferred, paused, waiting, pending, review, in review, needs review, ready for review, 需人工處理, 需人工处理,
+        待分流, 待分诊, 保留, 보류, bloqueado, bloqué, bloccato""",
+    State.DONE: """done, resolved, completed, complete, closed, implemented, fixed, finished, merged, shipped, landed,
+        delivered, 已完成, 完成, 已解决, 已解決, 已关闭, 已關閉, 已实现, 完了, 완료, hecho, completado, resuelto,
+        cerrado, feito, concluído, resolvido, terminé, fait, résolu, fatto, completato, risolto, erledigt, zrobione,
+        ukończone, kész""",
+    State.DROPPED: """wontfix, won't fix, wont fix, won't do, wont do, rejected, superseded, out-of-scope, dropped,
+        cancelled, canceled, abandoned, obsolete, duplicate, invalid, not planned, withdrawn, 不修复, 不处理, 不處理,
+        已取消, 已废弃, 취소, cancelado, descartado, annulé, annullato""",
+}
+STATUSES = {word: state for state, words in _STATUSES.items() for word in _keys(words)}
+
+_FIELDS = {
+    "status": "status, 状态, 狀態, 状態, ステータス, 상태, estado, statut, état, stato, állapot, státusz",
+    "state": "state, triage, triage status, triage state",
+    "label": "label, labels, triage label, tags, 标签, 標籤",
+    "type": "type, mode, kind, execution, slice type, 类型, 類型, tipo",
+    "hitl": "hitl, human in the loop",
+    "blockers": """blocked by, blockedby, blocked on, blocker, blockers, depends on, dependson, depends upon, depends,
+        dependency, dependencies, deps, prerequisite, prerequisites, prereqs, waits for, waiting on, waiting for,
+        blocked by ticket, blocked by tickets, blocked by issues, blocking issues, hard dependencies, 前置依赖, 前置依賴,
+        阻塞于, 阻塞於, 阻塞, 被阻塞, 被阻塞于, 阻塞项, 前置, 前置任务, 依赖, 依賴, 依赖于, 依存, 依存関係, ブロック元,
+        선행, 선행 작업, 의존성, 차단, bloqueado por, bloqueada por, depende de, dependencias, dependências, bloqué par,
+        dépend de, dépendances, bloccato da, dipende da, dipendenze, blockiert durch, abhängig von, zablokowane przez,
+        blokowane przez, zależy od, zależności, blokkolja, függőségek""",
+    "after": "after, requires, needs",  # blockers only at the top: further down these words start ordinary prose
+    "related": """blocks, blocking, unblocks, enables, required by, needed by, dependents, downstream, related,
+        related to, relates to, see also, parent, parent ticket, links, parallel with, soft dependencies""",
+    "exclusive": "exclusive",
+    "sensitive": "sensitive",
+    "closes": "closes",
+    "id": "id, github, github issue",
+    "title": "title",
+    "priority": "priority",
+    "comments": "comments, 评论, 評論, 留言, コメント, 댓글, comentarios, comentários, commentaires, commenti",
+    "validation": "validation",
+    "boundary": "boundary, boundaries",
+    "work": "what to build, what to change, acceptance criteria, acceptance, done when, question, 验收标准, 验收",
+}
+FIELDS = {word: name for name, words in _FIELDS.items() for word in _keys(words)}
+
+TICKET_FOLDERS = ("issues", "tickets", ".tickets")
+ARCHIVES = _keys("archive, archived, drafts, icebox")
+DOCUMENTS = ("spec.md", "design.md", "prd.md", "plan.md")
+NOT_TICKETS = _keys(
+    """readme, prd, spec, design, plan, index, map, overview, todo, to-do, notes, tickets, issues, tasks, template,
+    changelog, agents, claude, context, graph, roadmap, progress, status, summary, backlog, epic, handoff"""
+)
+NOTE = re.compile(_any("notes?, findings, readme, prd, overview, index, summary, template, handoff, report"), re.I)
+
+# Around a status word
+HALF_DONE = re.compile(
+    _any("""awaiting, awaits, pending, partial(?:ly)?, partly, except, not yet, unverified, untested, reopened,
+        reverted, needs?.(?:review|human|triage|info), waiting, blocked, on hold, 待验, 待驗, 待用户, 待人工, 部分完成"""),
+    re.I,
+)
+CONNECTIVE = re.compile(_any("on, in, by, at, via, as, with, and, since, for, to"), re.I)
+PERSON = re.compile(_any("hitl, human, grilling, epic, 人工"), re.I)
+NO_PERSON = re.compile(r"\b(?:no|not|non|without)[ -](?:hitl|human)\b", re.I)
+SAYS_PERSON = re.compile(
+    r"\b(?:[Tt]his (?:\w+ )?is (?:an? )?|^)\W{0,3}HITL\b"
+    r"(?:\W{0,3}$|[*_]*[.:,]| [—–(-]| (?:ticket|issue|slice))"
+)
+NO = _keys("no, false, n, off, 0, none, 否")
+
+# In a list of blockers
+NONE = re.compile(
+    _any(r"""none, nothing, nil, null, n/?a, no(?=\W*$|\s*[—–(]), not blocked, unblocked, independent,
+        no (?:\w+ )?(?:blockers?|dependenc\w+|deps|prerequisites?|tickets?|issues?), can start (?:immediately|now),
+        ningun[oa], nada, nenhum[a]?, aucune?, rien, nessun[oa]?, niente, keine, brak, nincs, semmi,
+        无, 無, 暂无, 没有, 沒有, なし, 特になし, 없음"""),
+    re.I,
+)
+AND = _any("and, or, plus, then, as well as, y, e, et, und, oraz, és, 和, 与, 與, 及, 以及, と, 및")
+TICKET = _any(
+    r"""issues?, tickets?, tasks?, slices?, steps?, story, no\., nr\., 工单, 工單, 任务, 票, チケット, 이슈"""
+)
+LEAD = _any("blocked by, blocked on, depends on, needs, requires, after, both, also, only, completion of, 依赖, 阻塞于")
+REASON = re.compile(
+    _any("""which, whose, where, because, since, as, so, for, to, both, all, it, its, this, that, these, they, done,
+        already, now, not, no, nothing, but, though, although, otherwise, can, must, see, in that order, 均, 都, 已"""),
+    re.I,
+)
+VERB = re.compile(
+    _any("is, are, was, were, can, could, may, might, will, would, should, does, do, has, have, 可"), re.I
+)
+NOT_A_BLOCKER = re.compile(r"\W{0,4}(?:is |does )?(?:not|no longer) (?:a )?(?:block|required|needed)", re.I)
+SOFT = re.compile(
+    _any(r"""not, no, never, nothing, \w+n['’]t, without, parallel, alongside, independent(?:ly)?, nicer, easier, best,
+        better, ideally, prefer\w*, recommended, optional(?:ly)?, soft, coordinate, benefits?, already, existing,
+        either order, any order, 不, 无需, 並行, 并行, 建议, 已"""),
+    re.I,
+)
+BUT = re.compile(
+    _any("but, except, however, though, although, other than, apart from, besides, pero, mas, mais, 但"), re.I
+)
+GATE = re.compile(
+    _any(r"""needs?, requires?, required, depends on, blocked (?:by|on), gated (?:by|on), waits?, waiting, awaiting,
+        pending, until, once, after, assumes, (?:lands?|ships?|merged?s?|finish(?:es)?|done) first,
+        must (?:be )?(?:land|ship|merge|finish|complete|done|exist)\w*, 需要, 需先, 依赖, 等待, 必须"""),
+    re.I,
+)
+ALSO = re.compile(_any("also, too, plus, additionally, as well, in addition, but, however, still, 还, 另外, 也"), re.I)
+OUTSIDE = re.compile(
+    _any(r"""approvals?, sign.?off, go.ahead, externally, external(?=\s*:), (?:vendor|legal|customer|client)['’]s,
+        (?:from|by) (?:the )?(?:vendor|legal|ops|customer|security), 审批, 批准"""),
+    re.I,
+)
+HERE = re.compile(r"\s*\(?(?:here|locally|(?:in|within|from|inside) this \w+)", re.I)
+ELSEWHERE = re.compile(
+    r"\s*\(?(?:in|of|from) (?!this )(?:the )?(?:[\w`'\"./-]+ ){0,3}(?:feature|repo|repository|project|epic|prd)\b", re.I
+)
+
+# In a Boundary
+NEGATION = re.compile(
+    _any(r"not, never, no, nothing, \w+n['’]t, except, excluding, outside, other than, avoid, 不"), re.I
+)
+OFF_LIMITS = re.compile(
+    _any(r"""read.only, off.limits, out of (?:scope|bounds), untouched, unchanged, forbidden,
+        (?:must|may|should|is|are) not (?:to )?(?:be )?(?:change|edit|touch|modif|allow|permit)\w*"""),
+    re.I,
+)
