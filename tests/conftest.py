@@ -7,6 +7,8 @@ from pathlib import Path
 
 import pytest
 
+from support.project import Project
+
 TOOLS = ("git", "git-lfs", "sh", "make", "bwrap", "ssh-keygen")
 KEPT = ("FRONTIER_REQUIRE_AGENTS", "PYTEST_CURRENT_TEST", "PYTEST_XDIST_WORKER")
 
@@ -34,3 +36,8 @@ def sealed(tmp_path_factory, monkeypatch, sealed_path):
         monkeypatch.delenv(name)
     for name, value in {"HOME": home, "PATH": sealed_path, "GIT_CONFIG_NOSYSTEM": 1, "LANG": "C.UTF-8"}.items():
         monkeypatch.setenv(name, str(value))
+
+
+@pytest.fixture
+def project(tmp_path, sealed):
+    return Project(tmp_path)

@@ -43,6 +43,11 @@ async def fast_forward(repo: Repo, branch: str, checkout: Path | None, old: str,
         await repo.run("update-ref", "-m", "frontier: fast-forward", f"refs/heads/{branch}", new, old)
 
 
+def was_refused(error: GitError) -> bool:
+    """Whether git listed files in its way, which it does before it writes any."""
+    return "\n\t" in error.output
+
+
 def in_the_way(error: GitError, checkout: Path | None) -> Halt:
     if files := [line.strip() for line in error.output.split("\n") if line.startswith("\t")]:
         return Halt(f"Your files in {checkout} are in the way of accepted work: {listed(files)}. {_MOVE_ASIDE}")

@@ -46,3 +46,9 @@ async def take(repo: Repo, cwd: Path, source: str, paths: Collection[str]) -> No
 
 def in_progress(cwd: Path) -> bool:
     return (worktrees.git_dir(cwd) / "MERGE_HEAD").exists()
+
+
+async def try_message(repo: Repo, cwd: Path, message: str) -> None:
+    """Show a merge's message to the commit-msg hook alone. Raises GitError if it objects."""
+    (file := worktrees.git_dir(cwd) / "MERGE_MSG").write_text(message + "\n", encoding="utf-8")
+    await repo.run("hook", "run", "--ignore-missing", "commit-msg", "--", str(file), cwd=cwd)

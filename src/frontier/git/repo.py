@@ -81,6 +81,11 @@ class Repo:
         root, git_dir, common_dir, hooks_dir = map(Path, paths)
         return cls(root, git_dir, common_dir, hooks_dir)
 
+    @classmethod
+    def holding(cls, path: Path) -> "Repo":
+        """The repository for a feature, wherever the command was typed."""
+        return cls.find(path if path.is_dir() else path.parent)
+
     @cached_property
     def objects(self) -> "Objects":
         from frontier.git.objects import Objects
@@ -98,10 +103,13 @@ class Repo:
         return any(hook.suffix != ".sample" for hook in self.hooks_dir.glob("*"))
 
     @property
+    def main_checkout(self) -> Path:
+        """Not `root`, when the run starts in a linked worktree."""
+        return self.common_dir.parent if self.common_dir.name == ".git" else self.root
+
+    @cached_property
     def worktrees_dir(self) -> Path:
-        """Beside the main checkout, also when the run starts in a linked worktree."""
-        main = self.common_dir.parent if self.common_dir.name == ".git" else self.root
-        return main.with_name(f"{main.name}.worktrees")
+        return self.main_checkout.with_name(f"{self.main_checkout.name}.worktrees").resolve()
 
     @property
     def store(self) -> Path:
@@ -127,7 +135,7 @@ class Repo:
     async def commit(self, cwd: Path, message: str, *flags: str) -> None:
         # Some hooks set changes aside in the stash, which all worktrees share, so commits with hooks take turns.
         async with self._hooks_lock if self.has_hooks else contextlib.nullcontext():
-            await self.run("commit", "--quiet", "--cleanup=whitespace", *flags, "-m", message, cwd=cwd)
+            await self.run("commit", "--quiet", "--cleanup=whitespace", "-m", message, *flags, cwd=cwd)
 
     async def text(self, *args: str, cwd: Path | None = None) -> str:
         return os.fsdecode(await self.run(*args, cwd=cwd)).removesuffix("\n")

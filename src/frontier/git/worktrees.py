@@ -97,3 +97,9 @@ async def delete_branch(repo: Repo, branch: str, head: str) -> None:
     """Only if it is still at `head`. `git branch -D` would also rewrite the shared config."""
     async with repo.lock:
         await repo.run("update-ref", "-d", f"refs/heads/{branch}", head)
+
+
+async def head(repo: Repo, path: Path) -> str:
+    """A lane's commit. It is detached, so this seldom needs a process."""
+    content = (git_dir(path) / "HEAD").read_text().strip()
+    return await repo.resolve("HEAD", path) if content.startswith("ref:") else content

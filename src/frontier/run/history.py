@@ -137,7 +137,7 @@ class History:
             case r.Ended():
                 self.last = at
                 self._cut_off()
-                self.ended, self.lanes = record, []
+                self.ended = record
                 self.fix_rounds *= record.outcome not in ("done", "failed")
             case r.Called() | r.Ran():
                 self.jobs[record.n] = JobHistory(record, at)
@@ -149,6 +149,8 @@ class History:
                     self.of(job.start.ticket).unspent[job.start.key] = job
             case r.Opening(ticket=""):
                 self.lanes.append(record.worktree)
+            case r.Removed(ticket=""):
+                self.lanes = []
             case r.Baselined():
                 self.baseline = record
             case r.Paused():
@@ -167,7 +169,8 @@ class History:
             case _:
                 self._apply_progress(at, self.tickets[record.ticket], record)
                 self._apply_git(at, self.tickets[record.ticket], record)
-        self.last = at
+        if not self.ended:  # tidying up afterwards is no part of its time
+            self.last = at
 
     def _apply_progress(self, at: float, ticket: TicketHistory, record: r.Record) -> None:
         match record:
@@ -210,6 +213,7 @@ class History:
             case r.Opening():
                 ticket.place, ticket.branch, ticket.opened, ticket.kept = record, record.branch, None, ""
                 ticket.catching_up = None
+                ticket.landed = None  # a task of it landed earlier, or the user has opened it again
             case r.Opened():
                 ticket.opened = record
             case r.Removing():
@@ -218,6 +222,8 @@ class History:
                 ticket.place, ticket.opened, ticket.removing, ticket.kept = None, None, None, ""
             case r.Kept():
                 ticket.kept, ticket.removing = record.why, None
+            case r.Committed():
+                ticket.head = record.head
             case r.CatchingUp():
                 ticket.catching_up = record
                 ticket.conflicted_with = tuple(dict.fromkeys(ticket.conflicted_with + record.others))

@@ -40,8 +40,8 @@ class Ledger:
         number = max((int(path.name) for path in store.glob("runs/*") if path.name.isdecimal()), default=0) + 1
         return cls(store / "runs" / f"{number:04}")
 
-    def append(self, record: Record) -> None:
-        at = time.time()
+    def append(self, record: Record, at: float = 0) -> None:
+        at = at or time.time()
         line = json.dumps({"type": type(record).__name__, "at": at, **msgspec.to_builtins(record)}).encode() + b"\n"
         try:
             rest = line
@@ -61,6 +61,7 @@ class Ledger:
 
     def close(self) -> None:
         self._file.close()
+        os.utime(self.path, (self.history.last, self.history.last))  # `runs` sorts by this, and `clean` writes too
 
 
 def records(directory: Path, skip: int = 0) -> Iterator[tuple[float, Record]]:
@@ -98,7 +99,7 @@ def _damaged(directory: Path, line: int) -> Refusal:
 
 
 def runs(store: Path) -> Iterator[tuple[Path, Started]]:
-    """Every run's directory and first record, the one last written to first."""
+    """Every run's directory and first record, the latest to have run first."""
     for path in sorted(store.glob(f"runs/*/{NAME}"), key=lambda p: (p.stat().st_mtime_ns, p), reverse=True):
         for _, first in records(path.parent):
             if isinstance(first, Started):

@@ -71,7 +71,7 @@ class Removing:
 
 @dataclass(frozen=True)
 class Removed:
-    ticket: str
+    ticket: str  # "" for all the lanes
 
 
 @dataclass(frozen=True)
@@ -129,6 +129,14 @@ class Paused:
     agent: str
     until: float
     why: str
+
+
+@dataclass(frozen=True)
+class Committed:
+    """Where a worker left its branch."""
+
+    ticket: str
+    head: str
 
 
 @dataclass(frozen=True)
@@ -245,6 +253,6 @@ Record = (
     | (Started | Planned | Baselined | Ended)
     | (Opening | Opened | Removing | Removed | Kept)
     | (Called | Replied | Ran | Exited | Paused)
-    | (CatchingUp | CaughtUp | Measured | Judged | Answered)
+    | (Committed | CatchingUp | CaughtUp | Measured | Judged | Answered)
     | (Landing | Landed | Undone | Reviewing | Reviewed)
 )

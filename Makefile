@@ -1,0 +1,31 @@
+PYTHON ?= python3
+BIN := .venv/bin
+READY := .venv/.installed
+
+.PHONY: demo test test-agents lint chaos bench
+
+$(READY): pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[dev]'
+	touch $@
+
+demo: $(READY)
+	$(BIN)/python fixtures/demo/run.py
+
+test: $(READY)
+	$(BIN)/pytest --numprocesses auto
+
+test-agents: $(READY)
+	scripts/install-agents
+	FRONTIER_REQUIRE_AGENTS="claude codex pi opencode gemini" $(BIN)/pytest -m agents
+
+lint: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+chaos: $(READY)
+	PYTHONPATH=tests $(BIN)/python -m support.chaos $(ARGS)
+
+bench: $(READY)
+	$(BIN)/python -m bench $(ARGS)

@@ -1,0 +1,52 @@
+"""Prompts: the templates in `prompts/`, and what a repository adds to them."""
+
+import re
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from frontier.config import PROMPTS, ROLES
+from frontier.errors import Problem, Refusal
+from frontier.text import one_line
+
+if TYPE_CHECKING:
+    import jinja2
+
+
+class Prompts:
+    def __init__(self, root: Path) -> None:
+        """Reads the repository's additions now, so that nothing in the run can change them."""
+        self._additions = {}
+        for path in (root / PROMPTS).glob("*.md"):
+            where = f"{PROMPTS}/{path.name}"
+            if path.stem not in ROLES and path.stem != "README":
+                raise Refusal(Problem("No role has this name.", f"Use one of: {', '.join(ROLES)}.", where))
+            try:
+                self._additions[path.stem] = path.read_text(encoding="utf-8-sig").strip()
+            except UnicodeDecodeError:
+                raise Refusal(Problem("The file is not UTF-8.", "Save it as UTF-8.", where)) from None
+
+    def render(self, name: str, /, **values: object) -> str:
+        text = self._templates.get_template(f"{name}.md").render(addition=self._additions.get(name, ""), **values)
+        return text.strip() + "\n"
+
+    @cached_property
+    def _templates(self) -> "jinja2.Environment":
+        import jinja2
+
+        templates = jinja2.Environment(
+            loader=jinja2.FileSystemLoader(Path(__file__).with_name("prompts")),
+            undefined=jinja2.StrictUndefined,
+            trim_blocks=True,
+            lstrip_blocks=True,
+            keep_trailing_newline=True,
+            auto_reload=False,
+        )
+        templates.filters |= {"quoted": _quoted, "line": lambda text: one_line(text, 2000)}
+        return templates
+
+
+def _quoted(text: str) -> str:
+    """In a fence that nothing in the text can close."""
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+    return f"{fence}\n{text.removeprefix(chr(0xFEFF)).rstrip()}\n{fence}"

@@ -1,0 +1,30 @@
+from pathlib import Path
+
+import click
+
+from frontier.text import one_line
+
+
+@click.command(short_help="Remove frontier's merged, clean worktrees and branches.")
+@click.option("--dry-run", is_flag=True, help="Say what would be removed, and remove nothing.")
+def clean(dry_run: bool) -> None:
+    """Remove the worktrees and branches that frontier made and that are merged and clean. Say why the others stay.
+
+    \b
+    Example:
+      frontier clean --dry-run
+    """
+    import asyncio
+
+    from frontier.git.repo import Repo
+    from frontier.run.clean import clean as remove_merged
+
+    found = asyncio.run(remove_merged(Repo.find(Path.cwd()), dry_run))
+    for item in found:
+        what = item.place.worktree + (f" and {item.place.branch}" if item.place.branch else "")
+        removed = f"Would remove {what}." if dry_run else f"Removed {what}."
+        click.echo(one_line(f"Kept {what}: {item.why_kept}." if item.why_kept else removed, 1000))
+    if not found:
+        click.echo("Nothing to clean.")
+    elif any(item.why_kept for item in found):
+        click.echo("To throw kept work away: git worktree remove --force PATH && git branch -D BRANCH")

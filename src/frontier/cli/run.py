@@ -1,0 +1,73 @@
+from pathlib import Path
+from typing import Any
+
+import click
+
+from frontier.cli.running import Common, common_options, execute, on_a_terminal, typed_command
+from frontier.errors import Problem, Refusal
+
+
+@click.command(short_help="Build a feature's tickets, and land what passes.")
+@click.argument("path", type=click.Path(path_type=Path))
+@click.option("-j", "--jobs", metavar="N", type=click.IntRange(1, 256), help="Agents at work at once.  [default: 4]")
+@click.option("--branch", metavar="NAME", help="Create this branch, and land on it.")
+@click.option("--keep-going", is_flag=True, default=None, help="Start new tickets after one has failed.")
+@click.option("--skip-baseline", is_flag=True, help="Start although the check is red: the feature creates the tests.")
+@click.option("--no-review", is_flag=True, help="Skip the review of the whole run.")
+@click.option("--approve", is_flag=True, help="Ask before starting, and before each landing.")
+@common_options
+def run(
+    path: Path,
+    jobs: int | None,
+    branch: str | None,
+    keep_going: bool | None,
+    skip_baseline: bool,
+    no_review: bool,
+    approve: bool,
+    **flags: Any,
+) -> None:
+    """Have agents build the tickets in PATH, and land each one that passes on the merged tree.
+
+    PATH is a feature's directory, one ticket or one task. If the run stops, the same command carries on.
+
+    \b
+    Examples:
+      frontier run features/cart
+      frontier run features/cart -j 8 --branch cart --budget 20
+      frontier run features/cart/issues/03-totals.md --approve
+    """
+    from frontier import config as settings
+    from frontier.cli import asking
+    from frontier.git.repo import Repo
+    from frontier.run.context import Options
+    from frontier.run.feature_run import run_feature
+    from frontier.run.session import Session
+    from frontier.tickets.feature import read_feature
+    from frontier.tickets.model import Feature
+
+    common = Common(**flags)
+    if approve and not on_a_terminal():
+        raise Refusal(Problem("There is no terminal to ask on.", "Run it in one, or leave the flag out.", "--approve"))
+    if not path.exists():
+        read_feature(path)  # refuses, and says what PATH may be
+    repo = Repo.holding(path)
+    config = settings.load(repo.root).with_flags(
+        agent=common.agent, check=common.check, jobs=jobs, keep_going=keep_going
+    )
+    progress = common.progress()
+    asker = asking.Asker(progress)
+    options = Options(
+        typed_command(), branch or "", skip_baseline, not no_review, common.budget, asker.landing if approve else None
+    )
+    session = Session(repo, config, options, progress.watch)
+
+    async def go(feature: Feature) -> bool:
+        from frontier.report.plan import plan_text
+
+        return await asker.confirm(plan_text(feature, config), "Start?")
+
+    execute(
+        session,
+        common,
+        lambda: run_feature(session, lambda: read_feature(path, config.statuses), go if approve else None),
+    )

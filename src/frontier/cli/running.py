@@ -1,0 +1,102 @@
+"""What `run`, `review` and `relay run` share: their flags, signals, and handing back however they end."""
+
+import contextlib
+import json
+import os
+import shlex
+import signal
+import sys
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import click
+
+if TYPE_CHECKING:
+    from frontier.report.progress import Progress
+    from frontier.run.session import Session
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+_FILE = click.Path(dir_okay=False, writable=True, path_type=Path)
+_OPTIONS = (
+    click.option("--agent", metavar="NAME", help="claude, codex, pi, opencode, gemini, or a name under [agents]."),
+    click.option("--check", metavar="COMMAND", help="The command that builds and tests the project."),
+    click.option("--budget", metavar="USD", type=click.FloatRange(0, 1e9), help="Start no agent call past this cost."),
+    click.option("--json", "as_json", is_flag=True, help="Print the result as one JSON object."),
+    click.option("--junit", metavar="FILE", type=_FILE, help="Write a JUnit report."),
+    click.option("--html", metavar="FILE", type=_FILE, help="Write the report as one HTML page."),
+    click.option("-q", "--quiet", is_flag=True, help="Show no progress."),
+    click.option("-v", "--verbose", is_flag=True, help="Show every step."),
+)
+
+
+def common_options(command: Command) -> Command:
+    for option in reversed(_OPTIONS):
+        command = option(command)
+    return command
+
+
+@dataclass(frozen=True)
+class Common:
+    agent: str | None
+    check: str | None
+    budget: float | None
+    as_json: bool
+    junit: Path | None
+    html: Path | None
+    quiet: bool
+    verbose: bool
+
+    def progress(self) -> "Progress":
+        from frontier.report.progress import Progress
+
+        return Progress(0 if self.quiet else 1 + self.verbose)
+
+
+def typed_command() -> str:
+    return shlex.join(["frontier", *sys.argv[1:]])
+
+
+def on_a_terminal() -> bool:
+    return bool(sys.stdin) and sys.stdin.isatty() and sys.stderr.isatty()
+
+
+def execute(session: "Session", common: Common, job: Callable[[], Awaitable[None]]) -> None:
+    """Run the job to its end or to a signal, write the reports, and exit with its code."""
+    import asyncio
+
+    asyncio.run(_until_signalled(session, job))
+    history = session.history
+    code = history.ended.code if history and history.ended else 128 + session.signal
+    with contextlib.suppress(OSError) if session.signal else contextlib.nullcontext():  # the terminal may be gone
+        if history:
+            _hand_back(history, common)
+        sys.stdout.flush()
+    if session.signal:
+        os._exit(code)  # do not wait for a thread that is deleting a lane, or for a hook of the user's
+    sys.exit(code)
+
+
+async def _until_signalled(session: "Session", job: Callable[[], Awaitable[None]]) -> None:
+    import asyncio
+
+    task, loop = asyncio.ensure_future(job()), asyncio.get_running_loop()
+
+    def interrupt(number: int) -> None:
+        if not session.signal and not session.ending:
+            session.signal = number
+            task.cancel()
+
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        if number is not signal.SIGHUP or signal.getsignal(number) is not signal.SIG_IGN:  # nohup
+            loop.add_signal_handler(number, interrupt, number)
+    with contextlib.suppress(asyncio.CancelledError):
+        await task
+
+
+def _hand_back(history: Any, common: Common) -> None:
+    from frontier.report.handback import handback
+    from frontier.report.result import result
+
+    click.echo(json.dumps(result(history), indent=2) if common.as_json else handback(history))

@@ -1,0 +1,133 @@
+"""Which files are not a worker's to change: tickets, settings, copies from the user's checkout, and dependencies."""
+
+import os
+import shutil
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path, PurePosixPath
+
+from frontier import config
+from frontier.git.objects import Change, blob_id
+from frontier.git.repo import Repo
+from frontier.tickets.footprint import Footprint
+
+INCLUDE = ".worktreeinclude"
+_DEPENDENCIES = {"node_modules", ".venv", "venv", "__pycache__"}
+_LINK = "120000 "
+
+
+@dataclass
+class Files:
+    """All paths are relative to the checkout."""
+
+    repo: Repo
+    tickets: frozenset[str] = frozenset()  # ticket and task files
+    ignored: frozenset[str] = frozenset()  # those, and the feature's documents, that git ignores
+    copies: tuple[str, ...] = ()  # what `copy` and .worktreeinclude name; a directory ends in "/"
+    _ticket_dirs: set[str] = field(init=False)
+
+    def __post_init__(self) -> None:
+        self._ticket_dirs = {d for f in self.tickets for d in (f.rpartition("/")[0], f.removesuffix(".md"))}
+
+    def relative(self, path: Path) -> str:
+        return path.relative_to(self.repo.root).as_posix()
+
+    def is_ticket(self, path: str) -> bool:
+        """A numbered file that a worker adds among the tickets counts too: the next run would take it for one."""
+        directory, _, name = path.rpartition("/")
+        return path in self.tickets or (directory in self._ticket_dirs and name[0].isdigit() and name.endswith(".md"))
+
+    def is_copy(self, path: str) -> bool:
+        return path in self.ignored or within(path, self.copies)
+
+    def same_code(self, one: str, other: str) -> bool:
+        """Whether two commits differ in ticket files at most."""
+        return one == other or all(map(self.is_ticket, self.repo.objects.paths(one, other)))
+
+    def sort(self, base: str, head: str, footprint: Footprint) -> tuple[list[str], list[str]]:
+        """A branch's changed paths: those that land, and those that are dropped at the merge."""
+        kept: list[str] = []
+        dropped: list[str] = []
+        for change in self.repo.objects.changes(base, head):
+            (dropped if self._is_dropped(change, head, footprint) else kept).append(change.path)
+        return kept, dropped
+
+    def is_protected(self, path: str, footprint: Footprint) -> bool:
+        is_setting = path == config.FILE or path.startswith(config.PROMPTS + "/")
+        return self.is_ticket(path) or (is_setting and not footprint.names(path))
+
+    def _is_dropped(self, change: Change, head: str, footprint: Footprint) -> bool:
+        if not change.old and change.new.startswith(_LINK):
+            return self._leads_to_dependencies(change.path, self.repo.objects.read(head, change.path) or b"")
+        return self.is_protected(change.path, footprint)
+
+    def is_litter(self, worktree: Path, path: str) -> bool:
+        """Whether an untracked file is nobody's work, so that it is neither committed nor a reason to keep anything."""
+        if (worktree / path).is_symlink() and self._leads_to_dependencies(path, os.readlink(bytes(worktree / path))):
+            return True
+        return self.is_copy(path) or not _DEPENDENCIES.isdisjoint(path.split("/")[:-1])
+
+    def _leads_to_dependencies(self, path: str, target: bytes) -> bool:
+        place = Path(os.path.normpath(self.repo.worktrees_dir / "any" / path / ".." / os.fsdecode(target)))
+        if place.is_relative_to(self.repo.worktrees_dir / "any"):
+            return False
+        ours = place.is_relative_to(self.repo.root) or place.is_relative_to(self.repo.worktrees_dir)
+        return ours or PurePosixPath(path).name in {*_DEPENDENCIES, "vendor", "target"}
+
+    def leaked(self, commits: Iterable[str]) -> list[str]:
+        """Copied files that one of these commits brings in, under their own name or another."""
+        objects, root = self.repo.objects, self.repo.root
+        contents = {blob_id(root / p) for p in self.copies if (root / p).is_file() and (root / p).stat().st_size}
+        found: set[str] = set()
+        for commit in map(objects.commit, commits):
+            changes = objects.changes(commit.parents[0] if commit.parents else "", commit.id)
+            moved = {change.old[-40:] for change in changes}
+            for change in changes:
+                theirs = any(objects.entry(parent, change.path) == change.new for parent in commit.parents[1:])
+                if change.new and not theirs and (self.is_copy(change.path) or change.new[-40:] in contents - moved):
+                    found.add(change.path)
+        return sorted(found)
+
+    def bring(self, worktree: Path, feature_files: Iterable[Path], refresh: bool) -> None:
+        """Copy in what git would not check out. Without `refresh`, a copy that is newer than its source stays."""
+        wanted = [path for path in map(self.relative, feature_files) if path in self.ignored]
+        for path in (*self.copies, *wanted):
+            source, target = self.repo.root / path, worktree / path
+            if not source.exists() or not target.resolve().is_relative_to(worktree.resolve()):
+                continue  # never write through a link that an agent made
+            if target.exists() and not refresh and target.stat().st_mtime >= source.stat().st_mtime:
+                continue
+            target.parent.mkdir(parents=True, exist_ok=True)
+            if source.is_dir():
+                shutil.rmtree(target, ignore_errors=True)
+                shutil.copytree(source, target, symlinks=True)
+            else:
+                target.unlink(missing_ok=True)
+                shutil.copy2(source, target)
+
+
+def within(path: str, entries: Iterable[str]) -> bool:
+    return any(path == entry or (entry.endswith("/") and f"{path}/".startswith(entry)) for entry in entries)
+
+
+async def find_copies(repo: Repo, patterns: Iterable[str]) -> tuple[str, ...]:
+    """The untracked files that `copy` names from the root, and the ignored ones that .worktreeinclude matches."""
+    listing = ("ls-files", "-z", "--others", "--ignored", "--directory")
+    found = []
+    if anchored := [f"--exclude=/{pattern}" for pattern in patterns]:
+        found += await _matching(repo, listing, anchored)
+    if (repo.root / INCLUDE).is_file():
+        lines = (repo.root / INCLUDE).read_text(encoding="utf-8-sig", errors="replace").splitlines()
+        ignored = await repo.names(*listing, "--exclude-standard")
+        matches = await _matching(repo, listing, [f"--exclude={ln.rstrip()}" for ln in lines if ln[:1] not in "#"])
+        found += [path for path in matches if within(path, ignored)]
+        found += [path for path in ignored if within(path, matches)]
+    return tuple(dict.fromkeys(found))
+
+
+async def _matching(repo: Repo, listing: tuple[str, ...], excludes: list[str]) -> list[str]:
+    # git also lists a directory in which everything matches. Naming what is in it keeps a new sibling committable.
+    paths = await repo.names(*listing, *excludes) if excludes else []
+    return [
+        p for p, following in zip(paths, [*paths[1:], ""], strict=False) if p[-1] != "/" or not within(following, [p])
+    ]

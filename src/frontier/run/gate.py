@@ -1,0 +1,145 @@
+"""The review gate: review a change, send one fix worker, confirm, and again while the rounds last."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from frontier.agents.reports import Finding, Report, Role, Verdict
+from frontier.run import driver, records, review
+from frontier.run.assignment import Assignment, slug, subject
+from frontier.run.context import Rejection, Run
+from frontier.run.history import History
+from frontier.schedule.messages import Outcome
+from frontier.text import listed
+from frontier.tickets.footprint import Footprint
+
+FIXES_TRAILER = "Frontier-Fixes"
+
+
+@dataclass(frozen=True)
+class Gate:
+    base: str
+    base_ref: str
+    spec: Sequence[Assignment]
+    footprint: Footprint  # where the fix worker may write
+    fix_rounds: int
+    fix_minor: bool = True  # also after a SHIP
+
+
+async def pass_through(run: Run, gate: Gate, tip: str) -> None:
+    while hash := run.repo.objects.change_hash(gate.base, tip, run.files.is_ticket):
+        last = run.history.review
+        if not last or last.hash != hash or last.void:
+            await _review(run, gate, review.Change(gate.base, tip, hash, gate.spec))
+        to_fix = [finding for finding in run.history.open_findings if not finding.belongs]
+        verdict = run.history.reviews[-1].verdict
+        if not to_fix or verdict in (None, Verdict.RETHINK) or (verdict is Verdict.SHIP and not gate.fix_minor):
+            return
+        if run.history.fix_rounds >= gate.fix_rounds:
+            return
+        fixes = _fixes(run, gate, to_fix)
+        tip = await driver.drive(run, [driver.node(run, fixes)], tip)
+        if run.history.tickets[fixes].outcome is not Outcome.ACCEPTED:
+            return
+    if (last := run.history.review) and last.hash:  # the change was taken back, and its findings with it
+        run.ledger.append(records.Reviewed(Verdict.SHIP, last.round + 1, "", gate.base_ref, gate.base, tip))
+
+
+async def _review(run: Run, gate: Gate, change: review.Change) -> None:
+    run.ledger.append(records.Reviewing(change.hash))
+    earlier, fixer = run.history.open_findings, _fixed_since(run, change.head)
+    report: Report | None
+    if fixer:
+        try:
+            report, void = await review.lead(run, change, {}, earlier, fixer), []
+        except Rejection as rejection:
+            report, void = None, [rejection.reason]
+    else:
+        report, void = await review.whole(run, change, earlier)
+    findings = [_placed(run, gate, finding) for finding in _merged(run.history, change, report, bool(fixer))]
+    verdict = report.verdict if report else None
+    if verdict is Verdict.SHIP and any(f.severity == "blocker" and not f.fixed for f in findings):
+        verdict = Verdict.NEEDS_WORK
+    elif verdict is Verdict.SHIP and void:
+        verdict = None
+    last = run.history.review
+    round = last.round + (last.hash != change.hash) if last and (fixer or last.verdict is not Verdict.SHIP) else 1
+    aside = tuple(path for path in run.repo.objects.paths(change.base, change.head) if run.files.is_ticket(path))
+    where = (change.hash, gate.base_ref, change.base, change.head, aside)
+    run.ledger.append(records.Reviewed(verdict, round, *where, tuple(findings), tuple(void)))
+
+
+def _fixed_since(run: Run, tip: str) -> str:
+    """The round of fixes that is all that has happened since the last whole review, if there is one."""
+    last = run.history.review
+    for id, ticket in run.history.tickets.items():
+        if last and not last.void and ticket.plan.role is Role.FIXER and (landed := ticket.landed):
+            known = all(map(run.repo.objects.has, (last.head, landed.new)))
+            if known and run.files.same_code(last.head, landed.old) and run.files.same_code(landed.new, tip):
+                return id
+    return ""
+
+
+def _merged(history: History, change: review.Change, report: Report | None, confirming: bool) -> list[Finding]:
+    """The findings so far, and the new. One that the lead no longer lists is fixed, if anything could have fixed it."""
+    last, found = history.review, report.findings if report else ()
+    findings = [finding for finding in last.findings if finding.fixed] if last else []
+    for n, finding in enumerate(history.open_findings, 1):
+        # Without a number, a finding in the same file may be this one in other words, and then stands for it.
+        if not any(new.n == n or (new.n is None and new.file == finding.file) for new in found):
+            judged = bool(last and last.hash != change.hash and report and report.verdict)
+            findings.append(replace(finding, fixed=judged and not (confirming and finding.belongs)))
+    return [*findings, *(replace(finding, n=None) for finding in found)]
+
+
+def _placed(run: Run, gate: Gate, finding: Finding) -> Finding:
+    file = finding.file
+    if finding.fixed or (not file and gate.footprint.everywhere):
+        return finding
+    if not file:
+        return replace(finding, belongs="It names no file, so it cannot be placed in a footprint.")
+    if file.startswith(("/", "../")):
+        return replace(finding, belongs="It is outside the repository.")
+    if run.files.is_protected(file, gate.footprint):
+        return replace(finding, belongs="It is in a ticket or in frontier's settings, which only you may change.")
+    if gate.footprint.allows(file):
+        return replace(finding, belongs="")
+    owners = [id for id, a in run.assignments.items() if not a.footprint.everywhere and a.footprint.allows(file)]
+    whose = f"It belongs to ticket {listed(owners)}" if owners else "It needs a ticket of its own"
+    return replace(finding, belongs=f"{whose}: it is outside the footprints of what this run merged.")
+
+
+def _fixes(run: Run, gate: Gate, findings: list[Finding]) -> str:
+    """Plan the next round of fixes, and return its id. One that did not land is taken up again."""
+    round = 1 + sum(t.plan.role is Role.FIXER and t.landed is not None for t in run.history.tickets.values())
+    id, title, name = f"review-fixes-{round}", "Review fixes", run.history.started.name
+    run.assignments[id] = Assignment(
+        id=id,
+        title=title,
+        role=Role.FIXER,
+        name=id,
+        group=slug(name),
+        subject=subject(run.config.subjects.fixes, id, title),
+        trailers=(f"{FIXES_TRAILER}: {slug(name)}/{round}",),
+        footprint=gate.footprint,
+        brief="\n".join(f"{n}. {review.describe(finding)}" for n, finding in enumerate(findings, 1)),
+    )
+    run.ledger.append(records.Planned(id, title, role=Role.FIXER))
+    return id
+
+
+def blocks(history: History) -> str:
+    """Why the last review fails the run, or ""."""
+    if (last := history.review) and last.void:
+        return f"The review is void. {last.void[0]}"
+    count = sum(finding.severity == "blocker" for finding in history.open_findings)
+    if last and count and last.verdict is not Verdict.RETHINK:
+        return "1 blocking finding remains." if count == 1 else f"{count} blocking findings remain."
+    return ""
+
+
+def waits(history: History) -> str:
+    """Why the review needs the user, or ""."""
+    if history.review and history.review.verdict is Verdict.RETHINK:
+        return "The review asks for a major rethink. Nothing was sent to be fixed."
+    fixes = (t for t in history.tickets.values() if t.in_scope and t.plan.role is Role.FIXER)
+    return next((ticket.reason for ticket in fixes if ticket.outcome is Outcome.WAITING), "")

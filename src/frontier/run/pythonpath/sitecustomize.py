@@ -1,0 +1,53 @@
+"""Points editable installs of the user's checkout at the worktree in which a job runs.
+
+After `pip install -e .`, tests in any other directory import the checkout's code, and pass whatever the worktree holds.
+Jobs get this directory on PYTHONPATH, so the project's own Python, which may be an old one, runs this as it starts.
+"""
+
+import os
+import sys
+from importlib.machinery import PathFinder
+
+_CHECKOUTS = os.environ.get("FRONTIER_CHECKOUTS", "").split(os.pathsep)
+_WORKTREE = os.environ.get("FRONTIER_WORKTREE", "")
+_HERE = os.path.dirname(os.path.abspath(__file__))
+
+
+def _moved(path: str) -> str:
+    real = os.path.realpath(path) + os.sep
+    installed = {"site-packages", "dist-packages"} & set(real.split(os.sep))
+    for root in (checkout + os.sep for checkout in _CHECKOUTS if checkout):
+        # The user's virtual environment, or Python itself, may be inside the checkout.
+        prefixes = (os.path.realpath(prefix) + os.sep for prefix in (sys.prefix, sys.base_prefix))
+        if real.startswith(root) and not installed and not any(real.startswith(p) and root in p for p in prefixes):
+            return os.path.normpath(os.path.join(_WORKTREE, real[len(root) :]))
+    return path
+
+
+def _redirect(finder: object) -> None:
+    """Some build backends install an import hook in place of a path."""
+    original = getattr(finder, "find_spec")  # noqa: B009
+
+    def find_spec(name: str, *args: object, **kwargs: object) -> object:
+        spec = original(name, *args, **kwargs)
+        if spec is None or not spec.origin or _moved(spec.origin) == spec.origin:
+            return spec
+        directory = os.path.dirname(_moved(spec.origin))
+        return PathFinder.find_spec(
+            name, [os.path.dirname(directory) if spec.submodule_search_locations else directory]
+        )
+
+    setattr(finder, "find_spec", find_spec)  # noqa: B010
+
+
+sys.path[:] = [_moved(entry) for entry in sys.path if entry != _HERE]
+for _finder in sys.meta_path:
+    if "editable" in getattr(_finder, "__module__", ""):
+        _redirect(_finder)
+
+# Run the sitecustomize that this one hides, if there is one.
+_this = sys.modules.pop(__name__)
+try:
+    __import__("sitecustomize")
+except ImportError:
+    sys.modules[__name__] = _this
