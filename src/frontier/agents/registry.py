@@ -3,16 +3,34 @@
 import shutil
 from pathlib import Path
 
+from frontier.agents.builtin import BuiltIn
+from frontier.agents.claude import Claude
+from frontier.agents.codex import Codex
 from frontier.agents.command import Command
+from frontier.agents.gemini import Gemini
+from frontier.agents.opencode import OpenCode
+from frontier.agents.pi import Pi
 from frontier.agents.program import Program
 from frontier.agents.protocol import Agent
 from frontier.config import BUILT_IN_AGENTS, AgentConfig, Config
+
+ADAPTERS: dict[str, type[BuiltIn]] = {
+    "claude": Claude,
+    "codex": Codex,
+    "pi": Pi,
+    "opencode": OpenCode,
+    "gemini": Gemini,
+}
 
 
 def make_agent(name: str, config: Config, root: Path) -> Agent:
     """`name` is a built-in or a key of [agents]; `root` is the user's checkout."""
     settings = config.agents.get(name, AgentConfig())
-    return Command(Program.at(settings.command or (settings.use or name,), root), settings.args)
+    kind = settings.use or name
+    program = Program.at(settings.command or (kind,), root)
+    return (
+        ADAPTERS[kind](program, settings.model, settings.args) if kind in ADAPTERS else Command(program, settings.args)
+    )
 
 
 def installed() -> list[str]:

@@ -1,0 +1,113 @@
+"""Claude Code."""
+
+import os
+import re
+import time
+
+from frontier.agents.builtin import BuiltIn, Event, Events, option, plus, since, tool_line
+from frontier.agents.failures import Failure, classify
+from frontier.agents.protocol import Access, Call, Ending, Launch, Usage
+
+# Hooks and servers named in the tree under test would run whatever the tools are, so only the user's settings count.
+_ALOOF = ("--permission-mode", "dontAsk", "--setting-sources", "user", "--strict-mcp-config")
+_MODES = {
+    # bypassPermissions would allow more, and is refused to root.
+    Access.WRITE: ("--permission-mode", "acceptEdits", "--allowedTools", "Bash"),
+    Access.RUN: (*_ALOOF, "--tools", "Read,Grep,Glob,Bash", "--allowedTools", "Bash"),
+    Access.READ: (*_ALOOF, "--tools", "Read,Grep,Glob"),
+}
+_STATUSES = {"authentication_failed": 401, "billing_error": 402, "rate_limit": 429, "server_error": 500}
+
+
+class Claude(BuiltIn):
+    title = "Claude Code"
+    package = "@anthropic-ai/claude-code"
+    login = "`claude auth login`, or set ANTHROPIC_API_KEY"
+    reports_cost = True
+
+    def launch(self, call: Call) -> Launch:
+        argv = [*self.program.argv, "-p", "--output-format", "stream-json", *_MODES[call.access]]
+        argv += ["--add-dir", str(call.scratch), "--verbose"]
+        argv += [*option("--model", self.model), *option("--resume", call.session), *self.args]
+        env = {
+            "CLAUDE_CODE_DISABLE_BACKGROUND_TASKS": "1",  # one would keep the process alive after its result
+            "CLAUDE_CODE_DISABLE_AUTO_MEMORY": "1",  # worktrees share it, so a worker's notes would reach its judge
+            "CLAUDE_CODE_MAX_RETRIES": os.environ.get("CLAUDE_CODE_MAX_RETRIES", "3"),
+        }
+        if not self.given("--fallback-model"):
+            env["CLAUDE_CODE_NO_MODEL_FALLBACK"] = "1"
+        return Launch(argv, env)
+
+    def stream(self, call: Call) -> Events:
+        return ClaudeEvents(self, call)
+
+    async def logged_out(self) -> bool:
+        if self.given("--settings"):  # may hold a key helper
+            return False
+        return bool(re.search(r'"loggedIn": ?false', (await self.program.ask("auth", "status")).tail))
+
+
+class ClaudeEvents(Events):
+    kind = ""  # of the latest API error
+    resets_at: float | None = None
+    last_message = ""
+    counted = Usage(cost_usd=0.0)  # up to the latest result
+
+    def on_event(self, event: Event) -> str:
+        match event["type"], event.get("subtype"):
+            case "system", "init":
+                self.session = str(event["session_id"])
+            case "system", "api_retry":
+                status = event.get("error_status")
+                message = f"{event.get('error')} (HTTP {status})" if status else "connection failed"
+                return self.retrying(classify(message, status, time.time() + event["retry_delay_ms"] / 1000))
+            case "system", "model_fallback":
+                return str(event["content"])
+            case "rate_limit_event", _:
+                limit = event["rate_limit_info"]
+                refused = limit["status"] == "rejected" and not limit.get("isUsingOverage")
+                self.resets_at = float(limit["resetsAt"]) if refused else None
+            case "assistant", _ if event.get("error"):
+                self.kind = str(event["error"])
+            case "assistant", _:
+                return self.on_message(event["message"])
+            case "result", _:
+                return self.on_result(event)
+        return ""
+
+    def on_message(self, message: Event) -> str:
+        self.progress()
+        self.kind = ""
+        if message["id"] != self.last_message:  # these count if no result comes, and only a result has the cost
+            self.last_message, used = message["id"], message["usage"]
+            read = sum(used.get(f"{kind}input_tokens") or 0 for kind in ("", "cache_read_", "cache_creation_"))
+            self.usage = Usage(self.usage.input_tokens + read, self.usage.output_tokens + used["output_tokens"])
+        blocks = [block for block in message["content"] if block["type"] in ("text", "tool_use")]
+        return "\n".join(b["text"] if b["type"] == "text" else tool_line(b["name"], b["input"]) for b in blocks)
+
+    def on_result(self, result: Event) -> str:
+        said = ""
+        text = str(result.get("result") or "; ".join(result.get("errors") or ()))
+        reason = result.get("terminal_reason") or "completed"
+        if not result["is_error"] and reason == "completed":
+            self.progress()
+            self.finished, self.text = True, text
+        elif reason == "prompt_too_long":
+            said = self.fail(Failure(Ending.OVERFLOW, text))
+        elif result["is_error"] and result["subtype"] == "success":  # so it names an API error
+            said = self.fail(classify(text, result.get("api_error_status") or _STATUSES.get(self.kind), self.resets_at))
+        else:
+            said = self.fail(Failure(Ending.CRASHED, text if result["is_error"] and text else str(reason)))
+        self.count(result)
+        return said
+
+    def count(self, result: Event) -> None:
+        own = result.get("model_usage_since_last_result")
+        models = (result["modelUsage"] if own is None else own).values()
+        read = ("inputTokens", "cacheReadInputTokens", "cacheCreationInputTokens")
+        used = Usage(
+            sum(int(model.get(kind, 0)) for model in models for kind in read),
+            sum(int(model["outputTokens"]) for model in models),
+            sum(float(model["costUSD"]) for model in models),
+        )
+        self.usage = self.counted = since(self.call.spent, used) if own is None else plus(self.counted, used)

@@ -1,0 +1,121 @@
+"""Codex. It is the only one of the five that confines its own commands."""
+
+import functools
+import os
+import re
+import subprocess
+from pathlib import Path
+
+from frontier.agents.builtin import BuiltIn, Event, Events, option, since, tool_line
+from frontier.agents.failures import classify, is_rate_limit
+from frontier.agents.program import PATIENCE
+from frontier.agents.protocol import Access, Call, Launch, Usage
+from frontier.errors import Problem
+from frontier.text import last_lines, one_line
+
+_GIT_STORES = ("objects", "refs", "logs", "reftable", "lfs", "rr-cache")  # enough to commit; no hooks, no config
+_CACHES = (
+    *(".cache", "Library/Caches", ".npm", ".yarn/berry", ".local/share/pnpm", "Library/pnpm", ".bun/install/cache"),
+    *(".local/share/uv", ".cargo", "go/pkg", ".m2", ".gradle", ".ivy2", ".nuget", ".dotnet", ".local/share/NuGet"),
+    *(".gem", ".bundle", ".hex", ".pub-cache", ".ccache"),
+)
+_CACHE_VARIABLES = (
+    *("XDG_CACHE_HOME", "UV_CACHE_DIR", "PIP_CACHE_DIR", "npm_config_cache", "CARGO_HOME", "CARGO_TARGET_DIR"),
+    *("GOCACHE", "GOMODCACHE", "GRADLE_USER_HOME", "NUGET_PACKAGES"),
+)
+_SANDBOX_FLAGS = ("-s", "--sandbox", "--dangerously-bypass-approvals-and-sandbox", "--yolo")
+_NO_SANDBOX = re.compile("bwrap|bubblewrap|namespace", re.IGNORECASE)
+
+
+class Codex(BuiltIn):
+    title = "Codex"
+    package = "@openai/codex"
+    login = "`codex login`, or set CODEX_API_KEY"
+    reports_cost = False
+
+    def launch(self, call: Call) -> Launch:
+        # A login shell would replace PATH, and lose an active virtualenv.
+        argv = [*self.program.argv, "exec", "--json", "-c", 'approval_policy="never"', "-c", "allow_login_shell=false"]
+        if not self.given(*_SANDBOX_FLAGS):
+            nests = not call.fenced or _sandbox_nests(self.program.argv)
+            mode = "read-only" if call.access is Access.READ else "workspace-write"
+            argv += ["--sandbox", mode if nests else "danger-full-access"]
+        if call.access is not Access.READ:
+            argv += ["-c", "sandbox_workspace_write.network_access=true"]  # binding loopback needs it too
+            argv += [arg for path in _writable(call) for arg in ("--add-dir", str(path))]
+        return Launch([*argv, *option("--model", self.model), *self.args, *option("resume", call.session), "-"])
+
+    def stream(self, call: Call) -> Events:
+        return CodexEvents(self, call)
+
+    async def logged_out(self) -> bool:
+        if self.args or any(os.environ.get(key) for key in ("CODEX_API_KEY", "OPENAI_API_KEY", "OPENAI_BASE_URL")):
+            return False
+        home = Path(os.environ.get("CODEX_HOME") or Path.home() / ".codex")
+        for path in home / "config.toml", Path("/etc/codex/config.toml"):
+            if os.access(path, os.R_OK) and re.search(b"model_provider|base_url", path.read_bytes()):
+                return False
+        return "Not logged in" in (await self.program.ask("login", "status")).tail
+
+    async def problem(self) -> Problem | None:
+        if (problem := await super().problem()) or self.given(*_SANDBOX_FLAGS):
+            return problem
+        trial = await self.program.ask("sandbox", "--", "true")
+        if trial.ok or not _NO_SANDBOX.search(trial.tail):
+            return None
+        return Problem(
+            f"Codex's sandbox cannot start here, so it could run no command ({one_line(last_lines(trial.tail, 1))}).",
+            "Allow user namespaces or, in a container that is sandbox enough, give this agent "
+            'args = ["--sandbox", "danger-full-access"] in frontier.toml.',
+        )
+
+
+@functools.cache
+def _sandbox_nests(program: tuple[str, ...]) -> bool:
+    """Some systems allow bubblewrap, but not inside bubblewrap. The fence is then the only sandbox."""
+    argv = ["bwrap", "--dev-bind", "/", "/", *program, "sandbox", "--", "true"]
+    try:
+        trial = subprocess.run(argv, stdin=subprocess.DEVNULL, capture_output=True, timeout=PATIENCE)
+    except (OSError, subprocess.TimeoutExpired):
+        return True
+    return trial.returncode == 0 or not _NO_SANDBOX.search(trial.stderr.decode(errors="replace"))
+
+
+def _writable(call: Call) -> list[Path]:
+    paths = [Path.home() / cache for cache in _CACHES]
+    paths += [Path(os.environ[name]) for name in _CACHE_VARIABLES if os.path.isabs(os.environ.get(name, ""))]
+    if call.access is Access.WRITE:
+        # A rebase needs a lock file in the common directory itself, whose hooks and config only the fence can guard.
+        paths += [call.git_dir, *([call.common_dir] if call.fenced else (call.common_dir / s for s in _GIT_STORES))]
+    return [path for path in paths if os.path.isdir(path)]
+
+
+class CodexEvents(Events):
+    def on_event(self, event: Event) -> str:
+        match event["type"], event.get("item", {}).get("type"):
+            case "thread.started", _:
+                self.session = str(event["thread_id"])
+            case "item.started" | "item.completed", "command_execution":
+                self.progress()
+                return tool_line("shell", event["item"]) if event["type"] == "item.started" else ""
+            case "item.completed", "file_change":
+                self.progress()
+                return "\n".join(tool_line(change["kind"], change) for change in event["item"]["changes"])
+            case "item.completed", "agent_message":
+                self.progress()
+                self.text = str(event["item"]["text"])
+                return self.text
+            case "error", _ if match := re.match(r"Reconnecting\.\.\. (.*?) \((.*)\)$", event["message"], re.DOTALL):
+                failure = classify(match[2])
+                if is_rate_limit(failure) and not failure.retry_at:
+                    self.stop(failure)  # it is about to sleep for as long as the server asked, and does not say
+                # Numbered tries end by themselves. Waiting for the network does not.
+                return self.retrying(failure, most=None if "/" in match[1] else 3)
+            case "turn.failed", _:
+                return self.fail(classify(event["error"]["message"]))
+            case "turn.completed", _:
+                self.progress()
+                self.finished = True
+                total = Usage(int(event["usage"]["input_tokens"]), int(event["usage"]["output_tokens"]))
+                self.usage = since(self.call.spent, total)
+        return ""

@@ -1,0 +1,117 @@
+"""What an error event means. Only the text of error events comes here, never a reply or a tool's output."""
+
+import re
+import time
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from zoneinfo import ZoneInfo
+
+from frontier.agents.protocol import Ending
+
+LONGEST = 4000  # characters of a message that are read
+
+
+def _any(*patterns: str) -> re.Pattern[str]:
+    return re.compile("|".join(patterns), re.IGNORECASE | re.DOTALL)
+
+
+_STATUS = _any(r"^([45]\d\d)\b", r"\bstatus:? ([45]\d\d)\b", r"API error \(([45]\d\d)\)", r'"code": ?([45]\d\d)\b')
+_OVERFLOW = _any(
+    r"(prompt|input) (is )?too long",
+    r"context[ _](window|length|size)",
+    r"token count.*exceeds",
+    r"maximum prompt length",
+    r"request_too_large",
+)
+# Google says "exceeded your current quota" for a limit that lifts by itself, and OpenAI for an empty account.
+_CREDIT = _any(
+    r"credit balance|out of credit|credits are depleted|insufficient[ _](quota|credit|balance|funds)",
+    r"spend(ing)? cap|^quota exceeded\. check your plan|exceeded your current quota.*openai",
+)
+_LOGIN = _any(
+    r"not logged in|(sign|log) in again|run /login|authentication_error|unauthenticated|invalid_grant",
+    r"api[ _-]?key (is )?(not valid|missing|expired)|(invalid|incorrect|no) (x-)?api[ _-]?key",
+    r"missing environment variable|could not (be refreshed|load credentials)|token (has |is )?(expired|revoked)",
+)
+_LIMIT = _any(r"rate.?limit|too many requests|throttl|(usage|session|weekly|your) limit|quota|resource.{0,10}exhausted")
+_OUTAGE = _any(
+    r"overloaded|unavailable|at capacity|high demand|(server|internal|network).error|\"api_error\"|timed out",
+    r"connect(ion)? (error|failed|refused|reset|closed|to api)|fetch failed|socket hang up|^terminated",
+    r"\bE(CONNRESET|CONNREFUSED|TIMEDOUT|NOTFOUND|AI_AGAIN)\b|stream (ended|disconnected)|malformed response",
+)
+
+_UNITS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
+_AMOUNT = r"(\d{1,9}(?:\.\d+)?) ?(ms|[smhd])(?:ec(?:ond)?|in(?:ute)?|our|r|ay)?s?(?![a-z])"
+_SPAN = _any(rf"(?:again|retry|retrying|resets?) (?:in|after) ~?((?:{_AMOUNT},? ?)+)")
+_EPOCH = _any(r"(?:limit reached\||resets_?at\W{1,4})(\d{10})\b")
+_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+_CLOCK = _any(
+    r"(?:again|resets?|access) (?:at |on )?"
+    rf"(?:(?P<iso>\d{{4}}-\d\d-\d\d)(?: at)?[ T]|(?P<month>{'|'.join(_MONTHS)})[a-z]* (?P<day>\d\d?)(?:st|nd|rd|th)?,? "
+    r"(?:\d{4},? )?(?:at )?)?"
+    r"(?P<hour>\d\d?)(?=:\d\d|\s?[ap]m)(?::(?P<minute>\d\d))?(?::\d\d)?\s?(?P<half>[ap]m)?"
+    r"(?: ?\((?P<zone>[\w/+-]+)\)| ?(?P<utc>UTC|Z)\b)?"
+)
+
+
+@dataclass(frozen=True)
+class Failure:
+    ending: Ending
+    message: str
+    retry_at: float | None = None
+    no_credit: bool = False
+
+
+def classify(message: str, status: int | None = None, retry_at: float | None = None) -> Failure:
+    """`status` is the HTTP status and `retry_at` the reset, where the event has fields for them."""
+    message = message[:LONGEST]
+    if status is None and (match := _STATUS.search(message)):
+        status = int(match[match.lastindex or 0])
+    retry_at = retry_at or stated_reset(message)
+    limit = status == 429 or _LIMIT.search(message)
+    if status == 413 or (_OVERFLOW.search(message) and not limit):
+        return Failure(Ending.OVERFLOW, message)
+    if retry_at and limit:  # even if it also offers to sell credit
+        return Failure(Ending.LIMITED, message, retry_at)
+    if status == 402 or _CREDIT.search(message):
+        return Failure(Ending.LOCKED_OUT, message, no_credit=True)
+    if status in (401, 403) or _LOGIN.search(message):
+        return Failure(Ending.LOCKED_OUT, message)
+    if (status in (408, 429) or status >= 500) if status else (limit or _OUTAGE.search(message)):
+        return Failure(Ending.LIMITED, message, retry_at)
+    return Failure(Ending.CRASHED, message)
+
+
+def is_rate_limit(failure: Failure) -> bool:
+    """As against an outage."""
+    return failure.ending is Ending.LIMITED and bool(_LIMIT.search(failure.message))
+
+
+def stated_reset(message: str) -> float | None:
+    """When the message says that a limit lifts, in seconds since the epoch."""
+    if match := _EPOCH.search(message):
+        return float(match[1])
+    if match := _SPAN.search(message):
+        return time.time() + sum(float(n) * _UNITS[unit] for n, unit in re.findall(_AMOUNT, match[1].lower()))
+    try:
+        return _next_time(match) if (match := _CLOCK.search(message)) else None
+    except (ValueError, KeyError, OSError):  # no such date or zone
+        return None
+
+
+def _next_time(clock: re.Match[str]) -> float:
+    zone = ZoneInfo(clock["zone"] or "UTC") if clock["zone"] or clock["utc"] else None  # None: local time
+    # Notices drop the seconds, so a time that has just passed is not tomorrow's.
+    earliest = datetime.fromtimestamp(time.time() - 600, zone)
+    hour = int(clock["hour"])
+    if clock["half"]:
+        hour = hour % 12 + (12 if clock["half"].lower() == "pm" else 0)
+    when = earliest.replace(hour=hour, minute=int(clock["minute"] or 0), second=0, microsecond=0)
+    if clock["iso"]:
+        when = datetime.combine(datetime.fromisoformat(clock["iso"]), when.timetz())
+    elif clock["month"]:
+        date = _MONTHS.index(clock["month"].lower()) + 1, int(clock["day"])
+        when = when.replace(when.year + (date < (when.month, when.day)), *date)
+    elif when < earliest:
+        when += timedelta(days=1)
+    return when.timestamp()

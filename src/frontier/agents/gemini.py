@@ -1,0 +1,109 @@
+"""Gemini CLI."""
+
+import os
+import re
+import tempfile
+from pathlib import Path
+
+import tomli_w
+
+from frontier.agents.builtin import WITH_STDERR, BuiltIn, Event, Events, last_words, option, tool_line
+from frontier.agents.failures import Failure, classify
+from frontier.agents.protocol import Access, Call, Ending, Launch, Reply, Usage
+from frontier.process import Exit
+
+# Leaving plan mode approves everything, and a subagent has tools of its own.
+_ALOOF = ("enter_plan_mode", "exit_plan_mode", "invoke_agent", "write_file", "replace", "web_fetch", "mcp_*")
+_DENIED = {Access.RUN: _ALOOF, Access.READ: (*_ALOOF, "run_shell_command")}
+_LOGINS = ("GEMINI_API_KEY", "GOOGLE_API_KEY", "GOOGLE_GENAI_USE_", "GOOGLE_GEMINI_BASE_URL", "CLOUD_SHELL")
+_LOGINS_ELSEWHERE = ("GEMINI_CLI_USE_COMPUTE_ADC", "GEMINI_CLI_SYSTEM_", "GEMINI_CLI_HOME")
+_NO_LOGIN = 41  # its exit code
+_STATUSES = {status % 256: status for status in (401, 402, 403, 429, 500, 502, 503, 504)}  # by exit code
+
+
+class Gemini(BuiltIn):
+    title = "Gemini CLI"
+    package = "@google/gemini-cli"
+    login = "`gemini` and sign in with /auth, or set GEMINI_API_KEY"
+    reports_cost = False
+
+    def launch(self, call: Call) -> Launch:
+        scratch = _without_commas(call.scratch)
+        argv = [*WITH_STDERR, *self.program.argv, "--output-format", "stream-json", "--skip-trust"]
+        argv += ["--include-directories", str(scratch)]
+        if call.access is not Access.WRITE:
+            rule = {"toolName": _DENIED[call.access], "decision": "deny", "priority": 999}
+            (scratch / "policy.toml").write_text(tomli_w.dumps({"rule": [rule]}))
+            # The flag takes the place of the user's own policies, so they are named again.
+            argv += ["--policy", str(scratch / "policy.toml"), "--policy", str(_home() / ".gemini/policies")]
+        argv += ["--approval-mode", "default" if call.access is Access.READ else "yolo"]
+        return Launch([*argv, *option("--model", self.model), *option("--resume", call.session), *self.args])
+
+    def stream(self, call: Call) -> Events:
+        return GeminiEvents(self, call)
+
+    async def logged_out(self) -> bool:
+        """It has no command for this, so look for a sign of a login wherever it would."""
+        if any(name.startswith(_LOGINS + _LOGINS_ELSEWHERE) for name in os.environ):
+            return False
+        folders = [_home(), self.program.root, *self.program.root.parents]
+        files = [folder / name for folder in folders for name in (".gemini/settings.json", ".gemini/.env", ".env")]
+        for folder in "/etc/gemini-cli", "/Library/Application Support/GeminiCli":
+            files += Path(folder).glob("*.json")
+        sign = re.compile("|".join(["selected(Auth)?Type", *_LOGINS]).encode())
+        return not any(os.path.isfile(f) and os.access(f, os.R_OK) and sign.search(f.read_bytes()) for f in files)
+
+
+def _home() -> Path:
+    return Path(os.environ.get("GEMINI_CLI_HOME") or Path.home())
+
+
+def _without_commas(folder: Path) -> Path:
+    """It splits paths at commas, and would then run without the policy."""
+    if "," not in str(folder):
+        return folder
+    link = Path(tempfile.mkdtemp(prefix="frontier-")) / "scratch"
+    link.symlink_to(folder)
+    return link
+
+
+class GeminiEvents(Events):
+    error = ""  # the latest error event's message
+
+    def on_event(self, event: Event) -> str:
+        match event["type"]:
+            case "init":
+                self.session = str(event["session_id"])
+            case "message" if event["role"] == "assistant":
+                self.progress()
+                self.text += event["content"]
+            case "tool_use":
+                self.progress()
+                said, self.text = self.text, ""
+                return f"{said}\n{tool_line(event['tool_name'], event['parameters'])}".strip()
+            case "error":
+                self.error = str(event["message"])
+                return self.error
+            case "result":
+                return self.on_result(event)
+        return ""
+
+    def on_result(self, result: Event) -> str:
+        if result["status"] == "success":
+            self.progress()
+            self.finished, said = True, self.text
+        else:
+            said = self.fail(classify(result.get("error", {}).get("message") or self.error or "no reason given"))
+        self.usage = Usage(int(result["stats"]["input_tokens"]), int(result["stats"]["output_tokens"]))
+        return said
+
+    def on_text(self, line: str) -> str:
+        return self.retrying(classify(line), most=3) if re.match(r"Attempt \d+ failed", line) else ""
+
+    def reply(self, exit: Exit) -> Reply:
+        # Its error event leaves out the HTTP status, which only the exit code gives.
+        if self.failure and not self.stopped and exit.code in _STATUSES:
+            self.failure = classify(self.failure.message, _STATUSES[exit.code])
+        elif not self.started and exit.code == _NO_LOGIN:
+            self.failure = Failure(Ending.LOCKED_OUT, last_words(exit.tail))
+        return super().reply(exit)

@@ -1,0 +1,110 @@
+"""OpenCode. It has no final event, and tells of its retries only in its log."""
+
+import dataclasses
+import json
+import os
+import re
+import time
+
+from frontier.agents.builtin import WITH_STDERR, BuiltIn, Event, Events, option, tool_line
+from frontier.agents.failures import Failure, classify, is_rate_limit
+from frontier.agents.protocol import Access, Call, Ending, Launch, Reply
+from frontier.process import Exit
+
+_ALOOF = ("edit", "task", "webfetch", "websearch", "*_*")  # the tools of MCP servers are named server_tool
+_DENIED = {Access.WRITE: (), Access.RUN: _ALOOF, Access.READ: (*_ALOOF, "bash")}
+# --auto answers yes to what would be asked, and keeps what is denied. --pure loads no plugins.
+_MODES = {Access.WRITE: ("--auto",), Access.RUN: ("--auto", "--pure"), Access.READ: ("--pure",)}
+_RETRY = re.compile(r'timestamp=\S+ .*?message="stream error" .*?session\.id=(\S+) small=false .*?error\.error=(".*")')
+
+
+class OpenCode(BuiltIn):
+    title = "OpenCode"
+    package = "opencode-ai"
+    login = "`opencode auth login`, or set the provider's API key"  # some models need neither, so none is required
+    reports_cost = True
+
+    def launch(self, call: Call) -> Launch:
+        argv = [*WITH_STDERR, *self.program.argv, "run", "--format", "json", "--print-logs", "--log-level", "ERROR"]
+        argv += ["--agent", "frontier", *_MODES[call.access], "--dir", str(call.cwd)]
+        argv += ["--title", f"frontier {call.cwd.name}"]  # saves a request for one
+        argv += [*option("--model", self.model), *option("--session", call.session), *self.args]
+        outside = {"*": "deny", f"{call.scratch}/*": "allow"}
+        permission = {**dict.fromkeys(_DENIED[call.access], "deny"), "external_directory": outside}
+        settings = json.dumps(
+            {
+                "$schema": "https://opencode.ai/config.json",
+                "share": "disabled",
+                "snapshot": False,
+                "experimental": {"continue_loop_on_deny": True},  # or a refusal ends the call, with no reply
+                "agent": {"frontier": {"mode": "primary", "permission": permission}},
+            }
+        )
+        if not os.environ.get("OPENCODE_CONFIG_CONTENT"):
+            return Launch(argv, {"OPENCODE_CONFIG_CONTENT": settings})
+        (call.scratch / "opencode.json").write_text(settings)
+        return Launch(argv, {"OPENCODE_CONFIG": str(call.scratch / "opencode.json")})
+
+    def stream(self, call: Call) -> Events:
+        return OpenCodeEvents(self, call)
+
+
+class OpenCodeEvents(Events):
+    overflows = 0  # since the last tool call
+    erred = False
+
+    def on_event(self, event: Event) -> str:
+        self.session = str(event.get("sessionID") or self.session)
+        match event["type"]:
+            case "step_start":
+                self.finished, self.text = False, ""
+            case "text":
+                self.text += event["part"]["text"]
+                return str(event["part"]["text"])
+            case "tool_use":
+                self.progress()
+                self.overflows = 0
+                return tool_line(event["part"]["tool"], event["part"]["state"]["input"])
+            case "step_finish":
+                return self.on_step(event["part"])
+            case "error":
+                self.erred = True
+                return self.on_error(event["error"]["name"], event["error"].get("data", {}))
+        return ""
+
+    def on_step(self, step: Event) -> str:
+        said = ""
+        if step["reason"] == "unknown":  # it would ask again for ever, with no pause
+            said = self.retrying(Failure(Ending.LIMITED, "the model's stream ended early"), most=5)
+        elif step["reason"] == "length":
+            said = self.fail(Failure(Ending.OVERFLOW, "the reply was cut off at the model's limit"))
+        else:
+            self.progress()
+            self.finished = step["reason"] == "stop"
+        used = step["tokens"]
+        self.add_usage(used["input"] + sum(used["cache"].values()), used["output"] + used["reasoning"], step["cost"])
+        return said
+
+    def on_error(self, name: str, data: Event) -> str:
+        message = str(data.get("message") or name)
+        if name == "ContextOverflowError":
+            self.overflows += 1
+            if self.overflows > 1:  # compacting did not help, and it would go round again
+                self.stop(Failure(Ending.OVERFLOW, message))
+            return self.fail(Failure(Ending.OVERFLOW, message))
+        wait = str((data.get("responseHeaders") or {}).get("retry-after"))
+        status = 401 if name == "ProviderAuthError" else data.get("statusCode")
+        return self.fail(classify(message, status, time.time() + int(wait) if wait.isdecimal() else None))
+
+    def on_text(self, line: str) -> str:
+        if not (match := _RETRY.match(line)):
+            return ""
+        self.session = self.session or match[1]
+        failure = classify(json.JSONDecoder().raw_decode(match[2])[0].removeprefix("AI_APICallError: "))
+        if is_rate_limit(failure) and not failure.retry_at:
+            self.stop(failure)  # it is about to sleep for as long as the server asked, and does not say
+        return self.retrying(failure, most=4) if failure.ending is Ending.LIMITED else ""
+
+    def reply(self, exit: Exit) -> Reply:
+        recovered = self.finished and self.erred and exit.code == 1  # any error event makes it exit 1
+        return super().reply(dataclasses.replace(exit, code=0) if recovered else exit)

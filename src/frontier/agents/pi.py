@@ -1,0 +1,57 @@
+"""pi. It has no permissions, so the list of tools is the only limit."""
+
+from frontier.agents.builtin import BuiltIn, Event, Events, option, tool_line
+from frontier.agents.failures import Failure, classify
+from frontier.agents.protocol import Access, Call, Ending, Launch
+
+_ALOOF = ("--no-approve", "--no-mcp")  # no extensions from the tree under test; --tools leaves MCP tools on
+_MODES = {
+    Access.WRITE: (),
+    Access.RUN: (*_ALOOF, "--tools", "read,grep,find,ls,bash"),
+    Access.READ: (*_ALOOF, "--tools", "read,grep,find,ls"),
+}
+
+
+class Pi(BuiltIn):
+    title = "pi"
+    package = "@earendil-works/pi-coding-agent"
+    login = "`pi auth login PROVIDER`, or set the provider's API key"
+    reports_cost = True
+
+    def launch(self, call: Call) -> Launch:
+        argv = [*self.program.argv, "-p", "--mode", "json", *_MODES[call.access]]
+        return Launch([*argv, *option("--model", self.model), *option("--session", call.session), *self.args])
+
+    def stream(self, call: Call) -> Events:
+        return PiEvents(self, call)
+
+    async def logged_out(self) -> bool:
+        return not self.args and "No models available" in (await self.program.ask("--list-models")).tail
+
+
+class PiEvents(Events):
+    def on_event(self, event: Event) -> str:
+        match event["type"]:
+            case "session":
+                self.session, self.started = str(event["id"]), False  # it has yet to look for a key
+            case "tool_execution_start":
+                return tool_line(event["toolName"], event["args"])
+            case "auto_retry_start":
+                return self.retrying(classify(event["errorMessage"]))
+            case "message_end" if event["message"]["role"] == "assistant":
+                return self.on_message(event["message"])
+        return ""
+
+    def on_message(self, message: Event) -> str:
+        reason = message["stopReason"]
+        if reason in ("stop", "toolUse"):
+            self.progress()
+            self.finished = reason == "stop"
+            said = self.text = "\n".join(block["text"] for block in message["content"] if block["type"] == "text")
+        elif reason == "length":
+            said = self.fail(Failure(Ending.OVERFLOW, "the reply was cut off at the model's limit"))
+        else:
+            said = self.fail(classify(message.get("errorMessage") or reason))
+        used = message["usage"]
+        self.add_usage(used["input"] + used["cacheRead"] + used["cacheWrite"], used["output"], used["cost"]["total"])
+        return said
