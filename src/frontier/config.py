@@ -183,6 +183,8 @@ def load(root: Path) -> Config:
         raise Refusal(Problem("The file is not UTF-8.", "Save it as UTF-8.", FILE)) from None
     except tomllib.TOMLDecodeError as error:
         raise Refusal(_syntax_problem(text, error)) from None
+    except (ValueError, RecursionError):
+        raise Refusal(Problem("A value is too long or too deeply nested.", "Simplify it.", FILE)) from None
     reader = _Reader(text)
     config: Config = reader.read(Config, data, ())
     if not reader.problems:
@@ -196,6 +198,7 @@ def _syntax_problem(text: str, error: tomllib.TOMLDecodeError) -> Problem:
     lines = text.split("\n")
     number = int(match[1]) if (match := re.search(r"at line (\d+)", str(error))) else len(lines)
     causes = {
+        "\0": "Save the file as UTF-8.",
         "[“”‘’]": "Replace the curly quotes with straight ones.",
         "[\xa0\u2000-\u200b\u3000\ufeff]": "Replace the no-break or invisible space with a plain one.",
         r"\\": "Put text that holds a backslash in single quotes.",

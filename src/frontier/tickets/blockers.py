@@ -21,6 +21,7 @@ _COMMA = rf"[,，、&+→]|\s/\s|<br\s?/?>|(?<![\w-]){words.AND}(?![\w-])"
 _BREAK = re.compile(rf"{_WHOLE}|(?P<stop>{_FULL_STOP})|(?P<dash>{_DASH})|(?P<comma>{_COMMA})|(?P<wrap>\n)", re.I)
 _SENTENCE = re.compile(rf"{LINK.pattern}|`[^`]{{0,300}}`|(?P<stop>{_FULL_STOP}|[()（）])")
 _JOIN = re.compile(rf"(?:[\s,，、&+/→]|->|<br\s?/?>|{words.AND}){{1,20}}", re.I)
+_NOISE = re.compile("(?m)[\u200b\ufeff]|^(?:[•・] ?|-(?=[#0-9]))")  # with bullets that Markdown does not know
 _BLANK = re.compile(r"[\s*_]*")
 _EMPTY = re.compile(r"[\s*_`\"'(（\[]*")
 _MENTION = re.compile(rf"\[|(?<![\w./-])(?:#\d|{words.TICKET}\s#?\d|0\d|[\w./-]{{1,200}}\.md\b)", re.I)
@@ -53,7 +54,7 @@ def read_blockers(draft: Draft, names: Names) -> Blockers:
 class _Reader:
     def __init__(self, entry: Entry, draft: Draft, names: Names, found: Blockers) -> None:
         self.entry, self.draft, self.names, self.found = entry, draft, names, found
-        self.text = re.sub(r"[^\S\n]+", " ", re.sub("[\u200b\ufeff]", "", entry.text)).strip()
+        self.text = re.sub(r"[^\S\n]+", " ", _NOISE.sub("", entry.text)).strip()
         if not self.text.isascii():
             self.text = self.text.translate(str.maketrans("０１２３４５６７８９＃‑−", "0123456789#--"))
 
@@ -67,6 +68,8 @@ class _Reader:
             self.after_none(none.end())
         elif dash := re.match(r"[—–-]+\s*(?=[(（])|[—–]+\s*(?=none)", text, re.I):
             self.after_none(dash.end())
+        elif words.REMARK.match(text):
+            self.after_none(0)
         elif self.entry.aside and not self.is_blocker(0, strict=True):
             self.remarks(0, len(text))
         else:
@@ -75,10 +78,12 @@ class _Reader:
     def clauses(self) -> None:
         """Walks the clauses. A list goes on until a dash or other words start explaining it."""
         text, position = self.text, 0
-        listing, after = True, ""
+        listing, after, stopped = True, "", False
         while (position := match_end(_BLANK, text, position)) < len(text):
-            explains = after == "dash"
-            if (listing and self.reference(position)) or (not explains and self.is_blocker(position, after == "stop")):
+            explains, stopped = after == "dash", stopped or (after == "stop" and not listing)
+            if listing and after == "stop" and self.reference(position) and not self.is_blocker(position, strict=False):
+                listing = not words.SOFT.search(text, position, self.clause_end(position)[0])  # "01; 02 is optional"
+            if (listing and self.reference(position)) or (not explains and self.is_blocker(position, stopped)):
                 position = self.take(position)
                 end, following, after = self.clause_end(position)
                 listing = not words.WORD.search(text, position, end)
@@ -149,7 +154,9 @@ class _Reader:
                 break
             end = found.end
         rest = re.split(r"[,;.(（，。；—]", self.text[end : end + 200])[0].strip()
-        return bool(STOP.match(self.text, end)) or not (strict or words.VERB.match(rest) or words.SOFT.search(rest))
+        return bool(STOP.match(self.text, end)) or not (
+            strict or words.VERB.match(rest) or self.is_soft(end, end + len(rest) + 1)
+        )
 
     def take(self, start: int) -> int:
         """Records the references that follow one another from here, and returns where they end."""
@@ -214,7 +221,7 @@ class _Reader:
         """Prose after the blockers, which counts only where it says that something else must happen too."""
         for first, last in self.sentences(start, end):
             text = self.text[first:last]
-            if words.SOFT.search(text):
+            if self.is_soft(first, last):
                 continue
             demands = words.GATE.search(text) and (
                 adds
@@ -222,7 +229,7 @@ class _Reader:
                 or re.search(r"(?i)blocked (by|on)|wait(s|ing)? (for|on)|first\W*$|^\W*(needs|requires|depends)", text)
             )
             outside = words.OUTSIDE.search(text) or (joined and _OTHER_WORK.match(text))
-            if demands or outside or (adds and self.reference(first)):
+            if demands or outside or (adds and not words.REASON.match(text)):
                 self.demand(first, last)
 
     def after_none(self, start: int) -> None:
@@ -235,8 +242,16 @@ class _Reader:
             # "Cannot start until" is no softer for its "not".
             hard = re.search(r"(?i)\buntil\b|\bnot (?:\w+ )?before\b|\bwithout (?:the|an?)\b", text)
             asks = but or words.GATE.search(text) or words.OUTSIDE.search(text) or (only_here and "feature" in text)
-            if hard or (asks and not words.SOFT.search(text)):
+            if hard or (asks and not self.is_soft(last - len(text), last)):
                 self.demand(last - len(text), last)
+
+    def is_soft(self, start: int, end: int) -> bool:
+        """Whether a sentence only advises, denies a blocker, or says what this ticket blocks."""
+        text = self.text[start:end].strip(" —–-,")
+        if words.SOFT.search(text) or words.REVERSE.search(text):
+            return True
+        # After "but", a "not" is more often bad news: "but the key has not come".
+        return bool(words.DENIAL.search(text)) and not words.BUT.match(text)
 
     def demand(self, start: int, end: int) -> None:
         """A sentence that asks for something: the tickets that it names, or else itself."""

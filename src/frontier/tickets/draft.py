@@ -1,5 +1,6 @@
 """One file read by itself: everything but which tickets its blockers name."""
 
+import os
 import re
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,6 +12,7 @@ from frontier.tickets.fields import Entry, Field, read_fields
 from frontier.tickets.model import Criterion, State, Ticket
 
 LARGEST = 1_000_000
+LONGEST_BLOCKERS = 100_000
 NUMBER = r"\d{1,9}(?:\.\d{1,4}){0,3}[a-zA-Z]?"
 _FILE_NUMBER = re.compile(
     rf"(?!\d{{4}}-\d\d-\d\d)((?:[A-Z]{{1,12}}-?|(?:issue|ticket|task)[-_]?)?{NUMBER})(?:[-_.\s–—]+|$|(?=[^\x00-\x7f]))"
@@ -36,7 +38,7 @@ class Draft:
 
 def shown(path: Path) -> str:
     """A path as short as it can be while it still opens from the current directory."""
-    return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
+    return str(path).removeprefix(os.path.join(os.getcwd(), ""))
 
 
 def split_name(stem: str) -> tuple[str, str]:
@@ -96,7 +98,10 @@ def read_draft(text: str, path: Path, file: str, folder: str, vocabulary: status
         notes=tuple(validation.notes),
     )
     declared = status.declared(fields, vocabulary)
-    blockers = [field for field in fields if field.name == "blockers" or (field.name == "after" and field.top)]
+    blockers = [field for field in fields if field.name == "blockers" or _is_order(field)]
+    if sum(len(entry.text) for field in blockers for entry in field.entries) > LONGEST_BLOCKERS:
+        what = f"The blockers take over {LONGEST_BLOCKERS:,} characters."
+        raise Refusal(Problem(what, "Use a range, such as 01-99.", f"{where}:{blockers[0].line + 1}"))
     priority = next(iter(_values(fields, "priority", top=True)), "")
     return Draft(
         ticket,
@@ -110,6 +115,15 @@ def read_draft(text: str, path: Path, file: str, folder: str, vocabulary: status
         ),
         priority=int(priority) if re.fullmatch(r"\d", priority) else 2,
         problems=(*validation.problems, *boundary.problems),
+    )
+
+
+def _is_order(field: Field) -> bool:
+    """`After: 02` is a blocker. `After: the page loads` is not."""
+    return (
+        field.name == "after"
+        and field.top
+        and any(re.match(r"[#`\[]|\d+\b(?! [a-z])|0\d", e.text) for e in field.entries)
     )
 
 

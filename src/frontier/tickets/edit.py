@@ -29,15 +29,20 @@ def set_status(text: str, word: str) -> str:
         if not field.value and not line[: field.start].endswith((" ", "\t", '"', "'")):
             value = " " + value
         document.lines[field.line] = line[: field.start] + value + line[field.start + len(field.value) :]
-    if not declared:
-        _add_status(document, fields, word)
+    if declared:
+        # A value under a heading can, once changed, run on from the line above it.
+        edited = status.declared(read_fields(markdown.parse(_text(document))), words.STATUSES)
+        if any(word in field.value for field in edited) or declared[0].name == "label":
+            return _text(document)
+        document = markdown.parse(text)
+    _add_status(document, fields, word)
     return _text(document)
 
 
 def _with_word(value: str, word: str) -> str:
     if not value:
         return word
-    if phrase := _PHRASE.match(value):
+    if (phrase := _PHRASE.match(value)) and phrase[1].count(" ") < 4:
         before, after = value[: phrase.start(1)], value[phrase.end() :]
         if status.read_status(f"{before}done{after}", words.STATUSES).state is State.DONE:
             return before + word + after

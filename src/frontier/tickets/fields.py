@@ -3,12 +3,13 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 from frontier.tickets.markdown import CODE_SPAN, MARKERS, Block, Document, heading_name, match_end
 from frontier.tickets.words import FIELDS, NONE, STATUSES, WORD, key
 
 _KEY = re.compile(
-    r"[^\w`\[\"'“(]{0,8}_{0,2}([^\W_][\w /-]{0,40}?)(?:\s?[(（][^()]{0,30}[)）])?"
+    r"[^\w`\[\"'“(]{0,8}_{0,2}([^\W_][\w\s/-]{0,40}?)(?:\s?[(（](?!was )[^()]{0,30}[)）])?"
     r"[*_]{0,3}\s?[:：](?!//)(?:[*_]{1,3}(?!\w))?\s*"
 )
 _BOLD_KEY = re.compile(r"(?:\*\*|__)([^*_:：]{1,40})(?:\*\*|__)\s*(?:[—–=-]\s)?\s*")
@@ -104,11 +105,12 @@ def _in_lines(blocks: list[Block], index: int) -> Iterator[Field]:
             while last and end < len(keys) and not keys[end] and block.kind == "text":
                 end += 1
             wrapped = [more.lstrip("> \t") for more in block.lines[n + 1 : end]]
-            entries = [Entry(_unwrap([value, *wrapped]), block.line + n)]
+            entries = _wrapped_entries([value, *wrapped], block.line + n)
             lines = set(range(block.line + n, block.line + end))
-            if last and end == len(keys) and entries[0].text[-1:] in ":：":
+            if last and end == len(keys) and entries[-1].text[-1:] in ":：":
                 below = _list_below(blocks, index)
-                entries = [*_entries(below)] or entries
+                lead_in = [entry for entry in entries if re.search(r"\d", entry.text)]
+                entries = [*lead_in, *_entries(below)] if below else entries
                 lines.update(block.line for block in below)
             field = Field(name, block.line + n, start, value, tuple(entries), not block.under, block.depth > 0)
             if not value and wrapped:
@@ -118,8 +120,17 @@ def _in_lines(blocks: list[Block], index: int) -> Iterator[Field]:
             yield replace(field, lines=frozenset(lines), listed=field.listed and block.kind == "text")
 
 
+def _wrapped_entries(lines: list[str], first: int) -> list[Entry]:
+    """A value may wrap, but a new sentence below a short and finished line is the text that follows the field."""
+    for n, (above, line) in enumerate(pairwise(lines), 1):
+        finished = 0 < len(above) < 50 and not re.search(r"(?:[,;:(—–-]|\band)\s*$", above)
+        if finished and re.match(r"\s*[*_]*[A-Z][a-z]* ", line):
+            return [Entry(_unwrap(lines[:n]), first), Entry(_unwrap(lines[n:]), first + n, aside=True)]
+    return [Entry(_unwrap(lines), first)]
+
+
 def _unwrap(lines: list[str]) -> str:
-    return "\n".join(line.strip() for line in lines).strip()
+    return "\n".join(line.strip() for line in lines if not re.fullmatch(r"\s*</?[a-z]+>\s*", line)).strip()
 
 
 def _keys(line: str, starts: bool) -> list[tuple[str, int, int]]:

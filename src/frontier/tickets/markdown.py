@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 BOM = "\ufeff"
 DEEPEST = 60
-MARKERS = re.compile(r"(?:\s*+(?:>|[-*+•](?=\s|\[)|\d{1,3}[.)](?=\s+\S)))*+\s*+")
+MARKERS = re.compile(r"(?:\s*+(?:>|\x1b\[[\d;]*m|[-*+•](?=\s|\[)|\d{1,3}[.)](?=\s+\S)))*+\s*+")
 BOX = re.compile(MARKERS.pattern + r"\[(\s*+[xX✓✔~/-]?\s*+)\](?![(\[:])")
 CODE_SPAN = re.compile(r"(?<!`)(`{1,4})(?!`)(.{1,2000}?)(?<!`)\1(?!`)")
 _LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
@@ -71,7 +71,7 @@ class Document:
 
 def parse(text: str) -> Document:
     document = Document(BOM * text.startswith(BOM), _LINE.findall(text.removeprefix(BOM)))
-    lines = [_plain_indent(line.rstrip("\r\n")) for line in document.lines]
+    lines = [_as_meant(line.rstrip("\r\n")) for line in document.lines]
     document.front = _front_matter(lines)
     if document.front:
         lines[: document.front.stop + 1] = [""] * (document.front.stop + 1)
@@ -99,7 +99,10 @@ def heading_name(text: str) -> str:
     return name or (loose if loose in ("blockers", "boundary", "hitl", "work", "related") else "")
 
 
-def _plain_indent(line: str) -> str:
+def _as_meant(line: str) -> str:
+    """The line as its author saw it: odd spaces before it are spaces, and `##Status` is a heading."""
+    if (cramped := re.fullmatch(r"(#{2,6})(\w[\w ]{0,30})", line)) and heading_name(cramped[2]):
+        return f"{cramped[1]} {cramped[2]}"
     end = 0 if line.isascii() else match_end(_INDENT, line)
     return line[:end].translate(_ODD_SPACES) + line[end:]
 

@@ -19,7 +19,7 @@ LINK = re.compile(
     r"\[((?:[^\[\]]|\[[^\[\]]{0,100}\]){0,400})\]\(<?((?:[^()<>]|\([^()]{0,100}\)){1,500}?)>?(?:\s+\"[^\"]*\")?\)"
 )
 _PATH = re.compile(
-    r"(?<=`)[^`]{1,300}\.(?:md|markdown)(?=`)|[\w./\\%:~-]{1,400}\.(?:md|markdown)\b(?:#[\w-]*)?|[\w./-]{0,300}[a-z][\w.-]{0,99}/\d[\w-]{0,200}",
+    r"(?<=`)[^`]{1,300}\.(?:md|markdown)(?=`)|[\w./\\%:~-]{1,400}\.(?:md|markdown)\b(?:#[\w-]*)?|(?:[\w.-]{1,99}+/){1,12}\d[\w-]{0,200}",
     re.I | re.A,
 )
 _LEAD = re.compile(rf"(?:[\s*_`~\"'“”]|\[(?=\[)|{words.LEAD}:?|{words.TICKET}(?![-_]\w)){{0,40}}", re.I)
@@ -71,15 +71,15 @@ class Names:
 
     @cached_property
     def titles(self) -> dict[str, list[str]]:
-        """By title or slug, and by their first three words or more."""
+        """By title or slug, and by their first three words or more. Shorter starts are there, but name nothing."""
         whole: dict[str, list[str]] = {}
         starts: dict[str, list[str]] = {}
         for id, draft in self.drafts.items():
             names = {words.key(draft.ticket.title), words.key(split_name(draft.ticket.path.stem)[1])}
             for name in names:
                 whole.setdefault(name, []).append(id)
-            for start in {" ".join(name.split()[:n]) for name in names for n in range(3, name.count(" ") + 1)}:
-                starts.setdefault(start, []).append(id)
+            for start in {" ".join(name.split()[:n]) for name in names for n in range(1, name.count(" ") + 1)}:
+                starts.setdefault(start, []).extend([id] if start.count(" ") >= 2 else [])
         return starts | whole
 
     def at(self, text: str, start: int, source: Draft) -> Reference | None:
@@ -107,8 +107,10 @@ class Names:
         found, name = None, ""
         for word in islice(words.WORD.finditer(text, start, start + 400), 40):
             name = f"{name} {words.key(word[0])}".lstrip()
-            end = word.end() + (text[word.end() : word.end() + 1] in (")", "）", "?") and word.end() < len(text))
-            if len(ids := self.titles.get(name, [])) == 1 and STOP.match(text, end):
+            if (ids := self.titles.get(name)) is None:
+                break
+            end = word.end() + text.startswith((")", "）", "?"), word.end())
+            if len(ids) == 1 and STOP.match(text, end):
                 found = Reference(match_end(_CLOSE, text, end), (ids[0],))
         return found
 
@@ -168,6 +170,8 @@ class Names:
     def with_code(self, written: str) -> list[str]:
         if written in self.drafts:
             return [written]
+        if _code(written) not in self.codes:
+            written = re.sub(r"(?i)^(issue|ticket|task)-?", "", written)
         # A ticket that waits for task 02.01 waits for ticket 02.
         return self.codes.get(_code(written)) or (
             self.codes.get(_code(written.partition(".")[0]), []) if written[0] == "0" else []

@@ -13,8 +13,10 @@ from frontier.tickets.markdown import BOX, CODE_SPAN, MARKERS, Block, Document, 
 
 SHELLS = ("", "sh", "bash", "shell", "zsh", "dash", "posix", "shellscript", "console", "shell session", "terminal")
 OUTPUTS = ("text", "txt", "plain", "plaintext", "output", "log", "json", "yaml", "xml", "csv", "diff", "html")
-_BEFORE_OUTPUT = re.compile(r"(?i)\b(output|prints?|shows?|results?|expect(ed|s)?|you should see)\b[^.,;]{0,20}$")
-_CLAUSE = re.compile(r"[.;!。；](?:\s|$)|[()]|\s[—–]\s|,\s(?=but\b|and\b|not\b|never\b)")
+_BEFORE_OUTPUT = re.compile(
+    r"(?i)(^\W*((example|sample) )?(output|results?)|\b(prints?|expected( \w+)?|should (see|show)))\W*$"
+)
+_CLAUSE = re.compile(r"[.;!。；](?:\s|$)|[()]|\s[—–]\s|,\s(?=(?:but|and \w+|not|never|edits|changes|stay|keep|only)\b)")
 
 
 def boxes(document: Document, fields: list[Field]) -> list[Block]:

@@ -14,7 +14,7 @@ from frontier.tickets.model import Criterion, State
 
 Vocabulary = Mapping[str, State]  # by words.key
 
-_STRUCK = re.compile(r"~~[^~]*~~|^\[[ xX]\]")
+_STRUCK = re.compile(r"~~[^~]*~~|^\[[xX]\]")
 _LABEL = re.compile(r"[^\W_][\w' -]*")
 _TRIAGE = ("ready for", "needs ", "wontfix")
 
@@ -27,6 +27,8 @@ class Reading:
 
 def read_status(value: str, vocabulary: Vocabulary) -> Reading:
     value = _STRUCK.sub("", value[:400].partition("(was ")[0])
+    if re.match(r"\[\s*\]", value):  # "[ ] Done" is not
+        return Reading(None)
     found = list(islice(words.WORD.finditer(value), 8))
     if not found:
         return Reading(vocabulary.get(value.strip()) if value.strip() else None, value.strip())
@@ -122,6 +124,8 @@ def _doubt(document: Document, fields: list[Field], criteria: tuple[Criterion, .
     if document.unread is not None:
         cause = "A code fence or comment is left open, or lists nest too deeply,"
         return f"{cause} at line {document.unread + 1}, which hides the rest. Close it."
+    if not document.front and not document.blocks:
+        return "The file is empty. Describe the work, or remove the file."
     if criteria and all(criterion.ticked for criterion in criteria):
         return "It is ready, but every box is ticked. Set its status to done, or untick what is left to do."
     later = [f for f in fields if f.name in ("status", "state") and (f.top or not f.listed)]

@@ -2,12 +2,14 @@
 
 import re
 import unicodedata
+from functools import lru_cache
 
 from frontier.tickets.model import State
 
 WORD = re.compile(r"[^\W_]+")
 
 
+@lru_cache(maxsize=4096)
 def key(text: str) -> str:
     """Text without its case, emphasis and punctuation: `**Blocked-by**` is `blocked by`."""
     return " ".join(WORD.findall(unicodedata.normalize("NFKC", text).casefold()))
@@ -53,12 +55,13 @@ _FIELDS = {
     "hitl": "hitl, human in the loop",
     "blockers": """blocked by, blockedby, blocked on, blocker, blockers, depends on, dependson, depends upon, depends,
         dependency, dependencies, deps, prerequisite, prerequisites, prereqs, waits for, waiting on, waiting for,
-        blocked by ticket, blocked by tickets, blocked by issues, blocking issues, hard dependencies, 前置依赖, 前置依賴,
+        blocked by ticket, blocked by tickets, blocked by issues, blocking issues, hard dependencies, 前置依赖,
+        前置依賴,
         阻塞于, 阻塞於, 阻塞, 被阻塞, 被阻塞于, 阻塞项, 前置, 前置任务, 依赖, 依賴, 依赖于, 依存, 依存関係, ブロック元,
         선행, 선행 작업, 의존성, 차단, bloqueado por, bloqueada por, depende de, dependencias, dependências, bloqué par,
         dépend de, dépendances, bloccato da, dipende da, dipendenze, blockiert durch, abhängig von, zablokowane przez,
         blokowane przez, zależy od, zależności, blokkolja, függőségek""",
-    "after": "after, requires, needs",  # blockers only at the top: further down these words start ordinary prose
+    "after": "after, requires, needs",  # these also start ordinary prose
     "related": """blocks, blocking, unblocks, enables, required by, needed by, dependents, downstream, related,
         related to, relates to, see also, parent, parent ticket, links, parallel with, soft dependencies""",
     "exclusive": "exclusive",
@@ -86,7 +89,8 @@ NOTE = re.compile(_any("notes?, findings, readme, prd, overview, index, summary,
 # Around a status word
 HALF_DONE = re.compile(
     _any("""awaiting, awaits, pending, partial(?:ly)?, partly, except, not yet, unverified, untested, reopened,
-        reverted, needs?.(?:review|human|triage|info), waiting, blocked, on hold, 待验, 待驗, 待用户, 待人工, 部分完成"""),
+        reverted, needs?.(?:review|human|triage|info), waiting, blocked, on hold, 待验, 待驗, 待用户, 待人工,
+        部分完成"""),
     re.I,
 )
 CONNECTIVE = re.compile(_any("on, in, by, at, via, as, with, and, since, for, to"), re.I)
@@ -103,7 +107,8 @@ NONE = re.compile(
     _any(r"""none, nothing, nil, null, n/?a, no(?=\W*$|\s*[—–(]), not blocked, unblocked, independent,
         no (?:\w+ )?(?:blockers?|dependenc\w+|deps|prerequisites?|tickets?|issues?), can start (?:immediately|now),
         ningun[oa], nada, nenhum[a]?, aucune?, rien, nessun[oa]?, niente, keine, brak, nincs, semmi,
-        无, 無, 暂无, 没有, 沒有, なし, 特になし, 없음"""),
+        なし, 特になし, 없음""")
+    + "|(?:暂无|无|無|没有|沒有)(?:(?=前置|阻塞|依[赖賴]|硬)|(?![一-鿿]))",
     re.I,
 )
 AND = _any("and, or, plus, then, as well as, y, e, et, und, oraz, és, 和, 与, 與, 及, 以及, と, 및")
@@ -116,14 +121,25 @@ REASON = re.compile(
         already, now, not, no, nothing, but, though, although, otherwise, can, must, see, in that order, 均, 都, 已"""),
     re.I,
 )
+REMARK = re.compile(
+    r"\W*(?:(?:notes?|soft|optional|nice to have)\W*[:)]|(?:can|may) (?:be )?(?:run|start|built|done)\b"
+    r"|(?:in )?parallel (?:with|to)\b|does not (?:depend|block))",
+    re.I,
+)
 VERB = re.compile(
     _any("is, are, was, were, can, could, may, might, will, would, should, does, do, has, have, 可"), re.I
 )
 NOT_A_BLOCKER = re.compile(r"\W{0,4}(?:is |does )?(?:not|no longer) (?:a )?(?:block|required|needed)", re.I)
 SOFT = re.compile(
-    _any(r"""not, no, never, nothing, \w+n['’]t, without, parallel, alongside, independent(?:ly)?, nicer, easier, best,
+    _any(r"""parallel, alongside, independent(?:ly)?, nicer, easier, best,
         better, ideally, prefer\w*, recommended, optional(?:ly)?, soft, coordinate, benefits?, already, existing,
-        either order, any order, 不, 无需, 並行, 并行, 建议, 已"""),
+        either order, any order, 並行, 并行, 建议, 已"""),
+    re.I,
+)
+DENIAL = re.compile(_any(r"not, no, never, nothing, \w+n['’]t, without, 不, 无需"), re.I)
+REVERSE = re.compile(
+    r"\b(?:on|by|after|needs?|requires?|for) (?:this|it)\b|\b(?:un)?blocks\b"
+    r"|^#?\d+\w? (?:needs|depends|requires|waits)",
     re.I,
 )
 BUT = re.compile(

@@ -1,0 +1,267 @@
+import pytest
+
+from frontier.tickets.feature import read_feature
+
+CARRIERS = [
+    "**Blocked by:** 01, 03",
+    "**Blocked by**: 01, 03",
+    "**Blocked by: 01, 03**",
+    "__Blocked by:__ 01, 03",
+    "*Blocked by:* 01, 03",
+    "**Blocked by** 01, 03",
+    "**Blocked by** — 01, 03",
+    "Blocked by 01 and 03",
+    "Depends on #01 and #03.",
+    "BLOCKED BY : 01, 03",
+    "Blocked\xa0by:\xa001,\xa003",
+    "- Blocked by: 01, 03\n- Owner: 02",
+    "> blocked-by: 01, 03",
+    "⛔ Blocked by: 01, 03",
+    "**Blocked by (hard):** 01, 03",
+    "**Status:** ready · **Blocked by:** 01, 03 · **Blocks:** 04",
+    "**Type:** AFK **Blocked by:** 01, 03 **Size:** 2",
+    "Type: AFK | Blocked by: 01, 03 | Size: 2",
+    "Part of the second milestone. Blocked by: 01, 03",
+    "Blocked by: 01,\n03\nOwner: 02",
+    "Blocked by: 01\n03",
+    "Blocked by: 01, 03\n---",
+    "Blocked by: 01\nBlocked by: 03",
+    "Blocked by:\n01, 03",
+    "**Blocked by:**\n- 01\n- 03\n\n- [ ] 02 items show",
+    "**Blocked by:**\n\n- 01\n- 03\n\nSome prose.",
+    "**Blocked by**\n\n- 01\n- 03",
+    "**Blocked by:**\n\n01, 03",
+    "- Blocked by:\n  - 01\n  - 03\n- 04 is next",
+    "Blocked by: 01\n\n## Blocked by\n\n- 03",
+    "Requires: 01, 03",
+    "Blocked by: 01, 03\nThe page requires a login.",
+    "Blocked by: 01\nNo more modal panel (v2)",
+    "Blocked by: Issue-01, ticket 3",
+    "Blocked by: 01 and:\n- 03",
+    "## Blocked by\n\n- 01\n- 03\n- Can run in parallel with 02\n- Soft: 04",
+    "## Blocked by\n\n- 01\n- Note: 03 must land first",
+    "前置依赖：01、03",
+    "**Bloqueado por:** 01 y 03",
+    "## Blocked by: 01, 03",
+    "## Blocked by\n\n- 01\n- 03\n\n## Blocks\n\n- 04",
+    "## Blocked by\n01\n03",
+    "## Blocked by\n\n1. 01\n2. 03",
+    "## Blocked by\n\n• 01\n• 03",
+    "## Blocked by\n\n-01\n-03",
+    "## Blocked by\n\n- [x] 01\n- [ ] 03",
+    "## Blocked by\n\nThese land first:\n\n- 01\n- 03",
+    "## Blocked by\n\n- 01\n  - for its 2 tables\n- 03\n\nThe work is mostly wiring.",
+    "## Blocked by\n\n- 01\n- 03\n\nBlocks: 04\n\nStatus: ready",
+    "## Blocked by\n\n- 01\n- 03\n\n---\n\nWritten on Monday.",
+    "## Blocked by\n\n- 01\n- 03\n\n```\n04\n```\n<!-- 02 -->",
+    "Blocked by\n----------\n\n- 01\n- 03",
+    "##Blocked by\n\n- 01\n- 03",
+    "## Dependencies\n\n### Blocked By\n\n- 01\n- 03\n\n### Blocks\n\n- 04",
+    "## Dependencies\n\n**Blocked by:** 01, 03\n**Blocks:**\n- 04",
+    "## Dependencies\n\n- Blocks: 04\n- Blocked by: 01, 03",
+    "## Dependencies\n\n| Ticket | Why |\n|---|---|\n| 01 | tables |\n| 03 | layout |",
+    "| Field | Value |\n|---|---|\n| **Blocked by** | 01, 03 |\n| Blocks | 04 |",
+    "| Status | ready |\n|---|---|\n| Blocked by | 01, 03 |",
+    "| Status | Blocked by | Blocks |\n|---|---|---|\n| ready | 01, 03 | 04 |",
+    "| Owner | Blocked by |\n|---|---|\n| me | 01, 03 |",
+    "<details>\nBlocked by: 01, 03\n</details>",
+]
+
+
+@pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
+@pytest.mark.parametrize("body", CARRIERS)
+def test_carriers(read, body, newline):
+    ticket = read(f"# This\n\n{body}\n".replace("\n", newline))
+    assert (ticket.blocked_by, ticket.external) == (("01", "03"), ())
+
+
+@pytest.mark.parametrize(
+    "front",
+    [
+        "blocked_by: [01, 03]",
+        "blocked-by: [\"01\", '03']  # both",
+        "blockedBy: [1, 3]",
+        "blocked_by: [#01, #03]",
+        "blocked_by: [\n  01,\n  03\n]",
+        "blocked_by:\n  - 01\n  # - 02\n  - '03'",
+        "depends_on:\n- 01-store\n- 03-panel.md\nblocks:\n- 04",
+        "title: One: two\ndeps: 01, 03",
+        "description: |\n  blocked_by: 02\nmeta:\n  blocked_by: [01, 03]",
+    ],
+)
+def test_front_matter(read, front):
+    ticket = read(f"\ufeff---\n{front}\n---\n# This\n")
+    assert (ticket.blocked_by, ticket.external) == (("01", "03"), ())
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "```\nBlocked by: 01\n```",
+        "<!--\nBlocked by: 01\n\n## Blocked by\n- 02\n-->",
+        "Blocked by: none <!-- 01 -->",
+        "Write `Blocked by: 01` to block.",
+        "Blocks: 01",
+        "Before: a crash\nAfter: 2 warnings",
+        "## Comments\n\nBlocked by: 01",
+        "**Blocked by:**\n\n- [ ] It works",
+        "## Blocked by\n\n## What to build\n\n01",
+    ],
+)
+def test_what_is_not_a_blocker(read, body):
+    ticket = read(f"# This\n\nStatus: ready\n\n{body}\n")
+    assert (ticket.blocked_by, ticket.external) == ((), ())
+
+
+VALUES = {
+    "": [
+        *("None", "(none)", "_(nothing)_", "—", "-", "[]", "无", "N/A", "", "No blockers.", "Ninguno", "없음"),
+        "None. Safe alongside 02.",
+        "None, runs alongside 02",
+        "None — can start immediately, but easier after 01",
+        "None (01 is done)",
+        "None — does not depend on 01",
+        "None — 02 depends on this",
+        "None (02 and 03 are blocked by this one)",
+        "Nothing; needs no other ticket",
+        "— (01 closed)",
+    ],
+    "01": [
+        *("01", "1", "001", "#1", "#01", "01.", "`01`", "**01**", "[01]", "issue 01 (helper)", "Ticket #1", "０１"),
+        *("01-store", "01-store.md", "`issues/01-store.md`", "./01-store.md", "issues\\done\\01-store.md", "store"),
+        *("[S4](01-store.md)", "[02](../issues/01-store.md#why)", "[[01-store]]", "01-the-old-store-name.md"),
+        *("Build the store", '"Build the store"', "01 Build the store", "The storage layer (01)", "#77 01 Store"),
+        "`.scratch/cart/issues/01-store.md`",
+        "01 — needs the v3 schema",
+        "01 - 2 tables, 3 views and 4 indexes",
+        "01: see ADR 0003, 2026-02-03",
+        "01 (nicer once 03 lands, not gated by it)",
+        "01, which adds the store and its tables",
+        "01. 02 can run in parallel.",
+        "01; 02 can run in parallel",
+        "01 — the store. 02 and 03 build on this.",
+        "01 — the store, 03 is optional",
+        "01, not 02",
+        "01 — adds the approval flow",
+        "01 must land first",
+        "01 (done)",
+        "the tables from 01",
+        "None, once 01 has landed",
+    ],
+    "02": ["EX-S7", "S7", "ex-s7", "Export, import and 3 formats", "02 — Export, import and 3 formats"],
+    "03": ["No more modal panel (v2)", "03 No more modal panel (v2)"],
+    "04": ["04", "04-chat", "#48", "Chat"],
+    "04a": ["04a", "04A", "Keep the history"],
+    "01 02 03": [
+        *("01-03", "01–03", "1-3", "01..03", "01 to 03", "01 through 03", "#01–#03", "01 - 03", "issues 01-03 (all)"),
+        *(
+            "01, 02, and 03",
+            "01 02 03",
+            "01/02/03",
+            "01 + 02 & 03",
+            "01；02，03",
+            "01; 02; 03",
+            "01,02,03",
+            "01 → 02 → 03",
+        ),
+        "01 (a, b), 02 (c. d) and 03",
+        "01 store, 02 exports, 03 the panel",
+        "01 — store; 02 — export; 03 — panel",
+        "01-store, 02-export and 03-panel",
+        "[a](01-store.md), [b](02-export.md) [c](03-panel.md)",
+    ],
+    "01 03": [
+        "01 — store, and 03 — panel",
+        "01 — the store, and 03 for the panel",
+        "Both 01 and 03",
+        "01 (and 03)",
+        "01 (also needs 03)",
+        "01. Also needs 03.",
+        "01 — store. 03 must land first too.",
+        "Build the store and No more modal panel (v2)",
+        "01 for the tables and 03 for the layout",
+    ],
+}
+
+
+@pytest.mark.parametrize(("ids", "value"), [(ids, value) for ids, values in VALUES.items() for value in values])
+def test_values(read, ids, value):
+    ticket = read(f"# This\n\n**Blocked by:** {value}\n**Status:** ready\n")
+    assert (ticket.blocked_by, ticket.external) == (tuple(ids.split()), ())
+
+
+OUTSIDE = {
+    "": [
+        *("the vendor's approval", "TBD", "?", "PR #2", "acme/shop#2", "JIRA-2", "ADR 0002", "v2", "2026-01-02"),
+        *("2 approvals from legal", "3rd party API", "https://example.com/issues/2", "[#2](https://example.com/2)"),
+        *("../../billing/issues/02-export.md", "billing/02", "billing#02", "02 of the billing feature", "billing 02"),
+        *("02-invoices.md", "No API key yet", "Nonexistent API", "无法访问数据库"),
+        "None in this feature, but billing lands first",
+        "None here, but 02 of the billing feature",
+        "None here. The billing feature must ship first.",
+        "None (needs the API key from ops)",
+        "None, but do not start until the freeze ends",
+        "None, but the billing feature must land first, not after",
+        "None, but the API key has not arrived",
+    ],
+    "01": [
+        "01, and the vendor's approval",
+        "01 and a staging database",
+        "01; a staging database",
+        "01 + a staging database",
+        "a staging database, 01",
+        "01 (store), plus the new logo",
+        "01 — store, and the vendor's approval",
+        "01 — Build the store, and a staging database",
+        "01 Build the store and a staging database",
+        "01. Also needs a staging database.",
+        "01, but only after the freeze ends",
+        "01 (and a staging database)",
+        "01 and the vendor's approval (not yet given)",
+        "01, ../../billing/issues/02-export.md",
+        "01, PR #2",
+    ],
+}
+
+
+@pytest.mark.parametrize(("ids", "value"), [(ids, value) for ids, values in OUTSIDE.items() for value in values])
+def test_a_blocker_that_names_no_ticket_is_never_none(read, ids, value):
+    ticket = read(f"# This\n\n**Blocked by:** {value}\n")
+    assert ticket.blocked_by == tuple(ids.split())
+    assert ticket.outstanding and ticket.outstanding == ticket.external
+
+
+def test_an_outside_blocker_is_quoted_and_can_be_cleared(read):
+    ticket = read("## Blocked by\n\n- 01, and a new logo\n- [x] A domain\n- A contract (done)\n")
+    assert ticket.external == ("a new logo", "A domain", "A contract (done)")
+    assert ticket.outstanding == ("a new logo",)
+
+
+@pytest.mark.parametrize(
+    ("file", "status", "done"),
+    [("01-store.md", "done", True), ("01-store.md", "ready", False), ("done/01-store.md", "", True)],
+)
+@pytest.mark.parametrize("value", ["../../billing/issues/01-store.md", "`billing/issues/01-store.md`", "billing/01"])
+def test_a_path_into_another_feature_is_looked_up_there(read, write, file, status, done, value):
+    write({f"issues/{file}": f"# Store\n\nStatus: {status}\n"}, root="billing")
+    ticket = read(f"Blocked by: {value}\n")
+    assert (ticket.blocked_by, len(ticket.external), not ticket.outstanding) == ((), 1, done)
+
+
+def test_a_shared_number_needs_a_name(write):
+    files = {"01-a.md": "Status: ready", "01-b.md": "Status: ready", "02-c.md": "Blocked by: 01-b", "03.md": "Deps: 01"}
+    feature = read_feature(write(files))
+    assert [(t.id, t.blocked_by) for t in feature.tickets] == [
+        ("01-a", ()),
+        ("01-b", ()),
+        ("02", ("01-b",)),
+        ("03", ()),
+    ]
+    assert [problem.what for problem in feature.problems] == ["It is blocked by 01, which could be 01-a or 01-b."]
+
+
+@pytest.mark.parametrize("value", ["07", "#7", "01, 07", "07-gone.md", "01-07", "07 — the rest", "issue 7"])
+def test_a_missing_number_is_a_problem_with_its_line(write, value):
+    feature = read_feature(write({"01-a.md": "Status: done", "02-b.md": f"# B\n\nBlocked by: {value}\n"}))
+    (problem,) = feature.problems
+    assert problem.where.endswith("02-b.md:3") and "7, but no ticket" in problem.what

@@ -1,0 +1,142 @@
+import json
+from pathlib import Path
+
+import pytest
+from click.testing import CliRunner
+from rich.cells import cell_len
+
+from frontier.cli import main
+from frontier.config import Config
+from frontier.report.mermaid import mermaid
+from frontier.report.plan import plan_text
+from frontier.schedule.graph import shape, waits
+from frontier.tickets.feature import read_feature
+from frontier.tickets.model import Feature, State, Ticket
+
+DIAMOND = {
+    "frontier.toml": 'check = "make test"\n',
+    "01-store.md": "# Store\n\n## Validation\n\n```sh\ncd store\nmake\n```\n",
+    "02-prices.md": "# Prices\n\nStatus: ready\n",
+    "03-cart.md": "# Cart\n\nBlocked by: 01\n",
+    "04-tax.md": "# Tax\n\nBlocked by: 02\n",
+    "05-checkout.md": "# Checkout\n\nBlocked by: 03, 04\n",
+    "06-launch.md": "# Launch\n\nBlocked by: 05, and a domain\n",
+}
+
+
+def plan(*arguments):
+    return CliRunner().invoke(main, ["plan", *map(str, arguments)], catch_exceptions=False)
+
+
+def graph(blockers, title="T"):
+    tickets = [
+        Ticket(str(n), Path(), "", title, "", State.READY, blocked_by=tuple(map(str, b)))
+        for n, b in enumerate(blockers)
+    ]
+    return Feature("f", Path(), tuple(tickets), tuple(ticket.id for ticket in tickets))
+
+
+def test_the_plan_as_text(write):
+    assert (
+        plan(write(DIAMOND)).stdout
+        == """\
+cart: 6 tickets (6 ready)
+
+●    01  ready    Store
+│ ●  02  ready    Prices
+○ │  03  ready    Cart                                                  after 01
+│ ○  04  ready    Tax                                                   after 02
+○─╯  05  ready    Checkout                                          after 03, 04
+│
+!    06  ready    Launch                                                after 05
+
+● starts now   ○ follows   ! waits
+
+Waiting
+  06  It waits for "a domain", outside this feature. Once that is done, remove
+      it from the blockers.
+
+Tickets in this run
+  01  Store
+      $ cd store
+      > make
+
+Check, on the starting commit and on every merge
+  $ make test
+
+Starts first:   01, 02
+Longest chain:  01 → 03 → 05 (3 of 5 to run)
+Useful jobs:    2 (jobs is 4)
+"""
+    )
+
+
+def test_the_plan_as_json(write):
+    found = json.loads(plan(write(DIAMOND), "--json").stdout)
+    assert (found["format"], found["frontier"], found["problems"]) == (1, ["01", "02"], [])
+    expected = {"id": "06", "file": "06-launch.md", "title": "Launch", "state": "ready", "blocked_by": ["05"]}
+    assert found["tickets"][5].items() >= (expected | {"external": ["a domain"]}).items()
+
+
+@pytest.mark.parametrize(
+    ("files", "cause", "tickets"),
+    [
+        ({"01-store.md": "Deps: 05"}, "01 -> 05 -> 03 -> 01", 6),
+        ({"frontier.toml": "job = 1"}, "jobs", 0),
+        ({"7.md": b"\xff"}, "UTF-8", 0),
+    ],
+)
+def test_a_refused_plan_still_prints(write, files, cause, tickets):
+    result = plan(write(DIAMOND | files), "--json")
+    found = json.loads(result.stdout)
+    assert (result.exit_code, len(found["tickets"])) == (2, tickets)
+    assert cause in found["problems"][0] and cause in result.stderr
+    assert plan(write({})).exit_code == 2
+
+
+def test_hidden_characters_in_a_command_are_shown(write):
+    assert "$ true \\x1b[8m; false" in plan(write({"01.md": "## Validation\n\n`true \x1b[8m; false`"})).stdout
+
+
+def test_mermaid(write):
+    assert "    t2 --> t4\n    t3 --> t4\n" in plan(write(DIAMOND), "--mermaid").stdout
+    assert '["end #34;#93;#60;b#62;#96;<br>(failed)"]' in mermaid({"end": '"]<b>`'}, [], {"end": "failed"})
+
+
+def test_why_tickets_wait(write):
+    files = {
+        "1.md": "Status: wontfix",
+        "2.md": "Deps: 1",
+        "3.md": "Deps: 2",
+        "4.md": "Deps: 3",
+        "5.md": "Status: claimed",
+    }
+    root = write(files | {"6.md": "Status: done\nDeps: 5", "7.md": "Deps: 6", "8.md": "Deps: 7"})
+    reasons = waits(read_feature(root))
+    assert list(reasons) == ["2", "3", "4", "5"]
+    assert "1 was dropped" in reasons["2"] and "through 3 by 2" in reasons["4"] and "claimed" in reasons["5"]
+    assert "not in this run" in waits(read_feature(root / "8.md"))["8"]
+
+
+def test_why_a_task_waits(write):
+    root = write({"1-a.md": "# A", "1-a/1.md": "Deps: none", "1-a/2.md": "Deps: 1", "1-a/3.md": "Deps: a domain"})
+    assert waits(read_feature(root / "1-a/1.md")) == {}
+    assert "blocked by task 1" in waits(read_feature(root / "1-a/2.md"))["1"]
+    assert "a domain" in waits(read_feature(root))["1"]
+
+
+def test_useful_jobs_counts_tickets_of_different_waves():
+    assert shape(graph([[], [], [1], [1]])).useful_jobs == 3
+
+
+def test_a_chain_of_ten_thousand():
+    feature = graph([[n + 1] for n in range(9_999)] + [[]])
+    assert len(shape(feature).longest_chain) == 10_000
+    assert "Starts first:   9999" in plan_text(feature, Config())
+
+
+@pytest.mark.parametrize("fan", [3, 11, 78])
+def test_the_graph_fits_eighty_columns(fan):
+    text = plan_text(graph([[], *[[0]] * fan, range(1, fan + 1)], "购物车 " * 30), Config())
+    assert max(map(cell_len, text.split("\n"))) <= 80
+    assert text.count("购物车 购") >= fan + 2
