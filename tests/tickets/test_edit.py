@@ -114,6 +114,7 @@ def test_any_text_gives_a_ticket(text, value):
         ("# T\r\n\r\nText\r\n", "# T\r\n\r\n**Status:** done\r\n\r\nText\r\n"),
         ("# T\n\n- **Blocked by**: none\n", "# T\n\n- **Status**: done\n- **Blocked by**: none\n"),
         ("---\nid: a\n---\n", "---\nid: a\nstatus: done\n---\n"),
+        ("Status:\n2: x", "Status:\ndone (was 2: x)"),
         ("Status: open (since May)", "Status: done (since May)"),
         ("Status: open (pending a look)", "Status: done (was open (pending a look))"),
     ],

@@ -44,7 +44,8 @@ def _with_word(value: str, word: str) -> str:
         return word
     if (phrase := _PHRASE.match(value)) and phrase[1].count(" ") < 4:
         before, after = value[: phrase.start(1)], value[phrase.end() :]
-        if status.read_status(f"{before}done{after}", words.STATUSES).state is State.DONE:
+        is_key = after.lstrip("*_ ").startswith((":", "："))  # on a line of its own, "done: x" is another field
+        if not is_key and status.read_status(f"{before}done{after}", words.STATUSES).state is State.DONE:
             return before + word + after
     # The remark would take the new word back, as in "done (pending review)", but it is the author's and stays.
     return f"{word} (was {value})"
