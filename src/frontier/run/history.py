@@ -96,6 +96,7 @@ class History:
     answers: list[r.Answered] = field(default_factory=list)
     reviews: list[r.Reviewed] = field(default_factory=list)
     reviewing: bool = False
+    review_overtaken: bool = False  # work has landed, or another review has begun, since the last verdict
     fix_rounds: int = 0  # that have landed since the last invocation that ran to its end
     _lanes: dict[int, Span] = field(default_factory=dict)
 
@@ -159,11 +160,13 @@ class History:
                 self.notices.append(record.text)
             case r.Answered():
                 self.answers.append(record)
+                if record.answer == "approve":  # a relay's new charter is new work, whatever landed under the last
+                    self.tickets[record.ticket].landed = None
             case r.Reviewing():
-                self.reviewing = True
+                self.reviewing = self.review_overtaken = True
             case r.Reviewed():
                 self.reviews.append(record)
-                self.reviewing = False
+                self.reviewing = self.review_overtaken = False
                 if not record.void:
                     self.whole.unspent.clear()
             case _:
@@ -198,7 +201,7 @@ class History:
             case Settle():
                 ticket.outcome, ticket.reason, ticket.detail = record.outcome, record.reason, record.detail
                 ticket.stage = ""
-                if record.outcome is Outcome.FAILED:
+                if record.used_up:
                     ticket.had, ticket.after = [], Setback(record.ticket, 0, Cause.FATAL, record.reason, record.detail)
                     # When only the resolver failed, the worker's report still stands.
                     keep = ticket.catching_up is not None
@@ -239,6 +242,7 @@ class History:
                 if landing.accepted:
                     ticket.landed, ticket.conflicted_with = landing, ()
                     self.fix_rounds += ticket.plan.role is Role.FIXER
+                    self.review_overtaken |= ticket.plan.role is not Role.RELAY
 
     def _end_span(self, at: float, ticket: TicketHistory, lane: int, setback: Cause | None) -> None:
         span = self._lanes.pop(lane) if lane else next(s for s in reversed(ticket.spans) if s.stage == "work")
