@@ -1,0 +1,110 @@
+"""A ledger's records as lines of progress."""
+
+from collections.abc import Iterator
+from enum import IntEnum
+
+from frontier.report import words
+from frontier.run import records as r
+from frontier.run.history import History
+from frontier.schedule.messages import Advance, Cause, Notice, Outcome, Setback, Settle, Step, Work, Worked
+
+
+class Level(IntEnum):
+    NEED = 0  # shown even with -q
+    NEWS = 1  # worth keeping above the live view
+    ROUTINE = 2  # what the live view would show
+    DETAIL = 3  # only with -v
+
+
+Told = tuple[Level, str, str]  # its level, text and tone
+
+STAGES = {
+    "work": "working",
+    Step.MERGE: "merging",
+    Step.TEST: "testing",
+    Step.JUDGE: "judging",
+    Step.REVIEW: "in review",
+    Step.APPROVE: "asking you",
+    Step.LAND: "landing",
+    Step.HOLD: "holding",
+}
+
+
+def tell(history: History, record: r.Record) -> Iterator[Told]:
+    """`history` has had the record applied. The ending is left to the hand-back."""
+    match record:
+        case r.Started():
+            resumed = ", carrying on" if len(history.starts) > 1 and record.kind != "review" else ""
+            yield Level.NEWS, f"{words.heading(history)}, {words.count(record.jobs, 'job')}{resumed}", "bold"
+            yield Level.NEWS, record.protection, "dim"
+        case Notice():
+            yield Level.NEED, f"Notice: {record.text}", "yellow"
+        case r.Paused():
+            wait = words.duration(record.until - history.last)
+            yield (
+                Level.NEWS,
+                f"{record.agent} is paused for {wait}, until {words.clock(record.until)}. {record.why}",
+                "yellow",
+            )
+        case r.Baselined():
+            yield Level.NEWS, "The baseline is green.", ""
+        case r.Reviewing():
+            yield Level.NEWS, "Reviewing the whole change.", ""
+        case r.Reviewed():
+            left = f", {words.count(len(history.open_findings), 'finding')} open" if history.open_findings else ""
+            tone = "green" if record.verdict == "SHIP" else "yellow"
+            yield Level.NEWS, f"Review, round {record.round}: {record.verdict or 'void'}{left}.", tone
+        case r.Called() | r.Ran() | r.Replied() | r.Exited():
+            yield _job(history, record)
+        case Work() | Worked() | Advance() | Setback() | Settle() | r.Kept() | r.CatchingUp():
+            for level, text, tone in _ticket(history, record):
+                yield level, f"{record.ticket} {text}", tone
+
+
+def _job(history: History, record: r.Called | r.Ran | r.Replied | r.Exited) -> Told:
+    job = history.jobs[record.n]
+    took = words.duration(words.busy(history, [job]))
+    match record:
+        case r.Called():
+            text = f"called ({record.agent})"
+        case r.Ran():
+            text = f"$ {record.command}"
+        case r.Replied():
+            text = f"{record.ending} after {took}. {record.why}"
+        case r.Exited():
+            text = f"{'timed out' if record.timed_out else f'exited {record.code}'} after {took}"
+    level = Level.ROUTINE if record is job.start and not job.start.ticket else Level.DETAIL
+    return level, f"{job.start.ticket} {words.job_name(job.start)} {text}", "dim"
+
+
+def _ticket(
+    history: History, record: Work | Worked | Advance | Setback | Settle | r.Kept | r.CatchingUp
+) -> Iterator[Told]:
+    ticket = history.tickets[record.ticket]
+    match record:
+        case Work(after=None):
+            yield Level.ROUTINE, f"started: {ticket.plan.title}", ""
+        case Work(after=Setback(cause=Cause.CHECKPOINT | Cause.STALLED)):
+            yield Level.NEWS, "continues from a checkpoint, with a fresh agent", ""
+        case Work(after=Setback(reason=reason)):
+            yield Level.NEWS, f"is back with an agent, attempt {len(ticket.setbacks) + 1}. {reason}", "yellow"
+        case Worked():
+            yield Level.ROUTINE, f"is built, at {record.head[:7]}", ""
+        case Advance():
+            level = Level.ROUTINE if record.step in (Step.TEST, Step.JUDGE, Step.REVIEW) else Level.DETAIL
+            yield level, f"{STAGES[record.step]}, in lane {record.lane}", ""
+        case Setback():  # it may not count: what follows from it is the news
+            yield Level.DETAIL, f"set back ({record.cause}). {record.reason}", "dim"
+        case r.CatchingUp(conflicts=()):
+            yield Level.DETAIL, "is taking in the accepted work", "dim"
+        case r.Kept():
+            yield Level.NEWS, f"keeps its worktree: {record.why}", "yellow"
+        case Settle(outcome=Outcome.ACCEPTED):
+            figures = [words.duration(words.busy(history, ticket.spans)), words.money(ticket.jobs)]
+            known = ", ".join(figure for figure in figures if figure not in ("", "unknown"))
+            yield Level.NEWS, f"accepted: {ticket.plan.title} ({known})", "green"
+        case Settle(outcome=Outcome.DONE | Outcome.DROPPED):
+            yield Level.DETAIL, f"is already {record.outcome}", "dim"
+        case Settle():
+            level = Level.NEED if record.outcome is Outcome.FAILED or ticket.place else Level.ROUTINE
+            yield level, f"{record.outcome}: {record.reason}", words.TONES[record.outcome]

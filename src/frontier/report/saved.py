@@ -1,0 +1,44 @@
+"""Reading a run's ledger from outside it, whether it is live, ended or dead. Takes no lock and writes nothing."""
+
+from pathlib import Path
+
+from frontier.errors import Problem, Refusal
+from frontier.run import ledger
+from frontier.run.history import History
+from frontier.run.records import Ended
+from frontier.text import listed, one_line
+
+DEAD = Ended("dead", 1, "Its process was killed, or the machine went down.")
+
+
+def find(store: Path, run: str | None) -> Path:
+    """The directory of the run with this number, or of the one that ran last."""
+    others = []
+    for directory, first in ledger.runs(store):
+        if run is None or directory.name.lstrip("0") == run.lstrip("0"):
+            return directory
+        others.append(f"{directory.name.lstrip('0')} ({first.kind} {one_line(first.name, 40)})")
+    if not others:
+        raise Refusal(Problem("Nothing has run in this repository yet.", "Start with `frontier run PATH`."))
+    raise Refusal(Problem(f"There is no run {run}.", f"The runs, latest first, are {listed(others, 20)}.", "--run"))
+
+
+def load(directory: Path) -> History:
+    """A run that died is given the ending that it never wrote, so `ended` is None only while it is live."""
+    history = ledger.read(directory)
+    while not history.ended and not ledger.is_live(history):
+        seen, history = history.last, ledger.read(directory)  # it may have ended, or been resumed, this moment
+        if not history.ended and history.last == seen:
+            history.apply(history.last, DEAD)
+    return history
+
+
+def number(history: History) -> str:
+    return history.directory.name.lstrip("0")
+
+
+def run_flag(history: History) -> str:
+    """What another command needs in order to find this run."""
+    ledgers = history.directory.parent.glob(f"*/{ledger.NAME}")
+    latest = max(ledgers, key=lambda path: (path.stat().st_mtime_ns, path), default=None)
+    return f" --run {number(history)}" if latest and latest.parent != history.directory else ""
