@@ -1,7 +1,6 @@
 """What `run`, `review` and `relay run` share: their flags, signals, and handing back however they end."""
 
 import contextlib
-import json
 import os
 import shlex
 import signal
@@ -12,6 +11,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
+
+from frontier.cli import DONE, WAITING
+from frontier.cli.handing import hand_back
 
 if TYPE_CHECKING:
     from frontier.report.progress import Progress
@@ -26,7 +28,7 @@ _OPTIONS = (
     click.option("--json", "as_json", is_flag=True, help="Print the result as one JSON object."),
     click.option("--junit", metavar="FILE", type=_FILE, help="Write a JUnit report."),
     click.option("--html", metavar="FILE", type=_FILE, help="Write the report as one HTML page."),
-    click.option("-q", "--quiet", is_flag=True, help="Show no progress."),
+    click.option("-q", "--quiet", is_flag=True, help="Show only what needs you."),
     click.option("-v", "--verbose", is_flag=True, help="Show every step."),
 )
 
@@ -66,15 +68,17 @@ def execute(session: "Session", common: Common, job: Callable[[], Awaitable[None
     """Run the job to its end or to a signal, write the reports, and exit with its code."""
     import asyncio
 
-    asyncio.run(_until_signalled(session, job))
-    history = session.history
+    loop = asyncio.new_event_loop()  # asyncio.run would wait for threads before the user is told anything
+    try:
+        loop.run_until_complete(_until_signalled(session, job))
+    finally:  # CI wants its reports of a refused baseline too
+        history = session.history
+        delivered = not history or hand_back(history, common.as_json, common.junit, common.html)
     code = history.ended.code if history and history.ended else 128 + session.signal
-    with contextlib.suppress(OSError) if session.signal else contextlib.nullcontext():  # the terminal may be gone
-        if history:
-            _hand_back(history, common)
-        sys.stdout.flush()
+    code = code or (DONE if delivered else WAITING)
     if session.signal:
         os._exit(code)  # do not wait for a thread that is deleting a lane, or for a hook of the user's
+    loop.close()
     sys.exit(code)
 
 
@@ -93,10 +97,3 @@ async def _until_signalled(session: "Session", job: Callable[[], Awaitable[None]
             loop.add_signal_handler(number, interrupt, number)
     with contextlib.suppress(asyncio.CancelledError):
         await task
-
-
-def _hand_back(history: Any, common: Common) -> None:
-    from frontier.report.handback import handback
-    from frontier.report.result import result
-
-    click.echo(json.dumps(result(history), indent=2) if common.as_json else handback(history))

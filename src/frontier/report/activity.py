@@ -23,6 +23,7 @@ class Row:
     time: str
     attempt: int
     action: str
+    cost: str = ""
 
 
 def row(history: History, ticket: TicketHistory) -> Row:
@@ -35,6 +36,7 @@ def row(history: History, ticket: TicketHistory) -> Row:
         time=words.duration(words.busy(history, ticket.spans)) if ticket.spans else "",
         attempt=len(ticket.setbacks) + bool(ticket.spans),
         action=one_line(_action(history, ticket, standing)),
+        cost=words.money(ticket.jobs),
     )
 
 
@@ -59,9 +61,7 @@ def pause_text(history: History, pause: Paused) -> str:
 
 def waits_for(history: History, ticket: TicketHistory) -> str:
     """Why a ticket has not started."""
-    blockers = (history.tickets.get(id) for id in ticket.plan.blocked_by)
-    open_ones = [b.plan.ticket for b in blockers if b and b.in_scope and b.outcome not in ("accepted", "done")]
-    if open_ones:
+    if open_ones := words.open_blockers(history, ticket):
         return f"waits for {listed(open_ones, 4)}"
     return "" if history.ended else "waits for its turn"
 

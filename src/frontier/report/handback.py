@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from frontier.agents.reports import Role
 from frontier.report import words
 from frontier.report.needs import Need, needs, next_step
-from frontier.report.terminal import BLANK, Line, render, table, wrap
+from frontier.report.terminal import BLANK, Line, paragraphs, table, wrap
 from frontier.run.history import History
 from frontier.text import last_lines, one_line
 
@@ -16,15 +16,15 @@ LONGEST_LINE = 400  # of evidence; the log has the rest
 def handback(history: History, colour: bool = False) -> str:
     alone = history.started.kind == "review"
     parts = [
-        list(_review(history)) if alone else [],
-        list(opening(history)),
-        list(needing(history)),
-        list(_tickets(history)),
-        list(_fixed(history) if alone else _review(history)),
-        list(_costs(history)),
-        list(closing(history)),
+        _review(history) if alone else (),
+        opening(history),
+        _needs(history),
+        _tickets(history),
+        _fixed(history) if alone else _review(history),
+        _costs(history),
+        closing(history),
     ]
-    return render([line for part in parts if part for line in (BLANK, *part)][1:], colour)
+    return paragraphs(parts, colour)
 
 
 def opening(history: History) -> Iterator[Line]:
@@ -38,7 +38,7 @@ def opening(history: History) -> Iterator[Line]:
         yield from wrap(f"{words.count(len(history.scope), 'ticket')}: {words.tally_text(history)}.")
 
 
-def needing(history: History) -> Iterator[Line]:
+def _needs(history: History) -> Iterator[Line]:
     for n, need in enumerate(needs(history)):
         yield BLANK if n else ("Needs you", "bold")
         yield from _need(need)
@@ -112,9 +112,7 @@ def _fixed(history: History, indent: str = "") -> Iterator[Line]:
     if fixed := words.fixed(history):
         yield f"{indent}Fixed", "" if indent else "bold"
         for finding in fixed:
-            yield from wrap(
-                ": ".join(filter(None, [words.place(finding), one_line(finding.text, 300)])), f"{indent}  ✓ "
-            )
+            yield from wrap(one_line(words.located(finding), 300), f"{indent}  ✓ ")
 
 
 def _costs(history: History) -> Iterator[Line]:

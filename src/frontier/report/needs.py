@@ -13,7 +13,7 @@ from frontier.run.records import Exited
 from frontier.schedule.messages import Outcome
 from frontier.text import listed, one_line
 
-LOCAL = ("Worktree", "Log")  # facts that mean nothing on another machine
+LOCAL = ("Worktree", "Log", "Read", "Tidy")  # facts that are of no use on another machine
 
 
 @dataclass(frozen=True)
@@ -81,7 +81,7 @@ def _retained(ticket: TicketHistory) -> list[tuple[str, str]]:
 
 def _review(history: History) -> Iterator[Need]:
     if findings := words.fix_list(history):
-        items = [(f"[{f.severity}] {words.place(f) + ': ' if f.file else ''}{f.text}", f.belongs) for f in findings]
+        items = [(f"[{f.severity}] {words.located(f)}", f.belongs) for f in findings]
         tone = "red" if findings[0].severity == "blocker" else "yellow"
         yield Need(tone, f"To fix: {words.count(len(findings), 'finding')}", items=tuple(items), numbered=True)
     if history.review and history.review.void:
@@ -97,12 +97,9 @@ def _unfinished(history: History, tickets: list[TicketHistory], flag: str) -> It
             if ticket.place or ticket.detail:
                 yield _stuck(history, ticket, flag)
             else:
-                follows = ticket.reason.startswith("It waits for ") and any(
-                    id in history.tickets and history.tickets[id].in_scope and id in ticket.reason
-                    for id in ticket.plan.blocked_by
-                )
+                follows = ticket.reason == f"It waits for {', '.join(sorted(words.open_blockers(history, ticket)))}."
                 groups[standing, "" if follows else ticket.reason].append(ticket)
-    # A chain behind one held ticket has as many reasons as links, and only the first needs anyone.
+    # A chain has as many reasons as links, and only the first link needs anyone.
     for (standing, reason), group in sorted(groups.items(), key=lambda item: not item[0][1]):
         who = name(group[0]) if len(group) == 1 else one_line(listed([t.plan.ticket for t in group], 12), 400)
         if len(group) > 1 and standing == "waiting" and not reason:

@@ -1,7 +1,10 @@
 """A run's result as the JSON object of `--json`."""
 
+import json
+import re
 from typing import Any
 
+from frontier.report import words
 from frontier.run.history import History, JobHistory, TicketHistory, cost
 from frontier.schedule.messages import Outcome
 
@@ -12,10 +15,10 @@ def result(history: History) -> dict[str, Any]:
     review = history.review
     return {
         "format": FORMAT,
-        "outcome": history.ended.outcome if history.ended else "interrupted",
+        "outcome": words.outcome(history).replace("dead", "interrupted"),
         "reason": history.ended.reason if history.ended else "",
         "cost_usd": _cost(list(history.jobs.values())),
-        "tickets": [_ticket(ticket) for ticket in history.scope],
+        "tickets": [_ticket(history, ticket) for ticket in history.scope],
         "review": review
         and {
             "verdict": review.verdict,
@@ -30,17 +33,26 @@ def result(history: History) -> dict[str, Any]:
             "base_ref": review.base_ref,
             "base": review.base,
             "head": review.head,
+            "current": words.verdict_holds(history),
         },
         "notices": history.notices,
     }
 
 
-def _ticket(ticket: TicketHistory) -> dict[str, Any]:
+def as_json(data: dict[str, Any]) -> str:
+    """A CI runner obeys `##[` anywhere in a line, so that is spelled with an escape."""
+    return re.sub(r"#(?=#(vso)?\[)", r"\\u0023", json.dumps(data, indent=2))
+
+
+def _ticket(history: History, ticket: TicketHistory) -> dict[str, Any]:
+    standing = words.standing(history, ticket)
+    unsettled = standing in ("pending", "stopped")
+    cut_short = "The run was interrupted." if words.outcome(history) in ("interrupted", "dead") else None
     return {
         "id": ticket.plan.ticket,
         "title": ticket.plan.title,
-        "outcome": ticket.outcome or Outcome.WAITING,
-        "reason": ticket.reason or (None if ticket.outcome else "The run was interrupted."),
+        "outcome": Outcome.WAITING if unsettled else standing,
+        "reason": ticket.reason or ((cut_short or (history.ended and history.ended.reason)) if unsettled else None),
         "branch": ticket.branch or None,
         "head": ticket.head or None,
         "merge": (ticket.landed and ticket.landed.merge) or None,

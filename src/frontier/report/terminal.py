@@ -22,6 +22,11 @@ def render(lines: Iterable[Line], colour: bool) -> str:
     return "\n".join(styled(inert(text).rstrip(), style) for text, style in lines)
 
 
+def paragraphs(parts: Iterable[Iterable[Line]], colour: bool) -> str:
+    """With a blank line between those that have anything in them."""
+    return "\n\n".join(filter(None, (render(part, colour) for part in parts)))
+
+
 def wrap(text: str, start: str = "", style: str = "") -> list[Line]:
     """A paragraph that hangs under `start`. Paths and other long words stay whole."""
     wrapper = textwrap.TextWrapper(WIDTH, start, " " * len(start), break_long_words=False, break_on_hyphens=False)

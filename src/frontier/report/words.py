@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from frontier.agents.reports import Finding, Role
 from frontier.run.history import History, JobHistory, Span, TicketHistory, cost
-from frontier.run.records import Called, Ran
+from frontier.run.records import Called, Exited, Ran
 from frontier.text import one_line, plain
 
 # A ticket's standing is its outcome or, while it has none, one of "running", "stopped" and "pending".
@@ -102,6 +102,11 @@ def standing(history: History, ticket: TicketHistory) -> str:
     return "accepted" if ticket.landed else "stopped"  # cut off between landing and saying so
 
 
+def open_blockers(history: History, ticket: TicketHistory) -> list[str]:
+    blockers = (history.tickets.get(id) for id in ticket.plan.blocked_by)
+    return [b.plan.ticket for b in blockers if b and b.in_scope and b.outcome not in ("accepted", "done")]
+
+
 def tally(history: History) -> dict[str, int]:
     counts = Counter(standing(history, ticket) for ticket in history.scope)
     return {name: counts[name] for name in TONES if counts[name]}
@@ -123,8 +128,21 @@ def job_name(start: Called | Ran) -> str:
     return one_line(f"{start.role} ({start.label})" if start.label else start.role, 60)
 
 
+def job_ending(job: JobHistory) -> str:
+    if isinstance(job.end, Exited):
+        return "timed out" if job.end.timed_out else f"exited {job.end.code}"
+    if not job.end:
+        return "cut off" if job.ended else "running"
+    report = job.end.report
+    return str(report.status or report.verdict or job.end.ending) if report else job.end.why or job.end.ending
+
+
 def place(finding: Finding) -> str:
     return one_line(f"{finding.file}:{finding.line}" if finding.file and finding.line else finding.file, 500)
+
+
+def located(finding: Finding) -> str:
+    return f"{place(finding)}: {finding.text}" if finding.file else finding.text
 
 
 def fix_list(history: History) -> list[Finding]:
@@ -141,8 +159,11 @@ def verdict(history: History) -> str:
     if not history.review:
         return ""
     word = history.review.verdict or "void"
-    holds = not history.review_overtaken or (history.started.kind, outcome(history)) == ("review", "done")
-    return str(word) if holds else f"none yet (an earlier change was {word})"
+    return str(word) if verdict_holds(history) else f"none yet (an earlier change was {word})"
+
+
+def verdict_holds(history: History) -> bool:
+    return not history.review_overtaken or (history.started.kind, outcome(history)) == ("review", "done")
 
 
 def review_facts(history: History) -> list[tuple[str, str]]:

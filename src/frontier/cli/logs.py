@@ -1,0 +1,29 @@
+import click
+
+from frontier.cli.handing import open_run, run_option, show
+
+
+@click.command(short_help="Show what agents were asked and did, and what commands printed.")
+@click.argument("ticket", required=False)
+@click.option("-f", "--follow", is_flag=True, help="Keep showing new output until the run ends.")
+@click.option("--no-prompts", is_flag=True, help="Leave out the prompts.")
+@run_option
+def logs(ticket: str | None, follow: bool, no_prompts: bool, run: str | None) -> None:
+    """Show each agent's prompt (>) and activity (|), and each command ($) with its output (|).
+
+    TICKET is a ticket's id, "review" or "baseline". Without it, every job is shown.
+
+    \b
+    Examples:
+      frontier logs 03
+      frontier logs -f --no-prompts
+    """
+    from frontier.report import logs as view
+
+    history = open_run(run)
+    shown = False
+    for piece in view.logs(history.directory, view.select(history, ticket), not no_prompts, follow):
+        show(piece, end="")
+        shown = True
+    if not shown:
+        click.echo("No agent or command has run for that.", err=True)
