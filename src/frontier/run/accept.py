@@ -95,7 +95,7 @@ async def _judge(run: Run, step: Advance, about: Assignment) -> list[Ruling]:
         Role.JUDGE,
         about=about,
         assignment=assignment,
-        parts=[(run.files.relative(part.path), part) for part in about.parts if part is not about.ticket],
+        parts=[(run.files.relative(part.path), part) for part in about.parts if part.text != about.brief],
         onto=step.onto,
         changed=[change.path for change in changes],
         checks=[(c.path, "changed" if c.new else "deleted") for c in changes if c.old and _CHECKS.search(c.path)],

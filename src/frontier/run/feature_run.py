@@ -71,7 +71,7 @@ async def _prepare(session: Session, feature: Feature) -> tuple[Run, str, dict[s
     if outside := [p for p in (*(f.path for f in all_files), *feature.documents) if not p.is_relative_to(repo.root)]:
         remedy = "Move the feature into it; it may be git-ignored there."
         raise Refusal(Problem(f"This is outside the repository {repo.root}.", remedy, str(outside[0])))
-    files = Files(repo, frozenset(file.path.relative_to(repo.root).as_posix() for file in all_files))
+    files = Files.of_feature(repo, frozenset(file.path.relative_to(repo.root).as_posix() for file in all_files))
     paths = [*files.tickets, *map(files.relative, feature.documents)]
     current, tip = await session.where()
     reviews = options.review or config.review.each_ticket or any(ticket.sensitive for ticket in feature.tickets)
@@ -200,6 +200,13 @@ def _ending(run: Run, reviewed: bool) -> records.Ended:
         return end("failed", reason)
     if waiting := ids(Outcome.WAITING, Outcome.BLOCKED):
         return end("waiting", f"Ticket {waiting} must wait.")
+    # A ticket outside this scope may have a retained branch, which only this run's ledger knows of.
+    complete = not any(t.place and not t.landed and _is_open(run, id) for id, t in history.tickets.items())
     if unchecked := [t.plan.ticket for t in history.scope if t.outcome is Outcome.ACCEPTED and t.for_a_person]:
-        return end("waiting", f"Ticket {listed(unchecked)} landed with criteria that a person must check.", True)
-    return end("done", complete=True)
+        return end("waiting", f"Ticket {listed(unchecked)} landed with criteria that a person must check.", complete)
+    return end("done", complete=complete)
+
+
+def _is_open(run: Run, id: str) -> bool:
+    ticket = run.assignments[id].ticket if id in run.assignments else None
+    return ticket is not None and ticket.state not in (State.DONE, State.DROPPED)

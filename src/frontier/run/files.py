@@ -3,7 +3,7 @@
 import os
 import shutil
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from frontier import config
@@ -24,10 +24,12 @@ class Files:
     tickets: frozenset[str] = frozenset()  # ticket and task files
     ignored: frozenset[str] = frozenset()  # those, and the feature's documents, that git ignores
     copies: tuple[str, ...] = ()  # what `copy` and .worktreeinclude name; a directory ends in "/"
-    _ticket_dirs: set[str] = field(init=False)
+    ticket_dirs: frozenset[str] = frozenset()
 
-    def __post_init__(self) -> None:
-        self._ticket_dirs = {d for f in self.tickets for d in (f.rpartition("/")[0], f.removesuffix(".md"))}
+    @classmethod
+    def of_feature(cls, repo: Repo, tickets: frozenset[str]) -> "Files":
+        directories = (d for file in tickets for d in (file.rpartition("/")[0], file.removesuffix(".md")))
+        return cls(repo, tickets, ticket_dirs=frozenset(directories))
 
     def relative(self, path: Path) -> str:
         return path.relative_to(self.repo.root).as_posix()
@@ -35,7 +37,7 @@ class Files:
     def is_ticket(self, path: str) -> bool:
         """A numbered file that a worker adds among the tickets counts too: the next run would take it for one."""
         directory, _, name = path.rpartition("/")
-        return path in self.tickets or (directory in self._ticket_dirs and name[0].isdigit() and name.endswith(".md"))
+        return path in self.tickets or (directory in self.ticket_dirs and name[0].isdigit() and name.endswith(".md"))
 
     def is_copy(self, path: str) -> bool:
         return path in self.ignored or within(path, self.copies)

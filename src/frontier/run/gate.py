@@ -82,7 +82,8 @@ def _fixed_since(run: Run, tip: str) -> str:
 def _merged(history: History, change: review.Change, report: Report | None, confirming: bool) -> list[Finding]:
     """The findings so far, and the new. One that the lead no longer lists is fixed, if anything could have fixed it."""
     last, found = history.review, report.findings if report else ()
-    findings = [finding for finding in last.findings if finding.fixed] if last else []
+    goes_on = last and (confirming or last.verdict is not Verdict.SHIP)
+    findings = [finding for finding in last.findings if finding.fixed] if last and goes_on else []
     for n, finding in enumerate(history.open_findings, 1):
         # Without a number, a finding in the same file may be this one in other words, and then stands for it.
         if not any(new.n == n or (new.n is None and new.file == finding.file) for new in found):

@@ -103,6 +103,7 @@ class Settle:
     outcome: Outcome
     reason: str = ""
     detail: str = ""
+    used_up: bool = False  # its try is over: the next starts with a fresh agent and full allowances
 
 
 @dataclass(frozen=True)

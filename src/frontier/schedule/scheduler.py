@@ -27,7 +27,8 @@ from frontier.schedule.messages import (
 from frontier.schedule.queue import Entry, Queue
 
 OBJECTION_ROUNDS = 2
-FOLLOWED_UP = {Cause.VOID, Cause.REFUSED, Cause.RED, Cause.UNMET}
+_FOLLOWED_UP = {Cause.VOID, Cause.REFUSED, Cause.RED, Cause.UNMET}
+_STUCK = {Cause.TRIAGE, Cause.CHECKPOINT, Cause.STALLED}
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,7 @@ class Node:
     exclusive: frozenset[str] = frozenset()
     sensitive: bool = False  # works alone, and does not land over its reviewer's objection
     checkpoints: int = 10
+    asks_for_help: bool = False  # a relay: where a ticket would be stuck and fail, it waits for the user
     built: bool = False  # goes straight to acceptance
     resumed: bool = False  # an earlier invocation was cut off in the middle of it
     after: Setback | None = None  # what that one had sent it back for
@@ -136,13 +138,17 @@ class Scheduler:
         if cause is Cause.TRIAGE:
             self._stop_starting(setback.ticket)
             self.queue.line.append(Entry(setback.ticket, "", (Step.HOLD,), after=setback))
-        elif cause in (Cause.WAIT, Cause.HALT) or (cause is Cause.OBJECTION and ticket.had[cause] > OBJECTION_ROUNDS):
+        elif cause in (Cause.WAIT, Cause.HALT):
             yield self._settle(setback.ticket, Outcome.WAITING, setback.reason, setback.detail)
+        elif cause is Cause.OBJECTION and ticket.had[cause] > OBJECTION_ROUNDS:
+            relay = ticket.node.asks_for_help
+            reason = f"{setback.reason} That is its third review{'' if relay else '; decide with --approve'}."
+            yield self._settle(setback.ticket, Outcome.WAITING, reason, setback.detail, used_up=relay)
         elif stalled_twice:
             yield from self._fail(setback, "Two checkpoints in a row changed nothing.")
         elif ticket.had[Cause.CHECKPOINT] + ticket.had[Cause.STALLED] > ticket.node.checkpoints:
             yield from self._fail(setback, f"It was still unfinished after {ticket.node.checkpoints + 1} agents.")
-        elif cause is Cause.FATAL or sum(ticket.had[c] for c in FOLLOWED_UP) > self.limits.follow_ups:
+        elif cause is Cause.FATAL or sum(ticket.had[c] for c in _FOLLOWED_UP) > self.limits.follow_ups:
             yield from self._fail(setback)
         else:
             self._release(ticket)
@@ -156,7 +162,9 @@ class Scheduler:
 
     def _fail(self, setback: Setback, reason: str = "") -> Iterator[Instruction]:
         self._stop_starting(setback.ticket)
-        yield self._settle(setback.ticket, Outcome.FAILED, reason or setback.reason, setback.detail)
+        stuck = self.open[setback.ticket].node.asks_for_help and setback.cause in _STUCK
+        outcome = Outcome.WAITING if stuck else Outcome.FAILED
+        yield self._settle(setback.ticket, outcome, reason or setback.reason, setback.detail, used_up=True)
         behind = list(self.dependents[setback.ticket])
         while behind:
             if (id := behind.pop()) in self.open:
@@ -167,9 +175,9 @@ class Scheduler:
         if not self.limits.keep_going and not self.failing:
             self.failing = f"It was not started, because {failed} failed (--keep-going starts such tickets)."
 
-    def _settle(self, id: str, outcome: Outcome, reason: str = "", detail: str = "") -> Settle:
+    def _settle(self, id: str, outcome: Outcome, reason: str = "", detail: str = "", used_up: bool = False) -> Settle:
         del self.open[id]
-        return Settle(id, outcome, reason, detail)
+        return Settle(id, outcome, reason, detail, used_up)
 
     def _release(self, ticket: _Ticket) -> None:
         if not ticket.node.built or ticket.after:

@@ -1,0 +1,57 @@
+from pathlib import Path
+from typing import Any
+
+import click
+
+from frontier.cli.running import Common, common_options, execute, on_a_terminal, typed_command
+
+
+@click.group(short_help="Reach a goal that has no tickets, one fresh agent after another.")
+def relay() -> None:
+    """Reach a goal that has no tickets. Fresh agents take turns, and the result is reviewed and lands like a ticket.
+
+    \b
+    Examples:
+      frontier relay new typing --goal "mypy --strict passes on src/"
+      frontier relay run typing
+    """
+
+
+@relay.command()
+@click.argument("name")
+@click.option("--goal", metavar="TEXT", required=True, help="What should be true at the end.")
+def new(name: str, goal: str) -> None:
+    """Draft the relay's charter, for you to read and edit."""
+    from frontier.git.repo import Repo
+    from frontier.run.packet import Packet
+
+    packet = Packet(Repo.find(Path.cwd()).root, name)
+    packet.draft(goal)
+    click.echo(f"Drafted {packet.file('charter')}\nSharpen its finish line and scope, then: frontier relay run {name}")
+
+
+@relay.command()
+@click.argument("name")
+@click.option("--yes", is_flag=True, help="Approve the charter as it stands, without being asked.")
+@click.option("--skip-baseline", is_flag=True, help="Start although the check is red: the relay is to mend it.")
+@common_options
+def run(name: str, yes: bool, skip_baseline: bool, **flags: Any) -> None:
+    """Approve the charter and run the legs. If the relay stops, the same command carries on."""
+    from frontier import config as settings
+    from frontier.cli.asking import Asker
+    from frontier.git.repo import Repo
+    from frontier.run.context import Options
+    from frontier.run.packet import Packet
+    from frontier.run.relay_run import run_relay
+    from frontier.run.session import Session
+
+    common, repo = Common(**flags), Repo.find(Path.cwd())
+    config = settings.load(repo.root).with_flags(agent=common.agent, check=common.check)
+    progress, packet = common.progress(), Packet(repo.root, name)
+    options = Options(typed_command(), skip_baseline=skip_baseline, review=False, budget=common.budget)
+    session = Session(repo, config, options, progress.watch)
+
+    async def approve(charter: str) -> bool:
+        return yes or (on_a_terminal() and await Asker(progress).confirm(charter, "Approve this charter, and start?"))
+
+    execute(session, common, lambda: run_relay(session, packet, approve))

@@ -1,0 +1,53 @@
+import json
+import sys
+from pathlib import Path
+from typing import Any
+
+import click
+
+from frontier.cli import DONE, FAILED
+from frontier.cli.running import Common, common_options, execute, typed_command
+from frontier.text import one_line
+
+
+@click.command(short_help="Review the change on this branch, and fix it if asked.")
+@click.option("--base", metavar="REV", default="", help="What the change starts from.  [default: the main branch]")
+@click.option(
+    "--ticket",
+    metavar="FILE",
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    help="The spec. It gets the note.",
+)
+@click.option("--fix", is_flag=True, help="Fix the findings and review again, three reviews at most.")
+@click.option("--verify", is_flag=True, help="Call no agent: exit 0 if this exact change has a SHIP, else 1.")
+@common_options
+def review(base: str, ticket: Path | None, fix: bool, verify: bool, **flags: Any) -> None:
+    """Review the committed change from the merge base with REV to HEAD. Exits 0 on SHIP, else 1.
+
+    \b
+    Examples:
+      frontier review
+      frontier review --base release --ticket docs/07-export.md --fix
+      frontier review --verify        (in a pre-push hook)
+    """
+    import asyncio
+
+    from frontier import config as settings
+    from frontier.git.repo import Repo
+    from frontier.run import review_run
+    from frontier.run.context import Options
+    from frontier.run.session import Session
+    from frontier.tickets.feature import read_ticket
+
+    if fix and verify:
+        raise click.UsageError("Give --fix or --verify, not both.")
+    common, repo = Common(**flags), Repo.find(Path.cwd())
+    config = settings.load(repo.root).with_flags(agent=common.agent, check=common.check)
+    spec = read_ticket(ticket, config.statuses) if ticket else None
+    if verify:
+        shipped, said = asyncio.run(review_run.verify(repo, base, spec))
+        click.echo(json.dumps({"format": 1, "verified": shipped, "reason": said}) if common.as_json else one_line(said))
+        sys.exit(DONE if shipped else FAILED)
+    options = Options(typed_command(), skip_baseline=True, budget=common.budget)
+    session = Session(repo, config, options, common.progress().watch)
+    execute(session, common, lambda: review_run.review_change(session, base, spec, fix))

@@ -1,0 +1,81 @@
+"""The settings that a repository lacks for its first run: finding them, and adding them to frontier.toml."""
+
+import asyncio
+import codecs
+import tomllib
+from dataclasses import dataclass
+from pathlib import Path
+
+import tomli_w
+
+from frontier import config as settings
+from frontier.agents.registry import installed, make_agent
+from frontier.config import BUILT_IN_AGENTS, FILE, Config
+from frontier.errors import Problem, Refusal
+from frontier.git.repo import Repo
+from frontier.run import detect
+from frontier.text import listed, one_line
+
+KEYS = ("agent", "check", "setup")
+
+
+@dataclass(frozen=True)
+class Proposal:
+    new: dict[str, str]  # what frontier.toml lacks
+    seen: list[str]  # sentences that say where it came from
+
+    def __str__(self) -> str:
+        return "\n".join([*self.seen, "", *(f"  {line}" for line in tomli_w.dumps(self.new).splitlines())])
+
+
+async def propose(repo: Repo, agent: str | None, check: str | None, setup: str | None = None) -> Proposal:
+    """The arguments are flags; None if not given. Raises a Refusal if there would be no agent or no check."""
+    config = settings.load(repo.root).with_flags(agent=agent)
+    saved = {key: value for key, value in tomllib.loads(_saved(repo.root).decode()).items() if key in KEYS}
+    flags = {key: value for key, value in zip(KEYS, (agent, check, setup), strict=True) if value is not None}
+    problems = [
+        Problem(f"{key} is {saved[key]!r} already.", f"Change it in the file, or leave out --{key}.", FILE)
+        for key in flags
+        if saved.get(key, flags[key]) != flags[key]
+    ]
+    chosen, seen = flags | saved, []
+    if "agent" not in chosen and (names := installed()):
+        chosen["agent"] = await _usable(names, config, repo.root)
+        seen.append(f"Agents installed: {listed(names)}.")
+    if "check" not in saved and not {"check", "setup"} <= set(chosen):  # a saved check may need no setup
+        tracked, ignored = await asyncio.gather(repo.names("ls-files", "-z"), repo.ask("check-ignore", ".venv/"))
+        tree = detect.Tree(repo.root, frozenset(tracked), bool(ignored))
+        found = detect.commands(tree, chosen.get("check"), chosen.get("setup"))
+        chosen |= {"check": found.check, "setup": found.setup}
+        seen += [f"Commands from: {one_line(listed(list(found.sources)))}."] if found.sources else []
+    problems += [_missing(key, key in saved) for key in ("agent", "check") if not chosen.get(key, "").strip()]
+    if problems:
+        raise Refusal(*problems)
+    return Proposal({key: chosen[key] for key in KEYS if chosen.get(key) and key not in saved}, seen)
+
+
+def save(root: Path, proposal: Proposal) -> None:
+    """Top-level keys must come before any table, so they go first. What was there follows, unchanged."""
+    (root / FILE).write_bytes(tomli_w.dumps(proposal.new).encode() + _saved(root))
+
+
+def _saved(root: Path) -> bytes:
+    return (root / FILE).read_bytes().removeprefix(codecs.BOM_UTF8) if (root / FILE).exists() else b""
+
+
+async def _usable(names: list[str], config: Config, root: Path) -> str:
+    """The first that is logged in, or else the first."""
+    for name in names if len(names) > 1 else ():
+        if not await make_agent(name, config, root).problem():
+            return name
+    return names[0]
+
+
+def _missing(key: str, saved: bool) -> Problem:
+    if saved:
+        return Problem(f"{key} is empty.", "Fill it in, or delete the line.", FILE)
+    if key == "agent":
+        remedy = f"Install one and log in, or pass --agent NAME. Any other program goes under [agents] in {FILE}."
+        return Problem(f"None of the agents {listed(list(BUILT_IN_AGENTS))} is on PATH.", remedy)
+    remedy = 'Pass the command that builds and tests the project, such as --check "make test".'
+    return Problem("No test command was found in the files that git tracks.", remedy)

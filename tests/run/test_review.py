@@ -1,0 +1,127 @@
+"""The review of the whole run, and its one fix worker."""
+
+import pytest
+
+from support.project import finding, say
+
+A, B, OUTSIDE = (
+    finding("a/x.txt", "A is wrong."),
+    finding("./b/x.txt", "B is wrong."),
+    finding("c/x.txt", "C is wrong."),
+)
+
+
+def objects(*findings, verdict="NEEDS_WORK"):
+    return say(verdict=verdict, findings=findings)
+
+
+@pytest.fixture
+def two(project):
+    project.ticket("01", boundary="`a/`", validation="test -s a/x.txt")
+    project.ticket("02", boundary="`b/`")
+    project.script({"worker:01": "put a/x.txt", "worker:02": "put b/x.txt"})
+    project.script(fixer="put a/x.txt fixed; put b/x.txt fixed; commit 'Fix both'")
+    project.commit()
+    return project
+
+
+def fates(result):
+    return {found["file"]: found["fixed"] for found in result.json["review"]["findings"]}
+
+
+def test_findings_in_two_tickets_go_to_one_fix_worker_and_one_outside_is_reported(two):
+    two.script({"reviewer:bugs": objects(A, OUTSIDE), "reviewer:spec": objects(B)})
+    two.script(lead=[objects(A, B, OUTSIDE), ":"])
+
+    result = two.run(review=True)
+
+    (fixer,) = two.calls("fixer")
+    assert "A is wrong" in fixer["prompt"] and "B is wrong" in fixer["prompt"] and "C is wrong" not in fixer["prompt"]
+    assert fates(result) == {"a/x.txt": True, "b/x.txt": True, "c/x.txt": False}
+    assert (result.code, result.json["review"]["verdict"]) == (1, "NEEDS_WORK"), result
+    assert two.merges()[-1] == "Merge review fixes" and two.read("a/x.txt") == "fixed\n"
+    assert [len(two.calls(who)) for who in ("reviewer", "lead", "judge:01", "judge:02")] == [4, 2, 2, 2]
+    assert list(result.outcomes) == ["01", "02"]
+    two.assert_tidy()
+
+    calls = len(two.calls())
+    assert (two.run(review=True).code, len(two.calls())) == (1, calls)
+
+
+def test_lenses_run_side_by_side_see_the_whole_change_and_cannot_alter_it(two):
+    meet = "signal $FRONTIER_SLOT; for slot in 5 6 7 8; do await $slot; done"
+    two.script(reviewer=f"{meet}; put planted.txt; commit")
+    result = two.run(review=True)
+    assert (result.code, result.json["review"]["verdict"]) == (0, "SHIP"), result
+    assert all(
+        "+++ b/a/x.txt" in call["prompt"] and "+++ b/b/x.txt" in call["prompt"] for call in two.calls("reviewer")
+    )
+    assert "+++ b/feature" not in two.calls("reviewer")[0]["prompt"]
+    assert not two.calls("lead") and "planted.txt" not in two.files()
+
+
+def test_a_large_diff_comes_as_a_file(two):
+    two.script({"worker:01": "mkdir a; seq 1 50000 > a/x.txt"})
+    two.script(
+        reviewer='grep -q "^+49999" "$(git rev-parse --git-common-dir)"/frontier/runs/*/scratch/$FRONTIER_SLOT/*'
+    )
+    assert two.run(review=True).code == 0
+    prompt = two.calls("reviewer")[0]["prompt"]
+    assert "change.diff" in prompt and "50000 +" in prompt and "+49999" not in prompt
+
+
+def test_a_limit_notice_is_no_verdict_and_a_rerun_asks_only_that_lens(two):
+    two.script({"reviewer:spec": ["echo 'You have hit your limit'; exit 0"] * 3 + [":"]})
+
+    result = two.run(review=True)
+
+    assert (result.code, result.json["review"]["verdict"]) == (1, None), result
+    assert "spec" in result.json["reason"]
+    assert len(two.calls("reviewer")) == 3 + 3
+    assert two.run(review=True).code == 0
+    assert len(two.calls("reviewer")) == 3 + 4
+
+
+def test_the_other_lenses_count_when_one_is_void(two):
+    two.script({"reviewer:spec": "exit 1", "reviewer:bugs": [objects(A), ":"], "lead": [objects(A), ":"]})
+    result = two.run(review=True)
+    assert (result.code, fates(result), len(two.calls("fixer"))) == (1, {"a/x.txt": True}, 1), result
+
+
+def test_a_fix_that_breaks_a_tickets_validation_does_not_land_and_the_finding_persists(two):
+    two.script(reviewer=objects(A), lead=[objects(A), ":"], fixer=[": > a/x.txt"] * 3 + ["put a/x.txt fixed"])
+
+    result = two.run(review=True)
+
+    assert (result.code, fates(result), len(two.merges())) == (1, {"a/x.txt": False}, 2), result
+    again = two.run(review=True)
+    assert (again.code, fates(again), len(two.calls("reviewer"))) == (0, {"a/x.txt": True}, 4), again
+
+
+def test_a_finding_that_the_lead_does_not_confirm_stays_open_until_the_rounds_are_used(two):
+    two.configure(review={"fix_rounds": 2})
+    two.script(reviewer=objects(A), lead=objects(A | {"n": 1}), fixer="echo more >> a/x.txt")
+    result = two.run(review=True)
+    assert (result.code, fates(result), len(two.calls("fixer"))) == (1, {"a/x.txt": False}, 2), result
+
+
+def test_a_major_rethink_goes_to_the_user_unfixed_and_a_commit_gets_a_new_review(two):
+    two.script({"reviewer:bugs": [objects(A, verdict="MAJOR_RETHINK"), ":"]})
+    two.script(lead=[objects(A, verdict="MAJOR_RETHINK"), ":"])
+    assert [two.run(review=True).code for _ in range(2)] == [3, 3]
+    assert not two.calls("fixer")
+
+    two.write("a/x.txt", "rethought\n")
+    two.commit()
+    result = two.run(review=True)
+    assert (result.code, fates(result)) == (0, {"a/x.txt": True}), result
+    assert "+++ b/b/x.txt" in two.calls("reviewer")[-1]["prompt"]
+    assert "A is wrong" in two.calls("lead")[-1]["prompt"]
+
+
+def test_the_review_covers_tickets_that_landed_before_a_failure(two):
+    two.configure(follow_ups=0)
+    two.script({"worker:02": ["await_landed 01; exit 1", "put b/x.txt"]})
+    assert two.run(review=True).code == 1 and not two.calls("reviewer")
+    assert two.run(review=True).code == 0
+    assert "+++ b/a/x.txt" in two.calls("reviewer")[0]["prompt"]
