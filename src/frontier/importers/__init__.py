@@ -1,0 +1,1 @@
+"""Tickets from other trackers, written as an ordinary feature."""
