@@ -24,6 +24,13 @@ def _moved(path: str) -> str:
     return path
 
 
+def _remap(hook: object) -> None:
+    """setuptools' hook has tables, in which a package may be a namespace, or in a directory of another name."""
+    packages, namespaces = getattr(hook, "MAPPING", {}), getattr(hook, "NAMESPACES", {})
+    packages.update({name: _moved(path) for name, path in packages.items()})
+    namespaces.update({name: [_moved(path) for path in paths] for name, paths in namespaces.items()})
+
+
 def _redirect(finder: object) -> None:
     """Some build backends install an import hook in place of a path."""
     original = getattr(finder, "find_spec")  # noqa: B009
@@ -43,6 +50,7 @@ def _redirect(finder: object) -> None:
 sys.path[:] = [_moved(entry) for entry in sys.path if entry != _HERE]
 for _finder in sys.meta_path:
     if "editable" in getattr(_finder, "__module__", ""):
+        _remap(sys.modules.get(_finder.__module__))
         _redirect(_finder)
 
 # Run the sitecustomize that this one hides, if there is one.
