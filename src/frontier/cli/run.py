@@ -38,6 +38,7 @@ def run(
     """
     from frontier import config as settings
     from frontier.cli import asking
+    from frontier.cli.first_run import settle_first_run
     from frontier.git.repo import Repo
     from frontier.run.context import Options
     from frontier.run.feature_run import run_feature
@@ -56,6 +57,9 @@ def run(
     )
     progress = common.progress()
     asker = asking.Asker(progress)
+    first_run = not (config.agent and config.check) and not (repo.root / settings.FILE).exists() and on_a_terminal()
+    if first_run:
+        config = settle_first_run(repo, path, config, asker)
     options = Options(
         typed_command(), branch or "", skip_baseline, not no_review, common.budget, asker.landing if approve else None
     )
@@ -69,5 +73,7 @@ def run(
     execute(
         session,
         common,
-        lambda: run_feature(session, lambda: read_feature(path, config.statuses), go if approve else None),
+        lambda: run_feature(
+            session, lambda: read_feature(path, config.statuses), go if approve and not first_run else None
+        ),
     )

@@ -70,7 +70,7 @@ def execute(session: "Session", common: Common, job: Callable[[], Awaitable[None
 
     loop = asyncio.new_event_loop()  # asyncio.run would wait for threads before the user is told anything
     try:
-        loop.run_until_complete(_until_signalled(session, job))
+        loop.run_until_complete(until_signalled(session, job))
     finally:  # CI wants its reports of a refused baseline too
         history = session.history
         delivered = not history or hand_back(history, common.as_json, common.junit, common.html)
@@ -82,7 +82,7 @@ def execute(session: "Session", common: Common, job: Callable[[], Awaitable[None
     sys.exit(code)
 
 
-async def _until_signalled(session: "Session", job: Callable[[], Awaitable[None]]) -> None:
+async def until_signalled(session: "Session", job: Callable[[], Awaitable[None]]) -> None:
     import asyncio
 
     task, loop = asyncio.ensure_future(job()), asyncio.get_running_loop()

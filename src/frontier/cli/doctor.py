@@ -1,0 +1,73 @@
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from frontier.errors import Refusal
+from frontier.text import plain
+
+if TYPE_CHECKING:
+    from frontier.run.doctor import Result
+
+_INDENT = " " * 13
+
+
+@click.command(short_help="Test the set-up, and say how to mend what fails.")
+def doctor() -> None:
+    """Test git, your identity, each agent, the fence, and `setup` and `check` in a fresh worktree.
+
+    It calls no model, and changes nothing. It exits 0 if all is well, else 1.
+
+    \b
+    Example:
+      frontier init && frontier doctor
+    """
+    import asyncio
+
+    from frontier import config
+    from frontier.cli import FAILED
+    from frontier.cli.running import typed_command, until_signalled
+    from frontier.git.repo import Repo
+    from frontier.run.context import Options
+    from frontier.run.doctor import Result, examine
+    from frontier.run.session import Session
+
+    results: list[Result] = []
+
+    def tell(result: Result) -> None:
+        results.append(result)
+        _show(result)
+
+    topic = "git"
+    try:
+        repo = Repo.find(Path.cwd())
+        topic = "config"
+        session = Session(repo, config.load(repo.root), Options(typed_command()))
+    except Refusal as refusal:
+        tell(Result(topic, "", refusal.problems))
+    else:
+        asyncio.run(until_signalled(session, lambda: examine(session, tell)))
+        if session.signal:
+            sys.exit(128 + session.signal)
+    if count := sum(len(result.problems) for result in results):
+        click.echo(f"\n{count} problem{'s' * (count > 1)} to mend. Then run `frontier doctor` again.")
+        sys.exit(FAILED)
+    click.echo("\nReady for `frontier run FEATURE`.")
+
+
+def _show(result: "Result") -> None:
+    mark, colour = ("FAIL", "red") if result.problems else ("note", "yellow") if result.caution else ("ok", "green")
+    start = f"{click.style(f'{mark:<4}', fg=colour)}  {result.topic:<6} "
+    for problem in result.problems:
+        where = f"{problem.where}: " if problem.where else ""
+        click.echo(start + _quoted(where + problem.what))
+        if problem.remedy:
+            click.echo(_INDENT + _quoted(problem.remedy))
+    if not result.problems:
+        click.echo(start + _quoted(result.text))
+
+
+def _quoted(text: str) -> str:
+    # Marked, so that no line of a command's output can pass for a CI runner's command.
+    return plain(text).rstrip().replace("\n", f"\n{_INDENT}| ")

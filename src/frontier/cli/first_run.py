@@ -1,0 +1,26 @@
+"""`frontier run` on a terminal, in a repository that has no settings."""
+
+import asyncio
+from pathlib import Path
+
+from frontier.cli.asking import Asker
+from frontier.config import FILE, Config
+from frontier.errors import Halt, Refusal
+from frontier.git.repo import Repo
+from frontier.report.plan import plan_text
+from frontier.run.first_settings import propose, save
+from frontier.tickets.feature import read_feature
+
+
+def settle_first_run(repo: Repo, path: Path, config: Config, asker: Asker) -> Config:
+    """Show the plan and the settings that were found, and ask once. `config` holds the flags."""
+    feature = read_feature(path, config.statuses)
+    if feature.problems:
+        raise Refusal(*feature.problems)
+    proposal = asyncio.run(propose(repo, config.agent or None, config.check or None))
+    config = config.with_flags(**proposal.new)
+    shown = f"{plan_text(feature, config)}\n\nThere is no {FILE} yet.\n{proposal}\n"
+    if not asyncio.run(asker.confirm(shown, "Save these settings, and start?")):
+        raise Halt("Nothing was saved or started. To choose other settings: frontier init --agent NAME --check COMMAND")
+    save(repo.root, proposal)
+    return config

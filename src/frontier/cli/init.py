@@ -1,0 +1,40 @@
+from pathlib import Path
+
+import click
+
+from frontier.text import plain
+
+_NEXT = """
+Next:
+  frontier doctor        try these settings in a fresh worktree
+  frontier run FEATURE   build the tickets in the directory FEATURE"""
+
+
+@click.command(short_help="Find the agent and the check, and write frontier.toml.")
+@click.option("--agent", metavar="NAME", help="claude, codex, pi, opencode, gemini, or a name under [agents].")
+@click.option("--check", metavar="COMMAND", help="The command that builds and tests the project.")
+@click.option("--setup", metavar="COMMAND", help='The command that prepares a new worktree; "" for none.')
+def init(agent: str | None, check: str | None, setup: str | None) -> None:
+    """Find the installed agents and the project's check and setup, and write them to frontier.toml.
+
+    It knows make, npm, pnpm, yarn, uv, pip, cargo, go and dotnet. Settings that are in the file already stay.
+
+    \b
+    Examples:
+      frontier init
+      frontier init --agent codex --check "just test" --setup "just deps"
+    """
+    import asyncio
+
+    from frontier.config import FILE
+    from frontier.git.repo import Repo
+    from frontier.run.first_settings import propose, save
+
+    repo = Repo.find(Path.cwd())
+    proposal = asyncio.run(propose(repo, agent, check, setup))
+    if proposal.new:
+        save(repo.root, proposal)
+        click.echo(plain(f"{proposal}\n\nWritten to {repo.root / FILE}.".lstrip("\n")))
+    else:
+        click.echo(plain(f"{repo.root / FILE} has an agent and a check already. Nothing was changed."))
+    click.echo(_NEXT)

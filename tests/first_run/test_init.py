@@ -1,0 +1,123 @@
+"""`frontier init`, and `frontier run` with no settings."""
+
+import contextlib
+import os
+import pty
+import shlex
+import sys
+import tomllib
+
+import pytest
+
+from support.project import AGENT
+
+# As much of Claude Code as frontier needs, around the scripted agent.
+CLAUDE = """
+case "$1" in auth) echo '{"loggedIn": true}'; exit ;; esac
+%s | python3 -ISc 'import json, sys
+print(json.dumps({"type": "result", "subtype": "success", "is_error": False, "result": sys.stdin.read()}))'
+"""
+
+
+@pytest.fixture
+def new(project, install):
+    """A project with a feature and a Makefile, and no settings."""
+    (project.root / "frontier.toml").unlink()
+    project.write("Makefile", "test:\n\tsh check.sh\n")
+    project.ticket("01")
+    project.commit()
+    install("claude", CLAUDE % shlex.join([sys.executable, "-IS", str(AGENT), str(project.stage)]))
+    return project
+
+
+def test_init_says_what_it_found_and_a_second_changes_nothing(new):
+    result = new.frontier("init", cwd=new.root / "feature")
+
+    assert result.code == 0, result
+    assert new.read("frontier.toml") == 'agent = "claude"\ncheck = "make test"\n'
+    assert all(text in result.out for text in ("claude", "Makefile", "make test", "frontier doctor", "frontier run"))
+    new.write("frontier.toml", mine := 'check = "mine"  # keep\nagent = "pi"\n')
+    assert "Nothing was changed" in new.frontier("init").out
+    refused = new.frontier("init", "--check", "other")
+    assert (refused.code, new.read("frontier.toml")) == (2, mine)
+    assert "check is 'mine' already" in refused.err
+
+
+def test_init_prefers_an_agent_that_is_logged_in(new, install):
+    install("claude", "echo '{\"loggedIn\": false}'")
+    install("pi", "echo some-model")
+
+    assert "claude, pi" in new.frontier("init").out
+    assert tomllib.loads(new.read("frontier.toml"))["agent"] == "pi"
+
+
+def test_init_adds_only_what_the_file_lacks(new):
+    mine = b'# Mine\r\n[agents.mine]\r\ncommand = ["./mine"]\r\n'
+    (new.root / "frontier.toml").write_bytes(b"\xef\xbb\xbf" + mine)
+    setup = "echo \"a\\b\" 'c'"
+
+    assert new.frontier("init", "--agent", "mine", "--setup", setup).code == 0
+
+    assert (new.root / "frontier.toml").read_bytes().endswith(mine)
+    saved = tomllib.loads(new.read("frontier.toml"))
+    assert (saved["agent"], saved["check"], saved["setup"]) == ("mine", "make test", setup)
+
+
+def test_init_writes_nothing_that_it_did_not_find(project, install):
+    (project.root / "frontier.toml").unlink()
+    project.write(".gitignore", "Makefile\n")
+    project.write("Makefile", "test:\n")  # no worktree would have it
+    project.commit()
+
+    result = project.frontier("init")
+
+    assert result.code == 2
+    assert "--agent" in result.err and "--check" in result.err
+    assert not (project.root / "frontier.toml").exists()
+
+
+def test_with_no_settings_and_no_terminal_run_names_the_flags(new):
+    result = new.run()
+
+    assert result.code == 2
+    assert "--agent" in result.err and "--check" in result.err
+    assert new.calls() == []
+    new.assert_tidy()
+
+
+def on_a_terminal(project, typed, *flags):
+    """Run the feature, and type this at the first question. Returns the process's result and the screen."""
+    ours, theirs = pty.openpty()
+    process = project.start("run", "feature", "--no-review", "--json", *flags, stdin=theirs, stderr=theirs)
+    os.close(theirs)
+    screen = b""
+    with open(ours, "r+b", buffering=0) as terminal, contextlib.suppress(OSError):  # Linux's end of a terminal
+        while data := terminal.read(4096):
+            screen += data
+            if screen.endswith(b"[y/N] "):
+                terminal.write(typed)
+            elif screen.endswith(b"[w]aiting? "):
+                terminal.write(b"l\n")
+    process.communicate()
+    return process.returncode, screen.decode()
+
+
+@pytest.mark.parametrize("flags", [(), ("--approve", "--check", "sh check.sh")])
+def test_on_a_terminal_run_asks_once_and_yes_saves_the_settings(new, flags):
+    code, screen = on_a_terminal(new, b"y\n", *flags)
+
+    assert (code, screen.count("[y/N]")) == (0, 1), screen
+    saved = f'agent = "claude"\ncheck = "{flags[-1] if flags else "make test"}"\n'
+    assert all(text in screen.partition("[y/N]")[0] for text in ("Part 01", *saved.splitlines()))
+    assert new.read("frontier.toml") == saved
+    assert new.merges() == ["Merge ticket 01: Part 01"]
+
+
+@pytest.mark.parametrize("typed", [b"\n", b"\x04"], ids=["enter", "end of input"])
+def test_anything_but_yes_starts_and_saves_nothing(new, typed):
+    code, screen = on_a_terminal(new, typed)
+
+    assert (code, new.calls()) == (3, []), screen
+    assert "frontier init" in screen
+    assert not (new.root / ".git/frontier").exists()
+    new.assert_tidy()
