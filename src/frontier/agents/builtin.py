@@ -66,8 +66,9 @@ def tool_line(name: str, arguments: Event) -> str:
 
 
 def last_words(output: str) -> str:
-    """The end of a complaint, where its point is: warnings come first."""
-    words = one_line(output, len(output))
+    """The end of a complaint, where its point is, less events and stack traces."""
+    lines = [line for line in last_lines(output, 40).split("\n") if not line.startswith(("{", " "))]
+    words = one_line(" ".join(lines), len(output))
     return words if len(words) <= 250 else "…" + words[-250:].partition(" ")[2]
 
 
@@ -108,7 +109,7 @@ class Events(ABC):
         try:
             if not line.startswith("{"):
                 return self.on_text(line)
-            event = json.loads(line)
+            event = json.loads(line, parse_constant=lambda _: None)  # NaN is no price
             self.started = True
             return self.on_event(event)
         except (ValueError, LookupError, TypeError, AttributeError, ArithmeticError, RecursionError):
@@ -148,9 +149,9 @@ class Events(ABC):
         if exit.timed_out and not (failure and failure.ending is Ending.LIMITED):
             failure = Failure(Ending.TIMED_OUT, "")
         elif not failure and not self.started:  # with no events, the output is the program's own complaint
-            said = last_lines(exit.tail, 6)
+            said = last_words(exit.tail)
             ending = Ending.LOCKED_OUT if classify(said).ending is Ending.LOCKED_OUT else Ending.CRASHED
-            failure = Failure(ending, f"it {exit}: {last_words(said)}" if said else f"it {exit}")
+            failure = Failure(ending, f"it {exit}: {said}" if said else f"it {exit}")
         elif not failure:
             failure = Failure(Ending.CRASHED, f"it {exit}" + ("" if self.finished else " with no final message"))
         return Reply(failure.ending, "", self.why(failure), self.session, self.usage, failure.retry_at)

@@ -10,9 +10,10 @@ from frontier.agents.protocol import Access, Call, Ending, Launch, Usage
 
 # Hooks and servers named in the tree under test would run whatever the tools are, so only the user's settings count.
 _ALOOF = ("--permission-mode", "dontAsk", "--setting-sources", "user", "--strict-mcp-config")
+_ASTRAY = "AskUserQuestion,EnterPlanMode,EnterWorktree,ScheduleWakeup"  # these wait, or leave the worktree
 _MODES = {
     # bypassPermissions would allow more, and is refused to root.
-    Access.WRITE: ("--permission-mode", "acceptEdits", "--allowedTools", "Bash"),
+    Access.WRITE: ("--permission-mode", "acceptEdits", "--allowedTools", "Bash", "--disallowedTools", _ASTRAY),
     Access.RUN: (*_ALOOF, "--tools", "Read,Grep,Glob,Bash", "--allowedTools", "Bash"),
     Access.READ: (*_ALOOF, "--tools", "Read,Grep,Glob"),
 }

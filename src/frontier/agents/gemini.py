@@ -13,7 +13,8 @@ from frontier.agents.protocol import Access, Call, Ending, Launch, Reply, Usage
 from frontier.process import Exit
 
 # Leaving plan mode approves everything, and a subagent has tools of its own.
-_ALOOF = ("enter_plan_mode", "exit_plan_mode", "invoke_agent", "write_file", "replace", "web_fetch", "mcp_*")
+_ESCAPES = ("enter_plan_mode", "exit_plan_mode", "invoke_agent")
+_ALOOF = (*_ESCAPES, "write_file", "replace", "web_fetch", "google_web_search", "mcp_*")
 _DENIED = {Access.RUN: _ALOOF, Access.READ: (*_ALOOF, "run_shell_command")}
 _LOGINS = ("GEMINI_API_KEY", "GOOGLE_API_KEY", "GOOGLE_GENAI_USE_", "GOOGLE_GEMINI_BASE_URL", "CLOUD_SHELL")
 _LOGINS_ELSEWHERE = ("GEMINI_CLI_USE_COMPUTE_ADC", "GEMINI_CLI_SYSTEM_", "GEMINI_CLI_HOME")

@@ -4,6 +4,7 @@ import dataclasses
 import json
 import os
 import re
+import tempfile
 import time
 
 from frontier.agents.builtin import WITH_STDERR, BuiltIn, Event, Events, option, tool_line
@@ -29,7 +30,7 @@ class OpenCode(BuiltIn):
         argv += ["--agent", "frontier", *_MODES[call.access], "--dir", str(call.cwd)]
         argv += ["--title", f"frontier {call.cwd.name}"]  # saves a request for one
         argv += [*option("--model", self.model), *option("--session", call.session), *self.args]
-        outside = {"*": "deny", f"{call.scratch}/*": "allow"}
+        outside = {"*": "deny", f"{call.scratch}/*": "allow", f"{tempfile.gettempdir()}/*": "allow"}
         permission = {**dict.fromkeys(_DENIED[call.access], "deny"), "external_directory": outside}
         settings = json.dumps(
             {

@@ -1,0 +1,150 @@
+"""Settings become command lines, and any program is an agent. No real CLI runs here."""
+
+import asyncio
+import itertools
+import json
+import os
+import tomllib
+
+import pytest
+
+from frontier import process
+from frontier.agents.command import LONGEST_REPLY
+from frontier.agents.protocol import Access, Call, Ending, Usage
+from frontier.agents.registry import installed, make_agent
+from frontier.config import BUILT_IN_AGENTS, AgentConfig, Config
+
+
+@pytest.fixture
+def agent(tmp_path):
+    return lambda name="mine", **settings: make_agent(name, Config(agents={name: AgentConfig(**settings)}), tmp_path)
+
+
+@pytest.fixture
+def call(tmp_path):
+    common = tmp_path / ".git"
+    paths = tmp_path / "work", common / "worktrees/work", common, common / "scratch"
+    for path in (*paths, common / "objects", common / "hooks"):
+        path.mkdir(parents=True, exist_ok=True)
+    return lambda access=Access.WRITE, **more: Call(access, *paths, **more)
+
+
+def program(path, script):
+    path.write_text(f"#!/bin/sh\n{script}\n")
+    path.chmod(0o755)
+    return (str(path),)
+
+
+def run(agent, call, timeout=60):
+    stream, mark = agent.stream(call), next(process.Marks().for_jobs)
+    job = process.Job(agent.launch(call).argv, call.cwd, os.environ, timeout, mark, b"the prompt")
+    return stream.reply(asyncio.run(process.run_job(job, call.scratch / "log", stream.feed)))
+
+
+def test_a_relative_program_is_the_one_in_the_users_checkout(agent, call, tmp_path):
+    program(tmp_path / "judge", 'echo "$1 $2"; echo noise >&2; cat')
+    program(call().cwd / "judge", "echo swapped")
+    reply = run(agent(command=("./judge", "a"), args=("b",)), call())
+    assert (reply.ending, reply.text, reply.session, reply.usage) == (Ending.FINISHED, "a b\nthe prompt", "", Usage())
+
+
+@pytest.mark.parametrize(
+    ("script", "ending", "why"),
+    [
+        ("exit 75", Ending.LIMITED, "rate-limited"),
+        ("echo 429 >&2; exit 1", Ending.CRASHED, "exited 1"),
+        ("kill -9 $$", Ending.CRASHED, "signal 9"),
+        ("exec sleep 600", Ending.TIMED_OUT, "timed out"),
+    ],
+)
+def test_a_bad_exit_voids_the_reply(agent, call, script, ending, why):
+    command = ("sh", "-c", f"""echo '{{"status": "done"}}'; {script}""")
+    reply = run(agent(command=command), call(), timeout=0.2 if ending is Ending.TIMED_OUT else 60)
+    assert (reply.ending, reply.text) == (ending, "")
+    assert why in reply.why
+
+
+def test_only_the_end_of_a_long_reply_is_kept(agent, call):
+    stream = agent(command=("x",)).stream(call())
+    for line in ["first", *["x" * 100_000] * 100, "y" * (LONGEST_REPLY - 2), "last"]:
+        assert stream.feed(line) == line
+    assert sum(map(len, stream.lines)) < 2 * LONGEST_REPLY
+    assert stream.reply(process.Exit(0)).text == "y" * (LONGEST_REPLY - 5) + "\nlast"
+
+
+def test_a_missing_program_is_named_with_its_remedy(agent, tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", str(tmp_path))
+    (tmp_path / "plain").touch()
+    assert "npm install -g @openai/codex" in str(asyncio.run(agent("codex").problem()))
+    assert "'other' is not on PATH" in str(asyncio.run(agent(command=("other",)).problem()))
+    assert f"no agent program at {tmp_path}/gone" in str(asyncio.run(agent(command=("./gone",)).problem()))
+    assert "chmod +x" in str(asyncio.run(agent(command=("./plain",)).problem()))
+
+
+def test_installed_agents_come_in_order(tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", str(tmp_path))
+    for name in "gemini", "pi", "claude":
+        program(tmp_path / name, "")
+    assert installed() == ["claude", "pi", "gemini"]
+
+
+@pytest.mark.parametrize("name", BUILT_IN_AGENTS)
+@pytest.mark.parametrize("access", Access)
+def test_a_built_in_takes_a_program_a_model_and_arguments(agent, call, tmp_path, name, access):
+    fast = agent("fast", use=name, command=("bin/wrapper", "first"), model="small", args=("--extra", "1"))
+    fresh, resumed = ("\0".join(fast.launch(call(access, session=session)).argv) for session in ("", "S-1"))
+    for part in f"{tmp_path}/bin/wrapper\0first\0", "--model\0small\0", "--extra\0" + "1":
+        assert part in fresh
+    assert set(resumed.split("\0")) > {*fresh.split("\0"), "S-1"}
+
+
+def values(argv, flag):
+    return [value for before, value in itertools.pairwise(argv) if before == flag]
+
+
+def test_codex_may_commit_but_not_change_hooks(agent, call):
+    writable = {access: values(agent("codex").launch(call(access)).argv, "--add-dir") for access in Access}
+    assert writable == {"write": [str(call().git_dir), str(call().common_dir / "objects")], "run": [], "read": []}
+
+
+def test_codex_without_user_namespaces_is_refused_unless_the_user_chose_a_sandbox(agent, call, tmp_path):
+    command = program(tmp_path / "codex", 'test "$1" != sandbox || { echo "bwrap: No permissions" >&2; exit 1; }')
+    assert "danger-full-access" in asyncio.run(agent("codex", command=command).problem()).remedy
+    chosen = agent("codex", command=command, args=("--sandbox", "danger-full-access"))
+    assert asyncio.run(chosen.problem()) is None
+    assert values(chosen.launch(call()).argv, "--sandbox") == ["danger-full-access"]
+
+
+@pytest.mark.parametrize(("nests", "mode"), [(True, "workspace-write"), (False, "danger-full-access")])
+def test_codex_keeps_its_sandbox_inside_the_fence_where_it_can(agent, call, tmp_path, monkeypatch, nests, mode):
+    monkeypatch.setenv("PATH", str(tmp_path))
+    program(tmp_path / "bwrap", "" if nests else "echo 'bwrap: No permissions' >&2; exit 1")
+    codex = agent("codex", command=("./codex",))
+    assert values(codex.launch(call(fenced=True)).argv, "--sandbox") == [mode]
+    assert values(codex.launch(call(fenced=False)).argv, "--sandbox") == ["workspace-write"]
+
+
+def test_opencode_keeps_the_users_inline_settings(agent, call, monkeypatch):
+    monkeypatch.setenv("OPENCODE_CONFIG_CONTENT", "{}")
+    env = agent("opencode").launch(call(Access.READ)).env
+    assert list(env) == ["OPENCODE_CONFIG"]
+    with open(env["OPENCODE_CONFIG"]) as file:
+        assert json.load(file)["agent"]["frontier"]["permission"]["bash"] == "deny"
+
+
+def test_gemini_keeps_the_users_policies(agent, call):
+    ours, theirs = values(agent("gemini").launch(call(Access.RUN)).argv, "--policy")
+    assert theirs == os.path.expanduser("~/.gemini/policies")
+    with open(ours, "rb") as file:
+        denied = tomllib.load(file)["rule"][0]["toolName"]
+    assert "write_file" in denied
+    assert "run_shell_command" not in denied
+
+
+@pytest.mark.parametrize("file", [".env", ".gemini/settings.json"])
+def test_a_gemini_login_in_the_project_counts(agent, tmp_path, file):
+    gemini = agent("gemini", command=("true",))
+    assert "not logged in" in str(asyncio.run(gemini.problem()))
+    (tmp_path / file).parent.mkdir(exist_ok=True)
+    (tmp_path / file).write_text("GEMINI_API_KEY=x" if file == ".env" else '{"security":{"auth":{"selectedType":"x"}}}')
+    assert asyncio.run(gemini.problem()) is None

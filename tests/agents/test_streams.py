@@ -1,0 +1,192 @@
+"""Outcomes from streams that record.py took from the real CLIs."""
+
+import contextlib
+import json
+import time
+from pathlib import Path
+
+import pytest
+
+from frontier.agents.protocol import Access, Call, Ending, Usage
+from frontier.agents.registry import make_agent
+from frontier.config import BUILT_IN_AGENTS, Config
+from frontier.process import Exit, Stop
+
+STREAMS = Path(__file__).parent / "streams"
+SAID = "I made the client retry on 429 when it hits a rate limit."
+COSTS = {"claude": 0.00696, "codex": None, "pi": 0.00696, "opencode": 0.00534, "gemini": None}
+each_agent = pytest.mark.parametrize("name", BUILT_IN_AGENTS)
+
+
+class Replay:
+    def __init__(self, name, case, **call):
+        *self.lines, last = (STREAMS / name / f"{case}.jsonl").read_text().splitlines()
+        ending = json.loads(last)
+        self.at, self.stopped, self.activity = ending["recorded_at"], False, []
+        self.exit = Exit(ending["exit"], tail="\n".join([*self.lines, ending["stderr"]]))
+        self.stream = make_agent(name, Config(), Path()).stream(Call(Access.WRITE, *[Path()] * 4, **call))
+
+    def play(self, lines=None, exit=None):
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr(time, "time", lambda: self.at)
+            try:
+                self.activity += filter(None, map(self.stream.feed, self.lines if lines is None else lines))
+            except Stop:
+                self.stopped = True
+            return self.stream.reply(exit or self.exit)
+
+
+@each_agent
+@pytest.mark.parametrize("case", ["finished", "down-once"])
+def test_a_reply_and_tool_output_that_mention_limits_are_a_success(name, case):
+    replay = Replay(name, case)
+    reply = replay.play()
+    assert (reply.ending, reply.text, reply.why, reply.retry_at) == (Ending.FINISHED, SAID, "", None)
+    assert reply.session and reply.session in "".join(replay.lines)
+    assert reply.usage == Usage(2000, 100, pytest.approx(COSTS[name]))
+    assert "echo 'api.py:429" in replay.activity[-2]
+    assert replay.activity[-1] == SAID
+
+
+@each_agent
+def test_a_resumed_call_counts_only_itself(name):
+    reply = Replay(name, "resumed", session="s", spent=Usage(2000, 100, COSTS[name])).play()
+    assert reply.usage == Usage(2000, 100, pytest.approx(COSTS[name]))
+
+
+def test_a_claude_that_gives_only_running_totals_counts_only_this_call():
+    replay = Replay("claude", "resumed", session="s", spent=Usage(2000, 100, COSTS["claude"]))
+    reply = replay.play([line.replace("model_usage_since_last_result", "other") for line in replay.lines])
+    assert reply.usage == Usage(2000, 100, pytest.approx(COSTS["claude"]))
+
+
+def test_a_model_with_no_price_has_an_unknown_cost():
+    replay = Replay("opencode", "finished")
+    assert replay.play([line.replace('"cost":0.00267', '"cost":0') for line in replay.lines]).usage == Usage(2000, 100)
+
+
+@each_agent
+@pytest.mark.parametrize(
+    ("case", "ending"),
+    [
+        *((case, Ending.LOCKED_OUT) for case in ("401", "no-key", "credit")),
+        *((case, Ending.LIMITED) for case in ("429", "429-for-an-hour", "usage-limit", "down", "no-server", "cut")),
+        ("overflow", Ending.OVERFLOW),
+        ("bad-request", Ending.CRASHED),  # its message holds the number 429
+        ("unknown-session", Ending.CRASHED),
+    ],
+)
+def test_failures(name, case, ending):
+    reply = Replay(name, case).play()
+    assert (reply.ending, reply.text) == (ending, "")
+    assert 20 < len(reply.why) < 500
+    assert (f"un `{name}" in reply.why) == (ending is Ending.LOCKED_OUT)
+    assert ("out of credit" in reply.why) == (case == "credit")
+    if case != "no-key":
+        assert bool(reply.session) == (case != "unknown-session")
+
+
+def test_opencode_exits_1_after_an_overflow_that_it_got_past():
+    replay = Replay("opencode", "overflow-once")
+    assert replay.exit.code == 1
+    assert (replay.play().ending, replay.stream.text) == (Ending.FINISHED, SAID)
+
+
+@pytest.mark.parametrize(
+    ("name", "case"),
+    [
+        ("claude", "401"),
+        *(("codex", case) for case in ("401", "429-for-an-hour", "no-server")),
+        *(("opencode", case) for case in ("429-for-an-hour", "cut", "overflow", "no-server")),
+        *(("gemini", case) for case in ("429", "credit", "no-server")),
+    ],
+)
+def test_hopeless_retries_and_silent_waits_are_stopped(name, case):
+    replay = Replay(name, case)
+    replay.play()
+    assert replay.stopped
+
+
+def test_claude_is_stopped_before_a_long_wait():
+    replay = Replay("claude", "429")
+    retry = json.loads(replay.lines[1]) | {"retry_delay_ms": 900_000}
+    reply = replay.play([replay.lines[0], json.dumps(retry)], Exit(143))
+    assert (replay.stopped, reply.ending, reply.retry_at) == (True, Ending.LIMITED, replay.at + 900)
+
+
+@pytest.mark.parametrize("name", ["claude", "codex"])
+def test_a_subscription_limit_gives_its_reset(name, monkeypatch):
+    replay = Replay(name, "usage-limit")
+    noise = ["x" * 100] * 100  # so the notice is not in the tail
+    with monkeypatch.context() as patch:
+        patch.setenv("TZ", "UTC")  # Codex gives local time
+        time.tzset()
+        reply = replay.play([*replay.lines, *noise], Exit(1, tail="\n".join(noise)))
+    time.tzset()
+    assert (reply.ending, reply.retry_at) == (Ending.LIMITED, (replay.at // 3600 + 3) * 3600)
+
+
+def test_gemini_gives_the_wait_that_the_server_asked_for():
+    replay = Replay("gemini", "429-for-an-hour")
+    assert replay.play().retry_at == replay.at + 3600
+
+
+@each_agent
+def test_output_that_ends_early_is_never_a_success(name):
+    lines = Replay(name, "finished").lines
+    final = max(n for n, line in enumerate(lines) if any(w in line for w in ('"result"', "turn.completed", '"stop"')))
+    final = next(n for n, line in enumerate(lines) if SAID in line) if name == "pi" else final
+    for n in range(final + 1):
+        torn = [*lines[:n], lines[n][:-5]]
+        assert Replay(name, "finished").play(torn, Exit(0, tail="\n".join(torn))).ending is Ending.CRASHED
+
+
+@each_agent
+def test_a_good_stream_does_not_outweigh_a_bad_exit(name):
+    assert Replay(name, "finished").play(exit=Exit(1)).ending is Ending.CRASHED
+    assert Replay(name, "finished").play(exit=Exit(-9)).ending is Ending.CRASHED
+    assert Replay(name, "finished").play(exit=Exit(0, timed_out=True)).ending is Ending.TIMED_OUT
+
+
+def test_a_call_that_timed_out_while_retrying_was_limited():
+    replay = Replay("claude", "429")
+    assert replay.play(replay.lines[:2], Exit(143, timed_out=True)).ending is Ending.LIMITED
+
+
+def test_a_killed_claude_has_tokens_and_an_unknown_cost():
+    replay = Replay("claude", "finished")
+    assert replay.play(replay.lines[:-1], Exit(143, timed_out=True)).usage == Usage(2000, 2, None)
+
+
+@each_agent
+def test_unknown_events_and_stray_lines_change_nothing(name):
+    noise = ["", "429 rate limit", "{", "[1]", "{}", '{"type": "new", "error": "401"}', '{"type": []}', '{"a":' * 9999]
+    replay = Replay(name, "finished")
+    assert replay.play([x for line in replay.lines for x in (line, *noise)]) == Replay(name, "finished").play()
+
+
+def damaged(value):
+    """Every copy of `value` with one part left out or of the wrong type."""
+    yield from (None, "x", 1e999, [], {})
+    if isinstance(value, dict):
+        for key, part in value.items():
+            yield {k: v for k, v in value.items() if k != key}
+            yield from (value | {key: other} for other in damaged(part))
+    elif isinstance(value, list) and value:
+        yield from ([other] for other in damaged(value[0]))
+
+
+@each_agent
+@pytest.mark.parametrize("case", ["down-once", "usage-limit", "401"])
+def test_malformed_events_never_crash(name, case):
+    replay = Replay(name, case)
+    agent, call = replay.stream.agent, replay.stream.call
+    for event in (json.loads(line) for line in replay.lines if line.startswith("{")):
+        for other in damaged(event):
+            stream = agent.stream(call)
+            with contextlib.suppress(Stop):
+                assert isinstance(stream.feed(json.dumps(other)), str)
+            reply = stream.reply(Exit(0))
+            assert isinstance(reply.text + reply.why + reply.session, str)
+            assert (type(reply.usage.input_tokens), type(reply.usage.output_tokens)) == (int, int)
+            json.dumps([reply.usage.cost_usd, reply.retry_at], allow_nan=False)
