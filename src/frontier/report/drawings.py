@@ -1,6 +1,7 @@
 """Where things go in the page's two drawings: the graph of tickets, and the timeline of slots and lanes."""
 
 import bisect
+import re
 from collections import defaultdict
 from dataclasses import dataclass
 from itertools import pairwise
@@ -58,9 +59,12 @@ def graph(history: History) -> Graph | None:
         return None
     edges = [(blocker, id) for id, t in tickets.items() for blocker in t.plan.blocked_by if blocker in tickets]
     columns, routes = _layers(edges, list(tickets))
-    gap = 36 if len(columns) < 9 else 24
-    width = min(max((WIDTH + gap) // max(len(columns), 1) - gap, 52), 186)
-    height = 44 if width > 90 else 28
+    pitch = (WIDTH + 36) // max(len(columns), 1)
+    if pitch > 140:
+        width, height, gap = min(pitch - 36, 200), 44, 36
+    else:  # only the ids fit
+        width, height = min(8 * max(map(len, tickets)), 100) + 18, 28
+        gap = max(pitch - width, 24)
     places: dict[object, tuple[float, float]] = {}  # the middle of its left side
     sizes = [[height + 10 if node in tickets else 10 for node in column] for column in columns]
     bottom: float = max(map(sum, sizes), default=0)
@@ -147,7 +151,10 @@ def timeline(history: History) -> Timeline | None:
         tip = f"{one_line(tip)}: {words.duration(ended - began)}, from {words.clock(began)}"
         boxes.append(Box(round(x, 1), rows[row], round(width, 1), _ROW - 5, kind_, id, lines, tip))
     step = next((step for step in _STEPS if total / step <= 9), int(total / 9))
-    ticks = [(round(_LEFT + at * scale, 1), words.duration(at)) for at in range(0, int(total) + 1, step)]
+    ticks = [
+        (round(_LEFT + at * scale, 1), re.sub(r"(?<=[hm])00[ms]", "", words.duration(at)))
+        for at in range(0, int(total) + 1, step)
+    ]
     breaks = [round(_LEFT + (start - offset) * scale, 1) for start, offset in zip(starts, offsets, strict=True)][1:]
     labels = [(y, _cut(row[2], 26)) for row, y in rows.items()]
     return Timeline(WIDTH, len(rows) * _ROW + 24, boxes, labels, ticks, breaks)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from enum import IntEnum
 
+from frontier.agents.reports import Role
 from frontier.report import words
 from frontier.run import records as r
 from frontier.run.history import History
@@ -84,6 +85,8 @@ def _ticket(
     match record:
         case Work(after=None):
             yield Level.ROUTINE, f"started: {ticket.plan.title}", ""
+        case Work(after=Setback(cause=Cause.CHECKPOINT | Cause.STALLED)) if ticket.plan.role is Role.RELAY:
+            yield Level.NEWS, f"hands on to leg {len(ticket.reports(Role.RELAY)) + 1}", ""
         case Work(after=Setback(cause=Cause.CHECKPOINT | Cause.STALLED)):
             yield Level.NEWS, "continues from a checkpoint, with a fresh agent", ""
         case Work(after=Setback(reason=reason)):

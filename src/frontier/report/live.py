@@ -1,7 +1,7 @@
 """The live view: a few lines that are redrawn in place, under the lines that stay."""
 
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from typing import IO, Any, cast
 
 from rich.cells import cell_len
@@ -17,7 +17,8 @@ from frontier.run.history import History, TicketHistory
 SPARE = 6  # lines of the terminal left for the latest news
 _SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
 _MARKS = {"accepted": "✓", "done": "✓", "failed": "✗", "pending": "·", "dropped": "×"}
-_URGENCY = ("running", "failed", "pending", "waiting", "blocked")  # who gets a row when not all can
+_SETTLED = ("accepted", "done", "dropped")
+_URGENCY = ("running", "failed", "queued", "pending", "waiting", "blocked")
 
 
 class LiveScreen:
@@ -72,27 +73,32 @@ def frame(history: History, width: int, height: int) -> list[Text]:
 
 def _header(history: History, width: int) -> list[Text]:
     tally, total = words.tally(history), len(history.scope)
-    settled = sum(tally.get(standing, 0) for standing in ("accepted", "done", "dropped"))
+    settled = sum(tally.get(standing, 0) for standing in _SETTLED)
     figures = Text.assemble((f"{settled}/{total}  " if total else "", "bold"), words.spent(history))
     name = Text(words.heading(history), "bold")
     name.truncate(max(width - len(figures) - 18, 8), overflow="ellipsis")
     size, bar, before = max(min(width - name.cell_len - len(figures) - 5, 50), 0), Text(), 0
     for standing, number in tally.items():
         cells = round((before + number) * size / total) - round(before * size / total)
-        bar.append(("─" if standing == "pending" else "━") * cells, words.TONES[standing])
+        bar.append(
+            ("━" if standing in _SETTLED else "╍" if standing == "running" else "─") * cells, words.TONES[standing]
+        )
         before += number
     return [Text("  ").join(part for part in (name, bar, figures) if part)]
 
 
 def _choose(history: History, room: int) -> tuple[list[TicketHistory], Counter[str]]:
-    """The tickets that get a row, in their order, and the standings of the rest."""
+    """The tickets that get a row, and the standings of the rest. If not all can have one, the busiest come first."""
     tickets = words.shown(history)
     if len(tickets) <= room:
         return tickets, Counter()
-    standings = [words.standing(history, ticket) for ticket in tickets]
-    ranked = [n for standing in _URGENCY for n, other in enumerate(standings) if other == standing]
-    chosen = set(ranked[: room - 1])
-    return [tickets[n] for n in sorted(chosen)], Counter(s for n, s in enumerate(standings) if n not in chosen)
+    groups: dict[str, list[TicketHistory]] = defaultdict(list)
+    for ticket in tickets:
+        groups["queued" if ticket.stage == "queued" else words.standing(history, ticket)].append(ticket)
+    chosen = [ticket for group in _URGENCY for ticket in groups[group]][: room - 1]
+    return chosen, Counter(words.standing(history, t) for t in tickets) - Counter(
+        words.standing(history, t) for t in chosen
+    )
 
 
 def _rows(rows: list[Row], width: int) -> list[Text]:

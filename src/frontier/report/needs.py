@@ -1,5 +1,6 @@
 """What needs the user, most pressing first. The hand-back, the page and the summary all open with this."""
 
+import re
 import shlex
 from collections import defaultdict
 from collections.abc import Iterator
@@ -35,7 +36,7 @@ def needs(history: History) -> list[Need]:
     return [
         *([*review, *failures] if history.started.kind == "review" else [*failures, *review]),
         *_unfinished(history, tickets, flag),
-        *(need for ticket in tickets for need in _after_landing(ticket)),
+        *_after_landing(tickets),
         *(Need("yellow", "Notice", text) for text in dict.fromkeys(history.notices)),
         *_unjudged(history),
     ]
@@ -105,20 +106,22 @@ def _unfinished(history: History, tickets: list[TicketHistory], flag: str) -> It
         if len(group) > 1 and standing == "waiting" and not reason:
             yield Need("yellow", f"Waiting: {who}", "Each waits for another ticket that is not done.")
         else:
-            yield Need("yellow", f"{standing.capitalize()}: {who}", reason or group[0].reason)
+            yield Need(
+                "yellow",
+                f"{standing.capitalize()}: {who}",
+                re.sub("^It ", "Each ", reason) if group[1:] else group[0].reason,
+            )
 
 
-def _after_landing(ticket: TicketHistory) -> Iterator[Need]:
-    if ticket.landed and ticket.for_a_person:
+def _after_landing(tickets: list[TicketHistory]) -> Iterator[Need]:
+    for ticket in (t for t in tickets if t.landed and t.for_a_person):
         items = tuple((ruling.text, ruling.evidence) for ruling in ticket.for_a_person)
         text = "It landed with criteria that only a person can check."
         facts = (("Ticket", ticket.plan.file),) if ticket.plan.file else ()
         yield Need("yellow", f"To check: {name(ticket)}", text, items=items, facts=facts)
-    if ticket.landed and ticket.landed.dissent:
-        yield Need(
-            "yellow", f"Dissent: {name(ticket)}", "It landed over its reviewer's objection.", ticket.landed.dissent
-        )
-    if ticket.kept:
+    for ticket, dissent in ((t, t.landed.dissent) for t in tickets if t.landed and t.landed.dissent):
+        yield Need("yellow", f"Dissent: {name(ticket)}", "It landed over its reviewer's objection.", dissent)
+    for ticket in (t for t in tickets if t.kept):
         facts_kept = (*_retained(ticket), ("Tidy", "frontier clean"))
         yield Need("yellow", f"Kept: {name(ticket)}", f"It landed, but {ticket.kept}.", facts=facts_kept)
 

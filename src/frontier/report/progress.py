@@ -22,7 +22,7 @@ from frontier.run.records import Record
 from frontier.text import one_line
 
 TICK = 0.2  # seconds
-PATIENCE = 1  # seconds for the last lines; after that they are written while the process ends
+PATIENCE = 3  # seconds for the last lines; after that they are written while the process ends
 
 
 class Screen(Protocol):

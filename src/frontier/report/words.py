@@ -77,8 +77,9 @@ def outcome(history: History) -> str:
 
 def heading(history: History) -> str:
     started = history.started
-    kind = "" if started.kind == "run" or started.kind == started.name else f"{started.kind} "
-    return one_line(f"{kind}{started.name}" + (f" on {started.branch}" if started.branch else ""))
+    if started.kind == "review":
+        return one_line(f"review of {started.branch or 'HEAD'}")
+    return one_line(f"{'relay ' * (started.kind == 'relay')}{started.name} on {started.branch}")
 
 
 def spent(history: History) -> str:
@@ -169,12 +170,12 @@ def verdict_holds(history: History) -> bool:
 def review_facts(history: History) -> list[tuple[str, str]]:
     if not (review := history.review):
         return []
-    base = review.base[:7] + (f" ({one_line(review.base_ref)})" if review.base_ref != review.base else "")
+    base = review.base + (f" ({one_line(review.base_ref)})" if review.base_ref != review.base else "")
     return [
         ("Round", str(review.round)),
         ("Hash", review.hash or "no change"),
         ("Base", base),
-        ("Head", review.head[:7]),
+        ("Head", review.head),
     ]
 
 

@@ -1,0 +1,130 @@
+"""Titles and agents' words that look like markup, escapes or commands do nothing, in any view."""
+
+import json
+import re
+from html.parser import HTMLParser
+from xml.etree import ElementTree
+
+import pytest
+from markdown_it import MarkdownIt
+
+from frontier.report import logs
+from frontier.report.annotations import annotations
+from frontier.report.handback import handback
+from frontier.report.junit import junit
+from frontier.report.live import frame
+from frontier.report.page import page
+from frontier.report.progress import Progress
+from frontier.report.result import as_json, result
+from frontier.report.status import status_text
+from frontier.report.summary import summary
+from frontier.run import records as r
+from frontier.schedule.messages import Cause, Notice
+
+HOSTILE = [
+    '</pre></text></title><script>alert(1)</script><img src=x onerror="alert(1)">]]>&amp;',
+    "[bold red]rich[/] [/nothing] :smile: {{ 7 * 7 }}",
+    "\x1b[2J\x1b]0;title\x07\x1b]8;;http://example.com\x1b\\\x9b31m\x00\u202eescapes\r",
+    '"] --> evil["x"]\nclick t0 call alert()\n%%{init: {}}%%',
+    "::error::mine\n  ::stop-commands::x\r::add-mask::a ##[error]mine ##vso[task.complete]",
+    "a" * 70 + " ::error::at-a-wrap " + "::error::again " * 20,
+    "@someone @org/team fixes #1 closes GH-2 Fix `x` resolves https://example.com/o/r/issues/3 www.example.com !4",
+    "```\n# heading\n```\n/merge\n![image](x.png) [link](y) | cell | **bold** $x$ <!--",
+    "/close",
+    "1. listed",
+]
+
+
+def tell_all(story, text):
+    story.said = text
+    tickets = {"01": "", "02": "01", "03": ""}
+    story.play(tickets, dict.fromkeys(tickets, text), {"02": [Cause.RED] * 3}, human=["01"])
+    story.add(Notice(text), r.Paused(text, story.at + 1, text), r.Kept("03", text))
+    story.review(
+        "NEEDS_WORK", (text, 1, "blocker", text, None, False, text), ("", 1, "minor", text, None, True), void=(text,)
+    )
+    story.call("", "lead", label=text, log=text)
+    return story
+
+
+@pytest.fixture(params=HOSTILE, ids=range(len(HOSTILE)))
+def text(request):
+    return request.param
+
+
+@pytest.fixture
+def history(tell, text):
+    return tell_all(tell(name=text, command=text), text).end("failed", text).history
+
+
+def assert_inert(output):
+    assert not re.search("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202e]", output)
+    assert not re.search(r"^\s*::|##(vso)?\[", output, re.MULTILINE)
+
+
+class Elements(HTMLParser):
+    def __init__(self, html):
+        super().__init__()
+        self.shape, self.text = [], ""
+        self.feed(html)
+
+    def handle_starttag(self, tag, attrs):
+        self.shape.append((tag, *(name for name, _ in attrs)))
+
+    def handle_data(self, data):
+        self.text += data
+
+
+def test_on_a_terminal_and_in_a_log(history):
+    everything = "".join(logs.logs(history.directory, lambda job: True, prompts=True, follow=False))
+    for output in (handback(history), status_text(history), everything, as_json(result(history)), summary(history)):
+        assert_inert(output)
+    assert json.loads(as_json(result(history))) == result(history)
+    for line in annotations(history):
+        assert re.fullmatch(r"::(error|warning) title=[^:,]*(,(file|line)=[^:,]*)*::.*", line)
+        assert_inert(line[2:])
+
+
+def test_in_progress(tell, text, capfd):
+    story = tell()
+    with Progress(2).watch(story.ledger):
+        tell_all(story, text)
+    lines = capfd.readouterr().err
+    assert_inert(lines)
+    assert "02 failed" in lines and all(re.match(r"\d\d:\d\d:\d\d ", line) for line in lines.splitlines())
+    rows = [line.plain for line in frame(story.history, 400, 50)]
+    assert_inert("\n".join(rows))
+    assert not any("\n" in row for row in rows)
+    assert ("[bold red]rich[/] [/nothing] :smile:" in rows[2]) == text.startswith("[bold")
+
+
+def test_in_the_page_and_in_junit(tell, history, text):
+    harmless = tell_all(tell(), "harmless").end("failed", "harmless").history
+    found = Elements(page(history))
+    assert found.shape == Elements(page(harmless)).shape
+    assert_inert(found.text.replace("::", "").replace("##", ""))
+    assert not text.isprintable() or text in found.text
+    assert [e.tag for e in ElementTree.fromstring(junit(history)).iter()] == [
+        e.tag for e in ElementTree.fromstring(junit(harmless)).iter()
+    ]
+
+
+def test_in_markdown(history):
+    markdown = summary(history)
+    parser = MarkdownIt("commonmark").enable(["table", "strikethrough"])
+    found = Elements(parser.render(markdown))
+    tags = [tag for tag, *_ in found.shape]
+    assert set(tags) <= {"h2", "h3", "p", "strong", "br", "ol", "ul", "li", "pre", "code"} | {
+        "table",
+        "thead",
+        "tbody",
+        "tr",
+        "th",
+        "td",
+    }
+    assert (tags.count("h2"), tags.count("h3"), tags.count("ol"), tags.count("td")) == (1, 5, 1, 3 * 6 + 5 * 4)
+    [chart] = [token.content for token in parser.parse(markdown) if token.info == "mermaid"]
+    for line in chart.splitlines()[1:]:
+        assert re.fullmatch(r"""\s+(t\d\["[^"<>#]*<br>\(\w+\)"\]:::is_\w+|t0 --> t1|classDef .*)""", line)
+    assert not re.search(r"@\w|[#!]\d|GH-\d|://|www\.", re.sub("classDef .*", "", found.text))
+    assert not re.search("^/", re.sub(r"(?s)```.*?\n```\n", "", markdown), re.MULTILINE)
