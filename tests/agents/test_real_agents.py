@@ -26,7 +26,7 @@ SHIP = Say(json.dumps({"verdict": "SHIP", "findings": []}))
 SUITE = """
 import os, pathlib, socket
 with socket.create_server(("127.0.0.1", 0)) as server, socket.create_connection(server.getsockname()):
-    (pathlib.Path.home() / ".cache" / "package").write_text("cached")
+    (pathlib.Path.home() / ".cache" / f"package-{os.urandom(8).hex()}").mkdir(parents=True)
 print("passed in slot", os.environ["FRONTIER_SLOT"])
 """
 RUN_SUITE = f"{shlex.quote(sys.executable)} suite.py"
@@ -42,7 +42,6 @@ def server():
 @pytest.fixture
 def project(name, server, tmp_path, monkeypatch):
     settings = real_agents.settings(name)
-    (Path.home() / ".cache").mkdir()
     for variable, value in real_agents.connect(name, Path.home(), server.url).items():
         monkeypatch.setenv(variable, value)
     project = Project(tmp_path, "a repo, with a comma")

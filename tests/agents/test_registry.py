@@ -104,7 +104,9 @@ def values(argv, flag):
 
 def test_codex_may_commit_but_not_change_hooks(agent, call):
     writable = {access: values(agent("codex").launch(call(access)).argv, "--add-dir") for access in Access}
-    assert writable == {"write": [str(call().git_dir), str(call().common_dir / "objects")], "run": [], "read": []}
+    caches = [os.path.expanduser(path) for path in ("~/.cache", "~/.npm")]
+    git = [str(call().git_dir), str(call().common_dir / "objects")]
+    assert writable == {"write": [*caches, *git], "run": caches, "read": []}
 
 
 def test_codex_without_user_namespaces_is_refused_unless_the_user_chose_a_sandbox(agent, call, tmp_path):

@@ -1,5 +1,6 @@
 """Codex. It is the only one of the five that confines its own commands."""
 
+import contextlib
 import functools
 import os
 import re
@@ -82,6 +83,9 @@ def _sandbox_nests(program: tuple[str, ...]) -> bool:
 
 
 def _writable(call: Call) -> list[Path]:
+    with contextlib.suppress(OSError):  # a tool could not make its cache from inside the sandbox
+        for cache in ".cache", ".npm":
+            (Path.home() / cache).mkdir(mode=0o700, exist_ok=True)
     paths = [Path.home() / cache for cache in _CACHES]
     paths += [Path(os.environ[name]) for name in _CACHE_VARIABLES if os.path.isabs(os.environ.get(name, ""))]
     if call.access is Access.WRITE:
