@@ -116,7 +116,8 @@ def test_uncommitted_work_lands_without_copies_links_or_strays(project):
     project.write("src/.env", "KEY=1\n")
     project.write("node_modules/left-pad/index.js", "")
     project.script(
-        worker=f"test -f src/.env; put 'src/n e w*.txt'; rm src/old.txt; ln -s {project.root}/node_modules src/node_modules; "
+        worker="test -f src/.env; put 'src/n e w*.txt'; rm src/old.txt; "
+        f"ln -s {project.root}/node_modules src/node_modules; "
         "put src/__pycache__/x.pyc; put stray.txt; git add stray.txt"
     )
 

@@ -3,13 +3,13 @@
 import hashlib
 import re
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from frontier.agents.reports import Role
 from frontier.config import Subjects
 from frontier.text import one_line
-from frontier.tickets.footprint import Footprint, resolve
+from frontier.tickets.footprint import Footprint, footprint_of
 from frontier.tickets.model import Feature, State, Ticket
 
 TICKET_TRAILER = "Frontier-Ticket"
@@ -56,14 +56,14 @@ class Assignment:
 
 def for_ticket(ticket: Ticket, feature: Feature, subjects: Subjects, tracked: Collection[str]) -> Assignment:
     live = tuple(task for task in ticket.tasks if task.state is not State.DROPPED)
-    to_do = tuple(task for task in live if task.state is not State.DONE)
+    to_do = tuple(task for task in live if task.state.open)
     parts, trailers = (ticket, *live), [f"{TICKET_TRAILER}: {ticket_name(feature, ticket)}"]
-    if feature.task and ticket.id in feature.scope and len(to_do) > 1:
+    if len(to_do) > 1 and ticket.id in feature.scope and feature.task in (task.id for task in to_do):
         parts = to_do = tuple(task for task in to_do if task.id == feature.task)
         trailers.append(f"{TASK_TRAILER}: {one_line(feature.task)}")
     elif ticket.closes:
         trailers.insert(0, f"Closes {ticket.closes}\n")
-    own, whole = ([entry for file in (ticket, *tasks) for entry in file.boundary] for tasks in (parts, live))
+    bounded = replace(ticket, tasks=to_do) if ticket not in parts and to_do[0].boundary else ticket
     return Assignment(
         id=ticket.id,
         title=ticket.title,
@@ -72,7 +72,7 @@ def for_ticket(ticket: Ticket, feature: Feature, subjects: Subjects, tracked: Co
         group=slug(feature.name),
         subject=subject(subjects.merge, ticket.id, ticket.title),
         trailers=tuple(trailers),
-        footprint=resolve(list(dict.fromkeys(own or whole)), tracked),
+        footprint=footprint_of(bounded, tracked),
         brief=ticket.text,
         ticket=ticket,
         tasks=to_do,

@@ -20,12 +20,10 @@ async def baseline(run: Run, tip: str, to_do: Sequence[Assignment], unproven: Se
     commands = tuple(dict.fromkeys([run.config.check, *(c for blocker in unproven for c in blocker.validation)]))
     commands = () if run.options.skip_baseline or _known_green(run, tip, commands) else commands
     signs = await run.repo.ask("config", "--type=bool", "commit.gpgSign") == "true"
-    if not (commands or signs or run.repo.has_hooks):
-        return
     try:
         lane = await lanes.reset(run, 1, tip)
         site = Site(lane.path, run.slot(1))
-        if not run.options.skip_baseline:
+        if commands or (run.repo.has_hooks and not run.options.skip_baseline):
             await lanes.furnish(run, lane, site, run.feature_files(*unproven))
         for script in commands:
             await command(run, site, script)

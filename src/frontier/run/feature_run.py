@@ -119,7 +119,7 @@ async def _review_base(repo: Repo, history: History, feature: Feature, merges: d
             base = history.started.base
     elif merges and not any(first.name == feature.name for _, first in ledger.runs(repo.store)):
         # A fresh clone. If the feature is unfinished, its merges say where the run began.
-        unfinished = any(t.state not in (State.DONE, State.DROPPED) for t in feature.tickets)
+        unfinished = any(t.state.open for t in feature.tickets)
         latest = next(iter(merges))
         if unfinished and next(t for t in feature.tickets if t.id == latest).state is State.DONE:
             base = merges[latest].trailer(BASE_TRAILER)
@@ -145,7 +145,7 @@ def _settled(feature: Feature) -> dict[str, Settle]:
     reasons, scope, settled = waits(feature), set(feature.scope), {}
     for ticket in (ticket for ticket in feature.tickets if ticket.id in scope):
         task = next((task for task in ticket.tasks if task.id == feature.task), ticket)
-        others_open = any(other.state not in (State.DONE, State.DROPPED) for other in ticket.tasks)
+        others_open = any(other.state.open for other in ticket.tasks)
         if State.DROPPED in (ticket.state, task.state):
             settled[ticket.id] = Settle(ticket.id, Outcome.DROPPED)
         elif ticket.state is State.DONE or (task.state is State.DONE and others_open):
@@ -209,4 +209,4 @@ def _ending(run: Run, reviewed: bool) -> records.Ended:
 
 def _is_open(run: Run, id: str) -> bool:
     ticket = run.assignments[id].ticket if id in run.assignments else None
-    return ticket is not None and ticket.state not in (State.DONE, State.DROPPED)
+    return ticket is not None and ticket.state.open

@@ -54,7 +54,7 @@ def holding(run: Run, step: Advance) -> list[Edit]:
 def apply(root: Path, edit: Edit) -> bool:
     """Make an edit to the file as it is now, which may not be as the run first read it. Returns whether it changed."""
     path = root / edit.file
-    if not path.is_file():
+    if not path.exists():  # the user has moved or deleted it
         return False
     before = text = path.read_bytes().decode(errors="surrogateescape")
     if edit.status:

@@ -41,9 +41,7 @@ class Ticket:
     outstanding: tuple[str, ...] = ()  # those of `external` that are not known to be done
     criteria: tuple[Criterion, ...] = ()
     validation: tuple[str, ...] = ()  # each is one `sh -e` script
-    boundary: tuple[
-        str, ...
-    ] = ()  # as written, with "!" before a place it rules out; empty if there is no Boundary section
+    boundary: tuple[str, ...] = ()  # as written, with "!" before a place that it rules out
     exclusive: tuple[str, ...] = ()
     sensitive: bool = False
     closes: str = ""  # the issue that it was imported from: "#12" or "owner/name#12"

@@ -1,0 +1,131 @@
+"""Rate limits, lock-outs, time-outs, sessions and cost."""
+
+import json
+import sys
+
+import pytest
+
+# Stands in for Claude Code's executable: runs the scripted agent, and wraps its reply in Claude's events.
+WRAPPER = """
+import json, os, subprocess, sys
+stage, *agent = json.loads(os.environ["WRAPPED"])
+if "-p" not in sys.argv:
+    sys.exit(print('{"loggedIn": true}'))
+session = sys.argv[sys.argv.index("--resume") + 1] if "--resume" in sys.argv else f"s{os.getpid()}"
+with open(f"{stage}/{session}", "a") as turns:
+    turns.write(os.environ["FRONTIER_ROLE"] + " ")
+total = len(open(f"{stage}/{session}").read().split())
+text = subprocess.run(agent, stdout=subprocess.PIPE, text=True).stdout
+event = {"type": "result", "subtype": "success", "is_error": False, "terminal_reason": "completed", "result": text}
+event |= json.loads(text[6:]) if text.startswith("EVENT ") else {}
+print(json.dumps({"type": "system", "subtype": "init", "session_id": session}))
+used = {"any": {"inputTokens": total, "outputTokens": total, "costUSD": total * 1.0}}
+print(json.dumps(event | {"session_id": session, "total_cost_usd": total * 1.0, "modelUsage": used}))
+sys.exit(event["is_error"])
+"""
+
+
+@pytest.fixture
+def priced(project, monkeypatch):
+    """Every call costs a dollar, reported as its session's running total."""
+    (project.stage / "claude.py").write_text(WRAPPER)
+    monkeypatch.setenv("WRAPPED", json.dumps([str(project.stage), *project.settings["agents"]["scripted"]["command"]]))
+    project.configure(
+        agents={"scripted": {"use": "claude", "command": [sys.executable, str(project.stage / "claude.py")]}}
+    )
+    return project
+
+
+def error(**event):
+    return f"echo 'EVENT {json.dumps(event | {'is_error': True})}'; exit 0"
+
+
+def test_a_rate_limit_pauses_every_call_to_that_agent_and_uses_no_follow_up(project):
+    project.ticket("01")
+    project.ticket("02")
+    project.configure(follow_ups=0)
+    paused = (
+        'until grep -q Paused "$(git rev-parse --git-common-dir)"/frontier/runs/*/ledger.jsonl; do sleep 0.02; done'
+    )
+    project.script(
+        {"worker:01": ["await two; exit 75", "put t01.txt"], "worker:02": f"signal two; {paused}; put t02.txt"}
+    )
+    project.commit()
+
+    assert project.run().code == 0
+
+    (pause,) = project.ledger("Paused")
+    later = [call for call in project.ledger("Called") if call["at"] > pause["at"]]
+    assert len(later) == 3 and all(call["at"] >= pause["until"] for call in later)
+
+
+def test_past_max_wait_the_run_stops_and_can_be_resumed(project):
+    project.ticket("01")
+    project.configure(max_wait="1s")
+    project.script(judge=["exit 75", ":"])
+    project.commit()
+    result = project.run()
+    assert (result.code, result.outcomes) == (3, {"01": "waiting"}) and "max_wait" in result.json["reason"]
+    assert (project.run().code, len(project.calls("worker"))) == (0, 1)
+
+
+def test_an_agent_and_a_command_that_hang_are_timed_out(project):
+    project.ticket("01", validation="await never")
+    project.ticket("02", validation="sleep 600")
+    project.configure(timeout="3s", follow_ups=0)
+    project.script({"worker:01": "sleep 600"})
+    project.commit()
+    result = project.run("--skip-baseline")
+    assert result.outcomes == {"01": "failed", "02": "failed"}
+    assert all("timed out" in ticket["reason"] for ticket in result.json["tickets"]), result
+
+
+def test_a_follow_up_resumes_the_session_with_only_the_failure_and_is_counted_once(priced):
+    priced.ticket("01", validation="test -f second.txt")
+    priced.script(worker=["put first.txt", "put second.txt"])
+    priced.commit()
+    result = priced.run()
+    assert (result.code, result.json["cost_usd"], result.ticket("01")["cost_usd"]) == (0, 3, 3), result
+    assert sorted(path.read_text() for path in priced.stage.glob("s[0-9]*")) == ["judge ", "worker worker "]
+    follow_up = priced.calls("worker")[1]["prompt"]
+    assert "test -f second.txt" in follow_up and "Part 01" not in follow_up
+
+
+def test_an_overflow_is_a_checkpoint(priced):
+    priced.ticket("01")
+    priced.configure(follow_ups=0)
+    priced.script(worker=["put a.txt; " + error(terminal_reason="prompt_too_long"), "test -f a.txt"])
+    priced.commit()
+    result = priced.run()
+    assert (result.code, result.ticket("01")["checkpoints"]) == (0, 1), result
+    assert len(list(priced.stage.glob("s[0-9]*"))) == 3
+
+
+def test_an_expired_login_stops_the_run_and_names_the_remedy(priced):
+    priced.ticket("01")
+    priced.ticket("02")
+    priced.script(worker=[error(terminal_reason="api_error", api_error_status=401), "put t$FRONTIER_TICKET.txt"])
+    priced.commit()
+    result = priced.run("-j1")
+    assert (result.code, len(priced.calls())) == (3, 1) and "login" in result.json["reason"], result
+
+
+def test_no_call_starts_once_the_budget_is_reached(priced):
+    priced.ticket("01")
+    priced.ticket("02", "01")
+    priced.commit()
+    result = priced.run("--budget", "3")
+    assert (result.code, result.outcomes, result.json["cost_usd"]) == (3, {"01": "accepted", "02": "waiting"}, 3), (
+        result
+    )
+    assert priced.run("--budget", "3").json["cost_usd"] == 3
+    assert (priced.run("--budget", "4").code, len(priced.calls())) == (0, 4)
+
+
+def test_roles_can_be_other_agents_and_an_unknown_cost_is_not_zero(project):
+    project.ticket("01")
+    stern = ["sh", "-c", """echo '{"criteria": [{"n": 1, "verdict": "met", "evidence": "Stern saw it."}]}'"""]
+    project.configure(roles={"judge": "stern"}, agents=project.settings["agents"] | {"stern": {"command": stern}})
+    project.commit()
+    result = project.run()
+    assert (result.ticket("01")["criteria"][0]["evidence"], result.json["cost_usd"]) == ("Stern saw it.", None)

@@ -1,0 +1,75 @@
+"""frontier, with a disaster planned: `victim.py HOW WHEN N DELAY ARGS...`.
+
+WHEN is "before", "during" or "after" the Nth ledger line (or the first of type N), "git" for DELAY seconds into the
+Nth git process, or "clock" for DELAY seconds from the start. HOW is a signal's name, "reboot" or "disk-full".
+"""
+
+import contextlib
+import errno
+import itertools
+import os
+import signal
+import sys
+import threading
+
+import psutil
+
+from frontier import process
+from frontier.cli import main
+from frontier.run.ledger import Ledger
+
+how, when, target, delay, *arguments = sys.argv[1:]
+lines, gits, struck = itertools.count(1), itertools.count(1), threading.Event()
+append, start = Ledger.append, process._start
+
+
+def strike():
+    if struck.is_set():
+        return
+    struck.set()
+    os.write(2, b"STRUCK\n")
+    if how == "reboot":
+        # All at once, as a power cut would: stop them first, so that none can tidy up after another.
+        family = set()
+        while new := set(psutil.Process().children(recursive=True)) - family:
+            family |= new
+            for member in new:
+                with contextlib.suppress(psutil.Error):
+                    member.suspend()
+        for member in family:
+            with contextlib.suppress(psutil.Error):
+                member.kill()
+    if how != "disk-full":
+        os.kill(os.getpid(), signal.SIGKILL if how == "reboot" else signal.Signals[how])
+
+
+def append_and_strike(ledger, record, at=0):
+    now = when in ("before", "during", "after") and target in (str(next(lines)), type(record).__name__)
+    if now and when == "during" and how in ("SIGKILL", "reboot"):
+        ledger._file.write(b'{"type": "Half a li')
+    if now and when != "after":
+        strike()
+    if how == "disk-full" and struck.is_set():
+        raise OSError(errno.ENOSPC, "No space left on device")
+    append(ledger, record, at)
+    if now:
+        strike()
+
+
+def start_and_strike(job, limit):
+    if how == "reboot" and struck.is_set():
+        threading.Event().wait()
+    child = start(job, limit)
+    if when == "git" and job.argv[0] == "git" and next(gits) == int(target):
+        threading.Event().wait(float(delay))
+        strike()
+    return child
+
+
+Ledger.append, process._start = append_and_strike, start_and_strike
+if when == "clock":
+    timer = threading.Timer(float(delay), strike)
+    timer.daemon = True
+    timer.start()
+sys.argv[1:] = arguments
+main(prog_name="frontier")
