@@ -1,0 +1,85 @@
+"""The remote and its pull requests. The token is used here alone, and is written nowhere."""
+
+import json
+import os
+import re
+import subprocess
+import urllib.error
+import urllib.parse
+import urllib.request
+from typing import Any
+
+from frontier.errors import Problem, Refusal
+from frontier.text import last_lines, one_line
+
+LONGEST_BODY = 65_000  # characters; GitHub refuses a little more
+# GitLab wants this name with a job's token. Any name will do with other tokens, and on GitHub.
+_HELPER = '!f() { echo username=gitlab-ci-token; echo "password=$FRONTIER_CI_TOKEN"; }; f'
+
+
+class RemoteError(Exception):
+    """git or the server said no. The message is theirs."""
+
+
+def variable(name: str) -> str:
+    if not (value := os.environ.get(name, "").strip()):
+        raise Refusal(Problem("This variable is empty.", "Set it as docs/ci.md describes.", name))
+    return value
+
+
+def git(*args: str, check: bool = True) -> str:
+    # A hook may be an agent's work, and would see the token.
+    done = subprocess.run(["git", "-c", "core.hooksPath=/dev/null", *args], capture_output=True)
+    if check and done.returncode:
+        raise RemoteError(last_lines(done.stderr.decode(errors="replace"), 20))
+    return os.fsdecode(done.stdout).strip()
+
+
+def with_token(*args: str) -> None:
+    """No other helper may store the token, and no other host may ask for it."""
+    url = urllib.parse.urlsplit(variable("FRONTIER_CI_REMOTE"))
+    git("-c", "credential.helper=", "-c", f"credential.{url.scheme}://{url.netloc}.helper={_HELPER}", *args)
+
+
+def fetch() -> None:
+    """Every branch, with its history: merges need their bases, and a later job needs what an earlier one pushed."""
+    deepen = ["--unshallow"] if git("rev-parse", "--is-shallow-repository") == "true" else []
+    flags = ("--quiet", "--prune", "--no-tags", "--no-recurse-submodules", *deepen)
+    with_token("fetch", *flags, variable("FRONTIER_CI_REMOTE"), "+refs/heads/*:refs/remotes/origin/*")
+
+
+def push(commit: str, ref: str) -> None:
+    url = variable("FRONTIER_CI_REMOTE")
+    if os.path.isdir(git("rev-parse", "--git-path", "lfs/objects")):  # the job of a hook, and those are off
+        with_token("lfs", "push", url, commit)
+    with_token("push", "--quiet", "--no-follow-tags", "--recurse-submodules=no", url, f"{commit}:{ref}")
+
+
+def pull_request(branch: str, base: str, title: str, body: str) -> str:
+    """Open one, or give the open one this body. Returns its address."""
+    body = body[:LONGEST_BODY]
+    if os.environ.get("GITLAB_CI"):
+        url = f"{variable('CI_API_V4_URL')}/projects/{variable('CI_PROJECT_ID')}/merge_requests"
+        text = {"description": re.sub(r"(?m)^/", r"\\/", body)}  # a line such as /merge would be obeyed
+        ends = {"source_branch": branch, "target_branch": base}
+        if found := _request("GET", f"{url}?{urllib.parse.urlencode({'source_branch': branch, 'state': 'opened'})}"):
+            return str(_request("PUT", f"{url}/{found[0]['iid']}", text)["web_url"])
+        return str(_request("POST", url, {"title": title, **ends, **text})["web_url"])
+    repository = variable("GITHUB_REPOSITORY")
+    url, head = f"{variable('GITHUB_API_URL')}/repos/{repository}/pulls", f"{repository.partition('/')[0]}:{branch}"
+    if found := _request("GET", f"{url}?{urllib.parse.urlencode({'head': head, 'state': 'open'})}"):
+        return str(_request("PATCH", f"{url}/{found[0]['number']}", {"body": body})["html_url"])
+    return str(_request("POST", url, {"title": title, "head": branch, "base": base, "body": body})["html_url"])
+
+
+def _request(method: str, url: str, data: dict[str, str] | None = None) -> Any:
+    body = json.dumps(data).encode() if data else None
+    request = urllib.request.Request(url, body, {"Content-Type": "application/json"}, method=method)
+    request.add_unredirected_header("Authorization", f"Bearer {variable('FRONTIER_CI_TOKEN')}")
+    try:
+        with urllib.request.urlopen(request, timeout=60) as response:
+            return json.load(response)
+    except urllib.error.HTTPError as error:
+        raise RemoteError(f"{error}: {one_line(error.read().decode(errors='replace'), 500)}") from None
+    except (OSError, ValueError) as error:
+        raise RemoteError(str(error)) from None

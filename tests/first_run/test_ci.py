@@ -1,0 +1,179 @@
+"""The shell steps of action.yml and of the GitLab example, against a remote of our own."""
+
+import contextlib
+import os
+import shutil
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+
+import psutil
+import pytest
+
+from support.ci import JOB_TOKEN, ROOT, TOKEN, GitHub, GitLab
+from support.project import finding, say
+
+BRANCH, RETAINED = "frontier-feature", "frontier/feature/02-part"
+
+
+@pytest.fixture
+def serve(project, tmp_path):
+    with contextlib.ExitStack() as stack:
+
+        def serve(kind):
+            project.configure(follow_ups=0, judge=False, review={"lenses": ["bugs"], "fix_rounds": 0})
+            project.commit("Something for a shallow clone to lack")
+            project.commit()
+            return stack.enter_context(contextlib.closing(kind(project, tmp_path)))
+
+        yield serve
+
+
+def body(ci):
+    (pull,) = ci.pulls
+    return pull.get("body") or pull["description"]
+
+
+@pytest.mark.parametrize("kind", [GitHub, GitLab])
+def test_a_later_job_continues_and_open_findings_stay_open(project, serve, kind):
+    project.ticket("01")
+    project.ticket("02", "01")
+    spy = 'env > "$STAGE/seen"; git config --list >> "$STAGE/seen"; cat ~/.git-credentials >> "$STAGE/seen" || :'
+    objects = say(verdict="NEEDS_WORK", findings=[finding("half.txt", "It is only half.")])
+    project.script({"worker:02": [f"{spy}; put half.txt; commit; exit 1", "test -f half.txt"]})
+    project.script(reviewer=[objects, ":"], lead=[objects, ":"])  # asked again, they would let it pass
+    ci = serve(kind)
+    main = ci.git("rev-parse", "main")
+
+    first = ci.run()
+
+    assert first.code == 1, first
+    assert ci.git("branch", "--format=%(refname:short)").split() == [BRANCH, RETAINED, "main"]
+    assert "Merge ticket 01" in ci.git("log", BRANCH)
+    assert all((first.artifacts / name).stat().st_size for name in ("report.html", "junit.xml"))
+    assert body(ci) == (first.artifacts / "summary.md").read_text()
+    assert {BRANCH, "main"} <= set(ci.pulls[0].values())
+    seen = (project.stage / "seen").read_text() + first.log
+    assert "FRONTIER_SLOT" in seen and TOKEN not in seen and JOB_TOKEN not in seen
+    assert TOKEN not in (ci.checkout / ".git/config").read_text()
+    assert not (ci.machine / "home/.git-credentials").exists()
+    assert kind is GitLab or first.outputs == {"exit-code": "1", "branch": BRANCH, "pull-request": "pull/7"}
+
+    second = ci.run()
+
+    assert second.code == 1, second
+    assert {"t01.txt", "half.txt"} <= set(ci.git("ls-tree", "--name-only", BRANCH).split())
+    assert len(project.calls("worker:01")) == 1
+    assert "t01.txt" in project.calls("reviewer")[0]["prompt"]  # the first job's work is reviewed too
+    assert "It is only half" in body(ci)
+
+    assert (ci.run().code, len(project.calls("reviewer"))) == (1, 1)
+    if kind is GitHub:
+        shutil.rmtree(ci.cache)
+        evicted = ci.run()
+        assert (evicted.code, evicted.outputs["exit-code"], list(ci.cache.glob("*"))) == (3, "3", []), evicted
+    assert "It is only half" in body(ci)
+    assert ci.git("rev-parse", "main") == main
+
+
+def test_inputs_stay_text_and_a_good_run_passes(project, serve):
+    project.ticket("01")
+    ci = serve(GitHub)
+    branch = "a$(touch${IFS}pwned)\"'`;b"
+
+    done = ci.run("--check 'test -f check.sh' --no-review", branch=branch)
+
+    assert (done.code, done.outputs["exit-code"], done.outputs["branch"]) == (0, "0", branch), done
+    assert "Merge ticket 01" in ci.git("log", branch)
+    assert not (ci.checkout / "pwned").exists()
+
+
+def test_a_finished_run_in_the_cache_does_not_hide_the_findings_of_a_later_one(project, serve):
+    project.ticket("01")
+    ci = serve(GitHub)
+    assert ci.run().code == 0
+    project.git("pull", "-q", str(ci.remote), BRANCH)
+    project.ticket("02")
+    project.commit()
+    project.git("push", "-q", str(ci.remote), f"main:{BRANCH}")
+    objects = say(verdict="NEEDS_WORK", findings=[finding("t02.txt")])
+    project.script(reviewer=objects, lead=objects)
+
+    assert (ci.run().code, ci.run().code) == (1, 1)
+
+
+def test_a_job_that_is_cancelled_still_pushes(project, serve):
+    project.ticket("01")
+    project.ticket("02", "01")
+    project.script({"worker:02": "put half.txt; commit; signal busy; await never"})
+    ci = serve(GitHub)
+
+    with ThreadPoolExecutor() as pool:
+        running = pool.submit(ci.run)
+        project.wait_for("busy")
+        next(step for step in psutil.Process().children() if "frontier.cli.ci" in step.cmdline()).terminate()
+    done = running.result()
+
+    assert (done.code, done.outputs["exit-code"]) == (143, "143"), done
+    assert "Merge ticket 01" in ci.git("log", BRANCH)
+    assert "half.txt" in ci.git("ls-tree", "--name-only", RETAINED)
+    assert "interrupted" in body(ci).lower()
+
+
+def test_a_rejected_push_fails_the_job_and_loses_nobodys_commits(project, serve, tmp_path):
+    project.ticket("01")
+    ci = serve(GitHub)
+    project.commit("Somebody else's work")
+    project.script(worker=f"git -C {project.root} push -q {ci.remote} main:{BRANCH}; put t01.txt; commit")
+
+    done = ci.run("--no-review")
+
+    assert (done.code, done.outputs["exit-code"], ci.pulls) == (1, "0", []), done
+    assert ci.git("log", "-1", "--format=%s", BRANCH) == "Somebody else's work"
+    assert list(ci.cache.glob("*")) == []
+    project.git("fetch", "-q", str(done.artifacts / "work.bundle"), f"{BRANCH}:saved")
+    assert "t01.txt" in project.files("saved")
+
+
+def test_a_branch_that_holds_a_copied_file_is_not_pushed(project, serve):
+    project.ticket("01")
+    project.write(".gitignore", ".env\n")
+    project.configure(copy=[".env"])
+    project.script(worker="git add -f .env; commit")
+    ci = serve(GitHub)
+
+    done = ci.run(settings=[["config", "--file", ".env", "secret.key", "hunter2"]])
+
+    assert (done.code, "is not handed on" in done.log) == (1, True), done
+    assert ci.git("branch", "--format=%(refname:short)") == "main"
+    assert not (done.artifacts / "work.bundle").exists()
+
+
+@pytest.mark.parametrize(
+    ("given", "remedy"),
+    [
+        ({"settings": [["config", "http.https://a.test/.extraheader", "AUTHORIZATION: basic x"]]}, "persist-cred"),
+        ({"branch": "main"}, "a branch of its own"),
+        ({"token": "wrong"}, "may read the repository"),
+    ],
+)
+def test_a_job_that_is_set_up_wrongly_runs_no_agent(project, serve, given, remedy):
+    project.ticket("01")
+
+    done = serve(GitHub).run(**given)
+
+    assert (done.code, remedy in done.log, project.calls()) == (2, True, []), done
+
+
+def test_the_workflow_passes_actionlint(project, machine_env):
+    actionlint = shutil.which("actionlint", path=os.pathsep.join([str(ROOT / ".tools/bin"), machine_env["PATH"]]))
+    if not actionlint:
+        pytest.skip("actionlint is neither on PATH nor in .tools/bin")
+    workflow = (ROOT / "examples/github-workflow.yml").read_text()
+    project.write(".github/workflows/example.yml", workflow)
+    # As a local action, action.yml is read too, and the workflow's inputs are checked against it.
+    project.write(".github/workflows/local.yml", workflow.replace("uses: OWNER/frontier@main", "uses: ./"))
+    project.write("action.yml", (ROOT / "action.yml").read_text())
+
+    done = subprocess.run([actionlint], cwd=project.root, capture_output=True, text=True)
+
+    assert done.returncode == 0, done.stdout + done.stderr

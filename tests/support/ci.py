@@ -1,0 +1,177 @@
+"""A bare remote and a pull-request API on loopback, and just enough of each CI service to run the real YAML."""
+
+import base64
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+import threading
+from dataclasses import dataclass, field
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+from string import Template
+
+import yaml
+
+ROOT = Path(__file__).parents[2]
+TOKEN, JOB_TOKEN = "push-token-8d1f", "job-token-41c7"  # the second can only read
+
+
+class Handler(BaseHTTPRequestHandler):
+    def respond(self):
+        scheme, _, secret = self.headers.get("Authorization", "").partition(" ")
+        token = base64.b64decode(secret).decode().partition(":")[2] if scheme == "Basic" else secret
+        body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        if token != TOKEN and not (token == JOB_TOKEN and "git-upload-pack" in self.path):
+            return self.send(401, b"", {"WWW-Authenticate": "Basic"})
+        if self.path.startswith("/api/"):
+            return self.send(200, json.dumps(self.api(json.loads(body or "{}"))).encode(), {})
+        path, _, query = self.path.partition("?")
+        cgi = {"PATH_INFO": path, "QUERY_STRING": query, "REQUEST_METHOD": self.command, "REMOTE_USER": "ci"}
+        cgi |= {"GIT_PROJECT_ROOT": str(self.server.root), "GIT_HTTP_EXPORT_ALL": "1", "PATH": os.environ["PATH"]}
+        cgi |= {"CONTENT_TYPE": self.headers.get("Content-Type", "")}
+        cgi |= {"HTTP_CONTENT_ENCODING": self.headers.get("Content-Encoding", "")}
+        answer = subprocess.run(["git", "http-backend"], input=body, env=cgi, capture_output=True).stdout
+        head, _, content = answer.partition(b"\r\n\r\n")
+        return self.send(200, content, dict(line.split(": ") for line in head.decode().splitlines()))
+
+    do_GET = do_POST = do_PUT = do_PATCH = respond
+
+    def api(self, fields):
+        pulls = self.server.pulls
+        if self.command == "GET":
+            return pulls
+        if self.command == "POST":
+            pulls.append({"number": 7, "iid": 7, "html_url": "pull/7", "web_url": "pull/7"})
+        else:
+            assert self.path.endswith("/7")
+        pulls[-1] |= fields
+        return pulls[-1]
+
+    def send(self, status, content, headers):
+        self.send_response(status)
+        for name, value in {**headers, "Content-Length": len(content)}.items():
+            self.send_header(name, value)
+        self.end_headers()
+        self.wfile.write(content)
+
+    def log_message(self, *args):
+        pass
+
+
+@dataclass
+class Outcome:
+    artifacts: Path
+    code: int = 0  # of the first step that failed
+    log: str = ""
+    outputs: dict = field(default_factory=dict)
+
+    def __repr__(self):
+        return f"exit {self.code}\n{self.log[-8000:]}"
+
+
+class Service:
+    """Each job gets a new machine: an empty HOME, and a shallow, detached checkout at the same path as the last.
+
+    The steps that install software are left out, and this environment stands in for what they would install.
+    """
+
+    def __init__(self, project, directory):
+        self.directory, self.machine, self.cache = directory, directory / "machine", directory / "cache"
+        self.remote, self.checkout = directory / "owner/app.git", self.machine / "app"
+        project.git("clone", "-q", "--bare", ".", str(self.remote))
+        self.server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
+        self.server.root, self.server.pulls = directory, []
+        self.url, self.pulls, self.jobs = f"http://127.0.0.1:{self.server.server_port}", self.server.pulls, 0
+        threading.Thread(target=self.server.serve_forever, args=[0.01], daemon=True).start()
+
+    def close(self):
+        self.server.shutdown()
+        self.server.server_close()
+
+    def git(self, *args):
+        return subprocess.check_output(["git", "-C", self.remote, *args], text=True).strip()
+
+    def boot(self, origin, *settings):
+        self.jobs += 1
+        shutil.rmtree(self.machine, ignore_errors=True)
+        (self.machine / "home").mkdir(parents=True)
+        (self.machine / "home/.gitconfig").write_text("[credential]\nhelper = store\n")
+        (self.machine / "frontier-venv").symlink_to(sys.prefix)
+        subprocess.run(["git", "clone", "-q", "--depth=1", self.remote.as_uri(), self.checkout], check=True)
+        for args in (["switch", "-q", "--detach"], ["config", "remote.origin.url", origin], *settings):
+            subprocess.run(["git", *args], cwd=self.checkout, check=True)
+
+    def shell(self, outcome, script, env):
+        env = os.environ | {"HOME": str(self.machine / "home")} | env
+        pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+        done = subprocess.run(["bash", "-eo", "pipefail", "-c", script], cwd=self.checkout, env=env, **pipes)
+        assert "Traceback" not in done.stdout, done.stdout
+        outcome.log += done.stdout
+        outcome.code = outcome.code or done.returncode
+        return done.returncode
+
+
+def copy(source, target):
+    if Path(source).exists():
+        shutil.copytree(source, target, dirs_exist_ok=True, copy_function=shutil.copyfile)
+
+
+class GitHub(Service):
+    def run(self, args="", settings=(), **inputs):
+        action = yaml.safe_load((ROOT / "action.yml").read_text())
+        self.boot(f"{self.url}/owner/app", *settings)
+        outcome, output = Outcome(self.directory / f"artifacts-{self.jobs}"), self.machine / "output"
+        github = {"server_url": self.url, "repository": "owner/app", "token": TOKEN, "ref_name": "main"}
+        context = {f"github.{name}": value for name, value in github.items()} | {"runner.temp": str(self.machine)}
+
+        def fill(text):
+            return re.sub(r"\$\{\{ (\S+) \}\}", lambda match: context.get(match[1], ""), text)
+
+        defaults = {name: fill(spec.get("default", "")) for name, spec in action["inputs"].items()}
+        context |= {f"inputs.{k}": v for k, v in (defaults | {"feature": "feature", "args": args} | inputs).items()}
+        runner = {"RUNNER_TEMP": str(self.machine), "GITHUB_ACTIONS": "true", "GITHUB_OUTPUT": str(output)}
+        runner |= {"GITHUB_API_URL": f"{self.url}/api", "GITHUB_REPOSITORY": "owner/app"}
+        for step in action["runs"]["steps"]:
+            assert step.get("if") in (None, "always() && steps.start.outcome == 'success'")
+            id, uses = step.get("id"), step.get("uses", "").partition("@")[0]
+            if id in ("python", "install") or (outcome.code and not ("if" in step and context["started"])):
+                continue
+            if uses:
+                path = fill(step["with"]["path"])
+                ends = {"restore": (self.cache, path), "save": (path, self.cache)}
+                copy(*ends.get(uses.removeprefix("actions/cache/"), (path, outcome.artifacts)))
+                continue
+            assert "${{" not in step["run"]
+            output.write_text("")
+            code = self.shell(outcome, step["run"], runner | {k: fill(v) for k, v in step["env"].items()})
+            context.setdefault("started", code == 0)
+            lines = (line.partition("=") for line in output.read_text().splitlines())
+            context |= {f"steps.{id}.outputs.{name}": value for name, _, value in lines}
+        outcome.outputs = {name: fill(spec["value"]) for name, spec in action["outputs"].items()}
+        return outcome
+
+
+class GitLab(Service):
+    def run(self, args=""):
+        pipeline = yaml.safe_load((ROOT / "examples/gitlab-ci.yml").read_text())
+        outcome, shared = Outcome(self.directory / f"artifacts-{self.jobs}"), pipeline[".frontier"]
+        (cached,), (kept,) = shared["cache"]["paths"], pipeline["frontier-build"]["artifacts"]["paths"]
+        for job in (pipeline["frontier-build"], pipeline["frontier-publish"]):
+            self.boot(origin := f"{self.url}/owner/app.git".replace("//", f"//gitlab-ci-token:{JOB_TOKEN}@"))
+            env = {"GITLAB_CI": "true", "CI_JOB_TOKEN": JOB_TOKEN, "CI_REPOSITORY_URL": origin, "FEATURE": "feature"}
+            env |= {"CI_PROJECT_DIR": str(self.checkout), "CI_PROJECT_URL": f"{self.url}/owner/app"}
+            env |= {"CI_API_V4_URL": f"{self.url}/api", "CI_PROJECT_ID": "1", "CI_COMMIT_REF_NAME": "main"}
+            env |= {name: Template(value).substitute(env) for name, value in shared["variables"].items()}
+            env |= {"FRONTIER_VENV": sys.prefix, "FRONTIER_CI_ARGS": args}
+            env |= {"FRONTIER_PUSH_TOKEN": TOKEN} if "environment" in job else {}
+            copy(self.cache, self.checkout / cached)
+            copy(outcome.artifacts, self.checkout / kept)
+            for script in (job["script"], job.get("after_script", [])):
+                self.shell(outcome, "\n".join(script), env)
+            copy(self.checkout / kept, outcome.artifacts)
+            if job["cache"].get("policy") != "pull":
+                copy(self.checkout / cached, self.cache)
+        return outcome
