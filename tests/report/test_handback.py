@@ -112,7 +112,7 @@ def test_a_review_leads_with_its_verdict_and_its_fix_list(tell):
         "NEEDS_WORK", ("a.py", 1, "minor", "Later."), ("b.py", None, "blocker", "First.")
     )
     text = handback(story.end("failed").history)
-    assert text.startswith("Review: NEEDS_WORK\n")
+    assert text.startswith("Review: NEEDS_WORK\n") and "Once the findings are fixed and committed" in text
     in_order(
         text, "Round 1", "Hash c0ffee", f"Base {'b' * 40} (main)", f"Head {'e' * 40}", "1. [blocker] b.py: First. 2."
     )

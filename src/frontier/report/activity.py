@@ -75,7 +75,9 @@ def _action(history: History, ticket: TicketHistory, standing: str) -> str:
         return _doing(history, ticket.jobs[-1])
     if ticket.stage in ("work", "judge", "review") and (paused := pauses(history)):
         return f"waits for {paused[0].agent}"
-    return {"queued": "waits for a lane", "sent back": "waits for a slot"}.get(ticket.stage, "")
+    if ticket.stage == "sent back":  # for a slot, or for those ahead of it to show whether the setback counts
+        return f"{ticket.spans[-1].setback}; waits for its turn"
+    return "waits for a lane" if ticket.stage == "queued" else ""
 
 
 def _doing(history: History, job: JobHistory) -> str:
@@ -83,7 +85,7 @@ def _doing(history: History, job: JobHistory) -> str:
     if not isinstance(job.start, Called):
         return one_line(said or f"$ {job.start.command}")
     who = "resolver: " if job.start.role is Role.RESOLVER else ""
-    return one_line(who + (said or f"{job.start.agent} has begun"))
+    return one_line(who + (said or "starting"))
 
 
 def _last_line(path: Path) -> str:

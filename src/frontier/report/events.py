@@ -50,7 +50,7 @@ def tell(history: History, record: r.Record) -> Iterator[Told]:
         case r.Baselined():
             yield Level.NEWS, "The baseline is green.", ""
         case r.Reviewing():
-            yield Level.NEWS, "Reviewing the whole change.", ""
+            yield Level.NEWS, "The review begins.", ""
         case r.Reviewed():
             left = f", {words.count(len(history.open_findings), 'finding')} open" if history.open_findings else ""
             tone = "green" if record.verdict == "SHIP" else "yellow"

@@ -130,4 +130,5 @@ def _read(path: Path, offset: int, to_the_end: bool) -> Iterator[tuple[str, int]
 
 
 def _marked(mark: str, text: str) -> str:
-    return words.inert(mark + plain(text).removesuffix("\n").replace("\n", f"\n{mark}") + "\n")
+    marked = mark + plain(text).removesuffix("\n").replace("\n", f"\n{mark}") + "\n"
+    return words.inert(marked) if "##" in marked else marked  # no marked line opens with "::"

@@ -52,6 +52,8 @@ def next_step(history: History) -> tuple[str, str]:
         "waiting": "Once that is settled",
         "refused": "Once that is mended",
     }
+    if history.started.kind == "review" and history.open_findings and "--fix" not in history.started.command:
+        advice["failed"] = "Once the findings are fixed and committed (or with --fix)"
     return advice.get(ended.outcome, "To carry on, with finished work kept"), one_line(history.started.command, 4000)
 
 
@@ -66,8 +68,9 @@ def _stuck(history: History, ticket: TicketHistory, flag: str) -> Need:
         dashes = "-- " * ticket.plan.ticket.startswith("-")
         facts.append(("Read", f"frontier logs{flag} {dashes}{shlex.quote(ticket.plan.ticket)}"))
     standing = words.standing(history, ticket)
+    evidence = "" if ticket.detail.strip() in ticket.reason else ticket.detail
     title = f"{standing.capitalize()}: {name(ticket)}"
-    return Need(words.TONES[standing], title, ticket.reason, ticket.detail, facts=tuple(facts))
+    return Need(words.TONES[standing], title, ticket.reason, evidence, facts=tuple(facts))
 
 
 def _telling_job(ticket: TicketHistory) -> JobHistory | None:

@@ -66,6 +66,10 @@ class Progress:
             self._questions += 1
         try:
             yield
+        except BaseException:  # an interrupt leaves the cursor on the prompt's line
+            with contextlib.suppress(OSError):
+                Stderr().write("\n")
+            raise
         finally:
             with self._lock:
                 self._questions -= 1
