@@ -19,7 +19,7 @@ from frontier.tickets.model import Feature, State, Ticket
 from frontier.tickets.references import Names
 from frontier.tickets.status import Vocabulary, read_status
 
-__all__ = ["project_root", "read_feature", "read_ticket"]
+__all__ = ["project_root", "read_feature", "read_ticket", "word_for"]
 
 
 def read_feature(path: Path, statuses: Mapping[str, str] = {}) -> Feature:
@@ -47,10 +47,10 @@ def read_feature(path: Path, statuses: Mapping[str, str] = {}) -> Feature:
         scope=tuple(ticket.id for ticket in tickets if ticket.id in scope),
         task=task,
         documents=layout.documents(reader.root),
-        done_word=_word(
+        done_word=word_for(
             State.DONE, ["closed"] * tk + [word for word, _ in used.most_common()] + [*statuses], vocabulary
         ),
-        triage_word=_word(State.HELD, [*triage_words, "needs-triage"], vocabulary),
+        triage_word=word_for(State.HELD, [*triage_words, "needs-triage"], vocabulary),
         problems=(*problems, *reader.cycles(tickets, scope)),
         skipped=tuple(reader.skipped),
     )
@@ -66,7 +66,7 @@ def read_ticket(path: Path, statuses: Mapping[str, str] = {}) -> Ticket:
     return reader.link(draft, Names([], path.parent, reader.vocabulary))
 
 
-def _word(state: State, preferred: list[str], vocabulary: Vocabulary) -> str:
+def word_for(state: State, preferred: list[str], vocabulary: Vocabulary) -> str:
     return next(
         (word for word in (*preferred, *vocabulary) if read_status(word, vocabulary).state is state), state.value
     )

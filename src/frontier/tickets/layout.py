@@ -42,7 +42,7 @@ def is_state_folder(name: str, vocabulary: Vocabulary) -> bool:
 
 def feature_root(path: Path, vocabulary: Vocabulary) -> Path:
     directory = path if path.is_dir() else path.parent
-    if _holders(directory) != [directory] and path.is_dir():
+    if holders(directory) != [directory] and path.is_dir():
         return directory
     if _is_task_directory(directory):
         directory = directory.parent
@@ -87,16 +87,16 @@ def _is_markdown(path: Path) -> bool:
     return named and (path.is_file() or not path.exists())
 
 
-def _holders(root: Path) -> list[Path]:
+def holders(root: Path) -> list[Path]:
     """The directories that hold a feature's tickets."""
-    holders = [entry for entry in _entries(root) if entry.name.lower() in words.TICKET_FOLDERS and entry.is_dir()]
-    return [holder for holder in holders if any(not e.name.startswith(".") for e in _entries(holder))] or [root]
+    found = [entry for entry in _entries(root) if entry.name.lower() in words.TICKET_FOLDERS and entry.is_dir()]
+    return [holder for holder in found if any(not e.name.startswith(".") for e in _entries(holder))] or [root]
 
 
 def list_files(root: Path, vocabulary: Vocabulary) -> Listing:
     listing = Listing()
     directories: list[Path] = []
-    for holder in _holders(root):
+    for holder in holders(root):
         states = [entry for entry in _entries(holder) if is_state_folder(entry.name, vocabulary) and entry.is_dir()]
         for directory in (holder, *states):
             for entry in _entries(directory):
@@ -119,13 +119,13 @@ def list_files(root: Path, vocabulary: Vocabulary) -> Listing:
 
 
 def documents(root: Path) -> tuple[Path, ...]:
-    entries = [entry for directory in dict.fromkeys([root, *_holders(root)]) for entry in _entries(directory)]
+    entries = [entry for directory in dict.fromkeys([root, *holders(root)]) for entry in _entries(directory)]
     return tuple(e for name in words.DOCUMENTS for e in entries if e.name.lower() == name and e.is_file())
 
 
 def feature_name(root: Path) -> str:
     """Tickets at the top of a repository go by their folder's name, which is the same in every clone."""
-    return ((_holders(root)[0] if (root / ".git").exists() else root).name.lstrip(".")) or "tickets"
+    return ((holders(root)[0] if (root / ".git").exists() else root).name.lstrip(".")) or "tickets"
 
 
 def _agent_document(path: Path, name: str) -> Path | None:

@@ -1,0 +1,58 @@
+"""Writing several files: all of them, or none."""
+
+import contextlib
+import errno
+import os
+import shutil
+import signal
+import tempfile
+from collections.abc import Callable, Mapping
+from pathlib import Path
+
+from frontier.errors import Problem, Refusal
+from frontier.tickets.draft import shown
+
+
+def write_all(directory: Path, new: Mapping[Path, str], edited: Mapping[Path, str]) -> None:
+    # Ctrl-C is undone like any error. These two would end the process at once, so they wait.
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGTERM, signal.SIGHUP})
+    try:
+        with contextlib.ExitStack() as undo:
+            stage = _write(directory, new, edited, undo)
+            undo.pop_all()
+            signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+        shutil.rmtree(stage, ignore_errors=True)
+    except OSError as error:
+        what = f"The tickets cannot be written: {error.strerror}. Nothing was changed."
+        raise Refusal(Problem(what, "Mend that, then import again.", shown(directory))) from None
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+
+
+def _write(directory: Path, new: Mapping[Path, str], edited: Mapping[Path, str], undo: contextlib.ExitStack) -> Path:
+    """Each step's undoing is noted before the step, and needs no free space."""
+    for parent in reversed([path for path in (directory, *directory.parents) if not path.exists()]):
+        undo.callback(_attempt, parent.rmdir)
+        parent.mkdir()
+    stage = Path(tempfile.mkdtemp(dir=directory, prefix=".frontier-"))
+    undo.callback(shutil.rmtree, stage, ignore_errors=True)
+    staged = {path: stage / str(n) for n, path in enumerate([*new, *edited])}
+    for path, text in {**new, **edited}.items():
+        staged[path].write_bytes(text.encode())
+    for path in new:
+        if os.path.lexists(path):
+            raise FileExistsError(errno.EEXIST, f"{path.name} is in the way")
+        undo.callback(_attempt, path.unlink)
+        staged[path].replace(path)
+    for path in edited:
+        target, old = path.resolve(), staged[path].with_suffix(".old")
+        shutil.copy2(target, old)
+        shutil.copymode(target, staged[path])
+        undo.callback(_attempt, old.replace, target)
+        staged[path].replace(target)
+    return stage
+
+
+def _attempt(step: Callable[..., object], *args: Path) -> None:
+    with contextlib.suppress(OSError):
+        step(*args)

@@ -1,0 +1,125 @@
+"""A feature from GitHub Issues."""
+
+import re
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+
+from frontier.errors import Problem, Refusal
+from frontier.importers import quoting
+from frontier.importers.destination import Destination
+from frontier.importers.gh import Issue, Milestone, Repository, Unreadable
+from frontier.importers.issue_blockers import BlockerFinder
+from frontier.importers.issue_status import has_standing, status_of
+from frontier.importers.ticket import Imported
+from frontier.text import listed, one_line, plain
+
+
+@dataclass(frozen=True)
+class Selection:
+    parent: int | None = None
+    labels: tuple[str, ...] = ()
+    milestone: str | None = None
+
+
+def import_issues(directory: Path, repo: str | None, selection: Selection) -> str:
+    destination, repository = Destination(directory), Repository(repo)
+    notes: list[str] = []
+    parent = repository.one(f"/issues/{selection.parent}", Issue) if selection.parent else None
+    issues = _select(repository, selection, parent, notes)
+    finder = BlockerFinder(repository, issues, destination.vocabulary)
+    source = f"{repository.url}/issues/"
+    prefix = "" if _is_only_remote(repository, destination.project) else repository.name
+    tickets = []
+    for issue in issues:
+        state, status = status_of(issue, destination.vocabulary, destination.triage_words)
+        document = quoting.parse(issue.body or "")
+        boxes = quoting.criteria(document)
+        # The reader holds an open ticket whose boxes are all ticked, which would let the text set the status.
+        body = quoting.body(document, boxes, ticks=not (state.open and all(box.ticked for box in boxes)))
+        number = str(issue.number)
+        tickets.append(
+            Imported(source + number, number, issue.title, status, finder.of(issue), body, f"{prefix}#{number}")
+        )
+    if not finder.has_links:
+        notes.append("This host gives no blocked-by links, so blockers come only from the issues' bodies.")
+    names = (prefix, repository.name.casefold())
+    destination.read(source, {f"{name.casefold()}#{n}": f"{source}{n}" for n in finder.known for name in names})
+    return destination.add(tickets, notes, _spec(parent, notes) if parent and parent.body else {})
+
+
+def _select(repository: Repository, selection: Selection, parent: Issue | None, notes: list[str]) -> list[Issue]:
+    milestone = _milestone(repository, selection.milestone) if selection.milestone else None
+    found = _descendants(repository, parent) if parent else []
+    if not found:
+        found = repository.every(
+            "/issues",
+            Issue,
+            state="all",
+            direction="asc",  # so that an issue opened meanwhile does not shift the pages
+            labels=",".join(label for label in selection.labels if "," not in label),
+            milestone=str(milestone or ""),
+            since=parent.created_at if parent else "",
+        )
+        if parent:
+            found = [issue for issue in found if _names_parent(issue, parent)]
+            notes.append(f"#{parent.number} has no sub-issues, so these are the issues that name it as their parent.")
+    wanted = {label.casefold() for label in selection.labels}
+    found = [
+        issue
+        for issue in found
+        if not issue.pull_request
+        and wanted <= {label.name.casefold() for label in issue.labels}
+        and (not milestone or (issue.milestone and issue.milestone.number == milestone))
+    ]
+    if foreign := [f"{issue.repository}#{issue.number}" for issue in found if not repository.holds(issue)]:
+        notes.append(f"Left out, as they are in other repositories: {listed(foreign)}.")
+    if not (issues := {issue.number: issue for issue in found if repository.holds(issue)}):
+        remedy = f"Its sub-issues are in other repositories: {listed(foreign)}. Give --repo with --label instead."
+        remedy = remedy if foreign else "Check the options against `gh issue list --state all`."
+        raise Refusal(Problem(f"No issue of {repository.name} matches.", remedy))
+    return [issues[number] for number in sorted(issues)]
+
+
+def _descendants(repository: Repository, parent: Issue) -> list[Issue]:
+    try:
+        children = repository.every(f"/issues/{parent.number}/sub_issues", Issue)
+    except Unreadable:
+        if parent.has_sub_issues:
+            raise
+        return []
+    parents = [child for child in children if child.has_sub_issues and repository.holds(child)]
+    return children + [issue for child in parents for issue in _descendants(repository, child)]
+
+
+def _names_parent(issue: Issue, parent: Issue) -> bool:
+    name = rf"(?:#{parent.number}|(?:[^][\n]{{0,300}}\]\()?{re.escape(parent.html_url)})\b"
+    lead = r"^\W{0,8}(?:part of|parent(?: issue| prd| epic)?)\W{1,12}"
+    return issue.number != parent.number and bool(re.search(lead + name, issue.body or "", re.I | re.M))
+
+
+def _milestone(repository: Repository, given: str) -> int:
+    milestones = repository.every("/milestones", Milestone, state="all")
+    numbers = {str(m.number): m.number for m in milestones} | {m.title.casefold(): m.number for m in milestones}
+    if given.casefold() not in numbers:
+        titles = listed([one_line(milestone.title, 60) for milestone in milestones])
+        what = f'{repository.name} has no milestone "{one_line(given, 60)}".'
+        raise Refusal(Problem(what, f"It has: {titles}." if titles else "Use --label or --parent."))
+    return numbers[given.casefold()]
+
+
+def _spec(parent: Issue, notes: list[str]) -> dict[str, str]:
+    """Agents take a spec as settled, and nothing holds one back."""
+    if not has_standing(parent):
+        notes.append(f"The text of #{parent.number} was not saved as spec.md, as its author has no standing.")
+        return {}
+    return {"spec.md": f"# {one_line(parent.title, 300)}\n\nFrom {parent.html_url}\n\n{plain(parent.body or '')}\n"}
+
+
+def _is_only_remote(repository: Repository, project: Path) -> bool:
+    """Pushed anywhere else, a bare "Closes #12" would close another repository's issue."""
+    if not project.is_dir():
+        return False
+    remotes = subprocess.run(["git", "remote", "-v"], cwd=project, capture_output=True, text=True, errors="replace")
+    lines = remotes.stdout.splitlines()
+    return bool(lines) and all(re.search(rf"(?i)[/:]{re.escape(repository.name)}(\.git)?/? \(", line) for line in lines)

@@ -1,0 +1,75 @@
+"""An issue's status, from what GitHub knows of it. Its body has no say."""
+
+import re
+
+from frontier.importers.gh import Issue
+from frontier.tickets import words
+from frontier.tickets.feature import word_for
+from frontier.tickets.model import State
+from frontier.tickets.status import Vocabulary
+
+_STANDING = ("OWNER", "MEMBER", "COLLABORATOR")
+_USUAL = {
+    State.READY: "ready-for-agent",
+    State.CLAIMED: "claimed",
+    State.HELD: "needs-triage",
+    State.DONE: "done",
+    State.DROPPED: "wontfix",
+}
+
+
+def has_standing(issue: Issue) -> bool:
+    return issue.author_association in _STANDING and issue.user is not None and issue.user.type == "User"
+
+
+def is_completed(issue: Issue, vocabulary: Vocabulary) -> bool:
+    if issue.pull_request:
+        return bool(issue.pull_request.merged_at)
+    return issue.state == "closed" and _decide(issue, vocabulary, triaged=False)[0] is State.DONE
+
+
+def status_of(issue: Issue, vocabulary: Vocabulary, triage_words: list[str]) -> tuple[State, str]:
+    """The state, and the value of the Status field."""
+    state, remark = _decide(issue, vocabulary, triaged=bool(triage_words))
+    labelled = [word.replace(" ", "-") for word, its in _labels(issue, vocabulary).items() if its is state]
+    word = word_for(
+        state, [*(labelled if state in (State.HELD, State.CLAIMED) else ()), *triage_words, _USUAL[state]], vocabulary
+    )
+    return state, f"{word} ({remark})" if remark else word
+
+
+def _decide(issue: Issue, vocabulary: Vocabulary, triaged: bool) -> tuple[State, str]:
+    # No remark may hold a status word, or it would take back the word that the user later puts before it.
+    labelled = set(_labels(issue, vocabulary).values())
+    if issue.state == "closed":
+        # "Completed" is also what GitHub records when nobody chose a reason.
+        if issue.state_reason in ("not_planned", "duplicate") or State.DROPPED in labelled:
+            return State.DROPPED, ""
+        return (State.DONE, "") if issue.state_reason in ("completed", None) else (State.HELD, "unknown close reason")
+    if not has_standing(issue):
+        return State.HELD, "its author has no standing; read it first"
+    if len(stated := labelled - {State.READY}) > 1 or (State.READY in labelled and any(not s.open for s in stated)):
+        return State.HELD, "its labels disagree"
+    if stated:
+        return stated.pop(), ""
+    kinds = {word for label in issue.labels for word in words.key(label.name).split()[-1:]}
+    if kinds & {"hitl", "epic", "prd"} or re.search(r"[(\[]HITL[)\]]|HITL:", issue.title):
+        return State.HELD, "marked as work for a person"
+    if issue.has_sub_issues:
+        return State.HELD, "it has sub-issues"
+    if issue.assignees:
+        return State.CLAIMED, "it has an assignee"
+    return (State.HELD, "it has no triage label") if triaged and not labelled else (State.READY, "")
+
+
+def _labels(issue: Issue, vocabulary: Vocabulary) -> dict[str, State]:
+    """The labels that are status words, alone or as in "status: blocked"."""
+    found = {}
+    for label in issue.labels:
+        word = words.key(label.name) or label.name.strip()
+        prefix, _, rest = word.partition(" ")
+        if word not in vocabulary and words.FIELDS.get(prefix) in ("status", "state"):
+            word = rest
+        if word in vocabulary:
+            found[word] = vocabulary[word]
+    return found

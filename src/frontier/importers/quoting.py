@@ -1,0 +1,87 @@
+"""Imported text, made to say nothing to the ticket reader but its criteria.
+
+A section in which the reader finds nothing else stays as it is. Any other is put in a fence, with its criteria below.
+"""
+
+import re
+from itertools import pairwise
+
+from frontier.text import one_line, plain
+from frontier.tickets import markdown, sections, words
+from frontier.tickets.fields import read_fields
+from frontier.tickets.markdown import Block, Document
+
+_HARMLESS = {"", "work", "related"}
+# A title goes into a merge's subject, where GitHub would obey "Fix #7".
+_CLOSING = re.compile(r"(?i)\b((?:close[sd]?|fix(?:e[sd])?|resolve[sd]?):?\s*)(?=[\w./-]*#\d|gh-\d|https?://)")
+
+
+def parse(text: str) -> Document:
+    return markdown.parse(plain(text))
+
+
+def criteria(document: Document) -> list[Block]:
+    return sections.boxes(document, read_fields(document))
+
+
+def title(text: str) -> str:
+    text = _CLOSING.sub(lambda match: match[1].rstrip() + " issue ", one_line(text, 300))
+    return re.sub(r"(?<!\S)(?=#+$)|(?<=<)(?=!--)", r"\\", text) or "Untitled"
+
+
+def words_as_blocker(text: str, url: str) -> str:
+    """A link whose text starts with a bracket names no ticket, whatever follows."""
+    return f"[(in {one_line(re.sub(r'[][<>`]', ' ', text))})]({url})"
+
+
+def body(document: Document, boxes: list[Block], ticks: bool = True) -> str:
+    """The text, with `boxes` as its only criteria, and then its Validation under a heading that is not run."""
+    lines = [line.rstrip("\n") for line in document.lines]
+    for box in boxes if not ticks else ():
+        lines[box.line] = re.sub(r"\[[^]]*\]", "[ ]", lines[box.line], count=1)
+    headings = {block.line: block for block in document.all_blocks if block.kind == "heading"}
+    by_line = {box.line: box for box in boxes}
+    parts = []
+    for start, end in pairwise(sorted({0, *headings, len(lines)})):
+        heading, own = headings.get(start), [by_line[n] for n in range(start, end) if n in by_line]
+        whole = _trimmed(lines[start:end])
+        # A heading at the margin ends whatever came before it, so each section can be judged alone.
+        top = f"{'#' * max(heading.depth, 2)} {one_line(heading.text, 100_000)}" if heading else "## Description"
+        kept = f"{top}\n\n{_trimmed(lines[start + len(heading.lines) : end]) if heading else whole}".rstrip("\n")
+        if not whole:
+            continue
+        if _says_only(kept, own):
+            parts.append(kept)
+        else:
+            listed = "\n".join(f"- [{'x' if box.ticked and ticks else ' '}] {box.text}" for box in own)
+            parts += ["## Quoted, with no effect on this ticket's fields", _fenced(whole, "markdown"), listed]
+    if commands := sections.validation(document, "").values:
+        parts += [
+            "## Imported validation, not run",
+            "To have these commands run, read them, then change the heading above to the one word Validation:",
+            *(_fenced(command, "sh") for command in commands),
+        ]
+    # With another bullet, no line can pass for one of the comments that frontier writes and later believes.
+    return re.sub(r"(?m)^-(?= \w+ by frontier)", "*", "\n\n".join(filter(None, parts)))
+
+
+def _says_only(section: str, boxes: list[Block]) -> bool:
+    document = markdown.parse(f"# Title\n\n{section}\n")
+    prose = [block for block in document.all_blocks if block.kind in ("text", "heading")]
+    return (
+        document.unread is None
+        and all(set(block.under) <= _HARMLESS for block in document.all_blocks)
+        and all(field.name in _HARMLESS for field in read_fields(document))
+        and [box.text for box in criteria(document)] == [box.text for box in boxes]
+        and not any(words.SAYS_PERSON.search(block.text) or "<" * 7 in "".join(block.lines) for block in prose)
+    )
+
+
+def _trimmed(lines: list[str]) -> str:
+    filled = [n for n, line in enumerate(lines) if line.strip()]
+    return "\n".join(lines[filled[0] : filled[-1] + 1]) if filled else ""
+
+
+def _fenced(text: str, language: str) -> str:
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+    return f"{fence}{language}\n{text}\n{fence}"

@@ -1,0 +1,115 @@
+"""A feature from spec-kit's tasks.md. A test task is red until its story is built, so a ticket is a whole phase."""
+
+import itertools
+import re
+from collections.abc import Callable, Collection, Sequence
+from pathlib import Path
+
+from frontier.errors import Problem, Refusal
+from frontier.importers import quoting
+from frontier.importers.destination import Destination
+from frontier.importers.phase_order import blockers_of
+from frontier.importers.phases import Phase, read_phases, stories_in
+from frontier.importers.ticket import Blocker, Imported
+from frontier.text import listed, one_line
+from frontier.tickets import words
+from frontier.tickets.draft import read_text, shown
+from frontier.tickets.feature import word_for
+from frontier.tickets.model import State
+
+MOST_PHASES = 200
+_DOCUMENTS = ("spec.md", "plan.md", "research.md", "data-model.md", "quickstart.md", "contracts")
+_PART = re.compile(r", phase ([^()]*)\(([^()]*)\)[ \d]*$")
+
+
+def import_phases(tasks: Path, directory: Path) -> str:
+    tasks = (tasks / "tasks.md" if tasks.is_dir() else tasks).resolve()
+    document = quoting.parse(read_text(tasks)) if tasks.exists() else None
+    if not document:
+        raise Refusal(Problem("There is no such file.", "Give the tasks.md that spec-kit wrote.", shown(tasks)))
+    if document.unread is not None:
+        what = "A code fence or comment is left open here, which hides the rest."
+        raise Refusal(Problem(what, "Close it.", f"{shown(tasks)}:{document.unread + 1}"))
+    phases, prose = read_phases(document)
+    if not phases:
+        remedy = 'Give a tasks.md with lines such as "- [ ] T001 Create the project" under "## Phase 1: Setup".'
+        raise Refusal(Problem("The file has no tasks.", remedy, shown(tasks)))
+    if len(phases) > MOST_PHASES:
+        raise Refusal(Problem(f"The file has over {MOST_PHASES} phases.", "Split the feature.", shown(tasks)))
+
+    destination = Destination(directory)
+    source = f"{_path(tasks, destination)}, phase "
+    destination.read(source)
+    origins = _origins(phases, source, destination.imported)
+    taken = [
+        int(ticket.id) for ticket in (*destination.tickets, *destination.imported.values()) if ticket.id.isdecimal()
+    ]
+    free = itertools.count(max(taken, default=0) + 1 if destination.imported else 1)
+    existing = [destination.imported.get(origin.casefold()) for origin in origins]
+    numbers = [ticket.id if ticket else f"{next(free):02}" for ticket in existing]
+    blockers, refused = blockers_of(phases, prose)
+    documents = [_path(tasks.parent / name, destination) for name in _DOCUMENTS if (tasks.parent / name).exists()]
+    pointer = f"## Read first\n\n{', '.join(documents)}\n\n" if documents else ""
+    tickets = []
+    for n, phase in enumerate(phases):
+        state, word = (State.DONE, "done") if phase.done else (State.READY, "ready-for-agent")
+        text = quoting.parse(phase.text)
+        tickets.append(
+            Imported(
+                origin=origins[n],
+                number=numbers[n],
+                title=_title(phase),
+                status=word_for(state, [word], destination.vocabulary),
+                blockers=tuple(Blocker(origins[other]) for other in sorted(blockers[n])),
+                body=pointer + quoting.body(text, [block for block in text.all_blocks if block.box]),
+            )
+        )
+    notes = [
+        f"{numbers[waiting]} is said to need {numbers[needed]}, which waits for it. The file's order was kept."
+        for waiting, needed in refused
+    ]
+    for phase, ticket in zip(phases, existing, strict=True):
+        if ticket and (missing := [task for task in phase.tasks if task not in ticket.text]):
+            notes.append(f"{ticket.file} lacks {listed(missing)} of its phase. Copy them in to have them built.")
+    return destination.add(tickets, notes)
+
+
+def _path(path: Path, destination: Destination) -> str:
+    """As an agent at the repository's root would open it."""
+    root = destination.project
+    inside = path.is_relative_to(root) and (root / ".git").exists()
+    return "`" + one_line(str(path.relative_to(root) if inside else path), 1000).replace("`", "'") + "`"
+
+
+def _title(phase: Phase) -> str:
+    """Without emoji, the priority, and the order that the blockers now give."""
+    name = re.sub(r"\((?:Priority: )?P\d\)|MUST COMPLETE BEFORE.*|🎯\s*MVP|\*\*", "", phase.name)
+    name = one_line(re.sub("[\u2600-\u27bf\ufe0f\U0001f300-\U0001faff]", "", name)).replace("HITL", "hitl")
+    joined = any(block.kind == "heading" and block.depth == phase.blocks[0].depth for block in phase.blocks[1:])
+    return (name or f"Phase {phase.label}") + (", with the code that passes them" if joined else "")
+
+
+def _origins(phases: Sequence[Phase], source: str, earlier: Collection[str]) -> list[str]:
+    """Each phase's origin. Adding a story renumbers the phases after it, so the number is the last thing tried."""
+    parts = [(phase.label, words.key(_title(phase))) for phase in phases]
+    unmatched = {origin: (match[1].strip(), match[2]) for origin in earlier if (match := _PART.search(origin))}
+    found: dict[int, str] = {}
+    likenesses: list[Callable[[str, str], object]] = [
+        lambda label, name: (label, name),
+        lambda label, name: name,
+        lambda label, name: stories_in(name) or ("polish" in name and "polish"),
+        lambda label, name: label and (label, stories_in(name)),
+    ]
+    for likeness in likenesses:
+        for n, part in enumerate(parts):
+            like = n not in found and likeness(*part)
+            if like and (origin := next((o for o, old in unmatched.items() if likeness(*old) == like), "")):
+                found[n] = origin
+                del unmatched[origin]
+    for n, (label, name) in enumerate(parts):
+        if n not in found:
+            origin = f"{source}{label} ({name})".replace("phase  (", "phase (")
+            used = {other.casefold() for other in (*earlier, *found.values())}
+            twins = (f"{origin} {count}" for count in itertools.count(2))
+            found[n] = next(o for o in itertools.chain([origin], twins) if o.casefold() not in used)
+    return [found[n] for n in range(len(phases))]
