@@ -1,0 +1,1 @@
+"""The benchmark. docs/performance.md gives the method of each row."""

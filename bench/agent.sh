@@ -1,0 +1,23 @@
+#!/bin/sh
+# The scripted agent. frontier runs it as a command; the peers find it on PATH as `claude`.
+# A worker sleeps for as long as seconds/ID says, writes one file and commits it. Other roles agree at once.
+set -eu
+[ "${1:-}" != --version ] || { echo 2.0.0; exit; }
+
+case ${FRONTIER_ROLE:-peer} in
+judge) echo '{"criteria": [{"n": 1, "verdict": "met", "evidence": "The file is there."}]}'; exit ;;
+reviewer | lead) echo '{"verdict": "SHIP", "findings": []}'; exit ;;
+peer)
+    # ralphy-cli gives the prompt as an argument, and ralph-tui on stdin.
+    case $* in *"TASK: "*) prompt=$* ;; *) prompt=$(cat) ;; esac
+    id=$(printf '%s\n' "$prompt" | sed -nE 's/^(TASK|## Your Task): .*Part ([0-9]+).*/\2/p')
+    reply='{"type": "result", "result": "<promise>COMPLETE</promise>"}'
+    ;;
+*) id=$FRONTIER_TICKET reply='{"status": "done"}' ;;
+esac
+
+[ ! -e "seconds/$id" ] || sleep "$(cat "seconds/$id")"
+echo "$id" >"part-$id.txt"
+git add "part-$id.txt"
+git commit -qm "Add part $id"
+echo "$reply"

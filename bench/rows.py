@@ -1,0 +1,216 @@
+"""The rows. Each measures the two sides of its ratios in turn, and yields lines of the table."""
+
+import json
+import random
+import re
+import sys
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from statistics import mean, median, quantiles
+
+import psutil
+
+from bench import graphs, peers, simulation
+from bench.graphs import JOBS, Graph
+from bench.project import FRONTIER, Failed, Project, Timed
+
+GRAPHS = 500
+
+
+@dataclass(frozen=True)
+class Options:
+    repeats: int
+    shrink: int  # divides the sizes of the long rows
+
+
+@dataclass(frozen=True)
+class Line:
+    work: str
+    measured: str
+    ratio: str = ""
+    target: str = ""
+    met: bool | None = None  # None: it is there for comparison, or could not be measured
+
+
+def diamond(options: Options) -> Iterator[Line]:
+    seconds, bound = _with_peers(options, graphs.DIAMOND), graphs.bound(graphs.DIAMOND)
+    ours = seconds["frontier"]
+    yield _at_most(1.10, "Diamond, against its bound", ours, bound)
+    yield from _against_peers("Diamond", seconds, 1, "s")
+
+
+def slow_check(options: Options) -> Iterator[Line]:
+    graph = graphs.independent(4, agent=2, acceptance=8)
+    run, bound = partial(_fresh, Project.frontier, graph, check="sleep 8"), graphs.bound(graph)
+    skipping = partial(run, "--skip-baseline")
+    lanes, one_lane, whole = _in_turn(options.repeats, skipping, partial(skipping, lanes=1), run)
+    yield _at_most(1.10, "Four tickets and an 8 s check, no baseline, against the bound", lanes.seconds, bound)
+    yield _beside("↳ with one lane", one_lane.seconds, bound)
+    yield _beside("↳ with the baseline, against the bound plus one check", whole.seconds, bound + 8)
+
+
+def simulated(options: Options) -> Iterator[Line]:
+    def line(work: str, ratios: list[float], target: float = 0) -> Line:
+        spread = f"median {median(ratios):.2f}×, p90 {quantiles(ratios, n=10)[-1]:.2f}×, worst {max(ratios):.2f}×"
+        verdict = (f"mean ≤ {target:.2f}×", mean(ratios) <= target) if target else ()
+        return Line(work, spread, f"{mean(ratios):.3f}×", *verdict)
+
+    def against_bound(time: Callable[[Graph], float], sample: list[Graph]) -> list[float]:
+        return [time(graph) / graphs.bound(graph) for graph in sample]
+
+    def causes(sample: list[Graph]) -> Iterator[Line]:
+        """What is left when one cause of delay is taken away."""
+        yield line("↳ if nothing waited in the queue", against_bound(simulation.unqueued, sample))
+        ordered = [simulation.longest_first(graph) for graph in sample]
+        yield line("↳ in critical-path order", against_bound(simulation.scheduled, ordered))
+        unlimited = [simulation.scheduled(graph, jobs=len(graph)) / graphs.longest_chain(graph) for graph in sample]
+        yield line("↳ with a slot and a lane for every ticket, against the chain", unlimited)
+
+    real = [graphs.real_shape(random.Random(seed)) for seed in range(GRAPHS)]
+    yield line(f"{GRAPHS} graphs of real shapes, against the bound", against_bound(simulation.scheduled, real), 1.05)
+    yield line("↳ one at a time", against_bound(simulation.one_at_a_time, real))
+    yield line("↳ in waves", against_bound(simulation.waves, real))
+    yield line("↳ with one lane", against_bound(partial(simulation.scheduled, lanes=1), real))
+    even = [simulation.even_acceptance(graph) for graph in real]
+    yield line("↳ with acceptance equally long for every ticket", against_bound(simulation.scheduled, even))
+    yield from causes(real)
+    large = [graphs.any_shape(random.Random(seed)) for seed in range(GRAPHS)]
+    yield line(f"{GRAPHS} larger graphs, against the bound", against_bound(simulation.scheduled, large))
+    yield line("↳ in waves", against_bound(simulation.waves, large))
+    yield from causes(large)
+
+
+def instant(options: Options) -> Iterator[Line]:
+    seconds = _with_peers(options, graphs.independent(40))
+    yield from _against_peers("40 instant tickets", seconds, 1000 / 40, "ms a ticket")
+
+
+def many(options: Options) -> Iterator[Line]:
+    count = 1000 // options.shrink
+    runs = (partial(_fresh, Project.frontier, graphs.independent(n)) for n in (count, count // 10))
+    large, small = _in_turn(1, *runs)
+    yield _at_most(12, f"`run` on {count:,} tickets, against {count // 10:,}", large.seconds, small.seconds)
+    yield _memory(large, small)
+
+
+def plan(options: Options) -> Iterator[Line]:
+    count = 10_000 // options.shrink
+    shapes = [*(graphs.layered(random.Random(0), n, 13) for n in (count, count // 10)), graphs.chain(count)]
+    with Project() as first, Project() as second, Project() as third:
+        projects = (first, second, third)
+        for project, graph in zip(projects, shapes, strict=True):
+            project.write_tickets(graph)
+            read = json.loads(project.time(FRONTIER, "plan", "feature", "--json").out)["tickets"]
+            if {t["id"]: set(t["blocked_by"]) for t in read} != {t.id: set(t.blocked_by) for t in graph}:
+                raise Failed("`plan` read another graph than was written")
+        large, small, chain = _in_turn(
+            options.repeats, *(partial(p.time, FRONTIER, "plan", "feature") for p in projects)
+        )
+    yield _at_most(12, f"`plan` on {count:,} tickets, against {count // 10:,}", large.seconds, small.seconds)
+    yield _memory(large, small)
+    measured = f"{chain.seconds:.2f} s, {chain.megabytes:.0f} MB"
+    yield Line(f"↳ on a chain of {count:,}", measured, "", "finishes, < 200 MB", chain.megabytes < 200)
+
+
+def big_repository(options: Options) -> Iterator[Line]:
+    count = 30_000 // options.shrink
+    with Project() as project:
+        for n in range(count):
+            text = "".join(f"value_{n}_{line} = {n * line}\n" for line in range(100))
+            project.write(f"src/{n // 1000}/{n // 20 % 50}/module_{n}.py", text)
+        project.frontier(graphs.chain(options.repeats + 2))
+        began = {record["ticket"]: record["at"] for record in project.ledger("Advance") if record["step"] == "merge"}
+        landings = [r["at"] - began[r["ticket"]] for r in project.ledger("Passed") if r["step"] == "land"]
+        add = ("git", "worktree", "add", "-q", "--detach")
+        checkouts = [project.time(*add, f"../fresh-{n}").seconds for n in range(options.repeats)]
+    work = f"Landing in a warm lane among {count:,} files, against `git worktree add`"
+    yield _at_most(0.5, work, median(landings), median(checkouts))
+
+
+def startup(options: Options) -> Iterator[Line]:
+    with Project() as project:
+        commands = ((FRONTIER, "--help"), (sys.executable, "-c", "import click"))
+        ours, click = _in_turn(10 * options.repeats, *(partial(project.time, *argv) for argv in commands))
+    work = '`frontier --help`, against `python -c "import click"`'
+    yield _at_most(2, work, 1000 * ours.seconds, 1000 * click.seconds, "ms")
+
+
+def crowd(options: Options) -> Iterator[Line]:
+    graph = graphs.independent(200 // options.shrink)
+    with Project() as project:
+        timed = project.frontier(graph, "-j", "32")
+        logs = [timed.err, *(path.read_text() for path in project.root.glob(".git/frontier/runs/*/logs/*.log"))]
+        fsck = project.time("git", "fsck", "--no-dangling", "--no-progress")
+        counts = {
+            "lock errors": len(re.findall(r"\.lock\b|(?:cannot|could not|unable to) lock", "\n".join(logs), re.I)),
+            "follow-ups": len(project.ledger("Work")) - len(graph),
+            "setbacks": len(project.ledger("Setback")),
+            "`git fsck` complaints": len((fsck.out + fsck.err).splitlines()),
+            "things left behind": len(_left_behind(project)),
+        }
+    measured = f"all accepted in {timed.seconds:.1f} s; " + ", ".join(f"{n} {what}" for what, n in counts.items())
+    yield Line(f"{len(graph)} tickets at `-j 32`", measured, "", "all 0", not any(counts.values()))
+
+
+ROWS = {
+    row.__name__.replace("_", "-"): row
+    for row in (diamond, slow_check, simulated, instant, many, plan, big_repository, startup, crowd)
+}
+
+
+def _left_behind(project: Project) -> list[object]:
+    processes = psutil.process_iter(["cwd"])
+    return [
+        *project.git("worktree", "list").splitlines()[1:],
+        *(ref for ref in project.git("for-each-ref", "--format=%(refname)").split() if ref != "refs/heads/main"),
+        *project.git("status", "--porcelain", "--ignored").splitlines(),
+        *project.directory.glob("repo.worktrees"),
+        *(path for path in project.root.glob(".git/**/*.lock") if path.parent.name != "frontier"),
+        *(process for process in processes if (process.info["cwd"] or "").startswith(str(project.directory))),
+    ]
+
+
+def _fresh(tool: Callable[..., Timed], graph: Graph, *flags: str, **settings: object) -> Timed:
+    with Project() as project:
+        return tool(project, graph, *flags, **settings)
+
+
+def _in_turn(repeats: int, *runs: Callable[[], Timed]) -> list[Timed]:
+    """The run of median time of each. They take turns, so that a busy spell falls on all."""
+    rounds = [[run() for run in runs] for _ in range(repeats)]
+    return [sorted(times, key=lambda timed: timed.seconds)[repeats // 2] for times in zip(*rounds, strict=True)]
+
+
+def _with_peers(options: Options, graph: Graph) -> dict[str, float]:
+    tools = {"frontier": Project.frontier} | {name: tool for name, tool in peers.PEERS.items() if peers.version(name)}
+    for tool in tools.values():
+        _fresh(tool, graphs.independent(JOBS))  # warms the disk cache
+    times = _in_turn(options.repeats, *(partial(_fresh, tool, graph) for tool in tools.values()))
+    return {name: timed.seconds for name, timed in zip(tools, times, strict=True)}
+
+
+def _against_peers(work: str, seconds: dict[str, float], scale: float, unit: str) -> Iterator[Line]:
+    ours = seconds["frontier"] * scale
+    for name in peers.PEERS:
+        if name in seconds:
+            theirs = seconds[name] * scale
+            line = _beside(f"{work}, against {name} {peers.version(name)}", ours, theirs, unit)
+            yield Line(line.work, line.measured, line.ratio, "< 1×", ours < theirs)
+        else:
+            yield Line(f"{work}, against {name}", f"{ours:.2f} {unit} / not installed", "", "< 1×")
+
+
+def _beside(work: str, ours: float, theirs: float, unit: str = "s") -> Line:
+    digits = 2 if unit == "s" else 0
+    return Line(work, f"{ours:.{digits}f} / {theirs:.{digits}f} {unit}", f"{ours / theirs:.3f}×")
+
+
+def _at_most(target: float, work: str, ours: float, theirs: float, unit: str = "s") -> Line:
+    line = _beside(work, ours, theirs, unit)
+    return Line(work, line.measured, line.ratio, f"≤ {target:g}×", ours / theirs <= target)
+
+
+def _memory(large: Timed, small: Timed) -> Line:
+    line = _beside("↳ peak memory", large.megabytes, small.megabytes, "MB")
+    return Line(line.work, line.measured, line.ratio, "< 200 MB", large.megabytes < 200)
