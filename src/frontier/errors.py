@@ -1,6 +1,7 @@
 """Expected failures. Each says what happened, where, and what to do next."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
 
 @dataclass(frozen=True)
@@ -23,3 +24,9 @@ class Refusal(Exception):
 
 class Halt(Exception):
     """Nothing failed, but the run cannot go on until a person acts. The same command then carries on."""
+
+
+class GitError(Exception):
+    def __init__(self, command: str, cwd: Path, output: str) -> None:
+        super().__init__(f"`git {command}` failed in {cwd}:\n{output}")
+        self.output = output

@@ -6,14 +6,14 @@ its descendants inherit. A mark is a random number, so a reused pid never matche
 
 import asyncio
 import contextlib
-import functools
 import os
 import resource
 import secrets
 import subprocess
 import sys
+import tempfile
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
@@ -23,8 +23,10 @@ import psutil
 
 MARK = "FRONTIER_MARK"
 # Servers overwrite their environment and `env -i` drops it. Linux inherits this limit and no longer enforces it.
-RLIMIT_LOCKS = 10 if sys.platform == "linux" else None
+RLIMIT_LOCKS = 10
+_BY_LIMIT = sys.platform == "linux" and resource.getrlimit(RLIMIT_LOCKS)[1] == resource.RLIM_INFINITY
 GRACE = 5.0  # seconds from SIGTERM to SIGKILL
+PATIENCE = 2.0  # seconds for a cancelled git to finish
 TAIL = 16_000  # bytes of output kept in memory
 LONGEST_LINE = 16 << 20
 
@@ -110,23 +112,41 @@ async def run_job(job: Job, log: Path, on_line: Callable[[str], object] | None =
                 on_line(line.decode(errors="replace"))
 
     with open_private(log) as file:
-        code, timed_out = await spawn(job, split if on_line else keep, keep, sweep=True)
+        code, timed_out = await _stream(job, split if on_line else keep, keep)
         if partial:
             with contextlib.suppress(Stop):
                 split(b"")
     return Exit(code, timed_out, tail.decode(errors="replace"))
 
 
-async def spawn(job: Job, out: Sink, err: Sink, *, sweep: bool, spare: bool = False) -> tuple[int, bool]:
-    """Run a child in its own session, out of Ctrl-C's reach. Returns its exit code and whether it timed out.
+async def capture(job: Job, spare: bool = False) -> tuple[Exit, bytes]:
+    """Run git, or another program that is not to be cut short, and return its stdout too.
 
-    With `sweep`, its descendants end with it. Without, it is git: when cancelled it gets a moment to finish,
-    and with `spare` it is then left to.
+    When cancelled it gets a moment to finish, and with `spare` it is then left to. It writes to files, because a pipe
+    would kill it as soon as frontier had gone. What it starts, such as a signing agent, is the user's and lives on.
     """
+    with tempfile.TemporaryFile() as out, tempfile.TemporaryFile() as err:
+        exited = _wait(child := _start(job, out, err))
+        try:
+            timed_out = not (await asyncio.wait([exited], timeout=job.timeout))[0]
+        except asyncio.CancelledError:
+            if not (await asyncio.wait([exited], timeout=PATIENCE))[0] and not spare:
+                await _end(job, child)
+            raise
+        if timed_out:
+            await _end(job, child)
+        out.seek(0)
+        err.seek(max(0, err.seek(0, os.SEEK_END) - TAIL))
+        stdout = out.read()
+        return Exit(await exited, timed_out, (stdout[-TAIL // 4 :] + err.read()).decode(errors="replace")), stdout
+
+
+async def _stream(job: Job, out: Sink, err: Sink) -> tuple[int, bool]:
+    """Returns the job's exit code, and whether it timed out."""
     loop = asyncio.get_running_loop()
-    child = _start(job, limit=sweep)
+    child = _start(job, subprocess.PIPE, subprocess.PIPE)
     assert child.stdout and child.stderr
-    exited = loop.run_in_executor(_waiters, child.wait)
+    exited = _wait(child)
     broken: asyncio.Future[Exception] = loop.create_future()
     pipes = {child.stdout.fileno(): out, child.stderr.fileno(): err}
 
@@ -147,20 +167,12 @@ async def spawn(job: Job, out: Sink, err: Sink, *, sweep: bool, spare: bool = Fa
     for fd in pipes:
         os.set_blocking(fd, False)
         loop.add_reader(fd, pump, fd)
-    if child.stdin:
-        _waiters.submit(_feed, child.stdin, job.stdin)
     try:
         ended: list[asyncio.Future[int] | asyncio.Future[Exception]] = [exited, broken]
         done, _ = await asyncio.wait(ended, timeout=job.timeout, return_when=asyncio.FIRST_COMPLETED)
-        spare = False
-    except asyncio.CancelledError:
-        await asyncio.wait([exited], timeout=0 if sweep else 2)
-        raise
     finally:
         try:
-            if sweep or not (exited.done() or spare):
-                await loop.run_in_executor(_waiters, end_marked, range(job.mark, job.mark + 1))
-                child.kill()
+            await _end(job, child)
             # A daemon may hold the pipe open for ever, so read what is there and do not wait for its end.
             for fd in pipes:
                 for _ in range(32):
@@ -175,20 +187,41 @@ async def spawn(job: Job, out: Sink, err: Sink, *, sweep: bool, spare: bool = Fa
     return await exited, not done
 
 
-def _start(job: Job, limit: bool) -> subprocess.Popen[bytes]:
-    mark_limit = None
-    if limit and RLIMIT_LOCKS and resource.getrlimit(RLIMIT_LOCKS)[1] == resource.RLIM_INFINITY:
-        mark_limit = functools.partial(resource.setrlimit, RLIMIT_LOCKS, (job.mark, resource.RLIM_INFINITY))
-    return subprocess.Popen(
-        job.argv,
-        cwd=job.cwd,
-        env={**job.env, "PWD": str(job.cwd), MARK: str(job.mark)},
-        stdin=subprocess.PIPE if job.stdin else subprocess.DEVNULL,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.PIPE,
-        start_new_session=True,
-        preexec_fn=mark_limit,
-    )
+def _start(job: Job, stdout: IO[bytes] | int, stderr: IO[bytes] | int) -> subprocess.Popen[bytes]:
+    """In its own session, out of Ctrl-C's reach."""
+    # The limit is set here for the child to inherit. Setting it in the child would need a slow fork.
+    with _limit(job.mark) if _BY_LIMIT else contextlib.nullcontext():
+        child = subprocess.Popen(
+            job.argv,
+            cwd=job.cwd,
+            env={**job.env, "PWD": str(job.cwd), MARK: str(job.mark)},
+            stdin=subprocess.PIPE if job.stdin else subprocess.DEVNULL,
+            stdout=stdout,
+            stderr=stderr,
+            start_new_session=True,
+        )
+    if child.stdin:
+        _waiters.submit(_feed, child.stdin, job.stdin)
+    return child
+
+
+def _wait(child: subprocess.Popen[bytes]) -> asyncio.Future[int]:
+    return asyncio.get_running_loop().run_in_executor(_waiters, child.wait)
+
+
+async def _end(job: Job, child: subprocess.Popen[bytes]) -> None:
+    await asyncio.get_running_loop().run_in_executor(_waiters, end_marked, range(job.mark, job.mark + 1))
+    child.kill()
+
+
+@contextlib.contextmanager
+def _limit(mark: int) -> Iterator[None]:
+    before = resource.getrlimit(RLIMIT_LOCKS)
+    resource.setrlimit(RLIMIT_LOCKS, (mark, before[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(RLIMIT_LOCKS, before)
 
 
 def _feed(pipe: IO[bytes], data: bytes) -> None:
@@ -204,22 +237,17 @@ def open_private(path: Path) -> IO[bytes]:
 def marked(marks: range) -> list[psutil.Process]:
     """The live processes that bear one of these marks."""
     found = []
-    for pid in psutil.pids():
+    for pid in set(psutil.pids()) - {os.getpid()}:
         with contextlib.suppress(psutil.Error, OSError, ValueError):
-            if _bears(pid, marks) and (process := psutil.Process(pid)).status() != psutil.STATUS_ZOMBIE:
+            if _mark_of(pid) in marks and (process := psutil.Process(pid)).status() != psutil.STATUS_ZOMBIE:
                 found.append(process)
     return found
 
 
-def _bears(pid: int, marks: range) -> bool:
-    if sys.platform == "linux":
-        assert RLIMIT_LOCKS
-        if resource.prlimit(pid, RLIMIT_LOCKS)[0] in marks:
-            return True
-        # Ten times quicker than psutil, and this runs for every process after every job.
-        with open(f"/proc/{pid}/environ", "rb", buffering=0) as file:
-            return int((b"\0" + file.read()).partition(f"\0{MARK}=".encode())[2].partition(b"\0")[0] or 0) in marks
-    return int(psutil.Process(pid).environ().get(MARK, 0)) in marks
+def _mark_of(pid: int) -> int:
+    if sys.platform == "linux" and _BY_LIMIT:
+        return resource.prlimit(pid, RLIMIT_LOCKS)[0]
+    return int(psutil.Process(pid).environ().get(MARK, 0))
 
 
 def end_marked(marks: range) -> int:

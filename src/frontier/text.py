@@ -5,10 +5,16 @@ import re
 _ESCAPES = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b\n]*(?:\x07|\x1b\\)")
 # Control characters but tab and newline, the marks that reorder text, and what UTF-8 or XML cannot hold.
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+_CI_COMMAND = re.compile(r"^([^\S\n]*:)(?=:)|(##)(?=\[|vso\[)", re.MULTILINE)
 
 
 def plain(text: str) -> str:
     return _UNPRINTABLE.sub("", _ESCAPES.sub("", text).replace("\r\n", "\n").replace("\r", "\n"))
+
+
+def inert(text: str) -> str:
+    """Printable, and with nothing that a CI runner would obey: `::` opening a line, however indented, or `##[`."""
+    return _CI_COMMAND.sub(r"\1\2 ", plain(text))
 
 
 def one_line(text: str, width: int = 200) -> str:

@@ -244,3 +244,11 @@ def test_an_earlier_tickets_validation_runs_when_its_files_or_boundary_are_touch
 
     assert [(project.stage / name).read_text().count("x") for name in ("v1", "v2")] == [2, 2]
     assert [r["command"].strip() for r in project.ledger("Ran") if r["ticket"] == "03"].count("sh check.sh") == 1
+
+
+def test_a_worker_that_files_its_ticket_under_done_does_not_make_a_second_one(project):
+    path = project.ticket("01")
+    project.script(worker=f"mkdir feature/done; git mv {path} feature/done/; put t01.txt; commit")
+    project.commit()
+    assert project.run().code == 0
+    assert {file for file in project.files() if file.startswith("feature/")} == {path}

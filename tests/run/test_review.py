@@ -125,3 +125,19 @@ def test_the_review_covers_tickets_that_landed_before_a_failure(two):
     assert two.run(review=True).code == 1 and not two.calls("reviewer")
     assert two.run(review=True).code == 0
     assert "+++ b/a/x.txt" in two.calls("reviewer")[0]["prompt"]
+
+
+def test_a_confirmation_that_was_void_is_asked_for_again(two):
+    two.script(reviewer=objects(A), lead=[objects(A), *["exit 1"] * 3, ":"])
+    assert two.run(review=True).code == 1
+    result = two.run(review=True)
+    assert (result.code, fates(result), result.json["review"]["round"]) == (0, {"a/x.txt": True}, 2), result
+    assert [len(two.calls(role)) for role in ("reviewer", "fixer")] == [4, 1]
+
+
+def test_findings_that_no_lead_has_seen_are_kept_until_one_has(two):
+    two.script(reviewer=objects(A), lead=[*["exit 1"] * 3, ":"])
+    result = two.run(review=True)
+    assert (result.code, fates(result), two.calls("fixer")) == (1, {"a/x.txt": False}, []), result
+    again = two.run(review=True)
+    assert (again.code, fates(again), len(two.calls("reviewer"))) == (0, {}, 4), again

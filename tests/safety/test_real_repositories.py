@@ -3,6 +3,7 @@
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -175,12 +176,15 @@ def test_a_shallow_clone_ahead_of_its_remote_builds_on_the_local_tip(project, tm
     assert_lands(project)
 
 
-def test_a_reftable_repository(tmp_path):
+def test_a_reftable_repository(tmp_path, monkeypatch):
+    newer = Path(__file__).parents[2] / ".tools/conda/bin"  # where .ci/run puts a newer git
+    monkeypatch.setenv("PATH", str(newer), prepend=":")
     if subprocess.run(
         ["git", "init", "-q", "--ref-format=reftable", tmp_path / "trial"], capture_output=True
     ).returncode:
         pytest.skip("this git has no reftable (it came in 2.45)")
     project = Project(tmp_path, init=["--ref-format=reftable"])
+    assert (project.root / ".git/reftable").is_dir()
     two(project)
     assert_lands(project)
 

@@ -174,7 +174,7 @@ class World:
             merged = self.commit(self.commits[order.onto] | self.commits[order.head])
             return Passed(order.ticket, order.lane, order.step, merged)
         if order.step is Step.HOLD:
-            return Passed(order.ticket, order.lane, order.step, order.onto)
+            return Passed(order.ticket, order.lane, order.step, order.base)
         content = self.commits[order.commit]
         if order.step is Step.TEST:
             if content & self.broken or (self.fixed_port and collided):
@@ -190,7 +190,7 @@ class World:
             if self.faults and self.random.random() < 0.05:
                 self.tip = self.commit(self.commits[self.tip] | {("user", next(self.numbers))})
                 return setback(Cause.MOVED, self.tip)
-            assert self.commits[order.onto] == self.commits[self.tip]
+            assert self.commits[order.onto] == self.commits[order.base] == self.commits[self.tip]
             assert content == self.commits[self.tip] | self.commits[order.head], "another's code would land with it"
             assert content in self.green and content in self.judged, "this very tree was not tested"
             self.tip = self.commit(content)

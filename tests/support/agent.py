@@ -10,7 +10,7 @@ import re
 import sys
 
 PRELUDE = r"""
-commit() { git add -A && git commit -qm "${1:-Work on $FRONTIER_TICKET}"; }
+commit() { git add -A; git diff --cached --quiet || git commit -qm "${1:-Work on $FRONTIER_TICKET}"; }
 put() { mkdir -p "$(dirname "$1")" && printf '%s\n' "${2:-$FRONTIER_TICKET}" > "$1"; }
 signal() { touch "$STAGE/signal-$1"; }
 await() { n=0; until [ -e "$STAGE/signal-$1" ]; do n=$((n + 1)); [ $n -lt 3000 ] || exit 99; sleep 0.02; done; }

@@ -56,11 +56,11 @@ def append_and_strike(ledger, record, at=0):
         strike()
 
 
-def start_and_strike(job, limit):
+def start_and_strike(job, *output):
     if how == "reboot" and struck.is_set():
         threading.Event().wait()
-    child = start(job, limit)
-    if when == "git" and job.argv[0] == "git" and next(gits) == int(target):
+    child = start(job, *output)
+    if when == "git" and os.path.basename(job.argv[0]) == "git" and next(gits) == int(target):
         threading.Event().wait(float(delay))
         strike()
     return child

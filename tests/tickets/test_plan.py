@@ -100,7 +100,7 @@ def test_hidden_characters_in_a_command_are_shown(write):
 
 def test_mermaid(write):
     assert "    t2 --> t4\n    t3 --> t4\n" in plan(write(DIAMOND), "--mermaid").stdout
-    assert '["end #34;#93;#60;b#62;#96;<br>(failed)"]' in mermaid({"end": '"]<b>`'}, [], {"end": "failed"})
+    assert '["end b<br>(failed)"]' in mermaid({"end": '"]<b>`'}, [], {"end": "failed"})
 
 
 def test_why_tickets_wait(write):

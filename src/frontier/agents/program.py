@@ -35,10 +35,9 @@ class Program:
 
     async def ask(self, *args: str) -> Exit:
         """Run it with these arguments. The result's `tail` is its stdout or, if that is empty, its stderr."""
-        out, err = bytearray(), bytearray()
         job = Job([*self.argv, *args], self.root, process.child_environment(), PATIENCE, next(process.Marks().for_jobs))
         try:
-            code, timed_out = await process.spawn(job, out.extend, err.extend, sweep=False)
+            exit, out = await process.capture(job)
         except OSError as error:
             return Exit(127, tail=str(error))
-        return Exit(code, timed_out, (out or err).decode(errors="replace").strip())
+        return Exit(exit.code, exit.timed_out, (out.decode(errors="replace") or exit.tail).strip())

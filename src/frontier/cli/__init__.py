@@ -6,8 +6,8 @@ from typing import Any
 
 import click
 
-from frontier.errors import Halt, Refusal
-from frontier.text import plain
+from frontier.errors import GitError, Halt, Refusal
+from frontier.text import inert
 
 DONE, FAILED, REFUSED, WAITING = 0, 1, 2, 3
 
@@ -38,7 +38,7 @@ class Commands(click.Group):
             sys.exit(WAITING)
         except BrokenPipeError:
             raise  # click ends quietly
-        except OSError as error:
+        except (OSError, GitError) as error:
             _complain(f"{error}. Mend that, then run the same command again.")
             sys.exit(WAITING)
         except (KeyboardInterrupt, click.Abort):
@@ -46,8 +46,7 @@ class Commands(click.Group):
 
 
 def _complain(message: str) -> None:
-    # Indented, so that no line of quoted output can pass for a CI runner's command.
-    click.echo("frontier: " + plain(message).replace("\n", "\n  | "), err=True)
+    click.echo("frontier: " + inert(message).replace("\n", "\n  | "), err=True)
 
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})

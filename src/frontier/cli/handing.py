@@ -10,6 +10,8 @@ from typing import TYPE_CHECKING
 
 import click
 
+from frontier.text import inert, one_line
+
 if TYPE_CHECKING:
     from frontier.run.history import History
 
@@ -94,7 +96,4 @@ def result_text(history: "History", as_json: bool, gap: bool = False) -> str:
 
 
 def complaint(text: str) -> str:
-    from frontier.report.words import inert
-    from frontier.text import one_line
-
     return inert(f"frontier: {one_line(text, 2000)}")

@@ -3,9 +3,9 @@
 import os
 from pathlib import Path
 
-from frontier.errors import Halt
+from frontier.errors import GitError, Halt
 from frontier.git.merge import take
-from frontier.git.repo import GitError, Repo, literal
+from frontier.git.repo import Repo, literal
 from frontier.text import listed
 
 # Without these, git overwrites ignored files, or stashes, or squashes, and exits 0 each time.

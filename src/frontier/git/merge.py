@@ -4,8 +4,9 @@ import os
 from collections.abc import Collection
 from pathlib import Path
 
+from frontier.errors import GitError
 from frontier.git import worktrees
-from frontier.git.repo import GitError, Repo
+from frontier.git.repo import Repo
 
 # Each overrides a setting that would change what `git merge` does.
 _FLAGS = ("--quiet", "--no-ff", "--no-squash", "--no-autostash", "--no-log", "--no-edit", "--cleanup=whitespace")
@@ -48,7 +49,14 @@ def in_progress(cwd: Path) -> bool:
     return (worktrees.git_dir(cwd) / "MERGE_HEAD").exists()
 
 
-async def try_message(repo: Repo, cwd: Path, message: str) -> None:
-    """Show a merge's message to the commit-msg hook alone. Raises GitError if it objects."""
-    (file := worktrees.git_dir(cwd) / "MERGE_MSG").write_text(message + "\n", encoding="utf-8")
-    await repo.run("hook", "run", "--ignore-missing", "commit-msg", "--", str(file), cwd=cwd)
+async def try_message(repo: Repo, cwd: Path, message: str, merging: str) -> None:
+    """Show a message to the hooks that see messages, as git would. Raises GitError if one objects."""
+    file, merge_head = (worktrees.git_dir(cwd) / name for name in ("COMMIT_EDITMSG", "MERGE_HEAD"))
+    file.write_text(message + "\n", encoding="utf-8")
+    if merging:
+        merge_head.write_text(merging + "\n")  # many hooks let merges through, and tell them by this
+    try:
+        for hook, *source in (("prepare-commit-msg", "merge" if merging else "message"), ("commit-msg",)):
+            await repo.run("hook", "run", "--ignore-missing", hook, "--", str(file), *source, cwd=cwd)
+    finally:
+        merge_head.unlink(missing_ok=True)

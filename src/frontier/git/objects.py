@@ -1,5 +1,6 @@
 """Commits, trees and blobs, read through pygit2."""
 
+import functools
 import hashlib
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -35,6 +36,7 @@ class Objects:
         # The object database alone: libgit2 cannot open a repository whose refs are a reftable.
         self._repo = pygit2.Repository()
         self._repo.set_odb(pygit2.Odb(str(directory)))
+        self._entries = functools.lru_cache(maxsize=64)(self._read_entries)  # each landing compares the same few
 
     def has(self, commit: str) -> bool:
         return bool(commit) and commit in self._repo
@@ -48,6 +50,13 @@ class Objects:
         while self.has(tip):
             yield (commit := self.commit(tip))
             tip = commit.parents[0] if commit.parents else ""
+
+    def merge_base(self, one: str, other: str) -> str:
+        """Empty if there is none, and also at the edge of a shallow clone, where only git can tell."""
+        try:
+            return str(self._repo.merge_base(one, other) or "")
+        except (pygit2.GitError, LookupError, ValueError):
+            return ""
 
     def changes(self, old: str, new: str) -> list[Change]:
         """What differs between two commits; `old` may be "" for nothing."""
@@ -78,7 +87,7 @@ class Objects:
 
     def _compare(self, old: pygit2.Tree | None, new: pygit2.Tree | None, prefix: str) -> Iterator[Change]:
         # libgit2's own diff visits every file. This skips equal subtrees, which is nearly all of a large repository.
-        before, after = (_entries(tree) for tree in (old, new))
+        before, after = ({} if tree is None else self._entries(tree.id) for tree in (old, new))
         for name in sorted({name for name, _ in before.items() ^ after.items()}):
             path = prefix + name.decode(errors="surrogateescape")
             sides = [side.get(name, _ABSENT) for side in (before, after)]
@@ -89,9 +98,8 @@ class Objects:
             if any(tree is not None for tree in trees):
                 yield from self._compare(trees[0], trees[1], path + "/")
 
-
-def _entries(tree: pygit2.Tree | None) -> dict[bytes, str]:
-    return {entry.raw_name or b"": f"{entry.filemode:o} {entry.id}" for entry in tree or ()}
+    def _read_entries(self, tree: pygit2.Oid) -> dict[bytes, str]:
+        return {e.raw_name or b"": f"{e.filemode:o} {e.id}" for e in self._repo[tree].peel(pygit2.Tree)}
 
 
 def blob_id(file: Path) -> str:

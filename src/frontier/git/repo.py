@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import os
+import shutil
 import subprocess
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -10,8 +11,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from frontier.errors import Problem, Refusal
-from frontier.process import Job, Marks, child_environment, spawn
+from frontier.errors import GitError, Problem, Refusal
+from frontier.process import Job, Marks, capture, child_environment
 from frontier.text import last_lines
 
 if TYPE_CHECKING:
@@ -24,12 +25,6 @@ _LOCK_RETRIES = (0.05, 0.2, 0.5, 1.5)  # editors and agents run git too, and hol
 
 def literal(path: str) -> str:
     return f":(literal){path}"
-
-
-class GitError(Exception):
-    def __init__(self, command: str, cwd: Path, output: str) -> None:
-        super().__init__(f"`git {command}` failed in {cwd}:\n{last_lines(output, 20)}")
-        self.output = last_lines(output, 40)
 
 
 @dataclass(frozen=True)
@@ -99,6 +94,10 @@ class Repo:
         return {name: value for name, value in env.items() if name != "GPG_TTY"}
 
     @cached_property
+    def _program(self) -> str:
+        return shutil.which("git") or "git"
+
+    @cached_property
     def has_hooks(self) -> bool:
         return any(hook.suffix != ".sample" for hook in self.hooks_dir.glob("*"))
 
@@ -120,17 +119,16 @@ class Repo:
     ) -> bytes:
         """Run git and return its stdout. With `spare`, not even an interrupt stops it."""
         mark = next(self.marks.for_git)
-        job = Job(["git", *_OPTIONS, *args], cwd or self.root, self.env, timeout or self.timeout, mark, stdin)
+        job = Job([self._program, *_OPTIONS, *args], cwd or self.root, self.env, timeout or self.timeout, mark, stdin)
         for delay in (*_LOCK_RETRIES, None):
-            out, err = bytearray(), bytearray()
-            code, timed_out = await spawn(job, out.extend, err.extend, sweep=False, spare=spare)
-            if not code:
-                return bytes(out)
-            if delay is None or b".lock'" not in err:
+            exit, out = await capture(job, spare)
+            if exit.ok:
+                return out
+            if delay is None or ".lock'" not in exit.tail:
                 break
             await asyncio.sleep(delay)
-        said = (out[-4000:] + err[-8000:]).decode(errors="replace") + ("\nIt timed out." if timed_out else "")
-        raise GitError(next(arg for arg in args if arg[0] != "-" and "=" not in arg), job.cwd, said)
+        said = exit.tail + "\nIt timed out." * exit.timed_out
+        raise GitError(next(arg for arg in args if arg[0] != "-" and "=" not in arg), job.cwd, last_lines(said, 40))
 
     async def commit(self, cwd: Path, message: str, *flags: str) -> None:
         # Some hooks set changes aside in the stash, which all worktrees share, so commits with hooks take turns.
@@ -159,11 +157,7 @@ class Repo:
         return await self.ask("rev-parse", "--verify", "--quiet", "--end-of-options", f"{name}^{{commit}}", cwd=cwd)
 
     async def merge_base(self, one: str, other: str) -> str:
-        # Nearly always `one` is a few commits under `other`, which needs no process to tell.
-        for _, commit in zip(range(20), self.objects.first_parents(other), strict=False):
-            if one == commit.id or one in commit.parents:
-                return one
-        return await self.ask("merge-base", one, other)
+        return self.objects.merge_base(one, other) or await self.ask("merge-base", one, other)
 
     async def contains(self, tip: str, commit: str) -> bool:
         return self.objects.has(commit) and await self.merge_base(commit, tip) == commit

@@ -6,7 +6,8 @@ import shutil
 from collections.abc import Iterable
 from pathlib import Path
 
-from frontier.git.repo import GitError, Repo
+from frontier.errors import GitError
+from frontier.git.repo import Repo
 
 _TRASH = ".removing-"
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from frontier.report import words
 from frontier.report.needs import name
 from frontier.run.history import History
-from frontier.text import last_lines, one_line
+from frontier.text import inert, last_lines, one_line
 
 MOST = 10  # of each kind: GitHub shows no more for a step
 _MESSAGE = str.maketrans({"%": "%25", "\n": "%0A"})
@@ -36,7 +36,5 @@ def _each(history: History) -> Iterator[str]:
 
 
 def _command(kind: str, message: str, **properties: str) -> str:
-    given = (
-        f"{key}={words.inert(one_line(value, 500)).translate(_PROPERTY)}" for key, value in properties.items() if value
-    )
-    return f"::{kind} {','.join(given)}::{words.inert(message).strip()[:4000].translate(_MESSAGE)}"
+    given = (f"{key}={inert(one_line(value, 500)).translate(_PROPERTY)}" for key, value in properties.items() if value)
+    return f"::{kind} {','.join(given)}::{inert(message).strip()[:4000].translate(_MESSAGE)}"

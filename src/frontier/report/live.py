@@ -13,6 +13,7 @@ from frontier.report import activity, words
 from frontier.report.activity import Row
 from frontier.report.terminal import Line
 from frontier.run.history import History, TicketHistory
+from frontier.text import inert
 
 SPARE = 6  # lines of the terminal left for the latest news
 _SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
@@ -52,7 +53,7 @@ class LiveScreen:
             self._live = None
 
     def _news(self, text: str, tone: str) -> Text:
-        stamp, _, rest = words.inert(text).partition(" ")
+        stamp, _, rest = inert(text).partition(" ")
         wrapped = Text(rest, tone).wrap(self._console, max(self._console.width - len(stamp) - 1, 20))
         return Text.assemble((stamp, "dim"), " ", Text("\n" + " " * (len(stamp) + 1)).join(wrapped))
 
@@ -115,13 +116,13 @@ def _rows(rows: list[Row], width: int) -> list[Text]:
             _cell(f" {row.stage}", 11, tone),
             _cell(row.time.rjust(6), 6, ""),
             _cell(f"#{row.attempt}" if row.attempt > 1 else "", 3, "yellow"),
-            Text(words.inert(row.action), "" if running or tone == "red" else "dim"),
+            Text(inert(row.action), "" if running or tone == "red" else "dim"),
         ]
         lines.append(Text(" ").join(parts))
     return lines
 
 
 def _cell(text: str, width: int, style: str) -> Text:
-    cell = Text(words.inert(text), style)
+    cell = Text(inert(text), style)
     cell.truncate(width, overflow="ellipsis", pad=True)
     return cell

@@ -10,7 +10,7 @@ from frontier.report import saved, words
 from frontier.run import ledger
 from frontier.run.history import History, JobHistory
 from frontier.run.records import Called
-from frontier.text import listed, one_line, plain
+from frontier.text import inert, listed, one_line, plain
 
 PIECE = 1 << 20  # bytes
 BACKLOG = 1 << 18  # bytes of each log that was there before following began
@@ -66,7 +66,7 @@ def logs(directory: Path, wanted: Wanted, prompts: bool, follow: bool) -> Iterat
         time.sleep(POLL)
     if follow:
         ended = history.ended or saved.DEAD
-        yield words.inert(f"\nThe run is over: {ended.outcome}. {one_line(ended.reason, 500)}".rstrip() + "\n")
+        yield inert(f"\nThe run is over: {ended.outcome}. {one_line(ended.reason, 500)}".rstrip() + "\n")
 
 
 @dataclass
@@ -88,7 +88,7 @@ class _Cursor:
         start = self.job.start
         who = words.job_name(start) + (f", by {start.agent}" if isinstance(start, Called) else "")
         when = words.clock(self.job.began)
-        return words.inert(f"── {one_line(f'{start.ticket} {who}')} ── {when} ── {self.history.log(start.n).name}\n")
+        return inert(f"── {one_line(f'{start.ticket} {who}')} ── {when} ── {self.history.log(start.n).name}\n")
 
     def pieces(self, live: bool, hold_partial: bool) -> Iterator[str]:
         start, path = self.job.start, self.history.log(self.job.start.n)
@@ -110,7 +110,7 @@ class _Cursor:
             took = words.duration((self.job.ended or self.history.last) - self.job.began)
             figures = ", ".join(figure for figure in (took, words.money([self.job])) if figure not in ("", "unknown"))
             ending = words.job_ending(self.job) if self.job.end else "cut off"
-            yield words.inert(f"= {one_line(ending, 500)} ({figures})\n")
+            yield inert(f"= {one_line(ending, 500)} ({figures})\n")
 
 
 def _read(path: Path, offset: int, to_the_end: bool) -> Iterator[tuple[str, int]]:
@@ -131,4 +131,4 @@ def _read(path: Path, offset: int, to_the_end: bool) -> Iterator[tuple[str, int]
 
 def _marked(mark: str, text: str) -> str:
     marked = mark + plain(text).removesuffix("\n").replace("\n", f"\n{mark}") + "\n"
-    return words.inert(marked) if "##" in marked else marked  # no marked line opens with "::"
+    return inert(marked) if "##" in marked else marked  # no marked line opens with "::"

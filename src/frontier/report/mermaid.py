@@ -28,4 +28,5 @@ def mermaid(titles: Mapping[str, str], edges: Iterable[tuple[str, str]], classes
 
 
 def _label(text: str) -> str:
-    return re.sub(r"[^\w ,.'/()-]", lambda match: f"#{ord(match[0])};", one_line(text, 60))
+    # Dropped, not escaped: an escape looks like "#96;", and "Fix #96" in a squashed commit would close an issue.
+    return one_line(re.sub(r"[^\w ,.'/()-]+|(?<=GH)-", " ", one_line(text), flags=re.IGNORECASE), 60)

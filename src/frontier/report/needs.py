@@ -1,5 +1,6 @@
 """What needs the user, most pressing first. The hand-back, the page and the summary all open with this."""
 
+import os
 import re
 import shlex
 from collections import defaultdict
@@ -54,7 +55,9 @@ def next_step(history: History) -> tuple[str, str]:
     }
     if history.started.kind == "review" and history.open_findings and "--fix" not in history.started.command:
         advice["failed"] = "Once the findings are fixed and committed (or with --fix)"
-    return advice.get(ended.outcome, "To carry on, with finished work kept"), one_line(history.started.command, 4000)
+    command, cwd = history.started.command, history.started.cwd
+    command = f"cd {shlex.quote(cwd)} && {command}" if cwd not in ("", os.getcwd()) else command
+    return advice.get(ended.outcome, "To carry on, with finished work kept"), one_line(command, 4000)
 
 
 def name(ticket: TicketHistory) -> str:

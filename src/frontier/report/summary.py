@@ -7,7 +7,7 @@ from frontier.report import words
 from frontier.report.mermaid import mermaid
 from frontier.report.needs import LOCAL, Need, needs, next_step
 from frontier.run.history import History
-from frontier.text import last_lines, one_line
+from frontier.text import inert, last_lines, one_line
 
 # In bytes, for each part. With the short parts they stay under the 65,536 that a pull request's body may hold.
 ROOM = {"needs": 24_000, "graph": 10_000, "tickets": 16_000, "fixed": 4_000}
@@ -42,11 +42,11 @@ def summary(history: History) -> str:
     ]
     advice, command = next_step(history)
     parts += [f"{advice}:", _block(command)] if command else []
-    return words.inert("\n\n".join(part.strip("\n") for part in parts if part)) + "\n"
+    return inert("\n\n".join(part.strip("\n") for part in parts if part)) + "\n"
 
 
 def _defused(text: str) -> str:
-    return _LIVE.sub("\\g<0>\u2060", words.inert(text))
+    return _LIVE.sub("\\g<0>\u2060", inert(text))
 
 
 def _text(text: str, width: int = 600) -> str:
@@ -57,7 +57,7 @@ def _text(text: str, width: int = 600) -> str:
 def _block(text: str) -> str:
     """No more than 3,000 bytes, fenced."""
     text = _defused(last_lines(text, 20)).encode()[-3000:].decode(errors="ignore")
-    text = re.sub(r"`(?=``)", "`\u2060", words.inert(text))
+    text = re.sub(r"`(?=``)", "`\u2060", inert(text))
     return f"```text\n{text}\n```\n\n" if text.strip() else ""
 
 
@@ -87,11 +87,7 @@ def _graph(history: History) -> str:
     edges = [(blocker, t.plan.ticket) for t in tickets for blocker in t.plan.blocked_by]
     if history.started.kind != "run" or not 0 < len(tickets) <= MOST_NODES or len(edges) > MOST_EDGES:
         return ""
-    # Mermaid's escapes look like "#96;". In a squashed commit's message, "Fix #96" would close an issue.
-    titles = {
-        t.plan.ticket: re.sub(r"[^\w ,.'/()-]+|(?<=GH)-", " ", one_line(t.plan.title), flags=re.I) for t in tickets
-    }
-    titles = {id: one_line(title)[: max(58 - len(id), 0)] for id, title in titles.items()}
+    titles = {t.plan.ticket: t.plan.title for t in tickets}
     chart = mermaid(titles, edges, {t.plan.ticket: words.standing(history, t) for t in tickets})
     return f"```mermaid\n{chart}\n```" if len(chart.encode()) < ROOM["graph"] else ""
 

@@ -4,8 +4,7 @@ import textwrap
 import unicodedata
 from collections.abc import Iterable, Sequence
 
-from frontier.report.words import inert
-from frontier.text import one_line
+from frontier.text import inert, one_line
 
 WIDTH = 80
 _SGR = {"bold": "1", "dim": "2", "red": "31", "green": "32", "yellow": "33", "cyan": "36"}

@@ -1,6 +1,5 @@
 """The words and figures that every view shares."""
 
-import re
 import time
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -9,7 +8,7 @@ from dataclasses import dataclass
 from frontier.agents.reports import Finding, Role
 from frontier.run.history import History, JobHistory, Span, TicketHistory, cost
 from frontier.run.records import Called, Exited, Ran
-from frontier.text import one_line, plain
+from frontier.text import one_line
 
 # A ticket's standing is its outcome or, while it has none, one of "running", "stopped" and "pending".
 TONES = {
@@ -24,12 +23,6 @@ TONES = {
     "dropped": "dim",
 }
 RUN_TONES = TONES | {"refused": "red", "dead": "red", "interrupted": "yellow"}
-_COMMAND = re.compile(r"^([^\S\n]*:)(?=:)|(##)(?=\[|vso\[)", re.MULTILINE)
-
-
-def inert(text: str) -> str:
-    """Printable, and with nothing that a CI runner would obey: `::` opening a line, however indented, or `##[`."""
-    return _COMMAND.sub(r"\1\2 ", plain(text))
 
 
 def count(number: int, noun: str) -> str:

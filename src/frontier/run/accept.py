@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterable
 
 from frontier.agents.reports import Mark, Role, Ruling, Verdict, rule_on
+from frontier.errors import GitError
 from frontier.git import merge, worktrees
-from frontier.git.repo import GitError
 from frontier.run import calls, lanes, records, review
 from frontier.run.assignment import BASE_TRAILER, Assignment, digest
 from frontier.run.context import Approval, Rejection, Run
@@ -25,7 +25,6 @@ async def merge_step(run: Run, step: Advance) -> Passed:
     lane = await lanes.reset(run, step.lane, step.onto)
     if run.repo.has_hooks and run.config.setup and lane.installed is None:
         await lanes.furnish(run, lane, _site(run, step), [])  # hooks often run tools that `setup` installs
-    lane.trusted = False
     commit = await merge_onto(run, step)
     changed = run.changed[step.ticket] = frozenset(run.repo.objects.paths(step.onto, commit))
     if not changed and (assignment.role is Role.FIXER or not run.config.judge):
@@ -38,7 +37,7 @@ async def merge_step(run: Run, step: Advance) -> Passed:
 async def merge_onto(run: Run, step: Advance) -> str:
     """Merge the branch in the lane, which is at `step.onto`. A branch with nothing to land gets no merge commit."""
     assignment, path = run.assignments[step.ticket], run.lanes[step.lane].path
-    fork = await run.repo.merge_base(step.onto, step.head)
+    fork = await run.repo.merge_base(step.base, step.head)
     kept, dropped = run.files.sort(fork, step.head, assignment.footprint)
     if not kept:
         return step.onto
@@ -60,7 +59,7 @@ def merge_message(run: Run, assignment: Assignment) -> str:
 
 async def test_step(run: Run, step: Advance) -> Passed:
     assignment, lane, site = run.assignments[step.ticket], run.lanes[step.lane], _site(run, step)
-    others = _touched(run, step)
+    others, lane.trusted = _touched(run, step), False
     await worktrees.fill_submodules(run.repo, lane.path, run.repo.root)
     if run.repo.has_hooks:
         await worktrees.switch(run.repo, lane.path, step.commit)  # what is tested is the commit, not a hook's edits
@@ -119,9 +118,7 @@ def _refuse_unmet(rulings: list[Ruling], whose: str, must_be_met: bool) -> None:
 
 
 async def review_step(run: Run, step: Advance) -> Passed:
-    lane = await lanes.reset(run, step.lane, step.commit) if run.config.judge else run.lanes[step.lane]
-    lane.trusted = False
-    await lanes.bring(run, lane.path, run.feature_files(run.assignments[step.ticket]), refresh=True)
+    await worktrees.switch(run.repo, run.lanes[step.lane].path, step.commit)  # less what the judge changed
     report = await review.one_change(run, _site(run, step), step.onto, step.commit, _code(run, step))
     if report.verdict is not Verdict.SHIP:
         reason = f"Its reviewer objects: {one_line(report.findings[0].text, 200)}"
@@ -131,10 +128,8 @@ async def review_step(run: Run, step: Advance) -> Passed:
 
 async def approve_step(run: Run, step: Advance) -> Passed:
     assert run.options.approve
-    parents = run.repo.objects.commit(step.commit).parents
-    under = parents[0] if run.changed[step.ticket] else step.commit
     approval = Approval(
-        step.ticket, lambda: review.diff(run, under, step.commit), step.after.detail if step.after else ""
+        step.ticket, lambda: review.diff(run, step.onto, step.commit), step.after.detail if step.after else ""
     )
     answered = await run.options.approve(run.history, approval)
     run.ledger.append(answered)

@@ -1,10 +1,10 @@
 """The baseline: the starting commit must be green, and git must take frontier's commits, in a clean lane."""
 
+import contextlib
 from collections.abc import Sequence
 
-from frontier.errors import Problem, Refusal
-from frontier.git import merge, worktrees
-from frontier.git.repo import GitError
+from frontier.errors import GitError, Problem, Refusal
+from frontier.git import merge
 from frontier.run import lanes, records
 from frontier.run.accept import merge_message
 from frontier.run.assignment import Assignment, subject
@@ -23,8 +23,9 @@ async def baseline(run: Run, tip: str, to_do: Sequence[Assignment], unproven: Se
     try:
         lane = await lanes.reset(run, 1, tip)
         site = Site(lane.path, run.slot(1))
-        if commands or (run.repo.has_hooks and not run.options.skip_baseline):
-            await lanes.furnish(run, lane, site, run.feature_files(*unproven))
+        if commands or run.repo.has_hooks:
+            with contextlib.suppress(*[Rejection] * run.options.skip_baseline):
+                await lanes.furnish(run, lane, site, run.feature_files(*unproven))
         for script in commands:
             await command(run, site, script)
     except Rejection as red:
@@ -33,13 +34,15 @@ async def baseline(run: Run, tip: str, to_do: Sequence[Assignment], unproven: Se
             "Mend that and commit. If it passes in your checkout, it needs something that is not committed: name "
             "that in `setup` or `copy`. For a feature that creates the tests, pass --skip-baseline."
         )
+        if run.fence and "Read-only file system" in red.detail:
+            remedy = "It writes in your checkout or in git's own files. Stop it doing so, or set fence = false."
         raise Refusal(Problem(what, remedy, "baseline")) from None
     except GitError as error:
         raise Refusal(Problem(f"A worktree cannot be made. {error}\n", "Mend that, then run this again.")) from None
     if signs:
         await _try_signing(run, tip)
-    if run.repo.has_hooks and to_do:
-        await _try_hooks(run, tip, to_do)
+    if run.repo.has_hooks:
+        await _try_hooks(run, tip, max(to_do, key=lambda assignment: len(assignment.subject), default=None))
     if commands:
         run.ledger.append(records.Baselined(tip, commands))
 
@@ -61,33 +64,28 @@ async def _try_signing(run: Run, tip: str) -> None:
         raise Refusal(Problem(f"Commits cannot be signed unattended:\n{error.output}\n", remedy)) from None
 
 
-async def _try_hooks(run: Run, tip: str, to_do: Sequence[Assignment]) -> None:
-    """Make each kind of commit once, with the longest title. They are thrown away with the lane."""
+async def _try_hooks(run: Run, tip: str, longest: Assignment | None) -> None:
+    """Show the hooks each kind of message that this run may write, in a lane where nothing is kept."""
     repo, path, subjects = run.repo, run.lanes[1].path, run.config.subjects
-    longest = max(to_do, key=lambda assignment: len(assignment.subject))
-    kinds = ["work", *(["close", "hold"] if longest.ticket and not run.files.ignored else [])]
-    merges = {
-        {"worker": "merge", "relay": "relay"}.get(longest.role, "fixes"): merge_message(run, longest),
-        "catch_up": subject(subjects.catch_up, longest.id, longest.title),
-        **({"fixes": subject(subjects.fixes, "review-fixes-1", "Review fixes")} if run.options.review else {}),
-    }
-    problems, side = [], await repo.text("commit-tree", "-p", tip, "-m", "trial", f"{tip}^{{tree}}")
-    for kind in (*kinds, *merges):
-        message = merges.get(kind) or subject(getattr(subjects, kind), longest.id, longest.title)
-        await worktrees.switch(repo, path, tip)
+    id, title = (longest.id, longest.title) if longest else ("review-fixes-1", "Review fixes")
+    kinds = ["work", "catch_up", *["fixes"] * run.options.review]
+    if longest and longest.ticket and run.files.relative(longest.ticket.path) not in run.files.ignored:
+        kinds += ["close", "hold"]
+    messages = {kind: subject(getattr(subjects, kind), id, title) for kind in kinds}
+    if longest:
+        messages["merge" if longest.ticket else "relay"] = merge_message(run, longest)
+    problems = []
+    for kind, message in messages.items():
         try:
-            if kind in merges:
-                await repo.run(
-                    "merge", "--no-ff", "--no-commit", "--no-squash", "--no-verify-signatures", side, cwd=path
-                )
-                await merge.try_message(repo, path, message)
-            else:
-                await repo.commit(path, message, "--allow-empty")
+            await merge.try_message(repo, path, message, merging=tip if kind not in ("work", "close", "hold") else "")
         except GitError as error:
             what = f"A hook rejects the commit {message.splitlines()[0]!r}:\n{last_lines(error.output, 8)}\n"
-            remedy = (
-                f'Mend the hook, or set a subject that it takes: under [subjects], {kind} = "chore: ticket {{id}}".'
-            )
-            problems.append(Problem(what, remedy))
+            problems.append(Problem(what, f'Set a subject that it takes: [subjects] {kind} = "chore: ticket {{id}}".'))
     if problems:
         raise Refusal(*problems)
+    try:
+        if not run.options.skip_baseline:  # the pre-commit hook may well run the check
+            await repo.commit(path, messages["work"], "--allow-empty")
+    except GitError as error:
+        what = f"A hook rejects even an empty commit, in a fresh worktree:\n{last_lines(error.output, 8)}\n"
+        raise Refusal(Problem(what, "Mend the hook, or have `setup` install what it needs.")) from None

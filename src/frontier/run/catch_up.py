@@ -4,8 +4,8 @@ import re
 from dataclasses import replace
 
 from frontier.agents.reports import Report, Role, Status
+from frontier.errors import GitError
 from frontier.git import merge, worktrees
-from frontier.git.repo import GitError
 from frontier.run import calls, records
 from frontier.run.assignment import subject
 from frontier.run.context import Rejection, Run

@@ -1,19 +1,14 @@
 """`frontier doctor`: a run's preflight and baseline, with no tickets."""
 
 import asyncio
-import contextlib
-import shutil
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
-from frontier import process
 from frontier.agents.builtin import BuiltIn
 from frontier.agents.protocol import Agent
 from frontier.config import ROLES
 from frontier.errors import Problem, Refusal
-from frontier.git.repo import Repo
-from frontier.run import fence, lanes, preflight, records, recover
+from frontier.run import fence, preflight, records, recover
 from frontier.run.baseline import baseline
 from frontier.run.files import Files
 from frontier.run.ledger import Ledger
@@ -65,16 +60,15 @@ async def _agent(session: Session, name: str, agent: Agent) -> Result:
 
 async def _try_commands(session: Session, start: Start, tell: Callable[[Result], None]) -> None:
     repo, config = session.repo, session.config
-    directory = repo.store / "doctor"  # not among the runs, where `status` would take it for the last one
 
     async def body() -> records.Ended:
         await baseline(run, start.tip, [], [])
         return end("done")
 
     async with recover.locked(repo):
-        await _discard(repo, directory)  # of a doctor that was killed
+        await recover.discard_trial(repo)  # of a doctor that was killed
         try:
-            run = await session.begin(Ledger(directory), {}, Files(repo), start)
+            run = await session.begin(Ledger(repo.store / recover.TRIAL), {}, Files(repo), start)
             try:
                 await session.carry_out(run, [], body)
             finally:
@@ -85,14 +79,6 @@ async def _try_commands(session: Session, start: Start, tell: Callable[[Result],
                         command = run.secrets.hide(getattr(config, topic))
                         tell(Result(topic, f"`{command}` passed in a fresh worktree, in {seconds:.1f} s."))
         finally:
-            await _discard(repo, directory)
+            await recover.discard_trial(repo)
     if run.history.ended and run.history.ended.outcome == "waiting":
         raise Refusal(Problem(run.history.ended.reason, ""))
-
-
-async def _discard(repo: Repo, directory: Path) -> None:
-    with contextlib.closing(Ledger(directory)) as book:
-        if book.history.starts and not book.history.ended:
-            await asyncio.to_thread(process.end_marked, process.Marks(book.history.started.owner).jobs)
-        await lanes.remove_all(repo, book)
-    shutil.rmtree(directory)

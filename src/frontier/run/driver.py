@@ -5,8 +5,7 @@ import functools
 import shutil
 from collections.abc import Sequence
 
-from frontier.errors import Halt
-from frontier.git.repo import GitError
+from frontier.errors import GitError, Halt
 from frontier.run import accept, workspace
 from frontier.run.context import Rejection, Run
 from frontier.run.land import land_step

@@ -4,9 +4,9 @@ import asyncio
 import itertools
 from collections.abc import Awaitable, Callable
 
-from frontier.errors import Problem, Refusal
+from frontier.errors import GitError, Problem, Refusal
 from frontier.git.objects import Commit
-from frontier.git.repo import GitError, Repo
+from frontier.git.repo import Repo
 from frontier.run import driver, gate, ledger, preflight, records, recover, tracker
 from frontier.run.assignment import BASE_TRAILER, TASK_TRAILER, TICKET_TRAILER, for_ticket, ticket_name
 from frontier.run.baseline import baseline
@@ -57,7 +57,7 @@ async def run_feature(session: Session, read: Reader, go: Go | None = None) -> N
             tip = await driver.drive(run, [_node(run, tickets[id], merges.get(id)) for id in to_do], tip)
             stopped = any(t.outcome is Outcome.FAILED for t in run.history.scope) or run.halted
             reviewed = session.options.review and not stopped
-            if reviewed:
+            if reviewed and run.accepted:
                 await gate.pass_through(run, _gate(run), tip)
             return _ending(run, reviewed)
 

@@ -7,7 +7,6 @@ import os
 import shutil
 import subprocess
 from collections.abc import Iterable
-from dataclasses import dataclass
 from pathlib import Path
 
 from frontier.git import worktrees
@@ -16,6 +15,7 @@ from frontier.text import one_line
 
 _OPEN = ("--dev-bind", "/", "/", "--die-with-parent")
 _VIEW = ".read-only"  # the real git directory, inside the stand-in for it
+_MOUNTED = ("objects", "lfs", "reftable", "refs", "logs", "worktrees")
 
 
 def unavailable(wanted: bool) -> str:
@@ -34,51 +34,54 @@ def describe(why_not: str) -> str:
     return "Fenced with bubblewrap: your checkout, git's config and hooks, and the ledger are read-only to agents."
 
 
-@dataclass(frozen=True)
 class Fence:
-    repo: Repo
-    checkouts: Iterable[Path]  # the user's
+    def __init__(self, repo: Repo, checkouts: Iterable[Path]) -> None:
+        """`checkouts` are the user's."""
+        self._common = repo.common_dir
+        settings = [
+            Path.home() / ".gitconfig",
+            Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "git"),
+        ]
+        places = {p.resolve() for p in (*checkouts, repo.worktrees_dir, repo.common_dir, *settings)}
+        places |= {repo.hooks_dir.resolve()} if repo.hooks_dir.is_dir() else set()  # it may be /dev/null
+        self._start = ["bwrap", *_OPEN]
+        for place in sorted(place for place in places if places.isdisjoint(place.parents)):
+            self._start += _mount("--ro-bind-try", place)
 
     def around(self, worktree: Path, branch: str) -> list[str]:
         """The start of a command line that may write in `worktree`, and commit to `branch` if there is one."""
-        common, own = self.repo.common_dir, worktrees.git_dir(worktree)
-        home = Path.home()
-        settings = [home / ".gitconfig", Path(os.environ.get("XDG_CONFIG_HOME") or home / ".config") / "git"]
-        args = ["bwrap", *_OPEN]
+        common, own = self._common, worktrees.git_dir(worktree)
+        args = [*self._start, *_mount("--bind", worktree), *_mount("--ro-bind", worktree / ".git")]
+        if branch:
+            args += self._stand_in(own, branch)
+        for name in ("objects", "lfs", *["reftable"] * bool(branch)):
+            args += _mount("--bind-try", common / name)
+        args += [*_mount("--ro-bind-try", common / "objects" / "pack"), *_mount("--bind", own)]
+        for name in ("commondir", "config.worktree"):  # they tell git where its config is
+            args += _mount("--ro-bind-try", own / name)
+        return [*args, "--chdir", str(worktree), "--"]
 
-        def mount(how: str, path: Path, source: Path | None = None) -> None:
-            args.extend((how, str(source or path), str(path)))
-
-        for path in dict.fromkeys([*self.checkouts, self.repo.worktrees_dir, self.repo.hooks_dir, *settings]):
-            if path.exists() and not path.is_relative_to(common):
-                mount("--ro-bind", path.resolve())
-        mount("--bind", worktree)
-        mount("--ro-bind", worktree / ".git")
-
-        # git makes lock files in its directory even to commit, so a job gets a stand-in that points at the real one.
-        args += ["--tmpfs", str(common)]
-        mount("--ro-bind", common / _VIEW, common)
+    def _stand_in(self, own: Path, branch: str) -> list[str]:
+        """git makes lock files in its directory even to commit, so a worker gets one that points at the real one."""
+        common = self._common
+        args = ["--tmpfs", str(common), *_mount("--ro-bind", common / _VIEW, common)]
         for name in os.listdir(common):
             if name in ("HEAD", "packed-refs", "frontier"):
-                mount("--ro-bind-try", common / name)
-            elif name in ("objects", "lfs", "reftable"):
-                mount("--bind", common / name)
-            elif name not in ("refs", "logs", "worktrees") and not name.endswith((".lock", ".new")):
-                mount("--symlink", common / name, Path(_VIEW, name))
-        mount("--ro-bind-try", common / "objects" / "pack")
-        mount("--bind", own)
-        for name in ("commondir", "gitdir", "config.worktree"):
-            mount("--ro-bind-try", own / name)
-
+                args += _mount("--ro-bind-try", common / name)
+            elif name not in _MOUNTED and not name.endswith((".lock", ".new")):
+                args += ["--symlink", f"{_VIEW}/{name}", f"{common}/{name}"]
         # The top of refs/ is the worktree's own, so the stash is too: hooks that stash work, and reach nobody else's.
-        for shared in (common / "refs", common / "logs" / "refs"):
-            private = own / f"fence-{shared.parent.name}"
+        for name in ("refs", "logs/refs"):
+            shared, private = common / name, own / f"fence-{name.replace('/', '-')}"
             private.mkdir(exist_ok=True)
-            mount("--bind", shared, private)
-            for child in shared.glob("*"):
-                if child.name != "stash" and not child.name.endswith(".lock"):
-                    mount("--ro-bind-try", child)
-            if branch and not (common / "reftable").is_dir():
+            args += _mount("--bind", shared, private)
+            if not (common / "reftable").is_dir():
                 (group := (shared / "heads" / branch).parent).mkdir(parents=True, exist_ok=True)
-                mount("--bind-try", group)
-        return [*args, "--chdir", str(worktree), "--"]
+                for child in (child for child in shared.iterdir() if child.is_dir()):
+                    args += _mount("--ro-bind-try", child)
+                args += _mount("--bind-try", group)
+        return args
+
+
+def _mount(how: str, path: Path, source: Path | None = None) -> list[str]:
+    return [how, str(source or path), str(path)]

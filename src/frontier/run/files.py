@@ -1,6 +1,7 @@
 """Which files are not a worker's to change: tickets, settings, copies from the user's checkout, and dependencies."""
 
 import os
+import posixpath
 import shutil
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -10,6 +11,8 @@ from frontier import config
 from frontier.git.objects import Change, blob_id
 from frontier.git.repo import Repo
 from frontier.tickets.footprint import Footprint
+from frontier.tickets.layout import is_state_folder
+from frontier.tickets.words import STATUSES
 
 INCLUDE = ".worktreeinclude"
 _DEPENDENCIES = {"node_modules", ".venv", "venv", "__pycache__"}
@@ -28,16 +31,22 @@ class Files:
 
     @classmethod
     def of_feature(cls, repo: Repo, tickets: frozenset[str]) -> "Files":
-        directories = (d for file in tickets for d in (file.rpartition("/")[0], file.removesuffix(".md")))
-        return cls(repo, tickets, ticket_dirs=frozenset(directories))
+        holders = {posixpath.dirname(file) for file in tickets}
+        holders |= {posixpath.dirname(h) for h in holders if is_state_folder(posixpath.basename(h), STATUSES)}
+        return cls(repo, tickets, ticket_dirs=frozenset({*holders, *(file.removesuffix(".md") for file in tickets)}))
 
     def relative(self, path: Path) -> str:
         return path.relative_to(self.repo.root).as_posix()
 
     def is_ticket(self, path: str) -> bool:
-        """A numbered file that a worker adds among the tickets counts too: the next run would take it for one."""
-        directory, _, name = path.rpartition("/")
-        return path in self.tickets or (directory in self.ticket_dirs and name[0].isdigit() and name.endswith(".md"))
+        """Also one that a worker adds, or moves to a folder such as done/: the next run would read it."""
+        if path in self.tickets or not path.endswith(".md"):
+            return path in self.tickets
+        directory, name = posixpath.split(path)
+        above, folder = posixpath.split(directory)
+        if above in self.ticket_dirs and is_state_folder(folder, STATUSES):
+            return True
+        return directory in self.ticket_dirs and name[0].isdigit()
 
     def is_copy(self, path: str) -> bool:
         return path in self.ignored or within(path, self.copies)

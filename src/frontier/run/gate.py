@@ -1,6 +1,6 @@
 """The review gate: review a change, send one fix worker, confirm, and again while the rounds last."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from frontier.agents.reports import Finding, Report, Role, Verdict
@@ -46,50 +46,57 @@ async def pass_through(run: Run, gate: Gate, tip: str) -> None:
 
 async def _review(run: Run, gate: Gate, change: review.Change) -> None:
     run.ledger.append(records.Reviewing(change.hash))
-    earlier, fixer = run.history.open_findings, _fixed_since(run, change.head)
+    history = run.history
+    # A void review of this same change said nothing, so the one before it is what has been answered.
+    prior = next((r for r in reversed(history.reviews) if r.verdict or r.hash != change.hash), None)
+    fixer = _fixed_since(run, prior, change.head) if prior else ""
     report: Report | None
-    if fixer:
+    if prior and fixer and not prior.void:
         try:
-            report, void = await review.lead(run, change, {}, earlier, fixer), []
+            report, void = await review.lead(run, change, {}, history.open_findings, fixer), []
         except Rejection as rejection:
             report, void = None, [rejection.reason]
     else:
-        report, void = await review.whole(run, change, earlier)
-    findings = [_placed(run, gate, finding) for finding in _merged(run.history, change, report, bool(fixer))]
+        report, void = await review.whole(run, change, history.open_findings)
+    goes_on = prior is not None and (bool(fixer) or prior.verdict is not Verdict.SHIP)
+    findings = [finding for finding in history.reviews[-1].findings if finding.fixed] if goes_on else []
+    findings += _still_listed(history.open_findings, report, prior, change, by_fixer=bool(fixer))
+    findings = [_placed(run, gate, finding) for finding in findings]
     verdict = report.verdict if report else None
     if verdict is Verdict.SHIP and any(f.severity == "blocker" and not f.fixed for f in findings):
         verdict = Verdict.NEEDS_WORK
     elif verdict is Verdict.SHIP and void:
         verdict = None
-    last = run.history.review
-    round = last.round + (last.hash != change.hash) if last and (fixer or last.verdict is not Verdict.SHIP) else 1
+    round = prior.round + (prior.hash != change.hash) if prior and goes_on else 1
     aside = tuple(path for path in run.repo.objects.paths(change.base, change.head) if run.files.is_ticket(path))
     where = (change.hash, gate.base_ref, change.base, change.head, aside)
     run.ledger.append(records.Reviewed(verdict, round, *where, tuple(findings), tuple(void)))
 
 
-def _fixed_since(run: Run, tip: str) -> str:
-    """The round of fixes that is all that has happened since the last whole review, if there is one."""
-    last = run.history.review
+def _fixed_since(run: Run, prior: records.Reviewed, tip: str) -> str:
+    """The round of fixes that is all that has happened since that review, if there is one."""
     for id, ticket in run.history.tickets.items():
-        if last and not last.void and ticket.plan.role is Role.FIXER and (landed := ticket.landed):
-            known = all(map(run.repo.objects.has, (last.head, landed.new)))
-            if known and run.files.same_code(last.head, landed.old) and run.files.same_code(landed.new, tip):
+        if ticket.plan.role is Role.FIXER and (landed := ticket.landed):
+            known = all(map(run.repo.objects.has, (prior.head, landed.new)))
+            if known and run.files.same_code(prior.head, landed.old) and run.files.same_code(landed.new, tip):
                 return id
     return ""
 
 
-def _merged(history: History, change: review.Change, report: Report | None, confirming: bool) -> list[Finding]:
-    """The findings so far, and the new. One that the lead no longer lists is fixed, if anything could have fixed it."""
-    last, found = history.review, report.findings if report else ()
-    goes_on = last and (confirming or last.verdict is not Verdict.SHIP)
-    findings = [finding for finding in last.findings if finding.fixed] if last and goes_on else []
-    for n, finding in enumerate(history.open_findings, 1):
+def _still_listed(
+    earlier: list[Finding], report: Report | None, prior: records.Reviewed | None, change: review.Change, by_fixer: bool
+) -> Iterator[Finding]:
+    """The open findings and the new. One that the lead leaves out is fixed, if anything could have fixed it."""
+    found = report.findings if report else ()
+    for n, finding in enumerate(earlier, 1):
         # Without a number, a finding in the same file may be this one in other words, and then stands for it.
-        if not any(new.n == n or (new.n is None and new.file == finding.file) for new in found):
-            judged = bool(last and last.hash != change.hash and report and report.verdict)
-            findings.append(replace(finding, fixed=judged and not (confirming and finding.belongs)))
-    return [*findings, *(replace(finding, n=None) for finding in found)]
+        if any(new.n == n or (new.n is None and new.file == finding.file) for new in found):
+            continue
+        if not (report and report.verdict):
+            yield finding
+        elif prior:  # else no lead had upheld it, and this one has dropped it
+            yield replace(finding, fixed=prior.hash != change.hash and not (by_fixer and finding.belongs))
+    yield from (replace(finding, n=None) for finding in found)
 
 
 def _placed(run: Run, gate: Gate, finding: Finding) -> Finding:

@@ -3,9 +3,9 @@
 from dataclasses import replace
 from pathlib import Path
 
-from frontier.errors import Halt
+from frontier.errors import GitError, Halt
 from frontier.git import forward, merge, worktrees
-from frontier.git.repo import GitError, Repo, literal
+from frontier.git.repo import Repo, literal
 from frontier.run import lanes, records, tracker
 from frontier.run.accept import merge_onto
 from frontier.run.assignment import subject
@@ -18,9 +18,9 @@ async def land_step(run: Run, step: Advance) -> Passed:
     """Land an accepted candidate or, for HOLD, only the note that its ticket needs triage."""
     assignment, accepted = run.assignments[step.ticket], step.step is Step.LAND
     old, checkout = await forward.locate(run.repo, run.branch)
-    await _refuse_if_moved(run, step.onto, old, needs_same_code=accepted)
+    await _refuse_if_moved(run, step.base, old, needs_same_code=accepted)
     if accepted:
-        merged = await _merge_for_landing(run, replace(step, onto=old))
+        merged = await _merge_for_landing(run, replace(step, base=old, onto=old))
         edits = await tracker.closing(run, step, merged if merged != old else "")
     else:
         await lanes.reset(run, step.lane, merged := old)
@@ -42,8 +42,8 @@ async def land_step(run: Run, step: Advance) -> Passed:
     if accepted:
         run.accepted.append(step.ticket)
         run.lanes[step.lane].trusted = True
-    elif not run.files.same_code(step.onto, old):
-        new = step.onto  # the candidates behind must still find out that the user has committed
+    elif not run.files.same_code(step.base, old):
+        new = step.base  # the candidates behind must still find out that the user has committed
     return Passed(step.ticket, step.lane, step.step, new)
 
 

@@ -7,8 +7,9 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
+from frontier.errors import GitError
 from frontier.git import worktrees
-from frontier.git.repo import GitError, Repo
+from frontier.git.repo import Repo
 from frontier.run import records
 from frontier.run.context import Lane, Run
 from frontier.run.jobs import Site, command

@@ -42,6 +42,7 @@ class Started:
     jobs: int
     protection: str
     judge: bool
+    cwd: str = ""  # where `command` was typed
 
 
 @dataclass(frozen=True)

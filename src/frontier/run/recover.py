@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import shutil
 import time
 from collections.abc import AsyncIterator
 from pathlib import Path
@@ -17,6 +18,7 @@ from frontier.run import land, lanes, ledger, records, workspace
 from frontier.run.history import History
 from frontier.run.ledger import Ledger
 
+TRIAL = "doctor"  # its ledger is not among the runs, where `status` would take it for the last one
 GIT_PATIENCE = 10  # seconds for a dead run's git to finish by itself, as it should if it is in the user's checkout
 
 
@@ -38,6 +40,7 @@ async def locked(repo: Repo) -> AsyncIterator[None]:
 
 async def recover(repo: Repo) -> None:
     """Every start does this, so only the latest run can need it."""
+    await discard_trial(repo)
     for directory, _ in ledger.runs(repo.store):
         with contextlib.closing(Ledger(directory)) as last:
             history = last.history
@@ -47,11 +50,20 @@ async def recover(repo: Repo) -> None:
             if not history.ended:
                 last.append(records.Ended("interrupted", 137, "The run was killed."), at=history.last)
             await lanes.remove_all(repo, last)
-            await finish_landings(repo, last)
+            await _finish_landings(repo, last)
         return
 
 
-async def finish_landings(repo: Repo, last: Ledger) -> None:
+async def discard_trial(repo: Repo) -> None:
+    if (repo.store / TRIAL).exists():
+        with contextlib.closing(Ledger(repo.store / TRIAL)) as book:
+            if book.history.starts and not book.history.ended:
+                await asyncio.to_thread(_end_leftovers, process.Marks(book.history.started.owner))
+            await lanes.remove_all(repo, book)
+        shutil.rmtree(repo.store / TRIAL)
+
+
+async def _finish_landings(repo: Repo, last: Ledger) -> None:
     history = last.history
     for ticket in history.tickets.values():
         if ticket.removing:

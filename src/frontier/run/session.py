@@ -5,7 +5,7 @@ import contextlib
 import os
 import signal
 from collections.abc import Awaitable, Callable, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import psutil
 
@@ -14,8 +14,8 @@ from frontier.agents.prompt import Prompts
 from frontier.agents.protocol import Agent
 from frontier.agents.registry import make_agent
 from frontier.config import Config
-from frontier.errors import Halt, Refusal
-from frontier.git.repo import GitError, Repo
+from frontier.errors import GitError, Halt, Refusal
+from frontier.git.repo import Repo
 from frontier.run import fence, lanes, ledger, records
 from frontier.run.context import Options, Run
 from frontier.run.files import Files, find_copies
@@ -127,6 +127,7 @@ class Session:
             jobs=config.jobs,
             protection=fence.describe(why_no_fence),
             judge=config.judge,
+            cwd=os.getcwd(),
         )
         return run
 
@@ -168,6 +169,7 @@ async def _close(run: Run, ended: records.Ended) -> None:
     with contextlib.suppress(OSError, GitError, TimeoutError):  # the next start finishes what is left
         async with asyncio.timeout(TIDYING if ended.outcome == "interrupted" else None):
             await lanes.remove_all(run.repo, run.ledger)
+    ended = replace(ended, reason=run.secrets.hide(ended.reason))
     try:
         run.ledger.append(ended)
     except OSError:

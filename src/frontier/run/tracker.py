@@ -19,8 +19,8 @@ async def closing(run: Run, step: Advance, merge: str) -> list[Edit]:
     if not assignment.ticket or not run.feature:
         return []
     rulings = iter(history.criteria if run.config.judge else ())
-    fork = await run.repo.merge_base(step.onto, step.head)
-    stamp = (merge or step.onto)[:12]
+    fork = await run.repo.merge_base(step.base, step.head)
+    stamp = (merge or step.base)[:12]
     found = []
     for part in assignment.parts:
         own = [(criterion, ruling) for criterion, ruling in zip(part.criteria, rulings, strict=False)]

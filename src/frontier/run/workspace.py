@@ -3,9 +3,10 @@
 import os
 from pathlib import Path
 
+from frontier.errors import GitError
 from frontier.git import merge, worktrees
 from frontier.git.objects import blob_id
-from frontier.git.repo import GitError, Repo, Status
+from frontier.git.repo import Repo, Status
 from frontier.run import lanes, records
 from frontier.run.assignment import Assignment, subject
 from frontier.run.context import Rejection, Run
@@ -25,9 +26,10 @@ async def open_worktree(run: Run, assignment: Assignment, slot: int, base: str) 
         place = await _create(run, assignment, ticket, base)
     site = Site(Path(place.worktree), slot, assignment.id, assignment, place.branch)
     blockers = [run.assignments[id] for id in assignment.ticket.blocked_by] if assignment.ticket else []
-    await lanes.bring(run, site.path, run.feature_files(assignment, *blockers), refresh=False)
+    wanted = run.feature_files(assignment, *blockers)
+    await lanes.bring(run, site.path, wanted, refresh=False)
     if not ticket.opened:
-        brought = [*run.files.copies, *(p for p in run.files.ignored if os.path.lexists(site.path / p))]
+        brought = [*run.files.copies, *(path for path in map(run.files.relative, wanted) if path in run.files.ignored)]
         if run.config.setup:
             await command(run, site, run.config.setup, Cause.FATAL)
             untracked = (await run.repo.status(site.path)).untracked
@@ -177,7 +179,8 @@ async def why_kept(repo: Repo, ticket: TicketHistory, tip: str) -> tuple[str, st
     accepted = ticket.landed and head == ticket.head and await repo.contains(tip, ticket.landed.new)
     if head and not accepted and not await repo.contains(tip, head):
         return "it has commits that are not merged", head
-    if status and ticket.opened and not ticket.landed and not await _merged_by_hand(repo, branch):
+    called = any(isinstance(job.start, records.Called) for job in ticket.jobs)
+    if status and called and not ticket.landed and not await _merged_by_hand(repo, branch):
         return "its ticket was not accepted", head
     if not status and any(name == branch and other != path for other, name in (await repo.checkouts()).items()):
         return "its branch is checked out elsewhere", head

@@ -84,7 +84,8 @@ class Advance:
     ticket: str
     lane: int
     step: Step
-    onto: str  # what the candidate is merged onto; for LAND and HOLD, the latest accepted commit
+    base: str  # the latest accepted commit
+    onto: str  # what the candidate is merged onto: `base` then, or a candidate that was ahead of it
     head: str
     commit: str = ""  # the candidate, once merged
     ahead: tuple[str, ...] = ()  # unlanded tickets that `onto` holds

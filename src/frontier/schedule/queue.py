@@ -131,9 +131,9 @@ class Queue:
                 if other.steps[0] in _RUNS_CODE:
                     other.crowded = candidate.crowded = True
         self.running[candidate.lane] = candidate
-        onto = self.base if step in _AT_THE_FRONT else candidate.onto
         under = tuple(c.entry.ticket for c in ahead if c.commit)
-        return Advance(entry.ticket, candidate.lane, step, onto, entry.head, candidate.commit, under, candidate.after)
+        commits = (self.base, candidate.onto, entry.head, candidate.commit)
+        return Advance(entry.ticket, candidate.lane, step, *commits, under, candidate.after)
 
     def _rebuild(self, position: int) -> Iterator[Instruction]:
         self.suspect = None  # what was under it has changed, so its red says nothing
