@@ -39,7 +39,7 @@ _REPOSITORY_VARIABLES = frozenset(
         *("QUARANTINE_PATH", "REPLACE_REF_BASE", "SHALLOW_FILE", "WORK_TREE"),
     )
 )
-_waiters = ThreadPoolExecutor(max_workers=1024)  # one thread a running child, made on demand
+_waiters = ThreadPoolExecutor(max_workers=1024)  # threads are made on demand
 
 Sink = Callable[[bytes], object]
 
@@ -125,7 +125,7 @@ async def capture(job: Job, spare: bool = False) -> tuple[Exit, bytes]:
     When cancelled it gets a moment to finish, and with `spare` it is then left to. It writes to files, because a pipe
     would kill it as soon as frontier had gone. What it starts, such as a signing agent, is the user's and lives on.
     """
-    with tempfile.TemporaryFile() as out, tempfile.TemporaryFile() as err:
+    with _scratch_file() as out, _scratch_file() as err:
         exited = _wait(child := _start(job, out, err))
         try:
             timed_out = not (await asyncio.wait([exited], timeout=job.timeout))[0]
@@ -139,6 +139,10 @@ async def capture(job: Job, spare: bool = False) -> tuple[Exit, bytes]:
         err.seek(max(0, err.seek(0, os.SEEK_END) - TAIL))
         stdout = out.read()
         return Exit(await exited, timed_out, (stdout[-TAIL // 4 :] + err.read()).decode(errors="replace")), stdout
+
+
+def _scratch_file() -> IO[bytes]:
+    return open(os.memfd_create("output"), "w+b") if sys.platform == "linux" else tempfile.TemporaryFile()
 
 
 async def _stream(job: Job, out: Sink, err: Sink) -> tuple[int, bool]:
@@ -206,11 +210,28 @@ def _start(job: Job, stdout: IO[bytes] | int, stderr: IO[bytes] | int) -> subpro
 
 
 def _wait(child: subprocess.Popen[bytes]) -> asyncio.Future[int]:
-    return asyncio.get_running_loop().run_in_executor(_waiters, child.wait)
+    loop = asyncio.get_running_loop()
+    try:
+        fd = os.pidfd_open(child.pid)
+    except (AttributeError, OSError):  # not Linux
+        return loop.run_in_executor(_waiters, child.wait)
+    exited: asyncio.Future[int] = loop.create_future()
+
+    def reap() -> None:
+        loop.remove_reader(fd)
+        os.close(fd)
+        code = child.wait()
+        if not exited.cancelled():
+            exited.set_result(code)
+
+    loop.add_reader(fd, reap)
+    return exited
 
 
 async def _end(job: Job, child: subprocess.Popen[bytes]) -> None:
-    await asyncio.get_running_loop().run_in_executor(_waiters, end_marked, range(job.mark, job.mark + 1))
+    marks = range(job.mark, job.mark + 1)
+    if not _BY_LIMIT or marked(marks):  # looking by limit is quicker than handing over to a thread
+        await asyncio.get_running_loop().run_in_executor(_waiters, end_marked, marks)
     child.kill()
 
 

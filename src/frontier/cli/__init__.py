@@ -1,5 +1,6 @@
 """The command line, and the one place where errors become messages and exit codes."""
 
+import gc
 import importlib
 import sys
 from typing import Any
@@ -64,3 +65,4 @@ def main() -> None:
     Exit codes:
       0 done   1 something failed   2 refused   3 waiting for a person
     """
+    gc.set_threshold(50_000)  # importing, and reading thousands of tickets, makes many objects and no garbage

@@ -1,6 +1,7 @@
 """What `run`, `review` and `relay run` share: their flags, signals, and handing back however they end."""
 
 import contextlib
+import gc
 import os
 import shlex
 import signal
@@ -68,6 +69,7 @@ def execute(session: "Session", common: Common, job: Callable[[], Awaitable[None
     """Run the job to its end or to a signal, write the reports, and exit with its code."""
     import asyncio
 
+    gc.freeze()  # the imports are done, and need not be searched for cycles again, now or at the exit
     loop = asyncio.new_event_loop()  # asyncio.run would wait for threads before the user is told anything
     try:
         loop.run_until_complete(until_signalled(session, job))

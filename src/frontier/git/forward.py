@@ -16,11 +16,10 @@ _CLOCK_TICK = 0.05  # file times lag the clock
 async def locate(repo: Repo, branch: str) -> tuple[str, Path | None]:
     """The branch's tip, and the checkout that has it now, if any."""
     ref = f"refs/heads/{branch}"
-    tip, _, current = (await repo.ask("rev-parse", ref, "--symbolic-full-name", "HEAD", "--")).partition("\n")
-    if current.split("\n")[0] == ref:
-        return tip, repo.root
-    if not (tip := await repo.resolve(ref)):
+    if not (tip := await repo.tip(branch)):
         raise Halt(f"The branch {branch} is gone. Bring it back and check it out, then run the same command again.")
+    if (repo.git_dir / "HEAD").read_bytes() == os.fsencode(f"ref: {ref}\n"):
+        return tip, repo.root
     for git_dir in [repo.common_dir, *(repo.common_dir / "worktrees").glob("*")]:
         if any(file.read_bytes().strip() == os.fsencode(ref) for file in git_dir.glob("rebase-*/head-name")):
             raise Halt(f"{branch} is being rebased. Finish or abort that, then run the same command again.")

@@ -1,4 +1,4 @@
-"""Commits, trees and blobs, read through pygit2."""
+"""The object database, through pygit2. It writes only blobs and trees: commits and refs are left to git."""
 
 import functools
 import hashlib
@@ -9,6 +9,7 @@ from pathlib import Path
 import pygit2
 
 _ABSENT = ""
+_LARGEST_COUNTED = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -81,6 +82,35 @@ class Objects:
         """Names a change by its paths, modes and contents, so no diff setting can alter it."""
         changes = sorted((c.path, c.old, c.new) for c in self.changes(old, new) if not aside(c.path))
         return hashlib.sha256(ascii(changes).encode()).hexdigest() if changes else ""
+
+    def line_counts(self, change: Change) -> tuple[int, int]:
+        """Lines added and deleted. A binary or very large file has none."""
+        old, new = (self._repo.get(side.split()[1]) if side else None for side in (change.old, change.new))
+        blobs = [blob if isinstance(blob, pygit2.Blob) else None for blob in (old, new)]
+        if any(blob and blob.size > _LARGEST_COUNTED for blob in blobs):
+            return 0, 0
+        return pygit2.Patch.create_from(blobs[0], blobs[1], context_lines=0).line_stats[1:]
+
+    def rewritten(self, commit: str, path: str, content: bytes) -> Change:
+        old = self.entry(commit, path)
+        return Change(path, old, f"{old.split()[0]} {self._repo.create_blob(content)}")
+
+    def amended_tree(self, commit: str, changes: list[Change]) -> str:
+        return str(self._amended(self._tree(commit), {change.path: change.new for change in changes}))
+
+    def _amended(self, tree: pygit2.Tree | None, entries: dict[str, str]) -> pygit2.Oid | None:
+        builder = self._repo.TreeBuilder() if tree is None else self._repo.TreeBuilder(tree)
+        for name in {path.partition("/")[0] for path in entries}:
+            entry = entries.get(name, _ABSENT)
+            if inner := {p.partition("/")[2]: e for p, e in entries.items() if p.startswith(f"{name}/")}:
+                below = tree[name] if tree is not None and name in tree else None
+                subtree = self._amended(below if isinstance(below, pygit2.Tree) else None, inner)
+                entry = f"40000 {subtree}" if subtree else entry
+            if entry:
+                builder.insert(name, entry.split()[1], int(entry.split()[0], 8))
+            elif builder.get(name) is not None:
+                builder.remove(name)
+        return builder.write() if len(builder) else None
 
     def _tree(self, commit: str) -> pygit2.Tree:
         return self._repo[commit].peel(pygit2.Tree)

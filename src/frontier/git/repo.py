@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import os
+import re
 import shutil
 import subprocess
 from collections.abc import Iterable
@@ -47,6 +48,7 @@ class Repo:
     common_dir: Path
     hooks_dir: Path
     timeout: float = 3600
+    signs: bool = False  # commit.gpgSign, read when a run begins
     marks: Marks = field(default_factory=Marks)
     lock: asyncio.Lock = field(default_factory=asyncio.Lock)  # around adding, listing or removing worktrees and refs
     _hooks_lock: asyncio.Lock = field(default_factory=asyncio.Lock)
@@ -99,7 +101,12 @@ class Repo:
 
     @cached_property
     def has_hooks(self) -> bool:
-        return any(hook.suffix != ".sample" for hook in self.hooks_dir.glob("*"))
+        return bool(self.hooks())
+
+    def hooks(self) -> dict[str, int]:
+        """Each hook's name, and when it last changed."""
+        names = os.listdir(self.hooks_dir) if self.hooks_dir.is_dir() else ()
+        return {name: (self.hooks_dir / name).lstat().st_ctime_ns for name in names if not name.endswith(".sample")}
 
     @property
     def main_checkout(self) -> Path:
@@ -135,6 +142,11 @@ class Repo:
         async with self._hooks_lock if self.has_hooks else contextlib.nullcontext():
             await self.run("commit", "--quiet", "--cleanup=whitespace", "-m", message, *flags, cwd=cwd)
 
+    async def commit_tree(self, tree: str, parents: Iterable[str], message: str, timeout: float = 0) -> str:
+        """A commit that no hook sees, signed if the user's commits are."""
+        flags = [*(flag for parent in parents for flag in ("-p", parent)), *["-S"] * self.signs]
+        return (await self.run("commit-tree", *flags, "-m", message, tree, timeout=timeout)).decode().strip()
+
     async def text(self, *args: str, cwd: Path | None = None) -> str:
         return os.fsdecode(await self.run(*args, cwd=cwd)).removesuffix("\n")
 
@@ -156,7 +168,16 @@ class Repo:
     async def resolve(self, name: str, cwd: Path | None = None) -> str:
         return await self.ask("rev-parse", "--verify", "--quiet", "--end-of-options", f"{name}^{{commit}}", cwd=cwd)
 
+    async def tip(self, branch: str) -> str:
+        """A branch that has just moved is a plain file, and reading that spares every landing two processes."""
+        with contextlib.suppress(OSError):
+            if match := re.fullmatch(rb"([0-9a-f]{40})\n", (self.common_dir / "refs/heads" / branch).read_bytes()):
+                return match[1].decode()
+        return await self.resolve(f"refs/heads/{branch}")
+
     async def merge_base(self, one: str, other: str) -> str:
+        if one == other or (self.objects.has(other) and one in self.objects.commit(other).parents):
+            return one
         return self.objects.merge_base(one, other) or await self.ask("merge-base", one, other)
 
     async def contains(self, tip: str, commit: str) -> bool:

@@ -1,23 +1,23 @@
 """Making, refilling and removing worktrees."""
 
-import asyncio
 import os
-import shutil
 from collections.abc import Iterable
 from pathlib import Path
 
 from frontier.errors import GitError
 from frontier.git.repo import Repo
+from frontier.process import Job, capture
+from frontier.text import one_line
 
 _TRASH = ".removing-"
 
 
 async def add(repo: Repo, path: Path, start: str, new_branch: str = "") -> None:
     """`start` is a commit, or a branch to check out. Only the registration takes the lock, not the filling."""
-    how = ("--no-track", "-b", new_branch) if new_branch else ()
     async with repo.lock:
-        await repo.run("worktree", "add", "--quiet", "--no-checkout", *how, str(path), start)
-    await repo.run("checkout", "--quiet", "--force", cwd=path)
+        await repo.run("worktree", "add", "--quiet", "--no-checkout", str(path), start)
+    how = ("--no-track", "-b", new_branch, start) if new_branch else ()
+    await repo.run("checkout", "--quiet", "--force", *how, cwd=path)
     await fill_submodules(repo, path, repo.root)
 
 
@@ -63,17 +63,17 @@ def exists(path: Path) -> bool:
 
 async def remove(repo: Repo, path: Path) -> None:
     """Delete a worktree in any state, also one half made or half removed, which `git worktree remove` refuses."""
-    trash = path.with_name(_TRASH + path.name)
-    await asyncio.to_thread(_delete, trash)
-    async with repo.lock:
+    trash = [path.with_name(_TRASH + path.name), repo.store / (_TRASH + path.name)]
+    await _delete(repo, trash)
+    async with repo.lock:  # held for the renames only
         records = [git_dir(path)] if exists(path) else list((repo.common_dir / "worktrees").glob("*"))
         records = [record for record in records if _is_record_of(record, path)]
         if path.exists():
-            path.rename(trash)
-        for record in records:
-            (record / "gitdir").unlink(missing_ok=True)  # git no longer sees it
-            shutil.rmtree(record)
-    await asyncio.to_thread(_delete, trash)
+            path.rename(trash[0])
+        for n, record in enumerate(records):
+            trash[1].mkdir(exist_ok=True)
+            record.rename(trash[1] / str(n))
+    await _delete(repo, trash)
 
 
 def _is_record_of(record: Path, path: Path) -> bool:
@@ -84,14 +84,17 @@ def _is_record_of(record: Path, path: Path) -> bool:
     return (record / target).resolve() == (path / ".git").resolve()
 
 
-def _delete(directory: Path) -> None:
-    shutil.rmtree(directory, ignore_errors=True)
-    if directory.exists():  # some build tools leave directories that cannot be written
-        for parent, names, _ in os.walk(directory):
-            for child in (Path(parent, name) for name in names):
-                if not child.is_symlink():
-                    child.chmod(0o700)
-        shutil.rmtree(directory)
+async def _delete(repo: Repo, directories: list[Path]) -> None:
+    """In a process: Python takes many times as long over a node_modules, and holds up the scheduler meanwhile."""
+    said = ""
+    # Some build tools leave directories that cannot be written. Neither command follows links.
+    for command in (("rm", "-rf"), ("chmod", "-R", "u+rwx"), ("rm", "-rf"), ()):
+        if not (left := [str(directory) for directory in directories if directory.exists()]):
+            return
+        if not command:
+            raise OSError(f"{left[0]} could not be deleted: {one_line(said)}")
+        job = Job([*command, *left], repo.common_dir, repo.env, repo.timeout, next(repo.marks.for_jobs))
+        said = (await capture(job))[0].tail
 
 
 async def delete_branch(repo: Repo, branch: str, head: str) -> None:

@@ -13,6 +13,7 @@ from frontier.run.jobs import Site, command
 from frontier.schedule.messages import Advance, Cause, Passed
 from frontier.text import listed, one_line
 
+MOST_MEASURED = 2000  # files in a diffstat
 _CHECKS = re.compile(
     r"(^|[/._-])(tests?|specs?|e2e|fixtures|snapshots|conftest|ci)([/._-]|$)|[a-z](Tests?|Spec)[./]|^\.github/"
     r"|(^|/)(Makefile|GNUmakefile|justfile|package\.json|go\.mod|pom\.xml|setup\.py|noxfile\.py|CMakeLists\.txt)$"
@@ -25,7 +26,7 @@ async def merge_step(run: Run, step: Advance) -> Passed:
     lane = await lanes.reset(run, step.lane, step.onto)
     if run.repo.has_hooks and run.config.setup and lane.installed is None:
         await lanes.furnish(run, lane, _site(run, step), [])  # hooks often run tools that `setup` installs
-    commit = await merge_onto(run, step)
+    commit = await _merge(run, step)
     changed = run.changed[step.ticket] = frozenset(run.repo.objects.paths(step.onto, commit))
     if not changed and (assignment.role is Role.FIXER or not run.config.judge):
         why = "" if assignment.role is Role.FIXER else ", and with judge = false nothing can show that it is done"
@@ -34,7 +35,7 @@ async def merge_step(run: Run, step: Advance) -> Passed:
     return Passed(step.ticket, step.lane, step.step, commit, tuple(sorted(exclusive)))
 
 
-async def merge_onto(run: Run, step: Advance) -> str:
+async def _merge(run: Run, step: Advance) -> str:
     """Merge the branch in the lane, which is at `step.onto`. A branch with nothing to land gets no merge commit."""
     assignment, path = run.assignments[step.ticket], run.lanes[step.lane].path
     fork = await run.repo.merge_base(step.base, step.head)
@@ -64,7 +65,10 @@ async def test_step(run: Run, step: Advance) -> Passed:
     if run.repo.has_hooks:
         await worktrees.switch(run.repo, lane.path, step.commit)  # what is tested is the commit, not a hook's edits
     await lanes.furnish(run, lane, site, run.feature_files(assignment, *others))
-    run.ledger.append(records.Measured(step.ticket, await _measure(run, step)))
+    objects = run.repo.objects
+    changes = objects.changes(step.onto, step.commit)[:MOST_MEASURED]
+    files = tuple(records.FileStat(change.path, *objects.line_counts(change)) for change in changes)
+    run.ledger.append(records.Measured(step.ticket, files))
     for script in dict.fromkeys([run.config.check, *(c for a in (assignment, *others) for c in a.validation)]):
         await command(run, site, script)
     return Passed(step.ticket, step.lane, step.step)
@@ -160,11 +164,3 @@ def _touched(run: Run, step: Advance) -> list[Assignment]:
         if not paths.isdisjoint(run.changed.get(other.id, ()))
         or (other.ticket and not other.footprint.everywhere and any(map(other.footprint.allows, paths)))
     ]
-
-
-async def _measure(run: Run, step: Advance) -> tuple[records.FileStat, ...]:
-    rows = await run.repo.names("diff-tree", "-r", "-z", "--numstat", "--no-renames", step.onto, step.commit)
-    cells = (row.split("\t", 2) for row in rows)
-    return tuple(
-        records.FileStat(path, int(added.replace("-", "0")), int(gone.replace("-", "0"))) for added, gone, path in cells
-    )

@@ -19,7 +19,6 @@ async def baseline(run: Run, tip: str, to_do: Sequence[Assignment], unproven: Se
     """`unproven` are done blockers that frontier has no record of accepting. Raises a Refusal."""
     commands = tuple(dict.fromkeys([run.config.check, *(c for blocker in unproven for c in blocker.validation)]))
     commands = () if run.options.skip_baseline or _known_green(run, tip, commands) else commands
-    signs = await run.repo.ask("config", "--type=bool", "commit.gpgSign") == "true"
     try:
         lane = await lanes.reset(run, 1, tip)
         site = Site(lane.path, run.slot(1))
@@ -39,7 +38,7 @@ async def baseline(run: Run, tip: str, to_do: Sequence[Assignment], unproven: Se
         raise Refusal(Problem(what, remedy, "baseline")) from None
     except GitError as error:
         raise Refusal(Problem(f"A worktree cannot be made. {error}\n", "Mend that, then run this again.")) from None
-    if signs:
+    if run.repo.signs:
         await _try_signing(run, tip)
     if run.repo.has_hooks:
         await _try_hooks(run, tip, max(to_do, key=lambda assignment: len(assignment.subject), default=None))
@@ -58,7 +57,7 @@ def _known_green(run: Run, tip: str, commands: tuple[str, ...]) -> bool:
 
 async def _try_signing(run: Run, tip: str) -> None:
     try:
-        await run.repo.run("commit-tree", "-S", "-m", "trial", f"{tip}^{{tree}}", timeout=SIGNING_PATIENCE)
+        await run.repo.commit_tree(f"{tip}^{{tree}}", [], "trial", timeout=SIGNING_PATIENCE)
     except GitError as error:
         remedy = "Unlock the key in its agent (sign something once, or `ssh-add`), so that it asks for nothing."
         raise Refusal(Problem(f"Commits cannot be signed unattended:\n{error.output}\n", remedy)) from None

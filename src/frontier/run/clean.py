@@ -22,7 +22,7 @@ async def clean(repo: Repo, dry_run: bool) -> list[Cleaned]:
             await recover.recover(repo)
         for directory, first in list(ledger.runs(repo.store)):
             with contextlib.closing(Ledger(directory)) as book:
-                tip = await repo.resolve(f"refs/heads/{first.branch}") or await repo.resolve("HEAD")
+                tip = await repo.tip(first.branch) or await repo.resolve("HEAD")
                 found += [Cleaned(Opening("", lane), "") for lane in book.history.lanes]
                 for ticket in book.history.tickets.values():
                     if place := ticket.place:

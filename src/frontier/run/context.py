@@ -9,6 +9,7 @@ from frontier.agents.prompt import Prompts
 from frontier.agents.protocol import Agent
 from frontier.config import Config
 from frontier.git.repo import Repo
+from frontier.process import child_environment
 from frontier.run.assignment import Assignment
 from frontier.run.fence import Fence
 from frontier.run.files import Files
@@ -66,6 +67,7 @@ class Run:
     files: Files
     secrets: Secrets
     fence: Fence | None
+    environment: dict[str, str] = field(default_factory=child_environment)
     feature: Feature | None = None
     documents: Mapping[Path, str] = field(default_factory=dict)  # the feature's, as they were at the start
     assignments: dict[str, Assignment] = field(default_factory=dict)

@@ -172,7 +172,7 @@ def _node(run: Run, ticket: Ticket, merge: Commit | None) -> Node:
 
 async def _switch(repo: Repo, current: str, branch: str) -> None:
     if branch != current:
-        how = () if await repo.resolve(f"refs/heads/{branch}") else ("--no-track", "--create")
+        how = () if await repo.tip(branch) else ("--no-track", "--create")
         try:
             await repo.run("switch", "--quiet", *how, branch)
         except GitError as error:

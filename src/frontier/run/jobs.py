@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from frontier.process import Exit, Job, child_environment, run_job
+from frontier.process import Exit, Job, run_job
 from frontier.run import records
 from frontier.run.assignment import Assignment
 from frontier.run.context import Rejection, Run
@@ -64,7 +64,7 @@ async def command(run: Run, site: Site, script: str, cause: Cause = Cause.RED) -
 
 def _environment(run: Run, site: Site) -> dict[str, str]:
     ticket = site.about.ticket if site.about else None
-    env = child_environment() | {
+    env = run.environment | {
         "FRONTIER_SLOT": str(site.slot),
         "FRONTIER_TICKET": ticket.id if ticket else "",
         "FRONTIER_TICKET_FILE": str(site.path / run.files.relative(ticket.path)) if ticket else "",
@@ -78,7 +78,7 @@ def _environment(run: Run, site: Site) -> dict[str, str]:
 async def _shared_state(run: Run) -> dict[str, object]:
     """What every worktree shares with the user, and no job should touch."""
     common = run.repo.common_dir
-    hooks = {hook.name: hook.lstat().st_ctime_ns for hook in run.repo.hooks_dir.glob("*") if hook.suffix != ".sample"}
+    hooks = run.repo.hooks()
     stash_log = common / "logs" / "refs" / "stash"
     stash: object = stash_log.read_bytes() if stash_log.exists() else b""
     if (common / "reftable").is_dir():

@@ -1,13 +1,11 @@
 """The one path by which the integration branch moves: the tracker commit, then a fast-forward."""
 
-from dataclasses import replace
 from pathlib import Path
 
 from frontier.errors import GitError, Halt
 from frontier.git import forward, merge, worktrees
 from frontier.git.repo import Repo, literal
 from frontier.run import lanes, records, tracker
-from frontier.run.accept import merge_onto
 from frontier.run.assignment import subject
 from frontier.run.context import Rejection, Run
 from frontier.run.ledger import Ledger
@@ -17,17 +15,21 @@ from frontier.schedule.messages import Advance, Cause, Passed, Step
 async def land_step(run: Run, step: Advance) -> Passed:
     """Land an accepted candidate or, for HOLD, only the note that its ticket needs triage."""
     assignment, accepted = run.assignments[step.ticket], step.step is Step.LAND
-    old, checkout = await forward.locate(run.repo, run.branch)
+    old, _ = await forward.locate(run.repo, run.branch)
     await _refuse_if_moved(run, step.base, old, needs_same_code=accepted)
     if accepted:
-        merged = await _merge_for_landing(run, replace(step, base=old, onto=old))
+        merged = await _on_top_of(run, step, old)
         edits = await tracker.closing(run, step, merged if merged != old else "")
     else:
         await lanes.reset(run, step.lane, merged := old)
         edits = tracker.holding(run, step)
     template = run.config.subjects.close if accepted else run.config.subjects.hold
     tracked = [edit for edit in edits if edit.file not in run.files.ignored]
-    new = await commit_edits(run, step.lane, merged, tracked, subject(template, step.ticket, assignment.title))
+    new = await _tracker_commit(run, step, merged, tracked, subject(template, step.ticket, assignment.title))
+    tip, checkout = await forward.locate(run.repo, run.branch)  # again: hooks may have taken minutes
+    if tip != old:
+        await _refuse_if_moved(run, old, tip, needs_same_code=False)
+        raise Rejection(Cause.MOVED, f"{run.branch} has new commits.", tip)
     landing = records.Landing(
         ticket=step.ticket,
         old=old,
@@ -54,22 +56,31 @@ async def _refuse_if_moved(run: Run, expected: str, tip: str, needs_same_code: b
         raise Rejection(Cause.MOVED, f"{run.branch} has new commits.", tip)
 
 
-async def _merge_for_landing(run: Run, step: Advance) -> str:
-    """The tested merge, made again if tracker commits have come under it. Leaves the lane at it, and clean."""
-    path = run.lanes[step.lane].path
-    if run.repo.objects.commit(step.commit).parents == (step.onto, step.head):
-        await worktrees.switch(run.repo, path, step.commit)
-        return step.commit
-    await worktrees.switch(run.repo, path, step.onto)
-    merged = await merge_onto(run, step)
-    if not run.files.same_code(step.commit, merged):
-        raise Rejection(Cause.MOVED, "Merging it again gave another tree.", step.onto)
-    return merged
+async def _on_top_of(run: Run, step: Advance, tip: str) -> str:
+    """The tested merge, made again if tracker commits have come under it. Hooks have seen its code and message."""
+    objects = run.repo.objects
+    if step.onto == tip or step.commit == step.onto:
+        return tip if step.commit == step.onto else step.commit
+    assert run.files.same_code(step.onto, tip)
+    tree = objects.amended_tree(step.commit, objects.changes(step.onto, tip))
+    return await run.repo.commit_tree(tree, (tip, step.head), objects.commit(step.commit).message)
 
 
-async def commit_edits(run: Run, lane: int, parent: str, edits: list[records.Edit], message: str) -> str:
-    """The tracker commit, made in a lane that is at `parent`. It changes ticket files and nothing else."""
-    repo, path = run.repo, run.lanes[lane].path
+async def _tracker_commit(run: Run, step: Advance, parent: str, edits: list[records.Edit], message: str) -> str:
+    """It changes ticket files and nothing else."""
+    repo, objects = run.repo, run.repo.objects
+    as_read = {run.files.relative(part.path): part.text.encode() for part in run.assignments[step.ticket].parts}
+    if repo.has_hooks or any(objects.read(parent, edit.file) != as_read[edit.file] for edit in edits):
+        return await _commit_in_lane(run, run.lanes[step.lane].path, parent, edits, message)
+    # No hook or filter has a say, so no worktree is needed. In a large repository that is a third of the landing.
+    changes = [objects.rewritten(parent, edit.file, tracker.edited(as_read[edit.file], edit)) for edit in edits]
+    changes = [change for change in changes if change.old != change.new]
+    return await repo.commit_tree(objects.amended_tree(parent, changes), [parent], message) if changes else parent
+
+
+async def _commit_in_lane(run: Run, path: Path, parent: str, edits: list[records.Edit], message: str) -> str:
+    repo = run.repo
+    await worktrees.switch(repo, path, parent)
     if not (files := [edit.file for edit in edits if tracker.apply(path, edit)]):
         return parent
     for last_try in (False, True):  # a hook that reformats fails once, and passes on its own output
@@ -101,7 +112,7 @@ async def _move_branch(run: Run, landing: records.Landing, checkout: Path | None
             await forward.fast_forward(repo, run.branch, checkout, landing.old, landing.new)
     except GitError as error:
         failure = error
-    tip = await repo.resolve(f"refs/heads/{run.branch}")
+    tip = await repo.tip(run.branch)
     refused = failure is not None and forward.was_refused(failure)
     if not await conclude(repo, run.ledger, landing.ticket, tip, untouched=refused):
         await _refuse_if_moved(run, landing.old, tip, needs_same_code=False)

@@ -59,7 +59,7 @@ async def branch_problems(repo: Repo, current: str, tip: str, wanted: str) -> li
     if wanted and wanted != current:
         if wanted.startswith("-") or await repo.ask("check-ref-format", "--branch", wanted) != wanted:
             return [Problem(f"{wanted!r} is not a valid branch name.", "Choose another.", "--branch")]
-        if await repo.resolve(f"refs/heads/{wanted}") not in ("", tip):
+        if await repo.tip(wanted) not in ("", tip):
             remedy = f"Carry on there with `git switch {wanted}` and this command, or choose another name."
             return [Problem(f"The branch {wanted} exists already.", remedy, "--branch")]
     return []

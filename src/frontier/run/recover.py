@@ -72,7 +72,7 @@ async def _finish_landings(repo: Repo, last: Ledger) -> None:
             await worktrees.remove(repo, Path(ticket.place.worktree))  # half made: no agent has been in it
     untidy = [t for t in history.tickets.values() if t.landed and t.place and not t.kept]
     if history.landings or untidy:
-        tip = await repo.resolve(f"refs/heads/{history.started.branch}")
+        tip = await repo.tip(history.started.branch)
         for id in list(history.landings):
             if await land.conclude(repo, last, id, tip) and history.tickets[id].landed:
                 untidy.append(history.tickets[id])

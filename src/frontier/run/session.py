@@ -76,7 +76,8 @@ class Session:
     async def begin(self, book: Ledger, agents: dict[str, Agent], files: Files, start: Start) -> Run:
         repo, config = self.repo, self.config
         repo.timeout = max(config.timeout, 600)
-        why_no_fence, checkouts, files.copies, refs = await asyncio.gather(
+        signs, why_no_fence, checkouts, files.copies, refs = await asyncio.gather(
+            repo.ask("config", "--type=bool", "commit.gpgSign"),
             asyncio.to_thread(fence.unavailable, config.fence),
             repo.checkouts(),
             find_copies(repo, config.copy),
@@ -88,6 +89,7 @@ class Session:
                 "refs/remotes/*/frontier/**",
             ),
         )
+        repo.signs = signs == "true"
         commits = dict(row.split(" ") for row in refs.splitlines())
         users = [path for path in checkouts if path.parent != repo.worktrees_dir]
         recent = (

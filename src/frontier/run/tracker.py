@@ -19,13 +19,12 @@ async def closing(run: Run, step: Advance, merge: str) -> list[Edit]:
     if not assignment.ticket or not run.feature:
         return []
     rulings = iter(history.criteria if run.config.judge else ())
-    fork = await run.repo.merge_base(step.base, step.head)
     stamp = (merge or step.base)[:12]
     found = []
     for part in assignment.parts:
         own = [(criterion, ruling) for criterion, ruling in zip(part.criteria, rulings, strict=False)]
         ticks = tuple(c.text for c, ruling in own if ruling.verdict is Mark.MET and not c.ticked)
-        notes = [_added_by_worker(run, step, fork, part)]
+        notes = [await _added_by_worker(run, step, part)]
         comment = f"{ACCEPTED} at {stamp}." if notes[0] else ""
         if part is assignment.parts[0]:
             comment = _comment(run, step, merge, stamp)
@@ -51,20 +50,25 @@ def holding(run: Run, step: Advance) -> list[Edit]:
     return [Edit(file, run.feature.triage_word, (), comment, step.after.detail, f"(call {stamp})")]
 
 
-def apply(root: Path, edit: Edit) -> bool:
-    """Make an edit to the file as it is now, which may not be as the run first read it. Returns whether it changed."""
-    path = root / edit.file
-    if not path.exists():  # the user has moved or deleted it
-        return False
-    before = text = path.read_bytes().decode(errors="surrogateescape")
+def edited(content: bytes, edit: Edit) -> bytes:
+    """The edit is made to the file as it is now, which may not be as the run first read it."""
+    before = text = content.decode(errors="surrogateescape")
     if edit.status:
         text = edits.set_status(text, edit.status)
     if not edit.comment or edit.stamp not in before:
         text = edits.tick(text, edit.ticks)
         text = edits.add_comment(text, edit.comment, edit.quoted) if edit.comment else text
-    if text != before:
-        edits.write_atomically(path, text)
-    return text != before
+    return text.encode(errors="surrogateescape")
+
+
+def apply(root: Path, edit: Edit) -> bool:
+    """Returns whether the file changed."""
+    path = root / edit.file
+    if not path.exists():  # the user has moved or deleted it
+        return False
+    if changed := (after := edited(before := path.read_bytes(), edit)) != before:
+        edits.write_atomically(path, after.decode(errors="surrogateescape"))
+    return changed
 
 
 def _comment(run: Run, step: Advance, merge: str, stamp: str) -> str:
@@ -77,12 +81,15 @@ def _comment(run: Run, step: Advance, merge: str, stamp: str) -> str:
     return f"{ACCEPTED}: {how}. The checks passed. The judge found {met} of {met + human} criteria met{left}."
 
 
-def _added_by_worker(run: Run, step: Advance, fork: str, part: Ticket) -> str:
+async def _added_by_worker(run: Run, step: Advance, part: Ticket) -> str:
     file, place = run.files.relative(part.path), run.history.tickets[step.ticket].place
     if file in run.files.ignored:
         copy = Path(place.worktree, file) if place else part.path
         before, after = part.text.encode(), copy.read_bytes() if copy.is_file() else None
+    elif run.repo.objects.entry(step.head, file) == run.repo.objects.entry(step.base, file):
+        return ""
     else:
+        fork = await run.repo.merge_base(step.base, step.head)
         before, after = run.repo.objects.read(fork, file) or b"", run.repo.objects.read(step.head, file)
     if not after or after == before:
         return ""

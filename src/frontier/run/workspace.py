@@ -157,7 +157,7 @@ async def _return_to_branch(repo: Repo, site: Site, status: Status) -> None:
         return
     if (worktrees.git_dir(site.path) / "rebase-merge").exists() or not status.head:
         raise Rejection(Cause.REFUSED, f"The worktree is not on {site.branch}. Finish any rebase, and check that out.")
-    if not await repo.contains(status.head, await repo.resolve(f"refs/heads/{site.branch}")):
+    if not await repo.contains(status.head, await repo.tip(site.branch)):
         raise Rejection(Cause.REFUSED, f"The worktree left {site.branch}. Check that out, and bring the work onto it.")
     await repo.run("checkout", "--quiet", "-B", site.branch, cwd=site.path)
 
@@ -167,7 +167,7 @@ async def why_kept(repo: Repo, ticket: TicketHistory, tip: str) -> tuple[str, st
     assert ticket.place
     path, branch = Path(ticket.place.worktree), ticket.place.branch
     status = await repo.status(path) if is_ours(repo, ticket.place) and worktrees.exists(path) else None
-    head = status.head if status and status.branch == branch else await repo.resolve(f"refs/heads/{branch}")
+    head = status.head if status and status.branch == branch else await repo.tip(branch)
     if status and ticket.opened:
         if status.branch != branch:
             return f"its worktree is no longer on {branch}", head
@@ -203,7 +203,7 @@ async def remove(repo: Repo, ledger: Ledger, ticket: TicketHistory, head: str) -
         if head:
             await worktrees.delete_branch(repo, place.branch, head)
     except GitError:
-        if await repo.resolve(f"refs/heads/{place.branch}"):
+        if await repo.tip(place.branch):
             return ledger.append(records.Kept(id, "its branch could not be deleted"))
     return ledger.append(records.Removed(id))
 

@@ -87,7 +87,7 @@ def add_comment(text: str, comment: str, quoted: str = "") -> str:
     comment = re.sub(r"^(\d*)([-+*>#.)~_\[|=]|`(?=``))", r"\1\\\2", one_line(comment, 2000))
     entry = ["- " + re.sub(r"<(?=[\w/!?])|!(?=\[)", r"\\\g<0>", comment)]
     # Past the limit, the ticket could not be read again. The worst line grows from one byte to eleven.
-    room = max(0, min(LONGEST_QUOTE, (LARGEST - len(text.encode()) - 10_000) // 11))
+    room = max(0, min(LONGEST_QUOTE, (LARGEST - len(text.encode(errors="surrogateescape")) - 10_000) // 11))
     if quote := plain(quoted).strip("\n").rstrip():
         quote = quote if len(quote) <= room else quote[:room] + "…"
         entry += ["", *(f"  >     {line}".rstrip() for line in quote.split("\n"))]
@@ -143,7 +143,7 @@ def write_atomically(path: Path, text: str) -> None:
     with tempfile.TemporaryDirectory(dir=target.parent, prefix=".frontier-") as directory:
         temporary = Path(directory, "new")
         with temporary.open("wb") as file:
-            file.write(text.encode())
+            file.write(text.encode(errors="surrogateescape"))
             file.flush()
             os.fsync(file.fileno())
         if target.exists():
