@@ -89,8 +89,10 @@ def instant(options: Options) -> Iterator[Line]:
 def many(options: Options) -> Iterator[Line]:
     count = 1000 // options.shrink
     runs = (partial(_fresh, Project.frontier, graphs.independent(n)) for n in (count, count // 10))
-    large, small = _in_turn(1, *runs)
-    yield _at_most(12, f"`run` on {count:,} tickets, against {count // 10:,}", large.seconds, small.seconds)
+    large, small, same_size = _in_turn(1, *runs, partial(_fresh, _every_tenth, graphs.independent(count)))
+    work = f"`run` on {count:,} tickets, against {count // 10:,}"
+    yield _at_most(12, f"{work} in a repository of the same size", large.seconds, same_size.seconds)
+    yield _at_most(12, f"{work} in a repository of a tenth the size", large.seconds, small.seconds)
     yield _memory(large, small)
 
 
@@ -157,6 +159,17 @@ ROWS = {
     row.__name__.replace("_", "-"): row
     for row in (diamond, slow_check, simulated, instant, many, plan, big_repository, startup, crowd)
 }
+
+
+def _every_tenth(project: Project, graph: Graph) -> Timed:
+    """A run of a tenth of the tickets, among as many files as the whole run has half-way."""
+    chosen = graph[::10]
+    for ticket in graph:
+        if ticket not in chosen:
+            project.write(f"notes/{ticket.id}.md", f"# Part {ticket.id}\n")
+    for ticket in graph[1::2][: (len(graph) - len(chosen)) // 2]:
+        project.write(f"part-{ticket.id}.txt", f"{ticket.id}\n")
+    return project.frontier(chosen)
 
 
 def _left_behind(project: Project) -> list[object]:

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from frontier.errors import Refusal
-from frontier.run.detect import Tree, commands
+from frontier.setup.detect import Tree, commands
 
 ENTER = ". .venv/bin/activate && "
 PIP = "python3 -m venv .venv && .venv/bin/pip install -q "

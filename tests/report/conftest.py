@@ -11,9 +11,9 @@ import pytest
 
 from frontier.agents.protocol import Ending, Usage
 from frontier.agents.reports import Finding, Mark, Report, Role, Ruling, Status, Verdict
+from frontier.ledger import records as r
+from frontier.ledger.storage import Ledger
 from frontier.report import saved
-from frontier.run import records as r
-from frontier.run.ledger import Ledger
 from frontier.run.session import CODES
 from frontier.schedule.messages import Advance, Cause, Passed, Setback, Step, Work, Worked
 from frontier.schedule.scheduler import Limits, Node, Scheduler

@@ -8,8 +8,8 @@ import pytest
 from click.testing import CliRunner
 
 from frontier.cli import main
+from frontier.ledger import records as r
 from frontier.report import logs
-from frontier.run import records as r
 
 
 @pytest.fixture

@@ -3,9 +3,9 @@
 import pytest
 
 from frontier.agents.reports import Role
+from frontier.ledger import records as r
 from frontier.report.handback import handback
 from frontier.report.result import result
-from frontier.run import records as r
 from frontier.schedule.messages import Cause, Notice
 
 

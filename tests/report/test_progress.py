@@ -8,10 +8,10 @@ import time
 
 import pytest
 
+from frontier.ledger import records as r
 from frontier.report import progress
 from frontier.report.live import frame
 from frontier.report.progress import Progress
-from frontier.run import records as r
 from frontier.schedule.messages import Cause, Notice
 from support.project import wait_until
 from support.terminal import Terminal

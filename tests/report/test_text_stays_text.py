@@ -8,6 +8,7 @@ from xml.etree import ElementTree
 import pytest
 from markdown_it import MarkdownIt
 
+from frontier.ledger import records as r
 from frontier.report import logs
 from frontier.report.annotations import annotations
 from frontier.report.handback import handback
@@ -18,7 +19,6 @@ from frontier.report.progress import Progress
 from frontier.report.result import as_json, result
 from frontier.report.status import status_text
 from frontier.report.summary import summary
-from frontier.run import records as r
 from frontier.schedule.messages import Cause, Notice
 
 HOSTILE = [

@@ -16,7 +16,7 @@ import psutil
 
 from frontier import process
 from frontier.cli import main
-from frontier.run.ledger import Ledger
+from frontier.ledger.storage import Ledger
 
 how, when, target, delay, *arguments = sys.argv[1:]
 lines, gits, struck = itertools.count(1), itertools.count(1), threading.Event()

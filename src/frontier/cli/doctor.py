@@ -8,7 +8,7 @@ from frontier.errors import Refusal
 from frontier.text import plain
 
 if TYPE_CHECKING:
-    from frontier.run.doctor import Result
+    from frontier.setup.doctor import Result
 
 _INDENT = " " * 13
 
@@ -30,8 +30,8 @@ def doctor() -> None:
     from frontier.cli.running import typed_command, until_signalled
     from frontier.git.repo import Repo
     from frontier.run.context import Options
-    from frontier.run.doctor import Result, examine
     from frontier.run.session import Session
+    from frontier.setup.doctor import Result, examine
 
     results: list[Result] = []
 

@@ -8,7 +8,7 @@ from frontier.config import FILE, Config
 from frontier.errors import Halt, Refusal
 from frontier.git.repo import Repo
 from frontier.report.plan import plan_text
-from frontier.run.first_settings import propose, save
+from frontier.setup.first_settings import propose, save
 from frontier.tickets.feature import read_feature
 
 

@@ -13,7 +13,7 @@ import click
 from frontier.text import inert, one_line
 
 if TYPE_CHECKING:
-    from frontier.run.history import History
+    from frontier.ledger.history import History
 
 run_option = click.option("--run", metavar="ID", help="An earlier run's number.  [default: the last to have run]")
 

@@ -28,7 +28,7 @@ def init(agent: str | None, check: str | None, setup: str | None) -> None:
 
     from frontier.config import FILE
     from frontier.git.repo import Repo
-    from frontier.run.first_settings import propose, save
+    from frontier.setup.first_settings import propose, save
 
     repo = Repo.find(Path.cwd())
     proposal = asyncio.run(propose(repo, agent, check, setup))

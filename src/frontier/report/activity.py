@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from frontier.agents.reports import Role
+from frontier.ledger.history import History, JobHistory, TicketHistory
+from frontier.ledger.records import Called, Paused
 from frontier.report import words
 from frontier.report.events import STAGES
-from frontier.run.history import History, JobHistory, TicketHistory
-from frontier.run.records import Called, Paused
 from frontier.text import last_lines, listed, one_line
 
 _TAIL = 4096  # bytes

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
+from frontier.ledger.history import History
 from frontier.report import words
 from frontier.report.needs import name
-from frontier.run.history import History
 from frontier.text import inert, last_lines, one_line
 
 MOST = 10  # of each kind: GitHub shows no more for a step

@@ -9,10 +9,10 @@ from statistics import fmean
 
 import networkx as nx
 
+from frontier.ledger.history import History
 from frontier.report import words
 from frontier.report.events import STAGES
 from frontier.report.terminal import cells, fit
-from frontier.run.history import History
 from frontier.schedule.messages import Cause
 from frontier.text import one_line
 

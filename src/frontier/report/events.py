@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from enum import IntEnum
 
 from frontier.agents.reports import Role
+from frontier.ledger import records as r
+from frontier.ledger.history import History
 from frontier.report import words
-from frontier.run import records as r
-from frontier.run.history import History
 from frontier.schedule.messages import Advance, Cause, Notice, Outcome, Setback, Settle, Step, Work, Worked
 
 

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 
 from frontier.agents.reports import Role
+from frontier.ledger.history import History
 from frontier.report import words
 from frontier.report.needs import Need, needs, next_step
 from frontier.report.terminal import BLANK, Line, paragraphs, table, wrap
-from frontier.run.history import History
 from frontier.text import last_lines, one_line
 
 EVIDENCE_LINES = 12

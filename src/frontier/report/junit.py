@@ -3,9 +3,9 @@
 from xml.etree import ElementTree
 
 from frontier.agents.reports import Role
+from frontier.ledger.history import History, TicketHistory
 from frontier.report import words
 from frontier.report.needs import name
-from frontier.run.history import History, TicketHistory
 from frontier.text import one_line, plain
 
 

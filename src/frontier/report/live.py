@@ -9,10 +9,10 @@ from rich.console import Console, Group
 from rich.live import Live
 from rich.text import Text
 
+from frontier.ledger.history import History, TicketHistory
 from frontier.report import activity, words
 from frontier.report.activity import Row
 from frontier.report.terminal import Line
-from frontier.run.history import History, TicketHistory
 from frontier.text import inert
 
 SPARE = 6  # lines of the terminal left for the latest news

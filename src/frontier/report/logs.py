@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from frontier.errors import Problem, Refusal
+from frontier.ledger import storage
+from frontier.ledger.history import History, JobHistory
+from frontier.ledger.records import Called
 from frontier.report import saved, words
-from frontier.run import ledger
-from frontier.run.history import History, JobHistory
-from frontier.run.records import Called
 from frontier.text import inert, listed, one_line, plain
 
 PIECE = 1 << 20  # bytes
@@ -42,13 +42,13 @@ def logs(directory: Path, wanted: Wanted, prompts: bool, follow: bool) -> Iterat
 
     def catch_up() -> None:
         nonlocal read
-        for at, record in ledger.records(directory, read):
+        for at, record in storage.records(directory, read):
             history.apply(at, record)
             read += 1
 
     while True:
         catch_up()
-        if not (live := ledger.is_live(history)):
+        if not (live := storage.is_live(history)):
             catch_up()  # what it wrote in its last moment
         new = [_Cursor(history, job, prompts) for job in list(history.jobs.values())[heard:] if wanted(job)]
         for cursor in new if backlog else ():

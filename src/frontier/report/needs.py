@@ -8,10 +8,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from frontier.agents.reports import Role
+from frontier.ledger.history import History, JobHistory, TicketHistory
+from frontier.ledger.records import Exited
 from frontier.report import words
 from frontier.report.saved import run_flag
-from frontier.run.history import History, JobHistory, TicketHistory
-from frontier.run.records import Exited
 from frontier.schedule.messages import Outcome
 from frontier.text import listed, one_line
 

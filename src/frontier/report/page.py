@@ -4,9 +4,9 @@ import jinja2
 from markupsafe import Markup
 
 from frontier.agents.reports import Role
+from frontier.ledger.history import History, TicketHistory
 from frontier.report import drawings, words
 from frontier.report.needs import needs, next_step
-from frontier.run.history import History, TicketHistory
 from frontier.text import plain
 
 

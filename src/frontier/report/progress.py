@@ -13,12 +13,12 @@ from collections import deque
 from collections.abc import Iterator
 from typing import Protocol
 
+from frontier.ledger.history import History
+from frontier.ledger.records import Record
+from frontier.ledger.storage import Ledger, read
 from frontier.report import words
 from frontier.report.events import Level, tell
 from frontier.report.terminal import Line, render
-from frontier.run.history import History
-from frontier.run.ledger import Ledger, read
-from frontier.run.records import Record
 from frontier.text import one_line
 
 TICK = 0.2  # seconds

@@ -4,8 +4,8 @@ import json
 import re
 from typing import Any
 
+from frontier.ledger.history import History, JobHistory, TicketHistory, cost
 from frontier.report import words
-from frontier.run.history import History, JobHistory, TicketHistory, cost
 from frontier.schedule.messages import Outcome
 
 FORMAT = 1

@@ -3,9 +3,9 @@
 from pathlib import Path
 
 from frontier.errors import Problem, Refusal
-from frontier.run import ledger
-from frontier.run.history import History
-from frontier.run.records import Ended
+from frontier.ledger import storage
+from frontier.ledger.history import History
+from frontier.ledger.records import Ended
 from frontier.text import listed, one_line
 
 DEAD = Ended("dead", 1, "Its process was killed, or the machine went down.")
@@ -14,7 +14,7 @@ DEAD = Ended("dead", 1, "Its process was killed, or the machine went down.")
 def find(store: Path, run: str | None) -> Path:
     """The directory of the run with this number, or of the one that ran last."""
     others = []
-    for directory, first in ledger.runs(store):
+    for directory, first in storage.runs(store):
         if run is None or directory.name.lstrip("0") == run.lstrip("0"):
             return directory
         others.append(f"{directory.name.lstrip('0')} ({first.kind} {one_line(first.name, 40)})")
@@ -25,9 +25,9 @@ def find(store: Path, run: str | None) -> Path:
 
 def load(directory: Path) -> History:
     """A run that died is given the ending that it never wrote, so `ended` is None only while it is live."""
-    history = ledger.read(directory)
-    while not history.ended and not ledger.is_live(history):
-        seen, history = history.last, ledger.read(directory)  # it may have ended, or been resumed, this moment
+    history = storage.read(directory)
+    while not history.ended and not storage.is_live(history):
+        seen, history = history.last, storage.read(directory)  # it may have ended, or been resumed, this moment
         if not history.ended and history.last == seen:
             history.apply(history.last, DEAD)
     return history
@@ -39,6 +39,6 @@ def number(history: History) -> str:
 
 def run_flag(history: History) -> str:
     """What another command needs in order to find this run."""
-    ledgers = history.directory.parent.glob(f"*/{ledger.NAME}")
+    ledgers = history.directory.parent.glob(f"*/{storage.NAME}")
     latest = max(ledgers, key=lambda path: (path.stat().st_mtime_ns, path), default=None)
     return f" --run {number(history)}" if latest and latest.parent != history.directory else ""

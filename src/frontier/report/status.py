@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from typing import Any
 
+from frontier.ledger.history import History
 from frontier.report import activity, saved, words
 from frontier.report.handback import closing, opening
 from frontier.report.needs import needs, next_step
 from frontier.report.result import result
 from frontier.report.terminal import WIDTH, Line, cells, fit, paragraphs, table, wrap
-from frontier.run.history import History
 
 
 def status_json(history: History) -> dict[str, Any]:

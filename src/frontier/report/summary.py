@@ -3,10 +3,10 @@
 import re
 from collections.abc import Iterable, Iterator
 
+from frontier.ledger.history import History
 from frontier.report import words
 from frontier.report.mermaid import mermaid
 from frontier.report.needs import LOCAL, Need, needs, next_step
-from frontier.run.history import History
 from frontier.text import inert, last_lines, one_line
 
 # In bytes, for each part. With the short parts they stay under the 65,536 that a pull request's body may hold.

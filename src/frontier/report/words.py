@@ -6,8 +6,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from frontier.agents.reports import Finding, Role
-from frontier.run.history import History, JobHistory, Span, TicketHistory, cost
-from frontier.run.records import Called, Exited, Ran
+from frontier.ledger.history import History, JobHistory, Span, TicketHistory, cost
+from frontier.ledger.records import Called, Exited, Ran
 from frontier.text import one_line
 
 # A ticket's standing is its outcome or, while it has none, one of "running", "stopped" and "pending".

@@ -1,1 +1,1 @@
-"""Carries out the scheduler's instructions, and keeps the ledger."""
+"""Carries out the scheduler's instructions."""

@@ -6,7 +6,8 @@ from collections.abc import Iterable
 from frontier.agents.reports import Mark, Role, Ruling, Verdict, rule_on
 from frontier.errors import GitError
 from frontier.git import merge, worktrees
-from frontier.run import calls, lanes, records, review
+from frontier.ledger import records
+from frontier.run import calls, lanes, review
 from frontier.run.assignment import BASE_TRAILER, Assignment, digest
 from frontier.run.context import Approval, Rejection, Run
 from frontier.run.jobs import Site, command

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 
 from frontier.errors import GitError, Problem, Refusal
 from frontier.git import merge
-from frontier.run import lanes, records
+from frontier.ledger import records
+from frontier.run import lanes
 from frontier.run.accept import merge_message
 from frontier.run.assignment import Assignment, subject
 from frontier.run.context import Rejection, Run

@@ -9,10 +9,10 @@ from frontier.agents.protocol import Access, Call, Ending, Reply, Usage
 from frontier.agents.reports import Report, Role, Void
 from frontier.errors import Halt
 from frontier.git import worktrees
+from frontier.ledger import records
+from frontier.ledger.history import JobHistory, cost
 from frontier.process import open_private
-from frontier.run import records
 from frontier.run.context import Rejection, Run
-from frontier.run.history import JobHistory, cost
 from frontier.run.jobs import Site, run_in
 from frontier.schedule.messages import Cause
 from frontier.text import last_lines, one_line, plain

@@ -6,7 +6,8 @@ from dataclasses import replace
 from frontier.agents.reports import Report, Role, Status
 from frontier.errors import GitError
 from frontier.git import merge, worktrees
-from frontier.run import calls, records
+from frontier.ledger import records
+from frontier.run import calls
 from frontier.run.assignment import subject
 from frontier.run.context import Rejection, Run
 from frontier.run.jobs import Site

@@ -4,9 +4,10 @@ import contextlib
 from dataclasses import dataclass
 
 from frontier.git.repo import Repo
-from frontier.run import lanes, ledger, recover, workspace
-from frontier.run.ledger import Ledger
-from frontier.run.records import Opening
+from frontier.ledger import storage
+from frontier.ledger.records import Opening
+from frontier.ledger.storage import Ledger
+from frontier.run import lanes, recover, workspace
 
 
 @dataclass(frozen=True)
@@ -20,7 +21,7 @@ async def clean(repo: Repo, dry_run: bool) -> list[Cleaned]:
     async with recover.locked(repo):
         if not dry_run:
             await recover.recover(repo)
-        for directory, first in list(ledger.runs(repo.store)):
+        for directory, first in list(storage.runs(repo.store)):
             with contextlib.closing(Ledger(directory)) as book:
                 tip = await repo.tip(first.branch) or await repo.resolve("HEAD")
                 found += [Cleaned(Opening("", lane), "") for lane in book.history.lanes]

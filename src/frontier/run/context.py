@@ -9,13 +9,13 @@ from frontier.agents.prompt import Prompts
 from frontier.agents.protocol import Agent
 from frontier.config import Config
 from frontier.git.repo import Repo
+from frontier.ledger.history import History
+from frontier.ledger.records import Answered
+from frontier.ledger.storage import Ledger
 from frontier.process import child_environment
 from frontier.run.assignment import Assignment
 from frontier.run.fence import Fence
 from frontier.run.files import Files
-from frontier.run.history import History
-from frontier.run.ledger import Ledger
-from frontier.run.records import Answered
 from frontier.run.secrets import Secrets
 from frontier.schedule.messages import Cause
 from frontier.tickets.model import Feature

@@ -7,12 +7,13 @@ from collections.abc import Awaitable, Callable
 from frontier.errors import GitError, Problem, Refusal
 from frontier.git.objects import Commit
 from frontier.git.repo import Repo
-from frontier.run import driver, gate, ledger, preflight, records, recover, tracker
+from frontier.ledger import records, storage
+from frontier.ledger.history import History
+from frontier.run import driver, gate, preflight, recover, tracker
 from frontier.run.assignment import BASE_TRAILER, TASK_TRAILER, TICKET_TRAILER, for_ticket, ticket_name
 from frontier.run.baseline import baseline
 from frontier.run.context import Run
 from frontier.run.files import Files
-from frontier.run.history import History
 from frontier.run.session import Session, Start, end
 from frontier.schedule.graph import waits
 from frontier.schedule.messages import Outcome, Settle
@@ -117,7 +118,7 @@ async def _review_base(repo: Repo, history: History, feature: Feature, merges: d
     if history.starts:
         if any(ticket.landed for ticket in history.tickets.values()) or history.started.base != history.started.tip:
             base = history.started.base
-    elif merges and not any(first.name == feature.name for _, first in ledger.runs(repo.store)):
+    elif merges and not any(first.name == feature.name for _, first in storage.runs(repo.store)):
         # A fresh clone. If the feature is unfinished, its merges say where the run began.
         unfinished = any(t.state.open for t in feature.tickets)
         latest = next(iter(merges))

@@ -4,10 +4,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from frontier.agents.reports import Finding, Report, Role, Verdict
-from frontier.run import driver, records, review
+from frontier.ledger import records
+from frontier.ledger.history import History
+from frontier.run import driver, review
 from frontier.run.assignment import Assignment, slug, subject
 from frontier.run.context import Rejection, Run
-from frontier.run.history import History
 from frontier.schedule.messages import Outcome
 from frontier.text import listed
 from frontier.tickets.footprint import Footprint

@@ -5,8 +5,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from frontier.ledger import records
 from frontier.process import Exit, Job, run_job
-from frontier.run import records
 from frontier.run.assignment import Assignment
 from frontier.run.context import Rejection, Run
 from frontier.schedule.messages import Cause, Notice

@@ -5,10 +5,11 @@ from pathlib import Path
 from frontier.errors import GitError, Halt
 from frontier.git import forward, merge, worktrees
 from frontier.git.repo import Repo, literal
-from frontier.run import lanes, records, tracker
+from frontier.ledger import records
+from frontier.ledger.storage import Ledger
+from frontier.run import lanes, tracker
 from frontier.run.assignment import subject
 from frontier.run.context import Rejection, Run
-from frontier.run.ledger import Ledger
 from frontier.schedule.messages import Advance, Cause, Passed, Step
 
 

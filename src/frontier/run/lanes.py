@@ -10,10 +10,10 @@ from pathlib import Path
 from frontier.errors import GitError
 from frontier.git import worktrees
 from frontier.git.repo import Repo
-from frontier.run import records
+from frontier.ledger import records
+from frontier.ledger.storage import Ledger
 from frontier.run.context import Lane, Run
 from frontier.run.jobs import Site, command
-from frontier.run.ledger import Ledger
 
 
 async def reset(run: Run, number: int, commit: str) -> Lane:

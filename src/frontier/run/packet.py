@@ -8,8 +8,8 @@ from pathlib import Path
 
 from frontier.agents.reports import Role
 from frontier.errors import Problem, Refusal
-from frontier.run import records
-from frontier.run.history import History, TicketHistory
+from frontier.ledger import records
+from frontier.ledger.history import History, TicketHistory
 from frontier.schedule.messages import Cause, Outcome, Step
 from frontier.text import one_line, plain
 from frontier.tickets.edit import write_atomically

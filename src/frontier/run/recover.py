@@ -14,9 +14,10 @@ from frontier import process
 from frontier.errors import Problem, Refusal
 from frontier.git import worktrees
 from frontier.git.repo import Repo
-from frontier.run import land, lanes, ledger, records, workspace
-from frontier.run.history import History
-from frontier.run.ledger import Ledger
+from frontier.ledger import records, storage
+from frontier.ledger.history import History
+from frontier.ledger.storage import Ledger
+from frontier.run import land, lanes, workspace
 
 TRIAL = "doctor"  # its ledger is not among the runs, where `status` would take it for the last one
 GIT_PATIENCE = 10  # seconds for a dead run's git to finish by itself, as it should if it is in the user's checkout
@@ -41,7 +42,7 @@ async def locked(repo: Repo) -> AsyncIterator[None]:
 async def recover(repo: Repo) -> None:
     """Every start does this, so only the latest run can need it."""
     await discard_trial(repo)
-    for directory, _ in ledger.runs(repo.store):
+    for directory, _ in storage.runs(repo.store):
         with contextlib.closing(Ledger(directory)) as last:
             history = last.history
             if not history.ended or history.ended.outcome == "interrupted" or history.landings or history.lanes:

@@ -7,7 +7,8 @@ from dataclasses import replace
 
 from frontier.agents.reports import Role
 from frontier.errors import Problem, Refusal
-from frontier.run import driver, preflight, records, recover
+from frontier.ledger import records
+from frontier.run import driver, preflight, recover
 from frontier.run.assignment import Assignment, digest, subject
 from frontier.run.baseline import baseline
 from frontier.run.context import Run

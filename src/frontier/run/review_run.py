@@ -8,7 +8,8 @@ from pathlib import Path
 from frontier.agents.reports import Role, Verdict
 from frontier.errors import Problem, Refusal
 from frontier.git.repo import Repo
-from frontier.run import gate, ledger, preflight, records, recover
+from frontier.ledger import records, storage
+from frontier.run import gate, preflight, recover
 from frontier.run.assignment import Assignment
 from frontier.run.baseline import baseline
 from frontier.run.context import Run
@@ -75,8 +76,8 @@ async def verify(repo: Repo, base_ref: str, ticket: Ticket | None) -> tuple[bool
     def verdicts() -> "itertools.chain[str | None]":
         recorded = (
             review.verdict
-            for directory, first in ledger.runs(repo.store)
-            for review in reversed(ledger.read(directory).reviews)
+            for directory, first in storage.runs(repo.store)
+            for review in reversed(storage.read(directory).reviews)
             if is_this(review.hash, {*review.aside, first.subject})
         )
         notes = _NOTE.finditer(ticket.text) if ticket else ()

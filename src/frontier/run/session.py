@@ -16,11 +16,12 @@ from frontier.agents.registry import make_agent
 from frontier.config import Config
 from frontier.errors import GitError, Halt, Refusal
 from frontier.git.repo import Repo
-from frontier.run import fence, lanes, ledger, records
+from frontier.ledger import records, storage
+from frontier.ledger.history import History
+from frontier.ledger.storage import Ledger
+from frontier.run import fence, lanes
 from frontier.run.context import Options, Run
 from frontier.run.files import Files, find_copies
-from frontier.run.history import History
-from frontier.run.ledger import Ledger
 from frontier.run.secrets import Secrets
 from frontier.schedule.messages import Notice
 from frontier.text import listed
@@ -64,7 +65,7 @@ class Session:
 
     def open_ledger(self, kind: str, subject: str, branch: str) -> Ledger:
         """The ledger of the run that this one continues, or a new one."""
-        for directory, first in ledger.runs(self.repo.store):
+        for directory, first in storage.runs(self.repo.store):
             if (first.kind, first.subject, first.branch) == (kind, subject, branch):
                 last = Ledger(directory)
                 if not (last.history.ended and last.history.ended.complete):

@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from frontier.agents.reports import Mark, Role
+from frontier.ledger.records import Edit
 from frontier.run.context import Run
-from frontier.run.records import Edit
 from frontier.schedule.messages import Advance
 from frontier.text import one_line
 from frontier.tickets import edit as edits

@@ -3,7 +3,8 @@
 from frontier.agents.protocol import Ending
 from frontier.agents.reports import Role, Status
 from frontier.errors import Refusal
-from frontier.run import calls, records
+from frontier.ledger import records
+from frontier.run import calls
 from frontier.run.assignment import Assignment
 from frontier.run.catch_up import catch_up
 from frontier.run.context import Rejection, Run

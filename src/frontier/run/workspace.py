@@ -7,13 +7,14 @@ from frontier.errors import GitError
 from frontier.git import merge, worktrees
 from frontier.git.objects import blob_id
 from frontier.git.repo import Repo, Status
-from frontier.run import lanes, records
+from frontier.ledger import records
+from frontier.ledger.history import TicketHistory
+from frontier.ledger.storage import Ledger
+from frontier.run import lanes
 from frontier.run.assignment import Assignment, subject
 from frontier.run.context import Rejection, Run
 from frontier.run.files import Files, within
-from frontier.run.history import TicketHistory
 from frontier.run.jobs import Site, command
-from frontier.run.ledger import Ledger
 from frontier.schedule.messages import Cause, Notice
 from frontier.text import listed
 

@@ -22,8 +22,8 @@ from frontier.cli.ci.remote import RemoteError, git, variable
 from frontier.cli.handing import complaint, write_reports
 from frontier.errors import Halt, Problem, Refusal
 from frontier.git.repo import Repo
+from frontier.ledger import storage
 from frontier.report import saved
-from frontier.run import ledger
 from frontier.run.files import Files, find_copies
 from frontier.tickets.feature import read_feature
 from frontier.tickets.model import State
@@ -115,14 +115,14 @@ def build() -> None:
 def _build(job: Job, repo: Repo) -> int:
     if job.continues and (cached := _place(f"cache/{job.key}.json")).exists():
         _unpack_ledgers(cached, repo.store)
-    if last := next(ledger.runs(repo.store), None):
-        job.earlier = ledger.read(last[0]).started.owner
+    if last := next(storage.runs(repo.store), None):
+        job.earlier = storage.read(last[0]).started.owner
         job.save()
     try:
         flags = shlex.split(os.environ.get("FRONTIER_CI_ARGS", ""))
     except ValueError as error:
         raise Refusal(Problem(f"{error}.", "Quote the flags as for a shell.", "args")) from None
-    known = any(first.branch == job.branch for _, first in ledger.runs(repo.store))
+    known = any(first.branch == job.branch for _, first in storage.runs(repo.store))
     if job.continues and not known and "--no-review" not in flags:
         tickets = read_feature(Path(job.feature), config.load(repo.root).statuses).tickets
         if all(ticket.state in (State.DONE, State.DROPPED) for ticket in tickets):  # a run would review nothing
@@ -142,7 +142,7 @@ def _build(job: Job, repo: Repo) -> int:
 def collect() -> None:
     """Write the reports, the ledgers and a bundle of the new commits, however the run ended."""
     job, repo = Job.load(), Repo.find(Path.cwd())
-    last = next(ledger.runs(repo.store), None)
+    last = next(storage.runs(repo.store), None)
     if not last or (history := saved.load(last[0])).started.owner == job.earlier:
         return click.echo("No run began, so there is nothing to report.")
     names = {"html": "report.html", "junit": "junit.xml", "markdown": "summary.md"}
@@ -197,14 +197,14 @@ def publish() -> None:
 
 def _pack_ledgers(store: Path, file: Path) -> None:
     """With their times, which say which run was the last. The logs stay behind."""
-    paths = (directory / ledger.NAME for directory, _ in ledger.runs(store))
+    paths = (directory / storage.NAME for directory, _ in storage.runs(store))
     file.write_bytes(msgspec.json.encode({p.parent.name: (p.stat().st_mtime, p.read_text("utf-8")) for p in paths}))
 
 
 def _unpack_ledgers(file: Path, store: Path) -> None:
     store.mkdir(mode=0o700, exist_ok=True)
     for name, (time, text) in msgspec.json.decode(file.read_bytes(), type=dict[str, tuple[float, str]]).items():
-        path = store / "runs" / f"{int(name):04}" / ledger.NAME
+        path = store / "runs" / f"{int(name):04}" / storage.NAME
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(text, encoding="utf-8")
         os.utime(path, (time, time))

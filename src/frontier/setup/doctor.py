@@ -8,10 +8,11 @@ from frontier.agents.builtin import BuiltIn
 from frontier.agents.protocol import Agent
 from frontier.config import ROLES
 from frontier.errors import Problem, Refusal
-from frontier.run import fence, preflight, records, recover
+from frontier.ledger import records
+from frontier.ledger.storage import Ledger
+from frontier.run import fence, preflight, recover
 from frontier.run.baseline import baseline
 from frontier.run.files import Files
-from frontier.run.ledger import Ledger
 from frontier.run.session import Session, Start, end
 
 

@@ -13,7 +13,7 @@ from frontier.agents.registry import installed, make_agent
 from frontier.config import BUILT_IN_AGENTS, FILE, Config
 from frontier.errors import Problem, Refusal
 from frontier.git.repo import Repo
-from frontier.run import detect
+from frontier.setup import detect
 from frontier.text import listed, one_line
 
 KEYS = ("agent", "check", "setup")

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from frontier.agents.reports import Finding, Mark, Report, Role, Ruling
-from frontier.run import records as r
+from frontier.ledger import records as r
 from frontier.schedule.messages import Advance, Cause, Notice, Outcome, Passed, Setback, Settle, Work, Worked
 
 

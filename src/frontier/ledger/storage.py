@@ -12,9 +12,9 @@ import msgspec
 import psutil
 
 from frontier.errors import Problem, Refusal
+from frontier.ledger.history import History
+from frontier.ledger.records import FORMAT, Record, Started
 from frontier.process import open_private
-from frontier.run.history import History
-from frontier.run.records import FORMAT, Record, Started
 
 NAME = "ledger.jsonl"
 _TYPES = {kind.__name__: kind for kind in get_args(Record)}

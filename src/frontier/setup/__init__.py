@@ -1,0 +1,1 @@
+"""Finding a project's first settings, and trying them: `init` and `doctor`."""
