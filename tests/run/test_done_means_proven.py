@@ -118,13 +118,16 @@ def test_uncommitted_work_lands_without_copies_links_or_strays(project):
     project.script(
         worker="test -f src/.env; put 'src/n e w*.txt'; rm src/old.txt; "
         f"ln -s {project.root}/node_modules src/node_modules; "
-        "put src/__pycache__/x.pyc; put stray.txt; git add stray.txt"
+        "put src/venv/real.py; put src/.venv/pyvenv.cfg; put src/__pycache__/x.pyc; put stray.txt; git add stray.txt"
     )
 
     result = project.run()
 
     assert result.code == 0, result
-    assert {path for path in project.files() if path.startswith(("src", "stray"))} == {"src/n e w*.txt"}
+    assert {path for path in project.files() if path.startswith(("src", "stray"))} == {
+        "src/n e w*.txt",
+        "src/venv/real.py",
+    }
     assert (project.worktrees / "01-part/stray.txt").exists()
     assert result.ticket("01")["worktree"] == str(project.worktrees / "01-part")
 

@@ -1,13 +1,12 @@
 """Prompts: the templates in `prompts/`, and what a repository adds to them."""
 
-import re
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from frontier.config import PROMPTS, ROLES
 from frontier.errors import Problem, Refusal
-from frontier.text import one_line
+from frontier.text import fenced, one_line
 
 if TYPE_CHECKING:
     import jinja2
@@ -47,6 +46,4 @@ class Prompts:
 
 
 def _quoted(text: str) -> str:
-    """In a fence that nothing in the text can close."""
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
-    return f"{fence}\n{text.removeprefix(chr(0xFEFF)).rstrip()}\n{fence}"
+    return fenced(text.removeprefix("\ufeff").rstrip())

@@ -51,7 +51,7 @@ def run(
         raise Refusal(Problem("There is no terminal to ask on.", "Run it in one, or leave the flag out.", "--approve"))
     if not path.exists():
         read_feature(path)  # refuses, and says what PATH may be
-    repo = Repo.holding(path)
+    repo = Repo.find(path if path.is_dir() else path.parent)
     config = settings.load(repo.root).with_flags(
         agent=common.agent, check=common.check, jobs=jobs, keep_going=keep_going
     )

@@ -78,11 +78,6 @@ class Repo:
         root, git_dir, common_dir, hooks_dir = map(Path, paths)
         return cls(root, git_dir, common_dir, hooks_dir)
 
-    @classmethod
-    def holding(cls, path: Path) -> "Repo":
-        """The repository for a feature, wherever the command was typed."""
-        return cls.find(path if path.is_dir() else path.parent)
-
     @cached_property
     def objects(self) -> "Objects":
         from frontier.git.objects import Objects

@@ -6,7 +6,7 @@ A section in which the reader finds nothing else stays as it is. Any other is pu
 import re
 from itertools import pairwise
 
-from frontier.text import one_line, plain
+from frontier.text import fenced, one_line, plain
 from frontier.tickets import markdown, sections, words
 from frontier.tickets.fields import read_fields
 from frontier.tickets.markdown import Block, Document
@@ -54,12 +54,12 @@ def body(document: Document, boxes: list[Block], ticks: bool = True) -> str:
             parts.append(kept)
         else:
             listed = "\n".join(f"- [{'x' if box.ticked and ticks else ' '}] {box.text}" for box in own)
-            parts += ["## Quoted, with no effect on this ticket's fields", _fenced(whole, "markdown"), listed]
+            parts += ["## Quoted, with no effect on this ticket's fields", fenced(whole, "markdown"), listed]
     if commands := sections.validation(document, "").values:
         parts += [
             "## Imported validation, not run",
             "To have these commands run, read them, then change the heading above to the one word Validation:",
-            *(_fenced(command, "sh") for command in commands),
+            *(fenced(command, "sh") for command in commands),
         ]
     # With another bullet, no line can pass for one of the comments that frontier writes and later believes.
     return re.sub(r"(?m)^-(?= \w+ by frontier)", "*", "\n\n".join(filter(None, parts)))
@@ -80,8 +80,3 @@ def _says_only(section: str, boxes: list[Block]) -> bool:
 def _trimmed(lines: list[str]) -> str:
     filled = [n for n, line in enumerate(lines) if line.strip()]
     return "\n".join(lines[filled[0] : filled[-1] + 1]) if filled else ""
-
-
-def _fenced(text: str, language: str) -> str:
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
-    return f"{fence}{language}\n{text}\n{fence}"

@@ -95,7 +95,6 @@ class History:
     notices: list[str] = field(default_factory=list)
     answers: list[r.Answered] = field(default_factory=list)
     reviews: list[r.Reviewed] = field(default_factory=list)
-    reviewing: bool = False
     review_overtaken: bool = False  # work has landed, or another review has begun, since the last verdict
     fix_rounds: int = 0  # that have landed since the last invocation that ran to its end
     _lanes: dict[int, Span] = field(default_factory=dict)
@@ -163,10 +162,10 @@ class History:
                 if record.answer == "approve":  # a relay's new charter is new work, whatever landed under the last
                     self.tickets[record.ticket].landed = None
             case r.Reviewing():
-                self.reviewing = self.review_overtaken = True
+                self.review_overtaken = True
             case r.Reviewed():
                 self.reviews.append(record)
-                self.reviewing = self.review_overtaken = False
+                self.review_overtaken = False
                 if not record.void:
                     self.whole.unspent.clear()
             case _:
@@ -254,7 +253,6 @@ class History:
             ticket.stage = "queued" if setback in (Cause.CANCELLED, Cause.MOVED) else "sent back"
 
     def _cut_off(self) -> None:
-        self.reviewing = False
         for ticket in (self.whole, *self.tickets.values()):
             ticket.stage = ""
             stretches: list[Span | JobHistory] = [*ticket.spans, *ticket.jobs]

@@ -8,6 +8,7 @@ from frontier.ledger import records as r
 from frontier.ledger.history import History
 from frontier.report import words
 from frontier.schedule.messages import Advance, Cause, Notice, Outcome, Setback, Settle, Step, Work, Worked
+from frontier.text import count
 
 
 class Level(IntEnum):
@@ -36,7 +37,7 @@ def tell(history: History, record: r.Record) -> Iterator[Told]:
     match record:
         case r.Started():
             resumed = ", carrying on" if len(history.starts) > 1 and record.kind != "review" else ""
-            yield Level.NEWS, f"{words.heading(history)}, {words.count(record.jobs, 'job')}{resumed}", "bold"
+            yield Level.NEWS, f"{words.heading(history)}, {count(record.jobs, 'job')}{resumed}", "bold"
             yield Level.NEWS, record.protection, "dim"
         case Notice():
             yield Level.NEED, f"Notice: {record.text}", "yellow"
@@ -52,7 +53,7 @@ def tell(history: History, record: r.Record) -> Iterator[Told]:
         case r.Reviewing():
             yield Level.NEWS, "The review begins.", ""
         case r.Reviewed():
-            left = f", {words.count(len(history.open_findings), 'finding')} open" if history.open_findings else ""
+            left = f", {count(len(history.open_findings), 'finding')} open" if history.open_findings else ""
             tone = "green" if record.verdict == "SHIP" else "yellow"
             yield Level.NEWS, f"Review, round {record.round}: {record.verdict or 'void'}{left}.", tone
         case r.Called() | r.Ran() | r.Replied() | r.Exited():

@@ -7,7 +7,7 @@ from frontier.ledger.history import History
 from frontier.report import words
 from frontier.report.needs import Need, needs, next_step
 from frontier.report.terminal import BLANK, Line, paragraphs, table, wrap
-from frontier.text import last_lines, one_line
+from frontier.text import count, last_lines, one_line
 
 EVIDENCE_LINES = 12
 LONGEST_LINE = 400  # of evidence; the log has the rest
@@ -35,7 +35,7 @@ def opening(history: History) -> Iterator[Line]:
     yield from wrap(first)
     yield from _quoted(rest, "  ", 40)
     if history.started.kind == "run" and history.scope:
-        yield from wrap(f"{words.count(len(history.scope), 'ticket')}: {words.tally_text(history)}.")
+        yield from wrap(f"{count(len(history.scope), 'ticket')}: {words.tally_text(history)}.")
 
 
 def _needs(history: History) -> Iterator[Line]:
@@ -95,9 +95,9 @@ def _tickets(history: History) -> Iterator[Line]:
         yield line, words.TONES[row[1]].replace("green", "")
         indent = " " * (header.index("outcome"))
         if ticket.plan.role is Role.RELAY:
-            yield indent + words.count(len(ticket.reports(Role.RELAY)), "leg"), "dim"
+            yield indent + count(len(ticket.reports(Role.RELAY)), "leg"), "dim"
         elif ticket.checkpoints:
-            yield f"{indent}{words.count(ticket.checkpoints, 'checkpoint')} resumed", "dim"
+            yield f"{indent}{count(ticket.checkpoints, 'checkpoint')} resumed", "dim"
 
 
 def _review(history: History) -> Iterator[Line]:

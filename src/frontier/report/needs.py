@@ -13,7 +13,7 @@ from frontier.ledger.records import Exited
 from frontier.report import words
 from frontier.report.saved import run_flag
 from frontier.schedule.messages import Outcome
-from frontier.text import listed, one_line
+from frontier.text import count, listed, one_line
 
 LOCAL = ("Worktree", "Log", "Read", "Tidy")  # facts that are of no use on another machine
 
@@ -90,7 +90,7 @@ def _review(history: History) -> Iterator[Need]:
     if findings := words.fix_list(history):
         items = [(f"[{f.severity}] {words.located(f)}", f.belongs) for f in findings]
         tone = "red" if findings[0].severity == "blocker" else "yellow"
-        yield Need(tone, f"To fix: {words.count(len(findings), 'finding')}", items=tuple(items), numbered=True)
+        yield Need(tone, f"To fix: {count(len(findings), 'finding')}", items=tuple(items), numbered=True)
     if history.review and history.review.void:
         text = "A void review is never a pass. The same command asks again."
         yield Need("red", "Void in the review", text, items=tuple((why, "") for why in history.review.void))

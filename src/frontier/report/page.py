@@ -7,7 +7,7 @@ from frontier.agents.reports import Role
 from frontier.ledger.history import History, TicketHistory
 from frontier.report import drawings, words
 from frontier.report.needs import needs, next_step
-from frontier.text import plain
+from frontier.text import count, plain
 
 
 def page(history: History) -> str:
@@ -23,6 +23,7 @@ def page(history: History) -> str:
     return environment.get_template("page.html").render(
         history=history,
         words=words,
+        count=count,
         needs=needs(history),
         next_step=next_step(history),
         tickets=tickets,

@@ -10,7 +10,7 @@ from frontier.errors import Problem
 from frontier.report.mermaid import mermaid
 from frontier.report.rails import rails
 from frontier.schedule.graph import Shape, shape, waits
-from frontier.text import listed, one_line, plain
+from frontier.text import count, listed, one_line, plain
 from frontier.tickets.model import Feature, State, Ticket
 
 WIDTH = 80
@@ -72,7 +72,7 @@ def plan_text(feature: Feature, config: Config) -> str:
     counts = Counter(ticket.state for ticket in feature.tickets)
     states = ", ".join(f"{counts[state]} {state}" for state in State if counts[state])
     parts = [
-        [f"{one_line(feature.name)}: {_count(len(feature.tickets), 'ticket')} ({states})"],
+        [f"{one_line(feature.name)}: {count(len(feature.tickets), 'ticket')} ({states})"],
         list(_graph(feature, graph, waiting, running)),
         _titled("Waiting", [line for id, why in waiting.items() for line in _wrap(f"  {id}  ", why)]),
         _titled("Tickets in this run", list(_details(feature, running))),
@@ -105,7 +105,7 @@ def _graph(feature: Feature, graph: Shape, waiting: dict[str, str], running: set
         start = f"{row:<{indent}}  {one_line(id):<{id_width}}  {ticket.state:<7}  "
         after = f"  after {listed(list(ticket.blocked_by), 4)}" if ticket.blocked_by else ""
         if cell_len(start + after) > WIDTH - 20 and after:
-            after = f"  after {_count(len(ticket.blocked_by), 'ticket')}"
+            after = f"  after {count(len(ticket.blocked_by), 'ticket')}"
         if cell_len(start + after) > WIDTH - 8:
             after = ""
         room = max(WIDTH - cell_len(start + after), 1)
@@ -178,7 +178,7 @@ def _commands(config: Config) -> Iterator[str]:
 
 def _summary(feature: Feature, graph: Shape, config: Config, waiting: dict[str, str]) -> Iterator[str]:
     if feature.problems:
-        yield f"A run would be refused: {_count(len(feature.problems), 'problem')} to mend first."
+        yield f"A run would be refused: {count(len(feature.problems), 'problem')} to mend first."
     elif not graph.frontier:
         yield "Nothing can start: every open ticket waits." if waiting else "Nothing is left to do."
     else:
@@ -198,7 +198,3 @@ def _wrap(start: str, text: str) -> list[str]:
     return textwrap.wrap(
         text, WIDTH, initial_indent=start, subsequent_indent=indent, break_on_hyphens=False, break_long_words=False
     )
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number} {noun}{'' if number == 1 else 's'}"

@@ -9,6 +9,7 @@ from frontier.report.handback import closing, opening
 from frontier.report.needs import needs, next_step
 from frontier.report.result import result
 from frontier.report.terminal import WIDTH, Line, cells, fit, paragraphs, table, wrap
+from frontier.text import count
 
 
 def status_json(history: History) -> dict[str, Any]:
@@ -57,7 +58,7 @@ def _pointers(history: History) -> Iterator[Line]:
     lines = [f"Review: {verdict}"] if (verdict := words.verdict(history)) else []
     if number := len(needs(history)):
         verb = "needs" if number == 1 else "need"
-        lines.append(f"{words.count(number, 'thing')} {verb} you: frontier report{saved.run_flag(history)}")
+        lines.append(f"{count(number, 'thing')} {verb} you: frontier report{saved.run_flag(history)}")
     if not history.ended:
         lines.append("To watch: frontier logs -f")
     yield from ((line, "") for line in lines)

@@ -7,7 +7,7 @@ from frontier.ledger.history import History
 from frontier.report import words
 from frontier.report.mermaid import mermaid
 from frontier.report.needs import LOCAL, Need, needs, next_step
-from frontier.text import inert, last_lines, one_line
+from frontier.text import count, inert, last_lines, one_line
 
 # In bytes, for each part. With the short parts they stay under the 65,536 that a pull request's body may hold.
 ROOM = {"needs": 24_000, "graph": 10_000, "tickets": 16_000, "fixed": 4_000}
@@ -22,7 +22,7 @@ _LIVE = re.compile(r"(?<![a-z0-9])@(?=\w)|[#!](?=\d)|\bGH-(?=\d)|:(?=//)|\bwww(?
 def summary(history: History) -> str:
     outcome = words.outcome(history)
     mark = _MARKS[words.RUN_TONES.get(outcome, "dim")]
-    counts = f"{words.count(len(history.scope), 'ticket')}: {words.tally_text(history)}. " if history.scope else ""
+    counts = f"{count(len(history.scope), 'ticket')}: {words.tally_text(history)}. " if history.scope else ""
     reason, _, more = (history.ended.reason if history.ended else "").partition("\n")
     alone = history.started.kind == "review"
     parts = [

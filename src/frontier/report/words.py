@@ -25,10 +25,6 @@ TONES = {
 RUN_TONES = TONES | {"refused": "red", "dead": "red", "interrupted": "yellow"}
 
 
-def count(number: int, noun: str) -> str:
-    return f"{number} {noun}{'' if number == 1 else 's'}"
-
-
 def duration(seconds: float) -> str:
     minutes, rest = divmod(round(max(seconds, 0)), 60)
     if minutes >= 60:

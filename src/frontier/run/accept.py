@@ -12,7 +12,7 @@ from frontier.run.assignment import BASE_TRAILER, Assignment, digest
 from frontier.run.context import Approval, Rejection, Run
 from frontier.run.jobs import Site, command
 from frontier.schedule.messages import Advance, Cause, Passed
-from frontier.text import listed, one_line
+from frontier.text import count, listed, one_line
 
 MOST_MEASURED = 2000  # files in a diffstat
 _CHECKS = re.compile(
@@ -56,7 +56,7 @@ async def _merge(run: Run, step: Advance) -> str:
 
 
 def merge_message(run: Run, assignment: Assignment) -> str:
-    return "\n".join([assignment.subject, "", *assignment.trailers, f"{BASE_TRAILER}: {run.history.started.base}"])
+    return "\n".join([assignment.subject, "", *assignment.trailers, f"{BASE_TRAILER}: {run.started.base}"])
 
 
 async def test_step(run: Run, step: Advance) -> Passed:
@@ -70,7 +70,7 @@ async def test_step(run: Run, step: Advance) -> Passed:
     changes = objects.changes(step.onto, step.commit)[:MOST_MEASURED]
     files = tuple(records.FileStat(change.path, *objects.line_counts(change)) for change in changes)
     run.ledger.append(records.Measured(step.ticket, files))
-    for script in dict.fromkeys([run.config.check, *(c for a in (assignment, *others) for c in a.validation)]):
+    for script in run.commands(assignment, *others):
         await command(run, site, script)
     return Passed(step.ticket, step.lane, step.step)
 
@@ -104,7 +104,7 @@ async def _judge(run: Run, step: Advance, about: Assignment) -> list[Ruling]:
         changed=[change.path for change in changes],
         checks=[(c.path, "changed" if c.new else "deleted") for c in changes if c.old and _CHECKS.search(c.path)],
         declared=review.declared(run, step.ticket),
-        passed=list(dict.fromkeys([run.config.check, *about.validation])),
+        passed=run.commands(about),
     )
     key = f"judge:{digest(about.digest, _code(run, step))}"
     question = calls.Question(Role.JUDGE, key, prompt, label="" if about is assignment else about.id)
@@ -114,12 +114,10 @@ async def _judge(run: Run, step: Advance, about: Assignment) -> list[Ruling]:
 
 def _refuse_unmet(rulings: list[Ruling], whose: str, must_be_met: bool) -> None:
     if unmet := [r for r in rulings if r.verdict is Mark.UNMET or (must_be_met and r.verdict is not Mark.MET)]:
-        count = "1 criterion" if len(unmet) == 1 else f"{len(unmet)} criteria"
+        some = count(len(unmet), "criterion", "criteria")
         start = "Its branch changes nothing, and the" if must_be_met else "The"
         detail = "\n".join(f"{r.n}. {r.text}\n   {r.evidence}" for r in unmet)
-        raise Rejection(
-            Cause.UNMET, f"{start} judge found {count}{whose} unmet: {one_line(unmet[0].text, 100)}", detail
-        )
+        raise Rejection(Cause.UNMET, f"{start} judge found {some}{whose} unmet: {one_line(unmet[0].text, 100)}", detail)
 
 
 async def review_step(run: Run, step: Advance) -> Passed:
@@ -151,7 +149,7 @@ def _site(run: Run, step: Advance) -> Site:
 
 def _code(run: Run, step: Advance) -> str:
     """Names the candidate's tree, ticket files aside."""
-    base = run.history.started.base
+    base = run.started.base
     return base + run.repo.objects.change_hash(base, step.commit, run.files.is_ticket)
 
 

@@ -18,7 +18,7 @@ SIGNING_PATIENCE = 20  # seconds
 
 async def baseline(run: Run, tip: str, to_do: Sequence[Assignment], unproven: Sequence[Assignment]) -> None:
     """`unproven` are done blockers that frontier has no record of accepting. Raises a Refusal."""
-    commands = tuple(dict.fromkeys([run.config.check, *(c for blocker in unproven for c in blocker.validation)]))
+    commands = tuple(run.commands(*unproven))
     commands = () if run.options.skip_baseline or _known_green(run, tip, commands) else commands
     try:
         lane = await lanes.reset(run, 1, tip)

@@ -11,7 +11,7 @@ from frontier.run import calls
 from frontier.run.assignment import subject
 from frontier.run.context import Rejection, Run
 from frontier.run.jobs import Site
-from frontier.run.workspace import commit_leftovers, outside_footprint
+from frontier.run.leftovers import commit_leftovers, outside_footprint
 from frontier.schedule.messages import Cause
 from frontier.text import listed, one_line
 
@@ -79,7 +79,7 @@ async def _resolve(run: Run, site: Site, intent: records.CatchingUp) -> None:
             others=others,
             conflicts=intent.conflicts,
             dropped=dropped,
-            verify=list(dict.fromkeys([run.config.check, *(c for a in (assignment, *others) for c in a.validation)])),
+            verify=run.commands(assignment, *others),
         )
         report = await calls.insist(
             run, site, calls.Question(Role.RESOLVER, f"resolve:{intent.base}:{attempt}", prompt)

@@ -7,7 +7,7 @@ from frontier.git.repo import Repo
 from frontier.ledger import storage
 from frontier.ledger.records import Opening
 from frontier.ledger.storage import Ledger
-from frontier.run import lanes, recover, workspace
+from frontier.run import lanes, recover, removal
 
 
 @dataclass(frozen=True)
@@ -27,10 +27,10 @@ async def clean(repo: Repo, dry_run: bool) -> list[Cleaned]:
                 found += [Cleaned(Opening("", lane), "") for lane in book.history.lanes]
                 for ticket in book.history.tickets.values():
                     if place := ticket.place:
-                        why, head = await workspace.why_kept(repo, ticket, tip)
+                        why, head = await removal.why_kept(repo, ticket, tip)
                         found.append(Cleaned(place, why))
                         if not (why or dry_run):
-                            await workspace.remove(repo, book, ticket, head)
+                            await removal.remove(repo, book, ticket, head)
                 if not dry_run:
                     await lanes.remove_all(repo, book)
     return found

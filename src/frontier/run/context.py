@@ -10,7 +10,7 @@ from frontier.agents.protocol import Agent
 from frontier.config import Config
 from frontier.git.repo import Repo
 from frontier.ledger.history import History
-from frontier.ledger.records import Answered
+from frontier.ledger.records import Answered, Started
 from frontier.ledger.storage import Ledger
 from frontier.process import child_environment
 from frontier.run.assignment import Assignment
@@ -61,7 +61,7 @@ class Run:
     config: Config
     options: Options
     ledger: Ledger
-    branch: str
+    started: Started
     agents: Mapping[str, Agent]  # by name
     prompts: Prompts
     files: Files
@@ -89,6 +89,11 @@ class Run:
     def history(self) -> History:
         return self.ledger.history
 
+    @property
+    def branch(self) -> str:
+        """The integration branch."""
+        return self.started.branch
+
     def slot(self, lane: int) -> int:
         return self.config.jobs + lane
 
@@ -96,6 +101,12 @@ class Run:
         path = self.history.directory / "scratch" / str(slot)
         path.mkdir(parents=True, exist_ok=True)
         return path
+
+    def commands(self, *assignments: Assignment) -> list[str]:
+        """The check and their Validation, each distinct command once."""
+        return list(
+            dict.fromkeys([self.config.check, *(c for assignment in assignments for c in assignment.validation)])
+        )
 
     def feature_files(self, *assignments: Assignment) -> list[Path]:
         """The files of the feature that a job on these needs."""

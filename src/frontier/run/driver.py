@@ -6,7 +6,7 @@ import shutil
 from collections.abc import Sequence
 
 from frontier.errors import GitError, Halt
-from frontier.run import accept, workspace
+from frontier.run import accept, removal
 from frontier.run.context import Rejection, Run
 from frontier.run.land import land_step
 from frontier.run.work import work, work_key
@@ -72,7 +72,7 @@ async def drive(run: Run, nodes: Sequence[Node], base: str) -> str:
                         in_lane[instruction.lane].cancel()
                     case Settle(outcome=Outcome.ACCEPTED):
                         ticket = run.history.tickets[instruction.ticket]
-                        jobs.create_task(workspace.tidy(run.repo, run.ledger, ticket, scheduler.queue.base))
+                        jobs.create_task(removal.tidy(run.repo, run.ledger, ticket, scheduler.queue.base))
             if not scheduler.busy:
                 run.halted = scheduler.halted
                 return scheduler.queue.base

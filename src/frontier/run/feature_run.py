@@ -7,10 +7,9 @@ from collections.abc import Awaitable, Callable
 from frontier.errors import GitError, Problem, Refusal
 from frontier.git.objects import Commit
 from frontier.git.repo import Repo
-from frontier.ledger import records, storage
-from frontier.ledger.history import History
-from frontier.run import driver, gate, preflight, recover, tracker
-from frontier.run.assignment import BASE_TRAILER, TASK_TRAILER, TICKET_TRAILER, for_ticket, ticket_name
+from frontier.ledger import records
+from frontier.run import driver, earlier, gate, preflight, recover, tracker
+from frontier.run.assignment import TASK_TRAILER, for_ticket
 from frontier.run.baseline import baseline
 from frontier.run.context import Run
 from frontier.run.files import Files
@@ -21,8 +20,6 @@ from frontier.schedule.scheduler import Node
 from frontier.text import listed
 from frontier.tickets.footprint import Footprint
 from frontier.tickets.model import Feature, State, Ticket
-
-REMEMBERED = 5000  # first-parent commits searched for frontier's trailers
 
 Reader = Callable[[], Feature]
 Go = Callable[[Feature], Awaitable[bool]]
@@ -44,7 +41,7 @@ async def run_feature(session: Session, read: Reader, go: Go | None = None) -> N
         ]
 
         async def body() -> records.Ended:
-            tip = run.history.started.tip
+            tip = run.started.tip
             if go and to_do:
                 run.ledger.append(answered := records.Answered("", "go" if await go(feature) else "stop"))
                 if answered.answer != "go":
@@ -78,14 +75,13 @@ async def _prepare(session: Session, feature: Feature) -> tuple[Run, str, dict[s
     reviews = options.review or config.review.each_ticket or any(ticket.sensitive for ticket in feature.tickets)
     roles = ["worker", "resolver", *["judge"] * config.judge, *["reviewer", "lead", "fixer"] * reviews]
     agents = session.agents(roles)
+    validation = [command for file in all_files for command in file.validation]
     found = await asyncio.gather(
         preflight.feature_problems(files, paths),
-        preflight.branch_problems(repo, current, tip, options.branch),
-        preflight.git_problems(repo),
+        preflight.for_landing(repo, config, current, tip, options.branch, validation),
         preflight.agent_problems(config, agents, options.budget),
     )
-    validation = [command for file in all_files for command in file.validation]
-    if problems := [*feature.problems, *itertools.chain(*found), *preflight.check_problems(repo, config, validation)]:
+    if problems := [*feature.problems, *itertools.chain(*found)]:
         raise Refusal(*problems)
     files.ignored = frozenset(path for path in paths if not repo.objects.entry(tip, path))
     bounded = any(file.boundary for file in all_files)
@@ -95,50 +91,12 @@ async def _prepare(session: Session, feature: Feature) -> tuple[Run, str, dict[s
 
     branch, subject = options.branch or current, files.relative(feature.root)
     book = session.open_ledger("run", subject, branch)
-    merges = _merges(repo, feature, tip)
-    base = await _review_base(repo, book.history, feature, merges, tip)
+    merges = earlier.merges_of(repo, feature, tip)
+    base = await earlier.review_base(repo, book.history, feature, merges, tip)
     run = await session.begin(book, agents, files, Start("run", subject, feature.name, branch, base, tip))
     run.feature, run.documents, run.assignments = feature, documents, assignments
-    _recall(run, merges, base, tip)
+    earlier.recall(run, merges, base, tip)
     return run, current, merges
-
-
-def _merges(repo: Repo, feature: Feature, tip: str) -> dict[str, Commit]:
-    """Each ticket's latest merge on the branch, newest first, by its trailer."""
-    ids = {ticket_name(feature, ticket): ticket.id for ticket in feature.tickets}
-    found: dict[str, Commit] = {}
-    for commit in itertools.islice(repo.objects.first_parents(tip), REMEMBERED):
-        if len(commit.parents) == 2 and (id := ids.get(commit.trailer(TICKET_TRAILER))):
-            found.setdefault(id, commit)
-    return found
-
-
-async def _review_base(repo: Repo, history: History, feature: Feature, merges: dict[str, Commit], tip: str) -> str:
-    base = tip
-    if history.starts:
-        if any(ticket.landed for ticket in history.tickets.values()) or history.started.base != history.started.tip:
-            base = history.started.base
-    elif merges and not any(first.name == feature.name for _, first in storage.runs(repo.store)):
-        # A fresh clone. If the feature is unfinished, its merges say where the run began.
-        unfinished = any(t.state.open for t in feature.tickets)
-        latest = next(iter(merges))
-        if unfinished and next(t for t in feature.tickets if t.id == latest).state is State.DONE:
-            base = merges[latest].trailer(BASE_TRAILER)
-    known = base == tip or await repo.resolve(base or tip) == base
-    return (await repo.merge_base(base, tip) if known else "") or tip
-
-
-def _recall(run: Run, merges: dict[str, Commit], base: str, tip: str) -> None:
-    """What landed before this invocation: git says so, and the ledger adds what needed no merge."""
-    objects = run.repo.objects
-    since = {c.id for c in itertools.takewhile(lambda commit: commit.id != base, objects.first_parents(tip))}
-    for id, merge in reversed(merges.items()):
-        if objects.has(merge.parents[0]):
-            run.changed[id] = frozenset(objects.paths(merge.parents[0], merge.id))
-        if merge.id in since:
-            run.accepted.append(id)
-    landed = (id for id, ticket in run.history.tickets.items() if ticket.landed and id in run.assignments)
-    run.accepted += [id for id in landed if id not in run.accepted]
 
 
 def _settled(feature: Feature) -> dict[str, Settle]:
@@ -183,7 +141,7 @@ async def _switch(repo: Repo, current: str, branch: str) -> None:
 def _gate(run: Run) -> gate.Gate:
     merged = [run.assignments[id] for id in dict.fromkeys(run.accepted)]
     footprint = Footprint.union([assignment.footprint for assignment in merged])
-    base = run.history.started.base
+    base = run.started.base
     return gate.Gate(base, base, merged, footprint, run.config.review.fix_rounds)
 
 

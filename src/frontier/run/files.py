@@ -16,6 +16,7 @@ from frontier.tickets.words import STATUSES
 
 INCLUDE = ".worktreeinclude"
 _DEPENDENCIES = {"node_modules", ".venv", "venv", "__pycache__"}
+_SIGNS = ("pyvenv.cfg", ".package-lock.json", ".modules.yaml", ".yarn-integrity", ".yarn-state.yml")  # of installers
 _LINK = "120000 "
 
 
@@ -76,7 +77,12 @@ class Files:
         """Whether an untracked file is nobody's work, so that it is neither committed nor a reason to keep anything."""
         if (worktree / path).is_symlink() and self._leads_to_dependencies(path, os.readlink(bytes(worktree / path))):
             return True
-        return self.is_copy(path) or not _DEPENDENCIES.isdisjoint(path.split("/")[:-1])
+        # A name is not enough: a project may have sources in venv/, or fixtures in a node_modules/.
+        directories = (d for d in PurePosixPath(path).parents if d.name in _DEPENDENCIES)
+        installed = (
+            d.name == "__pycache__" or any((worktree / d / sign).exists() for sign in _SIGNS) for d in directories
+        )
+        return self.is_copy(path) or any(installed)
 
     def _leads_to_dependencies(self, path: str, target: bytes) -> bool:
         place = Path(os.path.normpath(self.repo.worktrees_dir / "any" / path / ".." / os.fsdecode(target)))

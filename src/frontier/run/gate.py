@@ -10,7 +10,7 @@ from frontier.run import driver, review
 from frontier.run.assignment import Assignment, slug, subject
 from frontier.run.context import Rejection, Run
 from frontier.schedule.messages import Outcome
-from frontier.text import listed
+from frontier.text import count, listed
 from frontier.tickets.footprint import Footprint
 
 FIXES_TRAILER = "Frontier-Fixes"
@@ -120,7 +120,7 @@ def _placed(run: Run, gate: Gate, finding: Finding) -> Finding:
 def _fixes(run: Run, gate: Gate, findings: list[Finding]) -> str:
     """Plan the next round of fixes, and return its id. One that did not land is taken up again."""
     round = 1 + sum(t.plan.role is Role.FIXER and t.landed is not None for t in run.history.tickets.values())
-    id, title, name = f"review-fixes-{round}", "Review fixes", run.history.started.name
+    id, title, name = f"review-fixes-{round}", "Review fixes", run.started.name
     run.assignments[id] = Assignment(
         id=id,
         title=title,
@@ -140,9 +140,9 @@ def blocks(history: History) -> str:
     """Why the last review fails the run, or ""."""
     if (last := history.review) and last.void:
         return f"The review is void. {last.void[0]}"
-    count = sum(finding.severity == "blocker" for finding in history.open_findings)
-    if last and count and last.verdict is not Verdict.RETHINK:
-        return "1 blocking finding remains." if count == 1 else f"{count} blocking findings remain."
+    blockers = sum(finding.severity == "blocker" for finding in history.open_findings)
+    if last and blockers and last.verdict is not Verdict.RETHINK:
+        return count(blockers, "blocking finding remains.", "blocking findings remain.")
     return ""
 
 

@@ -33,6 +33,14 @@ for installed in importlib.metadata.distributions():
 """
 
 
+async def for_landing(
+    repo: Repo, config: Config, current: str, tip: str, wanted: str = "", validation: Iterable[str] = ()
+) -> list[Problem]:
+    """What anything that lands work needs: a branch, a git that can commit, and a check."""
+    of_branch, of_git = await asyncio.gather(branch_problems(repo, current, tip, wanted), git_problems(repo))
+    return [*of_branch, *of_git, *check_problems(repo, config, validation)]
+
+
 async def git_problems(repo: Repo) -> list[Problem]:
     version, *identities = await asyncio.gather(
         repo.text("version"),

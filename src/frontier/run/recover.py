@@ -17,7 +17,7 @@ from frontier.git.repo import Repo
 from frontier.ledger import records, storage
 from frontier.ledger.history import History
 from frontier.ledger.storage import Ledger
-from frontier.run import land, lanes, workspace
+from frontier.run import land, lanes, removal, workspace
 
 TRIAL = "doctor"  # its ledger is not among the runs, where `status` would take it for the last one
 GIT_PATIENCE = 10  # seconds for a dead run's git to finish by itself, as it should if it is in the user's checkout
@@ -68,7 +68,7 @@ async def _finish_landings(repo: Repo, last: Ledger) -> None:
     history = last.history
     for ticket in history.tickets.values():
         if ticket.removing:
-            await workspace.remove(repo, last, ticket, ticket.removing.head)
+            await removal.remove(repo, last, ticket, ticket.removing.head)
         elif ticket.place and not ticket.opened and workspace.is_ours(repo, ticket.place):
             await worktrees.remove(repo, Path(ticket.place.worktree))  # half made: no agent has been in it
     untidy = [t for t in history.tickets.values() if t.landed and t.place and not t.kept]
@@ -78,7 +78,7 @@ async def _finish_landings(repo: Repo, last: Ledger) -> None:
             if await land.conclude(repo, last, id, tip) and history.tickets[id].landed:
                 untidy.append(history.tickets[id])
         for ticket in untidy:
-            await workspace.tidy(repo, last, ticket, tip)
+            await removal.tidy(repo, last, ticket, tip)
 
 
 def _end_leftovers(marks: process.Marks) -> None:

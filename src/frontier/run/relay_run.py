@@ -1,7 +1,5 @@
 """`frontier relay run`: a goal with no tickets. It is one assignment, whose checkpoints are its legs."""
 
-import asyncio
-import itertools
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
 
@@ -42,7 +40,7 @@ async def run_relay(session: Session, packet: Packet, approve: Callable[[str], A
                 packet.save(run.history)
 
         async def body() -> records.Ended:
-            relay, tip = run.history.tickets[name], run.history.started.tip
+            relay, tip = run.history.tickets[name], run.started.tip
             approvals = [answer.note for answer in run.history.answers if answer.answer == "approve"]
             run.ledger.listeners.append(keep_packet)
             if approvals[-1:] != [hash]:
@@ -75,12 +73,8 @@ async def _prepare(session: Session, packet: Packet, charter: Ticket) -> Run:
     repo, config, name = session.repo, session.config, packet.name
     branch, tip = await session.where()
     agents = session.agents(["relay", "resolver", "reviewer", *["judge"] * config.judge])
-    found = await asyncio.gather(
-        preflight.branch_problems(repo, branch, tip, ""),
-        preflight.git_problems(repo),
-        preflight.agent_problems(config, agents, session.options.budget),
-    )
-    if problems := [*itertools.chain(*found), *preflight.check_problems(repo, config, charter.validation)]:
+    problems = await preflight.for_landing(repo, config, branch, tip, validation=charter.validation)
+    if problems := problems + await preflight.agent_problems(config, agents, session.options.budget):
         raise Refusal(*problems)
     book = session.open_ledger("relay", name, branch)
     begun = name in book.history.tickets and book.history.tickets[name].place

@@ -1,6 +1,5 @@
 """`frontier review`: the gate alone, on the change from a base to HEAD."""
 
-import asyncio
 import itertools
 import re
 from pathlib import Path
@@ -32,9 +31,8 @@ async def review_change(session: Session, base_ref: str, ticket: Ticket | None, 
         files = Files(repo, _aside(repo, ticket))
         roles = ["reviewer", "lead", *["fixer", "resolver"] * fix, *["judge"] * bool(fix and ticket and config.judge)]
         agents = session.agents(roles)
-        checks = [preflight.agent_problems(config, agents, session.options.budget)]
-        checks += [preflight.git_problems(repo), preflight.branch_problems(repo, branch, tip, "")] if fix else []
-        problems = [*itertools.chain(*await asyncio.gather(*checks)), *preflight.check_problems(repo, config) * fix]
+        problems = await preflight.agent_problems(config, agents, session.options.budget)
+        problems += await preflight.for_landing(repo, config, branch, tip) if fix else []
         if not repo.objects.change_hash(base, tip, files.is_ticket):
             remedy = "Commit the change first, or name what it starts from with --base."
             problems.append(Problem(f"There is no change from {base_ref} to HEAD.", remedy))

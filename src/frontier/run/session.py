@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import itertools
 import os
 import signal
 from collections.abc import Awaitable, Callable, Iterable, Sequence
@@ -77,44 +78,17 @@ class Session:
     async def begin(self, book: Ledger, agents: dict[str, Agent], files: Files, start: Start) -> Run:
         repo, config = self.repo, self.config
         repo.timeout = max(config.timeout, 600)
-        signs, why_no_fence, checkouts, files.copies, refs = await asyncio.gather(
+        signs, why_no_fence, checkouts, files.copies, (local, pushed) = await asyncio.gather(
             repo.ask("config", "--type=bool", "commit.gpgSign"),
             asyncio.to_thread(fence.unavailable, config.fence),
             repo.checkouts(),
             find_copies(repo, config.copy),
-            repo.text(
-                "for-each-ref",
-                "--format=%(refname) %(objectname)",
-                "refs/heads/frontier*",
-                "refs/heads/frontier*/**",
-                "refs/remotes/*/frontier/**",
-            ),
+            _frontier_branches(repo),
         )
         repo.signs = signs == "true"
-        commits = dict(row.split(" ") for row in refs.splitlines())
         users = [path for path in checkouts if path.parent != repo.worktrees_dir]
-        recent = (
-            c for _, c in zip(range(40), repo.objects.first_parents(start.tip), strict=False) if len(c.parents) < 2
-        )
-        run = Run(
-            repo=repo,
-            config=config,
-            options=self.options,
-            ledger=book,
-            branch=start.branch,
-            agents=agents,
-            prompts=Prompts(repo.root),
-            files=files,
-            secrets=Secrets(repo.root / path for path in files.copies),
-            fence=None if why_no_fence else fence.Fence(repo, users),
-            convention="\n".join([c.message.split("\n")[0] for c in recent if not _is_ours(c.message)][:5]),
-            remote_branches={
-                ref.split("/", 3)[3]: id for ref, id in commits.items() if ref.startswith("refs/remotes/")
-            },
-            taken_branches={ref.removeprefix("refs/heads/") for ref in commits if ref.startswith("refs/heads/")},
-            taken_paths=set(checkouts),
-        )
-        self._started = records.Started(
+        secrets = Secrets(repo.root / path for path in files.copies)
+        started = records.Started(
             format=records.FORMAT,
             kind=start.kind,
             subject=start.subject,
@@ -123,7 +97,7 @@ class Session:
             branch=start.branch,
             base=start.base,
             tip=start.tip,
-            command=run.secrets.hide(self.options.command),
+            command=secrets.hide(self.options.command),
             owner=repo.marks.owner,
             pid=os.getpid(),
             pid_started=psutil.Process().create_time(),
@@ -132,7 +106,22 @@ class Session:
             judge=config.judge,
             cwd=os.getcwd(),
         )
-        return run
+        return Run(
+            started=started,
+            repo=repo,
+            config=config,
+            options=self.options,
+            ledger=book,
+            agents=agents,
+            prompts=Prompts(repo.root),
+            files=files,
+            secrets=secrets,
+            fence=None if why_no_fence else fence.Fence(repo, users),
+            convention=_convention(repo, start.tip),
+            remote_branches=pushed,
+            taken_branches=local,
+            taken_paths=set(checkouts),
+        )
 
     async def carry_out(
         self, run: Run, planned: Sequence[records.Record], body: Callable[[], Awaitable[records.Ended]]
@@ -140,7 +129,7 @@ class Session:
         """Run `body` between the ledger's first and last records. However it ends, no job and no lane outlives it."""
         self.history = run.history
         with contextlib.closing(run.ledger), self.watch(run.ledger):
-            for record in (self._started, *planned):
+            for record in (run.started, *planned):
                 run.ledger.append(record)
             before = None if run.fence else await _checkout_state(run)
             ended = records.Ended("failed", 1, "frontier itself failed.")
@@ -193,5 +182,18 @@ async def _checkout_state(run: Run) -> set[tuple[str, int]]:
     return {(run.files.relative(path), path.lstat().st_mtime_ns if os.path.lexists(path) else 0) for path in paths}
 
 
-def _is_ours(message: str) -> bool:
-    return message.startswith(("Close ticket ", "Hold ticket "))
+async def _frontier_branches(repo: Repo) -> tuple[set[str], dict[str, str]]:
+    """The local branches whose names are like frontier's, and the commits of those that remotes have."""
+    patterns = ("refs/heads/frontier*", "refs/heads/frontier*/**", "refs/remotes/*/frontier/**")
+    rows = await repo.text("for-each-ref", "--format=%(refname) %(objectname)", *patterns)
+    commits = dict(row.split(" ") for row in rows.splitlines())
+    local = {ref.removeprefix("refs/heads/") for ref in commits if ref.startswith("refs/heads/")}
+    return local, {ref.split("/", 3)[3]: id for ref, id in commits.items() if ref.startswith("refs/remotes/")}
+
+
+def _convention(repo: Repo, tip: str) -> str:
+    """The latest subjects that people wrote. A commit straight after a merge may be frontier's tracker commit."""
+    commits = list(itertools.islice(repo.objects.first_parents(tip), 60))
+    merges = {commit.id for commit in commits if len(commit.parents) > 1}
+    by_people = [commit for commit in commits if merges.isdisjoint((commit.id, *commit.parents))]
+    return "\n".join(commit.message.split("\n")[0] for commit in by_people[:5])

@@ -9,7 +9,8 @@ from frontier.run.assignment import Assignment
 from frontier.run.catch_up import catch_up
 from frontier.run.context import Rejection, Run
 from frontier.run.jobs import Site
-from frontier.run.workspace import commit_leftovers, open_worktree, outside_footprint
+from frontier.run.leftovers import commit_leftovers, outside_footprint
+from frontier.run.workspace import open_worktree
 from frontier.schedule.messages import Cause, Setback, Work, Worked
 from frontier.text import listed, one_line
 from frontier.tickets.feature import read_ticket
@@ -108,7 +109,7 @@ def _packet(run: Run, site: Site, after: Setback | None, begun: bool) -> str:
         blockers=[(blocker, listed(sorted(run.changed.get(blocker.id, ())), 30)) for blocker in blockers],
         site=site,
         convention=run.convention,
-        verify=list(dict.fromkeys([run.config.check, *assignment.validation])),
+        verify=run.commands(assignment),
         setup=run.config.setup,
         copies=run.files.copies,
         after=after,

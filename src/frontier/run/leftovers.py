@@ -1,0 +1,113 @@
+"""Committing what an agent left uncommitted. Some agents cannot commit at all."""
+
+import os
+from pathlib import Path
+
+from frontier.errors import GitError
+from frontier.git import merge, worktrees
+from frontier.git.objects import blob_id
+from frontier.git.repo import Repo, Status
+from frontier.ledger.history import TicketHistory
+from frontier.run.assignment import Assignment, subject
+from frontier.run.context import Rejection, Run
+from frontier.run.files import Files, within
+from frontier.run.jobs import Site
+from frontier.schedule.messages import Cause
+from frontier.text import listed
+
+
+async def commit_leftovers(run: Run, site: Site, also: tuple[str, ...] = ()) -> str:
+    """Commit what is uncommitted inside the footprint, and `also`. Returns the branch's head."""
+    assert site.about
+    assignment, repo = site.about, run.repo
+    status = await repo.status(site.path)
+    await _return_to_branch(repo, site, status)
+    merging = merge.in_progress(site.path)
+    if stuck := [path for path in status.unmerged if path not in also]:
+        raise Rejection(Cause.REFUSED, f"A merge is unfinished in the worktree: {listed(stuck)}. Finish or abort it.")
+    left = uncommitted_work(run.files, run.history.tickets[site.ticket], site.path, status)
+    inside = [path for path in left if path in also or _may_commit(run, assignment, path)]
+    if renamed := _renamed_out(repo, site, status, inside, [path for path in left if path not in inside]):
+        raise outside_footprint(assignment, renamed)
+    if not inside and not merging:
+        return status.head
+    staged = [path for path, letters in status.changed.items() if letters[0] != "." and path not in inside]
+    message = subject(
+        run.config.subjects.catch_up if merging else run.config.subjects.work, site.ticket, assignment.title
+    )
+    if not merging:
+        await repo.on_paths("restore", "--staged", paths=staged, cwd=site.path)
+    for last_try in (False, True):  # a hook that reformats fails once, and passes on its own output
+        await repo.run(
+            "update-index", "--add", "--remove", "--replace", "-z", "--stdin", cwd=site.path, stdin=_nul(inside)
+        )
+        try:
+            await repo.commit(site.path, message, "--allow-empty")
+            break
+        except GitError as error:
+            if last_try:
+                raise Rejection(Cause.REFUSED, "The uncommitted work could not be committed.", error.output) from None
+    return await _keep_reformatting(run, site, inside)
+
+
+async def _keep_reformatting(run: Run, site: Site, paths: list[str]) -> str:
+    """A hook may also reformat and pass, leaving its output uncommitted."""
+    status = await run.repo.status(site.path)
+    if run.repo.has_hooks and (reformatted := [path for path in status.changed if path in paths]):
+        await run.repo.run("update-index", "--remove", "-z", "--stdin", cwd=site.path, stdin=_nul(reformatted))
+        await run.repo.run("commit", "--quiet", "--amend", "--no-edit", "--no-verify", "--allow-empty", cwd=site.path)
+        return await run.repo.resolve("HEAD", site.path)
+    return status.head
+
+
+def outside_footprint(assignment: Assignment, paths: list[str]) -> Rejection:
+    detail = "\n".join(["Changed:", *paths[:100], "", "The footprint:", *assignment.footprint.entries])
+    return Rejection(Cause.REFUSED, f"It changed files outside its footprint: {listed(paths, 4)}.", detail)
+
+
+def _nul(paths: list[str]) -> bytes:
+    return b"".join(os.fsencode(path) + b"\0" for path in paths)
+
+
+def uncommitted_work(files: Files, ticket: TicketHistory, worktree: Path, status: Status) -> list[str]:
+    """The uncommitted paths that are somebody's work."""
+    brought = ticket.opened.brought if ticket.opened else ()
+    new = {*status.untracked, *(path for path, letters in status.changed.items() if letters[0] == "A")}
+    return [p for p in status.paths if p not in new or not (files.is_litter(worktree, p) or within(p, brought))]
+
+
+def _may_commit(run: Run, assignment: Assignment, path: str) -> bool:
+    is_repository = path.endswith("/")  # git would commit a link to it, and none of its files
+    return not is_repository and (
+        assignment.footprint.allows(path) or run.files.is_protected(path, assignment.footprint)
+    )
+
+
+def _renamed_out(repo: Repo, site: Site, status: Status, inside: list[str], outside: list[str]) -> list[str]:
+    """Paths outside the footprint that are one half of an uncommitted rename. Half a rename would lose the file."""
+
+    def halves(paths: list[str]) -> tuple[dict[str, str], dict[str, str]]:
+        before = {path: repo.objects.entry(status.head, path)[-40:] for path in paths}
+        gone = {path: blob for path, blob in before.items() if blob and not os.path.lexists(site.path / path)}
+        return gone, {p: blob_id(site.path / p) for p in paths if not before[p] and (site.path / p).is_file()}
+
+    if not (inside and outside):
+        return []
+    (gone_in, new_in), (gone_out, new_out) = halves(inside), halves(outside)
+    pairs = ((gone_out, new_in), (new_out, gone_in))
+    return [
+        path
+        for outer, inner in pairs
+        for path, blob in outer.items()
+        if blob in inner.values() or Path(path).name in {Path(other).name for other in inner}
+    ]
+
+
+async def _return_to_branch(repo: Repo, site: Site, status: Status) -> None:
+    if status.branch == site.branch:
+        return
+    if (worktrees.git_dir(site.path) / "rebase-merge").exists() or not status.head:
+        raise Rejection(Cause.REFUSED, f"The worktree is not on {site.branch}. Finish any rebase, and check that out.")
+    if not await repo.contains(status.head, await repo.tip(site.branch)):
+        raise Rejection(Cause.REFUSED, f"The worktree left {site.branch}. Check that out, and bring the work onto it.")
+    await repo.run("checkout", "--quiet", "-B", site.branch, cwd=site.path)
