@@ -64,6 +64,15 @@ CARRIERS = [
     "| Status | ready |\n|---|---|\n| Blocked by | 01, 03 |",
     "| Status | Blocked by | Blocks |\n|---|---|---|\n| ready | 01, 03 | 04 |",
     "| Owner | Blocked by |\n|---|---|\n| me | 01, 03 |",
+    "**Depends on / blocked by:** 01, 03",
+    "**Hard blockers:** 01, 03",
+    "## Blocked by 依赖\n\n- 01\n- 03",
+    "### Blocked by 01 and 03",
+    "**Fonte:** o plano. **Bloqueado por:** 01, 03. **Status:** ready.",
+    "Status: ready (after 01 and 03)",
+    "Status: ready — blocked by 01, 03",
+    "**Заблокировано:** 01, 03",
+    "## Dependencies and order\n\n- 01\n- 03\n- Write the tests first",
     "<details>\nBlocked by: 01, 03\n</details>",
 ]
 
@@ -102,6 +111,11 @@ def test_front_matter(read, front):
         "Blocked by: none <!-- 01 -->",
         "Write `Blocked by: 01` to block.",
         "Blocks: 01",
+        "Non-blocking: 01",
+        "Soft dependency: 01",
+        "Not blocked by: 01",
+        "Runtime dependencies: Python 3",
+        "Bloque: 01\nBloqué par: aucun",
         "Before: a crash\nAfter: 2 warnings",
         "## Comments\n\nBlocked by: 01",
         "**Blocked by:**\n\n- [ ] It works",
@@ -125,6 +139,13 @@ VALUES = {
         "None (02 and 03 are blocked by this one)",
         "Nothing; needs no other ticket",
         "— (01 closed)",
+        *("нет", "Không có", "Geen", "(empty)", "No new packages", "~~A staging database~~ (resolved)"),
+        "None, but it touches the same files as 02",
+        "None — this must land before 03",
+        "None. Must land before 03.",
+        "None, but land it before 03",
+        "None, but it should be coordinated with 02",
+        "None, but it can ship without the logo",
     ],
     "01": [
         *("01", "1", "001", "#1", "#01", "01.", "`01`", "**01**", "[01]", "issue 01 (helper)", "Ticket #1", "０１"),
@@ -141,7 +162,7 @@ VALUES = {
         "01; 02 can run in parallel",
         "01 — the store. 02 and 03 build on this.",
         "01 — the store, 03 is optional",
-        "01, not 02",
+        *("01, not 02", "01 not 02", "T01", "✅ 01", "~~a logo~~, 01", "01 — the store; ADR 0003 — why"),
         "01 — adds the approval flow",
         "01 must land first",
         "01 (done)",
@@ -164,6 +185,9 @@ VALUES = {
             "01,02,03",
             "01 → 02 → 03",
         ),
+        *("01 · 02 · 03", "01・02・03", "01 | 02 | 03", "01 och 02, 03", "01, 02과 03", "01 — 03", "all of 01-03"),
+        "01 — tables · 02 - files · 03 Layout",
+        "01 gives the tables; 02 gives the files; 03 gives the layout",
         "01 (a, b), 02 (c. d) and 03",
         "01 store, 02 exports, 03 the panel",
         "01 — store; 02 — export; 03 — panel",
@@ -174,6 +198,8 @@ VALUES = {
         "01 — store, and 03 — panel",
         "01 — the store, and 03 for the panel",
         "Both 01 and 03",
+        "01 — Склад и 03 — Панель",
+        "[[01-store]], [[03-panel|Panel, again]]",
         "01 (and 03)",
         "01 (also needs 03)",
         "01. Also needs 03.",
@@ -203,6 +229,11 @@ OUTSIDE = {
         "None, but do not start until the freeze ends",
         "None, but the billing feature must land first, not after",
         "None, but the API key has not arrived",
+        "None here, but the existing billing feature must land first",
+        "None, but it cannot ship without the logo",
+        "None locally — upstream PR #2",
+        "Nothing technical — legal has to approve",
+        *("Keine, aber der Schlüssel fehlt", "нет, но нужен ключ", "なし（ただし鍵の発行待ち）", "нетронутая база"),
     ],
     "01": [
         "01, and the vendor's approval",
@@ -220,6 +251,11 @@ OUTSIDE = {
         "01 and the vendor's approval (not yet given)",
         "01, ../../billing/issues/02-export.md",
         "01, PR #2",
+        "01 and all earlier work",
+        "01, and these questions:\n\n- [ ] Which host?",
+        "01 · a staging database",
+        "01 — tables; billing 03 — tax",
+        "01. The vendor must approve first.",
     ],
 }
 
@@ -246,6 +282,16 @@ def test_a_path_into_another_feature_is_looked_up_there(read, write, file, statu
     write({f"issues/{file}": f"# Store\n\nStatus: {status}\n"}, root="billing")
     ticket = read(f"Blocked by: {value}\n")
     assert (ticket.blocked_by, len(ticket.external), not ticket.outstanding) == ((), 1, done)
+
+
+def test_a_key_that_only_looks_like_blockers_names_earlier_tickets(write):
+    files = {"01-a.md": "Status: ready\nBlokuje: 02", "02-b.md": "Status: ready\nBlokováno: 01"}
+    assert [(t.blocked_by, t.external) for t in read_feature(write(files)).tickets] == [((), ()), (("01",), ())]
+
+
+def test_a_lower_case_prefix_is_an_alias(write):
+    files = {"ui-01-a.md": "Status: ready", "ui-02-b.md": "Blocked by: UI-01"}
+    assert read_feature(write(files)).tickets[1].blocked_by == ("ui-01-a",)
 
 
 def test_a_shared_number_needs_a_name(write):

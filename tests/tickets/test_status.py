@@ -12,6 +12,10 @@ WORDS = {
         "🟢 open",
         "可交給代理",
         "open (2026-01-02)",
+        "ready-for-agent (blocked by 01)",
+        "ready (once 01 lands)",
+        "ready (01 is already done)",
+        "ready (no longer blocked)",
     ],
     "done": ["done（2026-01-02）", "**Done** on Monday", "✅ resolved", "~~ready~~ done", "已完成", "done 2026-01-02"],
     "claimed": ["claimed", "in_progress", "In progress (since Monday)"],
@@ -29,6 +33,13 @@ WORDS = {
             "?",
         ),
         *("ready for QA", "done-ish", "done?", "AFK done; human check pending", "implemented / awaiting acceptance"),
+        *(
+            "ready (already committed)",
+            "ready (after 2 reviews)",
+            "ready (after 2026-03)",
+            "ready (blocked by 01 and legal)",
+        ),
+        "ready (needs the owner's key)",
         *("ready once legal agrees", "ready (after the freeze)", "open → done", "ready-for-agent (HITL)"),
     ],
 }
@@ -62,6 +73,8 @@ def test_words(read, state, word):
         "# T\n\n> triage: `{}`\n",
         "# T\n\nLabels: bug, {}, ui\n",
         "# T\n\n状态：{}\n",
+        "# T\n\n**Status / 状态:** {}\n",
+        "# T\n\nTicket status: {}\n",
         "# T\n\nType: AFK · Status: {} · Blocked by: none\n",
         "# T\n\n| Key | Value |\n|---|---|\n| Status | {} |\n",
         "# T\n\n| Type | Status |\n|---|---|\n| AFK | {} |\n",
@@ -85,6 +98,9 @@ def test_carriers_are_read_and_edited_in_place(read, form):
         ("Type: prototype", "person"),
         ("Label: task (HITL — the owner picks)", "person"),
         ("HITL: yes", "person"),
+        ("**Autonomy:** HITL", "Line 5"),
+        ("Assignee: human", "Line 5"),
+        ("Progress: claimed", "Line 5"),
         ("## Type\n\nHITL", "person"),
         ("**This issue is HITL.** It publishes.", "person"),
         ("Labels: ui, ready-for-human", "ready-for-human"),
@@ -103,7 +119,10 @@ def test_a_ready_ticket_whose_signals_disagree_is_held(read, body, cause):
 
 @pytest.mark.parametrize(
     "body",
-    ["- [x] a\n- [ ] b", "Type: AFK (no HITL)", "Type: research", "HITL: no", "Add a HITL queue.", "Tags: ui, review"],
+    [
+        *("- [x] a\n- [ ] b", "Type: AFK (no HITL)", "Type: research", "HITL: no", "Add a HITL queue."),
+        *("Tags: ui, review", "Type: bug (human-readable errors)", "Type: task, epic 3", "Design: done"),
+    ],
 )
 def test_what_does_not_hold(read, body):
     assert read(f"# This\n\nStatus: ready\n\n{body}\n").state == "ready"
@@ -140,6 +159,17 @@ def test_the_repositorys_own_words(write):
 
 def test_the_word_for_done_is_one_that_reads_as_done(write):
     assert read_feature(write({"01.md": "Status: done"}), {"done": "held"}).done_word == "resolved"
+
+
+def test_a_status_under_an_unknown_key_is_not_taken_for_ready(read):
+    ticket = read("# This\n\n**Durum:** done\n\n- [ ] a\n")
+    assert ticket.state == "held" and "Line 3" in ticket.why
+
+
+def test_tk_tickets_go_by_priority_even_when_an_id_is_all_digits(write):
+    text = "---\nstatus: open\ndeps: []\npriority: {}\n---\n# T\n"
+    root = write({".tickets/AB-1234.md": text.format(3), ".tickets/AB-7f7f.md": text.format(0)})
+    assert [ticket.id for ticket in read_feature(root).tickets] == ["AB-7f7f", "AB-1234"]
 
 
 def test_an_empty_file_is_held(read):

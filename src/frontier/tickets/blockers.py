@@ -17,10 +17,12 @@ _ASIDE = re.compile(rf"\s*[*_]*{_BRACKETS}[*_]*")
 _WHOLE = rf"{LINK.pattern}|`[^`]{{0,300}}`|{_BRACKETS}"  # nothing inside these ends a clause
 _FULL_STOP = r"[;；。]|[.!][*_]*(?=\s|$)"
 _DASH = r"\s[-–]+\s|—+|[:：](?!//)"
-_COMMA = rf"[,，、&+→]|\s/\s|<br\s?/?>|(?<![\w-]){words.AND}(?![\w-])"
+_COMMA = rf"[,，、&+→·•・]|\s(?:/|\\?\|)\s|<br\s?/?>|(?<![\w-]){words.AND}(?![\w-])"
 _BREAK = re.compile(rf"{_WHOLE}|(?P<stop>{_FULL_STOP})|(?P<dash>{_DASH})|(?P<comma>{_COMMA})|(?P<wrap>\n)", re.I)
 _SENTENCE = re.compile(rf"{LINK.pattern}|`[^`]{{0,300}}`|(?P<stop>{_FULL_STOP}|[()（）])")
-_JOIN = re.compile(rf"(?:[\s,，、&+/→]|->|<br\s?/?>|{words.AND}){{1,20}}", re.I)
+_FOREIGN_AND = r"(?<=[\d)] )(?!not|no |of|vs)(?-i:[^\W\d_A-Z]{1,3})(?= #?0\d)"  # "01 och 02"
+_JOIN = re.compile(rf"(?:[\s,，、&+/→·•・|\\]|->|<br\s?/?>|{words.AND}|{_FOREIGN_AND}){{1,20}}", re.I)
+_STRUCK = re.compile(r"(?i)~~(?![#\d\[])[^~]{1,300}~~(?:[^\w,;]{0,9}(?:done|resolved|cleared|unblocked)[\d -]*\)?)?")
 _NOISE = re.compile("(?m)[\u200b\ufeff]|^(?:[•・] ?|-(?=[#0-9]))")  # with bullets that Markdown does not know
 _BLANK = re.compile(r"[\s*_]*")
 _EMPTY = re.compile(r"[\s*_`\"'(（\[]*")
@@ -54,7 +56,7 @@ def read_blockers(draft: Draft, names: Names) -> Blockers:
 class _Reader:
     def __init__(self, entry: Entry, draft: Draft, names: Names, found: Blockers) -> None:
         self.entry, self.draft, self.names, self.found = entry, draft, names, found
-        self.text = re.sub(r"[^\S\n]+", " ", _NOISE.sub("", entry.text)).strip()
+        self.text = re.sub(r"[^\S\n]+", " ", _STRUCK.sub("", _NOISE.sub("", entry.text))).strip()
         if not self.text.isascii():
             self.text = self.text.translate(str.maketrans("０１２３４５６７８９＃‑−", "0123456789#--"))
 
@@ -81,6 +83,10 @@ class _Reader:
         listing, after, stopped = True, "", False
         while (position := match_end(_BLANK, text, position)) < len(text):
             explains, stopped = after == "dash", stopped or (after == "stop" and not listing)
+            if text[max(position - 3, 0) : position].rstrip().endswith((";", "；")) and self.is_earlier(
+                self.reference(position)
+            ):
+                stopped = False  # "01 gives the store; 02 gives the panel"
             if listing and after == "stop" and self.reference(position) and not self.is_blocker(position, strict=False):
                 listing = not words.SOFT.search(text, position, self.clause_end(position)[0])  # "01; 02 is optional"
             if (listing and self.reference(position)) or (not explains and self.is_blocker(position, stopped)):
@@ -91,9 +97,14 @@ class _Reader:
             else:
                 end, following, next_break = self.clause_end(position)
                 clause = text[position:end]
-                if listing and (not position or not (words.REASON.match(clause) or words.NONE.match(clause))):
+                further = after == "and" and re.match(r"(?i)(?:all|these|this|that)\b", clause)
+                if listing and (
+                    not position or further or not (words.REASON.match(clause) or words.NONE.match(clause))
+                ):
                     following, next_break = self.unnamed(position, end, following, next_break)
                     listing = next_break != "stop"
+                elif next_break == "dash" and after == "stop" and re.fullmatch(r"(?!ADR)[\w-]+ 0\d+\s*", clause):
+                    self.outside(clause)  # "02 — store; billing 03 — tax"
                 elif explains:
                     self.asides(position, end)
                 else:
@@ -130,6 +141,10 @@ class _Reader:
             and not self.text[end : end + 2].strip().isdigit()
         )
         return None if counts else Reference(end, found.ids, found.unknown, found.foreign, found.outside, found.loose)
+
+    def is_earlier(self, found: Reference | None) -> bool:
+        own = self.names.place.get(self.draft.ticket.id, 0)
+        return bool(found and found.ids and all(self.names.place[id] < own for id in found.ids))
 
     def is_elsewhere(self, end: int) -> bool:
         """As in "02 of the billing feature", or "02 (billing)" where that is the feature next door."""
@@ -175,12 +190,16 @@ class _Reader:
         return end
 
     def record(self, found: Reference, text: str) -> None:
+        if self.entry.guessed and not self.is_earlier(found):
+            return  # what a ticket blocks comes after it
         for id in found.ids:
             self.found.ids.setdefault(id, self.entry.line)
         if found.outside:
             self.outside(text, found)
 
     def outside(self, text: str, found: Reference | None = None) -> None:
+        if self.entry.guessed:
+            return
         cleared = self.entry.ticked or bool(_CLEARED.search(text.strip()[-40:]))
         text = one_line(text.replace("`", "").strip(" \n*_,;.。；，—–-"))
         unknown, foreign = (found.unknown, found.foreign) if found else ("", None)
@@ -240,15 +259,16 @@ class _Reader:
             but = words.BUT.search(text)
             text = text[but.start() :] if but else text
             # "Cannot start until" is no softer for its "not".
-            hard = re.search(r"(?i)\buntil\b|\bnot (?:\w+ )?before\b|\bwithout (?:the|an?)\b", text)
-            asks = but or words.GATE.search(text) or words.OUTSIDE.search(text) or (only_here and "feature" in text)
+            hard = re.search(r"(?i)\buntil\b|\bnot (?:\w+ )?before\b|(?:not|n't) [\w ]{0,40}without\b", text)
+            elsewhere = only_here and re.search(r"feature|\d", text)
+            asks = but or elsewhere or words.GATE.search(text) or words.OUTSIDE.search(text)
             if hard or (asks and not self.is_soft(last - len(text), last)):
                 self.demand(last - len(text), last)
 
     def is_soft(self, start: int, end: int) -> bool:
         """Whether a sentence only advises, denies a blocker, or says what this ticket blocks."""
         text = self.text[start:end].strip(" —–-,")
-        if words.SOFT.search(text) or words.REVERSE.search(text):
+        if (words.SOFT.search(text) and not words.MUST.search(text)) or words.REVERSE.search(text):
             return True
         # After "but", a "not" is more often bad news: "but the key has not come".
         return bool(words.DENIAL.search(text)) and not words.BUT.match(text)
@@ -259,7 +279,7 @@ class _Reader:
         mentions = (self.reference(start + mention.start()) for mention in _MENTION.finditer(text[:1000]))
         found = [reference for reference in mentions if reference and reference.ids != (self.draft.ticket.id,)]
         foreign = [reference for reference in found if reference.foreign]
-        if words.OUTSIDE.search(text) or not found or (not foreign and re.search(r"(?i)\b(feature|repo)", text)):
+        if words.OUTSIDE.search(text) or not found or (not foreign and re.search(r"(?i)\b(feature|repo|PR #)", text)):
             self.outside(text)
             return
         for reference in found:

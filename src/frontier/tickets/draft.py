@@ -2,7 +2,8 @@
 
 import os
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import islice
 from pathlib import Path
 
 from frontier.errors import Problem, Refusal
@@ -32,7 +33,7 @@ class Draft:
     status_word: str
     marked: bool  # it has a status or blockers, as only a ticket does
     has_work: bool  # it has criteria or a ticket's sections
-    priority: int  # tk's order, where files have no numbers
+    priority: int  # tk's order
     problems: tuple[Problem, ...]
 
 
@@ -102,12 +103,17 @@ def read_draft(text: str, path: Path, file: str, folder: str, vocabulary: status
     if sum(len(entry.text) for field in blockers for entry in field.entries) > LONGEST_BLOCKERS:
         what = f"The blockers take over {LONGEST_BLOCKERS:,} characters."
         raise Refusal(Problem(what, "Use a range, such as 01-99.", f"{where}:{blockers[0].line + 1}"))
+    entries = [entry for field in blockers for entry in field.entries] or _guesses(fields)
+    for field in declared:  # "ready (after 01)"
+        if after := words.AFTER_TICKETS.search(field.value[:400]):
+            entries.append(Entry(after[1], field.line))
     priority = next(iter(_values(fields, "priority", top=True)), "")
+    code = re.match(r"[a-z]{1,12}-?\d{1,9}(?=[-_])", path.stem)  # "ui-02-panel" is UI-02
     return Draft(
         ticket,
         number,
-        aliases=tuple(filter(None, [alias, ticket.closes, *_values(fields, "id", top=True)])),
-        blockers=tuple(entry for field in blockers for entry in field.entries),
+        aliases=tuple(filter(None, [alias, code and code[0], ticket.closes, *_values(fields, "id", top=True)])),
+        blockers=tuple(entries),
         status_word=status.read_status(declared[0].value, vocabulary).word if declared else "",
         marked=bool(declared or blockers),
         has_work=bool(
@@ -125,6 +131,12 @@ def _is_order(field: Field) -> bool:
         and field.top
         and any(re.match(r"[#`\[]|\d+\b(?! [a-z])|0\d", e.text) for e in field.entries)
     )
+
+
+def _guesses(fields: list[Field]) -> list[Entry]:
+    entries = (entry for field in fields if field.name == "order" for entry in field.entries)
+    named = (entry for entry in entries if re.match(r"\W*(?:\w+ )?(?:#|0|[A-Z]+-?)\d|\d\d", entry.text[:100]))
+    return [replace(entry, text=entry.text[:1000], guessed=True) for entry in islice(named, 100)]
 
 
 def _prose(document: markdown.Document) -> list[str]:

@@ -244,7 +244,8 @@ class _Reader:
 def _order(draft: Draft) -> tuple[object, ...]:
     parts = re.split(r"(\d{1,18})", draft.number or draft.ticket.path.stem)
     natural = [int(part) if n % 2 else part.casefold() for n, part in enumerate(parts)]
-    return not draft.number, 0 if draft.number else draft.priority, natural, draft.ticket.file
+    numbered = draft.number and draft.ticket.path.parent.name != ".tickets"  # tk's random ids can be all digits
+    return not numbered, 0 if numbered else draft.priority, natural, draft.ticket.file
 
 
 def _in_order(tasks: list[Ticket]) -> tuple[Ticket, ...]:

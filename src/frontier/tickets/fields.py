@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from itertools import pairwise
 
 from frontier.tickets.markdown import CODE_SPAN, MARKERS, Block, Document, heading_name, match_end
-from frontier.tickets.words import FIELDS, NONE, STATUSES, WORD, key
+from frontier.tickets.words import FIELDS, NONE, STATUSES, WORD, field_name, key
 
 _KEY = re.compile(
     r"[^\w`\[\"'“(]{0,8}_{0,2}([^\W_][\w\s/-]{0,40}?)(?:\s?[(（](?!was )[^()]{0,30}[)）])?"
@@ -14,7 +14,7 @@ _KEY = re.compile(
 )
 _BOLD_KEY = re.compile(r"(?:\*\*|__)([^*_:：]{1,40})(?:\*\*|__)\s*(?:[—–=-]\s)?\s*")
 _NO_COLON = re.compile(
-    r"(?:Blocked [Bb]y\s+|(?i:blocked by|depends on)\s+(?=[#\d\[]|`\d|(?i:issue|ticket|task)s? #?\d))"
+    r"(?:#+ )?(?:Blocked [Bb]y\s+|(?i:blocked by|depends on)\s+(?=[#\d\[]|`\d|(?i:issue|ticket|task)s? #?\d))"
 )
 _LATER = re.compile(r"(?:\s[·•|/—–-]|[·•|,;.，；。]|\s(?=\s|\*\*|__|[A-Z])|<br ?/?>)\s{0,8}")
 _CELL = re.compile(r"(?:\\\||[^|])+")
@@ -30,6 +30,7 @@ class Entry:
     line: int
     ticked: bool = False
     aside: bool = False  # it comments on an earlier item
+    guessed: bool = False  # its key only looks like one for blockers
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,7 @@ class Field:
 def read_fields(document: Document) -> list[Field]:
     blocks = document.blocks
     inline = [field for index in range(len(blocks)) for field in _in_block(blocks, index)]
-    taken = {line for field in inline for line in field.lines}
+    taken = {line for field in inline if field.name != "order" for line in field.lines}
     sections = [field for index in range(len(blocks)) if (field := _in_section(blocks, index, taken))]
     return sorted([*_in_front_matter(document), *inline, *sections], key=lambda field: field.line)
 
@@ -61,7 +62,7 @@ def _in_front_matter(document: Document) -> Iterator[Field]:
         line, number = number, number + 1
         if not (match := _SETTING.match(lines[line])):
             continue
-        name, value = FIELDS.get(key(match[2])), lines[line][match.end() :]
+        name, value = field_name(match[2]), lines[line][match.end() :]
         if not name and not value:
             continue  # a group, such as `metadata:`, whose own keys come next
         while number in lines and re.match(rf"{match[1]}[\s\]#-]|$", lines[number]):
@@ -86,7 +87,7 @@ def _in_block(blocks: list[Block], index: int) -> Iterator[Field]:
     block = blocks[index]
     if block.kind == "row":
         yield from _in_row(blocks, index)
-    elif block.kind == "heading" and block.under and re.search(r"[:：].*\w", block.text[:100]):
+    elif block.kind == "heading" and block.under and re.search(r"[:：].*\w|(?i:by|on) #?\d", block.text[:100]):
         yield from (field for field in _in_lines(blocks, index) if field.name in ("status", "blockers"))
     elif block.kind == "text" and not block.box:
         yield from _in_lines(blocks, index)
@@ -137,8 +138,8 @@ def _keys(line: str, starts: bool) -> list[tuple[str, int, int]]:
     """The name, start and end of each key in a line. A key that means nothing to frontier has no name."""
     found = []
     position = match_end(MARKERS, line)
-    if (match := _KEY.match(line, position)) and (key(match[1]) in FIELDS or _is_key(match[1])):
-        found.append((FIELDS.get(key(match[1]), ""), position, match.end()))
+    if (match := _KEY.match(line, position)) and (field_name(match[1]) or _is_key(match[1])):
+        found.append((field_name(match[1]), position, match.end()))
     elif (match := _BOLD_KEY.match(line, position)) and FIELDS.get(key(match[1])) in ("status", "blockers", "related"):
         found.append((FIELDS[key(match[1])], position, match.end()))
     elif starts and (match := _NO_COLON.match(line, position)):
@@ -151,7 +152,8 @@ def _keys(line: str, starts: bool) -> list[tuple[str, int, int]]:
             continue
         name = FIELDS.get(key(match[1]), "")
         marked = "**" in match[0][:3] or gap[0].strip() in ("·", "•", "|")
-        if (found and (name or (marked and _is_key(match[1])))) or (key(match[1]) == "blocked by" and "B" in match[1]):
+        after_prose = (key(match[1]) == "blocked by" and "B" in match[1]) or (marked and gap[0].strip())
+        if (name == "blockers" and after_prose) or (found and (name or (marked and _is_key(match[1])))):
             found.append((name, gap.start(), match.end()))
     return found
 
@@ -204,7 +206,7 @@ def _in_row(blocks: list[Block], index: int) -> Iterator[Field]:
     elif not block.depth and pairs and key(pairs[0][1][0]) not in STATUSES and not re.search(r"\d", pairs[0][1][0]):
         return  # column headings, as in "Status | Meaning"
     for heading, cell in pairs:
-        if name := FIELDS.get(key(heading[0])):
+        if name := field_name(heading[0][:100]):
             start, value = cell.end() - len(cell[0].lstrip() or cell[0][1:]), cell[0].strip()
             entries = (Entry(value, block.line),)
             yield Field(name, block.line, start, value, entries, not block.under, True, frozenset([block.line]))

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 from typing import TYPE_CHECKING, Literal
 
-from frontier.tickets.words import FIELDS, key
+from frontier.tickets.words import FIELDS, field_name, key
 
 if TYPE_CHECKING:
     from markdown_it import MarkdownIt
@@ -95,8 +95,8 @@ def parse(text: str) -> Document:
 def heading_name(text: str) -> str:
     name = FIELDS.get(key(re.sub(r"^\d+[.)]\s", "", text[:100])), "")
     # "Blocked by (hard)" is still that section, but "Validation (by hand)" must never run.
-    loose = FIELDS.get(key(re.split(r"[(（]", text[:100])[0]), "")
-    return name or (loose if loose in ("blockers", "boundary", "hitl", "work", "related") else "")
+    loose = field_name(re.split(r"[(（]", text[:100])[0])
+    return name or (loose if loose in ("blockers", "order", "boundary", "hitl", "work", "related") else "")
 
 
 def _as_meant(line: str) -> str:

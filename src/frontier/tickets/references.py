@@ -22,13 +22,15 @@ _PATH = re.compile(
     r"(?<=`)[^`]{1,300}\.(?:md|markdown)(?=`)|[\w./\\%:~-]{1,400}\.(?:md|markdown)\b(?:#[\w-]*)?|(?:[\w.-]{1,99}+/){1,12}\d[\w-]{0,200}",
     re.I | re.A,
 )
-_LEAD = re.compile(rf"(?:[\s*_`~\"'“”]|\[(?=\[)|{words.LEAD}:?|{words.TICKET}(?![-_]\w)){{0,40}}", re.I)
+_LEAD = re.compile(
+    rf"(?:[\s*_`~\"'“”\u23e9-\u23ff\u2600-\u27bf\ufe0f]|\[(?=\[)|{words.LEAD}:?|{words.TICKET}(?![-_]\w)){{0,40}}", re.I
+)
 _END = r"(?![A-Za-z0-9]|[.:]\d|%)"
 _CODE = re.compile(rf"\[?(#\s?)?((?:[A-Za-z]{{1,12}}-?){{0,2}}{NUMBER}){_END}")
 _TOKEN = re.compile(r"\[?#?([^\W_][\w.-]{0,200}(?<![._-]))")
-_RANGE = re.compile(r"[`*]{0,2}(?:[-–—~～〜]|\s?(?:\.{2,3}|…|至|到)\s?|\s(?:to|through|thru)\s|(\s[-–~]\s))[`*]{0,2}")
-_CLOSE = re.compile(r"[*_`~\"'“”\]]*")
-STOP = re.compile(rf"[*_`~\"'“”\]]*\s*(?:$|[,;.:(（，、；。—–+&/|]|-\s|{words.AND})|[ \t]*\n", re.I)
+_RANGE = re.compile(r"[`*]{0,2}(?:[-–—~～〜]|\s?(?:\.{2,3}|…|至|到)\s?|\s(?:to|through|thru)\s|(\s[-–—~]\s))[`*]{0,2}")
+_CLOSE = re.compile(r"(?:\|[^\[\]]{1,300}\]\])?[*_`~\"'“”\]]*")
+STOP = re.compile(rf"[*_`~\"'“”\]]*\s*(?:$|[,;.:(（，、；。—–+&/|·•・]|-\s|{words.AND})|[ \t]*\n", re.I)
 
 
 @dataclass(frozen=True)
@@ -171,7 +173,7 @@ class Names:
         if written in self.drafts:
             return [written]
         if _code(written) not in self.codes:
-            written = re.sub(r"(?i)^(issue|ticket|task)-?", "", written)
+            written = re.sub(r"(?i)^(issue|ticket|task|t(?=-?0))-?", "", written)
         # A ticket that waits for task 02.01 waits for ticket 02.
         return self.codes.get(_code(written)) or (
             self.codes.get(_code(written.partition(".")[0]), []) if written[0] == "0" else []

@@ -1,7 +1,7 @@
 """A ticket's state: what its status says, unless its other signals disagree."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from itertools import islice
 
@@ -42,6 +42,7 @@ def read_status(value: str, vocabulary: Vocabulary) -> Reading:
 def _qualified(state: State, rest: str, vocabulary: Vocabulary) -> State | None:
     if state not in (State.READY, State.DONE):
         return state
+    rest = words.UNBLOCKED.sub("", words.AFTER_TICKETS.sub("", rest))  # those tickets are read as blockers
     following = [match[0] for match in islice(words.WORD.finditer(rest), 4) if match[0] != "as"]
     phrases = (words.key(" ".join(following[:count])) for count in (3, 2, 1))
     other = next((vocabulary[phrase] for phrase in phrases if phrase in vocabulary), state)
@@ -50,7 +51,7 @@ def _qualified(state: State, rest: str, vocabulary: Vocabulary) -> State | None:
     runs_on = re.match(r"[ _-]+(?=[^\W\d_])|\?", rest)
     if runs_on and not (state is State.DONE and words.CONNECTIVE.match(rest, runs_on.end())):
         return None  # "ready for QA", "done-ish"
-    gated = state is State.READY and re.search(r"(?i)\b(once|after|when|until|if|do not|don't)\b", rest)
+    gated = state is State.READY and words.NOT_READY.search(rest)
     return None if other is not state or gated or words.HALF_DONE.search(rest) else state
 
 
@@ -132,10 +133,27 @@ def _doubt(document: Document, fields: list[Field], criteria: tuple[Criterion, .
     for field in [*later, *_labels(fields, vocabulary)]:
         if read_status(field.value, vocabulary).state not in (None, State.READY):
             return f'It is ready, but line {field.line + 1} says "{one_line(field.value, 60)}". Make the two agree.'
+    own = declared(fields, vocabulary)
+    for number, name, value in _other_fields(document):
+        other = vocabulary.get(value, State.READY)
+        # "Design: done" is about something else, unless the ticket has no status at all.
+        sure = value in ("claimed", "in progress") or _is_triage(value) or not own
+        if (other is not State.READY and sure) or words.FOR_A_PERSON.match(f"{name}: {value}"):
+            said = one_line(document.lines[number], 60)
+            return f'Line {number + 1} says "{said}". Remove that to have it run, or make it the Status.'
     if (line := _calls_for_a_person(document, fields)) is not None:
         said = one_line(document.lines[line], 60)
         return f'Line {line + 1} marks it as work for a person ("{said}"). Remove that mark to have an agent do it.'
     return ""
+
+
+def _other_fields(document: Document) -> Iterator[tuple[int, str, str]]:
+    """The line, key and value of each short field at the top whose key is unknown, such as `Progress: claimed`."""
+    top = (block for block in document.blocks if block.kind == "text" and not block.under and not block.box)
+    lines = [(n, document.lines[n]) for n in document.front]
+    for number, line in lines + [pair for block in top for pair in enumerate(block.lines, block.line)]:
+        if (match := re.match(r"([^:：]{1,30})[:：](.{1,40})$", line.strip())) and not words.field_name(match[1]):
+            yield number, words.key(match[1]), words.key(match[2])
 
 
 def _calls_for_a_person(document: Document, fields: list[Field]) -> int | None:

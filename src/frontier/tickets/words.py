@@ -20,17 +20,18 @@ def _keys(words: str) -> list[str]:
 
 
 def _any(words: str) -> str:
-    """A pattern for any of these. Chinese and Japanese have no spaces, so only Latin letters bound a word."""
+    """A pattern for any of these. Chinese and Japanese have no spaces, so their letters bound no word."""
     choices = sorted((word.strip().replace(" ", r"\s+") for word in words.split(",")), key=len, reverse=True)
     latin = "|".join(choice for choice in choices if choice[0] < "\u2e80")
     others = "".join(f"|{choice}" for choice in choices if choice[0] >= "\u2e80")
-    return rf"(?:(?<![a-zà-ž])(?:{latin})(?![a-zà-ž]){others})"
+    return rf"(?:(?<![a-zà-žа-џạ-ỹ])(?:{latin})(?![a-zà-žа-џạ-ỹ]){others})"
 
 
 _STATUSES = {
     State.READY: """ready-for-agent, ready, open, todo, to do, new, not started, ready for dev, ready for development,
         ready to start, ready for implementation, agent ready, afk ready, reopened, 可交給代理, 可交给代理, 待办, 待辦,
-        未开始, 未開始, 就绪, 未着手, 할 일, abierto, aberto, ouvert, à faire, aperto, da fare, offen, otwarte""",
+        未开始, 未開始, 就绪, 未着手, 할 일, abierto, aberto, ouvert, à faire, aperto, da fare, offen, otwarte,
+        ready to implement, ready-for-agent afk, agent可接, prêt, bereit""",
     State.CLAIMED: """claimed, in progress, inprogress, doing, wip, started, assigned, active, 进行中, 進行中, 已认领,
         已認領, 対応中, 진행 중, 진행중, en progreso, en curso, em andamento, en cours, in corso, in arbeit, w toku,
         folyamatban""",
@@ -48,19 +49,18 @@ _STATUSES = {
 STATUSES = {word: state for state, words in _STATUSES.items() for word in _keys(words)}
 
 _FIELDS = {
-    "status": "status, 状态, 狀態, 状態, ステータス, 상태, estado, statut, état, stato, állapot, státusz",
+    "status": "status, 状态, 狀態, 状態, ステータス, 상태, estado, statut, état, stato, állapot, státusz, статус",
     "state": "state, triage, triage status, triage state",
     "label": "label, labels, triage label, tags, 标签, 標籤",
     "type": "type, mode, kind, execution, slice type, 类型, 類型, tipo",
     "hitl": "hitl, human in the loop",
     "blockers": """blocked by, blockedby, blocked on, blocker, blockers, depends on, dependson, depends upon, depends,
         dependency, dependencies, deps, prerequisite, prerequisites, prereqs, waits for, waiting on, waiting for,
-        blocked by ticket, blocked by tickets, blocked by issues, blocking issues, hard dependencies, 前置依赖,
-        前置依賴,
+        blocked by ticket, blocked by tickets, blocked by issues, blocking issues, 前置依赖, 前置依賴, 被谁阻塞,
         阻塞于, 阻塞於, 阻塞, 被阻塞, 被阻塞于, 阻塞项, 前置, 前置任务, 依赖, 依賴, 依赖于, 依存, 依存関係, ブロック元,
         선행, 선행 작업, 의존성, 차단, bloqueado por, bloqueada por, depende de, dependencias, dependências, bloqué par,
         dépend de, dépendances, bloccato da, dipende da, dipendenze, blockiert durch, abhängig von, zablokowane przez,
-        blokowane przez, zależy od, zależności, blokkolja, függőségek""",
+        blokowane przez, zależy od, zależności, blokkolja, függőségek, blockiert von, зависит от""",
     "after": "after, requires, needs",  # these also start ordinary prose
     "related": """blocks, blocking, unblocks, enables, required by, needed by, dependents, downstream, related,
         related to, relates to, see also, parent, parent ticket, links, parallel with, soft dependencies""",
@@ -76,6 +76,23 @@ _FIELDS = {
     "work": "what to build, what to change, acceptance criteria, acceptance, done when, question, 验收标准, 验收",
 }
 FIELDS = {word: name for name, words in _FIELDS.items() for word in _keys(words)}
+_QUALIFIER = re.compile(r"^(?:hard|direct|ticket|issue|task|external(?= blocker)) ")
+_DEPENDS = re.compile(r"block|blo[ckq]|depend|dépend|dipend|prereq|abhäng|блок|завис|阻塞|依[赖賴存]|前置|선행|의존")
+
+
+def field_name(text: str) -> str:
+    """The field that a key stands for, as in FIELDS. "order" may be blockers, or their reverse in another language."""
+    if name := FIELDS.get(key(text)):
+        return name
+    if SOFT.search(text) or DENIAL.search(text) or key(text).startswith("non"):
+        return ""
+    # "Depends on / blocked by", "Status 状态" and "Hard blockers"
+    parts = re.split(r"/| (?=[\u2e80-\ud7ff])|(?<=[\u2e80-\ud7ff]) ", text)
+    names = {FIELDS.get(_QUALIFIER.sub("", key(part))) for part in parts if part}
+    if names in ({"blockers"}, {"status"}):
+        return "blockers" if "blockers" in names else "status"
+    return "order" if len(text.split()) <= 4 and _DEPENDS.search(key(text)) else ""
+
 
 TICKET_FOLDERS = ("issues", "tickets", ".tickets")
 ARCHIVES = _keys("archive, archived, drafts, icebox")
@@ -93,8 +110,18 @@ HALF_DONE = re.compile(
         部分完成"""),
     re.I,
 )
+NOT_READY = re.compile(
+    r"(?i)\b(?:once|after|when|until|if|do not|don't|(?:needs|requires)(?! no))\b"
+    r"|^\D*\balready (?:done|built|committed|implemented|merged)"
+)
+UNBLOCKED = re.compile(r"(?i)\b(?:not|no longer) (?:blocked|waiting)")
+AFTER_TICKETS = re.compile(
+    r"(?i)\b(?:blocked by|after|once|needs) (#?\d{1,3}[a-z]?(?:(?:, ?|,? and |[-–])#?\d{1,3}[a-z]?){0,50})"
+    r"(?: (?:lands?|(?:is|are) done))?(?=[).*]*$)"
+)
 CONNECTIVE = re.compile(_any("on, in, by, at, via, as, with, and, since, for, to"), re.I)
-PERSON = re.compile(_any("hitl, human, grilling, epic, 人工"), re.I)
+PERSON = re.compile(_any(r"hitl, human(?!.readable), grilling, epic(?!\W*\d), 人工"), re.I)
+FOR_A_PERSON = re.compile(r".*: hitl\b|(?:assignee|owner|executor): human$")
 NO_PERSON = re.compile(r"\b(?:no|not|non|without)[ -](?:hitl|human)\b", re.I)
 SAYS_PERSON = re.compile(
     r"\b(?:[Tt]his (?:\w+ )?is (?:an? )?|^)\W{0,3}HITL\b"
@@ -104,18 +131,22 @@ NO = _keys("no, false, n, off, 0, none, 否")
 
 # In a list of blockers
 NONE = re.compile(
-    _any(r"""none, nothing, nil, null, n/?a, no(?=\W*$|\s*[—–(]), not blocked, unblocked, independent,
+    _any(r"""none, nothing, nil, null, n/?a, not blocked, unblocked, independent, no new \w+, нет блокеров,
+        (?:no|empty|nein|não|geen|ingen|yok|нет|немає|không(?: có)?|tidak ada|ไม่มี)(?=\W*$|\s*[—–(.]),
         no (?:\w+ )?(?:blockers?|dependenc\w+|deps|prerequisites?|tickets?|issues?), can start (?:immediately|now),
         ningun[oa], nada, nenhum[a]?, aucune?, rien, nessun[oa]?, niente, keine, brak, nincs, semmi,
         なし, 特になし, 없음""")
     + "|(?:暂无|无|無|没有|沒有)(?:(?=前置|阻塞|依[赖賴]|硬)|(?![一-鿿]))",
     re.I,
 )
-AND = _any("and, or, plus, then, as well as, y, e, et, und, oraz, és, 和, 与, 與, 及, 以及, と, 및")
+AND = _any("and, or, plus, then, as well as, y, e, et, und, oraz, és, и, và, 和, 与, 與, 及, 以及, と, 및, 과, 와")
 TICKET = _any(
     r"""issues?, tickets?, tasks?, slices?, steps?, story, no\., nr\., 工单, 工單, 任务, 票, チケット, 이슈"""
 )
-LEAD = _any("blocked by, blocked on, depends on, needs, requires, after, both, also, only, completion of, 依赖, 阻塞于")
+LEAD = _any(
+    """blocked (?:by|on), depends on, needs, requires, after, both, all of, also, only, transitively, completion of,
+    依赖, 阻塞于"""
+)
 REASON = re.compile(
     _any("""which, whose, where, because, since, as, so, for, to, both, all, it, its, this, that, these, they, done,
         already, now, not, no, nothing, but, though, although, otherwise, can, must, see, in that order, 均, 都, 已"""),
@@ -132,18 +163,23 @@ VERB = re.compile(
 NOT_A_BLOCKER = re.compile(r"\W{0,4}(?:is |does )?(?:not|no longer) (?:a )?(?:block|required|needed)", re.I)
 SOFT = re.compile(
     _any(r"""parallel, alongside, independent(?:ly)?, nicer, easier, best,
-        better, ideally, prefer\w*, recommended, optional(?:ly)?, soft, coordinate, benefits?, already, existing,
-        either order, any order, 並行, 并行, 建议, 已"""),
+        better, ideally, prefer\w*, recommended, optional(?:ly)?, soft, coordinat\w+, benefits?, already, existing,
+        either order, any order, overlaps?, same (?:files?|modules?|code), rebase, pairs, can \w+ without,
+        for (?:context|reference), 並行, 并行, 建议, 已"""),
     re.I,
 )
 DENIAL = re.compile(_any(r"not, no, never, nothing, \w+n['’]t, without, 不, 无需"), re.I)
 REVERSE = re.compile(
     r"\b(?:on|by|after|needs?|requires?|for) (?:this|it)\b|\b(?:un)?blocks\b"
+    r"|\b(?:land|do|ship|merge) (?:it|this) before\b"
+    r"|(?:^|\b(?:this|it)(?: ticket| one)? )(?:must|should|has to) (?:land|ship|merge|be \w+) (?:before|first)\b"
     r"|^#?\d+\w? (?:needs|depends|requires|waits)",
     re.I,
 )
 BUT = re.compile(
-    _any("but, except, however, though, although, other than, apart from, besides, pero, mas, mais, 但"), re.I
+    _any(r"""but, except, however, though, although, other than, apart from, besides, pero, mas, mais, aber, ale, maar,
+        но, але, nhưng, tapi, 但, ただし, 다만, 하지만, (?<!\w)단(?!\w)"""),
+    re.I,
 )
 GATE = re.compile(
     _any(r"""needs?, requires?, required, depends on, blocked (?:by|on), gated (?:by|on), waits?, waiting, awaiting,
@@ -151,9 +187,11 @@ GATE = re.compile(
         must (?:be )?(?:land|ship|merge|finish|complete|done|exist)\w*, 需要, 需先, 依赖, 等待, 必须"""),
     re.I,
 )
+MUST = re.compile(r"(?i)\bmust (?:be )?(?:land|ship|merge|finish|complete|done)|\bneeds .{1,200} first\W*$")
 ALSO = re.compile(_any("also, too, plus, additionally, as well, in addition, but, however, still, 还, 另外, 也"), re.I)
 OUTSIDE = re.compile(
-    _any(r"""approvals?, sign.?off, go.ahead, externally, external(?=\s*:), (?:vendor|legal|customer|client)['’]s,
+    _any(r"""approvals?, (?:must|has to|needs to) approve, sign.?off, go.ahead, externally,
+        external(?=\s*:), (?:vendor|legal|customer|client)['’]s,
         (?:from|by) (?:the )?(?:vendor|legal|ops|customer|security), 审批, 批准"""),
     re.I,
 )
