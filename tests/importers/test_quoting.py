@@ -82,7 +82,7 @@ def test_imported_text_sets_nothing_but_criteria(body, title, words, every_box):
     assert [(c.text, c.ticked) for c in ticket.criteria] == [(box.text, False) for box in boxes]
     assert all(word in text for word in ("Plain words", "touch x", "It works") if word in "".join(document.lines))
 
-    landed = read_back(add_comment(set_status(tick(text, [box.text for box in boxes]), "done"), "Accepted."))
+    landed = read_back(add_comment(set_status(tick(text, [(box.text, True) for box in boxes]), "done"), "Accepted."))
     assert landed.state == "done" and [c.ticked for c in landed.criteria] == [True] * len(boxes)
 
 

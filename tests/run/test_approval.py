@@ -97,3 +97,10 @@ def test_approve_starts_nothing_without_a_go_or_a_terminal(project):
     terminal.expect("Start?")
     terminal.type("")
     assert (terminal.finish(), project.calls()) == (3, [])
+
+
+def test_a_sensitive_task_makes_its_ticket_sensitive(project):
+    project.ticket("01")
+    project.ticket("01/01", fields="**Sensitive:** yes")
+    project.commit()
+    assert (project.run().code, len(project.calls("reviewer:01"))) == (0, 1)

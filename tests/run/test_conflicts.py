@@ -95,3 +95,45 @@ def test_a_spliced_lock_file_is_red_and_a_regenerated_one_lands(clash):
     assert clash.run().code == 0
     assert "generate it again" in clash.calls("resolver")[0]["prompt"]
     assert [r["cause"] for r in clash.ledger("Setback")] == ["conflict", "red"]
+
+
+def test_a_resolvers_checkpoint_hands_on_its_note_and_uses_no_follow_up(clash):
+    clash.configure(follow_ups=0)
+    clash.script(resolver=[say(status="checkpoint", summary="Half-way."), BOTH])
+    clash.commit()
+    assert clash.run().code == 0 and "Half-way." in clash.calls("resolver")[1]["prompt"]
+
+
+def test_a_stray_edit_that_also_conflicts_goes_back_to_the_worker(clash):
+    clash.ticket("02", boundary="`mine.txt`")
+    first = "signal 02-started; put mine.txt; put list.txt two; commit; await_landed 01"
+    clash.script({"worker:02": [first, ": > list.txt; commit"]})
+    clash.commit()
+    assert (clash.run().code, clash.read("list.txt"), clash.calls("resolver")) == (0, "one\n", [])
+
+
+def test_markers_from_a_workers_own_merge_go_back_to_it(clash):
+    first = "signal 02-started; put list.txt two; commit; await_landed 01; git merge main || git add -A"
+    clash.script({"worker:02": [first, BOTH]})
+    clash.commit()
+    assert (clash.run().code, clash.read("list.txt")) == (0, "one\ntwo\n")
+    assert "conflict markers in list.txt" in clash.calls("worker:02")[1]["prompt"]
+
+
+def test_a_conflict_in_a_git_ignored_feature_leaves_its_files_in_place(clash):
+    clash.write(".gitignore", "feature/\n")
+    clash.write("feature/notes.txt", "mine")
+    clash.script(resolver=f"git clean -fdxq; {BOTH}")
+    clash.commit()
+    assert (clash.run().code, clash.read("feature/notes.txt")) == (0, "mine")
+    assert "**Status:** done" in clash.read("feature/02-part.md")
+
+
+def test_what_the_user_does_after_a_failed_resolution_is_kept(clash):
+    clash.script(resolver=[":", "printf 'one\\ntwo\\nmine\\n' > list.txt"])
+    clash.commit()
+    worktree = clash.run().ticket("02")["worktree"]
+    clash.git("merge", "--abort", cwd=worktree)
+    clash.write(f"{worktree}/list.txt", "two\nprecious\n")
+    assert clash.run().code == 0
+    assert "+precious" in clash.git("log", "-p", "main")

@@ -1,5 +1,7 @@
 """An agent's word is a claim: what must not land, and what must."""
 
+import subprocess
+
 import pytest
 
 from support.project import say
@@ -255,3 +257,40 @@ def test_a_worker_that_files_its_ticket_under_done_does_not_make_a_second_one(pr
     project.commit()
     assert project.run().code == 0
     assert {file for file in project.files() if file.startswith("feature/")} == {path}
+
+
+def test_boxes_that_read_the_same_are_ticked_by_position(project):
+    project.write("feature/01-a.md", "# A\n\nStatus: open\n\nPhone:\n\n- [ ] It renders\n\nDesk:\n\n- [ ] It renders\n")
+    verdicts = enumerate(["needs-human", "met"], 1)
+    project.script(judge=say(criteria=[{"n": n, "verdict": verdict, "evidence": "Seen."} for n, verdict in verdicts]))
+    project.commit()
+    project.run()
+    assert "Phone:\n\n- [ ] It renders\n\nDesk:\n\n- [x]" in project.read("feature/01-a.md")
+
+
+def test_a_judge_does_not_see_what_the_last_one_changed(project):
+    project.ticket("01")
+    project.script(judge=["put t01.txt mended; put new.txt; exit 1", "grep -q 01 t01.txt; test ! -e new.txt"])
+    project.commit()
+    assert project.run().code == 0
+
+
+@pytest.mark.parametrize("how", ["rebase main", "merge --no-edit main"])
+def test_a_worker_that_takes_in_accepted_work_is_not_blamed_for_it(project, how):
+    project.ticket("01")
+    project.ticket("02", boundary="`t02.txt`")
+    project.script({"worker:02": f"put t02.txt; commit; await_landed 01; git {how}"})
+    project.commit()
+    assert (project.run().code, len(project.calls("worker:02"))) == (0, 1)
+
+
+def test_a_workspace_link_that_setup_makes_leads_to_the_candidates_code(project):
+    project.write(".gitignore", "node_modules\n")
+    project.write("packages/lib/index.js", "good\n")
+    link = "mkdir -p node_modules; ln -sfn ../packages/lib node_modules/lib"
+    project.configure(setup=link, follow_ups=0)
+    project.check("grep -q good node_modules/lib/index.js")
+    project.ticket("01")
+    project.script(worker=f"put packages/lib/index.js bad; rm -r node_modules; ln -s {project.root}/node_modules .")
+    subprocess.run(link, shell=True, cwd=project.root, check=True)
+    assert_refused(project, project.commit(), "sh check.sh")

@@ -1,5 +1,7 @@
 """Several lanes, with real merges: what they share, what they keep warm, and who is blamed."""
 
+import pytest
+
 from support.project import say
 
 TOGETHER = 'put "t$FRONTIER_TICKET.txt"; commit; signal "$FRONTIER_TICKET"; await 01; await 02; await 03'
@@ -89,3 +91,28 @@ def test_thirty_tickets_on_two_slots_all_come_to_an_end_and_free_their_disk(proj
     for ticket in result.json["tickets"]:
         if merge := ticket["merge"]:
             assert project.git("diff", "--name-only", f"{merge}^", merge) == f"t{ticket['id']}.txt"
+
+
+@pytest.mark.parametrize(
+    "meddle", ["touch deps/extra", "git update-index --skip-worktree check.sh; echo true > check.sh", "rm -f .git"]
+)
+def test_what_a_judge_does_to_its_lane_cannot_make_the_next_ticket_pass(project, meddle):
+    project.write(".gitignore", "deps/\n")
+    project.configure(setup="mkdir -p deps; touch deps/base", follow_ups=0, fence=False)
+    project.check("test ! -e t02.txt || test -e deps/extra")
+    project.hook("pre-commit", "true")
+    project.ticket("01")
+    project.ticket("02", "01")
+    project.script({"judge:01": meddle})
+    project.commit()
+    assert project.run().outcomes == {"01": "accepted", "02": "failed"}
+
+
+def test_a_tickets_build_output_is_freed_as_soon_as_it_lands(project):
+    project.write(".gitignore", "build/\n")
+    project.ticket("01")
+    project.ticket("02", "01")
+    freed = f"while find {project.worktrees} -name big | grep -q .; do sleep 0.02; done"
+    project.script({"worker:01": "put build/big; put t01.txt", "worker:02": f"{freed}; put t02.txt"})
+    project.commit()
+    assert project.run().code == 0

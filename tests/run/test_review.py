@@ -141,3 +141,35 @@ def test_findings_that_no_lead_has_seen_are_kept_until_one_has(two):
     assert (result.code, fates(result), two.calls("fixer")) == (1, {"a/x.txt": False}, []), result
     again = two.run(review=True)
     assert (again.code, fates(again), len(two.calls("reviewer"))) == (0, {}, 4), again
+
+
+def test_a_minor_finding_does_not_take_the_place_of_a_blocker_in_its_file(two):
+    stale = finding("c/x.txt", "A comment is stale.", "minor")
+    two.script(reviewer=objects(A, OUTSIDE), lead=[objects(A, OUTSIDE), objects(stale, verdict="SHIP")])
+    result = two.run(review=True)
+    assert result.code == 1 and "C is wrong." in [
+        f["text"] for f in result.json["review"]["findings"] if not f["fixed"]
+    ]
+
+
+def test_an_objection_that_names_no_place_confirms_no_fix(two):
+    two.script(reviewer=objects(A), lead=[objects(A), objects()])
+    result = two.run(review=True)
+    assert (result.code, fates(result)["a/x.txt"]) == (1, False), result
+
+
+def test_a_blocker_in_a_ticket_is_cleared_by_editing_the_ticket(two):
+    path = "feature/01-part.md"
+    two.script({"reviewer:spec": [objects(finding(path)), ":"]}, lead=[objects(finding(path)), ":"])
+    assert [two.run(review=True).code for _ in range(2)] == [1, 1]
+    two.write(path, two.read(path).replace("Build it.", "Use euros."))
+    two.commit()
+    assert (two.run(review=True).code, two.calls("fixer")) == (0, [])
+
+
+def test_a_password_that_is_a_common_word_garbles_no_finding(two):
+    two.configure(copy=[".env"])
+    two.write(".git/info/exclude", ".env\n")
+    two.write(".env", "DB_PASSWORD=postgres\n")
+    two.script(reviewer=objects(finding("a/postgres.py")), lead=[objects(finding("a/postgres.py")), ":"])
+    assert fates(two.run(review=True)) == {"a/postgres.py": True}

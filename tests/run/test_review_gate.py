@@ -100,3 +100,15 @@ def test_fix_stops_after_three_reviews(branch):
 def test_a_base_that_gives_no_change_is_refused(branch, flags, said):
     result = branch.frontier("review", *flags)
     assert (result.code, branch.calls()) == (2, []) and said in result.err
+
+
+def test_another_base_or_a_rewritten_ticket_is_another_review(branch):
+    branch.write("b.txt", "b\n")
+    branch.commit()
+    branch.script({"reviewer:bugs": [OBJECTS, ":"], "lead": OBJECTS})
+    flags = ("review", "--json", "--ticket", "feature/01-part.md")
+    assert branch.frontier(*flags).code == 1
+    assert branch.frontier(*flags, "--base", "HEAD~").json["review"]["findings"] == []
+    assert (branch.frontier(*flags, "--base", "HEAD~").code, len(branch.calls("reviewer"))) == (0, 8)
+    branch.ticket("01", boxes=5)
+    assert (branch.frontier(*flags, "--base", "HEAD~").code, len(branch.calls("reviewer"))) == (0, 12)

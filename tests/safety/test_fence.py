@@ -136,3 +136,24 @@ def test_secrets_stay_out_of_the_ledger_reports_and_tickets_and_logs_are_private
     assert {stat.S_IMODE(path.stat().st_mode) & 0o077 for path in (run, run / "ledger.jsonl", *run.glob("logs/*"))} == {
         0
     }
+
+
+@pytest.mark.parametrize("leak", ["cp keys/site.pem site.pem", "sed s/A=/B=/ .env > .env.bak"])
+def test_a_copied_secret_does_not_land_under_another_name(project, leak):
+    project.write(".gitignore", ".env\nkeys/\n")
+    project.write(".env.example", "SHARED_KEY=everyone-knows-1\n")
+    project.write(".env", "A=1\nSHARED_KEY=everyone-knows-1\nAPI_KEY=dummy-value-1\n")
+    project.write("keys/site.pem", "dummy key material\n")
+    project.configure(copy=[".env", "keys"])
+    project.ticket("01")
+    project.script(worker=[f"put t01.txt everyone-knows-1; {leak}", "git reset -q main; rm -f site.pem .env.bak"])
+    project.commit()
+    assert project.run().code == 0 and "dummy" not in project.git("log", "-p", "main")
+
+
+def test_setup_cannot_change_where_the_users_hooks_are(fenced):
+    fenced.ticket("01")
+    fenced.configure(setup="git config core.hooksPath /dev/null || true")
+    fenced.commit()
+    before = snapshot(fenced)
+    assert fenced.run().code == 0 and snapshot(fenced) == before

@@ -225,3 +225,16 @@ def test_line_ends_that_git_converts(project):
     project.commit()
     assert_lands(project)
     assert "\r" not in project.git("cat-file", "blob", "main:feature/01-part.md")
+
+
+def test_hooks_that_an_installer_generates_run_in_worktrees_too(project):
+    project.write(".hooks/_/.gitignore", "*\n")
+    project.write(".hooks/_/pre-commit", "#!/bin/sh\n! git diff --cached | grep -q 'FORBIDDE[N]'\n")
+    (project.root / ".hooks/_/pre-commit").chmod(0o755)
+    project.git("config", "core.hooksPath", ".hooks/_")
+    project.script(
+        {"worker:01": ["put t01.txt FORBIDDEN", "put t01.txt fine; put cache/.gitignore '*'; git add -f cache"]}
+    )
+    two(project)
+    assert_lands(project)
+    assert project.read("t01.txt") == "fine\n"

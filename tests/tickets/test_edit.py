@@ -85,7 +85,7 @@ def test_a_status_that_was_set_is_read(text, case):
 @given(texts)
 def test_ticking_changes_only_the_boxes(text):
     criteria = draft(text).ticket.criteria
-    after = tick(text, [criterion.text for criterion in criteria] + ["gone"])
+    after = tick(text, [(criterion.text, True) for criterion in criteria] + [("gone", True)])
     assert draft(after).ticket.criteria == tuple(replace(criterion, ticked=True) for criterion in criteria)
     changed = [old for old, new in zip(text.split("\n"), after.split("\n"), strict=True) if old != new]
     assert len(changed) == sum(not criterion.ticked for criterion in criteria)
@@ -124,7 +124,8 @@ def test_a_status_takes_the_files_style(before, after):
 
 
 def test_each_occurrence_ticks_one_box():
-    assert tick("- [ ] a\n- [ ] a\n- [ ] a\n- [ ] b\n", ["a", "a"]) == "- [x] a\n- [x] a\n- [ ] a\n- [ ] b\n"
+    ticks = [("a", True), ("a", False), ("a", True)]
+    assert tick("- [ ] a\n- [ ] a\n- [ ] a\n- [ ] b\n", ticks) == "- [x] a\n- [ ] a\n- [x] a\n- [ ] b\n"
 
 
 def test_a_comment_joins_the_section_that_is_there():

@@ -110,8 +110,8 @@ def _last_object(reply: str) -> dict[str, Any]:
         try:
             found, position = decoder.raw_decode(reply, match.start())
         except json.JSONDecodeError as error:
-            # A broken last object must not let an earlier one, or a part of itself, pass for the report.
-            found, position = None, max(error.pos, match.end())
+            # A broken last object must not let an earlier one pass. An open string may have swallowed the next.
+            found, position = None, max(reply.rfind("{", match.start(), error.pos), match.start() + 1)
         except (RecursionError, ValueError):
             raise Void("its JSON cannot be read") from None
     if not isinstance(found, dict):

@@ -1,3 +1,4 @@
+import os
 from pathlib import Path
 
 import click
@@ -19,7 +20,11 @@ def clean(dry_run: bool) -> None:
     from frontier.git.repo import Repo
     from frontier.run.clean import clean as remove_merged
 
-    found = asyncio.run(remove_merged(Repo.find(Path.cwd()), dry_run))
+    repo = Repo.find(Path.cwd())
+    if repo.root.parent == repo.worktrees_dir and (repo.main_checkout / ".git").exists():  # this one may go
+        os.chdir(repo.main_checkout)
+        repo = Repo.find(repo.main_checkout)
+    found = asyncio.run(remove_merged(repo, dry_run))
     for item in found:
         what = item.place.worktree + (f" and {item.place.branch}" if item.place.branch else "")
         removed = f"Would remove {what}." if dry_run else f"Removed {what}."

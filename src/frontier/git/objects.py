@@ -133,4 +133,5 @@ class Objects:
 
 
 def blob_id(file: Path) -> str:
-    return str(pygit2.hashfile(str(file)))
+    """Empty for what is not a file."""
+    return str(pygit2.hashfile(str(file))) if file.is_file() else ""

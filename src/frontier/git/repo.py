@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
 OLDEST = (2, 36)
 _OPTIONS = ("--no-pager", "--no-optional-locks", "-c", "submodule.recurse=false", "-c", "rerere.enabled=false")
+_LOCKED = re.compile(r"\.lock'?[ ”»]*: (?!No space|Disk quota)|cannot lock references")
 _LOCK_RETRIES = (0.05, 0.2, 0.5, 1.5)  # editors and agents run git too, and hold its locks for a moment
 
 
@@ -35,6 +36,7 @@ class Status:
     changed: dict[str, str]  # tracked path -> its two status letters, index then worktree
     untracked: tuple[str, ...]
     unmerged: tuple[str, ...]
+    edited_submodules: tuple[str, ...]
 
     @property
     def paths(self) -> list[str]:
@@ -105,8 +107,10 @@ class Repo:
 
     @property
     def main_checkout(self) -> Path:
-        """Not `root`, when the run starts in a linked worktree."""
-        return self.common_dir.parent if self.common_dir.name == ".git" else self.root
+        """The same from every linked worktree. A bare repository stands for its own."""
+        if self.git_dir == self.common_dir:
+            return self.root
+        return self.common_dir.parent if self.common_dir.name == ".git" else self.common_dir
 
     @cached_property
     def worktrees_dir(self) -> Path:
@@ -126,7 +130,7 @@ class Repo:
             exit, out = await capture(job, spare)
             if exit.ok:
                 return out
-            if delay is None or ".lock'" not in exit.tail:
+            if delay is None or not _LOCKED.search(exit.tail):
                 break
             await asyncio.sleep(delay)
         said = exit.tail + "\nIt timed out." * exit.timed_out
@@ -142,13 +146,13 @@ class Repo:
         flags = [*(flag for parent in parents for flag in ("-p", parent)), *["-S"] * self.signs]
         return (await self.run("commit-tree", *flags, "-m", message, tree, timeout=timeout)).decode().strip()
 
-    async def text(self, *args: str, cwd: Path | None = None) -> str:
-        return os.fsdecode(await self.run(*args, cwd=cwd)).removesuffix("\n")
+    async def text(self, *args: str, cwd: Path | None = None, stdin: bytes = b"") -> str:
+        return os.fsdecode(await self.run(*args, cwd=cwd, stdin=stdin)).removesuffix("\n")
 
-    async def ask(self, *args: str, cwd: Path | None = None) -> str:
+    async def ask(self, *args: str, cwd: Path | None = None, stdin: bytes = b"") -> str:
         """Like `text`, for questions that git answers with a non-zero exit when the answer is "none"."""
         try:
-            return await self.text(*args, cwd=cwd)
+            return await self.text(*args, cwd=cwd, stdin=stdin)
         except GitError:
             return ""
 
@@ -180,18 +184,21 @@ class Repo:
 
     async def status(self, cwd: Path, *within: str) -> Status:
         flags = ("--porcelain=v2", "-z", "--branch", "--no-ahead-behind", "--no-renames", "--ignore-submodules=none")
-        headers, changed, new, unmerged = {}, {}, [], []
+        headers, changed, new, unmerged, edited = {}, {}, [], [], []
         for row in await self.names("status", *flags, "-uall", "--", *map(literal, within), cwd=cwd):
             if row[0] == "#":
                 headers[row.split(" ")[1]] = row.split(" ", 2)[2]
             elif row[0] == "1":
-                changed[row.split(" ", 8)[8]] = row[2:4]
+                changed[path := row.split(" ", 8)[8]] = row[2:4]
+                edited += [path] if row[7] == "M" else []
             elif row[0] == "u":
                 unmerged.append(row.split(" ", 10)[10])
             elif row[0] == "?":
                 new.append(row[2:])
         branch = headers["branch.head"].replace("(detached)", "")
-        return Status(headers["branch.oid"].replace("(initial)", ""), branch, changed, tuple(new), tuple(unmerged))
+        return Status(
+            headers["branch.oid"].replace("(initial)", ""), branch, changed, tuple(new), tuple(unmerged), tuple(edited)
+        )
 
     async def checkouts(self) -> dict[Path, str]:
         """Every worktree, with the branch that it has checked out or ""."""

@@ -1,13 +1,14 @@
 """Making, refilling and removing worktrees."""
 
+import contextlib
 import os
+import secrets
 from collections.abc import Iterable
 from pathlib import Path
 
 from frontier.errors import GitError
 from frontier.git.repo import Repo
 from frontier.process import Job, capture
-from frontier.text import one_line
 
 _TRASH = ".removing-"
 
@@ -23,14 +24,26 @@ async def add(repo: Repo, path: Path, start: str, new_branch: str = "") -> None:
 
 async def switch(repo: Repo, path: Path, commit: str) -> None:
     """Make a lane's tracked files those of `commit`, whatever was done to them."""
-    (git_dir(path) / "index.lock").unlink(missing_ok=True)  # a cancelled job's
+    unlock(repo, path, "")
     await repo.run("checkout", "--quiet", "--force", "--detach", commit, cwd=path)
 
 
-async def clean(repo: Repo, path: Path, keep: Iterable[str]) -> None:
+def unlock(repo: Repo, path: Path, branch: str) -> None:
+    """Remove the locks of a git that was killed in a worktree. All that its last job started has ended."""
+    own = git_dir(path)
+    for lock in (
+        own / "index.lock",
+        own / "HEAD.lock",
+        *[repo.common_dir / f"refs/heads/{branch}.lock"] * bool(branch),
+    ):
+        with contextlib.suppress(FileNotFoundError, NotADirectoryError):
+            lock.unlink()
+
+
+async def clean(repo: Repo, path: Path, keep: Iterable[str], ignored_too: bool = True) -> None:
     """Delete a lane's untracked and ignored files, but for those that match the `keep` patterns."""
-    await repo.run("clean", "-ffdxq", *(f"--exclude={pattern}" for pattern in keep), cwd=path)
-    if (path / ".gitmodules").is_file():
+    await repo.run("clean", "-ffdq" + "x" * ignored_too, *(f"--exclude={pattern}" for pattern in keep), cwd=path)
+    if ignored_too and (path / ".gitmodules").is_file():
         await repo.run("submodule", "foreach", "--recursive", "git reset -q --hard && git clean -ffdxq", cwd=path)
 
 
@@ -63,8 +76,8 @@ def exists(path: Path) -> bool:
 
 async def remove(repo: Repo, path: Path) -> None:
     """Delete a worktree in any state, also one half made or half removed, which `git worktree remove` refuses."""
-    trash = [path.with_name(_TRASH + path.name), repo.store / (_TRASH + path.name)]
-    await _delete(repo, trash)
+    name = f"{_TRASH}{secrets.token_hex(4)}"
+    trash = [path.with_name(name), repo.store / name]
     async with repo.lock:  # held for the renames only
         records = [git_dir(path)] if exists(path) else list((repo.common_dir / "worktrees").glob("*"))
         records = [record for record in records if _is_record_of(record, path)]
@@ -76,6 +89,11 @@ async def remove(repo: Repo, path: Path) -> None:
     await _delete(repo, trash)
 
 
+async def empty_trash(repo: Repo) -> list[Path]:
+    """Finish removals that were cut short. Returns what cannot be deleted, such as a container's files."""
+    return await _delete(repo, [*repo.worktrees_dir.glob(f"{_TRASH}*"), *repo.store.glob(f"{_TRASH}*")])
+
+
 def _is_record_of(record: Path, path: Path) -> bool:
     pointer = record / "gitdir"
     target = os.fsdecode(pointer.read_bytes()).removesuffix("\n") if pointer.is_file() else ""
@@ -84,17 +102,13 @@ def _is_record_of(record: Path, path: Path) -> bool:
     return (record / target).resolve() == (path / ".git").resolve()
 
 
-async def _delete(repo: Repo, directories: list[Path]) -> None:
+async def _delete(repo: Repo, directories: list[Path]) -> list[Path]:
     """In a process: Python takes many times as long over a node_modules, and holds up the scheduler meanwhile."""
-    said = ""
     # Some build tools leave directories that cannot be written. Neither command follows links.
-    for command in (("rm", "-rf"), ("chmod", "-R", "u+rwx"), ("rm", "-rf"), ()):
-        if not (left := [str(directory) for directory in directories if directory.exists()]):
-            return
-        if not command:
-            raise OSError(f"{left[0]} could not be deleted: {one_line(said)}")
-        job = Job([*command, *left], repo.common_dir, repo.env, repo.timeout, next(repo.marks.for_jobs))
-        said = (await capture(job))[0].tail
+    for command in (("rm", "-rf"), ("chmod", "-R", "u+rwx"), ("rm", "-rf")):
+        if left := [str(directory) for directory in directories if directory.exists()]:
+            await capture(Job([*command, *left], repo.common_dir, repo.env, repo.timeout, next(repo.marks.for_jobs)))
+    return [directory for directory in directories if directory.exists()]
 
 
 async def delete_branch(repo: Repo, branch: str, head: str) -> None:

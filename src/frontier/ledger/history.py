@@ -6,7 +6,7 @@ from pathlib import Path
 
 from frontier.agents.reports import Finding, Mark, Report, Role, Ruling
 from frontier.ledger import records as r
-from frontier.schedule.messages import Advance, Cause, Notice, Outcome, Passed, Setback, Settle, Work, Worked
+from frontier.schedule.messages import Advance, Cause, Notice, Outcome, Passed, Setback, Settle, Step, Work, Worked
 
 
 @dataclass
@@ -54,6 +54,7 @@ class TicketHistory:
     branch: str = ""
     head: str = ""
     catching_up: r.CatchingUp | None = None
+    catching_up_since: float = 0
     conflicted_with: tuple[str, ...] = ()
     files: tuple[r.FileStat, ...] = ()
     criteria: tuple[Ruling, ...] = ()
@@ -96,7 +97,7 @@ class History:
     answers: list[r.Answered] = field(default_factory=list)
     reviews: list[r.Reviewed] = field(default_factory=list)
     review_overtaken: bool = False  # work has landed, or another review has begun, since the last verdict
-    fix_rounds: int = 0  # that have landed since the last invocation that ran to its end
+    fix_rounds: int = 0  # landed since the last ticket, and since an invocation last ran to its end
     _lanes: dict[int, Span] = field(default_factory=dict)
 
     @property
@@ -183,6 +184,7 @@ class History:
                     if record.after.cause is not Cause.CONFLICT:
                         ticket.unspent.clear()
                 ticket.after, ticket.stage = record.after, "work"
+                ticket.landed, ticket.kept = None, ""  # a task of it landed earlier, or the user has opened it again
                 ticket.spans.append(Span(record.ticket, "work", record.slot, at))
             case Advance():
                 ticket.stage = record.step
@@ -202,8 +204,10 @@ class History:
                 ticket.stage = ""
                 if record.used_up:
                     ticket.had, ticket.after = [], Setback(record.ticket, 0, Cause.FATAL, record.reason, record.detail)
-                    # When only the resolver failed, the worker's report still stands.
-                    keep = ticket.catching_up is not None
+                    # When only a resolver, a judge or a reviewer failed, the worker's report still stands.
+                    last = next(span for span in reversed(ticket.spans) if span.setback)
+                    no_verdict = last.stage in (Step.JUDGE, Step.REVIEW) and last.setback is Cause.FATAL
+                    keep = ticket.catching_up is not None or no_verdict
                     ticket.unspent = {k: j for k, j in ticket.unspent.items() if keep and k.startswith("work")}
             case r.Measured():
                 ticket.files = record.files
@@ -215,7 +219,6 @@ class History:
             case r.Opening():
                 ticket.place, ticket.branch, ticket.opened, ticket.kept = record, record.branch, None, ""
                 ticket.catching_up = None
-                ticket.landed = None  # a task of it landed earlier, or the user has opened it again
             case r.Opened():
                 ticket.opened = record
             case r.Removing():
@@ -227,7 +230,7 @@ class History:
             case r.Committed():
                 ticket.head = record.head
             case r.CatchingUp():
-                ticket.catching_up = record
+                ticket.catching_up, ticket.catching_up_since = record, at
                 ticket.conflicted_with = tuple(dict.fromkeys(ticket.conflicted_with + record.others))
             case r.CaughtUp():
                 ticket.catching_up = None
@@ -240,7 +243,7 @@ class History:
                 ticket.unspent, ticket.had, ticket.after = {}, [], None
                 if landing.accepted:
                     ticket.landed, ticket.conflicted_with = landing, ()
-                    self.fix_rounds += ticket.plan.role is Role.FIXER
+                    self.fix_rounds = self.fix_rounds + 1 if ticket.plan.role is Role.FIXER else 0
                     self.review_overtaken |= ticket.plan.role is not Role.RELAY
 
     def _end_span(self, at: float, ticket: TicketHistory, lane: int, setback: Cause | None) -> None:

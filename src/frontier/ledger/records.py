@@ -61,7 +61,9 @@ class Opening:
 @dataclass(frozen=True)
 class Opened:
     ticket: str
-    brought: tuple[str, ...] = ()  # untracked files that frontier or `setup` put there: nobody's work
+    brought: tuple[str, ...] = ()  # copies, which are nobody's work
+    made: tuple[tuple[str, str], ...] = ()  # nor are the untracked files that `setup` made, while they have these ids
+    ready: bool = True  # False: `setup` failed, and is to be run again
 
 
 @dataclass(frozen=True)
@@ -190,7 +192,7 @@ class Edit:
 
     file: str  # relative to the checkout
     status: str
-    ticks: tuple[str, ...] = ()
+    ticks: tuple[tuple[str, bool], ...] = ()  # each box's text, and whether it is met
     comment: str = ""
     quoted: str = ""
     stamp: str = ""  # a part of the comment that shows the edit to be made already
@@ -238,6 +240,7 @@ class Reviewed:
     aside: tuple[str, ...] = ()  # ticket files, which the hash leaves out
     findings: tuple[Finding, ...] = ()
     void: tuple[str, ...] = ()  # for each lens or lead with no report, why
+    spec: str = ""  # names what the change was held to
 
 
 @dataclass(frozen=True)

@@ -12,15 +12,24 @@ DEAD = Ended("dead", 1, "Its process was killed, or the machine went down.")
 
 
 def find(store: Path, run: str | None) -> Path:
-    """The directory of the run with this number, or of the one that ran last."""
+    """The directory of the run with this number, or of the last to have done anything."""
     others = []
-    for directory, first in storage.runs(store):
-        if run is None or directory.name.lstrip("0") == run.lstrip("0"):
+    runs = list(storage.runs(store))
+    for directory, first in runs:
+        if directory.name.lstrip("0") == run.lstrip("0") if run else not _found_all_done(directory):
             return directory
         others.append(f"{directory.name.lstrip('0')} ({first.kind} {one_line(first.name, 40)})")
+    if runs and not run:
+        return runs[0][0]
     if not others:
         raise Refusal(Problem("Nothing has run in this repository yet.", "Start with `frontier run PATH`."))
     raise Refusal(Problem(f"There is no run {run}.", f"The runs, latest first, are {listed(others, 20)}.", "--run"))
+
+
+def _found_all_done(directory: Path) -> bool:
+    """Giving the command once more must not hide the run that did the work."""
+    history = None if any(directory.glob("logs/*")) else storage.read(directory)
+    return bool(history and not history.jobs and history.ended and history.ended.complete)
 
 
 def load(directory: Path) -> History:

@@ -1,7 +1,6 @@
 """A candidate's steps before landing: the merge, the commands, the judge, its own review, and the user's approval."""
 
 import re
-from collections.abc import Iterable
 
 from frontier.agents.reports import Mark, Role, Ruling, Verdict, rule_on
 from frontier.errors import GitError
@@ -9,7 +8,7 @@ from frontier.git import merge, worktrees
 from frontier.ledger import records
 from frontier.run import calls, lanes, review
 from frontier.run.assignment import BASE_TRAILER, Assignment, digest
-from frontier.run.context import Approval, Rejection, Run
+from frontier.run.context import Accepted, Approval, Rejection, Run
 from frontier.run.jobs import Site, command
 from frontier.schedule.messages import Advance, Cause, Passed
 from frontier.text import count, listed, one_line
@@ -62,7 +61,10 @@ def merge_message(run: Run, assignment: Assignment) -> str:
 async def test_step(run: Run, step: Advance) -> Passed:
     assignment, lane, site = run.assignments[step.ticket], run.lanes[step.lane], _site(run, step)
     others, lane.trusted = _touched(run, step), False
-    await worktrees.fill_submodules(run.repo, lane.path, run.repo.root)
+    try:
+        await worktrees.fill_submodules(run.repo, lane.path, run.repo.root)
+    except GitError as error:
+        raise Rejection(Cause.RED, "It points a submodule at a commit that cannot be fetched.", error.output) from None
     if run.repo.has_hooks:
         await worktrees.switch(run.repo, lane.path, step.commit)  # what is tested is the commit, not a hook's edits
     await lanes.furnish(run, lane, site, run.feature_files(assignment, *others))
@@ -83,11 +85,10 @@ async def judge_step(run: Run, step: Advance) -> Passed:
         rulings = await _judge(run, step, assignment)
         run.ledger.append(records.Judged(step.ticket, tuple(rulings)))
         _refuse_unmet(rulings, "", must_be_met=not run.changed[step.ticket])
-        others = [
-            run.assignments[id] for id in run.history.tickets[step.ticket].conflicted_with if id in run.assignments
-        ]
+        conflicted = run.history.tickets[step.ticket].conflicted_with
+        others = [run.accepted[id].assignment for id in conflicted if id in run.accepted]
     for other in others:
-        if other.ticket:
+        if other.parts:
             _refuse_unmet(await _judge(run, step, other), f" of {other.id}, which it touches,", must_be_met=False)
     return Passed(step.ticket, step.lane, step.step)
 
@@ -109,7 +110,9 @@ async def _judge(run: Run, step: Advance, about: Assignment) -> list[Ruling]:
     key = f"judge:{digest(about.digest, _code(run, step))}"
     question = calls.Question(Role.JUDGE, key, prompt, label="" if about is assignment else about.id)
     site = Site(run.lanes[step.lane].path, run.slot(step.lane), step.ticket, about)
-    return rule_on(about.criteria, await calls.insist(run, site, question))
+    return rule_on(
+        about.criteria, await calls.insist(run, site, question, lambda: lanes.lent(run, step.lane, step.commit))
+    )
 
 
 def _refuse_unmet(rulings: list[Ruling], whose: str, must_be_met: bool) -> None:
@@ -121,8 +124,8 @@ def _refuse_unmet(rulings: list[Ruling], whose: str, must_be_met: bool) -> None:
 
 
 async def review_step(run: Run, step: Advance) -> Passed:
-    await worktrees.switch(run.repo, run.lanes[step.lane].path, step.commit)  # less what the judge changed
-    report = await review.one_change(run, _site(run, step), step.onto, step.commit, _code(run, step))
+    async with lanes.lent(run, step.lane, step.commit):
+        report = await review.one_change(run, _site(run, step), step.onto, step.commit, _code(run, step))
     if report.verdict is not Verdict.SHIP:
         reason = f"Its reviewer objects: {one_line(report.findings[0].text, 200)}"
         raise Rejection(Cause.OBJECTION, reason, "\n".join(map(review.describe, report.findings)))
@@ -156,10 +159,9 @@ def _code(run: Run, step: Advance) -> str:
 def _touched(run: Run, step: Advance) -> list[Assignment]:
     """Tickets under this candidate whose changed files or Boundary it touches."""
     paths = run.changed[step.ticket]
-    earlier: Iterable[str] = dict.fromkeys([*run.accepted, *step.ahead])
-    return [
-        other
-        for other in (run.assignments[id] for id in earlier if id != step.ticket and id in run.assignments)
-        if not paths.isdisjoint(run.changed.get(other.id, ()))
-        or (other.ticket and not other.footprint.everywhere and any(map(other.footprint.allows, paths)))
-    ]
+    under = [*run.accepted.values(), *(Accepted(run.assignments[id], run.changed[id]) for id in step.ahead)]
+
+    def in_boundary(other: Assignment) -> bool:
+        return bool(other.ticket) and not other.footprint.everywhere and any(map(other.footprint.allows, paths))
+
+    return [other.assignment for other in under if not paths.isdisjoint(other.files) or in_boundary(other.assignment)]

@@ -9,6 +9,7 @@ from pathlib import Path
 from frontier.agents.reports import Role
 from frontier.config import Subjects
 from frontier.text import one_line
+from frontier.tickets.edit import set_status
 from frontier.tickets.footprint import Footprint, footprint_of
 from frontier.tickets.model import Feature, State, Ticket
 
@@ -48,6 +49,16 @@ class Assignment:
     @property
     def exclusive(self) -> frozenset[str]:
         return frozenset(name for file in self.files for name in file.exclusive)
+
+    @property
+    def sensitive(self) -> bool:
+        return any(file.sensitive for file in self.files)
+
+    @property
+    def asked(self) -> list[str]:
+        """Its files, less the status, ticks and comments that change as it is built."""
+        texts = (set_status(file.text, "done").partition("## Comments")[0] for file in self.files)
+        return [re.sub(r"\[[xX]\]", "[ ]", text).strip() for text in texts]
 
     @property
     def digest(self) -> str:

@@ -1,7 +1,9 @@
 """Calling an agent, in any role: budget, rate limits, sessions, and the report."""
 
 import asyncio
+import contextlib
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from frontier.agents import reports
@@ -19,6 +21,8 @@ from frontier.text import last_lines, one_line, plain
 
 FIRST_PAUSE, LONGEST_PAUSE = 2.0, 900.0  # seconds, when the agent does not say how long a limit lasts
 _ACCESS = {Role.JUDGE: Access.RUN, Role.REVIEWER: Access.READ, Role.LEAD: Access.READ}
+
+Around = contextlib.AbstractAsyncContextManager[None]
 
 
 @dataclass(frozen=True)
@@ -60,11 +64,14 @@ async def ask(run: Run, site: Site, question: Question) -> tuple[records.Called,
             return called, replied
 
 
-async def insist(run: Run, site: Site, question: Question) -> Report:
+async def insist(
+    run: Run, site: Site, question: Question, around: Callable[[], Around] = contextlib.nullcontext
+) -> Report:
     """Ask until there is a report, within the role's allowance. Raises a Rejection if there never is one."""
     asked = question
     for _ in range(run.config.follow_ups + 1):
-        _, replied = await ask(run, site, asked)
+        async with around():
+            _, replied = await ask(run, site, asked)
         if replied.report:
             return replied.report
         again = run.prompts.render("again", why=replied.why)

@@ -1,6 +1,6 @@
 """Merging the latest accepted commit into a ticket's branch, with a resolver agent for the conflicts."""
 
-import re
+import os
 from dataclasses import replace
 
 from frontier.agents.reports import Report, Role, Status
@@ -11,11 +11,13 @@ from frontier.run import calls
 from frontier.run.assignment import subject
 from frontier.run.context import Rejection, Run
 from frontier.run.jobs import Site
-from frontier.run.leftovers import commit_leftovers, outside_footprint
+from frontier.run.leftovers import commit_leftovers
+from frontier.run.vetting import MARKER, outside_footprint
 from frontier.schedule.messages import Cause
+from frontier.schedule.scheduler import MOST_CHECKPOINTS
 from frontier.text import listed, one_line
 
-_MARKER = re.compile(rb"^(?:<{7}|>{7})(?: |\r?$)", re.MULTILINE)
+_MERGE_WRITES = 60  # seconds within which git has written a merge's files
 
 
 async def catch_up(run: Run, site: Site, base: str) -> str:
@@ -41,9 +43,10 @@ async def catch_up(run: Run, site: Site, base: str) -> str:
         message = subject(run.config.subjects.catch_up, site.ticket, assignment.title)
         conflicts = await merge.merge(repo, site.path, base, message, fixed, base)
     except GitError as error:
+        await _finish(run, site, intent)
         raise Rejection(Cause.FATAL, "git or a hook refused to merge accepted work into it.", error.output) from None
     if conflicts:
-        since = (id for id in run.accepted if not run.changed.get(id, frozenset()).isdisjoint(conflicts))
+        since = (id for id, other in run.accepted.items() if not other.files.isdisjoint(conflicts))
         intent = replace(intent, conflicts=tuple(conflicts), others=tuple(since))
         run.ledger.append(intent)
         await _resolve(run, site, intent)
@@ -54,13 +57,18 @@ async def catch_up(run: Run, site: Site, base: str) -> str:
 
 async def _finish(run: Run, site: Site, intent: records.CatchingUp) -> None:
     """Complete or undo the merge that an earlier try was in the middle of."""
+    worktrees.unlock(run.repo, site.path, site.branch)
     repo, head = run.repo, await run.repo.resolve("HEAD", site.path)
     if intent.conflicts and (merge.in_progress(site.path) or await repo.contains(head, intent.base)):
         await _resolve(run, site, intent)
-    elif head == intent.head:
+    elif head == intent.head and not intent.conflicts:  # with conflicts, the user or the resolver has aborted it
         await repo.run("merge", "--quit", cwd=site.path)
-        fork = await repo.merge_base(intent.base, head)
-        await merge.take(repo, site.path, head, repo.objects.paths(fork, intent.base))
+        incoming = repo.objects.paths(await repo.merge_base(intent.base, head), intent.base)
+        written_by = run.history.tickets[site.ticket].catching_up_since + _MERGE_WRITES
+        users = {
+            p for p in incoming if os.path.lexists(site.path / p) and (site.path / p).lstat().st_mtime > written_by
+        }
+        await merge.take(repo, site.path, head, set(incoming) - users)
     run.ledger.append(records.CaughtUp(site.ticket))
 
 
@@ -68,26 +76,36 @@ async def _resolve(run: Run, site: Site, intent: records.CatchingUp) -> None:
     assert site.about
     assignment = site.about
     if stray := [path for path in intent.conflicts if not assignment.footprint.allows(path)]:
+        await run.repo.run("merge", "--abort", cwd=site.path)
+        run.ledger.append(records.CaughtUp(site.ticket))
         refusal = outside_footprint(assignment, stray)
+        fork = await run.repo.merge_base(intent.base, intent.head)
+        if set(stray) <= set(run.repo.objects.paths(fork, intent.head)):
+            raise refusal  # its own edits, which it can take back
         raise Rejection(Cause.FATAL, f"Its conflict is outside its footprint: {listed(stray)}.", refusal.detail)
-    others = [run.assignments[id] for id in intent.others if id in run.assignments]
+    others = [run.accepted[id].assignment for id in intent.others if id in run.accepted]
     dropped: list[str] = []
-    for attempt in range(run.config.follow_ups + 1):
+    note, tries, checkpoints = "", 0, 0
+    while tries <= run.config.follow_ups and checkpoints <= MOST_CHECKPOINTS:
         prompt = run.prompts.render(
             Role.RESOLVER,
             assignment=assignment,
             others=others,
             conflicts=intent.conflicts,
             dropped=dropped,
+            note=note,
             verify=run.commands(assignment, *others),
         )
-        report = await calls.insist(
-            run, site, calls.Question(Role.RESOLVER, f"resolve:{intent.base}:{attempt}", prompt)
-        )
+        question = calls.Question(Role.RESOLVER, f"resolve:{intent.base}:{tries + checkpoints}", prompt)
+        report = await calls.insist(run, site, question)
         if report.status is Status.TRIAGE:
             reason = f"The resolver could not settle its conflict: {one_line(report.summary, 300)}"
             raise Rejection(Cause.FATAL, reason, report.summary)
-        if report.status is Status.DONE and not (dropped := await _conclude(run, site, intent, report)):
+        if report.status is Status.CHECKPOINT:
+            note, checkpoints = report.summary, checkpoints + 1
+        elif dropped := await _conclude(run, site, intent, report):
+            tries += 1
+        else:
             return
     why = f"dropped one side of {listed(dropped)}" if dropped else "did not finish"
     raise Rejection(Cause.FATAL, f"The resolver {why}.", report.summary)
@@ -115,9 +133,9 @@ async def _conclude(run: Run, site: Site, intent: records.CatchingUp, report: Re
 
 def _has_markers(run: Run, site: Site, intent: records.CatchingUp, path: str) -> bool:
     file = site.path / path
-    found = len(_MARKER.findall(file.read_bytes())) if file.is_file() else 0
+    found = len(MARKER.findall(file.read_bytes())) if file.is_file() else 0
     # A file may show markers on purpose, as a manual for git does.
-    return found > max(len(_MARKER.findall(run.repo.objects.read(c, path) or b"")) for c in (intent.head, intent.base))
+    return found > max(len(MARKER.findall(run.repo.objects.read(c, path) or b"")) for c in (intent.head, intent.base))
 
 
 def _picks_a_side(run: Run, intent: records.CatchingUp, fork: str, head: str, path: str) -> bool:

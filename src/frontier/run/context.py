@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Awaitable, Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from frontier.agents.prompt import Prompts
@@ -48,11 +48,19 @@ class Options:
     approve: Callable[[History, Approval], Awaitable[Answered]] | None = None
 
 
+@dataclass(frozen=True)
+class Accepted:
+    assignment: Assignment  # with only the parts that have landed
+    files: frozenset[str]  # that its merges changed
+
+
 @dataclass
 class Lane:
     path: Path
     installed: tuple[str, ...] | None = None  # what `setup` made; None until it has run there
     trusted: bool = True  # nothing but accepted code has run there
+    disturbed: bool = False  # an agent has changed what is installed there
+    visited: bool = False  # an agent has been there since the last reset
 
 
 @dataclass
@@ -71,8 +79,8 @@ class Run:
     feature: Feature | None = None
     documents: Mapping[Path, str] = field(default_factory=dict)  # the feature's, as they were at the start
     assignments: dict[str, Assignment] = field(default_factory=dict)
-    changed: dict[str, frozenset[str]] = field(default_factory=dict)  # by ticket, once merged in a lane
-    accepted: list[str] = field(default_factory=list)  # since the review base
+    changed: dict[str, frozenset[str]] = field(default_factory=dict)  # by its latest merge or candidate
+    accepted: dict[str, Accepted] = field(default_factory=dict)  # since the review base
     lanes: dict[int, Lane] = field(default_factory=dict)
     convention: str = ""  # recent commit subjects
     remote_branches: Mapping[str, str] = field(default_factory=dict)  # pushed by an earlier run: name -> commit
@@ -101,6 +109,13 @@ class Run:
         path = self.history.directory / "scratch" / str(slot)
         path.mkdir(parents=True, exist_ok=True)
         return path
+
+    def accept(self, assignment: Assignment, files: frozenset[str]) -> None:
+        """A ticket may land more than once, a task at a time."""
+        if earlier := self.accepted.get(assignment.id):
+            parts = tuple(dict.fromkeys(assignment.parts + earlier.assignment.parts))
+            assignment, files = replace(assignment, parts=parts), files | earlier.files
+        self.accepted[assignment.id] = Accepted(assignment, files)
 
     def commands(self, *assignments: Assignment) -> list[str]:
         """The check and their Validation, each distinct command once."""

@@ -12,7 +12,7 @@ from frontier.run import driver, earlier, gate, preflight, recover, tracker
 from frontier.run.assignment import TASK_TRAILER, for_ticket
 from frontier.run.baseline import baseline
 from frontier.run.context import Run
-from frontier.run.files import Files
+from frontier.run.files import Files, place_in
 from frontier.run.session import Session, Start, end
 from frontier.schedule.graph import waits
 from frontier.schedule.messages import Outcome, Settle
@@ -52,7 +52,7 @@ async def run_feature(session: Session, read: Reader, go: Go | None = None) -> N
                 unproven = [run.assignments[id] for id in sorted(blockers - proven)]
                 await baseline(run, tip, [run.assignments[id] for id in to_do], unproven)
             await _switch(repo, current, run.branch)
-            tip = await driver.drive(run, [_node(run, tickets[id], merges.get(id)) for id in to_do], tip)
+            tip = await driver.drive(run, [_node(run, tickets[id], merges.get(id, [])) for id in to_do], tip)
             stopped = any(t.outcome is Outcome.FAILED for t in run.history.scope) or run.halted
             reviewed = session.options.review and not stopped
             if reviewed and run.accepted:
@@ -62,17 +62,17 @@ async def run_feature(session: Session, read: Reader, go: Go | None = None) -> N
         await session.carry_out(run, [*planned, *settled.values()], body)
 
 
-async def _prepare(session: Session, feature: Feature) -> tuple[Run, str, dict[str, Commit]]:
+async def _prepare(session: Session, feature: Feature) -> tuple[Run, str, earlier.Merges]:
     """Preflight, then the run; also the branch now checked out, and the merge that git has of each ticket."""
     repo, config, options = session.repo, session.config, session.options
     all_files = [file for ticket in feature.tickets for file in (ticket, *ticket.tasks)]
     if outside := [p for p in (*(f.path for f in all_files), *feature.documents) if not p.is_relative_to(repo.root)]:
         remedy = "Move the feature into it; it may be git-ignored there."
         raise Refusal(Problem(f"This is outside the repository {repo.root}.", remedy, str(outside[0])))
-    files = Files.of_feature(repo, frozenset(file.path.relative_to(repo.root).as_posix() for file in all_files))
+    files = Files.of_feature(repo, frozenset(place_in(repo, file.path) for file in all_files))
     paths = [*files.tickets, *map(files.relative, feature.documents)]
     current, tip = await session.where()
-    reviews = options.review or config.review.each_ticket or any(ticket.sensitive for ticket in feature.tickets)
+    reviews = options.review or config.review.each_ticket or any(file.sensitive for file in all_files)
     roles = ["worker", "resolver", *["judge"] * config.judge, *["reviewer", "lead", "fixer"] * reviews]
     agents = session.agents(roles)
     validation = [command for file in all_files for command in file.validation]
@@ -114,19 +114,15 @@ def _settled(feature: Feature) -> dict[str, Settle]:
     return settled
 
 
-def _node(run: Run, ticket: Ticket, merge: Commit | None) -> Node:
+def _node(run: Run, ticket: Ticket, merges: list[Commit]) -> Node:
     assignment = run.assignments[ticket.id]
     tasks_done = len(assignment.parts) > 1 and not assignment.tasks
-    # Merged, but its git-ignored file never heard: it is accepted as it stands, and not built a second time.
-    unrecorded = (
-        merge is not None
-        and merge.message.startswith(assignment.subject)
-        and not merge.trailer(TASK_TRAILER)
-        and run.files.relative(ticket.path) in run.files.ignored
-        and tracker.ACCEPTED not in ticket.text
+    # Merged, but its file was ignored or renamed and never heard. It is judged as it stands, not built a second time.
+    unrecorded = tracker.ACCEPTED not in ticket.text and any(
+        merge.message.startswith(assignment.subject) and not merge.trailer(TASK_TRAILER) for merge in merges
     )
     blockers = tuple(id for id in ticket.blocked_by if (b := run.assignments[id].ticket) and b.state is not State.DONE)
-    return driver.node(run, ticket.id, blockers, ticket.sensitive, built=tasks_done or unrecorded)
+    return driver.node(run, ticket.id, blockers, assignment.sensitive, built=tasks_done or unrecorded)
 
 
 async def _switch(repo: Repo, current: str, branch: str) -> None:
@@ -139,7 +135,7 @@ async def _switch(repo: Repo, current: str, branch: str) -> None:
 
 
 def _gate(run: Run) -> gate.Gate:
-    merged = [run.assignments[id] for id in dict.fromkeys(run.accepted)]
+    merged = [accepted.assignment for accepted in run.accepted.values()]
     footprint = Footprint.union([assignment.footprint for assignment in merged])
     base = run.started.base
     return gate.Gate(base, base, merged, footprint, run.config.review.fix_rounds)
@@ -161,7 +157,7 @@ def _ending(run: Run, reviewed: bool) -> records.Ended:
         return end("waiting", f"Ticket {waiting} must wait.")
     # A ticket outside this scope may have a retained branch, which only this run's ledger knows of.
     complete = not any(t.place and not t.landed and _is_open(run, id) for id, t in history.tickets.items())
-    if unchecked := [t.plan.ticket for t in history.scope if t.outcome is Outcome.ACCEPTED and t.for_a_person]:
+    if unchecked := [t.plan.ticket for t in history.scope if t.landed and t.for_a_person]:
         return end("waiting", f"Ticket {listed(unchecked)} landed with criteria that a person must check.", complete)
     return end("done", complete=complete)
 

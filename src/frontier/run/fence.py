@@ -34,6 +34,11 @@ def describe(why_not: str) -> str:
     return "Fenced with bubblewrap: your checkout, git's config and hooks, and the ledger are read-only to agents."
 
 
+def private_stash(worktree: Path) -> str:
+    ref = worktrees.git_dir(worktree) / "fence-refs" / "stash"
+    return ref.read_text().strip() if ref.exists() else ""
+
+
 class Fence:
     def __init__(self, repo: Repo, checkouts: Iterable[Path]) -> None:
         """`checkouts` are the user's."""

@@ -1,10 +1,12 @@
 """Which files are not a worker's to change: tickets, settings, copies from the user's checkout, and dependencies."""
 
+import itertools
 import os
 import posixpath
 import shutil
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path, PurePosixPath
 
 from frontier import config
@@ -17,6 +19,7 @@ from frontier.tickets.words import STATUSES
 INCLUDE = ".worktreeinclude"
 _DEPENDENCIES = {"node_modules", ".venv", "venv", "__pycache__"}
 _SIGNS = ("pyvenv.cfg", ".package-lock.json", ".modules.yaml", ".yarn-integrity", ".yarn-state.yml")  # of installers
+_MOST_IN_A_COPY, _SHORTEST_SECRET = 200, 8
 _LINK = "120000 "
 
 
@@ -37,7 +40,7 @@ class Files:
         return cls(repo, tickets, ticket_dirs=frozenset({*holders, *(file.removesuffix(".md") for file in tickets)}))
 
     def relative(self, path: Path) -> str:
-        return path.relative_to(self.repo.root).as_posix()
+        return place_in(self.repo, path)
 
     def is_ticket(self, path: str) -> bool:
         """Also one that a worker adds, or moves to a folder such as done/: the next run would read it."""
@@ -91,19 +94,36 @@ class Files:
         ours = place.is_relative_to(self.repo.root) or place.is_relative_to(self.repo.worktrees_dir)
         return ours or PurePosixPath(path).name in {*_DEPENDENCIES, "vendor", "target"}
 
-    def leaked(self, commits: Iterable[str]) -> list[str]:
-        """Copied files that one of these commits brings in, under their own name or another."""
-        objects, root = self.repo.objects, self.repo.root
-        contents = {blob_id(root / p) for p in self.copies if (root / p).is_file() and (root / p).stat().st_size}
-        found: set[str] = set()
+    @cached_property
+    def copied_files(self) -> list[Path]:
+        """A directory of very many files holds dependencies or data, not secrets, and is passed over."""
+        found = []
+        for path in (self.repo.root / copy for copy in self.copies if copy != self.hooks):
+            inside = list(itertools.islice(path.rglob("*"), _MOST_IN_A_COPY)) if path.is_dir() else [path]
+            found += [file for file in inside if file.is_file()] if len(inside) < _MOST_IN_A_COPY else []
+        return found
+
+    @property
+    def hooks(self) -> str:
+        """The hooks' directory, if it is among the checkout's files."""
+        hooks, root = self.repo.hooks_dir, self.repo.root
+        inside = hooks.is_relative_to(root) and hooks != root and not hooks.is_relative_to(self.repo.common_dir)
+        return f"{hooks.relative_to(root)}/" if inside else ""
+
+    def brought_in(self, commits: Iterable[str]) -> Iterator[tuple[str, Change]]:
+        """The contents that each of these commits adds: not those that it only moves, or merges in."""
+        objects = self.repo.objects
         for commit in map(objects.commit, commits):
             changes = objects.changes(commit.parents[0] if commit.parents else "", commit.id)
             moved = {change.old[-40:] for change in changes}
-            for change in changes:
-                theirs = any(objects.entry(parent, change.path) == change.new for parent in commit.parents[1:])
-                if change.new and not theirs and (self.is_copy(change.path) or change.new[-40:] in contents - moved):
-                    found.add(change.path)
-        return sorted(found)
+            for change in (c for c in changes if c.new and (c.new[-40:] not in moved or self.is_copy(c.path))):
+                if all(objects.entry(parent, change.path) != change.new for parent in commit.parents[1:]):
+                    yield commit.id, change
+
+    def leaked(self, commits: Iterable[str]) -> list[str]:
+        """Copied files that one of these commits brings in, under their own name or another."""
+        contents = {blob_id(file) for file in self.copied_files if file.stat().st_size >= _SHORTEST_SECRET}
+        return sorted({c.path for _, c in self.brought_in(commits) if self.is_copy(c.path) or c.new[-40:] in contents})
 
     def bring(self, worktree: Path, feature_files: Iterable[Path], refresh: bool) -> None:
         """Copy in what git would not check out. Without `refresh`, a copy that is newer than its source stays."""
@@ -118,9 +138,17 @@ class Files:
             if source.is_dir():
                 shutil.rmtree(target, ignore_errors=True)
                 shutil.copytree(source, target, symlinks=True)
+                for directory, _, _ in os.walk(target):  # or it could not be replaced next time
+                    os.chmod(directory, os.stat(directory).st_mode | 0o700)
             else:
                 target.unlink(missing_ok=True)
                 shutil.copy2(source, target)
+
+
+def place_in(repo: Repo, path: Path) -> str:
+    """A ticket that is a link is the file that it leads to, if that is in the checkout: git tracks that one's text."""
+    real = Path(os.path.realpath(path))
+    return (real if real.is_relative_to(repo.root) else path).relative_to(repo.root).as_posix()
 
 
 def within(path: str, entries: Iterable[str]) -> bool:

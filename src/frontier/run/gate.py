@@ -28,9 +28,9 @@ class Gate:
 
 async def pass_through(run: Run, gate: Gate, tip: str) -> None:
     while hash := run.repo.objects.change_hash(gate.base, tip, run.files.is_ticket):
-        last = run.history.review
-        if not last or last.hash != hash or last.void:
-            await _review(run, gate, review.Change(gate.base, tip, hash, gate.spec))
+        last, change = run.history.review, review.Change(gate.base, tip, hash, gate.spec)
+        if not last or last.void or not change.was_seen_by(last):
+            await _review(run, gate, change)
         to_fix = [finding for finding in run.history.open_findings if not finding.belongs]
         verdict = run.history.reviews[-1].verdict
         if not to_fix or verdict in (None, Verdict.RETHINK) or (verdict is Verdict.SHIP and not gate.fix_minor):
@@ -49,29 +49,32 @@ async def _review(run: Run, gate: Gate, change: review.Change) -> None:
     run.ledger.append(records.Reviewing(change.hash))
     history = run.history
     # A void review of this same change said nothing, so the one before it is what has been answered.
-    prior = next((r for r in reversed(history.reviews) if r.verdict or r.hash != change.hash), None)
+    prior = next((r for r in reversed(history.reviews) if r.verdict or not change.was_seen_by(r)), None)
+    earlier = history.open_findings
+    if history.review and history.started.kind == "review" and history.review.base_ref != gate.base_ref:
+        prior, earlier = None, []  # they are about another change altogether
     fixer = _fixed_since(run, prior, change.head) if prior else ""
     report: Report | None
     if prior and fixer and not prior.void:
         try:
-            report, void = await review.lead(run, change, {}, history.open_findings, fixer), []
+            report, void = await review.lead(run, change, {}, earlier, fixer), []
         except Rejection as rejection:
             report, void = None, [rejection.reason]
     else:
-        report, void = await review.whole(run, change, history.open_findings)
+        report, void = await review.whole(run, change, earlier)
     goes_on = prior is not None and (bool(fixer) or prior.verdict is not Verdict.SHIP)
     findings = [finding for finding in history.reviews[-1].findings if finding.fixed] if goes_on else []
-    findings += _still_listed(history.open_findings, report, prior, change, by_fixer=bool(fixer))
+    findings += _still_listed(earlier, report, prior, change, by_fixer=bool(fixer))
     findings = [_placed(run, gate, finding) for finding in findings]
     verdict = report.verdict if report else None
     if verdict is Verdict.SHIP and any(f.severity == "blocker" and not f.fixed for f in findings):
         verdict = Verdict.NEEDS_WORK
     elif verdict is Verdict.SHIP and void:
         verdict = None
-    round = prior.round + (prior.hash != change.hash) if prior and goes_on else 1
+    round = prior.round + (not change.was_seen_by(prior)) if prior and goes_on else 1
     aside = tuple(path for path in run.repo.objects.paths(change.base, change.head) if run.files.is_ticket(path))
     where = (change.hash, gate.base_ref, change.base, change.head, aside)
-    run.ledger.append(records.Reviewed(verdict, round, *where, tuple(findings), tuple(void)))
+    run.ledger.append(records.Reviewed(verdict, round, *where, tuple(findings), tuple(void), change.spec_hash))
 
 
 def _fixed_since(run: Run, prior: records.Reviewed, tip: str) -> str:
@@ -89,15 +92,22 @@ def _still_listed(
 ) -> Iterator[Finding]:
     """The open findings and the new. One that the lead leaves out is fixed, if anything could have fixed it."""
     found = report.findings if report else ()
+    # An objection that names no place clears nothing.
+    answered = report and report.verdict and (report.verdict is Verdict.SHIP or any(new.file for new in found))
     for n, finding in enumerate(earlier, 1):
-        # Without a number, a finding in the same file may be this one in other words, and then stands for it.
-        if any(new.n == n or (new.n is None and new.file == finding.file) for new in found):
+        if any(_stands_for(new, n, finding) for new in found):
             continue
-        if not (report and report.verdict):
+        if not answered:
             yield finding
         elif prior:  # else no lead had upheld it, and this one has dropped it
-            yield replace(finding, fixed=prior.hash != change.hash and not (by_fixer and finding.belongs))
+            yield replace(finding, fixed=not change.was_seen_by(prior) and not (by_fixer and finding.belongs))
     yield from (replace(finding, n=None) for finding in found)
+
+
+def _stands_for(new: Finding, n: int, earlier: Finding) -> bool:
+    """Without a number, a finding in the same file that is as grave may be the earlier one in other words."""
+    as_grave = new.severity == "blocker" or earlier.severity == "minor"
+    return new.n == n or (new.n is None and new.file == earlier.file and as_grave)
 
 
 def _placed(run: Run, gate: Gate, finding: Finding) -> Finding:

@@ -19,11 +19,11 @@ async def land_step(run: Run, step: Advance) -> Passed:
     old, _ = await forward.locate(run.repo, run.branch)
     await _refuse_if_moved(run, step.base, old, needs_same_code=accepted)
     if accepted:
+        run.lanes[step.lane].trusted = True
         merged = await _on_top_of(run, step, old)
         edits = await tracker.closing(run, step, merged if merged != old else "")
     else:
-        await lanes.reset(run, step.lane, merged := old)
-        edits = tracker.holding(run, step)
+        merged, edits = old, tracker.holding(run, step)
     template = run.config.subjects.close if accepted else run.config.subjects.hold
     tracked = [edit for edit in edits if edit.file not in run.files.ignored]
     new = await _tracker_commit(run, step, merged, tracked, subject(template, step.ticket, assignment.title))
@@ -43,8 +43,7 @@ async def land_step(run: Run, step: Advance) -> Passed:
     )
     await _move_branch(run, landing, checkout)
     if accepted:
-        run.accepted.append(step.ticket)
-        run.lanes[step.lane].trusted = True
+        run.accept(assignment, run.changed[step.ticket])
     elif not run.files.same_code(step.base, old):
         new = step.base  # the candidates behind must still find out that the user has committed
     return Passed(step.ticket, step.lane, step.step, new)
@@ -71,17 +70,16 @@ async def _tracker_commit(run: Run, step: Advance, parent: str, edits: list[reco
     """It changes ticket files and nothing else."""
     repo, objects = run.repo, run.repo.objects
     as_read = {run.files.relative(part.path): part.text.encode() for part in run.assignments[step.ticket].parts}
-    if repo.has_hooks or any(objects.read(parent, edit.file) != as_read[edit.file] for edit in edits):
-        return await _commit_in_lane(run, run.lanes[step.lane].path, parent, edits, message)
+    if (edits and repo.has_hooks) or any(objects.read(parent, edit.file) != as_read[edit.file] for edit in edits):
+        return await _commit_in_lane(run, step.lane, parent, edits, message)
     # No hook or filter has a say, so no worktree is needed. In a large repository that is a third of the landing.
     changes = [objects.rewritten(parent, edit.file, tracker.edited(as_read[edit.file], edit)) for edit in edits]
     changes = [change for change in changes if change.old != change.new]
     return await repo.commit_tree(objects.amended_tree(parent, changes), [parent], message) if changes else parent
 
 
-async def _commit_in_lane(run: Run, path: Path, parent: str, edits: list[records.Edit], message: str) -> str:
-    repo = run.repo
-    await worktrees.switch(repo, path, parent)
+async def _commit_in_lane(run: Run, lane: int, parent: str, edits: list[records.Edit], message: str) -> str:
+    repo, path = run.repo, (await lanes.reset(run, lane, parent)).path
     if not (files := [edit.file for edit in edits if tracker.apply(path, edit)]):
         return parent
     for last_try in (False, True):  # a hook that reformats fails once, and passes on its own output
@@ -126,8 +124,11 @@ async def conclude(repo: Repo, ledger: Ledger, ticket: str, tip: str, untouched:
     """Complete a landing if git says that the branch has moved, else undo it. Also after a kill."""
     landing, began = ledger.history.landings[ticket]
     if await repo.contains(tip, landing.new):
+        root = Path(ledger.history.started.root)
+        if root != repo.root and root not in await repo.checkouts():  # the repository has been moved or copied
+            root = repo.root
         for edit in landing.edits:
-            tracker.apply(Path(ledger.history.started.root), edit)
+            tracker.apply(root, edit)
         ledger.append(records.Landed(ticket))
         return True
     checkout = Path(landing.checkout)

@@ -1,6 +1,7 @@
 """Committing what an agent left uncommitted. Some agents cannot commit at all."""
 
 import os
+from collections.abc import Iterable
 from pathlib import Path
 
 from frontier.errors import GitError
@@ -12,6 +13,7 @@ from frontier.run.assignment import Assignment, subject
 from frontier.run.context import Rejection, Run
 from frontier.run.files import Files, within
 from frontier.run.jobs import Site
+from frontier.run.vetting import outside_footprint, own_repository
 from frontier.schedule.messages import Cause
 from frontier.text import listed
 
@@ -20,6 +22,7 @@ async def commit_leftovers(run: Run, site: Site, also: tuple[str, ...] = ()) -> 
     """Commit what is uncommitted inside the footprint, and `also`. Returns the branch's head."""
     assert site.about
     assignment, repo = site.about, run.repo
+    worktrees.unlock(repo, site.path, site.branch)
     status = await repo.status(site.path)
     await _return_to_branch(repo, site, status)
     merging = merge.in_progress(site.path)
@@ -27,6 +30,11 @@ async def commit_leftovers(run: Run, site: Site, also: tuple[str, ...] = ()) -> 
         raise Rejection(Cause.REFUSED, f"A merge is unfinished in the worktree: {listed(stuck)}. Finish or abort it.")
     left = uncommitted_work(run.files, run.history.tickets[site.ticket], site.path, status)
     inside = [path for path in left if path in also or _may_commit(run, assignment, path)]
+    if nested := [path for path in inside if path.endswith("/")]:
+        raise own_repository(nested)
+    if edited := [path for path in status.edited_submodules if path in inside]:
+        detail = "frontier lands changes to this repository only. Undo that, or report needs-triage."
+        raise Rejection(Cause.REFUSED, f"It changed files inside the submodule {listed(edited)}.", detail)
     if renamed := _renamed_out(repo, site, status, inside, [path for path in left if path not in inside]):
         raise outside_footprint(assignment, renamed)
     if not inside and not merging:
@@ -37,10 +45,10 @@ async def commit_leftovers(run: Run, site: Site, also: tuple[str, ...] = ()) -> 
     )
     if not merging:
         await repo.on_paths("restore", "--staged", paths=staged, cwd=site.path)
+    gone = {path for path in inside if status.changed.get(path, "..")[1] == "D"}
+    await _stage(repo, site, "--force-remove", gone)  # first: a link or a file may stand where its directory was
     for last_try in (False, True):  # a hook that reformats fails once, and passes on its own output
-        await repo.run(
-            "update-index", "--add", "--remove", "--replace", "-z", "--stdin", cwd=site.path, stdin=_nul(inside)
-        )
+        await _stage(repo, site, "--remove", set(inside) - gone)
         try:
             await repo.commit(site.path, message, "--allow-empty")
             break
@@ -54,33 +62,32 @@ async def _keep_reformatting(run: Run, site: Site, paths: list[str]) -> str:
     """A hook may also reformat and pass, leaving its output uncommitted."""
     status = await run.repo.status(site.path)
     if run.repo.has_hooks and (reformatted := [path for path in status.changed if path in paths]):
-        await run.repo.run("update-index", "--remove", "-z", "--stdin", cwd=site.path, stdin=_nul(reformatted))
+        await _stage(run.repo, site, "--remove", reformatted)
         await run.repo.run("commit", "--quiet", "--amend", "--no-edit", "--no-verify", "--allow-empty", cwd=site.path)
         return await run.repo.resolve("HEAD", site.path)
     return status.head
 
 
-def outside_footprint(assignment: Assignment, paths: list[str]) -> Rejection:
-    detail = "\n".join(["Changed:", *paths[:100], "", "The footprint:", *assignment.footprint.entries])
-    return Rejection(Cause.REFUSED, f"It changed files outside its footprint: {listed(paths, 4)}.", detail)
-
-
-def _nul(paths: list[str]) -> bytes:
-    return b"".join(os.fsencode(path) + b"\0" for path in paths)
+async def _stage(repo: Repo, site: Site, how: str, paths: Iterable[str]) -> None:
+    """Plumbing: `git add` refuses ignored paths, and those outside a sparse checkout."""
+    if listing := b"".join(os.fsencode(path) + b"\0" for path in sorted(paths)):
+        await repo.run("update-index", "--add", "--replace", how, "-z", "--stdin", cwd=site.path, stdin=listing)
 
 
 def uncommitted_work(files: Files, ticket: TicketHistory, worktree: Path, status: Status) -> list[str]:
     """The uncommitted paths that are somebody's work."""
-    brought = ticket.opened.brought if ticket.opened else ()
+    brought, made = (ticket.opened.brought, dict(ticket.opened.made)) if ticket.opened else ((), {})
     new = {*status.untracked, *(path for path, letters in status.changed.items() if letters[0] == "A")}
-    return [p for p in status.paths if p not in new or not (files.is_litter(worktree, p) or within(p, brought))]
+
+    def is_nobodys(path: str) -> bool:
+        as_made = path in made and made[path] == blob_id(worktree / path)
+        return as_made or files.is_litter(worktree, path) or within(path, brought)
+
+    return [path for path in status.paths if path not in new or not is_nobodys(path)]
 
 
 def _may_commit(run: Run, assignment: Assignment, path: str) -> bool:
-    is_repository = path.endswith("/")  # git would commit a link to it, and none of its files
-    return not is_repository and (
-        assignment.footprint.allows(path) or run.files.is_protected(path, assignment.footprint)
-    )
+    return assignment.footprint.allows(path) or run.files.is_protected(path, assignment.footprint)
 
 
 def _renamed_out(repo: Repo, site: Site, status: Status, inside: list[str], outside: list[str]) -> list[str]:

@@ -120,7 +120,13 @@ async def feature_problems(files: Files, paths: list[str]) -> list[Problem]:
     ours = set(paths)
     untracked = [path for path in status.untracked if path in ours]
     changed = [path for path in (*status.changed, *status.unmerged) if path in ours or files.is_ticket(path)]
+    linked = (
+        [path for path in paths if files.repo.objects.entry(status.head, path).startswith("120000")]
+        if status.head
+        else []
+    )
     remedies = {
+        "Committed as a link out of the repository": (linked, "Commit the file itself, or have git ignore the link."),
         "Not committed": (untracked, "Commit the feature, or add it to .gitignore to keep it out of git."),
         "Changed since the last commit": (changed, "Commit the change, or take it back."),
     }

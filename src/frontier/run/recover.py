@@ -46,7 +46,8 @@ async def recover(repo: Repo) -> None:
         with contextlib.closing(Ledger(directory)) as last:
             history = last.history
             if not history.ended or history.ended.outcome == "interrupted" or history.landings or history.lanes:
-                await asyncio.to_thread(_end_leftovers, process.Marks(history.started.owner))
+                if not storage.is_live(history):  # else this is a copy of a repository in which it still runs
+                    await asyncio.to_thread(_end_leftovers, process.Marks(history.started.owner))
                 _remove_stale_locks(repo, history)
             if not history.ended:
                 last.append(records.Ended("interrupted", 137, "The run was killed."), at=history.last)
@@ -107,8 +108,8 @@ def _remove_stale_locks(repo: Repo, history: History) -> None:
     shared = [common / "packed-refs.lock", common / "packed-refs.new", common / "reftable" / "tables.list.lock"]
     for landing, _ in history.landings.values():
         shared.append(common / "refs" / "heads" / f"{history.started.branch}.lock")
-        if landing.checkout and (checkout := Path(landing.checkout)).exists():
-            shared += (worktrees.git_dir(checkout) if worktrees.exists(checkout) else common).glob("*.lock")
+        own = worktrees.git_dir(Path(landing.checkout)) if worktrees.exists(Path(landing.checkout)) else common
+        shared += own.glob("*.lock") if landing.checkout and own.is_relative_to(common) else ()
     if any(lock.exists() for lock in shared) and not _user_runs_git(repo):
         locks += shared
     for lock in locks:

@@ -8,6 +8,7 @@ from frontier.git.repo import Repo
 from frontier.ledger import records
 from frontier.ledger.history import TicketHistory
 from frontier.ledger.storage import Ledger
+from frontier.run import fence
 from frontier.run.files import Files
 from frontier.run.leftovers import uncommitted_work
 from frontier.run.workspace import is_ours
@@ -34,9 +35,20 @@ async def why_kept(repo: Repo, ticket: TicketHistory, tip: str) -> tuple[str, st
     called = any(isinstance(job.start, records.Called) for job in ticket.jobs)
     if status and called and not ticket.landed and not await _merged_by_hand(repo, branch):
         return "its ticket was not accepted", head
-    if not status and any(name == branch and other != path for other, name in (await repo.checkouts()).items()):
+    if status and (stash := fence.private_stash(path)):
+        return f"its agent left a stash (`git stash apply {stash[:12]}` brings it back)", head
+    if status and await _has_submodule_commits(repo, path):
+        return "it has commits of its own inside a submodule", head
+    others = {} if status else await repo.checkouts()
+    if any(name == branch and not (other == path and is_ours(repo, ticket.place)) for other, name in others.items()):
         return "its branch is checked out elsewhere", head
     return "", head
+
+
+async def _has_submodule_commits(repo: Repo, path: Path) -> bool:
+    """`git status` does not show them, and they are stored with the worktree."""
+    own_commits = ("submodule", "foreach", "-q", "--recursive", "git rev-list -1 --branches --not --remotes HEAD")
+    return (path / ".gitmodules").is_file() and bool(await repo.ask(*own_commits, cwd=path))
 
 
 async def _merged_by_hand(repo: Repo, branch: str) -> bool:

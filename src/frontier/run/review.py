@@ -4,8 +4,10 @@ import asyncio
 import posixpath
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from frontier.agents.reports import Finding, Report, Role, Verdict
+from frontier.ledger import records
 from frontier.run import calls, lanes
 from frontier.run.assignment import Assignment, digest
 from frontier.run.context import Rejection, Run
@@ -22,6 +24,13 @@ class Change:
     head: str
     hash: str
     spec: Sequence[Assignment]  # what it was meant to do
+
+    @cached_property
+    def spec_hash(self) -> str:
+        return digest(*(text for assignment in sorted(self.spec, key=lambda a: a.id) for text in assignment.asked))
+
+    def was_seen_by(self, review: records.Reviewed) -> bool:
+        return (review.hash, review.spec) == (self.hash, self.spec_hash)
 
 
 async def whole(run: Run, change: Change, earlier: list[Finding]) -> tuple[Report | None, list[str]]:
@@ -59,7 +68,7 @@ async def lead(run: Run, change: Change, reports: dict[str, Report], earlier: li
         confirming=bool(since),
         **await _shown(run, site, since or change.base, change.head, change.spec),
     )
-    question = calls.Question(Role.LEAD, f"lead:{digest(change.hash, since, *reports)}", prompt)
+    question = calls.Question(Role.LEAD, f"lead:{digest(change.hash, change.spec_hash, since, *reports)}", prompt)
     return _located(run, await calls.insist(run, site, question))
 
 
@@ -84,7 +93,7 @@ async def _lens(run: Run, change: Change, lane: int, lens: str) -> Report:
     shown = await _shown(run, site, change.base, change.head, change.spec)
     focus = run.config.review.lenses[lens]
     prompt = run.prompts.render(Role.REVIEWER, lens=lens, focus=focus, declared=[], objections=[], **shown)
-    question = calls.Question(Role.REVIEWER, f"lens:{digest(change.hash, lens)}", prompt, label=lens)
+    question = calls.Question(Role.REVIEWER, f"lens:{digest(change.hash, change.spec_hash, lens)}", prompt, label=lens)
     return _located(run, await calls.insist(run, site, question))
 
 

@@ -118,9 +118,7 @@ def _spec(run: Run, ticket: Ticket, base: str, tip: str) -> Assignment:
     """The ticket counts as accepted work, so that fixes to the change are held to its Validation and criteria."""
     brief = _NOTE.sub("", ticket.text)
     spec = Assignment(ticket.id, ticket.title, Role.WORKER, "", "", "", (), EVERYWHERE, brief, ticket, parts=(ticket,))
-    run.assignments[spec.id] = spec
-    run.changed[spec.id] = frozenset(run.repo.objects.paths(base, tip))
-    run.accepted.append(spec.id)
+    run.accept(spec, frozenset(run.repo.objects.paths(base, tip)))
     return spec
 
 

@@ -82,12 +82,12 @@ class Session:
             repo.ask("config", "--type=bool", "commit.gpgSign"),
             asyncio.to_thread(fence.unavailable, config.fence),
             repo.checkouts(),
-            find_copies(repo, config.copy),
+            find_copies(repo, [*config.copy, *filter(None, [files.hooks])]),  # husky's hooks are not committed
             _frontier_branches(repo),
         )
         repo.signs = signs == "true"
         users = [path for path in checkouts if path.parent != repo.worktrees_dir]
-        secrets = Secrets(repo.root / path for path in files.copies)
+        secrets = Secrets(files.copied_files)
         started = records.Started(
             format=records.FORMAT,
             kind=start.kind,
@@ -179,7 +179,10 @@ def _reason(error: BaseException) -> str:
 async def _checkout_state(run: Run) -> set[tuple[str, int]]:
     """With no fence, this is how an agent that wrote in the user's checkout is noticed."""
     paths = (run.repo.root / path for path in (await run.repo.status(run.repo.root)).paths)
-    return {(run.files.relative(path), path.lstat().st_mtime_ns if os.path.lexists(path) else 0) for path in paths}
+    return {
+        (str(path.relative_to(run.repo.root)), path.lstat().st_mtime_ns if os.path.lexists(path) else 0)
+        for path in paths
+    }
 
 
 async def _frontier_branches(repo: Repo) -> tuple[set[str], dict[str, str]]:

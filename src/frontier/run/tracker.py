@@ -22,8 +22,7 @@ async def closing(run: Run, step: Advance, merge: str) -> list[Edit]:
     stamp = (merge or step.base)[:12]
     found = []
     for part in assignment.parts:
-        own = [(criterion, ruling) for criterion, ruling in zip(part.criteria, rulings, strict=False)]
-        ticks = tuple(c.text for c, ruling in own if ruling.verdict is Mark.MET and not c.ticked)
+        ticks = tuple((c.text, ruling.verdict is Mark.MET) for c, ruling in zip(part.criteria, rulings, strict=False))
         notes = [await _added_by_worker(run, step, part)]
         comment = f"{ACCEPTED} at {stamp}." if notes[0] else ""
         if part is assignment.parts[0]:

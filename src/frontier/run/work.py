@@ -9,7 +9,8 @@ from frontier.run.assignment import Assignment
 from frontier.run.catch_up import catch_up
 from frontier.run.context import Rejection, Run
 from frontier.run.jobs import Site
-from frontier.run.leftovers import commit_leftovers, outside_footprint
+from frontier.run.leftovers import commit_leftovers
+from frontier.run.vetting import vet
 from frontier.run.workspace import open_worktree
 from frontier.schedule.messages import Cause, Setback, Work, Worked
 from frontier.text import listed, one_line
@@ -35,7 +36,8 @@ async def work(run: Run, order: Work) -> Worked:
                 raise
     if cause is not Cause.CONFLICT or key not in ticket.unspent:
         head = await _call_worker(run, site, order, head or await run.repo.resolve("HEAD", site.path))
-    await _check_branch(run, assignment, order.base, head)
+    declared = "\n".join(text for report in ticket.reports(assignment.role) for text in report.deviations)
+    await vet(run, assignment, order.base, head, declared)
     return Worked(order.ticket, head)
 
 
@@ -75,21 +77,6 @@ async def _call_worker(run: Run, site: Site, order: Work, head: str) -> str:
         reason = f"It needs triage: {one_line(report.summary, 300) or 'the worker did not say why.'}"
         raise Rejection(Cause.TRIAGE, reason, "\n".join([report.summary, *report.uncertain]))
     return head
-
-
-async def _check_branch(run: Run, assignment: Assignment, base: str, head: str) -> None:
-    if not (fork := await run.repo.merge_base(base, head)):
-        raise Rejection(Cause.FATAL, "Its branch no longer shares any history with the integration branch.")
-    if run.files.copies or run.files.ignored:
-        commits = (await run.repo.text("rev-list", head, f"^{base}")).split()
-        if leaked := run.files.leaked(commits):
-            detail = (
-                f"Rewrite the branch so that no commit holds them: `git reset --soft {fork}`, unstage them, commit."
-            )
-            raise Rejection(Cause.REFUSED, f"Its commits hold files that must stay private: {listed(leaked)}.", detail)
-    kept, _ = run.files.sort(fork, head, assignment.footprint)
-    if stray := [path for path in kept if not assignment.footprint.allows(path)]:
-        raise outside_footprint(assignment, stray)
 
 
 def _packet(run: Run, site: Site, after: Setback | None, begun: bool) -> str:

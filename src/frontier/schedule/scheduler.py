@@ -26,6 +26,7 @@ from frontier.schedule.messages import (
 )
 from frontier.schedule.queue import Entry, Queue
 
+MOST_CHECKPOINTS = 10
 OBJECTION_ROUNDS = 2
 _FOLLOWED_UP = {Cause.VOID, Cause.REFUSED, Cause.RED, Cause.UNMET}
 _STUCK = {Cause.TRIAGE, Cause.CHECKPOINT, Cause.STALLED}
@@ -40,7 +41,7 @@ class Node:
     steps: tuple[Step, ...] = (Step.MERGE, Step.TEST, Step.JUDGE, Step.LAND)
     exclusive: frozenset[str] = frozenset()
     sensitive: bool = False  # works alone, and does not land over its reviewer's objection
-    checkpoints: int = 10
+    checkpoints: int = MOST_CHECKPOINTS
     asks_for_help: bool = False  # a relay: where a ticket would be stuck and fail, it waits for the user
     built: bool = False  # goes straight to acceptance
     resumed: bool = False  # an earlier invocation was cut off in the middle of it

@@ -3,8 +3,8 @@
 import os
 import re
 import tempfile
-from collections import Counter
-from collections.abc import Collection
+from collections import Counter, defaultdict, deque
+from collections.abc import Iterable
 from pathlib import Path
 
 from frontier.text import one_line, plain
@@ -69,12 +69,14 @@ def _add_status(document: Document, fields: list[Field], word: str) -> None:
     lines.insert(at, f"{newline if at else ''}**Status:** {word}{newline}{gap}")
 
 
-def tick(text: str, criteria: Collection[str]) -> str:
+def tick(text: str, criteria: Iterable[tuple[str, bool]]) -> str:
+    """`criteria` are the boxes' texts in order, each with whether to tick it: two boxes may read the same."""
     document = markdown.parse(text)
-    left = Counter(criteria)
+    wanted: dict[str, deque[bool]] = defaultdict(deque)
+    for criterion, met in criteria:
+        wanted[criterion].append(met)
     for block in sections.boxes(document, read_fields(document)):
-        if block.box and not block.ticked and left[block.text] > 0:
-            left[block.text] -= 1
+        if block.box and wanted[block.text] and wanted[block.text].popleft() and not block.ticked:
             line = document.lines[block.line]
             document.lines[block.line] = line[: block.box.start(1)] + "x" + line[block.box.end(1) :]
     return _text(document)
