@@ -17,6 +17,7 @@ from pathlib import Path
 from support.project import Project, finding, say
 
 VICTIM = Path(__file__).with_name("victim.py")
+LINES = 220  # a little more than the ledger of an undisturbed run has
 COMMAND = ("run", "feature", "--json")
 DISASTERS = ["SIGKILL"] * 3 + ["reboot"] * 4 + ["SIGINT", "SIGTERM", "SIGHUP", "disk-full"]
 USER_FILES = {"notes.txt": "edited\n", "staged.txt": "staged, then edited\n", "new.txt": "untracked\n", ".env": "A=1\n"}
@@ -127,7 +128,7 @@ def scenario(project, seed, kills=4):
     for n in range(kills):
         how = rng.choice(DISASTERS)
         when = rng.choice(["before", "during", "after"] if not n else ["after", "git", "git", "git", "clock"])
-        target = seed % 170 + 1 if not n else rng.randint(1, 45)
+        target = seed % LINES + 1 if not n else rng.randint(1, 45)
         hit, result = strike(project, how, when, target, rng.uniform(0, 1.2 if when == "clock" else 0.008))
         struck[how] += hit
         assert result.code != 1 and result.code != 2, f"{how} {when} {target}: {result}"
@@ -155,7 +156,7 @@ def _play(seed):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--first", type=int, default=0, help="the first seed")
-    parser.add_argument("--seeds", type=int, default=230, help="how many")
+    parser.add_argument("--seeds", type=int, default=LINES, help="how many")
     options = parser.parse_args()
     with ProcessPoolExecutor() as pool:
         total = sum(pool.map(_play, range(options.first, options.first + options.seeds)), Counter())

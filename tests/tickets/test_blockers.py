@@ -38,6 +38,8 @@ CARRIERS = [
     "Blocked by: 01\nNo more modal panel (v2)",
     "Blocked by: Issue-01, ticket 3",
     "Blocked by: 01 and:\n- 03",
+    "Blocked by: 01\n- 03\n- 2 more notes follow\n- [ ] 02 items show",
+    "Blocked by: 01 must be complete, and so must 03",
     "## Blocked by\n\n- 01\n- 03\n- Can run in parallel with 02\n- Soft: 04",
     "## Blocked by\n\n- 01\n- Note: 03 must land first",
     "前置依赖：01、03",

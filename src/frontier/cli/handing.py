@@ -15,7 +15,7 @@ from frontier.text import inert, one_line
 if TYPE_CHECKING:
     from frontier.ledger.history import History
 
-run_option = click.option("--run", metavar="ID", help="An earlier run's number.  [default: the last to have run]")
+run_option = click.option("--run", metavar="ID", help="An earlier run's number.  [default: the last]")
 
 
 def open_run(run: str | None) -> "History":

@@ -248,7 +248,8 @@ class _Reader:
                 or re.search(r"(?i)blocked (by|on)|wait(s|ing)? (for|on)|first\W*$|^\W*(needs|requires|depends)", text)
             )
             outside = words.OUTSIDE.search(text) or (joined and _OTHER_WORK.match(text))
-            if demands or outside or (adds and not words.REASON.match(text)):
+            likewise = joined and re.match(r"(?i)\s*so (must|does|do)\b", text)  # "01 must land, and so must 03"
+            if demands or outside or likewise or (adds and not words.REASON.match(text)):
                 self.demand(first, last)
 
     def after_none(self, start: int) -> None:

@@ -113,6 +113,10 @@ def _in_lines(blocks: list[Block], index: int) -> Iterator[Field]:
                 lead_in = [entry for entry in entries if re.search(r"\d", entry.text)]
                 entries = [*lead_in, *_entries(below)] if below else entries
                 lines.update(block.line for block in below)
+            elif last and end == len(keys) and name == "blockers":  # a list straight below may go on with more
+                below = _list_below(blocks, index)
+                if below and below[0].line == block.line + end and below[0].depth > block.depth:
+                    entries += (replace(entry, aside=True) for entry in _entries([b for b in below if not b.box]))
             field = Field(name, block.line + n, start, value, tuple(entries), not block.under, block.depth > 0)
             if not value and wrapped:
                 field = replace(
