@@ -102,8 +102,9 @@ def verify(project, start, before):
     assert project.git("fsck", "--no-dangling", "--strict") == ""
     assert not project.worktrees.exists() and not project.git("branch", "--list", "frontier*")
     assert not list((project.root / ".git").glob("worktrees/*")) + list((project.root / ".git").rglob("*.lock"))
-    ledger = (project.root / ".git/frontier/runs/0001/ledger.jsonl").read_text()
-    records = [json.loads(line) for line in ledger.splitlines()]
+    # A kill before or in the first line leaves a ledger with no whole line, and the run gets the next number.
+    ledgers = sorted(project.root.glob(".git/frontier/runs/*/ledger.jsonl"))
+    records = [json.loads(line) for ledger in ledgers for line in ledger.read_text().split("\n")[:-1]]
     assert {record["base"] for record in records if record["type"] == "Reviewed"} == {start}, "the review base moved"
     assert_paid_once(records)
 
