@@ -116,3 +116,19 @@ def test_a_tickets_build_output_is_freed_as_soon_as_it_lands(project):
     project.script({"worker:01": "put build/big; put t01.txt", "worker:02": f"{freed}; put t02.txt"})
     project.commit()
     assert project.run().code == 0
+
+
+def test_a_merge_that_is_made_again_has_the_tested_tree_whatever_it_changes(project):
+    for path in ("d/x", "f", "gone/deep/x", "mode"):
+        project.write(path, "x")
+    project.ticket("01")
+    project.ticket("02")
+    odd = "rm -r d f gone; put d; put f/y; chmod +x mode; ln -s mode link; put \"new/$(printf 'raw\\377')\""
+    project.script({"worker:02": f"await judging; {odd}; commit", "judge:01": "signal judging; await stacked"})
+    project.script({"judge:02": "signal stacked"})
+    project.commit()
+    result = project.run()
+    assert result.code == 0, result
+    tested = next(r["commit"] for r in project.ledger("Passed") if (r["ticket"], r["step"]) == ("02", "merge"))
+    assert project.git("diff", "--name-only", tested, result.ticket("02")["merge"]) == "feature/01-part.md"
+    project.assert_tidy()

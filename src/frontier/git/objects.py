@@ -100,9 +100,13 @@ class Objects:
 
     def _amended(self, tree: pygit2.Tree | None, entries: dict[str, str]) -> pygit2.Oid | None:
         builder = self._repo.TreeBuilder() if tree is None else self._repo.TreeBuilder(tree)
-        for name in {path.partition("/")[0] for path in entries}:
-            entry = entries.get(name, _ABSENT)
-            if inner := {p.partition("/")[2]: e for p, e in entries.items() if p.startswith(f"{name}/")}:
+        inside: dict[str, dict[str, str]] = {}
+        for path, entry in entries.items():
+            name, _, rest = path.partition("/")
+            inside.setdefault(name, {})[rest] = entry
+        for name, inner in inside.items():
+            entry = inner.pop("", _ABSENT)
+            if inner:
                 below = tree[name] if tree is not None and name in tree else None
                 subtree = self._amended(below if isinstance(below, pygit2.Tree) else None, inner)
                 entry = f"40000 {subtree}" if subtree else entry

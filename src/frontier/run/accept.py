@@ -38,7 +38,7 @@ async def merge_step(run: Run, step: Advance) -> Passed:
 async def _merge(run: Run, step: Advance) -> str:
     """Merge the branch in the lane, which is at `step.onto`. A branch with nothing to land gets no merge commit."""
     assignment, path = run.assignments[step.ticket], run.lanes[step.lane].path
-    fork = await run.repo.merge_base(step.base, step.head)
+    fork = await run.fork(step.base, step.head)
     kept, dropped = run.files.sort(fork, step.head, assignment.footprint)
     if not kept:
         return step.onto
@@ -49,7 +49,7 @@ async def _merge(run: Run, step: Advance) -> str:
     if conflicts:
         raise Rejection(Cause.CONFLICT, f"It conflicts with accepted work in {listed(conflicts, 4)}.")
     commit = run.repo.objects.commit(await worktrees.head(run.repo, path))
-    if commit.parents != (step.onto, step.head):
+    if commit.id != step.onto and commit.parents != (step.onto, step.head):  # the user may have merged it by hand
         raise Rejection(Cause.FATAL, "A hook changed its merge into some other commit.")
     return commit.id
 

@@ -81,6 +81,7 @@ class Run:
     assignments: dict[str, Assignment] = field(default_factory=dict)
     changed: dict[str, frozenset[str]] = field(default_factory=dict)  # by its latest merge or candidate
     accepted: dict[str, Accepted] = field(default_factory=dict)  # since the review base
+    forks: dict[str, str] = field(default_factory=dict)
     lanes: dict[int, Lane] = field(default_factory=dict)
     convention: str = ""  # recent commit subjects
     remote_branches: Mapping[str, str] = field(default_factory=dict)  # pushed by an earlier run: name -> commit
@@ -116,6 +117,12 @@ class Run:
             parts = tuple(dict.fromkeys(assignment.parts + earlier.assignment.parts))
             assignment, files = replace(assignment, parts=parts), files | earlier.files
         self.accepted[assignment.id] = Accepted(assignment, files)
+
+    async def fork(self, base: str, head: str) -> str:
+        """Where a branch left the accepted commits. That stays so as they move on, and gets slow to find."""
+        if head not in self.forks:
+            self.forks[head] = await self.repo.merge_base(base, head)
+        return self.forks[head]
 
     def commands(self, *assignments: Assignment) -> list[str]:
         """The check and their Validation, each distinct command once."""

@@ -61,8 +61,9 @@ async def _on_top_of(run: Run, step: Advance, tip: str) -> str:
     objects = run.repo.objects
     if step.onto == tip or step.commit == step.onto:
         return tip if step.commit == step.onto else step.commit
-    assert run.files.same_code(step.onto, tip)
-    tree = objects.amended_tree(step.commit, objects.changes(step.onto, tip))
+    since = objects.changes(step.onto, tip)
+    assert all(run.files.is_ticket(change.path) for change in since), "only what was tested may land"
+    tree = objects.amended_tree(step.commit, since)
     return await run.repo.commit_tree(tree, (tip, step.head), objects.commit(step.commit).message)
 
 

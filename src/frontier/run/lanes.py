@@ -5,7 +5,6 @@ import contextlib
 import itertools
 import os
 import re
-import shutil
 from collections.abc import AsyncIterator, Iterable, Iterator
 from pathlib import Path
 
@@ -56,13 +55,15 @@ async def lent(run: Run, number: int, commit: str) -> AsyncIterator[None]:
         await bring(run, lane.path, [], refresh=True)
     lane.visited = True
     index = worktrees.git_dir(lane.path) / "index"
-    saved = Path(shutil.copy2(index, index.with_name("index.saved")))
+    content, written = index.read_bytes(), index.stat().st_mtime_ns
     kept = [path for name in {*run.config.caches, *(lane.installed or ())} if (path := lane.path / name).is_dir()]
     before = await asyncio.to_thread(_outline, kept) if kept else set()
     try:
         yield
     finally:
-        saved.replace(index)
+        if not index.exists() or index.read_bytes() != content:
+            index.write_bytes(content)
+            os.utime(index, ns=(written, written))  # git trusts its entries by this time
     lane.disturbed |= bool(kept) and await asyncio.to_thread(_outline, kept) != before
 
 

@@ -126,6 +126,7 @@ async def feature_problems(files: Files, paths: list[str]) -> list[Problem]:
         else []
     )
     remedies = {
+        "Not named in UTF-8": ([ascii(path) for path in paths if re.search("[\udc80-\udcff]", path)], "Rename it."),
         "Committed as a link out of the repository": (linked, "Commit the file itself, or have git ignore the link."),
         "Not committed": (untracked, "Commit the feature, or add it to .gitignore to keep it out of git."),
         "Changed since the last commit": (changed, "Commit the change, or take it back."),

@@ -88,7 +88,7 @@ async def _added_by_worker(run: Run, step: Advance, part: Ticket) -> str:
     elif run.repo.objects.entry(step.head, file) == run.repo.objects.entry(step.base, file):
         return ""
     else:
-        fork = await run.repo.merge_base(step.base, step.head)
+        fork = await run.fork(step.base, step.head)
         before, after = run.repo.objects.read(fork, file) or b"", run.repo.objects.read(step.head, file)
     if not after or after == before:
         return ""

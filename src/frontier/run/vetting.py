@@ -18,7 +18,7 @@ async def vet(run: Run, assignment: Assignment, base: str, head: str, declared: 
     # The worker may have taken in the branch's newer commits by itself, and those are not its changes.
     tip = await repo.tip(run.branch)
     base = tip if tip and await repo.contains(tip, base) else base
-    if not (fork := await repo.merge_base(base, head)):
+    if not (fork := await run.fork(base, head)):
         raise Rejection(Cause.FATAL, "Its branch no longer shares any history with the integration branch.")
     if leaked := await _private_files(run, base, head):
         detail = f"Rewrite the branch so that no commit holds them: `git reset {fork}`, delete them, commit."
