@@ -64,3 +64,24 @@ def test_only_the_ticket_that_keeps_the_project_working_lands(project, monkeypat
     assert result.outcomes == {"01": "failed", "02": "failed", "03": "failed", "04": "accepted"}, result
     assert all("check.sh" in result.ticket(id)["reason"] for id in ("01", "02", "03"))
     assert subprocess.check_output(["greet"], cwd=project.stage) == b"hi\n"
+
+
+def test_set_ups_that_would_test_the_users_checkout_are_refused(project, monkeypatch):
+    project.write("pyproject.toml", PYPROJECT % "{}")
+    project.write(".gitignore", ".venv/\n*.egg-info/\n")
+    project.write("greeter/__init__.py", "")
+    project.ticket("01")
+    project.commit()
+    venv.create(environment := project.root / ".venv", symlinks=True)
+    tools = {"PYTHONPATH": os.pathsep.join(site.getsitepackages())}
+    pip = [environment / "bin/python", "-m", "pip", "install", "-q", "--no-index", "--no-build-isolation", "-e", "."]
+    subprocess.run(pip, cwd=project.root, env=os.environ | tools, check=True)
+    monkeypatch.setenv("PATH", str(environment / "bin"), prepend=os.pathsep)
+
+    replaced = project.run("--check", "PYTHONPATH=tests python -c 'import greeter'")
+    assert replaced.code == 2 and "replace PYTHONPATH" in replaced.err
+    project.configure(setup="pip install -e .")
+    repointed = project.run()
+    assert repointed.code == 2 and "your own Python environment" in repointed.err
+    project.configure(setup="")
+    assert project.run("--check", "PYTHONPATH=tests:$PYTHONPATH python -c 'import greeter'").code == 0
