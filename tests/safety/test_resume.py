@@ -2,9 +2,12 @@
 
 import json
 import os
+import re
 import shutil
 import signal
 import subprocess
+import sys
+from pathlib import Path
 
 import psutil
 import pytest
@@ -148,13 +151,16 @@ def test_the_next_start_ends_what_a_killed_run_left_and_takes_over_its_lock(one)
     assert one.run().code == 0 and not has_orphans(one)
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="it reads the peak from /proc")
 def test_a_flood_of_output_goes_to_the_log_and_not_to_memory(one):
-    one.script(worker="head -c 300000000 /dev/zero; echo; put t01.txt")
-    process = one.start(*RUN, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    process.returncode = status
+    one.script(worker="head -c 300000000 /dev/zero; echo; put t01.txt", judge="signal judging; await measured")
+    process = one.start(*RUN)
+    one.wait_for("judging")
+    # Not from getrusage: its peak starts at that of the parent, which is pytest.
+    peak = re.search(r"VmHWM:\s*(\d+) kB", Path(f"/proc/{process.pid}/status").read_text())
+    one.signal("measured")
     logs = one.root / ".git/frontier/runs/0001/logs"
-    assert status == 0 and usage.ru_maxrss < 200_000
+    assert one.finish(process).code == 0 and int(peak[1]) < 200_000
     assert max(log.stat().st_size for log in logs.iterdir()) > 300_000_000
     shutil.rmtree(logs)
 
