@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from frontier.run.fence import unavailable
 from support.project import Project
 
 CONVENTIONAL = "grep -qE '^(feat|chore): ' \"$1\" || { echo 'Use a conventional subject'; exit 1; }"
@@ -75,6 +76,8 @@ def test_a_hook_that_reformats_is_obeyed_but_lands_nothing_untested(project, end
 
 @pytest.mark.parametrize("fence", [True, False])
 def test_a_hook_that_stashes_mixes_up_no_tickets(project, fence):
+    if fence and (why := unavailable(True)):
+        pytest.skip(why)
     project.hook(
         "pre-commit",
         'saved=$(git stash create); [ -z "$saved" ] || { git stash store $saved; '
