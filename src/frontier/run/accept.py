@@ -1,6 +1,7 @@
 """A candidate's steps before landing: the merge, the commands, the judge, its own review, and the user's approval."""
 
 import re
+from dataclasses import replace
 
 from frontier.agents.reports import Mark, Role, Ruling, Verdict, rule_on
 from frontier.errors import GitError
@@ -42,8 +43,9 @@ async def _merge(run: Run, step: Advance) -> str:
     kept, dropped = run.files.sort(fork, step.head, assignment.footprint)
     if not kept:
         return step.onto
+    fixed = [change.path for change in dropped]
     try:
-        conflicts = await merge.merge(run.repo, path, step.head, merge_message(run, assignment), dropped, step.onto)
+        conflicts = await merge.merge(run.repo, path, step.head, merge_message(run, assignment), fixed, step.onto)
     except GitError as error:
         raise Rejection(Cause.FATAL, "git or a hook rejected its merge.", error.output) from None
     if conflicts:
@@ -109,7 +111,7 @@ async def _judge(run: Run, step: Advance, about: Assignment) -> list[Ruling]:
     )
     key = f"judge:{digest(about.digest, _code(run, step))}"
     question = calls.Question(Role.JUDGE, key, prompt, label="" if about is assignment else about.id)
-    site = Site(run.lanes[step.lane].path, run.slot(step.lane), step.ticket, about)
+    site = replace(_site(run, step), about=about)
     return rule_on(
         about.criteria, await calls.insist(run, site, question, lambda: lanes.lent(run, step.lane, step.commit))
     )

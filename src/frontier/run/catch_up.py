@@ -125,7 +125,7 @@ async def _conclude(run: Run, site: Site, intent: records.CatchingUp, report: Re
     fork = await run.repo.merge_base(intent.base, intent.head)
     kept, _ = run.files.sort(intent.base, head, site.about.footprint)
     workers = set(run.repo.objects.paths(fork, intent.head))  # its own strays go back to the worker
-    if stray := [path for path in kept if path not in workers and not site.about.footprint.allows(path)]:
+    if stray := [c.path for c in kept if c.path not in workers and not site.about.footprint.allows(c.path)]:
         raise Rejection(Cause.FATAL, f"The resolver left the footprint: {listed(stray)}.")
     declared = "\n".join(report.deviations)
     return [p for p in intent.conflicts if p not in declared and _picks_a_side(run, intent, fork, head, p)]

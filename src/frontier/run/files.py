@@ -59,12 +59,12 @@ class Files:
         """Whether two commits differ in ticket files at most."""
         return one == other or all(map(self.is_ticket, self.repo.objects.paths(one, other)))
 
-    def sort(self, base: str, head: str, footprint: Footprint) -> tuple[list[str], list[str]]:
-        """A branch's changed paths: those that land, and those that are dropped at the merge."""
-        kept: list[str] = []
-        dropped: list[str] = []
+    def sort(self, base: str, head: str, footprint: Footprint) -> tuple[list[Change], list[Change]]:
+        """A branch's changes: those that land, and those that are dropped at the merge."""
+        kept: list[Change] = []
+        dropped: list[Change] = []
         for change in self.repo.objects.changes(base, head):
-            (dropped if self._is_dropped(change, head, footprint) else kept).append(change.path)
+            (dropped if self._is_dropped(change, head, footprint) else kept).append(change)
         return kept, dropped
 
     def is_protected(self, path: str, footprint: Footprint) -> bool:

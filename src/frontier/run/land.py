@@ -59,8 +59,10 @@ async def _refuse_if_moved(run: Run, expected: str, tip: str, needs_same_code: b
 async def _on_top_of(run: Run, step: Advance, tip: str) -> str:
     """The tested merge, made again if tracker commits have come under it. Hooks have seen its code and message."""
     objects = run.repo.objects
-    if step.onto == tip or step.commit == step.onto:
-        return tip if step.commit == step.onto else step.commit
+    if step.commit == step.onto:  # there was nothing to merge
+        return tip
+    if step.onto == tip:
+        return step.commit
     since = objects.changes(step.onto, tip)
     assert all(run.files.is_ticket(change.path) for change in since), "only what was tested may land"
     tree = objects.amended_tree(step.commit, since)

@@ -23,8 +23,7 @@ async def vet(run: Run, assignment: Assignment, base: str, head: str, declared: 
     if leaked := await _private_files(run, base, head):
         detail = f"Rewrite the branch so that no commit holds them: `git reset {fork}`, delete them, commit."
         raise Rejection(Cause.REFUSED, f"Its commits hold files that must stay private: {listed(leaked)}.", detail)
-    kept = set(run.files.sort(fork, head, assignment.footprint)[0])
-    changes = [change for change in repo.objects.changes(fork, head) if change.path in kept]
+    changes, _ = run.files.sort(fork, head, assignment.footprint)
     if stray := [change.path for change in changes if not assignment.footprint.allows(change.path)]:
         raise outside_footprint(assignment, stray)
     if nested := [change.path for change in changes if _is_nested_repository(run, head, change)]:
