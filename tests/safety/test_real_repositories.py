@@ -241,3 +241,12 @@ def test_hooks_that_an_installer_generates_run_in_worktrees_too(project):
     two(project)
     assert_lands(project)
     assert project.read("t01.txt") == "fine\n"
+
+
+def test_a_hook_finds_what_setup_installs_also_after_a_judge_disturbed_it(project):
+    project.write(".gitignore", "tools/\n")
+    project.configure(setup="mkdir -p tools; touch tools/linter")
+    project.hook("pre-commit", "test -f tools/linter")
+    project.script(judge="touch tools/extra")
+    two(project)
+    assert_lands(project)

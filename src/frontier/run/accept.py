@@ -24,9 +24,7 @@ _CHECKS = re.compile(
 
 async def merge_step(run: Run, step: Advance) -> Passed:
     assignment = run.assignments[step.ticket]
-    lane = await lanes.reset(run, step.lane, step.onto)
-    if run.repo.has_hooks and run.config.setup and lane.installed is None:
-        await lanes.furnish(run, lane, _site(run, step), [])  # hooks often run tools that `setup` installs
+    await lanes.reset_for_hooks(run, step, step.onto)
     commit = await _merge(run, step)
     changed = run.changed[step.ticket] = frozenset(run.repo.objects.paths(step.onto, commit))
     if not changed and (assignment.role is Role.FIXER or not run.config.judge):

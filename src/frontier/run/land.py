@@ -74,15 +74,15 @@ async def _tracker_commit(run: Run, step: Advance, parent: str, edits: list[reco
     repo, objects = run.repo, run.repo.objects
     as_read = {run.files.relative(part.path): part.text.encode() for part in run.assignments[step.ticket].parts}
     if (edits and repo.has_hooks) or any(objects.read(parent, edit.file) != as_read[edit.file] for edit in edits):
-        return await _commit_in_lane(run, step.lane, parent, edits, message)
+        return await _commit_in_lane(run, step, parent, edits, message)
     # No hook or filter has a say, so no worktree is needed. In a large repository that is a third of the landing.
     changes = [objects.rewritten(parent, edit.file, tracker.edited(as_read[edit.file], edit)) for edit in edits]
     changes = [change for change in changes if change.old != change.new]
     return await repo.commit_tree(objects.amended_tree(parent, changes), [parent], message) if changes else parent
 
 
-async def _commit_in_lane(run: Run, lane: int, parent: str, edits: list[records.Edit], message: str) -> str:
-    repo, path = run.repo, (await lanes.reset(run, lane, parent)).path
+async def _commit_in_lane(run: Run, step: Advance, parent: str, edits: list[records.Edit], message: str) -> str:
+    repo, path = run.repo, (await lanes.reset_for_hooks(run, step, parent)).path
     if not (files := [edit.file for edit in edits if tracker.apply(path, edit)]):
         return parent
     for last_try in (False, True):  # a hook that reformats fails once, and passes on its own output

@@ -15,7 +15,7 @@ from frontier.ledger import records
 from frontier.ledger.storage import Ledger
 from frontier.run.context import Lane, Run
 from frontier.run.jobs import Site, command
-from frontier.schedule.messages import Notice
+from frontier.schedule.messages import Advance, Notice
 
 
 async def reset(run: Run, number: int, commit: str) -> Lane:
@@ -29,6 +29,14 @@ async def reset(run: Run, number: int, commit: str) -> Lane:
     if run.files.hooks:
         await bring(run, lane.path, [], refresh=True)
     return run.lanes.setdefault(number, lane)
+
+
+async def reset_for_hooks(run: Run, step: Advance, commit: str) -> Lane:
+    """Like `reset`, for making a commit there: hooks often run tools that `setup` installs."""
+    lane = await reset(run, step.lane, commit)
+    if run.repo.has_hooks and run.config.setup and lane.installed is None:
+        await furnish(run, lane, Site(lane.path, run.slot(step.lane), step.ticket, run.assignments[step.ticket]), [])
+    return lane
 
 
 async def _wiped(run: Run, lane: Lane, commit: str) -> bool:
