@@ -22,6 +22,7 @@ LAYERS = [
     "tickets",
     "config",
     "process",
+    "model",
     "errors",
     "text",
     "__init__",

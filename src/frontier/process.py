@@ -49,7 +49,7 @@ class Stop(Exception):
 
 
 @dataclass(frozen=True)
-class Job:
+class ChildSpec:
     argv: Sequence[str]
     cwd: Path
     env: Mapping[str, str]
@@ -93,7 +93,7 @@ def child_environment() -> dict[str, str]:
     return env
 
 
-async def run_job(job: Job, log: Path, on_line: Callable[[str], object] | None = None) -> Exit:
+async def run_job(job: ChildSpec, log: Path, on_line: Callable[[str], object] | None = None) -> Exit:
     """Run an agent or a command. Its output goes to `log`, and whatever it started ends with it."""
     tail, partial = bytearray(), bytearray()
 
@@ -119,7 +119,7 @@ async def run_job(job: Job, log: Path, on_line: Callable[[str], object] | None =
     return Exit(code, timed_out, tail.decode(errors="replace"))
 
 
-async def capture(job: Job, spare: bool = False) -> tuple[Exit, bytes]:
+async def capture(job: ChildSpec, spare: bool = False) -> tuple[Exit, bytes]:
     """Run git, or another program that is not to be cut short, and return its stdout too.
 
     When cancelled it gets a moment to finish, and with `spare` it is then left to. It writes to files, because a pipe
@@ -145,7 +145,7 @@ def _scratch_file() -> IO[bytes]:
     return open(os.memfd_create("output"), "w+b") if sys.platform == "linux" else tempfile.TemporaryFile()
 
 
-async def _stream(job: Job, out: Sink, err: Sink) -> tuple[int, bool]:
+async def _stream(job: ChildSpec, out: Sink, err: Sink) -> tuple[int, bool]:
     """Returns the job's exit code, and whether it timed out."""
     loop = asyncio.get_running_loop()
     child = _start(job, subprocess.PIPE, subprocess.PIPE)
@@ -191,7 +191,7 @@ async def _stream(job: Job, out: Sink, err: Sink) -> tuple[int, bool]:
     return await exited, not done
 
 
-def _start(job: Job, stdout: IO[bytes] | int, stderr: IO[bytes] | int) -> subprocess.Popen[bytes]:
+def _start(job: ChildSpec, stdout: IO[bytes] | int, stderr: IO[bytes] | int) -> subprocess.Popen[bytes]:
     """In its own session, out of Ctrl-C's reach."""
     # The limit is set here for the child to inherit. Setting it in the child would need a slow fork.
     with _limit(job.mark) if _BY_LIMIT else contextlib.nullcontext():
@@ -228,7 +228,7 @@ def _wait(child: subprocess.Popen[bytes]) -> asyncio.Future[int]:
     return exited
 
 
-async def _end(job: Job, child: subprocess.Popen[bytes]) -> None:
+async def _end(job: ChildSpec, child: subprocess.Popen[bytes]) -> None:
     marks = range(job.mark, job.mark + 1)
     if not _BY_LIMIT or marked(marks):  # looking by limit is quicker than handing over to a thread
         await asyncio.get_running_loop().run_in_executor(_waiters, end_marked, marks)

@@ -10,9 +10,10 @@ import pytest
 
 from frontier import process
 from frontier.agents.command import LONGEST_REPLY
-from frontier.agents.protocol import Access, Call, Ending, Usage
+from frontier.agents.protocol import Access, Call
 from frontier.agents.registry import installed, make_agent
 from frontier.config import BUILT_IN_AGENTS, AgentConfig, Config
+from frontier.model.reports import Ending, Usage
 
 
 @pytest.fixture
@@ -37,7 +38,7 @@ def program(path, script):
 
 def run(agent, call, timeout=60):
     stream, mark = agent.stream(call), next(process.Marks().for_jobs)
-    job = process.Job(agent.launch(call).argv, call.cwd, os.environ, timeout, mark, b"the prompt")
+    job = process.ChildSpec(agent.launch(call).argv, call.cwd, os.environ, timeout, mark, b"the prompt")
     return stream.reply(asyncio.run(process.run_job(job, call.scratch / "log", stream.feed)))
 
 

@@ -2,7 +2,8 @@
 
 import pytest
 
-from frontier.agents.reports import Role, Void, parse, rule_on
+from frontier.agents.reports import Void, parse, rule_on
+from frontier.model.reports import Role
 
 DONE = '{"status": "done"}'
 

@@ -7,9 +7,10 @@ from pathlib import Path
 
 import pytest
 
-from frontier.agents.protocol import Access, Call, Ending, Usage
+from frontier.agents.protocol import Access, Call
 from frontier.agents.registry import make_agent
 from frontier.config import BUILT_IN_AGENTS, Config
+from frontier.model.reports import Ending, Usage
 from frontier.process import Exit, Stop
 
 STREAMS = Path(__file__).parent / "streams"

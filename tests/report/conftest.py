@@ -9,10 +9,9 @@ import time
 import psutil
 import pytest
 
-from frontier.agents.protocol import Ending, Usage
-from frontier.agents.reports import Finding, Mark, Report, Role, Ruling, Status, Verdict
 from frontier.ledger import records as r
 from frontier.ledger.storage import Ledger
+from frontier.model.reports import Ending, Finding, Mark, Report, Role, Ruling, Status, Usage, Verdict
 from frontier.report import saved
 from frontier.run.session import CODES
 from frontier.schedule.messages import Advance, Cause, Passed, Setback, Step, Work, Worked

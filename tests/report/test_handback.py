@@ -2,8 +2,8 @@
 
 import pytest
 
-from frontier.agents.reports import Role
 from frontier.ledger import records as r
+from frontier.model.reports import Role
 from frontier.report.handback import handback
 from frontier.report.result import result
 from frontier.schedule.messages import Cause, Notice

@@ -7,11 +7,11 @@ from rich.cells import cell_len
 
 from frontier.cli import main
 from frontier.config import Config
+from frontier.model.tickets import Feature, State, Ticket
 from frontier.report.mermaid import mermaid
 from frontier.report.plan import plan_text
 from frontier.schedule.graph import shape, waits
 from frontier.tickets.feature import read_feature
-from frontier.tickets.model import Feature, State, Ticket
 
 DIAMOND = {
     "frontier.toml": 'check = "make test"\n',

@@ -1,7 +1,8 @@
 import pytest
 
+from frontier.model.footprint import EVERYWHERE, Footprint
 from frontier.tickets.feature import read_feature
-from frontier.tickets.footprint import EVERYWHERE, Footprint, footprint_of, resolve
+from frontier.tickets.footprint import footprint_of, resolve
 
 FILES = ["frontier.toml", "src/Shop.Core/Shop.Core.csproj", "web/ui/package.json", "src/util/a.py", "docs/a.md"]
 

@@ -8,8 +8,9 @@ from typing import Any, ClassVar, NoReturn
 
 from frontier.agents.failures import Failure, classify
 from frontier.agents.program import Program
-from frontier.agents.protocol import Call, Ending, Launch, Reply, Usage
+from frontier.agents.protocol import Call, Launch, Reply
 from frontier.errors import Problem
+from frontier.model.reports import Ending, Usage
 from frontier.process import Exit, Stop
 from frontier.text import last_lines, one_line
 

@@ -6,7 +6,8 @@ import time
 
 from frontier.agents.builtin import BuiltIn, Event, Events, option, plus, since, tool_line
 from frontier.agents.failures import Failure, classify
-from frontier.agents.protocol import Access, Call, Ending, Launch, Usage
+from frontier.agents.protocol import Access, Call, Launch
+from frontier.model.reports import Ending, Usage
 
 # Hooks and servers named in the tree under test would run whatever the tools are, so only the user's settings count.
 _ALOOF = ("--permission-mode", "dontAsk", "--setting-sources", "user", "--strict-mcp-config")

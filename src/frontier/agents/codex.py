@@ -10,8 +10,9 @@ from pathlib import Path
 from frontier.agents.builtin import BuiltIn, Event, Events, option, since, tool_line
 from frontier.agents.failures import classify, is_rate_limit
 from frontier.agents.program import PATIENCE
-from frontier.agents.protocol import Access, Call, Launch, Usage
+from frontier.agents.protocol import Access, Call, Launch
 from frontier.errors import Problem
+from frontier.model.reports import Usage
 from frontier.text import last_lines, one_line
 
 _GIT_STORES = ("objects", "refs", "logs", "reftable", "lfs", "rr-cache")  # enough to commit; no hooks, no config

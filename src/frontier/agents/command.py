@@ -5,8 +5,9 @@ from collections import deque
 from dataclasses import dataclass
 
 from frontier.agents.program import Program
-from frontier.agents.protocol import Call, Ending, Launch, Reply
+from frontier.agents.protocol import Call, Launch, Reply
 from frontier.errors import Problem
+from frontier.model.reports import Ending
 from frontier.process import Exit
 from frontier.text import last_lines, one_line
 

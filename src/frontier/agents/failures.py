@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from zoneinfo import ZoneInfo
 
-from frontier.agents.protocol import Ending
+from frontier.model.reports import Ending
 
 LONGEST = 4000  # characters of a message that are read
 

@@ -9,7 +9,8 @@ import tomli_w
 
 from frontier.agents.builtin import WITH_STDERR, BuiltIn, Event, Events, last_words, option, tool_line
 from frontier.agents.failures import Failure, classify
-from frontier.agents.protocol import Access, Call, Ending, Launch, Reply, Usage
+from frontier.agents.protocol import Access, Call, Launch, Reply
+from frontier.model.reports import Ending, Usage
 from frontier.process import Exit
 
 # Leaving plan mode approves everything, and a subagent has tools of its own.

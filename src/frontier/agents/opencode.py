@@ -9,7 +9,8 @@ import time
 
 from frontier.agents.builtin import WITH_STDERR, BuiltIn, Event, Events, option, tool_line
 from frontier.agents.failures import Failure, classify, is_rate_limit
-from frontier.agents.protocol import Access, Call, Ending, Launch, Reply
+from frontier.agents.protocol import Access, Call, Launch, Reply
+from frontier.model.reports import Ending
 from frontier.process import Exit
 
 _ALOOF = ("edit", "task", "webfetch", "websearch", "*_*")  # the tools of MCP servers are named server_tool

@@ -2,7 +2,8 @@
 
 from frontier.agents.builtin import BuiltIn, Event, Events, option, tool_line
 from frontier.agents.failures import Failure, classify
-from frontier.agents.protocol import Access, Call, Ending, Launch
+from frontier.agents.protocol import Access, Call, Launch
+from frontier.model.reports import Ending
 
 _ALOOF = ("--no-approve", "--no-mcp")  # no extensions from the tree under test; --tools leaves MCP tools on
 _MODES = {

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Protocol
 
 from frontier.errors import Problem
+from frontier.model.reports import Ending, Usage
 from frontier.process import Exit
 
 
@@ -14,22 +15,6 @@ class Access(StrEnum):
     WRITE = "write"  # edit, run commands and commit
     RUN = "run"  # run the project's commands; nothing that it writes is kept
     READ = "read"
-
-
-class Ending(StrEnum):
-    FINISHED = "finished"
-    OVERFLOW = "overflow"
-    LIMITED = "limited"  # rate-limited, or the service is down
-    LOCKED_OUT = "locked-out"  # logged out, or out of credit
-    TIMED_OUT = "timed-out"
-    CRASHED = "crashed"
-
-
-@dataclass(frozen=True)
-class Usage:
-    input_tokens: int = 0  # cached ones included
-    output_tokens: int = 0
-    cost_usd: float | None = None  # None: unknown
 
 
 @dataclass(frozen=True)

@@ -2,79 +2,16 @@
 
 import json
 import re
-from dataclasses import dataclass
-from enum import StrEnum
 from typing import Any
+
+from frontier.model.reports import Finding, Mark, Report, Role, Ruling, Status, Verdict
 
 LONGEST_TEXT = 8000
 _OBJECT = re.compile(r'\{\s*"')
 
 
-class Role(StrEnum):
-    WORKER = "worker"
-    RESOLVER = "resolver"
-    FIXER = "fixer"
-    RELAY = "relay"
-    JUDGE = "judge"
-    REVIEWER = "reviewer"
-    LEAD = "lead"
-
-
-class Status(StrEnum):
-    DONE = "done"
-    CHECKPOINT = "checkpoint"
-    TRIAGE = "needs-triage"
-
-
-class Mark(StrEnum):
-    MET = "met"
-    UNMET = "unmet"
-    HUMAN = "needs-human"
-
-
-class Verdict(StrEnum):
-    SHIP = "SHIP"
-    NEEDS_WORK = "NEEDS_WORK"
-    RETHINK = "MAJOR_RETHINK"
-
-
 class Void(Exception):
     """The reply holds no usable report. The message completes "Its report is void: ..."."""
-
-
-@dataclass(frozen=True)
-class Ruling:
-    """The judge's word on one criterion."""
-
-    n: int
-    verdict: Mark
-    evidence: str
-    text: str = ""
-
-
-@dataclass(frozen=True)
-class Finding:
-    file: str
-    line: int | None
-    severity: str  # "blocker" or "minor"
-    text: str
-    n: int | None = None  # from a lead: the earlier finding that this one repeats
-    fixed: bool = False
-    belongs: str = ""  # for one outside the footprints: where
-
-
-@dataclass(frozen=True)
-class Report:
-    """A worker fills the first five fields, a judge `criteria`, and a reviewer the last two."""
-
-    status: Status | None = None
-    summary: str = ""
-    deviations: tuple[str, ...] = ()
-    uncertain: tuple[str, ...] = ()
-    dependencies: tuple[str, ...] = ()
-    criteria: tuple[Ruling, ...] = ()
-    verdict: Verdict | None = None
-    findings: tuple[Finding, ...] = ()
 
 
 def parse(role: Role, reply: str) -> Report:

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING
 
 import click
 
-from frontier.agents.reports import Role
 from frontier.ledger.history import History
 from frontier.ledger.records import Answered
+from frontier.model.reports import Role
 from frontier.run.context import Approval
 from frontier.schedule.messages import Step
 from frontier.text import one_line, plain

@@ -40,11 +40,11 @@ def run(
     from frontier.cli import asking
     from frontier.cli.first_run import settle_first_run
     from frontier.git.repo import Repo
+    from frontier.model.tickets import Feature
     from frontier.run.context import Options
     from frontier.run.feature_run import run_feature
     from frontier.run.session import Session
     from frontier.tickets.feature import read_feature
-    from frontier.tickets.model import Feature
 
     common = Common(**flags)
     if approve and not on_a_terminal():

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from frontier.errors import GitError, Problem, Refusal
-from frontier.process import Job, Marks, capture, child_environment
+from frontier.process import ChildSpec, Marks, capture, child_environment
 from frontier.text import last_lines
 
 if TYPE_CHECKING:
@@ -30,7 +30,7 @@ def literal(path: str) -> str:
 
 
 @dataclass(frozen=True)
-class Status:
+class WorktreeStatus:
     head: str
     branch: str  # "" if detached
     changed: dict[str, str]  # tracked path -> its two status letters, index then worktree
@@ -125,7 +125,9 @@ class Repo:
     ) -> bytes:
         """Run git and return its stdout. With `spare`, not even an interrupt stops it."""
         mark = next(self.marks.for_git)
-        job = Job([self._program, *_OPTIONS, *args], cwd or self.root, self.env, timeout or self.timeout, mark, stdin)
+        job = ChildSpec(
+            [self._program, *_OPTIONS, *args], cwd or self.root, self.env, timeout or self.timeout, mark, stdin
+        )
         for delay in (*_LOCK_RETRIES, None):
             exit, out = await capture(job, spare)
             if exit.ok:
@@ -182,7 +184,7 @@ class Repo:
     async def contains(self, tip: str, commit: str) -> bool:
         return self.objects.has(commit) and await self.merge_base(commit, tip) == commit
 
-    async def status(self, cwd: Path, *within: str) -> Status:
+    async def status(self, cwd: Path, *within: str) -> WorktreeStatus:
         flags = ("--porcelain=v2", "-z", "--branch", "--no-ahead-behind", "--no-renames", "--ignore-submodules=none")
         headers, changed, new, unmerged, edited = {}, {}, [], [], []
         for row in await self.names("status", *flags, "-uall", "--", *map(literal, within), cwd=cwd):
@@ -196,7 +198,7 @@ class Repo:
             elif row[0] == "?":
                 new.append(row[2:])
         branch = headers["branch.head"].replace("(detached)", "")
-        return Status(
+        return WorktreeStatus(
             headers["branch.oid"].replace("(initial)", ""), branch, changed, tuple(new), tuple(unmerged), tuple(edited)
         )
 

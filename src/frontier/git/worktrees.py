@@ -8,7 +8,7 @@ from pathlib import Path
 
 from frontier.errors import GitError
 from frontier.git.repo import Repo
-from frontier.process import Job, capture
+from frontier.process import ChildSpec, capture
 
 _TRASH = ".removing-"
 
@@ -107,7 +107,9 @@ async def _delete(repo: Repo, directories: list[Path]) -> list[Path]:
     # Some build tools leave directories that cannot be written. Neither command follows links.
     for command in (("rm", "-rf"), ("chmod", "-R", "u+rwx"), ("rm", "-rf")):
         if left := [str(directory) for directory in directories if directory.exists()]:
-            await capture(Job([*command, *left], repo.common_dir, repo.env, repo.timeout, next(repo.marks.for_jobs)))
+            await capture(
+                ChildSpec([*command, *left], repo.common_dir, repo.env, repo.timeout, next(repo.marks.for_jobs))
+            )
     return [directory for directory in directories if directory.exists()]
 
 

@@ -10,11 +10,11 @@ from frontier import config
 from frontier.errors import Problem, Refusal
 from frontier.importers.files import write_all
 from frontier.importers.ticket import Imported, first_text, origin_of, with_new_blockers
+from frontier.model.tickets import State, Ticket
 from frontier.text import listed, one_line
 from frontier.tickets import layout
 from frontier.tickets.draft import LARGEST, read_text, shown, split_name
 from frontier.tickets.feature import read_feature, read_ticket
-from frontier.tickets.model import State, Ticket
 from frontier.tickets.status import read_status
 
 

@@ -3,9 +3,9 @@
 import re
 
 from frontier.importers.gh import Issue
+from frontier.model.tickets import State
 from frontier.tickets import words
 from frontier.tickets.feature import word_for
-from frontier.tickets.model import State
 from frontier.tickets.status import Vocabulary
 
 _STANDING = ("OWNER", "MEMBER", "COLLABORATOR")

@@ -11,11 +11,11 @@ from frontier.importers.destination import Destination
 from frontier.importers.phase_order import blockers_of
 from frontier.importers.phases import Phase, read_phases, stories_in
 from frontier.importers.ticket import Blocker, Imported
+from frontier.model.tickets import State
 from frontier.text import listed, one_line
 from frontier.tickets import words
 from frontier.tickets.draft import read_text, shown
 from frontier.tickets.feature import word_for
-from frontier.tickets.model import State
 
 MOST_PHASES = 200
 _DOCUMENTS = ("spec.md", "plan.md", "research.md", "data-model.md", "quickstart.md", "contracts")

@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from frontier.agents.reports import Finding, Mark, Report, Role, Ruling
 from frontier.ledger import records as r
+from frontier.model.reports import Finding, Mark, Report, Role, Ruling
 from frontier.schedule.messages import Advance, Cause, Notice, Outcome, Passed, Setback, Settle, Step, Work, Worked
 
 

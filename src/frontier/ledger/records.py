@@ -5,8 +5,7 @@ Ledgers outlive releases: a new field needs a default, and anything else needs a
 
 from dataclasses import dataclass
 
-from frontier.agents.protocol import Ending, Usage
-from frontier.agents.reports import Finding, Report, Role, Ruling, Verdict
+from frontier.model.reports import Ending, Finding, Report, Role, Ruling, Usage, Verdict
 from frontier.schedule.messages import Event, Instruction
 
 FORMAT = 1
@@ -107,7 +106,7 @@ class Replied:
     why: str = ""  # there is no report
     said: str = ""  # the end of a reply with no report
     session: str = ""
-    usage: Usage = Usage()  # noqa: RUF009
+    usage: Usage = Usage()
 
 
 @dataclass(frozen=True)

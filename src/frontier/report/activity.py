@@ -4,9 +4,9 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from frontier.agents.reports import Role
 from frontier.ledger.history import History, JobHistory, TicketHistory
 from frontier.ledger.records import Called, Paused
+from frontier.model.reports import Role
 from frontier.report import words
 from frontier.report.events import STAGES
 from frontier.text import last_lines, listed, one_line

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from enum import IntEnum
 
-from frontier.agents.reports import Role
 from frontier.ledger import records as r
 from frontier.ledger.history import History
+from frontier.model.reports import Role
 from frontier.report import words
 from frontier.schedule.messages import Advance, Cause, Notice, Outcome, Setback, Settle, Step, Work, Worked
 from frontier.text import count

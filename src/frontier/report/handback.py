@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from frontier.agents.reports import Role
 from frontier.ledger.history import History
+from frontier.model.reports import Role
 from frontier.report import words
 from frontier.report.needs import Need, needs, next_step
 from frontier.report.terminal import BLANK, Line, paragraphs, table, wrap

@@ -2,8 +2,8 @@
 
 from xml.etree import ElementTree
 
-from frontier.agents.reports import Role
 from frontier.ledger.history import History, TicketHistory
+from frontier.model.reports import Role
 from frontier.report import words
 from frontier.report.needs import name
 from frontier.text import one_line, plain

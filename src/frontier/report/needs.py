@@ -7,9 +7,9 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from frontier.agents.reports import Role
 from frontier.ledger.history import History, JobHistory, TicketHistory
 from frontier.ledger.records import Exited
+from frontier.model.reports import Role
 from frontier.report import words
 from frontier.report.saved import run_flag
 from frontier.schedule.messages import Outcome

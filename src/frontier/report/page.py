@@ -3,8 +3,8 @@
 import jinja2
 from markupsafe import Markup
 
-from frontier.agents.reports import Role
 from frontier.ledger.history import History, TicketHistory
+from frontier.model.reports import Role
 from frontier.report import drawings, words
 from frontier.report.needs import needs, next_step
 from frontier.text import count, plain

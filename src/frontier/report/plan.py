@@ -7,11 +7,11 @@ from typing import Any
 
 from frontier.config import Config
 from frontier.errors import Problem
+from frontier.model.tickets import Feature, State, Ticket
 from frontier.report.mermaid import mermaid
 from frontier.report.rails import rails
 from frontier.schedule.graph import Shape, shape, waits
 from frontier.text import count, listed, one_line, plain
-from frontier.tickets.model import Feature, State, Ticket
 
 WIDTH = 80
 MARKS = {"starts": "●", "follows": "○", "waits": "!", "done": "✓", "dropped": "×", "outside": "·"}

@@ -5,9 +5,9 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from frontier.agents.reports import Finding, Role
 from frontier.ledger.history import History, JobHistory, Span, TicketHistory, cost
 from frontier.ledger.records import Called, Exited, Ran
+from frontier.model.reports import Finding, Role
 from frontier.text import one_line
 
 # A ticket's standing is its outcome or, while it has none, one of "running", "stopped" and "pending".

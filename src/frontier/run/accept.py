@@ -3,10 +3,11 @@
 import re
 from dataclasses import replace
 
-from frontier.agents.reports import Mark, Role, Ruling, Verdict, rule_on
+from frontier.agents.reports import rule_on
 from frontier.errors import GitError
 from frontier.git import merge, worktrees
 from frontier.ledger import records
+from frontier.model.reports import Mark, Role, Ruling, Verdict
 from frontier.run import calls, lanes, review
 from frontier.run.assignment import BASE_TRAILER, Assignment, digest
 from frontier.run.context import Accepted, Approval, Rejection, Run

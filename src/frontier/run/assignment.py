@@ -6,12 +6,13 @@ from collections.abc import Collection
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from frontier.agents.reports import Role
 from frontier.config import Subjects
+from frontier.model.footprint import Footprint
+from frontier.model.reports import Role
+from frontier.model.tickets import Feature, State, Ticket
 from frontier.text import one_line
 from frontier.tickets.edit import set_status
-from frontier.tickets.footprint import Footprint, footprint_of
-from frontier.tickets.model import Feature, State, Ticket
+from frontier.tickets.footprint import footprint_of
 
 TICKET_TRAILER = "Frontier-Ticket"
 TASK_TRAILER = "Frontier-Task"

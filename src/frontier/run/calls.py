@@ -7,12 +7,13 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from frontier.agents import reports
-from frontier.agents.protocol import Access, Call, Ending, Reply, Usage
-from frontier.agents.reports import Report, Role, Void
+from frontier.agents.protocol import Access, Call, Reply
+from frontier.agents.reports import Void
 from frontier.errors import Halt
 from frontier.git import worktrees
 from frontier.ledger import records
 from frontier.ledger.history import JobHistory, cost
+from frontier.model.reports import Ending, Report, Role, Usage
 from frontier.process import open_private
 from frontier.run.context import Rejection, Run
 from frontier.run.jobs import Site, run_in

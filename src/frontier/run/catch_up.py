@@ -3,10 +3,10 @@
 import os
 from dataclasses import replace
 
-from frontier.agents.reports import Report, Role, Status
 from frontier.errors import GitError
 from frontier.git import merge, worktrees
 from frontier.ledger import records
+from frontier.model.reports import Report, Role, Status
 from frontier.run import calls
 from frontier.run.assignment import subject
 from frontier.run.context import Rejection, Run

@@ -12,13 +12,13 @@ from frontier.git.repo import Repo
 from frontier.ledger.history import History
 from frontier.ledger.records import Answered, Started
 from frontier.ledger.storage import Ledger
+from frontier.model.tickets import Feature
 from frontier.process import child_environment
 from frontier.run.assignment import Assignment
 from frontier.run.fence import Fence
 from frontier.run.files import Files
 from frontier.run.secrets import Secrets
 from frontier.schedule.messages import Cause
-from frontier.tickets.model import Feature
 
 
 class Rejection(Exception):

@@ -7,9 +7,9 @@ from frontier.git.objects import Commit
 from frontier.git.repo import Repo
 from frontier.ledger import storage
 from frontier.ledger.history import History
+from frontier.model.tickets import Feature, State
 from frontier.run.assignment import BASE_TRAILER, TICKET_TRAILER, Assignment, ticket_name
 from frontier.run.context import Run
-from frontier.tickets.model import Feature, State
 
 REMEMBERED = 5000  # first-parent commits searched for frontier's trailers
 

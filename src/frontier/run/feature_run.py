@@ -8,6 +8,8 @@ from frontier.errors import GitError, Problem, Refusal
 from frontier.git.objects import Commit
 from frontier.git.repo import Repo
 from frontier.ledger import records
+from frontier.model.footprint import Footprint
+from frontier.model.tickets import Feature, State, Ticket
 from frontier.run import driver, earlier, gate, preflight, recover, tracker
 from frontier.run.assignment import TASK_TRAILER, for_ticket
 from frontier.run.baseline import baseline
@@ -18,8 +20,6 @@ from frontier.schedule.graph import waits
 from frontier.schedule.messages import Outcome, Settle
 from frontier.schedule.scheduler import Node
 from frontier.text import listed
-from frontier.tickets.footprint import Footprint
-from frontier.tickets.model import Feature, State, Ticket
 
 Reader = Callable[[], Feature]
 Go = Callable[[Feature], Awaitable[bool]]

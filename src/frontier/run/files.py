@@ -12,7 +12,7 @@ from pathlib import Path, PurePosixPath
 from frontier import config
 from frontier.git.objects import Change, blob_id
 from frontier.git.repo import Repo
-from frontier.tickets.footprint import Footprint
+from frontier.model.footprint import Footprint
 from frontier.tickets.layout import is_state_folder
 from frontier.tickets.words import STATUSES
 

@@ -3,15 +3,15 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from frontier.agents.reports import Finding, Report, Role, Verdict
 from frontier.ledger import records
 from frontier.ledger.history import History
+from frontier.model.footprint import Footprint
+from frontier.model.reports import Finding, Report, Role, Verdict
 from frontier.run import driver, review
 from frontier.run.assignment import Assignment, slug, subject
 from frontier.run.context import Rejection, Run
 from frontier.schedule.messages import Outcome
 from frontier.text import count, listed
-from frontier.tickets.footprint import Footprint
 
 FIXES_TRAILER = "Frontier-Fixes"
 

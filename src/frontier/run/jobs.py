@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from frontier.ledger import records
-from frontier.process import Exit, Job, run_job
+from frontier.process import ChildSpec, Exit, run_job
 from frontier.run.assignment import Assignment
 from frontier.run.context import Rejection, Run
 from frontier.schedule.messages import Cause, Notice
@@ -39,7 +39,7 @@ async def run_in(
     fence = run.fence.around(site.path, site.branch) if run.fence else []
     variables = {**_environment(run, site), **(env or {})}
     mark = next(run.repo.marks.for_jobs)
-    job = Job([*fence, *argv], site.path, variables, run.config.timeout, mark, stdin.encode(errors="replace"))
+    job = ChildSpec([*fence, *argv], site.path, variables, run.config.timeout, mark, stdin.encode(errors="replace"))
     before = await _shared_state(run)
     exit = await run_job(job, log, on_line)
     after = await _shared_state(run)

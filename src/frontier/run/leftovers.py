@@ -7,7 +7,7 @@ from pathlib import Path
 from frontier.errors import GitError
 from frontier.git import merge, worktrees
 from frontier.git.objects import blob_id
-from frontier.git.repo import Repo, Status
+from frontier.git.repo import Repo, WorktreeStatus
 from frontier.ledger.history import TicketHistory
 from frontier.run.assignment import Assignment, subject
 from frontier.run.context import Rejection, Run
@@ -74,7 +74,7 @@ async def _stage(repo: Repo, site: Site, how: str, paths: Iterable[str]) -> None
         await repo.run("update-index", "--add", "--replace", how, "-z", "--stdin", cwd=site.path, stdin=listing)
 
 
-def uncommitted_work(files: Files, ticket: TicketHistory, worktree: Path, status: Status) -> list[str]:
+def uncommitted_work(files: Files, ticket: TicketHistory, worktree: Path, status: WorktreeStatus) -> list[str]:
     """The uncommitted paths that are somebody's work."""
     brought, made = (ticket.opened.brought, dict(ticket.opened.made)) if ticket.opened else ((), {})
     new = {*status.untracked, *(path for path, letters in status.changed.items() if letters[0] == "A")}
@@ -90,7 +90,7 @@ def _may_commit(run: Run, assignment: Assignment, path: str) -> bool:
     return assignment.footprint.allows(path) or run.files.is_protected(path, assignment.footprint)
 
 
-def _renamed_out(repo: Repo, site: Site, status: Status, inside: list[str], outside: list[str]) -> list[str]:
+def _renamed_out(repo: Repo, site: Site, status: WorktreeStatus, inside: list[str], outside: list[str]) -> list[str]:
     """Paths outside the footprint that are one half of an uncommitted rename. Half a rename would lose the file."""
 
     def halves(paths: list[str]) -> tuple[dict[str, str], dict[str, str]]:
@@ -110,7 +110,7 @@ def _renamed_out(repo: Repo, site: Site, status: Status, inside: list[str], outs
     ]
 
 
-async def _return_to_branch(repo: Repo, site: Site, status: Status) -> None:
+async def _return_to_branch(repo: Repo, site: Site, status: WorktreeStatus) -> None:
     if status.branch == site.branch:
         return
     if (worktrees.git_dir(site.path) / "rebase-merge").exists() or not status.head:

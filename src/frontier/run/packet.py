@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from frontier.agents.reports import Role
 from frontier.errors import Problem, Refusal
 from frontier.ledger import records
 from frontier.ledger.history import History, TicketHistory
+from frontier.model.reports import Role
 from frontier.schedule.messages import Cause, Outcome, Step
 from frontier.text import one_line, plain
 from frontier.tickets.edit import write_atomically

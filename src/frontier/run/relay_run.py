@@ -3,9 +3,10 @@
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
 
-from frontier.agents.reports import Role
 from frontier.errors import Problem, Refusal
 from frontier.ledger import records
+from frontier.model.reports import Role
+from frontier.model.tickets import Ticket
 from frontier.run import driver, preflight, recover
 from frontier.run.assignment import Assignment, digest, subject
 from frontier.run.baseline import baseline
@@ -17,7 +18,6 @@ from frontier.schedule.messages import Notice, Outcome, Settle, Work
 from frontier.tickets.edit import write_atomically
 from frontier.tickets.feature import read_ticket
 from frontier.tickets.footprint import resolve
-from frontier.tickets.model import Ticket
 
 RELAY_TRAILER = "Frontier-Relay"
 

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from frontier.agents.reports import Finding, Report, Role, Verdict
 from frontier.ledger import records
+from frontier.model.reports import Finding, Report, Role, Verdict
 from frontier.run import calls, lanes
 from frontier.run.assignment import Assignment, digest
 from frontier.run.context import Rejection, Run

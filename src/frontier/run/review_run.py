@@ -4,10 +4,12 @@ import itertools
 import re
 from pathlib import Path
 
-from frontier.agents.reports import Role, Verdict
 from frontier.errors import Problem, Refusal
 from frontier.git.repo import Repo
 from frontier.ledger import records, storage
+from frontier.model.footprint import EVERYWHERE
+from frontier.model.reports import Role, Verdict
+from frontier.model.tickets import Ticket
 from frontier.run import gate, preflight, recover
 from frontier.run.assignment import Assignment
 from frontier.run.baseline import baseline
@@ -15,8 +17,6 @@ from frontier.run.context import Run
 from frontier.run.files import Files
 from frontier.run.session import Session, Start, end
 from frontier.tickets import edit
-from frontier.tickets.footprint import EVERYWHERE
-from frontier.tickets.model import Ticket
 
 MOST_REVIEWS = 3
 _NOTE = re.compile(r"^- Review by frontier: (?P<verdict>\w+), round \d+, change (?P<hash>\w+),[^\r\n]*", re.MULTILINE)

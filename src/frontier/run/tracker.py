@@ -2,13 +2,13 @@
 
 from pathlib import Path
 
-from frontier.agents.reports import Mark, Role
 from frontier.ledger.records import Edit
+from frontier.model.reports import Mark, Role
+from frontier.model.tickets import State, Ticket
 from frontier.run.context import Run
 from frontier.schedule.messages import Advance
 from frontier.text import one_line
 from frontier.tickets import edit as edits
-from frontier.tickets.model import State, Ticket
 
 ACCEPTED = "Accepted by frontier"
 

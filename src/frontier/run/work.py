@@ -1,9 +1,9 @@
 """A worker's job, for a ticket, the review's fixes or a leg of a relay: from a slot to a branch that may be merged."""
 
-from frontier.agents.protocol import Ending
-from frontier.agents.reports import Role, Status
 from frontier.errors import Refusal
 from frontier.ledger import records
+from frontier.model.reports import Ending, Role, Status
+from frontier.model.tickets import State, Ticket
 from frontier.run import calls
 from frontier.run.assignment import Assignment
 from frontier.run.catch_up import catch_up
@@ -15,7 +15,6 @@ from frontier.run.workspace import open_worktree
 from frontier.schedule.messages import Cause, Setback, Work, Worked
 from frontier.text import listed, one_line
 from frontier.tickets.feature import read_ticket
-from frontier.tickets.model import State, Ticket
 
 LONGEST_DOCUMENT = 12_000  # characters; a longer one is named, not quoted
 _FRESH_AFTER = (Cause.CHECKPOINT, Cause.STALLED, Cause.FATAL)

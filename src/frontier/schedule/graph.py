@@ -3,8 +3,8 @@
 from collections import deque
 from dataclasses import dataclass
 
+from frontier.model.tickets import Feature, State, Ticket
 from frontier.text import listed
-from frontier.tickets.model import Feature, State, Ticket
 
 # The exact width takes a matching on the transitive closure, which grows with the square of the tickets.
 LARGEST_EXACT = 200

@@ -7,10 +7,10 @@ from itertools import islice
 from pathlib import Path
 
 from frontier.errors import Problem, Refusal
+from frontier.model.tickets import Criterion, State, Ticket
 from frontier.text import one_line
 from frontier.tickets import markdown, sections, status, words
 from frontier.tickets.fields import Entry, Field, read_fields
-from frontier.tickets.model import Criterion, State, Ticket
 
 LARGEST = 1_000_000
 LONGEST_BLOCKERS = 100_000

@@ -7,12 +7,12 @@ from collections import Counter, defaultdict, deque
 from collections.abc import Iterable
 from pathlib import Path
 
+from frontier.model.tickets import State
 from frontier.text import one_line, plain
 from frontier.tickets import markdown, sections, status, words
 from frontier.tickets.draft import LARGEST
 from frontier.tickets.fields import Field, read_fields
 from frontier.tickets.markdown import BOX, Document
-from frontier.tickets.model import State
 
 LONGEST_QUOTE = 20_000
 # A status's own words, without the emphasis before them or the date and remarks after them.

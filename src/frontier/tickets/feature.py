@@ -11,11 +11,11 @@ from operator import attrgetter
 from pathlib import Path
 
 from frontier.errors import Problem, Refusal
+from frontier.model.tickets import Feature, State, Ticket
 from frontier.tickets import layout, words
 from frontier.tickets.blockers import read_blockers
 from frontier.tickets.draft import Draft, read_draft, read_text, shown, split_name
 from frontier.tickets.layout import project_root
-from frontier.tickets.model import Feature, State, Ticket
 from frontier.tickets.references import Names
 from frontier.tickets.status import Vocabulary, read_status
 

@@ -1,81 +1,16 @@
-"""Where a ticket may write."""
+"""From the Boundary that a ticket states to its footprint in a repository."""
 
 import posixpath
 import re
-from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass
-from functools import cached_property, lru_cache
-from typing import TYPE_CHECKING
+from collections.abc import Collection, Sequence
+from functools import lru_cache
 
-from frontier.tickets.model import State, Ticket
-
-if TYPE_CHECKING:
-    from pathspec import GitIgnoreSpec
+from frontier.model.footprint import EVERYWHERE, Boundary, Footprint, Places
+from frontier.model.tickets import State, Ticket
 
 MANIFESTS = ("package.json", "pyproject.toml", "go.mod", "Cargo.toml", "pom.xml", "build.gradle", "build.gradle.kts")
 PROJECT_FILES = (".csproj", ".fsproj", ".vbproj")
 MOST_ALTERNATIVES = 256
-
-
-@dataclass(frozen=True)
-class _Places:
-    paths: frozenset[str] = frozenset()  # files, and directories with all that is in them
-    globs: tuple[str, ...] = ()
-    new_projects: frozenset[str] = frozenset()  # a directory of such a name may be made anywhere
-    not_new: frozenset[str] = frozenset()  # directories of those names that exist, and are no projects
-
-    @cached_property
-    def spec(self) -> "GitIgnoreSpec":
-        from pathspec import GitIgnoreSpec
-
-        return GitIgnoreSpec.from_lines("/" + glob for glob in self.globs)
-
-    def closeness(self, path: str) -> int:
-        """How much of the path the nearest place spells out; -1 if none holds it."""
-        parts = path.split("/")
-        for count in range(len(parts), 0, -1):
-            above = "/".join(parts[:count])
-            new = count < len(parts) and parts[count - 1] in self.new_projects and above not in self.not_new
-            if new or above in self.paths:
-                return count
-        return 0 if "." in self.paths or (self.globs and self.spec.match_file(path)) else -1
-
-
-@dataclass(frozen=True)
-class _Boundary:
-    inside: _Places
-    ruled_out: _Places
-
-    def allows(self, path: str) -> bool:
-        inside, out = self.inside.closeness(path), self.ruled_out.closeness(path)
-        # "`src/a`, and nothing else in `src`" allows src/a.
-        return inside >= 0 and (out < 0 or inside >= out > 0)
-
-
-@dataclass(frozen=True)
-class Footprint:
-    entries: tuple[str, ...] = ()  # for people and prompts
-    everywhere: bool = False
-    boundaries: tuple[_Boundary, ...] = ()
-
-    def allows(self, path: str) -> bool:
-        return self.everywhere or any(boundary.allows(path) for boundary in self.boundaries)
-
-    def names(self, path: str) -> bool:
-        """Whether a Boundary names this very file, and does not merely cover it."""
-        return any(path in boundary.inside.paths for boundary in self.boundaries)
-
-    @staticmethod
-    def union(footprints: Iterable["Footprint"]) -> "Footprint":
-        parts = list(footprints)
-        return Footprint(
-            tuple(dict.fromkeys(entry for part in parts for entry in part.entries)),
-            any(part.everywhere for part in parts),
-            tuple(dict.fromkeys(boundary for part in parts for boundary in part.boundaries)),
-        )
-
-
-EVERYWHERE = Footprint(everywhere=True)
 
 
 def resolve(boundary: Sequence[str], files: Collection[str]) -> Footprint:
@@ -85,7 +20,7 @@ def resolve(boundary: Sequence[str], files: Collection[str]) -> Footprint:
     inside = _places([entry for entry in boundary if not entry.startswith("!")], files)
     ruled_out = _places([entry[1:] for entry in boundary if entry.startswith("!")], files)
     entries = tuple(f"not {entry[1:]}" if entry.startswith("!") else entry for entry in boundary)
-    return Footprint(entries, boundaries=(_Boundary(inside, ruled_out),))
+    return Footprint(entries, boundaries=(Boundary(inside, ruled_out),))
 
 
 def footprint_of(ticket: Ticket, files: Collection[str]) -> Footprint:
@@ -94,7 +29,7 @@ def footprint_of(ticket: Ticket, files: Collection[str]) -> Footprint:
     return Footprint.union(resolve(part.boundary, files) for part in parts) if parts else EVERYWHERE
 
 
-def _places(entries: list[str], files: Collection[str]) -> _Places:
+def _places(entries: list[str], files: Collection[str]) -> Places:
     paths, globs, new, not_new = set[str](), list[str](), set[str](), set[str]()
     for entry in (choice for written in entries for choice in _alternatives(written.replace("\\", "/"))):
         path = posixpath.normpath(entry)
@@ -107,7 +42,7 @@ def _places(entries: list[str], files: Collection[str]) -> _Places:
             if path not in projects and path not in top:
                 new.add(path)
                 not_new.update(directories.get(path, ()))
-    return _Places(frozenset(paths), tuple(globs), frozenset(new), frozenset(not_new))
+    return Places(frozenset(paths), tuple(globs), frozenset(new), frozenset(not_new))
 
 
 def _alternatives(entry: str) -> list[str]:

@@ -7,9 +7,9 @@ from pathlib import Path
 
 from frontier.config import FILE
 from frontier.errors import Problem, Refusal
+from frontier.model.tickets import State
 from frontier.tickets import words
 from frontier.tickets.draft import read_text, shown, split_name
-from frontier.tickets.model import State
 from frontier.tickets.status import Vocabulary
 
 MOST = 20_000

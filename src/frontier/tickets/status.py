@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 from itertools import islice
 
 from frontier.config import FILE
+from frontier.model.tickets import Criterion, State
 from frontier.text import one_line
 from frontier.tickets import words
 from frontier.tickets.fields import Field
 from frontier.tickets.markdown import Document
-from frontier.tickets.model import Criterion, State
 
 Vocabulary = Mapping[str, State]  # by words.key
 

@@ -4,7 +4,7 @@ import re
 import unicodedata
 from functools import lru_cache
 
-from frontier.tickets.model import State
+from frontier.model.tickets import State
 
 WORD = re.compile(r"[^\W_]+")
 

@@ -23,10 +23,10 @@ from frontier.cli.handing import complaint, write_reports
 from frontier.errors import Halt, Problem, Refusal
 from frontier.git.repo import Repo
 from frontier.ledger import storage
+from frontier.model.tickets import State
 from frontier.report import saved
 from frontier.run.files import Files, find_copies
 from frontier.tickets.feature import read_feature
-from frontier.tickets.model import State
 
 LEDGERS = "ledgers.json"
 # Tokens that may be able to push, and the files through which one step sets up the next.
@@ -37,7 +37,7 @@ _NOT_FOR_AGENTS = re.compile(
 
 
 @dataclass
-class Job:
+class Handover:
     """What one step leaves for the next."""
 
     feature: str
@@ -54,7 +54,7 @@ class Job:
         _place("report/job.json").write_bytes(msgspec.json.encode(self))
 
     @classmethod
-    def load(cls) -> "Job":
+    def load(cls) -> "Handover":
         if not _place("report/job.json").exists():
             raise Refusal(Problem("The job did not start, so there is nothing to hand on.", "See its first error."))
         return msgspec.json.decode(_place("report/job.json").read_bytes(), type=cls)
@@ -92,7 +92,7 @@ def start() -> None:
         if not git("config", key, check=False):
             git("config", key, value)
     shutil.rmtree(_place("report"), ignore_errors=True)  # of an earlier use of the action in this job
-    job = Job(feature, branch, bool(pushed))
+    job = Handover(feature, branch, bool(pushed))
     job.save()
     _output(branch=branch, key=job.key)
     click.echo(f"{'Continuing from the pushed' if pushed else 'Starting the new'} branch {branch}.")
@@ -103,7 +103,7 @@ def build() -> None:
     """`frontier run`, with the last job's ledgers. It exits as that does."""
     code = 2
     try:
-        code = _build(Job.load(), Repo.find(Path.cwd()))
+        code = _build(Handover.load(), Repo.find(Path.cwd()))
     except Halt:
         code = 3
         raise
@@ -112,7 +112,7 @@ def build() -> None:
     sys.exit(code)
 
 
-def _build(job: Job, repo: Repo) -> int:
+def _build(job: Handover, repo: Repo) -> int:
     if job.continues and (cached := _place(f"cache/{job.key}.json")).exists():
         _unpack_ledgers(cached, repo.store)
     if last := next(storage.runs(repo.store), None):
@@ -141,7 +141,7 @@ def _build(job: Job, repo: Repo) -> int:
 @main.command()
 def collect() -> None:
     """Write the reports, the ledgers and a bundle of the new commits, however the run ended."""
-    job, repo = Job.load(), Repo.find(Path.cwd())
+    job, repo = Handover.load(), Repo.find(Path.cwd())
     last = next(storage.runs(repo.store), None)
     if not last or (history := saved.load(last[0])).started.owner == job.earlier:
         return click.echo("No run began, so there is nothing to report.")
@@ -164,7 +164,7 @@ def collect() -> None:
 @main.command()
 def publish() -> None:
     """Push the bundle's branches, never by force, and open or update the pull request."""
-    job, bundle, summary = Job.load(), _place("report/work.bundle"), _place("report/summary.md")
+    job, bundle, summary = Handover.load(), _place("report/work.bundle"), _place("report/summary.md")
     own, complaints, heads = f"refs/heads/{job.branch}", [], {}
     variable("FRONTIER_CI_TOKEN")
     if bundle.exists():

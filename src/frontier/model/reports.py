@@ -1,0 +1,83 @@
+"""What an agent reports, and how its call ended."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+
+class Role(StrEnum):
+    WORKER = "worker"
+    RESOLVER = "resolver"
+    FIXER = "fixer"
+    RELAY = "relay"
+    JUDGE = "judge"
+    REVIEWER = "reviewer"
+    LEAD = "lead"
+
+
+class Status(StrEnum):
+    DONE = "done"
+    CHECKPOINT = "checkpoint"
+    TRIAGE = "needs-triage"
+
+
+class Mark(StrEnum):
+    MET = "met"
+    UNMET = "unmet"
+    HUMAN = "needs-human"
+
+
+class Verdict(StrEnum):
+    SHIP = "SHIP"
+    NEEDS_WORK = "NEEDS_WORK"
+    RETHINK = "MAJOR_RETHINK"
+
+
+class Ending(StrEnum):
+    FINISHED = "finished"
+    OVERFLOW = "overflow"
+    LIMITED = "limited"  # rate-limited, or the service is down
+    LOCKED_OUT = "locked-out"  # logged out, or out of credit
+    TIMED_OUT = "timed-out"
+    CRASHED = "crashed"
+
+
+@dataclass(frozen=True)
+class Usage:
+    input_tokens: int = 0  # cached ones included
+    output_tokens: int = 0
+    cost_usd: float | None = None  # None: unknown
+
+
+@dataclass(frozen=True)
+class Ruling:
+    """The judge's word on one criterion."""
+
+    n: int
+    verdict: Mark
+    evidence: str
+    text: str = ""
+
+
+@dataclass(frozen=True)
+class Finding:
+    file: str
+    line: int | None
+    severity: str  # "blocker" or "minor"
+    text: str
+    n: int | None = None  # from a lead: the earlier finding that this one repeats
+    fixed: bool = False
+    belongs: str = ""  # for one outside the footprints: where
+
+
+@dataclass(frozen=True)
+class Report:
+    """A worker fills the first five fields, a judge `criteria`, and a reviewer the last two."""
+
+    status: Status | None = None
+    summary: str = ""
+    deviations: tuple[str, ...] = ()
+    uncertain: tuple[str, ...] = ()
+    dependencies: tuple[str, ...] = ()
+    criteria: tuple[Ruling, ...] = ()
+    verdict: Verdict | None = None
+    findings: tuple[Finding, ...] = ()
