@@ -3,13 +3,13 @@
 import shutil
 from pathlib import Path
 
-from frontier.agents.builtin import BuiltIn
-from frontier.agents.claude import Claude
-from frontier.agents.codex import Codex
+from frontier.agents.adapters.builtin import BuiltIn
+from frontier.agents.adapters.claude import Claude
+from frontier.agents.adapters.codex import Codex
+from frontier.agents.adapters.gemini import Gemini
+from frontier.agents.adapters.opencode import OpenCode
+from frontier.agents.adapters.pi import Pi
 from frontier.agents.command import Command
-from frontier.agents.gemini import Gemini
-from frontier.agents.opencode import OpenCode
-from frontier.agents.pi import Pi
 from frontier.agents.program import Program
 from frontier.agents.protocol import Agent
 from frontier.config import BUILT_IN_AGENTS, AgentConfig, Config

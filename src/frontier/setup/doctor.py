@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from frontier.agents.builtin import BuiltIn
+from frontier.agents.adapters.builtin import BuiltIn
 from frontier.agents.protocol import Agent
 from frontier.config import ROLES
 from frontier.errors import Problem, Refusal

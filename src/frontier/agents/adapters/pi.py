@@ -1,7 +1,7 @@
 """pi. It has no permissions, so the list of tools is the only limit."""
 
-from frontier.agents.builtin import BuiltIn, Event, Events, option, tool_line
-from frontier.agents.failures import Failure, classify
+from frontier.agents.adapters.builtin import BuiltIn, Event, Events, option, tool_line
+from frontier.agents.adapters.failures import Failure, classify
 from frontier.agents.protocol import Access, Call, Launch
 from frontier.model.reports import Ending
 

@@ -7,8 +7,8 @@ import re
 import subprocess
 from pathlib import Path
 
-from frontier.agents.builtin import BuiltIn, Event, Events, option, since, tool_line
-from frontier.agents.failures import classify, is_rate_limit
+from frontier.agents.adapters.builtin import BuiltIn, Event, Events, option, since, tool_line
+from frontier.agents.adapters.failures import classify, is_rate_limit
 from frontier.agents.program import PATIENCE
 from frontier.agents.protocol import Access, Call, Launch
 from frontier.errors import Problem

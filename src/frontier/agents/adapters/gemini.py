@@ -7,8 +7,8 @@ from pathlib import Path
 
 import tomli_w
 
-from frontier.agents.builtin import WITH_STDERR, BuiltIn, Event, Events, last_words, option, tool_line
-from frontier.agents.failures import Failure, classify
+from frontier.agents.adapters.builtin import WITH_STDERR, BuiltIn, Event, Events, last_words, option, tool_line
+from frontier.agents.adapters.failures import Failure, classify
 from frontier.agents.protocol import Access, Call, Launch, Reply
 from frontier.model.reports import Ending, Usage
 from frontier.process import Exit

@@ -7,8 +7,8 @@ import re
 import tempfile
 import time
 
-from frontier.agents.builtin import WITH_STDERR, BuiltIn, Event, Events, option, tool_line
-from frontier.agents.failures import Failure, classify, is_rate_limit
+from frontier.agents.adapters.builtin import WITH_STDERR, BuiltIn, Event, Events, option, tool_line
+from frontier.agents.adapters.failures import Failure, classify, is_rate_limit
 from frontier.agents.protocol import Access, Call, Launch, Reply
 from frontier.model.reports import Ending
 from frontier.process import Exit

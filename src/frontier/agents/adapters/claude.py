@@ -4,8 +4,8 @@ import os
 import re
 import time
 
-from frontier.agents.builtin import BuiltIn, Event, Events, option, plus, since, tool_line
-from frontier.agents.failures import Failure, classify
+from frontier.agents.adapters.builtin import BuiltIn, Event, Events, option, plus, since, tool_line
+from frontier.agents.adapters.failures import Failure, classify
 from frontier.agents.protocol import Access, Call, Launch
 from frontier.model.reports import Ending, Usage
 

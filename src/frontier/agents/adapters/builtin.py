@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, NoReturn
 
-from frontier.agents.failures import Failure, classify
+from frontier.agents.adapters.failures import Failure, classify
 from frontier.agents.program import Program
 from frontier.agents.protocol import Call, Launch, Reply
 from frontier.errors import Problem
