@@ -164,7 +164,9 @@ class Config:
     def with_flags(self, **flags: Any) -> "Config":
         """Flags win over the file. One that was not given is None."""
         config = dataclasses.replace(self, **{name: value for name, value in flags.items() if value is not None})
-        if flags.get("agent") is not None and (remedy := _unknown_agent(config, config.agent)):
+        if flags.get("agent") is None:
+            return config
+        if remedy := _unknown_agent(config, config.agent):
             raise Refusal(Problem(f"There is no agent named {config.agent!r}.", remedy, "--agent"))
         return config
 
@@ -185,7 +187,7 @@ def load(root: Path) -> Config:
         raise Refusal(_syntax_problem(text, error)) from None
     except (ValueError, RecursionError):
         raise Refusal(Problem("A value is too long or too deeply nested.", "Simplify it.", FILE)) from None
-    reader = _Reader(text)
+    reader = _SettingsReader(text)
     config: Config = reader.read(Config, data, ())
     if not reader.problems:
         reader.check_agents(config)
@@ -196,7 +198,8 @@ def load(root: Path) -> Config:
 
 def _syntax_problem(text: str, error: tomllib.TOMLDecodeError) -> Problem:
     lines = text.split("\n")
-    number = int(match[1]) if (match := re.search(r"at line (\d+)", str(error))) else len(lines)
+    match = re.search(r"at line (\d+)", str(error))
+    number = int(match[1]) if match else len(lines)
     causes = {
         "\0": "Save the file as UTF-8.",
         "[“”‘’]": "Replace the curly quotes with straight ones.",
@@ -218,7 +221,7 @@ def _choose(word: str, known: Iterable[str]) -> str:
     return f"Did you mean {close[0]}?" if close else f"Use one of: {', '.join(known)}."
 
 
-class _Reader:
+class _SettingsReader:
     """Turns TOML tables into the dataclasses above, collecting every problem with its line."""
 
     def __init__(self, text: str) -> None:
@@ -245,8 +248,12 @@ class _Reader:
         return {name: self.read(parsers[name], table[name], (*key, name)) for name in table if name in parsers}
 
     def check_agents(self, config: Config) -> None:
-        for key, name in [(("agent",), config.agent), *((("roles", role), n) for role, n in config.roles.items())]:
-            if name and (remedy := _unknown_agent(config, name)):
+        chosen: dict[tuple[str, ...], str] = {("agent",): config.agent}
+        for role, name in config.roles.items():
+            chosen["roles", role] = name
+        for key, name in chosen.items():
+            remedy = _unknown_agent(config, name) if name else ""
+            if remedy:
                 self.complain(key, f"There is no agent named {name!r}.", remedy)
         for name, agent in config.agents.items():
             if not (agent.use or agent.command or name in BUILT_IN_AGENTS):

@@ -27,11 +27,16 @@ def last_lines(text: str, count: int) -> str:
 
 
 def listed(items: list[str], most: int = 8) -> str:
-    return ", ".join(items[:most]) + (f" and {len(items) - most} more" if len(items) > most else "")
+    shown = ", ".join(items[:most])
+    if len(items) > most:
+        return f"{shown} and {len(items) - most} more"
+    return shown
 
 
 def count(number: int, noun: str, plural: str = "") -> str:
-    return f"{number} {noun if number == 1 else plural or noun + 's'}"
+    if number == 1:
+        return f"{number} {noun}"
+    return f"{number} {plural or noun + 's'}"
 
 
 def fenced(text: str, language: str = "") -> str:

@@ -28,9 +28,9 @@ def make_agent(name: str, config: Config, root: Path) -> Agent:
     settings = config.agents.get(name, AgentConfig())
     kind = settings.use or name
     program = Program.at(settings.command or (kind,), root)
-    return (
-        ADAPTERS[kind](program, settings.model, settings.args) if kind in ADAPTERS else Command(program, settings.args)
-    )
+    if kind in ADAPTERS:
+        return ADAPTERS[kind](program, settings.model, settings.args)
+    return Command(program, settings.args)
 
 
 def installed() -> list[str]:

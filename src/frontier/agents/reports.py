@@ -37,18 +37,25 @@ def rule_on(criteria: list[str], report: Report) -> list[Ruling]:
     worst_last = sorted(report.criteria, key=lambda ruling: [Mark.MET, Mark.HUMAN, Mark.UNMET].index(ruling.verdict))
     given = {ruling.n: ruling for ruling in worst_last}
     missing = Ruling(0, Mark.UNMET, "The judge gave no verdict on it.")
-    return [Ruling(n, (r := given.get(n, missing)).verdict, r.evidence, text) for n, text in enumerate(criteria, 1)]
+    rulings = []
+    for n, text in enumerate(criteria, 1):
+        ruling = given.get(n, missing)
+        rulings.append(Ruling(n, ruling.verdict, ruling.evidence, text))
+    return rulings
 
 
 def _last_object(reply: str) -> dict[str, Any]:
-    decoder, found, position = json.JSONDecoder(strict=False), None, 0
+    decoder = json.JSONDecoder(strict=False)
+    found = None
+    position = 0
     reply = reply[-1_000_000:]
     while match := _OBJECT.search(reply, position):
         try:
             found, position = decoder.raw_decode(reply, match.start())
         except json.JSONDecodeError as error:
             # A broken last object must not let an earlier one pass. An open string may have swallowed the next.
-            found, position = None, max(reply.rfind("{", match.start(), error.pos), match.start() + 1)
+            found = None
+            position = max(reply.rfind("{", match.start(), error.pos), match.start() + 1)
         except (RecursionError, ValueError):
             raise Void("its JSON cannot be read") from None
     if not isinstance(found, dict):
@@ -57,7 +64,9 @@ def _last_object(reply: str) -> dict[str, Any]:
 
 
 def _ruling(item: dict[str, Any]) -> Ruling | None:
-    n, word, evidence = _number(item.get("n")), _word(item.get("verdict")).replace("_", "-"), item.get("evidence")
+    n = _number(item.get("n"))
+    word = _word(item.get("verdict")).replace("_", "-")
+    evidence = item.get("evidence")
     if n is None:
         return None
     if isinstance(evidence, bool) or not _text(evidence):
@@ -83,14 +92,17 @@ def _finding(item: Any, verdict: Verdict) -> Finding:
     severity = _word(fields.get("severity"))
     if severity not in ("blocker", "minor"):
         severity = "minor" if verdict is Verdict.SHIP else "blocker"
-    file, line = _text(fields.get("file")), _number(fields.get("line"))
+    file = _text(fields.get("file"))
+    line = _number(fields.get("line"))
     if match := re.fullmatch(r"(.+?):(\d{1,9})(?:[-:]\d+)?", file):
-        file, line = match[1], line or int(match[2])
+        file = match[1]
+        line = line or int(match[2])
     return Finding(file, line, severity, _text(fields.get("text") or item), _number(fields.get("n")))
 
 
 def _items(value: Any) -> list[Any]:
-    return [item for item in (value if isinstance(value, list) else [value]) if item]
+    items = value if isinstance(value, list) else [value]
+    return [item for item in items if item]
 
 
 def _word(value: Any) -> str:
@@ -98,7 +110,9 @@ def _word(value: Any) -> str:
 
 
 def _text(value: Any) -> str:
-    text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False) if value else ""
+    if not value:
+        return ""
+    text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
     return text.strip()[:LONGEST_TEXT].encode(errors="replace").decode()
 
 

@@ -16,7 +16,8 @@ _CLOCK_TICK = 0.05  # file times lag the clock
 async def locate(repo: Repo, branch: str) -> tuple[str, Path | None]:
     """The branch's tip, and the checkout that has it now, if any."""
     ref = f"refs/heads/{branch}"
-    if not (tip := await repo.tip(branch)):
+    tip = await repo.tip(branch)
+    if not tip:
         raise Halt(f"The branch {branch} is gone. Bring it back and check it out, then run the same command again.")
     if (repo.git_dir / "HEAD").read_bytes() == os.fsencode(f"ref: {ref}\n"):
         return tip, repo.root
@@ -30,7 +31,10 @@ async def refuse_deletions(repo: Repo, checkout: Path, old: str, new: str) -> No
     """git protects the user's edits from a fast-forward, but would bring back a file that they deleted."""
     changes = repo.objects.changes(old, new)
     missing = [c.path for c in changes if c.old and c.new and not os.path.lexists(checkout / c.path)]
-    if missing and (deleted := await repo.names("ls-files", "-z", "-d", "--", *map(literal, missing), cwd=checkout)):
+    if not missing:
+        return
+    deleted = await repo.names("ls-files", "-z", "-d", "--", *map(literal, missing), cwd=checkout)
+    if deleted:
         raise Halt(f"You deleted {listed(deleted)} in {checkout}, and accepted work changes that. {_MOVE_ASIDE}")
 
 

@@ -21,10 +21,12 @@ async def merge(repo: Repo, cwd: Path, other: str, message: str, fixed: Collecti
     try:
         await repo.run("merge", *_FLAGS, "--no-commit" if fixed else "--commit", "-m", message, other, cwd=cwd)
     except GitError:
-        if not (conflicts := list((await repo.status(cwd)).unmerged)):
+        conflicts = list((await repo.status(cwd)).unmerged)
+        if not conflicts:
             raise
     await take(repo, cwd, source, fixed)
-    if conflicts := [path for path in conflicts if path not in fixed]:
+    conflicts = [path for path in conflicts if path not in fixed]
+    if conflicts:
         return conflicts
     if fixed:
         if os.access(repo.hooks_dir / "pre-merge-commit", os.X_OK):
@@ -51,12 +53,14 @@ def in_progress(cwd: Path) -> bool:
 
 async def try_message(repo: Repo, cwd: Path, message: str, merging: str) -> None:
     """Show a message to the hooks that see messages, as git would. Raises GitError if one objects."""
-    file, merge_head = (worktrees.git_dir(cwd) / name for name in ("COMMIT_EDITMSG", "MERGE_HEAD"))
+    file = worktrees.git_dir(cwd) / "COMMIT_EDITMSG"
+    merge_head = worktrees.git_dir(cwd) / "MERGE_HEAD"
     file.write_text(message + "\n", encoding="utf-8")
     if merging:
         merge_head.write_text(merging + "\n")  # many hooks let merges through, and tell them by this
     try:
-        for hook, *source in (("prepare-commit-msg", "merge" if merging else "message"), ("commit-msg",)):
-            await repo.run("hook", "run", "--ignore-missing", hook, "--", str(file), *source, cwd=cwd)
+        run_hook = ("hook", "run", "--ignore-missing")
+        await repo.run(*run_hook, "prepare-commit-msg", "--", str(file), "merge" if merging else "message", cwd=cwd)
+        await repo.run(*run_hook, "commit-msg", "--", str(file), cwd=cwd)
     finally:
         merge_head.unlink(missing_ok=True)

@@ -49,7 +49,8 @@ class Objects:
     def first_parents(self, tip: str) -> Iterator[Commit]:
         """Newest first, as far as this clone goes."""
         while self.has(tip):
-            yield (commit := self.commit(tip))
+            commit = self.commit(tip)
+            yield commit
             tip = commit.parents[0] if commit.parents else ""
 
     def merge_base(self, one: str, other: str) -> str:
@@ -74,9 +75,8 @@ class Objects:
         return f"{found.filemode:o} {found.id}"
 
     def read(self, commit: str, path: str) -> bytes | None:
-        entry = self.entry(commit, path)
-        blob = self._repo.get(entry.split()[1]) if entry else None
-        return blob.data if isinstance(blob, pygit2.Blob) else None
+        blob = self._blob(self.entry(commit, path))
+        return None if blob is None else blob.data
 
     def change_hash(self, old: str, new: str, aside: Callable[[str], bool]) -> str:
         """Names a change by its paths, modes and contents, so no diff setting can alter it."""
@@ -85,11 +85,11 @@ class Objects:
 
     def line_counts(self, change: Change) -> tuple[int, int]:
         """Lines added and deleted. A binary or very large file has none."""
-        old, new = (self._repo.get(side.split()[1]) if side else None for side in (change.old, change.new))
-        blobs = [blob if isinstance(blob, pygit2.Blob) else None for blob in (old, new)]
-        if any(blob and blob.size > _LARGEST_COUNTED for blob in blobs):
+        old = self._blob(change.old)
+        new = self._blob(change.new)
+        if any(blob and blob.size > _LARGEST_COUNTED for blob in (old, new)):
             return 0, 0
-        return pygit2.Patch.create_from(blobs[0], blobs[1], context_lines=0).line_stats[1:]
+        return pygit2.Patch.create_from(old, new, context_lines=0).line_stats[1:]
 
     def rewritten(self, commit: str, path: str, content: bytes) -> Change:
         old = self.entry(commit, path)
@@ -115,6 +115,10 @@ class Objects:
             elif builder.get(name) is not None:
                 builder.remove(name)
         return builder.write() if len(builder) else None
+
+    def _blob(self, entry: str) -> pygit2.Blob | None:
+        found = self._repo.get(entry.split()[1]) if entry else None
+        return found if isinstance(found, pygit2.Blob) else None
 
     def _tree(self, commit: str) -> pygit2.Tree:
         return self._repo[commit].peel(pygit2.Tree)

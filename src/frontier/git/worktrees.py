@@ -31,18 +31,18 @@ async def switch(repo: Repo, path: Path, commit: str) -> None:
 def unlock(repo: Repo, path: Path, branch: str) -> None:
     """Remove the locks of a git that was killed in a worktree. All that its last job started has ended."""
     own = git_dir(path)
-    for lock in (
-        own / "index.lock",
-        own / "HEAD.lock",
-        *[repo.common_dir / f"refs/heads/{branch}.lock"] * bool(branch),
-    ):
+    locks = [own / "index.lock", own / "HEAD.lock"]
+    if branch:
+        locks.append(repo.common_dir / f"refs/heads/{branch}.lock")
+    for lock in locks:
         with contextlib.suppress(FileNotFoundError, NotADirectoryError):
             lock.unlink()
 
 
 async def clean(repo: Repo, path: Path, keep: Iterable[str], ignored_too: bool = True) -> None:
     """Delete a lane's untracked and ignored files, but for those that match the `keep` patterns."""
-    await repo.run("clean", "-ffdq" + "x" * ignored_too, *(f"--exclude={pattern}" for pattern in keep), cwd=path)
+    flags = "-ffdqx" if ignored_too else "-ffdq"
+    await repo.run("clean", flags, *(f"--exclude={pattern}" for pattern in keep), cwd=path)
     if ignored_too and (path / ".gitmodules").is_file():
         await repo.run("submodule", "foreach", "--recursive", "git reset -q --hard && git clean -ffdxq", cwd=path)
 
@@ -77,16 +77,17 @@ def exists(path: Path) -> bool:
 async def remove(repo: Repo, path: Path) -> None:
     """Delete a worktree in any state, also one half made or half removed, which `git worktree remove` refuses."""
     name = f"{_TRASH}{secrets.token_hex(4)}"
-    trash = [path.with_name(name), repo.store / name]
+    files_trash = path.with_name(name)
+    records_trash = repo.store / name
     async with repo.lock:  # held for the renames only
         records = [git_dir(path)] if exists(path) else list((repo.common_dir / "worktrees").glob("*"))
         records = [record for record in records if _is_record_of(record, path)]
         if path.exists():
-            path.rename(trash[0])
+            path.rename(files_trash)
         for n, record in enumerate(records):
-            trash[1].mkdir(exist_ok=True)
-            record.rename(trash[1] / str(n))
-    await _delete(repo, trash)
+            records_trash.mkdir(exist_ok=True)
+            record.rename(records_trash / str(n))
+    await _delete(repo, [files_trash, records_trash])
 
 
 async def empty_trash(repo: Repo) -> list[Path]:

@@ -50,23 +50,29 @@ class Destination:
                 self.imported.setdefault(origin.casefold(), ticket)
         # A ticket that was moved out of the reader's sight was put aside, and must not come back.
         read = {ticket.path for ticket in self.tickets}
-        for path in sorted(path for depth in range(3) for path in self.root.glob("*/" * depth + "*.md")):
-            if path not in read and (origin := _origin_in(path).casefold()).startswith(source.casefold()):
+        files = [path for pattern in ("*.md", "*/*.md", "*/*/*.md") for path in self.root.glob(pattern)]
+        for path in sorted(set(files) - read):
+            origin = _origin_in(path).casefold()
+            if origin.startswith(source.casefold()):
                 self.imported.setdefault(origin, read_ticket(path, self.statuses))
 
     def add(self, tickets: Sequence[Imported], notes: Sequence[str], documents: Mapping[str, str] = {}) -> str:
         """Writes what is new, and returns what to tell the user."""
-        left = {ticket: own for ticket in tickets if (own := self.imported.get(ticket.origin.casefold()))}
+        left: dict[Imported, Ticket] = {}
+        for ticket in tickets:
+            if own := self.imported.get(ticket.origin.casefold()):
+                left[ticket] = own
         added = [ticket for ticket in tickets if ticket not in left]
         names = {origin: self._name(ticket) for origin, ticket in self.imported.items()}
         names |= {ticket.origin.casefold(): ticket.number for ticket in added}
         new = {self.folder / ticket.file: first_text(ticket, names) for ticket in added}
         self._check(new)
-        edited = {
-            own: text
-            for ticket, own in left.items()
-            if own.state.open and (text := with_new_blockers(own.text, ticket, names)) != own.text
-        }
+        edited: dict[Ticket, str] = {}
+        for ticket, own in left.items():
+            if own.state.open:
+                text = with_new_blockers(own.text, ticket, names)
+                if text != own.text:
+                    edited[own] = text
         if not self.imported:
             new |= {self.root / name: text for name, text in documents.items() if not (self.root / name).exists()}
         if new or edited:
@@ -98,8 +104,10 @@ class Destination:
         states = {t: read_status(t.status, self.vocabulary).state or State.HELD for t in (*added, *left)}
         counts = ", ".join(f"{count} {state}" for state, count in Counter(states[t] for t in added).items())
         where = shown(self.directory)
-        lines = [f"Added {len(added)} to {where} ({counts})" if added else f"Added nothing to {where}."]
-        lines[0] += f": {listed([ticket.number for ticket in added])}." if added else ""
+        if added:
+            lines = [f"Added {len(added)} to {where} ({counts}): {listed([ticket.number for ticket in added])}."]
+        else:
+            lines = [f"Added nothing to {where}."]
         waiting: dict[str, list[str]] = {}
         for ticket in (ticket for ticket in added if states[ticket] in (State.HELD, State.CLAIMED)):
             waiting.setdefault(ticket.status, []).append(ticket.number)

@@ -45,7 +45,8 @@ def _write(directory: Path, new: Mapping[Path, str], edited: Mapping[Path, str],
         undo.callback(_attempt, path.unlink)
         staged[path].replace(path)
     for path in edited:
-        target, old = path.resolve(), staged[path].with_suffix(".old")
+        target = path.resolve()
+        old = staged[path].with_suffix(".old")
         shutil.copy2(target, old)
         shutil.copymode(target, staged[path])
         undo.callback(_attempt, old.replace, target)

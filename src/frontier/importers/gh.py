@@ -79,11 +79,14 @@ class _Found(msgspec.Struct):
 class Repository:
     def __init__(self, given: str | None) -> None:
         given = given or _gh("repo", "view", "--json", "url", "--jq", ".url", about="this repository").strip()
-        if not (match := _REPO.fullmatch(given)):
+        match = _REPO.fullmatch(given)
+        if not match:
             raise Refusal(Problem(f'"{one_line(given, 80)}" is not a repository.', "Write it as OWNER/NAME."))
-        self._host, self.name = ["--hostname", match[1]] if match[1] else [], match[2]
+        self._host = ["--hostname", match[1]] if match[1] else []
+        self.name = match[2]
         found = self.one("", _Found)
-        self.name, self.url = found.full_name, found.html_url  # as GitHub spells it, and after a rename
+        self.name = found.full_name  # as GitHub spells it, and after a rename
+        self.url = found.html_url
         self.site = self.url.removesuffix(self.name).rstrip("/")
 
     def holds(self, issue: Issue) -> bool:
@@ -130,7 +133,8 @@ def _gh(*args: str, about: str) -> str:
 
 
 def _failure(code: int, said: str, about: str, command: str) -> Exception:
-    status = int(match[1]) if (match := re.search(r"HTTP (\d{3})", said)) else 0
+    match = re.search(r"HTTP (\d{3})", said)
+    status = int(match[1]) if match else 0
     what = f'Could not read {about}, and nothing was written. gh says "{said}".'
     if status == 429 or "rate limit" in said.lower():
         return Halt(f"{what} Wait for the rate limit to lift (`gh api rate_limit` says when), then import again.")

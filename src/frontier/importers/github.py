@@ -23,7 +23,8 @@ class Selection:
 
 
 def import_issues(directory: Path, repo: str | None, selection: Selection) -> str:
-    destination, repository = Destination(directory), Repository(repo)
+    destination = Destination(directory)
+    repository = Repository(repo)
     notes: list[str] = []
     parent = repository.one(f"/issues/{selection.parent}", Issue) if selection.parent else None
     issues = _select(repository, selection, parent, notes)
@@ -74,9 +75,12 @@ def _select(repository: Repository, selection: Selection, parent: Issue | None, 
     ]
     if foreign := [f"{issue.repository}#{issue.number}" for issue in found if not repository.holds(issue)]:
         notes.append(f"Left out, as they are in other repositories: {listed(foreign)}.")
-    if not (issues := {issue.number: issue for issue in found if repository.holds(issue)}):
-        remedy = f"Its sub-issues are in other repositories: {listed(foreign)}. Give --repo with --label instead."
-        remedy = remedy if foreign else "Check the options against `gh issue list --state all`."
+    issues = {issue.number: issue for issue in found if repository.holds(issue)}
+    if not issues:
+        if foreign:
+            remedy = f"Its sub-issues are in other repositories: {listed(foreign)}. Give --repo with --label instead."
+        else:
+            remedy = "Check the options against `gh issue list --state all`."
         raise Refusal(Problem(f"No issue of {repository.name} matches.", remedy))
     return [issues[number] for number in sorted(issues)]
 

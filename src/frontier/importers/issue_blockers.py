@@ -27,7 +27,8 @@ class _Issues(Names):
 
 class BlockerFinder:
     def __init__(self, repository: Repository, issues: Sequence[Issue], vocabulary: Vocabulary) -> None:
-        self.repository, self.vocabulary = repository, vocabulary
+        self.repository = repository
+        self.vocabulary = vocabulary
         self.known: dict[int, Issue | None] = {issue.number: issue for issue in issues}
         self.has_links = True  # until the host shows that it has no such API
         host = re.escape(repository.site.partition("://")[2])
@@ -50,17 +51,22 @@ class BlockerFinder:
 
     def _linked(self, issue: Issue) -> Iterator[Blocker]:
         counts = issue.issue_dependencies_summary
-        if not (counts.total_blocked_by or counts.blocked_by if counts else self.has_links):
+        if counts and not counts.total_blocked_by and not counts.blocked_by:
+            return
+        if not counts and not self.has_links:
             return
         try:
             links = self.repository.every(f"/issues/{issue.number}/dependencies/blocked_by", Issue)
         except Unreadable:
-            links, self.has_links = [], self.has_links and counts is not None
+            links = []
+            if counts is None:
+                self.has_links = False
         for link in links:
             if self.repository.holds(link):
                 self.known.setdefault(link.number, link)
             yield self._issue(link.repository, link.number, link)
-        if counts and counts.blocked_by > sum(link.state == "open" for link in links):
+        open_links = [link for link in links if link.state == "open"]
+        if counts and counts.blocked_by > len(open_links):
             yield self._words("GitHub: a blocker that could not be read", issue)
 
     def _written(self, issue: Issue) -> Iterator[Blocker]:

@@ -31,10 +31,11 @@ def is_completed(issue: Issue, vocabulary: Vocabulary) -> bool:
 def status_of(issue: Issue, vocabulary: Vocabulary, triage_words: list[str]) -> tuple[State, str]:
     """The state, and the value of the Status field."""
     state, remark = _decide(issue, vocabulary, triaged=bool(triage_words))
-    labelled = [word.replace(" ", "-") for word, its in _labels(issue, vocabulary).items() if its is state]
-    word = word_for(
-        state, [*(labelled if state in (State.HELD, State.CLAIMED) else ()), *triage_words, _USUAL[state]], vocabulary
-    )
+    preferred = [*triage_words, _USUAL[state]]
+    if state in (State.HELD, State.CLAIMED):
+        labelled = [word.replace(" ", "-") for word, its in _labels(issue, vocabulary).items() if its is state]
+        preferred = labelled + preferred
+    word = word_for(state, preferred, vocabulary)
     return state, f"{word} ({remark})" if remark else word
 
 
@@ -45,10 +46,13 @@ def _decide(issue: Issue, vocabulary: Vocabulary, triaged: bool) -> tuple[State,
         # "Completed" is also what GitHub records when nobody chose a reason.
         if issue.state_reason in ("not_planned", "duplicate") or State.DROPPED in labelled:
             return State.DROPPED, ""
-        return (State.DONE, "") if issue.state_reason in ("completed", None) else (State.HELD, "unknown close reason")
+        if issue.state_reason in ("completed", None):
+            return State.DONE, ""
+        return State.HELD, "unknown close reason"
     if not has_standing(issue):
         return State.HELD, "its author has no standing; read it first"
-    if len(stated := labelled - {State.READY}) > 1 or (State.READY in labelled and any(not s.open for s in stated)):
+    stated = labelled - {State.READY}
+    if len(stated) > 1 or (State.READY in labelled and any(not state.open for state in stated)):
         return State.HELD, "its labels disagree"
     if stated:
         return stated.pop(), ""
@@ -59,7 +63,9 @@ def _decide(issue: Issue, vocabulary: Vocabulary, triaged: bool) -> tuple[State,
         return State.HELD, "it has sub-issues"
     if issue.assignees:
         return State.CLAIMED, "it has an assignee"
-    return (State.HELD, "it has no triage label") if triaged and not labelled else (State.READY, "")
+    if triaged and not labelled:
+        return State.HELD, "it has no triage label"
+    return State.READY, ""
 
 
 def _labels(issue: Issue, vocabulary: Vocabulary) -> dict[str, State]:

@@ -75,13 +75,16 @@ class _Order:
         if "if needed" in clause:
             return
         for word in _NEEDS.finditer(clause):
-            before, after = clause[: word.start()], _ENABLES.split(_SOFT.split(clause[word.end() :])[0])[0]
+            before = clause[: word.start()]
+            after = _ENABLES.split(_SOFT.split(clause[word.end() :])[0])[0]
             if _SOFT.search(re.split(r"[,:(]", before)[-1][-30:].replace("parallel", "")):
                 continue
             lead = _NEEDS.split(before)[0].rpartition(":")[2]
-            for waiting in (names_subject and self.named(lead)) or subject:
-                everything = re.search(r"(?i)\ball (?:\w+ ){0,2}stories", after)
-                yield from ((waiting, n) for n in (range(waiting) if everything else self.named(after)))
+            named = self.named(lead) if names_subject else set()
+            everything = re.search(r"(?i)\ball (?:\w+ ){0,2}stories", after)
+            for waiting in named or subject:
+                needed = range(waiting) if everything else self.named(after)
+                yield from ((waiting, n) for n in needed)
         if not _SOFT.search(clause):
             steps = [self.named(_NEEDS.split(part)[0]) for part in _ENABLES.split(clause)]
             for first, then in zip([steps[0] or subject, *steps[1:]], steps[1:], strict=False):

@@ -26,7 +26,8 @@ class Phase:
     @property
     def tasks(self) -> list[str]:
         starts = (block for block in self.blocks if block.box or block.item or block.kind == "heading")
-        return list(dict.fromkeys(match[1] for block in starts if (match := _TASK.match(block.text))))
+        matches = (_TASK.match(block.text) for block in starts)
+        return list(dict.fromkeys(match[1] for match in matches if match))
 
     @property
     def done(self) -> bool:
@@ -41,7 +42,9 @@ class Phase:
         tags = [re.findall(r"\[US(\d+)\]", b.text) for b in self.blocks if b.box and _TASK.match(b.text)]
         tagged = {story for found in tags for story in found}
         named = stories_in(self.name)
-        return named | tagged if named else tagged if all(tags) else set()
+        if named or all(tags):
+            return named | tagged
+        return set()
 
 
 def stories_in(name: str) -> set[str]:
@@ -59,9 +62,9 @@ def read_phases(document: Document) -> tuple[list[Phase], list[Block]]:
         first = blocks[start]
         heading = first.text if first.kind == "heading" else ""
         match = _PHASE.match(heading)
-        lines = document.lines[
-            first.line + len(first.lines) * bool(heading) : blocks[end].line if blocks[end:] else None
-        ]
+        first_line = first.line + len(first.lines) if heading else first.line
+        end_line = blocks[end].line if end < len(blocks) else len(document.lines)
+        lines = document.lines[first_line:end_line]
         phase = Phase(
             label=(match[1] or match[2]).lower() if match else "",
             name=heading[match.end() :] if match else heading,
@@ -95,7 +98,8 @@ def _with_tests_joined(phases: list[Phase]) -> list[Phase]:
     red = False
     for phase in phases:
         if red and not re.search(r"(?i)polish", phase.name):
-            first, heading = joined[-1], phase.blocks[0]
+            first = joined[-1]
+            heading = phase.blocks[0]
             text = f"{first.text}\n## {heading.text}\n{phase.text}"
             joined[-1] = replace(first, blocks=first.blocks + phase.blocks, text=text)
         else:

@@ -37,19 +37,24 @@ def words_as_blocker(text: str, url: str) -> str:
 def body(document: Document, boxes: list[Block], ticks: bool = True) -> str:
     """The text, with `boxes` as its only criteria, and then its Validation under a heading that is not run."""
     lines = [line.rstrip("\n") for line in document.lines]
-    for box in boxes if not ticks else ():
-        lines[box.line] = re.sub(r"\[[^]]*\]", "[ ]", lines[box.line], count=1)
+    if not ticks:
+        for box in boxes:
+            lines[box.line] = re.sub(r"\[[^]]*\]", "[ ]", lines[box.line], count=1)
     headings = {block.line: block for block in document.all_blocks if block.kind == "heading"}
     by_line = {box.line: box for box in boxes}
     parts = []
     for start, end in pairwise(sorted({0, *headings, len(lines)})):
-        heading, own = headings.get(start), [by_line[n] for n in range(start, end) if n in by_line]
         whole = _trimmed(lines[start:end])
-        # A heading at the margin ends whatever came before it, so each section can be judged alone.
-        top = f"{'#' * max(heading.depth, 2)} {one_line(heading.text, 100_000)}" if heading else "## Description"
-        kept = f"{top}\n\n{_trimmed(lines[start + len(heading.lines) : end]) if heading else whole}".rstrip("\n")
         if not whole:
             continue
+        own = [by_line[n] for n in range(start, end) if n in by_line]
+        # A heading at the margin ends whatever came before it, so each section can be judged alone.
+        if heading := headings.get(start):
+            top = f"{'#' * max(heading.depth, 2)} {one_line(heading.text, 100_000)}"
+            below = _trimmed(lines[start + len(heading.lines) : end])
+            kept = f"{top}\n\n{below}".rstrip("\n")
+        else:
+            kept = f"## Description\n\n{whole}"
         if _says_only(kept, own):
             parts.append(kept)
         else:

@@ -69,7 +69,9 @@ def import_phases(tasks: Path, directory: Path) -> str:
         for waiting, needed in refused
     ]
     for phase, ticket in zip(phases, existing, strict=True):
-        if ticket and (missing := [task for task in phase.tasks if task not in ticket.text]):
+        if not ticket:
+            continue
+        if missing := [task for task in phase.tasks if task not in ticket.text]:
             notes.append(f"{ticket.file} lacks {listed(missing)} of its phase. Copy them in to have them built.")
     return destination.add(tickets, notes)
 
@@ -86,13 +88,17 @@ def _title(phase: Phase) -> str:
     name = re.sub(r"\((?:Priority: )?P\d\)|MUST COMPLETE BEFORE.*|🎯\s*MVP|\*\*", "", phase.name)
     name = one_line(re.sub("[\u2600-\u27bf\ufe0f\U0001f300-\U0001faff]", "", name)).replace("HITL", "hitl")
     joined = any(block.kind == "heading" and block.depth == phase.blocks[0].depth for block in phase.blocks[1:])
-    return (name or f"Phase {phase.label}") + (", with the code that passes them" if joined else "")
+    title = name or f"Phase {phase.label}"
+    return f"{title}, with the code that passes them" if joined else title
 
 
 def _origins(phases: Sequence[Phase], source: str, earlier: Collection[str]) -> list[str]:
     """Each phase's origin. Adding a story renumbers the phases after it, so the number is the last thing tried."""
     parts = [(phase.label, words.key(_title(phase))) for phase in phases]
-    unmatched = {origin: (match[1].strip(), match[2]) for origin in earlier if (match := _PART.search(origin))}
+    unmatched: dict[str, tuple[str, str]] = {}
+    for origin in earlier:
+        if match := _PART.search(origin):
+            unmatched[origin] = (match[1].strip(), match[2])
     found: dict[int, str] = {}
     likenesses: list[Callable[[str, str], object]] = [
         lambda label, name: (label, name),
@@ -102,8 +108,11 @@ def _origins(phases: Sequence[Phase], source: str, earlier: Collection[str]) -> 
     ]
     for likeness in likenesses:
         for n, part in enumerate(parts):
-            like = n not in found and likeness(*part)
-            if like and (origin := next((o for o, old in unmatched.items() if likeness(*old) == like), "")):
+            like = likeness(*part)
+            if n in found or not like:
+                continue
+            origin = next((other for other, old in unmatched.items() if likeness(*old) == like), "")
+            if origin:
                 found[n] = origin
                 del unmatched[origin]
     for n, (label, name) in enumerate(parts):

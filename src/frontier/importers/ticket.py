@@ -51,7 +51,10 @@ def origin_of(text: str) -> str:
 def first_text(ticket: Imported, names: Mapping[str, str]) -> str:
     """`names` has the feature's name for each origin that it holds, in lower case."""
     fields = {"Status": ticket.status, "Closes": ticket.closes, "Imported from": ticket.origin}
-    items = {blocker.mark: item for blocker in ticket.blockers if (item := _item(blocker, names))}
+    items: dict[str, str] = {}
+    for blocker in ticket.blockers:
+        if item := _item(blocker, names):
+            items[blocker.mark] = item
     parts = [
         f"# {ticket.number}: {quoting.title(ticket.title)}",
         "\n".join(f"**{name}:** {value}" for name, value in fields.items() if value),
@@ -64,13 +67,15 @@ def first_text(ticket: Imported, names: Mapping[str, str]) -> str:
 
 def with_new_blockers(text: str, ticket: Imported, names: Mapping[str, str]) -> str:
     """Adds blockers that were never offered, and updates external ones that stand exactly as they were written."""
-    if not (record := _SEEN.search(text)):
+    record = _SEEN.search(text)
+    if not record:
         return text
     newline = "\r\n" if "\r\n" in text else "\n"
-    above, seen = text[: record.start()], record[1].split()
+    above = text[: record.start()]
+    seen = record[1].split()
     for blocker in ticket.blockers:
         item = _item(blocker, names)
-        line = item and item + newline
+        line = item + newline if item else ""
         if blocker.mark in seen:
             above = above.replace(f"\n- [ ] {blocker.external}{newline}", "\n" + line, 1)
         elif item:

@@ -51,15 +51,16 @@ class Toolchain:
 
 
 @dataclass(frozen=True)
-class Commands:
+class DetectedCommands:
     check: str
     setup: str
     sources: tuple[str, ...]
 
 
-def commands(tree: Tree, check: str | None = None, setup: str | None = None) -> Commands:
+def commands(tree: Tree, check: str | None = None, setup: str | None = None) -> DetectedCommands:
     """`check` and `setup` are the user's own. What is found for the other is made to fit."""
-    make, python = _make(tree), _python(tree)
+    make = _make(tree)
+    python = _python(tree)
     found = [toolchain for toolchain in (python, _node(tree), _cargo(tree), _go(tree), _dotnet(tree)) if toolchain]
     setups: list[Toolchain] = []
     checks: list[Toolchain] = []
@@ -71,7 +72,7 @@ def commands(tree: Tree, check: str | None = None, setup: str | None = None) -> 
         checks = [make] if make else [toolchain for toolchain in found if toolchain.check]
         enter = [_ACTIVATE] if checks and _has_venv(setup) else []
         check = " && ".join([*enter, *(toolchain.check for toolchain in checks)])
-    return Commands(check, setup, tuple(dict.fromkeys(toolchain.source for toolchain in (*checks, *setups))))
+    return DetectedCommands(check, setup, tuple(dict.fromkeys(toolchain.source for toolchain in (*checks, *setups))))
 
 
 def _has_venv(command: str) -> bool:
@@ -108,10 +109,10 @@ def _node(tree: Tree) -> Toolchain | None:
     installs = {  # with a lockfile; and without, so that none is written
         "npm": ("npm ci", "npm install --no-package-lock"),
         "pnpm": ("pnpm install --frozen-lockfile", "pnpm install --no-lockfile"),
-        "yarn": ("yarn install --immutable", "")
-        if berry
-        else ("yarn install --frozen-lockfile", "yarn install --no-lockfile"),
+        "yarn": ("yarn install --frozen-lockfile", "yarn install --no-lockfile"),
     }
+    if berry:
+        installs["yarn"] = ("yarn install --immutable", "")
     if not package or tool not in installs:
         return None
     needs = any(package.get(key) for key in ("dependencies", "devDependencies", "optionalDependencies", "workspaces"))
@@ -119,7 +120,10 @@ def _node(tree: Tree) -> Toolchain | None:
     check = "" if "no test specified" in script or not script.strip() else f"{tool} test"
     if check and "react-scripts" in script:
         check = f"CI=true {check}"  # or it watches for ever
-    return Toolchain("package.json", check, installs[tool][0] if locks[tool] else installs[tool][1] if needs else "")
+    locked, unlocked = installs[tool]
+    if locks[tool]:
+        return Toolchain("package.json", check, locked)
+    return Toolchain("package.json", check, unlocked if needs else "")
 
 
 def _python(tree: Tree) -> Toolchain | None:
@@ -135,7 +139,10 @@ def _python(tree: Tree) -> Toolchain | None:
     groups = {name: v for name, v in _inside(pyproject, "dependency-groups").items() if name in _FOR_TESTS}
     uv = "uv.lock" in tree.paths and shutil.which("uv")
     declared = [_inside(pyproject, "project").get("dependencies"), extras, groups]
-    declared += [_inside(pyproject, "tool", "uv")] if uv else [tree.text(name) for name in requirements]
+    if uv:
+        declared.append(_inside(pyproject, "tool", "uv"))
+    else:
+        declared += [tree.text(name) for name in requirements]
     has_pytest = _PYTEST.search(" ".join(map(str, declared)))
 
     sources = "\n".join(map(tree.text, tests[:_SAMPLED]))
@@ -148,20 +155,32 @@ def _python(tree: Tree) -> Toolchain | None:
     if uv:
         flags = [*(f"--extra {name}" for name in extras), *(f"--group {name}" for name in groups if name != "dev")]
         steps = [" ".join(["uv sync --locked", *flags])]
-        steps += ["uv pip install -q --python .venv pytest"] if pytest and not has_pytest else []
+        if pytest and not has_pytest:
+            steps.append("uv pip install -q --python .venv pytest")
         return Toolchain("uv.lock", check, " && ".join(steps))
-    wanted = ["-e", f".[{','.join(extras)}]" if extras else "."] if package else []
-    wanted += [word for name in requirements for word in ("-r", name)]
-    wanted += [word for name in groups for word in ("--group", name)]
-    wanted += ["pytest"] if pytest and not has_pytest else []
-    steps = [
-        "python3 -m venv .venv",
-        *([] if tree.ignores_venv else ["echo '*' > .venv/.gitignore"]),
-        *([".venv/bin/pip install -q 'pip>=25.1'"] if groups else []),  # the first that has --group
-        f".venv/bin/pip install -q {shlex.join(wanted)}",
-    ]
     source = package or next(iter([*requirements, *tests]), "")
-    return Toolchain(source, check, " && ".join(steps) if wanted else "") if source else None
+    if not source:
+        return None
+    wanted = []
+    if package:
+        wanted += ["-e", f".[{','.join(extras)}]" if extras else "."]
+    for name in requirements:
+        wanted += ["-r", name]
+    for name in groups:
+        wanted += ["--group", name]
+    if pytest and not has_pytest:
+        wanted.append("pytest")
+    return Toolchain(source, check, _pip_setup(tree, wanted) if wanted else "")
+
+
+def _pip_setup(tree: Tree, wanted: list[str]) -> str:
+    steps = ["python3 -m venv .venv"]
+    if not tree.ignores_venv:
+        steps.append("echo '*' > .venv/.gitignore")
+    if "--group" in wanted:
+        steps.append(".venv/bin/pip install -q 'pip>=25.1'")  # the first that has --group
+    steps.append(f".venv/bin/pip install -q {shlex.join(wanted)}")
+    return " && ".join(steps)
 
 
 def _unittest(tree: Tree, tests: list[str]) -> str:
@@ -176,7 +195,9 @@ def _unittest(tree: Tree, tests: list[str]) -> str:
 
 def _cargo(tree: Tree) -> Toolchain | None:
     manifest = tree.table("Cargo.toml", tomllib.loads)
-    return Toolchain("Cargo.toml", "cargo test" + " --workspace" * ("workspace" in manifest)) if manifest else None
+    if not manifest:
+        return None
+    return Toolchain("Cargo.toml", "cargo test --workspace" if "workspace" in manifest else "cargo test")
 
 
 def _go(tree: Tree) -> Toolchain | None:

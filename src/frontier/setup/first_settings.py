@@ -38,8 +38,10 @@ async def propose(repo: Repo, agent: str | None, check: str | None, setup: str |
         for key in flags
         if saved.get(key, flags[key]) != flags[key]
     ]
-    chosen, seen = flags | saved, []
-    if "agent" not in chosen and (names := installed()):
+    chosen = flags | saved
+    seen = []
+    names = [] if "agent" in chosen else installed()
+    if names:
         chosen["agent"] = await _usable(names, config, repo.root)
         seen.append(f"Agents installed: {listed(names)}.")
     if "check" not in saved and not {"check", "setup"} <= set(chosen):  # a saved check may need no setup
@@ -47,7 +49,8 @@ async def propose(repo: Repo, agent: str | None, check: str | None, setup: str |
         tree = detect.Tree(repo.root, frozenset(tracked), bool(ignored))
         found = detect.commands(tree, chosen.get("check"), chosen.get("setup"))
         chosen |= {"check": found.check, "setup": found.setup}
-        seen += [f"Commands from: {one_line(listed(list(found.sources)))}."] if found.sources else []
+        if found.sources:
+            seen.append(f"Commands from: {one_line(listed(list(found.sources)))}.")
     problems += [_missing(key, key in saved) for key in ("agent", "check") if not chosen.get(key, "").strip()]
     if problems:
         raise Refusal(*problems)
@@ -65,7 +68,9 @@ def _saved(root: Path) -> bytes:
 
 async def _usable(names: list[str], config: Config, root: Path) -> str:
     """The first that is logged in, or else the first."""
-    for name in names if len(names) > 1 else ():
+    if len(names) == 1:
+        return names[0]
+    for name in names:
         if not await make_agent(name, config, root).problem():
             return name
     return names[0]

@@ -8,7 +8,7 @@ from pathlib import Path
 from frontier.text import one_line
 from frontier.tickets import words
 from frontier.tickets.draft import Draft
-from frontier.tickets.fields import Entry
+from frontier.tickets.fields import FieldEntry
 from frontier.tickets.markdown import match_end
 from frontier.tickets.references import LINK, STOP, Names, Reference
 
@@ -49,24 +49,27 @@ class Blockers:
 def read_blockers(draft: Draft, names: Names) -> Blockers:
     found = Blockers()
     for entry in draft.blockers:
-        _Reader(entry, draft, names, found).read()
+        _BlockerReader(entry, draft, names, found).read()
     return found
 
 
-class _Reader:
-    def __init__(self, entry: Entry, draft: Draft, names: Names, found: Blockers) -> None:
-        self.entry, self.draft, self.names, self.found = entry, draft, names, found
+class _BlockerReader:
+    def __init__(self, entry: FieldEntry, draft: Draft, names: Names, found: Blockers) -> None:
+        self.entry = entry
+        self.draft = draft
+        self.names = names
+        self.found = found
         self.text = re.sub(r"[^\S\n]+", " ", _STRUCK.sub("", _NOISE.sub("", entry.text))).strip()
         if not self.text.isascii():
             self.text = self.text.translate(str.maketrans("０１２３４５６７８９＃‑−", "0123456789#--"))
 
     def read(self) -> None:
         text = self.text
-        start = match_end(_EMPTY, text)
+        none = words.NONE.match(text, match_end(_EMPTY, text))
         if not words.WORD.search(text):
             if "?" in text:
                 self.outside(text)
-        elif (none := words.NONE.match(text, start)) and not self.reference(0):
+        elif none and not self.reference(0):
             self.after_none(none.end())
         elif dash := re.match(r"[—–-]+\s*(?=[(（])|[—–]+\s*(?=none)", text, re.I):
             self.after_none(dash.end())
@@ -79,13 +82,17 @@ class _Reader:
 
     def clauses(self) -> None:
         """Walks the clauses. A list goes on until a dash or other words start explaining it."""
-        text, position = self.text, 0
-        listing, after, stopped = True, "", False
-        while (position := match_end(_BLANK, text, position)) < len(text):
-            explains, stopped = after == "dash", stopped or (after == "stop" and not listing)
-            if text[max(position - 3, 0) : position].rstrip().endswith((";", "；")) and self.is_earlier(
-                self.reference(position)
-            ):
+        text = self.text
+        position = match_end(_BLANK, text)
+        listing = True  # the list of blockers is still going on
+        stopped = False  # a sentence of prose has ended
+        after = ""  # the kind of break before this clause
+        while position < len(text):
+            explains = after == "dash"
+            if after == "stop" and not listing:
+                stopped = True
+            after_semicolon = text[max(position - 3, 0) : position].rstrip().endswith((";", "；"))
+            if after_semicolon and self.is_earlier(self.reference(position)):
                 stopped = False  # "01 gives the store; 02 gives the panel"
             if listing and after == "stop" and self.reference(position) and not self.is_blocker(position, strict=False):
                 listing = not words.SOFT.search(text, position, self.clause_end(position)[0])  # "01; 02 is optional"
@@ -111,8 +118,9 @@ class _Reader:
                     self.remarks(position, end, joined=after == "and")
                     listing = False
                 after = next_break
-            listing = listing and (after in ("comma", "and", "wrap") or text[following - 1 : following] in ";；")
-            position = following
+            if after not in ("comma", "and", "wrap") and text[following - 1 : following] not in ";；":
+                listing = False
+            position = match_end(_BLANK, text, following)
 
     def clause_end(self, start: int) -> tuple[int, int, str]:
         """Where the clause ends, where the next one starts, and what lies between them."""
@@ -121,10 +129,12 @@ class _Reader:
             # A line may wrap in the middle of a sentence.
             if kind == "wrap" and match.start() > start and not self.is_blocker(match.end(), strict=True):
                 continue
+            if kind == "comma":
+                end = match_end(_JOIN, self.text, match.end())
+                joined = re.search(r"(?i)and|plus|\+", self.text[match.start() : end])
+                return match.start(), end, "and" if joined else "comma"
             if kind:
-                end = match_end(_JOIN, self.text, match.end()) if kind == "comma" else match.end()
-                joined = kind == "comma" and re.search(r"(?i)and|plus|\+", self.text[match.start() : end])
-                return match.start(), end, "and" if joined else kind
+                return match.start(), match.end(), kind
         return len(self.text), len(self.text), "stop"
 
     def reference(self, start: int) -> Reference | None:
@@ -165,13 +175,15 @@ class _Reader:
             return False
         end = found.end
         for _ in range(20):
-            if (join := match_end(_JOIN, self.text, end)) == end or not (found := self.reference(join)):
+            join = match_end(_JOIN, self.text, end)
+            found = self.reference(join) if join > end else None
+            if not found:
                 break
             end = found.end
         rest = re.split(r"[,;.(（，。；—]", self.text[end : end + 200])[0].strip()
-        return bool(STOP.match(self.text, end)) or not (
-            strict or words.VERB.match(rest) or self.is_soft(end, end + len(rest) + 1)
-        )
+        if STOP.match(self.text, end):
+            return True
+        return not (strict or words.VERB.match(rest) or self.is_soft(end, end + len(rest) + 1))
 
     def take(self, start: int) -> int:
         """Records the references that follow one another from here, and returns where they end."""
@@ -202,7 +214,8 @@ class _Reader:
             return
         cleared = self.entry.ticked or bool(_CLEARED.search(text.strip()[-40:]))
         text = one_line(text.replace("`", "").strip(" \n*_,;.。；，—–-"))
-        unknown, foreign = (found.unknown, found.foreign) if found else ("", None)
+        unknown = found.unknown if found else ""
+        foreign = found.foreign if found else None
         self.found.external.setdefault(text, External(text, self.entry.line, cleared, unknown, foreign))
 
     def unnamed(self, start: int, end: int, following: int, after: str) -> tuple[int, str]:
@@ -214,14 +227,10 @@ class _Reader:
             return following, "comma"
         bracket = re.search(r"[(（](?=[^()（）]*[)）]\W*$)", clause[:400])
         named = bracket and self.is_blocker(start + bracket.end(), strict=False)  # "The store (01)"
-        source = re.search(
-            r"(?i)\b(?:from|in|by) (?=[#\[`]|0\d|(?:ticket|issue) )", clause[:400]
-        )  # "the store from 01"
-        if (
-            (inner := bracket if named else source)
-            and self.reference(start + inner.end())
-            and not words.OUTSIDE.search(clause)
-        ):
+        # "The store from 01"
+        source = re.search(r"(?i)\b(?:from|in|by) (?=[#\[`]|0\d|(?:ticket|issue) )", clause[:400])
+        inner = bracket if named else source
+        if inner and self.reference(start + inner.end()) and not words.OUTSIDE.search(clause):
             self.take(start + inner.end())
         elif after == "dash":
             rest, _, _ = self.clause_end(following)

@@ -10,7 +10,7 @@ from frontier.errors import Problem, Refusal
 from frontier.model.tickets import Criterion, State, Ticket
 from frontier.text import one_line
 from frontier.tickets import markdown, sections, status, words
-from frontier.tickets.fields import Entry, Field, read_fields
+from frontier.tickets.fields import Field, FieldEntry, read_fields
 
 LARGEST = 1_000_000
 LONGEST_BLOCKERS = 100_000
@@ -29,7 +29,7 @@ class Draft:
     ticket: Ticket
     number: str  # from the file's name; empty if that has none
     aliases: tuple[str, ...]  # what else the ticket calls itself
-    blockers: tuple[Entry, ...]
+    blockers: tuple[FieldEntry, ...]
     status_word: str
     marked: bool  # it has a status or blockers, as only a ticket does
     has_work: bool  # it has criteria or a ticket's sections
@@ -72,12 +72,14 @@ def read_draft(text: str, path: Path, file: str, folder: str, vocabulary: status
     fields = read_fields(document)
     criteria = tuple(Criterion(box.text, box.ticked) for box in sections.boxes(document, fields))
     state, why = status.state_of(document, fields, criteria, folder, vocabulary)
-    if state is State.READY and (conflict := re.search(r"(?m)^<{7} ", "\n".join(_prose(document)))):
-        state, why = State.HELD, f'It holds a merge conflict ("{conflict[0]}"). Resolve that.'
+    if state is State.READY and re.search(r"(?m)^<{7} ", "\n".join(_prose(document))):
+        state = State.HELD
+        why = 'It holds a merge conflict ("<<<<<<< "). Resolve that.'
     number, slug = split_name(path.stem)
     title, alias = _title(document, fields, number)
     where = shown(path)
-    validation, boundary = sections.validation(document, where), sections.boundary(document, fields, where)
+    validation = sections.validation(document, where)
+    boundary = sections.boundary(document, fields, where)
     issue = _ISSUE.search(" ".join(_values(fields, "closes", top=True))[:300])
     exclusive = (name for value in _values(fields, "exclusive") for name in re.split(r"[,;，、]", value))
     ticket = Ticket(
@@ -106,7 +108,7 @@ def read_draft(text: str, path: Path, file: str, folder: str, vocabulary: status
     entries = [entry for field in blockers for entry in field.entries] or _guesses(fields)
     for field in declared:  # "ready (after 01)"
         if after := words.AFTER_TICKETS.search(field.value[:400]):
-            entries.append(Entry(after[1], field.line))
+            entries.append(FieldEntry(after[1], field.line))
     priority = next(iter(_values(fields, "priority", top=True)), "")
     code = re.match(r"[a-z]{1,12}-?\d{1,9}(?=[-_])", path.stem)  # "ui-02-panel" is UI-02
     return Draft(
@@ -133,7 +135,7 @@ def _is_order(field: Field) -> bool:
     )
 
 
-def _guesses(fields: list[Field]) -> list[Entry]:
+def _guesses(fields: list[Field]) -> list[FieldEntry]:
     entries = (entry for field in fields if field.name == "order" for entry in field.entries)
     named = (entry for entry in entries if re.match(r"\W*(?:\w+ )?(?:#|0|[A-Z]+-?)\d|\d\d", entry.text[:100]))
     return [replace(entry, text=entry.text[:1000], guessed=True) for entry in islice(named, 100)]
@@ -157,11 +159,16 @@ def _resource(text: str) -> str:
 def _title(document: markdown.Document, fields: list[Field], number: str) -> tuple[str, str]:
     """The title without the number or alias before it, and that alias."""
     first = document.blocks[0] if document.blocks else None
-    heading = document.title or (first if first and first.kind == "heading" and first.under == ("",) else None)
+    heading = document.title
+    if not heading and first and first.kind == "heading" and first.under == ("",):
+        heading = first
     titles = [*_values(fields, "title", top=True), document.title.text if document.title else ""]
     title = " ".join(titles[0][:1000].split())
     if heading and not title and (_TITLE_NUMBER.match(heading.text) or not number):
         title = heading.text[:1000]
-    if match := _TITLE_NUMBER.match(title) or (number and re.match(rf"#?({re.escape(number)})\s+", title)):
+    match = _TITLE_NUMBER.match(title)
+    if not match and number:
+        match = re.match(rf"#?({re.escape(number)})\s+", title)
+    if match:
         return title[match.end() :], match[1]
     return title, ""

@@ -42,8 +42,10 @@ def set_status(text: str, word: str) -> str:
 def _with_word(value: str, word: str) -> str:
     if not value:
         return word
-    if (phrase := _PHRASE.match(value)) and phrase[1].count(" ") < 4:
-        before, after = value[: phrase.start(1)], value[phrase.end() :]
+    phrase = _PHRASE.match(value)
+    if phrase and phrase[1].count(" ") < 4:
+        before = value[: phrase.start(1)]
+        after = value[phrase.end() :]
         is_key = after.lstrip("*_ ").startswith((":", "："))  # on a line of its own, "done: x" is another field
         if not is_key and status.read_status(f"{before}done{after}", words.STATUSES).state is State.DONE:
             return before + word + after
@@ -52,7 +54,8 @@ def _with_word(value: str, word: str) -> str:
 
 
 def _add_status(document: Document, fields: list[Field], word: str) -> None:
-    newline, lines = document.newline, document.lines
+    newline = document.newline
+    lines = document.lines
     if document.front:
         toml = lines[document.front.stop].startswith("+")
         lines.insert(document.front.stop, (f'status = "{word}"' if toml else f"status: {word}") + newline)
@@ -85,7 +88,8 @@ def tick(text: str, criteria: Iterable[tuple[str, bool]]) -> str:
 def add_comment(text: str, comment: str, quoted: str = "") -> str:
     """Adds a list item under Comments. No line of it starts at the margin, so none can end that section."""
     document = markdown.parse(text)
-    newline, lines = document.newline, document.lines
+    newline = document.newline
+    lines = document.lines
     comment = re.sub(r"^(\d*)([-+*>#.)~_\[|=]|`(?=``))", r"\1\\\2", one_line(comment, 2000))
     entry = ["- " + re.sub(r"<(?=[\w/!?])|!(?=\[)", r"\\\g<0>", comment)]
     # Past the limit, the ticket could not be read again. The worst line grows from one byte to eleven.
@@ -102,10 +106,13 @@ def add_comment(text: str, comment: str, quoted: str = "") -> str:
         if following.lines[0].startswith(" "):  # it would become a part of the list item
             entry = ["## Comments", "", *entry]
         else:
-            at, entry = following.line, [*entry, ""]
+            at = following.line
+            entry.append("")
     if at and not lines[at - 1].endswith(("\n", "\r")):
         lines[at - 1] += newline
-    added = "".join(line + newline for line in [""] * bool(at and lines[at - 1].strip(" \t\r\n")) + entry)
+    if at and lines[at - 1].strip(" \t\r\n"):
+        entry.insert(0, "")
+    added = "".join(line + newline for line in entry)
     lines.insert(at, added if document.unread is None else added.replace("-->", "-- >"))
     return _text(document)
 

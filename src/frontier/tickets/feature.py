@@ -13,7 +13,7 @@ from pathlib import Path
 from frontier.errors import Problem, Refusal
 from frontier.model.tickets import Feature, State, Ticket
 from frontier.tickets import layout, words
-from frontier.tickets.blockers import read_blockers
+from frontier.tickets.blockers import External, read_blockers
 from frontier.tickets.draft import Draft, read_draft, read_text, shown, split_name
 from frontier.tickets.layout import project_root
 from frontier.tickets.references import Names
@@ -28,7 +28,7 @@ def read_feature(path: Path, statuses: Mapping[str, str] = {}) -> Feature:
         raise Refusal(layout.no_tickets(Path(os.path.abspath(path))))
     path = layout.absolute(path)
     vocabulary, triage_words = layout.own_words(path, statuses)
-    reader = _Reader(layout.feature_root(path, vocabulary), vocabulary)
+    reader = _FeatureReader(layout.feature_root(path, vocabulary), vocabulary)
     listing = layout.list_files(reader.root, vocabulary)
     drafts = reader.drafts(listing.folders)
     names = Names(drafts, reader.root, vocabulary)
@@ -39,7 +39,9 @@ def read_feature(path: Path, statuses: Mapping[str, str] = {}) -> Feature:
     chosen = [ticket for ticket in tickets if ticket.id in scope and ticket.state.open]
     problems = [problem for ticket in chosen for problem in reader.problems_of(ticket)]
     used = Counter(draft.status_word for draft in drafts if draft.ticket.state is State.DONE and draft.status_word)
-    tk = any(ticket.path.parent.name == ".tickets" for ticket in tickets)
+    done_words = [word for word, _ in used.most_common()] + list(statuses)
+    if any(ticket.path.parent.name == ".tickets" for ticket in tickets):
+        done_words.insert(0, "closed")  # tk knows no other
     return Feature(
         name=layout.feature_name(reader.root),
         root=reader.root,
@@ -47,9 +49,7 @@ def read_feature(path: Path, statuses: Mapping[str, str] = {}) -> Feature:
         scope=tuple(ticket.id for ticket in tickets if ticket.id in scope),
         task=task,
         documents=layout.documents(reader.root),
-        done_word=word_for(
-            State.DONE, ["closed"] * tk + [word for word, _ in used.most_common()] + [*statuses], vocabulary
-        ),
+        done_word=word_for(State.DONE, done_words, vocabulary),
         triage_word=word_for(State.HELD, [*triage_words, "needs-triage"], vocabulary),
         problems=(*problems, *reader.cycles(tickets, scope)),
         skipped=tuple(reader.skipped),
@@ -59,7 +59,7 @@ def read_feature(path: Path, statuses: Mapping[str, str] = {}) -> Feature:
 def read_ticket(path: Path, statuses: Mapping[str, str] = {}) -> Ticket:
     """One Markdown file of any name, by itself. Whatever blocks it is external."""
     path = layout.absolute(path)
-    reader = _Reader(path.parent, layout.own_words(path, statuses)[0])
+    reader = _FeatureReader(path.parent, layout.own_words(path, statuses)[0])
     draft = reader.draft(path, "")
     if draft.problems:
         raise Refusal(*draft.problems)
@@ -91,9 +91,10 @@ def _scope(path: Path, root: Path, tickets: list[Ticket], listing: layout.Listin
     raise Refusal(layout.no_tickets(path))
 
 
-class _Reader:
+class _FeatureReader:
     def __init__(self, root: Path, vocabulary: Vocabulary) -> None:
-        self.root, self.vocabulary = root, vocabulary
+        self.root = root
+        self.vocabulary = vocabulary
         self.skipped: list[str] = []
         self.problems: dict[Path, list[Problem]] = {}
         self.lines: dict[tuple[Path, str], int] = {}  # where each blocker is written
@@ -107,7 +108,8 @@ class _Reader:
 
     def drafts(self, folders: Mapping[Path, str]) -> list[Draft]:
         """Those of the files that are tickets, in order, each with an id of its own."""
-        drafts, unreadable = [], list[Problem]()
+        drafts = []
+        unreadable: list[Problem] = []
         for path, folder in folders.items():
             try:
                 if words.key(path.stem) not in words.NOT_TICKETS and not path.name.startswith("_"):
@@ -136,7 +138,8 @@ class _Reader:
         marked = {draft.number for draft in drafts if draft.marked}
         numbered = any(draft.number for draft in drafts)
         for draft in drafts:
-            ticket, folder = draft.ticket, folders[draft.ticket.path]
+            ticket = draft.ticket
+            folder = folders[ticket.path]
             slug = words.key(split_name(ticket.path.stem)[1])
             if re.match(r"(?i)(prd|spec)\s*[:：—–]", ticket.title) and not draft.number.strip("0"):
                 continue
@@ -157,11 +160,12 @@ class _Reader:
                 yield replace(draft, ticket=replace(ticket, state=State.HELD, why=why))
 
     def link(self, draft: Draft, names: Names) -> Ticket:
-        blockers, path = read_blockers(draft, names), draft.ticket.path
+        blockers = read_blockers(draft, names)
+        path = draft.ticket.path
         problems = self.problems.setdefault(path, [])
         problems += draft.problems
         self.lines.update({(path, id): line + 1 for id, line in blockers.ids.items()})
-        waiting = [e for e in blockers.external.values() if not (self.is_done(e.foreign) if e.foreign else e.cleared)]
+        waiting = [external for external in blockers.external.values() if not self.is_cleared(external)]
         for external in (external for external in waiting if external.unknown and draft.ticket.state.open):
             where = f"{shown(path)}:{external.line + 1}"
             if sharing := names.with_code(external.unknown):
@@ -178,6 +182,9 @@ class _Reader:
             external=tuple(blockers.external),
             outstanding=tuple(external.text for external in waiting),
         )
+
+    def is_cleared(self, external: External) -> bool:
+        return self.is_done(external.foreign) if external.foreign else external.cleared
 
     def is_done(self, path: Path) -> bool:
         """Whether a ticket of another feature is done. It may have moved to another folder since it was named."""
@@ -245,7 +252,9 @@ def _order(draft: Draft) -> tuple[object, ...]:
     parts = re.split(r"(\d{1,18})", draft.number or draft.ticket.path.stem)
     natural = [int(part) if n % 2 else part.casefold() for n, part in enumerate(parts)]
     numbered = draft.number and draft.ticket.path.parent.name != ".tickets"  # tk's random ids can be all digits
-    return not numbered, 0 if numbered else draft.priority, natural, draft.ticket.file
+    if numbered:
+        return 0, 0, natural, draft.ticket.file
+    return 1, draft.priority, natural, draft.ticket.file
 
 
 def _in_order(tasks: list[Ticket]) -> tuple[Ticket, ...]:
@@ -258,10 +267,12 @@ def _in_order(tasks: list[Ticket]) -> tuple[Ticket, ...]:
         sorter.prepare()
     except graphlib.CycleError:
         return tuple(tasks)
-    ready, ordered = list[int](), []
+    ready: list[int] = []
+    ordered = []
     while sorter.is_active():
         for n in sorter.get_ready():
             heapq.heappush(ready, n)
-        ordered.append(tasks[n := heapq.heappop(ready)])
-        sorter.done(n)
+        first = heapq.heappop(ready)
+        ordered.append(tasks[first])
+        sorter.done(first)
     return tuple(ordered)

@@ -23,7 +23,7 @@ _FRONT_ITEM = re.compile(r"""\s*(?:"([^"]*)"|'([^']*)'|((?:\([^()]*\)|[^,])+))""
 
 
 @dataclass(frozen=True)
-class Entry:
+class FieldEntry:
     """One item of a field's value."""
 
     text: str
@@ -39,7 +39,7 @@ class Field:
     line: int
     start: int  # the columns of `value`, for edits
     value: str  # as far as it is on that line
-    entries: tuple[Entry, ...]
+    entries: tuple[FieldEntry, ...]
     top: bool  # in front matter, or above the first section
     listed: bool = False  # in a list or a table
     lines: frozenset[int] = frozenset()
@@ -49,7 +49,7 @@ def read_fields(document: Document) -> list[Field]:
     blocks = document.blocks
     inline = [field for index in range(len(blocks)) for field in _in_block(blocks, index)]
     taken = {line for field in inline if field.name != "order" for line in field.lines}
-    sections = [field for index in range(len(blocks)) if (field := _in_section(blocks, index, taken))]
+    sections = filter(None, (_in_section(blocks, index, taken) for index in range(len(blocks))))
     return sorted([*_in_front_matter(document), *inline, *sections], key=lambda field: field.line)
 
 
@@ -59,10 +59,13 @@ def _in_front_matter(document: Document) -> Iterator[Field]:
     lines = {n: re.sub(r"\s#\s.*", "", document.lines[n].rstrip("\r\n")).rstrip() for n in document.front}
     number = document.front.start
     while number in lines:
-        line, number = number, number + 1
-        if not (match := _SETTING.match(lines[line])):
+        line = number
+        number += 1
+        match = _SETTING.match(lines[line])
+        if not match:
             continue
-        name, value = field_name(match[2]), lines[line][match.end() :]
+        name = field_name(match[2])
+        value = lines[line][match.end() :]
         if not name and not value:
             continue  # a group, such as `metadata:`, whose own keys come next
         while number in lines and re.match(rf"{match[1]}[\s\]#-]|$", lines[number]):
@@ -70,17 +73,20 @@ def _in_front_matter(document: Document) -> Iterator[Field]:
         below = [(n, lines[n].strip()) for n in range(line + 1, number) if not re.match(r"\s*(#\s|$)", lines[n])]
         if value.startswith("[") and not re.match(r"\[\[|\[[^\]]*\]\(", value):
             inside = " ".join([value, *(text for _, text in below)]).strip("[] ")
-            entries = [Entry("".join(item), line) for item in _FRONT_ITEM.findall(inside)]
+            entries = [FieldEntry("".join(item), line) for item in _FRONT_ITEM.findall(inside)]
         else:
             items = [(line, value.strip("|>")), *((n, text.removeprefix("- ")) for n, text in below)]
-            entries = [Entry(text.strip("\"' "), n) for n, text in items if text]
+            entries = [FieldEntry(text.strip("\"' "), n) for n, text in items if text]
         start = match.end()
         if not value and below:
-            line, value = below[0][0], below[0][1].removeprefix("- ")
+            line, first_item = below[0]
+            value = first_item.removeprefix("- ")
             start = len(lines[line]) - len(value)
-        quoted = len(value) > 1 and value[0] == value[-1] and value[0] in "\"'"
+        if len(value) > 1 and value[0] == value[-1] and value[0] in "\"'":
+            start += 1
+            value = value[1:-1]
         if name:
-            yield Field(name, line, start + quoted, value[1:-1] if quoted else value, tuple(entries), top=True)
+            yield Field(name, line, start, value, tuple(entries), top=True)
 
 
 def _in_block(blocks: list[Block], index: int) -> Iterator[Field]:
@@ -101,7 +107,8 @@ def _in_lines(blocks: list[Block], index: int) -> Iterator[Field]:
             if not name:
                 continue
             last = place == len(keys[n]) - 1
-            value = line[start : None if last else keys[n][place + 1][1]].rstrip(" \t\\|·•")
+            stop = len(line) if last else keys[n][place + 1][1]
+            value = line[start:stop].rstrip(" \t\\|·•")
             end = n + 1
             while last and end < len(keys) and not keys[end] and block.kind == "text":
                 end += 1
@@ -125,13 +132,13 @@ def _in_lines(blocks: list[Block], index: int) -> Iterator[Field]:
             yield replace(field, lines=frozenset(lines), listed=field.listed and block.kind == "text")
 
 
-def _wrapped_entries(lines: list[str], first: int) -> list[Entry]:
+def _wrapped_entries(lines: list[str], first: int) -> list[FieldEntry]:
     """A value may wrap, but a new sentence below a short and finished line is the text that follows the field."""
     for n, (above, line) in enumerate(pairwise(lines), 1):
         finished = 0 < len(above) < 50 and not re.search(r"(?:[,;:(—–-]|\band)\s*$", above)
         if finished and re.match(r"\s*[*_]*[A-Z][a-z]* ", line):
-            return [Entry(_unwrap(lines[:n]), first), Entry(_unwrap(lines[n:]), first + n, aside=True)]
-    return [Entry(_unwrap(lines), first)]
+            return [FieldEntry(_unwrap(lines[:n]), first), FieldEntry(_unwrap(lines[n:]), first + n, aside=True)]
+    return [FieldEntry(_unwrap(lines), first)]
 
 
 def _unwrap(lines: list[str]) -> str:
@@ -140,19 +147,17 @@ def _unwrap(lines: list[str]) -> str:
 
 def _keys(line: str, starts: bool) -> list[tuple[str, int, int]]:
     """The name, start and end of each key in a line. A key that means nothing to frontier has no name."""
-    found = []
     position = match_end(MARKERS, line)
-    if (match := _KEY.match(line, position)) and (field_name(match[1]) or _is_key(match[1])):
-        found.append((field_name(match[1]), position, match.end()))
-    elif (match := _BOLD_KEY.match(line, position)) and FIELDS.get(key(match[1])) in ("status", "blockers", "related"):
-        found.append((FIELDS[key(match[1])], position, match.end()))
-    elif starts and (match := _NO_COLON.match(line, position)):
-        found.append(("blockers", position, match.end()))
+    first = _first_key(line, position, starts)
+    found = [first] if first else []
     if ":" not in line and "：" not in line:
         return found
     head = CODE_SPAN.sub(lambda span: "`" * len(span[0]), line[:2000])
     for gap in _LATER.finditer(head, found[0][2] if found else position):
-        if (found and gap.start() < found[-1][2]) or not (match := _KEY.match(head, gap.end())):
+        if found and gap.start() < found[-1][2]:
+            continue
+        match = _KEY.match(head, gap.end())
+        if not match:
             continue
         name = FIELDS.get(key(match[1]), "")
         marked = "**" in match[0][:3] or gap[0].strip() in ("·", "•", "|")
@@ -162,28 +167,42 @@ def _keys(line: str, starts: bool) -> list[tuple[str, int, int]]:
     return found
 
 
+def _first_key(line: str, position: int, starts: bool) -> tuple[str, int, int] | None:
+    match = _KEY.match(line, position)
+    if match and (field_name(match[1]) or _is_key(match[1])):
+        return field_name(match[1]), position, match.end()
+    match = _BOLD_KEY.match(line, position)
+    if match and FIELDS.get(key(match[1])) in ("status", "blockers", "related"):
+        return FIELDS[key(match[1])], position, match.end()
+    match = _NO_COLON.match(line, position) if starts else None
+    if match:
+        return "blockers", position, match.end()
+    return None
+
+
 def _is_key(text: str) -> bool:
     return len(text.split()) <= 3 and not any(letter.isdigit() for letter in text)
 
 
 def _list_below(blocks: list[Block], index: int) -> list[Block]:
     """The list that is the value of a key with nothing after it."""
-    owner, below = blocks[index], list[Block]()
+    owner = blocks[index]
+    below: list[Block] = []
     for block in (blocks[n] for n in range(index + 1, len(blocks))):
         apart = block.line > owner.line + len(owner.lines)
         if block.kind != "text" or (not below and block.box and apart and not re.match(r"[#\d\[]", block.text)):
             break
         if block.depth <= owner.depth:
-            return below or (
-                [block] if not block.depth and (re.match(r"[#\d\[]", block.text) or NONE.match(block.text)) else []
-            )
-        if below and bool(block.box) > bool(below[0].box):
+            if not below and not block.depth and (re.match(r"[#\d\[]", block.text) or NONE.match(block.text)):
+                return [block]
+            break
+        if below and block.box and not below[0].box:
             break  # the criteria, which Markdown joins to the list above them
         below.append(block)
     return below
 
 
-def _entries(blocks: list[Block]) -> Iterator[Entry]:
+def _entries(blocks: list[Block]) -> Iterator[FieldEntry]:
     for n, block in enumerate(blocks):
         nested = block.depth > max(blocks[0].depth, 1) and block.kind == "text"
         aside = n > 0 and block.kind == "text" and (nested or not block.item) and not blocks[0].text.endswith(":")
@@ -197,7 +216,7 @@ def _entries(blocks: list[Block]) -> Iterator[Entry]:
         else:
             text = block.text
         if not (text.rstrip("*_").endswith(":") and n + 1 < len(blocks) and not re.search(r"\d", text)):
-            yield Entry(text, block.line, block.ticked, aside)
+            yield FieldEntry(text, block.line, block.ticked, aside)
 
 
 def _in_row(blocks: list[Block], index: int) -> Iterator[Field]:
@@ -211,8 +230,9 @@ def _in_row(blocks: list[Block], index: int) -> Iterator[Field]:
         return  # column headings, as in "Status | Meaning"
     for heading, cell in pairs:
         if name := field_name(heading[0][:100]):
-            start, value = cell.end() - len(cell[0].lstrip() or cell[0][1:]), cell[0].strip()
-            entries = (Entry(value, block.line),)
+            start = cell.end() - len(cell[0].lstrip() or cell[0][1:])
+            value = cell[0].strip()
+            entries = (FieldEntry(value, block.line),)
             yield Field(name, block.line, start, value, entries, not block.under, True, frozenset([block.line]))
 
 
@@ -225,13 +245,21 @@ def _has_keys_on_top(blocks: list[Block], first: int) -> bool:
     rows = [block for n, block in enumerate(blocks[first : first + 3]) if block.kind == "row" and block.depth == n]
     if len(rows) != 2 or "blockers" in rows[0].under:
         return False
-    keys, values = ([key(cell[0]) in FIELDS for cell in _cells(row)] for row in rows)
-    return sum(keys) > sum(values[:1]) and (len(keys) != 2 or keys[1] or key(_cells(rows[0])[1][0]) not in STATUSES)
+    headings = [key(cell[0]) for cell in _cells(rows[0])]
+    keys_on_top = [heading for heading in headings if heading in FIELDS]
+    key_below = any(key(cell[0]) in FIELDS for cell in _cells(rows[1])[:1])
+    if not keys_on_top or (key_below and len(keys_on_top) == 1):
+        return False
+    # "Status | done" is a key and its value.
+    return len(headings) != 2 or headings[1] in FIELDS or headings[1] not in STATUSES
 
 
 def _in_section(blocks: list[Block], index: int, taken: set[int]) -> Field | None:
     heading = blocks[index]
-    if heading.kind != "heading" or not heading.under or (name := heading.under[-1]) in ("", "work", "related"):
+    if heading.kind != "heading" or not heading.under:
+        return None
+    name = heading.under[-1]
+    if name in ("", "work", "related"):
         return None
     body: list[Block] = []
     for block in (blocks[n] for n in range(index + 1, len(blocks))):
@@ -245,7 +273,7 @@ def _in_section(blocks: list[Block], index: int, taken: set[int]) -> Field | Non
         elif block.kind != "rule" and (block.kind != "row" or block.depth):
             body.append(block)
     prose = [block for block in body if block.kind in ("text", "row")]
-    own = [part for block in prose if (part := _without(block, taken))]
+    own = list(filter(None, (_without(block, taken) for block in prose)))
     if not own:  # nothing but code is not "no blockers"
         entries = tuple(_entries([] if prose else body))
         return Field(name, heading.line, 0, "", entries, top=False) if name in ("blockers", "hitl") else None

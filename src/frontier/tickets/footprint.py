@@ -30,7 +30,10 @@ def footprint_of(ticket: Ticket, files: Collection[str]) -> Footprint:
 
 
 def _places(entries: list[str], files: Collection[str]) -> Places:
-    paths, globs, new, not_new = set[str](), list[str](), set[str](), set[str]()
+    paths: set[str] = set()
+    globs: list[str] = []
+    new: set[str] = set()
+    not_new: set[str] = set()
     for entry in (choice for written in entries for choice in _alternatives(written.replace("\\", "/"))):
         path = posixpath.normpath(entry)
         paths.add(path)  # also of a glob: app/[id] is a real directory
@@ -65,7 +68,10 @@ def _index(files: tuple[str, ...]) -> tuple[dict[str, set[str]], dict[str, set[s
             projects.setdefault(posixpath.basename(directory), set()).add(directory)
         if name.endswith(PROJECT_FILES):
             projects.setdefault(name.rpartition(".")[0], set()).add(directory or ".")
-        while directory and directory not in (named := directories.setdefault(posixpath.basename(directory), set())):
+        while directory:
+            named = directories.setdefault(posixpath.basename(directory), set())
+            if directory in named:
+                break
             named.add(directory)
             directory = posixpath.dirname(directory)
     return projects, directories, {file.partition("/")[0] for file in files}

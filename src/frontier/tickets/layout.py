@@ -108,7 +108,10 @@ def list_files(root: Path, vocabulary: Vocabulary) -> Listing:
     by_number = {split_name(path.stem)[0]: path for path in listing.folders}
     for directory in directories:
         number = split_name(directory.name)[0]
-        if owner := by_stem.get(directory.name) or (by_number.get(number) if number else None):
+        owner = by_stem.get(directory.name)
+        if not owner and number:
+            owner = by_number.get(number)
+        if owner:
             listing.tasks.setdefault(owner, []).extend(filter(_is_markdown, _entries(directory)))
         elif directory.parent != root:
             numbered = (entry for entry in _entries(directory) if _is_markdown(entry) and split_name(entry.stem)[0])
@@ -125,12 +128,14 @@ def documents(root: Path) -> tuple[Path, ...]:
 
 def feature_name(root: Path) -> str:
     """Tickets at the top of a repository go by their folder's name, which is the same in every clone."""
-    return ((holders(root)[0] if (root / ".git").exists() else root).name.lstrip(".")) or "tickets"
+    directory = holders(root)[0] if (root / ".git").exists() else root
+    return directory.name.lstrip(".") or "tickets"
 
 
 def _agent_document(path: Path, name: str) -> Path | None:
     for directory in (path, *path.parents):
-        if (found := directory / "docs" / "agents" / name).is_file():
+        found = directory / "docs" / "agents" / name
+        if found.is_file():
             return found
         if (directory / ".git").exists():
             break
@@ -140,22 +145,26 @@ def _agent_document(path: Path, name: str) -> Path | None:
 def own_words(path: Path, statuses: Mapping[str, str]) -> tuple[Vocabulary, list[str]]:
     """Every status word that holds here, and the repository's own words for needs-triage."""
     vocabulary = dict(words.STATUSES)
-    triage = []
+    triage: list[str] = []
     labels = _agent_document(path, "triage-labels.md")
-    for line in read_text(labels).splitlines() if labels else ():
+    lines = read_text(labels).splitlines() if labels else []
+    for line in lines:
         cells = line.strip().strip("|").split("|")
-        if len(cells) > 1 and (state := words.STATUSES.get(words.key(cells[0]))):
-            own = re.findall(r"`([^`]+)`", cells[1]) or [cells[1].strip("* \t")]
-            own = [word for word in own if words.key(word) and not words.NONE.fullmatch(words.key(word))]
-            for word in own:
-                # One word for two labels, only one of which is ready, must not start work.
-                shared = words.key(word) in triage or vocabulary.get(words.key(word)) is not words.STATUSES.get(
-                    words.key(word)
-                )
-                vocabulary[words.key(word)] = (
-                    State.HELD if shared and vocabulary[words.key(word)] is not state else state
-                )
-            triage += own if words.key(cells[0]) == "needs triage" else []
+        label = words.key(cells[0])
+        if len(cells) < 2 or label not in words.STATUSES:
+            continue
+        state = words.STATUSES[label]
+        own = re.findall(r"`([^`]+)`", cells[1]) or [cells[1].strip("* \t")]
+        own = [word for word in own if words.key(word) and not words.NONE.fullmatch(words.key(word))]
+        for key in map(words.key, own):
+            # One word for two labels, only one of which is ready, must not start work.
+            shared = key in triage or vocabulary.get(key) is not words.STATUSES.get(key)
+            if shared and vocabulary[key] is not state:
+                vocabulary[key] = State.HELD
+            else:
+                vocabulary[key] = state
+        if label == "needs triage":
+            triage += own
     vocabulary.update({words.key(word) or word.strip(): State(state) for word, state in statuses.items()})
     return vocabulary, triage
 
@@ -163,20 +172,16 @@ def own_words(path: Path, statuses: Mapping[str, str]) -> tuple[Vocabulary, list
 def no_tickets(path: Path) -> Problem:
     what = "There are no tickets here." if path.exists() else "There is no such file or directory."
     remedy = "Give a directory with files such as 01-first-step.md, directly in it or in issues/ or tickets/."
-    below = (
-        [e for e in _entries(path)[:200] if e.is_dir() and any((e / n).is_dir() for n in words.TICKET_FOLDERS)]
-        if path.is_dir()
-        else []
-    )
+    entries = _entries(path)[:200] if path.is_dir() else []
+    below = [e for e in entries if e.is_dir() and any((e / name).is_dir() for name in words.TICKET_FOLDERS)]
     if below:
         remedy = f"Give one feature, such as {shown(below[0])}."
     elif tracker := _agent_document(path, "issue-tracker.md"):
         named = re.search(r"(?i)\b(?:(local|markdown)|github|gitlab|linear|jira)\b", read_text(tracker))
         if named and not named[1]:
             what += f" {shown(tracker)} says that this repository keeps its tickets in {named[0]}."
-            remedy = (
-                "Bring them here with `frontier import`."
-                if named[0].lower() == "github"
-                else "Save them as Markdown files first."
-            )
+            if named[0].lower() == "github":
+                remedy = "Bring them here with `frontier import`."
+            else:
+                remedy = "Save them as Markdown files first."
     return Problem(what, remedy, shown(path))

@@ -70,7 +70,8 @@ class Document:
 
 
 def parse(text: str) -> Document:
-    document = Document(BOM * text.startswith(BOM), _LINE.findall(text.removeprefix(BOM)))
+    bom = BOM if text.startswith(BOM) else ""
+    document = Document(bom, _LINE.findall(text.removeprefix(BOM)))
     lines = [_as_meant(line.rstrip("\r\n")) for line in document.lines]
     document.front = _front_matter(lines)
     if document.front:
@@ -96,12 +97,15 @@ def heading_name(text: str) -> str:
     name = FIELDS.get(key(re.sub(r"^\d+[.)]\s", "", text[:100])), "")
     # "Blocked by (hard)" is still that section, but "Validation (by hand)" must never run.
     loose = field_name(re.split(r"[(（]", text[:100])[0])
-    return name or (loose if loose in ("blockers", "order", "boundary", "hitl", "work", "related") else "")
+    if not name and loose in ("blockers", "order", "boundary", "hitl", "work", "related"):
+        return loose
+    return name
 
 
 def _as_meant(line: str) -> str:
     """The line as its author saw it: odd spaces before it are spaces, and `##Status` is a heading."""
-    if (cramped := re.fullmatch(r"(#{2,6})(\w[\w ]{0,30})", line)) and heading_name(cramped[2]):
+    cramped = re.fullmatch(r"(#{2,6})(\w[\w ]{0,30})", line)
+    if cramped and heading_name(cramped[2]):
         return f"{cramped[1]} {cramped[2]}"
     end = 0 if line.isascii() else match_end(_INDENT, line)
     return line[:end].translate(_ODD_SPACES) + line[end:]
@@ -114,7 +118,8 @@ def match_end(pattern: re.Pattern[str], text: str, start: int = 0) -> int:
 
 def _front_matter(lines: list[str]) -> range:
     first = next((n for n, line in enumerate(lines) if line.strip()), 0)
-    if not lines or (mark := lines[first].strip()) not in ("---", "+++"):
+    mark = lines[first].strip() if lines else ""
+    if mark not in ("---", "+++"):
         return range(0)
     last = next((n for n in range(first + 1, len(lines)) if lines[n].rstrip() in (mark, "...")), first)
     outer = [line for line in lines[first + 1 : last] if line.strip() and line[0] not in " \t#-]"]
@@ -141,7 +146,10 @@ def _blocks(tokens: "list[Token]", lines: list[str], document: Document) -> Iter
     depth = row = 0
     item = -1
     for index, token in enumerate(tokens):
-        depth += {"list_item_open": 1, "list_item_close": -1}.get(token.type, 0)
+        if token.type == "list_item_open":
+            depth += 1
+        elif token.type == "list_item_close":
+            depth -= 1
         if not token.map or token.type == "inline":
             continue
         start, end = token.map
@@ -170,7 +178,9 @@ def _blocks(tokens: "list[Token]", lines: list[str], document: Document) -> Iter
                 text = _visible([content])[0].strip()
                 yield Block("heading", start, _visible(lines[start:end]), text, depth=int(token.tag[1]))
             else:
-                yield from _paragraphs(_visible(lines[start : end - underlined]), start, depth, item == start)
+                if underlined:
+                    end -= 1
+                yield from _paragraphs(_visible(lines[start:end]), start, depth, item == start)
 
 
 def _hides_the_rest(token: "Token") -> bool:

@@ -53,7 +53,8 @@ class Names:
 
     def __init__(self, drafts: Sequence[Draft], root: Path, vocabulary: Vocabulary, parent: str = "") -> None:
         self.drafts = {draft.ticket.id: draft for draft in drafts}
-        self.root, self.vocabulary = root, vocabulary
+        self.root = root
+        self.vocabulary = vocabulary
         self.kind = "task of this ticket" if parent else "ticket"
         self.order = list(self.drafts)
         self.place = {id: n for n, id in enumerate(self.order)}
@@ -106,12 +107,16 @@ class Names:
     def _titled(self, text: str, start: int) -> Reference | None:
         if re.match(r"\s*[,;.(（—–]", text[start : start + 3]):
             return None
-        found, name = None, ""
+        found = None
+        name = ""
         for word in islice(words.WORD.finditer(text, start, start + 400), 40):
             name = f"{name} {words.key(word[0])}".lstrip()
-            if (ids := self.titles.get(name)) is None:
+            ids = self.titles.get(name)
+            if ids is None:
                 break
-            end = word.end() + text.startswith((")", "）", "?"), word.end())
+            end = word.end()
+            if text.startswith((")", "）", "?"), end):
+                end += 1
             if len(ids) == 1 and STOP.match(text, end):
                 found = Reference(match_end(_CLOSE, text, end), (ids[0],))
         return found
@@ -122,18 +127,22 @@ class Names:
         found = list(islice(words.WORD.finditer(text, start, start + 400), len(title)))
         if not title or words.key(" ".join(word[0] for word in found)).split() != title:
             return start
-        passed = text[start : found[-1].end()]
+        end = found[-1].end()
+        passed = text[start:end]
         if re.match(r"\s*[,;，、；]", passed):
             return start
-        unclosed = len(re.findall("[(（]", passed)) > len(re.findall("[)）]", passed))
-        if unclosed and text[found[-1].end() : found[-1].end() + 1] not in (")", "）"):
-            return start
-        return match_end(_CLOSE, text, min(found[-1].end() + unclosed, len(text)))
+        if len(re.findall("[(（]", passed)) > len(re.findall("[)）]", passed)):
+            if not text.startswith((")", "）"), end):
+                return start
+            end += 1
+        return match_end(_CLOSE, text, end)
 
     def _numbered(self, text: str, start: int, source: Draft) -> Reference | None:
-        if not (match := _CODE.match(text, start)) or re.match(r"\d{4}-\d\d-\d\d", text[start : start + 10]):
+        match = _CODE.match(text, start)
+        if not match or re.match(r"\d{4}-\d\d-\d\d", text[start : start + 10]):
             return None
-        written, end = match[2], match.end()
+        written = match[2]
+        end = match.end()
         if match[1] and not written.startswith("0") and text[end : end + 1] == " ":
             local = _CODE.match(text, end + 1)
             if (
@@ -143,8 +152,11 @@ class Names:
                 and (local[2][0] == "0" or written not in self.drafts)
             ):
                 return self._numbered(text, end + 1, source)  # "#48 02": 48 is the number in another tracker
-        ids = (self.codes.get("#" + written) if match[1] else None) or self.with_code(written)
-        if (dash := _RANGE.match(text, end)) and (last := _CODE.match(text, dash.end())):
+        issue = f"#{written}"
+        ids = self.codes[issue] if match[1] and issue in self.codes else self.with_code(written)
+        dash = _RANGE.match(text, end)
+        last = _CODE.match(text, dash.end()) if dash else None
+        if dash and last:
             ends = self.with_code(last[2])
             if ids and (not dash[1] or (ends and STOP.match(text, last.end()))):
                 if ends and self.place[ends[-1]] > self.place[ids[0]]:
@@ -174,10 +186,11 @@ class Names:
             return [written]
         if _code(written) not in self.codes:
             written = re.sub(r"(?i)^(issue|ticket|task|t(?=-?0))-?", "", written)
-        # A ticket that waits for task 02.01 waits for ticket 02.
-        return self.codes.get(_code(written)) or (
-            self.codes.get(_code(written.partition(".")[0]), []) if written[0] == "0" else []
-        )
+        if ids := self.codes.get(_code(written)):
+            return ids
+        if written[0] == "0":  # a ticket that waits for task 02.01 waits for ticket 02
+            return self.codes.get(_code(written.partition(".")[0]), [])
+        return []
 
     def _by_name(self, number: str, slug: str, end: int) -> Reference:
         """A number with a slug that is not quite a file's: shortened, or from before a rename."""
@@ -212,7 +225,8 @@ class Names:
             for f in folders
             if f not in ("", ".", "..", *words.TICKET_FOLDERS) and not is_state_folder(f, self.vocabulary)
         ]
-        if named and len(owner := self.stems.get(named[-1].casefold(), [])) == 1:
+        owner = self.stems.get(named[-1].casefold(), []) if named else []
+        if len(owner) == 1:
             return Reference(end, (owner[0],))  # one of its tasks
         here = source.ticket.path.parent
         if named and named[-1] not in (here.name, self.root.name):
@@ -231,9 +245,9 @@ class Names:
         if len(ids) == 1:
             return Reference(end, (ids[0],))
         number, slug = split_name(stem)
-        return (self._by_name(number, slug, end) if number and "://" not in path else None) or Reference(
-            end, outside=True
-        )
+        if number and "://" not in path:
+            return self._by_name(number, slug, end)
+        return Reference(end, outside=True)
 
     def _was_renamed(self, folders: list[str], named: list[str]) -> bool:
         """Whether a path to a feature that does not exist can be this feature, since moved or copied."""

@@ -129,8 +129,11 @@ def _places(text: str, ruled_out: bool) -> Iterator[str]:
     spans = (span[2].strip() for span in CODE_SPAN.finditer(text))
     for clause in _CLAUSE.split(CODE_SPAN.sub("\0", text.replace("\0", ""))):
         prose = clause.split("\0")
-        out = ruled_out ^ bool(words.OFF_LIMITS.search(clause))
+        out = ruled_out
+        if words.OFF_LIMITS.search(clause):
+            out = not out
         for before in prose[:-1]:
-            out ^= len(words.NEGATION.findall(words.OFF_LIMITS.sub("", before))) % 2 == 1
+            for _ in words.NEGATION.findall(words.OFF_LIMITS.sub("", before)):
+                out = not out
             if place := next(spans, ""):
                 yield "!" + place.removeprefix("!") if out else place

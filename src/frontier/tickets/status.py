@@ -31,9 +31,11 @@ def read_status(value: str, vocabulary: Vocabulary) -> Reading:
         return Reading(None)
     found = list(islice(words.WORD.finditer(value), 8))
     if not found:
-        return Reading(vocabulary.get(value.strip()) if value.strip() else None, value.strip())
+        symbol = value.strip()
+        return Reading(vocabulary.get(symbol), symbol) if symbol else Reading(None)
     for last in reversed(found):
-        word, rest = value[found[0].start() : last.end()], value[last.end() :]
+        word = value[found[0].start() : last.end()]
+        rest = value[last.end() :]
         if state := vocabulary.get(words.key(word)):
             return Reading(_qualified(state, rest, vocabulary), word)
     return Reading(None)
@@ -52,7 +54,9 @@ def _qualified(state: State, rest: str, vocabulary: Vocabulary) -> State | None:
     if runs_on and not (state is State.DONE and words.CONNECTIVE.match(rest, runs_on.end())):
         return None  # "ready for QA", "done-ish"
     gated = state is State.READY and words.NOT_READY.search(rest)
-    return None if other is not state or gated or words.HALF_DONE.search(rest) else state
+    if other is not state or gated or words.HALF_DONE.search(rest):
+        return None
+    return state
 
 
 def declared(fields: list[Field], vocabulary: Vocabulary) -> list[Field]:
@@ -113,8 +117,9 @@ def state_of(
     if not state.open:
         return state, ""
     if state is not State.READY:
-        cause = f'Its status is "{said}".' if own else f"It is in {folder}/."
-        return state, f"{cause} To have it run, " + (f"set its status to {ready}." if own else "move it out.")
+        if own:
+            return state, f'Its status is "{said}". To have it run, set its status to {ready}.'
+        return state, f"It is in {folder}/. To have it run, move it out."
     if folder and in_folder is not State.READY:
         return State.HELD, f"It is ready, but in {folder}/. Move it out to have it run, or set its status to done."
     doubt = _doubt(document, fields, criteria, vocabulary)
@@ -141,7 +146,8 @@ def _doubt(document: Document, fields: list[Field], criteria: tuple[Criterion, .
         if (other is not State.READY and sure) or words.FOR_A_PERSON.match(f"{name}: {value}"):
             said = one_line(document.lines[number], 60)
             return f'Line {number + 1} says "{said}". Remove that to have it run, or make it the Status.'
-    if (line := _calls_for_a_person(document, fields)) is not None:
+    line = _calls_for_a_person(document, fields)
+    if line is not None:
         said = one_line(document.lines[line], 60)
         return f'Line {line + 1} marks it as work for a person ("{said}"). Remove that mark to have an agent do it.'
     return ""
@@ -152,7 +158,8 @@ def _other_fields(document: Document) -> Iterator[tuple[int, str, str]]:
     top = (block for block in document.blocks if block.kind == "text" and not block.under and not block.box)
     lines = [(n, document.lines[n]) for n in document.front]
     for number, line in lines + [pair for block in top for pair in enumerate(block.lines, block.line)]:
-        if (match := re.match(r"([^:：]{1,30})[:：](.{1,40})$", line.strip())) and not words.field_name(match[1]):
+        match = re.match(r"([^:：]{1,30})[:：](.{1,40})$", line.strip())
+        if match and not words.field_name(match[1]):
             yield number, words.key(match[1]), words.key(match[2])
 
 

@@ -45,7 +45,9 @@ class BuiltIn(ABC):
     async def problem(self) -> Problem | None:
         if missing := self.program.missing(f"Install it with `npm install -g {self.package}`, or use another agent."):
             return missing
-        return Problem(f"{self.title} is not logged in.", f"Run {self.login}.") if await self.logged_out() else None
+        if await self.logged_out():
+            return Problem(f"{self.title} is not logged in.", f"Run {self.login}.")
+        return None
 
     async def version(self) -> str:
         answer = await self.program.ask("--version")
@@ -90,7 +92,8 @@ class Events(ABC):
     """One call's output. A subclass reads the events, and this decides how the call ended."""
 
     def __init__(self, agent: BuiltIn, call: Call) -> None:
-        self.agent, self.call = agent, call
+        self.agent = agent
+        self.call = call
         self.session = self.text = ""
         self.usage = Usage(cost_usd=0.0 if agent.reports_cost else None)
         self.started = self.finished = self.stopped = False
@@ -118,10 +121,13 @@ class Events(ABC):
 
     def progress(self) -> None:
         """The model answered, so earlier errors are over."""
-        self.failure, self.retries, self.finished = None, 0, False
+        self.failure = None
+        self.retries = 0
+        self.finished = False
 
     def fail(self, failure: Failure) -> str:
-        self.failure, self.finished = failure, False
+        self.failure = failure
+        self.finished = False
         return one_line(failure.message, 400)
 
     def stop(self, failure: Failure) -> NoReturn:
@@ -158,7 +164,9 @@ class Events(ABC):
         return Reply(failure.ending, "", self.why(failure), self.session, self.usage, failure.retry_at)
 
     def why(self, failure: Failure) -> str:
-        title, login, said = self.agent.title, self.agent.login, one_line(failure.message, 280).rstrip(".")
+        title = self.agent.title
+        login = self.agent.login
+        said = one_line(failure.message, 280).rstrip(".")
         if failure.no_credit:
             return f"{title} is out of credit: {said}. Add credit. To use another account, run {login}."
         return {

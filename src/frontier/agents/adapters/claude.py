@@ -81,7 +81,8 @@ class ClaudeEvents(Events):
         self.progress()
         self.kind = ""
         if message["id"] != self.last_message:  # these count if no result comes, and only a result has the cost
-            self.last_message, used = message["id"], message["usage"]
+            used = message["usage"]
+            self.last_message = message["id"]
             read = sum(used.get(f"{kind}input_tokens") or 0 for kind in ("", "cache_read_", "cache_creation_"))
             self.usage = Usage(self.usage.input_tokens + read, self.usage.output_tokens + used["output_tokens"])
         blocks = [block for block in message["content"] if block["type"] in ("text", "tool_use")]
@@ -93,7 +94,8 @@ class ClaudeEvents(Events):
         reason = result.get("terminal_reason") or "completed"
         if not result["is_error"] and reason == "completed":
             self.progress()
-            self.finished, self.text = True, text
+            self.finished = True
+            self.text = text
         elif reason == "prompt_too_long":
             said = self.fail(Failure(Ending.OVERFLOW, text))
         elif result["is_error"] and result["subtype"] == "success":  # so it names an API error
@@ -112,4 +114,8 @@ class ClaudeEvents(Events):
             sum(int(model["outputTokens"]) for model in models),
             sum(float(model["costUSD"]) for model in models),
         )
-        self.usage = self.counted = since(self.call.spent, used) if own is None else plus(self.counted, used)
+        if own is None:
+            self.counted = since(self.call.spent, used)
+        else:
+            self.counted = plus(self.counted, used)
+        self.usage = self.counted

@@ -60,7 +60,8 @@ class Codex(BuiltIn):
         return "Not logged in" in (await self.program.ask("login", "status")).tail
 
     async def problem(self) -> Problem | None:
-        if (problem := await super().problem()) or self.given(*_SANDBOX_FLAGS):
+        problem = await super().problem()
+        if problem or self.given(*_SANDBOX_FLAGS):
             return problem
         trial = await self.program.ask("sandbox", "--", "true")
         if trial.ok or not _NO_SANDBOX.search(trial.tail):
@@ -91,7 +92,11 @@ def _writable(call: Call) -> list[Path]:
     paths += [Path(os.environ[name]) for name in _CACHE_VARIABLES if os.path.isabs(os.environ.get(name, ""))]
     if call.access is Access.WRITE:
         # A rebase needs a lock file in the common directory itself, whose hooks and config only the fence can guard.
-        paths += [call.git_dir, *([call.common_dir] if call.fenced else (call.common_dir / s for s in _GIT_STORES))]
+        paths.append(call.git_dir)
+        if call.fenced:
+            paths.append(call.common_dir)
+        else:
+            paths += [call.common_dir / store for store in _GIT_STORES]
     return [path for path in paths if os.path.isdir(path)]
 
 
@@ -110,12 +115,8 @@ class CodexEvents(Events):
                 self.progress()
                 self.text = str(event["item"]["text"])
                 return self.text
-            case "error", _ if match := re.match(r"Reconnecting\.\.\. (.*?) \((.*)\)$", event["message"], re.DOTALL):
-                failure = classify(match[2])
-                if is_rate_limit(failure) and not failure.retry_at:
-                    self.stop(failure)  # it is about to sleep for as long as the server asked, and does not say
-                # Numbered tries end by themselves. Waiting for the network does not.
-                return self.retrying(failure, most=None if "/" in match[1] else 3)
+            case "error", _:
+                return self.on_error(event["message"])
             case "turn.failed", _:
                 return self.fail(classify(event["error"]["message"]))
             case "turn.completed", _:
@@ -124,3 +125,13 @@ class CodexEvents(Events):
                 total = Usage(int(event["usage"]["input_tokens"]), int(event["usage"]["output_tokens"]))
                 self.usage = since(self.call.spent, total)
         return ""
+
+    def on_error(self, message: str) -> str:
+        match = re.match(r"Reconnecting\.\.\. (.*?) \((.*)\)$", message, re.DOTALL)
+        if not match:
+            return ""
+        failure = classify(match[2])
+        if is_rate_limit(failure) and not failure.retry_at:
+            self.stop(failure)  # it is about to sleep for as long as the server asked, and does not say
+        # Numbered tries end by themselves. Waiting for the network does not.
+        return self.retrying(failure, most=None if "/" in match[1] else 3)

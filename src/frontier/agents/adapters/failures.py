@@ -65,8 +65,8 @@ class Failure:
 def classify(message: str, status: int | None = None, retry_at: float | None = None) -> Failure:
     """`status` is the HTTP status and `retry_at` the reset, where the event has fields for them."""
     message = message[:LONGEST]
-    if status is None and (match := _STATUS.search(message)):
-        status = int(match[match.lastindex or 0])
+    if status is None:
+        status = _stated_status(message)
     retry_at = retry_at or stated_reset(message)
     limit = status == 429 or _LIMIT.search(message)
     if status == 413 or (_OVERFLOW.search(message) and not limit):
@@ -77,9 +77,16 @@ def classify(message: str, status: int | None = None, retry_at: float | None = N
         return Failure(Ending.LOCKED_OUT, message, no_credit=True)
     if status in (401, 403) or _LOGIN.search(message):
         return Failure(Ending.LOCKED_OUT, message)
-    if (status in (408, 429) or status >= 500) if status else (limit or _OUTAGE.search(message)):
+    if status and (status in (408, 429) or status >= 500):
+        return Failure(Ending.LIMITED, message, retry_at)
+    if not status and (limit or _OUTAGE.search(message)):
         return Failure(Ending.LIMITED, message, retry_at)
     return Failure(Ending.CRASHED, message)
+
+
+def _stated_status(message: str) -> int | None:
+    match = _STATUS.search(message)
+    return int(match[match.lastindex or 0]) if match else None
 
 
 def is_rate_limit(failure: Failure) -> bool:
@@ -93,8 +100,11 @@ def stated_reset(message: str) -> float | None:
         return float(match[1])
     if match := _SPAN.search(message):
         return time.time() + sum(float(n) * _UNITS[unit] for n, unit in re.findall(_AMOUNT, match[1].lower()))
+    clock = _CLOCK.search(message)
+    if not clock:
+        return None
     try:
-        return _next_time(match) if (match := _CLOCK.search(message)) else None
+        return _next_time(clock)
     except (ValueError, KeyError, OSError):  # no such date or zone
         return None
 
@@ -110,8 +120,11 @@ def _next_time(clock: re.Match[str]) -> float:
     if clock["iso"]:
         when = datetime.combine(datetime.fromisoformat(clock["iso"]), when.timetz())
     elif clock["month"]:
-        date = _MONTHS.index(clock["month"].lower()) + 1, int(clock["day"])
-        when = when.replace(when.year + (date < (when.month, when.day)), *date)
+        month = _MONTHS.index(clock["month"].lower()) + 1
+        day = int(clock["day"])
+        has_passed = (month, day) < (when.month, when.day)
+        year = when.year + 1 if has_passed else when.year
+        when = when.replace(year, month, day)
     elif when < earliest:
         when += timedelta(days=1)
     return when.timestamp()

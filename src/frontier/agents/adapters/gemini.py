@@ -81,7 +81,8 @@ class GeminiEvents(Events):
                 self.text += event["content"]
             case "tool_use":
                 self.progress()
-                said, self.text = self.text, ""
+                said = self.text
+                self.text = ""
                 return f"{said}\n{tool_line(event['tool_name'], event['parameters'])}".strip()
             case "error":
                 self.error = str(event["message"])
@@ -93,7 +94,8 @@ class GeminiEvents(Events):
     def on_result(self, result: Event) -> str:
         if result["status"] == "success":
             self.progress()
-            self.finished, said = True, self.text
+            self.finished = True
+            said = self.text
         else:
             said = self.fail(classify(result.get("error", {}).get("message") or self.error or "no reason given"))
         self.usage = Usage(int(result["stats"]["input_tokens"]), int(result["stats"]["output_tokens"]))

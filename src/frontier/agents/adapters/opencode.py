@@ -59,7 +59,8 @@ class OpenCodeEvents(Events):
         self.session = str(event.get("sessionID") or self.session)
         match event["type"]:
             case "step_start":
-                self.finished, self.text = False, ""
+                self.finished = False
+                self.text = ""
             case "text":
                 self.text += event["part"]["text"]
                 return str(event["part"]["text"])
@@ -99,7 +100,8 @@ class OpenCodeEvents(Events):
         return self.fail(classify(message, status, time.time() + int(wait) if wait.isdecimal() else None))
 
     def on_text(self, line: str) -> str:
-        if not (match := _RETRY.match(line)):
+        match = _RETRY.match(line)
+        if not match:
             return ""
         self.session = self.session or match[1]
         failure = classify(json.JSONDecoder().raw_decode(match[2])[0].removeprefix("AI_APICallError: "))

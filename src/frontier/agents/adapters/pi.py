@@ -34,7 +34,8 @@ class PiEvents(Events):
     def on_event(self, event: Event) -> str:
         match event["type"]:
             case "session":
-                self.session, self.started = str(event["id"]), False  # it has yet to look for a key
+                self.session = str(event["id"])
+                self.started = False  # it has yet to look for a key
             case "tool_execution_start":
                 return tool_line(event["toolName"], event["args"])
             case "auto_retry_start":
