@@ -9,8 +9,9 @@ import pytest
 
 from frontier import config
 from frontier.ledger import storage
-from frontier.report.handback import handback
-from frontier.report.result import result
+from frontier.report.builder import run_view
+from frontier.report.export.result import result
+from frontier.report.terminal.handback import handback
 from frontier.tickets.feature import read_feature
 
 ONE = Path(__file__).with_name("formats") / "1"
@@ -34,10 +35,10 @@ def test_every_field_of_every_line_of_a_ledger_is_read(kind):
 
 def test_a_ledger_folds_into_the_same_result():
     history = storage.read(ONE / "run")
-    found = result(history)
+    found = result(run_view(history))
     assert [ticket["outcome"] for ticket in found["tickets"]] == ["done"] * 4 + ["dropped"]
     assert (found["review"]["verdict"], [f["fixed"] for f in found["review"]["findings"]]) == ("SHIP", [True])
-    assert "stray.txt" in handback(history)
+    assert "stray.txt" in handback(run_view(history))
 
 
 def test_settings_and_edited_tickets():

@@ -12,7 +12,7 @@ import pytest
 from frontier.ledger import records as r
 from frontier.ledger.storage import Ledger
 from frontier.model.reports import Ending, Finding, Mark, Report, Role, Ruling, Status, Usage, Verdict
-from frontier.report import saved
+from frontier.report import stored_runs as saved
 from frontier.run.session import CODES
 from frontier.schedule.messages import Advance, Cause, Passed, Setback, Step, Work, Worked
 from frontier.schedule.scheduler import Limits, Node, Scheduler

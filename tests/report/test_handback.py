@@ -4,8 +4,9 @@ import pytest
 
 from frontier.ledger import records as r
 from frontier.model.reports import Role
-from frontier.report.handback import handback
-from frontier.report.result import result
+from frontier.report.builder import run_view
+from frontier.report.export.result import result
+from frontier.report.terminal.handback import handback
 from frontier.schedule.messages import Cause, Notice
 
 
@@ -17,7 +18,7 @@ def in_order(text, *parts):
 
 
 def test_a_failure_leads_with_its_evidence_its_place_and_what_to_type(failed):
-    text, history = handback(failed.history), failed.history
+    text, history = handback(run_view(failed.history)), failed.history
     in_order(
         text,
         "cart on main: failed",
@@ -36,7 +37,7 @@ def test_a_failure_leads_with_its_evidence_its_place_and_what_to_type(failed):
 
 def test_a_good_run_needs_nothing_and_fits_80_columns(tell):
     story = tell().play({"01": "", "02": "01"}, titles={"01": "A very long title " * 20, "02": "幅の広い題" * 30})
-    text = handback(story.review("SHIP").end("done").history)
+    text = handback(run_view(story.review("SHIP").end("done").history))
     assert "Needs you" not in text and "frontier run" not in text and "\x1b" not in text
     in_order(text, "done", "2 tickets: 2 accepted.", "Review: SHIP")
     assert max(len(line) + sum(c > "\u3000" for c in line) for line in text.split("\n")) == 80
@@ -54,7 +55,7 @@ def test_all_that_needs_a_person_comes_before_the_tickets(tell):
     )
     story.play({"review-fixes-1": ""}, setbacks={"review-fixes-1": [Cause.FATAL]}, role=Role.FIXER).end("failed")
     in_order(
-        handback(story.history),
+        handback(run_view(story.history)),
         "Failed: review-fixes-1",
         "Worktree /repo.worktrees/review-fixes-1-part",
         "1. [blocker] a.py:2: It crashes. 2. [minor] far.py:1: Untidy. It belongs to ticket 09.",
@@ -74,7 +75,7 @@ def test_all_that_needs_a_person_comes_before_the_tickets(tell):
 def test_many_tickets_with_one_reason_are_grouped(tell):
     tickets = {f"{n:02}": f"{n - 1:02}" * (n > 40) for n in range(1, 81)}
     story = tell(jobs=1).play(tickets, setbacks={"01": [Cause.FATAL]}, keep_going=False).end("failed")
-    needs = handback(story.history).partition("\nTickets\n")[0]
+    needs = handback(run_view(story.history)).partition("\nTickets\n")[0]
     in_order(needs, "Waiting: 02, 03", "and 27 more Each was not started, because 01 failed", "Waiting: 41, 42")
     assert needs.count("Waiting:") == 2
 
@@ -93,16 +94,21 @@ def test_an_unknown_cost_is_never_shown_as_a_known_one(tell, first, second, show
     for id, story.cost in (("01", first), ("02", second)):
         story.play({id: ""})
     history = story.end("done").history
-    assert handback(history).split("\n")[0].endswith(f", {shown})")
-    assert result(history)["cost_usd"] == number
+    assert handback(run_view(history)).split("\n")[0].endswith(f", {shown})")
+    assert result(run_view(history))["cost_usd"] == number
 
 
 def test_an_interrupted_run_says_what_it_kept_and_how_to_carry_on(tell):
     history = tell().play({"01": "", "02": "01"}, events=0).end("interrupted", "Stopped by SIGINT.").history
     in_order(
-        handback(history), "Stopped by SIGINT.", "Stopped: 01", "/repo.worktrees/01-part", "To carry on", "frontier run"
+        handback(run_view(history)),
+        "Stopped by SIGINT.",
+        "Stopped: 01",
+        "/repo.worktrees/01-part",
+        "To carry on",
+        "frontier run",
     )
-    assert [(t["outcome"], t["reason"]) for t in result(history)["tickets"]] == [
+    assert [(t["outcome"], t["reason"]) for t in result(run_view(history))["tickets"]] == [
         ("waiting", "The run was interrupted.")
     ] * 2
 
@@ -111,7 +117,7 @@ def test_a_review_leads_with_its_verdict_and_its_fix_list(tell):
     story = tell(kind="review").review(
         "NEEDS_WORK", ("a.py", 1, "minor", "Later."), ("b.py", None, "blocker", "First.")
     )
-    text = handback(story.end("failed").history)
+    text = handback(run_view(story.end("failed").history))
     assert text.startswith("Review: NEEDS_WORK\n") and "Once the findings are fixed and committed" in text
     in_order(
         text, "Round 1", "Hash c0ffee", f"Base {'b' * 40} (main)", f"Head {'e' * 40}", "1. [blocker] b.py: First. 2."
@@ -121,12 +127,12 @@ def test_a_review_leads_with_its_verdict_and_its_fix_list(tell):
 @pytest.mark.parametrize("since", [lambda s: s.add(r.Reviewing("other")), lambda s: s.play({"02": ""})])
 def test_a_ship_for_an_earlier_change_is_not_shown_as_the_verdict(tell, since):
     history = since(tell().review("SHIP")).end("interrupted").history
-    assert "Review: none yet (an earlier change was SHIP)" in handback(history)
-    assert result(history)["review"]["current"] is False
+    assert "Review: none yet (an earlier change was SHIP)" in handback(run_view(history))
+    assert result(run_view(history))["review"]["current"] is False
 
 
 def test_a_relay_counts_its_legs(tell):
     story = tell(kind="relay", name="port").play(
         {"port": ""}, setbacks={"port": [Cause.CHECKPOINT] * 2}, role=Role.RELAY
     )
-    in_order(handback(story.end("done").history), "relay port on main: done", "3 legs")
+    in_order(handback(run_view(story.end("done").history)), "relay port on main: done", "3 legs")

@@ -9,8 +9,10 @@ import subprocess
 
 import pytest
 
-from frontier.report import drawings
-from frontier.report.page import page
+from frontier.report.builder import run_view
+from frontier.report.html.graph import draw_graph
+from frontier.report.html.page import page
+from frontier.report.html.timeline import draw_timeline
 from frontier.schedule.messages import Cause
 
 
@@ -71,7 +73,7 @@ def test_the_page_in_a_browser(browser, tell, tmp_path):
     title = "<img src=x onerror=alert(1)> " + "unbroken" * 40
     story = tell().play({"01": "", "02": "01", "03": "02"}, {"01": title}, {"02": [Cause.RED] * 3})
     story.review("NEEDS_WORK", ("a.py", 1, "blocker", "It crashes."), ("b.py", 2, "minor", "It leaked.", None, True))
-    (path := tmp_path / "report.html").write_text(page(story.end("failed").history))
+    (path := tmp_path / "report.html").write_text(page(run_view(story.end("failed").history)))
     backgrounds = {}
 
     for scheme, width in (("light", 1280), ("dark", 400)):
@@ -105,7 +107,8 @@ def test_boxes_never_overlap_and_blockers_are_to_the_left(tell, size, most_block
     ids, chance = [f"{n:02}" for n in range(size)], random.Random(size)
     tickets = {id: chance.sample(ids[:n], min(n, chance.randint(0, most_blockers))) for n, id in enumerate(ids)}
     history = tell().play({id: " ".join(blockers) for id, blockers in tickets.items()}).end("done").history
-    graph, timeline = drawings.graph(history), drawings.timeline(history)
+    run = run_view(history)
+    graph, timeline = draw_graph(run), draw_timeline(run.timeline)
 
     boxes = {box.ticket: box for box in graph.boxes}
     assert all(boxes[b].x + boxes[b].width < boxes[id].x for id in ids for b in tickets[id])
@@ -118,6 +121,6 @@ def test_boxes_never_overlap_and_blockers_are_to_the_left(tell, size, most_block
 def test_the_night_between_two_invocations_is_left_out_of_the_timeline(tell):
     story = tell().play({"01": ""}).end("interrupted")
     story.at += 40_000
-    timeline = drawings.timeline(story.start().play({"02": ""}).end("done").history)
+    timeline = draw_timeline(run_view(story.start().play({"02": ""}).end("done").history).timeline)
     assert len(timeline.breaks) == 1
     assert sum(box.width for box in timeline.boxes) > 800

@@ -10,8 +10,9 @@ import pytest
 
 from frontier.ledger import records as r
 from frontier.report import progress
-from frontier.report.live import frame
+from frontier.report.builder import live_view
 from frontier.report.progress import Progress
+from frontier.report.terminal.live import frame, room
 from frontier.schedule.messages import Cause, Notice
 from support.project import wait_until
 from support.terminal import Terminal
@@ -85,7 +86,7 @@ def test_80_tickets_fit_with_the_busy_ones_in_view(tell, width, height):
     story = tell().play(tickets, dict.fromkeys(tickets, "幅の広い title " * 9), {"02": [Cause.FATAL]}, events=200)
     story.add(r.Paused("claude", time.time() + 600, "Limit reached."))
     history = story.history
-    shown = frame(history, width, height)
+    shown = frame(live_view(history, room(height)), width, height)
     assert len(shown) < height and max(line.cell_len for line in shown) < width
     if width >= 80:
         text = "\n".join(line.plain for line in shown)
@@ -121,4 +122,4 @@ def test_without_a_terminal_no_drawing_library_is_loaded(project):
     done = subprocess.run(command, cwd=project.root, capture_output=True, text=True)
     loaded = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert done.returncode == 0 and "frontier.report.progress" in loaded and "\x1b" not in done.stderr + done.stdout
-    assert not loaded & {"rich", "frontier.report.page", "frontier.report.drawings"}
+    assert not loaded & {"rich", "frontier.report.html.page", "frontier.report.html.drawings"}

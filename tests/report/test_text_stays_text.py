@@ -10,15 +10,16 @@ from markdown_it import MarkdownIt
 
 from frontier.ledger import records as r
 from frontier.report import logs
-from frontier.report.annotations import annotations
-from frontier.report.handback import handback
-from frontier.report.junit import junit
-from frontier.report.live import frame
-from frontier.report.page import page
+from frontier.report.builder import live_view, run_view
+from frontier.report.export.annotations import annotations
+from frontier.report.export.junit import junit
+from frontier.report.export.result import as_json, result
+from frontier.report.export.summary import summary
+from frontier.report.html.page import page
 from frontier.report.progress import Progress
-from frontier.report.result import as_json, result
-from frontier.report.status import status_text
-from frontier.report.summary import summary
+from frontier.report.terminal.handback import handback
+from frontier.report.terminal.live import frame, room
+from frontier.report.terminal.status import status_text
 from frontier.schedule.messages import Cause, Notice
 
 HOSTILE = [
@@ -77,10 +78,16 @@ class Elements(HTMLParser):
 
 def test_on_a_terminal_and_in_a_log(history):
     everything = "".join(logs.logs(history.directory, lambda job: True, prompts=True, follow=False))
-    for output in (handback(history), status_text(history), everything, as_json(result(history)), summary(history)):
+    for output in (
+        handback(run_view(history)),
+        status_text(run_view(history)),
+        everything,
+        as_json(result(run_view(history))),
+        summary(run_view(history)),
+    ):
         assert_inert(output)
-    assert json.loads(as_json(result(history))) == result(history)
-    for line in annotations(history):
+    assert json.loads(as_json(result(run_view(history)))) == result(run_view(history))
+    for line in annotations(run_view(history)):
         assert re.fullmatch(r"::(error|warning) title=[^:,]*(,(file|line)=[^:,]*)*::.*", line)
         assert_inert(line[2:])
 
@@ -92,7 +99,7 @@ def test_in_progress(tell, text, capfd):
     lines = capfd.readouterr().err
     assert_inert(lines)
     assert "02 failed" in lines and all(re.match(r"\d\d:\d\d:\d\d ", line) for line in lines.splitlines())
-    rows = [line.plain for line in frame(story.history, 400, 50)]
+    rows = [line.plain for line in frame(live_view(story.history, room(50)), 400, 50)]
     assert_inert("\n".join(rows))
     assert not any("\n" in row for row in rows)
     assert ("[bold red]rich[/] [/nothing] :smile:" in rows[2]) == text.startswith("[bold")
@@ -100,17 +107,17 @@ def test_in_progress(tell, text, capfd):
 
 def test_in_the_page_and_in_junit(tell, history, text):
     harmless = tell_all(tell(), "harmless").end("failed", "harmless").history
-    found = Elements(page(history))
-    assert found.shape == Elements(page(harmless)).shape
+    found = Elements(page(run_view(history)))
+    assert found.shape == Elements(page(run_view(harmless))).shape
     assert_inert(found.text.replace("::", "").replace("##", ""))
     assert not text.isprintable() or text in found.text
-    assert [e.tag for e in ElementTree.fromstring(junit(history)).iter()] == [
-        e.tag for e in ElementTree.fromstring(junit(harmless)).iter()
+    assert [e.tag for e in ElementTree.fromstring(junit(run_view(history))).iter()] == [
+        e.tag for e in ElementTree.fromstring(junit(run_view(harmless))).iter()
     ]
 
 
 def test_in_markdown(history):
-    markdown = summary(history)
+    markdown = summary(run_view(history))
     parser = MarkdownIt("commonmark").enable(["table", "strikethrough"])
     found = Elements(parser.render(markdown))
     tags = [tag for tag, *_ in found.shape]

@@ -8,8 +8,9 @@ from rich.cells import cell_len
 from frontier.cli import main
 from frontier.config import Config
 from frontier.model.tickets import Feature, State, Ticket
-from frontier.report.mermaid import mermaid
-from frontier.report.plan import plan_text
+from frontier.report.export.mermaid import mermaid
+from frontier.report.plan_builder import plan_view
+from frontier.report.terminal.plan import plan_text
 from frontier.schedule.graph import shape, waits
 from frontier.tickets.feature import read_feature
 
@@ -132,11 +133,11 @@ def test_useful_jobs_counts_tickets_of_different_waves():
 def test_a_chain_of_ten_thousand():
     feature = graph([[n + 1] for n in range(9_999)] + [[]])
     assert len(shape(feature).longest_chain) == 10_000
-    assert "Starts first:   9999" in plan_text(feature, Config())
+    assert "Starts first:   9999" in plan_text(plan_view(feature, Config()))
 
 
 @pytest.mark.parametrize("fan", [3, 11, 78])
 def test_the_graph_fits_eighty_columns(fan):
-    text = plan_text(graph([[], *[[0]] * fan, range(1, fan + 1)], "购物车 " * 30), Config())
+    text = plan_text(plan_view(graph([[], *[[0]] * fan, range(1, fan + 1)], "购物车 " * 30), Config()))
     assert max(map(cell_len, text.split("\n"))) <= 80
     assert text.count("购物车 购") >= fan + 2

@@ -7,7 +7,8 @@ from frontier.cli.asking import Asker
 from frontier.config import FILE, Config
 from frontier.errors import Halt, Refusal
 from frontier.git.repo import Repo
-from frontier.report.plan import plan_text
+from frontier.report.plan_builder import plan_view
+from frontier.report.terminal.plan import plan_text
 from frontier.setup.first_settings import propose, save
 from frontier.tickets.feature import read_feature
 
@@ -19,7 +20,7 @@ def settle_first_run(repo: Repo, path: Path, config: Config, asker: Asker) -> Co
         raise Refusal(*feature.problems)
     proposal = asyncio.run(propose(repo, config.agent or None, config.check or None))
     config = config.with_flags(**proposal.new)
-    shown = f"{plan_text(feature, config)}\n\nThere is no {FILE} yet.\n{proposal}\n"
+    shown = f"{plan_text(plan_view(feature, config))}\n\nThere is no {FILE} yet.\n{proposal}\n"
     if not asyncio.run(asker.confirm(shown, "Save these settings, and start?")):
         raise Halt("Nothing was saved or started. To choose other settings: frontier init --agent NAME --check COMMAND")
     save(repo.root, proposal)

@@ -1,6 +1,6 @@
 import click
 
-from frontier.cli.handing import open_run, run_option, show
+from frontier.cli.reporting import open_run, run_option, show
 
 
 @click.command(short_help="Show what agents were asked and did, and what commands printed.")
@@ -18,11 +18,11 @@ def logs(ticket: str | None, follow: bool, no_prompts: bool, run: str | None) ->
       frontier logs 03
       frontier logs -f --no-prompts
     """
-    from frontier.report import logs as view
+    from frontier.report import logs as reader
 
     history = open_run(run)
     shown = False
-    for piece in view.logs(history.directory, view.select(history, ticket), not no_prompts, follow):
+    for piece in reader.logs(history.directory, reader.select(history, ticket), not no_prompts, follow):
         show(piece, end="")
         shown = True
     if not shown:

@@ -15,7 +15,10 @@ def plan(path: Path, as_json: bool, mermaid: bool) -> None:
     """
     from frontier import config
     from frontier.errors import Refusal
-    from frontier.report.plan import plan_json, plan_mermaid, plan_text
+    from frontier.report.export.mermaid import plan_mermaid
+    from frontier.report.export.plan import plan_json, unreadable_plan_json
+    from frontier.report.plan_builder import plan_graph_view, plan_view
+    from frontier.report.terminal.plan import plan_text
     from frontier.tickets.feature import project_root, read_feature
 
     if as_json and mermaid:
@@ -25,11 +28,13 @@ def plan(path: Path, as_json: bool, mermaid: bool) -> None:
         feature = read_feature(path, settings.statuses)
     except Refusal as refusal:
         if as_json:
-            click.echo(json.dumps(plan_json(None, config.Config(), refusal.problems), indent=2))
+            click.echo(json.dumps(unreadable_plan_json(map(str, refusal.problems)), indent=2))
         raise
     if as_json:
-        click.echo(json.dumps(plan_json(feature, settings, feature.problems), indent=2))
+        click.echo(json.dumps(plan_json(plan_view(feature, settings)), indent=2))
+    elif mermaid:
+        click.echo(plan_mermaid(plan_graph_view(feature)))
     else:
-        click.echo(plan_mermaid(feature) if mermaid else plan_text(feature, settings))
+        click.echo(plan_text(plan_view(feature, settings)))
     if feature.problems:
         raise Refusal(*feature.problems)

@@ -4,7 +4,7 @@ from pathlib import Path
 import click
 
 from frontier.cli import WAITING
-from frontier.cli.handing import complaint, open_run, render, result_text, run_option, show, write_reports
+from frontier.cli.reporting import complaint, render, result_text, run_option, show, view_run, write_reports
 
 _FILE = click.Path(dir_okay=False, readable=False, allow_dash=True, path_type=Path)
 _STDOUT = Path("-")
@@ -29,14 +29,14 @@ def report(html: Path | None, junit: Path | None, markdown: Path | None, as_json
     """
     files = {"junit": junit, "html": html, "markdown": markdown}
     printed = [kind for kind, path in files.items() if path == _STDOUT]
-    if len(printed) + as_json > 1:
+    if len(printed) > 1 or (printed and as_json):
         raise click.UsageError("Only one report can go to stdout. Give the others a file.")
-    history = open_run(run)
-    complaints = write_reports(history, {kind: path for kind, path in files.items() if path != _STDOUT})
+    view = view_run(run)
+    complaints = write_reports(view, {kind: path for kind, path in files.items() if path != _STDOUT})
     if printed:
-        click.echo(render(printed[0], history).encode(), nl=False)
+        click.echo(render(printed[0], view).encode(), nl=False)
     elif as_json or not any(files.values()):
-        show(result_text(history, as_json))
+        show(result_text(view, as_json))
     for text in complaints:
         click.echo(complaint(text), err=True)
     sys.exit(WAITING if complaints else 0)

@@ -66,9 +66,10 @@ def run(
     session = Session(repo, config, options, progress.watch)
 
     async def go(feature: Feature) -> bool:
-        from frontier.report.plan import plan_text
+        from frontier.report.plan_builder import plan_view
+        from frontier.report.terminal.plan import plan_text
 
-        return await asker.confirm(plan_text(feature, config), "Start?")
+        return await asker.confirm(plan_text(plan_view(feature, config)), "Start?")
 
     execute(
         session,

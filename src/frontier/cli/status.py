@@ -1,6 +1,6 @@
 import click
 
-from frontier.cli.handing import colour, open_run, run_option, show
+from frontier.cli.reporting import colour, run_option, show, view_run
 
 
 @click.command(short_help="Show where the current or last run stands.")
@@ -16,8 +16,11 @@ def status(run: str | None, as_json: bool) -> None:
       frontier status
       frontier status --run 3 --json
     """
-    from frontier.report import result
-    from frontier.report.status import status_json, status_text
+    from frontier.report.export import result
+    from frontier.report.terminal.status import status_text
 
-    history = open_run(run)
-    show(result.as_json(status_json(history)) if as_json else status_text(history, colour()))
+    view = view_run(run)
+    if as_json:
+        show(result.as_json(result.status_json(view)))
+    else:
+        show(status_text(view, colour()))

@@ -1,1 +1,1 @@
-"""Views of a plan or a ledger. Nothing here changes a repository."""
+"""One view of a plan or a run, which `terminal`, `html` and `export` only render. Nothing here changes a run."""

@@ -5,8 +5,7 @@ from enum import IntEnum
 
 from frontier.ledger import records as r
 from frontier.ledger.history import History
-from frontier.model.reports import Role
-from frontier.report import words
+from frontier.report import builder, words
 from frontier.schedule.messages import Advance, Cause, Notice, Outcome, Setback, Settle, Step, Work, Worked
 from frontier.text import count
 
@@ -20,34 +19,20 @@ class Level(IntEnum):
 
 Told = tuple[Level, str, str]  # its level, text and tone
 
-STAGES = {
-    "work": "working",
-    Step.MERGE: "merging",
-    Step.TEST: "testing",
-    Step.JUDGE: "judging",
-    Step.REVIEW: "in review",
-    Step.APPROVE: "asking you",
-    Step.LAND: "landing",
-    Step.HOLD: "holding",
-}
-
 
 def tell(history: History, record: r.Record) -> Iterator[Told]:
     """`history` has had the record applied. The ending is left to the hand-back."""
     match record:
         case r.Started():
             resumed = ", carrying on" if len(history.starts) > 1 and record.kind != "review" else ""
-            yield Level.NEWS, f"{words.heading(history)}, {count(record.jobs, 'job')}{resumed}", "bold"
+            yield Level.NEWS, f"{builder.heading(history)}, {count(record.jobs, 'job')}{resumed}", "bold"
             yield Level.NEWS, record.protection, "dim"
         case Notice():
             yield Level.NEED, f"Notice: {record.text}", "yellow"
         case r.Paused():
             wait = words.duration(record.until - history.last)
-            yield (
-                Level.NEWS,
-                f"{record.agent} is paused for {wait}, until {words.clock(record.until)}. {record.why}",
-                "yellow",
-            )
+            until = words.clock(record.until)
+            yield Level.NEWS, f"{record.agent} is paused for {wait}, until {until}. {record.why}", "yellow"
         case r.Baselined():
             yield Level.NEWS, "The baseline is green.", ""
         case r.Reviewing():
@@ -65,7 +50,7 @@ def tell(history: History, record: r.Record) -> Iterator[Told]:
 
 def _job(history: History, record: r.Called | r.Ran | r.Replied | r.Exited) -> Told:
     job = history.jobs[record.n]
-    took = words.duration(words.busy(history, [job]))
+    took = words.duration(builder.busy(history, [job]))
     match record:
         case r.Called():
             text = f"called ({record.agent})"
@@ -74,9 +59,9 @@ def _job(history: History, record: r.Called | r.Ran | r.Replied | r.Exited) -> T
         case r.Replied():
             text = f"{record.ending} after {took}. {record.why}"
         case r.Exited():
-            text = f"{'timed out' if record.timed_out else f'exited {record.code}'} after {took}"
+            text = f"{builder.job_ending(job)} after {took}"
     level = Level.ROUTINE if record is job.start and not job.start.ticket else Level.DETAIL
-    return level, f"{job.start.ticket} {words.job_name(job.start)} {text}", "dim"
+    return level, f"{job.start.ticket} {builder.job_name(job.start)} {text}", "dim"
 
 
 def _ticket(
@@ -86,17 +71,19 @@ def _ticket(
     match record:
         case Work(after=None):
             yield Level.ROUTINE, f"started: {ticket.plan.title}", ""
-        case Work(after=Setback(cause=Cause.CHECKPOINT | Cause.STALLED)) if ticket.plan.role is Role.RELAY:
-            yield Level.NEWS, f"hands on to leg {len(ticket.reports(Role.RELAY)) + 1}", ""
         case Work(after=Setback(cause=Cause.CHECKPOINT | Cause.STALLED)):
-            yield Level.NEWS, "continues from a checkpoint, with a fresh agent", ""
+            legs = builder.legs(ticket)
+            if legs is None:
+                yield Level.NEWS, "continues from a checkpoint, with a fresh agent", ""
+            else:
+                yield Level.NEWS, f"hands on to leg {legs + 1}", ""
         case Work(after=Setback(reason=reason)):
             yield Level.NEWS, f"is back with an agent, attempt {len(ticket.setbacks) + 1}. {reason}", "yellow"
         case Worked():
             yield Level.ROUTINE, f"is built, at {record.head[:7]}", ""
         case Advance():
             level = Level.ROUTINE if record.step in (Step.TEST, Step.JUDGE, Step.REVIEW) else Level.DETAIL
-            yield level, f"{STAGES[record.step]}, in lane {record.lane}", ""
+            yield level, f"{builder.STAGES[record.step]}, in lane {record.lane}", ""
         case Setback():  # it may not count: what follows from it is the news
             yield Level.DETAIL, f"set back ({record.cause}). {record.reason}", "dim"
         case r.CatchingUp(conflicts=()):
@@ -104,9 +91,8 @@ def _ticket(
         case r.Kept():
             yield Level.NEWS, f"keeps its worktree: {record.why}", "yellow"
         case Settle(outcome=Outcome.ACCEPTED):
-            figures = [words.duration(words.busy(history, ticket.spans)), words.money(ticket.jobs)]
-            known = ", ".join(figure for figure in figures if figure not in ("", "unknown"))
-            yield Level.NEWS, f"accepted: {ticket.plan.title} ({known})", "green"
+            spent = words.spent(builder.busy(history, ticket.spans), builder.cost_view(ticket.jobs), unknown="")
+            yield Level.NEWS, f"accepted: {ticket.plan.title} ({spent})", "green"
         case Settle(outcome=Outcome.DONE | Outcome.DROPPED):
             yield Level.DETAIL, f"is already {record.outcome}", "dim"
         case Settle():

@@ -9,7 +9,7 @@ from frontier.errors import Problem, Refusal
 from frontier.ledger import storage
 from frontier.ledger.history import History, JobHistory
 from frontier.ledger.records import Called
-from frontier.report import saved, words
+from frontier.report import builder, stored_runs, words
 from frontier.text import inert, listed, one_line, plain
 
 PIECE = 1 << 20  # bytes
@@ -23,41 +23,52 @@ def select(history: History, name: str | None) -> Wanted:
     """The jobs of a ticket, of "review" or of "baseline"; with no name, all of them."""
     if name is None:
         return lambda job: True
-    alike = [id for id, t in history.tickets.items() if name.lstrip("0") in (id.lstrip("0"), words.short_id(t))]
-    if name in history.tickets or len(alike) == 1:
-        id = name if name in history.tickets else alike[0]
+    if id := _find_ticket(history, name):
         return lambda job: job.start.ticket == id
-    if name in ("review", "baseline"):
-        return lambda job: not job.start.ticket and isinstance(job.start, Called) == (name == "review")
+    if name == "review":
+        return lambda job: not job.start.ticket and isinstance(job.start, Called)
+    if name == "baseline":
+        return lambda job: not job.start.ticket and not isinstance(job.start, Called)
     choices = listed(["baseline", "review", *history.tickets], 24)
-    what = f"Run {saved.number(history)} ({words.heading(history)}) has no ticket {name}."
+    what = f"Run {stored_runs.number(history.directory)} ({builder.heading(history)}) has no ticket {name}."
     raise Refusal(Problem(what, f"Name one of {choices}, or another run with --run."))
+
+
+def _find_ticket(history: History, name: str) -> str | None:
+    """By its id; or, if only one fits, by its short id or without leading zeros."""
+    if name in history.tickets:
+        return name
+    bare = name.lstrip("0")
+    alike = [id for id, ticket in history.tickets.items() if bare in (id.lstrip("0"), builder.short_id(ticket))]
+    return alike[0] if len(alike) == 1 else None
 
 
 def logs(directory: Path, wanted: Wanted, prompts: bool, follow: bool) -> Iterator[str]:
     """Pieces of text, each of whole lines."""
-    history, read, heard = History(directory), 0, 0
+    history = History(directory)
+    records_read = 0
+    jobs_seen = 0
     cursors: list[_Cursor] = []
-    speaking, backlog = None, follow
-
-    def catch_up() -> None:
-        nonlocal read
-        for at, record in storage.records(directory, read):
-            history.apply(at, record)
-            read += 1
-
+    speaking: _Cursor | None = None
+    first_pass = True
     while True:
-        catch_up()
-        if not (live := storage.is_live(history)):
-            catch_up()  # what it wrote in its last moment
-        new = [_Cursor(history, job, prompts) for job in list(history.jobs.values())[heard:] if wanted(job)]
-        for cursor in new if backlog else ():
-            cursor.skip_to_last(BACKLOG)
-        cursors, heard, backlog = cursors + new, len(history.jobs), False
+        records_read += _catch_up(history, records_read)
+        live = storage.is_live(history)
+        if not live:
+            records_read += _catch_up(history, records_read)  # what it wrote in its last moment
+        for job in list(history.jobs.values())[jobs_seen:]:
+            if wanted(job):
+                cursor = _Cursor(history, job, prompts)
+                if follow and first_pass:
+                    cursor.skip_to_last(BACKLOG)
+                cursors.append(cursor)
+        jobs_seen = len(history.jobs)
+        first_pass = False
         for cursor in cursors:
             for piece in cursor.pieces(live, hold_partial=follow):
                 if cursor is not speaking:
-                    yield ("\n" if speaking else "") + cursor.title()
+                    gap = "\n" if speaking else ""
+                    yield gap + cursor.title()
                     speaking = cursor
                 yield piece
         cursors = [cursor for cursor in cursors if not cursor.finished]
@@ -65,8 +76,17 @@ def logs(directory: Path, wanted: Wanted, prompts: bool, follow: bool) -> Iterat
             break
         time.sleep(POLL)
     if follow:
-        ended = history.ended or saved.DEAD
+        ended = history.ended or stored_runs.DEAD
         yield inert(f"\nThe run is over: {ended.outcome}. {one_line(ended.reason, 500)}".rstrip() + "\n")
+
+
+def _catch_up(history: History, records_read: int) -> int:
+    """Apply the records that are new, and say how many there were."""
+    new = 0
+    for at, record in storage.records(history.directory, records_read):
+        history.apply(at, record)
+        new += 1
+    return new
 
 
 @dataclass
@@ -85,10 +105,11 @@ class _Cursor:
             self.offset = max(path.stat().st_size - size, 0)
 
     def title(self) -> str:
-        start = self.job.start
-        who = words.job_name(start) + (f", by {start.agent}" if isinstance(start, Called) else "")
-        when = words.clock(self.job.began)
-        return inert(f"── {one_line(f'{start.ticket} {who}')} ── {when} ── {self.history.log(start.n).name}\n")
+        job = builder.job_view(self.history, self.job)
+        who = f"{job.ticket} {job.name}"
+        if job.command is None:
+            who += f", by {job.agent}"
+        return inert(f"── {one_line(who)} ── {words.clock(job.began)} ── {job.log.name}\n")
 
     def pieces(self, live: bool, hold_partial: bool) -> Iterator[str]:
         start, path = self.job.start, self.history.log(self.job.start.n)
@@ -107,10 +128,13 @@ class _Cursor:
             yield _marked("| ", text)
         if over:
             self.finished = True
-            took = words.duration((self.job.ended or self.history.last) - self.job.began)
-            figures = ", ".join(figure for figure in (took, words.money([self.job])) if figure not in ("", "unknown"))
-            ending = words.job_ending(self.job) if self.job.end else "cut off"
-            yield inert(f"= {one_line(ending, 500)} ({figures})\n")
+            yield self._last_line()
+
+    def _last_line(self) -> str:
+        job = builder.job_view(self.history, self.job)
+        ending = job.ending if self.job.end else "cut off"
+        seconds = (self.job.ended or self.history.last) - job.began  # a dead run's clock stopped with its ledger
+        return inert(f"= {one_line(ending, 500)} ({words.spent(seconds, job.cost, unknown='')})\n")
 
 
 def _read(path: Path, offset: int, to_the_end: bool) -> Iterator[tuple[str, int]]:
@@ -123,7 +147,9 @@ def _read(path: Path, offset: int, to_the_end: bool) -> Iterator[tuple[str, int]
             file.seek(offset)
             data = file.read(PIECE)
             end = max(data.rfind(b"\n"), data.rfind(b"\r", 0, -1)) + 1
-            if not (end := end or (len(data) if to_the_end or len(data) == PIECE else 0)):
+            if not end and (to_the_end or len(data) == PIECE):  # the last line, or one longer than a piece
+                end = len(data)
+            if not end:
                 return
             offset += end
             yield data[:end].decode(errors="replace"), offset

@@ -1,138 +1,149 @@
-"""What needs the user, most pressing first. The hand-back, the page and the summary all open with this."""
+"""What needs the user, worked out from the rest of a run's view. The hand-back, the page and the summary open so."""
 
 import os
 import re
 import shlex
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
 
-from frontier.ledger.history import History, JobHistory, TicketHistory
-from frontier.ledger.records import Exited
-from frontier.model.reports import Role
+from frontier.model.reports import Mark
 from frontier.report import words
-from frontier.report.saved import run_flag
-from frontier.schedule.messages import Outcome
+from frontier.report.view import JobView, NeedView, NextStepView, ReviewView, RunView, TicketView
 from frontier.text import count, listed, one_line
 
-LOCAL = ("Worktree", "Log", "Read", "Tidy")  # facts that are of no use on another machine
+
+def needs(run: RunView) -> tuple[NeedView, ...]:
+    """The most pressing first. For a review, its findings lead."""
+    failures = [_stuck(run, ticket) for ticket in run.tickets if ticket.standing == "failed"]
+    review = list(_review(run.review)) if run.review else []
+    pressing = review + failures if run.kind == "review" else failures + review
+    notices = [NeedView("yellow", "Notice", text) for text in dict.fromkeys(run.notices)]
+    return (*pressing, *_unfinished(run), *_after_landing(run), *notices, *_unjudged(run))
 
 
-@dataclass(frozen=True)
-class Need:
-    tone: str  # "red" or "yellow"
-    title: str
-    text: str = ""
-    evidence: str = ""
-    items: tuple[tuple[str, str], ...] = ()  # each with a remark
-    facts: tuple[tuple[str, str], ...] = ()
-    numbered: bool = False
+def next_step(run: RunView) -> NextStepView | None:
+    if not run.ended or run.complete or run.outcome == "done":
+        return None
+    command = run.command
+    if run.cwd and not _is_current_directory(run.cwd):
+        command = f"cd {shlex.quote(run.cwd)} && {command}"
+    command = one_line(command, 4000)
+    return NextStepView(_advice(run), command) if command else None
 
 
-def needs(history: History) -> list[Need]:
-    """For a review, its findings lead."""
-    tickets, flag = words.shown(history), run_flag(history)
-    failures = [_stuck(history, t, flag) for t in tickets if t.outcome is Outcome.FAILED]
-    review = list(_review(history))
-    return [
-        *([*review, *failures] if history.started.kind == "review" else [*failures, *review]),
-        *_unfinished(history, tickets, flag),
-        *_after_landing(tickets),
-        *(Need("yellow", "Notice", text) for text in dict.fromkeys(history.notices)),
-        *_unjudged(history),
-    ]
+def _is_current_directory(path: str) -> bool:
+    try:
+        return path == os.getcwd()
+    except OSError:  # it has been deleted, which must not cost the user every report
+        return False
 
 
-def next_step(history: History) -> tuple[str, str]:
-    """What to do and the command for it, or two empty strings."""
-    ended = history.ended
-    if not ended or ended.complete or ended.outcome == "done":
-        return "", ""
-    advice = {
-        "failed": "To try again, from where it stands",
-        "waiting": "Once that is settled",
-        "refused": "Once that is mended",
-    }
-    if history.started.kind == "review" and history.open_findings and "--fix" not in history.started.command:
-        advice["failed"] = "Once the findings are fixed and committed (or with --fix)"
-    command, cwd = history.started.command, history.started.cwd
-    command = f"cd {shlex.quote(cwd)} && {command}" if cwd not in ("", os.getcwd()) else command
-    return advice.get(ended.outcome, "To carry on, with finished work kept"), one_line(command, 4000)
+def _advice(run: RunView) -> str:
+    if run.outcome == "failed":
+        if run.kind == "review" and run.review and run.review.to_fix and "--fix" not in run.command:
+            return "Once the findings are fixed and committed (or with --fix)"
+        return "To try again, from where it stands"
+    if run.outcome == "waiting":
+        return "Once that is settled"
+    if run.outcome == "refused":
+        return "Once that is mended"
+    return "To carry on, with finished work kept"
 
 
-def name(ticket: TicketHistory) -> str:
-    return one_line(f"{ticket.plan.ticket} {ticket.plan.title}", 160)
-
-
-def _stuck(history: History, ticket: TicketHistory, flag: str) -> Need:
+def _stuck(run: RunView, ticket: TicketView) -> NeedView:
     facts = _retained(ticket)
     if job := _telling_job(ticket):
-        facts.append(("Log", str(history.log(job.start.n))))
-        dashes = "-- " * ticket.plan.ticket.startswith("-")
-        facts.append(("Read", f"frontier logs{flag} {dashes}{shlex.quote(ticket.plan.ticket)}"))
-    standing = words.standing(history, ticket)
+        argument = shlex.quote(ticket.id)
+        if ticket.id.startswith("-"):
+            argument = f"-- {argument}"
+        facts.append(("Log", str(job.log)))
+        facts.append(("Read", f"frontier logs{run.run_flag} {argument}"))
     evidence = "" if ticket.detail.strip() in ticket.reason else ticket.detail
-    title = f"{standing.capitalize()}: {name(ticket)}"
-    return Need(words.TONES[standing], title, ticket.reason, evidence, facts=tuple(facts))
+    title = f"{ticket.standing.capitalize()}: {words.ticket_name(ticket)}"
+    return NeedView(words.TONES[ticket.standing], title, ticket.reason, evidence, facts=tuple(facts))
 
 
-def _telling_job(ticket: TicketHistory) -> JobHistory | None:
+def _telling_job(ticket: TicketView) -> JobView | None:
     """The command that the evidence quotes, if any; otherwise the last thing that ran."""
-    red = (job for job in reversed(ticket.jobs) if isinstance(job.end, Exited) and (job.end.code or job.end.timed_out))
-    return (next(red, None) if ticket.detail.startswith("$ ") else None) or (ticket.jobs[-1] if ticket.jobs else None)
+    if _evidence_quotes_a_command(ticket):
+        for job in reversed(ticket.jobs):
+            if job.red:
+                return job
+    return ticket.jobs[-1] if ticket.jobs else None
 
 
-def _retained(ticket: TicketHistory) -> list[tuple[str, str]]:
-    return [("Branch", ticket.place.branch), ("Worktree", ticket.place.worktree)] if ticket.place else []
+def _evidence_quotes_a_command(ticket: TicketView) -> bool:
+    return ticket.detail.startswith("$ ")
 
 
-def _review(history: History) -> Iterator[Need]:
-    if findings := words.fix_list(history):
-        items = [(f"[{f.severity}] {words.located(f)}", f.belongs) for f in findings]
+def _retained(ticket: TicketView) -> list[tuple[str, str]]:
+    return [("Branch", ticket.branch), ("Worktree", ticket.worktree)] if ticket.worktree else []
+
+
+def _review(review: ReviewView) -> Iterator[NeedView]:
+    if findings := review.to_fix:
+        items = tuple((f"[{finding.severity}] {words.located(finding)}", finding.belongs) for finding in findings)
         tone = "red" if findings[0].severity == "blocker" else "yellow"
-        yield Need(tone, f"To fix: {count(len(findings), 'finding')}", items=tuple(items), numbered=True)
-    if history.review and history.review.void:
+        yield NeedView(tone, f"To fix: {count(len(findings), 'finding')}", items=items, numbered=True)
+    if review.void:
         text = "A void review is never a pass. The same command asks again."
-        yield Need("red", "Void in the review", text, items=tuple((why, "") for why in history.review.void))
+        yield NeedView("red", "Void in the review", text, items=tuple((why, "") for why in review.void))
 
 
-def _unfinished(history: History, tickets: list[TicketHistory], flag: str) -> Iterator[Need]:
-    groups: dict[tuple[str, str], list[TicketHistory]] = defaultdict(list)
-    for ticket in tickets:
-        standing = words.standing(history, ticket)
-        if standing in ("waiting", "blocked", "stopped"):
-            if ticket.place or ticket.detail:
-                yield _stuck(history, ticket, flag)
-            else:
-                follows = ticket.reason == f"It waits for {', '.join(sorted(words.open_blockers(history, ticket)))}."
-                groups[standing, "" if follows else ticket.reason].append(ticket)
-    # A chain has as many reasons as links, and only the first link needs anyone.
-    for (standing, reason), group in sorted(groups.items(), key=lambda item: not item[0][1]):
-        who = name(group[0]) if len(group) == 1 else one_line(listed([t.plan.ticket for t in group], 12), 400)
-        if len(group) > 1 and standing == "waiting" and not reason:
-            yield Need("yellow", f"Waiting: {who}", "Each waits for another ticket that is not done.")
+def _unfinished(run: RunView) -> Iterator[NeedView]:
+    groups: dict[tuple[str, str], list[TicketView]] = defaultdict(list)
+    for ticket in run.tickets:
+        if ticket.standing not in ("waiting", "blocked", "stopped"):
+            continue
+        if ticket.worktree or ticket.detail:
+            yield _stuck(run, ticket)
+        elif _only_follows_its_blockers(ticket):
+            groups[ticket.standing, ""].append(ticket)
         else:
-            yield Need(
-                "yellow",
-                f"{standing.capitalize()}: {who}",
-                re.sub("^It ", "Each ", reason) if group[1:] else group[0].reason,
-            )
+            groups[ticket.standing, ticket.reason].append(ticket)
+    # A chain has as many reasons as links, and only the first link needs anyone. The others come last.
+    for (standing, reason), group in groups.items():
+        if reason:
+            yield _group(standing, reason, group)
+    for (standing, reason), group in groups.items():
+        if not reason:
+            yield _group(standing, reason, group)
 
 
-def _after_landing(tickets: list[TicketHistory]) -> Iterator[Need]:
-    for ticket in (t for t in tickets if t.landed and t.for_a_person):
-        items = tuple((ruling.text, ruling.evidence) for ruling in ticket.for_a_person)
-        text = "It landed with criteria that only a person can check."
-        facts = (("Ticket", ticket.plan.file),) if ticket.plan.file else ()
-        yield Need("yellow", f"To check: {name(ticket)}", text, items=items, facts=facts)
-    for ticket, dissent in ((t, t.landed.dissent) for t in tickets if t.landed and t.landed.dissent):
-        yield Need("yellow", f"Dissent: {name(ticket)}", "It landed over its reviewer's objection.", dissent)
-    for ticket in (t for t in tickets if t.kept):
-        facts_kept = (*_retained(ticket), ("Tidy", "frontier clean"))
-        yield Need("yellow", f"Kept: {name(ticket)}", f"It landed, but {ticket.kept}.", facts=facts_kept)
+def _only_follows_its_blockers(ticket: TicketView) -> bool:
+    return ticket.reason == f"It waits for {', '.join(sorted(ticket.open_blockers))}."
 
 
-def _unjudged(history: History) -> Iterator[Need]:
-    if not history.started.judge and any(t.landed and t.plan.role is not Role.FIXER for t in history.scope):
+def _group(standing: str, shared_reason: str, tickets: list[TicketView]) -> NeedView:
+    if len(tickets) == 1:
+        return NeedView("yellow", f"{standing.capitalize()}: {words.ticket_name(tickets[0])}", tickets[0].reason)
+    ids = one_line(listed([ticket.id for ticket in tickets], 12), 400)
+    if standing == "waiting" and not shared_reason:
+        text = "Each waits for another ticket that is not done."
+    else:
+        text = re.sub("^It ", "Each ", shared_reason)
+    return NeedView("yellow", f"{standing.capitalize()}: {ids}", text)
+
+
+def _after_landing(run: RunView) -> Iterator[NeedView]:
+    for ticket in run.tickets:
+        items = tuple((ruling.text, ruling.evidence) for ruling in ticket.criteria if ruling.verdict is Mark.HUMAN)
+        if ticket.landed and items:
+            text = "It landed with criteria that only a person can check."
+            file = (("Ticket", ticket.file),) if ticket.file else ()
+            yield NeedView("yellow", f"To check: {words.ticket_name(ticket)}", text, items=items, facts=file)
+    for ticket in run.tickets:
+        if ticket.dissent:
+            text = "It landed over its reviewer's objection."
+            yield NeedView("yellow", f"Dissent: {words.ticket_name(ticket)}", text, ticket.dissent)
+    for ticket in run.tickets:
+        if ticket.kept:
+            text = f"It landed, but {ticket.kept}."
+            facts = (*_retained(ticket), ("Tidy", "frontier clean"))
+            yield NeedView("yellow", f"Kept: {words.ticket_name(ticket)}", text, facts=facts)
+
+
+def _unjudged(run: RunView) -> Iterator[NeedView]:
+    if not run.judged and any(ticket.landed for ticket in run.scope):
         text = "With judge = false, only the commands were run. Nobody checked the acceptance criteria."
-        yield Need("yellow", "No judge ran", text)
+        yield NeedView("yellow", "No judge ran", text)

@@ -6,30 +6,23 @@ so a slow, stopped or closed terminal cannot hold the run up.
 
 import contextlib
 import os
-import select
-import sys
 import threading
 from collections import deque
 from collections.abc import Iterator
-from typing import Protocol
 
-from frontier.ledger.history import History
 from frontier.ledger.records import Record
 from frontier.ledger.storage import Ledger, read
 from frontier.report import words
+from frontier.report.builder import live_view
 from frontier.report.events import Level, tell
-from frontier.report.terminal import Line, render
+from frontier.report.terminal.layout import Line
+from frontier.report.terminal.screen import PlainScreen, Screen
+from frontier.report.terminal.stderr import Stderr
+from frontier.report.view import LiveView
 from frontier.text import one_line
 
 TICK = 0.2  # seconds
 PATIENCE = 3  # seconds for the last lines; after that they are written while the process ends
-
-
-class Screen(Protocol):
-    def show(self, lines: list[Line], history: History) -> None: ...
-
-    def clear(self) -> None:
-        """Take away whatever is not meant to stay."""
 
 
 class Progress:
@@ -44,9 +37,9 @@ class Progress:
     @contextlib.contextmanager
     def watch(self, ledger: Ledger) -> Iterator[None]:
         live = self.verbosity > 0 and os.isatty(2) and os.environ.get("TERM") not in ("dumb", "unknown")
-        self._level = [Level.NEED, Level.NEWS if live else Level.ROUTINE, Level.DETAIL][self.verbosity]
+        self._level = _most_detail(self.verbosity, live)
         self._history = read(ledger.history.directory)
-        self._screen = _live_screen() if live else Plain()
+        self._screen = _live_screen() if live else PlainScreen()
         over = threading.Event()
         thread = threading.Thread(target=self._keep_showing, args=(over,), name="progress")
         ledger.listeners.append(self._hear)
@@ -90,7 +83,7 @@ class Progress:
         if not self._screen or self._questions:
             return
         try:
-            self._screen.show(list(self._lines()), self._history)
+            self._screen.show(list(self._lines()), self._live_view)
             if clear:
                 self._screen.clear()
         except Exception as error:  # the run matters more than its view
@@ -107,35 +100,19 @@ class Progress:
                 if level <= self._level:
                     yield f"{words.clock(at)} {one_line(text, 600)}", tone
 
-
-class Stderr:
-    """Unbuffered: bytes left in `sys.stderr` by a broken pipe would change the process's exit code."""
-
-    encoding = getattr(sys.__stderr__, "encoding", "utf-8")
-
-    def write(self, text: str) -> int:
-        data = text.encode(self.encoding, "replace") if sys.__stderr__ else b""  # if closed, 2 is some other file
-        while data:
-            try:
-                data = data[os.write(2, data) :]
-            except BlockingIOError:
-                select.select([], [2], [])
-        return len(text)
-
-    def flush(self) -> None:
-        pass
+    def _live_view(self, room: int) -> LiveView | None:
+        return live_view(self._history, room) if self._history.starts else None
 
 
-class Plain:
-    def show(self, lines: list[Line], history: History) -> None:
-        if lines:
-            Stderr().write(render(lines, colour=False) + "\n")
-
-    def clear(self) -> None:
-        pass
+def _most_detail(verbosity: int, live: bool) -> Level:
+    if verbosity == 0:
+        return Level.NEED
+    if verbosity == 1:
+        return Level.NEWS if live else Level.ROUTINE
+    return Level.DETAIL
 
 
 def _live_screen() -> Screen:
-    from frontier.report.live import LiveScreen
+    from frontier.report.terminal.live import LiveScreen  # it takes rich
 
     return LiveScreen(Stderr())

@@ -19,12 +19,13 @@ from frontier import config
 from frontier.cli import FAILED, Commands
 from frontier.cli.ci import remote
 from frontier.cli.ci.remote import RemoteError, git, variable
-from frontier.cli.handing import complaint, write_reports
+from frontier.cli.reporting import complaint, write_reports
 from frontier.errors import Halt, Problem, Refusal
 from frontier.git.repo import Repo
 from frontier.ledger import storage
 from frontier.model.tickets import State
-from frontier.report import saved
+from frontier.report import stored_runs
+from frontier.report.builder import run_view
 from frontier.run.files import Files, find_copies
 from frontier.tickets.feature import read_feature
 
@@ -143,10 +144,10 @@ def collect() -> None:
     """Write the reports, the ledgers and a bundle of the new commits, however the run ended."""
     job, repo = Handover.load(), Repo.find(Path.cwd())
     last = next(storage.runs(repo.store), None)
-    if not last or (history := saved.load(last[0])).started.owner == job.earlier:
+    if not last or (history := stored_runs.load(last[0])).started.owner == job.earlier:
         return click.echo("No run began, so there is nothing to report.")
     names = {"html": "report.html", "junit": "junit.xml", "markdown": "summary.md"}
-    complaints = write_reports(history, {kind: _place(f"report/{name}") for kind, name in names.items()})
+    complaints = write_reports(run_view(history), {kind: _place(f"report/{name}") for kind, name in names.items()})
     _pack_ledgers(repo.store, _place(f"report/{LEDGERS}"))
     files = Files(repo, copies=asyncio.run(find_copies(repo, config.load(repo.root).copy)))
     refs = []

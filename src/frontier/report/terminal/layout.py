@@ -1,9 +1,10 @@
 """Laying text out for 80 columns, without rich: most runs in CI never import it."""
 
 import textwrap
-import unicodedata
 from collections.abc import Iterable, Sequence
 
+from frontier.report import words
+from frontier.report.widths import cells, fit
 from frontier.text import inert, one_line
 
 WIDTH = 80
@@ -23,7 +24,8 @@ def render(lines: Iterable[Line], colour: bool) -> str:
 
 def paragraphs(parts: Iterable[Iterable[Line]], colour: bool) -> str:
     """With a blank line between those that have anything in them."""
-    return "\n\n".join(filter(None, (render(part, colour) for part in parts)))
+    texts = [render(part, colour) for part in parts]
+    return "\n\n".join(text for text in texts if text)
 
 
 def wrap(text: str, start: str = "", style: str = "") -> list[Line]:
@@ -32,29 +34,23 @@ def wrap(text: str, start: str = "", style: str = "") -> list[Line]:
     return [(line, style) for line in wrapper.wrap(one_line(text, 8000))]
 
 
-def cells(text: str) -> int:
-    if text.isascii():
-        return len(text)
-    return sum(0 if unicodedata.combining(c) else 1 + (unicodedata.east_asian_width(c) in "WF") for c in text)
-
-
-def fit(text: str, width: int) -> str:
-    """Exactly `width` cells: cut short, or padded."""
-    if cells(text) > width:
-        text = text[:width]
-        while text and cells(text) >= width:
-            text = text[:-1]
-        text += "…" * (width > 0)
-    return text + " " * (width - cells(text))
+def row_style(standing: str) -> str:
+    """What went well stays plain in a table, so that the rest stands out."""
+    tone = words.TONES[standing]
+    return "" if tone == "green" else tone
 
 
 def table(header: Sequence[str], rows: Sequence[Sequence[str]], elastic: int = -1, right: int = 0) -> list[str]:
     """Empty columns are left out. Column `elastic` gives way to fit, and the last `right` are aligned right."""
     used = [n for n in range(len(header)) if any(row[n] for row in rows)]
     widths = {n: max(cells(row[n]) for row in (header, *rows)) for n in used}
-    if elastic in widths and (excess := sum(widths.values()) + 2 * len(used) - WIDTH) > 0:
-        widths[elastic] = max(widths[elastic] - excess, min(widths[elastic], 12))
-    return [
-        "".join("  " + (row[n].rjust(w) if n >= len(header) - right else fit(row[n], w)) for n, w in widths.items())
-        for row in (header, *rows)
-    ]
+    excess = sum(widths.values()) + 2 * len(used) - WIDTH
+    if elastic in widths and excess > 0:
+        narrowest = min(widths[elastic], 12)
+        widths[elastic] = max(widths[elastic] - excess, narrowest)
+    first_right = len(header) - right
+    lines = []
+    for row in (header, *rows):
+        texts = [row[n].rjust(width) if n >= first_right else fit(row[n], width) for n, width in widths.items()]
+        lines.append("".join(f"  {text}" for text in texts))
+    return lines

@@ -3,6 +3,8 @@
 import re
 from collections.abc import Iterable, Mapping
 
+from frontier.model.tickets import State
+from frontier.report.plan_view import PlanGraphView
 from frontier.text import one_line
 
 _GREEN, _BLUE, _YELLOW = "fill:#dafbe1,stroke:#1a7f37", "fill:#ddf4ff,stroke:#0969da", "fill:#fff8c5,stroke:#9a6700"
@@ -13,6 +15,16 @@ STYLES = {
     **dict.fromkeys(("held", "claimed", "waiting", "blocked"), _YELLOW),
     "failed": _RED,
 }
+
+
+def plan_mermaid(graph: PlanGraphView) -> str:
+    titles = {ticket.id: ticket.title for ticket in graph.tickets}
+    edges = [(blocker, ticket.id) for ticket in graph.tickets for blocker in ticket.blocked_by]
+    classes = {}
+    for ticket in graph.tickets:
+        waits = ticket.state is State.READY and ticket.id in graph.waiting
+        classes[ticket.id] = "waiting" if waits else ticket.state.value
+    return mermaid(titles, edges, classes)
 
 
 def mermaid(titles: Mapping[str, str], edges: Iterable[tuple[str, str]], classes: Mapping[str, str]) -> str:

@@ -1,4 +1,4 @@
-"""Reading a run's ledger from outside it, whether it is live, ended or dead. Takes no lock and writes nothing."""
+"""Finding a run and reading it from outside, whether it is live, ended or dead. Takes no lock and writes nothing."""
 
 from pathlib import Path
 
@@ -13,41 +13,46 @@ DEAD = Ended("dead", 1, "Its process was killed, or the machine went down.")
 
 def find(store: Path, run: str | None) -> Path:
     """The directory of the run with this number, or of the last to have done anything."""
-    others = []
     runs = list(storage.runs(store))
-    for directory, first in runs:
-        if directory.name.lstrip("0") == run.lstrip("0") if run else not _found_all_done(directory):
-            return directory
-        others.append(f"{directory.name.lstrip('0')} ({first.kind} {one_line(first.name, 40)})")
-    if runs and not run:
-        return runs[0][0]
-    if not others:
+    if not runs:
         raise Refusal(Problem("Nothing has run in this repository yet.", "Start with `frontier run PATH`."))
-    raise Refusal(Problem(f"There is no run {run}.", f"The runs, latest first, are {listed(others, 20)}.", "--run"))
+    if not run:
+        for directory, _ in runs:
+            if not _found_all_done(directory):
+                return directory
+        return runs[0][0]
+    for directory, _ in runs:
+        if number(directory) == run.lstrip("0"):
+            return directory
+    known = [f"{number(directory)} ({first.kind} {one_line(first.name, 40)})" for directory, first in runs]
+    raise Refusal(Problem(f"There is no run {run}.", f"The runs, latest first, are {listed(known, 20)}.", "--run"))
 
 
 def _found_all_done(directory: Path) -> bool:
     """Giving the command once more must not hide the run that did the work."""
-    history = None if any(directory.glob("logs/*")) else storage.read(directory)
-    return bool(history and not history.jobs and history.ended and history.ended.complete)
+    if any(directory.glob("logs/*")):
+        return False
+    history = storage.read(directory)
+    return not history.jobs and history.ended is not None and history.ended.complete
 
 
 def load(directory: Path) -> History:
     """A run that died is given the ending that it never wrote, so `ended` is None only while it is live."""
     history = storage.read(directory)
     while not history.ended and not storage.is_live(history):
-        seen, history = history.last, storage.read(directory)  # it may have ended, or been resumed, this moment
+        seen = history.last
+        history = storage.read(directory)  # it may have ended, or been resumed, this moment
         if not history.ended and history.last == seen:
             history.apply(history.last, DEAD)
     return history
 
 
-def number(history: History) -> str:
-    return history.directory.name.lstrip("0")
+def number(directory: Path) -> str:
+    return directory.name.lstrip("0")
 
 
-def run_flag(history: History) -> str:
+def run_flag(directory: Path) -> str:
     """What another command needs in order to find this run."""
-    ledgers = history.directory.parent.glob(f"*/{storage.NAME}")
+    ledgers = directory.parent.glob(f"*/{storage.NAME}")
     latest = max(ledgers, key=lambda path: (path.stat().st_mtime_ns, path), default=None)
-    return f" --run {number(history)}" if latest and latest.parent != history.directory else ""
+    return f" --run {number(directory)}" if latest and latest.parent != directory else ""

@@ -1,0 +1,452 @@
+"""Builds the view of a run from its history."""
+
+import os
+import time
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+
+from frontier.ledger.history import History, JobHistory, Span, TicketHistory, cost
+from frontier.ledger.records import Called, Exited, Ran
+from frontier.model.reports import Role
+from frontier.report import stored_runs, words
+from frontier.report.needs import needs, next_step
+from frontier.report.view import (
+    ActivityView,
+    BarView,
+    CostView,
+    FileView,
+    JobView,
+    LiveView,
+    PauseView,
+    ReviewView,
+    RunView,
+    SetbackView,
+    ShareView,
+    TicketView,
+    TimelineView,
+)
+from frontier.schedule.messages import Cause, Step
+from frontier.text import last_lines, listed, one_line
+
+STAGES = {
+    "work": "working",
+    Step.MERGE: "merging",
+    Step.TEST: "testing",
+    Step.JUDGE: "judging",
+    Step.REVIEW: "in review",
+    Step.APPROVE: "asking you",
+    Step.LAND: "landing",
+    Step.HOLD: "holding",
+}
+_URGENCY = ("running", "failed", "queued", "pending", "waiting", "blocked")
+_TAIL = 4096  # bytes of a log in which to look for its last line
+
+
+# The run
+
+
+def run_view(history: History) -> RunView:
+    started, ended = history.started, history.ended
+    tickets, scope, fix_rounds = [], [], []
+    for ticket in _shown(history):
+        view = _ticket_view(history, ticket)
+        tickets.append(view)
+        if ticket.plan.role is Role.FIXER:
+            fix_rounds.append(view)
+        else:
+            scope.append(view)
+    run = RunView(
+        number=stored_runs.number(history.directory),
+        run_flag=stored_runs.run_flag(history.directory),
+        kind=started.kind,
+        name=started.name,
+        branch=started.branch,
+        heading=heading(history),
+        command=started.command,
+        cwd=started.cwd,
+        pid=started.pid,
+        protection=started.protection,
+        judged=started.judge,
+        ended=ended is not None,
+        complete=ended is not None and ended.complete,
+        outcome=_outcome(history),
+        reason=ended.reason if ended else "",
+        began=history.began,
+        last_active=history.last,
+        seconds=_elapsed(history),
+        cost=cost_view(history.jobs.values()),
+        tickets=tuple(tickets),
+        scope=tuple(scope),
+        fix_rounds=tuple(fix_rounds),
+        tally=_tally(ticket.standing for ticket in scope),
+        own_jobs=_own_jobs(history),
+        pauses=_pauses(history),
+        review=_review(history),
+        notices=tuple(history.notices),
+        shares=_shares(history),
+        timeline=_timeline(history),
+    )
+    return replace(run, needs=needs(run), next_step=next_step(run))
+
+
+def live_view(history: History, room: int) -> LiveView:
+    """`room` is the number of lines for pauses and rows. Only the tickets that get a row are looked at closely."""
+    pauses = _pauses(history)
+    room = max(room - len(pauses), 2)
+    own_jobs = _own_jobs(history)[: room - 1]
+    room -= len(own_jobs)
+    tickets = _shown(history)
+    left_out: list[TicketHistory] = []
+    if len(tickets) > room:
+        chosen = _most_urgent(history, tickets)[: room - 1]  # the last line counts the rest
+        chosen_ids = {ticket.plan.ticket for ticket in chosen}
+        left_out = [ticket for ticket in tickets if ticket.plan.ticket not in chosen_ids]
+        tickets = chosen
+    return LiveView(
+        heading=heading(history),
+        seconds=_elapsed(history),
+        cost=cost_view(history.jobs.values()),
+        tally=_tally(_standing(history, ticket) for ticket in history.scope),
+        pauses=pauses,
+        rows=(*(_activity(history, ticket) for ticket in tickets), *own_jobs),
+        left_out=_tally(_standing(history, ticket) for ticket in left_out),
+    )
+
+
+def heading(history: History) -> str:
+    started = history.started
+    if started.kind == "review":
+        return one_line(f"review of {started.branch or 'HEAD'}")
+    if started.kind == "relay":
+        return one_line(f"relay {started.name} on {started.branch}")
+    return one_line(f"{started.name} on {started.branch}")
+
+
+def _outcome(history: History) -> str:
+    return history.ended.outcome if history.ended else "running"
+
+
+def _shown(history: History) -> list[TicketHistory]:
+    """The latest invocation's tickets, and the rounds of review fixes that it tried or that have landed."""
+    return [t for t in history.tickets.values() if t.in_scope or (t.plan.role is Role.FIXER and t.landed)]
+
+
+def _most_urgent(history: History, tickets: list[TicketHistory]) -> list[TicketHistory]:
+    """The busiest first, and none of those that are finished."""
+    groups: dict[str, list[TicketHistory]] = defaultdict(list)
+    for ticket in tickets:
+        group = "queued" if ticket.stage == "queued" else _standing(history, ticket)
+        groups[group].append(ticket)
+    return [ticket for group in _URGENCY for ticket in groups[group]]
+
+
+def _tally(standings: Iterable[str]) -> dict[str, int]:
+    counts = Counter(standings)
+    return {standing: counts[standing] for standing in words.TONES if counts[standing]}
+
+
+def _pauses(history: History) -> tuple[PauseView, ...]:
+    if history.ended:
+        return ()
+    now = _now(history)
+    return tuple(PauseView(p.agent, p.until, p.until - now, p.why) for p in history.pauses.values() if p.until > now)
+
+
+def _review(history: History) -> ReviewView | None:
+    review = history.review
+    if review is None:
+        return None
+    passed_review = history.started.kind == "review" and _outcome(history) == "done"
+    return ReviewView(
+        verdict=review.verdict,
+        current=passed_review or not history.review_overtaken,
+        round=review.round,
+        hash=review.hash,
+        base_ref=review.base_ref,
+        base=review.base,
+        head=review.head,
+        findings=review.findings,
+        to_fix=tuple(sorted(history.open_findings, key=lambda finding: finding.severity != "blocker")),
+        fixed=tuple(finding for finding in review.findings if finding.fixed),
+        void=review.void,
+    )
+
+
+# Tickets
+
+
+def _ticket_view(history: History, ticket: TicketHistory) -> TicketView:
+    plan, landing = ticket.plan, ticket.landed
+    return TicketView(
+        id=plan.ticket,
+        short_id=short_id(ticket),
+        title=plan.title,
+        file=plan.file,
+        blocked_by=plan.blocked_by,
+        open_blockers=tuple(_open_blockers(history, ticket)),
+        standing=_standing(history, ticket),
+        stage=ticket.stage,
+        reason=ticket.reason,
+        detail=ticket.detail,
+        activity=_activity(history, ticket),
+        started=bool(ticket.spans),
+        seconds=busy(history, ticket.spans),
+        cost=cost_view(ticket.jobs),
+        jobs=tuple(job_view(history, job) for job in ticket.jobs),
+        setbacks=tuple(SetbackView(setback.reason, setback.detail) for setback in ticket.setbacks),
+        checkpoints=ticket.checkpoints,
+        legs=legs(ticket),
+        branch=ticket.branch,
+        worktree=ticket.place.worktree if ticket.place else "",
+        kept=ticket.kept,
+        head=ticket.head,
+        landed=landing is not None,
+        merge=landing.merge if landing else "",
+        dissent=landing.dissent if landing else "",
+        files=tuple(FileView(file.path, file.added, file.deleted) for file in ticket.files),
+        criteria=ticket.criteria,
+        said=_said(ticket),
+    )
+
+
+def short_id(ticket: TicketHistory) -> str:
+    id = one_line(ticket.plan.ticket)
+    return id.removeprefix("review-") if ticket.plan.role is Role.FIXER else id
+
+
+def legs(ticket: TicketHistory) -> int | None:
+    """How many legs have reported, or None if it is not a relay."""
+    return len(ticket.reports(Role.RELAY)) if ticket.plan.role is Role.RELAY else None
+
+
+def _standing(history: History, ticket: TicketHistory) -> str:
+    if ticket.outcome:
+        return ticket.outcome.value
+    if not history.ended:
+        return "running" if ticket.stage else "pending"
+    if not ticket.spans or ticket.spans[-1].began < history.began:
+        return "pending"
+    return "accepted" if ticket.landed else "stopped"  # cut off between landing and saying so
+
+
+def _open_blockers(history: History, ticket: TicketHistory) -> list[str]:
+    blockers = (history.tickets.get(id) for id in ticket.plan.blocked_by)
+    return [b.plan.ticket for b in blockers if b and b.in_scope and b.outcome not in ("accepted", "done")]
+
+
+def _said(ticket: TicketHistory) -> tuple[tuple[str, str], ...]:
+    """Its last agent's summary, and what any of them declared."""
+    reports = ticket.reports(Role.WORKER, Role.FIXER, Role.RELAY)
+    said = []
+    if reports and reports[-1].summary:
+        said.append(("Summary", reports[-1].summary))
+    for report in reports:
+        said += [("Deviation", text) for text in report.deviations]
+        said += [("Uncertain", text) for text in report.uncertain]
+        said += [("New dependency", text) for text in report.dependencies]
+    return tuple(dict.fromkeys(said))
+
+
+# What is going on now
+
+
+def _activity(history: History, ticket: TicketHistory) -> ActivityView:
+    standing = _standing(history, ticket)
+    stage = standing
+    if standing == "running":
+        stage = STAGES.get(ticket.stage, ticket.stage)
+        action = _running_action(history, ticket)
+    elif standing == "pending":
+        action = _pending_action(history, ticket)
+    elif ticket.reason:
+        action = ticket.reason
+    elif ticket.landed and ticket.landed.merge:
+        action = f"merge {ticket.landed.merge[:7]}"
+    else:
+        action = ""
+    return ActivityView(
+        id=short_id(ticket),
+        title=one_line(ticket.plan.title),
+        standing=standing,
+        stage=stage,
+        time=words.duration(busy(history, ticket.spans)) if ticket.spans else "",
+        attempt=len(ticket.setbacks) + 1 if ticket.spans else 0,
+        action=one_line(action),
+        cost=words.money(cost_view(ticket.jobs)),
+    )
+
+
+def _pending_action(history: History, ticket: TicketHistory) -> str:
+    if blockers := _open_blockers(history, ticket):
+        return f"waits for {listed(blockers, 4)}"
+    return "" if history.ended else "waits for its turn"
+
+
+def _running_action(history: History, ticket: TicketHistory) -> str:
+    if ticket.jobs and ticket.jobs[-1].ended is None:
+        return _job_action(history, ticket.jobs[-1])
+    if ticket.stage in ("work", "judge", "review") and (pauses := _pauses(history)):
+        return f"waits for {pauses[0].agent}"
+    if ticket.stage == "sent back":  # for a slot, or for those ahead of it to show whether the setback counts
+        return f"{ticket.spans[-1].setback}; waits for its turn"
+    if ticket.stage == "queued":
+        return "waits for a lane"
+    return ""
+
+
+def _own_jobs(history: History) -> tuple[ActivityView, ...]:
+    return tuple(
+        ActivityView(
+            id="",
+            title=job_name(job.start),
+            standing="running",
+            stage="in review" if isinstance(job.start, Called) else "testing",
+            time=words.duration(busy(history, [job])),
+            attempt=1,
+            action=_job_action(history, job),
+            cost="",
+        )
+        for job in history.whole.jobs
+        if job.ended is None
+    )
+
+
+def _job_action(history: History, job: JobHistory) -> str:
+    said = _last_line(history.log(job.start.n))
+    if isinstance(job.start, Ran):
+        return one_line(said or f"$ {job.start.command}")
+    who = "resolver: " if job.start.role is Role.RESOLVER else ""
+    return one_line(who + (said or "starting"))
+
+
+def _last_line(path: Path) -> str:
+    try:
+        with path.open("rb") as file:
+            size = file.seek(0, os.SEEK_END)
+            file.seek(max(size - _TAIL, 0))
+            return last_lines(file.read(_TAIL).decode(errors="replace"), 1)
+    except OSError:  # it is made just after its record
+        return ""
+
+
+# Jobs
+
+
+def job_view(history: History, job: JobHistory) -> JobView:
+    start = job.start
+    return JobView(
+        ticket=start.ticket,
+        name=job_name(start),
+        agent=start.agent if isinstance(start, Called) else "",
+        command=start.command if isinstance(start, Ran) else None,
+        began=job.began,
+        seconds=busy(history, [job]),
+        ending=job_ending(job),
+        red=isinstance(job.end, Exited) and (job.end.code != 0 or job.end.timed_out),
+        cost=cost_view([job]),
+        log=history.log(start.n),
+    )
+
+
+def job_name(start: Called | Ran) -> str:
+    if isinstance(start, Ran):
+        return "command" if start.ticket else "baseline"
+    return one_line(f"{start.role} ({start.label})" if start.label else start.role, 60)
+
+
+def job_ending(job: JobHistory) -> str:
+    end = job.end
+    if end is None:
+        return "cut off" if job.ended else "running"
+    if isinstance(end, Exited):
+        return "timed out" if end.timed_out else f"exited {end.code}"
+    if end.report:
+        return str(end.report.status or end.report.verdict or end.ending)
+    return end.why or end.ending
+
+
+# Time and cost
+
+
+def _now(history: History) -> float:
+    return history.last if history.ended else time.time()
+
+
+def _elapsed(history: History) -> float:
+    return history.earlier + _now(history) - history.began
+
+
+def busy(history: History, stretches: Iterable[Span | JobHistory]) -> float:
+    now = _now(history)
+    return sum((stretch.ended or now) - stretch.began for stretch in stretches)
+
+
+def cost_view(jobs: Iterable[JobHistory]) -> CostView:
+    calls = [job for job in jobs if isinstance(job.start, Called) and job.ended is not None]
+    usd, complete = cost(calls)
+    return CostView(len(calls), usd, complete)
+
+
+def _shares(history: History) -> tuple[ShareView, ...]:
+    groups: dict[str, list[JobHistory]] = {name: [] for name in (*map(str, Role), "commands")}
+    for job in history.jobs.values():
+        name = job.start.role if isinstance(job.start, Called) else "commands"
+        groups[name].append(job)
+    return tuple(_share(history, name, jobs) for name, jobs in groups.items() if jobs)
+
+
+def _share(history: History, name: str, jobs: list[JobHistory]) -> ShareView:
+    usages = [job.reply.usage for job in jobs if job.reply]
+    return ShareView(
+        name=name,
+        calls=len(jobs),
+        seconds=busy(history, jobs),
+        input_tokens=sum(usage.input_tokens for usage in usages),
+        output_tokens=sum(usage.output_tokens for usage in usages),
+        cost=cost_view(jobs),
+    )
+
+
+# The timeline
+
+_BASELINE, _SLOTS, _LANES, _LENSES, _LEAD = range(5)  # its tracks, from the top
+
+
+def _timeline(history: History) -> TimelineView:
+    now = _now(history)
+    bars = []
+    positions: dict[str, tuple[int, int]] = {}  # by track: its group, and its number within that
+    for id, ticket in history.tickets.items():
+        label = short_id(ticket)
+        for span in ticket.spans:
+            if span.stage == "work":
+                track, group = f"slot {span.place}", _SLOTS
+            else:
+                track, group = f"lane {span.place}", _LANES
+            positions[track] = (group, span.place)
+            description = f"{id} {STAGES[span.stage]}"
+            if span.setback:
+                description += f" ({span.setback})"
+            bars.append(BarView(track, span.began, span.ended or now, _bar_kind(span), id, label, description))
+    for job in history.whole.jobs:
+        track = job_name(job.start)
+        if isinstance(job.start, Ran):
+            kind, group = "test", _BASELINE
+        elif track == "lead":
+            kind, group = "review", _LEAD
+        else:
+            kind, group = "review", _LENSES
+        positions[track] = (group, 0)
+        bars.append(BarView(track, job.began, job.ended or now, kind, ticket="", label="", description=track))
+    tracks = sorted(positions, key=lambda track: (positions[track], track))
+    return TimelineView(tuple(tracks), tuple(bars))
+
+
+def _bar_kind(span: Span) -> str:
+    if span.setback in (None, Cause.CHECKPOINT):
+        return span.stage
+    if span.setback in (Cause.CANCELLED, Cause.MOVED):
+        return "void"
+    return "setback"

@@ -1,0 +1,1 @@
+"""Views in the formats that other programs read."""

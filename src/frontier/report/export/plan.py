@@ -1,0 +1,53 @@
+"""A plan as the JSON object of `frontier plan --json`."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from frontier.model.tickets import Ticket
+from frontier.report.plan_view import PlanView
+
+FORMAT = 1
+
+
+def plan_json(plan: PlanView) -> dict[str, Any]:
+    scope = set(plan.scope)
+    tickets = [
+        _ticket(ticket) | {"in_scope": ticket.id in scope, "waits": plan.graph.waiting.get(ticket.id)}
+        for ticket in plan.graph.tickets
+    ]
+    return {
+        "format": FORMAT,
+        "frontier": plan.frontier,
+        "problems": plan.problems,
+        "tickets": tickets,
+        "feature": plan.feature,
+        "scope": plan.scope,
+        "task": plan.task or None,
+        "longest_chain": plan.longest_chain,
+        "useful_jobs": plan.useful_jobs,
+        "setup": plan.setup or None,
+        "check": plan.check or None,
+        "skipped": plan.skipped,
+    }
+
+
+def unreadable_plan_json(problems: Iterable[str]) -> dict[str, Any]:
+    """For when the feature or the settings could not be read at all."""
+    return {"format": FORMAT, "frontier": [], "problems": list(problems), "tickets": []}
+
+
+def _ticket(ticket: Ticket) -> dict[str, Any]:
+    return {
+        "id": ticket.id,
+        "file": ticket.file,
+        "title": ticket.title,
+        "state": ticket.state,
+        "blocked_by": ticket.blocked_by,
+        "external": ticket.external,
+        "outstanding": ticket.outstanding,
+        "validation": ticket.validation,
+        "boundary": ticket.boundary,
+        "exclusive": ticket.exclusive,
+        "criteria": [{"text": criterion.text, "ticked": criterion.ticked} for criterion in ticket.criteria],
+        "tasks": [_ticket(task) for task in ticket.tasks],
+    }

@@ -1,0 +1,1 @@
+"""The view of a run as one HTML page."""

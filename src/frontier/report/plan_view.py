@@ -1,0 +1,29 @@
+"""What a run would do, as frozen values. This is all that a renderer knows of a plan."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from frontier.model.tickets import Ticket
+
+
+@dataclass(frozen=True)
+class PlanGraphView:
+    tickets: tuple[Ticket, ...]  # all of the feature's, lowest number first
+    waiting: Mapping[str, str]  # why each open ticket in scope that the run cannot reach has to wait
+
+
+@dataclass(frozen=True)
+class PlanView:
+    feature: str
+    graph: PlanGraphView
+    scope: tuple[str, ...]  # the ids that PATH selects
+    task: str  # if PATH is a task file: that task's id
+    to_run: frozenset[str]  # the tickets that the run will do if all goes well
+    frontier: tuple[str, ...]  # those of them that start at once
+    longest_chain: tuple[str, ...]
+    useful_jobs: int
+    jobs: int
+    setup: str
+    check: str
+    skipped: tuple[str, ...]  # Markdown files that are not tickets
+    problems: tuple[str, ...]  # any of these refuses a run

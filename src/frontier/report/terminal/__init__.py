@@ -1,0 +1,1 @@
+"""Views as text for a terminal or a log."""

@@ -1,0 +1,110 @@
+"""What a run would do, for a person to read."""
+
+import textwrap
+from collections import Counter
+from collections.abc import Iterator
+
+from frontier.model.tickets import State, Ticket
+from frontier.report.plan_view import PlanView
+from frontier.report.terminal.layout import WIDTH
+from frontier.text import count, listed, one_line, plain
+
+
+def plan_text(plan: PlanView) -> str:
+    from frontier.report.terminal.plan_graph import graph_lines  # it takes rich, which a run may never need
+
+    waiting = [line for id, why in plan.graph.waiting.items() for line in _wrap(f"  {id}  ", why)]
+    parts = [
+        [_heading(plan)],
+        list(graph_lines(plan)),
+        _titled("Waiting", waiting),
+        _titled("Tickets in this run", list(_details(plan))),
+        list(_commands(plan)) if plan.to_run else [],
+        _wrap("Not tickets: ", listed(list(plan.skipped))) if plan.skipped else [],
+        list(_summary(plan)),
+    ]
+    return plain("\n\n".join("\n".join(part) for part in parts if part))
+
+
+def _heading(plan: PlanView) -> str:
+    tickets = plan.graph.tickets
+    counts = Counter(ticket.state for ticket in tickets)
+    states = ", ".join(f"{counts[state]} {state}" for state in State if counts[state])
+    return f"{one_line(plan.feature)}: {count(len(tickets), 'ticket')} ({states})"
+
+
+def _details(plan: PlanView) -> Iterator[str]:
+    for ticket in plan.graph.tickets:
+        if ticket.id not in plan.to_run:
+            continue
+        lines = [*_facts(ticket, "      "), *_tasks(ticket, plan.task)]
+        if lines:
+            yield f"  {ticket.id}  {one_line(ticket.title, 60)}"
+            yield from lines
+
+
+def _tasks(ticket: Ticket, only: str) -> Iterator[str]:
+    for task in ticket.tasks:
+        if task.state is State.DROPPED:
+            continue
+        title = one_line(task.title, 45)
+        if only and task.id != only and task.state.open:
+            yield f"      task {task.id} (not in this run): {title}"
+        else:
+            yield f"      task {task.id} ({task.state}): {title}"
+            yield from _facts(task, "        ")
+
+
+def _facts(ticket: Ticket, indent: str) -> Iterator[str]:
+    if ticket.boundary:
+        places = [f"not {place[1:]}" if place.startswith("!") else place for place in ticket.boundary]
+        yield from _wrap(f"{indent}writes in: ", ", ".join(places))
+    if ticket.exclusive:
+        yield from _wrap(f"{indent}exclusive: ", ", ".join(ticket.exclusive))
+    for script in ticket.validation:
+        yield from _script(indent, script)
+    for note in ticket.notes:
+        yield from _wrap(f"{indent}not run: ", note)
+
+
+def _script(indent: str, script: str) -> Iterator[str]:
+    """In full, with hidden characters spelled out: this is what the reader agrees to run."""
+    for n, line in enumerate(script.split("\n")):
+        visible = "".join(c if c.isprintable() or c == "\t" else ascii(c)[1:-1] for c in line)
+        prompt = "$" if n == 0 else ">"
+        yield f"{indent}{prompt} {visible}"
+
+
+def _commands(plan: PlanView) -> Iterator[str]:
+    if plan.setup:
+        yield "Setup, in each worktree and before each check"
+        yield from _script("  ", plan.setup)
+    if plan.check:
+        yield "Check, on the starting commit and on every merge"
+        yield from _script("  ", plan.check)
+    else:
+        yield "No check is set. A run needs one: use `frontier init`, or --check."
+
+
+def _summary(plan: PlanView) -> Iterator[str]:
+    if plan.problems:
+        yield f"A run would be refused: {count(len(plan.problems), 'problem')} to mend first."
+    elif not plan.frontier:
+        yield "Nothing can start: every open ticket waits." if plan.graph.waiting else "Nothing is left to do."
+    else:
+        chain = plan.longest_chain
+        steps = " → ".join(chain if len(chain) <= 16 else [*chain[:8], "…", *chain[-4:]])
+        yield from _wrap("Starts first:   ", listed(list(plan.frontier), 16))
+        yield from _wrap("Longest chain:  ", f"{steps} ({len(chain)} of {len(plan.to_run)} to run)")
+        yield f"Useful jobs:    {plan.useful_jobs} (jobs is {plan.jobs})"
+
+
+def _titled(title: str, lines: list[str]) -> list[str]:
+    return [title, *lines] if lines else []
+
+
+def _wrap(start: str, text: str) -> list[str]:
+    indent = " " * (len(start) if len(start) <= 24 else 6)
+    return textwrap.wrap(
+        text, WIDTH, initial_indent=start, subsequent_indent=indent, break_on_hyphens=False, break_long_words=False
+    )

@@ -1,0 +1,23 @@
+"""Writing to stderr, which may be slow, closed or gone."""
+
+import os
+import select
+import sys
+
+
+class Stderr:
+    """Unbuffered: bytes left in `sys.stderr` by a broken pipe would change the process's exit code."""
+
+    encoding = getattr(sys.__stderr__, "encoding", "utf-8")
+
+    def write(self, text: str) -> int:
+        data = text.encode(self.encoding, "replace") if sys.__stderr__ else b""  # if closed, 2 is some other file
+        while data:
+            try:
+                data = data[os.write(2, data) :]
+            except BlockingIOError:
+                select.select([], [2], [])
+        return len(text)
+
+    def flush(self) -> None:
+        pass
