@@ -1,0 +1,139 @@
+"""The release that wrote ledger format 1, taken from git and run as real processes.
+
+By hand, `PYTHONPATH=tests python -m support.released` plays the chaos scenario across an upgrade: the first disaster
+strikes the released code, and the rest strike the current code.
+"""
+
+import argparse
+import os
+import subprocess
+import sys
+import tempfile
+from collections import Counter
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+from pathlib import Path
+from unittest import mock
+
+from support import chaos
+
+COMMIT = "013eaf0b7134e9844143283ffe063506abe8e934"
+LINES = 220  # a little more than its ledger has after an undisturbed chaos scenario
+CHECKOUT = Path(__file__).parents[2]
+VICTIM = "tests/support/victim.py"
+
+# The programs below run inside the released code, so they may use its internals: those never change.
+# PYTHONPATH would be simpler than this, but jobs would inherit it.
+LAUNCH = """
+import sys
+sys.path.insert(0, sys.argv.pop(1))
+import frontier
+print(*frontier.__path__, file=sys.stderr, flush=True)
+"""
+MAIN = """
+from frontier.cli import main
+main(prog_name="frontier")
+"""
+STRIKE = """
+import runpy
+del sys.argv[0]
+runpy.run_path(sys.argv[0], run_name="__main__")
+"""
+KILL_AFTER = """
+import itertools, os, signal
+from frontier.ledger.storage import Ledger
+
+target, nth = sys.argv.pop(1), int(sys.argv.pop(1))
+append, matches = Ledger.append, itertools.count(1)
+
+def append_and_die(ledger, record, at=0):
+    append(ledger, record, at)
+    name = type(record).__name__
+    if name == "Replied":
+        name += ":" + ledger.history.jobs[record.n].start.role
+    if name == target and next(matches) == nth:
+        os.kill(os.getpid(), signal.SIGKILL)
+
+Ledger.append = append_and_die
+"""
+
+
+class Absent(Exception):
+    """This copy of the project does not have the released commit."""
+
+
+def extract(directory, env):
+    """Unpack the release. `env` is the machine's own, as git may need the user's settings to trust this checkout."""
+    run = partial(subprocess.run, cwd=CHECKOUT, env=env, capture_output=True)
+    if (found := run(["git", "cat-file", "-e", f"{COMMIT}^{{commit}}"], text=True)).returncode:
+        raise Absent(f"needs commit {COMMIT[:7]}, which a shallow clone or an sdist lacks ({found.stderr.strip()})")
+    archive = run(["git", "archive", COMMIT, "src", VICTIM], check=True).stdout
+    run(["tar", "-xf", "-", "-C", directory], input=archive, check=True)
+    return directory
+
+
+class Released:
+    """The release that was extracted into `directory`, run on a project."""
+
+    def __init__(self, directory, project):
+        self.directory, self.project = directory, project
+
+    def frontier(self, *args):
+        return self._python(MAIN, *args)
+
+    def kill_after(self, record, command, nth=1):
+        """SIGKILL it once it has written the nth record of this type. A reply is named as "Replied:<role>"."""
+        result = self._python(KILL_AFTER + MAIN, record, nth, *command)
+        assert result.code == -9, f"it was not killed after {record} number {nth}: {result}"
+
+    def strike(self, how, when, target, delay=0.0, command=chaos.COMMAND):
+        """As `chaos.strike`, with the release's own victim."""
+        result = self._python(STRIKE, self.directory / VICTIM, how, when, target, delay, *command)
+        return "STRUCK" in result.err, result
+
+    def _python(self, program, *args):
+        source = self.directory / "src"
+        argv = [sys.executable, "-P", "-c", LAUNCH + program, str(source), *map(str, args)]
+        pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+        result = self.project.finish(subprocess.Popen(argv, cwd=self.project.root, text=True, **pipes))
+        package, _, result.err = result.err.partition("\n")
+        assert package == str(source / "frontier"), f"the released code did not run, but {package}: {result}"
+        return result
+
+
+def _play(directory, seed):
+    current, strikes = chaos.strike, []
+
+    def strike(project, *plan, **options):
+        strikes.append(plan)
+        if len(strikes) == 1:
+            return Released(directory, project).strike(*plan, **options)
+        return current(project, *plan, **options)
+
+    with mock.patch.multiple(chaos, strike=strike, LINES=LINES):
+        struck = chaos._play(seed)
+    assert strikes or struck["failed"], "the scenario no longer calls chaos.strike, so the released code did not run"
+    return struck
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--first", type=int, default=0, help="the first seed")
+    parser.add_argument("--seeds", type=int, default=LINES, help="how many")
+    parser.add_argument("--jobs", type=int, help="how many at once; by default, one for each core")
+    options = parser.parse_args()
+    seeds = range(options.first, options.first + options.seeds)
+    with tempfile.TemporaryDirectory(prefix="released-") as name, ProcessPoolExecutor(options.jobs) as pool:
+        try:
+            directory = extract(Path(name), os.environ)
+        except Absent as absent:
+            parser.error(str(absent))
+        total = sum(pool.map(partial(_play, directory), seeds), Counter())
+    failed = total.pop("failed", 0)
+    print(f"{total.total()} kills in {options.seeds} runs: {dict(total.most_common())}")
+    print(f"{options.seeds - failed} passed, {failed} failed")
+    return bool(failed)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
