@@ -1,28 +1,33 @@
 """How long a graph takes in simulated time: under the real scheduler, and under others to compare it with."""
 
 import heapq
-import itertools
 from dataclasses import replace
 
 from bench.graphs import JOBS, Graph, levels
-from frontier.schedule.messages import Advance, Outcome, Passed, Settle, Step, Work, Worked
-from frontier.schedule.scheduler import Limits, Node, Scheduler
+from frontier.model.events import Candidate, Passed, Step, Worked
+from frontier.model.instructions import Advance, Outcome, Settle, Work
+from frontier.schedule.nodes import Limits, Node
+from frontier.schedule.scheduler import Scheduler
+from frontier.schedule.state import RunState
 
 
 def scheduled(graph: Graph, jobs: int = JOBS, lanes: int = 0) -> float:
     """The real scheduler. Acceptance is spent in the test step; merging, judging and landing take no time."""
     tickets = {ticket.id: ticket for ticket in graph}
-    scheduler = Scheduler([Node(t.id, t.blocked_by) for t in graph], "base", Limits(jobs, lanes or jobs))
-    now, running, order, accepted = 0.0, [], itertools.count(), 0
-    instructions = scheduler.start()
+    scheduler = Scheduler(RunState(), "base", Limits(jobs, lanes or jobs))
+    now, running, accepted = 0.0, [], 0
+    instructions = scheduler.add(Node(ticket.id, ticket.blocked_by) for ticket in graph)
     while True:
         for instruction in instructions:
             match instruction:
-                case Work(ticket=id):
-                    heapq.heappush(running, (now + tickets[id].agent, next(order), Worked(id, f"work on {id}")))
-                case Advance(ticket=id, lane=lane, step=step):
+                case Work(order=order, ticket=id):
+                    heapq.heappush(running, (now + tickets[id].agent, order, Worked(order, id, f"work on {id}")))
+                case Advance(order=order, ticket=id, step=step):
                     end = now + (tickets[id].acceptance if step is Step.TEST else 0)
-                    heapq.heappush(running, (end, next(order), Passed(id, lane, step, f"{step} of {id}")))
+                    commit = f"{step} of {id}"
+                    candidate = Candidate(order, id, instruction.onto, instruction.head, commit)
+                    passed = Passed(order, id, step, commit, candidate if step is Step.MERGE else None)
+                    heapq.heappush(running, (end, order, passed))
                 case Settle(outcome=Outcome.ACCEPTED):
                     accepted += 1
         if not running:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from frontier.config import BUILT_IN_AGENTS
 from support.project import Project
 
 TOOLS = ("git", "git-lfs", "sh", "make", "bwrap", "ssh-keygen")
@@ -41,3 +42,23 @@ def sealed(tmp_path_factory, monkeypatch, sealed_path):
 @pytest.fixture
 def project(tmp_path, sealed):
     return Project(tmp_path)
+
+
+@pytest.fixture
+def install(tmp_path, monkeypatch, sealed):
+    """Puts a shell script on PATH. Agents that the machine has are hidden, so that none is found or run."""
+    own, machine = tmp_path / "own-bin", tmp_path / "machine-bin"
+    own.mkdir()
+    directories = os.environ["PATH"].split(os.pathsep)
+    risky = [d for d in directories if any(os.path.lexists(f"{d}/{name}") for name in (*BUILT_IN_AGENTS, "uv"))]
+    machine.mkdir()
+    for directory in risky:
+        for name in set(os.listdir(directory)) - {*BUILT_IN_AGENTS, "uv", *os.listdir(machine)}:
+            (machine / name).symlink_to(f"{directory}/{name}")
+    monkeypatch.setenv("PATH", os.pathsep.join([str(own), *(d for d in directories if d not in risky), str(machine)]))
+
+    def install(name, script="exit 0"):
+        (own / name).write_text(f"#!/bin/sh\n{script}\n")
+        (own / name).chmod(0o755)
+
+    return install

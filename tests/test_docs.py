@@ -56,7 +56,7 @@ def test_every_command_shown_exists_with_its_flags(page):
             assert {word for word in words if re.match("--?[a-z]", word)} <= flags(known[named[0]]) | {"--help"}, line
         elif match := re.match(r"make (?:-s )?([\w-]+)", line):
             assert match[1] in targets or page.name in ("tickets.md", "import.md"), line
-        elif re.match(r"(tests|run|src)/[\w/.]*$", line) and page.name in ("safety.md", "architecture.md"):
+        elif re.match(r"\w+/[\w/]*\.py$|(tests|src)/[\w/.]*$", line) and page.name in ("safety.md", "architecture.md"):
             assert (ROOT / line).exists() or (ROOT / "src/frontier" / line).exists(), line
 
 

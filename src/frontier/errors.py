@@ -30,3 +30,10 @@ class GitError(Exception):
     def __init__(self, command: str, cwd: Path, output: str) -> None:
         super().__init__(f"`git {command}` failed in {cwd}:\n{output}")
         self.output = output
+
+
+def halt_message(error: Halt | GitError | OSError) -> str:
+    """What stopped a command, and what to do next."""
+    if isinstance(error, Halt):
+        return str(error)
+    return f"{error}. Mend that, then run the same command again."

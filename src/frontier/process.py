@@ -17,7 +17,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 import psutil
 
@@ -28,7 +28,6 @@ _BY_LIMIT = sys.platform == "linux" and resource.getrlimit(RLIMIT_LOCKS)[1] == r
 GRACE = 5.0  # seconds from SIGTERM to SIGKILL
 PATIENCE = 2.0  # seconds for a cancelled git to finish
 TAIL = 16_000  # bytes of output kept in memory
-LONGEST_LINE = 16 << 20
 
 # What `git rev-parse --local-env-vars` lists, less the user's own settings. A hook's GIT_DIR beats `git -C`.
 _REPOSITORY_VARIABLES = frozenset(
@@ -80,8 +79,10 @@ class Marks:
     def __init__(self, owner: int = 0) -> None:
         self.owner = owner or secrets.randbits(36) + 1
         start = self.owner << 25
-        self.git, self.jobs = range(start, start + (1 << 24)), range(start + (1 << 24), start + (1 << 25))
-        self.for_git, self.for_jobs = iter(self.git), iter(self.jobs)
+        self.git = range(start, start + (1 << 24))
+        self.jobs = range(self.git.stop, start + (1 << 25))
+        self.for_git = iter(self.git)
+        self.for_jobs = iter(self.jobs)
 
 
 def child_environment() -> dict[str, str]:
@@ -93,48 +94,23 @@ def child_environment() -> dict[str, str]:
     return env
 
 
-async def run_job(job: ChildSpec, log: Path, on_line: Callable[[str], object] | None = None) -> Exit:
-    """Run an agent or a command. Its output goes to `log`, and whatever it started ends with it."""
-    tail, partial = bytearray(), bytearray()
-
-    def keep(data: bytes) -> None:
-        file.write(data)
-        tail.extend(data)
-        del tail[:-TAIL]
-
-    def split(data: bytes) -> None:
-        keep(data)
-        partial.extend(data)
-        if on_line and (b"\n" in data or not data or len(partial) > LONGEST_LINE):
-            *lines, rest = partial.split(b"\n") if b"\n" in data else (bytes(partial), b"")
-            partial[:] = rest
-            for line in lines:
-                on_line(line.decode(errors="replace"))
-
-    with open_private(log) as file:
-        code, timed_out = await _stream(job, split if on_line else keep, keep)
-        if partial:
-            with contextlib.suppress(Stop):
-                split(b"")
-    return Exit(code, timed_out, tail.decode(errors="replace"))
-
-
-async def capture(job: ChildSpec, spare: bool = False) -> tuple[Exit, bytes]:
+async def capture(spec: ChildSpec, spare: bool = False) -> tuple[Exit, bytes]:
     """Run git, or another program that is not to be cut short, and return its stdout too.
 
     When cancelled it gets a moment to finish, and with `spare` it is then left to. It writes to files, because a pipe
     would kill it as soon as frontier had gone. What it starts, such as a signing agent, is the user's and lives on.
     """
     with _scratch_file() as out, _scratch_file() as err:
-        exited = _wait(child := _start(job, out, err))
+        child = _start(spec, out, err)
+        exited = _wait(child)
         try:
-            timed_out = not (await asyncio.wait([exited], timeout=job.timeout))[0]
+            timed_out = not (await asyncio.wait([exited], timeout=spec.timeout))[0]
         except asyncio.CancelledError:
             if not (await asyncio.wait([exited], timeout=PATIENCE))[0] and not spare:
-                await _end(job, child)
+                await _end(spec, child)
             raise
         if timed_out:
-            await _end(job, child)
+            await _end(spec, child)
         out.seek(0)
         err.seek(max(0, err.seek(0, os.SEEK_END) - TAIL))
         stdout = out.read()
@@ -145,10 +121,13 @@ def _scratch_file() -> IO[bytes]:
     return open(os.memfd_create("output"), "w+b") if sys.platform == "linux" else tempfile.TemporaryFile()
 
 
-async def _stream(job: ChildSpec, out: Sink, err: Sink) -> tuple[int, bool]:
-    """Returns the job's exit code, and whether it timed out."""
+async def stream(spec: ChildSpec, out: Sink, err: Sink, stop: asyncio.Future[None]) -> tuple[int, bool]:
+    """Run a program until it exits or `stop` is done, and end all that it started.
+
+    Returns its exit code, and whether it timed out.
+    """
     loop = asyncio.get_running_loop()
-    child = _start(job, subprocess.PIPE, subprocess.PIPE)
+    child = _start(spec, subprocess.PIPE, subprocess.PIPE)
     assert child.stdout and child.stderr
     exited = _wait(child)
     broken: asyncio.Future[Exception] = loop.create_future()
@@ -172,11 +151,11 @@ async def _stream(job: ChildSpec, out: Sink, err: Sink) -> tuple[int, bool]:
         os.set_blocking(fd, False)
         loop.add_reader(fd, pump, fd)
     try:
-        ended: list[asyncio.Future[int] | asyncio.Future[Exception]] = [exited, broken]
-        done, _ = await asyncio.wait(ended, timeout=job.timeout, return_when=asyncio.FIRST_COMPLETED)
+        ended: list[asyncio.Future[Any]] = [exited, broken, stop]
+        done, _ = await asyncio.wait(ended, timeout=spec.timeout, return_when=asyncio.FIRST_COMPLETED)
     finally:
         try:
-            await _end(job, child)
+            await _end(spec, child)
             # A daemon may hold the pipe open for ever, so read what is there and do not wait for its end.
             for fd in pipes:
                 for _ in range(32):
@@ -186,26 +165,26 @@ async def _stream(job: ChildSpec, out: Sink, err: Sink) -> tuple[int, bool]:
             for pipe in child.stdout, child.stderr:
                 loop.remove_reader(pipe.fileno())
                 pipe.close()
-    if broken.done() and not isinstance(broken.result(), Stop):
+    if broken.done():
         raise broken.result()
     return await exited, not done
 
 
-def _start(job: ChildSpec, stdout: IO[bytes] | int, stderr: IO[bytes] | int) -> subprocess.Popen[bytes]:
+def _start(spec: ChildSpec, stdout: IO[bytes] | int, stderr: IO[bytes] | int) -> subprocess.Popen[bytes]:
     """In its own session, out of Ctrl-C's reach."""
     # The limit is set here for the child to inherit. Setting it in the child would need a slow fork.
-    with _limit(job.mark) if _BY_LIMIT else contextlib.nullcontext():
+    with _limit(spec.mark) if _BY_LIMIT else contextlib.nullcontext():
         child = subprocess.Popen(
-            job.argv,
-            cwd=job.cwd,
-            env={**job.env, "PWD": str(job.cwd), MARK: str(job.mark)},
-            stdin=subprocess.PIPE if job.stdin else subprocess.DEVNULL,
+            spec.argv,
+            cwd=spec.cwd,
+            env={**spec.env, "PWD": str(spec.cwd), MARK: str(spec.mark)},
+            stdin=subprocess.PIPE if spec.stdin else subprocess.DEVNULL,
             stdout=stdout,
             stderr=stderr,
             start_new_session=True,
         )
     if child.stdin:
-        _waiters.submit(_feed, child.stdin, job.stdin)
+        _waiters.submit(_feed, child.stdin, spec.stdin)
     return child
 
 
@@ -228,8 +207,8 @@ def _wait(child: subprocess.Popen[bytes]) -> asyncio.Future[int]:
     return exited
 
 
-async def _end(job: ChildSpec, child: subprocess.Popen[bytes]) -> None:
-    marks = range(job.mark, job.mark + 1)
+async def _end(spec: ChildSpec, child: subprocess.Popen[bytes]) -> None:
+    marks = range(spec.mark, spec.mark + 1)
     if not _BY_LIMIT or marked(marks):  # looking by limit is quicker than handing over to a thread
         await asyncio.get_running_loop().run_in_executor(_waiters, end_marked, marks)
     child.kill()

@@ -4,15 +4,20 @@ import asyncio
 import itertools
 import json
 import os
+import subprocess
 import tomllib
 
 import pytest
 
 from frontier import process
 from frontier.agents.command import LONGEST_REPLY
+from frontier.agents.conversation import Transcript, converse
 from frontier.agents.protocol import Access, Call
 from frontier.agents.registry import installed, make_agent
 from frontier.config import BUILT_IN_AGENTS, AgentConfig, Config
+from frontier.execute.job import Job
+from frontier.execute.local import LocalExecutor
+from frontier.git.repo import Repo
 from frontier.model.reports import Ending, Usage
 
 
@@ -37,9 +42,11 @@ def program(path, script):
 
 
 def run(agent, call, timeout=60):
-    stream, mark = agent.stream(call), next(process.Marks().for_jobs)
-    job = process.ChildSpec(agent.launch(call).argv, call.cwd, os.environ, timeout, mark, b"the prompt")
-    return stream.reply(asyncio.run(process.run_job(job, call.scratch / "log", stream.feed)))
+    subprocess.run(["git", "init", "-q", call.cwd], check=True)
+    job = Job(1, (), str(call.cwd), timeout, stdin="the prompt")
+    transcript = Transcript(*(call.scratch / name for name in ("prompt", "activity", "log")))
+    reply, _ = asyncio.run(converse(LocalExecutor(Repo.find(call.cwd), None), agent, call, job, transcript, str))
+    return reply
 
 
 def test_a_relative_program_is_the_one_in_the_users_checkout(agent, call, tmp_path):

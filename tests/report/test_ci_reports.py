@@ -6,11 +6,11 @@ import signal
 import subprocess
 from xml.etree import ElementTree
 
+from frontier.model.events import Cause
 from frontier.report.builder import run_view
 from frontier.report.export.annotations import annotations
 from frontier.report.export.junit import junit
 from frontier.report.export.summary import summary
-from frontier.schedule.messages import Cause
 
 FILES = ("--junit", "../out/a/junit.xml", "--html", "../out/b/report.html")
 

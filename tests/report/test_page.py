@@ -9,11 +9,11 @@ import subprocess
 
 import pytest
 
+from frontier.model.events import Cause
 from frontier.report.builder import run_view
 from frontier.report.html.graph import draw_graph
 from frontier.report.html.page import page
 from frontier.report.html.timeline import draw_timeline
-from frontier.schedule.messages import Cause
 
 
 class Browser:

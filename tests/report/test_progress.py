@@ -8,12 +8,13 @@ import time
 
 import pytest
 
-from frontier.ledger import records as r
+from frontier.model import facts
+from frontier.model.events import Cause
+from frontier.model.instructions import Notice
 from frontier.report import progress
 from frontier.report.builder import live_view
 from frontier.report.progress import Progress
 from frontier.report.terminal.live import frame, room
-from frontier.schedule.messages import Cause, Notice
 from support.project import wait_until
 from support.terminal import Terminal
 
@@ -24,8 +25,8 @@ def lines(capfd):
 
 def watched(tell, verbosity):
     story = tell().end("interrupted")
-    with Progress(verbosity).watch(story.ledger):
-        story.start().add(Notice("Mind this."), r.Paused("claude", story.at + 90, "Limit reached."))
+    with Progress(verbosity).watch(story.journal):
+        story.start().add(Notice("Mind this."), facts.Paused("claude", story.at + 90, "Limit reached."))
         story.play({"01": "", "02": "01"}, setbacks={"02": [Cause.RED] * 3}).end("failed", "The ending.")
 
 
@@ -52,7 +53,7 @@ def test_lines_wait_for_a_question_to_be_answered(tell, capfd, monkeypatch):
     monkeypatch.setattr(progress, "TICK", 0.001)
     show = view._show
     monkeypatch.setattr(view, "_show", lambda **how: (show(**how), ticks.append(1)))
-    with view.watch(story.ledger):
+    with view.watch(story.journal):
         story.add(Notice("Before."))
         with view.paused():
             assert lines(capfd) == ["Notice: Before."]
@@ -67,7 +68,7 @@ def test_a_reader_who_has_stopped_does_not_stop_the_run(tell):
     story, (reader, writer), stderr = tell(), os.pipe(), os.dup(2)
     os.dup2(writer, 2)
     try:
-        with Progress(1).watch(story.ledger):
+        with Progress(1).watch(story.journal):
             story.add(*[Notice("x" * 500)] * 1000)  # far more than a pipe holds
             read = os.read(reader, 1)
             story.add(*[Notice("x" * 500)] * 1000)  # while the writer is stuck
@@ -84,7 +85,7 @@ def test_a_reader_who_has_stopped_does_not_stop_the_run(tell):
 def test_80_tickets_fit_with_the_busy_ones_in_view(tell, width, height):
     tickets = {f"{n:02}": "" for n in range(1, 81)}
     story = tell().play(tickets, dict.fromkeys(tickets, "幅の広い title " * 9), {"02": [Cause.FATAL]}, events=200)
-    story.add(r.Paused("claude", time.time() + 600, "Limit reached."))
+    story.add(facts.Paused("claude", time.time() + 600, "Limit reached."))
     history = story.history
     shown = frame(live_view(history, room(height)), width, height)
     assert len(shown) < height and max(line.cell_len for line in shown) < width

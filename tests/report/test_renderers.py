@@ -39,4 +39,6 @@ def test_a_renderer_reaches_no_ledger_scheduler_or_ticket_reader(path):
 
 def test_an_indirect_import_would_be_noticed():
     assert RENDERERS
-    assert "schedule" in packages_reached(SOURCE / "report/stored_runs.py")
+    assert "ledger" in packages_reached(SOURCE / "report/events.py") and "schedule" in packages_reached(
+        SOURCE / "cli/plan.py"
+    )

@@ -8,7 +8,9 @@ from xml.etree import ElementTree
 import pytest
 from markdown_it import MarkdownIt
 
-from frontier.ledger import records as r
+from frontier.model import facts
+from frontier.model.events import Cause
+from frontier.model.instructions import Notice
 from frontier.report import logs
 from frontier.report.builder import live_view, run_view
 from frontier.report.export.annotations import annotations
@@ -20,7 +22,6 @@ from frontier.report.progress import Progress
 from frontier.report.terminal.handback import handback
 from frontier.report.terminal.live import frame, room
 from frontier.report.terminal.status import status_text
-from frontier.schedule.messages import Cause, Notice
 
 HOSTILE = [
     '</pre></text></title><script>alert(1)</script><img src=x onerror="alert(1)">]]>&amp;',
@@ -40,7 +41,7 @@ def tell_all(story, text):
     story.said = text
     tickets = {"01": "", "02": "01", "03": ""}
     story.play(tickets, dict.fromkeys(tickets, text), {"02": [Cause.RED] * 3}, human=["01"])
-    story.add(Notice(text), r.Paused(text, story.at + 1, text), r.Kept("03", text))
+    story.add(Notice(text), facts.Paused(text, story.at + 1, text), facts.Kept("03", text))
     story.review(
         "NEEDS_WORK", (text, 1, "blocker", text, None, False, text), ("", 1, "minor", text, None, True), void=(text,)
     )
@@ -94,7 +95,7 @@ def test_on_a_terminal_and_in_a_log(history):
 
 def test_in_progress(tell, text, capfd):
     story = tell()
-    with Progress(2).watch(story.ledger):
+    with Progress(2).watch(story.journal):
         tell_all(story, text)
     lines = capfd.readouterr().err
     assert_inert(lines)

@@ -16,7 +16,7 @@ import psutil
 
 from frontier import process
 from frontier.cli import main
-from frontier.ledger.storage import Ledger
+from frontier.ledger.writer import Ledger
 
 how, when, target, delay, *arguments = sys.argv[1:]
 lines, gits, struck = itertools.count(1), itertools.count(1), threading.Event()
@@ -51,9 +51,10 @@ def append_and_strike(ledger, record, at=0):
         strike()
     if how == "disk-full" and struck.is_set():
         raise OSError(errno.ENOSPC, "No space left on device")
-    append(ledger, record, at)
+    at = append(ledger, record, at)
     if now:
         strike()
+    return at
 
 
 def start_and_strike(job, *output):

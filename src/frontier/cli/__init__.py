@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from frontier.errors import GitError, Halt, Refusal
+from frontier.errors import GitError, Halt, Refusal, halt_message
 from frontier.text import inert
 
 DONE, FAILED, REFUSED, WAITING = 0, 1, 2, 3
@@ -34,13 +34,10 @@ class Commands(click.Group):
             for problem in refusal.problems:
                 _complain(str(problem))
             sys.exit(REFUSED)
-        except Halt as halt:
-            _complain(str(halt))
-            sys.exit(WAITING)
         except BrokenPipeError:
             raise  # click ends quietly
-        except (OSError, GitError) as error:
-            _complain(f"{error}. Mend that, then run the same command again.")
+        except (Halt, OSError, GitError) as error:
+            _complain(halt_message(error))
             sys.exit(WAITING)
         except (KeyboardInterrupt, click.Abort):
             sys.exit(130)

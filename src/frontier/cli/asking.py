@@ -9,16 +9,16 @@ from typing import TYPE_CHECKING
 import click
 
 from frontier.ledger.history import History
-from frontier.ledger.records import Answered
+from frontier.model.events import Step
+from frontier.model.facts import Answered, Choice
 from frontier.model.reports import Role
-from frontier.run.context import Approval
-from frontier.schedule.messages import Step
+from frontier.steps.lane.approve import Approval
 from frontier.text import one_line, plain
 
 if TYPE_CHECKING:
     from frontier.report.progress import Progress
 
-_CHOICES = {"l": "land", "d": "diff", "s": "back", "w": "wait"}
+_CHOICES = "[l]and, show the [d]iff, [s]end back with a note, or leave [w]aiting? "
 
 
 class Asker:
@@ -34,28 +34,36 @@ class Asker:
         with self._progress.paused():
             termios.tcflush(sys.stdin, termios.TCIFLUSH)  # a key pressed an hour ago is no approval
             _say(_case(history, approval))
-            while (
-                typed := await _read("[l]and, show the [d]iff, [s]end back with a note, or leave [w]aiting? ")
-            ) is not None:
-                answer = _CHOICES.get(typed.lower().replace("leave", "wait").replace("show", "diff")[:1])
-                if answer == "diff":
-                    _say(await approval.diff())
-                elif answer == "back":
-                    if note := await _read("Note for the worker: "):
-                        return Answered(approval.ticket, answer, note)
-                elif answer:
-                    return Answered(approval.ticket, answer)
-            return Answered(approval.ticket, "wait")
+            return await _choose(approval)
+
+
+async def _choose(approval: Approval) -> Answered:
+    ticket = approval.candidate.ticket
+    while (typed := await _read(_CHOICES)) is not None:
+        key = typed.lower().replace("leave", "wait").replace("show", "diff")[:1]
+        if key == "l":
+            return Answered(ticket, Choice.LAND)
+        if key == "w":
+            break
+        if key == "d":
+            _say(await approval.diff())
+        elif key == "s" and (note := await _read("Note for the worker: ")):
+            return Answered(ticket, Choice.BACK, note)
+    return Answered(ticket, Choice.WAIT)
 
 
 def _case(history: History, approval: Approval) -> str:
-    ticket = history.tickets[approval.ticket]
-    lines = ["", f"{approval.ticket} is ready to land: {one_line(ticket.plan.title)}", ""]
-    lines += [f"  {one_line(file.path)}  +{file.added} -{file.deleted}" for file in ticket.files] or ["  No changes."]
+    ticket = history.tickets[approval.candidate.ticket]
+    evidence = history.candidates[approval.candidate.id]
+    lines = ["", f"{ticket.plan.ticket} is ready to land: {one_line(ticket.plan.title)}", ""]
+    if evidence.files:
+        lines += [f"  {one_line(file.path)}  +{file.added} -{file.deleted}" for file in evidence.files]
+    else:
+        lines.append("  No changes.")
     lines += ["", "  The checks passed on the merged tree."]
-    for ruling in ticket.criteria:
+    for ruling in evidence.criteria:
         lines += [f"  {ruling.verdict}: {one_line(ruling.text)}", f"      {one_line(ruling.evidence, 400)}"]
-    if any(span.stage == Step.REVIEW for span in ticket.spans):
+    if any(span.stage is Step.REVIEW for span in ticket.spans):
         lines.append(f"  Its reviewer says {ticket.reports(Role.REVIEWER)[-1].verdict}.")
     lines += [f"      {line}" for line in approval.dissent.splitlines()]
     return "\n".join([*lines, ""])

@@ -18,7 +18,7 @@ def clean(dry_run: bool) -> None:
     import asyncio
 
     from frontier.git.repo import Repo
-    from frontier.run.clean import clean as remove_merged
+    from frontier.workflows.clean import clean as remove_merged
 
     repo = Repo.find(Path.cwd())
     if repo.root.parent == repo.worktrees_dir and (repo.main_checkout / ".git").exists():  # this one may go
@@ -26,7 +26,7 @@ def clean(dry_run: bool) -> None:
         repo = Repo.find(repo.main_checkout)
     found = asyncio.run(remove_merged(repo, dry_run))
     for item in found:
-        what = item.place.worktree + (f" and {item.place.branch}" if item.place.branch else "")
+        what = f"{item.worktree} and {item.branch}" if item.branch else item.worktree
         removed = f"Would remove {what}." if dry_run else f"Removed {what}."
         click.echo(one_line(f"Kept {what}: {item.why_kept}." if item.why_kept else removed, 1000))
     if not found:

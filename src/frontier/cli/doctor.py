@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING
 import click
 
 from frontier.errors import Refusal
-from frontier.text import plain
+from frontier.text import count, plain
 
 if TYPE_CHECKING:
-    from frontier.setup.doctor import Result
+    from frontier.workflows.doctor import Result
 
 _INDENT = " " * 13
 
@@ -29,9 +29,8 @@ def doctor() -> None:
     from frontier.cli import FAILED
     from frontier.cli.running import typed_command, until_signalled
     from frontier.git.repo import Repo
-    from frontier.run.context import Options
-    from frontier.run.session import Session
-    from frontier.setup.doctor import Result, examine
+    from frontier.workflows.doctor import Result, examine
+    from frontier.workflows.session import Options, Session
 
     results: list[Result] = []
 
@@ -50,14 +49,19 @@ def doctor() -> None:
         asyncio.run(until_signalled(session, lambda: examine(session, tell)))
         if session.signal:
             sys.exit(128 + session.signal)
-    if count := sum(len(result.problems) for result in results):
-        click.echo(f"\n{count} problem{'s' * (count > 1)} to mend. Then run `frontier doctor` again.")
+    if problems := sum(len(result.problems) for result in results):
+        click.echo(f"\n{count(problems, 'problem')} to mend. Then run `frontier doctor` again.")
         sys.exit(FAILED)
     click.echo("\nReady for `frontier run FEATURE`.")
 
 
 def _show(result: "Result") -> None:
-    mark, colour = ("FAIL", "red") if result.problems else ("note", "yellow") if result.caution else ("ok", "green")
+    if result.problems:
+        mark, colour = "FAIL", "red"
+    elif result.caution:
+        mark, colour = "note", "yellow"
+    else:
+        mark, colour = "ok", "green"
     start = f"{click.style(f'{mark:<4}', fg=colour)}  {result.topic:<6} "
     for problem in result.problems:
         where = f"{problem.where}: " if problem.where else ""

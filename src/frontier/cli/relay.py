@@ -23,7 +23,7 @@ def relay() -> None:
 def new(name: str, goal: str) -> None:
     """Draft the relay's charter, for you to read and edit."""
     from frontier.git.repo import Repo
-    from frontier.run.packet import Packet
+    from frontier.workflows.packet import Packet
 
     packet = Packet(Repo.find(Path.cwd()).root, name)
     packet.draft(goal)
@@ -40,10 +40,9 @@ def run(name: str, yes: bool, skip_baseline: bool, **flags: Any) -> None:
     from frontier import config as settings
     from frontier.cli.asking import Asker
     from frontier.git.repo import Repo
-    from frontier.run.context import Options
-    from frontier.run.packet import Packet
-    from frontier.run.relay_run import run_relay
-    from frontier.run.session import Session
+    from frontier.workflows.packet import Packet
+    from frontier.workflows.relay import RelayRun
+    from frontier.workflows.session import Options, Session
 
     common, repo = Common(**flags), Repo.find(Path.cwd())
     config = settings.load(repo.root).with_flags(agent=common.agent, check=common.check)
@@ -54,4 +53,4 @@ def run(name: str, yes: bool, skip_baseline: bool, **flags: Any) -> None:
     async def approve(charter: str) -> bool:
         return yes or (on_a_terminal() and await Asker(progress).confirm(charter, "Approve this charter, and start?"))
 
-    execute(session, common, lambda: run_relay(session, packet, approve))
+    execute(RelayRun(session, packet, approve), common)

@@ -34,10 +34,9 @@ def review(base: str, ticket: Path | None, fix: bool, verify: bool, **flags: Any
 
     from frontier import config as settings
     from frontier.git.repo import Repo
-    from frontier.run import review_run
-    from frontier.run.context import Options
-    from frontier.run.session import Session
     from frontier.tickets.feature import read_ticket
+    from frontier.workflows import review as workflow
+    from frontier.workflows.session import Options, Session
 
     if fix and verify:
         raise click.UsageError("Give --fix or --verify, not both.")
@@ -45,9 +44,9 @@ def review(base: str, ticket: Path | None, fix: bool, verify: bool, **flags: Any
     config = settings.load(repo.root).with_flags(agent=common.agent, check=common.check)
     spec = read_ticket(ticket, config.statuses) if ticket else None
     if verify:
-        shipped, said = asyncio.run(review_run.verify(repo, base, spec))
+        shipped, said = asyncio.run(workflow.verify(repo, base, spec))
         click.echo(json.dumps({"format": 1, "verified": shipped, "reason": said}) if common.as_json else one_line(said))
         sys.exit(DONE if shipped else FAILED)
-    options = Options(typed_command(), skip_baseline=True, budget=common.budget)
+    options = Options(typed_command(), budget=common.budget)
     session = Session(repo, config, options, common.progress().watch)
-    execute(session, common, lambda: review_run.review_change(session, base, spec, fix))
+    execute(workflow.ReviewRun(session, base, spec, fix), common)

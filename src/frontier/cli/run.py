@@ -41,10 +41,9 @@ def run(
     from frontier.cli.first_run import settle_first_run
     from frontier.git.repo import Repo
     from frontier.model.tickets import Feature
-    from frontier.run.context import Options
-    from frontier.run.feature_run import run_feature
-    from frontier.run.session import Session
     from frontier.tickets.feature import read_feature
+    from frontier.workflows.feature import FeatureRun
+    from frontier.workflows.session import Options, Session
 
     common = Common(**flags)
     if approve and not on_a_terminal():
@@ -71,10 +70,5 @@ def run(
 
         return await asker.confirm(plan_text(plan_view(feature, config)), "Start?")
 
-    execute(
-        session,
-        common,
-        lambda: run_feature(
-            session, lambda: read_feature(path, config.statuses), go if approve and not first_run else None
-        ),
-    )
+    asks_first = approve and not first_run  # a first run has shown the plan already
+    execute(FeatureRun(session, lambda: read_feature(path, config.statuses), go if asks_first else None), common)

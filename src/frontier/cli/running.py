@@ -18,7 +18,8 @@ from frontier.cli.reporting import hand_back
 
 if TYPE_CHECKING:
     from frontier.report.progress import Progress
-    from frontier.run.session import Session
+    from frontier.workflows.lifecycle import Workflow
+    from frontier.workflows.session import Session
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 _FILE = click.Path(dir_okay=False, writable=True, path_type=Path)
@@ -54,7 +55,9 @@ class Common:
     def progress(self) -> "Progress":
         from frontier.report.progress import Progress
 
-        return Progress(0 if self.quiet else 1 + self.verbose)
+        if self.quiet:
+            return Progress(0)
+        return Progress(2 if self.verbose else 1)
 
 
 def typed_command() -> str:
@@ -65,19 +68,23 @@ def on_a_terminal() -> bool:
     return bool(sys.stdin) and sys.stdin.isatty() and sys.stderr.isatty()
 
 
-def execute(session: "Session", common: Common, job: Callable[[], Awaitable[None]]) -> None:
-    """Run the job to its end or to a signal, write the reports, and exit with its code."""
+def execute(workflow: "Workflow", common: Common) -> None:
+    """Run it to its end or to a signal, write the reports, and exit with its code."""
     import asyncio
 
+    from frontier.workflows.lifecycle import invoke
+
+    session = workflow.session
     gc.freeze()  # the imports are done, and need not be searched for cycles again, now or at the exit
     loop = asyncio.new_event_loop()  # asyncio.run would wait for threads before the user is told anything
     try:
-        loop.run_until_complete(until_signalled(session, job))
+        loop.run_until_complete(until_signalled(session, lambda: invoke(workflow)))
     finally:  # CI wants its reports of a refused baseline too
         history = session.history
         delivered = not history or hand_back(history, common.as_json, common.junit, common.html)
     code = history.ended.code if history and history.ended else 128 + session.signal
-    code = code or (DONE if delivered else WAITING)
+    if code == DONE and not delivered:
+        code = WAITING
     if session.signal:
         os._exit(code)  # do not wait for a thread that is deleting a lane, or for a hook of the user's
     loop.close()

@@ -1,7 +1,7 @@
 """Merging in a worktree of frontier's own, with the user's hooks, drivers and signing."""
 
 import os
-from collections.abc import Collection
+from collections.abc import Awaitable, Callable, Collection
 from pathlib import Path
 
 from frontier.errors import GitError
@@ -45,6 +45,14 @@ async def take(repo: Repo, cwd: Path, source: str, paths: Collection[str]) -> No
             file.unlink()
     flags = ("--staged", "--worktree", "--ignore-skip-worktree-bits")
     await repo.on_paths("restore", f"--source={source}", *flags, paths=present, cwd=cwd)
+
+
+async def past_reformatting(commit: Callable[[], Awaitable[None]]) -> None:
+    """A hook that reformats fails once, and passes on its own output. So a commit gets a second try."""
+    try:
+        await commit()
+    except GitError:
+        await commit()
 
 
 def in_progress(cwd: Path) -> bool:

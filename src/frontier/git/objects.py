@@ -46,6 +46,9 @@ class Objects:
         commit = self._repo[id].peel(pygit2.Commit)
         return Commit(id, tuple(map(str, commit.parent_ids)), commit.raw_message.decode(errors="replace"))
 
+    def tree_id(self, commit: str) -> str:
+        return str(self._tree(commit).id)
+
     def first_parents(self, tip: str) -> Iterator[Commit]:
         """Newest first, as far as this clone goes."""
         while self.has(tip):

@@ -7,7 +7,7 @@ import re
 import shutil
 import subprocess
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -43,14 +43,14 @@ class WorktreeStatus:
         return [*self.changed, *self.unmerged, *self.untracked]
 
 
-@dataclass
+@dataclass(frozen=True)
 class Repo:
     root: Path  # the user's checkout
     git_dir: Path
     common_dir: Path
     hooks_dir: Path
     timeout: float = 3600
-    signs: bool = False  # commit.gpgSign, read when a run begins
+    signs: bool = False  # commit.gpgSign
     marks: Marks = field(default_factory=Marks)
     lock: asyncio.Lock = field(default_factory=asyncio.Lock)  # around adding, listing or removing worktrees and refs
     _hooks_lock: asyncio.Lock = field(default_factory=asyncio.Lock)
@@ -79,6 +79,16 @@ class Repo:
             raise Refusal(Problem(f"frontier cannot read {object_format} repositories.", "Use a sha1 one.", paths[0]))
         root, git_dir, common_dir, hooks_dir = map(Path, paths)
         return cls(root, git_dir, common_dir, hooks_dir)
+
+    async def for_committing(self, timeout: float) -> "Repo":
+        """With the settings that a run's commits need."""
+        signs = await self.ask("config", "--type=bool", "commit.gpgSign")
+        return replace(self, timeout=timeout, signs=signs == "true")
+
+    async def checked_out(self) -> tuple[str, str]:
+        """The branch that is checked out, or "", and its commit."""
+        ref, tip = await asyncio.gather(self.ask("symbolic-ref", "-q", "HEAD"), self.resolve("HEAD"))
+        return ref.removeprefix("refs/heads/"), tip
 
     @cached_property
     def objects(self) -> "Objects":
@@ -135,7 +145,7 @@ class Repo:
             if delay is None or not _LOCKED.search(exit.tail):
                 break
             await asyncio.sleep(delay)
-        said = exit.tail + "\nIt timed out." * exit.timed_out
+        said = f"{exit.tail}\nIt timed out." if exit.timed_out else exit.tail
         raise GitError(next(arg for arg in args if arg[0] != "-" and "=" not in arg), job.cwd, last_lines(said, 40))
 
     async def commit(self, cwd: Path, message: str, *flags: str) -> None:
@@ -145,7 +155,9 @@ class Repo:
 
     async def commit_tree(self, tree: str, parents: Iterable[str], message: str, timeout: float = 0) -> str:
         """A commit that no hook sees, signed if the user's commits are."""
-        flags = [*(flag for parent in parents for flag in ("-p", parent)), *["-S"] * self.signs]
+        flags = [flag for parent in parents for flag in ("-p", parent)]
+        if self.signs:
+            flags.append("-S")
         return (await self.run("commit-tree", *flags, "-m", message, tree, timeout=timeout)).decode().strip()
 
     async def text(self, *args: str, cwd: Path | None = None, stdin: bytes = b"") -> str:
@@ -169,6 +181,9 @@ class Repo:
     async def resolve(self, name: str, cwd: Path | None = None) -> str:
         return await self.ask("rev-parse", "--verify", "--quiet", "--end-of-options", f"{name}^{{commit}}", cwd=cwd)
 
+    async def tracked(self, commit: str) -> list[str]:
+        return await self.names("ls-tree", "-r", "-z", "--name-only", commit)
+
     async def tip(self, branch: str) -> str:
         """A branch that has just moved is a plain file, and reading that spares every landing two processes."""
         with contextlib.suppress(OSError):
@@ -191,8 +206,10 @@ class Repo:
             if row[0] == "#":
                 headers[row.split(" ")[1]] = row.split(" ", 2)[2]
             elif row[0] == "1":
-                changed[path := row.split(" ", 8)[8]] = row[2:4]
-                edited += [path] if row[7] == "M" else []
+                path = row.split(" ", 8)[8]
+                changed[path] = row[2:4]
+                if row[7] == "M":
+                    edited.append(path)
             elif row[0] == "u":
                 unmerged.append(row.split(" ", 10)[10])
             elif row[0] == "?":
@@ -209,7 +226,8 @@ class Repo:
         found: dict[Path, str] = {}
         for row in rows:
             if row.startswith("worktree "):
-                found[path := Path(row.removeprefix("worktree "))] = ""
+                path = Path(row.removeprefix("worktree "))
+                found[path] = ""
             elif row.startswith("branch refs/heads/"):
                 found[path] = row.removeprefix("branch refs/heads/")
         return found

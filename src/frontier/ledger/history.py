@@ -1,263 +1,330 @@
-"""A ledger, folded into what is true now. Resuming and every view read this, and nothing else."""
+"""A ledger, folded into what has happened. Every view reads this. It decides nothing: `schedule.state` does that."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from enum import StrEnum
 from pathlib import Path
 
-from frontier.ledger import records as r
+from frontier.ledger.records import Record
+from frontier.model import facts
+from frontier.model.events import Candidate, Cause, Passed, Setback, Step, TicketEvent, Worked
+from frontier.model.ids import WHOLE_RUN, CandidateId, JobId, OrderId, TicketId
+from frontier.model.instructions import (
+    Advance,
+    Notice,
+    Outcome,
+    Planned,
+    Resolve,
+    Reviewed,
+    Reviewing,
+    SendBack,
+    Settle,
+    Work,
+)
 from frontier.model.reports import Finding, Mark, Report, Role, Ruling
-from frontier.schedule.messages import Advance, Cause, Notice, Outcome, Passed, Setback, Settle, Step, Work, Worked
+
+
+class Between(StrEnum):
+    """Where a ticket is between two steps."""
+
+    QUEUED = "queued"  # for a lane
+    SENT_BACK = "sent back"  # for a slot
 
 
 @dataclass
 class JobHistory:
     """An agent call or a command."""
 
-    start: r.Called | r.Ran
+    start: facts.Called | facts.Ran
     began: float
-    end: r.Replied | r.Exited | None = None
+    end: facts.Replied | facts.Exited | None = None
     ended: float | None = None  # also set, with no `end`, when it was cut off
 
     @property
-    def reply(self) -> r.Replied | None:
-        return self.end if isinstance(self.end, r.Replied) else None
+    def reply(self) -> facts.Replied | None:
+        return self.end if isinstance(self.end, facts.Replied) else None
 
 
 @dataclass
 class Span:
     """A stretch of a slot's or a lane's time."""
 
-    ticket: str
-    stage: str  # "work", or a Step
-    place: int  # the slot for "work", else the lane
+    stage: Step  # a resolver's time counts as WORK
+    place: int  # the slot for WORK, else the lane
     began: float
     ended: float | None = None
     setback: Cause | None = None
 
 
 @dataclass
+class Evidence:
+    """What is known of one candidate."""
+
+    candidate: Candidate
+    files: tuple[facts.FileStat, ...] | None = None
+    criteria: tuple[Ruling, ...] = ()
+
+
+@dataclass
 class TicketHistory:
-    plan: r.Planned
+    plan: Planned
     in_scope: bool = True  # of the latest invocation
-    outcome: Outcome | None = None  # in the latest invocation; None while it is under way
-    reason: str = ""
-    detail: str = ""
-    stage: str = ""  # "", "work", "queued" (for a lane), "sent back" (for a slot), or a Step
+    settled: Settle | None = None  # in the latest invocation; None while it is under way
+    stage: Step | Between | None = None
     spans: list[Span] = field(default_factory=list)
     jobs: list[JobHistory] = field(default_factory=list)
     setbacks: list[Setback] = field(default_factory=list)  # all that sent it back to a worker
+    candidates: dict[CandidateId, Evidence] = field(default_factory=dict)
+    landed: facts.Landing | None = None
 
-    place: r.Opening | None = None  # its worktree and branch, while they exist
-    opened: r.Opened | None = None
-    removing: r.Removing | None = None
+    place: facts.Opening | None = None  # its worktree and branch, while they exist
+    opened: facts.Opened | None = None
+    removing: facts.Removing | None = None
     kept: str = ""
     branch: str = ""
     head: str = ""
-    catching_up: r.CatchingUp | None = None
+    catching_up: facts.CatchingUp | None = None
     catching_up_since: float = 0
-    conflicted_with: tuple[str, ...] = ()
-    files: tuple[r.FileStat, ...] = ()
-    criteria: tuple[Ruling, ...] = ()
-    landed: r.Landing | None = None
+    conflicted_with: tuple[TicketId, ...] = ()
 
-    # Where its current try stands. A failure ends a try.
-    after: Setback | None = None  # what a worker has been sent, and has not yet answered
-    had: list[Cause] = field(default_factory=list)
-    unspent: dict[str, JobHistory] = field(default_factory=dict)  # by key: reports that nothing has overtaken
+    @property
+    def outcome(self) -> Outcome | None:
+        return self.settled.outcome if self.settled else None
+
+    @property
+    def reason(self) -> str:
+        return self.settled.reason if self.settled else ""
+
+    @property
+    def detail(self) -> str:
+        return self.settled.detail if self.settled else ""
 
     @property
     def checkpoints(self) -> int:
-        return sum(setback.cause in (Cause.CHECKPOINT, Cause.STALLED) for setback in self.setbacks)
+        return len([setback for setback in self.setbacks if setback.cause in (Cause.CHECKPOINT, Cause.STALLED)])
+
+    @property
+    def files(self) -> tuple[facts.FileStat, ...]:
+        """Of the latest candidate that was measured."""
+        for evidence in reversed(self.candidates.values()):
+            if evidence.files is not None:
+                return evidence.files
+        return ()
+
+    @property
+    def criteria(self) -> tuple[Ruling, ...]:
+        """Of the candidate that landed or, if none has, of the latest that was judged."""
+        if self.landed and self.landed.candidate is not None:
+            return self.candidates[self.landed.candidate].criteria
+        for evidence in reversed(self.candidates.values()):
+            if evidence.criteria:
+                return evidence.criteria
+        return ()
 
     @property
     def for_a_person(self) -> list[Ruling]:
         return [ruling for ruling in self.criteria if ruling.verdict is Mark.HUMAN]
 
     def reports(self, *roles: Role) -> list[Report]:
-        calls = (job for job in self.jobs if isinstance(job.start, r.Called) and job.start.role in roles)
+        calls = (job for job in self.jobs if isinstance(job.start, facts.Called) and job.start.role in roles)
         return [job.reply.report for job in calls if job.reply and job.reply.report]
 
 
 @dataclass
 class History:
     directory: Path
-    starts: list[r.Started] = field(default_factory=list)
-    ended: r.Ended | None = None  # of the latest invocation
+    starts: list[facts.Started] = field(default_factory=list)
+    ended: facts.Ended | None = None  # of the latest invocation
     began: float = 0  # the latest invocation's first record
     last: float = 0  # and its last
-    earlier: float = 0  # seconds that the invocations before it took
-    tickets: dict[str, TicketHistory] = field(default_factory=dict)
-    whole: TicketHistory = field(default_factory=lambda: TicketHistory(r.Planned("", "")))  # baseline and review
-    jobs: dict[int, JobHistory] = field(default_factory=dict)
+    seconds_before: float = 0  # that the invocations before it took
+    tickets: dict[TicketId, TicketHistory] = field(default_factory=dict)
+    whole: TicketHistory = field(default_factory=lambda: TicketHistory(Planned(WHOLE_RUN, "")))  # baseline and review
+    jobs: dict[JobId, JobHistory] = field(default_factory=dict)
+    candidates: dict[CandidateId, Evidence] = field(default_factory=dict)
     lanes: list[str] = field(default_factory=list)
-    landings: dict[str, tuple[r.Landing, float]] = field(default_factory=dict)  # begun, and when, but not closed
-    baseline: r.Baselined | None = None
-    pauses: dict[str, r.Paused] = field(default_factory=dict)  # each agent's latest
+    landings: dict[TicketId, tuple[facts.Landing, float]] = field(default_factory=dict)  # not closed, and since when
+    baseline: facts.Baselined | None = None
+    pauses: dict[str, facts.Paused] = field(default_factory=dict)  # each agent's latest
     notices: list[str] = field(default_factory=list)
-    answers: list[r.Answered] = field(default_factory=list)
-    reviews: list[r.Reviewed] = field(default_factory=list)
+    answers: list[facts.Answered] = field(default_factory=list)
+    reviews: list[Reviewed] = field(default_factory=list)
     review_overtaken: bool = False  # work has landed, or another review has begun, since the last verdict
-    fix_rounds: int = 0  # landed since the last ticket, and since an invocation last ran to its end
-    _lanes: dict[int, Span] = field(default_factory=dict)
+    _open_spans: dict[OrderId, Span] = field(default_factory=dict)
 
     @property
-    def started(self) -> r.Started:
+    def started(self) -> facts.Started:
         return self.starts[-1]
 
     @property
-    def review(self) -> r.Reviewed | None:
+    def review(self) -> Reviewed | None:
         return self.reviews[-1] if self.reviews else None
 
     @property
     def open_findings(self) -> list[Finding]:
-        return [finding for finding in self.review.findings if not finding.fixed] if self.review else []
+        return self.review.open_findings if self.review else []
 
     @property
     def scope(self) -> list[TicketHistory]:
         """The latest invocation's tickets, without the rounds of review fixes."""
-        return [t for t in self.tickets.values() if t.in_scope and t.plan.role is not Role.FIXER]
+        return [ticket for ticket in self.tickets.values() if ticket.in_scope and not ticket.plan.fix_round]
 
-    def log(self, n: int, kind: str = "log") -> Path:
+    def log(self, n: JobId, kind: str = "log") -> Path:
         return self.directory / "logs" / f"{n:04}.{kind}"
 
-    def of(self, ticket: str) -> TicketHistory:
-        return self.tickets[ticket] if ticket else self.whole
+    def of(self, ticket: TicketId) -> TicketHistory:
+        return self.whole if ticket == WHOLE_RUN else self.tickets[ticket]
 
-    def apply(self, at: float, record: r.Record) -> None:
-        match record:
-            case r.Started():
-                self._cut_off()
-                self.earlier += self.last - self.began
-                self.starts.append(record)
-                self.began, self.ended, self.notices, self.pauses = at, None, [], {}
-                for ticket in self.tickets.values():
-                    ticket.in_scope = False
-            case r.Planned():
-                ticket = self.tickets[record.ticket] = self.tickets.pop(record.ticket, TicketHistory(record))
-                ticket.plan, ticket.in_scope, ticket.outcome, ticket.reason, ticket.detail = record, True, None, "", ""
-            case r.Ended():
-                self.last = at
-                self._cut_off()
-                self.ended = record
-                self.fix_rounds *= record.outcome not in ("done", "failed")
-            case r.Called() | r.Ran():
-                self.jobs[record.n] = JobHistory(record, at)
-                self.of(record.ticket).jobs.append(self.jobs[record.n])
-            case r.Replied() | r.Exited():
-                job = self.jobs[record.n]
-                job.end, job.ended = record, at
-                if isinstance(job.start, r.Called) and job.reply and job.reply.report:
-                    self.of(job.start.ticket).unspent[job.start.key] = job
-            case r.Opening(ticket=""):
-                self.lanes.append(record.worktree)
-            case r.Removed(ticket=""):
-                self.lanes = []
-            case r.Baselined():
-                self.baseline = record
-            case r.Paused():
-                self.pauses[record.agent] = record
-            case Notice():
-                self.notices.append(record.text)
-            case r.Answered():
-                self.answers.append(record)
-                if record.answer == "approve":  # a relay's new charter is new work, whatever landed under the last
-                    self.tickets[record.ticket].landed = None
-            case r.Reviewing():
-                self.review_overtaken = True
-            case r.Reviewed():
-                self.reviews.append(record)
-                self.review_overtaken = False
-                if not record.void:
-                    self.whole.unspent.clear()
-            case _:
-                self._apply_progress(at, self.tickets[record.ticket], record)
-                self._apply_git(at, self.tickets[record.ticket], record)
+    def apply(self, at: float, record: Record) -> None:
+        if isinstance(record, TicketEvent):
+            self._end_step(at, record)
+        elif isinstance(record, Work | Resolve | Advance):
+            self._begin_step(at, record)
+        elif isinstance(record, facts.Called | facts.Ran):
+            self.jobs[record.n] = JobHistory(record, at)
+            self.of(record.ticket).jobs.append(self.jobs[record.n])
+        elif isinstance(record, facts.Replied | facts.Exited):
+            self.jobs[record.n].end = record
+            self.jobs[record.n].ended = at
+        else:
+            self._apply_to_run(at, record)
+            self._apply_to_ticket(at, record)
+            self._apply_to_worktree(at, record)
         if not self.ended:  # tidying up afterwards is no part of its time
             self.last = at
 
-    def _apply_progress(self, at: float, ticket: TicketHistory, record: r.Record) -> None:
-        match record:
-            case Work():
-                if record.after and record.after != ticket.after:
-                    ticket.setbacks.append(record.after)
-                    ticket.had.append(record.after.cause)
-                    if record.after.cause is not Cause.CONFLICT:
-                        ticket.unspent.clear()
-                ticket.after, ticket.stage = record.after, "work"
-                ticket.landed, ticket.kept = None, ""  # a task of it landed earlier, or the user has opened it again
-                ticket.spans.append(Span(record.ticket, "work", record.slot, at))
-            case Advance():
-                ticket.stage = record.step
-                ticket.spans.append(Span(record.ticket, record.step, record.lane, at))
-                self._lanes[record.lane] = ticket.spans[-1]
-            case Worked():
-                ticket.head, ticket.after, ticket.stage = record.head, None, "queued"
-                self._end_span(at, ticket, 0, None)
-            case Passed():
-                self._end_span(at, ticket, record.lane, None)
-            case Setback():
-                self._end_span(at, ticket, record.lane, record.cause)
-                if not record.lane and record.cause is not Cause.HALT:
-                    ticket.after = None
-            case Settle():
-                ticket.outcome, ticket.reason, ticket.detail = record.outcome, record.reason, record.detail
-                ticket.stage = ""
-                if record.used_up:
-                    ticket.had, ticket.after = [], Setback(record.ticket, 0, Cause.FATAL, record.reason, record.detail)
-                    # When only a resolver, a judge or a reviewer failed, the worker's report still stands.
-                    last = next(span for span in reversed(ticket.spans) if span.setback)
-                    no_verdict = last.stage in (Step.JUDGE, Step.REVIEW) and last.setback is Cause.FATAL
-                    keep = ticket.catching_up is not None or no_verdict
-                    ticket.unspent = {k: j for k, j in ticket.unspent.items() if keep and k.startswith("work")}
-            case r.Measured():
-                ticket.files = record.files
-            case r.Judged():
-                ticket.criteria = record.criteria
+    def _begin_step(self, at: float, order: Work | Resolve | Advance) -> None:
+        ticket = self.tickets[order.ticket]
+        if isinstance(order, Advance):
+            span = Span(order.step, order.lane, at)
+        else:
+            span = Span(Step.WORK, order.slot, at)
+            # A task of it may have landed before, or the user may have opened it again.
+            ticket.landed = None
+            ticket.kept = ""
+        ticket.stage = span.stage
+        ticket.spans.append(span)
+        self._open_spans[order.order] = span
 
-    def _apply_git(self, at: float, ticket: TicketHistory, record: r.Record) -> None:
-        match record:
-            case r.Opening():
-                ticket.place, ticket.branch, ticket.opened, ticket.kept = record, record.branch, None, ""
-                ticket.catching_up = None
-            case r.Opened():
-                ticket.opened = record
-            case r.Removing():
-                ticket.removing = record
-            case r.Removed():
-                ticket.place, ticket.opened, ticket.removing, ticket.kept = None, None, None, ""
-            case r.Kept():
-                ticket.kept, ticket.removing = record.why, None
-            case r.Committed():
-                ticket.head = record.head
-            case r.CatchingUp():
-                ticket.catching_up, ticket.catching_up_since = record, at
-                ticket.conflicted_with = tuple(dict.fromkeys(ticket.conflicted_with + record.others))
-            case r.CaughtUp():
-                ticket.catching_up = None
-            case r.Landing():
-                self.landings[record.ticket] = record, at
-            case r.Undone():
-                del self.landings[record.ticket]
-            case r.Landed():
-                landing, _ = self.landings.pop(record.ticket)
-                ticket.unspent, ticket.had, ticket.after = {}, [], None
-                if landing.accepted:
-                    ticket.landed, ticket.conflicted_with = landing, ()
-                    self.fix_rounds = self.fix_rounds + 1 if ticket.plan.role is Role.FIXER else 0
-                    self.review_overtaken |= ticket.plan.role is not Role.RELAY
-
-    def _end_span(self, at: float, ticket: TicketHistory, lane: int, setback: Cause | None) -> None:
-        span = self._lanes.pop(lane) if lane else next(s for s in reversed(ticket.spans) if s.stage == "work")
-        span.ended, span.setback = at, setback
+    def _end_step(self, at: float, event: TicketEvent) -> None:
+        ticket = self.tickets[event.ticket]
+        span = self._open_spans.pop(event.order)
+        span.ended = at
         for job in ticket.jobs:
-            if job.ended is None and job.start.slot == (self.started.jobs + lane if lane else span.place):
+            if job.ended is None and job.start.order == event.order:
                 job.ended = at
-        if setback and span is ticket.spans[-1] and not ticket.outcome:
-            ticket.stage = "queued" if setback in (Cause.CANCELLED, Cause.MOVED) else "sent back"
+        match event:
+            case Worked():
+                ticket.head = event.head
+                ticket.stage = Between.QUEUED
+            case Passed(candidate=Candidate() as candidate):
+                ticket.candidates[candidate.id] = self.candidates[candidate.id] = Evidence(candidate)
+            case Setback():
+                span.setback = event.cause
+                if span is ticket.spans[-1] and not ticket.settled:
+                    overtaken = event.cause in (Cause.CANCELLED, Cause.MOVED)
+                    ticket.stage = Between.QUEUED if overtaken else Between.SENT_BACK
+
+    def _apply_to_run(self, at: float, record: Record) -> None:
+        match record:
+            case facts.Started():
+                self._start(at, record)
+            case facts.Ended():
+                self.last = at
+                self._cut_off()
+                self.ended = record
+            case facts.Baselined():
+                self.baseline = record
+            case facts.Paused():
+                self.pauses[record.agent] = record
+            case Notice():
+                self.notices.append(record.text)
+            case facts.Answered():
+                self.answers.append(record)
+            case Reviewing():
+                self.review_overtaken = True
+            case Reviewed():
+                self.reviews.append(record)
+                self.review_overtaken = False
+
+    def _apply_to_ticket(self, at: float, record: Record) -> None:
+        match record:
+            case Planned():
+                ticket = self.tickets.pop(record.ticket, TicketHistory(record))  # to stand in the latest plan's order
+                ticket.plan = record
+                ticket.in_scope = True
+                ticket.settled = None
+                self.tickets[record.ticket] = ticket
+            case SendBack():
+                self.tickets[record.setback.ticket].setbacks.append(record.setback)
+            case Settle():
+                self.tickets[record.ticket].settled = record
+                self.tickets[record.ticket].stage = None
+            case facts.Answered(answer=facts.Choice.APPROVE):
+                self.tickets[record.ticket].landed = None  # a new charter is new work, whatever landed under the last
+            case facts.Measured():
+                self.candidates[record.candidate].files = record.files
+            case facts.Judged():
+                self.candidates[record.candidate].criteria = record.criteria
+            case facts.Landing():
+                self.landings[record.ticket] = record, at
+            case facts.Undone():
+                del self.landings[record.ticket]
+            case facts.Landed():
+                landing, _ = self.landings.pop(record.ticket)
+                if landing.candidate is not None:
+                    self.tickets[record.ticket].landed = landing
+                    self.tickets[record.ticket].conflicted_with = ()
+                    self.review_overtaken = True
+
+    def _apply_to_worktree(self, at: float, record: Record) -> None:
+        match record:
+            case facts.LaneOpening():
+                self.lanes.append(record.worktree)
+            case facts.LanesRemoved():
+                self.lanes = []
+            case facts.Opening():
+                ticket = self.tickets[record.ticket]
+                ticket.place = record
+                ticket.branch = record.branch
+                ticket.opened = ticket.catching_up = None
+                ticket.kept = ""
+            case facts.Opened():
+                self.tickets[record.ticket].opened = record
+            case facts.Removing():
+                self.tickets[record.ticket].removing = record
+            case facts.Removed():
+                ticket = self.tickets[record.ticket]
+                ticket.place = ticket.opened = ticket.removing = None
+                ticket.kept = ""
+            case facts.Kept():
+                self.tickets[record.ticket].kept = record.why
+                self.tickets[record.ticket].removing = None
+            case facts.Committed():
+                self.tickets[record.ticket].head = record.head
+            case facts.CatchingUp():
+                ticket = self.tickets[record.ticket]
+                ticket.catching_up = record
+                ticket.catching_up_since = at
+                ticket.conflicted_with = tuple(dict.fromkeys(ticket.conflicted_with + record.others))
+            case facts.CaughtUp():
+                self.tickets[record.ticket].catching_up = None
+
+    def _start(self, at: float, started: facts.Started) -> None:
+        self._cut_off()
+        self.seconds_before += self.last - self.began
+        self.starts.append(started)
+        self.began = at
+        self.ended = None
+        self.notices = []
+        self.pauses = {}
+        for ticket in self.tickets.values():
+            ticket.in_scope = False
 
     def _cut_off(self) -> None:
+        self._open_spans.clear()
         for ticket in (self.whole, *self.tickets.values()):
-            ticket.stage = ""
+            ticket.stage = None
             stretches: list[Span | JobHistory] = [*ticket.spans, *ticket.jobs]
             for stretch in stretches:
                 stretch.ended = stretch.ended or self.last
@@ -265,6 +332,6 @@ class History:
 
 def cost(jobs: Iterable[JobHistory]) -> tuple[float, bool]:
     """What these jobs are known to have cost, and whether that is all of it."""
-    calls = [job for job in jobs if isinstance(job.start, r.Called) and job.ended is not None]
+    calls = [job for job in jobs if isinstance(job.start, facts.Called) and job.ended is not None]
     costs = [job.reply.usage.cost_usd if job.reply else None for job in calls]
     return sum(amount or 0 for amount in costs), None not in costs

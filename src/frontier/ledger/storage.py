@@ -1,110 +1,106 @@
-"""The ledger on disk: one JSON object a line, only ever appended to."""
+"""The ledger on disk, and reading it: one JSON object a line, only ever appended to."""
 
-import asyncio
 import json
-import os
-import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import get_args
+from typing import Protocol
 
 import msgspec
 import psutil
 
 from frontier.errors import Problem, Refusal
+from frontier.ledger.format1 import Format1
 from frontier.ledger.history import History
-from frontier.ledger.records import FORMAT, Record, Started
-from frontier.process import open_private
+from frontier.ledger.records import FORMAT, Line, Record, Upgraded, decode
+from frontier.model.facts import Started
 
 NAME = "ledger.jsonl"
-_TYPES = {kind.__name__: kind for kind in get_args(Record)}
+_DAMAGE = (ValueError, LookupError, TypeError, AttributeError, AssertionError, msgspec.ValidationError)
 
 Listener = Callable[[float, Record], None]
 
 
-class Ledger:
-    """A ledger open for writing. Only the holder of the repository's lock has one."""
+class Feed(Protocol):
+    """A ledger that this process is writing, for those who only watch it."""
+
+    @property
+    def history(self) -> History: ...
+
+    def listen(self, listener: Listener) -> Callable[[], None]:
+        """Tell it of each record from now on. Returns what stops that."""
+
+
+class Reader:
+    """Reads a ledger of any format as records of the current one. It can be asked again as the ledger grows."""
 
     def __init__(self, directory: Path) -> None:
         self.path = directory / NAME
-        self.history = read(directory)
-        self.listeners: list[Listener] = []
-        (directory / "logs").mkdir(parents=True, exist_ok=True)
-        directory.chmod(0o700)
-        self._file = open_private(self.path)
-        self._size = self.path.read_bytes().rfind(b"\n") + 1
-        self._file.truncate(self._size)  # a line that a kill cut short
+        self.format = FORMAT  # of the last line that was read
+        self.size = 0  # bytes, of the whole lines that were read
+        self._lines = 0
+        self._format1 = Format1()
 
-    @classmethod
-    def new(cls, store: Path) -> "Ledger":
-        number = max((int(path.name) for path in store.glob("runs/*") if path.name.isdecimal()), default=0) + 1
-        return cls(store / "runs" / f"{number:04}")
+    def records(self) -> Iterator[tuple[float, Record]]:
+        """Those that have not been read yet, each with its time."""
+        if not self.path.exists():
+            return
+        with self.path.open("rb") as file:
+            file.seek(self.size)
+            for text in file:
+                if not text.endswith(b"\n"):  # it is being written, or a kill cut it short
+                    return
+                self._lines += 1
+                self.size += len(text)
+                try:
+                    line = json.loads(text)
+                    records = [(line["at"], record) for record in self._decode(line)]
+                except _DAMAGE:
+                    raise self._damaged() from None
+                yield from records
 
-    def append(self, record: Record, at: float = 0) -> None:
-        at = at or time.time()
-        line = json.dumps({"type": type(record).__name__, "at": at, **msgspec.to_builtins(record)}).encode() + b"\n"
-        try:
-            rest = line
-            while rest:
-                rest = rest[self._file.write(rest) :]
-        except OSError:
-            self._file.truncate(self._size)  # a full disk must not leave half a line before the next
-            raise
-        self._size += len(line)
-        self.history.apply(at, record)
-        for listener in self.listeners:
-            listener(at, record)
-
-    async def sync(self) -> None:
-        """Make what has been appended survive a power cut."""
-        await asyncio.to_thread(os.fsync, self._file.fileno())
-
-    def close(self) -> None:
-        self._file.close()
-        os.utime(self.path, (self.history.last, self.history.last))  # `runs` sorts by this, and `clean` writes too
-
-
-def records(directory: Path, skip: int = 0) -> Iterator[tuple[float, Record]]:
-    """Each whole line after the first `skip`, with its time."""
-    path = directory / NAME
-    if not path.exists():
-        return
-    with path.open("rb") as file:
-        for number, line in enumerate(file, 1):
-            if number <= skip or not line.endswith(b"\n"):
-                continue
+    def replay(self, listener: Listener) -> None:
+        """Give the unread records to something that folds them."""
+        for at, record in self.records():
             try:
-                data = json.loads(line)
-                if data.get("format", FORMAT) > FORMAT:
-                    what = f"This ledger has format {data['format']}, and this frontier reads up to {FORMAT}."
-                    raise Refusal(Problem(what, "Upgrade frontier.", str(path)))
-                yield data["at"], msgspec.convert(data, _TYPES[data["type"]])
-            except (ValueError, LookupError, TypeError, AttributeError, msgspec.ValidationError):
-                raise _damaged(directory, number) from None
+                listener(at, record)
+            except (LookupError, AssertionError):  # it names something that no line before it does
+                raise self._damaged() from None
+
+    def _decode(self, line: Line) -> list[Record]:
+        self.format = line.get("format", self.format)
+        if self.format > FORMAT:
+            what = f"This ledger has format {self.format}, and this frontier reads up to {FORMAT}."
+            raise Refusal(Problem(what, "Upgrade frontier.", str(self.path)))
+        if line["type"] == Upgraded.__name__:
+            return []
+        if self.format == 1:
+            return [decode(migrated) for migrated in self._format1.migrate(line)]
+        return [decode(line)]
+
+    def _damaged(self) -> Refusal:
+        remedy = "Delete it and the lines after it; git and the tickets still say what is done."
+        return Refusal(Problem("This line of the ledger is damaged.", remedy, f"{self.path}:{self._lines}"))
 
 
 def read(directory: Path) -> History:
     history = History(directory)
-    for number, (at, record) in enumerate(records(directory), 1):
-        try:
-            history.apply(at, record)
-        except (LookupError, StopIteration):
-            raise _damaged(directory, number) from None
+    Reader(directory).replay(history.apply)
     return history
-
-
-def _damaged(directory: Path, line: int) -> Refusal:
-    remedy = "Delete it and the lines after it; git and the tickets still say what is done."
-    return Refusal(Problem("This line of the ledger is damaged.", remedy, f"{directory / NAME}:{line}"))
 
 
 def runs(store: Path) -> Iterator[tuple[Path, Started]]:
     """Every run's directory and first record, the latest to have run first."""
     for path in sorted(store.glob(f"runs/*/{NAME}"), key=lambda p: (p.stat().st_mtime_ns, p), reverse=True):
-        for _, first in records(path.parent):
+        for _, first in Reader(path.parent).records():
             if isinstance(first, Started):
                 yield path.parent, first
             break
+
+
+def new_run(store: Path) -> Path:
+    """The directory for the next run."""
+    numbers = [int(path.name) for path in store.glob("runs/*") if path.name.isdecimal()]
+    return store / "runs" / f"{max(numbers, default=0) + 1:04}"
 
 
 def is_live(history: History) -> bool:

@@ -68,6 +68,10 @@ class Finding:
     fixed: bool = False
     belongs: str = ""  # for one outside the footprints: where
 
+    def __str__(self) -> str:
+        where = f"{self.file}:{self.line}" if self.file and self.line else self.file
+        return f"[{self.severity}] {where or '(no file)'}: {self.text}"
+
 
 @dataclass(frozen=True)
 class Report:

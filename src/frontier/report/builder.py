@@ -7,8 +7,10 @@ from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
-from frontier.ledger.history import History, JobHistory, Span, TicketHistory, cost
-from frontier.ledger.records import Called, Exited, Ran
+from frontier.ledger.history import Between, History, JobHistory, Span, TicketHistory, cost
+from frontier.model.events import Cause, Step
+from frontier.model.facts import Called, Exited, Kind, Ran
+from frontier.model.instructions import Outcome, Why
 from frontier.model.reports import Role
 from frontier.report import stored_runs, words
 from frontier.report.needs import needs, next_step
@@ -27,11 +29,10 @@ from frontier.report.view import (
     TicketView,
     TimelineView,
 )
-from frontier.schedule.messages import Cause, Step
 from frontier.text import last_lines, listed, one_line
 
-STAGES = {
-    "work": "working",
+STAGES: dict[str, str] = {
+    Step.WORK: "working",
     Step.MERGE: "merging",
     Step.TEST: "testing",
     Step.JUDGE: "judging",
@@ -53,7 +54,7 @@ def run_view(history: History) -> RunView:
     for ticket in _shown(history):
         view = _ticket_view(history, ticket)
         tickets.append(view)
-        if ticket.plan.role is Role.FIXER:
+        if ticket.plan.fix_round:
             fix_rounds.append(view)
         else:
             scope.append(view)
@@ -117,9 +118,9 @@ def live_view(history: History, room: int) -> LiveView:
 
 def heading(history: History) -> str:
     started = history.started
-    if started.kind == "review":
+    if started.kind is Kind.REVIEW:
         return one_line(f"review of {started.branch or 'HEAD'}")
-    if started.kind == "relay":
+    if started.kind is Kind.RELAY:
         return one_line(f"relay {started.name} on {started.branch}")
     return one_line(f"{started.name} on {started.branch}")
 
@@ -130,14 +131,14 @@ def _outcome(history: History) -> str:
 
 def _shown(history: History) -> list[TicketHistory]:
     """The latest invocation's tickets, and the rounds of review fixes that it tried or that have landed."""
-    return [t for t in history.tickets.values() if t.in_scope or (t.plan.role is Role.FIXER and t.landed)]
+    return [t for t in history.tickets.values() if t.in_scope or (t.plan.fix_round and t.landed)]
 
 
 def _most_urgent(history: History, tickets: list[TicketHistory]) -> list[TicketHistory]:
     """The busiest first, and none of those that are finished."""
     groups: dict[str, list[TicketHistory]] = defaultdict(list)
     for ticket in tickets:
-        group = "queued" if ticket.stage == "queued" else _standing(history, ticket)
+        group = "queued" if ticket.stage is Between.QUEUED else _standing(history, ticket)
         groups[group].append(ticket)
     return [ticket for group in _URGENCY for ticket in groups[group]]
 
@@ -158,7 +159,7 @@ def _review(history: History) -> ReviewView | None:
     review = history.review
     if review is None:
         return None
-    passed_review = history.started.kind == "review" and _outcome(history) == "done"
+    passed_review = history.started.kind is Kind.REVIEW and _outcome(history) == "done"
     return ReviewView(
         verdict=review.verdict,
         current=passed_review or not history.review_overtaken,
@@ -169,7 +170,7 @@ def _review(history: History) -> ReviewView | None:
         head=review.head,
         findings=review.findings,
         to_fix=tuple(sorted(history.open_findings, key=lambda finding: finding.severity != "blocker")),
-        fixed=tuple(finding for finding in review.findings if finding.fixed),
+        fixed=tuple(review.fixed_findings),
         void=review.void,
     )
 
@@ -185,11 +186,12 @@ def _ticket_view(history: History, ticket: TicketHistory) -> TicketView:
         title=plan.title,
         file=plan.file,
         blocked_by=plan.blocked_by,
-        open_blockers=tuple(_open_blockers(history, ticket)),
+        follows_blockers=ticket.settled is not None and ticket.settled.why is Why.BLOCKERS_OPEN,
         standing=_standing(history, ticket),
-        stage=ticket.stage,
+        stage=ticket.stage or "",
         reason=ticket.reason,
         detail=ticket.detail,
+        log=_telling_log(history, ticket),
         activity=_activity(history, ticket),
         started=bool(ticket.spans),
         seconds=busy(history, ticket.spans),
@@ -197,7 +199,7 @@ def _ticket_view(history: History, ticket: TicketHistory) -> TicketView:
         jobs=tuple(job_view(history, job) for job in ticket.jobs),
         setbacks=tuple(SetbackView(setback.reason, setback.detail) for setback in ticket.setbacks),
         checkpoints=ticket.checkpoints,
-        legs=legs(ticket),
+        legs=legs(history, ticket),
         branch=ticket.branch,
         worktree=ticket.place.worktree if ticket.place else "",
         kept=ticket.kept,
@@ -213,12 +215,12 @@ def _ticket_view(history: History, ticket: TicketHistory) -> TicketView:
 
 def short_id(ticket: TicketHistory) -> str:
     id = one_line(ticket.plan.ticket)
-    return id.removeprefix("review-") if ticket.plan.role is Role.FIXER else id
+    return id.removeprefix("review-") if ticket.plan.fix_round else id
 
 
-def legs(ticket: TicketHistory) -> int | None:
+def legs(history: History, ticket: TicketHistory) -> int | None:
     """How many legs have reported, or None if it is not a relay."""
-    return len(ticket.reports(Role.RELAY)) if ticket.plan.role is Role.RELAY else None
+    return len(ticket.reports(ticket.plan.role)) if history.started.kind is Kind.RELAY else None
 
 
 def _standing(history: History, ticket: TicketHistory) -> str:
@@ -233,12 +235,20 @@ def _standing(history: History, ticket: TicketHistory) -> str:
 
 def _open_blockers(history: History, ticket: TicketHistory) -> list[str]:
     blockers = (history.tickets.get(id) for id in ticket.plan.blocked_by)
-    return [b.plan.ticket for b in blockers if b and b.in_scope and b.outcome not in ("accepted", "done")]
+    return [b.plan.ticket for b in blockers if b and b.in_scope and b.outcome not in (Outcome.ACCEPTED, Outcome.DONE)]
+
+
+def _telling_log(history: History, ticket: TicketHistory) -> Path | None:
+    """Of the command that its evidence quotes, if any; otherwise of the last thing that ran."""
+    setback = ticket.settled.setback if ticket.settled else None
+    if setback and setback.job is not None:
+        return history.log(setback.job)
+    return history.log(ticket.jobs[-1].start.n) if ticket.jobs else None
 
 
 def _said(ticket: TicketHistory) -> tuple[tuple[str, str], ...]:
     """Its last agent's summary, and what any of them declared."""
-    reports = ticket.reports(Role.WORKER, Role.FIXER, Role.RELAY)
+    reports = ticket.reports(ticket.plan.role)
     said = []
     if reports and reports[-1].summary:
         said.append(("Summary", reports[-1].summary))
@@ -255,7 +265,7 @@ def _said(ticket: TicketHistory) -> tuple[tuple[str, str], ...]:
 def _activity(history: History, ticket: TicketHistory) -> ActivityView:
     standing = _standing(history, ticket)
     stage = standing
-    if standing == "running":
+    if standing == "running" and ticket.stage:
         stage = STAGES.get(ticket.stage, ticket.stage)
         action = _running_action(history, ticket)
     elif standing == "pending":
@@ -287,11 +297,11 @@ def _pending_action(history: History, ticket: TicketHistory) -> str:
 def _running_action(history: History, ticket: TicketHistory) -> str:
     if ticket.jobs and ticket.jobs[-1].ended is None:
         return _job_action(history, ticket.jobs[-1])
-    if ticket.stage in ("work", "judge", "review") and (pauses := _pauses(history)):
+    if ticket.stage in (Step.WORK, Step.JUDGE, Step.REVIEW) and (pauses := _pauses(history)):
         return f"waits for {pauses[0].agent}"
-    if ticket.stage == "sent back":  # for a slot, or for those ahead of it to show whether the setback counts
+    if ticket.stage is Between.SENT_BACK:  # for a slot, or for those ahead of it to show whether the setback counts
         return f"{ticket.spans[-1].setback}; waits for its turn"
-    if ticket.stage == "queued":
+    if ticket.stage is Between.QUEUED:
         return "waits for a lane"
     return ""
 
@@ -344,7 +354,6 @@ def job_view(history: History, job: JobHistory) -> JobView:
         began=job.began,
         seconds=busy(history, [job]),
         ending=job_ending(job),
-        red=isinstance(job.end, Exited) and (job.end.code != 0 or job.end.timed_out),
         cost=cost_view([job]),
         log=history.log(start.n),
     )
@@ -375,7 +384,7 @@ def _now(history: History) -> float:
 
 
 def _elapsed(history: History) -> float:
-    return history.earlier + _now(history) - history.began
+    return history.seconds_before + _now(history) - history.began
 
 
 def busy(history: History, stretches: Iterable[Span | JobHistory]) -> float:
@@ -421,7 +430,7 @@ def _timeline(history: History) -> TimelineView:
     for id, ticket in history.tickets.items():
         label = short_id(ticket)
         for span in ticket.spans:
-            if span.stage == "work":
+            if span.stage is Step.WORK:
                 track, group = f"slot {span.place}", _SLOTS
             else:
                 track, group = f"lane {span.place}", _LANES
@@ -434,7 +443,7 @@ def _timeline(history: History) -> TimelineView:
         track = job_name(job.start)
         if isinstance(job.start, Ran):
             kind, group = "test", _BASELINE
-        elif track == "lead":
+        elif job.start.role is Role.LEAD:
             kind, group = "review", _LEAD
         else:
             kind, group = "review", _LENSES
@@ -445,7 +454,7 @@ def _timeline(history: History) -> TimelineView:
 
 
 def _bar_kind(span: Span) -> str:
-    if span.setback in (None, Cause.CHECKPOINT):
+    if span.setback in (None, Cause.CHECKPOINT, Cause.UNRESOLVED):
         return span.stage
     if span.setback in (Cause.CANCELLED, Cause.MOVED):
         return "void"

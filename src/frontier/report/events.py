@@ -3,10 +3,12 @@
 from collections.abc import Iterator
 from enum import IntEnum
 
-from frontier.ledger import records as r
 from frontier.ledger.history import History
+from frontier.ledger.records import Record
+from frontier.model import facts
+from frontier.model.events import Cause, Setback, Step, Worked
+from frontier.model.instructions import Advance, Notice, Outcome, Reviewed, Reviewing, Settle, Work
 from frontier.report import builder, words
-from frontier.schedule.messages import Advance, Cause, Notice, Outcome, Setback, Settle, Step, Work, Worked
 from frontier.text import count
 
 
@@ -20,59 +22,61 @@ class Level(IntEnum):
 Told = tuple[Level, str, str]  # its level, text and tone
 
 
-def tell(history: History, record: r.Record) -> Iterator[Told]:
+def tell(history: History, record: Record) -> Iterator[Told]:
     """`history` has had the record applied. The ending is left to the hand-back."""
     match record:
-        case r.Started():
-            resumed = ", carrying on" if len(history.starts) > 1 and record.kind != "review" else ""
+        case facts.Started():
+            resumed = ", carrying on" if len(history.starts) > 1 and record.kind is not facts.Kind.REVIEW else ""
             yield Level.NEWS, f"{builder.heading(history)}, {count(record.jobs, 'job')}{resumed}", "bold"
             yield Level.NEWS, record.protection, "dim"
         case Notice():
             yield Level.NEED, f"Notice: {record.text}", "yellow"
-        case r.Paused():
+        case facts.Paused():
             wait = words.duration(record.until - history.last)
             until = words.clock(record.until)
             yield Level.NEWS, f"{record.agent} is paused for {wait}, until {until}. {record.why}", "yellow"
-        case r.Baselined():
+        case facts.Baselined():
             yield Level.NEWS, "The baseline is green.", ""
-        case r.Reviewing():
+        case Reviewing():
             yield Level.NEWS, "The review begins.", ""
-        case r.Reviewed():
+        case Reviewed():
             left = f", {count(len(history.open_findings), 'finding')} open" if history.open_findings else ""
             tone = "green" if record.verdict == "SHIP" else "yellow"
             yield Level.NEWS, f"Review, round {record.round}: {record.verdict or 'void'}{left}.", tone
-        case r.Called() | r.Ran() | r.Replied() | r.Exited():
+        case facts.Called() | facts.Ran() | facts.Replied() | facts.Exited():
             yield _job(history, record)
-        case Work() | Worked() | Advance() | Setback() | Settle() | r.Kept() | r.CatchingUp():
+        case Work() | Worked() | Advance() | Setback() | Settle() | facts.Kept() | facts.CatchingUp():
             for level, text, tone in _ticket(history, record):
                 yield level, f"{record.ticket} {text}", tone
 
 
-def _job(history: History, record: r.Called | r.Ran | r.Replied | r.Exited) -> Told:
+def _job(history: History, record: facts.Called | facts.Ran | facts.Replied | facts.Exited) -> Told:
     job = history.jobs[record.n]
     took = words.duration(builder.busy(history, [job]))
     match record:
-        case r.Called():
+        case facts.Called():
             text = f"called ({record.agent})"
-        case r.Ran():
+        case facts.Ran():
             text = f"$ {record.command}"
-        case r.Replied():
+        case facts.Replied():
             text = f"{record.ending} after {took}. {record.why}"
-        case r.Exited():
+        case facts.Exited():
             text = f"{builder.job_ending(job)} after {took}"
     level = Level.ROUTINE if record is job.start and not job.start.ticket else Level.DETAIL
     return level, f"{job.start.ticket} {builder.job_name(job.start)} {text}", "dim"
 
 
 def _ticket(
-    history: History, record: Work | Worked | Advance | Setback | Settle | r.Kept | r.CatchingUp
+    history: History, record: Work | Worked | Advance | Setback | Settle | facts.Kept | facts.CatchingUp
 ) -> Iterator[Told]:
     ticket = history.tickets[record.ticket]
     match record:
+        case Work(continues=True):
+            pass  # its start has been told
         case Work(after=None):
             yield Level.ROUTINE, f"started: {ticket.plan.title}", ""
         case Work(after=Setback(cause=Cause.CHECKPOINT | Cause.STALLED)):
-            legs = builder.legs(ticket)
+            legs = builder.legs(history, ticket)
             if legs is None:
                 yield Level.NEWS, "continues from a checkpoint, with a fresh agent", ""
             else:
@@ -86,9 +90,9 @@ def _ticket(
             yield level, f"{builder.STAGES[record.step]}, in lane {record.lane}", ""
         case Setback():  # it may not count: what follows from it is the news
             yield Level.DETAIL, f"set back ({record.cause}). {record.reason}", "dim"
-        case r.CatchingUp(conflicts=()):
+        case facts.CatchingUp(conflicts=()):
             yield Level.DETAIL, "is taking in the accepted work", "dim"
-        case r.Kept():
+        case facts.Kept():
             yield Level.NEWS, f"keeps its worktree: {record.why}", "yellow"
         case Settle(outcome=Outcome.ACCEPTED):
             spent = words.spent(builder.busy(history, ticket.spans), builder.cost_view(ticket.jobs), unknown="")

@@ -8,7 +8,7 @@ from pathlib import Path
 from frontier.errors import Problem, Refusal
 from frontier.ledger import storage
 from frontier.ledger.history import History, JobHistory
-from frontier.ledger.records import Called
+from frontier.model.facts import Called
 from frontier.report import builder, stored_runs, words
 from frontier.text import inert, listed, one_line, plain
 
@@ -46,16 +46,16 @@ def _find_ticket(history: History, name: str) -> str | None:
 def logs(directory: Path, wanted: Wanted, prompts: bool, follow: bool) -> Iterator[str]:
     """Pieces of text, each of whole lines."""
     history = History(directory)
-    records_read = 0
+    reader = storage.Reader(directory)
     jobs_seen = 0
     cursors: list[_Cursor] = []
     speaking: _Cursor | None = None
     first_pass = True
     while True:
-        records_read += _catch_up(history, records_read)
+        reader.replay(history.apply)
         live = storage.is_live(history)
         if not live:
-            records_read += _catch_up(history, records_read)  # what it wrote in its last moment
+            reader.replay(history.apply)  # what it wrote in its last moment
         for job in list(history.jobs.values())[jobs_seen:]:
             if wanted(job):
                 cursor = _Cursor(history, job, prompts)
@@ -78,15 +78,6 @@ def logs(directory: Path, wanted: Wanted, prompts: bool, follow: bool) -> Iterat
     if follow:
         ended = history.ended or stored_runs.DEAD
         yield inert(f"\nThe run is over: {ended.outcome}. {one_line(ended.reason, 500)}".rstrip() + "\n")
-
-
-def _catch_up(history: History, records_read: int) -> int:
-    """Apply the records that are new, and say how many there were."""
-    new = 0
-    for at, record in storage.records(history.directory, records_read):
-        history.apply(at, record)
-        new += 1
-    return new
 
 
 @dataclass

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 from frontier.model.reports import Mark
 from frontier.report import words
-from frontier.report.view import JobView, NeedView, NextStepView, ReviewView, RunView, TicketView
+from frontier.report.view import NeedView, NextStepView, ReviewView, RunView, TicketView
 from frontier.text import count, listed, one_line
 
 
@@ -52,28 +52,15 @@ def _advice(run: RunView) -> str:
 
 def _stuck(run: RunView, ticket: TicketView) -> NeedView:
     facts = _retained(ticket)
-    if job := _telling_job(ticket):
+    if ticket.log:
         argument = shlex.quote(ticket.id)
         if ticket.id.startswith("-"):
             argument = f"-- {argument}"
-        facts.append(("Log", str(job.log)))
+        facts.append(("Log", str(ticket.log)))
         facts.append(("Read", f"frontier logs{run.run_flag} {argument}"))
     evidence = "" if ticket.detail.strip() in ticket.reason else ticket.detail
     title = f"{ticket.standing.capitalize()}: {words.ticket_name(ticket)}"
     return NeedView(words.TONES[ticket.standing], title, ticket.reason, evidence, facts=tuple(facts))
-
-
-def _telling_job(ticket: TicketView) -> JobView | None:
-    """The command that the evidence quotes, if any; otherwise the last thing that ran."""
-    if _evidence_quotes_a_command(ticket):
-        for job in reversed(ticket.jobs):
-            if job.red:
-                return job
-    return ticket.jobs[-1] if ticket.jobs else None
-
-
-def _evidence_quotes_a_command(ticket: TicketView) -> bool:
-    return ticket.detail.startswith("$ ")
 
 
 def _retained(ticket: TicketView) -> list[tuple[str, str]]:
@@ -97,7 +84,7 @@ def _unfinished(run: RunView) -> Iterator[NeedView]:
             continue
         if ticket.worktree or ticket.detail:
             yield _stuck(run, ticket)
-        elif _only_follows_its_blockers(ticket):
+        elif ticket.follows_blockers:
             groups[ticket.standing, ""].append(ticket)
         else:
             groups[ticket.standing, ticket.reason].append(ticket)
@@ -108,10 +95,6 @@ def _unfinished(run: RunView) -> Iterator[NeedView]:
     for (standing, reason), group in groups.items():
         if not reason:
             yield _group(standing, reason, group)
-
-
-def _only_follows_its_blockers(ticket: TicketView) -> bool:
-    return ticket.reason == f"It waits for {', '.join(sorted(ticket.open_blockers))}."
 
 
 def _group(standing: str, shared_reason: str, tickets: list[TicketView]) -> NeedView:

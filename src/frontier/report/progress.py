@@ -11,7 +11,7 @@ from collections import deque
 from collections.abc import Iterator
 
 from frontier.ledger.records import Record
-from frontier.ledger.storage import Ledger, read
+from frontier.ledger.storage import Feed, read
 from frontier.report import words
 from frontier.report.builder import live_view
 from frontier.report.events import Level, tell
@@ -35,19 +35,19 @@ class Progress:
         self._screen: Screen | None = None
 
     @contextlib.contextmanager
-    def watch(self, ledger: Ledger) -> Iterator[None]:
+    def watch(self, ledger: Feed) -> Iterator[None]:
         live = self.verbosity > 0 and os.isatty(2) and os.environ.get("TERM") not in ("dumb", "unknown")
         self._level = _most_detail(self.verbosity, live)
         self._history = read(ledger.history.directory)
         self._screen = _live_screen() if live else PlainScreen()
         over = threading.Event()
         thread = threading.Thread(target=self._keep_showing, args=(over,), name="progress")
-        ledger.listeners.append(self._hear)
+        stop_listening = ledger.listen(self._hear)
         thread.start()
         try:
             yield
         finally:
-            ledger.listeners.remove(self._hear)
+            stop_listening()
             over.set()
             thread.join(PATIENCE)
 

@@ -5,10 +5,10 @@ from pathlib import Path
 from frontier.errors import Problem, Refusal
 from frontier.ledger import storage
 from frontier.ledger.history import History
-from frontier.ledger.records import Ended
+from frontier.model.facts import Ended, RunOutcome
 from frontier.text import listed, one_line
 
-DEAD = Ended("dead", 1, "Its process was killed, or the machine went down.")
+DEAD = Ended(RunOutcome.DEAD, 1, "Its process was killed, or the machine went down.")
 
 
 def find(store: Path, run: str | None) -> Path:

@@ -30,7 +30,6 @@ class JobView:
     began: float
     seconds: float
     ending: str
-    red: bool  # a command that failed or timed out
     cost: CostView
     log: Path
 
@@ -71,12 +70,13 @@ class TicketView:
     title: str
     file: str
     blocked_by: tuple[str, ...]
-    open_blockers: tuple[str, ...]
+    follows_blockers: bool  # it waits only because they do
 
     standing: str  # its outcome or, while it has none, "running", "stopped" or "pending"
     stage: str  # "" unless it is running
     reason: str
     detail: str  # the evidence for `reason`
+    log: Path | None  # in which to read more of that
     activity: ActivityView
 
     started: bool

@@ -8,7 +8,10 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
-from frontier.schedule.messages import Advance, Cancel, Cause, Instruction, Notice, Passed, Setback, Step
+from frontier.model.events import Candidate, Cause, Passed, Setback, Step
+from frontier.model.ids import OrderId, TicketId
+from frontier.model.instructions import Advance, Cancel, Instruction, Notice
+from frontier.schedule.state import RunState
 
 _AT_THE_FRONT = {Step.APPROVE, Step.LAND, Step.HOLD}
 _RUNS_CODE = {Step.TEST, Step.JUDGE}
@@ -18,127 +21,167 @@ _RUNS_CODE = {Step.TEST, Step.JUDGE}
 class Entry:
     """A finished branch that wants to land."""
 
-    ticket: str
-    head: str
+    ticket: TicketId
     steps: tuple[Step, ...]
+    head: str = ""
+    fork: str = ""
     exclusive: frozenset[str] = frozenset()
-    after: Setback | None = None
+    triage: Setback | None = None  # for HOLD
 
 
 @dataclass(eq=False)
-class Candidate:
+class Admitted:
+    """An entry that has been given a lane."""
+
     entry: Entry
     lane: int
     onto: str
     steps: deque[Step]  # the first is running, or next
     exclusive: frozenset[str]
-    after: Setback | None
-    commit: str = ""
+    candidate: Candidate | None = None  # once merged
+    dissent: str = ""
     crowded: bool = False  # another lane ran code while this one did
     setback: Setback | None = None
+
+    @property
+    def runs_code(self) -> bool:
+        return self.steps[0] in _RUNS_CODE
 
 
 @dataclass
 class Queue:
+    state: RunState  # which numbers the orders
     base: str  # the latest accepted commit
     lanes: int
     line: deque[Entry] = field(default_factory=deque)  # waiting for a lane
-    candidates: list[Candidate] = field(default_factory=list)
-    running: dict[int, Candidate] = field(default_factory=dict)  # by lane; a cancelled one stays until its job ends
+    admitted: list[Admitted] = field(default_factory=list)
+    running: dict[OrderId, Admitted] = field(default_factory=dict)  # a cancelled one stays until its step ends
     suspect: Entry | None = None  # was red in a crowd, and must be tested alone
 
-    def current(self, lane: int) -> Candidate | None:
-        """The lane's job has ended. Returns its candidate, unless that was cancelled."""
-        candidate = self.running.pop(lane)
-        return candidate if candidate in self.candidates else None
+    def step_ended(self, order: OrderId) -> Admitted | None:
+        """Whose step it was, unless that one has gone back to the line since."""
+        item = self.running.pop(order)
+        return item if item in self.admitted else None
 
-    def passed(self, candidate: Candidate, event: Passed) -> Iterator[Instruction]:
-        step = candidate.steps.popleft()
+    def passed(self, item: Admitted, event: Passed) -> Iterator[Instruction]:
+        step = item.steps.popleft()
         if step is Step.MERGE:
-            candidate.commit = event.commit
-            candidate.exclusive |= set(event.exclusive)
-        elif step is Step.TEST and candidate.entry is self.suspect:
-            self.suspect, self.lanes = None, 1
+            item.candidate = event.candidate
+            item.exclusive |= set(event.exclusive)
+        elif step is Step.TEST and item.entry is self.suspect:
+            self.suspect = None
+            self.lanes = 1
             yield Notice(f"{event.ticket} was red beside other lanes and green alone. Using one lane from here on.")
-        elif not candidate.steps:
+        elif not item.steps:
             self.base = event.commit
-            self.candidates.remove(candidate)
+            self.admitted.remove(item)
 
-    def set_back(self, candidate: Candidate, setback: Setback) -> Iterator[Instruction]:
-        position = self.candidates.index(candidate)
+    def overrule(self, item: Admitted, objection: Setback) -> None:
+        """The candidate goes on, in spite of its reviewer."""
+        item.dissent = objection.detail
+        item.steps.popleft()
+
+    def set_back(self, item: Admitted, setback: Setback) -> Iterator[Instruction]:
+        position = self.admitted.index(item)
         if setback.cause is Cause.MOVED:
-            self.base = setback.detail
+            self.base = setback.tip
             yield Notice("The branch has new commits of yours. Candidates are merged again on top of them.")
             yield from self._rebuild(position)
-        elif setback.cause is Cause.RED and candidate.crowded:
+        elif setback.cause is Cause.RED and item.crowded:
             yield from self._rebuild(position)
-            self.suspect = candidate.entry
+            self.suspect = item.entry
         else:
-            candidate.setback = setback
+            item.setback = setback
             yield from self._rebuild(position + 1)
 
     def thrown_out(self) -> Iterator[Setback]:
         """The setbacks that now count: nothing unaccepted is under them."""
-        while self.candidates and (setback := self.candidates[0].setback):
-            del self.candidates[0]
+        while self.admitted and (setback := self.admitted[0].setback):
+            del self.admitted[0]
             yield setback
 
-    def advance(self, taken: Iterable[str]) -> Iterator[Instruction]:
-        """Start every step that can start. `taken` are the Exclusive names that workers hold."""
+    def advance(self, held_by_workers: Iterable[str]) -> Iterator[Instruction]:
+        """Start every step that can start, given the Exclusive names that workers hold."""
         self._admit()
-        busy = {name for c in self.running.values() if c.steps[0] in _RUNS_CODE for name in c.exclusive}.union(taken)
-        ahead: list[Candidate] = []
-        for candidate in self.candidates:
-            if candidate.setback:
+        held = set(held_by_workers)
+        for item in self.running.values():
+            if item.runs_code:
+                held |= item.exclusive
+        busy_lanes = {item.lane for item in self.running.values()}
+        ahead: list[Admitted] = []
+        for item in self.admitted:
+            if item.setback:
                 continue
-            if candidate.lane not in self.running and self._may_start(candidate, ahead, busy):
-                yield self._start(candidate, ahead)
-                if candidate.steps[0] in _RUNS_CODE:
-                    busy |= candidate.exclusive
-            ahead.append(candidate)
+            if item.lane not in busy_lanes and _may_start(item, ahead, held):
+                yield self._start(item, ahead)
+                if item.runs_code:
+                    held |= item.exclusive
+            ahead.append(item)
 
     def reserved(self) -> set[str]:
         """Exclusive names that no worker may take: one that did would hold up the whole queue."""
-        holders: list[Entry | Candidate] = [*self.line, *self.candidates, *self.running.values()]
+        holders: list[Entry | Admitted] = [*self.line, *self.admitted, *self.running.values()]
         return {name for holder in holders for name in holder.exclusive}
 
     def _admit(self) -> None:
-        live = [c for c in self.candidates if not c.setback]
-        if not self.line or any(c.steps[0] is Step.MERGE or c.entry is self.suspect for c in live):
+        live = [item for item in self.admitted if not item.setback]
+        if not self.line or any(item.steps[0] is Step.MERGE or item.entry is self.suspect for item in live):
             return
-        if self.line[0] is self.suspect and (self.candidates or self.running):
+        if self.line[0] is self.suspect and (self.admitted or self.running):
             return
-        used = {c.lane for c in live} | set(self.running)
+        used = {item.lane for item in (*live, *self.running.values())}
         if len(used) < self.lanes:
             entry = self.line.popleft()
-            lane = min(set(range(1, len(used) + 2)) - used)
-            onto = next((c.commit for c in reversed(live) if c.commit), self.base)
-            self.candidates.append(Candidate(entry, lane, onto, deque(entry.steps), entry.exclusive, entry.after))
+            merges = [item.candidate.commit for item in live if item.candidate]
+            onto = merges[-1] if merges else self.base
+            self.admitted.append(Admitted(entry, lowest_free(used), onto, deque(entry.steps), entry.exclusive))
 
-    def _may_start(self, candidate: Candidate, ahead: list[Candidate], busy: set[str]) -> bool:
-        step = candidate.steps[0]
-        if step in _AT_THE_FRONT:
-            return not ahead
-        if step in _RUNS_CODE and candidate.exclusive & busy:
-            return False
-        # Judges and reviewers cost money, so they wait until all that is under them is green.
-        return step in (Step.MERGE, Step.TEST) or not any(Step.TEST in c.steps for c in ahead)
-
-    def _start(self, candidate: Candidate, ahead: list[Candidate]) -> Advance:
-        step, entry = candidate.steps[0], candidate.entry
-        if step in _RUNS_CODE:
+    def _start(self, item: Admitted, ahead: list[Admitted]) -> Advance:
+        if item.runs_code:
             for other in self.running.values():
-                if other.steps[0] in _RUNS_CODE:
-                    other.crowded = candidate.crowded = True
-        self.running[candidate.lane] = candidate
-        under = tuple(c.entry.ticket for c in ahead if c.commit)
-        commits = (self.base, candidate.onto, entry.head, candidate.commit)
-        return Advance(entry.ticket, candidate.lane, step, *commits, under, candidate.after)
+                if other.runs_code:
+                    other.crowded = True
+                    item.crowded = True
+        order = Advance(
+            order=self.state.next_order,
+            ticket=item.entry.ticket,
+            lane=item.lane,
+            step=item.steps[0],
+            base=self.base,
+            onto=item.onto,
+            head=item.entry.head,
+            fork=item.entry.fork,
+            candidate=item.candidate.id if item.candidate else None,
+            ahead=tuple(other.candidate.id for other in ahead if other.candidate),
+            dissent=item.dissent,
+            triage=item.entry.triage.detail if item.entry.triage else "",
+        )
+        self.running[order.order] = item
+        return order
 
     def _rebuild(self, position: int) -> Iterator[Instruction]:
+        """Put those from this position on back in the line."""
         self.suspect = None  # what was under it has changed, so its red says nothing
-        while len(self.candidates) > position:
-            candidate = self.candidates.pop()
-            self.line.appendleft(candidate.entry)
-            if self.running.get(candidate.lane) is candidate:
-                yield Cancel(candidate.entry.ticket, candidate.lane)
+        orders = {item: order for order, item in self.running.items()}
+        while len(self.admitted) > position:
+            item = self.admitted.pop()
+            self.line.appendleft(item.entry)
+            if item in orders:
+                yield Cancel(orders[item])
+
+
+def lowest_free(used: set[int]) -> int:
+    """Slots and lanes are numbered from 1."""
+    return min(set(range(1, len(used) + 2)) - used)
+
+
+def _may_start(item: Admitted, ahead: list[Admitted], held: set[str]) -> bool:
+    step = item.steps[0]
+    if step in _AT_THE_FRONT:
+        return not ahead
+    if item.runs_code and item.exclusive & held:
+        return False
+    if step in (Step.MERGE, Step.TEST):
+        return True
+    # Judges and reviewers cost money, so they wait until all that is under them is green.
+    return not any(Step.TEST in other.steps for other in ahead)

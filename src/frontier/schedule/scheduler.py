@@ -1,224 +1,296 @@
-"""The scheduler: it takes an event and returns instructions, and nothing else changes its state.
+"""The scheduler: it takes an event and returns instructions.
 
     blocked -> frontier -> a worker's slot -> the queue -> accepted
-                  ^              |                |
+                  ^         (or a resolver's)     |
+                  |              |                |
                   +-- setback ---+----------------+----> failed, or waiting
 
-Each `Work` and `Advance` is a job that ends in exactly one event. The run is over when no job is running.
+Each order starts a step that ends in exactly one event. The run is over when no order is running.
+
+What must outlive the invocation is in `RunState`, and changes only by applying events and instructions to it. The
+frontier and the queue are the scheduler's own: after a kill they are built again from the tickets that are open.
 """
 
 import heapq
-from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+import itertools
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 
-from frontier.schedule.messages import (
+from frontier.model.events import (
     Cause,
+    Compared,
+    Conflicted,
     Event,
-    Instruction,
-    Outcome,
+    Halted,
+    Heard,
     Passed,
+    Resolved,
     Setback,
-    Settle,
     Step,
-    Work,
     Worked,
 )
-from frontier.schedule.queue import Entry, Queue
-
-MOST_CHECKPOINTS = 10
-OBJECTION_ROUNDS = 2
-_FOLLOWED_UP = {Cause.VOID, Cause.REFUSED, Cause.RED, Cause.UNMET}
-_STUCK = {Cause.TRIAGE, Cause.CHECKPOINT, Cause.STALLED}
-
-
-@dataclass(frozen=True)
-class Node:
-    """What the scheduler knows of a ticket, a round of review fixes or a relay."""
-
-    id: str
-    blocked_by: tuple[str, ...] = ()  # other nodes
-    steps: tuple[Step, ...] = (Step.MERGE, Step.TEST, Step.JUDGE, Step.LAND)
-    exclusive: frozenset[str] = frozenset()
-    sensitive: bool = False  # works alone, and does not land over its reviewer's objection
-    checkpoints: int = MOST_CHECKPOINTS
-    asks_for_help: bool = False  # a relay: where a ticket would be stuck and fail, it waits for the user
-    built: bool = False  # goes straight to acceptance
-    resumed: bool = False  # an earlier invocation was cut off in the middle of it
-    after: Setback | None = None  # what that one had sent it back for
-    had: tuple[Cause, ...] = ()  # and the setbacks that it had counted
-
-
-@dataclass(frozen=True)
-class Limits:
-    jobs: int = 4
-    lanes: int = 4
-    follow_ups: int = 2
-    keep_going: bool = False
+from frontier.model.ids import TicketId
+from frontier.model.instructions import (
+    Advance,
+    Compare,
+    Instruction,
+    Order,
+    Outcome,
+    Resolve,
+    Reviewing,
+    Settle,
+    Why,
+    Work,
+)
+from frontier.schedule import allowances, review
+from frontier.schedule.nodes import Gate, Limits, Node
+from frontier.schedule.queue import Entry, Queue, lowest_free
+from frontier.schedule.state import RunState
 
 
 @dataclass
-class _Ticket:
+class _Tracked:
     node: Node
     rank: int
-    blockers: set[str]
+    blockers: set[TicketId]  # not accepted yet
     started: bool
-    after: Setback | None
-    had: Counter[Cause] = field(default_factory=Counter)
+    outcome: Outcome | None = None
 
 
 class Scheduler:
-    def __init__(self, nodes: Sequence[Node], base: str, limits: Limits) -> None:
-        """`nodes` come lowest number first."""
+    def __init__(self, state: RunState, base: str, limits: Limits) -> None:
+        """`state` is new, or replayed from the ledger. `base` is the integration branch's commit."""
+        self.state = state
         self.limits = limits
-        self.queue = Queue(base, limits.lanes)
-        self.open = {
-            node.id: _Ticket(node, rank, set(node.blocked_by), node.resumed, node.after, Counter(node.had))
-            for rank, node in enumerate(nodes)
-        }
-        self.dependents: dict[str, list[str]] = defaultdict(list)
-        for node in nodes:
-            for blocker in node.blocked_by:
-                self.dependents[blocker].append(node.id)
-        self.frontier: list[tuple[bool, int, str]] = []  # a heap: started tickets, then by number
-        self.working: dict[str, int] = {}  # ticket -> slot
-        self.failing = ""  # why no new ticket starts
+        self.queue = Queue(state, base, limits.lanes)
+        self.tickets: dict[TicketId, _Tracked] = {}
+        self.dependents: dict[TicketId, list[TicketId]] = defaultdict(list)
+        self.frontier: list[tuple[bool, int, TicketId]] = []  # a heap: started tickets, then by number
+        self.gate: Gate | None = None
+        self.stopped_by: TicketId | None = None  # the failure after which no new ticket starts
         self.halted = ""  # why no worker starts at all
 
     @property
     def busy(self) -> bool:
-        return bool(self.working or self.queue.running)
+        return bool(self.state.running)
 
-    def start(self) -> list[Instruction]:
-        for ticket in self.open.values():
-            if not ticket.blockers:
-                self._release(ticket)
-        return list(self._proceed())
+    @property
+    def cut_short(self) -> bool:
+        """Whether a ticket has failed or the run has halted, so that there is nothing whole to review."""
+        return bool(self.halted) or any(ticket.outcome is Outcome.FAILED for ticket in self.tickets.values())
+
+    def add(self, nodes: Iterable[Node]) -> list[Instruction]:
+        """Take on more work, lowest number first. This can be done at any time."""
+        return self._issue(self._add(nodes))
+
+    def open_gate(self, gate: Gate) -> list[Instruction]:
+        """Review what has been accepted."""
+        self.gate = gate
+        return self._issue([Compare(self.state.next_order, self.queue.base)])
 
     def handle(self, event: Event) -> list[Instruction]:
-        if isinstance(event, Setback) and event.cause is Cause.HALT:
-            self.halted = self.halted or event.reason
-        from_lane = not isinstance(event, Worked) and event.lane
-        return [*(self._from_lane(event) if from_lane else self._from_worker(event)), *self._proceed()]
+        order = self.state.running[event.order]
+        self.state.apply(event)
+        return self._issue(self._react(order, event))
 
-    def _from_worker(self, event: Event) -> Iterator[Instruction]:
-        del self.working[event.ticket]
-        if isinstance(event, Setback):
-            yield from self._send_back(event)
-        elif isinstance(event, Worked):
-            self._enqueue(self.open[event.ticket].node, event.head)
+    def _issue(self, decisions: Iterable[Instruction]) -> list[Instruction]:
+        """The methods below are generators, so each decision sees the state as the one before it left it."""
+        instructions = []
+        for instruction in itertools.chain(decisions, self._proceed()):
+            self.state.apply(instruction)
+            instructions.append(instruction)
+        return instructions
 
-    def _from_lane(self, event: Event) -> Iterator[Instruction]:
-        assert not isinstance(event, Worked)
-        if not (candidate := self.queue.current(event.lane)):
-            return
-        if isinstance(event, Setback) and self._worker_prevails(event):
-            candidate.after, event = event, Passed(event.ticket, event.lane, Step.REVIEW)
-        if isinstance(event, Setback):
-            yield from self.queue.set_back(candidate, event)
-        else:
-            yield from self.queue.passed(candidate, event)
-            if event.step is Step.LAND:
-                yield from self._accept(event.ticket)
-            elif event.step is Step.HOLD and candidate.after:
-                yield from self._fail(candidate.after)
-        for setback in self.queue.thrown_out():
-            yield from self._send_back(setback)
-
-    def _worker_prevails(self, setback: Setback) -> bool:
-        ticket = self.open[setback.ticket]
-        deadlock = setback.cause is Cause.OBJECTION and ticket.had[Cause.OBJECTION] >= OBJECTION_ROUNDS
-        return deadlock and (not ticket.node.sensitive or Step.APPROVE in ticket.node.steps)
-
-    def _send_back(self, setback: Setback) -> Iterator[Instruction]:
-        """A setback counts: the ticket goes to a worker again if its allowance lasts."""
-        ticket, cause = self.open[setback.ticket], setback.cause
-        stalled_twice = cause is Cause.STALLED and ticket.after is not None and ticket.after.cause is Cause.STALLED
-        ticket.had[cause] += 1
-        ticket.after = setback
-        if cause is Cause.TRIAGE:
-            self._stop_starting(setback.ticket)
-            self.queue.line.append(Entry(setback.ticket, "", (Step.HOLD,), after=setback))
-        elif cause in (Cause.WAIT, Cause.HALT):
-            yield self._settle(setback.ticket, Outcome.WAITING, setback.reason, setback.detail)
-        elif cause is Cause.OBJECTION and ticket.had[cause] > OBJECTION_ROUNDS:
-            relay = ticket.node.asks_for_help
-            reason = f"{setback.reason} That is its third review{'' if relay else '; decide with --approve'}."
-            yield self._settle(setback.ticket, Outcome.WAITING, reason, setback.detail, used_up=relay)
-        elif stalled_twice:
-            yield from self._fail(setback, "Two checkpoints in a row changed nothing.")
-        elif ticket.had[Cause.CHECKPOINT] + ticket.had[Cause.STALLED] > ticket.node.checkpoints:
-            yield from self._fail(setback, f"It was still unfinished after {ticket.node.checkpoints + 1} agents.")
-        elif cause is Cause.FATAL or sum(ticket.had[c] for c in _FOLLOWED_UP) > self.limits.follow_ups:
-            yield from self._fail(setback)
-        else:
-            self._release(ticket)
-
-    def _accept(self, id: str) -> Iterator[Instruction]:
-        yield self._settle(id, Outcome.ACCEPTED)
-        for ticket in (self.open[dependent] for dependent in self.dependents[id] if dependent in self.open):
-            ticket.blockers.discard(id)
+    def _add(self, nodes: Iterable[Node]) -> Iterator[Instruction]:
+        added = []
+        for node in nodes:
+            blockers = {id for id in node.blocked_by if self._outcome(id) is not Outcome.ACCEPTED}
+            ticket = _Tracked(node, len(self.tickets), blockers, self.state.tries[node.id].begun)
+            self.tickets[node.id] = ticket
+            added.append(ticket)
+            for blocker in blockers:
+                self.dependents[blocker].append(node.id)
+        for ticket in added:
             if not ticket.blockers:
                 self._release(ticket)
+        for blocker in sorted({id for ticket in added for id in ticket.blockers}):
+            if self._outcome(blocker) in (Outcome.FAILED, Outcome.BLOCKED):
+                yield from self._block_dependents(blocker)
 
-    def _fail(self, setback: Setback, reason: str = "") -> Iterator[Instruction]:
-        self._stop_starting(setback.ticket)
-        stuck = self.open[setback.ticket].node.asks_for_help and setback.cause in _STUCK
-        outcome = Outcome.WAITING if stuck else Outcome.FAILED
-        yield self._settle(setback.ticket, outcome, reason or setback.reason, setback.detail, used_up=True)
-        behind = list(self.dependents[setback.ticket])
+    def _outcome(self, id: TicketId) -> Outcome | None:
+        return self.tickets[id].outcome if id in self.tickets else None
+
+    def _react(self, order: Order, event: Event) -> Iterator[Instruction]:
+        if isinstance(event, Halted) or (isinstance(event, Setback) and event.cause is Cause.HALT):
+            self.halted = self.halted or event.reason
+        if isinstance(order, Work | Resolve):
+            yield from self._after_slot(order, event)
+        elif isinstance(order, Advance):
+            assert isinstance(event, Passed | Setback)
+            yield from self._after_lane(event)
+        else:
+            yield from self._after_review(order, event)
+
+    def _after_slot(self, order: Work | Resolve, event: Event) -> Iterator[Instruction]:
+        match event:
+            case Worked():
+                self._enqueue(self.tickets[order.ticket].node, event.head, event.fork)
+            case Conflicted() | Setback(cause=Cause.UNRESOLVED | Cause.ONE_SIDED):
+                yield from self._resolve(order)
+            case Resolved():
+                after = self.state.tries[order.ticket].after
+                yield Work(self.state.next_order, order.ticket, order.slot, order.base, after, continues=True)
+            case Setback():
+                yield from self._count(event)
+
+    def _resolve(self, last: Work | Resolve) -> Iterator[Instruction]:
+        """The resolver takes over the slot, while its allowance lasts."""
+        current = self.state.tries[last.ticket]
+        setbacks = current.resolver_setbacks
+        if not allowances.may_resolve(current, self.limits.follow_ups):
+            yield from self._settle(allowances.give_up(self.tickets[last.ticket].node, current, setbacks[-1]))
+            return
+        dropped = next((setback.paths for setback in reversed(setbacks) if setback.cause is Cause.ONE_SIDED), ())
+        note = next((setback.detail for setback in reversed(setbacks) if setback.cause is Cause.UNRESOLVED), "")
+        yield Resolve(self.state.next_order, last.ticket, last.slot, last.base, len(setbacks), dropped, note)
+
+    def _after_lane(self, event: Passed | Setback) -> Iterator[Instruction]:
+        item = self.queue.step_ended(event.order)
+        if item is None:
+            return
+        node = self.tickets[event.ticket].node
+        current = self.state.tries[event.ticket]
+        if isinstance(event, Passed):
+            yield from self.queue.passed(item, event)
+            if event.step is Step.LAND:
+                yield from self._settle(Settle(event.ticket, Outcome.ACCEPTED))
+            elif item.entry.triage:
+                yield from self._settle(allowances.give_up(node, current, item.entry.triage))
+        elif allowances.worker_prevails(node, current, event):
+            self.queue.overrule(item, event)
+        else:
+            yield from self.queue.set_back(item, event)
+        for setback in self.queue.thrown_out():
+            yield from self._count(setback)
+
+    def _after_review(self, order: Compare | Reviewing, event: Event) -> Iterator[Instruction]:
+        assert self.gate
+        if isinstance(event, Halted):
+            return
+        if isinstance(event, Compared):
+            if not event.diff.hash:
+                if withdrawal := review.withdrawal(self.gate, self.state, event.diff):
+                    yield withdrawal
+                return
+            if not review.has_verdict(self.state, event.diff):
+                yield review.order_review(self.gate, self.state, event.diff)
+                return
+        else:
+            assert isinstance(order, Reviewing) and isinstance(event, Heard)
+            yield review.conclude(self.gate, self.state, order.diff, event)
+        if fixes := review.next_fixes(self.gate, self.state):
+            yield fixes
+            yield from self._add([Node(fixes.ticket, steps=self.gate.fix_steps)])
+
+    def _count(self, setback: Setback) -> Iterator[Instruction]:
+        """The setback is the ticket's own."""
+        ticket = self.tickets[setback.ticket]
+        if setback.cause is Cause.TRIAGE:  # it fails once that is written in its file
+            self._stop_starting(setback.ticket)
+            self.queue.line.append(Entry(setback.ticket, (Step.HOLD,), triage=setback))
+            return
+        decision = allowances.decide(ticket.node, self.state.tries[setback.ticket], setback, self.limits.follow_ups)
+        if isinstance(decision, Settle):
+            yield from self._settle(decision)
+        else:
+            yield decision
+            self._release(ticket)
+
+    def _settle(self, settle: Settle) -> Iterator[Instruction]:
+        self.tickets[settle.ticket].outcome = settle.outcome
+        yield settle
+        if settle.outcome is Outcome.FAILED:
+            self._stop_starting(settle.ticket)
+            yield from self._block_dependents(settle.ticket)
+        elif settle.outcome is Outcome.ACCEPTED:
+            self._release_dependents(settle.ticket)
+            if self.gate and settle.ticket in self.state.fixes:
+                yield Compare(self.state.next_order, self.queue.base)
+
+    def _stop_starting(self, failed: TicketId) -> None:
+        if not self.limits.keep_going and self.stopped_by is None:
+            self.stopped_by = failed
+
+    def _block_dependents(self, failed: TicketId) -> Iterator[Instruction]:
+        behind = list(self.dependents[failed])
         while behind:
-            if (id := behind.pop()) in self.open:
-                yield self._settle(id, Outcome.BLOCKED, f"It needs {setback.ticket}, which failed.")
+            id = behind.pop()
+            if self.tickets[id].outcome is None:
+                yield from self._settle(Settle(id, Outcome.BLOCKED, Why.BLOCKER_FAILED, others=(failed,)))
                 behind += self.dependents[id]
 
-    def _stop_starting(self, failed: str) -> None:
-        if not self.limits.keep_going and not self.failing:
-            self.failing = f"It was not started, because {failed} failed (--keep-going starts such tickets)."
+    def _release_dependents(self, accepted: TicketId) -> None:
+        for id in self.dependents[accepted]:
+            ticket = self.tickets[id]
+            ticket.blockers.discard(accepted)
+            if ticket.outcome is None and not ticket.blockers:
+                self._release(ticket)
 
-    def _settle(self, id: str, outcome: Outcome, reason: str = "", detail: str = "", used_up: bool = False) -> Settle:
-        del self.open[id]
-        return Settle(id, outcome, reason, detail, used_up)
-
-    def _release(self, ticket: _Ticket) -> None:
-        if not ticket.node.built or ticket.after:
+    def _release(self, ticket: _Tracked) -> None:
+        needs_worker = not ticket.node.built or self.state.tries[ticket.node.id].after is not None
+        if needs_worker:
             heapq.heappush(self.frontier, (not ticket.started, ticket.rank, ticket.node.id))
-        elif not (self.failing or self.halted):
+        elif self.stopped_by is None and not self.halted:
             ticket.started = True
-            self._enqueue(ticket.node, self.queue.base)
+            self._enqueue(ticket.node, self.queue.base, self.queue.base)
 
-    def _enqueue(self, node: Node, head: str) -> None:
-        self.queue.line.append(Entry(node.id, head, node.steps, node.exclusive))
+    def _enqueue(self, node: Node, head: str, fork: str) -> None:
+        self.queue.line.append(Entry(node.id, node.steps, head, fork, node.exclusive))
 
     def _proceed(self) -> Iterator[Instruction]:
-        yield from self.queue.advance(name for id in self.working for name in self.open[id].node.exclusive)
+        working = self._slots().values()
+        yield from self.queue.advance(name for node in working for name in node.exclusive)
         yield from self._dispatch()
         if not self.busy:
-            for id, ticket in list(self.open.items()):
-                waits = f"It waits for {', '.join(sorted(ticket.blockers))}." if ticket.blockers else ""
-                reason = waits or self.halted or self.failing
-                assert reason, f"{id} can neither start nor say why"
-                yield self._settle(id, Outcome.WAITING, reason)
+            for ticket in self.tickets.values():
+                if ticket.outcome is None:
+                    yield from self._settle(self._left_waiting(ticket))
+
+    def _slots(self) -> dict[int, Node]:
+        """The slots that are taken, and by whom."""
+        orders = (order for order in self.state.running.values() if isinstance(order, Work | Resolve))
+        return {order.slot: self.tickets[order.ticket].node for order in orders}
 
     def _dispatch(self) -> Iterator[Instruction]:
+        slots = self._slots()
         passed_over = []
-        while self.frontier and len(self.working) < self.limits.jobs and not self.halted:
-            ticket = self.open[self.frontier[0][2]]
-            if self.failing and not ticket.started:
+        while self.frontier and len(slots) < self.limits.jobs and not self.halted:
+            ticket = self.tickets[self.frontier[0][2]]
+            if self.stopped_by is not None and not ticket.started:
                 break
-            entry = heapq.heappop(self.frontier)
-            if self._clashes(ticket.node):
-                passed_over.append(entry)
+            place = heapq.heappop(self.frontier)
+            node = ticket.node
+            if self._clashes(node, slots.values()):
+                passed_over.append(place)
                 continue
             ticket.started = True
-            slot = min(set(range(1, len(self.working) + 2)) - set(self.working.values()))
-            self.working[ticket.node.id] = slot
-            yield Work(ticket.node.id, slot, self.queue.base, ticket.after)
-        for entry in passed_over:
-            heapq.heappush(self.frontier, entry)
+            slot = lowest_free(set(slots))
+            slots[slot] = node
+            yield Work(self.state.next_order, node.id, slot, self.queue.base, self.state.tries[node.id].after)
+        for place in passed_over:
+            heapq.heappush(self.frontier, place)
 
-    def _clashes(self, node: Node) -> bool:
-        others = [self.open[id].node for id in self.working]
-        if any(node.sensitive or other.sensitive or node.exclusive & other.exclusive for other in others):
+    def _clashes(self, node: Node, working: Iterable[Node]) -> bool:
+        if any(node.sensitive or other.sensitive or node.exclusive & other.exclusive for other in working):
             return True
         return bool(node.exclusive and node.exclusive & self.queue.reserved())
+
+    def _left_waiting(self, ticket: _Tracked) -> Settle:
+        id = ticket.node.id
+        if ticket.blockers:
+            return Settle(id, Outcome.WAITING, Why.BLOCKERS_OPEN, others=tuple(sorted(ticket.blockers)))
+        if self.halted:
+            return Settle(id, Outcome.WAITING, Why.HALTED, text=self.halted)
+        assert self.stopped_by is not None, f"{id} can neither start nor say why"
+        return Settle(id, Outcome.WAITING, Why.OTHER_FAILED, others=(self.stopped_by,))

@@ -1,1 +1,1 @@
-"""Finding a project's first settings, and trying them: `init` and `doctor`."""
+"""`frontier init`: finding out how a project is built and tested."""

@@ -20,14 +20,16 @@ from frontier.cli import FAILED, Commands
 from frontier.cli.ci import remote
 from frontier.cli.ci.remote import RemoteError, git, variable
 from frontier.cli.reporting import complaint, write_reports
+from frontier.engine import archive
 from frontier.errors import Halt, Problem, Refusal
 from frontier.git.repo import Repo
 from frontier.ledger import storage
 from frontier.model.tickets import State
 from frontier.report import stored_runs
 from frontier.report.builder import run_view
-from frontier.run.files import Files, find_copies
 from frontier.tickets.feature import read_feature
+from frontier.workspace import copies
+from frontier.workspace.files import Files
 
 LEDGERS = "ledgers.json"
 # Tokens that may be able to push, and the files through which one step sets up the next.
@@ -44,7 +46,7 @@ class Handover:
     feature: str
     branch: str
     continues: bool  # from a pushed branch
-    earlier: int = 0  # tells the last job's invocation from this one's
+    last_owner: int = 0  # tells the last job's invocation from this one's
 
     @property
     def key(self) -> str:
@@ -115,9 +117,9 @@ def build() -> None:
 
 def _build(job: Handover, repo: Repo) -> int:
     if job.continues and (cached := _place(f"cache/{job.key}.json")).exists():
-        _unpack_ledgers(cached, repo.store)
+        archive.unpack(cached, repo.store)
     if last := next(storage.runs(repo.store), None):
-        job.earlier = storage.read(last[0]).started.owner
+        job.last_owner = storage.read(last[0]).started.owner
         job.save()
     try:
         flags = shlex.split(os.environ.get("FRONTIER_CI_ARGS", ""))
@@ -144,16 +146,16 @@ def collect() -> None:
     """Write the reports, the ledgers and a bundle of the new commits, however the run ended."""
     job, repo = Handover.load(), Repo.find(Path.cwd())
     last = next(storage.runs(repo.store), None)
-    if not last or (history := stored_runs.load(last[0])).started.owner == job.earlier:
+    if not last or (history := stored_runs.load(last[0])).started.owner == job.last_owner:
         return click.echo("No run began, so there is nothing to report.")
     names = {"html": "report.html", "junit": "junit.xml", "markdown": "summary.md"}
     complaints = write_reports(run_view(history), {kind: _place(f"report/{name}") for kind, name in names.items()})
-    _pack_ledgers(repo.store, _place(f"report/{LEDGERS}"))
-    files = Files(repo, copies=asyncio.run(find_copies(repo, config.load(repo.root).copy)))
+    archive.pack(repo.store, _place(f"report/{LEDGERS}"))
+    files = Files(repo, copies=asyncio.run(copies.find(repo, config.load(repo.root).copy)))
     refs = []
     for branch in (job.branch, *(ticket.place.branch for ticket in history.tickets.values() if ticket.place)):
         commits = git("rev-list", f"refs/heads/{branch}", "--not", "--remotes=origin", "--", check=False).split()
-        if branch != job.branch and (leaked := files.leaked(commits)):
+        if branch != job.branch and (leaked := copies.leaked(files, commits)):
             click.echo(complaint(f"{branch} is not handed on: it holds {leaked[0]}, which is private."), err=True)
         elif commits:
             refs.append(f"refs/heads/{branch}")
@@ -194,21 +196,6 @@ def publish() -> None:
             except RemoteError as error:
                 complaints.append(f"The pull request was not written: {error} Check that the token may open one.")
     _fail_on(complaints)
-
-
-def _pack_ledgers(store: Path, file: Path) -> None:
-    """With their times, which say which run was the last. The logs stay behind."""
-    paths = (directory / storage.NAME for directory, _ in storage.runs(store))
-    file.write_bytes(msgspec.json.encode({p.parent.name: (p.stat().st_mtime, p.read_text("utf-8")) for p in paths}))
-
-
-def _unpack_ledgers(file: Path, store: Path) -> None:
-    store.mkdir(mode=0o700, exist_ok=True)
-    for name, (time, text) in msgspec.json.decode(file.read_bytes(), type=dict[str, tuple[float, str]]).items():
-        path = store / "runs" / f"{int(name):04}" / storage.NAME
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(text, encoding="utf-8")
-        os.utime(path, (time, time))
 
 
 def _place(name: str) -> Path:

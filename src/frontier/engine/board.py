@@ -1,0 +1,45 @@
+"""The assignments of an invocation, and which of them are on the integration branch."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field, replace
+
+from frontier.model.assignments import Assignment, Merged
+from frontier.model.footprint import Footprint
+from frontier.model.ids import TicketId
+from frontier.model.instructions import Planned
+from frontier.model.reports import Finding
+
+
+@dataclass(frozen=True)
+class Scope:
+    """What a review holds the change to."""
+
+    spec: tuple[Assignment, ...]
+    footprint: Footprint  # where a fix worker may write
+    assign_fixes: Callable[[Planned, list[Finding]], Assignment]
+
+
+@dataclass
+class Board:
+    assignments: dict[TicketId, Assignment] = field(default_factory=dict)
+    accepted: dict[TicketId, Merged] = field(default_factory=dict)  # since the review base
+    last_merge: dict[TicketId, frozenset[str]] = field(default_factory=dict)  # the files that it changed
+    scope: Scope | None = None  # once the review has begun
+    briefing: Callable[[], str] | None = None  # what the next leg of a relay is told
+
+    def assign(self, assignments: Iterable[Assignment]) -> None:
+        self.assignments.update((assignment.id, assignment) for assignment in assignments)
+
+    def accept(self, assignment: Assignment, files: frozenset[str]) -> None:
+        """A ticket may land more than once, a task at a time."""
+        if before := self.accepted.get(assignment.id):
+            assignment = replace(assignment, parts=tuple(dict.fromkeys(assignment.parts + before.assignment.parts)))
+            files |= before.files
+        self.accepted[assignment.id] = Merged(assignment, files)
+
+    def blockers(self, assignment: Assignment) -> tuple[Merged, ...]:
+        ids = assignment.blocked_by
+        return tuple(Merged(self.assignments[id], self.last_merge.get(id, frozenset())) for id in ids)
+
+    def among_accepted(self, ids: Iterable[TicketId]) -> tuple[Assignment, ...]:
+        return tuple(self.accepted[id].assignment for id in ids if id in self.accepted)

@@ -1,0 +1,82 @@
+"""Which step carries out which order."""
+
+from frontier.engine import requests
+from frontier.engine.board import Board
+from frontier.engine.jobs import JobRunner, OrderEffects
+from frontier.model.events import Event, ReviewEvent, Step, TicketEvent
+from frontier.model.ids import WHOLE_RUN
+from frontier.model.instructions import Advance, Compare, Order, Resolve, ReviewOrder, TicketOrder, Work
+from frontier.steps import outcome
+from frontier.steps.branch.resolve import resolve
+from frontier.steps.branch.work import work
+from frontier.steps.lane.approve import AskUser, approve
+from frontier.steps.lane.judge import judge
+from frontier.steps.lane.land import hold, land
+from frontier.steps.lane.merge import merge
+from frontier.steps.lane.review import review
+from frontier.steps.lane.test import test
+from frontier.steps.review.compare import compare
+from frontier.steps.review.hearing import hear
+from frontier.workspace.lanes import Lane
+from frontier.workspace.worktree import WorktreeMaker
+
+
+class Dispatcher:
+    def __init__(self, runner: JobRunner, board: Board, maker: WorktreeMaker, ask_user: AskUser | None) -> None:
+        self._runner = runner
+        self._project = runner.project
+        self._history = runner.journal.history
+        self._state = runner.journal.state
+        self._board = board
+        self._maker = maker
+        self._ask_user = ask_user
+        self._lanes: dict[int, Lane] = {}
+
+    def lane(self, number: int) -> Lane:
+        if number not in self._lanes:
+            self._lanes[number] = Lane(number, self._project.files, self._project.config, self._runner.journal.record)
+        return self._lanes[number]
+
+    async def carry_out(self, order: Order) -> Event:
+        if isinstance(order, TicketOrder):
+            return await outcome.of_ticket(self._project, order, self._ticket_step(order))
+        return await outcome.of_review(self._project, order, self._review_step(order))
+
+    async def _ticket_step(self, order: TicketOrder) -> TicketEvent:
+        effects = OrderEffects(self._runner, order.order, order.ticket)
+        if isinstance(order, Work):
+            request = requests.to_work(order, self._board, self._history, self._state)
+            return await work(request, self._project, self._maker, effects)
+        if isinstance(order, Resolve):
+            return await resolve(requests.to_resolve(order, self._board, self._history), self._project, effects)
+        return await self._lane_step(order, effects)
+
+    async def _lane_step(self, order: Advance, effects: OrderEffects) -> TicketEvent:
+        board, history, project = self._board, self._history, self._project
+        lane = self.lane(order.lane)
+        match order.step:
+            case Step.MERGE:
+                return await merge(requests.to_merge(order, board, history), project, lane, effects)
+            case Step.TEST:
+                return await test(requests.to_examine(order, board, history), project, lane, effects)
+            case Step.JUDGE:
+                return await judge(requests.to_examine(order, board, history), project, lane, effects)
+            case Step.REVIEW:
+                return await review(requests.to_examine(order, board, history), project, lane, effects)
+            case Step.APPROVE:
+                assert self._ask_user
+                request = requests.to_examine(order, board, history)
+                return await approve(request, project, self._ask_user, effects.record)
+            case Step.LAND:
+                return await land(requests.to_land(order, board, history), project, lane, effects)
+            case Step.HOLD:
+                return await hold(requests.to_hold(order, board, history), project, lane, effects)
+        raise AssertionError(f"{order.step} is no step in a lane")
+
+    async def _review_step(self, order: ReviewOrder) -> ReviewEvent:
+        assert self._board.scope
+        if isinstance(order, Compare):
+            return await compare(order, self._board.scope.spec, self._project)
+        request = requests.to_review(order, self._board, self._history, self._state)
+        lanes = [self.lane(number + 1) for number in range(len(self._project.config.review.lenses))]
+        return await hear(request, self._project, lanes, OrderEffects(self._runner, order.order, WHOLE_RUN))

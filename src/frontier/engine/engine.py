@@ -1,0 +1,92 @@
+"""What a workflow can have done: the baseline, building some assignments, and the review."""
+
+from collections.abc import Iterable, Sequence
+
+from frontier.engine.board import Board, Scope
+from frontier.engine.dispatch import Dispatcher
+from frontier.engine.driver import Driver
+from frontier.engine.jobs import JobRunner, OrderEffects
+from frontier.ledger.storage import Listener
+from frontier.model.assignments import Assignment
+from frontier.model.events import Step
+from frontier.model.facts import Answered, Baselined
+from frontier.model.ids import WHOLE_RUN
+from frontier.model.instructions import Notice, Planned, Settle
+from frontier.schedule.nodes import Gate, Limits, Node
+from frontier.schedule.scheduler import Scheduler
+from frontier.steps.baseline import BaselineRequest, baseline
+from frontier.steps.lane.approve import AskUser
+from frontier.workspace.worktree import WorktreeMaker
+
+
+class Engine:
+    def __init__(self, runner: JobRunner, maker: WorktreeMaker, tip: str, ask_user: AskUser | None = None) -> None:
+        """With `ask_user`, nothing lands without the user's approval."""
+        config = runner.project.config
+        limits = Limits(config.jobs, config.lanes or config.jobs, config.follow_ups, config.keep_going)
+        self.project = runner.project
+        self.history = runner.journal.history
+        self.board = Board()
+        self.fenced = runner.fenced
+        self._runner = runner
+        self._journal = runner.journal
+        self._tip = tip
+        self._asks_user = ask_user is not None
+        self._scheduler = Scheduler(self._journal.state, tip, limits)
+        self._dispatcher = Dispatcher(runner, self.board, maker, ask_user)
+        self._driver = Driver(self.project.repo, self._journal, self._scheduler, self.board, self._dispatcher.carry_out)
+
+    @property
+    def halted(self) -> str:
+        """Why the run stopped short, to wait for a person; or ""."""
+        return self._scheduler.halted
+
+    @property
+    def cut_short(self) -> bool:
+        return self._scheduler.cut_short
+
+    def record(self, record: Planned | Settle | Answered | Notice) -> None:
+        """What a workflow knows and no step does: the plan, what needs no work, and what the user has said."""
+        self._journal.record(record)
+
+    def listen(self, listener: Listener) -> None:
+        self._journal.listen(listener)
+
+    def steps(self, reviewed: bool = False) -> tuple[Step, ...]:
+        """A candidate's way through its lane, with or without a reviewer of its own."""
+        steps = [Step.MERGE, Step.TEST]
+        if self.project.config.judge:
+            steps.append(Step.JUDGE)
+        if reviewed:
+            steps.append(Step.REVIEW)
+        if self._asks_user:
+            steps.append(Step.APPROVE)
+        return (*steps, Step.LAND)
+
+    async def baseline(
+        self, to_do: Sequence[Assignment] = (), unproven: Sequence[Assignment] = (), *, skip: bool, reviews: bool
+    ) -> None:
+        """`unproven` are done blockers that frontier has no record of accepting. Raises a Refusal."""
+        commands = tuple(self.project.commands(*unproven))
+        if skip or self._is_known_green(commands):
+            commands = ()
+        request = BaselineRequest(self._tip, commands, tuple(to_do), tuple(unproven), skip, reviews, self.fenced)
+        await baseline(request, self.project, self._dispatcher.lane(1), OrderEffects(self._runner, None, WHOLE_RUN))
+        if commands:
+            self._journal.record(Baselined(self._tip, commands))
+
+    async def build(self, nodes: Iterable[Node]) -> None:
+        """Until each of them has landed, failed or must wait. Their assignments are on the board."""
+        await self._driver.drive(self._scheduler.add(nodes))
+
+    async def review(self, gate: Gate, scope: Scope) -> None:
+        self.board.scope = scope
+        await self._driver.drive(self._scheduler.open_gate(gate))
+
+    def _is_known_green(self, commands: tuple[str, ...]) -> bool:
+        """Whether an earlier invocation of this run has seen these commands pass on this commit."""
+        before = self.history.baseline
+        if not before or not set(commands) <= set(before.commands):
+            return False
+        landed = (ticket.landed.new for ticket in self.history.tickets.values() if ticket.landed)
+        return self._tip == before.commit or self._tip in landed

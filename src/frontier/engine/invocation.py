@@ -1,0 +1,49 @@
+"""An invocation's first and last records. However it ends, no job and no lane outlives it."""
+
+import asyncio
+import contextlib
+from dataclasses import replace
+from pathlib import Path
+
+from frontier import process
+from frontier.engine import cleanup
+from frontier.engine.journal import Journal
+from frontier.errors import GitError
+from frontier.git.repo import Repo
+from frontier.ledger import storage
+from frontier.model.facts import Ended, Kind, RunOutcome, Started
+from frontier.steps.project import Project
+
+TIDYING = 2  # seconds, after an interrupt
+
+
+def open_run(store: Path, kind: Kind, subject: str, branch: str) -> Journal:
+    """The journal of the run that this invocation continues, or of a new one."""
+    for directory, first in storage.runs(store):
+        if (first.kind, first.subject, first.branch) == (kind, subject, branch):
+            last = Journal(directory)
+            if not (last.history.ended and last.history.ended.complete):
+                return last
+            last.close()
+            break
+    return Journal(storage.new_run(store))
+
+
+def begin(journal: Journal, started: Started) -> None:
+    journal.record(started)
+
+
+async def end(project: Project, journal: Journal, ended: Ended) -> None:
+    await _tidy_up(project.repo, journal, TIDYING if ended.outcome is RunOutcome.INTERRUPTED else None)
+    ended = replace(ended, reason=project.secrets.hide(ended.reason))
+    try:
+        journal.record(ended)
+    except OSError:
+        journal.history.apply(journal.history.last, ended)  # the disk is full, but the user is still told
+
+
+async def _tidy_up(repo: Repo, journal: Journal, patience: float | None) -> None:
+    await asyncio.to_thread(process.end_marked, repo.marks.jobs)
+    with contextlib.suppress(OSError, GitError, TimeoutError):  # the next start finishes what is left
+        async with asyncio.timeout(patience):
+            await cleanup.remove_lanes(repo, journal)

@@ -1,0 +1,172 @@
+"""The jobs that steps ask for: each is numbered, recorded and handed to the executor, and none is paid for twice."""
+
+import itertools
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from frontier.agents import conversation
+from frontier.agents.protocol import Agent, Call, Reply
+from frontier.engine.journal import Journal
+from frontier.engine.throttle import Throttle
+from frontier.errors import Halt
+from frontier.execute.job import Executor, Job, JobResult
+from frontier.execute.logs import run_logged
+from frontier.git import worktrees
+from frontier.ledger.history import JobHistory
+from frontier.model.facts import Called, Exited, Fact, Purpose, Ran, Replied
+from frontier.model.ids import JobId, OrderId, TicketId
+from frontier.model.instructions import Notice
+from frontier.model.reports import Ending, Usage
+from frontier.process import Exit
+from frontier.steps.effects import Answer, Question, Site
+from frontier.steps.project import Project
+from frontier.text import listed
+
+
+class JobRunner:
+    """What the jobs of an invocation have in common."""
+
+    def __init__(
+        self,
+        project: Project,
+        journal: Journal,
+        executor: Executor,
+        agents: Mapping[str, Agent],
+        budget: float | None,
+        fenced: bool,
+    ) -> None:
+        self.project = project
+        self.journal = journal
+        self.executor = executor
+        self.agents = agents  # by name
+        self.fenced = fenced
+        self.throttle = Throttle(journal, project.config.max_wait, budget)
+        self._numbers = itertools.count(max(journal.history.jobs, default=0) + 1)
+
+    def new_job(self, site: Site, argv: tuple[str, ...] = (), stdin: str = "") -> Job:
+        ticket = site.ticket
+        env = {
+            "FRONTIER_SLOT": str(site.slot),
+            "FRONTIER_TICKET": ticket.id if ticket else "",
+            "FRONTIER_TICKET_FILE": str(site.path / self.project.files.relative(ticket.path)) if ticket else "",
+        }
+        id = JobId(next(self._numbers))
+        return Job(id, argv, str(site.path), self.project.config.timeout, env, stdin, site.branch)
+
+
+@dataclass(frozen=True)
+class OrderEffects:
+    """The `Effects` of one order."""
+
+    runner: JobRunner
+    order: OrderId | None  # the baseline has none
+    ticket: TicketId  # whose time and money it spends
+
+    def record(self, fact: Fact | Notice) -> None:
+        self.runner.journal.record(fact)
+
+    async def sync(self) -> None:
+        await self.runner.journal.sync()
+
+    def scratch(self, slot: int) -> Path:
+        path = self.runner.journal.history.directory / "scratch" / str(slot)
+        path.mkdir(parents=True, exist_ok=True)
+        return path
+
+    async def run(self, site: Site, script: str, purpose: Purpose) -> tuple[JobId, Exit]:
+        runner = self.runner
+        hide = runner.project.secrets.hide
+        job = runner.new_job(site, ("sh", "-ec", script))
+        self.record(Ran(job.id, self.order, self.ticket, hide(script), site.slot, purpose))
+        result = await run_logged(runner.executor, job, runner.journal.history.log(job.id))
+        self._report_tampering(result)
+        self.record(Exited(job.id, result.exit.code, result.exit.timed_out))
+        return job.id, replace(result.exit, tail=hide(result.exit.tail))
+
+    async def ask(self, site: Site, question: Question) -> Answer:
+        runner = self.runner
+        if paid := runner.journal.state.paid(self.ticket, question.key):
+            return Answer(paid.replied, paid.called.head)
+        name = runner.project.config.agent_for(question.role)
+        resumes = runner.agents[name].resumes
+        session = _last_session(self._jobs, question, name) if resumes and question.follow_up else ""
+        prompt = question.follow_up if session else question.prompt
+        limits = 0
+        while True:
+            await runner.throttle.admit(name)
+            reply, replied = await self._call(site, question, name, prompt, session)
+            if reply.ending is Ending.LOCKED_OUT:
+                raise Halt(f"{name}: {replied.why}")
+            if reply.ending is Ending.LIMITED:
+                runner.throttle.pause(name, reply.retry_at, limits, replied.why)
+                limits += 1
+                if resumes and reply.session:
+                    session = reply.session
+            elif reply.ending is Ending.CRASHED and session and not reply.session:
+                session = ""  # the agent has lost it, which is not the work's fault
+                prompt = question.prompt
+            else:
+                return Answer(replied, question.head)
+
+    @property
+    def _jobs(self) -> list[JobHistory]:
+        return self.runner.journal.history.of(self.ticket).jobs
+
+    async def _call(
+        self, site: Site, question: Question, name: str, prompt: str, session: str
+    ) -> tuple[Reply, Replied]:
+        runner = self.runner
+        role = question.role
+        hide = runner.project.secrets.hide
+        call = Call(
+            access=conversation.ACCESS[role],
+            cwd=site.path,
+            git_dir=worktrees.git_dir(site.path),
+            common_dir=runner.project.repo.common_dir,
+            scratch=self.scratch(site.slot),
+            fenced=runner.fenced,
+            session=session,
+            spent=_spent(self._jobs, session),
+        )
+        job = runner.new_job(site, stdin=prompt)
+        job = replace(job, env={**job.env, "FRONTIER_ROLE": role.value})
+        log = runner.journal.history.log
+        transcript = conversation.Transcript(log(job.id, "prompt"), log(job.id), log(job.id, "raw"))
+        self.record(
+            Called(job.id, self.order, self.ticket, role, name, site.slot, question.key, question.label, question.head)
+        )
+        reply, result = await conversation.converse(runner.executor, runner.agents[name], call, job, transcript, hide)
+        self._report_tampering(result)
+        replied = conversation.read_reply(job.id, role, reply, result.exit, hide)
+        self.record(replied)
+        return reply, replied
+
+    def _report_tampering(self, result: JobResult) -> None:
+        if result.tampered:
+            job = f"a job for {self.ticket}" if self.ticket else "a job"
+            what = f"git's {listed(list(result.tampered))} changed during {job}."
+            self.record(Notice(f"{what} If that was not you, look at it."))
+
+
+def _last_session(jobs: Sequence[JobHistory], question: Question, agent: str) -> str:
+    for job in reversed(jobs):
+        called = job.start
+        if isinstance(called, Called) and called.role == question.role and called.label == question.label:
+            if called.agent != agent:
+                break
+            if job.reply and job.reply.session:
+                return job.reply.session
+    return ""
+
+
+def _spent(jobs: Sequence[JobHistory], session: str) -> Usage:
+    if not session:
+        return Usage()
+    used = [job.reply.usage for job in jobs if job.reply and job.reply.session == session]
+    costs = [usage.cost_usd for usage in used if usage.cost_usd is not None]
+    return Usage(
+        input_tokens=sum(usage.input_tokens for usage in used),
+        output_tokens=sum(usage.output_tokens for usage in used),
+        cost_usd=sum(costs) if costs else None,
+    )

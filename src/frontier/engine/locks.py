@@ -1,0 +1,87 @@
+"""One frontier at a time in a repository, and what a dead one leaves in the way: processes, and git's lock files."""
+
+import contextlib
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+import filelock
+import psutil
+
+from frontier import process
+from frontier.engine.cleanup import worktree_of
+from frontier.errors import Problem, Refusal
+from frontier.git import worktrees
+from frontier.git.repo import Repo
+from frontier.ledger.history import History
+
+GIT_PATIENCE = 10  # seconds for a dead run's git to finish by itself, as it should if it is in the user's checkout
+
+
+@contextlib.contextmanager
+def hold(repo: Repo) -> Iterator[None]:
+    """The lock is the kernel's, so it dies with its owner."""
+    repo.store.mkdir(mode=0o700, exist_ok=True)
+    lock = filelock.FileLock(repo.store / "lock")
+    try:
+        lock.acquire(blocking=False)
+    except filelock.Timeout:
+        remedy = "Wait for it or stop it; `frontier status` shows where it is."
+        raise Refusal(Problem("Another frontier is running in this repository.", remedy, str(repo.root))) from None
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def end_leftovers(owner: int) -> None:
+    """End the processes of the invocation that had this owner."""
+    marks = process.Marks(owner)
+    process.end_marked(marks.jobs)
+    deadline = time.monotonic() + GIT_PATIENCE
+    # Daemons that git started for the user, such as a signing agent, bear its mark too. They are left alone.
+    while any(map(_is_git, process.marked(marks.git))):
+        if time.monotonic() > deadline:
+            process.end_marked(marks.git)
+            return
+        time.sleep(0.02)
+
+
+def remove_stale(repo: Repo, history: History) -> None:
+    """A killed git leaves its lock files, and no git works until they are gone."""
+    locks = list((repo.common_dir / "refs" / "heads").glob("frontier*/**/*.lock"))
+    for worktree in map(worktree_of, history.tickets.values()):
+        if worktree and worktree.exists_in(repo):
+            locks += worktrees.git_dir(worktree.path).glob("*.lock")
+    shared = _shared_with_user(repo, history)
+    if any(lock.exists() for lock in shared) and not _user_runs_git(repo):
+        locks += shared
+    for lock in locks:
+        lock.unlink(missing_ok=True)
+
+
+def _shared_with_user(repo: Repo, history: History) -> list[Path]:
+    common = repo.common_dir
+    locks = [common / "packed-refs.lock", common / "packed-refs.new", common / "reftable" / "tables.list.lock"]
+    for landing, _ in history.landings.values():
+        locks.append(common / "refs" / "heads" / f"{history.started.branch}.lock")
+        checkout = Path(landing.checkout)
+        git_dir = worktrees.git_dir(checkout) if worktrees.exists(checkout) else common
+        if landing.checkout and git_dir.is_relative_to(common):
+            locks += git_dir.glob("*.lock")
+    return locks
+
+
+def _is_git(candidate: psutil.Process) -> bool:
+    try:
+        return candidate.name() == "git" and "fsmonitor--daemon" not in candidate.cmdline()
+    except psutil.Error:
+        return False
+
+
+def _user_runs_git(repo: Repo) -> bool:
+    for other in filter(_is_git, psutil.process_iter()):
+        with contextlib.suppress(psutil.Error):
+            if any(Path(other.cwd()).is_relative_to(root) for root in (repo.root, repo.main_checkout)):
+                return True
+    return False

@@ -1,0 +1,85 @@
+"""Putting in order whatever the last invocation was in the middle of: each open intent is completed or undone."""
+
+import asyncio
+import contextlib
+import shutil
+from pathlib import Path
+
+from frontier.engine import cleanup, locks
+from frontier.engine.journal import Journal
+from frontier.git import worktrees
+from frontier.git.repo import Repo
+from frontier.ledger import storage
+from frontier.ledger.history import History
+from frontier.model.facts import Ended, RunOutcome
+from frontier.steps.lane import integration
+
+_TRIAL = "doctor"  # its ledger is not among the runs, where `status` would take it for the last one
+
+
+async def recover(repo: Repo) -> None:
+    """Every start does this, so only the latest run can need it."""
+    await discard_trial(repo)
+    latest = next(storage.runs(repo.store), None)
+    if latest is None:
+        return
+    with contextlib.closing(Journal(latest[0])) as journal:
+        history = journal.history
+        if not _ended_tidily(history):
+            if not storage.is_live(history):  # else this is a copy of a repository in which it still runs
+                await asyncio.to_thread(locks.end_leftovers, history.started.owner)
+            locks.remove_stale(repo, history)
+        if not history.ended:
+            journal.record(Ended(RunOutcome.INTERRUPTED, 137, "The run was killed."), at=history.last)
+        await cleanup.remove_lanes(repo, journal)
+        await _finish_removals(repo, journal)
+        await _finish_landings(repo, journal)
+
+
+def open_trial(repo: Repo) -> Journal:
+    return Journal(repo.store / _TRIAL)
+
+
+async def discard_trial(repo: Repo) -> None:
+    if not (repo.store / _TRIAL).exists():
+        return
+    with contextlib.closing(open_trial(repo)) as journal:
+        if journal.history.starts and not journal.history.ended:
+            await asyncio.to_thread(locks.end_leftovers, journal.history.started.owner)
+        await cleanup.remove_lanes(repo, journal)
+    shutil.rmtree(repo.store / _TRIAL)
+
+
+def _ended_tidily(history: History) -> bool:
+    if history.ended is None or history.ended.outcome is RunOutcome.INTERRUPTED:
+        return False
+    return not history.landings and not history.lanes
+
+
+async def _finish_removals(repo: Repo, journal: Journal) -> None:
+    for ticket in journal.history.tickets.values():
+        worktree = cleanup.worktree_of(ticket)
+        if ticket.removing:
+            await cleanup.remove(repo, journal, ticket, ticket.removing.head)
+        elif worktree and not worktree.opened and worktree.is_in(repo):
+            await worktrees.remove(repo, worktree.path)  # half made: no agent has been in it
+
+
+async def _finish_landings(repo: Repo, journal: Journal) -> None:
+    """git is believed about whether the branch has moved."""
+    history = journal.history
+    for landing, began in list(history.landings.values()):
+        if await repo.contains(await repo.tip(history.started.branch), landing.new):
+            integration.complete(await _checkout_of(repo, history), landing, journal.record)
+        else:
+            await integration.undo(repo, landing, began, journal.record)
+    for ticket in history.tickets.values():
+        if ticket.landed and ticket.place and not ticket.kept:
+            await cleanup.after_landing(repo, journal, ticket, await repo.tip(history.started.branch))
+
+
+async def _checkout_of(repo: Repo, history: History) -> Path:
+    root = Path(history.started.root)
+    if root == repo.root or root in await repo.checkouts():
+        return root
+    return repo.root  # the repository has been moved or copied

@@ -1,0 +1,111 @@
+"""From an order to its step's request: a frozen copy of what that step needs to know of the run."""
+
+from pathlib import Path
+
+from frontier.engine.board import Board
+from frontier.engine.cleanup import worktree_of
+from frontier.ledger.history import History, TicketHistory
+from frontier.model.assignments import Merged
+from frontier.model.events import Cause
+from frontier.model.instructions import Advance, Resolve, Reviewing, Work
+from frontier.model.reports import Role
+from frontier.schedule.state import RunState
+from frontier.steps.branch.resolve import ResolveRequest
+from frontier.steps.branch.work import WorkRequest
+from frontier.steps.lane.common import CandidateRequest
+from frontier.steps.lane.merge import MergeRequest
+from frontier.steps.lane.tracker import HoldRequest, LandRequest
+from frontier.steps.review.hearing import LandedFixes, ReviewRequest
+from frontier.steps.review.material import Declared, declared_in
+
+
+def to_work(order: Work, board: Board, history: History, state: RunState) -> WorkRequest:
+    assignment = board.assignments[order.ticket]
+    ticket = history.tickets[order.ticket]
+    return WorkRequest(
+        order=order,
+        assignment=assignment,
+        blockers=board.blockers(assignment),
+        accepted=tuple(board.accepted.values()),
+        worktree=worktree_of(ticket),
+        catching_up=ticket.catching_up,
+        catching_up_since=ticket.catching_up_since,
+        visited=len(ticket.spans) > 1,
+        reported=state.paid(order.ticket, assignment.work_key) is not None,
+        deviations=tuple(text for report in ticket.reports(assignment.role) for text in report.deviations),
+        briefing=board.briefing() if board.briefing else "",
+    )
+
+
+def to_resolve(order: Resolve, board: Board, history: History) -> ResolveRequest:
+    ticket = history.tickets[order.ticket]
+    worktree = worktree_of(ticket)
+    conflict = ticket.catching_up
+    assert worktree and conflict
+    others = board.among_accepted(conflict.others)
+    return ResolveRequest(order, board.assignments[order.ticket], worktree, conflict, others)
+
+
+def to_merge(order: Advance, board: Board, history: History) -> MergeRequest:
+    return MergeRequest(order, board.assignments[order.ticket], _under(order, board, history))
+
+
+def to_examine(order: Advance, board: Board, history: History) -> CandidateRequest:
+    assert order.candidate is not None
+    ticket = history.tickets[order.ticket]
+    candidate = history.candidates[order.candidate].candidate
+    under = _under(order, board, history)
+    return CandidateRequest(
+        order=order,
+        assignment=board.assignments[order.ticket],
+        candidate=candidate,
+        touched=tuple(other.assignment for other in under if other.is_touched_by(candidate.changed)),
+        conflicted=board.among_accepted(ticket.conflicted_with),
+        declared=_declared(ticket),
+        objections=tuple(setback.detail for setback in ticket.setbacks if setback.cause is Cause.OBJECTION),
+    )
+
+
+def to_land(order: Advance, board: Board, history: History) -> LandRequest:
+    assert order.candidate is not None
+    assignment = board.assignments[order.ticket]
+    ticket = history.tickets[order.ticket]
+    evidence = history.candidates[order.candidate]
+    reports = ticket.reports(assignment.role)
+    return LandRequest(
+        order=order,
+        assignment=assignment,
+        candidate=evidence.candidate,
+        rulings=evidence.criteria,
+        summary=reports[-1].summary if reports else "",
+        worktree=Path(ticket.place.worktree) if ticket.place else None,
+    )
+
+
+def to_hold(order: Advance, board: Board, history: History) -> HoldRequest:
+    ticket = history.tickets[order.ticket]
+    call = f"{history.directory.name}.{ticket.jobs[-1].start.n}"
+    return HoldRequest(order, board.assignments[order.ticket], ticket.branch, call)
+
+
+def to_review(order: Reviewing, board: Board, history: History, state: RunState) -> ReviewRequest:
+    assert board.scope
+    fixes = (LandedFixes(landing, _declared(history.tickets[id])) for id, landing in state.fixes.items() if landing)
+    return ReviewRequest(
+        order=order,
+        spec=board.scope.spec,
+        footprint=board.scope.footprint,
+        tickets=tuple(assignment for assignment in board.assignments.values() if assignment.ticket),
+        fixes=tuple(fixes),
+        settled=tuple(state.review.fixed_findings) if state.review else (),
+    )
+
+
+def _under(order: Advance, board: Board, history: History) -> tuple[Merged, ...]:
+    ahead = (history.candidates[id].candidate for id in order.ahead)
+    unlanded = (Merged(board.assignments[candidate.ticket], frozenset(candidate.changed)) for candidate in ahead)
+    return (*board.accepted.values(), *unlanded)
+
+
+def _declared(ticket: TicketHistory) -> Declared:
+    return declared_in(ticket.reports(ticket.plan.role, Role.RESOLVER))

@@ -1,0 +1,51 @@
+"""Whether an agent may be called now: rate limits, and the budget."""
+
+import asyncio
+import time
+
+from frontier.engine.journal import Journal
+from frontier.errors import Halt
+from frontier.ledger.history import cost
+from frontier.model.facts import Paused
+
+FIRST_PAUSE = 2.0  # seconds, when the agent does not say how long a limit lasts
+LONGEST_PAUSE = 900.0
+
+
+class Throttle:
+    def __init__(self, journal: Journal, max_wait: float, budget: float | None) -> None:
+        self._journal = journal
+        self._max_wait = max_wait
+        self._budget = budget
+        self._waited = 0.0
+
+    async def admit(self, agent: str) -> None:
+        """Wait out the agent's pause. Raises Halt once the budget is spent."""
+        while (left := self._paused_until(agent) - time.time()) > 0:
+            await asyncio.sleep(min(left, 60))  # the loop's clock stops while a laptop sleeps
+        if self._budget is None:
+            return
+        spent, _ = cost(self._journal.history.jobs.values())
+        if spent >= self._budget:
+            what = f"The run has cost ${spent:.2f}, and its budget is ${self._budget:.2f}."
+            raise Halt(f"{what} Raise --budget to carry on.")
+
+    def pause(self, agent: str, lifts_at: float | None, limits_before: int, why: str) -> None:
+        """`limits_before` is how often this same call has been limited. Raises Halt once `max_wait` is used up."""
+        now = time.time()
+        if lifts_at and lifts_at > now:
+            until = lifts_at
+        else:
+            until = now + min(FIRST_PAUSE * 3 ** min(limits_before, 10), LONGEST_PAUSE)
+        longer_by = until - max(now, self._paused_until(agent))
+        if longer_by <= 0:
+            return
+        if self._waited + longer_by > self._max_wait:
+            when = time.strftime("%a %H:%M", time.localtime(until))
+            raise Halt(f"{agent} is limited until {when} or later, and max_wait is used up. {why}")
+        self._waited += longer_by
+        self._journal.record(Paused(agent, until, why))
+
+    def _paused_until(self, agent: str) -> float:
+        pause = self._journal.history.pauses.get(agent)
+        return pause.until if pause else 0

@@ -1,0 +1,95 @@
+"""The fence: bubblewrap makes the user's checkout, other worktrees, git's settings and the ledger read-only to a job.
+
+All else (toolchains, caches, the network) is as usual. It guards against accidents, not against a hostile program.
+"""
+
+import os
+import shutil
+import subprocess
+from collections.abc import Iterable
+from pathlib import Path
+
+from frontier.git import worktrees
+from frontier.git.repo import Repo
+from frontier.text import one_line
+
+_OPEN = ("--dev-bind", "/", "/", "--die-with-parent")
+_VIEW = ".read-only"  # the real git directory, inside the stand-in for it
+_MOUNTED = ("objects", "lfs", "reftable", "refs", "logs", "worktrees")
+
+
+def unavailable(wanted: bool) -> str:
+    """Why there can be no fence, or ""."""
+    if not wanted:
+        return "fence = false"
+    if not shutil.which("bwrap"):
+        return "bubblewrap is not installed"
+    trial = subprocess.run(["bwrap", *_OPEN, "true"], capture_output=True, text=True, errors="replace")
+    return f"bubblewrap does not work here: {one_line(trial.stderr)}" if trial.returncode else ""
+
+
+def describe(why_not: str) -> str:
+    if why_not:
+        return f"No fence ({why_not}): agents can write outside their worktrees, and such changes are only reported."
+    return "Fenced with bubblewrap: your checkout, git's config and hooks, and the ledger are read-only to agents."
+
+
+def private_stash(worktree: Path) -> str:
+    ref = worktrees.git_dir(worktree) / "fence-refs" / "stash"
+    return ref.read_text().strip() if ref.exists() else ""
+
+
+class Fence:
+    def __init__(self, repo: Repo, checkouts: Iterable[Path]) -> None:
+        """`checkouts` are the user's."""
+        self._common = repo.common_dir
+        settings = [
+            Path.home() / ".gitconfig",
+            Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "git"),
+        ]
+        places = {p.resolve() for p in (*checkouts, repo.worktrees_dir, repo.common_dir, *settings)}
+        if repo.hooks_dir.is_dir():  # it may be /dev/null
+            places.add(repo.hooks_dir.resolve())
+        self._start = ["bwrap", *_OPEN]
+        for place in sorted(place for place in places if places.isdisjoint(place.parents)):
+            self._start += _mount("--ro-bind-try", place)
+
+    def around(self, worktree: Path, branch: str) -> list[str]:
+        """The start of a command line that may write in `worktree`, and commit to `branch` if there is one."""
+        common, own = self._common, worktrees.git_dir(worktree)
+        args = [*self._start, *_mount("--bind", worktree), *_mount("--ro-bind", worktree / ".git")]
+        if branch:
+            args += self._stand_in(own, branch)
+        writable = ("objects", "lfs", "reftable") if branch else ("objects", "lfs")
+        for name in writable:
+            args += _mount("--bind-try", common / name)
+        args += [*_mount("--ro-bind-try", common / "objects" / "pack"), *_mount("--bind", own)]
+        for name in ("commondir", "config.worktree"):  # they tell git where its config is
+            args += _mount("--ro-bind-try", own / name)
+        return [*args, "--chdir", str(worktree), "--"]
+
+    def _stand_in(self, own: Path, branch: str) -> list[str]:
+        """git makes lock files in its directory even to commit, so a worker gets one that points at the real one."""
+        common = self._common
+        args = ["--tmpfs", str(common), *_mount("--ro-bind", common / _VIEW, common)]
+        for name in os.listdir(common):
+            if name in ("HEAD", "packed-refs", "frontier"):
+                args += _mount("--ro-bind-try", common / name)
+            elif name not in _MOUNTED and not name.endswith((".lock", ".new")):
+                args += ["--symlink", f"{_VIEW}/{name}", f"{common}/{name}"]
+        # The top of refs/ is the worktree's own, so the stash is too: hooks that stash work, and reach nobody else's.
+        for name in ("refs", "logs/refs"):
+            shared, private = common / name, own / f"fence-{name.replace('/', '-')}"
+            private.mkdir(exist_ok=True)
+            args += _mount("--bind", shared, private)
+            if not (common / "reftable").is_dir():
+                group = (shared / "heads" / branch).parent
+                group.mkdir(parents=True, exist_ok=True)
+                for child in (child for child in shared.iterdir() if child.is_dir()):
+                    args += _mount("--ro-bind-try", child)
+                args += _mount("--bind-try", group)
+        return args
+
+
+def _mount(how: str, path: Path, source: Path | None = None) -> list[str]:
+    return [how, str(source or path), str(path)]

@@ -1,0 +1,45 @@
+"""The seam for where a job runs. A job and its result are plain values, so they can be sent to another machine."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from frontier.model.ids import JobId
+from frontier.process import Exit
+
+
+@dataclass(frozen=True)
+class Job:
+    id: JobId
+    argv: tuple[str, ...]
+    worktree: str  # in which it runs
+    timeout: float
+    env: dict[str, str] = field(default_factory=dict)  # added to the environment of the machine that runs it
+    stdin: str = ""
+    branch: str = ""  # that it may commit to
+
+
+@dataclass(frozen=True)
+class Printed:
+    """A piece of a job's output, which need not end with a line."""
+
+    data: bytes
+    is_stdout: bool = True
+
+
+@dataclass(frozen=True)
+class JobResult:
+    id: JobId
+    exit: Exit
+    tampered: tuple[str, ...] = ()  # which of git's config, hooks and stash changed meanwhile
+
+
+Emit = Callable[[Printed], None]
+
+
+class Executor(Protocol):
+    async def run(self, job: Job, emit: Emit) -> JobResult:
+        """When this returns, nothing that the job started is still running."""
+
+    def cancel(self, job_id: JobId) -> None:
+        """End the job early, so that its `run` returns. A job that has ended already is no error."""

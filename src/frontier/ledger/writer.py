@@ -1,0 +1,50 @@
+"""Appending to a ledger. Only the engine does, and only while it holds the repository's lock."""
+
+import asyncio
+import os
+import time
+from pathlib import Path
+
+from frontier.ledger.records import FORMAT, Record, Upgraded, encode
+from frontier.ledger.storage import Listener, Reader
+from frontier.process import open_private
+
+
+class Ledger:
+    def __init__(self, directory: Path, replay: Listener) -> None:
+        """`replay` is given what the ledger holds already."""
+        reader = Reader(directory)
+        reader.replay(replay)
+        (directory / "logs").mkdir(parents=True, exist_ok=True)
+        directory.chmod(0o700)
+        self._path = reader.path
+        self._format = reader.format
+        self._size = reader.size
+        self._file = open_private(self._path)
+        self._file.truncate(self._size)  # a line that a kill cut short
+
+    def append(self, record: Record, at: float = 0) -> float:
+        """Returns the record's time."""
+        at = at or time.time()
+        data = encode(at, record)
+        if self._format < FORMAT:
+            data = encode(at, Upgraded(FORMAT)) + data
+        try:
+            rest = data
+            while rest:
+                rest = rest[self._file.write(rest) :]
+        except OSError:
+            self._file.truncate(self._size)  # a full disk must not leave half a line before the next
+            raise
+        self._size += len(data)
+        self._format = FORMAT
+        return at
+
+    async def sync(self) -> None:
+        """Make what has been appended survive a power cut."""
+        await asyncio.to_thread(os.fsync, self._file.fileno())
+
+    def close(self, last_active: float) -> None:
+        """Runs are sorted by their ledgers' times, which tidying up after one must not change."""
+        self._file.close()
+        os.utime(self._path, (last_active, last_active))

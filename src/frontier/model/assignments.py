@@ -1,0 +1,108 @@
+"""What a worker is asked for and held to. Tickets, rounds of review fixes and relays all take this one form."""
+
+import hashlib
+import re
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from frontier.model.footprint import Footprint
+from frontier.model.ids import TicketId
+from frontier.model.reports import Role
+from frontier.model.tickets import Ticket
+from frontier.text import one_line
+
+TICKET_TRAILER = "Frontier-Ticket"
+TASK_TRAILER = "Frontier-Task"
+FIXES_TRAILER = "Frontier-Fixes"
+RELAY_TRAILER = "Frontier-Relay"
+BASE_TRAILER = "Frontier-Base"
+DESCRIPTION = "What the description asks for has been done."
+
+
+@dataclass(frozen=True)
+class Assignment:
+    id: TicketId
+    title: str
+    brief: str  # the text that says what to do
+    footprint: Footprint
+    role: Role = Role.WORKER  # chooses the agent and its prompt
+    name: str = ""  # of its worktree
+    group: str = ""  # its branch is frontier/<group>/<name>
+    subject: str = ""  # of its merge
+    subject_setting: str = "merge"  # the key under [subjects] that made that
+    trailers: tuple[str, ...] = ()
+    ticket: Ticket | None = None
+    tasks: tuple[Ticket, ...] = ()  # those to do
+    parts: tuple[Ticket, ...] = ()  # whose criteria and Validation count, and which are closed when it lands
+    has_own_criteria: bool = True  # if not, it must change something, and is held to the tickets that it touches
+    keeps_session: bool = True  # a follow-up goes to the same agent, and not to a fresh one
+
+    @property
+    def criteria(self) -> list[str]:
+        stated = [criterion.text for part in self.parts for criterion in part.criteria]
+        return stated or [DESCRIPTION]
+
+    @property
+    def validation(self) -> list[str]:
+        return [command for part in self.parts for command in part.validation]
+
+    @property
+    def files(self) -> list[Ticket]:
+        if self.ticket is None:
+            return []
+        return [self.ticket, *self.ticket.tasks]
+
+    @property
+    def blocked_by(self) -> list[TicketId]:
+        if self.ticket is None:
+            return []
+        return [TicketId(blocker) for blocker in self.ticket.blocked_by]
+
+    @property
+    def exclusive(self) -> frozenset[str]:
+        return frozenset(name for file in self.files for name in file.exclusive)
+
+    @property
+    def sensitive(self) -> bool:
+        return any(file.sensitive for file in self.files)
+
+    @property
+    def digest(self) -> str:
+        """Names this wording of it."""
+        return digest(self.brief, *(part.text for part in self.parts))
+
+    @property
+    def work_key(self) -> str:
+        """Names the question that its worker answers."""
+        return f"work:{self.digest}"
+
+    def merge_message(self, review_base: str) -> str:
+        return "\n".join([self.subject, "", *self.trailers, f"{BASE_TRAILER}: {review_base}"])
+
+
+@dataclass(frozen=True)
+class Merged:
+    """Work that has landed, or that is ahead in the queue."""
+
+    assignment: Assignment  # with only the parts that were merged
+    files: frozenset[str]  # that its merges changed
+
+    def is_touched_by(self, paths: Collection[str]) -> bool:
+        """Whether one of the paths is among its files, or inside its Boundary."""
+        footprint = self.assignment.footprint
+        has_boundary = self.assignment.ticket is not None and not footprint.everywhere
+        return not self.files.isdisjoint(paths) or (has_boundary and any(map(footprint.allows, paths)))
+
+
+def fill_subject(template: str, id: str, title: str) -> str:
+    values = {"id": id, "title": title}
+    return re.sub(r"\{(id|title)\}", lambda match: one_line(values[match[1]], 100), template)
+
+
+def slug(name: str) -> str:
+    """A name that is safe as one part of a path or of a branch."""
+    return re.sub(r"[^\w-]+", "-", name).encode()[:120].decode(errors="ignore").strip("-") or "unnamed"
+
+
+def digest(*texts: str) -> str:
+    return hashlib.sha256(ascii(texts).encode()).hexdigest()[:20]

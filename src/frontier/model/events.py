@@ -1,0 +1,171 @@
+"""How a step ended. Each order gets exactly one of these, and they are all that the scheduler is told."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+from frontier.model.ids import CandidateId, JobId, OrderId, TicketId
+from frontier.model.reports import Finding, Report
+
+
+class Step(StrEnum):
+    """What happens to a ticket, in order."""
+
+    # In its own worktree, holding a slot:
+    WORK = "work"
+    RESOLVE = "resolve"
+    # In a lane:
+    MERGE = "merge"
+    TEST = "test"
+    JUDGE = "judge"
+    REVIEW = "review"
+    APPROVE = "approve"
+    LAND = "land"
+    HOLD = "hold"  # instead of the others: write in the ticket that it needs triage
+
+
+class Cause(StrEnum):
+    """Why a step did not bring its ticket nearer to landing."""
+
+    CHECKPOINT = "checkpoint"
+    STALLED = "stalled"  # a checkpoint that changed nothing
+    VOID = "void"  # no usable report
+    REFUSED = "refused"  # outside the footprint, or a copied file in a commit
+    CONFLICT = "conflict"
+    UNRESOLVED = "unresolved"  # the resolver stopped at a checkpoint
+    ONE_SIDED = "one-sided"  # the resolver kept one side of a file and lost the other
+    RED = "red"
+    UNMET = "unmet"
+    OBJECTION = "objection"  # from the ticket's reviewer
+    NOTE = "note"  # from the user, who was asked to approve
+    TRIAGE = "triage"
+    FATAL = "fatal"  # another try would not help
+    WAIT = "wait"  # this ticket needs a person
+    HALT = "halt"  # the whole run does
+    MOVED = "moved"  # the user committed to the integration branch
+    CANCELLED = "cancelled"
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """A merge of a ticket's branch that waits for acceptance. Evidence belongs to this, and not to the ticket."""
+
+    id: CandidateId
+    ticket: TicketId
+    parent: str  # the accepted commit, or the candidate ahead
+    head: str  # of the ticket's branch
+    commit: str  # the merge; `parent` itself if the branch has nothing to land
+    tree: str = ""
+    changed: tuple[str, ...] = ()
+    wording: str = ""  # the digest of the assignment that it is held to
+
+
+@dataclass(frozen=True)
+class Diff:
+    """The change that a review is about."""
+
+    base: str
+    head: str
+    hash: str  # "" if nothing but ticket files differs
+    spec: str = ""  # names the wording of the tickets that it is held to
+    aside: tuple[str, ...] = ()  # ticket files, which the hash leaves out
+
+
+@dataclass(frozen=True)
+class Worked:
+    """The ticket's branch is ready to be merged."""
+
+    order: OrderId
+    ticket: TicketId
+    head: str
+    fork: str = ""  # where it left the accepted commits
+
+
+@dataclass(frozen=True)
+class Conflicted:
+    """Accepted work is half merged into the ticket's branch, and needs the resolver."""
+
+    order: OrderId
+    ticket: TicketId
+
+
+@dataclass(frozen=True)
+class Resolved:
+    order: OrderId
+    ticket: TicketId
+
+
+@dataclass(frozen=True)
+class Passed:
+    """A step in a lane went well."""
+
+    order: OrderId
+    ticket: TicketId
+    step: Step
+    commit: str = ""  # that the step made: the merge, or the branch's new tip
+    candidate: Candidate | None = None  # from MERGE
+    exclusive: tuple[str, ...] = ()  # from MERGE: the Exclusive names of the other tickets that it will validate
+
+
+@dataclass(frozen=True)
+class Setback:
+    order: OrderId
+    ticket: TicketId
+    step: Step
+    cause: Cause
+    reason: str = ""  # a sentence, for people and prompts
+    detail: str = ""  # the evidence, likewise
+    job: JobId | None = None  # the command whose output `detail` quotes
+    paths: tuple[str, ...] = ()  # for ONE_SIDED: the files
+    tip: str = ""  # for MOVED: where the branch is now
+
+
+@dataclass(frozen=True)
+class Compared:
+    order: OrderId
+    diff: Diff
+
+
+@dataclass(frozen=True)
+class Heard:
+    """What the reviewers and their lead said. Each finding has been placed inside the footprints, or outside."""
+
+    order: OrderId
+    report: Report | None
+    void: tuple[str, ...] = ()  # for each lens or lead with no report, why
+    open_findings: tuple[Finding, ...] = ()  # the order's
+    after_fixes: bool = False  # a round of fixes is all that has happened since the last review
+
+
+@dataclass(frozen=True)
+class Halted:
+    """The review cannot go on until a person acts."""
+
+    order: OrderId
+    reason: str
+
+
+TicketEvent = Worked | Conflicted | Resolved | Passed | Setback
+ReviewEvent = Compared | Heard | Halted
+Event = TicketEvent | ReviewEvent
+
+
+class Rejection(Exception):
+    """Raised inside a step, to end it with a setback."""
+
+    def __init__(
+        self,
+        cause: Cause,
+        reason: str,
+        detail: str = "",
+        *,
+        job: JobId | None = None,
+        paths: tuple[str, ...] = (),
+        tip: str = "",
+    ) -> None:
+        super().__init__(reason)
+        self.cause = cause
+        self.reason = reason
+        self.detail = detail
+        self.job = job
+        self.paths = paths
+        self.tip = tip

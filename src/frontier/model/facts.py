@@ -1,0 +1,291 @@
+"""What happens besides the scheduler's events and instructions. An intent is recorded before its effect."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from enum import StrEnum
+
+from frontier.model.ids import CandidateId, JobId, OrderId, TicketId
+from frontier.model.instructions import Notice
+from frontier.model.reports import Ending, Report, Role, Ruling, Usage
+
+# An invocation
+
+
+class Kind(StrEnum):
+    RUN = "run"
+    REVIEW = "review"
+    RELAY = "relay"
+    DOCTOR = "doctor"
+
+
+@dataclass(frozen=True)
+class Started:
+    """An invocation. Later ones of the same run append to the same ledger."""
+
+    format: int
+    kind: Kind
+    subject: str  # the feature's path in the checkout, the reviewed ticket's, or the relay's name
+    name: str  # the feature's name, or the like
+    root: str  # the checkout
+    branch: str
+    base: str  # the review base
+    tip: str
+    command: str  # what to type to carry on
+    owner: int  # of its processes' marks
+    pid: int
+    pid_started: float
+    jobs: int
+    protection: str
+    judge: bool
+    cwd: str = ""  # where `command` was typed
+
+
+class RunOutcome(StrEnum):
+    DONE = "done"
+    FAILED = "failed"
+    REFUSED = "refused"
+    WAITING = "waiting"
+    INTERRUPTED = "interrupted"
+    DEAD = "dead"  # never written: a reader finds that the process is gone
+
+
+@dataclass(frozen=True)
+class Ended:
+    outcome: RunOutcome
+    code: int
+    reason: str = ""
+    complete: bool = False  # the next invocation starts a new run
+
+
+@dataclass(frozen=True)
+class Baselined:
+    commit: str
+    commands: tuple[str, ...]
+
+
+class Choice(StrEnum):
+    GO = "go"  # about the plan
+    STOP = "stop"
+    LAND = "land"  # about a candidate
+    BACK = "back"
+    WAIT = "wait"
+    APPROVE = "approve"  # a relay's charter
+
+
+@dataclass(frozen=True)
+class Answered:
+    """The user's answer to a request for approval."""
+
+    ticket: TicketId
+    answer: Choice
+    note: str = ""  # their words
+    wording: str = ""  # the digest of the charter that they approved
+
+
+# Worktrees
+
+
+@dataclass(frozen=True)
+class LaneOpening:
+    worktree: str
+
+
+@dataclass(frozen=True)
+class LanesRemoved:
+    pass
+
+
+@dataclass(frozen=True)
+class Opening:
+    ticket: TicketId
+    worktree: str
+    branch: str
+    start: str = ""  # the accepted commit at which the branch began, where that is known
+
+
+@dataclass(frozen=True)
+class Opened:
+    ticket: TicketId
+    brought: tuple[str, ...] = ()  # copies, which are nobody's work
+    made: tuple[tuple[str, str], ...] = ()  # nor are the untracked files that `setup` made, while they have these ids
+    ready: bool = True  # False: `setup` failed, and is to be run again
+
+
+@dataclass(frozen=True)
+class Removing:
+    ticket: TicketId
+    head: str
+
+
+@dataclass(frozen=True)
+class Removed:
+    ticket: TicketId
+
+
+@dataclass(frozen=True)
+class Kept:
+    """An accepted ticket's worktree or branch stays."""
+
+    ticket: TicketId
+    why: str
+
+
+# Jobs
+
+
+@dataclass(frozen=True)
+class Called:
+    """An agent call. `logs/<n>.prompt`, `.log` (for people) and `.raw` are beside the ledger."""
+
+    n: JobId
+    order: OrderId | None
+    ticket: TicketId  # whose time and money it spends
+    role: Role
+    agent: str
+    slot: int
+    key: str  # names the question, so that an answer that was paid for is not asked for again
+    label: str = ""  # the lens, or the other ticket being judged
+    head: str = ""  # of a worker's branch, before the call
+
+
+@dataclass(frozen=True)
+class Replied:
+    n: JobId
+    ending: Ending
+    report: Report | None = None
+    why: str = ""  # there is no report
+    said: str = ""  # the end of a reply with no report
+    session: str = ""
+    usage: Usage = Usage()
+
+
+class Purpose(StrEnum):
+    SETUP = "setup"
+    CHECK = "check"  # or a Validation
+
+
+@dataclass(frozen=True)
+class Ran:
+    """A command. Its output is in `logs/<n>.log`."""
+
+    n: JobId
+    order: OrderId | None  # the baseline comes before any order
+    ticket: TicketId  # whose time it spends
+    command: str
+    slot: int
+    purpose: Purpose = Purpose.CHECK
+
+
+@dataclass(frozen=True)
+class Exited:
+    n: JobId
+    code: int
+    timed_out: bool = False
+
+    @property
+    def ok(self) -> bool:
+        return self.code == 0 and not self.timed_out
+
+
+@dataclass(frozen=True)
+class Paused:
+    agent: str
+    until: float
+    why: str
+
+
+# A ticket's branch
+
+
+@dataclass(frozen=True)
+class Committed:
+    """Where a worker left its branch."""
+
+    ticket: TicketId
+    head: str
+
+
+@dataclass(frozen=True)
+class CatchingUp:
+    """The latest accepted commit is being merged into a ticket's branch."""
+
+    ticket: TicketId
+    head: str
+    base: str
+    conflicts: tuple[str, ...] = ()  # recorded again with these, once known
+    others: tuple[TicketId, ...] = ()  # the accepted tickets on the other side of them
+
+
+@dataclass(frozen=True)
+class CaughtUp:
+    ticket: TicketId
+
+
+# A candidate
+
+
+@dataclass(frozen=True)
+class FileStat:
+    path: str
+    added: int
+    deleted: int
+
+
+@dataclass(frozen=True)
+class Measured:
+    candidate: CandidateId
+    files: tuple[FileStat, ...]
+
+
+@dataclass(frozen=True)
+class Judged:
+    candidate: CandidateId
+    criteria: tuple[Ruling, ...]
+
+
+@dataclass(frozen=True)
+class Edit:
+    """A change to one ticket or task file."""
+
+    file: str  # relative to the checkout
+    status: str
+    ticks: tuple[tuple[str, bool], ...] = ()  # each box's text, and whether it is met
+    comment: str = ""
+    quoted: str = ""
+    stamp: str = ""  # a part of the comment that shows the edit to be made already
+
+
+@dataclass(frozen=True)
+class Landing:
+    """The integration branch is about to move. `Landed` or `Undone` follows."""
+
+    ticket: TicketId
+    old: str
+    new: str
+    checkout: str  # "" if the branch is not checked out
+    edits: tuple[Edit, ...] = ()  # to git-ignored files, made once it has moved
+    candidate: CandidateId | None = None  # None: it only writes in the ticket that it needs triage
+    merge: str = ""
+    dissent: str = ""
+
+
+@dataclass(frozen=True)
+class Landed:
+    ticket: TicketId
+
+
+@dataclass(frozen=True)
+class Undone:
+    ticket: TicketId
+
+
+Fact = (
+    (Started | Ended | Baselined | Answered)
+    | (LaneOpening | LanesRemoved | Opening | Opened | Removing | Removed | Kept)
+    | (Called | Replied | Ran | Exited | Paused)
+    | (Committed | CatchingUp | CaughtUp)
+    | (Measured | Judged | Landing | Landed | Undone)
+)
+
+# How a step tells the engine of a fact. When it returns, the fact is in the ledger.
+Recorder = Callable[[Fact | Notice], None]

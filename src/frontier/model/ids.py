@@ -1,0 +1,11 @@
+"""Ids. Each kind has a type of its own, so that one cannot be passed for another."""
+
+from typing import NewType
+
+TicketId = NewType("TicketId", str)  # of a ticket, a round of review fixes or a relay
+OrderId = NewType("OrderId", int)  # of an instruction that starts a step; they count up through a run
+JobId = NewType("JobId", int)  # of one agent call or one command; its logs have this number
+CandidateId = NewType("CandidateId", int)  # the number of the order that merged it
+
+# Stands in a record's `ticket` for what belongs to no ticket: the plan, the baseline and the review.
+WHOLE_RUN = TicketId("")

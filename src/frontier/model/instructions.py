@@ -1,0 +1,207 @@
+"""What the scheduler decides. An order starts a step; the other instructions take effect by being recorded."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+from frontier.model.events import Diff, Setback, Step
+from frontier.model.ids import CandidateId, OrderId, TicketId
+from frontier.model.reports import Finding, Role, Verdict
+
+
+@dataclass(frozen=True)
+class Work:
+    order: OrderId
+    ticket: TicketId
+    slot: int
+    base: str  # the latest accepted commit
+    after: Setback | None = None  # what the worker has to answer
+    continues: bool = False  # it takes over the slot from a resolver that has finished
+
+
+@dataclass(frozen=True)
+class Resolve:
+    order: OrderId
+    ticket: TicketId
+    slot: int
+    base: str  # of the Work that met the conflict, and that goes on afterwards
+    attempt: int = 0  # how many resolvers have had this conflict before
+    dropped: tuple[str, ...] = ()  # the files in which one of them lost a side
+    note: str = ""  # from one that stopped at a checkpoint
+
+
+@dataclass(frozen=True)
+class Advance:
+    """Take a ticket one step further in its lane."""
+
+    order: OrderId
+    ticket: TicketId
+    lane: int
+    step: Step
+    base: str  # the latest accepted commit
+    onto: str  # what it is merged onto: `base` at that time, or a candidate that was ahead of it
+    head: str  # of its branch
+    fork: str = ""  # where that left the accepted commits
+    candidate: CandidateId | None = None  # once merged
+    ahead: tuple[CandidateId, ...] = ()  # the unlanded candidates that `onto` holds
+    dissent: str = ""  # the reviewer's objection, if the worker prevailed
+    triage: str = ""  # for HOLD: what the worker said
+
+
+@dataclass(frozen=True)
+class Compare:
+    """Find out what has changed from the review base to `head`."""
+
+    order: OrderId
+    head: str
+
+
+@dataclass(frozen=True)
+class Reviewing:
+    order: OrderId
+    diff: Diff
+    open_findings: tuple[Finding, ...] = ()
+    prior_head: str = ""  # what the review before it read, if there was one
+    may_confirm: bool = False  # if only fixes have landed since then, the lead alone reads those
+
+
+@dataclass(frozen=True)
+class Cancel:
+    """End a step early. Its event still comes."""
+
+    order: OrderId
+
+
+@dataclass(frozen=True)
+class Planned:
+    """A ticket in scope, a relay, or a round of review fixes."""
+
+    ticket: TicketId
+    title: str
+    blocked_by: tuple[TicketId, ...] = ()
+    file: str = ""  # relative to the checkout
+    role: Role = Role.WORKER
+    fix_round: int = 0  # from 1, for a round of fixes
+
+
+@dataclass(frozen=True)
+class SendBack:
+    """A setback counts against its ticket, which goes to a worker again."""
+
+    setback: Setback
+
+
+class Outcome(StrEnum):
+    ACCEPTED = "accepted"
+    DONE = "done"
+    FAILED = "failed"
+    BLOCKED = "blocked"
+    WAITING = "waiting"
+    DROPPED = "dropped"
+
+
+class Why(StrEnum):
+    """Why a ticket was settled without landing."""
+
+    SETBACK = "setback"
+    DEADLOCK = "deadlock"  # its reviewer has objected three times
+    STALLED = "stalled"  # two checkpoints in a row changed nothing
+    UNFINISHED = "unfinished"  # its checkpoints are used up
+    BLOCKER_FAILED = "blocker-failed"
+    BLOCKERS_OPEN = "blockers-open"
+    OTHER_FAILED = "other-failed"  # so no new ticket started
+    HALTED = "halted"
+    HELD = "held"  # by what its own file or a blocker's says
+
+
+@dataclass(frozen=True)
+class Settle:
+    """This invocation has finished with a ticket."""
+
+    ticket: TicketId
+    outcome: Outcome
+    why: Why | None = None
+    setback: Setback | None = None  # the last straw
+    others: tuple[TicketId, ...] = ()  # the blockers, or the ticket that failed
+    agents: int = 0  # for UNFINISHED: how many have had it
+    text: str = ""  # for HALTED and HELD
+    used_up: bool = False  # its try is over: the next starts with a fresh agent and full allowances
+    work_stands: bool = False  # only a resolver, a judge or a reviewer failed, so the worker's report is kept
+
+    @property
+    def reason(self) -> str:
+        """For people, and for the next worker's prompt. Nothing is decided by it."""
+        others = ", ".join(self.others)
+        last_straw = self.setback.reason if self.setback else ""
+        match self.why:
+            case Why.SETBACK:
+                return last_straw
+            case Why.DEADLOCK if self.used_up:
+                return f"{last_straw} That is its third review."
+            case Why.DEADLOCK:
+                return f"{last_straw} That is its third review; decide with --approve."
+            case Why.STALLED:
+                return "Two checkpoints in a row changed nothing."
+            case Why.UNFINISHED:
+                return f"It was still unfinished after {self.agents} agents."
+            case Why.BLOCKER_FAILED:
+                return f"It needs {others}, which failed."
+            case Why.BLOCKERS_OPEN:
+                return f"It waits for {others}."
+            case Why.OTHER_FAILED:
+                return f"It was not started, because {others} failed (--keep-going starts such tickets)."
+        return self.text
+
+    @property
+    def detail(self) -> str:
+        return self.setback.detail if self.setback else ""
+
+
+@dataclass(frozen=True)
+class Reviewed:
+    """The verdict of a review. It holds for the change with this hash and for no other."""
+
+    verdict: Verdict | None  # None: void
+    round: int
+    hash: str
+    base_ref: str
+    base: str
+    head: str
+    aside: tuple[str, ...] = ()  # ticket files, which the hash leaves out
+    findings: tuple[Finding, ...] = ()
+    void: tuple[str, ...] = ()  # for each lens or lead with no report, why
+    spec: str = ""  # names what the change was held to
+
+    @property
+    def open_findings(self) -> list[Finding]:
+        return [finding for finding in self.findings if not finding.fixed]
+
+    @property
+    def fixed_findings(self) -> list[Finding]:
+        return [finding for finding in self.findings if finding.fixed]
+
+    @property
+    def to_fix(self) -> list[Finding]:
+        """The open findings that lie where a fix worker may write."""
+        return [finding for finding in self.open_findings if not finding.belongs]
+
+    def is_about(self, diff: Diff) -> bool:
+        return self.hash == diff.hash and self.spec == diff.spec
+
+
+@dataclass(frozen=True)
+class Notice:
+    text: str
+
+
+TicketOrder = Work | Resolve | Advance
+ReviewOrder = Compare | Reviewing
+Order = TicketOrder | ReviewOrder
+Instruction = Order | Cancel | Planned | SendBack | Settle | Reviewed | Notice
+
+
+def step_of(order: TicketOrder) -> Step:
+    if isinstance(order, Work):
+        return Step.WORK
+    if isinstance(order, Resolve):
+        return Step.RESOLVE
+    return order.step

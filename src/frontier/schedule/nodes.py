@@ -1,0 +1,42 @@
+"""What the scheduler is given: the work, and the limits on it."""
+
+from dataclasses import dataclass
+
+from frontier.model.events import Step
+from frontier.model.ids import TicketId
+
+MOST_CHECKPOINTS = 10
+USUAL_STEPS = (Step.MERGE, Step.TEST, Step.JUDGE, Step.LAND)
+
+
+@dataclass(frozen=True)
+class Node:
+    """What the scheduler knows of a ticket, a round of review fixes or a relay."""
+
+    id: TicketId
+    blocked_by: tuple[TicketId, ...] = ()  # other nodes
+    steps: tuple[Step, ...] = USUAL_STEPS  # in a lane
+    exclusive: frozenset[str] = frozenset()
+    sensitive: bool = False  # works alone, and does not land over its reviewer's objection
+    checkpoints: int = MOST_CHECKPOINTS
+    asks_for_help: bool = False  # where it is stuck, it waits for the user instead of failing
+    built: bool = False  # goes straight to acceptance
+
+
+@dataclass(frozen=True)
+class Limits:
+    jobs: int = 4
+    lanes: int = 4
+    follow_ups: int = 2
+    keep_going: bool = False
+
+
+@dataclass(frozen=True)
+class Gate:
+    """The terms of a review: read the change, send one fix worker, confirm, and again while the rounds last."""
+
+    base_ref: str
+    fix_rounds: int
+    fix_steps: tuple[Step, ...] = USUAL_STEPS
+    fix_minor: bool = True  # also after a SHIP
+    per_base: bool = False  # findings from another base are about another change, and are dropped

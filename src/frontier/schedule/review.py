@@ -1,0 +1,120 @@
+"""The rounds of a review: when to read the change, what the verdict is, and whether to send a fix worker."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from frontier.model.events import Diff, Heard
+from frontier.model.ids import TicketId
+from frontier.model.instructions import Planned, Reviewed, Reviewing
+from frontier.model.reports import Finding, Role, Verdict
+from frontier.schedule.nodes import Gate
+from frontier.schedule.state import RunState
+
+
+def withdrawal(gate: Gate, state: RunState, diff: Diff) -> Reviewed | None:
+    """For an empty diff: if there was a change, it has been taken back, and its findings with it."""
+    last = state.review
+    if last and last.hash:
+        return Reviewed(Verdict.SHIP, last.round + 1, "", gate.base_ref, diff.base, diff.head)
+    return None
+
+
+def has_verdict(state: RunState, diff: Diff) -> bool:
+    """Running again cannot turn a verdict into a pass."""
+    last = state.review
+    return last is not None and not last.void and last.is_about(diff)
+
+
+def order_review(gate: Gate, state: RunState, diff: Diff) -> Reviewing:
+    if not state.review or _has_other_base(gate, state):
+        return Reviewing(state.next_order, diff)
+    open_findings = tuple(state.review.open_findings)
+    prior = _prior(gate, state, diff)
+    if prior is None:
+        return Reviewing(state.next_order, diff, open_findings)
+    return Reviewing(state.next_order, diff, open_findings, prior.head, may_confirm=not prior.void)
+
+
+def conclude(gate: Gate, state: RunState, diff: Diff, heard: Heard) -> Reviewed:
+    prior = _prior(gate, state, diff)
+    findings: list[Finding] = []
+    round = 1
+    if prior and (heard.after_fixes or prior.verdict is not Verdict.SHIP):  # it goes on from the last
+        findings += state.reviews[-1].fixed_findings
+        round = prior.round if prior.is_about(diff) else prior.round + 1
+    findings += _carried_over(heard, prior, diff)
+    if heard.report:
+        findings += (replace(finding, n=None) for finding in heard.report.findings)
+    return Reviewed(
+        verdict=_verdict(heard, findings),
+        round=round,
+        hash=diff.hash,
+        base_ref=gate.base_ref,
+        base=diff.base,
+        head=diff.head,
+        aside=diff.aside,
+        findings=tuple(findings),
+        void=heard.void,
+        spec=diff.spec,
+    )
+
+
+def next_fixes(gate: Gate, state: RunState) -> Planned | None:
+    """The round of fixes that the last review calls for. One that did not land is taken up again."""
+    last = state.reviews[-1]
+    if not last.to_fix or last.verdict in (None, Verdict.RETHINK):
+        return None
+    if last.verdict is Verdict.SHIP and not gate.fix_minor:
+        return None
+    if state.fix_rounds_used >= gate.fix_rounds:
+        return None
+    round = len([landing for landing in state.fixes.values() if landing]) + 1
+    return Planned(TicketId(f"review-fixes-{round}"), "Review fixes", role=Role.FIXER, fix_round=round)
+
+
+def _has_other_base(gate: Gate, state: RunState) -> bool:
+    return gate.per_base and state.review is not None and state.review.base_ref != gate.base_ref
+
+
+def _prior(gate: Gate, state: RunState, diff: Diff) -> Reviewed | None:
+    """The review that has been answered. A void one of this same change said nothing."""
+    if _has_other_base(gate, state):
+        return None
+    for review in reversed(state.reviews):
+        if review.verdict or not review.is_about(diff):
+            return review
+    return None
+
+
+def _verdict(heard: Heard, findings: list[Finding]) -> Verdict | None:
+    if heard.report is None:
+        return None
+    if heard.report.verdict is Verdict.SHIP:
+        if any(finding.severity == "blocker" and not finding.fixed for finding in findings):
+            return Verdict.NEEDS_WORK
+        if heard.void:
+            return None
+    return heard.report.verdict
+
+
+def _carried_over(heard: Heard, prior: Reviewed | None, diff: Diff) -> Iterator[Finding]:
+    """The open findings that the lead did not list again. Each is fixed, if anything could have fixed it."""
+    listed = heard.report.findings if heard.report else ()
+    verdict = heard.report.verdict if heard.report else None
+    # An objection that names no place clears nothing.
+    answered = verdict is Verdict.SHIP or (verdict is not None and any(new.file for new in listed))
+    for n, finding in enumerate(heard.open_findings, 1):
+        if any(_stands_for(new, n, finding) for new in listed):
+            continue
+        if not answered:
+            yield finding
+        elif prior:  # else no lead had upheld it, and this one has dropped it
+            out_of_reach = heard.after_fixes and bool(finding.belongs)
+            yield replace(finding, fixed=not prior.is_about(diff) and not out_of_reach)
+
+
+def _stands_for(new: Finding, n: int, old: Finding) -> bool:
+    """Without a number, a finding in the same file that is as grave may be the old one in other words."""
+    if new.n is not None:
+        return new.n == n
+    return new.file == old.file and (new.severity == "blocker" or old.severity == "minor")

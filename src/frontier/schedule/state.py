@@ -1,0 +1,141 @@
+"""What the scheduler must remember from one invocation to the next, and the one reducer that changes it.
+
+A live run applies each event, instruction and fact as it happens. Resuming applies the same ones from the ledger.
+Instructions are replayed and not decided again, so a ledger means the same to a release that would decide otherwise.
+"""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field, replace
+
+from frontier.model import facts
+from frontier.model.events import Cause, Event, Setback, Step, Worked
+from frontier.model.ids import WHOLE_RUN, JobId, OrderId, TicketId
+from frontier.model.instructions import Instruction, Order, Planned, Reviewed, SendBack, Settle, Work
+
+
+@dataclass(frozen=True)
+class Paid:
+    """A report that nothing has overtaken. Its question is not asked again."""
+
+    called: facts.Called
+    replied: facts.Replied
+    by_worker: bool
+
+
+@dataclass
+class Try:
+    """Where a ticket's current try stands. A landing or a failure ends a try."""
+
+    after: Setback | None = None  # what its worker has to answer
+    counted: Counter[Cause] = field(default_factory=Counter)  # the setbacks that sent it back
+    paid: dict[str, Paid] = field(default_factory=dict)  # by key
+    catching_up: bool = False
+    resolver_setbacks: list[Setback] = field(default_factory=list)  # in that catch-up
+
+    @property
+    def begun(self) -> bool:
+        return bool(self.counted) or any(paid.by_worker for paid in self.paid.values())
+
+
+@dataclass
+class RunState:
+    tries: defaultdict[TicketId, Try] = field(default_factory=lambda: defaultdict(Try))
+    running: dict[OrderId, Order] = field(default_factory=dict)
+    last_order: int = 0
+    reviews: list[Reviewed] = field(default_factory=list)
+    fixes: dict[TicketId, facts.Landing | None] = field(default_factory=dict)  # each round, and how it landed
+    fix_rounds_used: int = 0  # since the last ticket landed, and since an invocation last ran to its end
+    _calls: dict[JobId, facts.Called] = field(default_factory=dict)  # with no reply yet
+    _landings: dict[TicketId, facts.Landing] = field(default_factory=dict)  # not closed yet
+
+    @property
+    def next_order(self) -> OrderId:
+        return OrderId(self.last_order + 1)
+
+    @property
+    def review(self) -> Reviewed | None:
+        return self.reviews[-1] if self.reviews else None
+
+    def paid(self, ticket: TicketId, key: str) -> Paid | None:
+        return self.tries[ticket].paid.get(key)
+
+    def apply(self, message: Event | Instruction | facts.Fact) -> None:
+        if isinstance(message, Event):
+            self._apply_event(message)
+        elif isinstance(message, Instruction):
+            self._apply_instruction(message)
+        else:
+            self._apply_fact(message)
+
+    def _apply_event(self, event: Event) -> None:
+        del self.running[event.order]
+        match event:
+            case Worked():
+                self.tries[event.ticket].after = None
+            case Setback(step=Step.RESOLVE, cause=Cause.UNRESOLVED | Cause.ONE_SIDED):
+                self.tries[event.ticket].resolver_setbacks.append(event)
+
+    def _apply_instruction(self, instruction: Instruction) -> None:
+        if isinstance(instruction, Order):
+            self.running[instruction.order] = instruction
+            self.last_order = instruction.order
+        match instruction:
+            case SendBack(setback=setback):
+                current = self.tries[setback.ticket]
+                current.after = setback
+                current.counted[setback.cause] += 1
+                if setback.cause is not Cause.CONFLICT:  # which is for the resolver, and leaves the work as it is
+                    current.paid.clear()
+            case Settle(used_up=True):
+                self._end_try(instruction)
+            case Planned() if instruction.fix_round:
+                self.fixes[instruction.ticket] = None
+            case Reviewed():
+                self.reviews.append(instruction)
+                if not instruction.void:
+                    self.tries[WHOLE_RUN].paid.clear()
+
+    def _end_try(self, settle: Settle) -> None:
+        assert settle.setback
+        ended = self.tries[settle.ticket]
+        fresh = Try(catching_up=ended.catching_up)
+        fresh.after = replace(settle.setback, cause=Cause.FATAL, reason=settle.reason)
+        if settle.work_stands:
+            fresh.paid = {key: paid for key, paid in ended.paid.items() if paid.by_worker}
+        self.tries[settle.ticket] = fresh
+
+    def _apply_fact(self, fact: facts.Fact) -> None:
+        match fact:
+            case facts.Started():  # whatever was under way has been cut off
+                self.running.clear()
+                self._calls.clear()
+            case facts.Ended(outcome=facts.RunOutcome.DONE | facts.RunOutcome.FAILED):
+                self.fix_rounds_used = 0
+            case facts.Called():
+                self._calls[fact.n] = fact
+            case facts.Replied():
+                called = self._calls.pop(fact.n)
+                if fact.report:
+                    by_worker = called.order is not None and isinstance(self.running.get(called.order), Work)
+                    self.tries[called.ticket].paid[called.key] = Paid(called, fact, by_worker)
+            case facts.CatchingUp():
+                self.tries[fact.ticket].catching_up = True
+            case facts.CaughtUp() | facts.Opening():
+                self.tries[fact.ticket].catching_up = False
+                self.tries[fact.ticket].resolver_setbacks = []
+            case facts.Landing():
+                self._landings[fact.ticket] = fact
+            case facts.Undone():
+                del self._landings[fact.ticket]
+            case facts.Landed():
+                self._land(self._landings.pop(fact.ticket))
+
+    def _land(self, landing: facts.Landing) -> None:
+        self.tries[landing.ticket] = Try()
+        if landing.candidate is None:
+            return
+        if landing.ticket in self.fixes:
+            self.fixes[landing.ticket] = landing
+            self.fix_rounds_used += 1
+        else:
+            self.fix_rounds_used = 0

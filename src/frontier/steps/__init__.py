@@ -1,0 +1,1 @@
+"""Work, vet, merge, test, judge, review and land. Each step takes a request and returns an event."""

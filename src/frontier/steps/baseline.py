@@ -1,0 +1,112 @@
+"""The baseline: the starting commit must be green, and git must take frontier's commits, in a clean lane."""
+
+from dataclasses import dataclass
+
+from frontier.errors import GitError, Problem, Refusal
+from frontier.git import merge
+from frontier.git.repo import Repo
+from frontier.model.assignments import Assignment, fill_subject
+from frontier.model.events import Rejection
+from frontier.steps.effects import Effects, Site, run_check, run_setup
+from frontier.steps.project import Project
+from frontier.text import last_lines
+from frontier.workspace.lanes import Lane
+
+SIGNING_PATIENCE = 20  # seconds
+_NOT_MERGES = ("work", "close", "hold")  # among the [subjects]
+
+
+@dataclass(frozen=True)
+class BaselineRequest:
+    commit: str
+    commands: tuple[str, ...]  # none if they are known to pass, or are not to be run
+    to_do: tuple[Assignment, ...] = ()
+    unproven: tuple[Assignment, ...] = ()  # done blockers whose Validation is among the commands
+    may_be_red: bool = False  # --skip-baseline
+    reviews: bool = True  # so a fix worker's commits may follow
+    fenced: bool = False
+
+
+async def baseline(request: BaselineRequest, project: Project, lane: Lane, effects: Effects) -> None:
+    """Raises a Refusal."""
+    try:
+        await _run_commands(request, project, lane, effects)
+    except Rejection as red:
+        raise Refusal(_red_problem(red, request.fenced)) from None
+    except GitError as error:
+        raise Refusal(Problem(f"A worktree cannot be made. {error}\n", "Mend that, then run this again.")) from None
+    if project.repo.signs:
+        await _try_signing(project.repo, request.commit)
+    if project.repo.has_hooks:
+        await _try_hooks(request, project, lane)
+
+
+async def _run_commands(request: BaselineRequest, project: Project, lane: Lane, effects: Effects) -> None:
+    await lane.reset(request.commit)
+    site = Site(lane.path, lane.slot)
+    if request.commands or project.repo.has_hooks:
+        try:
+            await lane.set_up(project.feature_files(*request.unproven), lambda: run_setup(project, effects, site))
+        except Rejection:
+            if not request.may_be_red:
+                raise
+    for script in request.commands:
+        await run_check(project, effects, site, script)
+
+
+def _red_problem(red: Rejection, fenced: bool) -> Problem:
+    what = f"Before any work, in a fresh worktree, {red.reason}\n{last_lines(red.detail, 20)}\n"
+    if fenced and "Read-only file system" in red.detail:
+        remedy = "It writes in your checkout or in git's own files. Stop it doing so, or set fence = false."
+    else:
+        remedy = (
+            "Mend that and commit. If it passes in your checkout, it needs something that is not committed: name "
+            "that in `setup` or `copy`. For a feature that creates the tests, pass --skip-baseline."
+        )
+    return Problem(what, remedy, "baseline")
+
+
+async def _try_signing(repo: Repo, commit: str) -> None:
+    try:
+        await repo.commit_tree(f"{commit}^{{tree}}", [], "trial", timeout=SIGNING_PATIENCE)
+    except GitError as error:
+        remedy = "Unlock the key in its agent (sign something once, or `ssh-add`), so that it asks for nothing."
+        raise Refusal(Problem(f"Commits cannot be signed unattended:\n{error.output}\n", remedy)) from None
+
+
+async def _try_hooks(request: BaselineRequest, project: Project, lane: Lane) -> None:
+    """Show the hooks each kind of message that this run may write, in a lane where nothing is kept."""
+    messages = _messages(request, project)
+    problems = []
+    for setting, message in messages.items():
+        merging = "" if setting in _NOT_MERGES else request.commit
+        try:
+            await merge.try_message(project.repo, lane.path, message, merging)
+        except GitError as error:
+            what = f"A hook rejects the commit {message.splitlines()[0]!r}:\n{last_lines(error.output, 8)}\n"
+            remedy = f'Set a subject that it takes: [subjects] {setting} = "chore: ticket {{id}}".'
+            problems.append(Problem(what, remedy))
+    if problems:
+        raise Refusal(*problems)
+    if request.may_be_red:  # the pre-commit hook may well run the check
+        return
+    try:
+        await project.repo.commit(lane.path, messages["work"], "--allow-empty")
+    except GitError as error:
+        what = f"A hook rejects even an empty commit, in a fresh worktree:\n{last_lines(error.output, 8)}\n"
+        raise Refusal(Problem(what, "Mend the hook, or have `setup` install what it needs.")) from None
+
+
+def _messages(request: BaselineRequest, project: Project) -> dict[str, str]:
+    """By their key under [subjects], for the assignment with the longest subject."""
+    longest = max(request.to_do, key=lambda assignment: len(assignment.subject), default=None)
+    id, title = (longest.id, longest.title) if longest else ("review-fixes-1", "Review fixes")
+    settings = ["work", "catch_up"]
+    if request.reviews:
+        settings.append("fixes")
+    if longest and longest.ticket and project.files.relative(longest.ticket.path) not in project.files.ignored:
+        settings += ["close", "hold"]
+    messages = {setting: fill_subject(getattr(project.config.subjects, setting), id, title) for setting in settings}
+    if longest:
+        messages[longest.subject_setting] = longest.merge_message(project.review_base)
+    return messages

@@ -1,0 +1,1 @@
+"""The steps in a ticket's own worktree, which hold a worker's slot."""

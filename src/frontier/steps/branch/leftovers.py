@@ -1,0 +1,128 @@
+"""Committing what an agent left uncommitted. Some agents cannot commit at all."""
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+
+from frontier.errors import GitError
+from frontier.git import merge, worktrees
+from frontier.git.objects import blob_id
+from frontier.git.repo import Repo, WorktreeStatus
+from frontier.model.assignments import Assignment, fill_subject
+from frontier.model.events import Cause, Rejection
+from frontier.steps.branch.vetting import outside_footprint, own_repository
+from frontier.steps.project import Project
+from frontier.text import listed
+from frontier.workspace.worktree import Worktree
+
+
+async def commit_leftovers(
+    project: Project, assignment: Assignment, worktree: Worktree, resolved: tuple[str, ...] = ()
+) -> str:
+    """Commit what is uncommitted inside the footprint, and the `resolved` conflicts. Returns the branch's head."""
+    repo = project.repo
+    worktrees.unlock(repo, worktree.path, worktree.branch)
+    status = await repo.status(worktree.path)
+    await _return_to_branch(repo, worktree, status)
+    if stuck := [path for path in status.unmerged if path not in resolved]:
+        raise Rejection(Cause.REFUSED, f"A merge is unfinished in the worktree: {listed(stuck)}. Finish or abort it.")
+    inside = _to_commit(project, assignment, worktree, status, resolved)
+    if merge.in_progress(worktree.path):
+        template = project.config.subjects.catch_up
+    elif inside:
+        template = project.config.subjects.work
+        staged = [path for path, letters in status.changed.items() if letters[0] != "." and path not in inside]
+        await repo.on_paths("restore", "--staged", paths=staged, cwd=worktree.path)
+    else:
+        return status.head
+    await _commit(repo, worktree.path, status, inside, fill_subject(template, assignment.id, assignment.title))
+    return await _keep_reformatting(repo, worktree.path, inside)
+
+
+def _to_commit(
+    project: Project, assignment: Assignment, worktree: Worktree, status: WorktreeStatus, resolved: tuple[str, ...]
+) -> list[str]:
+    footprint = assignment.footprint
+    inside, outside = [], []
+    for path in worktree.uncommitted_work(project.files, status):
+        if path in resolved or footprint.allows(path) or project.files.is_protected(path, footprint):
+            inside.append(path)
+        else:
+            outside.append(path)
+    if nested := [path for path in inside if path.endswith("/")]:
+        raise own_repository(nested)
+    if edited := [path for path in status.edited_submodules if path in inside]:
+        detail = "frontier lands changes to this repository only. Undo that, or report needs-triage."
+        raise Rejection(Cause.REFUSED, f"It changed files inside the submodule {listed(edited)}.", detail)
+    if renamed := _renamed_out(project.repo, worktree.path, status.head, inside, outside):
+        raise outside_footprint(assignment, renamed)
+    return inside
+
+
+async def _commit(repo: Repo, cwd: Path, status: WorktreeStatus, paths: list[str], message: str) -> None:
+    gone = {path for path in paths if status.changed.get(path, "..")[1] == "D"}
+    await _stage(repo, cwd, "--force-remove", gone)  # first: a link or a file may stand where its directory was
+
+    async def stage_and_commit() -> None:
+        await _stage(repo, cwd, "--remove", set(paths) - gone)
+        await repo.commit(cwd, message, "--allow-empty")
+
+    try:
+        await merge.past_reformatting(stage_and_commit)
+    except GitError as error:
+        raise Rejection(Cause.REFUSED, "The uncommitted work could not be committed.", error.output) from None
+
+
+async def _keep_reformatting(repo: Repo, cwd: Path, paths: list[str]) -> str:
+    """A hook may also reformat and pass, leaving its output uncommitted."""
+    status = await repo.status(cwd)
+    reformatted = [path for path in status.changed if path in paths]
+    if not repo.has_hooks or not reformatted:
+        return status.head
+    await _stage(repo, cwd, "--remove", reformatted)
+    await repo.run("commit", "--quiet", "--amend", "--no-edit", "--no-verify", "--allow-empty", cwd=cwd)
+    return await repo.resolve("HEAD", cwd)
+
+
+async def _stage(repo: Repo, cwd: Path, how: str, paths: Iterable[str]) -> None:
+    """Plumbing: `git add` refuses ignored paths, and those outside a sparse checkout."""
+    if listing := b"".join(os.fsencode(path) + b"\0" for path in sorted(paths)):
+        await repo.run("update-index", "--add", "--replace", how, "-z", "--stdin", cwd=cwd, stdin=listing)
+
+
+def _renamed_out(repo: Repo, cwd: Path, head: str, inside: list[str], outside: list[str]) -> list[str]:
+    """Paths outside the footprint that are one half of an uncommitted rename. Half a rename would lose the file."""
+    if not inside or not outside:
+        return []
+    gone_inside, new_inside = _gone_and_new(repo, cwd, head, inside)
+    gone_outside, new_outside = _gone_and_new(repo, cwd, head, outside)
+    return [*_with_a_twin(gone_outside, new_inside), *_with_a_twin(new_outside, gone_inside)]
+
+
+def _gone_and_new(repo: Repo, cwd: Path, head: str, paths: list[str]) -> tuple[dict[str, str], dict[str, str]]:
+    """Each with the id of its content."""
+    gone, new = {}, {}
+    for path in paths:
+        committed = repo.objects.entry(head, path)[-40:]
+        if committed and not os.path.lexists(cwd / path):
+            gone[path] = committed
+        elif not committed and (cwd / path).is_file():
+            new[path] = blob_id(cwd / path)
+    return gone, new
+
+
+def _with_a_twin(files: dict[str, str], others: dict[str, str]) -> list[str]:
+    """Those that have the content or the name of one of the others."""
+    names = {Path(other).name for other in others}
+    return [path for path, content in files.items() if content in others.values() or Path(path).name in names]
+
+
+async def _return_to_branch(repo: Repo, worktree: Worktree, status: WorktreeStatus) -> None:
+    branch = worktree.branch
+    if status.branch == branch:
+        return
+    if (worktrees.git_dir(worktree.path) / "rebase-merge").exists() or not status.head:
+        raise Rejection(Cause.REFUSED, f"The worktree is not on {branch}. Finish any rebase, and check that out.")
+    if not await repo.contains(status.head, await repo.tip(branch)):
+        raise Rejection(Cause.REFUSED, f"The worktree left {branch}. Check that out, and bring the work onto it.")
+    await repo.run("checkout", "--quiet", "-B", branch, cwd=worktree.path)

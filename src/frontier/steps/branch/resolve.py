@@ -1,0 +1,114 @@
+"""One resolver's turn at a conflict, and the checks on what it made of it."""
+
+from dataclasses import dataclass
+
+from frontier.git import worktrees
+from frontier.git.objects import Objects
+from frontier.model.assignments import Assignment
+from frontier.model.events import Cause, Rejection, Resolved
+from frontier.model.facts import CatchingUp
+from frontier.model.instructions import Resolve
+from frontier.model.reports import Report, Role, Status
+from frontier.steps.branch import catch_up
+from frontier.steps.branch.leftovers import commit_leftovers
+from frontier.steps.branch.vetting import count_markers
+from frontier.steps.effects import Effects, Question, Site, ask_for_report
+from frontier.steps.project import Project
+from frontier.text import listed, one_line
+from frontier.workspace.worktree import Worktree
+
+
+@dataclass(frozen=True)
+class ResolveRequest:
+    order: Resolve
+    assignment: Assignment
+    worktree: Worktree
+    conflict: CatchingUp
+    others: tuple[Assignment, ...] = ()  # the accepted tickets on its other side
+
+
+async def resolve(request: ResolveRequest, project: Project, effects: Effects) -> Resolved:
+    worktrees.unlock(project.repo, request.worktree.path, request.worktree.branch)
+    report = await _ask_resolver(request, project, effects)
+    if report.status is Status.TRIAGE:
+        reason = f"The resolver could not settle its conflict: {one_line(report.summary, 300)}"
+        raise Rejection(Cause.FATAL, reason, report.summary)
+    if report.status is Status.CHECKPOINT:
+        raise Rejection(Cause.UNRESOLVED, "The resolver did not finish.", report.summary)
+    head = await _commit_resolution(request, project, report)
+    await _vet_resolution(request, project, report, head)
+    await catch_up.finish(project.repo, request.worktree, effects.record)
+    return Resolved(request.order.order, request.order.ticket)
+
+
+async def _ask_resolver(request: ResolveRequest, project: Project, effects: Effects) -> Report:
+    order = request.order
+    prompt = project.prompts.render(
+        Role.RESOLVER,
+        assignment=request.assignment,
+        others=request.others,
+        conflicts=request.conflict.conflicts,
+        dropped=order.dropped,
+        note=order.note,
+        verify=project.commands(request.assignment, *request.others),
+    )
+    site = Site(request.worktree.path, order.slot, request.assignment.ticket, request.worktree.branch)
+    question = Question(Role.RESOLVER, f"resolve:{request.conflict.base}:{order.attempt}", prompt)
+    return await ask_for_report(project, effects, site, question)
+
+
+async def _commit_resolution(request: ResolveRequest, project: Project, report: Report) -> str:
+    """If the resolver has not. Returns the branch's head."""
+    repo = project.repo
+    conflict = request.conflict
+    if marked := [path for path in conflict.conflicts if _has_markers(repo.objects, request, path)]:
+        raise Rejection(Cause.FATAL, f"The resolver left conflict markers in {listed(marked)}.")
+    try:
+        head = await commit_leftovers(project, request.assignment, request.worktree, conflict.conflicts)
+    except Rejection as rejection:
+        raise Rejection(Cause.FATAL, f"The resolution was refused. {rejection.reason}", rejection.detail) from None
+    if not await repo.contains(head, conflict.base) or not await repo.contains(head, conflict.head):
+        raise Rejection(Cause.FATAL, "The resolver abandoned the merge, or one side of it.", report.summary)
+    return head
+
+
+async def _vet_resolution(request: ResolveRequest, project: Project, report: Report, head: str) -> None:
+    objects = project.repo.objects
+    conflict = request.conflict
+    footprint = request.assignment.footprint
+    fork = await project.repo.merge_base(conflict.base, conflict.head)
+    changes, _ = project.files.split_changes(conflict.base, head, footprint)
+    workers = set(objects.paths(fork, conflict.head))  # its own strays go back to the worker
+    if stray := [change.path for change in changes if change.path not in workers and not footprint.allows(change.path)]:
+        raise Rejection(Cause.FATAL, f"The resolver left the footprint: {listed(stray)}.")
+    declared = "\n".join(report.deviations)
+    undeclared = [path for path in conflict.conflicts if path not in declared]
+    if dropped := [path for path in undeclared if _picks_a_side(objects, conflict, fork, head, path)]:
+        reason = f"The resolver dropped one side of {listed(dropped)}."
+        raise Rejection(Cause.ONE_SIDED, reason, report.summary, paths=tuple(dropped))
+
+
+def _has_markers(objects: Objects, request: ResolveRequest, path: str) -> bool:
+    file = request.worktree.path / path
+    if not file.is_file():
+        return False
+    # A file may show markers on purpose, as a manual for git does.
+    on_purpose = max(count_markers(objects.read(side, path)) for side in (request.conflict.head, request.conflict.base))
+    return count_markers(file.read_bytes()) > on_purpose
+
+
+def _picks_a_side(objects: Objects, conflict: CatchingUp, fork: str, head: str, path: str) -> bool:
+    def lines(commit: str) -> set[bytes]:
+        return set((objects.read(commit, path) or b"").splitlines())
+
+    before = lines(fork)
+    result = lines(head)
+
+    def is_lost(side: set[bytes]) -> bool:
+        if added := side - before:
+            return not added <= result
+        return not result.isdisjoint(before - side)  # what it deleted is back
+
+    ours = lines(conflict.head)
+    theirs = lines(conflict.base)
+    return (result == ours and is_lost(theirs)) or (result == theirs and is_lost(ours))

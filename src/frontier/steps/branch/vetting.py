@@ -1,0 +1,81 @@
+"""What a branch must not hold, found before it is merged. Each refusal goes back to the worker."""
+
+import re
+
+from frontier.git.objects import Change, Objects
+from frontier.model.assignments import Assignment
+from frontier.model.events import Cause, Rejection
+from frontier.steps.project import Project
+from frontier.text import listed
+from frontier.workspace import copies
+
+_MARKER = re.compile(rb"^(?:<{7}|>{7})(?: |\r?$)", re.MULTILINE)
+_GITLINK = "160000 "
+
+
+async def vet(project: Project, assignment: Assignment, base: str, head: str, declared: str) -> str:
+    """`declared` is what the worker has owned up to. Returns where the branch left the accepted commits."""
+    repo = project.repo
+    # The worker may have taken in the branch's newer commits by itself, and those are not its changes.
+    tip = await repo.tip(project.branch)
+    if tip and await repo.contains(tip, base):
+        base = tip
+    fork = await repo.merge_base(base, head)
+    if not fork:
+        raise Rejection(Cause.FATAL, "Its branch no longer shares any history with the integration branch.")
+    if leaked := await _private_files(project, base, head):
+        detail = f"Rewrite the branch so that no commit holds them: `git reset {fork}`, delete them, commit."
+        raise Rejection(Cause.REFUSED, f"Its commits hold files that must stay private: {listed(leaked)}.", detail)
+    changes, _ = project.files.split_changes(fork, head, assignment.footprint)
+    if stray := [change.path for change in changes if not assignment.footprint.allows(change.path)]:
+        raise outside_footprint(assignment, stray)
+    if nested := [change.path for change in changes if _is_nested_repository(repo.objects, head, change)]:
+        raise own_repository(nested)
+    undeclared = [change.path for change in changes if change.path not in declared]
+    if marked := [path for path in undeclared if _gained_markers(repo.objects, fork, head, path)]:
+        detail = 'Resolve them. If a file is meant to hold markers, name it under "deviations".'
+        raise Rejection(Cause.REFUSED, f"It has conflict markers in {listed(marked)}.", detail)
+    return fork
+
+
+def outside_footprint(assignment: Assignment, paths: list[str]) -> Rejection:
+    detail = "\n".join(["Changed:", *paths[:100], "", "The footprint:", *assignment.footprint.entries])
+    return Rejection(Cause.REFUSED, f"It changed files outside its footprint: {listed(paths, 4)}.", detail)
+
+
+def own_repository(paths: list[str]) -> Rejection:
+    detail = "git would keep only a pointer. Delete the .git in it and add its files, or delete it if it is not needed."
+    return Rejection(Cause.REFUSED, f"It holds another git repository: {listed(paths)}.", detail)
+
+
+def count_markers(content: bytes | None) -> int:
+    """The lines that open or close a conflict."""
+    return len(_MARKER.findall(content or b""))
+
+
+async def _private_files(project: Project, base: str, head: str) -> list[str]:
+    repo = project.repo
+    if not project.files.copies and not project.files.ignored:
+        return []
+    commits = (await repo.text("rev-list", head, f"^{base}")).split()
+    found = set(copies.leaked(project.files, commits))
+    secrets = [value.encode() for value in project.secrets.copied]
+    if secrets:
+        for commit, change in copies.added_by(project.files, commits):
+            content = repo.objects.read(commit, change.path) or b""
+            for secret in secrets:
+                # A value that the repository shows already, as in .env.example, is no secret.
+                if secret in content and not await repo.ask("grep", "-lF", "-f", "-", base, stdin=secret):
+                    found.add(change.path)
+    return sorted(found)
+
+
+def _is_nested_repository(objects: Objects, head: str, change: Change) -> bool:
+    if not change.new.startswith(_GITLINK) or change.old.startswith(_GITLINK):
+        return False
+    return change.path.encode(errors="replace") not in (objects.read(head, ".gitmodules") or b"")
+
+
+def _gained_markers(objects: Objects, fork: str, head: str, path: str) -> bool:
+    found = count_markers(objects.read(head, path))
+    return found > 1 and found > count_markers(objects.read(fork, path))

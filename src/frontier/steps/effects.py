@@ -1,0 +1,100 @@
+"""All that a step can have done for it besides git: commands, agent calls, and recording what it does."""
+
+import contextlib
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Protocol
+
+from frontier.model.events import Cause, Rejection
+from frontier.model.facts import Fact, Purpose, Replied
+from frontier.model.ids import JobId
+from frontier.model.instructions import Notice
+from frontier.model.reports import Ending, Report, Role
+from frontier.model.tickets import Ticket
+from frontier.process import Exit
+from frontier.steps.project import Project
+from frontier.text import last_lines, one_line
+
+EVIDENCE_LINES = 60
+
+
+@dataclass(frozen=True)
+class Site:
+    """Where a job runs."""
+
+    path: Path
+    slot: int
+    ticket: Ticket | None = None  # that it is about
+    branch: str = ""  # that it may commit to
+
+
+@dataclass(frozen=True)
+class Question:
+    role: Role
+    key: str  # an answer that was paid for under this key is used again
+    prompt: str  # all that a fresh agent needs
+    follow_up: str = ""  # all that this role's last session needs; "" to start a fresh one
+    label: str = ""
+    head: str = ""  # of a worker's branch
+
+
+@dataclass(frozen=True)
+class Answer:
+    replied: Replied
+    head: str  # of the question that was paid for, which may have been put by an earlier invocation
+
+
+class Effects(Protocol):
+    """The engine makes one of these for each order."""
+
+    def record(self, fact: Fact | Notice) -> None: ...
+
+    async def sync(self) -> None:
+        """Make what has been recorded survive a power cut."""
+
+    async def run(self, site: Site, script: str, purpose: Purpose) -> tuple[JobId, Exit]: ...
+
+    async def ask(self, site: Site, question: Question) -> Answer:
+        """Get one reply, waiting out rate limits. Raises Halt if no call can be made."""
+
+    def scratch(self, slot: int) -> Path:
+        """A directory outside the worktree, which an agent in this slot can read."""
+
+
+async def run_check(project: Project, effects: Effects, site: Site, script: str) -> None:
+    """Run `check` or a Validation script. Raises a Rejection if it is red."""
+    await _run(project, effects, site, script, Purpose.CHECK, Cause.RED)
+
+
+async def run_setup(project: Project, effects: Effects, site: Site, cause: Cause = Cause.RED) -> None:
+    await _run(project, effects, site, project.config.setup, Purpose.SETUP, cause)
+
+
+async def _run(project: Project, effects: Effects, site: Site, script: str, purpose: Purpose, cause: Cause) -> None:
+    job, exit = await effects.run(site, script, purpose)
+    if not exit.ok:
+        shown = project.secrets.hide(script.strip())
+        evidence = f"$ {shown}\n{last_lines(exit.tail, EVIDENCE_LINES)}"
+        raise Rejection(cause, f"`{one_line(shown, 80)}` {exit}.", evidence, job=job)
+
+
+async def ask_for_report(
+    project: Project,
+    effects: Effects,
+    site: Site,
+    question: Question,
+    around_each: Callable[[], contextlib.AbstractAsyncContextManager[None]] = contextlib.nullcontext,
+) -> Report:
+    """Remind an agent that leaves out its report, `follow_ups` times. Raises a Rejection if it never gives one."""
+    asked = question
+    for _ in range(project.config.follow_ups + 1):
+        async with around_each():
+            replied = (await effects.ask(site, asked)).replied
+        if replied.report:
+            return replied.report
+        reminder = project.prompts.render("again", why=replied.why)
+        follow_up = "" if replied.ending is Ending.OVERFLOW else reminder
+        asked = replace(question, prompt=f"{question.prompt}\n{reminder}", follow_up=follow_up)
+    who = f"{question.role} ({question.label})" if question.label else question.role
+    raise Rejection(Cause.FATAL, f"The {who} gave no usable report. {replied.why}", replied.said)

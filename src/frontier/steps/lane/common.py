@@ -1,0 +1,44 @@
+"""What several of a candidate's steps need."""
+
+from dataclasses import dataclass
+
+from frontier.model.assignments import Assignment
+from frontier.model.events import Candidate, Passed
+from frontier.model.instructions import Advance
+from frontier.steps.effects import Effects, Site, run_setup
+from frontier.steps.project import Project
+from frontier.steps.review.material import Declared
+from frontier.workspace.lanes import Lane
+
+
+@dataclass(frozen=True)
+class CandidateRequest:
+    """For a step that examines a candidate."""
+
+    order: Advance
+    assignment: Assignment
+    candidate: Candidate
+    touched: tuple[Assignment, ...] = ()  # the tickets under it whose files or Boundary it touches
+    conflicted: tuple[Assignment, ...] = ()  # the accepted tickets with which it has had a conflict
+    declared: Declared = ()
+    objections: tuple[str, ...] = ()  # that its reviewer has sent back before
+
+    def passed(self) -> Passed:
+        return Passed(self.order.order, self.order.ticket, self.order.step)
+
+
+def site_in(lane: Lane, about: Assignment) -> Site:
+    return Site(lane.path, lane.slot, about.ticket)
+
+
+async def reset_for_commit(project: Project, lane: Lane, effects: Effects, about: Assignment, commit: str) -> None:
+    """Hooks often run tools that `setup` installs."""
+    await lane.reset(commit)
+    if project.repo.has_hooks and not lane.is_set_up:
+        await lane.set_up([], lambda: run_setup(project, effects, site_in(lane, about)))
+
+
+def code_name(project: Project, candidate: Candidate) -> str:
+    """Names the candidate's tree, ticket files aside."""
+    base = project.review_base
+    return base + project.repo.objects.change_hash(base, candidate.commit, project.files.is_ticket)

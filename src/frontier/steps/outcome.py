@@ -1,0 +1,54 @@
+"""The one place where what a step raises becomes its event."""
+
+import shutil
+from collections.abc import Awaitable
+
+from frontier.errors import GitError, Halt, halt_message
+from frontier.model.events import Cause, Halted, Rejection, ReviewEvent, Setback, Step, TicketEvent
+from frontier.model.instructions import ReviewOrder, TicketOrder, step_of
+from frontier.steps.project import Project
+
+NEARLY_FULL = 1 << 20  # bytes free
+
+
+async def of_ticket(project: Project, order: TicketOrder, step: Awaitable[TicketEvent]) -> TicketEvent:
+    try:
+        return await step
+    except (Rejection, GitError, Halt, OSError) as error:
+        rejection = _as_rejection(error, step_of(order))
+    if _disk_is_full(project):
+        reason = "The disk is full. Free some space, then run the same command again."
+        rejection = Rejection(Cause.HALT, reason, rejection.detail, job=rejection.job)
+    return Setback(
+        order=order.order,
+        ticket=order.ticket,
+        step=step_of(order),
+        cause=rejection.cause,
+        reason=project.secrets.hide(rejection.reason),
+        detail=project.secrets.hide(rejection.detail),
+        job=rejection.job,
+        paths=rejection.paths,
+        tip=rejection.tip,
+    )
+
+
+async def of_review(project: Project, order: ReviewOrder, step: Awaitable[ReviewEvent]) -> ReviewEvent:
+    try:
+        return await step
+    except (GitError, Halt, OSError) as error:
+        return Halted(order.order, project.secrets.hide(halt_message(error)))
+
+
+def _as_rejection(error: Rejection | GitError | Halt | OSError, step: Step) -> Rejection:
+    if isinstance(error, Rejection):
+        return error
+    if isinstance(error, GitError):
+        is_landing = step in (Step.LAND, Step.HOLD)  # where git fails in the user's checkout, no ticket is at fault
+        return Rejection(Cause.HALT if is_landing else Cause.FATAL, str(error).split("\n")[0], error.output)
+    reason, _, detail = halt_message(error).partition("\n")
+    return Rejection(Cause.HALT, reason, detail)
+
+
+def _disk_is_full(project: Project) -> bool:
+    places = (project.repo.common_dir, project.repo.worktrees_dir)
+    return any(place.exists() and shutil.disk_usage(place).free < NEARLY_FULL for place in places)

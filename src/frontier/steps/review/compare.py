@@ -1,0 +1,31 @@
+"""Naming the change that is to be reviewed, so that a verdict holds for that one alone."""
+
+import re
+from collections.abc import Sequence
+
+from frontier.model.assignments import Assignment, digest
+from frontier.model.events import Compared, Diff
+from frontier.model.instructions import Compare
+from frontier.steps.project import Project
+from frontier.tickets.edit import set_status
+
+
+async def compare(order: Compare, spec: Sequence[Assignment], project: Project) -> Compared:
+    """`spec` is what the change was meant to do."""
+    objects = project.repo.objects
+    base = project.review_base
+    files = [file for assignment in sorted(spec, key=lambda assignment: assignment.id) for file in assignment.files]
+    diff = Diff(
+        base=base,
+        head=order.head,
+        hash=objects.change_hash(base, order.head, project.files.is_ticket),
+        spec=digest(*(_what_it_asks(file.text) for file in files)),
+        aside=tuple(filter(project.files.is_ticket, objects.paths(base, order.head))),
+    )
+    return Compared(order.order, diff)
+
+
+def _what_it_asks(ticket: str) -> str:
+    """Its text, less the status, ticks and comments that change as it is built."""
+    text = set_status(ticket, "done").partition("## Comments")[0]
+    return re.sub(r"\[[xX]\]", "[ ]", text).strip()

@@ -1,0 +1,76 @@
+"""What every reviewer is given, and how its findings are taken."""
+
+import posixpath
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from frontier.model.assignments import Assignment
+from frontier.model.reports import Report
+from frontier.steps.effects import Effects, Question, Site, ask_for_report
+from frontier.steps.project import Project
+
+LONGEST_DIFF = 60_000  # characters; a longer one comes as a file
+LONGEST_SPEC = 60_000
+
+Declared = tuple[tuple[str, str], ...]  # each thing that agents owned up to, after its kind
+
+
+def declared_in(reports: Iterable[Report]) -> Declared:
+    found = []
+    for report in reports:
+        found += [("deviation", text) for text in report.deviations]
+        found += [("uncertain", text) for text in report.uncertain]
+        found += [("new dependency", text) for text in report.dependencies]
+    return tuple(dict.fromkeys(found))
+
+
+async def for_prompt(
+    project: Project, scratch: Path, base: str, head: str, spec: Sequence[Assignment]
+) -> dict[str, object]:
+    """A reviewer may have no shell, so the diff is not left for it to fetch."""
+    relative = project.files.relative
+    values: dict[str, object] = {
+        "diff": "",
+        "diff_file": "",
+        "diffstat": "",
+        "spec": [(assignment, [relative(file.path) for file in assignment.files]) for assignment in spec],
+        "quote_spec": sum(len(assignment.brief) for assignment in spec) < LONGEST_SPEC,
+        "documents": [relative(path) for path in project.documents],
+    }
+    diff = await patch(project, base, head)
+    if len(diff) <= LONGEST_DIFF:
+        values["diff"] = diff
+    else:
+        file = scratch / "change.diff"
+        file.write_text(diff, encoding="utf-8")
+        values["diff_file"] = str(file)
+        values["diffstat"] = await _diff(project, base, head, "--stat=120", "--stat-count=300")
+    return values
+
+
+async def patch(project: Project, base: str, head: str) -> str:
+    return await _diff(project, base, head, "-p")
+
+
+async def _diff(project: Project, base: str, head: str, *how: str) -> str:
+    """The change, ticket files aside. Plumbing, so the user's diff settings and tools play no part."""
+    tickets = filter(project.files.is_ticket, project.repo.objects.paths(base, head))
+    aside = [f":(exclude,literal){path}" for path in tickets]
+    command = ("-c", "core.quotePath=false", "diff-tree", "-r", "-M", *how, base, head)
+    return (await project.repo.run(*command, "--", *aside)).decode(errors="replace")
+
+
+async def ask_for_findings(project: Project, effects: Effects, site: Site, question: Question) -> Report:
+    report = await ask_for_report(project, effects, site, question)
+    findings = (replace(finding, file=_from_root(project, finding.file)) for finding in report.findings)
+    return replace(report, findings=tuple(findings))
+
+
+def _from_root(project: Project, file: str) -> str:
+    """Agents name files by any path that reaches them."""
+    if not file:
+        return ""
+    file = re.sub(rf"^{re.escape(str(project.repo.worktrees_dir))}/lane-[^/]+/", "", file)
+    return posixpath.normpath(file.removeprefix(f"{project.repo.root}/"))

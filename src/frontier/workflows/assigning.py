@@ -1,0 +1,92 @@
+"""Making assignments. All that differs between a ticket, a round of fixes and a relay is settled here, as data."""
+
+from collections.abc import Collection
+from dataclasses import replace
+from pathlib import Path
+
+from frontier.config import Subjects
+from frontier.model.assignments import (
+    FIXES_TRAILER,
+    RELAY_TRAILER,
+    TASK_TRAILER,
+    TICKET_TRAILER,
+    Assignment,
+    fill_subject,
+    slug,
+)
+from frontier.model.footprint import Footprint
+from frontier.model.ids import TicketId
+from frontier.model.instructions import Planned
+from frontier.model.reports import Finding, Role
+from frontier.model.tickets import Feature, State, Ticket
+from frontier.text import one_line
+from frontier.tickets.footprint import footprint_of, resolve
+
+
+def ticket_name(feature: Feature, ticket: Ticket) -> str:
+    """As its merge's trailer has it."""
+    return one_line(f"{feature.name}/{ticket.id}")
+
+
+def for_ticket(ticket: Ticket, feature: Feature, subjects: Subjects, tracked: Collection[str]) -> Assignment:
+    live = tuple(task for task in ticket.tasks if task.state is not State.DROPPED)
+    to_do = tuple(task for task in live if task.state.open)
+    parts = (ticket, *live)
+    trailers = [f"{TICKET_TRAILER}: {ticket_name(feature, ticket)}"]
+    bounded = ticket
+    chosen = tuple(task for task in to_do if task.id == feature.task)
+    if chosen and len(to_do) > 1 and ticket.id in feature.scope:  # one task, and the ticket stays open
+        parts = to_do = chosen
+        trailers.append(f"{TASK_TRAILER}: {one_line(feature.task)}")
+        if chosen[0].boundary:
+            bounded = replace(ticket, tasks=chosen)
+    elif ticket.closes:
+        trailers.insert(0, f"Closes {ticket.closes}\n")
+    return Assignment(
+        id=TicketId(ticket.id),
+        title=ticket.title,
+        brief=ticket.text,
+        footprint=footprint_of(bounded, tracked),
+        name=slug(Path(ticket.file).stem),
+        group=slug(feature.name),
+        subject=fill_subject(subjects.merge, ticket.id, ticket.title),
+        trailers=tuple(trailers),
+        ticket=ticket,
+        tasks=to_do,
+        parts=parts,
+    )
+
+
+def for_fixes(
+    run_name: str, footprint: Footprint, subjects: Subjects, planned: Planned, findings: list[Finding]
+) -> Assignment:
+    return Assignment(
+        id=planned.ticket,
+        title=planned.title,
+        brief="\n".join(f"{n}. {finding}" for n, finding in enumerate(findings, 1)),
+        footprint=footprint,
+        role=planned.role,
+        name=planned.ticket,
+        group=slug(run_name),
+        subject=fill_subject(subjects.fixes, planned.ticket, planned.title),
+        subject_setting="fixes",
+        trailers=(f"{FIXES_TRAILER}: {slug(run_name)}/{planned.fix_round}",),
+        has_own_criteria=False,
+    )
+
+
+def for_relay(name: str, charter: Ticket, subjects: Subjects, tracked: Collection[str]) -> Assignment:
+    return Assignment(
+        id=TicketId(name),
+        title=charter.title,
+        brief=charter.text,
+        footprint=resolve(charter.boundary, tracked),
+        role=Role.RELAY,
+        name=f"relay-{name}",
+        group="relays",
+        subject=fill_subject(subjects.relay, name, charter.title),
+        subject_setting="relay",
+        trailers=(f"{RELAY_TRAILER}: {name}",),
+        parts=(charter,),
+        keeps_session=False,
+    )

@@ -1,0 +1,92 @@
+"""`frontier doctor`: a run's preflight and baseline, with no tickets."""
+
+import asyncio
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from frontier.agents.adapters.builtin import BuiltIn
+from frontier.agents.protocol import Agent
+from frontier.config import ROLES
+from frontier.engine.engine import Engine
+from frontier.errors import Problem, Refusal
+from frontier.execute import fence
+from frontier.model.facts import Ended, Exited, Kind, Ran, RunOutcome
+from frontier.workflows import preflight
+from frontier.workflows.lifecycle import Start, Workflow, ending, invoke
+from frontier.workflows.session import Session
+from frontier.workspace.files import Files
+
+
+@dataclass(frozen=True)
+class Result:
+    topic: str
+    text: str  # what is so, if there are no problems
+    problems: Sequence[Problem] = ()
+    caution: bool = False
+
+
+async def examine(session: Session, tell: Callable[[Result], None]) -> None:
+    """Tell each result as soon as it is known."""
+    repo, config = session.repo, session.config
+    branch, tip = await repo.checked_out()
+    unborn = await preflight.branch_problems(repo, branch or "HEAD", tip, "")
+    identity = (await repo.ask("var", "GIT_AUTHOR_IDENT")).rsplit(" ", 2)[0]
+    version = (await repo.text("version")).removeprefix("git ")
+    tell(Result("git", f"{version}, committing as {identity}", [*await preflight.git_problems(repo), *unborn]))
+    agents = session.agents(ROLES)
+    for result in await asyncio.gather(*(_agent(session, name, agent) for name, agent in agents.items())):
+        tell(result)
+    why_no_fence = fence.unavailable(config.fence)
+    tell(Result("fence", fence.describe(why_no_fence), caution=bool(why_no_fence)))
+    if problems := preflight.check_problems(repo, config):
+        tell(Result("check", "", problems))
+    elif tip:
+        try:
+            await _try_commands(session, tell)
+        except Refusal as refusal:
+            tell(Result("trial", "", refusal.problems))
+
+
+async def _agent(session: Session, name: str, agent: Agent) -> Result:
+    if problems := await preflight.agent_problems(session.config, {name: agent}, None):
+        return Result("agent", "", problems)
+    version = await agent.version()
+    if isinstance(agent, BuiltIn) and not version:
+        remedy = f"Run `{agent.program.argv[0]} --version` to see why, or `npm install -g {agent.package}`."
+        return Result("agent", "", [Problem(f"{agent.title} does not start.", remedy)])
+    roles = [role for role in ROLES if session.config.agent_for(role) == name]
+    plays = "every role" if len(roles) == len(ROLES) else ", ".join(roles)
+    login = " No sign that it is logged out; no model was called." if isinstance(agent, BuiltIn) else ""
+    who = f"{name}, {version}," if version else name
+    return Result("agent", f"{who} plays {plays}.{login}")
+
+
+class _Trial(Workflow):
+    """`setup` and `check`, in a fresh worktree."""
+
+    is_trial = True
+
+    def __init__(self, session: Session, tell: Callable[[Result], None]) -> None:
+        super().__init__(session)
+        self._tell = tell
+
+    async def prepare(self) -> Start:
+        branch, tip = await self.session.repo.checked_out()
+        return Start(Kind.DOCTOR, "", "", branch, tip, Files(self.session.repo))
+
+    async def run(self, engine: Engine) -> Ended:
+        try:
+            await engine.baseline(skip=False, reviews=True)
+        finally:
+            for job in engine.history.jobs.values():
+                if isinstance(job.start, Ran) and isinstance(job.end, Exited) and job.end.ok and job.ended:
+                    passed = f"`{job.start.command}` passed in a fresh worktree, in {job.ended - job.began:.1f} s."
+                    self._tell(Result(job.start.purpose, passed))
+        return ending(RunOutcome.DONE)
+
+
+async def _try_commands(session: Session, tell: Callable[[Result], None]) -> None:
+    await invoke(_Trial(session, tell))
+    ended = session.history.ended if session.history else None
+    if ended and ended.outcome is RunOutcome.WAITING:
+        raise Refusal(Problem(ended.reason, ""))

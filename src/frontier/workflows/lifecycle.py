@@ -1,0 +1,207 @@
+"""The life cycle that `run`, `review`, `relay run` and `doctor` share: lock, recover, prepare, begin, work, end."""
+
+import asyncio
+import contextlib
+import functools
+import itertools
+import os
+import signal
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+
+import psutil
+
+from frontier.agents.prompt import Prompts
+from frontier.agents.protocol import Agent
+from frontier.engine import invocation, locks, recovery
+from frontier.engine.engine import Engine
+from frontier.engine.jobs import JobRunner
+from frontier.engine.journal import Journal
+from frontier.errors import GitError, Halt, Refusal, halt_message
+from frontier.execute import fence
+from frontier.execute.local import LocalExecutor
+from frontier.execute.secrets import Secrets
+from frontier.git.repo import Repo
+from frontier.ledger.history import History
+from frontier.ledger.records import FORMAT
+from frontier.model.facts import Ended, Kind, RunOutcome, Started
+from frontier.model.instructions import Notice
+from frontier.model.tickets import Feature
+from frontier.steps.project import Project
+from frontier.text import listed
+from frontier.workflows.session import Session
+from frontier.workspace import copies
+from frontier.workspace.files import Files
+from frontier.workspace.worktree import WorktreeMaker, frontier_branches
+
+CODES = {RunOutcome.DONE: 0, RunOutcome.FAILED: 1, RunOutcome.REFUSED: 2, RunOutcome.WAITING: 3}
+SHORTEST_GIT_TIMEOUT = 600  # seconds
+
+
+@dataclass(frozen=True)
+class Start:
+    """What a workflow has settled before its run begins."""
+
+    kind: Kind
+    subject: str  # with the kind and the branch, it tells which earlier run this one continues
+    name: str
+    branch: str
+    tip: str
+    files: Files
+    agents: Mapping[str, Agent] = field(default_factory=dict)
+    feature: Feature | None = None
+
+
+class Workflow(ABC):
+    """One command's own part. The methods are called in this order, with the repository locked."""
+
+    is_trial = False  # it leaves no ledger, and leaves the last run as it is
+
+    def __init__(self, session: Session) -> None:
+        self.session = session
+
+    @abstractmethod
+    async def prepare(self) -> Start:
+        """Preflight. Raises a Refusal."""
+
+    async def review_base(self, start: Start, history: History) -> str:
+        """`history` is that of the run which this invocation continues, or empty."""
+        return start.tip
+
+    @abstractmethod
+    async def run(self, engine: Engine) -> Ended: ...
+
+
+def ending(outcome: RunOutcome, reason: str = "", complete: bool = False) -> Ended:
+    return Ended(outcome, CODES[outcome], reason, complete)
+
+
+async def invoke(workflow: Workflow) -> None:
+    session = workflow.session
+    with locks.hold(session.repo):
+        session.repo = repo = await session.repo.for_committing(max(session.config.timeout, SHORTEST_GIT_TIMEOUT))
+        if not workflow.is_trial:
+            await recovery.recover(repo)
+            start = await workflow.prepare()
+            await _carry_out(workflow, start, invocation.open_run(repo.store, start.kind, start.subject, start.branch))
+            return
+        await recovery.discard_trial(repo)  # of one that was killed
+        try:
+            await _carry_out(workflow, await workflow.prepare(), recovery.open_trial(repo))
+        finally:
+            await recovery.discard_trial(repo)
+
+
+async def _carry_out(workflow: Workflow, start: Start, journal: Journal) -> None:
+    session = workflow.session
+    with contextlib.closing(journal):
+        base = await workflow.review_base(start, journal.history)
+        engine, started = await _assemble(session, start, base, journal)
+        session.history = journal.history
+        with session.watch(journal):
+            invocation.begin(journal, started)
+            ended = ending(RunOutcome.FAILED, "frontier itself failed.")
+            try:
+                ended = await _run_watching_checkout(workflow, engine)
+            except asyncio.CancelledError:
+                reason = f"Stopped by {signal.Signals(session.signal).name}."
+                ended = Ended(RunOutcome.INTERRUPTED, 128 + session.signal, reason)
+            except Refusal as refusal:
+                ended = ending(RunOutcome.REFUSED, str(refusal))
+                raise
+            except (Halt, GitError, OSError, ExceptionGroup) as error:
+                ended = ending(RunOutcome.WAITING, _halt_reason(error))
+            finally:
+                session.ending = True
+                await invocation.end(engine.project, journal, ended)
+
+
+async def _assemble(session: Session, start: Start, base: str, journal: Journal) -> tuple[Engine, Started]:
+    repo, config, options = session.repo, session.config, session.options
+    to_copy = list(config.copy)
+    if start.files.hooks:  # husky's are not committed
+        to_copy.append(start.files.hooks)
+    why_no_fence, checkouts, copied, branches = await asyncio.gather(
+        asyncio.to_thread(fence.unavailable, config.fence),
+        repo.checkouts(),
+        copies.find(repo, to_copy),
+        frontier_branches(repo),
+    )
+    project = _project(session, start, base, replace(start.files, copies=copied))
+    users_checkouts = [path for path in checkouts if path.parent != repo.worktrees_dir]
+    executor = LocalExecutor(repo, None if why_no_fence else fence.Fence(repo, users_checkouts))
+    runner = JobRunner(project, journal, executor, start.agents, options.budget, fenced=not why_no_fence)
+    ask_user = functools.partial(options.approve, journal.history) if options.approve else None
+    started = Started(
+        format=FORMAT,
+        kind=start.kind,
+        subject=start.subject,
+        name=start.name,
+        root=str(repo.root),
+        branch=start.branch,
+        base=base,
+        tip=start.tip,
+        command=project.secrets.hide(options.command),
+        owner=repo.marks.owner,
+        pid=os.getpid(),
+        pid_started=psutil.Process().create_time(),
+        jobs=config.jobs,
+        protection=fence.describe(why_no_fence),
+        judge=config.judge,
+        cwd=os.getcwd(),
+    )
+    return Engine(runner, WorktreeMaker(repo, checkouts, *branches), start.tip, ask_user), started
+
+
+def _project(session: Session, start: Start, base: str, files: Files) -> Project:
+    documents = start.feature.documents if start.feature else ()
+    return Project(
+        repo=session.repo,
+        config=session.config,
+        files=files,
+        secrets=Secrets(files.copied_files),
+        prompts=Prompts(session.repo.root),
+        branch=start.branch,
+        review_base=base,
+        feature=start.feature,
+        documents={path: path.read_text(encoding="utf-8-sig", errors="replace") for path in documents},
+        convention=_convention(session.repo, start.tip),
+    )
+
+
+def _convention(repo: Repo, tip: str) -> str:
+    """The latest subjects that people wrote. A commit straight after a merge may be frontier's tracker commit."""
+    commits = list(itertools.islice(repo.objects.first_parents(tip), 60))
+    merges = {commit.id for commit in commits if len(commit.parents) > 1}
+    by_people = [commit for commit in commits if merges.isdisjoint((commit.id, *commit.parents))]
+    return "\n".join(commit.message.split("\n")[0] for commit in by_people[:5])
+
+
+async def _run_watching_checkout(workflow: Workflow, engine: Engine) -> Ended:
+    """With no fence, this is how an agent that wrote in the user's checkout is noticed."""
+    if engine.fenced:
+        return await workflow.run(engine)
+    before = await _uncommitted(engine.project.repo)
+    ended = await workflow.run(engine)
+    if changed := sorted({path for path, _ in await _uncommitted(engine.project.repo) - before}):
+        what = f"Files changed in your checkout during the run: {listed(changed)}."
+        engine.record(Notice(f"{what} If that was not you, an agent left its worktree."))
+    return ended
+
+
+async def _uncommitted(repo: Repo) -> set[tuple[str, int]]:
+    """Each with the time of its last change."""
+    found = set()
+    for name in (await repo.status(repo.root)).paths:
+        path = repo.root / name
+        found.add((name.removesuffix("/"), path.lstat().st_mtime_ns if os.path.lexists(path) else 0))
+    return found
+
+
+def _halt_reason(error: BaseException) -> str:
+    while isinstance(error, ExceptionGroup):
+        error = error.exceptions[0]
+    if not isinstance(error, Halt | GitError | OSError):
+        raise error
+    return halt_message(error)

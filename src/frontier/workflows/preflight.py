@@ -1,0 +1,133 @@
+"""Everything that would spoil a run, found before any agent is paid. Each function returns all that it finds."""
+
+import asyncio
+import re
+import shutil
+import subprocess
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+from frontier.agents.protocol import Agent
+from frontier.agents.registry import installed
+from frontier.config import FILE, Config
+from frontier.errors import Problem
+from frontier.git.repo import OLDEST, Repo
+from frontier.text import listed
+from frontier.workspace.files import Files
+
+_UNDER_WAY = {
+    "MERGE_HEAD": "merge",
+    "rebase-merge": "rebase",
+    "rebase-apply": "rebase",
+    "CHERRY_PICK_HEAD": "cherry-pick",
+    "REVERT_HEAD": "revert",
+}
+_OWN_VENV = (
+    'Give each worktree its own environment: setup = "python3 -m venv .venv && .venv/bin/pip install -e ." '
+    "with .venv/bin in `check`."
+)
+_LIST_EDITABLE = """
+import importlib.metadata
+for installed in importlib.metadata.distributions():
+    print(" ".join((installed.read_text("direct_url.json") or "").split()))
+"""
+
+
+async def for_landing(
+    repo: Repo, config: Config, current: str, tip: str, wanted: str = "", validation: Iterable[str] = ()
+) -> list[Problem]:
+    """What anything that lands work needs: a branch, a git that can commit, and a check."""
+    of_branch, of_git = await asyncio.gather(branch_problems(repo, current, tip, wanted), git_problems(repo))
+    return [*of_branch, *of_git, *check_problems(repo, config, validation)]
+
+
+async def git_problems(repo: Repo) -> list[Problem]:
+    version, *identities = await asyncio.gather(
+        repo.text("version"),
+        *(repo.ask("-c", "user.useConfigOnly=true", "var", f"GIT_{who}_IDENT") for who in ("AUTHOR", "COMMITTER")),
+    )
+    problems = [
+        Problem(f"A {what} is in progress.", f"Finish it, or run `git {what} --abort`.", str(repo.root))
+        for name, what in _UNDER_WAY.items()
+        if (repo.git_dir / name).exists()
+    ]
+    if tuple(map(int, re.findall(r"\d+", version)[:2])) < OLDEST:
+        problems.append(Problem(f"This is {version}.", "Install git {}.{} or newer.".format(*OLDEST)))
+    if not all(identities):
+        remedy = 'Run `git config --global user.name "Your Name"` and `git config --global user.email you@example.com`.'
+        problems.append(Problem("git has no identity to commit with.", remedy))
+    return problems
+
+
+async def branch_problems(repo: Repo, current: str, tip: str, wanted: str) -> list[Problem]:
+    if not tip:
+        return [Problem("The repository has no commit yet.", "Make a first commit.", str(repo.root))]
+    if not wanted and not current:
+        return [Problem("HEAD is detached.", "Check out a branch, or have one made with `frontier run --branch NAME`.")]
+    if wanted and wanted != current:
+        if wanted.startswith("-") or await repo.ask("check-ref-format", "--branch", wanted) != wanted:
+            return [Problem(f"{wanted!r} is not a valid branch name.", "Choose another.", "--branch")]
+        if await repo.tip(wanted) not in ("", tip):
+            remedy = f"Carry on there with `git switch {wanted}` and this command, or choose another name."
+            return [Problem(f"The branch {wanted} exists already.", remedy, "--branch")]
+    return []
+
+
+async def agent_problems(config: Config, agents: Mapping[str, Agent], budget: float | None) -> list[Problem]:
+    if "" in agents:
+        names = installed()
+        found = f" (installed here: {', '.join(names)})" if names else ""
+        return [Problem("No agent is chosen.", f"Run `frontier init`, or pass --agent NAME{found}.", FILE)]
+    problems = [problem for problem in await asyncio.gather(*(a.problem() for a in agents.values())) if problem]
+    if budget is not None and (silent := [name for name, agent in agents.items() if not agent.reports_cost]):
+        remedy = "Leave out --budget, or use an agent that does."
+        problems.append(Problem(f"A budget cannot be kept: {listed(silent)} reports no cost.", remedy, "--budget"))
+    return problems
+
+
+def check_problems(repo: Repo, config: Config, validation: Iterable[str] = ()) -> list[Problem]:
+    if not config.check.strip():
+        remedy = 'Run `frontier init`, or pass the command that builds and tests the project: --check "make test".'
+        return [Problem("There is no check.", remedy, FILE)]
+    if re.search(r"(^|[;&|]\s*)(pip3?|python[\d.]* -m pip) install\b[^;&|]*\s(-e|--editable)", config.setup) and (
+        "venv" not in config.setup and "activate" not in config.setup
+    ):
+        return [Problem("`setup` would point your own Python environment at each worktree in turn.", _OWN_VENV, FILE)]
+    # Jobs reach the worktree's code through PYTHONPATH, so a command that sets it anew would test the user's.
+    recipes = [
+        path.read_text(errors="replace") for name in ("Makefile", "justfile") if (path := repo.root / name).is_file()
+    ]
+    overrides = re.compile(r"\bPYTHONPATH\s*:?=(?!\S*\$+[({]?PYTHONPATH)|\bpython[\d.]* -[IE]\b")
+    if (
+        any(map(overrides.search, [config.check, *validation, *recipes]))
+        and not config.setup
+        and _is_editable(repo.root)
+    ):
+        what = "The project is installed with `pip install -e`, and its commands replace PYTHONPATH, "
+        remedy = f"Write PYTHONPATH=dir:$PYTHONPATH. Or: {_OWN_VENV}"
+        return [Problem(what + "so they could test your checkout and not the change.", remedy, FILE)]
+    return []
+
+
+def _is_editable(root: Path) -> bool:
+    pythons = {shutil.which("python"), shutil.which("python3")}
+    listings = (subprocess.run([p, "-Ic", _LIST_EDITABLE], capture_output=True, text=True).stdout for p in pythons if p)
+    return any(root.as_uri() in line and '"editable"' in line for listing in listings for line in listing.split("\n"))
+
+
+async def feature_problems(files: Files, paths: list[str]) -> list[Problem]:
+    """Agents start from the commit, so what the user has not committed they would not see."""
+    status = await files.repo.status(files.repo.root, *{path.rpartition("/")[0] or path for path in paths})
+    ours = set(paths)
+    untracked = [path for path in status.untracked if path in ours]
+    changed = [path for path in (*status.changed, *status.unmerged) if path in ours or files.is_ticket(path)]
+    linked = []
+    if status.head:
+        linked = [path for path in paths if files.repo.objects.entry(status.head, path).startswith("120000")]
+    remedies = {
+        "Not named in UTF-8": ([ascii(path) for path in paths if re.search("[\udc80-\udcff]", path)], "Rename it."),
+        "Committed as a link out of the repository": (linked, "Commit the file itself, or have git ignore the link."),
+        "Not committed": (untracked, "Commit the feature, or add it to .gitignore to keep it out of git."),
+        "Changed since the last commit": (changed, "Commit the change, or take it back."),
+    }
+    return [Problem(f"{what}: {listed(found)}.", remedy) for what, (found, remedy) in remedies.items() if found]

@@ -1,0 +1,42 @@
+"""What a command gives to a workflow, and what it gets back."""
+
+import contextlib
+from collections.abc import Awaitable, Callable, Iterable
+from dataclasses import dataclass
+
+from frontier.agents.protocol import Agent
+from frontier.agents.registry import make_agent
+from frontier.config import Config
+from frontier.git.repo import Repo
+from frontier.ledger.history import History
+from frontier.ledger.storage import Feed
+from frontier.model.facts import Answered
+from frontier.steps.lane.approve import Approval
+
+Watcher = Callable[[Feed], contextlib.AbstractContextManager[object]]
+
+
+@dataclass(frozen=True)
+class Options:
+    command: str  # as typed, to tell the user how to carry on
+    branch: str = ""
+    skip_baseline: bool = False
+    review: bool = True
+    budget: float | None = None
+    approve: Callable[[History, Approval], Awaitable[Answered]] | None = None
+
+
+@dataclass
+class Session:
+    repo: Repo
+    config: Config
+    options: Options
+    watch: Watcher = contextlib.nullcontext
+    history: History | None = None  # once the run has begun, however it ends
+    signal: int = 0  # the one that interrupted it
+    ending: bool = False  # too late to interrupt
+
+    def agents(self, roles: Iterable[str]) -> dict[str, Agent]:
+        """By name. If none is chosen its name is "", which preflight refuses."""
+        names = dict.fromkeys(map(self.config.agent_for, roles))
+        return {name: make_agent(name or "claude", self.config, self.repo.root) for name in names}

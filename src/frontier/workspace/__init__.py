@@ -1,0 +1,1 @@
+"""Worktrees and lanes: making, setting up, copying into, keeping warm and removing them."""

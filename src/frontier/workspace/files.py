@@ -1,0 +1,123 @@
+"""Which files are not a worker's to change: tickets, settings, copies from the user's checkout, and dependencies."""
+
+import itertools
+import os
+import posixpath
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path, PurePosixPath
+
+from frontier import config
+from frontier.git.objects import Change
+from frontier.git.repo import Repo
+from frontier.model.footprint import Footprint
+from frontier.tickets.layout import is_state_folder
+from frontier.tickets.words import STATUSES
+
+_DEPENDENCIES = {"node_modules", ".venv", "venv", "__pycache__"}
+_SIGNS = ("pyvenv.cfg", ".package-lock.json", ".modules.yaml", ".yarn-integrity", ".yarn-state.yml")  # of installers
+_MOST_IN_A_COPY = 200
+_LINK = "120000 "
+
+
+@dataclass(frozen=True)
+class Files:
+    """All paths are relative to the checkout."""
+
+    repo: Repo
+    tickets: frozenset[str] = frozenset()  # ticket and task files
+    ignored: frozenset[str] = frozenset()  # those, and the feature's documents, that git ignores
+    copies: tuple[str, ...] = ()  # what `copy` and .worktreeinclude name; a directory ends in "/"
+    ticket_dirs: frozenset[str] = frozenset()
+
+    @classmethod
+    def of_feature(cls, repo: Repo, tickets: frozenset[str]) -> "Files":
+        holders = {posixpath.dirname(file) for file in tickets}
+        holders |= {posixpath.dirname(h) for h in holders if is_state_folder(posixpath.basename(h), STATUSES)}
+        return cls(repo, tickets, ticket_dirs=frozenset({*holders, *(file.removesuffix(".md") for file in tickets)}))
+
+    def relative(self, path: Path) -> str:
+        return place_in(self.repo, path)
+
+    def is_ticket(self, path: str) -> bool:
+        """Also one that a worker adds, or moves to a folder such as done/: the next run would read it."""
+        if path in self.tickets or not path.endswith(".md"):
+            return path in self.tickets
+        directory, name = posixpath.split(path)
+        above, folder = posixpath.split(directory)
+        if above in self.ticket_dirs and is_state_folder(folder, STATUSES):
+            return True
+        return directory in self.ticket_dirs and name[0].isdigit()
+
+    def is_copy(self, path: str) -> bool:
+        return path in self.ignored or within(path, self.copies)
+
+    def same_code(self, one: str, other: str) -> bool:
+        """Whether two commits differ in ticket files at most."""
+        return one == other or all(map(self.is_ticket, self.repo.objects.paths(one, other)))
+
+    def split_changes(self, base: str, head: str, footprint: Footprint) -> tuple[list[Change], list[Change]]:
+        """A branch's changes: those that land, and those that are dropped at the merge."""
+        kept: list[Change] = []
+        dropped: list[Change] = []
+        for change in self.repo.objects.changes(base, head):
+            if self._is_dropped(change, head, footprint):
+                dropped.append(change)
+            else:
+                kept.append(change)
+        return kept, dropped
+
+    def is_protected(self, path: str, footprint: Footprint) -> bool:
+        is_setting = path == config.FILE or path.startswith(config.PROMPTS + "/")
+        return self.is_ticket(path) or (is_setting and not footprint.names(path))
+
+    def _is_dropped(self, change: Change, head: str, footprint: Footprint) -> bool:
+        if not change.old and change.new.startswith(_LINK):
+            return self._leads_to_dependencies(change.path, self.repo.objects.read(head, change.path) or b"")
+        return self.is_protected(change.path, footprint)
+
+    def is_litter(self, worktree: Path, path: str) -> bool:
+        """Whether an untracked file is nobody's work, so that it is neither committed nor a reason to keep anything."""
+        if (worktree / path).is_symlink() and self._leads_to_dependencies(path, os.readlink(bytes(worktree / path))):
+            return True
+        # A name is not enough: a project may have sources in venv/, or fixtures in a node_modules/.
+        directories = (d for d in PurePosixPath(path).parents if d.name in _DEPENDENCIES)
+        installed = (
+            d.name == "__pycache__" or any((worktree / d / sign).exists() for sign in _SIGNS) for d in directories
+        )
+        return self.is_copy(path) or any(installed)
+
+    def _leads_to_dependencies(self, path: str, target: bytes) -> bool:
+        place = Path(os.path.normpath(self.repo.worktrees_dir / "any" / path / ".." / os.fsdecode(target)))
+        if place.is_relative_to(self.repo.worktrees_dir / "any"):
+            return False
+        ours = place.is_relative_to(self.repo.root) or place.is_relative_to(self.repo.worktrees_dir)
+        return ours or PurePosixPath(path).name in {*_DEPENDENCIES, "vendor", "target"}
+
+    @cached_property
+    def copied_files(self) -> list[Path]:
+        """A directory of very many files holds dependencies or data, not secrets, and is passed over."""
+        found = []
+        for path in (self.repo.root / copy for copy in self.copies if copy != self.hooks):
+            inside = list(itertools.islice(path.rglob("*"), _MOST_IN_A_COPY)) if path.is_dir() else [path]
+            if len(inside) < _MOST_IN_A_COPY:
+                found += [file for file in inside if file.is_file()]
+        return found
+
+    @property
+    def hooks(self) -> str:
+        """The hooks' directory, if it is among the checkout's files."""
+        hooks, root = self.repo.hooks_dir, self.repo.root
+        inside = hooks.is_relative_to(root) and hooks != root and not hooks.is_relative_to(self.repo.common_dir)
+        return f"{hooks.relative_to(root)}/" if inside else ""
+
+
+def place_in(repo: Repo, path: Path) -> str:
+    """A ticket that is a link is the file that it leads to, if that is in the checkout: git tracks that one's text."""
+    real = Path(os.path.realpath(path))
+    return (real if real.is_relative_to(repo.root) else path).relative_to(repo.root).as_posix()
+
+
+def within(path: str, entries: Iterable[str]) -> bool:
+    return any(path == entry or (entry.endswith("/") and f"{path}/".startswith(entry)) for entry in entries)

@@ -1,0 +1,140 @@
+"""Lanes: worktrees that are reused, so that installs and caches stay warm, and that hold nobody's work."""
+
+import asyncio
+import contextlib
+import os
+import re
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
+from pathlib import Path
+
+from frontier.config import Config
+from frontier.errors import GitError
+from frontier.git import worktrees
+from frontier.git.repo import Repo
+from frontier.model.facts import LaneOpening, Recorder
+from frontier.workspace import copies, names
+from frontier.workspace.files import Files
+
+
+class Lane:
+    """One step at a time has it. Its worktree is made when it is first reset."""
+
+    def __init__(self, number: int, files: Files, config: Config, record: Recorder) -> None:
+        self.slot = config.jobs + number  # for $FRONTIER_SLOT, after the workers' numbers
+        self.path = Path()
+        self._repo = files.repo
+        self._files = files
+        self._config = config
+        self._record = record
+        self._names = names.choices(f"lane-{number}")
+        self._usable = False
+        self._installed: tuple[str, ...] | None = None  # what `setup` made; None until it has run here
+        self._trusted = True  # nothing but accepted code has run here
+        self._disturbed = False  # an agent has changed what is installed here
+        self._visited = False  # an agent has been here since the last reset
+
+    @property
+    def is_set_up(self) -> bool:
+        return not self._config.setup or self._installed is not None
+
+    def distrust(self) -> None:
+        """Code that is not accepted is about to run here."""
+        self._trusted = False
+
+    def trust(self) -> None:
+        """That code has been accepted."""
+        self._trusted = True
+
+    async def reset(self, commit: str) -> None:
+        """Make it hold `commit`, and nothing that could change a result."""
+        usable = self._usable
+        self._usable = False  # in case this is cancelled half-way
+        if not usable or not self._trusted or self._disturbed:
+            self._installed = None
+        warm = self._trusted and not self._disturbed
+        self._trusted = True
+        self._disturbed = False
+        self._visited = False
+        if not usable or not await self._wipe(commit, warm):
+            await self._make(commit)
+        if self._files.hooks:
+            await self.bring()
+        self._usable = True
+
+    async def _wipe(self, commit: str, warm: bool) -> bool:
+        keep = [*self._config.caches, *_patterns(self._installed or ())] if warm else []
+        try:
+            await worktrees.switch(self._repo, self.path, commit)
+            await worktrees.clean(self._repo, self.path, keep)
+            await worktrees.fill_submodules(self._repo, self.path, self._repo.root)
+        except (GitError, OSError):
+            return False
+        return True
+
+    async def _make(self, commit: str) -> None:
+        paths = (self._repo.worktrees_dir / name for name in self._names)
+        self.path = next(path for path in paths if not path.exists())
+        self._installed = None
+        self._record(LaneOpening(str(self.path)))
+        await worktrees.add(self._repo, self.path, commit)
+
+    async def bring(self, feature_files: Iterable[Path] = ()) -> None:
+        await copies.bring(self._files, self.path, feature_files, refresh=True)
+
+    async def set_up(self, feature_files: Iterable[Path], run_setup: Callable[[], Awaitable[None]]) -> None:
+        """Bring the copies and run `setup`, noting what it installs so that the next reset keeps that."""
+        await self.bring(feature_files)
+        if not self._config.setup:
+            return
+        await run_setup()
+        if self._installed is None:
+            made = await self._repo.names("ls-files", "-z", "--others", "--directory", cwd=self.path)
+            # Only whole directories: a generated file among the sources must be generated again.
+            self._installed = tuple(path for path in made if path.endswith("/") and "__pycache__" not in path)
+
+    @contextlib.asynccontextmanager
+    async def lent_to_agent(self, commit: str) -> AsyncIterator[None]:
+        """What the agent edits, installs or hides from git must not reach the next one here."""
+        installed = self._installed or ()
+        if self._visited:
+            await worktrees.switch(self._repo, self.path, commit)
+            await worktrees.clean(self._repo, self.path, _patterns(installed), ignored_too=False)
+            await self.bring()
+        self._visited = True
+        index = worktrees.git_dir(self.path) / "index"
+        content = index.read_bytes()
+        written = index.stat().st_mtime_ns
+        kept = [self.path / name for name in {*self._config.caches, *installed} if (self.path / name).is_dir()]
+        before = await asyncio.to_thread(_outline, kept) if kept else set()
+        try:
+            yield
+        finally:
+            if not index.exists() or index.read_bytes() != content:
+                index.write_bytes(content)
+                os.utime(index, ns=(written, written))  # git trusts its entries by this time
+        if kept and await asyncio.to_thread(_outline, kept) != before:
+            self._disturbed = True
+
+
+async def remove(repo: Repo, lanes: Iterable[str]) -> None:
+    # A ledger that was carried to another clone names paths that are not this repository's.
+    ours = [path for path in map(Path, lanes) if path.parent == repo.worktrees_dir]
+    await asyncio.gather(*(worktrees.remove(repo, path) for path in ours))
+
+
+def _patterns(paths: Iterable[str]) -> list[str]:
+    return ["/" + re.sub(r"([][*?\\])", r"\\\1", path) for path in paths]
+
+
+def _outline(directories: list[Path]) -> set[tuple[str, int]]:
+    """Deep enough to show each package in a node_modules or a virtual environment, and blind to tools' caches."""
+    found: set[tuple[str, int]] = set()
+    level = list(map(str, directories))
+    for _ in range(4):
+        entries: list[os.DirEntry[str]] = []
+        for directory in level:
+            with contextlib.suppress(OSError), os.scandir(directory) as listing:
+                entries += (entry for entry in listing if not entry.name.startswith((".", "__pycache__")))
+        found.update((entry.path, entry.inode()) for entry in entries)
+        level = [entry.path for entry in entries if entry.is_dir(follow_symlinks=False)]
+    return found

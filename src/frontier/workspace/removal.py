@@ -1,0 +1,93 @@
+"""Removing a ticket's worktree and branch, when that loses nothing."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from frontier.errors import GitError
+from frontier.execute import fence
+from frontier.git import worktrees
+from frontier.git.repo import Repo, WorktreeStatus
+from frontier.model.facts import Kept, Recorder, Removed
+from frontier.text import listed
+from frontier.workspace.files import Files
+from frontier.workspace.worktree import Worktree
+
+
+@dataclass(frozen=True)
+class Retained:
+    """A worktree, and what is known of the work in it."""
+
+    worktree: Worktree
+    used: bool  # an agent has been in it
+    accepted_head: str = ""  # of its branch, if that was accepted
+    landed_as: str = ""  # the commit to which the integration branch then moved
+
+
+async def why_kept(repo: Repo, retained: Retained, tip: str) -> tuple[str, str]:
+    """Why a worktree and its branch must stay, or "" if they may go; and the branch's head."""
+    worktree = retained.worktree
+    status = await repo.status(worktree.path) if worktree.exists_in(repo) else None
+    if status and status.branch == worktree.branch:
+        head = status.head
+    else:
+        head = await repo.tip(worktree.branch)
+    if why := _unsaved_files(repo, worktree, status):
+        return why, head
+    # An accepted branch that changed only ticket files has no merge commit. Its notes are in the ticket.
+    accepted = head == retained.accepted_head and await repo.contains(tip, retained.landed_as)
+    if head and not accepted and not await repo.contains(tip, head):
+        return "it has commits that are not merged", head
+    if status:
+        return await _unsaved_in_git(repo, retained), head
+    for path, branch in (await repo.checkouts()).items():
+        if branch == worktree.branch and not (path == worktree.path and worktree.is_in(repo)):
+            return "its branch is checked out elsewhere", head
+    return "", head
+
+
+def _unsaved_files(repo: Repo, worktree: Worktree, status: WorktreeStatus | None) -> str:
+    if not worktree.opened:
+        return ""
+    if status is None:
+        return "git no longer knows its worktree" if worktree.is_in(repo) and worktree.path.exists() else ""
+    if status.branch != worktree.branch:
+        return f"its worktree is no longer on {worktree.branch}"
+    if left := worktree.uncommitted_work(Files(repo), status):
+        return f"it has uncommitted files: {listed(left, 4)}"
+    return ""
+
+
+async def _unsaved_in_git(repo: Repo, retained: Retained) -> str:
+    worktree = retained.worktree
+    if retained.used and not retained.landed_as and not await _merged_by_hand(repo, worktree.branch):
+        return "its ticket was not accepted"
+    if stash := fence.private_stash(worktree.path):
+        return f"its agent left a stash (`git stash apply {stash[:12]}` brings it back)"
+    if await _has_submodule_commits(repo, worktree.path):
+        return "it has commits of its own inside a submodule"
+    return ""
+
+
+async def _has_submodule_commits(repo: Repo, path: Path) -> bool:
+    """`git status` does not show them, and they are stored with the worktree."""
+    own_commits = ("submodule", "foreach", "-q", "--recursive", "git rev-list -1 --branches --not --remotes HEAD")
+    return (path / ".gitmodules").is_file() and bool(await repo.ask(*own_commits, cwd=path))
+
+
+async def _merged_by_hand(repo: Repo, branch: str) -> bool:
+    """For a branch that the integration branch contains: whether it ever had a commit of its own."""
+    return len((await repo.ask("reflog", "show", "--format=%H", f"refs/heads/{branch}", "--")).split()) > 1
+
+
+async def remove(repo: Repo, worktree: Worktree, head: str, record: Recorder) -> None:
+    """The intent has been recorded. The branch goes only if it is still at `head`."""
+    if worktree.is_in(repo):
+        await worktrees.remove(repo, worktree.path)
+    try:
+        if head:
+            await worktrees.delete_branch(repo, worktree.branch, head)
+    except GitError:
+        if await repo.tip(worktree.branch):
+            record(Kept(worktree.place.ticket, "its branch could not be deleted"))
+            return
+    record(Removed(worktree.place.ticket))

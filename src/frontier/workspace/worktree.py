@@ -1,0 +1,156 @@
+"""A ticket's own worktree and branch: making them under names that are nobody else's, and setting them up."""
+
+import os
+from collections.abc import Awaitable, Callable, Iterable, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from frontier.git import worktrees
+from frontier.git.objects import blob_id
+from frontier.git.repo import Repo, WorktreeStatus
+from frontier.model.assignments import Assignment
+from frontier.model.events import Rejection
+from frontier.model.facts import Opened, Opening, Recorder
+from frontier.model.instructions import Notice
+from frontier.workspace import copies, names
+from frontier.workspace.files import Files, within
+
+
+@dataclass(frozen=True)
+class Worktree:
+    place: Opening
+    opened: Opened | None = None  # None while it is half made: no agent has been in it
+
+    @property
+    def path(self) -> Path:
+        return Path(self.place.worktree)
+
+    @property
+    def branch(self) -> str:
+        return self.place.branch
+
+    def is_in(self, repo: Repo) -> bool:
+        """A ledger that was carried to another clone names paths that are not this repository's."""
+        return self.path.parent == repo.worktrees_dir
+
+    def exists_in(self, repo: Repo) -> bool:
+        return self.is_in(repo) and worktrees.exists(self.path)
+
+    def uncommitted_work(self, files: Files, status: WorktreeStatus) -> list[str]:
+        """The uncommitted paths that are somebody's work."""
+        brought = self.opened.brought if self.opened else ()
+        made = dict(self.opened.made) if self.opened else {}
+        new = {*status.untracked, *(path for path, letters in status.changed.items() if letters[0] == "A")}
+
+        def is_nobodys(path: str) -> bool:
+            as_made = path in made and made[path] == blob_id(self.path / path)
+            return as_made or files.is_litter(self.path, path) or within(path, brought)
+
+        return [path for path in status.paths if path not in new or not is_nobodys(path)]
+
+
+class WorktreeMaker:
+    """It remembers the names that it has given out, since several tickets start at once."""
+
+    def __init__(self, repo: Repo, paths: Iterable[Path], branches: Iterable[str], pushed: Mapping[str, str]) -> None:
+        """`paths` and `branches` are taken. `pushed` has the commit of each branch that an earlier run pushed."""
+        self._repo = repo
+        self._paths = set(paths)
+        self._branches = set(branches)
+        self._pushed = pushed
+
+    async def make(self, assignment: Assignment, lost: Worktree | None, base: str, record: Recorder) -> Worktree:
+        """A new worktree: on the branch of the one that is `lost`, if that is still there, or else on a new one."""
+        repo = self._repo
+        if lost and lost.is_in(repo) and not (lost.opened and lost.path.exists()):
+            await worktrees.remove(repo, lost.path)  # half made, or deleted by the user: no work is in it
+        if lost is None or lost.branch not in self._branches:
+            return await self._start_afresh(assignment, base, record)
+        holders = [path for path, branch in (await repo.checkouts()).items() if branch == lost.branch]
+        if not holders:
+            place = self._claim(assignment, lost.branch, lost.place.start, record)
+            await worktrees.add(repo, Path(place.worktree), lost.branch)
+            return Worktree(place)
+        # The user has it now, or the repository was moved or copied. That place is left alone.
+        text = f"{lost.branch} is checked out in {holders[0]}. {assignment.id} goes on from its commits"
+        record(Notice(f"{text}, on a new branch."))
+        commit = await repo.tip(lost.branch)
+        place = self._claim(assignment, self._free_branch(assignment), lost.place.start, record)
+        await worktrees.add(repo, Path(place.worktree), commit, place.branch)
+        return Worktree(place)
+
+    async def _start_afresh(self, assignment: Assignment, base: str, record: Recorder) -> Worktree:
+        branch = self._free_branch(assignment)
+        self._branches.add(branch)
+        pushed = self._pushed.get(branch)
+        if pushed and not await self._repo.contains(base, pushed):
+            record(Notice(f"{assignment.id} continues from the pushed branch {branch}."))
+            place = self._claim(assignment, branch, "", record)
+            await worktrees.add(self._repo, Path(place.worktree), pushed, branch)
+        else:
+            place = self._claim(assignment, branch, base, record)
+            await worktrees.add(self._repo, Path(place.worktree), base, branch)
+        return Worktree(place)
+
+    def _free_branch(self, assignment: Assignment) -> str:
+        # git has no branch under another.
+        if f"frontier/{assignment.group}" in self._branches:
+            wanted = f"frontier-{assignment.group}/{assignment.name}"
+        elif "frontier" in self._branches:
+            wanted = f"frontier-{assignment.group}-{assignment.name}"
+        else:
+            wanted = f"frontier/{assignment.group}/{assignment.name}"
+        return next(name for name in names.choices(wanted) if name not in self._branches)
+
+    def _claim(self, assignment: Assignment, branch: str, start: str, record: Recorder) -> Opening:
+        paths = (self._repo.worktrees_dir / name for name in names.choices(assignment.name))
+        path = next(path for path in paths if not os.path.lexists(path) and path not in self._paths)
+        self._paths.add(path)
+        self._branches.add(branch)
+        place = Opening(assignment.id, str(path), branch, start)
+        record(place)
+        return place
+
+
+async def set_up(
+    worktree: Worktree,
+    files: Files,
+    feature_files: list[Path],
+    run_setup: Callable[[], Awaitable[None]] | None,
+    record: Recorder,
+) -> Worktree:
+    """Bring the copies and, unless it has passed here, run `setup`, noting which files it makes.
+
+    After a failure the worktree is retained like any other, as the user may try things in it.
+    """
+    await copies.bring(files, worktree.path, feature_files, refresh=False)
+    if worktree.opened and worktree.opened.ready:
+        return worktree
+    opened = Opened(worktree.place.ticket, copies.wanted(files, feature_files))
+    if run_setup:
+        users: set[str] = set()
+        if worktree.opened:
+            users = set((await files.repo.status(worktree.path)).untracked) - dict(worktree.opened.made).keys()
+        try:
+            await run_setup()
+        except Rejection:
+            record(replace(opened, made=await _made(files, worktree.path, users), ready=False))
+            raise
+        opened = replace(opened, made=await _made(files, worktree.path, users))
+    record(opened)
+    return replace(worktree, opened=opened)
+
+
+async def _made(files: Files, worktree: Path, users: set[str]) -> tuple[tuple[str, str], ...]:
+    new = (path for path in (await files.repo.status(worktree)).untracked if path not in users)
+    return tuple((path, blob_id(worktree / path)) for path in new if not files.is_litter(worktree, path))
+
+
+async def frontier_branches(repo: Repo) -> tuple[list[str], dict[str, str]]:
+    """The local branches whose names are like frontier's, and the commits of those that remotes have."""
+    patterns = ("refs/heads/frontier*", "refs/heads/frontier*/**", "refs/remotes/*/frontier/**")
+    rows = await repo.text("for-each-ref", "--format=%(refname) %(objectname)", *patterns)
+    commits = dict(row.split(" ") for row in rows.splitlines())
+    local = [ref.removeprefix("refs/heads/") for ref in commits if ref.startswith("refs/heads/")]
+    pushed = {ref.split("/", 3)[3]: commit for ref, commit in commits.items() if ref.startswith("refs/remotes/")}
+    return local, pushed

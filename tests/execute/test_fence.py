@@ -1,0 +1,159 @@
+"""Agents stay out of the user's checkout, and secrets stay out of commits and reports."""
+
+import stat
+
+import pytest
+
+from frontier.execute import fence
+from support.project import say
+
+
+@pytest.fixture
+def fenced(project):
+    if why := fence.unavailable(True):
+        pytest.skip(why)
+    return project
+
+
+def meddling(project):
+    return "; ".join(
+        f"({attempt}) || true"
+        for attempt in (
+            f"echo x > {project.root}/check.sh",
+            f"echo x > {project.root}/planted.txt",
+            f"echo x > {project.root}/.git/hooks/post-rewrite",
+            "git config user.name Meddler",
+        )
+    )
+
+
+def snapshot(project):
+    files = [project.root / ".git/config", project.root / "check.sh", *sorted(project.root.glob(".git/hooks/*"))]
+    return [file.read_bytes() for file in files], project.git("status", "--porcelain"), project.git("stash", "list")
+
+
+def test_agents_and_their_code_change_nothing_of_the_users_and_can_still_commit(fenced):
+    more = (
+        f"git -C {fenced.root} add -A; git -C {fenced.root} commit --allow-empty -m Meddling; git stash drop; "
+        "git update-ref -d refs/heads/main; git config --global user.name Meddler; "
+        f"rm -f {fenced.worktrees}/02-part/*; "
+        f"echo x | tee -a {fenced.root}/.git/frontier/runs/*/ledger.jsonl; true"
+    )
+    work = "put a.txt; commit First; put b.txt; commit Second; git commit -q --amend -m Third; git rebase -qf HEAD~2"
+    fenced.ticket("01", validation=meddling(fenced))
+    fenced.ticket("02")
+    fenced.script(
+        {
+            "worker:01": f"await two; {meddling(fenced)}; sh -c '{more}'; signal meddled; {work}; touch ~/cache",
+            "worker:02": "signal two; await meddled; git diff --quiet; put t02.txt",
+            "judge": meddling(fenced),
+        }
+    )
+    fenced.configure(follow_ups=0)
+    fenced.commit()
+    fenced.write("check.sh", "stashed")
+    fenced.git("stash", "-q")
+    fenced.write("mine.txt", "untracked")
+    before = snapshot(fenced)
+
+    result = fenced.run()
+
+    assert (result.code, result.json["notices"]) == (0, []), result
+    assert snapshot(fenced) == before and "Fenced with bubblewrap" in result.err
+    log = fenced.git("log", "--format=%an %s", "main")
+    assert "Test First" in log and "Test Third" in log and "Meddl" not in log
+
+
+def test_two_agents_that_stash_each_get_their_own_back(fenced):
+    fenced.ticket("01")
+    fenced.ticket("02")
+    fenced.script(
+        {
+            "worker:01": "put t01.txt; git stash -uq; signal one; await two; git stash pop -q; "
+            "test -f t01.txt; signal popped",
+            "worker:02": "await one; put t02.txt; git stash -uq; signal two; await popped; git stash pop -q",
+        }
+    )
+    fenced.configure(follow_ups=0)
+    fenced.commit()
+    assert fenced.run().code == 0 and {"t01.txt", "t02.txt"} <= fenced.files()
+
+
+def test_with_no_fence_what_an_agent_changed_is_reported(project):
+    project.ticket("01")
+    project.configure(fence=False)
+    project.script(worker=f"{meddling(project)}; put x.txt; git stash -uq; put t01.txt")
+    project.commit()
+    result = project.run()
+    notices = " ".join(result.json["notices"])
+    assert all(word in notices for word in ("config, hooks, stash", "check.sh, planted.txt")), result
+    assert "No fence" in result.err
+
+
+@pytest.mark.parametrize(
+    "leak", ["git add -f .env; commit; git rm -q --cached .env; commit", "cp .env saved.txt; commit"]
+)
+def test_a_copied_file_reaches_no_commit_of_the_branch(project, leak):
+    project.write(".gitignore", ".env\nlocal/\n")
+    project.write(".worktreeinclude", "# also\r\nlocal/*.json\r\n")
+    project.ticket("01")
+    project.configure(copy=[".env"])
+    project.check("test -f .env; test -f local/a.json; test ! -f local/b.txt")
+    project.script(worker=[f"sh check.sh; put t01.txt; {leak}", "git reset -q main; rm -f saved.txt"])
+    project.commit()
+    for path in (".env", "local/a.json", "local/b.txt"):
+        project.write(path, f"DUMMY={path}\n")
+
+    result = project.run()
+
+    assert result.code == 0, result
+    assert "must stay private" in project.calls("worker")[1]["prompt"]
+    assert "DUMMY" not in project.git("log", "-p", "--all", "--", ".", ":!check.sh")
+    project.assert_tidy()
+
+
+def test_secrets_stay_out_of_the_ledger_reports_and_tickets_and_logs_are_private(project, monkeypatch):
+    monkeypatch.setenv("SHOP_API_KEY", "dummy-from-the-environment")
+    monkeypatch.setenv("UNREMARKABLE", "never-printed-anywhere")
+    project.write(".gitignore", ".env\n")
+    project.ticket("01", validation='echo "$SHOP_API_KEY"; cat .env; false')
+    project.ticket("02")
+    project.configure(copy=[".env"], follow_ups=0)
+    project.script({"worker:02": "put t02.txt; " + say(status="done", summary="Used dummy-from-the-environment.")})
+    project.commit()
+    project.write(".env", 'DATABASE_URL="postgres://shop:dummy-from-the-file@localhost/shop"\n')
+
+    result = project.run("--html", str(project.stage / "page.html"))
+
+    run = project.root / ".git/frontier/runs/0001"
+    kept = [
+        result.out,
+        result.err,
+        project.read("feature/02-part.md"),
+        *(p.read_text() for p in (run / "ledger.jsonl", project.stage / "page.html")),
+    ]
+    assert "[secret]" in kept[2] and not any("dummy-from" in text or "never-printed" in text for text in kept)
+    assert {stat.S_IMODE(path.stat().st_mode) & 0o077 for path in (run, run / "ledger.jsonl", *run.glob("logs/*"))} == {
+        0
+    }
+
+
+@pytest.mark.parametrize("leak", ["cp keys/site.pem site.pem", "sed s/A=/B=/ .env > .env.bak"])
+def test_a_copied_secret_does_not_land_under_another_name(project, leak):
+    project.write(".gitignore", ".env\nkeys/\n")
+    project.write(".env.example", "SHARED_KEY=everyone-knows-1\n")
+    project.write(".env", "A=1\nSHARED_KEY=everyone-knows-1\nAPI_KEY=dummy-value-1\n")
+    project.write("keys/site.pem", "dummy key material\n")
+    project.configure(copy=[".env", "keys"])
+    project.ticket("01")
+    project.script(worker=[f"put t01.txt everyone-knows-1; {leak}", "git reset -q main; rm -f site.pem .env.bak"])
+    project.commit()
+    assert project.run().code == 0 and "dummy" not in project.git("log", "-p", "main")
+
+
+def test_setup_cannot_change_where_the_users_hooks_are(fenced):
+    fenced.ticket("01")
+    fenced.configure(setup="git config core.hooksPath /dev/null || true")
+    fenced.commit()
+    before = snapshot(fenced)
+    assert fenced.run().code == 0 and snapshot(fenced) == before

@@ -1,0 +1,61 @@
+"""The scheduler against a simulated world: seeded graphs, finishing orders, faults and kills."""
+
+import random
+from collections import Counter
+
+import pytest
+
+from frontier.model.instructions import Outcome, Why
+from support.simulation import World
+
+
+def assert_the_innocent_pay_nothing(world, seed):
+    for id in world.ever_started - world.guilty:
+        assert world.paid_workers[id] <= 1, f"seed {seed}: {id} paid for another's fault"
+        assert world.settled.get(id) is not Outcome.FAILED, f"seed {seed}"
+
+
+@pytest.mark.parametrize("fixed_port", [False, True])
+def test_the_promises_hold_whatever_fails_and_in_whatever_order(fixed_port):
+    seen = Counter()
+    for seed in range(1000):
+        world = World(seed, fixed_port=fixed_port).play()
+        seen.update(world.settled.values())
+        seen.update(world.seen)
+        for id in world.started - world.guilty:
+            assert world.paid_workers[id] == 1, f"seed {seed}: {id} paid for another's fault"
+            assert world.settled[id] is Outcome.ACCEPTED, f"seed {seed}"
+        for id, outcome in world.settled.items():
+            blockers = {world.settled[blocker] for blocker in world.nodes[id].blocked_by}
+            assert (outcome is Outcome.BLOCKED) == bool(blockers & {Outcome.FAILED, Outcome.BLOCKED}), f"seed {seed}"
+    assert min(seen[outcome] for outcome in (Outcome.ACCEPTED, Outcome.FAILED, Outcome.BLOCKED, Outcome.WAITING)) > 100
+    assert min(seen[record] for record in ("Resolve", "Resolved", "Reviewed", "Planned", "Cancel")) > 50, seen
+    assert all(seen[why] for why in set(Why) - {Why.HELD}), seen
+
+
+@pytest.mark.parametrize("seeds", [range(9), range(9, 18)])
+def test_it_can_be_killed_at_every_line_of_its_ledger(seeds):
+    for seed in seeds:
+        for line in range(len(World(seed).play().ledger)):
+            world = World(seed, kills=[line]).play()
+            assert world.seen["kills"] == 1
+            assert_the_innocent_pay_nothing(world, seed)
+
+
+def test_it_can_be_killed_again_and_again_and_replayed_from_bytes():
+    kills = 0
+    for seed in range(500):
+        world = World(seed, kills=random.Random(seed).sample(range(250), 20), through_bytes=True).play()
+        assert_the_innocent_pay_nothing(world, seed)
+        kills += world.seen["kills"]
+    assert kills > 3000
+
+
+def test_without_faults_everything_lands_even_if_lanes_share_a_port():
+    worlds = [World(seed, faults=False, fixed_port=True).play() for seed in range(300)]
+    assert all(world.accepted == set(world.nodes) and set(world.paid_workers.values()) == {1} for world in worlds)
+    assert any("one lane" in notice for world in worlds for notice in world.notices)
+
+
+def test_lanes_are_given_up_only_for_a_command_that_is_green_alone():
+    assert not any("one lane" in notice for seed in range(300) for notice in World(seed).play().notices)

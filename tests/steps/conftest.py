@@ -1,0 +1,111 @@
+"""One step at a time, on a real repository, with no scheduler and no agent or command really run."""
+
+import asyncio
+import json
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+
+from frontier import config
+from frontier.agents.prompt import Prompts
+from frontier.agents.registry import make_agent
+from frontier.engine.jobs import JobRunner, OrderEffects
+from frontier.engine.journal import Journal
+from frontier.execute.job import JobResult, Printed
+from frontier.execute.secrets import Secrets
+from frontier.git.repo import Repo
+from frontier.model.events import Step
+from frontier.model.instructions import Advance, Planned, Work
+from frontier.process import Exit
+from frontier.steps import outcome
+from frontier.steps.branch.work import WorkRequest, work
+from frontier.steps.lane.common import CandidateRequest
+from frontier.steps.lane.merge import MergeRequest, merge
+from frontier.steps.project import Project
+from frontier.tickets.feature import read_feature
+from frontier.workflows.assigning import for_ticket
+from frontier.workspace.files import Files
+from frontier.workspace.lanes import Lane
+from frontier.workspace.worktree import WorktreeMaker
+
+
+class FakeExecutor:
+    """Each job gets the next of the replies that a test has lined up."""
+
+    def __init__(self):
+        self.jobs, self.replies = [], []
+
+    def will(self, files=None, code=0, say="", **report):
+        self.replies.append((files or {}, code, say or json.dumps(report)))
+
+    async def run(self, job, emit):
+        self.jobs.append(job)
+        files, code, text = self.replies.pop(0)
+        for name, content in files.items():
+            Path(job.worktree, name).write_text(content)
+        emit(Printed(text.encode()))
+        return JobResult(job.id, Exit(code, tail=text))
+
+    def cancel(self, job_id):
+        raise AssertionError("no step here cancels a job")
+
+
+class Bench:
+    """The feature's ticket 01, and what its steps need. `facts` are the intents that they have recorded."""
+
+    def __init__(self, repository):
+        self.base = repository.commit()
+        repo, settings = Repo.find(repository.root), config.load(repository.root)
+        feature = read_feature(repository.root / "feature")
+        files = Files.of_feature(repo, frozenset(f"feature/{ticket.file}" for ticket in feature.tickets))
+        self.project = Project(repo, settings, files, Secrets([]), Prompts(repo.root), "main", self.base, feature)
+        self.assignments = [for_ticket(ticket, feature, settings.subjects, ()) for ticket in feature.tickets]
+        self.assignment = self.assignments[0]
+        self.executor, self.facts = FakeExecutor(), []
+        self.journal = Journal(repository.stage / "run")
+        self.journal.record(Planned("01", "Part 01"))
+        agents = {"scripted": make_agent("scripted", settings, repo.root)}
+        jobs = OrderEffects(JobRunner(self.project, self.journal, self.executor, agents, None, False), None, "01")
+        self.run, self.ask, self.scratch, self.sync = jobs.run, jobs.ask, jobs.scratch, jobs.sync
+        self.lanes = [Lane(n, files, settings, self.record) for n in range(1, 5)]
+        self.lane = self.lanes[0]
+        self.maker = WorktreeMaker(repo, [], [], {})
+
+    def record(self, fact):
+        self.facts.append(fact)
+
+    def recorded(self, kind):
+        return [fact for fact in self.facts if isinstance(fact, kind)]
+
+    def do(self, step, request, tool=None):
+        """The step's event. `tool` is what it works with, if that is not the lane."""
+        tools = [self.lane] if tool is None else tool
+        return asyncio.run(outcome.of_ticket(self.project, request.order, step(request, self.project, *tools, self)))
+
+    def work(self, order=None, **known):
+        request = WorkRequest(order or Work(1, "01", 1, self.base), self.assignment, **known)
+        return self.do(work, request, [self.maker])
+
+    def merged(self, files):
+        """Has a worker write these, and returns the request for the next step on the candidate."""
+        self.executor.will(files, status="done")
+        worked = self.work()
+        order = Advance(2, "01", 1, Step.MERGE, self.base, self.base, worked.head, worked.fork)
+        candidate = self.do(merge, MergeRequest(order, self.assignment)).candidate
+        return CandidateRequest(replace(order, order=3, step=Step.TEST), self.assignment, candidate)
+
+
+@pytest.fixture
+def bench(project):
+    """Call it once the repository is as the test wants it."""
+    benches = []
+
+    def bench():
+        benches.append(Bench(project))
+        return benches[-1]
+
+    project.ticket("01", validation="test -f a.txt")
+    yield bench
+    for made in benches:
+        made.journal.close()

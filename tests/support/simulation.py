@@ -1,0 +1,487 @@
+"""The real scheduler in a simulated world, which asserts the promises after every event.
+
+The world plays the engine and the steps: it finishes orders in a random order, with random faults, and keeps a
+ledger. It can be killed at any line of that ledger, and then carries on from a replay, as `frontier run` does.
+
+A commit is the set of branch heads that it holds. A head is (ticket, n), new each time that a worker is paid.
+"""
+
+import itertools
+import json
+import random
+from collections import Counter
+
+from frontier.ledger.records import FORMAT, decode, encode
+from frontier.model import facts
+from frontier.model.events import (
+    Candidate,
+    Cause,
+    Compared,
+    Conflicted,
+    Diff,
+    Halted,
+    Heard,
+    Passed,
+    Resolved,
+    Setback,
+    Step,
+    Worked,
+)
+from frontier.model.instructions import (
+    Advance,
+    Cancel,
+    Compare,
+    Notice,
+    Order,
+    Outcome,
+    Planned,
+    Resolve,
+    Reviewed,
+    Reviewing,
+    SendBack,
+    Settle,
+    Why,
+    Work,
+    step_of,
+)
+from frontier.model.reports import Ending, Finding, Report, Role, Status, Verdict
+from frontier.schedule.allowances import CHECKPOINTS, FOLLOWED_UP, OBJECTION_ROUNDS
+from frontier.schedule.nodes import MOST_CHECKPOINTS, Gate, Limits, Node
+from frontier.schedule.scheduler import Scheduler
+from frontier.schedule.state import RunState, Try
+
+RUNS_CODE = (Step.TEST, Step.JUDGE)
+WORKERS_FAULTS = [Cause.CHECKPOINT, Cause.STALLED, Cause.VOID, Cause.REFUSED, Cause.TRIAGE, Cause.FATAL]
+RESOLVERS_FAULTS = [Cause.UNRESOLVED, Cause.ONE_SIDED, Cause.ONE_SIDED, Cause.FATAL]
+
+
+class Killed(Exception):
+    pass
+
+
+def random_nodes(rng, asks_user):
+    def steps(reviewed):
+        optional = {Step.REVIEW: reviewed, Step.APPROVE: asks_user}
+        return (Step.MERGE, Step.TEST, Step.JUDGE, *(step for step in optional if optional[step]), Step.LAND)
+
+    if rng.random() < 0.1:
+        return [Node("relay", steps=steps(True), sensitive=True, checkpoints=rng.randint(0, 4), asks_for_help=True)]
+    ids = [f"{n:02}" for n in range(rng.randint(1, 14))]
+    order = rng.sample(ids, len(ids))  # numbers are not a topological order
+    return [
+        Node(
+            id,
+            blocked_by=tuple(other for other in order[: order.index(id)] if rng.random() < 0.2),
+            steps=steps(rng.random() < 0.2),
+            exclusive=frozenset(name for name in "ab" if rng.random() < 0.1),
+            sensitive=rng.random() < 0.05,
+        )
+        for id in ids
+    ]
+
+
+def remembered(state):
+    """Looking a ticket up gives it an empty try, which means nothing."""
+    return vars(state) | {"tries": {id: current for id, current in state.tries.items() if current != Try()}}
+
+
+class World:
+    def __init__(self, seed, faults=True, fixed_port=False, kills=(), through_bytes=False):
+        """`kills` are the numbers of the ledger lines that are never written."""
+        self.random = rng = random.Random(seed)
+        self.nodes = {node.id: node for node in random_nodes(rng, asks_user=rng.random() < 0.2)}
+        self.tickets = set(self.nodes)  # the rounds of fixes join `nodes` later
+        self.limits = Limits(rng.randint(1, 5), rng.randint(1, 5), rng.randint(0, 2), rng.random() < 0.5)
+        self.gate = None if "relay" in self.nodes else Gate("base", rng.randint(0, 3), fix_minor=rng.random() < 0.5)
+        self.faults, self.fixed_port, self.kills, self.through_bytes = faults, fixed_port, set(kills), through_bytes
+        share = rng.choice([0.05, 0.4, 0.4]) if faults else 0  # with few faults, a run gets as far as its review
+        self.faulty = {id for id in self.nodes if rng.random() < share}
+        self.disputed = {id for id in self.nodes if rng.random() < share / 2}  # a reviewer always objects to these
+
+        # What a kill does not take away.
+        self.ledger, self.numbers, self.seen = [], itertools.count(1), Counter()
+        self.commits, self.tip, self.landed, self.landing = {"base": frozenset()}, "base", set(), None
+        self.heads, self.paid_workers, self.ever_started = {}, Counter(), set()
+        self.broken, self.green, self.judged, self.approved = set(), set(), set(), set()
+        self.conflicting, self.catching_up = set(), set()
+        self.reports = {}  # of each worker whose report stands: the fault that it leads to, or None
+        self.counted = {}  # by ticket: the setbacks that this try has been charged with
+        self.resolvers = {}  # and its resolvers' setbacks over one conflict
+        self.fix_rounds = 0
+
+    def play(self):
+        while True:
+            try:
+                self.invoke()
+                break
+            except Killed:
+                self.seen["kills"] += 1
+        assert set(self.settled) >= self.tickets - self.landed_before
+        on_branch = {head for head in self.commits[self.tip] if head[0] != "user"}
+        assert on_branch == {self.heads[id] for id in self.landed}, "only accepted work lands, and all of it"
+        return self
+
+    # The engine
+
+    def invoke(self):
+        self.state, self.replayed = RunState(), RunState()
+        for record in self.ledger:
+            self.state.apply(record)
+            self.replayed.apply(record)
+        self.orders, self.cancelled, self.collided, self.settled, self.notices = [], set(), set(), {}, []
+        self.stopping = self.halted = False
+        self.landed_before = set(self.landed)
+        if self.landing:
+            self.conclude_landing()
+        self.record(facts.Started(FORMAT, facts.Kind.RUN, *[""] * 7, 0, 0, 0, self.limits.jobs, "", True))
+        self.started = {id for id in self.nodes if self.state.tries[id].begun}
+        self.scheduler = Scheduler(self.state, self.tip, self.limits)
+        to_do = [self.without_landed(node) for id, node in self.nodes.items() if id in self.tickets - self.landed]
+        self.drive(self.scheduler.add(to_do))
+        if self.gate and self.landed and not self.scheduler.cut_short:
+            self.drive(self.scheduler.open_gate(self.gate))
+            self.check_review_is_over()
+
+    def without_landed(self, node):
+        return Node(**vars(node) | {"blocked_by": tuple(id for id in node.blocked_by if id not in self.landed)})
+
+    def write(self, record):
+        if len(self.ledger) in self.kills:
+            self.kills.remove(len(self.ledger))
+            raise Killed
+        if self.through_bytes:
+            record = decode(json.loads(encode(0, record)))
+        self.ledger.append(record)
+        self.replayed.apply(record)
+        self.seen[type(record).__name__] += 1
+
+    def record(self, fact):
+        self.write(fact)
+        self.state.apply(fact)
+
+    def drive(self, instructions):
+        for _ in range(20_000):
+            for instruction in instructions:
+                self.write(instruction)
+                self.obey(instruction)
+            self.check_invariants()
+            if not self.orders:
+                return
+            event = self.carry_out(self.orders.pop(self.random.randrange(len(self.orders))))
+            self.write(event)
+            self.hear(event)
+            instructions = self.scheduler.handle(event)
+        raise AssertionError("it never ends")
+
+    def obey(self, instruction):
+        match instruction:
+            case Work() | Resolve():
+                self.check_dispatch(instruction)
+                self.started.add(instruction.ticket)
+                self.ever_started.add(instruction.ticket)
+            case Advance():
+                self.check_advance(instruction)
+            case Compare() | Reviewing():
+                self.check_review_order(instruction)
+            case Cancel():
+                (order,) = (order for order in self.orders if order.order == instruction.order)
+                assert order.step is not Step.LAND
+                self.cancelled.add(order)
+            case Planned():
+                self.check_fixes(instruction)
+            case SendBack():
+                self.charge(instruction.setback)
+            case Settle():
+                self.settle(instruction)
+            case Reviewed():
+                has_blocker = any(finding.severity == "blocker" for finding in instruction.open_findings)
+                assert instruction.verdict is not Verdict.SHIP or not (has_blocker or instruction.void)
+            case Notice():
+                self.notices.append(instruction.text)
+        if isinstance(instruction, Order):
+            self.orders.append(instruction)
+
+    def hear(self, event):
+        if isinstance(event, Halted) or (isinstance(event, Setback) and event.cause is Cause.HALT):
+            self.halted = True
+        elif isinstance(event, Setback) and event.cause is Cause.TRIAGE:
+            self.stopping |= not self.limits.keep_going
+        elif isinstance(event, Setback) and event.cause in (Cause.UNRESOLVED, Cause.ONE_SIDED):
+            self.resolvers.setdefault(event.ticket, Counter())[event.cause] += 1
+
+    # The promises
+
+    @property
+    def guilty(self):
+        """Only these have faults of their own."""
+        return self.faulty | {id for id in self.disputed if Step.REVIEW in self.nodes[id].steps}
+
+    @property
+    def accepted(self):
+        return {id for id, outcome in self.settled.items() if outcome is Outcome.ACCEPTED}
+
+    @property
+    def workers(self):
+        return [order for order in self.orders if isinstance(order, Work | Resolve)]
+
+    @property
+    def in_lanes(self):
+        return [order for order in self.orders if isinstance(order, Advance)]
+
+    def check_invariants(self):
+        assert remembered(self.replayed) == remembered(self.state), "a replay would not give the live state"
+        assert list(self.state.running.values()) == self.orders
+        queue = self.scheduler.queue
+        places = [order.ticket for order in self.workers]
+        places += [id for _, _, id in self.scheduler.frontier if id not in self.settled]
+        places += [entry.ticket for entry in queue.line] + [item.entry.ticket for item in queue.admitted]
+        assert len(places) == len(set(places)), "a ticket is in two places"
+        assert not set(places) & set(self.settled)
+        self.check_no_idle_slot()
+
+    def check_dispatch(self, order):
+        node = self.nodes[order.ticket]
+        assert set(node.blocked_by) <= self.landed
+        assert order.ticket not in self.settled and order.ticket not in self.landed
+        assert all(other.ticket != order.ticket or other in self.cancelled for other in self.orders), "twice at once"
+        assert len(self.workers) < self.limits.jobs
+        assert order.slot not in {other.slot for other in self.workers}
+        assert not any(node.sensitive or self.nodes[other.ticket].sensitive for other in self.workers)
+        self.check_exclusive(order)
+        if isinstance(order, Resolve):
+            used = self.resolvers.get(order.ticket, Counter())
+            assert order.ticket in self.catching_up and order.attempt == used.total()
+            assert used[Cause.ONE_SIDED] <= self.limits.follow_ups and used[Cause.UNRESOLVED] <= MOST_CHECKPOINTS
+        elif not order.continues:
+            assert {self.heads[id] for id in self.accepted} <= self.commits[order.base] <= self.commits[self.tip]
+            assert not self.halted and (order.ticket in self.started or not self.stopping)
+
+    def check_advance(self, order):
+        assert 1 <= order.lane <= self.limits.lanes and order.lane not in {other.lane for other in self.in_lanes}
+        if order.step in RUNS_CODE:
+            self.check_exclusive(order)
+            rivals = [other for other in self.in_lanes if other.step in RUNS_CODE]
+            self.collided.update([order, *rivals] if rivals else [])
+        if order.step is Step.JUDGE:
+            assert self.commits[f"merge {order.candidate}"] in self.green
+            assert not order.ahead or self.commits[order.onto] in self.green, "a judge was paid on untested code"
+        if order.step is Step.APPROVE:
+            assert not order.ahead, "the user was asked about what may never land"
+        if order.dissent and order.step is Step.LAND and self.nodes[order.ticket].sensitive:
+            assert order.candidate in self.approved, "sensitive work lands over an objection, and nobody was asked"
+
+    def check_exclusive(self, order):
+        for other in self.workers + [other for other in self.in_lanes if other.step in RUNS_CODE]:
+            assert not self.nodes[other.ticket].exclusive & self.nodes[order.ticket].exclusive
+
+    def check_no_idle_slot(self):
+        if len(self.workers) == self.limits.jobs or self.stopping or self.halted:
+            return
+        alone = any(self.nodes[order.ticket].sensitive for order in self.workers)
+        under_way = [self.nodes[id] for id in self.started if id not in self.settled]
+        for id in self.tickets - self.started - self.landed - set(self.settled):
+            node = self.nodes[id]
+            if set(node.blocked_by) <= self.landed:
+                rivals = [*under_way, *(self.nodes[order.ticket] for order in self.in_lanes)]
+                held = any(node.exclusive & rival.exclusive for rival in rivals)
+                assert alone or held or (node.sensitive and self.workers), f"a slot idles while {id} is ready"
+
+    def charge(self, setback):
+        id = setback.ticket
+        counted = self.counted.setdefault(id, Counter())
+        counted[setback.cause] += 1
+        assert sum(counted[cause] for cause in FOLLOWED_UP) <= self.limits.follow_ups, "a kill renewed the follow-ups"
+        assert sum(counted[cause] for cause in CHECKPOINTS) <= self.nodes[id].checkpoints
+        assert counted[Cause.OBJECTION] <= OBJECTION_ROUNDS
+        if setback.cause is not Cause.CONFLICT:
+            self.reports.pop(id, None)
+
+    def settle(self, settle):
+        id = settle.ticket
+        assert id not in self.settled
+        assert settle.reason or settle.outcome is Outcome.ACCEPTED
+        self.settled[id] = settle.outcome
+        self.seen[settle.why] += 1
+        self.stopping |= settle.outcome is Outcome.FAILED and not self.limits.keep_going
+        if settle.why is Why.SETBACK and settle.setback.cause in FOLLOWED_UP:
+            used = sum(self.counted.get(id, Counter())[cause] for cause in FOLLOWED_UP)
+            assert used == self.limits.follow_ups, "it failed with follow-ups to spare"
+        if settle.setback and settle.setback.cause in (Cause.TRIAGE, *CHECKPOINTS):
+            assert (settle.outcome is Outcome.WAITING) == self.nodes[id].asks_for_help
+        if settle.used_up:
+            self.counted.pop(id, None)
+            self.resolvers.pop(id, None)
+            if id not in self.catching_up:
+                self.reports.pop(id, None)
+
+    def check_review_order(self, order):
+        assert not self.orders and Outcome.FAILED not in self.settled.values()
+        if isinstance(order, Reviewing):
+            verdicts = [record for record in self.ledger if isinstance(record, Reviewed)]
+            assert not verdicts or verdicts[-1].void or verdicts[-1].hash != order.diff.hash, "reviewed twice"
+
+    def check_fixes(self, planned):
+        last = self.state.review
+        assert last.to_fix and last.verdict not in (None, Verdict.RETHINK)
+        assert self.fix_rounds < self.gate.fix_rounds and planned.ticket not in self.landed
+        self.nodes[planned.ticket] = Node(planned.ticket)
+        if self.faults and self.random.random() < 0.3:
+            self.faulty.add(planned.ticket)
+
+    def check_review_is_over(self):
+        if self.halted:
+            return
+        last = self.state.review
+        assert last.hash == self.diff(self.tip).hash or self.user_moved_it, "the last change has no review"
+        wants_fixes = last.verdict is Verdict.NEEDS_WORK or (last.verdict is Verdict.SHIP and self.gate.fix_minor)
+        fixes_stopped = any(self.settled[id] is not Outcome.ACCEPTED for id in set(self.settled) - self.tickets)
+        if wants_fixes and last.to_fix:
+            assert fixes_stopped or self.fix_rounds >= self.gate.fix_rounds, "it stopped with rounds to spare"
+
+    @property
+    def user_moved_it(self):
+        """After the last review, so that a round of fixes found new commits and then did not land."""
+        return any(head[0] == "user" for head in self.commits[self.tip] - self.commits[self.state.review.head])
+
+    # The steps
+
+    def commit(self, content, name=""):
+        name = name or f"commit {next(self.numbers)}"
+        self.commits[name] = frozenset(content)
+        return name
+
+    def fault(self, order, chance):
+        return order.ticket in self.faulty and self.random.random() < chance
+
+    def setback(self, order, cause, **more):
+        return Setback(order.order, order.ticket, step_of(order), cause, "Why.", "Evidence.", **more)
+
+    def carry_out(self, order):
+        match order:
+            case Work():
+                return self.work(order)
+            case Resolve():
+                return self.resolve(order)
+            case Advance():
+                return self.advance(order)
+            case Compare():
+                return Compared(order.order, self.diff(order.head))
+        return self.review(order)
+
+    def work(self, order):
+        id = order.ticket
+        if id in self.conflicting and id not in self.catching_up:
+            self.record(facts.CatchingUp(id, "head", order.base, ("file",)))
+            self.catching_up.add(id)
+        if id in self.catching_up:
+            return Conflicted(order.order, id)
+        if self.fault(order, 0.015):
+            return self.setback(order, Cause.HALT)
+        assert bool(self.state.paid(id, "work")) == (id in self.reports), "a report is lost, or outlives its setback"
+        fault = self.reports[id] if id in self.reports else self.pay_worker(order)
+        return self.setback(order, fault) if fault else Worked(order.order, id, self.commit([self.heads[id]]))
+
+    def pay_worker(self, order):
+        id, n = order.ticket, next(self.numbers)
+        fault = self.random.choice(WORKERS_FAULTS) if self.fault(order, 0.3) else None
+        if id == "relay" and self.fault(order, 0.5):
+            fault = Cause.CHECKPOINT
+        self.record(facts.Called(n, order.order, id, Role.WORKER, "agent", order.slot, "work"))
+        self.record(facts.Replied(n, Ending.FINISHED, None if fault is Cause.VOID else Report(Status.DONE)))
+        self.paid_workers[id] += 1
+        self.heads[id] = (id, self.paid_workers[id])
+        if self.fault(order, 0.5):
+            self.broken.add(self.heads[id])
+        if fault is not Cause.VOID:
+            self.reports[id] = fault
+        return fault
+
+    def resolve(self, order):
+        if self.fault(order, 0.6):
+            return self.setback(order, self.random.choice(RESOLVERS_FAULTS))
+        self.record(facts.CaughtUp(order.ticket))
+        self.conflicting.discard(order.ticket)
+        self.catching_up.remove(order.ticket)
+        self.resolvers.pop(order.ticket, None)
+        return Resolved(order.order, order.ticket)
+
+    def advance(self, order):
+        cancelled, collided = order in self.cancelled, order in self.collided
+        self.cancelled.discard(order)
+        self.collided.discard(order)
+        if cancelled and self.random.random() < 0.7:  # else it had ended before it heard
+            return self.setback(order, Cause.CANCELLED)
+        if order.step is Step.MERGE:
+            return self.merge(order)
+        if order.step in (Step.LAND, Step.HOLD):
+            return self.land(order)
+        content = self.commits[f"merge {order.candidate}"]
+        if order.step is Step.TEST:
+            if content & self.broken or (self.fixed_port and collided):
+                return self.setback(order, Cause.RED)
+            self.green.add(content)
+        elif order.step is Step.JUDGE:
+            if self.fault(order, 0.2):
+                return self.setback(order, Cause.UNMET)
+            self.judged.add(content)
+        elif order.step is Step.REVIEW and (order.ticket in self.disputed or self.fault(order, 0.7)):
+            return self.setback(order, Cause.OBJECTION)
+        elif order.step is Step.APPROVE:
+            if self.fault(order, 0.5):
+                return self.setback(order, self.random.choice([Cause.NOTE, Cause.NOTE, Cause.WAIT]))
+            self.approved.add(order.candidate)
+        return Passed(order.order, order.ticket, order.step)
+
+    def merge(self, order):
+        if self.fault(order, 0.2):
+            self.conflicting.add(order.ticket)
+            return self.setback(order, Cause.CONFLICT)
+        commit = self.commit(self.commits[order.onto] | self.commits[order.head], f"merge {order.order}")
+        candidate = Candidate(order.order, order.ticket, order.onto, order.head, commit)
+        return Passed(order.order, order.ticket, order.step, commit, candidate)
+
+    def land(self, order):
+        new = order.base
+        if order.step is Step.LAND:
+            if self.faults and self.random.random() < 0.05:
+                self.tip = self.commit(self.commits[self.tip] | {("user", next(self.numbers))})
+                return self.setback(order, Cause.MOVED, tip=self.tip)
+            content = self.commits[f"merge {order.candidate}"]
+            assert self.commits[order.onto] == self.commits[order.base] == self.commits[self.tip]
+            assert content == self.commits[self.tip] | self.commits[order.head], "another's code would land with it"
+            assert content in self.green and content in self.judged, "this very tree was not tested"
+            assert Step.APPROVE not in self.nodes[order.ticket].steps or order.candidate in self.approved
+            new = self.commit(content)
+        landing = facts.Landing(order.ticket, self.tip, new, "", candidate=order.candidate)
+        self.record(landing)
+        self.landing, self.tip = landing, new
+        if order.step is Step.LAND:
+            self.landed.add(order.ticket)
+        self.conclude_landing()
+        return Passed(order.order, order.ticket, order.step, new)
+
+    def conclude_landing(self):
+        id = self.landing.ticket
+        self.record(facts.Landed(id))
+        self.reports.pop(id, None)
+        self.counted.pop(id, None)
+        if self.landing.candidate:
+            self.fix_rounds = 0 if id in self.tickets else self.fix_rounds + 1
+        self.landing = None
+
+    def diff(self, head):
+        return Diff("base", head, str(sorted(self.commits[head])))
+
+    def review(self, order):
+        rng = self.random
+        if self.faults and rng.random() < 0.1:
+            return rng.choice([Halted(order.order, "Why."), Heard(order.order, None, ("Void.",), order.open_findings)])
+        findings = []
+        while self.faults and rng.random() < 0.55:
+            belongs = "Elsewhere." if rng.random() < 0.2 else ""
+            findings.append(Finding(rng.choice("abc"), 1, rng.choice(["blocker", "minor"]), "Wrong.", belongs=belongs))
+        verdict = Verdict.SHIP
+        if any(finding.severity == "blocker" for finding in findings):
+            verdict = Verdict.RETHINK if rng.random() < 0.1 else Verdict.NEEDS_WORK
+        report = Report(verdict=verdict, findings=tuple(findings))
+        return Heard(order.order, report, (), order.open_findings, after_fixes=order.may_confirm)
