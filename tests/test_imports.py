@@ -111,7 +111,18 @@ def test_what_steps_are_given_is_frozen():
 
 
 def test_the_scheduler_imports_nothing_that_does_io():
-    pure = {"collections", "dataclasses", "enum", "frontier", "graphlib", "heapq", "itertools", "networkx", "typing"}
+    pure = {
+        "collections",
+        "dataclasses",
+        "enum",
+        "frontier",
+        "graphlib",
+        "heapq",
+        "itertools",
+        "msgspec",
+        "networkx",
+        "typing",
+    }
     for path in (SOURCE / "schedule").glob("*.py"):
         assert {name.split(".")[0] for name in imports(path)} <= pure, path
         assert packages_imported(path) <= {"schedule", "model", "text"}, path

@@ -2,10 +2,10 @@
 
 import asyncio
 import json
-from dataclasses import replace
 from pathlib import Path
 
 import pytest
+from msgspec import structs
 
 from frontier import config
 from frontier.agents.prompt import Prompts
@@ -93,7 +93,7 @@ class Bench:
         worked = self.work()
         order = Advance(2, "01", 1, Step.MERGE, self.base, self.base, worked.head, worked.fork)
         candidate = self.do(merge, MergeRequest(order, self.assignment)).candidate
-        return CandidateRequest(replace(order, order=3, step=Step.TEST), self.assignment, candidate)
+        return CandidateRequest(structs.replace(order, order=3, step=Step.TEST), self.assignment, candidate)
 
 
 @pytest.fixture

@@ -3,6 +3,8 @@
 import asyncio
 from dataclasses import replace
 
+from msgspec import structs
+
 from frontier.model.events import Cause, Passed, Step
 from frontier.model.facts import FileStat, Judged, Landed, Landing, Measured
 from frontier.model.footprint import EVERYWHERE
@@ -64,7 +66,7 @@ def test_a_reviewers_objection_names_files_from_the_root(bench):
 
 
 def to_land(examined):
-    return LandRequest(replace(examined.order, step=Step.LAND), examined.assignment, examined.candidate)
+    return LandRequest(structs.replace(examined.order, step=Step.LAND), examined.assignment, examined.candidate)
 
 
 def test_a_landing_is_recorded_before_the_branch_moves(bench, project):

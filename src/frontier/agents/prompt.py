@@ -11,6 +11,8 @@ from frontier.text import fenced, one_line
 if TYPE_CHECKING:
     import jinja2
 
+_TEMPLATES = Path(__file__).with_name("prompts")
+
 
 class Prompts:
     def __init__(self, root: Path) -> None:
@@ -29,12 +31,17 @@ class Prompts:
         text = self._templates.get_template(f"{name}.md").render(addition=self._additions.get(name, ""), **values)
         return text.strip() + "\n"
 
+    def preload(self, *names: str) -> None:
+        """Compile these prompts now, so that no agent waits for that later."""
+        for name in (*names, *(path.stem for path in _TEMPLATES.glob("_*.md"))):
+            self._templates.get_template(f"{name}.md")
+
     @cached_property
     def _templates(self) -> "jinja2.Environment":
         import jinja2
 
         templates = jinja2.Environment(
-            loader=jinja2.FileSystemLoader(Path(__file__).with_name("prompts")),
+            loader=jinja2.FileSystemLoader(_TEMPLATES),
             undefined=jinja2.StrictUndefined,
             trim_blocks=True,
             lstrip_blocks=True,

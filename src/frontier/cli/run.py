@@ -38,7 +38,6 @@ def run(
     """
     from frontier import config as settings
     from frontier.cli import asking
-    from frontier.cli.first_run import settle_first_run
     from frontier.git.repo import Repo
     from frontier.model.tickets import Feature
     from frontier.tickets.feature import read_feature
@@ -58,6 +57,8 @@ def run(
     asker = asking.Asker(progress)
     first_run = not (config.agent and config.check) and not (repo.root / settings.FILE).exists() and on_a_terminal()
     if first_run:
+        from frontier.cli.first_run import settle_first_run
+
         config = settle_first_run(repo, path, config, asker)
     options = Options(
         typed_command(), branch or "", skip_baseline, not no_review, common.budget, asker.landing if approve else None

@@ -1,5 +1,6 @@
 """What a workflow can have done: the baseline, building some assignments, and the review."""
 
+import asyncio
 from collections.abc import Iterable, Sequence
 
 from frontier.engine.board import Board, Scope
@@ -12,6 +13,7 @@ from frontier.model.events import Step
 from frontier.model.facts import Answered, Baselined
 from frontier.model.ids import WHOLE_RUN
 from frontier.model.instructions import Notice, Planned, Settle
+from frontier.model.reports import Role
 from frontier.schedule.nodes import Gate, Limits, Node
 from frontier.schedule.scheduler import Scheduler
 from frontier.steps.baseline import BaselineRequest, baseline
@@ -71,7 +73,10 @@ class Engine:
         if skip or self._is_known_green(commands):
             commands = ()
         request = BaselineRequest(self._tip, commands, tuple(to_do), tuple(unproven), skip, reviews, self.fenced)
+        roles = {Role.JUDGE, Role.REVIEWER, *(assignment.role for assignment in to_do)}
+        preloading = asyncio.get_running_loop().run_in_executor(None, self.project.prompts.preload, *roles)
         await baseline(request, self.project, self._dispatcher.lane(1), OrderEffects(self._runner, None, WHOLE_RUN))
+        await preloading
         if commands:
             self._journal.record(Baselined(self._tip, commands))
 

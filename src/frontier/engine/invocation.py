@@ -2,8 +2,9 @@
 
 import asyncio
 import contextlib
-from dataclasses import replace
 from pathlib import Path
+
+from msgspec import structs
 
 from frontier import process
 from frontier.engine import cleanup
@@ -35,7 +36,7 @@ def begin(journal: Journal, started: Started) -> None:
 
 async def end(project: Project, journal: Journal, ended: Ended) -> None:
     await _tidy_up(project.repo, journal, TIDYING if ended.outcome is RunOutcome.INTERRUPTED else None)
-    ended = replace(ended, reason=project.secrets.hide(ended.reason))
+    ended = structs.replace(ended, reason=project.secrets.hide(ended.reason))
     try:
         journal.record(ended)
     except OSError:

@@ -1,11 +1,11 @@
 """One frontier at a time in a repository, and what a dead one leaves in the way: processes, and git's lock files."""
 
 import contextlib
+import fcntl
 import time
 from collections.abc import Iterator
 from pathlib import Path
 
-import filelock
 import psutil
 
 from frontier import process
@@ -22,16 +22,13 @@ GIT_PATIENCE = 10  # seconds for a dead run's git to finish by itself, as it sho
 def hold(repo: Repo) -> Iterator[None]:
     """The lock is the kernel's, so it dies with its owner."""
     repo.store.mkdir(mode=0o700, exist_ok=True)
-    lock = filelock.FileLock(repo.store / "lock")
-    try:
-        lock.acquire(blocking=False)
-    except filelock.Timeout:
-        remedy = "Wait for it or stop it; `frontier status` shows where it is."
-        raise Refusal(Problem("Another frontier is running in this repository.", remedy, str(repo.root))) from None
-    try:
+    with (repo.store / "lock").open("a") as lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            remedy = "Wait for it or stop it; `frontier status` shows where it is."
+            raise Refusal(Problem("Another frontier is running in this repository.", remedy, str(repo.root))) from None
         yield
-    finally:
-        lock.release()
 
 
 def end_leftovers(owner: int) -> None:

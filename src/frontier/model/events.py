@@ -1,7 +1,8 @@
 """How a step ended. Each order gets exactly one of these, and they are all that the scheduler is told."""
 
-from dataclasses import dataclass
 from enum import StrEnum
+
+from msgspec import Struct
 
 from frontier.model.ids import CandidateId, JobId, OrderId, TicketId
 from frontier.model.reports import Finding, Report
@@ -45,8 +46,7 @@ class Cause(StrEnum):
     CANCELLED = "cancelled"
 
 
-@dataclass(frozen=True)
-class Candidate:
+class Candidate(Struct, frozen=True):
     """A merge of a ticket's branch that waits for acceptance. Evidence belongs to this, and not to the ticket."""
 
     id: CandidateId
@@ -59,8 +59,7 @@ class Candidate:
     wording: str = ""  # the digest of the assignment that it is held to
 
 
-@dataclass(frozen=True)
-class Diff:
+class Diff(Struct, frozen=True):
     """The change that a review is about."""
 
     base: str
@@ -70,8 +69,7 @@ class Diff:
     aside: tuple[str, ...] = ()  # ticket files, which the hash leaves out
 
 
-@dataclass(frozen=True)
-class Worked:
+class Worked(Struct, frozen=True):
     """The ticket's branch is ready to be merged."""
 
     order: OrderId
@@ -80,22 +78,19 @@ class Worked:
     fork: str = ""  # where it left the accepted commits
 
 
-@dataclass(frozen=True)
-class Conflicted:
+class Conflicted(Struct, frozen=True):
     """Accepted work is half merged into the ticket's branch, and needs the resolver."""
 
     order: OrderId
     ticket: TicketId
 
 
-@dataclass(frozen=True)
-class Resolved:
+class Resolved(Struct, frozen=True):
     order: OrderId
     ticket: TicketId
 
 
-@dataclass(frozen=True)
-class Passed:
+class Passed(Struct, frozen=True):
     """A step in a lane went well."""
 
     order: OrderId
@@ -106,8 +101,7 @@ class Passed:
     exclusive: tuple[str, ...] = ()  # from MERGE: the Exclusive names of the other tickets that it will validate
 
 
-@dataclass(frozen=True)
-class Setback:
+class Setback(Struct, frozen=True):
     order: OrderId
     ticket: TicketId
     step: Step
@@ -119,14 +113,12 @@ class Setback:
     tip: str = ""  # for MOVED: where the branch is now
 
 
-@dataclass(frozen=True)
-class Compared:
+class Compared(Struct, frozen=True):
     order: OrderId
     diff: Diff
 
 
-@dataclass(frozen=True)
-class Heard:
+class Heard(Struct, frozen=True):
     """What the reviewers and their lead said. Each finding has been placed inside the footprints, or outside."""
 
     order: OrderId
@@ -136,8 +128,7 @@ class Heard:
     after_fixes: bool = False  # a round of fixes is all that has happened since the last review
 
 
-@dataclass(frozen=True)
-class Halted:
+class Halted(Struct, frozen=True):
     """The review cannot go on until a person acts."""
 
     order: OrderId

@@ -1,8 +1,9 @@
 """What happens besides the scheduler's events and instructions. An intent is recorded before its effect."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from enum import StrEnum
+
+from msgspec import Struct
 
 from frontier.model.ids import CandidateId, JobId, OrderId, TicketId
 from frontier.model.instructions import Notice
@@ -18,8 +19,7 @@ class Kind(StrEnum):
     DOCTOR = "doctor"
 
 
-@dataclass(frozen=True)
-class Started:
+class Started(Struct, frozen=True):
     """An invocation. Later ones of the same run append to the same ledger."""
 
     format: int
@@ -49,16 +49,14 @@ class RunOutcome(StrEnum):
     DEAD = "dead"  # never written: a reader finds that the process is gone
 
 
-@dataclass(frozen=True)
-class Ended:
+class Ended(Struct, frozen=True):
     outcome: RunOutcome
     code: int
     reason: str = ""
     complete: bool = False  # the next invocation starts a new run
 
 
-@dataclass(frozen=True)
-class Baselined:
+class Baselined(Struct, frozen=True):
     commit: str
     commands: tuple[str, ...]
 
@@ -72,8 +70,7 @@ class Choice(StrEnum):
     APPROVE = "approve"  # a relay's charter
 
 
-@dataclass(frozen=True)
-class Answered:
+class Answered(Struct, frozen=True):
     """The user's answer to a request for approval."""
 
     ticket: TicketId
@@ -85,45 +82,38 @@ class Answered:
 # Worktrees
 
 
-@dataclass(frozen=True)
-class LaneOpening:
+class LaneOpening(Struct, frozen=True):
     worktree: str
 
 
-@dataclass(frozen=True)
-class LanesRemoved:
+class LanesRemoved(Struct, frozen=True):
     pass
 
 
-@dataclass(frozen=True)
-class Opening:
+class Opening(Struct, frozen=True):
     ticket: TicketId
     worktree: str
     branch: str
     start: str = ""  # the accepted commit at which the branch began, where that is known
 
 
-@dataclass(frozen=True)
-class Opened:
+class Opened(Struct, frozen=True):
     ticket: TicketId
     brought: tuple[str, ...] = ()  # copies, which are nobody's work
     made: tuple[tuple[str, str], ...] = ()  # nor are the untracked files that `setup` made, while they have these ids
     ready: bool = True  # False: `setup` failed, and is to be run again
 
 
-@dataclass(frozen=True)
-class Removing:
+class Removing(Struct, frozen=True):
     ticket: TicketId
     head: str
 
 
-@dataclass(frozen=True)
-class Removed:
+class Removed(Struct, frozen=True):
     ticket: TicketId
 
 
-@dataclass(frozen=True)
-class Kept:
+class Kept(Struct, frozen=True):
     """An accepted ticket's worktree or branch stays."""
 
     ticket: TicketId
@@ -133,8 +123,7 @@ class Kept:
 # Jobs
 
 
-@dataclass(frozen=True)
-class Called:
+class Called(Struct, frozen=True):
     """An agent call. `logs/<n>.prompt`, `.log` (for people) and `.raw` are beside the ledger."""
 
     n: JobId
@@ -148,8 +137,7 @@ class Called:
     head: str = ""  # of a worker's branch, before the call
 
 
-@dataclass(frozen=True)
-class Replied:
+class Replied(Struct, frozen=True):
     n: JobId
     ending: Ending
     report: Report | None = None
@@ -164,8 +152,7 @@ class Purpose(StrEnum):
     CHECK = "check"  # or a Validation
 
 
-@dataclass(frozen=True)
-class Ran:
+class Ran(Struct, frozen=True):
     """A command. Its output is in `logs/<n>.log`."""
 
     n: JobId
@@ -176,8 +163,7 @@ class Ran:
     purpose: Purpose = Purpose.CHECK
 
 
-@dataclass(frozen=True)
-class Exited:
+class Exited(Struct, frozen=True):
     n: JobId
     code: int
     timed_out: bool = False
@@ -187,8 +173,7 @@ class Exited:
         return self.code == 0 and not self.timed_out
 
 
-@dataclass(frozen=True)
-class Paused:
+class Paused(Struct, frozen=True):
     agent: str
     until: float
     why: str
@@ -197,16 +182,14 @@ class Paused:
 # A ticket's branch
 
 
-@dataclass(frozen=True)
-class Committed:
+class Committed(Struct, frozen=True):
     """Where a worker left its branch."""
 
     ticket: TicketId
     head: str
 
 
-@dataclass(frozen=True)
-class CatchingUp:
+class CatchingUp(Struct, frozen=True):
     """The latest accepted commit is being merged into a ticket's branch."""
 
     ticket: TicketId
@@ -216,35 +199,30 @@ class CatchingUp:
     others: tuple[TicketId, ...] = ()  # the accepted tickets on the other side of them
 
 
-@dataclass(frozen=True)
-class CaughtUp:
+class CaughtUp(Struct, frozen=True):
     ticket: TicketId
 
 
 # A candidate
 
 
-@dataclass(frozen=True)
-class FileStat:
+class FileStat(Struct, frozen=True):
     path: str
     added: int
     deleted: int
 
 
-@dataclass(frozen=True)
-class Measured:
+class Measured(Struct, frozen=True):
     candidate: CandidateId
     files: tuple[FileStat, ...]
 
 
-@dataclass(frozen=True)
-class Judged:
+class Judged(Struct, frozen=True):
     candidate: CandidateId
     criteria: tuple[Ruling, ...]
 
 
-@dataclass(frozen=True)
-class Edit:
+class Edit(Struct, frozen=True):
     """A change to one ticket or task file."""
 
     file: str  # relative to the checkout
@@ -255,8 +233,7 @@ class Edit:
     stamp: str = ""  # a part of the comment that shows the edit to be made already
 
 
-@dataclass(frozen=True)
-class Landing:
+class Landing(Struct, frozen=True):
     """The integration branch is about to move. `Landed` or `Undone` follows."""
 
     ticket: TicketId
@@ -269,13 +246,11 @@ class Landing:
     dissent: str = ""
 
 
-@dataclass(frozen=True)
-class Landed:
+class Landed(Struct, frozen=True):
     ticket: TicketId
 
 
-@dataclass(frozen=True)
-class Undone:
+class Undone(Struct, frozen=True):
     ticket: TicketId
 
 

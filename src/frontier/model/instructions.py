@@ -1,15 +1,15 @@
 """What the scheduler decides. An order starts a step; the other instructions take effect by being recorded."""
 
-from dataclasses import dataclass
 from enum import StrEnum
+
+from msgspec import Struct
 
 from frontier.model.events import Diff, Setback, Step
 from frontier.model.ids import CandidateId, OrderId, TicketId
 from frontier.model.reports import Finding, Role, Verdict
 
 
-@dataclass(frozen=True)
-class Work:
+class Work(Struct, frozen=True):
     order: OrderId
     ticket: TicketId
     slot: int
@@ -18,8 +18,7 @@ class Work:
     continues: bool = False  # it takes over the slot from a resolver that has finished
 
 
-@dataclass(frozen=True)
-class Resolve:
+class Resolve(Struct, frozen=True):
     order: OrderId
     ticket: TicketId
     slot: int
@@ -29,8 +28,7 @@ class Resolve:
     note: str = ""  # from one that stopped at a checkpoint
 
 
-@dataclass(frozen=True)
-class Advance:
+class Advance(Struct, frozen=True):
     """Take a ticket one step further in its lane."""
 
     order: OrderId
@@ -47,16 +45,14 @@ class Advance:
     triage: str = ""  # for HOLD: what the worker said
 
 
-@dataclass(frozen=True)
-class Compare:
+class Compare(Struct, frozen=True):
     """Find out what has changed from the review base to `head`."""
 
     order: OrderId
     head: str
 
 
-@dataclass(frozen=True)
-class Reviewing:
+class Reviewing(Struct, frozen=True):
     order: OrderId
     diff: Diff
     open_findings: tuple[Finding, ...] = ()
@@ -64,15 +60,13 @@ class Reviewing:
     may_confirm: bool = False  # if only fixes have landed since then, the lead alone reads those
 
 
-@dataclass(frozen=True)
-class Cancel:
+class Cancel(Struct, frozen=True):
     """End a step early. Its event still comes."""
 
     order: OrderId
 
 
-@dataclass(frozen=True)
-class Planned:
+class Planned(Struct, frozen=True):
     """A ticket in scope, a relay, or a round of review fixes."""
 
     ticket: TicketId
@@ -83,8 +77,7 @@ class Planned:
     fix_round: int = 0  # from 1, for a round of fixes
 
 
-@dataclass(frozen=True)
-class SendBack:
+class SendBack(Struct, frozen=True):
     """A setback counts against its ticket, which goes to a worker again."""
 
     setback: Setback
@@ -113,8 +106,7 @@ class Why(StrEnum):
     HELD = "held"  # by what its own file or a blocker's says
 
 
-@dataclass(frozen=True)
-class Settle:
+class Settle(Struct, frozen=True):
     """This invocation has finished with a ticket."""
 
     ticket: TicketId
@@ -156,8 +148,7 @@ class Settle:
         return self.setback.detail if self.setback else ""
 
 
-@dataclass(frozen=True)
-class Reviewed:
+class Reviewed(Struct, frozen=True):
     """The verdict of a review. It holds for the change with this hash and for no other."""
 
     verdict: Verdict | None  # None: void
@@ -188,8 +179,7 @@ class Reviewed:
         return self.hash == diff.hash and self.spec == diff.spec
 
 
-@dataclass(frozen=True)
-class Notice:
+class Notice(Struct, frozen=True):
     text: str
 
 

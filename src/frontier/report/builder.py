@@ -4,8 +4,9 @@ import os
 import time
 from collections import Counter, defaultdict
 from collections.abc import Iterable
-from dataclasses import replace
 from pathlib import Path
+
+from msgspec import structs
 
 from frontier.ledger.history import Between, History, JobHistory, Span, TicketHistory, cost
 from frontier.model.events import Cause, Step
@@ -89,7 +90,7 @@ def run_view(history: History) -> RunView:
         shares=_shares(history),
         timeline=_timeline(history),
     )
-    return replace(run, needs=needs(run), next_step=next_step(run))
+    return structs.replace(run, needs=needs(run), next_step=next_step(run))
 
 
 def live_view(history: History, room: int) -> LiveView:

@@ -4,14 +4,14 @@ Times are seconds since the epoch. Text is as its author wrote it: each renderer
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from pathlib import Path
+
+from msgspec import Struct
 
 from frontier.model.reports import Finding, Ruling, Verdict
 
 
-@dataclass(frozen=True)
-class CostView:
+class CostView(Struct, frozen=True):
     """What some agent calls cost. A call that is still under way does not count."""
 
     calls: int
@@ -19,8 +19,7 @@ class CostView:
     complete: bool  # False: some of them did not say, so `usd` is the least that they cost
 
 
-@dataclass(frozen=True)
-class JobView:
+class JobView(Struct, frozen=True):
     """An agent call or a command."""
 
     ticket: str  # "" for the baseline and the review
@@ -34,8 +33,7 @@ class JobView:
     log: Path
 
 
-@dataclass(frozen=True)
-class ActivityView:
+class ActivityView(Struct, frozen=True):
     """What a ticket, or a job that is no ticket's, is doing: a row of the live view and of `frontier status`."""
 
     id: str
@@ -48,21 +46,18 @@ class ActivityView:
     cost: str
 
 
-@dataclass(frozen=True)
-class SetbackView:
+class SetbackView(Struct, frozen=True):
     reason: str
     evidence: str
 
 
-@dataclass(frozen=True)
-class FileView:
+class FileView(Struct, frozen=True):
     path: str
     added: int
     deleted: int
 
 
-@dataclass(frozen=True)
-class TicketView:
+class TicketView(Struct, frozen=True):
     """A ticket, a relay, or a round of review fixes."""
 
     id: str
@@ -99,8 +94,7 @@ class TicketView:
     said: tuple[tuple[str, str], ...]  # its agents' summary and declarations, each after its label
 
 
-@dataclass(frozen=True)
-class ReviewView:
+class ReviewView(Struct, frozen=True):
     verdict: Verdict | None  # None: void
     current: bool  # whether it is about the change as it now stands
     round: int
@@ -114,16 +108,14 @@ class ReviewView:
     void: tuple[str, ...]  # for each lens or lead with no report, why
 
 
-@dataclass(frozen=True)
-class PauseView:
+class PauseView(Struct, frozen=True):
     agent: str
     until: float
     seconds_left: float
     why: str
 
 
-@dataclass(frozen=True)
-class ShareView:
+class ShareView(Struct, frozen=True):
     """One role's part of the time and cost, or the commands'."""
 
     name: str
@@ -134,8 +126,7 @@ class ShareView:
     cost: CostView
 
 
-@dataclass(frozen=True)
-class BarView:
+class BarView(Struct, frozen=True):
     """A stretch of time on one track of the timeline."""
 
     track: str
@@ -147,14 +138,12 @@ class BarView:
     description: str
 
 
-@dataclass(frozen=True)
-class TimelineView:
+class TimelineView(Struct, frozen=True):
     tracks: tuple[str, ...]  # the baseline, the slots, the lanes, then the review's agents
     bars: tuple[BarView, ...]
 
 
-@dataclass(frozen=True)
-class NeedView:
+class NeedView(Struct, frozen=True):
     """Something that needs the user."""
 
     tone: str  # "red" or "yellow"
@@ -166,14 +155,12 @@ class NeedView:
     numbered: bool = False
 
 
-@dataclass(frozen=True)
-class NextStepView:
+class NextStepView(Struct, frozen=True):
     advice: str
     command: str
 
 
-@dataclass(frozen=True)
-class RunView:
+class RunView(Struct, frozen=True):
     number: str
     run_flag: str  # what another command needs in order to find this run: " --run 3", or ""
     kind: str  # "run", "review" or "relay"
@@ -210,8 +197,7 @@ class RunView:
     next_step: NextStepView | None = None
 
 
-@dataclass(frozen=True)
-class LiveView:
+class LiveView(Struct, frozen=True):
     """As much of a run as fits on a screen. A whole `RunView` costs too much to build five times a second."""
 
     heading: str

@@ -5,7 +5,9 @@ Instructions are replayed and not decided again, so a ledger means the same to a
 """
 
 from collections import Counter, defaultdict
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
+
+from msgspec import structs
 
 from frontier.model import facts
 from frontier.model.events import Cause, Event, Setback, Step, Worked
@@ -99,7 +101,7 @@ class RunState:
         assert settle.setback
         ended = self.tries[settle.ticket]
         fresh = Try(catching_up=ended.catching_up)
-        fresh.after = replace(settle.setback, cause=Cause.FATAL, reason=settle.reason)
+        fresh.after = structs.replace(settle.setback, cause=Cause.FATAL, reason=settle.reason)
         if settle.work_stands:
             fresh.paid = {key: paid for key, paid in ended.paid.items() if paid.by_worker}
         self.tries[settle.ticket] = fresh

@@ -5,6 +5,8 @@ from collections.abc import Awaitable, Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from msgspec import structs
+
 from frontier.git import worktrees
 from frontier.git.objects import blob_id
 from frontier.git.repo import Repo, WorktreeStatus
@@ -134,9 +136,9 @@ async def set_up(
         try:
             await run_setup()
         except Rejection:
-            record(replace(opened, made=await _made(files, worktree.path, users), ready=False))
+            record(structs.replace(opened, made=await _made(files, worktree.path, users), ready=False))
             raise
-        opened = replace(opened, made=await _made(files, worktree.path, users))
+        opened = structs.replace(opened, made=await _made(files, worktree.path, users))
     record(opened)
     return replace(worktree, opened=opened)
 

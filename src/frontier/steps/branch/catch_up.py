@@ -3,7 +3,9 @@
 import os
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+
+from msgspec import structs
 
 from frontier.errors import GitError
 from frontier.git import merge, worktrees
@@ -51,7 +53,7 @@ async def catch_up(request: CatchUpRequest, project: Project, record: Recorder) 
         await finish(repo, worktree, record)
         return None
     others = [other.assignment.id for other in request.accepted if not other.files.isdisjoint(conflicts)]
-    intent = replace(intent, conflicts=tuple(conflicts), others=tuple(others))
+    intent = structs.replace(intent, conflicts=tuple(conflicts), others=tuple(others))
     record(intent)
     await _refuse_stray_conflicts(request, repo, intent, record)
     return intent

@@ -1,8 +1,9 @@
 """The one path by which the integration branch moves."""
 
 import time
-from dataclasses import replace
 from pathlib import Path
+
+from msgspec import structs
 
 from frontier.errors import GitError, Halt
 from frontier.git import forward
@@ -34,7 +35,7 @@ async def move(project: Project, landing: Landing, effects: Effects) -> None:
         raise moved(project, tip)
     if checkout:
         await forward.refuse_deletions(repo, checkout, landing.old, landing.new)
-        landing = replace(landing, checkout=str(checkout))
+        landing = structs.replace(landing, checkout=str(checkout))
     effects.record(landing)
     began = time.time()
     await effects.sync()
