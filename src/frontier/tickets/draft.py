@@ -10,6 +10,7 @@ from frontier.errors import Problem, Refusal
 from frontier.model.tickets import Criterion, State, Ticket
 from frontier.text import one_line
 from frontier.tickets import markdown, sections, status, words
+from frontier.tickets.boundary import read_boundary
 from frontier.tickets.fields import Field, FieldEntry, read_fields
 
 LARGEST = 1_000_000
@@ -79,9 +80,8 @@ def read_draft(text: str, path: Path, file: str, folder: str, vocabulary: status
     title, alias = _title(document, fields, number)
     where = shown(path)
     validation = sections.validation(document, where)
-    boundary = sections.boundary(document, fields, where)
+    boundary = read_boundary(document, fields, where)
     issue = _ISSUE.search(" ".join(_values(fields, "closes", top=True))[:300])
-    exclusive = (name for value in _values(fields, "exclusive") for name in re.split(r"[,;，、]", value))
     ticket = Ticket(
         id=number or path.stem,
         path=path,
@@ -93,7 +93,7 @@ def read_draft(text: str, path: Path, file: str, folder: str, vocabulary: status
         criteria=criteria,
         validation=tuple(validation.values),
         boundary=tuple(boundary.values),
-        exclusive=tuple(dict.fromkeys(filter(None, map(_resource, exclusive)))),
+        exclusive=sections.exclusive(fields),
         sensitive=any(
             words.key(value).partition(" ")[0] not in ("", *words.NO) for value in _values(fields, "sensitive")
         ),
@@ -149,11 +149,6 @@ def _values(fields: list[Field], name: str, top: bool = False) -> list[str]:
     """What each field of this name says, without the prose that may follow on the next line."""
     chosen = (field for field in fields if field.name == name and (field.top or not top))
     return [entry.text.partition("\n")[0] for field in chosen for entry in field.entries if not entry.aside]
-
-
-def _resource(text: str) -> str:
-    name = re.split(r"\s[(—–-]", text)[0].strip("`*_\"'.—–-[] \t\xa0").casefold()
-    return "" if name in words.NO else name
 
 
 def _title(document: markdown.Document, fields: list[Field], number: str) -> tuple[str, str]:

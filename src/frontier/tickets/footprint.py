@@ -18,7 +18,8 @@ def resolve(boundary: Sequence[str], files: Collection[str]) -> Footprint:
     if not boundary:
         return EVERYWHERE
     inside = _places([entry for entry in boundary if not entry.startswith("!")], files)
-    ruled_out = _places([entry[1:] for entry in boundary if entry.startswith("!")], files)
+    banned = [entry[1:] for entry in boundary if entry.startswith("!")]
+    ruled_out = _places([place for entry in banned for place in _at_any_depth(entry, files)], files)
     entries = tuple(f"not {entry[1:]}" if entry.startswith("!") else entry for entry in boundary)
     return Footprint(entries, boundaries=(Boundary(inside, ruled_out),))
 
@@ -27,6 +28,19 @@ def footprint_of(ticket: Ticket, files: Collection[str]) -> Footprint:
     """The union of a ticket's Boundary and its tasks'. One that has none adds nothing, unless none has any."""
     parts = [part for part in (ticket, *ticket.tasks) if part.boundary and part.state is not State.DROPPED]
     return Footprint.union(resolve(part.boundary, files) for part in parts) if parts else EVERYWHERE
+
+
+def _at_any_depth(entry: str, files: Collection[str]) -> list[str]:
+    """Where `migrations` or `*.snap` is ruled out, so are `app/migrations` and `app/a.snap`."""
+    name = entry.rstrip("/")
+    if "/" in name or "\\" in name:
+        return [entry]
+    if re.search(r"[*?]", name):
+        return [f"**/{entry}"]
+    _, directories, top = _index(tuple(files))
+    if name in top:
+        return [entry]
+    return [entry, *directories.get(name, ()), *(file for file in files if file.endswith(f"/{name}"))]
 
 
 def _places(entries: list[str], files: Collection[str]) -> Places:

@@ -1,4 +1,4 @@
-"""The parts of a ticket that acceptance uses: criteria, Validation and Boundary."""
+"""The parts of a ticket that acceptance uses: criteria and Validation. Also the names under Exclusive."""
 
 import re
 from collections.abc import Iterator
@@ -16,7 +16,8 @@ OUTPUTS = ("text", "txt", "plain", "plaintext", "output", "log", "json", "yaml",
 _BEFORE_OUTPUT = re.compile(
     r"(?i)(^\W*((example|sample) )?(output|results?)|\b(prints?|expected( \w+)?|should (see|show)))\W*$"
 )
-_CLAUSE = re.compile(r"[.;!。；](?:\s|$)|[()]|\s[—–]\s|,\s(?=(?:but|and \w+|not|never|edits|changes|stay|keep|only)\b)")
+_ASIDE = re.compile(r"(?<!\w)[(（](?!and |plus |also )[^()（）]*[)）]", re.I)
+_AND = re.compile(rf"(?<![^\s(])(?:{words.AND}|and/or|[&+/|])(?!\S)|[·•和与與及]", re.I)
 
 
 def boxes(document: Document, fields: list[Field]) -> list[Block]:
@@ -94,46 +95,39 @@ def _code_lines(block: Block, found: Found) -> None:
         in_sentence = not text.endswith((":", ".", "："))
 
 
-def boundary(document: Document, fields: list[Field], file: str) -> Found:
-    found = Found()
-    blocks = document.section("boundary")
-    # "**Boundary:** `src`" counts too, but without a code span such a line is prose about the design.
-    inline = [entry for f in fields if f.name == "boundary" and (f.lines or f.top) for entry in f.entries]
-    inline = [entry for entry in inline if "`" in entry.text or entry.line in document.front]
-    places = [(e.line, place) for e in inline for place in _places(e.text if "`" in e.text else f"`{e.text}`", False)]
-    ruled_out = False  # by a lead-in such as "Do not touch:"
-    for block in (block for block in blocks if block.kind in ("text", "row", "heading")):
-        lead_in = block.kind == "heading" or block.text.rstrip("*_").endswith(":")
-        places += [(block.line, place) for place in _places(block.text, ruled_out and not lead_in and block.depth > 0)]
-        if lead_in:
-            ruled_out = list(_places(f"{block.text[-200:]} `x`", False))[-1:] == ["!x"]
-    for line, place in places:
-        path = place.removeprefix("!").replace("\\", "/")
-        if not (re.match(r"[/~]|\w:/|\w+://", path) or ".." in path.split("/")):
-            found.values.append(place)
-        elif not place.startswith("!"):
-            what = f"The Boundary names {one_line(place, 60)}, which is not a place inside the repository."
-            found.problems.append(Problem(what, "Write it relative to the repository's root.", f"{file}:{line + 1}"))
-    found.values = list(dict.fromkeys(found.values))
-    if (blocks or inline) and not found.problems and all(place.startswith("!") for place in found.values):
-        remedy = (
-            "Put each path, glob or project name in backticks, or remove the section to allow the whole repository."
-        )
-        line = blocks[0].line if blocks else inline[0].line
-        found.problems.append(Problem("The Boundary names no place to write in.", remedy, f"{file}:{line + 1}"))
-    return found
+def exclusive(fields: list[Field]) -> tuple[str, ...]:
+    """The names under Exclusive. One too many only makes a ticket wait, so where in doubt a text is split."""
+    names: list[str] = []
+    for entry in (entry for each in fields if each.name == "exclusive" for entry in each.entries):
+        if entry.aside and not re.fullmatch(r"`.*`|\S+", entry.text):
+            continue
+        for part in re.split(r"[,;，、；\n]|<br ?/?>", _ASIDE.sub(" ", _listed_lines(entry.text))):
+            names += _resources(part)
+    return tuple(dict.fromkeys(name for name in names if name and name not in words.NO))
 
 
-def _places(text: str, ruled_out: bool) -> Iterator[str]:
-    """The code spans, with "!" before those that their sentence rules out. "Nothing outside `a`" rules a in."""
-    spans = (span[2].strip() for span in CODE_SPAN.finditer(text))
-    for clause in _CLAUSE.split(CODE_SPAN.sub("\0", text.replace("\0", ""))):
-        prose = clause.split("\0")
-        out = ruled_out
-        if words.OFF_LIMITS.search(clause):
-            out = not out
-        for before in prose[:-1]:
-            for _ in words.NEGATION.findall(words.OFF_LIMITS.sub("", before)):
-                out = not out
-            if place := next(spans, ""):
-                yield "!" + place.removeprefix("!") if out else place
+def _listed_lines(text: str) -> str:
+    """A value's first line, and those that carry its list on. Prose may follow them."""
+    lines = text.split("\n")
+    for n, (above, line) in enumerate(pairwise(lines), 1):
+        if not above.endswith((",", ";", "&", "+", " and", " or")) and not re.match(r"`|and |or |\S+$", line):
+            return "\n".join(lines[:n])
+    return text
+
+
+def _resources(text: str) -> Iterator[str]:
+    """The names between two commas. A dash or a colon starts a remark, in which only code spans are names."""
+    text, *remarks = re.split(r"\s[—–-]|—|:\s", text)
+    for part in _AND.split(text):
+        if "`" in part:
+            yield from map(_resource, re.findall(r"`([^`]+)`", part) or [part])
+        elif _resource(part) != "n/a":
+            # Bare, "db/port" may be one name or two.
+            yield from map(_resource, [part, *part.split("/")])
+    for remark in remarks:
+        yield from map(_resource, re.findall(r"`([^`]+)`", remark))
+
+
+def _resource(text: str) -> str:
+    name = " ".join(text.casefold().split()).strip("`*_\"'“”.。—–-[]() ")
+    return re.sub(r"^(?:(?:both|also|the) )+[*_\"']*", "", name)

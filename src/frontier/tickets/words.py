@@ -199,13 +199,3 @@ HERE = re.compile(r"\s*\(?(?:here|locally|(?:in|within|from|inside) this \w+)", 
 ELSEWHERE = re.compile(
     r"\s*\(?(?:in|of|from) (?!this )(?:the )?(?:[\w`'\"./-]+ ){0,3}(?:feature|repo|repository|project|epic|prd)\b", re.I
 )
-
-# In a Boundary
-NEGATION = re.compile(
-    _any(r"not, never, no, nothing, \w+n['’]t, except, excluding, outside, other than, avoid, 不"), re.I
-)
-OFF_LIMITS = re.compile(
-    _any(r"""read.only, off.limits, out of (?:scope|bounds), untouched, unchanged, forbidden,
-        (?:must|may|should|is|are) not (?:to )?(?:be )?(?:change|edit|touch|modif|allow|permit)\w*"""),
-    re.I,
-)
