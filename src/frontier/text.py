@@ -6,6 +6,12 @@ _ESCAPES = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b\n]*(?:\x07|\x1b
 # Control characters but tab and newline, the marks that reorder text, and what UTF-8 or XML cannot hold.
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 _CI_COMMAND = re.compile(r"^([^\S\n]*:)(?=:)|(##)(?=\[|vso\[)", re.MULTILINE)
+# Forges find these after Markdown's escapes are gone, so an invisible joiner splits them.
+_LIVE = re.compile(
+    r"(?<![a-z0-9])@(?=\w)|[#!](?=\d)|\bGH-(?=\d)|:(?=//)|\bwww(?=\.)"
+    r"|\[(?=(skip|no|ci|actions|azp|azurepipelines)[\s_-])|\bskip-(?=checks)|\bNO_(?=CI\b)",
+    re.IGNORECASE,
+)
 
 
 def plain(text: str) -> str:
@@ -43,3 +49,15 @@ def fenced(text: str, language: str = "") -> str:
     """In a Markdown fence that nothing in the text can close."""
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
     return f"{fence}{language}\n{text}\n{fence}"
+
+
+def defused(text: str) -> str:
+    """For where a forge will read it: it mentions nobody, refers to no issue, links nowhere and turns no CI off."""
+    return _LIVE.sub("\\g<0>\u2060", inert(text))
+
+
+def names_file(text: str, path: str) -> bool:
+    """Whether the text has this whole path, and not merely a longer one that contains it."""
+    if path not in text:
+        return False
+    return bool(re.search(rf"(?<![\w./-])(\./)?{re.escape(path)}(?![\w/-]|\.\w)", text))

@@ -30,4 +30,5 @@ def test_one_worker_can_be_cancelled_and_a_replay_gives_the_live_state(project, 
     assert spans == {"01": [Cause.CANCELLED, Cause.WAIT], "02": [Cause.WAIT]}
     with contextlib.closing(Journal(tmp_path / "run")) as replayed:
         assert replayed.history == journal.history
-        assert replayed.state.tries["01"] == journal.state.tries["01"] and replayed.state.next_order == 4
+        assert not journal.history.tickets["01"].setbacks, "being cancelled is not held against it"
+        assert replayed.state.next_order == journal.state.next_order == 4

@@ -44,7 +44,7 @@ def test_a_slice_of_chaos(project, seed):
     ],
 )
 def test_finished_work_is_neither_paid_for_nor_merged_twice(project, when, record, ignored):
-    path = project.ticket("01")
+    project.ticket("01")
     project.write(".gitignore", "feature/\n" * ignored)
     project.commit()
     assert strike(project, "SIGKILL", when, record, command=RUN)[0]
@@ -53,7 +53,7 @@ def test_finished_work_is_neither_paid_for_nor_merged_twice(project, when, recor
 
     assert result.code == 0, result
     assert [call["role"] for call in project.calls()] == ["worker", "judge"]
-    assert (len(project.merges()), project.read(path).count("Accepted by")) == (1, 1)
+    assert (len(project.merges()), project.closings("01")) == (1, 1)
     project.assert_tidy()
 
 

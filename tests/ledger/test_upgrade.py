@@ -92,7 +92,7 @@ def test_a_killed_run_is_neither_paid_for_nor_merged_twice(old, project, when, r
     assert result.code == 0, result
     assert paid(project) == {"worker": 1, "judge": 1}
     assert project.merges() == [MERGE] and "t01.txt" in project.files()
-    assert project.read(path).count("Accepted by") == 1 and "- [x] Thing 1" in project.read(path)
+    assert project.closings("01") == 1 and "- [x] Thing 1" in project.read(path)
     project.assert_tidy()
 
 
@@ -136,6 +136,22 @@ def test_a_resolvers_stored_reply_finishes_the_conflict(old, project):
     expected = {"worker:01": 1, "worker:02": 1, "resolver:02": 1, "judge:01": 2, "judge:02": 1}
     assert Counter(call["who"] for call in project.calls()) == expected
     project.assert_tidy()
+
+
+def test_a_conflict_that_a_resolver_gave_up_on_gets_another(old, project):
+    project.write("list.txt", "")
+    project.ticket("01")
+    project.ticket("02")
+    project.script(
+        {
+            "worker:01": "await 02; put list.txt one; commit",
+            "worker:02": "signal 02; put list.txt two; commit; await_landed 01",
+            "resolver": [say(status="needs-triage"), "printf 'one\\ntwo\\n' > list.txt"],
+        }
+    )
+    project.commit()
+    assert old.frontier(*RUN).code == 1
+    assert (carry_on(project).code, paid(project)["worker"], paid(project)["resolver"]) == (0, 2, 2)
 
 
 def test_a_killed_review_asks_only_the_lenses_that_had_not_answered(old, project):

@@ -11,10 +11,10 @@ from frontier.model.footprint import EVERYWHERE
 from frontier.model.instructions import Compare, Reviewing
 from frontier.model.reports import Mark, Ruling, Verdict
 from frontier.steps.lane import test as testing
+from frontier.steps.lane.account import LandRequest
 from frontier.steps.lane.judge import judge
 from frontier.steps.lane.land import land
 from frontier.steps.lane.review import review
-from frontier.steps.lane.tracker import LandRequest
 from frontier.steps.review.compare import compare
 from frontier.steps.review.hearing import ReviewRequest, hear
 from support.project import finding
@@ -26,9 +26,10 @@ def test_a_merge_gives_a_candidate_and_moves_no_branch(bench, project):
     assert (candidate.id, candidate.changed, candidate.wording) == (2, ("a.txt",), bench.assignment.digest)
     assert project.git("log", "-1", "--format=%T %P", candidate.commit).split() == [
         candidate.tree,
-        bench.base,
+        candidate.start,
         candidate.head,
     ]
+    assert project.git("diff", "--name-only", bench.base, candidate.start) == "feature/01-part.md"
     assert project.git("rev-parse", "main") == bench.base
 
 

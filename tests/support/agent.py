@@ -37,7 +37,8 @@ def main(stage):
     if role == "judge":
         good = {"criteria": [{"n": n, "verdict": "met", "evidence": f"saw {n}"} for n in range(1, 60)]}
     elif role in ("reviewer", "lead"):
-        good = {"verdict": "SHIP", "findings": []}
+        rulings = [{"n": n, "verdict": "fixed", "evidence": f"saw {n}"} for n in range(1, 10)]
+        good = {"verdict": "SHIP", "findings": [], "rulings": rulings}
     else:
         good = {"status": "done", "summary": f"Built {ticket}."}
     body = f"{PRELUDE}\n{snippets[min(earlier, len(snippets) - 1)]}\nreport '{json.dumps(good)}'"

@@ -97,7 +97,7 @@ def verify(project, start, before):
     lost = set((project.stage / "commits").read_text().split()) - set(project.git("rev-list", "main").split())
     assert not lost, f"lost commits: {lost}"
     assert sorted(project.read("code/list").split()) == ["01", "02", "03"] and ".env" not in project.files()
-    assert all(project.read(f"feature/{id}-part.md").count("Accepted by") == 1 for id in ("01", "02", "03"))
+    assert [project.closings(id) for id in ("01", "02", "03")] == [1, 1, 1], "not closed exactly once"
     assert not has_orphans(project), "orphans"
     assert project.git("fsck", "--no-dangling", "--strict") == ""
     assert not project.worktrees.exists() and not project.git("branch", "--list", "frontier*")

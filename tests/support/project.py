@@ -166,6 +166,14 @@ class Project:
         """The subjects of the branch's first-parent merges, oldest first."""
         return self.git("log", "--first-parent", "--merges", "--reverse", "--format=%s", branch).splitlines()
 
+    def closings(self, id):
+        """How often a done ticket was closed: by a commit or, where git ignores it, by a comment."""
+        path = f"feature/{id}-part.md"
+        assert "**Status:** done" in self.read(path)
+        if path not in self.files():
+            return self.read(path).count("Accepted by")
+        return len(self.git("log", "--format=%H", f"--grep=^Close ticket {id}:", "main").split())
+
     def files(self, revision="main"):
         return set(self.git("ls-tree", "-r", "-z", "--name-only", revision).split("\0")[:-1])
 

@@ -22,6 +22,7 @@ from frontier.model.events import (
     Halted,
     Heard,
     Passed,
+    Proved,
     Resolved,
     Setback,
     Step,
@@ -35,6 +36,7 @@ from frontier.model.instructions import (
     Order,
     Outcome,
     Planned,
+    Prove,
     Resolve,
     Reviewed,
     Reviewing,
@@ -44,7 +46,7 @@ from frontier.model.instructions import (
     Work,
     step_of,
 )
-from frontier.model.reports import Ending, Finding, Report, Role, Status, Verdict
+from frontier.model.reports import Ending, Finding, FixRuling, Report, Role, Status, Verdict
 from frontier.schedule.allowances import CHECKPOINTS, FOLLOWED_UP, OBJECTION_ROUNDS
 from frontier.schedule.nodes import MOST_CHECKPOINTS, Gate, Limits, Node
 from frontier.schedule.scheduler import Scheduler
@@ -103,6 +105,7 @@ class World:
         self.commits, self.tip, self.landed, self.landing = {"base": frozenset()}, "base", set(), None
         self.heads, self.paid_workers, self.ever_started = {}, Counter(), set()
         self.broken, self.green, self.judged, self.approved = set(), set(), set(), set()
+        self.tested_cold, self.green_cold, self.touch_sensitive, self.reviewed = set(), set(), set(), set()
         self.conflicting, self.catching_up = set(), set()
         self.reports = {}  # of each worker whose report stands: the fault that it leads to, or None
         self.counted = {}  # by ticket: the setbacks that this try has been charged with
@@ -139,7 +142,7 @@ class World:
         to_do = [self.without_landed(node) for id, node in self.nodes.items() if id in self.tickets - self.landed]
         self.drive(self.scheduler.add(to_do))
         if self.gate and self.landed and not self.scheduler.cut_short:
-            self.drive(self.scheduler.open_gate(self.gate))
+            self.drive([*self.scheduler.prove(), *self.scheduler.open_gate(self.gate)])
             self.check_review_is_over()
 
     def without_landed(self, node):
@@ -181,7 +184,7 @@ class World:
                 self.ever_started.add(instruction.ticket)
             case Advance():
                 self.check_advance(instruction)
-            case Compare() | Reviewing():
+            case Compare() | Reviewing() | Prove():
                 self.check_review_order(instruction)
             case Cancel():
                 (order,) = (order for order in self.orders if order.order == instruction.order)
@@ -202,6 +205,8 @@ class World:
             self.orders.append(instruction)
 
     def hear(self, event):
+        if isinstance(event, Proved) and not event.red:
+            self.green_cold.add(self.commits[event.commit])
         if isinstance(event, Halted) or (isinstance(event, Setback) and event.cause is Cause.HALT):
             self.halted = True
         elif isinstance(event, Setback) and event.cause is Cause.TRIAGE:
@@ -267,7 +272,8 @@ class World:
             assert not order.ahead or self.commits[order.onto] in self.green, "a judge was paid on untested code"
         if order.step is Step.APPROVE:
             assert not order.ahead, "the user was asked about what may never land"
-        if order.dissent and order.step is Step.LAND and self.nodes[order.ticket].sensitive:
+        sensitive = self.nodes[order.ticket].sensitive or order.candidate in self.touch_sensitive
+        if order.dissent and order.step is Step.LAND and sensitive:
             assert order.candidate in self.approved, "sensitive work lands over an objection, and nobody was asked"
 
     def check_exclusive(self, order):
@@ -315,14 +321,17 @@ class World:
                 self.reports.pop(id, None)
 
     def check_review_order(self, order):
-        assert not self.orders and Outcome.FAILED not in self.settled.values()
+        assert not self.workers and not self.in_lanes and Outcome.FAILED not in self.settled.values()
+        if isinstance(order, Prove):
+            assert self.commits[order.commit] not in self.green_cold, "it has passed cold already"
         if isinstance(order, Reviewing):
             verdicts = [record for record in self.ledger if isinstance(record, Reviewed)]
             assert not verdicts or verdicts[-1].void or verdicts[-1].hash != order.diff.hash, "reviewed twice"
 
     def check_fixes(self, planned):
         last = self.state.review
-        assert last.to_fix and last.verdict not in (None, Verdict.RETHINK)
+        assert not self.orders and last.verdict is not Verdict.RETHINK
+        assert self.state.red_proof or (last.to_fix and last.verdict)
         assert self.fix_rounds < self.gate.fix_rounds and planned.ticket not in self.landed
         self.nodes[planned.ticket] = Node(planned.ticket)
         if self.faults and self.random.random() < 0.3:
@@ -333,6 +342,7 @@ class World:
             return
         last = self.state.review
         assert last.hash == self.diff(self.tip).hash or self.user_moved_it, "the last change has no review"
+        assert self.state.red_proof or self.commits[self.tip] in self.green_cold or self.user_moved_it, "not proven"
         wants_fixes = last.verdict is Verdict.NEEDS_WORK or (last.verdict is Verdict.SHIP and self.gate.fix_minor)
         fixes_stopped = any(self.settled[id] is not Outcome.ACCEPTED for id in set(self.settled) - self.tickets)
         if wants_fixes and last.to_fix:
@@ -366,6 +376,10 @@ class World:
                 return self.advance(order)
             case Compare():
                 return Compared(order.order, self.diff(order.head))
+            case Prove() if self.faults and self.random.random() < 0.2:
+                return Proved(order.order, order.commit, "It is red.")
+            case Prove():
+                return Proved(order.order, order.commit)
         return self.review(order)
 
     def work(self, order):
@@ -420,7 +434,12 @@ class World:
             if content & self.broken or (self.fixed_port and collided):
                 return self.setback(order, Cause.RED)
             self.green.add(content)
-        elif order.step is Step.JUDGE:
+            return Passed(order.order, order.ticket, order.step, cold=self.is_cold(order))
+        if order.step is Step.REVIEW:
+            self.reviewed.add(order.candidate)
+        if order.step is Step.JUDGE:
+            if self.faults and self.random.random() < 0.03:
+                return self.setback(order, Cause.STALE)
             if self.fault(order, 0.2):
                 return self.setback(order, Cause.UNMET)
             self.judged.add(content)
@@ -432,13 +451,21 @@ class World:
             self.approved.add(order.candidate)
         return Passed(order.order, order.ticket, order.step)
 
+    def is_cold(self, order):
+        if order.cold or self.random.random() < 0.3:
+            self.tested_cold.add(order.candidate)
+        return order.candidate in self.tested_cold
+
     def merge(self, order):
-        if self.fault(order, 0.2):
+        if not order.holds and self.fault(order, 0.2):
             self.conflicting.add(order.ticket)
             return self.setback(order, Cause.CONFLICT)
-        commit = self.commit(self.commits[order.onto] | self.commits[order.head], f"merge {order.order}")
+        commit = self.commit(self.commits[order.onto] | self.commits.get(order.head, set()), f"merge {order.order}")
         candidate = Candidate(order.order, order.ticket, order.onto, order.head, commit)
-        return Passed(order.order, order.ticket, order.step, commit, candidate)
+        sensitive = not order.holds and self.fault(order, 0.2)
+        if sensitive:
+            self.touch_sensitive.add(candidate.id)
+        return Passed(order.order, order.ticket, order.step, commit, candidate, sensitive=sensitive)
 
     def land(self, order):
         new = order.base
@@ -451,12 +478,17 @@ class World:
             assert content == self.commits[self.tip] | self.commits[order.head], "another's code would land with it"
             assert content in self.green and content in self.judged, "this very tree was not tested"
             assert Step.APPROVE not in self.nodes[order.ticket].steps or order.candidate in self.approved
+            assert order.candidate in self.reviewed or order.candidate not in self.touch_sensitive
             new = self.commit(content)
-        landing = facts.Landing(order.ticket, self.tip, new, "", candidate=order.candidate)
+        else:
+            assert self.commits[f"merge {order.candidate}"] in self.green, "a ticket's status lands untested"
+        landing = facts.Landing(order.ticket, self.tip, new, "", candidate=None if order.holds else order.candidate)
         self.record(landing)
         self.landing, self.tip = landing, new
         if order.step is Step.LAND:
             self.landed.add(order.ticket)
+            if order.candidate in self.tested_cold:
+                self.green_cold.add(self.commits[new])
         self.conclude_landing()
         return Passed(order.order, order.ticket, order.step, new)
 
@@ -483,5 +515,6 @@ class World:
         verdict = Verdict.SHIP
         if any(finding.severity == "blocker" for finding in findings):
             verdict = Verdict.RETHINK if rng.random() < 0.1 else Verdict.NEEDS_WORK
-        report = Report(verdict=verdict, findings=tuple(findings))
+        rulings = [FixRuling(n, rng.random() < 0.8, "Seen.") for n in range(1, 6) if rng.random() < 0.8]
+        report = Report(verdict=verdict, findings=tuple(findings), rulings=tuple(rulings))
         return Heard(order.order, report, (), order.open_findings, after_fixes=order.may_confirm)

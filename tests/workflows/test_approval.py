@@ -23,13 +23,13 @@ def test_an_objection_goes_back_to_the_worker(project):
 
 
 def test_after_two_rounds_the_worker_prevails_and_the_dissent_is_recorded(project):
-    path = project.ticket("01")
+    project.ticket("01")
     project.configure(review={"each_ticket": True})
     project.script(worker=["put t01.txt", ":"], reviewer=OBJECTS)
     project.commit()
     result = project.frontier("run", "feature", "--no-review")
     assert (result.code, len(project.calls("worker")), len(project.calls("reviewer"))) == (0, 3, 3), result
-    assert "Use a table." in project.read(path) and "Use a table." in result.out
+    assert "Use a table." in project.git("log", "-1", "--format=%b", "main") and "Use a table." in result.out
 
 
 def test_a_sensitive_ticket_works_alone_and_waits_for_the_user_on_a_deadlock(project):
@@ -104,3 +104,21 @@ def test_a_sensitive_task_makes_its_ticket_sensitive(project):
     project.ticket("01/01", fields="**Sensitive:** yes")
     project.commit()
     assert (project.run().code, len(project.calls("reviewer:01"))) == (0, 1)
+
+
+def test_fixes_to_a_sensitive_tickets_files_do_not_land_over_a_reviewers_objection(project):
+    project.ticket("01", fields="**Sensitive:** yes")
+    project.configure(review={"lenses": ["bugs"]})
+    project.script({"reviewer:bugs": OBJECTS, "reviewer:": OBJECTS}, lead=OBJECTS, fixer="echo weaker >> t01.txt")
+    project.commit()
+    result = project.run(review=True)
+    assert (result.code, project.read("t01.txt"), len(project.calls("reviewer:"))) == (3, "01\n", 3), result
+    assert "Thing 1 of 01 works" in project.calls("reviewer:")[0]["prompt"]
+
+
+def test_a_ticket_that_changes_a_sensitive_ones_files_is_reviewed_too(project):
+    project.ticket("01", fields="**Sensitive:** yes")
+    project.ticket("02", "01")
+    project.script({"worker:02": "echo more >> t01.txt"})
+    project.commit()
+    assert (project.run().code, len(project.calls("reviewer:02"))) == (0, 1)

@@ -137,3 +137,49 @@ def test_what_the_user_does_after_a_failed_resolution_is_kept(clash):
     clash.write(f"{worktree}/list.txt", "two\nprecious\n")
     assert clash.run().code == 0
     assert "+precious" in clash.git("log", "-p", "main")
+
+
+@pytest.mark.parametrize(("declared", "code"), [("Kept ours in old/list.txt.bak", 1), ("Ours wins in list.txt.", 0)])
+def test_only_a_files_own_path_excuses_a_dropped_side(clash, declared, code):
+    clash.script(resolver="put list.txt two; " + say(status="done", deviations=[declared]))
+    clash.commit()
+    assert clash.run().code == code
+
+
+@pytest.mark.parametrize(("declared", "code"), [("See docs/t01.txt", 1), ("`t01.txt` shows markers on purpose", 0)])
+def test_only_a_files_own_path_excuses_its_markers(project, declared, code):
+    project.ticket("01")
+    project.configure(follow_ups=0)
+    markers = "printf '<<<<<<< a\\n=======\\n>>>>>>> b\\n' > t01.txt; "
+    project.script(worker=markers + say(status="done", deviations=[declared]))
+    project.commit()
+    assert project.run().code == code
+
+
+@pytest.fixture
+def wider(clash):
+    """Ticket 01 also changes other.txt and adds new.txt, where there is no conflict."""
+    clash.write("other.txt", "".join(f"line {n}\n" for n in range(9)))
+    clash.ticket("02")
+    work = "sed -i 's/line 0/fixed/; s/line 8/mended/' other.txt; put new.txt"
+    clash.script({"worker:01": f"await 02-started; put list.txt one; {work}; commit"})
+    return clash
+
+
+@pytest.mark.parametrize(
+    "undo", ["git checkout HEAD -- other.txt", "git rm -qf new.txt", "sed -i 's/mended/line 8\\nmine/' other.txt"]
+)
+def test_a_resolver_that_undoes_work_where_there_was_no_conflict_must_put_it_back(wider, undo):
+    wider.script(resolver=[f"{BOTH}; {undo}", "git checkout main -- other.txt new.txt"])
+    wider.commit()
+    assert wider.run().code == 0
+    assert "lost one side's change" in wider.calls("resolver")[1]["prompt"]
+    assert "mended" in wider.read("other.txt") and "new.txt" in wider.files()
+
+
+def test_the_judge_is_told_of_a_conflict_and_of_what_else_the_resolver_changed(wider):
+    wider.script(resolver=f"{BOTH}; echo more >> other.txt")
+    wider.commit()
+    assert (wider.run().code, len(wider.calls("resolver"))) == (0, 1)
+    told = wider.calls("judge:02")[0]["prompt"].partition("It conflicted with other work")[2]
+    assert "- list.txt\n- other.txt (no conflict" in told and "new.txt" not in told

@@ -77,7 +77,7 @@ def test_its_edits_to_tickets_and_settings_are_dropped_and_its_notes_kept(projec
     assert project.run().outcomes == {"01": "accepted", "02": "waiting"}
 
     assert project.git("diff", "--name-only", start, "main").split() == [path, "t01.txt"]
-    assert "Mind the leap year." in project.read(path).partition("## Comments")[2]
+    assert "Mind the leap year." in project.git("log", "-1", "--format=%b", "main")
     project.assert_tidy()
 
 
@@ -231,7 +231,7 @@ def test_without_a_judge_no_box_is_ticked_and_an_empty_branch_fails(project):
     result = project.run()
     assert result.outcomes == {"01": "accepted", "02": "failed"}, result
     assert "judge = false" in result.ticket("02")["reason"]
-    assert "- [ ] Thing 1" in project.read(path) and "No judge ran" in project.read(path)
+    assert "- [ ] Thing 1" in project.read(path) and "No judge ran" in project.git("log", "-1", "main")
     assert not project.calls("judge")
 
 

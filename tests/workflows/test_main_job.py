@@ -101,7 +101,7 @@ def test_needs_triage_fails_the_ticket_and_holds_it_for_later_runs(project):
     assert (result.code, result.outcomes) == (1, {"01": "failed"}), result
     assert "Which currency?" in result.ticket("01")["reason"]
     assert "needs-triage" in project.git("show", f"main:{path}")
-    assert "Which currency?" in project.read(path)
+    assert "Which currency?" in project.git("log", "-1", "--format=%b", "main")
     assert "half.txt" in project.files(result.ticket("01")["branch"]) - project.files()
     again = project.run()
     assert (again.code, again.outcomes, len(project.calls())) == (3, {"01": "waiting"}, 1)

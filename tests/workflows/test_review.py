@@ -173,3 +173,27 @@ def test_a_password_that_is_a_common_word_garbles_no_finding(two):
     two.write(".env", "DB_PASSWORD=postgres\n")
     two.script(reviewer=objects(finding("a/postgres.py")), lead=[objects(finding("a/postgres.py")), ":"])
     assert fates(two.run(review=True)) == {"a/postgres.py": True}
+
+
+def ruled(verdict="fixed", evidence="a/x.txt:1 is right now.", n=1):
+    return {"n": n, "verdict": verdict, "evidence": evidence}
+
+
+@pytest.mark.parametrize(
+    ("confirmation", "fixed"),
+    [
+        (say(verdict="SHIP"), False),
+        (say(verdict="SHIP", rulings=[ruled(evidence="")]), False),
+        (say(verdict="SHIP", rulings=[ruled(n=2)]), False),
+        (say(verdict="SHIP", rulings=[ruled(), ruled("open")]), False),
+        (say(verdict="SHIP", findings=[finding("a/x.txt", severity="minor", n=1)]), False),
+        (say(verdict="NEEDS_WORK", rulings=[ruled("open")]), False),
+        (say(verdict="SHIP", rulings=[ruled()]), True),
+    ],
+)
+def test_a_blocker_is_fixed_only_by_a_ruling_with_evidence(two, confirmation, fixed):
+    two.configure(review={"lenses": ["bugs"]}, judge=False)
+    two.script(reviewer=objects(A), lead=[objects(A), confirmation])
+    result = two.run(review=True)
+    blockers = [found["fixed"] for found in result.json["review"]["findings"] if found["severity"] == "blocker"]
+    assert (result.code, blockers) == (0 if fixed else 1, [fixed]), result

@@ -130,5 +130,6 @@ def test_a_merge_that_is_made_again_has_the_tested_tree_whatever_it_changes(proj
     result = project.run()
     assert result.code == 0, result
     tested = next(r["commit"] for r in project.ledger("Passed") if (r["ticket"], r["step"]) == ("02", "merge"))
-    assert project.git("diff", "--name-only", tested, result.ticket("02")["merge"]) == "feature/01-part.md"
+    assert project.git("diff", "--name-only", tested, "main") == ""
+    assert project.git("diff", "--name-only", tested, result.ticket("02")["merge"]) == "feature/02-part.md"
     project.assert_tidy()

@@ -4,7 +4,7 @@ import json
 import re
 from typing import Any
 
-from frontier.model.reports import Finding, Mark, Report, Role, Ruling, Status, Verdict
+from frontier.model.reports import Finding, FixRuling, Mark, Report, Role, Ruling, Status, Verdict
 
 LONGEST_TEXT = 8000
 _OBJECT = re.compile(r'\{\s*"')
@@ -22,7 +22,7 @@ def parse(role: Role, reply: str) -> Report:
         rulings = (_ruling(item) for item in data["criteria"] if isinstance(item, dict))
         return Report(criteria=tuple(ruling for ruling in rulings if ruling))
     if role in (Role.REVIEWER, Role.LEAD):
-        return _review(data)
+        return _review(data, may_rule=role is Role.LEAD)
     status = _word(data.get("status")).replace("_", "-")
     if status not in list(Status):
         raise Void('its "status" is not done, checkpoint or needs-triage')
@@ -74,17 +74,27 @@ def _ruling(item: dict[str, Any]) -> Ruling | None:
     return Ruling(n, Mark(word) if word in list(Mark) else Mark.UNMET, _text(evidence))
 
 
-def _review(data: dict[str, Any]) -> Report:
+def _review(data: dict[str, Any], may_rule: bool) -> Report:
     word = re.sub("[ -]", "_", _word(data.get("verdict")).upper())
     if word not in list(Verdict):
         raise Void('its "verdict" is not SHIP, NEEDS_WORK or MAJOR_RETHINK')
     verdict = Verdict(word)
     findings = tuple(_finding(item, verdict) for item in _items(data.get("findings")))
-    if verdict is not Verdict.SHIP and not findings:
+    items = _items(data.get("rulings")) if may_rule else []
+    rulings = tuple(filter(None, (_fix_ruling(item) for item in items if isinstance(item, dict))))
+    if verdict is not Verdict.SHIP and not findings and all(ruling.fixed for ruling in rulings):
         findings = (Finding("", None, "blocker", _text(data.get("summary")) or f"{verdict}, with no reason given."),)
     if verdict is Verdict.SHIP and any(finding.severity == "blocker" for finding in findings):
         verdict = Verdict.NEEDS_WORK
-    return Report(verdict=verdict, findings=findings)
+    return Report(verdict=verdict, findings=findings, rulings=rulings)
+
+
+def _fix_ruling(item: dict[str, Any]) -> FixRuling | None:
+    n = _number(item.get("n"))
+    if n is None:
+        return None
+    evidence = "" if isinstance(item.get("evidence"), bool) else _text(item.get("evidence"))
+    return FixRuling(n, _word(item.get("verdict")) == "fixed" and bool(evidence), evidence)
 
 
 def _finding(item: Any, verdict: Verdict) -> Finding:

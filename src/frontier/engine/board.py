@@ -1,7 +1,8 @@
 """The assignments of an invocation, and which of them are on the integration branch."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 from frontier.model.assignments import Assignment, Merged
 from frontier.model.footprint import Footprint
@@ -25,6 +26,9 @@ class Board:
     accepted: dict[TicketId, Merged] = field(default_factory=dict)  # since the review base
     last_merge: dict[TicketId, frozenset[str]] = field(default_factory=dict)  # the files that it changed
     scope: Scope | None = None  # once the review has begun
+    # How to read a ticket again from a checkout, given the tracked files; and at which commit each was last so read.
+    reread: Callable[[Assignment, Path, Collection[str]], Assignment] | None = None
+    read_at: dict[TicketId, str] = field(default_factory=dict)
     briefing: Callable[[], str] | None = None  # what the next leg of a relay is told
 
     def assign(self, assignments: Iterable[Assignment]) -> None:

@@ -1,11 +1,11 @@
 """Which step carries out which order."""
 
-from frontier.engine import requests
+from frontier.engine import requests, wording
 from frontier.engine.board import Board
 from frontier.engine.jobs import JobRunner, OrderEffects
 from frontier.model.events import Event, ReviewEvent, Step, TicketEvent
 from frontier.model.ids import WHOLE_RUN
-from frontier.model.instructions import Advance, Compare, Order, Resolve, ReviewOrder, TicketOrder, Work
+from frontier.model.instructions import Advance, Compare, Order, Prove, Resolve, ReviewOrder, TicketOrder, Work
 from frontier.steps import outcome
 from frontier.steps.branch.resolve import resolve
 from frontier.steps.branch.work import work
@@ -15,6 +15,7 @@ from frontier.steps.lane.land import hold, land
 from frontier.steps.lane.merge import merge
 from frontier.steps.lane.review import review
 from frontier.steps.lane.test import test
+from frontier.steps.proof import prove
 from frontier.steps.review.compare import compare
 from frontier.steps.review.hearing import hear
 from frontier.workspace.lanes import Lane
@@ -56,6 +57,7 @@ class Dispatcher:
         lane = self.lane(order.lane)
         match order.step:
             case Step.MERGE:
+                await wording.refresh(order, project, board, lane, history.started.tip)
                 return await merge(requests.to_merge(order, board, history), project, lane, effects)
             case Step.TEST:
                 return await test(requests.to_examine(order, board, history), project, lane, effects)
@@ -70,13 +72,17 @@ class Dispatcher:
             case Step.LAND:
                 return await land(requests.to_land(order, board, history), project, lane, effects)
             case Step.HOLD:
-                return await hold(requests.to_hold(order, board, history), project, lane, effects)
+                return await hold(requests.to_land(order, board, history), project, lane, effects)
         raise AssertionError(f"{order.step} is no step in a lane")
 
     async def _review_step(self, order: ReviewOrder) -> ReviewEvent:
+        lenses = len(self._project.config.review.lenses)
+        effects = OrderEffects(self._runner, order.order, WHOLE_RUN)
+        if isinstance(order, Prove):
+            return await prove(order, self._project, self.lane(lenses + 1), effects)
         assert self._board.scope
         if isinstance(order, Compare):
             return await compare(order, self._board.scope.spec, self._project)
         request = requests.to_review(order, self._board, self._history, self._state)
-        lanes = [self.lane(number + 1) for number in range(len(self._project.config.review.lenses))]
-        return await hear(request, self._project, lanes, OrderEffects(self._runner, order.order, WHOLE_RUN))
+        lanes = [self.lane(number + 1) for number in range(lenses)]
+        return await hear(request, self._project, lanes, effects)

@@ -10,6 +10,7 @@ from frontier.git.repo import Repo
 from frontier.model.events import Cause, Event, Setback
 from frontier.model.ids import OrderId, TicketId
 from frontier.model.instructions import Cancel, Instruction, Order, Outcome, Planned, Settle, TicketOrder, step_of
+from frontier.schedule.review import to_fix
 from frontier.schedule.scheduler import Scheduler
 
 CarryOut = Callable[[Order], Coroutine[None, None, Event]]
@@ -59,9 +60,8 @@ class Driver:
         return Setback(order.order, order.ticket, step_of(order), Cause.CANCELLED)
 
     def _assign_fixes(self, planned: Planned) -> None:
-        review = self._journal.state.review
-        assert self._board.scope and review
-        self._board.assign([self._board.scope.assign_fixes(planned, review.to_fix)])
+        assert self._board.scope
+        self._board.assign([self._board.scope.assign_fixes(planned, to_fix(self._journal.state))])
 
     def _accept(self, id: TicketId, tasks: asyncio.TaskGroup) -> None:
         ticket = self._journal.history.tickets[id]

@@ -9,7 +9,7 @@ from frontier.engine.driver import Driver
 from frontier.engine.jobs import JobRunner, OrderEffects
 from frontier.ledger.storage import Listener
 from frontier.model.assignments import Assignment
-from frontier.model.events import Step
+from frontier.model.events import Proved, Step
 from frontier.model.facts import Answered, Baselined
 from frontier.model.ids import WHOLE_RUN
 from frontier.model.instructions import Notice, Planned, Settle
@@ -46,6 +46,10 @@ class Engine:
     @property
     def cut_short(self) -> bool:
         return self._scheduler.cut_short
+
+    @property
+    def red_proof(self) -> Proved | None:
+        return self._journal.state.red_proof
 
     def record(self, record: Planned | Settle | Answered | Notice) -> None:
         """What a workflow knows and no step does: the plan, what needs no work, and what the user has said."""
@@ -84,9 +88,15 @@ class Engine:
         """Until each of them has landed, failed or must wait. Their assignments are on the board."""
         await self._driver.drive(self._scheduler.add(nodes))
 
-    async def review(self, gate: Gate, scope: Scope) -> None:
+    async def prove(self) -> None:
+        """Check the latest accepted commit in a cold lane, unless it has passed in one."""
+        await self._driver.drive(self._scheduler.prove())
+
+    async def review(self, gate: Gate, scope: Scope, *, prove: bool) -> None:
+        """With `prove`, that is done beside it."""
         self.board.scope = scope
-        await self._driver.drive(self._scheduler.open_gate(gate))
+        proof = self._scheduler.prove() if prove else []
+        await self._driver.drive([*proof, *self._scheduler.open_gate(gate)])
 
     def _is_known_green(self, commands: tuple[str, ...]) -> bool:
         """Whether an earlier invocation of this run has seen these commands pass on this commit."""

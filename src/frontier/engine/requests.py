@@ -12,9 +12,9 @@ from frontier.model.reports import Role
 from frontier.schedule.state import RunState
 from frontier.steps.branch.resolve import ResolveRequest
 from frontier.steps.branch.work import WorkRequest
+from frontier.steps.lane.account import LandRequest
 from frontier.steps.lane.common import CandidateRequest
 from frontier.steps.lane.merge import MergeRequest
-from frontier.steps.lane.tracker import HoldRequest, LandRequest
 from frontier.steps.review.hearing import LandedFixes, ReviewRequest
 from frontier.steps.review.material import Declared, declared_in
 
@@ -47,7 +47,8 @@ def to_resolve(order: Resolve, board: Board, history: History) -> ResolveRequest
 
 
 def to_merge(order: Advance, board: Board, history: History) -> MergeRequest:
-    return MergeRequest(order, board.assignments[order.ticket], _under(order, board, history))
+    unticked = tuple(ruling.n for ruling in history.tickets[order.ticket].for_a_person)
+    return MergeRequest(order, board.assignments[order.ticket], _under(order, board, history), unticked)
 
 
 def to_examine(order: Advance, board: Board, history: History) -> CandidateRequest:
@@ -61,6 +62,9 @@ def to_examine(order: Advance, board: Board, history: History) -> CandidateReque
         candidate=candidate,
         touched=tuple(other.assignment for other in under if other.is_touched_by(candidate.changed)),
         conflicted=board.among_accepted(ticket.conflicted_with),
+        conflicts=ticket.conflicts,
+        resolver_edits=ticket.resolver_edits,
+        checks=ticket.candidates[order.candidate].checks,
         declared=_declared(ticket),
         objections=tuple(setback.detail for setback in ticket.setbacks if setback.cause is Cause.OBJECTION),
     )
@@ -79,13 +83,8 @@ def to_land(order: Advance, board: Board, history: History) -> LandRequest:
         rulings=evidence.criteria,
         summary=reports[-1].summary if reports else "",
         worktree=Path(ticket.place.worktree) if ticket.place else None,
+        branch=ticket.branch,
     )
-
-
-def to_hold(order: Advance, board: Board, history: History) -> HoldRequest:
-    ticket = history.tickets[order.ticket]
-    call = f"{history.directory.name}.{ticket.jobs[-1].start.n}"
-    return HoldRequest(order, board.assignments[order.ticket], ticket.branch, call)
 
 
 def to_review(order: Reviewing, board: Board, history: History, state: RunState) -> ReviewRequest:
@@ -103,7 +102,7 @@ def to_review(order: Reviewing, board: Board, history: History, state: RunState)
 
 def _under(order: Advance, board: Board, history: History) -> tuple[Merged, ...]:
     ahead = (history.candidates[id].candidate for id in order.ahead)
-    unlanded = (Merged(board.assignments[candidate.ticket], frozenset(candidate.changed)) for candidate in ahead)
+    unlanded = (Merged(board.assignments[other.ticket], frozenset(other.changed)) for other in ahead if other.changed)
     return (*board.accepted.values(), *unlanded)
 
 

@@ -55,12 +55,23 @@ async def past_reformatting(commit: Callable[[], Awaitable[None]]) -> None:
         await commit()
 
 
+async def staged(repo: Repo, cwd: Path) -> dict[str, str]:
+    """In a merge that has stopped at conflicts: each path that git has changed by itself, and its entry now."""
+    fields = await repo.names("diff-index", "--cached", "--raw", "--no-abbrev", "-z", "HEAD", cwd=cwd)
+    entries = {}
+    for header, path in zip(fields[::2], fields[1::2], strict=True):
+        _, mode, _, id, status = header.split(" ")
+        if status != "U":
+            entries[path] = "" if status == "D" else f"{mode} {id}"
+    return entries
+
+
 def in_progress(cwd: Path) -> bool:
     return (worktrees.git_dir(cwd) / "MERGE_HEAD").exists()
 
 
-async def try_message(repo: Repo, cwd: Path, message: str, merging: str) -> None:
-    """Show a message to the hooks that see messages, as git would. Raises GitError if one objects."""
+async def try_message(repo: Repo, cwd: Path, message: str, merging: str) -> str:
+    """Show a message to the hooks that see messages, and return it as they leave it. Raises GitError if one objects."""
     file = worktrees.git_dir(cwd) / "COMMIT_EDITMSG"
     merge_head = worktrees.git_dir(cwd) / "MERGE_HEAD"
     file.write_text(message + "\n", encoding="utf-8")
@@ -72,3 +83,4 @@ async def try_message(repo: Repo, cwd: Path, message: str, merging: str) -> None
         await repo.run(*run_hook, "commit-msg", "--", str(file), cwd=cwd)
     finally:
         merge_head.unlink(missing_ok=True)
+    return file.read_text(encoding="utf-8", errors="replace")

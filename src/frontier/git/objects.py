@@ -1,4 +1,4 @@
-"""The object database, through pygit2. It writes only blobs and trees: commits and refs are left to git."""
+"""The object database, through pygit2. Refs, and commits that will last, are left to git."""
 
 import functools
 import hashlib
@@ -88,11 +88,26 @@ class Objects:
 
     def line_counts(self, change: Change) -> tuple[int, int]:
         """Lines added and deleted. A binary or very large file has none."""
-        old = self._blob(change.old)
-        new = self._blob(change.new)
-        if any(blob and blob.size > _LARGEST_COUNTED for blob in (old, new)):
-            return 0, 0
-        return pygit2.Patch.create_from(old, new, context_lines=0).line_stats[1:]
+        patch = self._patch(change)
+        return patch.line_stats[1:] if patch else (0, 0)
+
+    def changed_lines(self, change: Change) -> tuple[list[bytes], list[bytes]]:
+        """Those added and those deleted, without the space around them. A binary or very large file has none."""
+        patch = self._patch(change)
+        lines = [line for hunk in patch.hunks for line in hunk.lines] if patch else []
+        added = [line.raw_content.strip() for line in lines if line.origin == "+"]
+        deleted = [line.raw_content.strip() for line in lines if line.origin == "-"]
+        return added, deleted
+
+    def content(self, entry: str) -> bytes:
+        """Of one side of a `Change`. Empty if that is absent, or is no file."""
+        blob = self._blob(entry)
+        return blob.data if blob else b""
+
+    def scratch_commit(self, tree: str, parent: str) -> str:
+        """One for a lane to check out, which no branch will ever hold."""
+        author = pygit2.Signature("frontier", "frontier@example.invalid")
+        return str(self._repo.create_commit(None, author, author, "Update tickets\n", tree, [parent]))
 
     def rewritten(self, commit: str, path: str, content: bytes) -> Change:
         old = self.entry(commit, path)
@@ -118,6 +133,13 @@ class Objects:
             elif builder.get(name) is not None:
                 builder.remove(name)
         return builder.write() if len(builder) else None
+
+    def _patch(self, change: Change) -> pygit2.Patch | None:
+        old = self._blob(change.old)
+        new = self._blob(change.new)
+        if any(blob and blob.size > _LARGEST_COUNTED for blob in (old, new)):
+            return None
+        return pygit2.Patch.create_from(old, new, context_lines=0)
 
     def _blob(self, entry: str) -> pygit2.Blob | None:
         found = self._repo.get(entry.split()[1]) if entry else None

@@ -158,7 +158,8 @@ class Repo:
         flags = [flag for parent in parents for flag in ("-p", parent)]
         if self.signs:
             flags.append("-S")
-        return (await self.run("commit-tree", *flags, "-m", message, tree, timeout=timeout)).decode().strip()
+        text = f"{message.rstrip()}\n".encode(errors="replace")
+        return (await self.run("commit-tree", *flags, tree, stdin=text, timeout=timeout)).decode().strip()
 
     async def text(self, *args: str, cwd: Path | None = None, stdin: bytes = b"") -> str:
         return os.fsdecode(await self.run(*args, cwd=cwd, stdin=stdin)).removesuffix("\n")

@@ -43,8 +43,16 @@ async def clean(repo: Repo, path: Path, keep: Iterable[str], ignored_too: bool =
     """Delete a lane's untracked and ignored files, but for those that match the `keep` patterns."""
     flags = "-ffdqx" if ignored_too else "-ffdq"
     await repo.run("clean", flags, *(f"--exclude={pattern}" for pattern in keep), cwd=path)
-    if ignored_too and (path / ".gitmodules").is_file():
+
+
+async def clean_submodules(repo: Repo, path: Path) -> None:
+    if (path / ".gitmodules").is_file():
         await repo.run("submodule", "foreach", "--recursive", "git reset -q --hard && git clean -ffdxq", cwd=path)
+
+
+async def untracked(repo: Repo, path: Path) -> list[str]:
+    """The ignored too. A directory that holds nothing tracked is listed alone, and ends in "/"."""
+    return await repo.names("ls-files", "-z", "--others", "--directory", cwd=path)
 
 
 async def fill_submodules(repo: Repo, path: Path, source: Path) -> None:

@@ -113,6 +113,7 @@ class Format1:
         advance["ahead"] = [self._tickets[ticket].candidate for ticket in line["ahead"]]
         if line["commit"]:
             advance["candidate"] = self._tickets[line["ticket"]].candidate
+        advance["holds"] = line["step"] == "hold"
         if line["after"]:
             advance["triage" if line["step"] == "hold" else "dissent"] = line["after"]["detail"]
         self._in_lane[line["lane"]] = advance
@@ -129,6 +130,7 @@ class Format1:
                 "parent": advance["onto"],
                 "head": advance["head"],
                 "commit": line["commit"],
+                "start": advance["onto"],
             }
         return passed
 
@@ -171,6 +173,8 @@ class Format1:
             self._commands[line["n"]] = line["ticket"]
         if not line["ticket"]:
             return line | {"order": None if is_command else self._review}
+        if line.get("role") == "resolver":  # it was called within a `Work`, but its report is not the worker's
+            return line | {"order": None}
         if line["slot"] > self._slots:
             return line | {"order": self._in_lane[line["slot"] - self._slots]["order"]}
         return line | {"order": self._in_slot[line["ticket"]]["order"], "purpose": "setup"}

@@ -23,6 +23,8 @@ from frontier.model.instructions import (
 )
 from frontier.model.reports import Finding, Mark, Report, Role, Ruling
 
+OVERTAKEN = (Cause.CANCELLED, Cause.MOVED, Cause.STALE)  # the candidate is made again, at no cost to its ticket
+
 
 class Between(StrEnum):
     """Where a ticket is between two steps."""
@@ -61,7 +63,8 @@ class Evidence:
     """What is known of one candidate."""
 
     candidate: Candidate
-    files: tuple[facts.FileStat, ...] | None = None
+    files: tuple[facts.FileStat, ...] = ()
+    checks: tuple[facts.CheckFile, ...] = ()
     criteria: tuple[Ruling, ...] = ()
 
 
@@ -85,7 +88,9 @@ class TicketHistory:
     head: str = ""
     catching_up: facts.CatchingUp | None = None
     catching_up_since: float = 0
-    conflicted_with: tuple[TicketId, ...] = ()
+    conflicted_with: tuple[TicketId, ...] = ()  # since it last landed
+    conflicts: tuple[str, ...] = ()  # in these files
+    resolver_edits: tuple[str, ...] = ()  # and the others that a resolver changed
 
     @property
     def outcome(self) -> Outcome | None:
@@ -105,10 +110,16 @@ class TicketHistory:
 
     @property
     def files(self) -> tuple[facts.FileStat, ...]:
-        """Of the latest candidate that was measured."""
+        """Of the latest candidate that changed any."""
         for evidence in reversed(self.candidates.values()):
-            if evidence.files is not None:
+            if evidence.files:
                 return evidence.files
+        return ()
+
+    @property
+    def landed_checks(self) -> tuple[facts.CheckFile, ...]:
+        if self.landed and self.landed.candidate is not None:
+            return self.candidates[self.landed.candidate].checks
         return ()
 
     @property
@@ -222,7 +233,7 @@ class History:
             case Setback():
                 span.setback = event.cause
                 if span is ticket.spans[-1] and not ticket.settled:
-                    overtaken = event.cause in (Cause.CANCELLED, Cause.MOVED)
+                    overtaken = event.cause in OVERTAKEN
                     ticket.stage = Between.QUEUED if overtaken else Between.SENT_BACK
 
     def _apply_to_run(self, at: float, record: Record) -> None:
@@ -264,6 +275,7 @@ class History:
                 self.tickets[record.ticket].landed = None  # a new charter is new work, whatever landed under the last
             case facts.Measured():
                 self.candidates[record.candidate].files = record.files
+                self.candidates[record.candidate].checks = record.checks
             case facts.Judged():
                 self.candidates[record.candidate].criteria = record.criteria
             case facts.Landing():
@@ -273,8 +285,9 @@ class History:
             case facts.Landed():
                 landing, _ = self.landings.pop(record.ticket)
                 if landing.candidate is not None:
-                    self.tickets[record.ticket].landed = landing
-                    self.tickets[record.ticket].conflicted_with = ()
+                    ticket = self.tickets[record.ticket]
+                    ticket.landed = landing
+                    ticket.conflicted_with = ticket.conflicts = ticket.resolver_edits = ()
                     self.review_overtaken = True
 
     def _apply_to_worktree(self, at: float, record: Record) -> None:
@@ -307,8 +320,11 @@ class History:
                 ticket.catching_up = record
                 ticket.catching_up_since = at
                 ticket.conflicted_with = tuple(dict.fromkeys(ticket.conflicted_with + record.others))
+                ticket.conflicts = tuple(dict.fromkeys(ticket.conflicts + record.conflicts))
             case facts.CaughtUp():
-                self.tickets[record.ticket].catching_up = None
+                ticket = self.tickets[record.ticket]
+                ticket.catching_up = None
+                ticket.resolver_edits = tuple(dict.fromkeys(ticket.resolver_edits + record.edited))
 
     def _start(self, at: float, started: facts.Started) -> None:
         self._cut_off()

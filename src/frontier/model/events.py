@@ -21,7 +21,7 @@ class Step(StrEnum):
     REVIEW = "review"
     APPROVE = "approve"
     LAND = "land"
-    HOLD = "hold"  # instead of the others: write in the ticket that it needs triage
+    HOLD = "hold"  # instead of the last four: write in the ticket that it needs triage
 
 
 class Cause(StrEnum):
@@ -43,6 +43,7 @@ class Cause(StrEnum):
     WAIT = "wait"  # this ticket needs a person
     HALT = "halt"  # the whole run does
     MOVED = "moved"  # the user committed to the integration branch
+    STALE = "stale"  # the candidate's edit of the ticket is no longer the right one
     CANCELLED = "cancelled"
 
 
@@ -53,10 +54,12 @@ class Candidate(Struct, frozen=True):
     ticket: TicketId
     parent: str  # the accepted commit, or the candidate ahead
     head: str  # of the ticket's branch
-    commit: str  # the merge; `parent` itself if the branch has nothing to land
-    tree: str = ""
-    changed: tuple[str, ...] = ()
+    commit: str  # the merge; `start` itself if the branch has nothing to land
+    start: str = ""  # what it was merged into: `parent` with the ticket's own file edited
+    tree: str = ""  # the one that is tested, and to which the branch moves
+    changed: tuple[str, ...] = ()  # by the merge
     wording: str = ""  # the digest of the assignment that it is held to
+    unticked: tuple[int, ...] = ()  # the criteria whose boxes it leaves empty
 
 
 class Diff(Struct, frozen=True):
@@ -98,7 +101,9 @@ class Passed(Struct, frozen=True):
     step: Step
     commit: str = ""  # that the step made: the merge, or the branch's new tip
     candidate: Candidate | None = None  # from MERGE
-    exclusive: tuple[str, ...] = ()  # from MERGE: the Exclusive names of the other tickets that it will validate
+    exclusive: tuple[str, ...] = ()  # from MERGE: the Exclusive names of the tickets that it will validate
+    sensitive: bool = False  # from MERGE: it touches a Sensitive ticket
+    cold: bool = False  # from TEST: nothing was left in the lane from another commit
 
 
 class Setback(Struct, frozen=True):
@@ -128,6 +133,15 @@ class Heard(Struct, frozen=True):
     after_fixes: bool = False  # a round of fixes is all that has happened since the last review
 
 
+class Proved(Struct, frozen=True):
+    """The check has run on a commit of the integration branch, in a cold lane."""
+
+    order: OrderId
+    commit: str
+    red: str = ""  # a sentence, if it failed
+    detail: str = ""
+
+
 class Halted(Struct, frozen=True):
     """The review cannot go on until a person acts."""
 
@@ -136,7 +150,7 @@ class Halted(Struct, frozen=True):
 
 
 TicketEvent = Worked | Conflicted | Resolved | Passed | Setback
-ReviewEvent = Compared | Heard | Halted
+ReviewEvent = Compared | Heard | Proved | Halted
 Event = TicketEvent | ReviewEvent
 
 

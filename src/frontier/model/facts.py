@@ -197,10 +197,12 @@ class CatchingUp(Struct, frozen=True):
     base: str
     conflicts: tuple[str, ...] = ()  # recorded again with these, once known
     others: tuple[TicketId, ...] = ()  # the accepted tickets on the other side of them
+    merged: tuple[tuple[str, str], ...] = ()  # each other path that git changed, and the entry that it gave it
 
 
 class CaughtUp(Struct, frozen=True):
     ticket: TicketId
+    edited: tuple[str, ...] = ()  # the files with no conflict that the resolver changed
 
 
 # A candidate
@@ -212,9 +214,17 @@ class FileStat(Struct, frozen=True):
     deleted: int
 
 
+class CheckFile(Struct, frozen=True):
+    """A file that decides what the check runs or accepts, and that a candidate alters."""
+
+    path: str
+    how: str  # "added", "changed" or "deleted"
+
+
 class Measured(Struct, frozen=True):
     candidate: CandidateId
     files: tuple[FileStat, ...]
+    checks: tuple[CheckFile, ...] = ()
 
 
 class Judged(Struct, frozen=True):
@@ -231,6 +241,7 @@ class Edit(Struct, frozen=True):
     comment: str = ""
     quoted: str = ""
     stamp: str = ""  # a part of the comment that shows the edit to be made already
+    wording: str = ""  # the digest of the text that it is meant for
 
 
 class Landing(Struct, frozen=True):

@@ -42,7 +42,9 @@ class Advance(Struct, frozen=True):
     candidate: CandidateId | None = None  # once merged
     ahead: tuple[CandidateId, ...] = ()  # the unlanded candidates that `onto` holds
     dissent: str = ""  # the reviewer's objection, if the worker prevailed
-    triage: str = ""  # for HOLD: what the worker said
+    holds: bool = False  # the candidate only says, in the ticket, that it needs triage
+    triage: str = ""  # and this is what the worker said
+    cold: bool = False  # it is to be tested in a cold lane
 
 
 class Compare(Struct, frozen=True):
@@ -58,6 +60,13 @@ class Reviewing(Struct, frozen=True):
     open_findings: tuple[Finding, ...] = ()
     prior_head: str = ""  # what the review before it read, if there was one
     may_confirm: bool = False  # if only fixes have landed since then, the lead alone reads those
+
+
+class Prove(Struct, frozen=True):
+    """Run the check on this commit in a cold lane."""
+
+    order: OrderId
+    commit: str
 
 
 class Cancel(Struct, frozen=True):
@@ -184,7 +193,7 @@ class Notice(Struct, frozen=True):
 
 
 TicketOrder = Work | Resolve | Advance
-ReviewOrder = Compare | Reviewing
+ReviewOrder = Compare | Reviewing | Prove
 Order = TicketOrder | ReviewOrder
 Instruction = Order | Cancel | Planned | SendBack | Settle | Reviewed | Notice
 

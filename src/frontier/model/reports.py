@@ -74,8 +74,17 @@ class Finding:
 
 
 @dataclass(frozen=True)
+class FixRuling:
+    """The lead's word on one open finding."""
+
+    n: int
+    fixed: bool
+    evidence: str
+
+
+@dataclass(frozen=True)
 class Report:
-    """A worker fills the first five fields, a judge `criteria`, and a reviewer the last two."""
+    """A worker fills the first five fields, a judge `criteria`, a reviewer the next two, and a lead the last too."""
 
     status: Status | None = None
     summary: str = ""
@@ -85,3 +94,4 @@ class Report:
     criteria: tuple[Ruling, ...] = ()
     verdict: Verdict | None = None
     findings: tuple[Finding, ...] = ()
+    rulings: tuple[FixRuling, ...] = ()

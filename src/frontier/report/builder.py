@@ -8,10 +8,10 @@ from pathlib import Path
 
 from msgspec import structs
 
-from frontier.ledger.history import Between, History, JobHistory, Span, TicketHistory, cost
+from frontier.ledger.history import OVERTAKEN, Between, History, JobHistory, Span, TicketHistory, cost
 from frontier.model.events import Cause, Step
 from frontier.model.facts import Called, Exited, Kind, Ran
-from frontier.model.instructions import Outcome, Why
+from frontier.model.instructions import Outcome
 from frontier.model.reports import Role
 from frontier.report import stored_runs, words
 from frontier.report.needs import needs, next_step
@@ -187,9 +187,9 @@ def _ticket_view(history: History, ticket: TicketHistory) -> TicketView:
         title=plan.title,
         file=plan.file,
         blocked_by=plan.blocked_by,
-        follows_blockers=ticket.settled is not None and ticket.settled.why is Why.BLOCKERS_OPEN,
         standing=_standing(history, ticket),
         stage=ticket.stage or "",
+        why=ticket.settled.why if ticket.settled else None,
         reason=ticket.reason,
         detail=ticket.detail,
         log=_telling_log(history, ticket),
@@ -209,6 +209,7 @@ def _ticket_view(history: History, ticket: TicketHistory) -> TicketView:
         merge=landing.merge if landing else "",
         dissent=landing.dissent if landing else "",
         files=tuple(FileView(file.path, file.added, file.deleted) for file in ticket.files),
+        checks=tuple((file.path, file.how) for file in ticket.landed_checks),
         criteria=ticket.criteria,
         said=_said(ticket),
     )
@@ -362,7 +363,9 @@ def job_view(history: History, job: JobHistory) -> JobView:
 
 def job_name(start: Called | Ran) -> str:
     if isinstance(start, Ran):
-        return "command" if start.ticket else "baseline"
+        if start.ticket:
+            return "command"
+        return "baseline" if start.order is None else "final check"
     return one_line(f"{start.role} ({start.label})" if start.label else start.role, 60)
 
 
@@ -443,7 +446,7 @@ def _timeline(history: History) -> TimelineView:
     for job in history.whole.jobs:
         track = job_name(job.start)
         if isinstance(job.start, Ran):
-            kind, group = "test", _BASELINE
+            kind, group = "test", _BASELINE if job.start.order is None else _LEAD
         elif job.start.role is Role.LEAD:
             kind, group = "review", _LEAD
         else:
@@ -457,6 +460,6 @@ def _timeline(history: History) -> TimelineView:
 def _bar_kind(span: Span) -> str:
     if span.setback in (None, Cause.CHECKPOINT, Cause.UNRESOLVED):
         return span.stage
-    if span.setback in (Cause.CANCELLED, Cause.MOVED):
+    if span.setback in OVERTAKEN:
         return "void"
     return "setback"

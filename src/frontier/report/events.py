@@ -6,7 +6,7 @@ from enum import IntEnum
 from frontier.ledger.history import History
 from frontier.ledger.records import Record
 from frontier.model import facts
-from frontier.model.events import Cause, Setback, Step, Worked
+from frontier.model.events import Cause, Proved, Setback, Step, Worked
 from frontier.model.instructions import Advance, Notice, Outcome, Reviewed, Reviewing, Settle, Work
 from frontier.report import builder, words
 from frontier.text import count
@@ -37,6 +37,10 @@ def tell(history: History, record: Record) -> Iterator[Told]:
             yield Level.NEWS, f"{record.agent} is paused for {wait}, until {until}. {record.why}", "yellow"
         case facts.Baselined():
             yield Level.NEWS, "The baseline is green.", ""
+        case Proved(red=""):
+            yield Level.ROUTINE, "The last commit is green in a fresh worktree too.", ""
+        case Proved():
+            yield Level.NEED, f"The last commit is red in a fresh worktree: {record.red}", "red"
         case Reviewing():
             yield Level.NEWS, "The review begins.", ""
         case Reviewed():

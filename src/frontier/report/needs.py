@@ -6,6 +6,7 @@ import shlex
 from collections import defaultdict
 from collections.abc import Iterator
 
+from frontier.model.instructions import Why
 from frontier.model.reports import Mark
 from frontier.report import words
 from frontier.report.view import NeedView, NextStepView, ReviewView, RunView, TicketView
@@ -84,7 +85,7 @@ def _unfinished(run: RunView) -> Iterator[NeedView]:
             continue
         if ticket.worktree or ticket.detail:
             yield _stuck(run, ticket)
-        elif ticket.follows_blockers:
+        elif ticket.why is Why.BLOCKERS_OPEN:
             groups[ticket.standing, ""].append(ticket)
         else:
             groups[ticket.standing, ticket.reason].append(ticket)
@@ -119,6 +120,11 @@ def _after_landing(run: RunView) -> Iterator[NeedView]:
         if ticket.dissent:
             text = "It landed over its reviewer's objection."
             yield NeedView("yellow", f"Dissent: {words.ticket_name(ticket)}", text, ticket.dissent)
+    for ticket in run.tickets:
+        if ticket.checks:
+            text = "These files decide what the check runs or accepts. See that nothing was weakened."
+            items = tuple((f"{path} ({how})", "") for path, how in ticket.checks[:20])
+            yield NeedView("yellow", f"Changed the check: {words.ticket_name(ticket)}", text, items=items)
     for ticket in run.tickets:
         if ticket.kept:
             text = f"It landed, but {ticket.kept}."

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from frontier.model.instructions import Why
 from frontier.model.reports import Finding, Ruling, Verdict
 
 
@@ -65,10 +66,10 @@ class TicketView(Struct, frozen=True):
     title: str
     file: str
     blocked_by: tuple[str, ...]
-    follows_blockers: bool  # it waits only because they do
 
     standing: str  # its outcome or, while it has none, "running", "stopped" or "pending"
     stage: str  # "" unless it is running
+    why: Why | None  # it was settled without landing
     reason: str
     detail: str  # the evidence for `reason`
     log: Path | None  # in which to read more of that
@@ -90,6 +91,7 @@ class TicketView(Struct, frozen=True):
     merge: str
     dissent: str
     files: tuple[FileView, ...]
+    checks: tuple[tuple[str, str], ...]  # the files that it landed and that decide what the check does, each with how
     criteria: tuple[Ruling, ...]
     said: tuple[tuple[str, str], ...]  # its agents' summary and declarations, each after its label
 

@@ -46,9 +46,10 @@ def is_deadlock(current: Try, setback: Setback) -> bool:
     return setback.cause is Cause.OBJECTION and current.counted[Cause.OBJECTION] >= OBJECTION_ROUNDS
 
 
-def worker_prevails(node: Node, current: Try, setback: Setback) -> bool:
-    """A sensitive ticket lands over an objection only if the user is asked first."""
-    return is_deadlock(current, setback) and (not node.sensitive or Step.APPROVE in node.steps)
+def worker_prevails(node: Node, current: Try, setback: Setback, touches_sensitive: bool) -> bool:
+    """Sensitive code lands over an objection only if the user is asked first."""
+    sensitive = node.sensitive or touches_sensitive
+    return is_deadlock(current, setback) and (not sensitive or Step.APPROVE in node.steps)
 
 
 def may_resolve(current: Try, follow_ups: int) -> bool:

@@ -21,6 +21,7 @@ class Node:
     checkpoints: int = MOST_CHECKPOINTS
     asks_for_help: bool = False  # where it is stuck, it waits for the user instead of failing
     built: bool = False  # goes straight to acceptance
+    cold: bool = False  # nothing lands after it, so testing it in a cold lane spares the proof
 
 
 @dataclass(frozen=True)

@@ -26,7 +26,8 @@ class Entry:
     head: str = ""
     fork: str = ""
     exclusive: frozenset[str] = frozenset()
-    triage: Setback | None = None  # for HOLD
+    cold: bool = False
+    triage: Setback | None = None  # if so, only the ticket's status is to land
 
 
 @dataclass(eq=False)
@@ -39,6 +40,7 @@ class Admitted:
     steps: deque[Step]  # the first is running, or next
     exclusive: frozenset[str]
     candidate: Candidate | None = None  # once merged
+    touches_sensitive: bool = False
     dissent: str = ""
     crowded: bool = False  # another lane ran code while this one did
     setback: Setback | None = None
@@ -68,6 +70,9 @@ class Queue:
         if step is Step.MERGE:
             item.candidate = event.candidate
             item.exclusive |= set(event.exclusive)
+            item.touches_sensitive = event.sensitive
+            if event.sensitive and Step.REVIEW not in item.steps:
+                item.steps.insert(len([step for step in item.steps if step in _RUNS_CODE]), Step.REVIEW)
         elif step is Step.TEST and item.entry is self.suspect:
             self.suspect = None
             self.lanes = 1
@@ -87,6 +92,8 @@ class Queue:
             self.base = setback.tip
             yield Notice("The branch has new commits of yours. Candidates are merged again on top of them.")
             yield from self._rebuild(position)
+        elif setback.cause is Cause.STALE:
+            yield from self._rebuild(position)
         elif setback.cause is Cause.RED and item.crowded:
             yield from self._rebuild(position)
             self.suspect = item.entry
@@ -94,11 +101,10 @@ class Queue:
             item.setback = setback
             yield from self._rebuild(position + 1)
 
-    def thrown_out(self) -> Iterator[Setback]:
+    def thrown_out(self) -> Iterator[tuple[Entry, Setback]]:
         """The setbacks that now count: nothing unaccepted is under them."""
         while self.admitted and (setback := self.admitted[0].setback):
-            del self.admitted[0]
-            yield setback
+            yield self.admitted.pop(0).entry, setback
 
     def advance(self, held_by_workers: Iterable[str]) -> Iterator[Instruction]:
         """Start every step that can start, given the Exclusive names that workers hold."""
@@ -154,6 +160,8 @@ class Queue:
             candidate=item.candidate.id if item.candidate else None,
             ahead=tuple(other.candidate.id for other in ahead if other.candidate),
             dissent=item.dissent,
+            holds=item.entry.triage is not None,
+            cold=item.entry.cold,
             triage=item.entry.triage.detail if item.entry.triage else "",
         )
         self.running[order.order] = item

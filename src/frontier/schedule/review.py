@@ -6,7 +6,7 @@ from dataclasses import replace
 from frontier.model.events import Diff, Heard
 from frontier.model.ids import TicketId
 from frontier.model.instructions import Planned, Reviewed, Reviewing
-from frontier.model.reports import Finding, Role, Verdict
+from frontier.model.reports import Finding, Report, Role, Verdict
 from frontier.schedule.nodes import Gate
 from frontier.schedule.state import RunState
 
@@ -45,8 +45,11 @@ def conclude(gate: Gate, state: RunState, diff: Diff, heard: Heard) -> Reviewed:
     findings += _carried_over(heard, prior, diff)
     if heard.report:
         findings += (replace(finding, n=None) for finding in heard.report.findings)
+    verdict = _verdict(heard, findings)
+    if verdict not in (None, Verdict.SHIP) and all(finding.fixed for finding in findings):
+        findings.append(Finding("", None, "blocker", f"{verdict}, with no reason given."))
     return Reviewed(
-        verdict=_verdict(heard, findings),
+        verdict=verdict,
         round=round,
         hash=diff.hash,
         base_ref=gate.base_ref,
@@ -59,12 +62,22 @@ def conclude(gate: Gate, state: RunState, diff: Diff, heard: Heard) -> Reviewed:
     )
 
 
+def to_fix(state: RunState) -> list[Finding]:
+    """What a fix worker would be given now."""
+    findings = state.review.to_fix if state.review else []
+    proof = state.red_proof
+    if proof is None:
+        return findings
+    text = f"In a fresh clone, with nothing left from earlier builds, {proof.red}\n{proof.detail}"
+    return [Finding("", None, "blocker", text), *findings]
+
+
 def next_fixes(gate: Gate, state: RunState) -> Planned | None:
-    """The round of fixes that the last review calls for. One that did not land is taken up again."""
-    last = state.reviews[-1]
-    if not last.to_fix or last.verdict in (None, Verdict.RETHINK):
+    """The round of fixes that the review and the proof call for. One that did not land is taken up again."""
+    verdict = state.review.verdict if state.review else None
+    if not to_fix(state) or verdict is Verdict.RETHINK:
         return None
-    if last.verdict is Verdict.SHIP and not gate.fix_minor:
+    if not state.red_proof and (verdict is None or (verdict is Verdict.SHIP and not gate.fix_minor)):
         return None
     if state.fix_rounds_used >= gate.fix_rounds:
         return None
@@ -98,23 +111,26 @@ def _verdict(heard: Heard, findings: list[Finding]) -> Verdict | None:
 
 
 def _carried_over(heard: Heard, prior: Reviewed | None, diff: Diff) -> Iterator[Finding]:
-    """The open findings that the lead did not list again. Each is fixed, if anything could have fixed it."""
-    listed = heard.report.findings if heard.report else ()
-    verdict = heard.report.verdict if heard.report else None
+    """The open findings that the lead did not list again. A blocker is fixed only if it says so, with evidence."""
+    report = heard.report or Report()
     # An objection that names no place clears nothing.
-    answered = verdict is Verdict.SHIP or (verdict is not None and any(new.file for new in listed))
+    names_a_place = any(new.file for new in report.findings) or any(not ruling.fixed for ruling in report.rulings)
+    answered = report.verdict is Verdict.SHIP or (report.verdict is not None and names_a_place)
     for n, finding in enumerate(heard.open_findings, 1):
-        if any(_stands_for(new, n, finding) for new in listed):
+        if any(_stands_for(new, n, finding) for new in report.findings):
             continue
-        if not answered:
+        rulings = [ruling.fixed for ruling in report.rulings if ruling.n == n]
+        if not answered or not all(rulings):
             yield finding
         elif prior:  # else no lead had upheld it, and this one has dropped it
-            out_of_reach = heard.after_fixes and bool(finding.belongs)
-            yield replace(finding, fixed=not prior.is_about(diff) and not out_of_reach)
+            could_be_fixed = not prior.is_about(diff) and not (heard.after_fixes and finding.belongs)
+            yield replace(finding, fixed=could_be_fixed and (bool(rulings) or finding.severity == "minor"))
 
 
 def _stands_for(new: Finding, n: int, old: Finding) -> bool:
-    """Without a number, a finding in the same file that is as grave may be the old one in other words."""
+    """Without a number, a finding in the same file may be the old one in other words. A milder one is not."""
+    if new.severity == "minor" and old.severity == "blocker":
+        return False
     if new.n is not None:
         return new.n == n
-    return new.file == old.file and (new.severity == "blocker" or old.severity == "minor")
+    return new.file == old.file

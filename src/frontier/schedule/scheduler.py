@@ -37,8 +37,10 @@ from frontier.model.instructions import (
     Instruction,
     Order,
     Outcome,
+    Prove,
     Resolve,
     Reviewing,
+    ReviewOrder,
     Settle,
     Why,
     Work,
@@ -81,12 +83,19 @@ class Scheduler:
         return bool(self.halted) or any(ticket.outcome is Outcome.FAILED for ticket in self.tickets.values())
 
     def add(self, nodes: Iterable[Node]) -> list[Instruction]:
-        """Take on more work, lowest number first. This can be done at any time."""
+        """Take on tickets that it does not have yet, lowest number first. This can be done at any time."""
         return self._issue(self._add(nodes))
+
+    def prove(self) -> list[Instruction]:
+        """Have the latest accepted commit checked in a cold lane, unless it has passed in one."""
+        if self.queue.base in self.state.proven:
+            return []
+        return self._issue([Prove(self.state.next_order, self.queue.base)])
 
     def open_gate(self, gate: Gate) -> list[Instruction]:
         """Review what has been accepted."""
         self.gate = gate
+        self.stopped_by = None  # no ticket has failed, or there would be no review
         return self._issue([Compare(self.state.next_order, self.queue.base)])
 
     def handle(self, event: Event) -> list[Instruction]:
@@ -141,6 +150,8 @@ class Scheduler:
             case Resolved():
                 after = self.state.tries[order.ticket].after
                 yield Work(self.state.next_order, order.ticket, order.slot, order.base, after, continues=True)
+            case Setback(cause=Cause.CANCELLED):  # which is nobody's fault
+                self._release(self.tickets[order.ticket])
             case Setback():
                 yield from self._count(event)
 
@@ -165,40 +176,44 @@ class Scheduler:
             yield from self.queue.passed(item, event)
             if event.step is Step.LAND:
                 yield from self._settle(Settle(event.ticket, Outcome.ACCEPTED))
-            elif item.entry.triage:
+            elif event.step is Step.HOLD and item.entry.triage:
                 yield from self._settle(allowances.give_up(node, current, item.entry.triage))
-        elif allowances.worker_prevails(node, current, event):
+        elif allowances.worker_prevails(node, current, event, item.touches_sensitive):
             self.queue.overrule(item, event)
         else:
             yield from self.queue.set_back(item, event)
-        for setback in self.queue.thrown_out():
-            yield from self._count(setback)
+        for entry, setback in self.queue.thrown_out():
+            if entry.triage:  # it fails all the same, though its file cannot be made to say so
+                id = entry.ticket
+                yield from self._settle(allowances.give_up(self.tickets[id].node, self.state.tries[id], entry.triage))
+            else:
+                yield from self._count(setback)
 
-    def _after_review(self, order: Compare | Reviewing, event: Event) -> Iterator[Instruction]:
-        assert self.gate
-        if isinstance(event, Halted):
+    def _after_review(self, order: ReviewOrder, event: Event) -> Iterator[Instruction]:
+        if self.gate is None:
             return
         if isinstance(event, Compared):
             if not event.diff.hash:
                 if withdrawal := review.withdrawal(self.gate, self.state, event.diff):
                     yield withdrawal
-                return
-            if not review.has_verdict(self.state, event.diff):
+            elif not review.has_verdict(self.state, event.diff):
                 yield review.order_review(self.gate, self.state, event.diff)
-                return
-        else:
-            assert isinstance(order, Reviewing) and isinstance(event, Heard)
+        elif isinstance(event, Heard):
+            assert isinstance(order, Reviewing)
             yield review.conclude(self.gate, self.state, order.diff, event)
+        if self.busy or self.halted:  # the proof and the reviewers both have their say first
+            return
         if fixes := review.next_fixes(self.gate, self.state):
             yield fixes
-            yield from self._add([Node(fixes.ticket, steps=self.gate.fix_steps)])
+            yield from self._add([Node(fixes.ticket, steps=self.gate.fix_steps, cold=True)])
 
     def _count(self, setback: Setback) -> Iterator[Instruction]:
         """The setback is the ticket's own."""
         ticket = self.tickets[setback.ticket]
         if setback.cause is Cause.TRIAGE:  # it fails once that is written in its file
             self._stop_starting(setback.ticket)
-            self.queue.line.append(Entry(setback.ticket, (Step.HOLD,), triage=setback))
+            steps = (Step.MERGE, Step.TEST, Step.HOLD)
+            self.queue.line.append(Entry(setback.ticket, steps, exclusive=ticket.node.exclusive, triage=setback))
             return
         decision = allowances.decide(ticket.node, self.state.tries[setback.ticket], setback, self.limits.follow_ups)
         if isinstance(decision, Settle):
@@ -246,7 +261,7 @@ class Scheduler:
             self._enqueue(ticket.node, self.queue.base, self.queue.base)
 
     def _enqueue(self, node: Node, head: str, fork: str) -> None:
-        self.queue.line.append(Entry(node.id, node.steps, head, fork, node.exclusive))
+        self.queue.line.append(Entry(node.id, node.steps, head, fork, node.exclusive, node.cold))
 
     def _proceed(self) -> Iterator[Instruction]:
         working = self._slots().values()

@@ -10,9 +10,9 @@ from dataclasses import dataclass, field
 from msgspec import structs
 
 from frontier.model import facts
-from frontier.model.events import Cause, Event, Setback, Step, Worked
-from frontier.model.ids import WHOLE_RUN, JobId, OrderId, TicketId
-from frontier.model.instructions import Instruction, Order, Planned, Reviewed, SendBack, Settle, Work
+from frontier.model.events import Cause, Event, Passed, Proved, Setback, Step, Worked
+from frontier.model.ids import WHOLE_RUN, CandidateId, JobId, OrderId, TicketId
+from frontier.model.instructions import Advance, Instruction, Order, Planned, Reviewed, SendBack, Settle, Work
 
 
 @dataclass(frozen=True)
@@ -47,6 +47,9 @@ class RunState:
     reviews: list[Reviewed] = field(default_factory=list)
     fixes: dict[TicketId, facts.Landing | None] = field(default_factory=dict)  # each round, and how it landed
     fix_rounds_used: int = 0  # since the last ticket landed, and since an invocation last ran to its end
+    proven: set[str] = field(default_factory=set)  # the commits of the integration branch that have passed cold
+    red_proof: Proved | None = None  # of the branch's tip, in this invocation
+    _passed_cold: set[CandidateId | None] = field(default_factory=set)
     _calls: dict[JobId, facts.Called] = field(default_factory=dict)  # with no reply yet
     _landings: dict[TicketId, facts.Landing] = field(default_factory=dict)  # not closed yet
 
@@ -70,8 +73,14 @@ class RunState:
             self._apply_fact(message)
 
     def _apply_event(self, event: Event) -> None:
-        del self.running[event.order]
+        order = self.running.pop(event.order)
         match event:
+            case Passed(cold=True) if isinstance(order, Advance):
+                self._passed_cold.add(order.candidate)
+            case Proved(red=""):
+                self.proven.add(event.commit)
+            case Proved():
+                self.red_proof = event
             case Worked():
                 self.tries[event.ticket].after = None
             case Setback(step=Step.RESOLVE, cause=Cause.UNRESOLVED | Cause.ONE_SIDED):
@@ -111,6 +120,9 @@ class RunState:
             case facts.Started():  # whatever was under way has been cut off
                 self.running.clear()
                 self._calls.clear()
+                self.red_proof = None
+            case facts.Baselined():
+                self.proven.add(fact.commit)
             case facts.Ended(outcome=facts.RunOutcome.DONE | facts.RunOutcome.FAILED):
                 self.fix_rounds_used = 0
             case facts.Called():
@@ -136,6 +148,9 @@ class RunState:
         self.tries[landing.ticket] = Try()
         if landing.candidate is None:
             return
+        if landing.candidate in self._passed_cold:
+            self.proven.add(landing.new)
+            self.red_proof = None
         if landing.ticket in self.fixes:
             self.fixes[landing.ticket] = landing
             self.fix_rounds_used += 1

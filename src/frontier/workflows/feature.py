@@ -23,6 +23,7 @@ from frontier.steps.lane import tracker
 from frontier.text import listed
 from frontier.workflows import assigning, landed, preflight, verdict
 from frontier.workflows.lifecycle import Start, Workflow, ending
+from frontier.workflows.rereading import reread
 from frontier.workflows.session import Session
 from frontier.workspace.files import Files, place_in
 
@@ -84,6 +85,7 @@ class FeatureRun(Workflow):
     async def run(self, engine: Engine) -> Ended:
         options = self.session.options
         engine.board.assign(self._assignments.values())
+        engine.board.reread = functools.partial(reread, self._feature, self.session.config, self.session.repo.root)
         landed.recall(engine, self._merges, engine.history.started.tip)
         to_do = self._plan(engine)
         if to_do:
@@ -96,6 +98,8 @@ class FeatureRun(Workflow):
         reviewed = options.review and not engine.cut_short
         if reviewed and engine.board.accepted:
             await self._review(engine)
+        elif engine.board.accepted and not engine.cut_short:
+            await engine.prove()
         return self._ending(engine, reviewed)
 
     def _plan(self, engine: Engine) -> list[Assignment]:
@@ -170,7 +174,7 @@ class FeatureRun(Workflow):
         footprint = Footprint.union(assignment.footprint for assignment in merged)
         assign_fixes = functools.partial(assigning.for_fixes, self._feature.name, footprint, config.subjects)
         gate = Gate(engine.project.review_base, config.review.fix_rounds, engine.steps())
-        await engine.review(gate, Scope(merged, footprint, assign_fixes))
+        await engine.review(gate, Scope(merged, footprint, assign_fixes), prove=True)
 
     def _ending(self, engine: Engine, reviewed: bool) -> Ended:
         history = engine.history
@@ -178,6 +182,9 @@ class FeatureRun(Workflow):
             return ending(RunOutcome.FAILED, f"Ticket {failed} failed.")
         if engine.halted:
             return ending(RunOutcome.WAITING, engine.halted)
+        if proof := engine.red_proof:
+            what = f"{engine.project.branch} is red in a fresh worktree: {proof.red}"
+            return ending(RunOutcome.FAILED, f"{what} Mend that and commit, then run the same command.\n{proof.detail}")
         if reviewed and (reason := verdict.why_it_waits(history)):
             return ending(RunOutcome.WAITING, reason)
         if reviewed and (reason := verdict.why_it_fails(history)):

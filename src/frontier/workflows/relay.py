@@ -75,6 +75,7 @@ class RelayRun(Workflow):
             sensitive=True,
             checkpoints=self.session.config.relay.legs - 1,
             asks_for_help=True,
+            cold=True,
         )
         await engine.build([node])
         return self._ending(relay)

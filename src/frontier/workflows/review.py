@@ -75,7 +75,7 @@ class ReviewRun(Workflow):
         subjects = self.session.config.subjects
         assign_fixes = functools.partial(assigning.for_fixes, history.started.name, EVERYWHERE, subjects)
         try:
-            await engine.review(gate, Scope(self._spec(engine), EVERYWHERE, assign_fixes))
+            await engine.review(gate, Scope(self._spec(engine), EVERYWHERE, assign_fixes), prove=False)
         finally:
             if self._ticket and history.review:
                 _write_note(self._ticket.path, history.review)

@@ -38,7 +38,7 @@ async def _matching(repo: Repo, patterns: list[str]) -> list[str]:
 
 def wanted(files: Files, feature_files: Iterable[Path]) -> tuple[str, ...]:
     """The copies, and those of these files of the feature that git ignores."""
-    return (*files.copies, *(path for path in map(files.relative, feature_files) if path in files.ignored))
+    return (*files.copies, *(path for path in map(files.relative, feature_files) if files.is_ignored(path)))
 
 
 async def bring(files: Files, worktree: Path, feature_files: Iterable[Path] = (), *, refresh: bool) -> None:

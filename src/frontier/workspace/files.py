@@ -12,6 +12,7 @@ from frontier import config
 from frontier.git.objects import Change
 from frontier.git.repo import Repo
 from frontier.model.footprint import Footprint
+from frontier.model.tickets import Ticket
 from frontier.tickets.layout import is_state_folder
 from frontier.tickets.words import STATUSES
 
@@ -50,12 +51,25 @@ class Files:
             return True
         return directory in self.ticket_dirs and name[0].isdigit()
 
+    def is_ignored(self, path: str) -> bool:
+        """Whether a file of the feature is outside git. The user may have added or renamed it during the run."""
+        if path in self.ignored or path in self.tickets:
+            return path in self.ignored
+        return self.is_ticket(path) and (
+            f"{posixpath.dirname(path)}.md" in self.ignored or self.tickets <= self.ignored
+        )
+
     def is_copy(self, path: str) -> bool:
         return path in self.ignored or within(path, self.copies)
 
     def same_code(self, one: str, other: str) -> bool:
         """Whether two commits differ in ticket files at most."""
         return one == other or all(map(self.is_ticket, self.repo.objects.paths(one, other)))
+
+    def edited_outside_git(self, tickets: Iterable[Ticket]) -> bool:
+        """Whether one of these that git ignores is no longer as it was read."""
+        ignored = (ticket for ticket in tickets if self.is_ignored(self.relative(ticket.path)))
+        return any(not ticket.path.is_file() or ticket.path.read_bytes() != ticket.text.encode() for ticket in ignored)
 
     def split_changes(self, base: str, head: str, footprint: Footprint) -> tuple[list[Change], list[Change]]:
         """A branch's changes: those that land, and those that are dropped at the merge."""

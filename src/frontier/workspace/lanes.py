@@ -11,7 +11,9 @@ from frontier.config import Config
 from frontier.errors import GitError
 from frontier.git import worktrees
 from frontier.git.repo import Repo
+from frontier.model import project_files
 from frontier.model.facts import LaneOpening, Recorder
+from frontier.text import names_file
 from frontier.workspace import copies, names
 from frontier.workspace.files import Files
 
@@ -21,7 +23,7 @@ class Lane:
 
     def __init__(self, number: int, files: Files, config: Config, record: Recorder) -> None:
         self.slot = config.jobs + number  # for $FRONTIER_SLOT, after the workers' numbers
-        self.path = Path()
+        self._path: Path | None = None
         self._repo = files.repo
         self._files = files
         self._config = config
@@ -29,9 +31,15 @@ class Lane:
         self._names = names.choices(f"lane-{number}")
         self._usable = False
         self._installed: tuple[str, ...] | None = None  # what `setup` made; None until it has run here
+        self._built_from = ""  # the commit that last ran here, if anything that it made may be left
         self._trusted = True  # nothing but accepted code has run here
         self._disturbed = False  # an agent has changed what is installed here
         self._visited = False  # an agent has been here since the last reset
+
+    @property
+    def path(self) -> Path:
+        assert self._path, "a lane is reset before it is used"
+        return self._path
 
     @property
     def is_set_up(self) -> bool:
@@ -65,32 +73,61 @@ class Lane:
         keep = [*self._config.caches, *_patterns(self._installed or ())] if warm else []
         try:
             await worktrees.switch(self._repo, self.path, commit)
-            await worktrees.clean(self._repo, self.path, keep)
+            await self._clean(keep)
             await worktrees.fill_submodules(self._repo, self.path, self._repo.root)
         except (GitError, OSError):
             return False
         return True
 
+    async def _clean(self, keep: list[str]) -> None:
+        found = await worktrees.untracked(self._repo, self.path)
+        if found:
+            await worktrees.clean(self._repo, self.path, keep)
+        await worktrees.clean_submodules(self._repo, self.path)
+        if not any(os.path.lexists(self.path / path) for path in found):
+            self._built_from = ""
+
+    async def make_cold(self) -> None:
+        """Delete all that an earlier `setup` or check has left."""
+        if self._built_from:
+            await self._clean(keep=[])
+            self._built_from = ""
+            self._installed = None
+
     async def _make(self, commit: str) -> None:
         paths = (self._repo.worktrees_dir / name for name in self._names)
-        self.path = next(path for path in paths if not path.exists())
+        self._path = next(path for path in paths if not path.exists())
         self._installed = None
+        self._built_from = ""
         self._record(LaneOpening(str(self.path)))
         await worktrees.add(self._repo, self.path, commit)
 
     async def bring(self, feature_files: Iterable[Path] = ()) -> None:
         await copies.bring(self._files, self.path, feature_files, refresh=True)
 
-    async def set_up(self, feature_files: Iterable[Path], run_setup: Callable[[], Awaitable[None]]) -> None:
-        """Bring the copies and run `setup`, noting what it installs so that the next reset keeps that."""
+    async def set_up(self, feature_files: Iterable[Path], run_setup: Callable[[], Awaitable[None]]) -> bool:
+        """Bring the copies and run `setup`, for the commit that it holds. Returns whether it began cold."""
+        commit = await worktrees.head(self._repo, self.path)
+        if self._built_from and self._could_mislead(commit):
+            await self.make_cold()
+        cold = not self._built_from
+        self._built_from = commit
         await self.bring(feature_files)
-        if not self._config.setup:
-            return
-        await run_setup()
-        if self._installed is None:
-            made = await self._repo.names("ls-files", "-z", "--others", "--directory", cwd=self.path)
-            # Only whole directories: a generated file among the sources must be generated again.
-            self._installed = tuple(path for path in made if path.endswith("/") and "__pycache__" not in path)
+        if self._config.setup:
+            await run_setup()
+            if self._installed is None:
+                made = await worktrees.untracked(self._repo, self.path)
+                # Only whole directories: a generated file among the sources must be generated again.
+                self._installed = tuple(path for path in made if path.endswith("/") and "__pycache__" not in path)
+        return cold
+
+    def _could_mislead(self, commit: str) -> bool:
+        """Installers and build tools add and replace, but seldom delete what is no longer asked for."""
+        for change in self._repo.objects.changes(self._built_from, commit):
+            is_gone = change.old[:2] not in ("", change.new[:2])  # or it has become a link, or the like
+            if is_gone or project_files.shapes_build(change.path) or names_file(self._config.setup, change.path):
+                return True
+        return False
 
     @contextlib.asynccontextmanager
     async def lent_to_agent(self, commit: str) -> AsyncIterator[None]:

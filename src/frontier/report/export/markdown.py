@@ -2,29 +2,23 @@
 
 import re
 
-from frontier.text import inert, last_lines, one_line
+from frontier.text import defused, inert, last_lines, one_line
 
 _PUNCTUATION = re.compile(r"[\\`*_\[\]<>|~&$#]|^[-+=/:]")
-# Forges find mentions, references and links after Markdown's escapes are gone, so an invisible joiner splits them.
-_LIVE = re.compile(r"(?<![a-z0-9])@(?=\w)|[#!](?=\d)|\bGH-(?=\d)|:(?=//)|\bwww(?=\.)", re.IGNORECASE)
 
 
 def escaped(text: str, width: int = 600) -> str:
     """On one line."""
-    text = _PUNCTUATION.sub(r"\\\g<0>", _defused(one_line(text, width)))
+    text = _PUNCTUATION.sub(r"\\\g<0>", defused(one_line(text, width)))
     return re.sub(r"^(\d+)([.)])(?= |$)", r"\1\\\2", text)  # or it would open a list
 
 
 def code_block(text: str) -> str:
     """No more than 3,000 bytes, fenced."""
-    text = _defused(last_lines(text, 20)).encode()[-3000:].decode(errors="ignore")
+    text = defused(last_lines(text, 20)).encode()[-3000:].decode(errors="ignore")
     text = re.sub(r"`(?=``)", "`\u2060", inert(text))
     return f"```text\n{text}\n```\n\n" if text.strip() else ""
 
 
 def table_row(*cells: str) -> str:
     return f"| {' | '.join(cells)} |\n"
-
-
-def _defused(text: str) -> str:
-    return _LIVE.sub("\\g<0>\u2060", inert(text))

@@ -60,6 +60,7 @@ def _ticket(run: RunView, ticket: TicketView) -> dict[str, Any]:
         "worktree": ticket.worktree or None,
         "checkpoints": ticket.checkpoints,
         "criteria": [{"text": r.text, "verdict": r.verdict, "evidence": r.evidence} for r in ticket.criteria],
+        "check_files": [path for path, _ in ticket.checks],
         "dissent": ticket.dissent or None,
         "cost_usd": _cost(ticket.cost),
     }

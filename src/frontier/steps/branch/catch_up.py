@@ -53,15 +53,16 @@ async def catch_up(request: CatchUpRequest, project: Project, record: Recorder) 
         await finish(repo, worktree, record)
         return None
     others = [other.assignment.id for other in request.accepted if not other.files.isdisjoint(conflicts)]
-    intent = structs.replace(intent, conflicts=tuple(conflicts), others=tuple(others))
+    merged = await merge.staged(repo, worktree.path)
+    intent = structs.replace(intent, conflicts=tuple(conflicts), others=tuple(others), merged=tuple(merged.items()))
     record(intent)
     await _refuse_stray_conflicts(request, repo, intent, record)
     return intent
 
 
-async def finish(repo: Repo, worktree: Worktree, record: Recorder) -> None:
+async def finish(repo: Repo, worktree: Worktree, record: Recorder, edited: Sequence[str] = ()) -> None:
     """Once the merge is committed."""
-    record(CaughtUp(worktree.place.ticket))
+    record(CaughtUp(worktree.place.ticket, tuple(edited)))
     await worktrees.fill_submodules(repo, worktree.path, repo.root)
 
 
@@ -105,12 +106,12 @@ async def _take_back(repo: Repo, worktree: Worktree, intent: CatchingUp, began: 
     head = await repo.resolve("HEAD", cwd)
     if head == intent.head and not intent.conflicts:
         await repo.run("merge", "--quit", cwd=cwd)
-        gits = []
+        written_by_git = []
         for path in repo.objects.paths(await repo.merge_base(intent.base, head), intent.base):
             is_users = os.path.lexists(cwd / path) and (cwd / path).lstat().st_mtime > began + _MERGE_WRITES
             if not is_users:
-                gits.append(path)
-        await merge.take(repo, cwd, head, gits)
+                written_by_git.append(path)
+        await merge.take(repo, cwd, head, written_by_git)
     record(CaughtUp(intent.ticket))
 
 

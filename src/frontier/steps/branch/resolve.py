@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 
 from frontier.git import worktrees
-from frontier.git.objects import Objects
+from frontier.git.objects import Change, Objects
+from frontier.model import project_files
 from frontier.model.assignments import Assignment
 from frontier.model.events import Cause, Rejection, Resolved
 from frontier.model.facts import CatchingUp
@@ -14,7 +15,7 @@ from frontier.steps.branch.leftovers import commit_leftovers
 from frontier.steps.branch.vetting import count_markers
 from frontier.steps.effects import Effects, Question, Site, ask_for_report
 from frontier.steps.project import Project
-from frontier.text import listed, one_line
+from frontier.text import listed, names_file, one_line
 from frontier.workspace.worktree import Worktree
 
 
@@ -36,8 +37,9 @@ async def resolve(request: ResolveRequest, project: Project, effects: Effects) -
     if report.status is Status.CHECKPOINT:
         raise Rejection(Cause.UNRESOLVED, "The resolver did not finish.", report.summary)
     head = await _commit_resolution(request, project, report)
-    await _vet_resolution(request, project, report, head)
-    await catch_up.finish(project.repo, request.worktree, effects.record)
+    edited = _edits_elsewhere(request, project, head)
+    await _vet_resolution(request, project, report, head, edited)
+    await catch_up.finish(project.repo, request.worktree, effects.record, [change.path for change in edited])
     return Resolved(request.order.order, request.order.ticket)
 
 
@@ -49,6 +51,8 @@ async def _ask_resolver(request: ResolveRequest, project: Project, effects: Effe
         others=request.others,
         conflicts=request.conflict.conflicts,
         dropped=order.dropped,
+        ours=request.conflict.head,
+        theirs=request.conflict.base,
         note=order.note,
         verify=project.commands(request.assignment, *request.others),
     )
@@ -72,7 +76,23 @@ async def _commit_resolution(request: ResolveRequest, project: Project, report: 
     return head
 
 
-async def _vet_resolution(request: ResolveRequest, project: Project, report: Report, head: str) -> None:
+def _edits_elsewhere(request: ResolveRequest, project: Project, head: str) -> list[Change]:
+    """From git's own merge to the resolver's, in the files that had no conflict."""
+    objects = project.repo.objects
+    conflict = request.conflict
+    merged = dict(conflict.merged)
+    changes = []
+    for path in sorted({*merged, *objects.paths(conflict.head, head)} - set(conflict.conflicts)):
+        change = Change(path, merged.get(path, objects.entry(conflict.head, path)), objects.entry(head, path))
+        is_incoming = path not in merged and change.new == objects.entry(conflict.base, path)
+        if change.old != change.new and not is_incoming and not project.files.is_ticket(path):
+            changes.append(change)
+    return changes
+
+
+async def _vet_resolution(
+    request: ResolveRequest, project: Project, report: Report, head: str, edited: list[Change]
+) -> None:
     objects = project.repo.objects
     conflict = request.conflict
     footprint = request.assignment.footprint
@@ -81,9 +101,10 @@ async def _vet_resolution(request: ResolveRequest, project: Project, report: Rep
     workers = set(objects.paths(fork, conflict.head))  # its own strays go back to the worker
     if stray := [change.path for change in changes if change.path not in workers and not footprint.allows(change.path)]:
         raise Rejection(Cause.FATAL, f"The resolver left the footprint: {listed(stray)}.")
+    lost = [path for path in conflict.conflicts if _picks_a_side(objects, conflict, fork, head, path)]
+    lost += [change.path for change in edited if _undoes_a_side(objects, fork, change)]
     declared = "\n".join(report.deviations)
-    undeclared = [path for path in conflict.conflicts if path not in declared]
-    if dropped := [path for path in undeclared if _picks_a_side(objects, conflict, fork, head, path)]:
+    if dropped := [path for path in lost if not names_file(declared, path)]:
         reason = f"The resolver dropped one side of {listed(dropped)}."
         raise Rejection(Cause.ONE_SIDED, reason, report.summary, paths=tuple(dropped))
 
@@ -98,17 +119,29 @@ def _has_markers(objects: Objects, request: ResolveRequest, path: str) -> bool:
 
 
 def _picks_a_side(objects: Objects, conflict: CatchingUp, fork: str, head: str, path: str) -> bool:
-    def lines(commit: str) -> set[bytes]:
-        return set((objects.read(commit, path) or b"").splitlines())
+    before, result, ours, theirs = (
+        _lines(objects, objects.entry(commit, path)) for commit in (fork, head, conflict.head, conflict.base)
+    )
+    return (result == ours and _is_lost(before, theirs, result)) or (
+        result == theirs and _is_lost(before, ours, result)
+    )
 
-    before = lines(fork)
-    result = lines(head)
 
-    def is_lost(side: set[bytes]) -> bool:
-        if added := side - before:
-            return not added <= result
-        return not result.isdisjoint(before - side)  # what it deleted is back
+def _is_lost(before: set[bytes], side: set[bytes], result: set[bytes]) -> bool:
+    if added := side - before:
+        return not added <= result
+    return not result.isdisjoint(before - side)  # what it deleted is back
 
-    ours = lines(conflict.head)
-    theirs = lines(conflict.base)
-    return (result == ours and is_lost(theirs)) or (result == theirs and is_lost(ours))
+
+def _undoes_a_side(objects: Objects, fork: str, edit: Change) -> bool:
+    original = objects.entry(fork, edit.path)
+    if edit.new == original:
+        return True
+    if project_files.is_lock(edit.path):  # it is to be generated again
+        return False
+    before, merged, result = (_lines(objects, entry) for entry in (original, edit.old, edit.new))
+    return not (merged - before) <= result or not result.isdisjoint(before - merged)
+
+
+def _lines(objects: Objects, entry: str) -> set[bytes]:
+    return set(objects.content(entry).splitlines())

@@ -6,7 +6,7 @@ from frontier.git.objects import Change, Objects
 from frontier.model.assignments import Assignment
 from frontier.model.events import Cause, Rejection
 from frontier.steps.project import Project
-from frontier.text import listed
+from frontier.text import listed, names_file
 from frontier.workspace import copies
 
 _MARKER = re.compile(rb"^(?:<{7}|>{7})(?: |\r?$)", re.MULTILINE)
@@ -31,9 +31,9 @@ async def vet(project: Project, assignment: Assignment, base: str, head: str, de
         raise outside_footprint(assignment, stray)
     if nested := [change.path for change in changes if _is_nested_repository(repo.objects, head, change)]:
         raise own_repository(nested)
-    undeclared = [change.path for change in changes if change.path not in declared]
+    undeclared = [change.path for change in changes if not names_file(declared, change.path)]
     if marked := [path for path in undeclared if _gained_markers(repo.objects, fork, head, path)]:
-        detail = 'Resolve them. If a file is meant to hold markers, name it under "deviations".'
+        detail = 'Resolve them. If a file is meant to hold markers, give its path under "deviations".'
         raise Rejection(Cause.REFUSED, f"It has conflict markers in {listed(marked)}.", detail)
     return fork
 

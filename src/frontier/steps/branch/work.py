@@ -57,11 +57,9 @@ async def work(request: WorkRequest, project: Project, maker: WorktreeMaker, eff
         if await _catch_up(request, project, worktree, effects):
             return Conflicted(order.order, order.ticket)
         head = await project.repo.resolve("HEAD", worktree.path)
-    deviations = request.deviations
-    if not (request.cause is Cause.CONFLICT and request.reported):
-        head, report = await _call_worker(request, project, worktree, effects, head)
-        deviations += report.deviations
-    fork = await vet(project, request.assignment, order.base, head, "\n".join(deviations))
+    head, report = await _call_worker(request, project, worktree, effects, head)  # which may be paid for already
+    declared = "\n".join((*request.deviations, *report.deviations))
+    fork = await vet(project, request.assignment, order.base, head, declared)
     return Worked(order.order, order.ticket, head, fork)
 
 

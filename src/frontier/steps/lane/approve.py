@@ -23,7 +23,7 @@ AskUser = Callable[[Approval], Awaitable[Answered]]
 async def approve(request: CandidateRequest, project: Project, ask_user: AskUser, record: Recorder) -> Passed:
     candidate = request.candidate
     approval = Approval(
-        candidate, lambda: material.patch(project, candidate.parent, candidate.commit), request.order.dissent
+        candidate, lambda: material.patch(project, candidate.start, candidate.commit), request.order.dissent
     )
     answered = await ask_user(approval)
     record(answered)

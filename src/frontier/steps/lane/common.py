@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from frontier.model.assignments import Assignment
 from frontier.model.events import Candidate, Passed
+from frontier.model.facts import CheckFile
 from frontier.model.instructions import Advance
 from frontier.steps.effects import Effects, Site, run_setup
 from frontier.steps.project import Project
@@ -20,6 +21,9 @@ class CandidateRequest:
     candidate: Candidate
     touched: tuple[Assignment, ...] = ()  # the tickets under it whose files or Boundary it touches
     conflicted: tuple[Assignment, ...] = ()  # the accepted tickets with which it has had a conflict
+    conflicts: tuple[str, ...] = ()  # and where
+    resolver_edits: tuple[str, ...] = ()  # the other files that a resolver changed
+    checks: tuple[CheckFile, ...] = ()  # once it has been tested
     declared: Declared = ()
     objections: tuple[str, ...] = ()  # that its reviewer has sent back before
 

@@ -1,17 +1,18 @@
-"""Making a candidate: a `--no-ff` merge of a ticket's branch, away from the user's checkout."""
+"""Making a candidate: the ticket's own edit, and on that a `--no-ff` merge of its branch. So one check tests both."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from frontier.errors import GitError
+from frontier.errors import GitError, Halt
 from frontier.git import merge as git_merge
 from frontier.git import worktrees
-from frontier.model.assignments import Assignment, Merged
+from frontier.model.assignments import Assignment, Merged, fill_subject
 from frontier.model.events import Candidate, Cause, Passed, Rejection
 from frontier.model.ids import CandidateId
 from frontier.model.instructions import Advance
+from frontier.steps.branch.vetting import outside_footprint
 from frontier.steps.effects import Effects
-from frontier.steps.lane.common import reset_for_commit
+from frontier.steps.lane import tracker
 from frontier.steps.project import Project
 from frontier.text import listed
 from frontier.workspace.lanes import Lane
@@ -22,51 +23,83 @@ class MergeRequest:
     order: Advance
     assignment: Assignment
     under: Sequence[Merged] = ()  # what is accepted, and what is ahead of it in the queue
+    unticked: tuple[int, ...] = ()  # the criteria that its last judge left for a person; the others should be met
 
 
 async def merge(request: MergeRequest, project: Project, lane: Lane, effects: Effects) -> Passed:
     order = request.order
     assignment = request.assignment
     objects = project.repo.objects
-    await reset_for_commit(project, lane, effects, assignment, order.onto)
-    commit = await _merge(request, project, lane)
-    changed = tuple(objects.paths(order.onto, commit))
-    if not changed and not assignment.has_own_criteria:
-        raise Rejection(Cause.UNMET, "Its branch changes nothing.")
-    if not changed and not project.config.judge:
-        reason = "Its branch changes nothing, and with judge = false nothing can show that it is done."
-        raise Rejection(Cause.UNMET, reason)
+    start = await _edit_ticket(request, project, lane, effects)
+    commit = start if order.holds else await _merge(request, project, lane, start)
+    changed = tuple(objects.paths(start, commit))
+    if not changed and not order.holds:
+        _refuse_if_unprovable(assignment, project)
     candidate = Candidate(
         id=CandidateId(order.order),
         ticket=order.ticket,
         parent=order.onto,
         head=order.head,
         commit=commit,
+        start=start,
         tree=objects.tree_id(commit),
         changed=changed,
         wording=assignment.digest,
+        unticked=request.unticked,
     )
-    touched = (other.assignment for other in request.under if other.is_touched_by(changed))
-    exclusive = {name for other in touched if other.validation for name in other.exclusive}
-    return Passed(order.order, order.ticket, order.step, commit, candidate, tuple(sorted(exclusive)))
+    touched = [other.assignment for other in request.under if other.is_touched_by(changed)]
+    exclusive = assignment.exclusive.union(*(other.exclusive for other in touched if other.validation))
+    sensitive = any(other.sensitive for other in touched)
+    return Passed(order.order, order.ticket, order.step, commit, candidate, tuple(sorted(exclusive)), sensitive)
 
 
-async def _merge(request: MergeRequest, project: Project, lane: Lane) -> str:
+async def _edit_ticket(request: MergeRequest, project: Project, lane: Lane, effects: Effects) -> str:
+    assignment = request.assignment
+    if request.order.holds:
+        edits = tracker.holding(project, assignment)
+        subject = project.config.subjects.hold
+    else:
+        edits = tracker.closing(project, assignment, request.unticked)
+        subject = project.config.subjects.close
+    message = fill_subject(subject, assignment.id, assignment.title)
+    try:
+        return await tracker.check_out_edited(project, lane, effects, assignment, request.order.onto, edits, message)
+    except Halt as halt:
+        if not request.order.ahead:
+            raise
+        # A hook may be objecting to a candidate ahead. This counts only if those land.
+        reason, _, detail = str(halt).partition("\n")
+        raise Rejection(Cause.WAIT, reason, detail) from None
+
+
+async def _merge(request: MergeRequest, project: Project, lane: Lane, start: str) -> str:
     """A branch with nothing to land gets no merge commit."""
     order = request.order
     repo = project.repo
-    kept, dropped = project.files.split_changes(order.fork, order.head, request.assignment.footprint)
+    footprint = request.assignment.footprint
+    kept, dropped = project.files.split_changes(order.fork, order.head, footprint)
+    if stray := [change.path for change in kept if not footprint.allows(change.path)]:  # its Boundary has been edited
+        raise outside_footprint(request.assignment, stray)
     if not kept:
-        return order.onto
+        return start
     message = request.assignment.merge_message(project.review_base)
     unchanged = [change.path for change in dropped]
     try:
-        conflicts = await git_merge.merge(repo, lane.path, order.head, message, unchanged, order.onto)
+        conflicts = await git_merge.merge(repo, lane.path, order.head, message, unchanged, start)
     except GitError as error:
         raise Rejection(Cause.FATAL, "git or a hook rejected its merge.", error.output) from None
     if conflicts:
         raise Rejection(Cause.CONFLICT, f"It conflicts with accepted work in {listed(conflicts, 4)}.")
     commit = repo.objects.commit(await worktrees.head(repo, lane.path))
-    if commit.id != order.onto and commit.parents != (order.onto, order.head):  # the user may have merged it by hand
+    if commit.id != start and commit.parents != (start, order.head):  # the user may have merged it by hand
         raise Rejection(Cause.FATAL, "A hook changed its merge into some other commit.")
     return commit.id
+
+
+def _refuse_if_unprovable(assignment: Assignment, project: Project) -> None:
+    """For a branch that changes nothing."""
+    if not assignment.has_own_criteria:
+        raise Rejection(Cause.UNMET, "Its branch changes nothing.")
+    if not project.config.judge:
+        reason = "Its branch changes nothing, and with judge = false nothing can show that it is done."
+        raise Rejection(Cause.UNMET, reason)

@@ -14,13 +14,14 @@ from frontier.workspace.lanes import Lane
 async def review(request: CandidateRequest, project: Project, lane: Lane, effects: Effects) -> Passed:
     candidate = request.candidate
     scratch = effects.scratch(lane.slot)
+    spec = [request.assignment, *(other for other in request.touched if other.sensitive)]
     prompt = project.prompts.render(
         Role.REVIEWER,
         lens="",
         focus=" ".join(project.config.review.lenses.values()),
         declared=request.declared,
         objections=request.objections,
-        **await material.for_prompt(project, scratch, candidate.parent, candidate.commit, [request.assignment]),
+        **await material.for_prompt(project, scratch, candidate.start, candidate.commit, spec),
     )
     key = f"review:{digest(request.assignment.digest, code_name(project, candidate))}"
     site = site_in(lane, request.assignment)

@@ -1,75 +1,55 @@
-"""What frontier writes into ticket files."""
+"""What frontier writes in ticket files.
 
-from dataclasses import dataclass
+A file that git tracks gets only its status and its ticks, and gets them before the candidate is tested: whatever else
+there is to say goes in the commit's message. A git-ignored file has no commit, so it gets that as a comment.
+"""
+
+import itertools
+from collections.abc import Collection
+from functools import partial
 from pathlib import Path
 
-from frontier.model.assignments import Assignment
-from frontier.model.events import Candidate
+from frontier.errors import GitError, Halt
+from frontier.git import merge, worktrees
+from frontier.git.repo import literal
+from frontier.model.assignments import Assignment, digest
 from frontier.model.facts import Edit
-from frontier.model.instructions import Advance
-from frontier.model.reports import Mark, Ruling
-from frontier.model.tickets import State, Ticket
+from frontier.model.tickets import State
+from frontier.steps.effects import Effects
+from frontier.steps.lane.common import reset_for_commit
 from frontier.steps.project import Project
-from frontier.text import one_line
 from frontier.tickets import edit as edits
+from frontier.workspace.lanes import Lane
 
 ACCEPTED = "Accepted by frontier"
 
 
-@dataclass(frozen=True)
-class LandRequest:
-    order: Advance
-    assignment: Assignment
-    candidate: Candidate
-    rulings: tuple[Ruling, ...] = ()  # on this candidate; none if no judge ran
-    summary: str = ""  # its last worker's
-    worktree: Path | None = None
-
-
-@dataclass(frozen=True)
-class HoldRequest:
-    order: Advance
-    assignment: Assignment
-    branch: str  # that has its work
-    call: str  # names the worker's call, in the run and among runs
-
-
-def closing(request: LandRequest, project: Project, merge: str) -> list[Edit]:
-    """Tick the evidenced boxes, set the ticket and its tasks to done, and say how it landed."""
-    assignment = request.assignment
+def closing(project: Project, assignment: Assignment, unticked: Collection[int]) -> list[Edit]:
+    """Set the ticket and its tasks to done, and tick each box but those with these numbers. One edit a part."""
     if not assignment.ticket or not project.feature:
         return []
-    rulings = iter(request.rulings)
-    stamp = (merge or request.order.base)[:12]
+    numbers = itertools.count(1)
     found = []
     for part in assignment.parts:
-        judged = zip(part.criteria, rulings, strict=False)
-        ticks = tuple((criterion.text, ruling.verdict is Mark.MET) for criterion, ruling in judged)
-        notes = [_added_by_worker(request, project, part)]
-        comment = f"{ACCEPTED} at {stamp}." if notes[0] else ""
-        if part is assignment.parts[0]:
-            comment = _comment(request, merge, stamp)
-            notes.insert(0, one_line(request.summary, 500))
-            if request.order.dissent:
-                notes.append(f"The reviewer's objection, which the worker did not accept:\n{request.order.dissent}")
+        ticks = tuple((criterion.text, next(numbers) not in unticked) for criterion in part.criteria)
         status = "" if part.state is State.DONE else project.feature.done_word
-        quoted = project.secrets.hide("\n\n".join(filter(None, notes)))
-        found.append(Edit(project.files.relative(part.path), status, ticks, comment, quoted, stamp))
+        file = project.files.relative(part.path)
+        found.append(Edit(file, status, ticks if project.config.judge else (), wording=digest(part.text)))
     return found
 
 
-def holding(request: HoldRequest, project: Project) -> list[Edit]:
-    if not request.assignment.parts or not project.feature:
+def holding(project: Project, assignment: Assignment) -> list[Edit]:
+    if not assignment.parts or not project.feature:
         return []
-    stamp = f"(call {request.call})"
-    comment = f"Held by frontier {stamp}: the worker asked for triage. Its work is on {request.branch}."
-    file = project.files.relative(request.assignment.parts[0].path)
-    return [Edit(file, project.feature.triage_word, (), comment, request.order.triage, stamp)]
+    part = assignment.parts[0]
+    return [Edit(project.files.relative(part.path), project.feature.triage_word, wording=digest(part.text))]
 
 
-def edited(content: bytes, edit: Edit) -> bytes:
-    """The edit is made to the file as it is now, which may not be as the run first read it."""
-    text = content.decode(errors="surrogateescape")
+def tracked(project: Project, all_edits: list[Edit]) -> list[Edit]:
+    return [edit for edit in all_edits if not project.files.is_ignored(edit.file)]
+
+
+def edited(text: str, edit: Edit) -> str:
     is_made = bool(edit.comment) and edit.stamp in text
     if edit.status:
         text = edits.set_status(text, edit.status)
@@ -77,44 +57,90 @@ def edited(content: bytes, edit: Edit) -> bytes:
         text = edits.tick(text, edit.ticks)
         if edit.comment:
             text = edits.add_comment(text, edit.comment, edit.quoted)
-    return text.encode(errors="surrogateescape")
+    return text
 
 
 def apply(root: Path, edit: Edit) -> bool:
-    """Returns whether the file changed."""
+    """Returns whether the file changed. One that the user has edited, moved or deleted since is left to them."""
     path = root / edit.file
-    if not path.exists():  # the user has moved or deleted it
+    if not path.exists():
         return False
-    before = path.read_bytes()
+    before = path.read_bytes().decode(errors="surrogateescape")
+    if edit.wording and edit.wording != digest(before):
+        return False
     after = edited(before, edit)
     if after != before:
-        edits.write_atomically(path, after.decode(errors="surrogateescape"))
+        edits.write_atomically(path, after)
     return after != before
 
 
-def _comment(request: LandRequest, merge: str, stamp: str) -> str:
-    how = f"merged as {stamp}" if merge else f"it needed no change at {stamp}"
-    if not request.rulings:
-        return f"{ACCEPTED}: {how}. The checks passed. No judge ran, so no box was ticked."
-    total = len(request.rulings)
-    human = len([ruling for ruling in request.rulings if ruling.verdict is Mark.HUMAN])
-    left = f", and left {human} for a person to check" if human else ""
-    return f"{ACCEPTED}: {how}. The checks passed. The judge found {total - human} of {total} criteria met{left}."
+def results(project: Project, assignment: Assignment, all_edits: list[Edit]) -> dict[str, tuple[bytes, bytes]]:
+    """Each tracked file that these edits change: as it was read, and as it is to be."""
+    texts = {project.files.relative(part.path): part.text for part in assignment.parts}
+    found = {}
+    for edit in tracked(project, all_edits):
+        after = edited(texts[edit.file], edit)
+        if after != texts[edit.file]:
+            found[edit.file] = (texts[edit.file].encode(), after.encode())
+    return found
 
 
-def _added_by_worker(request: LandRequest, project: Project, part: Ticket) -> str:
+def draft_commit(project: Project, parent: str, files: dict[str, tuple[bytes, bytes]]) -> str:
+    """A commit of these `results` that is only ever tested, so no hook need see it."""
     objects = project.repo.objects
-    order = request.order
-    file = project.files.relative(part.path)
-    if file in project.files.ignored:
-        copy = request.worktree / file if request.worktree else part.path
-        before = part.text.encode()
-        after = copy.read_bytes() if copy.is_file() else None
-    elif objects.entry(order.head, file) == objects.entry(order.base, file):
-        return ""
-    else:
-        before = objects.read(order.fork, file) or b""
-        after = objects.read(order.head, file)
-    if not after or after == before:
-        return ""
-    return edits.added_prose(before.decode(errors="replace"), after.decode(errors="replace"))[:20_000].strip()
+    changes = [objects.rewritten(parent, file, after) for file, (_, after) in files.items()]
+    return objects.scratch_commit(objects.amended_tree(parent, changes), parent)
+
+
+async def check_out_edited(
+    project: Project,
+    lane: Lane,
+    effects: Effects,
+    assignment: Assignment,
+    parent: str,
+    all_edits: list[Edit],
+    message: str,
+) -> str:
+    """Reset the lane to a commit that makes these edits to `parent`, and return it; `parent` if none is tracked."""
+    objects = project.repo.objects
+    files = results(project, assignment, all_edits)
+    is_filtered = any(objects.read(parent, file) != before for file, (before, _) in files.items())
+    if files and (project.repo.has_hooks or is_filtered):
+        await reset_for_commit(project, lane, effects, assignment, parent)
+        return await _commit_in_lane(project, lane.path, parent, files, message)
+    commit = draft_commit(project, parent, files) if files else parent
+    await reset_for_commit(project, lane, effects, assignment, commit)
+    return commit
+
+
+async def _commit_in_lane(
+    project: Project, cwd: Path, parent: str, files: dict[str, tuple[bytes, bytes]], message: str
+) -> str:
+    """So that what a hook or a filter makes of the edit is what gets tested."""
+    repo = project.repo
+    for file, (_, after) in files.items():
+        (cwd / file).write_bytes(after)
+    try:
+        await merge.past_reformatting(partial(repo.commit, cwd, message, "--only", "--", *map(literal, files)))
+    except GitError as error:
+        what = "The commit that updates the ticket was rejected"
+        raise Halt(f"{what}. Mend that, then run the same command again:\n{error.output}") from None
+    commit = await worktrees.head(repo, cwd)
+    if extra := [file for file in repo.objects.paths(parent, commit) if file not in files]:
+        await merge.take(repo, cwd, parent, extra)  # a hook's, and no part of the ticket
+        await repo.commit(cwd, repo.objects.commit(commit).message, "--amend", "--no-verify", "--allow-empty")
+        commit = await worktrees.head(repo, cwd)
+    if repo.objects.commit(commit).parents != (parent,) or not project.files.same_code(parent, commit):
+        raise Halt("A hook keeps adding other changes to frontier's commits. Mend it, then run the same command.")
+    await worktrees.switch(repo, cwd, commit)  # a hook may have left changes that it did not commit
+    return commit
+
+
+def all_closed(project: Project, assignments: Collection[Assignment], parent: str) -> str:
+    """A commit with the edits that landing all of these would make, for the baseline to try."""
+    files = {}
+    for assignment in assignments:
+        for file, (before, after) in results(project, assignment, closing(project, assignment, ())).items():
+            if project.repo.objects.read(parent, file) == before:  # else a filter has a say
+                files[file] = (before, after)
+    return draft_commit(project, parent, files) if files else parent

@@ -1,0 +1,97 @@
+"""What is said of a landing: in the tracker commit's message or, for a git-ignored ticket, in a comment."""
+
+import textwrap
+from dataclasses import dataclass
+from pathlib import Path
+
+from frontier.model.assignments import Assignment
+from frontier.model.events import Candidate
+from frontier.model.instructions import Advance
+from frontier.model.reports import Mark, Ruling
+from frontier.model.tickets import Ticket
+from frontier.steps.project import Project
+from frontier.text import defused, one_line
+from frontier.tickets.edit import added_prose
+
+WIDTH = 72  # of a commit message
+LONGEST_NOTE = 20_000
+
+
+@dataclass(frozen=True)
+class LandRequest:
+    order: Advance
+    assignment: Assignment
+    candidate: Candidate
+    rulings: tuple[Ruling, ...] = ()  # on this candidate; none if no judge ran
+    summary: str = ""  # its last worker's
+    worktree: Path | None = None
+    branch: str = ""
+
+
+def verdict(request: LandRequest) -> str:
+    if not request.rulings:
+        return "The checks passed. No judge ran, so no box was ticked."
+    total = len(request.rulings)
+    human = len([ruling for ruling in request.rulings if ruling.verdict is Mark.HUMAN])
+    left = f", and left {human} for a person to check" if human else ""
+    return f"The checks passed. The judge found {total - human} of {total} criteria met{left}."
+
+
+def triage(request: LandRequest) -> str:
+    return f"The worker asked for triage. Its work is on {request.branch}."
+
+
+def dissent(request: LandRequest) -> str:
+    if not request.order.dissent:
+        return ""
+    return f"The reviewer's objection, which the worker did not accept:\n{request.order.dissent}"
+
+
+def closing_body(request: LandRequest, project: Project) -> str:
+    sections = [("The worker's summary:", one_line(request.summary, 2000))]
+    for part in request.assignment.parts:
+        sections.append(("The worker's notes:", added_by_worker(request, project, part)))
+    for ruling in request.rulings:
+        evidence = f"{one_line(ruling.text, 500)}\n{one_line(ruling.evidence, 1000)}"
+        sections.append((f"Criterion {ruling.n}, {ruling.verdict}:", evidence))
+    sections.append(("The reviewer's objection, which the worker did not accept:", request.order.dissent))
+    return _body(project, verdict(request), sections)
+
+
+def holding_body(request: LandRequest, project: Project) -> str:
+    return _body(project, triage(request), [("It said:", request.order.triage)])
+
+
+def _body(project: Project, opening: str, sections: list[tuple[str, str]]) -> str:
+    paragraphs = [textwrap.fill(defused(opening), WIDTH)]
+    for heading, text in sections:
+        if text.strip():
+            paragraphs.append(f"{heading}\n{_quoted(project.secrets.hide(text)[:LONGEST_NOTE])}")
+    return "\n\n".join(paragraphs)
+
+
+def _quoted(text: str) -> str:
+    """No line of it can be a trailer, close an issue or turn CI off."""
+    lines = []
+    for line in defused(text).strip().split("\n"):
+        lines += textwrap.wrap(line, WIDTH, initial_indent="> ", subsequent_indent="> ") or [">"]
+    return "\n".join(lines)
+
+
+def added_by_worker(request: LandRequest, project: Project, part: Ticket) -> str:
+    """The notes that it wrote in its own copy of this file."""
+    objects = project.repo.objects
+    order = request.order
+    file = project.files.relative(part.path)
+    if project.files.is_ignored(file):
+        copy = request.worktree / file if request.worktree else part.path
+        before = part.text.encode()
+        after = copy.read_bytes() if copy.is_file() else None
+    elif objects.entry(order.head, file) == objects.entry(order.base, file):
+        return ""
+    else:
+        before = objects.read(order.fork, file) or b""
+        after = objects.read(order.head, file)
+    if not after or after == before:
+        return ""
+    return added_prose(before.decode(errors="replace"), after.decode(errors="replace"))[:LONGEST_NOTE].strip()

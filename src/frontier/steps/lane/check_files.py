@@ -1,0 +1,77 @@
+"""Finding the changes that could make the check pass without the work being right."""
+
+import posixpath
+import re
+from collections.abc import Iterable
+
+from frontier.git.objects import Change, Objects
+from frontier.model import project_files
+from frontier.model.events import Candidate
+from frontier.model.facts import CheckFile
+from frontier.text import names_file
+
+_RUNNERS = ("Makefile", "makefile", "GNUmakefile", "justfile", "package.json", "tox.ini", "noxfile.py")
+_SCRIPT_SUFFIXES = (".sh", ".bash", ".zsh", ".ps1", ".bat")
+_EXECUTABLE = "100755 "
+_IMPORT = re.compile(rb"(import|use|using|#\s*include)\b|from\s.*\bimport\b|.*\brequire\(|[\w ]+,$|[)}\];,\s]*$")
+_TURNS_TESTS_OFF = re.compile(
+    rb"(?i)\b(skip\w*|xfail|expectedFailure|xit|xdescribe|fit|fdescribe|disabled|pytestmark|__test__|load_tests)\b"
+    rb"|\.(only|todo)\b|[#@]\[?ignore\b|go:build|\b(sys|os|process)\._?exit\(|^(exit|return)( 0)?;?$"
+)
+_WORD = re.compile(r"""[^\s"'`;&|()<>=,\\]+""")
+
+
+def check_files(objects: Objects, candidate: Candidate, commands: Iterable[str]) -> tuple[CheckFile, ...]:
+    """`commands` are those that the candidate must pass."""
+    changes = objects.changes(candidate.start, candidate.commit)
+    named = _what_commands_name(objects, candidate.commit, commands)
+    return tuple(CheckFile(change.path, _how(change)) for change in changes if _may_weaken(objects, change, named))
+
+
+def _how(change: Change) -> str:
+    if not change.old:
+        return "added"
+    return "changed" if change.new else "deleted"
+
+
+def _may_weaken(objects: Objects, change: Change, named: str) -> bool:
+    path = change.path
+    if project_files.steers_check(path):
+        return True
+    is_script = path.endswith(_SCRIPT_SUFFIXES) or _EXECUTABLE in (change.old[:7], change.new[:7])
+    is_run = names_file(named, path)
+    if is_run and (is_script or (change.old and path.endswith((".py", ".js", ".mjs")) and _is_tool(path))):
+        return True
+    if change.old and project_files.is_test(path):
+        return _takes_from_tests(objects, change)
+    return False
+
+
+def _is_tool(path: str) -> bool:
+    """As against the code under test, which a command may name too."""
+    return bool(re.search(r"(^|/)(scripts?|tools?|bin|ci)/|(^|/)(run[-_]?tests?|check|lint|verify)\w*\.", path))
+
+
+def _takes_from_tests(objects: Objects, change: Change) -> bool:
+    """New tests, and their imports, take nothing away."""
+    if not change.new:
+        return True
+    added, deleted = objects.changed_lines(change)
+    if not added and not deleted:  # it is binary, or too large to compare
+        return change.old[7:] != change.new[7:]
+    kept = set(added)  # a line that has only moved, or gained a line end
+    is_lost = any(line not in kept and not _IMPORT.match(line) for line in deleted)
+    return is_lost or any(map(_TURNS_TESTS_OFF.search, added))
+
+
+def _what_commands_name(objects: Objects, commit: str, commands: Iterable[str]) -> str:
+    """The commands' text, with that of the build files and the shell scripts through which they run things."""
+    texts = [*commands, *((objects.read(commit, name) or b"").decode(errors="replace") for name in _RUNNERS)]
+    seen = set()
+    for text in texts:  # which grows, as a script may call another
+        for word in set(_WORD.findall(text)):
+            path = posixpath.normpath(word)
+            if path not in seen and (path.endswith(_SCRIPT_SUFFIXES) or word.startswith("./")):
+                seen.add(path)
+                texts.append((objects.read(commit, path) or b"").decode(errors="replace"))
+    return "\n".join(texts)

@@ -1,0 +1,145 @@
+"""A lane stays warm only where that cannot change the answer, and the last commit is proven cold."""
+
+import json
+import os
+import random
+import shutil
+import site
+import subprocess
+import zipfile
+
+import pytest
+
+# Like most build tools, it rebuilds what has changed and deletes nothing.
+MAKEFILE = """
+test: $(patsubst src/%,target/%,$(wildcard src/*))
+\tfor name in $$(cat target/*); do test -e target/$$name || exit 1; done
+target/%: src/%
+\tmkdir -p target; cp $< $@
+"""
+
+
+def is_green_in_a_clone(project, commit, script):
+    clone = project.stage / f"clone-{commit}"
+    project.git("clone", "-q", "--no-checkout", ".", str(clone))
+    project.git("checkout", "-q", commit, cwd=clone)
+    return subprocess.run(["sh", "-ec", script], cwd=clone, capture_output=True).returncode == 0
+
+
+@pytest.fixture
+def built_by_make(project):
+    project.write("Makefile", MAKEFILE)
+    project.write(".gitignore", "target/\n")
+    project.configure(check="make test", follow_ups=0, judge=False, lanes=1)
+    return project
+
+
+@pytest.mark.parametrize(
+    "work", ["git mv src/b src/c", "git rm -q src/b", "sed -i 's|(wildcard src/.)|(wildcard src/a)|' Makefile"]
+)
+def test_old_build_output_hides_no_rename_deletion_or_change_of_rules(built_by_make, work):
+    built_by_make.write("src/a", "b\n")
+    built_by_make.write("src/b", "")
+    built_by_make.ticket("01")
+    built_by_make.script(worker=work)
+    built_by_make.commit()
+    assert built_by_make.run().outcomes == {"01": "failed"}
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_after_random_edits_deletions_and_renames_every_landed_commit_passes_in_a_fresh_clone(built_by_make, seed):
+    project, rng = built_by_make, random.Random(seed)
+    for n, name in enumerate("abcdef"):
+        project.write(f"src/{name}", rng.choice("abcdef") + "\n" * (n + 1))
+    for n in range(1, 9):
+        one, other = rng.sample("abcdef", 2)
+        changes = [f"put src/{one} {other}", f"rm -f src/{one}", f"mv src/{one} src/{one}{n} || true"]
+        project.ticket(f"0{n}")
+        project.script({f"worker:0{n}": f"{rng.choice(changes)}; put t0{n}.txt", "resolver": "exit 1"})
+    project.configure(keep_going=True, lanes=rng.randint(1, 3))
+    project.commit()
+
+    outcomes = project.run("-j2").outcomes
+
+    assert {"accepted", "failed"} <= set(outcomes.values())
+    for commit in project.git("rev-list", "--first-parent", "main").split():
+        assert is_green_in_a_clone(project, commit, "make test"), commit
+
+
+def test_a_requirement_that_is_dropped_is_missed_by_real_pip_too(project):
+    (project.root / "wheels").mkdir()
+    with zipfile.ZipFile(project.root / "wheels/rounding-1-py3-none-any.whl", "w") as wheel:
+        wheel.writestr("rounding.py", "")
+        wheel.writestr("rounding-1.dist-info/METADATA", "Metadata-Version: 2.1\nName: rounding\nVersion: 1\n")
+        wheel.writestr("rounding-1.dist-info/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n")
+        wheel.writestr("rounding-1.dist-info/RECORD", "")
+    pip = f"PYTHONPATH={os.pathsep.join(site.getsitepackages())} python -m pip --python .venv/bin/python"
+    install = f"{pip} install -q --no-index -f wheels -r deps/requirements-dev.txt"
+    project.configure(setup=f"python -m venv --without-pip .venv; {install}", follow_ups=0, lanes=1)
+    project.configure(check=".venv/bin/python -c 'import rounding'")
+    project.write(".gitignore", ".venv/\n")
+    project.write("deps/requirements-dev.txt", "rounding\n")
+    project.ticket("01")
+    project.script(worker="echo '# unused' > deps/requirements-dev.txt")
+    project.commit()
+    result = project.run()
+    assert result.outcomes == {"01": "failed"} and "import rounding" in result.ticket("01")["reason"], result
+
+
+@pytest.mark.skipif(not shutil.which("npm", path="/usr/bin:/bin"), reason="it needs npm")
+def test_what_an_npm_script_built_for_a_deleted_module_is_gone(project, monkeypatch):
+    scripts = {"prepare": "mkdir -p out && cp lib/*.js out/"}
+    project.write("package.json", json.dumps({"name": "till", "version": "1.0.0", "scripts": scripts}))
+    project.write("lib/main.js", "require('./tax')\n")
+    project.write("lib/tax.js", "")
+    project.write(".gitignore", "out/\npackage-lock.json\n")
+    project.configure(setup="npm install --offline --no-audit", check="node out/main.js", follow_ups=0, lanes=1)
+    monkeypatch.setenv("npm_config_update_notifier", "false")
+    project.ticket("01")
+    project.script(worker="git rm -q lib/tax.js")
+    project.commit()
+    result = project.run()
+    assert result.outcomes == {"01": "failed"} and "node out/main.js" in result.ticket("01")["reason"], result
+
+
+@pytest.fixture
+def misled(project):
+    """An edit that no table could know of makes the check pass only on what the baseline built."""
+    project.write(".gitignore", "target/\n")
+    project.write("pages.list", "home\nhelp\n")
+    project.check("for page in $(cat pages.list); do put target/$page built; done; test -e target/help")
+    project.ticket("01")
+    project.configure(lanes=1)
+    project.script(worker="put pages.list home")
+    project.commit()
+    return project
+
+
+def test_a_last_commit_that_is_red_when_cold_fails_the_run_until_it_is_mended(misled):
+    for _ in range(2):
+        result = misled.run()
+        assert result.code == 1 and "main is red in a fresh worktree" in result.json["reason"], result
+    misled.write("pages.list", "help\n")
+    misled.commit()
+    assert (misled.run().code, len(misled.calls("worker"))) == (0, 1)
+
+
+def test_that_red_goes_to_the_fix_worker_whose_work_is_tested_cold(misled):
+    misled.script(fixer=["put pages.list other", "put pages.list help"])
+    result = misled.run(review=True)
+    assert result.code == 0, result
+    first, second = misled.calls("fixer")
+    assert "In a fresh clone" in first["prompt"] and "was not accepted" in second["prompt"]
+    assert is_green_in_a_clone(misled, "main", "sh check.sh")
+
+
+def test_the_proof_runs_beside_the_review_and_only_once(project):
+    project.write(".gitignore", "target/\n")
+    project.check("if [ -e t01.txt ] && [ ! -e target ]; then signal proving; await reviewing; fi; put target/x y")
+    project.ticket("01")
+    project.ticket("02", status="needs-info")
+    project.script(reviewer="signal reviewing; await proving")
+    project.commit()
+    for _ in range(2):
+        result = project.run(review=True)
+        assert (result.code, result.json["review"]["verdict"], len(project.ledger("Ran"))) == (3, "SHIP", 3), result
