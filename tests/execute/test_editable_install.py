@@ -66,22 +66,44 @@ def test_only_the_ticket_that_keeps_the_project_working_lands(project, monkeypat
     assert subprocess.check_output(["greet"], cwd=project.stage) == b"hi\n"
 
 
-def test_set_ups_that_would_test_the_users_checkout_are_refused(project, monkeypatch):
-    project.write("pyproject.toml", PYPROJECT % "{}")
-    project.write(".gitignore", ".venv/\n*.egg-info/\n")
-    project.write("greeter/__init__.py", "")
+@pytest.fixture
+def installed(project, monkeypatch):
+    """A src layout, installed by pip into an environment that is outside the checkout and on PATH."""
+    project.write("pyproject.toml", PYPROJECT % '{"" = "src"}')
+    project.write(".gitignore", ".venv/\n*.egg-info/\n__pycache__/\n")
+    project.write("src/greeter/__init__.py", "WORD = 'hello'\n")
+    project.write("tests/words.py", "import greeter\nraise SystemExit(greeter.WORD != 'hello')\n")
     project.ticket("01")
-    project.commit()
-    venv.create(environment := project.root / ".venv", symlinks=True)
+    project.script(worker="put src/greeter/__init__.py 'WORD = 0'; commit")
+    project.configure(follow_ups=0, judge=False)
+    venv.create(environment := project.stage / "env", symlinks=True)
     tools = {"PYTHONPATH": os.pathsep.join(site.getsitepackages())}
     pip = [environment / "bin/python", "-m", "pip", "install", "-q", "--no-index", "--no-build-isolation", "-e", "."]
     subprocess.run(pip, cwd=project.root, env=os.environ | tools, check=True)
     monkeypatch.setenv("PATH", str(environment / "bin"), prepend=os.pathsep)
+    return project
 
-    replaced = project.run("--check", "PYTHONPATH=tests python -c 'import greeter'")
-    assert replaced.code == 2 and "replace PYTHONPATH" in replaced.err
+
+def test_a_script_that_loses_pythonpath_is_refused_and_the_remedies_work(installed, either_fence):
+    project = installed
+    project.check("unset PYTHONPATH; python -B tests/words.py")
+    project.commit()
+    result = project.run()
+    assert result.code == 2 and "reads your checkout" in result.err and not project.calls(), result
+
+    # With no baseline to find it out, the ticket is red all the same.
+    project.check("python -I tests/words.py")
+    project.commit()
+    assert project.run("--skip-baseline").outcomes == {"01": "failed"}
+
+    project.check("PYTHONPATH=tests:$PYTHONPATH python tests/words.py; PYTHONPATH=src python tests/words.py")
+    project.commit()
+    assert project.frontier("doctor").code == 0
+
+
+def test_a_setup_that_would_repoint_the_users_environment_is_refused(project):
+    project.ticket("01")
     project.configure(setup="pip install -e .")
-    repointed = project.run()
-    assert repointed.code == 2 and "your own Python environment" in repointed.err
-    project.configure(setup="")
-    assert project.run("--check", "PYTHONPATH=tests:$PYTHONPATH python -c 'import greeter'").code == 0
+    project.commit()
+    result = project.run()
+    assert result.code == 2 and "your own Python environment" in result.err

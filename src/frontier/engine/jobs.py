@@ -1,5 +1,6 @@
 """The jobs that steps ask for: each is numbered, recorded and handed to the executor, and none is paid for twice."""
 
+import asyncio
 import itertools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -10,8 +11,11 @@ from frontier.agents.protocol import Agent, Call, Reply
 from frontier.engine.journal import Journal
 from frontier.engine.throttle import Throttle
 from frontier.errors import Halt
+from frontier.execute.checkouts import Checkouts
+from frontier.execute.environment import redirect_script
 from frontier.execute.job import Executor, Job, JobResult
 from frontier.execute.logs import run_logged
+from frontier.execute.script import command_line
 from frontier.git import worktrees
 from frontier.ledger.history import JobHistory
 from frontier.model.facts import Called, Exited, Fact, Purpose, Ran, Replied
@@ -77,12 +81,19 @@ class OrderEffects:
     async def run(self, site: Site, script: str, purpose: Purpose) -> tuple[JobId, Exit]:
         runner = self.runner
         hide = runner.project.secrets.hide
-        job = runner.new_job(site, ("sh", "-ec", script))
+        is_check = purpose is Purpose.CHECK
+        # What is tracked changes as tickets land, so the checkouts are looked at afresh.
+        redirected = redirect_script(script, Checkouts(runner.project.repo), site.path, built_too=is_check)
+        argv = await asyncio.to_thread(command_line, redirected)
+        job = replace(runner.new_job(site, argv), out_of_reach=is_check and not site.in_reach)
         self.record(Ran(job.id, self.order, self.ticket, hide(script), site.slot, purpose))
         result = await run_logged(runner.executor, job, runner.journal.history.log(job.id))
         self._report_tampering(result)
         self.record(Exited(job.id, result.exit.code, result.exit.timed_out))
         return job.id, replace(result.exit, tail=hide(result.exit.tail))
+
+    async def hides_checkout(self, site: Site) -> bool:
+        return await self.runner.executor.hides_checkout(str(site.path))
 
     async def ask(self, site: Site, question: Question) -> Answer:
         runner = self.runner

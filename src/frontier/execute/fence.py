@@ -1,12 +1,13 @@
 """The fence: bubblewrap makes the user's checkout, other worktrees, git's settings and the ledger read-only to a job.
 
-All else (toolchains, caches, the network) is as usual. It guards against accidents, not against a hostile program.
+From a check it hides the checkouts too. All else (toolchains, caches, the network) is as usual.
+It guards against accidents, not against a hostile program.
 """
 
 import os
 import shutil
 import subprocess
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from frontier.git import worktrees
@@ -51,13 +52,23 @@ class Fence:
         if repo.hooks_dir.is_dir():  # it may be /dev/null
             places.add(repo.hooks_dir.resolve())
         self._start = ["bwrap", *_OPEN]
-        for place in sorted(place for place in places if places.isdisjoint(place.parents)):
+        for place in _outermost(places):
             self._start += _mount("--ro-bind-try", place)
 
-    def around(self, worktree: Path, branch: str) -> list[str]:
-        """The start of a command line that may write in `worktree`, and commit to `branch` if there is one."""
+    def around(self, worktree: Path, branch: str, hidden: Sequence[Path] = (), shown: Sequence[Path] = ()) -> list[str]:
+        """The start of a command line that may write in `worktree`, and commit to `branch` if there is one.
+
+        The `hidden` directories are empty to it, but for git's directory and what is `shown`.
+        """
         common, own = self._common, worktrees.git_dir(worktree)
-        args = [*self._start, *_mount("--bind", worktree), *_mount("--ro-bind", worktree / ".git")]
+        hidden = [place for place in _outermost(hidden) if place.is_dir()]  # bubblewrap would make one that has gone
+        args = list(self._start)
+        for place in hidden:
+            args += ["--tmpfs", str(place)]
+        for place in _outermost([common, *shown]):
+            if not set(hidden).isdisjoint(place.parents):
+                args += _mount("--ro-bind-try", place)
+        args += [*_mount("--bind", worktree), *_mount("--ro-bind", worktree / ".git")]
         if branch:
             args += self._stand_in(own, branch)
         writable = ("objects", "lfs", "reftable") if branch else ("objects", "lfs")
@@ -66,6 +77,8 @@ class Fence:
         args += [*_mount("--ro-bind-try", common / "objects" / "pack"), *_mount("--bind", own)]
         for name in ("commondir", "config.worktree"):  # they tell git where its config is
             args += _mount("--ro-bind-try", own / name)
+        for place in hidden:  # last, since the mounts above make directories there
+            args += ["--remount-ro", str(place)]
         return [*args, "--chdir", str(worktree), "--"]
 
     def _stand_in(self, own: Path, branch: str) -> list[str]:
@@ -89,6 +102,11 @@ class Fence:
                     args += _mount("--ro-bind-try", child)
                 args += _mount("--bind-try", group)
         return args
+
+
+def _outermost(paths: Iterable[Path]) -> list[Path]:
+    places = set(paths)
+    return sorted(place for place in places if places.isdisjoint(place.parents))
 
 
 def _mount(how: str, path: Path, source: Path | None = None) -> list[str]:

@@ -17,6 +17,7 @@ class Job:
     env: dict[str, str] = field(default_factory=dict)  # added to the environment of the machine that runs it
     stdin: str = ""
     branch: str = ""  # that it may commit to
+    out_of_reach: bool = False  # the user's checkouts are to be kept from it, as far as the machine can
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,9 @@ Emit = Callable[[Printed], None]
 class Executor(Protocol):
     async def run(self, job: Job, emit: Emit) -> JobResult:
         """When this returns, nothing that the job started is still running."""
+
+    async def hides_checkout(self, worktree: str) -> bool:
+        """Whether `out_of_reach` makes any difference to a job there."""
 
     def cancel(self, job_id: JobId) -> None:
         """End the job early, so that its `run` returns. A job that has ended already is no error."""

@@ -2,15 +2,21 @@
 
 import asyncio
 import os
+import shutil
+from functools import cached_property
 from pathlib import Path
 
 from frontier import process
+from frontier.execute.checkouts import Checkouts
+from frontier.execute.decoys import Decoys
+from frontier.execute.environment import Environment
 from frontier.execute.fence import Fence
 from frontier.execute.job import Emit, Job, JobResult, Printed
 from frontier.git.repo import Repo
 from frontier.model.ids import JobId
 
-_PYTHONPATH = Path(__file__).with_name("pythonpath")
+_PYTHONPATH = Path(__file__).resolve().with_name("pythonpath")
+_MOST_LOOSE_ENDS = 64  # each is a mount, and slows every check
 
 
 class LocalExecutor:
@@ -18,10 +24,10 @@ class LocalExecutor:
         self._repo = repo
         self._fence = fence
         self._stops: dict[JobId, asyncio.Future[None]] = {}  # of the jobs that are running
-        self._environment = process.child_environment()
-        self._environment["FRONTIER_CHECKOUTS"] = os.pathsep.join(map(str, {repo.root, repo.main_checkout}))
-        inherited = self._environment.get("PYTHONPATH")
-        self._environment["PYTHONPATH"] = f"{_PYTHONPATH}{os.pathsep}{inherited}" if inherited else str(_PYTHONPATH)
+        self._checkouts = Checkouts(repo)
+        self._inherited = process.child_environment()
+        self._environment = Environment(self._checkouts, self._inherited)
+        self._decoys = Decoys(self._checkouts, self._inherited)
 
     async def run(self, job: Job, emit: Emit) -> JobResult:
         self._stops[job.id] = asyncio.get_running_loop().create_future()
@@ -32,6 +38,9 @@ class LocalExecutor:
         finally:
             del self._stops[job.id]
         return JobResult(job.id, exit, tuple(name for name in before if before[name] != after[name]))
+
+    async def hides_checkout(self, worktree: str) -> bool:
+        return self._fence_hides or await self._decoys.are_needed(Path(worktree))
 
     def cancel(self, job_id: JobId) -> None:
         stop = self._stops.get(job_id)
@@ -47,20 +56,44 @@ class LocalExecutor:
             emit(printed)
 
         code, timed_out = await process.stream(
-            self._child(job),
+            await self._child(job),
             out=lambda data: hear(Printed(data)),
             err=lambda data: hear(Printed(data, is_stdout=False)),
             stop=self._stops[job.id],
         )
         return process.Exit(code, timed_out, tail.decode(errors="replace"))
 
-    def _child(self, job: Job) -> process.ChildSpec:
+    @property
+    def _fence_hides(self) -> bool:
+        return self._fence is not None and not self._checkouts.hold_home
+
+    @cached_property
+    def _shown(self) -> list[Path]:
+        """What stays in sight in a hidden checkout."""
+        checkouts = self._checkouts
+        loose_ends = checkouts.loose_ends()[:_MOST_LOOSE_ENDS]
+        return [_PYTHONPATH, *loose_ends, *checkouts.python_environments, *self._environment.still_named()]
+
+    async def _child(self, job: Job) -> process.ChildSpec:
         worktree = Path(job.worktree)
-        fence = self._fence.around(worktree, job.branch) if self._fence else []
+        env = self._environment.in_worktree(worktree)
+        program = job.argv[0]
+        if env.get("PATH") != self._inherited.get("PATH"):  # a worker must not be able to swap its own judge
+            program = shutil.which(program, path=self._inherited.get("PATH")) or program
+        env["PYTHONPATH"] = os.pathsep.join(filter(None, [str(_PYTHONPATH), env.get("PYTHONPATH")]))
+        env["FRONTIER_CHECKOUTS"] = os.pathsep.join(map(str, self._checkouts.roots))
+        env["FRONTIER_WORKTREE"] = job.worktree
+        fence = []
+        if self._fence and self._fence_hides and job.out_of_reach:
+            fence = self._fence.around(worktree, job.branch, self._checkouts.roots, self._shown)
+        elif self._fence:
+            fence = self._fence.around(worktree, job.branch)
+        if job.out_of_reach and not self._fence_hides:
+            env |= await self._decoys.plant(worktree, env)
         return process.ChildSpec(
-            argv=[*fence, *job.argv],
+            argv=[*fence, program, *job.argv[1:]],
             cwd=worktree,
-            env={**self._environment, "FRONTIER_WORKTREE": job.worktree, **job.env},
+            env={**env, **job.env},
             timeout=job.timeout,
             mark=next(self._repo.marks.for_jobs),
             stdin=job.stdin.encode(errors="replace"),

@@ -3,13 +3,16 @@
 from dataclasses import dataclass
 
 from frontier.errors import GitError, Problem, Refusal
+from frontier.execute.checkouts import Checkouts
+from frontier.execute.environment import Environment
 from frontier.git import merge
 from frontier.git.repo import Repo
 from frontier.model.assignments import Assignment, fill_subject
 from frontier.model.events import Rejection
-from frontier.steps.effects import Effects, Site, run_check, run_setup
+from frontier.steps import reach
+from frontier.steps.effects import Effects, Linked, Site, reject_links, run_setup
 from frontier.steps.project import Project
-from frontier.text import last_lines
+from frontier.text import last_lines, listed
 from frontier.workspace.lanes import Lane
 
 SIGNING_PATIENCE = 20  # seconds
@@ -30,31 +33,47 @@ class BaselineRequest:
 async def baseline(request: BaselineRequest, project: Project, lane: Lane, effects: Effects) -> None:
     """Raises a Refusal."""
     try:
-        await _run_commands(request, project, lane, effects)
+        await lane.reset(request.commit)
+        naming_checkout = await _run_commands(request, project, lane, effects)
+    except Linked as linked:
+        raise Refusal(Problem(linked.reason, linked.detail, "baseline")) from None
     except Rejection as red:
-        raise Refusal(_red_problem(red, request.fenced)) from None
+        redirected = Environment(Checkouts(project.repo), project.repo.env).changed(lane.path)
+        raise Refusal(_red_problem(red, request.fenced, redirected)) from None
     except GitError as error:
         raise Refusal(Problem(f"A worktree cannot be made. {error}\n", "Mend that, then run this again.")) from None
     if project.repo.signs:
         await _try_signing(project.repo, request.commit)
     if project.repo.has_hooks:
         await _try_hooks(request, project, lane)
+    if naming_checkout:  # last, since it spoils the lane
+        files = project.feature_files(*request.unproven)
+        trial = reach.MentionTrial(request.commit, request.commands, files, naming_checkout)
+        await reach.try_elsewhere(trial, project, lane, effects)
 
 
-async def _run_commands(request: BaselineRequest, project: Project, lane: Lane, effects: Effects) -> None:
-    await lane.reset(request.commit)
+async def _run_commands(request: BaselineRequest, project: Project, lane: Lane, effects: Effects) -> list[str]:
+    """Returns the files through which they may have found the user's checkout."""
     site = Site(lane.path, lane.slot)
-    if request.commands or project.repo.has_hooks:
+    is_untried = request.may_be_red and bool(request.to_do)  # its links are looked at all the same
+    if request.commands or project.repo.has_hooks or is_untried:
         try:
             await lane.set_up(project.feature_files(*request.unproven), lambda: run_setup(project, effects, site))
-        except Rejection:
-            if not request.may_be_red:
+        except Rejection as red:
+            if isinstance(red, Linked) or not request.may_be_red:
                 raise
+    if not request.commands:
+        if is_untried:
+            await reject_links(project, site)
+        return []
     for script in request.commands:
-        await run_check(project, effects, site, script)
+        await reach.check_out_of_reach(project, effects, site, script)
+    # Links may also be committed, or be made by the check itself.
+    await reject_links(project, site)
+    return await reach.files_naming_checkout(project, lane.path)
 
 
-def _red_problem(red: Rejection, fenced: bool) -> Problem:
+def _red_problem(red: Rejection, fenced: bool, redirected: list[str]) -> Problem:
     what = f"Before any work, in a fresh worktree, {red.reason}\n{last_lines(red.detail, 20)}\n"
     if fenced and "Read-only file system" in red.detail:
         remedy = "It writes in your checkout or in git's own files. Stop it doing so, or set fence = false."
@@ -62,6 +81,11 @@ def _red_problem(red: Rejection, fenced: bool) -> Problem:
         remedy = (
             "Mend that and commit. If it passes in your checkout, it needs something that is not committed: name "
             "that in `setup` or `copy`. For a feature that creates the tests, pass --skip-baseline."
+        )
+    if redirected:
+        remedy += (
+            f" Note that {listed(redirected)} led to the worktree's own files, not to your checkout or a shared build "
+            "directory. To share a directory that is outside the checkout, set its variable in the command itself."
         )
     return Problem(what, remedy, "baseline")
 

@@ -1,11 +1,13 @@
 """All that a step can have done for it besides git: commands, agent calls, and recording what it does."""
 
+import asyncio
 import contextlib
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Protocol
 
+from frontier.execute.checkouts import Checkouts
 from frontier.model.events import Cause, Rejection
 from frontier.model.facts import Fact, Purpose, Replied
 from frontier.model.ids import JobId
@@ -14,9 +16,14 @@ from frontier.model.reports import Ending, Report, Role
 from frontier.model.tickets import Ticket
 from frontier.process import Exit
 from frontier.steps.project import Project
-from frontier.text import last_lines, one_line
+from frontier.text import last_lines, listed, one_line
+from frontier.workspace import links
 
 EVIDENCE_LINES = 60
+
+
+class Linked(Rejection):
+    """A worktree has links into the user's checkout. `detail` is the remedy."""
 
 
 @dataclass(frozen=True)
@@ -27,6 +34,7 @@ class Site:
     slot: int
     ticket: Ticket | None = None  # that it is about
     branch: str = ""  # that it may commit to
+    in_reach: bool = False  # for a control: a check is not kept from the user's checkouts
 
 
 @dataclass(frozen=True)
@@ -55,6 +63,9 @@ class Effects(Protocol):
 
     async def run(self, site: Site, script: str, purpose: Purpose) -> tuple[JobId, Exit]: ...
 
+    async def hides_checkout(self, site: Site) -> bool:
+        """Whether `in_reach` makes any difference to a check there."""
+
     async def ask(self, site: Site, question: Question) -> Answer:
         """Get one reply, waiting out rate limits. Raises Halt if no call can be made."""
 
@@ -69,6 +80,19 @@ async def run_check(project: Project, effects: Effects, site: Site, script: str)
 
 async def run_setup(project: Project, effects: Effects, site: Site, cause: Cause = Cause.RED) -> None:
     await _run(project, effects, site, project.config.setup, Purpose.SETUP, cause)
+    await reject_links(project, site, cause)
+
+
+async def reject_links(project: Project, site: Site, cause: Cause = Cause.RED) -> None:
+    if found := await asyncio.to_thread(links.into_checkout, Checkouts(project.repo), site.path):
+        reason = (
+            f"The worktree links into the checkout, so tests would load that and not the change: {listed(found, 3)}."
+        )
+        remedy = (
+            'Have `setup` install or copy what is needed, as in setup = "npm ci", and make committed links relative. '
+            "Data that is too large to copy can be linked from outside the checkout."
+        )
+        raise Linked(cause, reason, remedy)
 
 
 async def _run(project: Project, effects: Effects, site: Site, script: str, purpose: Purpose, cause: Cause) -> None:

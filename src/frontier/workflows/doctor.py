@@ -38,7 +38,7 @@ async def examine(session: Session, tell: Callable[[Result], None]) -> None:
         tell(result)
     why_no_fence = fence.unavailable(config.fence)
     tell(Result("fence", fence.describe(why_no_fence), caution=bool(why_no_fence)))
-    if problems := preflight.check_problems(repo, config):
+    if problems := preflight.check_problems(config):
         tell(Result("check", "", problems))
     elif tip:
         try:
@@ -78,11 +78,19 @@ class _Trial(Workflow):
         try:
             await engine.baseline(skip=False, reviews=True)
         finally:
-            for job in engine.history.jobs.values():
-                if isinstance(job.start, Ran) and isinstance(job.end, Exited) and job.end.ok and job.ended:
-                    passed = f"`{job.start.command}` passed in a fresh worktree, in {job.ended - job.began:.1f} s."
-                    self._tell(Result(job.start.purpose, passed))
+            self._tell_passes(engine)
         return ending(RunOutcome.DONE)
+
+    def _tell_passes(self, engine: Engine) -> None:
+        """What follows a failure is a control, and a command that is run again is a trial. Neither is news."""
+        told = set()
+        for job in engine.history.jobs.values():
+            if not (isinstance(job.start, Ran) and isinstance(job.end, Exited) and job.end.ok and job.ended):
+                return
+            if job.start.purpose not in told:
+                told.add(job.start.purpose)
+                passed = f"`{job.start.command}` passed in a fresh worktree, in {job.ended - job.began:.1f} s."
+                self._tell(Result(job.start.purpose, passed))
 
 
 async def _try_commands(session: Session, tell: Callable[[Result], None]) -> None:

@@ -54,10 +54,9 @@ class FeatureRun(Workflow):
         paths = [*files.tickets, *map(files.relative, feature.documents)]
         self._checked_out, tip = await repo.checked_out()
         agents = self.session.agents(self._roles(parts))
-        validation = [command for part in parts for command in part.validation]
         found = await asyncio.gather(
             preflight.feature_problems(files, paths),
-            preflight.for_landing(repo, config, self._checked_out, tip, options.branch, validation),
+            preflight.for_landing(repo, config, self._checked_out, tip, options.branch),
             preflight.agent_problems(config, agents, options.budget),
         )
         if problems := [*feature.problems, *itertools.chain(*found)]:

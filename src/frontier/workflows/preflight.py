@@ -2,10 +2,7 @@
 
 import asyncio
 import re
-import shutil
-import subprocess
-from collections.abc import Iterable, Mapping
-from pathlib import Path
+from collections.abc import Mapping
 
 from frontier.agents.protocol import Agent
 from frontier.agents.registry import installed
@@ -26,19 +23,12 @@ _OWN_VENV = (
     'Give each worktree its own environment: setup = "python3 -m venv .venv && .venv/bin/pip install -e ." '
     "with .venv/bin in `check`."
 )
-_LIST_EDITABLE = """
-import importlib.metadata
-for installed in importlib.metadata.distributions():
-    print(" ".join((installed.read_text("direct_url.json") or "").split()))
-"""
 
 
-async def for_landing(
-    repo: Repo, config: Config, current: str, tip: str, wanted: str = "", validation: Iterable[str] = ()
-) -> list[Problem]:
+async def for_landing(repo: Repo, config: Config, current: str, tip: str, wanted: str = "") -> list[Problem]:
     """What anything that lands work needs: a branch, a git that can commit, and a check."""
     of_branch, of_git = await asyncio.gather(branch_problems(repo, current, tip, wanted), git_problems(repo))
-    return [*of_branch, *of_git, *check_problems(repo, config, validation)]
+    return [*of_branch, *of_git, *check_problems(config)]
 
 
 async def git_problems(repo: Repo) -> list[Problem]:
@@ -85,7 +75,7 @@ async def agent_problems(config: Config, agents: Mapping[str, Agent], budget: fl
     return problems
 
 
-def check_problems(repo: Repo, config: Config, validation: Iterable[str] = ()) -> list[Problem]:
+def check_problems(config: Config) -> list[Problem]:
     if not config.check.strip():
         remedy = 'Run `frontier init`, or pass the command that builds and tests the project: --check "make test".'
         return [Problem("There is no check.", remedy, FILE)]
@@ -93,26 +83,7 @@ def check_problems(repo: Repo, config: Config, validation: Iterable[str] = ()) -
         "venv" not in config.setup and "activate" not in config.setup
     ):
         return [Problem("`setup` would point your own Python environment at each worktree in turn.", _OWN_VENV, FILE)]
-    # Jobs reach the worktree's code through PYTHONPATH, so a command that sets it anew would test the user's.
-    recipes = [
-        path.read_text(errors="replace") for name in ("Makefile", "justfile") if (path := repo.root / name).is_file()
-    ]
-    overrides = re.compile(r"\bPYTHONPATH\s*:?=(?!\S*\$+[({]?PYTHONPATH)|\bpython[\d.]* -[IE]\b")
-    if (
-        any(map(overrides.search, [config.check, *validation, *recipes]))
-        and not config.setup
-        and _is_editable(repo.root)
-    ):
-        what = "The project is installed with `pip install -e`, and its commands replace PYTHONPATH, "
-        remedy = f"Write PYTHONPATH=dir:$PYTHONPATH. Or: {_OWN_VENV}"
-        return [Problem(what + "so they could test your checkout and not the change.", remedy, FILE)]
     return []
-
-
-def _is_editable(root: Path) -> bool:
-    pythons = {shutil.which("python"), shutil.which("python3")}
-    listings = (subprocess.run([p, "-Ic", _LIST_EDITABLE], capture_output=True, text=True).stdout for p in pythons if p)
-    return any(root.as_uri() in line and '"editable"' in line for listing in listings for line in listing.split("\n"))
 
 
 async def feature_problems(files: Files, paths: list[str]) -> list[Problem]:

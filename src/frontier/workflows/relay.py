@@ -42,7 +42,7 @@ class RelayRun(Workflow):
         if config.judge:
             roles.append(Role.JUDGE)
         agents = self.session.agents(roles)
-        problems = await preflight.for_landing(repo, config, branch, tip, validation=charter.validation)
+        problems = await preflight.for_landing(repo, config, branch, tip)
         problems += await preflight.agent_problems(config, agents, self.session.options.budget)
         if problems:
             raise Refusal(*problems)

@@ -24,6 +24,22 @@ def _moved(path: str) -> str:
     return path
 
 
+def _listed(directory: str) -> "list[str]":
+    """The checkout's directories in the .pth files there. `site` leaves them out when the fence hides them."""
+    if os.path.basename(directory) not in ("site-packages", "dist-packages") or not os.path.isdir(directory):
+        return []
+    lines = []
+    for name in sorted(os.listdir(directory)):
+        if name.endswith(".pth") and not name.startswith("."):
+            try:
+                with open(os.path.join(directory, name), "rb") as file:
+                    lines += os.fsdecode(file.read()).splitlines()
+            except OSError:
+                continue
+    paths = [line.rstrip() for line in lines if line.strip() and not line.startswith(("#", "import ", "import\t"))]
+    return [path for path in (os.path.join(directory, path) for path in paths) if _moved(path) != path]
+
+
 def _remap(hook: object) -> None:
     """setuptools' hook has tables, in which a package may be a namespace, or in a directory of another name."""
     packages, namespaces = getattr(hook, "MAPPING", {}), getattr(hook, "NAMESPACES", {})
@@ -47,7 +63,11 @@ def _redirect(finder: object) -> None:
     setattr(finder, "find_spec", find_spec)  # noqa: B010
 
 
-sys.path[:] = [_moved(entry) for entry in sys.path if entry != _HERE]
+_entries = [path for entry in sys.path if entry != _HERE for path in (entry, *_listed(entry))]
+sys.path[:] = dict.fromkeys(map(_moved, _entries))
+if "FRONTIER_PYCACHEPREFIX" in os.environ and "frontier-build" in (getattr(sys, "pycache_prefix", None) or ""):
+    # This Python needs no decoys, and under their prefix it would compile every library afresh.
+    sys.pycache_prefix = os.environ["FRONTIER_PYCACHEPREFIX"] or None
 for _finder in sys.meta_path:
     if "editable" in getattr(_finder, "__module__", ""):
         _remap(sys.modules.get(_finder.__module__))

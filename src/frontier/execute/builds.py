@@ -1,0 +1,47 @@
+"""Build directories that every worktree would share, so that one would be served another's binaries."""
+
+import os
+import re
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+
+PYTHON_ENVIRONMENT = "UV_PROJECT_ENVIRONMENT"
+_KNOWN = {PYTHON_ENVIRONMENT, "MIX_BUILD_PATH", "MIX_BUILD_ROOT", "TOX_WORK_DIR", "BUILD_PATH", "KBUILD_OUTPUT"}
+_LOOKS_LIKE = re.compile(r"(^|_)(BUILD|TARGET|OUT|OUTPUT|OBJ|DIST)_?DIR$", re.IGNORECASE)
+_CARGO_SETTINGS = {"target-dir": "CARGO_BUILD_TARGET_DIR", "build-dir": "CARGO_BUILD_BUILD_DIR"}
+
+
+def names_build_directory(variable: str) -> bool:
+    return variable in _KNOWN or _LOOKS_LIKE.search(variable) is not None
+
+
+def shared(env: Mapping[str, str], worktree: Path) -> dict[str, Path]:
+    """Those that a job in this worktree would use, by the variable that moves each."""
+    found = {}
+    for name, value in {**_cargo_settings(env, worktree), **env}.items():
+        if value and names_build_directory(name):
+            path = Path(os.path.normpath(worktree / os.path.expanduser(value)))
+            # One that holds the worktree or the home directory is a CI runner's workspace, or the like.
+            if not any(
+                (path.is_relative_to(worktree), worktree.is_relative_to(path), Path.home().is_relative_to(path))
+            ):
+                found[name] = path
+    return found
+
+
+def _cargo_settings(env: Mapping[str, str], worktree: Path) -> dict[str, str]:
+    """As the variables that override them. The file nearest to the worktree wins."""
+    folders = [directory / ".cargo" for directory in (worktree, *worktree.parents)]
+    folders.append(Path(env.get("CARGO_HOME") or Path.home() / ".cargo"))
+    found: dict[str, str] = {}
+    for file in (folder / name for folder in folders for name in ("config", "config.toml")):
+        try:
+            build = tomllib.loads(file.read_text()).get("build")
+        except (OSError, ValueError):  # cargo says what is wrong with it
+            continue
+        for key, variable in _CARGO_SETTINGS.items():
+            value = build.get(key) if isinstance(build, dict) else None
+            if isinstance(value, str) and "{workspace" not in value:  # cargo makes that one for each workspace
+                found.setdefault(variable, str(file.parent.parent / value))
+    return found

@@ -1,0 +1,66 @@
+"""Any top-level line that fails is red, and the rest of the shell's language works as ever."""
+
+import shutil
+import subprocess
+
+import pytest
+
+from frontier.execute.script import command_line
+
+RED = [
+    "false && true\necho after",
+    "! true\necho after",
+    "true &&\n  false &&\n  true\necho after",
+    "false \\\n  && true  # why\n\n# more\necho after\n",
+    "cat <<END && false && true\nfi\nEND\necho after",
+    "set +e\nfalse && true\nset -e\n! true\necho after",
+    "if true; then\n  false && true\nfi\necho after",
+]
+GREEN = {
+    "false && true || echo b\necho c": "b\nc\n",
+    "if false && true\nthen\n  echo a\nfi\necho b": "b\n",
+    "for n in 1 2; do\n  [ $n = 2 ] && echo $n\ndone\necho end": "2\nend\n",
+    "while ! true; do\n  :\ndone\necho end": "end\n",
+    "cat <<'END'\na && b\n! c\nEND\necho d": "a && b\n! c\nd\n",
+    "echo 'a &&\nb!'\necho c": "a &&\nb!\nc\n",
+    "true && echo a \\\n  b\necho c": "a b\nc\n",
+    "set +e\n(exit 7) && true\nrc=$?\necho $rc": "7\n",
+    "f() {\n  false && true\n  echo in\n}\nf": "in\n",
+    "case a in\n  a) true && echo a ;;\nesac\necho b": "a\nb\n",
+    "set -- x\nv=$(\n  true && echo v\n)\necho $v $1": "v x\n",
+    "false && true &\nwait\n! false\necho end": "end\n",
+    "true && exit 0\nif (": "",
+}
+
+
+@pytest.fixture(params=["dash", "bash"])
+def run(request, tmp_path, monkeypatch):
+    if not (shell := shutil.which(request.param)):
+        pytest.skip(f"{request.param} is not installed")
+    (tmp_path / "sh").symlink_to(shell)
+    monkeypatch.setenv("PATH", str(tmp_path), prepend=":")
+    command_line.cache_clear()
+    return lambda script: subprocess.run(command_line(script), capture_output=True, text=True)
+
+
+def test_a_failing_line_ends_the_script_and_is_named(run):
+    for script in RED:
+        done = run(script)
+        assert done.returncode == 1 and "after" not in done.stdout, script
+    assert run("true\n! true\ntrue").stderr == "Line 2 failed.\n"
+
+
+def test_the_rest_works_as_ever(run):
+    for script, printed in GREEN.items():
+        done = run(script)
+        assert (done.returncode, done.stdout, done.stderr) == (0, printed, ""), script
+
+
+def test_a_setup_is_as_strict_and_is_shown_as_it_was_written(project):
+    setup = "test -f absent && echo found\necho installed"
+    project.configure(setup=setup)
+    project.ticket("01")
+    project.commit()
+    result = project.run()
+    assert result.code == 2 and "frontier_line" not in result.err, result
+    assert [record["command"] for record in project.ledger("Ran")] == [setup]
