@@ -69,8 +69,9 @@ def test_a_later_job_continues_and_open_findings_stay_open(project, serve, kind)
     assert (ci.run().code, len(project.calls("reviewer"))) == (1, 1)
     if kind is GitHub:
         shutil.rmtree(ci.cache)
+        project.script(reviewer=objects, lead=objects)
         evicted = ci.run()
-        assert (evicted.code, evicted.outputs["exit-code"], list(ci.cache.glob("*"))) == (3, "3", []), evicted
+        assert (evicted.code, len(project.calls("reviewer")) > 1) == (1, True), evicted
     assert "It is only half" in body(ci)
     assert ci.git("rev-parse", "main") == main
 

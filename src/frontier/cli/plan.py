@@ -1,7 +1,11 @@
 import json
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
+
+if TYPE_CHECKING:
+    from frontier.model.tickets import Feature
 
 
 @click.command()
@@ -25,7 +29,7 @@ def plan(path: Path, as_json: bool, mermaid: bool) -> None:
         raise click.UsageError("Give --json or --mermaid, not both.")
     try:
         settings = config.load(project_root(path))
-        feature = read_feature(path, settings.statuses)
+        feature = _as_git_has_it(read_feature(path, settings.statuses))
     except Refusal as refusal:
         if as_json:
             click.echo(json.dumps(unreadable_plan_json(map(str, refusal.problems)), indent=2))
@@ -38,3 +42,25 @@ def plan(path: Path, as_json: bool, mermaid: bool) -> None:
         click.echo(plan_text(plan_view(feature, settings)))
     if feature.problems:
         raise Refusal(*feature.problems)
+
+
+def _as_git_has_it(feature: "Feature") -> "Feature":
+    """git is slow to load, so it is asked only if there is a "done" to doubt."""
+    from frontier.model.tickets import State
+
+    if not any(part.state is State.DONE for ticket in feature.tickets for part in (ticket, *ticket.tasks)):
+        return feature
+
+    import asyncio
+
+    from frontier.errors import Refusal
+    from frontier.git.repo import Repo
+
+    try:
+        repo = Repo.find(feature.root)
+    except Refusal:  # a plan needs no repository
+        return feature
+
+    from frontier.workflows.presence import holding
+
+    return asyncio.run(holding.as_checked_out(repo, feature))

@@ -26,9 +26,18 @@ def open_run(run: str | None) -> "History":
 
 
 def view_run(run: str | None) -> "RunView":
-    from frontier.report.builder import run_view
+    """As git has it now: work that has left the branch since is not shown as done."""
+    import asyncio
 
-    return run_view(open_run(run))
+    from frontier.git.repo import Repo
+    from frontier.report import stored_runs
+    from frontier.report.builder import run_view
+    from frontier.workflows.presence import hindsight
+
+    repo = Repo.find(Path.cwd())
+    history = stored_runs.load(stored_runs.find(repo.store, run))
+    asyncio.run(hindsight.correct(repo, history))
+    return run_view(history)
 
 
 def colour() -> bool:

@@ -12,22 +12,15 @@ from frontier.engine.journal import Journal
 from frontier.errors import GitError
 from frontier.git.repo import Repo
 from frontier.ledger import storage
-from frontier.model.facts import Ended, Kind, RunOutcome, Started
+from frontier.model.facts import Ended, RunOutcome, Started
 from frontier.steps.project import Project
 
 TIDYING = 2  # seconds, after an interrupt
 
 
-def open_run(store: Path, kind: Kind, subject: str, branch: str) -> Journal:
+def open_run(store: Path, continued: Path | None) -> Journal:
     """The journal of the run that this invocation continues, or of a new one."""
-    for directory, first in storage.runs(store):
-        if (first.kind, first.subject, first.branch) == (kind, subject, branch):
-            last = Journal(directory)
-            if not (last.history.ended and last.history.ended.complete):
-                return last
-            last.close()
-            break
-    return Journal(storage.new_run(store))
+    return Journal(continued or storage.new_run(store))
 
 
 def begin(journal: Journal, started: Started) -> None:

@@ -2,6 +2,7 @@
 
 import functools
 import hashlib
+import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -42,6 +43,10 @@ class Objects:
     def has(self, commit: str) -> bool:
         return bool(commit) and commit in self._repo
 
+    def is_commit(self, text: str) -> bool:
+        """For what may not even be an id, such as a trailer."""
+        return bool(re.fullmatch(r"[0-9a-f]{40}", text)) and isinstance(self._repo.get(text), pygit2.Commit)
+
     def commit(self, id: str) -> Commit:
         commit = self._repo[id].peel(pygit2.Commit)
         return Commit(id, tuple(map(str, commit.parent_ids)), commit.raw_message.decode(errors="replace"))
@@ -80,6 +85,11 @@ class Objects:
     def read(self, commit: str, path: str) -> bytes | None:
         blob = self._blob(self.entry(commit, path))
         return None if blob is None else blob.data
+
+    def content(self, entry: str, most: int) -> bytes | None:
+        """None for a submodule, a file of over `most` bytes, or one that a partial clone lacks."""
+        blob = self._blob(entry)
+        return None if blob is None or blob.size > most else blob.data
 
     def change_hash(self, old: str, new: str, aside: Callable[[str], bool]) -> str:
         """Names a change by its paths, modes and contents, so no diff setting can alter it."""

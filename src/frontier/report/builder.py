@@ -180,7 +180,8 @@ def _review(history: History) -> ReviewView | None:
 
 
 def _ticket_view(history: History, ticket: TicketHistory) -> TicketView:
-    plan, landing = ticket.plan, ticket.landed
+    plan = ticket.plan
+    landing = None if ticket.outcome is Outcome.WAITING else ticket.landed  # its work may have left the branch
     return TicketView(
         id=plan.ticket,
         short_id=short_id(ticket),

@@ -21,9 +21,9 @@ async def clean(repo: Repo, dry_run: bool) -> list[Cleaned]:
     with locks.hold(repo):
         if not dry_run:
             await recovery.recover(repo)
-        for directory, first in list(storage.runs(repo.store)):
-            tip = await repo.tip(first.branch) or await repo.resolve("HEAD")
+        for directory, _ in list(storage.runs(repo.store)):
             with contextlib.closing(Journal(directory)) as journal:
+                tip = await repo.tip(journal.history.started.branch) or await repo.resolve("HEAD")
                 found += await _clean_run(repo, journal, tip, dry_run)
     return found
 

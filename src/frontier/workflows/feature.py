@@ -9,6 +9,7 @@ from dataclasses import replace
 from frontier.engine.board import Scope
 from frontier.engine.engine import Engine
 from frontier.errors import GitError, Problem, Refusal
+from frontier.git.objects import Commit
 from frontier.ledger.history import History
 from frontier.model.assignments import TASK_TRAILER, Assignment
 from frontier.model.facts import Answered, Choice, Ended, Kind, RunOutcome
@@ -23,6 +24,7 @@ from frontier.steps.lane import tracker
 from frontier.text import listed
 from frontier.workflows import assigning, landed, preflight, verdict
 from frontier.workflows.lifecycle import Start, Workflow, ending
+from frontier.workflows.presence import holding, ledgers, survey
 from frontier.workflows.rereading import reread
 from frontier.workflows.session import Session
 from frontier.workspace.files import Files, place_in
@@ -34,7 +36,8 @@ class FeatureRun(Workflow):
     _feature: Feature
     _checked_out: str  # the branch, at the start
     _assignments: dict[TicketId, Assignment]
-    _merges: landed.Merges
+    _found: survey.Survey
+    _merges: dict[TicketId, list[Commit]]  # on the branch, with their work
 
     def __init__(self, session: Session, read: Callable[[], Feature], go: Go | None = None) -> None:
         """`read` is called once the last run has been put in order. `go` asks the user whether to start."""
@@ -61,13 +64,17 @@ class FeatureRun(Workflow):
         )
         if problems := [*feature.problems, *itertools.chain(*found)]:
             raise Refusal(*problems)
+        subject = files.relative(feature.root)
+        runs = ledgers.runs_of(repo.store, Kind.RUN, subject)
+        self._found = await survey.take(repo, Kind.RUN, feature.name, runs, tip)
+        self._feature = feature = holding.corrected(feature, self._found, self._checked_out)
         tracked = frozenset(await repo.tracked(tip) if any(part.boundary for part in parts) else ())
         assignments = (assigning.for_ticket(ticket, feature, config.subjects, tracked) for ticket in feature.tickets)
         self._assignments = {assignment.id: assignment for assignment in assignments}
-        self._merges = landed.merges_of(repo, feature, tip)
+        self._merges = self._found.merges_on_branch()
         files = replace(files, ignored=frozenset(path for path in paths if not repo.objects.entry(tip, path)))
         branch = options.branch or self._checked_out
-        return Start(Kind.RUN, files.relative(feature.root), feature.name, branch, tip, files, agents, feature)
+        return Start(Kind.RUN, subject, feature.name, branch, tip, files, agents, feature, self._found)
 
     def _roles(self, parts: list[Ticket]) -> list[Role]:
         config = self.session.config
@@ -79,13 +86,13 @@ class FeatureRun(Workflow):
         return roles
 
     async def review_base(self, start: Start, history: History) -> str:
-        return await landed.review_base(self.session.repo, history, self._feature, self._merges, start.tip)
+        return await landed.review_base(self.session.repo, history, self._found)
 
     async def run(self, engine: Engine) -> Ended:
         options = self.session.options
         engine.board.assign(self._assignments.values())
         engine.board.reread = functools.partial(reread, self._feature, self.session.config, self.session.repo.root)
-        landed.recall(engine, self._merges, engine.history.started.tip)
+        await landed.recall(engine, self._found)
         to_do = self._plan(engine)
         if to_do:
             if not await self._may_start(engine):
@@ -95,7 +102,7 @@ class FeatureRun(Workflow):
         await self._switch_to(engine.project.branch)
         await engine.build([self._node(engine, assignment) for assignment in to_do])
         reviewed = options.review and not engine.cut_short
-        if reviewed and engine.board.accepted:
+        if reviewed and landed.has_something_to_review(engine):
             await self._review(engine)
         elif engine.board.accepted and not engine.cut_short:
             await engine.prove()
@@ -155,14 +162,15 @@ class FeatureRun(Workflow):
             steps=engine.steps(reviewed=assignment.sensitive or self.session.config.review.each_ticket),
             exclusive=assignment.exclusive,
             sensitive=assignment.sensitive,
-            built=self._is_built(assignment) and not has_worktree,
+            built=self._is_built(engine, assignment) and not has_worktree,
         )
 
-    def _is_built(self, assignment: Assignment) -> bool:
+    def _is_built(self, engine: Engine, assignment: Assignment) -> bool:
         """If so it is judged as it stands, and not built a second time."""
         if len(assignment.parts) > 1 and not assignment.tasks:  # all its tasks are done
             return True
-        # It may have been merged while its file was ignored or renamed, and so never heard of that.
+        if not _may_not_have_heard(engine, assignment):
+            return False
         merges = self._merges.get(assignment.id, [])
         whole = any(m.message.startswith(assignment.subject) and not m.trailer(TASK_TRAILER) for m in merges)
         return whole and tracker.ACCEPTED not in assignment.brief
@@ -198,6 +206,14 @@ class FeatureRun(Workflow):
             reason = f"Ticket {listed(unchecked)} landed with criteria that a person must check."
             return ending(RunOutcome.WAITING, reason, complete)
         return ending(RunOutcome.DONE, complete=complete)
+
+
+def _may_not_have_heard(engine: Engine, assignment: Assignment) -> bool:
+    """Of its own merge. Any other ticket that is open with its work on the branch was opened again by the user."""
+    ticket = engine.history.tickets[assignment.id]
+    if ticket.plan.file in engine.project.files.ignored:
+        return True
+    return ticket.landed is not None and ticket.landed.new == ticket.landed.merge  # its file had been renamed
 
 
 def _closed_as(ticket: Ticket, chosen_task: str) -> Outcome | None:

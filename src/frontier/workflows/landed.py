@@ -1,72 +1,63 @@
 """What has landed of a feature already. git is believed, so this works with the ledger gone."""
 
-import itertools
 from dataclasses import replace
 
 from frontier.engine.engine import Engine
-from frontier.git.objects import Commit
 from frontier.git.repo import Repo
-from frontier.ledger import storage
 from frontier.ledger.history import History
-from frontier.model.assignments import BASE_TRAILER, TICKET_TRAILER, Assignment
-from frontier.model.ids import TicketId
-from frontier.model.tickets import Feature, State
-from frontier.workflows.assigning import ticket_name
-
-REMEMBERED = 5000  # first-parent commits searched for frontier's trailers
-
-Merges = dict[TicketId, list[Commit]]  # each ticket's merges on the branch, by their trailers, newest first
+from frontier.model.assignments import Assignment
+from frontier.model.tickets import State
+from frontier.workflows.presence import verdicts
+from frontier.workflows.presence.survey import Survey
 
 
-def merges_of(repo: Repo, feature: Feature, tip: str) -> Merges:
-    ids = {ticket_name(feature, ticket): TicketId(ticket.id) for ticket in feature.tickets}
-    found: Merges = {}
-    for commit in itertools.islice(repo.objects.first_parents(tip), REMEMBERED):
-        if len(commit.parents) == 2 and (id := ids.get(commit.trailer(TICKET_TRAILER))):
-            found.setdefault(id, []).append(commit)
-    return found
-
-
-async def review_base(repo: Repo, history: History, feature: Feature, merges: Merges, tip: str) -> str:
-    """Where the run began, once anything has landed; until then, the tip."""
-    base = _recorded_base(history) if history.starts else _base_in_trailer(repo, feature, merges)
-    if not base or base == tip or await repo.resolve(base) != base:
+async def review_base(repo: Repo, history: History, found: Survey) -> str:
+    """Where the run began, once anything has landed; or where unreviewed work began; or else the tip."""
+    tip = found.ancestry.tip
+    base = _recorded_base(history)
+    if not repo.objects.has(base):
+        base = await verdicts.unreviewed_since(repo, found)
+    if not repo.objects.has(base):
         return tip
     return await repo.merge_base(base, tip) or tip
 
 
 def _recorded_base(history: History) -> str:
+    if not history.starts:
+        return ""
     started = history.started
     has_landed = started.base != started.tip or any(ticket.landed for ticket in history.tickets.values())
     return started.base if has_landed else ""
 
 
-def _base_in_trailer(repo: Repo, feature: Feature, merges: Merges) -> str:
-    """In a fresh clone, the merges of an unfinished feature say where its run began."""
-    if not merges or any(first.name == feature.name for _, first in storage.runs(repo.store)):
-        return ""
-    latest = next(iter(merges))
-    states = {ticket.id: ticket.state for ticket in feature.tickets}
-    if states[latest] is State.DONE and any(state.open for state in states.values()):
-        return merges[latest][0].trailer(BASE_TRAILER)
-    return ""
-
-
-def recall(engine: Engine, merges: Merges, tip: str) -> None:
-    """Put on the board what landed before this invocation: git says so, and the ledger adds what needed no merge."""
+async def recall(engine: Engine, found: Survey) -> None:
+    """Put on the board what landed before this invocation and is still there. The ledger adds what needed no merge."""
     board = engine.board
-    objects = engine.project.repo.objects
-    base = engine.project.review_base
-    since = {commit.id for commit in itertools.takewhile(lambda commit: commit.id != base, objects.first_parents(tip))}
-    for id, own in reversed(merges.items()):
-        for merge in reversed(own):
-            if objects.has(merge.parents[0]):
-                board.last_merge[id] = frozenset(objects.paths(merge.parents[0], merge.id))
-                if merge.id in since:
-                    board.accept(_landed_part(board.assignments[id]), board.last_merge[id])
+    since = await _merges_since(engine.project.repo, engine.project.review_base, found)
+    for delivery in reversed(found.present):
+        id, merge = delivery.ticket, delivery.merge
+        if merge and merge.id in found.contents.changes and id in board.assignments:
+            board.last_merge[id] = frozenset(change.path for change in found.contents.changes[merge.id])
+            if merge.id in since:
+                board.accept(_landed_part(board.assignments[id]), board.last_merge[id])
     for id, ticket in engine.history.tickets.items():
-        if ticket.landed and id in board.assignments:
+        if ticket.landed and ticket.landed.merge not in found.gone and id in board.assignments:
             board.accept(_landed_part(board.assignments[id]), frozenset())
+
+
+async def _merges_since(repo: Repo, base: str, found: Survey) -> set[str]:
+    """Also those whose work a squash or a rebase has brought since."""
+    if base == found.ancestry.tip:
+        return set()
+    since = set((await repo.text("rev-list", "--merges", found.ancestry.tip, f"^{base}", "--")).split())
+    copied = (merge for merge in found.contents.changes if merge not in found.ancestry.commits)
+    return since | {merge for merge in copied if not found.contents.shows_at(merge, base)}
+
+
+def has_something_to_review(engine: Engine) -> bool:
+    """A verdict against work that has all gone since is looked at again too, or nothing could ever lift it."""
+    last = engine.history.review
+    return bool(engine.board.accepted) or (last is not None and not verdicts.passes(last))
 
 
 def _landed_part(assignment: Assignment) -> Assignment:

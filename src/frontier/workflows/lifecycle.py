@@ -30,6 +30,8 @@ from frontier.model.instructions import Notice
 from frontier.model.tickets import Feature
 from frontier.steps.project import Project
 from frontier.text import listed
+from frontier.workflows.presence import hindsight, ledgers, verdicts
+from frontier.workflows.presence.survey import Survey
 from frontier.workflows.session import Session
 from frontier.workspace import copies
 from frontier.workspace.files import Files
@@ -44,13 +46,14 @@ class Start:
     """What a workflow has settled before its run begins."""
 
     kind: Kind
-    subject: str  # with the kind and the branch, it tells which earlier run this one continues
+    subject: str  # with the kind, it tells which earlier runs this one may continue
     name: str
     branch: str
     tip: str
     files: Files
     agents: Mapping[str, Agent] = field(default_factory=dict)
     feature: Feature | None = None
+    found: Survey | None = None  # what has landed of it before
 
 
 class Workflow(ABC):
@@ -84,13 +87,19 @@ async def invoke(workflow: Workflow) -> None:
         if not workflow.is_trial:
             await recovery.recover(repo)
             start = await workflow.prepare()
-            await _carry_out(workflow, start, invocation.open_run(repo.store, start.kind, start.subject, start.branch))
+            await _carry_out(workflow, start, await _open_run(repo, start))
             return
         await recovery.discard_trial(repo)  # of one that was killed
         try:
             await _carry_out(workflow, await workflow.prepare(), recovery.open_trial(repo))
         finally:
             await recovery.discard_trial(repo)
+
+
+async def _open_run(repo: Repo, start: Start) -> Journal:
+    runs = start.found.runs if start.found else ledgers.runs_of(repo.store, start.kind, start.subject)
+    continued = await verdicts.run_to_continue(repo, runs, start.branch, start.tip, start.found)
+    return invocation.open_run(repo.store, continued)
 
 
 async def _carry_out(workflow: Workflow, start: Start, journal: Journal) -> None:
@@ -103,7 +112,7 @@ async def _carry_out(workflow: Workflow, start: Start, journal: Journal) -> None
             invocation.begin(journal, started)
             ended = ending(RunOutcome.FAILED, "frontier itself failed.")
             try:
-                ended = await _run_watching_checkout(workflow, engine)
+                ended = await _held_to_the_branch(engine, await _run_until_halted(workflow, engine))
             except asyncio.CancelledError:
                 reason = f"Stopped by {signal.Signals(session.signal).name}."
                 ended = Ended(RunOutcome.INTERRUPTED, 128 + session.signal, reason)
@@ -178,6 +187,13 @@ def _convention(repo: Repo, tip: str) -> str:
     return "\n".join(commit.message.split("\n")[0] for commit in by_people[:5])
 
 
+async def _run_until_halted(workflow: Workflow, engine: Engine) -> Ended:
+    try:
+        return await _run_watching_checkout(workflow, engine)
+    except Halt as halt:
+        return ending(RunOutcome.WAITING, halt_message(halt))
+
+
 async def _run_watching_checkout(workflow: Workflow, engine: Engine) -> Ended:
     """With no fence, this is how an agent that wrote in the user's checkout is noticed."""
     if engine.fenced:
@@ -188,6 +204,14 @@ async def _run_watching_checkout(workflow: Workflow, engine: Engine) -> Ended:
         what = f"Files changed in your checkout during the run: {listed(changed)}."
         engine.record(Notice(f"{what} If that was not you, an agent left its worktree."))
     return ended
+
+
+async def _held_to_the_branch(engine: Engine, ended: Ended) -> Ended:
+    """The user may have reset the branch, or reverted a merge, while the run went on."""
+    settles = await hindsight.withdrawals(engine.project.repo, engine.history)
+    for settle in settles:
+        engine.record(settle)
+    return hindsight.amended(ended, settles, engine.history.started.kind) if settles else ended
 
 
 async def _uncommitted(repo: Repo) -> set[tuple[str, int]]:

@@ -11,6 +11,7 @@ from frontier.ledger.history import History, TicketHistory
 from frontier.model.events import Cause, Step
 from frontier.model.facts import Called, Choice, Replied
 from frontier.model.ids import TicketId
+from frontier.model.instructions import Outcome
 from frontier.model.reports import Report, Role
 from frontier.text import one_line, plain
 from frontier.tickets.edit import write_atomically
@@ -114,7 +115,7 @@ def _leg_reports(relay: TicketHistory) -> list[Report]:
 
 def _state(history: History, relay: TicketHistory) -> str:
     if relay.landed:
-        return "Complete"
+        return "Needs help" if relay.outcome is Outcome.WAITING else "Complete"
     if question(relay):
         return "Needs help"
     if any(answer.answer is Choice.APPROVE for answer in history.answers):

@@ -17,12 +17,14 @@ from frontier.tickets.feature import read_ticket
 from frontier.workflows import assigning, preflight
 from frontier.workflows.lifecycle import Start, Workflow, ending
 from frontier.workflows.packet import Packet, question
+from frontier.workflows.presence import holding, ledgers, survey
 from frontier.workflows.session import Session
 from frontier.workspace.files import Files
 
 
 class RelayRun(Workflow):
     _assignment: Assignment  # its brief is the charter
+    _found: survey.Survey
 
     def __init__(self, session: Session, packet: Packet, approve: Callable[[str], Awaitable[bool]]) -> None:
         """`approve` puts the charter's text to the user."""
@@ -47,7 +49,9 @@ class RelayRun(Workflow):
         if problems:
             raise Refusal(*problems)
         self._assignment = assigning.for_relay(name, charter, config.subjects, await repo.tracked(tip))
-        return Start(Kind.RELAY, name, name, branch, tip, Files(repo, ignored=self._packet.paths), agents)
+        self._found = await survey.take(repo, Kind.RELAY, name, ledgers.runs_of(repo.store, Kind.RELAY, name), tip)
+        files = Files(repo, ignored=self._packet.paths)
+        return Start(Kind.RELAY, name, name, branch, tip, files, agents, found=self._found)
 
     async def review_base(self, start: Start, history: History) -> str:
         relay = history.tickets.get(self._assignment.id)
@@ -62,7 +66,7 @@ class RelayRun(Workflow):
         engine.record(Planned(assignment.id, assignment.title, role=assignment.role))
         engine.listen(functools.partial(self._keep_packet, engine))
         relay = engine.history.tickets[assignment.id]
-        if reason := await self._why_unapproved(engine):
+        if reason := await self._why_unapproved(engine) or self._why_gone(relay, engine.project.branch):
             engine.record(Settle(assignment.id, Outcome.WAITING, Why.HELD, text=reason))
             return ending(RunOutcome.WAITING, reason)
         if relay.landed:
@@ -91,6 +95,11 @@ class RelayRun(Workflow):
             return ""
         what = "The charter has changed since it was approved" if approved else "It is not approved"
         return f"{what}. Read {self._packet.file('charter')}, then run this on a terminal or with --yes."
+
+    def _why_gone(self, relay: TicketHistory, branch: str) -> str:
+        if relay.landed and relay.landed.merge in self._found.gone:
+            return holding.why_relay_waits(relay.landed.merge, branch)
+        return ""
 
     def _ending(self, relay: TicketHistory) -> Ended:
         if relay.outcome is Outcome.ACCEPTED:

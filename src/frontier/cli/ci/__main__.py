@@ -24,10 +24,8 @@ from frontier.engine import archive
 from frontier.errors import Halt, Problem, Refusal
 from frontier.git.repo import Repo
 from frontier.ledger import storage
-from frontier.model.tickets import State
 from frontier.report import stored_runs
 from frontier.report.builder import run_view
-from frontier.tickets.feature import read_feature
 from frontier.workspace import copies
 from frontier.workspace.files import Files
 
@@ -125,14 +123,6 @@ def _build(job: Handover, repo: Repo) -> int:
         flags = shlex.split(os.environ.get("FRONTIER_CI_ARGS", ""))
     except ValueError as error:
         raise Refusal(Problem(f"{error}.", "Quote the flags as for a shell.", "args")) from None
-    known = any(first.branch == job.branch for _, first in storage.runs(repo.store))
-    if job.continues and not known and "--no-review" not in flags:
-        tickets = read_feature(Path(job.feature), config.load(repo.root).statuses).tickets
-        if all(ticket.state in (State.DONE, State.DROPPED) for ticket in tickets):  # a run would review nothing
-            raise Halt(
-                f"Every ticket on {job.branch} is done, but the cache has lost the record of its review. The pull "
-                "request has the last verdict. For a new one, check the branch out and use `frontier review`."
-            )
     env = {name: value for name, value in os.environ.items() if not _NOT_FOR_AGENTS.fullmatch(name)}
     run = subprocess.Popen([sys.executable, "-Im", "frontier", "run", *flags, "--", job.feature], env=env)
     for number in (signal.SIGINT, signal.SIGTERM):

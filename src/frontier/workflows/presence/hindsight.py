@@ -1,0 +1,77 @@
+"""Correcting a run's result for work that has left the branch since the run counted it as done."""
+
+from frontier.git.repo import Repo
+from frontier.ledger.history import History, TicketHistory
+from frontier.model.facts import Ended, Kind, RunOutcome
+from frontier.model.instructions import Outcome, Settle, Why
+from frontier.text import listed
+from frontier.workflows.presence import holding, ledgers, survey
+from frontier.workflows.presence.survey import Survey
+
+
+async def correct(repo: Repo, history: History) -> None:
+    """For a history that was read from outside. Its ledger stays as it is. A live run looks for itself, at its end."""
+    if history.ended and (settles := await withdrawals(repo, history)):
+        for settle in settles:
+            history.apply(history.last, settle)
+        history.apply(history.last, amended(history.ended, settles, history.started.kind))
+
+
+async def withdrawals(repo: Repo, history: History) -> list[Settle]:
+    """One for each ticket in scope that counts as done, and whose work is not on the run's branch."""
+    started = history.started
+    counted = [ticket for ticket in history.scope if _counts_as_done(ticket)]
+    if not counted:
+        return []
+    branch, tip = started.branch, await repo.tip(started.branch)
+    if not tip:  # it was renamed, or merged and deleted
+        branch, tip = await repo.checked_out()
+    if not tip:
+        return []
+    runs = ledgers.runs_of(repo.store, started.kind, started.subject)
+    found = await survey.take(repo, started.kind, started.name, runs, tip)
+    why = _why_relay_waits if started.kind is Kind.RELAY else _why_ticket_waits
+    reasons = {ticket.plan.ticket: why(ticket, found, branch) for ticket in counted}
+    return [Settle(id, Outcome.WAITING, Why.HELD, text=reason) for id, reason in reasons.items() if reason]
+
+
+def amended(ended: Ended, settles: list[Settle], kind: Kind) -> Ended:
+    what = "the relay" if kind is Kind.RELAY else f"ticket {listed([settle.ticket for settle in settles])}"
+    reason = f"The work of {what} is not on the branch. {ended.reason}".strip()
+    if ended.outcome is RunOutcome.DONE:
+        return Ended(RunOutcome.WAITING, 3, reason)
+    return Ended(ended.outcome, ended.code, reason)
+
+
+def _counts_as_done(ticket: TicketHistory) -> bool:
+    if ticket.outcome is None:  # it may have been cut off between landing and saying so
+        return ticket.landed is not None
+    return ticket.outcome in (Outcome.ACCEPTED, Outcome.DONE)
+
+
+def _why_relay_waits(relay: TicketHistory, found: Survey, branch: str) -> str:
+    """Earlier landings were for other charters."""
+    if relay.landed and relay.landed.merge in found.gone:
+        return holding.why_relay_waits(relay.landed.merge, branch)
+    return ""
+
+
+def _why_ticket_waits(ticket: TicketHistory, found: Survey, branch: str) -> str:
+    id = ticket.plan.ticket
+    missing = found.missing.get(id, [])
+    if not missing or _is_dropped(ticket, found):
+        return ""
+    deliveries = [*missing, *(delivery for delivery in found.present if delivery.ticket == id)]
+    merge = ticket.landed.merge if ticket.landed else ""
+    task = next((d.task for d in deliveries if d.merge and d.merge.id == merge), "")
+    if task:  # this run claims no more than that
+        missing = [delivery for delivery in missing if delivery.task == task]
+    if not missing:
+        return ""
+    return holding.why_ticket_waits(missing, branch, closed=any(not delivery.task for delivery in deliveries))
+
+
+def _is_dropped(ticket: TicketHistory, found: Survey) -> bool:
+    """Whether a later run has seen that the user does without it."""
+    outcomes = (run.outcomes[ticket.plan.ticket] for run in found.runs if ticket.plan.ticket in run.outcomes)
+    return next(outcomes, None) is Outcome.DROPPED

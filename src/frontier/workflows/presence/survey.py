@@ -1,0 +1,107 @@
+"""The landings of one feature or relay, by the branch's trailers and by the ledgers, and which of them are gone."""
+
+from dataclasses import dataclass
+
+from frontier.git.objects import Commit
+from frontier.git.repo import Repo
+from frontier.model.assignments import FIXES_TRAILER, RELAY_TRAILER, TASK_TRAILER, TICKET_TRAILER, slug
+from frontier.model.facts import Kind
+from frontier.model.ids import TicketId
+from frontier.text import one_line
+from frontier.workflows.presence.ancestry import Ancestry
+from frontier.workflows.presence.content import Contents
+from frontier.workflows.presence.ledgers import PastRun
+
+
+@dataclass(frozen=True)
+class Delivery:
+    """One landing of a ticket, a task, a round of review fixes or a relay."""
+
+    ticket: TicketId
+    onto: str  # the commit that the branch had before
+    merge: Commit | None = None  # None: it needed none
+
+    @property
+    def task(self) -> str:
+        """Empty if it closed the ticket."""
+        return self.merge.trailer(TASK_TRAILER) if self.merge else ""
+
+
+@dataclass(frozen=True)
+class Survey:
+    runs: list[PastRun]
+    ancestry: Ancestry
+    contents: Contents
+    present: list[Delivery]  # newest first, with those that only a ledger knows before those of the branch
+    gone: set[str]  # merges
+    missing: dict[TicketId, list[Delivery]]  # those that are gone, and were not built again
+
+    def merges_on_branch(self) -> dict[TicketId, list[Commit]]:
+        """Each ticket's that still have their work, newest first."""
+        found: dict[TicketId, list[Commit]] = {}
+        for delivery in self.present:
+            if delivery.merge and delivery.merge.id in self.ancestry.commits:
+                found.setdefault(delivery.ticket, []).append(delivery.merge)
+        return found
+
+
+async def take(repo: Repo, kind: Kind, name: str, runs: list[PastRun], tip: str) -> Survey:
+    """`name` is the feature's or the relay's, and `runs` are its own."""
+    ancestry = Ancestry(repo.objects, tip)
+    by_trailer = _by_trailer(ancestry, kind, name)
+    deliveries = _only_in_ledgers(repo, runs, by_trailer) + by_trailer
+    contents = Contents(repo, ancestry)
+    gone = await contents.gone([delivery.merge for delivery in deliveries if delivery.merge])
+    present, absent = [], []
+    for delivery in deliveries:
+        if delivery.merge and delivery.merge.id in gone:
+            absent.append(delivery)
+        else:
+            present.append(delivery)
+    missing: dict[TicketId, list[Delivery]] = {}
+    for delivery in absent:
+        rivals = (other for other in present if other.ticket == delivery.ticket)
+        if not any([await _stands_in_for(repo, contents, other, delivery) for other in rivals]):
+            missing.setdefault(delivery.ticket, []).append(delivery)
+    return Survey(runs, ancestry, contents, present, gone, missing)
+
+
+def _by_trailer(ancestry: Ancestry, kind: Kind, name: str) -> list[Delivery]:
+    merges = (commit for commit in ancestry.commits.values() if commit.id in ancestry.landings)
+    return [Delivery(TicketId(id), merge.parents[0], merge) for merge in merges if (id := _owner(merge, kind, name))]
+
+
+def _owner(merge: Commit, kind: Kind, name: str) -> str:
+    """Whose merge it is, or "" if it belongs to some other feature or relay."""
+    if kind is Kind.RELAY:
+        return name if merge.trailer(RELAY_TRAILER) == name else ""
+    feature, _, id = merge.trailer(TICKET_TRAILER).partition("/")
+    if feature == one_line(name):
+        return id
+    group, _, round = merge.trailer(FIXES_TRAILER).partition("/")
+    return f"review-fixes-{round}" if group == slug(name) else ""
+
+
+def _only_in_ledgers(repo: Repo, runs: list[PastRun], known: list[Delivery]) -> list[Delivery]:
+    seen = {delivery.merge.id for delivery in known if delivery.merge}
+    found = []
+    for run in runs:
+        for landing in reversed(run.landings):
+            if not landing.merge:
+                found.append(Delivery(landing.ticket, landing.old))
+            elif landing.merge not in seen and repo.objects.has(landing.merge):
+                seen.add(landing.merge)
+                found.append(Delivery(landing.ticket, landing.old, repo.objects.commit(landing.merge)))
+    return found
+
+
+async def _stands_in_for(repo: Repo, contents: Contents, other: Delivery, gone: Delivery) -> bool:
+    """Whether the two are separate builds of the same work. If one was made on top of the other, both are needed."""
+    assert gone.merge
+    if other.task not in ("", gone.task) or not repo.objects.has(other.onto):
+        return False
+    if contents.shows_at(gone.merge.id, other.onto):
+        return False
+    if other.merge:
+        return not contents.shows_at(other.merge.id, gone.onto)
+    return other.onto == gone.onto or not await repo.contains(gone.onto, other.onto)
