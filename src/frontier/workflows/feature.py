@@ -169,7 +169,7 @@ class FeatureRun(Workflow):
         """If so it is judged as it stands, and not built a second time."""
         if len(assignment.parts) > 1 and not assignment.tasks:  # all its tasks are done
             return True
-        if not _may_not_have_heard(engine, assignment):
+        if not landed.may_not_have_heard(engine, self._found, assignment.id):
             return False
         merges = self._merges.get(assignment.id, [])
         whole = any(m.message.startswith(assignment.subject) and not m.trailer(TASK_TRAILER) for m in merges)
@@ -206,14 +206,6 @@ class FeatureRun(Workflow):
             reason = f"Ticket {listed(unchecked)} landed with criteria that a person must check."
             return ending(RunOutcome.WAITING, reason, complete)
         return ending(RunOutcome.DONE, complete=complete)
-
-
-def _may_not_have_heard(engine: Engine, assignment: Assignment) -> bool:
-    """Of its own merge. Any other ticket that is open with its work on the branch was opened again by the user."""
-    ticket = engine.history.tickets[assignment.id]
-    if ticket.plan.file in engine.project.files.ignored:
-        return True
-    return ticket.landed is not None and ticket.landed.new == ticket.landed.merge  # its file had been renamed
 
 
 def _closed_as(ticket: Ticket, chosen_task: str) -> Outcome | None:

@@ -6,6 +6,7 @@ from frontier.engine.engine import Engine
 from frontier.git.repo import Repo
 from frontier.ledger.history import History
 from frontier.model.assignments import Assignment
+from frontier.model.ids import TicketId
 from frontier.model.tickets import State
 from frontier.workflows.presence import verdicts
 from frontier.workflows.presence.survey import Survey
@@ -52,6 +53,15 @@ async def _merges_since(repo: Repo, base: str, found: Survey) -> set[str]:
     since = set((await repo.text("rev-list", "--merges", found.ancestry.tip, f"^{base}", "--")).split())
     copied = (merge for merge in found.contents.changes if merge not in found.ancestry.commits)
     return since | {merge for merge in copied if not found.contents.shows_at(merge, base)}
+
+
+def may_not_have_heard(engine: Engine, found: Survey, id: TicketId) -> bool:
+    """Of its own merge. Any other ticket that is open with its work on the branch was opened again by the user."""
+    if engine.history.tickets[id].plan.file in engine.project.files.ignored:
+        return True
+    own = (landing for run in found.runs for landing in reversed(run.landings) if landing.ticket == id)
+    last = next(own, None)
+    return last is not None and last.new == last.merge  # no tracker commit followed: its file had been renamed
 
 
 def has_something_to_review(engine: Engine) -> bool:

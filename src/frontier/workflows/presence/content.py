@@ -35,6 +35,7 @@ class Contents:
         self._steps: dict[diffs.Pair, dict[str, Change]] = {}
         self._followed: dict[tuple[str, str], Fate] = {}
         self._gone: set[str] = set()  # so far, which is of all the later merges
+        self._superseded: set[tuple[str, str]] = set()  # likewise, by merge and path
         self._holders: dict[bytes, set[str]] | None = None
 
     async def gone(self, merges: Sequence[Commit]) -> set[str]:
@@ -90,14 +91,15 @@ class Contents:
             self._steps[pair] = {change.path: change for change in changes}
 
     def _is_gone(self, merge: Commit) -> bool:
-        undone = []
-        for change in self.changes[merge.id]:
-            fate = self._follow(merge, change)
-            if fate is Fate.KEPT:
-                return False
-            if fate is Fate.UNDONE and not self._is_superseded(merge, change):
-                undone.append(change)
-        return bool(undone) and not self._has_moved(merge, undone)
+        changes = self.changes[merge.id]
+        self._superseded |= {(merge.id, change.path) for change in changes if self._is_superseded(merge, change)}
+        undone = [change for change in changes if self._is_undone(merge, change)]
+        if not undone or any(self._follow(merge, change) is Fate.KEPT for change in changes):
+            return False
+        return not self._has_moved(merge, undone)
+
+    def _is_undone(self, merge: Commit, change: Change) -> bool:
+        return (merge.id, change.path) not in self._superseded and self._follow(merge, change) is Fate.UNDONE
 
     def _follow(self, merge: Commit, change: Change) -> Fate:
         key = merge.id, change.path
@@ -138,7 +140,7 @@ class Contents:
         work = self._work(change)
         for later, step in changed_by[position + 1 :]:
             if work.shows_in(step.old) and not work.shows_in(step.new):
-                if later.id not in self._gone and self._follow(later, step) is not Fate.UNDONE:
+                if later.id not in self._gone and not self._is_undone(later, step):
                     return True
                 work = self._work(step)  # which a third may have taken out in its turn
         return False
