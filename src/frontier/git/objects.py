@@ -2,6 +2,7 @@
 
 import functools
 import hashlib
+import math
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -86,7 +87,7 @@ class Objects:
         blob = self._blob(self.entry(commit, path))
         return None if blob is None else blob.data
 
-    def content(self, entry: str, most: int) -> bytes | None:
+    def content(self, entry: str, most: float = math.inf) -> bytes | None:
         """None for a submodule, a file of over `most` bytes, or one that a partial clone lacks."""
         blob = self._blob(entry)
         return None if blob is None or blob.size > most else blob.data
@@ -108,11 +109,6 @@ class Objects:
         added = [line.raw_content.strip() for line in lines if line.origin == "+"]
         deleted = [line.raw_content.strip() for line in lines if line.origin == "-"]
         return added, deleted
-
-    def content(self, entry: str) -> bytes:
-        """Of one side of a `Change`. Empty if that is absent, or is no file."""
-        blob = self._blob(entry)
-        return blob.data if blob else b""
 
     def scratch_commit(self, tree: str, parent: str) -> str:
         """One for a lane to check out, which no branch will ever hold."""

@@ -11,6 +11,7 @@ from frontier.model.assignments import Assignment, fill_subject
 from frontier.model.events import Rejection
 from frontier.steps import reach
 from frontier.steps.effects import Effects, Linked, Site, reject_links, run_setup
+from frontier.steps.lane import tracker
 from frontier.steps.project import Project
 from frontier.text import last_lines, listed
 from frontier.workspace.lanes import Lane
@@ -33,8 +34,7 @@ class BaselineRequest:
 async def baseline(request: BaselineRequest, project: Project, lane: Lane, effects: Effects) -> None:
     """Raises a Refusal."""
     try:
-        await lane.reset(request.commit)
-        naming_checkout = await _run_commands(request, project, lane, effects)
+        naming_checkout = await _run_with_tickets_closed(request, project, lane, effects)
     except Linked as linked:
         raise Refusal(Problem(linked.reason, linked.detail, "baseline")) from None
     except Rejection as red:
@@ -50,6 +50,28 @@ async def baseline(request: BaselineRequest, project: Project, lane: Lane, effec
         files = project.feature_files(*request.unproven)
         trial = reach.MentionTrial(request.commit, request.commands, files, naming_checkout)
         await reach.try_elsewhere(trial, project, lane, effects)
+
+
+async def _run_with_tickets_closed(
+    request: BaselineRequest, project: Project, lane: Lane, effects: Effects
+) -> list[str]:
+    """So one run of the commands shows both that the commit is green and that they accept what frontier will write."""
+    closed = tracker.all_closed(project, request.to_do, request.commit) if request.commands else request.commit
+    await lane.reset(closed)
+    try:
+        return await _run_commands(request, project, lane, effects)
+    except Rejection as red:
+        if closed == request.commit or isinstance(red, Linked):
+            raise
+        lane.distrust()
+        await lane.reset(request.commit)
+        await _run_commands(request, project, lane, effects)
+        what = f"The check rejects the status and ticks that frontier writes in a finished ticket: {red.reason}"
+        remedy = (
+            "Leave the feature's directory out of the check, or git-ignore it. If the check wants another word for "
+            "done, give that word under [statuses]."
+        )
+        raise Refusal(Problem(f"{what}\n{last_lines(red.detail, 20)}\n", remedy, "baseline")) from None
 
 
 async def _run_commands(request: BaselineRequest, project: Project, lane: Lane, effects: Effects) -> list[str]:

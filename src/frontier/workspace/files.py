@@ -19,7 +19,7 @@ from frontier.tickets.words import STATUSES
 _DEPENDENCIES = {"node_modules", ".venv", "venv", "__pycache__"}
 _SIGNS = ("pyvenv.cfg", ".package-lock.json", ".modules.yaml", ".yarn-integrity", ".yarn-state.yml")  # of installers
 _MOST_IN_A_COPY = 200
-_LINK = "120000 "
+LINK = "120000 "
 
 
 @dataclass(frozen=True)
@@ -87,7 +87,7 @@ class Files:
         return self.is_ticket(path) or (is_setting and not footprint.names(path))
 
     def _is_dropped(self, change: Change, head: str, footprint: Footprint) -> bool:
-        if not change.old and change.new.startswith(_LINK):
+        if not change.old and change.new.startswith(LINK):
             return self._leads_to_dependencies(change.path, self.repo.objects.read(head, change.path) or b"")
         return self.is_protected(change.path, footprint)
 

@@ -4,11 +4,13 @@ import asyncio
 import contextlib
 import os
 import re
+import shutil
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from pathlib import Path
 
 from frontier.config import Config
 from frontier.errors import GitError
+from frontier.execute.environment import build_directory
 from frontier.git import worktrees
 from frontier.git.repo import Repo
 from frontier.model import project_files
@@ -70,27 +72,30 @@ class Lane:
         self._usable = True
 
     async def _wipe(self, commit: str, warm: bool) -> bool:
-        keep = [*self._config.caches, *_patterns(self._installed or ())] if warm else []
         try:
             await worktrees.switch(self._repo, self.path, commit)
-            await self._clean(keep)
+            await self._clean(warm)
             await worktrees.fill_submodules(self._repo, self.path, self._repo.root)
         except (GitError, OSError):
             return False
         return True
 
-    async def _clean(self, keep: list[str]) -> None:
+    async def _clean(self, warm: bool) -> None:
+        keep = [*self._config.caches, *_patterns(self._installed or ())] if warm else []
+        builds = build_directory(self.path)
+        if not warm and builds.exists():
+            await asyncio.to_thread(shutil.rmtree, builds)
         found = await worktrees.untracked(self._repo, self.path)
         if found:
             await worktrees.clean(self._repo, self.path, keep)
         await worktrees.clean_submodules(self._repo, self.path)
-        if not any(os.path.lexists(self.path / path) for path in found):
+        if not builds.exists() and not any(os.path.lexists(self.path / path) for path in found):
             self._built_from = ""
 
     async def make_cold(self) -> None:
         """Delete all that an earlier `setup` or check has left."""
         if self._built_from:
-            await self._clean(keep=[])
+            await self._clean(warm=False)
             self._built_from = ""
             self._installed = None
 
@@ -142,6 +147,8 @@ class Lane:
         content = index.read_bytes()
         written = index.stat().st_mtime_ns
         kept = [self.path / name for name in {*self._config.caches, *installed} if (self.path / name).is_dir()]
+        if build_directory(self.path).exists():
+            kept.append(build_directory(self.path))
         before = await asyncio.to_thread(_outline, kept) if kept else set()
         try:
             yield

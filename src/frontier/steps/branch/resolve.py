@@ -144,4 +144,5 @@ def _undoes_a_side(objects: Objects, fork: str, edit: Change) -> bool:
 
 
 def _lines(objects: Objects, entry: str) -> set[bytes]:
-    return set(objects.content(entry).splitlines())
+    content = objects.content(entry) or b""
+    return set(content.splitlines())

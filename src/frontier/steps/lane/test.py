@@ -5,10 +5,11 @@ from frontier.git import worktrees
 from frontier.git.objects import Objects
 from frontier.model.events import Candidate, Cause, Passed, Rejection
 from frontier.model.facts import FileStat, Measured
-from frontier.steps.effects import Effects, run_check, run_setup
+from frontier.steps.effects import Effects, reject_links, run_check, run_setup
 from frontier.steps.lane.check_files import check_files
 from frontier.steps.lane.common import CandidateRequest, site_in
 from frontier.steps.project import Project
+from frontier.workspace.files import LINK
 from frontier.workspace.lanes import Lane
 
 MOST_MEASURED = 2000  # files in a diffstat
@@ -33,11 +34,17 @@ async def test(request: CandidateRequest, project: Project, lane: Lane, effects:
     if order.cold:
         await lane.make_cold()
     cold = await lane.set_up(project.feature_files(*held_to), lambda: run_setup(project, effects, site))
+    if not project.config.setup and _changes_a_link(repo.objects, candidate):  # `setup` is followed by this anyway
+        await reject_links(project, site)
     checks = check_files(repo.objects, candidate, [project.config.setup, *commands])
     effects.record(Measured(candidate.id, _diffstat(repo.objects, candidate), checks))
     for script in commands:
         await run_check(project, effects, site, script)
     return Passed(order.order, order.ticket, order.step, cold=cold)
+
+
+def _changes_a_link(objects: Objects, candidate: Candidate) -> bool:
+    return any(change.new.startswith(LINK) for change in objects.changes(candidate.start, candidate.commit))
 
 
 def _diffstat(objects: Objects, candidate: Candidate) -> tuple[FileStat, ...]:
