@@ -129,7 +129,7 @@ def test_secrets_stay_out_of_the_ledger_reports_and_tickets_and_logs_are_private
     kept = [
         result.out,
         result.err,
-        project.read("feature/02-part.md"),
+        project.git("log", "--patch", "main"),
         *(p.read_text() for p in (run / "ledger.jsonl", project.stage / "page.html")),
     ]
     assert "[secret]" in kept[2] and not any("dummy-from" in text or "never-printed" in text for text in kept)

@@ -65,7 +65,7 @@ def assert_same_views(old, project, base):
     assert all(before[view].code == 0 and before[view].out for view in views), before
     for view, was in before.items():
         now = project.frontier(*view)
-        assert now.out == was.out, view
+        assert now.out.replace('      "check_files": [],\n', "") == was.out, view  # JSON may gain keys
         assert (now.code, now.err) == (was.code, was.err), view
     return before[verify]
 

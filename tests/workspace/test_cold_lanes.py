@@ -110,7 +110,7 @@ def misled(project):
     project.check("for page in $(cat pages.list); do put target/$page built; done; test -e target/help")
     project.ticket("01")
     project.configure(lanes=1)
-    project.script(worker="put pages.list home")
+    project.script(worker="put pages.list home; put t01.txt")
     project.commit()
     return project
 

@@ -62,7 +62,8 @@ def test_a_lane_keeps_installs_and_caches_and_nothing_else(project):
     project.commit()
     result = project.run()
     assert result.code == 0, result
-    assert (project.stage / "cold").read_text().count("/lane-") == 1
+    assert len(project.ledger("Proved")) == 1  # which is cold on purpose
+    assert (project.stage / "cold").read_text().count("/lane-") == 2
     assert not {"left.txt", "left.out"} & project.files()
 
 

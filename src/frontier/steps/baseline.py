@@ -61,17 +61,26 @@ async def _run_with_tickets_closed(
     try:
         return await _run_commands(request, project, lane, effects)
     except Rejection as red:
-        if closed == request.commit or isinstance(red, Linked):
+        if closed == request.commit or isinstance(red, Linked) or not lane.is_set_up:
             raise
-        lane.distrust()
-        await lane.reset(request.commit)
-        await _run_commands(request, project, lane, effects)
+        first_red = red
+    await _run_cold(request, project, lane, effects, request.commit)
+    try:
+        await _run_cold(request, project, lane, effects, closed)
+    except Rejection as red:
         what = f"The check rejects the status and ticks that frontier writes in a finished ticket: {red.reason}"
         remedy = (
             "Leave the feature's directory out of the check, or git-ignore it. If the check wants another word for "
             "done, give that word under [statuses]."
         )
         raise Refusal(Problem(f"{what}\n{last_lines(red.detail, 20)}\n", remedy, "baseline")) from None
+    raise first_red  # it is flaky
+
+
+async def _run_cold(request: BaselineRequest, project: Project, lane: Lane, effects: Effects, commit: str) -> None:
+    lane.distrust()
+    await lane.reset(commit)
+    await _run_commands(request, project, lane, effects)
 
 
 async def _run_commands(request: BaselineRequest, project: Project, lane: Lane, effects: Effects) -> list[str]:

@@ -104,7 +104,7 @@ class FeatureRun(Workflow):
         reviewed = options.review and not engine.cut_short
         if reviewed and landed.has_something_to_review(engine):
             await self._review(engine)
-        elif engine.board.accepted and not engine.cut_short:
+        elif not engine.cut_short and any(ticket.landed for ticket in engine.history.tickets.values()):
             await engine.prove()
         return self._ending(engine, reviewed)
 

@@ -12,11 +12,11 @@ _PACKAGES = "node_modules"
 
 
 def into_checkout(checkouts: Checkouts, worktree: Path) -> list[str]:
-    """Each as "link -> target". A link to a Python environment, or to one untracked file such as .env, is harmless."""
+    """Each as "link -> target". A link to Markdown, a Python environment or one untracked file is harmless."""
     found = []
     for link in _links(str(worktree), _DEEPEST):
         target = os.path.realpath(link)
-        if target.startswith(f"{worktree}/"):
+        if target.startswith(f"{worktree}/") or target.endswith(".md"):
             continue
         spot = checkouts.locate(target)
         if spot and spot.content in (Content.SOURCE, Content.BUILT, Content.DIRECTORY):
