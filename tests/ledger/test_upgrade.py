@@ -3,6 +3,8 @@
 `old` begins each scenario and `project` finishes it. Records are named only to say where the released code dies.
 """
 
+import json
+import re
 from collections import Counter
 
 import pytest
@@ -48,6 +50,11 @@ def carry_on(project, command=RUN):
     return result
 
 
+def without_newer_keys(text):
+    """JSON may gain keys. These are empty for a run that the released code made."""
+    return re.sub(r' *"(check_files|leftovers|set_aside)": \[\],\n', "", text)
+
+
 def assert_same_views(old, project, base):
     """Nothing is masked: a run that has ended is shown from its stored times. Returns the result of `--verify`."""
     views = [
@@ -65,7 +72,7 @@ def assert_same_views(old, project, base):
     assert all(before[view].code == 0 and before[view].out for view in views), before
     for view, was in before.items():
         now = project.frontier(*view)
-        assert now.out.replace('      "check_files": [],\n', "") == was.out, view  # JSON may gain keys
+        assert without_newer_keys(now.out) == was.out, view
         assert (now.code, now.err) == (was.code, was.err), view
     return before[verify]
 
@@ -288,7 +295,7 @@ def test_a_finished_run_is_shown_the_same_and_costs_nothing_more(old, project):
     again = project.frontier(*REVIEWED)
     assert (again.code, again.outcomes) == (0, {"01": "done", "02": "done", "03": "done", "04": "dropped"}), again
     assert (project.calls(), project.git("rev-parse", "main")) == (calls, tip)
-    assert project.frontier("report", "--json").json == first.json
+    assert json.loads(without_newer_keys(project.frontier("report", "--json").out)) == first.json
     project.assert_tidy()
 
 

@@ -174,9 +174,7 @@ print(first, project.run().code, len(project.merges()), len(project.calls("worke
 """
 
 
-@pytest.mark.parametrize(
-    "free", [0, 4, 40, 128]
-)  # KiB: no room for the ledger, a commit, a file, the index
+@pytest.mark.parametrize("free", [0, 4, 40, 128])  # KiB: no room for the ledger, a commit, a file, the index
 def test_a_disk_that_really_fills_up_during_a_landing(tmp_path, monkeypatch, free):
     if subprocess.run("unshare -rm true", shell=True, capture_output=True).returncode:
         pytest.skip("this machine cannot make a mount namespace for a small disk")
