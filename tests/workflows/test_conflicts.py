@@ -183,3 +183,19 @@ def test_the_judge_is_told_of_a_conflict_and_of_what_else_the_resolver_changed(w
     assert (wider.run().code, len(wider.calls("resolver"))) == (0, 1)
     told = wider.calls("judge:02")[0]["prompt"].partition("It conflicted with other work")[2]
     assert "- list.txt\n- other.txt (no conflict" in told and "new.txt" not in told
+
+
+def test_a_dropped_side_is_noticed_though_the_file_has_its_line_elsewhere(project):
+    project.write("app.py", "def a():\n    log_in()\n    return 1\ndef b():\n    return 2\n")
+    project.ticket("01")
+    project.ticket("02")
+    project.script(
+        {
+            "worker:01": "await two; sed -i 's/    return 2/    log_in()\\n    return 2/' app.py; commit",
+            "worker:02": "signal two; sed -i 's/return 2/return 3/' app.py; commit; await_landed 01",
+            "resolver": "git checkout --ours app.py; commit",
+        }
+    )
+    project.commit()
+    assert project.run().outcomes == {"01": "accepted", "02": "failed"}
+    assert project.read("app.py").count("log_in") == 2

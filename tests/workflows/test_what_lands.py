@@ -152,3 +152,8 @@ def test_the_judge_and_the_user_are_told_of_what_decides_the_check(project, work
     assert ("weakened" in project.calls("judge")[0]["prompt"]) == bool(flagged)
     needs = project.frontier("report").out.partition("Changed the check")[2]
     assert all(f"- {path} (" in needs for path in flagged) and bool(needs) == bool(flagged)
+
+
+def test_a_task_that_is_added_while_the_judge_works_is_not_closed_over(project, edited):
+    result = edited("judge", lambda: project.ticket("01/01", validation="test -f task.txt"))
+    assert result.outcomes == {"01": "failed"} and "task.txt" in result.ticket("01")["reason"], result

@@ -143,3 +143,42 @@ def test_the_proof_runs_beside_the_review_and_only_once(project):
     for _ in range(2):
         result = project.run(review=True)
         assert (result.code, result.json["review"]["verdict"], len(project.ledger("Ran"))) == (3, "SHIP", 3), result
+
+
+def test_what_a_hook_builds_before_the_merge_does_not_mislead_the_check(built_by_make):
+    project = built_by_make
+    project.write("src/a", "b\n")
+    project.write("src/b", "")
+    project.ticket("01")
+    project.configure(follow_ups=1)
+    project.hook("pre-commit", "make -s test")
+    project.script(worker=["make -s test; git rm -q src/b; commit", "put note.txt; commit"])
+    project.commit()
+    assert project.run().outcomes == {"01": "failed"}
+
+
+def test_a_change_to_a_script_that_the_check_names_is_tested_cold(project):
+    project.write(".gitignore", "target/\n")
+    project.write("build.sh", "mkdir -p target; touch target/a target/b\n")
+    project.configure(check="sh build.sh; test -e target/b", follow_ups=0)
+    project.ticket("01")
+    project.script(worker="put build.sh 'mkdir -p target; touch target/a'")
+    project.commit()
+    assert project.run().outcomes == {"01": "failed"}
+
+
+def test_after_a_red_proof_no_other_ticket_is_blamed(misled):
+    misled.ticket("02")
+    misled.commit()
+    assert misled.run(path="feature/01-part.md").code == 1
+    assert (misled.run().code, misled.calls("worker:02")) == (2, [])
+
+
+def test_the_proof_and_its_fixes_are_held_to_the_last_tickets_validation(misled):
+    misled.check("for page in $(cat pages.list); do put target/$page built; done")
+    misled.ticket("01", validation="test -e target/help")
+    misled.script(fixer=["put other.txt", "put pages.list help"])
+    misled.commit()
+    result = misled.run(review=True)
+    assert (result.code, len(misled.calls("fixer"))) == (0, 2), result
+    assert is_green_in_a_clone(misled, "main", "sh check.sh; test -e target/help")

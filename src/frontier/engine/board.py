@@ -29,6 +29,7 @@ class Board:
     # How to read a ticket again from a checkout, given the tracked files; and at which commit each was last so read.
     reread: Callable[[Assignment, Path, Collection[str]], Assignment] | None = None
     read_at: dict[TicketId, str] = field(default_factory=dict)
+    task_files: dict[TicketId, frozenset[Path]] = field(default_factory=dict)  # git-ignored, as of its last merge
     briefing: Callable[[], str] | None = None  # what the next leg of a relay is told
 
     def assign(self, assignments: Iterable[Assignment]) -> None:

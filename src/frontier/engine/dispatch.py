@@ -60,14 +60,14 @@ class Dispatcher:
                 await wording.refresh(order, project, board, lane, history.started.tip)
                 return await merge(requests.to_merge(order, board, history), project, lane, effects)
             case Step.TEST:
-                return await test(requests.to_examine(order, board, history), project, lane, effects)
+                return await test(requests.to_examine(order, board, history, self._state), project, lane, effects)
             case Step.JUDGE:
-                return await judge(requests.to_examine(order, board, history), project, lane, effects)
+                return await judge(requests.to_examine(order, board, history, self._state), project, lane, effects)
             case Step.REVIEW:
-                return await review(requests.to_examine(order, board, history), project, lane, effects)
+                return await review(requests.to_examine(order, board, history, self._state), project, lane, effects)
             case Step.APPROVE:
                 assert self._ask_user
-                request = requests.to_examine(order, board, history)
+                request = requests.to_examine(order, board, history, self._state)
                 return await approve(request, project, self._ask_user, effects.record)
             case Step.LAND:
                 return await land(requests.to_land(order, board, history), project, lane, effects)
@@ -79,7 +79,8 @@ class Dispatcher:
         lenses = len(self._project.config.review.lenses)
         effects = OrderEffects(self._runner, order.order, WHOLE_RUN)
         if isinstance(order, Prove):
-            return await prove(order, self._project, self.lane(lenses + 1), effects)
+            landed = requests.landed_as(order.commit, self._board, self._history)
+            return await prove(order, landed, self._project, self.lane(lenses + 1), effects)
         assert self._board.scope
         if isinstance(order, Compare):
             return await compare(order, self._board.scope.spec, self._project)

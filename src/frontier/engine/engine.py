@@ -101,7 +101,7 @@ class Engine:
     def _is_known_green(self, commands: tuple[str, ...]) -> bool:
         """Whether an earlier invocation of this run has seen these commands pass on this commit."""
         before = self.history.baseline
-        if not before or not set(commands) <= set(before.commands):
+        if not before or not set(commands) <= set(before.commands) or self._tip in self._journal.state.disproven:
             return False
         landed = (ticket.landed.new for ticket in self.history.tickets.values() if ticket.landed)
         return self._tip == before.commit or self._tip in landed

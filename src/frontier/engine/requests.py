@@ -5,7 +5,7 @@ from pathlib import Path
 from frontier.engine.board import Board
 from frontier.engine.cleanup import worktree_of
 from frontier.ledger.history import History, TicketHistory
-from frontier.model.assignments import Merged
+from frontier.model.assignments import Assignment, Merged
 from frontier.model.events import Cause
 from frontier.model.instructions import Advance, Resolve, Reviewing, Work
 from frontier.model.reports import Role
@@ -51,16 +51,18 @@ def to_merge(order: Advance, board: Board, history: History) -> MergeRequest:
     return MergeRequest(order, board.assignments[order.ticket], _under(order, board, history), unticked)
 
 
-def to_examine(order: Advance, board: Board, history: History) -> CandidateRequest:
+def to_examine(order: Advance, board: Board, history: History, state: RunState) -> CandidateRequest:
     assert order.candidate is not None
     ticket = history.tickets[order.ticket]
     candidate = history.candidates[order.candidate].candidate
-    under = _under(order, board, history)
+    touched = [other.assignment for other in _under(order, board, history) if other.is_touched_by(candidate.changed)]
+    if state.red_proof:  # the fixes must turn all of that green
+        touched += [other for other in landed_as(state.red_proof.commit, board, history) if other not in touched]
     return CandidateRequest(
         order=order,
         assignment=board.assignments[order.ticket],
         candidate=candidate,
-        touched=tuple(other.assignment for other in under if other.is_touched_by(candidate.changed)),
+        touched=tuple(touched),
         conflicted=board.among_accepted(ticket.conflicted_with),
         conflicts=ticket.conflicts,
         resolver_edits=ticket.resolver_edits,
@@ -84,6 +86,7 @@ def to_land(order: Advance, board: Board, history: History) -> LandRequest:
         summary=reports[-1].summary if reports else "",
         worktree=Path(ticket.place.worktree) if ticket.place else None,
         branch=ticket.branch,
+        task_files=board.task_files.get(order.ticket, frozenset()),
     )
 
 
@@ -98,6 +101,12 @@ def to_review(order: Reviewing, board: Board, history: History, state: RunState)
         fixes=tuple(fixes),
         settled=tuple(state.review.fixed_findings) if state.review else (),
     )
+
+
+def landed_as(commit: str, board: Board, history: History) -> tuple[Assignment, ...]:
+    """The tickets that moved the branch to this commit, and have a Validation."""
+    ids = (id for id, ticket in history.tickets.items() if ticket.landed and ticket.landed.new == commit)
+    return tuple(assignment for assignment in board.among_accepted(ids) if assignment.validation)
 
 
 def _under(order: Advance, board: Board, history: History) -> tuple[Merged, ...]:

@@ -14,7 +14,9 @@ async def refresh(order: Advance, project: Project, board: Board, lane: Lane, fi
         return
     read_at = board.read_at.get(order.ticket, first_read_at)
     if project.files.is_ignored(project.files.relative(assignment.ticket.path)):
-        if not project.files.edited_outside_git(assignment.files) and not _has_new_task(assignment):
+        board.task_files[order.ticket] = project.files.tasks_outside_git(assignment.ticket)
+        has_new_task = not board.task_files[order.ticket] <= {file.path for file in assignment.files}
+        if not project.files.edited_outside_git(assignment.files) and not has_new_task:
             return
         checkout = project.repo.root
     else:
@@ -30,8 +32,3 @@ def _entries(project: Project, assignment: Assignment, commit: str) -> list[str]
     """Of its files, and of the directory in which a new task would be."""
     paths = [project.files.relative(file.path) for file in assignment.files]
     return [project.repo.objects.entry(commit, path) for path in (*paths, paths[0].removesuffix(".md"))]
-
-
-def _has_new_task(assignment: Assignment) -> bool:
-    known = {file.path for file in assignment.files}
-    return any(path not in known for path in assignment.files[0].path.with_suffix("").rglob("*.md"))

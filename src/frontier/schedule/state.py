@@ -48,6 +48,7 @@ class RunState:
     fixes: dict[TicketId, facts.Landing | None] = field(default_factory=dict)  # each round, and how it landed
     fix_rounds_used: int = 0  # since the last ticket landed, and since an invocation last ran to its end
     proven: set[str] = field(default_factory=set)  # the commits of the integration branch that have passed cold
+    disproven: set[str] = field(default_factory=set)  # and those that have failed so
     red_proof: Proved | None = None  # of the branch's tip, in this invocation
     _passed_cold: set[CandidateId | None] = field(default_factory=set)
     _calls: dict[JobId, facts.Called] = field(default_factory=dict)  # with no reply yet
@@ -81,6 +82,7 @@ class RunState:
                 self.proven.add(event.commit)
             case Proved():
                 self.red_proof = event
+                self.disproven.add(event.commit)
             case Worked():
                 self.tries[event.ticket].after = None
             case Setback(step=Step.RESOLVE, cause=Cause.UNRESOLVED | Cause.ONE_SIDED):

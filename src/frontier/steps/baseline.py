@@ -71,7 +71,7 @@ async def _run_with_tickets_closed(
         what = f"The check rejects the status and ticks that frontier writes in a finished ticket: {red.reason}"
         remedy = (
             "Leave the feature's directory out of the check, or git-ignore it. If the check wants another word for "
-            "done, give that word under [statuses]."
+            "done, give that word under [statuses]. If it only wants the ticket's work too, pass --skip-baseline."
         )
         raise Refusal(Problem(f"{what}\n{last_lines(red.detail, 20)}\n", remedy, "baseline")) from None
     raise first_red  # it is flaky

@@ -71,6 +71,12 @@ class Files:
         ignored = (ticket for ticket in tickets if self.is_ignored(self.relative(ticket.path)))
         return any(not ticket.path.is_file() or ticket.path.read_bytes() != ticket.text.encode() for ticket in ignored)
 
+    def tasks_outside_git(self, ticket: Ticket | None) -> frozenset[Path]:
+        """The files that may now be tasks of a git-ignored ticket."""
+        if ticket is None or not self.is_ignored(self.relative(ticket.path)):
+            return frozenset()
+        return frozenset(ticket.path.with_suffix("").rglob("*.md"))
+
     def split_changes(self, base: str, head: str, footprint: Footprint) -> tuple[list[Change], list[Change]]:
         """A branch's changes: those that land, and those that are dropped at the merge."""
         kept: list[Change] = []

@@ -94,10 +94,9 @@ class Lane:
 
     async def make_cold(self) -> None:
         """Delete all that an earlier `setup` or check has left."""
-        if self._built_from:
-            await self._clean(warm=False)
-            self._built_from = ""
-            self._installed = None
+        await self._clean(warm=False)
+        self._built_from = ""
+        self._installed = None
 
     async def _make(self, commit: str) -> None:
         paths = (self._repo.worktrees_dir / name for name in self._names)
@@ -110,13 +109,19 @@ class Lane:
     async def bring(self, feature_files: Iterable[Path] = ()) -> None:
         await copies.bring(self._files, self.path, feature_files, refresh=True)
 
-    async def set_up(self, feature_files: Iterable[Path], run_setup: Callable[[], Awaitable[None]]) -> bool:
-        """Bring the copies and run `setup`, for the commit that it holds. Returns whether it began cold."""
+    async def expect_build(self) -> bool:
+        """The project's code is about to run on the commit that it holds. Returns whether it is cold."""
         commit = await worktrees.head(self._repo, self.path)
         if self._built_from and self._could_mislead(commit):
             await self.make_cold()
+            await self.bring()  # the hooks may be among the copies
         cold = not self._built_from
         self._built_from = commit
+        return cold
+
+    async def set_up(self, feature_files: Iterable[Path], run_setup: Callable[[], Awaitable[None]]) -> bool:
+        """Bring the copies and run `setup`, for the commit that it holds. Returns whether it began cold."""
+        cold = await self.expect_build()
         await self.bring(feature_files)
         if self._config.setup:
             await run_setup()
@@ -128,9 +133,10 @@ class Lane:
 
     def _could_mislead(self, commit: str) -> bool:
         """Installers and build tools add and replace, but seldom delete what is no longer asked for."""
+        commands = f"{self._config.setup}\n{self._config.check}"
         for change in self._repo.objects.changes(self._built_from, commit):
             is_gone = change.old[:2] not in ("", change.new[:2])  # or it has become a link, or the like
-            if is_gone or project_files.shapes_build(change.path) or names_file(self._config.setup, change.path):
+            if is_gone or project_files.shapes_build(change.path) or names_file(commands, change.path):
                 return True
         return False
 

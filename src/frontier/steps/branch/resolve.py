@@ -1,5 +1,6 @@
 """One resolver's turn at a conflict, and the checks on what it made of it."""
 
+from collections import Counter
 from dataclasses import dataclass
 
 from frontier.git import worktrees
@@ -127,10 +128,18 @@ def _picks_a_side(objects: Objects, conflict: CatchingUp, fork: str, head: str, 
     )
 
 
-def _is_lost(before: set[bytes], side: set[bytes], result: set[bytes]) -> bool:
-    if added := side - before:
-        return not added <= result
-    return not result.isdisjoint(before - side)  # what it deleted is back
+def _is_lost(before: Counter[bytes], side: Counter[bytes], result: Counter[bytes]) -> bool:
+    if side - before:
+        return _lacks_an_addition(before, side, result)
+    return _undoes_a_deletion(before, side, result)
+
+
+def _lacks_an_addition(before: Counter[bytes], side: Counter[bytes], result: Counter[bytes]) -> bool:
+    return any(result[line] < side[line] for line in side - before)
+
+
+def _undoes_a_deletion(before: Counter[bytes], side: Counter[bytes], result: Counter[bytes]) -> bool:
+    return any(result[line] > side[line] for line in before - side)
 
 
 def _undoes_a_side(objects: Objects, fork: str, edit: Change) -> bool:
@@ -140,9 +149,10 @@ def _undoes_a_side(objects: Objects, fork: str, edit: Change) -> bool:
     if project_files.is_lock(edit.path):  # it is to be generated again
         return False
     before, merged, result = (_lines(objects, entry) for entry in (original, edit.old, edit.new))
-    return not (merged - before) <= result or not result.isdisjoint(before - merged)
+    return _lacks_an_addition(before, merged, result) or _undoes_a_deletion(before, merged, result)
 
 
-def _lines(objects: Objects, entry: str) -> set[bytes]:
+def _lines(objects: Objects, entry: str) -> Counter[bytes]:
+    """Counted, since a change may add a line that the file has elsewhere."""
     content = objects.content(entry) or b""
-    return set(content.splitlines())
+    return Counter(line for line in content.splitlines() if line.strip())

@@ -26,6 +26,7 @@ class LandRequest:
     summary: str = ""  # its last worker's
     worktree: Path | None = None
     branch: str = ""
+    task_files: frozenset[Path] = frozenset()  # those outside git, when the candidate was made
 
 
 def verdict(request: LandRequest) -> str:

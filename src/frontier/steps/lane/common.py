@@ -36,9 +36,12 @@ def site_in(lane: Lane, about: Assignment) -> Site:
 
 
 async def reset_for_commit(project: Project, lane: Lane, effects: Effects, about: Assignment, commit: str) -> None:
-    """Hooks often run tools that `setup` installs."""
+    """Hooks often build the project, with tools that `setup` installs."""
     await lane.reset(commit)
-    if project.repo.has_hooks and not lane.is_set_up:
+    if not project.repo.has_hooks:
+        return
+    await lane.expect_build()
+    if not lane.is_set_up:
         await lane.set_up([], lambda: run_setup(project, effects, site_in(lane, about)))
 
 

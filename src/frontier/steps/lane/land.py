@@ -54,7 +54,8 @@ async def _tip_as_tested(request: LandRequest, project: Project) -> str:
     tip = await integration.tip_since(project, request.order.base)
     if objects.tree_id(tip) != objects.tree_id(request.candidate.parent):
         raise integration.moved(project, tip)
-    if project.files.edited_outside_git(request.assignment.files):
+    has_new_task = not project.files.tasks_outside_git(request.assignment.ticket) <= request.task_files
+    if has_new_task or project.files.edited_outside_git(request.assignment.files):
         raise Rejection(Cause.STALE, "Its ticket has been edited.")
     return tip
 
