@@ -1,6 +1,7 @@
 """Text from users and agents, made safe to print or to put in a commit message."""
 
 import re
+from collections.abc import Sequence
 
 _ESCAPES = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b\n]*(?:\x07|\x1b\\)")
 # Control characters but tab and newline, the marks that reorder text, and what UTF-8 or XML cannot hold.
@@ -32,7 +33,7 @@ def last_lines(text: str, count: int) -> str:
     return "\n".join(plain(text).rstrip().split("\n")[-count:])
 
 
-def listed(items: list[str], most: int = 8) -> str:
+def listed(items: Sequence[str], most: int = 8) -> str:
     shown = ", ".join(items[:most])
     if len(items) > most:
         return f"{shown} and {len(items) - most} more"

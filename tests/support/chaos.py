@@ -14,10 +14,11 @@ from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
+from support.meddling import KEY, User
 from support.project import Project, finding, say
 
 VICTIM = Path(__file__).with_name("victim.py")
-LINES = 220  # a little more than the ledger of an undisturbed run has
+LINES = 230  # a little more than the ledger of an undisturbed run has
 COMMAND = ("run", "feature", "--json")
 DISASTERS = ["SIGKILL"] * 3 + ["reboot"] * 4 + ["SIGINT", "SIGTERM", "SIGHUP", "disk-full"]
 USER_FILES = {"notes.txt": "edited\n", "staged.txt": "staged, then edited\n", "new.txt": "untracked\n", ".env": "A=1\n"}
@@ -49,7 +50,7 @@ def stage(project, rng):
 
     Each script looks at its worktree and not at how often it was called, as a kill may cut any call short.
     """
-    project.write(".gitignore", ".env\n" + "feature/\n" * (rng.random() < 0.3))
+    project.write(".gitignore", ".env\n*.local\n" + "feature/\n" * (rng.random() < 0.3))
     project.configure(fence=rng.random() < 0.5, copy=[".env"], setup="true")
     project.check("! grep -rq bad code")
     for path in ("notes.txt", "staged.txt", "code/list", *(f"code/many/{n}" for n in range(40))):
@@ -70,7 +71,9 @@ def stage(project, rng):
         "judge": ":",
     }
     project.script({who: LITTER + script for who, script in scripts.items()})
-    start = project.commit()
+    project.commit()
+    project.write(KEY, "oops\n")
+    start = project.commit("Add a key")
     project.write("notes.txt", "stashed\n")
     project.git("stash", "-q")
     project.write("staged.txt", "staged\n")
@@ -85,10 +88,31 @@ def user_state(project):
     return [project.read(path) for path in USER_FILES] + [project.git(*command.split()) for command in shown]
 
 
-def verify(project, start, before):
+def verify(project, start, before, user=None):
     result = project.frontier(*COMMAND)
     assert result.code == 0, f"a manual step is needed: {result}"
     assert user_state(project) == before, "the user's files changed"
+    assert sorted(project.read("code/list").split()) == ["01", "02", "03"] and ".env" not in project.files()
+    assert project.files() >= {"code/many/79", "code/two", "code/half", "code/fix"}, "work is missing"
+    assert len(set(project.merges())) == len(project.merges()), "merged twice"
+    assert not has_orphans(project), "orphans"
+    assert project.git("fsck", "--no-dangling", "--strict") == ""
+    assert not list((project.root / ".git").rglob("*.lock"))
+    if user:
+        user.assert_respected()
+    # A kill before or in the first line leaves a ledger with no whole line, and the run gets the next number.
+    ledgers = sorted(project.root.glob(".git/frontier/runs/*/ledger.jsonl"))
+    records = [json.loads(line) for ledger in ledgers for line in ledger.read_text().split("\n")[:-1]]
+    for commit in (record["new"] for record in records if record["type"] == "Landing"):
+        red = subprocess.run(["git", "grep", "-q", "bad", commit, "--", "code"], cwd=project.root).returncode == 0
+        assert not red, f"{commit} is red"
+    if not user or not user.did["reset"]:  # which asks for the work to be done again
+        assert_paid_once(records)
+    if not user or not user.rewrote:
+        verify_history(project, start, records)
+
+
+def verify_history(project, start, records):
     expected = [f"Merge ticket {id}: Part {id}" for id in ("01", "02", "03")]
     assert sorted(project.merges()) == ["Merge review fixes", *expected], "not merged exactly once"
     for commit in project.git("rev-list", "--first-parent", "main").split():
@@ -96,17 +120,10 @@ def verify(project, start, before):
         assert not red, f"{commit} is red"
     lost = set((project.stage / "commits").read_text().split()) - set(project.git("rev-list", "main").split())
     assert not lost, f"lost commits: {lost}"
-    assert sorted(project.read("code/list").split()) == ["01", "02", "03"] and ".env" not in project.files()
     assert [project.closings(id) for id in ("01", "02", "03")] == [1, 1, 1], "not closed exactly once"
-    assert not has_orphans(project), "orphans"
-    assert project.git("fsck", "--no-dangling", "--strict") == ""
     assert not project.worktrees.exists() and not project.git("branch", "--list", "frontier*")
-    assert not list((project.root / ".git").glob("worktrees/*")) + list((project.root / ".git").rglob("*.lock"))
-    # A kill before or in the first line leaves a ledger with no whole line, and the run gets the next number.
-    ledgers = sorted(project.root.glob(".git/frontier/runs/*/ledger.jsonl"))
-    records = [json.loads(line) for ledger in ledgers for line in ledger.read_text().split("\n")[:-1]]
+    assert not list((project.root / ".git").glob("worktrees/*"))
     assert {record["base"] for record in records if record["type"] == "Reviewed"} == {start}, "the review base moved"
-    assert_paid_once(records)
 
 
 def assert_paid_once(records):
@@ -126,6 +143,7 @@ def scenario(project, seed, kills=4):
     rng = random.Random(seed)
     start = stage(project, rng)
     before, struck = user_state(project), Counter()
+    user = User(project, random.Random(f"user {seed}"), start)
     for n in range(kills):
         how = rng.choice(DISASTERS)
         when = rng.choice(["before", "during", "after"] if not n else ["after", "git", "git", "git", "clock"])
@@ -135,8 +153,12 @@ def scenario(project, seed, kills=4):
         assert result.code != 1 and result.code != 2, f"{how} {when} {target}: {result}"
         if hit and result.code in (129, 130, 143):
             assert not has_orphans(project), f"orphans after {how}"
-    verify(project, start, before)
-    return struck
+        user.leave_notes()
+        if user_state(project) == before:  # else a landing was cut off in their checkout, and they run it again first
+            user.use_git()
+            before = user_state(project)
+    verify(project, start, before, user)
+    return struck + Counter({f"user:{action}": times for action, times in user.did.items()})
 
 
 def _play(seed):
@@ -162,6 +184,8 @@ def main():
     with ProcessPoolExecutor() as pool:
         total = sum(pool.map(_play, range(options.first, options.first + options.seeds)), Counter())
     failed = total.pop("failed", 0)
+    meddled = {key.removeprefix("user:"): total.pop(key) for key in sorted(total) if key.startswith("user:")}
+    print(f"The user, in between: {meddled}")
     print(f"{total.total()} kills in {options.seeds} runs: {dict(total.most_common())}")
     print(f"{options.seeds - failed} passed, {failed} failed")
     return bool(failed)

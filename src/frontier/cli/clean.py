@@ -18,6 +18,7 @@ def clean(dry_run: bool) -> None:
     import asyncio
 
     from frontier.git.repo import Repo
+    from frontier.report import words
     from frontier.workflows.clean import clean as remove_merged
 
     repo = Repo.find(Path.cwd())
@@ -29,6 +30,8 @@ def clean(dry_run: bool) -> None:
         what = f"{item.worktree} and {item.branch}" if item.branch else item.worktree
         removed = f"Would remove {what}." if dry_run else f"Removed {what}."
         click.echo(one_line(f"Kept {what}: {item.why_kept}." if item.why_kept else removed, 1000))
+        for moved in item.set_aside:
+            click.echo(one_line(f"{words.set_aside(moved)} They are in {moved.folder}", 4000))
     if not found:
         click.echo("Nothing to clean.")
     elif any(item.why_kept for item in found):

@@ -3,12 +3,14 @@
 import contextlib
 
 from frontier.engine.journal import Journal
+from frontier.errors import GitError
 from frontier.git import worktrees
 from frontier.git.repo import Repo
 from frontier.ledger.history import TicketHistory
 from frontier.model.facts import Called, Kept, LanesRemoved, Removing
 from frontier.model.instructions import Notice
-from frontier.workspace import lanes, removal
+from frontier.text import one_line
+from frontier.workspace import lanes, removal, set_aside
 from frontier.workspace.worktree import Worktree
 
 
@@ -22,10 +24,13 @@ async def why_kept(repo: Repo, ticket: TicketHistory, tip: str) -> tuple[str, st
     assert worktree
     used = any(isinstance(job.start, Called) for job in ticket.jobs)
     if ticket.landed:
-        retained = removal.Retained(worktree, used, ticket.head, ticket.landed.new)
+        retained = removal.Retained(worktree, used, ticket.head, ticket.landed.new, ticket.left_out)
     else:
         retained = removal.Retained(worktree, used)
-    return await removal.why_kept(repo, retained, tip)
+    try:
+        return await removal.why_kept(repo, retained, tip)
+    except (GitError, OSError) as error:
+        return f"its worktree cannot be read ({_said(error)})", ""
 
 
 async def remove(repo: Repo, journal: Journal, ticket: TicketHistory, head: str) -> None:
@@ -33,7 +38,22 @@ async def remove(repo: Repo, journal: Journal, ticket: TicketHistory, head: str)
     assert worktree
     if not ticket.removing:
         journal.record(Removing(ticket.plan.ticket, head))
-    await removal.remove(repo, worktree, head, journal.record)
+    try:
+        await save_files(repo, journal, ticket)
+        await removal.remove(repo, worktree, head, journal.record)
+    except (GitError, OSError) as error:
+        journal.record(Kept(ticket.plan.ticket, f"its worktree could not be removed ({_said(error)})"))
+
+
+async def save_files(repo: Repo, journal: Journal, ticket: TicketHistory) -> None:
+    """Before its worktree is removed."""
+    worktree = worktree_of(ticket)
+    if worktree and worktree.exists_in(repo):
+        await set_aside.move(repo, worktree, ticket.disposable, journal.history.directory / "set-aside", journal.record)
+
+
+def _said(error: GitError | OSError) -> str:
+    return one_line(error.output if isinstance(error, GitError) else str(error), 200)
 
 
 async def after_landing(repo: Repo, journal: Journal, ticket: TicketHistory, tip: str) -> None:
@@ -48,7 +68,8 @@ async def after_landing(repo: Repo, journal: Journal, ticket: TicketHistory, tip
 
 async def remove_lanes(repo: Repo, journal: Journal) -> None:
     if journal.history.lanes:
-        await lanes.remove(repo, journal.history.lanes)
+        for path, error in (await lanes.remove(repo, journal.history.lanes)).items():
+            journal.record(Notice(f"{path} could not be removed ({_said(error)}). It is not needed: delete it."))
         journal.record(LanesRemoved())
     for path in await worktrees.empty_trash(repo):
         if not journal.history.ended:

@@ -10,7 +10,7 @@ from frontier.engine.jobs import JobRunner, OrderEffects
 from frontier.ledger.storage import Listener
 from frontier.model.assignments import Assignment
 from frontier.model.events import Proved, Step
-from frontier.model.facts import Answered, Baselined
+from frontier.model.facts import Answered, Baselined, Renamed
 from frontier.model.ids import WHOLE_RUN
 from frontier.model.instructions import Notice, Planned, Settle
 from frontier.model.reports import Role
@@ -51,7 +51,7 @@ class Engine:
     def red_proof(self) -> Proved | None:
         return self._journal.state.red_proof
 
-    def record(self, record: Planned | Settle | Answered | Notice) -> None:
+    def record(self, record: Planned | Renamed | Settle | Answered | Notice) -> None:
         """What a workflow knows and no step does: the plan, what needs no work, and what the user has said."""
         self._journal.record(record)
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from frontier.engine import cleanup, locks
 from frontier.engine.journal import Journal
+from frontier.errors import GitError
 from frontier.git import worktrees
 from frontier.git.repo import Repo
 from frontier.ledger import storage
@@ -62,7 +63,9 @@ async def _finish_removals(repo: Repo, journal: Journal) -> None:
         if ticket.removing:
             await cleanup.remove(repo, journal, ticket, ticket.removing.head)
         elif worktree and not worktree.opened and worktree.is_in(repo):
-            await worktrees.remove(repo, worktree.path)  # half made: no agent has been in it
+            with contextlib.suppress(GitError, OSError):  # its ticket meets that error again, and no other need
+                await cleanup.save_files(repo, journal, ticket)
+                await worktrees.remove(repo, worktree.path)  # half made: no agent has been in it
 
 
 async def _finish_landings(repo: Repo, journal: Journal) -> None:

@@ -1,7 +1,5 @@
 """From an order to its step's request: a frozen copy of what that step needs to know of the run."""
 
-from pathlib import Path
-
 from frontier.engine.board import Board
 from frontier.engine.cleanup import worktree_of
 from frontier.ledger.history import History, TicketHistory
@@ -11,6 +9,7 @@ from frontier.model.instructions import Advance, Resolve, Reviewing, Work
 from frontier.model.reports import Role
 from frontier.schedule.state import RunState
 from frontier.steps.branch.resolve import ResolveRequest
+from frontier.steps.branch.rewrite import Lineage
 from frontier.steps.branch.work import WorkRequest
 from frontier.steps.lane.account import LandRequest
 from frontier.steps.lane.common import CandidateRequest
@@ -29,7 +28,7 @@ def to_work(order: Work, board: Board, history: History, state: RunState) -> Wor
         accepted=tuple(board.accepted.values()),
         worktree=worktree_of(ticket),
         catching_up=ticket.catching_up,
-        catching_up_since=ticket.catching_up_since,
+        lineage=Lineage(frozenset(ticket.bases), frozenset(ticket.heads)),
         visited=len(ticket.spans) > 1,
         reported=state.paid(order.ticket, assignment.work_key) is not None,
         deviations=tuple(text for report in ticket.reports(assignment.role) for text in report.deviations),
@@ -66,6 +65,8 @@ def to_examine(order: Advance, board: Board, history: History, state: RunState) 
         conflicted=board.among_accepted(ticket.conflicted_with),
         conflicts=ticket.conflicts,
         resolver_edits=ticket.resolver_edits,
+        leftovers=ticket.leftovers_in(candidate),
+        left_out=ticket.left_out,
         checks=ticket.candidates[order.candidate].checks,
         declared=_declared(ticket),
         objections=tuple(setback.detail for setback in ticket.setbacks if setback.cause is Cause.OBJECTION),
@@ -84,7 +85,7 @@ def to_land(order: Advance, board: Board, history: History) -> LandRequest:
         candidate=evidence.candidate,
         rulings=evidence.criteria,
         summary=reports[-1].summary if reports else "",
-        worktree=Path(ticket.place.worktree) if ticket.place else None,
+        worktree=worktree_of(ticket),
         branch=ticket.branch,
         task_files=board.task_files.get(order.ticket, frozenset()),
     )

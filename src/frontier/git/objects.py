@@ -111,16 +111,28 @@ class Objects:
         return added, deleted
 
     def scratch_commit(self, tree: str, parent: str) -> str:
-        """One for a lane to check out, which no branch will ever hold."""
+        """One that is only tested or merged, and that the integration branch will never hold."""
         author = pygit2.Signature("frontier", "frontier@example.invalid")
-        return str(self._repo.create_commit(None, author, author, "Update tickets\n", tree, [parent]))
+        return str(self._repo.create_commit(None, author, author, "Scratch\n", tree, [parent]))
 
     def rewritten(self, commit: str, path: str, content: bytes) -> Change:
-        old = self.entry(commit, path)
-        return Change(path, old, f"{old.split()[0]} {self._repo.create_blob(content)}")
+        return self.with_content(Change(path, _ABSENT, self.entry(commit, path)), content)
+
+    def with_content(self, change: Change, content: bytes) -> Change:
+        """The change that follows this one, and gives its file that content."""
+        return Change(change.path, change.new, f"{change.new.split()[0]} {self._repo.create_blob(content)}")
+
+    def merged_entry(self, before: str, ours: str, theirs: str) -> str:
+        """Of a file with both sides' changes. Empty if they conflict, or one of the three is no file."""
+        if not all(self._blob(entry) is not None for entry in (before, ours, theirs)):
+            return _ABSENT
+        trees = [str(self._amended(None, {"file": entry})) for entry in (before, ours, theirs)]
+        index = self._repo.merge_trees(trees[0], trees[1], trees[2])
+        return _ABSENT if index.conflicts else f"{index['file'].mode:o} {index['file'].id}"
 
     def amended_tree(self, commit: str, changes: list[Change]) -> str:
-        return str(self._amended(self._tree(commit), {change.path: change.new for change in changes}))
+        tree = self._amended(self._tree(commit), {change.path: change.new for change in changes})
+        return str(tree or self._repo.TreeBuilder().write())
 
     def _amended(self, tree: pygit2.Tree | None, entries: dict[str, str]) -> pygit2.Oid | None:
         builder = self._repo.TreeBuilder() if tree is None else self._repo.TreeBuilder(tree)

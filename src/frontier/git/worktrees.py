@@ -11,6 +11,7 @@ from frontier.git.repo import Repo
 from frontier.process import ChildSpec, capture
 
 _TRASH = ".removing-"
+_MOST_ARGUMENTS = 200
 
 
 async def add(repo: Repo, path: Path, start: str, new_branch: str = "") -> None:
@@ -53,6 +54,15 @@ async def clean_submodules(repo: Repo, path: Path) -> None:
 async def untracked(repo: Repo, path: Path) -> list[str]:
     """The ignored too. A directory that holds nothing tracked is listed alone, and ends in "/"."""
     return await repo.names("ls-files", "-z", "--others", "--directory", cwd=path)
+
+
+async def hash_files(repo: Repo, path: Path, files: Iterable[str]) -> dict[str, str]:
+    """Store each of these that is a plain file, as git would, filters and all. Returns their ids."""
+    plain = [name for name in files if (path / name).is_file() and not (path / name).is_symlink()]
+    ids: list[str] = []
+    for start in range(0, len(plain), _MOST_ARGUMENTS):
+        ids += (await repo.text("hash-object", "-w", "--", *plain[start : start + _MOST_ARGUMENTS], cwd=path)).split()
+    return dict(zip(plain, ids, strict=True))
 
 
 async def fill_submodules(repo: Repo, path: Path, source: Path) -> None:

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from pathlib import Path
 
+from msgspec import structs
+
 from frontier.ledger.records import Record
 from frontier.model import facts
 from frontier.model.events import Candidate, Cause, Passed, Setback, Step, TicketEvent, Worked
@@ -86,8 +88,13 @@ class TicketHistory:
     kept: str = ""
     branch: str = ""
     head: str = ""
+    heads: set[str] = field(default_factory=set)  # each at which a worker has left the branch
+    bases: set[str] = field(default_factory=set)  # the commits that it began at or took in
+    leftovers: tuple[str, ...] = ()  # that frontier has committed for its agents
+    left_out: tuple[str, ...] = ()  # and those that it has not
+    disposable: tuple[str, ...] = ()
+    set_aside: list[facts.SetAside] = field(default_factory=list)
     catching_up: facts.CatchingUp | None = None
-    catching_up_since: float = 0
     conflicted_with: tuple[TicketId, ...] = ()  # since it last landed
     conflicts: tuple[str, ...] = ()  # in these files
     resolver_edits: tuple[str, ...] = ()  # and the others that a resolver changed
@@ -121,6 +128,16 @@ class TicketHistory:
         if self.landed and self.landed.candidate is not None:
             return self.candidates[self.landed.candidate].checks
         return ()
+
+    @property
+    def landed_leftovers(self) -> tuple[str, ...]:
+        if self.landed and self.landed.candidate is not None:
+            return self.leftovers_in(self.candidates[self.landed.candidate].candidate)
+        return ()
+
+    def leftovers_in(self, candidate: Candidate) -> tuple[str, ...]:
+        changed = set(candidate.changed)
+        return tuple(path for path in self.leftovers if path in changed)
 
     @property
     def criteria(self) -> tuple[Ruling, ...]:
@@ -213,6 +230,8 @@ class History:
             # A task of it may have landed before, or the user may have opened it again.
             ticket.landed = None
             ticket.kept = ""
+        if isinstance(order, Work):
+            ticket.bases.add(order.base)
         ticket.stage = span.stage
         ticket.spans.append(span)
         self._open_spans[order.order] = span
@@ -227,6 +246,7 @@ class History:
         match event:
             case Worked():
                 ticket.head = event.head
+                ticket.bases.add(event.fork)
                 ticket.stage = Between.QUEUED
             case Passed(candidate=Candidate() as candidate):
                 ticket.candidates[candidate.id] = self.candidates[candidate.id] = Evidence(candidate)
@@ -301,6 +321,7 @@ class History:
                 ticket.place = record
                 ticket.branch = record.branch
                 ticket.opened = ticket.catching_up = None
+                ticket.disposable = ()
                 ticket.kept = ""
             case facts.Opened():
                 self.tickets[record.ticket].opened = record
@@ -315,10 +336,21 @@ class History:
                 self.tickets[record.ticket].removing = None
             case facts.Committed():
                 self.tickets[record.ticket].head = record.head
+                self.tickets[record.ticket].heads.add(record.head)
+            case facts.Leftovers():
+                ticket = self.tickets[record.ticket]
+                ticket.leftovers = tuple(dict.fromkeys(ticket.leftovers + record.committed))
+                ticket.left_out = tuple(dict.fromkeys(ticket.left_out + record.left_out))
+            case facts.Disposable():
+                self.tickets[record.ticket].disposable = record.paths
+            case facts.SetAside():
+                self.tickets[record.ticket].set_aside.append(record)
+            case facts.Renamed():
+                self.tickets.update({new: _renamed(self.tickets.pop(old), new) for old, new in record.ids})
             case facts.CatchingUp():
                 ticket = self.tickets[record.ticket]
                 ticket.catching_up = record
-                ticket.catching_up_since = at
+                ticket.bases.add(record.base)
                 ticket.conflicted_with = tuple(dict.fromkeys(ticket.conflicted_with + record.others))
                 ticket.conflicts = tuple(dict.fromkeys(ticket.conflicts + record.conflicts))
             case facts.CaughtUp():
@@ -344,6 +376,15 @@ class History:
             stretches: list[Span | JobHistory] = [*ticket.spans, *ticket.jobs]
             for stretch in stretches:
                 stretch.ended = stretch.ended or self.last
+
+
+def _renamed(ticket: TicketHistory, id: TicketId) -> TicketHistory:
+    ticket.plan = structs.replace(ticket.plan, ticket=id)
+    if ticket.place:
+        ticket.place = structs.replace(ticket.place, ticket=id)
+    if ticket.catching_up:
+        ticket.catching_up = structs.replace(ticket.catching_up, ticket=id)
+    return ticket
 
 
 def cost(jobs: Iterable[JobHistory]) -> tuple[float, bool]:

@@ -97,11 +97,42 @@ class Opening(Struct, frozen=True):
     start: str = ""  # the accepted commit at which the branch began, where that is known
 
 
+class Rewrite(Struct, frozen=True):
+    """A tracked file that `setup` changed, with its entries."""
+
+    path: str
+    before: str
+    after: str
+
+
 class Opened(Struct, frozen=True):
     ticket: TicketId
     brought: tuple[str, ...] = ()  # copies, which are nobody's work
-    made: tuple[tuple[str, str], ...] = ()  # nor are the untracked files that `setup` made, while they have these ids
+    made: tuple[tuple[str, str], ...] = ()  # nor are the files that `setup` wrote, while they have these ids
     ready: bool = True  # False: `setup` failed, and is to be run again
+    rewrote: tuple[Rewrite, ...] = ()
+
+
+class Renamed(Struct, frozen=True):
+    """Tickets with retained work have other ids now: each old one, and its new one."""
+
+    ids: tuple[tuple[TicketId, TicketId], ...]
+
+
+class Disposable(Struct, frozen=True):
+    """The files in no commit that may go with a ticket's worktree, since a lane shows that they are made again."""
+
+    ticket: TicketId
+    paths: tuple[str, ...]  # a directory ends in "/"
+
+
+class SetAside(Struct, frozen=True):
+    """The others are being moved out of it."""
+
+    ticket: TicketId
+    folder: str
+    paths: tuple[str, ...]  # the first of them
+    total: int
 
 
 class Removing(Struct, frozen=True):
@@ -180,6 +211,14 @@ class Paused(Struct, frozen=True):
 
 
 # A ticket's branch
+
+
+class Leftovers(Struct, frozen=True):
+    """What an agent left uncommitted: the files that frontier commits for it, and the large or binary others."""
+
+    ticket: TicketId
+    committed: tuple[str, ...]
+    left_out: tuple[str, ...] = ()
 
 
 class Committed(Struct, frozen=True):
@@ -267,9 +306,9 @@ class Undone(Struct, frozen=True):
 
 Fact = (
     (Started | Ended | Baselined | Answered)
-    | (LaneOpening | LanesRemoved | Opening | Opened | Removing | Removed | Kept)
+    | (LaneOpening | LanesRemoved | Opening | Opened | Renamed | Disposable | SetAside | Removing | Removed | Kept)
     | (Called | Replied | Ran | Exited | Paused)
-    | (Committed | CatchingUp | CaughtUp)
+    | (Leftovers | Committed | CatchingUp | CaughtUp)
     | (Measured | Judged | Landing | Landed | Undone)
 )
 

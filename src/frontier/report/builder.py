@@ -211,6 +211,8 @@ def _ticket_view(history: History, ticket: TicketHistory) -> TicketView:
         dissent=landing.dissent if landing else "",
         files=tuple(FileView(file.path, file.added, file.deleted) for file in ticket.files),
         checks=tuple((file.path, file.how) for file in ticket.landed_checks),
+        leftovers=ticket.landed_leftovers,
+        set_aside=tuple(ticket.set_aside),
         criteria=ticket.criteria,
         said=_said(ticket),
     )

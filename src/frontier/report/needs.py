@@ -19,7 +19,7 @@ def needs(run: RunView) -> tuple[NeedView, ...]:
     review = list(_review(run.review)) if run.review else []
     pressing = review + failures if run.kind == "review" else failures + review
     notices = [NeedView("yellow", "Notice", text) for text in dict.fromkeys(run.notices)]
-    return (*pressing, *_unfinished(run), *_after_landing(run), *notices, *_unjudged(run))
+    return (*pressing, *_unfinished(run), *_after_landing(run), *_uncommitted(run), *notices, *_unjudged(run))
 
 
 def next_step(run: RunView) -> NextStepView | None:
@@ -130,6 +130,18 @@ def _after_landing(run: RunView) -> Iterator[NeedView]:
             text = f"It landed, but {ticket.kept}."
             facts = (*_retained(ticket), ("Tidy", "frontier clean"))
             yield NeedView("yellow", f"Kept: {words.ticket_name(ticket)}", text, facts=facts)
+
+
+def _uncommitted(run: RunView) -> Iterator[NeedView]:
+    """One need for all the leftovers, as some agents never commit."""
+    items = tuple((f"{ticket.id}: {listed(ticket.leftovers, 12)}", "") for ticket in run.tickets if ticket.leftovers)
+    if items:
+        text = "Agents left these uncommitted, so frontier committed them. See that none is scratch."
+        yield NeedView("yellow", "Committed for them", text, items=items)
+    for ticket in run.tickets:
+        for moved in ticket.set_aside:
+            facts = (("Folder", moved.folder),)
+            yield NeedView("yellow", f"Set aside: {words.ticket_name(ticket)}", words.set_aside(moved), facts=facts)
 
 
 def _unjudged(run: RunView) -> Iterator[NeedView]:

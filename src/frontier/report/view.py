@@ -8,6 +8,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from frontier.model.facts import SetAside
 from frontier.model.instructions import Why
 from frontier.model.reports import Finding, Ruling, Verdict
 
@@ -92,6 +93,8 @@ class TicketView(Struct, frozen=True):
     dissent: str
     files: tuple[FileView, ...]
     checks: tuple[tuple[str, str], ...]  # the files that it landed and that decide what the check does, each with how
+    leftovers: tuple[str, ...]  # those that it landed and that frontier committed for its agents
+    set_aside: tuple[SetAside, ...]  # from its worktree
     criteria: tuple[Ruling, ...]
     said: tuple[tuple[str, str], ...]  # its agents' summary and declarations, each after its label
 

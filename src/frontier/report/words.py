@@ -3,6 +3,7 @@
 import time
 from collections.abc import Mapping
 
+from frontier.model.facts import SetAside
 from frontier.model.reports import Finding, Verdict
 from frontier.report.view import CostView, PauseView, ReviewView, ShareView, TicketView
 from frontier.text import one_line
@@ -100,3 +101,9 @@ def review_facts(review: ReviewView) -> list[tuple[str, str]]:
         ("Base", base),
         ("Head", review.head),
     ]
+
+
+def set_aside(moved: SetAside) -> str:
+    named = ", ".join(moved.paths[:12])
+    more = f" and {moved.total - 12} more" if moved.total > 12 else ""
+    return f"Its worktree held files that are in no commit, and they were moved: {named}{more}."

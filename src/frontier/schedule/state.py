@@ -139,6 +139,8 @@ class RunState:
             case facts.CaughtUp() | facts.Opening():
                 self.tries[fact.ticket].catching_up = False
                 self.tries[fact.ticket].resolver_setbacks = []
+            case facts.Renamed():
+                self.tries.update({new: self.tries.pop(old, Try()) for old, new in fact.ids})
             case facts.Landing():
                 self._landings[fact.ticket] = fact
             case facts.Undone():

@@ -7,6 +7,7 @@ from frontier.engine import cleanup, locks, recovery
 from frontier.engine.journal import Journal
 from frontier.git.repo import Repo
 from frontier.ledger import storage
+from frontier.model.facts import SetAside
 
 
 @dataclass(frozen=True)
@@ -14,6 +15,7 @@ class Cleaned:
     worktree: str
     branch: str = ""  # a lane has none
     why_kept: str = ""  # "" if it was removed
+    set_aside: tuple[SetAside, ...] = ()
 
 
 async def clean(repo: Repo, dry_run: bool) -> list[Cleaned]:
@@ -33,9 +35,11 @@ async def _clean_run(repo: Repo, journal: Journal, tip: str, dry_run: bool) -> l
     for ticket in journal.history.tickets.values():
         if place := ticket.place:
             why, head = await cleanup.why_kept(repo, ticket, tip)
-            found.append(Cleaned(place.worktree, place.branch, why))
+            before = len(ticket.set_aside)
             if not why and not dry_run:
                 await cleanup.remove(repo, journal, ticket, head)
+                why = ticket.kept
+            found.append(Cleaned(place.worktree, place.branch, why, tuple(ticket.set_aside[before:])))
     if not dry_run:
         await cleanup.remove_lanes(repo, journal)
     return found

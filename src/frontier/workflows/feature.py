@@ -22,7 +22,7 @@ from frontier.schedule.graph import waits
 from frontier.schedule.nodes import Gate, Node
 from frontier.steps.lane import tracker
 from frontier.text import listed
-from frontier.workflows import assigning, landed, preflight, verdict
+from frontier.workflows import assigning, identity, landed, preflight, verdict
 from frontier.workflows.lifecycle import Start, Workflow, ending
 from frontier.workflows.presence import holding, ledgers, survey
 from frontier.workflows.rereading import reread
@@ -92,6 +92,7 @@ class FeatureRun(Workflow):
         options = self.session.options
         engine.board.assign(self._assignments.values())
         engine.board.reread = functools.partial(reread, self._feature, self.session.config, self.session.repo.root)
+        identity.follow(engine, self._assignments)
         await landed.recall(engine, self._found)
         to_do = self._plan(engine)
         if to_do:

@@ -42,7 +42,7 @@ class Files:
         return place_in(self.repo, path)
 
     def is_ticket(self, path: str) -> bool:
-        """Also one that a worker adds, or moves to a folder such as done/: the next run would read it."""
+        """Also one that has been added, or moved to a folder such as done/, as far as its name tells."""
         if path in self.tickets or not path.endswith(".md"):
             return path in self.tickets
         directory, name = posixpath.split(path)
@@ -90,7 +90,12 @@ class Files:
 
     def is_protected(self, path: str, footprint: Footprint) -> bool:
         is_setting = path == config.FILE or path.startswith(config.PROMPTS + "/")
-        return self.is_ticket(path) or (is_setting and not footprint.names(path))
+        is_moved_ticket = self.is_ticket(path) and posixpath.basename(path) in self._ticket_names
+        return path in self.tickets or is_moved_ticket or (is_setting and not footprint.names(path))
+
+    @cached_property
+    def _ticket_names(self) -> frozenset[str]:
+        return frozenset(map(posixpath.basename, self.tickets))
 
     def _is_dropped(self, change: Change, head: str, footprint: Footprint) -> bool:
         if not change.old and change.new.startswith(LINK):
@@ -99,6 +104,10 @@ class Files:
 
     def is_litter(self, worktree: Path, path: str) -> bool:
         """Whether an untracked file is nobody's work, so that it is neither committed nor a reason to keep anything."""
+        return self.is_copy(path) or self.is_dependency(worktree, path)
+
+    def is_dependency(self, worktree: Path, path: str) -> bool:
+        """Whether an installer or an interpreter made an untracked file."""
         if (worktree / path).is_symlink() and self._leads_to_dependencies(path, os.readlink(bytes(worktree / path))):
             return True
         # A name is not enough: a project may have sources in venv/, or fixtures in a node_modules/.
@@ -106,7 +115,7 @@ class Files:
         installed = (
             d.name == "__pycache__" or any((worktree / d / sign).exists() for sign in _SIGNS) for d in directories
         )
-        return self.is_copy(path) or any(installed)
+        return any(installed)
 
     def _leads_to_dependencies(self, path: str, target: bytes) -> bool:
         place = Path(os.path.normpath(self.repo.worktrees_dir / "any" / path / ".." / os.fsdecode(target)))

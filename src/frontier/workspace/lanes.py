@@ -166,10 +166,19 @@ class Lane:
             self._disturbed = True
 
 
-async def remove(repo: Repo, lanes: Iterable[str]) -> None:
+async def remove(repo: Repo, lanes: Iterable[str]) -> dict[Path, GitError | OSError]:
+    """Returns those that are left, and why."""
+    left: dict[Path, GitError | OSError] = {}
+
+    async def remove_one(path: Path) -> None:
+        try:
+            await worktrees.remove(repo, path)
+        except (GitError, OSError) as error:
+            left[path] = error
+
     # A ledger that was carried to another clone names paths that are not this repository's.
-    ours = [path for path in map(Path, lanes) if path.parent == repo.worktrees_dir]
-    await asyncio.gather(*(worktrees.remove(repo, path) for path in ours))
+    await asyncio.gather(*(remove_one(path) for path in map(Path, lanes) if path.parent == repo.worktrees_dir))
+    return left
 
 
 def _patterns(paths: Iterable[str]) -> list[str]:

@@ -21,6 +21,7 @@ class Retained:
     used: bool  # an agent has been in it
     accepted_head: str = ""  # of its branch, if that was accepted
     landed_as: str = ""  # the commit to which the integration branch then moved
+    left_out: tuple[str, ...] = ()  # the leftovers that were not committed, and are set aside instead
 
 
 async def why_kept(repo: Repo, retained: Retained, tip: str) -> tuple[str, str]:
@@ -31,7 +32,7 @@ async def why_kept(repo: Repo, retained: Retained, tip: str) -> tuple[str, str]:
         head = status.head
     else:
         head = await repo.tip(worktree.branch)
-    if why := _unsaved_files(repo, worktree, status):
+    if why := _unsaved_files(repo, retained, status):
         return why, head
     # An accepted branch that changed only ticket files has no merge commit. Its notes are in the ticket.
     accepted = head == retained.accepted_head and await repo.contains(tip, retained.landed_as)
@@ -45,14 +46,16 @@ async def why_kept(repo: Repo, retained: Retained, tip: str) -> tuple[str, str]:
     return "", head
 
 
-def _unsaved_files(repo: Repo, worktree: Worktree, status: WorktreeStatus | None) -> str:
+def _unsaved_files(repo: Repo, retained: Retained, status: WorktreeStatus | None) -> str:
+    worktree = retained.worktree
     if not worktree.opened:
         return ""
     if status is None:
         return "git no longer knows its worktree" if worktree.is_in(repo) and worktree.path.exists() else ""
     if status.branch != worktree.branch:
         return f"its worktree is no longer on {worktree.branch}"
-    if left := worktree.uncommitted_work(Files(repo), status):
+    left_out = set(retained.left_out).intersection(status.untracked)
+    if left := [path for path in worktree.uncommitted_work(Files(repo), status) if path not in left_out]:
         return f"it has uncommitted files: {listed(left, 4)}"
     return ""
 

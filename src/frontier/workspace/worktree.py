@@ -3,6 +3,7 @@
 import os
 from collections.abc import Awaitable, Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 from msgspec import structs
@@ -12,7 +13,7 @@ from frontier.git.objects import blob_id
 from frontier.git.repo import Repo, WorktreeStatus
 from frontier.model.assignments import Assignment
 from frontier.model.events import Rejection
-from frontier.model.facts import Opened, Opening, Recorder
+from frontier.model.facts import Opened, Opening, Recorder, Rewrite
 from frontier.model.instructions import Notice
 from frontier.workspace import copies, names
 from frontier.workspace.files import Files, within
@@ -38,17 +39,25 @@ class Worktree:
     def exists_in(self, repo: Repo) -> bool:
         return self.is_in(repo) and worktrees.exists(self.path)
 
+    @cached_property
+    def _made(self) -> dict[str, str]:
+        return dict(self.opened.made) if self.opened else {}
+
+    def is_as_set_up(self, path: str) -> bool:
+        """Whether `setup` wrote this file, and nobody has since."""
+        return path in self._made and self._made[path] == blob_id(self.path / path)
+
     def uncommitted_work(self, files: Files, status: WorktreeStatus) -> list[str]:
         """The uncommitted paths that are somebody's work."""
         brought = self.opened.brought if self.opened else ()
-        made = dict(self.opened.made) if self.opened else {}
         new = {*status.untracked, *(path for path, letters in status.changed.items() if letters[0] == "A")}
 
         def is_nobodys(path: str) -> bool:
-            as_made = path in made and made[path] == blob_id(self.path / path)
-            return as_made or files.is_litter(self.path, path) or within(path, brought)
+            if path not in status.unmerged and self.is_as_set_up(path):
+                return True
+            return path in new and (files.is_litter(self.path, path) or within(path, brought))
 
-        return [path for path in status.paths if path not in new or not is_nobodys(path)]
+        return [path for path in status.paths if not is_nobodys(path)]
 
 
 class WorktreeMaker:
@@ -132,20 +141,31 @@ async def set_up(
     if run_setup:
         users: set[str] = set()
         if worktree.opened:
-            users = set((await files.repo.status(worktree.path)).untracked) - dict(worktree.opened.made).keys()
+            uncommitted = (await files.repo.status(worktree.path)).paths
+            users = {path for path in uncommitted if not worktree.is_as_set_up(path)}
         try:
             await run_setup()
         except Rejection:
-            record(structs.replace(opened, made=await _made(files, worktree.path, users), ready=False))
+            record(structs.replace(await _with_what_was_made(opened, files, worktree.path, users), ready=False))
             raise
-        opened = structs.replace(opened, made=await _made(files, worktree.path, users))
+        opened = await _with_what_was_made(opened, files, worktree.path, users)
     record(opened)
     return replace(worktree, opened=opened)
 
 
-async def _made(files: Files, worktree: Path, users: set[str]) -> tuple[tuple[str, str], ...]:
-    new = (path for path in (await files.repo.status(worktree)).untracked if path not in users)
-    return tuple((path, blob_id(worktree / path)) for path in new if not files.is_litter(worktree, path))
+async def _with_what_was_made(opened: Opened, files: Files, worktree: Path, users: set[str]) -> Opened:
+    repo = files.repo
+    status = await repo.status(worktree)
+    new = [path for path in status.untracked if path not in users and not files.is_litter(worktree, path)]
+    changed = [path for path in status.changed if path not in users and not (worktree / path).is_dir()]
+    stored = await worktrees.hash_files(repo, worktree, changed)
+    rewrote = []
+    for path in changed:
+        if before := repo.objects.entry(status.head, path):
+            mode = "100755" if os.access(worktree / path, os.X_OK) else "100644"
+            rewrote.append(Rewrite(path, before, f"{mode} {stored[path]}" if path in stored else ""))
+    made = tuple((path, blob_id(worktree / path)) for path in (*new, *changed))
+    return structs.replace(opened, made=made, rewrote=tuple(rewrote))
 
 
 async def frontier_branches(repo: Repo) -> tuple[list[str], dict[str, str]]:

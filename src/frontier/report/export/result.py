@@ -61,6 +61,8 @@ def _ticket(run: RunView, ticket: TicketView) -> dict[str, Any]:
         "checkpoints": ticket.checkpoints,
         "criteria": [{"text": r.text, "verdict": r.verdict, "evidence": r.evidence} for r in ticket.criteria],
         "check_files": [path for path, _ in ticket.checks],
+        "leftovers": list(ticket.leftovers),
+        "set_aside": [f"{moved.folder}/{path}" for moved in ticket.set_aside for path in moved.paths],
         "dissent": ticket.dissent or None,
         "cost_usd": _cost(ticket.cost),
     }

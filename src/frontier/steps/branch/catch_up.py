@@ -1,9 +1,7 @@
 """Merging the latest accepted commit into a ticket's branch, as far as git can by itself."""
 
-import os
-import time
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from msgspec import structs
 
@@ -12,14 +10,14 @@ from frontier.git import merge, worktrees
 from frontier.git.repo import Repo
 from frontier.model.assignments import Assignment, Merged, fill_subject
 from frontier.model.events import Cause, Rejection
-from frontier.model.facts import CatchingUp, CaughtUp, Recorder
+from frontier.model.facts import CatchingUp, CaughtUp, Committed, Recorder
+from frontier.steps.branch import rewrite
+from frontier.steps.branch.interrupted import take_back
 from frontier.steps.branch.leftovers import commit_leftovers
 from frontier.steps.branch.vetting import outside_footprint
 from frontier.steps.project import Project
 from frontier.text import listed
 from frontier.workspace.worktree import Worktree
-
-_MERGE_WRITES = 60  # seconds within which git has written a merge's files
 
 
 @dataclass(frozen=True)
@@ -29,7 +27,7 @@ class CatchUpRequest:
     base: str
     accepted: Sequence[Merged]
     unfinished: CatchingUp | None = None  # the merge that an earlier try was in the middle of
-    unfinished_since: float = 0
+    lineage: rewrite.Lineage = field(default_factory=rewrite.Lineage)
 
 
 async def catch_up(request: CatchUpRequest, project: Project, record: Recorder) -> CatchingUp | None:
@@ -43,11 +41,26 @@ async def catch_up(request: CatchUpRequest, project: Project, record: Recorder) 
         if await _awaits_resolver(repo, worktree, request.unfinished):
             await _refuse_stray_conflicts(request, repo, request.unfinished, record)
             return request.unfinished
-        await _take_back(repo, worktree, request.unfinished, request.unfinished_since, record)
-    head = await commit_leftovers(project, request.assignment, worktree)
-    if await repo.contains(head, request.base):
-        return None
-    intent = CatchingUp(request.assignment.id, head, request.base)
+        await take_back(repo, worktree, request.unfinished, record)
+    head = await commit_leftovers(project, request.assignment, worktree, record)
+    dropped = await rewrite.dropped_base(project, request.lineage, request.base, head)
+    incoming = rewrite.stand_in(project, dropped, request.base) if dropped else request.base
+    if not await repo.contains(head, incoming):
+        conflict = await _take_in(request, project, CatchingUp(request.assignment.id, head, incoming), record)
+        if conflict:
+            return conflict
+    if dropped:
+        subject = fill_subject(project.config.subjects.work, request.assignment.id, request.assignment.title)
+        head = await rewrite.carry_over(project, worktree, incoming, request.base, subject)
+        record(Committed(request.assignment.id, head))
+    return None
+
+
+async def _take_in(
+    request: CatchUpRequest, project: Project, intent: CatchingUp, record: Recorder
+) -> CatchingUp | None:
+    repo = project.repo
+    worktree = request.worktree
     conflicts = await _merge(request, project, intent, record)
     if not conflicts:
         await finish(repo, worktree, record)
@@ -74,19 +87,20 @@ async def _merge(request: CatchUpRequest, project: Project, intent: CatchingUp, 
     fork = await repo.merge_base(intent.base, intent.head)
     incoming = set(repo.objects.paths(fork, intent.base))
     dirty = await repo.status(cwd)
-    if clash := sorted(incoming.intersection(dirty.paths)):
+    from_setup = {path for path in incoming.intersection(dirty.paths) if request.worktree.is_as_set_up(path)}
+    if clash := sorted(incoming.intersection(dirty.paths) - from_setup):
         reason = f"Uncommitted files outside its footprint are in the way of accepted work: {listed(clash)}."
         raise Rejection(Cause.REFUSED, reason, "Undo them, or report needs-triage if the work needs them.")
     await repo.on_paths("restore", "--staged", paths=dirty.changed, cwd=cwd)
+    await merge.take(repo, cwd, intent.head, from_setup)
     record(intent)
-    began = time.time()
     on_both_sides = incoming.intersection(repo.objects.paths(fork, intent.head))
     protected = [path for path in on_both_sides if project.files.is_protected(path, assignment.footprint)]
     message = fill_subject(project.config.subjects.catch_up, assignment.id, assignment.title)
     try:
         return await merge.merge(repo, cwd, intent.base, message, protected, intent.base)
     except GitError as error:
-        await _take_back(repo, request.worktree, intent, began, record)
+        await take_back(repo, request.worktree, intent, record)
         raise Rejection(Cause.FATAL, "git or a hook refused to merge accepted work into it.", error.output) from None
 
 
@@ -97,22 +111,6 @@ async def _awaits_resolver(repo: Repo, worktree: Worktree, intent: CatchingUp) -
     if merge.in_progress(worktree.path):
         return True
     return await repo.contains(await repo.resolve("HEAD", worktree.path), intent.base)
-
-
-async def _take_back(repo: Repo, worktree: Worktree, intent: CatchingUp, began: float, record: Recorder) -> None:
-    """Undo whatever git had written of a merge that was cut off."""
-    cwd = worktree.path
-    worktrees.unlock(repo, cwd, worktree.branch)
-    head = await repo.resolve("HEAD", cwd)
-    if head == intent.head and not intent.conflicts:
-        await repo.run("merge", "--quit", cwd=cwd)
-        written_by_git = []
-        for path in repo.objects.paths(await repo.merge_base(intent.base, head), intent.base):
-            is_users = os.path.lexists(cwd / path) and (cwd / path).lstat().st_mtime > began + _MERGE_WRITES
-            if not is_users:
-                written_by_git.append(path)
-        await merge.take(repo, cwd, head, written_by_git)
-    record(CaughtUp(intent.ticket))
 
 
 async def _refuse_stray_conflicts(request: CatchUpRequest, repo: Repo, intent: CatchingUp, record: Recorder) -> None:

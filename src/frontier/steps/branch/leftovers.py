@@ -8,16 +8,26 @@ from frontier.errors import GitError
 from frontier.git import merge, worktrees
 from frontier.git.objects import blob_id
 from frontier.git.repo import Repo, WorktreeStatus
+from frontier.model import project_files
 from frontier.model.assignments import Assignment, fill_subject
 from frontier.model.events import Cause, Rejection
+from frontier.model.facts import Leftovers, Recorder
+from frontier.model.reports import Report
 from frontier.steps.branch.vetting import outside_footprint, own_repository
 from frontier.steps.project import Project
-from frontier.text import listed
+from frontier.text import listed, names_file
 from frontier.workspace.worktree import Worktree
+
+_LARGEST = 1 << 20  # bytes, of a new file that is committed unasked
 
 
 async def commit_leftovers(
-    project: Project, assignment: Assignment, worktree: Worktree, resolved: tuple[str, ...] = ()
+    project: Project,
+    assignment: Assignment,
+    worktree: Worktree,
+    record: Recorder,
+    report: Report | None = None,
+    resolved: tuple[str, ...] = (),
 ) -> str:
     """Commit what is uncommitted inside the footprint, and the `resolved` conflicts. Returns the branch's head."""
     repo = project.repo
@@ -27,6 +37,13 @@ async def commit_leftovers(
     if stuck := [path for path in status.unmerged if path not in resolved]:
         raise Rejection(Cause.REFUSED, f"A merge is unfinished in the worktree: {listed(stuck)}. Finish or abort it.")
     inside = _to_commit(project, assignment, worktree, status, resolved)
+    left_out = await _bulky(repo, assignment, worktree.path, set(inside).intersection(status.untracked), report)
+    inside = [path for path in inside if path not in left_out]
+    # What git itself has staged for a merge is nobody's leftover.
+    unstaged = [path for path in inside if path not in resolved and status.changed.get(path, "??")[1] != "."]
+    leftovers = unstaged if merge.in_progress(worktree.path) else inside
+    if leftovers or left_out:
+        record(Leftovers(assignment.id, tuple(leftovers), tuple(sorted(left_out))))
     if merge.in_progress(worktree.path):
         template = project.config.subjects.catch_up
     elif inside:
@@ -57,6 +74,27 @@ def _to_commit(
     if renamed := _renamed_out(project.repo, worktree.path, status.head, inside, outside):
         raise outside_footprint(assignment, renamed)
     return inside
+
+
+async def _bulky(repo: Repo, assignment: Assignment, cwd: Path, new: set[str], report: Report | None) -> set[str]:
+    """The large or binary files that nothing shows to be meant: not the ticket, the report or git's LFS patterns."""
+    texts = [assignment.brief, *(part.text for part in assignment.parts)]
+    if report:
+        texts += [report.summary, *report.deviations]
+    said = "\n".join(texts)
+    found = {path for path in new if _is_bulky(cwd / path) and not names_file(said, path)}
+    if not found:
+        return found
+    listing = b"".join(os.fsencode(path) + b"\0" for path in found)
+    fields = (await repo.text("check-attr", "-z", "--stdin", "filter", cwd=cwd, stdin=listing)).split("\0")[:-1]
+    return found - {path for path, value in zip(fields[::3], fields[2::3], strict=True) if value == "lfs"}
+
+
+def _is_bulky(file: Path) -> bool:
+    if file.is_symlink() or not file.is_file() or project_files.is_lock(file.name):
+        return False
+    with file.open("rb") as stream:
+        return file.stat().st_size > _LARGEST or b"\0" in stream.read(8000)  # as git tells a binary file
 
 
 async def _commit(repo: Repo, cwd: Path, status: WorktreeStatus, paths: list[str], message: str) -> None:

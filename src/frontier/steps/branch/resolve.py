@@ -37,7 +37,7 @@ async def resolve(request: ResolveRequest, project: Project, effects: Effects) -
         raise Rejection(Cause.FATAL, reason, report.summary)
     if report.status is Status.CHECKPOINT:
         raise Rejection(Cause.UNRESOLVED, "The resolver did not finish.", report.summary)
-    head = await _commit_resolution(request, project, report)
+    head = await _commit_resolution(request, project, effects, report)
     edited = _edits_elsewhere(request, project, head)
     await _vet_resolution(request, project, report, head, edited)
     await catch_up.finish(project.repo, request.worktree, effects.record, [change.path for change in edited])
@@ -62,14 +62,16 @@ async def _ask_resolver(request: ResolveRequest, project: Project, effects: Effe
     return await ask_for_report(project, effects, site, question)
 
 
-async def _commit_resolution(request: ResolveRequest, project: Project, report: Report) -> str:
+async def _commit_resolution(request: ResolveRequest, project: Project, effects: Effects, report: Report) -> str:
     """If the resolver has not. Returns the branch's head."""
     repo = project.repo
     conflict = request.conflict
     if marked := [path for path in conflict.conflicts if _has_markers(repo.objects, request, path)]:
         raise Rejection(Cause.FATAL, f"The resolver left conflict markers in {listed(marked)}.")
     try:
-        head = await commit_leftovers(project, request.assignment, request.worktree, conflict.conflicts)
+        head = await commit_leftovers(
+            project, request.assignment, request.worktree, effects.record, report, conflict.conflicts
+        )
     except Rejection as rejection:
         raise Rejection(Cause.FATAL, f"The resolution was refused. {rejection.reason}", rejection.detail) from None
     if not await repo.contains(head, conflict.base) or not await repo.contains(head, conflict.head):

@@ -13,8 +13,8 @@ _MARKER = re.compile(rb"^(?:<{7}|>{7})(?: |\r?$)", re.MULTILINE)
 _GITLINK = "160000 "
 
 
-async def vet(project: Project, assignment: Assignment, base: str, head: str, declared: str) -> str:
-    """`declared` is what the worker has owned up to. Returns where the branch left the accepted commits."""
+async def fork_of(project: Project, base: str, head: str) -> str:
+    """Where the branch left the accepted commits."""
     repo = project.repo
     # The worker may have taken in the branch's newer commits by itself, and those are not its changes.
     tip = await repo.tip(project.branch)
@@ -23,7 +23,13 @@ async def vet(project: Project, assignment: Assignment, base: str, head: str, de
     fork = await repo.merge_base(base, head)
     if not fork:
         raise Rejection(Cause.FATAL, "Its branch no longer shares any history with the integration branch.")
-    if leaked := await _private_files(project, base, head):
+    return fork
+
+
+async def vet(project: Project, assignment: Assignment, fork: str, head: str, declared: str) -> None:
+    """`declared` is what the worker has owned up to."""
+    repo = project.repo
+    if leaked := await _private_files(project, fork, head):
         detail = f"Rewrite the branch so that no commit holds them: `git reset {fork}`, delete them, commit."
         raise Rejection(Cause.REFUSED, f"Its commits hold files that must stay private: {listed(leaked)}.", detail)
     changes, _ = project.files.split_changes(fork, head, assignment.footprint)
@@ -35,7 +41,6 @@ async def vet(project: Project, assignment: Assignment, base: str, head: str, de
     if marked := [path for path in undeclared if _gained_markers(repo.objects, fork, head, path)]:
         detail = 'Resolve them. If a file is meant to hold markers, give its path under "deviations".'
         raise Rejection(Cause.REFUSED, f"It has conflict markers in {listed(marked)}.", detail)
-    return fork
 
 
 def outside_footprint(assignment: Assignment, paths: list[str]) -> Rejection:

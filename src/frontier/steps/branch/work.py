@@ -1,7 +1,7 @@
 """A worker's step, for a ticket, the review's fixes or a leg of a relay: from a slot to a branch that may be merged."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 from frontier.errors import Refusal
@@ -11,9 +11,11 @@ from frontier.model.facts import CatchingUp, Committed
 from frontier.model.instructions import Work
 from frontier.model.reports import Ending, Report, Status
 from frontier.model.tickets import State, Ticket
+from frontier.steps.branch.amend import amend
 from frontier.steps.branch.catch_up import CatchUpRequest, catch_up
 from frontier.steps.branch.leftovers import commit_leftovers
-from frontier.steps.branch.vetting import vet
+from frontier.steps.branch.rewrite import Lineage, dropped_base
+from frontier.steps.branch.vetting import fork_of, vet
 from frontier.steps.effects import Effects, Question, Site, run_setup
 from frontier.steps.project import Project
 from frontier.text import listed, one_line
@@ -32,7 +34,7 @@ class WorkRequest:
     accepted: Sequence[Merged] = ()
     worktree: Worktree | None = None  # from an earlier visit
     catching_up: CatchingUp | None = None  # a merge that an earlier visit left unfinished there
-    catching_up_since: float = 0
+    lineage: Lineage = field(default_factory=Lineage)
     visited: bool = False  # this is not its first step
     reported: bool = False  # its worker's report has been paid for, and still stands
     deviations: tuple[str, ...] = ()  # that its workers have declared
@@ -59,7 +61,13 @@ async def work(request: WorkRequest, project: Project, maker: WorktreeMaker, eff
         head = await project.repo.resolve("HEAD", worktree.path)
     head, report = await _call_worker(request, project, worktree, effects, head)  # which may be paid for already
     declared = "\n".join((*request.deviations, *report.deviations))
-    fork = await vet(project, request.assignment, order.base, head, declared)
+    if await dropped_base(project, request.lineage, order.base, head):
+        if await catch_up(_merge_request(replace(request, catching_up=None), worktree), project, effects.record):
+            return Conflicted(order.order, order.ticket)
+        head = await project.repo.resolve("HEAD", worktree.path)
+    fork = await fork_of(project, order.base, head)
+    head = await amend(project, request.assignment, worktree, fork, head, effects.record)
+    await vet(project, request.assignment, fork, head, declared)
     return Worked(order.order, order.ticket, head, fork)
 
 
@@ -81,20 +89,23 @@ async def _catch_up(request: WorkRequest, project: Project, worktree: Worktree, 
     is_mid_work = request.reported or request.cause in _CHECKPOINTS
     if is_mid_work and not must and not request.catching_up:
         return None
-    merge = CatchUpRequest(
+    try:
+        return await catch_up(_merge_request(request, worktree), project, effects.record)
+    except Rejection as rejection:
+        if must or rejection.cause is not Cause.REFUSED:
+            raise
+        return None  # the worker is about to be called, and can put that right
+
+
+def _merge_request(request: WorkRequest, worktree: Worktree) -> CatchUpRequest:
+    return CatchUpRequest(
         assignment=request.assignment,
         worktree=worktree,
         base=request.order.base,
         accepted=request.accepted,
         unfinished=request.catching_up,
-        unfinished_since=request.catching_up_since,
+        lineage=request.lineage,
     )
-    try:
-        return await catch_up(merge, project, effects.record)
-    except Rejection as rejection:
-        if must or rejection.cause is not Cause.REFUSED:
-            raise
-        return None  # the worker is about to be called, and can put that right
 
 
 async def _call_worker(
@@ -106,7 +117,7 @@ async def _call_worker(
     replied = answer.replied
     report = replied.report
     try:
-        head = await commit_leftovers(project, assignment, worktree)
+        head = await commit_leftovers(project, assignment, worktree, effects.record, report)
     except Rejection:
         if report and report.status is Status.DONE:
             raise

@@ -12,6 +12,7 @@ from frontier.model.tickets import Ticket
 from frontier.steps.project import Project
 from frontier.text import defused, one_line
 from frontier.tickets.edit import added_prose
+from frontier.workspace.worktree import Worktree
 
 WIDTH = 72  # of a commit message
 LONGEST_NOTE = 20_000
@@ -24,7 +25,7 @@ class LandRequest:
     candidate: Candidate
     rulings: tuple[Ruling, ...] = ()  # on this candidate; none if no judge ran
     summary: str = ""  # its last worker's
-    worktree: Path | None = None
+    worktree: Worktree | None = None
     branch: str = ""
     task_files: frozenset[Path] = frozenset()  # those outside git, when the candidate was made
 
@@ -85,7 +86,7 @@ def added_by_worker(request: LandRequest, project: Project, part: Ticket) -> str
     order = request.order
     file = project.files.relative(part.path)
     if project.files.is_ignored(file):
-        copy = request.worktree / file if request.worktree else part.path
+        copy = request.worktree.path / file if request.worktree else part.path
         before = part.text.encode()
         after = copy.read_bytes() if copy.is_file() else None
     elif objects.entry(order.head, file) == objects.entry(order.base, file):

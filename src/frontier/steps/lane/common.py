@@ -23,6 +23,8 @@ class CandidateRequest:
     conflicted: tuple[Assignment, ...] = ()  # the accepted tickets with which it has had a conflict
     conflicts: tuple[str, ...] = ()  # and where
     resolver_edits: tuple[str, ...] = ()  # the other files that a resolver changed
+    leftovers: tuple[str, ...] = ()  # the files that frontier committed for its agents
+    left_out: tuple[str, ...] = ()  # and the large or binary ones that it did not
     checks: tuple[CheckFile, ...] = ()  # once it has been tested
     declared: Declared = ()
     objections: tuple[str, ...] = ()  # that its reviewer has sent back before

@@ -26,6 +26,11 @@ def moved(project: Project, tip: str) -> Rejection:
     return Rejection(Cause.MOVED, f"{project.branch} has new commits.", tip=tip)
 
 
+def rewritten(project: Project) -> Halt:
+    what = f"{project.branch} was reset or rewritten during the run."
+    return Halt(f"{what} Run the same command to carry on from there.")
+
+
 async def move(project: Project, landing: Landing, effects: Effects) -> None:
     """Fast-forward the branch, in whichever checkout has it now."""
     repo = project.repo
@@ -77,5 +82,4 @@ async def undo(repo: Repo, landing: Landing, began: float, record: Recorder) -> 
 
 async def _refuse_rewrite(project: Project, expected: str, tip: str) -> None:
     if tip != expected and not await project.repo.contains(tip, expected):
-        what = f"{project.branch} was reset or rewritten during the run."
-        raise Halt(f"{what} Run the same command to carry on from there.")
+        raise rewritten(project)

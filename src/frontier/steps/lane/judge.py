@@ -56,6 +56,8 @@ async def _rule(
         checks=request.checks,
         conflicts=request.conflicts,
         resolver_edits=request.resolver_edits,
+        leftovers=request.leftovers,
+        left_out=[path for path in request.left_out if path not in candidate.changed],
         declared=request.declared,
         passed=project.commands(about),
     )

@@ -6,7 +6,7 @@ from frontier.errors import GitError
 from frontier.git import merge
 from frontier.model.assignments import fill_subject
 from frontier.model.events import Candidate, Cause, Passed, Rejection
-from frontier.model.facts import Edit, Landing
+from frontier.model.facts import Disposable, Edit, Landing
 from frontier.model.reports import Mark
 from frontier.steps.effects import Effects
 from frontier.steps.lane import account, integration, tracker
@@ -14,13 +14,17 @@ from frontier.steps.lane.account import LandRequest
 from frontier.steps.lane.common import reset_for_commit
 from frontier.steps.project import Project
 from frontier.text import one_line
+from frontier.workspace import set_aside
 from frontier.workspace.lanes import Lane
 
 
 async def land(request: LandRequest, project: Project, lane: Lane, effects: Effects) -> Passed:
     order = request.order
     old = await _tip_as_tested(request, project)
+    if not await project.repo.contains(old, order.fork):  # it took in a commit that the user has dropped since
+        raise integration.rewritten(project)
     lane.trust()
+    await _note_disposable(request, project, lane, effects)
     merged = await _merge_on(project, request.candidate, old)
     merge_commit = merged if merged != old else ""
     body = account.closing_body(request, project)
@@ -58,6 +62,20 @@ async def _tip_as_tested(request: LandRequest, project: Project) -> str:
     if has_new_task or project.files.edited_outside_git(request.assignment.files):
         raise Rejection(Cause.STALE, "Its ticket has been edited.")
     return tip
+
+
+async def _note_disposable(request: LandRequest, project: Project, lane: Lane, effects: Effects) -> None:
+    """Now, while the lane shows what `setup` and the check make."""
+    worktree = request.worktree
+    if not worktree or not worktree.exists_in(project.repo):
+        return
+    try:
+        paths = await set_aside.made_again(project.files, worktree, lane.path, project.config.caches)
+    except (GitError, OSError):  # a damaged worktree is kept whole, and its commits can land all the same
+        return
+    own = (project.files.relative(part.path) for part in request.assignment.parts)  # whose notes are passed on
+    if paths := (*paths, *filter(project.files.is_ignored, own)):
+        effects.record(Disposable(request.order.ticket, paths))
 
 
 async def _merge_on(project: Project, candidate: Candidate, tip: str) -> str:

@@ -1,0 +1,71 @@
+"""After the user has rewritten the integration branch, only a ticket's own commits may follow it."""
+
+import asyncio
+from dataclasses import dataclass
+
+from frontier.git.objects import Commit
+from frontier.steps.project import Project
+from frontier.workspace.worktree import Worktree
+
+_LATEST_MOVES = 200  # of the integration branch, from its reflog
+
+
+@dataclass(frozen=True)
+class Lineage:
+    """What the ledger knows of a ticket's branch."""
+
+    bases: frozenset[str] = frozenset()  # the commits that it began at or took in, which are not its own
+    heads: frozenset[str] = frozenset()  # where its workers left it
+
+
+async def dropped_base(project: Project, lineage: Lineage, base: str, head: str) -> str:
+    """The latest commit that the ticket's branch took from the integration branch and that has gone from it, or ""."""
+    repo = project.repo
+    if head == base or (repo.objects.commit(head).parents == (base,) and head not in lineage.bases):
+        return ""
+    tip = await repo.tip(project.branch)
+    if not await repo.contains(tip, base):  # no landing will follow, and the next invocation looks again
+        return ""
+    # The worker may have taken in commits that frontier never saw. The reflog has those.
+    only_here, reflog = await asyncio.gather(
+        repo.text("rev-list", "--topo-order", head, f"^{tip}"),
+        repo.ask("reflog", "show", "--format=%H", f"-n{_LATEST_MOVES}", f"refs/heads/{project.branch}", "--"),
+    )
+    not_its_own = lineage.bases | (set(reflog.split()) - lineage.heads)
+    return next((commit for commit in only_here.split() if commit in not_its_own), "")
+
+
+def stand_in(project: Project, dropped: str, base: str) -> str:
+    """A commit that has `base`'s tree and follows `dropped`. Merging it makes the rewrite an ordinary change."""
+    objects = project.repo.objects
+    if objects.tree_id(dropped) == objects.tree_id(base):
+        return dropped
+    return objects.scratch_commit(objects.tree_id(base), dropped)
+
+
+async def carry_over(project: Project, worktree: Worktree, merged: str, base: str, subject: str) -> str:
+    """Make the branch's own commits again on `base`, once it has `merged` the stand-in. Returns its new head.
+
+    Its tree stays the same, so nothing changes in the worktree.
+    """
+    repo = project.repo
+    head = await repo.tip(worktree.branch)
+    ids = await repo.text("rev-list", "--topo-order", "--reverse", "--no-merges", head, f"^{merged}", f"^{base}")
+    pending = [repo.objects.commit(id) for id in ids.split()]
+    new = base
+    while pending and (tree := _applied(project, pending[0], new)):
+        new = await repo.commit_tree(tree, [new], pending.pop(0).message)
+    if repo.objects.tree_id(new) != repo.objects.tree_id(head):
+        message = "\n".join(commit.message for commit in pending) or subject
+        new = await repo.commit_tree(repo.objects.tree_id(head), [new], message)
+    await repo.run("update-ref", "-m", "frontier: carry over", f"refs/heads/{worktree.branch}", new, head)
+    return new
+
+
+def _applied(project: Project, commit: Commit, onto: str) -> str:
+    """Its tree on another parent, or "" if a file that it changes differs there and so may hold what was dropped."""
+    objects = project.repo.objects
+    changes = objects.changes(commit.parents[0] if commit.parents else "", commit.id)
+    if any(objects.entry(onto, change.path) != change.old for change in changes):
+        return ""
+    return objects.amended_tree(onto, changes)

@@ -1,0 +1,197 @@
+"""Only a ticket's own work lands: not what the user dropped, another ticket left, or `setup` wrote."""
+
+import json
+import shutil
+
+import pytest
+
+from support.project import say
+
+FAILS = "put broken; "
+
+
+@pytest.fixture(params=[True, False], ids=["fence", "no fence"])
+def project(project, request):
+    project.configure(fence=request.param, follow_ups=0)
+    project.check("test ! -e broken")
+    return project
+
+
+def history_has(project, text):
+    return text in project.git("log", "--patch", "-m", "main")
+
+
+@pytest.mark.parametrize("rewrite", ["amend", "reset", "root"])
+def test_what_the_user_drops_from_the_branch_does_not_come_back_with_a_ticket(project, rewrite):
+    project.ticket("01")
+    if rewrite != "root":
+        project.commit()
+    project.write("id.key", "the private half\n")
+    project.commit()
+    project.script(worker="put one; commit First; put two; commit Second; signal busy; await go")
+    process = project.start("run", "feature", "--no-review")
+    project.wait_for("busy")
+    if rewrite == "reset":
+        project.git("reset", "-q", "--hard", "HEAD^")
+    else:
+        project.git("rm", "-q", "id.key")
+        project.git("commit", "-q", "--amend", "--no-edit", "--allow-empty")
+    project.signal("go")
+    assert project.finish(process).code == 3
+
+    result = project.run()
+
+    assert (result.code, len(project.calls("worker"))) == (0, 1), result
+    assert project.git("log", "--format=%s", "-2", "main^^2").split() == ["Second", "First"]
+    assert not history_has(project, "the private half")
+    project.assert_tidy()
+
+
+def test_nor_does_a_commit_that_only_the_worker_had_taken_in(project):
+    project.ticket("01")
+    project.commit()
+    project.script(worker="put one; commit; signal a; await b; git merge -q --no-edit main; signal c; await d")
+    process = project.start("run", "feature", "--no-review")
+    project.wait_for("a")
+    project.write("id.key", "the private half\n")
+    project.commit()
+    project.signal("b")
+    project.wait_for("c")
+    project.git("reset", "-q", "--hard", "HEAD^")
+    project.signal("d")
+    assert project.finish(process).code == 0
+    assert "one" in project.files() and not history_has(project, "the private half")
+
+
+def test_a_rewrite_that_conflicts_with_the_tickets_work_goes_to_the_resolver(project):
+    project.ticket("01")
+    project.write("settings", "token = the private half\n")
+    project.commit()
+    project.script(worker=[FAILS + "echo size = 2 >> settings; commit", "git rm -q broken"])
+    project.script(resolver="printf 'token = none\\nsize = 2\\n' > settings")
+    assert project.run().code == 1
+    project.write("settings", "token = none\n")
+    project.git("commit", "-qa", "--amend", "--no-edit")
+    result = project.run()
+    assert (result.code, project.read("settings")) == (0, "token = none\nsize = 2\n"), result
+    assert not history_has(project, "the private half")
+
+
+@pytest.mark.parametrize(
+    ("file", "title", "keeps"),
+    [
+        ("01-other.md", "Part 01", True),
+        ("01-part.md", "Other", True),
+        ("07-part.md", "Part 01", True),
+        ("01-other.md", "Other", False),
+    ],
+)
+def test_work_follows_its_ticket_and_not_its_number(project, file, title, keeps):
+    old = project.ticket("01")
+    project.commit()
+    project.script(worker=FAILS + "put idea; commit")
+    branch = project.run().ticket("01")["branch"]
+    project.write("new", project.read(old).replace("# 01: Part 01", f"# {file[:2]}: {title}"))
+    (project.root / old).unlink()
+    (project.root / "new").rename(project.root / "feature" / file)
+    project.commit()
+    project.script(worker="rm -f broken; put built")
+
+    result = project.run()
+
+    assert (result.code, "idea" in project.files()) == (0, keeps), result
+    if keeps:
+        project.assert_tidy()
+    else:
+        assert "idea" in project.files(branch) and branch in " ".join(result.json["notices"])
+        assert branch in project.frontier("clean").out
+
+
+LOCK = "name = app\n\n\n\n\nleft-pad 1\n"
+
+
+@pytest.mark.parametrize(
+    ("work", "lock"),
+    [("put t", LOCK), ("put t; commit", LOCK), ("echo chalk 2 >> deps.lock; commit", LOCK + "chalk 2\n")],
+)
+def test_what_setup_writes_is_no_part_of_a_tickets_work(project, work, lock):
+    project.write("deps.lock", LOCK)
+    project.configure(setup='sed -i "s/^name = .*/name = ${PWD##*/}/" deps.lock; pwd > stamp')
+    project.ticket("01")
+    project.script(worker=work)
+    project.commit()
+    result = project.run()
+    assert (result.code, project.read("deps.lock")) == (0, lock) and "stamp" not in project.files(), result
+    project.assert_tidy()
+
+
+def test_what_setup_rewrote_is_not_in_the_way_of_accepted_work(project):
+    project.write("deps.lock", LOCK)
+    project.configure(setup='sed -i "s/^name = .*/name = ${PWD##*/}/" deps.lock', follow_ups=1)
+    project.ticket("01")
+    project.ticket("02")
+    project.script({"worker:01": "await two; echo chalk 2 >> deps.lock"})
+    project.script({"worker:02": [FAILS + "signal two; await_landed 01", "rm broken; cp deps.lock seen"]})
+    project.commit()
+    assert project.run().code == 0
+    assert project.read("deps.lock") == LOCK + "chalk 2\n" and "chalk" in project.read("seen")
+
+
+@pytest.mark.skipif(not shutil.which("npm"), reason="npm is not installed")
+def test_npm_does_not_rename_the_project_after_a_worktree(project):
+    project.write("package.json", "{}")
+    project.write("package-lock.json", json.dumps({"name": "repo", "lockfileVersion": 3, "packages": {}}, indent=2))
+    project.configure(setup="npm install --offline --no-audit --no-update-notifier")
+    project.ticket("01")
+    project.commit()
+    assert project.run().code == 0 and json.loads(project.read("package-lock.json"))["name"] == "repo"
+
+
+def test_leftovers_are_named_and_large_or_binary_ones_are_set_aside(project):
+    project.ticket("01")
+    bulky = "seq 400000 > dump.sql; printf '\\0' > core; printf '\\0' > logo.png; printf '\\0' > a.ico; git add a.ico"
+    project.script(worker=f"put t; commit; put draft.md; {bulky}; " + say(status="done", summary="Drew logo.png."))
+    project.commit()
+
+    result = project.run()
+
+    ticket = result.ticket("01")
+    assert sorted(ticket["leftovers"]) == ["a.ico", "draft.md", "logo.png"], result
+    assert project.files().isdisjoint({"dump.sql", "core"})
+    assert sorted(path.rpartition("/")[2] for path in ticket["set_aside"]) == ["core", "dump.sql"]
+    assert all((project.root / path).stat().st_size for path in ticket["set_aside"])
+    for name in ("draft.md", "dump.sql"):
+        assert name in project.calls("judge")[0]["prompt"] and name in project.frontier("report").out
+    project.assert_tidy()
+
+
+def test_a_document_beside_the_tickets_lands_and_a_new_ticket_lands_held(project):
+    project.ticket("01")
+    new = "printf '# More\\n\\n**Status:** ready-for-agent\\n\\n- [ ] It is more\\n' > feature/02-more.md"
+    project.script(worker=f"put feature/01-survey.md 'What I found'; {new}")
+    project.commit()
+    result = project.run()
+    assert result.code == 0 and "feature/02-more.md" in " ".join(result.json["notices"]), result
+    assert project.read("feature/01-survey.md") == "What I found\n"
+    assert "**Status:** needs-triage" in project.read("feature/02-more.md")
+    assert project.run().outcomes == {"01": "done", "02": "waiting"} and len(project.calls("worker")) == 1
+    assert project.git("status", "--porcelain") == ""
+
+
+def test_a_ticket_in_tks_form_lands_held(project):
+    text = "---\nid: {0}\nstatus: open\ndeps: []\n---\n# Do {0}\n\nBuild it.\n"
+    project.write(".tickets/ap-a1b2.md", text.format("ap-a1b2"))
+    project.script(worker=f"put t; printf -- '{text.format('ap-c3d4')}' > .tickets/ap-c3d4.md; commit")
+    project.commit()
+    assert project.run(path=".tickets").code == 0
+    assert "status: needs-triage" in project.read(".tickets/ap-c3d4.md")
+
+
+@pytest.mark.parametrize("file", ["feature/01-plan.md", "feature/01-part/01-step.md"])
+def test_a_file_that_would_change_what_a_ticket_means_goes_back_to_its_worker(project, file):
+    project.ticket("01")
+    project.configure(follow_ups=1)
+    project.script(worker=[f"put t; put {file} '**Status:** ready-for-agent'", f"git rm -q {file}"])
+    project.commit()
+    assert project.run().code == 0 and file not in project.files()
+    assert f"{file} would be read as" in project.calls("worker")[1]["prompt"]

@@ -1,0 +1,89 @@
+"""Removing a worktree destroys only what is made again, and an error in it stops nothing."""
+
+from pathlib import Path
+
+import pytest
+
+
+@pytest.fixture(params=[True, False], ids=["fence", "no fence"])
+def project(project, request):
+    project.configure(fence=request.param, follow_ups=0)
+    return project
+
+
+def set_aside(result, id="01"):
+    return {path.partition(f"{id}-part/")[2]: Path(path).read_text() for path in result.ticket(id)["set_aside"]}
+
+
+def test_only_what_setup_or_the_check_makes_goes_with_a_worktree(project):
+    project.write(".gitignore", "out/\ndeps/\nlib/\n*.env\n.tool/\n")
+    project.configure(setup="mkdir -p deps; touch deps/one", copy=["a.env", "b.env"])
+    project.check("put out/built")
+    project.ticket("01")
+    mine = "put out/idea.txt idea; put src/lib/util.js code; echo B=2 >> b.env"
+    project.script(worker=f"sh check.sh; {mine}; put .tool/CACHEDIR.TAG; put t")
+    project.commit()
+    project.write("a.env", "A=1\n")
+    project.write("b.env", "B=1\n")
+
+    result = project.run()
+
+    assert set_aside(result) == {"out/idea.txt": "idea\n", "src/lib/util.js": "code\n", "b.env": "B=1\nB=2\n"}, result
+    assert "src/lib/util.js" in project.frontier("report").out
+    project.assert_tidy()
+
+
+def test_clean_sets_the_users_notes_aside_and_says_where(project):
+    project.write(".gitignore", "*.local\n")
+    project.check("test ! -e t01.txt")
+    project.ticket("01")
+    project.commit()
+    ticket = project.run().ticket("01")
+    Path(ticket["worktree"], "notes.local").write_text("mine")
+    project.git("merge", "-q", ticket["branch"])
+    said = project.frontier("clean").out
+    (kept,) = project.root.rglob("notes.local")
+    assert kept.read_text() == "mine" and str(kept.parent) in said
+    project.assert_tidy()
+
+
+def test_a_damaged_worktree_is_kept_and_blocks_no_command(project):
+    project.ticket("01")
+    project.ticket("02")
+    project.script({"judge:01": "signal judging; await damaged", "worker:02": "await_landed 01; put t02.txt"})
+    project.commit()
+    process = project.start("run", "feature", "--json", "--no-review")
+    project.wait_for("judging")
+    (project.root / ".git/worktrees/01-part/index").write_text("rubbish")
+    project.signal("damaged")
+    result = project.finish(process)
+    assert (result.code, result.outcomes) == (0, {"01": "accepted", "02": "accepted"}), result
+    assert "cannot be read" in project.frontier("report").out
+    cleaned = project.frontier("clean")
+    assert cleaned.code == 0 and "Kept" in cleaned.out
+    assert project.run().code == 0 and (project.worktrees / "01-part/t01.txt").exists()
+
+
+@pytest.mark.parametrize("edit", ["", "by hand\n"])
+def test_after_a_catch_up_was_cut_off_a_hand_edit_is_told_by_its_content(project, edit):
+    project.write("list", "a\n\n\n\nz\n")
+    project.check("test ! -e broken")
+    project.configure(follow_ups=1)
+    project.ticket("01")
+    project.ticket("02")
+    project.script({"worker:01": "await two; sed -i s/a/A/ list; put new"})
+    project.script({"worker:02": ["signal two; sed -i s/z/Z/ list; put broken; commit; await_landed 01", "git rm -q broken; commit"]})
+    once = f"[ -e {project.stage}/signal-merging ] || {{ touch {project.stage}/signal-merging; sleep 600; }}"
+    project.hook("pre-merge-commit", f"case $PWD in */02-part) {once};; esac")
+    project.commit()
+    process = project.start("run", "feature", "--no-review")
+    project.wait_for("merging")
+    process.terminate()
+    project.finish(process)
+    with open(project.worktrees / "02-part/list", "a") as file:
+        file.write(edit)
+
+    result = project.run()
+
+    assert (result.code, project.read("list")) == (0, f"A\n\n\n\nZ\n{edit}"), result
+    assert result.ticket("02")["leftovers"] == (["list"] if edit else [])
