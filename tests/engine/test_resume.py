@@ -28,7 +28,8 @@ def one(project):
 
 @pytest.mark.parametrize("seed", [17, 52, 88, 131])
 def test_a_slice_of_chaos(project, seed):
-    assert chaos.scenario(project, seed, kills=3).total() >= 1
+    struck = chaos.scenario(project, seed, kills=3)
+    assert any(struck[how] for how in chaos.DISASTERS)
 
 
 @pytest.mark.parametrize(

@@ -183,11 +183,16 @@ def main():
     options = parser.parse_args()
     with ProcessPoolExecutor() as pool:
         total = sum(pool.map(_play, range(options.first, options.first + options.seeds)), Counter())
+    return summarise(total, options.seeds)
+
+
+def summarise(total, runs):
+    """Returns whether any run failed."""
     failed = total.pop("failed", 0)
     meddled = {key.removeprefix("user:"): total.pop(key) for key in sorted(total) if key.startswith("user:")}
+    print(f"{total.total()} kills in {runs} runs: {dict(total.most_common())}")
     print(f"The user, in between: {meddled}")
-    print(f"{total.total()} kills in {options.seeds} runs: {dict(total.most_common())}")
-    print(f"{options.seeds - failed} passed, {failed} failed")
+    print(f"{runs - failed} passed, {failed} failed")
     return bool(failed)
 
 

@@ -129,10 +129,7 @@ def main():
         except Absent as absent:
             parser.error(str(absent))
         total = sum(pool.map(partial(_play, directory), seeds), Counter())
-    failed = total.pop("failed", 0)
-    print(f"{total.total()} kills in {options.seeds} runs: {dict(total.most_common())}")
-    print(f"{options.seeds - failed} passed, {failed} failed")
-    return bool(failed)
+    return chaos.summarise(total, options.seeds)
 
 
 if __name__ == "__main__":

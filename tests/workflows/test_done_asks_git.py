@@ -79,6 +79,94 @@ def test_a_revert_during_the_run_is_seen_at_its_end(project):
     assert (result.code, result.outcomes) == (3, {"01": "waiting"}) and GONE in result.json["reason"]
 
 
+def test_a_line_that_a_sibling_adds_too_neither_releases_a_reverted_ticket_nor_hides_its_rebuild(project):
+    path = project.ticket("01")
+    project.ticket("02")
+    project.ticket("03", "01")
+    project.script({f"worker:{id}": f"put t{id}.txt; put needs.txt requests" for id in ("01", "02")})
+    project.commit()
+    revert(project, project.run(path=path).ticket("01")["merge"])
+    project.run()
+    held = project.run()
+    assert (held.code, held.outcomes) == (3, {"01": "waiting", "02": "done", "03": "waiting"})
+
+    reopen(project, path)
+    project.script({"worker:01": "put another-way.txt"})
+    assert project.run().code == 0
+
+
+@pytest.mark.parametrize("started", [False, True])
+@pytest.mark.parametrize("how", ["revert", "reset"])
+def test_a_ticket_waits_if_its_blockers_work_goes_during_the_run(project, started, how):
+    project.ticket("01")
+    project.ticket("02", "01")
+    project.ticket("03", "01")
+    project.configure(jobs=1)
+    busy = "03" if started else "02"
+    project.script({f"worker:{busy}": f"await_landed 01; put t{busy}.txt; signal busy; await undone"})
+    if started:
+        project.ticket("02", status="wontfix")
+    base = project.commit()
+    process = project.start("run", "feature", "--json", "--no-review")
+    project.wait_for("busy")
+    if how == "revert":
+        revert(project, project.git("rev-list", "--merges", "-1", "main"))
+    else:
+        project.git("reset", "-q", "--hard", base)
+    project.signal("undone")
+    result = project.finish(process)
+    assert (result.code, result.outcomes["03"], len(project.calls("worker:03"))) == (3, "waiting", int(started))
+    assert f"blocker 01 {GONE}" in result.ticket("03")["reason"]
+    assert not {"t02.txt", "t03.txt"} & set(project.files())
+    assert project.git("log", "--branches=frontier/*", "--format=%H", "--", f"t{busy}.txt")
+
+
+@pytest.mark.parametrize("how", ["tracked", "ignored", "on a branch that is then left", "only reworded"])
+def test_a_ticket_that_is_opened_again_during_the_run_is_left_for_the_next(project, how):
+    project.write(".gitignore", "feature/\n" if how == "ignored" else "")
+    path = project.ticket("01")
+    project.ticket("02", "01")
+    project.script({"worker:01": ["put t01.txt", "put more.txt"], "worker:02": "signal busy; await go; put t02.txt"})
+    base = project.commit()
+    process = project.start("run", "feature", "--json", "--no-review")
+    project.wait_for("busy")
+    if how == "only reworded":
+        project.write(path, project.read(path) + "\nThank you.\n")
+    else:
+        project.ticket("01", boxes=2)
+    project.commit()
+    if how == "on a branch that is then left":
+        project.git("switch", "-qc", "elsewhere", base)
+    project.signal("go")
+    result = project.finish(process)
+    if how == "only reworded":
+        assert result.code == 0
+        return
+    assert (result.code, result.outcomes) == (3, {"01": "waiting", "02": "accepted"})
+    assert "opened again" in result.json["reason"] and "opened again" in result.ticket("01")["reason"]
+    project.git("switch", "-q", "main")
+    assert (project.run().code, "more.txt" in project.files()) == (0, True)
+
+
+@pytest.mark.parametrize("review", [False, True])
+def test_a_red_proof_follows_its_commit_until_it_is_mended(project, review):
+    project.write(".gitignore", "target/\n")
+    project.write("pages.list", "home\nhelp\n")
+    project.check("for page in $(cat pages.list); do put target/$page built; done; test -e target/help")
+    project.ticket("01")
+    project.configure(lanes=1)
+    project.script(worker="put pages.list home")
+    project.commit()
+    assert project.run(review=True).code == 1
+    shutil.rmtree(project.root / ".git/frontier")
+    assert project.run(review=True).code == 1
+    project.git("switch", "-qc", "other")
+    assert project.run(review=review).code == 1
+    project.check("test -e pages.list")
+    project.commit()
+    assert project.run(review=review).code == 0
+
+
 def test_a_task_is_held_by_itself_and_a_reopened_ticket_builds_its_tasks_again(project):
     ticket, first = project.ticket("01"), project.ticket("01/01")
     project.ticket("01/02")

@@ -111,6 +111,47 @@ def test_work_that_was_moved_and_then_deleted_is_gone(kitchen):
     assert kitchen.gone() == "a"
 
 
+def test_reverted_work_stays_gone_until_most_of_it_is_back(kitchen):
+    kitchen.land("a", {"oven.py": OVEN, "menu": MENU + "pie\n"})
+    kitchen.revert("a")
+    kitchen.commit({"menu": MENU + "pie\n"})
+    assert kitchen.gone() == "a"
+    kitchen.squash()
+    assert kitchen.gone() == "a"
+    kitchen.commit({"oven.py": OVEN, "menu": MENU})
+    assert kitchen.gone() == ""
+
+
+def test_restored_work_may_be_removed_in_part_again(kitchen):
+    kitchen.land("a", {"oven.py": OVEN, "menu": MENU + "pie\n"})
+    kitchen.revert("a")
+    kitchen.git("revert", "--no-edit", "HEAD")
+    kitchen.commit({"oven.py": None})
+    assert kitchen.gone() == ""
+
+
+def test_what_another_ticket_needs_too_does_not_bring_reverted_work_back(kitchen):
+    shared = {"menu": MENU + "pie\n", "lock": "".join(f"flour {n}\n" for n in range(50))}
+    kitchen.land("a", shared | {"oven.py": OVEN})
+    kitchen.revert("a")
+    kitchen.land("b", shared | {"grill.py": "toast\n"})
+    assert kitchen.gone() == "a"
+
+
+@pytest.mark.parametrize(
+    ("text", "gone"),
+    [("def dry_out():\n    return slow_dry_out()\n", ""), ("def wash(cups):\n    return [rinse, dry]\n", "a")],
+)
+def test_a_small_file_may_be_renamed_along_with_its_function(kitchen, text, gone):
+    kitchen.land("a", {"bake.py": "def bake():\n    return slow_bake()\n"})
+    kitchen.commit({"bake.py": None, "other.py": text})
+    assert kitchen.gone() == gone
+    kitchen.commit({"other.py": None, "third.py": text})
+    assert kitchen.gone() == gone
+    kitchen.commit({"third.py": None})
+    assert kitchen.gone() == "a"
+
+
 def test_a_removal_among_other_edits_to_the_file_is_seen(kitchen):
     kitchen.land("a", {"menu": MENU + "pie\n"})
     kitchen.commit({"menu": "olives\n" + MENU})

@@ -72,7 +72,14 @@ def test_after_a_catch_up_was_cut_off_a_hand_edit_is_told_by_its_content(project
     project.ticket("01")
     project.ticket("02")
     project.script({"worker:01": "await two; sed -i s/a/A/ list; put new"})
-    project.script({"worker:02": ["signal two; sed -i s/z/Z/ list; put broken; commit; await_landed 01", "git rm -q broken; commit"]})
+    project.script(
+        {
+            "worker:02": [
+                "signal two; sed -i s/z/Z/ list; put broken; commit; await_landed 01",
+                "git rm -q broken; commit",
+            ]
+        }
+    )
     once = f"[ -e {project.stage}/signal-merging ] || {{ touch {project.stage}/signal-merging; sleep 600; }}"
     project.hook("pre-merge-commit", f"case $PWD in */02-part) {once};; esac")
     project.commit()

@@ -1,6 +1,6 @@
 """The assignments of an invocation, and which of them are on the integration branch."""
 
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Awaitable, Callable, Collection, Iterable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -30,6 +30,8 @@ class Board:
     reread: Callable[[Assignment, Path, Collection[str]], Assignment] | None = None
     read_at: dict[TicketId, str] = field(default_factory=dict)
     task_files: dict[TicketId, frozenset[Path]] = field(default_factory=dict)  # git-ignored, as of its last merge
+    # Raises a Rejection if the work of one of its blockers has left the branch during the run.
+    check_blockers: Callable[[Assignment], Awaitable[None]] | None = None
     briefing: Callable[[], str] | None = None  # what the next leg of a relay is told
 
     def assign(self, assignments: Iterable[Assignment]) -> None:

@@ -46,11 +46,16 @@ class Dispatcher:
     async def _ticket_step(self, order: TicketOrder) -> TicketEvent:
         effects = OrderEffects(self._runner, order.order, order.ticket)
         if isinstance(order, Work):
+            await self._check_blockers(order)
             request = requests.to_work(order, self._board, self._history, self._state)
             return await work(request, self._project, self._maker, effects)
         if isinstance(order, Resolve):
             return await resolve(requests.to_resolve(order, self._board, self._history), self._project, effects)
         return await self._lane_step(order, effects)
+
+    async def _check_blockers(self, order: TicketOrder) -> None:
+        if self._board.check_blockers:
+            await self._board.check_blockers(self._board.assignments[order.ticket])
 
     async def _lane_step(self, order: Advance, effects: OrderEffects) -> TicketEvent:
         board, history, project = self._board, self._history, self._project
@@ -58,6 +63,7 @@ class Dispatcher:
         match order.step:
             case Step.MERGE:
                 await wording.refresh(order, project, board, lane, history.started.tip)
+                await self._check_blockers(order)
                 return await merge(requests.to_merge(order, board, history), project, lane, effects)
             case Step.TEST:
                 return await test(requests.to_examine(order, board, history, self._state), project, lane, effects)

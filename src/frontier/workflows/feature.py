@@ -105,7 +105,7 @@ class FeatureRun(Workflow):
         reviewed = options.review and not engine.cut_short
         if reviewed and landed.has_something_to_review(engine):
             await self._review(engine)
-        elif not engine.cut_short and any(ticket.landed for ticket in engine.history.tickets.values()):
+        elif not engine.cut_short and await landed.has_something_to_prove(engine, self._found):
             await engine.prove()
         return self._ending(engine, reviewed)
 

@@ -57,6 +57,8 @@ async def _merges_since(repo: Repo, base: str, found: Survey) -> set[str]:
 
 def may_not_have_heard(engine: Engine, found: Survey, id: TicketId) -> bool:
     """Of its own merge. Any other ticket that is open with its work on the branch was opened again by the user."""
+    if any(id in run.reopened for run in found.runs):
+        return False
     if engine.history.tickets[id].plan.file in engine.project.files.ignored:
         return True
     own = (landing for run in found.runs for landing in reversed(run.landings) if landing.ticket == id)
@@ -68,6 +70,13 @@ def has_something_to_review(engine: Engine) -> bool:
     """A verdict against work that has all gone since is looked at again too, or nothing could ever lift it."""
     last = engine.history.review
     return bool(engine.board.accepted) or (last is not None and not verdicts.passes(last))
+
+
+async def has_something_to_prove(engine: Engine, found: Survey) -> bool:
+    """A red proof stands until a green one follows it, even for a run that has landed nothing."""
+    if any(ticket.landed for ticket in engine.history.tickets.values()):
+        return True
+    return await verdicts.was_last_red(engine.project.repo, found)
 
 
 def _landed_part(assignment: Assignment) -> Assignment:

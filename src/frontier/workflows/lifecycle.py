@@ -31,6 +31,8 @@ from frontier.model.tickets import Feature
 from frontier.steps.project import Project
 from frontier.text import listed
 from frontier.workflows.presence import hindsight, ledgers, verdicts
+from frontier.workflows.presence.blockers import BlockerWatch
+from frontier.workflows.presence.reopening import Reopenings
 from frontier.workflows.presence.survey import Survey
 from frontier.workflows.session import Session
 from frontier.workspace import copies
@@ -112,7 +114,7 @@ async def _carry_out(workflow: Workflow, start: Start, journal: Journal) -> None
             invocation.begin(journal, started)
             ended = ending(RunOutcome.FAILED, "frontier itself failed.")
             try:
-                ended = await _held_to_the_branch(engine, await _run_until_halted(workflow, engine))
+                ended = await _run_and_look_back(workflow, engine)
             except asyncio.CancelledError:
                 reason = f"Stopped by {signal.Signals(session.signal).name}."
                 ended = Ended(RunOutcome.INTERRUPTED, 128 + session.signal, reason)
@@ -185,6 +187,23 @@ def _convention(repo: Repo, tip: str) -> str:
     merges = {commit.id for commit in commits if len(commit.parents) > 1}
     by_people = [commit for commit in commits if merges.isdisjoint((commit.id, *commit.parents))]
     return "\n".join(commit.message.split("\n")[0] for commit in by_people[:5])
+
+
+async def _run_and_look_back(workflow: Workflow, engine: Engine) -> Ended:
+    """The user may take back a ticket's work, or its status, while the run goes on."""
+    feature = engine.project.feature
+    if feature is None or engine.history.started.kind is not Kind.RUN:
+        return await _held_to_the_branch(engine, await _run_until_halted(workflow, engine))
+    engine.board.check_blockers = BlockerWatch(engine).check
+    reopenings = Reopenings(engine, feature)
+    ended = await _held_to_the_branch(engine, await _run_until_halted(workflow, engine))
+    settles = await reopenings.withdrawals()
+    for settle in settles:
+        engine.record(settle)
+    if not settles:
+        return ended
+    ids = listed([settle.ticket for settle in settles])
+    return hindsight.waiting_for(ended, f"Ticket {ids} was opened again during the run.")
 
 
 async def _run_until_halted(workflow: Workflow, engine: Engine) -> Ended:

@@ -37,7 +37,12 @@ async def withdrawals(repo: Repo, history: History) -> list[Settle]:
 
 def amended(ended: Ended, settles: list[Settle], kind: Kind) -> Ended:
     what = "the relay" if kind is Kind.RELAY else f"ticket {listed([settle.ticket for settle in settles])}"
-    reason = f"The work of {what} is not on the branch. {ended.reason}".strip()
+    return waiting_for(ended, f"The work of {what} is not on the branch.")
+
+
+def waiting_for(ended: Ended, cause: str) -> Ended:
+    """The run is no longer done, nor complete. A worse ending stands."""
+    reason = f"{cause} {ended.reason}".strip()
     if ended.outcome is RunOutcome.DONE:
         return Ended(RunOutcome.WAITING, 3, reason)
     return Ended(ended.outcome, ended.code, reason)

@@ -8,9 +8,21 @@ from pathlib import Path
 from frontier.errors import Refusal
 from frontier.ledger import storage
 from frontier.ledger.records import Record
+from frontier.model.events import Proved
 from frontier.model.facts import Ended, Kind, Landed, Landing, Started
 from frontier.model.ids import TicketId
-from frontier.model.instructions import Outcome, Reviewed, Settle
+from frontier.model.instructions import Outcome, Planned, Reviewed, Settle
+
+REOPENED = "It was opened again during the run."
+
+
+@dataclass(frozen=True)
+class Proof:
+    """What the check said of a commit in a cold lane."""
+
+    at: float
+    commit: str
+    red: bool
 
 
 @dataclass
@@ -23,6 +35,9 @@ class PastRun:
     landings: list[Landing] = field(default_factory=list)  # oldest first
     reviews: list[Reviewed] = field(default_factory=list)
     outcomes: dict[TicketId, Outcome] = field(default_factory=dict)
+    proofs: list[Proof] = field(default_factory=list)
+    reopened: set[TicketId] = field(default_factory=set)  # seen to be so, and not landed since
+    _fix_rounds: set[TicketId] = field(default_factory=set)
     _open: dict[TicketId, Landing] = field(default_factory=dict)
 
     def apply(self, at: float, record: Record) -> None:
@@ -32,16 +47,25 @@ class PastRun:
                 self.complete = False
             case Ended():
                 self.complete = record.complete
+            case Planned() if record.fix_round:
+                self._fix_rounds.add(record.ticket)
             case Landing():
                 self._open[record.ticket] = record
             case Landed():
                 landing = self._open.pop(record.ticket)
                 if landing.candidate is not None:
                     self.landings.append(landing)
+                    self.reopened.discard(record.ticket)
+                    if record.ticket in self._fix_rounds:  # these are tested cold
+                        self.proofs.append(Proof(at, landing.new, red=False))
+            case Proved():
+                self.proofs.append(Proof(at, record.commit, red=bool(record.red)))
             case Reviewed():
                 self.reviews.append(record)
             case Settle():
                 self.outcomes[record.ticket] = record.outcome
+                if record.text.startswith(REOPENED):
+                    self.reopened.add(record.ticket)
 
 
 def runs_of(store: Path, kind: Kind, subject: str) -> list[PastRun]:

@@ -10,6 +10,9 @@ from frontier.git.objects import Change, Objects
 
 _LARGEST_READ = 1 << 20
 _WORD = re.compile(rb"[\w\x80-\xff]")
+_TOKEN = re.compile(rb"[\w\x80-\xff]+|\S")
+_LARGEST_COMPARED = 4096  # bytes. Comparing is slow, and a longer file keeps most of its lines through a renaming
+_ALIKE = 0.7
 _SPACES = b" \t\r\f\v"
 
 
@@ -32,6 +35,15 @@ class Texts:
     def _counts(self, entry: str) -> Counter[bytes]:
         return Counter(self.lines(entry))
 
+    def likeness(self, one: str, other: str) -> float:
+        """Of two small files, word by word, from 0 to 1. Below `_ALIKE` it may be given as 0."""
+        matcher = difflib.SequenceMatcher(None, self._tokens(one), self._tokens(other), autojunk=False)
+        return matcher.ratio() if self._tokens(one) and matcher.quick_ratio() >= _ALIKE else 0
+
+    def _tokens(self, entry: str) -> list[bytes]:
+        content = self._objects.content(entry, _LARGEST_COMPARED) if entry else None
+        return _TOKEN.findall(content) if content and b"\0" not in content else []
+
 
 class FileWork:
     """One path of one merge. Its methods take versions of that path, as tree entries."""
@@ -44,6 +56,7 @@ class FileWork:
         differing = {line for line, _ in self._old.items() ^ self._new.items()}
         self.added = {line for line in differing if self._new[line] > self._old[line]}
         self._deleted = differing - self.added
+        self.size = len(self.added) or min(len(self._deleted), 1)  # deleting is little work, however much goes
 
     def shows_in(self, version: str) -> bool:
         """Most of its lines must be there, since any other change may have a few of the same."""
@@ -82,6 +95,11 @@ class FileWork:
             return not step.old
         before, after = self._texts.counts(step.old), self._texts.counts(step.new)
         return bool(self._deleted) and all(after[line] < before[line] for line in self._deleted)
+
+    def is_reworded_in(self, version: str, other: str) -> bool:
+        """Whether another file is much like this version, and more so than like the file without the work."""
+        likeness = self._texts.likeness(version, other)
+        return likeness >= _ALIKE and likeness > self._texts.likeness(self.change.old, other)
 
     def _remaining(self, version: str) -> list[bytes]:
         counts = self._texts.counts(version)

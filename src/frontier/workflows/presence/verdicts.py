@@ -46,6 +46,18 @@ def _has_work_of(run: PastRun, found: Survey) -> bool:
     return bool(merges) and merges <= present and not built_here >= {landing.ticket for landing in run.landings}
 
 
+async def was_last_red(repo: Repo, found: Survey) -> bool:
+    """Whether the latest cold check of any commit that the tip holds has failed, in whichever run."""
+    runs = itertools.chain(found.runs, ledgers.other_runs(repo.store, found.runs))
+    proofs = sorted((proof for run in runs for proof in run.proofs), key=lambda proof: proof.at)
+    if not any(proof.red for proof in proofs):
+        return False
+    for proof in reversed(proofs):
+        if repo.objects.has(proof.commit) and await repo.contains(found.ancestry.tip, proof.commit):
+            return proof.red
+    return False
+
+
 async def unreviewed_since(repo: Repo, found: Survey) -> str:
     """Where the run of the feature's latest merge began, or "" if a passing verdict covers that merge."""
     on_branch = found.merges_on_branch()
