@@ -1,6 +1,7 @@
 """One call to one agent: from a prompt to a reply, and from the reply to a report."""
 
-from collections.abc import Callable
+import contextlib
+import json
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -8,6 +9,7 @@ from frontier.agents import reports
 from frontier.agents.protocol import Access, Agent, Call, Reply
 from frontier.execute.job import Executor, Job, JobResult
 from frontier.execute.logs import run_logged
+from frontier.execute.secrets import Secrets
 from frontier.model.facts import Replied
 from frontier.model.ids import JobId
 from frontier.model.reports import Ending, Role
@@ -24,8 +26,6 @@ ACCESS = {
     Role.LEAD: Access.READ,
 }
 
-Hide = Callable[[str], str]  # takes secrets out of a text
-
 
 @dataclass(frozen=True)
 class Transcript:
@@ -33,40 +33,53 @@ class Transcript:
 
     prompt: Path
     activity: Path  # for people
-    raw: Path
+    raw: Path  # what the program printed; no view shows it
 
 
 async def converse(
-    executor: Executor, agent: Agent, call: Call, job: Job, transcript: Transcript, hide: Hide
+    executor: Executor, agent: Agent, call: Call, job: Job, transcript: Transcript, secrets: Secrets
 ) -> tuple[Reply, JobResult]:
     """`job` says where to run, and has the prompt as its stdin. The agent supplies the command line."""
     launch = agent.launch(call)
     stream = agent.stream(call)
     job = replace(job, argv=tuple(launch.argv), env={**job.env, **launch.env})
     with open_private(transcript.prompt) as file:
-        file.write(job.stdin.encode(errors="replace"))
+        file.write(secrets.hide(job.stdin).encode(errors="replace"))
     with open_private(transcript.activity) as log:
 
         def note(line: str) -> None:
-            if activity := stream.feed(line):
-                log.write(activity.encode(errors="replace") + b"\n")
+            if activity := stream.feed(_hidden(line, secrets)):
+                # An adapter may have joined pieces into a secret.
+                log.write(secrets.hide(activity).encode(errors="replace") + b"\n")
 
-        result = await run_logged(executor, job, transcript.raw, note)
-        exit = replace(result.exit, tail=hide(result.exit.tail))
-        reply = stream.reply(exit)
+        result = await run_logged(executor, job, transcript.raw, note, secrets)
+        reply = stream.reply(result.exit)
+        reply = replace(reply, text=secrets.hide(reply.text), why=secrets.hide(reply.why))
         if reply.ending is not Ending.FINISHED:
             log.write(f"{reply.why}\n".encode(errors="replace"))
-    return reply, replace(result, exit=exit)
+    return reply, result
 
 
-def read_reply(job: JobId, role: Role, reply: Reply, exit: Exit, hide: Hide) -> Replied:
-    text = hide(reply.text)
+def _hidden(line: str, secrets: Secrets) -> str:
+    """Before an adapter shortens what it says. JSON can escape any character, so it is decoded first."""
+    if secrets.spellings and line.startswith("{") and "\\" in line:
+        with contextlib.suppress(ValueError, RecursionError):
+            event = json.loads(line)
+            hidden = secrets.hide_in(event)
+            if hidden != event:
+                return json.dumps(hidden)
+    return secrets.hide(line)
+
+
+def read_reply(job: JobId, role: Role, reply: Reply, exit: Exit, secrets: Secrets) -> Replied:
+    text = reply.text
     if reply.ending is Ending.CRASHED and not text:
         text = exit.tail
-    why = one_line(hide(reply.why), 500)
+    why = one_line(reply.why, 500)
     if reply.ending is Ending.FINISHED:
         try:
-            return Replied(job, reply.ending, reports.parse(role, text), why, "", reply.session, reply.usage)
+            report = reports.parse(role, text, secrets.hide_in)
+            return Replied(job, reply.ending, report, why, "", reply.session, reply.usage)
         except reports.Void as void:
             why = f"Its report is void: {void}."
     return Replied(job, reply.ending, None, why, last_lines(plain(text[-4000:]), 20), reply.session, reply.usage)

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Callable
 from typing import Any
 
 from frontier.model.reports import Finding, FixRuling, Mark, Report, Role, Ruling, Status, Verdict
@@ -14,8 +15,12 @@ class Void(Exception):
     """The reply holds no usable report. The message completes "Its report is void: ..."."""
 
 
-def parse(role: Role, reply: str) -> Report:
-    data = _last_object(reply)
+def parse(role: Role, reply: str, hide: Callable[[Any], Any] = lambda data: data) -> Report:
+    """`hide` takes the secrets out of the decoded object, before any of its texts is shortened."""
+    try:
+        data = hide(_last_object(reply))
+    except RecursionError:
+        raise Void("its JSON cannot be read") from None
     if role is Role.JUDGE:
         if not isinstance(data.get("criteria"), list):
             raise Void('it has no "criteria" list')

@@ -80,17 +80,17 @@ class OrderEffects:
 
     async def run(self, site: Site, script: str, purpose: Purpose) -> tuple[JobId, Exit]:
         runner = self.runner
-        hide = runner.project.secrets.hide
+        secrets = runner.project.secrets
         is_check = purpose is Purpose.CHECK
         # What is tracked changes as tickets land, so the checkouts are looked at afresh.
         redirected = redirect_script(script, Checkouts(runner.project.repo), site.path, built_too=is_check)
         argv = await asyncio.to_thread(command_line, redirected)
         job = replace(runner.new_job(site, argv), out_of_reach=is_check and not site.in_reach)
-        self.record(Ran(job.id, self.order, self.ticket, hide(script), site.slot, purpose))
-        result = await run_logged(runner.executor, job, runner.journal.history.log(job.id))
+        self.record(Ran(job.id, self.order, self.ticket, secrets.hide(script), site.slot, purpose))
+        result = await run_logged(runner.executor, job, runner.journal.history.log(job.id), secrets=secrets)
         self._report_tampering(result)
         self.record(Exited(job.id, result.exit.code, result.exit.timed_out))
-        return job.id, replace(result.exit, tail=hide(result.exit.tail))
+        return job.id, result.exit
 
     async def hides_checkout(self, site: Site) -> bool:
         return await self.runner.executor.hides_checkout(str(site.path))
@@ -129,7 +129,7 @@ class OrderEffects:
     ) -> tuple[Reply, Replied]:
         runner = self.runner
         role = question.role
-        hide = runner.project.secrets.hide
+        secrets = runner.project.secrets
         call = Call(
             access=conversation.ACCESS[role],
             cwd=site.path,
@@ -147,9 +147,10 @@ class OrderEffects:
         self.record(
             Called(job.id, self.order, self.ticket, role, name, site.slot, question.key, question.label, question.head)
         )
-        reply, result = await conversation.converse(runner.executor, runner.agents[name], call, job, transcript, hide)
+        agent = runner.agents[name]
+        reply, result = await conversation.converse(runner.executor, agent, call, job, transcript, secrets)
         self._report_tampering(result)
-        replied = conversation.read_reply(job.id, role, reply, result.exit, hide)
+        replied = conversation.read_reply(job.id, role, reply, result.exit, secrets)
         self.record(replied)
         return reply, replied
 

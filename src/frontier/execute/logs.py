@@ -2,23 +2,32 @@
 
 import asyncio
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
+from typing import IO
 
 from frontier.execute.job import Executor, Job, JobResult, Printed
-from frontier.process import Stop, open_private
+from frontier.execute.secrets import Secrets, Sieve
+from frontier.process import TAIL, Stop, open_private
 
 LONGEST_LINE = 16 << 20  # bytes
 
 OnLine = Callable[[str], object]
 
 
-async def run_logged(executor: Executor, job: Job, log: Path, on_line: OnLine | None = None) -> JobResult:
-    """`on_line` is given each line of stdout, and may raise `Stop` to end the job. So does cancelling this."""
+async def run_logged(
+    executor: Executor, job: Job, log: Path, on_line: OnLine | None = None, secrets: Secrets | None = None
+) -> JobResult:
+    """`on_line` is given each line of stdout as it is, and may raise `Stop` to end the job. So does cancelling this.
+
+    The `secrets` are hidden in the log, and in the result's tail.
+    """
     lines = _Lines(on_line, stop=lambda: executor.cancel(job.id))
     with open_private(log) as file:
+        output = _Output(file, secrets)
 
         def emit(printed: Printed) -> None:
-            file.write(printed.data)
+            output.feed(printed)
             if printed.is_stdout:
                 lines.feed(printed.data)
 
@@ -29,8 +38,37 @@ async def run_logged(executor: Executor, job: Job, log: Path, on_line: OnLine | 
             executor.cancel(job.id)
             await running  # until its processes are gone, since their worktree is about to be used again
             raise
+        output.flush()
     lines.flush()
-    return result
+    return replace(result, exit=replace(result.exit, tail=output.tail or result.exit.tail))
+
+
+class _Output:
+    """The log, and its end. The executor's own tail may have been cut in the middle of a secret."""
+
+    def __init__(self, file: IO[bytes], secrets: Secrets | None) -> None:
+        self._file = file
+        self._secrets = secrets
+        self._sieves = {is_stdout: Sieve(secrets) for is_stdout in (True, False)} if secrets else {}
+        self._tail = bytearray()
+
+    def feed(self, printed: Printed) -> None:
+        sieve = self._sieves.get(printed.is_stdout)
+        self._write(sieve.feed(printed.data) if sieve else printed.data)
+
+    def flush(self) -> None:
+        for sieve in self._sieves.values():
+            self._write(sieve.feed(b"", is_last=True))
+
+    @property
+    def tail(self) -> str:
+        text = self._tail.decode(errors="replace")
+        return self._secrets.hide(text) if self._secrets else text  # one in colours may have come in two pieces
+
+    def _write(self, data: bytes) -> None:
+        self._file.write(data)
+        self._tail.extend(data)
+        del self._tail[:-TAIL]
 
 
 class _Lines:

@@ -1,36 +1,101 @@
-"""Keeps the values of secret variables out of the ledger, the reports and commits, when a job prints them."""
+"""Hiding the secrets of the environment and of copied files. That is done where text enters, before it is cut."""
 
-import os
+import codecs
+import json
 import re
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
+from urllib.parse import quote
 
-_SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASSW|CREDENTIAL|AUTH(?!OR)|PRIVATE|DSN|COOKIE", re.IGNORECASE)
-_URL_PASSWORD = re.compile(r"://[^/\s:@]*:([^/\s@]+)@")
-_ASSIGNMENT = re.compile(r"""^[ \t]*(?:export[ \t]+)?([\w.:/-]+)[ \t]*=[ \t]*["']?([^"'\s]+)""", re.MULTILINE)
-# Hiding a password such as "postgres" would garble every report and path that has the word.
-_WORD = re.compile(r".{0,7}|[A-Za-z]{0,15}|/.*")
-_LARGEST_FILE = 100_000
+from frontier.execute import secret_values
+from frontier.text import plain
+
+HIDDEN = "[secret]"
 
 
 class Secrets:
     def __init__(self, copies: Iterable[Path]) -> None:
-        small = (file for file in copies if file.stat().st_size < _LARGEST_FILE)
-        self.copied = _values(pair for file in small for pair in _ASSIGNMENT.findall(file.read_text(errors="replace")))
-        inherited = _values(pair for pair in os.environ.items() if not pair[0].startswith("GIT_CONFIG_KEY_"))
-        self._all = sorted(self.copied | inherited, key=len, reverse=True)
+        values = secret_values.of_environment().union(*map(secret_values.of_file, copies))
+        # Each line of each secret, with the ways in which it may be written.
+        self.spellings = {line: _spellings(line) for value in values for line in secret_values.lines_of(value)}
+        self._texts = {text for value in {*values, *self.spellings} for text in _spellings(value)}
+        # Joining lines must not make a secret of what was spaced differently.
+        spaced = (words for words in map(str.split, values) if len(words) > 1)
+        self._respaced = [re.compile(r"\s+".join(map(re.escape, words))) for words in spaced]
 
     def hide(self, text: str) -> str:
-        for value in self._all:
-            text = text.replace(value, "[secret]")
+        if not self._texts:
+            return text
+        text = self._replace(text)
+        printable = plain(text)  # colours may split a secret, and views take them out
+        if printable != text and self._spans(printable):
+            return self._replace(printable)
         return text
 
+    def hide_in(self, data: Any) -> Any:
+        """For decoded JSON."""
+        if isinstance(data, str):
+            return self.hide(data)
+        if isinstance(data, list):
+            return [self.hide_in(item) for item in data]
+        if isinstance(data, dict):
+            return {self.hide(key): self.hide_in(item) for key, item in data.items()}
+        return HIDDEN if str(data) in self._texts else data
 
-def _values(variables: Iterable[tuple[str, str]]) -> set[str]:
-    found = set()
-    for name, value in variables:
-        is_address = value.startswith(("http://", "https://")) and "@" not in value
-        found.update(_URL_PASSWORD.findall(value))
-        if _SECRET_NAME.search(name) and not is_address:
-            found.add(value)
-    return {value for value in found if not _WORD.fullmatch(value)}
+    def settled(self, text: str) -> int:
+        """How much of it can be hidden now, whatever is printed next."""
+        end = len(text)
+        for secret in self._texts:
+            start = text.find(secret[0], max(len(text) - len(secret) + 1, 0), end)
+            while start >= 0 and not secret.startswith(text[start:]):
+                start = text.find(secret[0], start + 1, end)
+            if start >= 0:
+                end = start
+        if end < len(text):
+            for start, stop in reversed(self._spans(text)):
+                if start < end < stop:
+                    end = start
+        return end
+
+    def _spans(self, text: str) -> list[tuple[int, int]]:
+        spans = [match.span() for pattern in self._respaced for match in pattern.finditer(text)]
+        for secret in self._texts:
+            start = text.find(secret)
+            while start >= 0:
+                spans.append((start, start + len(secret)))
+                start = text.find(secret, start + len(secret))
+        return sorted(spans)
+
+    def _replace(self, text: str) -> str:
+        """Secrets that overlap go as one, so that no part of either is left."""
+        pieces = []
+        done = 0
+        for start, stop in self._spans(text):
+            if start >= done:
+                pieces += [text[done:start], HIDDEN]
+            done = max(done, stop)
+        return "".join([*pieces, text[done:]])
+
+
+class Sieve:
+    """Hides secrets in output that comes a piece at a time. It holds back only what may be the start of one."""
+
+    def __init__(self, secrets: Secrets) -> None:
+        self._secrets = secrets
+        self._decoder = codecs.getincrementaldecoder("utf-8")("surrogateescape")
+        self._held = ""
+
+    def feed(self, data: bytes, is_last: bool = False) -> bytes:
+        text = self._held + self._decoder.decode(data, is_last)
+        end = len(text) if is_last else self._secrets.settled(text)
+        self._held = text[end:]
+        return self._secrets.hide(text[:end]).encode(errors="surrogateescape")
+
+
+def _spellings(value: str) -> set[str]:
+    """As it is, in a URL, in JSON, and in JSON within JSON."""
+    escaped = {json.dumps(value)[1:-1], json.dumps(value, ensure_ascii=False)[1:-1]}
+    escaped |= {text.replace("/", "\\/") for text in escaped}
+    twice = {json.dumps(text, ensure_ascii=False)[1:-1] for text in escaped}
+    return {value, quote(value, safe="", errors="replace"), *escaped, *twice}

@@ -22,10 +22,12 @@ from frontier.cli.ci.remote import RemoteError, git, variable
 from frontier.cli.reporting import complaint, write_reports
 from frontier.engine import archive
 from frontier.errors import Halt, Problem, Refusal
+from frontier.execute.secrets import Secrets
 from frontier.git.repo import Repo
 from frontier.ledger import storage
 from frontier.report import stored_runs
 from frontier.report.builder import run_view
+from frontier.steps.branch import leaks
 from frontier.workspace import copies
 from frontier.workspace.files import Files
 
@@ -142,11 +144,12 @@ def collect() -> None:
     complaints = write_reports(run_view(history), {kind: _place(f"report/{name}") for kind, name in names.items()})
     archive.pack(repo.store, _place(f"report/{LEDGERS}"))
     files = Files(repo, copies=asyncio.run(copies.find(repo, config.load(repo.root).copy)))
+    secrets = Secrets(files.copied_files)
     refs = []
     for branch in (job.branch, *(ticket.place.branch for ticket in history.tickets.values() if ticket.place)):
         commits = git("rev-list", f"refs/heads/{branch}", "--not", "--remotes=origin", "--", check=False).split()
-        if branch != job.branch and (leaked := copies.leaked(files, commits)):
-            click.echo(complaint(f"{branch} is not handed on: it holds {leaked[0]}, which is private."), err=True)
+        if branch != job.branch and (leaked := asyncio.run(leaks.find(files, secrets, commits, job.branch))):
+            click.echo(complaint(f"{branch} is not handed on: something private is in {leaked[0]}."), err=True)
         elif commits:
             refs.append(f"refs/heads/{branch}")
     if refs:

@@ -5,9 +5,9 @@ import re
 from frontier.git.objects import Change, Objects
 from frontier.model.assignments import Assignment
 from frontier.model.events import Cause, Rejection
+from frontier.steps.branch.leaks import refuse_leaks
 from frontier.steps.project import Project
 from frontier.text import listed, names_file
-from frontier.workspace import copies
 
 _MARKER = re.compile(rb"^(?:<{7}|>{7})(?: |\r?$)", re.MULTILINE)
 _GITLINK = "160000 "
@@ -29,9 +29,7 @@ async def fork_of(project: Project, base: str, head: str) -> str:
 async def vet(project: Project, assignment: Assignment, fork: str, head: str, declared: str) -> None:
     """`declared` is what the worker has owned up to."""
     repo = project.repo
-    if leaked := await _private_files(project, fork, head):
-        detail = f"Rewrite the branch so that no commit holds them: `git reset {fork}`, delete them, commit."
-        raise Rejection(Cause.REFUSED, f"Its commits hold files that must stay private: {listed(leaked)}.", detail)
+    await refuse_leaks(project, fork, head)
     changes, _ = project.files.split_changes(fork, head, assignment.footprint)
     if stray := [change.path for change in changes if not assignment.footprint.allows(change.path)]:
         raise outside_footprint(assignment, stray)
@@ -56,23 +54,6 @@ def own_repository(paths: list[str]) -> Rejection:
 def count_markers(content: bytes | None) -> int:
     """The lines that open or close a conflict."""
     return len(_MARKER.findall(content or b""))
-
-
-async def _private_files(project: Project, base: str, head: str) -> list[str]:
-    repo = project.repo
-    if not project.files.copies and not project.files.ignored:
-        return []
-    commits = (await repo.text("rev-list", head, f"^{base}")).split()
-    found = set(copies.leaked(project.files, commits))
-    secrets = [value.encode() for value in project.secrets.copied]
-    if secrets:
-        for commit, change in copies.added_by(project.files, commits):
-            content = repo.objects.read(commit, change.path) or b""
-            for secret in secrets:
-                # A value that the repository shows already, as in .env.example, is no secret.
-                if secret in content and not await repo.ask("grep", "-lF", "-f", "-", base, stdin=secret):
-                    found.add(change.path)
-    return sorted(found)
 
 
 def _is_nested_repository(objects: Objects, head: str, change: Change) -> bool:

@@ -57,18 +57,18 @@ def closing_body(request: LandRequest, project: Project) -> str:
         evidence = f"{one_line(ruling.text, 500)}\n{one_line(ruling.evidence, 1000)}"
         sections.append((f"Criterion {ruling.n}, {ruling.verdict}:", evidence))
     sections.append(("The reviewer's objection, which the worker did not accept:", request.order.dissent))
-    return _body(project, verdict(request), sections)
+    return _body(verdict(request), sections)
 
 
-def holding_body(request: LandRequest, project: Project) -> str:
-    return _body(project, triage(request), [("It said:", request.order.triage)])
+def holding_body(request: LandRequest) -> str:
+    return _body(triage(request), [("It said:", request.order.triage)])
 
 
-def _body(project: Project, opening: str, sections: list[tuple[str, str]]) -> str:
+def _body(opening: str, sections: list[tuple[str, str]]) -> str:
     paragraphs = [textwrap.fill(defused(opening), WIDTH)]
     for heading, text in sections:
         if text.strip():
-            paragraphs.append(f"{heading}\n{_quoted(project.secrets.hide(text)[:LONGEST_NOTE])}")
+            paragraphs.append(f"{heading}\n{_quoted(text[:LONGEST_NOTE])}")
     return "\n\n".join(paragraphs)
 
 
@@ -96,4 +96,5 @@ def added_by_worker(request: LandRequest, project: Project, part: Ticket) -> str
         after = objects.read(order.head, file)
     if not after or after == before:
         return ""
-    return added_prose(before.decode(errors="replace"), after.decode(errors="replace"))[:LONGEST_NOTE].strip()
+    notes = added_prose(before.decode(errors="replace"), after.decode(errors="replace"))
+    return project.secrets.hide(notes)[:LONGEST_NOTE].strip()

@@ -40,7 +40,7 @@ async def hold(request: LandRequest, project: Project, lane: Lane, effects: Effe
     order = request.order
     old = await _tip_as_tested(request, project)
     lane.trust()
-    body = account.holding_body(request, project)
+    body = account.holding_body(request)
     new = await _tracker_commit(request, project, lane, effects, old, project.config.subjects.hold, body)
     comment = f"Held by frontier. {account.triage(request)}"
     edits = [
@@ -122,6 +122,6 @@ def _close_ignored(request: LandRequest, project: Project, merge_commit: str) ->
         if part is parts[0]:
             comment = f"{tracker.ACCEPTED}: {how}. {account.verdict(request)}"
             notes = [one_line(request.summary, 500), *notes, account.dissent(request)]
-        quoted = project.secrets.hide("\n\n".join(filter(None, notes)))
+        quoted = "\n\n".join(filter(None, notes))
         found.append(structs.replace(edit, comment=comment, quoted=quoted, stamp=stamp))
     return tuple(found)

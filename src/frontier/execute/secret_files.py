@@ -1,0 +1,118 @@
+"""The named values in a copied file. Parsers are imported only when there is a file for them."""
+
+import codecs
+import io
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+_LARGEST_FILE = 1_000_000  # bytes
+_LARGEST_PARSED = 100_000  # characters; a longer file is only read line by line
+_CODE = {".py", ".js", ".mjs", ".cjs", ".ts", ".rb", ".php", ".go", ".exs", ".lua"}
+# Also in a comment, since a key that was commented out may still work.
+_LINE = r"""^[ \t#;-]*(?:\w+[ \t]+)?["']?([\w.:/@$-]{1,200}?)["']?[ \t]*%s[ \t]*(\S.*)"""
+_WITH_EQUALS = re.compile(_LINE % "=", re.MULTILINE)
+_WITH_COLON = re.compile(_LINE % ":(?!//)", re.MULTILINE)
+_QUOTED = re.compile(r"""(["'`])(.*?)(?<!\\)\1""")
+_NETRC = re.compile(r"\b(password)\s+(\S+)")
+
+
+@dataclass(frozen=True)
+class NamedValue:
+    name: str
+    value: str
+    under: str = ""  # the names of the tables that hold it
+
+
+def text_of(file: Path) -> str:
+    """Empty for a file that is binary, very large or unreadable."""
+    try:
+        if file.stat().st_size > _LARGEST_FILE:
+            return ""
+        data = file.read_bytes()
+    except OSError:
+        return ""
+    is_wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    text = data.decode("utf-16" if is_wide else "utf-8-sig", errors="replace")
+    return "" if "\0" in text else text.replace("\r\n", "\n")
+
+
+def values_in(file: Path, text: str) -> list[NamedValue]:
+    parsed = _parsed(file, text) if len(text) <= _LARGEST_PARSED else []
+    found = [*parsed, *_by_line(_WITH_EQUALS, file, text)]
+    if not parsed:
+        found += _by_line(_WITH_COLON, file, text)
+    if file.name.endswith("netrc"):
+        found += [NamedValue(name, value) for name, value in _NETRC.findall(text)]
+    if len(text.split()) == 1 and "=" not in text.strip().rstrip("="):  # a bare value, as in config/master.key
+        found.append(NamedValue(file.name, text.strip(), file.parent.name))
+    return found
+
+
+def json_values(text: str) -> list[NamedValue]:
+    """Empty unless the text is a JSON object or list."""
+    if not text.lstrip().startswith(("{", "[")):
+        return []
+    try:
+        return list(_leaves(json.loads(text, strict=False), "", "", set()))
+    except (ValueError, RecursionError):
+        return []
+
+
+def _parsed(file: Path, text: str) -> list[NamedValue]:
+    """Empty if no parser can read it."""
+    if found := json_values(text):
+        return found
+    kinds = set(file.name.lower().split("."))  # as in .env.local, or secrets.yml.dev
+    try:
+        if kinds & {"yml", "yaml"}:
+            return _yaml_values(text)
+        if "toml" in kinds:
+            import tomllib
+
+            return list(_leaves(tomllib.loads(text), "", "", set()))
+    except (ValueError, RecursionError):
+        return []
+    if kinds & {"env", "envrc", "vars", "secrets", "sh"} and file.suffix not in _CODE:
+        from dotenv.parser import parse_stream  # `dotenv_values` would keep only the last value of each name
+
+        return [NamedValue(line.key, line.value) for line in parse_stream(io.StringIO(text)) if line.key and line.value]
+    return []
+
+
+def _yaml_values(text: str) -> list[NamedValue]:
+    import yaml
+
+    try:
+        documents = list(yaml.load_all(text, yaml.BaseLoader))  # it makes only strings, whatever their tags
+    except yaml.YAMLError:
+        return []
+    return list(_leaves(documents, "", "", set()))
+
+
+def _leaves(data: object, name: str, under: str, seen: set[int]) -> Iterator[NamedValue]:
+    if isinstance(data, str | int):
+        yield NamedValue(name, str(data), under)
+        return
+    if id(data) in seen:  # a YAML alias
+        return
+    seen.add(id(data))
+    if isinstance(data, list):
+        for item in data:
+            yield from _leaves(item, name, under, seen)
+    elif isinstance(data, dict):
+        for key, item in data.items():
+            own_name = data.get("name", key) if key == "value" else key  # as Kubernetes lists variables
+            yield from _leaves(item, str(own_name), f"{under} {name}", seen)
+
+
+def _by_line(pattern: re.Pattern[str], file: Path, text: str) -> Iterator[NamedValue]:
+    """For INI, .npmrc, properties, source code, and whatever a parser gave up on."""
+    for name, rest in pattern.findall(text):
+        if quoted := _QUOTED.match(rest):
+            yield NamedValue(name, quoted[2])
+        elif file.suffix not in _CODE and not rest.startswith(("'", '"')):  # in code, a bare value is an expression
+            yield NamedValue(name, re.split(r"\s[#;]", rest)[0])
+            yield NamedValue(name, rest.split()[0] if rest.strip() else "")

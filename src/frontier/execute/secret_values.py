@@ -1,0 +1,122 @@
+"""Which values are secrets. Taking an ordinary value for one would garble reports and refuse honest commits."""
+
+import os
+import re
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from urllib.parse import unquote
+
+from frontier.execute import secret_files
+from frontier.execute.secret_files import NamedValue
+
+SHORTEST = 8  # characters
+
+# Names are matched as CAPITALS_WITH_UNDERSCORES.
+_SECRET_NAME = re.compile(
+    r"KEY(?!BOARD|WORD|RING|MAP|CLOAK)|TOKEN(?!IZ)|SECRET|PASSW|PASSPHRASE|CREDENTIAL|AUTH(?!OR(?!IZATION))|PRIVATE|DSN"
+    r"|COOKIE|(^|_)(PASS|PAT|SALT)($|_)|_PWD$"
+)
+_PUBLIC_NAME = re.compile(r"^GIT_CONFIG_KEY_|^GO(PRIVATE|AUTH)$|(PUBLIC|PUBLISHABLE)_KEY$")
+# What is said about a secret, such as SESSION_COOKIE_NAME or AUTH_PROVIDER.
+_SETTING_NAME = re.compile(
+    r"(^|_)(NAME|PREFIX|SUFFIX|TYPE|PROVIDER|BACKEND|DRIVER|METHOD|MODE|MODEL|CLASS|STRATEGY|SCHEME|ALGORITHM|FORMAT"
+    r"|HEADER|FIELD|DOMAIN|HOST|REGION|REALM|ISSUER|AUDIENCE|SCOPES?|USER|USERNAME|EMAIL|VERSION|TTL|TIMEOUT|AGE"
+    r"|EXPIRY|EXPIRATION|LIFETIME|MS|SECONDS|LENGTH|SIZE|LIMIT|FILE|PATH|DIR|URL|URI|ENDPOINT|REDIRECT|CALLBACK"
+    r"|(PRIMARY|FOREIGN|SORT|PARTITION|CACHE)_KEY)$"
+)
+_WORD = re.compile(r"[A-Za-z]{0,15}")  # hiding a password such as "postgres" would garble every text that has the word
+_PLACEHOLDER = re.compile(
+    r"\$?\{\w+\}|\$[A-Z_]+|\$\(.*\)|\$?\{\{.*\}\}|<.*>|\[secret\]|(.)\1*"
+    r"|(?i:(change|replace)[-_ ]?(me|this)[-_ a-z]*|your[-_ ][-_ a-z]*)"
+)
+_ADDRESS = re.compile(r"https?://[^@\s]*")
+_READABLE_PATH = re.compile(r"(~|\.\.?)?(/[a-z_.-]+\d{0,2}){2,}/?|[\w./~-]+\.(pem|key|crt|json|p12|jks|ya?ml|txt)")
+_IN_A_URL = re.compile(r"://[^/\s:@]*:([^/\s@]+)@|[?&;](?i:\w{0,30}(?:token|key|secret|password))=([^&;\s\"']+)")
+_AFTER_A_SCHEME = re.compile(r"(?i:Bearer|Basic|Token) +(\S+)")
+_PRIVATE_PEM = re.compile(r"-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----.*?-----END [A-Z ]+-----", re.DOTALL)
+_PUBLIC_PEM = re.compile(r"-----BEGIN (CERTIFICATE|[A-Z ]*PUBLIC KEY)-----.*?-----END \1-----", re.DOTALL)
+_PEM_FRAME = re.compile(r"-----(BEGIN|END)\b[A-Z ]*(-----)?|Proc-Type: .*")
+
+
+def of_environment() -> set[str]:
+    return set(_among((NamedValue(name, value) for name, value in os.environ.items()), Path()))
+
+
+def of_file(file: Path) -> set[str]:
+    text = secret_files.text_of(file)
+    return {*_by_shape(text), *_among(secret_files.values_in(file, text), file.parent)}
+
+
+def lines_of(secret: str) -> list[str]:
+    """Those that would give it away alone. A .env file often has a backslash and an n for each line break."""
+    lines = (line.strip() for line in re.split(r"[\r\n]|\\[rn]", secret))
+    found = [line for line in lines if _is_telling(line)]
+    # YAML's folded scalars put a space between the lines.
+    words = (word for line in found if " " in line for word in line.split())
+    found = [*found, *(word for word in words if len(word) >= 16 and _mixes_letters_and_digits(word, 6))]
+    if "\n" not in secret and secret not in found:
+        found.append(secret)
+    return found
+
+
+def _among(values: Iterable[NamedValue], directory: Path) -> Iterator[str]:
+    for named in values:
+        yield from _by_shape(named.value)
+        if inner := secret_files.json_values(named.value):  # as a service account, most of whose lines are ordinary
+            yield from _among(inner, directory)
+            if "\n" in named.value.strip():
+                continue
+        value = _PUBLIC_PEM.sub("", named.value).strip()
+        if not _is_telling(value) or not _is_named_as_one(named):
+            continue
+        if _ADDRESS.fullmatch(value) or _is_path(value, directory):
+            continue
+        yield value
+        if (token := _AFTER_A_SCHEME.fullmatch(value)) and _is_telling(token[1]):
+            yield token[1]
+
+
+def _by_shape(text: str) -> Iterator[str]:
+    """What is a secret under any name."""
+    yield from _PRIVATE_PEM.findall(text)
+    for password, parameter in _IN_A_URL.findall(text):
+        value = password or parameter
+        yield from filter(_is_telling, (value, unquote(value)))
+
+
+def _is_telling(value: str) -> bool:
+    return len(value) >= SHORTEST and not any(shape.fullmatch(value) for shape in (_WORD, _PLACEHOLDER, _PEM_FRAME))
+
+
+def _is_named_as_one(named: NamedValue) -> bool:
+    name = _in_capitals(named.name)
+    if _PUBLIC_NAME.search(name):
+        return False
+    is_marked = bool(_SECRET_NAME.search(name))
+    if not is_marked and not _SECRET_NAME.search(_in_capitals(named.under)):
+        return False
+    if _SETTING_NAME.search(name):
+        return _mixes_letters_and_digits(named.value, 16)
+    return is_marked or _mixes_letters_and_digits(named.value, 6)
+
+
+def _in_capitals(name: str) -> str:
+    return re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_]+", "_", name).upper()
+
+
+def _mixes_letters_and_digits(value: str, length: int) -> bool:
+    """Whether it does so in one word of at least this length."""
+    words = re.findall(r"[A-Za-z0-9]+", value)
+    return any(len(word) >= length and not word.isalpha() and not word.isdigit() for word in words)
+
+
+def _is_path(value: str, directory: Path) -> bool:
+    """A slash proves nothing: one base64 key in 64 starts with one."""
+    if _READABLE_PATH.fullmatch(value):
+        return True
+    if "\0" in value or "\n" in value:
+        return False
+    path = directory / os.path.expanduser(value)
+    if os.path.lexists(path):
+        return True
+    return path.parent not in (directory, Path("/"), Path("//")) and os.path.isdir(path.parent)
