@@ -1,0 +1,20 @@
+"""A CI job pushes unfinished branches, which have not passed vetting."""
+
+import contextlib
+
+from support.ci import GitHub
+
+
+def test_a_branch_with_a_secret_in_a_message_is_not_pushed(project, tmp_path):
+    project.ticket("01")
+    project.write(".gitignore", ".env\n")
+    project.configure(copy=[".env"], follow_ups=0, judge=False)
+    project.script(worker='put t01.txt; commit "Tried $(cat .env)"')
+    project.commit()
+
+    with contextlib.closing(GitHub(project, tmp_path)) as ci:
+        done = ci.run(settings=[["config", "--file", ".env", "shop.token", "dummy-value-1"]])
+        branches = ci.git("branch", "--format=%(refname:short)")
+
+    assert (done.code, "is not handed on" in done.log, "dummy-value" in done.log) == (1, True, False), done
+    assert branches == "main"

@@ -1,0 +1,159 @@
+"""What counts as a secret, and how it is hidden. Every value here is a dummy."""
+
+import json
+import subprocess
+import sys
+
+import pytest
+
+from frontier.agents.reports import LONGEST_TEXT
+from frontier.execute.secrets import Secrets, Sieve
+from support.project import say
+
+DUMMY = "dummy0value1for2tests"
+OTHER = "dummy3other4line5here"
+PEM = f"-----BEGIN PRIVATE KEY-----\n{DUMMY}\n{OTHER}\n-----END PRIVATE KEY-----"
+
+
+def secrets_of(directory, name, text):
+    (directory / name).write_bytes(text if isinstance(text, bytes) else text.encode())
+    return Secrets([directory / name])
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        (".env", f"\ufeffAPI_KEY={DUMMY}\r\nA=1\r\n"),
+        (".env", f"API_KEY={DUMMY}\n".encode("utf-16")),
+        (".env", f"export API_KEY='{DUMMY}' # for tests\nAPI_KEY={OTHER}\n"),
+        (".env", f"# OLD_API_KEY={DUMMY}\n"),
+        (".env.local", f'SIGNING_KEY="{OTHER}\r\n{DUMMY}"\r\n'),
+        (".env", f"ANYTHING={json.dumps(PEM)}\n"),
+        (".env", f"ACCOUNT='{json.dumps({'client_secret': DUMMY})}'\n"),
+        (".env", f"DATABASE=postgres://shop:{DUMMY}@localhost/shop\n"),
+        (".env", f"HOOK=https://example.invalid/?access_token={DUMMY}&a=1\n"),
+        (".env", f'AUTH_HEADER="Bearer {DUMMY}"\n'),
+        ("a.yml", f"production:\n  api_token: {DUMMY} # for tests\n"),
+        ("a.yml", f"signing_key: |\n  {OTHER}\n  {DUMMY}\n"),
+        ("a.yml", f"signing_key: >\n  {OTHER}\n  {DUMMY}\n"),
+        ("a.yaml", f"a: 1\n---\nsecrets:\n  stripe: !custom {DUMMY}\n"),
+        ("a.yaml", f"env:\n- name: API_KEY\n  value: {DUMMY}\n"),
+        ("a.yaml", f"environment:\n  - API_KEY={DUMMY}\n"),
+        ("a.yml", f"<% if x %>\npassword: {DUMMY}\n}}: [\n"),
+        ("a.json", json.dumps({"shop": {"apiKeys": [DUMMY]}})),
+        ("a.json", f'{{\n// a comment\n"apiKey": "{DUMMY}",\n}}'),
+        ("a.json", json.dumps({"private_key": PEM})),
+        ("a.toml", f'[shop]\ntoken = """\n{OTHER}\n{DUMMY}"""\n'),
+        ("a.ini", f"[shop]\npassword = {DUMMY} ; for tests\n"),
+        ("a.ini", f"[shop]\npassword: {DUMMY}\n"),
+        (".npmrc", f"//registry.example.invalid/:_authToken={DUMMY}\n"),
+        (".netrc", f"machine example.invalid login me password {DUMMY}\n"),
+        ("local_settings.py", f'SECRET_KEY = "{DUMMY}"\n'),
+        ("site.pem", PEM.replace("\n", "\r\n")),
+        ("master.key", f"{DUMMY}\n"),
+    ],
+)
+def test_a_secret_is_found_in_a_file_of_any_usual_shape(tmp_path, name, text):
+    assert secrets_of(tmp_path, name, text).hide(f"It is {DUMMY}.") == "It is [secret]."
+
+
+@pytest.mark.parametrize("value", ["/dummy0+A1/b2C3d4E5", "/DUMMYdummyDUMMY", "//Dummy0Dummy1", "two dummy words"])
+def test_an_odd_value_is_a_secret_too(tmp_path, value):
+    assert secrets_of(tmp_path, ".env", f'A_SECRET="{value}"').hide(value) == "[secret]"
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "POSTGRES_PASSWORD=postgres",
+        "API_KEY=your-api-key-here",
+        "API_KEY=${OTHER_API_KEY}",
+        "SESSION_COOKIE_NAME=shop_session",
+        "AUTH_PROVIDER=google-oauth2",
+        "AUTH_URL=https://example.invalid/login",
+        "TOKEN_TTL=86400000",
+        "KEYCLOAK_CLIENT=shop-front",
+        "PYTHON_KEYRING_BACKEND=keyring.backends.null.Keyring",
+        "GIT_AUTHOR_EMAIL=someone@example.invalid",
+        "SSH_AUTH_SOCK=/tmp/Agent.1234",
+        "TLS_KEY=/run/secrets/tls_key",
+        "GOOGLE_APPLICATION_CREDENTIALS=./service-account.json",
+    ],
+)
+def test_an_ordinary_value_is_none(tmp_path, line):
+    assert secrets_of(tmp_path, ".env", line).spellings == {}
+
+
+def test_the_ordinary_parts_of_a_key_file_are_none(tmp_path, monkeypatch):
+    account = json.dumps({"type": "service_account", "private_key": PEM}, indent=2)
+    monkeypatch.setenv("GOOGLE_CREDENTIALS", account)
+    secrets = secrets_of(tmp_path, "a.pem", f"{PEM}\n{PEM.replace('PRIVATE KEY', 'CERTIFICATE').replace('dummy', 'x')}")
+    ordinary = '"type": "service_account", -----BEGIN PRIVATE KEY----- x0value1for2tests'
+    assert secrets.hide(f"{ordinary} {OTHER}") == f"{ordinary} [secret]"
+
+
+def test_no_parser_is_loaded_without_a_file_for_it():
+    program = "import sys; from frontier.execute.secrets import Secrets; Secrets([]); print(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True).stdout
+    assert not {"yaml", "dotenv"} & set(loaded.split())
+
+
+@pytest.mark.parametrize("size", [1, 2, 7, 1000])
+def test_output_is_hidden_however_it_is_cut_and_nothing_else_is_held_back(monkeypatch, size):
+    monkeypatch.setenv("A_KEY", DUMMY)
+    monkeypatch.setenv("B_KEY", f"{DUMMY}-é-longer")
+    sieve = Sieve(Secrets([]))
+    data = f"{DUMMY} {DUMMY}-é-longer ".encode() + b"\xff..."
+    assert b"".join(sieve.feed(data[n : n + size]) for n in range(0, len(data), size)) == b"[secret] [secret] \xff..."
+
+
+def test_tidying_a_text_cannot_put_a_secret_together(monkeypatch):
+    monkeypatch.setenv("A_KEY", DUMMY)
+    monkeypatch.setenv("A_PASSWORD", "two dummy words")
+    assert Secrets([]).hide(f"\x1b[31m{DUMMY[:5]}\x1b[0m{DUMMY[5:]}, two\n  dummy words") == "[secret], [secret]"
+
+
+def test_a_secret_is_hidden_before_a_text_is_shortened(project, monkeypatch):
+    monkeypatch.setenv("A_KEY", DUMMY)
+    project.ticket("01", validation='printf %s "$A_KEY"; head -c 15990 /dev/zero | tr "\\0" .; false')
+    project.configure(follow_ups=0)
+    project.script(worker="put t01.txt; " + say(status="done", summary="." * (LONGEST_TEXT - 12) + DUMMY))
+    project.commit()
+    assert project.run().code == 1
+    ledger = json.dumps(project.ledger())
+    assert DUMMY[:8] not in ledger and DUMMY[-8:] not in ledger and "[secret]" in ledger
+
+
+@pytest.mark.parametrize(
+    ("leak", "place"),
+    [
+        ('put t01.txt; commit "Tried $A_KEY"', "the message of"),
+        ('put t01.txt "$A_KEY"; commit; put t01.txt; commit', "t01.txt"),
+        ('put t01.txt; commit; git mv t01.txt "$A_KEY.txt"; commit', "the name of [secret].txt"),
+        ('put t01.txt; echo "$A_KEY" >> "$FRONTIER_TICKET_FILE"', "feature/01-part.md"),
+    ],
+)
+def test_a_commit_with_a_secret_goes_back_to_the_worker_unquoted(project, monkeypatch, leak, place):
+    monkeypatch.setenv("A_KEY", DUMMY)
+    monkeypatch.setenv("SHOWN_KEY", "everyone-knows-1")
+    project.write("example.txt", "everyone-knows-1")
+    project.ticket("01")
+    project.script(worker=[leak, "git reset -q --hard main; put t01.txt everyone-knows-1; commit everyone-knows-1"])
+    project.commit()
+
+    result = project.run()
+
+    assert result.code == 0, result
+    prompt = project.calls("worker")[1]["prompt"]
+    assert f"must stay private: {place}" in prompt and DUMMY not in prompt
+    assert DUMMY not in project.git("log", "--patch", "main")
+
+
+def test_notes_in_a_ticket_that_git_ignores_are_hidden(project, monkeypatch):
+    monkeypatch.setenv("A_KEY", PEM)
+    project.write(".gitignore", "feature/\n")
+    ticket = project.ticket("01")
+    project.script(worker='put t01.txt; printf "\\n## Comments\\n\\nUsed %s\\n" "$A_KEY" >> "$FRONTIER_TICKET_FILE"')
+    project.commit()
+    assert project.run().code == 0
+    assert "Used [secret]" in project.read(ticket) and "dummy" not in project.read(ticket)
