@@ -157,3 +157,22 @@ def test_notes_in_a_ticket_that_git_ignores_are_hidden(project, monkeypatch):
     project.commit()
     assert project.run().code == 0
     assert "Used [secret]" in project.read(ticket) and "dummy" not in project.read(ticket)
+
+
+def test_what_a_hook_says_in_refusing_the_run_is_hidden(project, monkeypatch):
+    monkeypatch.setenv("A_KEY", PEM)
+    project.ticket("01")
+    project.commit()
+    project.hook("pre-commit", 'echo "$A_KEY"; exit 1')
+    result = project.frontier("run", "feature")
+    assert result.code in (2, 3) and "[secret]" in result.out + result.err, result
+    assert "dummy" not in result.out + result.err
+
+
+def test_what_a_hook_says_of_a_trial_message_is_hidden(project, monkeypatch):
+    monkeypatch.setenv("A_KEY", DUMMY)
+    project.ticket("01")
+    project.commit()
+    project.hook("commit-msg", 'if grep -q ^Merge "$1"; then echo "$A_KEY"; exit 1; fi')
+    result = project.run()
+    assert result.code == 2 and "[secret]" in result.err and DUMMY not in result.out + result.err, result

@@ -120,7 +120,8 @@ async def _carry_out(workflow: Workflow, start: Start, journal: Journal) -> None
                 ended = Ended(RunOutcome.INTERRUPTED, 128 + session.signal, reason)
             except Refusal as refusal:
                 ended = ending(RunOutcome.REFUSED, str(refusal))
-                raise
+                hide = engine.project.secrets.hide  # it may quote a hook, and is printed from here, not from the ledger
+                raise Refusal(*(replace(problem, what=hide(problem.what)) for problem in refusal.problems)) from None
             except (Halt, GitError, OSError, ExceptionGroup) as error:
                 ended = ending(RunOutcome.WAITING, _halt_reason(error))
             finally:
