@@ -64,7 +64,7 @@ def stage(project, rng):
         "worker:01": f"{add}; for n in $(seq 0 79); do seq 500 > code/many/$n; done; {SAVE}",
         "worker:02": f"{add}; if {told}; then put code/two good; else put code/two bad; fi; {SAVE}",
         "worker:03": f"[ -f code/half ] || {{ put code/half; {SAVE}; {say(status='checkpoint')}; }}; {add}",
-        "resolver": "{ git show main:code/list; git show HEAD:code/list; } | sort -u > code/list",
+        "resolver": "{ git show MERGE_HEAD:code/list; echo $FRONTIER_TICKET; } | sort -u > code/list",
         "reviewer:bugs": f"[ -f code/fix ] || {objects}",
         "lead": f"[ -f code/fix ] || {objects}",
         "fixer": f"put code/fix done; {SAVE}",

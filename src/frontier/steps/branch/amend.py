@@ -99,7 +99,7 @@ def _tickets_held(
         if part.state in (State.READY, State.CLAIMED):
             held = edit.set_status(part.text, feature.triage_word).encode()
             corrections.append(project.repo.objects.with_content(change, held))
-        what = f"{assignment.id}'s agent wrote the ticket {change.path}."
+        what = f"{assignment.id}'s agent wrote the ticket {project.secrets.hide(change.path)}."
         record(Notice(f"{what} It will not run until you have set it to ready."))
     return corrections
 

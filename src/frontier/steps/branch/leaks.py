@@ -11,12 +11,12 @@ from frontier.workspace import copies
 from frontier.workspace.files import Files
 
 
-async def refuse_leaks(project: Project, base: str, head: str, fork: str) -> None:
+async def refuse_leaks(project: Project, fork: str, head: str) -> None:
     files = project.files
     if not files.copies and not files.ignored and not project.secrets.spellings:
         return
-    commits = (await project.repo.text("rev-list", head, f"^{base}")).split()
-    if places := await find(files, project.secrets, commits, base):
+    commits = (await project.repo.text("rev-list", head, f"^{fork}")).split()
+    if places := await find(files, project.secrets, commits, fork):
         reason = f"Its commits hold files or secrets that must stay private: {listed(places)}."
         detail = (
             f"A later commit cannot undo that. Rewrite the branch: `git reset {fork}`, take them out, and commit with "

@@ -43,7 +43,8 @@ async def commit_leftovers(
     unstaged = [path for path in inside if path not in resolved and status.changed.get(path, "??")[1] != "."]
     leftovers = unstaged if merge.in_progress(worktree.path) else inside
     if leftovers or left_out:
-        record(Leftovers(assignment.id, tuple(leftovers), tuple(sorted(left_out))))
+        hide = project.secrets.hide
+        record(Leftovers(assignment.id, tuple(map(hide, leftovers)), tuple(map(hide, sorted(left_out)))))
     if merge.in_progress(worktree.path):
         template = project.config.subjects.catch_up
     elif inside:
