@@ -2,6 +2,9 @@
 
 Agents run commands in new sessions, so a process group does not hold them. Each child gets a mark instead, which
 its descendants inherit. A mark is a random number, so a reused pid never matches.
+
+Off Linux the mark is a variable, which cannot be read from every process. There a job's session, which holds its
+process group, is ended as well, and so are the children and the sessions of whatever is found.
 """
 
 import asyncio
@@ -13,7 +16,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
@@ -27,6 +30,9 @@ RLIMIT_LOCKS = 10
 _BY_LIMIT = sys.platform == "linux" and resource.getrlimit(RLIMIT_LOCKS)[1] == resource.RLIM_INFINITY
 GRACE = 5.0  # seconds from SIGTERM to SIGKILL
 PATIENCE = 2.0  # seconds for a cancelled git to finish
+SESSIONS = "sessions"  # the directory in the store for `ChildSpec.records`
+_HEARTBEAT = 1.0  # seconds between renewals of a session's record
+_SLACK = 2.0  # seconds after a renewal in which the session's id cannot have come round again
 TAIL = 16_000  # bytes of output kept in memory
 
 # What `git rev-parse --local-env-vars` lists, less the user's own settings. A hook's GIT_DIR beats `git -C`.
@@ -38,6 +44,7 @@ _REPOSITORY_VARIABLES = frozenset(
         *("QUARANTINE_PATH", "REPLACE_REF_BASE", "SHALLOW_FILE", "WORK_TREE"),
     )
 )
+_UNREADABLE = (psutil.Error, OSError, ValueError, SystemError)  # psutil raises the last on macOS
 _waiters = ThreadPoolExecutor(max_workers=1024)  # threads are made on demand
 
 Sink = Callable[[bytes], object]
@@ -55,6 +62,7 @@ class ChildSpec:
     timeout: float
     mark: int
     stdin: bytes = b""
+    records: Path | None = None  # where to note its session while it runs, for `end_recorded`
 
 
 @dataclass(frozen=True)
@@ -150,7 +158,9 @@ async def stream(spec: ChildSpec, out: Sink, err: Sink, stop: asyncio.Future[Non
     for fd in pipes:
         os.set_blocking(fd, False)
         loop.add_reader(fd, pump, fd)
+    record = _SessionRecord(spec, child.pid)
     try:
+        record.renew()
         ended: list[asyncio.Future[Any]] = [exited, broken, stop]
         done, _ = await asyncio.wait(ended, timeout=spec.timeout, return_when=asyncio.FIRST_COMPLETED)
     finally:
@@ -162,12 +172,52 @@ async def stream(spec: ChildSpec, out: Sink, err: Sink, stop: asyncio.Future[Non
                     if not pump(fd):
                         break
         finally:
+            record.remove()
             for pipe in child.stdout, child.stderr:
                 loop.remove_reader(pipe.fileno())
                 pipe.close()
     if broken.done():
         raise broken.result()
     return await exited, not done
+
+
+class _SessionRecord:
+    """A file named for a job's mark and session. Its time says when the session was last known to be the job's."""
+
+    def __init__(self, spec: ChildSpec, session: int) -> None:
+        self._path = spec.records / f"{spec.mark}-{session}" if spec.records and not _BY_LIMIT else None
+        self._timer: asyncio.TimerHandle | None = None
+
+    def renew(self) -> None:
+        if self._path:
+            with contextlib.suppress(OSError):  # a full disk is no reason to stop the job
+                self._path.parent.mkdir(parents=True, exist_ok=True)
+                self._path.touch()
+            self._timer = asyncio.get_running_loop().call_later(_HEARTBEAT, self.renew)
+
+    def remove(self) -> None:
+        if self._path and self._timer:
+            self._timer.cancel()
+            with contextlib.suppress(OSError):
+                self._path.unlink()
+
+
+def end_recorded(records: Path) -> None:
+    """End the sessions that a killed frontier left.
+
+    An id is not reused while its session has a member. So a session is still the job's if any member is as old as the
+    record. If none is, the id may be somebody else's by now, and only the mark is believed.
+    """
+    for record in records.glob("[0-9]*-[0-9]*"):
+        mark, session = map(int, record.name.split("-"))
+        latest = record.stat().st_mtime + _SLACK
+        is_same = False
+        for pid in psutil.pids():
+            with contextlib.suppress(*_UNREADABLE):
+                if os.getsid(pid) == session and psutil.Process(pid).create_time() <= latest:
+                    is_same = True
+        end_marked(range(mark, mark + 1), [session] if is_same else [])
+        record.unlink()
 
 
 def _start(spec: ChildSpec, stdout: IO[bytes] | int, stderr: IO[bytes] | int) -> subprocess.Popen[bytes]:
@@ -210,7 +260,7 @@ def _wait(child: subprocess.Popen[bytes]) -> asyncio.Future[int]:
 async def _end(spec: ChildSpec, child: subprocess.Popen[bytes]) -> None:
     marks = range(spec.mark, spec.mark + 1)
     if not _BY_LIMIT or marked(marks):  # looking by limit is quicker than handing over to a thread
-        await asyncio.get_running_loop().run_in_executor(_waiters, end_marked, marks)
+        await asyncio.get_running_loop().run_in_executor(_waiters, end_marked, marks, [child.pid])
     child.kill()
 
 
@@ -238,7 +288,7 @@ def marked(marks: range) -> list[psutil.Process]:
     """The live processes that bear one of these marks."""
     found = []
     for pid in set(psutil.pids()) - {os.getpid()}:
-        with contextlib.suppress(psutil.Error, OSError, ValueError):
+        with contextlib.suppress(*_UNREADABLE):
             if _mark_of(pid) in marks and (process := psutil.Process(pid)).status() != psutil.STATUS_ZOMBIE:
                 found.append(process)
     return found
@@ -250,11 +300,43 @@ def _mark_of(pid: int) -> int:
     return int(psutil.Process(pid).environ().get(MARK, 0))
 
 
-def end_marked(marks: range) -> int:
-    """End every process that bears one of these marks, and return how many there were."""
+def _with_relatives(found: list[psutil.Process], sessions: set[int]) -> list[psutil.Process]:
+    """These, the members of `sessions`, and all that share a session with any of them or descend from one.
+
+    `sessions` is brought up to date. One that has emptied is dropped, since its id may be reused.
+    """
+    others: dict[psutil.Process, tuple[int, int]] = {}
+    for pid in psutil.pids():
+        with contextlib.suppress(*_UNREADABLE):
+            process, session = psutil.Process(pid), os.getsid(pid)
+            if session != os.getsid(0) and process.status() != psutil.STATUS_ZOMBIE:
+                others[process] = session, process.ppid()
+    sessions &= {session for session, _ in others.values()}
+    family = {process.pid: process for process in found}
+    while joining := [
+        process
+        for process, (session, parent) in others.items()
+        if process.pid in family or session in sessions or parent in family
+    ]:
+        for process in joining:
+            family[process.pid] = process
+            sessions.add(others.pop(process)[0])
+    return list(family.values())
+
+
+def end_marked(marks: range, sessions: Iterable[int] = ()) -> int:
+    """End every process that bears one of these marks, and return how many there were.
+
+    `sessions` are known to be theirs, and count where the mark is only a variable.
+    """
+    known = set(sessions)
+
+    def find() -> list[psutil.Process]:
+        return marked(marks) if _BY_LIMIT else _with_relatives(marked(marks), known)
+
     seen: set[psutil.Process] = set()
     deadline = time.monotonic() + GRACE
-    while (alive := marked(marks)) and time.monotonic() < deadline + 2:
+    while (alive := find()) and time.monotonic() < deadline + 2:
         for process in alive:
             with contextlib.suppress(psutil.Error):
                 if time.monotonic() > deadline:

@@ -1,5 +1,6 @@
 """Agents stay out of the user's checkout, and secrets stay out of commits and reports."""
 
+import shutil
 import stat
 
 import pytest
@@ -82,7 +83,8 @@ def test_two_agents_that_stash_each_get_their_own_back(fenced):
 def test_with_no_fence_what_an_agent_changed_is_reported(project):
     project.ticket("01")
     project.configure(fence=False)
-    project.script(worker=f"{meddling(project)}; put x.txt; git stash -uq; put t01.txt")
+    past_the_guard = f"env -i HOME=$HOME {shutil.which('git')}"
+    project.script(worker=f"{meddling(project)}; put x.txt; {past_the_guard} stash -uq; put t01.txt")
     project.commit()
     result = project.run()
     notices = " ".join(result.json["notices"])

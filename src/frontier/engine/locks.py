@@ -28,6 +28,7 @@ def hold(repo: Repo) -> Iterator[None]:
         except BlockingIOError:
             remedy = "Wait for it or stop it; `frontier status` shows where it is."
             raise Refusal(Problem("Another frontier is running in this repository.", remedy, str(repo.root))) from None
+        process.end_recorded(repo.store / process.SESSIONS)  # whoever started them no longer holds the lock
         yield
 
 

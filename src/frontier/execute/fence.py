@@ -5,6 +5,7 @@ It guards against accidents, not against a hostile program.
 """
 
 import os
+import re
 import shutil
 import subprocess
 from collections.abc import Iterable, Sequence
@@ -17,6 +18,7 @@ from frontier.text import one_line
 _OPEN = ("--dev-bind", "/", "/", "--die-with-parent")
 _VIEW = ".read-only"  # the real git directory, inside the stand-in for it
 _MOUNTED = ("objects", "lfs", "reftable", "refs", "logs", "worktrees")
+_PACKED_STASH = re.compile(rb"^[0-9a-f]+ refs/stash\n", re.MULTILINE)
 
 
 def unavailable(wanted: bool) -> str:
@@ -36,6 +38,7 @@ def describe(why_not: str) -> str:
 
 
 def private_stash(worktree: Path) -> str:
+    """The newest entry, or "". The guard keeps it in the same place as the fence."""
     ref = worktrees.git_dir(worktree) / "fence-refs" / "stash"
     return ref.read_text().strip() if ref.exists() else ""
 
@@ -71,6 +74,7 @@ class Fence:
         args += [*_mount("--bind", worktree), *_mount("--ro-bind", worktree / ".git")]
         if branch:
             args += self._stand_in(own, branch)
+        args += _mount("--ro-bind", common / "config", self._config_without_pruning(own))
         writable = ("objects", "lfs", "reftable") if branch else ("objects", "lfs")
         for name in writable:
             args += _mount("--bind-try", common / name)
@@ -81,14 +85,31 @@ class Fence:
             args += ["--remount-ro", str(place)]
         return [*args, "--chdir", str(worktree), "--"]
 
+    def _config_without_pruning(self, own: Path) -> Path:
+        """A copy of the repository's config, under which git deletes no object.
+
+        A job cannot see every stash and worktree, so their objects would look like garbage. git reads this setting
+        from no other place.
+        """
+        wanted = (self._common / "config").read_bytes() + b"\n[extensions]\n\tpreciousObjects = true\n"
+        return _keep(own / "fence-config", wanted)
+
+    def _packed_refs_without_stash(self, own: Path) -> Path:
+        """`git gc` packs the user's stash with the other refs, where it would show through the worker's own."""
+        packed = self._common / "packed-refs"
+        others, found = _PACKED_STASH.subn(b"", packed.read_bytes())
+        return _keep(own / "fence-packed-refs", others) if found else packed
+
     def _stand_in(self, own: Path, branch: str) -> list[str]:
         """git makes lock files in its directory even to commit, so a worker gets one that points at the real one."""
         common = self._common
         args = ["--tmpfs", str(common), *_mount("--ro-bind", common / _VIEW, common)]
         for name in os.listdir(common):
-            if name in ("HEAD", "packed-refs", "frontier"):
+            if name == "packed-refs":
+                args += _mount("--ro-bind-try", common / name, self._packed_refs_without_stash(own))
+            elif name in ("HEAD", "frontier"):
                 args += _mount("--ro-bind-try", common / name)
-            elif name not in _MOUNTED and not name.endswith((".lock", ".new")):
+            elif name not in (*_MOUNTED, "config") and not name.endswith((".lock", ".new")):
                 args += ["--symlink", f"{_VIEW}/{name}", f"{common}/{name}"]
         # The top of refs/ is the worktree's own, so the stash is too: hooks that stash work, and reach nobody else's.
         for name in ("refs", "logs/refs"):
@@ -102,6 +123,15 @@ class Fence:
                     args += _mount("--ro-bind-try", child)
                 args += _mount("--bind-try", group)
         return args
+
+
+def _keep(path: Path, content: bytes) -> Path:
+    if not path.exists() or path.read_bytes() != content:
+        draft = path.with_suffix(".new")  # another job may be reading the old one
+        draft.touch(mode=0o600)  # a remote's URL may hold a password
+        draft.write_bytes(content)
+        draft.replace(path)
+    return path
 
 
 def _outermost(paths: Iterable[Path]) -> list[Path]:

@@ -11,6 +11,7 @@ from frontier.execute.checkouts import Checkouts
 from frontier.execute.decoys import Decoys
 from frontier.execute.environment import Environment
 from frontier.execute.fence import Fence
+from frontier.execute.guard import Guard
 from frontier.execute.job import Emit, Job, JobResult, Printed
 from frontier.git.repo import Repo
 from frontier.model.ids import JobId
@@ -28,6 +29,7 @@ class LocalExecutor:
         self._inherited = process.child_environment()
         self._environment = Environment(self._checkouts, self._inherited)
         self._decoys = Decoys(self._checkouts, self._inherited)
+        self._guard = Guard(repo, self._inherited)
 
     async def run(self, job: Job, emit: Emit) -> JobResult:
         self._stops[job.id] = asyncio.get_running_loop().create_future()
@@ -83,6 +85,9 @@ class LocalExecutor:
         env["PYTHONPATH"] = os.pathsep.join(filter(None, [str(_PYTHONPATH), env.get("PYTHONPATH")]))
         env["FRONTIER_CHECKOUTS"] = os.pathsep.join(map(str, self._checkouts.roots))
         env["FRONTIER_WORKTREE"] = job.worktree
+        # A reftable holds all refs in the same files, so the fence cannot tell the user's from the job's.
+        if not self._fence or (self._repo.common_dir / "reftable").is_dir():
+            env |= await self._guard.variables(worktree, job.branch, env)
         fence = []
         if self._fence and self._fence_hides and job.out_of_reach:
             fence = self._fence.around(worktree, job.branch, self._checkouts.roots, self._shown)
@@ -97,6 +102,7 @@ class LocalExecutor:
             timeout=job.timeout,
             mark=next(self._repo.marks.for_jobs),
             stdin=job.stdin.encode(errors="replace"),
+            records=self._repo.store / process.SESSIONS,
         )
 
     async def _shared_state(self) -> dict[str, object]:

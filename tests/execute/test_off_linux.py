@@ -1,0 +1,102 @@
+"""Ending processes as on macOS, where the mark is a variable that cannot always be read."""
+
+import asyncio
+import os
+import subprocess
+import sys
+import time
+
+import psutil
+import pytest
+
+from frontier import process
+from support.project import wait_until
+
+AS_ON_MACOS = """
+import psutil, runpy
+from frontier import process
+process._BY_LIMIT = False
+psutil.Process.environ = lambda self: {}
+runpy.run_module("frontier", run_name="__main__")
+"""
+
+
+def is_running(child):
+    try:
+        return child.is_running() and child.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
+
+
+def raises(_):
+    raise SystemError
+
+
+@pytest.fixture(params=[raises, lambda _: {}], ids=["raises", "empty"])
+def off_linux(request, monkeypatch):
+    monkeypatch.setattr(process, "_BY_LIMIT", False)
+    monkeypatch.setattr(process, "GRACE", 0.2)
+    monkeypatch.setattr(psutil.Process, "environ", request.param)
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        "sleep 60 & echo $!",
+        "trap '' TERM; sleep 60 & echo $!",
+        f"{sys.executable} -c 'import os, time; os.setsid(); print(os.getpid(), flush=True); time.sleep(60)' & wait",
+    ],
+)
+def test_what_a_job_started_ends_with_it(off_linux, tmp_path, script):
+    started = []
+
+    async def play():
+        stop = asyncio.get_running_loop().create_future()
+
+        def hear(data):
+            if data.strip():
+                started.append(int(data))
+                stop.set_result(None)
+
+        mark = next(process.Marks().for_jobs)
+        spec = process.ChildSpec(["sh", "-c", script], tmp_path, os.environ, 60, mark, records=tmp_path / "records")
+        await process.stream(spec, hear, print, stop)
+
+    asyncio.run(play())
+    assert not psutil.pid_exists(started[0]) or not is_running(psutil.Process(started[0]))
+    assert not list((tmp_path / "records").iterdir())
+
+
+def test_a_recycled_id_is_left_alone(off_linux, tmp_path):
+    with subprocess.Popen(["sleep", "60"], start_new_session=True) as stranger:
+        try:
+            record = tmp_path / f"{next(process.Marks().for_jobs)}-{stranger.pid}"
+            record.touch()
+            os.utime(record, (time.time() - 60,) * 2)
+            process.end_recorded(tmp_path)
+            assert stranger.poll() is None and not record.exists()
+        finally:
+            stranger.kill()
+
+
+@pytest.mark.parametrize("leader_lives", [True, False])
+def test_the_next_start_ends_what_a_killed_run_left(project, leader_lives):
+    project.ticket("01")
+    project.configure(fence=False)
+    project.script(worker=[f"sleep 60 & echo $! > {project.stage}/pid; signal up; exec sleep 60", "put t01.txt"])
+    project.commit()
+    argv = [sys.executable, "-c", AS_ON_MACOS, "run", "feature", "--no-review"]
+    with subprocess.Popen(argv, cwd=project.root, stdin=subprocess.DEVNULL) as first:
+        try:
+            project.wait_for("up")
+        finally:
+            first.kill()
+    orphan = psutil.Process(int((project.stage / "pid").read_text()))
+    if not leader_lives:
+        leader = psutil.Process(os.getsid(orphan.pid))
+        leader.kill()
+        wait_until(lambda: not is_running(leader))
+    assert is_running(orphan)
+
+    assert subprocess.run(argv, cwd=project.root, stdin=subprocess.DEVNULL).returncode == 0
+    assert not is_running(orphan)
