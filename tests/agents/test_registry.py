@@ -17,6 +17,7 @@ from frontier.agents.registry import installed, make_agent
 from frontier.config import BUILT_IN_AGENTS, AgentConfig, Config
 from frontier.execute.job import Job
 from frontier.execute.local import LocalExecutor
+from frontier.execute.secrets import Secrets
 from frontier.git.repo import Repo
 from frontier.model.reports import Ending, Usage
 
@@ -45,7 +46,9 @@ def run(agent, call, timeout=60):
     subprocess.run(["git", "init", "-q", call.cwd], check=True)
     job = Job(1, (), str(call.cwd), timeout, stdin="the prompt")
     transcript = Transcript(*(call.scratch / name for name in ("prompt", "activity", "log")))
-    reply, _ = asyncio.run(converse(LocalExecutor(Repo.find(call.cwd), None), agent, call, job, transcript, str))
+    reply, _ = asyncio.run(
+        converse(LocalExecutor(Repo.find(call.cwd), None), agent, call, job, transcript, Secrets([]))
+    )
     return reply
 
 

@@ -15,8 +15,10 @@ def test_work_opens_a_worktree_calls_the_agent_there_and_commits_what_it_left(be
 
     event = bench.work()
 
-    opening, _, committed = bench.facts
-    assert [type(fact) for fact in bench.facts] == [Opening, Opened, Committed]
+    opening, _, leftovers, committed = bench.facts
+    assert [type(fact) for fact in bench.facts] == [Opening, Opened, Leftovers, Committed] and leftovers.committed == (
+        "a.txt",
+    )
     assert event == Worked(1, "01", committed.head, fork=bench.base) and opening.start == bench.base
     assert "a.txt" in project.files(event.head)
     (job,) = bench.executor.jobs

@@ -76,7 +76,8 @@ def test_its_edits_to_tickets_and_settings_are_dropped_and_its_notes_kept(projec
 
     assert project.run().outcomes == {"01": "accepted", "02": "waiting"}
 
-    assert project.git("diff", "--name-only", start, "main").split() == [path, "t01.txt"]
+    assert project.git("diff", "--name-only", start, "main").split() == [path, "feature/03-more.md", "t01.txt"]
+    assert project.frontier("plan", "feature", "--json").json["frontier"] == []
     assert "Mind the leap year." in project.git("log", "-1", "--format=%b", "main")
     project.assert_tidy()
 
@@ -202,7 +203,8 @@ def test_only_evidenced_boxes_are_ticked_and_a_person_is_told_of_the_rest(projec
     assert (result.code, result.outcomes) == (3, {"01": "accepted"}), result
     assert "- [x] Thing 1" in project.read(path) and "- [ ] Thing 2" in project.read(path)
     assert [criterion["evidence"] for criterion in result.ticket("01")["criteria"]] == ["test_a", "Look."]
-    assert project.git("diff", "--name-only", start, "main").split() == [path, "t01.txt"]
+    assert project.git("diff", "--name-only", start, "main").split() == [path, "feature/03-more.md", "t01.txt"]
+    assert project.frontier("plan", "feature", "--json").json["frontier"] == []
     assert project.run().code == 0
 
 

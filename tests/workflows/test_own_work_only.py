@@ -150,7 +150,10 @@ def test_npm_does_not_rename_the_project_after_a_worktree(project):
 def test_leftovers_are_named_and_large_or_binary_ones_are_set_aside(project):
     project.ticket("01")
     bulky = "seq 400000 > dump.sql; printf '\\0' > core; printf '\\0' > logo.png; printf '\\0' > a.ico; git add a.ico"
-    project.script(worker=f"put t; commit; put draft.md; {bulky}; " + say(status="done", summary="Drew logo.png."))
+    project.script(
+        worker=f"put t; commit; put draft.md; {bulky}; "
+        + say(status="done", summary="Drew logo.png, and left dump.sql out.")
+    )
     project.commit()
 
     result = project.run()
@@ -195,3 +198,49 @@ def test_a_file_that_would_change_what_a_ticket_means_goes_back_to_its_worker(pr
     project.commit()
     assert project.run().code == 0 and file not in project.files()
     assert f"{file} would be read as" in project.calls("worker")[1]["prompt"]
+
+
+def test_a_dropped_commit_does_not_come_back_through_a_workers_rebase(project):
+    project.ticket("01")
+    project.commit()
+    project.write("id.key", "the private half\n")
+    project.write("app", "")
+    project.commit("Add the app")
+    project.script(worker="put one; commit; signal busy; await go; git rebase -q main")
+    process = project.start("run", "feature", "--no-review")
+    project.wait_for("busy")
+    project.git("rm", "-q", "id.key")
+    project.git("commit", "-q", "--amend", "--no-edit")
+    project.signal("go")
+    project.finish(process)
+    assert project.run().code == 0 and "one" in project.files() and not history_has(project, "the private half")
+
+
+def test_a_trial_merge_that_the_user_undoes_drops_none_of_the_tickets_commits(project):
+    project.ticket("01")
+    project.commit()
+    project.script(worker=[FAILS + "put one; commit", "put two"])
+    ticket = project.run().ticket("01")
+    project.git("rm", "-q", "broken", cwd=ticket["worktree"])
+    project.git("commit", "-qm", "By hand", cwd=ticket["worktree"])
+    project.git("merge", "-q", ticket["branch"])
+    project.git("reset", "-q", "--hard", "ORIG_HEAD")
+    assert project.run().code == 0 and {"one", "two"} <= project.files() and history_has(project, "By hand")
+
+
+def test_setups_line_is_taken_out_next_to_the_workers_though_the_ticket_names_the_file(project):
+    project.write("deps.lock", "name = app\nversion 1\n")
+    project.configure(setup='sed -i "s/^name = .*/name = ${PWD##*/}/" deps.lock; echo 1 > stamp')
+    project.ticket("01", fields="\nRaise the version in deps.lock.")
+    project.script(worker="sed -i 's/version 1/version 2/' deps.lock; put t; echo 2 > stamp")
+    project.commit()
+    assert project.run().code == 0
+    assert project.read("deps.lock") == "name = app\nversion 2\n" and "stamp" not in project.files()
+
+
+def test_a_tk_ticket_outside_the_feature_lands_held(project):
+    project.ticket("01")
+    project.script(worker="put .tickets/ap-c3d4.md \"$(printf -- '---\\nstatus: open\\n---\\n# Do')\"")
+    project.commit()
+    result = project.run()
+    assert "status: needs-triage" in project.read(".tickets/ap-c3d4.md") and "ap-c3d4" in result.json["notices"][0]

@@ -94,3 +94,31 @@ def test_after_a_catch_up_was_cut_off_a_hand_edit_is_told_by_its_content(project
 
     assert (result.code, project.read("list")) == (0, f"A\n\n\n\nZ\n{edit}"), result
     assert result.ticket("02")["leftovers"] == (["list"] if edit else [])
+
+
+def test_edits_that_git_status_does_not_show_are_set_aside_too(project):
+    project.write(".gitignore", ".env\nscratch/\n")
+    project.write("settings", "a\n")
+    project.configure(setup="echo A=1 > .env")
+    project.ticket("01")
+    hidden = "git update-index --skip-worktree settings; echo b >> settings; echo B=2 >> .env"
+    nested = "git init -q scratch; git -C scratch commit -qm Mine --allow-empty"
+    project.script(worker=f"put t; {hidden}; {nested}")
+    project.commit()
+    assert project.run().code == 0
+    folder = project.root / ".git/frontier/runs/0001/set-aside/01-part"
+    assert [(folder / name).read_text() for name in (".env", "settings")] == ["A=1\nB=2\n", "a\nb\n"]
+    assert project.git("log", "--format=%s", cwd=folder / "scratch") == "Mine"
+
+
+def test_accepted_work_does_not_overwrite_an_ignored_file(project):
+    project.write(".gitignore", "lib/\n")
+    project.check("test ! -e broken")
+    project.configure(follow_ups=1)
+    project.ticket("01")
+    project.ticket("02")
+    project.script({"worker:01": "await two; : > .gitignore; put lib/util.js theirs"})
+    project.script({"worker:02": ["put lib/util.js mine; put broken; signal two; await_landed 01", "rm broken; put t"]})
+    project.commit()
+    result = project.run()
+    assert (result.code, set_aside(result, "02")) == (0, {"lib/util.js": "mine\n"}), result

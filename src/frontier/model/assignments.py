@@ -67,6 +67,10 @@ class Assignment:
         return any(file.sensitive for file in self.files)
 
     @property
+    def wording(self) -> str:
+        return "\n".join([self.brief, *(part.text for part in self.parts)])
+
+    @property
     def digest(self) -> str:
         """Names this wording of it."""
         return digest(self.brief, *(part.text for part in self.parts))

@@ -40,12 +40,13 @@ def _is_same(plan: Planned, assignment: Assignment | None) -> bool:
     """It may be given another title, or another file name, but not both."""
     if assignment is None or assignment.ticket is None:
         return False
-    return plan.title == assignment.title or _slug(plan.file) == _slug(assignment.ticket.path.name)
+    slug = _slug(plan.file)
+    return plan.title == assignment.title or (slug != "" and slug == _slug(assignment.ticket.path.name))
 
 
 def _renumbered(plan: Planned, assignments: Collection[Assignment]) -> Assignment | None:
     same = [other for other in assignments if other.title == plan.title]
-    if not same and _slug(plan.file):
+    if not same:
         same = [other for other in assignments if _is_same(plan, other)]
     return same[0] if len(same) == 1 else None
 

@@ -1,5 +1,6 @@
 """A worktree's files that are in no commit. Only those that are made again may go with it."""
 
+import asyncio
 import filecmp
 import os
 import shutil
@@ -20,15 +21,21 @@ _MOST_NAMED = 100
 async def made_again(files: Files, worktree: Worktree, lane: Path, caches: Collection[str]) -> tuple[str, ...]:
     """Those that `setup` and the check have made in the lane too. A directory stands for all that is in it."""
     brought = worktree.opened.brought if worktree.opened else ()
+    tested = await worktrees.head(files.repo, lane)
+
+    def is_made_in_lane(path: str) -> bool:
+        is_there = os.path.lexists(lane / path) and not within(path, brought)
+        return is_there and not files.repo.objects.entry(tested, path)
+
     found = []
-    for entry in await worktrees.untracked(files.repo, worktree.path):
-        if within(entry, brought) or not os.path.lexists(lane / entry):
+    for entry in await _untracked(files.repo, worktree.path):
+        if within(entry, brought) or entry in worktree.made or not os.path.lexists(lane / entry):
             continue
         if f"{Path(entry).name}/" in caches or entry in caches:
             found.append(entry)
             continue
         inside = list(_files_in(files, worktree.path, entry))
-        shared = [path for path in inside if os.path.lexists(lane / path) and not within(path, brought)]
+        shared = list(filter(is_made_in_lane, inside))
         found += [entry] if shared == inside else shared
     return tuple(found)
 
@@ -37,7 +44,8 @@ async def move(repo: Repo, worktree: Worktree, disposable: Collection[str], fold
     """Move the others into a new directory in `folder`."""
     files = Files(repo)
     known = set(disposable)
-    entries = (entry for entry in await worktrees.untracked(repo, worktree.path) if entry not in known)
+    untracked, hidden = await asyncio.gather(_untracked(repo, worktree.path), _hidden_edits(repo, worktree.path))
+    entries = (entry for entry in (*untracked, *hidden) if entry not in known)
     paths = [path for entry in entries for path in _files_in(files, worktree.path, entry) if path not in known]
     paths = [path for path in paths if not worktree.is_as_set_up(path) and not _is_in_checkout(repo, worktree, path)]
     if not paths:
@@ -50,10 +58,28 @@ async def move(repo: Repo, worktree: Worktree, disposable: Collection[str], fold
         shutil.move(worktree.path / path, target / path)
 
 
+async def _untracked(repo: Repo, root: Path) -> list[str]:
+    """Those in its submodules too."""
+    found = await worktrees.untracked(repo, root)
+    if (root / ".gitmodules").is_file():
+        each = ("submodule", "foreach", "--quiet", "--recursive", r'printf "%s\0" "$displaypath"')
+        for submodule in (await repo.ask(*each, cwd=root)).split("\0")[:-1]:
+            found += [f"{submodule}/{entry}" for entry in await worktrees.untracked(repo, root / submodule)]
+    return found
+
+
+async def _hidden_edits(repo: Repo, root: Path) -> list[str]:
+    """The changed files that git has been told to pass over, with skip-worktree or assume-unchanged."""
+    rows = await repo.names("ls-files", "-z", "-v", "--stage", cwd=root)
+    passed_over = {row.partition("\t")[2]: row.split(" ")[2] for row in rows if row[0] == "S" or row[0].islower()}
+    now = await worktrees.hash_files(repo, root, passed_over)
+    return [path for path, id in now.items() if id != passed_over[path]]
+
+
 def _files_in(files: Files, root: Path, entry: str) -> Iterator[str]:
     """Those in or at an untracked path, less installed dependencies and tools' caches."""
     path = root / entry
-    if path.is_symlink() or path.is_file():
+    if path.is_symlink() or path.is_file() or path.name == ".git":  # a repository needs its empty directories too
         if not files.is_dependency(root, entry):
             yield entry
     elif path.is_dir() and not (path / _CACHE_TAG).exists() and not files.is_dependency(root, f"{entry}/any"):

@@ -1,5 +1,6 @@
 """A ticket's own worktree and branch: making them under names that are nobody else's, and setting them up."""
 
+import asyncio
 import os
 from collections.abc import Awaitable, Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
@@ -40,12 +41,12 @@ class Worktree:
         return self.is_in(repo) and worktrees.exists(self.path)
 
     @cached_property
-    def _made(self) -> dict[str, str]:
+    def made(self) -> dict[str, str]:
         return dict(self.opened.made) if self.opened else {}
 
     def is_as_set_up(self, path: str) -> bool:
         """Whether `setup` wrote this file, and nobody has since."""
-        return path in self._made and self._made[path] == blob_id(self.path / path)
+        return path in self.made and self.made[path] == blob_id(self.path / path)
 
     def uncommitted_work(self, files: Files, status: WorktreeStatus) -> list[str]:
         """The uncommitted paths that are somebody's work."""
@@ -142,6 +143,7 @@ async def set_up(
         users: set[str] = set()
         if worktree.opened:
             uncommitted = (await files.repo.status(worktree.path)).paths
+            uncommitted += await worktrees.untracked(files.repo, worktree.path)
             users = {path for path in uncommitted if not worktree.is_as_set_up(path)}
         try:
             await run_setup()
@@ -155,8 +157,10 @@ async def set_up(
 
 async def _with_what_was_made(opened: Opened, files: Files, worktree: Path, users: set[str]) -> Opened:
     repo = files.repo
-    status = await repo.status(worktree)
-    new = [path for path in status.untracked if path not in users and not files.is_litter(worktree, path)]
+    status, loose = await asyncio.gather(repo.status(worktree), worktrees.untracked(repo, worktree))
+    # Ignored files too, such as a .env, but not whole directories of them.
+    untracked = dict.fromkeys((*status.untracked, *(path for path in loose if not path.endswith("/"))))
+    new = [path for path in untracked if path not in users and not files.is_litter(worktree, path)]
     changed = [path for path in status.changed if path not in users and not (worktree / path).is_dir()]
     stored = await worktrees.hash_files(repo, worktree, changed)
     rewrote = []

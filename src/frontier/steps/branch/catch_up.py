@@ -43,7 +43,7 @@ async def catch_up(request: CatchUpRequest, project: Project, record: Recorder) 
             return request.unfinished
         await take_back(repo, worktree, request.unfinished, record)
     head = await commit_leftovers(project, request.assignment, worktree, record)
-    dropped = await rewrite.dropped_base(project, request.lineage, request.base, head)
+    dropped = await rewrite.dropped_base(project, worktree, request.lineage, request.base, head)
     incoming = rewrite.stand_in(project, dropped, request.base) if dropped else request.base
     if not await repo.contains(head, incoming):
         conflict = await _take_in(request, project, CatchingUp(request.assignment.id, head, incoming), record)
@@ -87,10 +87,14 @@ async def _merge(request: CatchUpRequest, project: Project, intent: CatchingUp, 
     fork = await repo.merge_base(intent.base, intent.head)
     incoming = set(repo.objects.paths(fork, intent.base))
     dirty = await repo.status(cwd)
-    from_setup = {path for path in incoming.intersection(dirty.paths) if request.worktree.is_as_set_up(path)}
+    from_setup = {path for path in incoming if request.worktree.is_as_set_up(path)}
     if clash := sorted(incoming.intersection(dirty.paths) - from_setup):
         reason = f"Uncommitted files outside its footprint are in the way of accepted work: {listed(clash)}."
         raise Rejection(Cause.REFUSED, reason, "Undo them, or report needs-triage if the work needs them.")
+    added = (path for path in incoming - from_setup if not repo.objects.entry(intent.head, path))
+    if ignored := sorted(path for path in added if (cwd / path).is_file() and not project.files.is_litter(cwd, path)):
+        reason = f"Ignored files are in the way of accepted work: {listed(ignored)}."  # git would overwrite them
+        raise Rejection(Cause.REFUSED, reason, "Move them, or delete them if they are not needed.")
     await repo.on_paths("restore", "--staged", paths=dirty.changed, cwd=cwd)
     await merge.take(repo, cwd, intent.head, from_setup)
     record(intent)

@@ -37,7 +37,7 @@ async def commit_leftovers(
     if stuck := [path for path in status.unmerged if path not in resolved]:
         raise Rejection(Cause.REFUSED, f"A merge is unfinished in the worktree: {listed(stuck)}. Finish or abort it.")
     inside = _to_commit(project, assignment, worktree, status, resolved)
-    left_out = await _bulky(repo, assignment, worktree.path, set(inside).intersection(status.untracked), report)
+    left_out = await _not_meant(repo, assignment, worktree, set(inside).intersection(status.untracked), report)
     inside = [path for path in inside if path not in left_out]
     # What git itself has staged for a merge is nobody's leftover.
     unstaged = [path for path in inside if path not in resolved and status.changed.get(path, "??")[1] != "."]
@@ -77,13 +77,21 @@ def _to_commit(
     return inside
 
 
-async def _bulky(repo: Repo, assignment: Assignment, cwd: Path, new: set[str], report: Report | None) -> set[str]:
-    """The large or binary files that nothing shows to be meant: not the ticket, the report or git's LFS patterns."""
-    texts = [assignment.brief, *(part.text for part in assignment.parts)]
-    if report:
-        texts += [report.summary, *report.deviations]
-    said = "\n".join(texts)
-    found = {path for path in new if _is_bulky(cwd / path) and not names_file(said, path)}
+async def _not_meant(
+    repo: Repo, assignment: Assignment, worktree: Worktree, new: set[str], report: Report | None
+) -> set[str]:
+    """The new files that are large, binary or from `setup`, unless something shows that they are meant to land."""
+    cwd = worktree.path
+    said = "\n".join([report.summary, *report.deviations]) if report else ""
+    found = set()
+    for path in new:
+        file = cwd / path
+        if file.is_symlink() or not file.is_file():
+            continue
+        is_large = file.stat().st_size > _LARGEST and not project_files.is_lock(path)
+        is_doubtful = is_large or path in worktree.made or (_is_binary(file) and not names_file(said, path))
+        if is_doubtful and not names_file(assignment.wording, path):
+            found.add(path)
     if not found:
         return found
     listing = b"".join(os.fsencode(path) + b"\0" for path in found)
@@ -91,11 +99,9 @@ async def _bulky(repo: Repo, assignment: Assignment, cwd: Path, new: set[str], r
     return found - {path for path, value in zip(fields[::3], fields[2::3], strict=True) if value == "lfs"}
 
 
-def _is_bulky(file: Path) -> bool:
-    if file.is_symlink() or not file.is_file() or project_files.is_lock(file.name):
-        return False
+def _is_binary(file: Path) -> bool:
     with file.open("rb") as stream:
-        return file.stat().st_size > _LARGEST or b"\0" in stream.read(8000)  # as git tells a binary file
+        return b"\0" in stream.read(8000)  # as git tells
 
 
 async def _commit(repo: Repo, cwd: Path, status: WorktreeStatus, paths: list[str], message: str) -> None:

@@ -1,13 +1,17 @@
 """After the user has rewritten the integration branch, only a ticket's own commits may follow it."""
 
 import asyncio
+import re
 from dataclasses import dataclass
 
 from frontier.git.objects import Commit
+from frontier.git.repo import Repo
 from frontier.steps.project import Project
 from frontier.workspace.worktree import Worktree
 
 _LATEST_MOVES = 200  # of the integration branch, from its reflog
+_WRITTEN = re.compile(r"commit|revert|frontier")  # how a reflog's entry begins
+_COPIED = re.compile(r"cherry-pick|am:|[^:(]*\((pick|continue|squash|fixup|reword)\)")
 
 
 @dataclass(frozen=True)
@@ -18,7 +22,7 @@ class Lineage:
     heads: frozenset[str] = frozenset()  # where its workers left it
 
 
-async def dropped_base(project: Project, lineage: Lineage, base: str, head: str) -> str:
+async def dropped_base(project: Project, worktree: Worktree, lineage: Lineage, base: str, head: str) -> str:
     """The latest commit that the ticket's branch took from the integration branch and that has gone from it, or ""."""
     repo = project.repo
     if head == base or (repo.objects.commit(head).parents == (base,) and head not in lineage.bases):
@@ -27,12 +31,43 @@ async def dropped_base(project: Project, lineage: Lineage, base: str, head: str)
     if not await repo.contains(tip, base):  # no landing will follow, and the next invocation looks again
         return ""
     # The worker may have taken in commits that frontier never saw. The reflog has those.
-    only_here, reflog = await asyncio.gather(
-        repo.text("rev-list", "--topo-order", head, f"^{tip}"),
+    only_here, reflog, gone = await asyncio.gather(
+        _stamps(repo, "--topo-order", head, f"^{tip}"),
         repo.ask("reflog", "show", "--format=%H", f"-n{_LATEST_MOVES}", f"refs/heads/{project.branch}", "--"),
+        _gone(repo, lineage, tip),
     )
-    not_its_own = lineage.bases | (set(reflog.split()) - lineage.heads)
-    return next((commit for commit in only_here.split() if commit in not_its_own), "")
+    former_tips = set(reflog.split())
+    suspects = [id for id, stamp in only_here.items() if id in lineage.bases or id in former_tips or stamp in gone]
+    if not suspects:
+        return ""
+    own, rebased = await _made_in(repo, worktree)
+    for id in suspects:
+        is_copy = only_here[id] in gone and id not in own
+        # The user may have merged some of its own commits, to try them, and undone that.
+        is_taken_in = id in former_tips and id not in own | rebased | lineage.heads
+        if id in lineage.bases or is_copy or is_taken_in:
+            return id
+    return ""
+
+
+async def _stamps(repo: Repo, *revisions: str) -> dict[str, str]:
+    """Of each commit, what a rebase leaves as it is."""
+    rows = await repo.text("rev-list", "--no-commit-header", "--format=%H %at %ae %s", *revisions, "--")
+    return {row[:40]: row[41:] for row in rows.split("\n") if row}
+
+
+async def _gone(repo: Repo, lineage: Lineage, tip: str) -> set[str]:
+    """The stamps of the dropped commits, by which to know the copies that a worker's rebase makes of them."""
+    bases = [base for base in lineage.bases if repo.objects.has(base) and not await repo.contains(tip, base)]
+    return set((await _stamps(repo, "--first-parent", *bases, f"^{tip}")).values()) if bases else set()
+
+
+async def _made_in(repo: Repo, worktree: Worktree) -> tuple[set[str], set[str]]:
+    """The commits that were written on the ticket's branch, and those that were copied onto it."""
+    refs = ("HEAD", f"refs/heads/{worktree.branch}")
+    rows = (await repo.ask("log", "--walk-reflogs", "--format=%H %gs", *refs, "--", cwd=worktree.path)).split("\n")
+    written = {row[:40] for row in rows if _WRITTEN.match(row, 41)}
+    return written, {row[:40] for row in rows if _COPIED.match(row, 41)}
 
 
 def stand_in(project: Project, dropped: str, base: str) -> str:

@@ -61,7 +61,7 @@ async def work(request: WorkRequest, project: Project, maker: WorktreeMaker, eff
         head = await project.repo.resolve("HEAD", worktree.path)
     head, report = await _call_worker(request, project, worktree, effects, head)  # which may be paid for already
     declared = "\n".join((*request.deviations, *report.deviations))
-    if await dropped_base(project, request.lineage, order.base, head):
+    if await dropped_base(project, worktree, request.lineage, order.base, head):
         if await catch_up(_merge_request(replace(request, catching_up=None), worktree), project, effects.record):
             return Conflicted(order.order, order.ticket)
         head = await project.repo.resolve("HEAD", worktree.path)

@@ -1,0 +1,53 @@
+"""Taking what `setup` wrote out of a ticket's work."""
+
+from frontier.git.objects import Change, Objects
+from frontier.model.assignments import Assignment
+from frontier.model.facts import Rewrite
+from frontier.steps.project import Project
+from frontier.text import names_file
+from frontier.workspace.worktree import Worktree
+
+
+def without_setup(project: Project, assignment: Assignment, worktree: Worktree, changes: list[Change]) -> list[Change]:
+    rewrites = {rewrite.path: rewrite for rewrite in worktree.opened.rewrote} if worktree.opened else {}
+    corrections = []
+    for change in (change for change in changes if change.path in worktree.made):
+        is_named = names_file(assignment.wording, change.path)
+        if change.path not in rewrites:
+            is_only_setups = change.new[-40:] == worktree.made[change.path] and not is_named
+            wanted = change.old if is_only_setups else change.new
+        elif is_named and len(changes) == 1:  # the ticket is about that very change
+            wanted = change.new
+        else:
+            wanted = _subtracted(project.repo.objects, change, rewrites[change.path])
+        if wanted != change.new:
+            corrections.append(Change(change.path, change.new, wanted))
+    return corrections
+
+
+def _subtracted(objects: Objects, change: Change, rewrite: Rewrite) -> str:
+    """The file's entry with the worker's changes, and without those of `setup`."""
+    if change.new == rewrite.after:
+        return change.old
+    if not change.new or not rewrite.after:
+        return change.new
+    if _undone(objects, Change(change.path, "", change.old), rewrite) != change.old:
+        return change.new  # accepted work has made the same change
+    return _undone(objects, change, rewrite)
+
+
+def _undone(objects: Objects, change: Change, rewrite: Rewrite) -> str:
+    if not change.new:
+        return ""
+    if merged := objects.merged_entry(rewrite.after, change.new, rewrite.before):
+        return merged
+    # git takes changes to neighbouring lines for a conflict, so put back each line that `setup` replaced.
+    before, after, now = (
+        (objects.content(entry) or b"").splitlines(keepends=True)
+        for entry in (rewrite.before, rewrite.after, change.new)
+    )
+    if len(before) != len(after):
+        return change.new
+    known = set(before)
+    originals = {new: old for old, new in zip(before, after, strict=True) if new not in known}
+    return objects.with_content(change, b"".join(originals.get(line, line) for line in now)).new
