@@ -3,7 +3,7 @@
 import pytest
 
 from frontier.model.events import Cause, Conflicted, Resolved, Setback, Step, Worked
-from frontier.model.facts import CatchingUp, CaughtUp, Committed, Opened, Opening
+from frontier.model.facts import CatchingUp, CaughtUp, Committed, Leftovers, Opened, Opening
 from frontier.model.instructions import Resolve, Work
 from frontier.steps.branch.resolve import ResolveRequest, resolve
 from frontier.workspace.worktree import Worktree
