@@ -1,6 +1,5 @@
 """A worktree's files that are in no commit. Only those that are made again may go with it."""
 
-import asyncio
 import filecmp
 import os
 import shutil
@@ -28,7 +27,7 @@ async def made_again(files: Files, worktree: Worktree, lane: Path, caches: Colle
         return is_there and not files.repo.objects.entry(tested, path)
 
     found = []
-    for entry in await _untracked(files.repo, worktree.path):
+    for entry in await _loose(files.repo, worktree.path):
         if within(entry, brought) or entry in worktree.made or not os.path.lexists(lane / entry):
             continue
         if f"{Path(entry).name}/" in caches or entry in caches:
@@ -44,8 +43,7 @@ async def move(repo: Repo, worktree: Worktree, disposable: Collection[str], fold
     """Move the others into a new directory in `folder`."""
     files = Files(repo)
     known = set(disposable)
-    untracked, hidden = await asyncio.gather(_untracked(repo, worktree.path), _hidden_edits(repo, worktree.path))
-    entries = (entry for entry in (*untracked, *hidden) if entry not in known)
+    entries = (entry for entry in await _loose(repo, worktree.path) if entry not in known)
     paths = [path for entry in entries for path in _files_in(files, worktree.path, entry) if path not in known]
     paths = [path for path in paths if not worktree.is_as_set_up(path) and not _is_in_checkout(repo, worktree, path)]
     if not paths:
@@ -58,22 +56,22 @@ async def move(repo: Repo, worktree: Worktree, disposable: Collection[str], fold
         shutil.move(worktree.path / path, target / path)
 
 
-async def _untracked(repo: Repo, root: Path) -> list[str]:
-    """Those in its submodules too."""
-    found = await worktrees.untracked(repo, root)
-    if (root / ".gitmodules").is_file():
-        each = ("submodule", "foreach", "--quiet", "--recursive", r'printf "%s\0" "$displaypath"')
-        for submodule in (await repo.ask(*each, cwd=root)).split("\0")[:-1]:
-            found += [f"{submodule}/{entry}" for entry in await worktrees.untracked(repo, root / submodule)]
-    return found
-
-
-async def _hidden_edits(repo: Repo, root: Path) -> list[str]:
-    """The changed files that git has been told to pass over, with skip-worktree or assume-unchanged."""
-    rows = await repo.names("ls-files", "-z", "-v", "--stage", cwd=root)
-    passed_over = {row.partition("\t")[2]: row.split(" ")[2] for row in rows if row[0] == "S" or row[0].islower()}
+async def _loose(repo: Repo, root: Path) -> list[str]:
+    """What is untracked, in its submodules too, and the edits that skip-worktree or assume-unchanged hides from git."""
+    found = []
+    passed_over = {}
+    for row in await repo.names("ls-files", "-z", "-v", "--stage", "--others", "--directory", cwd=root):
+        if row[0] == "?":
+            found.append(row[2:])
+            continue
+        fields, _, path = row.partition("\t")
+        tag, mode, id, _ = fields.split(" ")
+        if mode == "160000" and (root / path / ".git").exists():
+            found += [f"{path}/{entry}" for entry in await _loose(repo, root / path)]
+        elif tag == "S" or tag.islower():
+            passed_over[path] = id
     now = await worktrees.hash_files(repo, root, passed_over)
-    return [path for path, id in now.items() if id != passed_over[path]]
+    return found + [path for path, id in now.items() if id != passed_over[path]]
 
 
 def _files_in(files: Files, root: Path, entry: str) -> Iterator[str]:
