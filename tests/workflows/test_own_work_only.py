@@ -200,6 +200,14 @@ def test_a_file_that_would_change_what_a_ticket_means_goes_back_to_its_worker(pr
     assert f"{file} would be read as" in project.calls("worker")[1]["prompt"]
 
 
+def test_a_ticket_that_its_worker_renames_does_not_land_twice(project):
+    path = project.ticket("01")
+    project.configure(follow_ups=1)
+    project.script(worker=[f"put t; git mv {path} feature/01-built.md", f"git mv feature/01-built.md {path}"])
+    project.commit()
+    assert project.run().code == 0 and "feature/01-built.md" not in project.files()
+
+
 def test_a_dropped_commit_does_not_come_back_through_a_workers_rebase(project):
     project.ticket("01")
     project.commit()

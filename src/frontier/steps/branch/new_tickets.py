@@ -65,7 +65,7 @@ def hold(
         if change.old:
             corrections.append(Change(change.path, change.new, change.old))
             continue
-        _refuse_if_it_disturbs(now, part, change.path)
+        _refuse_if_it_disturbs(feature, now, part, change.path)
         if part.state in (State.READY, State.CLAIMED):
             held = edit.set_status(part.text, feature.triage_word).encode()
             corrections.append(project.repo.objects.with_content(change, held))
@@ -77,12 +77,14 @@ def _is_new(project: Project, feature: Feature, path: str) -> bool:
     return (project.repo.root / path).relative_to(feature.root).as_posix() not in feature.skipped
 
 
-def _refuse_if_it_disturbs(feature: Feature, new: Ticket, path: str) -> None:
+def _refuse_if_it_disturbs(before: Feature, feature: Feature, new: Ticket, path: str) -> None:
+    """A ticket that the worker has renamed is still in `before`, and will not go."""
     remedy = "If it is a document, give it a name with no number, and no status. Otherwise delete it, and say so."
     if new not in feature.tickets:
         raise Rejection(Cause.REFUSED, f"{path} would be read as a new task of a ticket.", remedy)
     number = split_name(new.path.stem)[0]
-    if number and any(other is not new and split_name(other.path.stem)[0] == number for other in feature.tickets):
+    others = (other for other in (*before.tickets, *feature.tickets) if other is not new)
+    if number and any(split_name(other.path.stem)[0] == number for other in others):
         raise Rejection(Cause.REFUSED, f"{path} would be read as a second ticket {number}.", remedy)
     if problems := [str(problem) for problem in feature.problems if new.path.name in problem.where]:
         raise Rejection(Cause.REFUSED, f"{path} would be read as a ticket that has faults.", "\n".join(problems))
