@@ -200,6 +200,18 @@ def test_a_file_that_would_change_what_a_ticket_means_goes_back_to_its_worker(pr
     assert f"{file} would be read as" in project.calls("worker")[1]["prompt"]
 
 
+def test_installed_dependencies_that_a_worker_commits_reach_neither_the_tree_nor_the_history(project):
+    project.configure(setup="mkdir -p .venv; echo installed > .venv/pyvenv.cfg")
+    project.ticket("01")
+    project.script(worker="put one; commit First; put src/__pycache__/a.pyc; put two; commit Second")
+    project.commit()
+    result = project.run()
+    assert result.code == 0 and {"one", "two"} <= project.files(), result
+    assert project.git("log", "--full-history", "main", "--", ".venv", "src") == ""
+    assert project.git("log", "--format=%s", "-2", "main^^2").split() == ["Second", "First"]
+    project.assert_tidy()
+
+
 def test_a_ticket_that_its_worker_renames_does_not_land_twice(project):
     path = project.ticket("01")
     project.configure(follow_ups=1)

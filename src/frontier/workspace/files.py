@@ -110,12 +110,7 @@ class Files:
         """Whether an installer or an interpreter made an untracked file."""
         if (worktree / path).is_symlink() and self._leads_to_dependencies(path, os.readlink(bytes(worktree / path))):
             return True
-        # A name is not enough: a project may have sources in venv/, or fixtures in a node_modules/.
-        directories = (d for d in PurePosixPath(path).parents if d.name in _DEPENDENCIES)
-        installed = (
-            d.name == "__pycache__" or any((worktree / d / sign).exists() for sign in _SIGNS) for d in directories
-        )
-        return any(installed)
+        return bool(installed_directory(worktree, path))
 
     def _leads_to_dependencies(self, path: str, target: bytes) -> bool:
         place = Path(os.path.normpath(self.repo.worktrees_dir / "any" / path / ".." / os.fsdecode(target)))
@@ -140,6 +135,17 @@ class Files:
         hooks, root = self.repo.hooks_dir, self.repo.root
         inside = hooks.is_relative_to(root) and hooks != root and not hooks.is_relative_to(self.repo.common_dir)
         return f"{hooks.relative_to(root)}/" if inside else ""
+
+
+def installed_directory(worktree: Path, path: str) -> str:
+    """The outermost directory of installed or compiled dependencies that holds this file, or ""."""
+    for directory in reversed(PurePosixPath(path).parents):
+        if directory.name == "__pycache__":
+            return str(directory)
+        # A name is not enough: a project may have sources in venv/, or fixtures in a node_modules/.
+        if directory.name in _DEPENDENCIES and any((worktree / directory / sign).exists() for sign in _SIGNS):
+            return str(directory)
+    return ""
 
 
 def place_in(repo: Repo, path: Path) -> str:

@@ -4,7 +4,7 @@ from frontier.git import merge
 from frontier.model.assignments import Assignment, fill_subject
 from frontier.model.facts import Recorder
 from frontier.steps.branch import new_tickets
-from frontier.steps.branch.setup_changes import without_setup
+from frontier.steps.branch.setup_changes import drop_dependencies, without_setup
 from frontier.steps.project import Project
 from frontier.workspace.worktree import Worktree
 
@@ -14,6 +14,7 @@ async def amend(
 ) -> str:
     """Returns the branch's head. Raises a Rejection for a ticket file that cannot land."""
     repo = project.repo
+    head = await drop_dependencies(project, assignment, worktree, fork, head)
     changes = repo.objects.changes(fork, head)
     corrections = [
         *without_setup(project, assignment, worktree, changes),

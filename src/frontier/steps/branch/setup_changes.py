@@ -5,7 +5,31 @@ from frontier.model.assignments import Assignment
 from frontier.model.facts import Rewrite
 from frontier.steps.project import Project
 from frontier.text import names_file
+from frontier.workspace.files import installed_directory
 from frontier.workspace.worktree import Worktree
+
+
+async def drop_dependencies(project: Project, assignment: Assignment, worktree: Worktree, fork: str, head: str) -> str:
+    """Where git does not ignore a .venv or the like, `git add -A` commits it. Returns the branch's head.
+
+    The commits are made again without it, since a later one would leave it in the history.
+    """
+    repo = project.repo
+    found = {installed_directory(worktree.path, path) for path in repo.objects.paths(fork, head)} - {""}
+    vendored = {path for path in found if repo.objects.entry(fork, path) or names_file(assignment.wording, path)}
+    removals = [Change(path, "", "") for path in found - vendored]
+    if not removals:
+        return head
+    copies: dict[str, str] = {}
+    for id in (await repo.text("rev-list", "--topo-order", "--reverse", head, f"^{fork}")).split():
+        commit = repo.objects.commit(id)
+        parents = [copies.get(parent, parent) for parent in commit.parents]
+        copies[id] = await repo.commit_tree(repo.objects.amended_tree(id, removals), parents, commit.message)
+    await repo.run(
+        "update-ref", "-m", "frontier: drop dependencies", f"refs/heads/{worktree.branch}", copies[head], head
+    )
+    await repo.on_paths("rm", "--cached", "-rqf", "--ignore-unmatch", paths=found - vendored, cwd=worktree.path)
+    return copies[head]
 
 
 def without_setup(project: Project, assignment: Assignment, worktree: Worktree, changes: list[Change]) -> list[Change]:
