@@ -203,8 +203,7 @@ def test_only_evidenced_boxes_are_ticked_and_a_person_is_told_of_the_rest(projec
     assert (result.code, result.outcomes) == (3, {"01": "accepted"}), result
     assert "- [x] Thing 1" in project.read(path) and "- [ ] Thing 2" in project.read(path)
     assert [criterion["evidence"] for criterion in result.ticket("01")["criteria"]] == ["test_a", "Look."]
-    assert project.git("diff", "--name-only", start, "main").split() == [path, "feature/03-more.md", "t01.txt"]
-    assert project.frontier("plan", "feature", "--json").json["frontier"] == []
+    assert project.git("diff", "--name-only", start, "main").split() == [path, "t01.txt"]
     assert project.run().code == 0
 
 

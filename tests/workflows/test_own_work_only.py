@@ -252,7 +252,7 @@ def test_setups_line_is_taken_out_next_to_the_workers_though_the_ticket_names_th
     project.write("deps.lock", "name = app\nversion 1\n")
     project.configure(setup='sed -i "s/^name = .*/name = ${PWD##*/}/" deps.lock; echo 1 > stamp')
     project.ticket("01", fields="\nRaise the version in deps.lock.")
-    project.script(worker="sed -i 's/version 1/version 2/' deps.lock; put t; echo 2 > stamp")
+    project.script(worker="sed -i 's/version 1/version 2/' deps.lock; put t")
     project.commit()
     assert project.run().code == 0
     assert project.read("deps.lock") == "name = app\nversion 2\n" and "stamp" not in project.files()

@@ -37,7 +37,7 @@ async def commit_leftovers(
     if stuck := [path for path in status.unmerged if path not in resolved]:
         raise Rejection(Cause.REFUSED, f"A merge is unfinished in the worktree: {listed(stuck)}. Finish or abort it.")
     inside = _to_commit(project, assignment, worktree, status, resolved)
-    left_out = await _not_meant(repo, assignment, worktree, set(inside).intersection(status.untracked), report)
+    left_out = await _not_meant(repo, assignment, worktree.path, set(inside).intersection(status.untracked), report)
     inside = [path for path in inside if path not in left_out]
     # What git itself has staged for a merge is nobody's leftover.
     unstaged = [path for path in inside if path not in resolved and status.changed.get(path, "??")[1] != "."]
@@ -77,11 +77,8 @@ def _to_commit(
     return inside
 
 
-async def _not_meant(
-    repo: Repo, assignment: Assignment, worktree: Worktree, new: set[str], report: Report | None
-) -> set[str]:
-    """The new files that are large, binary or from `setup`, unless something shows that they are meant to land."""
-    cwd = worktree.path
+async def _not_meant(repo: Repo, assignment: Assignment, cwd: Path, new: set[str], report: Report | None) -> set[str]:
+    """The new files that are large or binary, unless something shows that they are meant to land."""
     said = "\n".join([report.summary, *report.deviations]) if report else ""
     found = set()
     for path in new:
@@ -89,7 +86,7 @@ async def _not_meant(
         if file.is_symlink() or not file.is_file():
             continue
         is_large = file.stat().st_size > _LARGEST and not project_files.is_lock(path)
-        is_doubtful = is_large or path in worktree.made or (_is_binary(file) and not names_file(said, path))
+        is_doubtful = is_large or (_is_binary(file) and not names_file(said, path))
         if is_doubtful and not names_file(assignment.wording, path):
             found.add(path)
     if not found:
