@@ -5,6 +5,7 @@ from collections import Counter
 
 import pytest
 
+from frontier.model.events import Cause
 from frontier.model.instructions import Outcome, Why
 from support.simulation import World
 
@@ -30,7 +31,7 @@ def test_the_promises_hold_whatever_fails_and_in_whatever_order(fixed_port):
             assert (outcome is Outcome.BLOCKED) == bool(blockers & {Outcome.FAILED, Outcome.BLOCKED}), f"seed {seed}"
     assert min(seen[outcome] for outcome in (Outcome.ACCEPTED, Outcome.FAILED, Outcome.BLOCKED, Outcome.WAITING)) > 100
     assert min(seen[record] for record in ("Resolve", "Resolved", "Reviewed", "Planned", "Cancel")) > 50, seen
-    assert all(seen[why] for why in set(Why) - {Why.HELD}), seen
+    assert all(seen[why] for why in set(Why) - {Why.HELD, Why.OUTAGE}), seen
 
 
 @pytest.mark.parametrize("seeds", [range(9), range(9, 18)])
@@ -59,3 +60,45 @@ def test_without_faults_everything_lands_even_if_lanes_share_a_port():
 
 def test_lanes_are_given_up_only_for_a_command_that_is_green_alone():
     assert not any("one lane" in notice for seed in range(300) for notice in World(seed).play().notices)
+
+
+WEATHER = ("flakes", "outages", "races", "collisions")
+
+
+@pytest.mark.parametrize("kills", [0, 10])
+def test_no_sound_ticket_fails_or_uses_a_follow_up_whatever_the_weather(kills):
+    seen = Counter()
+    for seed in range(400):
+        lines = random.Random(seed).sample(range(400), kills)
+        world = World(seed, faults=False, fixed_port=seed % 3 == 0, kills=lines, weather=WEATHER).play()
+        assert world.landed >= world.tickets, f"seed {seed}"
+        assert not world.seen[Cause.RED], f"seed {seed}"
+        assert all(world.paid_workers[id] == 1 for id in world.tickets - world.racers), f"seed {seed}"
+        seen.update(world.seen)
+    assert min(seen[what] for what in (Cause.RACED, Cause.CONFLICT, "outages", Why.OUTAGE)) > 50, seen
+
+
+def test_beside_faulty_tickets_too_no_sound_one_fails_and_every_run_ends():
+    for seed in range(600):
+        world = World(seed, weather=WEATHER).play()
+        for id in world.tickets - world.guilty:
+            assert world.settled.get(id) is not Outcome.FAILED, f"seed {seed}"
+
+
+def test_tickets_that_all_collide_cost_a_resolver_and_a_judge_each():
+    for seed in range(400):
+        world = World(seed, faults=False, weather=["collisions"]).play()
+        assert world.seen["Resolve"] <= max(len(world.colliders) - 1, 0), f"seed {seed}"
+        assert world.seen["judges"] == len(world.tickets), f"seed {seed}"
+
+
+def test_tickets_that_all_race_cost_at_most_one_more_worker_each():
+    for seed in range(400):
+        world = World(seed, faults=False, weather=["races"]).play()
+        assert max(world.paid_workers.values()) <= 2, f"seed {seed}"
+
+
+def test_a_flake_here_and_there_does_not_cost_the_lanes():
+    worlds = [World(seed, faults=False, weather=["flakes"]).play() for seed in range(300)]
+    once = [world for world in worlds if world.seen["Setback"] == 1]
+    assert once and not any(world.notices for world in once)

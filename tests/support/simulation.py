@@ -52,7 +52,7 @@ from frontier.schedule.nodes import MOST_CHECKPOINTS, Gate, Limits, Node
 from frontier.schedule.scheduler import Scheduler
 from frontier.schedule.state import RunState, Try
 
-RUNS_CODE = (Step.TEST, Step.JUDGE)
+RUNS_CODE = (Step.TEST, Step.CONTROL, Step.AS_BUILT, Step.JUDGE)
 WORKERS_FAULTS = [Cause.CHECKPOINT, Cause.STALLED, Cause.VOID, Cause.REFUSED, Cause.TRIAGE, Cause.FATAL]
 RESOLVERS_FAULTS = [Cause.UNRESOLVED, Cause.ONE_SIDED, Cause.ONE_SIDED, Cause.FATAL]
 
@@ -88,8 +88,10 @@ def remembered(state):
 
 
 class World:
-    def __init__(self, seed, faults=True, fixed_port=False, kills=(), through_bytes=False):
-        """`kills` are the numbers of the ledger lines that are never written."""
+    def __init__(self, seed, faults=True, fixed_port=False, kills=(), through_bytes=False, weather=()):
+        """`kills` are the numbers of the ledger lines that are never written. `weather` has what is nobody's fault:
+        "flakes", "outages", "races" and "collisions".
+        """
         self.random = rng = random.Random(seed)
         self.nodes = {node.id: node for node in random_nodes(rng, asks_user=rng.random() < 0.2)}
         self.tickets = set(self.nodes)  # the rounds of fixes join `nodes` later
@@ -99,6 +101,10 @@ class World:
         share = rng.choice([0.05, 0.4, 0.4]) if faults else 0  # with few faults, a run gets as far as its review
         self.faulty = {id for id in self.nodes if rng.random() < share}
         self.disputed = {id for id in self.nodes if rng.random() < share / 2}  # a reviewer always objects to these
+        self.weather = set(weather)
+        # Two racers are red together, and two colliders conflict, unless one has seen the other.
+        self.racers = {id for id in self.nodes if "races" in weather and rng.random() < 0.7}
+        self.colliders = {id for id in self.nodes if "collisions" in weather and rng.random() < 0.7}
 
         # What a kill does not take away.
         self.ledger, self.numbers, self.seen = [], itertools.count(1), Counter()
@@ -111,12 +117,16 @@ class World:
         self.counted = {}  # by ticket: the setbacks that this try has been charged with
         self.resolvers = {}  # and its resolvers' setbacks over one conflict
         self.fix_rounds = 0
+        self.forks, self.worker_saw = {}, {}  # by ticket, and by head
+        self.down_for = 0  # commands
 
     def play(self):
         while True:
             try:
                 self.invoke()
-                break
+                if not self.seen.pop("halted by an outage", 0):
+                    break
+                self.down_for = 0  # the user mends it, and runs the same command
             except Killed:
                 self.seen["kills"] += 1
         assert set(self.settled) >= self.tickets - self.landed_before
@@ -207,6 +217,8 @@ class World:
     def hear(self, event):
         if isinstance(event, Proved) and not event.red:
             self.green_cold.add(self.commits[event.commit])
+        if isinstance(event, Setback) and event.cause is Cause.OUTAGE:
+            self.seen["outages"] += 1
         if isinstance(event, Halted) or (isinstance(event, Setback) and event.cause is Cause.HALT):
             self.halted = True
         elif isinstance(event, Setback) and event.cause is Cause.TRIAGE:
@@ -239,6 +251,7 @@ class World:
         queue = self.scheduler.queue
         places = [order.ticket for order in self.workers]
         places += [id for _, _, id in self.scheduler.frontier if id not in self.settled]
+        places += [excused.setback.ticket for excused in self.scheduler.outage.waiting]
         places += [entry.ticket for entry in queue.line] + [item.entry.ticket for item in queue.admitted]
         assert len(places) == len(set(places)), "a ticket is in two places"
         assert not set(places) & set(self.settled)
@@ -270,6 +283,8 @@ class World:
         if order.step is Step.JUDGE:
             assert self.commits[f"merge {order.candidate}"] in self.green
             assert not order.ahead or self.commits[order.onto] in self.green, "a judge was paid on untested code"
+        if order.red_at:
+            assert not order.ahead and not self.in_lanes, "a red is looked into in a crowd"
         if order.step is Step.APPROVE:
             assert not order.ahead, "the user was asked about what may never land"
         sensitive = self.nodes[order.ticket].sensitive or order.candidate in self.touch_sensitive
@@ -282,6 +297,9 @@ class World:
 
     def check_no_idle_slot(self):
         if len(self.workers) == self.limits.jobs or self.stopping or self.halted:
+            return
+        if self.scheduler.outage.holds_workers:
+            assert self.seen["outages"]
             return
         alone = any(self.nodes[order.ticket].sensitive for order in self.workers)
         under_way = [self.nodes[id] for id in self.started if id not in self.settled]
@@ -296,6 +314,7 @@ class World:
         id = setback.ticket
         counted = self.counted.setdefault(id, Counter())
         counted[setback.cause] += 1
+        self.seen[setback.cause] += 1
         assert sum(counted[cause] for cause in FOLLOWED_UP) <= self.limits.follow_ups, "a kill renewed the follow-ups"
         assert sum(counted[cause] for cause in CHECKPOINTS) <= self.nodes[id].checkpoints
         assert counted[Cause.OBJECTION] <= OBJECTION_ROUNDS
@@ -308,6 +327,10 @@ class World:
         assert settle.reason or settle.outcome is Outcome.ACCEPTED
         self.settled[id] = settle.outcome
         self.seen[settle.why] += 1
+        if settle.why is Why.OUTAGE:
+            assert settle.outcome is Outcome.WAITING and not settle.used_up
+            self.halted = True
+            self.seen["halted by an outage"] = 1
         self.stopping |= settle.outcome is Outcome.FAILED and not self.limits.keep_going
         if settle.why is Why.SETBACK and settle.setback.cause in FOLLOWED_UP:
             used = sum(self.counted.get(id, Counter())[cause] for cause in FOLLOWED_UP)
@@ -384,6 +407,13 @@ class World:
 
     def work(self, order):
         id = order.ticket
+        if id not in self.forks and self.is_down():
+            return self.setback(order, Cause.OUTAGE)  # of `setup`
+        catches_up = id not in self.reports or (order.after and order.after.cause is Cause.CONFLICT)
+        if id in self.forks and catches_up and self.collides(id, order.base):
+            self.conflicting.add(id)
+        elif catches_up:
+            self.forks[id] = order.base
         if id in self.conflicting and id not in self.catching_up:
             self.record(facts.CatchingUp(id, "head", order.base, ("file",)))
             self.catching_up.add(id)
@@ -393,7 +423,41 @@ class World:
             return self.setback(order, Cause.HALT)
         assert bool(self.state.paid(id, "work")) == (id in self.reports), "a report is lost, or outlives its setback"
         fault = self.reports[id] if id in self.reports else self.pay_worker(order)
-        return self.setback(order, fault) if fault else Worked(order.order, id, self.commit([self.heads[id]]))
+        if fault:
+            return self.setback(order, fault)
+        changed = (
+            f"{id}/own",
+            *(["shared"] if id in self.colliders else []),
+            *([f"db/{id}"] if id in self.racers else []),
+        )
+        return Worked(order.order, id, self.commit([self.heads[id]]), self.forks[id], changed)
+
+    def collides(self, id, commit):
+        unseen = self.commits[commit] - self.commits[self.forks[id]]
+        return id in self.colliders and any(head[0] in self.colliders for head in unseen)
+
+    def is_red(self, content):
+        racing = [head for head in content if head[0] in self.racers]
+        pairs = itertools.combinations(racing, 2)
+        return content & self.broken or any(
+            a not in self.worker_saw[b] and b not in self.worker_saw[a] for a, b in pairs
+        )
+
+    def is_down(self):
+        """An outage lasts for some commands. None begins while a red is looked into: two faults can frame anybody."""
+        is_calm = not any(item.red for item in self.scheduler.queue.admitted)
+        if "outages" in self.weather and is_calm and not self.down_for and self.random.random() < 0.08:
+            self.down_for = self.random.choice([1, 2, 3, 5, 1000]) + 1
+        self.down_for = max(self.down_for - 1, 0)
+        return self.down_for > 0
+
+    def flakes(self, order):
+        return (
+            "flakes" in self.weather
+            and order.step is not Step.AS_BUILT
+            and not order.red_at
+            and self.random.random() < 0.3
+        )
 
     def pay_worker(self, order):
         id, n = order.ticket, next(self.numbers)
@@ -404,6 +468,7 @@ class World:
         self.record(facts.Replied(n, Ending.FINISHED, None if fault is Cause.VOID else Report(Status.DONE)))
         self.paid_workers[id] += 1
         self.heads[id] = (id, self.paid_workers[id])
+        self.worker_saw[self.heads[id]] = self.commits[self.forks[id]]
         if self.fault(order, 0.5):
             self.broken.add(self.heads[id])
         if fault is not Cause.VOID:
@@ -414,6 +479,7 @@ class World:
         if self.fault(order, 0.6):
             return self.setback(order, self.random.choice(RESOLVERS_FAULTS))
         self.record(facts.CaughtUp(order.ticket))
+        self.forks[order.ticket] = order.base
         self.conflicting.discard(order.ticket)
         self.catching_up.remove(order.ticket)
         self.resolvers.pop(order.ticket, None)
@@ -430,8 +496,15 @@ class World:
         if order.step in (Step.LAND, Step.HOLD):
             return self.land(order)
         content = self.commits[f"merge {order.candidate}"]
+        if order.step is Step.CONTROL:
+            assert not self.is_red(self.commits[order.base])
+            return (
+                self.setback(order, Cause.OUTAGE) if self.is_down() else Passed(order.order, order.ticket, order.step)
+            )
+        if order.step is Step.AS_BUILT and self.is_red(self.commits[order.head] | self.commits[order.fork]):
+            return self.setback(order, Cause.RED)
         if order.step is Step.TEST:
-            if content & self.broken or (self.fixed_port and collided):
+            if self.is_down() or self.is_red(content) or (self.fixed_port and collided) or self.flakes(order):
                 return self.setback(order, Cause.RED)
             self.green.add(content)
             return Passed(order.order, order.ticket, order.step, cold=self.is_cold(order))
@@ -443,6 +516,7 @@ class World:
             if self.fault(order, 0.2):
                 return self.setback(order, Cause.UNMET)
             self.judged.add(content)
+            self.seen["judges"] += 1
         elif order.step is Step.REVIEW and (order.ticket in self.disputed or self.fault(order, 0.7)):
             return self.setback(order, Cause.OBJECTION)
         elif order.step is Step.APPROVE:
@@ -457,6 +531,8 @@ class World:
         return order.candidate in self.tested_cold
 
     def merge(self, order):
+        if not order.holds and self.collides(order.ticket, order.onto):
+            return self.setback(order, Cause.CONFLICT, paths=("shared",))
         if not order.holds and self.fault(order, 0.2):
             self.conflicting.add(order.ticket)
             return self.setback(order, Cause.CONFLICT)

@@ -35,6 +35,8 @@ class Command:
 
 
 class Output:
+    concluded = False  # only its exit tells
+
     def __init__(self) -> None:
         self.lines: deque[str] = deque()
         self.size = 0

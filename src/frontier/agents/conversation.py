@@ -1,5 +1,6 @@
 """One call to one agent: from a prompt to a reply, and from the reply to a report."""
 
+import asyncio
 import contextlib
 import json
 from dataclasses import dataclass, replace
@@ -15,6 +16,8 @@ from frontier.model.ids import JobId
 from frontier.model.reports import Ending, Role
 from frontier.process import Exit, open_private
 from frontier.text import last_lines, one_line, plain
+
+PATIENCE = 4.0  # seconds for an agent to exit, after its final result
 
 ACCESS = {
     Role.WORKER: Access.WRITE,
@@ -36,6 +39,31 @@ class Transcript:
     raw: Path  # what the program printed; no view shows it
 
 
+class _Lingering:
+    """Ends an agent that has given its final result and does not exit, as one with a server running may not."""
+
+    def __init__(self, executor: Executor, job: JobId) -> None:
+        self.was_ended = False
+        self._executor = executor
+        self._job = job
+        self._timer: asyncio.TimerHandle | None = None
+
+    def watch(self, concluded: bool) -> None:
+        if not concluded:  # it may have gone back to work
+            self.close()
+        elif self._timer is None:
+            self._timer = asyncio.get_running_loop().call_later(PATIENCE, self._end)
+
+    def close(self) -> None:
+        if self._timer:
+            self._timer.cancel()
+            self._timer = None
+
+    def _end(self) -> None:
+        self.was_ended = True
+        self._executor.cancel(self._job)
+
+
 async def converse(
     executor: Executor, agent: Agent, call: Call, job: Job, transcript: Transcript, secrets: Secrets
 ) -> tuple[Reply, JobResult]:
@@ -45,14 +73,17 @@ async def converse(
     job = replace(job, argv=tuple(launch.argv), env={**job.env, **launch.env})
     with open_private(transcript.prompt) as file:
         file.write(secrets.hide(job.stdin).encode(errors="replace"))
-    with open_private(transcript.activity) as log:
+    with open_private(transcript.activity) as log, contextlib.closing(_Lingering(executor, job.id)) as lingering:
 
         def note(line: str) -> None:
             if activity := stream.feed(_hidden(line, secrets)):
                 # An adapter may have joined pieces into a secret.
                 log.write(secrets.hide(activity).encode(errors="replace") + b"\n")
+            lingering.watch(stream.concluded)
 
         result = await run_logged(executor, job, transcript.raw, note, secrets)
+        if lingering.was_ended or (stream.concluded and result.exit.timed_out):
+            result = replace(result, exit=Exit(0, tail=result.exit.tail))
         reply = stream.reply(result.exit)
         reply = replace(reply, text=secrets.hide(reply.text), why=secrets.hide(reply.why))
         if reply.ending is not Ending.FINISHED:

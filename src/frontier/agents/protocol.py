@@ -51,6 +51,10 @@ class Stream(Protocol):
     def feed(self, line: str) -> str:
         """Take a line of stdout and return what the agent did, for people, or "". May raise `process.Stop`."""
 
+    @property
+    def concluded(self) -> bool:
+        """Whether the agent has given its final result, and has nothing left to do but exit."""
+
     def reply(self, exit: Exit) -> Reply: ...
 
 

@@ -37,12 +37,14 @@ class Board:
     def assign(self, assignments: Iterable[Assignment]) -> None:
         self.assignments.update((assignment.id, assignment) for assignment in assignments)
 
-    def accept(self, assignment: Assignment, files: frozenset[str]) -> None:
+    def accept(self, assignment: Assignment, files: frozenset[str], merge: str = "") -> None:
         """A ticket may land more than once, a task at a time."""
+        merges: tuple[str, ...] = (merge,) if merge else ()
         if before := self.accepted.get(assignment.id):
             assignment = replace(assignment, parts=tuple(dict.fromkeys(assignment.parts + before.assignment.parts)))
             files |= before.files
-        self.accepted[assignment.id] = Merged(assignment, files)
+            merges = before.merges + merges
+        self.accepted[assignment.id] = Merged(assignment, files, merges)
 
     def blockers(self, assignment: Assignment) -> tuple[Merged, ...]:
         ids = assignment.blocked_by

@@ -10,6 +10,7 @@ from frontier.steps import outcome
 from frontier.steps.branch.resolve import resolve
 from frontier.steps.branch.work import work
 from frontier.steps.lane.approve import AskUser, approve
+from frontier.steps.lane.blame import as_built, control
 from frontier.steps.lane.judge import judge
 from frontier.steps.lane.land import hold, land
 from frontier.steps.lane.merge import merge
@@ -67,6 +68,10 @@ class Dispatcher:
                 return await merge(requests.to_merge(order, board, history), project, lane, effects)
             case Step.TEST:
                 return await test(requests.to_examine(order, board, history, self._state), project, lane, effects)
+            case Step.CONTROL:
+                return await control(requests.to_try(order, board, history), project, lane, effects)
+            case Step.AS_BUILT:
+                return await as_built(requests.to_try(order, board, history), project, lane, effects)
             case Step.JUDGE:
                 return await judge(requests.to_examine(order, board, history, self._state), project, lane, effects)
             case Step.REVIEW:

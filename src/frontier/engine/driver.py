@@ -67,6 +67,6 @@ class Driver:
         ticket = self._journal.history.tickets[id]
         assert ticket.landed and ticket.landed.candidate is not None
         files = frozenset(ticket.candidates[ticket.landed.candidate].candidate.changed)
-        self._board.accept(self._board.assignments[id], files)
+        self._board.accept(self._board.assignments[id], files, ticket.landed.merge)
         self._board.last_merge[id] = files
         tasks.create_task(cleanup.after_landing(self._repo, self._journal, ticket, ticket.landed.new))

@@ -74,6 +74,7 @@ class Engine:
     ) -> None:
         """`unproven` are done blockers that frontier has no record of accepting. Raises a Refusal."""
         commands = tuple(self.project.commands(*unproven))
+        self._scheduler.queue.was_green = not skip or self._tip in self._landed()
         if skip or self._is_known_green(commands):
             commands = ()
         request = BaselineRequest(self._tip, commands, tuple(to_do), tuple(unproven), skip, reviews, self.fenced)
@@ -103,5 +104,8 @@ class Engine:
         before = self.history.baseline
         if not before or not set(commands) <= set(before.commands) or self._tip in self._journal.state.disproven:
             return False
-        landed = (ticket.landed.new for ticket in self.history.tickets.values() if ticket.landed)
-        return self._tip == before.commit or self._tip in landed
+        return self._tip == before.commit or self._tip in self._landed()
+
+    def _landed(self) -> list[str]:
+        """The commits to which this run has moved the branch."""
+        return [ticket.landed.new for ticket in self.history.tickets.values() if ticket.landed]

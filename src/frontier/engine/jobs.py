@@ -86,7 +86,8 @@ class OrderEffects:
         redirected = redirect_script(script, Checkouts(runner.project.repo), site.path, built_too=is_check)
         argv = await asyncio.to_thread(command_line, redirected)
         job = replace(runner.new_job(site, argv), out_of_reach=is_check and not site.in_reach)
-        self.record(Ran(job.id, self.order, self.ticket, secrets.hide(script), site.slot, purpose))
+        tree = "" if site.in_reach else site.tree
+        self.record(Ran(job.id, self.order, self.ticket, secrets.hide(script), site.slot, purpose, tree))
         result = await run_logged(runner.executor, job, runner.journal.history.log(job.id), secrets=secrets)
         self._report_tampering(result)
         self.record(Exited(job.id, result.exit.code, result.exit.timed_out))

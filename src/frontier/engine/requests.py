@@ -12,6 +12,7 @@ from frontier.steps.branch.resolve import ResolveRequest
 from frontier.steps.branch.rewrite import Lineage
 from frontier.steps.branch.work import WorkRequest
 from frontier.steps.lane.account import LandRequest
+from frontier.steps.lane.blame import TrialRequest
 from frontier.steps.lane.common import CandidateRequest
 from frontier.steps.lane.merge import MergeRequest
 from frontier.steps.review.hearing import LandedFixes, ReviewRequest
@@ -57,6 +58,7 @@ def to_examine(order: Advance, board: Board, history: History, state: RunState) 
     touched = [other.assignment for other in _under(order, board, history) if other.is_touched_by(candidate.changed)]
     if state.red_proof:  # the fixes must turn all of that green
         touched += [other for other in landed_as(state.red_proof.commit, board, history) if other not in touched]
+    others = (*ticket.conflicted_with, *(other.id for other in touched))
     return CandidateRequest(
         order=order,
         assignment=board.assignments[order.ticket],
@@ -69,8 +71,15 @@ def to_examine(order: Advance, board: Board, history: History, state: RunState) 
         left_out=ticket.left_out,
         checks=ticket.candidates[order.candidate].checks,
         declared=_declared(ticket),
+        evidence={id: history.tickets[id].criteria for id in others if id in history.tickets},
         objections=tuple(setback.detail for setback in ticket.setbacks if setback.cause is Cause.OBJECTION),
     )
+
+
+def to_try(order: Advance, board: Board, history: History) -> TrialRequest:
+    changed = history.candidates[order.candidate].candidate.changed if order.candidate else ()
+    touched = tuple(other for other in board.accepted.values() if other.is_touched_by(changed))
+    return TrialRequest(order, board.assignments[order.ticket], touched)
 
 
 def to_land(order: Advance, board: Board, history: History) -> LandRequest:
@@ -87,6 +96,7 @@ def to_land(order: Advance, board: Board, history: History) -> LandRequest:
         summary=reports[-1].summary if reports else "",
         worktree=worktree_of(ticket),
         branch=ticket.branch,
+        flaky=tuple(history.flaky_commands(evidence.candidate.tree)),
         task_files=board.task_files.get(order.ticket, frozenset()),
     )
 

@@ -1,38 +1,107 @@
 """Merging in a worktree of frontier's own, with the user's hooks, drivers and signing."""
 
-import os
+import contextlib
 from collections.abc import Awaitable, Callable, Collection
+from dataclasses import dataclass
 from pathlib import Path
 
 from frontier.errors import GitError
-from frontier.git import worktrees
-from frontier.git.repo import Repo
+from frontier.git import additions, worktrees
+from frontier.git.objects import Change
+from frontier.git.repo import Repo, literal
+from frontier.model import project_files
 
 # Each overrides a setting that would change what `git merge` does.
 _FLAGS = ("--quiet", "--no-ff", "--no-squash", "--no-autostash", "--no-log", "--no-edit", "--cleanup=whitespace")
 
 
-async def merge(repo: Repo, cwd: Path, other: str, message: str, fixed: Collection[str], source: str) -> list[str]:
-    """Merge `other`, taking the `fixed` paths from the commit `source` whatever either side did to them.
+class Rejected(GitError):
+    """A hook has rejected a merge, which is staged and still in progress."""
 
-    Returns the paths in conflict, with the merge left in progress. Raises GitError if a hook rejects it.
-    """
+
+@dataclass(frozen=True)
+class Merge:
+    other: str
+    message: str
+    fixed: Collection[str]  # these paths are taken from `source`, whatever either side did to them
+    source: str
+
+
+@dataclass(frozen=True)
+class Installing:
+    """Hooks often build the project, so they need what the merged tree depends on."""
+
+    run: Callable[[], Awaitable[None]]
+    first: bool  # if not, it is run only once a hook has objected
+
+
+async def merge(repo: Repo, cwd: Path, wanted: Merge, installing: Installing | None = None) -> list[str]:
+    """Returns the paths in conflict, with the merge left in progress."""
+    stops = bool(wanted.fixed) or bool(installing and installing.first)
     conflicts: list[str] = []
+    has_objected = False
     try:
-        await repo.run("merge", *_FLAGS, "--no-commit" if fixed else "--commit", "-m", message, other, cwd=cwd)
-    except GitError:
-        conflicts = list((await repo.status(cwd)).unmerged)
-        if not conflicts:
+        how = "--no-commit" if stops else "--commit"
+        await repo.run("merge", *_FLAGS, how, "-m", wanted.message, wanted.other, cwd=cwd)
+        if not stops:
+            return []
+    except GitError as error:
+        if not in_progress(cwd):
             raise
-    await take(repo, cwd, source, fixed)
-    conflicts = [path for path in conflicts if path not in fixed]
-    if conflicts:
+        conflicts = list((await repo.status(cwd)).unmerged)
+        has_objected = not conflicts
+        if has_objected and not installing:
+            raise _rejected(error, cwd) from None
+    await take(repo, cwd, wanted.source, wanted.fixed)
+    conflicts = await _keep_both_in_changelogs(repo, cwd, [path for path in conflicts if path not in wanted.fixed])
+    if not conflicts and in_progress(cwd):
+        await _conclude(repo, cwd, wanted.message, installing, has_objected)
+    return conflicts
+
+
+async def _conclude(repo: Repo, cwd: Path, message: str, installing: Installing | None, has_objected: bool) -> None:
+    async def commit() -> None:
+        try:
+            await run_hook(repo, cwd)
+            await repo.commit(cwd, message)
+        except GitError as error:
+            raise _rejected(error, cwd) from None
+
+    if installing:
+        if not installing.first and not has_objected:
+            with contextlib.suppress(Rejected):
+                await commit()
+                return
+        await installing.run()
+    await commit()
+
+
+async def run_hook(repo: Repo, cwd: Path) -> None:
+    """The one that `git merge` runs, and `git commit` does not."""
+    if repo.has_hooks:
+        await repo.run("hook", "run", "--ignore-missing", "pre-merge-commit", cwd=cwd)
+
+
+def _rejected(error: GitError, cwd: Path) -> Rejected:
+    return Rejected("merge", cwd, error.output)
+
+
+async def _keep_both_in_changelogs(repo: Repo, cwd: Path, conflicts: list[str]) -> list[str]:
+    """Where both sides only add lines. Returns the other conflicts."""
+    changelogs = list(filter(project_files.is_changelog, conflicts))
+    if not changelogs:
         return conflicts
-    if fixed:
-        if os.access(repo.hooks_dir / "pre-merge-commit", os.X_OK):
-            await repo.run("hook", "run", "--ignore-missing", "pre-merge-commit", cwd=cwd)
-        await repo.commit(cwd, message)
-    return []
+    stages: dict[str, list[str]] = {path: ["", "", ""] for path in changelogs}
+    for row in await repo.names("ls-files", "--unmerged", "-z", "--", *map(literal, changelogs), cwd=cwd):
+        header, _, path = row.partition("\t")
+        mode, id, stage = header.split(" ")
+        stages[path][int(stage) - 1] = f"{mode} {id}"
+    merged = {path: entry for path in changelogs if (entry := additions.of_both(repo.objects, *stages[path]))}
+    if merged:
+        head = await worktrees.head(repo, cwd)
+        tree = repo.objects.amended_tree(head, [Change(path, "", entry) for path, entry in merged.items()])
+        await take(repo, cwd, repo.objects.scratch_commit(tree, head), merged)
+    return [path for path in conflicts if path not in merged]
 
 
 async def take(repo: Repo, cwd: Path, source: str, paths: Collection[str]) -> None:
@@ -78,9 +147,9 @@ async def try_message(repo: Repo, cwd: Path, message: str, merging: str) -> str:
     if merging:
         merge_head.write_text(merging + "\n")  # many hooks let merges through, and tell them by this
     try:
-        run_hook = ("hook", "run", "--ignore-missing")
-        await repo.run(*run_hook, "prepare-commit-msg", "--", str(file), "merge" if merging else "message", cwd=cwd)
-        await repo.run(*run_hook, "commit-msg", "--", str(file), cwd=cwd)
+        hook = ("hook", "run", "--ignore-missing")
+        await repo.run(*hook, "prepare-commit-msg", "--", str(file), "merge" if merging else "message", cwd=cwd)
+        await repo.run(*hook, "commit-msg", "--", str(file), cwd=cwd)
     finally:
         merge_head.unlink(missing_ok=True)
     return file.read_text(encoding="utf-8", errors="replace")

@@ -49,6 +49,14 @@ class JobHistory:
         return self.end if isinstance(self.end, facts.Replied) else None
 
 
+@dataclass(frozen=True)
+class Flake:
+    """A command that failed on a tree, and later passed on it."""
+
+    red: facts.Ran
+    green: facts.Ran
+
+
 @dataclass
 class Span:
     """A stretch of a slot's or a lane's time."""
@@ -178,6 +186,8 @@ class History:
     answers: list[facts.Answered] = field(default_factory=list)
     reviews: list[Reviewed] = field(default_factory=list)
     review_overtaken: bool = False  # work has landed, or another review has begun, since the last verdict
+    flakes: list[Flake] = field(default_factory=list)
+    _reds: dict[tuple[str, str], facts.Ran] = field(default_factory=dict)  # by tree and command, until one is green
     _open_spans: dict[OrderId, Span] = field(default_factory=dict)
 
     @property
@@ -200,6 +210,9 @@ class History:
     def log(self, n: JobId, kind: str = "log") -> Path:
         return self.directory / "logs" / f"{n:04}.{kind}"
 
+    def flaky_commands(self, tree: str) -> list[str]:
+        return list(dict.fromkeys(flake.red.command for flake in self.flakes if flake.red.tree == tree))
+
     def of(self, ticket: TicketId) -> TicketHistory:
         return self.whole if ticket == WHOLE_RUN else self.tickets[ticket]
 
@@ -214,12 +227,22 @@ class History:
         elif isinstance(record, facts.Replied | facts.Exited):
             self.jobs[record.n].end = record
             self.jobs[record.n].ended = at
+            self._look_for_flake(self.jobs[record.n])
         else:
             self._apply_to_run(at, record)
             self._apply_to_ticket(at, record)
             self._apply_to_worktree(at, record)
         if not self.ended:  # tidying up afterwards is no part of its time
             self.last = at
+
+    def _look_for_flake(self, job: JobHistory) -> None:
+        ran = job.start
+        if not isinstance(ran, facts.Ran) or not isinstance(job.end, facts.Exited) or not ran.tree:
+            return
+        if not job.end.ok:
+            self._reds.setdefault((ran.tree, ran.command), ran)
+        elif red := self._reds.pop((ran.tree, ran.command), None):
+            self.flakes.append(Flake(red, ran))
 
     def _begin_step(self, at: float, order: Work | Resolve | Advance) -> None:
         ticket = self.tickets[order.ticket]

@@ -90,6 +90,7 @@ class Merged:
 
     assignment: Assignment  # with only the parts that were merged
     files: frozenset[str]  # that its merges changed
+    merges: tuple[str, ...] = ()  # on the integration branch, oldest first
 
     def is_touched_by(self, paths: Collection[str]) -> bool:
         """Whether one of the paths is among its files, or inside its Boundary."""

@@ -17,6 +17,8 @@ class Step(StrEnum):
     # In a lane:
     MERGE = "merge"
     TEST = "test"
+    CONTROL = "control"  # after a red: the same commands, on the accepted commit
+    AS_BUILT = "as-built"  # after a second red: the same again, on the branch as its worker left it
     JUDGE = "judge"
     REVIEW = "review"
     APPROVE = "approve"
@@ -35,6 +37,8 @@ class Cause(StrEnum):
     UNRESOLVED = "unresolved"  # the resolver stopped at a checkpoint
     ONE_SIDED = "one-sided"  # the resolver kept one side of a file and lost the other
     RED = "red"
+    RACED = "raced"  # red only with work that has been accepted since its worker last saw the accepted work
+    OUTAGE = "outage"  # the accepted commit is red too, by its own fault or the machine's
     UNMET = "unmet"
     OBJECTION = "objection"  # from the ticket's reviewer
     NOTE = "note"  # from the user, who was asked to approve
@@ -79,6 +83,7 @@ class Worked(Struct, frozen=True):
     ticket: TicketId
     head: str
     fork: str = ""  # where it left the accepted commits
+    changed: tuple[str, ...] = ()  # since then; changelogs aside, which seldom conflict
 
 
 class Conflicted(Struct, frozen=True):
@@ -114,8 +119,9 @@ class Setback(Struct, frozen=True):
     reason: str = ""  # a sentence, for people and prompts
     detail: str = ""  # the evidence, likewise
     job: JobId | None = None  # the command whose output `detail` quotes
-    paths: tuple[str, ...] = ()  # for ONE_SIDED: the files
-    tip: str = ""  # for MOVED: where the branch is now
+    paths: tuple[str, ...] = ()  # for ONE_SIDED and CONFLICT: the files
+    tip: str = ""  # for MOVED and RACED: where the branch is now
+    own: bool = False  # for RED: the accepted commit need not pass this, so a control would show nothing
 
 
 class Compared(Struct, frozen=True):
@@ -166,6 +172,7 @@ class Rejection(Exception):
         job: JobId | None = None,
         paths: tuple[str, ...] = (),
         tip: str = "",
+        own: bool = False,
     ) -> None:
         super().__init__(reason)
         self.cause = cause
@@ -174,3 +181,4 @@ class Rejection(Exception):
         self.job = job
         self.paths = paths
         self.tip = tip
+        self.own = own

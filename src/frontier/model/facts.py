@@ -192,6 +192,7 @@ class Ran(Struct, frozen=True):
     command: str
     slot: int
     purpose: Purpose = Purpose.CHECK
+    tree: str = ""  # that it tests, unless it is an experiment that is meant to differ from an ordinary run
 
 
 class Exited(Struct, frozen=True):

@@ -45,6 +45,8 @@ class Advance(Struct, frozen=True):
     holds: bool = False  # the candidate only says, in the ticket, that it needs triage
     triage: str = ""  # and this is what the worker said
     cold: bool = False  # it is to be tested in a cold lane
+    red_at: Step | None = None  # the step, MERGE or TEST, whose red is being looked into
+    pauses: bool = False  # first, to give an outage time to pass
 
 
 class Compare(Struct, frozen=True):
@@ -111,6 +113,7 @@ class Why(StrEnum):
     BLOCKER_FAILED = "blocker-failed"
     BLOCKERS_OPEN = "blockers-open"
     OTHER_FAILED = "other-failed"  # so no new ticket started
+    OUTAGE = "outage"  # the accepted commit stayed red
     HALTED = "halted"
     HELD = "held"  # by what its own file or a blocker's says
 
@@ -144,6 +147,8 @@ class Settle(Struct, frozen=True):
                 return "Two checkpoints in a row changed nothing."
             case Why.UNFINISHED:
                 return f"It was still unfinished after {self.agents} agents."
+            case Why.OUTAGE:
+                return f"{last_straw} No ticket is at fault, and finished work is kept."
             case Why.BLOCKER_FAILED:
                 return f"It needs {others}, which failed."
             case Why.BLOCKERS_OPEN:

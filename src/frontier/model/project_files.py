@@ -70,6 +70,12 @@ CHECK_SETTINGS = (
     *("nextest.toml", ".markdownlint*", ".pre-commit-config.yaml", ".gitlab-ci.yml"),
 )
 _BUILD_DIRECTORIES = re.compile(r"(^|/)(requirements|\.cargo|\.mvn|gradle/wrapper)/")
+# Not code that is so named, such as history.py.
+_CHANGELOG = re.compile(
+    r"(?:(?:CHANGELOG|CHANGES|NEWS|HISTORY)[\w-]*(?:\.(?:\d+|x|[a-z]{2}(?:[-_]\w+)?(?=\.)))*"
+    r"|(?i:changelog|changes|news|history))"
+    r"(?i:\.(?:md|mdx|markdown|rst|txt|text|adoc|asciidoc|org|rdoc|textile|pod))?"
+)
 _TEST = re.compile(r"(^|[/._-])(tests?|specs?|e2e|fixtures|snapshots|testdata)([/._-]|$)|[a-z](Tests?|Spec)[./]")
 
 
@@ -83,6 +89,10 @@ _STEERS_CHECK = _any_of(*MANIFESTS, *BUILD_FILES, *CHECK_SETTINGS)
 
 def is_lock(path: str) -> bool:
     return posixpath.basename(path) in LOCKS
+
+
+def is_changelog(path: str) -> bool:
+    return bool(_CHANGELOG.fullmatch(posixpath.basename(path)))
 
 
 def shapes_build(path: str) -> bool:

@@ -13,7 +13,7 @@ from frontier.model.events import Cause, Step
 from frontier.model.facts import Called, Exited, Kind, Ran
 from frontier.model.instructions import Outcome
 from frontier.model.reports import Role
-from frontier.report import stored_runs, words
+from frontier.report import flakes, stored_runs, words
 from frontier.report.needs import needs, next_step
 from frontier.report.view import (
     ActivityView,
@@ -36,6 +36,8 @@ STAGES: dict[str, str] = {
     Step.WORK: "working",
     Step.MERGE: "merging",
     Step.TEST: "testing",
+    Step.CONTROL: "control",
+    Step.AS_BUILT: "as built",
     Step.JUDGE: "judging",
     Step.REVIEW: "in review",
     Step.APPROVE: "asking you",
@@ -44,6 +46,7 @@ STAGES: dict[str, str] = {
 }
 _URGENCY = ("running", "failed", "queued", "pending", "waiting", "blocked")
 _TAIL = 4096  # bytes of a log in which to look for its last line
+LONG_SILENCE = 120  # seconds
 
 
 # The run
@@ -86,7 +89,7 @@ def run_view(history: History) -> RunView:
         own_jobs=_own_jobs(history),
         pauses=_pauses(history),
         review=_review(history),
-        notices=tuple(history.notices),
+        notices=(*history.notices, *flakes.notices(history)),
         shares=_shares(history),
         timeline=_timeline(history),
     )
@@ -330,10 +333,20 @@ def _own_jobs(history: History) -> tuple[ActivityView, ...]:
 
 def _job_action(history: History, job: JobHistory) -> str:
     said = _last_line(history.log(job.start.n))
+    silence = _silence(history, job)
     if isinstance(job.start, Ran):
-        return one_line(said or f"$ {job.start.command}")
+        return one_line(silence + (said or f"$ {job.start.command}"))
     who = "resolver: " if job.start.role is Role.RESOLVER else ""
-    return one_line(who + (said or "starting"))
+    return one_line(silence + who + (said or "starting"))
+
+
+def _silence(history: History, job: JobHistory) -> str:
+    output = history.log(job.start.n, "log" if isinstance(job.start, Ran) else "raw")
+    try:
+        seconds = _now(history) - output.stat().st_mtime
+    except OSError:  # it is made just after its record
+        return ""
+    return f"silent for {words.duration(seconds)}: " if seconds >= LONG_SILENCE else ""
 
 
 def _last_line(path: Path) -> str:
@@ -462,7 +475,7 @@ def _timeline(history: History) -> TimelineView:
 
 def _bar_kind(span: Span) -> str:
     if span.setback in (None, Cause.CHECKPOINT, Cause.UNRESOLVED):
-        return span.stage
+        return Step.TEST if span.stage in (Step.CONTROL, Step.AS_BUILT) else span.stage
     if span.setback in OVERTAKEN:
         return "void"
     return "setback"

@@ -8,7 +8,7 @@ from frontier.ledger.records import Record
 from frontier.model import facts
 from frontier.model.events import Cause, Proved, Setback, Step, Worked
 from frontier.model.instructions import Advance, Notice, Outcome, Reviewed, Reviewing, Settle, Work
-from frontier.report import builder, words
+from frontier.report import builder, flakes, words
 from frontier.text import count
 
 
@@ -36,7 +36,8 @@ def tell(history: History, record: Record) -> Iterator[Told]:
             until = words.clock(record.until)
             yield Level.NEWS, f"{record.agent} is paused for {wait}, until {until}. {record.why}", "yellow"
         case facts.Baselined():
-            yield Level.NEWS, "The baseline is green.", ""
+            is_flaky = any(flake.green.order is None for flake in history.flakes)
+            yield Level.NEWS, f"The baseline is green{', but only on another try' if is_flaky else ''}.", ""
         case Proved(red=""):
             yield Level.ROUTINE, "The last commit is green in a fresh worktree too.", ""
         case Proved():
@@ -49,6 +50,8 @@ def tell(history: History, record: Record) -> Iterator[Told]:
             yield Level.NEWS, f"Review, round {record.round}: {record.verdict or 'void'}{left}.", tone
         case facts.Called() | facts.Ran() | facts.Replied() | facts.Exited():
             yield _job(history, record)
+            if isinstance(record, facts.Exited) and history.flakes and history.flakes[-1].green.n == record.n:
+                yield Level.NEED, f"Notice: {flakes.notice(history, history.flakes[-1])}", "yellow"
         case Work() | Worked() | Advance() | Setback() | Settle() | facts.Kept() | facts.CatchingUp():
             for level, text, tone in _ticket(history, record):
                 yield level, f"{record.ticket} {text}", tone
@@ -92,6 +95,8 @@ def _ticket(
         case Advance():
             level = Level.ROUTINE if record.step in (Step.TEST, Step.JUDGE, Step.REVIEW) else Level.DETAIL
             yield level, f"{builder.STAGES[record.step]}, in lane {record.lane}", ""
+        case Setback(cause=Cause.OUTAGE):
+            yield Level.NEWS, f"is held up, at no cost to it. {record.reason}", "yellow"
         case Setback():  # it may not count: what follows from it is the news
             yield Level.DETAIL, f"set back ({record.cause}). {record.reason}", "dim"
         case facts.CatchingUp(conflicts=()):

@@ -2,11 +2,21 @@
 
 A result belongs to the exact commits under it. So when a candidate has a setback, those behind it go back to the
 line and are merged again without it, and its own setback counts only once everything ahead of it has landed.
+
+A red is looked into at the front of the queue, with the other lanes still, before anybody pays for it:
+
+    red -> CONTROL -> the same step again -> AS_BUILT -> the ticket's own fault
+             | red        | green              | green
+           an outage    a flake, or a clash  a lost race
+
+The control comes between the two reds, so that an outage which ends meanwhile is not taken for the ticket's fault.
 """
 
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
+
+from msgspec import structs
 
 from frontier.model.events import Candidate, Cause, Passed, Setback, Step
 from frontier.model.ids import OrderId, TicketId
@@ -14,7 +24,8 @@ from frontier.model.instructions import Advance, Cancel, Instruction, Notice
 from frontier.schedule.state import RunState
 
 _AT_THE_FRONT = {Step.APPROVE, Step.LAND, Step.HOLD}
-_RUNS_CODE = {Step.TEST, Step.JUDGE}
+_RUNS_CODE = {Step.TEST, Step.CONTROL, Step.AS_BUILT, Step.JUDGE}
+CLASHES_FOR_ONE_LANE = 2
 
 
 @dataclass(frozen=True)
@@ -28,6 +39,7 @@ class Entry:
     exclusive: frozenset[str] = frozenset()
     cold: bool = False
     triage: Setback | None = None  # if so, only the ticket's status is to land
+    pauses: bool = False  # before its merge
 
 
 @dataclass(eq=False)
@@ -43,6 +55,7 @@ class Admitted:
     touches_sensitive: bool = False
     dissent: str = ""
     crowded: bool = False  # another lane ran code while this one did
+    red: Setback | None = None  # that is being looked into
     setback: Setback | None = None
 
     @property
@@ -58,7 +71,8 @@ class Queue:
     line: deque[Entry] = field(default_factory=deque)  # waiting for a lane
     admitted: list[Admitted] = field(default_factory=list)
     running: dict[OrderId, Admitted] = field(default_factory=dict)  # a cancelled one stays until its step ends
-    suspect: Entry | None = None  # was red in a crowd, and must be tested alone
+    was_green: bool = True  # the accepted commits have passed at some time, so a red control means something
+    clashes: int = 0  # reds in a crowd that were green alone, less those that were flaky with no crowd
 
     def step_ended(self, order: OrderId) -> Admitted | None:
         """Whose step it was, unless that one has gone back to the line since."""
@@ -73,13 +87,23 @@ class Queue:
             item.touches_sensitive = event.sensitive
             if event.sensitive and Step.REVIEW not in item.steps:
                 item.steps.insert(len([step for step in item.steps if step in _RUNS_CODE]), Step.REVIEW)
-        elif step is Step.TEST and item.entry is self.suspect:
-            self.suspect = None
-            self.lanes = 1
-            yield Notice(f"{event.ticket} was red beside other lanes and green alone. Using one lane from here on.")
+            item.red = None
+        elif step is Step.TEST and item.red:
+            item.red = None
+            yield from self._count_flake(item)
+        elif step is Step.AS_BUILT:
+            assert item.red
+            item.setback = structs.replace(item.red, cause=Cause.RACED, tip=self.base)
         elif not item.steps:
             self.base = event.commit
+            self.was_green = True
             self.admitted.remove(item)
+
+    def _count_flake(self, item: Admitted) -> Iterator[Instruction]:
+        self.clashes += 1 if item.crowded else -1
+        if self.clashes >= CLASHES_FOR_ONE_LANE and self.lanes > 1:
+            self.lanes = 1
+            yield Notice("Commands keep being red beside other lanes and green alone. Using one lane from here on.")
 
     def overrule(self, item: Admitted, objection: Setback) -> None:
         """The candidate goes on, in spite of its reviewer."""
@@ -94,21 +118,41 @@ class Queue:
             yield from self._rebuild(position)
         elif setback.cause is Cause.STALE:
             yield from self._rebuild(position)
-        elif setback.cause is Cause.RED and item.crowded:
-            yield from self._rebuild(position)
-            self.suspect = item.entry
         else:
-            item.setback = setback
+            if setback.step is Step.AS_BUILT and setback.cause is not Cause.HALT:
+                item.setback = item.red
+            elif setback.cause is Cause.RED:
+                self._look_into(item, setback)
+            else:
+                item.setback = setback
             yield from self._rebuild(position + 1)
+
+    def _look_into(self, item: Admitted, red: Setback) -> None:
+        """The step that was red stays among its steps, so it is taken again unless something comes between."""
+        is_first = item.red is None
+        item.red = red
+        if is_first:
+            if self.was_green and not self.state.red_proof and not red.own and not item.entry.triage:
+                item.steps.appendleft(Step.CONTROL)
+        elif self._may_have_raced(item.entry):
+            item.steps.appendleft(Step.AS_BUILT)
+        else:
+            item.setback = red
+
+    def _may_have_raced(self, entry: Entry) -> bool:
+        current = self.state.tries[entry.ticket]
+        if entry.triage or current.built is None:
+            return False
+        return self.base not in (current.built.fork, current.raced_at)
 
     def thrown_out(self) -> Iterator[tuple[Entry, Setback]]:
         """The setbacks that now count: nothing unaccepted is under them."""
         while self.admitted and (setback := self.admitted[0].setback):
             yield self.admitted.pop(0).entry, setback
 
-    def advance(self, held_by_workers: Iterable[str]) -> Iterator[Instruction]:
+    def advance(self, held_by_workers: Iterable[str], may_land: Callable[[TicketId], bool]) -> Iterator[Instruction]:
         """Start every step that can start, given the Exclusive names that workers hold."""
-        self._admit()
+        self._admit(may_land)
         held = set(held_by_workers)
         for item in self.running.values():
             if item.runs_code:
@@ -118,7 +162,8 @@ class Queue:
         for item in self.admitted:
             if item.setback:
                 continue
-            if item.lane not in busy_lanes and _may_start(item, ahead, held):
+            must_wait = bool(ahead or busy_lanes) if item.red else item.lane in busy_lanes
+            if not must_wait and _may_start(item, ahead, held):
                 yield self._start(item, ahead)
                 if item.runs_code:
                     held |= item.exclusive
@@ -129,20 +174,25 @@ class Queue:
         holders: list[Entry | Admitted] = [*self.line, *self.admitted, *self.running.values()]
         return {name for holder in holders for name in holder.exclusive}
 
-    def _admit(self) -> None:
+    def _admit(self, may_land: Callable[[TicketId], bool]) -> None:
         live = [item for item in self.admitted if not item.setback]
-        if not self.line or any(item.steps[0] is Step.MERGE or item.entry is self.suspect for item in live):
-            return
-        if self.line[0] is self.suspect and (self.admitted or self.running):
-            return
         used = {item.lane for item in (*live, *self.running.values())}
-        if len(used) < self.lanes:
-            entry = self.line.popleft()
-            merges = [item.candidate.commit for item in live if item.candidate]
-            onto = merges[-1] if merges else self.base
-            self.admitted.append(Admitted(entry, lowest_free(used), onto, deque(entry.steps), entry.exclusive))
+        if len(used) >= self.lanes or any(item.steps[0] is Step.MERGE or item.red for item in live):
+            return
+        entry = next((entry for entry in self.line if may_land(entry.ticket)), None)
+        if entry is None:
+            return
+        self.line.remove(entry)
+        merges = [item.candidate.commit for item in live if item.candidate]
+        onto = merges[-1] if merges else self.base
+        self.admitted.append(Admitted(entry, lowest_free(used), onto, deque(entry.steps), entry.exclusive))
 
     def _start(self, item: Admitted, ahead: list[Admitted]) -> Advance:
+        tested = item.entry
+        if item.steps[0] is Step.AS_BUILT:
+            built = self.state.tries[tested.ticket].built
+            assert built
+            tested = Entry(tested.ticket, (), built.head, built.fork)
         if item.runs_code:
             for other in self.running.values():
                 if other.runs_code:
@@ -155,21 +205,22 @@ class Queue:
             step=item.steps[0],
             base=self.base,
             onto=item.onto,
-            head=item.entry.head,
-            fork=item.entry.fork,
+            head=tested.head,
+            fork=tested.fork,
             candidate=item.candidate.id if item.candidate else None,
             ahead=tuple(other.candidate.id for other in ahead if other.candidate),
             dissent=item.dissent,
             holds=item.entry.triage is not None,
             cold=item.entry.cold,
             triage=item.entry.triage.detail if item.entry.triage else "",
+            red_at=item.red.step if item.red else None,
+            pauses=item.entry.pauses and item.steps[0] is Step.MERGE,
         )
         self.running[order.order] = item
         return order
 
     def _rebuild(self, position: int) -> Iterator[Instruction]:
         """Put those from this position on back in the line."""
-        self.suspect = None  # what was under it has changed, so its red says nothing
         orders = {item: order for order, item in self.running.items()}
         while len(self.admitted) > position:
             item = self.admitted.pop()

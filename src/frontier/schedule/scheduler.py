@@ -15,7 +15,9 @@ import heapq
 import itertools
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+
+from msgspec import structs
 
 from frontier.model.events import (
     Cause,
@@ -47,8 +49,10 @@ from frontier.model.instructions import (
 )
 from frontier.schedule import allowances, review
 from frontier.schedule.nodes import Gate, Limits, Node
+from frontier.schedule.outage import Excused, Outage
 from frontier.schedule.queue import Entry, Queue, lowest_free
-from frontier.schedule.state import RunState
+from frontier.schedule.state import RunState, Try
+from frontier.schedule.turns import Turns
 
 
 @dataclass
@@ -68,7 +72,9 @@ class Scheduler:
         self.queue = Queue(state, base, limits.lanes)
         self.tickets: dict[TicketId, _Tracked] = {}
         self.dependents: dict[TicketId, list[TicketId]] = defaultdict(list)
-        self.frontier: list[tuple[bool, int, TicketId]] = []  # a heap: started tickets, then by number
+        self.frontier: list[tuple[int, int, TicketId]] = []  # a heap: by urgency, then by number
+        self.turns = Turns(state)
+        self.outage = Outage()
         self.gate: Gate | None = None
         self.stopped_by: TicketId | None = None  # the failure after which no new ticket starts
         self.halted = ""  # why no worker starts at all
@@ -142,6 +148,8 @@ class Scheduler:
             yield from self._after_review(order, event)
 
     def _after_slot(self, order: Work | Resolve, event: Event) -> Iterator[Instruction]:
+        if not isinstance(event, Setback):
+            self.outage.on_last_try.pop(order.ticket, None)
         match event:
             case Worked():
                 self._enqueue(self.tickets[order.ticket].node, event.head, event.fork)
@@ -152,6 +160,13 @@ class Scheduler:
                 yield Work(self.state.next_order, order.ticket, order.slot, order.base, after, continues=True)
             case Setback(cause=Cause.CANCELLED):  # which is nobody's fault
                 self._release(self.tickets[order.ticket])
+            case Setback(cause=Cause.OUTAGE) if self.queue.was_green:
+                self.turns.end(order.ticket)
+                yield from self._excuse(Excused(event))
+            case Setback(cause=Cause.OUTAGE):
+                yield from self._count(structs.replace(event, cause=Cause.FATAL))
+            case Setback(cause=Cause.RACED) if event.tip == self.state.tries[order.ticket].raced_at:
+                yield from self._count(structs.replace(event, cause=Cause.RED))  # its worker has seen that work
             case Setback():
                 yield from self._count(event)
 
@@ -174,7 +189,9 @@ class Scheduler:
         current = self.state.tries[event.ticket]
         if isinstance(event, Passed):
             yield from self.queue.passed(item, event)
-            if event.step is Step.LAND:
+            if event.step in (Step.TEST, Step.CONTROL):
+                self._try_again(self.outage.end())
+            elif event.step is Step.LAND:
                 yield from self._settle(Settle(event.ticket, Outcome.ACCEPTED))
             elif event.step is Step.HOLD and item.entry.triage:
                 yield from self._settle(allowances.give_up(node, current, item.entry.triage))
@@ -186,8 +203,27 @@ class Scheduler:
             if entry.triage:  # it fails all the same, though its file cannot be made to say so
                 id = entry.ticket
                 yield from self._settle(allowances.give_up(self.tickets[id].node, self.state.tries[id], entry.triage))
+            elif setback.cause is Cause.OUTAGE:
+                yield from self._excuse(Excused(setback, replace(entry, pauses=False)))
             else:
                 yield from self._count(setback)
+
+    def _excuse(self, excused: Excused) -> Iterator[Instruction]:
+        """The setback is nobody's."""
+        self.outage.waiting.append(excused)
+        if excused.setback.ticket in self.outage.on_last_try:
+            remedy = "Mend that, on the branch or on the machine, then run the same command."
+            self.halted = self.halted or f"{excused.setback.reason} {remedy}"
+        if self.halted:
+            for setback in (other.setback for other in self.outage.end()):
+                yield from self._settle(Settle(setback.ticket, Outcome.WAITING, Why.OUTAGE, setback))
+
+    def _try_again(self, all_excused: Iterable[Excused], pauses: bool = False) -> None:
+        for excused in all_excused:
+            if excused.entry:
+                self.queue.line.append(replace(excused.entry, pauses=pauses))
+            else:
+                self._release(self.tickets[excused.setback.ticket])
 
     def _after_review(self, order: ReviewOrder, event: Event) -> Iterator[Instruction]:
         if self.gate is None:
@@ -210,6 +246,8 @@ class Scheduler:
     def _count(self, setback: Setback) -> Iterator[Instruction]:
         """The setback is the ticket's own."""
         ticket = self.tickets[setback.ticket]
+        self.turns.end(setback.ticket)
+        self.outage.on_last_try.pop(setback.ticket, None)
         if setback.cause is Cause.TRIAGE:  # it fails once that is written in its file
             self._stop_starting(setback.ticket)
             steps = (Step.MERGE, Step.TEST, Step.HOLD)
@@ -224,6 +262,8 @@ class Scheduler:
 
     def _settle(self, settle: Settle) -> Iterator[Instruction]:
         self.tickets[settle.ticket].outcome = settle.outcome
+        self.turns.end(settle.ticket)
+        self.outage.on_last_try.pop(settle.ticket, None)
         yield settle
         if settle.outcome is Outcome.FAILED:
             self._stop_starting(settle.ticket)
@@ -253,9 +293,10 @@ class Scheduler:
                 self._release(ticket)
 
     def _release(self, ticket: _Tracked) -> None:
-        needs_worker = not ticket.node.built or self.state.tries[ticket.node.id].after is not None
-        if needs_worker:
-            heapq.heappush(self.frontier, (not ticket.started, ticket.rank, ticket.node.id))
+        current = self.state.tries[ticket.node.id]
+        self.turns.end(ticket.node.id)
+        if not ticket.node.built or current.after is not None:
+            heapq.heappush(self.frontier, (_urgency(ticket, current), ticket.rank, ticket.node.id))
         elif self.stopped_by is None and not self.halted:
             ticket.started = True
             self._enqueue(ticket.node, self.queue.base, self.queue.base)
@@ -264,13 +305,20 @@ class Scheduler:
         self.queue.line.append(Entry(node.id, node.steps, head, fork, node.exclusive, node.cold))
 
     def _proceed(self) -> Iterator[Instruction]:
-        working = self._slots().values()
-        yield from self.queue.advance(name for node in working for name in node.exclusive)
-        yield from self._dispatch()
+        yield from self._start_steps()
+        while not self.busy and self.outage.waiting:
+            self._try_again(self.outage.last_try(), pauses=True)
+            yield from self._start_steps()
         if not self.busy:
             for ticket in self.tickets.values():
                 if ticket.outcome is None:
                     yield from self._settle(self._left_waiting(ticket))
+
+    def _start_steps(self) -> Iterator[Instruction]:
+        held = (name for node in self._slots().values() for name in node.exclusive)
+        yield from self.queue.advance(held, self.turns.may_land)
+        if not self.halted and not self.outage.holds_workers:
+            yield from self._dispatch()
 
     def _slots(self) -> dict[int, Node]:
         """The slots that are taken, and by whom."""
@@ -280,15 +328,17 @@ class Scheduler:
     def _dispatch(self) -> Iterator[Instruction]:
         slots = self._slots()
         passed_over = []
-        while self.frontier and len(slots) < self.limits.jobs and not self.halted:
+        while self.frontier and len(slots) < self.limits.jobs:
             ticket = self.tickets[self.frontier[0][2]]
             if self.stopped_by is not None and not ticket.started:
                 break
             place = heapq.heappop(self.frontier)
             node = ticket.node
-            if self._clashes(node, slots.values()):
+            in_lanes = (item.entry.ticket for item in self.queue.admitted if not item.setback)
+            if self._clashes(node, slots.values()) or not self.turns.may_start(node.id, in_lanes):
                 passed_over.append(place)
                 continue
+            self.turns.start(node.id)
             ticket.started = True
             slot = lowest_free(set(slots))
             slots[slot] = node
@@ -309,3 +359,9 @@ class Scheduler:
             return Settle(id, Outcome.WAITING, Why.HALTED, text=self.halted)
         assert self.stopped_by is not None, f"{id} can neither start nor say why"
         return Settle(id, Outcome.WAITING, Why.OTHER_FAILED, others=(self.stopped_by,))
+
+
+def _urgency(ticket: _Tracked, current: Try) -> int:
+    if current.has_turn:  # which a kill has cut short
+        return 0
+    return 1 if ticket.started else 2

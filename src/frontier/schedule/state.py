@@ -33,6 +33,11 @@ class Try:
     paid: dict[str, Paid] = field(default_factory=dict)  # by key
     catching_up: bool = False
     resolver_setbacks: list[Setback] = field(default_factory=list)  # in that catch-up
+    built: Worked | None = None  # the branch as its worker last left it, before any catch-up
+    changed: tuple[str, ...] = ()  # by the branch as it is now
+    collision: Setback | None = None  # the conflict or lost race that it is catching up from
+    has_turn: bool = False  # and that has begun
+    raced_at: str = ""  # the accepted commit at its last lost race
 
     @property
     def begun(self) -> bool:
@@ -84,7 +89,12 @@ class RunState:
                 self.red_proof = event
                 self.disproven.add(event.commit)
             case Worked():
-                self.tries[event.ticket].after = None
+                current = self.tries[event.ticket]
+                current.after = None
+                current.built = current.built or event
+                current.changed = event.changed
+            case Setback(step=Step.CONTROL, cause=Cause.OUTAGE) if isinstance(order, Advance):
+                self.disproven.add(order.base)
             case Setback(step=Step.RESOLVE, cause=Cause.UNRESOLVED | Cause.ONE_SIDED):
                 self.tries[event.ticket].resolver_setbacks.append(event)
 
@@ -93,12 +103,11 @@ class RunState:
             self.running[instruction.order] = instruction
             self.last_order = instruction.order
         match instruction:
-            case SendBack(setback=setback):
-                current = self.tries[setback.ticket]
-                current.after = setback
-                current.counted[setback.cause] += 1
-                if setback.cause is not Cause.CONFLICT:  # which is for the resolver, and leaves the work as it is
-                    current.paid.clear()
+            case Work():
+                current = self.tries[instruction.ticket]
+                current.has_turn = current.collision is not None
+            case SendBack():
+                self._send_back(instruction.setback)
             case Settle(used_up=True):
                 self._end_try(instruction)
             case Planned() if instruction.fix_round:
@@ -107,6 +116,17 @@ class RunState:
                 self.reviews.append(instruction)
                 if not instruction.void:
                     self.tries[WHOLE_RUN].paid.clear()
+
+    def _send_back(self, setback: Setback) -> None:
+        current = self.tries[setback.ticket]
+        current.after = setback
+        current.counted[setback.cause] += 1
+        current.collision = setback if setback.cause in (Cause.CONFLICT, Cause.RACED) else None
+        current.has_turn = False
+        if setback.cause is Cause.RACED:
+            current.raced_at = setback.tip
+        if setback.cause is not Cause.CONFLICT:  # which is for the resolver, and leaves the work as it is
+            current.paid.clear()
 
     def _end_try(self, settle: Settle) -> None:
         assert settle.setback
@@ -134,6 +154,8 @@ class RunState:
                 if fact.report:
                     by_worker = called.order is not None and isinstance(self.running.get(called.order), Work)
                     self.tries[called.ticket].paid[called.key] = Paid(called, fact, by_worker)
+                    if by_worker:
+                        self.tries[called.ticket].built = None
             case facts.CatchingUp():
                 self.tries[fact.ticket].catching_up = True
             case facts.CaughtUp() | facts.Opening():

@@ -1,5 +1,7 @@
 """The baseline: the starting commit must be green, and git must take frontier's commits, in a clean lane."""
 
+import contextlib
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
 from frontier.errors import GitError, Problem, Refusal
@@ -8,16 +10,17 @@ from frontier.execute.environment import Environment
 from frontier.git import merge
 from frontier.git.repo import Repo
 from frontier.model.assignments import Assignment, fill_subject
-from frontier.model.events import Rejection
-from frontier.steps import reach
-from frontier.steps.effects import Effects, Linked, Site, reject_links, run_setup
+from frontier.steps import commands, reach, remedies
+from frontier.steps.effects import Effects, Linked, Red, Site, reject_links, run_check
 from frontier.steps.lane import tracker
 from frontier.steps.project import Project
-from frontier.text import last_lines, listed
+from frontier.text import last_lines
 from frontier.workspace.lanes import Lane
 
 SIGNING_PATIENCE = 20  # seconds
 _NOT_MERGES = ("work", "close", "hold")  # among the [subjects]
+
+_Check = Callable[[Project, Effects, Site, str], Awaitable[None]]
 
 
 @dataclass(frozen=True)
@@ -37,9 +40,8 @@ async def baseline(request: BaselineRequest, project: Project, lane: Lane, effec
         naming_checkout = await _run_with_tickets_closed(request, project, lane, effects)
     except Linked as linked:
         raise Refusal(Problem(linked.reason, linked.detail, "baseline")) from None
-    except Rejection as red:
-        redirected = Environment(Checkouts(project.repo), project.repo.env).changed(lane.path)
-        raise Refusal(_red_problem(red, request.fenced, redirected)) from None
+    except Red as red:
+        raise _refusal(red, request, project, lane) from None
     except GitError as error:
         raise Refusal(Problem(f"A worktree cannot be made. {error}\n", "Mend that, then run this again.")) from None
     if project.repo.signs:
@@ -55,70 +57,63 @@ async def baseline(request: BaselineRequest, project: Project, lane: Lane, effec
 async def _run_with_tickets_closed(
     request: BaselineRequest, project: Project, lane: Lane, effects: Effects
 ) -> list[str]:
-    """So one run of the commands shows both that the commit is green and that they accept what frontier will write."""
+    """So one run of the commands shows both that the commit is green and that they accept what frontier will write.
+
+    A red is repeated once, cold, before it is believed.
+    """
     closed = tracker.all_closed(project, request.to_do, request.commit) if request.commands else request.commit
-    await lane.reset(closed)
+    with contextlib.suppress(Red):
+        return await _attempt(request, project, lane, effects, closed, run_check)
+    if closed == request.commit:
+        return await _attempt_cold(request, project, lane, effects, closed, reach.check_out_of_reach)
     try:
-        return await _run_commands(request, project, lane, effects)
-    except Rejection as red:
-        if closed == request.commit or isinstance(red, Linked) or not lane.is_set_up:
-            raise
-        first_red = red
-    await _run_cold(request, project, lane, effects, request.commit)
-    try:
-        await _run_cold(request, project, lane, effects, closed)
-    except Rejection as red:
+        return await _attempt_cold(request, project, lane, effects, closed, run_check)
+    except Red as red:
         what = f"The check rejects the status and ticks that frontier writes in a finished ticket: {red.reason}"
-        remedy = (
-            "Leave the feature's directory out of the check, or git-ignore it. If the check wants another word for "
-            "done, give that word under [statuses]. If it only wants the ticket's work too, pass --skip-baseline."
-        )
-        raise Refusal(Problem(f"{what}\n{last_lines(red.detail, 20)}\n", remedy, "baseline")) from None
-    raise first_red  # it is flaky
+        evidence = last_lines(red.detail, 20)
+    await _attempt_cold(request, project, lane, effects, request.commit, reach.check_out_of_reach)
+    remedy = (
+        "Leave the feature's directory out of the check, or git-ignore it. If the check wants another word for "
+        "done, give that word under [statuses]. If it only wants the ticket's work too, pass --skip-baseline."
+    )
+    raise Refusal(Problem(f"{what}\n{evidence}\n", remedy, "baseline"))
 
 
-async def _run_cold(request: BaselineRequest, project: Project, lane: Lane, effects: Effects, commit: str) -> None:
+async def _attempt_cold(
+    request: BaselineRequest, project: Project, lane: Lane, effects: Effects, commit: str, check: _Check
+) -> list[str]:
     lane.distrust()
+    return await _attempt(request, project, lane, effects, commit, check)
+
+
+async def _attempt(
+    request: BaselineRequest, project: Project, lane: Lane, effects: Effects, commit: str, check: _Check
+) -> list[str]:
+    """Returns the files through which the commands may have found the user's checkout."""
     await lane.reset(commit)
-    await _run_commands(request, project, lane, effects)
-
-
-async def _run_commands(request: BaselineRequest, project: Project, lane: Lane, effects: Effects) -> list[str]:
-    """Returns the files through which they may have found the user's checkout."""
-    site = Site(lane.path, lane.slot)
+    site = commands.site_on(project, lane, commit)
     is_untried = request.may_be_red and bool(request.to_do)  # its links are looked at all the same
     if request.commands or project.repo.has_hooks or is_untried:
         try:
-            await lane.set_up(project.feature_files(*request.unproven), lambda: run_setup(project, effects, site))
-        except Rejection as red:
-            if isinstance(red, Linked) or not request.may_be_red:
-                raise
+            await commands.set_up(project, lane, effects, site, project.feature_files(*request.unproven))
+        except Red as red:
+            if not request.may_be_red:  # it has been tried again already
+                raise _refusal(red, request, project, lane) from None
     if not request.commands:
         if is_untried:
             await reject_links(project, site)
         return []
     for script in request.commands:
-        await reach.check_out_of_reach(project, effects, site, script)
+        await check(project, effects, site, script)
     # Links may also be committed, or be made by the check itself.
     await reject_links(project, site)
     return await reach.files_naming_checkout(project, lane.path)
 
 
-def _red_problem(red: Rejection, fenced: bool, redirected: list[str]) -> Problem:
+def _refusal(red: Red, request: BaselineRequest, project: Project, lane: Lane) -> Refusal:
     what = f"Before any work, in a fresh worktree, {red.reason}\n{last_lines(red.detail, 20)}\n"
-    if fenced and "Read-only file system" in red.detail:
-        remedy = "It writes in your checkout or in git's own files. Stop it doing so, or set fence = false."
-    else:
-        remedy = (
-            "Mend that and commit. If it passes in your checkout, it needs something that is not committed: name "
-            "that in `setup` or `copy`. For a feature that creates the tests, pass --skip-baseline."
-        )
-    if redirected:
-        remedy += (
-            f" Note that {listed(redirected)} led to the worktree's own files, not to your checkout or a shared build "
-            "directory. To share a directory that is outside the checkout, set its variable in the command itself."
-        )
-    return Problem(what, remedy, "baseline")
+    redirected = Environment(Checkouts(project.repo), project.repo.env).changed(lane.path)
+    return Refusal(Problem(what, remedies.for_red(red, request.fenced, redirected), "baseline"))
 
 
 async def _try_signing(repo: Repo, commit: str) -> None:

@@ -2,7 +2,7 @@
 
 import asyncio
 import contextlib
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Protocol
@@ -20,6 +20,17 @@ from frontier.text import last_lines, listed, one_line
 from frontier.workspace import links
 
 EVIDENCE_LINES = 60
+SETUP_PAUSES = (1, 3)  # seconds
+NOT_FOUND = 127  # a shell's exit code for a missing program
+
+
+class Red(Rejection):
+    """A command has failed."""
+
+    def __init__(self, reason: str, evidence: str, job: JobId, purpose: Purpose, exit: Exit) -> None:
+        super().__init__(Cause.RED, reason, evidence, job=job)
+        self.purpose = purpose
+        self.exit = exit
 
 
 class Linked(Rejection):
@@ -35,6 +46,7 @@ class Site:
     ticket: Ticket | None = None  # that it is about
     branch: str = ""  # that it may commit to
     in_reach: bool = False  # for a control: a check is not kept from the user's checkouts
+    tree: str = ""  # that commands test there, so that a flake can be told
 
 
 @dataclass(frozen=True)
@@ -74,16 +86,28 @@ class Effects(Protocol):
 
 
 async def run_check(project: Project, effects: Effects, site: Site, script: str) -> None:
-    """Run `check` or a Validation script. Raises a Rejection if it is red."""
-    await _run(project, effects, site, script, Purpose.CHECK, Cause.RED)
+    """Run `check` or a Validation script. Raises Red."""
+    await _run(project, effects, site, script, Purpose.CHECK)
 
 
-async def run_setup(project: Project, effects: Effects, site: Site, cause: Cause = Cause.RED) -> None:
-    await _run(project, effects, site, project.config.setup, Purpose.SETUP, cause)
-    await reject_links(project, site, cause)
+async def run_setup(
+    project: Project, effects: Effects, site: Site, start_again: Callable[[], Awaitable[None]] | None = None
+) -> None:
+    """Installs depend on the network, so one that fails is tried again. Raises a Rejection."""
+    for pause in (*SETUP_PAUSES, None):
+        try:
+            await _run(project, effects, site, project.config.setup, Purpose.SETUP)
+            break
+        except Red as red:
+            if pause is None or red.exit.timed_out or red.exit.code == NOT_FOUND:
+                raise
+        await asyncio.sleep(pause)
+        if start_again:
+            await start_again()
+    await reject_links(project, site)
 
 
-async def reject_links(project: Project, site: Site, cause: Cause = Cause.RED) -> None:
+async def reject_links(project: Project, site: Site) -> None:
     if found := await asyncio.to_thread(links.into_checkout, Checkouts(project.repo), site.path):
         reason = (
             f"The worktree links into the checkout, so tests would load that and not the change: {listed(found, 3)}."
@@ -92,15 +116,15 @@ async def reject_links(project: Project, site: Site, cause: Cause = Cause.RED) -
             'Have `setup` install or copy what is needed, as in setup = "npm ci", and make committed links relative. '
             "Data that is too large to copy can be linked from outside the checkout."
         )
-        raise Linked(cause, reason, remedy)
+        raise Linked(Cause.RED, reason, remedy, own=True)
 
 
-async def _run(project: Project, effects: Effects, site: Site, script: str, purpose: Purpose, cause: Cause) -> None:
+async def _run(project: Project, effects: Effects, site: Site, script: str, purpose: Purpose) -> None:
     job, exit = await effects.run(site, script, purpose)
     if not exit.ok:
         shown = project.secrets.hide(script.strip())
         evidence = f"$ {shown}\n{last_lines(exit.tail, EVIDENCE_LINES)}"
-        raise Rejection(cause, f"`{one_line(shown, 80)}` {exit}.", evidence, job=job)
+        raise Red(f"`{one_line(shown, 80)}` {exit}.", evidence, job, purpose, exit)
 
 
 async def ask_for_report(

@@ -29,6 +29,7 @@ async def of_ticket(project: Project, order: TicketOrder, step: Awaitable[Ticket
         job=rejection.job,
         paths=rejection.paths,
         tip=rejection.tip,
+        own=rejection.own,
     )
 
 

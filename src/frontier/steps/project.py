@@ -1,15 +1,19 @@
 """What every step may read, and what stays the same through an invocation."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Awaitable, Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from frontier.agents.prompt import Prompts
 from frontier.config import Config
 from frontier.execute.secrets import Secrets
+from frontier.git.merge import Installing
 from frontier.git.repo import Repo
-from frontier.model.assignments import Assignment
+from frontier.model import project_files
+from frontier.model.assignments import Assignment, Merged
 from frontier.model.tickets import Feature
+from frontier.text import names_file
 from frontier.workspace.files import Files
 
 
@@ -34,3 +38,22 @@ class Project:
     def feature_files(self, *assignments: Assignment) -> list[Path]:
         """The files of the feature that a job on these needs."""
         return [*self.documents, *(file.path for assignment in assignments for file in assignment.files)]
+
+    def changes_dependencies(self, commit: str, paths: Iterable[str]) -> bool:
+        """Whether `setup` seems to read one of these: a manifest or the like, or a file that it or its script names."""
+        setup = self.config.setup
+        if not setup:
+            return False
+        scripts = (self.repo.objects.read(commit, word) for word in re.findall(r"\w[\w./-]*", setup))
+        named = "\n".join([setup, *(script.decode(errors="replace") for script in scripts if script)])
+        return any(project_files.shapes_build(path) or names_file(named, path) for path in paths)
+
+    def installing(self, run: Callable[[], Awaitable[None]], commit: str, paths: Iterable[str]) -> Installing | None:
+        """For a merge that brings these paths from this commit."""
+        if not self.config.setup or not self.repo.has_hooks:
+            return None
+        return Installing(run, first=self.changes_dependencies(commit, paths))
+
+    async def is_in(self, merged: Merged, commit: str) -> bool:
+        """Whether the commit has that work's latest merge."""
+        return not merged.merges or await self.repo.contains(commit, merged.merges[-1])

@@ -43,7 +43,7 @@ async def check_out_of_reach(project: Project, effects: Effects, site: Site, scr
     if await _rejection(run_check(project, effects, replace(site, in_reach=True), script)):
         raise red
     if not await _rejection(run_check(project, effects, site, script)):
-        raise red  # it is flaky, or needs what its own first run left
+        raise red  # it needs what its own first run left
     what = "The check reads your checkout, so it would pass whatever a ticket broke. With the checkout out of reach, "
     raise Refusal(Problem(what + _evidence(red), _REMEDY, "baseline"))
 

@@ -82,15 +82,22 @@ class _Trial(Workflow):
         return ending(RunOutcome.DONE)
 
     def _tell_passes(self, engine: Engine) -> None:
-        """What follows a failure is a control, and a command that is run again is a trial. Neither is news."""
+        """A command that is run again after it has passed is a trial, and no news."""
+        history = engine.history
+        flaky = {flake.green.n: flake for flake in history.flakes}
         told = set()
-        for job in engine.history.jobs.values():
-            if not (isinstance(job.start, Ran) and isinstance(job.end, Exited) and job.end.ok and job.ended):
-                return
-            if job.start.purpose not in told:
-                told.add(job.start.purpose)
-                passed = f"`{job.start.command}` passed in a fresh worktree, in {job.ended - job.began:.1f} s."
-                self._tell(Result(job.start.purpose, passed))
+        for job in history.jobs.values():
+            ran = job.start
+            if not (isinstance(ran, Ran) and isinstance(job.end, Exited) and job.end.ok and job.ended):
+                continue
+            if ran.purpose in told or not ran.tree:  # with no tree it is a control
+                continue
+            told.add(ran.purpose)
+            passed = f"`{ran.command}` passed in a fresh worktree, in {job.ended - job.began:.1f} s"
+            if ran.n in flaky:
+                self._tell(Result(ran.purpose, f"{passed}, but only on another try: it is flaky.", caution=True))
+            else:
+                self._tell(Result(ran.purpose, f"{passed}."))
 
 
 async def _try_commands(session: Session, tell: Callable[[Result], None]) -> None:

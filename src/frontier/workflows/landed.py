@@ -40,7 +40,7 @@ async def recall(engine: Engine, found: Survey) -> None:
         if merge and merge.id in found.contents.changes and id in board.assignments:
             board.last_merge[id] = frozenset(change.path for change in found.contents.changes[merge.id])
             if merge.id in since:
-                board.accept(_landed_part(board.assignments[id]), board.last_merge[id])
+                board.accept(_landed_part(board.assignments[id]), board.last_merge[id], merge.id)
     for id, ticket in engine.history.tickets.items():
         if ticket.landed and ticket.landed.merge not in found.gone and id in board.assignments:
             board.accept(_landed_part(board.assignments[id]), frozenset())

@@ -130,15 +130,17 @@ async def set_up(
     feature_files: list[Path],
     run_setup: Callable[[], Awaitable[None]] | None,
     record: Recorder,
-) -> Worktree:
+) -> tuple[Worktree, Rejection | None]:
     """Bring the copies and, unless it has passed here, run `setup`, noting which files it makes.
 
-    After a failure the worktree is retained like any other, as the user may try things in it.
+    Also returns its failure, after which the worktree is retained like any other, as the user may try things in it.
     """
     await copies.bring(files, worktree.path, feature_files, refresh=False)
     if worktree.opened and worktree.opened.ready:
-        return worktree
-    opened = Opened(worktree.place.ticket, copies.wanted(files, feature_files))
+        return worktree, None
+    opened = worktree.opened or Opened(worktree.place.ticket)
+    opened = structs.replace(opened, brought=tuple(dict.fromkeys(opened.brought + copies.wanted(files, feature_files))))
+    failure = None
     if run_setup:
         users: set[str] = set()
         if worktree.opened:
@@ -147,12 +149,12 @@ async def set_up(
             users = {path for path in uncommitted if not worktree.is_as_set_up(path)}
         try:
             await run_setup()
-        except Rejection:
-            record(structs.replace(await _with_what_was_made(opened, files, worktree.path, users), ready=False))
-            raise
+        except Rejection as rejection:
+            failure = rejection
         opened = await _with_what_was_made(opened, files, worktree.path, users)
+    opened = structs.replace(opened, ticket=worktree.place.ticket, ready=failure is None)
     record(opened)
-    return replace(worktree, opened=opened)
+    return replace(worktree, opened=opened), failure
 
 
 async def _with_what_was_made(opened: Opened, files: Files, worktree: Path, users: set[str]) -> Opened:
@@ -163,13 +165,13 @@ async def _with_what_was_made(opened: Opened, files: Files, worktree: Path, user
     new = [path for path in untracked if path not in users and not files.is_litter(worktree, path)]
     changed = [path for path in status.changed if path not in users and not (worktree / path).is_dir()]
     stored = await worktrees.hash_files(repo, worktree, changed)
-    rewrote = []
+    rewrote = {rewrite.path: rewrite for rewrite in opened.rewrote}  # by an earlier `setup`, and perhaps committed
     for path in changed:
         if before := repo.objects.entry(status.head, path):
             mode = "100755" if os.access(worktree / path, os.X_OK) else "100644"
-            rewrote.append(Rewrite(path, before, f"{mode} {stored[path]}" if path in stored else ""))
-    made = tuple((path, blob_id(worktree / path)) for path in (*new, *changed))
-    return structs.replace(opened, made=made, rewrote=tuple(rewrote))
+            rewrote[path] = Rewrite(path, before, f"{mode} {stored[path]}" if path in stored else "")
+    made = dict(opened.made) | {path: blob_id(worktree / path) for path in (*new, *changed)}
+    return structs.replace(opened, made=tuple(made.items()), rewrote=tuple(rewrote.values()))
 
 
 async def frontier_branches(repo: Repo) -> tuple[list[str], dict[str, str]]:

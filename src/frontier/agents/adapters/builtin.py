@@ -97,8 +97,13 @@ class Events(ABC):
         self.session = self.text = ""
         self.usage = Usage(cost_usd=0.0 if agent.reports_cost else None)
         self.started = self.finished = self.stopped = False
+        self.gave_up = False  # its final result is a failure
         self.failure: Failure | None = None  # the latest, unless the agent got past it
         self.retries = 0  # in a row
+
+    @property
+    def concluded(self) -> bool:
+        return self.finished or self.gave_up
 
     @abstractmethod
     def on_event(self, event: Event) -> str: ...
@@ -124,6 +129,7 @@ class Events(ABC):
         self.failure = None
         self.retries = 0
         self.finished = False
+        self.gave_up = False
 
     def fail(self, failure: Failure) -> str:
         self.failure = failure

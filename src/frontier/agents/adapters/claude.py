@@ -102,6 +102,7 @@ class ClaudeEvents(Events):
             said = self.fail(classify(text, result.get("api_error_status") or _STATUSES.get(self.kind), self.resets_at))
         else:
             said = self.fail(Failure(Ending.CRASHED, text if result["is_error"] and text else str(reason)))
+        self.gave_up = not self.finished
         self.count(result)
         return said
 

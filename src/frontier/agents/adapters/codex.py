@@ -118,6 +118,7 @@ class CodexEvents(Events):
             case "error", _:
                 return self.on_error(event["message"])
             case "turn.failed", _:
+                self.gave_up = True
                 return self.fail(classify(event["error"]["message"]))
             case "turn.completed", _:
                 self.progress()

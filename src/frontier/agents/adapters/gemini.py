@@ -97,6 +97,7 @@ class GeminiEvents(Events):
             self.finished = True
             said = self.text
         else:
+            self.gave_up = True
             said = self.fail(classify(result.get("error", {}).get("message") or self.error or "no reason given"))
         self.usage = Usage(int(result["stats"]["input_tokens"]), int(result["stats"]["output_tokens"]))
         return said

@@ -12,6 +12,7 @@ from frontier.model.assignments import Assignment, Merged, fill_subject
 from frontier.model.events import Cause, Rejection
 from frontier.model.facts import CatchingUp, CaughtUp, Committed, Recorder
 from frontier.steps.branch import rewrite
+from frontier.steps.branch.installer import Installer
 from frontier.steps.branch.interrupted import take_back
 from frontier.steps.branch.leftovers import commit_leftovers
 from frontier.steps.branch.vetting import outside_footprint
@@ -23,17 +24,22 @@ from frontier.workspace.worktree import Worktree
 @dataclass(frozen=True)
 class CatchUpRequest:
     assignment: Assignment
-    worktree: Worktree
+    installer: Installer
     base: str
     accepted: Sequence[Merged]
     unfinished: CatchingUp | None = None  # the merge that an earlier try was in the middle of
     lineage: rewrite.Lineage = field(default_factory=rewrite.Lineage)
 
+    @property
+    def worktree(self) -> Worktree:
+        return self.installer.worktree
+
 
 async def catch_up(request: CatchUpRequest, project: Project, record: Recorder) -> CatchingUp | None:
     """Returns the merge, left in progress, if it needs the resolver.
 
-    A REFUSED rejection means that the worker must put its worktree in order first.
+    A REFUSED rejection means that the worker must put its worktree in order first, and a RACED one that a hook wants
+    something of it before the merge can be committed.
     """
     repo = project.repo
     worktree = request.worktree
@@ -65,12 +71,34 @@ async def _take_in(
     if not conflicts:
         await finish(repo, worktree, record)
         return None
-    others = [other.assignment.id for other in request.accepted if not other.files.isdisjoint(conflicts)]
+    touching = (other for other in request.accepted if not other.files.isdisjoint(conflicts))
+    others = [other.assignment.id for other in touching if await _collides(project, other, intent.head, conflicts)]
     merged = await merge.staged(repo, worktree.path)
     intent = structs.replace(intent, conflicts=tuple(conflicts), others=tuple(others), merged=tuple(merged.items()))
     record(intent)
     await _refuse_stray_conflicts(request, repo, intent, record)
     return intent
+
+
+async def _collides(project: Project, other: Merged, head: str, conflicts: list[str]) -> bool:
+    """Whether its own changes are among those that git cannot merge, and not merely in the same files."""
+    objects = project.repo.objects
+    for id in other.merges:
+        if await project.repo.contains(head, id):
+            continue
+        parent = objects.commit(id).parents[0]
+        for path in conflicts:
+            before, ours, theirs = (objects.entry(commit, path) for commit in (parent, head, id))
+            if theirs not in (before, ours) and not objects.merged_entry(before, ours, theirs):
+                return True
+    return not other.merges
+
+
+def hand_to_worker(intent: CatchingUp, output: str, record: Recorder) -> Rejection:
+    """For a merge that a hook has rejected. From here on it is the worker's own."""
+    record(CaughtUp(intent.ticket))
+    reason = "A hook rejects the merge of accepted work into its branch. That merge is staged, and not committed."
+    return Rejection(Cause.RACED, reason, output, tip=intent.base)
 
 
 async def finish(repo: Repo, worktree: Worktree, record: Recorder, edited: Sequence[str] = ()) -> None:
@@ -97,15 +125,20 @@ async def _merge(request: CatchUpRequest, project: Project, intent: CatchingUp, 
         raise Rejection(Cause.REFUSED, reason, "Move them, or delete them if they are not needed.")
     await repo.on_paths("restore", "--staged", paths=dirty.changed, cwd=cwd)
     await merge.take(repo, cwd, intent.head, from_setup)
+    if project.changes_dependencies(intent.base, incoming):
+        request.installer.outdate()
     record(intent)
     on_both_sides = incoming.intersection(repo.objects.paths(fork, intent.head))
     protected = [path for path in on_both_sides if project.files.is_protected(path, assignment.footprint)]
     message = fill_subject(project.config.subjects.catch_up, assignment.id, assignment.title)
+    installing = project.installing(request.installer.install_again, intent.base, incoming)
     try:
-        return await merge.merge(repo, cwd, intent.base, message, protected, intent.base)
+        return await merge.merge(repo, cwd, merge.Merge(intent.base, message, protected, intent.base), installing)
+    except merge.Rejected as error:
+        raise hand_to_worker(intent, error.output, record) from None
     except GitError as error:
         await take_back(repo, request.worktree, intent, record)
-        raise Rejection(Cause.FATAL, "git or a hook refused to merge accepted work into it.", error.output) from None
+        raise Rejection(Cause.FATAL, "git could not merge accepted work into it.", error.output) from None
 
 
 async def _awaits_resolver(repo: Repo, worktree: Worktree, intent: CatchingUp) -> bool:

@@ -4,8 +4,9 @@ import os
 import re
 from pathlib import Path
 
-from frontier.git import merge, worktrees
+from frontier.git import additions, merge, worktrees
 from frontier.git.repo import Repo
+from frontier.model import project_files
 from frontier.model.facts import CatchingUp, CaughtUp, Recorder
 from frontier.workspace.worktree import Worktree
 
@@ -40,6 +41,8 @@ def _is_gits(repo: Repo, cwd: Path, path: str, id: str, sides: tuple[str, str, s
     if not file.is_file():
         return True
     merged = objects.merged_entry(*entries)
+    if not merged and project_files.is_changelog(path):
+        merged = additions.of_both(objects, *entries)
     if id in (entry[-40:] for entry in (*entries[1:], merged) if entry):
         return True
     content = file.read_bytes()

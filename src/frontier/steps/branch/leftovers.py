@@ -21,6 +21,10 @@ from frontier.workspace.worktree import Worktree
 _LARGEST = 1 << 20  # bytes, of a new file that is committed unasked
 
 
+class NotCommitted(Rejection):
+    """Most likely a hook has objected. `detail` is what it said."""
+
+
 async def commit_leftovers(
     project: Project,
     assignment: Assignment,
@@ -112,7 +116,7 @@ async def _commit(repo: Repo, cwd: Path, status: WorktreeStatus, paths: list[str
     try:
         await merge.past_reformatting(stage_and_commit)
     except GitError as error:
-        raise Rejection(Cause.REFUSED, "The uncommitted work could not be committed.", error.output) from None
+        raise NotCommitted(Cause.REFUSED, "The uncommitted work could not be committed.", error.output) from None
 
 
 async def _keep_reformatting(repo: Repo, cwd: Path, paths: list[str]) -> str:

@@ -3,7 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass
 
-from frontier.git import worktrees
+from frontier.git import merge, worktrees
 from frontier.git.objects import Change, Objects
 from frontier.model import project_files
 from frontier.model.assignments import Assignment
@@ -12,7 +12,8 @@ from frontier.model.facts import CatchingUp
 from frontier.model.instructions import Resolve
 from frontier.model.reports import Report, Role, Status
 from frontier.steps.branch import catch_up
-from frontier.steps.branch.leftovers import commit_leftovers
+from frontier.steps.branch.installer import Installer
+from frontier.steps.branch.leftovers import NotCommitted, commit_leftovers
 from frontier.steps.branch.vetting import count_markers
 from frontier.steps.effects import Effects, Question, Site, ask_for_report
 from frontier.steps.project import Project
@@ -31,20 +32,24 @@ class ResolveRequest:
 
 async def resolve(request: ResolveRequest, project: Project, effects: Effects) -> Resolved:
     worktrees.unlock(project.repo, request.worktree.path, request.worktree.branch)
-    report = await _ask_resolver(request, project, effects)
+    site = Site(request.worktree.path, request.order.slot, request.assignment.ticket, request.worktree.branch)
+    installer = Installer(project, effects, site, request.worktree)
+    if not project.changes_dependencies(request.conflict.base, request.conflict.conflicts):
+        await installer.install()  # else it would only stumble over the markers
+    report = await _ask_resolver(request, project, effects, site)
     if report.status is Status.TRIAGE:
         reason = f"The resolver could not settle its conflict: {one_line(report.summary, 300)}"
         raise Rejection(Cause.FATAL, reason, report.summary)
     if report.status is Status.CHECKPOINT:
         raise Rejection(Cause.UNRESOLVED, "The resolver did not finish.", report.summary)
-    head = await _commit_resolution(request, project, effects, report)
+    head = await _commit_resolution(request, project, installer, report)
     edited = _edits_elsewhere(request, project, head)
     await _vet_resolution(request, project, report, head, edited)
     await catch_up.finish(project.repo, request.worktree, effects.record, [change.path for change in edited])
     return Resolved(request.order.order, request.order.ticket)
 
 
-async def _ask_resolver(request: ResolveRequest, project: Project, effects: Effects) -> Report:
+async def _ask_resolver(request: ResolveRequest, project: Project, effects: Effects, site: Site) -> Report:
     order = request.order
     prompt = project.prompts.render(
         Role.RESOLVER,
@@ -55,23 +60,28 @@ async def _ask_resolver(request: ResolveRequest, project: Project, effects: Effe
         ours=request.conflict.head,
         theirs=request.conflict.base,
         note=order.note,
+        setup=project.config.setup,
         verify=project.commands(request.assignment, *request.others),
     )
-    site = Site(request.worktree.path, order.slot, request.assignment.ticket, request.worktree.branch)
     question = Question(Role.RESOLVER, f"resolve:{request.conflict.base}:{order.attempt}", prompt)
     return await ask_for_report(project, effects, site, question)
 
 
-async def _commit_resolution(request: ResolveRequest, project: Project, effects: Effects, report: Report) -> str:
+async def _commit_resolution(request: ResolveRequest, project: Project, installer: Installer, report: Report) -> str:
     """If the resolver has not. Returns the branch's head."""
     repo = project.repo
     conflict = request.conflict
     if marked := [path for path in conflict.conflicts if _has_markers(repo.objects, request, path)]:
         raise Rejection(Cause.FATAL, f"The resolver left conflict markers in {listed(marked)}.")
+    if repo.has_hooks and merge.in_progress(request.worktree.path):
+        await installer.install()
+    record = installer.record
     try:
         head = await commit_leftovers(
-            project, request.assignment, request.worktree, effects.record, report, conflict.conflicts
+            project, request.assignment, installer.worktree, record, report, conflict.conflicts
         )
+    except NotCommitted as rejection:
+        raise catch_up.hand_to_worker(conflict, rejection.detail, record) from None
     except Rejection as rejection:
         raise Rejection(Cause.FATAL, f"The resolution was refused. {rejection.reason}", rejection.detail) from None
     if not await repo.contains(head, conflict.base) or not await repo.contains(head, conflict.head):

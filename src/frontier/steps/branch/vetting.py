@@ -26,8 +26,8 @@ async def fork_of(project: Project, base: str, head: str) -> str:
     return fork
 
 
-async def vet(project: Project, assignment: Assignment, fork: str, head: str, declared: str) -> None:
-    """`declared` is what the worker has owned up to."""
+async def vet(project: Project, assignment: Assignment, fork: str, head: str, declared: str) -> list[str]:
+    """`declared` is what the worker has owned up to. Returns the paths that would land."""
     repo = project.repo
     await refuse_leaks(project, fork, head)
     changes, _ = project.files.split_changes(fork, head, assignment.footprint)
@@ -39,6 +39,7 @@ async def vet(project: Project, assignment: Assignment, fork: str, head: str, de
     if marked := [path for path in undeclared if _gained_markers(repo.objects, fork, head, path)]:
         detail = 'Resolve them. If a file is meant to hold markers, give its path under "deviations".'
         raise Rejection(Cause.REFUSED, f"It has conflict markers in {listed(marked)}.", detail)
+    return [change.path for change in changes]
 
 
 def outside_footprint(assignment: Assignment, paths: list[str]) -> Rejection:

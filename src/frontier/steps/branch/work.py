@@ -2,25 +2,26 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
 
 from frontier.errors import Refusal
 from frontier.model.assignments import Assignment, Merged
 from frontier.model.events import Cause, Conflicted, Rejection, Setback, Worked
 from frontier.model.facts import CatchingUp, Committed
 from frontier.model.instructions import Work
+from frontier.model.project_files import is_changelog
 from frontier.model.reports import Ending, Report, Status
 from frontier.model.tickets import State, Ticket
 from frontier.steps.branch.amend import amend
 from frontier.steps.branch.catch_up import CatchUpRequest, catch_up
+from frontier.steps.branch.installer import Installer
 from frontier.steps.branch.leftovers import commit_leftovers
 from frontier.steps.branch.rewrite import Lineage, dropped_base
 from frontier.steps.branch.vetting import fork_of, vet
-from frontier.steps.effects import Effects, Question, Site, run_setup
+from frontier.steps.effects import Effects, Question, Site
 from frontier.steps.project import Project
 from frontier.text import listed, one_line
 from frontier.tickets.feature import read_ticket
-from frontier.workspace.worktree import Worktree, WorktreeMaker, set_up
+from frontier.workspace.worktree import Worktree, WorktreeMaker
 
 LONGEST_DOCUMENT = 12_000  # characters; a longer one is named, not quoted
 _CHECKPOINTS = (Cause.CHECKPOINT, Cause.STALLED)
@@ -39,6 +40,7 @@ class WorkRequest:
     reported: bool = False  # its worker's report has been paid for, and still stands
     deviations: tuple[str, ...] = ()  # that its workers have declared
     briefing: str = ""  # what a leg of a relay is told of the legs before
+    troubles: tuple[Rejection, ...] = ()  # in getting the worktree ready, of which the worker is told
 
     @property
     def cause(self) -> Cause | None:
@@ -52,55 +54,72 @@ async def work(request: WorkRequest, project: Project, maker: WorktreeMaker, eff
     if worktree is None or not worktree.opened or not worktree.exists_in(project.repo):
         worktree = await maker.make(request.assignment, worktree, order.base, effects.record)
         request = replace(request, catching_up=None)
-    worktree = await _set_up(request, project, worktree, effects)
-    if is_new and worktree.place.start == order.base:
+    is_fresh = is_new and worktree.place.start == order.base
+    site = replace(_site(request, worktree), tree=project.repo.objects.tree_id(order.base) if is_fresh else "")
+    feature_files = project.feature_files(request.assignment, *(blocker.assignment for blocker in request.blockers))
+    installer = Installer(project, effects, site, worktree, feature_files)
+    if is_fresh:
         head = order.base
     else:
-        if await _catch_up(request, project, worktree, effects):
-            return Conflicted(order.order, order.ticket)
+        try:
+            if await _catch_up(request, project, installer):
+                return Conflicted(order.order, order.ticket)
+        except Rejection as rejection:
+            request = _left_to_worker(request, rejection)
         head = await project.repo.resolve("HEAD", worktree.path)
-    head, report = await _call_worker(request, project, worktree, effects, head)  # which may be paid for already
+    if not request.reported or not installer.worktree.opened:
+        request = await _install(request, installer, head)
+    head, report = await _call_worker(request, project, installer.worktree, effects, head)  # perhaps paid for already
     declared = "\n".join((*request.deviations, *report.deviations))
     if await dropped_base(project, worktree, request.lineage, order.base, head):
-        if await catch_up(_merge_request(replace(request, catching_up=None), worktree), project, effects.record):
+        if await catch_up(_merge_request(replace(request, catching_up=None), installer), project, effects.record):
             return Conflicted(order.order, order.ticket)
         head = await project.repo.resolve("HEAD", worktree.path)
     fork = await fork_of(project, order.base, head)
-    head = await amend(project, request.assignment, worktree, fork, head, effects.record)
-    await vet(project, request.assignment, fork, head, declared)
-    return Worked(order.order, order.ticket, head, fork)
+    head = await amend(project, request.assignment, installer.worktree, fork, head, effects.record)
+    changed = await vet(project, request.assignment, fork, head, declared)
+    return Worked(order.order, order.ticket, head, fork, tuple(path for path in changed if not is_changelog(path)))
 
 
 def _site(request: WorkRequest, worktree: Worktree) -> Site:
     return Site(worktree.path, request.order.slot, request.assignment.ticket, worktree.branch)
 
 
-async def _set_up(request: WorkRequest, project: Project, worktree: Worktree, effects: Effects) -> Worktree:
-    feature_files = project.feature_files(request.assignment, *(blocker.assignment for blocker in request.blockers))
-    setup = None
-    if project.config.setup:
-        setup = partial(run_setup, project, effects, _site(request, worktree), Cause.FATAL)
-    return await set_up(worktree, project.files, feature_files, setup, effects.record)
+async def _install(request: WorkRequest, installer: Installer, head: str) -> WorkRequest:
+    """A failure is the worker's to mend, unless the worktree holds nothing but accepted work."""
+    await installer.install()
+    failure = installer.failure
+    if failure is None:
+        return request
+    if head == request.order.base and request.cause in (None, Cause.FATAL):
+        reason = f"`setup` fails on the accepted commit, {head[:7]}: {failure.reason}"
+        raise Rejection(Cause.OUTAGE, reason, failure.detail, job=failure.job)
+    return replace(request, troubles=(*request.troubles, failure))
 
 
-async def _catch_up(request: WorkRequest, project: Project, worktree: Worktree, effects: Effects) -> CatchingUp | None:
+async def _catch_up(request: WorkRequest, project: Project, installer: Installer) -> CatchingUp | None:
     """Returns a merge that needs the resolver."""
-    must = request.cause is Cause.CONFLICT
+    if not installer.worktree.opened:  # it has been made again, and hooks may need what `setup` installs
+        await installer.install()
     is_mid_work = request.reported or request.cause in _CHECKPOINTS
-    if is_mid_work and not must and not request.catching_up:
+    if is_mid_work and request.cause is not Cause.CONFLICT and not request.catching_up:
         return None
-    try:
-        return await catch_up(_merge_request(request, worktree), project, effects.record)
-    except Rejection as rejection:
-        if must or rejection.cause is not Cause.REFUSED:
-            raise
-        return None  # the worker is about to be called, and can put that right
+    return await catch_up(_merge_request(request, installer), project, installer.record)
 
 
-def _merge_request(request: WorkRequest, worktree: Worktree) -> CatchUpRequest:
+def _left_to_worker(request: WorkRequest, rejection: Rejection) -> WorkRequest:
+    """What has stopped a catch-up is no setback if the worker is about to be called, and can put it right."""
+    if request.cause is Cause.CONFLICT or rejection.cause not in (Cause.REFUSED, Cause.RACED):
+        raise rejection
+    if rejection.cause is Cause.RACED and request.reported:
+        raise rejection
+    return replace(request, troubles=(rejection,))
+
+
+def _merge_request(request: WorkRequest, installer: Installer) -> CatchUpRequest:
     return CatchUpRequest(
         assignment=request.assignment,
-        worktree=worktree,
+        installer=installer,
         base=request.order.base,
         accepted=request.accepted,
         unfinished=request.catching_up,
@@ -140,7 +159,7 @@ def _question(request: WorkRequest, project: Project, worktree: Worktree, head: 
     after = None if request.cause is Cause.CONFLICT else request.order.after
     follow_up = ""
     if after and assignment.keeps_session and after.cause not in (*_CHECKPOINTS, Cause.FATAL):
-        follow_up = project.prompts.render("follow_up", after=after)
+        follow_up = project.prompts.render("follow_up", after=after, troubles=_troubles(request, project))
     begun = request.visited or head != request.order.base
     prompt = _prompt(request, project, worktree, after, begun)
     return Question(assignment.role, assignment.work_key, prompt, follow_up, head=head)
@@ -164,9 +183,14 @@ def _prompt(request: WorkRequest, project: Project, worktree: Worktree, after: S
         setup=project.config.setup,
         copies=project.files.copies,
         after=after,
+        troubles=_troubles(request, project),
         begun=begun,
         status=request.briefing,
     )
+
+
+def _troubles(request: WorkRequest, project: Project) -> list[str]:
+    return [project.secrets.hide(f"{trouble.reason}\n{trouble.detail}") for trouble in request.troubles]
 
 
 def _still_open(project: Project, worktree: Worktree, task: Ticket) -> bool:

@@ -10,7 +10,7 @@ from frontier.model.instructions import Advance
 from frontier.model.reports import Mark, Ruling
 from frontier.model.tickets import Ticket
 from frontier.steps.project import Project
-from frontier.text import defused, one_line
+from frontier.text import defused, listed, one_line
 from frontier.tickets.edit import added_prose
 from frontier.workspace.worktree import Worktree
 
@@ -27,16 +27,21 @@ class LandRequest:
     summary: str = ""  # its last worker's
     worktree: Worktree | None = None
     branch: str = ""
+    flaky: tuple[str, ...] = ()  # the commands that were red on its tree before they were green
     task_files: frozenset[Path] = frozenset()  # those outside git, when the candidate was made
 
 
 def verdict(request: LandRequest) -> str:
+    passed = "The checks passed."
+    if request.flaky:
+        failed = listed([f"`{one_line(command, 80)}`" for command in request.flaky])
+        passed = f"The checks passed, but {failed} had failed on this same tree before."
     if not request.rulings:
-        return "The checks passed. No judge ran, so no box was ticked."
+        return f"{passed} No judge ran, so no box was ticked."
     total = len(request.rulings)
     human = len([ruling for ruling in request.rulings if ruling.verdict is Mark.HUMAN])
     left = f", and left {human} for a person to check" if human else ""
-    return f"The checks passed. The judge found {total - human} of {total} criteria met{left}."
+    return f"{passed} The judge found {total - human} of {total} criteria met{left}."
 
 
 def triage(request: LandRequest) -> str:

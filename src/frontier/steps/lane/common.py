@@ -1,12 +1,16 @@
 """What several of a candidate's steps need."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 from frontier.model.assignments import Assignment
 from frontier.model.events import Candidate, Passed
 from frontier.model.facts import CheckFile
+from frontier.model.ids import TicketId
 from frontier.model.instructions import Advance
-from frontier.steps.effects import Effects, Site, run_setup
+from frontier.model.reports import Ruling
+from frontier.steps import commands
+from frontier.steps.effects import Effects, Site
 from frontier.steps.project import Project
 from frontier.steps.review.material import Declared
 from frontier.workspace.lanes import Lane
@@ -27,6 +31,7 @@ class CandidateRequest:
     left_out: tuple[str, ...] = ()  # and the large or binary ones that it did not
     checks: tuple[CheckFile, ...] = ()  # once it has been tested
     declared: Declared = ()
+    evidence: Mapping[TicketId, tuple[Ruling, ...]] = field(default_factory=dict)  # on which the others were accepted
     objections: tuple[str, ...] = ()  # that its reviewer has sent back before
 
     def passed(self) -> Passed:
@@ -44,7 +49,7 @@ async def reset_for_commit(project: Project, lane: Lane, effects: Effects, about
         return
     await lane.expect_build()
     if not lane.is_set_up:
-        await lane.set_up([], lambda: run_setup(project, effects, site_in(lane, about)))
+        await commands.set_up(project, lane, effects, commands.site_on(project, lane, commit, about), [])
 
 
 def code_name(project: Project, candidate: Candidate) -> str:

@@ -1,32 +1,60 @@
 """The judge: a fresh agent's evidence for each criterion, on the merged tree."""
 
+import itertools
+from collections.abc import Iterator
+from dataclasses import dataclass
+
 from frontier.agents.reports import rule_on
 from frontier.model.assignments import Assignment, digest
 from frontier.model.events import Cause, Passed, Rejection
 from frontier.model.facts import Judged
+from frontier.model.ids import TicketId
 from frontier.model.reports import Mark, Role, Ruling
+from frontier.model.tickets import Ticket
 from frontier.steps.effects import Effects, Question, ask_for_report
 from frontier.steps.lane import tracker
 from frontier.steps.lane.common import CandidateRequest, code_name, site_in
 from frontier.steps.project import Project
-from frontier.text import count, one_line
+from frontier.text import count, listed, one_line
 from frontier.workspace.lanes import Lane
 
 
+@dataclass(frozen=True)
+class _Section:
+    """One ticket's part of the prompt."""
+
+    about: Assignment
+    is_earlier: bool
+    parts: list[tuple[str, Ticket]]  # its tasks, each after its path
+    criteria: list[tuple[int, str, Ruling | None]]  # each with its number, and the ruling on which it was accepted
+
+
 async def judge(request: CandidateRequest, project: Project, lane: Lane, effects: Effects) -> Passed:
-    others = request.touched
-    if request.assignment.has_own_criteria:
-        others = request.conflicted
-        rulings = await _rule(request, project, lane, effects, request.assignment)
-        effects.record(Judged(request.candidate.id, tuple(rulings)))
-        _refuse_unless_done(request, project, rulings)
-    for other in others:
-        if not other.parts:
-            continue
-        rulings = await _rule(request, project, lane, effects, other)
-        if unmet := [ruling for ruling in rulings if ruling.verdict is Mark.UNMET]:
-            raise _unmet(f"The judge found {_some(unmet)} of {other.id}, which it touches, unmet", unmet)
+    """One call rules on the candidate's own criteria, and again on those of the earlier tickets that it may break."""
+    assignment = request.assignment
+    own = [assignment] if assignment.has_own_criteria else []
+    earlier = [other for other in (request.conflicted if own else request.touched) if other.parts]
+    if not own and not earlier:
+        return request.passed()
+    rulings = iter(await _rule(request, project, lane, effects, [*own, *earlier]))
+    if own:
+        own_rulings = list(itertools.islice(rulings, len(assignment.criteria)))
+        effects.record(Judged(request.candidate.id, tuple(own_rulings)))
+        _refuse_unless_done(request, project, own_rulings)
+    _refuse_if_broken(request, {other.id: list(itertools.islice(rulings, len(other.criteria))) for other in earlier})
     return request.passed()
+
+
+def _refuse_if_broken(request: CandidateRequest, rulings: dict[TicketId, list[Ruling]]) -> None:
+    """A criterion that was never met cannot have been broken."""
+    broken = {}
+    for id, of_ticket in rulings.items():
+        never_met = {ruling.text for ruling in request.evidence.get(id, ()) if ruling.verdict is not Mark.MET}
+        if unmet := [ruling for ruling in of_ticket if ruling.verdict is Mark.UNMET and ruling.text not in never_met]:
+            broken[id] = unmet
+    if broken:
+        unmet = list(itertools.chain(*broken.values()))
+        raise _unmet(f"The judge found {_some(unmet)} of {listed(list(broken))}, which it touches, unmet", unmet)
 
 
 def _refuse_unless_done(request: CandidateRequest, project: Project, rulings: list[Ruling]) -> None:
@@ -43,14 +71,14 @@ def _refuse_unless_done(request: CandidateRequest, project: Project, rulings: li
 
 
 async def _rule(
-    request: CandidateRequest, project: Project, lane: Lane, effects: Effects, about: Assignment
+    request: CandidateRequest, project: Project, lane: Lane, effects: Effects, judged: list[Assignment]
 ) -> list[Ruling]:
+    """On all their criteria, numbered straight through."""
     candidate = request.candidate
     prompt = project.prompts.render(
         Role.JUDGE,
-        about=about,
         assignment=request.assignment,
-        parts=[(project.files.relative(part.path), part) for part in about.parts if part.text != about.brief],
+        sections=list(_sections(request, project, judged)),
         onto=candidate.start,
         changed=candidate.changed,
         checks=request.checks,
@@ -59,13 +87,23 @@ async def _rule(
         leftovers=request.leftovers,
         left_out=[path for path in request.left_out if path not in candidate.changed],
         declared=request.declared,
-        passed=project.commands(about),
+        passed=project.commands(request.assignment, *request.touched),
     )
-    key = f"judge:{digest(about.digest, code_name(project, candidate))}"
-    question = Question(Role.JUDGE, key, prompt, label="" if about is request.assignment else about.id)
-    site = site_in(lane, about)
+    key = f"judge:{digest(*(about.digest for about in judged), code_name(project, candidate))}"
+    site = site_in(lane, request.assignment)
+    question = Question(Role.JUDGE, key, prompt)
     report = await ask_for_report(project, effects, site, question, lambda: lane.lent_to_agent(candidate.commit))
-    return rule_on(about.criteria, report)
+    return rule_on([criterion for about in judged for criterion in about.criteria], report)
+
+
+def _sections(request: CandidateRequest, project: Project, judged: list[Assignment]) -> Iterator[_Section]:
+    numbers = itertools.count(1)
+    for about in judged:
+        parts = [(project.files.relative(part.path), part) for part in about.parts if part.text != about.brief]
+        is_earlier = about is not request.assignment
+        before = {ruling.text: ruling for ruling in request.evidence.get(about.id, ())} if is_earlier else {}
+        criteria = [(next(numbers), text, before.get(text)) for text in about.criteria]
+        yield _Section(about, is_earlier, parts, criteria)
 
 
 def _some(rulings: list[Ruling]) -> str:

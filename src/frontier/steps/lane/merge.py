@@ -1,5 +1,6 @@
 """Making a candidate: the ticket's own edit, and on that a `--no-ff` merge of its branch. So one check tests both."""
 
+import asyncio
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -11,11 +12,14 @@ from frontier.model.events import Candidate, Cause, Passed, Rejection
 from frontier.model.ids import CandidateId
 from frontier.model.instructions import Advance
 from frontier.steps.branch.vetting import outside_footprint
-from frontier.steps.effects import Effects
+from frontier.steps.effects import Effects, run_setup
 from frontier.steps.lane import tracker
+from frontier.steps.lane.common import site_in
 from frontier.steps.project import Project
 from frontier.text import listed
 from frontier.workspace.lanes import Lane
+
+OUTAGE_PAUSE = 3  # seconds
 
 
 @dataclass(frozen=True)
@@ -30,8 +34,10 @@ async def merge(request: MergeRequest, project: Project, lane: Lane, effects: Ef
     order = request.order
     assignment = request.assignment
     objects = project.repo.objects
+    if order.pauses:
+        await asyncio.sleep(OUTAGE_PAUSE)
     start = await _edit_ticket(request, project, lane, effects)
-    commit = start if order.holds else await _merge(request, project, lane, start)
+    commit = start if order.holds else await merge_branch(order, assignment, project, lane, effects, start)
     changed = tuple(objects.paths(start, commit))
     if not changed and not order.holds:
         _refuse_if_unprovable(assignment, project)
@@ -72,24 +78,34 @@ async def _edit_ticket(request: MergeRequest, project: Project, lane: Lane, effe
         raise Rejection(Cause.WAIT, reason, detail) from None
 
 
-async def _merge(request: MergeRequest, project: Project, lane: Lane, start: str) -> str:
-    """A branch with nothing to land gets no merge commit."""
-    order = request.order
+async def merge_branch(
+    order: Advance, assignment: Assignment, project: Project, lane: Lane, effects: Effects, start: str
+) -> str:
+    """Into `start`, which the lane holds. A branch with nothing to land gets no merge commit."""
     repo = project.repo
-    footprint = request.assignment.footprint
+    footprint = assignment.footprint
     kept, dropped = project.files.split_changes(order.fork, order.head, footprint)
     if stray := [change.path for change in kept if not footprint.allows(change.path)]:  # its Boundary has been edited
-        raise outside_footprint(request.assignment, stray)
+        raise outside_footprint(assignment, stray)
     if not kept:
         return start
-    message = request.assignment.merge_message(project.review_base)
-    unchanged = [change.path for change in dropped]
+
+    async def install() -> None:
+        lane.distrust()
+        await run_setup(project, effects, site_in(lane, assignment))
+
+    message = assignment.merge_message(project.review_base)
+    wanted = git_merge.Merge(order.head, message, [change.path for change in dropped], start)
+    installing = project.installing(install, order.head, [change.path for change in kept])
     try:
-        conflicts = await git_merge.merge(repo, lane.path, order.head, message, unchanged, start)
+        conflicts = await git_merge.merge(repo, lane.path, wanted, installing)
+    except git_merge.Rejected as error:
+        raise Rejection(Cause.RED, "A hook rejected its merge.", error.output) from None
     except GitError as error:
-        raise Rejection(Cause.FATAL, "git or a hook rejected its merge.", error.output) from None
+        raise Rejection(Cause.FATAL, "git could not merge it.", error.output) from None
     if conflicts:
-        raise Rejection(Cause.CONFLICT, f"It conflicts with accepted work in {listed(conflicts, 4)}.")
+        reason = f"It conflicts with accepted work in {listed(conflicts, 4)}."
+        raise Rejection(Cause.CONFLICT, reason, paths=tuple(conflicts))
     commit = repo.objects.commit(await worktrees.head(repo, lane.path))
     if commit.id != start and commit.parents != (start, order.head):  # the user may have merged it by hand
         raise Rejection(Cause.FATAL, "A hook changed its merge into some other commit.")

@@ -5,9 +5,10 @@ from frontier.git import worktrees
 from frontier.git.objects import Objects
 from frontier.model.events import Candidate, Cause, Passed, Rejection
 from frontier.model.facts import FileStat, Measured
-from frontier.steps.effects import Effects, reject_links, run_check, run_setup
+from frontier.steps import commands
+from frontier.steps.effects import Effects, Red, reject_links, run_check
 from frontier.steps.lane.check_files import check_files
-from frontier.steps.lane.common import CandidateRequest, site_in
+from frontier.steps.lane.common import CandidateRequest
 from frontier.steps.project import Project
 from frontier.workspace.files import LINK
 from frontier.workspace.lanes import Lane
@@ -22,24 +23,32 @@ async def test(request: CandidateRequest, project: Project, lane: Lane, effects:
     if order.holds and candidate.commit == candidate.parent:  # the branch will not move
         return request.passed()
     held_to = () if order.holds else (request.assignment, *request.touched)
-    commands = project.commands(*held_to)
-    site = site_in(lane, request.assignment)
+    scripts = project.commands(*held_to)
     lane.distrust()
+    if order.red_at:  # so it starts cold: a fresh clone would get no help from what the first try has left
+        await lane.reset(candidate.commit)
+        lane.distrust()
+    site = commands.site_on(project, lane, candidate.commit, request.assignment)
     try:
         await worktrees.fill_submodules(repo, lane.path, repo.root)
     except GitError as error:
-        raise Rejection(Cause.RED, "It points a submodule at a commit that cannot be fetched.", error.output) from None
+        reason = "It points a submodule at a commit that cannot be fetched."
+        raise Rejection(Cause.RED, reason, error.output, own=True) from None
     if repo.has_hooks:  # what is tested is the commit, not a hook's edits
         await worktrees.switch(repo, lane.path, candidate.commit)
     if order.cold:
         await lane.make_cold()
-    cold = await lane.set_up(project.feature_files(*held_to), lambda: run_setup(project, effects, site))
+    cold = await commands.set_up(project, lane, effects, site, project.feature_files(*held_to))
     if not project.config.setup and _changes_a_link(repo.objects, candidate):  # `setup` is followed by this anyway
         await reject_links(project, site)
-    checks = check_files(repo.objects, candidate, [project.config.setup, *commands])
+    checks = check_files(repo.objects, candidate, [project.config.setup, *scripts])
     effects.record(Measured(candidate.id, _diffstat(repo.objects, candidate), checks))
-    for script in commands:
-        await run_check(project, effects, site, script)
+    for script in scripts:
+        try:
+            await run_check(project, effects, site, script)
+        except Red as red:
+            red.own = script not in project.commands(*request.touched)
+            raise
     return Passed(order.order, order.ticket, order.step, cold=cold)
 
 

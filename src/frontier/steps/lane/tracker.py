@@ -15,6 +15,7 @@ from frontier.git.repo import literal
 from frontier.model.assignments import Assignment, digest
 from frontier.model.facts import Edit
 from frontier.model.tickets import State
+from frontier.steps import commands
 from frontier.steps.effects import Effects
 from frontier.steps.lane.common import reset_for_commit
 from frontier.steps.project import Project
@@ -107,6 +108,13 @@ async def check_out_edited(
     is_filtered = any(objects.read(parent, file) != before for file, (before, _) in files.items())
     if files and (project.repo.has_hooks or is_filtered):
         await reset_for_commit(project, lane, effects, assignment, parent)
+        try:
+            return await _commit_in_lane(project, lane.path, parent, files, message)
+        except Halt:
+            if not project.config.setup:
+                raise
+        await lane.reset(parent)  # what is installed may be for another commit
+        await commands.set_up(project, lane, effects, commands.site_on(project, lane, parent, assignment), [])
         return await _commit_in_lane(project, lane.path, parent, files, message)
     commit = draft_commit(project, parent, files) if files else parent
     await reset_for_commit(project, lane, effects, assignment, commit)

@@ -1,0 +1,44 @@
+"""Keeping what is installed in a ticket's worktree in step with what its branch depends on."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from msgspec import structs
+
+from frontier.model.events import Cause, Rejection
+from frontier.steps.effects import Effects, Linked, Site, run_setup
+from frontier.steps.project import Project
+from frontier.workspace.worktree import Worktree, set_up
+
+
+class Installer:
+    def __init__(
+        self, project: Project, effects: Effects, site: Site, worktree: Worktree, feature_files: Sequence[Path] = ()
+    ) -> None:
+        self.worktree = worktree  # with what `setup` has made in it so far
+        self.failure: Rejection | None = None  # of the latest `setup`
+        self.record = effects.record
+        self._files = project.files
+        self._feature_files = list(feature_files)
+        self._setup = partial(run_setup, project, effects, site) if project.config.setup else None
+
+    def outdate(self) -> None:
+        """A merge is about to bring other dependencies."""
+        if self.worktree.opened and self.worktree.opened.ready:
+            opened = structs.replace(self.worktree.opened, ticket=self.worktree.place.ticket, ready=False)
+            self.record(opened)
+            self.worktree = replace(self.worktree, opened=opened)
+
+    async def install(self) -> None:
+        """Unless that is done. A failure is only noted, as the branch may be its cause and an agent its cure."""
+        self.worktree, self.failure = await set_up(
+            self.worktree, self._files, self._feature_files, self._setup, self.record
+        )
+        if isinstance(self.failure, Linked):
+            raise Rejection(Cause.FATAL, self.failure.reason, self.failure.detail)
+
+    async def install_again(self) -> None:
+        self.outdate()
+        await self.install()

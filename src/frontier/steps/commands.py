@@ -1,0 +1,32 @@
+"""Running `setup` and the project's commands in a lane, on the commit that it holds."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from frontier.model.assignments import Assignment
+from frontier.steps.effects import Effects, Site, run_check, run_setup
+from frontier.steps.project import Project
+from frontier.workspace.lanes import Lane
+
+
+def site_on(project: Project, lane: Lane, commit: str, about: Assignment | None = None) -> Site:
+    return Site(lane.path, lane.slot, about.ticket if about else None, tree=project.repo.objects.tree_id(commit))
+
+
+async def set_up(project: Project, lane: Lane, effects: Effects, site: Site, feature_files: Iterable[Path]) -> bool:
+    """Returns whether the lane began cold."""
+
+    async def start_again() -> None:
+        """A fresh clone gets no help from what a failed try has left."""
+        await lane.make_cold()
+        await lane.bring(feature_files)
+        await lane.expect_build()
+
+    return await lane.set_up(feature_files, lambda: run_setup(project, effects, site, start_again))
+
+
+async def run_all(project: Project, lane: Lane, effects: Effects, site: Site, *held_to: Assignment) -> None:
+    """`setup`, the check and their Validation. Raises a Rejection."""
+    await set_up(project, lane, effects, site, project.feature_files(*held_to))
+    for script in project.commands(*held_to):
+        await run_check(project, effects, site, script)

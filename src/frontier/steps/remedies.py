@@ -1,0 +1,55 @@
+"""What to advise when the baseline is red. A command's output only chooses the advice, and decides nothing."""
+
+import re
+
+from frontier.model.facts import Purpose
+from frontier.steps.effects import NOT_FOUND, Red
+from frontier.text import last_lines, listed
+
+# As shells, env, make and Python say it. Make and package managers exit with codes of their own.
+_MISSING = re.compile(
+    r"^(?:\S*sh: (?:(?:line )?\d+: )?|.*: (?:line )?\d+: )(?P<shell>[^\s:]+): (?:command )?not found$"
+    r"|^(?:make(?:\[\d+\])?|\S*env): [‘']?(?P<spawned>[^\s:‘’']+)[’']?: No such file or directory$"
+    r"|^\S*python[\d.]*: No module named (?P<module>[\w.]+)$",
+    re.MULTILINE,
+)
+_IN_FENCE = "It writes in your checkout or in git's own files. Stop it doing so, or set fence = false."
+_SLOW = "Raise `timeout`. If the command waits for input or watches files, give one that ends by itself."
+_INSTALL = (
+    "The install failed, on each of its tries. Run `setup` in a fresh clone to see why: it may need the network, a "
+    "lock file that is up to date and committed, or a git-ignored file such as .npmrc, which `copy` can bring."
+)
+_TESTS = (
+    "Mend that and commit. Or leave the known failures out of `check`, as with `pytest --deselect TEST`, `jest "
+    "--testPathIgnorePatterns PATH`, `go test -skip NAME` or `cargo test -- --skip NAME`. If it passes in your "
+    "checkout, it needs something that is not committed: name that in `setup` or `copy`. For a feature that creates "
+    "the tests, pass --skip-baseline."
+)
+
+
+def for_red(red: Red, fenced: bool, redirected: list[str]) -> str:
+    """`redirected` are the variables that jobs get with other values than the user's."""
+    remedy = _remedy(red, fenced)
+    if redirected:
+        remedy += (
+            f" Note that {listed(redirected)} led to the worktree's own files, not to your checkout or a shared build "
+            "directory. To share a directory that is outside the checkout, set its variable in the command itself."
+        )
+    return remedy
+
+
+def _remedy(red: Red, fenced: bool) -> str:
+    if fenced and "Read-only file system" in red.detail:
+        return _IN_FENCE
+    if red.exit.timed_out:
+        return _SLOW
+    missing = _MISSING.search(last_lines(red.detail, 12))
+    if missing or red.exit.code == NOT_FOUND:
+        program = f"`{missing[missing.lastgroup or 0]}`" if missing else "A program that it calls"
+        if red.purpose is Purpose.SETUP:
+            return f"{program} is missing. Install it and put it on PATH, or correct `setup`."
+        return (
+            f"{program} is missing. Install it and put it on PATH. If it is one of the project's own dependencies, "
+            "have `setup` install it: a fresh worktree has no .venv or node_modules."
+        )
+    return _INSTALL if red.purpose is Purpose.SETUP else _TESTS
