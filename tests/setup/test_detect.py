@@ -1,16 +1,32 @@
 """The check and setup that are found for each kind of project."""
 
+import itertools
 import json
+import shlex
 
 import pytest
 
 from frontier.errors import Refusal
-from frontier.setup.detect import Tree, commands
 
 ENTER = ". .venv/bin/activate && "
 PIP = "python3 -m venv .venv && .venv/bin/pip install -q "
 PROJECT = '[project]\nname = "a"\n'
 PYTEST, UNITTEST = "def test_a():\n    assert 1\n", "import unittest\n"
+RUN_PYTEST = ENTER + "python3 -m pytest"
+POETRY = (
+    "env -u VIRTUAL_ENV -u CONDA_PREFIX POETRY_VIRTUALENVS_CREATE=true POETRY_VIRTUALENVS_IN_PROJECT=true "
+    "poetry install --no-interaction"
+)
+PDM = "PDM_IGNORE_ACTIVE_VENV=1 PDM_USE_VENV=1 PDM_VENV_IN_PROJECT=1 pdm install "
+HATCH = "HATCH_ENV_TYPE_VIRTUAL_PATH=.venv hatch "
+GROUPS = PIP + "'pip>=25.1' && .venv/bin/pip install -q "
+MVNW = {"pom.xml": "", "mvnw": "#!/bin/sh\n", ".mvn/wrapper/maven-wrapper.properties": ""}
+GRADLEW = {"build.gradle": "", "gradlew": "#!/usr/bin/env bash\n", "gradle/wrapper/gradle-wrapper.jar": ""}
+BUILT = {"name": "pkg", "main": "./dist/index.js", "dependencies": {}, "scripts": {"test": "ava", "build": "tsc"}}
+
+
+def py(more, **files):
+    return {"pyproject.toml": PROJECT + more, "tests/test_a.py": PYTEST} | {f"{n}.lock": t for n, t in files.items()}
 
 
 def node(test="node --test", **more):
@@ -18,12 +34,9 @@ def node(test="node --test", **more):
 
 
 @pytest.fixture
-def found(tmp_path, install):
-    def found(files, ignores_venv=True, **given):
-        for name, text in files.items():
-            (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
-            (tmp_path / name).write_text(text)
-        result = commands(Tree(tmp_path, frozenset(files), ignores_venv), **given)
+def found(detect):
+    def found(files, **given):
+        result = detect(files, **given)
         return result.check, result.setup
 
     return found
@@ -44,7 +57,76 @@ CASES = {
     "pnpm by name": (node(packageManager="pnpm@9.1.0"), "pnpm test", "pnpm install --no-lockfile"),
     "yarn 1": (node() | {"yarn.lock": "# v1"}, "yarn test", "yarn install --frozen-lockfile"),
     "yarn 4": (node() | {"yarn.lock": "__metadata:\n"}, "yarn test", "yarn install --immutable"),
-    "bun is not npm": (node() | {"bun.lock": ""}, "", ""),
+    "bun": (node() | {"bun.lock": ""}, "bun run test", "bun install --frozen-lockfile"),
+    "bun's own runner": (node("") | {"bunfig.toml": "", "a.test.ts": ""}, "bun test", "bun install --no-save"),
+    "bun with no tests": (node("") | {"bun.lockb": ""}, "", "bun install --frozen-lockfile"),
+    "only test:unit": (node(scripts={"test:unit": "ava"}, dependencies={}), "npm run test:unit", ""),
+    "tests of the build": (node(**BUILT) | {"test/a.js": "require('../dist')"}, "npm run build && npm test", ""),
+    "tests by the package's name": (
+        node(**BUILT) | {"test.js": 'import a from "pkg"'},
+        "npm run build && npm test",
+        "",
+    ),
+    "tests of the source": (node(**BUILT) | {"test/a.js": "require('../src')"}, "npm test", ""),
+    "a committed build": (node(**BUILT) | {"test.js": "require('./dist')", "dist/index.js": ""}, "npm test", ""),
+    "just": ({"Justfile": "\ufeff@test *args: build\r\n  ./t {{args}}\r\n", "go.mod": ""}, "just test", ""),
+    "just with a default": ({".justfile": "check at='a:b':\n  ./t\n"}, "just check", ""),
+    "just by an alias": ({"justfile": "alias test := unit\nunit:\n  ./t\n"}, "just test", ""),
+    "just wants an argument": ({"justfile": "test name:\n  ./t\ncheck := 'a'\n", "go.mod": ""}, "go test ./...", ""),
+    "maven": ({"pom.xml": ""}, "mvn -B test", ""),
+    "a wrapper that is not executable": (MVNW, "sh ./mvnw -B test", ""),
+    "a wrapper saved on Windows": (MVNW | {"mvnw": "#!/bin/sh\r\n"}, "mvn -B test", ""),
+    "gradle": ({"settings.gradle.kts": ""}, "gradle --no-daemon test", ""),
+    "a wrapper whose jar is ignored": ({"build.gradle": "", "gradlew": ""}, "gradle --no-daemon test", ""),
+    "of two builds, the one that can run": (GRADLEW | {"pom.xml": ""}, "bash ./gradlew --no-daemon test", ""),
+    "poetry": (py('[tool.poetry.group.dev.dependencies]\npytest = "^8"', poetry=""), RUN_PYTEST, POETRY),
+    "poetry's optional groups": (
+        py('[tool.poetry.group]\ntest = {optional = true, dependencies = {pytest = "*"}}\ndocs = {optional = true}'),
+        RUN_PYTEST,
+        POETRY + " --with test",
+    ),
+    "poetry with no pytest": (
+        py("", poetry=""),
+        RUN_PYTEST,
+        POETRY + " && python3 -m pip --python .venv install -q pytest",
+    ),
+    "poetry only to build": (py("[tool.poetry]\npackages = []"), RUN_PYTEST, PIP + "-e . pytest"),
+    "pdm": (
+        py('[tool.pdm]\ndev-dependencies.dev = ["pytest"]\nscripts.test = "pytest"', pdm=""),
+        ENTER + "pdm run test",
+        PDM + "--check",
+    ),
+    "pdm with no lock": (py('[tool.pdm]\ndev-dependencies.a = ["pytest"]'), RUN_PYTEST, PDM + "--frozen-lockfile"),
+    "pdm's locked extras": (
+        py('optional-dependencies = {test = ["pytest"], dev = []}', pdm='groups = ["default", "test"]'),
+        RUN_PYTEST,
+        PDM + "--check --group test",
+    ),
+    "hatch, not installed": (
+        py('[tool.hatch.envs.default]\nfeatures = ["x"]\ndependencies = ["pytest>=8", "--pre", "a @ {root:uri}"]'),
+        RUN_PYTEST,
+        PIP + "-e '.[x]' 'pytest>=8'",
+    ),
+    "groups that include each other": (
+        py('[dependency-groups]\ndev = [{include-group = "a"}]\na = ["pytest", {include-group = "dev"}]'),
+        RUN_PYTEST,
+        GROUPS + "-e . --group dev",
+    ),
+    "a group of another name": (
+        py('[dependency-groups]\nqa = ["pytest"]\ndocs = []'),
+        RUN_PYTEST,
+        GROUPS + "-e . --group qa",
+    ),
+    "groups and no package": (
+        {"pyproject.toml": '[dependency-groups]\nTest = ["pytest"]', "test_a.py": ""},
+        RUN_PYTEST,
+        GROUPS + "--group Test",
+    ),
+    "requirements from PowerShell": (
+        {"requirements.txt": "pytest\r\n".encode("utf-16"), "test_a.py": ""},
+        RUN_PYTEST,
+        PIP + "-r requirements.txt",
+    ),
     "make before npm": (node() | {"Makefile": "test:\n", "package-lock.json": ""}, "make test", "npm ci"),
     "cargo": ({"Cargo.toml": "[package]\n"}, "cargo test", ""),
     "a cargo workspace": ({"Cargo.toml": "[workspace]\n"}, "cargo test --workspace", ""),
@@ -97,6 +179,67 @@ def test_uv_is_used_where_it_is_installed_and_never_runs_an_outer_pytest(found, 
     assert found(files)[1] == "uv sync --locked --group test"
 
 
+def test_uv_installs_a_project_with_no_lock_that_shows_a_sign_of_it(found, install):
+    install("uv")
+    assert found(py(""))[1] == PIP + "-e . pytest"
+    assert (
+        found(py("[tool.uv]"))[1] == "uv venv -q --allow-existing .venv && uv pip install -q --python .venv -e . pytest"
+    )
+
+
+def test_uv_syncs_a_whole_workspace_and_groups_that_are_not_default(found, install):
+    install("uv")
+    files = py('[dependency-groups]\ndev = ["pytest"]\n[tool.uv]\ndefault-groups = []\nworkspace.members = []', uv="")
+    assert found(files)[1] == "uv sync --locked --group dev --all-packages"
+
+
+@pytest.mark.parametrize(
+    ("settings", "check", "setup"),
+    [
+        ('[envs.default.scripts]\ntest = "pytest {args}"', HATCH + "run default:test", HATCH + "run default:true"),
+        ('[envs.test]\ndependencies = ["pytest"]', HATCH + "run test:python3 -m pytest", HATCH + "run test:true"),
+        ("[envs.hatch-test]", HATCH + "test", HATCH + "test -- --version"),
+        (
+            '[envs.default]\ndependencies = ["b"]\n[[envs.test.matrix]]\na = ["1"]',
+            "python3 -m pytest",
+            PIP + "-e . b pytest",
+        ),
+        ("[envs.docs]", "python3 -m pytest", PIP + "-e . pytest"),
+    ],
+    ids=["a script", "no script", "hatch test", "a matrix", "no environment for tests"],
+)
+def test_hatch(found, install, settings, check, setup):
+    install("hatch")
+    assert found(py("") | {"hatch.toml": settings}) == (ENTER + check, setup)
+
+
+def test_of_two_lockfiles_the_faster_tool_that_is_installed_wins(found, install):
+    files = node() | {"bun.lock": "", "package-lock.json": ""}
+    install("npm")
+    assert found(files)[1] == "npm ci"
+    install("bun")
+    assert found(files)[1] == "bun install --frozen-lockfile"
+
+
+def test_a_tool_that_is_missing_is_named(detect, install):
+    assert detect({"justfile": "test:\n"}).notes == ("just is not on PATH. Install it before you go on.",)
+    install("just")
+    assert detect({"justfile": "test:\n"}).notes == ()
+
+
+def test_text_from_a_manifest_stays_text(found):
+    files = py("""[tool.hatch.envs.test]\ndependencies = ["a; os_name == 'nt' $(b)", "pytest"]""")
+    assert shlex.split(found(files)[1])[-2:] == ["a; os_name == 'nt' $(b)", "pytest"]
+
+
+@pytest.mark.parametrize("value", ["1", '"a"', "[1, [], {a = 1}]", "{test = 1}", "{test = {template = []}}"])
+def test_a_value_of_the_wrong_kind_is_no_crash(found, install, value):
+    install("hatch")
+    keys = ("dependency-groups", "project", "tool.poetry.group", "tool.pdm.scripts", "tool.hatch.envs", "tool.uv")
+    for key, lock in itertools.product(keys, ("poetry.lock", "pdm.lock", "none")):
+        assert found({"pyproject.toml": f"{key} = {value}", lock: "", "test_a.py": PYTEST})[0]
+
+
 def test_an_environment_that_git_would_see_ignores_itself(found):
     assert "echo '*' > .venv/.gitignore" in found({"setup.py": ""}, ignores_venv=False)[1]
 
@@ -107,9 +250,12 @@ def test_what_is_found_fits_what_was_given(found):
     assert found(files, check=".venv/bin/pytest")[1] == PIP + "-e . pytest && npm ci"
     assert found(files, setup="") == ("python3 -m pytest && npm test", "")
     assert found(files, setup="uv sync")[0].startswith(ENTER)
+    files = py('dependencies = ["pytest"]', poetry="")
+    assert found(files, check="poetry run pytest")[1] == POETRY
+    assert found(files, setup="poetry install")[0] == "poetry run python -m pytest"
 
 
-@pytest.mark.parametrize("name", ["package.json", "pyproject.toml", "Cargo.toml"])
+@pytest.mark.parametrize("name", ["package.json", "pyproject.toml", "Cargo.toml", "hatch.toml"])
 def test_a_broken_manifest_is_named(found, name):
     with pytest.raises(Refusal, match=f"{name}: This cannot be read"):
         found({name: "{oops"})

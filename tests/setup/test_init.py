@@ -76,6 +76,28 @@ def test_init_writes_nothing_that_it_did_not_find(project, install):
     assert not (project.root / "frontier.toml").exists()
 
 
+def test_init_says_why_it_passed_over_a_script_that_watches(new):
+    new.write("Makefile", "")
+    new.write("package.json", '{"scripts": {"test": "nodemon --exec mocha"}}')
+    new.commit()
+    refused = new.frontier("init")
+    assert refused.code == 2 and "watches for changes" in refused.err and "--check" in refused.err
+    assert not (new.root / "frontier.toml").exists()
+
+    new.write("package.json", '{"scripts": {"test": "nodemon --exec mocha", "test:ci": "mocha"}}')
+    assert "watches for changes" in new.frontier("init").out
+    assert tomllib.loads(new.read("frontier.toml"))["check"] == "npm run test:ci"
+
+
+def test_a_wrapper_is_executable_if_git_says_so(new):
+    for name in ("Makefile", "build.gradle", "gradlew", "gradle/wrapper/gradle-wrapper.jar"):
+        new.write(name, "")
+    new.commit()
+    new.git("update-index", "--chmod=+x", "gradlew")
+
+    assert 'check = "./gradlew --no-daemon test"' in new.frontier("init").out
+
+
 def test_with_no_settings_and_no_terminal_run_names_the_flags(new):
     result = new.run()
 

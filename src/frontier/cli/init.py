@@ -17,12 +17,13 @@ Next:
 def init(agent: str | None, check: str | None, setup: str | None) -> None:
     """Find the installed agents and the project's check and setup, and write them to frontier.toml.
 
-    It knows make, npm, pnpm, yarn, uv, pip, cargo, go and dotnet. Settings that are in the file already stay.
+    It knows make, just, npm, pnpm, yarn, bun, uv, Poetry, PDM, Hatch, pip, cargo, go, Maven, Gradle and dotnet. It
+    passes over a test script in watch mode. Settings that are in the file already stay.
 
     \b
     Examples:
       frontier init
-      frontier init --agent codex --check "just test" --setup "just deps"
+      frontier init --agent codex --check "./ci/test" --setup "./ci/deps"
     """
     import asyncio
 

@@ -14,7 +14,8 @@ from frontier.config import BUILT_IN_AGENTS, FILE, Config
 from frontier.errors import Problem, Refusal
 from frontier.git.repo import Repo
 from frontier.setup import detect
-from frontier.text import listed, one_line
+from frontier.setup.tree import Tree
+from frontier.text import listed, one_line, plain
 
 KEYS = ("agent", "check", "setup")
 
@@ -40,26 +41,33 @@ async def propose(repo: Repo, agent: str | None, check: str | None, setup: str |
     ]
     chosen = flags | saved
     seen = []
+    notes: tuple[str, ...] = ()
     names = [] if "agent" in chosen else installed()
     if names:
         chosen["agent"] = await _usable(names, config, repo.root)
         seen.append(f"Agents installed: {listed(names)}.")
     if "check" not in saved and not {"check", "setup"} <= set(chosen):  # a saved check may need no setup
-        tracked, ignored = await asyncio.gather(repo.names("ls-files", "-z"), repo.ask("check-ignore", ".venv/"))
-        tree = detect.Tree(repo.root, frozenset(tracked), bool(ignored))
-        found = detect.commands(tree, chosen.get("check"), chosen.get("setup"))
+        found = detect.commands(await _tree(repo), chosen.get("check"), chosen.get("setup"))
         chosen |= {"check": found.check, "setup": found.setup}
         if found.sources:
             seen.append(f"Commands from: {one_line(listed(list(found.sources)))}.")
-    problems += [_missing(key, key in saved) for key in ("agent", "check") if not chosen.get(key, "").strip()]
+        notes = found.notes
+    problems += [_missing(key, key in saved, notes) for key in ("agent", "check") if not chosen.get(key, "").strip()]
     if problems:
         raise Refusal(*problems)
-    return Proposal({key: chosen[key] for key in KEYS if chosen.get(key) and key not in saved}, seen)
+    return Proposal({key: chosen[key] for key in KEYS if chosen.get(key) and key not in saved}, [*seen, *notes])
 
 
 def save(root: Path, proposal: Proposal) -> None:
     """Top-level keys must come before any table, so they go first. What was there follows, unchanged."""
     (root / FILE).write_bytes(tomli_w.dumps(proposal.new).encode() + _saved(root))
+
+
+async def _tree(repo: Repo) -> Tree:
+    entries, ignored = await asyncio.gather(repo.names("ls-files", "--stage", "-z"), repo.ask("check-ignore", ".venv/"))
+    modes = {entry.partition("\t")[2]: entry.partition(" ")[0] for entry in entries}
+    paths = frozenset(path for path in modes if plain(path) == path)  # others could not be written in a setting
+    return Tree(repo.root, paths, bool(ignored), frozenset(path for path in paths if modes[path] == "100755"))
 
 
 def _saved(root: Path) -> bytes:
@@ -76,11 +84,11 @@ async def _usable(names: list[str], config: Config, root: Path) -> str:
     return names[0]
 
 
-def _missing(key: str, saved: bool) -> Problem:
+def _missing(key: str, saved: bool, notes: tuple[str, ...]) -> Problem:
     if saved:
         return Problem(f"{key} is empty.", "Fill it in, or delete the line.", FILE)
     if key == "agent":
         remedy = f"Install one and log in, or pass --agent NAME. Any other program goes under [agents] in {FILE}."
         return Problem(f"None of the agents {listed(list(BUILT_IN_AGENTS))} is on PATH.", remedy)
     remedy = 'Pass the command that builds and tests the project, such as --check "make test".'
-    return Problem("No test command was found in the files that git tracks.", remedy)
+    return Problem(" ".join(["No test command was found in the files that git tracks.", *notes]), remedy)

@@ -1,0 +1,77 @@
+"""npm, pnpm, yarn and bun."""
+
+import json
+import re
+from typing import Any
+
+from frontier.setup.ending import ONCE, ChosenCheck, that_ends, watchers_in
+from frontier.setup.scripts import package_scripts
+from frontier.setup.tree import Toolchain, Tree, on_path
+
+_LOCKS = {  # the fastest first
+    "bun": ("bun.lock", "bun.lockb"),
+    "pnpm": ("pnpm-lock.yaml",),
+    "yarn": ("yarn.lock",),
+    "npm": ("package-lock.json", "npm-shrinkwrap.json"),
+}
+_INSTALLS = {  # with a lockfile; and without, so that none is written
+    "bun": ("bun install --frozen-lockfile", "bun install --no-save"),
+    "pnpm": ("pnpm install --frozen-lockfile", "pnpm install --no-lockfile"),
+    "yarn": ("yarn install --frozen-lockfile", "yarn install --no-lockfile"),
+    "npm": ("npm ci", "npm install --no-package-lock"),
+}
+_SETTINGS = {"bun": "bunfig.toml", "pnpm": "pnpm-workspace.yaml"}
+_BUN_TEST = re.compile(r"[._](test|spec)\.[cm]?[jt]sx?$")
+_TEST_CODE = re.compile(r"(^|/)(tests?|__tests__)(/.*)?\.[cm]?[jt]sx?$|[._](test|spec)\.[cm]?[jt]sx?$")
+_SAMPLED = 200  # test files that are read
+
+
+def node(tree: Tree) -> Toolchain | None:
+    package = tree.table("package.json", json.loads)
+    named, _, version = str(package.get("packageManager") or "").partition("@")
+    tool = named or _manager(tree)
+    if not package or tool not in _INSTALLS:
+        return None
+    locked, unlocked = _INSTALLS[tool]
+    if tool == "yarn" and ("__metadata:" in tree.text("yarn.lock") or (version and not version.startswith("1."))):
+        locked, unlocked = "yarn install --immutable", ""
+    needs = any(package.get(key) for key in ("dependencies", "devDependencies", "optionalDependencies", "workspaces"))
+    setup = unlocked if needs or "pnpm-workspace.yaml" in tree.paths else ""
+    choice = _check(tree, tool)
+    check = choice.check
+    if check and _tests_need_a_build(tree, package) and not watchers_in(tree, f"{tool} run build"):
+        check = f"{tool} run build && {check}"  # not in setup, which runs before a worker changes the code
+    return Toolchain("package.json", check, locked if tree.first(*_LOCKS[tool]) else setup, tool, choice.notes)
+
+
+def _manager(tree: Tree) -> str:
+    tools = [tool for tool, locks in _LOCKS.items() if tree.first(*locks)]
+    tools = tools or [tool for tool, name in _SETTINGS.items() if name in tree.paths] or ["npm"]
+    return next(filter(on_path, tools), tools[0])
+
+
+def _check(tree: Tree, tool: str) -> ChosenCheck:
+    scripts = package_scripts(tree, "package.json")
+    others = [f"{tool} run {name}" for name in ONCE if name in scripts]
+    if "test" in scripts and "no test specified" not in scripts["test"]:
+        command = "bun run test" if tool == "bun" else f"{tool} test"  # `bun test` would ignore the script
+        return that_ends(tree, command, others, "npm test --" if tool == "npm" else f"{tool} run test")
+    if others:
+        return that_ends(tree, others[0], others[1:], f"{others[0]} --" if tool == "npm" else others[0])
+    return ChosenCheck("bun test" if tool == "bun" and any(map(_BUN_TEST.search, tree.paths)) else "")
+
+
+def _tests_need_a_build(tree: Tree, package: dict[str, Any]) -> bool:
+    """Whether they load build output, which the user's checkout has and a fresh worktree lacks."""
+    scripts = package_scripts(tree, "package.json")
+    if "build" not in scripts or re.search(r"\bbuild\b", f"{scripts.get('pretest')} {scripts.get('test')}"):
+        return False
+    entry_points = str([package.get(key) for key in ("main", "module", "exports")])
+    tracked = {path.partition("/")[0] for path in tree.paths}
+    outputs = set(re.findall(r"'(?:\./)?(dist|build|lib|out)/", entry_points)) - tracked
+    if not outputs:
+        return False
+    modules = [re.escape(str(package.get("name"))), *(rf"(\.\.?/)+{output}" for output in outputs)]
+    either = "|".join(modules)
+    loads = re.compile(rf"""\b(from|import|require)[ (]*["']({either})["'/]""")
+    return any(loads.search(tree.text(path)) for path in sorted(filter(_TEST_CODE.search, tree.paths))[:_SAMPLED])
