@@ -51,6 +51,7 @@ CASES = {
     "npm with no lockfile": (node(), "npm test", "npm install --no-package-lock"),
     "npm with nothing to install": (node(dependencies={}), "npm test", ""),
     "npm's placeholder": (node('echo "Error: no test specified" && exit 1', dependencies={}), "", ""),
+    "a placeholder that passes": (node("echo no tests yet", dependencies={}), "", ""),
     "scripts that are no table": (node(scripts=[], dependencies={}), "", ""),
     "a runner that watches": (node("react-scripts test", dependencies={}), "CI=true npm test", ""),
     "pnpm": (node() | {"pnpm-lock.yaml": ""}, "pnpm test", "pnpm install --frozen-lockfile"),

@@ -23,6 +23,7 @@ _INSTALLS = {  # with a lockfile; and without, so that none is written
 _SETTINGS = {"bun": "bunfig.toml", "pnpm": "pnpm-workspace.yaml"}
 _BUN_TEST = re.compile(r"[._](test|spec)\.[cm]?[jt]sx?$")
 _TEST_CODE = re.compile(r"(^|/)(tests?|__tests__)(/.*)?\.[cm]?[jt]sx?$|[._](test|spec)\.[cm]?[jt]sx?$")
+_PLACEHOLDER = re.compile(r"(echo [^&;|]*((&&|;) *exit( \d)?)?|exit \d|true);?")  # a script that tests nothing
 _SAMPLED = 200  # test files that are read
 
 
@@ -53,7 +54,7 @@ def _manager(tree: Tree) -> str:
 def _check(tree: Tree, tool: str) -> ChosenCheck:
     scripts = package_scripts(tree, "package.json")
     others = [f"{tool} run {name}" for name in ONCE if name in scripts]
-    if "test" in scripts and "no test specified" not in scripts["test"]:
+    if "test" in scripts and not _PLACEHOLDER.fullmatch(scripts["test"].strip()):
         command = "bun run test" if tool == "bun" else f"{tool} test"  # `bun test` would ignore the script
         return that_ends(tree, command, others, "npm test --" if tool == "npm" else f"{tool} run test")
     if others:
