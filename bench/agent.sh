@@ -1,11 +1,24 @@
 #!/bin/sh
 # The scripted agent. frontier runs it as a command; the peers find it on PATH as `claude`.
 # A worker sleeps for as long as seconds/ID says, writes one file and commits it. Other roles agree at once.
+# If there is a file `shared`, every worker also adds a line to the file that it names.
 set -eu
 [ "${1:-}" != --version ] || { echo 2.0.0; exit; }
 
 case ${FRONTIER_ROLE:-peer} in
-judge) echo '{"criteria": [{"n": 1, "verdict": "met", "evidence": "The file is there."}]}'; exit ;;
+judge)
+    ruling='{"n": 1, "verdict": "met", "evidence": "The file is there."}'
+    # After a conflict it rules on the other tickets too.
+    [ ! -e shared ] || ruling=$(seq -s , -f '{"n": %g, "verdict": "met", "evidence": "The file is there."}' 99)
+    echo "{\"criteria\": [$ruling]}"
+    exit
+    ;;
+resolver)
+    grep -v '^[<=>]\{7\}' "$(cat shared)" >resolved
+    mv resolved "$(cat shared)"
+    echo '{"status": "done"}'
+    exit
+    ;;
 reviewer | lead) echo '{"verdict": "SHIP", "findings": []}'; exit ;;
 peer)
     # ralphy-cli gives the prompt as an argument, and ralph-tui on stdin.
@@ -18,6 +31,7 @@ esac
 
 [ ! -e "seconds/$id" ] || sleep "$(cat "seconds/$id")"
 echo "$id" >"part-$id.txt"
+[ ! -e shared ] || { echo "Part $id" >>"$(cat shared)"; git add "$(cat shared)"; }
 git add "part-$id.txt"
 git commit -qm "Add part $id"
 echo "$reply"

@@ -4,6 +4,7 @@ import json
 import random
 import re
 import sys
+from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -79,6 +80,22 @@ def simulated(options: Options) -> Iterator[Line]:
     yield line(f"{GRAPHS} larger graphs, against the bound", against_bound(simulation.scheduled, large))
     yield line("↳ in waves", against_bound(simulation.waves, large))
     yield from causes(large)
+
+
+def collisions(options: Options) -> Iterator[Line]:
+    for file, what, most in ("CHANGELOG.md", "a changelog", 2), ("routes.py", "one line of code", 3):
+        for count in 5, 10, 20:
+            with Project() as project:
+                project.write("shared", file)
+                project.write(file, "")
+                project.frontier(graphs.independent(count), "--no-review", jobs=count)
+                if len(project.git("show", f"main:{file}").splitlines()) != count:
+                    raise Failed(f"a line is missing from {file}")
+                calls = Counter(record["role"] for record in project.ledger("Called"))
+            measured = ", ".join(f"{calls[role]} {role}s" for role in ("worker", "resolver", "judge"))
+            each = calls.total() / count
+            work = f"Agent calls for {count} tickets that start together and share {what}"
+            yield Line(work, measured, f"{each:.2f} a ticket", f"≤ {most}", each <= most)
 
 
 def instant(options: Options) -> Iterator[Line]:
@@ -157,7 +174,7 @@ def crowd(options: Options) -> Iterator[Line]:
 
 ROWS = {
     row.__name__.replace("_", "-"): row
-    for row in (diamond, slow_check, simulated, instant, many, plan, big_repository, startup, crowd)
+    for row in (diamond, slow_check, simulated, collisions, instant, many, plan, big_repository, startup, crowd)
 }
 
 

@@ -191,3 +191,14 @@ def test_malformed_events_never_crash(name, case):
             assert isinstance(reply.text + reply.why + reply.session, str)
             assert (type(reply.usage.input_tokens), type(reply.usage.output_tokens)) == (int, int)
             json.dumps([reply.usage.cost_usd, reply.retry_at], allow_nan=False)
+
+
+@each_agent
+def test_a_call_is_concluded_by_its_final_result_and_not_before(name):
+    replay = Replay(name, "finished")
+    concluded = []
+    for line in replay.lines:
+        replay.activity.append(replay.stream.feed(line))
+        concluded.append(replay.stream.concluded)
+    last_tool = max(n for n, activity in enumerate(replay.activity) if "echo 'api.py:429" in activity)
+    assert concluded[-1] and not any(concluded[: last_tool + 1])

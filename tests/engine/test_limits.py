@@ -129,3 +129,12 @@ def test_roles_can_be_other_agents_and_an_unknown_cost_is_not_zero(project):
     project.commit()
     result = project.run()
     assert (result.ticket("01")["criteria"][0]["evidence"], result.json["cost_usd"]) == ("Stern saw it.", None)
+
+
+def test_an_agent_that_does_not_exit_after_its_result_is_ended_and_the_result_counts(priced):
+    lingers = 'sys.stdout.flush(); os.environ["FRONTIER_ROLE"] == "worker" and os.system("sleep 600")\nsys.exit(event'
+    (priced.stage / "claude.py").write_text(WRAPPER.replace("sys.exit(event", lingers))
+    priced.ticket("01")
+    priced.commit()
+    result = priced.run()
+    assert (result.code, len(priced.calls("worker")), result.json["cost_usd"]) == (0, 1, 2.0), result

@@ -81,7 +81,9 @@ def test_a_path_that_a_script_works_out_is_refused(ready):
 @only_fenced
 def test_a_flaky_check_is_not_said_to_read_the_checkout(ready):
     ready.check('test -e "$STAGE/signal-once" || { signal once; false; }')
-    assert_refused(ready, "Before any work")
+    ready.commit()
+    result = ready.run()
+    assert result.code == 0 and "reads your checkout" not in result.err, result
 
 
 def test_tools_settings_and_idle_mentions_are_innocent(ready, monkeypatch):

@@ -139,9 +139,9 @@ def test_a_resolvers_stored_reply_finishes_the_conflict(old, project):
     assert (result.code, result.outcomes) == (0, {"01": "done", "02": "accepted"}), result
     assert project.read("list.txt") == "one\ntwo\n"
     assert project.merges() == [MERGE, "Merge ticket 02: Part 02"]
-    # Ticket 01 is judged again on the resolution, as it is with no kill.
-    expected = {"worker:01": 1, "worker:02": 1, "resolver:02": 1, "judge:01": 2, "judge:02": 1}
+    expected = {"worker:01": 1, "worker:02": 1, "resolver:02": 1, "judge:01": 1, "judge:02": 1}
     assert Counter(call["who"] for call in project.calls()) == expected
+    assert "2. Thing 1 of 01" in project.calls("judge:02")[0]["prompt"]  # it is judged again, as with no kill
     project.assert_tidy()
 
 

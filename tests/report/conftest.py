@@ -132,7 +132,7 @@ class Story:
 
     def _advance(self, step):
         id, slot, commit = step.ticket, self.jobs + step.lane, self.sha()
-        if step.step is Step.TEST:
+        if step.step in (Step.TEST, Step.AS_BUILT):
             self.add(
                 facts.Measured(
                     step.candidate,
@@ -142,7 +142,7 @@ class Story:
             self.add(facts.Ran(n := next(self.numbers), step.order, id, "make test", slot))
             self.journal.history.log(n).write_text("collected 31 items\n")
             yield 35
-            red = self._meets(id, Cause.RED)
+            red = Cause.RED if step.red_at else self._meets(id, Cause.RED)
             self.add(facts.Exited(n, 2 if red else 0))
             if red:
                 reason = self.said or "`make test` exited 2."

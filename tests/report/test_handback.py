@@ -26,7 +26,7 @@ def test_a_failure_leads_with_its_evidence_its_place_and_what_to_type(failed):
         "Failed: 02 Part 02 `make test` exited 2.",
         "| expected 12, got 13",
         "Branch frontier/cart/02-part Worktree /repo.worktrees/02-part",
-        f"Log {history.log(history.tickets['02'].jobs[-1].start.n)}",
+        f"Log {history.log(history.tickets['02'].settled.setback.job)}",
         "frontier logs 02",
         "Blocked: 03, 04 Each needs 02, which failed.",
         f"01 accepted Part 01 {history.tickets['01'].head[:7]} {history.tickets['01'].landed.merge[:7]}",

@@ -124,3 +124,13 @@ def test_without_a_terminal_no_drawing_library_is_loaded(project):
     loaded = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert done.returncode == 0 and "frontier.report.progress" in loaded and "\x1b" not in done.stderr + done.stdout
     assert not loaded & {"rich", "frontier.report.html.page", "frontier.report.html.drawings"}
+
+
+def test_a_job_that_has_been_silent_for_minutes_says_so(tell):
+    history = tell().play({"01": "", "02": ""}, events=0).history
+    quiet, _ = (history.log(job, "raw") for job in history.jobs)
+    for job in history.jobs:
+        history.log(job, "raw").touch()
+    os.utime(quiet, (time.time() - 305,) * 2)
+    first, second = (row.action for row in live_view(history, 10).rows)
+    assert re.fullmatch(r"silent for 5m\d\ds: Edit src/cart.py", first) and second == "Edit src/cart.py"

@@ -19,7 +19,7 @@ def test_work_opens_a_worktree_calls_the_agent_there_and_commits_what_it_left(be
     assert [type(fact) for fact in bench.facts] == [Opening, Opened, Leftovers, Committed] and leftovers.committed == (
         "a.txt",
     )
-    assert event == Worked(1, "01", committed.head, fork=bench.base) and opening.start == bench.base
+    assert event == Worked(1, "01", committed.head, bench.base, ("a.txt",)) and opening.start == bench.base
     assert "a.txt" in project.files(event.head)
     (job,) = bench.executor.jobs
     assert (job.worktree, job.branch, job.env["FRONTIER_ROLE"]) == (opening.worktree, opening.branch, "worker")
@@ -44,13 +44,15 @@ def test_what_a_worker_does_wrong_is_a_typed_setback(bench, reply, cause):
     assert (event.order, event.step, event.cause) == (1, Step.WORK, cause)
 
 
-def test_a_failed_setup_names_its_job_and_calls_no_agent(bench, project):
+def test_a_failed_setup_names_its_job_and_calls_no_agent(bench, project, monkeypatch):
+    monkeypatch.setattr("frontier.steps.effects.SETUP_PAUSES", (0, 0))
     project.configure(setup="install")
     bench = bench()
-    bench.executor.will(code=1, say="No network.")
+    for _ in range(3):
+        bench.executor.will(code=1, say="No network.")
     event = bench.work()
-    (job,) = bench.executor.jobs
-    assert (event.cause, event.job, event.detail) == (Cause.FATAL, job.id, "$ install\nNo network.")
+    _, _, job = bench.executor.jobs
+    assert (event.cause, event.job, event.detail) == (Cause.OUTAGE, job.id, "$ install\nNo network.")
     assert not bench.recorded(Opened)[0].ready
 
 

@@ -34,7 +34,9 @@ def test_a_resolved_conflict_lands_and_both_tickets_are_accepted_again(clash, re
     prompt = clash.calls("resolver")[0]["prompt"]
     assert "Part 01" in prompt and "Part 02" in prompt and "- list.txt" in prompt
     assert any(r["ticket"] == "02" and "grep -q one" in r["command"] for r in clash.ledger("Ran"))
-    assert [len(clash.calls(who)) for who in ("worker:02", "judge:01", "judge:02")] == [1, 2, 1]
+    assert [len(clash.calls(who)) for who in ("worker:02", "judge:01", "judge:02")] == [1, 1, 1]
+    shared = clash.calls("judge:02")[0]["prompt"]
+    assert "1. Thing 1 of 02" in shared and "2. Thing 1 of 01 works\n   Judged met then" in shared and "saw 1" in shared
     clash.assert_tidy()
 
 
@@ -64,8 +66,12 @@ def test_a_bad_resolution_fails_the_ticket_and_keeps_its_commits(clash, resolver
 
 
 def test_a_side_that_is_dropped_more_quietly_is_caught_by_that_tickets_judge(clash):
-    unmet = say(criteria=[{"n": 1, "verdict": "unmet", "evidence": "One is gone."}])
-    clash.script({"resolver": "put list.txt 'two, reworded'", "judge:01": f"grep -q one list.txt || {unmet}"})
+    rulings = [
+        {"n": 1, "verdict": "met", "evidence": "Seen."},
+        {"n": 2, "verdict": "unmet", "evidence": "One is gone."},
+    ]
+    unmet = say(criteria=rulings)
+    clash.script({"resolver": "put list.txt 'two, reworded'", "judge:02": f"grep -q one list.txt || {unmet}"})
     clash.commit()
     result = clash.run()
     assert result.outcomes["02"] == "failed", result
@@ -94,7 +100,7 @@ def test_a_spliced_lock_file_is_red_and_a_regenerated_one_lands(clash):
     clash.commit()
     assert clash.run().code == 0
     assert "generate it again" in clash.calls("resolver")[0]["prompt"]
-    assert [r["cause"] for r in clash.ledger("Setback")] == ["conflict", "red"]
+    assert [r["setback"]["cause"] for r in clash.ledger("SendBack")] == ["conflict", "raced"]
 
 
 def test_a_resolvers_checkpoint_hands_on_its_note_and_uses_no_follow_up(clash):

@@ -248,7 +248,7 @@ def test_an_earlier_tickets_validation_runs_when_its_files_or_boundary_are_touch
 
     assert project.run().outcomes == {"01": "accepted", "02": "accepted", "03": "accepted", "04": "failed"}
 
-    assert [(project.stage / name).read_text().count("x") for name in ("v1", "v2")] == [2, 2]
+    assert [(project.stage / name).read_text().count("x") for name in ("v1", "v2")] == [4, 2]  # v1's red is looked into
     assert [r["command"].strip() for r in project.ledger("Ran") if r["ticket"] == "03"].count("sh check.sh") == 1
 
 

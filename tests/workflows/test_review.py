@@ -40,7 +40,8 @@ def test_findings_in_two_tickets_go_to_one_fix_worker_and_one_outside_is_reporte
     assert fates(result) == {"a/x.txt": True, "b/x.txt": True, "c/x.txt": False}
     assert (result.code, result.json["review"]["verdict"]) == (1, "NEEDS_WORK"), result
     assert two.merges()[-1] == "Merge review fixes" and two.read("a/x.txt") == "fixed\n"
-    assert [len(two.calls(who)) for who in ("reviewer", "lead", "judge:01", "judge:02")] == [4, 2, 2, 2]
+    assert [len(two.calls(who)) for who in ("reviewer", "lead", "judge:01", "judge:02", "judge:")] == [4, 2, 1, 1, 1]
+    assert all(f"Thing 1 of {id}" in two.calls("judge:")[0]["prompt"] for id in ("01", "02"))
     assert list(result.outcomes) == ["01", "02"]
     two.assert_tidy()
 

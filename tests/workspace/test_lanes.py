@@ -46,7 +46,7 @@ def test_a_check_that_needs_a_fixed_port_is_repeated_alone(project):
     project.commit()
     result = project.run()
     assert result.code == 0, result
-    assert any("one lane" in notice for notice in result.json["notices"])
+    assert any("failed and then passed" in notice for notice in result.json["notices"])
 
 
 def test_a_lane_keeps_installs_and_caches_and_nothing_else(project):

@@ -27,7 +27,7 @@ async def control(request: TrialRequest, project: Project, lane: Lane, effects: 
     """The same commands, or the same hook, on the accepted commit."""
     order = request.order
     await lane.reset(order.base)
-    site = commands.site_on(project, lane, order.base, request.assignment)
+    site = commands.site_on(project, lane, order.base)
     try:
         if order.red_at is Step.MERGE:
             await commands.set_up(project, lane, effects, site, [])
