@@ -47,6 +47,7 @@ class Ticket:
     closes: str = ""  # the issue that it was imported from: "#12" or "owner/name#12"
     tasks: tuple["Ticket", ...] = ()  # in the order in which to do them
     notes: tuple[str, ...] = ()  # what stands under Validation and is not run
+    problems: tuple[Problem, ...] = ()  # of an open ticket in scope: its own, its tasks', and any cycle that it is in
 
 
 @dataclass(frozen=True)

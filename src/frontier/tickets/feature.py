@@ -2,6 +2,7 @@
 
 import graphlib
 import heapq
+import itertools
 import os
 import re
 from collections import Counter
@@ -22,13 +23,13 @@ from frontier.tickets.status import Vocabulary, read_status
 __all__ = ["project_root", "read_feature", "read_ticket", "word_for"]
 
 
-def read_feature(path: Path, statuses: Mapping[str, str] = {}) -> Feature:
-    """The feature that PATH is, or is a part of."""
+def read_feature(path: Path, statuses: Mapping[str, str] = {}, *, lenient: bool = False) -> Feature:
+    """The feature that PATH is, or is a part of. With `lenient`, a file that cannot be read is a ticket's problem."""
     if not os.path.exists(path):
         raise Refusal(layout.no_tickets(Path(os.path.abspath(path))))
     path = layout.absolute(path)
     vocabulary, triage_words = layout.own_words(path, statuses)
-    reader = _FeatureReader(layout.feature_root(path, vocabulary), vocabulary)
+    reader = _FeatureReader(layout.feature_root(path, vocabulary), vocabulary, lenient)
     listing = layout.list_files(reader.root, vocabulary)
     drafts = reader.drafts(listing.folders)
     names = Names(drafts, reader.root, vocabulary)
@@ -37,7 +38,12 @@ def read_feature(path: Path, statuses: Mapping[str, str] = {}) -> Feature:
     ]
     scope, task = _scope(path, reader.root, tickets, listing)
     chosen = [ticket for ticket in tickets if ticket.id in scope and ticket.state.open]
-    problems = [problem for ticket in chosen for problem in reader.problems_of(ticket)]
+    problems = {ticket.id: reader.problems_of(ticket) for ticket in chosen}
+    cycles = reader.cycles(tickets, scope)
+    in_order = (*itertools.chain(*problems.values()), *cycles)
+    for problem, members in cycles.items():
+        for id in members:
+            problems.setdefault(id, []).append(problem)
     used = Counter(draft.status_word for draft in drafts if draft.ticket.state is State.DONE and draft.status_word)
     done_words = [word for word, _ in used.most_common()] + list(statuses)
     if any(ticket.path.parent.name == ".tickets" for ticket in tickets):
@@ -45,13 +51,13 @@ def read_feature(path: Path, statuses: Mapping[str, str] = {}) -> Feature:
     return Feature(
         name=layout.feature_name(reader.root),
         root=reader.root,
-        tickets=tuple(tickets),
+        tickets=tuple(replace(t, problems=tuple(problems[t.id])) if problems.get(t.id) else t for t in tickets),
         scope=tuple(ticket.id for ticket in tickets if ticket.id in scope),
         task=task,
         documents=layout.documents(reader.root),
         done_word=word_for(State.DONE, done_words, vocabulary),
         triage_word=word_for(State.HELD, [*triage_words, "needs-triage"], vocabulary),
-        problems=(*problems, *reader.cycles(tickets, scope)),
+        problems=in_order,
         skipped=tuple(reader.skipped),
     )
 
@@ -92,8 +98,9 @@ def _scope(path: Path, root: Path, tickets: list[Ticket], listing: layout.Listin
 
 
 class _FeatureReader:
-    def __init__(self, root: Path, vocabulary: Vocabulary) -> None:
+    def __init__(self, root: Path, vocabulary: Vocabulary, lenient: bool = False) -> None:
         self.root = root
+        self.lenient = lenient
         self.vocabulary = vocabulary
         self.skipped: list[str] = []
         self.problems: dict[Path, list[Problem]] = {}
@@ -115,7 +122,12 @@ class _FeatureReader:
                 if words.key(path.stem) not in words.NOT_TICKETS and not path.name.startswith("_"):
                     drafts.append(self.draft(path, folder))
             except Refusal as refusal:
-                unreadable += refusal.problems
+                if self.lenient:
+                    stand_in = read_draft(f"# {path.stem}\n\nStatus: open", path, self.name(path), "", self.vocabulary)
+                    drafts.append(stand_in)
+                    self.problems[path] = list(refusal.problems)
+                else:
+                    unreadable += refusal.problems
         if unreadable:
             raise Refusal(*unreadable)
         drafts = sorted(self.without_notes(drafts, folders), key=_order)
@@ -216,7 +228,8 @@ class _FeatureReader:
             p for part in (ticket, *ticket.tasks) if part.state is not State.DROPPED for p in self.problems[part.path]
         ]
 
-    def cycles(self, tickets: list[Ticket], scope: Collection[str], kind: str = "tickets") -> list[Problem]:
+    def cycles(self, tickets: list[Ticket], scope: Collection[str], kind: str = "tickets") -> dict[Problem, set[str]]:
+        """Each with the tickets that are caught in it."""
         unfinished = {ticket.id: ticket for ticket in tickets if ticket.state.open}
         edges = {id: [other for other in ticket.blocked_by if other in unfinished] for id, ticket in unfinished.items()}
         try:
@@ -224,10 +237,10 @@ class _FeatureReader:
         except graphlib.CycleError:
             import networkx as nx
         else:
-            return []
+            return {}
         graph: nx.DiGraph[str] = nx.DiGraph(edges)
         place = {id: n for n, id in enumerate(edges)}
-        problems = []
+        problems = {}
         for group in sorted(
             nx.strongly_connected_components(graph), key=lambda group: min(map(place.__getitem__, group))
         ):
@@ -242,9 +255,8 @@ class _FeatureReader:
             path = unfinished[id].path
             steps = " -> ".join(cycle if len(cycle) <= 40 else [*cycle[:20], "...", *cycle[-20:]])
             what = f"These {kind} form a cycle, each blocked by the next: {steps}."
-            problems.append(
-                Problem(what, "Remove one of those blockers.", f"{shown(path)}:{self.lines[path, cycle[1]]}")
-            )
+            where = f"{shown(path)}:{self.lines[path, cycle[1]]}"
+            problems[Problem(what, "Remove one of those blockers.", where)] = group
         return problems
 
 
