@@ -37,9 +37,12 @@ class Places:
 class Boundary:
     inside: Places
     ruled_out: Places
+    locks: frozenset[str] = frozenset()  # of the manifests that are inside
 
     def allows(self, path: str) -> bool:
         inside, out = self.inside.closeness(path), self.ruled_out.closeness(path)
+        if path in self.locks and out < 0:
+            return True
         # "`src/a`, and nothing else in `src`" allows src/a.
         return inside >= 0 and (out < 0 or inside >= out > 0)
 

@@ -3,9 +3,11 @@
 import posixpath
 import re
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 from functools import lru_cache
 
 from frontier.model.footprint import EVERYWHERE, Boundary, Footprint, Places
+from frontier.model.lock_files import LockFiles
 from frontier.model.tickets import State, Ticket
 
 MANIFESTS = ("package.json", "pyproject.toml", "go.mod", "Cargo.toml", "pom.xml", "build.gradle", "build.gradle.kts")
@@ -13,7 +15,7 @@ PROJECT_FILES = (".csproj", ".fsproj", ".vbproj")
 MOST_ALTERNATIVES = 256
 
 
-def resolve(boundary: Sequence[str], files: Collection[str]) -> Footprint:
+def resolve(boundary: Sequence[str], files: Collection[str], locks: LockFiles | None = None) -> Footprint:
     """The footprint of one Boundary, in a repository that tracks these files."""
     if not boundary:
         return EVERYWHERE
@@ -21,13 +23,16 @@ def resolve(boundary: Sequence[str], files: Collection[str]) -> Footprint:
     banned = [entry[1:] for entry in boundary if entry.startswith("!")]
     ruled_out = _places([place for entry in banned for place in _at_any_depth(entry, files)], files)
     entries = tuple(f"not {entry[1:]}" if entry.startswith("!") else entry for entry in boundary)
-    return Footprint(entries, boundaries=(Boundary(inside, ruled_out),))
+    stated = Boundary(inside, ruled_out)
+    whole = replace(stated, locks=(locks or LockFiles(files)).following(stated))
+    gained = sorted(lock for lock in whole.locks if lock in files and whole.allows(lock) and not stated.allows(lock))
+    return Footprint((*entries, *gained), boundaries=(whole,))
 
 
-def footprint_of(ticket: Ticket, files: Collection[str]) -> Footprint:
+def footprint_of(ticket: Ticket, files: Collection[str], locks: LockFiles | None = None) -> Footprint:
     """The union of a ticket's Boundary and its tasks'. One that has none adds nothing, unless none has any."""
     parts = [part for part in (ticket, *ticket.tasks) if part.boundary and part.state is not State.DROPPED]
-    return Footprint.union(resolve(part.boundary, files) for part in parts) if parts else EVERYWHERE
+    return Footprint.union(resolve(part.boundary, files, locks) for part in parts) if parts else EVERYWHERE
 
 
 def _at_any_depth(entry: str, files: Collection[str]) -> list[str]:

@@ -17,6 +17,7 @@ from frontier.model.assignments import (
 from frontier.model.footprint import Footprint
 from frontier.model.ids import TicketId
 from frontier.model.instructions import Planned
+from frontier.model.lock_files import LockFiles
 from frontier.model.reports import Finding, Role
 from frontier.model.tickets import Feature, State, Ticket
 from frontier.text import one_line
@@ -28,7 +29,21 @@ def ticket_name(feature: Feature, ticket: Ticket) -> str:
     return one_line(f"{feature.name}/{ticket.id}")
 
 
-def for_ticket(ticket: Ticket, feature: Feature, subjects: Subjects, tracked: Collection[str]) -> Assignment:
+def lock_files(checkout: Path, tracked: Collection[str]) -> LockFiles:
+    """The workspaces are read from the user's side, so no worker can widen its own footprint."""
+
+    def read(name: str) -> bytes:
+        try:
+            return (checkout / name).read_bytes()
+        except OSError:  # as outside a sparse checkout
+            return b""
+
+    return LockFiles(tracked, read)
+
+
+def for_ticket(
+    ticket: Ticket, feature: Feature, subjects: Subjects, tracked: Collection[str], locks: LockFiles | None = None
+) -> Assignment:
     live = tuple(task for task in ticket.tasks if task.state is not State.DROPPED)
     to_do = tuple(task for task in live if task.state.open)
     parts = (ticket, *live)
@@ -46,7 +61,7 @@ def for_ticket(ticket: Ticket, feature: Feature, subjects: Subjects, tracked: Co
         id=TicketId(ticket.id),
         title=ticket.title,
         brief=ticket.text,
-        footprint=footprint_of(bounded, tracked),
+        footprint=footprint_of(bounded, tracked, locks),
         name=slug(Path(ticket.file).stem),
         group=slug(feature.name),
         subject=fill_subject(subjects.merge, ticket.id, ticket.title),
@@ -75,12 +90,12 @@ def for_fixes(
     )
 
 
-def for_relay(name: str, charter: Ticket, subjects: Subjects, tracked: Collection[str]) -> Assignment:
+def for_relay(name: str, charter: Ticket, subjects: Subjects, tracked: Collection[str], locks: LockFiles) -> Assignment:
     return Assignment(
         id=TicketId(name),
         title=charter.title,
         brief=charter.text,
-        footprint=resolve(charter.boundary, tracked),
+        footprint=resolve(charter.boundary, tracked, locks),
         role=Role.RELAY,
         name=f"relay-{name}",
         group="relays",

@@ -69,7 +69,10 @@ class FeatureRun(Workflow):
         self._found = await survey.take(repo, Kind.RUN, feature.name, runs, tip)
         self._feature = feature = holding.corrected(feature, self._found, self._checked_out)
         tracked = frozenset(await repo.tracked(tip) if any(part.boundary for part in parts) else ())
-        assignments = (assigning.for_ticket(ticket, feature, config.subjects, tracked) for ticket in feature.tickets)
+        locks = assigning.lock_files(repo.root, tracked)
+        assignments = (
+            assigning.for_ticket(ticket, feature, config.subjects, tracked, locks) for ticket in feature.tickets
+        )
         self._assignments = {assignment.id: assignment for assignment in assignments}
         self._merges = self._found.merges_on_branch()
         files = replace(files, ignored=frozenset(path for path in paths if not repo.objects.entry(tip, path)))

@@ -48,7 +48,9 @@ class RelayRun(Workflow):
         problems += await preflight.agent_problems(config, agents, self.session.options.budget)
         if problems:
             raise Refusal(*problems)
-        self._assignment = assigning.for_relay(name, charter, config.subjects, await repo.tracked(tip))
+        tracked = frozenset(await repo.tracked(tip))
+        locks = assigning.lock_files(repo.root, tracked)
+        self._assignment = assigning.for_relay(name, charter, config.subjects, tracked, locks)
         self._found = await survey.take(repo, Kind.RELAY, name, ledgers.runs_of(repo.store, Kind.RELAY, name), tip)
         files = Files(repo, ignored=self._packet.paths)
         return Start(Kind.RELAY, name, name, branch, tip, files, agents, found=self._found)

@@ -11,7 +11,7 @@ from frontier.model.events import Cause, Rejection
 from frontier.model.tickets import Feature, State, Ticket
 from frontier.schedule.graph import waits
 from frontier.tickets.feature import read_feature
-from frontier.workflows.assigning import for_ticket
+from frontier.workflows.assigning import for_ticket, lock_files
 
 
 def reread(
@@ -33,7 +33,7 @@ def reread(
     task = feature.task if any(task.id == feature.task for task in ticket.tasks) else ""
     if reason := waits(replace(now, scope=(ticket.id,), task=task)).get(ticket.id):
         raise _must_wait(f"It was edited during the run. {reason}")
-    new = for_ticket(_moved(ticket, checkout, root), feature, config.subjects, tracked)
+    new = for_ticket(_moved(ticket, checkout, root), feature, config.subjects, tracked, lock_files(checkout, tracked))
     if new.sensitive and not old.sensitive:
         raise _must_wait("It was made Sensitive during the run. Run the same command to have it reviewed.")
     return new
