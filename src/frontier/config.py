@@ -14,6 +14,7 @@ from frontier.errors import Problem, Refusal
 FILE = "frontier.toml"
 PROMPTS = ".frontier/prompts"
 LARGEST = 1_000_000
+WORKTREES_EXAMPLE = "~/worktrees/app"
 BUILT_IN_AGENTS = ("claude", "codex", "pi", "opencode", "gemini")
 ROLES = ("worker", "resolver", "fixer", "relay", "judge", "reviewer", "lead")
 STATES = ("ready", "claimed", "held", "done", "dropped")
@@ -52,6 +53,12 @@ def _paths(value: Any) -> tuple[str, ...]:
     if any(path in ("", ".") or path.startswith(("/", "~")) or ".." in path.split("/") for path in paths):
         raise ValueError("a list of paths inside the repository, relative to its root")
     return paths
+
+
+def _directory(value: Any) -> str:
+    if not isinstance(value, str) or not value.strip() or re.search(r"[\0-\x1f$]", value):
+        raise ValueError(f'the path of a directory, such as "{WORKTREES_EXAMPLE}", with no $VARIABLE in it')
+    return value
 
 
 def _count(least: int, most: int) -> Parser:
@@ -141,6 +148,7 @@ class Config:
     setup: str = _setting("", _text)
     copy: tuple[str, ...] = _setting((), _paths)
     caches: tuple[str, ...] = _setting(CACHES, _paths)
+    worktrees: str = _setting("", _directory)  # "": beside the checkout
     jobs: int = _setting(4, _count(1, 256))
     lanes: int = _setting(0, _count(1, 256))  # 0: as many as jobs
     follow_ups: int = _setting(2, _count(0, 20))

@@ -22,7 +22,7 @@ def clean(dry_run: bool) -> None:
     from frontier.workflows.clean import clean as remove_merged
 
     repo = Repo.find(Path.cwd())
-    if repo.root.parent == repo.worktrees_dir and (repo.main_checkout / ".git").exists():  # this one may go
+    if repo.is_frontiers(repo.root) and (repo.main_checkout / ".git").exists():  # this one may go
         os.chdir(repo.main_checkout)
         repo = Repo.find(repo.main_checkout)
     found = asyncio.run(remove_merged(repo, dry_run))

@@ -59,7 +59,7 @@ class Checkouts:
             except OSError:  # it is being removed
                 continue
         real = {path.resolve() for path in found if os.path.exists(path / ".git")}
-        return sorted((path for path in real if path.parent != self.repo.worktrees_dir), reverse=True)
+        return sorted((path for path in real if not self.repo.is_frontiers(path)), reverse=True)
 
     @cached_property
     def hold_home(self) -> bool:
@@ -115,7 +115,7 @@ class Checkouts:
         return spot is not None and spot.content in contents
 
     def _root_of(self, path: Path) -> Path | None:
-        if path.is_relative_to(self.repo.worktrees_dir):
+        if any(map(path.is_relative_to, self.repo.worktrees_dirs)):
             return None
         return next((root for root in self.roots if path.is_relative_to(root)), None)
 

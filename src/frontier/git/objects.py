@@ -10,6 +10,8 @@ from pathlib import Path
 
 import pygit2
 
+from frontier.errors import Halt
+
 _ABSENT = ""
 _LARGEST_COUNTED = 1 << 20
 
@@ -35,7 +37,10 @@ class Commit:
 
 
 class Objects:
-    def __init__(self, directory: Path) -> None:
+    def __init__(self, directory: Path, fetch: Callable[[str], bool] | None = None) -> None:
+        """`fetch` gets an object that a partial clone lacks, and says whether it could."""
+        self._directory = directory
+        self._fetch = fetch
         # The object database alone: libgit2 cannot open a repository whose refs are a reftable.
         self._repo = pygit2.Repository()
         self._repo.set_odb(pygit2.Odb(str(directory)))
@@ -53,7 +58,7 @@ class Objects:
         return Commit(id, tuple(map(str, commit.parent_ids)), commit.raw_message.decode(errors="replace"))
 
     def tree_id(self, commit: str) -> str:
-        return str(self._tree(commit).id)
+        return str(self._tree_id(commit))
 
     def first_parents(self, tip: str) -> Iterator[Commit]:
         """Newest first, as far as this clone goes."""
@@ -77,14 +82,17 @@ class Objects:
         return [change.path for change in self.changes(old, new)]
 
     def entry(self, commit: str, path: str) -> str:
-        try:
-            found = self._tree(commit)[path]
-        except KeyError:
-            return _ABSENT
-        return f"{found.filemode:o} {found.id}"
+        # One level at a time: libgit2 does not tell a path that is absent from a tree that was never fetched.
+        entry = f"40000 {self._tree_id(commit)}"
+        for name in path.removesuffix("/").split("/"):
+            tree = self._subtree(entry)
+            if tree is None or name not in tree:
+                return _ABSENT
+            entry = f"{tree[name].filemode:o} {tree[name].id}"
+        return entry
 
     def read(self, commit: str, path: str) -> bytes | None:
-        blob = self._blob(self.entry(commit, path))
+        blob = self._fetched_blob(self.entry(commit, path))
         return None if blob is None else blob.data
 
     def content(self, entry: str, most: float = math.inf) -> bytes | None:
@@ -124,7 +132,7 @@ class Objects:
 
     def merged_entry(self, before: str, ours: str, theirs: str) -> str:
         """Of a file with both sides' changes. Empty if they conflict, or one of the three is no file."""
-        if not all(self._blob(entry) is not None for entry in (before, ours, theirs)):
+        if not all(self._fetched_blob(entry) is not None for entry in (before, ours, theirs)):
             return _ABSENT
         trees = [str(self._amended(None, {"file": entry})) for entry in (before, ours, theirs)]
         index = self._repo.merge_trees(trees[0], trees[1], trees[2])
@@ -144,9 +152,10 @@ class Objects:
             entry = inner.pop("", _ABSENT)
             if inner:
                 below = tree[name] if tree is not None and name in tree else None
-                subtree = self._amended(below if isinstance(below, pygit2.Tree) else None, inner)
+                subtree = self._amended(self._load_tree(below.id) if isinstance(below, pygit2.Tree) else None, inner)
                 entry = f"40000 {subtree}" if subtree else entry
             if entry:
+                self._obtain_file(entry)  # libgit2 refuses an entry whose object it lacks
                 builder.insert(name, entry.split()[1], int(entry.split()[0], 8))
             elif builder.get(name) is not None:
                 builder.remove(name)
@@ -163,8 +172,35 @@ class Objects:
         found = self._repo.get(entry.split()[1]) if entry else None
         return found if isinstance(found, pygit2.Blob) else None
 
+    def _fetched_blob(self, entry: str) -> pygit2.Blob | None:
+        self._obtain_file(entry)
+        return self._blob(entry)
+
+    def _obtain_file(self, entry: str) -> None:
+        if entry and not entry.startswith("160000 "):  # a submodule's commit is in another repository
+            self._obtain(entry.split()[1])
+
+    def _obtain(self, id: str) -> bool:
+        """False if a partial clone lacks it, and cannot fetch it."""
+        return self._fetch is None or id in self._repo or self._fetch(id)
+
+    def _tree_id(self, commit: str) -> pygit2.Oid:
+        found = self._repo[commit]
+        return found.tree_id if isinstance(found, pygit2.Commit) else found.peel(pygit2.Tree).id
+
     def _tree(self, commit: str) -> pygit2.Tree:
-        return self._repo[commit].peel(pygit2.Tree)
+        return self._load_tree(self._tree_id(commit))
+
+    def _subtree(self, entry: str) -> pygit2.Tree | None:
+        return self._load_tree(entry.split()[1]) if entry.startswith("40000 ") else None
+
+    def _load_tree(self, id: pygit2.Oid | str) -> pygit2.Tree:
+        if not self._obtain(str(id)):
+            raise Halt(
+                f"The partial clone at {self._directory.parent} lacks the tree {id}, and git could not fetch it. "
+                "Make `git fetch` work with no prompt, then run the same command again."
+            )
+        return self._repo[id].peel(pygit2.Tree)
 
     def _compare(self, old: pygit2.Tree | None, new: pygit2.Tree | None, prefix: str) -> Iterator[Change]:
         # libgit2's own diff visits every file. This skips equal subtrees, which is nearly all of a large repository.
@@ -172,7 +208,7 @@ class Objects:
         for name in sorted({name for name, _ in before.items() ^ after.items()}):
             path = prefix + name.decode(errors="surrogateescape")
             sides = [side.get(name, _ABSENT) for side in (before, after)]
-            trees = [self._repo[s.split()[1]].peel(pygit2.Tree) if s.startswith("40000 ") else None for s in sides]
+            trees = [self._subtree(side) for side in sides]
             files = [_ABSENT if side.startswith("40000 ") else side for side in sides]
             if any(files):
                 yield Change(path, *files)
@@ -180,7 +216,7 @@ class Objects:
                 yield from self._compare(trees[0], trees[1], path + "/")
 
     def _read_entries(self, tree: pygit2.Oid) -> dict[bytes, str]:
-        return {e.raw_name or b"": f"{e.filemode:o} {e.id}" for e in self._repo[tree].peel(pygit2.Tree)}
+        return {e.raw_name or b"": f"{e.filemode:o} {e.id}" for e in self._load_tree(tree)}
 
 
 def blob_id(file: Path) -> str:

@@ -13,6 +13,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from frontier.errors import GitError, Problem, Refusal
+from frontier.git import hooks, places
+from frontier.git.hooks import ConfiguredHook
+from frontier.git.places import Place
 from frontier.process import ChildSpec, Marks, capture, child_environment
 from frontier.text import last_lines
 
@@ -23,6 +26,8 @@ OLDEST = (2, 36)
 _OPTIONS = ("--no-pager", "--no-optional-locks", "-c", "submodule.recurse=false", "-c", "rerere.enabled=false")
 _LOCKED = re.compile(r"\.lock'?[ ”»]*: (?!No space|Disk quota)|cannot lock references")
 _LOCK_RETRIES = (0.05, 0.2, 0.5, 1.5)  # editors and agents run git too, and hold its locks for a moment
+_PROMISOR = re.compile(rb"^\s*(promisor|partialclone)", re.IGNORECASE | re.MULTILINE)
+_FETCH_PATIENCE = 120  # seconds
 
 
 def literal(path: str) -> str:
@@ -51,6 +56,7 @@ class Repo:
     hooks_dir: Path
     timeout: float = 3600
     signs: bool = False  # commit.gpgSign
+    configured_hooks: tuple[ConfiguredHook, ...] = ()
     marks: Marks = field(default_factory=Marks)
     lock: asyncio.Lock = field(default_factory=asyncio.Lock)  # around adding, listing or removing worktrees and refs
     _hooks_lock: asyncio.Lock = field(default_factory=asyncio.Lock)
@@ -82,8 +88,10 @@ class Repo:
 
     async def for_committing(self, timeout: float) -> "Repo":
         """With the settings that a run's commits need."""
-        signs = await self.ask("config", "--type=bool", "commit.gpgSign")
-        return replace(self, timeout=timeout, signs=signs == "true")
+        signs, hooked = await asyncio.gather(
+            self.ask("config", "--type=bool", "commit.gpgSign"), self.ask(*hooks.QUERY)
+        )
+        return replace(self, timeout=timeout, signs=signs == "true", configured_hooks=hooks.parse(hooked))
 
     async def checked_out(self) -> tuple[str, str]:
         """The branch that is checked out, or "", and its commit."""
@@ -94,7 +102,31 @@ class Repo:
     def objects(self) -> "Objects":
         from frontier.git.objects import Objects
 
-        return Objects(self.common_dir / "objects")
+        return Objects(self.common_dir / "objects", self._fetch if self.is_partial else None)
+
+    @cached_property
+    def is_partial(self) -> bool:
+        """Whether git fetches objects as it needs them, as after `git clone --filter`."""
+        return bool(_PROMISOR.search((self.common_dir / "config").read_bytes()))
+
+    def _fetch(self, id: str) -> bool:
+        """Asking git about an object makes it fetch that. Returns whether it could."""
+        argv = [self._program, "cat-file", "-e", id]
+        try:
+            # In its own session, ssh has no terminal to ask on.
+            subprocess.run(
+                argv,
+                cwd=self.root,
+                env=self.env,
+                input=b"",
+                capture_output=True,
+                timeout=_FETCH_PATIENCE,
+                start_new_session=True,
+                check=True,
+            )
+        except subprocess.SubprocessError:
+            return False
+        return True
 
     @cached_property
     def env(self) -> dict[str, str]:
@@ -108,10 +140,14 @@ class Repo:
 
     @cached_property
     def has_hooks(self) -> bool:
-        return bool(self.hooks())
+        return bool(self.configured_hooks or self.hooks())
+
+    def has_hook(self, event: str) -> bool:
+        is_configured = any(event in hook.events for hook in self.configured_hooks)
+        return is_configured or os.access(self.hooks_dir / event, os.X_OK)
 
     def hooks(self) -> dict[str, int]:
-        """Each hook's name, and when it last changed."""
+        """The name of each hook that is a file, and when it last changed."""
         names = os.listdir(self.hooks_dir) if self.hooks_dir.is_dir() else ()
         return {name: (self.hooks_dir / name).lstat().st_ctime_ns for name in names if not name.endswith(".sample")}
 
@@ -123,8 +159,31 @@ class Repo:
         return self.common_dir.parent if self.common_dir.name == ".git" else self.common_dir
 
     @cached_property
+    def default_worktrees_dir(self) -> Path:
+        return Path(os.path.realpath(self.main_checkout.parent / f"{self.main_checkout.name}.worktrees"))
+
+    @cached_property
+    def places(self) -> list[Place]:
+        """Where its worktrees are or may be, the latest first."""
+        default = str(self.default_worktrees_dir)
+        recorded = places.read(self.store, self.common_dir)
+        ours = [
+            place for place in recorded if place.top == default or places.is_free_for(Path(place.top), self.common_dir)
+        ]
+        return ours if any(place.top == default for place in ours) else [*ours, Place(default)]
+
+    @cached_property
+    def worktrees_dirs(self) -> list[Path]:
+        return [Path(directory) for place in self.places for directory in (*place.directories, place.top)]
+
+    @property
     def worktrees_dir(self) -> Path:
-        return self.main_checkout.with_name(f"{self.main_checkout.name}.worktrees").resolve()
+        """Where new worktrees go."""
+        return self.worktrees_dirs[0]
+
+    def is_frontiers(self, worktree: Path) -> bool:
+        """Whether it lies where frontier puts this repository's worktrees, or did under an earlier setting."""
+        return worktree.parent in self.worktrees_dirs
 
     @property
     def store(self) -> Path:

@@ -3,6 +3,7 @@
 import contextlib
 import os
 import secrets
+import shutil
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -12,15 +13,26 @@ from frontier.process import ChildSpec, capture
 
 _TRASH = ".removing-"
 _MOST_ARGUMENTS = 200
+# With relative paths, git would add an extension to the shared config, and older gits would refuse the repository.
+_ABSOLUTE = ("-c", "worktree.useRelativePaths=false")
 
 
 async def add(repo: Repo, path: Path, start: str, new_branch: str = "") -> None:
     """`start` is a commit, or a branch to check out. Only the registration takes the lock, not the filling."""
     async with repo.lock:
-        await repo.run("worktree", "add", "--quiet", "--no-checkout", str(path), start)
+        await repo.run(*_ABSOLUTE, "worktree", "add", "--quiet", "--no-checkout", str(path), start)
+    _bring_keys(repo, path)
     how = ("--no-track", "-b", new_branch, start) if new_branch else ()
     await repo.run("checkout", "--quiet", "--force", *how, cwd=path)
     await fill_submodules(repo, path, repo.root)
+
+
+def _bring_keys(repo: Repo, path: Path) -> None:
+    """git-crypt looks in each worktree's own git directory. Through a link, a job could delete the user's keys."""
+    for directory in (repo.git_dir, repo.common_dir):
+        if any((directory / "git-crypt/keys").glob("*")):
+            shutil.copytree(directory / "git-crypt", git_dir(path) / "git-crypt", dirs_exist_ok=True)
+            return
 
 
 async def switch(repo: Repo, path: Path, commit: str) -> None:
@@ -85,7 +97,8 @@ async def fill_submodules(repo: Repo, path: Path, source: Path) -> None:
 
 
 def git_dir(path: Path) -> Path:
-    return path / os.fsdecode((path / ".git").read_bytes()).removeprefix("gitdir: ").removesuffix("\n")
+    named = Path(os.fsdecode((path / ".git").read_bytes()).removeprefix("gitdir: ").removesuffix("\n"))
+    return named if named.is_absolute() else (path / named).resolve()
 
 
 def exists(path: Path) -> bool:
@@ -110,7 +123,8 @@ async def remove(repo: Repo, path: Path) -> None:
 
 async def empty_trash(repo: Repo) -> list[Path]:
     """Finish removals that were cut short. Returns what cannot be deleted, such as a container's files."""
-    return await _delete(repo, [*repo.worktrees_dir.glob(f"{_TRASH}*"), *repo.store.glob(f"{_TRASH}*")])
+    directories = {*repo.worktrees_dirs, repo.store}
+    return await _delete(repo, [trash for directory in directories for trash in directory.glob(f"{_TRASH}*")])
 
 
 def _is_record_of(record: Path, path: Path) -> bool:

@@ -8,6 +8,7 @@ from frontier.engine.journal import Journal
 from frontier.git.repo import Repo
 from frontier.ledger import storage
 from frontier.model.facts import SetAside
+from frontier.workspace import placing
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,8 @@ async def clean(repo: Repo, dry_run: bool) -> list[Cleaned]:
             with contextlib.closing(Journal(directory)) as journal:
                 tip = await repo.tip(journal.history.started.branch) or await repo.resolve("HEAD")
                 found += await _clean_run(repo, journal, tip, dry_run)
+        if not dry_run:
+            placing.tidy(repo)
     return found
 
 

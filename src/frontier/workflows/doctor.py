@@ -75,6 +75,9 @@ class _Trial(Workflow):
         return Start(Kind.DOCTOR, "", "", branch, tip, Files(self.session.repo))
 
     async def run(self, engine: Engine) -> Ended:
+        repo = self.session.repo
+        if repo.worktrees_dir != repo.default_worktrees_dir:
+            self._tell(Result("place", f"Worktrees go in {repo.worktrees_dir}."))
         try:
             await engine.baseline(skip=False, reviews=True)
         finally:

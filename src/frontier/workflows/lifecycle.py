@@ -35,7 +35,7 @@ from frontier.workflows.presence.blockers import BlockerWatch
 from frontier.workflows.presence.reopening import Reopenings
 from frontier.workflows.presence.survey import Survey
 from frontier.workflows.session import Session
-from frontier.workspace import copies
+from frontier.workspace import copies, placing
 from frontier.workspace.files import Files
 from frontier.workspace.worktree import WorktreeMaker, frontier_branches
 
@@ -86,16 +86,19 @@ async def invoke(workflow: Workflow) -> None:
     session = workflow.session
     with locks.hold(session.repo):
         session.repo = repo = await session.repo.for_committing(max(session.config.timeout, SHORTEST_GIT_TIMEOUT))
-        if not workflow.is_trial:
+        if workflow.is_trial:
+            await recovery.discard_trial(repo)  # of one that was killed
+        else:
             await recovery.recover(repo)
-            start = await workflow.prepare()
-            await _carry_out(workflow, start, await _open_run(repo, start))
-            return
-        await recovery.discard_trial(repo)  # of one that was killed
+        session.repo = repo = await placing.settle(repo, session.config.worktrees)
         try:
-            await _carry_out(workflow, await workflow.prepare(), recovery.open_trial(repo))
+            start = await workflow.prepare()
+            journal = recovery.open_trial(repo) if workflow.is_trial else await _open_run(repo, start)
+            await _carry_out(workflow, start, journal)
         finally:
-            await recovery.discard_trial(repo)
+            if workflow.is_trial:
+                await recovery.discard_trial(repo)
+            placing.tidy(repo)
 
 
 async def _open_run(repo: Repo, start: Start) -> Journal:
@@ -131,7 +134,7 @@ async def _carry_out(workflow: Workflow, start: Start, journal: Journal) -> None
 
 async def _assemble(session: Session, start: Start, base: str, journal: Journal) -> tuple[Engine, Started]:
     repo, config, options = session.repo, session.config, session.options
-    to_copy = list(config.copy)
+    to_copy = [*config.copy, *start.files.hook_scripts]
     if start.files.hooks:  # husky's are not committed
         to_copy.append(start.files.hooks)
     why_no_fence, checkouts, copied, branches = await asyncio.gather(
@@ -141,7 +144,7 @@ async def _assemble(session: Session, start: Start, base: str, journal: Journal)
         frontier_branches(repo),
     )
     project = _project(session, start, base, replace(start.files, copies=copied))
-    users_checkouts = [path for path in checkouts if path.parent != repo.worktrees_dir]
+    users_checkouts = [path for path in checkouts if not repo.is_frontiers(path)]
     executor = LocalExecutor(repo, None if why_no_fence else fence.Fence(repo, users_checkouts))
     runner = JobRunner(project, journal, executor, start.agents, options.budget, fenced=not why_no_fence)
     ask_user = functools.partial(options.approve, journal.history) if options.approve else None

@@ -3,6 +3,7 @@
 import itertools
 import os
 import posixpath
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
@@ -116,14 +117,14 @@ class Files:
         place = Path(os.path.normpath(self.repo.worktrees_dir / "any" / path / ".." / os.fsdecode(target)))
         if place.is_relative_to(self.repo.worktrees_dir / "any"):
             return False
-        ours = place.is_relative_to(self.repo.root) or place.is_relative_to(self.repo.worktrees_dir)
+        ours = any(map(place.is_relative_to, (self.repo.root, *self.repo.worktrees_dirs)))
         return ours or PurePosixPath(path).name in {*_DEPENDENCIES, "vendor", "target"}
 
     @cached_property
     def copied_files(self) -> list[Path]:
         """A directory of very many files holds dependencies or data, not secrets, and is passed over."""
         found = []
-        for path in (self.repo.root / copy for copy in self.copies if copy != self.hooks):
+        for path in (self.repo.root / copy for copy in self.copies if copy not in (self.hooks, *self.hook_scripts)):
             inside = list(itertools.islice(path.rglob("*"), _MOST_IN_A_COPY)) if path.is_dir() else [path]
             if len(inside) < _MOST_IN_A_COPY:
                 found += [file for file in inside if file.is_file()]
@@ -135,6 +136,15 @@ class Files:
         hooks, root = self.repo.hooks_dir, self.repo.root
         inside = hooks.is_relative_to(root) and hooks != root and not hooks.is_relative_to(self.repo.common_dir)
         return f"{hooks.relative_to(root)}/" if inside else ""
+
+    @cached_property
+    def hook_scripts(self) -> list[str]:
+        """The checkout's files that hooks in git's config run, by themselves or with an interpreter."""
+        root = self.repo.root
+        commands = (re.findall(r"""[^\s"';&|]+""", hook.command) for hook in self.repo.configured_hooks)
+        paths = {posixpath.normpath(word) for words in commands for word in words[:2]}
+        files = (path for path in paths if not path.startswith(("/", "../")) and os.path.isfile(root / path))
+        return sorted(path for path in files if _DEPENDENCIES.isdisjoint(path.split("/")))  # `setup` makes those
 
 
 def installed_directory(worktree: Path, path: str) -> str:

@@ -67,7 +67,7 @@ class Lane:
         self._visited = False
         if not usable or not await self._wipe(commit, warm):
             await self._make(commit)
-        if self._files.hooks:
+        if self._files.hooks or self._files.hook_scripts:
             await self.bring()
         self._usable = True
 
@@ -100,7 +100,7 @@ class Lane:
 
     async def _make(self, commit: str) -> None:
         paths = (self._repo.worktrees_dir / name for name in self._names)
-        self._path = next(path for path in paths if not path.exists())
+        self._path = next(path for path in paths if not os.path.lexists(path))
         self._installed = None
         self._built_from = ""
         self._record(LaneOpening(str(self.path)))
@@ -177,7 +177,7 @@ async def remove(repo: Repo, lanes: Iterable[str]) -> dict[Path, GitError | OSEr
             left[path] = error
 
     # A ledger that was carried to another clone names paths that are not this repository's.
-    await asyncio.gather(*(remove_one(path) for path in map(Path, lanes) if path.parent == repo.worktrees_dir))
+    await asyncio.gather(*(remove_one(path) for path in map(Path, lanes) if repo.is_frontiers(path)))
     return left
 
 

@@ -35,7 +35,7 @@ class Worktree:
 
     def is_in(self, repo: Repo) -> bool:
         """A ledger that was carried to another clone names paths that are not this repository's."""
-        return self.path.parent == repo.worktrees_dir
+        return repo.is_frontiers(self.path)
 
     def exists_in(self, repo: Repo) -> bool:
         return self.is_in(repo) and worktrees.exists(self.path)

@@ -10,6 +10,7 @@ import urllib.request
 from typing import Any
 
 from frontier.errors import Problem, Refusal
+from frontier.git import hooks
 from frontier.text import last_lines, one_line
 
 LONGEST_BODY = 65_000  # characters; GitHub refuses a little more
@@ -28,11 +29,17 @@ def variable(name: str) -> str:
 
 
 def git(*args: str, check: bool = True) -> str:
-    # A hook may be an agent's work, and would see the token.
-    done = subprocess.run(["git", "-c", "core.hooksPath=/dev/null", *args], capture_output=True)
+    done = subprocess.run(["git", *_without_hooks(), *args], capture_output=True)
     if check and done.returncode:
         raise RemoteError(last_lines(done.stderr.decode(errors="replace"), 20))
     return os.fsdecode(done.stdout).strip()
+
+
+def _without_hooks() -> list[str]:
+    """A hook may be an agent's work, and would see the token."""
+    configured = hooks.parse(os.fsdecode(subprocess.run(["git", *hooks.QUERY], capture_output=True).stdout))
+    settings = ["core.hooksPath=/dev/null", *(f"hook.{hook.name}.enabled=false" for hook in configured)]
+    return [word for setting in settings for word in ("-c", setting)]
 
 
 def with_token(*args: str) -> None:

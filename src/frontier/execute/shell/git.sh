@@ -45,6 +45,7 @@ privately() (
         ln -sfn ../fence-refs "$dir/refs"
         ln -sfn ../../fence-logs-refs "$dir/logs/refs"
         ln -sfn ../../info/sparse-checkout "$dir/info/sparse-checkout"
+        ln -sfn ../git-crypt "$dir/git-crypt"
         for name in objects lfs shallow info/exclude info/attributes; do
             ln -sfn "$common/$name" "$dir/$name"
         done

@@ -1,0 +1,32 @@
+"""The hooks that git's config sets, with `hook.<name>.command` and `hook.<name>.event`."""
+
+from dataclasses import dataclass
+
+QUERY = ("config", "-z", "--get-regexp", r"^hook\..+\.(command|event|enabled)$")
+
+
+@dataclass(frozen=True)
+class ConfiguredHook:
+    name: str
+    command: str
+    events: frozenset[str]
+
+
+def parse(answer: str) -> tuple[ConfiguredHook, ...]:
+    """Those that are turned on, from git's answer to `QUERY`."""
+    commands: dict[str, str] = {}
+    events: dict[str, set[str]] = {}
+    is_off: dict[str, bool] = {}
+    for row in answer.split("\0")[:-1]:
+        key, _, value = row.partition("\n")
+        name, _, setting = key.removeprefix("hook.").rpartition(".")
+        if setting == "command":
+            commands[name] = value
+        elif setting == "enabled":
+            is_off[name] = value.lower() in ("false", "no", "off", "0")
+        elif value:
+            events.setdefault(name, set()).add(value)
+        else:  # an empty one starts the list again
+            events.pop(name, None)
+    active = (name for name in events if not is_off.get(name))
+    return tuple(ConfiguredHook(name, commands.get(name, ""), frozenset(events[name])) for name in active)
