@@ -11,6 +11,7 @@ import subprocess
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+from frontier.execute import ssh_settings
 from frontier.git import worktrees
 from frontier.git.repo import Repo
 from frontier.text import one_line
@@ -47,16 +48,20 @@ class Fence:
     def __init__(self, repo: Repo, checkouts: Iterable[Path]) -> None:
         """`checkouts` are the user's."""
         self._common = repo.common_dir
+        self._is_partial = repo.is_partial
         settings = [
             Path.home() / ".gitconfig",
             Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "git"),
         ]
-        places = {p.resolve() for p in (*checkouts, repo.worktrees_dir, repo.common_dir, *settings)}
+        places = {p.resolve() for p in (*checkouts, *repo.worktrees_dirs, repo.common_dir, *settings)}
         if repo.hooks_dir.is_dir():  # it may be /dev/null
             places.add(repo.hooks_dir.resolve())
         self._start = ["bwrap", *_OPEN]
         for place in _outermost(places):
             self._start += _mount("--ro-bind-try", place)
+        for n, (file, content) in enumerate(ssh_settings.owned_by_root(ssh_settings.starting_files()).items()):
+            repo.store.mkdir(mode=0o700, exist_ok=True)
+            self._start += _mount("--ro-bind", file, _keep(repo.store / f"fence-ssh-{n}", content))
 
     def around(self, worktree: Path, branch: str, hidden: Sequence[Path] = (), shown: Sequence[Path] = ()) -> list[str]:
         """The start of a command line that may write in `worktree`, and commit to `branch` if there is one.
@@ -78,7 +83,9 @@ class Fence:
         writable = ("objects", "lfs", "reftable") if branch else ("objects", "lfs")
         for name in writable:
             args += _mount("--bind-try", common / name)
-        args += [*_mount("--ro-bind-try", common / "objects" / "pack"), *_mount("--bind", own)]
+        if not self._is_partial:  # there, even reading history fetches packs
+            args += _mount("--ro-bind-try", common / "objects" / "pack")
+        args += _mount("--bind", own)
         for name in ("commondir", "config.worktree"):  # they tell git where its config is
             args += _mount("--ro-bind-try", own / name)
         for place in hidden:  # last, since the mounts above make directories there
