@@ -10,7 +10,7 @@ import pytest
 from frontier.config import BUILT_IN_AGENTS
 from support.project import Project
 
-TOOLS = ("git", "git-lfs", "sh", "make", "bwrap", "ssh-keygen")
+TOOLS = ("git", "git-lfs", "git-crypt", "sh", "make", "bwrap", "ssh", "ssh-keygen")
 KEPT = ("FRONTIER_REQUIRE_AGENTS", "PYTEST_CURRENT_TEST", "PYTEST_XDIST_WORKER")
 
 
