@@ -133,6 +133,7 @@ class Subjects:
     work: str = _setting("Work on {id}: {title}", _subject)
     catch_up: str = _setting("Merge accepted work into {id}", _subject)
     fixes: str = _setting("Merge review fixes", _subject)
+    undo: str = _setting("Undo ticket {id}: {title}", _subject)
     relay: str = _setting("Merge relay {id}: {title}", _subject)
 
 

@@ -8,6 +8,7 @@ import pytest
 from frontier.model.events import Cause
 from frontier.model.instructions import Outcome, Why
 from support.simulation import World
+from support.talkative import TalkativeWorld
 
 
 def assert_the_innocent_pay_nothing(world, seed):
@@ -31,7 +32,7 @@ def test_the_promises_hold_whatever_fails_and_in_whatever_order(fixed_port):
             assert (outcome is Outcome.BLOCKED) == bool(blockers & {Outcome.FAILED, Outcome.BLOCKED}), f"seed {seed}"
     assert min(seen[outcome] for outcome in (Outcome.ACCEPTED, Outcome.FAILED, Outcome.BLOCKED, Outcome.WAITING)) > 100
     assert min(seen[record] for record in ("Resolve", "Resolved", "Reviewed", "Planned", "Cancel")) > 50, seen
-    assert all(seen[why] for why in set(Why) - {Why.HELD, Why.OUTAGE}), seen
+    assert all(seen[why] for why in set(Why) - {Why.HELD, Why.OUTAGE, Why.QUESTION, Why.STOPPED}), seen
 
 
 @pytest.mark.parametrize("seeds", [range(9), range(9, 18)])
@@ -102,3 +103,22 @@ def test_a_flake_here_and_there_does_not_cost_the_lanes():
     worlds = [World(seed, faults=False, weather=["flakes"]).play() for seed in range(300)]
     once = [world for world in worlds if world.seen["Setback"] == 1]
     assert once and not any(world.notices for world in once)
+
+
+@pytest.mark.parametrize("kills", [0, 6])
+def test_everything_lands_whenever_the_user_speaks_or_edits_the_tickets(kills):
+    seen = Counter()
+    for seed in range(500):
+        lines = random.Random(seed).sample(range(300), kills)
+        world = TalkativeWorld(seed, faults=False, kills=lines, through_bytes=seed % 5 == 0).play()
+        assert world.landed >= world.tickets, f"seed {seed}"
+        assert not world.seen["SendBack"], f"seed {seed}"
+        seen.update(world.seen)
+    assert min(seen[what] for what in ("Told", "Stopped", "Retried", Why.QUESTION, Why.HELD, "Cancel")) > 100, seen
+
+
+def test_the_promises_hold_when_the_user_speaks_among_faults():
+    for seed in range(800):
+        world = TalkativeWorld(seed, weather=WEATHER if seed % 2 else ()).play()
+        for id in world.tickets - world.guilty:
+            assert world.settled.get(id) is not Outcome.FAILED, f"seed {seed}"

@@ -150,10 +150,16 @@ class World:
         self.started = {id for id in self.nodes if self.state.tries[id].begun}
         self.scheduler = Scheduler(self.state, self.tip, self.limits)
         to_do = [self.without_landed(node) for id, node in self.nodes.items() if id in self.tickets - self.landed]
-        self.drive(self.scheduler.add(to_do))
+        self.drive(self.begin(to_do))
         if self.gate and self.landed and not self.scheduler.cut_short:
             self.drive([*self.scheduler.prove(), *self.scheduler.open_gate(self.gate)])
-            self.check_review_is_over()
+            while self.scheduler.has_new_work and not self.scheduler.cut_short:
+                self.drive([*self.scheduler.prove(), *self.scheduler.open_gate(self.gate)])
+            if not self.scheduler.has_new_work:
+                self.check_review_is_over()
+
+    def begin(self, to_do):
+        return self.scheduler.add(to_do)
 
     def without_landed(self, node):
         return Node(**vars(node) | {"blocked_by": tuple(id for id in node.blocked_by if id not in self.landed)})
@@ -178,6 +184,8 @@ class World:
                 self.write(instruction)
                 self.obey(instruction)
             self.check_invariants()
+            if (instructions := self.interject()) is not None:
+                continue
             if not self.orders:
                 return
             event = self.carry_out(self.orders.pop(self.random.randrange(len(self.orders))))
@@ -185,6 +193,9 @@ class World:
             self.hear(event)
             instructions = self.scheduler.handle(event)
         raise AssertionError("it never ends")
+
+    def interject(self):
+        """The instructions that follow from anything that happens between two events."""
 
     def obey(self, instruction):
         match instruction:
@@ -198,7 +209,7 @@ class World:
                 self.check_review_order(instruction)
             case Cancel():
                 (order,) = (order for order in self.orders if order.order == instruction.order)
-                assert order.step is not Step.LAND
+                assert step_of(order) is not Step.LAND
                 self.cancelled.add(order)
             case Planned():
                 self.check_fixes(instruction)
@@ -250,8 +261,8 @@ class World:
         assert list(self.state.running.values()) == self.orders
         queue = self.scheduler.queue
         places = [order.ticket for order in self.workers]
-        places += [id for _, _, id in self.scheduler.frontier if id not in self.settled]
-        places += [excused.setback.ticket for excused in self.scheduler.outage.waiting]
+        places += [id for _, _, id in self.scheduler.standings.roster.frontier if id not in self.settled]
+        places += [excused.setback.ticket for excused in self.scheduler.standings.outage.waiting]
         places += [entry.ticket for entry in queue.line] + [item.entry.ticket for item in queue.admitted]
         assert len(places) == len(set(places)), "a ticket is in two places"
         assert not set(places) & set(self.settled)
@@ -298,7 +309,7 @@ class World:
     def check_no_idle_slot(self):
         if len(self.workers) == self.limits.jobs or self.stopping or self.halted:
             return
-        if self.scheduler.outage.holds_workers:
+        if self.scheduler.standings.outage.holds_workers:
             assert self.seen["outages"]
             return
         alone = any(self.nodes[order.ticket].sensitive for order in self.workers)
@@ -421,7 +432,9 @@ class World:
             return Conflicted(order.order, id)
         if self.fault(order, 0.015):
             return self.setback(order, Cause.HALT)
-        assert bool(self.state.paid(id, "work")) == (id in self.reports), "a report is lost, or outlives its setback"
+        assert bool(self.state.paid(id, self.key(order))) == (id in self.reports), (
+            "a report is lost, or outlives its setback"
+        )
         fault = self.reports[id] if id in self.reports else self.pay_worker(order)
         if fault:
             return self.setback(order, fault)
@@ -459,12 +472,15 @@ class World:
             and self.random.random() < 0.3
         )
 
+    def key(self, order):
+        return "work"
+
     def pay_worker(self, order):
         id, n = order.ticket, next(self.numbers)
         fault = self.random.choice(WORKERS_FAULTS) if self.fault(order, 0.3) else None
         if id == "relay" and self.fault(order, 0.5):
             fault = Cause.CHECKPOINT
-        self.record(facts.Called(n, order.order, id, Role.WORKER, "agent", order.slot, "work"))
+        self.record(facts.Called(n, order.order, id, Role.WORKER, "agent", order.slot, self.key(order)))
         self.record(facts.Replied(n, Ending.FINISHED, None if fault is Cause.VOID else Report(Status.DONE)))
         self.paid_workers[id] += 1
         self.heads[id] = (id, self.paid_workers[id])

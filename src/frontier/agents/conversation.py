@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import json
+import signal
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -37,6 +38,13 @@ class Transcript:
     prompt: Path
     activity: Path  # for people
     raw: Path  # what the program printed; no view shows it
+
+
+class Interrupted(asyncio.CancelledError):
+    """A call has been cancelled. Its session, if it had said one, can be resumed."""
+
+    def __init__(self, session: str) -> None:
+        self.session = session
 
 
 class _Lingering:
@@ -81,7 +89,10 @@ async def converse(
                 log.write(secrets.hide(activity).encode(errors="replace") + b"\n")
             lingering.watch(stream.concluded)
 
-        result = await run_logged(executor, job, transcript.raw, note, secrets)
+        try:
+            result = await run_logged(executor, job, transcript.raw, note, secrets)
+        except asyncio.CancelledError:
+            raise Interrupted(stream.reply(Exit(-signal.SIGTERM)).session) from None
         if lingering.was_ended or (stream.concluded and result.exit.timed_out):
             result = replace(result, exit=Exit(0, tail=result.exit.tail))
         reply = stream.reply(result.exit)

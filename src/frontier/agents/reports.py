@@ -30,7 +30,9 @@ def parse(role: Role, reply: str, hide: Callable[[Any], Any] = lambda data: data
         return _review(data, may_rule=role is Role.LEAD)
     status = _word(data.get("status")).replace("_", "-")
     if status not in list(Status):
-        raise Void('its "status" is not done, checkpoint or needs-triage')
+        raise Void('its "status" is not done, checkpoint, question or needs-triage')
+    if status == Status.QUESTION and not _text(data.get("summary")):
+        raise Void('its "summary" does not hold the question')
     deviations, uncertain, dependencies = (
         tuple(map(_text, _items(data.get(key)))) for key in ("deviations", "uncertain", "dependencies")
     )

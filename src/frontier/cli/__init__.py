@@ -12,8 +12,12 @@ from frontier.text import inert
 
 DONE, FAILED, REFUSED, WAITING = 0, 1, 2, 3
 
-# Each is a module of this package. They import the rest of frontier only when called, to keep --help quick.
-COMMANDS = ("init", "doctor", "plan", "run", "status", "logs", "report", "clean", "review", "relay", "import")
+# Most are a module of this package. They import the rest of frontier only when called, to keep --help quick.
+COMMANDS = (
+    *("init", "doctor", "plan", "run", "status", "logs", "report"),
+    *("tell", "stop", "retry", "undo", "clean", "review", "relay", "import"),
+)
+_ELSEWHERE = {"tell": "control", "stop": "control", "retry": "control"}
 
 
 class Commands(click.Group):
@@ -24,7 +28,7 @@ class Commands(click.Group):
         if cmd_name not in COMMANDS:
             return None
         name = "import_" if cmd_name == "import" else cmd_name
-        command: click.Command = getattr(importlib.import_module(f"frontier.cli.{name}"), name)
+        command: click.Command = getattr(importlib.import_module(f"frontier.cli.{_ELSEWHERE.get(name, name)}"), name)
         return command
 
     def invoke(self, ctx: click.Context) -> Any:

@@ -72,4 +72,4 @@ def run(
         return await asker.confirm(plan_text(plan_view(feature, config)), "Start?")
 
     asks_first = approve and not first_run  # a first run has shown the plan already
-    execute(FeatureRun(session, lambda: read_feature(path, config.statuses), go if asks_first else None), common)
+    execute(FeatureRun(session, path, go if asks_first else None), common)

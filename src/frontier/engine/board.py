@@ -2,9 +2,9 @@
 
 from collections.abc import Awaitable, Callable, Collection, Iterable
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 
-from frontier.model.assignments import Assignment, Merged
+from frontier.ledger.history import History
+from frontier.model.assignments import Assignment, Decision, Merged
 from frontier.model.footprint import Footprint
 from frontier.model.ids import TicketId
 from frontier.model.instructions import Planned
@@ -22,20 +22,49 @@ class Scope:
 
 @dataclass
 class Board:
+    history: History
+    recalled: Collection[TicketId] = ()  # the scheduler wants these back, as soon as their steps have ended
     assignments: dict[TicketId, Assignment] = field(default_factory=dict)
     accepted: dict[TicketId, Merged] = field(default_factory=dict)  # since the review base
     last_merge: dict[TicketId, frozenset[str]] = field(default_factory=dict)  # the files that it changed
+    decided: dict[TicketId, tuple[Decision, ...]] = field(default_factory=dict)  # as the branch's merges have it
     scope: Scope | None = None  # once the review has begun
-    # How to read a ticket again from a checkout, given the tracked files; and at which commit each was last so read.
-    reread: Callable[[Assignment, Path, Collection[str]], Assignment] | None = None
-    read_at: dict[TicketId, str] = field(default_factory=dict)
-    task_files: dict[TicketId, frozenset[Path]] = field(default_factory=dict)  # git-ignored, as of its last merge
+    # Takes up what the user has changed in the tickets. Given one, it need only be sure of that one.
+    look_again: Callable[[Assignment | None], Awaitable[None]] | None = None
     # Raises a Rejection if the work of one of its blockers has left the branch during the run.
     check_blockers: Callable[[Assignment], Awaitable[None]] | None = None
     briefing: Callable[[], str] | None = None  # what the next leg of a relay is told
 
     def assign(self, assignments: Iterable[Assignment]) -> None:
-        self.assignments.update((assignment.id, assignment) for assignment in assignments)
+        for assignment in assignments:
+            decisions = self._decisions(assignment.id)
+            if decisions != assignment.decisions:
+                assignment = replace(assignment, decisions=decisions)
+            self.assignments[assignment.id] = assignment
+
+    def hear_of(self, id: TicketId) -> None:
+        """The user may have decided something about it."""
+        if id in self.assignments:
+            self.assign([self.assignments[id]])
+
+    def decisions_for(self, *assignments: Assignment) -> tuple[Decision, ...]:
+        """The user's, on these and on all that they build on. Review fixes build on everything."""
+        ids = [assignment.id for assignment in assignments]
+        if not all(assignment.has_own_criteria for assignment in assignments):
+            ids += self.accepted
+        if not self.decided and not self.history.requests:
+            return ()
+        found = dict.fromkeys(ids)
+        while ids:
+            id = ids.pop()
+            blockers = self.assignments[id].blocked_by if id in self.assignments else []
+            ids += (blocker for blocker in blockers if blocker not in found)
+            found |= dict.fromkeys(blockers)
+        return tuple(decision for id in reversed(found) for decision in self._decisions(id))
+
+    def _decisions(self, id: TicketId) -> tuple[Decision, ...]:
+        ticket = self.history.tickets.get(id)
+        return ticket.decisions if ticket and ticket.decisions else self.decided.get(id, ())
 
     def accept(self, assignment: Assignment, files: frozenset[str], merge: str = "") -> None:
         """A ticket may land more than once, a task at a time."""

@@ -1,9 +1,9 @@
 """Which step carries out which order."""
 
-from frontier.engine import requests, wording
+from frontier.engine import requests
 from frontier.engine.board import Board
 from frontier.engine.jobs import JobRunner, OrderEffects
-from frontier.model.events import Event, ReviewEvent, Step, TicketEvent
+from frontier.model.events import Cause, Event, Rejection, ReviewEvent, Step, TicketEvent
 from frontier.model.ids import WHOLE_RUN
 from frontier.model.instructions import Advance, Compare, Order, Prove, Resolve, ReviewOrder, TicketOrder, Work
 from frontier.steps import outcome
@@ -16,6 +16,7 @@ from frontier.steps.lane.land import hold, land
 from frontier.steps.lane.merge import merge
 from frontier.steps.lane.review import review
 from frontier.steps.lane.test import test
+from frontier.steps.project import Project
 from frontier.steps.proof import prove
 from frontier.steps.review.compare import compare
 from frontier.steps.review.hearing import hear
@@ -26,7 +27,6 @@ from frontier.workspace.worktree import WorktreeMaker
 class Dispatcher:
     def __init__(self, runner: JobRunner, board: Board, maker: WorktreeMaker, ask_user: AskUser | None) -> None:
         self._runner = runner
-        self._project = runner.project
         self._history = runner.journal.history
         self._state = runner.journal.state
         self._board = board
@@ -34,9 +34,14 @@ class Dispatcher:
         self._ask_user = ask_user
         self._lanes: dict[int, Lane] = {}
 
+    @property
+    def _project(self) -> Project:
+        return self._runner.project
+
     def lane(self, number: int) -> Lane:
         if number not in self._lanes:
             self._lanes[number] = Lane(number, self._project.files, self._project.config, self._runner.journal.record)
+        self._lanes[number].files = self._project.files
         return self._lanes[number]
 
     async def carry_out(self, order: Order) -> Event:
@@ -58,12 +63,21 @@ class Dispatcher:
         if self._board.check_blockers:
             await self._board.check_blockers(self._board.assignments[order.ticket])
 
+    async def _check_wording(self, order: Advance) -> None:
+        """A ticket is accepted against its wording at that moment."""
+        if self._board.look_again and order.step in (Step.MERGE, Step.LAND, Step.HOLD):
+            await self._board.look_again(self._board.assignments[order.ticket])
+        if order.candidate is not None:
+            wording = self._history.candidates[order.candidate].candidate.wording
+            if wording != self._board.assignments[order.ticket].digest or order.ticket in self._board.recalled:
+                raise Rejection(Cause.STALE, "Its ticket has been edited.")
+
     async def _lane_step(self, order: Advance, effects: OrderEffects) -> TicketEvent:
+        await self._check_wording(order)
         board, history, project = self._board, self._history, self._project
         lane = self.lane(order.lane)
         match order.step:
             case Step.MERGE:
-                await wording.refresh(order, project, board, lane, history.started.tip)
                 await self._check_blockers(order)
                 return await merge(requests.to_merge(order, board, history), project, lane, effects)
             case Step.TEST:

@@ -1,72 +1,139 @@
 """The loop: every instruction and every event passes through here, and into the ledger before it has any effect."""
 
 import asyncio
-from collections.abc import Callable, Coroutine, Sequence
+from collections.abc import Awaitable, Callable, Sequence
+from typing import NoReturn
 
 from frontier.engine import cleanup
 from frontier.engine.board import Board
-from frontier.engine.journal import Journal
-from frontier.git.repo import Repo
+from frontier.engine.control import Control
+from frontier.engine.dispatch import Dispatcher
+from frontier.engine.jobs import JobRunner
 from frontier.model.events import Cause, Event, Setback
 from frontier.model.ids import OrderId, TicketId
-from frontier.model.instructions import Cancel, Instruction, Order, Outcome, Planned, Settle, TicketOrder, step_of
+from frontier.model.instructions import (
+    Advance,
+    Cancel,
+    Instruction,
+    Order,
+    Outcome,
+    Planned,
+    Settle,
+    step_of,
+)
+from frontier.schedule.nodes import Replan
 from frontier.schedule.review import to_fix
 from frontier.schedule.scheduler import Scheduler
 
-CarryOut = Callable[[Order], Coroutine[None, None, Event]]
+LISTENING = 0.1  # seconds between two looks in the inbox
+WATCHING = 0.3  # and at the tickets
 
 
 class Driver:
-    def __init__(self, repo: Repo, journal: Journal, scheduler: Scheduler, board: Board, carry_out: CarryOut) -> None:
-        self._repo = repo
-        self._journal = journal
+    def __init__(self, runner: JobRunner, scheduler: Scheduler, board: Board, dispatcher: Dispatcher) -> None:
+        self._runner = runner
+        self._journal = runner.journal
         self._scheduler = scheduler
         self._board = board
-        self._carry_out = carry_out
-        self._steps: dict[OrderId, asyncio.Task[Event]] = {}
-        self._ended: asyncio.Queue[Order] = asyncio.Queue()
+        self._dispatcher = dispatcher
+        self._control = Control(runner.journal, board, runner.project.secrets)
+        self._tasks: asyncio.TaskGroup | None = None  # while it drives
+        self._steps: dict[OrderId, tuple[Order, asyncio.Task[Event]]] = {}
+        self._ended: asyncio.Queue[OrderId] = asyncio.Queue()
 
-    async def drive(self, instructions: Sequence[Instruction]) -> None:
-        """Obey these, and all that follows from them."""
-        async with asyncio.TaskGroup() as tasks:
-            while True:
-                for instruction in instructions:
-                    self._journal.write(instruction)
-                    self._obey(instruction, tasks)
-                if not self._scheduler.busy:
-                    return
+    async def drive(self, begin: Callable[[], Sequence[Instruction]]) -> None:
+        """Obey what `begin` returns, and all that follows from it or from the user."""
+        async with asyncio.TaskGroup() as self._tasks:
+            self._obey(begin())
+            chores = [
+                self._tasks.create_task(_repeat(self.take_requests, LISTENING)),
+                self._tasks.create_task(_repeat(self._look_at_tickets, WATCHING)),
+            ]
+            while await self._has_more_to_do():
                 event = await self._next_event()
                 self._journal.write(event)
-                instructions = self._scheduler.handle(event)
+                self._obey(self._scheduler.handle(event))
+            for chore in chores:
+                chore.cancel()
 
-    def _obey(self, instruction: Instruction, tasks: asyncio.TaskGroup) -> None:
-        if isinstance(instruction, Order):
-            step = tasks.create_task(self._carry_out(instruction))
-            step.add_done_callback(lambda _: self._ended.put_nowait(instruction))
-            self._steps[instruction.order] = step
-        elif isinstance(instruction, Cancel):
-            self._steps[instruction.order].cancel()
-        elif isinstance(instruction, Planned):
-            self._assign_fixes(instruction)
-        elif isinstance(instruction, Settle) and instruction.outcome is Outcome.ACCEPTED:
-            self._accept(instruction.ticket, tasks)
+    async def listen_during(self, step: Awaitable[None]) -> None:
+        """For the time before the scheduler has any ticket, so that a request leads to no instruction."""
+        listening = asyncio.create_task(_repeat(self.take_requests, LISTENING))
+        try:
+            await step
+        finally:
+            listening.cancel()
+
+    async def take_requests(self) -> None:
+        for request in self._control.requests():
+            self._journal.write(request)
+            self._board.hear_of(request.ticket)
+            self._obey(self._scheduler.handle(request))
+        await self._control.tidy()
+
+    def replan(self, replan: Replan) -> None:
+        self._obey(self._scheduler.handle(replan))
+
+    async def _look_at_tickets(self) -> None:
+        if self._board.look_again:
+            await self._board.look_again(None)
+
+    async def _has_more_to_do(self) -> bool:
+        """What the user has said in the last moment is not left for the next run."""
+        if not self._scheduler.busy:
+            await self.take_requests()
+            await self._look_at_tickets()
+            await self.take_requests()  # an edit may be an answer
+        return self._scheduler.busy
+
+    def _obey(self, instructions: Sequence[Instruction]) -> None:
+        for instruction in instructions:
+            self._journal.write(instruction)
+            if isinstance(instruction, Order):
+                self._start(instruction)
+            elif isinstance(instruction, Cancel):
+                self._cancel(instruction)
+            elif isinstance(instruction, Planned):
+                self._assign_fixes(instruction)
+            elif isinstance(instruction, Settle) and instruction.outcome is Outcome.ACCEPTED:
+                self._accept(instruction.ticket)
+
+    def _start(self, order: Order) -> None:
+        assert self._tasks
+        step = self._tasks.create_task(self._dispatcher.carry_out(order))
+        step.add_done_callback(lambda _: self._ended.put_nowait(order.order))
+        self._steps[order.order] = order, step
+
+    def _cancel(self, cancel: Cancel) -> None:
+        """A lane can be dropped at any point. A worktree holds somebody's work, so only its jobs are ended."""
+        order, step = self._steps[cancel.order]
+        if isinstance(order, Advance):
+            step.cancel()
+        else:
+            self._runner.interrupt(cancel)
 
     async def _next_event(self) -> Event:
-        order = await self._ended.get()
-        step = self._steps.pop(order.order)
+        order, step = self._steps.pop(await self._ended.get())
         if not step.cancelled():
             return step.result()
-        assert isinstance(order, TicketOrder), "a review is never cancelled"
+        assert isinstance(order, Advance)
         return Setback(order.order, order.ticket, step_of(order), Cause.CANCELLED)
 
     def _assign_fixes(self, planned: Planned) -> None:
         assert self._board.scope
         self._board.assign([self._board.scope.assign_fixes(planned, to_fix(self._journal.state))])
 
-    def _accept(self, id: TicketId, tasks: asyncio.TaskGroup) -> None:
+    def _accept(self, id: TicketId) -> None:
         ticket = self._journal.history.tickets[id]
-        assert ticket.landed and ticket.landed.candidate is not None
+        assert self._tasks and ticket.landed and ticket.landed.candidate is not None
         files = frozenset(ticket.candidates[ticket.landed.candidate].candidate.changed)
         self._board.accept(self._board.assignments[id], files, ticket.landed.merge)
         self._board.last_merge[id] = files
-        tasks.create_task(cleanup.after_landing(self._repo, self._journal, ticket, ticket.landed.new))
+        repo = self._runner.project.repo
+        self._tasks.create_task(cleanup.after_landing(repo, self._journal, ticket, ticket.landed.new))
+
+
+async def _repeat(chore: Callable[[], Awaitable[None]], seconds: float) -> NoReturn:
+    while True:
+        await asyncio.sleep(seconds)
+        await chore()

@@ -10,14 +10,16 @@ from frontier.engine.jobs import JobRunner, OrderEffects
 from frontier.ledger.storage import Listener
 from frontier.model.assignments import Assignment
 from frontier.model.events import Proved, Step
-from frontier.model.facts import Answered, Baselined, Renamed
+from frontier.model.facts import Answered, Baselined, Edited, Renamed
 from frontier.model.ids import WHOLE_RUN
 from frontier.model.instructions import Notice, Planned, Settle
 from frontier.model.reports import Role
-from frontier.schedule.nodes import Gate, Limits, Node
+from frontier.schedule.nodes import Gate, Limits, Node, Replan
 from frontier.schedule.scheduler import Scheduler
 from frontier.steps.baseline import BaselineRequest, baseline
 from frontier.steps.lane.approve import AskUser
+from frontier.steps.project import Project
+from frontier.workspace.lanes import Lane
 from frontier.workspace.worktree import WorktreeMaker
 
 
@@ -26,17 +28,25 @@ class Engine:
         """With `ask_user`, nothing lands without the user's approval."""
         config = runner.project.config
         limits = Limits(config.jobs, config.lanes or config.jobs, config.follow_ups, config.keep_going)
-        self.project = runner.project
         self.history = runner.journal.history
-        self.board = Board()
         self.fenced = runner.fenced
         self._runner = runner
         self._journal = runner.journal
         self._tip = tip
         self._asks_user = ask_user is not None
         self._scheduler = Scheduler(self._journal.state, tip, limits)
+        self.board = Board(self.history, self._scheduler.standings.recalled)
         self._dispatcher = Dispatcher(runner, self.board, maker, ask_user)
-        self._driver = Driver(self.project.repo, self._journal, self._scheduler, self.board, self._dispatcher.carry_out)
+        self._driver = Driver(runner, self._scheduler, self.board, self._dispatcher)
+
+    @property
+    def project(self) -> Project:
+        return self._runner.project
+
+    @project.setter
+    def project(self, project: Project) -> None:
+        """Once the feature has changed. A step that is under way keeps the one that it has."""
+        self._runner.project = project
 
     @property
     def halted(self) -> str:
@@ -48,10 +58,15 @@ class Engine:
         return self._scheduler.cut_short
 
     @property
+    def has_new_work(self) -> bool:
+        """Whether the user has set a ticket going since the last review or proof began."""
+        return self._scheduler.has_new_work
+
+    @property
     def red_proof(self) -> Proved | None:
         return self._journal.state.red_proof
 
-    def record(self, record: Planned | Renamed | Settle | Answered | Notice) -> None:
+    def record(self, record: Planned | Edited | Renamed | Settle | Answered | Notice) -> None:
         """What a workflow knows and no step does: the plan, what needs no work, and what the user has said."""
         self._journal.record(record)
 
@@ -80,24 +95,43 @@ class Engine:
         request = BaselineRequest(self._tip, commands, tuple(to_do), tuple(unproven), skip, reviews, self.fenced)
         roles = {Role.JUDGE, Role.REVIEWER, *(assignment.role for assignment in to_do)}
         preloading = asyncio.get_running_loop().run_in_executor(None, self.project.prompts.preload, *roles)
-        await baseline(request, self.project, self._dispatcher.lane(1), OrderEffects(self._runner, None, WHOLE_RUN))
+        effects = OrderEffects(self._runner, None, WHOLE_RUN)
+        await self._driver.listen_during(baseline(request, self.project, self._dispatcher.lane(1), effects))
         await preloading
         if commands:
             self._journal.record(Baselined(self._tip, commands))
 
     async def build(self, nodes: Iterable[Node]) -> None:
         """Until each of them has landed, failed or must wait. Their assignments are on the board."""
-        await self._driver.drive(self._scheduler.add(nodes))
+        await self._driver.take_requests()
+        await self._driver.drive(lambda: self._scheduler.add(nodes))
+
+    async def build_as(self, plan: Replan) -> None:
+        """The same, for tickets that have changed since the run began."""
+        await self._driver.take_requests()
+        await self._driver.drive(lambda: self._scheduler.handle(plan))
+
+    def replan(self, plan: Replan) -> None:
+        """While it builds or reviews."""
+        self._driver.replan(plan)
+
+    async def take_requests(self) -> None:
+        """Those that were made while no run was live."""
+        await self._driver.take_requests()
+
+    def spare_lane(self) -> Lane:
+        """One that no step uses."""
+        return self._dispatcher.lane(0)
 
     async def prove(self) -> None:
         """Check the latest accepted commit in a cold lane, unless it has passed in one."""
-        await self._driver.drive(self._scheduler.prove())
+        await self._driver.drive(self._scheduler.prove)
 
     async def review(self, gate: Gate, scope: Scope, *, prove: bool) -> None:
         """With `prove`, that is done beside it."""
         self.board.scope = scope
-        proof = self._scheduler.prove() if prove else []
-        await self._driver.drive([*proof, *self._scheduler.open_gate(gate)])
+        scheduler = self._scheduler
+        await self._driver.drive(lambda: [*(scheduler.prove() if prove else ()), *scheduler.open_gate(gate)])
 
     def _is_known_green(self, commands: tuple[str, ...]) -> bool:
         """Whether an earlier invocation of this run has seen these commands pass on this commit."""

@@ -2,9 +2,10 @@
 
 import asyncio
 import itertools
-from collections.abc import Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any, TypeVar
 
 from frontier.agents import conversation
 from frontier.agents.protocol import Agent, Call, Reply
@@ -18,14 +19,17 @@ from frontier.execute.logs import run_logged
 from frontier.execute.script import command_line
 from frontier.git import worktrees
 from frontier.ledger.history import JobHistory
-from frontier.model.facts import Called, Exited, Fact, Purpose, Ran, Replied
+from frontier.model.events import Cause, Rejection
+from frontier.model.facts import Called, CutOff, Exited, Fact, Purpose, Ran, Replied
 from frontier.model.ids import JobId, OrderId, TicketId
-from frontier.model.instructions import Notice
+from frontier.model.instructions import Cancel, Notice
 from frontier.model.reports import Ending, Usage
 from frontier.process import Exit
 from frontier.steps.effects import Answer, Question, Site
 from frontier.steps.project import Project
 from frontier.text import listed
+
+T = TypeVar("T")
 
 
 class JobRunner:
@@ -47,6 +51,35 @@ class JobRunner:
         self.fenced = fenced
         self.throttle = Throttle(journal, project.config.max_wait, budget)
         self._numbers = itertools.count(max(journal.history.jobs, default=0) + 1)
+        self._interrupted: dict[OrderId | None, Cancel] = {}
+        self._awaited: dict[OrderId | None, tuple[asyncio.Future[Any], bool]] = {}  # and whether it is a command
+
+    def interrupt(self, cancel: Cancel) -> None:
+        """End this order's job, and let it start no other."""
+        self._interrupted[cancel.order] = cancel
+        if cancel.order in self._awaited:
+            job, is_command = self._awaited[cancel.order]
+            if self._is_barred(cancel.order, is_command):
+                job.cancel()
+
+    async def interruptibly(self, order: OrderId | None, start: Callable[[], Awaitable[T]], is_command: bool) -> T:
+        """Raises a Rejection if it is interrupted."""
+        if not self._is_barred(order, is_command):
+            job = asyncio.ensure_future(start())
+            self._awaited[order] = job, is_command
+            try:
+                return await job
+            except asyncio.CancelledError:
+                step = asyncio.current_task()
+                if step is None or step.cancelling():  # the whole step is to end, as at Ctrl-C
+                    raise
+            finally:
+                self._awaited.pop(order, None)
+        raise Rejection(Cause.CANCELLED, "You interrupted it.")
+
+    def _is_barred(self, order: OrderId | None, is_command: bool) -> bool:
+        cancel = self._interrupted.get(order)
+        return cancel is not None and not (is_command and cancel.spares_commands)
 
     def new_job(self, site: Site, argv: tuple[str, ...] = (), stdin: str = "") -> Job:
         ticket = site.ticket
@@ -79,6 +112,9 @@ class OrderEffects:
         return path
 
     async def run(self, site: Site, script: str, purpose: Purpose) -> tuple[JobId, Exit]:
+        return await self.runner.interruptibly(self.order, lambda: self._run(site, script, purpose), is_command=True)
+
+    async def _run(self, site: Site, script: str, purpose: Purpose) -> tuple[JobId, Exit]:
         runner = self.runner
         secrets = runner.project.secrets
         is_check = purpose is Purpose.CHECK
@@ -97,9 +133,12 @@ class OrderEffects:
         return await self.runner.executor.hides_checkout(str(site.path))
 
     async def ask(self, site: Site, question: Question) -> Answer:
-        runner = self.runner
-        if paid := runner.journal.state.paid(self.ticket, question.key):
+        if paid := self.runner.journal.state.paid(self.ticket, question.key):
             return Answer(paid.replied, paid.called.head)
+        return await self.runner.interruptibly(self.order, lambda: self._ask(site, question), is_command=False)
+
+    async def _ask(self, site: Site, question: Question) -> Answer:
+        runner = self.runner
         name = runner.project.config.agent_for(question.role)
         resumes = runner.agents[name].resumes
         session = _last_session(self._jobs, question, name) if resumes and question.follow_up else ""
@@ -149,7 +188,11 @@ class OrderEffects:
             Called(job.id, self.order, self.ticket, role, name, site.slot, question.key, question.label, question.head)
         )
         agent = runner.agents[name]
-        reply, result = await conversation.converse(runner.executor, agent, call, job, transcript, secrets)
+        try:
+            reply, result = await conversation.converse(runner.executor, agent, call, job, transcript, secrets)
+        except conversation.Interrupted as interrupted:
+            self.record(CutOff(job.id, interrupted.session or session))
+            raise asyncio.CancelledError from None
         self._report_tampering(result)
         replied = conversation.read_reply(job.id, role, reply, result.exit, secrets)
         self.record(replied)
@@ -168,8 +211,8 @@ def _last_session(jobs: Sequence[JobHistory], question: Question, agent: str) ->
         if isinstance(called, Called) and called.role == question.role and called.label == question.label:
             if called.agent != agent:
                 break
-            if job.reply and job.reply.session:
-                return job.reply.session
+            if job.session or job.cut_off:
+                return job.session
     return ""
 
 

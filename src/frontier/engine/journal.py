@@ -9,6 +9,7 @@ from frontier.ledger.storage import Listener
 from frontier.ledger.writer import Ledger
 from frontier.model.events import Event
 from frontier.model.instructions import Instruction
+from frontier.model.requests import Request
 from frontier.schedule.state import RunState
 
 
@@ -30,7 +31,7 @@ class Journal:
         self.state.apply(record)
         self._announce(at, record)
 
-    def write(self, message: Event | Instruction, at: float = 0) -> None:
+    def write(self, message: Event | Request | Instruction, at: float = 0) -> None:
         """For the scheduler's events and instructions, which it applies to the state by itself."""
         self._announce(self._ledger.append(message, at), message)
 

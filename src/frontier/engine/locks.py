@@ -26,7 +26,7 @@ def hold(repo: Repo) -> Iterator[None]:
         try:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
-            remedy = "Wait for it or stop it; `frontier status` shows where it is."
+            remedy = "Wait for it, or interrupt it and let it carry on later; `frontier status` shows where it is."
             raise Refusal(Problem("Another frontier is running in this repository.", remedy, str(repo.root))) from None
         process.end_recorded(repo.store / process.SESSIONS)  # whoever started them no longer holds the lock
         yield

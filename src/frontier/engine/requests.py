@@ -31,7 +31,9 @@ def to_work(order: Work, board: Board, history: History, state: RunState) -> Wor
         catching_up=ticket.catching_up,
         lineage=Lineage(frozenset(ticket.bases), frozenset(ticket.heads)),
         visited=len(ticket.spans) > 1,
-        reported=state.paid(order.ticket, assignment.work_key) is not None,
+        interrupted=bool(ticket.jobs and ticket.jobs[-1].cut_off),
+        decisions=board.decisions_for(assignment),
+        reported=order.as_is or state.paid(order.ticket, assignment.work_key) is not None,
         deviations=tuple(text for report in ticket.reports(assignment.role) for text in report.deviations),
         briefing=board.briefing() if board.briefing else "",
     )
@@ -43,7 +45,8 @@ def to_resolve(order: Resolve, board: Board, history: History) -> ResolveRequest
     conflict = ticket.catching_up
     assert worktree and conflict
     others = board.among_accepted(conflict.others)
-    return ResolveRequest(order, board.assignments[order.ticket], worktree, conflict, others)
+    assignment = board.assignments[order.ticket]
+    return ResolveRequest(order, assignment, worktree, conflict, others, board.decisions_for(assignment, *others))
 
 
 def to_merge(order: Advance, board: Board, history: History) -> MergeRequest:
@@ -71,6 +74,7 @@ def to_examine(order: Advance, board: Board, history: History, state: RunState) 
         left_out=ticket.left_out,
         checks=ticket.candidates[order.candidate].checks,
         declared=_declared(ticket),
+        decisions=board.decisions_for(board.assignments[order.ticket], *board.among_accepted(ticket.conflicted_with)),
         evidence={id: history.tickets[id].criteria for id in others if id in history.tickets},
         objections=tuple(setback.detail for setback in ticket.setbacks if setback.cause is Cause.OBJECTION),
     )
@@ -97,7 +101,6 @@ def to_land(order: Advance, board: Board, history: History) -> LandRequest:
         worktree=worktree_of(ticket),
         branch=ticket.branch,
         flaky=tuple(history.flaky_commands(evidence.candidate.tree)),
-        task_files=board.task_files.get(order.ticket, frozenset()),
     )
 
 
@@ -110,6 +113,8 @@ def to_review(order: Reviewing, board: Board, history: History, state: RunState)
         footprint=board.scope.footprint,
         tickets=tuple(assignment for assignment in board.assignments.values() if assignment.ticket),
         fixes=tuple(fixes),
+        declared=tuple(said for id in board.accepted if id in history.tickets for said in _said(history.tickets[id])),
+        decisions=board.decisions_for(*board.among_accepted(board.accepted)),
         settled=tuple(state.review.fixed_findings) if state.review else (),
     )
 
@@ -124,6 +129,11 @@ def _under(order: Advance, board: Board, history: History) -> tuple[Merged, ...]
     ahead = (history.candidates[id].candidate for id in order.ahead)
     unlanded = (Merged(board.assignments[other.ticket], frozenset(other.changed)) for other in ahead if other.changed)
     return (*board.accepted.values(), *unlanded)
+
+
+def _said(ticket: TicketHistory) -> Declared:
+    """For a review of many tickets."""
+    return tuple((f"{ticket.plan.ticket}, {kind}", text) for kind, text in _declared(ticket))
 
 
 def _declared(ticket: TicketHistory) -> Declared:

@@ -1,7 +1,8 @@
 """A ledger, folded into what has happened. Every view reads this. It decides nothing: `schedule.state` does that."""
 
+import itertools
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from pathlib import Path
 
@@ -9,6 +10,7 @@ from msgspec import structs
 
 from frontier.ledger.records import Record
 from frontier.model import facts
+from frontier.model.assignments import Decision
 from frontier.model.events import Candidate, Cause, Passed, Setback, Step, TicketEvent, Worked
 from frontier.model.ids import WHOLE_RUN, CandidateId, JobId, OrderId, TicketId
 from frontier.model.instructions import (
@@ -16,14 +18,17 @@ from frontier.model.instructions import (
     Notice,
     Outcome,
     Planned,
+    Reopen,
     Resolve,
     Reviewed,
     Reviewing,
     SendBack,
     Settle,
+    Why,
     Work,
 )
 from frontier.model.reports import Finding, Mark, Report, Role, Ruling
+from frontier.model.requests import Declined, Request, Retried, Retry, Stopped, Told
 
 OVERTAKEN = (Cause.CANCELLED, Cause.MOVED, Cause.STALE)  # the candidate is made again, at no cost to its ticket
 
@@ -43,10 +48,16 @@ class JobHistory:
     began: float
     end: facts.Replied | facts.Exited | None = None
     ended: float | None = None  # also set, with no `end`, when it was cut off
+    cut_off: facts.CutOff | None = None  # unless frontier itself was killed
 
     @property
     def reply(self) -> facts.Replied | None:
         return self.end if isinstance(self.end, facts.Replied) else None
+
+    @property
+    def session(self) -> str:
+        ending = self.reply or self.cut_off
+        return ending.session if ending else ""
 
 
 @dataclass(frozen=True)
@@ -89,6 +100,14 @@ class TicketHistory:
     setbacks: list[Setback] = field(default_factory=list)  # all that sent it back to a worker
     candidates: dict[CandidateId, Evidence] = field(default_factory=dict)
     landed: facts.Landing | None = None
+
+    question: str = ""  # that the user has yet to answer
+    asked: facts.Asked | None = None
+    decisions: tuple[Decision, ...] = ()
+    stopped: bool = False  # by the user
+    triaged: bool = False  # frontier has written in its file that it needs triage
+    released: bool = False  # and the user has asked for another try all the same
+    abandoned: bool = False  # this is what is kept of a ticket that was started afresh
 
     place: facts.Opening | None = None  # its worktree and branch, while they exist
     opened: facts.Opened | None = None
@@ -186,6 +205,7 @@ class History:
     answers: list[facts.Answered] = field(default_factory=list)
     reviews: list[Reviewed] = field(default_factory=list)
     review_overtaken: bool = False  # work has landed, or another review has begun, since the last verdict
+    requests: set[str] = field(default_factory=set)  # the ids of those that have been taken
     flakes: list[Flake] = field(default_factory=list)
     _reds: dict[tuple[str, str], facts.Ran] = field(default_factory=dict)  # by tree and command, until one is green
     _open_spans: dict[OrderId, Span] = field(default_factory=dict)
@@ -228,12 +248,49 @@ class History:
             self.jobs[record.n].end = record
             self.jobs[record.n].ended = at
             self._look_for_flake(self.jobs[record.n])
+        elif isinstance(record, facts.CutOff):
+            self.jobs[record.n].cut_off = record
+            self.jobs[record.n].ended = at
+        elif isinstance(record, Request):
+            self.requests.add(record.id)
+            self._apply_request(record)
+        elif isinstance(record, Declined):
+            self.requests.add(record.id)
         else:
             self._apply_to_run(at, record)
             self._apply_to_ticket(at, record)
             self._apply_to_worktree(at, record)
         if not self.ended:  # tidying up afterwards is no part of its time
             self.last = at
+
+    def _apply_request(self, request: Request) -> None:
+        ticket = self.tickets[request.ticket]
+        ticket.stopped = isinstance(request, Stopped)
+        if isinstance(request, Stopped):
+            return
+        if isinstance(request, Told):
+            ticket.decisions += (Decision(request.ticket, request.text, ticket.question),)
+        ticket.question = ""
+        ticket.released = ticket.triaged
+        if isinstance(request, Retried) and request.how is Retry.FRESH and ticket.place:
+            self._abandon(ticket)
+
+    def _abandon(self, ticket: TicketHistory) -> None:
+        """Its worktree and branch stay, under an id of their own."""
+        id = ticket.plan.ticket
+        self.tickets[id] = TicketHistory(
+            ticket.plan,
+            ticket.in_scope,
+            ticket.settled,
+            decisions=ticket.decisions,
+            triaged=ticket.triaged,
+            released=ticket.released,
+        )
+        spare_ids = (TicketId(f"{id}-abandoned-{n}") for n in itertools.count(1))
+        spare = next(other for other in spare_ids if other not in self.tickets)
+        self.tickets[spare] = replace(
+            _renamed(ticket, spare), in_scope=False, abandoned=True, landed=None, decisions=()
+        )
 
     def _look_for_flake(self, job: JobHistory) -> None:
         ran = job.start
@@ -275,7 +332,7 @@ class History:
                 ticket.candidates[candidate.id] = self.candidates[candidate.id] = Evidence(candidate)
             case Setback():
                 span.setback = event.cause
-                if span is ticket.spans[-1] and not ticket.settled:
+                if ticket.spans and span is ticket.spans[-1] and ticket.stage:
                     overtaken = event.cause in OVERTAKEN
                     ticket.stage = Between.QUEUED if overtaken else Between.SENT_BACK
 
@@ -312,8 +369,20 @@ class History:
             case SendBack():
                 self.tickets[record.setback.ticket].setbacks.append(record.setback)
             case Settle():
-                self.tickets[record.ticket].settled = record
+                ticket = self.tickets[record.ticket]
+                ticket.settled = record
+                ticket.stage = None
+                if record.why is Why.QUESTION:
+                    ticket.question = record.detail
+                elif record.outcome in (Outcome.DONE, Outcome.DROPPED):
+                    ticket.question = ""
+            case Reopen():
+                self.tickets[record.ticket].settled = None
                 self.tickets[record.ticket].stage = None
+            case facts.Edited():
+                self.tickets[record.plan.ticket].plan = record.plan
+            case facts.Asked():
+                self.tickets[record.ticket].asked = record
             case facts.Answered(answer=facts.Choice.APPROVE):
                 self.tickets[record.ticket].landed = None  # a new charter is new work, whatever landed under the last
             case facts.Measured():
@@ -327,8 +396,10 @@ class History:
                 del self.landings[record.ticket]
             case facts.Landed():
                 landing, _ = self.landings.pop(record.ticket)
+                ticket = self.tickets[record.ticket]
+                ticket.triaged = landing.candidate is None
+                ticket.released = ticket.stopped = False
                 if landing.candidate is not None:
-                    ticket = self.tickets[record.ticket]
                     ticket.landed = landing
                     ticket.conflicted_with = ticket.conflicts = ticket.resolver_edits = ()
                     self.review_overtaken = True
@@ -403,6 +474,7 @@ class History:
 
 def _renamed(ticket: TicketHistory, id: TicketId) -> TicketHistory:
     ticket.plan = structs.replace(ticket.plan, ticket=id)
+    ticket.decisions = tuple(replace(decision, ticket=id) for decision in ticket.decisions)
     if ticket.place:
         ticket.place = structs.replace(ticket.place, ticket=id)
     if ticket.catching_up:

@@ -1,4 +1,4 @@
-"""A ledger's lines: each is one event, instruction or fact of `model`, with its class's name and its time.
+"""A ledger's lines: each is one event, instruction, request or fact of `model`, with its class's name and its time.
 
 Ledgers outlive releases. A new record, a new member of an enum or a new field with a default needs no migration.
 Any other change needs a new FORMAT, and a migration from the last.
@@ -13,10 +13,11 @@ import msgspec
 from frontier.model.events import Event
 from frontier.model.facts import Fact
 from frontier.model.instructions import Instruction
+from frontier.model.requests import Declined, Request
 
 FORMAT = 2
 
-Record = Event | Instruction | Fact
+Record = Event | Instruction | Fact | Request | Declined
 Line = dict[str, Any]
 
 _TYPES = {kind.__name__: kind for kind in get_args(Record)}

@@ -15,8 +15,18 @@ TICKET_TRAILER = "Frontier-Ticket"
 TASK_TRAILER = "Frontier-Task"
 FIXES_TRAILER = "Frontier-Fixes"
 RELAY_TRAILER = "Frontier-Relay"
+UNDO_TRAILER = "Frontier-Undo"
 BASE_TRAILER = "Frontier-Base"
 DESCRIPTION = "What the description asks for has been done."
+
+
+@dataclass(frozen=True)
+class Decision:
+    """What the user has said about a ticket, outside its file or in answer to a question."""
+
+    ticket: TicketId
+    text: str
+    question: str = ""
 
 
 @dataclass(frozen=True)
@@ -36,6 +46,9 @@ class Assignment:
     parts: tuple[Ticket, ...] = ()  # whose criteria and Validation count, and which are closed when it lands
     has_own_criteria: bool = True  # if not, it must change something, and is held to the tickets that it touches
     keeps_session: bool = True  # a follow-up goes to the same agent, and not to a fresh one
+    decisions: tuple[Decision, ...] = ()  # which count as a part of its wording
+    undoes: bool = False  # its branch reverts the ticket's work, and landing that holds the ticket
+    start: str = ""  # the commit at which its branch begins, if not the accepted one
 
     @property
     def criteria(self) -> list[str]:
@@ -54,7 +67,7 @@ class Assignment:
 
     @property
     def blocked_by(self) -> list[TicketId]:
-        if self.ticket is None:
+        if self.ticket is None or self.undoes:
             return []
         return [TicketId(blocker) for blocker in self.ticket.blocked_by]
 
@@ -68,12 +81,18 @@ class Assignment:
 
     @property
     def wording(self) -> str:
-        return "\n".join([self.brief, *(part.text for part in self.parts)])
+        return "\n".join([self.text, *(decision.text for decision in self.decisions)])
+
+    @property
+    def text(self) -> str:
+        """Of its files."""
+        return "\n".join(dict.fromkeys([self.brief, *(part.text for part in self.parts)]))
 
     @property
     def digest(self) -> str:
         """Names this wording of it."""
-        return digest(self.brief, *(part.text for part in self.parts))
+        said = (decision.text for decision in self.decisions)
+        return digest(self.brief, *(part.text for part in self.parts), *said)
 
     @property
     def work_key(self) -> str:

@@ -42,6 +42,7 @@ class Cause(StrEnum):
     UNMET = "unmet"
     OBJECTION = "objection"  # from the ticket's reviewer
     NOTE = "note"  # from the user, who was asked to approve
+    QUESTION = "question"  # for the user
     TRIAGE = "triage"
     FATAL = "fatal"  # another try would not help
     WAIT = "wait"  # this ticket needs a person

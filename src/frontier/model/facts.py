@@ -6,7 +6,7 @@ from enum import StrEnum
 from msgspec import Struct
 
 from frontier.model.ids import CandidateId, JobId, OrderId, TicketId
-from frontier.model.instructions import Notice
+from frontier.model.instructions import Notice, Planned
 from frontier.model.reports import Ending, Report, Role, Ruling, Usage
 
 # An invocation
@@ -16,6 +16,7 @@ class Kind(StrEnum):
     RUN = "run"
     REVIEW = "review"
     RELAY = "relay"
+    UNDO = "undo"
     DOCTOR = "doctor"
 
 
@@ -77,6 +78,19 @@ class Answered(Struct, frozen=True):
     answer: Choice
     note: str = ""  # their words
     wording: str = ""  # the digest of the charter that they approved
+
+
+class Edited(Struct, frozen=True):
+    """The user has changed a ticket during the run."""
+
+    plan: Planned
+
+
+class Asked(Struct, frozen=True):
+    """A worker has a question. What the user adds to this wording of its ticket is an answer."""
+
+    ticket: TicketId
+    wording: str
 
 
 # Worktrees
@@ -176,6 +190,13 @@ class Replied(Struct, frozen=True):
     said: str = ""  # the end of a reply with no report
     session: str = ""
     usage: Usage = Usage()
+
+
+class CutOff(Struct, frozen=True):
+    """An agent call has been ended early."""
+
+    n: JobId
+    session: str = ""
 
 
 class Purpose(StrEnum):
@@ -282,6 +303,7 @@ class Edit(Struct, frozen=True):
     quoted: str = ""
     stamp: str = ""  # a part of the comment that shows the edit to be made already
     wording: str = ""  # the digest of the text that it is meant for
+    unticks: bool = False  # every box
 
 
 class Landing(Struct, frozen=True):
@@ -306,9 +328,9 @@ class Undone(Struct, frozen=True):
 
 
 Fact = (
-    (Started | Ended | Baselined | Answered)
+    (Started | Ended | Baselined | Answered | Edited | Asked)
     | (LaneOpening | LanesRemoved | Opening | Opened | Renamed | Disposable | SetAside | Removing | Removed | Kept)
-    | (Called | Replied | Ran | Exited | Paused)
+    | (Called | Replied | CutOff | Ran | Exited | Paused)
     | (Leftovers | Committed | CatchingUp | CaughtUp)
     | (Measured | Judged | Landing | Landed | Undone)
 )

@@ -16,6 +16,9 @@ class Work(Struct, frozen=True):
     base: str  # the latest accepted commit
     after: Setback | None = None  # what the worker has to answer
     continues: bool = False  # it takes over the slot from a resolver that has finished
+    notes: int = 0  # how many of the user's latest decisions its worker has not heard
+    resumes: bool = False  # and that worker has heard all else, so it need only be told those
+    as_is: bool = False  # no worker is called
 
 
 class Resolve(Struct, frozen=True):
@@ -75,6 +78,7 @@ class Cancel(Struct, frozen=True):
     """End a step early. Its event still comes."""
 
     order: OrderId
+    spares_commands: bool = False  # it is enough that no agent goes on
 
 
 class Planned(Struct, frozen=True):
@@ -92,6 +96,12 @@ class SendBack(Struct, frozen=True):
     """A setback counts against its ticket, which goes to a worker again."""
 
     setback: Setback
+
+
+class Reopen(Struct, frozen=True):
+    """A ticket that was settled, or under way, is back among those that wait for their turn."""
+
+    ticket: TicketId
 
 
 class Outcome(StrEnum):
@@ -113,6 +123,8 @@ class Why(StrEnum):
     BLOCKER_FAILED = "blocker-failed"
     BLOCKERS_OPEN = "blockers-open"
     OTHER_FAILED = "other-failed"  # so no new ticket started
+    QUESTION = "question"
+    STOPPED = "stopped"  # by the user
     OUTAGE = "outage"  # the accepted commit stayed red
     HALTED = "halted"
     HELD = "held"  # by what its own file or a blocker's says
@@ -137,7 +149,7 @@ class Settle(Struct, frozen=True):
         others = ", ".join(self.others)
         last_straw = self.setback.reason if self.setback else ""
         match self.why:
-            case Why.SETBACK:
+            case Why.SETBACK | Why.QUESTION:
                 return last_straw
             case Why.DEADLOCK if self.used_up:
                 return f"{last_straw} That is its third review."
@@ -147,6 +159,8 @@ class Settle(Struct, frozen=True):
                 return "Two checkpoints in a row changed nothing."
             case Why.UNFINISHED:
                 return f"It was still unfinished after {self.agents} agents."
+            case Why.STOPPED:
+                return "You stopped it."
             case Why.OUTAGE:
                 return f"{last_straw} No ticket is at fault, and finished work is kept."
             case Why.BLOCKER_FAILED:
@@ -200,7 +214,7 @@ class Notice(Struct, frozen=True):
 TicketOrder = Work | Resolve | Advance
 ReviewOrder = Compare | Reviewing | Prove
 Order = TicketOrder | ReviewOrder
-Instruction = Order | Cancel | Planned | SendBack | Settle | Reviewed | Notice
+Instruction = Order | Cancel | Planned | SendBack | Reopen | Settle | Reviewed | Notice
 
 
 def step_of(order: TicketOrder) -> Step:

@@ -17,6 +17,7 @@ class Role(StrEnum):
 class Status(StrEnum):
     DONE = "done"
     CHECKPOINT = "checkpoint"
+    QUESTION = "question"
     TRIAGE = "needs-triage"
 
 

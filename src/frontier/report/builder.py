@@ -124,6 +124,8 @@ def heading(history: History) -> str:
     started = history.started
     if started.kind is Kind.REVIEW:
         return one_line(f"review of {started.branch or 'HEAD'}")
+    if started.kind is Kind.UNDO:
+        return one_line(f"undo in {started.name} on {started.branch}")
     if started.kind is Kind.RELAY:
         return one_line(f"relay {started.name} on {started.branch}")
     return one_line(f"{started.name} on {started.branch}")

@@ -19,10 +19,10 @@ class Level(IntEnum):
     DETAIL = 3  # only with -v
 
 
-Told = tuple[Level, str, str]  # its level, text and tone
+Telling = tuple[Level, str, str]  # its level, text and tone
 
 
-def tell(history: History, record: Record) -> Iterator[Told]:
+def tell(history: History, record: Record) -> Iterator[Telling]:
     """`history` has had the record applied. The ending is left to the hand-back."""
     match record:
         case facts.Started():
@@ -57,7 +57,7 @@ def tell(history: History, record: Record) -> Iterator[Told]:
                 yield level, f"{record.ticket} {text}", tone
 
 
-def _job(history: History, record: facts.Called | facts.Ran | facts.Replied | facts.Exited) -> Told:
+def _job(history: History, record: facts.Called | facts.Ran | facts.Replied | facts.Exited) -> Telling:
     job = history.jobs[record.n]
     took = words.duration(builder.busy(history, [job]))
     match record:
@@ -75,7 +75,7 @@ def _job(history: History, record: facts.Called | facts.Ran | facts.Replied | fa
 
 def _ticket(
     history: History, record: Work | Worked | Advance | Setback | Settle | facts.Kept | facts.CatchingUp
-) -> Iterator[Told]:
+) -> Iterator[Telling]:
     ticket = history.tickets[record.ticket]
     match record:
         case Work(continues=True):

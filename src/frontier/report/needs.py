@@ -25,11 +25,15 @@ def needs(run: RunView) -> tuple[NeedView, ...]:
 def next_step(run: RunView) -> NextStepView | None:
     if not run.ended or run.complete or run.outcome == "done":
         return None
-    command = run.command
-    if run.cwd and not _is_current_directory(run.cwd):
-        command = f"cd {shlex.quote(run.cwd)} && {command}"
-    command = one_line(command, 4000)
+    command = resuming(run.command, run.cwd)
     return NextStepView(_advice(run), command) if command else None
+
+
+def resuming(command: str, cwd: str) -> str:
+    """What to type here, for a command that was typed in `cwd`."""
+    if cwd and not _is_current_directory(cwd):
+        command = f"cd {shlex.quote(cwd)} && {command}"
+    return one_line(command, 4000)
 
 
 def _is_current_directory(path: str) -> bool:

@@ -5,7 +5,7 @@ from pathlib import Path
 from frontier.errors import Problem, Refusal
 from frontier.ledger import storage
 from frontier.ledger.history import History
-from frontier.model.facts import Ended, RunOutcome
+from frontier.model.facts import Ended, Kind, RunOutcome
 from frontier.text import listed, one_line
 
 DEAD = Ended(RunOutcome.DEAD, 1, "Its process was killed, or the machine went down.")
@@ -26,6 +26,15 @@ def find(store: Path, run: str | None) -> Path:
             return directory
     known = [f"{number(directory)} ({first.kind} {one_line(first.name, 40)})" for directory, first in runs]
     raise Refusal(Problem(f"There is no run {run}.", f"The runs, latest first, are {listed(known, 20)}.", "--run"))
+
+
+def find_to_steer(store: Path, run: str | None) -> Path:
+    """The same, less the runs that have no tickets of their own to steer."""
+    if not run:
+        for directory, first in storage.runs(store):
+            if first.kind is not Kind.UNDO and storage.read(directory).tickets:
+                return directory
+    return find(store, run)
 
 
 def _found_all_done(directory: Path) -> bool:

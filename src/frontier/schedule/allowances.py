@@ -15,6 +15,10 @@ def decide(node: Node, current: Try, setback: Setback, follow_ups: int) -> SendB
     cause = setback.cause
     if cause in (Cause.WAIT, Cause.HALT):
         return Settle(node.id, Outcome.WAITING, Why.SETBACK, setback)
+    if cause is Cause.QUESTION:
+        return Settle(node.id, Outcome.WAITING, Why.QUESTION, setback)
+    if not node.has_worker and cause is not Cause.CONFLICT:
+        return give_up(node, current, setback)
     if is_deadlock(current, setback):
         return Settle(node.id, Outcome.WAITING, Why.DEADLOCK, setback, used_up=node.asks_for_help)
     if cause is Cause.STALLED and current.after and current.after.cause is Cause.STALLED:

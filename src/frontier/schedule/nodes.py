@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from frontier.model.events import Step
 from frontier.model.ids import TicketId
+from frontier.model.instructions import Settle
 
 MOST_CHECKPOINTS = 10
 USUAL_STEPS = (Step.MERGE, Step.TEST, Step.JUDGE, Step.LAND)
@@ -22,6 +23,16 @@ class Node:
     asks_for_help: bool = False  # where it is stuck, it waits for the user instead of failing
     built: bool = False  # goes straight to acceptance
     cold: bool = False  # nothing lands after it, so testing it in a cold lane spares the proof
+    has_worker: bool = True  # if not, its branch is given, and any setback but a conflict is the end of it
+
+
+@dataclass(frozen=True)
+class Replan:
+    """The tickets, after the user has changed some."""
+
+    nodes: tuple[Node, ...]  # all that can be worked on
+    withheld: tuple[Settle, ...]  # and the others
+    base: str = ""  # the commit that has the change, if git tracks it
 
 
 @dataclass(frozen=True)

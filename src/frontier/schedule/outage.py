@@ -33,6 +33,10 @@ class Outage:
         self.on_last_try.clear()
         return waiting
 
+    def withdraw(self, id: TicketId) -> None:
+        self.waiting = [excused for excused in self.waiting if excused.setback.ticket != id]
+        self.on_last_try.pop(id, None)
+
     def last_try(self) -> list[Excused]:
         """Who is to try again, now that nothing runs. One candidate can speak for all."""
         chosen = [excused for excused in self.waiting if excused.entry][:1] or self.waiting

@@ -14,13 +14,14 @@ The control comes between the two reds, so that an outage which ends meanwhile i
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from msgspec import structs
 
 from frontier.model.events import Candidate, Cause, Passed, Setback, Step
 from frontier.model.ids import OrderId, TicketId
 from frontier.model.instructions import Advance, Cancel, Instruction, Notice
+from frontier.schedule.nodes import Node
 from frontier.schedule.state import RunState
 
 _AT_THE_FRONT = {Step.APPROVE, Step.LAND, Step.HOLD}
@@ -55,6 +56,7 @@ class Admitted:
     touches_sensitive: bool = False
     dissent: str = ""
     crowded: bool = False  # another lane ran code while this one did
+    outdated: bool = False  # the branch has moved, so nothing is to be merged onto it
     red: Setback | None = None  # that is being looked into
     setback: Setback | None = None
 
@@ -145,6 +147,39 @@ class Queue:
             return False
         return self.base not in (current.built.fork, current.raced_at)
 
+    def withdraw(self, id: TicketId) -> Iterator[Instruction]:
+        """Take a ticket out, wherever it is."""
+        for position, item in enumerate(self.admitted):
+            if item.entry.ticket == id:
+                yield from self._rebuild(position)
+                break
+        self.line = deque(entry for entry in self.line if entry.ticket != id)
+
+    def is_landing(self, id: TicketId) -> bool:
+        """If so, it is too late to withdraw it."""
+        items = (item for item in self.running.values() if item in self.admitted)
+        return any(item.entry.ticket == id and item.steps[0] in (Step.LAND, Step.HOLD) for item in items)
+
+    def amend(self, node: Node) -> None:
+        """Its ticket has been edited, so it will be merged again before it lands."""
+
+        def amended(entry: Entry) -> Entry:
+            if entry.ticket != node.id or entry.triage:
+                return entry
+            return replace(entry, steps=node.steps, exclusive=node.exclusive)
+
+        self.line = deque(map(amended, self.line))
+        for item in self.admitted:
+            item.entry = amended(item.entry)
+
+    def move_to(self, base: str) -> Iterator[Instruction]:
+        """The user has committed. An agent's verdict will still hold, so one that is under way is left to end."""
+        self.base = base
+        unpaid = (n for n, item in enumerate(self.admitted) if Step.TEST in item.steps or item.setback)
+        yield from self._rebuild(next(unpaid, len(self.admitted)))
+        for item in self.admitted:
+            item.outdated = True
+
     def thrown_out(self) -> Iterator[tuple[Entry, Setback]]:
         """The setbacks that now count: nothing unaccepted is under them."""
         while self.admitted and (setback := self.admitted[0].setback):
@@ -177,7 +212,7 @@ class Queue:
     def _admit(self, may_land: Callable[[TicketId], bool]) -> None:
         live = [item for item in self.admitted if not item.setback]
         used = {item.lane for item in (*live, *self.running.values())}
-        if len(used) >= self.lanes or any(item.steps[0] is Step.MERGE or item.red for item in live):
+        if len(used) >= self.lanes or any(item.steps[0] is Step.MERGE or item.red or item.outdated for item in live):
             return
         entry = next((entry for entry in self.line if may_land(entry.ticket)), None)
         if entry is None:

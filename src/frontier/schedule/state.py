@@ -12,7 +12,8 @@ from msgspec import structs
 from frontier.model import facts
 from frontier.model.events import Cause, Event, Passed, Proved, Setback, Step, Worked
 from frontier.model.ids import WHOLE_RUN, CandidateId, JobId, OrderId, TicketId
-from frontier.model.instructions import Advance, Instruction, Order, Planned, Reviewed, SendBack, Settle, Work
+from frontier.model.instructions import Advance, Instruction, Order, Planned, Reviewed, SendBack, Settle, Why, Work
+from frontier.model.requests import Declined, Request, Retried, Retry, Stopped, Told
 
 
 @dataclass(frozen=True)
@@ -38,10 +39,15 @@ class Try:
     collision: Setback | None = None  # the conflict or lost race that it is catching up from
     has_turn: bool = False  # and that has begun
     raced_at: str = ""  # the accepted commit at its last lost race
+    question: Setback | None = None  # that the user has yet to answer
+    stopped: bool = False  # by the user
+    as_is: bool = False  # the user has finished the work
+    notes: int = 0  # from the user, that no worker has heard
+    in_session: bool = False  # its latest worker has been told all but those
 
     @property
     def begun(self) -> bool:
-        return bool(self.counted) or any(paid.by_worker for paid in self.paid.values())
+        return self.in_session or self.as_is or bool(self.counted) or any(paid.by_worker for paid in self.paid.values())
 
 
 @dataclass
@@ -70,13 +76,29 @@ class RunState:
     def paid(self, ticket: TicketId, key: str) -> Paid | None:
         return self.tries[ticket].paid.get(key)
 
-    def apply(self, message: Event | Instruction | facts.Fact) -> None:
+    def apply(self, message: Event | Instruction | facts.Fact | Request | Declined) -> None:
         if isinstance(message, Event):
             self._apply_event(message)
         elif isinstance(message, Instruction):
             self._apply_instruction(message)
-        else:
+        elif isinstance(message, Request):
+            self._apply_request(message)
+        elif not isinstance(message, Declined):
             self._apply_fact(message)
+
+    def _apply_request(self, request: Request) -> None:
+        current = self.tries[request.ticket]
+        current.stopped = isinstance(request, Stopped)
+        match request:
+            case Told():
+                current.notes += 1
+                current.question = None
+                current.as_is = False
+                current.paid.clear()
+            case Retried(how=Retry.AS_IS):
+                self.tries[request.ticket] = Try(catching_up=current.catching_up, as_is=True)
+            case Retried(how=Retry.FRESH):
+                self.tries[request.ticket] = Try()
 
     def _apply_event(self, event: Event) -> None:
         order = self.running.pop(event.order)
@@ -108,6 +130,8 @@ class RunState:
                 current.has_turn = current.collision is not None
             case SendBack():
                 self._send_back(instruction.setback)
+            case Settle(why=Why.QUESTION):
+                self.tries[instruction.ticket].question = instruction.setback
             case Settle(used_up=True):
                 self._end_try(instruction)
             case Planned() if instruction.fix_round:
@@ -127,6 +151,8 @@ class RunState:
             current.raced_at = setback.tip
         if setback.cause is not Cause.CONFLICT:  # which is for the resolver, and leaves the work as it is
             current.paid.clear()
+            current.as_is = False
+            current.in_session = False
 
     def _end_try(self, settle: Settle) -> None:
         assert settle.setback
@@ -134,6 +160,7 @@ class RunState:
         fresh = Try(catching_up=ended.catching_up)
         fresh.after = structs.replace(settle.setback, cause=Cause.FATAL, reason=settle.reason)
         if settle.work_stands:
+            fresh.as_is = ended.as_is
             fresh.paid = {key: paid for key, paid in ended.paid.items() if paid.by_worker}
         self.tries[settle.ticket] = fresh
 
@@ -149,13 +176,14 @@ class RunState:
                 self.fix_rounds_used = 0
             case facts.Called():
                 self._calls[fact.n] = fact
+                if self._work_behind(fact):
+                    self.tries[fact.ticket].in_session = True
+            case facts.CutOff():
+                del self._calls[fact.n]
             case facts.Replied():
                 called = self._calls.pop(fact.n)
                 if fact.report:
-                    by_worker = called.order is not None and isinstance(self.running.get(called.order), Work)
-                    self.tries[called.ticket].paid[called.key] = Paid(called, fact, by_worker)
-                    if by_worker:
-                        self.tries[called.ticket].built = None
+                    self._pay(called, fact)
             case facts.CatchingUp():
                 self.tries[fact.ticket].catching_up = True
             case facts.CaughtUp() | facts.Opening():
@@ -169,6 +197,18 @@ class RunState:
                 del self._landings[fact.ticket]
             case facts.Landed():
                 self._land(self._landings.pop(fact.ticket))
+
+    def _work_behind(self, called: facts.Called) -> Work | None:
+        order = None if called.order is None else self.running.get(called.order)
+        return order if isinstance(order, Work) else None
+
+    def _pay(self, called: facts.Called, replied: facts.Replied) -> None:
+        current = self.tries[called.ticket]
+        work = self._work_behind(called)
+        current.paid[called.key] = Paid(called, replied, by_worker=work is not None)
+        if work:
+            current.built = None
+            current.notes = max(current.notes - work.notes, 0)
 
     def _land(self, landing: facts.Landing) -> None:
         self.tries[landing.ticket] = Try()

@@ -57,3 +57,7 @@ class Project:
     async def is_in(self, merged: Merged, commit: str) -> bool:
         """Whether the commit has that work's latest merge."""
         return not merged.merges or await self.repo.contains(commit, merged.merges[-1])
+
+
+def read_document(path: Path) -> str:
+    return path.read_text(encoding="utf-8-sig", errors="replace")

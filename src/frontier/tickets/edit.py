@@ -85,6 +85,15 @@ def tick(text: str, criteria: Iterable[tuple[str, bool]]) -> str:
     return _text(document)
 
 
+def untick(text: str) -> str:
+    document = markdown.parse(text)
+    for block in sections.boxes(document, read_fields(document)):
+        if block.box and block.ticked:
+            line = document.lines[block.line]
+            document.lines[block.line] = line[: block.box.start(1)] + " " + line[block.box.end(1) :]
+    return _text(document)
+
+
 def add_comment(text: str, comment: str, quoted: str = "") -> str:
     """Adds a list item under Comments. No line of it starts at the margin, so none can end that section."""
     document = markdown.parse(text)

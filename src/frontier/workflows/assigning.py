@@ -5,16 +5,18 @@ from dataclasses import replace
 from pathlib import Path
 
 from frontier.config import Subjects
+from frontier.git.objects import Commit
 from frontier.model.assignments import (
     FIXES_TRAILER,
     RELAY_TRAILER,
     TASK_TRAILER,
     TICKET_TRAILER,
+    UNDO_TRAILER,
     Assignment,
     fill_subject,
     slug,
 )
-from frontier.model.footprint import Footprint
+from frontier.model.footprint import EVERYWHERE, Footprint
 from frontier.model.ids import TicketId
 from frontier.model.instructions import Planned
 from frontier.model.lock_files import LockFiles
@@ -104,4 +106,25 @@ def for_relay(name: str, charter: Ticket, subjects: Subjects, tracked: Collectio
         trailers=(f"{RELAY_TRAILER}: {name}",),
         parts=(charter,),
         keeps_session=False,
+    )
+
+
+def for_undoing(built: Assignment, subjects: Subjects, merge: Commit | None) -> Assignment:
+    """`built` is the ticket as it was assigned."""
+    brief = (
+        f"Undo ticket {built.id}: take out all that it brought, and keep all other work, also where that came later "
+        f"and changed the same lines. The ticket was:\n\n{built.brief}"
+    )
+    return Assignment(
+        id=built.id,
+        title=built.title,
+        brief=brief,
+        footprint=Footprint.union([EVERYWHERE, built.footprint]),  # which may name frontier's settings
+        name=slug(f"undo-{built.name}"),
+        group=built.group,
+        subject=fill_subject(subjects.undo, built.id, built.title),
+        subject_setting="undo",
+        trailers=(f"{UNDO_TRAILER}: {merge.id}",) if merge else (),
+        ticket=built.ticket,
+        undoes=True,
     )

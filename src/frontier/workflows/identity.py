@@ -16,8 +16,8 @@ from frontier.workspace import names
 def follow(engine: Engine, assignments: Mapping[TicketId, Assignment]) -> None:
     """File each retained branch under the id that its ticket has now."""
     known = engine.history.tickets
-    retained = [ticket for ticket in known.values() if ticket.place and not ticket.plan.fix_round]
-    stay = {ticket.plan.ticket for ticket in retained if _is_same(ticket.plan, assignments.get(ticket.plan.ticket))}
+    retained = [ticket for ticket in known.values() if ticket.place and not (ticket.plan.fix_round or ticket.abandoned)]
+    stay = {ticket.plan.ticket for ticket in retained if is_same(ticket.plan, assignments.get(ticket.plan.ticket))}
     moves: dict[TicketId, TicketId] = {}
     for ticket in retained:
         id = ticket.plan.ticket
@@ -36,7 +36,7 @@ def follow(engine: Engine, assignments: Mapping[TicketId, Assignment]) -> None:
         engine.record(Renamed(tuple(moves.items())))
 
 
-def _is_same(plan: Planned, assignment: Assignment | None) -> bool:
+def is_same(plan: Planned, assignment: Assignment | None) -> bool:
     """It may be given another title, or another file name, but not both."""
     if assignment is None or assignment.ticket is None:
         return False
@@ -47,7 +47,7 @@ def _is_same(plan: Planned, assignment: Assignment | None) -> bool:
 def _renumbered(plan: Planned, assignments: Collection[Assignment]) -> Assignment | None:
     same = [other for other in assignments if other.title == plan.title]
     if not same:
-        same = [other for other in assignments if _is_same(plan, other)]
+        same = [other for other in assignments if is_same(plan, other)]
     return same[0] if len(same) == 1 else None
 
 

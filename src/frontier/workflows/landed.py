@@ -8,6 +8,7 @@ from frontier.ledger.history import History
 from frontier.model.assignments import Assignment
 from frontier.model.ids import TicketId
 from frontier.model.tickets import State
+from frontier.steps.lane import account
 from frontier.workflows.presence import verdicts
 from frontier.workflows.presence.survey import Survey
 
@@ -34,6 +35,10 @@ def _recorded_base(history: History) -> str:
 async def recall(engine: Engine, found: Survey) -> None:
     """Put on the board what landed before this invocation and is still there. The ledger adds what needed no merge."""
     board = engine.board
+    for delivery in reversed(found.present):
+        if delivery.merge and (decisions := account.decisions_in(delivery.merge.message, delivery.ticket)):
+            board.decided[delivery.ticket] = decisions
+            board.hear_of(delivery.ticket)
     since = await _merges_since(engine.project.repo, engine.project.review_base, found)
     for delivery in reversed(found.present):
         id, merge = delivery.ticket, delivery.merge
@@ -57,8 +62,6 @@ async def _merges_since(repo: Repo, base: str, found: Survey) -> set[str]:
 
 def may_not_have_heard(engine: Engine, found: Survey, id: TicketId) -> bool:
     """Of its own merge. Any other ticket that is open with its work on the branch was opened again by the user."""
-    if any(id in run.reopened for run in found.runs):
-        return False
     if engine.history.tickets[id].plan.file in engine.project.files.ignored:
         return True
     own = (landing for run in found.runs for landing in reversed(run.landings) if landing.ticket == id)

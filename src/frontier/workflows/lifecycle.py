@@ -28,11 +28,10 @@ from frontier.ledger.records import FORMAT
 from frontier.model.facts import Ended, Kind, RunOutcome, Started
 from frontier.model.instructions import Notice
 from frontier.model.tickets import Feature
-from frontier.steps.project import Project
+from frontier.steps.project import Project, read_document
 from frontier.text import listed
 from frontier.workflows.presence import hindsight, ledgers, verdicts
 from frontier.workflows.presence.blockers import BlockerWatch
-from frontier.workflows.presence.reopening import Reopenings
 from frontier.workflows.presence.survey import Survey
 from frontier.workflows.session import Session
 from frontier.workspace import copies, placing
@@ -180,7 +179,7 @@ def _project(session: Session, start: Start, base: str, files: Files) -> Project
         branch=start.branch,
         review_base=base,
         feature=start.feature,
-        documents={path: path.read_text(encoding="utf-8-sig", errors="replace") for path in documents},
+        documents={path: read_document(path) for path in documents},
         convention=_convention(session.repo, start.tip),
     )
 
@@ -194,20 +193,11 @@ def _convention(repo: Repo, tip: str) -> str:
 
 
 async def _run_and_look_back(workflow: Workflow, engine: Engine) -> Ended:
-    """The user may take back a ticket's work, or its status, while the run goes on."""
-    feature = engine.project.feature
-    if feature is None or engine.history.started.kind is not Kind.RUN:
-        return await _held_to_the_branch(engine, await _run_until_halted(workflow, engine))
-    engine.board.check_blockers = BlockerWatch(engine).check
-    reopenings = Reopenings(engine, feature)
-    ended = await _held_to_the_branch(engine, await _run_until_halted(workflow, engine))
-    settles = await reopenings.withdrawals()
-    for settle in settles:
-        engine.record(settle)
-    if not settles:
-        return ended
-    ids = listed([settle.ticket for settle in settles])
-    return hindsight.waiting_for(ended, f"Ticket {ids} was opened again during the run.")
+    """The user may take back a ticket's work while the run goes on."""
+    await engine.take_requests()
+    if engine.history.started.kind is Kind.RUN:
+        engine.board.check_blockers = BlockerWatch(engine).check
+    return await _held_to_the_branch(engine, await _run_until_halted(workflow, engine))
 
 
 async def _run_until_halted(workflow: Workflow, engine: Engine) -> Ended:

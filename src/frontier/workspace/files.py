@@ -13,7 +13,6 @@ from frontier import config
 from frontier.git.objects import Change
 from frontier.git.repo import Repo
 from frontier.model.footprint import Footprint
-from frontier.model.tickets import Ticket
 from frontier.tickets.layout import is_state_folder
 from frontier.tickets.words import STATUSES
 
@@ -66,17 +65,6 @@ class Files:
     def same_code(self, one: str, other: str) -> bool:
         """Whether two commits differ in ticket files at most."""
         return one == other or all(map(self.is_ticket, self.repo.objects.paths(one, other)))
-
-    def edited_outside_git(self, tickets: Iterable[Ticket]) -> bool:
-        """Whether one of these that git ignores is no longer as it was read."""
-        ignored = (ticket for ticket in tickets if self.is_ignored(self.relative(ticket.path)))
-        return any(not ticket.path.is_file() or ticket.path.read_bytes() != ticket.text.encode() for ticket in ignored)
-
-    def tasks_outside_git(self, ticket: Ticket | None) -> frozenset[Path]:
-        """The files that may now be tasks of a git-ignored ticket."""
-        if ticket is None or not self.is_ignored(self.relative(ticket.path)):
-            return frozenset()
-        return frozenset(ticket.path.with_suffix("").rglob("*.md"))
 
     def split_changes(self, base: str, head: str, footprint: Footprint) -> tuple[list[Change], list[Change]]:
         """A branch's changes: those that land, and those that are dropped at the merge."""

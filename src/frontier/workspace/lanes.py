@@ -27,7 +27,7 @@ class Lane:
         self.slot = config.jobs + number  # for $FRONTIER_SLOT, after the workers' numbers
         self._path: Path | None = None
         self._repo = files.repo
-        self._files = files
+        self.files = files
         self._config = config
         self._record = record
         self._names = names.choices(f"lane-{number}")
@@ -67,7 +67,7 @@ class Lane:
         self._visited = False
         if not usable or not await self._wipe(commit, warm):
             await self._make(commit)
-        if self._files.hooks or self._files.hook_scripts:
+        if self.files.hooks or self.files.hook_scripts:
             await self.bring()
         self._usable = True
 
@@ -107,7 +107,7 @@ class Lane:
         await worktrees.add(self._repo, self.path, commit)
 
     async def bring(self, feature_files: Iterable[Path] = ()) -> None:
-        await copies.bring(self._files, self.path, feature_files, refresh=True)
+        await copies.bring(self.files, self.path, feature_files, refresh=True)
 
     async def expect_build(self) -> bool:
         """The project's code is about to run on the commit that it holds. Returns whether it is cold."""

@@ -36,6 +36,8 @@ class Installer:
         self.worktree, self.failure = await set_up(
             self.worktree, self._files, self._feature_files, self._setup, self.record
         )
+        if self.failure and self.failure.cause is Cause.CANCELLED:
+            raise self.failure
         if isinstance(self.failure, Linked):
             raise Rejection(Cause.FATAL, self.failure.reason, self.failure.detail)
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from frontier.git import merge, worktrees
 from frontier.git.objects import Change, Objects
 from frontier.model import project_files
-from frontier.model.assignments import Assignment
+from frontier.model.assignments import Assignment, Decision
 from frontier.model.events import Cause, Rejection, Resolved
 from frontier.model.facts import CatchingUp
 from frontier.model.instructions import Resolve
@@ -28,6 +28,7 @@ class ResolveRequest:
     worktree: Worktree
     conflict: CatchingUp
     others: tuple[Assignment, ...] = ()  # the accepted tickets on its other side
+    decisions: tuple[Decision, ...] = ()
 
 
 async def resolve(request: ResolveRequest, project: Project, effects: Effects) -> Resolved:
@@ -37,7 +38,7 @@ async def resolve(request: ResolveRequest, project: Project, effects: Effects) -
     if not project.changes_dependencies(request.conflict.base, request.conflict.conflicts):
         await installer.install()  # else it would only stumble over the markers
     report = await _ask_resolver(request, project, effects, site)
-    if report.status is Status.TRIAGE:
+    if report.status in (Status.TRIAGE, Status.QUESTION):
         reason = f"The resolver could not settle its conflict: {one_line(report.summary, 300)}"
         raise Rejection(Cause.FATAL, reason, report.summary)
     if report.status is Status.CHECKPOINT:
@@ -60,6 +61,7 @@ async def _ask_resolver(request: ResolveRequest, project: Project, effects: Effe
         ours=request.conflict.head,
         theirs=request.conflict.base,
         note=order.note,
+        decisions=request.decisions,
         setup=project.config.setup,
         verify=project.commands(request.assignment, *request.others),
     )

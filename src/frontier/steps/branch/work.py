@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from frontier.errors import Refusal
-from frontier.model.assignments import Assignment, Merged
+from frontier.model.assignments import Assignment, Decision, Merged
 from frontier.model.events import Cause, Conflicted, Rejection, Setback, Worked
-from frontier.model.facts import CatchingUp, Committed
+from frontier.model.facts import Asked, CatchingUp, Committed
 from frontier.model.instructions import Work
 from frontier.model.project_files import is_changelog
 from frontier.model.reports import Ending, Report, Status
@@ -37,7 +37,9 @@ class WorkRequest:
     catching_up: CatchingUp | None = None  # a merge that an earlier visit left unfinished there
     lineage: Lineage = field(default_factory=Lineage)
     visited: bool = False  # this is not its first step
-    reported: bool = False  # its worker's report has been paid for, and still stands
+    interrupted: bool = False  # its last agent was cut off
+    reported: bool = False  # its worker's report has been paid for and still stands, or it needs no worker
+    decisions: tuple[Decision, ...] = ()  # the user's, on it and on what it builds on
     deviations: tuple[str, ...] = ()  # that its workers have declared
     briefing: str = ""  # what a leg of a relay is told of the legs before
     troubles: tuple[Rejection, ...] = ()  # in getting the worktree ready, of which the worker is told
@@ -52,7 +54,9 @@ async def work(request: WorkRequest, project: Project, maker: WorktreeMaker, eff
     worktree = request.worktree
     is_new = worktree is None
     if worktree is None or not worktree.opened or not worktree.exists_in(project.repo):
-        worktree = await maker.make(request.assignment, worktree, order.base, effects.record)
+        worktree = await maker.make(
+            request.assignment, worktree, request.assignment.start or order.base, effects.record
+        )
         request = replace(request, catching_up=None)
     is_fresh = is_new and worktree.place.start == order.base
     site = replace(_site(request, worktree), tree=project.repo.objects.tree_id(order.base) if is_fresh else "")
@@ -101,7 +105,7 @@ async def _catch_up(request: WorkRequest, project: Project, installer: Installer
     """Returns a merge that needs the resolver."""
     if not installer.worktree.opened:  # it has been made again, and hooks may need what `setup` installs
         await installer.install()
-    is_mid_work = request.reported or request.cause in _CHECKPOINTS
+    is_mid_work = request.reported or request.interrupted or request.cause in _CHECKPOINTS
     if is_mid_work and request.cause is not Cause.CONFLICT and not request.catching_up:
         return None
     return await catch_up(_merge_request(request, installer), project, installer.record)
@@ -132,6 +136,10 @@ async def _call_worker(
 ) -> tuple[str, Report]:
     """Returns the branch's head, and a report that says "done"."""
     assignment = request.assignment
+    if request.order.as_is:
+        head = await commit_leftovers(project, assignment, worktree, effects.record)
+        effects.record(Committed(assignment.id, head))
+        return head, Report(Status.DONE)
     answer = await effects.ask(_site(request, worktree), _question(request, project, worktree, head))
     replied = answer.replied
     report = replied.report
@@ -148,6 +156,9 @@ async def _call_worker(
         raise Rejection(cause, "Its agent stopped at a checkpoint.", note)
     if not report:
         raise Rejection(Cause.VOID, f"The {assignment.role} gave no usable report. {replied.why}", replied.said)
+    if report.status is Status.QUESTION:
+        effects.record(Asked(assignment.id, project.secrets.hide(assignment.text)))
+        raise Rejection(Cause.QUESTION, f"It asks: {one_line(report.summary, 300)}", report.summary)
     if report.status is Status.TRIAGE:
         reason = f"It needs triage: {one_line(report.summary, 300) or 'the worker did not say why.'}"
         raise Rejection(Cause.TRIAGE, reason, "\n".join([report.summary, *report.uncertain]))
@@ -156,10 +167,17 @@ async def _call_worker(
 
 def _question(request: WorkRequest, project: Project, worktree: Worktree, head: str) -> Question:
     assignment = request.assignment
+    order = request.order
     after = None if request.cause is Cause.CONFLICT else request.order.after
     follow_up = ""
-    if after and assignment.keeps_session and after.cause not in (*_CHECKPOINTS, Cause.FATAL):
-        follow_up = project.prompts.render("follow_up", after=after, troubles=_troubles(request, project))
+    is_followed_up = after is not None and after.cause not in (*_CHECKPOINTS, Cause.FATAL)
+    if assignment.keeps_session and (is_followed_up or order.resumes):
+        follow_up = project.prompts.render(
+            "follow_up",
+            after=None if order.resumes else after,
+            notes=assignment.decisions[-order.notes :] if order.notes else (),
+            troubles=_troubles(request, project),
+        )
     begun = request.visited or head != request.order.base
     prompt = _prompt(request, project, worktree, after, begun)
     return Question(assignment.role, assignment.work_key, prompt, follow_up, head=head)
@@ -184,6 +202,7 @@ def _prompt(request: WorkRequest, project: Project, worktree: Worktree, after: S
         copies=project.files.copies,
         after=after,
         troubles=_troubles(request, project),
+        decisions=request.decisions,
         begun=begun,
         status=request.briefing,
     )

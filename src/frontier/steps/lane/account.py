@@ -1,11 +1,12 @@
 """What is said of a landing: in the tracker commit's message or, for a git-ignored ticket, in a comment."""
 
+import re
 import textwrap
 from dataclasses import dataclass
-from pathlib import Path
 
-from frontier.model.assignments import Assignment
+from frontier.model.assignments import Assignment, Decision
 from frontier.model.events import Candidate
+from frontier.model.ids import TicketId
 from frontier.model.instructions import Advance
 from frontier.model.reports import Mark, Ruling
 from frontier.model.tickets import Ticket
@@ -16,6 +17,9 @@ from frontier.workspace.worktree import Worktree
 
 WIDTH = 72  # of a commit message
 LONGEST_NOTE = 20_000
+_ASKED = "The worker asked:"
+_DECIDED = "The user decided:"
+_DECISION = re.compile(rf"^(?:{_ASKED}\n(?P<question>(?:>.*\n)+)\n)?{_DECIDED}\n(?P<text>(?:>.*\n)+)", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -28,7 +32,6 @@ class LandRequest:
     worktree: Worktree | None = None
     branch: str = ""
     flaky: tuple[str, ...] = ()  # the commands that were red on its tree before they were green
-    task_files: frozenset[Path] = frozenset()  # those outside git, when the candidate was made
 
 
 def verdict(request: LandRequest) -> str:
@@ -55,7 +58,9 @@ def dissent(request: LandRequest) -> str:
 
 
 def closing_body(request: LandRequest, project: Project) -> str:
-    sections = [("The worker's summary:", one_line(request.summary, 2000))]
+    if request.assignment.undoes:
+        return _body("The user has had its work reverted. The checks passed without it.", [])
+    sections = [*_decided(request.assignment), ("The worker's summary:", one_line(request.summary, 2000))]
     for part in request.assignment.parts:
         sections.append(("The worker's notes:", added_by_worker(request, project, part)))
     for ruling in request.rulings:
@@ -65,16 +70,38 @@ def closing_body(request: LandRequest, project: Project) -> str:
     return _body(verdict(request), sections)
 
 
+def with_decisions(merge_message: str, assignment: Assignment) -> str:
+    """So that git keeps them for any later run, also where it does not track the ticket."""
+    subject, _, rest = merge_message.partition("\n\n")
+    return "\n\n".join([subject, *_paragraphs(_decided(assignment)), rest])
+
+
+def decisions_in(merge_message: str, ticket: TicketId) -> tuple[Decision, ...]:
+    def unquoted(block: str | None) -> str:
+        return "\n".join(line[2:] for line in (block or "").splitlines())
+
+    matches = _DECISION.finditer(merge_message)
+    return tuple(Decision(ticket, unquoted(match["text"]), unquoted(match["question"])) for match in matches)
+
+
+def decided(assignment: Assignment) -> str:
+    return "\n".join(f"{heading} {text}" for heading, text in _decided(assignment) if text)
+
+
+def _decided(assignment: Assignment) -> list[tuple[str, str]]:
+    return [part for one in assignment.decisions for part in ((_ASKED, one.question), (_DECIDED, one.text))]
+
+
 def holding_body(request: LandRequest) -> str:
     return _body(triage(request), [("It said:", request.order.triage)])
 
 
 def _body(opening: str, sections: list[tuple[str, str]]) -> str:
-    paragraphs = [textwrap.fill(defused(opening), WIDTH)]
-    for heading, text in sections:
-        if text.strip():
-            paragraphs.append(f"{heading}\n{_quoted(text[:LONGEST_NOTE])}")
-    return "\n\n".join(paragraphs)
+    return "\n\n".join([textwrap.fill(defused(opening), WIDTH), *_paragraphs(sections)])
+
+
+def _paragraphs(sections: list[tuple[str, str]]) -> list[str]:
+    return [f"{heading}\n{_quoted(text[:LONGEST_NOTE])}" for heading, text in sections if text.strip()]
 
 
 def _quoted(text: str) -> str:

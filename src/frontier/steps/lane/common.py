@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from frontier.model.assignments import Assignment
+from frontier.model.assignments import Assignment, Decision
 from frontier.model.events import Candidate, Passed
 from frontier.model.facts import CheckFile
 from frontier.model.ids import TicketId
@@ -31,6 +31,7 @@ class CandidateRequest:
     left_out: tuple[str, ...] = ()  # and the large or binary ones that it did not
     checks: tuple[CheckFile, ...] = ()  # once it has been tested
     declared: Declared = ()
+    decisions: tuple[Decision, ...] = ()
     evidence: Mapping[TicketId, tuple[Ruling, ...]] = field(default_factory=dict)  # on which the others were accepted
     objections: tuple[str, ...] = ()  # that its reviewer has sent back before
 

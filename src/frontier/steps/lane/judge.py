@@ -87,6 +87,7 @@ async def _rule(
         leftovers=request.leftovers,
         left_out=[path for path in request.left_out if path not in candidate.changed],
         declared=request.declared,
+        decisions=request.decisions,
         passed=project.commands(request.assignment, *request.touched),
     )
     key = f"judge:{digest(*(about.digest for about in judged), code_name(project, candidate))}"

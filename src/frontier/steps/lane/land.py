@@ -1,11 +1,13 @@
 """Landing a candidate. Its commits are made again on the branch's tip, with exactly the tree that was tested."""
 
+import contextlib
+
 from msgspec import structs
 
 from frontier.errors import GitError
 from frontier.git import merge
 from frontier.model.assignments import fill_subject
-from frontier.model.events import Candidate, Cause, Passed, Rejection
+from frontier.model.events import Passed
 from frontier.model.facts import Disposable, Edit, Landing
 from frontier.model.reports import Mark
 from frontier.steps.effects import Effects
@@ -25,10 +27,12 @@ async def land(request: LandRequest, project: Project, lane: Lane, effects: Effe
         raise integration.rewritten(project)
     lane.trust()
     await _note_disposable(request, project, lane, effects)
-    merged = await _merge_on(project, request.candidate, old)
+    merged = await _merge_on(request, project, lane, old)
     merge_commit = merged if merged != old else ""
     body = account.closing_body(request, project)
-    new = await _tracker_commit(request, project, lane, effects, merged, project.config.subjects.close, body)
+    new = await _tracker_commit(
+        request, project, lane, effects, merged, tracker.subject(project, request.assignment), body
+    )
     edits = _close_ignored(request, project, merge_commit)
     landing = Landing(order.ticket, old, new, "", edits, request.candidate.id, merge_commit, order.dissent)
     await integration.move(project, landing, effects)
@@ -53,14 +57,11 @@ async def hold(request: LandRequest, project: Project, lane: Lane, effects: Effe
 
 
 async def _tip_as_tested(request: LandRequest, project: Project) -> str:
-    """The branch's tip, if that and the ticket's wording are what the candidate was made from."""
+    """The branch's tip, if that is what the candidate was made from."""
     objects = project.repo.objects
     tip = await integration.tip_since(project, request.order.base)
     if objects.tree_id(tip) != objects.tree_id(request.candidate.parent):
         raise integration.moved(project, tip)
-    has_new_task = not project.files.tasks_outside_git(request.assignment.ticket) <= request.task_files
-    if has_new_task or project.files.edited_outside_git(request.assignment.files):
-        raise Rejection(Cause.STALE, "Its ticket has been edited.")
     return tip
 
 
@@ -78,15 +79,23 @@ async def _note_disposable(request: LandRequest, project: Project, lane: Lane, e
         effects.record(Disposable(request.order.ticket, paths))
 
 
-async def _merge_on(project: Project, candidate: Candidate, tip: str) -> str:
+async def _merge_on(request: LandRequest, project: Project, lane: Lane, tip: str) -> str:
     """The merge, less the ticket's edit. Hooks have seen its code and its message."""
     objects = project.repo.objects
+    candidate = request.candidate
     if candidate.commit == candidate.start:  # there was nothing to merge
         return tip
-    if candidate.start == tip:
+    message = objects.commit(candidate.commit).message
+    if request.assignment.decisions:
+        longer = account.with_decisions(message, request.assignment)
+        with contextlib.suppress(GitError):  # a hook will not have the user's words, so only the ledger keeps them
+            if project.repo.has_hooks:
+                await merge.try_message(project.repo, lane.path, longer, merging=candidate.head)
+            message = longer
+    elif candidate.start == tip:
         return candidate.commit
     tree = objects.amended_tree(candidate.commit, objects.changes(candidate.start, candidate.parent))
-    return await project.repo.commit_tree(tree, (tip, candidate.head), objects.commit(candidate.commit).message)
+    return await project.repo.commit_tree(tree, (tip, candidate.head), message)
 
 
 async def _tracker_commit(
@@ -109,6 +118,12 @@ async def _tracker_commit(
 
 
 def _close_ignored(request: LandRequest, project: Project, merge_commit: str) -> tuple[Edit, ...]:
+    if request.assignment.undoes:
+        comment = f"Undone by frontier, in {(merge_commit or request.order.base)[:12]}."
+        ignored = (
+            edit for edit in tracker.closing(project, request.assignment, ()) if project.files.is_ignored(edit.file)
+        )
+        return tuple(structs.replace(edit, comment=comment, stamp=comment) for edit in ignored)
     parts = request.assignment.parts
     unticked = [ruling.n for ruling in request.rulings if ruling.verdict is not Mark.MET]
     stamp = (merge_commit or request.order.base)[:12]
@@ -121,7 +136,12 @@ def _close_ignored(request: LandRequest, project: Project, merge_commit: str) ->
         comment = f"{tracker.ACCEPTED} at {stamp}." if notes[0] else ""
         if part is parts[0]:
             comment = f"{tracker.ACCEPTED}: {how}. {account.verdict(request)}"
-            notes = [one_line(request.summary, 500), *notes, account.dissent(request)]
+            notes = [
+                account.decided(request.assignment),
+                one_line(request.summary, 500),
+                *notes,
+                account.dissent(request),
+            ]
         quoted = "\n\n".join(filter(None, notes))
         found.append(structs.replace(edit, comment=comment, quoted=quoted, stamp=stamp))
     return tuple(found)

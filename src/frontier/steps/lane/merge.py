@@ -39,7 +39,7 @@ async def merge(request: MergeRequest, project: Project, lane: Lane, effects: Ef
     start = await _edit_ticket(request, project, lane, effects)
     commit = start if order.holds else await merge_branch(order, assignment, project, lane, effects, start)
     changed = tuple(objects.paths(start, commit))
-    if not changed and not order.holds:
+    if not changed and not order.holds and not assignment.undoes:
         _refuse_if_unprovable(assignment, project)
     candidate = Candidate(
         id=CandidateId(order.order),
@@ -66,7 +66,7 @@ async def _edit_ticket(request: MergeRequest, project: Project, lane: Lane, effe
         subject = project.config.subjects.hold
     else:
         edits = tracker.closing(project, assignment, request.unticked)
-        subject = project.config.subjects.close
+        subject = tracker.subject(project, assignment)
     message = fill_subject(subject, assignment.id, assignment.title)
     try:
         return await tracker.check_out_edited(project, lane, effects, assignment, request.order.onto, edits, message)

@@ -21,7 +21,7 @@ async def review(request: CandidateRequest, project: Project, lane: Lane, effect
         focus=" ".join(project.config.review.lenses.values()),
         declared=request.declared,
         objections=request.objections,
-        **await material.for_prompt(project, scratch, candidate.start, candidate.commit, spec),
+        **await material.for_prompt(project, scratch, candidate.start, candidate.commit, spec, request.decisions),
     )
     key = f"review:{digest(request.assignment.digest, code_name(project, candidate))}"
     site = site_in(lane, request.assignment)

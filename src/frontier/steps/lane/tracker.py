@@ -29,6 +29,10 @@ def closing(project: Project, assignment: Assignment, unticked: Collection[int])
     """Set the ticket and its tasks to done, and tick each box but those with these numbers. One edit a part."""
     if not assignment.ticket or not project.feature:
         return []
+    if assignment.undoes:
+        ticket = assignment.ticket
+        file = project.files.relative(ticket.path)
+        return [Edit(file, project.feature.triage_word, wording=digest(ticket.text), unticks=True)]
     numbers = itertools.count(1)
     found = []
     for part in assignment.parts:
@@ -37,6 +41,11 @@ def closing(project: Project, assignment: Assignment, unticked: Collection[int])
         file = project.files.relative(part.path)
         found.append(Edit(file, status, ticks if project.config.judge else (), wording=digest(part.text)))
     return found
+
+
+def subject(project: Project, assignment: Assignment) -> str:
+    """Of the commit that makes its `closing` edits."""
+    return project.config.subjects.hold if assignment.undoes else project.config.subjects.close
 
 
 def holding(project: Project, assignment: Assignment) -> list[Edit]:
@@ -55,7 +64,7 @@ def edited(text: str, edit: Edit) -> str:
     if edit.status:
         text = edits.set_status(text, edit.status)
     if not is_made:
-        text = edits.tick(text, edit.ticks)
+        text = edits.untick(text) if edit.unticks else edits.tick(text, edit.ticks)
         if edit.comment:
             text = edits.add_comment(text, edit.comment, edit.quoted)
     return text
@@ -77,7 +86,7 @@ def apply(root: Path, edit: Edit) -> bool:
 
 def results(project: Project, assignment: Assignment, all_edits: list[Edit]) -> dict[str, tuple[bytes, bytes]]:
     """Each tracked file that these edits change: as it was read, and as it is to be."""
-    texts = {project.files.relative(part.path): part.text for part in assignment.parts}
+    texts = {project.files.relative(part.path): part.text for part in (*assignment.files, *assignment.parts)}
     found = {}
     for edit in tracked(project, all_edits):
         after = edited(texts[edit.file], edit)

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from frontier.model.assignments import Assignment, digest
+from frontier.model.assignments import Assignment, Decision, digest
 from frontier.model.events import Heard, Rejection
 from frontier.model.facts import Landing
 from frontier.model.footprint import Footprint
@@ -31,6 +31,8 @@ class ReviewRequest:
     tickets: Sequence[Assignment] = ()  # all of the feature's, to say whose a finding is
     fixes: Sequence[LandedFixes] = ()
     settled: Sequence[Finding] = ()  # fixed in earlier rounds
+    declared: material.Declared = ()  # by the workers
+    decisions: Sequence[Decision] = ()
 
 
 async def hear(request: ReviewRequest, project: Project, lanes: Sequence[Lane], effects: Effects) -> Heard:
@@ -102,9 +104,11 @@ async def _ask_lens(request: ReviewRequest, project: Project, lane: Lane, effect
         Role.REVIEWER,
         lens=lens,
         focus=project.config.review.lenses[lens],
-        declared=[],
+        declared=request.declared,
         objections=[],
-        **await material.for_prompt(project, effects.scratch(lane.slot), diff.base, diff.head, request.spec),
+        **await material.for_prompt(
+            project, effects.scratch(lane.slot), diff.base, diff.head, request.spec, request.decisions
+        ),
     )
     question = Question(Role.REVIEWER, f"lens:{digest(diff.hash, diff.spec, lens)}", prompt, label=lens)
     return await material.ask_for_findings(project, effects, site, question)
@@ -126,9 +130,11 @@ async def _ask_lead(
         reports=[(lens, report.verdict, list(map(str, report.findings))) for lens, report in reports.items()],
         open_findings=list(map(str, request.order.open_findings)),
         decided=list(map(str, request.settled)) if confirming else [],
-        declared=confirming.declared if confirming else (),
+        declared=confirming.declared if confirming else request.declared,
         confirming=confirming is not None,
-        **await material.for_prompt(project, effects.scratch(lane.slot), since or diff.base, diff.head, request.spec),
+        **await material.for_prompt(
+            project, effects.scratch(lane.slot), since or diff.base, diff.head, request.spec, request.decisions
+        ),
     )
     question = Question(Role.LEAD, f"lead:{digest(diff.hash, diff.spec, since, *reports)}", prompt)
     return await material.ask_for_findings(project, effects, site, question)

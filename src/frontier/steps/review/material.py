@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from frontier.model.assignments import Assignment
+from frontier.model.assignments import Assignment, Decision
 from frontier.model.reports import Report
 from frontier.steps.effects import Effects, Question, Site, ask_for_report
 from frontier.steps.project import Project
@@ -27,11 +27,12 @@ def declared_in(reports: Iterable[Report]) -> Declared:
 
 
 async def for_prompt(
-    project: Project, scratch: Path, base: str, head: str, spec: Sequence[Assignment]
+    project: Project, scratch: Path, base: str, head: str, spec: Sequence[Assignment], decisions: Sequence[Decision]
 ) -> dict[str, object]:
     """A reviewer may have no shell, so the diff is not left for it to fetch."""
     relative = project.files.relative
     values: dict[str, object] = {
+        "decisions": decisions,
         "diff": "",
         "diff_file": "",
         "diffstat": "",

@@ -21,7 +21,7 @@ async def withdrawals(repo: Repo, history: History) -> list[Settle]:
     """One for each ticket in scope that counts as done, and whose work is not on the run's branch."""
     started = history.started
     counted = [ticket for ticket in history.scope if _counts_as_done(ticket)]
-    if not counted:
+    if not counted or started.kind is Kind.UNDO:
         return []
     branch, tip = started.branch, await repo.tip(started.branch)
     if not tip:  # it was renamed, or merged and deleted

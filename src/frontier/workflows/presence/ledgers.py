@@ -13,8 +13,6 @@ from frontier.model.facts import Ended, Kind, Landed, Landing, Started
 from frontier.model.ids import TicketId
 from frontier.model.instructions import Outcome, Planned, Reviewed, Settle
 
-REOPENED = "It was opened again during the run."
-
 
 @dataclass(frozen=True)
 class Proof:
@@ -36,7 +34,6 @@ class PastRun:
     reviews: list[Reviewed] = field(default_factory=list)
     outcomes: dict[TicketId, Outcome] = field(default_factory=dict)
     proofs: list[Proof] = field(default_factory=list)
-    reopened: set[TicketId] = field(default_factory=set)  # seen to be so, and not landed since
     _fix_rounds: set[TicketId] = field(default_factory=set)
     _open: dict[TicketId, Landing] = field(default_factory=dict)
 
@@ -55,7 +52,6 @@ class PastRun:
                 landing = self._open.pop(record.ticket)
                 if landing.candidate is not None:
                     self.landings.append(landing)
-                    self.reopened.discard(record.ticket)
                     if record.ticket in self._fix_rounds:  # these are tested cold
                         self.proofs.append(Proof(at, landing.new, red=False))
             case Proved():
@@ -64,8 +60,6 @@ class PastRun:
                 self.reviews.append(record)
             case Settle():
                 self.outcomes[record.ticket] = record.outcome
-                if record.text.startswith(REOPENED):
-                    self.reopened.add(record.ticket)
 
 
 def runs_of(store: Path, kind: Kind, subject: str) -> list[PastRun]:

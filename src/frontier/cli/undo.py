@@ -1,0 +1,46 @@
+from pathlib import Path
+from typing import Any
+
+import click
+
+from frontier.cli.reporting import run_option
+from frontier.cli.running import Common, common_options, execute, typed_command
+from frontier.errors import Problem, Refusal
+
+
+@click.command(short_help="Revert what tickets landed, if the check passes without it.")
+@click.argument("tickets", metavar="TICKET...", nargs=-1, required=True)
+@run_option
+@common_options
+def undo(tickets: tuple[str, ...], run: str | None, **flags: Any) -> None:
+    """Revert what these tickets landed, and hold them. Each revert is tested before the branch moves.
+
+    A TICKET is an id of the last run's feature, or a ticket's file. One that has landed on top of these, as their
+    dependent, must be named too. An agent is called only for a conflict.
+
+    \b
+    Examples:
+      frontier undo 03 05
+      frontier undo features/cart/03-totals.md
+    """
+    from frontier import config as settings
+    from frontier.git.repo import Repo
+    from frontier.ledger import storage
+    from frontier.model.facts import Kind
+    from frontier.report import stored_runs
+    from frontier.workflows.session import Options, Session
+    from frontier.workflows.undo import UndoRun
+
+    common = Common(**flags)
+    repo = Repo.find(Path.cwd())
+    config = settings.load(repo.root).with_flags(agent=common.agent, check=common.check)
+    file = next((Path(name) for name in tickets if Path(name).is_file()), None)
+    if file is None:
+        wanted = stored_runs.find(repo.store, run) if run else None
+        runs = (first for directory, first in storage.runs(repo.store) if wanted in (None, directory))
+        subject = next((first.subject for first in runs if first.kind is Kind.RUN), None)
+        if subject is None:
+            raise Refusal(Problem("No run here says which feature is meant.", "Give the ticket's file instead."))
+        file = repo.root / subject
+    session = Session(repo, config, Options(typed_command(), budget=common.budget), common.progress().watch)
+    execute(UndoRun(session, file, tickets), common)

@@ -1,0 +1,41 @@
+"""What the user asks of a run. Each has an id, by which it acts once however often it is read."""
+
+from enum import StrEnum
+
+from msgspec import Struct
+
+from frontier.model.ids import TicketId
+
+
+class Told(Struct, frozen=True):
+    """An answer to a ticket's question, or a note for its worker."""
+
+    id: str
+    ticket: TicketId
+    text: str
+
+
+class Stopped(Struct, frozen=True):
+    id: str
+    ticket: TicketId
+
+
+class Retry(StrEnum):
+    AGAIN = "again"
+    AS_IS = "as-is"  # no worker: its worktree goes straight to acceptance
+    FRESH = "fresh"  # from the accepted commit
+
+
+class Retried(Struct, frozen=True):
+    id: str
+    ticket: TicketId
+    how: Retry = Retry.AGAIN
+
+
+class Declined(Struct, frozen=True):
+    """A request that no longer fitted when the run came to it."""
+
+    id: str
+
+
+Request = Told | Stopped | Retried

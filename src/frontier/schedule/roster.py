@@ -1,0 +1,75 @@
+"""The tickets that the scheduler has taken on: what each waits for, and which of them are next."""
+
+import heapq
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from frontier.model.ids import TicketId
+from frontier.model.instructions import Outcome, Settle
+from frontier.schedule.nodes import Node
+
+
+@dataclass
+class Tracked:
+    node: Node
+    rank: int
+    started: bool
+    blockers: set[TicketId] = field(default_factory=set)  # not accepted yet
+    under_way: bool = False  # it is in the frontier, a slot or the queue, or it waits out an outage
+    settled: Settle | None = None
+    hold: Settle | None = None  # what its file, as the user has edited it, makes of it
+
+    @property
+    def id(self) -> TicketId:
+        return self.node.id
+
+    @property
+    def outcome(self) -> Outcome | None:
+        return self.settled.outcome if self.settled else None
+
+
+class Roster:
+    def __init__(self) -> None:
+        self.tickets: dict[TicketId, Tracked] = {}
+        self.frontier: list[tuple[int, int, TicketId]] = []  # a heap: by urgency, then by number
+        self._dependents: dict[TicketId, dict[TicketId, None]] = defaultdict(dict)  # each an ordered set
+
+    def put(self, node: Node, started: bool) -> Tracked:
+        """Add a ticket, or bring it up to date."""
+        ticket = self.tickets.setdefault(node.id, Tracked(node, len(self.tickets), started))
+        for blocker in ticket.blockers:
+            del self._dependents[blocker][node.id]
+        ticket.node = node
+        ticket.blockers = {id for id in node.blocked_by if self._outcome(id) is not Outcome.ACCEPTED}
+        for blocker in ticket.blockers:
+            self._dependents[blocker][node.id] = None
+        return ticket
+
+    def unblock_dependents(self, accepted: TicketId) -> list[Tracked]:
+        """Returns those that have no blocker left."""
+        dependents = [self.tickets[id] for id in self._dependents.pop(accepted, {})]
+        for ticket in dependents:
+            ticket.blockers.remove(accepted)
+        return [ticket for ticket in dependents if not ticket.blockers]
+
+    def behind(self, id: TicketId) -> Iterator[Tracked]:
+        """All that wait for it, directly or not."""
+        seen = {id}
+        pending = [id]
+        while pending:
+            for dependent in self._dependents[pending.pop()]:
+                if dependent not in seen:
+                    seen.add(dependent)
+                    pending.append(dependent)
+                    yield self.tickets[dependent]
+
+    def failed(self) -> list[TicketId]:
+        return [ticket.id for ticket in self.tickets.values() if ticket.outcome is Outcome.FAILED]
+
+    def leave_frontier(self, id: TicketId) -> None:
+        self.frontier = [place for place in self.frontier if place[2] != id]
+        heapq.heapify(self.frontier)
+
+    def _outcome(self, id: TicketId) -> Outcome | None:
+        return self.tickets[id].outcome if id in self.tickets else None

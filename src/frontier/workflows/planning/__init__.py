@@ -1,0 +1,1 @@
+"""From a feature, as it reads at one moment, to what the scheduler is given."""

@@ -1,0 +1,59 @@
+"""One reading of a feature, with what git says has landed of it."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+
+from frontier.config import Config
+from frontier.git.objects import Commit
+from frontier.git.repo import Repo
+from frontier.model.assignments import Assignment
+from frontier.model.facts import Kind
+from frontier.model.ids import TicketId
+from frontier.model.tickets import Feature, State, Ticket
+from frontier.workflows import assigning
+from frontier.workflows.presence import holding, ledgers, survey
+from frontier.workflows.presence.survey import Survey
+from frontier.workspace.files import Files, place_in
+
+
+@dataclass(frozen=True)
+class Reading:
+    feature: Feature
+    found: Survey
+    assignments: dict[TicketId, Assignment]
+
+    def state(self, id: TicketId) -> State | None:
+        ticket = self.assignments[id].ticket if id in self.assignments else None
+        return ticket.state if ticket else None
+
+    @cached_property
+    def merges(self) -> dict[TicketId, list[Commit]]:
+        """Those on the branch that still have their work."""
+        return self.found.merges_on_branch()
+
+
+def parts_of(feature: Feature) -> list[Ticket]:
+    return [part for ticket in feature.tickets for part in (ticket, *ticket.tasks)]
+
+
+def files_of(repo: Repo, feature: Feature, tip: str) -> Files:
+    files = Files.of_feature(repo, frozenset(place_in(repo, part.path) for part in parts_of(feature)))
+    paths = (*files.tickets, *map(files.relative, feature.documents))
+    return replace(files, ignored=frozenset(path for path in paths if not repo.objects.entry(tip, path)))
+
+
+async def survey_of(repo: Repo, feature: Feature, tip: str) -> Survey:
+    runs = ledgers.runs_of(repo.store, Kind.RUN, place_in(repo, feature.root))
+    return await survey.take(repo, Kind.RUN, feature.name, runs, tip)
+
+
+def take(
+    feature: Feature, found: Survey, config: Config, branch: str, checkout: Path, tracked: Collection[str]
+) -> Reading:
+    """`checkout` has the `tracked` files, which matter only to a Boundary."""
+    feature = holding.corrected(feature, found, branch)
+    locks = assigning.lock_files(checkout, tracked)
+    assignments = (assigning.for_ticket(ticket, feature, config.subjects, tracked, locks) for ticket in feature.tickets)
+    return Reading(feature, found, {assignment.id: assignment for assignment in assignments})
