@@ -16,7 +16,7 @@ PROMPTS = ".frontier/prompts"
 LARGEST = 1_000_000
 WORKTREES_EXAMPLE = "~/worktrees/app"
 BUILT_IN_AGENTS = ("claude", "codex", "pi", "opencode", "gemini")
-ROLES = ("worker", "resolver", "fixer", "relay", "judge", "reviewer", "lead")
+ROLES = ("worker", "resolver", "fixer", "relay", "judge", "reviewer", "lead", "planner")
 STATES = ("ready", "claimed", "held", "done", "dropped")
 LENSES = {
     "bugs": "Wrong results, crashes, lost data, races, security holes and unhandled input.",

@@ -28,6 +28,7 @@ ACCESS = {
     Role.JUDGE: Access.RUN,
     Role.REVIEWER: Access.READ,
     Role.LEAD: Access.READ,
+    Role.PLANNER: Access.READ,
 }
 
 

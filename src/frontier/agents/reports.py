@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from frontier.model.reports import Finding, FixRuling, Mark, Report, Role, Ruling, Status, Verdict
+from frontier.model.reports import Finding, FixRuling, Mark, Report, Role, Ruling, Slice, Status, Verdict
 
 LONGEST_TEXT = 8000
 _OBJECT = re.compile(r'\{\s*"')
@@ -28,6 +28,8 @@ def parse(role: Role, reply: str, hide: Callable[[Any], Any] = lambda data: data
         return Report(criteria=tuple(ruling for ruling in rulings if ruling))
     if role in (Role.REVIEWER, Role.LEAD):
         return _review(data, may_rule=role is Role.LEAD)
+    if role is Role.PLANNER:
+        return _proposal(data)
     status = _word(data.get("status")).replace("_", "-")
     if status not in list(Status):
         raise Void('its "status" is not done, checkpoint, question or needs-triage')
@@ -115,6 +117,33 @@ def _finding(item: Any, verdict: Verdict) -> Finding:
         file = match[1]
         line = line or int(match[2])
     return Finding(file, line, severity, _text(fields.get("text") or item), _number(fields.get("n")))
+
+
+def _proposal(data: dict[str, Any]) -> Report:
+    tickets = data.get("tickets")
+    if not isinstance(tickets, list):
+        raise Void('it has no "tickets" list')
+    return Report(tickets=tuple(map(_slice, tickets)), questions=_texts(data.get("questions")))
+
+
+def _slice(item: Any) -> Slice:
+    """Nothing is cut short or passed over here: a ticket would be built without it."""
+    n = _number(item.get("n")) if isinstance(item, dict) else None
+    if n is None:
+        raise Void('a ticket is not an object with a number as its "n"')
+    if len(str(item.get("description"))) > LONGEST_TEXT:
+        raise Void(f"the description of ticket {n} is over {LONGEST_TEXT:,} characters")
+    if any(item[key] for key in item if key != "blocked_by" and re.match("(?i)block|dep", key)):
+        raise Void(f'ticket {n} gives blockers under another key than "blocked_by"')
+    given = item.get("blocked_by") or []
+    names = given if isinstance(given, list) else [given]
+    blocked_by = tuple(name if type(name) is int and _number(name) is not None else _text(name) for name in names)
+    title, description = _text(item.get("title")), _text(item.get("description"))
+    return Slice(n, title, description, _texts(item.get("criteria")), blocked_by, _texts(item.get("files")))
+
+
+def _texts(value: Any) -> tuple[str, ...]:
+    return tuple(filter(None, map(_text, _items(value))))
 
 
 def _items(value: Any) -> list[Any]:

@@ -14,7 +14,7 @@ DONE, FAILED, REFUSED, WAITING = 0, 1, 2, 3
 
 # Most are a module of this package. They import the rest of frontier only when called, to keep --help quick.
 COMMANDS = (
-    *("init", "doctor", "plan", "run", "status", "logs", "report"),
+    *("init", "doctor", "draft", "plan", "run", "status", "logs", "report"),
     *("tell", "stop", "retry", "undo", "clean", "review", "relay", "import"),
 )
 _ELSEWHERE = {"tell": "control", "stop": "control", "retry": "control"}

@@ -1,7 +1,8 @@
 """What a workflow can have done: the baseline, building some assignments, and the review."""
 
 import asyncio
-from collections.abc import Iterable, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Sequence
+from typing import TypeVar
 
 from frontier.engine.board import Board, Scope
 from frontier.engine.dispatch import Dispatcher
@@ -17,10 +18,13 @@ from frontier.model.reports import Role
 from frontier.schedule.nodes import Gate, Limits, Node, Replan
 from frontier.schedule.scheduler import Scheduler
 from frontier.steps.baseline import BaselineRequest, baseline
+from frontier.steps.effects import Effects
 from frontier.steps.lane.approve import AskUser
 from frontier.steps.project import Project
 from frontier.workspace.lanes import Lane
 from frontier.workspace.worktree import WorktreeMaker
+
+Result = TypeVar("Result")
 
 
 class Engine:
@@ -100,6 +104,10 @@ class Engine:
         await preloading
         if commands:
             self._journal.record(Baselined(self._tip, commands))
+
+    async def alone(self, step: Callable[[Project, Lane, Effects], Awaitable[Result]]) -> Result:
+        """A step that needs no scheduling, in a lane."""
+        return await step(self.project, self._dispatcher.lane(1), OrderEffects(self._runner, None, WHOLE_RUN))
 
     async def build(self, nodes: Iterable[Node]) -> None:
         """Until each of them has landed, failed or must wait. Their assignments are on the board."""

@@ -24,7 +24,7 @@ def write_all(directory: Path, new: Mapping[Path, str], edited: Mapping[Path, st
         shutil.rmtree(stage, ignore_errors=True)
     except OSError as error:
         what = f"The tickets cannot be written: {error.strerror}. Nothing was changed."
-        raise Refusal(Problem(what, "Mend that, then import again.", shown(directory))) from None
+        raise Refusal(Problem(what, "Mend that, then run the same command again.", shown(directory))) from None
     finally:
         signal.pthread_sigmask(signal.SIG_SETMASK, mask)
 

@@ -18,6 +18,7 @@ class Kind(StrEnum):
     RELAY = "relay"
     UNDO = "undo"
     DOCTOR = "doctor"
+    DRAFT = "draft"
 
 
 class Started(Struct, frozen=True):

@@ -12,6 +12,7 @@ class Role(StrEnum):
     JUDGE = "judge"
     REVIEWER = "reviewer"
     LEAD = "lead"
+    PLANNER = "planner"
 
 
 class Status(StrEnum):
@@ -84,6 +85,18 @@ class FixRuling:
 
 
 @dataclass(frozen=True)
+class Slice:
+    """A ticket, as the planner proposes it."""
+
+    n: int
+    title: str
+    description: str
+    criteria: tuple[str, ...]
+    blocked_by: tuple[int | str, ...]  # another's `n`, or the name of a ticket that the feature has
+    files: tuple[str, ...]
+
+
+@dataclass(frozen=True)
 class Report:
     """A worker fills the first five fields, a judge `criteria`, a reviewer the next two, and a lead the last too."""
 
@@ -96,3 +109,5 @@ class Report:
     verdict: Verdict | None = None
     findings: tuple[Finding, ...] = ()
     rulings: tuple[FixRuling, ...] = ()
+    tickets: tuple[Slice, ...] = ()  # a planner's, as are the questions
+    questions: tuple[str, ...] = ()

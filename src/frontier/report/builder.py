@@ -126,6 +126,8 @@ def heading(history: History) -> str:
         return one_line(f"review of {started.branch or 'HEAD'}")
     if started.kind is Kind.UNDO:
         return one_line(f"undo in {started.name} on {started.branch}")
+    if started.kind is Kind.DRAFT:
+        return one_line(f"draft of {started.name}")
     if started.kind is Kind.RELAY:
         return one_line(f"relay {started.name} on {started.branch}")
     return one_line(f"{started.name} on {started.branch}")
@@ -317,12 +319,13 @@ def _running_action(history: History, ticket: TicketHistory) -> str:
 
 
 def _own_jobs(history: History) -> tuple[ActivityView, ...]:
+    agent_stage = "planning" if history.started.kind is Kind.DRAFT else "in review"
     return tuple(
         ActivityView(
             id="",
             title=job_name(job.start),
             standing="running",
-            stage="in review" if isinstance(job.start, Called) else "testing",
+            stage=agent_stage if isinstance(job.start, Called) else "testing",
             time=words.duration(busy(history, [job])),
             attempt=1,
             action=_job_action(history, job),

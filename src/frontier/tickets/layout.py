@@ -1,6 +1,7 @@
 """Where a feature's files are, and what the repository around them says about tickets."""
 
 import re
+import shlex
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -14,6 +15,8 @@ from frontier.tickets.status import Vocabulary
 
 MOST = 20_000
 SUFFIXES = (".md", ".markdown")
+SPECS = ("spec.md", "prd.md")
+_LIKE_SPECS = ("tasks.md", "requirements.md", "proposal.md", "plan.md", "design.md")
 
 
 @dataclass
@@ -123,7 +126,9 @@ def list_files(root: Path, vocabulary: Vocabulary) -> Listing:
 
 def documents(root: Path) -> tuple[Path, ...]:
     entries = [entry for directory in dict.fromkeys([root, *holders(root)]) for entry in _entries(directory)]
-    return tuple(e for name in words.DOCUMENTS for e in entries if e.name.lower() == name and e.is_file())
+    later = sorted((e.name for e in entries if re.fullmatch(r"_spec-\d+\.md", e.name)), key=lambda n: (len(n), n))
+    names = dict.fromkeys([*words.DOCUMENTS, *later])  # `frontier draft` saves those beside a spec that it found
+    return tuple(e for name in names for e in entries if e.name.lower() == name and e.is_file())
 
 
 def feature_name(root: Path) -> str:
@@ -169,12 +174,24 @@ def own_words(path: Path, statuses: Mapping[str, str]) -> tuple[Vocabulary, list
     return vocabulary, triage
 
 
+def draft_command(directory: Path) -> str:
+    """The command that writes tickets from the spec in this directory, or "" if it seems to hold none."""
+    files = {entry.name.lower(): entry for entry in _entries(directory) if _is_markdown(entry)}
+    command = ["frontier", "draft", shown(directory)]
+    if not files.keys().isdisjoint(SPECS):
+        return shlex.join(command)
+    other = next((files[name] for name in _LIKE_SPECS if name in files), None)
+    return shlex.join([*command, "--from", shown(other)]) if other else ""
+
+
 def no_tickets(path: Path) -> Problem:
     what = "There are no tickets here." if path.exists() else "There is no such file or directory."
     remedy = "Give a directory with files such as 01-first-step.md, directly in it or in issues/ or tickets/."
     entries = _entries(path)[:200] if path.is_dir() else []
     below = [e for e in entries if e.is_dir() and any((e / name).is_dir() for name in words.TICKET_FOLDERS)]
-    if below:
+    if path.is_dir() and (draft := draft_command(path)):
+        remedy = f"Have them written from the spec with `{draft}`."
+    elif below:
         remedy = f"Give one feature, such as {shown(below[0])}."
     elif tracker := _agent_document(path, "issue-tracker.md"):
         named = re.search(r"(?i)\b(?:(local|markdown)|github|gitlab|linear|jira)\b", read_text(tracker))

@@ -76,6 +76,10 @@ class Workflow(ABC):
     @abstractmethod
     async def run(self, engine: Engine) -> Ended: ...
 
+    def conclude(self, ended: Ended) -> Ended:
+        """The place to write in the user's checkout: during `run`, that would be taken for an agent's doing."""
+        return ended
+
 
 def ending(outcome: RunOutcome, reason: str = "", complete: bool = False) -> Ended:
     return Ended(outcome, CODES[outcome], reason, complete)
@@ -116,7 +120,7 @@ async def _carry_out(workflow: Workflow, start: Start, journal: Journal) -> None
             invocation.begin(journal, started)
             ended = ending(RunOutcome.FAILED, "frontier itself failed.")
             try:
-                ended = await _run_and_look_back(workflow, engine)
+                ended = workflow.conclude(await _run_and_look_back(workflow, engine))
             except asyncio.CancelledError:
                 reason = f"Stopped by {signal.Signals(session.signal).name}."
                 ended = Ended(RunOutcome.INTERRUPTED, 128 + session.signal, reason)

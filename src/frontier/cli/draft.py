@@ -1,0 +1,123 @@
+import dataclasses
+import shlex
+import sys
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from frontier.cli.reporting import colour, hand_back, show
+from frontier.cli.running import typed_command, until_signalled
+from frontier.text import inert, listed
+
+if TYPE_CHECKING:
+    from frontier.config import Config
+    from frontier.ledger.history import History
+    from frontier.model.tickets import Feature
+    from frontier.report.terminal.layout import Line
+    from frontier.workflows.draft import DraftRun
+
+_PATH = click.Path(path_type=Path, readable=False)
+
+
+@click.command(short_help="Have an agent write tickets from a spec.")
+@click.argument("directory", metavar="DIR", type=_PATH)
+@click.option("--from", "source", metavar="FILE", type=_PATH, help="The spec: any text, such as a PRD or a tasks.md.")
+@click.option("--goal", metavar="TEXT", help="The spec, in a sentence or a few.")
+@click.option("--agent", metavar="NAME", help="claude, codex, pi, opencode, gemini, or a name under [agents].")
+@click.option("--budget", metavar="USD", type=click.FloatRange(0, 1e9), help="Start no agent call past this cost.")
+def draft(directory: Path, source: Path | None, goal: str | None, agent: str | None, budget: float | None) -> None:
+    """Have a read-only agent read DIR/spec.md and the repository, and write the tickets that DIR lacks.
+
+    It shows the plan and the agent's questions. It commits nothing and starts nothing.
+
+    \b
+    Examples:
+      frontier draft features/cart
+      frontier draft features/cart --from docs/cart-prd.md
+      frontier draft features/cart --goal "Customers can save a cart for later"
+    """
+    import asyncio
+
+    from frontier import config as settings
+    from frontier.git.repo import Repo
+    from frontier.importers.drafts.target import nearest_directory
+    from frontier.report.progress import Progress
+    from frontier.workflows.draft import DraftRun
+    from frontier.workflows.lifecycle import invoke
+    from frontier.workflows.session import Options, Session
+
+    if source is not None and goal is not None:
+        raise click.UsageError("Give --from or --goal, not both.")
+    repo = Repo.find(nearest_directory(directory))
+    config = settings.load(repo.root).with_flags(agent=agent)
+    options = Options(typed_command(), budget=budget)
+    session = Session(repo, dataclasses.replace(config, jobs=1), options, Progress(1).watch)
+    workflow = DraftRun(session, directory, source, goal)
+    asyncio.run(until_signalled(session, lambda: invoke(workflow)))
+    history = session.history
+    if not history or not history.ended:
+        sys.exit(128 + session.signal)
+    if workflow.proposal and history.ended.complete:
+        _show_result(workflow, history, config)
+    else:
+        hand_back(history, False, None, None)
+    sys.exit(history.ended.code)
+
+
+def _show_result(workflow: "DraftRun", history: "History", config: "Config") -> None:
+    import asyncio
+
+    from frontier.importers.drafts.target import read_target
+    from frontier.report.builder import run_view
+    from frontier.report.plan_builder import plan_view
+    from frontier.report.terminal.handback import opening
+    from frontier.report.terminal.layout import paragraphs
+    from frontier.report.terminal.plan import plan_text
+    from frontier.tickets.feature import read_feature
+    from frontier.workflows.presence import holding
+
+    target = workflow.request.target
+    parts: list[Iterable[Line]] = [opening(run_view(history)), _questions(workflow)]
+    if read_target(target.directory).tickets:
+        feature = read_feature(target.root, config.statuses)
+        feature = asyncio.run(holding.as_checked_out(workflow.session.repo, feature))
+        show(inert(plan_text(plan_view(feature, config))) + "\n")
+        parts += [_no_longer_read(workflow, feature), _next_step(workflow)]
+    show(paragraphs(parts, colour()))
+
+
+def _questions(workflow: "DraftRun") -> Iterator["Line"]:
+    from frontier.report.terminal.layout import wrap
+    from frontier.tickets.draft import shown
+
+    if not workflow.proposal or not workflow.proposal.questions:
+        return
+    yield "Open questions", "bold"
+    for n, question in enumerate(workflow.proposal.questions, 1):
+        yield from wrap(question, f"  {n}. ")
+    yield from wrap(f"Answer them in {shown(workflow.request.spec.path)}, then add what was left out:")
+    yield f"  frontier draft {_argument(workflow)}", ""
+
+
+def _no_longer_read(workflow: "DraftRun", feature: "Feature") -> list["Line"]:
+    """Beside numbered tickets with a status, a file that has neither is taken for a note."""
+    from frontier.report.terminal.layout import wrap
+
+    paths = {ticket.path for ticket in feature.tickets}
+    lost = [old.file for old in workflow.request.target.tickets if old.path not in paths and old.path.exists()]
+    return (
+        wrap(f"These now read as notes, until they get a Status line: {listed(lost)}.", style="yellow") if lost else []
+    )
+
+
+def _next_step(workflow: "DraftRun") -> Iterator["Line"]:
+    yield "Read the tickets, edit them as you like, and commit them unless git ignores them. Then:", "bold"
+    yield f"  frontier run {_argument(workflow)}", ""
+
+
+def _argument(workflow: "DraftRun") -> str:
+    from frontier.tickets.draft import shown
+
+    return shlex.quote(shown(workflow.request.target.directory))

@@ -1,0 +1,63 @@
+"""The feature that a draft goes into, as it is at this moment."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from frontier.errors import Problem, Refusal
+from frontier.importers.destination import Destination
+from frontier.model.tickets import State, Ticket
+from frontier.tickets import words
+from frontier.tickets.draft import shown, split_name
+from frontier.tickets.feature import word_for
+from frontier.tickets.status import Vocabulary
+
+
+@dataclass(frozen=True)
+class DraftTarget:
+    root: Path
+    directory: Path  # as it was named: the root, or its issues/
+    folder: Path  # where new tickets go
+    tickets: tuple[Ticket, ...]
+    first_number: int
+    vocabulary: Vocabulary
+
+    @property
+    def ready_word(self) -> str:
+        return word_for(State.READY, ["ready-for-agent"], self.vocabulary)
+
+
+def nearest_directory(directory: Path) -> Path:
+    """It, or the one in which it would be made. Refuses now what could not be written once the planner is paid."""
+    directory = Path(os.path.realpath(directory))
+    found = next(path for path in (directory, *directory.parents) if os.path.lexists(path))
+    if not os.path.isdir(found):
+        raise Refusal(
+            Problem("This is a file.", "Give a directory for the tickets, and a spec with --from.", shown(found))
+        )
+    if not os.access(found, os.W_OK | os.X_OK):
+        raise Refusal(Problem("You may not write in this directory.", "Check its permissions.", shown(found)))
+    return found
+
+
+def read_target(directory: Path) -> DraftTarget:
+    destination = Destination(directory)
+    destination.read("")  # whichever import its tickets came from
+    directory, root = destination.directory, destination.root
+    if directory.name.lower() in words.TICKET_FOLDERS:
+        root = directory.parent
+    elif root != directory:
+        raise Refusal(Problem("This is only a part of a feature.", f"Give {shown(root)}.", shown(directory)))
+    # A blocker that names no ticket today must not come to name a new one by chance.
+    if problems := dict.fromkeys(problem for ticket in destination.tickets for problem in ticket.problems):
+        raise Refusal(*problems)
+    first = _last_number(destination) + 1
+    return DraftTarget(root, directory, destination.folder, destination.tickets, first, destination.vocabulary)
+
+
+def _last_number(destination: Destination) -> int:
+    """Notes, tickets that were put aside and folders of tasks keep their numbers too."""
+    paths = [*destination.folder.glob("*"), *destination.folder.glob("*/*.md")]
+    names = [*(path.stem for path in paths), *(ticket.id for ticket in destination.tickets)]
+    numbers = (split_name(name)[0].partition(".")[0] for name in names)
+    return max((int(number) for number in numbers if number.isdecimal()), default=0)
