@@ -57,7 +57,7 @@ def frontier(project, server, *args):
 
 
 def role(turn):
-    return re.search(r"You are (?:the|a) (worker|judge|reviewer)\b", turn.prompts[0])[1]
+    return re.search(r"You are (?:the|a) (worker|judge|reviewer|planner)\b", turn.prompts[0])[1]
 
 
 @pytest.mark.parametrize(("fence", "lines"), [(True, 3), (True, 15_000), (False, 15_000)])
@@ -112,6 +112,44 @@ def test_builds_follows_up_judges_and_reviews(project, server, fence, lines):
         assert result.json["cost_usd"] is None
     else:
         assert result.json["cost_usd"] == pytest.approx(used[0]["cost_usd"] / 4 * len(server.turns), abs=1e-4)
+
+
+def test_drafts_tickets_that_a_run_then_builds(project, server):
+    project.write("shed.txt", "a rake and a hoe\n")
+    project.commit()
+    project.write("lending/spec.md", "Members borrow tools.\n")
+    ticket = {"n": 1, "title": "Lend a tool", "description": "Lend it.", "criteria": ["It is lent"], "blocked_by": []}
+    faulty, sound = (Say(json.dumps({"tickets": [each]})) for each in (ticket | {"blocked_by": [7]}, ticket))
+    last, strays = {}, []
+
+    def script(turn):
+        who = role(turn) if len(turn.prompts) == 1 else "follow-up"
+        last[who] = turn
+        strays.extend(project.worktrees.glob("*/stray*"))
+        return {
+            "planner": steps(Read("shed.txt"), Write("stray", "x"), Shell("touch stray2"), faulty),
+            "follow-up": steps(sound),
+            "worker": steps(Write("loans.txt", "rake\n"), DONE),
+            "judge": steps(MET),
+            "reviewer": steps(SHIP),
+        }[who](turn)
+
+    server.script = script
+    result = frontier(project, server, "draft", "lending")
+
+    assert result.code == 0, result
+    assert "Members borrow tools." in last["planner"].prompts[0]
+    assert "a rake and a hoe" in last["planner"].results[0]
+    assert len(last["planner"].results) == 3 and not strays
+    assert "blocked by 7" in last["follow-up"].prompts[1]
+
+    project.commit()
+    result = frontier(project, server, "run", "lending", "--json")
+
+    assert result.code == 0, result
+    assert result.outcomes == {"01": "accepted"}
+    assert project.read("loans.txt") == "rake\n"
+    project.assert_tidy()
 
 
 def test_a_refused_key_stops_the_run_and_a_rate_limit_only_pauses_it(project, server):

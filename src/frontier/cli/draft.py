@@ -113,7 +113,7 @@ def _no_longer_read(workflow: "DraftRun", feature: "Feature") -> list["Line"]:
 
 
 def _next_step(workflow: "DraftRun") -> Iterator["Line"]:
-    yield "Read the tickets, edit them as you like, and commit them unless git ignores them. Then:", "bold"
+    yield "Read the tickets, and commit them unless git ignores them. Then:", "bold"
     yield f"  frontier run {_argument(workflow)}", ""
 
 

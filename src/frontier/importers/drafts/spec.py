@@ -13,6 +13,7 @@ from frontier.tickets.draft import LARGEST, read_text, shown
 
 # Kiro, OpenSpec and spec-kit keep the requirements that a tasks.md refers to in these.
 _BESIDE_TASKS = ("proposal.md", "requirements.md", "spec.md", "specs/**/spec.md", "design.md", "plan.md")
+_LATER = "This was added after the other documents of the feature. Where they differ, this one counts.\n\n"
 
 
 @dataclass(frozen=True)
@@ -37,12 +38,14 @@ def gather(root: Path, directory: Path, repository: Path, source: Path | None, g
         text = f"# Goal\n\n{plain(goal).strip()}"
     else:
         return Spec(own, _own_spec(own, directory))
-    if len(text.encode()) >= LARGEST:
+    if len(text.encode()) + len(_LATER) >= LARGEST:
         where = shown(source) if source else "--goal"
         raise Refusal(Problem("The spec would be over 1 MB.", "Draft one part of it at a time.", where))
     if saved := next((path for path in own if f"{text}\n" in f"{own[path]}\n"), None):  # answers may follow it
         return Spec(own, saved)
     path = _free_path(directory, own)
+    if any(own.values()):
+        text = _LATER + text
     return Spec({**own, path: text}, path, is_new=True)
 
 
@@ -51,7 +54,7 @@ def _text_of(path: Path) -> str:
 
 
 def _own_spec(own: dict[Path, str], directory: Path) -> Path:
-    specs = [path for path in own if path.name.lower() in layout.SPECS]
+    specs = [path for path in own if path.name.lower() in layout.SPECS or path.name.startswith("_")]
     if filled := [path for path in specs if own[path]]:
         return filled[0]
     if specs:

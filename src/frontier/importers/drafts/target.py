@@ -41,23 +41,26 @@ def nearest_directory(directory: Path) -> Path:
 
 
 def read_target(directory: Path) -> DraftTarget:
-    destination = Destination(directory)
+    directory = directory.resolve()
+    root = directory.parent if directory.name.lower() in words.TICKET_FOLDERS else directory
+    destination = Destination(root)
     destination.read("")  # whichever import its tickets came from
-    directory, root = destination.directory, destination.root
-    if directory.name.lower() in words.TICKET_FOLDERS:
-        root = directory.parent
-    elif root != directory:
-        raise Refusal(Problem("This is only a part of a feature.", f"Give {shown(root)}.", shown(directory)))
+    folder = destination.folder if directory == root else directory
+    hides_others = destination.tickets and destination.folder == root != folder  # as a new issues/ would
+    if destination.root != root or hides_others:
+        raise Refusal(
+            Problem("This is only a part of a feature.", f"Give {shown(destination.root)}.", shown(directory))
+        )
     # A blocker that names no ticket today must not come to name a new one by chance.
     if problems := dict.fromkeys(problem for ticket in destination.tickets for problem in ticket.problems):
         raise Refusal(*problems)
-    first = _last_number(destination) + 1
-    return DraftTarget(root, directory, destination.folder, destination.tickets, first, destination.vocabulary)
+    first = _last_number(folder, destination.tickets) + 1
+    return DraftTarget(root, directory, folder, destination.tickets, first, destination.vocabulary)
 
 
-def _last_number(destination: Destination) -> int:
+def _last_number(folder: Path, tickets: tuple[Ticket, ...]) -> int:
     """Notes, tickets that were put aside and folders of tasks keep their numbers too."""
-    paths = [*destination.folder.glob("*"), *destination.folder.glob("*/*.md")]
-    names = [*(path.stem for path in paths), *(ticket.id for ticket in destination.tickets)]
+    paths = [*folder.glob("*"), *folder.glob("*/*.md")]
+    names = [*(path.stem for path in paths), *(ticket.id for ticket in tickets)]
     numbers = (split_name(name)[0].partition(".")[0] for name in names)
     return max((int(number) for number in numbers if number.isdecimal()), default=0)
