@@ -116,9 +116,8 @@ def test_it_needs_no_check_no_branch_and_no_clean_checkout(project):
 
 def test_a_long_spec_comes_as_a_file(project):
     project.write("feature/spec.md", "Every tool has a tag.\n" * 5000)
-    project.script(
-        planner=f'cp "$(git rev-parse --git-common-dir)"/frontier/runs/*/scratch/*/spec.md "$STAGE"; {proposal(part(1))}'
-    )
+    keep = 'cp "$(git rev-parse --git-common-dir)"/frontier/runs/*/scratch/*/spec.md "$STAGE"'
+    project.script(planner=f"{keep}; {proposal(part(1))}")
     assert project.frontier("draft", "feature").code == 0
     assert "has a tag" not in project.calls()[0]["prompt"] and "/spec.md. Read all" in project.calls()[0]["prompt"]
     assert (project.stage / "spec.md").read_text().count("has a tag") == 5000

@@ -91,7 +91,7 @@ def _copy_of(source: Path, own: Collection[Path], repository: Path) -> str:
 
 def _name(path: Path, repository: Path) -> str:
     """The copy will be committed, so it names no place on this machine."""
-    path = layout.absolute(path)
+    path = path.parent.resolve() / path.name
     return one_line(path.relative_to(repository).as_posix() if path.is_relative_to(repository) else path.name, 500)
 
 
