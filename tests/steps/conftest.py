@@ -24,7 +24,7 @@ from frontier.steps.lane.common import CandidateRequest
 from frontier.steps.lane.merge import MergeRequest, merge
 from frontier.steps.project import Project
 from frontier.tickets.feature import read_feature
-from frontier.workflows.assigning import for_ticket
+from frontier.workflows.planning.assigning import for_ticket
 from frontier.workspace.files import Files
 from frontier.workspace.lanes import Lane
 from frontier.workspace.worktree import WorktreeMaker

@@ -63,7 +63,9 @@ class TalkativeWorld(World):
         may_retry = id in self.stopped or self.settled.get(id) is Outcome.FAILED
         if not may_retry or any(getattr(order, "ticket", "") == id for order in self.orders):
             return []
-        how = self.random.choice([Retry.AGAIN, Retry.FRESH, *([Retry.AS_IS] if id in self.heads and id in self.forks else [])])
+        how = self.random.choice(
+            [Retry.AGAIN, Retry.FRESH, *([Retry.AS_IS] if id in self.heads and id in self.forks else [])]
+        )
         instructions = self.ask_for(Retried("", id, how))
         self.stopped.discard(id)
         if how is not Retry.AGAIN:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from frontier.cli.reporting import run_option, show
+from frontier.cli.shared.reporting import run_option, show
 from frontier.errors import Problem, Refusal
 from frontier.text import inert, one_line
 

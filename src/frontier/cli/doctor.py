@@ -27,7 +27,7 @@ def doctor() -> None:
 
     from frontier import config
     from frontier.cli import FAILED
-    from frontier.cli.running import typed_command, until_signalled
+    from frontier.cli.shared.running import typed_command, until_signalled
     from frontier.git.repo import Repo
     from frontier.workflows.doctor import Result, examine
     from frontier.workflows.session import Options, Session

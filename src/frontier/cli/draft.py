@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from frontier.cli.reporting import colour, hand_back, show
-from frontier.cli.running import typed_command, until_signalled
+from frontier.cli.shared.reporting import colour, hand_back, show
+from frontier.cli.shared.running import typed_command, until_signalled
 from frontier.text import inert, listed
 
 if TYPE_CHECKING:

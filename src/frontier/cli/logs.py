@@ -1,6 +1,6 @@
 import click
 
-from frontier.cli.reporting import open_run, run_option, show
+from frontier.cli.shared.reporting import open_run, run_option, show
 
 
 @click.command(short_help="Show what agents were asked and did, and what commands printed.")

@@ -3,7 +3,7 @@ from typing import Any
 
 import click
 
-from frontier.cli.running import Common, common_options, execute, on_a_terminal, typed_command
+from frontier.cli.shared.running import Common, common_options, execute, on_a_terminal, typed_command
 
 
 @click.group(short_help="Reach a goal that has no tickets, one fresh agent after another.")
@@ -38,7 +38,7 @@ def new(name: str, goal: str) -> None:
 def run(name: str, yes: bool, skip_baseline: bool, **flags: Any) -> None:
     """Approve the charter and run the legs. If the relay stops, the same command carries on."""
     from frontier import config as settings
-    from frontier.cli.asking import Asker
+    from frontier.cli.shared.asking import Asker
     from frontier.git.repo import Repo
     from frontier.workflows.packet import Packet
     from frontier.workflows.relay import RelayRun

@@ -4,7 +4,7 @@ from pathlib import Path
 import click
 
 from frontier.cli import WAITING
-from frontier.cli.reporting import complaint, render, result_text, run_option, show, view_run, write_reports
+from frontier.cli.shared.reporting import complaint, render, result_text, run_option, show, view_run, write_reports
 
 _FILE = click.Path(dir_okay=False, readable=False, allow_dash=True, path_type=Path)
 _STDOUT = Path("-")

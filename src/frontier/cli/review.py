@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from frontier.cli import DONE, FAILED
-from frontier.cli.running import Common, common_options, execute, typed_command
+from frontier.cli.shared.running import Common, common_options, execute, typed_command
 from frontier.text import one_line
 
 

@@ -3,7 +3,7 @@ from typing import Any
 
 import click
 
-from frontier.cli.running import Common, common_options, execute, on_a_terminal, typed_command
+from frontier.cli.shared.running import Common, common_options, execute, on_a_terminal, typed_command
 from frontier.errors import Problem, Refusal
 
 
@@ -37,7 +37,7 @@ def run(
       frontier run features/cart/issues/03-totals.md --approve
     """
     from frontier import config as settings
-    from frontier.cli import asking
+    from frontier.cli.shared import asking
     from frontier.git.repo import Repo
     from frontier.model.tickets import Feature
     from frontier.tickets.feature import read_feature
@@ -57,7 +57,7 @@ def run(
     asker = asking.Asker(progress)
     first_run = not (config.agent and config.check) and not (repo.root / settings.FILE).exists() and on_a_terminal()
     if first_run:
-        from frontier.cli.first_run import settle_first_run
+        from frontier.cli.shared.first_run import settle_first_run
 
         config = settle_first_run(repo, path, config, asker)
     options = Options(

@@ -1,6 +1,6 @@
 import click
 
-from frontier.cli.reporting import colour, run_option, show, view_run
+from frontier.cli.shared.reporting import colour, run_option, show, view_run
 
 
 @click.command(short_help="Show where the current or last run stands.")

@@ -3,8 +3,8 @@ from typing import Any
 
 import click
 
-from frontier.cli.reporting import run_option
-from frontier.cli.running import Common, common_options, execute, typed_command
+from frontier.cli.shared.reporting import run_option
+from frontier.cli.shared.running import Common, common_options, execute, typed_command
 from frontier.errors import Problem, Refusal
 
 

@@ -23,9 +23,9 @@ from frontier.schedule.nodes import Gate
 from frontier.text import listed
 from frontier.tickets import layout
 from frontier.tickets.feature import read_feature
-from frontier.workflows import assigning, identity, landed, preflight, verdict
+from frontier.workflows import preflight, verdict
 from frontier.workflows.lifecycle import Start, Workflow, ending
-from frontier.workflows.planning import reading, standings
+from frontier.workflows.planning import assigning, identity, landed, reading, standings
 from frontier.workflows.planning.live import LiveFeature
 from frontier.workflows.planning.reading import Reading
 from frontier.workflows.session import Session

@@ -14,9 +14,10 @@ from frontier.model.reports import Role
 from frontier.schedule.nodes import Node
 from frontier.tickets.edit import write_atomically
 from frontier.tickets.feature import read_ticket
-from frontier.workflows import assigning, preflight
+from frontier.workflows import preflight
 from frontier.workflows.lifecycle import Start, Workflow, ending
 from frontier.workflows.packet import Packet, question
+from frontier.workflows.planning import assigning
 from frontier.workflows.presence import holding, ledgers, survey
 from frontier.workflows.session import Session
 from frontier.workspace.files import Files

@@ -20,8 +20,9 @@ from frontier.model.reports import Role, Verdict
 from frontier.model.tickets import Ticket
 from frontier.schedule.nodes import Gate
 from frontier.tickets import edit
-from frontier.workflows import assigning, preflight, verdict
+from frontier.workflows import preflight, verdict
 from frontier.workflows.lifecycle import Start, Workflow, ending
+from frontier.workflows.planning import assigning
 from frontier.workflows.session import Session
 from frontier.workspace.files import Files
 

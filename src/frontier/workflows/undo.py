@@ -19,9 +19,9 @@ from frontier.model.tickets import Feature, State
 from frontier.schedule.nodes import Node
 from frontier.text import listed, one_line
 from frontier.tickets.feature import read_feature
-from frontier.workflows import assigning, preflight, steering
+from frontier.workflows import preflight, steering
 from frontier.workflows.lifecycle import Start, Workflow, ending
-from frontier.workflows.planning import reading
+from frontier.workflows.planning import assigning, reading
 from frontier.workflows.planning.reading import Reading
 from frontier.workflows.session import Session
 

@@ -19,7 +19,7 @@ from frontier import config
 from frontier.cli import FAILED, Commands
 from frontier.cli.ci import remote
 from frontier.cli.ci.remote import RemoteError, git, variable
-from frontier.cli.reporting import complaint, write_reports
+from frontier.cli.shared.reporting import complaint, write_reports
 from frontier.engine import archive
 from frontier.errors import Halt, Problem, Refusal
 from frontier.execute.secrets import Secrets

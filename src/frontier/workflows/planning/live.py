@@ -17,8 +17,7 @@ from frontier.schedule.nodes import Replan
 from frontier.steps.project import read_document
 from frontier.text import one_line
 from frontier.tickets.feature import read_feature
-from frontier.workflows import identity
-from frontier.workflows.planning import reading, standings
+from frontier.workflows.planning import identity, reading, standings
 from frontier.workflows.planning.changes import Changes
 from frontier.workflows.planning.reading import Reading
 

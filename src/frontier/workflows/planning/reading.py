@@ -12,7 +12,7 @@ from frontier.model.assignments import Assignment
 from frontier.model.facts import Kind
 from frontier.model.ids import TicketId
 from frontier.model.tickets import Feature, State, Ticket
-from frontier.workflows import assigning
+from frontier.workflows.planning import assigning
 from frontier.workflows.presence import holding, ledgers, survey
 from frontier.workflows.presence.survey import Survey
 from frontier.workspace.files import Files, place_in

@@ -12,7 +12,7 @@ from frontier.schedule.graph import waits
 from frontier.schedule.nodes import Node
 from frontier.steps.lane import tracker
 from frontier.tickets.edit import set_status
-from frontier.workflows import landed
+from frontier.workflows.planning import landed
 from frontier.workflows.planning.reading import Reading
 
 

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import click
 
 from frontier.cli import DONE, WAITING
-from frontier.cli.reporting import hand_back
+from frontier.cli.shared.reporting import hand_back
 
 if TYPE_CHECKING:
     from frontier.report.progress import Progress

@@ -3,7 +3,7 @@
 import asyncio
 from pathlib import Path
 
-from frontier.cli.asking import Asker
+from frontier.cli.shared.asking import Asker
 from frontier.config import FILE, Config
 from frontier.errors import Halt, Refusal
 from frontier.git.repo import Repo
