@@ -1,12 +1,15 @@
 #!/bin/sh
 # The scripted agent. frontier runs it as a command; the peers find it on PATH as `claude`.
-# A worker sleeps for as long as seconds/ID says, writes one file and commits it. Other roles agree at once.
+# A worker sleeps for as long as seconds/ID says, writes one file and commits it. Other roles agree, after their own seconds.
 # If there is a file `shared`, every worker also adds a line to the file that it names.
 set -eu
 [ "${1:-}" != --version ] || { echo 2.0.0; exit; }
 
+pause() { [ ! -e "seconds/$1" ] || sleep "$(cat "seconds/$1")"; }
+
 case ${FRONTIER_ROLE:-peer} in
 judge)
+    pause judge
     ruling='{"n": 1, "verdict": "met", "evidence": "The file is there."}'
     # After a conflict it rules on the other tickets too.
     [ ! -e shared ] || ruling=$(seq -s , -f '{"n": %g, "verdict": "met", "evidence": "The file is there."}' 99)
@@ -19,8 +22,9 @@ resolver)
     echo '{"status": "done"}'
     exit
     ;;
-reviewer | lead) echo '{"verdict": "SHIP", "findings": []}'; exit ;;
+reviewer | lead) pause reviewer; echo '{"verdict": "SHIP", "findings": []}'; exit ;;
 peer)
+    pause setup # each agent installs for itself
     # ralphy-cli gives the prompt as an argument, and ralph-tui on stdin.
     case $* in *"TASK: "*) prompt=$* ;; *) prompt=$(cat) ;; esac
     id=$(printf '%s\n' "$prompt" | sed -nE 's/^(TASK|## Your Task): .*Part ([0-9]+).*/\2/p')
@@ -29,7 +33,7 @@ peer)
 *) id=$FRONTIER_TICKET reply='{"status": "done"}' ;;
 esac
 
-[ ! -e "seconds/$id" ] || sleep "$(cat "seconds/$id")"
+pause "$id"
 echo "$id" >"part-$id.txt"
 [ ! -e shared ] || { echo "Part $id" >>"$(cat shared)"; git add "$(cat shared)"; }
 git add "part-$id.txt"

@@ -25,6 +25,30 @@ DIAMOND = [
 ]
 
 
+@dataclass(frozen=True)
+class Costs:
+    """In seconds: what surrounds the agents in a real project."""
+
+    setup: float = 2
+    check: float = 2
+    judge: float = 2
+    reviewer: float = 3
+
+
+AGENT = 6  # seconds, beside those
+FOUR_LEVELS = [
+    Ticket("01", (), AGENT),
+    *(Ticket(id, ("01",), AGENT) for id in ("02", "03")),
+    Ticket("04", ("02", "03"), AGENT),
+    *(Ticket(id, ("04",), AGENT) for id in ("05", "06")),
+]
+
+
+def floor(graph: Graph, costs: Costs, jobs: int = JOBS) -> float:
+    """One setup, the agents, and the review: the least time, if all proof were free."""
+    return costs.setup + bound([Ticket(t.id, t.blocked_by, t.agent) for t in graph], jobs) + costs.reviewer
+
+
 def independent(count: int, agent: float = 0, acceptance: float = 0) -> Graph:
     return [Ticket(f"{n:02}", (), agent, acceptance) for n in range(1, count + 1)]
 

@@ -6,13 +6,13 @@ import re
 import sys
 from collections import Counter
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import partial
 from statistics import mean, median, quantiles
 
 import psutil
 
-from bench import graphs, peers, simulation
+from bench import graphs, peers, proof_simulation, simulation
 from bench.graphs import JOBS, Graph
 from bench.project import FRONTIER, Failed, Project, Timed
 
@@ -32,6 +32,50 @@ class Line:
     ratio: str = ""
     target: str = ""
     met: bool | None = None  # None: it is there for comparison, or could not be measured
+
+
+def proof(options: Options) -> Iterator[Line]:
+    graph, costs = graphs.FOUR_LEVELS, graphs.Costs()
+    commands = {"setup": f"sleep {costs.setup}", "check": f"sleep {costs.check}"}
+    inputs = {"setup_inputs": ["package.json"]}
+
+    def timed(tool: Callable[..., Timed], *flags: str, **settings: object) -> Timed:
+        with Project() as project:
+            for name, seconds in asdict(costs).items():
+                project.write(f"seconds/{name}", f"{seconds}\n")
+            return tool(project, graph, *flags, **settings)
+
+    runs = {
+        "frontier": partial(timed, Project.frontier, "--eager", **commands, **inputs),
+        **{name: partial(timed, tool) for name, tool in peers.PEERS.items() if peers.version(name)},
+        "inputs": partial(timed, Project.frontier, **commands, **inputs),
+        "defaults": partial(timed, Project.frontier, **commands),
+    }
+    seconds = {name: run.seconds for name, run in zip(runs, _in_turn(options.repeats, *runs.values()), strict=True)}
+    floor = graphs.floor(graph, costs)
+    work = "Six tickets on four levels, with setup, check, judge and review"
+    yield _at_most(1.12, f"{work}: `--eager` and `setup_inputs`, against the floor", seconds["frontier"], floor)
+    yield from _against_peers("↳ the same", seconds, 1, "s")
+    yield _at_most(1.72, "↳ without `--eager`", seconds["inputs"], floor)
+    yield _at_most(2.0, "↳ with all defaults", seconds["defaults"], floor)
+
+
+def simulated_proof(options: Options) -> Iterator[Line]:
+    costs = graphs.Costs()
+    sample = [graphs.real_shape(random.Random(seed)) for seed in range(GRAPHS)]
+    sample = [[replace(ticket, agent=ticket.agent * graphs.AGENT) for ticket in graph] for graph in sample]
+
+    def line(work: str, target: float = 0, **how: object) -> Line:
+        runs = [proof_simulation.Run(graph, costs, seed=n, **how).play() for n, graph in enumerate(sample)]
+        ratio = mean(run.now / graphs.floor(run.graph, costs) for run in runs)
+        wasted = sum(run.wasted for run in runs) / sum(run.calls for run in runs)
+        verdict = (f"mean ≤ {target:.2f}×", ratio <= target) if target else ()
+        return Line(work, f"{wasted:.1%} of calls wasted", f"{ratio:.3f}×", *verdict)
+
+    yield line(f"{GRAPHS} graphs of real shapes with those times, `--eager`, against the floor", 1.08, eager=True)
+    yield line("↳ with one ticket in five red at first", eager=True, red=0.2)
+    yield line("↳ without `--eager`", eager=False)
+    yield line("↳ without `--eager`, and one in five red at first", eager=False, red=0.2)
 
 
 def diamond(options: Options) -> Iterator[Line]:
@@ -174,7 +218,20 @@ def crowd(options: Options) -> Iterator[Line]:
 
 ROWS = {
     row.__name__.replace("_", "-"): row
-    for row in (diamond, slow_check, simulated, collisions, instant, many, plan, big_repository, startup, crowd)
+    for row in (
+        proof,
+        simulated_proof,
+        diamond,
+        slow_check,
+        simulated,
+        collisions,
+        instant,
+        many,
+        plan,
+        big_repository,
+        startup,
+        crowd,
+    )
 }
 
 

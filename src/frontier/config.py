@@ -147,12 +147,14 @@ class Config:
     agent: str = _setting("", _text)
     check: str = _setting("", _text)
     setup: str = _setting("", _text)
+    setup_inputs: tuple[str, ...] = _setting((), _paths)
     copy: tuple[str, ...] = _setting((), _paths)
     caches: tuple[str, ...] = _setting(CACHES, _paths)
     worktrees: str = _setting("", _directory)  # "": beside the checkout
     jobs: int = _setting(4, _count(1, 256))
     lanes: int = _setting(0, _count(1, 256))  # 0: as many as jobs
     follow_ups: int = _setting(2, _count(0, 20))
+    eager: bool = _setting(False, _flag)
     keep_going: bool = _setting(False, _flag)
     judge: bool = _setting(True, _flag)
     fence: bool = _setting(True, _flag)

@@ -122,3 +122,19 @@ def test_the_promises_hold_when_the_user_speaks_among_faults():
         world = TalkativeWorld(seed, weather=WEATHER if seed % 2 else ()).play()
         for id in world.tickets - world.guilty:
             assert world.settled.get(id) is not Outcome.FAILED, f"seed {seed}"
+
+
+@pytest.mark.parametrize("world", [World, TalkativeWorld])
+def test_an_eager_run_keeps_every_promise(world):
+    seen = Counter()
+    for seed in range(600):
+        weather = ["eager", *(WEATHER if seed % 2 else ())]
+        kills = random.Random(seed).sample(range(400), seed % 3 * 4)
+        played = world(seed, faults=seed % 4 > 1, kills=kills, weather=weather).play()
+        assert played.faults or played.landed >= played.tickets, f"seed {seed}"
+        for id in played.tickets - played.guilty:
+            assert played.settled.get(id) is not Outcome.FAILED, f"seed {seed}"
+        seen.update(played.seen)
+    assert min(seen[what] for what in ("Prepare", "Discard", "WarmUp", "JudgeEarly", "ReviewEarly", "CallOff")) > 20, (
+        seen
+    )

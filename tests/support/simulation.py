@@ -10,6 +10,7 @@ import itertools
 import json
 import random
 from collections import Counter
+from dataclasses import replace
 
 from frontier.ledger.records import FORMAT, decode, encode
 from frontier.model import facts
@@ -29,14 +30,20 @@ from frontier.model.events import (
     Worked,
 )
 from frontier.model.instructions import (
+    NO_SLOT,
     Advance,
+    CallOff,
     Cancel,
     Compare,
+    Discard,
+    JudgeEarly,
     Notice,
     Order,
     Outcome,
     Planned,
+    Prepare,
     Prove,
+    Reopen,
     Resolve,
     Reviewed,
     Reviewing,
@@ -90,12 +97,14 @@ def remembered(state):
 class World:
     def __init__(self, seed, faults=True, fixed_port=False, kills=(), through_bytes=False, weather=()):
         """`kills` are the numbers of the ledger lines that are never written. `weather` has what is nobody's fault:
-        "flakes", "outages", "races" and "collisions".
+        "flakes", "outages", "races" and "collisions". With "eager" in it, the run is.
         """
         self.random = rng = random.Random(seed)
         self.nodes = {node.id: node for node in random_nodes(rng, asks_user=rng.random() < 0.2)}
         self.tickets = set(self.nodes)  # the rounds of fixes join `nodes` later
         self.limits = Limits(rng.randint(1, 5), rng.randint(1, 5), rng.randint(0, 2), rng.random() < 0.5)
+        if "eager" in weather:
+            self.limits = replace(self.limits, eager=True, prepares=True, warms=True, reviews=True)
         self.gate = None if "relay" in self.nodes else Gate("base", rng.randint(0, 3), fix_minor=rng.random() < 0.5)
         self.faults, self.fixed_port, self.kills, self.through_bytes = faults, fixed_port, set(kills), through_bytes
         share = rng.choice([0.05, 0.4, 0.4]) if faults else 0  # with few faults, a run gets as far as its review
@@ -119,6 +128,7 @@ class World:
         self.fix_rounds = 0
         self.forks, self.worker_saw = {}, {}  # by ticket, and by head
         self.down_for = 0  # commands
+        self.failures = {}
 
     def play(self):
         while True:
@@ -143,6 +153,7 @@ class World:
             self.replayed.apply(record)
         self.orders, self.cancelled, self.collided, self.settled, self.notices = [], set(), set(), {}, []
         self.stopping = self.halted = False
+        self.ahead, self.early = set(), set()  # the tickets with a worktree made ahead, and the candidates judged early
         self.landed_before = set(self.landed)
         if self.landing:
             self.conclude_landing()
@@ -202,6 +213,7 @@ class World:
             case Work() | Resolve():
                 self.check_dispatch(instruction)
                 self.started.add(instruction.ticket)
+                self.ahead.discard(instruction.ticket)
                 self.ever_started.add(instruction.ticket)
             case Advance():
                 self.check_advance(instruction)
@@ -215,11 +227,23 @@ class World:
                 self.check_fixes(instruction)
             case SendBack():
                 self.charge(instruction.setback)
+            case Reopen():
+                self.settled.pop(instruction.ticket, None)
             case Settle():
                 self.settle(instruction)
             case Reviewed():
                 has_blocker = any(finding.severity == "blocker" for finding in instruction.open_findings)
                 assert instruction.verdict is not Verdict.SHIP or not (has_blocker or instruction.void)
+            case Prepare():
+                assert instruction.ticket not in self.ahead and len(self.ahead) < self.limits.jobs
+                self.ahead.add(instruction.ticket)
+            case Discard():
+                self.ahead.remove(instruction.ticket)
+            case JudgeEarly():
+                assert not self.nodes[instruction.beside.ticket].exclusive
+                self.early.add(instruction.beside.candidate)
+            case CallOff():
+                self.early.discard(instruction.candidate)
             case Notice():
                 self.notices.append(instruction.text)
         if isinstance(instruction, Order):
@@ -266,15 +290,18 @@ class World:
         places += [entry.ticket for entry in queue.line] + [item.entry.ticket for item in queue.admitted]
         assert len(places) == len(set(places)), "a ticket is in two places"
         assert not set(places) & set(self.settled)
+        assert not self.ahead & set(self.settled), "a worktree that nobody needs is kept"
         self.check_no_idle_slot()
 
     def check_dispatch(self, order):
         node = self.nodes[order.ticket]
-        assert set(node.blocked_by) <= self.landed
+        offers = {offer.ticket: offer for offer in getattr(order, "rests_on", ())}
+        assert set(offers) == self.unlanded_under(order.ticket) and (self.limits.eager or not offers)
+        assert all(self.commits[offer.head] == {self.heads[id]} for id, offer in offers.items()), "a stale branch"
         assert order.ticket not in self.settled and order.ticket not in self.landed
         assert all(other.ticket != order.ticket or other in self.cancelled for other in self.orders), "twice at once"
-        assert len(self.workers) < self.limits.jobs
-        assert order.slot not in {other.slot for other in self.workers}
+        assert order.slot <= self.limits.jobs and order.slot not in {other.slot for other in self.workers}
+        assert order.slot != NO_SLOT or isinstance(order, Work)
         assert not any(node.sensitive or self.nodes[other.ticket].sensitive for other in self.workers)
         self.check_exclusive(order)
         if isinstance(order, Resolve):
@@ -285,7 +312,12 @@ class World:
             assert {self.heads[id] for id in self.accepted} <= self.commits[order.base] <= self.commits[self.tip]
             assert not self.halted and (order.ticket in self.started or not self.stopping)
 
+    def unlanded_under(self, id):
+        blockers = set(self.nodes[id].blocked_by) - self.landed
+        return blockers.union(*map(self.unlanded_under, blockers))
+
     def check_advance(self, order):
+        assert order.holds or not self.unlanded_under(order.ticket) or order.step is Step.CONTROL, "before its blockers"
         assert 1 <= order.lane <= self.limits.lanes and order.lane not in {other.lane for other in self.in_lanes}
         if order.step in RUNS_CODE:
             self.check_exclusive(order)
@@ -307,8 +339,11 @@ class World:
             assert not self.nodes[other.ticket].exclusive & self.nodes[order.ticket].exclusive
 
     def check_no_idle_slot(self):
-        if len(self.workers) == self.limits.jobs or self.stopping or self.halted:
+        in_slots = [order for order in self.workers if order.slot != NO_SLOT]
+        if len(in_slots) == self.limits.jobs or self.stopping or self.halted:
             return
+        if len(self.scheduler.queue.line) >= max(self.limits.jobs, self.scheduler.queue.lanes):
+            return  # the lanes set the pace
         if self.scheduler.standings.outage.holds_workers:
             assert self.seen["outages"]
             return
@@ -342,6 +377,9 @@ class World:
             assert settle.outcome is Outcome.WAITING and not settle.used_up
             self.halted = True
             self.seen["halted by an outage"] = 1
+        if settle == self.failures.get(id) and settle.used_up:  # it has been looked at again, and stands
+            return
+        self.failures[id] = settle
         self.stopping |= settle.outcome is Outcome.FAILED and not self.limits.keep_going
         if settle.why is Why.SETBACK and settle.setback.cause in FOLLOWED_UP:
             used = sum(self.counted.get(id, Counter())[cause] for cause in FOLLOWED_UP)
@@ -418,10 +456,18 @@ class World:
 
     def work(self, order):
         id = order.ticket
+        if order.rests_on and (id in self.conflicting | self.catching_up or self.random.random() < 0.1):
+            return self.setback(order, Cause.TOO_SOON)
+        if order.slot == NO_SLOT and id not in self.reports:
+            return self.setback(order, Cause.TOO_SOON)
         if id not in self.forks and self.is_down():
             return self.setback(order, Cause.OUTAGE)  # of `setup`
         catches_up = id not in self.reports or (order.after and order.after.cause is Cause.CONFLICT)
-        if id in self.forks and catches_up and self.collides(id, order.base):
+        if order.rests_on:
+            self.forks[id] = self.commit(
+                self.commits[order.base].union(*(self.commits[o.head] for o in order.rests_on))
+            )
+        elif id in self.forks and catches_up and self.collides(id, order.base):
             self.conflicting.add(id)
         elif catches_up:
             self.forks[id] = order.base
@@ -511,7 +557,7 @@ class World:
             return self.merge(order)
         if order.step in (Step.LAND, Step.HOLD):
             return self.land(order)
-        content = self.commits[f"merge {order.candidate}"]
+        content = self.commits.get(f"merge {order.candidate}")
         if order.step is Step.CONTROL:
             assert not self.is_red(self.commits[order.base])
             return (

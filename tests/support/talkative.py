@@ -114,7 +114,6 @@ class TalkativeWorld(World):
 
     def obey(self, instruction):
         if isinstance(instruction, Reopen):
-            self.settled.pop(instruction.ticket, None)
             self.triaging.discard(instruction.ticket)
         elif isinstance(instruction, Settle):
             if instruction.why is Why.HELD:
@@ -168,7 +167,9 @@ class TalkativeWorld(World):
 
     @property
     def stopping(self):
-        return not self.limits.keep_going and (Outcome.FAILED in self.settled.values() or bool(self.triaging))
+        tested_again = {id for id, last in self.failures.items() if last.outcome is Outcome.FAILED} - set(self.settled)
+        is_failing = Outcome.FAILED in self.settled.values() or bool(self.triaging)
+        return not self.limits.keep_going and (is_failing or self.scheduler.standings.stopped_by in tested_again)
 
     @stopping.setter
     def stopping(self, _):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from support.project import say
+from support.project import say, wait_until
 
 ONCE = 'mkdir "$STAGE/once" 2>/dev/null'
 
@@ -314,3 +314,72 @@ def test_a_changed_line_or_a_file_of_code_still_goes_to_the_resolver(project, na
     project.script(worker=worker, resolver=f"sed -i '/^[<=>]\\{{7\\}}/d' {name}")
     project.commit()
     assert (project.run().code, len(project.calls("resolver"))) == (0, 1)
+
+
+DOWN = '[ ! -e "{stage}/signal-down" ]'
+
+
+@pytest.mark.parametrize("ignored", [False, True])
+@pytest.mark.parametrize("commits", ["put t01.txt; commit; signal down", "put t01.txt; signal down"])
+def test_a_hook_that_an_outage_turns_red_costs_no_worker(project, commits, ignored):
+    tickets(project, 1)
+    project.write(".gitignore", "feature/\n" if ignored else "")
+    for hook in "pre-commit", "commit-msg":
+        project.hook(hook, DOWN.format(stage=project.stage))
+    project.script(worker=commits)
+    project.commit()
+    result = project.run()
+    assert (result.code, result.outcomes) == (3, {"01": "waiting"}), result
+    (project.stage / "signal-down").unlink()
+    assert (project.run().code, len(project.calls("worker"))) == (0, 1)
+
+
+def test_a_validation_that_an_accepted_ticket_shares_gets_a_control(project):
+    project.ticket("01", validation=DOWN.format(stage=project.stage))
+    project.ticket("02", "01", validation=DOWN.format(stage=project.stage))
+    project.script({"worker:02": "put t02.txt; signal down"})
+    project.commit()
+    assert project.run().outcomes == {"01": "accepted", "02": "waiting"}
+
+
+def test_a_ticket_that_fails_while_a_worker_holds_its_port_is_tested_again_when_that_has_ended(project):
+    project.ticket("01", validation=DOWN.format(stage=project.stage))
+    project.ticket("02")
+    project.ticket("03", "01")
+    project.configure(follow_ups=0)
+    holding = 'signal down; await failed; rm "$STAGE/signal-down"; put t02.txt'
+    project.script({"worker:01": "await down; put t01.txt", "worker:02": holding})
+    project.commit()
+    running = project.start("run", "feature", "--json", "--no-review")
+    wait_until(lambda: project.calls("worker:01") and project.ledger("Settle"))
+    project.signal("failed")
+    result = project.finish(running)
+    assert (result.code, len(project.calls("worker"))) == (0, 3), result
+
+
+def test_an_outage_at_the_final_check_pays_no_fix_worker(project):
+    tickets(project, 1, caches=["built"])
+    project.write(".gitignore", "built/\n")
+    project.check(DOWN.format(stage=project.stage) + "; put built/x")
+    project.script(judge="signal down")
+    project.commit()
+    result = project.run(review=True)
+    assert (result.code, project.calls("fixer")) == (3, []) and "was green before" in result.json["reason"], result
+
+
+def test_under_skip_baseline_a_setup_that_fails_is_the_first_workers_to_mend(project):
+    tickets(project, 1, setup="cat manifest || exit 127")
+    project.script(worker="put manifest")
+    project.commit()
+    assert project.run("--skip-baseline").code == 0
+    assert "went wrong while the worktree was made ready" in project.calls("worker")[0]["prompt"]
+
+
+def test_a_ticket_may_add_a_dependency_on_a_sibling(project):
+    tickets(project, 1)
+    (project.root.parent / "shared").mkdir()
+    project.check("[ ! -e package.json ] || test -d ../shared/")
+    project.script(worker="""put package.json '{"dependencies": {"shared": "file:../shared"}}'""")
+    project.commit()
+    assert project.run().code == 0
+    project.assert_tidy()

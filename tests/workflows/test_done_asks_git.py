@@ -122,7 +122,7 @@ def test_a_ticket_waits_if_its_blockers_work_goes_during_the_run(project, starte
 
 
 @pytest.mark.parametrize("how", ["tracked", "ignored", "on a branch that is then left", "only reworded"])
-def test_a_ticket_that_is_opened_again_during_the_run_is_left_for_the_next(project, how):
+def test_a_ticket_that_is_opened_again_during_the_run_is_built_again(project, how):
     project.write(".gitignore", "feature/\n" if how == "ignored" else "")
     path = project.ticket("01")
     project.ticket("02", "01")
@@ -139,13 +139,7 @@ def test_a_ticket_that_is_opened_again_during_the_run_is_left_for_the_next(proje
         project.git("switch", "-qc", "elsewhere", base)
     project.signal("go")
     result = project.finish(process)
-    if how == "only reworded":
-        assert result.code == 0
-        return
-    assert (result.code, result.outcomes) == (3, {"01": "waiting", "02": "accepted"})
-    assert "opened again" in result.json["reason"] and "opened again" in result.ticket("01")["reason"]
-    project.git("switch", "-q", "main")
-    assert (project.run().code, "more.txt" in project.files()) == (0, True)
+    assert (result.code, "more.txt" in project.files()) == (0, how != "only reworded"), result
 
 
 @pytest.mark.parametrize("review", [False, True])

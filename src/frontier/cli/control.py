@@ -72,7 +72,7 @@ def stop(ticket: str, run: str | None) -> None:
         _confirm(history, id, f"was {stopped.outcome} before it could be stopped")
     else:
         _confirm(history, id, "is stopped")
-        if stopped.place:
+        if stopped.place and stopped.has_work:
             show(inert(f"Its worktree is yours: {stopped.place.worktree}"))
             show(
                 inert(f"`frontier retry {id}` hands it back to a worker. With --as-is, what you made there is tested.")

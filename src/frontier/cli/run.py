@@ -14,6 +14,10 @@ from frontier.errors import Problem, Refusal
 @click.option("--keep-going", is_flag=True, default=None, help="Start new tickets after one has failed.")
 @click.option("--skip-baseline", is_flag=True, help="Start although the check is red: the feature creates the tests.")
 @click.option("--no-review", is_flag=True, help="Skip the review of the whole run.")
+@click.option(
+    "--eager/--no-eager", default=None, help="Spend to save time: start work before what it rests on is proven."
+)
+@click.option("--max-calls", metavar="N", type=click.IntRange(0), help="Stop, resumably, after this many agent calls.")
 @click.option("--approve", is_flag=True, help="Ask before starting, and before each landing.")
 @common_options
 def run(
@@ -23,6 +27,8 @@ def run(
     keep_going: bool | None,
     skip_baseline: bool,
     no_review: bool,
+    eager: bool | None,
+    max_calls: int | None,
     approve: bool,
     **flags: Any,
 ) -> None:
@@ -51,7 +57,7 @@ def run(
         read_feature(path)  # refuses, and says what PATH may be
     repo = Repo.find(path if path.is_dir() else path.parent)
     config = settings.load(repo.root).with_flags(
-        agent=common.agent, check=common.check, jobs=jobs, keep_going=keep_going
+        agent=common.agent, check=common.check, jobs=jobs, keep_going=keep_going, eager=eager
     )
     progress = common.progress()
     asker = asking.Asker(progress)
@@ -61,7 +67,13 @@ def run(
 
         config = settle_first_run(repo, path, config, asker)
     options = Options(
-        typed_command(), branch or "", skip_baseline, not no_review, common.budget, asker.landing if approve else None
+        typed_command(),
+        branch or "",
+        skip_baseline,
+        not no_review,
+        common.budget,
+        asker.landing if approve else None,
+        max_calls,
     )
     session = Session(repo, config, options, progress.watch)
 

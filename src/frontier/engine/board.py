@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from frontier.ledger.history import History
 from frontier.model.assignments import Assignment, Decision, Merged
+from frontier.model.events import Candidate
 from frontier.model.footprint import Footprint
 from frontier.model.ids import TicketId
 from frontier.model.instructions import Planned
@@ -29,6 +30,7 @@ class Board:
     last_merge: dict[TicketId, frozenset[str]] = field(default_factory=dict)  # the files that it changed
     decided: dict[TicketId, tuple[Decision, ...]] = field(default_factory=dict)  # as the branch's merges have it
     scope: Scope | None = None  # once the review has begun
+    scope_of: "Callable[[Board], Scope] | None" = None  # if one will follow the tickets
     # Takes up what the user has changed in the tickets. Given one, it need only be sure of that one.
     look_again: Callable[[Assignment | None], Awaitable[None]] | None = None
     # Raises a Rejection if the work of one of its blockers has left the branch during the run.
@@ -74,6 +76,15 @@ class Board:
             files |= before.files
             merges = before.merges + merges
         self.accepted[assignment.id] = Merged(assignment, files, merges)
+
+    def as_if_landed(self, candidates: Iterable[Candidate]) -> "Board":
+        """A copy, for a review that begins early."""
+        board = replace(self, accepted=dict(self.accepted))
+        for candidate in candidates:
+            board.accept(self.assignments[candidate.ticket], frozenset(candidate.changed))
+        assert self.scope_of
+        board.scope = self.scope_of(board)
+        return board
 
     def blockers(self, assignment: Assignment) -> tuple[Merged, ...]:
         ids = assignment.blocked_by

@@ -66,7 +66,21 @@ async def after_landing(repo: Repo, journal: Journal, ticket: TicketHistory, tip
         await remove(repo, journal, ticket, head)
 
 
+async def discard(repo: Repo, journal: Journal, ticket: TicketHistory) -> None:
+    """For a worktree that was made ahead. Like a lane, it holds nobody's work."""
+    worktree = worktree_of(ticket)
+    assert worktree
+    head = await repo.tip(worktree.branch)
+    is_untouched = head == worktree.place.start or await repo.contains(worktree.place.start, head)
+    await removal.remove(repo, worktree, head if is_untouched else "", journal.record)
+
+
 async def remove_lanes(repo: Repo, journal: Journal) -> None:
+    """And the worktrees that were made ahead."""
+    for ticket in journal.history.tickets.values():
+        if ticket.place and ticket.place.ahead:
+            with contextlib.suppress(GitError, OSError):  # the ticket meets that error again, and no other need
+                await discard(repo, journal, ticket)
     if journal.history.lanes:
         for path, error in (await lanes.remove(repo, journal.history.lanes)).items():
             journal.record(Notice(f"{path} could not be removed ({_said(error)}). It is not needed: delete it."))
@@ -74,5 +88,3 @@ async def remove_lanes(repo: Repo, journal: Journal) -> None:
     for path in await worktrees.empty_trash(repo):
         if not journal.history.ended:
             journal.record(Notice(f"{path} holds files that you cannot delete. It is not needed: remove it as root."))
-    with contextlib.suppress(OSError):
-        repo.worktrees_dir.rmdir()  # if empty

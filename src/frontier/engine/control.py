@@ -51,7 +51,7 @@ class Control:
         if isinstance(request, Told):
             return structs.replace(request, text=self._secrets.hide(request.text))
         place = self._history.tickets[request.ticket].place
-        if isinstance(request, Retried) and request.how is Retry.FRESH and place:
+        if isinstance(request, Retried) and request.how is Retry.FRESH and place and not place.ahead:
             kept = f"Its earlier work is kept on {place.branch}, in {place.worktree}."
             self._journal.record(Notice(f"{request.ticket} starts afresh. {kept}"))
         return request

@@ -1,10 +1,13 @@
 """Which step carries out which order."""
 
-from frontier.engine import requests
+import asyncio
+
+from frontier.engine import cleanup, requests
+from frontier.engine.ahead.tasks import Background
 from frontier.engine.board import Board
 from frontier.engine.jobs import JobRunner, OrderEffects
 from frontier.model.events import Cause, Event, Rejection, ReviewEvent, Step, TicketEvent
-from frontier.model.ids import WHOLE_RUN
+from frontier.model.ids import WHOLE_RUN, TicketId
 from frontier.model.instructions import Advance, Compare, Order, Prove, Resolve, ReviewOrder, TicketOrder, Work
 from frontier.steps import outcome
 from frontier.steps.branch.resolve import resolve
@@ -23,6 +26,9 @@ from frontier.steps.review.hearing import hear
 from frontier.workspace.lanes import Lane
 from frontier.workspace.worktree import WorktreeMaker
 
+OUTAGE_PAUSE = 3  # seconds
+REVIEW = ("review",)  # the place of the review's lanes, for work in the background
+
 
 class Dispatcher:
     def __init__(self, runner: JobRunner, board: Board, maker: WorktreeMaker, ask_user: AskUser | None) -> None:
@@ -30,7 +36,8 @@ class Dispatcher:
         self._history = runner.journal.history
         self._state = runner.journal.state
         self._board = board
-        self._maker = maker
+        self.maker = maker
+        self.background = Background()
         self._ask_user = ask_user
         self._lanes: dict[int, Lane] = {}
 
@@ -44,6 +51,34 @@ class Dispatcher:
         self._lanes[number].files = self._project.files
         return self._lanes[number]
 
+    def twin_of(self, lane: int) -> int:
+        """Where its candidate's judge works beside the check."""
+        return self._most_lanes + lane
+
+    def review_lanes(self) -> list[Lane]:
+        """In an eager run the queue may still be using its own."""
+        first = 2 * self._most_lanes + 1 if self._project.config.eager else 1
+        return [self.lane(first + n) for n in range(len(self._project.config.review.lenses))]
+
+    def slot_ahead(self, place: int) -> int:
+        """A number for $FRONTIER_SLOT that no worker and no lane has."""
+        return self._project.config.jobs + self._proof_lane + place
+
+    @property
+    def _most_lanes(self) -> int:
+        return self._project.config.lanes or self._project.config.jobs
+
+    @property
+    def _proof_lane(self) -> int:
+        return 2 * self._most_lanes + len(self._project.config.review.lenses) + 1
+
+    async def discard(self, id: TicketId) -> None:
+        """Remove its worktree, if that was only made ahead."""
+        ticket = self._history.tickets[id]
+        if (place := ticket.place) and place.ahead:
+            await cleanup.discard(self._project.repo, self._runner.journal, ticket)
+            self.maker.forget(place)
+
     async def carry_out(self, order: Order) -> Event:
         if isinstance(order, TicketOrder):
             return await outcome.of_ticket(self._project, order, self._ticket_step(order))
@@ -53,11 +88,23 @@ class Dispatcher:
         effects = OrderEffects(self._runner, order.order, order.ticket)
         if isinstance(order, Work):
             await self._check_blockers(order)
+            await self._wait_for_worktree(order.ticket)
             request = requests.to_work(order, self._board, self._history, self._state)
-            return await work(request, self._project, self._maker, effects)
+            return await work(request, self._project, self.maker, effects)
         if isinstance(order, Resolve):
             return await resolve(requests.to_resolve(order, self._board, self._history), self._project, effects)
         return await self._lane_step(order, effects)
+
+    async def _wait_for_worktree(self, id: TicketId) -> None:
+        await self.background.wait_for(id)
+        worktree = cleanup.worktree_of(self._history.tickets[id])
+        if worktree and not (worktree.opened and worktree.exists_in(self._project.repo)):
+            await self.discard(id)
+
+    async def _wait_for_lane(self, order: Advance) -> None:
+        await self.background.wait_for(order.lane)
+        if order.step is Step.JUDGE or order.red_at:
+            await self.background.wait_for(self.twin_of(order.lane))
 
     async def _check_blockers(self, order: TicketOrder) -> None:
         if self._board.check_blockers:
@@ -73,6 +120,9 @@ class Dispatcher:
                 raise Rejection(Cause.STALE, "Its ticket has been edited.")
 
     async def _lane_step(self, order: Advance, effects: OrderEffects) -> TicketEvent:
+        if order.pauses:
+            await asyncio.sleep(OUTAGE_PAUSE)
+        await self._wait_for_lane(order)
         await self._check_wording(order)
         board, history, project = self._board, self._history, self._project
         lane = self.lane(order.lane)
@@ -101,14 +151,15 @@ class Dispatcher:
         raise AssertionError(f"{order.step} is no step in a lane")
 
     async def _review_step(self, order: ReviewOrder) -> ReviewEvent:
-        lenses = len(self._project.config.review.lenses)
         effects = OrderEffects(self._runner, order.order, WHOLE_RUN)
         if isinstance(order, Prove):
             landed = requests.landed_as(order.commit, self._board, self._history)
-            return await prove(order, landed, self._project, self.lane(lenses + 1), effects)
+            return await prove(order, landed, self._project, self.lane(self._proof_lane), effects)
         assert self._board.scope
         if isinstance(order, Compare):
             return await compare(order, self._board.scope.spec, self._project)
+        lanes = self.review_lanes()
+        for place in (REVIEW, *range(1, len(lanes) + 1)):
+            await self.background.wait_for(place)
         request = requests.to_review(order, self._board, self._history, self._state)
-        lanes = [self.lane(number + 1) for number in range(lenses)]
         return await hear(request, self._project, lanes, effects)

@@ -5,15 +5,18 @@ from collections.abc import Awaitable, Callable, Sequence
 from typing import NoReturn
 
 from frontier.engine import cleanup
+from frontier.engine.ahead.foreseen import Forerunner
 from frontier.engine.board import Board
 from frontier.engine.control import Control
 from frontier.engine.dispatch import Dispatcher
 from frontier.engine.jobs import JobRunner
+from frontier.errors import Refusal
 from frontier.model.events import Cause, Event, Setback
 from frontier.model.ids import OrderId, TicketId
 from frontier.model.instructions import (
     Advance,
     Cancel,
+    Foreseen,
     Instruction,
     Order,
     Outcome,
@@ -28,6 +31,8 @@ from frontier.schedule.scheduler import Scheduler
 LISTENING = 0.1  # seconds between two looks in the inbox
 WATCHING = 0.3  # and at the tickets
 
+Chore = Callable[[], Awaitable[None]]
+
 
 class Driver:
     def __init__(self, runner: JobRunner, scheduler: Scheduler, board: Board, dispatcher: Dispatcher) -> None:
@@ -36,33 +41,44 @@ class Driver:
         self._scheduler = scheduler
         self._board = board
         self._dispatcher = dispatcher
+        self._forerunner = Forerunner(runner, board, dispatcher)
         self._control = Control(runner.journal, board, runner.project.secrets)
         self._tasks: asyncio.TaskGroup | None = None  # while it drives
         self._steps: dict[OrderId, tuple[Order, asyncio.Task[Event]]] = {}
-        self._ended: asyncio.Queue[OrderId] = asyncio.Queue()
+        self._ended: asyncio.Queue[OrderId | None] = asyncio.Queue()  # None: the baseline
 
-    async def drive(self, begin: Callable[[], Sequence[Instruction]]) -> None:
-        """Obey what `begin` returns, and all that follows from it or from the user."""
-        async with asyncio.TaskGroup() as self._tasks:
-            self._obey(begin())
-            chores = [
-                self._tasks.create_task(_repeat(self.take_requests, LISTENING)),
-                self._tasks.create_task(_repeat(self._look_at_tickets, WATCHING)),
-            ]
-            while await self._has_more_to_do():
-                event = await self._next_event()
-                self._journal.write(event)
-                self._obey(self._scheduler.handle(event))
-            for chore in chores:
-                chore.cancel()
-
-    async def listen_during(self, step: Awaitable[None]) -> None:
-        """For the time before the scheduler has any ticket, so that a request leads to no instruction."""
-        listening = asyncio.create_task(_repeat(self.take_requests, LISTENING))
+    async def drive(self, begin: Callable[[], Sequence[Instruction]], baseline: Chore | None = None) -> None:
+        """Obey what `begin` returns, and all that follows from it or from the user. Raises what `baseline` does."""
         try:
-            await step
-        finally:
-            listening.cancel()
+            async with asyncio.TaskGroup() as self._tasks:
+                if baseline:
+                    self._scheduler.awaits_baseline = True
+                    self._tasks.create_task(self._pass(baseline))
+                await self._loop(self._tasks, begin())
+        except* Refusal as refusals:
+            raise refusals.exceptions[0] from None
+
+    async def _loop(self, tasks: asyncio.TaskGroup, first: Sequence[Instruction]) -> None:
+        self._obey(first)
+        chores = [
+            tasks.create_task(_repeat(self.take_requests, LISTENING)),
+            tasks.create_task(_repeat(self._look_at_tickets, WATCHING)),
+        ]
+        while await self._has_more_to_do():
+            order = await self._ended.get()
+            if order is None:
+                self._obey(self._scheduler.baseline_passed())
+                continue
+            event = self._event_of(order)
+            self._journal.write(event)
+            self._obey(self._scheduler.handle(event))
+        for chore in chores:
+            chore.cancel()
+
+    async def _pass(self, baseline: Chore) -> None:
+        await baseline()
+        await self._look_at_tickets()
+        self._ended.put_nowait(None)
 
     async def take_requests(self) -> None:
         for request in self._control.requests():
@@ -82,7 +98,8 @@ class Driver:
         """What the user has said in the last moment is not left for the next run."""
         if not self._scheduler.busy:
             await self.take_requests()
-            await self._look_at_tickets()
+            for _ in range(2):  # a saved file counts once it is the same at two looks
+                await self._look_at_tickets()
             await self.take_requests()  # an edit may be an answer
         return self._scheduler.busy
 
@@ -91,6 +108,8 @@ class Driver:
             self._journal.write(instruction)
             if isinstance(instruction, Order):
                 self._start(instruction)
+            elif isinstance(instruction, Foreseen):
+                self._forerunner.obey(instruction)
             elif isinstance(instruction, Cancel):
                 self._cancel(instruction)
             elif isinstance(instruction, Planned):
@@ -112,8 +131,8 @@ class Driver:
         else:
             self._runner.interrupt(cancel)
 
-    async def _next_event(self) -> Event:
-        order, step = self._steps.pop(await self._ended.get())
+    def _event_of(self, id: OrderId) -> Event:
+        order, step = self._steps.pop(id)
         if not step.cancelled():
             return step.result()
         assert isinstance(order, Advance)
@@ -133,7 +152,7 @@ class Driver:
         self._tasks.create_task(cleanup.after_landing(repo, self._journal, ticket, ticket.landed.new))
 
 
-async def _repeat(chore: Callable[[], Awaitable[None]], seconds: float) -> NoReturn:
+async def _repeat(chore: Chore, seconds: float) -> NoReturn:
     while True:
         await asyncio.sleep(seconds)
         await chore()

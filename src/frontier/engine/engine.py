@@ -1,16 +1,20 @@
 """What a workflow can have done: the baseline, building some assignments, and the review."""
 
 import asyncio
+import functools
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from typing import TypeVar
 
+from frontier.engine.ahead import passes
 from frontier.engine.board import Board, Scope
 from frontier.engine.dispatch import Dispatcher
-from frontier.engine.driver import Driver
+from frontier.engine.driver import Chore, Driver
 from frontier.engine.jobs import JobRunner, OrderEffects
+from frontier.errors import Refusal
+from frontier.ledger.records import Record
 from frontier.ledger.storage import Listener
 from frontier.model.assignments import Assignment
-from frontier.model.events import Proved, Step
+from frontier.model.events import Cause, Proved, Setback, Step
 from frontier.model.facts import Answered, Baselined, Edited, Renamed
 from frontier.model.ids import WHOLE_RUN
 from frontier.model.instructions import Notice, Planned, Settle
@@ -28,10 +32,21 @@ Result = TypeVar("Result")
 
 
 class Engine:
-    def __init__(self, runner: JobRunner, maker: WorktreeMaker, tip: str, ask_user: AskUser | None = None) -> None:
-        """With `ask_user`, nothing lands without the user's approval."""
+    def __init__(
+        self, runner: JobRunner, maker: WorktreeMaker, tip: str, ask_user: AskUser | None, reviews: bool
+    ) -> None:
+        """With `ask_user`, nothing lands without the user's approval. `reviews`: a review follows the tickets."""
         config = runner.project.config
-        limits = Limits(config.jobs, config.lanes or config.jobs, config.follow_ups, config.keep_going)
+        limits = Limits(
+            jobs=config.jobs,
+            lanes=config.lanes or config.jobs,
+            follow_ups=config.follow_ups,
+            keep_going=config.keep_going,
+            eager=config.eager,
+            prepares=bool(config.setup) and "FRONTIER_SLOT" not in config.setup,  # the slot is not known until then
+            warms=bool(config.setup and config.setup_inputs),
+            reviews=reviews,
+        )
         self.history = runner.journal.history
         self.fenced = runner.fenced
         self._runner = runner
@@ -42,6 +57,7 @@ class Engine:
         self.board = Board(self.history, self._scheduler.standings.recalled)
         self._dispatcher = Dispatcher(runner, self.board, maker, ask_user)
         self._driver = Driver(runner, self._scheduler, self.board, self._dispatcher)
+        self._journal.listen(self._hear)
 
     @property
     def project(self) -> Project:
@@ -88,36 +104,47 @@ class Engine:
             steps.append(Step.APPROVE)
         return (*steps, Step.LAND)
 
-    async def baseline(
+    def baseline(
         self, to_do: Sequence[Assignment] = (), unproven: Sequence[Assignment] = (), *, skip: bool, reviews: bool
-    ) -> None:
-        """`unproven` are done blockers that frontier has no record of accepting. Raises a Refusal."""
+    ) -> Chore:
+        """To be awaited, or given to `build`. It raises a Refusal.
+
+        `unproven` are done blockers that frontier has no record of accepting.
+        """
         commands = tuple(self.project.commands(*unproven))
         self._scheduler.queue.was_green = not skip or self._tip in self._landed()
         if skip or self._is_known_green(commands):
             commands = ()
+        elif to_do and passes.has_passed(self.project, self.fenced, self._tip, commands):
+            self._journal.record(Baselined(self._tip, commands, reused=True))
+            commands = ()
         request = BaselineRequest(self._tip, commands, tuple(to_do), tuple(unproven), skip, reviews, self.fenced)
-        roles = {Role.JUDGE, Role.REVIEWER, *(assignment.role for assignment in to_do)}
+        return lambda: self._run_baseline(request)
+
+    async def _run_baseline(self, request: BaselineRequest) -> None:
+        roles = {Role.JUDGE, Role.REVIEWER, *(assignment.role for assignment in request.to_do)}
         preloading = asyncio.get_running_loop().run_in_executor(None, self.project.prompts.preload, *roles)
-        effects = OrderEffects(self._runner, None, WHOLE_RUN)
-        await self._driver.listen_during(baseline(request, self.project, self._dispatcher.lane(1), effects))
+        try:
+            await self.alone(functools.partial(baseline, request))
+        except Refusal:
+            self._note_pass(self._tip, request.commands, passed=False)
+            raise
         await preloading
-        if commands:
-            self._journal.record(Baselined(self._tip, commands))
+        if request.commands:
+            self._journal.record(Baselined(self._tip, request.commands))
+            self._note_pass(self._tip, request.commands, passed=True)
 
     async def alone(self, step: Callable[[Project, Lane, Effects], Awaitable[Result]]) -> Result:
         """A step that needs no scheduling, in a lane."""
         return await step(self.project, self._dispatcher.lane(1), OrderEffects(self._runner, None, WHOLE_RUN))
 
-    async def build(self, nodes: Iterable[Node]) -> None:
-        """Until each of them has landed, failed or must wait. Their assignments are on the board."""
-        await self._driver.take_requests()
-        await self._driver.drive(lambda: self._scheduler.add(nodes))
+    async def build(self, nodes: Iterable[Node], baseline: Chore | None = None) -> None:
+        """Until each of them has landed, failed or must wait. Their assignments are on the board.
 
-    async def build_as(self, plan: Replan) -> None:
-        """The same, for tickets that have changed since the run began."""
+        Nothing lands until the `baseline` has passed.
+        """
         await self._driver.take_requests()
-        await self._driver.drive(lambda: self._scheduler.handle(plan))
+        await self._driver.drive(lambda: self._scheduler.add(nodes), baseline)
 
     def replan(self, plan: Replan) -> None:
         """While it builds or reviews."""
@@ -140,6 +167,24 @@ class Engine:
         self.board.scope = scope
         scheduler = self._scheduler
         await self._driver.drive(lambda: [*(scheduler.prove() if prove else ()), *scheduler.open_gate(gate)])
+
+    async def close(self) -> None:
+        """End what was begun ahead, and keep what has been proven for the next baseline."""
+        await self._dispatcher.background.end()
+        state, last = self._journal.state, self._scheduler.queue.base
+        if last != self._tip and last in state.proven and last not in state.disproven:
+            self._note_pass(last, [self.project.config.check], passed=True)
+
+    def _hear(self, at: float, record: Record) -> None:
+        if isinstance(record, Proved) and record.red:
+            self._note_pass(record.commit, [self.project.config.check], passed=False)
+        elif isinstance(record, Setback) and record.cause is Cause.OUTAGE:
+            self._note_pass(self._scheduler.queue.base, [self.project.config.check], passed=False)
+
+    def _note_pass(self, commit: str, commands: Sequence[str], passed: bool) -> None:
+        """A command that has been flaky is run again next time, so that it is not called plainly green."""
+        is_sound = passed and not any(flake.red.command in commands for flake in self.history.flakes)
+        passes.note(self.project, self.fenced, commit, commands, is_sound)
 
     def _is_known_green(self, commands: tuple[str, ...]) -> bool:
         """Whether an earlier invocation of this run has seen these commands pass on this commit."""

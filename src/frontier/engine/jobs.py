@@ -20,7 +20,7 @@ from frontier.execute.script import command_line
 from frontier.git import worktrees
 from frontier.ledger.history import JobHistory
 from frontier.model.events import Cause, Rejection
-from frontier.model.facts import Called, CutOff, Exited, Fact, Purpose, Ran, Replied
+from frontier.model.facts import Called, CutOff, Exited, Fact, Purpose, Ran, Replied, Reused
 from frontier.model.ids import JobId, OrderId, TicketId
 from frontier.model.instructions import Cancel, Notice
 from frontier.model.reports import Ending, Usage
@@ -43,13 +43,14 @@ class JobRunner:
         agents: Mapping[str, Agent],
         budget: float | None,
         fenced: bool,
+        max_calls: int | None = None,
     ) -> None:
         self.project = project
         self.journal = journal
         self.executor = executor
         self.agents = agents  # by name
         self.fenced = fenced
-        self.throttle = Throttle(journal, project.config.max_wait, budget)
+        self.throttle = Throttle(journal, project.config.max_wait, budget, max_calls)
         self._numbers = itertools.count(max(journal.history.jobs, default=0) + 1)
         self._interrupted: dict[OrderId | None, Cancel] = {}
         self._awaited: dict[OrderId | None, tuple[asyncio.Future[Any], bool]] = {}  # and whether it is a command
@@ -99,6 +100,7 @@ class OrderEffects:
     runner: JobRunner
     order: OrderId | None  # the baseline has none
     ticket: TicketId  # whose time and money it spends
+    early: bool = False  # its answers are for a step that may never come
 
     def record(self, fact: Fact | Notice) -> None:
         self.runner.journal.record(fact)
@@ -124,7 +126,11 @@ class OrderEffects:
         job = replace(runner.new_job(site, argv), out_of_reach=is_check and not site.in_reach)
         tree = "" if site.in_reach else site.tree
         self.record(Ran(job.id, self.order, self.ticket, secrets.hide(script), site.slot, purpose, tree))
-        result = await run_logged(runner.executor, job, runner.journal.history.log(job.id), secrets=secrets)
+        try:
+            result = await run_logged(runner.executor, job, runner.journal.history.log(job.id), secrets=secrets)
+        except asyncio.CancelledError:
+            self.record(CutOff(job.id))
+            raise
         self._report_tampering(result)
         self.record(Exited(job.id, result.exit.code, result.exit.timed_out))
         return job.id, result.exit
@@ -134,6 +140,8 @@ class OrderEffects:
 
     async def ask(self, site: Site, question: Question) -> Answer:
         if paid := self.runner.journal.state.paid(self.ticket, question.key):
+            if paid.called.early and not self.early:
+                self.record(Reused(paid.called.n))
             return Answer(paid.replied, paid.called.head)
         return await self.runner.interruptibly(self.order, lambda: self._ask(site, question), is_command=False)
 
@@ -185,7 +193,18 @@ class OrderEffects:
         log = runner.journal.history.log
         transcript = conversation.Transcript(log(job.id, "prompt"), log(job.id), log(job.id, "raw"))
         self.record(
-            Called(job.id, self.order, self.ticket, role, name, site.slot, question.key, question.label, question.head)
+            Called(
+                job.id,
+                self.order,
+                self.ticket,
+                role,
+                name,
+                site.slot,
+                question.key,
+                question.label,
+                question.head,
+                self.early,
+            )
         )
         agent = runner.agents[name]
         try:

@@ -5,6 +5,7 @@ from frontier.engine.cleanup import worktree_of
 from frontier.ledger.history import History, TicketHistory
 from frontier.model.assignments import Assignment, Merged
 from frontier.model.events import Cause
+from frontier.model.facts import Called
 from frontier.model.instructions import Advance, Resolve, Reviewing, Work
 from frontier.model.reports import Role
 from frontier.schedule.state import RunState
@@ -30,8 +31,8 @@ def to_work(order: Work, board: Board, history: History, state: RunState) -> Wor
         worktree=worktree_of(ticket),
         catching_up=ticket.catching_up,
         lineage=Lineage(frozenset(ticket.bases), frozenset(ticket.heads)),
-        visited=len(ticket.spans) > 1,
-        interrupted=bool(ticket.jobs and ticket.jobs[-1].cut_off),
+        offered=tuple(board.assignments[offer.ticket] for offer in order.rests_on),
+        interrupted=_was_interrupted(ticket),
         decisions=board.decisions_for(assignment),
         reported=order.as_is or state.paid(order.ticket, assignment.work_key) is not None,
         deviations=tuple(text for report in ticket.reports(assignment.role) for text in report.deviations),
@@ -61,12 +62,14 @@ def to_examine(order: Advance, board: Board, history: History, state: RunState) 
     touched = [other.assignment for other in _under(order, board, history) if other.is_touched_by(candidate.changed)]
     if state.red_proof:  # the fixes must turn all of that green
         touched += [other for other in landed_as(state.red_proof.commit, board, history) if other not in touched]
+    sharing = _sharing_commands(board.assignments[order.ticket], board)
     others = (*ticket.conflicted_with, *(other.id for other in touched))
     return CandidateRequest(
         order=order,
         assignment=board.assignments[order.ticket],
         candidate=candidate,
         touched=tuple(touched),
+        proven=frozenset(command for other in sharing for command in other.assignment.validation),
         conflicted=board.among_accepted(ticket.conflicted_with),
         conflicts=ticket.conflicts,
         resolver_edits=ticket.resolver_edits,
@@ -81,9 +84,22 @@ def to_examine(order: Advance, board: Board, history: History, state: RunState) 
 
 
 def to_try(order: Advance, board: Board, history: History) -> TrialRequest:
-    changed = history.candidates[order.candidate].candidate.changed if order.candidate else ()
-    touched = tuple(other for other in board.accepted.values() if other.is_touched_by(changed))
-    return TrialRequest(order, board.assignments[order.ticket], touched)
+    assignment = board.assignments[order.ticket]
+    if order.candidate is None:
+        return TrialRequest(order, assignment)
+    candidate = history.candidates[order.candidate].candidate
+    sharing = _sharing_commands(assignment, board)
+    touched = [other for other in board.accepted.values() if other.is_touched_by(candidate.changed) or other in sharing]
+    is_untried = history.baseline is not None and history.baseline.reused and candidate.start != candidate.parent
+    return TrialRequest(order, assignment, tuple(touched), candidate.start if is_untried else "")
+
+
+def _sharing_commands(assignment: Assignment, board: Board) -> list[Merged]:
+    """For each of its own commands that an accepted ticket has too, one such ticket."""
+    found = {}
+    for command in assignment.validation:
+        found[command] = next((one for one in board.accepted.values() if command in one.assignment.validation), None)
+    return list(filter(None, found.values()))
 
 
 def to_land(order: Advance, board: Board, history: History) -> LandRequest:
@@ -129,6 +145,13 @@ def _under(order: Advance, board: Board, history: History) -> tuple[Merged, ...]
     ahead = (history.candidates[id].candidate for id in order.ahead)
     unlanded = (Merged(board.assignments[other.ticket], frozenset(other.changed)) for other in ahead if other.changed)
     return (*board.accepted.values(), *unlanded)
+
+
+def _was_interrupted(ticket: TicketHistory) -> bool:
+    for job in reversed(ticket.jobs):
+        if isinstance(job.start, Called) and job.start.role is ticket.plan.role:
+            return job.cut_off is not None
+    return False
 
 
 def _said(ticket: TicketHistory) -> Declared:

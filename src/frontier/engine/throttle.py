@@ -1,4 +1,4 @@
-"""Whether an agent may be called now: rate limits, and the budget."""
+"""Whether an agent may be called now: rate limits, the budget, and the most calls."""
 
 import asyncio
 import time
@@ -7,22 +7,32 @@ from frontier.engine.journal import Journal
 from frontier.errors import Halt
 from frontier.ledger.history import cost
 from frontier.model.facts import Paused
+from frontier.text import count
 
 FIRST_PAUSE = 2.0  # seconds, when the agent does not say how long a limit lasts
 LONGEST_PAUSE = 900.0
 
 
 class Throttle:
-    def __init__(self, journal: Journal, max_wait: float, budget: float | None) -> None:
+    def __init__(self, journal: Journal, max_wait: float, budget: float | None, max_calls: int | None) -> None:
         self._journal = journal
         self._max_wait = max_wait
         self._budget = budget
+        self._max_calls = max_calls
+        self._calls = 0  # in this invocation
         self._waited = 0.0
 
     async def admit(self, agent: str) -> None:
-        """Wait out the agent's pause. Raises Halt once the budget is spent."""
+        """Wait out the agent's pause. Raises Halt once the budget or the calls are spent."""
         while (left := self._paused_until(agent) - time.time()) > 0:
             await asyncio.sleep(min(left, 60))  # the loop's clock stops while a laptop sleeps
+        if self._max_calls is not None and self._calls >= self._max_calls:
+            what = f"It has made {count(self._calls, 'agent call')}, which is all that --max-calls allows."
+            raise Halt(f"{what} The same command carries on, with as many again.")
+        self._check_budget()
+        self._calls += 1
+
+    def _check_budget(self) -> None:
         if self._budget is None:
             return
         spent, _ = cost(self._journal.history.jobs.values())

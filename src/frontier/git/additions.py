@@ -4,12 +4,22 @@ git's own union merge drops the lines at the end of one addition if the other en
 """
 
 import itertools
+import re
+from dataclasses import dataclass
 
 import pygit2
 
 from frontier.git.objects import Change, Objects
 
 _PLAIN_FILE = "100644 "
+_UNDERLINES = b"=-~^"
+_UNDERLINE = re.compile(rb"([=~^-])\1{2,}\s*")
+
+
+@dataclass
+class _Part:
+    path: tuple[tuple[int, bytes], ...]  # the headings that it stands under, each after its level
+    lines: list[bytes]
 
 
 def of_both(objects: Objects, before: str, ours: str, theirs: str) -> str:
@@ -45,6 +55,31 @@ def _additions(before: bytes, after: bytes) -> dict[int, list[bytes]] | None:
 
 
 def _joined(first: list[bytes], second: list[bytes]) -> list[bytes]:
-    """What both begin with, such as a heading, is kept once."""
-    shared = list(itertools.takewhile(lambda pair: pair[0] == pair[1], zip(first, second, strict=False)))
-    return first + second[len(shared) :]
+    """Two additions at one place. A heading that both have is kept once, with the lines of both under it."""
+    if first == second:
+        return first
+    sections = _sections(first)
+    for new in _sections(second):
+        same = next((old for old in sections if old.path == new.path), None)
+        if same:
+            shared = itertools.takewhile(lambda pair: pair[0] == pair[1], zip(same.lines, new.lines, strict=False))
+            same.lines += new.lines[len(list(shared)) :]
+        else:
+            above = new.path[:-1]
+            last = max(n for n, old in enumerate(sections) if old.path[: len(above)] == above)
+            sections.insert(last + 1, new)
+    return [line for section in sections for line in section.lines]
+
+
+def _sections(lines: list[bytes]) -> list[_Part]:
+    """The first has what comes before any heading."""
+    sections = [_Part((), [])]
+    for line, following in zip(lines, [*lines[1:], b""], strict=False):
+        level = len(line) - len(line.lstrip(b"#"))
+        if not level and line.strip() and _UNDERLINE.fullmatch(following):
+            level = _UNDERLINES.index(following[:1]) + 1
+        if level:
+            above = tuple(heading for heading in sections[-1].path if heading[0] < level)
+            sections.append(_Part((*above, (level, line.strip())), []))
+        sections[-1].lines.append(line)
+    return sections

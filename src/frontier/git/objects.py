@@ -118,10 +118,10 @@ class Objects:
         deleted = [line.raw_content.strip() for line in lines if line.origin == "-"]
         return added, deleted
 
-    def scratch_commit(self, tree: str, parent: str) -> str:
+    def scratch_commit(self, tree: str, parent: str, message: str = "Scratch\n") -> str:
         """One that is only tested or merged, and that the integration branch will never hold."""
         author = pygit2.Signature("frontier", "frontier@example.invalid")
-        return str(self._repo.create_commit(None, author, author, "Scratch\n", tree, [parent]))
+        return str(self._repo.create_commit(None, author, author, message, tree, [parent]))
 
     def rewritten(self, commit: str, path: str, content: bytes) -> Change:
         return self.with_content(Change(path, _ABSENT, self.entry(commit, path)), content)

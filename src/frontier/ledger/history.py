@@ -30,7 +30,12 @@ from frontier.model.instructions import (
 from frontier.model.reports import Finding, Mark, Report, Role, Ruling
 from frontier.model.requests import Declined, Request, Retried, Retry, Stopped, Told
 
-OVERTAKEN = (Cause.CANCELLED, Cause.MOVED, Cause.STALE)  # the candidate is made again, at no cost to its ticket
+OVERTAKEN = (
+    Cause.CANCELLED,
+    Cause.MOVED,
+    Cause.STALE,
+    Cause.TOO_SOON,
+)  # the candidate is made again, at no cost to its ticket
 
 
 class Between(StrEnum):
@@ -49,6 +54,7 @@ class JobHistory:
     end: facts.Replied | facts.Exited | None = None
     ended: float | None = None  # also set, with no `end`, when it was cut off
     cut_off: facts.CutOff | None = None  # unless frontier itself was killed
+    reused: bool = False  # it was early, and its answer has been used
 
     @property
     def reply(self) -> facts.Replied | None:
@@ -107,6 +113,7 @@ class TicketHistory:
     stopped: bool = False  # by the user
     triaged: bool = False  # frontier has written in its file that it needs triage
     released: bool = False  # and the user has asked for another try all the same
+    began_early: bool = False  # on blockers that had not been accepted
     abandoned: bool = False  # this is what is kept of a ticket that was started afresh
 
     place: facts.Opening | None = None  # its worktree and branch, while they exist
@@ -137,6 +144,11 @@ class TicketHistory:
     @property
     def detail(self) -> str:
         return self.settled.detail if self.settled else ""
+
+    @property
+    def has_work(self) -> bool:
+        """Whether it has a worktree that may hold somebody's."""
+        return self.place is not None and not self.place.ahead
 
     @property
     def checkpoints(self) -> int:
@@ -251,6 +263,8 @@ class History:
         elif isinstance(record, facts.CutOff):
             self.jobs[record.n].cut_off = record
             self.jobs[record.n].ended = at
+        elif isinstance(record, facts.Reused):
+            self.jobs[record.n].reused = True
         elif isinstance(record, Request):
             self.requests.add(record.id)
             self._apply_request(record)
@@ -272,7 +286,7 @@ class History:
             ticket.decisions += (Decision(request.ticket, request.text, ticket.question),)
         ticket.question = ""
         ticket.released = ticket.triaged
-        if isinstance(request, Retried) and request.how is Retry.FRESH and ticket.place:
+        if isinstance(request, Retried) and request.how is Retry.FRESH and ticket.has_work:
             self._abandon(ticket)
 
     def _abandon(self, ticket: TicketHistory) -> None:
@@ -312,6 +326,7 @@ class History:
             ticket.kept = ""
         if isinstance(order, Work):
             ticket.bases.add(order.base)
+            ticket.began_early = ticket.began_early or bool(order.rests_on)
         ticket.stage = span.stage
         ticket.spans.append(span)
         self._open_spans[order.order] = span
@@ -423,6 +438,8 @@ class History:
                 self.tickets[record.ticket].removing = record
             case facts.Removed():
                 ticket = self.tickets[record.ticket]
+                if not ticket.has_work:
+                    ticket.branch = ""
                 ticket.place = ticket.opened = ticket.removing = None
                 ticket.kept = ""
             case facts.Kept():

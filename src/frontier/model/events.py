@@ -49,6 +49,7 @@ class Cause(StrEnum):
     HALT = "halt"  # the whole run does
     MOVED = "moved"  # the user committed to the integration branch
     STALE = "stale"  # the candidate's edit of the ticket is no longer the right one
+    TOO_SOON = "too-soon"  # it has to wait until its blockers have landed after all, or for a slot
     CANCELLED = "cancelled"
 
 
@@ -123,6 +124,7 @@ class Setback(Struct, frozen=True):
     paths: tuple[str, ...] = ()  # for ONE_SIDED and CONFLICT: the files
     tip: str = ""  # for MOVED and RACED: where the branch is now
     own: bool = False  # for RED: the accepted commit need not pass this, so a control would show nothing
+    by_hook: bool = False  # a hook has rejected a commit in the ticket's worktree
 
 
 class Compared(Struct, frozen=True):
@@ -174,6 +176,7 @@ class Rejection(Exception):
         paths: tuple[str, ...] = (),
         tip: str = "",
         own: bool = False,
+        by_hook: bool = False,
     ) -> None:
         super().__init__(reason)
         self.cause = cause
@@ -183,3 +186,4 @@ class Rejection(Exception):
         self.paths = paths
         self.tip = tip
         self.own = own
+        self.by_hook = by_hook

@@ -61,6 +61,7 @@ class Ended(Struct, frozen=True):
 class Baselined(Struct, frozen=True):
     commit: str
     commands: tuple[str, ...]
+    reused: bool = False  # they were not run, as its tree had passed a short while before
 
 
 class Choice(StrEnum):
@@ -110,6 +111,7 @@ class Opening(Struct, frozen=True):
     worktree: str
     branch: str
     start: str = ""  # the accepted commit at which the branch began, where that is known
+    ahead: bool = False  # it is made before its ticket is dispatched, and holds nobody's work
 
 
 class Rewrite(Struct, frozen=True):
@@ -181,6 +183,7 @@ class Called(Struct, frozen=True):
     key: str  # names the question, so that an answer that was paid for is not asked for again
     label: str = ""  # the lens, or the other ticket being judged
     head: str = ""  # of a worker's branch, before the call
+    early: bool = False  # what it is about had not been tested yet
 
 
 class Replied(Struct, frozen=True):
@@ -194,10 +197,16 @@ class Replied(Struct, frozen=True):
 
 
 class CutOff(Struct, frozen=True):
-    """An agent call has been ended early."""
+    """A job has been ended early."""
 
     n: JobId
     session: str = ""
+
+
+class Reused(Struct, frozen=True):
+    """An answer that was asked for early has turned out to be the one that is needed."""
+
+    n: JobId
 
 
 class Purpose(StrEnum):
@@ -331,7 +340,7 @@ class Undone(Struct, frozen=True):
 Fact = (
     (Started | Ended | Baselined | Answered | Edited | Asked)
     | (LaneOpening | LanesRemoved | Opening | Opened | Renamed | Disposable | SetAside | Removing | Removed | Kept)
-    | (Called | Replied | CutOff | Ran | Exited | Paused)
+    | (Called | Replied | CutOff | Reused | Ran | Exited | Paused)
     | (Leftovers | Committed | CatchingUp | CaughtUp)
     | (Measured | Judged | Landing | Landed | Undone)
 )

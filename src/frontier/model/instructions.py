@@ -8,6 +8,16 @@ from frontier.model.events import Diff, Setback, Step
 from frontier.model.ids import CandidateId, OrderId, TicketId
 from frontier.model.reports import Finding, Role, Verdict
 
+NO_SLOT = 0  # of a Work that only brings a finished branch onto the accepted commit, and calls no agent
+
+
+class Offer(Struct, frozen=True):
+    """A finished branch that has not been accepted yet."""
+
+    ticket: TicketId
+    fork: str
+    head: str
+
 
 class Work(Struct, frozen=True):
     order: OrderId
@@ -19,6 +29,8 @@ class Work(Struct, frozen=True):
     notes: int = 0  # how many of the user's latest decisions its worker has not heard
     resumes: bool = False  # and that worker has heard all else, so it need only be told those
     as_is: bool = False  # no worker is called
+    may_be_red: bool = False  # `base` has never been green, so nothing that fails on it is an outage
+    rests_on: tuple[Offer, ...] = ()  # of the blockers that it does not wait for, each after its own blockers
 
 
 class Resolve(Struct, frozen=True):
@@ -72,6 +84,47 @@ class Prove(Struct, frozen=True):
 
     order: OrderId
     commit: str
+    control: str = ""  # for a second try: a commit that has passed so, to be run first
+
+
+class Prepare(Struct, frozen=True):
+    """Make a ticket's worktree, and set it up, before the ticket is dispatched. No event follows these."""
+
+    ticket: TicketId
+    base: str
+    place: int  # from 1, among those that are made ahead
+
+
+class Discard(Struct, frozen=True):
+    """That worktree will not be needed."""
+
+    ticket: TicketId
+
+
+class WarmUp(Struct, frozen=True):
+    """Run `setup` in a lane that has had no candidate yet."""
+
+    lane: int
+    base: str
+    for_judge: bool = False  # in its twin, where a judge works beside the check
+
+
+class JudgeEarly(Struct, frozen=True):
+    """Put the question now, beside the check. The answer counts only if a JUDGE step comes to ask the same."""
+
+    beside: Advance
+
+
+class ReviewEarly(Struct, frozen=True):
+    """Likewise for the review, as if these candidates had landed."""
+
+    candidates: tuple[CandidateId, ...]
+
+
+class CallOff(Struct, frozen=True):
+    """End what was begun early on this candidate."""
+
+    candidate: CandidateId
 
 
 class Cancel(Struct, frozen=True):
@@ -214,7 +267,8 @@ class Notice(Struct, frozen=True):
 TicketOrder = Work | Resolve | Advance
 ReviewOrder = Compare | Reviewing | Prove
 Order = TicketOrder | ReviewOrder
-Instruction = Order | Cancel | Planned | SendBack | Reopen | Settle | Reviewed | Notice
+Foreseen = Prepare | Discard | WarmUp | JudgeEarly | ReviewEarly | CallOff
+Instruction = Order | Foreseen | Cancel | Planned | SendBack | Reopen | Settle | Reviewed | Notice
 
 
 def step_of(order: TicketOrder) -> Step:

@@ -35,6 +35,8 @@ def tell(history: History, record: Record) -> Iterator[Telling]:
             wait = words.duration(record.until - history.last)
             until = words.clock(record.until)
             yield Level.NEWS, f"{record.agent} is paused for {wait}, until {until}. {record.why}", "yellow"
+        case facts.Baselined(reused=True):
+            yield Level.NEWS, "The baseline is not run: this tree has passed a short while ago.", ""
         case facts.Baselined():
             is_flaky = any(flake.green.order is None for flake in history.flakes)
             yield Level.NEWS, f"The baseline is green{', but only on another try' if is_flaky else ''}.", ""

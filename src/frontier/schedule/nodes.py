@@ -41,6 +41,10 @@ class Limits:
     lanes: int = 4
     follow_ups: int = 2
     keep_going: bool = False
+    eager: bool = False
+    prepares: bool = False  # there is a `setup`, and it can be run before a worktree is needed
+    warms: bool = False  # and a lane need not repeat it
+    reviews: bool = False  # a review will follow the last ticket
 
 
 @dataclass(frozen=True)

@@ -27,10 +27,13 @@ class Outage:
         return bool(self.waiting) or any(excused.entry for excused in self.on_last_try.values())
 
     def end(self) -> list[Excused]:
+        self.on_last_try.clear()
+        return self.release()
+
+    def release(self) -> list[Excused]:
         """Returns those that were waiting."""
         waiting = self.waiting
         self.waiting = []
-        self.on_last_try.clear()
         return waiting
 
     def withdraw(self, id: TicketId) -> None:

@@ -20,7 +20,7 @@ from msgspec import structs
 
 from frontier.model.events import Candidate, Cause, Passed, Setback, Step
 from frontier.model.ids import OrderId, TicketId
-from frontier.model.instructions import Advance, Cancel, Instruction, Notice
+from frontier.model.instructions import Advance, Cancel, Instruction, Notice, Settle
 from frontier.schedule.nodes import Node
 from frontier.schedule.state import RunState
 
@@ -40,7 +40,8 @@ class Entry:
     exclusive: frozenset[str] = frozenset()
     cold: bool = False
     triage: Setback | None = None  # if so, only the ticket's status is to land
-    pauses: bool = False  # before its merge
+    pauses: bool = False  # before its first step
+    failure: Settle | None = None  # if so it has failed, and is only to be tested once more
 
 
 @dataclass(eq=False)
@@ -52,6 +53,7 @@ class Admitted:
     onto: str
     steps: deque[Step]  # the first is running, or next
     exclusive: frozenset[str]
+    cold: bool
     candidate: Candidate | None = None  # once merged
     touches_sensitive: bool = False
     dissent: str = ""
@@ -74,6 +76,7 @@ class Queue:
     admitted: list[Admitted] = field(default_factory=list)
     running: dict[OrderId, Admitted] = field(default_factory=dict)  # a cancelled one stays until its step ends
     was_green: bool = True  # the accepted commits have passed at some time, so a red control means something
+    highest_lane: int = 0  # that a candidate has had
     clashes: int = 0  # reds in a crowd that were green alone, less those that were flaky with no crowd
 
     def step_ended(self, order: OrderId) -> Admitted | None:
@@ -89,16 +92,20 @@ class Queue:
             item.touches_sensitive = event.sensitive
             if event.sensitive and Step.REVIEW not in item.steps:
                 item.steps.insert(len([step for step in item.steps if step in _RUNS_CODE]), Step.REVIEW)
+            if item.red:
+                yield Notice(f"A hook rejected the merge of {event.ticket}, and then took the same merge. It is flaky.")
             item.red = None
         elif step is Step.TEST and item.red:
             item.red = None
             yield from self._count_flake(item)
+        elif step is Step.TEST:
+            item.entry = replace(item.entry, failure=None)
         elif step is Step.AS_BUILT:
             assert item.red
             item.setback = structs.replace(item.red, cause=Cause.RACED, tip=self.base)
         elif not item.steps:
-            self.base = event.commit
-            self.was_green = True
+            self.base = event.commit or self.base
+            self.was_green = self.was_green or step is Step.LAND
             self.admitted.remove(item)
 
     def _count_flake(self, item: Admitted) -> Iterator[Instruction]:
@@ -123,7 +130,7 @@ class Queue:
         else:
             if setback.step is Step.AS_BUILT and setback.cause is not Cause.HALT:
                 item.setback = item.red
-            elif setback.cause is Cause.RED:
+            elif setback.cause is Cause.RED and not item.entry.failure:
                 self._look_into(item, setback)
             else:
                 item.setback = setback
@@ -164,7 +171,7 @@ class Queue:
         """Its ticket has been edited, so it will be merged again before it lands."""
 
         def amended(entry: Entry) -> Entry:
-            if entry.ticket != node.id or entry.triage:
+            if entry.ticket != node.id or Step.LAND not in entry.steps:
                 return entry
             return replace(entry, steps=node.steps, exclusive=node.exclusive)
 
@@ -175,7 +182,9 @@ class Queue:
     def move_to(self, base: str) -> Iterator[Instruction]:
         """The user has committed. An agent's verdict will still hold, so one that is under way is left to end."""
         self.base = base
-        unpaid = (n for n, item in enumerate(self.admitted) if Step.TEST in item.steps or item.setback)
+        unpaid = (
+            n for n, item in enumerate(self.admitted) if Step.TEST in item.steps or item.setback or not item.candidate
+        )
         yield from self._rebuild(next(unpaid, len(self.admitted)))
         for item in self.admitted:
             item.outdated = True
@@ -185,9 +194,8 @@ class Queue:
         while self.admitted and (setback := self.admitted[0].setback):
             yield self.admitted.pop(0).entry, setback
 
-    def advance(self, held_by_workers: Iterable[str], may_land: Callable[[TicketId], bool]) -> Iterator[Instruction]:
+    def advance(self, held_by_workers: Iterable[str]) -> Iterator[Advance]:
         """Start every step that can start, given the Exclusive names that workers hold."""
-        self._admit(may_land)
         held = set(held_by_workers)
         for item in self.running.values():
             if item.runs_code:
@@ -197,7 +205,9 @@ class Queue:
         for item in self.admitted:
             if item.setback:
                 continue
-            must_wait = bool(ahead or busy_lanes) if item.red else item.lane in busy_lanes
+            must_wait = (
+                bool(ahead or busy_lanes) if item.red or item.steps[0] is Step.CONTROL else item.lane in busy_lanes
+            )
             if not must_wait and _may_start(item, ahead, held):
                 yield self._start(item, ahead)
                 if item.runs_code:
@@ -209,18 +219,24 @@ class Queue:
         holders: list[Entry | Admitted] = [*self.line, *self.admitted, *self.running.values()]
         return {name for holder in holders for name in holder.exclusive}
 
-    def _admit(self, may_land: Callable[[TicketId], bool]) -> None:
+    def admit(self, may_land: Callable[[TicketId], bool], is_cold: Callable[[TicketId], bool]) -> None:
+        """Give the next in line a lane, if it can have one."""
         live = [item for item in self.admitted if not item.setback]
         used = {item.lane for item in (*live, *self.running.values())}
-        if len(used) >= self.lanes or any(item.steps[0] is Step.MERGE or item.red or item.outdated for item in live):
+        if len(used) >= self.lanes or any(
+            item.steps[0] in (Step.MERGE, Step.CONTROL) or item.red or item.outdated for item in live
+        ):
             return
         entry = next((entry for entry in self.line if may_land(entry.ticket)), None)
         if entry is None:
             return
+        cold = entry.cold or is_cold(entry.ticket)
         self.line.remove(entry)
         merges = [item.candidate.commit for item in live if item.candidate]
         onto = merges[-1] if merges else self.base
-        self.admitted.append(Admitted(entry, lowest_free(used), onto, deque(entry.steps), entry.exclusive))
+        lane = lowest_free(used)
+        self.highest_lane = max(self.highest_lane, lane)
+        self.admitted.append(Admitted(entry, lane, onto, deque(entry.steps), entry.exclusive, cold))
 
     def _start(self, item: Admitted, ahead: list[Admitted]) -> Advance:
         tested = item.entry
@@ -246,10 +262,10 @@ class Queue:
             ahead=tuple(other.candidate.id for other in ahead if other.candidate),
             dissent=item.dissent,
             holds=item.entry.triage is not None,
-            cold=item.entry.cold,
+            cold=item.cold,
             triage=item.entry.triage.detail if item.entry.triage else "",
             red_at=item.red.step if item.red else None,
-            pauses=item.entry.pauses and item.steps[0] is Step.MERGE,
+            pauses=item.entry.pauses and len(item.steps) == len(item.entry.steps) and not item.red,
         )
         self.running[order.order] = item
         return order

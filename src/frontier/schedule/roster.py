@@ -1,12 +1,13 @@
 """The tickets that the scheduler has taken on: what each waits for, and which of them are next."""
 
+import graphlib
 import heapq
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from frontier.model.ids import TicketId
-from frontier.model.instructions import Outcome, Settle
+from frontier.model.instructions import Offer, Outcome, Settle
 from frontier.schedule.nodes import Node
 
 
@@ -19,6 +20,9 @@ class Tracked:
     under_way: bool = False  # it is in the frontier, a slot or the queue, or it waits out an outage
     settled: Settle | None = None
     hold: Settle | None = None  # what its file, as the user has edited it, makes of it
+    offer: Offer | None = None  # its finished branch, until that is accepted or set back
+    too_soon: bool = False  # it could not start on its blockers' branches
+    needs_no_agent: bool = False  # it was finished on those, and has only to be brought onto the accepted commit
 
     @property
     def id(self) -> TicketId:
@@ -47,11 +51,29 @@ class Roster:
         return ticket
 
     def unblock_dependents(self, accepted: TicketId) -> list[Tracked]:
-        """Returns those that have no blocker left."""
-        dependents = [self.tickets[id] for id in self._dependents.pop(accepted, {})]
+        """Returns them."""
+        dependents = self.dependents(accepted)
+        del self._dependents[accepted]
         for ticket in dependents:
             ticket.blockers.remove(accepted)
-        return [ticket for ticket in dependents if not ticket.blockers]
+        return dependents
+
+    def dependents(self, id: TicketId) -> list[Tracked]:
+        return [self.tickets[other] for other in self._dependents[id]]
+
+    def offers_under(self, ticket: Tracked) -> tuple[Offer, ...] | None:
+        """Of all the unaccepted tickets that it builds on, blockers first. None if one of them has none."""
+        graph: dict[TicketId, set[TicketId]] = {}
+        pending = list(ticket.blockers)
+        while pending:
+            other = self.tickets.get(pending.pop())
+            if other is None or other.offer is None:
+                return None
+            if other.id not in graph:
+                graph[other.id] = other.blockers
+                pending += other.blockers
+        order = graphlib.TopologicalSorter({id: sorted(graph[id]) for id in sorted(graph)}).static_order()
+        return tuple(offer for id in order if (offer := self.tickets[id].offer))
 
     def behind(self, id: TicketId) -> Iterator[Tracked]:
         """All that wait for it, directly or not."""

@@ -33,6 +33,7 @@ from frontier.model.events import (
 )
 from frontier.model.ids import TicketId
 from frontier.model.instructions import (
+    NO_SLOT,
     Advance,
     Compare,
     Instruction,
@@ -43,14 +44,16 @@ from frontier.model.instructions import (
     Reviewing,
     ReviewOrder,
     Settle,
-    Why,
     Work,
 )
 from frontier.model.requests import Request
 from frontier.schedule import allowances, review
+from frontier.schedule.blame import Blame
+from frontier.schedule.foresight import Foresight
 from frontier.schedule.nodes import Gate, Limits, Node, Replan
 from frontier.schedule.outage import Excused
 from frontier.schedule.queue import Entry, Queue, lowest_free
+from frontier.schedule.roster import Tracked
 from frontier.schedule.standing import Standings
 from frontier.schedule.state import RunState
 
@@ -63,12 +66,16 @@ class Scheduler:
         self.queue = Queue(state, base, limits.lanes)
         self.standings = Standings(state, self.queue, limits)
         self.tickets = self.standings.roster.tickets
+        self.awaits_baseline = False
+        self._blame = Blame(self.queue, self.standings)
+        self._foresight = Foresight(state, self.queue, self.standings, limits)
+        self._repeated_proof = ""  # the commit
         self.gate: Gate | None = None
         self.has_new_work = False  # a ticket has been worked on since the last review or proof began
 
     @property
     def busy(self) -> bool:
-        return bool(self.state.running)
+        return bool(self.state.running) or self.awaits_baseline
 
     @property
     def halted(self) -> str:
@@ -82,6 +89,10 @@ class Scheduler:
     def add(self, nodes: Iterable[Node]) -> list[Instruction]:
         """Take on tickets that it does not have yet, lowest number first. This can be done at any time."""
         return self._issue(self.standings.add(nodes))
+
+    def baseline_passed(self) -> list[Instruction]:
+        self.awaits_baseline = False
+        return self._issue([])
 
     def prove(self) -> list[Instruction]:
         """Have the latest accepted commit checked in a cold lane, unless it has passed in one."""
@@ -120,7 +131,7 @@ class Scheduler:
 
     def _react(self, order: Order, event: Event) -> Iterator[Instruction]:
         if isinstance(event, Halted) or (isinstance(event, Setback) and event.cause is Cause.HALT):
-            self._halt(event.reason)
+            self.standings.halt(event.reason)
         if isinstance(order, Work | Resolve):
             if order.ticket in self.standings.recalled:  # whatever came of the step, it will come again if it must
                 yield from self.standings.take_back(order.ticket)
@@ -134,31 +145,36 @@ class Scheduler:
         else:
             yield from self._after_review(order, event)
 
-    def _halt(self, reason: str) -> None:
-        self.standings.halted = self.halted or reason
-
     def _after_slot(self, order: Work | Resolve, event: Event) -> Iterator[Instruction]:
         ticket = self.tickets[order.ticket]
         if not isinstance(event, Setback):
             self.standings.outage.on_last_try.pop(order.ticket, None)
+        if isinstance(event, Setback) and event.by_hook:
+            if setback := self._blame.after_hook(event):
+                yield from self._count(setback)
+            return
+        self._blame.forget_hook(ticket.id)
         match event:
             case Worked():
-                self.standings.enqueue(ticket.node, event.head, event.fork)
+                yield from self.standings.finished(event, early=isinstance(order, Work) and bool(order.rests_on))
+            case Conflicted() | Setback(cause=Cause.TOO_SOON) if order.slot == NO_SLOT:
+                ticket.needs_no_agent = False
+                self.standings.release(ticket)
+            case Setback(cause=Cause.TOO_SOON):
+                ticket.too_soon = True
+                yield from self.standings.leave_slot(ticket)
             case Conflicted() | Setback(cause=Cause.UNRESOLVED | Cause.ONE_SIDED):
                 yield from self._resolve(order)
             case Resolved():
-                yield structs.replace(self._work(ticket.node, order.slot), base=order.base, continues=True)
-            case Setback(cause=Cause.OUTAGE) if self.queue.was_green:
-                self.standings.turns.end(order.ticket)
-                yield from self._excuse(Excused(event))
+                yield structs.replace(self._work(ticket, order.slot), base=order.base, continues=True)
             case Setback(cause=Cause.OUTAGE):
-                yield from self._count(structs.replace(event, cause=Cause.FATAL))
-            case Setback(cause=Cause.RACED) if event.tip == self.state.tries[order.ticket].raced_at:
-                yield from self._count(structs.replace(event, cause=Cause.RED))  # its worker has seen that work
+                self.standings.turns.end(order.ticket)
+                yield from self._blame.excuse(Excused(event))
             case Setback():
                 yield from self._count(event)
 
-    def _work(self, node: Node, slot: int) -> Work:
+    def _work(self, ticket: Tracked, slot: int) -> Work:
+        node = ticket.node
         current = self.state.tries[node.id]
         return Work(
             order=self.state.next_order,
@@ -169,6 +185,8 @@ class Scheduler:
             notes=current.notes,
             resumes=bool(current.notes) and current.in_session,
             as_is=current.as_is or not node.has_worker,
+            may_be_red=not self.queue.was_green,
+            rests_on=self.standings.roster.offers_under(ticket) or (),
         )
 
     def _resolve(self, last: Work | Resolve) -> Iterator[Instruction]:
@@ -190,8 +208,10 @@ class Scheduler:
         current = self.state.tries[event.ticket]
         if isinstance(event, Passed):
             yield from self.queue.passed(item, event)
-            if event.step in (Step.TEST, Step.CONTROL):
-                self._try_again(self.standings.outage.end())
+            self._blame.passed(event.step)
+            if item.entry.steps == (Step.CONTROL,):  # of a hook, which its worktree now tries again
+                self.standings.outage.on_last_try.pop(event.ticket, None)
+                yield from self.standings.leave_slot(self.tickets[event.ticket])
             elif event.step is Step.LAND:
                 yield from self._accept(event.ticket)
             elif event.step is Step.HOLD and item.entry.triage:
@@ -214,53 +234,45 @@ class Scheduler:
             elif entry.triage:  # it fails all the same, though its file cannot be made to say so
                 node = self.tickets[id].node
                 yield from self.standings.settle(allowances.give_up(node, self.state.tries[id], entry.triage))
+            elif entry.failure:
+                yield from self.standings.settle(entry.failure)
             elif setback.cause is Cause.OUTAGE:
-                yield from self._excuse(Excused(setback, replace(entry, pauses=False)))
+                yield from self._blame.excuse(Excused(setback, replace(entry, pauses=False)))
             else:
                 yield from self._count(setback)
-
-    def _excuse(self, excused: Excused) -> Iterator[Instruction]:
-        """The setback is nobody's."""
-        outage = self.standings.outage
-        outage.waiting.append(excused)
-        if excused.setback.ticket in outage.on_last_try:
-            remedy = "Mend that, on the branch or on the machine, then run the same command."
-            self._halt(f"{excused.setback.reason} {remedy}")
-        if self.halted:
-            for setback in (other.setback for other in outage.end()):
-                yield from self.standings.settle(Settle(setback.ticket, Outcome.WAITING, Why.OUTAGE, setback))
-
-    def _try_again(self, all_excused: Iterable[Excused], pauses: bool = False) -> None:
-        for excused in all_excused:
-            if excused.entry:
-                self.queue.line.append(replace(excused.entry, pauses=pauses))
-            else:
-                self.standings.release(self.tickets[excused.setback.ticket])
+                if (failure := self.tickets[id].settled) and self._slots():
+                    self._blame.doubt(entry, failure)
 
     def _after_review(self, order: ReviewOrder, event: Event) -> Iterator[Instruction]:
-        if self.gate is None:
-            return
-        if isinstance(event, Compared) and not self.has_new_work:
+        if self.gate and isinstance(event, Compared) and not self.has_new_work:
             if not event.diff.hash:
                 if withdrawal := review.withdrawal(self.gate, self.state, event.diff):
                     yield withdrawal
             elif not review.has_verdict(self.state, event.diff):
                 yield review.order_review(self.gate, self.state, event.diff)
-        elif isinstance(event, Heard):
+        elif self.gate and isinstance(event, Heard):
             assert isinstance(order, Reviewing)
             yield review.conclude(self.gate, self.state, order.diff, event)
         # The proof and the reviewers both have their say first. New work is reviewed before anything is fixed.
         if self.busy or self.halted or self.has_new_work:
             return
-        if fixes := review.next_fixes(self.gate, self.state):
+        proof = self.state.red_proof
+        if proof and proof.commit != self._repeated_proof:  # now that no reviewer holds a port
+            self._repeated_proof = proof.commit
+            yield Prove(self.state.next_order, proof.commit, self.state.last_proven)
+        elif self.gate and (fixes := review.next_fixes(self.gate, self.state)):
             yield fixes
             yield from self.standings.add([Node(fixes.ticket, steps=self.gate.fix_steps, cold=True)])
 
     def _count(self, setback: Setback) -> Iterator[Instruction]:
         """The setback is the ticket's own."""
         ticket = self.tickets[setback.ticket]
+        ticket.offer = None
+        ticket.needs_no_agent = False
         self.standings.turns.end(ticket.id)
         self.standings.outage.on_last_try.pop(ticket.id, None)
+        if setback.cause is Cause.RACED and setback.tip == self.state.tries[ticket.id].raced_at:
+            setback = structs.replace(setback, cause=Cause.RED)  # its worker has seen that work
         if setback.cause is Cause.TRIAGE:  # it fails once that is written in its file
             self.standings.stop_starting(ticket.id)
             steps = (Step.MERGE, Step.TEST, Step.HOLD)
@@ -271,23 +283,34 @@ class Scheduler:
             yield from self.standings.settle(decision)
         else:
             yield decision
-            self.standings.release(ticket)
+            yield from self.standings.leave_slot(ticket)
 
     def _proceed(self) -> Iterator[Instruction]:
         yield from self._throw_out()
+        yield from self._foresight.call_off()
         yield from self._start_steps()
-        while not self.busy and self.standings.outage.waiting:
-            self._try_again(self.standings.outage.last_try(), pauses=True)
+        while not self.busy and self._blame.awaits_quiet:
+            yield from self._blame.now_that_it_is_quiet()
             yield from self._start_steps()
         if not self.busy:
             yield from self.standings.settle_the_rest()
+        yield from self._foresight.look_ahead(is_proven=not self.awaits_baseline)
 
     def _start_steps(self) -> Iterator[Instruction]:
-        if not any(isinstance(order, ReviewOrder) for order in self.state.running.values()):  # which have the lanes
+        is_reviewing = any(isinstance(order, ReviewOrder) for order in self.state.running.values())
+        if not self.awaits_baseline and not is_reviewing:  # which have the lanes
+            self.queue.admit(self.standings.turns.may_land, self._spares_the_proof)
             held = (name for node in self._slots().values() for name in node.exclusive)
-            yield from self.queue.advance(held, self.standings.turns.may_land)
-        if not self.halted and not self.standings.outage.holds_workers:
+            for order in self.queue.advance(held):
+                yield order
+                yield from self._foresight.beside(order)
+        may_start = self.limits.eager or not self.awaits_baseline
+        if may_start and not self.halted and not self.standings.outage.holds_workers:
             yield from self._dispatch()
+
+    def _spares_the_proof(self, id: TicketId) -> bool:
+        """A cold test of the last candidate takes longer, and is worth it only while the review runs beside it."""
+        return self.limits.eager and self._foresight.is_last(id)
 
     def _slots(self) -> dict[int, Node]:
         """The slots that are taken, and by whom."""
@@ -298,24 +321,33 @@ class Scheduler:
         frontier, turns = self.standings.roster.frontier, self.standings.turns
         slots = self._slots()
         passed_over = []
-        while frontier and len(slots) < self.limits.jobs:
+        while frontier:
             ticket = self.tickets[frontier[0][2]]
-            if self.standings.stopped_by is not None and not ticket.started:
+            slot = NO_SLOT if ticket.needs_no_agent and NO_SLOT not in slots else lowest_free(set(slots) - {NO_SLOT})
+            if slot > self.limits.jobs or not (ticket.started or self._takes_new_tickets):
                 break
             place = heapq.heappop(frontier)
             in_lanes = (item.entry.ticket for item in self.queue.admitted if not item.setback)
-            if self._clashes(ticket.node, slots.values()) or not turns.may_start(ticket.id, in_lanes):
+            if ticket.blockers and not self.standings.may_start_early(ticket):  # a blocker has been set back since
+                yield from self.standings.leave_slot(ticket)
+            elif self._clashes(ticket.node, slots.values()) or not turns.may_start(ticket.id, in_lanes):
                 passed_over.append(place)
-                continue
-            turns.start(ticket.id)
-            ticket.started = True
-            slot = lowest_free(set(slots))
-            slots[slot] = ticket.node
-            yield self._work(ticket.node, slot)
+            else:
+                turns.start(ticket.id)
+                ticket.started = True
+                slots[slot] = ticket.node
+                yield self._work(ticket, slot)
         for place in passed_over:
             heapq.heappush(frontier, place)
 
+    @property
+    def _takes_new_tickets(self) -> bool:
+        """With a full line the lanes set the pace, and one more worker would only add a worktree to the pile."""
+        return self.standings.stopped_by is None and len(self.queue.line) < max(self.limits.jobs, self.queue.lanes, 2)
+
     def _clashes(self, node: Node, working: Iterable[Node]) -> bool:
+        if self.awaits_baseline and (node.sensitive or node.exclusive):
+            return True
         if any(node.sensitive or other.sensitive or node.exclusive & other.exclusive for other in working):
             return True
         return bool(node.exclusive and node.exclusive & self.queue.reserved())

@@ -7,8 +7,9 @@ taken out of wherever it is, as soon as that can be done, and placed again like 
 import heapq
 from collections.abc import Iterable, Iterator
 
+from frontier.model.events import Worked
 from frontier.model.ids import OrderId, TicketId
-from frontier.model.instructions import Cancel, Instruction, Notice, Outcome, Reopen, Resolve, Settle, Why, Work
+from frontier.model.instructions import Cancel, Instruction, Notice, Offer, Outcome, Reopen, Resolve, Settle, Why, Work
 from frontier.model.requests import Request, Stopped
 from frontier.schedule.nodes import Limits, Node, Replan
 from frontier.schedule.outage import Outage
@@ -51,10 +52,11 @@ class Standings:
                 ticket.hold = None
                 yield from self._reopen(ticket)
         for node in replan.nodes:
+            before = self.roster.tickets[node.id].blockers if node.id in self.roster.tickets else set()
             ticket = self.roster.put(node, self._state.tries[node.id].begun)
             if ticket.under_way:
                 self._queue.amend(node)
-            if ticket.under_way and ticket.blockers:
+            if ticket.under_way and ticket.blockers - before:
                 yield from self._recall(ticket)
         yield from self._reconsider()
 
@@ -71,6 +73,8 @@ class Standings:
             elif order is not None and isinstance(self._state.running[order], Work):  # a resolver may finish
                 yield Cancel(order, spares_commands=True)
         elif not ticket.hold and ticket.outcome not in _CLOSED:
+            ticket.offer = None
+            ticket.needs_no_agent = False
             yield from self._reopen(ticket)
         yield from self._reconsider()
 
@@ -82,6 +86,7 @@ class Standings:
     def settle(self, settle: Settle) -> Iterator[Instruction]:
         ticket = self.roster.tickets[settle.ticket]
         ticket.settled = settle
+        ticket.offer = None
         ticket.under_way = False
         self.turns.end(ticket.id)
         self.outage.on_last_try.pop(ticket.id, None)
@@ -92,9 +97,13 @@ class Standings:
         if settle.outcome is Outcome.FAILED:
             self.stop_starting(ticket.id)
             yield from self._block_dependents(ticket.id)
-        elif settle.outcome is Outcome.ACCEPTED:
-            for dependent in self.roster.unblock_dependents(ticket.id):
-                yield from self._place(dependent)
+            return
+        behind = self.roster.unblock_dependents(ticket.id) if settle.outcome is Outcome.ACCEPTED else []
+        for dependent in behind:
+            yield from self._place(dependent)
+        if self.stopped_by == ticket.id or any(other.outcome is Outcome.BLOCKED for other in behind):  # it had failed
+            self._stop_blaming(ticket.id)
+            yield from self._reconsider()
 
     def settle_the_rest(self) -> Iterator[Instruction]:
         """Once nothing runs."""
@@ -102,6 +111,38 @@ class Standings:
         for ticket in self.roster.tickets.values():
             if not ticket.settled:
                 yield from self.settle(self._left_waiting(ticket))
+
+    def halt(self, reason: str) -> None:
+        self.halted = self.halted or reason
+
+    def finished(self, worked: Worked, early: bool) -> Iterator[Instruction]:
+        """With `early` it rests on its blockers' branches, and stays out of the queue until they have landed."""
+        ticket = self.roster.tickets[worked.ticket]
+        ticket.offer = Offer(ticket.id, worked.fork, worked.head)
+        ticket.needs_no_agent = early
+        if early:
+            yield from self.leave_slot(ticket)
+        else:
+            self.enqueue(ticket.node, worked.head, worked.fork)
+        if self._limits.eager:
+            for dependent in self.roster.dependents(ticket.id):
+                yield from self._place(dependent)
+
+    def leave_slot(self, ticket: Tracked) -> Iterator[Instruction]:
+        """To be placed again, by what has become of its blockers meanwhile."""
+        ticket.under_way = False
+        if ticket.blockers:
+            yield Reopen(ticket.id)
+        yield from self._place(ticket)
+        for id in self.roster.failed() if ticket.blockers else ():
+            yield from self._block_dependents(id)
+
+    def look_again(self, ticket: Tracked, entry: Entry) -> Iterator[Instruction]:
+        """At a ticket that has failed. Nothing else starts for its sake until it has passed."""
+        ticket.settled = None
+        ticket.under_way = True
+        self._queue.line.append(entry)
+        yield Reopen(ticket.id)
 
     def stop_starting(self, failed: TicketId) -> None:
         if not self._limits.keep_going and self.stopped_by is None:
@@ -132,8 +173,13 @@ class Standings:
             yield from self.settle(Settle(ticket.id, Outcome.WAITING, Why.STOPPED))
         elif current.question:
             yield from self.settle(Settle(ticket.id, Outcome.WAITING, Why.QUESTION, current.question))
-        elif not ticket.blockers:
+        elif not ticket.blockers or self.may_start_early(ticket):
             self.release(ticket)
+
+    def may_start_early(self, ticket: Tracked) -> bool:
+        if not self._limits.eager or ticket.too_soon or ticket.needs_no_agent or ticket.node.built:
+            return False
+        return self.roster.offers_under(ticket) is not None
 
     def _reconsider(self) -> Iterator[Instruction]:
         """Those that were settled for the sake of others may now go on, or have to wait for others again."""
@@ -181,6 +227,8 @@ class Standings:
         self.turns.end(id)
         yield from self._queue.withdraw(id)
         ticket.under_way = False
+        ticket.offer = None
+        ticket.needs_no_agent = False
         self._stop_blaming(id)
         yield Reopen(id)
 
@@ -203,6 +251,6 @@ class Standings:
 
 
 def _urgency(ticket: Tracked, current: Try) -> int:
-    if current.has_turn:  # which a kill has cut short
+    if current.has_turn or ticket.needs_no_agent:  # the first, if a kill has cut its turn short
         return 0
     return 1 if ticket.started else 2

@@ -59,6 +59,7 @@ class RunState:
     fixes: dict[TicketId, facts.Landing | None] = field(default_factory=dict)  # each round, and how it landed
     fix_rounds_used: int = 0  # since the last ticket landed, and since an invocation last ran to its end
     proven: set[str] = field(default_factory=set)  # the commits of the integration branch that have passed cold
+    last_proven: str = ""
     disproven: set[str] = field(default_factory=set)  # and those that have failed so
     red_proof: Proved | None = None  # of the branch's tip, in this invocation
     _passed_cold: set[CandidateId | None] = field(default_factory=set)
@@ -106,7 +107,7 @@ class RunState:
             case Passed(cold=True) if isinstance(order, Advance):
                 self._passed_cold.add(order.candidate)
             case Proved(red=""):
-                self.proven.add(event.commit)
+                self._prove(event.commit)
             case Proved():
                 self.red_proof = event
                 self.disproven.add(event.commit)
@@ -171,7 +172,7 @@ class RunState:
                 self._calls.clear()
                 self.red_proof = None
             case facts.Baselined():
-                self.proven.add(fact.commit)
+                self._prove(fact.commit)
             case facts.Ended(outcome=facts.RunOutcome.DONE | facts.RunOutcome.FAILED):
                 self.fix_rounds_used = 0
             case facts.Called():
@@ -179,7 +180,7 @@ class RunState:
                 if self._work_behind(fact):
                     self.tries[fact.ticket].in_session = True
             case facts.CutOff():
-                del self._calls[fact.n]
+                self._calls.pop(fact.n, None)
             case facts.Replied():
                 called = self._calls.pop(fact.n)
                 if fact.report:
@@ -198,6 +199,11 @@ class RunState:
             case facts.Landed():
                 self._land(self._landings.pop(fact.ticket))
 
+    def _prove(self, commit: str) -> None:
+        self.proven.add(commit)
+        self.last_proven = commit
+        self.red_proof = None
+
     def _work_behind(self, called: facts.Called) -> Work | None:
         order = None if called.order is None else self.running.get(called.order)
         return order if isinstance(order, Work) else None
@@ -215,8 +221,7 @@ class RunState:
         if landing.candidate is None:
             return
         if landing.candidate in self._passed_cold:
-            self.proven.add(landing.new)
-            self.red_proof = None
+            self._prove(landing.new)
         if landing.ticket in self.fixes:
             self.fixes[landing.ticket] = landing
             self.fix_rounds_used += 1

@@ -69,14 +69,10 @@ async def _run_with_tickets_closed(
     try:
         return await _attempt_cold(request, project, lane, effects, closed, run_check)
     except Red as red:
-        what = f"The check rejects the status and ticks that frontier writes in a finished ticket: {red.reason}"
+        what = f"{remedies.CLOSING_IS_RED} {red.reason}"
         evidence = last_lines(red.detail, 20)
     await _attempt_cold(request, project, lane, effects, request.commit, reach.check_out_of_reach)
-    remedy = (
-        "Leave the feature's directory out of the check, or git-ignore it. If the check wants another word for "
-        "done, give that word under [statuses]. If it only wants the ticket's work too, pass --skip-baseline."
-    )
-    raise Refusal(Problem(f"{what}\n{evidence}\n", remedy, "baseline"))
+    raise Refusal(Problem(f"{what}\n{evidence}\n", remedies.FOR_CLOSING, "baseline"))
 
 
 async def _attempt_cold(

@@ -30,6 +30,7 @@ async def of_ticket(project: Project, order: TicketOrder, step: Awaitable[Ticket
         paths=rejection.paths,
         tip=rejection.tip,
         own=rejection.own,
+        by_hook=rejection.by_hook,
     )
 
 

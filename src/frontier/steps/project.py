@@ -14,6 +14,7 @@ from frontier.model import project_files
 from frontier.model.assignments import Assignment, Merged
 from frontier.model.tickets import Feature
 from frontier.text import names_file
+from frontier.workspace import setup_inputs
 from frontier.workspace.files import Files
 
 
@@ -44,6 +45,8 @@ class Project:
         setup = self.config.setup
         if not setup:
             return False
+        if self.config.setup_inputs:
+            return setup_inputs.any_among(self.config.setup_inputs, paths)
         scripts = (self.repo.objects.read(commit, word) for word in re.findall(r"\w[\w./-]*", setup))
         named = "\n".join([setup, *(script.decode(errors="replace") for script in scripts if script)])
         return any(project_files.shapes_build(path) or names_file(named, path) for path in paths)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from frontier.errors import Halt
 from frontier.model.assignments import Assignment
 from frontier.model.events import Proved, Rejection
 from frontier.model.instructions import Prove
@@ -13,13 +14,21 @@ from frontier.workspace.lanes import Lane
 
 async def prove(order: Prove, landed: Sequence[Assignment], project: Project, lane: Lane, effects: Effects) -> Proved:
     """`landed` is what this commit landed, whose Validation has passed on it too."""
-    for _ in range(2):  # nobody is paid to mend a flake
-        await lane.reset(order.commit)
-        await lane.make_cold()
-        try:
-            await commands.run_all(project, lane, effects, commands.site_on(project, lane, order.commit), *landed)
-        except Rejection as rejection:
-            red = rejection
-        else:
-            return Proved(order.order, order.commit)
-    return Proved(order.order, order.commit, red.reason, red.detail)
+    if project.repo.objects.has(order.control) and (red := await _red_on(order.control, (), project, lane, effects)):
+        what = f"The final check is red, and so is {order.control[:7]}, which was green before: {red.reason}"
+        raise Halt(f"{what} Mend that on the machine, then run the same command.\n{red.detail}")
+    if red := await _red_on(order.commit, landed, project, lane, effects):
+        return Proved(order.order, order.commit, red.reason, red.detail)
+    return Proved(order.order, order.commit)
+
+
+async def _red_on(
+    commit: str, landed: Sequence[Assignment], project: Project, lane: Lane, effects: Effects
+) -> Rejection | None:
+    await lane.reset(commit)
+    await lane.make_cold()
+    try:
+        await commands.run_all(project, lane, effects, commands.site_on(project, lane, commit), *landed)
+    except Rejection as red:
+        return red
+    return None

@@ -13,6 +13,11 @@ _MISSING = re.compile(
     r"|^\S*python[\d.]*: No module named (?P<module>[\w.]+)$",
     re.MULTILINE,
 )
+CLOSING_IS_RED = "The check rejects the status and ticks that frontier writes in a finished ticket:"
+FOR_CLOSING = (
+    "Leave the feature's directory out of the check, or git-ignore it. If the check wants another word for done, give "
+    "that word under [statuses]. If it only wants the ticket's work too, pass --skip-baseline."
+)
 _IN_FENCE = "It writes in your checkout or in git's own files. Stop it doing so, or set fence = false."
 _SLOW = "Raise `timeout`. If the command waits for input or watches files, give one that ends by itself."
 _INSTALL = (

@@ -79,7 +79,7 @@ class _Trial(Workflow):
         if repo.worktrees_dir != repo.default_worktrees_dir:
             self._tell(Result("place", f"Worktrees go in {repo.worktrees_dir}."))
         try:
-            await engine.baseline(skip=False, reviews=True)
+            await engine.baseline(skip=False, reviews=True)()
         finally:
             self._tell_passes(engine)
         return ending(RunOutcome.DONE)

@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from frontier.agents.protocol import Agent
-from frontier.engine.board import Scope
+from frontier.engine.board import Board, Scope
 from frontier.engine.engine import Engine
 from frontier.errors import GitError, Problem, Refusal
 from frontier.ledger.history import History
@@ -25,9 +25,9 @@ from frontier.tickets import layout
 from frontier.tickets.feature import read_feature
 from frontier.workflows import preflight, verdict
 from frontier.workflows.lifecycle import Start, Workflow, ending
-from frontier.workflows.planning import assigning, identity, landed, reading, standings
+from frontier.workflows.planning import assigning, identity, landed, snapshot, standings
 from frontier.workflows.planning.live import LiveFeature
-from frontier.workflows.planning.reading import Reading
+from frontier.workflows.planning.snapshot import Snapshot
 from frontier.workflows.session import Session
 from frontier.workspace.files import Files, place_in
 
@@ -35,7 +35,7 @@ Go = Callable[[Feature], Awaitable[bool]]
 
 
 class FeatureRun(Workflow):
-    _reading: Reading  # at the start
+    _reading: Snapshot  # at the start
     _checked_out: str  # the branch, at the start
     _agents: dict[str, Agent]
 
@@ -48,7 +48,7 @@ class FeatureRun(Workflow):
     async def prepare(self) -> Start:
         repo, config, options = self.session.repo, self.session.config, self.session.options
         feature = read_feature(self._path, config.statuses)
-        parts = reading.parts_of(feature)
+        parts = snapshot.parts_of(feature)
         for path in (*(part.path for part in parts), *feature.documents):
             if not path.is_relative_to(repo.root):
                 remedy = "Move the feature into it; it may be git-ignored there."
@@ -64,9 +64,9 @@ class FeatureRun(Workflow):
         )
         if feature.problems or any(problems):
             raise Refusal(*feature.problems, *itertools.chain(*problems))
-        found = await reading.survey_of(repo, feature, tip)
+        found = await snapshot.survey_of(repo, feature, tip)
         tracked = frozenset(await repo.tracked(tip) if any(part.boundary for part in parts) else ())
-        self._reading = reading.take(feature, found, config, self._checked_out, repo.root, tracked)
+        self._reading = snapshot.take(feature, found, config, self._checked_out, repo.root, tracked)
         files = replace(files, ignored=frozenset(path for path in paths if not repo.objects.entry(tip, path)))
         branch = options.branch or self._checked_out
         subject = files.relative(feature.root)
@@ -85,26 +85,18 @@ class FeatureRun(Workflow):
         return await landed.review_base(self.session.repo, history, self._reading.found)
 
     async def run(self, engine: Engine) -> Ended:
-        options = self.session.options
         first = self._reading
         identity.follow(engine, first.assignments)
         engine.board.assign(first.assignments.values())
         live = LiveFeature(engine, first, layout.absolute(self._path), self._agents)
         await landed.recall(engine, first.found)
         to_do = self._plan(engine)
-        if to_do:
-            if not await self._may_start(engine):
-                return ending(RunOutcome.WAITING, "You did not approve the plan. Nothing was started.")
-            assignments = [first.assignments[id] for id in to_do]
-            unproven = self._unproven_blockers(engine.history, assignments)
-            await engine.baseline(assignments, unproven, skip=options.skip_baseline, reviews=options.review)
-        await self._switch_to(engine.project.branch)
-        changed = await live.changed_plan()
+        if to_do and not await self._may_start(engine):
+            return ending(RunOutcome.WAITING, "You did not approve the plan. Nothing was started.")
         engine.board.look_again = live.look_again
-        if changed:
-            await engine.build_as(changed)
-        else:
-            await engine.build([standings.node(engine, first, id) for id in to_do])
+        engine.board.scope_of = self._scope
+        nodes = [standings.node(engine, first, id) for id in to_do]
+        await engine.build(nodes, self._beginning(engine, [first.assignments[id] for id in to_do]))
         await self._finish(engine)
         return self._ending(engine, live.reading)
 
@@ -123,6 +115,21 @@ class FeatureRun(Workflow):
         go = await self._go(self._reading.feature)
         engine.record(Answered(WHOLE_RUN, Choice.GO if go else Choice.STOP))
         return go
+
+    def _beginning(self, engine: Engine, to_do: list[Assignment]) -> Callable[[], Awaitable[None]]:
+        """The baseline, and only then the user's checkout is switched."""
+        options = self.session.options
+        unproven = self._unproven_blockers(engine.history, to_do)
+        baseline = (
+            engine.baseline(to_do, unproven, skip=options.skip_baseline, reviews=options.review) if to_do else None
+        )
+
+        async def begin() -> None:
+            if baseline:
+                await baseline()
+            await self._switch_to(engine.project.branch)
+
+        return begin
 
     def _unproven_blockers(self, history: History, to_do: list[Assignment]) -> list[Assignment]:
         """Those that are done, and that frontier has no record of accepting."""
@@ -154,14 +161,18 @@ class FeatureRun(Workflow):
             raise Refusal(Problem(f"{error}\n", "Choose another name.", "--branch")) from None
 
     async def _review(self, engine: Engine) -> None:
-        config = self.session.config
-        merged = tuple(accepted.assignment for accepted in engine.board.accepted.values() if accepted.assignment.ticket)
-        footprint = Footprint.union(assignment.footprint for assignment in merged)
-        assign_fixes = functools.partial(assigning.for_fixes, self._reading.feature.name, footprint, config.subjects)
-        gate = Gate(engine.project.review_base, config.review.fix_rounds, engine.steps())
-        await engine.review(gate, Scope(merged, footprint, assign_fixes), prove=True)
+        gate = Gate(engine.project.review_base, self.session.config.review.fix_rounds, engine.steps())
+        await engine.review(gate, self._scope(engine.board), prove=True)
 
-    def _ending(self, engine: Engine, now: Reading) -> Ended:
+    def _scope(self, board: Board) -> Scope:
+        merged = tuple(accepted.assignment for accepted in board.accepted.values() if accepted.assignment.ticket)
+        footprint = Footprint.union(assignment.footprint for assignment in merged)
+        subjects = self.session.config.subjects
+        return Scope(
+            merged, footprint, functools.partial(assigning.for_fixes, self._reading.feature.name, footprint, subjects)
+        )
+
+    def _ending(self, engine: Engine, now: Snapshot) -> Ended:
         reviewed = self.session.options.review
         history = engine.history
         if failed := _ids(history, Outcome.FAILED):
@@ -180,7 +191,7 @@ class FeatureRun(Workflow):
         if waiting := _ids(history, Outcome.WAITING, Outcome.BLOCKED):
             return ending(RunOutcome.WAITING, f"Ticket {waiting} must wait.")
         # A ticket outside this scope may have a retained branch, which only this run's ledger knows of.
-        retained = (now.state(id) for id, ticket in history.tickets.items() if ticket.place and not ticket.landed)
+        retained = (now.state(id) for id, ticket in history.tickets.items() if ticket.has_work and not ticket.landed)
         complete = not any(state and state.open for state in retained)
         unchecked: list[str] = [ticket.plan.ticket for ticket in history.scope if ticket.landed and ticket.for_a_person]
         if unchecked:

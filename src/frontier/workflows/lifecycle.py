@@ -149,7 +149,7 @@ async def _assemble(session: Session, start: Start, base: str, journal: Journal)
     project = _project(session, start, base, replace(start.files, copies=copied))
     users_checkouts = [path for path in checkouts if not repo.is_frontiers(path)]
     executor = LocalExecutor(repo, None if why_no_fence else fence.Fence(repo, users_checkouts))
-    runner = JobRunner(project, journal, executor, start.agents, options.budget, fenced=not why_no_fence)
+    runner = JobRunner(project, journal, executor, start.agents, options.budget, not why_no_fence, options.max_calls)
     ask_user = functools.partial(options.approve, journal.history) if options.approve else None
     started = Started(
         format=FORMAT,
@@ -169,7 +169,8 @@ async def _assemble(session: Session, start: Start, base: str, journal: Journal)
         judge=config.judge,
         cwd=os.getcwd(),
     )
-    return Engine(runner, WorktreeMaker(repo, checkouts, *branches), start.tip, ask_user), started
+    reviews = start.kind is Kind.RUN and options.review
+    return Engine(runner, WorktreeMaker(repo, checkouts, *branches), start.tip, ask_user, reviews), started
 
 
 def _project(session: Session, start: Start, base: str, files: Files) -> Project:
@@ -201,7 +202,11 @@ async def _run_and_look_back(workflow: Workflow, engine: Engine) -> Ended:
     await engine.take_requests()
     if engine.history.started.kind is Kind.RUN:
         engine.board.check_blockers = BlockerWatch(engine).check
-    return await _held_to_the_branch(engine, await _run_until_halted(workflow, engine))
+    try:
+        ended = await _run_until_halted(workflow, engine)
+    finally:
+        await engine.close()
+    return await _held_to_the_branch(engine, ended)
 
 
 async def _run_until_halted(workflow: Workflow, engine: Engine) -> Ended:

@@ -75,7 +75,7 @@ class RelayRun(Workflow):
         if relay.landed:
             engine.record(Settle(assignment.id, Outcome.DONE))
             return ending(RunOutcome.DONE)
-        await engine.baseline([assignment], skip=self.session.options.skip_baseline, reviews=False)
+        baseline = engine.baseline([assignment], skip=self.session.options.skip_baseline, reviews=False)
         node = Node(
             assignment.id,
             steps=engine.steps(reviewed=True),
@@ -84,7 +84,7 @@ class RelayRun(Workflow):
             asks_for_help=True,
             cold=True,
         )
-        await engine.build([node])
+        await engine.build([node], baseline)
         return self._ending(relay)
 
     async def _why_unapproved(self, engine: Engine) -> str:

@@ -70,7 +70,7 @@ class ReviewRun(Workflow):
     async def run(self, engine: Engine) -> Ended:
         history = engine.history
         if self._fix:
-            await engine.baseline(skip=True, reviews=True)
+            await engine.baseline(skip=True, reviews=True)()
         fix_rounds = MOST_REVIEWS - 1 if self._fix else 0
         gate = Gate(self._base_ref, fix_rounds, engine.steps(), fix_minor=False, per_base=True)
         subjects = self.session.config.subjects

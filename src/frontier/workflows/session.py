@@ -24,6 +24,7 @@ class Options:
     review: bool = True
     budget: float | None = None
     approve: Callable[[History, Approval], Awaitable[Answered]] | None = None
+    max_calls: int | None = None
 
 
 @dataclass

@@ -114,7 +114,7 @@ def _unfit_retry(retried: Retried, ticket: TicketHistory, is_live: bool) -> Prob
         return Problem(f"{id} {state}.", f"Steer it with `frontier tell {id} TEXT`, or `frontier stop {id}` first.")
     if ticket.outcome is Outcome.BLOCKED and ticket.settled and not ticket.stopped:
         return Problem(f"{id} is blocked. {ticket.reason}", _TRY_AGAIN.format(id=ticket.settled.others[0]))
-    if retried.how is Retry.AS_IS and not ticket.place:
+    if retried.how is Retry.AS_IS and not ticket.has_work:
         return Problem(f"{id} has no worktree, so there is nothing to accept.", "Leave out --as-is.")
     if not ticket.spans and not (ticket.stopped or ticket.triaged or ticket.outcome is Outcome.FAILED):
         return Problem(f"{id} has not been started.", ticket.reason or "The next run starts it.")

@@ -21,15 +21,15 @@ from frontier.text import listed, one_line
 from frontier.tickets.feature import read_feature
 from frontier.workflows import preflight, steering
 from frontier.workflows.lifecycle import Start, Workflow, ending
-from frontier.workflows.planning import assigning, reading
-from frontier.workflows.planning.reading import Reading
+from frontier.workflows.planning import assigning, snapshot
+from frontier.workflows.planning.snapshot import Snapshot
 from frontier.workflows.session import Session
 
 _STEPS = (Step.MERGE, Step.TEST, Step.LAND)
 
 
 class UndoRun(Workflow):
-    _reading: Reading
+    _reading: Snapshot
     _to_undo: list[tuple[TicketId, Commit | None]]  # newest first; None for a ticket that needed no merge
 
     def __init__(self, session: Session, path: Path, names: Sequence[str]) -> None:
@@ -45,15 +45,15 @@ class UndoRun(Workflow):
         if problems := await preflight.for_landing(repo, config, branch, tip):
             raise Refusal(*problems)
         feature = self._read_whole()
-        files = reading.files_of(repo, feature, tip)
+        files = snapshot.files_of(repo, feature, tip)
         found = await asyncio.gather(
             preflight.feature_problems(files, sorted(files.tickets)),
             preflight.agent_problems(config, agents, self.session.options.budget),
         )
         if any(found):
             raise Refusal(*itertools.chain(*found))
-        survey = await reading.survey_of(repo, feature, tip)
-        self._reading = reading.take(feature, survey, config, branch, repo.root, frozenset(await repo.tracked(tip)))
+        survey = await snapshot.survey_of(repo, feature, tip)
+        self._reading = snapshot.take(feature, survey, config, branch, repo.root, frozenset(await repo.tracked(tip)))
         plans = [Planned(TicketId(t.id), t.title, file=files.relative(t.path)) for t in feature.tickets]
         ids = list(dict.fromkeys(steering.find_among(plans, name, feature.name) for name in self._names))
         self._to_undo = self._merges_of(ids)
@@ -98,7 +98,7 @@ class UndoRun(Workflow):
 
     async def run(self, engine: Engine) -> Ended:
         self._accept_the_others(engine)
-        await engine.baseline(skip=True, reviews=False)  # the branch may well be red, and this its cure
+        baseline = engine.baseline(skip=True, reviews=False)  # the branch may well be red, and this its cure
         nodes: list[Node] = []
         for position, (id, merge) in enumerate(self._to_undo):
             is_last = all(id != other for other, _ in self._to_undo[position + 1 :])
@@ -107,7 +107,7 @@ class UndoRun(Workflow):
             engine.board.assign([assignment])
             engine.record(Planned(assignment.id, assignment.title, before))
             nodes.append(Node(assignment.id, before, _STEPS, built=merge is None, cold=True, has_worker=False))
-        await engine.build(nodes)
+        await engine.build(nodes, baseline)
         return self._ending(engine)
 
     def _accept_the_others(self, engine: Engine) -> None:

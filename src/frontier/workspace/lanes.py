@@ -16,7 +16,7 @@ from frontier.git.repo import Repo
 from frontier.model import project_files
 from frontier.model.facts import LaneOpening, Recorder
 from frontier.text import names_file
-from frontier.workspace import copies, names
+from frontier.workspace import copies, names, setup_inputs
 from frontier.workspace.files import Files
 
 
@@ -42,6 +42,10 @@ class Lane:
     def path(self) -> Path:
         assert self._path, "a lane is reset before it is used"
         return self._path
+
+    @property
+    def is_made(self) -> bool:
+        return self._path is not None
 
     @property
     def is_set_up(self) -> bool:
@@ -89,7 +93,8 @@ class Lane:
         if found:
             await worktrees.clean(self._repo, self.path, keep)
         await worktrees.clean_submodules(self._repo, self.path)
-        if not builds.exists() and not any(os.path.lexists(self.path / path) for path in found):
+        is_empty = not builds.exists() and not any(os.path.lexists(self.path / path) for path in found)
+        if is_empty and not (self._config.setup_inputs and self._installed is not None):  # or `setup` would be skipped
             self._built_from = ""
 
     async def make_cold(self) -> None:
@@ -123,13 +128,19 @@ class Lane:
         """Bring the copies and run `setup`, for the commit that it holds. Returns whether it began cold."""
         cold = await self.expect_build()
         await self.bring(feature_files)
-        if self._config.setup:
+        # A change to one of the `setup_inputs` has made it cold, so what is still installed is up to date.
+        is_up_to_date = bool(self._config.setup_inputs) and self._installed is not None
+        if self._config.setup and not is_up_to_date:
             await run_setup()
             if self._installed is None:
-                made = await worktrees.untracked(self._repo, self.path)
-                # Only whole directories: a generated file among the sources must be generated again.
-                self._installed = tuple(path for path in made if path.endswith("/") and "__pycache__" not in path)
+                self._installed = tuple(filter(self._is_kept, await worktrees.untracked(self._repo, self.path)))
         return cold
+
+    def _is_kept(self, made: str) -> bool:
+        """Where `setup` is repeated, only whole directories: a generated file among the sources must be made again."""
+        if "__pycache__" in made:
+            return False
+        return made.endswith("/") or (bool(self._config.setup_inputs) and not self.files.is_copy(made))
 
     def _could_mislead(self, commit: str) -> bool:
         """Installers and build tools add and replace, but seldom delete what is no longer asked for."""
@@ -137,6 +148,8 @@ class Lane:
         for change in self._repo.objects.changes(self._built_from, commit):
             is_gone = change.old[:2] not in ("", change.new[:2])  # or it has become a link, or the like
             if is_gone or project_files.shapes_build(change.path) or names_file(commands, change.path):
+                return True
+            if self._config.setup_inputs and setup_inputs.any_among(self._config.setup_inputs, [change.path]):
                 return True
         return False
 

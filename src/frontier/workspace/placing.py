@@ -3,7 +3,7 @@
 import contextlib
 import hashlib
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
@@ -36,9 +36,23 @@ async def settle(repo: Repo, setting: str) -> Repo:
     raise Refusal(Problem(f"Worktrees cannot be made in {tried}.", _REMEDY, config.FILE))
 
 
+def link_more(repo: Repo, commit: str, changed: Iterable[str]) -> None:
+    """For the siblings that a ticket has added to a manifest, as far as they fit beside the worktrees."""
+    beside = siblings.named_by(repo, changed, commit)
+    if not beside:
+        return
+    place, *others = replace(repo).places
+    links = {os.path.normpath(repo.worktrees_dir / "worktree" / way): target for way, target in beside.items()}
+    new = [link for link in links if Path(link).is_relative_to(place.top) and not os.path.lexists(link)]
+    now = Place(place.top, place.chosen_for, place.directories, tuple(sorted({*place.links, *new})))
+    places.write(repo.store, repo.common_dir, [now, *others])
+    for link in new:
+        os.symlink(links[link], link)
+
+
 def tidy(repo: Repo) -> None:
     """Remove each place that holds only what `settle` put there. What its links lead to is never touched."""
-    for place in repo.places:
+    for place in replace(repo).places:  # afresh, as the run may have added links
         top = Path(place.top)
         below = {path for name in place.directories for path in (Path(name), *Path(name).parents)}
         directories = sorted((path for path in below if path.is_relative_to(top) and os.path.isdir(path)), reverse=True)

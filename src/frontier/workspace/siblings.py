@@ -2,7 +2,7 @@
 
 import contextlib
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path, PurePosixPath
 
 from frontier.git.repo import Repo
@@ -15,11 +15,16 @@ async def find(repo: Repo) -> dict[PurePosixPath, Path]:
     """Each outermost directory or file, by the way to it from the checkout: `../libs`, for `../libs/a`."""
     root = repo.root
     tracked = await repo.names("ls-files", "-z", "--", *_PATTERNS)
-    waiting = sorted({*filter(manifests.is_manifest, tracked), *_manifests_in(root, ".")})  # go.work is often ignored
+    return named_by(repo, [*tracked, *_manifests_in(root, ".")])  # go.work is often ignored
+
+
+def named_by(repo: Repo, files: Iterable[str], commit: str = "") -> dict[PurePosixPath, Path]:
+    """The same for the manifests among these, as the commit has them, or else the checkout."""
+    waiting = sorted(set(filter(manifests.is_manifest, files)))
     seen = set(waiting)
     found = {}
     while waiting:
-        for path in _named_outside(repo, waiting.pop()):
+        for path in _named_outside(repo, waiting.pop(), commit):
             parts = PurePosixPath(path).parts
             way = PurePosixPath(*parts[: parts.count("..") + 1])
             if target := _locate(repo, str(way)):
@@ -31,11 +36,14 @@ async def find(repo: Repo) -> dict[PurePosixPath, Path]:
     return found
 
 
-def _named_outside(repo: Repo, manifest: str) -> Iterator[str]:
+def _named_outside(repo: Repo, manifest: str, commit: str) -> Iterator[str]:
     """By the shortest way. A way back into the checkout is left out, since a job must not load that code."""
     content = b""
-    with contextlib.suppress(OSError):
-        content = (_locate(repo, manifest) or repo.root / manifest).read_bytes()
+    if commit and not manifest.startswith("../"):
+        content = repo.objects.read(commit, manifest) or b""
+    else:
+        with contextlib.suppress(OSError):
+            content = (_locate(repo, manifest) or repo.root / manifest).read_bytes()
     for path in manifests.named_paths(manifest, content):
         if path.startswith("../"):
             shortest = os.path.relpath(repo.root / path, repo.root)

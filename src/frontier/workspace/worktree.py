@@ -91,6 +91,39 @@ class WorktreeMaker:
         await worktrees.add(repo, Path(place.worktree), commit, place.branch)
         return Worktree(place)
 
+    async def make_ahead(self, assignment: Assignment, base: str, record: Recorder) -> Worktree | None:
+        """None if an earlier run has pushed work for it, which its own step is to take up."""
+        branch = self._free_branch(assignment)
+        if branch in self._pushed:
+            return None
+        place = self._claim(assignment, branch, base, record, ahead=True)
+        await worktrees.add(self._repo, Path(place.worktree), base, branch)
+        return Worktree(place)
+
+    async def move_up(self, ahead: Worktree, start: str, is_outdated: bool, record: Recorder) -> Worktree:
+        """Hand a worktree that was made ahead to its ticket. `is_outdated`: `setup` has to be run again."""
+        opened = ahead.opened
+        assert opened
+        if start != ahead.place.start:
+            record(structs.replace(ahead.place, start=start))
+            is_outdated = is_outdated or not ahead.made.keys().isdisjoint(
+                self._repo.objects.paths(ahead.place.start, start)
+            )
+            force = ("--force",) if is_outdated else ()
+            await self._repo.run("checkout", "--quiet", *force, "-B", ahead.branch, start, cwd=ahead.path)
+            await worktrees.fill_submodules(self._repo, ahead.path, self._repo.root)
+            if is_outdated:
+                opened = structs.replace(opened, ready=False, rewrote=())
+        place = structs.replace(ahead.place, start=start, ahead=False)
+        record(place)
+        record(opened)
+        return Worktree(place, opened)
+
+    def forget(self, place: Opening) -> None:
+        """It has been removed, so its names are free."""
+        self._paths.discard(Path(place.worktree))
+        self._branches.discard(place.branch)
+
     async def _start_afresh(self, assignment: Assignment, base: str, record: Recorder) -> Worktree:
         branch = self._free_branch(assignment)
         self._branches.add(branch)
@@ -114,12 +147,12 @@ class WorktreeMaker:
             wanted = f"frontier/{assignment.group}/{assignment.name}"
         return next(name for name in names.choices(wanted) if name not in self._branches)
 
-    def _claim(self, assignment: Assignment, branch: str, start: str, record: Recorder) -> Opening:
+    def _claim(self, assignment: Assignment, branch: str, start: str, record: Recorder, ahead: bool = False) -> Opening:
         paths = (self._repo.worktrees_dir / name for name in names.choices(assignment.name))
         path = next(path for path in paths if not os.path.lexists(path) and path not in self._paths)
         self._paths.add(path)
         self._branches.add(branch)
-        place = Opening(assignment.id, str(path), branch, start)
+        place = Opening(assignment.id, str(path), branch, start, ahead)
         record(place)
         return place
 

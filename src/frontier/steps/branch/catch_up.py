@@ -98,7 +98,7 @@ def hand_to_worker(intent: CatchingUp, output: str, record: Recorder) -> Rejecti
     """For a merge that a hook has rejected. From here on it is the worker's own."""
     record(CaughtUp(intent.ticket))
     reason = "A hook rejects the merge of accepted work into its branch. That merge is staged, and not committed."
-    return Rejection(Cause.RACED, reason, output, tip=intent.base)
+    return Rejection(Cause.RACED, reason, output, tip=intent.base, by_hook=True)
 
 
 async def finish(repo: Repo, worktree: Worktree, record: Recorder, edited: Sequence[str] = ()) -> None:

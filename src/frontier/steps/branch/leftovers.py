@@ -21,10 +21,6 @@ from frontier.workspace.worktree import Worktree
 _LARGEST = 1 << 20  # bytes, of a new file that is committed unasked
 
 
-class NotCommitted(Rejection):
-    """Most likely a hook has objected. `detail` is what it said."""
-
-
 async def commit_leftovers(
     project: Project,
     assignment: Assignment,
@@ -116,7 +112,8 @@ async def _commit(repo: Repo, cwd: Path, status: WorktreeStatus, paths: list[str
     try:
         await merge.past_reformatting(stage_and_commit)
     except GitError as error:
-        raise NotCommitted(Cause.REFUSED, "The uncommitted work could not be committed.", error.output) from None
+        reason = "The uncommitted work could not be committed."
+        raise Rejection(Cause.REFUSED, reason, error.output, by_hook=repo.has_hooks) from None
 
 
 async def _keep_reformatting(repo: Repo, cwd: Path, paths: list[str]) -> str:

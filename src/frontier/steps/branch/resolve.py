@@ -13,7 +13,7 @@ from frontier.model.instructions import Resolve
 from frontier.model.reports import Report, Role, Status
 from frontier.steps.branch import catch_up
 from frontier.steps.branch.installer import Installer
-from frontier.steps.branch.leftovers import NotCommitted, commit_leftovers
+from frontier.steps.branch.leftovers import commit_leftovers
 from frontier.steps.branch.vetting import count_markers
 from frontier.steps.effects import Effects, Question, Site, ask_for_report
 from frontier.steps.project import Project
@@ -82,9 +82,9 @@ async def _commit_resolution(request: ResolveRequest, project: Project, installe
         head = await commit_leftovers(
             project, request.assignment, installer.worktree, record, report, conflict.conflicts
         )
-    except NotCommitted as rejection:
-        raise catch_up.hand_to_worker(conflict, rejection.detail, record) from None
     except Rejection as rejection:
+        if rejection.by_hook:
+            raise catch_up.hand_to_worker(conflict, rejection.detail, record) from None
         raise Rejection(Cause.FATAL, f"The resolution was refused. {rejection.reason}", rejection.detail) from None
     if not await repo.contains(head, conflict.base) or not await repo.contains(head, conflict.head):
         raise Rejection(Cause.FATAL, "The resolver abandoned the merge, or one side of it.", report.summary)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from frontier.git.objects import Commit
 from frontier.git.repo import Repo
+from frontier.model.assignments import EAGER_TRAILER
 from frontier.steps.project import Project
 from frontier.workspace.worktree import Worktree
 
@@ -25,10 +26,11 @@ class Lineage:
 async def dropped_base(project: Project, worktree: Worktree, lineage: Lineage, base: str, head: str) -> str:
     """The latest commit that the ticket's branch took from the integration branch and that has gone from it, or ""."""
     repo = project.repo
-    if head == base or (repo.objects.commit(head).parents == (base,) and head not in lineage.bases):
+    last = repo.objects.commit(head)
+    if head == base or (last.parents == (base,) and head not in lineage.bases and not last.trailer(EAGER_TRAILER)):
         return ""
     tip = await repo.tip(project.branch)
-    if not await repo.contains(tip, base):  # no landing will follow, and the next invocation looks again
+    if not tip or not await repo.contains(tip, base):  # no landing will follow, and the next invocation looks again
         return ""
     # The worker may have taken in commits that frontier never saw. The reflog has those.
     only_here, reflog, gone = await asyncio.gather(
@@ -37,7 +39,8 @@ async def dropped_base(project: Project, worktree: Worktree, lineage: Lineage, b
         _gone(repo, lineage, tip),
     )
     former_tips = set(reflog.split())
-    suspects = [id for id, stamp in only_here.items() if id in lineage.bases or id in former_tips or stamp in gone]
+    bases = lineage.bases | {id for id in only_here if repo.objects.commit(id).trailer(EAGER_TRAILER)}
+    suspects = [id for id, stamp in only_here.items() if id in bases or id in former_tips or stamp in gone]
     if not suspects:
         return ""
     own, rebased = await _made_in(repo, worktree)
@@ -45,7 +48,7 @@ async def dropped_base(project: Project, worktree: Worktree, lineage: Lineage, b
         is_copy = only_here[id] in gone and id not in own
         # The user may have merged some of its own commits, to try them, and undone that.
         is_taken_in = id in former_tips and id not in own | rebased | lineage.heads
-        if id in lineage.bases or is_copy or is_taken_in:
+        if id in bases or is_copy or is_taken_in:
             return id
     return ""
 

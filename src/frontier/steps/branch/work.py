@@ -4,13 +4,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from frontier.errors import Refusal
-from frontier.model.assignments import Assignment, Decision, Merged
+from frontier.model.assignments import EAGER_TRAILER, Assignment, Decision, Merged
 from frontier.model.events import Cause, Conflicted, Rejection, Setback, Worked
 from frontier.model.facts import Asked, CatchingUp, Committed
-from frontier.model.instructions import Work
+from frontier.model.instructions import NO_SLOT, Prepare, Work
 from frontier.model.project_files import is_changelog
 from frontier.model.reports import Ending, Report, Status
 from frontier.model.tickets import State, Ticket
+from frontier.steps.branch import groundwork
 from frontier.steps.branch.amend import amend
 from frontier.steps.branch.catch_up import CatchUpRequest, catch_up
 from frontier.steps.branch.installer import Installer
@@ -36,7 +37,9 @@ class WorkRequest:
     worktree: Worktree | None = None  # from an earlier visit
     catching_up: CatchingUp | None = None  # a merge that an earlier visit left unfinished there
     lineage: Lineage = field(default_factory=Lineage)
-    visited: bool = False  # this is not its first step
+    offered: tuple[Assignment, ...] = ()  # of the order's `rests_on`
+    visited: bool = False  # this is not the first step in its worktree
+    set_up_at: str = ""  # the commit on which `setup` ran, if that is an earlier one
     interrupted: bool = False  # its last agent was cut off
     reported: bool = False  # its worker's report has been paid for and still stands, or it needs no worker
     decisions: tuple[Decision, ...] = ()  # the user's, on it and on what it builds on
@@ -51,29 +54,22 @@ class WorkRequest:
 
 async def work(request: WorkRequest, project: Project, maker: WorktreeMaker, effects: Effects) -> Worked | Conflicted:
     order = request.order
-    worktree = request.worktree
-    is_new = worktree is None
-    if worktree is None or not worktree.opened or not worktree.exists_in(project.repo):
-        worktree = await maker.make(
-            request.assignment, worktree, request.assignment.start or order.base, effects.record
-        )
-        request = replace(request, catching_up=None)
-    is_fresh = is_new and worktree.place.start == order.base
-    site = replace(_site(request, worktree), tree=project.repo.objects.tree_id(order.base) if is_fresh else "")
-    feature_files = project.feature_files(request.assignment, *(blocker.assignment for blocker in request.blockers))
-    installer = Installer(project, effects, site, worktree, feature_files)
-    if is_fresh:
-        head = order.base
-    else:
-        try:
-            if await _catch_up(request, project, installer):
-                return Conflicted(order.order, order.ticket)
-        except Rejection as rejection:
-            request = _left_to_worker(request, rejection)
-        head = await project.repo.resolve("HEAD", worktree.path)
-    if not request.reported or not installer.worktree.opened:
+    start = request.assignment.start or order.base
+    if order.rests_on:
+        start, brought = groundwork.lay(project, order.base, list(zip(order.rests_on, request.offered, strict=True)))
+        files = {merged.assignment.id: merged for merged in brought}
+        request = replace(request, blockers=tuple(files.get(one.assignment.id, one) for one in request.blockers))
+    if order.slot == NO_SLOT and not request.reported:
+        raise Rejection(Cause.TOO_SOON, "It needs its worker, and so a slot.")
+    request, installer, head = await _open(request, project, maker, effects, start)
+    if not head:
+        return Conflicted(order.order, order.ticket)
+    worktree = installer.worktree
+    if not request.reported or not worktree.opened:
         request = await _install(request, installer, head)
     head, report = await _call_worker(request, project, installer.worktree, effects, head)  # perhaps paid for already
+    if order.rests_on:  # it is vetted once it stands on accepted work
+        return Worked(order.order, order.ticket, head, worktree.place.start)
     declared = "\n".join((*request.deviations, *report.deviations))
     if await dropped_base(project, worktree, request.lineage, order.base, head):
         if await catch_up(_merge_request(replace(request, catching_up=None), installer), project, effects.record):
@@ -83,6 +79,57 @@ async def work(request: WorkRequest, project: Project, maker: WorktreeMaker, eff
     head = await amend(project, request.assignment, installer.worktree, fork, head, effects.record)
     changed = await vet(project, request.assignment, fork, head, declared)
     return Worked(order.order, order.ticket, head, fork, tuple(path for path in changed if not is_changelog(path)))
+
+
+async def prepare(
+    order: Prepare, assignment: Assignment, slot: int, project: Project, maker: WorktreeMaker, effects: Effects
+) -> None:
+    """A `setup` that fails here is simply run again when the ticket is dispatched."""
+    if worktree := await maker.make_ahead(assignment, order.base, effects.record):
+        tree = project.repo.objects.tree_id(order.base)
+        site = Site(worktree.path, slot, assignment.ticket, worktree.branch, tree=tree)
+        await Installer(project, effects, site, worktree, project.feature_files(assignment)).install()
+
+
+async def _open(
+    request: WorkRequest, project: Project, maker: WorktreeMaker, effects: Effects, start: str
+) -> tuple[WorkRequest, Installer, str]:
+    """Its worktree, new or brought up to date, and its head; or no head, if a merge needs the resolver."""
+    order = request.order
+    worktree = request.worktree
+    is_new = worktree is None or worktree.place.ahead
+    if worktree and worktree.place.ahead:
+        changed = project.repo.objects.paths(worktree.place.start, start)
+        is_outdated = project.changes_dependencies(start, changed)
+        request = replace(request, set_up_at="" if is_outdated or not changed else worktree.place.start)
+        worktree = await maker.move_up(worktree, start, is_outdated, effects.record)
+    elif worktree is None or not worktree.opened or not worktree.exists_in(project.repo):
+        worktree = await maker.make(request.assignment, worktree, start, effects.record)
+        request = replace(request, catching_up=None)
+    is_fresh = is_new and worktree.place.start == start and not request.assignment.start
+    site = replace(_site(request, worktree), tree=project.repo.objects.tree_id(start) if is_fresh else "")
+    feature_files = project.feature_files(request.assignment, *(blocker.assignment for blocker in request.blockers))
+    installer = Installer(project, effects, site, worktree, feature_files)
+    if is_fresh:
+        return replace(request, visited=False), installer, start
+    if order.rests_on:
+        await _refuse_unless_on_groundwork(request, project, worktree)
+    else:
+        try:
+            if await _catch_up(request, project, installer):
+                return request, installer, ""
+        except Rejection as rejection:
+            request = _left_to_worker(request, rejection)
+    return replace(request, visited=True), installer, await project.repo.resolve("HEAD", worktree.path)
+
+
+async def _refuse_unless_on_groundwork(request: WorkRequest, project: Project, worktree: Worktree) -> None:
+    """Only a branch that began on its blockers' work, and still has it, can go on before they land."""
+    repo = project.repo
+    start = worktree.place.start
+    began_early = repo.objects.has(start) and repo.objects.commit(start).trailer(EAGER_TRAILER)
+    if request.catching_up or not began_early or not await repo.contains(await repo.tip(worktree.branch), start):
+        raise Rejection(Cause.TOO_SOON, "Its branch does not have its blockers' work.")
 
 
 def _site(request: WorkRequest, worktree: Worktree) -> Site:
@@ -95,7 +142,7 @@ async def _install(request: WorkRequest, installer: Installer, head: str) -> Wor
     failure = installer.failure
     if failure is None:
         return request
-    if head == request.order.base and request.cause in (None, Cause.FATAL):
+    if head == request.order.base and request.cause in (None, Cause.FATAL) and not request.order.may_be_red:
         reason = f"`setup` fails on the accepted commit, {head[:7]}: {failure.reason}"
         raise Rejection(Cause.OUTAGE, reason, failure.detail, job=failure.job)
     return replace(request, troubles=(*request.troubles, failure))
@@ -178,12 +225,11 @@ def _question(request: WorkRequest, project: Project, worktree: Worktree, head: 
             notes=assignment.decisions[-order.notes :] if order.notes else (),
             troubles=_troubles(request, project),
         )
-    begun = request.visited or head != request.order.base
-    prompt = _prompt(request, project, worktree, after, begun)
+    prompt = _prompt(request, project, worktree, after)
     return Question(assignment.role, assignment.work_key, prompt, follow_up, head=head)
 
 
-def _prompt(request: WorkRequest, project: Project, worktree: Worktree, after: Setback | None, begun: bool) -> str:
+def _prompt(request: WorkRequest, project: Project, worktree: Worktree, after: Setback | None) -> str:
     assignment = request.assignment
     relative = project.files.relative
     return project.prompts.render(
@@ -203,7 +249,9 @@ def _prompt(request: WorkRequest, project: Project, worktree: Worktree, after: S
         after=after,
         troubles=_troubles(request, project),
         decisions=request.decisions,
-        begun=begun,
+        begun=request.visited,
+        set_up_at=request.set_up_at[:12],
+        unaccepted=[offer.ticket for offer in request.order.rests_on],
         status=request.briefing,
     )
 

@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass
 
-from frontier.errors import GitError
+from frontier.errors import GitError, Halt
 from frontier.git import merge as git_merge
-from frontier.model.assignments import Assignment, Merged
+from frontier.model.assignments import Assignment, Merged, fill_subject
 from frontier.model.events import Cause, Passed, Rejection, Step
 from frontier.model.instructions import Advance
-from frontier.steps import commands
+from frontier.steps import commands, remedies
 from frontier.steps.effects import Effects
 from frontier.steps.lane import integration
 from frontier.steps.lane.common import reset_for_commit
@@ -21,19 +21,20 @@ class TrialRequest:
     order: Advance
     assignment: Assignment
     touched: tuple[Merged, ...] = ()  # the accepted tickets whose Validation the candidate has to pass too
+    closed: str = ""  # the accepted commit with only the ticket's edit, if no baseline has tried such an edit
 
 
 async def control(request: TrialRequest, project: Project, lane: Lane, effects: Effects) -> Passed:
-    """The same commands, or the same hook, on the accepted commit."""
+    """The same commands, or the same hooks, on the accepted commit."""
     order = request.order
     await lane.reset(order.base)
     site = commands.site_on(project, lane, order.base)
     try:
-        if order.red_at is Step.MERGE:
-            await commands.set_up(project, lane, effects, site, [])
-            await _run_merge_hook(project, lane)
-        else:
+        if order.red_at is Step.TEST:
             await commands.run_all(project, lane, effects, site, *(other.assignment for other in request.touched))
+        else:
+            await commands.set_up(project, lane, effects, site, [])
+            await _run_hooks(request, project, lane)
     except Rejection as red:
         lane.distrust()
         tip = await integration.tip_since(project, order.base)
@@ -41,6 +42,8 @@ async def control(request: TrialRequest, project: Project, lane: Lane, effects: 
             raise integration.moved(project, tip) from None
         reason = f"{project.branch} is red by itself, at {order.base[:7]}: {red.reason}"
         raise Rejection(Cause.OUTAGE, reason, red.detail, job=red.job) from None
+    if request.closed:
+        await _try_closed(request, project, lane, effects)
     return Passed(order.order, order.ticket, order.step)
 
 
@@ -61,8 +64,22 @@ async def as_built(request: TrialRequest, project: Project, lane: Lane, effects:
     return Passed(order.order, order.ticket, order.step)
 
 
-async def _run_merge_hook(project: Project, lane: Lane) -> None:
+async def _run_hooks(request: TrialRequest, project: Project, lane: Lane) -> None:
+    repo = project.repo
+    assignment = request.assignment
+    subject = fill_subject(project.config.subjects.work, assignment.id, assignment.title)
     try:
-        await git_merge.run_hook(project.repo, lane.path)
+        await git_merge.run_hook(repo, lane.path)
+        await git_merge.try_message(repo, lane.path, assignment.merge_message(project.review_base), request.order.base)
+        await repo.commit(lane.path, subject, "--allow-empty")
     except GitError as error:
-        raise Rejection(Cause.RED, "The pre-merge-commit hook rejects it.", error.output) from None
+        raise Rejection(Cause.RED, "A hook rejects even a commit that changes nothing.", error.output) from None
+
+
+async def _try_closed(request: TrialRequest, project: Project, lane: Lane, effects: Effects) -> None:
+    await lane.reset(request.closed)
+    try:
+        await commands.run_all(project, lane, effects, commands.site_on(project, lane, request.closed))
+    except Rejection as red:
+        lane.distrust()
+        raise Halt(f"{remedies.CLOSING_IS_RED} {red.reason} {remedies.FOR_CLOSING}\n{red.detail}") from None

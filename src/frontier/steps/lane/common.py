@@ -24,6 +24,7 @@ class CandidateRequest:
     assignment: Assignment
     candidate: Candidate
     touched: tuple[Assignment, ...] = ()  # the tickets under it whose files or Boundary it touches
+    proven: frozenset[str] = frozenset()  # those of its own commands that an accepted ticket has too
     conflicted: tuple[Assignment, ...] = ()  # the accepted tickets with which it has had a conflict
     conflicts: tuple[str, ...] = ()  # and where
     resolver_edits: tuple[str, ...] = ()  # the other files that a resolver changed

@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from frontier.agents.reports import rule_on
 from frontier.model.assignments import Assignment, digest
@@ -11,8 +11,10 @@ from frontier.model.facts import Judged
 from frontier.model.ids import TicketId
 from frontier.model.reports import Mark, Role, Ruling
 from frontier.model.tickets import Ticket
+from frontier.steps import commands
 from frontier.steps.effects import Effects, Question, ask_for_report
 from frontier.steps.lane import tracker
+from frontier.steps.lane.check_files import check_files
 from frontier.steps.lane.common import CandidateRequest, code_name, site_in
 from frontier.steps.project import Project
 from frontier.text import count, listed, one_line
@@ -32,8 +34,7 @@ class _Section:
 async def judge(request: CandidateRequest, project: Project, lane: Lane, effects: Effects) -> Passed:
     """One call rules on the candidate's own criteria, and again on those of the earlier tickets that it may break."""
     assignment = request.assignment
-    own = [assignment] if assignment.has_own_criteria else []
-    earlier = [other for other in (request.conflicted if own else request.touched) if other.parts]
+    own, earlier = _to_judge(request)
     if not own and not earlier:
         return request.passed()
     rulings = iter(await _rule(request, project, lane, effects, [*own, *earlier]))
@@ -43,6 +44,24 @@ async def judge(request: CandidateRequest, project: Project, lane: Lane, effects
         _refuse_unless_done(request, project, own_rulings)
     _refuse_if_broken(request, {other.id: list(itertools.islice(rulings, len(other.criteria))) for other in earlier})
     return request.passed()
+
+
+async def judge_early(request: CandidateRequest, project: Project, lane: Lane, effects: Effects) -> None:
+    """In a lane of its own, beside the check. `judge` then finds the answer paid for."""
+    candidate = request.candidate
+    own, earlier = _to_judge(request)
+    if not own and not earlier:
+        return
+    held_to = (request.assignment, *request.touched)
+    await lane.reset(candidate.commit)
+    await commands.set_up(project, lane, effects, site_in(lane, request.assignment), project.feature_files(*held_to))
+    checks = check_files(project.repo.objects, candidate, [project.config.setup, *project.commands(*held_to)])
+    await _rule(replace(request, checks=checks), project, lane, effects, [*own, *earlier], early=True)
+
+
+def _to_judge(request: CandidateRequest) -> tuple[list[Assignment], list[Assignment]]:
+    own = [request.assignment] if request.assignment.has_own_criteria else []
+    return own, [other for other in (request.conflicted if own else request.touched) if other.parts]
 
 
 def _refuse_if_broken(request: CandidateRequest, rulings: dict[TicketId, list[Ruling]]) -> None:
@@ -71,7 +90,12 @@ def _refuse_unless_done(request: CandidateRequest, project: Project, rulings: li
 
 
 async def _rule(
-    request: CandidateRequest, project: Project, lane: Lane, effects: Effects, judged: list[Assignment]
+    request: CandidateRequest,
+    project: Project,
+    lane: Lane,
+    effects: Effects,
+    judged: list[Assignment],
+    early: bool = False,
 ) -> list[Ruling]:
     """On all their criteria, numbered straight through."""
     candidate = request.candidate
@@ -87,6 +111,7 @@ async def _rule(
         leftovers=request.leftovers,
         left_out=[path for path in request.left_out if path not in candidate.changed],
         declared=request.declared,
+        early=early,
         decisions=request.decisions,
         passed=project.commands(request.assignment, *request.touched),
     )

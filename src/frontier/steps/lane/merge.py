@@ -1,10 +1,9 @@
 """Making a candidate: the ticket's own edit, and on that a `--no-ff` merge of its branch. So one check tests both."""
 
-import asyncio
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from frontier.errors import GitError, Halt
+from frontier.errors import GitError
 from frontier.git import merge as git_merge
 from frontier.git import worktrees
 from frontier.model.assignments import Assignment, Merged, fill_subject
@@ -17,9 +16,8 @@ from frontier.steps.lane import tracker
 from frontier.steps.lane.common import site_in
 from frontier.steps.project import Project
 from frontier.text import listed
+from frontier.workspace import placing
 from frontier.workspace.lanes import Lane
-
-OUTAGE_PAUSE = 3  # seconds
 
 
 @dataclass(frozen=True)
@@ -34,8 +32,6 @@ async def merge(request: MergeRequest, project: Project, lane: Lane, effects: Ef
     order = request.order
     assignment = request.assignment
     objects = project.repo.objects
-    if order.pauses:
-        await asyncio.sleep(OUTAGE_PAUSE)
     start = await _edit_ticket(request, project, lane, effects)
     commit = start if order.holds else await merge_branch(order, assignment, project, lane, effects, start)
     changed = tuple(objects.paths(start, commit))
@@ -68,14 +64,7 @@ async def _edit_ticket(request: MergeRequest, project: Project, lane: Lane, effe
         edits = tracker.closing(project, assignment, request.unticked)
         subject = tracker.subject(project, assignment)
     message = fill_subject(subject, assignment.id, assignment.title)
-    try:
-        return await tracker.check_out_edited(project, lane, effects, assignment, request.order.onto, edits, message)
-    except Halt as halt:
-        if not request.order.ahead:
-            raise
-        # A hook may be objecting to a candidate ahead. This counts only if those land.
-        reason, _, detail = str(halt).partition("\n")
-        raise Rejection(Cause.WAIT, reason, detail) from None
+    return await tracker.check_out_edited(project, lane, effects, assignment, request.order.onto, edits, message)
 
 
 async def merge_branch(
@@ -89,6 +78,7 @@ async def merge_branch(
         raise outside_footprint(assignment, stray)
     if not kept:
         return start
+    placing.link_more(repo, order.head, [change.path for change in kept])
 
     async def install() -> None:
         lane.distrust()

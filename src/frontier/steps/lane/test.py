@@ -47,7 +47,7 @@ async def test(request: CandidateRequest, project: Project, lane: Lane, effects:
         try:
             await run_check(project, effects, site, script)
         except Red as red:
-            red.own = script not in project.commands(*request.touched)
+            red.own = script not in project.commands(*request.touched) and script not in request.proven
             raise
     return Passed(order.order, order.ticket, order.step, cold=cold)
 

@@ -13,6 +13,7 @@ from frontier.errors import GitError, Halt
 from frontier.git import merge, worktrees
 from frontier.git.repo import literal
 from frontier.model.assignments import Assignment, digest
+from frontier.model.events import Cause, Rejection
 from frontier.model.facts import Edit
 from frontier.model.tickets import State
 from frontier.steps import commands
@@ -119,7 +120,7 @@ async def check_out_edited(
         await reset_for_commit(project, lane, effects, assignment, parent)
         try:
             return await _commit_in_lane(project, lane.path, parent, files, message)
-        except Halt:
+        except Rejection:
             if not project.config.setup:
                 raise
         await lane.reset(parent)  # what is installed may be for another commit
@@ -140,8 +141,8 @@ async def _commit_in_lane(
     try:
         await merge.past_reformatting(partial(repo.commit, cwd, message, "--only", "--", *map(literal, files)))
     except GitError as error:
-        what = "The commit that updates the ticket was rejected"
-        raise Halt(f"{what}. Mend that, then run the same command again:\n{error.output}") from None
+        # It holds none of the ticket's work.
+        raise Rejection(Cause.OUTAGE, "The commit that updates the ticket was rejected.", error.output) from None
     commit = await worktrees.head(repo, cwd)
     if extra := [file for file in repo.objects.paths(parent, commit) if file not in files]:
         await merge.take(repo, cwd, parent, extra)  # a hook's, and no part of the ticket

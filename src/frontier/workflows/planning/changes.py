@@ -9,7 +9,7 @@ from frontier.ledger.records import Record
 from frontier.model.assignments import Assignment
 from frontier.model.facts import Landed, Landing
 from frontier.model.tickets import Feature
-from frontier.workflows.planning.reading import parts_of
+from frontier.workflows.planning.snapshot import parts_of
 
 Stamps = dict[Path, tuple[int, int]]
 

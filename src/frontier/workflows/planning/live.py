@@ -17,13 +17,13 @@ from frontier.schedule.nodes import Replan
 from frontier.steps.project import read_document
 from frontier.text import one_line
 from frontier.tickets.feature import read_feature
-from frontier.workflows.planning import identity, reading, standings
+from frontier.workflows.planning import identity, snapshot, standings
 from frontier.workflows.planning.changes import Changes
-from frontier.workflows.planning.reading import Reading
+from frontier.workflows.planning.snapshot import Snapshot
 
 
 class LiveFeature:
-    def __init__(self, engine: Engine, first: Reading, path: Path, agents: Collection[str]) -> None:
+    def __init__(self, engine: Engine, first: Snapshot, path: Path, agents: Collection[str]) -> None:
         """`path` is what the user asked to have run. `agents` are those that this invocation can call."""
         self.reading = first
         self._engine = engine
@@ -35,10 +35,10 @@ class LiveFeature:
 
     async def look_again(self, assignment: Assignment | None) -> None:
         async with self._lock:
-            if plan := await self.changed_plan(assignment):
+            if plan := await self._changed_plan(assignment):
                 self._engine.replan(plan)
 
-    async def changed_plan(self, assignment: Assignment | None = None) -> Replan | None:
+    async def _changed_plan(self, assignment: Assignment | None) -> Replan | None:
         project = self._engine.project
         changes = self._changes
         while True:
@@ -50,14 +50,14 @@ class LiveFeature:
                 return None
             stamps = changes.stamps()
             try:
-                now: Reading | Refusal = await self._read(tip)
+                now: Snapshot | Refusal = await self._read(tip)
             except Refusal as refusal:
                 now = refusal
             if changes.landings == landings:  # else it may show a ticket as open that has just been closed
                 break
         changes.note_reading(tip, stamps)
         self._released = self._now_released()
-        plan = self._take_up(now) if isinstance(now, Reading) else self._hold_all(now)
+        plan = self._take_up(now) if isinstance(now, Snapshot) else self._hold_all(now)
         return replace(plan, base=tip) if is_committed else plan
 
     def _now_released(self) -> set[tuple[TicketId, int]]:
@@ -67,11 +67,11 @@ class LiveFeature:
             return set()
         return {(id, len(history.requests)) for id, ticket in history.tickets.items() if ticket.released}
 
-    async def _read(self, tip: str) -> Reading:
+    async def _read(self, tip: str) -> Snapshot:
         """A tracked feature is read from a lane, as the user's checkout may hold what is not committed."""
         project = self._engine.project
         repo = project.repo
-        found = await reading.survey_of(repo, self.reading.feature, tip)
+        found = await snapshot.survey_of(repo, self.reading.feature, tip)
         tracked = frozenset(await repo.tracked(tip))
         checkout = repo.root
         if not self._changes.is_ignored:
@@ -88,15 +88,15 @@ class LiveFeature:
             tickets=tuple(_moved(ticket, checkout, repo.root) for ticket in feature.tickets),
             documents=tuple(documents),
         )
-        files = replace(reading.files_of(repo, feature, tip), copies=project.files.copies)
+        files = replace(snapshot.files_of(repo, feature, tip), copies=project.files.copies)
         # A ticket that has gone is still no worker's to write.
         files = replace(
             files, tickets=files.tickets | project.files.tickets, ignored=files.ignored | project.files.ignored
         )
         self._engine.project = replace(project, files=files, documents=documents)
-        return reading.take(feature, found, project.config, project.branch, checkout, tracked)
+        return snapshot.take(feature, found, project.config, project.branch, checkout, tracked)
 
-    def _take_up(self, now: Reading) -> Replan:
+    def _take_up(self, now: Snapshot) -> Replan:
         engine = self._engine
         history = engine.history
         feature = now.feature
@@ -125,7 +125,7 @@ class LiveFeature:
         if is_edited and known.outcome is not Outcome.ACCEPTED and not self._is_another(assignment):
             engine.record(Edited(plan))
 
-    def _held_if_need_be(self, ticket: Ticket, now: Reading, renumbered: set[str]) -> Ticket:
+    def _held_if_need_be(self, ticket: Ticket, now: Snapshot, renumbered: set[str]) -> Ticket:
         assignment = now.assignments[TicketId(ticket.id)]
         if not ticket.state.open:
             return ticket
@@ -142,12 +142,12 @@ class LiveFeature:
     def _is_another(self, assignment: Assignment) -> bool:
         """Whether the work that is retained under its id was for some other ticket."""
         known = self._engine.history.tickets.get(assignment.id)
-        return bool(known and known.place and not known.landed and not identity.is_same(known.plan, assignment))
+        return bool(known and known.has_work and not known.landed and not identity.is_same(known.plan, assignment))
 
-    def _renumbered(self, now: Reading) -> set[str]:
+    def _renumbered(self, now: Snapshot) -> set[str]:
         """The titles of the tickets whose work is retained under an id that is no longer theirs."""
         known = self._engine.history.tickets.values()
-        retained = (ticket.plan for ticket in known if ticket.place and not ticket.landed and not ticket.abandoned)
+        retained = (ticket.plan for ticket in known if ticket.has_work and not ticket.landed and not ticket.abandoned)
         return {plan.title for plan in retained if not identity.is_same(plan, now.assignments.get(plan.ticket))}
 
     def _is_a_workers_idea(self, assignment: Assignment) -> bool:
@@ -172,7 +172,7 @@ class LiveFeature:
     def _with_work(self, settle: Settle) -> Settle:
         """Nothing of a ticket's is called done, or dropped, in silence while it has work that has not landed."""
         ticket = self._engine.history.tickets[settle.ticket]
-        if settle.why or ticket.landed or ticket.outcome is Outcome.FAILED or not (ticket.place or ticket.stage):
+        if settle.why or ticket.landed or ticket.outcome is Outcome.FAILED or not (ticket.has_work or ticket.stage):
             return settle
         if ticket.outcome is settle.outcome:  # it was so when the run began
             return settle

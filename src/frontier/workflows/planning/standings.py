@@ -13,7 +13,7 @@ from frontier.schedule.nodes import Node
 from frontier.steps.lane import tracker
 from frontier.tickets.edit import set_status
 from frontier.workflows.planning import landed
-from frontier.workflows.planning.reading import Reading
+from frontier.workflows.planning.snapshot import Snapshot
 
 
 def planned(engine: Engine, assignment: Assignment) -> Planned:
@@ -39,9 +39,9 @@ def sort_out(feature: Feature, history: History) -> tuple[list[TicketId], list[S
     return to_do, settles
 
 
-def node(engine: Engine, reading: Reading, id: TicketId) -> Node:
+def node(engine: Engine, reading: Snapshot, id: TicketId) -> Node:
     assignment = reading.assignments[id]
-    has_worktree = engine.history.tickets[id].place is not None
+    has_worktree = engine.history.tickets[id].has_work
     return Node(
         id=id,
         blocked_by=tuple(other for other in assignment.blocked_by if reading.state(other) is not State.DONE),
@@ -73,7 +73,7 @@ def _closed_as(ticket: Ticket, chosen_task: str) -> Outcome | None:
     return None
 
 
-def _is_built(engine: Engine, reading: Reading, assignment: Assignment) -> bool:
+def _is_built(engine: Engine, reading: Snapshot, assignment: Assignment) -> bool:
     """If so it is judged as it stands, and not built a second time."""
     if len(assignment.parts) > 1 and not assignment.tasks:  # all its tasks are done
         return True

@@ -19,7 +19,7 @@ from frontier.workspace.files import Files, place_in
 
 
 @dataclass(frozen=True)
-class Reading:
+class Snapshot:
     feature: Feature
     found: Survey
     assignments: dict[TicketId, Assignment]
@@ -51,9 +51,9 @@ async def survey_of(repo: Repo, feature: Feature, tip: str) -> Survey:
 
 def take(
     feature: Feature, found: Survey, config: Config, branch: str, checkout: Path, tracked: Collection[str]
-) -> Reading:
+) -> Snapshot:
     """`checkout` has the `tracked` files, which matter only to a Boundary."""
     feature = holding.corrected(feature, found, branch)
     locks = assigning.lock_files(checkout, tracked)
     assignments = (assigning.for_ticket(ticket, feature, config.subjects, tracked, locks) for ticket in feature.tickets)
-    return Reading(feature, found, {assignment.id: assignment for assignment in assignments})
+    return Snapshot(feature, found, {assignment.id: assignment for assignment in assignments})

@@ -1,0 +1,136 @@
+"""`--eager` starts things before what they rest on is proven, and keeps every promise."""
+
+import pytest
+
+from support.project import say, wait_until
+
+BUILDS = "put t$FRONTIER_TICKET.txt; commit"
+
+
+@pytest.fixture
+def chain(project):
+    project.ticket("01")
+    project.ticket("02", "01")
+    project.configure(follow_ups=0)
+    return project
+
+
+def own_commits(project):
+    subjects = project.git("log", "--no-merges", "--format=%s", "main").splitlines()
+    return sorted(subject for subject in subjects if not subject.startswith(("Close", "Set the stage")))
+
+
+def test_each_thing_starts_beside_what_it_rests_on_and_is_paid_for_once(chain):
+    """Each check waits for something that would otherwise wait for it."""
+    chain.check(
+        "if [ -e t02.txt ]; then await judging-02; await reviewing; "
+        "elif [ -e t01.txt ]; then await judging-01; await working-02; else await working-01; fi"
+    )
+    chain.script(
+        worker=f"signal working-$FRONTIER_TICKET; {BUILDS}",
+        judge="signal judging-$FRONTIER_TICKET",
+        reviewer="signal reviewing",
+    )
+    chain.commit()
+
+    result = chain.run("--eager", review=True)
+
+    assert result.code == 0 and result.json["review"]["head"] == chain.git("rev-parse", "main"), result
+    assert [len(chain.calls(role)) for role in ("worker", "judge", "reviewer")] == [2, 2, 4]
+    assert own_commits(chain) == ["Work on 01", "Work on 02"] and not chain.ledger("Prove")
+    chain.assert_tidy()
+
+
+def test_a_dependent_has_its_blockers_work_and_no_other_that_is_unaccepted(project):
+    for id, blockers in ("01", "None"), ("02", "None"), ("03", "None"), ("04", "01, 02"), ("05", "04"):
+        project.ticket(id, blockers, boundary=f"`t{id}.txt`")
+    project.check("! ls t0* || await seen")
+    seeing = f'ls t0* > "$STAGE/seen"; signal seen; {BUILDS}'
+    project.script({"worker:01": f"await third; {BUILDS}", "worker:03": f"{BUILDS}; signal third", "worker:05": seeing})
+    project.commit()
+    assert project.run("--eager").code == 0
+    assert (project.stage / "seen").read_text().split() == ["t01.txt", "t02.txt", "t04.txt"]
+    assert len(project.calls("worker")) == 5 and len(own_commits(project)) == 5
+
+
+def test_blockers_that_do_not_merge_are_waited_for(project):
+    for id, blockers in ("01", "None"), ("02", "None"), ("03", "01, 02"):
+        project.ticket(id, blockers)
+    project.write("list.txt", "")
+    both = "signal $FRONTIER_TICKET; await 01; await 02; put list.txt"
+    project.script(
+        {"worker:01": both, "worker:02": both, "worker:03": f"grep -q 01 list.txt; grep -q 02 list.txt; {BUILDS}"}
+    )
+    project.script(resolver="printf '01\\n02\\n' > list.txt")
+    project.commit()
+    assert (project.run("--eager").code, len(project.calls("worker:03"))) == (0, 1)
+
+
+@pytest.mark.parametrize("mending", ["git rm -q bad.txt; commit", "git reset -q --hard main; put t01.txt; commit"])
+def test_what_a_mended_blocker_has_thrown_away_does_not_land_with_its_dependent(chain, mending):
+    chain.configure(follow_ups=1)
+    chain.check("if [ -e bad.txt ]; then await built; exit 1; fi")
+    chain.script({"worker:01": [f"put bad.txt; {BUILDS}", mending], "worker:02": f"{BUILDS}; signal built"})
+    chain.commit()
+    result = chain.run("--eager")
+    assert (result.code, len(chain.calls("worker:02"))) == (0, 1) and "bad.txt" not in chain.files(), result
+    assert "not accepted" not in chain.git("log", "--format=%s")
+
+
+def test_a_dependent_that_the_mending_breaks_catches_up_with_no_follow_up(chain):
+    chain.configure(follow_ups=1)
+    unmet = say(criteria=[{"n": 1, "verdict": "unmet", "evidence": "Wrong name."}])
+    chain.check("[ ! -e uses ] || cmp name uses")
+    chain.script(
+        {
+            "worker:01": ["put name old", "put name new"],
+            "judge:01": [f"await built; {unmet}", ":"],
+            "worker:02": ["exit 1", "cp name uses; commit; signal built", "cp name uses"],
+        }
+    )
+    chain.commit()
+    result = chain.run("--eager")
+    assert (result.code, chain.read("uses")) == (0, "new\n"), result
+
+
+def test_if_a_blocker_fails_the_dependent_is_blocked_and_its_work_is_used_later(chain):
+    chain.check("if [ -e bad.txt ]; then await built; exit 1; fi")
+    chain.script({"worker:01": [f"put bad.txt; {BUILDS}", "rm bad.txt"], "worker:02": f"{BUILDS}; signal built"})
+    chain.commit()
+
+    first = chain.run("--eager")
+
+    assert (first.code, first.outcomes) == (1, {"01": "failed", "02": "blocked"}), first
+    assert "t02.txt" in chain.files(first.ticket("02")["branch"]) and "t02.txt" not in chain.files()
+    assert (chain.run().code, len(chain.calls("worker:02"))) == (0, 1) and "bad.txt" not in chain.files()
+
+
+def test_an_early_verdict_on_another_tree_does_not_count(project):
+    project.ticket("01")
+    project.check("if [ -e bad.txt ]; then await judged; await reviewed; exit 1; fi")
+    project.script(worker=[f"put bad.txt; {BUILDS}", "rm bad.txt"], judge="signal judged", reviewer="signal reviewed")
+    project.commit()
+    result = project.run("--eager", review=True)
+    assert (result.code, len(project.calls("judge"))) == (0, 2) and len(project.calls("reviewer")) > 4, result
+    assert "thrown away" in project.frontier("report").out
+
+
+def test_a_red_baseline_still_lands_nothing_and_keeps_what_was_built(chain):
+    chain.check('await built; test -e "$STAGE/signal-mended"')
+    chain.script({"worker:02": "signal built; await mended; put t02.txt"})
+    before = chain.commit()
+    assert (chain.run("--eager").code, chain.git("rev-parse", "main")) == (2, before)
+    chain.signal("mended")
+    assert (chain.run("--eager").code, len(chain.calls("worker:01"))) == (0, 1)
+
+
+def test_a_kill_while_a_dependent_waits_for_its_blocker_pays_nobody_twice(chain):
+    chain.check("[ ! -e t01.txt ] || await go")
+    chain.commit()
+    running = chain.start("run", "feature", "--eager", "--no-review")
+    wait_until(lambda: chain.calls("worker:02") and len(chain.ledger("Worked")) == 2)
+    running.kill()
+    running.communicate()
+    chain.signal("go")
+    assert (chain.run("--eager").code, len(chain.calls("worker"))) == (0, 2)
+    assert own_commits(chain) == ["Work on 01", "Work on 02"]
