@@ -116,6 +116,7 @@ class AgentConfig:
     model: str = _setting("", _text)
     args: tuple[str, ...] = _setting((), _texts)
     command: tuple[str, ...] = _setting((), _texts)
+    fallback: str = _setting("", _text)
 
 
 @dataclass(frozen=True)
@@ -171,6 +172,13 @@ class Config:
         """The name of the agent that plays a role. A role left unbound follows the one it is a kind of."""
         like = {"resolver": "worker", "fixer": "worker", "relay": "worker", "lead": "reviewer"}.get(role, role)
         return self.roles.get(role) or self.roles.get(like) or self.agent
+
+    def with_fallbacks(self, name: str) -> list[str]:
+        """This agent, and those that take its calls while it is limited, in turn."""
+        names = [name]
+        while names[-1] in self.agents and (fallback := self.agents[names[-1]].fallback) and fallback not in names:
+            names.append(fallback)
+        return names
 
     def with_flags(self, **flags: Any) -> "Config":
         """Flags win over the file. One that was not given is None."""
@@ -262,6 +270,10 @@ class _SettingsReader:
         chosen: dict[tuple[str, ...], str] = {("agent",): config.agent}
         for role, name in config.roles.items():
             chosen["roles", role] = name
+        for name, agent in config.agents.items():
+            chosen["agents", name, "fallback"] = agent.fallback
+            if agent.fallback == name:
+                self.complain(("agents", name, "fallback"), f"{name} is its own fallback.", "Name another agent.")
         for key, name in chosen.items():
             remedy = _unknown_agent(config, name) if name else ""
             if remedy:

@@ -138,3 +138,21 @@ def test_an_agent_that_does_not_exit_after_its_result_is_ended_and_the_result_co
     priced.commit()
     result = priced.run()
     assert (result.code, len(priced.calls("worker")), result.json["cost_usd"]) == (0, 1, 2.0), result
+
+
+@pytest.mark.parametrize("fallback", [True, False])
+def test_while_an_agent_is_limited_its_calls_go_to_its_fallback_and_never_without_one(project, fallback):
+    project.ticket("01")
+    limited = {"command": ["sh", "-c", "exit 75"], **({"fallback": "scripted"} if fallback else {})}
+    project.configure(agent="first", agents={**project.settings["agents"], "first": limited}, max_wait="1s")
+    project.commit()
+
+    result = project.run()
+
+    agents = [record["agent"] for record in project.ledger("Called")]
+    if not fallback:
+        assert (result.code, set(agents)) == (3, {"first"}), result
+        return
+    assert (result.code, agents[:2], agents[-1]) == (0, ["first", "scripted"], "scripted"), result
+    assert "cut off by a rate limit" in project.calls("worker")[0]["prompt"]
+    assert "scripted" in project.frontier("report").out

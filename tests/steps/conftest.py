@@ -19,7 +19,8 @@ from frontier.model.events import Step
 from frontier.model.instructions import Advance, Planned, Work
 from frontier.process import Exit
 from frontier.steps import outcome
-from frontier.steps.branch.work import WorkRequest, work
+from frontier.steps.branch.briefing import WorkRequest
+from frontier.steps.branch.work import work
 from frontier.steps.lane.common import CandidateRequest
 from frontier.steps.lane.merge import MergeRequest, merge
 from frontier.steps.project import Project

@@ -90,5 +90,11 @@ class Board:
         ids = assignment.blocked_by
         return tuple(Merged(self.assignments[id], self.last_merge.get(id, frozenset())) for id in ids)
 
+    def still_to_build(self, assignment: Assignment) -> list[Assignment]:
+        """The other tickets."""
+        known = {assignment.id, *assignment.blocked_by}
+        others = (other for id, other in self.assignments.items() if id not in self.accepted and id not in known)
+        return [other for other in others if other.ticket and other.ticket.state.open]
+
     def among_accepted(self, ids: Iterable[TicketId]) -> tuple[Assignment, ...]:
         return tuple(self.accepted[id].assignment for id in ids if id in self.accepted)

@@ -2,6 +2,7 @@
 
 import asyncio
 import itertools
+from collections import Counter
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -147,19 +148,24 @@ class OrderEffects:
 
     async def _ask(self, site: Site, question: Question) -> Answer:
         runner = self.runner
-        name = runner.project.config.agent_for(question.role)
-        resumes = runner.agents[name].resumes
-        session = _last_session(self._jobs, question, name) if resumes and question.follow_up else ""
-        prompt = question.follow_up if session else question.prompt
-        limits = 0
+        choices = runner.project.config.with_fallbacks(runner.project.config.agent_for(question.role))
+        name = session = prompt = ""
+        limits: Counter[str] = Counter()
         while True:
-            await runner.throttle.admit(name)
+            admitted = await runner.throttle.admit(choices)
+            resumes = runner.agents[admitted].resumes
+            if admitted != name:
+                name = admitted
+                session = _last_session(self._jobs, question, name) if resumes and question.follow_up else ""
+                prompt = question.follow_up if session else question.prompt
+                if limits and not session:
+                    prompt += "\n" + runner.project.prompts.render("taking_over")
             reply, replied = await self._call(site, question, name, prompt, session)
             if reply.ending is Ending.LOCKED_OUT:
                 raise Halt(f"{name}: {replied.why}")
             if reply.ending is Ending.LIMITED:
-                runner.throttle.pause(name, reply.retry_at, limits, replied.why)
-                limits += 1
+                runner.throttle.pause(name, choices, reply.retry_at, limits[name], replied.why)
+                limits[name] += 1
                 if resumes and reply.session:
                     session = reply.session
             elif reply.ending is Ending.CRASHED and session and not reply.session:

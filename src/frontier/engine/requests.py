@@ -9,9 +9,9 @@ from frontier.model.facts import Called
 from frontier.model.instructions import Advance, Resolve, Reviewing, Work
 from frontier.model.reports import Role
 from frontier.schedule.state import RunState
+from frontier.steps.branch.briefing import WorkRequest
 from frontier.steps.branch.resolve import ResolveRequest
 from frontier.steps.branch.rewrite import Lineage
-from frontier.steps.branch.work import WorkRequest
 from frontier.steps.lane.account import LandRequest
 from frontier.steps.lane.blame import TrialRequest
 from frontier.steps.lane.common import CandidateRequest
@@ -27,6 +27,8 @@ def to_work(order: Work, board: Board, history: History, state: RunState) -> Wor
         order=order,
         assignment=assignment,
         blockers=board.blockers(assignment),
+        said={id: _summary(history.tickets[id]) for id in assignment.blocked_by if id in history.tickets},
+        others=board.still_to_build(assignment),
         accepted=tuple(board.accepted.values()),
         worktree=worktree_of(ticket),
         catching_up=ticket.catching_up,
@@ -152,6 +154,12 @@ def _was_interrupted(ticket: TicketHistory) -> bool:
         if isinstance(job.start, Called) and job.start.role is ticket.plan.role:
             return job.cut_off is not None
     return False
+
+
+def _summary(ticket: TicketHistory) -> str:
+    reports = ticket.reports(ticket.plan.role)
+    declared = (f"{kind.capitalize()}: {text}" for kind, text in _declared(ticket))
+    return "\n".join([reports[-1].summary, *declared]).strip() if reports else ""
 
 
 def _said(ticket: TicketHistory) -> Declared:

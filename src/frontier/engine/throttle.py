@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from collections.abc import Sequence
 
 from frontier.engine.journal import Journal
 from frontier.errors import Halt
@@ -22,15 +23,16 @@ class Throttle:
         self._calls = 0  # in this invocation
         self._waited = 0.0
 
-    async def admit(self, agent: str) -> None:
-        """Wait out the agent's pause. Raises Halt once the budget or the calls are spent."""
-        while (left := self._paused_until(agent) - time.time()) > 0:
+    async def admit(self, choices: Sequence[str]) -> str:
+        """The first of these that is not paused, once there is one. Raises Halt at the budget or the most calls."""
+        while (left := self._all_paused_until(choices) - time.time()) > 0:
             await asyncio.sleep(min(left, 60))  # the loop's clock stops while a laptop sleeps
         if self._max_calls is not None and self._calls >= self._max_calls:
             what = f"It has made {count(self._calls, 'agent call')}, which is all that --max-calls allows."
             raise Halt(f"{what} The same command carries on, with as many again.")
         self._check_budget()
         self._calls += 1
+        return min(choices, key=lambda agent: max(self._paused_until(agent) - time.time(), 0))
 
     def _check_budget(self) -> None:
         if self._budget is None:
@@ -40,21 +42,26 @@ class Throttle:
             what = f"The run has cost ${spent:.2f}, and its budget is ${self._budget:.2f}."
             raise Halt(f"{what} Raise --budget to carry on.")
 
-    def pause(self, agent: str, lifts_at: float | None, limits_before: int, why: str) -> None:
+    def pause(self, agent: str, choices: Sequence[str], lifts_at: float | None, limits_before: int, why: str) -> None:
         """`limits_before` is how often this same call has been limited. Raises Halt once `max_wait` is used up."""
         now = time.time()
         if lifts_at and lifts_at > now:
             until = lifts_at
         else:
             until = now + min(FIRST_PAUSE * 3 ** min(limits_before, 10), LONGEST_PAUSE)
-        longer_by = until - max(now, self._paused_until(agent))
-        if longer_by <= 0:
+        if until <= self._paused_until(agent):
             return
+        # Only the time in which none of the choices can be called is spent waiting.
+        resumes = min([until, *(self._paused_until(other) for other in choices if other != agent)])
+        longer_by = max(resumes - max(now, self._all_paused_until(choices)), 0)
         if self._waited + longer_by > self._max_wait:
             when = time.strftime("%a %H:%M", time.localtime(until))
             raise Halt(f"{agent} is limited until {when} or later, and max_wait is used up. {why}")
         self._waited += longer_by
         self._journal.record(Paused(agent, until, why))
+
+    def _all_paused_until(self, choices: Sequence[str]) -> float:
+        return min(map(self._paused_until, choices))
 
     def _paused_until(self, agent: str) -> float:
         pause = self._journal.history.pauses.get(agent)

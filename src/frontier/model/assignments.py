@@ -57,6 +57,10 @@ class Assignment:
         return stated or [DESCRIPTION]
 
     @property
+    def states_criteria(self) -> bool:
+        return any(part.criteria for part in self.parts)
+
+    @property
     def validation(self) -> list[str]:
         return [command for part in self.parts for command in part.validation]
 

@@ -17,6 +17,8 @@ from frontier.text import names_file
 from frontier.workspace import setup_inputs
 from frontier.workspace.files import Files
 
+LONGEST_DOCUMENT = 12_000  # characters
+
 
 @dataclass(frozen=True)
 class Project:
@@ -30,6 +32,11 @@ class Project:
     feature: Feature | None = None
     documents: Mapping[Path, str] = field(default_factory=dict)  # the feature's, as they were at the start
     convention: str = ""  # recent commit subjects
+
+    def quoted_documents(self) -> dict[str, object]:
+        """For a prompt. One that is too long is named, and not quoted."""
+        documents = [(self.files.relative(path), text[: LONGEST_DOCUMENT + 1]) for path, text in self.documents.items()]
+        return {"documents": documents, "longest_document": LONGEST_DOCUMENT}
 
     def commands(self, *assignments: Assignment) -> list[str]:
         """The check and their Validation, each distinct command once."""

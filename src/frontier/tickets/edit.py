@@ -17,6 +17,7 @@ from frontier.tickets.markdown import BOX, Document
 LONGEST_QUOTE = 20_000
 # A status's own words, without the emphasis before them or the date and remarks after them.
 _PHRASE = re.compile(r"[*_`\[\s]*((?:[^\W_]|[-_'’:/.](?=[^\W_])| (?=[^\W\d_]))+)")
+_OWN_COMMENT = re.compile(r"^- (?:Accepted|Held|Undone) by frontier\b.*\n?(?:(?:\r?\n)?  >.*\n?)*", re.MULTILINE)
 
 
 def set_status(text: str, word: str) -> str:
@@ -167,3 +168,8 @@ def write_atomically(path: Path, text: str) -> None:
         if target.exists():
             temporary.chmod(target.stat().st_mode)
         temporary.replace(target)
+
+
+def as_asked(text: str) -> str:
+    """A ticket as it was before it was built: open, unticked, and without frontier's own comments."""
+    return _OWN_COMMENT.sub("", untick(set_status(text, "open")))

@@ -55,7 +55,7 @@ async def _agent(session: Session, name: str, agent: Agent) -> Result:
         remedy = f"Run `{agent.program.argv[0]} --version` to see why, or `npm install -g {agent.package}`."
         return Result("agent", "", [Problem(f"{agent.title} does not start.", remedy)])
     roles = [role for role in ROLES if session.config.agent_for(role) == name]
-    plays = "every role" if len(roles) == len(ROLES) else ", ".join(roles)
+    plays = "every role" if len(roles) == len(ROLES) else ", ".join(roles) or "a fallback"
     login = " No sign that it is logged out; no model was called." if isinstance(agent, BuiltIn) else ""
     who = f"{name}, {version}," if version else name
     return Result("agent", f"{who} plays {plays}.{login}")

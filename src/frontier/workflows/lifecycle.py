@@ -5,6 +5,7 @@ import contextlib
 import functools
 import itertools
 import os
+import re
 import signal
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
@@ -14,6 +15,7 @@ import psutil
 
 from frontier.agents.prompt import Prompts
 from frontier.agents.protocol import Agent
+from frontier.config import Subjects
 from frontier.engine import invocation, locks, recovery
 from frontier.engine.engine import Engine
 from frontier.engine.jobs import JobRunner
@@ -185,16 +187,17 @@ def _project(session: Session, start: Start, base: str, files: Files) -> Project
         review_base=base,
         feature=start.feature,
         documents={path: read_document(path) for path in documents},
-        convention=_convention(session.repo, start.tip),
+        convention=_convention(session.repo, start.tip, session.config.subjects),
     )
 
 
-def _convention(repo: Repo, tip: str) -> str:
-    """The latest subjects that people wrote. A commit straight after a merge may be frontier's tracker commit."""
-    commits = list(itertools.islice(repo.objects.first_parents(tip), 60))
-    merges = {commit.id for commit in commits if len(commit.parents) > 1}
-    by_people = [commit for commit in commits if merges.isdisjoint((commit.id, *commit.parents))]
-    return "\n".join(commit.message.split("\n")[0] for commit in by_people[:5])
+def _convention(repo: Repo, tip: str, own: Subjects) -> str:
+    """The latest subjects that people wrote."""
+    patterns = (re.sub(r"\\\{(id|title)\\\}", ".*", re.escape(subject)) for subject in (own.close, own.hold))
+    frontiers = re.compile("|".join(patterns))
+    commits = itertools.islice(repo.objects.first_parents(tip), 200)
+    subjects = (commit.message.split("\n")[0] for commit in commits if len(commit.parents) < 2)
+    return "\n".join(itertools.islice(itertools.filterfalse(frontiers.fullmatch, subjects), 5))
 
 
 async def _run_and_look_back(workflow: Workflow, engine: Engine) -> Ended:

@@ -38,6 +38,8 @@ class Session:
     ending: bool = False  # too late to interrupt
 
     def agents(self, roles: Iterable[str]) -> dict[str, Agent]:
-        """By name. If none is chosen its name is "", which preflight refuses."""
-        names = dict.fromkeys(map(self.config.agent_for, roles))
+        """By name, with their fallbacks. If none is chosen its name is "", which preflight refuses."""
+        names = dict.fromkeys(
+            name for role in roles for name in self.config.with_fallbacks(self.config.agent_for(role))
+        )
         return {name: make_agent(name or "claude", self.config, self.repo.root) for name in names}

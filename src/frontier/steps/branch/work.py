@@ -1,55 +1,25 @@
 """A worker's step, for a ticket, the review's fixes or a leg of a relay: from a slot to a branch that may be merged."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 
-from frontier.errors import Refusal
-from frontier.model.assignments import EAGER_TRAILER, Assignment, Decision, Merged
-from frontier.model.events import Cause, Conflicted, Rejection, Setback, Worked
+from frontier.model.assignments import EAGER_TRAILER, Assignment
+from frontier.model.events import Cause, Conflicted, Rejection, Worked
 from frontier.model.facts import Asked, CatchingUp, Committed
-from frontier.model.instructions import NO_SLOT, Prepare, Work
+from frontier.model.instructions import NO_SLOT, Prepare
 from frontier.model.project_files import is_changelog
 from frontier.model.reports import Ending, Report, Status
-from frontier.model.tickets import State, Ticket
 from frontier.steps.branch import groundwork
 from frontier.steps.branch.amend import amend
+from frontier.steps.branch.briefing import CHECKPOINTS, WorkRequest, question_for
 from frontier.steps.branch.catch_up import CatchUpRequest, catch_up
 from frontier.steps.branch.installer import Installer
 from frontier.steps.branch.leftovers import commit_leftovers
-from frontier.steps.branch.rewrite import Lineage, dropped_base
+from frontier.steps.branch.rewrite import dropped_base
 from frontier.steps.branch.vetting import fork_of, vet
-from frontier.steps.effects import Effects, Question, Site
+from frontier.steps.effects import Effects, Site
 from frontier.steps.project import Project
-from frontier.text import listed, one_line
-from frontier.tickets.feature import read_ticket
+from frontier.text import one_line
 from frontier.workspace.worktree import Worktree, WorktreeMaker
-
-LONGEST_DOCUMENT = 12_000  # characters; a longer one is named, not quoted
-_CHECKPOINTS = (Cause.CHECKPOINT, Cause.STALLED)
-
-
-@dataclass(frozen=True)
-class WorkRequest:
-    order: Work
-    assignment: Assignment
-    blockers: tuple[Merged, ...] = ()
-    accepted: Sequence[Merged] = ()
-    worktree: Worktree | None = None  # from an earlier visit
-    catching_up: CatchingUp | None = None  # a merge that an earlier visit left unfinished there
-    lineage: Lineage = field(default_factory=Lineage)
-    offered: tuple[Assignment, ...] = ()  # of the order's `rests_on`
-    visited: bool = False  # this is not the first step in its worktree
-    set_up_at: str = ""  # the commit on which `setup` ran, if that is an earlier one
-    interrupted: bool = False  # its last agent was cut off
-    reported: bool = False  # its worker's report has been paid for and still stands, or it needs no worker
-    decisions: tuple[Decision, ...] = ()  # the user's, on it and on what it builds on
-    deviations: tuple[str, ...] = ()  # that its workers have declared
-    briefing: str = ""  # what a leg of a relay is told of the legs before
-    troubles: tuple[Rejection, ...] = ()  # in getting the worktree ready, of which the worker is told
-
-    @property
-    def cause(self) -> Cause | None:
-        return self.order.after.cause if self.order.after else None
 
 
 async def work(request: WorkRequest, project: Project, maker: WorktreeMaker, effects: Effects) -> Worked | Conflicted:
@@ -107,7 +77,7 @@ async def _open(
         worktree = await maker.make(request.assignment, worktree, start, effects.record)
         request = replace(request, catching_up=None)
     is_fresh = is_new and worktree.place.start == start and not request.assignment.start
-    site = replace(_site(request, worktree), tree=project.repo.objects.tree_id(start) if is_fresh else "")
+    site = replace(request.site_in(worktree), tree=project.repo.objects.tree_id(start) if is_fresh else "")
     feature_files = project.feature_files(request.assignment, *(blocker.assignment for blocker in request.blockers))
     installer = Installer(project, effects, site, worktree, feature_files)
     if is_fresh:
@@ -132,10 +102,6 @@ async def _refuse_unless_on_groundwork(request: WorkRequest, project: Project, w
         raise Rejection(Cause.TOO_SOON, "Its branch does not have its blockers' work.")
 
 
-def _site(request: WorkRequest, worktree: Worktree) -> Site:
-    return Site(worktree.path, request.order.slot, request.assignment.ticket, worktree.branch)
-
-
 async def _install(request: WorkRequest, installer: Installer, head: str) -> WorkRequest:
     """A failure is the worker's to mend, unless the worktree holds nothing but accepted work."""
     await installer.install()
@@ -152,7 +118,7 @@ async def _catch_up(request: WorkRequest, project: Project, installer: Installer
     """Returns a merge that needs the resolver."""
     if not installer.worktree.opened:  # it has been made again, and hooks may need what `setup` installs
         await installer.install()
-    is_mid_work = request.reported or request.interrupted or request.cause in _CHECKPOINTS
+    is_mid_work = request.reported or request.interrupted or request.cause in CHECKPOINTS
     if is_mid_work and request.cause is not Cause.CONFLICT and not request.catching_up:
         return None
     return await catch_up(_merge_request(request, installer), project, installer.record)
@@ -187,7 +153,7 @@ async def _call_worker(
         head = await commit_leftovers(project, assignment, worktree, effects.record)
         effects.record(Committed(assignment.id, head))
         return head, Report(Status.DONE)
-    answer = await effects.ask(_site(request, worktree), _question(request, project, worktree, head))
+    answer = await effects.ask(request.site_in(worktree), question_for(request, project, worktree, head))
     replied = answer.replied
     report = replied.report
     try:
@@ -210,60 +176,3 @@ async def _call_worker(
         reason = f"It needs triage: {one_line(report.summary, 300) or 'the worker did not say why.'}"
         raise Rejection(Cause.TRIAGE, reason, "\n".join([report.summary, *report.uncertain]))
     return head, report
-
-
-def _question(request: WorkRequest, project: Project, worktree: Worktree, head: str) -> Question:
-    assignment = request.assignment
-    order = request.order
-    after = None if request.cause is Cause.CONFLICT else request.order.after
-    follow_up = ""
-    is_followed_up = after is not None and after.cause not in (*_CHECKPOINTS, Cause.FATAL)
-    if assignment.keeps_session and (is_followed_up or order.resumes):
-        follow_up = project.prompts.render(
-            "follow_up",
-            after=None if order.resumes else after,
-            notes=assignment.decisions[-order.notes :] if order.notes else (),
-            troubles=_troubles(request, project),
-        )
-    prompt = _prompt(request, project, worktree, after)
-    return Question(assignment.role, assignment.work_key, prompt, follow_up, head=head)
-
-
-def _prompt(request: WorkRequest, project: Project, worktree: Worktree, after: Setback | None) -> str:
-    assignment = request.assignment
-    relative = project.files.relative
-    return project.prompts.render(
-        assignment.role,
-        assignment=assignment,
-        file=relative(assignment.ticket.path) if assignment.ticket else "",
-        tasks=[(relative(task.path), task) for task in assignment.tasks if _still_open(project, worktree, task)],
-        done_word=project.feature.done_word if project.feature else "",
-        documents=[(relative(path), text[: LONGEST_DOCUMENT + 1]) for path, text in project.documents.items()],
-        longest_document=LONGEST_DOCUMENT,
-        blockers=[(blocker.assignment, listed(sorted(blocker.files), 30)) for blocker in request.blockers],
-        site=_site(request, worktree),
-        convention=project.convention,
-        verify=project.commands(assignment),
-        setup=project.config.setup,
-        copies=project.files.copies,
-        after=after,
-        troubles=_troubles(request, project),
-        decisions=request.decisions,
-        begun=request.visited,
-        set_up_at=request.set_up_at[:12],
-        unaccepted=[offer.ticket for offer in request.order.rests_on],
-        status=request.briefing,
-    )
-
-
-def _troubles(request: WorkRequest, project: Project) -> list[str]:
-    return [project.secrets.hide(f"{trouble.reason}\n{trouble.detail}") for trouble in request.troubles]
-
-
-def _still_open(project: Project, worktree: Worktree, task: Ticket) -> bool:
-    """A worker marks its own copy of each task done, for its successor."""
-    try:
-        copy = read_ticket(worktree.path / project.files.relative(task.path), project.config.statuses)
-    except (Refusal, OSError):
-        return True
-    return copy.state is not State.DONE

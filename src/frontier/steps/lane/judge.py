@@ -112,6 +112,7 @@ async def _rule(
         left_out=[path for path in request.left_out if path not in candidate.changed],
         declared=request.declared,
         early=early,
+        **project.quoted_documents(),
         decisions=request.decisions,
         passed=project.commands(request.assignment, *request.touched),
     )

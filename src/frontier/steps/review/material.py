@@ -4,15 +4,20 @@ import posixpath
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from frontier.model.assignments import Assignment, Decision
 from frontier.model.reports import Report
 from frontier.steps.effects import Effects, Question, Site, ask_for_report
-from frontier.steps.project import Project
+from frontier.steps.project import LONGEST_DOCUMENT, Project
+from frontier.tickets.edit import as_asked
+from frontier.workspace.files import LINK
 
 LONGEST_DIFF = 60_000  # characters; a longer one comes as a file
 LONGEST_SPEC = 60_000
+MOST_RULES = 6  # files
+_FOR_AGENTS = ("AGENTS.md", "CLAUDE.md")
+_CONTRIBUTING = ("CONTRIBUTING.md", "CONTRIBUTING.rst", ".github/CONTRIBUTING.md", "docs/CONTRIBUTING.md")
 
 Declared = tuple[tuple[str, str], ...]  # each thing that agents owned up to, after its kind
 
@@ -36,9 +41,10 @@ async def for_prompt(
         "diff": "",
         "diff_file": "",
         "diffstat": "",
-        "spec": [(assignment, [relative(file.path) for file in assignment.files]) for assignment in spec],
+        "rules": _rules(project, base, head),
+        "spec": [(one, [relative(file.path) for file in one.files], asked_for(one)) for one in spec],
         "quote_spec": sum(len(assignment.brief) for assignment in spec) < LONGEST_SPEC,
-        "documents": [relative(path) for path in project.documents],
+        **project.quoted_documents(),
     }
     diff = await patch(project, base, head)
     if len(diff) <= LONGEST_DIFF:
@@ -49,6 +55,23 @@ async def for_prompt(
         values["diff_file"] = str(file)
         values["diffstat"] = await _diff(project, base, head, "--stat=120", "--stat-count=300")
     return values
+
+
+def asked_for(assignment: Assignment) -> str:
+    """Without the ticks and the judge's verdict, which would invite a rubber stamp."""
+    return as_asked(assignment.brief) if assignment.ticket else assignment.brief
+
+
+def _rules(project: Project, base: str, head: str) -> list[tuple[str, str]]:
+    """Those for the whole repository, and for the directories that the change touches. No worker has had a say."""
+    objects = project.repo.objects
+    directories = {parent for path in objects.paths(base, head) for parent in PurePosixPath(path).parents}
+    paths = [*_CONTRIBUTING, *(str(directory / name) for directory in sorted(directories) for name in _FOR_AGENTS)]
+    found: dict[str, str] = {}  # by text, as one is often a copy of another
+    for path in paths:
+        if not objects.entry(base, path).startswith(LINK) and (content := objects.read(base, path)):
+            found.setdefault(content.decode("utf-8-sig", "replace")[: LONGEST_DOCUMENT + 1], path)
+    return [(path, text) for text, path in found.items()][:MOST_RULES]
 
 
 async def patch(project: Project, base: str, head: str) -> str:
