@@ -1,7 +1,6 @@
 """The real CLIs, driven by `frontier run`, against a scripted model."""
 
 import asyncio
-import json
 import re
 import shlex
 import subprocess
@@ -13,14 +12,14 @@ import pytest
 from frontier.agents.registry import make_agent
 from frontier.config import BUILT_IN_AGENTS, AgentConfig, Config
 from support import real_agents
-from support.model_server import INPUT, OUTPUT, Fail, ModelServer, Read, Say, Shell, Write, steps
+from support.model_server import INPUT, OUTPUT, Fail, ModelServer, Read, Report, Shell, Write, steps
 from support.project import FRONTIER, Project
 
 pytestmark = [pytest.mark.agents, pytest.mark.parametrize("name", BUILT_IN_AGENTS)]
 
-DONE = Say('It is built.\n\n```json\n{"status": "done", "summary": "Built it; it retries on 429."}\n```')
-MET = Say(json.dumps({"criteria": [{"n": 1, "verdict": "met", "evidence": "I ran it."}]}))
-SHIP = Say(json.dumps({"verdict": "SHIP", "findings": []}))
+DONE = Report({"status": "done", "summary": "Built it; it retries on 429."})
+MET = Report({"criteria": [{"n": 1, "verdict": "met", "evidence": "I ran it."}]})
+SHIP = Report({"verdict": "SHIP", "findings": []})
 
 # What a project's tests do: listen on loopback, use a package cache, and read their slot.
 SUITE = """
@@ -179,6 +178,8 @@ def test_version_and_login(name, project, monkeypatch):
     monkeypatch.setenv("HOME", str(project.stage))
     for variable in "ANTHROPIC_API_KEY", "GEMINI_API_KEY", "GOOGLE_GEMINI_BASE_URL":
         monkeypatch.delenv(variable, raising=False)
+    if name == "codex":  # it does not send this one
+        monkeypatch.setenv("OPENAI_API_KEY", "dummy")
     problem = asyncio.run(agent.problem())
     if name == "opencode":  # it has models that need no login
         assert problem is None

@@ -140,7 +140,7 @@ def test_codex_keeps_its_sandbox_inside_the_fence_where_it_can(agent, call, tmp_
 def test_opencode_keeps_the_users_inline_settings(agent, call, monkeypatch):
     monkeypatch.setenv("OPENCODE_CONFIG_CONTENT", "{}")
     env = agent("opencode").launch(call(Access.READ)).env
-    assert list(env) == ["OPENCODE_CONFIG"]
+    assert [name for name in env if "CONFIG" in name] == ["OPENCODE_CONFIG"]
     with open(env["OPENCODE_CONFIG"]) as file:
         assert json.load(file)["agent"]["frontier"]["permission"]["bash"] == "deny"
 

@@ -24,6 +24,8 @@ class Turn:
     prompts: list = field(default_factory=list)  # what was said to the model before each of its replies
     results: list = field(default_factory=list)  # of the tool calls since its last reply
     answered: bool = True
+    request: dict = field(default_factory=dict, repr=False)  # all that the CLI sent
+    headers: dict = field(default_factory=dict, repr=False)
 
     def hear(self, text):
         if self.answered:
@@ -55,6 +57,21 @@ class Write:
 
 
 @dataclass
+class Tool:
+    """A call of a tool that only one CLI has."""
+
+    name: str
+    arguments: dict
+
+
+@dataclass
+class Report:
+    """A final report, given as a model would: through Claude Code's tool for that if it is offered, or else as text."""
+
+    data: dict
+
+
+@dataclass
 class Fail:
     status: int
     body: dict
@@ -66,8 +83,18 @@ def steps(*sequence):
     return lambda turn: sequence[min(len(turn.results), len(sequence) - 1)]
 
 
+def _as_offered(step, turn):
+    if not isinstance(step, Report):
+        return step
+    if "StructuredOutput" in turn.tools:
+        return Tool("StructuredOutput", step.data)
+    return Say(f"Here is my report.\n\n```json\n{json.dumps(step.data)}\n```")
+
+
 def tool_call(step, turn):
     """The name and arguments that this step has in the CLI that is asking, whether or not it offers the tool."""
+    if isinstance(step, Tool):
+        return step.name, step.arguments
     if turn.protocol == "openai":
         if isinstance(step, Write):
             step = Shell(f"printf %s {shlex.quote(step.text)} > {shlex.quote(step.path)}")
@@ -91,14 +118,17 @@ def _text(content):
 
 def hear_anthropic(request):
     turn = Turn("anthropic", {tool["name"] for tool in request.get("tools", [])})
+    is_report = False
     for message in request["messages"]:
         content = message["content"]
         blocks = [{"type": "text", "text": content}] if isinstance(content, str) else content
         if message["role"] == "assistant":
             turn.answered = all(block["type"] != "tool_use" for block in blocks)
+            is_report = any(block.get("name") == "StructuredOutput" for block in blocks)
         for block in blocks if message["role"] == "user" else ():
             if block["type"] == "tool_result":
                 turn.results.append(_text(block.get("content")))
+                turn.answered = turn.answered or (is_report and not block.get("is_error"))
             else:
                 turn.hear(_text(block))
     return turn
@@ -201,6 +231,7 @@ class Handler(BaseHTTPRequestHandler):
             return self.send_error(404)
         request = json.loads(body)
         turn = route[0](request)
+        turn.request, turn.headers = request, {name.lower(): value for name, value in self.headers.items()}
         step = self.server.model.step(turn)
         if isinstance(step, Fail) and step.status != 200:
             return self.send(step.status, "application/json", json.dumps(step.body), step.headers)
@@ -247,7 +278,7 @@ class ModelServer:
             return Say("A summary.")
         self.turns.append(turn)
         try:
-            return self.script(turn)
+            return _as_offered(self.script(turn), turn)
         except Exception as error:  # an HTTP error would only be retried
             self.errors.append(error)
             return Say("The script failed.")

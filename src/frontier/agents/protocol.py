@@ -6,6 +6,8 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Protocol
 
+from frontier.agents.accepted import Accepted
+from frontier.agents.schemas import Schema
 from frontier.errors import Problem
 from frontier.model.reports import Ending, Usage
 from frontier.process import Exit
@@ -27,6 +29,9 @@ class Call:
     fenced: bool = False
     session: str = ""  # the session to resume
     spent: Usage = Usage()  # what earlier calls in that session used: some agents report running totals
+    timeout: float = 3600  # seconds for the whole call, and so the most that one of its commands can need
+    schema: Schema | None = None  # of its report
+    accepted: Accepted = field(default_factory=Accepted)  # where the repository's protections are read
 
 
 @dataclass(frozen=True)
@@ -43,6 +48,7 @@ class Reply:
     session: str = ""
     usage: Usage = Usage()  # of this call alone
     retry_at: float | None = None  # when a limit lifts, in seconds since the epoch, if the agent said
+    refused: tuple[str, ...] = ()  # what its permissions did not let it do, if the agent said
 
 
 class Stream(Protocol):

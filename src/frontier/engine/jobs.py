@@ -9,7 +9,9 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from frontier.agents import conversation
+from frontier.agents.accepted import Accepted
 from frontier.agents.protocol import Agent, Call, Reply
+from frontier.agents.schemas import schema_for
 from frontier.engine.journal import Journal
 from frontier.engine.throttle import Throttle
 from frontier.errors import Halt
@@ -193,6 +195,9 @@ class OrderEffects:
             fenced=runner.fenced,
             session=session,
             spent=_spent(self._jobs, session),
+            timeout=runner.project.config.timeout,
+            schema=schema_for(role),
+            accepted=Accepted(runner.project.repo, await runner.project.repo.tip(runner.project.branch)),
         )
         job = runner.new_job(site, stdin=prompt)
         job = replace(job, env={**job.env, "FRONTIER_ROLE": role.value})
@@ -221,6 +226,9 @@ class OrderEffects:
         self._report_tampering(result)
         replied = conversation.read_reply(job.id, role, reply, result.exit, secrets)
         self.record(replied)
+        if reply.refused:
+            who = f"The {role} of {site.ticket.id}" if site.ticket else f"The {role}"
+            self.record(Notice(f"{who} was refused by {name}'s permissions: {listed(list(reply.refused))}."))
         return reply, replied
 
     def _report_tampering(self, result: JobResult) -> None:

@@ -91,6 +91,10 @@ class Objects:
             entry = f"{tree[name].filemode:o} {tree[name].id}"
         return entry
 
+    def names(self, commit: str, folder: str) -> list[str]:
+        mode, _, tree = self.entry(commit, folder).partition(" ")
+        return [entry.name or "" for entry in self._tree(tree)] if mode == "40000" else []
+
     def read(self, commit: str, path: str) -> bytes | None:
         blob = self._fetched_blob(self.entry(commit, path))
         return None if blob is None else blob.data

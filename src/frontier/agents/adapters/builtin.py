@@ -1,6 +1,8 @@
 """What the built-in adapters share: their settings, and reading one JSON event a line."""
 
+import itertools
 import json
+import os
 import time
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
@@ -16,6 +18,7 @@ from frontier.text import last_lines, one_line
 
 LONG_WAIT = 60.0  # seconds. A longer one is frontier's to sit out, with the slot free and the timeout not running.
 WITH_STDERR = ("/bin/sh", "-c", 'exec "$@" 2>&1', "sh")  # for programs that tell of their retries only there
+_LONGEST_TIMER = 2_000_000_000  # milliseconds; in JavaScript, a much longer one fires at once
 
 Event = dict[str, Any]
 
@@ -57,9 +60,24 @@ class BuiltIn(ABC):
         """Whether the user's own arguments hold one of these flags."""
         return any(arg.partition("=")[0] in flags for arg in (*self.program.argv[1:], *self.args))
 
+    def value_of(self, flag: str) -> str:
+        """The last that the user's own arguments give it, or ""."""
+        value = ""
+        for arg, following in itertools.pairwise((*self.program.argv[1:], *self.args, "")):
+            name, equals, attached = arg.partition("=")
+            if name == flag:
+                value = attached if equals else following
+        return value
+
 
 def option(flag: str, value: str) -> list[str]:
     return [flag, value] if value else []
+
+
+def time_limits(call: Call, *variables: str) -> dict[str, str]:
+    """Variables that let a command last as long as the call, in milliseconds. The user's own values stand."""
+    limit = int(min(call.timeout * 1000, _LONGEST_TIMER))
+    return {name: os.environ.get(name) or str(limit) for name in variables}
 
 
 def tool_line(name: str, arguments: Event) -> str:
@@ -100,6 +118,7 @@ class Events(ABC):
         self.gave_up = False  # its final result is a failure
         self.failure: Failure | None = None  # the latest, unless the agent got past it
         self.retries = 0  # in a row
+        self.refused: tuple[str, ...] = ()
 
     @property
     def concluded(self) -> bool:
@@ -157,7 +176,7 @@ class Events(ABC):
 
     def reply(self, exit: Exit) -> Reply:
         if self.finished and exit.ok:
-            return Reply(Ending.FINISHED, self.text, session=self.session, usage=self.usage)
+            return Reply(Ending.FINISHED, self.text, session=self.session, usage=self.usage, refused=self.refused)
         failure = self.failure
         if exit.timed_out and not (failure and failure.ending is Ending.LIMITED):
             failure = Failure(Ending.TIMED_OUT, "")
@@ -167,12 +186,14 @@ class Events(ABC):
             failure = Failure(ending, f"it {exit}: {said}" if said else f"it {exit}")
         elif not failure:
             failure = Failure(Ending.CRASHED, f"it {exit}" + ("" if self.finished else " with no final message"))
-        return Reply(failure.ending, "", self.why(failure), self.session, self.usage, failure.retry_at)
+        return Reply(failure.ending, "", self.why(failure), self.session, self.usage, failure.retry_at, self.refused)
 
     def why(self, failure: Failure) -> str:
         title = self.agent.title
         login = self.agent.login
         said = one_line(failure.message, 280).rstrip(".")
+        if failure.remedy:
+            return f"{title} stopped: {said}. {failure.remedy}"
         if failure.no_credit:
             return f"{title} is out of credit: {said}. Add credit. To use another account, run {login}."
         return {

@@ -1,24 +1,32 @@
 """Claude Code."""
 
+import json
 import os
 import re
 import time
 
-from frontier.agents.adapters.builtin import BuiltIn, Event, Events, option, plus, since, tool_line
+from frontier.agents.accepted import Table, merged, parse_settings, read_file, write_settings
+from frontier.agents.adapters.builtin import BuiltIn, Event, Events, option, plus, since, time_limits, tool_line
+from frontier.agents.adapters.claude_settings import settings_for
 from frontier.agents.adapters.failures import Failure, classify
 from frontier.agents.protocol import Access, Call, Launch
+from frontier.config import FILE
+from frontier.errors import Problem
 from frontier.model.reports import Ending, Usage
+from frontier.text import one_line
 
-# Hooks and servers named in the tree under test would run whatever the tools are, so only the user's settings count.
+# Hooks and servers named in the tree under test would run whatever the tools are, so its settings do not count.
 _ALOOF = ("--permission-mode", "dontAsk", "--setting-sources", "user", "--strict-mcp-config")
 _ASTRAY = "AskUserQuestion,EnterPlanMode,EnterWorktree,ScheduleWakeup"  # these wait, or leave the worktree
+_WORK = "Bash,Read,WebFetch,WebSearch,Skill"  # edits and MCP tools are left to claude_approver.py
 _MODES = {
     # bypassPermissions would allow more, and is refused to root.
-    Access.WRITE: ("--permission-mode", "acceptEdits", "--allowedTools", "Bash", "--disallowedTools", _ASTRAY),
+    Access.WRITE: ("--permission-mode", "acceptEdits", "--allowedTools", _WORK, "--disallowedTools", _ASTRAY),
     Access.RUN: (*_ALOOF, "--tools", "Read,Grep,Glob,Bash", "--allowedTools", "Bash"),
     Access.READ: (*_ALOOF, "--tools", "Read,Grep,Glob"),
 }
 _STATUSES = {"authentication_failed": 401, "billing_error": 402, "rate_limit": 429, "server_error": 500}
+_OVER_BUDGET = "Raise --max-budget-usd in this agent's `args` in frontier.toml, or spend as much again."
 
 
 class Claude(BuiltIn):
@@ -31,7 +39,14 @@ class Claude(BuiltIn):
         argv = [*self.program.argv, "-p", "--output-format", "stream-json", *_MODES[call.access]]
         argv += ["--add-dir", str(call.scratch), "--verbose"]
         argv += [*option("--model", self.model), *option("--resume", call.session), *self.args]
+        if call.schema and not self.given("--json-schema"):
+            argv += ["--json-schema", json.dumps(call.schema)]
+        # Only the last --settings counts, so the user's are put in with ours.
+        settings = call.scratch / "claude-settings.json"
+        write_settings(settings, merged(settings_for(call, self.program.root), self.own_settings() or {}))
+        argv += ["--settings", str(settings)]
         env = {
+            **time_limits(call, "BASH_DEFAULT_TIMEOUT_MS", "BASH_MAX_TIMEOUT_MS"),
             "CLAUDE_CODE_DISABLE_BACKGROUND_TASKS": "1",  # one would keep the process alive after its result
             "CLAUDE_CODE_DISABLE_AUTO_MEMORY": "1",  # worktrees share it, so a worker's notes would reach its judge
             "CLAUDE_CODE_MAX_RETRIES": os.environ.get("CLAUDE_CODE_MAX_RETRIES", "3"),
@@ -43,6 +58,20 @@ class Claude(BuiltIn):
     def stream(self, call: Call) -> Events:
         return ClaudeEvents(self, call)
 
+    def own_settings(self) -> Table | None:
+        """What the user gives with --settings, as JSON or a file of the checkout. None if that cannot be read."""
+        value = self.value_of("--settings").strip()
+        if not value:
+            return {}
+        content = value.encode() if value.startswith("{") else read_file(self.program.root / value)
+        return parse_settings(content) or ({} if b"".join(content.split()) == b"{}" else None)
+
+    async def problem(self) -> Problem | None:
+        if self.own_settings() is None:
+            remedy = "Give a JSON object, or the path of a file that holds one, from the root of the repository."
+            return Problem("The --settings of Claude Code cannot be read.", remedy, FILE)
+        return await super().problem()
+
     async def logged_out(self) -> bool:
         if self.given("--settings"):  # may hold a key helper
             return False
@@ -53,6 +82,7 @@ class ClaudeEvents(Events):
     kind = ""  # of the latest API error
     resets_at: float | None = None
     last_message = ""
+    last_words = ""  # all that it has said since it last used a tool
     counted = Usage(cost_usd=0.0)  # up to the latest result
 
     def on_event(self, event: Event) -> str:
@@ -86,7 +116,16 @@ class ClaudeEvents(Events):
             read = sum(used.get(f"{kind}input_tokens") or 0 for kind in ("", "cache_read_", "cache_creation_"))
             self.usage = Usage(self.usage.input_tokens + read, self.usage.output_tokens + used["output_tokens"])
         blocks = [block for block in message["content"] if block["type"] in ("text", "tool_use")]
-        return "\n".join(b["text"] if b["type"] == "text" else tool_line(b["name"], b["input"]) for b in blocks)
+        return "\n".join(map(self.on_block, blocks))
+
+    def on_block(self, block: Event) -> str:
+        if block["type"] == "text":
+            self.last_words += f"\n{block['text']}"
+            return str(block["text"])
+        self.last_words = ""
+        if block["name"] == "StructuredOutput":
+            return json.dumps(block["input"], ensure_ascii=False)
+        return tool_line(block["name"], block["input"])
 
     def on_result(self, result: Event) -> str:
         said = ""
@@ -96,6 +135,12 @@ class ClaudeEvents(Events):
             self.progress()
             self.finished = True
             self.text = text
+            if result.get("structured_output"):
+                self.text = json.dumps(result["structured_output"], ensure_ascii=False)
+            elif self.call.schema:  # it may have written its report out, and then only answered the reminder
+                self.text = self.last_words.strip() or text
+        elif reason == "budget_exhausted":  # a follow-up would spend what the user has ruled out
+            said = self.fail(Failure(Ending.LOCKED_OUT, text, remedy=_OVER_BUDGET))
         elif reason == "prompt_too_long":
             said = self.fail(Failure(Ending.OVERFLOW, text))
         elif result["is_error"] and result["subtype"] == "success":  # so it names an API error
@@ -104,6 +149,11 @@ class ClaudeEvents(Events):
             said = self.fail(Failure(Ending.CRASHED, text if result["is_error"] and text else str(reason)))
         self.gave_up = not self.finished
         self.count(result)
+        denied = (
+            tool_line(denial["tool_name"], denial["tool_input"]) for denial in result.get("permission_denials", ())
+        )
+        lines = (one_line(line.replace(f"{self.call.cwd}/", ""), 100) for line in denied)
+        self.refused = tuple(dict.fromkeys([*self.refused, *lines]))
         return said
 
     def count(self, result: Event) -> None:

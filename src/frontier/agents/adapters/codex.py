@@ -2,15 +2,18 @@
 
 import contextlib
 import functools
+import json
 import os
 import re
 import subprocess
 from pathlib import Path
 
+from frontier.agents.accepted import read_file
 from frontier.agents.adapters.builtin import BuiltIn, Event, Events, option, since, tool_line
 from frontier.agents.adapters.failures import classify, is_rate_limit
 from frontier.agents.program import PATIENCE
 from frontier.agents.protocol import Access, Call, Launch
+from frontier.agents.schemas import strict
 from frontier.errors import Problem
 from frontier.model.reports import Usage
 from frontier.text import last_lines, one_line
@@ -25,6 +28,7 @@ _CACHE_VARIABLES = (
     *("XDG_CACHE_HOME", "UV_CACHE_DIR", "PIP_CACHE_DIR", "npm_config_cache", "CARGO_HOME", "CARGO_TARGET_DIR"),
     *("GOCACHE", "GOMODCACHE", "GRADLE_USER_HOME", "NUGET_PACKAGES"),
 )
+_RULES = ".codex/rules"
 _SANDBOX_FLAGS = ("-s", "--sandbox", "--dangerously-bypass-approvals-and-sandbox", "--yolo")
 _NO_SANDBOX = re.compile("bwrap|bubblewrap|namespace", re.IGNORECASE)
 
@@ -32,7 +36,7 @@ _NO_SANDBOX = re.compile("bwrap|bubblewrap|namespace", re.IGNORECASE)
 class Codex(BuiltIn):
     title = "Codex"
     package = "@openai/codex"
-    login = "`codex login`, or set CODEX_API_KEY"
+    login = "`codex login`, or set CODEX_API_KEY (it does not send OPENAI_API_KEY)"
     reports_cost = False
 
     def launch(self, call: Call) -> Launch:
@@ -45,13 +49,18 @@ class Codex(BuiltIn):
         if call.access is not Access.READ:
             argv += ["-c", "sandbox_workspace_write.network_access=true"]  # binding loopback needs it too
             argv += [arg for path in _writable(call) for arg in ("--add-dir", str(path))]
+        if call.schema and not self.given("--output-schema"):
+            (call.scratch / "report.json").write_text(json.dumps(strict(call.schema)))
+            argv += ["--output-schema", str(call.scratch / "report.json")]
+        if call.access is not Access.WRITE and call.cwd != self.program.root:
+            _restore_rules(call)
         return Launch([*argv, *option("--model", self.model), *self.args, *option("resume", call.session), "-"])
 
     def stream(self, call: Call) -> Events:
         return CodexEvents(self, call)
 
     async def logged_out(self) -> bool:
-        if self.args or any(os.environ.get(key) for key in ("CODEX_API_KEY", "OPENAI_API_KEY", "OPENAI_BASE_URL")):
+        if self.args or any(os.environ.get(key) for key in ("CODEX_API_KEY", "OPENAI_BASE_URL")):
             return False
         home = Path(os.environ.get("CODEX_HOME") or Path.home() / ".codex")
         for path in home / "config.toml", Path("/etc/codex/config.toml"):
@@ -82,6 +91,25 @@ def _sandbox_nests(program: tuple[str, ...]) -> bool:
     except (OSError, subprocess.TimeoutExpired):
         return True
     return trial.returncode == 0 or not _NO_SANDBOX.search(trial.stderr.decode(errors="replace"))
+
+
+def _restore_rules(call: Call) -> None:
+    """Codex reads a project's rules only from the tree, so accepted ones that differ there are put beside them.
+
+    Of the rules that match a command the strictest counts. The tree is a lane, which is cleaned before its next use.
+    """
+    folder = call.cwd / _RULES
+    accepted = {name: call.accepted.read(f"{_RULES}/{name}") for name in call.accepted.names(_RULES)}
+    lost = [text for name, text in accepted.items() if name.endswith(".rules") and text != read_file(folder / name)]
+    if not lost:
+        return
+    for path in folder.parent, folder:
+        if path.is_symlink() or path.is_file():  # a link could lead out of the lane
+            path.unlink()
+        path.mkdir(exist_ok=True)
+    restored = folder / "frontier-accepted.rules"
+    restored.unlink(missing_ok=True)
+    restored.write_bytes(b"\n".join(lost))
 
 
 def _writable(call: Call) -> list[Path]:

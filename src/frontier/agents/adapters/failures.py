@@ -60,6 +60,7 @@ class Failure:
     message: str
     retry_at: float | None = None
     no_credit: bool = False
+    remedy: str = ""  # where logging in is not it
 
 
 def classify(message: str, status: int | None = None, retry_at: float | None = None) -> Failure:

@@ -7,12 +7,14 @@ from pathlib import Path
 
 import tomli_w
 
-from frontier.agents.adapters.builtin import WITH_STDERR, BuiltIn, Event, Events, last_words, option, tool_line
+from frontier.agents.adapters.builtin import BuiltIn, Event, Events, last_words, option, tool_line
 from frontier.agents.adapters.failures import Failure, classify
+from frontier.agents.adapters.gemini_home import home_for, users_home
 from frontier.agents.protocol import Access, Call, Launch, Reply
 from frontier.model.reports import Ending, Usage
 from frontier.process import Exit
 
+_START = Path(__file__).with_name("gemini_start.sh")
 # Leaving plan mode approves everything, and a subagent has tools of its own.
 _ESCAPES = ("enter_plan_mode", "exit_plan_mode", "invoke_agent")
 _ALOOF = (*_ESCAPES, "write_file", "replace", "web_fetch", "google_web_search", "mcp_*")
@@ -31,13 +33,13 @@ class Gemini(BuiltIn):
 
     def launch(self, call: Call) -> Launch:
         scratch = _without_commas(call.scratch)
-        argv = [*WITH_STDERR, *self.program.argv, "--output-format", "stream-json", "--skip-trust"]
-        argv += ["--include-directories", str(scratch)]
+        argv = ["/bin/sh", str(_START), str(home_for(call, self.program.root)), *self.program.argv]
+        argv += ["--output-format", "stream-json", "--skip-trust", "--include-directories", str(scratch)]
         if call.access is not Access.WRITE:
             rule = {"toolName": _DENIED[call.access], "decision": "deny", "priority": 999}
             (scratch / "policy.toml").write_text(tomli_w.dumps({"rule": [rule]}))
             # The flag takes the place of the user's own policies, so they are named again.
-            argv += ["--policy", str(scratch / "policy.toml"), "--policy", str(_home() / ".gemini/policies")]
+            argv += ["--policy", str(scratch / "policy.toml"), "--policy", str(users_home() / ".gemini/policies")]
         argv += ["--approval-mode", "default" if call.access is Access.READ else "yolo"]
         return Launch([*argv, *option("--model", self.model), *option("--resume", call.session), *self.args])
 
@@ -48,16 +50,12 @@ class Gemini(BuiltIn):
         """It has no command for this, so look for a sign of a login wherever it would."""
         if any(name.startswith(_LOGINS + _LOGINS_ELSEWHERE) for name in os.environ):
             return False
-        folders = [_home(), self.program.root, *self.program.root.parents]
+        folders = [users_home(), self.program.root, *self.program.root.parents]
         files = [folder / name for folder in folders for name in (".gemini/settings.json", ".gemini/.env", ".env")]
         for folder in "/etc/gemini-cli", "/Library/Application Support/GeminiCli":
             files += Path(folder).glob("*.json")
         sign = re.compile("|".join(["selected(Auth)?Type", *_LOGINS]).encode())
         return not any(os.path.isfile(f) and os.access(f, os.R_OK) and sign.search(f.read_bytes()) for f in files)
-
-
-def _home() -> Path:
-    return Path(os.environ.get("GEMINI_CLI_HOME") or Path.home())
 
 
 def _without_commas(folder: Path) -> Path:

@@ -1,13 +1,15 @@
 """OpenCode. It has no final event, and tells of its retries only in its log."""
 
 import dataclasses
+import fnmatch
 import json
 import os
 import re
 import tempfile
 import time
 
-from frontier.agents.adapters.builtin import WITH_STDERR, BuiltIn, Event, Events, option, tool_line
+from frontier.agents.accepted import Table, as_table, merged
+from frontier.agents.adapters.builtin import WITH_STDERR, BuiltIn, Event, Events, option, time_limits, tool_line
 from frontier.agents.adapters.failures import Failure, classify, is_rate_limit
 from frontier.agents.protocol import Access, Call, Launch, Reply
 from frontier.model.reports import Ending
@@ -17,6 +19,7 @@ _ALOOF = ("edit", "task", "webfetch", "websearch", "*_*")  # the tools of MCP se
 _DENIED = {Access.WRITE: (), Access.RUN: _ALOOF, Access.READ: (*_ALOOF, "bash")}
 # --auto answers yes to what would be asked, and keeps what is denied. --pure loads no plugins.
 _MODES = {Access.WRITE: ("--auto",), Access.RUN: ("--auto", "--pure"), Access.READ: ("--pure",)}
+_SETTINGS = ("opencode.json", "opencode.jsonc", ".opencode/opencode.json", ".opencode/opencode.jsonc")
 _RETRY = re.compile(r'timestamp=\S+ .*?message="stream error" .*?session\.id=(\S+) small=false .*?error\.error=(".*")')
 
 
@@ -32,7 +35,10 @@ class OpenCode(BuiltIn):
         argv += ["--title", f"frontier {call.cwd.name}"]  # saves a request for one
         argv += [*option("--model", self.model), *option("--session", call.session), *self.args]
         outside = {"*": "deny", f"{call.scratch}/*": "allow", f"{tempfile.gettempdir()}/*": "allow"}
-        permission = {**dict.fromkeys(_DENIED[call.access], "deny"), "external_directory": outside}
+        ours = {**dict.fromkeys(_DENIED[call.access], "deny"), "external_directory": outside}
+        # The last rule that matches counts.
+        permission = {tool: rules for tool, rules in _protections(call).items() if tool not in ours} | ours
+        env = time_limits(call, "OPENCODE_EXPERIMENTAL_BASH_DEFAULT_TIMEOUT_MS")
         settings = json.dumps(
             {
                 "$schema": "https://opencode.ai/config.json",
@@ -43,12 +49,29 @@ class OpenCode(BuiltIn):
             }
         )
         if not os.environ.get("OPENCODE_CONFIG_CONTENT"):
-            return Launch(argv, {"OPENCODE_CONFIG_CONTENT": settings})
+            return Launch(argv, {**env, "OPENCODE_CONFIG_CONTENT": settings})
         (call.scratch / "opencode.json").write_text(settings)
-        return Launch(argv, {"OPENCODE_CONFIG": str(call.scratch / "opencode.json")})
+        return Launch(argv, {**env, "OPENCODE_CONFIG": str(call.scratch / "opencode.json")})
 
     def stream(self, call: Call) -> Events:
         return OpenCodeEvents(self, call)
+
+
+def _protections(call: Call) -> Table:
+    """What the accepted settings deny, with the exceptions that they make to that. The tree's own may say less."""
+    project: Table = {}
+    for path in _SETTINGS:
+        project = merged(project, call.accepted.settings(path))
+    turned_off = [tool for tool, is_on in as_table(project.get("tools")).items() if is_on is False]
+    permission = {"edit" if tool in ("write", "patch") else tool: "deny" for tool in turned_off}
+    stated = project.get("permission")
+    permission |= {"*": stated} if isinstance(stated, str) else as_table(stated)
+    kept: Table = {}
+    for tool, rules in permission.items():
+        for pattern, action in ({"*": rules} if isinstance(rules, str) else as_table(rules)).items():
+            if action == "deny" or any(fnmatch.fnmatchcase(tool, denied) for denied in kept):
+                kept.setdefault(tool, {})[pattern] = action
+    return {tool: rules["*"] if list(rules) == ["*"] else rules for tool, rules in kept.items()}
 
 
 class OpenCodeEvents(Events):

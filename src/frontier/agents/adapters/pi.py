@@ -1,5 +1,9 @@
 """pi. It has no permissions, so the list of tools is the only limit."""
 
+import os
+from pathlib import Path
+
+from frontier.agents.accepted import parse_settings, read_file
 from frontier.agents.adapters.builtin import BuiltIn, Event, Events, option, tool_line
 from frontier.agents.adapters.failures import Failure, classify
 from frontier.agents.protocol import Access, Call, Launch
@@ -20,14 +24,41 @@ class Pi(BuiltIn):
     reports_cost = True
 
     def launch(self, call: Call) -> Launch:
-        argv = [*self.program.argv, "-p", "--mode", "json", *_MODES[call.access]]
+        argv = [*self.program.argv, "-p", "--mode", "json", *_MODES[call.access], *self.trust(call)]
         return Launch([*argv, *option("--model", self.model), *option("--session", call.session), *self.args])
+
+    def trust(self, call: Call) -> list[str]:
+        """pi trusts by directory, so what the user has decided for the checkout would not hold in a worktree."""
+        if self.given("--no-approve", "-na"):
+            return []
+        is_trusted = self.given("--approve", "-a") or _is_trusted(self.program.root)
+        if call.access is Access.WRITE:
+            return [] if is_trusted is None else ["--approve" if is_trusted else "--no-approve"]
+        if not is_trusted or self.given("--no-extensions", "-ne"):
+            return []
+        # An extension is how a project forbids things. These are the user's copies, which no worker has edited.
+        return [arg for path in _extensions(self.program.root) for arg in ("--extension", str(path))]
 
     def stream(self, call: Call) -> Events:
         return PiEvents(self, call)
 
     async def logged_out(self) -> bool:
         return not self.args and "No models available" in (await self.program.ask("--list-models")).tail
+
+
+def _is_trusted(checkout: Path) -> bool | None:
+    """None if the user has not decided."""
+    home = Path(os.environ.get("PI_CODING_AGENT_DIR") or "~/.pi/agent").expanduser()
+    decisions = parse_settings(read_file(home / "trust.json"))
+    for folder in checkout.resolve(), *checkout.resolve().parents:
+        if isinstance(decision := decisions.get(str(folder)), bool):
+            return decision
+    return True if parse_settings(read_file(home / "settings.json")).get("defaultProjectTrust") == "always" else None
+
+
+def _extensions(checkout: Path) -> list[Path]:
+    patterns = ("*.[jt]s", "*/index.[jt]s")
+    return sorted(path for pattern in patterns for path in (checkout / ".pi/extensions").glob(pattern))
 
 
 class PiEvents(Events):
