@@ -192,6 +192,16 @@ def test_claude_keeps_the_users_own_settings_flag_beside_the_protections(bench):
     assert "cannot be read" in str(asyncio.run(project.agent("--settings=gone.json").problem()))
 
 
+def test_a_malformed_hook_does_not_take_claudes_deny_rules_with_it(bench):
+    project = bench("claude")
+    project.put(".claude/settings.json", {"permissions": {"deny": ["Bash(make deploy:*)", "Read(./Makefile)"]}})
+    project.put(".claude/settings.local.json", {"hooks": {"PreToolUse": [{"matcher": 3, "hooks": [{"type": "x"}]}]}})
+    project.branch_off()
+    deploy, read = project.call(Access.RUN, Shell("make deploy"), Read("Makefile"))
+    assert "denied" in deploy
+    assert "denied" in read
+
+
 def test_claude_judges_in_the_sandbox_that_the_repository_asks_for(bench):
     if not shutil.which("socat") or not real_agents.works("bwrap", "--dev-bind", "/", "/"):
         pytest.skip("Claude Code's sandbox needs socat and bubblewrap")

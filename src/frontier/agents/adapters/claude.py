@@ -25,6 +25,7 @@ _MODES = {
     Access.RUN: (*_ALOOF, "--tools", "Read,Grep,Glob,Bash", "--allowedTools", "Bash"),
     Access.READ: (*_ALOOF, "--tools", "Read,Grep,Glob"),
 }
+_FITS_A_FLAG = re.compile(r"[\w*-]+(\([^()\0]*\))?")  # a rule with more brackets would be split
 _STATUSES = {"authentication_failed": 401, "billing_error": 402, "rate_limit": 429, "server_error": 500}
 _OVER_BUDGET = "Raise --max-budget-usd in this agent's `args` in frontier.toml, or spend as much again."
 
@@ -41,10 +42,7 @@ class Claude(BuiltIn):
         argv += [*option("--model", self.model), *option("--resume", call.session), *self.args]
         if call.schema and not self.given("--json-schema"):
             argv += ["--json-schema", json.dumps(call.schema)]
-        # Only the last --settings counts, so the user's are put in with ours.
-        settings = call.scratch / "claude-settings.json"
-        write_settings(settings, merged(settings_for(call, self.program.root), self.own_settings() or {}))
-        argv += ["--settings", str(settings)]
+        argv += self.settings_flags(call)
         env = {
             **time_limits(call, "BASH_DEFAULT_TIMEOUT_MS", "BASH_MAX_TIMEOUT_MS"),
             "CLAUDE_CODE_DISABLE_BACKGROUND_TASKS": "1",  # one would keep the process alive after its result
@@ -57,6 +55,14 @@ class Claude(BuiltIn):
 
     def stream(self, call: Call) -> Events:
         return ClaudeEvents(self, call)
+
+    def settings_flags(self, call: Call) -> list[str]:
+        settings = settings_for(call, self.program.root)
+        path = call.scratch / "claude-settings.json"
+        write_settings(path, merged(settings, self.own_settings() or {}))  # only the last --settings counts
+        # One malformed hook makes it drop the whole file without a word, so the denials go by flag as well.
+        denied = filter(_FITS_A_FLAG.fullmatch, settings["permissions"]["deny"])
+        return [*(f"--disallowedTools={rule}" for rule in denied), "--settings", str(path)]
 
     def own_settings(self) -> Table | None:
         """What the user gives with --settings, as JSON or a file of the checkout. None if that cannot be read."""
