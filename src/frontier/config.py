@@ -117,6 +117,7 @@ class AgentConfig:
     args: tuple[str, ...] = _setting((), _texts)
     command: tuple[str, ...] = _setting((), _texts)
     fallback: str = _setting("", _text)
+    acp: tuple[str, ...] = _setting((), _texts)
 
 
 @dataclass(frozen=True)
@@ -279,12 +280,22 @@ class _SettingsReader:
             if remedy:
                 self.complain(key, f"There is no agent named {name!r}.", remedy)
         for name, agent in config.agents.items():
-            if not (agent.use or agent.command or name in BUILT_IN_AGENTS):
-                remedy = 'Add use = "claude" (or another built-in), or command = ["program"].'
+            if agent.acp:
+                self.check_acp(name, agent)
+            elif not (agent.use or agent.command or name in BUILT_IN_AGENTS):
+                remedy = 'Add use = "claude" (or another built-in), acp = ["program", "acp"] or command = ["program"].'
                 self.complain(("agents", name), f"The agent {name!r} names no program.", remedy)
             elif agent.model and not agent.use and name not in BUILT_IN_AGENTS:
                 remedy = "Pass the model in its command instead."
                 self.complain(("agents", name, "model"), "Only a built-in agent takes a model.", remedy)
+
+    def check_acp(self, name: str, agent: AgentConfig) -> None:
+        for key, value in ("use", agent.use), ("command", agent.command):
+            if value:
+                self.complain(("agents", name, key), f"The agent {name!r} has both acp and {key}.", "Keep one of them.")
+        if agent.model:
+            remedy = "Choose the model with the agent's own flag in acp, or in its own settings."
+            self.complain(("agents", name, "model"), "Only a built-in agent takes a model.", remedy)
 
     def complain(self, key: tuple[str, ...], what: str, remedy: str) -> None:
         # tomllib keeps no positions: look for each part of the key in turn, where a key can stand.

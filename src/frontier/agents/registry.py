@@ -3,6 +3,7 @@
 import shutil
 from pathlib import Path
 
+from frontier.agents.acp.agent import AcpAgent
 from frontier.agents.adapters.builtin import BuiltIn
 from frontier.agents.adapters.claude import Claude
 from frontier.agents.adapters.codex import Codex
@@ -26,6 +27,8 @@ ADAPTERS: dict[str, type[BuiltIn]] = {
 def make_agent(name: str, config: Config, root: Path) -> Agent:
     """`name` is a built-in or a key of [agents]; `root` is the user's checkout."""
     settings = config.agents.get(name, AgentConfig())
+    if settings.acp:
+        return AcpAgent(name, Program.at(settings.acp, root), settings.args)
     kind = settings.use or name
     program = Program.at(settings.command or (kind,), root)
     if kind in ADAPTERS:

@@ -1,0 +1,91 @@
+"""What the agent sends during a turn: updates become events, and requests for permission get their answer."""
+
+from typing import Any
+
+from acp import schema
+
+from frontier.agents.acp import wire
+from frontier.agents.protocol import Access
+
+LONGEST_MESSAGE = 1_000_000  # characters; the report is at the end, so the end is kept
+# By the protocol's kinds of tool. A worker may use all. "think" is missing because it covers subagents too.
+_ALLOWED = {Access.RUN: ("read", "search", "execute"), Access.READ: ("read", "search")}
+
+ToolNews = schema.ToolCallStart | schema.ToolCallProgress | schema.ToolCallUpdate
+
+
+class AcpClient:
+    def __init__(self, access: Access) -> None:
+        self.session = ""  # set as the prompt is sent: whatever comes earlier is a replay
+        self.ignored_messages = 0
+        self.is_cancelled = False
+        self._access = access
+        self._chunks: list[str] = []  # of the message that is being written
+        self._message_id: str | None = None
+        self._tools: dict[str, wire.AcpTool] = {}
+
+    async def session_update(self, session_id: str, update: object, **_: Any) -> None:
+        if session_id != self.session:
+            self.ignored_messages += isinstance(update, schema.AgentMessageChunk | schema.UserMessageChunk)
+            return
+        match update:
+            case schema.AgentMessageChunk(content=schema.TextContentBlock(text=text)) if text:
+                if update.message_id and update.message_id != self._message_id:
+                    self.say_the_rest()
+                    self._message_id = update.message_id
+                self._chunks.append(text)
+            case schema.ToolCallStart() | schema.ToolCallProgress():
+                self._note_tool(update)
+            case schema.UsageUpdate():
+                _note_usage(update)
+
+    async def request_permission(
+        self, session_id: str, tool_call: schema.ToolCallUpdate, options: list[schema.PermissionOption], **_: Any
+    ) -> schema.RequestPermissionResponse:
+        """Never an option for "always": the agent might save it in the user's settings, for every later role."""
+        tool = self._note_tool(tool_call)
+        is_allowed = self._access is Access.WRITE or tool.kind in _ALLOWED[self._access]
+        wanted = "allow_once" if is_allowed else "reject_once"
+        chosen = None if self.is_cancelled else next((option for option in options if option.kind == wanted), None)
+        if not (is_allowed and chosen):
+            wire.emit(wire.AcpTool(tool.kind, tool.title, tool.path, refused=True))
+        if chosen is None:
+            return schema.RequestPermissionResponse(outcome=schema.DeniedOutcome(outcome="cancelled"))
+        return schema.RequestPermissionResponse(
+            outcome=schema.AllowedOutcome(outcome="selected", option_id=chosen.option_id)
+        )
+
+    def take_message(self) -> str:
+        text = "".join(self._chunks)[-LONGEST_MESSAGE:]
+        self._chunks.clear()
+        return text
+
+    def say_the_rest(self) -> None:
+        """Print the message so far as activity. It is not the final one."""
+        if text := self.take_message():
+            wire.emit(wire.AcpMessage(text))
+
+    def _note_tool(self, news: ToolNews) -> wire.AcpTool:
+        """News of a tool call holds only what has changed."""
+        known = self._tools.get(news.tool_call_id)
+        before = known or wire.AcpTool("other", "")
+        # OpenCode asks to read outside the worktree as "other", for a call that it announced as "read".
+        kind = news.kind if news.kind and news.kind != "other" else before.kind
+        path = news.locations[0].path if news.locations and kind != "execute" else before.path
+        tool = self._tools[news.tool_call_id] = wire.AcpTool(kind, news.title or before.title, path)
+        if not known:
+            self.say_the_rest()
+        if not known or (tool != known and news.status not in ("completed", "failed")):
+            wire.emit(tool)
+        return tool
+
+
+def _note_usage(update: schema.UsageUpdate) -> None:
+    tokens = update.cumulative_usage
+    cost = update.cost.amount if update.cost and update.cost.currency.upper() == "USD" else None
+    if cost is not None and (cost < 0 or (cost == 0 and update.used)):  # it has no price for the model
+        cost = None
+    if tokens:
+        wire.emit(wire.AcpUsage(tokens.input_tokens or 0, tokens.output_tokens or 0, cost))
+    elif cost is not None:
+        wire.emit(wire.AcpUsage(0, 0, cost))

@@ -1,0 +1,114 @@
+"""Reading the bridge's events: what the agent did, and how its call ended."""
+
+from frontier.agents.acp import wire
+from frontier.agents.adapters.builtin import last_words
+from frontier.agents.adapters.failures import Failure, classify
+from frontier.agents.protocol import Reply
+from frontier.model.reports import Ending, Usage
+from frontier.process import Exit
+from frontier.text import one_line
+
+# The protocol's codes for "authentication required", "quota exceeded" and "overloaded", as HTTP has them.
+_STATUSES = {-32000: 401, -32003: 429, -32004: 503}
+_STOPS = {
+    "max_tokens": Failure(Ending.OVERFLOW, "it reached the model's limit on tokens"),
+    "max_turn_requests": Failure(Ending.CRASHED, "it reached its own limit on requests in one turn"),
+    "refusal": Failure(Ending.CRASHED, "the model refused to go on"),
+}
+
+
+class AcpStream:
+    def __init__(self, title: str, resumed: str = "", spent: Usage = Usage()) -> None:
+        """`resumed` is the session that the call carries on, and `spent` is what that has used so far."""
+        self.greeting: wire.AcpGreeting | None = None
+        self._title = title
+        self._resumed = resumed
+        self._spent = spent
+        self._session: wire.AcpSession | None = None
+        self._usage = Usage()
+        self._outcome: wire.AcpOutcome | None = None
+
+    @property
+    def concluded(self) -> bool:
+        return isinstance(self._outcome, wire.AcpStop) and self._outcome.reason == "end_turn"
+
+    def feed(self, line: str) -> str:
+        match event := wire.read_event(line):
+            case wire.AcpGreeting():
+                self.greeting = wire.AcpGreeting(one_line(event.version, 80))
+            case wire.AcpSession():
+                self._session = event
+            case wire.AcpUsage():
+                self._usage = _own_part(event, self._spent)
+            case wire.AcpMessage():
+                return event.text
+            case wire.AcpTool():
+                return _tool_line(event)
+            case wire.AcpStop():
+                self._outcome = event
+                return event.text
+            case wire.AcpError() | wire.AcpBreakdown() | wire.AcpCancelled():
+                self._outcome = event
+        return ""
+
+    def reply(self, exit: Exit) -> Reply:
+        session = self._session.id if self._session else ""
+        if self.concluded and isinstance(self._outcome, wire.AcpStop):
+            return Reply(Ending.FINISHED, self._outcome.text, session=session, usage=self._usage)
+        if isinstance(self._outcome, wire.AcpCancelled) and not self._session:
+            session = self._resumed  # it had no time to open it, which does not mean that it is lost
+        failure = self._failure(exit)
+        return Reply(failure.ending, "", self._why(failure), session, self._usage, failure.retry_at)
+
+    def _failure(self, exit: Exit) -> Failure:
+        if exit.timed_out:
+            return Failure(Ending.TIMED_OUT, "")
+        match self._outcome:
+            case wire.AcpStop(reason=reason):
+                return _STOPS.get(reason, Failure(Ending.CRASHED, f"its turn ended as {reason}"))
+            case wire.AcpCancelled():
+                return Failure(Ending.CRASHED, "it was told to stop")
+            case wire.AcpError(code=code, message=message):
+                # Gemini CLI passes the provider's HTTP status on as the code.
+                failure = classify(message, code if 400 <= code < 600 else _STATUSES.get(code))
+                if self._resumed and not self._session and failure.ending is not Ending.LOCKED_OUT:
+                    # Agents have no common error for a lost session. A fresh one will meet any real limit again.
+                    return Failure(Ending.CRASHED, f"it could not open its session again: {message}")
+                return failure
+            case wire.AcpBreakdown(what=what):
+                return self._breakdown(f"it {what}", exit)
+            case None:
+                return self._breakdown(f"frontier's bridge to it {exit}", exit)
+
+    def _breakdown(self, what: str, exit: Exit) -> Failure:
+        said = last_words(exit.tail)
+        # Before the handshake, stderr is the program's own complaint. Afterwards it may be any tool's output.
+        is_locked_out = not self.greeting and classify(said).ending is Ending.LOCKED_OUT
+        return Failure(Ending.LOCKED_OUT if is_locked_out else Ending.CRASHED, f"{what}: {said}" if said else what)
+
+    def _why(self, failure: Failure) -> str:
+        said = one_line(failure.message, 320).rstrip(".")
+        if failure.no_credit:
+            return f"{self._title} is out of credit: {said}. Add credit, or log in to another account."
+        return {
+            Ending.LOCKED_OUT: f"{self._title} is logged out or was refused: {said}. Start it yourself, and log in.",
+            Ending.LIMITED: f"{self._title} is rate-limited or cannot reach its model: {said}.",
+            Ending.OVERFLOW: f"{self._title} ran out of context: {said}.",
+            Ending.TIMED_OUT: f"{self._title} timed out.",
+        }.get(failure.ending, f"{self._title} failed: {said}.")
+
+
+def _tool_line(tool: wire.AcpTool) -> str:
+    path = "" if tool.path.rpartition("/")[2] in tool.title else tool.path
+    line = f"{tool.kind}: {tool.title} {path}"
+    return one_line(f"Refused {line}" if tool.refused else line, 400)
+
+
+def _own_part(total: wire.AcpUsage, spent: Usage) -> Usage:
+    """This call's part of the session's totals. A total that went down started again from nothing."""
+    cost = total.cost_usd
+    if cost is not None and spent.cost_usd is not None and round(cost - spent.cost_usd, 9) >= 0:
+        cost = max(cost - spent.cost_usd, 0.0)
+    if total.input_tokens < spent.input_tokens:
+        return Usage(total.input_tokens, total.output_tokens, cost)
+    return Usage(total.input_tokens - spent.input_tokens, max(total.output_tokens - spent.output_tokens, 0), cost)
