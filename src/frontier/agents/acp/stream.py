@@ -100,7 +100,7 @@ class AcpStream:
 
 def _tool_line(tool: wire.AcpTool) -> str:
     path = "" if tool.path.rpartition("/")[2] in tool.title else tool.path
-    line = f"{tool.kind}: {tool.title} {path}"
+    line = f"{tool.kind}: {tool.title} {path}" if tool.title or path else tool.kind
     return one_line(f"Refused {line}" if tool.refused else line, 400)
 
 

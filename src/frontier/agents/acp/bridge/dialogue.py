@@ -4,6 +4,7 @@ import asyncio
 import json
 import re
 from pathlib import Path
+from urllib.parse import quote
 
 import acp
 from acp import schema
@@ -84,10 +85,15 @@ class AcpDialogue:
         """What frontier wrote for this call, such as a long diff. An agent may read nothing else outside its `cwd`."""
         files = (file for file in sorted(Path(self._request.scratch).glob("*")) if file.is_file())
         return [
-            schema.ResourceContentBlock(type="resource_link", name=file.name, uri=file.as_uri())
+            schema.ResourceContentBlock(type="resource_link", name=file.name, uri=_uri(file))
             for file in files
             if names_file(prompt, str(file))
         ]
+
+
+def _uri(file: Path) -> str:
+    """Gemini CLI does not undo escapes, so only what would change the meaning is escaped. Parsers take the rest."""
+    return "file://" + re.sub(r"[%?#\\]", lambda match: quote(match[0]), str(file))
 
 
 def _message(error: acp.RequestError) -> str:

@@ -1,0 +1,363 @@
+"""`acp = [...]`, with the real bridge and a scripted agent."""
+
+import asyncio
+import json
+import os
+import shlex
+import signal
+import subprocess
+import sys
+import tomllib
+import venv
+from pathlib import Path
+
+import msgspec
+import psutil
+import pytest
+
+from frontier import config
+from frontier.agents.acp import agent as adapter
+from frontier.agents.acp import wire
+from frontier.agents.acp.stream import AcpStream
+from frontier.agents.conversation import Transcript, converse
+from frontier.agents.protocol import Access, Call
+from frontier.agents.registry import make_agent
+from frontier.errors import Refusal
+from frontier.execute import fence
+from frontier.execute.job import Job
+from frontier.execute.local import LocalExecutor
+from frontier.execute.secrets import Secrets
+from frontier.git.repo import Repo
+from frontier.model.reports import Ending, Usage
+from frontier.process import Exit
+from support import acp_agent
+from support.project import wait_until
+
+DONE = json.dumps({"status": "done", "summary": "Built it."})
+MET = json.dumps({"criteria": [{"n": 1, "verdict": "met", "evidence": "I ran it."}]})
+BUILD = [("shell", "echo built > part.txt"), ("say", DONE)]
+
+
+class Peer:
+    """The scripted agent, as the project's only one."""
+
+    def __init__(self, project):
+        self.project = project
+        self.stage = project.stage / "acp"
+        self.stage.mkdir()
+        self.argv = [sys.executable, "-IS", acp_agent.__file__, str(self.stage)]
+        self.script([])
+        project.configure(agent="peer", judge=False, agents={"peer": {"acp": self.argv}})
+        project.ticket("01")
+        project.commit()
+
+    def script(self, *turns, **more):
+        (self.stage / "script.json").write_text(json.dumps({"turns": turns, **more}))
+
+    def heard(self, method=None):
+        """With no method, the answers to its own requests."""
+        return [message for message in acp_agent.lines(self.stage / "heard.jsonl") if message.get("method") == method]
+
+    @property
+    def prompts(self):
+        return [message["params"]["prompt"][0]["text"] for message in self.heard("session/prompt")]
+
+    @property
+    def agent(self):
+        return make_agent("peer", config.load(self.project.root), self.project.root)
+
+    @property
+    def activity(self):
+        return (self.stage / "activity").read_text()
+
+    def call(self, access=Access.WRITE, prompt="the prompt", env=None, **more):
+        root = self.project.root
+        call = Call(access, root, root / ".git", root / ".git", self.stage, **more)
+        job = Job(1, (), str(root), 60, env or {}, prompt)
+        transcript = Transcript(*(self.stage / name for name in ("prompt", "activity", "raw")))
+        executor = LocalExecutor(Repo.find(root), None)
+        reply, _ = asyncio.run(converse(executor, self.agent, call, job, transcript, Secrets([])))
+        assert "Traceback" not in transcript.raw.read_text()
+        return reply
+
+
+@pytest.fixture
+def peer(project):
+    return Peer(project)
+
+
+def endings(project):
+    return [record["ending"] for record in project.ledger("Replied")]
+
+
+def test_builds_follows_up_in_the_same_session_and_judges(project, peer):
+    project.configure(judge=True)
+    project.check("if grep draft part.txt; then echo the draft is still there; exit 1; fi")
+    project.commit()
+    draft = [("shell", "echo draft > part.txt"), ("say", DONE), ("cost", 0.25)]
+    peer.script(draft, [*BUILD, ("cost", 1.0)], [("say", MET), ("cost", 0.5)], sessions="resume")
+    result = project.run()
+    assert (result.code, result.outcomes) == (0, {"01": "accepted"}), result
+    assert project.read("part.txt") == "built\n"
+    worker, follow_up, judge = (message["params"]["sessionId"] for message in peer.heard("session/prompt"))
+    assert worker == follow_up != judge
+    assert "the draft is still there" in peer.prompts[1]
+    assert "You are the worker" not in peer.prompts[1]
+    assert not peer.heard("session/load")
+    assert [record["usage"]["cost_usd"] for record in project.ledger("Replied")] == [0.25, 0.75, 0.5]
+    assert "execute: echo built > part.txt" in project.frontier("logs", "01").out
+    project.assert_tidy()
+
+
+@pytest.mark.parametrize("sessions", ["load", "load-late"])
+def test_a_replayed_report_is_not_taken_for_a_new_one(peer, sessions):
+    peer.script([("say", DONE)], [], sessions=sessions)
+    first = peer.call()
+    assert first.text == DONE
+    second = peer.call(session=first.session)
+    assert peer.heard("session/load")
+    assert (second.ending, second.text, second.session) == (Ending.FINISHED, "", first.session)
+    assert peer.activity.count(DONE) == 1
+
+
+@pytest.mark.parametrize(
+    "how",
+    [{"sessions": "none"}, {"answers": {"session/load": {"error": {"code": -32603, "message": "Server error"}}}}],
+    ids=["no sessions", "lost session"],
+)
+def test_without_its_session_a_follow_up_gets_the_whole_prompt(project, peer, how):
+    project.configure(follow_ups=1)
+    project.commit()
+    peer.script([("say", "No report.")], BUILD, **how)
+    result = project.run()
+    assert result.code == 0, result
+    assert ["You are the worker" in prompt for prompt in peer.prompts] == [True, True]
+    assert len(peer.heard("session/load")) == ("answers" in how)
+    assert not project.ledger("Paused")
+
+
+def test_the_reply_is_the_last_message_of_its_own_session(peer, monkeypatch):
+    monkeypatch.setenv("SERVICE_TOKEN", "hunter2-0123456789")
+    peer.script(
+        [
+            ("say", DONE),
+            ("shell", "true"),
+            ("say", "The token is hunter2-0", "a"),
+            ("say", "123456789.", "a"),
+            ("print", "a line that is not JSON"),
+            ("update", "a_kind_of_the_future", {}),
+            ("say", "é" * 100_000, "b"),
+            ("say", DONE, "c", "a subagent's session"),
+            ("update", "agent_thought_chunk", {"content": {"type": "text", "text": DONE}}),
+            ("say", " \ud83d end", "b"),
+        ]
+    )
+    reply = peer.call(prompt="ü" * 300_000)
+    assert (reply.ending, reply.text) == (Ending.FINISHED, "é" * 100_000 + " ? end")
+    assert peer.prompts == ["ü" * 300_000]
+    assert peer.activity.startswith(f"{DONE}\nexecute: true\nThe token is [secret].\n")
+    assert "hunter2" not in (peer.stage / "raw").read_text()
+
+
+def test_an_agent_that_dies_has_crashed_whatever_it_said(project, peer):
+    peer.script([("say", DONE), ("die",)], BUILD)
+    result = project.run()
+    assert result.code == 0, result
+    assert endings(project) == ["crashed", "finished"]
+    assert "was killed by signal 9 before it had answered: out of memory" in project.ledger("Replied")[0]["why"]
+    assert len(peer.heard("session/new")) == 1
+
+
+def test_an_agent_that_hangs_times_out_whatever_it_said(project, peer):
+    project.configure(timeout="5s", follow_ups=0)
+    project.commit()
+    peer.script([*BUILD, ("hang",)])
+    result = project.run()
+    assert (result.code, result.outcomes) == (1, {"01": "failed"}), result
+    assert endings(project) == ["timed-out"]
+    assert not [found for found in psutil.process_iter(["cmdline"]) if found.info["cmdline"] == peer.argv]
+
+
+@pytest.mark.parametrize("fenced", [True, False])
+def test_an_ended_job_cancels_the_turn_and_keeps_the_session(project, peer, fenced):
+    if fenced and (why_not := fence.unavailable(True)):
+        pytest.skip(why_not)
+    project.configure(fence=fenced)
+    project.commit()
+    peer.script([("await_cancel",), ("say", DONE), ("stop", "end_turn")])
+    run = project.start("run", "feature")
+    logs = project.root / ".git/frontier/runs"
+    raw = wait_until(lambda: [log for log in logs.rglob("*.raw") if "echo waiting" in log.read_text()])[0]
+    run.send_signal(signal.SIGTERM)
+    project.finish(run)
+    (cancel,) = peer.heard("session/cancel")
+    stream = AcpStream("peer")
+    for line in raw.read_text().splitlines():
+        stream.feed(line)
+    reply = stream.reply(Exit(-signal.SIGTERM))
+    assert (reply.ending, reply.why) == (Ending.CRASHED, "peer failed: it was told to stop.")
+    assert reply.session == cancel["params"]["sessionId"]
+
+
+def test_a_log_out_stops_the_run_and_a_limit_only_pauses_it(project, peer):
+    project.configure(follow_ups=0)
+    project.commit()
+    peer.script([], answers={"session/new": {"error": {"code": -32000, "message": "Authentication required"}}})
+    result = project.run()
+    assert result.code == 3, result
+    assert "is logged out or was refused: Authentication required. Start it yourself" in result.json["reason"]
+
+    peer.script([("fail", -32003, "Quota exceeded", {"details": "Try again in 100ms."})], BUILD, sessions="resume")
+    result = project.run()
+    assert result.code == 0, result
+    assert endings(project) == ["locked-out", "limited", "finished"]
+
+
+def test_an_internal_error_is_no_outage(peer):
+    peer.script([("fail", -32603, "Internal error", {"details": "x is not a function"})])
+    reply = peer.call()
+    assert reply.ending is Ending.CRASHED
+    assert reply.why.endswith("failed: x is not a function.")
+
+
+def read(*events, **more):
+    stream = AcpStream("peer", **more)
+    for event in events:
+        stream.feed(msgspec.json.encode(event).decode())
+    return stream.reply(Exit(1))
+
+
+@pytest.mark.parametrize(
+    ("outcome", "ending"),
+    [
+        (wire.AcpStop("end_turn", "429: not logged in"), Ending.FINISHED),
+        (wire.AcpStop("max_tokens", DONE), Ending.OVERFLOW),
+        (wire.AcpStop("max_turn_requests", DONE), Ending.CRASHED),
+        (wire.AcpStop("refusal", DONE), Ending.CRASHED),
+        (wire.AcpStop("cancelled", DONE), Ending.CRASHED),
+        (wire.AcpError(401, "No."), Ending.LOCKED_OUT),
+        (wire.AcpError(429, "No."), Ending.LIMITED),
+        (wire.AcpError(-32004, "No."), Ending.LIMITED),
+        (wire.AcpError(-32603, "prompt is too long"), Ending.OVERFLOW),
+        (wire.AcpError(-32603, "Your credit balance is too low"), Ending.LOCKED_OUT),
+        (wire.AcpMessage(DONE), Ending.CRASHED),
+    ],
+)
+def test_how_a_turn_ends(outcome, ending):
+    reply = read(wire.AcpGreeting(""), wire.AcpSession("s"), outcome)
+    assert (reply.ending, reply.session) == (ending, "s")
+    assert bool(reply.text) == (ending is Ending.FINISHED)
+
+
+def test_a_session_that_there_was_no_time_to_open_is_not_lost():
+    assert read(wire.AcpCancelled(), resumed="s").session == "s"
+
+
+def test_usage_is_this_calls_part_of_the_sessions():
+    spent = Usage(100, 10, 0.1 + 0.2)
+    assert read(wire.AcpUsage(150, 30, 0.3), spent=spent).usage == Usage(50, 20, 0.0)
+    assert read(wire.AcpUsage(50, 5, 0.125), spent=spent).usage == Usage(50, 5, 0.125)
+
+
+def test_a_cost_in_another_currency_or_of_nothing_is_unknown(peer):
+    peer.script([("cost", 100, "JPY"), ("cost", 0)])
+    assert peer.call().usage.cost_usd is None
+
+
+KINDS = ["read", "search", "execute", "edit", "delete", "move", "fetch", "think", "switch_mode", "other"]
+
+
+@pytest.mark.parametrize(("access", "allowed"), [("write", KINDS), ("run", KINDS[:3]), ("read", KINDS[:2])])
+def test_permissions_follow_the_role_and_are_never_for_always(peer, access, allowed):
+    peer.script([*(("ask", kind) for kind in KINDS), ("ask", "read", acp_agent.OPTIONS[:1])])
+    peer.call(Access(access))
+    *answers, last = (message["result"]["outcome"] for message in peer.heard())
+    assert [answer["optionId"] for answer in answers] == [
+        "allow_once" if k in allowed else "reject_once" for k in KINDS
+    ]
+    assert last == {"outcome": "cancelled"}
+    assert ("Refused edit: a tool to edit" in peer.activity) == (access != "write")
+
+
+def test_the_projects_environment_reaches_the_agent_and_not_the_bridge(project, peer):
+    for module in "acp", "pydantic", "frontier", "asyncio", "sitecustomize":
+        project.write(f"{module}.py", "raise SystemExit('this is a module of the project')")
+    env = {"PYTHONPATH": str(project.root), "PYTHONHOME": "/nowhere", "VIRTUAL_ENV": "/nowhere", "OWN": "é\n="}
+    seen = {}
+    for key in "acp", "command":
+        record = f'env | grep -v ^FRONTIER_MARK= | sort > {shlex.quote(str(peer.stage / key))}; exec "$@"'
+        argv = ["sh", "-c", record, "sh", *(peer.argv if key == "acp" else ["true"])]
+        project.configure(agents={"peer": {key: argv}})
+        assert peer.call(env=env).ending is Ending.FINISHED
+        seen[key] = (peer.stage / key).read_text()
+    assert "PYTHONHOME=/nowhere" in seen["acp"]
+    assert seen["acp"] == seen["command"]
+
+
+def test_the_program_is_the_one_on_the_users_path(project, peer, install):
+    install("my-agent", f'exec {shlex.join(peer.argv[:-1])} "$1"')
+    project.write("bin/my-agent", "#!/bin/sh\nexit 1\n")
+    (project.root / "bin/my-agent").chmod(0o755)
+    project.configure(agents={"peer": {"acp": ["my-agent"], "args": [str(peer.stage)]}})
+    assert peer.call(env={"PATH": f"{project.root}/bin:{os.environ['PATH']}"}).ending is Ending.FINISHED
+
+
+def test_a_file_that_frontier_wrote_for_the_call_is_attached(peer):
+    for name in "the change #1.diff", "stale.diff":
+        (peer.stage / name).touch()
+    peer.call(prompt=f"Read {peer.stage}/the change #1.diff.")
+    _, link = peer.heard("session/prompt")[0]["params"]["prompt"]
+    assert (link["type"], link["uri"]) == ("resource_link", f"file://{peer.stage}/the change %231.diff")
+
+
+def test_doctor_greets_the_agent_and_opens_no_session(project, peer):
+    result = project.frontier("doctor")
+    assert result.code == 0, result
+    assert "peer, scripted 1.2.3, plays every role" in result.out
+    assert not peer.heard("session/new")
+
+
+@pytest.mark.parametrize(
+    ("argv", "message"),
+    [
+        (["no-such-agent"], "not on PATH. Install it, or correct agents.peer.acp"),
+        (["sh", "-c", "echo unknown flag >&2; exit 2"], "exited 2 before it had answered: unknown flag. See that"),
+        (["sh", "-c", "echo Not logged in >&2; exit 1"], "Not logged in. Start it yourself, and log in."),
+        ({"protocolVersion": 2}, "speaks version 2 of ACP, and not 1"),
+        ([], "gave an answer that is no InitializeResponse"),
+    ],
+    ids=["missing", "not ACP", "logged out", "newer", "garbled"],
+)
+def test_preflight_says_what_is_wrong_with_the_program(project, peer, argv, message):
+    if isinstance(argv, list) and argv:
+        project.configure(agents={"peer": {"acp": argv}})
+    peer.script([], answers={"initialize": {"result": argv}})
+    assert message in str(asyncio.run(peer.agent.problem()))
+
+
+def test_without_the_sdk_preflight_says_how_to_install_it(project, peer, tmp_path):
+    venv.create(tmp_path / "bare", symlinks=True)
+    packages = next(tmp_path.glob("bare/lib/*/site-packages"))
+    for package in Path(msgspec.__file__).parents[1].iterdir():
+        if package.name != "acp":
+            (packages / package.name).symlink_to(package)
+    command = [tmp_path / "bare/bin/python", "-m", "frontier", "run", "feature"]
+    done = subprocess.run(command, cwd=project.root, capture_output=True, text=True)
+    assert done.returncode == 2, done.stderr
+    extras = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text())["project"]
+    assert extras["optional-dependencies"]["acp"] == [adapter.SDK]
+    assert f"{command[0]} -m pip install '{adapter.SDK}'" in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("setting", "message"),
+    [
+        ('use = "claude"', "both acp and use"),
+        ('command = ["x"]', "both acp and command"),
+        ('model = "x"', "agent's own flag"),
+    ],
+)
+def test_settings_that_do_not_go_with_acp(tmp_path, setting, message):
+    (tmp_path / "frontier.toml").write_text(f'[agents.gemini]\nacp = ["gemini", "--acp"]\n{setting}\n')
+    with pytest.raises(Refusal, match=f"frontier.toml:3: .*{message}"):
+        config.load(tmp_path)
