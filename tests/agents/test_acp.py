@@ -264,6 +264,12 @@ def test_a_cost_in_another_currency_or_of_nothing_is_unknown(peer):
     assert peer.call().usage.cost_usd is None
 
 
+def test_tokens_and_cost_may_come_in_different_updates(peer):
+    totals = {"totalTokens": 30, "inputTokens": 20, "outputTokens": 10}
+    peer.script([("cost", 0.5), ("update", "usage_update", {"used": 1, "size": 9, "cumulativeUsage": totals})])
+    assert peer.call().usage == Usage(20, 10, 0.5)
+
+
 KINDS = ["read", "search", "execute", "edit", "delete", "move", "fetch", "think", "switch_mode", "other"]
 
 

@@ -142,7 +142,7 @@ def test_an_agent_that_is_killed_has_crashed_and_its_session_goes_on(name, proje
 
 
 def test_an_agent_that_hangs_times_out(project, server):
-    project.configure(follow_ups=0, timeout="30s")
+    project.configure(follow_ups=0, timeout="60s")  # on a busy machine they take half of that to start
     over = threading.Event()
     server.script = lambda turn: over.wait(real_agents.PATIENCE) and DONE
     try:

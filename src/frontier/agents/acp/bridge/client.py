@@ -23,6 +23,7 @@ class AcpClient:
         self._chunks: list[str] = []  # of the message that is being written
         self._message_id: str | None = None
         self._tools: dict[str, wire.AcpTool] = {}
+        self._usage = wire.AcpUsage(0, 0, None)
 
     async def session_update(self, session_id: str, update: object, **_: Any) -> None:
         if session_id != self.session:
@@ -37,7 +38,7 @@ class AcpClient:
             case schema.ToolCallStart() | schema.ToolCallProgress():
                 self._note_tool(update)
             case schema.UsageUpdate():
-                _note_usage(update)
+                self._note_usage(update)
 
     async def request_permission(
         self, session_id: str, tool_call: schema.ToolCallUpdate, options: list[schema.PermissionOption], **_: Any
@@ -79,13 +80,14 @@ class AcpClient:
             wire.emit(tool)
         return tool
 
-
-def _note_usage(update: schema.UsageUpdate) -> None:
-    tokens = update.cumulative_usage
-    cost = update.cost.amount if update.cost and update.cost.currency.upper() == "USD" else None
-    if cost is not None and (cost < 0 or (cost == 0 and update.used)):  # it has no price for the model
-        cost = None
-    if tokens:
-        wire.emit(wire.AcpUsage(tokens.input_tokens or 0, tokens.output_tokens or 0, cost))
-    elif cost is not None:
-        wire.emit(wire.AcpUsage(0, 0, cost))
+    def _note_usage(self, update: schema.UsageUpdate) -> None:
+        """What an update leaves out stays as it was."""
+        usage = self._usage
+        if tokens := update.cumulative_usage:
+            usage = wire.AcpUsage(tokens.input_tokens or 0, tokens.output_tokens or 0, usage.cost_usd)
+        if (cost := update.cost) and cost.currency.upper() == "USD":
+            is_priced = cost.amount > 0 or (cost.amount == 0 and not update.used)  # or it has no price for the model
+            usage = wire.AcpUsage(usage.input_tokens, usage.output_tokens, cost.amount if is_priced else None)
+        if usage != self._usage:
+            self._usage = usage
+            wire.emit(usage)
