@@ -341,7 +341,7 @@ def end_marked(marks: range, sessions: Iterable[int] = ()) -> int:
             with contextlib.suppress(psutil.Error):
                 if time.monotonic() > deadline:
                     process.kill()
-                elif process not in seen:
+                elif process not in seen and process.name() != "bwrap":  # which would kill its program at once
                     process.terminate()
         seen.update(alive)
         time.sleep(0.01)  # they are not our children, so there is nothing to wait on

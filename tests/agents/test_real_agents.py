@@ -1,6 +1,7 @@
 """The real CLIs, driven by `frontier run`, against a scripted model."""
 
 import asyncio
+import json
 import re
 import shlex
 import subprocess
@@ -12,7 +13,7 @@ import pytest
 from frontier.agents.registry import make_agent
 from frontier.config import BUILT_IN_AGENTS, AgentConfig, Config
 from support import real_agents
-from support.model_server import INPUT, OUTPUT, Fail, ModelServer, Read, Report, Shell, Write, steps
+from support.model_server import INPUT, OUTPUT, Fail, ModelServer, Read, Report, Say, Shell, Write, steps
 from support.project import FRONTIER, Project
 
 pytestmark = [pytest.mark.agents, pytest.mark.parametrize("name", BUILT_IN_AGENTS)]

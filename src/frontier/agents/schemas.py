@@ -12,7 +12,7 @@ _NUMBER = {"type": "integer"}
 
 
 def _word(words: Iterable[str]) -> Schema:
-    return {"type": "string", "enum": list(dict.fromkeys(map(str, words)))}
+    return {"type": "string", "enum": list(map(str, words))}
 
 
 def _list(item: Schema) -> Schema:
@@ -33,7 +33,7 @@ def _findings(**more: Schema) -> Schema:
 
 
 _WORK = _object(
-    {"status": _word([*Status, "question"]), "summary": _TEXT},
+    {"status": _word(Status), "summary": _TEXT},
     deviations=_list(_TEXT),
     uncertain=_list(_TEXT),
     dependencies=_list(_TEXT),
