@@ -159,3 +159,11 @@ def test_setup_cannot_change_where_the_users_hooks_are(fenced):
     fenced.commit()
     before = snapshot(fenced)
     assert fenced.run().code == 0 and snapshot(fenced) == before
+
+
+def test_a_fenced_job_that_is_ended_gets_its_time_to_save_its_state(fenced):
+    fenced.ticket("01")
+    fenced.configure(timeout="1s", follow_ups=0)
+    fenced.script(worker="trap 'sleep 0.3; signal saved; exit' TERM; sleep 60 & wait")
+    fenced.commit()
+    assert fenced.run().code == 1 and (fenced.stage / "signal-saved").exists()
