@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.installed
 
-.PHONY: demo test test-agents lint chaos bench
+.PHONY: demo test test-agents test-cluster lint chaos bench
 
 $(READY): pyproject.toml
 	$(PYTHON) -m venv .venv
@@ -18,6 +18,9 @@ test: $(READY)
 test-agents: $(READY)
 	scripts/install-agents
 	FRONTIER_REQUIRE_AGENTS="claude codex pi opencode gemini" $(BIN)/pytest -m agents
+
+test-cluster: $(READY)
+	$(BIN)/pytest --numprocesses auto --on-cluster -m cluster
 
 lint: $(READY)
 	$(BIN)/ruff check .

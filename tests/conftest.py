@@ -8,9 +8,11 @@ from pathlib import Path
 import pytest
 
 from frontier.config import BUILT_IN_AGENTS
+from support.cluster import Cluster
 from support.project import Project
 
 TOOLS = ("git", "git-lfs", "git-crypt", "sh", "make", "bwrap", "ssh", "ssh-keygen")
+END_TO_END = ("engine", "workflows", "workspace")
 KEPT = ("FRONTIER_REQUIRE_AGENTS", "PYTEST_CURRENT_TEST", "PYTEST_XDIST_WORKER")
 
 
@@ -39,9 +41,39 @@ def sealed(tmp_path_factory, monkeypatch, sealed_path):
         monkeypatch.setenv(name, str(value))
 
 
+def pytest_addoption(parser):
+    parser.addoption("--on-cluster", action="store_true", help="Run all the engine's end-to-end tests on a cluster too")
+
+
+def pytest_generate_tests(metafunc):
+    marks = {mark.name for mark in metafunc.definition.iter_markers()}
+    is_end_to_end = metafunc.definition.path.parent.name in END_TO_END and "project" in metafunc.fixturenames
+    is_wanted = is_end_to_end and metafunc.config.getoption("--on-cluster") and "local_only" not in marks
+    if is_wanted or "both_executors" in marks:
+        metafunc.parametrize("executor", ["local", pytest.param("cluster", marks=pytest.mark.cluster)])
+
+
 @pytest.fixture
-def project(tmp_path, sealed):
-    return Project(tmp_path)
+def executor():
+    return "local"
+
+
+@pytest.fixture(scope="session")
+def cluster(tmp_path_factory, sealed_path):
+    """Two workers. Scripts wait for each other, so no job may have to wait for a slot."""
+    cluster = Cluster(tmp_path_factory.mktemp("cluster"), sealed_path)
+    try:
+        yield cluster.start("ada", "bob", slots=8)
+    finally:
+        cluster.stop()
+
+
+@pytest.fixture
+def project(tmp_path, sealed, executor, request):
+    project = Project(tmp_path)
+    if executor == "cluster":
+        project.configure(cluster=request.getfixturevalue("cluster").address)
+    return project
 
 
 @pytest.fixture

@@ -153,6 +153,7 @@ class Config:
     copy: tuple[str, ...] = _setting((), _paths)
     caches: tuple[str, ...] = _setting(CACHES, _paths)
     worktrees: str = _setting("", _directory)  # "": beside the checkout
+    cluster: str = _setting("", _text)  # the address of a Dask scheduler
     jobs: int = _setting(4, _count(1, 256))
     lanes: int = _setting(0, _count(1, 256))  # 0: as many as jobs
     follow_ups: int = _setting(2, _count(0, 20))

@@ -77,9 +77,10 @@ async def converse(
     executor: Executor, agent: Agent, call: Call, job: Job, transcript: Transcript, secrets: Secrets
 ) -> tuple[Reply, JobResult]:
     """`job` says where to run, and has the prompt as its stdin. The agent supplies the command line."""
-    launch = agent.launch(call)
+    if job.launcher is None:
+        launch = agent.launch(call)
+        job = replace(job, argv=tuple(launch.argv), env={**job.env, **launch.env})
     stream = agent.stream(call)
-    job = replace(job, argv=tuple(launch.argv), env={**job.env, **launch.env})
     with open_private(transcript.prompt) as file:
         file.write(secrets.hide(job.stdin).encode(errors="replace"))
     with open_private(transcript.activity) as log, contextlib.closing(_Lingering(executor, job.id)) as lingering:

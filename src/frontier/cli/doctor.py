@@ -14,7 +14,8 @@ _INDENT = " " * 13
 
 
 @click.command(short_help="Test the set-up, and say how to mend what fails.")
-def doctor() -> None:
+@click.option("--cluster", metavar="ADDRESS", help="Test the machines of this Dask cluster, and run the check there.")
+def doctor(cluster: str | None) -> None:
     """Test git, your identity, each agent, the fence, and `setup` and `check` in a fresh worktree.
 
     It calls no model, and changes nothing. It exits 0 if all is well, else 1.
@@ -42,7 +43,7 @@ def doctor() -> None:
     try:
         repo = Repo.find(Path.cwd())
         topic = "config"
-        session = Session(repo, config.load(repo.root), Options(typed_command()))
+        session = Session(repo, config.load(repo.root).with_flags(cluster=cluster), Options(typed_command()))
     except Refusal as refusal:
         tell(Result(topic, "", refusal.problems))
     else:

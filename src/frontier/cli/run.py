@@ -18,6 +18,7 @@ from frontier.errors import Problem, Refusal
     "--eager/--no-eager", default=None, help="Spend to save time: start work before what it rests on is proven."
 )
 @click.option("--max-calls", metavar="N", type=click.IntRange(0), help="Stop, resumably, after this many agent calls.")
+@click.option("--cluster", metavar="ADDRESS", help="Run jobs on this Dask cluster, such as tls://scheduler:8786.")
 @click.option("--approve", is_flag=True, help="Ask before starting, and before each landing.")
 @common_options
 def run(
@@ -29,6 +30,7 @@ def run(
     no_review: bool,
     eager: bool | None,
     max_calls: int | None,
+    cluster: str | None,
     approve: bool,
     **flags: Any,
 ) -> None:
@@ -57,7 +59,7 @@ def run(
         read_feature(path)  # refuses, and says what PATH may be
     repo = Repo.find(path if path.is_dir() else path.parent)
     config = settings.load(repo.root).with_flags(
-        agent=common.agent, check=common.check, jobs=jobs, keep_going=keep_going, eager=eager
+        agent=common.agent, check=common.check, jobs=jobs, keep_going=keep_going, eager=eager, cluster=cluster
     )
     progress = common.progress()
     asker = asking.Asker(progress)

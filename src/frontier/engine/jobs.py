@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 
 from frontier.agents import conversation
 from frontier.agents.accepted import Accepted
+from frontier.agents.portable import PortableCall
 from frontier.agents.protocol import Agent, Call, Reply
 from frontier.agents.schemas import schema_for
 from frontier.engine.journal import Journal
@@ -17,7 +18,7 @@ from frontier.engine.throttle import Throttle
 from frontier.errors import Halt
 from frontier.execute.checkouts import Checkouts
 from frontier.execute.environment import redirect_script
-from frontier.execute.job import Executor, Job, JobResult
+from frontier.execute.job import Executor, Job, JobLost, JobResult
 from frontier.execute.logs import run_logged
 from frontier.execute.script import command_line
 from frontier.git import worktrees
@@ -126,7 +127,7 @@ class OrderEffects:
         # What is tracked changes as tickets land, so the checkouts are looked at afresh.
         redirected = redirect_script(script, Checkouts(runner.project.repo), site.path, built_too=is_check)
         argv = await asyncio.to_thread(command_line, redirected)
-        job = replace(runner.new_job(site, argv), out_of_reach=is_check and not site.in_reach)
+        job = replace(runner.new_job(site, argv), out_of_reach=is_check and not site.in_reach, is_setup=not is_check)
         tree = "" if site.in_reach else site.tree
         self.record(Ran(job.id, self.order, self.ticket, secrets.hide(script), site.slot, purpose, tree))
         try:
@@ -134,6 +135,9 @@ class OrderEffects:
         except asyncio.CancelledError:
             self.record(CutOff(job.id))
             raise
+        except JobLost:
+            self.record(CutOff(job.id))
+            return await self._run(site, script, purpose)
         self._report_tampering(result)
         self.record(Exited(job.id, result.exit.code, result.exit.timed_out))
         return job.id, result.exit
@@ -162,7 +166,11 @@ class OrderEffects:
                 prompt = question.follow_up if session else question.prompt
                 if limits and not session:
                     prompt += "\n" + runner.project.prompts.render("taking_over")
-            reply, replied = await self._call(site, question, name, prompt, session)
+            try:
+                reply, replied = await self._call(site, question, name, prompt, session)
+            except JobLost:
+                session, prompt = "", question.prompt
+                continue
             if reply.ending is Ending.LOCKED_OUT:
                 raise Halt(f"{name}: {replied.why}")
             if reply.ending is Ending.LIMITED:
@@ -201,6 +209,8 @@ class OrderEffects:
         )
         job = runner.new_job(site, stdin=prompt)
         job = replace(job, env={**job.env, "FRONTIER_ROLE": role.value})
+        if runner.project.config.cluster:
+            job = replace(job, launcher=PortableCall(name, runner.project.config, call))
         log = runner.journal.history.log
         transcript = conversation.Transcript(log(job.id, "prompt"), log(job.id), log(job.id, "raw"))
         self.record(
@@ -223,6 +233,9 @@ class OrderEffects:
         except conversation.Interrupted as interrupted:
             self.record(CutOff(job.id, interrupted.session or session))
             raise asyncio.CancelledError from None
+        except JobLost:
+            self.record(CutOff(job.id))
+            raise
         self._report_tampering(result)
         replied = conversation.read_reply(job.id, role, reply, result.exit, secrets)
         self.record(replied)

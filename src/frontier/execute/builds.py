@@ -1,5 +1,6 @@
 """Build directories that every worktree would share, so that one would be served another's binaries."""
 
+import contextlib
 import os
 import re
 import tomllib
@@ -44,4 +45,18 @@ def _cargo_settings(env: Mapping[str, str], worktree: Path) -> dict[str, str]:
             value = build.get(key) if isinstance(build, dict) else None
             if isinstance(value, str) and "{workspace" not in value:  # cargo makes that one for each workspace
                 found.setdefault(variable, str(file.parent.parent / value))
+    return found
+
+
+def outline(directories: list[Path]) -> set[tuple[str, int]]:
+    """Deep enough to show each package in a node_modules or a virtual environment, and blind to tools' caches."""
+    found: set[tuple[str, int]] = set()
+    level = list(map(str, directories))
+    for _ in range(4):
+        entries: list[os.DirEntry[str]] = []
+        for directory in level:
+            with contextlib.suppress(OSError), os.scandir(directory) as listing:
+                entries += (entry for entry in listing if not entry.name.startswith((".", "__pycache__")))
+        found.update((entry.path, entry.inode()) for entry in entries)
+        level = [entry.path for entry in entries if entry.is_dir(follow_symlinks=False)]
     return found

@@ -1,12 +1,13 @@
 """Running a job with its output going to a log, whichever executor has it."""
 
 import asyncio
+import contextlib
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import IO
 
-from frontier.execute.job import Executor, Job, JobResult, Printed
+from frontier.execute.job import Executor, Job, JobLost, JobResult, Printed
 from frontier.execute.secrets import Secrets, Sieve
 from frontier.process import TAIL, Stop, open_private
 
@@ -36,7 +37,8 @@ async def run_logged(
             result = await asyncio.shield(running)
         except asyncio.CancelledError:
             executor.cancel(job.id)
-            await running  # until its processes are gone, since their worktree is about to be used again
+            with contextlib.suppress(JobLost):
+                await running  # until its processes are gone, since their worktree is about to be used again
             raise
         output.flush()
     lines.flush()

@@ -118,13 +118,13 @@ async def remove(repo: Repo, path: Path) -> None:
         for n, record in enumerate(records):
             records_trash.mkdir(exist_ok=True)
             record.rename(records_trash / str(n))
-    await _delete(repo, [files_trash, records_trash])
+    await delete(repo, [files_trash, records_trash])
 
 
 async def empty_trash(repo: Repo) -> list[Path]:
     """Finish removals that were cut short. Returns what cannot be deleted, such as a container's files."""
     directories = {*repo.worktrees_dirs, repo.store}
-    return await _delete(repo, [trash for directory in directories for trash in directory.glob(f"{_TRASH}*")])
+    return await delete(repo, [trash for directory in directories for trash in directory.glob(f"{_TRASH}*")])
 
 
 def _is_record_of(record: Path, path: Path) -> bool:
@@ -135,7 +135,7 @@ def _is_record_of(record: Path, path: Path) -> bool:
     return (record / target).resolve() == (path / ".git").resolve()
 
 
-async def _delete(repo: Repo, directories: list[Path]) -> list[Path]:
+async def delete(repo: Repo, directories: list[Path]) -> list[Path]:
     """In a process: Python takes many times as long over a node_modules, and holds up the scheduler meanwhile."""
     # Some build tools leave directories that cannot be written. Neither command follows links.
     for command in (("rm", "-rf"), ("chmod", "-R", "u+rwx"), ("rm", "-rf")):

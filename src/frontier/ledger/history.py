@@ -55,6 +55,7 @@ class JobHistory:
     ended: float | None = None  # also set, with no `end`, when it was cut off
     cut_off: facts.CutOff | None = None  # unless frontier itself was killed
     reused: bool = False  # it was early, and its answer has been used
+    machine: str = ""  # of the cluster, once it has a slot there
 
     @property
     def reply(self) -> facts.Replied | None:
@@ -263,6 +264,8 @@ class History:
         elif isinstance(record, facts.CutOff):
             self.jobs[record.n].cut_off = record
             self.jobs[record.n].ended = at
+        elif isinstance(record, facts.Placed):
+            self.jobs[record.n].machine = record.machine
         elif isinstance(record, facts.Reused):
             self.jobs[record.n].reused = True
         elif isinstance(record, Request):

@@ -203,6 +203,13 @@ class CutOff(Struct, frozen=True):
     session: str = ""
 
 
+class Placed(Struct, frozen=True):
+    """With a cluster: a job has got a slot."""
+
+    n: JobId
+    machine: str  # the name of its Dask worker; "" for the user's own machine
+
+
 class Reused(Struct, frozen=True):
     """An answer that was asked for early has turned out to be the one that is needed."""
 
@@ -340,7 +347,7 @@ class Undone(Struct, frozen=True):
 Fact = (
     (Started | Ended | Baselined | Answered | Edited | Asked)
     | (LaneOpening | LanesRemoved | Opening | Opened | Renamed | Disposable | SetAside | Removing | Removed | Kept)
-    | (Called | Replied | CutOff | Reused | Ran | Exited | Paused)
+    | (Called | Replied | Placed | CutOff | Reused | Ran | Exited | Paused)
     | (Leftovers | Committed | CatchingUp | CaughtUp)
     | (Measured | Judged | Landing | Landed | Undone)
 )

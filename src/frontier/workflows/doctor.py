@@ -1,6 +1,7 @@
 """`frontier doctor`: a run's preflight and baseline, with no tickets."""
 
 import asyncio
+import contextlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
@@ -11,7 +12,8 @@ from frontier.engine.engine import Engine
 from frontier.errors import Problem, Refusal
 from frontier.execute import fence
 from frontier.model.facts import Ended, Exited, Kind, Ran, RunOutcome
-from frontier.workflows import preflight
+from frontier.text import count, listed
+from frontier.workflows import cluster, preflight
 from frontier.workflows.lifecycle import Start, Workflow, ending, invoke
 from frontier.workflows.session import Session
 from frontier.workspace.files import Files
@@ -34,10 +36,13 @@ async def examine(session: Session, tell: Callable[[Result], None]) -> None:
     version = (await repo.text("version")).removeprefix("git ")
     tell(Result("git", f"{version}, committing as {identity}", [*await preflight.git_problems(repo), *unborn]))
     agents = session.agents(ROLES)
-    for result in await asyncio.gather(*(_agent(session, name, agent) for name, agent in agents.items())):
-        tell(result)
-    why_no_fence = fence.unavailable(config.fence)
-    tell(Result("fence", fence.describe(why_no_fence), caution=bool(why_no_fence)))
+    if not config.cluster:
+        for result in await asyncio.gather(*(_agent(session, name, agent) for name, agent in agents.items())):
+            tell(result)
+        why_no_fence = fence.unavailable(config.fence)
+        tell(Result("fence", fence.describe(why_no_fence), caution=bool(why_no_fence)))
+    elif tip and not await _machines_are_fit(session, agents, branch, tip, tell):
+        return
     if problems := preflight.check_problems(config):
         tell(Result("check", "", problems))
     elif tip:
@@ -45,6 +50,25 @@ async def examine(session: Session, tell: Callable[[Result], None]) -> None:
             await _try_commands(session, tell)
         except Refusal as refusal:
             tell(Result("trial", "", refusal.problems))
+
+
+async def _machines_are_fit(
+    session: Session, agents: dict[str, Agent], branch: str, tip: str, tell: Callable[[Result], None]
+) -> bool:
+    problems = await preflight.agent_problems(session.config, agents, None)
+    names = [name for name in agents if name]
+    async with contextlib.aclosing(cluster.pool_for(session, names, branch, tip)) as pool:
+        try:
+            problems += await pool.open()
+        except Refusal as refusal:
+            problems += refusal.problems
+        for machine in sorted(pool.machines, key=lambda machine: machine.name):
+            has = listed([count(machine.slots, "slot"), "this frontier", machine.git, *names], 20)
+            text = f"{machine.name} has {has}. {fence.describe(machine.why_no_fence)}"
+            tell(Result("worker", text, caution=bool(machine.why_no_fence)))
+    if problems:
+        tell(Result("worker", "", problems))
+    return not problems
 
 
 async def _agent(session: Session, name: str, agent: Agent) -> Result:

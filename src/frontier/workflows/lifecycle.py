@@ -10,6 +10,7 @@ import signal
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING
 
 import psutil
 
@@ -22,6 +23,7 @@ from frontier.engine.jobs import JobRunner
 from frontier.engine.journal import Journal
 from frontier.errors import GitError, Halt, Refusal, halt_message
 from frontier.execute import fence
+from frontier.execute.job import Executor
 from frontier.execute.local import LocalExecutor
 from frontier.execute.secrets import Secrets
 from frontier.git.repo import Repo
@@ -32,6 +34,7 @@ from frontier.model.instructions import Notice
 from frontier.model.tickets import Feature
 from frontier.steps.project import Project, read_document
 from frontier.text import listed
+from frontier.workflows import cluster
 from frontier.workflows.presence import hindsight, ledgers, verdicts
 from frontier.workflows.presence.blockers import BlockerWatch
 from frontier.workflows.presence.survey import Survey
@@ -39,6 +42,9 @@ from frontier.workflows.session import Session
 from frontier.workspace import copies, placing
 from frontier.workspace.files import Files
 from frontier.workspace.worktree import WorktreeMaker, frontier_branches
+
+if TYPE_CHECKING:
+    from frontier.execute.cluster.pool import Pool
 
 CODES = {RunOutcome.DONE: 0, RunOutcome.FAILED: 1, RunOutcome.REFUSED: 2, RunOutcome.WAITING: 3}
 SHORTEST_GIT_TIMEOUT = 600  # seconds
@@ -98,8 +104,9 @@ async def invoke(workflow: Workflow) -> None:
         session.repo = repo = await placing.settle(repo, session.config.worktrees)
         try:
             start = await workflow.prepare()
-            journal = recovery.open_trial(repo) if workflow.is_trial else await _open_run(repo, start)
-            await _carry_out(workflow, start, journal)
+            async with cluster.joined(session, start.agents, start.branch, start.tip) as pool:
+                journal = recovery.open_trial(repo) if workflow.is_trial else await _open_run(repo, start)
+                await _carry_out(workflow, start, journal, pool)
         finally:
             if workflow.is_trial:
                 await recovery.discard_trial(repo)
@@ -112,11 +119,11 @@ async def _open_run(repo: Repo, start: Start) -> Journal:
     return invocation.open_run(repo.store, continued)
 
 
-async def _carry_out(workflow: Workflow, start: Start, journal: Journal) -> None:
+async def _carry_out(workflow: Workflow, start: Start, journal: Journal, pool: "Pool | None") -> None:
     session = workflow.session
     with contextlib.closing(journal):
         base = await workflow.review_base(start, journal.history)
-        engine, started = await _assemble(session, start, base, journal)
+        engine, started = await _assemble(session, start, base, journal, pool)
         session.history = journal.history
         with session.watch(journal):
             invocation.begin(journal, started)
@@ -137,7 +144,9 @@ async def _carry_out(workflow: Workflow, start: Start, journal: Journal) -> None
                 await invocation.end(engine.project, journal, ended)
 
 
-async def _assemble(session: Session, start: Start, base: str, journal: Journal) -> tuple[Engine, Started]:
+async def _assemble(
+    session: Session, start: Start, base: str, journal: Journal, pool: "Pool | None"
+) -> tuple[Engine, Started]:
     repo, config, options = session.repo, session.config, session.options
     to_copy = [*config.copy, *start.files.hook_scripts]
     if start.files.hooks:  # husky's are not committed
@@ -150,7 +159,9 @@ async def _assemble(session: Session, start: Start, base: str, journal: Journal)
     )
     project = _project(session, start, base, replace(start.files, copies=copied))
     users_checkouts = [path for path in checkouts if not repo.is_frontiers(path)]
-    executor = LocalExecutor(repo, None if why_no_fence else fence.Fence(repo, users_checkouts))
+    executor: Executor = LocalExecutor(repo, None if why_no_fence else fence.Fence(repo, users_checkouts))
+    if pool:
+        executor = await cluster.executor_on(pool, project, executor, not why_no_fence, journal.record)
     runner = JobRunner(project, journal, executor, start.agents, options.budget, not why_no_fence, options.max_calls)
     ask_user = functools.partial(options.approve, journal.history) if options.approve else None
     started = Started(
@@ -167,7 +178,7 @@ async def _assemble(session: Session, start: Start, base: str, journal: Journal)
         pid=os.getpid(),
         pid_started=psutil.Process().create_time(),
         jobs=config.jobs,
-        protection=fence.describe(why_no_fence),
+        protection=cluster.describe(pool) if pool else fence.describe(why_no_fence),
         judge=config.judge,
         cwd=os.getcwd(),
     )

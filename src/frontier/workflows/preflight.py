@@ -68,7 +68,8 @@ async def agent_problems(config: Config, agents: Mapping[str, Agent], budget: fl
         names = installed()
         found = f" (installed here: {', '.join(names)})" if names else ""
         return [Problem("No agent is chosen.", f"Run `frontier init`, or pass --agent NAME{found}.", FILE)]
-    problems = [problem for problem in await asyncio.gather(*(a.problem() for a in agents.values())) if problem]
+    here = () if config.cluster else agents.values()  # a cluster's machines are asked as they join
+    problems = [problem for problem in await asyncio.gather(*(agent.problem() for agent in here)) if problem]
     if budget is not None and (silent := [name for name, agent in agents.items() if not agent.reports_cost]):
         remedy = "Leave out --budget, or use an agent that does."
         problems.append(Problem(f"A budget cannot be kept: {listed(silent)} reports no cost.", remedy, "--budget"))

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from frontier.config import Config
 from frontier.errors import GitError
+from frontier.execute.builds import outline
 from frontier.execute.environment import build_directory
 from frontier.git import worktrees
 from frontier.git.repo import Repo
@@ -168,14 +169,14 @@ class Lane:
         kept = [self.path / name for name in {*self._config.caches, *installed} if (self.path / name).is_dir()]
         if build_directory(self.path).exists():
             kept.append(build_directory(self.path))
-        before = await asyncio.to_thread(_outline, kept) if kept else set()
+        before = await asyncio.to_thread(outline, kept) if kept else set()
         try:
             yield
         finally:
             if not index.exists() or index.read_bytes() != content:
                 index.write_bytes(content)
                 os.utime(index, ns=(written, written))  # git trusts its entries by this time
-        if kept and await asyncio.to_thread(_outline, kept) != before:
+        if kept and await asyncio.to_thread(outline, kept) != before:
             self._disturbed = True
 
 
@@ -196,17 +197,3 @@ async def remove(repo: Repo, lanes: Iterable[str]) -> dict[Path, GitError | OSEr
 
 def _patterns(paths: Iterable[str]) -> list[str]:
     return ["/" + re.sub(r"([][*?\\])", r"\\\1", path) for path in paths]
-
-
-def _outline(directories: list[Path]) -> set[tuple[str, int]]:
-    """Deep enough to show each package in a node_modules or a virtual environment, and blind to tools' caches."""
-    found: set[tuple[str, int]] = set()
-    level = list(map(str, directories))
-    for _ in range(4):
-        entries: list[os.DirEntry[str]] = []
-        for directory in level:
-            with contextlib.suppress(OSError), os.scandir(directory) as listing:
-                entries += (entry for entry in listing if not entry.name.startswith((".", "__pycache__")))
-        found.update((entry.path, entry.inode()) for entry in entries)
-        level = [entry.path for entry in entries if entry.is_dir(follow_symlinks=False)]
-    return found

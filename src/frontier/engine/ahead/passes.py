@@ -48,4 +48,6 @@ def _key(project: Project, fenced: bool, commit: str, command: str) -> str:
     copies = [f"{path} {blob_id(path)}" for path in project.files.copied_files]
     variables = [os.environ.get(name, "") for name in _VARIABLES]
     settings = [config.setup, str(fenced), str(config.timeout), *project.files.copies]
+    if config.cluster:
+        settings.append(config.cluster)
     return digest(project.repo.objects.tree_id(commit), command, *settings, *copies, *variables)

@@ -1,0 +1,27 @@
+"""Which addresses may be sent the repository and its copied files."""
+
+import ipaddress
+from urllib.parse import urlsplit
+
+from frontier.errors import Problem
+
+
+def problem_with(address: str, where: str) -> Problem | None:
+    try:
+        parts = urlsplit(address if "://" in address else f"tcp://{address}")
+        is_whole = parts.scheme in ("tcp", "tls") and parts.hostname and parts.port
+    except ValueError:
+        is_whole = False
+    if not is_whole:
+        return Problem(f"{address!r} is not the address of a Dask scheduler.", "Write it as tls://HOST:PORT.", where)
+    if parts.scheme != "tls" and not _is_loopback(parts.hostname or ""):
+        what = f"{address} is not encrypted, and your repository and copied files would be sent there."
+        return Problem(what, "Start the cluster with TLS, as docs/cluster.md shows, and use tls://.", where)
+    return None
+
+
+def _is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"

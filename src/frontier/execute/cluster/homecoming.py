@@ -1,0 +1,66 @@
+"""The user's worktree is the truth: reading it for a job, and writing into it what the job has done elsewhere."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from frontier.errors import Halt
+from frontier.execute.cluster import packs, parcel, stand_ins, state, whereabouts
+from frontier.execute.cluster.host import CopySpec, Host, Takings
+from frontier.execute.cluster.machine import Machine
+from frontier.execute.cluster.parcel import Parcel
+from frontier.execute.cluster.state import WorktreeState
+from frontier.execute.cluster.whereabouts import Trip, Whereabouts
+from frontier.git.repo import Repo
+
+
+@dataclass(frozen=True)
+class Home:
+    repo: Repo
+    caches: tuple[str, ...]
+    is_copied: Callable[[str], bool]  # whether a path is one of the user's copied files, or a directory that holds one
+
+    async def read(self, worktree: Path, branch: str) -> tuple[WorktreeState, tuple[str, ...]]:
+        """Also returns the directories for which it has stand-ins."""
+        earlier = whereabouts.of(worktree)
+        shared = earlier.state.files if earlier and earlier.state else {}
+
+        def stays(path: str) -> bool:
+            if stand_ins.is_marked(worktree, path):
+                return True
+            is_sent = path in shared or self.is_copied(path)
+            return not is_sent and stand_ins.can_be_made_again(worktree, path, self.caches)
+
+        found, staying = await state.read(self.repo, worktree, branch, stays)
+        return found, tuple(path for path in (*staying, stand_ins.BUILDS) if stand_ins.is_marked(worktree, path))
+
+    async def receive(self, machine: Machine, where: Whereabouts, takings: Takings, stood_in: tuple[str, ...]) -> None:
+        """Raises Halt rather than write over what the user has done meanwhile."""
+        worktree, sent = Path(where.worktree), takings.parcel
+        if sent.before != sent.after:
+            await packs.take(self.repo, sent.pack)
+            if where.branch and where.trip is Trip.AWAY and await self._clashes(where, sent):
+                place = await machine.call(Host.keep, where.copy)
+                whereabouts.save(whereabouts.new(worktree, where.is_set_up))
+                what = f"{worktree} was changed while its job ran on {machine.name}, and is left as it is."
+                raise Halt(f"{what} The job's work is kept in {place} there. The same command carries on without it.")
+            whereabouts.save(where, trip=Trip.ARRIVING)
+            stand_ins.put(worktree, {}, set(stood_in) - takings.marks.keys())  # files may take their places
+            await parcel.unwrap(self.repo, worktree, where.branch, sent)
+        stand_ins.put(worktree, takings.marks, stood_in)
+        whereabouts.save(where, state=sent.after, staying=tuple(takings.marks), trip=Trip.HOME)
+        machine.commits[where.copy] = sent.after.head
+
+    async def fetch_stranded(self, machine: Machine, where: Whereabouts) -> None:
+        """What a job had done when frontier was killed."""
+        assert where.state
+        if takings := await machine.call(Host.collect, CopySpec(where.copy, where.branch, where.staying), where.state):
+            await self.receive(machine, where, takings, where.staying)
+
+    async def _clashes(self, where: Whereabouts, sent: Parcel) -> bool:
+        now, _ = await self.read(Path(where.worktree), where.branch)
+        before = sent.before
+        if (now.head, now.tip, now.staged, now.git_files) != (before.head, before.tip, before.staged, before.git_files):
+            return True
+        both = parcel.touched(self.repo, before, now) & parcel.touched(self.repo, before, sent.after)
+        return any(now.files.get(path) != sent.after.files.get(path) for path in both)

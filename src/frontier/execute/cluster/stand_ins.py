@@ -1,0 +1,61 @@
+"""Installs and caches stay on the machine that made them. In the user's worktree, a stand-in takes each one's place.
+
+So a lane needs to know nothing of clusters. It keeps or deletes a stand-in as it would the directory, and the machine
+does the same before its next job there. A stand-in's mark changes with the directory, so an agent's meddling shows.
+"""
+
+import hashlib
+import os
+import shutil
+from collections.abc import Collection, Iterable, Mapping
+from pathlib import Path
+
+from frontier.execute import builds
+from frontier.execute.checkouts import is_python_environment
+from frontier.execute.environment import build_directory
+
+BUILDS = ".git"  # names the worktree's own build directories, which are in its git directory
+_MARK = "frontier-stand-in-"
+_CACHE_TAG = "CACHEDIR.TAG"
+_FURNITURE = {".gitignore": "*\n", _CACHE_TAG: "Signature: 8a477f597d28d172789f06886806bc55\n"}  # it is nobody's work
+
+
+def directory(worktree: Path, path: str) -> Path:
+    return build_directory(worktree) if path == BUILDS else worktree / path
+
+
+def can_be_made_again(worktree: Path, path: str, caches: Collection[str]) -> bool:
+    place = worktree / path
+    is_named = any(name in caches for name in (path, f"{path}/", place.name, f"{place.name}/"))
+    return is_named or place.name == "__pycache__" or (place / _CACHE_TAG).exists() or is_python_environment(place)
+
+
+def is_marked(worktree: Path, path: str) -> bool:
+    return any(directory(worktree, path).glob(f"{_MARK}*"))
+
+
+def marks_for(worktree: Path, paths: Iterable[str]) -> dict[str, str]:
+    """On the machine that has the real directories."""
+    marks = {}
+    for path in paths:
+        outline = sorted(builds.outline([directory(worktree, path)]))
+        marks[path] = hashlib.sha1(ascii(outline).encode()).hexdigest()[:12]
+    return marks
+
+
+def put(worktree: Path, marks: Mapping[str, str], earlier: Iterable[str]) -> None:
+    """On the user's machine, where `setup` may have made a real directory of the same name for the hooks."""
+    for path in {*earlier, *marks}:
+        place = directory(worktree, path)
+        wanted = place / f"{_MARK}{marks[path]}" if path in marks else None
+        for mark in set(place.glob(f"{_MARK}*")) - {wanted}:
+            mark.unlink()
+        if wanted is None:
+            if place.is_dir() and set(os.listdir(place)) <= _FURNITURE.keys():
+                shutil.rmtree(place)
+        elif not place.exists():
+            place.mkdir(parents=True)
+            for name, text in _FURNITURE.items():
+                (place / name).write_text(text)
+        if wanted and not wanted.exists():
+            wanted.write_text("What belongs in this directory is on a machine of the cluster.\n")

@@ -1,0 +1,62 @@
+"""Where a worktree's copy is, and what it holds. This is kept in the worktree's git directory, and goes with it."""
+
+import json
+import secrets
+from collections.abc import Iterator
+from enum import StrEnum
+from pathlib import Path
+
+import msgspec
+
+from frontier.execute.cluster.state import WorktreeState
+from frontier.git import worktrees
+from frontier.git.repo import Repo
+
+_FILE = "frontier-whereabouts.json"
+
+
+class Trip(StrEnum):
+    HOME = "home"
+    AWAY = "away"  # a job has been sent, and what it did has not come back
+    ARRIVING = "arriving"  # that is being written into the worktree
+
+
+class Whereabouts(msgspec.Struct, frozen=True):
+    worktree: str
+    copy: str  # its name, on whichever machine
+    branch: str = ""
+    machine: str = ""  # the id of the one that ran its last job
+    state: WorktreeState | None = None  # of the copy there: after that job or, until it is home, before it
+    staying: tuple[str, ...] = ()
+    trip: Trip = Trip.HOME
+    is_set_up: bool = False  # `setup` has run for it, somewhere
+    session_on: str = ""  # the id of the machine that ran its last agent
+
+
+def new(worktree: Path, is_set_up: bool) -> Whereabouts:
+    return Whereabouts(str(worktree), f"{worktree.name}-{secrets.token_hex(3)}", is_set_up=is_set_up)
+
+
+def of(worktree: Path) -> Whereabouts | None:
+    found = _read(worktrees.git_dir(worktree) / _FILE)
+    return found if found and found.worktree == str(worktree) else None
+
+
+def of_all(repo: Repo) -> Iterator[Whereabouts]:
+    return filter(None, map(_read, repo.common_dir.glob(f"worktrees/*/{_FILE}")))
+
+
+def save(whereabouts: Whereabouts, **changes: object) -> Whereabouts:
+    whereabouts = msgspec.structs.replace(whereabouts, **changes)
+    file = worktrees.git_dir(Path(whereabouts.worktree)) / _FILE
+    # Not msgspec's JSON, which refuses a path that is not UTF-8.
+    file.with_suffix(".new").write_text(json.dumps(msgspec.to_builtins(whereabouts)))
+    file.with_suffix(".new").replace(file)
+    return whereabouts
+
+
+def _read(file: Path) -> Whereabouts | None:
+    try:
+        return msgspec.convert(json.loads(file.read_bytes()), Whereabouts)
+    except (OSError, ValueError):
+        return None
