@@ -10,8 +10,12 @@ import click
 import psutil
 
 from bench import graphs
+from bench.cluster import cluster
 from bench.project import FRONTIER, Failed, Project, offline
-from bench.rows import ROWS, Options
+from bench.rows import ROWS as OTHER_ROWS
+from bench.rows import Options
+
+ROWS = {**OTHER_ROWS, "cluster": cluster}
 
 
 @click.command()

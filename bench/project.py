@@ -45,7 +45,8 @@ def offline() -> tuple[str, ...]:
 class Project:
     """As a context manager, it is removed at the end."""
 
-    def __init__(self) -> None:
+    def __init__(self, needs_loopback: bool = False) -> None:
+        self._offline = () if needs_loopback else offline()
         self.directory = Path(tempfile.mkdtemp(prefix="frontier-bench-")).resolve()
         self.root, home, tools, temporary = (self.directory / name for name in ("repo", "home", "bin", "tmp"))
         for path in (self.root, home, tools, temporary):
@@ -119,7 +120,7 @@ class Project:
         self.git("add", "-A")
         self.git("-c", "gc.auto=0", "-c", "maintenance.auto=false", "commit", "-qm", "Start")
         self.git("repack", "-adq")  # as in a clone
-        timed = self.time(*offline(), *argv)
+        timed = self.time(*self._offline, *argv)
         files = set(self.git("ls-tree", "--name-only", "main").splitlines())
         if missing := [ticket.id for ticket in graph if f"part-{ticket.id}.txt" not in files]:
             raise Failed(f"{len(missing)} of {len(graph)} tickets were not merged\n{timed.out[-2000:]}")

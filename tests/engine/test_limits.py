@@ -8,7 +8,7 @@ import pytest
 # Stands in for Claude Code's executable: runs the scripted agent, and wraps its reply in Claude's events.
 WRAPPER = """
 import json, os, subprocess, sys
-stage, *agent = json.loads(os.environ["WRAPPED"])
+stage, *agent = WRAPPED
 if "-p" not in sys.argv:
     sys.exit(print('{"loggedIn": true}'))
 session = sys.argv[sys.argv.index("--resume") + 1] if "--resume" in sys.argv else f"s{os.getpid()}"
@@ -26,10 +26,10 @@ sys.exit(event["is_error"])
 
 
 @pytest.fixture
-def priced(project, monkeypatch):
+def priced(project):
     """Every call costs a dollar, reported as its session's running total."""
-    (project.stage / "claude.py").write_text(WRAPPER)
-    monkeypatch.setenv("WRAPPED", json.dumps([str(project.stage), *project.settings["agents"]["scripted"]["command"]]))
+    wrapped = [str(project.stage), *project.settings["agents"]["scripted"]["command"]]
+    (project.stage / "claude.py").write_text(f"WRAPPED = {wrapped!r}{WRAPPER}")
     project.configure(
         agents={"scripted": {"use": "claude", "command": [sys.executable, str(project.stage / "claude.py")]}}
     )
@@ -133,7 +133,8 @@ def test_roles_can_be_other_agents_and_an_unknown_cost_is_not_zero(project):
 
 def test_an_agent_that_does_not_exit_after_its_result_is_ended_and_the_result_counts(priced):
     lingers = 'sys.stdout.flush(); os.environ["FRONTIER_ROLE"] == "worker" and os.system("sleep 600")\nsys.exit(event'
-    (priced.stage / "claude.py").write_text(WRAPPER.replace("sys.exit(event", lingers))
+    wrapper = (priced.stage / "claude.py").read_text()
+    (priced.stage / "claude.py").write_text(wrapper.replace("sys.exit(event", lingers))
     priced.ticket("01")
     priced.commit()
     result = priced.run()

@@ -139,6 +139,7 @@ def test_a_fix_worker_may_ask_too(project):
     assert project.run(review=True).code == 0
 
 
+@pytest.mark.both_executors
 def test_tell_interrupts_a_worker_keeps_its_files_and_uses_no_follow_up(project):
     project.ticket("01")
     project.configure(follow_ups=0)

@@ -49,6 +49,7 @@ def test_a_check_that_needs_a_fixed_port_is_repeated_alone(project):
     assert any("failed and then passed" in notice for notice in result.json["notices"])
 
 
+@pytest.mark.both_executors
 def test_a_lane_keeps_installs_and_caches_and_nothing_else(project):
     project.write(".gitignore", "deps/\n.cache/\n*.out\n")
     project.ticket("01")
@@ -67,6 +68,7 @@ def test_a_lane_keeps_installs_and_caches_and_nothing_else(project):
     assert not {"left.txt", "left.out"} & project.files()
 
 
+@pytest.mark.both_executors
 def test_what_a_rejected_candidate_installed_is_gone_for_the_next(project):
     project.write(".gitignore", "node_modules/\n")
     project.ticket("01")

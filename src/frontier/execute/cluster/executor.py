@@ -44,7 +44,6 @@ class ClusterExecutor:
         self._stops: dict[JobId, asyncio.Future[None]] = {}
         self._losses: Counter[str] = Counter()
         self._homes: dict[str, Machine] = {}  # by worktree: where its last job ran
-        pool.tell = lambda text: record(Notice(text))
 
     async def fetch_stranded(self) -> None:
         """Before any step looks at a worktree. Raises Halt."""
@@ -57,6 +56,7 @@ class ClusterExecutor:
 
     async def run(self, job: Job, emit: Emit) -> JobResult:
         self._stops[job.id] = asyncio.get_running_loop().create_future()
+        self._pool.tell = lambda text: self._record(Notice(text))  # by now the ledger has its first line
         self._tidy_if_due()
         try:
             return await self._run(job, emit)

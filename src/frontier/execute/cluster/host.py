@@ -4,9 +4,10 @@ import asyncio
 import contextlib
 import itertools
 import os
+import shutil
 import signal
 import subprocess
-from collections.abc import Awaitable, Callable, Collection
+from collections.abc import Awaitable, Callable, Collection, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -173,15 +174,11 @@ class Host:
     async def _carry_out(self, errand: Errand, spool: Spool) -> Finish:
         copy = errand.copy
         began = await self._make_ready(errand)
+        path = self._mirror.path_of(copy.name)
         # Through a lane's index, a job could hide its edits from git, and so leave them for the next candidate.
-        index = worktrees.git_dir(self._mirror.path_of(copy.name)) / "index"
-        content, written = index.read_bytes(), index.stat().st_mtime_ns
-        try:
+        index = [] if copy.branch else [worktrees.git_dir(path) / "index"]
+        with _put_back([path / ".git", *index]):
             result = await self._run(errand, spool)
-        finally:
-            if not copy.branch:
-                index.write_bytes(content)
-                os.utime(index, ns=(written, written))  # git trusts its entries by this time
         return Finish(result, self._repo.objects.tree_id(began.head), await self._takings(copy, began))
 
     async def _make_ready(self, errand: Errand) -> WorktreeState:
@@ -244,6 +241,18 @@ class Host:
             staying.append(stand_ins.BUILDS)
         marks = await asyncio.to_thread(stand_ins.marks_for, path, staying)
         return Takings(await parcel.wrap(self._repo, path, since, now, {since.head, since.tip}), marks)
+
+
+@contextlib.contextmanager
+def _put_back(files: list[Path]) -> Iterator[None]:
+    saved = {file: (file.read_bytes(), file.stat().st_mtime_ns) for file in files}
+    yield
+    for file, (content, written) in saved.items():
+        if file.is_dir():  # as after `git init`
+            shutil.rmtree(file)
+        if not file.exists() or file.read_bytes() != content:
+            file.write_bytes(content)
+            os.utime(file, ns=(written, written))  # git trusts an index's entries by this time
 
 
 def _moved(job: Job, worktree: Path, scratch: Path) -> Job:

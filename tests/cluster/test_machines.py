@@ -1,0 +1,252 @@
+"""What a cluster's machines are sent, how they are checked, and what happens when one goes."""
+
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import psutil
+import pytest
+
+import frontier
+from frontier.execute.cluster.address import problem_with
+from support.cluster import Cluster
+from support.project import FRONTIER, wait_until
+
+slow = pytest.mark.skipif("not config.getoption('--on-cluster')", reason="slow: `make test-cluster` runs it")
+pytestmark = pytest.mark.cluster
+
+# Stands in for Claude Code's executable. Like it, it keeps its sessions in the home directory.
+CLAUDE = """
+import json, os, subprocess, sys
+if "-p" not in sys.argv:
+    sys.exit(print('{"loggedIn": true}'))
+resumes = "--resume" in sys.argv
+session = sys.argv[sys.argv.index("--resume") + 1] if resumes else f"s{os.getpid()}"
+open(os.path.expanduser(f"~/{session}"), "r" if resumes else "w")
+os.environ["SETTINGS"], os.environ["RESUMES"] = sys.argv[sys.argv.index("--settings") + 1], str(resumes)
+text = subprocess.run(AGENT, stdout=subprocess.PIPE, text=True).stdout
+print(json.dumps({"type": "system", "subtype": "init", "session_id": session}))
+print(json.dumps({"type": "result", "subtype": "success", "is_error": False, "result": text, "modelUsage": {}}))
+"""
+
+
+@pytest.fixture
+def executor():
+    return "cluster"
+
+
+@pytest.fixture
+def own_cluster(tmp_path, sealed_path):
+    cluster = Cluster(tmp_path / "cluster", sealed_path)
+    yield cluster
+    cluster.stop()
+
+
+def as_claude(project):
+    (project.stage / "claude.py").write_text(f"AGENT = {project.settings['agents']['scripted']['command']}\n{CLAUDE}")
+    command = [sys.executable, str(project.stage / "claude.py")]
+    project.configure(agents={"scripted": {"use": "claude", "command": command}})
+
+
+def noted(project, name):
+    return (project.stage / name).read_text().splitlines()
+
+
+@pytest.mark.parametrize("address", ["127.0.0.1:8786", "tcp://localhost:1", "tcp://[::1]:1", "tls://example.com:8786"])
+def test_loopback_and_tls_are_accepted(address):
+    assert problem_with(address, "") is None
+
+
+@pytest.mark.parametrize("address", ["tcp://192.0.2.1:8786", "example.com:8786", "127.0.0.1.example.com:1"])
+def test_anything_else_needs_tls(address):
+    assert "is not encrypted" in problem_with(address, "").what
+
+
+@pytest.mark.parametrize("address", ["scheduler", "ws://localhost:1", "tls://host:port", "tcp://[:1", "tls://:1"])
+def test_what_is_no_address_is_told_the_form(address):
+    assert "tls://HOST:PORT" in problem_with(address, "").remedy
+
+
+def test_without_a_cluster_dask_is_not_imported_and_a_flag_turns_the_setting_off(project):
+    project.ticket("01")
+    project.commit()
+    argv = [sys.executable, "-X", "importtime", *FRONTIER[1:], "run", "feature", "--no-review", "--cluster", ""]
+    done = subprocess.run(argv, cwd=project.root, capture_output=True, text=True)
+    loaded = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert done.returncode == 0 and "frontier.engine.jobs" in loaded
+    assert not loaded & {"dask", "distributed", "frontier.execute.cluster"}
+
+
+def test_a_repository_that_cannot_be_mirrored_is_refused(project):
+    project.ticket("01")
+    project.write(".gitattributes", "*.png filter=lfs\n")
+    project.commit()
+    result = project.run()
+    assert (result.code, "Git LFS" in result.err, project.calls()) == (2, True, []), result
+
+
+def test_a_job_has_the_machines_environment_the_copies_and_the_protections_and_resumes_its_session(
+    project, monkeypatch
+):
+    monkeypatch.setenv("MY_TOKEN", "users-own-token-123456")
+    monkeypatch.setenv("CLAUDE_CODE_MAX_RETRIES", "77")
+    as_claude(project)
+    project.write(".gitignore", ".env\n.claude/\nnode_modules/\n*.notes\n")
+    project.write(".env", "COLOUR=blue\n")
+    project.write(".claude/settings.local.json", '{"permissions": {"deny": ["WebFetch"]}, "env": {"MINE": "a-login"}}')
+    project.configure(copy=[".env"], setup="mkdir -p node_modules; echo $MACHINE > node_modules/installed")
+    project.check('test "$(cat node_modules/installed)" = $MACHINE; grep -q blue .env; echo "key $MACHINES_API_KEY"')
+    project.ticket("01", validation="test -f second.txt")
+    note = 'echo $MACHINE $RESUMES >> "$STAGE/turns"; sh check.sh >&2'
+    first = f'{note}; env > "$STAGE/env"; cp "$SETTINGS" "$STAGE/settings"; put my.notes; put first.txt'
+    project.script(worker=[first, f"{note}; test -f my.notes; put second.txt"])
+    project.commit()
+
+    result = project.run()
+
+    assert result.code == 0, result
+    machine = noted(project, "turns")[0].split()[0]
+    assert noted(project, "turns") == [f"{machine} False", f"{machine} True"]
+    env = dict(line.partition("=")[::2] for line in noted(project, "env"))
+    assert not env.keys() & {"MY_TOKEN", "OMP_NUM_THREADS", "PYTHONHASHSEED"} and env["CLAUDE_CODE_MAX_RETRIES"] == "3"
+    assert env["HOME"] != os.environ["HOME"] and env["FRONTIER_TICKET_FILE"].startswith(env["HOME"])
+    assert "WebFetch" in noted(project, "settings")[0] and "a-login" not in noted(project, "settings")[0]
+    assert [Path(path).name for path in result.ticket("01")["set_aside"]] == ["my.notes"]
+    logs = project.frontier("logs").out
+    assert "key [secret]" in logs and "0123456789abcdef" not in logs
+
+
+def test_output_streams_and_stop_ends_the_job_and_brings_its_files_home(project):
+    project.ticket("01")
+    project.script(worker='put half.txt; echo $$ > "$STAGE/pid"; echo "Working in $PWD"; await never')
+    project.commit()
+    running = project.start("run", "feature", "--json", "--no-review")
+    worktree = project.worktrees / "01-part"
+    logs = project.root / ".git/frontier/runs"
+    wait_until(lambda: any(f"Working in {worktree}\n" in log.read_text() for log in logs.glob("*/logs/*.log")))
+
+    assert project.frontier("stop", "01").code == 0
+
+    result = project.finish(running)
+    assert (result.code, result.outcomes) == (3, {"01": "waiting"}), result
+    assert (worktree / "half.txt").exists() and not psutil.pid_exists(int(noted(project, "pid")[0]))
+
+
+@slow
+def test_when_a_sessions_machine_has_gone_a_fresh_agent_carries_on_where_setup_has_run_again(project, own_cluster):
+    as_claude(project)
+    project.write(".gitignore", "node_modules/\n")
+    setup = "mkdir -p node_modules; echo $MACHINE > node_modules/installed"
+    project.configure(cluster=own_cluster.start("ada").address, setup=setup, follow_ups=1)
+    project.check("[ ! -e first.txt ] || { signal checking; await moved; }; test -f node_modules/installed")
+    project.ticket("01", validation="test -f second.txt")
+    note = 'echo $(cat node_modules/installed) $RESUMES >> "$STAGE/turns"'
+    project.script(worker=[f"{note}; put first.txt", f"{note}; test -f first.txt; put second.txt"])
+    project.commit()
+    running = project.start("run", "feature", "--json", "--no-review")
+    project.wait_for("checking")
+
+    own_cluster.stop("ada")
+    project.signal("moved")
+    own_cluster.start("bob")
+
+    result = project.finish(running)
+    assert result.code == 0, result
+    assert noted(project, "turns") == ["ada False", "bob False"]
+    assert "Part 01" in project.calls("worker")[1]["prompt"]
+
+
+@slow
+def test_preflight_and_doctor_name_each_machine_that_is_wrong(project, own_cluster):
+    def install(machine, name, script):
+        (own_cluster.home(machine) / "bin").mkdir(parents=True, exist_ok=True)
+        (own_cluster.home(machine) / "bin" / name).write_text(f"#!/bin/sh\n{script}\n")
+        (own_cluster.home(machine) / "bin" / name).chmod(0o755)
+
+    install("fit", "my-agent", "exit 0")
+    install("old-git", "git", "echo git version 2.20.1")
+    # A worker's own directory comes first on its import path.
+    (own_cluster.home("old") / "git_frontier-0.0.1.dist-info").mkdir(parents=True)
+    (own_cluster.home("old") / "git_frontier-0.0.1.dist-info/METADATA").write_text("Name: git-frontier\nVersion: 0.0.1")
+    shutil.copytree(Path(frontier.__file__).parent, own_cluster.home("edited") / "frontier")
+    (own_cluster.home("edited") / "frontier/more.py").write_text("pass\n")
+    own_cluster.start("fit", "old-git", "old", "edited", "bare")
+    project.configure(cluster=own_cluster.address, agents={"scripted": {"command": ["my-agent"]}})
+    project.ticket("01")
+    project.commit()
+
+    run, doctor = project.run(), project.frontier("doctor")
+
+    assert (run.code, doctor.code) == (2, 1), (run, doctor)
+    for text in (" ".join(run.err.split()), doctor.out):
+        assert "machine old-git: It has git version 2.20.1." in text
+        assert "machine old: It has frontier 0.0.1" in text
+        assert "machine edited: It has another build" in text
+        assert "machine bare: The agent program 'my-agent' is not on PATH." in text
+        assert "machine fit" not in text
+    assert "fit has 2 slots" in doctor.out
+    own_cluster.stop("old-git", "old", "edited", "bare")
+    wait_until(lambda: project.frontier("doctor").code == 0, "doctor to pass")
+
+
+@slow
+def test_a_scheduler_with_no_worker_and_one_that_has_gone_are_refused(project, own_cluster):
+    project.ticket("01")
+    project.commit()
+    address = own_cluster.start().address
+    assert "has no worker" in project.run("--cluster", address).err
+    own_cluster.stop()
+    result = project.run("--cluster", address)
+    assert (result.code, "There is no connection" in result.err) == (2, True), result
+
+
+@slow
+def test_when_the_scheduler_dies_its_jobs_end_and_the_run_waits(project, own_cluster):
+    project.configure(cluster=own_cluster.start("ada").address)
+    project.ticket("01")
+    project.script(worker='echo $$ > "$STAGE/pid"; signal working; sleep 600')
+    project.commit()
+    running = project.start("run", "feature", "--json", "--no-review")
+    project.wait_for("working")
+
+    own_cluster.stop("scheduler")
+
+    result = project.finish(running)
+    assert (result.code, "No machine" in result.json["reason"]) == (3, True), result
+    assert not psutil.pid_exists(int(noted(project, "pid")[0])) and len(project.calls()) == 1
+
+
+@slow
+def test_what_the_user_edits_during_a_job_is_not_written_over(project, cluster):
+    project.ticket("01")
+    project.script(worker="put both.txt agent; signal working; await edited")
+    project.commit()
+    running = project.start("run", "feature", "--json", "--no-review")
+    project.wait_for("working")
+    (project.worktrees / "01-part/both.txt").write_text("user\n")
+    project.signal("edited")
+
+    result = project.finish(running)
+
+    assert (result.code, (project.worktrees / "01-part/both.txt").read_text()) == (3, "user\n"), result
+    kept = result.json["reason"].partition("is kept in ")[2].split()[0]
+    assert Path(kept, "both.txt").read_text() == "agent\n"
+
+
+@slow
+def test_hooks_find_what_setup_installs_on_both_machines_and_a_new_submodule_stays_here(project):
+    project.write(".gitignore", "node_modules/\n")
+    project.configure(setup="mkdir -p node_modules; touch node_modules/lint")
+    project.check("test -f node_modules/lint")
+    project.ticket("01")
+    project.script(worker="put a.txt; commit; touch .gitmodules")
+    project.commit()
+    project.hook("pre-commit", f'test -f node_modules/lint && echo "${{MACHINE:-here}}" >> {project.stage}/hooked')
+
+    result = project.run()
+
+    assert result.code == 0, result
+    assert "here" in noted(project, "hooked") and {"ada", "bob"} & set(noted(project, "hooked"))
+    assert project.ledger("Placed")[-1]["machine"] == ""

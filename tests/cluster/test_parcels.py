@@ -1,0 +1,69 @@
+"""Whatever is done in one worktree, a parcel makes a worktree of another repository the same."""
+
+import asyncio
+import os
+import subprocess
+
+import pytest
+
+from frontier.execute.cluster import packs, parcel, state
+from frontier.git.repo import Repo
+
+CONFLICT = (
+    "echo ours > a; git commit -qam ours; git checkout -q --detach HEAD^; echo theirs > a; git commit -qam theirs"
+)
+DEEDS = {
+    "commits": "echo 2 > a; mkdir -p n/m; echo 3 > n/m/c; git rm -qr d; git add -A; git commit -qm more",
+    "uncommitted": "echo 2 > a; chmod +x a; rm d/b; ln -s a link; mkdir empty; echo x > x.log; echo 1 > ':odd *'",
+    "not UTF-8": "echo 1 > \"$(printf 'caf\\351')\"",
+    "staged": "echo 2 > a; git add a; echo 3 > a; git mv d/b moved; echo 4 > new; git add new; rm new",
+    "a file for a directory": "rm -r d; echo 1 > d; rm a; mkdir a; echo 1 > a/x",
+    "a link for a directory": "mv d e; ln -s e d",
+    "a conflict": f"{CONFLICT}; other=$(git rev-parse HEAD); git checkout -q work; ! git merge $other",
+    "a rebase": f"{CONFLICT}; other=$(git rev-parse HEAD); git checkout -q work; ! git rebase $other",
+    "detached": "git checkout -q --detach; echo 2 > a; git commit -qam more",
+}
+UNDO = "git rebase --abort || :; git checkout -qf work; git reset -q --hard main; git clean -qfdx"
+
+
+def sh(script, cwd):
+    return subprocess.run(["sh", "-ec", script], cwd=cwd, check=True, capture_output=True).stdout
+
+
+def everything(worktree):
+    found = {"git": sh("git status --porcelain=v2 --branch --ignored; git ls-files -s; git rev-parse work", worktree)}
+    for path in worktree.rglob("*"):
+        if path.is_symlink():
+            found[path.relative_to(worktree)] = os.readlink(path)
+        elif path.name != ".git":
+            found[path.relative_to(worktree)] = path.is_dir() or (path.read_bytes(), os.access(path, os.X_OK))
+    return found
+
+
+async def send(source, target):
+    ours, theirs = Repo.find(source), Repo.find(target)
+    before, _ = await state.read(theirs, target, "work", lambda path: False)
+    after, _ = await state.read(ours, source, "work", lambda path: False)
+    sent = await parcel.wrap(ours, source, before, after, [before.head])
+    await packs.take(theirs, sent.pack)
+    for _ in range(2):  # as after a kill
+        await parcel.unwrap(theirs, target, "work", sent)
+    assert (await state.read(theirs, target, "work", lambda path: False))[0] == after
+
+
+@pytest.mark.parametrize("deed", DEEDS)
+def test_the_copy_is_the_same_and_so_is_it_once_that_is_undone(tmp_path, deed):
+    sh(
+        "git init -q one; cd one; mkdir d; echo 1 > a; echo 1 > d/b; echo 1 > still; echo '*.log' > .gitignore;"
+        "git add -A; git commit -qm start; git clone -q . ../two; git worktree add -qb work ../source;"
+        "git -C ../two worktree add -qb work ../target",
+        tmp_path,
+    )
+    source, target = tmp_path / "source", tmp_path / "target"
+    untouched = (target / "still").stat().st_mtime_ns
+
+    for script in (DEEDS[deed], UNDO):
+        sh(script, source)
+        asyncio.run(send(source, target))
+        assert everything(target) == everything(source)
+    assert (target / "still").stat().st_mtime_ns == untouched
