@@ -115,7 +115,10 @@ def test_a_worker_that_is_killed_costs_only_the_calls_under_way(cluster, tmp_pat
     assert_built(project, result, cluster)
     assert f"The machine {machine} has gone" in result.err
     assert (tmp_path / "calls").read_text().count("worker:01") == 2
-    assert not [record for record in project.ledger("SendBack") if record["ticket"] == "01"]
+    assert {record["cause"] for record in project.ledger("Setback") if record["ticket"] == "01"} <= {
+        "cancelled",
+        "moved",
+    }
 
 
 def test_a_killed_frontier_leaves_no_job_and_the_next_run_has_what_the_agent_wrote(cluster, tmp_path):

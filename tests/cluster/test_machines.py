@@ -250,3 +250,35 @@ def test_hooks_find_what_setup_installs_on_both_machines_and_a_new_submodule_sta
     assert result.code == 0, result
     assert "here" in noted(project, "hooked") and {"ada", "bob"} & set(noted(project, "hooked"))
     assert project.ledger("Placed")[-1]["machine"] == ""
+
+
+@slow
+def test_a_frozen_worker_has_ended_its_job_before_that_starts_elsewhere(project, own_cluster):
+    project.configure(cluster=own_cluster.start("ada", "bob").address, follow_ups=0)
+    project.ticket("01")
+    first = 'echo $MACHINE > "$STAGE/machine"; echo $$ > "$STAGE/pid"; signal working; sleep 600'
+    project.script(worker=[first, 'test ! -e "/proc/$(cat "$STAGE/pid")/cwd"; put t01.txt'])
+    project.commit()
+    running = project.start("run", "feature", "--json", "--no-review")
+    project.wait_for("working")
+
+    own_cluster.worker(noted(project, "machine")[0]).suspend()
+
+    result = project.finish(running)
+    assert (result.code, len(project.calls("worker"))) == (0, 2), result
+
+
+@slow
+def test_a_job_that_loses_one_machine_after_another_stops_the_run(project, own_cluster):
+    project.configure(cluster=own_cluster.start("ada").address)
+    project.ticket("01")
+    project.script(worker=[f"signal {n}; sleep 600" for n in range(3)])
+    project.commit()
+    running = project.start("run", "feature", "--json", "--no-review")
+
+    for n in range(3):
+        project.wait_for(n)
+        own_cluster.worker("ada").kill()
+
+    result = project.finish(running)
+    assert (result.code, "3 machines in a row" in result.json["reason"]) == (3, True), result

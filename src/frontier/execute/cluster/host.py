@@ -125,7 +125,7 @@ class Host:
                 await self._mirror.remove(copy)
 
     async def keep(self, copy: str) -> str:
-        self._mirror.keep(copy)
+        await self._mirror.keep(copy)
         return str(self._mirror.path_of(copy))
 
     async def start(self, errand: Errand) -> tuple[list[Printed], Finish | None]:

@@ -100,8 +100,10 @@ class Mirror:
         await worktrees.remove(self.repo, self.path_of(copy))
         await asyncio.to_thread(shutil.rmtree, self.scratch_of(copy), ignore_errors=True)
 
-    def keep(self, copy: str) -> None:
-        (worktrees.git_dir(self.path_of(copy)) / _KEEP).touch()
+    async def keep(self, copy: str) -> None:
+        path = self.path_of(copy)
+        (worktrees.git_dir(path) / _KEEP).touch()
+        await self.repo.run("update-ref", "--no-deref", "HEAD", "HEAD", cwd=path)  # its branch will go on without it
 
     def copies_but(self, wanted: Collection[str]) -> list[str]:
         paths = (path for path in self.repo.worktrees_dir.glob("[!.]*") if path.name not in wanted)
