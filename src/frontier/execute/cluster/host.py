@@ -7,6 +7,7 @@ import os
 import shutil
 import signal
 import subprocess
+from collections import defaultdict
 from collections.abc import Awaitable, Callable, Collection, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -89,7 +90,7 @@ class Host:
         self._jobs: dict[JobId, tuple[asyncio.Task[Finish], Spool]] = {}
         self._used: set[str] = set()  # the copies in which it has run jobs
         self._cancelled: set[JobId] = set()
-        self._tidying = asyncio.Lock()
+        self._locks: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)  # by copy: a new one may take an old name
 
     async def git_version(self) -> str:
         try:
@@ -120,13 +121,13 @@ class Host:
     async def tidy(self, wanted: Collection[str], gone: Collection[str]) -> None:
         """Remove the copies that are not wanted. One that it has used may be newer than that list, if not `gone`."""
         self._used.difference_update(gone)
-        async with self._tidying:
-            for copy in self._mirror.copies_but({*wanted, *self._used}):
-                await self._mirror.remove(copy)
+        for copy in self._mirror.copies_but(wanted):
+            if copy not in self._used and not self._locks[copy].locked():
+                async with self._locks[copy]:
+                    await self._mirror.remove(copy)
 
     async def keep(self, copy: str) -> str:
-        await self._mirror.keep(copy)
-        return str(self._mirror.path_of(copy))
+        return str(await self._mirror.keep(copy))
 
     async def start(self, errand: Errand) -> tuple[list[Printed], Finish | None]:
         job, copy = errand.job, errand.copy.name
@@ -173,13 +174,14 @@ class Host:
 
     async def _carry_out(self, errand: Errand, spool: Spool) -> Finish:
         copy = errand.copy
-        began = await self._make_ready(errand)
-        path = self._mirror.path_of(copy.name)
-        # Through a lane's index, a job could hide its edits from git, and so leave them for the next candidate.
-        index = [] if copy.branch else [worktrees.git_dir(path) / "index"]
-        with _put_back([path / ".git", *index]):
-            result = await self._run(errand, spool)
-        return Finish(result, self._repo.objects.tree_id(began.head), await self._takings(copy, began))
+        async with self._locks[copy.name]:
+            began = await self._make_ready(errand)
+            path = self._mirror.path_of(copy.name)
+            # Through a lane's index, a job could hide its edits from git, and so leave them for the next candidate.
+            index = [] if copy.branch else [worktrees.git_dir(path) / "index"]
+            with _put_back([path / ".git", *index]):
+                result = await self._run(errand, spool)
+            return Finish(result, self._repo.objects.tree_id(began.head), await self._takings(copy, began))
 
     async def _make_ready(self, errand: Errand) -> WorktreeState:
         """Returns what the copy is then found to hold."""

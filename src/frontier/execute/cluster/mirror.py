@@ -17,7 +17,7 @@ from frontier.execute.environment import build_directory
 from frontier.git import worktrees
 from frontier.git.repo import Repo
 
-_KEEP = "frontier-keep"  # in the git directory of a copy whose work could not be taken home
+_KEPT = ".kept-"  # in the name of a copy whose work could not be taken home
 
 
 @dataclass(frozen=True)
@@ -100,14 +100,16 @@ class Mirror:
         await worktrees.remove(self.repo, self.path_of(copy))
         await asyncio.to_thread(shutil.rmtree, self.scratch_of(copy), ignore_errors=True)
 
-    async def keep(self, copy: str) -> None:
-        path = self.path_of(copy)
-        (worktrees.git_dir(path) / _KEEP).touch()
+    async def keep(self, copy: str) -> Path:
+        """Move it out of the way, for the user to look at."""
+        path, kept = self.path_of(copy), self.path_of(f"{copy}{_KEPT}{secrets.token_hex(3)}")
         await self.repo.run("update-ref", "--no-deref", "HEAD", "HEAD", cwd=path)  # its branch will go on without it
+        await self.repo.run("worktree", "move", str(path), str(kept))
+        return kept
 
     def copies_but(self, wanted: Collection[str]) -> list[str]:
-        paths = (path for path in self.repo.worktrees_dir.glob("[!.]*") if path.name not in wanted)
-        return [p.name for p in paths if not (worktrees.exists(p) and (worktrees.git_dir(p) / _KEEP).exists())]
+        names = (path.name for path in self.repo.worktrees_dir.glob("[!.]*"))
+        return [name for name in names if name not in wanted and _KEPT not in name]
 
 
 def _claim(state_home: Path, project: str) -> Path:

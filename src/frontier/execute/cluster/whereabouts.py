@@ -1,7 +1,6 @@
 """Where a worktree's copy is, and what it holds. This is kept in the worktree's git directory, and goes with it."""
 
 import json
-import secrets
 from collections.abc import Iterator
 from enum import StrEnum
 from pathlib import Path
@@ -34,7 +33,7 @@ class Whereabouts(msgspec.Struct, frozen=True):
 
 
 def new(worktree: Path, is_set_up: bool) -> Whereabouts:
-    return Whereabouts(str(worktree), f"{worktree.name}-{secrets.token_hex(3)}", is_set_up=is_set_up)
+    return Whereabouts(str(worktree), worktree.name, is_set_up=is_set_up)
 
 
 def of(worktree: Path) -> Whereabouts | None:
