@@ -282,3 +282,14 @@ def test_a_job_that_loses_one_machine_after_another_stops_the_run(project, own_c
 
     result = project.finish(running)
     assert (result.code, "3 machines in a row" in result.json["reason"]) == (3, True), result
+
+
+@slow
+def test_a_file_that_a_prompt_names_goes_with_it(project):
+    project.ticket("01")
+    named = "$(tail -n 1 \"$STAGE/calls.jsonl\" | grep -o '/[^ `]*/change.diff')"
+    project.script(worker="seq 1 50000 > x.txt", reviewer=f'grep -q "^+49999" {named}')
+    project.configure(review={"lenses": ["bugs"]})
+    project.commit()
+    assert project.run(review=True).code == 0
+    assert str(project.root) not in project.calls("reviewer")[0]["prompt"]

@@ -40,6 +40,7 @@ def error(**event):
     return f"echo 'EVENT {json.dumps(event | {'is_error': True})}'; exit 0"
 
 
+@pytest.mark.local_only("its agent reads the ledger")
 def test_a_rate_limit_pauses_every_call_to_that_agent_and_uses_no_follow_up(project):
     project.ticket("01")
     project.ticket("02")

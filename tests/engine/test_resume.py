@@ -65,6 +65,7 @@ def test_a_review_that_was_cut_off_is_not_a_pass(one):
     assert (result.code, result.json["review"]["base"], len(one.calls("reviewer"))) == (0, start, 4), result
 
 
+@pytest.mark.local_only("a repository with a filter is refused")
 def test_a_reboot_in_the_middle_of_the_fast_forward_is_undone_and_keeps_the_users_edits(project, tmp_path):
     project.write(".gitattributes", "m.txt filter=slow\n")
     for name in ("a.txt", "m.txt", "z.txt", "mine.txt"):
@@ -105,6 +106,7 @@ def test_a_signal_ends_the_agents_and_says_how_to_carry_on(one, number):
     assert one.run().code == 0 and "half.txt" in one.files()
 
 
+@pytest.mark.local_only("a repository with a filter is refused")
 def test_ctrl_c_does_not_reach_git_in_the_users_checkout(one):
     one.write(".gitattributes", "t01.txt filter=slow\n")
     one.commit()

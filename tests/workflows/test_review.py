@@ -61,6 +61,7 @@ def test_lenses_run_side_by_side_see_the_whole_change_and_cannot_alter_it(two):
     assert not two.calls("lead") and "planted.txt" not in two.files()
 
 
+@pytest.mark.local_only("its agent looks beside the ledger")
 def test_a_large_diff_comes_as_a_file(two):
     two.script({"worker:01": "mkdir a; seq 1 50000 > a/x.txt"})
     two.script(

@@ -69,6 +69,8 @@ async def unwrap(repo: Repo, worktree: Path, branch: str, parcel: Parcel) -> Non
     if resets_index and after.staged:
         await repo.run("update-index", "-z", "--index-info", cwd=worktree, stdin=_listing(after.staged))
     await asyncio.to_thread(_write, worktree, paths & after.files.keys(), parcel)
+    if after.staged:  # `git merge --abort` takes an entry with no file times for an edited one
+        await repo.ask("update-index", "-q", "--unmerged", "--refresh", cwd=worktree)
     _write_git_files(worktrees.git_dir(worktree), before, after)
     await _move_head(repo, worktree, branch, before, after)
 
