@@ -11,7 +11,7 @@ import pytest
 
 import frontier
 from frontier.execute.cluster.address import problem_with
-from support.cluster import Cluster
+from support.cluster import Cluster, can_hide
 from support.project import FRONTIER, wait_until
 
 slow = pytest.mark.skipif("not config.getoption('--on-cluster')", reason="slow: `make test-cluster` runs it")
@@ -293,3 +293,15 @@ def test_a_file_that_a_prompt_names_goes_with_it(project):
     project.commit()
     assert project.run(review=True).code == 0
     assert str(project.root) not in project.calls("reviewer")[0]["prompt"]
+
+
+@slow
+@pytest.mark.skipif(not can_hide(), reason="needs bubblewrap")
+def test_a_worker_on_the_users_machine_can_neither_write_in_the_checkout_nor_test_it(project):
+    project.ticket("01")
+    project.check(f'test ! -e "$(cat {project.stage}/root)/check.sh"')
+    (project.stage / "root").write_text(str(project.root))
+    project.script(worker=f"! touch {project.root}/stray; ! touch {project.root}/.git/stray; put t01.txt")
+    project.commit()
+    assert project.run().code == 0
+    assert not list(project.root.rglob("stray"))

@@ -3,6 +3,7 @@
 import os
 import re
 import subprocess
+from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import Enum, auto
 from functools import cached_property
@@ -44,15 +45,17 @@ class Spot:
 class Checkouts:
     """It asks git only about paths that lead into a checkout, and remembers the answers."""
 
-    def __init__(self, repo: Repo) -> None:
+    def __init__(self, repo: Repo, elsewhere: Iterable[Path] = ()) -> None:
+        """For a mirror, `elsewhere` are the checkouts of the repository that it mirrors."""
         self.repo = repo
+        self._elsewhere = tuple(elsewhere)
         self._spots: dict[str, Spot | None] = {}
         self._listings: dict[Path, set[str]] = {}
 
     @cached_property
     def roots(self) -> list[Path]:
         """The innermost first, since one may be inside another."""
-        found = {self.repo.root, self.repo.main_checkout}
+        found = {self.repo.root, self.repo.main_checkout, *self._elsewhere}
         for pointer in self.repo.common_dir.glob("worktrees/*/gitdir"):
             try:
                 found.add((pointer.parent / os.fsdecode(pointer.read_bytes()).removesuffix("\n")).parent)

@@ -21,11 +21,11 @@ _MOST_LOOSE_ENDS = 64  # each is a mount, and slows every check
 
 
 class LocalExecutor:
-    def __init__(self, repo: Repo, fence: Fence | None) -> None:
+    def __init__(self, repo: Repo, fence: Fence | None, checkouts: Checkouts | None = None) -> None:
         self._repo = repo
         self._fence = fence
         self._stops: dict[JobId, asyncio.Future[None]] = {}  # of the jobs that are running
-        self._checkouts = Checkouts(repo)
+        self._checkouts = checkouts or Checkouts(repo)
         self._inherited = process.child_environment()
         self._environment = Environment(self._checkouts, self._inherited)
         self._decoys = Decoys(self._checkouts, self._inherited)

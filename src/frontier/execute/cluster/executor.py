@@ -64,7 +64,9 @@ class ClusterExecutor:
             del self._stops[job.id]
 
     async def hides_checkout(self, worktree: str) -> bool:
-        return _must_stay(Path(worktree)) and await self._local.hides_checkout(worktree)
+        if _must_stay(Path(worktree)):
+            return await self._local.hides_checkout(worktree)
+        return worktree in self._homes and not self._homes[worktree].why_no_fence  # it may be the user's own machine
 
     def cancel(self, job_id: JobId) -> None:
         stop = self._stops.get(job_id)

@@ -15,6 +15,7 @@ from pathlib import Path
 from frontier import process
 from frontier.errors import GitError, Problem
 from frontier.execute import fence
+from frontier.execute.checkouts import Checkouts
 from frontier.execute.cluster import packs, parcel, stand_ins, state
 from frontier.execute.cluster.mirror import GitSetup, Mirror
 from frontier.execute.cluster.parcel import Parcel
@@ -109,7 +110,10 @@ class Host:
         repo = self._repo
         await self._mirror.furnish(setup, pack)
         repo.worktrees_dir.mkdir(exist_ok=True)
-        self._executor = LocalExecutor(repo, fence.Fence(repo, [repo.root]) if self._is_fenced else None)
+        # `os.path.exists`, since another user's home may be closed to this one.
+        read_only = [repo.root, *filter(os.path.exists, [*setup.checkouts, *setup.others])]
+        around = fence.Fence(repo, read_only) if self._is_fenced else None
+        self._executor = LocalExecutor(repo, around, Checkouts(repo, setup.checkouts))
         return await probe(repo.root)
 
     async def update(self, refs: dict[str, str], pack: bytes) -> None:

@@ -28,6 +28,8 @@ class GitSetup:
     files: dict[str, bytes]  # in git's directory: hooks, exclude patterns and the list of shallow commits
     refs: dict[str, str]
     tip: str
+    checkouts: list[Path]  # the user's: a worker on the user's own machine can reach them
+    others: list[Path]  # and the worktrees and git's directory there
 
 
 class Mirror:

@@ -8,6 +8,7 @@ import socket
 from pathlib import Path
 
 from frontier.errors import Problem
+from frontier.execute.checkouts import Checkouts
 from frontier.execute.cluster.mirror import GitSetup
 from frontier.git.repo import Repo
 
@@ -61,7 +62,8 @@ async def git_setup(repo: Repo, branch: str, tip: str) -> GitSetup:
         hooks = (repo.hooks_dir / name for name in repo.hooks())
         files |= {f"hooks/{hook.name}": _content(hook) for hook in hooks if hook.is_file() and os.access(hook, os.X_OK)}
     refs = dict(row.split(" ") for row in tags.splitlines())
-    return GitSetup(config, files, {**refs, f"refs/heads/{branch or 'frontier-start'}": tip}, tip)
+    refs[f"refs/heads/{branch or 'frontier-start'}"] = tip
+    return GitSetup(config, files, refs, tip, Checkouts(repo).roots, [*repo.worktrees_dirs, own])
 
 
 def _content(file: Path) -> bytes:
