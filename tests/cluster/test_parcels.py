@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from frontier.execute.cluster import packs, parcel, state
+from frontier.execute.cluster.sync import packs, parcel, state
 from frontier.git.repo import Repo
 
 CONFLICT = (

@@ -83,6 +83,7 @@ class Cluster:
     def _start(self, name, argv):
         home = self.home(name)
         (home / "tmp").mkdir(parents=True, exist_ok=True)
+        (home / ".gitconfig").write_text(f"[user]\nname = {name}\nemail = {name}@example.com\n")
         env = {"HOME": str(home), "TMPDIR": str(home / "tmp"), "PATH": f"{home}/bin:{self._path}", "MACHINE": name}
         env |= {"LANG": "C.UTF-8", "GIT_CONFIG_NOSYSTEM": "1", "MACHINES_API_KEY": f"sk-{name}-0123456789abcdef"}
         with (home / "log").open("w") as log:

@@ -11,6 +11,7 @@ def ledgers(project):
     return {path: path.read_bytes() for path in (project.root / ".git/frontier").rglob("*.jsonl")}
 
 
+@pytest.mark.local_only("it installs its agent on this machine")
 def test_all_is_well_and_the_last_run_is_still_the_last(project, install):
     install("claude", 'case "$1" in --version) echo "9.9.9 (Claude Code)" ;; *) echo \'{"loggedIn": true}\' ;; esac')
     project.ticket("01")
@@ -29,6 +30,7 @@ def test_all_is_well_and_the_last_run_is_still_the_last(project, install):
     project.assert_tidy()
 
 
+@pytest.mark.local_only("it installs its agent on this machine")
 def test_every_failure_comes_with_its_remedy(project, install):
     install("claude", "echo '{\"loggedIn\": false}'")
     install("opencode", "exit 1")

@@ -25,6 +25,7 @@ def test_a_missing_path_and_an_empty_feature(ready):
     assert_refused(ready, "empty", path="empty")
 
 
+@pytest.mark.local_only("machines are asked only once nothing is wrong here")
 def test_every_problem_is_listed_at_once(project):
     project.ticket("01", "02")
     project.ticket("02", "01")

@@ -59,6 +59,10 @@ class JobRunner:
         self._interrupted: dict[OrderId | None, Cancel] = {}
         self._awaited: dict[OrderId | None, tuple[asyncio.Future[Any], bool]] = {}  # and whether it is a command
 
+    def record(self, fact: Fact | Notice) -> None:
+        """For an executor, to say where jobs run."""
+        self.journal.record(fact)
+
     def interrupt(self, cancel: Cancel) -> None:
         """End this order's job, and let it start no other."""
         self._interrupted[cancel.order] = cancel

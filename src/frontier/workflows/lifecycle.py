@@ -23,7 +23,6 @@ from frontier.engine.jobs import JobRunner
 from frontier.engine.journal import Journal
 from frontier.errors import GitError, Halt, Refusal, halt_message
 from frontier.execute import fence
-from frontier.execute.job import Executor
 from frontier.execute.local import LocalExecutor
 from frontier.execute.secrets import Secrets
 from frontier.git.repo import Repo
@@ -159,10 +158,10 @@ async def _assemble(
     )
     project = _project(session, start, base, replace(start.files, copies=copied))
     users_checkouts = [path for path in checkouts if not repo.is_frontiers(path)]
-    executor: Executor = LocalExecutor(repo, None if why_no_fence else fence.Fence(repo, users_checkouts))
-    if pool:
-        executor = await cluster.executor_on(pool, project, executor, not why_no_fence, journal.record)
+    executor = LocalExecutor(repo, None if why_no_fence else fence.Fence(repo, users_checkouts))
     runner = JobRunner(project, journal, executor, start.agents, options.budget, not why_no_fence, options.max_calls)
+    if pool:
+        runner.executor = await cluster.executor_on(pool, project, executor, runner.fenced, runner.record)
     ask_user = functools.partial(options.approve, journal.history) if options.approve else None
     started = Started(
         format=FORMAT,

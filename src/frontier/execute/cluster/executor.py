@@ -11,12 +11,13 @@ from msgspec import structs
 
 from frontier.errors import Halt
 from frontier.execute.checkouts import Checkouts
-from frontier.execute.cluster import parcel, whereabouts
+from frontier.execute.cluster import whereabouts
 from frontier.execute.cluster.homecoming import Home
 from frontier.execute.cluster.host import CopySpec, Diverged, Errand, Finish, Host
 from frontier.execute.cluster.machine import Machine
 from frontier.execute.cluster.pool import Pool
-from frontier.execute.cluster.state import WorktreeState
+from frontier.execute.cluster.sync import parcel
+from frontier.execute.cluster.sync.state import WorktreeState
 from frontier.execute.cluster.whereabouts import Trip, Whereabouts
 from frontier.execute.environment import redirect_script
 from frontier.execute.job import Emit, Executor, Job, JobLost, JobResult, Printed, launched

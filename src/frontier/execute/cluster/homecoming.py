@@ -5,11 +5,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from frontier.errors import Halt
-from frontier.execute.cluster import packs, parcel, stand_ins, state, whereabouts
+from frontier.execute.cluster import whereabouts
 from frontier.execute.cluster.host import CopySpec, Host, Takings
 from frontier.execute.cluster.machine import Machine
-from frontier.execute.cluster.parcel import Parcel
-from frontier.execute.cluster.state import WorktreeState
+from frontier.execute.cluster.sync import packs, parcel, stand_ins, state
+from frontier.execute.cluster.sync.parcel import Parcel
+from frontier.execute.cluster.sync.state import WorktreeState
 from frontier.execute.cluster.whereabouts import Trip, Whereabouts
 from frontier.git.repo import Repo
 

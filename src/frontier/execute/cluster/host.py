@@ -16,11 +16,11 @@ from frontier import process
 from frontier.errors import GitError, Problem
 from frontier.execute import fence
 from frontier.execute.checkouts import Checkouts
-from frontier.execute.cluster import packs, parcel, stand_ins, state
 from frontier.execute.cluster.mirror import GitSetup, Mirror
-from frontier.execute.cluster.parcel import Parcel
 from frontier.execute.cluster.spool import Spool
-from frontier.execute.cluster.state import WorktreeState
+from frontier.execute.cluster.sync import packs, parcel, stand_ins, state
+from frontier.execute.cluster.sync.parcel import Parcel
+from frontier.execute.cluster.sync.state import WorktreeState
 from frontier.execute.job import Job, JobResult, Printed, launched
 from frontier.execute.local import LocalExecutor
 from frontier.execute.secrets import Secrets

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from frontier import process
-from frontier.execute.cluster import packs
+from frontier.execute.cluster.sync import packs
 from frontier.execute.environment import build_directory
 from frontier.git import worktrees
 from frontier.git.repo import Repo

@@ -11,9 +11,10 @@ from typing import Any
 
 from frontier.config import Config
 from frontier.errors import GitError, Halt, Problem, Refusal
-from frontier.execute.cluster import address, origin, packs, relay, whereabouts
+from frontier.execute.cluster import address, origin, relay, whereabouts
 from frontier.execute.cluster.host import Host, Probe
 from frontier.execute.cluster.machine import Machine
+from frontier.execute.cluster.sync import packs
 from frontier.execute.job import JobLost
 from frontier.git.repo import OLDEST, Repo
 from frontier.text import one_line

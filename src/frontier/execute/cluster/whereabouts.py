@@ -7,7 +7,7 @@ from pathlib import Path
 
 import msgspec
 
-from frontier.execute.cluster.state import WorktreeState
+from frontier.execute.cluster.sync.state import WorktreeState
 from frontier.git import worktrees
 from frontier.git.repo import Repo
 

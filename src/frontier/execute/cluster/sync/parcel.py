@@ -9,13 +9,13 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
-from frontier.execute.cluster import packs
-from frontier.execute.cluster.state import Form, LooseFile, WorktreeState, is_behind_link
+from frontier.execute.cluster.sync import packs
+from frontier.execute.cluster.sync.state import FileForm, LooseFile, WorktreeState, is_behind_link
 from frontier.git import worktrees
 from frontier.git.repo import Repo
 
 _ID = re.compile(rb"\b[0-9a-f]{40}\b")
-_DIRECTORY = LooseFile(Form.DIRECTORY)
+_DIRECTORY = LooseFile(FileForm.DIRECTORY)
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ async def wrap(
     changed = [
         path
         for path, file in after.files.items()
-        if file.form in (Form.FILE, Form.PROGRAM) and before.files.get(path) != file
+        if file.form in (FileForm.FILE, FileForm.PROGRAM) and before.files.get(path) != file
     ]
     contents = await asyncio.to_thread(lambda: {path: (worktree / path).read_bytes() for path in changed})
     return Parcel(before, after, await packs.make(repo, _objects(repo, after), known), contents)
@@ -60,8 +60,12 @@ async def unwrap(repo: Repo, worktree: Path, branch: str, parcel: Parcel) -> Non
     worktrees.unlock(repo, worktree, branch)
     paths = touched(repo, before, after)
     clean = [path for path in paths - after.files.keys() if repo.objects.entry(after.head, path)[:3] in ("100", "120")]
-    resets_index = before.head != after.head or before.staged != after.staged or bool(clean)
+    resets_index = bool(clean) or (before.head, before.staged) != (after.head, after.staged)
     await asyncio.to_thread(_clear, worktree, paths, after)
+    if before.hidden:
+        await repo.ask(
+            "update-index", "--no-skip-worktree", "-z", "--stdin", cwd=worktree, stdin=_listing(before.hidden)
+        )
     if resets_index:
         await repo.run("read-tree", "--reset", after.head, cwd=worktree)
     if clean:
@@ -69,6 +73,8 @@ async def unwrap(repo: Repo, worktree: Path, branch: str, parcel: Parcel) -> Non
     if resets_index and after.staged:
         await repo.run("update-index", "-z", "--index-info", cwd=worktree, stdin=_listing(after.staged))
     await asyncio.to_thread(_write, worktree, paths & after.files.keys(), parcel)
+    if after.hidden:
+        await repo.run("update-index", "--skip-worktree", "-z", "--stdin", cwd=worktree, stdin=_listing(after.hidden))
     if after.staged:  # `git merge --abort` takes an entry with no file times for an edited one
         await repo.ask("update-index", "-q", "--unmerged", "--refresh", cwd=worktree)
     _write_git_files(worktrees.git_dir(worktree), before, after)
@@ -97,15 +103,15 @@ def _clear(worktree: Path, paths: set[str], after: WorktreeState) -> None:
 def _write(worktree: Path, paths: set[str], parcel: Parcel) -> None:
     for path in sorted(paths):
         file, loose = worktree / path, parcel.after.files[path]
-        if loose.form is Form.GONE or is_behind_link(worktree, path):
+        if loose.form is FileForm.GONE or is_behind_link(worktree, path):
             continue
         file.parent.mkdir(parents=True, exist_ok=True)
-        if loose.form is Form.DIRECTORY:
+        if loose.form is FileForm.DIRECTORY:
             file.mkdir(exist_ok=True)
-        elif loose.form is Form.LINK:
+        elif loose.form is FileForm.LINK:
             file.symlink_to(loose.digest)
         else:
-            file.touch(0o777 if loose.form is Form.PROGRAM else 0o666)
+            file.touch(0o777 if loose.form is FileForm.PROGRAM else 0o666)
             file.write_bytes(parcel.contents[path])
 
 

@@ -22,7 +22,7 @@ _GIT_FILES = (
 Stays = Callable[[str], bool]  # whether a directory stays where it is, provided that git ignores it
 
 
-class Form(StrEnum):
+class FileForm(StrEnum):
     FILE = "file"
     PROGRAM = "program"
     LINK = "link"
@@ -31,7 +31,7 @@ class Form(StrEnum):
 
 
 class LooseFile(Struct, frozen=True):
-    form: Form
+    form: FileForm
     digest: str = ""
 
 
@@ -40,6 +40,7 @@ class WorktreeState(Struct, frozen=True):
     tip: str = ""  # of the branch that its jobs may commit to
     on_branch: bool = False
     staged: tuple[str, ...] = ()  # how the index differs from `head`, as lines for `update-index --index-info`
+    hidden: tuple[str, ...] = ()  # the tracked files that git has been told not to look at
     git_files: dict[str, bytes] = {}
     files: dict[str, LooseFile] = {}  # whatever is not as in `head`, ignored or not
 
@@ -47,8 +48,13 @@ class WorktreeState(Struct, frozen=True):
 async def read(repo: Repo, worktree: Path, branch: str, stays: Stays) -> tuple[WorktreeState, list[str]]:
     """Also returns the directories that stay, of which the state says nothing."""
     status, untracked = await asyncio.gather(repo.status(worktree), worktrees.untracked(repo, worktree))
-    paths, staying = await _loose_paths(repo, worktree, untracked, stays)
-    paths += [*status.changed, *status.unmerged]
+    tagged = await repo.names("ls-files", "-z", "-v", cwd=worktree) if branch else ()  # a lane's index is put back
+    hidden = tuple(row[2:] for row in tagged if row[0] in "Ssh")
+    changed = [*status.changed, *status.unmerged, *hidden]
+    missing = [path for path in changed if not (worktree / path).is_file() and not is_behind_link(worktree, path)]
+    replaced = [path for path in missing if (worktree / path).is_dir()]  # git lists nothing in these
+    paths, staying = await _loose_paths(repo, worktree, [*untracked, *replaced], stays)
+    paths += [*changed, *(str(parent) for path in missing for parent in Path(path).parents[:-1])]  # nor empty parents
     own = worktrees.git_dir(worktree)
     git_files = [file for pattern in _GIT_FILES for file in own.glob(pattern) if file.is_file()]
     tip = await repo.tip(branch) if branch else ""
@@ -57,6 +63,7 @@ async def read(repo: Repo, worktree: Path, branch: str, stays: Stays) -> tuple[W
         tip=tip,
         on_branch=bool(branch) and status.branch == branch,
         staged=await _staged(repo, worktree, status),
+        hidden=hidden,
         git_files={str(file.relative_to(own)): file.read_bytes() for file in git_files},
         files=await asyncio.to_thread(lambda: {path: _describe(worktree, path) for path in paths}) if paths else {},
     )
@@ -105,14 +112,14 @@ async def _ignored(repo: Repo, worktree: Path, paths: list[str]) -> set[str]:
 def _describe(worktree: Path, path: str) -> LooseFile:
     file = worktree / path
     if is_behind_link(worktree, path):
-        return LooseFile(Form.GONE)
+        return LooseFile(FileForm.GONE)
     if file.is_symlink():
-        return LooseFile(Form.LINK, os.readlink(file))
+        return LooseFile(FileForm.LINK, os.readlink(file))
     if not file.is_file():
-        return LooseFile(Form.DIRECTORY if file.is_dir() else Form.GONE)
+        return LooseFile(FileForm.DIRECTORY if file.is_dir() else FileForm.GONE)
     with file.open("rb") as stream:
         digest = hashlib.file_digest(stream, "sha1").hexdigest()
-    return LooseFile(Form.PROGRAM if file.stat().st_mode & stat.S_IXUSR else Form.FILE, digest)
+    return LooseFile(FileForm.PROGRAM if file.stat().st_mode & stat.S_IXUSR else FileForm.FILE, digest)
 
 
 def is_behind_link(worktree: Path, path: str) -> bool:

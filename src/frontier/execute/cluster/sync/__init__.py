@@ -1,0 +1,1 @@
+"""Keeping a worktree and its copy the same. Both machines use all of this."""
