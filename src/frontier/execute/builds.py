@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 PYTHON_ENVIRONMENT = "UV_PROJECT_ENVIRONMENT"
+STAND_IN = ".frontier-stand-in-"  # starts the name of a file, in a directory whose contents are on another machine
 _KNOWN = {PYTHON_ENVIRONMENT, "MIX_BUILD_PATH", "MIX_BUILD_ROOT", "TOX_WORK_DIR", "BUILD_PATH", "KBUILD_OUTPUT"}
 _LOOKS_LIKE = re.compile(r"(^|_)(BUILD|TARGET|OUT|OUTPUT|OBJ|DIST)_?DIR$", re.IGNORECASE)
 _CARGO_SETTINGS = {"target-dir": "CARGO_BUILD_TARGET_DIR", "build-dir": "CARGO_BUILD_BUILD_DIR"}
@@ -56,7 +57,15 @@ def outline(directories: list[Path]) -> set[tuple[str, int]]:
         entries: list[os.DirEntry[str]] = []
         for directory in level:
             with contextlib.suppress(OSError), os.scandir(directory) as listing:
-                entries += (entry for entry in listing if not entry.name.startswith((".", "__pycache__")))
+                entries += (entry for entry in listing if _counts(entry.name))
         found.update((entry.path, entry.inode()) for entry in entries)
         level = [entry.path for entry in entries if entry.is_dir(follow_symlinks=False)]
     return found
+
+
+def _counts(name: str) -> bool:
+    return name.startswith(STAND_IN) or not name.startswith((".", "__pycache__"))
+
+
+def is_stand_in(directory: Path) -> bool:
+    return any(directory.glob(f"{STAND_IN}*"))

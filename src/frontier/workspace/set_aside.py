@@ -6,6 +6,7 @@ import shutil
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
+from frontier.execute.builds import is_stand_in
 from frontier.git import worktrees
 from frontier.git.repo import Repo
 from frontier.model.facts import Recorder, SetAside
@@ -74,13 +75,17 @@ async def _loose(repo: Repo, root: Path) -> list[str]:
     return found + [path for path, id in now.items() if id != passed_over[path]]
 
 
+def _is_cache(directory: Path) -> bool:
+    return (directory / _CACHE_TAG).exists() or is_stand_in(directory)
+
+
 def _files_in(files: Files, root: Path, entry: str) -> Iterator[str]:
     """Those in or at an untracked path, less installed dependencies and tools' caches."""
     path = root / entry
     if path.is_symlink() or path.is_file() or path.name == ".git":  # a repository needs its empty directories too
         if not files.is_dependency(root, entry):
             yield entry
-    elif path.is_dir() and not (path / _CACHE_TAG).exists() and not files.is_dependency(root, f"{entry}/any"):
+    elif path.is_dir() and not _is_cache(path) and not files.is_dependency(root, f"{entry}/any"):
         for name in sorted(os.listdir(path)):
             yield from _files_in(files, root, f"{entry.removesuffix('/')}/{name}")
 

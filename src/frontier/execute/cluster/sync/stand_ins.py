@@ -15,9 +15,8 @@ from frontier.execute.checkouts import is_python_environment
 from frontier.execute.environment import build_directory
 
 BUILDS = ".git"  # names the worktree's own build directories, which are in its git directory
-_MARK = "frontier-stand-in-"
 _CACHE_TAG = "CACHEDIR.TAG"
-_FURNITURE = {".gitignore": "*\n", _CACHE_TAG: "Signature: 8a477f597d28d172789f06886806bc55\n"}  # it is nobody's work
+_FURNITURE = {".gitignore": "*\n"}  # only dot files, which a hook's build passes over
 
 
 def directory(worktree: Path, path: str) -> Path:
@@ -31,7 +30,7 @@ def can_be_made_again(worktree: Path, path: str, caches: Collection[str]) -> boo
 
 
 def is_marked(worktree: Path, path: str) -> bool:
-    return any(directory(worktree, path).glob(f"{_MARK}*"))
+    return builds.is_stand_in(directory(worktree, path))
 
 
 def marks_for(worktree: Path, paths: Iterable[str]) -> dict[str, str]:
@@ -47,8 +46,8 @@ def put(worktree: Path, marks: Mapping[str, str], earlier: Iterable[str]) -> Non
     """On the user's machine, where `setup` may have made a real directory of the same name for the hooks."""
     for path in {*earlier, *marks}:
         place = directory(worktree, path)
-        wanted = place / f"{_MARK}{marks[path]}" if path in marks else None
-        for mark in set(place.glob(f"{_MARK}*")) - {wanted}:
+        wanted = place / f"{builds.STAND_IN}{marks[path]}" if path in marks else None
+        for mark in set(place.glob(f"{builds.STAND_IN}*")) - {wanted}:
             mark.unlink()
         if wanted is None:
             if place.is_dir() and set(os.listdir(place)) <= _FURNITURE.keys():
