@@ -1,24 +1,28 @@
 """Builds the view of a run from its history."""
 
 import os
-import time
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from pathlib import Path
 
 from msgspec import structs
 
-from frontier.ledger.history import OVERTAKEN, Between, History, JobHistory, Span, TicketHistory, cost
-from frontier.model.events import Cause, Step
+from frontier.ledger.history import Between, History, JobHistory, TicketHistory
+from frontier.model.events import Step
 from frontier.model.facts import Called, Exited, Kind, Ran
 from frontier.model.instructions import Outcome
 from frontier.model.reports import Role
 from frontier.report import flakes, stored_runs, words
 from frontier.report.needs import needs, next_step
+from frontier.report.parts.figures import busy as busy
+from frontier.report.parts.figures import cost_view as cost_view
+from frontier.report.parts.figures import latest as _now
+from frontier.report.parts.names import job_name as job_name
+from frontier.report.parts.names import short_id as short_id
+from frontier.report.parts.shares import shares
+from frontier.report.parts.timeline import timeline
 from frontier.report.view import (
     ActivityView,
-    BarView,
-    CostView,
     FileView,
     JobView,
     LiveView,
@@ -26,9 +30,7 @@ from frontier.report.view import (
     ReviewView,
     RunView,
     SetbackView,
-    ShareView,
     TicketView,
-    TimelineView,
 )
 from frontier.text import last_lines, listed, one_line
 
@@ -90,8 +92,8 @@ def run_view(history: History) -> RunView:
         pauses=_pauses(history),
         review=_review(history),
         notices=(*history.notices, *flakes.notices(history)),
-        shares=_shares(history),
-        timeline=_timeline(history),
+        shares=shares(history),
+        timeline=timeline(history, STAGES),
     )
     return structs.replace(run, needs=needs(run), next_step=next_step(run))
 
@@ -223,11 +225,6 @@ def _ticket_view(history: History, ticket: TicketHistory) -> TicketView:
         criteria=ticket.criteria,
         said=_said(ticket),
     )
-
-
-def short_id(ticket: TicketHistory) -> str:
-    id = one_line(ticket.plan.ticket)
-    return id.removeprefix("review-") if ticket.plan.fix_round else id
 
 
 def legs(history: History, ticket: TicketHistory) -> int | None:
@@ -382,14 +379,6 @@ def job_view(history: History, job: JobHistory) -> JobView:
     )
 
 
-def job_name(start: Called | Ran) -> str:
-    if isinstance(start, Ran):
-        if start.ticket:
-            return "command"
-        return "baseline" if start.order is None else "final check"
-    return one_line(f"{start.role} ({start.label})" if start.label else start.role, 60)
-
-
 def job_ending(job: JobHistory) -> str:
     end = job.end
     if end is None:
@@ -404,83 +393,5 @@ def job_ending(job: JobHistory) -> str:
 # Time and cost
 
 
-def _now(history: History) -> float:
-    return history.last if history.ended else time.time()
-
-
 def _elapsed(history: History) -> float:
     return history.seconds_before + _now(history) - history.began
-
-
-def busy(history: History, stretches: Iterable[Span | JobHistory]) -> float:
-    now = _now(history)
-    return sum((stretch.ended or now) - stretch.began for stretch in stretches)
-
-
-def cost_view(jobs: Iterable[JobHistory]) -> CostView:
-    calls = [job for job in jobs if isinstance(job.start, Called) and job.ended is not None]
-    usd, complete = cost(calls)
-    return CostView(len(calls), usd, complete)
-
-
-def _shares(history: History) -> tuple[ShareView, ...]:
-    groups: dict[str, list[JobHistory]] = {name: [] for name in (*map(str, Role), "commands")}
-    for job in history.jobs.values():
-        name = job.start.role if isinstance(job.start, Called) else "commands"
-        groups[name].append(job)
-    return tuple(_share(history, name, jobs) for name, jobs in groups.items() if jobs)
-
-
-def _share(history: History, name: str, jobs: list[JobHistory]) -> ShareView:
-    usages = [job.reply.usage for job in jobs if job.reply]
-    return ShareView(
-        name=name,
-        calls=len(jobs),
-        seconds=busy(history, jobs),
-        input_tokens=sum(usage.input_tokens for usage in usages),
-        output_tokens=sum(usage.output_tokens for usage in usages),
-        cost=cost_view(jobs),
-    )
-
-
-# The timeline
-
-_BASELINE, _SLOTS, _LANES, _LENSES, _LEAD = range(5)  # its tracks, from the top
-
-
-def _timeline(history: History) -> TimelineView:
-    now = _now(history)
-    bars = []
-    positions: dict[str, tuple[int, int]] = {}  # by track: its group, and its number within that
-    for id, ticket in history.tickets.items():
-        label = short_id(ticket)
-        for span in ticket.spans:
-            if span.stage is Step.WORK:
-                track, group = f"slot {span.place}", _SLOTS
-            else:
-                track, group = f"lane {span.place}", _LANES
-            positions[track] = (group, span.place)
-            description = f"{id} {STAGES[span.stage]}"
-            if span.setback:
-                description += f" ({span.setback})"
-            bars.append(BarView(track, span.began, span.ended or now, _bar_kind(span), id, label, description))
-    for job in history.whole.jobs:
-        track = job_name(job.start)
-        if isinstance(job.start, Ran):
-            kind, group = "test", _BASELINE if job.start.order is None else _LEAD
-        elif job.start.role is Role.LEAD:
-            kind, group = "review", _LEAD
-        else:
-            kind, group = "review", _LENSES
-        positions[track] = (group, 0)
-        bars.append(BarView(track, job.began, job.ended or now, kind, ticket="", label="", description=track))
-    tracks = sorted(positions, key=lambda track: (positions[track], track))
-    return TimelineView(tuple(tracks), tuple(bars))
-
-
-def _bar_kind(span: Span) -> str:
-    if span.setback in (None, Cause.CHECKPOINT, Cause.UNRESOLVED):
-        return Step.TEST if span.stage in (Step.CONTROL, Step.AS_BUILT) else span.stage
-    if span.setback in OVERTAKEN:
-        return "void"
-    return "setback"

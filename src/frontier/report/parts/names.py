@@ -1,0 +1,18 @@
+"""What tickets and jobs are called."""
+
+from frontier.ledger.history import TicketHistory
+from frontier.model.facts import Called, Ran
+from frontier.text import one_line
+
+
+def short_id(ticket: TicketHistory) -> str:
+    id = one_line(ticket.plan.ticket)
+    return id.removeprefix("review-") if ticket.plan.fix_round else id
+
+
+def job_name(start: Called | Ran) -> str:
+    if isinstance(start, Ran):
+        if start.ticket:
+            return "command"
+        return "baseline" if start.order is None else "final check"
+    return one_line(f"{start.role} ({start.label})" if start.label else start.role, 60)

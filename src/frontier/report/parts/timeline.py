@@ -1,0 +1,52 @@
+"""What each slot, lane and reviewer did, over time."""
+
+from collections.abc import Mapping
+
+from frontier.ledger.history import OVERTAKEN, History, Span
+from frontier.model.events import Cause, Step
+from frontier.model.facts import Ran
+from frontier.model.reports import Role
+from frontier.report.parts.figures import latest
+from frontier.report.parts.names import job_name, short_id
+from frontier.report.view import BarView, TimelineView
+
+_BASELINE, _SLOTS, _LANES, _LENSES, _LEAD = range(5)  # its tracks, from the top
+
+
+def timeline(history: History, stages: Mapping[str, str]) -> TimelineView:
+    """`stages` has the word for each step."""
+    now = latest(history)
+    bars = []
+    positions: dict[str, tuple[int, int]] = {}  # by track: its group, and its number within that
+    for id, ticket in history.tickets.items():
+        label = short_id(ticket)
+        for span in ticket.spans:
+            if span.stage is Step.WORK:
+                track, group = f"slot {span.place}", _SLOTS
+            else:
+                track, group = f"lane {span.place}", _LANES
+            positions[track] = (group, span.place)
+            description = f"{id} {stages[span.stage]}"
+            if span.setback:
+                description += f" ({span.setback})"
+            bars.append(BarView(track, span.began, span.ended or now, _bar_kind(span), id, label, description))
+    for job in history.whole.jobs:
+        track = job_name(job.start)
+        if isinstance(job.start, Ran):
+            kind, group = "test", _BASELINE if job.start.order is None else _LEAD
+        elif job.start.role is Role.LEAD:
+            kind, group = "review", _LEAD
+        else:
+            kind, group = "review", _LENSES
+        positions[track] = (group, 0)
+        bars.append(BarView(track, job.began, job.ended or now, kind, ticket="", label="", description=track))
+    tracks = sorted(positions, key=lambda track: (positions[track], track))
+    return TimelineView(tuple(tracks), tuple(bars))
+
+
+def _bar_kind(span: Span) -> str:
+    if span.setback in (None, Cause.CHECKPOINT, Cause.UNRESOLVED):
+        return Step.TEST if span.stage in (Step.CONTROL, Step.AS_BUILT) else span.stage
+    if span.setback in OVERTAKEN:
+        return "void"
+    return "setback"
