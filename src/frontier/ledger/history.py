@@ -210,6 +210,7 @@ class History:
     jobs: dict[JobId, JobHistory] = field(default_factory=dict)
     candidates: dict[CandidateId, Evidence] = field(default_factory=dict)
     lanes: list[str] = field(default_factory=list)
+    worktrees: set[str] = field(default_factory=set)  # all that it has ever had, its lanes too
     landings: dict[TicketId, tuple[facts.Landing, float]] = field(default_factory=dict)  # not closed, and since when
     baseline: facts.Baselined | None = None
     pauses: dict[str, facts.Paused] = field(default_factory=dict)  # each agent's latest
@@ -423,11 +424,13 @@ class History:
         match record:
             case facts.LaneOpening():
                 self.lanes.append(record.worktree)
+                self.worktrees.add(record.worktree)
             case facts.LanesRemoved():
                 self.lanes = []
             case facts.Opening():
                 ticket = self.tickets[record.ticket]
                 ticket.place = record
+                self.worktrees.add(record.worktree)
                 ticket.branch = record.branch
                 ticket.opened = ticket.catching_up = None
                 ticket.disposable = ()

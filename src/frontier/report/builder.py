@@ -10,15 +10,19 @@ from msgspec import structs
 from frontier.ledger.history import Between, History, JobHistory, TicketHistory
 from frontier.model.events import Step
 from frontier.model.facts import Called, Exited, Kind, Ran
-from frontier.model.instructions import Outcome
-from frontier.model.reports import Role
+from frontier.model.instructions import Outcome, Why
+from frontier.model.reports import Role, Verdict
 from frontier.report import flakes, stored_runs, words
 from frontier.report.needs import needs, next_step
+from frontier.report.parts import accounts
+from frontier.report.parts.afterwards import afterwards
+from frontier.report.parts.control import Controls
 from frontier.report.parts.figures import busy as busy
 from frontier.report.parts.figures import cost_view as cost_view
 from frontier.report.parts.figures import latest as _now
 from frontier.report.parts.names import job_name as job_name
 from frontier.report.parts.names import short_id as short_id
+from frontier.report.parts.places import local_places
 from frontier.report.parts.shares import shares
 from frontier.report.parts.timeline import timeline
 from frontier.report.view import (
@@ -27,6 +31,7 @@ from frontier.report.view import (
     JobView,
     LiveView,
     PauseView,
+    QuestionView,
     ReviewView,
     RunView,
     SetbackView,
@@ -56,9 +61,13 @@ LONG_SILENCE = 120  # seconds
 
 def run_view(history: History) -> RunView:
     started, ended = history.started, history.ended
+    run_flag = stored_runs.run_flag(history.directory)
+    controls = Controls(history, run_flag)
+    questions = controls.questions()
+    landed_word = _landed_word(history)
     tickets, scope, fix_rounds = [], [], []
     for ticket in _shown(history):
-        view = _ticket_view(history, ticket)
+        view = _ticket_view(history, ticket, controls, landed_word)
         tickets.append(view)
         if ticket.plan.fix_round:
             fix_rounds.append(view)
@@ -66,7 +75,7 @@ def run_view(history: History) -> RunView:
             scope.append(view)
     run = RunView(
         number=stored_runs.number(history.directory),
-        run_flag=stored_runs.run_flag(history.directory),
+        run_flag=run_flag,
         kind=started.kind,
         name=started.name,
         branch=started.branch,
@@ -80,6 +89,7 @@ def run_view(history: History) -> RunView:
         complete=ended is not None and ended.complete,
         outcome=_outcome(history),
         reason=ended.reason if ended else "",
+        headline=_headline(history, questions),
         began=history.began,
         last_active=history.last,
         seconds=_elapsed(history),
@@ -87,13 +97,17 @@ def run_view(history: History) -> RunView:
         tickets=tuple(tickets),
         scope=tuple(scope),
         fix_rounds=tuple(fix_rounds),
-        tally=_tally(ticket.standing for ticket in scope),
+        earlier=tuple(_ticket_view(history, ticket, controls, landed_word) for ticket in _earlier(history)),
+        questions=questions,
+        tally=_tally(ticket.word for ticket in scope),
         own_jobs=_own_jobs(history),
         pauses=_pauses(history),
         review=_review(history),
         notices=(*history.notices, *flakes.notices(history)),
         shares=shares(history),
         timeline=timeline(history, STAGES),
+        afterwards=afterwards(history, run_flag),
+        local_places=local_places(history),
     )
     return structs.replace(run, needs=needs(run), next_step=next_step(run))
 
@@ -139,6 +153,30 @@ def _outcome(history: History) -> str:
     return history.ended.outcome if history.ended else "running"
 
 
+def _headline(history: History, questions: tuple[QuestionView, ...]) -> str:
+    """A run that waited only for answers no longer does, once they are all stored."""
+    if not history.ended:
+        return ""
+    answered = questions and all(question.stored for question in questions)
+    halted = any(ticket.settled and ticket.settled.why in (Why.HALTED, Why.OUTAGE) for ticket in history.scope)
+    if answered and not halted and _outcome(history) == "waiting":
+        return "Every question has its answer."
+    return history.ended.reason
+
+
+def _earlier(history: History) -> list[TicketHistory]:
+    left_out = (t for t in history.tickets.values() if not t.in_scope and not t.plan.fix_round)
+    return [ticket for ticket in left_out if ticket.landed and ticket.outcome is not Outcome.WAITING]
+
+
+def _landed_word(history: History) -> str:
+    """Which invocation landed a ticket is nothing to the reader, so where some are done, all are."""
+    if history.started.kind is Kind.UNDO:
+        return "undone"
+    some_were_done = _earlier(history) or any(ticket.outcome is Outcome.DONE for ticket in history.scope)
+    return "done" if some_were_done else "accepted"
+
+
 def _shown(history: History) -> list[TicketHistory]:
     """The latest invocation's tickets, and the rounds of review fixes that it tried or that have landed."""
     return [t for t in history.tickets.values() if t.in_scope or (t.plan.fix_round and t.landed)]
@@ -170,6 +208,8 @@ def _review(history: History) -> ReviewView | None:
     if review is None:
         return None
     passed_review = history.started.kind is Kind.REVIEW and _outcome(history) == "done"
+    to_fix = tuple(sorted(history.open_findings, key=lambda finding: finding.severity != "blocker"))
+    stands_in_the_way = review.verdict is Verdict.RETHINK or any(finding.severity == "blocker" for finding in to_fix)
     return ReviewView(
         verdict=review.verdict,
         current=passed_review or not history.review_overtaken,
@@ -179,7 +219,8 @@ def _review(history: History) -> ReviewView | None:
         base=review.base,
         head=review.head,
         findings=review.findings,
-        to_fix=tuple(sorted(history.open_findings, key=lambda finding: finding.severity != "blocker")),
+        to_fix=to_fix,
+        minor=() if stands_in_the_way else to_fix,
         fixed=tuple(review.fixed_findings),
         void=review.void,
     )
@@ -188,8 +229,11 @@ def _review(history: History) -> ReviewView | None:
 # Tickets
 
 
-def _ticket_view(history: History, ticket: TicketHistory) -> TicketView:
+def _ticket_view(history: History, ticket: TicketHistory, controls: Controls, landed_word: str) -> TicketView:
     plan = ticket.plan
+    standing = _standing(history, ticket)
+    why = ticket.settled.why if ticket.settled else None
+    stored = controls.stored(ticket)
     landing = None if ticket.outcome is Outcome.WAITING else ticket.landed  # its work may have left the branch
     return TicketView(
         id=plan.ticket,
@@ -197,13 +241,17 @@ def _ticket_view(history: History, ticket: TicketHistory) -> TicketView:
         title=plan.title,
         file=plan.file,
         blocked_by=plan.blocked_by,
-        standing=_standing(history, ticket),
+        standing=standing,
+        word=_word(standing, why, landed_word),
         stage=ticket.stage or "",
-        why=ticket.settled.why if ticket.settled else None,
+        why=why,
         reason=ticket.reason,
         detail=ticket.detail,
         log=_telling_log(history, ticket),
         activity=_activity(history, ticket),
+        question="" if stored else ticket.question,
+        stored=stored,
+        commands=controls.commands(ticket),
         started=bool(ticket.spans),
         seconds=busy(history, ticket.spans),
         cost=cost_view(ticket.jobs),
@@ -223,8 +271,15 @@ def _ticket_view(history: History, ticket: TicketHistory) -> TicketView:
         leftovers=ticket.landed_leftovers,
         set_aside=tuple(ticket.set_aside),
         criteria=ticket.criteria,
-        said=_said(ticket),
+        summaries=accounts.summaries(ticket),
+        remarks=accounts.remarks(history, ticket),
     )
+
+
+def _word(standing: str, why: Why | None, landed_word: str) -> str:
+    if standing == "accepted":
+        return landed_word
+    return "stopped" if why is Why.STOPPED else standing
 
 
 def legs(history: History, ticket: TicketHistory) -> int | None:
@@ -253,19 +308,6 @@ def _telling_log(history: History, ticket: TicketHistory) -> Path | None:
     if setback and setback.job is not None:
         return history.log(setback.job)
     return history.log(ticket.jobs[-1].start.n) if ticket.jobs else None
-
-
-def _said(ticket: TicketHistory) -> tuple[tuple[str, str], ...]:
-    """Its last agent's summary, and what any of them declared."""
-    reports = ticket.reports(ticket.plan.role)
-    said = []
-    if reports and reports[-1].summary:
-        said.append(("Summary", reports[-1].summary))
-    for report in reports:
-        said += [("Deviation", text) for text in report.deviations]
-        said += [("Uncertain", text) for text in report.uncertain]
-        said += [("New dependency", text) for text in report.dependencies]
-    return tuple(dict.fromkeys(said))
 
 
 # What is going on now

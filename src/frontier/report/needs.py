@@ -1,6 +1,5 @@
 """What needs the user, worked out from the rest of a run's view. The hand-back, the page and the summary open so."""
 
-import os
 import re
 import shlex
 from collections import defaultdict
@@ -9,12 +8,13 @@ from collections.abc import Iterator
 from frontier.model.instructions import Why
 from frontier.model.reports import Mark
 from frontier.report import words
-from frontier.report.view import NeedView, NextStepView, ReviewView, RunView, TicketView
+from frontier.report.parts.control import is_current_directory
+from frontier.report.view import CommandView, NeedView, ReviewView, RunView, TicketView
 from frontier.text import count, listed, one_line
 
 
 def needs(run: RunView) -> tuple[NeedView, ...]:
-    """The most pressing first. For a review, its findings lead."""
+    """The most pressing first. For a review, its findings lead. Questions come before them all, and are not here."""
     failures = [_stuck(run, ticket) for ticket in run.tickets if ticket.standing == "failed"]
     review = list(_review(run.review)) if run.review else []
     pressing = review + failures if run.kind == "review" else failures + review
@@ -22,25 +22,19 @@ def needs(run: RunView) -> tuple[NeedView, ...]:
     return (*pressing, *_unfinished(run), *_after_landing(run), *_uncommitted(run), *notices, *_unjudged(run))
 
 
-def next_step(run: RunView) -> NextStepView | None:
-    if not run.ended or run.complete or run.outcome == "done":
+def next_step(run: RunView) -> CommandView | None:
+    if not run.ended or run.complete or run.outcome == "done" or not run.command:
         return None
-    command = resuming(run.command, run.cwd)
-    return NextStepView(_advice(run), command) if command else None
+    return _again(_advice(run), run.command, run.cwd)
 
 
 def resuming(command: str, cwd: str) -> str:
     """What to type here, for a command that was typed in `cwd`."""
-    if cwd and not _is_current_directory(cwd):
-        command = f"cd {shlex.quote(cwd)} && {command}"
-    return one_line(command, 4000)
+    return words.typed(_again("", command, cwd))
 
 
-def _is_current_directory(path: str) -> bool:
-    try:
-        return path == os.getcwd()
-    except OSError:  # it has been deleted, which must not cost the user every report
-        return False
+def _again(advice: str, command: str, cwd: str) -> CommandView:
+    return CommandView(advice, command, "" if is_current_directory(cwd) else cwd)
 
 
 def _advice(run: RunView) -> str:
@@ -49,6 +43,10 @@ def _advice(run: RunView) -> str:
             return "Once the findings are fixed and committed (or with --fix)"
         return "To try again, from where it stands"
     if run.outcome == "waiting":
+        if any(not question.stored for question in run.questions):
+            return "Once you have answered"
+        if run.questions or any(ticket.stored for ticket in run.tickets):
+            return "To carry on"
         return "Once that is settled"
     if run.outcome == "refused":
         return "Once that is mended"
@@ -64,8 +62,9 @@ def _stuck(run: RunView, ticket: TicketView) -> NeedView:
         facts.append(("Log", str(ticket.log)))
         facts.append(("Read", f"frontier logs{run.run_flag} {argument}"))
     evidence = "" if ticket.detail.strip() in ticket.reason else ticket.detail
-    title = f"{ticket.standing.capitalize()}: {words.ticket_name(ticket)}"
-    return NeedView(words.TONES[ticket.standing], title, ticket.reason, evidence, facts=tuple(facts))
+    title = f"{ticket.word.capitalize()}: {words.ticket_name(ticket)}"
+    text = f"{ticket.stored} {ticket.reason}".strip()
+    return NeedView(words.TONES[ticket.word], title, text, evidence, facts=tuple(facts), commands=ticket.commands)
 
 
 def _retained(ticket: TicketView) -> list[tuple[str, str]]:
@@ -73,7 +72,7 @@ def _retained(ticket: TicketView) -> list[tuple[str, str]]:
 
 
 def _review(review: ReviewView) -> Iterator[NeedView]:
-    if findings := review.to_fix:
+    if (findings := review.to_fix) and not review.minor:
         items = tuple((f"[{finding.severity}] {words.located(finding)}", finding.belongs) for finding in findings)
         tone = "red" if findings[0].severity == "blocker" else "yellow"
         yield NeedView(tone, f"To fix: {count(len(findings), 'finding')}", items=items, numbered=True)
@@ -84,10 +83,13 @@ def _review(review: ReviewView) -> Iterator[NeedView]:
 
 def _unfinished(run: RunView) -> Iterator[NeedView]:
     groups: dict[tuple[str, str], list[TicketView]] = defaultdict(list)
+    answered = _behind_answers(run)
     for ticket in run.tickets:
-        if ticket.standing not in ("waiting", "blocked", "stopped"):
+        if ticket.standing not in ("waiting", "blocked", "stopped") or ticket.why is Why.QUESTION:
             continue
-        if ticket.worktree or ticket.detail:
+        if ticket.id in answered:
+            continue
+        if ticket.worktree or ticket.detail or ticket.commands or ticket.stored:
             yield _stuck(run, ticket)
         elif ticket.why is Why.BLOCKERS_OPEN:
             groups[ticket.standing, ""].append(ticket)
@@ -100,6 +102,18 @@ def _unfinished(run: RunView) -> Iterator[NeedView]:
     for (standing, reason), group in groups.items():
         if not reason:
             yield _group(standing, reason, group)
+
+
+def _behind_answers(run: RunView) -> set[str]:
+    """The tickets that wait for nothing but the next run, as the questions that held them up have their answers."""
+    free = {question.ticket for question in run.questions if question.stored}
+    if not free:
+        return free
+    free |= {ticket.id for ticket in run.tickets if ticket.standing in ("accepted", "done")}
+    waiting = [ticket for ticket in run.tickets if ticket.why is Why.BLOCKERS_OPEN]
+    while more := {ticket.id for ticket in waiting if ticket.id not in free and free.issuperset(ticket.blocked_by)}:
+        free |= more
+    return free
 
 
 def _group(standing: str, shared_reason: str, tickets: list[TicketView]) -> NeedView:
@@ -149,6 +163,6 @@ def _uncommitted(run: RunView) -> Iterator[NeedView]:
 
 
 def _unjudged(run: RunView) -> Iterator[NeedView]:
-    if not run.judged and any(ticket.landed for ticket in run.scope):
+    if not run.judged and run.kind != "undo" and any(ticket.landed for ticket in run.scope):
         text = "With judge = false, only the commands were run. Nobody checked the acceptance criteria."
         yield NeedView("yellow", "No judge ran", text)

@@ -4,6 +4,7 @@ Times are seconds since the epoch. Text is as its author wrote it: each renderer
 """
 
 from collections.abc import Mapping
+from enum import Enum, auto
 from pathlib import Path
 
 from msgspec import Struct
@@ -59,6 +60,38 @@ class FileView(Struct, frozen=True):
     deleted: int
 
 
+class CommandView(Struct, frozen=True):
+    """Something to type."""
+
+    advice: str
+    command: str
+    directory: str = ""  # to go to first
+
+
+class Remark(Enum):
+    """In the order in which they are shown."""
+
+    DEPENDENCY = auto()
+    DOUBT = auto()
+    DEVIATION = auto()  # a worker's decision
+    DECISION = auto()  # the user's
+    AFRESH = auto()
+
+
+class RemarkView(Struct, frozen=True):
+    kind: Remark
+    text: str
+    question: str = ""  # that it answers
+
+
+class QuestionView(Struct, frozen=True):
+    ticket: str
+    name: str
+    text: str
+    answer: CommandView
+    stored: str  # says that an answer is on its way to the run; "" until then
+
+
 class TicketView(Struct, frozen=True):
     """A ticket, a relay, or a round of review fixes."""
 
@@ -69,12 +102,16 @@ class TicketView(Struct, frozen=True):
     blocked_by: tuple[str, ...]
 
     standing: str  # its outcome or, while it has none, "running", "stopped" or "pending"
+    word: str  # what people are told of that: also "undone", and "stopped" by the user
     stage: str  # "" unless it is running
     why: Why | None  # it was settled without landing
     reason: str
     detail: str  # the evidence for `reason`
     log: Path | None  # in which to read more of that
     activity: ActivityView
+    question: str  # that the user has yet to answer
+    stored: str  # says what the user has asked of it, if the run has yet to take that
+    commands: tuple[CommandView, ...]  # that would set it going again
 
     started: bool
     seconds: float
@@ -96,7 +133,8 @@ class TicketView(Struct, frozen=True):
     leftovers: tuple[str, ...]  # those that it landed and that frontier committed for its agents
     set_aside: tuple[SetAside, ...]  # from its worktree
     criteria: tuple[Ruling, ...]
-    said: tuple[tuple[str, str], ...]  # its agents' summary and declarations, each after its label
+    summaries: tuple[str, ...]  # of the work and then, if it was sent back, of the last follow-up
+    remarks: tuple[RemarkView, ...]
 
 
 class ReviewView(Struct, frozen=True):
@@ -109,6 +147,7 @@ class ReviewView(Struct, frozen=True):
     head: str
     findings: tuple[Finding, ...]  # in the lead's order
     to_fix: tuple[Finding, ...]  # blockers first
+    minor: tuple[Finding, ...]  # all of those, if none stands in the way: they need nobody
     fixed: tuple[Finding, ...]
     void: tuple[str, ...]  # for each lens or lead with no report, why
 
@@ -158,17 +197,13 @@ class NeedView(Struct, frozen=True):
     items: tuple[tuple[str, str], ...] = ()  # each with a remark
     facts: tuple[tuple[str, str], ...] = ()  # each after its label
     numbered: bool = False
-
-
-class NextStepView(Struct, frozen=True):
-    advice: str
-    command: str
+    commands: tuple[CommandView, ...] = ()
 
 
 class RunView(Struct, frozen=True):
     number: str
     run_flag: str  # what another command needs in order to find this run: " --run 3", or ""
-    kind: str  # "run", "review" or "relay"
+    kind: str  # "run", "review", "relay" or "undo"
     name: str
     branch: str
     heading: str
@@ -182,6 +217,7 @@ class RunView(Struct, frozen=True):
     complete: bool  # the same command would start a new run
     outcome: str  # "running" until it has ended
     reason: str
+    headline: str  # `reason`, unless the user has answered since
     began: float  # the latest invocation
     last_active: float
     seconds: float  # over all its invocations
@@ -190,16 +226,20 @@ class RunView(Struct, frozen=True):
     tickets: tuple[TicketView, ...]  # those of `scope` and of `fix_rounds`, in the order in which they were planned
     scope: tuple[TicketView, ...]  # the latest invocation's tickets
     fix_rounds: tuple[TicketView, ...]  # those that it tried, or that have landed
-    tally: Mapping[str, int]  # of `scope`, by standing
+    earlier: tuple[TicketView, ...]  # landed by an earlier invocation, and left out of the latest
+    questions: tuple[QuestionView, ...]
+    tally: Mapping[str, int]  # of `scope`, by word
     own_jobs: tuple[ActivityView, ...]  # under way, and no ticket's: the baseline, and the review's lenses and lead
     pauses: tuple[PauseView, ...]
     review: ReviewView | None
     notices: tuple[str, ...]
     shares: tuple[ShareView, ...]
     timeline: TimelineView
+    afterwards: tuple[CommandView, ...]  # once it is finished
+    local_places: Mapping[str, str]  # directories of this machine, each with what to call it on another
 
     needs: tuple[NeedView, ...] = ()  # most pressing first
-    next_step: NextStepView | None = None
+    next_step: CommandView | None = None
 
 
 class LiveView(Struct, frozen=True):

@@ -1,17 +1,29 @@
 """The words and figures that every renderer shares."""
 
+import shlex
 import time
 from collections.abc import Mapping
 
 from frontier.model.facts import SetAside
 from frontier.model.reports import Finding, Verdict
-from frontier.report.view import CostView, PauseView, ReviewView, ShareView, TicketView
-from frontier.text import one_line
+from frontier.report.view import (
+    CommandView,
+    CostView,
+    PauseView,
+    Remark,
+    RemarkView,
+    ReviewView,
+    RunView,
+    ShareView,
+    TicketView,
+)
+from frontier.text import listed, one_line, plain
 
 # By a ticket's standing, in the order in which standings are listed.
 TONES = {
     "accepted": "green",
     "done": "green",
+    "undone": "green",
     "running": "cyan",
     "failed": "red",
     "blocked": "yellow",
@@ -21,6 +33,13 @@ TONES = {
     "dropped": "dim",
 }
 RUN_TONES = TONES | {"refused": "red", "dead": "red", "interrupted": "yellow"}
+REMARK_TITLES = {
+    Remark.DEPENDENCY: "New dependencies",
+    Remark.DOUBT: "Doubts",
+    Remark.DEVIATION: "Decided by the workers",
+    Remark.DECISION: "Decided by the user",
+    Remark.AFRESH: "Started afresh",
+}
 
 
 def duration(seconds: float) -> str:
@@ -66,6 +85,30 @@ def ticket_name(ticket: TicketView) -> str:
 
 def ticket_time(ticket: TicketView) -> str:
     return duration(ticket.seconds) if ticket.started else ""
+
+
+def summary(ticket: TicketView) -> str:
+    return " After a follow-up: ".join(ticket.summaries)
+
+
+def remark(said: RemarkView) -> str:
+    """The answer comes first, so that it is the question that a narrow place cuts."""
+    return f"{said.text} (Asked: {said.question})" if said.question else said.text
+
+
+def remarks_by_kind(run: RunView) -> dict[Remark, list[tuple[str, str]]]:
+    """Each text once, after the tickets that it is said of."""
+    ids: dict[Remark, dict[str, list[str]]] = {kind: {} for kind in Remark}
+    for ticket in (*run.earlier, *run.tickets):
+        for said in ticket.remarks:
+            ids[said.kind].setdefault(remark(said), []).append(ticket.short_id)
+    return {kind: [(listed(of, 5), text) for text, of in texts.items()] for kind, texts in ids.items() if texts}
+
+
+def typed(step: CommandView) -> str:
+    """On one line. Its spaces stay as they are, as they may be inside quotes."""
+    line = f"cd {shlex.quote(step.directory)} && {step.command}" if step.directory else step.command
+    return plain(line).replace("\n", " ")[:4000]
 
 
 def paused(pause: PauseView) -> str:

@@ -22,3 +22,9 @@ def code_block(text: str) -> str:
 
 def table_row(*cells: str) -> str:
     return f"| {' | '.join(cells)} |\n"
+
+
+def folded(title: str, markdown: str) -> str:
+    """Shown when it is clicked. The blank lines let a forge read what is inside as Markdown."""
+    body = markdown.strip("\n")
+    return f"<details><summary>{title}</summary>\n\n{body}\n\n</details>\n\n" if body else ""

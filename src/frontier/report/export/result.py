@@ -4,6 +4,7 @@ import json
 import re
 from typing import Any
 
+from frontier.report import words
 from frontier.report.view import CostView, ReviewView, RunView, TicketView
 
 FORMAT = 1
@@ -38,7 +39,7 @@ def status_json(run: RunView) -> dict[str, Any]:
         "pid": None if run.ended else run.pid,
         "seconds": round(run.seconds, 1),
         "paused": [{"agent": pause.agent, "until": pause.until, "why": pause.why} for pause in run.pauses],
-        "next": run.next_step.command if run.next_step else None,
+        "next": words.typed(run.next_step) if run.next_step else None,
     }
 
 
@@ -54,6 +55,7 @@ def _ticket(run: RunView, ticket: TicketView) -> dict[str, Any]:
         "title": ticket.title,
         "outcome": "waiting" if ticket.standing in _UNSETTLED else ticket.standing,
         "reason": _reason(run, ticket),
+        "question": ticket.question or None,
         "branch": ticket.branch or None,
         "head": ticket.head or None,
         "merge": ticket.merge or None,

@@ -114,10 +114,10 @@ def _place_columns(
 
 def _box(ticket: TicketView, place: _Point, size: _BoxSize) -> Box:
     x, y = place
-    texts = [f"{ticket.id} · {ticket.standing}", ticket.title] if size.height == _TALL else [ticket.id]
+    texts = [f"{ticket.id} · {ticket.word}", ticket.title] if size.height == _TALL else [ticket.id]
     characters = (size.width - 14) // CHARACTER_WIDTH
     lines = tuple(label(text, characters) for text in texts)
-    tip = one_line(f"{ticket.id} {ticket.title}") + f": {ticket.standing}"
+    tip = one_line(f"{ticket.id} {ticket.title}") + f": {ticket.word}"
     return Box(x, y - size.height / 2, size.width, size.height, ticket.standing, ticket.id, lines, tip)
 
 

@@ -24,7 +24,7 @@ def page(run: RunView) -> str:
         words=words,
         count=count,
         figures=_figures,
-        anchors={ticket.id: f"ticket-{n}" for n, ticket in enumerate(run.tickets, 1)},
+        anchors={ticket.id: f"ticket-{n}" for n, ticket in enumerate((*run.earlier, *run.tickets), 1)},
         graph=draw_graph(run),
         timeline=draw_timeline(run.timeline),
     )

@@ -2,16 +2,24 @@
 
 from collections.abc import Iterator
 
+from msgspec import structs
+
 from frontier.report import words
-from frontier.report.terminal.handback import closing, opening
+from frontier.report.terminal.handback import FEW_TICKETS, closing, commands, opening
 from frontier.report.terminal.layout import WIDTH, Line, paragraphs, row_style, table, wrap
-from frontier.report.view import RunView
+from frontier.report.terminal.remarks import questions, remarks
+from frontier.report.view import ActivityView, RunView, TicketView
 from frontier.report.widths import shorten
-from frontier.text import count
+from frontier.text import count, listed, one_line
+
+MOST = 5  # of each kind of remark, and of tickets with their commands
+LONGEST_REMARK = 140  # characters
 
 
 def status_text(run: RunView, colour: bool = False) -> str:
-    return paragraphs([_top(run), _rows(run), _pointers(run), closing(run)], colour)
+    declared = remarks(run, MOST, LONGEST_REMARK, f"frontier report{run.run_flag}")
+    parts = [_top(run), questions(run), _rows(run), declared, _to_retry(run), _pointers(run), closing(run)]
+    return paragraphs(parts, colour)
 
 
 def _top(run: RunView) -> Iterator[Line]:
@@ -25,7 +33,8 @@ def _top(run: RunView) -> Iterator[Line]:
 
 
 def _rows(run: RunView) -> Iterator[Line]:
-    rows = [*(ticket.activity for ticket in run.tickets), *run.own_jobs]
+    tickets = (*run.earlier, *run.tickets)
+    rows = [*(_row(ticket, summarised=len(tickets) <= FEW_TICKETS) for ticket in tickets), *run.own_jobs]
     if not rows:
         return
     columns = [(r.id, r.stage, r.title, str(r.attempt) if r.attempt else "", r.time, r.cost) for r in rows]
@@ -34,13 +43,32 @@ def _rows(run: RunView) -> Iterator[Line]:
     indent = " " * header.index("stage")
     for row, line in zip(rows, lines, strict=True):
         yield line, row_style(row.standing)
-        if row.action and row.standing not in ("accepted", "done"):
+        if row.action:
             yield indent + shorten(row.action, WIDTH - len(indent)), "dim"
+
+
+def _row(ticket: TicketView, summarised: bool) -> ActivityView:
+    row = ticket.activity
+    if ticket.word != ticket.standing:
+        row = structs.replace(row, stage=ticket.word)
+    if ticket.standing in ("accepted", "done"):
+        return structs.replace(row, action=one_line(words.summary(ticket)) if summarised and ticket.landed else "")
+    return structs.replace(row, action=ticket.stored) if ticket.stored else row
+
+
+def _to_retry(run: RunView) -> Iterator[Line]:
+    tickets = [ticket for ticket in run.tickets if ticket.commands]
+    for ticket in tickets[:MOST]:
+        yield from wrap(f"{ticket.word.capitalize()}: {words.ticket_name(ticket)}", style=words.TONES[ticket.word])
+        yield from commands(ticket.commands)
+    if len(tickets) > MOST:
+        yield f"The same fits {listed([ticket.short_id for ticket in tickets[MOST:]])}.", "dim"
 
 
 def _pointers(run: RunView) -> Iterator[Line]:
     if run.review:
-        yield f"Review: {words.verdict(run.review)}", ""
+        minor = f", with {count(len(run.review.minor), 'minor finding')}" if run.review.minor else ""
+        yield f"Review: {words.verdict(run.review)}{minor}", ""
     if run.needs:
         verb = "needs" if len(run.needs) == 1 else "need"
         yield f"{count(len(run.needs), 'thing')} {verb} you: frontier report{run.run_flag}", ""

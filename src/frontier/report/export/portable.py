@@ -1,0 +1,40 @@
+"""A run's view with no path of this machine in it, for a report that is read on another."""
+
+import dataclasses
+import re
+from collections.abc import Callable
+from enum import Enum
+from typing import Any
+
+from msgspec import Struct, structs
+
+from frontier.report.view import RunView, TimelineView
+
+
+def portable(run: RunView) -> RunView:
+    """Agents, commands and notices all name paths, so every text is looked at, and before it is cut or escaped."""
+    places = run.local_places
+    if not places:
+        return run
+    longest_first = "|".join(map(re.escape, sorted(places, key=len, reverse=True)))
+    pattern = re.compile(rf"(?<![\w.-])({longest_first})(?:(/)|(?![\w-]|\.\w))")
+
+    def renamed(match: re.Match[str]) -> str:
+        name, slash = places[match[1]], match[2] or ""
+        return "" if name == "." and slash else name + slash
+
+    lighter = structs.replace(run, timeline=TimelineView((), ()))
+    found: RunView = _mapped(lighter, lambda text: pattern.sub(renamed, text) if "/" in text else text)
+    return found
+
+
+def _mapped(value: Any, change: Callable[[str], str]) -> Any:
+    if isinstance(value, str) and not isinstance(value, Enum):
+        return change(value)
+    if isinstance(value, tuple):
+        return tuple(_mapped(item, change) for item in value)
+    if isinstance(value, Struct):
+        return type(value)(*_mapped(structs.astuple(value), change))
+    if dataclasses.is_dataclass(value) and not isinstance(value, type):
+        return dataclasses.replace(value, **{name: _mapped(item, change) for name, item in vars(value).items()})
+    return value
