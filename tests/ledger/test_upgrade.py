@@ -52,7 +52,19 @@ def carry_on(project, command=RUN):
 
 def without_newer_keys(text):
     """JSON may gain keys. These are empty for a run that the released code made."""
-    return re.sub(r' *"(check_files|leftovers|set_aside)": \[\],\n', "", text)
+    return re.sub(r' *"((check_files|leftovers|set_aside)": \[\]|question": null),\n', "", text)
+
+
+def words_lost(was, now):
+    """Views for people have gained parts and been rearranged, and must still say all that they said."""
+    reworded = {"Tickets", "Deviation", "Findings", "In", "its", "agent", "s", "words"}  # headings and labels
+    return set(re.findall(r"\w+", was)) - set(re.findall(r"\w+", now)) - reworded
+
+
+def lines_lost(was, now):
+    """In a terminal the old lines stand as they were, in their order."""
+    later = iter(now.splitlines())
+    return [line for line in was.splitlines() if line not in later]
 
 
 def assert_same_views(old, project, base):
@@ -72,7 +84,12 @@ def assert_same_views(old, project, base):
     assert all(before[view].code == 0 and before[view].out for view in views), before
     for view, was in before.items():
         now = project.frontier(*view)
-        assert without_newer_keys(now.out) == was.out, view
+        if view in (("status",), ("report",)):
+            assert not lines_lost(was.out, now.out), (view, now.out)
+        elif "--html" in view or "--markdown" in view:
+            assert not words_lost(was.out, now.out), view
+        else:
+            assert without_newer_keys(now.out) == was.out, view
         assert (now.code, now.err) == (was.code, was.err), view
     return before[verify]
 

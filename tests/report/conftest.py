@@ -30,6 +30,7 @@ class Story:
     def __init__(self, store):
         self.journal, self.at, self.random = Journal(storage.new_run(store)), time.time() - 7200, random.Random(1)
         self.numbers, self.cost, self.said = itertools.count(1), 0.25, ""
+        self.declares = {}  # by ticket: more of its worker's report
 
     @property
     def history(self):
@@ -124,8 +125,8 @@ class Story:
             self.add(facts.Opening(id, f"/repo.worktrees/{id}-part", f"frontier/cart/{id}-part"), facts.Opened(id))
         n = self.call(id, self.role, work.slot, order=work.order)
         yield self.random.uniform(120, 420)
-        self.reply(n, status=Status.DONE, summary=self.said or f"Built {id}.")
-        cause = self._meets(id, Cause.CHECKPOINT, Cause.FATAL, Cause.WAIT)
+        self.reply(n, status=Status.DONE, summary=self.said or f"Built {id}.", **self.declares.get(id, {}))
+        cause = self._meets(id, Cause.CHECKPOINT, Cause.FATAL, Cause.WAIT, Cause.QUESTION)
         if cause:
             yield Setback(work.order, id, Step.WORK, cause, self.said or "Its agent stopped.", self.said)
         yield Worked(work.order, id, self.sha())

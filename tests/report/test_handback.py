@@ -9,13 +9,7 @@ from frontier.model.reports import Role
 from frontier.report.builder import run_view
 from frontier.report.export.result import result
 from frontier.report.terminal.handback import handback
-
-
-def in_order(text, *parts):
-    text, position = " ".join(text.split()), 0
-    for part in parts:
-        assert part in text[position:], f"{part!r} is not after {text[:position][-60:]!r} in\n{text}"
-        position = text.index(part, position) + len(part)
+from support.wording import in_order
 
 
 def test_a_failure_leads_with_its_evidence_its_place_and_what_to_type(failed):

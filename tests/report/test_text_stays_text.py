@@ -11,6 +11,7 @@ from markdown_it import MarkdownIt
 from frontier.model import facts
 from frontier.model.events import Cause
 from frontier.model.instructions import Notice
+from frontier.model.requests import Told
 from frontier.report import logs
 from frontier.report.builder import live_view, run_view
 from frontier.report.export.annotations import annotations
@@ -39,8 +40,10 @@ HOSTILE = [
 
 def tell_all(story, text):
     story.said = text
-    tickets = {"01": "", "02": "01", "03": ""}
-    story.play(tickets, dict.fromkeys(tickets, text), {"02": [Cause.RED] * 3}, human=["01"])
+    tickets = {"01": "", "02": "01", "03": "", "04": ""}
+    story.declares = {"01": dict.fromkeys(("deviations", "uncertain", "dependencies"), (text,))}
+    story.play(tickets, dict.fromkeys(tickets, text), {"02": [Cause.RED] * 3, "04": [Cause.QUESTION]}, human=["01"])
+    story.add(Told("1", "03", text))
     story.add(Notice(text), facts.Paused(text, story.at + 1, text), facts.Kept("03", text))
     story.review(
         "NEEDS_WORK", (text, 1, "blocker", text, None, False, text), ("", 1, "minor", text, None, True), void=(text,)
@@ -123,6 +126,9 @@ def test_in_markdown(history):
     found = Elements(parser.render(markdown))
     tags = [tag for tag, *_ in found.shape]
     assert set(tags) <= {"h2", "h3", "p", "strong", "br", "ol", "ul", "li", "pre", "code"} | {
+        "blockquote",
+        "details",
+        "summary",
         "table",
         "thead",
         "tbody",
@@ -130,7 +136,8 @@ def test_in_markdown(history):
         "th",
         "td",
     }
-    assert (tags.count("h2"), tags.count("h3"), tags.count("ol"), tags.count("td")) == (1, 5, 1, 3 * 6 + 5 * 4)
+    assert (tags.count("h2"), tags.count("h3"), tags.count("ol"), tags.count("td")) == (1, 5, 1, 4 * 6 + 5 * 4)
+    assert (tags.count("blockquote"), markdown.count("\n</details>")) == (1, tags.count("details"))
     [chart] = [token.content for token in parser.parse(markdown) if token.info == "mermaid"]
     for line in chart.splitlines()[1:]:
         assert re.fullmatch(r"""\s+(t\d\["[^"<>#]*<br>\(\w+\)"\]:::is_\w+|t0 --> t1|classDef .*)""", line)

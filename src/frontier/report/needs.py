@@ -45,7 +45,7 @@ def _advice(run: RunView) -> str:
     if run.outcome == "waiting":
         if any(not question.stored for question in run.questions):
             return "Once you have answered"
-        if run.questions or any(ticket.stored for ticket in run.tickets):
+        if run.questions or any(ticket.stored and ticket.why is Why.STOPPED for ticket in run.tickets):
             return "To carry on"
         return "Once that is settled"
     if run.outcome == "refused":

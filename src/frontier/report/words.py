@@ -100,8 +100,9 @@ def remarks_by_kind(run: RunView) -> dict[Remark, list[tuple[str, str]]]:
     """Each text once, after the tickets that it is said of."""
     ids: dict[Remark, dict[str, list[str]]] = {kind: {} for kind in Remark}
     for ticket in (*run.earlier, *run.tickets):
+        name = ticket.short_id if ticket.landed else f"{ticket.short_id} ({ticket.word})"  # no part of the change yet
         for said in ticket.remarks:
-            ids[said.kind].setdefault(remark(said), []).append(ticket.short_id)
+            ids[said.kind].setdefault(remark(said), []).append(name)
     return {kind: [(listed(of, 5), text) for text, of in texts.items()] for kind, texts in ids.items() if texts}
 
 

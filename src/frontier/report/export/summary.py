@@ -126,7 +126,9 @@ def _needs(needs: Iterable[NeedView]) -> Iterator[str]:
         facts = [f"{label}: {escaped(value)}" for label, value in need.facts if label not in _LOCAL_FACTS]
         if facts:
             ending += " · ".join(facts) + "\n\n"
-        yield ending + code_block("\n".join(step.command for step in need.commands))
+        if need.commands:
+            ending += "To try it again, one of:\n\n" + code_block("\n".join(step.command for step in need.commands))
+        yield ending
 
 
 def _item(text: str, remark: str, bullet: str = "-") -> str:

@@ -1,0 +1,110 @@
+"""A question leads every view until it is answered, and a stuck ticket comes with the commands that fit it."""
+
+import html
+import subprocess
+
+import pytest
+
+from frontier.ledger import inbox
+from frontier.model.events import Cause
+from frontier.model.requests import Retried, Told
+from frontier.report.builder import run_view
+from frontier.report.export.result import result, status_json
+from frontier.report.export.summary import summary
+from frontier.report.html.page import page
+from frontier.report.terminal.handback import handback
+from frontier.report.terminal.status import status_text
+from support.project import say, wait_until
+from support.wording import in_order
+
+QUESTION = "Is a KB 1000 or 1024 bytes?\n" + "".join(f"  Choice {n} is {'long ' * 70}\n" for n in range(30)) + "Which?"
+each_view = pytest.mark.parametrize("render", [handback, status_text, summary, page])
+
+
+@pytest.fixture
+def asking(tell):
+    story = tell()
+    story.said = QUESTION
+    story.play({"01": "", "02": "01"}, setbacks={"01": [Cause.QUESTION]})
+    story.said = ""
+    return story
+
+
+@each_view
+def test_a_question_leads_whole_with_its_command(asking, render):
+    asking.play({"03": ""}, setbacks={"03": [Cause.RED] * 3})
+    run = run_view(asking.end("failed").history)
+    text = html.unescape(render(run))
+    choices = (f"Choice {n} is" for n in range(30))
+    in_order(text, "1000 or 1024", *choices, "Which?", "frontier tell 01 'YOUR ANSWER'", "Part 03")
+    assert text.partition("YOUR ANSWER")[0].count("long") == QUESTION.count("long")
+    for found in result(run), status_json(run):
+        assert [ticket["question"] for ticket in found["tickets"]] == [QUESTION, None, None]
+
+
+@each_view
+def test_once_an_answer_is_stored_they_say_so_instead(asking, render):
+    history = asking.end("waiting", "Ticket 01 has a question for you.").history
+    inbox.put(history.directory, Told(inbox.new_id(), "01", "The token is hunter2."))
+    run = run_view(history)
+    text = render(run)
+    assert "Your answer is stored for the next run." in text and "To carry on" in text
+    assert "frontier tell" not in text and "a question for you" not in text and "hunter2" not in text
+    assert not run.needs and result(run)["tickets"][0]["question"] is None
+
+
+def test_a_question_outlasts_an_invocation_that_leaves_its_ticket_out(asking):
+    asking.end("waiting").start().play({"03": ""})
+    assert "frontier tell 01" in status_text(run_view(asking.end("interrupted").history))
+
+
+def test_the_command_is_safe_in_a_shell_and_names_an_earlier_run(tell):
+    story = tell()
+    story.said = "Which?"
+    story.play({"-a $b": ""}, setbacks={"-a $b": [Cause.QUESTION]}).end("waiting")
+    tell(name="later").end("done")
+    assert "frontier tell --run 1 -- '-a $b' 'YOUR ANSWER'" in handback(run_view(story.history))
+
+
+def test_the_command_works_as_printed_where_the_run_was_started(project, tmp_path):
+    project.ticket("01")
+    project.script(worker=[say(status="question", summary="Which unit?"), "put t.txt"])
+    project.commit()
+    out = project.frontier("run", "repo/feature", "--no-review", cwd=tmp_path).out
+    in_order(out, "Which unit?", "Once you have answered")
+
+    subprocess.run(out.partition("To answer:\n")[2].split("\n")[0], shell=True, cwd=tmp_path, check=True)
+
+    assert "Your answer is stored" in project.frontier("status").out
+    assert project.run().ticket("01")["question"] is None
+    assert "is stored" not in project.frontier("status").out
+
+
+@each_view
+def test_a_failed_ticket_shows_the_commands_that_fit_until_one_is_given(failed, render):
+    text = html.unescape(render(run_view(failed.history)))
+    in_order(text, "frontier retry 02", "frontier tell 02 'YOUR HINT'", "retry --as-is 02", "retry --fresh 02")
+    assert "retry 03" not in text
+    inbox.put(failed.history.directory, Retried(inbox.new_id(), "02"))
+    text = render(run_view(failed.history))
+    assert "Your request to retry it is stored" in text and "frontier retry" not in text
+
+
+def test_a_stopped_ticket_and_one_held_for_triage_show_theirs(project):
+    project.ticket("01")
+    project.ticket("02")
+    project.configure(keep_going=True)
+    project.script({"worker:01": "signal working; await never", "worker:02": say(status="needs-triage", summary="?")})
+    project.commit()
+    running = project.start("run", "feature", "--no-review")
+    project.wait_for("working")
+    wait_until(lambda: project.ledger("Settle"))
+    project.frontier("stop", "01")
+    in_order(project.finish(running).out, "Stopped: 01", "frontier retry 01", "frontier retry --as-is 01")
+    assert project.run().outcomes == {"01": "waiting", "02": "waiting"}
+    in_order(project.frontier("status").out, "1 waiting, 1 stopped", "frontier retry 01", "frontier retry 02")
+
+
+def test_an_undo_takes_no_requests_so_none_is_offered(tell):
+    history = tell(kind="undo").play({"01": ""}, setbacks={"01": [Cause.FATAL]}).end("failed").history
+    assert "frontier retry" not in handback(run_view(history))
