@@ -108,3 +108,13 @@ def test_a_stopped_ticket_and_one_held_for_triage_show_theirs(project):
 def test_an_undo_takes_no_requests_so_none_is_offered(tell):
     history = tell(kind="undo").play({"01": ""}, setbacks={"01": [Cause.FATAL]}).end("failed").history
     assert "frontier retry" not in handback(run_view(history))
+
+
+def test_an_undo_does_not_hide_the_question_of_its_features_run(asking, tell):
+    asking.end("waiting")
+    history = tell(kind="undo").play({"03": ""}).end("done").history
+    in_order(status_text(run_view(history)), "undo in cart", "1000 or 1024", "frontier tell --run 1 01", "undone")
+
+
+def test_the_timeline_does_not_draw_a_question_as_a_failure(asking):
+    assert [bar.kind for bar in run_view(asking.end("waiting").history).timeline.bars] == ["work"]

@@ -16,7 +16,7 @@ from frontier.report import flakes, stored_runs, words
 from frontier.report.needs import needs, next_step
 from frontier.report.parts import accounts
 from frontier.report.parts.afterwards import afterwards
-from frontier.report.parts.control import Controls
+from frontier.report.parts.control import Controls, questions_beside_undo
 from frontier.report.parts.figures import busy as busy
 from frontier.report.parts.figures import cost_view as cost_view
 from frontier.report.parts.figures import latest as _now
@@ -98,7 +98,7 @@ def run_view(history: History) -> RunView:
         scope=tuple(scope),
         fix_rounds=tuple(fix_rounds),
         earlier=tuple(_ticket_view(history, ticket, controls, landed_word) for ticket in _earlier(history)),
-        questions=questions,
+        questions=(*questions, *questions_beside_undo(history)),
         tally=_tally(ticket.word for ticket in scope),
         own_jobs=_own_jobs(history),
         pauses=_pauses(history),
@@ -160,7 +160,7 @@ def _headline(history: History, questions: tuple[QuestionView, ...]) -> str:
     answered = questions and all(question.stored for question in questions)
     halted = any(ticket.settled and ticket.settled.why in (Why.HALTED, Why.OUTAGE) for ticket in history.scope)
     if answered and not halted and _outcome(history) == "waiting":
-        return "Every question has its answer."
+        return "No question waits for you now."
     return history.ended.reason
 
 

@@ -43,9 +43,9 @@ def _advice(run: RunView) -> str:
             return "Once the findings are fixed and committed (or with --fix)"
         return "To try again, from where it stands"
     if run.outcome == "waiting":
-        if any(not question.stored for question in run.questions):
+        if any(ticket.question for ticket in run.tickets):
             return "Once you have answered"
-        if run.questions or any(ticket.stored and ticket.why is Why.STOPPED for ticket in run.tickets):
+        if any(ticket.stored and ticket.why in (Why.QUESTION, Why.STOPPED) for ticket in run.tickets):
             return "To carry on"
         return "Once that is settled"
     if run.outcome == "refused":

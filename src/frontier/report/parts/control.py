@@ -5,11 +5,12 @@ import shlex
 from collections.abc import Mapping
 from pathlib import Path
 
-from frontier.ledger import inbox
+from frontier.ledger import inbox, storage
 from frontier.ledger.history import History, TicketHistory
 from frontier.model.facts import Kind
 from frontier.model.instructions import Outcome, Why
 from frontier.model.requests import Request, Retried, Stopped, Told
+from frontier.report import stored_runs
 from frontier.report.view import CommandView, QuestionView
 from frontier.text import one_line
 
@@ -77,6 +78,15 @@ class Controls:
         arguments = ["--"] if id.startswith("-") else []
         arguments += [id, text] if text else [id]
         return CommandView(advice, f"frontier {verb}{self._run_flag} {shlex.join(arguments)}", self._directory)
+
+
+def questions_beside_undo(history: History) -> tuple[QuestionView, ...]:
+    """An undo becomes the last run, and must not hide what its feature's run still asks."""
+    if history.started.kind is Kind.UNDO:
+        for directory, first in storage.runs(history.directory.parents[1]):
+            if first.kind is Kind.RUN and first.name == history.started.name:
+                return Controls(stored_runs.load(directory), stored_runs.run_flag(directory)).questions()
+    return ()
 
 
 def way_back(history: History) -> str:

@@ -45,7 +45,7 @@ def timeline(history: History, stages: Mapping[str, str]) -> TimelineView:
 
 
 def _bar_kind(span: Span) -> str:
-    if span.setback in (None, Cause.CHECKPOINT, Cause.UNRESOLVED):
+    if span.setback in (None, Cause.CHECKPOINT, Cause.QUESTION, Cause.UNRESOLVED):
         return Step.TEST if span.stage in (Step.CONTROL, Step.AS_BUILT) else span.stage
     if span.setback in OVERTAKEN:
         return "void"

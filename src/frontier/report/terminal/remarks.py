@@ -16,7 +16,7 @@ def questions(run: RunView) -> Iterator[Line]:
         if n:
             yield BLANK
         if question.stored:
-            yield from wrap(f"Answered: {question.name}", style="bold")
+            yield from wrap(f"Question from {question.name}", style="bold")
             yield from wrap(question.stored, "  ")
         else:
             yield from wrap(f"Question from {question.name}", style="bold yellow")
