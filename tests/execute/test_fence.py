@@ -164,6 +164,7 @@ def test_setup_cannot_change_where_the_users_hooks_are(fenced):
 def test_a_fenced_job_that_is_ended_gets_its_time_to_save_its_state(fenced):
     fenced.ticket("01")
     fenced.configure(timeout="1s", follow_ups=0)
-    fenced.script(worker="trap 'sleep 0.3; signal saved; exit' TERM; sleep 60 & wait")
+    saving = 'n=0; while [ $n -lt 100000 ]; do n=$((n + 1)); done; : > "$STAGE/signal-saved"; exit'
+    fenced.script(worker=f"trap '{saving}' TERM; sleep 60 & wait")
     fenced.commit()
     assert fenced.run().code == 1 and (fenced.stage / "signal-saved").exists()

@@ -115,7 +115,14 @@ def _find(ticket: str, run: str | None) -> tuple["History", "TicketId"]:
     from frontier.report import stored_runs
     from frontier.workflows import steering
 
-    history = stored_runs.load(stored_runs.find_to_steer(Repo.find(Path.cwd()).store, run))
+    repo = Repo.find(Path.cwd())
+    history = stored_runs.load(stored_runs.find_to_steer(repo.store, run))
+    if history.ended:
+        import asyncio
+
+        from frontier.workflows.presence import hindsight
+
+        asyncio.run(hindsight.correct(repo, history))  # its work may have been undone since
     return history, steering.find_ticket(history, ticket)
 
 
@@ -136,10 +143,13 @@ def _once_settled(before: "History", request: str, id: "TicketId") -> "History":
 
 
 def _confirm(history: "History", id: "TicketId", what: str) -> None:
+    from frontier.model.instructions import Why
     from frontier.report import needs
 
     ticket = history.tickets[id]
     show(inert(f"{id} ({one_line(ticket.plan.title, 60)}) {what}."))
+    if ticket.settled and ticket.settled.why is Why.HELD and not ticket.triaged:
+        show(inert(f"It is held all the same: {one_line(ticket.reason, 400)}"))
     if history.ended:
         command = needs.resuming(history.started.command, history.started.cwd)
         show(inert(f"No run is live, so that is kept for the next:\n  {command}"))

@@ -65,6 +65,8 @@ def _unfit_for_any(history: History, ticket: TicketHistory) -> Problem | None:
         return Problem("That run undoes tickets, and takes no requests.", "Name another run with --run.")
     if ticket.outcome is Outcome.DROPPED:
         return Problem(f"{id} was dropped.", "Set its status to ready-for-agent to have it built.")
+    if ticket.landed and ticket.outcome is Outcome.WAITING:
+        return Problem(f"{id} has landed, and is held.", ticket.reason)
     if ticket.outcome in (Outcome.ACCEPTED, Outcome.DONE) or (ticket.landed and not ticket.outcome):
         remedy = "Set its status to ready-for-agent to have more done on it"
         return Problem(f"{id} is done.", f"{remedy}, or revert its work with `frontier undo {id}`.")

@@ -141,5 +141,5 @@ class UndoRun(Workflow):
             if ticket.outcome is not Outcome.ACCEPTED:
                 return ending(RunOutcome.WAITING, engine.halted or ticket.reason)
         ids = listed(sorted({id for id, _ in self._to_undo}), 20)
-        held = f"Ticket {ids} is undone, and held. Set its status to ready-for-agent to have it built again."
+        held = f"Undone, and held: {ids}. To have a ticket built again, set its status to ready-for-agent."
         return ending(RunOutcome.DONE, held, complete=True)

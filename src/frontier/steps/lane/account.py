@@ -67,7 +67,8 @@ def closing_body(request: LandRequest, project: Project) -> str:
         evidence = f"{one_line(ruling.text, 500)}\n{one_line(ruling.evidence, 1000)}"
         sections.append((f"Criterion {ruling.n}, {ruling.verdict}:", evidence))
     sections.append(("The reviewer's objection, which the worker did not accept:", request.order.dissent))
-    return _body(verdict(request), sections)
+    in_a_worktree = re.compile(rf"{re.escape(str(project.repo.worktrees_dir))}/[\w-]+/")  # which will be gone
+    return _body(verdict(request), [(heading, in_a_worktree.sub("", text)) for heading, text in sections])
 
 
 def with_decisions(merge_message: str, assignment: Assignment) -> str:
