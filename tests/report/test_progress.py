@@ -12,7 +12,7 @@ from frontier.model import facts
 from frontier.model.events import Cause
 from frontier.model.instructions import Notice
 from frontier.report import progress
-from frontier.report.builder import live_view
+from frontier.report.activity import live_view
 from frontier.report.progress import Progress
 from frontier.report.terminal.live import frame, room
 from support.project import wait_until

@@ -13,7 +13,8 @@ from frontier.model.events import Cause
 from frontier.model.instructions import Notice
 from frontier.model.requests import Told
 from frontier.report import logs
-from frontier.report.builder import live_view, run_view
+from frontier.report.activity import live_view
+from frontier.report.builder import run_view
 from frontier.report.export.annotations import annotations
 from frontier.report.export.junit import junit
 from frontier.report.export.result import as_json, result

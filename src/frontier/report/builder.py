@@ -1,18 +1,17 @@
 """Builds the view of a run from its history."""
 
-import os
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
 
 from msgspec import structs
 
-from frontier.ledger.history import Between, History, JobHistory, TicketHistory
+from frontier.ledger.history import History, JobHistory, TicketHistory
 from frontier.model.events import Step
 from frontier.model.facts import Called, Exited, Kind, Ran
 from frontier.model.instructions import Outcome, Why
-from frontier.model.reports import Role, Verdict
-from frontier.report import flakes, stored_runs, words
+from frontier.model.reports import Verdict
+from frontier.report import activity, flakes, stored_runs, words
 from frontier.report.needs import needs, next_step
 from frontier.report.parts import accounts
 from frontier.report.parts.afterwards import afterwards
@@ -26,10 +25,8 @@ from frontier.report.parts.places import local_places
 from frontier.report.parts.shares import shares
 from frontier.report.parts.timeline import timeline
 from frontier.report.view import (
-    ActivityView,
     FileView,
     JobView,
-    LiveView,
     PauseView,
     QuestionView,
     ReviewView,
@@ -37,7 +34,7 @@ from frontier.report.view import (
     SetbackView,
     TicketView,
 )
-from frontier.text import last_lines, listed, one_line
+from frontier.text import one_line
 
 STAGES: dict[str, str] = {
     Step.WORK: "working",
@@ -51,9 +48,6 @@ STAGES: dict[str, str] = {
     Step.LAND: "landing",
     Step.HOLD: "holding",
 }
-_URGENCY = ("running", "failed", "queued", "pending", "waiting", "blocked")
-_TAIL = 4096  # bytes of a log in which to look for its last line
-LONG_SILENCE = 120  # seconds
 
 
 # The run
@@ -100,7 +94,7 @@ def run_view(history: History) -> RunView:
         earlier=tuple(_ticket_view(history, ticket, controls, landed_word) for ticket in _earlier(history)),
         questions=(*questions, *questions_beside_undo(history)),
         tally=_tally(ticket.word for ticket in scope),
-        own_jobs=_own_jobs(history),
+        own_jobs=activity.own_jobs(history),
         pauses=_pauses(history),
         review=_review(history),
         notices=(*history.notices, *flakes.notices(history)),
@@ -110,30 +104,6 @@ def run_view(history: History) -> RunView:
         local_places=local_places(history),
     )
     return structs.replace(run, needs=needs(run), next_step=next_step(run))
-
-
-def live_view(history: History, room: int) -> LiveView:
-    """`room` is the number of lines for pauses and rows. Only the tickets that get a row are looked at closely."""
-    pauses = _pauses(history)
-    room = max(room - len(pauses), 2)
-    own_jobs = _own_jobs(history)[: room - 1]
-    room -= len(own_jobs)
-    tickets = _shown(history)
-    left_out: list[TicketHistory] = []
-    if len(tickets) > room:
-        chosen = _most_urgent(history, tickets)[: room - 1]  # the last line counts the rest
-        chosen_ids = {ticket.plan.ticket for ticket in chosen}
-        left_out = [ticket for ticket in tickets if ticket.plan.ticket not in chosen_ids]
-        tickets = chosen
-    return LiveView(
-        heading=heading(history),
-        seconds=_elapsed(history),
-        cost=cost_view(history.jobs.values()),
-        tally=_tally(_standing(history, ticket) for ticket in history.scope),
-        pauses=pauses,
-        rows=(*(_activity(history, ticket) for ticket in tickets), *own_jobs),
-        left_out=_tally(_standing(history, ticket) for ticket in left_out),
-    )
 
 
 def heading(history: History) -> str:
@@ -180,15 +150,6 @@ def _landed_word(history: History) -> str:
 def _shown(history: History) -> list[TicketHistory]:
     """The latest invocation's tickets, and the rounds of review fixes that it tried or that have landed."""
     return [t for t in history.tickets.values() if t.in_scope or (t.plan.fix_round and t.landed)]
-
-
-def _most_urgent(history: History, tickets: list[TicketHistory]) -> list[TicketHistory]:
-    """The busiest first, and none of those that are finished."""
-    groups: dict[str, list[TicketHistory]] = defaultdict(list)
-    for ticket in tickets:
-        group = "queued" if ticket.stage is Between.QUEUED else _standing(history, ticket)
-        groups[group].append(ticket)
-    return [ticket for group in _URGENCY for ticket in groups[group]]
 
 
 def _tally(standings: Iterable[str]) -> dict[str, int]:
@@ -248,7 +209,7 @@ def _ticket_view(history: History, ticket: TicketHistory, controls: Controls, la
         reason=ticket.reason,
         detail=ticket.detail,
         log=_telling_log(history, ticket),
-        activity=_activity(history, ticket),
+        activity=activity.of_ticket(history, ticket),
         question="" if stored else ticket.question,
         stored=stored,
         commands=controls.commands(ticket),
@@ -297,110 +258,12 @@ def _standing(history: History, ticket: TicketHistory) -> str:
     return "accepted" if ticket.landed else "stopped"  # cut off between landing and saying so
 
 
-def _open_blockers(history: History, ticket: TicketHistory) -> list[str]:
-    blockers = (history.tickets.get(id) for id in ticket.plan.blocked_by)
-    return [b.plan.ticket for b in blockers if b and b.in_scope and b.outcome not in (Outcome.ACCEPTED, Outcome.DONE)]
-
-
 def _telling_log(history: History, ticket: TicketHistory) -> Path | None:
     """Of the command that its evidence quotes, if any; otherwise of the last thing that ran."""
     setback = ticket.settled.setback if ticket.settled else None
     if setback and setback.job is not None:
         return history.log(setback.job)
     return history.log(ticket.jobs[-1].start.n) if ticket.jobs else None
-
-
-# What is going on now
-
-
-def _activity(history: History, ticket: TicketHistory) -> ActivityView:
-    standing = _standing(history, ticket)
-    stage = standing
-    if standing == "running" and ticket.stage:
-        stage = STAGES.get(ticket.stage, ticket.stage)
-        action = _running_action(history, ticket)
-    elif standing == "pending":
-        action = _pending_action(history, ticket)
-    elif ticket.reason:
-        action = ticket.reason
-    elif ticket.landed and ticket.landed.merge:
-        action = f"merge {ticket.landed.merge[:7]}"
-    else:
-        action = ""
-    return ActivityView(
-        id=short_id(ticket),
-        title=one_line(ticket.plan.title),
-        standing=standing,
-        stage=stage,
-        time=words.duration(busy(history, ticket.spans)) if ticket.spans else "",
-        attempt=len(ticket.setbacks) + 1 if ticket.spans else 0,
-        action=one_line(action),
-        cost=words.money(cost_view(ticket.jobs)),
-    )
-
-
-def _pending_action(history: History, ticket: TicketHistory) -> str:
-    if blockers := _open_blockers(history, ticket):
-        return f"waits for {listed(blockers, 4)}"
-    return "" if history.ended else "waits for its turn"
-
-
-def _running_action(history: History, ticket: TicketHistory) -> str:
-    if ticket.jobs and ticket.jobs[-1].ended is None:
-        return _job_action(history, ticket.jobs[-1])
-    if ticket.stage in (Step.WORK, Step.JUDGE, Step.REVIEW) and (pauses := _pauses(history)):
-        return f"waits for {pauses[0].agent}"
-    if ticket.stage is Between.SENT_BACK:  # for a slot, or for those ahead of it to show whether the setback counts
-        return f"{ticket.spans[-1].setback}; waits for its turn"
-    if ticket.stage is Between.QUEUED:
-        return "waits for a lane"
-    return ""
-
-
-def _own_jobs(history: History) -> tuple[ActivityView, ...]:
-    agent_stage = "planning" if history.started.kind is Kind.DRAFT else "in review"
-    return tuple(
-        ActivityView(
-            id="",
-            title=job_name(job.start),
-            standing="running",
-            stage=agent_stage if isinstance(job.start, Called) else "testing",
-            time=words.duration(busy(history, [job])),
-            attempt=1,
-            action=_job_action(history, job),
-            cost="",
-        )
-        for job in history.whole.jobs
-        if job.ended is None
-    )
-
-
-def _job_action(history: History, job: JobHistory) -> str:
-    said = _last_line(history.log(job.start.n))
-    silence = _silence(history, job)
-    if isinstance(job.start, Ran):
-        return one_line(silence + (said or f"$ {job.start.command}"))
-    who = "resolver: " if job.start.role is Role.RESOLVER else ""
-    return one_line(silence + who + (said or "starting"))
-
-
-def _silence(history: History, job: JobHistory) -> str:
-    output = history.log(job.start.n, "log" if isinstance(job.start, Ran) else "raw")
-    try:
-        seconds = _now(history) - output.stat().st_mtime
-    except OSError:  # it is made just after its record
-        return ""
-    return f"silent for {words.duration(seconds)}: " if seconds >= LONG_SILENCE else ""
-
-
-def _last_line(path: Path) -> str:
-    try:
-        with path.open("rb") as file:
-            size = file.seek(0, os.SEEK_END)
-            file.seek(max(size - _TAIL, 0))
-            return last_lines(file.read(_TAIL).decode(errors="replace"), 1)
-    except OSError:  # it is made just after its record
-        return ""
 
 
 # Jobs

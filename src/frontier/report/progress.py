@@ -13,7 +13,7 @@ from collections.abc import Iterator
 from frontier.ledger.records import Record
 from frontier.ledger.storage import Feed, read
 from frontier.report import words
-from frontier.report.builder import live_view
+from frontier.report.activity import live_view
 from frontier.report.events import Level, tell
 from frontier.report.terminal.layout import Line
 from frontier.report.terminal.screen import PlainScreen, Screen
