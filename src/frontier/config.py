@@ -162,6 +162,7 @@ class Config:
     fence: bool = _setting(True, _flag)
     timeout: float = _setting(3600.0, _duration)
     max_wait: float = _setting(6 * 3600.0, _duration)
+    notify: str = _setting("", _text)
     roles: Mapping[str, str] = _setting({}, _Each(_text, ROLES))
     agents: Mapping[str, AgentConfig] = _setting({}, _Each(AgentConfig))
     statuses: Mapping[str, str] = _setting({}, _Each(_one_of(STATES)))  # word -> state

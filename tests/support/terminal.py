@@ -1,30 +1,58 @@
 """frontier in a pseudo-terminal."""
 
+import codecs
+import fcntl
 import os
 import pty
 import select
+import subprocess
+import termios
+import time
+
+UP, DOWN, ESCAPE, ENTER = "\x1b[A", "\x1b[B", "\x1b", "\r"
 
 
 class Terminal:
+    """It is 80 by 24, and frontier's controlling terminal. With no arguments it runs a shell instead."""
+
     def __init__(self, project, *args):
         self.fd, follower = pty.openpty()
-        self.process = project.start(*args, stdin=follower, stderr=follower, stdout=follower, start_new_session=True)
+        termios.tcsetwinsize(follower, (24, 80))
+        self.first_modes = self.modes
+        options = {"stdin": follower, "stdout": follower, "stderr": follower, "start_new_session": True}
+        options["preexec_fn"] = lambda: fcntl.ioctl(0, termios.TIOCSCTTY, 0)
+        if args:
+            self.process = project.start(*args, **options)
+        else:
+            self.process = subprocess.Popen(["sh", "-i"], cwd=project.root, **options)
         os.close(follower)
         self.unread = ""
+        self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
+
+    @property
+    def modes(self):
+        return termios.tcgetattr(self.fd)
 
     def expect(self, text):
         """Wait for `text`, and return all that was shown up to it."""
+        deadline = time.monotonic() + 60  # a live view never falls silent
         while text not in self.unread:
-            assert self._read(), f"{text!r} never came:\n{self.unread}"
+            assert self._read() and time.monotonic() < deadline, f"{text!r} never came:\n{self.unread[-4000:]}"
         shown, _, self.unread = self.unread.partition(text)
         return shown + text
 
     def type(self, line):
         os.write(self.fd, line.encode() + b"\n")
 
+    def press(self, keys, then):
+        """Send one key, or a paste, and wait for what it is to bring about."""
+        os.write(self.fd, keys.encode())
+        return self.expect(then)
+
     def finish(self):
         while self._read():
             pass
+        self.last_modes = self.modes
         os.close(self.fd)
         return self.process.wait(60)
 
@@ -34,5 +62,5 @@ class Terminal:
             data = os.read(self.fd, 1 << 16)
         except OSError:  # how Linux says that the other end has closed
             data = b""
-        self.unread += data.decode(errors="replace")
+        self.unread += self._decoder.decode(data)
         return data

@@ -1,70 +1,112 @@
 """What is going on now: the rows of the live view and of `frontier status`."""
 
 import os
+import shlex
 from collections import defaultdict
 from pathlib import Path
 
+from msgspec import structs
+
 from frontier.ledger.history import Between, History, JobHistory, TicketHistory
-from frontier.model.events import Step
-from frontier.model.facts import Called, Kind, Ran
-from frontier.model.instructions import Outcome
+from frontier.model.events import Cause, Step
+from frontier.model.facts import Called, Kind, Purpose, Ran
+from frontier.model.ids import TicketId
+from frontier.model.instructions import Outcome, Why
 from frontier.model.reports import Role
-from frontier.report import builder, words
-from frontier.report.view import ActivityView, LiveView
+from frontier.report import builder, stored_runs, words
+from frontier.report.view import ActivityView, AskingView, LiveView
 from frontier.text import last_lines, listed, one_line
 
-_URGENCY = ("running", "failed", "queued", "pending", "waiting", "blocked")
+_URGENCY = ("asking", "running", "failed", "queued", "pending", "waiting", "blocked", "finished")
 _TAIL = 4096  # bytes of a log in which to look for its last line
 LONG_SILENCE = 120  # seconds
+QUESTION_LINES = 3  # two for its text, and one for its command
+_OUTAGE = "the accepted commit is red too; it waits to try again"
+_EXPERIMENTS: dict[Step | Between | None, str] = {
+    Step.CONTROL: "on the accepted commit: ",
+    Step.AS_BUILT: "on its own branch: ",
+}
 
 
-def live_view(history: History, room: int) -> LiveView:
-    """`room` is the number of lines for pauses and rows. Only the tickets that get a row are looked at closely."""
+def live_view(history: History, room: int, chosen: TicketId | None = None) -> LiveView:
+    """`room` is the number of lines for questions, pauses and rows. The `chosen` ticket always has a row.
+
+    Only the tickets that get one are looked at closely.
+    """
+    tickets = builder._shown(history)
+    asking = [ticket for ticket in tickets if ticket.question]
+    asking.sort(key=lambda ticket: ticket.plan.ticket != chosen)
+    questions = tuple(_asking(history, ticket) for ticket in asking[: max(room // 2 // QUESTION_LINES, 1)])
+    more_questions = len(asking) - len(questions)
     pauses = builder._pauses(history)
-    room = max(room - len(pauses), 2)
+    room = max(room - len(pauses) - QUESTION_LINES * len(questions) - bool(more_questions), 2)
     own = own_jobs(history)[: room - 1]
     room -= len(own)
-    tickets = builder._shown(history)
-    left_out: list[TicketHistory] = []
+    with_rows = tickets
     if len(tickets) > room:
-        chosen = _most_urgent(history, tickets)[: room - 1]  # the last line counts the rest
-        chosen_ids = {ticket.plan.ticket for ticket in chosen}
-        left_out = [ticket for ticket in tickets if ticket.plan.ticket not in chosen_ids]
-        tickets = chosen
+        tickets = _by_urgency(history, tickets)
+        with_rows = _first_few(history, tickets, room - 1, chosen)  # the last line counts the rest
+    rows = {ticket.plan.ticket: of_ticket(history, ticket) for ticket in with_rows}
+    if chosen and chosen in rows:
+        rows[chosen] = structs.replace(rows[chosen], chosen=True)
     return LiveView(
         heading=builder.heading(history),
         seconds=builder._elapsed(history),
         cost=builder.cost_view(history.jobs.values()),
         tally=builder._tally(builder._standing(history, ticket) for ticket in history.scope),
         pauses=pauses,
-        rows=(*(of_ticket(history, ticket) for ticket in tickets), *own),
-        left_out=builder._tally(builder._standing(history, ticket) for ticket in left_out),
+        rows=(*rows.values(), *own),
+        left_out=builder._tally(builder._standing(history, t) for t in tickets if t.plan.ticket not in rows),
+        order=tuple(ticket.plan.ticket for ticket in tickets),
+        questions=questions,
+        more_questions=more_questions,
     )
 
 
-def _most_urgent(history: History, tickets: list[TicketHistory]) -> list[TicketHistory]:
-    """The busiest first, and none of those that are finished."""
+def _by_urgency(history: History, tickets: list[TicketHistory]) -> list[TicketHistory]:
     groups: dict[str, list[TicketHistory]] = defaultdict(list)
     for ticket in tickets:
-        group = "queued" if ticket.stage is Between.QUEUED else builder._standing(history, ticket)
-        groups[group].append(ticket)
+        groups[_urgency(history, ticket)].append(ticket)
     return [ticket for group in _URGENCY for ticket in groups[group]]
+
+
+def _urgency(history: History, ticket: TicketHistory) -> str:
+    if ticket.question:
+        return "asking"
+    group = "queued" if ticket.stage is Between.QUEUED else builder._standing(history, ticket)
+    return group if group in _URGENCY else "finished"
+
+
+def _first_few(
+    history: History, tickets: list[TicketHistory], most: int, chosen: TicketId | None
+) -> list[TicketHistory]:
+    """None that is finished, unless the user has moved down to it."""
+    first = [ticket for ticket in tickets[:most] if _urgency(history, ticket) != "finished"]
+    ids = [ticket.plan.ticket for ticket in tickets]
+    if chosen not in ids[len(first) :]:
+        return first
+    end = ids.index(chosen) + 1
+    return tickets[max(end - most, 0) : end]
+
+
+def _asking(history: History, ticket: TicketHistory) -> AskingView:
+    id = ticket.plan.ticket
+    return AskingView(one_line(id), one_line(ticket.question, 600), answering(history, id))
+
+
+def answering(history: History, id: TicketId) -> str:
+    return f"{command(history, 'tell', id)} 'YOUR ANSWER'"
+
+
+def command(history: History, verb: str, id: TicketId) -> str:
+    """What to type in a shell to do that to a ticket of this run."""
+    argument = ("-- " if id.startswith("-") else "") + shlex.quote(id)
+    return f"frontier {verb}{stored_runs.run_flag(history.directory)} {argument}"
 
 
 def of_ticket(history: History, ticket: TicketHistory) -> ActivityView:
     standing = builder._standing(history, ticket)
-    stage = standing
-    if standing == "running" and ticket.stage:
-        stage = builder.STAGES.get(ticket.stage, ticket.stage)
-        action = _running_action(history, ticket)
-    elif standing == "pending":
-        action = _pending_action(history, ticket)
-    elif ticket.reason:
-        action = ticket.reason
-    elif ticket.landed and ticket.landed.merge:
-        action = f"merge {ticket.landed.merge[:7]}"
-    else:
-        action = ""
+    stage, action = _doing(history, ticket, standing)
     return ActivityView(
         id=builder.short_id(ticket),
         title=one_line(ticket.plan.title),
@@ -77,22 +119,79 @@ def of_ticket(history: History, ticket: TicketHistory) -> ActivityView:
     )
 
 
+def _doing(history: History, ticket: TicketHistory, standing: str) -> tuple[str, str]:
+    """Its stage, and its action."""
+    why = ticket.settled.why if ticket.settled else None
+    if standing == "running":
+        return _under_way(history, ticket)
+    if standing == "pending":
+        return standing, _pending_action(history, ticket)
+    if why is Why.QUESTION and ticket.question:
+        return "question", ticket.reason
+    if why is Why.STOPPED and ticket.stopped:
+        return "stopped", ticket.reason
+    if ticket.reason:
+        return standing, ticket.reason
+    return standing, f"merge {ticket.landed.merge[:7]}" if ticket.landed and ticket.landed.merge else ""
+
+
 def _pending_action(history: History, ticket: TicketHistory) -> str:
     if blockers := _open_blockers(history, ticket):
         return f"waits for {listed(blockers, 4)}"
     return "" if history.ended else "waits for its turn"
 
 
-def _running_action(history: History, ticket: TicketHistory) -> str:
+def _under_way(history: History, ticket: TicketHistory) -> tuple[str, str]:
+    if ticket.stopped:
+        return "stopping", "you stopped it"
     if ticket.jobs and ticket.jobs[-1].ended is None:
-        return _job_action(history, ticket.jobs[-1])
-    if ticket.stage in (Step.WORK, Step.JUDGE, Step.REVIEW) and (pauses := builder._pauses(history)):
-        return f"waits for {pauses[0].agent}"
-    if ticket.stage is Between.SENT_BACK:  # for a slot, or for those ahead of it to show whether the setback counts
-        return f"{ticket.spans[-1].setback}; waits for its turn"
+        job = ticket.jobs[-1]
+        return _job_stage(ticket, job), _EXPERIMENTS.get(ticket.stage, "") + _job_action(history, job)
+    if ticket.stage is Between.SENT_BACK:
+        return _sent_back(ticket.spans[-1].setback)
     if ticket.stage is Between.QUEUED:
-        return "waits for a lane"
-    return ""
+        return "queued", "waits for a lane"
+    if ticket.spans[-1].ended:
+        return "queued", "waits for its turn"
+    if len(ticket.spans) > 1 and ticket.spans[-2].setback is Cause.OUTAGE:
+        return "held up", _OUTAGE
+    if ticket.stage in (Step.WORK, Step.JUDGE, Step.REVIEW) and (pauses := builder._pauses(history)):
+        return "paused", f"waits for {pauses[0].agent}"
+    return _between_jobs(ticket)
+
+
+def _job_stage(ticket: TicketHistory, job: JobHistory) -> str:
+    start, step = job.start, ticket.spans[-1].stage
+    if isinstance(start, Called):
+        return "resolving" if start.role is Role.RESOLVER else builder.STAGES[step]
+    if step in _EXPERIMENTS:
+        return builder.STAGES[step]
+    return _command_stage(start)
+
+
+def _command_stage(ran: Ran) -> str:
+    return "setting up" if ran.purpose is Purpose.SETUP else "testing"
+
+
+def _sent_back(cause: Cause | None) -> tuple[str, str]:
+    """It waits for a slot, or for those ahead of it to show whether the setback counts."""
+    if cause is Cause.OUTAGE:
+        return "held up", _OUTAGE
+    if cause in (Cause.CONFLICT, Cause.RACED):
+        return "conflict", "waits for its turn to catch up"
+    return "sent back", f"{cause}; waits for its turn"
+
+
+def _between_jobs(ticket: TicketHistory) -> tuple[str, str]:
+    """frontier itself is at work, or git."""
+    span = ticket.spans[-1]
+    if span.stage is not Step.WORK:
+        return builder.STAGES[span.stage], ""
+    if ticket.catching_up:
+        return "catch-up", "takes in the accepted work"
+    if any(job.reply and job.began >= span.began for job in ticket.jobs):
+        return "vetting", "looks over what was built"
+    return "preparing", "gets its worktree ready"
 
 
 def own_jobs(history: History) -> tuple[ActivityView, ...]:
@@ -102,7 +201,7 @@ def own_jobs(history: History) -> tuple[ActivityView, ...]:
             id="",
             title=builder.job_name(job.start),
             standing="running",
-            stage=agent_stage if isinstance(job.start, Called) else "testing",
+            stage=agent_stage if isinstance(job.start, Called) else _command_stage(job.start),
             time=words.duration(builder.busy(history, [job])),
             attempt=1,
             action=_job_action(history, job),
@@ -118,8 +217,7 @@ def _job_action(history: History, job: JobHistory) -> str:
     silence = _silence(history, job)
     if isinstance(job.start, Ran):
         return one_line(silence + (said or f"$ {job.start.command}"))
-    who = "resolver: " if job.start.role is Role.RESOLVER else ""
-    return one_line(silence + who + (said or "starting"))
+    return one_line(silence + (said or "starting"))
 
 
 def _silence(history: History, job: JobHistory) -> str:

@@ -7,9 +7,22 @@ from frontier.ledger.history import History
 from frontier.ledger.records import Record
 from frontier.model import facts
 from frontier.model.events import Cause, Proved, Setback, Step, Worked
-from frontier.model.instructions import Advance, Notice, Outcome, Reviewed, Reviewing, Settle, Work
-from frontier.report import builder, flakes, words
-from frontier.text import count
+from frontier.model.instructions import (
+    Advance,
+    Notice,
+    Outcome,
+    Planned,
+    Reopen,
+    Resolve,
+    Reviewed,
+    Reviewing,
+    Settle,
+    Why,
+    Work,
+)
+from frontier.model.requests import Request, Retried, Retry, Stopped, Told
+from frontier.report import activity, builder, flakes, words
+from frontier.text import count, one_line
 
 
 class Level(IntEnum):
@@ -20,6 +33,27 @@ class Level(IntEnum):
 
 
 Telling = tuple[Level, str, str]  # its level, text and tone
+
+
+_RETRIES = {Retry.AGAIN: "", Retry.AS_IS: " as it is", Retry.FRESH: " afresh"}
+
+
+class Narrator:
+    """Tells an invocation's records in turn. Its first tickets come all together, so any later one has been added."""
+
+    def __init__(self, history: History) -> None:
+        self._history = history
+        self._is_planning = False
+        self._has_planned = False
+
+    def tell(self, record: Record) -> Iterator[Telling]:
+        if not isinstance(record, Planned):
+            self._has_planned |= self._is_planning
+            yield from tell(self._history, record)
+        elif self._has_planned and not record.fix_round and self._history.started.kind is facts.Kind.RUN:
+            yield Level.NEWS, f"{record.ticket} was added: {record.title}", "cyan"
+        else:
+            self._is_planning = True
 
 
 def tell(history: History, record: Record) -> Iterator[Telling]:
@@ -50,16 +84,45 @@ def tell(history: History, record: Record) -> Iterator[Telling]:
             left = f", {count(len(history.open_findings), 'finding')} open" if history.open_findings else ""
             tone = "green" if record.verdict == "SHIP" else "yellow"
             yield Level.NEWS, f"Review, round {record.round}: {record.verdict or 'void'}{left}.", tone
-        case facts.Called() | facts.Ran() | facts.Replied() | facts.Exited():
+        case facts.Called() | facts.Ran() | facts.Replied() | facts.CutOff() | facts.Exited():
             yield _job(history, record)
             if isinstance(record, facts.Exited) and history.flakes and history.flakes[-1].green.n == record.n:
                 yield Level.NEED, f"Notice: {flakes.notice(history, history.flakes[-1])}", "yellow"
+        case Told() | Stopped() | Retried():
+            yield Level.NEWS, _request(history, record), "cyan"
+        case facts.Edited():
+            yield Level.NEWS, f"{record.plan.ticket} was edited: {record.plan.title}", "cyan"
+        case Reopen():
+            ticket = history.tickets[record.ticket]
+            if not ticket.stopped and not ticket.question:  # else it is settled again at once
+                yield Level.ROUTINE, f"{record.ticket} is back in line", ""
+        case Resolve():
+            yield Level.ROUTINE, f"{record.ticket} is with the resolver", ""
+        case Settle(why=Why.QUESTION):
+            yield Level.NEED, f"{record.ticket} asks: {record.detail}", "bold yellow"
+            yield Level.NEED, f"Answer with: {activity.answering(history, record.ticket)}", "yellow"
+        case Settle(why=Why.STOPPED):
+            place = history.tickets[record.ticket].place
+            yours = f" Its worktree is yours: {place.worktree}" if place else ""
+            until = activity.command(history, "retry", record.ticket)
+            yield Level.NEED, f"{record.ticket} is stopped, until `{until}`.{yours}", "yellow"
         case Work() | Worked() | Advance() | Setback() | Settle() | facts.Kept() | facts.CatchingUp():
             for level, text, tone in _ticket(history, record):
                 yield level, f"{record.ticket} {text}", tone
 
 
-def _job(history: History, record: facts.Called | facts.Ran | facts.Replied | facts.Exited) -> Telling:
+def _request(history: History, request: Request) -> str:
+    match request:
+        case Told():
+            verb = "answered" if history.tickets[request.ticket].decisions[-1].question else "told"
+            return f"You {verb} {request.ticket}: {one_line(request.text)}"
+        case Stopped():
+            return f"You stopped {request.ticket}."
+        case Retried():
+            return f"You retried {request.ticket}{_RETRIES[request.how]}."
+
+
+def _job(history: History, record: facts.Called | facts.Ran | facts.Replied | facts.CutOff | facts.Exited) -> Telling:
     job = history.jobs[record.n]
     took = words.duration(builder.busy(history, [job]))
     match record:
@@ -69,7 +132,7 @@ def _job(history: History, record: facts.Called | facts.Ran | facts.Replied | fa
             text = f"$ {record.command}"
         case facts.Replied():
             text = f"{record.ending} after {took}. {record.why}"
-        case facts.Exited():
+        case facts.CutOff() | facts.Exited():
             text = f"{builder.job_ending(job)} after {took}"
     level = Level.ROUTINE if record is job.start and not job.start.ticket else Level.DETAIL
     return level, f"{job.start.ticket} {builder.job_name(job.start)} {text}", "dim"
@@ -82,6 +145,10 @@ def _ticket(
     match record:
         case Work(continues=True):
             pass  # its start has been told
+        case Work(as_is=True):
+            yield Level.ROUTINE, "goes on as it is, with no worker", ""
+        case Work(resumes=True) if record.notes:
+            yield Level.ROUTINE, "goes on with what you said", ""
         case Work(after=None):
             yield Level.ROUTINE, f"started: {ticket.plan.title}", ""
         case Work(after=Setback(cause=Cause.CHECKPOINT | Cause.STALLED)):

@@ -9,11 +9,14 @@ from frontier.errors import Problem, Refusal
 from frontier.ledger import storage
 from frontier.ledger.history import History, JobHistory
 from frontier.model.facts import Called
+from frontier.model.ids import TicketId
 from frontier.report import builder, stored_runs, words
 from frontier.text import inert, listed, one_line, plain
 
 PIECE = 1 << 20  # bytes
 BACKLOG = 1 << 18  # bytes of each log that was there before following began
+SCROLLBACK = 2000  # lines of a ticket's logs that the live view can show
+LINE = 400  # bytes that are read for each of them
 POLL = 0.2  # seconds
 
 Wanted = Callable[[JobHistory], bool]
@@ -78,6 +81,19 @@ def logs(directory: Path, wanted: Wanted, prompts: bool, follow: bool) -> Iterat
     if follow:
         ended = history.ended or stored_runs.DEAD
         yield inert(f"\nThe run is over: {ended.outcome}. {one_line(ended.reason, 500)}".rstrip() + "\n")
+
+
+def tail(history: History, ticket: TicketId, most: int) -> list[str]:
+    """The last lines of what its jobs have printed."""
+    lines: list[str] = []
+    for job in reversed(history.tickets[ticket].jobs):
+        cursor = _Cursor(history, job, prompt_due=False)
+        cursor.skip_to_last(max(most * LINE, 1 << 14))
+        text = cursor.title() + "".join(cursor.pieces(live=True, hold_partial=False))
+        lines[:0] = text.removesuffix("\n").split("\n")
+        if len(lines) >= most:
+            break
+    return lines[-most:]
 
 
 @dataclass

@@ -10,6 +10,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from frontier.model.facts import SetAside
+from frontier.model.ids import TicketId
 from frontier.model.instructions import Why
 from frontier.model.reports import Finding, Ruling, Verdict
 
@@ -47,6 +48,7 @@ class ActivityView(Struct, frozen=True):
     attempt: int
     action: str
     cost: str
+    chosen: bool = False  # with the keys of the live view
 
 
 class SetbackView(Struct, frozen=True):
@@ -242,6 +244,24 @@ class RunView(Struct, frozen=True):
     next_step: CommandView | None = None
 
 
+class AskingView(Struct, frozen=True):
+    """A question at the top of the live view."""
+
+    id: str
+    text: str
+    command: str  # that answers it
+
+
+class KeysView(Struct, frozen=True):
+    """The foot of the live view, while it takes keys."""
+
+    keys: str  # those that work now
+    complaint: str = ""
+    prompt: str = ""
+    typed: str = ""
+    log: tuple[str, ...] = ()  # shown instead of the rows
+
+
 class LiveView(Struct, frozen=True):
     """As much of a run as fits on a screen. A whole `RunView` costs too much to build five times a second."""
 
@@ -252,3 +272,7 @@ class LiveView(Struct, frozen=True):
     pauses: tuple[PauseView, ...]
     rows: tuple[ActivityView, ...]
     left_out: Mapping[str, int]  # the tickets with no row, by standing
+    order: tuple[TicketId, ...] = ()  # of all the tickets, with a row or not
+    questions: tuple[AskingView, ...] = ()
+    more_questions: int = 0  # for which there is no room
+    keys: KeysView | None = None

@@ -31,6 +31,7 @@ class Asker:
             return (await _read(f"{question} [y/N] ") or "").lower() in ("y", "yes")
 
     async def landing(self, history: History, approval: Approval) -> Answered:
+        await self._progress.until_not_typing()
         with self._progress.paused():
             termios.tcflush(sys.stdin, termios.TCIFLUSH)  # a key pressed an hour ago is no approval
             _say(_case(history, approval))

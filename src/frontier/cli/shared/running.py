@@ -1,12 +1,13 @@
 """What `run`, `review` and `relay run` share: their flags, signals, and handing back however they end."""
 
 import contextlib
+import functools
 import gc
 import os
 import shlex
 import signal
 import sys
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -17,6 +18,9 @@ from frontier.cli import DONE, WAITING
 from frontier.cli.shared.reporting import hand_back
 
 if TYPE_CHECKING:
+    from frontier.ledger.history import History
+    from frontier.ledger.storage import Feed
+    from frontier.model.requests import Request
     from frontier.report.progress import Progress
     from frontier.workflows.lifecycle import Workflow
     from frontier.workflows.session import Session
@@ -53,11 +57,21 @@ class Common:
     verbose: bool
 
     def progress(self) -> "Progress":
+        return self._progress
+
+    @functools.cached_property
+    def _progress(self) -> "Progress":
         from frontier.report.progress import Progress
 
         if self.quiet:
             return Progress(0)
-        return Progress(2 if self.verbose else 1)
+        return Progress(2 if self.verbose else 1, _submit)
+
+
+def _submit(history: "History", request: "Request") -> None:
+    from frontier.workflows import steering
+
+    steering.submit(history, request)
 
 
 def typed_command() -> str:
@@ -72,13 +86,11 @@ def execute(workflow: "Workflow", common: Common) -> None:
     """Run it to its end or to a signal, write the reports, and exit with its code."""
     import asyncio
 
-    from frontier.workflows.lifecycle import invoke
-
     session = workflow.session
     gc.freeze()  # the imports are done, and need not be searched for cycles again, now or at the exit
     loop = asyncio.new_event_loop()  # asyncio.run would wait for threads before the user is told anything
     try:
-        loop.run_until_complete(until_signalled(session, lambda: invoke(workflow)))
+        loop.run_until_complete(until_signalled(session, lambda: _attend(workflow, common.progress())))
     finally:  # CI wants its reports of a refused baseline too
         history = session.history
         delivered = not history or hand_back(history, common.as_json, common.junit, common.html)
@@ -89,6 +101,31 @@ def execute(workflow: "Workflow", common: Common) -> None:
         os._exit(code)  # do not wait for a thread that is deleting a lane, or for a hook of the user's
     loop.close()
     sys.exit(code)
+
+
+async def _attend(workflow: "Workflow", progress: "Progress") -> None:
+    """Invoke it, with the machine kept awake and the user's `notify` command told of it."""
+    from frontier.cli.shared.awake import kept_awake
+    from frontier.cli.shared.notifying import Notifier
+    from frontier.report.live.alerts import Alerts
+    from frontier.workflows.lifecycle import invoke
+
+    session = workflow.session
+    show = session.watch
+    notifier = Notifier(session.config.notify, session.repo.root, progress.mention)
+
+    @contextlib.contextmanager
+    def watch(ledger: "Feed") -> Iterator[None]:
+        with kept_awake(), show(ledger), contextlib.ExitStack() as stack:
+            if session.config.notify:
+                stack.callback(ledger.listen(Alerts(ledger.history, notifier.send).hear))
+            yield
+
+    session.watch = watch
+    try:
+        await invoke(workflow)
+    finally:
+        await notifier.finish()
 
 
 async def until_signalled(session: "Session", job: Callable[[], Awaitable[None]]) -> None:

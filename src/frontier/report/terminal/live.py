@@ -1,10 +1,11 @@
 """The live view: a few lines that are redrawn in place, under the lines that stay."""
 
+import textwrap
 import time
 from collections.abc import Mapping, Sequence
 from typing import IO, Any, cast
 
-from rich.cells import cell_len
+from rich.cells import cell_len, chop_cells
 from rich.console import Console, Group
 from rich.live import Live
 from rich.text import Text
@@ -12,13 +13,13 @@ from rich.text import Text
 from frontier.report import words
 from frontier.report.terminal.layout import Line
 from frontier.report.terminal.screen import LiveViewSource
-from frontier.report.view import ActivityView, LiveView
-from frontier.text import inert
+from frontier.report.view import ActivityView, KeysView, LiveView
+from frontier.text import count, inert
 
 SPARE = 6  # lines of the terminal left for the latest news
 _TOP = 2  # a blank line and the header
 _SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
-_MARKS = {"accepted": "✓", "done": "✓", "failed": "✗", "pending": "·", "dropped": "×"}
+_MARKS = {"accepted": "✓", "done": "✓", "failed": "✗", "pending": "·", "dropped": "×", "question": "?"}
 _SETTLED = ("accepted", "done", "dropped")
 
 
@@ -61,19 +62,56 @@ class LiveScreen:
 
 
 def room(height: int) -> int:
-    """How many lines a terminal of this height has for pauses and rows."""
+    """How many lines a terminal of this height has for questions, pauses, rows and keys."""
     return height - SPARE - _TOP
 
 
 def frame(view: LiveView, width: int, height: int) -> list[Text]:
-    lines = [Text(), _header(view, width)]
-    lines += [Text(words.paused(pause), "bold yellow") for pause in view.pauses]
-    lines += _rows(view.rows, width)
-    if view.left_out:
-        lines.append(Text(f"  and {words.tally(view.left_out)}", "dim"))
+    lines = [Text(), *_questions(view, width), _header(view, width)]
+    if view.keys and view.keys.log:
+        lines = [Text(), _header(view, width), *(Text(inert(line).expandtabs()) for line in view.keys.log)]
+    else:
+        lines += [Text(words.paused(pause), "bold yellow") for pause in view.pauses]
+        lines += _rows(view.rows, width)
+        if view.left_out:
+            lines.append(Text(f"  and {words.tally(view.left_out)}", "dim"))
+    foot = _foot(view.keys, width) if view.keys else []
+    most = max(height - 1, 1)
+    lines = [*lines[: max(most - len(foot), 0)], *foot][:most]
     for line in lines:
         line.truncate(width - 1, overflow="ellipsis")
-    return lines[: max(height - 1, 1)]
+    return lines
+
+
+def _questions(view: LiveView, width: int) -> list[Text]:
+    lines = []
+    for question in view.questions:
+        lines += _wrapped(f"? {question.id} asks: {question.text}", width, 2, "bold yellow")
+        lines += [Text(part, "yellow") for part in chop_cells(inert(f"  {question.command}"), max(width - 1, 2))]
+    if view.more_questions:
+        lines.append(Text(f"  and {count(view.more_questions, 'more question')}", "yellow"))
+    return lines
+
+
+def _foot(keys: KeysView, width: int) -> list[Text]:
+    lines = _wrapped(keys.complaint, width, 3, "yellow")
+    if keys.prompt:
+        room = max(width - cell_len(keys.prompt) - 3, 1)
+        typed = inert(keys.typed[-room - 1 :]).replace("\n", "↵").replace("\t", " ")
+        if cell_len(typed) > room:  # its end is where the user is
+            while cell_len(typed) >= room:
+                typed = typed[1:]
+            typed = f"…{typed}"
+        lines.append(Text(f"{inert(keys.prompt)}{typed}▏", "bold"))
+    return [*lines, Text(inert(keys.keys), "dim")]
+
+
+def _wrapped(text: str, width: int, most: int, style: str) -> list[Text]:
+    """The last line holds all that is left, for `frame` to cut short."""
+    lines = textwrap.wrap(inert(text), max(width - 1, 10), subsequent_indent="  ", break_on_hyphens=False)
+    if len(lines) > most:
+        lines[most - 1 :] = ["  " + " ".join(line.strip() for line in lines[most - 1 :])]
+    return [Text(line, style) for line in lines]
 
 
 def _header(view: LiveView, width: int) -> Text:
@@ -115,10 +153,19 @@ def _rows(rows: Sequence[ActivityView], width: int) -> list[Text]:
     for row in rows:
         tone = words.TONES[row.standing]
         running = row.standing == "running"
+        mark = spinner if running else _MARKS.get(row.stage, _MARKS.get(row.standing, "!"))
+        name = Text(" ").join(
+            [
+                _cell(row.id, id_width, "bold" if running else ""),
+                _cell(row.title, title_width, "dim" if tone == "dim" else ""),
+            ]
+        )
+        if row.chosen:
+            mark = ">"
+            name.stylize("reverse not dim")
         parts = [
-            _cell(spinner if running else _MARKS.get(row.standing, "!"), 1, tone),
-            _cell(row.id, id_width, "bold" if running else ""),
-            _cell(row.title, title_width, "dim" if tone == "dim" else ""),
+            _cell(mark, 1, tone),
+            name,
             _cell(f" {row.stage}", 11, tone),
             _cell(row.time.rjust(6), 6, ""),
             _cell(f"#{row.attempt}" if row.attempt > 1 else "", 3, "yellow"),
