@@ -21,6 +21,7 @@ def test_the_demo_shows_what_it_promises_and_leaves_nothing(tmp_path, monkeypatc
         assert graph.count(subject) == 1
     assert all(graph.count(f"Merge ticket 0{n}:") == 1 for n in range(1, 7))
     assert "ZeroDivisionError" in done.stdout
+    assert "01 asks: Some banks" in done.stderr and done.stderr.count("You answered 01: No.") == 1
     assert "food 65%" in done.stdout
     assert "scripted" in done.stdout
     assert list(tmp_path.iterdir()) == []
