@@ -13,14 +13,13 @@ from collections.abc import Callable, Iterator
 
 from frontier.report.live import watchdog
 from frontier.report.live.keystrokes import Keystroke, decode
-from frontier.report.live.watchdog import Modes
+from frontier.report.live.watchdog import CONTROL_CHARACTERS, LOCAL_MODES, Modes
 
 POLL = 0.1  # seconds between two looks at who has the terminal
 KEY_GAP = 0.015  # seconds of silence that end a key's bytes
 PASTE_GAP = 0.1  # and a paste's, which may come in pieces
 LONGEST_BURST = 1 << 20  # characters
 _STDIN = 0
-_LOCAL_MODES, _CONTROL_CHARACTERS = 3, 6
 _BY_LINE = termios.ICANON | termios.ECHO
 _JOB_CONTROL = {signal.SIGTTIN, signal.SIGTTOU}
 
@@ -87,7 +86,7 @@ class Keyboard:
                         self._hear(keystroke)
                 else:
                     over.wait(POLL)
-        except (OSError, EOFError, termios.error):  # it has hung up, or is not this process's terminal
+        except (OSError, EOFError, termios.error):  # it has hung up
             self.lend()
 
     def _burst(self) -> str:
@@ -112,20 +111,20 @@ class Keyboard:
     def _hold(self) -> bool:
         """Modes that are neither ours nor ordinary are those of a pager or a passphrase prompt, which gets the keys."""
         with self._lock:
-            if self._loans or os.tcgetpgrp(_STDIN) != os.getpgrp():
+            if self._loans or not _in_foreground():
                 self._release()
                 return False
             modes = termios.tcgetattr(_STDIN)
-            if modes[_LOCAL_MODES] & _BY_LINE == _BY_LINE:
+            if modes[LOCAL_MODES] & _BY_LINE == _BY_LINE:
                 self._take(modes)
-            self.listening = self._held is not None and termios.tcgetattr(_STDIN) == self._held[0]
+            self.listening = self._held is not None and watchdog.has_modes(_STDIN, self._held[0])
             return self.listening
 
     def _take(self, theirs: Modes) -> None:
         ours = termios.tcgetattr(_STDIN)
-        ours[_LOCAL_MODES] &= ~_BY_LINE  # Ctrl-C and Ctrl-Z stay signals
-        ours[_CONTROL_CHARACTERS][termios.VMIN] = 1
-        ours[_CONTROL_CHARACTERS][termios.VTIME] = 0
+        ours[LOCAL_MODES] &= ~_BY_LINE  # Ctrl-C and Ctrl-Z stay signals
+        ours[CONTROL_CHARACTERS][termios.VMIN] = 1
+        ours[CONTROL_CHARACTERS][termios.VTIME] = 0
         self._note((ours, theirs))  # first, as a kill may come at any moment
         termios.tcsetattr(_STDIN, termios.TCSANOW, ours)
         termios.tcflush(_STDIN, termios.TCIFLUSH)  # what was typed before was not meant for these keys
@@ -137,7 +136,7 @@ class Keyboard:
             return
         # Under `make`, the shell may have taken the terminal back already, and that must not stop the run.
         mask = signal.pthread_sigmask(signal.SIG_BLOCK, _JOB_CONTROL)
-        watchdog.restore(_STDIN, *self._held)
+        watchdog.restore(_STDIN, *self._held, _in_foreground())
         signal.pthread_sigmask(signal.SIG_SETMASK, mask)
         with contextlib.suppress(OSError):  # the watchdog has gone
             self._note(None)
@@ -146,3 +145,10 @@ class Keyboard:
         assert self._watchdog.stdin
         self._held = held
         self._watchdog.stdin.write(f"{held!r}\n".encode())
+
+
+def _in_foreground() -> bool:
+    try:
+        return os.tcgetpgrp(_STDIN) == os.getpgrp()
+    except OSError:  # it has hung up, or is not this process's terminal
+        return False

@@ -9,12 +9,20 @@ import termios
 from typing import Any
 
 Modes = list[Any]  # as termios has them
+LOCAL_MODES, CONTROL_CHARACTERS = 3, 6
+_PASSING = termios.PENDIN | termios.FLUSHO  # macOS sets and clears these by itself
 
 
-def restore(terminal: int, ours: Modes, theirs: Modes) -> None:
-    """Unless a shell has set modes of its own since. Half a note is not left for it to read as a command."""
+def has_modes(terminal: int, modes: Modes) -> bool:
+    now = termios.tcgetattr(terminal)
+    now[LOCAL_MODES] = now[LOCAL_MODES] & ~_PASSING | modes[LOCAL_MODES] & _PASSING
+    return now == modes
+
+
+def restore(terminal: int, ours: Modes, theirs: Modes, in_foreground: bool = False) -> None:
+    """Unless a shell has taken it and set modes of its own. Half a note is not left for it to read as a command."""
     with contextlib.suppress(termios.error):  # it has hung up
-        if termios.tcgetattr(terminal) == ours:
+        if in_foreground or has_modes(terminal, ours):
             termios.tcflush(terminal, termios.TCIFLUSH)
             termios.tcsetattr(terminal, termios.TCSANOW, theirs)
 
