@@ -1,6 +1,7 @@
 """`make chaos`: kill a run again and again, give the same command each time, and check that nothing was lost."""
 
 import argparse
+import contextlib
 import fcntl
 import json
 import os
@@ -12,13 +13,14 @@ import tempfile
 import traceback
 from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from pathlib import Path
 
-from support.meddling import KEY, User
+from support.meddling import ANSWER, KEY, NOTE, Talker, User
 from support.project import Project, finding, say
 
 VICTIM = Path(__file__).with_name("victim.py")
-LINES = 230  # a little more than the ledger of an undisturbed run has
+LINES = 320  # a little more than the ledger of an undisturbed run has
 COMMAND = ("run", "feature", "--json")
 DISASTERS = ["SIGKILL"] * 3 + ["reboot"] * 4 + ["SIGINT", "SIGTERM", "SIGHUP", "disk-full"]
 USER_FILES = {"notes.txt": "edited\n", "staged.txt": "staged, then edited\n", "new.txt": "untracked\n", ".env": "A=1\n"}
@@ -45,9 +47,10 @@ def has_orphans(project):
     return False
 
 
-def stage(project, rng):
+def stage(project, rng, talks):
     """A feature with a follow-up, a conflict, a checkpoint, uncommitted work and a review fix; and a busy user.
 
+    With `talks`, one more ticket asks a question, and then works until it has been steered, stopped and retried.
     Each script looks at its worktree and not at how often it was called, as a kill may cut any call short.
     """
     project.write(".gitignore", ".env\n*.local\n" + "feature/\n" * (rng.random() < 0.3))
@@ -70,6 +73,15 @@ def stage(project, rng):
         "fixer": f"put code/fix done; {SAVE}",
         "judge": ":",
     }
+    if talks:
+        project.ticket("04")
+        prompt = 'grep \'"worker:04"\' "$STAGE/calls.jsonl" | tail -n 1'
+        asks = say(status="question", summary="In fours or in fives?")
+        scripts["worker:04"] = (
+            f"{prompt} | grep -q '{ANSWER}' || {{ put code/draft; {asks}; }}; "
+            f'[ -e "$STAGE/signal-retried" ] || await never; '
+            f"if {prompt} | grep -q '{NOTE}'; then put code/short; fi; {SAVE}"
+        )
     project.script({who: LITTER + script for who, script in scripts.items()})
     project.commit()
     project.write(KEY, "oops\n")
@@ -88,8 +100,17 @@ def user_state(project):
     return [project.read(path) for path in USER_FILES] + [project.git(*command.split()) for command in shown]
 
 
-def verify(project, start, before, user=None):
+def carry_on(project, talker):
+    """The last run. It may end to wait for the user twice: for the answer, and after the stop."""
     result = project.frontier(*COMMAND)
+    for _ in range(2):
+        if talker and result.code == 3 and result.outcomes["04"] == "waiting":
+            talker.wait_for_request()
+            result = project.frontier(*COMMAND)
+    return result
+
+
+def verify(project, result, start, before, user, talker):
     assert result.code == 0, f"a manual step is needed: {result}"
     assert user_state(project) == before, "the user's files changed"
     assert sorted(project.read("code/list").split()) == ["01", "02", "03"] and ".env" not in project.files()
@@ -98,29 +119,32 @@ def verify(project, start, before, user=None):
     assert not has_orphans(project), "orphans"
     assert project.git("fsck", "--no-dangling", "--strict") == ""
     assert not list((project.root / ".git").rglob("*.lock"))
-    if user:
-        user.assert_respected()
+    user.assert_respected()
     # A kill before or in the first line leaves a ledger with no whole line, and the run gets the next number.
     ledgers = sorted(project.root.glob(".git/frontier/runs/*/ledger.jsonl"))
     records = [json.loads(line) for ledger in ledgers for line in ledger.read_text().split("\n")[:-1]]
     for commit in (record["new"] for record in records if record["type"] == "Landing"):
         red = subprocess.run(["git", "grep", "-q", "bad", commit, "--", "code"], cwd=project.root).returncode == 0
         assert not red, f"{commit} is red"
-    if not user or not user.did["reset"]:  # which asks for the work to be done again
+    if talker:
+        talker.assert_obeyed_once(records)
+    if not user.did["reset"]:  # which asks for the work to be done again
         assert_paid_once(records)
-    if not user or not user.rewrote:
+        assert not talker or project.files() >= {"code/draft", "code/short"}, "04 lost its files, or the note"
+    if not user.rewrote:
         verify_history(project, start, records)
 
 
 def verify_history(project, start, records):
-    expected = [f"Merge ticket {id}: Part {id}" for id in ("01", "02", "03")]
+    ids = sorted(path.name[:2] for path in project.root.glob("feature/*.md"))
+    expected = [f"Merge ticket {id}: Part {id}" for id in ids]
     assert sorted(project.merges()) == ["Merge review fixes", *expected], "not merged exactly once"
     for commit in project.git("rev-list", "--first-parent", "main").split():
         red = subprocess.run(["git", "grep", "-q", "bad", commit, "--", "code"], cwd=project.root).returncode == 0
         assert not red, f"{commit} is red"
     lost = set((project.stage / "commits").read_text().split()) - set(project.git("rev-list", "main").split())
     assert not lost, f"lost commits: {lost}"
-    assert [project.closings(id) for id in ("01", "02", "03")] == [1, 1, 1], "not closed exactly once"
+    assert [project.closings(id) for id in ids] == [1] * len(ids), "not closed exactly once"
     assert not project.worktrees.exists() and not project.git("branch", "--list", "frontier*")
     assert not list((project.root / ".git").glob("worktrees/*"))
     assert {record["base"] for record in records if record["type"] == "Reviewed"} == {start}, "the review base moved"
@@ -134,16 +158,27 @@ def assert_paid_once(records):
             assert record["role"] != "worker" or record["ticket"] not in finished, "a finished worker was called again"
         elif record["type"] == "Replied" and (call := calls[record["n"]])["role"] == "worker" and record["report"]:
             finished.add(call["ticket"])
-        elif record["type"] == "Setback" and record["cause"] in ("red", "checkpoint", "stalled"):
+        elif record["type"] == "Told" or record.get("cause") in ("red", "checkpoint", "stalled"):
             finished.discard(record["ticket"])
 
 
-def scenario(project, seed, kills=4):
+def scenario(project, seed, kills=4, talks=True):
     """Its first kill is at the ledger line that the seed names, so a range of seeds meets every step boundary."""
     rng = random.Random(seed)
-    start = stage(project, rng)
-    before, struck = user_state(project), Counter()
+    start = stage(project, rng, talks)
     user = User(project, random.Random(f"user {seed}"), start)
+    talker = Talker(project) if talks else None
+    with talker.talking() if talker else contextlib.nullcontext():
+        struck, before = _strikes(project, rng, seed, kills, user)
+        result = carry_on(project, talker)
+    verify(project, result, start, before, user, talker)
+    did = user.did + talker.sent if talker else user.did
+    return struck + Counter({f"user:{action.lower()}": times for action, times in did.items()})
+
+
+def _strikes(project, rng, seed, kills, user):
+    """Returns those that struck, and the state in which the user last left their files."""
+    before, struck = user_state(project), Counter()
     for n in range(kills):
         how = rng.choice(DISASTERS)
         when = rng.choice(["before", "during", "after"] if not n else ["after", "git", "git", "git", "clock"])
@@ -157,18 +192,18 @@ def scenario(project, seed, kills=4):
         if user_state(project) == before:  # else a landing was cut off in their checkout, and they run it again first
             user.use_git()
             before = user_state(project)
-    verify(project, start, before, user)
-    return struck + Counter({f"user:{action}": times for action, times in user.did.items()})
+    return struck, before
 
 
-def _play(seed):
+def _play(seed, talks=False):
+    """A release from before questions can play it without `talks`."""
     directory = Path(tempfile.mkdtemp(prefix=f"chaos-{seed}-"))
     (directory / ".gitconfig").write_text("[user]\nname = T\nemail = t@example.com\n[init]\ndefaultBranch = main\n")
     path = os.environ["PATH"]
     os.environ.clear()
     os.environ.update(HOME=str(directory), PATH=path, GIT_CONFIG_NOSYSTEM="1", LANG="C.UTF-8")
     try:
-        struck = scenario(Project(directory), seed)
+        struck = scenario(Project(directory), seed, talks=talks)
     except Exception:
         print(f"seed {seed} failed; its files are in {directory}\n{traceback.format_exc()}", flush=True)
         return Counter(failed=1)
@@ -182,7 +217,8 @@ def main():
     parser.add_argument("--seeds", type=int, default=LINES, help="how many")
     options = parser.parse_args()
     with ProcessPoolExecutor() as pool:
-        total = sum(pool.map(_play, range(options.first, options.first + options.seeds)), Counter())
+        seeds = range(options.first, options.first + options.seeds)
+        total = sum(pool.map(partial(_play, talks=True), seeds), Counter())
     return summarise(total, options.seeds)
 
 
