@@ -1,7 +1,6 @@
 """What is going on now: the rows of the live view and of `frontier status`."""
 
 import os
-import shlex
 from collections import defaultdict
 from pathlib import Path
 
@@ -13,7 +12,11 @@ from frontier.model.facts import Called, Kind, Purpose, Ran
 from frontier.model.ids import TicketId
 from frontier.model.instructions import Outcome, Why
 from frontier.model.reports import Role
-from frontier.report import builder, stored_runs, words
+from frontier.report import stored_runs, words
+from frontier.report.parts import overview
+from frontier.report.parts.control import Controls
+from frontier.report.parts.figures import busy, cost_view, latest
+from frontier.report.parts.names import job_name, short_id
 from frontier.report.view import ActivityView, AskingView, LiveView
 from frontier.text import last_lines, listed, one_line
 
@@ -33,12 +36,12 @@ def live_view(history: History, room: int, chosen: TicketId | None = None) -> Li
 
     Only the tickets that get one are looked at closely.
     """
-    tickets = builder._shown(history)
+    tickets = overview.shown(history)
     asking = [ticket for ticket in tickets if ticket.question]
     asking.sort(key=lambda ticket: ticket.plan.ticket != chosen)
     questions = tuple(_asking(history, ticket) for ticket in asking[: max(room // 2 // QUESTION_LINES, 1)])
     more_questions = len(asking) - len(questions)
-    pauses = builder._pauses(history)
+    pauses = overview.pauses(history)
     room = max(room - len(pauses) - QUESTION_LINES * len(questions) - bool(more_questions), 2)
     own = own_jobs(history)[: room - 1]
     room -= len(own)
@@ -50,13 +53,13 @@ def live_view(history: History, room: int, chosen: TicketId | None = None) -> Li
     if chosen and chosen in rows:
         rows[chosen] = structs.replace(rows[chosen], chosen=True)
     return LiveView(
-        heading=builder.heading(history),
-        seconds=builder._elapsed(history),
-        cost=builder.cost_view(history.jobs.values()),
-        tally=builder._tally(builder._standing(history, ticket) for ticket in history.scope),
+        heading=overview.heading(history),
+        seconds=overview.elapsed(history),
+        cost=cost_view(history.jobs.values()),
+        tally=overview.tally(overview.standing_of(history, ticket) for ticket in history.scope),
         pauses=pauses,
         rows=(*rows.values(), *own),
-        left_out=builder._tally(builder._standing(history, t) for t in tickets if t.plan.ticket not in rows),
+        left_out=overview.tally(overview.standing_of(history, t) for t in tickets if t.plan.ticket not in rows),
         order=tuple(ticket.plan.ticket for ticket in tickets),
         questions=questions,
         more_questions=more_questions,
@@ -73,7 +76,7 @@ def _by_urgency(history: History, tickets: list[TicketHistory]) -> list[TicketHi
 def _urgency(history: History, ticket: TicketHistory) -> str:
     if ticket.question:
         return "asking"
-    group = "queued" if ticket.stage is Between.QUEUED else builder._standing(history, ticket)
+    group = "queued" if ticket.stage is Between.QUEUED else overview.standing_of(history, ticket)
     return group if group in _URGENCY else "finished"
 
 
@@ -95,27 +98,27 @@ def _asking(history: History, ticket: TicketHistory) -> AskingView:
 
 
 def answering(history: History, id: TicketId) -> str:
-    return f"{command(history, 'tell', id)} 'YOUR ANSWER'"
+    return command(history, "tell", id, "YOUR ANSWER")
 
 
-def command(history: History, verb: str, id: TicketId) -> str:
+def command(history: History, verb: str, id: TicketId, text: str = "") -> str:
     """What to type in a shell to do that to a ticket of this run."""
-    argument = ("-- " if id.startswith("-") else "") + shlex.quote(id)
-    return f"frontier {verb}{stored_runs.run_flag(history.directory)} {argument}"
+    controls = Controls(history, stored_runs.run_flag(history.directory))
+    return words.typed(controls.command("", verb, history.tickets[id], text))
 
 
 def of_ticket(history: History, ticket: TicketHistory) -> ActivityView:
-    standing = builder._standing(history, ticket)
+    standing = overview.standing_of(history, ticket)
     stage, action = _doing(history, ticket, standing)
     return ActivityView(
-        id=builder.short_id(ticket),
+        id=short_id(ticket),
         title=one_line(ticket.plan.title),
         standing=standing,
         stage=stage,
-        time=words.duration(builder.busy(history, ticket.spans)) if ticket.spans else "",
+        time=words.duration(busy(history, ticket.spans)) if ticket.spans else "",
         attempt=len(ticket.setbacks) + 1 if ticket.spans else 0,
         action=one_line(action),
-        cost=words.money(builder.cost_view(ticket.jobs)),
+        cost=words.money(cost_view(ticket.jobs)),
     )
 
 
@@ -155,7 +158,7 @@ def _under_way(history: History, ticket: TicketHistory) -> tuple[str, str]:
         return "queued", "waits for its turn"
     if len(ticket.spans) > 1 and ticket.spans[-2].setback is Cause.OUTAGE:
         return "held up", _OUTAGE
-    if ticket.stage in (Step.WORK, Step.JUDGE, Step.REVIEW) and (pauses := builder._pauses(history)):
+    if ticket.stage in (Step.WORK, Step.JUDGE, Step.REVIEW) and (pauses := overview.pauses(history)):
         return "paused", f"waits for {pauses[0].agent}"
     return _between_jobs(ticket)
 
@@ -163,9 +166,9 @@ def _under_way(history: History, ticket: TicketHistory) -> tuple[str, str]:
 def _job_stage(ticket: TicketHistory, job: JobHistory) -> str:
     start, step = job.start, ticket.spans[-1].stage
     if isinstance(start, Called):
-        return "resolving" if start.role is Role.RESOLVER else builder.STAGES[step]
+        return "resolving" if start.role is Role.RESOLVER else overview.STAGES[step]
     if step in _EXPERIMENTS:
-        return builder.STAGES[step]
+        return overview.STAGES[step]
     return _command_stage(start)
 
 
@@ -186,7 +189,7 @@ def _between_jobs(ticket: TicketHistory) -> tuple[str, str]:
     """frontier itself is at work, or git."""
     span = ticket.spans[-1]
     if span.stage is not Step.WORK:
-        return builder.STAGES[span.stage], ""
+        return overview.STAGES[span.stage], ""
     if ticket.catching_up:
         return "catch-up", "takes in the accepted work"
     if any(job.reply and job.began >= span.began for job in ticket.jobs):
@@ -199,10 +202,10 @@ def own_jobs(history: History) -> tuple[ActivityView, ...]:
     return tuple(
         ActivityView(
             id="",
-            title=builder.job_name(job.start),
+            title=job_name(job.start),
             standing="running",
             stage=agent_stage if isinstance(job.start, Called) else _command_stage(job.start),
-            time=words.duration(builder.busy(history, [job])),
+            time=words.duration(busy(history, [job])),
             attempt=1,
             action=_job_action(history, job),
             cost="",
@@ -223,7 +226,7 @@ def _job_action(history: History, job: JobHistory) -> str:
 def _silence(history: History, job: JobHistory) -> str:
     output = history.log(job.start.n, "log" if isinstance(job.start, Ran) else "raw")
     try:
-        seconds = builder._now(history) - output.stat().st_mtime
+        seconds = latest(history) - output.stat().st_mtime
     except OSError:  # it is made just after its record
         return ""
     return f"silent for {words.duration(seconds)}: " if seconds >= LONG_SILENCE else ""

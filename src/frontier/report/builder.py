@@ -1,24 +1,20 @@
 """Builds the view of a run from its history."""
 
-from collections import Counter
-from collections.abc import Iterable
 from pathlib import Path
 
 from msgspec import structs
 
 from frontier.ledger.history import History, JobHistory, TicketHistory
-from frontier.model.events import Step
 from frontier.model.facts import Called, Exited, Kind, Ran
 from frontier.model.instructions import Outcome, Why
 from frontier.model.reports import Verdict
-from frontier.report import activity, flakes, stored_runs, words
+from frontier.report import activity, flakes, stored_runs
 from frontier.report.needs import needs, next_step
-from frontier.report.parts import accounts
+from frontier.report.parts import accounts, overview
 from frontier.report.parts.afterwards import afterwards
 from frontier.report.parts.control import Controls, questions_beside_undo
 from frontier.report.parts.figures import busy as busy
 from frontier.report.parts.figures import cost_view as cost_view
-from frontier.report.parts.figures import latest as _now
 from frontier.report.parts.names import job_name as job_name
 from frontier.report.parts.names import short_id as short_id
 from frontier.report.parts.places import local_places
@@ -27,28 +23,12 @@ from frontier.report.parts.timeline import timeline
 from frontier.report.view import (
     FileView,
     JobView,
-    PauseView,
     QuestionView,
     ReviewView,
     RunView,
     SetbackView,
     TicketView,
 )
-from frontier.text import one_line
-
-STAGES: dict[str, str] = {
-    Step.WORK: "working",
-    Step.MERGE: "merging",
-    Step.TEST: "testing",
-    Step.CONTROL: "control",
-    Step.AS_BUILT: "as built",
-    Step.JUDGE: "judging",
-    Step.REVIEW: "in review",
-    Step.APPROVE: "asking you",
-    Step.LAND: "landing",
-    Step.HOLD: "holding",
-}
-
 
 # The run
 
@@ -60,7 +40,7 @@ def run_view(history: History) -> RunView:
     questions = controls.questions()
     landed_word = _landed_word(history)
     tickets, scope, fix_rounds = [], [], []
-    for ticket in _shown(history):
+    for ticket in overview.shown(history):
         view = _ticket_view(history, ticket, controls, landed_word)
         tickets.append(view)
         if ticket.plan.fix_round:
@@ -73,7 +53,7 @@ def run_view(history: History) -> RunView:
         kind=started.kind,
         name=started.name,
         branch=started.branch,
-        heading=heading(history),
+        heading=overview.heading(history),
         command=started.command,
         cwd=started.cwd,
         pid=started.pid,
@@ -86,37 +66,24 @@ def run_view(history: History) -> RunView:
         headline=_headline(history, questions),
         began=history.began,
         last_active=history.last,
-        seconds=_elapsed(history),
+        seconds=overview.elapsed(history),
         cost=cost_view(history.jobs.values()),
         tickets=tuple(tickets),
         scope=tuple(scope),
         fix_rounds=tuple(fix_rounds),
         earlier=tuple(_ticket_view(history, ticket, controls, landed_word) for ticket in _earlier(history)),
         questions=(*questions, *questions_beside_undo(history)),
-        tally=_tally(ticket.word for ticket in scope),
+        tally=overview.tally(ticket.word for ticket in scope),
         own_jobs=activity.own_jobs(history),
-        pauses=_pauses(history),
+        pauses=overview.pauses(history),
         review=_review(history),
         notices=(*history.notices, *flakes.notices(history)),
         shares=shares(history),
-        timeline=timeline(history, STAGES),
+        timeline=timeline(history, overview.STAGES),
         afterwards=afterwards(history, run_flag),
         local_places=local_places(history),
     )
     return structs.replace(run, needs=needs(run), next_step=next_step(run))
-
-
-def heading(history: History) -> str:
-    started = history.started
-    if started.kind is Kind.REVIEW:
-        return one_line(f"review of {started.branch or 'HEAD'}")
-    if started.kind is Kind.UNDO:
-        return one_line(f"undo in {started.name} on {started.branch}")
-    if started.kind is Kind.DRAFT:
-        return one_line(f"draft of {started.name}")
-    if started.kind is Kind.RELAY:
-        return one_line(f"relay {started.name} on {started.branch}")
-    return one_line(f"{started.name} on {started.branch}")
 
 
 def _outcome(history: History) -> str:
@@ -147,23 +114,6 @@ def _landed_word(history: History) -> str:
     return "done" if some_were_done else "accepted"
 
 
-def _shown(history: History) -> list[TicketHistory]:
-    """The latest invocation's tickets, and the rounds of review fixes that it tried or that have landed."""
-    return [t for t in history.tickets.values() if t.in_scope or (t.plan.fix_round and t.landed)]
-
-
-def _tally(standings: Iterable[str]) -> dict[str, int]:
-    counts = Counter(standings)
-    return {standing: counts[standing] for standing in words.TONES if counts[standing]}
-
-
-def _pauses(history: History) -> tuple[PauseView, ...]:
-    if history.ended:
-        return ()
-    now = _now(history)
-    return tuple(PauseView(p.agent, p.until, p.until - now, p.why) for p in history.pauses.values() if p.until > now)
-
-
 def _review(history: History) -> ReviewView | None:
     review = history.review
     if review is None:
@@ -192,7 +142,7 @@ def _review(history: History) -> ReviewView | None:
 
 def _ticket_view(history: History, ticket: TicketHistory, controls: Controls, landed_word: str) -> TicketView:
     plan = ticket.plan
-    standing = _standing(history, ticket)
+    standing = overview.standing_of(history, ticket)
     why = ticket.settled.why if ticket.settled else None
     stored = controls.stored(ticket)
     landing = None if ticket.outcome is Outcome.WAITING else ticket.landed  # its work may have left the branch
@@ -248,16 +198,6 @@ def legs(history: History, ticket: TicketHistory) -> int | None:
     return len(ticket.reports(ticket.plan.role)) if history.started.kind is Kind.RELAY else None
 
 
-def _standing(history: History, ticket: TicketHistory) -> str:
-    if ticket.outcome:
-        return ticket.outcome.value
-    if not history.ended:
-        return "running" if ticket.stage else "pending"
-    if not ticket.spans or ticket.spans[-1].began < history.began:
-        return "pending"
-    return "accepted" if ticket.landed else "stopped"  # cut off between landing and saying so
-
-
 def _telling_log(history: History, ticket: TicketHistory) -> Path | None:
     """Of the command that its evidence quotes, if any; otherwise of the last thing that ran."""
     setback = ticket.settled.setback if ticket.settled else None
@@ -293,10 +233,3 @@ def job_ending(job: JobHistory) -> str:
     if end.report:
         return str(end.report.status or end.report.verdict or end.ending)
     return end.why or end.ending
-
-
-# Time and cost
-
-
-def _elapsed(history: History) -> float:
-    return history.seconds_before + _now(history) - history.began

@@ -22,6 +22,7 @@ from frontier.model.instructions import (
 )
 from frontier.model.requests import Request, Retried, Retry, Stopped, Told
 from frontier.report import activity, builder, flakes, words
+from frontier.report.parts import overview
 from frontier.text import count, one_line
 
 
@@ -61,7 +62,7 @@ def tell(history: History, record: Record) -> Iterator[Telling]:
     match record:
         case facts.Started():
             resumed = ", carrying on" if len(history.starts) > 1 and record.kind is not facts.Kind.REVIEW else ""
-            yield Level.NEWS, f"{builder.heading(history)}, {count(record.jobs, 'job')}{resumed}", "bold"
+            yield Level.NEWS, f"{overview.heading(history)}, {count(record.jobs, 'job')}{resumed}", "bold"
             yield Level.NEWS, record.protection, "dim"
         case Notice():
             yield Level.NEED, f"Notice: {record.text}", "yellow"
@@ -163,7 +164,7 @@ def _ticket(
             yield Level.ROUTINE, f"is built, at {record.head[:7]}", ""
         case Advance():
             level = Level.ROUTINE if record.step in (Step.TEST, Step.JUDGE, Step.REVIEW) else Level.DETAIL
-            yield level, f"{builder.STAGES[record.step]}, in lane {record.lane}", ""
+            yield level, f"{overview.STAGES[record.step]}, in lane {record.lane}", ""
         case Setback(cause=Cause.OUTAGE):
             yield Level.NEWS, f"is held up, at no cost to it. {record.reason}", "yellow"
         case Setback():  # it may not count: what follows from it is the news

@@ -11,6 +11,7 @@ from frontier.ledger.history import History, JobHistory
 from frontier.model.facts import Called
 from frontier.model.ids import TicketId
 from frontier.report import builder, stored_runs, words
+from frontier.report.parts import overview
 from frontier.text import inert, listed, one_line, plain
 
 PIECE = 1 << 20  # bytes
@@ -33,7 +34,7 @@ def select(history: History, name: str | None) -> Wanted:
     if name == "baseline":
         return lambda job: not job.start.ticket and not isinstance(job.start, Called)
     choices = listed(["baseline", "review", *history.tickets], 24)
-    what = f"Run {stored_runs.number(history.directory)} ({builder.heading(history)}) has no ticket {name}."
+    what = f"Run {stored_runs.number(history.directory)} ({overview.heading(history)}) has no ticket {name}."
     raise Refusal(Problem(what, f"Name one of {choices}, or another run with --run."))
 
 

@@ -30,7 +30,7 @@ from frontier.report.view import LiveView
 from frontier.text import inert, one_line
 
 if TYPE_CHECKING:  # a run with no terminal does not load them
-    from frontier.report.live.controls import Controls, Submit
+    from frontier.report.live.controls import KeyControls, Submit
     from frontier.report.live.keyboard import Keyboard
     from frontier.report.live.keystrokes import Keystroke
 
@@ -51,7 +51,7 @@ class Progress:
         self._questions = 0
         self._screen: Screen | None = None
         self._keyboard: Keyboard | None = None
-        self._controls: Controls | None = None
+        self._controls: KeyControls | None = None
         self._is_bell_due = False
 
     @contextlib.contextmanager
@@ -112,10 +112,10 @@ class Progress:
                 keyboard.take_back()
 
     def _take_keys(self, stack: contextlib.ExitStack, submit: "Submit") -> None:
-        from frontier.report.live.controls import Controls
+        from frontier.report.live.controls import KeyControls
         from frontier.report.live.keyboard import Keyboard
 
-        self._controls = Controls(self._history, submit)
+        self._controls = KeyControls(self._history, submit)
         keyboard = Keyboard(self._hear_key)
         with contextlib.suppress(OSError):  # with no watchdog there are no keys
             stack.enter_context(keyboard.opened())

@@ -11,7 +11,8 @@ from frontier.model import facts
 from frontier.model.ids import TicketId
 from frontier.model.instructions import Outcome, Settle, Why
 from frontier.model.requests import Request
-from frontier.report import activity, builder, words
+from frontier.report import activity, words
+from frontier.report.parts import overview
 from frontier.text import one_line, plain
 
 LONGEST_QUESTION = 4000  # characters
@@ -48,7 +49,7 @@ class Alerts:
                     self._send(Alert("paused", None, one_line(text, 1000)))
                 self._paused_until[record.agent] = record.until
             case facts.Ended():
-                text = f"{builder.heading(self._history)}: {record.outcome}. {record.reason}"
+                text = f"{overview.heading(self._history)}: {record.outcome}. {record.reason}"
                 self._send(Alert("ended", None, one_line(text, 1000)))
         if isinstance(record, Request | facts.Renamed):
             self._asking = self._with_questions()

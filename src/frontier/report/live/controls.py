@@ -33,7 +33,7 @@ class Mode(Enum):
 _COMMANDS: dict[Keystroke, Mode] = {"t": Mode.TELLING, "s": Mode.STOPPING, "r": Mode.RETRYING, "l": Mode.READING}
 
 
-class Controls:
+class KeyControls:
     def __init__(self, history: History, submit: Submit) -> None:
         self.mode = Mode.CHOOSING
         self.chosen: TicketId | None = None

@@ -33,7 +33,7 @@ class Controls:
                 ticket=ticket.plan.ticket,
                 name=one_line(f"{ticket.plan.ticket} {ticket.plan.title}", 160),
                 text=ticket.question,
-                answer=self._command("To answer", "tell", ticket, text="YOUR ANSWER"),
+                answer=self.command("To answer", "tell", ticket, text="YOUR ANSWER"),
                 stored=self.stored(ticket),
             )
             for ticket in asking
@@ -58,10 +58,10 @@ class Controls:
         """Those that set a failed or stopped ticket going again."""
         if not self._can_be_retried(ticket):
             return ()
-        found = [self._command("Retry", "retry", ticket), self._command("Hint", "tell", ticket, text="YOUR HINT")]
+        found = [self.command("Retry", "retry", ticket), self.command("Hint", "tell", ticket, text="YOUR HINT")]
         if ticket.place:
-            found.append(self._command("As it is", "retry --as-is", ticket))
-            found.append(self._command("Afresh", "retry --fresh", ticket))
+            found.append(self.command("As it is", "retry --as-is", ticket))
+            found.append(self.command("Afresh", "retry --fresh", ticket))
         return tuple(found)
 
     def _can_be_retried(self, ticket: TicketHistory) -> bool:
@@ -73,7 +73,7 @@ class Controls:
         held_for_triage = ticket.settled.why is Why.HELD and ticket.triaged
         return ticket.outcome is Outcome.FAILED or ticket.settled.why is Why.STOPPED or held_for_triage
 
-    def _command(self, advice: str, verb: str, ticket: TicketHistory, text: str = "") -> CommandView:
+    def command(self, advice: str, verb: str, ticket: TicketHistory, text: str = "") -> CommandView:
         id = ticket.plan.ticket
         arguments = ["--"] if id.startswith("-") else []
         arguments += [id, text] if text else [id]
