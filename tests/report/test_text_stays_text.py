@@ -107,7 +107,9 @@ def test_in_progress(tell, text, capfd):
     rows = [line.plain for line in frame(live_view(story.history, room(50)), 400, 50)]
     assert_inert("\n".join(rows))
     assert not any("\n" in row for row in rows)
-    assert ("[bold red]rich[/] [/nothing] :smile:" in rows[2]) == text.startswith("[bold")
+    header = next(n for n, row in enumerate(rows) if "━" in row)
+    for row in rows[1], rows[header + 1]:  # the question, and the first ticket
+        assert ("[bold red]rich[/] [/nothing] :smile:" in row) == text.startswith("[bold")
 
 
 def test_in_the_page_and_in_junit(tell, history, text):

@@ -87,7 +87,7 @@ def _questions(view: LiveView, width: int) -> list[Text]:
     lines = []
     for question in view.questions:
         lines += _wrapped(f"? {question.id} asks: {question.text}", width, 2, "bold yellow")
-        lines += [Text(part, "yellow") for part in chop_cells(inert(f"  {question.command}"), max(width - 1, 2))]
+        lines += [Text(inert(part), "yellow") for part in chop_cells(f"  {question.command}", max(width - 1, 2))]
     if view.more_questions:
         lines.append(Text(f"  and {count(view.more_questions, 'more question')}", "yellow"))
     return lines
@@ -108,10 +108,10 @@ def _foot(keys: KeysView, width: int) -> list[Text]:
 
 def _wrapped(text: str, width: int, most: int, style: str) -> list[Text]:
     """The last line holds all that is left, for `frame` to cut short."""
-    lines = textwrap.wrap(inert(text), max(width - 1, 10), subsequent_indent="  ", break_on_hyphens=False)
+    lines = textwrap.wrap(text, max(width - 1, 10), subsequent_indent="  ", break_on_hyphens=False)
     if len(lines) > most:
         lines[most - 1 :] = ["  " + " ".join(line.strip() for line in lines[most - 1 :])]
-    return [Text(line, style) for line in lines]
+    return [Text(inert(line), style) for line in lines]
 
 
 def _header(view: LiveView, width: int) -> Text:
