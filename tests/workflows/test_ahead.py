@@ -148,3 +148,20 @@ def test_max_calls_stops_the_run_and_the_same_command_carries_on(project):
     first = project.run("--max-calls", "4")
     assert (first.code, len(project.calls())) == (3, 4) and "--max-calls" in first.json["reason"], first
     assert (project.run("--max-calls", "4").code, len(project.calls())) == (0, 6)
+
+
+def test_what_the_user_puts_in_a_worktree_that_was_made_ahead_is_kept(installing):
+    for id, blocker in ("01", "None"), ("02", "01"), ("03", "01"):
+        installing.ticket(id, blocker)
+    installing.write(".gitignore", "vendor/\nstamp\n*.local\n")
+    installing.configure(follow_ups=0)
+    installing.script(worker="await go; exit 1")
+    installing.commit()
+    running = installing.start("run", "feature", "--json", "--no-review")
+    wait_until(lambda: installing.calls() and len(installing.ledger("Disposable")) == 3)
+    (installing.worktrees / "02-part/notes.local").write_text("mine")
+    (installing.worktrees / "03-part/wanted").write_text("mine")
+    installing.signal("go")
+    result = installing.finish(running)
+    (moved,) = result.ticket("02")["set_aside"]
+    assert installing.read(moved) == (installing.worktrees / "03-part/wanted").read_text() == "mine"

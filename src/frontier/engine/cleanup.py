@@ -11,6 +11,7 @@ from frontier.model.facts import Called, Kept, LanesRemoved, Removing
 from frontier.model.instructions import Notice
 from frontier.text import one_line
 from frontier.workspace import lanes, removal, set_aside
+from frontier.workspace.files import Files
 from frontier.workspace.worktree import Worktree
 
 
@@ -67,12 +68,16 @@ async def after_landing(repo: Repo, journal: Journal, ticket: TicketHistory, tip
 
 
 async def discard(repo: Repo, journal: Journal, ticket: TicketHistory) -> None:
-    """For a worktree that was made ahead. Like a lane, it holds nobody's work."""
+    """For a worktree that was made ahead. Nobody should have been in it, but the user may have."""
     worktree = worktree_of(ticket)
     assert worktree
+    if not await worktree.is_untouched(Files(repo)):
+        worktree.handed_over(journal.record)
+        return
     head = await repo.tip(worktree.branch)
-    is_untouched = head == worktree.place.start or await repo.contains(worktree.place.start, head)
-    await removal.remove(repo, worktree, head if is_untouched else "", journal.record)
+    has_no_commits = await repo.contains(worktree.place.start, head)  # it may have been cut off while moving up
+    await save_files(repo, journal, ticket)
+    await removal.remove(repo, worktree, head if has_no_commits else "", journal.record)
 
 
 async def remove_lanes(repo: Repo, journal: Journal) -> None:

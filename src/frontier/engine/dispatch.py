@@ -77,7 +77,8 @@ class Dispatcher:
         ticket = self._history.tickets[id]
         if (place := ticket.place) and place.ahead:
             await cleanup.discard(self._project.repo, self._runner.journal, ticket)
-            self.maker.forget(place)
+            if ticket.place is None:
+                self.maker.forget(place)
 
     async def carry_out(self, order: Order) -> Event:
         if isinstance(order, TicketOrder):

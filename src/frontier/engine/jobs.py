@@ -128,7 +128,7 @@ class OrderEffects:
         argv = await asyncio.to_thread(command_line, redirected)
         job = replace(runner.new_job(site, argv), out_of_reach=is_check and not site.in_reach)
         tree = "" if site.in_reach else site.tree
-        self.record(Ran(job.id, self.order, self.ticket, secrets.hide(script), site.slot, purpose, tree))
+        self.record(Ran(job.id, self.order, self.ticket, secrets.hide(script), site.slot, purpose, tree, self.early))
         try:
             result = await run_logged(runner.executor, job, runner.journal.history.log(job.id), secrets=secrets)
         except asyncio.CancelledError:

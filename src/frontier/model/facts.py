@@ -224,6 +224,7 @@ class Ran(Struct, frozen=True):
     slot: int
     purpose: Purpose = Purpose.CHECK
     tree: str = ""  # that it tests, unless it is an experiment that is meant to differ from an ordinary run
+    early: bool = False  # it makes a lane ready before that is needed
 
 
 class Exited(Struct, frozen=True):

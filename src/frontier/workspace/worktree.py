@@ -60,6 +60,23 @@ class Worktree:
 
         return [path for path in status.paths if not is_nobodys(path)]
 
+    async def is_untouched(self, files: Files) -> bool:
+        """For one that was made ahead: whether the user has left it alone."""
+        if not self.opened or not self.exists_in(files.repo):
+            return True
+        status = await files.repo.status(self.path)
+        return (status.branch, status.head) == (self.branch, self.place.start) and not self.uncommitted_work(
+            files, status
+        )
+
+    def handed_over(self, record: Recorder) -> "Worktree":
+        """It is its ticket's from here on, with whatever is in it."""
+        place = structs.replace(self.place, ahead=False)
+        record(place)
+        if self.opened:
+            record(self.opened)
+        return Worktree(place, self.opened)
+
 
 class WorktreeMaker:
     """It remembers the names that it has given out, since several tickets start at once."""
@@ -114,10 +131,7 @@ class WorktreeMaker:
             await worktrees.fill_submodules(self._repo, ahead.path, self._repo.root)
             if is_outdated:
                 opened = structs.replace(opened, ready=False, rewrote=())
-        place = structs.replace(ahead.place, start=start, ahead=False)
-        record(place)
-        record(opened)
-        return Worktree(place, opened)
+        return Worktree(structs.replace(ahead.place, start=start), opened).handed_over(record)
 
     def forget(self, place: Opening) -> None:
         """It has been removed, so its names are free."""

@@ -14,5 +14,7 @@ def job_name(start: Called | Ran) -> str:
     if isinstance(start, Ran):
         if start.ticket:
             return "command"
+        if start.early:
+            return "lane setup"
         return "baseline" if start.order is None else "final check"
     return one_line(f"{start.role} ({start.label})" if start.label else start.role, 60)

@@ -2,9 +2,10 @@
 
 from dataclasses import replace
 
+from frontier.git import worktrees
 from frontier.model.assignments import EAGER_TRAILER, Assignment
 from frontier.model.events import Cause, Conflicted, Rejection, Worked
-from frontier.model.facts import Asked, CatchingUp, Committed
+from frontier.model.facts import Asked, CatchingUp, Committed, Disposable
 from frontier.model.instructions import NO_SLOT, Prepare
 from frontier.model.project_files import is_changelog
 from frontier.model.reports import Ending, Report, Status
@@ -58,7 +59,11 @@ async def prepare(
     if worktree := await maker.make_ahead(assignment, order.base, effects.record):
         tree = project.repo.objects.tree_id(order.base)
         site = Site(worktree.path, slot, assignment.ticket, worktree.branch, tree=tree)
-        await Installer(project, effects, site, worktree, project.feature_files(assignment)).install()
+        try:
+            await Installer(project, effects, site, worktree, project.feature_files(assignment)).install()
+        finally:  # should it go unused, what `setup` has installed is not worth setting aside
+            made = await worktrees.untracked(project.repo, worktree.path)
+            effects.record(Disposable(assignment.id, tuple(path for path in made if path.endswith("/"))))
 
 
 async def _open(
@@ -68,7 +73,10 @@ async def _open(
     order = request.order
     worktree = request.worktree
     is_new = worktree is None or worktree.place.ahead
-    if worktree and worktree.place.ahead:
+    if worktree and worktree.place.ahead and not await worktree.is_untouched(project.files):
+        worktree = worktree.handed_over(effects.record)
+        is_new = False
+    elif worktree and worktree.place.ahead:
         changed = project.repo.objects.paths(worktree.place.start, start)
         is_outdated = project.changes_dependencies(start, changed)
         request = replace(request, set_up_at="" if is_outdated or not changed else worktree.place.start)
