@@ -11,9 +11,9 @@ from frontier.importers.gh import Issue, Repository, Unreadable
 from frontier.importers.issue_status import is_completed
 from frontier.importers.ticket import Blocker
 from frontier.text import plain
-from frontier.tickets.blockers import read_blockers
+from frontier.tickets.blockers.reading import read_blockers
 from frontier.tickets.draft import Draft, read_draft
-from frontier.tickets.references import Names
+from frontier.tickets.blockers.references import Names
 from frontier.tickets.status import Vocabulary
 
 MOST_LOOKUPS = 50  # for one body, which anyone may have written
@@ -71,13 +71,14 @@ class BlockerFinder:
 
     def _written(self, issue: Issue) -> Iterator[Blocker]:
         found = read_blockers(self.drafts[issue.number], self.names)
-        unknown = [number for number in map(int, found.ids) if number not in self.known]
+        numbers = [int(id) for id in found.ids | found.in_passing]
+        unknown = [number for number in numbers if number not in self.known]
         for number in unknown[:MOST_LOOKUPS]:
             try:
                 self.known[number] = self.repository.one(f"/issues/{number}", Issue)
             except Unreadable:
                 self.known[number] = None
-        for number in map(int, found.ids):
+        for number in numbers:
             yield self._issue(self.repository.name, number, self.known.get(number))
         for external in (external for external in found.external.values() if not external.cleared):
             if match := self.reference.match(external.text):

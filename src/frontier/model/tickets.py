@@ -25,6 +25,32 @@ class Criterion:
     ticked: bool
 
 
+class Why(StrEnum):
+    """Why something that looks like a blocker is not one."""
+
+    SAID_SO = "said_so"  # the words around it say that it need not come first
+    NONE = "none"  # the field opens with "None"
+    STRUCK = "struck"
+    LATER = "later"  # only a remark names it, and it comes after this ticket
+    IMPLIED = "implied"  # only a remark names it, and another blocker waits for it
+    NOT_A_TICKET = "not_a_ticket"  # a count, another thing's number, or a document
+    OUTRANKED = "outranked"  # it is prose, and the ticket has a proper field for blockers
+    ANOTHERS = "anothers"  # it stands in a list, under another ticket
+
+
+@dataclass(frozen=True)
+class SetAside:
+    text: str  # a ticket's id, or the words as written
+    line: int  # from 1
+    why: Why
+
+
+@dataclass(frozen=True)
+class Passage:
+    text: str
+    line: int  # from 1
+
+
 @dataclass(frozen=True)
 class Ticket:
     """A ticket, or one of its tasks."""
@@ -48,6 +74,10 @@ class Ticket:
     tasks: tuple["Ticket", ...] = ()  # in the order in which to do them
     notes: tuple[str, ...] = ()  # what stands under Validation and is not run
     problems: tuple[Problem, ...] = ()  # of an open ticket in scope: its own, its tasks', and any cycle that it is in
+    set_aside: tuple[SetAside, ...] = ()  # what its blockers fields name, and it does not wait for
+    unlisted: tuple[Passage, ...] = ()  # open tickets that only its description says it needs
+    unrun: tuple[Passage, ...] = ()  # headings such as "Verification", whose commands are not run
+    files: tuple[str, ...] = ()  # of a ready ticket: the files that its text names
 
 
 @dataclass(frozen=True)

@@ -14,10 +14,10 @@ from pathlib import Path
 from frontier.errors import Problem, Refusal
 from frontier.model.tickets import Feature, State, Ticket
 from frontier.tickets import layout, words
-from frontier.tickets.blockers import External, read_blockers
+from frontier.tickets.blockers.reading import External, read_blockers
 from frontier.tickets.draft import Draft, read_draft, read_text, shown, split_name
 from frontier.tickets.layout import project_root
-from frontier.tickets.references import Names
+from frontier.tickets.blockers.references import Names
 from frontier.tickets.status import Vocabulary, read_status
 
 __all__ = ["project_root", "read_feature", "read_ticket", "word_for"]
@@ -173,6 +173,7 @@ class _FeatureReader:
 
     def link(self, draft: Draft, names: Names) -> Ticket:
         blockers = read_blockers(draft, names)
+        blockers.ids |= blockers.in_passing
         path = draft.ticket.path
         problems = self.problems.setdefault(path, [])
         problems += draft.problems

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
+from frontier.model.tickets import Why
 from frontier.tickets.markdown import CODE_SPAN, MARKERS, Block, Document, heading_name, match_end
 from frontier.tickets.words import FIELDS, NONE, STATUSES, WORD, field_name, key
 
@@ -31,6 +32,7 @@ class FieldEntry:
     ticked: bool = False
     aside: bool = False  # it comments on an earlier item
     guessed: bool = False  # its key only looks like one for blockers
+    set_aside: Why | None = None  # why the field that it is in does not speak for the ticket
 
 
 @dataclass(frozen=True)

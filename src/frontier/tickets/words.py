@@ -1,4 +1,7 @@
-"""The words that tickets are written in. Teaching frontier another spelling or language starts here."""
+"""The words that tickets are written in. Teaching frontier another spelling or language starts here.
+
+The phrases of a blockers field are in `blockers/phrases.py`.
+"""
 
 import re
 import unicodedata
@@ -19,7 +22,7 @@ def _keys(words: str) -> list[str]:
     return [key(word) for word in words.split(",")]
 
 
-def _any(words: str) -> str:
+def any_of(words: str) -> str:
     """A pattern for any of these. Chinese and Japanese have no spaces, so their letters bound no word."""
     choices = sorted((word.strip().replace(" ", r"\s+") for word in words.split(",")), key=len, reverse=True)
     latin = "|".join(choice for choice in choices if choice[0] < "\u2e80")
@@ -76,6 +79,11 @@ _FIELDS = {
     "work": "what to build, what to change, acceptance criteria, acceptance, done when, question, 验收标准, 验收",
 }
 FIELDS = {word: name for name, words in _FIELDS.items() for word in _keys(words)}
+NOT_BINDING = re.compile(
+    any_of(r"""parallel, independent, prefer\w*, recommended, optional, soft, existing, related, not, no, without, 並行,
+        并行, 建议, 已, 不, 无需"""),
+    re.I,
+)
 _QUALIFIER = re.compile(r"^(?:hard|direct|ticket|issue|task|external(?= blocker)) ")
 _DEPENDS = re.compile(r"block|blo[ckq]|depend|dépend|dipend|prereq|abhäng|блок|завис|阻塞|依[赖賴存]|前置|선행|의존")
 
@@ -84,7 +92,7 @@ def field_name(text: str) -> str:
     """The field that a key stands for, as in FIELDS. "order" may be blockers, or their reverse in another language."""
     if name := FIELDS.get(key(text)):
         return name
-    if SOFT.search(text) or DENIAL.search(text) or key(text).startswith("non"):
+    if NOT_BINDING.search(text) or key(text).startswith("non"):
         return ""
     # "Depends on / blocked by", "Status 状态" and "Hard blockers"
     parts = re.split(r"/| (?=[\u2e80-\ud7ff])|(?<=[\u2e80-\ud7ff]) ", text)
@@ -101,11 +109,11 @@ NOT_TICKETS = _keys(
     """readme, prd, spec, design, plan, index, map, overview, todo, to-do, notes, tickets, issues, tasks, template,
     changelog, agents, claude, context, graph, roadmap, progress, status, summary, backlog, epic, handoff"""
 )
-NOTE = re.compile(_any("notes?, findings, readme, prd, overview, index, summary, template, handoff, report"), re.I)
+NOTE = re.compile(any_of("notes?, findings, readme, prd, overview, index, summary, template, handoff, report"), re.I)
 
 # Around a status word
 HALF_DONE = re.compile(
-    _any("""awaiting, awaits, pending, partial(?:ly)?, partly, except, not yet, unverified, untested, reopened,
+    any_of("""awaiting, awaits, pending, partial(?:ly)?, partly, except, not yet, unverified, untested, reopened,
         reverted, needs?.(?:review|human|triage|info), waiting, blocked, on hold, 待验, 待驗, 待用户, 待人工,
         部分完成"""),
     re.I,
@@ -119,8 +127,8 @@ AFTER_TICKETS = re.compile(
     r"(?i)\b(?:blocked by|after|once|needs) (#?\d{1,3}[a-z]?(?:(?:, ?|,? and |[-–])#?\d{1,3}[a-z]?){0,50})"
     r"(?: (?:lands?|(?:is|are) done))?(?=[).*]*$)"
 )
-CONNECTIVE = re.compile(_any("on, in, by, at, via, as, with, and, since, for, to"), re.I)
-PERSON = re.compile(_any(r"hitl, human(?!.readable), grilling, epic(?!\W*\d), 人工"), re.I)
+CONNECTIVE = re.compile(any_of("on, in, by, at, via, as, with, and, since, for, to"), re.I)
+PERSON = re.compile(any_of(r"hitl, human(?!.readable), grilling, epic(?!\W*\d), 人工"), re.I)
 FOR_A_PERSON = re.compile(r".*: hitl\b|(?:assignee|owner|executor): human$")
 NO_PERSON = re.compile(r"\b(?:no|not|non|without)[ -](?:hitl|human)\b", re.I)
 SAYS_PERSON = re.compile(
@@ -131,7 +139,7 @@ NO = _keys("no, false, n, off, 0, none, 否")
 
 # In a list of blockers
 NONE = re.compile(
-    _any(r"""none, nothing, nil, null, n/?a, not blocked, unblocked, independent, no new \w+, нет блокеров,
+    any_of(r"""none, nothing, nil, null, n/?a, not blocked, unblocked, independent, no new \w+, нет блокеров,
         (?:no|empty|nein|não|geen|ingen|yok|нет|немає|không(?: có)?|tidak ada|ไม่มี)(?=\W*$|\s*[—–(.]),
         no (?:\w+ )?(?:blockers?|dependenc\w+|deps|prerequisites?|tickets?|issues?), can start (?:immediately|now),
         ningun[oa], nada, nenhum[a]?, aucune?, rien, nessun[oa]?, niente, keine, brak, nincs, semmi,
@@ -139,63 +147,7 @@ NONE = re.compile(
     + "|(?:暂无|无|無|没有|沒有)(?:(?=前置|阻塞|依[赖賴]|硬)|(?![一-鿿]))",
     re.I,
 )
-AND = _any("and, or, plus, then, as well as, y, e, et, und, oraz, és, и, và, 和, 与, 與, 及, 以及, と, 및, 과, 와")
-TICKET = _any(
+AND = any_of("and, or, plus, then, as well as, y, e, et, und, oraz, és, и, và, 和, 与, 與, 及, 以及, と, 및, 과, 와")
+TICKET = any_of(
     r"""issues?, tickets?, tasks?, slices?, steps?, story, no\., nr\., 工单, 工單, 任务, 票, チケット, 이슈"""
-)
-LEAD = _any(
-    """blocked (?:by|on), depends on, needs, requires, after, both, all of, also, only, transitively, completion of,
-    依赖, 阻塞于"""
-)
-REASON = re.compile(
-    _any("""which, whose, where, because, since, as, so, for, to, both, all, it, its, this, that, these, they, done,
-        already, now, not, no, nothing, but, though, although, otherwise, can, must, see, in that order, 均, 都, 已"""),
-    re.I,
-)
-REMARK = re.compile(
-    r"\W*(?:(?:notes?|soft|optional|nice to have)\W*[:)]|(?:can|may) (?:be )?(?:run|start|built|done)\b"
-    r"|(?:in )?parallel (?:with|to)\b|does not (?:depend|block))",
-    re.I,
-)
-VERB = re.compile(
-    _any("is, are, was, were, can, could, may, might, will, would, should, does, do, has, have, 可"), re.I
-)
-NOT_A_BLOCKER = re.compile(r"\W{0,4}(?:is |does )?(?:not|no longer) (?:a )?(?:block|required|needed)", re.I)
-SOFT = re.compile(
-    _any(r"""parallel, alongside, independent(?:ly)?, nicer, easier, best,
-        better, ideally, prefer\w*, recommended, optional(?:ly)?, soft, coordinat\w+, benefits?, already, existing,
-        either order, any order, overlaps?, same (?:files?|modules?|code), rebase, pairs, can \w+ without,
-        for (?:context|reference), 並行, 并行, 建议, 已"""),
-    re.I,
-)
-DENIAL = re.compile(_any(r"not, no, never, nothing, \w+n['’]t, without, 不, 无需"), re.I)
-REVERSE = re.compile(
-    r"\b(?:on|by|after|needs?|requires?|for) (?:this|it)\b|\b(?:un)?blocks\b"
-    r"|\b(?:land|do|ship|merge) (?:it|this) before\b"
-    r"|(?:^|\b(?:this|it)(?: ticket| one)? )(?:must|should|has to) (?:land|ship|merge|be \w+) (?:before|first)\b"
-    r"|^#?\d+\w? (?:needs|depends|requires|waits)",
-    re.I,
-)
-BUT = re.compile(
-    _any(r"""but, except, however, though, although, other than, apart from, besides, pero, mas, mais, aber, ale, maar,
-        но, але, nhưng, tapi, 但, ただし, 다만, 하지만, (?<!\w)단(?!\w)"""),
-    re.I,
-)
-GATE = re.compile(
-    _any(r"""needs?, requires?, required, depends on, blocked (?:by|on), gated (?:by|on), waits?, waiting, awaiting,
-        pending, until, once, after, assumes, (?:lands?|ships?|merged?s?|finish(?:es)?|done) first,
-        must (?:be )?(?:land|ship|merge|finish|complete|done|exist)\w*, 需要, 需先, 依赖, 等待, 必须"""),
-    re.I,
-)
-MUST = re.compile(r"(?i)\bmust (?:be )?(?:land|ship|merge|finish|complete|done)|\bneeds .{1,200} first\W*$")
-ALSO = re.compile(_any("also, too, plus, additionally, as well, in addition, but, however, still, 还, 另外, 也"), re.I)
-OUTSIDE = re.compile(
-    _any(r"""approvals?, (?:must|has to|needs to) approve, sign.?off, go.ahead, externally,
-        external(?=\s*:), (?:vendor|legal|customer|client)['’]s,
-        (?:from|by) (?:the )?(?:vendor|legal|ops|customer|security), 审批, 批准"""),
-    re.I,
-)
-HERE = re.compile(r"\s*\(?(?:here|locally|(?:in|within|from|inside) this \w+)", re.I)
-ELSEWHERE = re.compile(
-    r"\s*\(?(?:in|of|from) (?!this )(?:the )?(?:[\w`'\"./-]+ ){0,3}(?:feature|repo|repository|project|epic|prd)\b", re.I
 )

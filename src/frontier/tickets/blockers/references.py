@@ -23,8 +23,9 @@ _PATH = re.compile(
     re.I | re.A,
 )
 _LEAD = re.compile(
-    rf"(?:[\s*_`~\"'“”\u23e9-\u23ff\u2600-\u27bf\ufe0f]|\[(?=\[)|{words.LEAD}:?|{words.TICKET}(?![-_]\w)){{0,40}}", re.I
+    rf"(?:[\s*_`~\"'“”\u23e9-\u23ff\u2600-\u27bf\ufe0f]|\[(?=\[)|{words.TICKET}(?![-_]\w)){{0,40}}", re.I
 )
+_AFTER_TICKET = re.compile(rf"{words.TICKET}\s*$", re.I)
 _END = r"(?![A-Za-z0-9]|[.:]\d|%)"
 _CODE = re.compile(rf"\[?(#\s?)?((?:[A-Za-z]{{1,12}}-?){{0,2}}{NUMBER}){_END}")
 _TOKEN = re.compile(r"\[?#?([^\W_][\w.-]{0,200}(?<![._-]))")
@@ -40,7 +41,8 @@ class Reference:
     unknown: str = ""  # a number that no ticket has, or that several have
     foreign: Path | None = None  # where a file of another feature should be
     outside: bool = False  # it is no ticket of this feature
-    loose: bool = False  # a number such as 2 for 02, which may as well be a count
+    bare: bool = False  # a number with no "#", "0" or "ticket" before it, which may as well be a count
+    loose: bool = False  # it may be an ordinary word or number: "store" for 01-store.md, or 2 for 02
 
 
 def _code(text: str) -> str:
@@ -98,7 +100,7 @@ class Names:
         ids = self.stems.get(token[1].casefold(), []) if token and not token[1].isdigit() else []
         # A file named by one plain word may also be the start of a sentence.
         if token and len(ids) == 1 and (not token[1].isalpha() or STOP.match(text, token.end())):
-            return Reference(match_end(_CLOSE, text, token.end()), (ids[0],))
+            return Reference(match_end(_CLOSE, text, token.end()), (ids[0],), loose=token[1].isalpha())
         numbered = self._numbered(text, position, source)
         if numbered and numbered.ids and not numbered.loose:
             return numbered
@@ -118,7 +120,8 @@ class Names:
             if text.startswith((")", "）", "?"), end):
                 end += 1
             if len(ids) == 1 and STOP.match(text, end):
-                found = Reference(match_end(_CLOSE, text, end), (ids[0],))
+                short = name.count(" ") < 2 and len(name.encode()) < 18 and "-" not in text[start:end]
+                found = Reference(match_end(_CLOSE, text, end), (ids[0],), loose=short)
         return found
 
     def after_title(self, text: str, start: int, id: str) -> int:
@@ -154,6 +157,8 @@ class Names:
                 return self._numbered(text, end + 1, source)  # "#48 02": 48 is the number in another tracker
         issue = f"#{written}"
         ids = self.codes[issue] if match[1] and issue in self.codes else self.with_code(written)
+        bare = not match[1] and written[0] in "123456789" and not _AFTER_TICKET.search(text, max(start - 10, 0), start)
+        loose = bare and not any(self.drafts[id].number == written for id in ids)
         dash = _RANGE.match(text, end)
         last = _CODE.match(text, dash.end()) if dash else None
         if dash and last:
@@ -161,25 +166,19 @@ class Names:
             if ids and (not dash[1] or (ends and STOP.match(text, last.end()))):
                 if ends and self.place[ends[-1]] > self.place[ids[0]]:
                     between = self.order[self.place[ids[0]] : self.place[ends[-1]] + 1]
-                    return Reference(
-                        match_end(_CLOSE, text, last.end()), tuple(i for i in between if i != source.ticket.id)
-                    )
+                    others = tuple(id for id in between if id != source.ticket.id)
+                    return Reference(match_end(_CLOSE, text, last.end()), others, bare=bare, loose=loose)
                 if last[2].isdigit() and STOP.match(text, last.end()):
-                    return Reference(last.end(), tuple(ids), outside=True, unknown="" if ends else last[2])
+                    return Reference(last.end(), tuple(ids), outside=True, unknown="" if ends else last[2], loose=loose)
         if slug := re.match(r"[-_][^\W_][\w-]*", text[end : end + 200]):
             return self._by_name(written, slug[0], end + slug.end())
         if len(ids) > 1:
             ids = [id for id in ids if self.after_title(text, end, id) > end] or ids
         end = match_end(_CLOSE, text, end)
-        bare = (
-            not match[1]
-            and written[0] in "123456789"
-            and not re.search(rf"{words.TICKET}\s*$", text[max(start - 10, 0) : start], re.I)
-        )
         if len(ids) == 1:
-            return Reference(end, (ids[0],), loose=bare and written != self.drafts[ids[0]].number)
+            return Reference(end, (ids[0],), bare=bare, loose=loose)
         ours = ids or re.sub(r"\d.*", "", _code(written)) in self.series
-        return Reference(end, unknown=written, outside=True, loose=bare) if ours else None
+        return Reference(end, unknown=written, outside=True, bare=bare, loose=bare) if ours else None
 
     def with_code(self, written: str) -> list[str]:
         if written in self.drafts:

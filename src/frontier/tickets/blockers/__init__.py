@@ -1,0 +1,1 @@
+"""From the words of a blockers field to the tickets that it names."""

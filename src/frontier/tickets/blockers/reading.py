@@ -1,0 +1,277 @@
+"""What a ticket's blockers fields mean. Every mention of a ticket or a path in them is accounted for.
+
+A mention is a blocker unless the words next to it plainly say otherwise, and then it is set aside with the reason.
+Words that stand where a blocker should are one from outside. After "None", only a demand counts.
+"""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from frontier.model.tickets import SetAside, Why
+from frontier.text import one_line
+from frontier.tickets import words
+from frontier.tickets.blockers import phrases
+from frontier.tickets.blockers.mentions import MARK, mark
+from frontier.tickets.blockers.references import Names, Reference
+from frontier.tickets.draft import Draft
+from frontier.tickets.fields import FieldEntry
+
+_BRACKETS = re.compile(r"[*_]*[(（]((?:[^()（）]|[(（][^()（）]{0,300}[)）]){0,1000}+)[)）][*_]*")
+_RUN = re.compile(rf"{MARK}(?:(?:[\s,，、&+/→·•・|\\]|->|<br\s?/?>|{words.AND}){{0,20}}+{MARK})*+", re.I)
+_STOP = r"。|[.!][*_]*(?=\s|$)"
+_BREAK = re.compile(
+    rf"{_RUN.pattern}|`[^`]{{0,300}}`|{_BRACKETS.pattern}"  # nothing inside these ends a clause
+    rf"|(?P<stop>{_STOP})|(?P<semicolon>[;；])|(?P<dash>\s[-–]+\s|—+|[:：](?!//))"
+    rf"|(?P<also>(?<![\w-]){words.AND}(?![\w-])|(?<!\w)\+|(?:和|及|과|와)(?=\s?{MARK}))"
+    rf"|(?P<comma>[,，、&→·•・]|\s(?:/|\\?\|)\s|<br\s?/?>|\n(?={MARK}))",
+    re.I,
+)
+_SENTENCE = re.compile(rf"{_STOP}|[;；()（）]")
+_SAYS = re.compile(rf"[^\W_]|{MARK}")
+_LED = re.compile(rf"(?:[\s*_`~\[\u23e9-\u27bf\ufe0f]|{phrases.LEAD}:?)*+(?={MARK})", re.I)
+_NONE = re.compile(rf"[\s*_`\"'(（\[]*(?:{words.NONE.pattern})|[—–-]+\s*(?=[(（])|[—–]+\s*(?=none)", re.I)
+_STRUCK = re.compile(rf"(?i)~~(?![#\d\[])[^~]{{1,300}}~~(?:[^\w,;]{{0,9}}(?:done|resolved|cleared|unblocked)[\d -]*\)?)?")
+_NOISE = re.compile("(?m)[\u200b\ufeff]|^(?:[•・] ?|-(?=[#0-9]))")  # with bullets that Markdown does not know
+_WIDE = str.maketrans("０１２３４５６７８９＃‑−", "0123456789#--")
+_TOKEN = re.compile(r"\d{4}-\d\d-\d\d|[A-Za-z0-9]+(?:\.\d+)*")
+# "The tables from 01" is 01 itself. "A staging database for 01" is something else too.
+_PART_OF = re.compile(rf"(?i)(?:\b(?:from|in|by|of|related to|wait\w* (?:for|on))|{phrases.GATE.pattern}|[(（])\s*{MARK}")
+_OTHER_WORK = re.compile(r"(?i)\b(?:feature|repo)\b|\bPR #?\d")
+_LABEL = re.compile(r"(?i)\W*(hard|internal|local|direct)\w*( \w+)?\W*")
+_CLEARED = re.compile(r"(?i)(?:[(（]|[—–-]\s)(?:already )?(?:done|merged|landed|shipped|resolved|已完成)[)）]?[.。]?$")
+
+
+@dataclass(frozen=True)
+class External:
+    text: str
+    line: int
+    cleared: bool  # its author ticked it, or marked it "(done)"
+    unknown: str = ""  # a number that no ticket has, or that several have
+    foreign: Path | None = None
+
+
+@dataclass
+class Blockers:
+    ids: dict[str, int] = field(default_factory=dict)  # each with its line
+    in_passing: dict[str, int] = field(default_factory=dict)  # tickets that only a remark names; they block too
+    external: dict[str, External] = field(default_factory=dict)
+    set_aside: dict[str, SetAside] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class _Clause:
+    text: str
+    after: str  # the break before it, as named in _BREAK; empty for the first
+
+
+def read_blockers(draft: Draft, names: Names) -> Blockers:
+    found = Blockers()
+    none = False
+    for entry in draft.blockers:
+        listed = entry.text.split(", ")
+        if not (entry.guessed or entry.set_aside) and all(id in names.drafts for id in listed):  # as most are written
+            found.ids = dict.fromkeys(listed, entry.line) | found.ids
+            none = False
+        else:
+            none = _Reader(entry, draft, names, found).read(below_none=none and entry.aside)
+    waived = {id for id, aside in found.set_aside.items() if aside.why is Why.SAID_SO}
+    found.in_passing = {id: line for id, line in found.in_passing.items() if id not in found.ids and id not in waived}
+    for id in (*found.ids, *found.in_passing, draft.ticket.id):
+        found.set_aside.pop(id, None)
+    return found
+
+
+def _clauses(text: str) -> Iterator[_Clause]:
+    start = 0
+    after = ""
+    for match in _BREAK.finditer(text):
+        if match.lastgroup:
+            if _SAYS.search(text, start, match.start()):
+                yield _Clause(text[start : match.start()].strip(), after)
+                after = match.lastgroup
+            elif after == "comma":  # ", and"
+                after = match.lastgroup
+            start = match.end()
+    if _SAYS.search(text, start):
+        yield _Clause(text[start:].strip(), after)
+
+
+class _Reader:
+    """Reads one entry of a field. Its methods take parts of the marked text."""
+
+    def __init__(self, entry: FieldEntry, draft: Draft, names: Names, found: Blockers) -> None:
+        self.entry = entry
+        self.draft = draft
+        self.names = names
+        self.found = found
+        self.text = re.sub(r"[^\S\n]+", " ", _NOISE.sub("", entry.text)).strip().translate(_WIDE)
+        self.marked = mark(_STRUCK.sub("", self.text).strip(), names, draft)
+
+    def read(self, below_none: bool) -> bool:
+        """Returns whether the entry says "None"."""
+        text = self.marked.text
+        none = _NONE.match(text)
+        if self.entry.set_aside is Why.ANOTHERS:
+            self.put_aside(self.text, Why.ANOTHERS)
+        elif none or (below_none and not _LED.match(text)):
+            self.after_none(text[none.end() if none else 0 :])
+        elif not _SAYS.search(text) and "?" in text:
+            self.outside(text)
+        else:
+            remark = phrases.REMARK.match(text) or (self.entry.aside and not _RUN.fullmatch(text.rstrip(".")))
+            self.items(text, listing=not remark)
+        if not none:
+            self.account_for_the_rest()
+        return bool(none) or below_none
+
+    def items(self, text: str, listing: bool, explaining: bool = False) -> None:
+        """A list of blockers goes on until a dash, a full stop or other words start explaining it."""
+        clauses = list(_clauses(text))
+        for clause, following in zip(clauses, [*clauses[1:], _Clause("", "")], strict=False):
+            head = _BRACKETS.sub(" ", clause.text).strip()
+            if following.after == "dash" and _LABEL.fullmatch(head):
+                continue
+            opens = bool(_LED.match(head))
+            if clause.after == "stop" or (clause.after == "dash" and clause is not clauses[0]):
+                listing = False
+            if clause.after == "semicolon" and re.fullmatch(rf"[\w-]+ {MARK}", head) and following.after == "dash":
+                listing = True  # "02 — store; billing 03 — tax"
+            if listing and not opens and re.fullmatch(rf"[\w-]+ {MARK}", head) and not self.is_about_tickets(head):
+                self.outside(clause.text)  # the word may be another feature's name
+                continue
+            before = f"{clauses[0].text}: " if clause.after == "dash" and clause is clauses[1] else ""
+            again = not explaining and clause.after in ("comma", "also", "semicolon")
+            self.weigh(head, listed=opens and (listing or again), first=opens and listing, before=before, whole=clause.text)
+            for bracket in _BRACKETS.finditer(clause.text):
+                adds = re.match(r"(?i)(?:and |plus |also |\+ ?)+", bracket[1])
+                names_it = listing and not self.marked.mentions(head) and _LED.match(bracket[1])  # "The store (01)"
+                self.items(bracket[1][adds.end() if adds else 0 :], bool(adds or names_it), explaining=True)
+            if listing and not opens and self.is_an_item(clause):
+                if not self.is_about_tickets(clause.text):
+                    self.outside(f"{clause.text} — {following.text}" if following.after == "dash" else clause.text)
+            elif _SAYS.search(head):
+                if not (explaining or clause.after == "dash" or (opens and listing)) and self.asks_for_more(clause):
+                    self.outside(clause.text)
+                listing = listing and opens and not words.WORD.search(_RUN.sub("", _LED.sub("", head, 1)))
+
+    def is_an_item(self, clause: _Clause) -> bool:
+        further = clause.after == "also" and re.match(r"(?i)(?:all|these|this|that)\b", clause.text)
+        return bool(not clause.after or further or not (phrases.REASON.match(clause.text) or _NONE.match(clause.text)))
+
+    def is_about_tickets(self, text: str) -> bool:
+        """Whether words around a mention ask for nothing but that ticket."""
+        run = _RUN.search(text)
+        if not run or phrases.OUTSIDE.search(text) or _OTHER_WORK.search(text):
+            return False
+        if not all(self.marked.references[mention].ids for mention in self.marked.mentions(text)):
+            return False
+        waived = phrases.WAIVED_BEFORE.search(text[: run.start()][-100:]) and "(" not in text[: run.start()]
+        return bool(waived or _PART_OF.search(text) or phrases.NEEDED.match(text, run.end()))
+
+    def asks_for_more(self, clause: _Clause) -> bool:
+        """Whether a remark says that something other than a ticket must happen too."""
+        text = _BRACKETS.sub("", clause.text)
+        if phrases.SOFT.search(text) and not phrases.HARD.search(text):
+            return False
+        if phrases.OUTSIDE.search(text):
+            return True
+        demands = phrases.GATE.search(text) and phrases.ALSO.search(text)
+        other_work = _OTHER_WORK.search(text[-12:]) and clause.after == "also"
+        return bool(other_work or (demands and (_OTHER_WORK.search(text) or not self.marked.mentions(text))))
+
+    def weigh(self, text: str, listed: bool, first: bool = False, before: str = "", whole: str = "") -> None:
+        """Decides on each mention in a clause. With `first`, the clause is in the list that opens the field."""
+        whole = whole or text
+        for n, run in enumerate(_RUN.finditer(text)):
+            lead = (before + text[max(run.start() - 100, 0) : run.start()])[-100:]
+            mentions = self.marked.mentions(run[0])
+            rest = whole.partition(mentions[-1])[2][:200]
+            needed = bool(phrases.NEEDED.match(rest))
+            waived = phrases.WAIVED_BEFORE.search(lead) and not phrases.HARD.search(lead)
+            waived = waived or (not first and phrases.WAIVED_AFTER.match(rest))
+            for mention in mentions:
+                last = mention == mentions[-1]
+                if (waived and not (needed and last)) or (last and phrases.NOT_A_BLOCKER.match(rest)):
+                    self.put_aside(mention, Why.SAID_SO)
+                elif first or not self.marked.references[mention].loose or (listed and needed):
+                    firm = (listed and not n) or needed or phrases.HARD.search(lead)
+                    bracket = _BRACKETS.match(rest.lstrip()) if last else None
+                    written = f"{mention} {bracket[0]}" if bracket else mention
+                    self.block(mention, written, bool(firm), asked=bool(phrases.GATE.search(lead)))
+
+    def block(self, mention: str, written: str, firm: bool, asked: bool) -> None:
+        found = self.marked.references[mention]
+        place = self.names.place
+        doubted = self.entry.guessed or bool(self.entry.set_aside)
+        for id in found.ids:
+            earlier = place[id] < place.get(self.draft.ticket.id, len(place))
+            if not earlier and (doubted or not (firm or asked)):
+                self.put_aside(id, self.entry.set_aside or Why.LATER)
+            elif firm:
+                self.found.ids.setdefault(id, self.entry.line)
+            elif self.entry.set_aside and not asked:
+                self.put_aside(id, self.entry.set_aside)
+            elif id != self.draft.ticket.id:
+                self.found.in_passing.setdefault(id, self.entry.line)
+        if found.outside:
+            is_ticket = re.search(r"(?:issues|tickets|tasks)/|/\d+-[^/]*$", self.marked.restored(mention))
+            if firm or (is_ticket and "adr" not in self.marked.restored(mention).lower()) or (asked and found.unknown):
+                self.outside(written, found)
+            elif not found.unknown:
+                self.put_aside(mention, Why.NOT_A_TICKET)
+
+    def after_none(self, text: str) -> None:
+        """ "None, runs alongside 02" has no blocker. "None here, but billing lands first" has."""
+        only_here = phrases.HERE.match(text)
+        for sentence in _SENTENCE.split(text[only_here.end() if only_here else 0 :]):
+            *conceded, said = phrases.BUT.split(sentence)
+            # What stands before "but" is taken back, unless the rest is a remark on it: "needs a key, but ask Ann".
+            taken_back = phrases.SOFT.search(said) or re.search(r"(?i)\b(?:now|itself|can)\b", said)
+            for part in [said] if taken_back else [*conceded, said]:
+                elsewhere = only_here and re.search(r"feature|\d", self.marked.restored(part))
+                if not self.demands(part, bool(elsewhere)):
+                    continue
+                local = [mention for mention in self.marked.mentions(part) if self.marked.references[mention].ids]
+                foreign = any(self.marked.references[mention].foreign for mention in self.marked.mentions(part))
+                if foreign or (local and not phrases.OUTSIDE.search(part) and not _OTHER_WORK.search(part)):
+                    for mention in self.marked.mentions(part):
+                        self.block(mention, mention, firm=True, asked=True)
+                else:
+                    self.outside(part)
+        for mention, found in self.marked.references.items():
+            if found.ids and not found.loose:
+                self.put_aside(mention, Why.NONE)
+
+    def demands(self, text: str, elsewhere: bool) -> bool:
+        if phrases.THIS_FIRST.search(text) or re.match(rf"(?i)\W*{MARK}\S* (?:needs|depends|requires|waits)", text):
+            return False
+        if phrases.HARD.search(text):
+            return True
+        exception = phrases.EXCEPT.search(text)
+        asks = elsewhere or exception or phrases.GATE.search(text) or phrases.OUTSIDE.search(text)
+        return bool(asks) and not phrases.SOFT.search(phrases.EXCEPT.sub("", text))
+
+    def account_for_the_rest(self) -> None:
+        """A sibling's id that was not even taken for a mention, as in "12 tables", is still never dropped unsaid."""
+        quoted = " ".join(text for text, external in self.found.external.items() if external.line == self.entry.line)
+        kept = set(_TOKEN.findall(self.marked.restored(self.marked.text)))
+        for token in set(_TOKEN.findall(self.text)).difference(_TOKEN.findall(quoted)):
+            if token in self.names.drafts and self.entry.set_aside is not Why.ANOTHERS:
+                self.put_aside(token, Why.NOT_A_TICKET if token in kept else Why.STRUCK)
+
+    def put_aside(self, text: str, why: Why) -> None:
+        found = self.marked.references.get(text)
+        for name in (found and found.ids) or [one_line(self.marked.restored(text).replace("`", ""), 100)]:
+            self.found.set_aside.setdefault(name, SetAside(name, self.entry.line + 1, why))
+
+    def outside(self, text: str, found: Reference | None = None) -> None:
+        if self.entry.set_aside and not (found and found.foreign):
+            self.put_aside(self.text, self.entry.set_aside)
+        elif not self.entry.guessed:
+            text = self.marked.restored(text)
+            cleared = self.entry.ticked or bool(_CLEARED.search(text.strip()[-40:]))
+            text = one_line(text.replace("`", "").strip(" \n*_,;.。；，—–-"))
+            unknown, foreign = (found.unknown, found.foreign) if found else ("", None)
+            self.found.external.setdefault(text, External(text, self.entry.line, cleared, unknown, foreign))
