@@ -37,7 +37,7 @@ def import_issues(directory: Path, repo: str | None, selection: Selection) -> st
         document = quoting.parse(issue.body or "")
         boxes = quoting.criteria(document)
         # The reader holds an open ticket whose boxes are all ticked, which would let the text set the status.
-        body = quoting.body(document, boxes, ticks=not (state.open and all(box.ticked for box in boxes)))
+        body = quoting.body(document, boxes, ticks=not (state.open and all(box.ticked for box in boxes if box.box)))
         number = str(issue.number)
         tickets.append(
             Imported(source + number, number, issue.title, status, finder.of(issue), body, f"{prefix}#{number}")

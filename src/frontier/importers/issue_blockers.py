@@ -12,8 +12,8 @@ from frontier.importers.issue_status import is_completed
 from frontier.importers.ticket import Blocker
 from frontier.text import plain
 from frontier.tickets.blockers.reading import read_blockers
-from frontier.tickets.draft import Draft, read_draft
 from frontier.tickets.blockers.references import Names
+from frontier.tickets.draft import Draft, read_draft
 from frontier.tickets.status import Vocabulary
 
 MOST_LOOKUPS = 50  # for one body, which anyone may have written

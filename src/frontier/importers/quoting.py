@@ -7,7 +7,9 @@ import re
 from itertools import pairwise
 
 from frontier.text import fenced, one_line, plain
-from frontier.tickets import markdown, sections, words
+from frontier.tickets import markdown, sections, status, words
+from frontier.tickets.criteria import criteria as criteria_of
+from frontier.tickets.criteria import opens_acceptance
 from frontier.tickets.fields import read_fields
 from frontier.tickets.markdown import Block, Document
 
@@ -21,11 +23,15 @@ def parse(text: str) -> Document:
 
 
 def criteria(document: Document) -> list[Block]:
-    return sections.boxes(document, read_fields(document))
+    return criteria_of(document, read_fields(document))
 
 
 def title(text: str) -> str:
     text = _CLOSING.sub(lambda match: match[1].rstrip() + " issue ", one_line(text, 300))
+    while mark := next((match for match, _ in status.title_marks(text)), None):  # "[DONE]" would be a state
+        text = (
+            text.replace("`", "'") if text.count("`") % 2 else f"{text[: mark.start()]}`{mark[0]}`{text[mark.end() :]}"
+        )
     return re.sub(r"(?<!\S)(?=#+$)|(?<=<)(?=!--)", r"\\", text) or "Untitled"
 
 
@@ -36,9 +42,17 @@ def words_as_blocker(text: str, url: str) -> str:
 
 def body(document: Document, boxes: list[Block], ticks: bool = True) -> str:
     """The text, with `boxes` as its only criteria, and then its Validation under a heading that is not run."""
+    gentle = _body(document, boxes, ticks, strict=False)
+    if [block.text for block in criteria(markdown.parse(f"# Title\n\n{gentle}\n"))] == [box.text for box in boxes]:
+        return gentle
+    return _body(document, boxes, ticks, strict=True)
+
+
+def _body(document: Document, boxes: list[Block], ticks: bool, strict: bool) -> str:
+    """Only the whole shows which lists are criteria. With `strict`, no heading for acceptance is left to decide it."""
     lines = [line.rstrip("\n") for line in document.lines]
     if not ticks:
-        for box in boxes:
+        for box in (block for block in document.all_blocks if block.box):
             lines[box.line] = re.sub(r"\[[^]]*\]", "[ ]", lines[box.line], count=1)
     headings = {block.line: block for block in document.all_blocks if block.kind == "heading"}
     by_line = {box.line: box for box in boxes}
@@ -55,7 +69,7 @@ def body(document: Document, boxes: list[Block], ticks: bool = True) -> str:
             kept = f"{top}\n\n{below}".rstrip("\n")
         else:
             kept = f"## Description\n\n{whole}"
-        if _says_only(kept, own):
+        if _says_only(kept, own, strict):
             parts.append(kept)
         else:
             listed = "\n".join(f"- [{'x' if box.ticked and ticks else ' '}] {box.text}" for box in own)
@@ -70,14 +84,15 @@ def body(document: Document, boxes: list[Block], ticks: bool = True) -> str:
     return re.sub(r"(?m)^-(?= \w+ by frontier)", "*", "\n\n".join(filter(None, parts)))
 
 
-def _says_only(section: str, boxes: list[Block]) -> bool:
+def _says_only(section: str, boxes: list[Block], strict: bool) -> bool:
     document = markdown.parse(f"# Title\n\n{section}\n")
     prose = [block for block in document.all_blocks if block.kind in ("text", "heading")]
     return (
         document.unread is None
         and all(set(block.under) <= _HARMLESS for block in document.all_blocks)
         and all(field.name in _HARMLESS for field in read_fields(document))
-        and [box.text for box in criteria(document)] == [box.text for box in boxes]
+        and not (strict and any(map(opens_acceptance, document.all_blocks)))
+        and not (strict and [box.text for box in criteria(document)] != [box.text for box in boxes])
         and not any(words.SAYS_PERSON.search(block.text) or "<" * 7 in "".join(block.lines) for block in prose)
     )
 

@@ -3,6 +3,7 @@
 from frontier.config import Config
 from frontier.model.tickets import Feature
 from frontier.report.plan_view import PlanGraphView, PlanView
+from frontier.report.plan_warnings import set_aside, warnings
 from frontier.schedule import graph
 
 
@@ -22,6 +23,8 @@ def plan_view(feature: Feature, config: Config) -> PlanView:
         check=config.check,
         skipped=feature.skipped,
         problems=tuple(str(problem) for problem in feature.problems),
+        warnings=warnings(feature, [id for wave in shape.waves for id in wave]),
+        set_aside=set_aside(feature),
     )
 
 

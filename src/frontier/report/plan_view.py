@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Literal
 
 from frontier.model.tickets import Ticket
 
@@ -10,6 +11,15 @@ from frontier.model.tickets import Ticket
 class PlanGraphView:
     tickets: tuple[Ticket, ...]  # all of the feature's, lowest number first
     waiting: Mapping[str, str]  # why each open ticket in scope that the run cannot reach has to wait
+
+
+@dataclass(frozen=True)
+class PlanWarning:
+    """Something that does not stop a run, but may waste it."""
+
+    kind: Literal["no_criteria", "not_run", "unlisted_blocker", "shared_file"]
+    tickets: tuple[str, ...]
+    text: str
 
 
 @dataclass(frozen=True)
@@ -27,3 +37,5 @@ class PlanView:
     check: str
     skipped: tuple[str, ...]  # Markdown files that are not tickets
     problems: tuple[str, ...]  # any of these refuses a run
+    warnings: tuple[PlanWarning, ...]
+    set_aside: Mapping[str, tuple[str, ...]]  # by open ticket in scope: what it does not wait for, and why

@@ -7,21 +7,23 @@ from itertools import islice
 from pathlib import Path
 
 from frontier.errors import Problem, Refusal
-from frontier.model.tickets import Criterion, State, Ticket
+from frontier.model.tickets import Criterion, Passage, State, Ticket, Why
 from frontier.text import one_line
-from frontier.tickets import markdown, sections, status, words
+from frontier.tickets import criteria, hints, markdown, sections, status, words
 from frontier.tickets.boundary import read_boundary
 from frontier.tickets.fields import Field, FieldEntry, read_fields
 
 LARGEST = 1_000_000
 LONGEST_BLOCKERS = 100_000
 NUMBER = r"\d{1,9}(?:\.\d{1,4}){0,3}[a-zA-Z]?"
+_BACKLOG_NUMBER = re.compile(rf"([A-Za-z]{{1,20}}-{NUMBER}) - ")  # Backlog.md, with any prefix
 _FILE_NUMBER = re.compile(
     rf"(?!\d{{4}}-\d\d-\d\d)((?:[A-Z]{{1,12}}-?|(?:issue|ticket|task)[-_]?)?{NUMBER})(?:[-_.\s–—]+|$|(?=[^\x00-\x7f]))"
 )
 _TITLE_NUMBER = re.compile(
     rf"(?i:(?:issue|ticket|task|slice)\s+)?[#\[]?((?:[A-Z]{{1,12}}-?){{0,2}}{NUMBER})(?:\]\s*|\s*[—–:：·|]\s*|\.\s+|\s+-\s+)"
 )
+_VAGUE_KEY = re.compile(r"(?i)^(?!.*block).*(?:d[eé]pend[eêa]n|deps|prereq|(?<!前置)依[赖賴](?!于)|依存|의존성)")
 _ISSUE = re.compile(r"(?:https://github\.com/)?([\w.-]+/[\w.-]+)?(?:#|/issues/)(\d+)")
 
 
@@ -36,6 +38,10 @@ class Draft:
     has_work: bool  # it has criteria or a ticket's sections
     priority: int  # tk's order
     problems: tuple[Problem, ...]
+    has_status: bool
+    has_lane: bool  # its status is spec-kitty's
+    parent: str  # the Backlog.md task that this is a subtask of
+    needs: tuple[Passage, ...]  # the places in its description that may name a blocker
 
 
 def shown(path: Path) -> str:
@@ -45,7 +51,7 @@ def shown(path: Path) -> str:
 
 def split_name(stem: str) -> tuple[str, str]:
     """A file name's number, if it has one, and its slug."""
-    match = _FILE_NUMBER.match(stem)
+    match = _FILE_NUMBER.match(stem) or _BACKLOG_NUMBER.match(stem)
     return (match[1], stem[match.end() :]) if match else ("", stem)
 
 
@@ -71,13 +77,16 @@ def read_text(path: Path) -> str:
 def read_draft(text: str, path: Path, file: str, folder: str, vocabulary: status.Vocabulary) -> Draft:
     document = markdown.parse(text)
     fields = read_fields(document)
-    criteria = tuple(Criterion(box.text, box.ticked) for box in sections.boxes(document, fields))
-    state, why = status.state_of(document, fields, criteria, folder, vocabulary)
-    if state is State.READY and re.search(r"(?m)^<{7} ", "\n".join(_prose(document))):
-        state = State.HELD
-        why = 'It holds a merge conflict ("<<<<<<< "). Resolve that.'
     number, slug = split_name(path.stem)
     title, alias = _title(document, fields, number)
+    has_lane = any(field.key == "lane" for field in fields)
+    if has_lane:
+        vocabulary = {**words.LANES, **vocabulary}
+    ticks = [box.ticked for box in criteria.boxes(document, fields)]
+    state, why = status.state_of(document, fields, title, ticks, folder, vocabulary)
+    if state is State.READY and "<" * 7 in text and re.search(r"(?m)^<{7} ", "\n".join(_prose(document))):
+        state = State.HELD
+        why = 'It holds a merge conflict ("<<<<<<< "). Resolve that.'
     where = shown(path)
     validation = sections.validation(document, where)
     boundary = read_boundary(document, fields, where)
@@ -90,7 +99,7 @@ def read_draft(text: str, path: Path, file: str, folder: str, vocabulary: status
         text=text,
         state=state,
         why=why,
-        criteria=criteria,
+        criteria=tuple(Criterion(block.text, block.ticked) for block in criteria.criteria(document, fields)),
         validation=tuple(validation.values),
         boundary=tuple(boundary.values),
         exclusive=sections.exclusive(fields),
@@ -99,15 +108,18 @@ def read_draft(text: str, path: Path, file: str, folder: str, vocabulary: status
         ),
         closes=f"{issue[1] or ''}#{issue[2]}" if issue else "",
         notes=tuple(validation.notes),
+        unrun=hints.unrun(document) if state.open else (),
+        files=hints.files(document) if state.open else (),
     )
     declared = status.declared(fields, vocabulary)
     blockers = [field for field in fields if field.name == "blockers" or _is_order(field)]
     if sum(len(entry.text) for field in blockers for entry in field.entries) > LONGEST_BLOCKERS:
         what = f"The blockers take over {LONGEST_BLOCKERS:,} characters."
         raise Refusal(Problem(what, "Use a range, such as 01-99.", f"{where}:{blockers[0].line + 1}"))
-    entries = [entry for field in blockers for entry in field.entries] or _guesses(fields)
+    entries = _by_rank(blockers) or _guesses(fields)
     for field in declared:  # "ready (after 01)"
         if after := words.AFTER_TICKETS.search(field.value[:400]):
+            # In "blocked-by-01-03" a hyphen may be "and" or "to". The range covers both.
             entries.append(FieldEntry(after[1], field.line))
     priority = next(iter(_values(fields, "priority", top=True)), "")
     code = re.match(r"[a-z]{1,12}-?\d{1,9}(?=[-_])", path.stem)  # "ui-02-panel" is UI-02
@@ -119,11 +131,28 @@ def read_draft(text: str, path: Path, file: str, folder: str, vocabulary: status
         status_word=status.read_status(declared[0].value, vocabulary).word if declared else "",
         marked=bool(declared or blockers),
         has_work=bool(
-            criteria or any(set(block.under) & {"work", "validation", "boundary"} for block in document.blocks)
+            ticket.criteria or any(set(block.under) & {"work", "validation", "boundary"} for block in document.blocks)
         ),
         priority=int(priority) if re.fullmatch(r"\d", priority) else 2,
         problems=(*validation.problems, *boundary.problems),
+        has_status=bool(declared),
+        has_lane=has_lane,
+        parent=next((field.value for field in fields if field.name == "parent" and field.top), ""),
+        needs=tuple(islice(hints.needs(document, fields), 100)) if state.open else (),
     )
+
+
+def _by_rank(fields: list[Field]) -> list[FieldEntry]:
+    """In the body, "Dependencies" is as often about packages and code. A field that can only be blockers wins."""
+    vague = [not field.top and bool(_VAGUE_KEY.search(field.key)) for field in fields]
+    outranked = any(
+        not is_vague and (field.top or field.entries) for field, is_vague in zip(fields, vague, strict=True)
+    )
+    return [
+        replace(entry, set_aside=entry.set_aside or Why.OUTRANKED) if outranked and is_vague else entry
+        for field, is_vague in zip(fields, vague, strict=True)
+        for entry in field.entries
+    ]
 
 
 def _is_order(field: Field) -> bool:
@@ -157,8 +186,8 @@ def _title(document: markdown.Document, fields: list[Field], number: str) -> tup
     heading = document.title
     if not heading and first and first.kind == "heading" and first.under == ("",):
         heading = first
-    titles = [*_values(fields, "title", top=True), document.title.text if document.title else ""]
-    title = " ".join(titles[0][:1000].split())
+    written = " ".join(_values([field for field in fields if field.name == "title"][:1], "title", top=True))
+    title = " ".join((written.removeprefix("- ") or (document.title.text if document.title else ""))[:1000].split())
     if heading and not title and (_TITLE_NUMBER.match(heading.text) or not number):
         title = heading.text[:1000]
     match = _TITLE_NUMBER.match(title)

@@ -9,7 +9,8 @@ from pathlib import Path
 
 from frontier.model.tickets import State
 from frontier.text import one_line, plain
-from frontier.tickets import markdown, sections, status, words
+from frontier.tickets import markdown, status, words
+from frontier.tickets.criteria import criteria as criteria_of
 from frontier.tickets.draft import LARGEST
 from frontier.tickets.fields import Field, read_fields
 from frontier.tickets.markdown import BOX, Document
@@ -43,7 +44,7 @@ def _with_word(value: str, word: str) -> str:
     if not value:
         return word
     phrase = _PHRASE.match(value)
-    if phrase and phrase[1].count(" ") < 4:
+    if phrase and not words.BLOCKED_BY_TICKETS.match(value) and phrase[1].count(" ") < 4:
         before = value[: phrase.start(1)]
         after = value[phrase.end() :]
         is_key = after.lstrip("*_ ").startswith((":", "："))  # on a line of its own, "done: x" is another field
@@ -78,8 +79,8 @@ def tick(text: str, criteria: Iterable[tuple[str, bool]]) -> str:
     wanted: dict[str, deque[bool]] = defaultdict(deque)
     for criterion, met in criteria:
         wanted[criterion].append(met)
-    for block in sections.boxes(document, read_fields(document)):
-        if block.box and wanted[block.text] and wanted[block.text].popleft() and not block.ticked:
+    for block in criteria_of(document, read_fields(document)):
+        if wanted[block.text] and wanted[block.text].popleft() and block.box and not block.ticked:
             line = document.lines[block.line]
             document.lines[block.line] = line[: block.box.start(1)] + "x" + line[block.box.end(1) :]
     return _text(document)

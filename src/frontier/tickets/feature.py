@@ -13,11 +13,12 @@ from pathlib import Path
 
 from frontier.errors import Problem, Refusal
 from frontier.model.tickets import Feature, State, Ticket
-from frontier.tickets import layout, words
-from frontier.tickets.blockers.reading import External, read_blockers
+from frontier.tickets import layout, trackers, words
+from frontier.tickets.blockers.linking import link
+from frontier.tickets.blockers.reading import Blockers, External, read_blockers
+from frontier.tickets.blockers.references import Names
 from frontier.tickets.draft import Draft, read_draft, read_text, shown, split_name
 from frontier.tickets.layout import project_root
-from frontier.tickets.blockers.references import Names
 from frontier.tickets.status import Vocabulary, read_status
 
 __all__ = ["project_root", "read_feature", "read_ticket", "word_for"]
@@ -31,11 +32,9 @@ def read_feature(path: Path, statuses: Mapping[str, str] = {}, *, lenient: bool 
     vocabulary, triage_words = layout.own_words(path, statuses)
     reader = _FeatureReader(layout.feature_root(path, vocabulary), vocabulary, lenient)
     listing = layout.list_files(reader.root, vocabulary)
-    drafts = reader.drafts(listing.folders)
+    drafts = trackers.with_logged_lanes(reader.root, reader.drafts(listing.folders))
     names = Names(drafts, reader.root, vocabulary)
-    tickets = [
-        reader.with_tasks(reader.link(draft, names), listing.tasks.get(draft.ticket.path, [])) for draft in drafts
-    ]
+    tickets = [reader.with_tasks(ticket, listing.tasks.get(ticket.path, [])) for ticket in reader.link(drafts, names)]
     scope, task = _scope(path, reader.root, tickets, listing)
     chosen = [ticket for ticket in tickets if ticket.id in scope and ticket.state.open]
     problems = {ticket.id: reader.problems_of(ticket) for ticket in chosen}
@@ -45,9 +44,8 @@ def read_feature(path: Path, statuses: Mapping[str, str] = {}, *, lenient: bool 
         for id in members:
             problems.setdefault(id, []).append(problem)
     used = Counter(draft.status_word for draft in drafts if draft.ticket.state is State.DONE and draft.status_word)
-    done_words = [word for word, _ in used.most_common()] + list(statuses)
-    if any(ticket.path.parent.name == ".tickets" for ticket in tickets):
-        done_words.insert(0, "closed")  # tk knows no other
+    own = trackers.own_words(reader.root, drafts)
+    done_words = [*own.done, *(word for word, _ in used.most_common()), *statuses]
     return Feature(
         name=layout.feature_name(reader.root),
         root=reader.root,
@@ -56,7 +54,7 @@ def read_feature(path: Path, statuses: Mapping[str, str] = {}, *, lenient: bool 
         task=task,
         documents=layout.documents(reader.root),
         done_word=word_for(State.DONE, done_words, vocabulary),
-        triage_word=word_for(State.HELD, [*triage_words, "needs-triage"], vocabulary),
+        triage_word=word_for(State.HELD, [*own.triage, *triage_words, "needs-triage"], vocabulary),
         problems=in_order,
         skipped=tuple(reader.skipped),
     )
@@ -69,7 +67,7 @@ def read_ticket(path: Path, statuses: Mapping[str, str] = {}) -> Ticket:
     draft = reader.draft(path, "")
     if draft.problems:
         raise Refusal(*draft.problems)
-    return reader.link(draft, Names([], path.parent, reader.vocabulary))
+    return reader.link([draft], Names([], path.parent, reader.vocabulary))[0]
 
 
 def word_for(state: State, preferred: list[str], vocabulary: Vocabulary) -> str:
@@ -91,7 +89,7 @@ def _scope(path: Path, root: Path, tickets: list[Ticket], listing: layout.Listin
     if not path.is_dir():
         remedy = "Give the feature's directory, or a file such as 01-first-step.md that has a Status line."
         raise Refusal(Problem("This file is not a ticket or a task.", remedy, shown(path)))
-    whole = path == root or path.name.lower() in words.TICKET_FOLDERS
+    whole = path == root or path.name.lower() in words.TICKET_FOLDERS or path == root / "tasks"
     if scope := {ticket.id for ticket in tickets if whole or ticket.path.parent == path}:
         return scope, ""
     raise Refusal(layout.no_tickets(path))
@@ -104,7 +102,7 @@ class _FeatureReader:
         self.vocabulary = vocabulary
         self.skipped: list[str] = []
         self.problems: dict[Path, list[Problem]] = {}
-        self.lines: dict[tuple[Path, str], int] = {}  # where each blocker is written
+        self.lines: dict[Path, dict[str, int]] = {}  # where each blocker is written
         self.foreign: dict[Path, bool] = {}
 
     def draft(self, path: Path, folder: str) -> Draft:
@@ -149,11 +147,16 @@ class _FeatureReader:
     def without_notes(self, drafts: list[Draft], folders: Mapping[Path, str]) -> Iterable[Draft]:
         marked = {draft.number for draft in drafts if draft.marked}
         numbered = any(draft.number for draft in drafts)
+        sharing: dict[str, list[Draft]] = {}
+        for draft in drafts:
+            sharing.setdefault(draft.number, []).append(draft)
         for draft in drafts:
             ticket = draft.ticket
             folder = folders[ticket.path]
             slug = words.key(split_name(ticket.path.stem)[1])
             if re.match(r"(?i)(prd|spec)\s*[:：—–]", ticket.title) and not draft.number.strip("0"):
+                continue
+            if numbered and _is_companion(draft, sharing[draft.number]):
                 continue
             if not draft.number:
                 filed = ticket.path.parent != self.root
@@ -171,13 +174,17 @@ class _FeatureReader:
                 why = "It has no status, blockers or criteria, so it may be a note. To run it, add Status: ready."
                 yield replace(draft, ticket=replace(ticket, state=State.HELD, why=why))
 
-    def link(self, draft: Draft, names: Names) -> Ticket:
-        blockers = read_blockers(draft, names)
-        blockers.ids |= blockers.in_passing
-        path = draft.ticket.path
+    def link(self, drafts: list[Draft], names: Names) -> list[Ticket]:
+        read = {draft.ticket.id: read_blockers(draft, names) for draft in drafts}
+        tickets = link(drafts, read, names)
+        return [self.checked(t, draft, read[t.id], names) for t, draft in zip(tickets, drafts, strict=True)]
+
+    def checked(self, ticket: Ticket, draft: Draft, blockers: Blockers, names: Names) -> Ticket:
+        """Notes the ticket's problems, and which of its outside blockers still stand."""
+        path = ticket.path
         problems = self.problems.setdefault(path, [])
         problems += draft.problems
-        self.lines.update({(path, id): line + 1 for id, line in blockers.ids.items()})
+        self.lines[path] = blockers.ids
         waiting = [external for external in blockers.external.values() if not self.is_cleared(external)]
         for external in (external for external in waiting if external.unknown and draft.ticket.state.open):
             where = f"{shown(path)}:{external.line + 1}"
@@ -189,12 +196,7 @@ class _FeatureReader:
                 problems.append(
                     Problem(what, "Correct the number, or give the path of a ticket in another feature.", where)
                 )
-        return replace(
-            draft.ticket,
-            blocked_by=tuple(sorted(blockers.ids, key=names.place.__getitem__)),
-            external=tuple(blockers.external),
-            outstanding=tuple(external.text for external in waiting),
-        )
+        return replace(ticket, outstanding=tuple(external.text for external in waiting)) if waiting else ticket
 
     def is_cleared(self, external: External) -> bool:
         return self.is_done(external.foreign) if external.foreign else external.cleared
@@ -217,7 +219,7 @@ class _FeatureReader:
             return ticket
         drafts = self.drafts(dict.fromkeys(files, ""))
         names = Names(drafts, self.root, self.vocabulary, parent=ticket.id)
-        tasks = [self.link(draft, names) for draft in drafts]
+        tasks = self.link(drafts, names)
         self.problems[ticket.path] += self.cycles(tasks, names.order, "tasks")
         held = next((task for task in tasks if task.state in (State.HELD, State.CLAIMED)), None)
         if held and ticket.state is State.READY:
@@ -256,9 +258,23 @@ class _FeatureReader:
             path = unfinished[id].path
             steps = " -> ".join(cycle if len(cycle) <= 40 else [*cycle[:20], "...", *cycle[-20:]])
             what = f"These {kind} form a cycle, each blocked by the next: {steps}."
-            where = f"{shown(path)}:{self.lines[path, cycle[1]]}"
+            where = f"{shown(path)}:{self.lines[path][cycle[1]] + 1}"
             problems[Problem(what, "Remove one of those blockers.", where)] = group
         return problems
+
+
+def _is_companion(draft: Draft, same_number: list[Draft]) -> bool:
+    """A note on a ticket, such as 001-analysis.md beside 001.md. It may quote that ticket's fields and boxes."""
+    if not draft.number:
+        return not draft.has_status and bool(words.NOTE.search(draft.ticket.path.stem))
+    stem = draft.ticket.path.stem
+    slug = split_name(stem)[1]
+    for other in (other.ticket.path.stem for other in same_number[:10] if other is not draft):
+        if stem.startswith(other) and words.COMPANION.fullmatch(stem.removeprefix(other).lstrip("-_. ")):
+            return True
+        if not draft.has_status and words.COMPANION.fullmatch(slug):
+            return True
+    return not draft.has_status and slug.lower() in ("analysis", "notes")
 
 
 def _order(draft: Draft) -> tuple[object, ...]:

@@ -7,7 +7,7 @@ from itertools import pairwise
 
 from frontier.model.tickets import Why
 from frontier.tickets.markdown import CODE_SPAN, MARKERS, Block, Document, heading_name, match_end
-from frontier.tickets.words import FIELDS, NONE, STATUSES, WORD, field_name, key
+from frontier.tickets.words import FIELDS, LANES, NONE, NOT_BINDING, STATUSES, WORD, field_name, key
 
 _KEY = re.compile(
     r"[^\w`\[\"'“(]{0,8}_{0,2}([^\W_][\w\s/-]{0,40}?)(?:\s?[(（](?!was )[^()]{0,30}[)）])?"
@@ -45,6 +45,7 @@ class Field:
     top: bool  # in front matter, or above the first section
     listed: bool = False  # in a list or a table
     lines: frozenset[int] = frozenset()
+    key: str = ""  # as written
 
 
 def read_fields(document: Document) -> list[Field]:
@@ -87,8 +88,11 @@ def _in_front_matter(document: Document) -> Iterator[Field]:
         if len(value) > 1 and value[0] == value[-1] and value[0] in "\"'":
             start += 1
             value = value[1:-1]
+        # A lane that is indented belongs to spec-kitty's history, and "lane: backend" is no state.
+        if match[2] == "lane" and not match[1] and (key(value) in STATUSES or key(value) in LANES):
+            name = "status"
         if name:
-            yield Field(name, line, start, value, tuple(entries), top=True)
+            yield Field(name, line, start, value, tuple(entries), top=True, key=match[2])
 
 
 def _in_block(blocks: list[Block], index: int) -> Iterator[Field]:
@@ -105,7 +109,7 @@ def _in_lines(blocks: list[Block], index: int) -> Iterator[Field]:
     block = blocks[index]
     keys = [_keys(line, starts=not n or not block.under) for n, line in enumerate(block.lines)]
     for n, line in enumerate(block.lines):
-        for place, (name, _, start) in enumerate(keys[n]):
+        for place, (name, key_start, start) in enumerate(keys[n]):
             if not name:
                 continue
             last = place == len(keys[n]) - 1
@@ -131,7 +135,20 @@ def _in_lines(blocks: list[Block], index: int) -> Iterator[Field]:
                 field = replace(
                     field, line=field.line + 1, start=len(block.lines[n + 1]) - len(wrapped[0]), value=wrapped[0]
                 )
-            yield replace(field, lines=frozenset(lines), listed=field.listed and block.kind == "text")
+            if name == "blockers" and _is_under_another_ticket(blocks, index):
+                field = replace(field, entries=tuple(replace(entry, set_aside=Why.ANOTHERS) for entry in entries))
+            listed = field.listed and block.kind == "text"
+            yield replace(field, lines=frozenset(lines), listed=listed, key=line[key_start:start])
+
+
+def _is_under_another_ticket(blocks: list[Block], index: int) -> bool:
+    """As where a parent lists its slices, each with that slice's own fields."""
+    block = blocks[index]
+    if block.depth < 2 or block.kind != "text" or not block.under or "blockers" in block.under:
+        return False
+    above = (blocks[n] for n in range(index - 1, max(index - 50, -1), -1))
+    owner = next((other for other in above if other.depth < block.depth), block)
+    return bool(re.match(r"[\W_]*(?:\S*\d\S*\.md\b|(?i:(?:ticket|issue|slice) #?)\d|(?<=#)\d|0\d)", owner.text))
 
 
 def _wrapped_entries(lines: list[str], first: int) -> list[FieldEntry]:
@@ -264,26 +281,32 @@ def _in_section(blocks: list[Block], index: int, taken: set[int]) -> Field | Non
     if name in ("", "work", "related"):
         return None
     body: list[Block] = []
+    remarks: list[FieldEntry] = []
+    part = None  # the sub-heading that ended the value
     for block in (blocks[n] for n in range(index + 1, len(blocks))):
-        if block.kind == "rule" and body:
+        if (block.kind == "rule" and body) or (block.kind == "heading" and block.depth <= heading.depth):
             break
         if block.kind == "heading":
-            # "### Hard" and "### External" divide the blockers; any other heading ends them.
-            divides = (not body and not heading_name(block.text)) or re.match(r"(?i)\W*(hard|external)", block.text)
-            if block.depth <= heading.depth or not divides:
-                break
-        elif block.kind != "rule" and (block.kind != "row" or block.depth):
-            body.append(block)
+            # "### Hard" and "### External" divide the blockers. Under any other, only tickets count.
+            unnamed = not (body or part or heading_name(block.text) or NOT_BINDING.search(block.text))
+            part = None if unnamed or re.match(r"(?i)\W*(hard|external)", block.text) else block
+        elif not part:
+            if block.kind != "rule" and (block.kind != "row" or block.depth):
+                body.append(block)
+        elif name == "blockers" and block.kind == "text" and not block.under[-1] and block.line not in taken:
+            why = Why.SAID_SO if NOT_BINDING.search(part.text) else None
+            remarks += [] if block.box else [FieldEntry(block.text, block.line, aside=True, set_aside=why)]
     prose = [block for block in body if block.kind in ("text", "row")]
     own = list(filter(None, (_without(block, taken) for block in prose)))
     if not own:  # nothing but code is not "no blockers"
-        entries = tuple(_entries([] if prose else body))
-        return Field(name, heading.line, 0, "", entries, top=False) if name in ("blockers", "hitl") else None
+        entries = (*_entries([] if prose else body), *remarks)
+        empty = Field(name, heading.line, 0, "", entries, top=False, key=heading.text)
+        return empty if name in ("blockers", "hitl") else None
     line = own[0].lines[0].rstrip()
     start = match_end(MARKERS, line)
     if not WORD.search(line) and name != "blockers" and len(own[0].lines) > 1:
         return None
-    return Field(name, own[0].line, start, line[start:], tuple(_entries(own)), top=False)
+    return Field(name, own[0].line, start, line[start:], (*_entries(own), *remarks), top=False, key=heading.text)
 
 
 def _without(block: Block, taken: set[int]) -> Block | None:

@@ -8,7 +8,7 @@ from pathlib import Path
 from frontier.config import FILE
 from frontier.errors import Problem, Refusal
 from frontier.model.tickets import State
-from frontier.tickets import words
+from frontier.tickets import trackers, words
 from frontier.tickets.draft import read_text, shown, split_name
 from frontier.tickets.status import Vocabulary
 
@@ -46,6 +46,9 @@ def feature_root(path: Path, vocabulary: Vocabulary) -> Path:
         return directory
     if _is_task_directory(directory):
         directory = directory.parent
+    for above in directory.parents[:2]:
+        if directory.relative_to(above).parts[0] in ("tasks", "completed") and trackers.has_tasks_folder(above):
+            return above
     filed = directory.parent.name.lower() in words.TICKET_FOLDERS or directory != path
     # A feature may itself be called "review" or "backlog".
     if is_state_folder(directory.name, vocabulary) and filed and _among_tickets(directory, vocabulary):
@@ -89,6 +92,8 @@ def _is_markdown(path: Path) -> bool:
 
 def holders(root: Path) -> list[Path]:
     """The directories that hold a feature's tickets."""
+    if trackers.has_tasks_folder(root):
+        return [root / "tasks"]
     found = [entry for entry in _entries(root) if entry.name.lower() in words.TICKET_FOLDERS and entry.is_dir()]
     return [holder for holder in found if any(not e.name.startswith(".") for e in _entries(holder))] or [root]
 
@@ -98,6 +103,8 @@ def list_files(root: Path, vocabulary: Vocabulary) -> Listing:
     directories: list[Path] = []
     for holder in holders(root):
         states = [entry for entry in _entries(holder) if is_state_folder(entry.name, vocabulary) and entry.is_dir()]
+        if trackers.is_backlog(root) and (root / "completed").is_dir():
+            states.append(root / "completed")
         for directory in (holder, *states):
             for entry in _entries(directory):
                 if _is_markdown(entry):
@@ -144,7 +151,9 @@ def _agent_document(path: Path, name: str) -> Path | None:
 
 def own_words(path: Path, statuses: Mapping[str, str]) -> tuple[Vocabulary, list[str]]:
     """Every status word that holds here, and the repository's own words for needs-triage."""
-    vocabulary = dict(words.STATUSES)
+    vocabulary = words.STATUSES | trackers.board_words(path)
+    if "kitty-specs" in path.parts:  # its older versions have a folder for each lane
+        vocabulary |= words.LANES
     triage: list[str] = []
     labels = _agent_document(path, "triage-labels.md")
     lines = read_text(labels).splitlines() if labels else []

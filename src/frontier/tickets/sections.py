@@ -1,4 +1,4 @@
-"""The parts of a ticket that acceptance uses: criteria and Validation. Also the names under Exclusive."""
+"""The commands under Validation, and the names under Exclusive."""
 
 import re
 from collections.abc import Iterator
@@ -18,16 +18,6 @@ _BEFORE_OUTPUT = re.compile(
 )
 _ASIDE = re.compile(r"(?<!\w)[(（](?!and |plus |also )[^()（）]*[)）]", re.I)
 _AND = re.compile(rf"(?<![^\s(])(?:{words.AND}|and/or|[&+/|])(?!\S)|[·•和与與及]", re.I)
-
-
-def boxes(document: Document, fields: list[Field]) -> list[Block]:
-    """The checkboxes that are criteria."""
-    blockers = {entry.line for field in fields if field.name == "blockers" for entry in field.entries}
-    return [
-        block
-        for block in document.blocks
-        if block.box and block.line not in blockers and block.under[-1:] != ("blockers",)
-    ]
 
 
 @dataclass

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from itertools import islice
 
 from frontier.config import FILE
-from frontier.model.tickets import Criterion, State
+from frontier.model.tickets import State
 from frontier.text import one_line
 from frontier.tickets import words
 from frontier.tickets.fields import Field
@@ -16,6 +16,13 @@ Vocabulary = Mapping[str, State]  # by words.key
 
 _STRUCK = re.compile(r"~~[^~]*~~|^\[[xX]\]")
 _LABEL = re.compile(r"[^\W_][\w' -]*")
+# In a title, a word is a mark only if it is set off like one: "[done]", "— RESOLVED", "WIP:" or "wayfinder:grilling".
+_TITLE_MARK = re.compile(
+    r"`[^`]*`|\[(?P<tag>[\w' -]{2,20})\](?!\()|\((?P<aside>[\w' -]{2,20})\)$|(?<=[—–-] )(?P<last>[A-Z][A-Z' -]{2,19})$"
+    r"|^(?P<first>[A-Z][A-Z' -]{2,19})(?=:| [—–] )|(?<=\w:)(?P<kind>grilling|prototype)\b"
+)
+_KINDS = ("grilling", "prototype", "epic")
+_READY_BY_KEY = {"deps": "open", "lane": "planned", "created_date": "To Do"}  # tk, spec-kitty and Backlog.md
 _TRIAGE = ("ready for", "needs ", "wontfix")
 
 
@@ -29,6 +36,8 @@ def read_status(value: str, vocabulary: Vocabulary) -> Reading:
     value = _STRUCK.sub("", value[:400].partition("(was ")[0])
     if re.match(r"\[\s*\]", value):  # "[ ] Done" is not
         return Reading(None)
+    if words.BLOCKED_BY_TICKETS.match(value):  # it waits for those, and for no person
+        return Reading(State.READY)
     found = list(islice(words.WORD.finditer(value), 8))
     if not found:
         symbol = value.strip()
@@ -93,8 +102,19 @@ def _labels(fields: list[Field], vocabulary: Vocabulary) -> list[Field]:
     return found
 
 
+def title_marks(title: str) -> Iterator[tuple[re.Match[str], State]]:
+    """Each mark in a title that keeps a ticket from being ready, with the state that it stands for."""
+    for match in _TITLE_MARK.finditer(title):
+        word = words.key(match[match.lastgroup]) if match.lastgroup else ""
+        state = State.HELD if word in _KINDS else words.STATUSES.get(word, State.READY)
+        # "Orders (pending)" and "[Review] page" may well be about the work.
+        topic = not match[0].isupper() and word not in (*_KINDS, "done", "resolved", "wontfix", "superseded", "blocked")
+        if state is not State.READY and not topic:
+            yield match, state
+
+
 def state_of(
-    document: Document, fields: list[Field], criteria: tuple[Criterion, ...], folder: str, vocabulary: Vocabulary
+    document: Document, fields: list[Field], title: str, ticks: list[bool], folder: str, vocabulary: Vocabulary
 ) -> tuple[State, str]:
     """The state and, for a claimed or held ticket, the cause with the edit that would release it."""
     own = [field for field in declared(fields, vocabulary) if field.value.strip()]
@@ -103,8 +123,9 @@ def state_of(
     ready = next(
         (word for word in ("ready-for-agent", "ready") if vocabulary.get(words.key(word)) is State.READY), "open"
     )
-    if any(field.name == "blockers" and document.lines[field.line].startswith("deps:") for field in fields):
-        ready = "open"  # tk knows no other
+    if document.front:
+        keys = {document.lines[line].partition(":")[0] for line in document.front}
+        ready = next((word for key, word in _READY_BY_KEY.items() if key in keys), ready)
     in_folder = State.HELD if words.key(folder) in words.ARCHIVES else vocabulary.get(words.key(folder))
     if len(states) > 1:
         return State.HELD, f"Its statuses on lines {' and '.join(str(f.line + 1) for f in own[:4])} disagree. Keep one."
@@ -122,17 +143,22 @@ def state_of(
         return state, f"It is in {folder}/. To have it run, move it out."
     if folder and in_folder is not State.READY:
         return State.HELD, f"It is ready, but in {folder}/. Move it out to have it run, or set its status to done."
-    doubt = _doubt(document, fields, criteria, vocabulary)
+    if marks := sorted(title_marks(title), key=lambda mark: mark[1].open):
+        mark, marked = marks[0]
+        if not own and not marked.open:
+            return marked, ""
+        return State.HELD, f'Its title says "{mark[0]}". Remove that from the title to have it run.'
+    doubt = _doubt(document, fields, ticks, vocabulary)
     return (State.HELD, doubt) if doubt else (State.READY, "")
 
 
-def _doubt(document: Document, fields: list[Field], criteria: tuple[Criterion, ...], vocabulary: Vocabulary) -> str:
+def _doubt(document: Document, fields: list[Field], ticks: list[bool], vocabulary: Vocabulary) -> str:
     if document.unread is not None:
         cause = "A code fence or comment is left open, or lists nest too deeply,"
         return f"{cause} at line {document.unread + 1}, which hides the rest. Close it."
     if not document.front and not document.blocks:
         return "The file is empty. Describe the work, or remove the file."
-    if criteria and all(criterion.ticked for criterion in criteria):
+    if ticks and all(ticks):
         return "It is ready, but every box is ticked. Set its status to done, or untick what is left to do."
     later = [f for f in fields if f.name in ("status", "state") and (f.top or not f.listed)]
     for field in [*later, *_labels(fields, vocabulary)]:

@@ -66,11 +66,13 @@ _FIELDS = {
         blokowane przez, zależy od, zależności, blokkolja, függőségek, blockiert von, зависит от""",
     "after": "after, requires, needs",  # these also start ordinary prose
     "related": """blocks, blocking, unblocks, enables, required by, needed by, dependents, downstream, related,
-        related to, relates to, see also, parent, parent ticket, links, parallel with, soft dependencies""",
+        related to, relates to, see also, parent, parent ticket, links, parallel with, runs in parallel with,
+        soft dependencies""",
     "exclusive": "exclusive",
     "sensitive": "sensitive",
     "closes": "closes",
     "id": "id, github, github issue",
+    "parent": "parent task id",
     "title": "title",
     "priority": "priority",
     "comments": "comments, 评论, 評論, 留言, コメント, 댓글, comentarios, comentários, commentaires, commenti",
@@ -102,6 +104,16 @@ def field_name(text: str) -> str:
     return "order" if len(text.split()) <= 4 and _DEPENDS.search(key(text)) else ""
 
 
+ACCEPTANCE = re.compile(
+    r"[\W\d]*(?:(?:acceptance|success|exit|completion) (?:criteria|criterion|tests?|checks?|checklist|scenarios)"
+    r"|acceptance|criteria|done when|[验驗]收(?:标准|標準|条件|條件)?|受け?入れ?(?:条件|基準)|完了条件"
+    r"|(?:인수|수용|완료) ?(?:기준|조건)"
+    r"|crit[eèé]r\w+ d\w?\W+ac+e\w+|akzeptanzkriterien|kryteria akceptacji|критерии при[её]мки)"
+    r"(?:\s*[(（/].*)?\W*",
+    re.I,
+)
+LANES = {"planned": State.READY, "for review": State.HELD, "approved": State.HELD}  # spec-kitty's, beside the usual
+
 TICKET_FOLDERS = ("issues", "tickets", ".tickets")
 ARCHIVES = _keys("archive, archived, drafts, icebox")
 DOCUMENTS = ("spec.md", "design.md", "prd.md", "plan.md")
@@ -109,7 +121,12 @@ NOT_TICKETS = _keys(
     """readme, prd, spec, design, plan, index, map, overview, todo, to-do, notes, tickets, issues, tasks, template,
     changelog, agents, claude, context, graph, roadmap, progress, status, summary, backlog, epic, handoff"""
 )
-NOTE = re.compile(any_of("notes?, findings, readme, prd, overview, index, summary, template, handoff, report"), re.I)
+NOTE = re.compile(
+    any_of("notes?, findings, readme, prd, overview, index, summary, template, handoff, report, analysis"), re.I
+)
+COMPANION = re.compile(  # a note on the ticket that has its number
+    rf"{NOTE.pattern}|{any_of('plan, research, progress, review, log, context, design, spec, results?')}", re.I
+)
 
 # Around a status word
 HALF_DONE = re.compile(
@@ -123,10 +140,9 @@ NOT_READY = re.compile(
     r"|^\D*\balready (?:done|built|committed|implemented|merged)"
 )
 UNBLOCKED = re.compile(r"(?i)\b(?:not|no longer) (?:blocked|waiting)")
-AFTER_TICKETS = re.compile(
-    r"(?i)\b(?:blocked by|after|once|needs) (#?\d{1,3}[a-z]?(?:(?:, ?|,? and |[-–])#?\d{1,3}[a-z]?){0,50})"
-    r"(?: (?:lands?|(?:is|are) done))?(?=[).*]*$)"
-)
+_TICKETS = r"(#?\d{1,3}[a-z]?(?:(?:, ?|,? and |[-–])#?\d{1,3}[a-z]?){0,50})(?: (?:lands?|(?:is|are) done))?"
+AFTER_TICKETS = re.compile(rf"(?i)\b(?:blocked[ -]by|after|once|needs)[ -]{_TICKETS}(?=[).*`]*$)")
+BLOCKED_BY_TICKETS = re.compile(rf"(?i)[*_` ]*blocked[ -]by[ -]{_TICKETS}[.*` ]*$")
 CONNECTIVE = re.compile(any_of("on, in, by, at, via, as, with, and, since, for, to"), re.I)
 PERSON = re.compile(any_of(r"hitl, human(?!.readable), grilling, epic(?!\W*\d), 人工"), re.I)
 FOR_A_PERSON = re.compile(r".*: hitl\b|(?:assignee|owner|executor): human$")

@@ -1,6 +1,7 @@
 """A plan as the JSON object of `frontier plan --json`."""
 
 from collections.abc import Iterable
+from dataclasses import asdict
 from typing import Any
 
 from frontier.model.tickets import Ticket
@@ -12,7 +13,12 @@ FORMAT = 1
 def plan_json(plan: PlanView) -> dict[str, Any]:
     scope = set(plan.scope)
     tickets = [
-        _ticket(ticket) | {"in_scope": ticket.id in scope, "waits": plan.graph.waiting.get(ticket.id)}
+        _ticket(ticket)
+        | {
+            "in_scope": ticket.id in scope,
+            "waits": plan.graph.waiting.get(ticket.id),
+            "set_aside": plan.set_aside.get(ticket.id, ()),
+        }
         for ticket in plan.graph.tickets
     ]
     return {
@@ -28,6 +34,7 @@ def plan_json(plan: PlanView) -> dict[str, Any]:
         "setup": plan.setup or None,
         "check": plan.check or None,
         "skipped": plan.skipped,
+        "warnings": [asdict(warning) for warning in plan.warnings],
     }
 
 

@@ -14,13 +14,17 @@ def plan_text(plan: PlanView) -> str:
     from frontier.report.terminal.plan_graph import graph_lines  # it takes rich, which a run may never need
 
     waiting = [line for id, why in plan.graph.waiting.items() for line in _wrap(f"  {id}  ", why)]
+    aside = [line for id, notes in plan.set_aside.items() for note in notes for line in _wrap(f"  {id}  ", note)]
+    warnings = [line for each in plan.warnings for line in _wrap(f"  {listed(each.tickets, 4)}  ", each.text)]
     parts = [
         [_heading(plan)],
         list(graph_lines(plan)),
         _titled("Waiting", waiting),
+        _titled("Not taken for blockers", aside),
         _titled("Tickets in this run", list(_details(plan))),
         list(_commands(plan)) if plan.to_run else [],
         _wrap("Not tickets: ", listed(list(plan.skipped))) if plan.skipped else [],
+        _titled("Warnings", warnings),
         list(_summary(plan)),
     ]
     return plain("\n\n".join("\n".join(part) for part in parts if part))

@@ -15,10 +15,12 @@ from frontier.tickets.draft import Draft
 _FIRST = 0xF0000  # a plane of Unicode that is for private use
 MARK = "[\U000f0000-\U000fffff]"
 _MARK = re.compile(MARK)
-_START = re.compile(r"(?<![\w./#\\])(?<!\w-)(?:[\w#\[]|\.\.?[/\\]|\.\w)|(?<=[^\x00-\x7f])[A-Za-z0-9#\[]|(?<=\d/)[#\d]")
+_START = re.compile(r"(?<![\w./#\\])(?<!\w-)(?:[\w#\[]|\.\.?[/\\]|\.\w)|(?<=[^\x00-\x7f])[A-Za-z0-9#\[]|(?<=\d/)[#\dA-Z]")
 _OPENING = re.compile(rf"(?:^|[^\w\s]|\n|{words.AND}|{phrases.LEAD})[\s*_]*$", re.I)
 _AFTER_COMMA = re.compile(rf"(?:^|[,;，、；]|{words.AND})[\s*_]*$", re.I)
-_NO_NOUN = re.compile(r"\s*(?:[)）#\d]|[^\x00-\x7f]|(?:is|are|has|have|must|needs?|lands?|for|first|to|too|gives)\b|'s)")
+_NO_NOUN = re.compile(
+    r"\s*(?:[)）#\d]|[^\x00-\x7f]|(?:is|are|has|have|must|needs?|lands?|for|first|to|too|gives)\b|'s)"
+)
 _FEATURE = re.compile(r"\s*(?:\(|\(?(?:in|of|from) )`?([\w.-]+)`?(?:\)|(?=[,.;]|$))")
 
 
@@ -55,7 +57,7 @@ def mark(text: str, names: Names, source: Draft) -> Marked:
 
 def _mention(text: str, start: int, names: Names, source: Draft) -> Reference | None:
     found = names.at(text, start, source)
-    if not found or found.end == len(text) and not start:
+    if not found or (found.end == len(text) and not start):
         return found
     before = text[max(start - 30, 0) : start]
     if phrases.OTHERS_NUMBER.search(before) or (found.loose and not _OPENING.search(before)):

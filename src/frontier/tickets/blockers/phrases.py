@@ -64,7 +64,9 @@ ELSEWHERE = re.compile(
 )
 
 # Something need not come first
-_ADVICE = any_of(r"nicer, easier, best, better, ideally, prefer\w*, recommended, optional(?:ly)?, soft, benefits?, 建议")
+_ADVICE = any_of(
+    r"nicer, easier, best, better, ideally, prefer\w*, recommended, optional(?:ly)?, soft, benefits?, 建议"
+)
 _BESIDE = any_of(
     r"""parallel, alongside, concurrent(?:ly)?, independent(?:ly)?, regardless, unrelated, coordinat\w+, overlaps?,
     pairs, combines, composes, same (?:files?|modules?|code), either order, any order, 並行, 并行"""
@@ -77,11 +79,11 @@ _FILLER = any_of(
 _THIS_FIRST = r"(?:un)?blocks|enables|(?:needed|required|used|consumed) by|before"
 WAIVED_BEFORE = re.compile(
     rf"(?:{_ADVICE}.{{0,40}}|(?:{_BESIDE}|{_DENIAL}|\b(?:{_THIS_FIRST}|unlike|see(?: also)?|cf|instead of|rather than"
-    rf"|can [\w ]{{1,30}} without))(?:\W*{_FILLER}){{0,5}})[\s:.]*$",
+    rf"|can [\w ]{{1,30}} without))(?:\W*{_FILLER}){{0,5}})[\s:.*_]*$",
     re.I,
 )
 NOT_A_BLOCKER = re.compile(
-    r"(?i)\W{0,4}(?:(?:is|are|does|do) ?)?(?:not|n't|no longer) (?:a |strictly |hard )*"
+    r"(?i)\W{0,4}(?:(?:\w+ )?(?:is|are|does|do) ?)?(?:not|n't|no longer) (?:a |strictly |hard )*"
     r"(?:block(?:er|ing)?\b|required|needed)(?![^.;)]*\b(?:but|until)\b)| is optional\W*$"
 )
 WAIVED_AFTER = re.compile(
@@ -95,7 +97,10 @@ WAIVED_AFTER = re.compile(
 SOFT = re.compile(
     rf"{_ADVICE}|{_BESIDE}|{_DENIAL}|[无無]\w{{0,2}}依[赖賴]|"
     + any_of(r"already, existing, rebase, was, were, previously, can \w+ without, stands? alone, standalone, 已")
-    + r"|\b(?:on|by|after|needs?|requires?) (?:this|it)\b|\b(?:un)?blocks\b|\b(?:land|do|ship|merge)\w*( it| this)? before\b",
+    + r"|\b(?:on|by|after|needs?|requires?) (?:this|it)\b|\b(?:un)?blocks\b"
+    + r"|\b(?:land|do|ship|merge)\w*( it| this)? before\b",
     re.I,
 )
-THIS_FIRST = re.compile(r"(?i)(?:^\W*|\b(?:this|it)(?: ticket| one)? )(?:must|should|has to) (?:land|ship|merge|be \w+) (?:before|first)\b")
+THIS_FIRST = re.compile(
+    r"(?i)(?:^\W*|\b(?:this|it)(?: ticket| one)? )(?:must|should|has to) (?:land|ship|merge|be \w+) (?:before|first)\b"
+)

@@ -7,6 +7,8 @@ Words that stand where a blocker should are one from outside. After "None", only
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import pairwise
 from pathlib import Path
 
 from frontier.model.tickets import SetAside, Why
@@ -17,6 +19,7 @@ from frontier.tickets.blockers.mentions import MARK, mark
 from frontier.tickets.blockers.references import Names, Reference
 from frontier.tickets.draft import Draft
 from frontier.tickets.fields import FieldEntry
+from frontier.tickets.markdown import match_end
 
 _BRACKETS = re.compile(r"[*_]*[(（]((?:[^()（）]|[(（][^()（）]{0,300}[)）]){0,1000}+)[)）][*_]*")
 _RUN = re.compile(rf"{MARK}(?:(?:[\s,，、&+/→·•・|\\]|->|<br\s?/?>|{words.AND}){{0,20}}+{MARK})*+", re.I)
@@ -25,20 +28,26 @@ _BREAK = re.compile(
     rf"{_RUN.pattern}|`[^`]{{0,300}}`|{_BRACKETS.pattern}"  # nothing inside these ends a clause
     rf"|(?P<stop>{_STOP})|(?P<semicolon>[;；])|(?P<dash>\s[-–]+\s|—+|[:：](?!//))"
     rf"|(?P<also>(?<![\w-]){words.AND}(?![\w-])|(?<!\w)\+|(?:和|及|과|와)(?=\s?{MARK}))"
-    rf"|(?P<comma>[,，、&→·•・]|\s(?:/|\\?\|)\s|<br\s?/?>|\n(?={MARK}))",
+    rf"|(?P<comma>[,，、&→·•・]|\s(?:/|\\?\|)\s|<br\s?/?>|\n(?={_RUN.pattern}\s*(?:$|[—–(:.-])))",
     re.I,
 )
 _SENTENCE = re.compile(rf"{_STOP}|[;；()（）]")
 _SAYS = re.compile(rf"[^\W_]|{MARK}")
 _LED = re.compile(rf"(?:[\s*_`~\[\u23e9-\u27bf\ufe0f]|{phrases.LEAD}:?)*+(?={MARK})", re.I)
 _NONE = re.compile(rf"[\s*_`\"'(（\[]*(?:{words.NONE.pattern})|[—–-]+\s*(?=[(（])|[—–]+\s*(?=none)", re.I)
-_STRUCK = re.compile(rf"(?i)~~(?![#\d\[])[^~]{{1,300}}~~(?:[^\w,;]{{0,9}}(?:done|resolved|cleared|unblocked)[\d -]*\)?)?")
+_STRUCK = re.compile(
+    r"(?i)~~(?![#\d\[])[^~]{1,300}~~(?:[^\w,;]{0,9}(?:done|resolved|cleared|unblocked)(?:[^()]{0,300}\)|[\d -]*))?"
+)
 _NOISE = re.compile("(?m)[\u200b\ufeff]|^(?:[•・] ?|-(?=[#0-9]))")  # with bullets that Markdown does not know
 _WIDE = str.maketrans("０１２３４５６７８９＃‑−", "0123456789#--")
 _TOKEN = re.compile(r"\d{4}-\d\d-\d\d|[A-Za-z0-9]+(?:\.\d+)*")
 # "The tables from 01" is 01 itself. "A staging database for 01" is something else too.
-_PART_OF = re.compile(rf"(?i)(?:\b(?:from|in|by|of|related to|wait\w* (?:for|on))|{phrases.GATE.pattern}|[(（])\s*{MARK}")
+_PART_OF = re.compile(
+    rf"(?i)(?:\b(?:from|in|by|of|related to|wait\w* (?:for|on))|{phrases.GATE.pattern}|[(（])\s*{MARK}"
+)
 _OTHER_WORK = re.compile(r"(?i)\b(?:feature|repo)\b|\bPR #?\d")
+_QUALIFIED = re.compile(rf"(?!{phrases.LEAD})[\w-]+ {MARK}", re.I)
+_ADDS = re.compile(r"(?i)(?:and |plus |also |\+ ?)+")
 _LABEL = re.compile(r"(?i)\W*(hard|internal|local|direct)\w*( \w+)?\W*")
 _CLEARED = re.compile(r"(?i)(?:[(（]|[—–-]\s)(?:already )?(?:done|merged|landed|shipped|resolved|已完成)[)）]?[.。]?$")
 
@@ -64,6 +73,12 @@ class Blockers:
 class _Clause:
     text: str
     after: str  # the break before it, as named in _BREAK; empty for the first
+    label: str = ""  # the words that a dash or a colon joins it to, as in "Parallel with: 02"
+
+    @cached_property
+    def head(self) -> str:
+        """Without what stands in brackets."""
+        return _BRACKETS.sub(" ", self.text).strip()
 
 
 def read_blockers(draft: Draft, names: Names) -> Blockers:
@@ -85,17 +100,17 @@ def read_blockers(draft: Draft, names: Names) -> Blockers:
 
 def _clauses(text: str) -> Iterator[_Clause]:
     start = 0
-    after = ""
-    for match in _BREAK.finditer(text):
-        if match.lastgroup:
-            if _SAYS.search(text, start, match.start()):
-                yield _Clause(text[start : match.start()].strip(), after)
-                after = match.lastgroup
-            elif after == "comma":  # ", and"
-                after = match.lastgroup
-            start = match.end()
+    after = label = ""
+    for match in (match for match in _BREAK.finditer(text) if match.lastgroup):
+        part = text[start : match.start()].strip()
+        if _SAYS.search(part):
+            yield _Clause(part, after, label)
+            label = f"{part}: " if match.lastgroup == "dash" and not re.search(MARK, part) else ""
+        if _SAYS.search(part) or after == "comma":  # ", and"
+            after = str(match.lastgroup)
+        start = match.end()
     if _SAYS.search(text, start):
-        yield _Clause(text[start:].strip(), after)
+        yield _Clause(text[start:].strip(), after, label)
 
 
 class _Reader:
@@ -113,9 +128,10 @@ class _Reader:
         """Returns whether the entry says "None"."""
         text = self.marked.text
         none = _NONE.match(text)
-        if self.entry.set_aside is Why.ANOTHERS:
-            self.put_aside(self.text, Why.ANOTHERS)
-        elif none or (below_none and not _LED.match(text)):
+        if self.entry.set_aside in (Why.ANOTHERS, Why.SAID_SO):
+            self.put_aside(self.text, self.entry.set_aside)
+            return below_none
+        if none or (below_none and not _LED.match(text)):
             self.after_none(text[none.end() if none else 0 :])
         elif not _SAYS.search(text) and "?" in text:
             self.outside(text)
@@ -128,26 +144,22 @@ class _Reader:
 
     def items(self, text: str, listing: bool, explaining: bool = False) -> None:
         """A list of blockers goes on until a dash, a full stop or other words start explaining it."""
-        clauses = list(_clauses(text))
-        for clause, following in zip(clauses, [*clauses[1:], _Clause("", "")], strict=False):
-            head = _BRACKETS.sub(" ", clause.text).strip()
+        for clause, following in pairwise([*_clauses(text), _Clause("", "")]):
+            head = clause.head
             if following.after == "dash" and _LABEL.fullmatch(head):
                 continue
-            opens = bool(_LED.match(head))
-            if clause.after == "stop" or (clause.after == "dash" and clause is not clauses[0]):
-                listing = False
-            if clause.after == "semicolon" and re.fullmatch(rf"[\w-]+ {MARK}", head) and following.after == "dash":
-                listing = True  # "02 — store; billing 03 — tax"
-            if listing and not opens and re.fullmatch(rf"[\w-]+ {MARK}", head) and not self.is_about_tickets(head):
-                self.outside(clause.text)  # the word may be another feature's name
+            listing = listing and clause.after not in ("stop", "dash")
+            in_place = listing or (clause.after == "semicolon" and following.after == "dash")
+            if in_place and _QUALIFIED.fullmatch(head) and not self.is_about_tickets(head):
+                self.outside(clause.text)  # in "billing 03", the word may be another feature's name
                 continue
-            before = f"{clauses[0].text}: " if clause.after == "dash" and clause is clauses[1] else ""
-            again = not explaining and clause.after in ("comma", "also", "semicolon")
-            self.weigh(head, listed=opens and (listing or again), first=opens and listing, before=before, whole=clause.text)
+            opens = bool(_LED.match(head))
+            goes_on = opens and not explaining and clause.after in ("comma", "also", "semicolon")
+            self.weigh(clause, listed=goes_on or (listing and "related" not in head), first=opens and listing)
             for bracket in _BRACKETS.finditer(clause.text):
-                adds = re.match(r"(?i)(?:and |plus |also |\+ ?)+", bracket[1])
+                adds = match_end(_ADDS, bracket[1])  # "01 (and 03)"
                 names_it = listing and not self.marked.mentions(head) and _LED.match(bracket[1])  # "The store (01)"
-                self.items(bracket[1][adds.end() if adds else 0 :], bool(adds or names_it), explaining=True)
+                self.items(bracket[1][adds:], bool(adds or names_it), explaining=True)
             if listing and not opens and self.is_an_item(clause):
                 if not self.is_about_tickets(clause.text):
                     self.outside(f"{clause.text} — {following.text}" if following.after == "dash" else clause.text)
@@ -172,7 +184,7 @@ class _Reader:
 
     def asks_for_more(self, clause: _Clause) -> bool:
         """Whether a remark says that something other than a ticket must happen too."""
-        text = _BRACKETS.sub("", clause.text)
+        text = clause.head
         if phrases.SOFT.search(text) and not phrases.HARD.search(text):
             return False
         if phrases.OUTSIDE.search(text):
@@ -181,16 +193,15 @@ class _Reader:
         other_work = _OTHER_WORK.search(text[-12:]) and clause.after == "also"
         return bool(other_work or (demands and (_OTHER_WORK.search(text) or not self.marked.mentions(text))))
 
-    def weigh(self, text: str, listed: bool, first: bool = False, before: str = "", whole: str = "") -> None:
-        """Decides on each mention in a clause. With `first`, the clause is in the list that opens the field."""
-        whole = whole or text
-        for n, run in enumerate(_RUN.finditer(text)):
-            lead = (before + text[max(run.start() - 100, 0) : run.start()])[-100:]
+    def weigh(self, clause: _Clause, listed: bool, first: bool) -> None:
+        """Decides on each mention in a clause. With `first`, a mention opens it, in the list that opens the field."""
+        for n, run in enumerate(_RUN.finditer(clause.head)):
+            lead = (clause.label + clause.head[max(run.start() - 100, 0) : run.start()])[-100:]
             mentions = self.marked.mentions(run[0])
-            rest = whole.partition(mentions[-1])[2][:200]
+            rest = clause.text.partition(mentions[-1])[2][:200]
             needed = bool(phrases.NEEDED.match(rest))
-            waived = phrases.WAIVED_BEFORE.search(lead) and not phrases.HARD.search(lead)
-            waived = waived or (not first and phrases.WAIVED_AFTER.match(rest))
+            waived_before = phrases.WAIVED_BEFORE.search(lead) and not phrases.HARD.search(lead)
+            waived = waived_before or (not first and phrases.WAIVED_AFTER.match(rest))
             for mention in mentions:
                 last = mention == mentions[-1]
                 if (waived and not (needed and last)) or (last and phrases.NOT_A_BLOCKER.match(rest)):
@@ -258,7 +269,7 @@ class _Reader:
         quoted = " ".join(text for text, external in self.found.external.items() if external.line == self.entry.line)
         kept = set(_TOKEN.findall(self.marked.restored(self.marked.text)))
         for token in set(_TOKEN.findall(self.text)).difference(_TOKEN.findall(quoted)):
-            if token in self.names.drafts and self.entry.set_aside is not Why.ANOTHERS:
+            if token in self.names.drafts:
                 self.put_aside(token, Why.NOT_A_TICKET if token in kept else Why.STRUCK)
 
     def put_aside(self, text: str, why: Why) -> None:

@@ -1,0 +1,72 @@
+"""A ticket's criteria: the list under its heading for acceptance or, failing that, its checkboxes."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import groupby
+
+from frontier.tickets import words
+from frontier.tickets.fields import Field
+from frontier.tickets.markdown import Block, Document
+
+_LABEL = 7  # "**Acceptance:**" on a line of its own ends at any heading
+_NOT_CRITERIA = re.compile(r"(?i)\W*(?:out of scope|non.goals|not in scope|notes?)\W*$")
+
+
+def criteria(document: Document, fields: list[Field]) -> list[Block]:
+    every_box = boxes(document, fields)
+    other_fields = {line for field in fields if field.name in ("status", "blockers") for line in field.lines}
+    other_fields.update(entry.line for field in fields if field.name == "blockers" for entry in field.entries)
+    below = [block for block in _under_acceptance(document) if block.line not in other_fields]
+    lists = [list(run) for listed, run in groupby(below, key=lambda block: bool(block.depth or block.box)) if listed]
+    # Beside a list of boxes, one without any is a note.
+    with_boxes = [items for items in lists if any(block.box for block in items)]
+    return [block for items in with_boxes or lists for block in _items(items)] or every_box
+
+
+def boxes(document: Document, fields: list[Field]) -> list[Block]:
+    """Every checkbox but those among the blockers."""
+    blockers = {entry.line for field in fields if field.name == "blockers" for entry in field.entries}
+    return [
+        block
+        for block in document.blocks
+        if block.box and block.line not in blockers and block.under[-1:] != ("blockers",)
+    ]
+
+
+def opens_acceptance(block: Block) -> bool:
+    if block.kind == "heading":
+        return bool(block.under and words.ACCEPTANCE.fullmatch(block.text[:200]))
+    alone = block.kind == "text" and not block.depth and block.lines[-1].rstrip().endswith((":", "：", "**"))
+    return alone and bool(words.ACCEPTANCE.fullmatch(block.lines[-1][:200]))
+
+
+def _under_acceptance(document: Document) -> Iterator[Block]:
+    level = 0
+    skipping = False
+    for block in document.blocks:
+        if opens_acceptance(block):
+            level = block.depth if block.kind == "heading" else level or _LABEL
+            skipping = False
+        elif level and block.kind == "heading":
+            level = level if block.depth > level else 0
+            skipping = bool(block.under[-1:] not in (("",), ("work",)) or _NOT_CRITERIA.match(block.text))
+        elif level == _LABEL and not (block.depth or block.box):
+            level = 0
+        elif level and block.kind == "text" and (block.box or not skipping):
+            yield block
+
+
+def _items(blocks: list[Block]) -> list[Block]:
+    """Each box, and each outermost plain item with what is nested in it. An item above boxes is only their caption."""
+    items: list[Block] = []
+    for block in blocks:
+        if block.box:
+            if items and not items[-1].box and block.depth > items[-1].depth:
+                items.pop()
+            items.append(block)
+        elif block.item and block.depth == 1:
+            items.append(block)
+        elif items and not items[-1].box:
+            items[-1] = replace(items[-1], text=f"{items[-1].text} {'- ' if block.item else ''}{block.text}")
+    return items
