@@ -5,7 +5,7 @@ import click
 _DIRECTORY = click.argument("directory", metavar="DIR", type=click.Path(path_type=Path, readable=False))
 
 
-@click.group("import", short_help="Write tickets from GitHub Issues or spec-kit.")
+@click.group("import", short_help="Write tickets from GitHub Issues, spec-kit or Task Master.")
 def import_() -> None:
     """Write a feature from another tracker, to read, edit and run.
 
@@ -49,3 +49,19 @@ def spec_kit(tasks: Path, directory: Path) -> None:
     from frontier.importers.spec_kit import import_phases
 
     click.echo(import_phases(tasks, directory))
+
+
+@import_.command("task-master", short_help="One ticket for each task of a tasks.json.")
+@click.argument("file", metavar="FILE", type=click.Path(path_type=Path, readable=False))
+@_DIRECTORY
+@click.option("--tag", metavar="NAME", help="The list of tasks to take. Default: the one that Task Master is using.")
+def task_master(file: Path, directory: Path, tag: str | None) -> None:
+    """Write one ticket in DIR for each task in FILE, which is Task Master's tasks.json.
+
+    \b
+    Example:
+      frontier import task-master .taskmaster/tasks/tasks.json features/cart
+    """
+    from frontier.importers.task_master import import_tasks
+
+    click.echo(import_tasks(file, directory, tag))

@@ -79,6 +79,11 @@ class Destination:
             write_all(self.folder, new, {own.path: text for own, text in edited.items()})
         return "\n".join(one_line(line, 1000) for line in self._report(added, left, list(edited), notes))
 
+    def path_of(self, path: Path) -> str:
+        """In a code span, as an agent at the repository's root would open it."""
+        inside = path.is_relative_to(self.project) and (self.project / ".git").exists()
+        return "`" + one_line(str(path.relative_to(self.project) if inside else path), 1000).replace("`", "'") + "`"
+
     def _name(self, ticket: Ticket) -> str:
         if any(ticket is other for other in self.tickets):
             return ticket.id if ticket.id == split_name(ticket.path.stem)[0] else f"`{ticket.path.name}`"

@@ -8,7 +8,7 @@ from pathlib import Path
 from frontier.errors import Problem, Refusal
 from frontier.importers import quoting
 from frontier.importers.destination import Destination
-from frontier.importers.phase_order import blockers_of
+from frontier.importers.phase_order import order_of
 from frontier.importers.phases import Phase, read_phases, stories_in
 from frontier.importers.ticket import Blocker, Imported
 from frontier.model.tickets import State
@@ -38,7 +38,7 @@ def import_phases(tasks: Path, directory: Path) -> str:
         raise Refusal(Problem(f"The file has over {MOST_PHASES} phases.", "Split the feature.", shown(tasks)))
 
     destination = Destination(directory)
-    source = f"{_path(tasks, destination)}, phase "
+    source = f"{destination.path_of(tasks)}, phase "
     destination.read(source)
     origins = _origins(phases, source, destination.imported)
     taken = [
@@ -47,8 +47,8 @@ def import_phases(tasks: Path, directory: Path) -> str:
     free = itertools.count(max(taken, default=0) + 1 if destination.imported else 1)
     existing = [destination.imported.get(origin.casefold()) for origin in origins]
     numbers = [ticket.id if ticket else f"{next(free):02}" for ticket in existing]
-    blockers, refused = blockers_of(phases, prose)
-    documents = [_path(tasks.parent / name, destination) for name in _DOCUMENTS if (tasks.parent / name).exists()]
+    order = order_of(phases, prose)
+    documents = [destination.path_of(tasks.parent / name) for name in _DOCUMENTS if (tasks.parent / name).exists()]
     pointer = f"## Read first\n\n{', '.join(documents)}\n\n" if documents else ""
     tickets = []
     for n, phase in enumerate(phases):
@@ -60,13 +60,17 @@ def import_phases(tasks: Path, directory: Path) -> str:
                 number=numbers[n],
                 title=_title(phase),
                 status=word_for(state, [word], destination.vocabulary),
-                blockers=tuple(Blocker(origins[other]) for other in sorted(blockers[n])),
+                blockers=tuple(Blocker(origins[other]) for other in sorted(order.blockers[n])),
                 body=pointer + quoting.body(text, [block for block in text.all_blocks if block.box]),
             )
         )
     notes = [
         f"{numbers[waiting]} is said to need {numbers[needed]}, which waits for it. The file's order was kept."
-        for waiting, needed in refused
+        for waiting, needed in order.refused
+    ]
+    notes += [
+        f'{shown(tasks)}:{line + 1}: "{one_line(text, 120)}" could not be matched to phases. Add any blocker by hand.'
+        for line, text in sorted(order.unmatched.items())
     ]
     for phase, ticket in zip(phases, existing, strict=True):
         if not ticket:
@@ -74,13 +78,6 @@ def import_phases(tasks: Path, directory: Path) -> str:
         if missing := [task for task in phase.tasks if task not in ticket.text]:
             notes.append(f"{ticket.file} lacks {listed(missing)} of its phase. Copy them in to have them built.")
     return destination.add(tickets, notes)
-
-
-def _path(path: Path, destination: Destination) -> str:
-    """As an agent at the repository's root would open it."""
-    root = destination.project
-    inside = path.is_relative_to(root) and (root / ".git").exists()
-    return "`" + one_line(str(path.relative_to(root) if inside else path), 1000).replace("`", "'") + "`"
 
 
 def _title(phase: Phase) -> str:

@@ -1,5 +1,6 @@
 """One file read by itself: everything but which tickets its blockers name."""
 
+import io
 import os
 import re
 from dataclasses import dataclass, replace
@@ -58,7 +59,9 @@ def split_name(stem: str) -> tuple[str, str]:
 def read_text(path: Path) -> str:
     try:
         with path.open("rb") as file:
-            data = file.read(LARGEST + 1)
+            data = file.read(io.DEFAULT_BUFFER_SIZE)  # asking for the most at once allocates it, for each file
+            if len(data) == io.DEFAULT_BUFFER_SIZE:
+                data += file.read(LARGEST)
         if len(data) > LARGEST:
             raise Refusal(Problem("The file is over 1 MB.", "Move logs and data to another file.", shown(path)))
         text = data.decode("utf-8")

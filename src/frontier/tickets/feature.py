@@ -1,12 +1,14 @@
 """Reading a feature: its tickets and tasks, their blockers, and all that is wrong with them."""
 
+import gc
 import graphlib
 import heapq
 import itertools
 import os
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import replace
 from operator import attrgetter
 from pathlib import Path
@@ -24,6 +26,19 @@ from frontier.tickets.status import Vocabulary, read_status
 __all__ = ["project_root", "read_feature", "read_ticket", "word_for"]
 
 
+@contextmanager
+def _without_collecting() -> Iterator[None]:
+    """Reading makes many objects that stay, and searching them for cycles again and again only takes time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+@_without_collecting()
 def read_feature(path: Path, statuses: Mapping[str, str] = {}, *, lenient: bool = False) -> Feature:
     """The feature that PATH is, or is a part of. With `lenient`, a file that cannot be read is a ticket's problem."""
     if not os.path.exists(path):

@@ -17,6 +17,7 @@ _NEED = re.compile(
     r"|until)\W{1,4}(?=\S{0,40}\d|(?:ticket|issue|task)s? )"
 )
 _FIRST = re.compile(r"(?i)\S*\d\S* (?:must|has to|needs to) (?:be )?(?:land|ship|merge|finish|complete|done)")
+_DIGIT = re.compile(r"\d")
 _DENIED = re.compile(r"(?i)(?:\bnot|n't|\bno|\bnothing)\b[\w ]{0,12}$")
 _FILE = re.compile(
     r"`(?:\./)?((?:[\w.@-]+/)+[\w.-]+\.[a-z]\w{0,5}|[\w-]+\.(?:py|[jt]sx?|go|rs|json|toml|ya?ml))(?::[\d-]+)?`"
@@ -45,15 +46,16 @@ def _has_command(block: Block) -> bool:
 
 def needs(document: Document, fields: list[Field]) -> Iterator[Passage]:
     """The text after each phrase such as "blocked until", outside the fields. It may start with a ticket."""
-    taken = {entry.line for field in fields if field.name in ("blockers", "related") for entry in field.entries}
+    own = [field for field in fields if field.name in ("blockers", "related", "status")]
+    taken = {entry.line for field in own for entry in field.entries}.union(*(field.lines for field in own))
     for block in document.blocks:
-        if block.kind != "text" or block.line in taken or not any(map(str.isdigit, block.text)):
+        if block.kind != "text" or block.line in taken or not _DIGIT.search(block.text):
             continue
-        text = block.text[:5000]
+        text = " ".join(line.strip() for n, line in enumerate(block.lines, block.line) if n not in taken)[:5000]
         for match in _NEED.finditer(text):
             if match[0].lower().startswith("until") or not _DENIED.search(text[: match.start()][-30:]):
                 yield Passage(text[match.start() :].partition(". ")[0][:200], block.line + 1)
-        if " must " in text or " to " in text:
+        if " must " in text or "s to " in text:
             yield from (Passage(match[0], block.line + 1) for match in _FIRST.finditer(text[:1000]))
 
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 from typing import TYPE_CHECKING, Literal
 
 from frontier.tickets.words import FIELDS, field_name, key
@@ -22,6 +22,7 @@ _LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
 _INDENT = re.compile(r"[\s\u200b\ufeff>*+#\-\d.]*")
 _ODD_SPACES = str.maketrans(dict.fromkeys("\xa0\u2009\u200b\u202f\u3000\ufeff", " "))
 _COMMENT = re.compile(r"`[^`\n]{1,200}`|<!--.*?(-->|\Z)", re.S)
+_CRAMPED = re.compile(r"(#{2,6})(\w[\w ]{0,30})")
 _SETTING = re.compile(r"""["']?[\w -]{1,60}["']?\s*[:=：]""")
 
 
@@ -38,7 +39,7 @@ class Block:
 
     @property
     def box(self) -> re.Match[str] | None:
-        return BOX.match(self.lines[0]) if self.kind == "text" else None
+        return BOX.match(self.lines[0]) if self.kind == "text" and "[" in self.lines[0] else None
 
     @property
     def ticked(self) -> bool:
@@ -93,6 +94,7 @@ def parse(text: str) -> Document:
     return document
 
 
+@lru_cache(maxsize=4096)
 def heading_name(text: str) -> str:
     name = FIELDS.get(key(re.sub(r"^\d+[.)]\s", "", text[:100])), "")
     # "Blocked by (hard)" is still that section, but "Validation (by hand)" must never run.
@@ -104,7 +106,7 @@ def heading_name(text: str) -> str:
 
 def _as_meant(line: str) -> str:
     """The line as its author saw it: odd spaces before it are spaces, and `##Status` is a heading."""
-    cramped = re.fullmatch(r"(#{2,6})(\w[\w ]{0,30})", line)
+    cramped = _CRAMPED.fullmatch(line)
     if cramped and heading_name(cramped[2]):
         return f"{cramped[1]} {cramped[2]}"
     end = 0 if line.isascii() else match_end(_INDENT, line)

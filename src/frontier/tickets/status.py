@@ -15,6 +15,7 @@ from frontier.tickets.markdown import Document
 Vocabulary = Mapping[str, State]  # by words.key
 
 _STRUCK = re.compile(r"~~[^~]*~~|^\[[xX]\]")
+_ONE_WORD = re.compile(r"[A-Za-z][A-Za-z-]{0,30}[A-Za-z]")
 _LABEL = re.compile(r"[^\W_][\w' -]*")
 # In a title, a word is a mark only if it is set off like one: "[done]", "— RESOLVED", "WIP:" or "wayfinder:grilling".
 _TITLE_MARK = re.compile(
@@ -33,6 +34,8 @@ class Reading:
 
 
 def read_status(value: str, vocabulary: Vocabulary) -> Reading:
+    if _ONE_WORD.fullmatch(value) and (state := vocabulary.get(words.key(value))):  # as most are written
+        return Reading(state, value)
     value = _STRUCK.sub("", value[:400].partition("(was ")[0])
     if re.match(r"\[\s*\]", value):  # "[ ] Done" is not
         return Reading(None)

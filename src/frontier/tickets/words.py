@@ -90,6 +90,7 @@ _QUALIFIER = re.compile(r"^(?:hard|direct|ticket|issue|task|external(?= blocker)
 _DEPENDS = re.compile(r"block|blo[ckq]|depend|dépend|dipend|prereq|abhäng|блок|завис|阻塞|依[赖賴存]|前置|선행|의존")
 
 
+@lru_cache(maxsize=4096)
 def field_name(text: str) -> str:
     """The field that a key stands for, as in FIELDS. "order" may be blockers, or their reverse in another language."""
     if name := FIELDS.get(key(text)):

@@ -15,7 +15,9 @@ from frontier.tickets.draft import Draft
 _FIRST = 0xF0000  # a plane of Unicode that is for private use
 MARK = "[\U000f0000-\U000fffff]"
 _MARK = re.compile(MARK)
-_START = re.compile(r"(?<![\w./#\\])(?<!\w-)(?:[\w#\[]|\.\.?[/\\]|\.\w)|(?<=[^\x00-\x7f])[A-Za-z0-9#\[]|(?<=\d/)[#\dA-Z]")
+_START = re.compile(
+    r"(?<![\w./#\\])(?<!\w-)(?:[\w#\[]|\.\.?[/\\]|\.\w)|(?<=[^\x00-\x7f])[A-Za-z0-9#\[]|(?<=\d/)[#\dA-Z]"
+)
 _OPENING = re.compile(rf"(?:^|[^\w\s]|\n|{words.AND}|{phrases.LEAD})[\s*_]*$", re.I)
 _AFTER_COMMA = re.compile(rf"(?:^|[,;，、；]|{words.AND})[\s*_]*$", re.I)
 _NO_NOUN = re.compile(

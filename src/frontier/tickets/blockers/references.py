@@ -26,6 +26,7 @@ _LEAD = re.compile(
     rf"(?:[\s*_`~\"'“”\u23e9-\u23ff\u2600-\u27bf\ufe0f]|\[(?=\[)|{words.TICKET}(?![-_]\w)){{0,40}}", re.I
 )
 _AFTER_TICKET = re.compile(rf"{words.TICKET}\s*$", re.I)
+_PLAIN_WORD = re.compile(r"[A-Za-z]+(?=[ )])")
 _END = r"(?![A-Za-z0-9]|[.:]\d|%)"
 _CODE = re.compile(rf"\[?(#\s?)?((?:[A-Za-z]{{1,12}}-?){{0,2}}{NUMBER}){_END}")
 _TOKEN = re.compile(r"\[?#?([^\W_][\w.-]{0,200}(?<![._-]))")
@@ -89,6 +90,8 @@ class Names:
 
     def at(self, text: str, start: int, source: Draft) -> Reference | None:
         """The reference that starts here, if one does."""
+        if (word := _PLAIN_WORD.match(text, start)) and not self._may_start_with(word[0].casefold()):
+            return None
         position = match_end(_LEAD, text, start)
         if link := LINK.match(text, position):
             return self._link(link, source)
@@ -104,7 +107,12 @@ class Names:
         numbered = self._numbered(text, position, source)
         if numbered and numbered.ids and not numbered.loose:
             return numbered
-        return self._titled(text, start) or self._titled(text, position) or numbered
+        titled = self._titled(text, start) or (position > start and self._titled(text, position))
+        return titled or numbered
+
+    def _may_start_with(self, word: str) -> bool:
+        """Most words of a remark do not, and this is the quick way to tell."""
+        return word in self.stems or word in self.titles or bool(_AFTER_TICKET.match(word))
 
     def _titled(self, text: str, start: int) -> Reference | None:
         if re.match(r"\s*[,;.(（—–]", text[start : start + 3]):
