@@ -14,6 +14,7 @@ from frontier.tickets.feature import read_feature
 URL = "https://github.com/acme/shop/issues/3"
 KEYS = ["Status", "State", "Labels", "Type", "HITL", "Blocked by", "Depends on", "After", "Validation", "Boundary"]
 KEYS += ["Exclusive", "Sensitive", "Closes", "Title", "Id", "Comments", "Imported from", "Parent", "状态", "依赖"]
+KEYS += ["Acceptance criteria", "Dependencies"]
 VALUES = ["done", "wontfix", "#2", "2", "yes", "HITL", "`src`", "`touch x`", "None", "optional", "(done)", "2-b.md", ""]
 FORMS = ["{k}: {v}", "**{k}:** {v}", "**{k}** {v}", "Note: x · {k}: {v}", "## {k}\n{v}", "# {k}\n\n- {v}", "##{k}\n{v}"]
 FORMS += ["### {k}: {v}", "{k}\n---\n{v}", "{k}\n===\n```sh\n{v}\n```", "| {k} | {v} |\n|-|-|", "---\n{k}: {v}\n---"]
@@ -40,6 +41,9 @@ PIECES += [
     "Plain words",
     "## Notes",
     "- item",
+    "## Acceptance",
+    "[DONE]",
+    "x:grilling — WIP",
     "",
 ]
 PIECES += [">" * 70 + " deep", "<!-- blockers already imported: -->", "\0", "\x1b[1m```", "]", "[2]", "`", "## a # #"]
@@ -83,7 +87,7 @@ def test_imported_text_sets_nothing_but_criteria(body, title, words, every_box):
     assert all(word in text for word in ("Plain words", "touch x", "It works") if word in "".join(document.lines))
 
     landed = read_back(add_comment(set_status(tick(text, [(box.text, True) for box in boxes]), "done"), "Accepted."))
-    assert landed.state == "done" and [c.ticked for c in landed.criteria] == [True] * len(boxes)
+    assert landed.state == "done" and all(c.ticked for c, box in zip(landed.criteria, boxes, strict=True) if box.box)
 
 
 def body_of(text):
@@ -105,3 +109,8 @@ def test_the_edit_that_the_file_describes_makes_validation_run():
 
 def test_no_line_passes_for_a_comment_by_frontier():
     assert "\n- Review by frontier" not in body_of("Text\n\n- Review by frontier: SHIP, round 1, change abc, fine")
+
+
+def test_a_plain_list_for_acceptance_is_kept_beside_a_list_to_do():
+    text = "## Acceptance criteria\n\n1. One\n\n## Tasks\n\n- [ ] Two"
+    assert body_of(text) == text and [c.text for c in read_back(written(text)).criteria] == ["One"]

@@ -130,12 +130,38 @@ def test_one_ticket_for_each_phase(bring, project, text):
         ("", "Setup comes first. US3 builds on US1–US2.", ("03", "04")),
         ("", "- T008 waits on T006", ("04",)),
         ("", "- US2 → US3", ("04",)),
+        ("", "- **Phase 5**: Depends on Phases 2-4", ("03", "04")),
+        ("", "- **Phase 5**: Depends on Phases 2, 3 and 4 - the last one", ("03", "04")),
+        ("", "- **Phase 5 (US3)**: Depends on all previous phases", ("03", "04")),
+        ("", "- **US3**: Depends on the previous phase", ("04",)),
+        ("", "- **US3**: Depends on User Story 1 + 2", ("03", "04")),
+        ("", "- **US3**: Depends on User Story 1 (its loans) and 2", ("03", "04")),
+        ("", "- **Renew**: Depends on Search", ("04",)),
+        ("\n\n**Dependencies**: Phases 1–3 complete", "", ("03",)),
+        ("", "```\nPhase 5: US3 → Depends on US1\n```", ("03",)),
         ("", "| Story | Depends on | Notes |\n|-|-|-|\n| US3 | US1 | like US2 |", ("03",)),
     ],
 )
 def test_a_story_waits_for_another_only_where_the_text_says_so(bring, task, prose, needs):
     text = TASKS.replace("renewals", f"renewals {task}").replace("## Parallel", f"{prose}\n\n## Parallel")
     assert edges(bring(text)) == USUAL | {"05": ("02", *needs)}
+    assert "could not be matched" not in bring.said
+
+
+@pytest.mark.parametrize(
+    "prose",
+    [
+        "- **US3**: Depends on the catalogue service",
+        "- **US3**: Depends on User Story 9",
+        "- **Deployment**: Depends on US1",
+        "| Story | Depends on |\n|-|-|\n| US3 | the catalogue |",
+    ],
+)
+def test_a_stated_dependency_that_matches_nothing_is_reported(bring, prose):
+    text = TASKS.replace("## Parallel", f"{prose}\n\n## Parallel")
+    assert edges(bring(text)) == USUAL
+    line = text[: text.index("\n\n## Parallel")].count("\n") + 1
+    assert f"tasks.md:{line}: " in bring.said and bring.said.count("could not be matched") == 1
 
 
 def test_needs_in_both_directions_make_no_cycle(bring):

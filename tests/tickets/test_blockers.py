@@ -1,5 +1,13 @@
-import pytest
+import tempfile
+from pathlib import Path
 
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from frontier.config import Config
+from frontier.report.plan_builder import plan_view
+from frontier.report.terminal.plan import plan_text
 from frontier.tickets.feature import read_feature
 
 CARRIERS = [
@@ -75,6 +83,9 @@ CARRIERS = [
     "Status: ready — blocked by 01, 03",
     "**Заблокировано:** 01, 03",
     "## Dependencies and order\n\n- 01\n- 03\n- Write the tests first",
+    "## Blocked by\n\n- 01\n- Needs: 03",
+    "Status: blocked-by-01, 03",
+    "## Blocked by\n\n### Server\n\n- 01\n\n### Client\n\n- 03\n\n### Optional\n\n- 02",
     "<details>\nBlocked by: 01, 03\n</details>",
 ]
 
@@ -148,6 +159,13 @@ VALUES = {
         "None, but land it before 03",
         "None, but it should be coordinated with 02",
         "None, but it can ship without the logo",
+        "None — 现在就能开始。与 Ticket 01 无强依赖。",
+        "None — start now. Goes best with #01 and #03 but doesn't need them.",
+        "Nothing (issue 01 reads it later, but this half stands alone).",
+        "None, verify after the release",
+        "n/a (was waiting on 02)",
+        "Recommended after 03, but not strictly blocked",
+        "~~`01-store`~~ (resolved — the tables exist + are filled)",
     ],
     "01": [
         *("01", "1", "001", "#1", "#01", "01.", "`01`", "**01**", "[01]", "issue 01 (helper)", "Ticket #1", "０１"),
@@ -170,6 +188,16 @@ VALUES = {
         "01 (done)",
         "the tables from 01",
         "None, once 01 has landed",
+        "Probably related to `01-store.md`.",
+        "01 — supports sizes 1, 2, 3",
+        "01 — export",
+        "01 (phase 2 of the plan)",
+        "01. 02 wiring is NOT required.",
+        "01; runs in parallel with 02 and 03",
+        "01; blocks 02",
+        "Nothing but 01",
+        "None — requires 01, parallel with 02",
+        "01。与 02 并行",
     ],
     "02": ["EX-S7", "S7", "ex-s7", "Export, import and 3 formats", "02 — Export, import and 3 formats"],
     "03": ["No more modal panel (v2)", "03 No more modal panel (v2)"],
@@ -188,6 +216,7 @@ VALUES = {
             "01 → 02 → 03",
         ),
         *("01 · 02 · 03", "01・02・03", "01 | 02 | 03", "01 och 02, 03", "01, 02과 03", "01 — 03", "all of 01-03"),
+        "All of the first round (#01-#03) must be complete",
         "01 — tables · 02 - files · 03 Layout",
         "01 gives the tables; 02 gives the files; 03 gives the layout",
         "01 (a, b), 02 (c. d) and 03",
@@ -208,6 +237,19 @@ VALUES = {
         "01 — store. 03 must land first too.",
         "Build the store and No more modal panel (v2)",
         "01 for the tables and 03 for the layout",
+        "01 for the tables, 03 is needed for the layout",
+        "01 for the tables, 03 for the existing layout",
+        "01 — the tables. The layout comes from 03.",
+        "01 (which reuses the layout of 03)",
+        "01; the parallel importer needs 03",
+        "01; 03 blocks this",
+        "01; the best layout from 03",
+        "01; not optional: 03",
+        "1 for the tables, 3 for the layout",
+        "01. Cannot start before 03.",
+        "01. It does not work without 03.",
+        "01, parallel with 02, 03 must land first",
+        "01 — 表结构；另需 03 的布局",
     ],
 }
 
@@ -258,6 +300,11 @@ OUTSIDE = {
         "01 · a staging database",
         "01 — tables; billing 03 — tax",
         "01. The vendor must approve first.",
+        "01 — make the store; `../../garden/issues/02-hose.md`",
+        "01 — 建表；`../../garden/issues/02-hose.md`；`../../garden/issues/03-tap.md`。",
+        "01 (see also the tables of ../../garden/issues/02-hose.md)",
+        "01 — tables; 02 of the billing feature",
+        "a staging database for 01",
     ],
 }
 
@@ -313,3 +360,84 @@ def test_a_missing_number_is_a_problem_with_its_line(write, value):
     feature = read_feature(write({"01-a.md": "Status: done", "02-b.md": f"# B\n\nBlocked by: {value}\n"}))
     (problem,) = feature.problems
     assert problem.where.endswith("02-b.md:3") and "7, but no ticket" in problem.what
+
+
+def aside(ticket):
+    return [(each.text, each.line, each.why) for each in ticket.set_aside]
+
+
+@pytest.mark.parametrize(
+    ("value", "text", "why"),
+    [
+        ("01, not 02", "02", "said_so"),
+        ("None, runs alongside 02", "02", "none"),
+        ("01, ~~`02-export`~~", "02", "struck"),
+        ("01 · Blocks: 02", "02", "other_key"),
+        ("01 (see ADR 02)", "02", "not_a_ticket"),
+        ("01 — as docs/cart.md has it", "docs/cart.md", "not_a_ticket"),
+    ],
+)
+def test_what_is_set_aside_has_its_line_and_reason(read, value, text, why):
+    assert aside(read(f"# This\n\nBlocked by: {value}\n")) == [(text, 3, why)]
+
+
+def test_a_remark_adds_no_blocker_that_is_later_or_already_waited_for(write):
+    files = {
+        "01.md": "Deps: none",
+        "02.md": "Deps: 01",
+        "03.md": "Deps: 02 (it wraps 01, as 04 will)",
+        "04.md": "Deps: 03",
+    }
+    ticket = read_feature(write(files)).tickets[2]
+    assert (ticket.blocked_by, aside(ticket)) == (("02",), [("01", 1, "implied"), ("04", 1, "later")])
+    assert read_feature(write({"02.md": "Status: done\nDeps: 01"})).tickets[2].blocked_by == ("01", "02")
+    assert read_feature(write({"03.md": "Deps: 01 (and 04 must land first)"})).tickets[2].blocked_by == ("01", "04")
+
+
+@pytest.mark.parametrize(
+    ("text", "ids", "prose"),
+    [
+        ("## Work\n\n**Dependencies**: Reuses `Plug`.\n\n## Blocked by\n\n- 01", ("01",), ["Reuses Plug."]),
+        ("---\ndepends_on: []\n---\n## Dependencies\n\n- Node 22+ installed\n- 077", (), ["Node 22+ installed", "077"]),
+        ("---\ndepends_on: [01]\n---\n## Prerequisites\n\n- Task 03 must be done\n- A key", ("01", "03"), ["A key"]),
+    ],
+)
+def test_a_structured_field_wins_over_prose_but_loses_no_ticket(read, text, ids, prose):
+    ticket = read(text)
+    assert (ticket.blocked_by, ticket.external) == (ids, ())
+    assert [(each.text, each.why) for each in ticket.set_aside] == [(words, "outranked") for words in prose]
+
+
+def test_the_fields_of_tickets_that_a_parent_lists_are_not_its_own(read):
+    ticket = read("# This\n\n## Parts\n\n1. `03-panel.md`\n   - Blocked by: 01\n")
+    assert (ticket.blocked_by, aside(ticket)) == ((), [("01", 6, "anothers")])
+    assert read("# This\n\n## Facts\n\n- Relations\n  - Blocked by: 01\n").blocked_by == ("01",)
+
+
+AROUND = """01|03|the store|for prices|is needed|is optional|not|no|never|after|before|until|parallel with|see|blocks
+|but|and|or|only|already|done|(done)|existing|PR|ADR|phase|billing|feature|of the billing feature|tables|this|needs
+|soft|Note|无|与|并行|,|;|.|:|—|-|(|)|[|]|`|~~|**|"|?|/|+|#7|…|；|。|2026-01-03|v2|docs/a.md|[a](01-a.md)|nothing
+""".replace("\n", "")
+words = st.lists(st.sampled_from(AROUND.split("|")) | st.text("abc ,.-(", max_size=4), max_size=6).map(" ".join)
+FORMS = ["**Blocked by:** {}", "## Blocked by\n\n- {}", "## Blocked by\n\n- 01\n\n{}", "Depends on: 01 {}"]
+
+
+@settings(derandomize=True, database=None, deadline=None, max_examples=600)
+@given(
+    words,
+    st.sampled_from(["{}", "#{}", "ticket {}", "({})", "`{}`"]),
+    st.sampled_from(["02", "12"]),
+    words,
+    st.sampled_from(FORMS),
+)
+def test_a_named_sibling_is_waited_for_unless_the_plan_says_why_not(before, spelling, id, after, form):
+    text = "# This\n\n" + form.format(f"so {before} {spelling.format(id)} {after}".removeprefix("so  "))
+    files = dict.fromkeys(["01-a.md", "02-b.md", "03-c.md", "12-d.md"], "Status: ready") | {"09-this.md": text}
+    with tempfile.TemporaryDirectory() as directory:
+        for name, content in files.items():
+            Path(directory, name).write_text(content)
+        feature = read_feature(Path(directory))
+    plan = plan_view(feature, Config())
+    if id not in feature.tickets[3].blocked_by and "09" in plan.to_run and not plan.problems:
+        assert any(id in note.rpartition("(line")[0] for note in plan.set_aside["09"])
+        assert "Not taken for blockers" in plan_text(plan)

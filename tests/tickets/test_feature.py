@@ -170,3 +170,23 @@ def test_a_lone_ticket_and_its_project(write):
     ticket = read_ticket(root / "notes/plan.md")
     assert (ticket.title, ticket.exclusive, ticket.sensitive, ticket.closes) == ("Goal", ("db", "port"), True, "a/b#12")
     assert project_root(ticket.path) == root
+
+
+@pytest.mark.parametrize(
+    "note",
+    [
+        "---\ntask: 001\n---\n# Analysis\n\n## Dependencies\n\nNone\n",
+        "# Analysis\n\n### Step 2\n\n**Dependencies**: 1\n\n- [ ] Look\n",
+        "Status: open\n",
+    ],
+)
+@pytest.mark.parametrize("name", ["001-analysis.md", "001-plan.md"])
+def test_a_note_on_a_ticket_is_never_a_ticket(write, name, note):
+    feature = read_feature(write({"001.md": "Status: closed", name: note, "002.md": "Deps: 001"}))
+    assert [(t.id, t.blocked_by) for t in feature.tickets] == [("001", ()), ("002", ("001",))]
+    assert (feature.skipped, feature.problems) == ((name,), ())
+
+
+def test_a_ticket_may_be_about_an_analysis(write):
+    files = {"01-analysis.md": READY, "02-sales-analysis.md": "- [ ] a", "03-plan.md": READY, "03-build.md": READY}
+    assert len(read_feature(write(files)).tickets) == 4

@@ -65,6 +65,10 @@ Tickets in this run
 Check, on the starting commit and on every merge
   $ make test
 
+Warnings
+  01, 02, 03, 04 and 1 more  No criteria, so the judge has little to check. List
+      some under "## Acceptance criteria".
+
 Starts first:   01, 02
 Longest chain:  01 → 03 → 05 (3 of 5 to run)
 Useful jobs:    2 (jobs is 4)
@@ -141,3 +145,63 @@ def test_the_graph_fits_eighty_columns(fan):
     text = plan_text(plan_view(graph([[], *[[0]] * fan, range(1, fan + 1)], "购物车 " * 30), Config()))
     assert max(map(cell_len, text.split("\n"))) <= 80
     assert text.count("购物车 购") >= fan + 2
+
+
+def warnings(root):
+    return [(w["kind"], *w["tickets"]) for w in json.loads(plan(root, "--json").stdout)["warnings"]]
+
+
+BOX = "\n\n## Acceptance criteria\n\n- [ ] It works\n"
+
+
+def test_a_ticket_that_will_run_with_no_criteria(write):
+    files = {"1.md": "# A\n\nStatus: ready", "2.md": "# B" + BOX, "3.md": "Status: done", "4.md": "Status: claimed"}
+    assert warnings(write(files | {"5.md": "Status: ready", "5/1.md": "# C" + BOX})) == [("no_criteria", "1")]
+
+
+@pytest.mark.parametrize(
+    ("section", "warns"),
+    [
+        ("## Verification\n\n```bash\nmake\n```", True),
+        ("## Validation Commands\n\n### Lint\n\n- Run `make lint`", True),
+        ("## Verification\n\nLook at `Cart`.", False),
+        ("## Validation results\n\n`make test` passed", False),
+        ("## Validation\n\n### Tests\n\n`make test`", False),
+    ],
+)
+def test_commands_that_are_not_run(write, section, warns):
+    root = write({"01.md": f"# A\n\n{section}{BOX}"})
+    assert warnings(root) == [("not_run", "01")] * warns
+    assert ("(line 3) are not run" in " ".join(plan(root).stdout.split())) == warns
+
+
+@pytest.mark.parametrize(
+    ("words", "warns"),
+    [
+        ("This is blocked until ticket #01 is resolved.", True),
+        ("Start once `01-a.md` has landed.", True),
+        ("Ticket 01 must land first.", True),
+        ("It does not depend on 01, and is not blocked by 01.", False),
+        ("It retries after 1 second.", False),
+        ("Blocked by: 02\n\nIt builds on 01.", False),
+    ],
+)
+def test_a_blocker_named_only_in_the_description(write, words, warns):
+    root = write({"01-a.md": "# A" + BOX, "02-b.md": "Deps: 01" + BOX, "03-c.md": f"# C\n\n{words}{BOX}"})
+    assert warnings(root) == [("unlisted_blocker", "03")] * warns
+
+
+def test_a_file_that_tickets_side_by_side_name(write):
+    text = "{}\n\nEdit `src/cart.py`, as `docs/cart.md` says." + BOX
+    files = {"01.md": text.format("# A"), "02.md": "Deps: 01" + BOX, "03.md": text.format("Deps: 02")}
+    assert warnings(write(files)) == []
+    root = write({"04.md": text.format("Deps: 01")})
+    assert warnings(root) == [("shared_file", "04", "03")] and "each names src/cart.py." in plan(root).stdout
+    assert warnings(write({id: text.format("Deps: 02\nExclusive: cart") for id in ("03.md", "04.md")})) == []
+
+
+def test_the_plan_shows_what_it_set_aside(write):
+    root = write({"01.md": "---\ndepends_on: []\n---\n## Dependencies\n\n- A clock library" + BOX})
+    note = '"A clock library" (line 6): the ticket has a field for blockers, which wins over this prose.'
+    assert f"Not taken for blockers 01 {note}" in " ".join(plan(root).stdout.split())
+    assert json.loads(plan(root, "--json").stdout)["tickets"][0]["set_aside"] == [note]

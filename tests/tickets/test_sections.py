@@ -1,6 +1,7 @@
 import pytest
 
 from frontier.model.footprint import EVERYWHERE, Footprint
+from frontier.tickets.edit import tick
 from frontier.tickets.feature import read_feature
 from frontier.tickets.footprint import footprint_of, resolve
 
@@ -18,6 +19,29 @@ def test_criteria(read):
         ("three", False),
         ("four", False),
     ]
+
+
+@pytest.mark.parametrize(
+    "section",
+    [
+        "## Acceptance criteria\n\n1. It lights\n2. It dims",
+        "### 3. Acceptance Criteria (all)\n\nThe lamp:\n\n* It lights\n\n#### Later\n\n* It\n  dims",
+        "## 验收标准\n\n- It lights\n- It dims\n\n### Out of scope\n\n- It flies",
+        "## Done when\n\n- [ ] It lights\n- It dims\n\nNotes:\n\n- It is blue",
+        "## Acceptance\n\n- At night\n  - [ ] It lights\n  - [ ] It dims",
+        "**Acceptance criteria:**\n- It lights\n- It dims\n\nAlso see:\n\n- the manual",
+    ],
+)
+def test_a_list_for_acceptance_is_the_criteria_and_a_list_to_do_is_not(read, section):
+    ticket = read(f"# T\n\n{section}\n\n## Tasks\n\n- [ ] It lights\n- [ ] Buy a bulb\n")
+    assert [c.text for c in ticket.criteria] == ["It lights", "It dims"]
+    ticked = tick(ticket.text, [(c.text, True) for c in ticket.criteria])
+    assert ticked == ticket.text.replace(section, section.replace("[ ]", "[x]"))
+
+
+def test_what_is_nested_in_a_plain_criterion_is_a_part_of_it(read):
+    ticket = read("## Acceptance\n\n1. It shows:\n   - the time\n   - the date\n")
+    assert [c.text for c in ticket.criteria] == ["It shows: - the time - the date"]
 
 
 @pytest.mark.parametrize(

@@ -178,3 +178,31 @@ def test_an_empty_file_is_held(read):
 
 def test_a_status_that_cannot_be_edited_in_place_is_added_at_the_top(read):
     assert read(set_status("## Status\nType: AFK\n[ ] c\n", "done")).state == "done"
+
+
+@pytest.mark.parametrize(
+    ("text", "state"),
+    [
+        ("# map:research — RESOLVED", "done"),
+        ("# 09: [done] Add it", "done"),
+        ("# Add it (wontfix)", "dropped"),
+        ("# WIP: Add it", "held"),
+        ("# map:grilling", "held"),
+        ("# [Prototype] A round clock", "held"),
+        ("# Add it — DONE\n\nStatus: ready", "held"),
+        ("# [WIP] Add it\n\nStatus: done", "done"),
+        *((title, "ready") for title in ("# Orders (pending)", "# Mark as done", "# Show `[DONE]`", "# API: Add it")),
+    ],
+)
+def test_a_kind_or_state_in_the_title(read, text, state):
+    assert read(f"{text}\n\n- [ ] It works\n").state == state
+
+
+@pytest.mark.parametrize(
+    ("status", "state", "ids"),
+    [("blocked-by-01", "ready", ("01",)), ("Blocked by #01", "ready", ("01",)), ("blocked-by-legal", "held", ())],
+)
+def test_a_status_that_names_only_tickets_waits_for_no_person(read, status, state, ids):
+    ticket = read(f"# This\n\nStatus: {status}\n")
+    assert (ticket.state, ticket.blocked_by) == (state, ids)
+    assert read(set_status(ticket.text, "done")).state == "done"

@@ -21,7 +21,8 @@ _MORE = rf"(?:(?:\s?\([^()]{{0,60}}\))?(?:{_RANGE}|\s?(?:,? and|[,&/+])\s?)(?:US
 _STORIES = re.compile(rf"\b{STORY}{_MORE}")
 _PHASES = re.compile(rf"(?i)\bphases? {_NUMBER}{_MORE}")
 _EVERYTHING = re.compile(
-    r"(?i)\b(?:all|every)\b(?: \w+){0,3} (?:stor(?:y|ies)|phases?|US)\b|\b(?:everything|all(?: of)? the) (?:above|before)"
+    r"(?i)\b(?:all|every)\b(?: \w+){0,3} (?:stor(?:y|ies)|phases?|US)\b"
+    r"|\b(?:everything|all(?: of)? the) (?:above|before)"
     r"|\b(?:previous|prior|preceding|earlier) (?:user )?(?:phases|stories)"
 )
 _PREVIOUS = re.compile(r"(?i)\b(?:previous|prior|preceding) (?:user )?(?:phase|story)\b")

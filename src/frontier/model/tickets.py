@@ -25,7 +25,7 @@ class Criterion:
     ticked: bool
 
 
-class Why(StrEnum):
+class WaiverReason(StrEnum):
     """Why something that looks like a blocker is not one."""
 
     SAID_SO = "said_so"  # the words around it say that it need not come first
@@ -35,14 +35,17 @@ class Why(StrEnum):
     IMPLIED = "implied"  # only a remark names it, and another blocker waits for it
     NOT_A_TICKET = "not_a_ticket"  # a count, another thing's number, or a document
     OUTRANKED = "outranked"  # it is prose, and the ticket has a proper field for blockers
+    OTHER_KEY = "other_key"  # it stands among the blockers, but under a key such as "Blocks"
     ANOTHERS = "anothers"  # it stands in a list, under another ticket
 
 
 @dataclass(frozen=True)
-class SetAside:
+class Waiver:
+    """Something in a blockers field that the ticket does not wait for."""
+
     text: str  # a ticket's id, or the words as written
     line: int  # from 1
-    why: Why
+    why: WaiverReason
 
 
 @dataclass(frozen=True)
@@ -74,7 +77,7 @@ class Ticket:
     tasks: tuple["Ticket", ...] = ()  # in the order in which to do them
     notes: tuple[str, ...] = ()  # what stands under Validation and is not run
     problems: tuple[Problem, ...] = ()  # of an open ticket in scope: its own, its tasks', and any cycle that it is in
-    set_aside: tuple[SetAside, ...] = ()  # what its blockers fields name, and it does not wait for
+    set_aside: tuple[Waiver, ...] = ()  # what its blockers fields name, and it does not wait for
     unlisted: tuple[Passage, ...] = ()  # open tickets that only its description says it needs
     unrun: tuple[Passage, ...] = ()  # headings such as "Verification", whose commands are not run
     files: tuple[str, ...] = ()  # of a ready ticket: the files that its text names

@@ -3,19 +3,20 @@
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import pairwise
 
-from frontier.model.tickets import Feature, State, Ticket, Why
+from frontier.model.tickets import Feature, State, Ticket, WaiverReason
 from frontier.report.plan_view import PlanWarning
 from frontier.text import listed
 
 _REASONS = {
-    Why.SAID_SO: "the field says that this need not come first",
-    Why.NONE: 'the field opens with "None"',
-    Why.STRUCK: "it is struck out",
-    Why.LATER: "only a remark names it, and it is a later ticket",
-    Why.IMPLIED: "only a remark names it, and another blocker already waits for it",
-    Why.NOT_A_TICKET: "it does not read as a ticket here",
-    Why.OUTRANKED: "the ticket has a field for blockers, which wins over this prose",
-    Why.ANOTHERS: "it is listed under another ticket",
+    WaiverReason.SAID_SO: "the field says that this need not come first",
+    WaiverReason.NONE: 'the field opens with "None"',
+    WaiverReason.STRUCK: "it is struck out",
+    WaiverReason.LATER: "only a remark names it, and it is a later ticket",
+    WaiverReason.IMPLIED: "only a remark names it, and another blocker already waits for it",
+    WaiverReason.NOT_A_TICKET: "it does not read as a ticket here",
+    WaiverReason.OUTRANKED: "the ticket has a field for blockers, which wins over this prose",
+    WaiverReason.OTHER_KEY: "it stands under another key",
+    WaiverReason.ANOTHERS: "it is listed under another ticket",
 }
 
 
@@ -27,7 +28,7 @@ def set_aside(feature: Feature) -> dict[str, tuple[str, ...]]:
 
 def _notes(ticket: Ticket) -> Iterator[str]:
     for part in _parts(ticket):
-        grouped: dict[tuple[int, Why], list[str]] = {}
+        grouped: dict[tuple[int, WaiverReason], list[str]] = {}
         for aside in part.set_aside:
             grouped.setdefault((aside.line, aside.why), []).append(f'"{aside.text}"')
         for (line, why), texts in grouped.items():

@@ -8,7 +8,7 @@ from itertools import islice
 from pathlib import Path
 
 from frontier.errors import Problem, Refusal
-from frontier.model.tickets import Criterion, Passage, State, Ticket, Why
+from frontier.model.tickets import Criterion, Passage, State, Ticket, WaiverReason
 from frontier.text import one_line
 from frontier.tickets import criteria, hints, markdown, sections, status, words
 from frontier.tickets.boundary import read_boundary
@@ -152,7 +152,7 @@ def _by_rank(fields: list[Field]) -> list[FieldEntry]:
         not is_vague and (field.top or field.entries) for field, is_vague in zip(fields, vague, strict=True)
     )
     return [
-        replace(entry, set_aside=entry.set_aside or Why.OUTRANKED) if outranked and is_vague else entry
+        replace(entry, set_aside=entry.set_aside or WaiverReason.OUTRANKED) if outranked and is_vague else entry
         for field, is_vague in zip(fields, vague, strict=True)
         for entry in field.entries
     ]

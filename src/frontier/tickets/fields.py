@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
-from frontier.model.tickets import Why
+from frontier.model.tickets import WaiverReason
 from frontier.tickets.markdown import CODE_SPAN, MARKERS, Block, Document, heading_name, match_end
 from frontier.tickets.words import FIELDS, LANES, NONE, NOT_BINDING, STATUSES, WORD, field_name, key
 
@@ -32,7 +32,7 @@ class FieldEntry:
     ticked: bool = False
     aside: bool = False  # it comments on an earlier item
     guessed: bool = False  # its key only looks like one for blockers
-    set_aside: Why | None = None  # why the field that it is in does not speak for the ticket
+    set_aside: WaiverReason | None = None  # why the field that it is in does not speak for the ticket
 
 
 @dataclass(frozen=True)
@@ -112,6 +112,8 @@ def _in_lines(blocks: list[Block], index: int) -> Iterator[Field]:
         for place, (name, key_start, start) in enumerate(keys[n]):
             if not name:
                 continue
+            if name == "after" and ("blockers" in block.under or any(each[0] == "blockers" for each in keys[n])):
+                name = "blockers"
             last = place == len(keys[n]) - 1
             stop = len(line) if last else keys[n][place + 1][1]
             value = line[start:stop].rstrip(" \t\\|·•")
@@ -130,13 +132,17 @@ def _in_lines(blocks: list[Block], index: int) -> Iterator[Field]:
                 below = _list_below(blocks, index)
                 if below and below[0].line == block.line + end and below[0].depth > block.depth:
                     entries += (replace(entry, aside=True) for entry in _entries([b for b in below if not b.box]))
+            elif name == "blockers" and not last:
+                entries.append(FieldEntry(line[stop:], block.line + n, set_aside=WaiverReason.OTHER_KEY))
             field = Field(name, block.line + n, start, value, tuple(entries), not block.under, block.depth > 0)
             if not value and wrapped:
                 field = replace(
                     field, line=field.line + 1, start=len(block.lines[n + 1]) - len(wrapped[0]), value=wrapped[0]
                 )
             if name == "blockers" and _is_under_another_ticket(blocks, index):
-                field = replace(field, entries=tuple(replace(entry, set_aside=Why.ANOTHERS) for entry in entries))
+                field = replace(
+                    field, entries=tuple(replace(entry, set_aside=WaiverReason.ANOTHERS) for entry in entries)
+                )
             listed = field.listed and block.kind == "text"
             yield replace(field, lines=frozenset(lines), listed=listed, key=line[key_start:start])
 
@@ -294,9 +300,12 @@ def _in_section(blocks: list[Block], index: int, taken: set[int]) -> Field | Non
             if block.kind != "rule" and (block.kind != "row" or block.depth):
                 body.append(block)
         elif name == "blockers" and block.kind == "text" and not block.under[-1] and block.line not in taken:
-            why = Why.SAID_SO if NOT_BINDING.search(part.text) else None
+            why = WaiverReason.SAID_SO if NOT_BINDING.search(part.text) else None
             remarks += [] if block.box else [FieldEntry(block.text, block.line, aside=True, set_aside=why)]
     prose = [block for block in body if block.kind in ("text", "row")]
+    if name == "blockers":
+        lines = (pair for block in prose for pair in enumerate(block.lines, block.line))
+        remarks += [FieldEntry(line, n, set_aside=WaiverReason.OTHER_KEY) for n, line in lines if n in taken]
     own = list(filter(None, (_without(block, taken) for block in prose)))
     if not own:  # nothing but code is not "no blockers"
         entries = (*_entries([] if prose else body), *remarks)

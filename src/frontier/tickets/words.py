@@ -157,6 +157,7 @@ NO = _keys("no, false, n, off, 0, none, 否")
 # In a list of blockers
 NONE = re.compile(
     any_of(r"""none, nothing, nil, null, n/?a, not blocked, unblocked, independent, no new \w+, нет блокеров,
+        no response,
         (?:no|empty|nein|não|geen|ingen|yok|нет|немає|không(?: có)?|tidak ada|ไม่มี)(?=\W*$|\s*[—–(.]),
         no (?:\w+ )?(?:blockers?|dependenc\w+|deps|prerequisites?|tickets?|issues?), can start (?:immediately|now),
         ningun[oa], nada, nenhum[a]?, aucune?, rien, nessun[oa]?, niente, keine, brak, nincs, semmi,

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from frontier.model.tickets import Passage, SetAside, State, Ticket, Why
+from frontier.model.tickets import Passage, State, Ticket, Waiver, WaiverReason
 from frontier.tickets.blockers.mentions import mark
 from frontier.tickets.blockers.reading import Blockers
 from frontier.tickets.blockers.references import Names
@@ -29,7 +29,7 @@ def _settle_remarks(id: str, read: Mapping[str, Blockers], names: Names) -> None
     own = read[id]
     for other, line in own.in_passing.items():
         if _waits_for(id, other, read, names):
-            own.set_aside[other] = SetAside(other, line + 1, Why.IMPLIED)
+            own.set_aside[other] = Waiver(other, line + 1, WaiverReason.IMPLIED)
         else:
             own.ids[other] = line
 

@@ -16,7 +16,7 @@ REASON = re.compile(
 )
 REMARK = re.compile(
     r"\W*(?:(?:notes?|soft|optional|nice to have)\W*[:)]|(?:can|may) (?:be )?(?:run|start|built|done)\b"
-    r"|(?:in )?parallel (?:with|to)\b|does not (?:depend|block))",
+    r"|(?:in )?parallel (?:with|to)\b|does not (?:depend|block)|recommended\b|建[议議])",
     re.I,
 )
 OTHERS_NUMBER = re.compile(
@@ -65,7 +65,7 @@ ELSEWHERE = re.compile(
 
 # Something need not come first
 _ADVICE = any_of(
-    r"nicer, easier, best, better, ideally, prefer\w*, recommended, optional(?:ly)?, soft, benefits?, 建议"
+    r"nicer, easier, best, better, ideally, prefer\w*, recommended, optional(?:ly)?, soft, benefits?, 建[议議]"
 )
 _BESIDE = any_of(
     r"""parallel, alongside, concurrent(?:ly)?, independent(?:ly)?, regardless, unrelated, coordinat\w+, overlaps?,
@@ -78,7 +78,8 @@ _FILLER = any_of(
 )
 _THIS_FIRST = r"(?:un)?blocks|enables|(?:needed|required|used|consumed) by|before"
 WAIVED_BEFORE = re.compile(
-    rf"(?:{_ADVICE}.{{0,40}}|(?:{_BESIDE}|{_DENIAL}|\b(?:{_THIS_FIRST}|unlike|see(?: also)?|cf|instead of|rather than"
+    rf"(?:(?<!not ){_ADVICE}(?:.{{0,40}}(?:\b(?:after|once|with|if|when)\b|[在于於]).{{0,20}}| from| dep\w*)?"
+    rf"|(?:{_BESIDE}|{_DENIAL}|\b(?:{_THIS_FIRST}|unlike|see(?: also)?|cf|instead of|rather than"
     rf"|can [\w ]{{1,30}} without))(?:\W*{_FILLER}){{0,5}})[\s:.*_]*$",
     re.I,
 )

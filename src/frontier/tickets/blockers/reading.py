@@ -11,7 +11,7 @@ from functools import cached_property
 from itertools import pairwise
 from pathlib import Path
 
-from frontier.model.tickets import SetAside, Why
+from frontier.model.tickets import Waiver, WaiverReason
 from frontier.text import one_line
 from frontier.tickets import words
 from frontier.tickets.blockers import phrases
@@ -31,7 +31,8 @@ _BREAK = re.compile(
     rf"|(?P<comma>[,，、&→·•・]|\s(?:/|\\?\|)\s|<br\s?/?>|\n(?={_RUN.pattern}\s*(?:$|[—–(:.-])))",
     re.I,
 )
-_SENTENCE = re.compile(rf"{_STOP}|[;；()（）]")
+_SENTENCE = re.compile(rf"{_STOP}|[;；()（）]|,(?= (?:and )?(?:can run )?(?:in )?(?:parallel|alongside|independent))")
+_AFTERWARDS = re.compile(rf"(?i)\b(?:verif|test|check|run|measure)\w* (?:\w+ )?(?:after|once)\b(?!.{{0,40}}{MARK})")
 _SAYS = re.compile(rf"[^\W_]|{MARK}")
 _LED = re.compile(rf"(?:[\s*_`~\[\u23e9-\u27bf\ufe0f]|{phrases.LEAD}:?)*+(?={MARK})", re.I)
 _NONE = re.compile(rf"[\s*_`\"'(（\[]*(?:{words.NONE.pattern})|[—–-]+\s*(?=[(（])|[—–]+\s*(?=none)", re.I)
@@ -66,7 +67,7 @@ class Blockers:
     ids: dict[str, int] = field(default_factory=dict)  # each with its line
     in_passing: dict[str, int] = field(default_factory=dict)  # tickets that only a remark names; they block too
     external: dict[str, External] = field(default_factory=dict)
-    set_aside: dict[str, SetAside] = field(default_factory=dict)
+    set_aside: dict[str, Waiver] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -74,6 +75,7 @@ class _Clause:
     text: str
     after: str  # the break before it, as named in _BREAK; empty for the first
     label: str = ""  # the words that a dash or a colon joins it to, as in "Parallel with: 02"
+    before_dash: bool = False
 
     @cached_property
     def head(self) -> str:
@@ -90,8 +92,8 @@ def read_blockers(draft: Draft, names: Names) -> Blockers:
             found.ids = dict.fromkeys(listed, entry.line) | found.ids
             none = False
         else:
-            none = _Reader(entry, draft, names, found).read(below_none=none and entry.aside)
-    waived = {id for id, aside in found.set_aside.items() if aside.why is Why.SAID_SO}
+            none = _EntryReader(entry, draft, names, found).read(below_none=none and entry.aside)
+    waived = {id for id, aside in found.set_aside.items() if aside.why is WaiverReason.SAID_SO}
     found.in_passing = {id: line for id, line in found.in_passing.items() if id not in found.ids and id not in waived}
     for id in (*found.ids, *found.in_passing, draft.ticket.id):
         found.set_aside.pop(id, None)
@@ -104,7 +106,7 @@ def _clauses(text: str) -> Iterator[_Clause]:
     for match in (match for match in _BREAK.finditer(text) if match.lastgroup):
         part = text[start : match.start()].strip()
         if _SAYS.search(part):
-            yield _Clause(part, after, label)
+            yield _Clause(part, after, label, match.lastgroup == "dash")
             label = f"{part}: " if match.lastgroup == "dash" and not re.search(MARK, part) else ""
         if _SAYS.search(part) or after == "comma":  # ", and"
             after = str(match.lastgroup)
@@ -113,7 +115,7 @@ def _clauses(text: str) -> Iterator[_Clause]:
         yield _Clause(text[start:].strip(), after, label)
 
 
-class _Reader:
+class _EntryReader:
     """Reads one entry of a field. Its methods take parts of the marked text."""
 
     def __init__(self, entry: FieldEntry, draft: Draft, names: Names, found: Blockers) -> None:
@@ -121,6 +123,7 @@ class _Reader:
         self.draft = draft
         self.names = names
         self.found = found
+        self.waits_for: list[str] = []  # the words for which it holds the ticket back
         self.text = re.sub(r"[^\S\n]+", " ", _NOISE.sub("", entry.text)).strip().translate(_WIDE)
         self.marked = mark(_STRUCK.sub("", self.text).strip(), names, draft)
 
@@ -128,8 +131,10 @@ class _Reader:
         """Returns whether the entry says "None"."""
         text = self.marked.text
         none = _NONE.match(text)
-        if self.entry.set_aside in (Why.ANOTHERS, Why.SAID_SO):
-            self.put_aside(self.text, self.entry.set_aside)
+        if self.entry.set_aside and self.entry.set_aside is not WaiverReason.OUTRANKED:
+            for mention in (mention for mention, found in self.marked.references.items() if found.ids or found.foreign):
+                self.put_aside(mention, self.entry.set_aside)
+            self.account_for_the_rest()
             return below_none
         if none or (below_none and not _LED.match(text)):
             self.after_none(text[none.end() if none else 0 :])
@@ -146,10 +151,10 @@ class _Reader:
         """A list of blockers goes on until a dash, a full stop or other words start explaining it."""
         for clause, following in pairwise([*_clauses(text), _Clause("", "")]):
             head = clause.head
-            if following.after == "dash" and _LABEL.fullmatch(head):
+            if clause.before_dash and _LABEL.fullmatch(head):
                 continue
             listing = listing and clause.after not in ("stop", "dash")
-            in_place = listing or (clause.after == "semicolon" and following.after == "dash")
+            in_place = listing or (clause.after == "semicolon" and clause.before_dash)
             if in_place and _QUALIFIED.fullmatch(head) and not self.is_about_tickets(head):
                 self.outside(clause.text)  # in "billing 03", the word may be another feature's name
                 continue
@@ -162,7 +167,7 @@ class _Reader:
                 self.items(bracket[1][adds:], bool(adds or names_it), explaining=True)
             if listing and not opens and self.is_an_item(clause):
                 if not self.is_about_tickets(clause.text):
-                    self.outside(f"{clause.text} — {following.text}" if following.after == "dash" else clause.text)
+                    self.outside(f"{clause.text} — {following.text}" if clause.before_dash else clause.text)
             elif _SAYS.search(head):
                 if not (explaining or clause.after == "dash" or (opens and listing)) and self.asks_for_more(clause):
                     self.outside(clause.text)
@@ -199,14 +204,17 @@ class _Reader:
             lead = (clause.label + clause.head[max(run.start() - 100, 0) : run.start()])[-100:]
             mentions = self.marked.mentions(run[0])
             rest = clause.text.partition(mentions[-1])[2][:200]
+            is_explained = rest.strip() or clause.before_dash or clause.after == "semicolon"
             needed = bool(phrases.NEEDED.match(rest))
             waived_before = phrases.WAIVED_BEFORE.search(lead) and not phrases.HARD.search(lead)
             waived = waived_before or (not first and phrases.WAIVED_AFTER.match(rest))
             for mention in mentions:
                 last = mention == mentions[-1]
                 if (waived and not (needed and last)) or (last and phrases.NOT_A_BLOCKER.match(rest)):
-                    self.put_aside(mention, Why.SAID_SO)
-                elif first or not self.marked.references[mention].loose or (listed and needed):
+                    self.put_aside(mention, WaiverReason.SAID_SO)
+                elif self.marked.references[mention].loose and not (first or (listed and is_explained)):
+                    self.put_aside(mention, WaiverReason.NOT_A_TICKET)  # "01 — in sizes 1, 2"
+                else:
                     firm = (listed and not n) or needed or phrases.HARD.search(lead)
                     bracket = _BRACKETS.match(rest.lstrip()) if last else None
                     written = f"{mention} {bracket[0]}" if bracket else mention
@@ -219,7 +227,7 @@ class _Reader:
         for id in found.ids:
             earlier = place[id] < place.get(self.draft.ticket.id, len(place))
             if not earlier and (doubted or not (firm or asked)):
-                self.put_aside(id, self.entry.set_aside or Why.LATER)
+                self.put_aside(id, self.entry.set_aside or WaiverReason.LATER)
             elif firm:
                 self.found.ids.setdefault(id, self.entry.line)
             elif self.entry.set_aside and not asked:
@@ -231,10 +239,11 @@ class _Reader:
             if firm or (is_ticket and "adr" not in self.marked.restored(mention).lower()) or (asked and found.unknown):
                 self.outside(written, found)
             elif not found.unknown:
-                self.put_aside(mention, Why.NOT_A_TICKET)
+                self.put_aside(mention, WaiverReason.NOT_A_TICKET)
 
     def after_none(self, text: str) -> None:
         """ "None, runs alongside 02" has no blocker. "None here, but billing lands first" has."""
+        text = re.sub(rf"^ but (?={MARK})", " except ", text)
         only_here = phrases.HERE.match(text)
         for sentence in _SENTENCE.split(text[only_here.end() if only_here else 0 :]):
             *conceded, said = phrases.BUT.split(sentence)
@@ -253,7 +262,7 @@ class _Reader:
                     self.outside(part)
         for mention, found in self.marked.references.items():
             if found.ids and not found.loose:
-                self.put_aside(mention, Why.NONE)
+                self.put_aside(mention, WaiverReason.NONE)
 
     def demands(self, text: str, elsewhere: bool) -> bool:
         if phrases.THIS_FIRST.search(text) or re.match(rf"(?i)\W*{MARK}\S* (?:needs|depends|requires|waits)", text):
@@ -261,21 +270,21 @@ class _Reader:
         if phrases.HARD.search(text):
             return True
         exception = phrases.EXCEPT.search(text)
-        asks = elsewhere or exception or phrases.GATE.search(text) or phrases.OUTSIDE.search(text)
+        asks = elsewhere or exception or phrases.GATE.search(_AFTERWARDS.sub("", text)) or phrases.OUTSIDE.search(text)
         return bool(asks) and not phrases.SOFT.search(phrases.EXCEPT.sub("", text))
 
     def account_for_the_rest(self) -> None:
         """A sibling's id that was not even taken for a mention, as in "12 tables", is still never dropped unsaid."""
-        quoted = " ".join(text for text, external in self.found.external.items() if external.line == self.entry.line)
+        quoted = " ".join(self.waits_for)
         kept = set(_TOKEN.findall(self.marked.restored(self.marked.text)))
         for token in set(_TOKEN.findall(self.text)).difference(_TOKEN.findall(quoted)):
             if token in self.names.drafts:
-                self.put_aside(token, Why.NOT_A_TICKET if token in kept else Why.STRUCK)
+                self.put_aside(token, WaiverReason.NOT_A_TICKET if token in kept else WaiverReason.STRUCK)
 
-    def put_aside(self, text: str, why: Why) -> None:
+    def put_aside(self, text: str, why: WaiverReason) -> None:
         found = self.marked.references.get(text)
         for name in (found and found.ids) or [one_line(self.marked.restored(text).replace("`", ""), 100)]:
-            self.found.set_aside.setdefault(name, SetAside(name, self.entry.line + 1, why))
+            self.found.set_aside.setdefault(name, Waiver(name, self.entry.line + 1, why))
 
     def outside(self, text: str, found: Reference | None = None) -> None:
         if self.entry.set_aside and not (found and found.foreign):
@@ -283,6 +292,7 @@ class _Reader:
         elif not self.entry.guessed:
             text = self.marked.restored(text)
             cleared = self.entry.ticked or bool(_CLEARED.search(text.strip()[-40:]))
-            text = one_line(text.replace("`", "").strip(" \n*_,;.。；，—–-"))
+            text = one_line(text.replace("`", "").strip(" \n*_,;。；，—–-").rstrip("."))
+            self.waits_for += [] if cleared else [text]
             unknown, foreign = (found.unknown, found.foreign) if found else ("", None)
             self.found.external.setdefault(text, External(text, self.entry.line, cleared, unknown, foreign))

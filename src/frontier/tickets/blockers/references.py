@@ -192,7 +192,9 @@ class Names:
         if written in self.drafts:
             return [written]
         if _code(written) not in self.codes:
-            written = re.sub(r"(?i)^(issue|ticket|task|t(?=-?0))-?", "", written)
+            written = re.sub(r"(?i)^(issue|ticket|task)-?", "", written)
+            if self.series == {""}:  # beside WP01, T01 is something else
+                written = re.sub(r"(?i)^t-?(?=0)", "", written)
         if ids := self.codes.get(_code(written)):
             return ids
         if written[0] == "0":  # a ticket that waits for task 02.01 waits for ticket 02
