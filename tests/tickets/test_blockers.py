@@ -131,6 +131,7 @@ def test_front_matter(read, front):
         "Bloque: 01\nBloqué par: aucun",
         "Before: a crash\nAfter: 2 warnings",
         "## Comments\n\nBlocked by: 01",
+        "## Blocked by\n\nNone.\n\n01 edits the same page.",
         "**Blocked by:**\n\n- [ ] It works",
         "## Blocked by\n\n## What to build\n\n01",
     ],

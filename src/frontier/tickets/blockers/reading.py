@@ -5,9 +5,7 @@ Words that stand where a blocker should are one from outside. After "None", only
 """
 
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass, field
-from functools import cached_property
 from itertools import pairwise
 from pathlib import Path
 
@@ -15,25 +13,14 @@ from frontier.model.tickets import Waiver, WaiverReason
 from frontier.text import one_line
 from frontier.tickets import words
 from frontier.tickets.blockers import phrases
+from frontier.tickets.blockers.clauses import BRACKETS, RUN, SAYS, SENTENCE_END, Clause, clauses
 from frontier.tickets.blockers.mentions import MARK, mark
 from frontier.tickets.blockers.references import Names, Reference
 from frontier.tickets.draft import Draft
 from frontier.tickets.fields import FieldEntry
 from frontier.tickets.markdown import match_end
 
-_BRACKETS = re.compile(r"[*_]*[(（]((?:[^()（）]|[(（][^()（）]{0,300}[)）]){0,1000}+)[)）][*_]*")
-_RUN = re.compile(rf"{MARK}(?:(?:[\s,，、&+/→·•・|\\]|->|<br\s?/?>|{words.AND}){{0,20}}+{MARK})*+", re.I)
-_STOP = r"。|[.!][*_]*(?=\s|$)"
-_BREAK = re.compile(
-    rf"{_RUN.pattern}|`[^`]{{0,300}}`|{_BRACKETS.pattern}"  # nothing inside these ends a clause
-    rf"|(?P<stop>{_STOP})|(?P<semicolon>[;；])|(?P<dash>\s[-–]+\s|—+|[:：](?!//))"
-    rf"|(?P<also>(?<![\w-]){words.AND}(?![\w-])|(?<!\w)\+|(?:和|及|과|와)(?=\s?{MARK}))"
-    rf"|(?P<comma>[,，、&→·•・]|\s(?:/|\\?\|)\s|<br\s?/?>|\n(?={_RUN.pattern}\s*(?:$|[—–(:.-])))",
-    re.I,
-)
-_SENTENCE = re.compile(rf"{_STOP}|[;；()（）]|,(?= (?:and )?(?:can run )?(?:in )?(?:parallel|alongside|independent))")
 _AFTERWARDS = re.compile(rf"(?i)\b(?:verif|test|check|run|measure)\w* (?:\w+ )?(?:after|once)\b(?!.{{0,40}}{MARK})")
-_SAYS = re.compile(rf"[^\W_]|{MARK}")
 _LED = re.compile(rf"(?:[\s*_`~\[\u23e9-\u27bf\ufe0f]|{phrases.LEAD}:?)*+(?={MARK})", re.I)
 _NONE = re.compile(rf"[\s*_`\"'(（\[]*(?:{words.NONE.pattern})|[—–-]+\s*(?=[(（])|[—–]+\s*(?=none)", re.I)
 _STRUCK = re.compile(
@@ -70,26 +57,14 @@ class Blockers:
     set_aside: dict[str, Waiver] = field(default_factory=dict)
 
 
-@dataclass(frozen=True)
-class _Clause:
-    text: str
-    after: str  # the break before it, as named in _BREAK; empty for the first
-    label: str = ""  # the words that a dash or a colon joins it to, as in "Parallel with: 02"
-    before_dash: bool = False
-
-    @cached_property
-    def head(self) -> str:
-        """Without what stands in brackets."""
-        return _BRACKETS.sub(" ", self.text).strip()
-
-
 def read_blockers(draft: Draft, names: Names) -> Blockers:
     found = Blockers()
     none = False
     for entry in draft.blockers:
         listed = entry.text.split(", ")
         if not (entry.guessed or entry.set_aside) and all(id in names.drafts for id in listed):  # as most are written
-            found.ids = dict.fromkeys(listed, entry.line) | found.ids
+            for id in listed:
+                found.ids.setdefault(id, entry.line)
             none = False
         else:
             none = _EntryReader(entry, draft, names, found).read(below_none=none and entry.aside)
@@ -98,21 +73,6 @@ def read_blockers(draft: Draft, names: Names) -> Blockers:
     for id in (*found.ids, *found.in_passing, draft.ticket.id):
         found.set_aside.pop(id, None)
     return found
-
-
-def _clauses(text: str) -> Iterator[_Clause]:
-    start = 0
-    after = label = ""
-    for match in (match for match in _BREAK.finditer(text) if match.lastgroup):
-        part = text[start : match.start()].strip()
-        if _SAYS.search(part):
-            yield _Clause(part, after, label, match.lastgroup == "dash")
-            label = f"{part}: " if match.lastgroup == "dash" and not re.search(MARK, part) else ""
-        if _SAYS.search(part) or after == "comma":  # ", and"
-            after = str(match.lastgroup)
-        start = match.end()
-    if _SAYS.search(text, start):
-        yield _Clause(text[start:].strip(), after, label)
 
 
 class _EntryReader:
@@ -136,12 +96,13 @@ class _EntryReader:
                 self.put_aside(mention, self.entry.set_aside)
             self.account_for_the_rest()
             return below_none
-        if none or (below_none and not _LED.match(text)):
+        only_tickets = RUN.fullmatch(text.rstrip("."))
+        if none or (below_none and not only_tickets):
             self.after_none(text[none.end() if none else 0 :])
-        elif not _SAYS.search(text) and "?" in text:
+        elif not SAYS.search(text) and "?" in text:
             self.outside(text)
         else:
-            remark = phrases.REMARK.match(text) or (self.entry.aside and not _RUN.fullmatch(text.rstrip(".")))
+            remark = phrases.REMARK.match(text) or (self.entry.aside and not only_tickets)
             self.items(text, listing=not remark)
         if not none:
             self.account_for_the_rest()
@@ -149,7 +110,7 @@ class _EntryReader:
 
     def items(self, text: str, listing: bool, explaining: bool = False) -> None:
         """A list of blockers goes on until a dash, a full stop or other words start explaining it."""
-        for clause, following in pairwise([*_clauses(text), _Clause("", "")]):
+        for clause, following in pairwise([*clauses(text), Clause("", "")]):
             head = clause.head
             if clause.before_dash and _LABEL.fullmatch(head):
                 continue
@@ -161,25 +122,25 @@ class _EntryReader:
             opens = bool(_LED.match(head))
             goes_on = opens and not explaining and clause.after in ("comma", "also", "semicolon")
             self.weigh(clause, listed=goes_on or (listing and "related" not in head), first=opens and listing)
-            for bracket in _BRACKETS.finditer(clause.text):
+            for bracket in BRACKETS.finditer(clause.text):
                 adds = match_end(_ADDS, bracket[1])  # "01 (and 03)"
                 names_it = listing and not self.marked.mentions(head) and _LED.match(bracket[1])  # "The store (01)"
                 self.items(bracket[1][adds:], bool(adds or names_it), explaining=True)
             if listing and not opens and self.is_an_item(clause):
                 if not self.is_about_tickets(clause.text):
                     self.outside(f"{clause.text} — {following.text}" if clause.before_dash else clause.text)
-            elif _SAYS.search(head):
+            elif SAYS.search(head):
                 if not (explaining or clause.after == "dash" or (opens and listing)) and self.asks_for_more(clause):
                     self.outside(clause.text)
-                listing = listing and opens and not words.WORD.search(_RUN.sub("", _LED.sub("", head, 1)))
+                listing = listing and opens and not words.WORD.search(RUN.sub("", _LED.sub("", head, 1)))
 
-    def is_an_item(self, clause: _Clause) -> bool:
+    def is_an_item(self, clause: Clause) -> bool:
         further = clause.after == "also" and re.match(r"(?i)(?:all|these|this|that)\b", clause.text)
         return bool(not clause.after or further or not (phrases.REASON.match(clause.text) or _NONE.match(clause.text)))
 
     def is_about_tickets(self, text: str) -> bool:
         """Whether words around a mention ask for nothing but that ticket."""
-        run = _RUN.search(text)
+        run = RUN.search(text)
         if not run or phrases.OUTSIDE.search(text) or _OTHER_WORK.search(text):
             return False
         if not all(self.marked.references[mention].ids for mention in self.marked.mentions(text)):
@@ -187,7 +148,7 @@ class _EntryReader:
         waived = phrases.WAIVED_BEFORE.search(text[: run.start()][-100:]) and "(" not in text[: run.start()]
         return bool(waived or _PART_OF.search(text) or phrases.NEEDED.match(text, run.end()))
 
-    def asks_for_more(self, clause: _Clause) -> bool:
+    def asks_for_more(self, clause: Clause) -> bool:
         """Whether a remark says that something other than a ticket must happen too."""
         text = clause.head
         if phrases.SOFT.search(text) and not phrases.HARD.search(text):
@@ -198,9 +159,9 @@ class _EntryReader:
         other_work = _OTHER_WORK.search(text[-12:]) and clause.after == "also"
         return bool(other_work or (demands and (_OTHER_WORK.search(text) or not self.marked.mentions(text))))
 
-    def weigh(self, clause: _Clause, listed: bool, first: bool) -> None:
+    def weigh(self, clause: Clause, listed: bool, first: bool) -> None:
         """Decides on each mention in a clause. With `first`, a mention opens it, in the list that opens the field."""
-        for n, run in enumerate(_RUN.finditer(clause.head)):
+        for n, run in enumerate(RUN.finditer(clause.head)):
             lead = (clause.label + clause.head[max(run.start() - 100, 0) : run.start()])[-100:]
             mentions = self.marked.mentions(run[0])
             rest = clause.text.partition(mentions[-1])[2][:200]
@@ -216,7 +177,7 @@ class _EntryReader:
                     self.put_aside(mention, WaiverReason.NOT_A_TICKET)  # "01 — in sizes 1, 2"
                 else:
                     firm = (listed and not n) or needed or phrases.HARD.search(lead)
-                    bracket = _BRACKETS.match(rest.lstrip()) if last else None
+                    bracket = BRACKETS.match(rest.lstrip()) if last else None
                     written = f"{mention} {bracket[0]}" if bracket else mention
                     self.block(mention, written, bool(firm), asked=bool(phrases.GATE.search(lead)))
 
@@ -245,9 +206,9 @@ class _EntryReader:
         """ "None, runs alongside 02" has no blocker. "None here, but billing lands first" has."""
         text = re.sub(rf"^ but (?={MARK})", " except ", text)
         only_here = phrases.HERE.match(text)
-        for sentence in _SENTENCE.split(text[only_here.end() if only_here else 0 :]):
+        for sentence in SENTENCE_END.split(text[only_here.end() if only_here else 0 :]):
             *conceded, said = phrases.BUT.split(sentence)
-            # What stands before "but" is taken back, unless the rest is a remark on it: "needs a key, but ask Ann".
+            # "Needs 01 later, but this part stands alone" takes back its demand. "Needs a key, but ask Ann" does not.
             taken_back = phrases.SOFT.search(said) or re.search(r"(?i)\b(?:now|itself|can)\b", said)
             for part in [said] if taken_back else [*conceded, said]:
                 elsewhere = only_here and re.search(r"feature|\d", self.marked.restored(part))
