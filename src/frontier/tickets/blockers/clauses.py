@@ -25,7 +25,7 @@ SAYS = re.compile(rf"[^\W_]|{MARK}")
 
 
 @dataclass(frozen=True)
-class Clause:
+class FieldClause:
     text: str
     after: str  # the break before it, as named in _BREAK; empty for the first
     label: str = ""  # the words that a dash or a colon joins it to, as in "Parallel with: 02"
@@ -37,16 +37,16 @@ class Clause:
         return BRACKETS.sub(" ", self.text).strip()
 
 
-def clauses(text: str) -> Iterator[Clause]:
+def clauses(text: str) -> Iterator[FieldClause]:
     start = 0
     after = label = ""
     for match in (match for match in _BREAK.finditer(text) if match.lastgroup):
         part = text[start : match.start()].strip()
         if SAYS.search(part):
-            yield Clause(part, after, label, match.lastgroup == "dash")
+            yield FieldClause(part, after, label, match.lastgroup == "dash")
             label = f"{part}: " if match.lastgroup == "dash" and not re.search(MARK, part) else ""
         if SAYS.search(part) or after == "comma":  # ", and"
             after = str(match.lastgroup)
         start = match.end()
     if SAYS.search(text, start):
-        yield Clause(text[start:].strip(), after, label)
+        yield FieldClause(text[start:].strip(), after, label)

@@ -13,7 +13,7 @@ from frontier.model.tickets import Waiver, WaiverReason
 from frontier.text import one_line
 from frontier.tickets import words
 from frontier.tickets.blockers import phrases
-from frontier.tickets.blockers.clauses import BRACKETS, RUN, SAYS, SENTENCE_END, Clause, clauses
+from frontier.tickets.blockers.clauses import BRACKETS, RUN, SAYS, SENTENCE_END, FieldClause, clauses
 from frontier.tickets.blockers.mentions import MARK, mark
 from frontier.tickets.blockers.references import Names, Reference
 from frontier.tickets.draft import Draft
@@ -110,7 +110,7 @@ class _EntryReader:
 
     def items(self, text: str, listing: bool, explaining: bool = False) -> None:
         """A list of blockers goes on until a dash, a full stop or other words start explaining it."""
-        for clause, following in pairwise([*clauses(text), Clause("", "")]):
+        for clause, following in pairwise([*clauses(text), FieldClause("", "")]):
             head = clause.head
             if clause.before_dash and _LABEL.fullmatch(head):
                 continue
@@ -134,7 +134,7 @@ class _EntryReader:
                     self.outside(clause.text)
                 listing = listing and opens and not words.WORD.search(RUN.sub("", _LED.sub("", head, 1)))
 
-    def is_an_item(self, clause: Clause) -> bool:
+    def is_an_item(self, clause: FieldClause) -> bool:
         further = clause.after == "also" and re.match(r"(?i)(?:all|these|this|that)\b", clause.text)
         return bool(not clause.after or further or not (phrases.REASON.match(clause.text) or _NONE.match(clause.text)))
 
@@ -148,7 +148,7 @@ class _EntryReader:
         waived = phrases.WAIVED_BEFORE.search(text[: run.start()][-100:]) and "(" not in text[: run.start()]
         return bool(waived or _PART_OF.search(text) or phrases.NEEDED.match(text, run.end()))
 
-    def asks_for_more(self, clause: Clause) -> bool:
+    def asks_for_more(self, clause: FieldClause) -> bool:
         """Whether a remark says that something other than a ticket must happen too."""
         text = clause.head
         if phrases.SOFT.search(text) and not phrases.HARD.search(text):
@@ -159,7 +159,7 @@ class _EntryReader:
         other_work = _OTHER_WORK.search(text[-12:]) and clause.after == "also"
         return bool(other_work or (demands and (_OTHER_WORK.search(text) or not self.marked.mentions(text))))
 
-    def weigh(self, clause: Clause, listed: bool, first: bool) -> None:
+    def weigh(self, clause: FieldClause, listed: bool, first: bool) -> None:
         """Decides on each mention in a clause. With `first`, a mention opens it, in the list that opens the field."""
         for n, run in enumerate(RUN.finditer(clause.head)):
             lead = (clause.label + clause.head[max(run.start() - 100, 0) : run.start()])[-100:]
