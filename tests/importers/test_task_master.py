@@ -1,4 +1,6 @@
 import json
+import os
+import sys
 
 import pytest
 
@@ -16,7 +18,12 @@ def task(id, status="pending", needs=(), **more):
 TASKS = [
     task(1, "done", description="Make the package."),
     task("2", needs=["1"], testStrategy="Borrow a book,\nthen return it.", details="Use `Loan`.", priority=None),
-    task(3, needs=[1], subtasks=[task(1, "done"), task(2, needs=[1, "2.1"], details="Slowly."), task(3, "cancelled")]),
+    task(
+        3.0,
+        needs=[1],
+        title="Café",
+        subtasks=[task(1, "done"), task(2, needs=[1, "2.1"], details="Slowly."), task(3, "cancelled")],
+    ),
 ]
 
 
@@ -110,3 +117,11 @@ def test_an_imported_feature_runs_to_the_end(project):
     assert project.frontier("import", "task-master", PATH, "feature", "--tag", "master").code == 0
     project.commit()
     assert project.run().outcomes == {"01": "done", "02": "accepted", "03": "accepted"}
+
+
+@pytest.mark.skipif(sys.platform == "darwin", reason="file names there are always UTF-8")
+def test_a_locale_that_cannot_name_the_file(project):
+    project.write(PATH, json.dumps({"tasks": TASKS}))
+    env = os.environ | {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    result = project.frontier("import", "task-master", PATH, "feature", env=env)
+    assert result.code == 2 and "PYTHONUTF8=1" in result.err and not (project.root / "feature").exists()

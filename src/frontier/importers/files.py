@@ -25,6 +25,9 @@ def write_all(directory: Path, new: Mapping[Path, str], edited: Mapping[Path, st
     except OSError as error:
         what = f"The tickets cannot be written: {error.strerror}. Nothing was changed."
         raise Refusal(Problem(what, "Mend that, then import again.", shown(directory))) from None
+    except UnicodeEncodeError:
+        what = "A ticket's file name cannot be written in this locale. Nothing was changed."
+        raise Refusal(Problem(what, "Set PYTHONUTF8=1, then run the same command.", shown(directory))) from None
     finally:
         signal.pthread_sigmask(signal.SIG_SETMASK, mask)
 

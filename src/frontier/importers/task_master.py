@@ -67,7 +67,7 @@ def _word(text: str) -> str:
 
 
 def _id(value: int | str) -> str:
-    return re.sub(r"^0+(?=\d)", "", _word(str(value)))
+    return re.sub(r"^0+(?=\d)|\.0$", "", _word(str(value)))
 
 
 def _numbers(tasks: Sequence[Task], source: str, destination: Destination) -> dict[str, str]:
