@@ -14,8 +14,9 @@ from frontier.errors import Problem, Refusal
 FILE = "frontier.toml"
 PROMPTS = ".frontier/prompts"
 LARGEST = 1_000_000
+WORKTREES_EXAMPLE = "~/worktrees/app"
 BUILT_IN_AGENTS = ("claude", "codex", "pi", "opencode", "gemini")
-ROLES = ("worker", "resolver", "fixer", "relay", "judge", "reviewer", "lead")
+ROLES = ("worker", "resolver", "fixer", "relay", "judge", "reviewer", "lead", "planner")
 STATES = ("ready", "claimed", "held", "done", "dropped")
 LENSES = {
     "bugs": "Wrong results, crashes, lost data, races, security holes and unhandled input.",
@@ -52,6 +53,12 @@ def _paths(value: Any) -> tuple[str, ...]:
     if any(path in ("", ".") or path.startswith(("/", "~")) or ".." in path.split("/") for path in paths):
         raise ValueError("a list of paths inside the repository, relative to its root")
     return paths
+
+
+def _directory(value: Any) -> str:
+    if not isinstance(value, str) or not value.strip() or re.search(r"[\0-\x1f$]", value):
+        raise ValueError(f'the path of a directory, such as "{WORKTREES_EXAMPLE}", with no $VARIABLE in it')
+    return value
 
 
 def _count(least: int, most: int) -> Parser:
@@ -109,6 +116,8 @@ class AgentConfig:
     model: str = _setting("", _text)
     args: tuple[str, ...] = _setting((), _texts)
     command: tuple[str, ...] = _setting((), _texts)
+    fallback: str = _setting("", _text)
+    acp: tuple[str, ...] = _setting((), _texts)
 
 
 @dataclass(frozen=True)
@@ -126,6 +135,7 @@ class Subjects:
     work: str = _setting("Work on {id}: {title}", _subject)
     catch_up: str = _setting("Merge accepted work into {id}", _subject)
     fixes: str = _setting("Merge review fixes", _subject)
+    undo: str = _setting("Undo ticket {id}: {title}", _subject)
     relay: str = _setting("Merge relay {id}: {title}", _subject)
 
 
@@ -139,11 +149,14 @@ class Config:
     agent: str = _setting("", _text)
     check: str = _setting("", _text)
     setup: str = _setting("", _text)
+    setup_inputs: tuple[str, ...] = _setting((), _paths)
     copy: tuple[str, ...] = _setting((), _paths)
     caches: tuple[str, ...] = _setting(CACHES, _paths)
+    worktrees: str = _setting("", _directory)  # "": beside the checkout
     jobs: int = _setting(4, _count(1, 256))
     lanes: int = _setting(0, _count(1, 256))  # 0: as many as jobs
     follow_ups: int = _setting(2, _count(0, 20))
+    eager: bool = _setting(False, _flag)
     keep_going: bool = _setting(False, _flag)
     judge: bool = _setting(True, _flag)
     fence: bool = _setting(True, _flag)
@@ -160,6 +173,13 @@ class Config:
         """The name of the agent that plays a role. A role left unbound follows the one it is a kind of."""
         like = {"resolver": "worker", "fixer": "worker", "relay": "worker", "lead": "reviewer"}.get(role, role)
         return self.roles.get(role) or self.roles.get(like) or self.agent
+
+    def with_fallbacks(self, name: str) -> list[str]:
+        """This agent, and those that take its calls while it is limited, in turn."""
+        names = [name]
+        while names[-1] in self.agents and (fallback := self.agents[names[-1]].fallback) and fallback not in names:
+            names.append(fallback)
+        return names
 
     def with_flags(self, **flags: Any) -> "Config":
         """Flags win over the file. One that was not given is None."""
@@ -251,17 +271,31 @@ class _SettingsReader:
         chosen: dict[tuple[str, ...], str] = {("agent",): config.agent}
         for role, name in config.roles.items():
             chosen["roles", role] = name
+        for name, agent in config.agents.items():
+            chosen["agents", name, "fallback"] = agent.fallback
+            if agent.fallback == name:
+                self.complain(("agents", name, "fallback"), f"{name} is its own fallback.", "Name another agent.")
         for key, name in chosen.items():
             remedy = _unknown_agent(config, name) if name else ""
             if remedy:
                 self.complain(key, f"There is no agent named {name!r}.", remedy)
         for name, agent in config.agents.items():
-            if not (agent.use or agent.command or name in BUILT_IN_AGENTS):
-                remedy = 'Add use = "claude" (or another built-in), or command = ["program"].'
+            if agent.acp:
+                self.check_acp(name, agent)
+            elif not (agent.use or agent.command or name in BUILT_IN_AGENTS):
+                remedy = 'Add use = "claude" (or another built-in), acp = ["program", "acp"] or command = ["program"].'
                 self.complain(("agents", name), f"The agent {name!r} names no program.", remedy)
             elif agent.model and not agent.use and name not in BUILT_IN_AGENTS:
                 remedy = "Pass the model in its command instead."
                 self.complain(("agents", name, "model"), "Only a built-in agent takes a model.", remedy)
+
+    def check_acp(self, name: str, agent: AgentConfig) -> None:
+        for key, value in ("use", agent.use), ("command", agent.command):
+            if value:
+                self.complain(("agents", name, key), f"The agent {name!r} has both acp and {key}.", "Keep one of them.")
+        if agent.model:
+            remedy = "Choose the model with the agent's own flag in acp, or in its own settings."
+            self.complain(("agents", name, "model"), "Only a built-in agent takes a model.", remedy)
 
     def complain(self, key: tuple[str, ...], what: str, remedy: str) -> None:
         # tomllib keeps no positions: look for each part of the key in turn, where a key can stand.

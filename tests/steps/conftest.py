@@ -19,12 +19,13 @@ from frontier.model.events import Step
 from frontier.model.instructions import Advance, Planned, Work
 from frontier.process import Exit
 from frontier.steps import outcome
-from frontier.steps.branch.work import WorkRequest, work
+from frontier.steps.branch.briefing import WorkRequest
+from frontier.steps.branch.work import work
 from frontier.steps.lane.common import CandidateRequest
 from frontier.steps.lane.merge import MergeRequest, merge
 from frontier.steps.project import Project
 from frontier.tickets.feature import read_feature
-from frontier.workflows.assigning import for_ticket
+from frontier.workflows.planning.assigning import for_ticket
 from frontier.workspace.files import Files
 from frontier.workspace.lanes import Lane
 from frontier.workspace.worktree import WorktreeMaker

@@ -3,7 +3,7 @@ from typing import Any
 
 import click
 
-from frontier.cli.running import Common, common_options, execute, on_a_terminal, typed_command
+from frontier.cli.shared.running import Common, common_options, execute, on_a_terminal, typed_command
 from frontier.errors import Problem, Refusal
 
 
@@ -14,6 +14,10 @@ from frontier.errors import Problem, Refusal
 @click.option("--keep-going", is_flag=True, default=None, help="Start new tickets after one has failed.")
 @click.option("--skip-baseline", is_flag=True, help="Start although the check is red: the feature creates the tests.")
 @click.option("--no-review", is_flag=True, help="Skip the review of the whole run.")
+@click.option(
+    "--eager/--no-eager", default=None, help="Spend to save time: start work before what it rests on is proven."
+)
+@click.option("--max-calls", metavar="N", type=click.IntRange(0), help="Stop, resumably, after this many agent calls.")
 @click.option("--approve", is_flag=True, help="Ask before starting, and before each landing.")
 @common_options
 def run(
@@ -23,6 +27,8 @@ def run(
     keep_going: bool | None,
     skip_baseline: bool,
     no_review: bool,
+    eager: bool | None,
+    max_calls: int | None,
     approve: bool,
     **flags: Any,
 ) -> None:
@@ -37,7 +43,7 @@ def run(
       frontier run features/cart/issues/03-totals.md --approve
     """
     from frontier import config as settings
-    from frontier.cli import asking
+    from frontier.cli.shared import asking
     from frontier.git.repo import Repo
     from frontier.model.tickets import Feature
     from frontier.tickets.feature import read_feature
@@ -51,17 +57,23 @@ def run(
         read_feature(path)  # refuses, and says what PATH may be
     repo = Repo.find(path if path.is_dir() else path.parent)
     config = settings.load(repo.root).with_flags(
-        agent=common.agent, check=common.check, jobs=jobs, keep_going=keep_going
+        agent=common.agent, check=common.check, jobs=jobs, keep_going=keep_going, eager=eager
     )
     progress = common.progress()
     asker = asking.Asker(progress)
     first_run = not (config.agent and config.check) and not (repo.root / settings.FILE).exists() and on_a_terminal()
     if first_run:
-        from frontier.cli.first_run import settle_first_run
+        from frontier.cli.shared.first_run import settle_first_run
 
         config = settle_first_run(repo, path, config, asker)
     options = Options(
-        typed_command(), branch or "", skip_baseline, not no_review, common.budget, asker.landing if approve else None
+        typed_command(),
+        branch or "",
+        skip_baseline,
+        not no_review,
+        common.budget,
+        asker.landing if approve else None,
+        max_calls,
     )
     session = Session(repo, config, options, progress.watch)
 
@@ -72,4 +84,4 @@ def run(
         return await asker.confirm(plan_text(plan_view(feature, config)), "Start?")
 
     asks_first = approve and not first_run  # a first run has shown the plan already
-    execute(FeatureRun(session, lambda: read_feature(path, config.statuses), go if asks_first else None), common)
+    execute(FeatureRun(session, path, go if asks_first else None), common)

@@ -2,12 +2,16 @@
 
 import asyncio
 import itertools
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any, TypeVar
 
 from frontier.agents import conversation
+from frontier.agents.accepted import Accepted
 from frontier.agents.protocol import Agent, Call, Reply
+from frontier.agents.schemas import schema_for
 from frontier.engine.journal import Journal
 from frontier.engine.throttle import Throttle
 from frontier.errors import Halt
@@ -18,14 +22,17 @@ from frontier.execute.logs import run_logged
 from frontier.execute.script import command_line
 from frontier.git import worktrees
 from frontier.ledger.history import JobHistory
-from frontier.model.facts import Called, Exited, Fact, Purpose, Ran, Replied
+from frontier.model.events import Cause, Rejection
+from frontier.model.facts import Called, CutOff, Exited, Fact, Purpose, Ran, Replied, Reused
 from frontier.model.ids import JobId, OrderId, TicketId
-from frontier.model.instructions import Notice
+from frontier.model.instructions import Cancel, Notice
 from frontier.model.reports import Ending, Usage
 from frontier.process import Exit
 from frontier.steps.effects import Answer, Question, Site
 from frontier.steps.project import Project
 from frontier.text import listed
+
+T = TypeVar("T")
 
 
 class JobRunner:
@@ -39,14 +46,44 @@ class JobRunner:
         agents: Mapping[str, Agent],
         budget: float | None,
         fenced: bool,
+        max_calls: int | None = None,
     ) -> None:
         self.project = project
         self.journal = journal
         self.executor = executor
         self.agents = agents  # by name
         self.fenced = fenced
-        self.throttle = Throttle(journal, project.config.max_wait, budget)
+        self.throttle = Throttle(journal, project.config.max_wait, budget, max_calls)
         self._numbers = itertools.count(max(journal.history.jobs, default=0) + 1)
+        self._interrupted: dict[OrderId | None, Cancel] = {}
+        self._awaited: dict[OrderId | None, tuple[asyncio.Future[Any], bool]] = {}  # and whether it is a command
+
+    def interrupt(self, cancel: Cancel) -> None:
+        """End this order's job, and let it start no other."""
+        self._interrupted[cancel.order] = cancel
+        if cancel.order in self._awaited:
+            job, is_command = self._awaited[cancel.order]
+            if self._is_barred(cancel.order, is_command):
+                job.cancel()
+
+    async def interruptibly(self, order: OrderId | None, start: Callable[[], Awaitable[T]], is_command: bool) -> T:
+        """Raises a Rejection if it is interrupted."""
+        if not self._is_barred(order, is_command):
+            job = asyncio.ensure_future(start())
+            self._awaited[order] = job, is_command
+            try:
+                return await job
+            except asyncio.CancelledError:
+                step = asyncio.current_task()
+                if step is None or step.cancelling():  # the whole step is to end, as at Ctrl-C
+                    raise
+            finally:
+                self._awaited.pop(order, None)
+        raise Rejection(Cause.CANCELLED, "You interrupted it.")
+
+    def _is_barred(self, order: OrderId | None, is_command: bool) -> bool:
+        cancel = self._interrupted.get(order)
+        return cancel is not None and not (is_command and cancel.spares_commands)
 
     def new_job(self, site: Site, argv: tuple[str, ...] = (), stdin: str = "") -> Job:
         ticket = site.ticket
@@ -66,6 +103,7 @@ class OrderEffects:
     runner: JobRunner
     order: OrderId | None  # the baseline has none
     ticket: TicketId  # whose time and money it spends
+    early: bool = False  # its answers are for a step that may never come
 
     def record(self, fact: Fact | Notice) -> None:
         self.runner.journal.record(fact)
@@ -79,6 +117,9 @@ class OrderEffects:
         return path
 
     async def run(self, site: Site, script: str, purpose: Purpose) -> tuple[JobId, Exit]:
+        return await self.runner.interruptibly(self.order, lambda: self._run(site, script, purpose), is_command=True)
+
+    async def _run(self, site: Site, script: str, purpose: Purpose) -> tuple[JobId, Exit]:
         runner = self.runner
         secrets = runner.project.secrets
         is_check = purpose is Purpose.CHECK
@@ -88,7 +129,11 @@ class OrderEffects:
         job = replace(runner.new_job(site, argv), out_of_reach=is_check and not site.in_reach)
         tree = "" if site.in_reach else site.tree
         self.record(Ran(job.id, self.order, self.ticket, secrets.hide(script), site.slot, purpose, tree))
-        result = await run_logged(runner.executor, job, runner.journal.history.log(job.id), secrets=secrets)
+        try:
+            result = await run_logged(runner.executor, job, runner.journal.history.log(job.id), secrets=secrets)
+        except asyncio.CancelledError:
+            self.record(CutOff(job.id))
+            raise
         self._report_tampering(result)
         self.record(Exited(job.id, result.exit.code, result.exit.timed_out))
         return job.id, result.exit
@@ -97,22 +142,32 @@ class OrderEffects:
         return await self.runner.executor.hides_checkout(str(site.path))
 
     async def ask(self, site: Site, question: Question) -> Answer:
-        runner = self.runner
-        if paid := runner.journal.state.paid(self.ticket, question.key):
+        if paid := self.runner.journal.state.paid(self.ticket, question.key):
+            if paid.called.early and not self.early:
+                self.record(Reused(paid.called.n))
             return Answer(paid.replied, paid.called.head)
-        name = runner.project.config.agent_for(question.role)
-        resumes = runner.agents[name].resumes
-        session = _last_session(self._jobs, question, name) if resumes and question.follow_up else ""
-        prompt = question.follow_up if session else question.prompt
-        limits = 0
+        return await self.runner.interruptibly(self.order, lambda: self._ask(site, question), is_command=False)
+
+    async def _ask(self, site: Site, question: Question) -> Answer:
+        runner = self.runner
+        choices = runner.project.config.with_fallbacks(runner.project.config.agent_for(question.role))
+        name = session = prompt = ""
+        limits: Counter[str] = Counter()
         while True:
-            await runner.throttle.admit(name)
+            admitted = await runner.throttle.admit(choices)
+            resumes = runner.agents[admitted].resumes
+            if admitted != name:
+                name = admitted
+                session = _last_session(self._jobs, question, name) if resumes and question.follow_up else ""
+                prompt = question.follow_up if session else question.prompt
+                if limits and not session:
+                    prompt += "\n" + runner.project.prompts.render("taking_over")
             reply, replied = await self._call(site, question, name, prompt, session)
             if reply.ending is Ending.LOCKED_OUT:
                 raise Halt(f"{name}: {replied.why}")
             if reply.ending is Ending.LIMITED:
-                runner.throttle.pause(name, reply.retry_at, limits, replied.why)
-                limits += 1
+                runner.throttle.pause(name, choices, reply.retry_at, limits[name], replied.why)
+                limits[name] += 1
                 if resumes and reply.session:
                     session = reply.session
             elif reply.ending is Ending.CRASHED and session and not reply.session:
@@ -140,19 +195,40 @@ class OrderEffects:
             fenced=runner.fenced,
             session=session,
             spent=_spent(self._jobs, session),
+            timeout=runner.project.config.timeout,
+            schema=schema_for(role),
+            accepted=Accepted(runner.project.repo, await runner.project.repo.tip(runner.project.branch)),
         )
         job = runner.new_job(site, stdin=prompt)
         job = replace(job, env={**job.env, "FRONTIER_ROLE": role.value})
         log = runner.journal.history.log
         transcript = conversation.Transcript(log(job.id, "prompt"), log(job.id), log(job.id, "raw"))
         self.record(
-            Called(job.id, self.order, self.ticket, role, name, site.slot, question.key, question.label, question.head)
+            Called(
+                job.id,
+                self.order,
+                self.ticket,
+                role,
+                name,
+                site.slot,
+                question.key,
+                question.label,
+                question.head,
+                self.early,
+            )
         )
         agent = runner.agents[name]
-        reply, result = await conversation.converse(runner.executor, agent, call, job, transcript, secrets)
+        try:
+            reply, result = await conversation.converse(runner.executor, agent, call, job, transcript, secrets)
+        except conversation.Interrupted as interrupted:
+            self.record(CutOff(job.id, interrupted.session or session))
+            raise asyncio.CancelledError from None
         self._report_tampering(result)
         replied = conversation.read_reply(job.id, role, reply, result.exit, secrets)
         self.record(replied)
+        if reply.refused:
+            who = f"The {role} of {site.ticket.id}" if site.ticket else f"The {role}"
+            self.record(Notice(f"{who} was refused by {name}'s permissions: {listed(list(reply.refused))}."))
         return reply, replied
 
     def _report_tampering(self, result: JobResult) -> None:
@@ -168,8 +244,8 @@ def _last_session(jobs: Sequence[JobHistory], question: Question, agent: str) ->
         if isinstance(called, Called) and called.role == question.role and called.label == question.label:
             if called.agent != agent:
                 break
-            if job.reply and job.reply.session:
-                return job.reply.session
+            if job.session or job.cut_off:
+                return job.session
     return ""
 
 

@@ -5,12 +5,13 @@ from frontier.engine.cleanup import worktree_of
 from frontier.ledger.history import History, TicketHistory
 from frontier.model.assignments import Assignment, Merged
 from frontier.model.events import Cause
+from frontier.model.facts import Called
 from frontier.model.instructions import Advance, Resolve, Reviewing, Work
 from frontier.model.reports import Role
 from frontier.schedule.state import RunState
+from frontier.steps.branch.briefing import WorkRequest
 from frontier.steps.branch.resolve import ResolveRequest
 from frontier.steps.branch.rewrite import Lineage
-from frontier.steps.branch.work import WorkRequest
 from frontier.steps.lane.account import LandRequest
 from frontier.steps.lane.blame import TrialRequest
 from frontier.steps.lane.common import CandidateRequest
@@ -26,12 +27,16 @@ def to_work(order: Work, board: Board, history: History, state: RunState) -> Wor
         order=order,
         assignment=assignment,
         blockers=board.blockers(assignment),
+        said={id: _summary(history.tickets[id]) for id in assignment.blocked_by if id in history.tickets},
+        others=board.still_to_build(assignment),
         accepted=tuple(board.accepted.values()),
         worktree=worktree_of(ticket),
         catching_up=ticket.catching_up,
         lineage=Lineage(frozenset(ticket.bases), frozenset(ticket.heads)),
-        visited=len(ticket.spans) > 1,
-        reported=state.paid(order.ticket, assignment.work_key) is not None,
+        offered=tuple(board.assignments[offer.ticket] for offer in order.rests_on),
+        interrupted=_was_interrupted(ticket),
+        decisions=board.decisions_for(assignment),
+        reported=order.as_is or state.paid(order.ticket, assignment.work_key) is not None,
         deviations=tuple(text for report in ticket.reports(assignment.role) for text in report.deviations),
         briefing=board.briefing() if board.briefing else "",
     )
@@ -43,7 +48,8 @@ def to_resolve(order: Resolve, board: Board, history: History) -> ResolveRequest
     conflict = ticket.catching_up
     assert worktree and conflict
     others = board.among_accepted(conflict.others)
-    return ResolveRequest(order, board.assignments[order.ticket], worktree, conflict, others)
+    assignment = board.assignments[order.ticket]
+    return ResolveRequest(order, assignment, worktree, conflict, others, board.decisions_for(assignment, *others))
 
 
 def to_merge(order: Advance, board: Board, history: History) -> MergeRequest:
@@ -58,12 +64,14 @@ def to_examine(order: Advance, board: Board, history: History, state: RunState) 
     touched = [other.assignment for other in _under(order, board, history) if other.is_touched_by(candidate.changed)]
     if state.red_proof:  # the fixes must turn all of that green
         touched += [other for other in landed_as(state.red_proof.commit, board, history) if other not in touched]
+    sharing = _sharing_commands(board.assignments[order.ticket], board)
     others = (*ticket.conflicted_with, *(other.id for other in touched))
     return CandidateRequest(
         order=order,
         assignment=board.assignments[order.ticket],
         candidate=candidate,
         touched=tuple(touched),
+        proven=frozenset(command for other in sharing for command in other.assignment.validation),
         conflicted=board.among_accepted(ticket.conflicted_with),
         conflicts=ticket.conflicts,
         resolver_edits=ticket.resolver_edits,
@@ -71,15 +79,29 @@ def to_examine(order: Advance, board: Board, history: History, state: RunState) 
         left_out=ticket.left_out,
         checks=ticket.candidates[order.candidate].checks,
         declared=_declared(ticket),
+        decisions=board.decisions_for(board.assignments[order.ticket], *board.among_accepted(ticket.conflicted_with)),
         evidence={id: history.tickets[id].criteria for id in others if id in history.tickets},
         objections=tuple(setback.detail for setback in ticket.setbacks if setback.cause is Cause.OBJECTION),
     )
 
 
 def to_try(order: Advance, board: Board, history: History) -> TrialRequest:
-    changed = history.candidates[order.candidate].candidate.changed if order.candidate else ()
-    touched = tuple(other for other in board.accepted.values() if other.is_touched_by(changed))
-    return TrialRequest(order, board.assignments[order.ticket], touched)
+    assignment = board.assignments[order.ticket]
+    if order.candidate is None:
+        return TrialRequest(order, assignment)
+    candidate = history.candidates[order.candidate].candidate
+    sharing = _sharing_commands(assignment, board)
+    touched = [other for other in board.accepted.values() if other.is_touched_by(candidate.changed) or other in sharing]
+    is_untried = history.baseline is not None and history.baseline.reused and candidate.start != candidate.parent
+    return TrialRequest(order, assignment, tuple(touched), candidate.start if is_untried else "")
+
+
+def _sharing_commands(assignment: Assignment, board: Board) -> list[Merged]:
+    """For each of its own commands that an accepted ticket has too, one such ticket."""
+    found = {}
+    for command in assignment.validation:
+        found[command] = next((one for one in board.accepted.values() if command in one.assignment.validation), None)
+    return list(filter(None, found.values()))
 
 
 def to_land(order: Advance, board: Board, history: History) -> LandRequest:
@@ -97,7 +119,6 @@ def to_land(order: Advance, board: Board, history: History) -> LandRequest:
         worktree=worktree_of(ticket),
         branch=ticket.branch,
         flaky=tuple(history.flaky_commands(evidence.candidate.tree)),
-        task_files=board.task_files.get(order.ticket, frozenset()),
     )
 
 
@@ -110,6 +131,8 @@ def to_review(order: Reviewing, board: Board, history: History, state: RunState)
         footprint=board.scope.footprint,
         tickets=tuple(assignment for assignment in board.assignments.values() if assignment.ticket),
         fixes=tuple(fixes),
+        declared=tuple(said for id in board.accepted if id in history.tickets for said in _said(history.tickets[id])),
+        decisions=board.decisions_for(*board.among_accepted(board.accepted)),
         settled=tuple(state.review.fixed_findings) if state.review else (),
     )
 
@@ -124,6 +147,24 @@ def _under(order: Advance, board: Board, history: History) -> tuple[Merged, ...]
     ahead = (history.candidates[id].candidate for id in order.ahead)
     unlanded = (Merged(board.assignments[other.ticket], frozenset(other.changed)) for other in ahead if other.changed)
     return (*board.accepted.values(), *unlanded)
+
+
+def _was_interrupted(ticket: TicketHistory) -> bool:
+    for job in reversed(ticket.jobs):
+        if isinstance(job.start, Called) and job.start.role is ticket.plan.role:
+            return job.cut_off is not None
+    return False
+
+
+def _summary(ticket: TicketHistory) -> str:
+    reports = ticket.reports(ticket.plan.role)
+    declared = (f"{kind.capitalize()}: {text}" for kind, text in _declared(ticket))
+    return "\n".join([reports[-1].summary, *declared]).strip() if reports else ""
+
+
+def _said(ticket: TicketHistory) -> Declared:
+    """For a review of many tickets."""
+    return tuple((f"{ticket.plan.ticket}, {kind}", text) for kind, text in _declared(ticket))
 
 
 def _declared(ticket: TicketHistory) -> Declared:

@@ -24,7 +24,7 @@ def write_all(directory: Path, new: Mapping[Path, str], edited: Mapping[Path, st
         shutil.rmtree(stage, ignore_errors=True)
     except OSError as error:
         what = f"The tickets cannot be written: {error.strerror}. Nothing was changed."
-        raise Refusal(Problem(what, "Mend that, then import again.", shown(directory))) from None
+        raise Refusal(Problem(what, "Mend that, then run the same command again.", shown(directory))) from None
     except UnicodeEncodeError:
         what = "A ticket's file name cannot be written in this locale. Nothing was changed."
         raise Refusal(Problem(what, "Set PYTHONUTF8=1, then run the same command.", shown(directory))) from None

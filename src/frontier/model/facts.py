@@ -6,7 +6,7 @@ from enum import StrEnum
 from msgspec import Struct
 
 from frontier.model.ids import CandidateId, JobId, OrderId, TicketId
-from frontier.model.instructions import Notice
+from frontier.model.instructions import Notice, Planned
 from frontier.model.reports import Ending, Report, Role, Ruling, Usage
 
 # An invocation
@@ -16,7 +16,9 @@ class Kind(StrEnum):
     RUN = "run"
     REVIEW = "review"
     RELAY = "relay"
+    UNDO = "undo"
     DOCTOR = "doctor"
+    DRAFT = "draft"
 
 
 class Started(Struct, frozen=True):
@@ -59,6 +61,7 @@ class Ended(Struct, frozen=True):
 class Baselined(Struct, frozen=True):
     commit: str
     commands: tuple[str, ...]
+    reused: bool = False  # they were not run, as its tree had passed a short while before
 
 
 class Choice(StrEnum):
@@ -79,6 +82,19 @@ class Answered(Struct, frozen=True):
     wording: str = ""  # the digest of the charter that they approved
 
 
+class Edited(Struct, frozen=True):
+    """The user has changed a ticket during the run."""
+
+    plan: Planned
+
+
+class Asked(Struct, frozen=True):
+    """A worker has a question. What the user adds to this wording of its ticket is an answer."""
+
+    ticket: TicketId
+    wording: str
+
+
 # Worktrees
 
 
@@ -95,6 +111,7 @@ class Opening(Struct, frozen=True):
     worktree: str
     branch: str
     start: str = ""  # the accepted commit at which the branch began, where that is known
+    ahead: bool = False  # it is made before its ticket is dispatched, and holds nobody's work
 
 
 class Rewrite(Struct, frozen=True):
@@ -166,6 +183,7 @@ class Called(Struct, frozen=True):
     key: str  # names the question, so that an answer that was paid for is not asked for again
     label: str = ""  # the lens, or the other ticket being judged
     head: str = ""  # of a worker's branch, before the call
+    early: bool = False  # what it is about had not been tested yet
 
 
 class Replied(Struct, frozen=True):
@@ -176,6 +194,19 @@ class Replied(Struct, frozen=True):
     said: str = ""  # the end of a reply with no report
     session: str = ""
     usage: Usage = Usage()
+
+
+class CutOff(Struct, frozen=True):
+    """A job has been ended early."""
+
+    n: JobId
+    session: str = ""
+
+
+class Reused(Struct, frozen=True):
+    """An answer that was asked for early has turned out to be the one that is needed."""
+
+    n: JobId
 
 
 class Purpose(StrEnum):
@@ -282,6 +313,7 @@ class Edit(Struct, frozen=True):
     quoted: str = ""
     stamp: str = ""  # a part of the comment that shows the edit to be made already
     wording: str = ""  # the digest of the text that it is meant for
+    unticks: bool = False  # every box
 
 
 class Landing(Struct, frozen=True):
@@ -306,9 +338,9 @@ class Undone(Struct, frozen=True):
 
 
 Fact = (
-    (Started | Ended | Baselined | Answered)
+    (Started | Ended | Baselined | Answered | Edited | Asked)
     | (LaneOpening | LanesRemoved | Opening | Opened | Renamed | Disposable | SetAside | Removing | Removed | Kept)
-    | (Called | Replied | Ran | Exited | Paused)
+    | (Called | Replied | CutOff | Reused | Ran | Exited | Paused)
     | (Leftovers | Committed | CatchingUp | CaughtUp)
     | (Measured | Judged | Landing | Landed | Undone)
 )

@@ -8,6 +8,16 @@ from frontier.model.events import Diff, Setback, Step
 from frontier.model.ids import CandidateId, OrderId, TicketId
 from frontier.model.reports import Finding, Role, Verdict
 
+NO_SLOT = 0  # of a Work that only brings a finished branch onto the accepted commit, and calls no agent
+
+
+class Offer(Struct, frozen=True):
+    """A finished branch that has not been accepted yet."""
+
+    ticket: TicketId
+    fork: str
+    head: str
+
 
 class Work(Struct, frozen=True):
     order: OrderId
@@ -16,6 +26,11 @@ class Work(Struct, frozen=True):
     base: str  # the latest accepted commit
     after: Setback | None = None  # what the worker has to answer
     continues: bool = False  # it takes over the slot from a resolver that has finished
+    notes: int = 0  # how many of the user's latest decisions its worker has not heard
+    resumes: bool = False  # and that worker has heard all else, so it need only be told those
+    as_is: bool = False  # no worker is called
+    may_be_red: bool = False  # `base` has never been green, so nothing that fails on it is an outage
+    rests_on: tuple[Offer, ...] = ()  # of the blockers that it does not wait for, each after its own blockers
 
 
 class Resolve(Struct, frozen=True):
@@ -69,12 +84,54 @@ class Prove(Struct, frozen=True):
 
     order: OrderId
     commit: str
+    control: str = ""  # for a second try: a commit that has passed so, to be run first
+
+
+class Prepare(Struct, frozen=True):
+    """Make a ticket's worktree, and set it up, before the ticket is dispatched. No event follows these."""
+
+    ticket: TicketId
+    base: str
+    place: int  # from 1, among those that are made ahead
+
+
+class Discard(Struct, frozen=True):
+    """That worktree will not be needed."""
+
+    ticket: TicketId
+
+
+class WarmUp(Struct, frozen=True):
+    """Run `setup` in a lane that has had no candidate yet."""
+
+    lane: int
+    base: str
+    for_judge: bool = False  # in its twin, where a judge works beside the check
+
+
+class JudgeEarly(Struct, frozen=True):
+    """Put the question now, beside the check. The answer counts only if a JUDGE step comes to ask the same."""
+
+    beside: Advance
+
+
+class ReviewEarly(Struct, frozen=True):
+    """Likewise for the review, as if these candidates had landed."""
+
+    candidates: tuple[CandidateId, ...]
+
+
+class CallOff(Struct, frozen=True):
+    """End what was begun early on this candidate."""
+
+    candidate: CandidateId
 
 
 class Cancel(Struct, frozen=True):
     """End a step early. Its event still comes."""
 
     order: OrderId
+    spares_commands: bool = False  # it is enough that no agent goes on
 
 
 class Planned(Struct, frozen=True):
@@ -92,6 +149,12 @@ class SendBack(Struct, frozen=True):
     """A setback counts against its ticket, which goes to a worker again."""
 
     setback: Setback
+
+
+class Reopen(Struct, frozen=True):
+    """A ticket that was settled, or under way, is back among those that wait for their turn."""
+
+    ticket: TicketId
 
 
 class Outcome(StrEnum):
@@ -113,6 +176,8 @@ class Why(StrEnum):
     BLOCKER_FAILED = "blocker-failed"
     BLOCKERS_OPEN = "blockers-open"
     OTHER_FAILED = "other-failed"  # so no new ticket started
+    QUESTION = "question"
+    STOPPED = "stopped"  # by the user
     OUTAGE = "outage"  # the accepted commit stayed red
     HALTED = "halted"
     HELD = "held"  # by what its own file or a blocker's says
@@ -137,7 +202,7 @@ class Settle(Struct, frozen=True):
         others = ", ".join(self.others)
         last_straw = self.setback.reason if self.setback else ""
         match self.why:
-            case Why.SETBACK:
+            case Why.SETBACK | Why.QUESTION:
                 return last_straw
             case Why.DEADLOCK if self.used_up:
                 return f"{last_straw} That is its third review."
@@ -147,6 +212,8 @@ class Settle(Struct, frozen=True):
                 return "Two checkpoints in a row changed nothing."
             case Why.UNFINISHED:
                 return f"It was still unfinished after {self.agents} agents."
+            case Why.STOPPED:
+                return "You stopped it."
             case Why.OUTAGE:
                 return f"{last_straw} No ticket is at fault, and finished work is kept."
             case Why.BLOCKER_FAILED:
@@ -200,7 +267,8 @@ class Notice(Struct, frozen=True):
 TicketOrder = Work | Resolve | Advance
 ReviewOrder = Compare | Reviewing | Prove
 Order = TicketOrder | ReviewOrder
-Instruction = Order | Cancel | Planned | SendBack | Settle | Reviewed | Notice
+Foreseen = Prepare | Discard | WarmUp | JudgeEarly | ReviewEarly | CallOff
+Instruction = Order | Foreseen | Cancel | Planned | SendBack | Reopen | Settle | Reviewed | Notice
 
 
 def step_of(order: TicketOrder) -> Step:

@@ -19,10 +19,10 @@ class Level(IntEnum):
     DETAIL = 3  # only with -v
 
 
-Told = tuple[Level, str, str]  # its level, text and tone
+Telling = tuple[Level, str, str]  # its level, text and tone
 
 
-def tell(history: History, record: Record) -> Iterator[Told]:
+def tell(history: History, record: Record) -> Iterator[Telling]:
     """`history` has had the record applied. The ending is left to the hand-back."""
     match record:
         case facts.Started():
@@ -35,6 +35,8 @@ def tell(history: History, record: Record) -> Iterator[Told]:
             wait = words.duration(record.until - history.last)
             until = words.clock(record.until)
             yield Level.NEWS, f"{record.agent} is paused for {wait}, until {until}. {record.why}", "yellow"
+        case facts.Baselined(reused=True):
+            yield Level.NEWS, "The baseline is not run: this tree has passed a short while ago.", ""
         case facts.Baselined():
             is_flaky = any(flake.green.order is None for flake in history.flakes)
             yield Level.NEWS, f"The baseline is green{', but only on another try' if is_flaky else ''}.", ""
@@ -57,7 +59,7 @@ def tell(history: History, record: Record) -> Iterator[Told]:
                 yield level, f"{record.ticket} {text}", tone
 
 
-def _job(history: History, record: facts.Called | facts.Ran | facts.Replied | facts.Exited) -> Told:
+def _job(history: History, record: facts.Called | facts.Ran | facts.Replied | facts.Exited) -> Telling:
     job = history.jobs[record.n]
     took = words.duration(builder.busy(history, [job]))
     match record:
@@ -75,7 +77,7 @@ def _job(history: History, record: facts.Called | facts.Ran | facts.Replied | fa
 
 def _ticket(
     history: History, record: Work | Worked | Advance | Setback | Settle | facts.Kept | facts.CatchingUp
-) -> Iterator[Told]:
+) -> Iterator[Telling]:
     ticket = history.tickets[record.ticket]
     match record:
         case Work(continues=True):

@@ -27,11 +27,18 @@ class Outage:
         return bool(self.waiting) or any(excused.entry for excused in self.on_last_try.values())
 
     def end(self) -> list[Excused]:
+        self.on_last_try.clear()
+        return self.release()
+
+    def release(self) -> list[Excused]:
         """Returns those that were waiting."""
         waiting = self.waiting
         self.waiting = []
-        self.on_last_try.clear()
         return waiting
+
+    def withdraw(self, id: TicketId) -> None:
+        self.waiting = [excused for excused in self.waiting if excused.setback.ticket != id]
+        self.on_last_try.pop(id, None)
 
     def last_try(self) -> list[Excused]:
         """Who is to try again, now that nothing runs. One candidate can speak for all."""

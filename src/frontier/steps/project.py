@@ -14,7 +14,10 @@ from frontier.model import project_files
 from frontier.model.assignments import Assignment, Merged
 from frontier.model.tickets import Feature
 from frontier.text import names_file
+from frontier.workspace import setup_inputs
 from frontier.workspace.files import Files
+
+LONGEST_DOCUMENT = 12_000  # characters
 
 
 @dataclass(frozen=True)
@@ -30,6 +33,11 @@ class Project:
     documents: Mapping[Path, str] = field(default_factory=dict)  # the feature's, as they were at the start
     convention: str = ""  # recent commit subjects
 
+    def quoted_documents(self) -> dict[str, object]:
+        """For a prompt. One that is too long is named, and not quoted."""
+        documents = [(self.files.relative(path), text[: LONGEST_DOCUMENT + 1]) for path, text in self.documents.items()]
+        return {"documents": documents, "longest_document": LONGEST_DOCUMENT}
+
     def commands(self, *assignments: Assignment) -> list[str]:
         """The check and their Validation, each distinct command once."""
         validation = [command for assignment in assignments for command in assignment.validation]
@@ -44,6 +52,8 @@ class Project:
         setup = self.config.setup
         if not setup:
             return False
+        if self.config.setup_inputs:
+            return setup_inputs.any_among(self.config.setup_inputs, paths)
         scripts = (self.repo.objects.read(commit, word) for word in re.findall(r"\w[\w./-]*", setup))
         named = "\n".join([setup, *(script.decode(errors="replace") for script in scripts if script)])
         return any(project_files.shapes_build(path) or names_file(named, path) for path in paths)
@@ -57,3 +67,7 @@ class Project:
     async def is_in(self, merged: Merged, commit: str) -> bool:
         """Whether the commit has that work's latest merge."""
         return not merged.merges or await self.repo.contains(commit, merged.merges[-1])
+
+
+def read_document(path: Path) -> str:
+    return path.read_text(encoding="utf-8-sig", errors="replace")

@@ -18,6 +18,7 @@ from frontier.tickets.markdown import BOX, Document
 LONGEST_QUOTE = 20_000
 # A status's own words, without the emphasis before them or the date and remarks after them.
 _PHRASE = re.compile(r"[*_`\[\s]*((?:[^\W_]|[-_'’:/.](?=[^\W_])| (?=[^\W\d_]))+)")
+_OWN_COMMENT = re.compile(r"^- (?:Accepted|Held|Undone) by frontier\b.*\n?(?:(?:\r?\n)?  >.*\n?)*", re.MULTILINE)
 
 
 def set_status(text: str, word: str) -> str:
@@ -83,6 +84,15 @@ def tick(text: str, criteria: Iterable[tuple[str, bool]]) -> str:
         if wanted[block.text] and wanted[block.text].popleft() and block.box and not block.ticked:
             line = document.lines[block.line]
             document.lines[block.line] = line[: block.box.start(1)] + "x" + line[block.box.end(1) :]
+    return _text(document)
+
+
+def untick(text: str) -> str:
+    document = markdown.parse(text)
+    for block in sections.boxes(document, read_fields(document)):
+        if block.box and block.ticked:
+            line = document.lines[block.line]
+            document.lines[block.line] = line[: block.box.start(1)] + " " + line[block.box.end(1) :]
     return _text(document)
 
 
@@ -159,3 +169,8 @@ def write_atomically(path: Path, text: str) -> None:
         if target.exists():
             temporary.chmod(target.stat().st_mode)
         temporary.replace(target)
+
+
+def as_asked(text: str) -> str:
+    """A ticket as it was before it was built: open, unticked, and without frontier's own comments."""
+    return _OWN_COMMENT.sub("", untick(set_status(text, "open")))

@@ -5,6 +5,7 @@ import contextlib
 import functools
 import itertools
 import os
+import re
 import signal
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
@@ -14,6 +15,7 @@ import psutil
 
 from frontier.agents.prompt import Prompts
 from frontier.agents.protocol import Agent
+from frontier.config import Subjects
 from frontier.engine import invocation, locks, recovery
 from frontier.engine.engine import Engine
 from frontier.engine.jobs import JobRunner
@@ -28,14 +30,13 @@ from frontier.ledger.records import FORMAT
 from frontier.model.facts import Ended, Kind, RunOutcome, Started
 from frontier.model.instructions import Notice
 from frontier.model.tickets import Feature
-from frontier.steps.project import Project
+from frontier.steps.project import Project, read_document
 from frontier.text import listed
 from frontier.workflows.presence import hindsight, ledgers, verdicts
 from frontier.workflows.presence.blockers import BlockerWatch
-from frontier.workflows.presence.reopening import Reopenings
 from frontier.workflows.presence.survey import Survey
 from frontier.workflows.session import Session
-from frontier.workspace import copies
+from frontier.workspace import copies, placing
 from frontier.workspace.files import Files
 from frontier.workspace.worktree import WorktreeMaker, frontier_branches
 
@@ -77,6 +78,10 @@ class Workflow(ABC):
     @abstractmethod
     async def run(self, engine: Engine) -> Ended: ...
 
+    def conclude(self, ended: Ended) -> Ended:
+        """The place to write in the user's checkout: during `run`, that would be taken for an agent's doing."""
+        return ended
+
 
 def ending(outcome: RunOutcome, reason: str = "", complete: bool = False) -> Ended:
     return Ended(outcome, CODES[outcome], reason, complete)
@@ -86,16 +91,19 @@ async def invoke(workflow: Workflow) -> None:
     session = workflow.session
     with locks.hold(session.repo):
         session.repo = repo = await session.repo.for_committing(max(session.config.timeout, SHORTEST_GIT_TIMEOUT))
-        if not workflow.is_trial:
+        if workflow.is_trial:
+            await recovery.discard_trial(repo)  # of one that was killed
+        else:
             await recovery.recover(repo)
-            start = await workflow.prepare()
-            await _carry_out(workflow, start, await _open_run(repo, start))
-            return
-        await recovery.discard_trial(repo)  # of one that was killed
+        session.repo = repo = await placing.settle(repo, session.config.worktrees)
         try:
-            await _carry_out(workflow, await workflow.prepare(), recovery.open_trial(repo))
+            start = await workflow.prepare()
+            journal = recovery.open_trial(repo) if workflow.is_trial else await _open_run(repo, start)
+            await _carry_out(workflow, start, journal)
         finally:
-            await recovery.discard_trial(repo)
+            if workflow.is_trial:
+                await recovery.discard_trial(repo)
+            placing.tidy(repo)
 
 
 async def _open_run(repo: Repo, start: Start) -> Journal:
@@ -114,7 +122,7 @@ async def _carry_out(workflow: Workflow, start: Start, journal: Journal) -> None
             invocation.begin(journal, started)
             ended = ending(RunOutcome.FAILED, "frontier itself failed.")
             try:
-                ended = await _run_and_look_back(workflow, engine)
+                ended = workflow.conclude(await _run_and_look_back(workflow, engine))
             except asyncio.CancelledError:
                 reason = f"Stopped by {signal.Signals(session.signal).name}."
                 ended = Ended(RunOutcome.INTERRUPTED, 128 + session.signal, reason)
@@ -131,7 +139,7 @@ async def _carry_out(workflow: Workflow, start: Start, journal: Journal) -> None
 
 async def _assemble(session: Session, start: Start, base: str, journal: Journal) -> tuple[Engine, Started]:
     repo, config, options = session.repo, session.config, session.options
-    to_copy = list(config.copy)
+    to_copy = [*config.copy, *start.files.hook_scripts]
     if start.files.hooks:  # husky's are not committed
         to_copy.append(start.files.hooks)
     why_no_fence, checkouts, copied, branches = await asyncio.gather(
@@ -141,9 +149,9 @@ async def _assemble(session: Session, start: Start, base: str, journal: Journal)
         frontier_branches(repo),
     )
     project = _project(session, start, base, replace(start.files, copies=copied))
-    users_checkouts = [path for path in checkouts if path.parent != repo.worktrees_dir]
+    users_checkouts = [path for path in checkouts if not repo.is_frontiers(path)]
     executor = LocalExecutor(repo, None if why_no_fence else fence.Fence(repo, users_checkouts))
-    runner = JobRunner(project, journal, executor, start.agents, options.budget, fenced=not why_no_fence)
+    runner = JobRunner(project, journal, executor, start.agents, options.budget, not why_no_fence, options.max_calls)
     ask_user = functools.partial(options.approve, journal.history) if options.approve else None
     started = Started(
         format=FORMAT,
@@ -163,7 +171,8 @@ async def _assemble(session: Session, start: Start, base: str, journal: Journal)
         judge=config.judge,
         cwd=os.getcwd(),
     )
-    return Engine(runner, WorktreeMaker(repo, checkouts, *branches), start.tip, ask_user), started
+    reviews = start.kind is Kind.RUN and options.review
+    return Engine(runner, WorktreeMaker(repo, checkouts, *branches), start.tip, ask_user, reviews), started
 
 
 def _project(session: Session, start: Start, base: str, files: Files) -> Project:
@@ -177,34 +186,30 @@ def _project(session: Session, start: Start, base: str, files: Files) -> Project
         branch=start.branch,
         review_base=base,
         feature=start.feature,
-        documents={path: path.read_text(encoding="utf-8-sig", errors="replace") for path in documents},
-        convention=_convention(session.repo, start.tip),
+        documents={path: read_document(path) for path in documents},
+        convention=_convention(session.repo, start.tip, session.config.subjects),
     )
 
 
-def _convention(repo: Repo, tip: str) -> str:
-    """The latest subjects that people wrote. A commit straight after a merge may be frontier's tracker commit."""
-    commits = list(itertools.islice(repo.objects.first_parents(tip), 60))
-    merges = {commit.id for commit in commits if len(commit.parents) > 1}
-    by_people = [commit for commit in commits if merges.isdisjoint((commit.id, *commit.parents))]
-    return "\n".join(commit.message.split("\n")[0] for commit in by_people[:5])
+def _convention(repo: Repo, tip: str, own: Subjects) -> str:
+    """The latest subjects that people wrote."""
+    patterns = (re.sub(r"\\\{(id|title)\\\}", ".*", re.escape(subject)) for subject in (own.close, own.hold))
+    frontiers = re.compile("|".join(patterns))
+    commits = itertools.islice(repo.objects.first_parents(tip), 200)
+    subjects = (commit.message.split("\n")[0] for commit in commits if len(commit.parents) < 2)
+    return "\n".join(itertools.islice(itertools.filterfalse(frontiers.fullmatch, subjects), 5))
 
 
 async def _run_and_look_back(workflow: Workflow, engine: Engine) -> Ended:
-    """The user may take back a ticket's work, or its status, while the run goes on."""
-    feature = engine.project.feature
-    if feature is None or engine.history.started.kind is not Kind.RUN:
-        return await _held_to_the_branch(engine, await _run_until_halted(workflow, engine))
-    engine.board.check_blockers = BlockerWatch(engine).check
-    reopenings = Reopenings(engine, feature)
-    ended = await _held_to_the_branch(engine, await _run_until_halted(workflow, engine))
-    settles = await reopenings.withdrawals()
-    for settle in settles:
-        engine.record(settle)
-    if not settles:
-        return ended
-    ids = listed([settle.ticket for settle in settles])
-    return hindsight.waiting_for(ended, f"Ticket {ids} was opened again during the run.")
+    """The user may take back a ticket's work while the run goes on."""
+    await engine.take_requests()
+    if engine.history.started.kind is Kind.RUN:
+        engine.board.check_blockers = BlockerWatch(engine).check
+    try:
+        ended = await _run_until_halted(workflow, engine)
+    finally:
+        await engine.close()
+    return await _held_to_the_branch(engine, ended)
 
 
 async def _run_until_halted(workflow: Workflow, engine: Engine) -> Ended:

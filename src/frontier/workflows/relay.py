@@ -14,9 +14,10 @@ from frontier.model.reports import Role
 from frontier.schedule.nodes import Node
 from frontier.tickets.edit import write_atomically
 from frontier.tickets.feature import read_ticket
-from frontier.workflows import assigning, preflight
+from frontier.workflows import preflight
 from frontier.workflows.lifecycle import Start, Workflow, ending
 from frontier.workflows.packet import Packet, question
+from frontier.workflows.planning import assigning
 from frontier.workflows.presence import holding, ledgers, survey
 from frontier.workflows.session import Session
 from frontier.workspace.files import Files
@@ -48,7 +49,9 @@ class RelayRun(Workflow):
         problems += await preflight.agent_problems(config, agents, self.session.options.budget)
         if problems:
             raise Refusal(*problems)
-        self._assignment = assigning.for_relay(name, charter, config.subjects, await repo.tracked(tip))
+        tracked = frozenset(await repo.tracked(tip))
+        locks = assigning.lock_files(repo.root, tracked)
+        self._assignment = assigning.for_relay(name, charter, config.subjects, tracked, locks)
         self._found = await survey.take(repo, Kind.RELAY, name, ledgers.runs_of(repo.store, Kind.RELAY, name), tip)
         files = Files(repo, ignored=self._packet.paths)
         return Start(Kind.RELAY, name, name, branch, tip, files, agents, found=self._found)
@@ -72,7 +75,7 @@ class RelayRun(Workflow):
         if relay.landed:
             engine.record(Settle(assignment.id, Outcome.DONE))
             return ending(RunOutcome.DONE)
-        await engine.baseline([assignment], skip=self.session.options.skip_baseline, reviews=False)
+        baseline = engine.baseline([assignment], skip=self.session.options.skip_baseline, reviews=False)
         node = Node(
             assignment.id,
             steps=engine.steps(reviewed=True),
@@ -81,7 +84,7 @@ class RelayRun(Workflow):
             asks_for_help=True,
             cold=True,
         )
-        await engine.build([node])
+        await engine.build([node], baseline)
         return self._ending(relay)
 
     async def _why_unapproved(self, engine: Engine) -> str:

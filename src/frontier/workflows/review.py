@@ -20,8 +20,9 @@ from frontier.model.reports import Role, Verdict
 from frontier.model.tickets import Ticket
 from frontier.schedule.nodes import Gate
 from frontier.tickets import edit
-from frontier.workflows import assigning, preflight, verdict
+from frontier.workflows import preflight, verdict
 from frontier.workflows.lifecycle import Start, Workflow, ending
+from frontier.workflows.planning import assigning
 from frontier.workflows.session import Session
 from frontier.workspace.files import Files
 
@@ -69,7 +70,7 @@ class ReviewRun(Workflow):
     async def run(self, engine: Engine) -> Ended:
         history = engine.history
         if self._fix:
-            await engine.baseline(skip=True, reviews=True)
+            await engine.baseline(skip=True, reviews=True)()
         fix_rounds = MOST_REVIEWS - 1 if self._fix else 0
         gate = Gate(self._base_ref, fix_rounds, engine.steps(), fix_minor=False, per_base=True)
         subjects = self.session.config.subjects

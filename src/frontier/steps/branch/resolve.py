@@ -6,14 +6,14 @@ from dataclasses import dataclass
 from frontier.git import merge, worktrees
 from frontier.git.objects import Change, Objects
 from frontier.model import project_files
-from frontier.model.assignments import Assignment
+from frontier.model.assignments import Assignment, Decision
 from frontier.model.events import Cause, Rejection, Resolved
 from frontier.model.facts import CatchingUp
 from frontier.model.instructions import Resolve
 from frontier.model.reports import Report, Role, Status
 from frontier.steps.branch import catch_up
 from frontier.steps.branch.installer import Installer
-from frontier.steps.branch.leftovers import NotCommitted, commit_leftovers
+from frontier.steps.branch.leftovers import commit_leftovers
 from frontier.steps.branch.vetting import count_markers
 from frontier.steps.effects import Effects, Question, Site, ask_for_report
 from frontier.steps.project import Project
@@ -28,6 +28,7 @@ class ResolveRequest:
     worktree: Worktree
     conflict: CatchingUp
     others: tuple[Assignment, ...] = ()  # the accepted tickets on its other side
+    decisions: tuple[Decision, ...] = ()
 
 
 async def resolve(request: ResolveRequest, project: Project, effects: Effects) -> Resolved:
@@ -37,7 +38,7 @@ async def resolve(request: ResolveRequest, project: Project, effects: Effects) -
     if not project.changes_dependencies(request.conflict.base, request.conflict.conflicts):
         await installer.install()  # else it would only stumble over the markers
     report = await _ask_resolver(request, project, effects, site)
-    if report.status is Status.TRIAGE:
+    if report.status in (Status.TRIAGE, Status.QUESTION):
         reason = f"The resolver could not settle its conflict: {one_line(report.summary, 300)}"
         raise Rejection(Cause.FATAL, reason, report.summary)
     if report.status is Status.CHECKPOINT:
@@ -60,6 +61,7 @@ async def _ask_resolver(request: ResolveRequest, project: Project, effects: Effe
         ours=request.conflict.head,
         theirs=request.conflict.base,
         note=order.note,
+        decisions=request.decisions,
         setup=project.config.setup,
         verify=project.commands(request.assignment, *request.others),
     )
@@ -80,9 +82,9 @@ async def _commit_resolution(request: ResolveRequest, project: Project, installe
         head = await commit_leftovers(
             project, request.assignment, installer.worktree, record, report, conflict.conflicts
         )
-    except NotCommitted as rejection:
-        raise catch_up.hand_to_worker(conflict, rejection.detail, record) from None
     except Rejection as rejection:
+        if rejection.by_hook:
+            raise catch_up.hand_to_worker(conflict, rejection.detail, record) from None
         raise Rejection(Cause.FATAL, f"The resolution was refused. {rejection.reason}", rejection.detail) from None
     if not await repo.contains(head, conflict.base) or not await repo.contains(head, conflict.head):
         raise Rejection(Cause.FATAL, "The resolver abandoned the merge, or one side of it.", report.summary)

@@ -1,75 +1,45 @@
 """A worker's step, for a ticket, the review's fixes or a leg of a relay: from a slot to a branch that may be merged."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 
-from frontier.errors import Refusal
-from frontier.model.assignments import Assignment, Merged
-from frontier.model.events import Cause, Conflicted, Rejection, Setback, Worked
-from frontier.model.facts import CatchingUp, Committed
-from frontier.model.instructions import Work
+from frontier.model.assignments import EAGER_TRAILER, Assignment
+from frontier.model.events import Cause, Conflicted, Rejection, Worked
+from frontier.model.facts import Asked, CatchingUp, Committed
+from frontier.model.instructions import NO_SLOT, Prepare
 from frontier.model.project_files import is_changelog
 from frontier.model.reports import Ending, Report, Status
-from frontier.model.tickets import State, Ticket
+from frontier.steps.branch import groundwork
 from frontier.steps.branch.amend import amend
+from frontier.steps.branch.briefing import CHECKPOINTS, WorkRequest, question_for
 from frontier.steps.branch.catch_up import CatchUpRequest, catch_up
 from frontier.steps.branch.installer import Installer
 from frontier.steps.branch.leftovers import commit_leftovers
-from frontier.steps.branch.rewrite import Lineage, dropped_base
+from frontier.steps.branch.rewrite import dropped_base
 from frontier.steps.branch.vetting import fork_of, vet
-from frontier.steps.effects import Effects, Question, Site
+from frontier.steps.effects import Effects, Site
 from frontier.steps.project import Project
-from frontier.text import listed, one_line
-from frontier.tickets.feature import read_ticket
+from frontier.text import one_line
 from frontier.workspace.worktree import Worktree, WorktreeMaker
-
-LONGEST_DOCUMENT = 12_000  # characters; a longer one is named, not quoted
-_CHECKPOINTS = (Cause.CHECKPOINT, Cause.STALLED)
-
-
-@dataclass(frozen=True)
-class WorkRequest:
-    order: Work
-    assignment: Assignment
-    blockers: tuple[Merged, ...] = ()
-    accepted: Sequence[Merged] = ()
-    worktree: Worktree | None = None  # from an earlier visit
-    catching_up: CatchingUp | None = None  # a merge that an earlier visit left unfinished there
-    lineage: Lineage = field(default_factory=Lineage)
-    visited: bool = False  # this is not its first step
-    reported: bool = False  # its worker's report has been paid for, and still stands
-    deviations: tuple[str, ...] = ()  # that its workers have declared
-    briefing: str = ""  # what a leg of a relay is told of the legs before
-    troubles: tuple[Rejection, ...] = ()  # in getting the worktree ready, of which the worker is told
-
-    @property
-    def cause(self) -> Cause | None:
-        return self.order.after.cause if self.order.after else None
 
 
 async def work(request: WorkRequest, project: Project, maker: WorktreeMaker, effects: Effects) -> Worked | Conflicted:
     order = request.order
-    worktree = request.worktree
-    is_new = worktree is None
-    if worktree is None or not worktree.opened or not worktree.exists_in(project.repo):
-        worktree = await maker.make(request.assignment, worktree, order.base, effects.record)
-        request = replace(request, catching_up=None)
-    is_fresh = is_new and worktree.place.start == order.base
-    site = replace(_site(request, worktree), tree=project.repo.objects.tree_id(order.base) if is_fresh else "")
-    feature_files = project.feature_files(request.assignment, *(blocker.assignment for blocker in request.blockers))
-    installer = Installer(project, effects, site, worktree, feature_files)
-    if is_fresh:
-        head = order.base
-    else:
-        try:
-            if await _catch_up(request, project, installer):
-                return Conflicted(order.order, order.ticket)
-        except Rejection as rejection:
-            request = _left_to_worker(request, rejection)
-        head = await project.repo.resolve("HEAD", worktree.path)
-    if not request.reported or not installer.worktree.opened:
+    start = request.assignment.start or order.base
+    if order.rests_on:
+        start, brought = groundwork.lay(project, order.base, list(zip(order.rests_on, request.offered, strict=True)))
+        files = {merged.assignment.id: merged for merged in brought}
+        request = replace(request, blockers=tuple(files.get(one.assignment.id, one) for one in request.blockers))
+    if order.slot == NO_SLOT and not request.reported:
+        raise Rejection(Cause.TOO_SOON, "It needs its worker, and so a slot.")
+    request, installer, head = await _open(request, project, maker, effects, start)
+    if not head:
+        return Conflicted(order.order, order.ticket)
+    worktree = installer.worktree
+    if not request.reported or not worktree.opened:
         request = await _install(request, installer, head)
     head, report = await _call_worker(request, project, installer.worktree, effects, head)  # perhaps paid for already
+    if order.rests_on:  # it is vetted once it stands on accepted work
+        return Worked(order.order, order.ticket, head, worktree.place.start)
     declared = "\n".join((*request.deviations, *report.deviations))
     if await dropped_base(project, worktree, request.lineage, order.base, head):
         if await catch_up(_merge_request(replace(request, catching_up=None), installer), project, effects.record):
@@ -81,8 +51,55 @@ async def work(request: WorkRequest, project: Project, maker: WorktreeMaker, eff
     return Worked(order.order, order.ticket, head, fork, tuple(path for path in changed if not is_changelog(path)))
 
 
-def _site(request: WorkRequest, worktree: Worktree) -> Site:
-    return Site(worktree.path, request.order.slot, request.assignment.ticket, worktree.branch)
+async def prepare(
+    order: Prepare, assignment: Assignment, slot: int, project: Project, maker: WorktreeMaker, effects: Effects
+) -> None:
+    """A `setup` that fails here is simply run again when the ticket is dispatched."""
+    if worktree := await maker.make_ahead(assignment, order.base, effects.record):
+        tree = project.repo.objects.tree_id(order.base)
+        site = Site(worktree.path, slot, assignment.ticket, worktree.branch, tree=tree)
+        await Installer(project, effects, site, worktree, project.feature_files(assignment)).install()
+
+
+async def _open(
+    request: WorkRequest, project: Project, maker: WorktreeMaker, effects: Effects, start: str
+) -> tuple[WorkRequest, Installer, str]:
+    """Its worktree, new or brought up to date, and its head; or no head, if a merge needs the resolver."""
+    order = request.order
+    worktree = request.worktree
+    is_new = worktree is None or worktree.place.ahead
+    if worktree and worktree.place.ahead:
+        changed = project.repo.objects.paths(worktree.place.start, start)
+        is_outdated = project.changes_dependencies(start, changed)
+        request = replace(request, set_up_at="" if is_outdated or not changed else worktree.place.start)
+        worktree = await maker.move_up(worktree, start, is_outdated, effects.record)
+    elif worktree is None or not worktree.opened or not worktree.exists_in(project.repo):
+        worktree = await maker.make(request.assignment, worktree, start, effects.record)
+        request = replace(request, catching_up=None)
+    is_fresh = is_new and worktree.place.start == start and not request.assignment.start
+    site = replace(request.site_in(worktree), tree=project.repo.objects.tree_id(start) if is_fresh else "")
+    feature_files = project.feature_files(request.assignment, *(blocker.assignment for blocker in request.blockers))
+    installer = Installer(project, effects, site, worktree, feature_files)
+    if is_fresh:
+        return replace(request, visited=False), installer, start
+    if order.rests_on:
+        await _refuse_unless_on_groundwork(request, project, worktree)
+    else:
+        try:
+            if await _catch_up(request, project, installer):
+                return request, installer, ""
+        except Rejection as rejection:
+            request = _left_to_worker(request, rejection)
+    return replace(request, visited=True), installer, await project.repo.resolve("HEAD", worktree.path)
+
+
+async def _refuse_unless_on_groundwork(request: WorkRequest, project: Project, worktree: Worktree) -> None:
+    """Only a branch that began on its blockers' work, and still has it, can go on before they land."""
+    repo = project.repo
+    start = worktree.place.start
+    began_early = repo.objects.has(start) and repo.objects.commit(start).trailer(EAGER_TRAILER)
+    if request.catching_up or not began_early or not await repo.contains(await repo.tip(worktree.branch), start):
+        raise Rejection(Cause.TOO_SOON, "Its branch does not have its blockers' work.")
 
 
 async def _install(request: WorkRequest, installer: Installer, head: str) -> WorkRequest:
@@ -91,7 +108,7 @@ async def _install(request: WorkRequest, installer: Installer, head: str) -> Wor
     failure = installer.failure
     if failure is None:
         return request
-    if head == request.order.base and request.cause in (None, Cause.FATAL):
+    if head == request.order.base and request.cause in (None, Cause.FATAL) and not request.order.may_be_red:
         reason = f"`setup` fails on the accepted commit, {head[:7]}: {failure.reason}"
         raise Rejection(Cause.OUTAGE, reason, failure.detail, job=failure.job)
     return replace(request, troubles=(*request.troubles, failure))
@@ -101,7 +118,7 @@ async def _catch_up(request: WorkRequest, project: Project, installer: Installer
     """Returns a merge that needs the resolver."""
     if not installer.worktree.opened:  # it has been made again, and hooks may need what `setup` installs
         await installer.install()
-    is_mid_work = request.reported or request.cause in _CHECKPOINTS
+    is_mid_work = request.reported or request.interrupted or request.cause in CHECKPOINTS
     if is_mid_work and request.cause is not Cause.CONFLICT and not request.catching_up:
         return None
     return await catch_up(_merge_request(request, installer), project, installer.record)
@@ -132,7 +149,11 @@ async def _call_worker(
 ) -> tuple[str, Report]:
     """Returns the branch's head, and a report that says "done"."""
     assignment = request.assignment
-    answer = await effects.ask(_site(request, worktree), _question(request, project, worktree, head))
+    if request.order.as_is:
+        head = await commit_leftovers(project, assignment, worktree, effects.record)
+        effects.record(Committed(assignment.id, head))
+        return head, Report(Status.DONE)
+    answer = await effects.ask(request.site_in(worktree), question_for(request, project, worktree, head))
     replied = answer.replied
     report = replied.report
     try:
@@ -148,55 +169,10 @@ async def _call_worker(
         raise Rejection(cause, "Its agent stopped at a checkpoint.", note)
     if not report:
         raise Rejection(Cause.VOID, f"The {assignment.role} gave no usable report. {replied.why}", replied.said)
+    if report.status is Status.QUESTION:
+        effects.record(Asked(assignment.id, project.secrets.hide(assignment.text)))
+        raise Rejection(Cause.QUESTION, f"It asks: {one_line(report.summary, 300)}", report.summary)
     if report.status is Status.TRIAGE:
         reason = f"It needs triage: {one_line(report.summary, 300) or 'the worker did not say why.'}"
         raise Rejection(Cause.TRIAGE, reason, "\n".join([report.summary, *report.uncertain]))
     return head, report
-
-
-def _question(request: WorkRequest, project: Project, worktree: Worktree, head: str) -> Question:
-    assignment = request.assignment
-    after = None if request.cause is Cause.CONFLICT else request.order.after
-    follow_up = ""
-    if after and assignment.keeps_session and after.cause not in (*_CHECKPOINTS, Cause.FATAL):
-        follow_up = project.prompts.render("follow_up", after=after, troubles=_troubles(request, project))
-    begun = request.visited or head != request.order.base
-    prompt = _prompt(request, project, worktree, after, begun)
-    return Question(assignment.role, assignment.work_key, prompt, follow_up, head=head)
-
-
-def _prompt(request: WorkRequest, project: Project, worktree: Worktree, after: Setback | None, begun: bool) -> str:
-    assignment = request.assignment
-    relative = project.files.relative
-    return project.prompts.render(
-        assignment.role,
-        assignment=assignment,
-        file=relative(assignment.ticket.path) if assignment.ticket else "",
-        tasks=[(relative(task.path), task) for task in assignment.tasks if _still_open(project, worktree, task)],
-        done_word=project.feature.done_word if project.feature else "",
-        documents=[(relative(path), text[: LONGEST_DOCUMENT + 1]) for path, text in project.documents.items()],
-        longest_document=LONGEST_DOCUMENT,
-        blockers=[(blocker.assignment, listed(sorted(blocker.files), 30)) for blocker in request.blockers],
-        site=_site(request, worktree),
-        convention=project.convention,
-        verify=project.commands(assignment),
-        setup=project.config.setup,
-        copies=project.files.copies,
-        after=after,
-        troubles=_troubles(request, project),
-        begun=begun,
-        status=request.briefing,
-    )
-
-
-def _troubles(request: WorkRequest, project: Project) -> list[str]:
-    return [project.secrets.hide(f"{trouble.reason}\n{trouble.detail}") for trouble in request.troubles]
-
-
-def _still_open(project: Project, worktree: Worktree, task: Ticket) -> bool:
-    """A worker marks its own copy of each task done, for its successor."""
-    try:
-        copy = read_ticket(worktree.path / project.files.relative(task.path), project.config.statuses)
-    except (Refusal, OSError):
-        return True
-    return copy.state is not State.DONE

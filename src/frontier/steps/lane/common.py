@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from frontier.model.assignments import Assignment
+from frontier.model.assignments import Assignment, Decision
 from frontier.model.events import Candidate, Passed
 from frontier.model.facts import CheckFile
 from frontier.model.ids import TicketId
@@ -24,6 +24,7 @@ class CandidateRequest:
     assignment: Assignment
     candidate: Candidate
     touched: tuple[Assignment, ...] = ()  # the tickets under it whose files or Boundary it touches
+    proven: frozenset[str] = frozenset()  # those of its own commands that an accepted ticket has too
     conflicted: tuple[Assignment, ...] = ()  # the accepted tickets with which it has had a conflict
     conflicts: tuple[str, ...] = ()  # and where
     resolver_edits: tuple[str, ...] = ()  # the other files that a resolver changed
@@ -31,6 +32,7 @@ class CandidateRequest:
     left_out: tuple[str, ...] = ()  # and the large or binary ones that it did not
     checks: tuple[CheckFile, ...] = ()  # once it has been tested
     declared: Declared = ()
+    decisions: tuple[Decision, ...] = ()
     evidence: Mapping[TicketId, tuple[Ruling, ...]] = field(default_factory=dict)  # on which the others were accepted
     objections: tuple[str, ...] = ()  # that its reviewer has sent back before
 

@@ -13,6 +13,7 @@ from frontier.errors import GitError, Halt
 from frontier.git import merge, worktrees
 from frontier.git.repo import literal
 from frontier.model.assignments import Assignment, digest
+from frontier.model.events import Cause, Rejection
 from frontier.model.facts import Edit
 from frontier.model.tickets import State
 from frontier.steps import commands
@@ -29,6 +30,10 @@ def closing(project: Project, assignment: Assignment, unticked: Collection[int])
     """Set the ticket and its tasks to done, and tick each box but those with these numbers. One edit a part."""
     if not assignment.ticket or not project.feature:
         return []
+    if assignment.undoes:
+        ticket = assignment.ticket
+        file = project.files.relative(ticket.path)
+        return [Edit(file, project.feature.triage_word, wording=digest(ticket.text), unticks=True)]
     numbers = itertools.count(1)
     found = []
     for part in assignment.parts:
@@ -37,6 +42,11 @@ def closing(project: Project, assignment: Assignment, unticked: Collection[int])
         file = project.files.relative(part.path)
         found.append(Edit(file, status, ticks if project.config.judge else (), wording=digest(part.text)))
     return found
+
+
+def subject(project: Project, assignment: Assignment) -> str:
+    """Of the commit that makes its `closing` edits."""
+    return project.config.subjects.hold if assignment.undoes else project.config.subjects.close
 
 
 def holding(project: Project, assignment: Assignment) -> list[Edit]:
@@ -55,7 +65,7 @@ def edited(text: str, edit: Edit) -> str:
     if edit.status:
         text = edits.set_status(text, edit.status)
     if not is_made:
-        text = edits.tick(text, edit.ticks)
+        text = edits.untick(text) if edit.unticks else edits.tick(text, edit.ticks)
         if edit.comment:
             text = edits.add_comment(text, edit.comment, edit.quoted)
     return text
@@ -77,7 +87,7 @@ def apply(root: Path, edit: Edit) -> bool:
 
 def results(project: Project, assignment: Assignment, all_edits: list[Edit]) -> dict[str, tuple[bytes, bytes]]:
     """Each tracked file that these edits change: as it was read, and as it is to be."""
-    texts = {project.files.relative(part.path): part.text for part in assignment.parts}
+    texts = {project.files.relative(part.path): part.text for part in (*assignment.files, *assignment.parts)}
     found = {}
     for edit in tracked(project, all_edits):
         after = edited(texts[edit.file], edit)
@@ -110,7 +120,7 @@ async def check_out_edited(
         await reset_for_commit(project, lane, effects, assignment, parent)
         try:
             return await _commit_in_lane(project, lane.path, parent, files, message)
-        except Halt:
+        except Rejection:
             if not project.config.setup:
                 raise
         await lane.reset(parent)  # what is installed may be for another commit
@@ -131,8 +141,8 @@ async def _commit_in_lane(
     try:
         await merge.past_reformatting(partial(repo.commit, cwd, message, "--only", "--", *map(literal, files)))
     except GitError as error:
-        what = "The commit that updates the ticket was rejected"
-        raise Halt(f"{what}. Mend that, then run the same command again:\n{error.output}") from None
+        # It holds none of the ticket's work.
+        raise Rejection(Cause.OUTAGE, "The commit that updates the ticket was rejected.", error.output) from None
     commit = await worktrees.head(repo, cwd)
     if extra := [file for file in repo.objects.paths(parent, commit) if file not in files]:
         await merge.take(repo, cwd, parent, extra)  # a hook's, and no part of the ticket

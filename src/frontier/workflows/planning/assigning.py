@@ -5,18 +5,21 @@ from dataclasses import replace
 from pathlib import Path
 
 from frontier.config import Subjects
+from frontier.git.objects import Commit
 from frontier.model.assignments import (
     FIXES_TRAILER,
     RELAY_TRAILER,
     TASK_TRAILER,
     TICKET_TRAILER,
+    UNDO_TRAILER,
     Assignment,
     fill_subject,
     slug,
 )
-from frontier.model.footprint import Footprint
+from frontier.model.footprint import EVERYWHERE, Footprint
 from frontier.model.ids import TicketId
 from frontier.model.instructions import Planned
+from frontier.model.lock_files import LockFiles
 from frontier.model.reports import Finding, Role
 from frontier.model.tickets import Feature, State, Ticket
 from frontier.text import one_line
@@ -28,7 +31,21 @@ def ticket_name(feature: Feature, ticket: Ticket) -> str:
     return one_line(f"{feature.name}/{ticket.id}")
 
 
-def for_ticket(ticket: Ticket, feature: Feature, subjects: Subjects, tracked: Collection[str]) -> Assignment:
+def lock_files(checkout: Path, tracked: Collection[str]) -> LockFiles:
+    """The workspaces are read from the user's side, so no worker can widen its own footprint."""
+
+    def read(name: str) -> bytes:
+        try:
+            return (checkout / name).read_bytes()
+        except OSError:  # as outside a sparse checkout
+            return b""
+
+    return LockFiles(tracked, read)
+
+
+def for_ticket(
+    ticket: Ticket, feature: Feature, subjects: Subjects, tracked: Collection[str], locks: LockFiles | None = None
+) -> Assignment:
     live = tuple(task for task in ticket.tasks if task.state is not State.DROPPED)
     to_do = tuple(task for task in live if task.state.open)
     parts = (ticket, *live)
@@ -46,7 +63,7 @@ def for_ticket(ticket: Ticket, feature: Feature, subjects: Subjects, tracked: Co
         id=TicketId(ticket.id),
         title=ticket.title,
         brief=ticket.text,
-        footprint=footprint_of(bounded, tracked),
+        footprint=footprint_of(bounded, tracked, locks),
         name=slug(Path(ticket.file).stem),
         group=slug(feature.name),
         subject=fill_subject(subjects.merge, ticket.id, ticket.title),
@@ -75,12 +92,12 @@ def for_fixes(
     )
 
 
-def for_relay(name: str, charter: Ticket, subjects: Subjects, tracked: Collection[str]) -> Assignment:
+def for_relay(name: str, charter: Ticket, subjects: Subjects, tracked: Collection[str], locks: LockFiles) -> Assignment:
     return Assignment(
         id=TicketId(name),
         title=charter.title,
         brief=charter.text,
-        footprint=resolve(charter.boundary, tracked),
+        footprint=resolve(charter.boundary, tracked, locks),
         role=Role.RELAY,
         name=f"relay-{name}",
         group="relays",
@@ -89,4 +106,25 @@ def for_relay(name: str, charter: Ticket, subjects: Subjects, tracked: Collectio
         trailers=(f"{RELAY_TRAILER}: {name}",),
         parts=(charter,),
         keeps_session=False,
+    )
+
+
+def for_undoing(built: Assignment, subjects: Subjects, merge: Commit | None) -> Assignment:
+    """`built` is the ticket as it was assigned."""
+    brief = (
+        f"Undo ticket {built.id}: take out all that it brought, and keep all other work, also where that came later "
+        f"and changed the same lines. The ticket was:\n\n{built.brief}"
+    )
+    return Assignment(
+        id=built.id,
+        title=built.title,
+        brief=brief,
+        footprint=Footprint.union([EVERYWHERE, built.footprint]),  # which may name frontier's settings
+        name=slug(f"undo-{built.name}"),
+        group=built.group,
+        subject=fill_subject(subjects.undo, built.id, built.title),
+        subject_setting="undo",
+        trailers=(f"{UNDO_TRAILER}: {merge.id}",) if merge else (),
+        ticket=built.ticket,
+        undoes=True,
     )
