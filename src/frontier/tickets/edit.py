@@ -10,6 +10,7 @@ from pathlib import Path
 from frontier.model.tickets import State
 from frontier.text import one_line, plain
 from frontier.tickets import markdown, status, words
+from frontier.tickets.criteria import boxes
 from frontier.tickets.criteria import criteria as criteria_of
 from frontier.tickets.draft import LARGEST
 from frontier.tickets.fields import Field, read_fields
@@ -89,7 +90,7 @@ def tick(text: str, criteria: Iterable[tuple[str, bool]]) -> str:
 
 def untick(text: str) -> str:
     document = markdown.parse(text)
-    for block in sections.boxes(document, read_fields(document)):
+    for block in boxes(document, read_fields(document)):
         if block.box and block.ticked:
             line = document.lines[block.line]
             document.lines[block.line] = line[: block.box.start(1)] + " " + line[block.box.end(1) :]
