@@ -18,6 +18,7 @@ class DetectedCommands:
     setup: str
     sources: tuple[str, ...]
     notes: tuple[str, ...]  # sentences for the user
+    setup_inputs: tuple[str, ...]
 
 
 def commands(tree: Tree, check: str | None = None, setup: str | None = None) -> DetectedCommands:
@@ -45,7 +46,15 @@ def commands(tree: Tree, check: str | None = None, setup: str | None = None) -> 
     for program in dict.fromkeys(toolchain.program for toolchain in used):
         if program and not on_path(program):
             notes.append(f"{program} is not on PATH. Install it before you go on.")
-    return DetectedCommands(check, setup, tuple(dict.fromkeys(toolchain.source for toolchain in used)), tuple(notes))
+    sources = tuple(dict.fromkeys(toolchain.source for toolchain in used))
+    return DetectedCommands(check, setup, sources, tuple(notes), _inputs(setups))
+
+
+def _inputs(setups: list[Toolchain]) -> tuple[str, ...]:
+    """Known only if they are known for every part of the setup."""
+    if not all(toolchain.inputs for toolchain in setups):
+        return ()
+    return tuple(dict.fromkeys(pattern for toolchain in setups for pattern in toolchain.inputs))
 
 
 def _checks(tree: Tree, found: list[Toolchain]) -> tuple[list[Toolchain], list[str]]:

@@ -22,7 +22,7 @@ KEYS = ("agent", "check", "setup")
 
 @dataclass(frozen=True)
 class Proposal:
-    new: dict[str, str]  # what frontier.toml lacks
+    new: dict[str, str | tuple[str, ...]]  # what frontier.toml lacks
     seen: list[str]  # sentences that say where it came from
 
     def __str__(self) -> str:
@@ -32,7 +32,8 @@ class Proposal:
 async def propose(repo: Repo, agent: str | None, check: str | None, setup: str | None = None) -> Proposal:
     """The arguments are flags; None if not given. Raises a Refusal if there would be no agent or no check."""
     config = settings.load(repo.root).with_flags(agent=agent)
-    saved = {key: value for key, value in tomllib.loads(_saved(repo.root).decode()).items() if key in KEYS}
+    in_file = tomllib.loads(_saved(repo.root).decode())
+    saved = {key: value for key, value in in_file.items() if key in KEYS}
     flags = {key: value for key, value in zip(KEYS, (agent, check, setup), strict=True) if value is not None}
     problems = [
         Problem(f"{key} is {saved[key]!r} already.", f"Change it in the file, or leave out --{key}.", FILE)
@@ -42,6 +43,7 @@ async def propose(repo: Repo, agent: str | None, check: str | None, setup: str |
     chosen = flags | saved
     seen = []
     notes: tuple[str, ...] = ()
+    inputs: tuple[str, ...] = ()
     names = [] if "agent" in chosen else installed()
     if names:
         chosen["agent"] = await _usable(names, config, repo.root)
@@ -52,10 +54,14 @@ async def propose(repo: Repo, agent: str | None, check: str | None, setup: str |
         if found.sources:
             seen.append(f"Commands from: {one_line(listed(list(found.sources)))}.")
         notes = found.notes
+        inputs = found.setup_inputs
     problems += [_missing(key, key in saved, notes) for key in ("agent", "check") if not chosen.get(key, "").strip()]
     if problems:
         raise Refusal(*problems)
-    return Proposal({key: chosen[key] for key in KEYS if chosen.get(key) and key not in saved}, [*seen, *notes])
+    new = {key: chosen[key] for key in KEYS if chosen.get(key) and key not in saved}
+    if inputs and "setup_inputs" not in in_file:
+        new["setup_inputs"] = inputs
+    return Proposal(new, [*seen, *notes])
 
 
 def save(root: Path, proposal: Proposal) -> None:

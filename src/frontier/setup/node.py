@@ -5,6 +5,7 @@ import re
 from typing import Any
 
 from frontier.setup.ending import ONCE, ChosenCheck, that_ends, watchers_in
+from frontier.setup.inputs.node import node_inputs
 from frontier.setup.scripts import package_scripts
 from frontier.setup.tree import Toolchain, Tree, on_path
 
@@ -42,7 +43,8 @@ def node(tree: Tree) -> Toolchain | None:
     check = choice.check
     if check and _tests_need_a_build(tree, package) and not watchers_in(tree, f"{tool} run build"):
         check = f"{tool} run build && {check}"  # not in setup, which runs before a worker changes the code
-    return Toolchain("package.json", check, locked if tree.first(*_LOCKS[tool]) else setup, tool, choice.notes)
+    setup = locked if tree.first(*_LOCKS[tool]) else setup
+    return Toolchain("package.json", check, setup, tool, choice.notes, node_inputs(tree, tool, _LOCKS[tool]))
 
 
 def _manager(tree: Tree) -> str:

@@ -12,6 +12,7 @@ from typing import Any
 
 from frontier.setup import scripts
 from frontier.setup.ending import ONCE, ChosenCheck, that_ends
+from frontier.setup.inputs.python import python_inputs
 from frontier.setup.python_needs import PYTEST, Needs, for_tests, read_needs
 from frontier.setup.tree import Toolchain, Tree, inside, on_path, strings
 
@@ -73,7 +74,8 @@ def _uv(tree: Tree, needs: Needs, suite: _Suite) -> Toolchain | None:
     setup = shlex.join(["uv", "sync", "--locked", *flags])
     if suite.uses_pytest and not needs.names_pytest(settings):
         setup += " && uv pip install -q --python .venv pytest"
-    return Toolchain("uv.lock", suite.check, setup, "uv")
+    builds = bool(settings.get("package", "build-system" in needs.pyproject))
+    return Toolchain("uv.lock", suite.check, setup, "uv", inputs=python_inputs(tree, "uv sync", builds))
 
 
 def _poetry(tree: Tree, needs: Needs, suite: _Suite) -> Toolchain | None:
@@ -88,7 +90,8 @@ def _poetry(tree: Tree, needs: Needs, suite: _Suite) -> Toolchain | None:
     declared = (groups, settings.get("dependencies"), settings.get("dev-dependencies"))
     if suite.uses_pytest and not needs.names_pytest(*declared):
         setup += f" && {_ADD_PYTEST}"
-    return Toolchain(tree.first("poetry.lock", "pyproject.toml"), suite.check, setup, "poetry")
+    inputs = python_inputs(tree, "poetry", builds=settings.get("package-mode") is not False)
+    return Toolchain(tree.first("poetry.lock", "pyproject.toml"), suite.check, setup, "poetry", inputs=inputs)
 
 
 def _pdm(tree: Tree, needs: Needs, suite: _Suite) -> Toolchain | None:
@@ -104,7 +107,9 @@ def _pdm(tree: Tree, needs: Needs, suite: _Suite) -> Toolchain | None:
     if suite.uses_pytest and not needs.names_pytest(development):
         setup += f" && {_ADD_PYTEST}"
     choice = _script(tree, "pdm run ", scripts.pdm_scripts(tree))
-    return Toolchain(tree.first("pdm.lock", "pyproject.toml"), choice.check or suite.check, setup, "pdm", choice.notes)
+    inputs = python_inputs(tree, "pdm", builds=inside(needs.pyproject, "tool", "pdm").get("distribution") is not False)
+    source = tree.first("pdm.lock", "pyproject.toml")
+    return Toolchain(source, choice.check or suite.check, setup, "pdm", choice.notes, inputs)
 
 
 def _hatch(tree: Tree, needs: Needs, suite: _Suite) -> Toolchain | None:
@@ -156,10 +161,12 @@ def _pip(tree: Tree, needs: Needs, suite: _Suite) -> Toolchain | None:
     if suite.uses_pytest and not needs.names_pytest(listed, *map(tree.text, needs.requirements)):
         wanted.append("pytest")
     wanted = [word for word in wanted if word.isprintable()]
-    if wanted and on_path("uv") and _welcomes_uv(tree):
+    uses_uv = on_path("uv") and _welcomes_uv(tree)
+    inputs = python_inputs(tree, "uv pip" if uses_uv else "pip", bool(needs.package), needs.requirements)
+    if wanted and uses_uv:
         setup = f"uv venv -q --allow-existing .venv && uv pip install -q --python .venv {shlex.join(wanted)}"
-        return Toolchain(source, suite.check, setup, "uv")
-    return Toolchain(source, suite.check, _pip_setup(tree, wanted) if wanted else "")
+        return Toolchain(source, suite.check, setup, "uv", inputs=inputs)
+    return Toolchain(source, suite.check, _pip_setup(tree, wanted) if wanted else "", inputs=inputs)
 
 
 def _welcomes_uv(tree: Tree) -> bool:

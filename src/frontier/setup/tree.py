@@ -47,6 +47,7 @@ class Toolchain:
     setup: str = ""
     program: str = ""  # what the user must have installed
     check_notes: tuple[str, ...] = ()  # sentences that say why the check is not the obvious one
+    inputs: tuple[str, ...] = ()  # all that `setup` reads, if it only installs
 
 
 def on_path(program: str) -> bool:
