@@ -2,6 +2,7 @@
 
 import posixpath
 import re
+import shutil
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
@@ -46,15 +47,20 @@ async def for_prompt(
         "quote_spec": sum(len(assignment.brief) for assignment in spec) < LONGEST_SPEC,
         **project.quoted_documents(),
     }
-    diff = await patch(project, base, head)
-    if len(diff) <= LONGEST_DIFF:
-        values["diff"] = diff
-    else:
+    # Through a file: each reviewer has a copy, and the change may be larger than the memory at hand.
+    raw = scratch / "change.raw"
+    await _diff(project, base, head, "-p", f"--output={raw}")
+    with raw.open(encoding="utf-8", errors="replace", newline="") as diff:
+        raw.unlink()
+        start = diff.read(LONGEST_DIFF + 1)
+        if len(start) <= LONGEST_DIFF:
+            return values | {"diff": start}
         file = scratch / "change.diff"
-        file.write_text(diff, encoding="utf-8")
-        values["diff_file"] = str(file)
-        values["diffstat"] = await _diff(project, base, head, "--stat=120", "--stat-count=300")
-    return values
+        with file.open("w", encoding="utf-8", newline="") as copy:
+            copy.write(start)
+            shutil.copyfileobj(diff, copy)
+    diffstat = await _diff(project, base, head, "--stat=120", "--stat-count=300")
+    return values | {"diff_file": str(file), "diffstat": diffstat}
 
 
 def asked_for(assignment: Assignment) -> str:
