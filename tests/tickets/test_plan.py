@@ -72,6 +72,8 @@ Warnings
 Starts first:   01, 02
 Longest chain:  01 → 03 → 05 (3 of 5 to run)
 Useful jobs:    2 (jobs is 4)
+Agent calls:    at least 14 (5 workers, 5 judges, 4 reviewers)
+Time and cost:  unknown until this agent has landed a ticket here
 """
     )
 

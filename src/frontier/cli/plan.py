@@ -5,15 +5,18 @@ from typing import TYPE_CHECKING
 import click
 
 if TYPE_CHECKING:
+    from frontier.config import Config
+    from frontier.git.repo import Repo
     from frontier.model.tickets import Feature
+    from frontier.report.forecast.timing import Pace
 
 
-@click.command()
+@click.command(short_help="Show what a run would do, and what it may cost.")
 @click.argument("path", type=click.Path(path_type=Path, readable=False))
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object, even when the plan is refused.")
 @click.option("--mermaid", is_flag=True, help="Print the graph as a Mermaid flowchart.")
 def plan(path: Path, as_json: bool, mermaid: bool) -> None:
-    """Show what a run would do, and why each ticket waits.
+    """Show what a run would do, why each ticket waits, and the likely time and cost.
 
     PATH is a feature's directory, a ticket or a task. Nothing is run or changed, and no repository is needed.
     """
@@ -34,12 +37,11 @@ def plan(path: Path, as_json: bool, mermaid: bool) -> None:
         if as_json:
             click.echo(json.dumps(unreadable_plan_json(map(str, refusal.problems)), indent=2))
         raise
-    if as_json:
-        click.echo(json.dumps(plan_json(plan_view(feature, settings)), indent=2))
-    elif mermaid:
+    if mermaid:
         click.echo(plan_mermaid(plan_graph_view(feature)))
     else:
-        click.echo(plan_text(plan_view(feature, settings)))
+        view = plan_view(feature, settings, lambda: _pace(project_root(path), settings))
+        click.echo(json.dumps(plan_json(view), indent=2) if as_json else plan_text(view))
     if feature.problems:
         raise Refusal(*feature.problems)
 
@@ -51,16 +53,34 @@ def _as_git_has_it(feature: "Feature") -> "Feature":
     if not any(part.state is State.DONE for ticket in feature.tickets for part in (ticket, *ticket.tasks)):
         return feature
 
-    import asyncio
-
-    from frontier.errors import Refusal
-    from frontier.git.repo import Repo
-
-    try:
-        repo = Repo.find(feature.root)
-    except Refusal:  # a plan needs no repository
+    repo = _repository(feature.root)
+    if not repo:
         return feature
+
+    import asyncio
 
     from frontier.workflows.presence import holding
 
     return asyncio.run(holding.as_checked_out(repo, feature))
+
+
+def _pace(root: Path, settings: "Config") -> "Pace | None":
+    """Nor is git loaded where plainly nothing has run."""
+    is_unused = (root / ".git/objects").is_dir() and not (root / ".git/frontier").exists()
+    repo = None if is_unused else _repository(root)
+    if not repo:
+        return None
+
+    from frontier.report.forecast.pace import measure
+
+    return measure(repo.store, settings)
+
+
+def _repository(directory: Path) -> "Repo | None":
+    from frontier.errors import Refusal
+    from frontier.git.repo import Repo
+
+    try:
+        return Repo.find(directory)
+    except Refusal:  # a plan needs no repository
+        return None

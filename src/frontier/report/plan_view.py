@@ -23,6 +23,29 @@ class PlanWarning:
 
 
 @dataclass(frozen=True)
+class OutlayView:
+    seconds: float
+    usd: float | None  # None: no agent reports its cost
+
+
+@dataclass(frozen=True)
+class LikelyView:
+    runs: int  # the earlier ones that it is taken from
+    tickets: int  # that landed in those
+    default: OutlayView
+    eager: OutlayView
+    unmeasured: tuple[str, ...]  # roles that those runs did not have, and that the figures leave out
+    unpriced: tuple[str, ...]  # roles whose agent reported no cost
+
+
+@dataclass(frozen=True)
+class ForecastView:
+    least_calls: Mapping[str, int]  # by role
+    is_eager: bool  # by the settings
+    likely: LikelyView | None  # None: there is no earlier run to go by
+
+
+@dataclass(frozen=True)
 class PlanView:
     feature: str
     graph: PlanGraphView
@@ -39,3 +62,4 @@ class PlanView:
     problems: tuple[str, ...]  # any of these refuses a run
     warnings: tuple[PlanWarning, ...]
     set_aside: Mapping[str, tuple[str, ...]]  # by open ticket in scope: what it does not wait for, and why
+    forecast: ForecastView | None  # None: it was not asked for, or nothing would run

@@ -5,7 +5,7 @@ from dataclasses import asdict
 from typing import Any
 
 from frontier.model.tickets import Ticket
-from frontier.report.plan_view import PlanView
+from frontier.report.plan_view import ForecastView, OutlayView, PlanView
 
 FORMAT = 1
 
@@ -35,12 +35,26 @@ def plan_json(plan: PlanView) -> dict[str, Any]:
         "check": plan.check or None,
         "skipped": plan.skipped,
         "warnings": [asdict(warning) for warning in plan.warnings],
+        "forecast": _forecast(plan.forecast) if plan.forecast else None,
     }
 
 
 def unreadable_plan_json(problems: Iterable[str]) -> dict[str, Any]:
     """For when the feature or the settings could not be read at all."""
     return {"format": FORMAT, "frontier": [], "problems": list(problems), "tickets": []}
+
+
+def _forecast(forecast: ForecastView) -> dict[str, Any]:
+    likely = forecast.likely
+    return {
+        "least_calls": sum(forecast.least_calls.values()),
+        "calls_by_role": forecast.least_calls,
+        "likely": likely and asdict(likely) | {"default": _outlay(likely.default), "eager": _outlay(likely.eager)},
+    }
+
+
+def _outlay(outlay: OutlayView) -> dict[str, Any]:
+    return {"seconds": round(outlay.seconds, 1), "cost_usd": outlay.usd and round(outlay.usd, 4)}
 
 
 def _ticket(ticket: Ticket) -> dict[str, Any]:

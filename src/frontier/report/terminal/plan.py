@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from frontier.model.tickets import State, Ticket
-from frontier.report.plan_view import PlanView
+from frontier.report.plan_view import ForecastView, OutlayView, PlanView
 from frontier.report.terminal.layout import WIDTH
 from frontier.text import count, listed, one_line, plain
 
@@ -101,6 +101,32 @@ def _summary(plan: PlanView) -> Iterator[str]:
         yield from _wrap("Starts first:   ", listed(list(plan.frontier), 16))
         yield from _wrap("Longest chain:  ", f"{steps} ({len(chain)} of {len(plan.to_run)} to run)")
         yield f"Useful jobs:    {plan.useful_jobs} (jobs is {plan.jobs})"
+        if plan.forecast:
+            yield from _forecast(plan.forecast)
+
+
+def _forecast(forecast: ForecastView) -> Iterator[str]:
+    calls, likely = forecast.least_calls, forecast.likely
+    by_role = ", ".join(count(number, role) for role, number in calls.items() if number)
+    yield from _wrap("Agent calls:    ", f"at least {sum(calls.values())} ({by_role})")
+    if not likely:
+        yield "Time and cost:  unknown until this agent has landed a ticket here"
+        return
+    is_whole = not likely.unmeasured and not likely.unpriced
+    default, eager = (_outlay(outlay, is_whole) for outlay in (likely.default, likely.eager))
+    yield f"Time and cost:  {eager if forecast.is_eager else default}"
+    yield f"If not eager:   {default}" if forecast.is_eager else f"With --eager:   {eager}"
+    basis = f"{count(likely.tickets, 'ticket')} in {count(likely.runs, 'earlier run')}"
+    if likely.unmeasured:
+        basis += f", which had no {' or '.join(likely.unmeasured)}: expect more"
+    yield from _wrap("Going by:       ", basis)
+
+
+def _outlay(outlay: OutlayView, is_whole: bool) -> str:
+    from frontier.report.view import CostView  # these load the model of a run, which a first plan does not need
+    from frontier.report.words import spent
+
+    return f"about {spent(outlay.seconds, CostView(1, outlay.usd or 0, is_whole))}"
 
 
 def _titled(title: str, lines: list[str]) -> list[str]:

@@ -1,0 +1,107 @@
+"""How long things have taken in this repository, and what they have cost."""
+
+import contextlib
+import itertools
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+
+from frontier.config import Config
+from frontier.errors import Refusal
+from frontier.ledger import storage
+from frontier.ledger.history import History, JobHistory, Span, TicketHistory
+from frontier.model.events import Cause, Step
+from frontier.model.facts import Called, Kind, Purpose, Ran
+from frontier.model.instructions import Planned, Settle
+from frontier.model.reports import Role
+from frontier.report.forecast.timing import Effort, Pace
+
+# The latest runs say most about the next, and `plan` must stay quick however much has run.
+_MOST_OPENED = 30
+_MOST_RUNS = 5
+_MOST_RECORDS = 2500
+
+
+def measure(store: Path, config: Config) -> Pace | None:
+    """None if no ticket has landed with the worker that the settings name."""
+    runs = list(itertools.islice(_latest(store, config), _MOST_RUNS))
+    tickets = [ticket for history in runs for ticket in _built(history, config)]
+    if not tickets:
+        return None
+    everything = [job for history in runs for job in history.jobs.values() if job.end]
+    jobs = [job for ticket in tickets for job in ticket.jobs if job.end]
+    spans = [span for ticket in tickets for span in ticket.spans]
+    commands = [(job, job.start) for job in everything if isinstance(job.start, Ran)]
+    setups = [job for job, ran in commands if ran.purpose is Purpose.SETUP]
+    checks = [job for job in jobs if isinstance(job.start, Ran) and job.start.purpose is Purpose.CHECK]
+    reds = [setback for ticket in tickets for setback in ticket.setbacks if setback.cause in (Cause.RED, Cause.RACED)]
+    reviewed = [history for history in runs if history.reviews]
+    fixes = [job for run in reviewed for each in run.tickets.values() if each.plan.fix_round for job in each.jobs]
+    leads = [job for run in reviewed for job in _calls(run.whole.jobs, Role.LEAD)]
+    reviewers = _calls(everything, Role.REVIEWER)
+    return Pace(
+        runs=len(runs),
+        tickets=len(tickets),
+        work=_effort(_calls(jobs, Role.WORKER, Role.RESOLVER), len(tickets)),
+        judge=_effort(_calls(jobs, Role.JUDGE), sum(bool(_calls(each.jobs, Role.JUDGE)) for each in tickets)),
+        reviewer=_effort(reviewers, len(reviewers)),
+        findings=_effort([job for job in (*leads, *fixes) if job.end], len(reviewed)),
+        setup=_seconds(setups) / max(len(setups), 1),
+        check=_seconds(checks) / max(len(checks), 1),
+        tests=_seconds(checks) / len(tickets),
+        git=_seconds(span for span in spans if span.stage in (Step.MERGE, Step.LAND)) / len(tickets),
+        reds=len(reds) / len(tickets),
+    )
+
+
+def _latest(store: Path, config: Config) -> Iterator[History]:
+    """A long ledger counts as far as the limit, and a damaged one as far as it can be read."""
+    left = _MOST_RECORDS
+    with contextlib.suppress(Refusal, OSError):
+        for directory, first in itertools.islice(storage.runs(store), _MOST_OPENED):
+            if first.kind is not Kind.RUN:
+                continue
+            history = History(directory)
+            with contextlib.suppress(Refusal, LookupError):
+                for at, record in storage.Reader(directory).records():
+                    history.apply(at, record)
+                    left -= not isinstance(record, Planned | Settle)  # a large feature opens with thousands
+                    if left <= 0:
+                        break
+            if _built(history, config):
+                yield history
+            if left <= 0:
+                return
+
+
+def _built(history: History, config: Config) -> list[TicketHistory]:
+    """Another agent's speed and price say nothing of this one's."""
+    worker = config.agent_for(Role.WORKER)
+    found = []
+    for ticket in history.tickets.values():
+        agents = {job.start.agent for job in _calls(ticket.jobs, Role.WORKER) if isinstance(job.start, Called)}
+        if ticket.landed and agents and (not worker or worker in agents):
+            found.append(ticket)
+    return found
+
+
+def _calls(jobs: Iterable[JobHistory], *roles: Role) -> list[JobHistory]:
+    """Less those that an eager run threw away."""
+    return [
+        job
+        for job in jobs
+        if isinstance(job.start, Called) and job.start.role in roles and (job.reused or not job.start.early)
+    ]
+
+
+def _effort(jobs: Sequence[JobHistory], among: int) -> Effort:
+    if not among:
+        return Effort(0, None, measured=False)
+    costs = [job.reply.usage.cost_usd for job in jobs if job.reply]
+    known = [cost for cost in costs if cost is not None]
+    # A call that failed may report nothing. It is taken to have cost as much as the others.
+    usd = sum(known) * len(costs) / max(len(known), 1) / among
+    return Effort(_seconds(jobs) / among, usd if known or not costs else None)
+
+
+def _seconds(stretches: Iterable[Span | JobHistory]) -> float:
+    return sum(stretch.ended - stretch.began for stretch in stretches if stretch.ended)

@@ -1,0 +1,84 @@
+"""`plan` says how many agent calls a run takes and, going by earlier runs, its likely time and cost."""
+
+import importlib
+import shlex
+from pathlib import Path
+
+import pytest
+
+from frontier.config import Config
+from frontier.model.tickets import State, Ticket
+from frontier.report.forecast import timing
+from frontier.report.forecast.timing import Effort, Pace
+
+# As much of Claude Code as frontier needs, around the scripted agent, at a dollar a call.
+PRICED = """
+case "$1" in auth) echo '{"loggedIn": true}'; exit ;; esac
+%s | python3 -ISc 'import json, sys
+used = {"total_cost_usd": 1.0, "modelUsage": {"any": {"inputTokens": 1, "outputTokens": 1, "costUSD": 1.0}}}
+print(json.dumps({"type": "result", "subtype": "success", "is_error": False, "result": sys.stdin.read()} | used))'
+"""
+PACE = Pace(1, 6, Effort(6, 1), Effort(2, 1), Effort(3, 1), Effort(0, 0), setup=2, check=2, tests=2, git=0, reds=0)
+
+
+def forecast(project):
+    return project.frontier("plan", "feature", "--json").json["forecast"]
+
+
+def test_the_least_calls_are_those_of_a_run_that_goes_well(project):
+    project.ticket("01", fields="**Sensitive:** yes")
+    project.ticket("02")
+    project.ticket("02/01")
+    project.ticket("02/02")
+    project.ticket("03", status="needs-info")
+    project.configure(judge=False, review={"lenses": ["bugs", "spec"]})
+    project.commit()
+    calls = {"worker": 2, "judge": 0, "reviewer": 3}
+
+    assert forecast(project) == {"least_calls": 5, "calls_by_role": calls, "likely": None}
+    project.run(review=True)
+
+    assert {role: len(project.calls(role)) for role in calls} == calls and len(project.calls()) == 5
+    assert forecast(project) is None  # nothing is left that can start
+    project.ticket("03")
+    project.configure(judge=True)
+    assert forecast(project)["likely"]["unmeasured"] == ["judge"]
+    text = project.frontier("plan", "feature").out
+    assert "cost unknown" in text and "2 tickets in 1 earlier run, which had no judge" in text
+
+
+def test_the_cost_goes_by_this_agents_earlier_runs(project, install):
+    install("claude", PRICED % shlex.join(project.settings["agents"]["scripted"]["command"]))
+    project.configure(agent="claude", review={"lenses": ["bugs"]})
+    project.ticket("01")
+    project.check("[ ! -e broken ]")
+    project.script(worker=["put broken; commit", "git rm -q broken; put mended; commit"])
+    project.commit()
+    assert project.run(review=True).json["cost_usd"] == 4
+    project.ticket("02")
+    project.ticket("03", "02")
+
+    likely = forecast(project)["likely"]
+
+    # Each has two workers and a judge. An eager run loses a judge to each red check, and one review.
+    assert (likely["default"]["cost_usd"], likely["eager"]["cost_usd"]) == (7, 10)
+    assert "$7.00\nWith --eager:" in project.frontier("plan", "feature").out
+    with (project.root / ".git/frontier/runs/0001/ledger.jsonl").open("a") as ledger:
+        ledger.write("damage\n")
+    assert forecast(project)["likely"] == likely
+    project.configure(agent="scripted")
+    assert forecast(project)["likely"] is None
+
+
+@pytest.mark.parametrize("eager", [False, True])
+@pytest.mark.parametrize("shape", ["four levels", "chain", "wide"])
+def test_the_time_is_close_to_the_real_schedulers(monkeypatch, shape, eager):
+    monkeypatch.syspath_prepend(Path(__file__).parents[2])
+    graphs, simulation = importlib.import_module("bench.graphs"), importlib.import_module("bench.proof_simulation")
+    chain = [graphs.Ticket(ticket.id, ticket.blocked_by, 6) for ticket in graphs.chain(5)]
+    graph = {"four levels": graphs.FOUR_LEVELS, "chain": chain, "wide": graphs.independent(20, 6)}[shape]
+    waves = [[Ticket(each.id, Path(), "", "", "", State.READY, blocked_by=each.blocked_by)] for each in graph]
+
+    seconds = timing.seconds(waves, Config(setup="install", setup_inputs=("lock",)), PACE, eager)
+
+    assert seconds == pytest.approx(simulation.Run(graph, graphs.Costs(), 0, eager).play().now, rel=0.1)
