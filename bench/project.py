@@ -33,6 +33,7 @@ class Timed:
     megabytes: float  # the peak resident size of the process, or of its largest child
     out: str
     err: str
+    cpu: float  # seconds, its children's included
 
 
 @functools.cache
@@ -63,6 +64,7 @@ class Project:
             "GIT_CONFIG_NOSYSTEM": "1",
             "DO_NOT_TRACK": "1",
         }
+        self.online = False
         self.git("init", "-q", "-b", "main")
 
     def __enter__(self) -> "Project":
@@ -78,7 +80,7 @@ class Project:
     def git(self, *args: str) -> str:
         return self.time("git", *args).out
 
-    def time(self, *argv: str) -> Timed:
+    def time(self, *argv: str, code: int = 0) -> Timed:
         with tempfile.TemporaryFile("w+") as out, tempfile.TemporaryFile("w+") as err:
             streams = {"stdin": subprocess.DEVNULL, "stdout": out, "stderr": err}
             began = time.perf_counter()
@@ -97,8 +99,8 @@ class Project:
             out.seek(0)
             err.seek(0)
             megabytes = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6
-            timed = Timed(seconds, megabytes, out.read(), err.read())
-        if child.returncode:
+            timed = Timed(seconds, megabytes, out.read(), err.read(), usage.ru_utime + usage.ru_stime)
+        if child.returncode != code:
             raise Failed(f"`{' '.join(argv)}` exited {child.returncode}\n{timed.out[-2000:]}\n{timed.err[-2000:]}")
         return timed
 
@@ -111,27 +113,33 @@ class Project:
                 f"## Acceptance criteria\n\n- [ ] part-{ticket.id}.txt exists\n",
             )
 
+    def configure(self, **settings: object) -> None:
+        agents = {"scripted": {"command": [str(AGENT)]}}
+        settings = {"agent": "scripted", "check": "true", "jobs": JOBS, "agents": agents} | settings
+        self.write("frontier.toml", tomli_w.dumps(settings))
+
+    def commit(self) -> None:
+        self.git("add", "-A")
+        self.git("-c", "gc.auto=0", "-c", "maintenance.auto=false", "commit", "-qm", "Start")
+        self.git("repack", "-adq")  # as in a clone
+
     def build(self, graph: Graph, *argv: str) -> Timed:
         """Commit what has been written, time a tool on it, and see that every ticket's work is on the branch."""
         for ticket in graph:
             if ticket.agent:
                 self.write(f"seconds/{ticket.id}", f"{ticket.agent}\n")
-        self.git("add", "-A")
-        self.git("-c", "gc.auto=0", "-c", "maintenance.auto=false", "commit", "-qm", "Start")
-        self.git("repack", "-adq")  # as in a clone
-        timed = self.time(*offline(), *argv)
+        self.commit()
+        timed = self.time(*(() if self.online else offline()), *argv)
         files = set(self.git("ls-tree", "--name-only", "main").splitlines())
         if missing := [ticket.id for ticket in graph if f"part-{ticket.id}.txt" not in files]:
             raise Failed(f"{len(missing)} of {len(graph)} tickets were not merged\n{timed.out[-2000:]}")
         return timed
 
-    def frontier(self, graph: Graph, *flags: str, **settings: object) -> Timed:
+    def frontier(self, graph: Graph, *flags: str, program: tuple[str, ...] = (FRONTIER,), **settings: object) -> Timed:
         """`frontier run`, with the default for whatever is not named."""
         self.write_tickets(graph)
-        agents = {"scripted": {"command": [str(AGENT)]}}
-        settings = {"agent": "scripted", "check": "true", "jobs": JOBS, "agents": agents} | settings
-        self.write("frontier.toml", tomli_w.dumps(settings))
-        timed = self.build(graph, FRONTIER, "run", "feature", "--json", *flags)
+        self.configure(**settings)
+        timed = self.build(graph, *program, "run", "feature", "--json", *flags)
         if [ticket["outcome"] for ticket in json.loads(timed.out)["tickets"]] != ["accepted"] * len(graph):
             raise Failed(f"not every ticket was accepted\n{timed.err[-2000:]}")
         return timed

@@ -8,11 +8,12 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass, replace
 from functools import partial
+from pathlib import Path
 from statistics import mean, median, quantiles
 
 import psutil
 
-from bench import graphs, peers, proof_simulation, simulation
+from bench import graphs, large_inputs, peers, proof_simulation, real_projects, simulation
 from bench.graphs import JOBS, Graph
 from bench.project import FRONTIER, Failed, Project, Timed
 
@@ -216,6 +217,24 @@ def crowd(options: Options) -> Iterator[Line]:
     yield Line(f"{len(graph)} tickets at `-j 32`", measured, "", "all 0", not any(counts.values()))
 
 
+def commands(options: Options) -> Iterator[Line]:
+    return (Line(*cells) for cells in large_inputs.measure(options.shrink))
+
+
+def real(options: Options) -> Iterator[Line]:
+    if not real_projects.checkouts():
+        yield Line("Real projects", f"none is named in `{real_projects.VARIABLE}`")
+    for checkout in real_projects.checkouts():
+        with real_projects.shared_directory() as shared:
+            runs = real_projects.modes(checkout, Path(shared))
+            times = dict(zip(runs, _in_turn(options.repeats, *runs.values()), strict=True))
+        before = times.pop(real_projects.RELEASED).seconds
+        for mode, timed in times.items():
+            yield _beside(
+                f"Six tickets in {checkout.name}: {mode}, against {real_projects.RELEASED}", timed.seconds, before
+            )
+
+
 ROWS = {
     row.__name__.replace("_", "-"): row
     for row in (
@@ -231,6 +250,8 @@ ROWS = {
         big_repository,
         startup,
         crowd,
+        commands,
+        real,
     )
 }
 
