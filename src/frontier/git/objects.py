@@ -45,6 +45,7 @@ class Objects:
         self._repo = pygit2.Repository()
         self._repo.set_odb(pygit2.Odb(str(directory)))
         self._entries = functools.lru_cache(maxsize=64)(self._read_entries)  # each landing compares the same few
+        self._load_tree = functools.lru_cache(maxsize=16)(self._read_tree)  # libgit2 keeps only small ones
 
     def has(self, commit: str) -> bool:
         return bool(commit) and commit in self._repo
@@ -198,7 +199,7 @@ class Objects:
     def _subtree(self, entry: str) -> pygit2.Tree | None:
         return self._load_tree(entry.split()[1]) if entry.startswith("40000 ") else None
 
-    def _load_tree(self, id: pygit2.Oid | str) -> pygit2.Tree:
+    def _read_tree(self, id: pygit2.Oid | str) -> pygit2.Tree:
         if not self._obtain(str(id)):
             raise Halt(
                 f"The partial clone at {self._directory.parent} lacks the tree {id}, and git could not fetch it. "

@@ -5,6 +5,7 @@ Any other change needs a new FORMAT, and a migration from the last.
 """
 
 import json
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any, get_args
 
@@ -33,6 +34,18 @@ class Upgraded:
 def encode(at: float, record: Record | Upgraded) -> bytes:
     # Not msgspec's JSON, which refuses a path that is not UTF-8.
     return json.dumps({"type": type(record).__name__, "at": at, **msgspec.to_builtins(record)}).encode() + b"\n"
+
+
+def parse(text: bytes) -> Any:
+    try:
+        return msgspec.json.decode(text)  # several times as fast
+    except (ValueError, msgspec.DecodeError):  # it may be a path that is not UTF-8
+        return json.loads(text)
+
+
+def openings(without: Collection[type]) -> frozenset[bytes]:
+    """What `encode` writes before the first comma, for each type of record but these."""
+    return frozenset(json.dumps({"type": name})[:-1].encode() for name, kind in _TYPES.items() if kind not in without)
 
 
 def decode(line: Line) -> Record:

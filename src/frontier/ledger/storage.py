@@ -1,7 +1,6 @@
 """The ledger on disk, and reading it: one JSON object a line, only ever appended to."""
 
-import json
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
 from typing import Protocol
 
@@ -11,7 +10,7 @@ import psutil
 from frontier.errors import Problem, Refusal
 from frontier.ledger.format1 import Format1
 from frontier.ledger.history import History
-from frontier.ledger.records import FORMAT, Line, Record, Upgraded, decode
+from frontier.ledger.records import FORMAT, Line, Record, Upgraded, decode, openings, parse
 from frontier.model.facts import Started
 
 NAME = "ledger.jsonl"
@@ -33,7 +32,9 @@ class Feed(Protocol):
 class Reader:
     """Reads a ledger of any format as records of the current one. It can be asked again as the ledger grows."""
 
-    def __init__(self, directory: Path) -> None:
+    def __init__(self, directory: Path, needed: Collection[type] = ()) -> None:
+        """With `needed`, it may pass over records of other types, which is far quicker."""
+        self._unneeded = openings(without={Started, *needed}) if needed else frozenset()
         self.path = directory / NAME
         self.format = FORMAT  # of the last line that was read
         self.size = 0  # bytes, of the whole lines that were read
@@ -51,8 +52,10 @@ class Reader:
                     return
                 self._lines += 1
                 self.size += len(text)
+                if self._unneeded and self.format == FORMAT and text.partition(b",")[0] in self._unneeded:
+                    continue
                 try:
-                    line = json.loads(text)
+                    line = parse(text)
                     records = [(line["at"], record) for record in self._decode(line)]
                 except _DAMAGE:
                     raise self._damaged() from None

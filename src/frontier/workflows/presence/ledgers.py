@@ -13,6 +13,8 @@ from frontier.model.facts import Ended, Kind, Landed, Landing, Started
 from frontier.model.ids import TicketId
 from frontier.model.instructions import Outcome, Planned, Reviewed, Settle
 
+_FOLDED = (Started, Ended, Planned, Landing, Landed, Proved, Reviewed, Settle)  # all that `PastRun.apply` takes
+
 
 @dataclass(frozen=True)
 class Proof:
@@ -84,5 +86,5 @@ def _read(directory: Path, first: Started) -> PastRun:
     """A damaged ledger counts as far as it can be read. Only a command that carries it on or shows it is refused."""
     run = PastRun(directory, first)
     with contextlib.suppress(Refusal):
-        storage.Reader(directory).replay(run.apply)
+        storage.Reader(directory, _FOLDED).replay(run.apply)
     return run
