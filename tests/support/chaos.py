@@ -47,7 +47,7 @@ def has_orphans(project):
     return False
 
 
-def stage(project, rng, talks):
+def stage(project, rng, talks, eager=False):
     """A feature with a follow-up, a conflict, a checkpoint, uncommitted work and a review fix; and a busy user.
 
     With `talks`, one more ticket asks a question, and then works until it has been steered, stopped and retried.
@@ -73,6 +73,8 @@ def stage(project, rng, talks):
         "fixer": f"put code/fix done; {SAVE}",
         "judge": ":",
     }
+    if eager:
+        project.configure(eager=True, setup_inputs=["package.json"])
     if talks:
         project.ticket("04")
         prompt = 'grep \'"worker:04"\' "$STAGE/calls.jsonl" | tail -n 1'
@@ -143,6 +145,8 @@ def verify_history(project, start, records):
         red = subprocess.run(["git", "grep", "-q", "bad", commit, "--", "code"], cwd=project.root).returncode == 0
         assert not red, f"{commit} is red"
     lost = set((project.stage / "commits").read_text().split()) - set(project.git("rev-list", "main").split())
+    # Those that were made on unaccepted work are made again on the accepted commit.
+    lost = [commit for commit in lost if not project.git("log", "--format=%H", "--grep=^Frontier-Unaccepted:", commit)]
     assert not lost, f"lost commits: {lost}"
     assert [project.closings(id) for id in ids] == [1] * len(ids), "not closed exactly once"
     assert not project.worktrees.exists() and not project.git("branch", "--list", "frontier*")
@@ -163,9 +167,12 @@ def assert_paid_once(records):
 
 
 def scenario(project, seed, kills=4, talks=True):
-    """Its first kill is at the ledger line that the seed names, so a range of seeds meets every step boundary."""
+    """Its first kill is at the ledger line that the seed names, so a range of seeds meets every step boundary.
+
+    One run in three is eager.
+    """
     rng = random.Random(seed)
-    start = stage(project, rng, talks)
+    start = stage(project, rng, talks, eager=talks and seed % 3 == 1)
     user = User(project, random.Random(f"user {seed}"), start)
     talker = Talker(project) if talks else None
     with talker.talking() if talker else contextlib.nullcontext():
