@@ -165,3 +165,14 @@ def test_what_the_user_puts_in_a_worktree_that_was_made_ahead_is_kept(installing
     result = installing.finish(running)
     (moved,) = result.ticket("02")["set_aside"]
     assert installing.read(moved) == (installing.worktrees / "03-part/wanted").read_text() == "mine"
+
+
+def test_a_setup_that_writes_a_tracked_file_is_never_skipped(project):
+    project.ticket("01")
+    project.write("wanted", "a\n")
+    project.write("lock", "a\n")
+    project.configure(setup="cp want* loc*", setup_inputs=["wanted"], follow_ups=0)
+    project.check("! grep -q b lock")
+    project.script(worker="echo b > lock")
+    project.commit()
+    assert project.run().code == 0 and len([r for r in project.ledger("Ran") if r["purpose"] == "setup"]) >= 3

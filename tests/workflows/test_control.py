@@ -289,3 +289,16 @@ def test_the_reviewers_hear_what_workers_declare(project):
     project.commit()
     assert project.run(review=True).code == 0
     assert all("Used floats." in call["prompt"] and "leftpad" in call["prompt"] for call in project.calls("reviewer"))
+
+
+def test_an_edit_that_came_before_a_question_is_shown_to_the_worker_and_is_no_answer(project):
+    path = project.ticket("01")
+    project.script(worker=[f"signal working; await edited; {ASKS}", ASKS])
+    project.commit()
+    running = start(project, "--no-review")
+    project.wait_for("working")
+    project.write(path, project.read(path).replace("Build it.", "Build it well."))
+    project.commit()
+    project.signal("edited")
+    assert project.finish(running).code == 3 and not project.ledger("Told")
+    assert "Build it well." in project.calls("worker")[1]["prompt"]

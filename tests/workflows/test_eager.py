@@ -134,3 +134,65 @@ def test_a_kill_while_a_dependent_waits_for_its_blocker_pays_nobody_twice(chain)
     chain.signal("go")
     assert (chain.run("--eager").code, len(chain.calls("worker"))) == (0, 2)
     assert own_commits(chain) == ["Work on 01", "Work on 02"]
+
+
+@pytest.mark.parametrize(
+    "commits",
+    [
+        "git add -A; git commit -q --amend --no-edit",
+        "commit; git reset -q --soft $(git merge-base HEAD main); git commit -qm Squashed",
+        "git reset -q --hard $(git merge-base HEAD main); commit",
+    ],
+)
+def test_whatever_a_worker_does_to_the_commit_under_it_only_its_own_work_lands(chain, commits):
+    chain.configure(follow_ups=1)
+    chain.check("if [ -e bad.txt ]; then await built; exit 1; fi")
+    chain.script({"worker:01": [f"put bad.txt; {BUILDS}", "rm bad.txt"]})
+    chain.script({"worker:02": f"put t02.txt; {commits}; put t02.txt; signal built"})
+    chain.commit()
+    result = chain.run("--eager")
+    assert (result.code, len(chain.calls("worker:02"))) == (0, 1), result
+    assert {file for file in chain.files() if file.endswith(".txt")} == {"t01.txt", "t02.txt"}
+
+
+@pytest.mark.parametrize("trouble", ["hook", "triage"])
+def test_a_dependent_does_not_pay_for_what_its_blocker_has_since_mended(chain, trouble):
+    chain.configure(follow_ups=1)
+    chain.check("if [ -e bad.txt ]; then await built; exit 1; fi")
+    second = "put t02.txt; signal built"
+    if trouble == "hook":
+        chain.hook("pre-commit", f'[ ! -e t02.txt ] || {{ test ! -e bad.txt && touch "{chain.stage}/seen"; }}')
+    else:
+        second += f"; [ ! -e bad.txt ] || {say(status='needs-triage', summary='01 is broken.')}"
+    chain.script({"worker:01": [f"put bad.txt; {BUILDS}", "rm bad.txt"], "worker:02": second})
+    chain.commit()
+    result = chain.run("--eager")
+    assert (result.code, len(chain.calls("worker:02"))) == (0, 1 if trouble == "hook" else 2), result
+    assert "Unchecked" not in chain.git("log", "--format=%B") and (trouble != "hook" or (chain.stage / "seen").exists())
+
+
+def test_what_setup_rewrites_makes_no_conflict_and_a_git_ignored_feature_sets_nothing_aside(chain):
+    chain.ticket("03", "02")
+    chain.write(".gitignore", "feature/\n")
+    chain.write("lock.txt", "none\n")
+    chain.configure(setup="pwd > lock.txt")
+    chain.check("[ ! -e t01.txt ] || await built")
+    chain.script({"worker:03": f"{BUILDS}; signal built"})
+    chain.commit()
+    result = chain.run("--eager")
+    assert (result.code, chain.read("lock.txt"), chain.calls("resolver")) == (0, "none\n", []), result
+    assert not any(ticket["set_aside"] for ticket in result.json["tickets"])
+
+
+def test_a_note_on_a_blocker_reaches_a_dependent_that_has_finished_already(chain):
+    chain.script({"judge:01": ["await never", ":"]})
+    chain.commit()
+    running = chain.start("run", "feature", "--eager", "--no-review")
+    wait_until(lambda: chain.calls("judge") and len(chain.ledger("Worked")) == 2)
+    chain.frontier("tell", "01", "Use 1024.")
+    assert chain.finish(running).code == 0 and "Use 1024." in chain.calls("worker:02")[-1]["prompt"]
+
+
+def test_under_a_cap_on_calls_each_run_gets_further(chain):
+    chain.commit()
+    assert [chain.run("--eager", "--max-calls", "4", review=True).code for _ in range(2)] == [3, 0]

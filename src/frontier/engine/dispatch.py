@@ -6,6 +6,7 @@ from frontier.engine import cleanup, requests
 from frontier.engine.ahead.tasks import Background
 from frontier.engine.board import Board
 from frontier.engine.jobs import JobRunner, OrderEffects
+from frontier.model.assignments import Assignment
 from frontier.model.events import Cause, Event, Rejection, ReviewEvent, Step, TicketEvent
 from frontier.model.ids import WHOLE_RUN, TicketId
 from frontier.model.instructions import Advance, Compare, Order, Prove, Resolve, ReviewOrder, TicketOrder, Work
@@ -91,10 +92,20 @@ class Dispatcher:
             await self._check_blockers(order)
             await self._wait_for_worktree(order.ticket)
             request = requests.to_work(order, self._board, self._history, self._state)
-            return await work(request, self._project, self.maker, effects)
+            try:
+                return await work(request, self._project, self.maker, effects)
+            except Rejection as rejection:
+                if rejection.cause is Cause.QUESTION and await self._is_reworded(request.assignment):
+                    raise Rejection(Cause.TOO_SOON, "Its worker has not seen the ticket as it reads now.") from None
+                raise
         if isinstance(order, Resolve):
             return await resolve(requests.to_resolve(order, self._board, self._history), self._project, effects)
         return await self._lane_step(order, effects)
+
+    async def _is_reworded(self, assignment: Assignment) -> bool:
+        if self._board.look_again:
+            await self._board.look_again(assignment)
+        return self._board.assignments[assignment.id].digest != assignment.digest
 
     async def _wait_for_worktree(self, id: TicketId) -> None:
         await self.background.wait_for(id)

@@ -22,6 +22,7 @@ from frontier.model.instructions import (
     Outcome,
     Planned,
     Settle,
+    Work,
     step_of,
 )
 from frontier.schedule.nodes import Replan
@@ -128,8 +129,10 @@ class Driver:
         order, step = self._steps[cancel.order]
         if isinstance(order, Advance):
             step.cancel()
-        else:
-            self._runner.interrupt(cancel)
+            return
+        self._runner.interrupt(cancel)
+        if isinstance(order, Work) and not cancel.spares_commands:  # it may be waiting for a `setup` begun ahead
+            self._dispatcher.background.cancel(order.ticket)
 
     def _event_of(self, id: OrderId) -> Event:
         order, step = self._steps.pop(id)

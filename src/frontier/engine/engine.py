@@ -43,6 +43,7 @@ class Engine:
             follow_ups=config.follow_ups,
             keep_going=config.keep_going,
             eager=config.eager,
+            capped=runner.throttle.max_calls is not None,
             prepares=bool(config.setup) and "FRONTIER_SLOT" not in config.setup,  # the slot is not known until then
             warms=bool(config.setup and config.setup_inputs),
             reviews=reviews,

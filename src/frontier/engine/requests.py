@@ -9,7 +9,7 @@ from frontier.model.facts import Called
 from frontier.model.instructions import Advance, Resolve, Reviewing, Work
 from frontier.model.reports import Role
 from frontier.schedule.state import RunState
-from frontier.steps.branch.briefing import WorkRequest
+from frontier.steps.branch.briefing import WorkRequest, work_key
 from frontier.steps.branch.resolve import ResolveRequest
 from frontier.steps.branch.rewrite import Lineage
 from frontier.steps.lane.account import LandRequest
@@ -23,6 +23,7 @@ from frontier.steps.review.material import Declared, declared_in
 def to_work(order: Work, board: Board, history: History, state: RunState) -> WorkRequest:
     assignment = board.assignments[order.ticket]
     ticket = history.tickets[order.ticket]
+    decisions = board.decisions_for(assignment)
     return WorkRequest(
         order=order,
         assignment=assignment,
@@ -35,8 +36,9 @@ def to_work(order: Work, board: Board, history: History, state: RunState) -> Wor
         lineage=Lineage(frozenset(ticket.bases), frozenset(ticket.heads)),
         offered=tuple(board.assignments[offer.ticket] for offer in order.rests_on),
         interrupted=_was_interrupted(ticket),
-        decisions=board.decisions_for(assignment),
-        reported=order.as_is or state.paid(order.ticket, assignment.work_key) is not None,
+        decisions=decisions,
+        groundwork=ticket.groundwork,
+        reported=order.as_is or state.paid(order.ticket, work_key(assignment, decisions)) is not None,
         deviations=tuple(text for report in ticket.reports(assignment.role) for text in report.deviations),
         briefing=board.briefing() if board.briefing else "",
     )

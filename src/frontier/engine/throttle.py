@@ -19,7 +19,7 @@ class Throttle:
         self._journal = journal
         self._max_wait = max_wait
         self._budget = budget
-        self._max_calls = max_calls
+        self.max_calls = max_calls
         self._calls = 0  # in this invocation
         self._waited = 0.0
 
@@ -27,7 +27,7 @@ class Throttle:
         """The first of these that is not paused, once there is one. Raises Halt at the budget or the most calls."""
         while (left := self._all_paused_until(choices) - time.time()) > 0:
             await asyncio.sleep(min(left, 60))  # the loop's clock stops while a laptop sleeps
-        if self._max_calls is not None and self._calls >= self._max_calls:
+        if self.max_calls is not None and self._calls >= self.max_calls:
             what = f"It has made {count(self._calls, 'agent call')}, which is all that --max-calls allows."
             raise Halt(f"{what} The same command carries on, with as many again.")
         self._check_budget()

@@ -124,6 +124,7 @@ class TicketHistory:
     head: str = ""
     heads: set[str] = field(default_factory=set)  # each at which a worker has left the branch
     bases: set[str] = field(default_factory=set)  # the commits that it began at or took in
+    groundwork: str = ""
     leftovers: tuple[str, ...] = ()  # that frontier has committed for its agents
     left_out: tuple[str, ...] = ()  # and those that it has not
     disposable: tuple[str, ...] = ()
@@ -451,6 +452,8 @@ class History:
             case facts.Committed():
                 self.tickets[record.ticket].head = record.head
                 self.tickets[record.ticket].heads.add(record.head)
+            case facts.Grounded():
+                self.tickets[record.ticket].groundwork = record.commit
             case facts.Leftovers():
                 ticket = self.tickets[record.ticket]
                 ticket.leftovers = tuple(dict.fromkeys(ticket.leftovers + record.committed))

@@ -16,6 +16,7 @@ TASK_TRAILER = "Frontier-Task"
 FIXES_TRAILER = "Frontier-Fixes"
 RELAY_TRAILER = "Frontier-Relay"
 EAGER_TRAILER = "Frontier-Unaccepted"
+UNCHECKED_TRAILER = "Frontier-Unchecked"  # no hook has seen the commit, so it does not land as it is
 UNDO_TRAILER = "Frontier-Undo"
 BASE_TRAILER = "Frontier-Base"
 DESCRIPTION = "What the description asks for has been done."
@@ -98,11 +99,6 @@ class Assignment:
         """Names this wording of it."""
         said = (decision.text for decision in self.decisions)
         return digest(self.brief, *(part.text for part in self.parts), *said)
-
-    @property
-    def work_key(self) -> str:
-        """Names the question that its worker answers."""
-        return f"work:{self.digest}"
 
     def merge_message(self, review_base: str) -> str:
         return "\n".join([self.subject, "", *self.trailers, f"{BASE_TRAILER}: {review_base}"])

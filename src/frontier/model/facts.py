@@ -261,6 +261,13 @@ class Committed(Struct, frozen=True):
     head: str
 
 
+class Grounded(Struct, frozen=True):
+    """The commit of its blockers' unaccepted work that a ticket's branch stands on, or "" once it stands on none."""
+
+    ticket: TicketId
+    commit: str
+
+
 class CatchingUp(Struct, frozen=True):
     """The latest accepted commit is being merged into a ticket's branch."""
 
@@ -342,7 +349,7 @@ Fact = (
     (Started | Ended | Baselined | Answered | Edited | Asked)
     | (LaneOpening | LanesRemoved | Opening | Opened | Renamed | Disposable | SetAside | Removing | Removed | Kept)
     | (Called | Replied | CutOff | Reused | Ran | Exited | Paused)
-    | (Leftovers | Committed | CatchingUp | CaughtUp)
+    | (Leftovers | Committed | Grounded | CatchingUp | CaughtUp)
     | (Measured | Judged | Landing | Landed | Undone)
 )
 

@@ -33,6 +33,7 @@ class Foresight:
         self._standings = standings
         self._roster = standings.roster
         self._limits = limits
+        self._asks_early = limits.eager and not limits.capped
         self._ahead: dict[TicketId, int] = {}  # each with its place
         self._warm_lanes = 0
         self._early: dict[CandidateId, Admitted] = {}  # those on which a judge or the review has begun
@@ -43,7 +44,7 @@ class Foresight:
         is_first_test = order.step is Step.TEST and not item.red and not item.entry.failure
         # A judge runs the project's code too, so it waits wherever two checks would clash.
         may_clash = bool(item.exclusive) or self._queue.lanes < self._limits.lanes
-        if self._limits.eager and is_first_test and Step.JUDGE in item.steps and not may_clash:
+        if self._asks_early and is_first_test and Step.JUDGE in item.steps and not may_clash:
             assert order.candidate is not None
             self._early[order.candidate] = item
             yield JudgeEarly(order)
@@ -64,7 +65,7 @@ class Foresight:
             yield from self._prepare()
         if self._limits.warms:
             yield from self._warm_up(is_proven)
-        if self._limits.eager and self._limits.reviews and not self._state.reviews:
+        if self._asks_early and self._limits.reviews and not self._state.reviews:
             yield from self._review_early()
 
     def is_last(self, id: TicketId) -> bool:
@@ -120,7 +121,7 @@ class Foresight:
             self._warm_lanes += 1
             if self._warm_lanes > self._queue.highest_lane:
                 yield WarmUp(self._warm_lanes, self._queue.base)
-                if self._limits.eager and self._warm_lanes <= len(working):
+                if self._asks_early and self._warm_lanes <= len(working):
                     yield WarmUp(self._warm_lanes, self._queue.base, for_judge=True)
 
     def _review_early(self) -> Iterator[Instruction]:

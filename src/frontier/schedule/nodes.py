@@ -42,6 +42,7 @@ class Limits:
     follow_ups: int = 2
     keep_going: bool = False
     eager: bool = False
+    capped: bool = False  # calls are few, so none is spent on a verdict that may not count
     prepares: bool = False  # there is a `setup`, and it can be run before a worktree is needed
     warms: bool = False  # and a lane need not repeat it
     reviews: bool = False  # a review will follow the last ticket

@@ -43,6 +43,7 @@ from frontier.model.instructions import (
     Resolve,
     Reviewing,
     ReviewOrder,
+    SendBack,
     Settle,
     Work,
 )
@@ -149,6 +150,13 @@ class Scheduler:
         ticket = self.tickets[order.ticket]
         if not isinstance(event, Setback):
             self.standings.outage.on_last_try.pop(order.ticket, None)
+        if isinstance(event, Setback) and isinstance(order, Work) and order.rests_on:
+            if (
+                event.cause is Cause.TRIAGE
+            ):  # which may be about its blockers' work, so it is asked again on the real thing
+                yield SendBack(structs.replace(event, cause=Cause.TOO_SOON))
+            if event.cause is Cause.TRIAGE or event.by_hook:
+                event = structs.replace(event, cause=Cause.TOO_SOON, by_hook=False)
         if isinstance(event, Setback) and event.by_hook:
             if setback := self._blame.after_hook(event):
                 yield from self._count(setback)

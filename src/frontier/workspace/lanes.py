@@ -33,6 +33,7 @@ class Lane:
         self._names = names.choices(f"lane-{number}")
         self._usable = False
         self._installed: tuple[str, ...] | None = None  # what `setup` made; None until it has run here
+        self._may_skip_setup = bool(config.setup_inputs)
         self._built_from = ""  # the commit that last ran here, if anything that it made may be left
         self._trusted = True  # nothing but accepted code has run here
         self._disturbed = False  # an agent has changed what is installed here
@@ -94,7 +95,7 @@ class Lane:
             await worktrees.clean(self._repo, self.path, keep)
         await worktrees.clean_submodules(self._repo, self.path)
         is_empty = not builds.exists() and not any(os.path.lexists(self.path / path) for path in found)
-        if is_empty and not (self._config.setup_inputs and self._installed is not None):  # or `setup` would be skipped
+        if is_empty and not (self._may_skip_setup and self._installed is not None):  # or `setup` would be skipped
             self._built_from = ""
 
     async def make_cold(self) -> None:
@@ -129,18 +130,25 @@ class Lane:
         cold = await self.expect_build()
         await self.bring(feature_files)
         # A change to one of the `setup_inputs` has made it cold, so what is still installed is up to date.
-        is_up_to_date = bool(self._config.setup_inputs) and self._installed is not None
+        is_up_to_date = self._may_skip_setup and self._installed is not None
         if self._config.setup and not is_up_to_date:
+            before = await self._times_of_tracked() if self._may_skip_setup else {}
             await run_setup()
+            if before and await self._times_of_tracked() != before:  # the next reset would undo what it wrote
+                self._may_skip_setup = False
             if self._installed is None:
                 self._installed = tuple(filter(self._is_kept, await worktrees.untracked(self._repo, self.path)))
         return cold
+
+    async def _times_of_tracked(self) -> dict[str, int]:
+        paths = await self._repo.names("ls-files", "-z", cwd=self.path)
+        return await asyncio.to_thread(_times, self.path, paths)
 
     def _is_kept(self, made: str) -> bool:
         """Where `setup` is repeated, only whole directories: a generated file among the sources must be made again."""
         if "__pycache__" in made:
             return False
-        return made.endswith("/") or (bool(self._config.setup_inputs) and not self.files.is_copy(made))
+        return made.endswith("/") or (self._may_skip_setup and not self.files.is_copy(made))
 
     def _could_mislead(self, commit: str) -> bool:
         """Installers and build tools add and replace, but seldom delete what is no longer asked for."""
@@ -192,6 +200,14 @@ async def remove(repo: Repo, lanes: Iterable[str]) -> dict[Path, GitError | OSEr
     # A ledger that was carried to another clone names paths that are not this repository's.
     await asyncio.gather(*(remove_one(path) for path in map(Path, lanes) if repo.is_frontiers(path)))
     return left
+
+
+def _times(root: Path, paths: Iterable[str]) -> dict[str, int]:
+    found = {}
+    for path in paths:
+        with contextlib.suppress(OSError):
+            found[path] = os.lstat(os.path.join(root, path)).st_mtime_ns
+    return found
 
 
 def _patterns(paths: Iterable[str]) -> list[str]:

@@ -183,9 +183,11 @@ async def set_up(
     Also returns its failure, after which the worktree is retained like any other, as the user may try things in it.
     """
     await copies.bring(files, worktree.path, feature_files, refresh=False)
+    opened = _with_ticket_copies(worktree.opened or Opened(worktree.place.ticket), files, worktree.path, feature_files)
     if worktree.opened and worktree.opened.ready:
-        return worktree, None
-    opened = worktree.opened or Opened(worktree.place.ticket)
+        if opened != worktree.opened:
+            record(structs.replace(opened, ticket=worktree.place.ticket))
+        return replace(worktree, opened=opened), None
     opened = structs.replace(opened, brought=tuple(dict.fromkeys(opened.brought + copies.wanted(files, feature_files))))
     failure = None
     if run_setup:
@@ -202,6 +204,14 @@ async def set_up(
     opened = structs.replace(opened, ticket=worktree.place.ticket, ready=failure is None)
     record(opened)
     return replace(worktree, opened=opened), failure
+
+
+def _with_ticket_copies(opened: Opened, files: Files, worktree: Path, feature_files: list[Path]) -> Opened:
+    """They are nobody's work while they stay as they were brought, though the originals change as tickets land."""
+    ignored = (path for path in map(files.relative, feature_files) if files.is_ignored(path))
+    ids = {path: blob_id(worktree / path) for path in ignored}
+    untouched = {path: id for path, id in ids.items() if id and id == blob_id(files.repo.root / path)}
+    return structs.replace(opened, made=tuple((dict(opened.made) | untouched).items()))
 
 
 async def _with_what_was_made(opened: Opened, files: Files, worktree: Path, users: set[str]) -> Opened:

@@ -31,6 +31,10 @@ class Background:
         if tasks := self._in(place):
             await asyncio.wait(tasks)
 
+    def cancel(self, place: Hashable) -> None:
+        for task in self._in(place):
+            task.cancel()
+
     async def end(self) -> None:
         """Raises what any of them has raised that was not to be expected."""
         for task in self._places:

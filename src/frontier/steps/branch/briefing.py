@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from msgspec import structs
 
 from frontier.errors import Refusal
-from frontier.model.assignments import Assignment, Decision, Merged
+from frontier.model.assignments import Assignment, Decision, Merged, digest
 from frontier.model.events import Cause, Rejection, Setback
 from frontier.model.facts import CatchingUp
 from frontier.model.ids import TicketId
@@ -36,6 +36,7 @@ class WorkRequest:
     catching_up: CatchingUp | None = None  # a merge that an earlier visit left unfinished there
     lineage: Lineage = field(default_factory=Lineage)
     offered: tuple[Assignment, ...] = ()  # of the order's `rests_on`
+    groundwork: str = ""  # that its branch stands on
     visited: bool = False  # this is not the first step in its worktree
     set_up_at: str = ""  # the commit on which `setup` ran, if that is an earlier one
     interrupted: bool = False  # its last agent was cut off
@@ -53,6 +54,12 @@ class WorkRequest:
         return Site(worktree.path, self.order.slot, self.assignment.ticket, worktree.branch)
 
 
+def work_key(assignment: Assignment, decisions: Sequence[Decision]) -> str:
+    """Names the question that its worker answers. A decision on a blocker changes that too."""
+    inherited = [decision.text for decision in decisions if decision.ticket != assignment.id]
+    return f"work:{digest(assignment.digest, *inherited) if inherited else assignment.digest}"
+
+
 def question_for(request: WorkRequest, project: Project, worktree: Worktree, head: str) -> Question:
     assignment = request.assignment
     order = request.order
@@ -67,7 +74,7 @@ def question_for(request: WorkRequest, project: Project, worktree: Worktree, hea
             troubles=_troubles(request, project),
         )
     prompt = _prompt(request, project, worktree, after)
-    return Question(assignment.role, assignment.work_key, prompt, follow_up, head=head)
+    return Question(assignment.role, work_key(assignment, request.decisions), prompt, follow_up, head=head)
 
 
 def _prompt(request: WorkRequest, project: Project, worktree: Worktree, after: Setback | None) -> str:

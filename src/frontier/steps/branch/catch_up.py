@@ -8,9 +8,9 @@ from msgspec import structs
 from frontier.errors import GitError
 from frontier.git import merge, worktrees
 from frontier.git.repo import Repo
-from frontier.model.assignments import Assignment, Merged, fill_subject
+from frontier.model.assignments import UNCHECKED_TRAILER, Assignment, Merged, fill_subject
 from frontier.model.events import Cause, Rejection
-from frontier.model.facts import CatchingUp, CaughtUp, Committed, Recorder
+from frontier.model.facts import CatchingUp, CaughtUp, Committed, Grounded, Recorder
 from frontier.steps.branch import rewrite
 from frontier.steps.branch.installer import Installer
 from frontier.steps.branch.interrupted import take_back
@@ -29,6 +29,7 @@ class CatchUpRequest:
     accepted: Sequence[Merged]
     unfinished: CatchingUp | None = None  # the merge that an earlier try was in the middle of
     lineage: rewrite.Lineage = field(default_factory=rewrite.Lineage)
+    on_groundwork: bool = False
 
     @property
     def worktree(self) -> Worktree:
@@ -48,7 +49,7 @@ async def catch_up(request: CatchUpRequest, project: Project, record: Recorder) 
             await _refuse_stray_conflicts(request, repo, request.unfinished, record)
             return request.unfinished
         await take_back(repo, worktree, request.unfinished, record)
-    head = await commit_leftovers(project, request.assignment, worktree, record)
+    head = await _save_leftovers(request, project, record)
     dropped = await rewrite.dropped_base(project, worktree, request.lineage, request.base, head)
     incoming = rewrite.stand_in(project, dropped, request.base) if dropped else request.base
     if not await repo.contains(head, incoming):
@@ -59,7 +60,27 @@ async def catch_up(request: CatchUpRequest, project: Project, record: Recorder) 
         subject = fill_subject(project.config.subjects.work, request.assignment.id, request.assignment.title)
         head = await rewrite.carry_over(project, worktree, incoming, request.base, subject)
         record(Committed(request.assignment.id, head))
+    if request.on_groundwork:
+        await _leave_groundwork(request, project, head, record)
     return None
+
+
+async def _save_leftovers(request: CatchUpRequest, project: Project, record: Recorder) -> str:
+    try:
+        return await commit_leftovers(project, request.assignment, request.worktree, record)
+    except Rejection as rejection:
+        if not rejection.by_hook or not request.on_groundwork:
+            raise
+    # The hook may be objecting to its blockers' work, which is about to be replaced.
+    return await commit_leftovers(project, request.assignment, request.worktree, record, unchecked=True)
+
+
+async def _leave_groundwork(request: CatchUpRequest, project: Project, head: str, record: Recorder) -> None:
+    """Work that no hook has seen is staged again, to be committed in the usual way."""
+    repo = project.repo
+    if repo.has_hooks and await repo.text("rev-list", f"--grep=^{UNCHECKED_TRAILER}: ", head, f"^{request.base}"):
+        await repo.run("reset", "--quiet", "--soft", request.base, cwd=request.worktree.path)
+    record(Grounded(request.assignment.id, ""))
 
 
 async def _take_in(

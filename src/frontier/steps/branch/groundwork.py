@@ -3,15 +3,18 @@
 That commit never lands. Once they have, the ticket's own commits are carried over, as after any rewritten base.
 """
 
+import contextlib
 from collections.abc import Sequence
 
 from frontier.git import additions
 from frontier.git.objects import Change, Objects
 from frontier.model.assignments import EAGER_TRAILER, Assignment, Merged
 from frontier.model.events import Cause, Rejection
+from frontier.model.facts import Grounded, Recorder
 from frontier.model.instructions import Offer
 from frontier.model.project_files import is_changelog
 from frontier.steps.project import Project
+from frontier.workspace.worktree import Worktree
 
 
 def lay(project: Project, base: str, offers: Sequence[tuple[Offer, Assignment]]) -> tuple[str, list[Merged]]:
@@ -39,3 +42,30 @@ def _on_top(objects: Objects, commit: str, change: Change) -> Change:
     if not entry:
         raise Rejection(Cause.TOO_SOON, f"Its blockers conflict in {change.path}.")
     return Change(change.path, now, entry)
+
+
+async def restore(project: Project, worktree: Worktree, ground: str, record: Recorder) -> str:
+    """Put the groundwork back under a branch whose worker has amended, squashed or rebased it. Returns the groundwork.
+
+    Else the blockers' code would pass for the ticket's own, or the ticket's own for theirs.
+    """
+    repo = project.repo
+    objects = repo.objects
+    head = await repo.tip(worktree.branch)
+    if not objects.has(ground) or await repo.contains(head, ground):
+        return ground
+    laid = objects.commit(ground)
+    fork = await repo.merge_base(await repo.tip(project.branch) or laid.parents[0], head) or laid.parents[0]
+    still_there = []
+    for change in objects.changes(laid.parents[0], ground):
+        if objects.entry(head, change.path) != objects.entry(fork, change.path):
+            with contextlib.suppress(Rejection):  # accepted work has the last word on that file
+                still_there.append(_on_top(objects, fork, change))
+    ground = objects.scratch_commit(objects.amended_tree(fork, still_there), fork, laid.message)
+    ids = (await repo.text("rev-list", "--reverse", "--no-merges", head, f"^{fork}")).split()
+    messages = (objects.commit(id).message for id in ids)
+    own = [message for message in messages if f"{EAGER_TRAILER}: " not in message] or ["Work on the ticket"]
+    record(Grounded(worktree.place.ticket, ground))
+    again = await repo.commit_tree(objects.tree_id(head), [ground], "\n".join(own))
+    await repo.run("update-ref", "-m", "frontier: restore", f"refs/heads/{worktree.branch}", again, head)
+    return ground

@@ -9,7 +9,7 @@ from frontier.git import merge, worktrees
 from frontier.git.objects import blob_id
 from frontier.git.repo import Repo, WorktreeStatus
 from frontier.model import project_files
-from frontier.model.assignments import Assignment, fill_subject
+from frontier.model.assignments import UNCHECKED_TRAILER, Assignment, fill_subject
 from frontier.model.events import Cause, Rejection
 from frontier.model.facts import Leftovers, Recorder
 from frontier.model.reports import Report
@@ -28,8 +28,12 @@ async def commit_leftovers(
     record: Recorder,
     report: Report | None = None,
     resolved: tuple[str, ...] = (),
+    unchecked: bool = False,
 ) -> str:
-    """Commit what is uncommitted inside the footprint, and the `resolved` conflicts. Returns the branch's head."""
+    """Commit what is uncommitted inside the footprint, and the `resolved` conflicts. Returns the branch's head.
+
+    With `unchecked` no hook sees the commit, and it says so.
+    """
     repo = project.repo
     worktrees.unlock(repo, worktree.path, worktree.branch)
     status = await repo.status(worktree.path)
@@ -53,7 +57,11 @@ async def commit_leftovers(
         await repo.on_paths("restore", "--staged", paths=staged, cwd=worktree.path)
     else:
         return status.head
-    await _commit(repo, worktree.path, status, inside, fill_subject(template, assignment.id, assignment.title))
+    message = fill_subject(template, assignment.id, assignment.title)
+    if unchecked:
+        await _commit(repo, worktree.path, status, inside, f"{message}\n\n{UNCHECKED_TRAILER}: yes", "--no-verify")
+    else:
+        await _commit(repo, worktree.path, status, inside, message)
     return await _keep_reformatting(repo, worktree.path, inside)
 
 
@@ -101,13 +109,13 @@ def _is_binary(file: Path) -> bool:
         return b"\0" in stream.read(8000)  # as git tells
 
 
-async def _commit(repo: Repo, cwd: Path, status: WorktreeStatus, paths: list[str], message: str) -> None:
+async def _commit(repo: Repo, cwd: Path, status: WorktreeStatus, paths: list[str], message: str, *flags: str) -> None:
     gone = {path for path in paths if status.changed.get(path, "..")[1] == "D"}
     await _stage(repo, cwd, "--force-remove", gone)  # first: a link or a file may stand where its directory was
 
     async def stage_and_commit() -> None:
         await _stage(repo, cwd, "--remove", set(paths) - gone)
-        await repo.commit(cwd, message, "--allow-empty")
+        await repo.commit(cwd, message, "--allow-empty", *flags)
 
     try:
         await merge.past_reformatting(stage_and_commit)

@@ -3,9 +3,9 @@
 from dataclasses import replace
 
 from frontier.git import worktrees
-from frontier.model.assignments import EAGER_TRAILER, Assignment
+from frontier.model.assignments import Assignment
 from frontier.model.events import Cause, Conflicted, Rejection, Worked
-from frontier.model.facts import Asked, CatchingUp, Committed, Disposable
+from frontier.model.facts import Asked, CatchingUp, Committed, Disposable, Grounded
 from frontier.model.instructions import NO_SLOT, Prepare
 from frontier.model.project_files import is_changelog
 from frontier.model.reports import Ending, Report, Status
@@ -40,10 +40,15 @@ async def work(request: WorkRequest, project: Project, maker: WorktreeMaker, eff
         request = await _install(request, installer, head)
     head, report = await _call_worker(request, project, installer.worktree, effects, head)  # perhaps paid for already
     if order.rests_on:  # it is vetted once it stands on accepted work
-        return Worked(order.order, order.ticket, head, worktree.place.start)
+        ground = await groundwork.restore(project, worktree, request.groundwork, effects.record)
+        head = await project.repo.tip(worktree.branch)
+        head = await amend(project, request.assignment, installer.worktree, ground, head, effects.record)
+        return Worked(order.order, order.ticket, head, ground)
     declared = "\n".join((*request.deviations, *report.deviations))
     if await dropped_base(project, worktree, request.lineage, order.base, head):
-        if await catch_up(_merge_request(replace(request, catching_up=None), installer), project, effects.record):
+        if await catch_up(
+            _merge_request(replace(request, catching_up=None, groundwork=""), installer), project, effects.record
+        ):
             return Conflicted(order.order, order.ticket)
         head = await project.repo.resolve("HEAD", worktree.path)
     fork = await fork_of(project, order.base, head)
@@ -89,25 +94,23 @@ async def _open(
     feature_files = project.feature_files(request.assignment, *(blocker.assignment for blocker in request.blockers))
     installer = Installer(project, effects, site, worktree, feature_files)
     if is_fresh:
-        return replace(request, visited=False), installer, start
-    if order.rests_on:
-        await _refuse_unless_on_groundwork(request, project, worktree)
-    else:
+        ground = start if order.rests_on else ""
+        if ground or request.groundwork:
+            effects.record(Grounded(order.ticket, ground))
+        return replace(request, visited=False, groundwork=ground), installer, start
+    if order.rests_on and (request.catching_up or not request.groundwork):
+        raise Rejection(Cause.TOO_SOON, "Its branch does not have its blockers' work.")
+    if request.groundwork and not request.catching_up:
+        request = replace(
+            request, groundwork=await groundwork.restore(project, worktree, request.groundwork, effects.record)
+        )
+    if not order.rests_on:
         try:
             if await _catch_up(request, project, installer):
                 return request, installer, ""
         except Rejection as rejection:
             request = _left_to_worker(request, rejection)
     return replace(request, visited=True), installer, await project.repo.resolve("HEAD", worktree.path)
-
-
-async def _refuse_unless_on_groundwork(request: WorkRequest, project: Project, worktree: Worktree) -> None:
-    """Only a branch that began on its blockers' work, and still has it, can go on before they land."""
-    repo = project.repo
-    start = worktree.place.start
-    began_early = repo.objects.has(start) and repo.objects.commit(start).trailer(EAGER_TRAILER)
-    if request.catching_up or not began_early or not await repo.contains(await repo.tip(worktree.branch), start):
-        raise Rejection(Cause.TOO_SOON, "Its branch does not have its blockers' work.")
 
 
 async def _install(request: WorkRequest, installer: Installer, head: str) -> WorkRequest:
@@ -127,7 +130,7 @@ async def _catch_up(request: WorkRequest, project: Project, installer: Installer
     if not installer.worktree.opened:  # it has been made again, and hooks may need what `setup` installs
         await installer.install()
     is_mid_work = request.reported or request.interrupted or request.cause in CHECKPOINTS
-    if is_mid_work and request.cause is not Cause.CONFLICT and not request.catching_up:
+    if is_mid_work and request.cause is not Cause.CONFLICT and not request.catching_up and not request.groundwork:
         return None
     return await catch_up(_merge_request(request, installer), project, installer.record)
 
@@ -149,6 +152,7 @@ def _merge_request(request: WorkRequest, installer: Installer) -> CatchUpRequest
         accepted=request.accepted,
         unfinished=request.catching_up,
         lineage=request.lineage,
+        on_groundwork=bool(request.groundwork),
     )
 
 
