@@ -70,7 +70,7 @@ def _count(least: int, most: int) -> Parser:
     return parse
 
 
-def _duration(value: Any) -> float:
+def duration(value: Any) -> float:
     match = re.fullmatch(r"(\d{1,6}(?:\.\d+)?) ?([smh])", value.strip().lower()) if isinstance(value, str) else None
     if not match or not float(match[1]):
         raise ValueError('a time with its unit, such as "90s", "60m" or "2h"')
@@ -160,8 +160,8 @@ class Config:
     keep_going: bool = _setting(False, _flag)
     judge: bool = _setting(True, _flag)
     fence: bool = _setting(True, _flag)
-    timeout: float = _setting(3600.0, _duration)
-    max_wait: float = _setting(6 * 3600.0, _duration)
+    timeout: float = _setting(3600.0, duration)
+    max_wait: float = _setting(6 * 3600.0, duration)
     notify: str = _setting("", _text)
     roles: Mapping[str, str] = _setting({}, _Each(_text, ROLES))
     agents: Mapping[str, AgentConfig] = _setting({}, _Each(AgentConfig))

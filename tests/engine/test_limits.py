@@ -2,6 +2,7 @@
 
 import json
 import sys
+import time
 
 import pytest
 
@@ -67,6 +68,18 @@ def test_past_max_wait_the_run_stops_and_can_be_resumed(project):
     result = project.run()
     assert (result.code, result.outcomes) == (3, {"01": "waiting"}) and "max_wait" in result.json["reason"]
     assert (project.run().code, len(project.calls("worker"))) == (0, 1)
+
+
+def test_a_pause_that_would_outlast_the_deadline_ends_the_run_at_once(priced):
+    priced.ticket("01")
+    limited = error(result=f"Claude AI usage limit reached|{int(time.time()) + 3600}")
+    priced.script(worker=f"put half.txt; {limited}")
+    priced.commit()
+
+    result = priced.run("--deadline", "30m")
+
+    assert (result.code, "too late for --deadline" in result.json["reason"]) == (3, True), result
+    assert (len(priced.calls()), "half.txt" in priced.files("frontier/feature/01-part")) == (1, True)
 
 
 def test_an_agent_and_a_command_that_hang_are_timed_out(project):

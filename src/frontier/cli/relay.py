@@ -1,9 +1,13 @@
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
+from frontier.cli.shared.deadline import deadline_option
 from frontier.cli.shared.running import Common, common_options, execute, on_a_terminal, typed_command
+
+if TYPE_CHECKING:
+    from frontier.engine.deadline import Deadline
 
 
 @click.group(short_help="Reach a goal that has no tickets, one fresh agent after another.")
@@ -34,8 +38,9 @@ def new(name: str, goal: str) -> None:
 @click.argument("name")
 @click.option("--yes", is_flag=True, help="Approve the charter as it stands, without being asked.")
 @click.option("--skip-baseline", is_flag=True, help="Start although the check is red: the relay is to mend it.")
+@deadline_option
 @common_options
-def run(name: str, yes: bool, skip_baseline: bool, **flags: Any) -> None:
+def run(name: str, yes: bool, skip_baseline: bool, deadline: "Deadline", **flags: Any) -> None:
     """Approve the charter and run the legs. If the relay stops, the same command carries on."""
     from frontier import config as settings
     from frontier.cli.shared.asking import Asker
@@ -47,7 +52,9 @@ def run(name: str, yes: bool, skip_baseline: bool, **flags: Any) -> None:
     common, repo = Common(**flags), Repo.find(Path.cwd())
     config = settings.load(repo.root).with_flags(agent=common.agent, check=common.check)
     progress, packet = common.progress(), Packet(repo.root, name)
-    options = Options(typed_command(), skip_baseline=skip_baseline, review=False, budget=common.budget)
+    options = Options(
+        typed_command(), skip_baseline=skip_baseline, review=False, budget=common.budget, deadline=deadline
+    )
     session = Session(repo, config, options, progress.watch)
 
     async def approve(charter: str) -> bool:

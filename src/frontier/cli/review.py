@@ -1,13 +1,17 @@
 import json
 import sys
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from frontier.cli import DONE, FAILED
+from frontier.cli.shared.deadline import deadline_option
 from frontier.cli.shared.running import Common, common_options, execute, typed_command
 from frontier.text import one_line
+
+if TYPE_CHECKING:
+    from frontier.engine.deadline import Deadline
 
 
 @click.command(short_help="Review the change on this branch, and fix it if asked.")
@@ -20,8 +24,9 @@ from frontier.text import one_line
 )
 @click.option("--fix", is_flag=True, help="Fix the findings and review again, three reviews at most.")
 @click.option("--verify", is_flag=True, help="Call no agent: exit 0 if this exact change has a SHIP, else 1.")
+@deadline_option
 @common_options
-def review(base: str, ticket: Path | None, fix: bool, verify: bool, **flags: Any) -> None:
+def review(base: str, ticket: Path | None, fix: bool, verify: bool, deadline: "Deadline", **flags: Any) -> None:
     """Review the committed change from the merge base with REV to HEAD. Exits 0 on SHIP, else 1.
 
     \b
@@ -47,6 +52,6 @@ def review(base: str, ticket: Path | None, fix: bool, verify: bool, **flags: Any
         shipped, said = asyncio.run(workflow.verify(repo, base, spec))
         click.echo(json.dumps({"format": 1, "verified": shipped, "reason": said}) if common.as_json else one_line(said))
         sys.exit(DONE if shipped else FAILED)
-    options = Options(typed_command(), budget=common.budget)
+    options = Options(typed_command(), budget=common.budget, deadline=deadline)
     session = Session(repo, config, options, common.progress().watch)
     execute(workflow.ReviewRun(session, base, spec, fix), common)

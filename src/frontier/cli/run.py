@@ -1,10 +1,14 @@
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
+from frontier.cli.shared.deadline import deadline_option
 from frontier.cli.shared.running import Common, common_options, execute, on_a_terminal, typed_command
 from frontier.errors import Problem, Refusal
+
+if TYPE_CHECKING:
+    from frontier.engine.deadline import Deadline
 
 
 @click.command(short_help="Build a feature's tickets, and land what passes.")
@@ -18,6 +22,7 @@ from frontier.errors import Problem, Refusal
     "--eager/--no-eager", default=None, help="Spend to save time: start work before what it rests on is proven."
 )
 @click.option("--max-calls", metavar="N", type=click.IntRange(0), help="Stop, resumably, after this many agent calls.")
+@deadline_option
 @click.option("--approve", is_flag=True, help="Ask before starting, and before each landing.")
 @common_options
 def run(
@@ -29,6 +34,7 @@ def run(
     no_review: bool,
     eager: bool | None,
     max_calls: int | None,
+    deadline: "Deadline",
     approve: bool,
     **flags: Any,
 ) -> None:
@@ -74,6 +80,7 @@ def run(
         common.budget,
         asker.landing if approve else None,
         max_calls,
+        deadline,
     )
     session = Session(repo, config, options, progress.watch)
 

@@ -1,6 +1,8 @@
 """Which step carries out which order."""
 
 import asyncio
+from collections.abc import Awaitable, Callable
+from typing import TypeVar
 
 from frontier.engine import cleanup, requests
 from frontier.engine.ahead.tasks import Background
@@ -29,6 +31,9 @@ from frontier.workspace.worktree import WorktreeMaker
 
 OUTAGE_PAUSE = 3  # seconds
 REVIEW = ("review",)  # the place of the review's lanes, for work in the background
+
+AnOrder = TypeVar("AnOrder", bound=Order)
+AnEvent = TypeVar("AnEvent", bound=Event)
 
 
 class Dispatcher:
@@ -83,8 +88,18 @@ class Dispatcher:
 
     async def carry_out(self, order: Order) -> Event:
         if isinstance(order, TicketOrder):
-            return await outcome.of_ticket(self._project, order, self._ticket_step(order))
-        return await outcome.of_review(self._project, order, self._review_step(order))
+            return await outcome.of_ticket(self._project, order, self._in_time(order, self._ticket_step))
+        return await outcome.of_review(self._project, order, self._in_time(order, self._review_step))
+
+    async def _in_time(self, order: AnOrder, step: Callable[[AnOrder], Awaitable[AnEvent]]) -> AnEvent:
+        """At the deadline a lane is dropped, unless it is landing. In a worktree, only the jobs are ended."""
+        if isinstance(order, Work | Resolve):
+            self._runner.deadline.check()
+            return await step(order)
+        if isinstance(order, Advance) and order.step in (Step.LAND, Step.HOLD):
+            return await step(order)
+        async with self._runner.deadline.for_work():
+            return await step(order)
 
     async def _ticket_step(self, order: TicketOrder) -> TicketEvent:
         effects = OrderEffects(self._runner, order.order, order.ticket)

@@ -10,7 +10,7 @@ from frontier.engine.board import Board
 from frontier.engine.control import Control
 from frontier.engine.dispatch import Dispatcher
 from frontier.engine.jobs import JobRunner
-from frontier.errors import Refusal
+from frontier.errors import Halt, Refusal
 from frontier.model.events import Cause, Event, Setback
 from frontier.model.ids import OrderId, TicketId
 from frontier.model.instructions import (
@@ -77,7 +77,14 @@ class Driver:
             chore.cancel()
 
     async def _pass(self, baseline: Chore) -> None:
-        await baseline()
+        try:
+            async with self._runner.deadline.for_work():
+                await baseline()
+        except Halt as halt:
+            if not self._runner.deadline.is_reached:
+                raise
+            # Raising would cancel eager workers before their work is committed. No merge can begin any more.
+            self._scheduler.standings.halt(str(halt))
         await self._look_at_tickets()
         self._ended.put_nowait(None)
 

@@ -15,7 +15,7 @@ from frontier.ledger import storage
 from frontier.model.facts import Ended, RunOutcome, Started
 from frontier.steps.project import Project
 
-TIDYING = 2  # seconds, after an interrupt
+TIDYING = 2  # seconds, after an interrupt or at the deadline
 
 
 def open_run(store: Path, continued: Path | None) -> Journal:
@@ -27,8 +27,8 @@ def begin(journal: Journal, started: Started) -> None:
     journal.record(started)
 
 
-async def end(project: Project, journal: Journal, ended: Ended) -> None:
-    await _tidy_up(project.repo, journal, TIDYING if ended.outcome is RunOutcome.INTERRUPTED else None)
+async def end(project: Project, journal: Journal, ended: Ended, is_late: bool = False) -> None:
+    await _tidy_up(project.repo, journal, TIDYING if is_late or ended.outcome is RunOutcome.INTERRUPTED else None)
     ended = structs.replace(ended, reason=project.secrets.hide(ended.reason))
     try:
         journal.record(ended)

@@ -12,6 +12,7 @@ from frontier.agents import conversation
 from frontier.agents.accepted import Accepted
 from frontier.agents.protocol import Agent, Call, Reply
 from frontier.agents.schemas import schema_for
+from frontier.engine.deadline import Deadline
 from frontier.engine.journal import Journal
 from frontier.engine.throttle import Throttle
 from frontier.errors import Halt
@@ -47,13 +48,15 @@ class JobRunner:
         budget: float | None,
         fenced: bool,
         max_calls: int | None = None,
+        deadline: Deadline | None = None,
     ) -> None:
         self.project = project
         self.journal = journal
         self.executor = executor
         self.agents = agents  # by name
         self.fenced = fenced
-        self.throttle = Throttle(journal, project.config.max_wait, budget, max_calls)
+        self.deadline = deadline or Deadline()
+        self.throttle = Throttle(journal, project.config.max_wait, budget, max_calls, self.deadline)
         self._numbers = itertools.count(max(journal.history.jobs, default=0) + 1)
         self._interrupted: dict[OrderId | None, Cancel] = {}
         self._awaited: dict[OrderId | None, tuple[asyncio.Future[Any], bool]] = {}  # and whether it is a command
@@ -67,12 +70,13 @@ class JobRunner:
                 job.cancel()
 
     async def interruptibly(self, order: OrderId | None, start: Callable[[], Awaitable[T]], is_command: bool) -> T:
-        """Raises a Rejection if it is interrupted."""
+        """Raises a Rejection if it is interrupted, and Halt at the deadline."""
         if not self._is_barred(order, is_command):
-            job = asyncio.ensure_future(start())
-            self._awaited[order] = job, is_command
             try:
-                return await job
+                async with self.deadline.for_work():
+                    job = asyncio.ensure_future(start())
+                    self._awaited[order] = job, is_command
+                    return await job
             except asyncio.CancelledError:
                 step = asyncio.current_task()
                 if step is None or step.cancelling():  # the whole step is to end, as at Ctrl-C

@@ -1,9 +1,10 @@
-"""Whether an agent may be called now: rate limits, the budget, and the most calls."""
+"""Whether an agent may be called now: rate limits, the budget, the most calls, and the time that is left."""
 
 import asyncio
 import time
 from collections.abc import Sequence
 
+from frontier.engine.deadline import Deadline
 from frontier.engine.journal import Journal
 from frontier.errors import Halt
 from frontier.ledger.history import cost
@@ -15,17 +16,23 @@ LONGEST_PAUSE = 900.0
 
 
 class Throttle:
-    def __init__(self, journal: Journal, max_wait: float, budget: float | None, max_calls: int | None) -> None:
+    def __init__(
+        self, journal: Journal, max_wait: float, budget: float | None, max_calls: int | None, deadline: Deadline
+    ) -> None:
         self._journal = journal
         self._max_wait = max_wait
         self._budget = budget
         self.max_calls = max_calls
+        self._deadline = deadline
         self._calls = 0  # in this invocation
         self._waited = 0.0
 
     async def admit(self, choices: Sequence[str]) -> str:
-        """The first of these that is not paused, once there is one. Raises Halt at the budget or the most calls."""
+        """The first of these that is not paused, once there is one. Raises Halt if no call may be made."""
         while (left := self._all_paused_until(choices) - time.time()) > 0:
+            if left >= self._deadline.seconds_left:
+                what = f"{' and '.join(choices)} cannot be called until {_clock(time.time() + left)}"
+                raise Halt(f"{what}, which is too late for --deadline. The same command carries on then.")
             await asyncio.sleep(min(left, 60))  # the loop's clock stops while a laptop sleeps
         if self.max_calls is not None and self._calls >= self.max_calls:
             what = f"It has made {count(self._calls, 'agent call')}, which is all that --max-calls allows."
@@ -55,8 +62,7 @@ class Throttle:
         resumes = min([until, *(self._paused_until(other) for other in choices if other != agent)])
         longer_by = max(resumes - max(now, self._all_paused_until(choices)), 0)
         if self._waited + longer_by > self._max_wait:
-            when = time.strftime("%a %H:%M", time.localtime(until))
-            raise Halt(f"{agent} is limited until {when} or later, and max_wait is used up. {why}")
+            raise Halt(f"{agent} is limited until {_clock(until)} or later, and max_wait is used up. {why}")
         self._waited += longer_by
         self._journal.record(Paused(agent, until, why))
 
@@ -66,3 +72,7 @@ class Throttle:
     def _paused_until(self, agent: str) -> float:
         pause = self._journal.history.pauses.get(agent)
         return pause.until if pause else 0
+
+
+def _clock(at: float) -> str:
+    return time.strftime("%a %H:%M", time.localtime(at))

@@ -122,7 +122,8 @@ async def _carry_out(workflow: Workflow, start: Start, journal: Journal) -> None
             invocation.begin(journal, started)
             ended = ending(RunOutcome.FAILED, "frontier itself failed.")
             try:
-                ended = workflow.conclude(await _run_and_look_back(workflow, engine))
+                async with session.options.deadline.for_all():
+                    ended = workflow.conclude(await _run_and_look_back(workflow, engine))
             except asyncio.CancelledError:
                 reason = f"Stopped by {signal.Signals(session.signal).name}."
                 ended = Ended(RunOutcome.INTERRUPTED, 128 + session.signal, reason)
@@ -134,7 +135,7 @@ async def _carry_out(workflow: Workflow, start: Start, journal: Journal) -> None
                 ended = ending(RunOutcome.WAITING, _halt_reason(error))
             finally:
                 session.ending = True
-                await invocation.end(engine.project, journal, ended)
+                await invocation.end(engine.project, journal, ended, session.options.deadline.is_reached)
 
 
 async def _assemble(session: Session, start: Start, base: str, journal: Journal) -> tuple[Engine, Started]:
@@ -151,7 +152,9 @@ async def _assemble(session: Session, start: Start, base: str, journal: Journal)
     project = _project(session, start, base, replace(start.files, copies=copied))
     users_checkouts = [path for path in checkouts if not repo.is_frontiers(path)]
     executor = LocalExecutor(repo, None if why_no_fence else fence.Fence(repo, users_checkouts))
-    runner = JobRunner(project, journal, executor, start.agents, options.budget, not why_no_fence, options.max_calls)
+    runner = JobRunner(
+        project, journal, executor, start.agents, options.budget, not why_no_fence, options.max_calls, options.deadline
+    )
     ask_user = functools.partial(options.approve, journal.history) if options.approve else None
     started = Started(
         format=FORMAT,

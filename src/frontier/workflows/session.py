@@ -2,11 +2,12 @@
 
 import contextlib
 from collections.abc import Awaitable, Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from frontier.agents.protocol import Agent
 from frontier.agents.registry import make_agent
 from frontier.config import Config
+from frontier.engine.deadline import Deadline
 from frontier.git.repo import Repo
 from frontier.ledger.history import History
 from frontier.ledger.storage import Feed
@@ -25,6 +26,7 @@ class Options:
     budget: float | None = None
     approve: Callable[[History, Approval], Awaitable[Answered]] | None = None
     max_calls: int | None = None
+    deadline: Deadline = field(default_factory=Deadline)
 
 
 @dataclass

@@ -97,7 +97,7 @@ def execute(workflow: "Workflow", common: Common) -> None:
     code = history.ended.code if history and history.ended else 128 + session.signal
     if code == DONE and not delivered:
         code = WAITING
-    if session.signal:
+    if session.signal or session.options.deadline.is_reached:
         os._exit(code)  # do not wait for a thread that is deleting a lane, or for a hook of the user's
     loop.close()
     sys.exit(code)

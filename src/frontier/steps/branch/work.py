@@ -2,11 +2,12 @@
 
 from dataclasses import replace
 
+from frontier.errors import GitError, Halt
 from frontier.git import worktrees
 from frontier.model.assignments import Assignment
 from frontier.model.events import Cause, Conflicted, Rejection, Worked
 from frontier.model.facts import Asked, CatchingUp, Committed, Disposable, Grounded
-from frontier.model.instructions import NO_SLOT, Prepare
+from frontier.model.instructions import NO_SLOT, Notice, Prepare
 from frontier.model.project_files import is_changelog
 from frontier.model.reports import Ending, Report, Status
 from frontier.steps.branch import groundwork
@@ -165,7 +166,11 @@ async def _call_worker(
         head = await commit_leftovers(project, assignment, worktree, effects.record)
         effects.record(Committed(assignment.id, head))
         return head, Report(Status.DONE)
-    answer = await effects.ask(request.site_in(worktree), question_for(request, project, worktree, head))
+    try:
+        answer = await effects.ask(request.site_in(worktree), question_for(request, project, worktree, head))
+    except Halt:
+        await _commit_unfinished(project, assignment, worktree, effects)
+        raise
     replied = answer.replied
     report = replied.report
     try:
@@ -188,3 +193,12 @@ async def _call_worker(
         reason = f"It needs triage: {one_line(report.summary, 300) or 'the worker did not say why.'}"
         raise Rejection(Cause.TRIAGE, reason, "\n".join([report.summary, *report.uncertain]))
     return head, report
+
+
+async def _commit_unfinished(project: Project, assignment: Assignment, worktree: Worktree, effects: Effects) -> None:
+    """The run may carry on in another clone, which gets only commits."""
+    try:
+        effects.record(Committed(assignment.id, await commit_leftovers(project, assignment, worktree, effects.record)))
+    except (Rejection, GitError) as error:
+        why = one_line(project.secrets.hide(str(error)), 300)
+        effects.record(Notice(f"Unfinished work on {assignment.id} is only in {worktree.path}. {why}"))
