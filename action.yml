@@ -14,13 +14,20 @@ inputs:
   args:
     description: More flags for `frontier run`, such as `--budget 20 --keep-going`.
     default: ""
+  deadline:
+    description: >-
+      How long the run may take. It then commits what agents have written and exits 3, and the next job carries on.
+      Keep it well short of any timeout-minutes, at which nothing is pushed or kept.
+    default: 5h
   token:
-    description: Fetches, pushes and writes the pull request. The step that runs agents is not given it.
+    description: >-
+      Fetches, pushes and writes the pull request. The step that runs agents is not given it. The default cannot push
+      a change under .github/workflows/.
     default: ${{ github.token }}
 
 outputs:
   exit-code:
-    description: frontier's exit code. 0 done, 1 something failed, 2 refused, 3 waiting for a person.
+    description: frontier's exit code. 0 done, 1 something failed, 2 refused, 3 waiting for a person or out of time.
     value: ${{ steps.build.outputs.exit-code }}
   branch:
     description: The branch that was landed on.
@@ -71,6 +78,7 @@ runs:
       env:
         FRONTIER_CI_DIR: ${{ runner.temp }}/frontier
         FRONTIER_CI_ARGS: ${{ inputs.args }}
+        FRONTIER_CI_DEADLINE: ${{ inputs.deadline }}
       run: exec "$RUNNER_TEMP/frontier-venv/bin/python" -Im frontier.cli.ci build
 
     - name: Write the reports
@@ -86,7 +94,6 @@ runs:
       shell: bash
       env:
         FRONTIER_CI_DIR: ${{ runner.temp }}/frontier
-        FRONTIER_CI_BASE: ${{ inputs.base }}
         FRONTIER_CI_REMOTE: ${{ github.server_url }}/${{ github.repository }}
         FRONTIER_CI_TOKEN: ${{ inputs.token }}
       run: exec "$RUNNER_TEMP/frontier-venv/bin/python" -Im frontier.cli.ci publish

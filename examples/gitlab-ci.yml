@@ -1,6 +1,7 @@
 # Add to .gitlab-ci.yml, and replace the placeholder in FRONTIER_SOURCE. docs/ci.md explains the rest.
 #
-# It needs two CI/CD variables: the agent's key (ANTHROPIC_API_KEY), and FRONTIER_PUSH_TOKEN, a project access token.
+# It needs two CI/CD variables: the agent's key (ANTHROPIC_API_KEY), and FRONTIER_PUSH_TOKEN, a project access token
+# or, on GitLab.com's free plan, a personal one.
 # Give the token the environment scope frontier-publish, so that the job in which agents run never has it.
 variables:
   FEATURE:
@@ -28,17 +29,15 @@ variables:
   cache:
     key: frontier-ledgers
     paths: [.frontier-ci/cache]
+    when: always
 
 frontier-build:
   extends: .frontier
   stage: build
-  timeout: 6h
-  cache:
-    policy: pull
+  timeout: 3h # the most on GitLab.com's runners; frontier reads CI_JOB_TIMEOUT, and stops in time
   script:
     - FRONTIER_CI_TOKEN="$CI_JOB_TOKEN" "$FRONTIER_VENV/bin/python" -Im frontier.cli.ci start
-    # Short of the job's own limit, after which no artifacts would be kept.
-    - timeout --preserve-status 330m "$FRONTIER_VENV/bin/python" -Im frontier.cli.ci build
+    - '"$FRONTIER_VENV/bin/python" -Im frontier.cli.ci build'
   after_script:
     - '"$FRONTIER_VENV/bin/python" -Im frontier.cli.ci collect'
   artifacts:
@@ -57,7 +56,5 @@ frontier-publish:
   environment:
     name: frontier-publish
     action: access
-  cache:
-    when: always
   script:
     - FRONTIER_CI_TOKEN="$FRONTIER_PUSH_TOKEN" "$FRONTIER_VENV/bin/python" -Im frontier.cli.ci publish

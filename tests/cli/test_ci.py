@@ -10,6 +10,7 @@ import psutil
 import pytest
 
 from support.ci import JOB_TOKEN, ROOT, TOKEN, GitHub, GitLab
+from support.clock import DEADLINE, with_a_clock
 from support.project import finding, say
 
 BRANCH, RETAINED = "frontier-feature", "frontier/feature/02-part"
@@ -130,9 +131,77 @@ def test_a_rejected_push_fails_the_job_and_loses_nobodys_commits(project, serve,
 
     assert (done.code, done.outputs["exit-code"], ci.pulls) == (1, "0", []), done
     assert ci.git("log", "-1", "--format=%s", BRANCH) == "Somebody else's work"
-    assert list(ci.cache.glob("*")) == []
+    assert "Merge the two" in done.log
     project.git("fetch", "-q", str(done.artifacts / "work.bundle"), f"{BRANCH}:saved")
     assert "t01.txt" in project.files("saved")
+
+    too_soon = ci.run("--no-review")
+
+    assert (too_soon.code, "Download work.bundle" in too_soon.log) == (2, True), too_soon
+    project.git("pull", "-q", "--no-rebase", "--no-edit", str(too_soon.artifacts / "work.bundle"), BRANCH)
+    project.git("push", "-q", str(ci.remote), f"main:{BRANCH}")
+    assert (ci.run("--no-review").code, len(project.calls()), len(ci.pulls)) == (0, 1, 1)
+
+
+def test_a_change_to_a_workflow_names_the_token_and_the_next_job_pays_for_nothing(project, serve):
+    project.ticket("01", fields="**Closes:** #12")
+    project.script(worker="put .github/workflows/test.yml; commit 'Closes #99'")
+    ci = serve(GitHub)
+    said = (
+        "refusing to allow a GitHub App to create or update workflow `.github/workflows/test.yml` without `workflows`"
+    )
+    (hook := ci.remote / "hooks/pre-receive").write_text(f"#!/bin/sh\necho '{said} permission' >&2; exit 1\n")
+    hook.chmod(0o755)
+
+    rejected = ci.run()
+
+    assert (rejected.code, "with the scope `workflow`" in rejected.log, ci.pulls) == (1, True, []), rejected
+    assert all((rejected.artifacts / name).exists() for name in ("work.bundle", "ledgers.json"))
+    hook.unlink()
+    project.commit("Pass another token")
+    project.git("push", "-q", str(ci.remote), "main")
+
+    done = ci.run()
+
+    assert (done.code, [call["role"] for call in project.calls()]) == (0, ["worker", "reviewer"]), done
+    assert "Merge ticket 01" in ci.git("log", BRANCH)
+    assert body(ci).startswith("Closes #12\n\n## ")
+    assert not list(ci.cache.glob("*.bundle"))
+
+
+def test_a_token_that_has_expired_by_the_end_keeps_the_ledger_and_the_commits(project, serve):
+    project.ticket("01")
+    ci = serve(GitLab)
+
+    rejected = ci.run("--no-review", FRONTIER_PUSH_TOKEN="expired")
+
+    assert (rejected.code, "lasts one hour" in rejected.log) == (1, True), rejected
+    assert (ci.run("--no-review").code, len(project.calls())) == (0, 1)
+    assert "Merge ticket 01" in ci.git("log", BRANCH)
+
+
+@pytest.mark.parametrize("kind", [GitHub, GitLab])
+def test_a_deadline_in_the_middle_of_a_worker_and_a_second_job_pays_for_no_call_twice(project, serve, kind):
+    for id in "01", "02":
+        project.ticket(id, fields=f"**Closes:** #1{id}")
+    # Ticket 02 is cut off with a file half written. Ticket 01 is in its check, so nothing has landed yet.
+    project.check('if [ -e t01.txt ] && [ ! -e "$STAGE/signal-late" ]; then signal checking; await never; fi')
+    project.script({"worker:02": ["put half.txt; await checking; signal late; await never", "test -f half.txt"]})
+    ci = serve(kind)
+    ci.venv = with_a_clock(project)
+    limit = {"deadline": DEADLINE} if kind is GitHub else {"CI_JOB_TIMEOUT": "1500"}  # a fifth is kept back
+
+    first = ci.run(**limit)
+
+    assert (first.code, "--deadline" in first.log) == (3, True), first
+    assert "half.txt" in ci.git("ls-tree", "--name-only", RETAINED)
+
+    second = ci.run(**limit)
+
+    assert second.code == 0, second
+    assert {"t01.txt", "half.txt"} <= set(ci.git("ls-tree", "--name-only", BRANCH).split())
+    assert sorted(call["who"] for call in project.calls()) == ["reviewer:bugs", "worker:01", "worker:02", "worker:02"]
+    assert sorted(body(ci).splitlines()[:2]) == ["Closes #101", "Closes #102"]
 
 
 def test_a_branch_that_holds_a_copied_file_is_not_pushed(project, serve):
@@ -154,6 +223,7 @@ def test_a_branch_that_holds_a_copied_file_is_not_pushed(project, serve):
     [
         ({"settings": [["config", "http.https://a.test/.extraheader", "AUTHORIZATION: basic x"]]}, "persist-cred"),
         ({"branch": "main"}, "a branch of its own"),
+        ({"deadline": "300"}, "a time with its unit"),
         ({"token": "wrong"}, "may read the repository"),
     ],
 )

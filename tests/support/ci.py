@@ -80,6 +80,7 @@ class Service:
 
     def __init__(self, project, directory):
         self.directory, self.machine, self.cache = directory, directory / "machine", directory / "cache"
+        self.venv = sys.prefix
         self.remote, self.checkout = directory / "owner/app.git", self.machine / "app"
         project.git("clone", "-q", "--bare", ".", str(self.remote))
         self.server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
@@ -99,10 +100,16 @@ class Service:
         shutil.rmtree(self.machine, ignore_errors=True)
         (self.machine / "home").mkdir(parents=True)
         (self.machine / "home/.gitconfig").write_text("[credential]\nhelper = store\n")
-        (self.machine / "frontier-venv").symlink_to(sys.prefix)
+        (self.machine / "frontier-venv").symlink_to(self.venv)
         subprocess.run(["git", "clone", "-q", "--depth=1", self.remote.as_uri(), self.checkout], check=True)
         for args in (["switch", "-q", "--detach"], ["config", "remote.origin.url", origin], *settings):
             subprocess.run(["git", *args], cwd=self.checkout, check=True)
+
+    def save_cache(self, path):
+        """It takes the place of the last one. Nothing is saved if there are no files."""
+        if any(Path(path).glob("*")):
+            shutil.rmtree(self.cache, ignore_errors=True)
+            copy(path, self.cache)
 
     def shell(self, outcome, script, env):
         env = os.environ | {"HOME": str(self.machine / "home")} | env
@@ -141,8 +148,10 @@ class GitHub(Service):
                 continue
             if uses:
                 path = fill(step["with"]["path"])
-                ends = {"restore": (self.cache, path), "save": (path, self.cache)}
-                copy(*ends.get(uses.removeprefix("actions/cache/"), (path, outcome.artifacts)))
+                if uses == "actions/cache/save":
+                    self.save_cache(path)
+                else:
+                    copy(*((self.cache, path) if uses == "actions/cache/restore" else (path, outcome.artifacts)))
                 continue
             assert "${{" not in step["run"]
             output.write_text("")
@@ -155,7 +164,7 @@ class GitHub(Service):
 
 
 class GitLab(Service):
-    def run(self, args=""):
+    def run(self, args="", **variables):
         pipeline = yaml.safe_load((ROOT / "examples/gitlab-ci.yml").read_text())
         outcome, shared = Outcome(self.directory / f"artifacts-{self.jobs}"), pipeline[".frontier"]
         (cached,), (kept,) = shared["cache"]["paths"], pipeline["frontier-build"]["artifacts"]["paths"]
@@ -165,13 +174,14 @@ class GitLab(Service):
             env |= {"CI_PROJECT_DIR": str(self.checkout), "CI_PROJECT_URL": f"{self.url}/owner/app"}
             env |= {"CI_API_V4_URL": f"{self.url}/api", "CI_PROJECT_ID": "1", "CI_COMMIT_REF_NAME": "main"}
             env |= {name: Template(value).substitute(env) for name, value in shared["variables"].items()}
-            env |= {"FRONTIER_VENV": sys.prefix, "FRONTIER_CI_ARGS": args}
+            env |= {"FRONTIER_VENV": str(self.venv), "FRONTIER_CI_ARGS": args}
             env |= {"FRONTIER_PUSH_TOKEN": TOKEN} if "environment" in job else {}
+            env |= variables
             copy(self.cache, self.checkout / cached)
             copy(outcome.artifacts, self.checkout / kept)
             for script in (job["script"], job.get("after_script", [])):
                 self.shell(outcome, "\n".join(script), env)
             copy(self.checkout / kept, outcome.artifacts)
-            if job["cache"].get("policy") != "pull":
-                copy(self.checkout / cached, self.cache)
+            assert "cache" not in job and shared["cache"]["when"] == "always"
+            self.save_cache(self.checkout / cached)
         return outcome

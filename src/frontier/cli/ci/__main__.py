@@ -1,7 +1,6 @@
 """`start`, `build`, `collect` and `publish`. Only the first and last are given a token, and they run no agent."""
 
 import asyncio
-import hashlib
 import os
 import re
 import shlex
@@ -9,15 +8,14 @@ import shutil
 import signal
 import subprocess
 import sys
-from dataclasses import dataclass
 from pathlib import Path
 
 import click
-import msgspec
 
 from frontier import config
 from frontier.cli import FAILED, Commands
-from frontier.cli.ci import remote
+from frontier.cli.ci import body, cache, remote, time_limit
+from frontier.cli.ci.handover import BUNDLE, LEDGERS, SUMMARY, Handover, place
 from frontier.cli.ci.remote import RemoteError, git, variable
 from frontier.cli.shared.reporting import complaint, write_reports
 from frontier.engine import archive
@@ -31,36 +29,12 @@ from frontier.steps.branch import leaks
 from frontier.workspace import copies
 from frontier.workspace.files import Files
 
-LEDGERS = "ledgers.json"
+_KEPT = "The commits are in work.bundle, among the artifacts, and in the cache for the next job."
 # Tokens that may be able to push, and the files through which one step sets up the next.
 _NOT_FOR_AGENTS = re.compile(
     r"FRONTIER_CI_\w+|GH_TOKEN|GITHUB_(TOKEN|ENV|PATH|OUTPUT|STATE)"
     r"|CI_(JOB_TOKEN|REPOSITORY_URL|REGISTRY_PASSWORD|DEPENDENCY_PROXY_PASSWORD)"
 )
-
-
-@dataclass
-class Handover:
-    """What one step leaves for the next."""
-
-    feature: str
-    branch: str
-    continues: bool  # from a pushed branch
-    last_owner: int = 0  # tells the last job's invocation from this one's
-
-    @property
-    def key(self) -> str:
-        """Stands for the branch in the cache, which takes only some characters."""
-        return hashlib.sha256(os.fsencode(self.branch)).hexdigest()[:16]
-
-    def save(self) -> None:
-        _place("report/job.json").write_bytes(msgspec.json.encode(self))
-
-    @classmethod
-    def load(cls) -> "Handover":
-        if not _place("report/job.json").exists():
-            raise Refusal(Problem("The job did not start, so there is nothing to hand on.", "See its first error."))
-        return msgspec.json.decode(_place("report/job.json").read_bytes(), type=cls)
 
 
 class Steps(Commands):
@@ -87,15 +61,15 @@ def start() -> None:
     try:
         git("config", "remote.origin.url", variable("FRONTIER_CI_REMOTE"))  # GitLab leaves the job's token in it
         remote.fetch()
-        pushed = git("rev-parse", "--verify", "--quiet", f"refs/remotes/origin/{branch}", check=False)
+        pushed = remote.pushed(branch)
         remote.with_token("switch", "--quiet", "--no-track", "-C", branch, pushed or "HEAD")  # LFS may download
     except RemoteError as error:
         raise Refusal(Problem(f"{error}\n", "Check that the token may read the repository.", branch)) from None
     for key, value in {"user.name": "frontier", "user.email": "frontier@example.invalid"}.items():
         if not git("config", key, check=False):
             git("config", key, value)
-    shutil.rmtree(_place("report"), ignore_errors=True)  # of an earlier use of the action in this job
-    job = Handover(feature, branch, bool(pushed))
+    shutil.rmtree(place("report"), ignore_errors=True)  # of an earlier use of the action in this job
+    job = Handover(feature, branch, variable("FRONTIER_CI_BASE"), bool(pushed))
     job.save()
     _output(branch=branch, key=job.key)
     click.echo(f"{'Continuing from the pushed' if pushed else 'Starting the new'} branch {branch}.")
@@ -103,7 +77,7 @@ def start() -> None:
 
 @main.command()
 def build() -> None:
-    """`frontier run`, with the last job's ledgers. It exits as that does."""
+    """`frontier run`, with what the last job left, and in the time that this one has. It exits as that does."""
     code = 2
     try:
         code = _build(Handover.load(), Repo.find(Path.cwd()))
@@ -116,8 +90,7 @@ def build() -> None:
 
 
 def _build(job: Handover, repo: Repo) -> int:
-    if job.continues and (cached := _place(f"cache/{job.key}.json")).exists():
-        archive.unpack(cached, repo.store)
+    cache.restore(job, repo.store)
     if last := next(storage.runs(repo.store), None):
         job.last_owner = storage.read(last[0]).started.owner
         job.save()
@@ -125,6 +98,7 @@ def _build(job: Handover, repo: Repo) -> int:
         flags = shlex.split(os.environ.get("FRONTIER_CI_ARGS", ""))
     except ValueError as error:
         raise Refusal(Problem(f"{error}.", "Quote the flags as for a shell.", "args")) from None
+    flags = ["--deadline", time_limit.deadline(), *flags]
     env = {name: value for name, value in os.environ.items() if not _NOT_FOR_AGENTS.fullmatch(name)}
     run = subprocess.Popen([sys.executable, "-Im", "frontier", "run", *flags, "--", job.feature], env=env)
     for number in (signal.SIGINT, signal.SIGTERM):
@@ -141,8 +115,7 @@ def collect() -> None:
     if not last or (history := stored_runs.load(last[0])).started.owner == job.last_owner:
         return click.echo("No run began, so there is nothing to report.")
     names = {"html": "report.html", "junit": "junit.xml", "markdown": "summary.md"}
-    complaints = write_reports(run_view(history), {kind: _place(f"report/{name}") for kind, name in names.items()})
-    archive.pack(repo.store, _place(f"report/{LEDGERS}"))
+    complaints = write_reports(run_view(history), {kind: place(f"report/{name}") for kind, name in names.items()})
     files = Files(repo, copies=asyncio.run(copies.find(repo, config.load(repo.root).copy)))
     secrets = Secrets(files.copied_files)
     refs = []
@@ -153,48 +126,61 @@ def collect() -> None:
         elif commits:
             refs.append(f"refs/heads/{branch}")
     if refs:
-        git("bundle", "create", "--quiet", str(_place("report/work.bundle")), *refs, "--not", "--remotes=origin")
+        git("bundle", "create", "--quiet", str(place(BUNDLE)), *refs, "--not", "--remotes=origin")
+    archive.pack(repo.store, place(LEDGERS))
+    job.unfinished = [ticket.place.branch for ticket in history.tickets.values() if ticket.place and not ticket.landed]
+    job.save()
+    cache.keep(job)
+    if place(SUMMARY).exists():
+        issues = asyncio.run(body.closed_issues(repo, history.started, job.base))
+        place(SUMMARY).write_text(body.compose(issues, place(SUMMARY).read_text("utf-8")), encoding="utf-8")
     return _fail_on(complaints)
 
 
 @main.command()
 def publish() -> None:
     """Push the bundle's branches, never by force, and open or update the pull request."""
-    job, bundle, summary = Handover.load(), _place("report/work.bundle"), _place("report/summary.md")
-    own, complaints, heads = f"refs/heads/{job.branch}", [], {}
+    job = Handover.load()
+    if not place(LEDGERS).exists():
+        click.echo("No run began, so there is nothing to push.")
+        return
+    cache.keep(job)  # on GitLab this is another machine than `collect` had
     variable("FRONTIER_CI_TOKEN")
-    if bundle.exists():
+    heads = {}
+    if place(BUNDLE).exists():
         try:
             remote.fetch()
-            heads = {ref: id for id, ref in map(str.split, git("bundle", "unbundle", str(bundle)).splitlines())}
+            heads = remote.unbundle(place(BUNDLE))
         except RemoteError as error:
-            _fail_on([f"Nothing was pushed: {error} The commits are in work.bundle, among the job's artifacts."])
-    rejected = []
-    for ref, commit in heads.items():
+            _fail_on([f"Nothing was pushed: {remote.explained(error)} {_KEPT}"])
+    rejected = _push(heads)
+    if not rejected:
+        cache.drop_commits(job)
+    own, complaints = f"refs/heads/{job.branch}", list(rejected.values())
+    # A summary of commits that the remote lacks would mislead the reader.
+    if own not in rejected and (job.continues or own in heads) and place(SUMMARY).exists():
         try:
-            remote.push(commit, ref)
-            click.echo(f"Pushed {ref.removeprefix('refs/heads/')}.")
+            address = remote.pull_request(
+                job.branch, job.base, f"Build {job.feature}", place(SUMMARY).read_text("utf-8")
+            )
+            _output(**{"pull-request": address})
+            click.echo(f"The summary is at {address}")
         except RemoteError as error:
-            rejected.append(ref)
-            complaints.append(f"{ref} was not pushed: {error} Its commits are in work.bundle, among the artifacts.")
-    # A ledger or a summary of commits that the remote lacks would mislead the next job and the reader.
-    if own not in rejected and (ledgers := _place(f"report/{LEDGERS}")).exists():
-        shutil.copyfile(ledgers, _place(f"cache/{job.key}.json"))
-        if (job.continues or own in heads) and summary.exists():
-            title, body = f"Build {job.feature}", summary.read_text(encoding="utf-8")
-            try:
-                address = remote.pull_request(job.branch, variable("FRONTIER_CI_BASE"), title, body)
-                _output(**{"pull-request": address})
-                click.echo(f"The summary is at {address}")
-            except RemoteError as error:
-                complaints.append(f"The pull request was not written: {error} Check that the token may open one.")
+            complaints.append(f"The pull request was not written: {error} Check that the token may open one.")
     _fail_on(complaints)
 
 
-def _place(name: str) -> Path:
-    path = Path(variable("FRONTIER_CI_DIR"), name)
-    path.parent.mkdir(parents=True, exist_ok=True)
-    return path
+def _push(heads: dict[str, str]) -> dict[str, str]:
+    """Returns what to say of each ref that was rejected."""
+    rejected = {}
+    for ref, commit in heads.items():
+        branch = ref.removeprefix("refs/heads/")
+        try:
+            remote.push(commit, ref)
+            click.echo(f"Pushed {branch}.")
+        except RemoteError as error:
+            rejected[ref] = f"{branch} was not pushed: {remote.explained(error)} {_KEPT}"
+    return rejected
 
 
 def _output(**values: str) -> None:

@@ -7,19 +7,37 @@ import subprocess
 import urllib.error
 import urllib.parse
 import urllib.request
+from pathlib import Path
 from typing import Any
 
 from frontier.errors import Problem, Refusal
 from frontier.git import hooks
 from frontier.text import last_lines, one_line
 
-LONGEST_BODY = 65_000  # characters; GitHub refuses a little more
 # GitLab wants this name with a job's token. Any name will do with other tokens, and on GitHub.
 _HELPER = '!f() { echo username=gitlab-ci-token; echo "password=$FRONTIER_CI_TOKEN"; }; f'
+# git passes on the server's reason only as text.
+_REMEDIES = {
+    r"refusing to allow .* workflow": (
+        "The branch changes a file under .github/workflows/, which github.token may never push. As `token`, give the "
+        "action a personal access token with the scope `workflow`, or a fine-grained one that may write Workflows."
+    ),
+    r"\((fetch first|non-fast-forward)\)": "The pushed branch has commits that this lacks. Merge the two, and push.",
+    r"Authentication failed|Access denied|error: 40[13]": (
+        "The token has expired, or may not write here. A GitHub App's token lasts one hour: use a personal access "
+        "token, or a shorter `deadline`. On GitLab it needs the scopes `api` and `write_repository`."
+    ),
+}
 
 
 class RemoteError(Exception):
     """git or the server said no. The message is theirs."""
+
+
+def explained(error: RemoteError) -> str:
+    """Why a push has failed, in the server's words, and what to do."""
+    remedy = next((remedy for sign, remedy in _REMEDIES.items() if re.search(sign, str(error))), "Mend that.")
+    return f"{one_line(str(error), 1000)} {remedy} Then run the job again."
 
 
 def variable(name: str) -> str:
@@ -55,6 +73,16 @@ def fetch() -> None:
     with_token("fetch", *flags, variable("FRONTIER_CI_REMOTE"), "+refs/heads/*:refs/remotes/origin/*")
 
 
+def pushed(branch: str) -> str:
+    """Its commit on the remote at the last fetch, or ""."""
+    return git("rev-parse", "--verify", "--quiet", f"refs/remotes/origin/{branch}", check=False)
+
+
+def unbundle(file: Path) -> dict[str, str]:
+    """Take in a bundle's commits. Returns that of each of its refs."""
+    return {ref: id for id, ref in map(str.split, git("bundle", "unbundle", str(file)).splitlines())}
+
+
 def push(commit: str, ref: str) -> None:
     url = variable("FRONTIER_CI_REMOTE")
     if os.path.isdir(git("rev-parse", "--git-path", "lfs/objects")):  # the job of a hook, and those are off
@@ -64,7 +92,6 @@ def push(commit: str, ref: str) -> None:
 
 def pull_request(branch: str, base: str, title: str, body: str) -> str:
     """Open one, or give the open one this body. Returns its address."""
-    body = body[:LONGEST_BODY]
     if os.environ.get("GITLAB_CI"):
         url = f"{variable('CI_API_V4_URL')}/projects/{variable('CI_PROJECT_ID')}/merge_requests"
         text = {"description": re.sub(r"(?m)^/", r"\\/", body)}  # a line such as /merge would be obeyed
