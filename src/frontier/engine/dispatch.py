@@ -1,11 +1,14 @@
 """Which step carries out which order."""
 
 import asyncio
+from collections.abc import Awaitable, Callable
+from typing import TypeVar
 
 from frontier.engine import cleanup, requests
 from frontier.engine.ahead.tasks import Background
 from frontier.engine.board import Board
 from frontier.engine.jobs import JobRunner, OrderEffects
+from frontier.model.assignments import Assignment
 from frontier.model.events import Cause, Event, Rejection, ReviewEvent, Step, TicketEvent
 from frontier.model.ids import WHOLE_RUN, TicketId
 from frontier.model.instructions import Advance, Compare, Order, Prove, Resolve, ReviewOrder, TicketOrder, Work
@@ -28,6 +31,9 @@ from frontier.workspace.worktree import WorktreeMaker
 
 OUTAGE_PAUSE = 3  # seconds
 REVIEW = ("review",)  # the place of the review's lanes, for work in the background
+
+AnOrder = TypeVar("AnOrder", bound=Order)
+AnEvent = TypeVar("AnEvent", bound=Event)
 
 
 class Dispatcher:
@@ -82,8 +88,18 @@ class Dispatcher:
 
     async def carry_out(self, order: Order) -> Event:
         if isinstance(order, TicketOrder):
-            return await outcome.of_ticket(self._project, order, self._ticket_step(order))
-        return await outcome.of_review(self._project, order, self._review_step(order))
+            return await outcome.of_ticket(self._project, order, self._in_time(order, self._ticket_step))
+        return await outcome.of_review(self._project, order, self._in_time(order, self._review_step))
+
+    async def _in_time(self, order: AnOrder, step: Callable[[AnOrder], Awaitable[AnEvent]]) -> AnEvent:
+        """At the deadline a lane is dropped, unless it is landing. In a worktree, only the jobs are ended."""
+        if isinstance(order, Work | Resolve):
+            self._runner.deadline.check()
+            return await step(order)
+        if isinstance(order, Advance) and order.step in (Step.LAND, Step.HOLD):
+            return await step(order)
+        async with self._runner.deadline.for_work():
+            return await step(order)
 
     async def _ticket_step(self, order: TicketOrder) -> TicketEvent:
         effects = OrderEffects(self._runner, order.order, order.ticket)
@@ -91,10 +107,20 @@ class Dispatcher:
             await self._check_blockers(order)
             await self._wait_for_worktree(order.ticket)
             request = requests.to_work(order, self._board, self._history, self._state)
-            return await work(request, self._project, self.maker, effects)
+            try:
+                return await work(request, self._project, self.maker, effects)
+            except Rejection as rejection:
+                if rejection.cause is Cause.QUESTION and await self._is_reworded(request.assignment):
+                    raise Rejection(Cause.TOO_SOON, "Its worker has not seen the ticket as it reads now.") from None
+                raise
         if isinstance(order, Resolve):
             return await resolve(requests.to_resolve(order, self._board, self._history), self._project, effects)
         return await self._lane_step(order, effects)
+
+    async def _is_reworded(self, assignment: Assignment) -> bool:
+        if self._board.look_again:
+            await self._board.look_again(assignment)
+        return self._board.assignments[assignment.id].digest != assignment.digest
 
     async def _wait_for_worktree(self, id: TicketId) -> None:
         await self.background.wait_for(id)

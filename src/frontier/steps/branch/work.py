@@ -2,11 +2,12 @@
 
 from dataclasses import replace
 
+from frontier.errors import GitError, Halt
 from frontier.git import worktrees
-from frontier.model.assignments import EAGER_TRAILER, Assignment
+from frontier.model.assignments import Assignment
 from frontier.model.events import Cause, Conflicted, Rejection, Worked
-from frontier.model.facts import Asked, CatchingUp, Committed, Disposable
-from frontier.model.instructions import NO_SLOT, Prepare
+from frontier.model.facts import Asked, CatchingUp, Committed, Disposable, Grounded
+from frontier.model.instructions import NO_SLOT, Notice, Prepare
 from frontier.model.project_files import is_changelog
 from frontier.model.reports import Ending, Report, Status
 from frontier.steps.branch import groundwork
@@ -40,10 +41,15 @@ async def work(request: WorkRequest, project: Project, maker: WorktreeMaker, eff
         request = await _install(request, installer, head)
     head, report = await _call_worker(request, project, installer.worktree, effects, head)  # perhaps paid for already
     if order.rests_on:  # it is vetted once it stands on accepted work
-        return Worked(order.order, order.ticket, head, worktree.place.start)
+        ground = await groundwork.restore(project, worktree, request.groundwork, effects.record)
+        head = await project.repo.tip(worktree.branch)
+        head = await amend(project, request.assignment, installer.worktree, ground, head, effects.record)
+        return Worked(order.order, order.ticket, head, ground)
     declared = "\n".join((*request.deviations, *report.deviations))
     if await dropped_base(project, worktree, request.lineage, order.base, head):
-        if await catch_up(_merge_request(replace(request, catching_up=None), installer), project, effects.record):
+        if await catch_up(
+            _merge_request(replace(request, catching_up=None, groundwork=""), installer), project, effects.record
+        ):
             return Conflicted(order.order, order.ticket)
         head = await project.repo.resolve("HEAD", worktree.path)
     fork = await fork_of(project, order.base, head)
@@ -89,25 +95,23 @@ async def _open(
     feature_files = project.feature_files(request.assignment, *(blocker.assignment for blocker in request.blockers))
     installer = Installer(project, effects, site, worktree, feature_files)
     if is_fresh:
-        return replace(request, visited=False), installer, start
-    if order.rests_on:
-        await _refuse_unless_on_groundwork(request, project, worktree)
-    else:
+        ground = start if order.rests_on else ""
+        if ground or request.groundwork:
+            effects.record(Grounded(order.ticket, ground))
+        return replace(request, visited=False, groundwork=ground), installer, start
+    if order.rests_on and (request.catching_up or not request.groundwork):
+        raise Rejection(Cause.TOO_SOON, "Its branch does not have its blockers' work.")
+    if request.groundwork and not request.catching_up:
+        request = replace(
+            request, groundwork=await groundwork.restore(project, worktree, request.groundwork, effects.record)
+        )
+    if not order.rests_on:
         try:
             if await _catch_up(request, project, installer):
                 return request, installer, ""
         except Rejection as rejection:
             request = _left_to_worker(request, rejection)
     return replace(request, visited=True), installer, await project.repo.resolve("HEAD", worktree.path)
-
-
-async def _refuse_unless_on_groundwork(request: WorkRequest, project: Project, worktree: Worktree) -> None:
-    """Only a branch that began on its blockers' work, and still has it, can go on before they land."""
-    repo = project.repo
-    start = worktree.place.start
-    began_early = repo.objects.has(start) and repo.objects.commit(start).trailer(EAGER_TRAILER)
-    if request.catching_up or not began_early or not await repo.contains(await repo.tip(worktree.branch), start):
-        raise Rejection(Cause.TOO_SOON, "Its branch does not have its blockers' work.")
 
 
 async def _install(request: WorkRequest, installer: Installer, head: str) -> WorkRequest:
@@ -127,7 +131,7 @@ async def _catch_up(request: WorkRequest, project: Project, installer: Installer
     if not installer.worktree.opened:  # it has been made again, and hooks may need what `setup` installs
         await installer.install()
     is_mid_work = request.reported or request.interrupted or request.cause in CHECKPOINTS
-    if is_mid_work and request.cause is not Cause.CONFLICT and not request.catching_up:
+    if is_mid_work and request.cause is not Cause.CONFLICT and not request.catching_up and not request.groundwork:
         return None
     return await catch_up(_merge_request(request, installer), project, installer.record)
 
@@ -149,6 +153,7 @@ def _merge_request(request: WorkRequest, installer: Installer) -> CatchUpRequest
         accepted=request.accepted,
         unfinished=request.catching_up,
         lineage=request.lineage,
+        on_groundwork=bool(request.groundwork),
     )
 
 
@@ -161,7 +166,11 @@ async def _call_worker(
         head = await commit_leftovers(project, assignment, worktree, effects.record)
         effects.record(Committed(assignment.id, head))
         return head, Report(Status.DONE)
-    answer = await effects.ask(request.site_in(worktree), question_for(request, project, worktree, head))
+    try:
+        answer = await effects.ask(request.site_in(worktree), question_for(request, project, worktree, head))
+    except Halt:
+        await _commit_unfinished(project, assignment, worktree, effects)
+        raise
     replied = answer.replied
     report = replied.report
     try:
@@ -184,3 +193,12 @@ async def _call_worker(
         reason = f"It needs triage: {one_line(report.summary, 300) or 'the worker did not say why.'}"
         raise Rejection(Cause.TRIAGE, reason, "\n".join([report.summary, *report.uncertain]))
     return head, report
+
+
+async def _commit_unfinished(project: Project, assignment: Assignment, worktree: Worktree, effects: Effects) -> None:
+    """The run may carry on in another clone, which gets only commits."""
+    try:
+        effects.record(Committed(assignment.id, await commit_leftovers(project, assignment, worktree, effects.record)))
+    except (Rejection, GitError) as error:
+        why = one_line(project.secrets.hide(str(error)), 300)
+        effects.record(Notice(f"Unfinished work on {assignment.id} is only in {worktree.path}. {why}"))
