@@ -44,6 +44,9 @@ def test_every_role_has_what_it_needs_and_has_it_once(feature):
     assert rules.count("Never use floats.") == 1 and "Tabs only" not in rules and "Anything goes" not in rules
     (shared,) = {call["prompt"].partition("## Your lens: ")[0] for call in feature.calls("reviewer")}
     assert "t03.txt" in shared
+    assert shared.index("## The change") < shared.index("No tax.")
+    assert all("CONTRIBUTING.md" in prompt(who) and "the whole work" in prompt(who) for who in ("worker:01", "fixer"))
+    assert '"question"' in worker and "your ticket" in worker and "your ticket" not in prompt("fixer")
 
 
 def test_a_later_review_sees_no_tick_or_verdict_and_a_later_worker_none_of_frontiers_subjects(feature):

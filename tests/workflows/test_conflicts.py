@@ -33,6 +33,7 @@ def test_a_resolved_conflict_lands_and_both_tickets_are_accepted_again(clash, re
     assert clash.read("list.txt") == "one\ntwo\n"
     prompt = clash.calls("resolver")[0]["prompt"]
     assert "Part 01" in prompt and "Part 02" in prompt and "- list.txt" in prompt
+    assert '"question"' not in prompt and "deploy nothing" in prompt
     assert any(r["ticket"] == "02" and "grep -q one" in r["command"] for r in clash.ledger("Ran"))
     assert [len(clash.calls(who)) for who in ("worker:02", "judge:01", "judge:02")] == [1, 1, 1]
     shared = clash.calls("judge:02")[0]["prompt"]
