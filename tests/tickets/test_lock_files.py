@@ -60,7 +60,6 @@ LOCKS = {name for name in TREE if "lock" in name or name.endswith((".sum", ".txt
         (["svc/go.mod"], {"svc/go.sum", "go.work.sum"}),
         (["requirements.in"], {"requirements.txt"}),
     ],
-    ids=str,
 )
 def test_which_locks_follow(boundary, locks):
     footprint = resolve(boundary, TREE, LockFiles(TREE, lambda name: TREE[name].encode()))
