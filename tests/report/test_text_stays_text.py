@@ -11,8 +11,10 @@ from markdown_it import MarkdownIt
 from frontier.model import facts
 from frontier.model.events import Cause
 from frontier.model.instructions import Notice
+from frontier.model.requests import Told
 from frontier.report import logs
-from frontier.report.builder import live_view, run_view
+from frontier.report.activity import live_view
+from frontier.report.builder import run_view
 from frontier.report.export.annotations import annotations
 from frontier.report.export.junit import junit
 from frontier.report.export.result import as_json, result
@@ -39,8 +41,10 @@ HOSTILE = [
 
 def tell_all(story, text):
     story.said = text
-    tickets = {"01": "", "02": "01", "03": ""}
-    story.play(tickets, dict.fromkeys(tickets, text), {"02": [Cause.RED] * 3}, human=["01"])
+    tickets = {"01": "", "02": "01", "03": "", "04": ""}
+    story.declares = {"01": dict.fromkeys(("deviations", "uncertain", "dependencies"), (text,))}
+    story.play(tickets, dict.fromkeys(tickets, text), {"02": [Cause.RED] * 3, "04": [Cause.QUESTION]}, human=["01"])
+    story.add(Told("1", "03", text))
     story.add(Notice(text), facts.Paused(text, story.at + 1, text), facts.Kept("03", text))
     story.review(
         "NEEDS_WORK", (text, 1, "blocker", text, None, False, text), ("", 1, "minor", text, None, True), void=(text,)
@@ -103,7 +107,9 @@ def test_in_progress(tell, text, capfd):
     rows = [line.plain for line in frame(live_view(story.history, room(50)), 400, 50)]
     assert_inert("\n".join(rows))
     assert not any("\n" in row for row in rows)
-    assert ("[bold red]rich[/] [/nothing] :smile:" in rows[2]) == text.startswith("[bold")
+    header = next(n for n, row in enumerate(rows) if "━" in row)
+    for row in rows[1], rows[header + 1]:  # the question, and the first ticket
+        assert ("[bold red]rich[/] [/nothing] :smile:" in row) == text.startswith("[bold")
 
 
 def test_in_the_page_and_in_junit(tell, history, text):
@@ -123,6 +129,9 @@ def test_in_markdown(history):
     found = Elements(parser.render(markdown))
     tags = [tag for tag, *_ in found.shape]
     assert set(tags) <= {"h2", "h3", "p", "strong", "br", "ol", "ul", "li", "pre", "code"} | {
+        "blockquote",
+        "details",
+        "summary",
         "table",
         "thead",
         "tbody",
@@ -130,7 +139,8 @@ def test_in_markdown(history):
         "th",
         "td",
     }
-    assert (tags.count("h2"), tags.count("h3"), tags.count("ol"), tags.count("td")) == (1, 5, 1, 3 * 6 + 5 * 4)
+    assert (tags.count("h2"), tags.count("h3"), tags.count("ol"), tags.count("td")) == (1, 5, 1, 4 * 6 + 5 * 4)
+    assert (tags.count("blockquote"), markdown.count("\n</details>")) == (1, tags.count("details"))
     [chart] = [token.content for token in parser.parse(markdown) if token.info == "mermaid"]
     for line in chart.splitlines()[1:]:
         assert re.fullmatch(r"""\s+(t\d\["[^"<>#]*<br>\(\w+\)"\]:::is_\w+|t0 --> t1|classDef .*)""", line)

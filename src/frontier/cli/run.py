@@ -1,10 +1,14 @@
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
+from frontier.cli.shared.deadline import deadline_option
 from frontier.cli.shared.running import Common, common_options, execute, on_a_terminal, typed_command
 from frontier.errors import Problem, Refusal
+
+if TYPE_CHECKING:
+    from frontier.engine.deadline import Deadline
 
 
 @click.command(short_help="Build a feature's tickets, and land what passes.")
@@ -19,6 +23,7 @@ from frontier.errors import Problem, Refusal
 )
 @click.option("--max-calls", metavar="N", type=click.IntRange(0), help="Stop, resumably, after this many agent calls.")
 @click.option("--cluster", metavar="ADDRESS", help="Run jobs on this Dask cluster, such as tls://scheduler:8786.")
+@deadline_option
 @click.option("--approve", is_flag=True, help="Ask before starting, and before each landing.")
 @common_options
 def run(
@@ -31,6 +36,7 @@ def run(
     eager: bool | None,
     max_calls: int | None,
     cluster: str | None,
+    deadline: "Deadline",
     approve: bool,
     **flags: Any,
 ) -> None:
@@ -76,6 +82,7 @@ def run(
         common.budget,
         asker.landing if approve else None,
         max_calls,
+        deadline,
     )
     session = Session(repo, config, options, progress.watch)
 

@@ -125,6 +125,7 @@ class TicketHistory:
     head: str = ""
     heads: set[str] = field(default_factory=set)  # each at which a worker has left the branch
     bases: set[str] = field(default_factory=set)  # the commits that it began at or took in
+    groundwork: str = ""
     leftovers: tuple[str, ...] = ()  # that frontier has committed for its agents
     left_out: tuple[str, ...] = ()  # and those that it has not
     disposable: tuple[str, ...] = ()
@@ -211,6 +212,7 @@ class History:
     jobs: dict[JobId, JobHistory] = field(default_factory=dict)
     candidates: dict[CandidateId, Evidence] = field(default_factory=dict)
     lanes: list[str] = field(default_factory=list)
+    worktrees: set[str] = field(default_factory=set)  # all that it has ever had, its lanes too
     landings: dict[TicketId, tuple[facts.Landing, float]] = field(default_factory=dict)  # not closed, and since when
     baseline: facts.Baselined | None = None
     pauses: dict[str, facts.Paused] = field(default_factory=dict)  # each agent's latest
@@ -426,11 +428,13 @@ class History:
         match record:
             case facts.LaneOpening():
                 self.lanes.append(record.worktree)
+                self.worktrees.add(record.worktree)
             case facts.LanesRemoved():
                 self.lanes = []
             case facts.Opening():
                 ticket = self.tickets[record.ticket]
                 ticket.place = record
+                self.worktrees.add(record.worktree)
                 ticket.branch = record.branch
                 ticket.opened = ticket.catching_up = None
                 ticket.disposable = ()
@@ -451,6 +455,8 @@ class History:
             case facts.Committed():
                 self.tickets[record.ticket].head = record.head
                 self.tickets[record.ticket].heads.add(record.head)
+            case facts.Grounded():
+                self.tickets[record.ticket].groundwork = record.commit
             case facts.Leftovers():
                 ticket = self.tickets[record.ticket]
                 ticket.leftovers = tuple(dict.fromkeys(ticket.leftovers + record.committed))

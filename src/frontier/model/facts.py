@@ -231,6 +231,7 @@ class Ran(Struct, frozen=True):
     slot: int
     purpose: Purpose = Purpose.CHECK
     tree: str = ""  # that it tests, unless it is an experiment that is meant to differ from an ordinary run
+    early: bool = False  # it makes a lane ready before that is needed
 
 
 class Exited(Struct, frozen=True):
@@ -265,6 +266,13 @@ class Committed(Struct, frozen=True):
 
     ticket: TicketId
     head: str
+
+
+class Grounded(Struct, frozen=True):
+    """The commit of its blockers' unaccepted work that a ticket's branch stands on, or "" once it stands on none."""
+
+    ticket: TicketId
+    commit: str
 
 
 class CatchingUp(Struct, frozen=True):
@@ -348,7 +356,7 @@ Fact = (
     (Started | Ended | Baselined | Answered | Edited | Asked)
     | (LaneOpening | LanesRemoved | Opening | Opened | Renamed | Disposable | SetAside | Removing | Removed | Kept)
     | (Called | Replied | Placed | CutOff | Reused | Ran | Exited | Paused)
-    | (Leftovers | Committed | CatchingUp | CaughtUp)
+    | (Leftovers | Committed | Grounded | CatchingUp | CaughtUp)
     | (Measured | Judged | Landing | Landed | Undone)
 )
 
