@@ -13,7 +13,7 @@ demo: $(READY)
 	$(BIN)/python fixtures/demo/run.py
 
 test: $(READY)
-	$(BIN)/pytest --numprocesses auto
+	$(BIN)/pytest --numprocesses 4 --dist worksteal
 
 test-agents: $(READY)
 	scripts/install-agents

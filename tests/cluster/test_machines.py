@@ -1,6 +1,7 @@
 """What a cluster's machines are sent, how they are checked, and what happens when one goes."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -126,6 +127,7 @@ def test_output_streams_and_stop_ends_the_job_and_brings_its_files_home(project)
     worktree = project.worktrees / "01-part"
     logs = project.root / ".git/frontier/runs"
     wait_until(lambda: any(f"Working in {worktree}\n" in log.read_text() for log in logs.glob("*/logs/*.log")))
+    assert re.search(r"on (ada|bob): ", project.frontier("status").out)
 
     assert project.frontier("stop", "01").code == 0
 

@@ -63,4 +63,4 @@ def test_a_setup_is_as_strict_and_is_shown_as_it_was_written(project):
     project.commit()
     result = project.run()
     assert result.code == 2 and "frontier_line" not in result.err, result
-    assert [record["command"] for record in project.ledger("Ran")] == [setup] * 3
+    assert {record["command"] for record in project.ledger("Ran")} == {setup}

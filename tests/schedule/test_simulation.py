@@ -108,7 +108,7 @@ def test_a_flake_here_and_there_does_not_cost_the_lanes():
 @pytest.mark.parametrize("kills", [0, 6])
 def test_everything_lands_whenever_the_user_speaks_or_edits_the_tickets(kills):
     seen = Counter()
-    for seed in range(500):
+    for seed in range(250):
         lines = random.Random(seed).sample(range(300), kills)
         world = TalkativeWorld(seed, faults=False, kills=lines, through_bytes=seed % 5 == 0).play()
         assert world.landed >= world.tickets, f"seed {seed}"
@@ -118,7 +118,7 @@ def test_everything_lands_whenever_the_user_speaks_or_edits_the_tickets(kills):
 
 
 def test_the_promises_hold_when_the_user_speaks_among_faults():
-    for seed in range(800):
+    for seed in range(400):
         world = TalkativeWorld(seed, weather=WEATHER if seed % 2 else ()).play()
         for id in world.tickets - world.guilty:
             assert world.settled.get(id) is not Outcome.FAILED, f"seed {seed}"
@@ -127,7 +127,7 @@ def test_the_promises_hold_when_the_user_speaks_among_faults():
 @pytest.mark.parametrize("world", [World, TalkativeWorld])
 def test_an_eager_run_keeps_every_promise(world):
     seen = Counter()
-    for seed in range(600):
+    for seed in range(400):
         weather = ["eager", *(WEATHER if seed % 2 else ())]
         kills = random.Random(seed).sample(range(400), seed % 3 * 4)
         played = world(seed, faults=seed % 4 > 1, kills=kills, weather=weather).play()

@@ -257,7 +257,8 @@ class World:
         if isinstance(event, Halted) or (isinstance(event, Setback) and event.cause is Cause.HALT):
             self.halted = True
         elif isinstance(event, Setback) and event.cause is Cause.TRIAGE:
-            self.stopping |= not self.limits.keep_going
+            is_early = getattr(self.state.running[event.order], "rests_on", ())  # then it counts only later
+            self.stopping |= not (self.limits.keep_going or is_early)
         elif isinstance(event, Setback) and event.cause in (Cause.UNRESOLVED, Cause.ONE_SIDED):
             self.resolvers.setdefault(event.ticket, Counter())[event.cause] += 1
 

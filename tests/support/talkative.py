@@ -139,9 +139,12 @@ class TalkativeWorld(World):
         self.cancelled.discard(order)
         if was_cancelled and self.random.random() < 0.7:
             return self.setback(order, Cause.CANCELLED)
-        if order.as_is and id not in self.conflicting | self.catching_up and not self.collides(id, order.base):
-            self.forks[id] = order.base
-            return Worked(order.order, id, self.commit([self.heads[id]]), order.base)
+        catches_up = order.after is not None and order.after.cause is Cause.CONFLICT
+        conflicts = id in self.conflicting | self.catching_up or (catches_up and self.collides(id, order.base))
+        if order.as_is and not conflicts:
+            if catches_up:
+                self.forks[id] = order.base
+            return Worked(order.order, id, self.commit([self.heads[id]]), self.forks[id])
         is_overtaken = self.told_at[order.order] != self.told[id]
         if is_overtaken and self.state.paid(id, self.key(order)):
             return self.setback(order, Cause.CANCELLED)

@@ -71,6 +71,7 @@ def _show_result(workflow: "DraftRun", history: "History", config: "Config") -> 
 
     from frontier.importers.drafts.target import read_target
     from frontier.report.builder import run_view
+    from frontier.report.forecast.pace import measure
     from frontier.report.plan_builder import plan_view
     from frontier.report.terminal.handback import opening
     from frontier.report.terminal.layout import paragraphs
@@ -83,7 +84,8 @@ def _show_result(workflow: "DraftRun", history: "History", config: "Config") -> 
     if read_target(target.directory).tickets:
         feature = read_feature(target.root, config.statuses)
         feature = asyncio.run(holding.as_checked_out(workflow.session.repo, feature))
-        show(inert(plan_text(plan_view(feature, config))) + "\n")
+        plan = plan_view(feature, config, lambda: measure(workflow.session.repo.store, config))
+        show(inert(plan_text(plan)) + "\n")
         parts += [_no_longer_read(workflow, feature), _next_step(workflow)]
     show(paragraphs(parts, colour()))
 

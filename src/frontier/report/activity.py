@@ -217,10 +217,10 @@ def own_jobs(history: History) -> tuple[ActivityView, ...]:
 
 def _job_action(history: History, job: JobHistory) -> str:
     said = _last_line(history.log(job.start.n))
-    silence = _silence(history, job)
+    lead = (f"on {job.machine}: " if job.machine else "") + _silence(history, job)
     if isinstance(job.start, Ran):
-        return one_line(silence + (said or f"$ {job.start.command}"))
-    return one_line(silence + (said or "starting"))
+        return one_line(lead + (said or f"$ {job.start.command}"))
+    return one_line(lead + (said or "starting"))
 
 
 def _silence(history: History, job: JobHistory) -> str:

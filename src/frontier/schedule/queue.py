@@ -143,6 +143,9 @@ class Queue:
         if is_first:
             if self.was_green and not self.state.red_proof and not red.own and not item.entry.triage:
                 item.steps.appendleft(Step.CONTROL)
+        elif self.state.tries[item.entry.ticket].ground_mended and not item.entry.triage:
+            # Its own branch shows nothing: that has the very work which had to be mended.
+            item.setback = structs.replace(red, cause=Cause.RACED, tip=self.base)
         elif self._may_have_raced(item.entry):
             item.steps.appendleft(Step.AS_BUILT)
         else:

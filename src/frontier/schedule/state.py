@@ -39,6 +39,8 @@ class Try:
     collision: Setback | None = None  # the conflict or lost race that it is catching up from
     has_turn: bool = False  # and that has begun
     raced_at: str = ""  # the accepted commit at its last lost race
+    rests_on: set[TicketId] = field(default_factory=set)  # the blockers whose unaccepted work its worker was given
+    ground_mended: bool = False  # and one of them has had its worker again since
     question: Setback | None = None  # that the user has yet to answer
     stopped: bool = False  # by the user
     as_is: bool = False  # the user has finished the work
@@ -129,6 +131,7 @@ class RunState:
             case Work():
                 current = self.tries[instruction.ticket]
                 current.has_turn = current.collision is not None
+                current.rests_on.update(offer.ticket for offer in instruction.rests_on)
             case SendBack():
                 self._send_back(instruction.setback)
             case Settle(why=Why.QUESTION):
@@ -154,6 +157,8 @@ class RunState:
             current.paid.clear()
             current.as_is = False
             current.in_session = False
+            current.rests_on.clear()
+            current.ground_mended = False
 
     def _end_try(self, settle: Settle) -> None:
         assert settle.setback
@@ -215,6 +220,9 @@ class RunState:
         if work:
             current.built = None
             current.notes = max(current.notes - work.notes, 0)
+            for other in self.tries.values():
+                if called.ticket in other.rests_on:
+                    other.ground_mended = True
 
     def _land(self, landing: facts.Landing) -> None:
         self.tries[landing.ticket] = Try()
