@@ -11,7 +11,9 @@ from frontier.engine.control import Control
 from frontier.engine.dispatch import Dispatcher
 from frontier.engine.jobs import JobRunner
 from frontier.errors import Halt, Refusal
+from frontier.git.packing import pack_files
 from frontier.model.events import Cause, Event, Setback
+from frontier.model.facts import Landing
 from frontier.model.ids import OrderId, TicketId
 from frontier.model.instructions import (
     Advance,
@@ -31,6 +33,7 @@ from frontier.schedule.scheduler import Scheduler
 
 LISTENING = 0.1  # seconds between two looks in the inbox
 WATCHING = 0.3  # and at the tickets
+LANDINGS_PER_PACK = 50
 
 Chore = Callable[[], Awaitable[None]]
 
@@ -44,6 +47,7 @@ class Driver:
         self._dispatcher = dispatcher
         self._forerunner = Forerunner(runner, board, dispatcher)
         self._control = Control(runner.journal, board, runner.project.secrets)
+        self._unpacked: list[Landing] = []
         self._tasks: asyncio.TaskGroup | None = None  # while it drives
         self._steps: dict[OrderId, tuple[Order, asyncio.Task[Event]]] = {}
         self._ended: asyncio.Queue[OrderId | None] = asyncio.Queue()  # None: the baseline
@@ -160,6 +164,10 @@ class Driver:
         self._board.last_merge[id] = files
         repo = self._runner.project.repo
         self._tasks.create_task(cleanup.after_landing(repo, self._journal, ticket, ticket.landed.new))
+        self._unpacked.append(ticket.landed)
+        if len(self._unpacked) == LANDINGS_PER_PACK:
+            self._tasks.create_task(pack_files(repo, self._unpacked[0].old, ticket.landed.new))
+            self._unpacked.clear()
 
 
 async def _repeat(chore: Chore, seconds: float) -> NoReturn:
