@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.installed
 
-.PHONY: demo test test-agents test-cluster lint chaos bench
+.PHONY: demo test test-all test-agents test-cluster lint chaos bench
 
 $(READY): pyproject.toml
 	$(PYTHON) -m venv .venv
@@ -13,6 +13,9 @@ demo: $(READY)
 	$(BIN)/python fixtures/demo/run.py
 
 test: $(READY)
+	$(BIN)/pytest --numprocesses 4 --dist worksteal -m 'not slow'
+
+test-all: $(READY)
 	$(BIN)/pytest --numprocesses 4 --dist worksteal
 
 test-agents: $(READY)

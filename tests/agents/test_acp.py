@@ -125,6 +125,7 @@ def test_a_replayed_report_is_not_taken_for_a_new_one(peer, sessions):
     [{"sessions": "none"}, {"answers": {"session/load": {"error": {"code": -32603, "message": "Server error"}}}}],
     ids=["no sessions", "lost session"],
 )
+@pytest.mark.slow
 def test_without_its_session_a_follow_up_gets_the_whole_prompt(project, peer, how):
     project.configure(follow_ups=1)
     project.commit()
@@ -179,6 +180,7 @@ def test_an_agent_that_hangs_times_out_whatever_it_said(project, peer):
 
 
 @pytest.mark.parametrize("fenced", [True, False])
+@pytest.mark.slow
 def test_an_ended_job_cancels_the_turn_and_keeps_the_session(project, peer, fenced):
     if fenced and (why_not := fence.unavailable(True)):
         pytest.skip(why_not)
@@ -199,6 +201,7 @@ def test_an_ended_job_cancels_the_turn_and_keeps_the_session(project, peer, fenc
     assert reply.session == cancel["params"]["sessionId"]
 
 
+@pytest.mark.slow
 def test_a_log_out_stops_the_run_and_a_limit_only_pauses_it(project, peer):
     project.configure(follow_ups=0)
     project.commit()

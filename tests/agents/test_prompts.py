@@ -49,6 +49,7 @@ def test_every_role_has_what_it_needs_and_has_it_once(feature):
     assert '"question"' in worker and "your ticket" in worker and "your ticket" not in prompt("fixer")
 
 
+@pytest.mark.slow
 def test_a_later_review_sees_no_tick_or_verdict_and_a_later_worker_none_of_frontiers_subjects(feature):
     feature.commit("feat: set the stage")
     feature.run(path="feature/01-part.md")

@@ -35,6 +35,7 @@ def body(ci):
 
 
 @pytest.mark.parametrize("kind", [GitHub, GitLab])
+@pytest.mark.slow
 def test_a_later_job_continues_and_open_findings_stay_open(project, serve, kind):
     project.ticket("01")
     project.ticket("02", "01")
@@ -89,6 +90,7 @@ def test_inputs_stay_text_and_a_good_run_passes(project, serve):
     assert not (ci.checkout / "pwned").exists()
 
 
+@pytest.mark.slow
 def test_a_finished_run_in_the_cache_does_not_hide_the_findings_of_a_later_one(project, serve):
     project.ticket("01")
     ci = serve(GitHub)
@@ -121,6 +123,7 @@ def test_a_job_that_is_cancelled_still_pushes(project, serve):
     assert "interrupted" in body(ci).lower()
 
 
+@pytest.mark.slow
 def test_a_rejected_push_fails_the_job_and_loses_nobodys_commits(project, serve, tmp_path):
     project.ticket("01")
     ci = serve(GitHub)
@@ -143,6 +146,7 @@ def test_a_rejected_push_fails_the_job_and_loses_nobodys_commits(project, serve,
     assert (ci.run("--no-review").code, len(project.calls()), len(ci.pulls)) == (0, 1, 1)
 
 
+@pytest.mark.slow
 def test_a_change_to_a_workflow_names_the_token_and_the_next_job_pays_for_nothing(project, serve):
     project.ticket("01", fields="**Closes:** #12")
     project.script(worker="put .github/workflows/test.yml; commit 'Closes #99'")
@@ -169,6 +173,7 @@ def test_a_change_to_a_workflow_names_the_token_and_the_next_job_pays_for_nothin
     assert not list(ci.cache.glob("*.bundle"))
 
 
+@pytest.mark.slow
 def test_a_token_that_has_expired_by_the_end_keeps_the_ledger_and_the_commits(project, serve):
     project.ticket("01")
     ci = serve(GitLab)

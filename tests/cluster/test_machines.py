@@ -15,7 +15,6 @@ from frontier.execute.cluster.address import problem_with
 from support.cluster import Cluster, can_hide
 from support.project import FRONTIER, wait_until
 
-slow = pytest.mark.skipif("not config.getoption('--on-cluster')", reason="slow: `make test-cluster` runs it")
 pytestmark = pytest.mark.cluster
 
 # Stands in for Claude Code's executable. Like it, it keeps its sessions in the home directory.
@@ -136,7 +135,7 @@ def test_output_streams_and_stop_ends_the_job_and_brings_its_files_home(project)
     assert (worktree / "half.txt").exists() and not psutil.pid_exists(int(noted(project, "pid")[0]))
 
 
-@slow
+@pytest.mark.slow
 def test_when_a_sessions_machine_has_gone_a_fresh_agent_carries_on_where_setup_has_run_again(project, own_cluster):
     as_claude(project)
     project.write(".gitignore", "node_modules/\n")
@@ -160,7 +159,7 @@ def test_when_a_sessions_machine_has_gone_a_fresh_agent_carries_on_where_setup_h
     assert "Part 01" in project.calls("worker")[1]["prompt"]
 
 
-@slow
+@pytest.mark.slow
 def test_preflight_and_doctor_name_each_machine_that_is_wrong(project, own_cluster):
     def install(machine, name, script):
         (own_cluster.home(machine) / "bin").mkdir(parents=True, exist_ok=True)
@@ -193,7 +192,7 @@ def test_preflight_and_doctor_name_each_machine_that_is_wrong(project, own_clust
     wait_until(lambda: project.frontier("doctor").code == 0, "doctor to pass")
 
 
-@slow
+@pytest.mark.slow
 def test_a_scheduler_with_no_worker_and_one_that_has_gone_are_refused(project, own_cluster):
     project.ticket("01")
     project.commit()
@@ -204,7 +203,7 @@ def test_a_scheduler_with_no_worker_and_one_that_has_gone_are_refused(project, o
     assert (result.code, "There is no connection" in result.err) == (2, True), result
 
 
-@slow
+@pytest.mark.slow
 def test_when_the_scheduler_dies_its_jobs_end_and_the_run_waits(project, own_cluster):
     project.configure(cluster=own_cluster.start("ada").address)
     project.ticket("01")
@@ -220,7 +219,7 @@ def test_when_the_scheduler_dies_its_jobs_end_and_the_run_waits(project, own_clu
     assert not psutil.pid_exists(int(noted(project, "pid")[0])) and len(project.calls()) == 1
 
 
-@slow
+@pytest.mark.slow
 def test_what_the_user_edits_during_a_job_is_not_written_over(project, cluster):
     project.ticket("01")
     project.script(worker="put both.txt agent; signal working; await edited")
@@ -237,7 +236,7 @@ def test_what_the_user_edits_during_a_job_is_not_written_over(project, cluster):
     assert Path(kept, "both.txt").read_text() == "agent\n"
 
 
-@slow
+@pytest.mark.slow
 def test_hooks_find_what_setup_installs_on_both_machines_and_a_new_submodule_stays_here(project):
     project.write(".gitignore", "node_modules/\n")
     project.configure(setup="mkdir -p node_modules; touch node_modules/lint")
@@ -254,7 +253,7 @@ def test_hooks_find_what_setup_installs_on_both_machines_and_a_new_submodule_sta
     assert project.ledger("Placed")[-1]["machine"] == ""
 
 
-@slow
+@pytest.mark.slow
 def test_a_frozen_worker_has_ended_its_job_before_that_starts_elsewhere(project, own_cluster):
     project.configure(cluster=own_cluster.start("ada", "bob").address, follow_ups=0)
     project.ticket("01")
@@ -270,7 +269,7 @@ def test_a_frozen_worker_has_ended_its_job_before_that_starts_elsewhere(project,
     assert (result.code, len(project.calls("worker"))) == (0, 2), result
 
 
-@slow
+@pytest.mark.slow
 def test_a_job_that_loses_one_machine_after_another_stops_the_run(project, own_cluster):
     project.configure(cluster=own_cluster.start("ada").address)
     project.ticket("01")
@@ -286,7 +285,7 @@ def test_a_job_that_loses_one_machine_after_another_stops_the_run(project, own_c
     assert (result.code, "3 machines in a row" in result.json["reason"]) == (3, True), result
 
 
-@slow
+@pytest.mark.slow
 def test_a_file_that_a_prompt_names_goes_with_it(project):
     project.ticket("01")
     named = "$(tail -n 1 \"$STAGE/calls.jsonl\" | grep -o '/[^ `]*/change.diff')"
@@ -297,7 +296,7 @@ def test_a_file_that_a_prompt_names_goes_with_it(project):
     assert str(project.root) not in project.calls("reviewer")[0]["prompt"]
 
 
-@slow
+@pytest.mark.slow
 @pytest.mark.skipif(not can_hide(), reason="needs bubblewrap")
 def test_a_worker_on_the_users_machine_can_neither_write_in_the_checkout_nor_test_it(project):
     project.ticket("01")

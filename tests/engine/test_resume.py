@@ -26,7 +26,7 @@ def one(project):
     return project
 
 
-@pytest.mark.parametrize("seed", [17, 52, 88, 131])
+@pytest.mark.parametrize("seed", [17, *(pytest.param(seed, marks=pytest.mark.slow) for seed in (52, 88, 131))])
 def test_a_slice_of_chaos(project, seed):
     struck = chaos.scenario(project, seed, kills=3)
     assert any(struck[how] for how in chaos.DISASTERS)
@@ -123,6 +123,7 @@ def test_ctrl_c_does_not_reach_git_in_the_users_checkout(one):
 
 
 @pytest.mark.parametrize("fence", [True, False])
+@pytest.mark.slow
 def test_what_a_job_starts_ends_with_it_however_it_hides(one, fence):
     lock = 'flock -s "$STAGE/alive" sh -c'
     hidden = f"(setsid env -i {lock} \"trap '' TERM; touch $STAGE/signal-$$; exec sleep 600\" &); await $$"

@@ -84,6 +84,7 @@ def installed(project, monkeypatch):
     return project
 
 
+@pytest.mark.slow
 def test_a_script_that_loses_pythonpath_is_refused_and_the_remedies_work(installed, either_fence):
     project = installed
     project.check("unset PYTHONPATH; python -B tests/words.py")

@@ -154,6 +154,7 @@ def test_from_a_feature(project, spill):
     spill.assert_none_got_out(result)
 
 
+@pytest.mark.slow
 def test_from_tickets_that_fail(project, spill):
     for id in ("01", "02", "03", "04", "05"):
         project.ticket(id)
@@ -177,6 +178,7 @@ def test_from_tickets_that_fail(project, spill):
     spill.assert_none_got_out(result)
 
 
+@pytest.mark.slow
 def test_from_a_relay(project, spill):
     legs = [f"put one.txt; {spill.work('checkpoint')}", f"{spill.commit()}; {spill.work()}"]
     project.script(relay=[*legs, f"git reset -q main; {spill.work()}"])

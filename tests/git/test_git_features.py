@@ -92,6 +92,7 @@ def with_history(project):
 
 
 @pytest.mark.parametrize("filter", ["blob:none", "blob:limit=4", "tree:0"])
+@pytest.mark.slow
 def test_agents_read_history_in_a_partial_clone(project, either_fence, filter):
     project.script(worker="git log -p src | grep -q '+first draft'; put t01.txt; commit")
     with_history(project)
@@ -108,6 +109,7 @@ def test_old_commits_are_fetched_when_frontier_needs_them(project, filter):
 
 
 @pytest.mark.parametrize("filter", ["blob:none", "tree:0"])
+@pytest.mark.slow
 def test_a_partial_clone_sees_what_has_landed_and_reviews_it(project, filter):
     project.script(worker="seq 20 > t$FRONTIER_TICKET.txt; commit")
     one(project)

@@ -121,6 +121,7 @@ def test_a_killed_run_is_neither_paid_for_nor_merged_twice(old, project, when, r
 
 
 @pytest.mark.parametrize(("record", "nth"), [("Work", 2), ("Replied:worker", 2), ("Work", 3)])
+@pytest.mark.slow
 def test_the_follow_ups_that_a_killed_run_used_still_count(old, project, record, nth):
     project.ticket("01")
     project.configure(follow_ups=2)
@@ -278,6 +279,7 @@ def test_an_open_blocker_fails_the_run_until_it_is_fixed(old, project):
     assert project.read("t01.txt") == "mended\n"
 
 
+@pytest.mark.slow
 def test_a_finished_run_is_shown_the_same_and_costs_nothing_more(old, project):
     """It has a checkpoint, a follow-up, a conflict, a declared deviation, a dropped ticket and a review fix."""
     project.write("list.txt", "")
@@ -316,6 +318,7 @@ def test_a_finished_run_is_shown_the_same_and_costs_nothing_more(old, project):
     project.assert_tidy()
 
 
+@pytest.mark.slow
 def test_a_failed_run_is_shown_the_same_and_only_what_is_left_is_paid_for(old, project):
     project.ticket("01")
     project.ticket("02", "01")
@@ -343,6 +346,7 @@ def test_a_failed_run_is_shown_the_same_and_only_what_is_left_is_paid_for(old, p
 
 
 @pytest.mark.parametrize("stop", ["asked for help", "killed"])
+@pytest.mark.slow
 def test_a_stopped_relay_needs_no_new_approval_and_repeats_no_leg(old, project, stop):
     packet = ".frontier/relays/tidy"
     legs = [f"put leg{n}.txt; " + say(status="checkpoint", summary=f"Slice {n} is done.") for n in (1, 2)]

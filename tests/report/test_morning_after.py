@@ -65,6 +65,7 @@ def test_what_has_not_landed_is_not_passed_off_as_part_of_the_change(tell):
         assert "01 (failed): leftpad" in text and "Built 01." not in text
 
 
+@pytest.mark.slow
 def test_a_hundred_tickets_stay_readable(tell):
     story, ids = tell(), [f"{n:03}" for n in range(100)]
     story.said = "It does a great deal. " * 60

@@ -36,6 +36,7 @@ def test_the_promises_hold_whatever_fails_and_in_whatever_order(fixed_port):
 
 
 @pytest.mark.parametrize("seeds", [range(9), range(9, 18)])
+@pytest.mark.slow
 def test_it_can_be_killed_at_every_line_of_its_ledger(seeds):
     for seed in seeds:
         for line in range(len(World(seed).play().ledger)):
@@ -44,6 +45,7 @@ def test_it_can_be_killed_at_every_line_of_its_ledger(seeds):
             assert_the_innocent_pay_nothing(world, seed)
 
 
+@pytest.mark.slow
 def test_it_can_be_killed_again_and_again_and_replayed_from_bytes():
     kills = 0
     for seed in range(500):
@@ -67,6 +69,7 @@ WEATHER = ("flakes", "outages", "races", "collisions")
 
 
 @pytest.mark.parametrize("kills", [0, 10])
+@pytest.mark.slow
 def test_no_sound_ticket_fails_or_uses_a_follow_up_whatever_the_weather(kills):
     seen = Counter()
     for seed in range(400):
@@ -79,6 +82,7 @@ def test_no_sound_ticket_fails_or_uses_a_follow_up_whatever_the_weather(kills):
     assert min(seen[what] for what in (Cause.RACED, Cause.CONFLICT, "outages", Why.OUTAGE)) > 50, seen
 
 
+@pytest.mark.slow
 def test_beside_faulty_tickets_too_no_sound_one_fails_and_every_run_ends():
     for seed in range(600):
         world = World(seed, weather=WEATHER).play()
@@ -106,6 +110,7 @@ def test_a_flake_here_and_there_does_not_cost_the_lanes():
 
 
 @pytest.mark.parametrize("kills", [0, 6])
+@pytest.mark.slow
 def test_everything_lands_whenever_the_user_speaks_or_edits_the_tickets(kills):
     seen = Counter()
     for seed in range(250):

@@ -87,6 +87,7 @@ def baselines(project):
 
 
 @pytest.mark.parametrize("change", ["", "tree", "setting", "copy", "time"])
+@pytest.mark.slow
 def test_a_tree_that_doctor_has_proven_is_not_tested_again_unless_something_has_changed(project, change):
     project.ticket("01")
     project.write(".gitignore", ".env\n")

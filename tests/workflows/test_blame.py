@@ -219,6 +219,7 @@ def test_a_hook_that_rejects_two_tickets_together_is_a_lost_race(project):
         ({"check": "echo 1 failed; exit 1"}, "leave the known failures out of `check`"),
     ],
 )
+@pytest.mark.slow
 def test_a_red_baseline_gets_the_remedy_that_fits(project, settings, remedy):
     tickets(project, 1, **settings)
     project.commit()
@@ -321,6 +322,7 @@ DOWN = '[ ! -e "{stage}/signal-down" ]'
 
 @pytest.mark.parametrize("ignored", [False, True])
 @pytest.mark.parametrize("commits", ["put t01.txt; commit; signal down", "put t01.txt; signal down"])
+@pytest.mark.slow
 def test_a_hook_that_an_outage_turns_red_costs_no_worker(project, commits, ignored):
     tickets(project, 1)
     project.write(".gitignore", "feature/\n" if ignored else "")

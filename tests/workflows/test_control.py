@@ -69,6 +69,7 @@ def test_an_answer_reaches_everybody_who_needs_it_and_is_kept_in_git(asking):
 
 
 @pytest.mark.parametrize("ignored", [False, True])
+@pytest.mark.slow
 def test_a_later_run_with_no_ledger_still_gives_dependents_the_decision(asking, ignored):
     if ignored:
         asking.git("rm", "-rq", "--cached", "feature")
@@ -200,6 +201,7 @@ def test_a_stopped_ticket_stays_so_in_the_next_run_until_it_is_retried(project):
 
 @pytest.mark.parametrize("failure", ["exit 1", say(status="needs-triage", summary="Unclear.")])
 @pytest.mark.parametrize("request_", [("retry", "01"), ("tell", "01", "Try harder.")])
+@pytest.mark.slow
 def test_when_no_failed_ticket_is_left_dispatch_starts_again(project, failure, request_):
     for id, blockers in ("01", "None"), ("02", "None"), ("03", "01"), ("04", "None"):
         project.ticket(id, blockers)
@@ -277,6 +279,7 @@ def test_a_fenced_agent_cannot_speak_for_the_user(project):
         (("retry", "01", "--as-is", "--fresh"), "Give one of them"),
     ],
 )
+@pytest.mark.slow
 def test_a_request_that_does_not_fit_is_told_what_would(asking, request_, fits):
     asking.run()
     result = asking.frontier(*request_)

@@ -25,6 +25,7 @@ def reopen(project, path):
 
 
 @pytest.mark.parametrize("ignored", [False, True])
+@pytest.mark.slow
 def test_a_ticket_whose_work_has_gone_is_held_until_it_is_built_again(project, ignored):
     project.write(".gitignore", "feature/\n" if ignored else "")
     path = project.ticket("01")

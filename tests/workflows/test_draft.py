@@ -72,6 +72,7 @@ def test_from_a_spec_to_the_end_of_a_run(project):
 @pytest.mark.parametrize("ignored", [False, True])
 @pytest.mark.parametrize("flag", ["--goal", "--from"])
 @pytest.mark.parametrize(("directory", "saved"), [("plans/new one", "spec.md"), ("feature", "_spec-2.md")])
+@pytest.mark.slow
 def test_a_run_has_the_spec_that_was_given_and_no_spec_is_overwritten(project, flag, ignored, directory, saved):
     text = "Ladders go out for one day only.\n\nStatus: draft\n\n- [ ] Ladders"
     (project.stage / "prd.txt").write_text(text)

@@ -22,6 +22,7 @@ def history_has(project, text):
 
 
 @pytest.mark.parametrize("rewrite", ["amend", "reset", "root"])
+@pytest.mark.slow
 def test_what_the_user_drops_from_the_branch_does_not_come_back_with_a_ticket(project, rewrite):
     project.ticket("01")
     if rewrite != "root":

@@ -71,6 +71,7 @@ def test_what_setup_made_is_committed_only_if_the_worker_changed_it(one):
     one.assert_tidy()
 
 
+@pytest.mark.slow
 def test_a_worktree_whose_setup_failed_keeps_what_the_user_put_there(one):
     one.configure(setup=f"touch junk; case $PWD in *01-part) test -e {one.stage}/signal-mended;; esac")
     one.script(worker="put t01.txt")

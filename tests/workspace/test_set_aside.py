@@ -65,6 +65,7 @@ def test_a_damaged_worktree_is_kept_and_blocks_no_command(project):
 
 
 @pytest.mark.parametrize("edit", ["", "by hand\n"])
+@pytest.mark.slow
 def test_after_a_catch_up_was_cut_off_a_hand_edit_is_told_by_its_content(project, edit):
     project.write("list", "a\n\n\n\nz\n")
     project.check("test ! -e broken")
