@@ -58,7 +58,12 @@ def executor():
     return "local"
 
 
-@pytest.fixture(scope="session")
+def _cluster_scope(fixture_name, config):
+    """An idle cluster takes a tenth of a core, so it is kept only where most tests need one."""
+    return "session" if config.getoption("--on-cluster") else "module"
+
+
+@pytest.fixture(scope=_cluster_scope)
 def cluster(tmp_path_factory, sealed_path):
     """Two workers. Scripts wait for each other, so no job may have to wait for a slot."""
     cluster = Cluster(tmp_path_factory.mktemp("cluster"), sealed_path)

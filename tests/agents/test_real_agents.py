@@ -114,6 +114,7 @@ def test_builds_follows_up_judges_and_reviews(project, server, fence, lines):
         assert result.json["cost_usd"] == pytest.approx(used[0]["cost_usd"] / 4 * len(server.turns), abs=1e-4)
 
 
+@pytest.mark.slow
 def test_drafts_tickets_that_a_run_then_builds(project, server):
     project.write("shed.txt", "a rake and a hoe\n")
     project.commit()
@@ -152,6 +153,7 @@ def test_drafts_tickets_that_a_run_then_builds(project, server):
     project.assert_tidy()
 
 
+@pytest.mark.slow
 def test_a_refused_key_stops_the_run_and_a_rate_limit_only_pauses_it(project, server):
     project.configure(judge=False, follow_ups=0)
     project.commit()

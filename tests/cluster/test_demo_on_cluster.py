@@ -58,6 +58,13 @@ def have_ended(processes):
     return all(map(has_ended, processes))
 
 
+def answer_and_carry_on(project, command, asked):
+    """The demo's first ticket asks a question."""
+    assert asked.code == 3 and asked.ticket("01")["question"], asked
+    assert project.frontier("tell", "01", "No.").code == 0
+    return project.frontier(*command)
+
+
 def assert_built(project, result, cluster):
     assert result.code == 0, result
     assert result.json["review"]["verdict"] == "SHIP"
@@ -87,7 +94,7 @@ def test_it_runs_to_the_end_over_tls_and_only_with_a_certificate(tmp_path, seale
         for name, value in cluster.client_variables.items():
             monkeypatch.setenv(name, value)
 
-        result = project.frontier(*command)
+        result = answer_and_carry_on(project, command, project.frontier(*command))
 
         assert_built(project, result, cluster)
         jobs = [record["n"] for record in (*project.ledger("Called"), *project.ledger("Ran"))]
@@ -100,6 +107,7 @@ def test_it_runs_to_the_end_over_tls_and_only_with_a_certificate(tmp_path, seale
         cluster.stop()
 
 
+@pytest.mark.slow
 def test_a_worker_that_is_killed_costs_only_the_calls_under_way(cluster, tmp_path):
     project, command = demo_on(cluster, tmp_path)
     (tmp_path / "hold").touch()
@@ -112,15 +120,17 @@ def test_a_worker_that_is_killed_costs_only_the_calls_under_way(cluster, tmp_pat
     wait_until(lambda: have_ended(processes), "the job to end with its worker")
     result = project.finish(running)
     cluster.wait_for_worker(machine, starts + 1)
-    assert_built(project, result, cluster)
+    assert_built(project, answer_and_carry_on(project, command, result), cluster)
     assert f"The machine {machine} has gone" in result.err
-    assert (tmp_path / "calls").read_text().count("worker:01") == 2
+    assert (tmp_path / "calls").read_text().count("worker:01") == 3  # lost, asking, and answered
     assert {record["cause"] for record in project.ledger("Setback") if record["ticket"] == "01"} <= {
         "cancelled",
         "moved",
+        "question",
     }
 
 
+@pytest.mark.slow
 def test_a_killed_frontier_leaves_no_job_and_the_next_run_has_what_the_agent_wrote(cluster, tmp_path):
     project, command = demo_on(cluster, tmp_path)
     (tmp_path / "hold").touch()
@@ -132,6 +142,6 @@ def test_a_killed_frontier_leaves_no_job_and_the_next_run_has_what_the_agent_wro
 
     running.communicate()
     wait_until(lambda: have_ended(processes) and not cluster.hosts(), "the jobs to end with their frontier")
-    assert_built(project, project.frontier(*command), cluster)
+    assert_built(project, answer_and_carry_on(project, command, project.frontier(*command)), cluster)
     assert "Begin the work" in project.git("log", "--format=%s")
     assert (tmp_path / "found").read_text() == "# a draft\n"

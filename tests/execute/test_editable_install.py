@@ -29,6 +29,7 @@ LAYOUTS = {
 
 
 @pytest.mark.parametrize(("package", "package_dir", "is_hook"), LAYOUTS.values(), ids=LAYOUTS)
+@pytest.mark.slow
 def test_only_the_ticket_that_keeps_the_project_working_lands(project, monkeypatch, package, package_dir, is_hook):
     project.write("pyproject.toml", PYPROJECT % package_dir)
     project.write(".gitignore", ".venv/\n*.egg-info/\n__pycache__/\n")

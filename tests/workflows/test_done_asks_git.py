@@ -144,6 +144,7 @@ def test_a_ticket_that_is_opened_again_during_the_run_is_built_again(project, ho
 
 
 @pytest.mark.parametrize("review", [False, True])
+@pytest.mark.slow
 def test_a_red_proof_follows_its_commit_until_it_is_mended(project, review):
     project.write(".gitignore", "target/\n")
     project.write("pages.list", "home\nhelp\n")

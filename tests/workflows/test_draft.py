@@ -268,6 +268,7 @@ def test_a_secret_that_the_planner_repeats_is_not_written(project):
         (["feature", "--agent", "nobody"], "no agent named"),
     ],
 )
+@pytest.mark.slow
 def test_what_is_wrong_is_refused_before_any_call(project, args, said):
     project.write("kiro/tasks.md", "- [ ] 1. Do it\n")
     project.write("blank/spec.md", "\n")

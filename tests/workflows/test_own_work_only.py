@@ -87,6 +87,7 @@ def test_a_rewrite_that_conflicts_with_the_tickets_work_goes_to_the_resolver(pro
         ("01-other.md", "Other", False),
     ],
 )
+@pytest.mark.slow
 def test_work_follows_its_ticket_and_not_its_number(project, file, title, keeps):
     old = project.ticket("01")
     project.commit()
@@ -115,6 +116,7 @@ LOCK = "name = app\n\n\n\n\nleft-pad 1\n"
     ("work", "lock"),
     [("put t", LOCK), ("put t; commit", LOCK), ("echo chalk 2 >> deps.lock; commit", LOCK + "chalk 2\n")],
 )
+@pytest.mark.slow
 def test_what_setup_writes_is_no_part_of_a_tickets_work(project, work, lock):
     project.write("deps.lock", LOCK)
     project.configure(setup='sed -i "s/^name = .*/name = ${PWD##*/}/" deps.lock; pwd > stamp')

@@ -75,6 +75,7 @@ def test_legs_hand_on_and_the_result_is_reviewed_corrected_and_landed(relay):
         ({"relay": "echo more >> relay.txt", "reviewer": OBJECTS}, 3, "Three reviews"),
     ],
 )
+@pytest.mark.slow
 def test_it_asks_for_help_and_then_resumes_with_the_answer(relay, script, legs, asked):
     relay.configure(relay={"legs": 4})
     relay.script(script)
@@ -91,6 +92,7 @@ def test_it_asks_for_help_and_then_resumes_with_the_answer(relay, script, legs, 
 
 
 @pytest.mark.parametrize("fence", [True, False])
+@pytest.mark.slow
 def test_only_the_user_changes_the_charter_and_must_then_approve_it_again(relay, fence):
     relay.configure(fence=fence)
     charter = relay.read(f"{PACKET}/charter.md")

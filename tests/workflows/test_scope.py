@@ -6,6 +6,7 @@ import pytest
 
 
 @pytest.mark.parametrize("path", ["feature/02-part.md", "feature/02-part"])
+@pytest.mark.slow
 def test_a_ticket_runs_alone_and_does_not_pull_in_its_blockers(project, path):
     project.ticket("01")
     project.ticket("02", "01")

@@ -40,6 +40,7 @@ def test_it_reverts_and_holds_with_no_agent_and_the_tickets_can_be_built_again(b
 @pytest.mark.parametrize(
     ("name", "said"), [("01", "frontier undo 01 02"), ("07", "Its tickets are"), ("04", "no work")]
 )
+@pytest.mark.slow
 def test_it_refuses_and_says_what_would_fit(built, name, said):
     built.ticket("04", status="needs-triage")
     built.commit()

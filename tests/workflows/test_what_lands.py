@@ -137,6 +137,7 @@ TEST = "from shop import total\n\n\ndef test_total():\n    assert total() == 3\n
         ("put tests/test_new.py 'def test_new(): pass'; put shop.py; put deploy.sh", []),
     ],
 )
+@pytest.mark.slow
 def test_the_judge_and_the_user_are_told_of_what_decides_the_check(project, work, flagged):
     project.write("Makefile", "test:\n\tsh tools/all.sh\n")
     project.write("tools/all.sh", "sh ./tools/unit.sh\n")

@@ -47,6 +47,7 @@ def test_old_build_output_hides_no_rename_deletion_or_change_of_rules(built_by_m
 
 
 @pytest.mark.parametrize("seed", range(3))
+@pytest.mark.slow
 def test_after_random_edits_deletions_and_renames_every_landed_commit_passes_in_a_fresh_clone(built_by_make, seed):
     project, rng = built_by_make, random.Random(seed)
     for n, name in enumerate("abcdef"):

@@ -99,6 +99,7 @@ def test_the_lock_of_a_git_that_an_agent_killed_is_no_obstacle(one):
 
 
 @pytest.mark.parametrize("how", ["move the worktree", "mv", "cp -a"])
+@pytest.mark.slow
 def test_a_retained_branch_that_is_checked_out_elsewhere_is_built_upon_and_left_alone(one, how):
     worktree = fail_once(one)
     if how == "move the worktree":
@@ -176,6 +177,7 @@ print(first, project.run().code, len(project.merges()), len(project.calls("worke
 
 
 @pytest.mark.parametrize("free", [0, 4, 40, 128])  # KiB: no room for the ledger, a commit, a file, the index
+@pytest.mark.slow
 def test_a_disk_that_really_fills_up_during_a_landing(tmp_path, monkeypatch, free):
     if subprocess.run("unshare -rm true", shell=True, capture_output=True).returncode:
         pytest.skip("this machine cannot make a mount namespace for a small disk")

@@ -63,6 +63,7 @@ def test_with_nowhere_to_write_the_setting_is_named(project):
 @pytest.mark.parametrize(
     "value", ["", 4, ".", "inside", ".git/x", "..", "$HOME/x", "~nobody-at-all/x", "../stage/file"]
 )
+@pytest.mark.slow
 def test_a_bad_setting_is_refused_with_a_remedy(project, value):
     (project.stage / "file").touch()
     one(project, worktrees=value)
@@ -72,6 +73,7 @@ def test_a_bad_setting_is_refused_with_a_remedy(project, value):
 
 
 @pytest.mark.parametrize(("first", "second"), [(None, "~/b"), ("~/a", "../b"), ("~/a", None)])
+@pytest.mark.slow
 def test_retained_work_outlasts_a_change_of_the_setting(project, first, second):
     project.script(worker=[GIVE_UP, "test -f draft.txt; commit"])
     one(project, follow_ups=0, **({"worktrees": first} if first else {}))
@@ -115,6 +117,7 @@ def test_the_users_own_checkout_in_the_chosen_directory_stays_out_of_reach(proje
 
 
 @pytest.mark.parametrize("settings", [{}, {"fence": False}, {"worktrees": "~/trees"}], ids=str)
+@pytest.mark.slow
 def test_dependencies_beside_the_checkout_are_found_and_kept(tmp_path, settings):
     (tmp_path / "team").mkdir()
     project = Project(tmp_path / "team")

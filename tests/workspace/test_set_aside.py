@@ -47,6 +47,7 @@ def test_clean_sets_the_users_notes_aside_and_says_where(project):
     project.assert_tidy()
 
 
+@pytest.mark.slow
 def test_a_damaged_worktree_is_kept_and_blocks_no_command(project):
     project.ticket("01")
     project.ticket("02")
