@@ -59,7 +59,7 @@ def have_ended(processes):
 
 
 def answer_and_carry_on(project, command, asked):
-    """The demo's first ticket asks a question."""
+    """The demo's first ticket asks a question. Its scripted review needs that ticket, so it is left until now."""
     assert asked.code == 3 and asked.ticket("01")["question"], asked
     assert project.frontier("tell", "01", "No.").code == 0
     return project.frontier(*command)
@@ -94,7 +94,7 @@ def test_it_runs_to_the_end_over_tls_and_only_with_a_certificate(tmp_path, seale
         for name, value in cluster.client_variables.items():
             monkeypatch.setenv(name, value)
 
-        result = answer_and_carry_on(project, command, project.frontier(*command))
+        result = answer_and_carry_on(project, command, project.frontier(*command, "--no-review"))
 
         assert_built(project, result, cluster)
         jobs = [record["n"] for record in (*project.ledger("Called"), *project.ledger("Ran"))]
@@ -111,7 +111,7 @@ def test_it_runs_to_the_end_over_tls_and_only_with_a_certificate(tmp_path, seale
 def test_a_worker_that_is_killed_costs_only_the_calls_under_way(cluster, tmp_path):
     project, command = demo_on(cluster, tmp_path)
     (tmp_path / "hold").touch()
-    running = project.start(*command)
+    running = project.start(*command, "--no-review")
     machine, processes = held(project)
     starts = cluster.starts(machine)
 
@@ -142,6 +142,6 @@ def test_a_killed_frontier_leaves_no_job_and_the_next_run_has_what_the_agent_wro
 
     running.communicate()
     wait_until(lambda: have_ended(processes) and not cluster.hosts(), "the jobs to end with their frontier")
-    assert_built(project, answer_and_carry_on(project, command, project.frontier(*command)), cluster)
+    assert_built(project, answer_and_carry_on(project, command, project.frontier(*command, "--no-review")), cluster)
     assert "Begin the work" in project.git("log", "--format=%s")
     assert (tmp_path / "found").read_text() == "# a draft\n"
