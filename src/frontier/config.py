@@ -183,6 +183,10 @@ class Config:
             names.append(fallback)
         return names
 
+    @property
+    def most_lanes(self) -> int:
+        return self.lanes or self.jobs
+
     def with_flags(self, **flags: Any) -> "Config":
         """Flags win over the file. One that was not given is None."""
         config = dataclasses.replace(self, **{name: value for name, value in flags.items() if value is not None})

@@ -57,6 +57,10 @@ def defused(text: str) -> str:
     return _LIVE.sub("\\g<0>\u2060", inert(text))
 
 
+def undefused(text: str) -> str:
+    return text.replace("\u2060", "")
+
+
 def names_file(text: str, path: str) -> bool:
     """Whether the text has this whole path, and not merely a longer one that contains it."""
     if path not in text:

@@ -171,3 +171,26 @@ def test_while_an_agent_is_limited_its_calls_go_to_its_fallback_and_never_withou
     assert (result.code, agents[:2], agents[-1]) == (0, ["first", "scripted"], "scripted"), result
     assert "cut off by a rate limit" in project.calls("worker")[0]["prompt"]
     assert "scripted" in project.frontier("report").out
+
+
+@pytest.mark.slow
+def test_max_wait_holds_for_a_judge_whose_agent_was_limited_as_a_fallback(priced):
+    """The workers use `first` and then `scripted`. The judge has only `scripted`, which is limited for an hour."""
+    priced.ticket("01")
+    done = json.dumps({"status": "done", "summary": "Built."})
+    once = f"[ -e {priced.stage}/once ] || {{ touch {priced.stage}/once; exit 75; }}; echo x > t01.txt; echo '{done}'"
+    agents = {**priced.settings["agents"], "first": {"command": ["sh", "-c", once], "fallback": "scripted"}}
+    priced.configure(agent="first", roles={"judge": "scripted"}, agents=agents, max_wait="5s")
+    priced.script(worker=error(result=f"Claude AI usage limit reached|{int(time.time()) + 3600}"))
+    priced.commit()
+    result = priced.run()
+    assert result.code == 3 and "too late for max_wait" in result.json["reason"], result
+
+
+@pytest.mark.slow
+def test_a_run_whose_budget_is_spent_does_not_wait_out_a_limit(priced):
+    priced.ticket("01")
+    priced.script(worker=error(result=f"Claude AI usage limit reached|{int(time.time()) + 3600}"))
+    priced.commit()
+    result = priced.run("--budget", "1")
+    assert result.code == 3 and "Raise --budget" in result.json["reason"], result

@@ -25,7 +25,7 @@ from frontier.steps.lane.common import CandidateRequest
 from frontier.steps.lane.merge import MergeRequest, merge
 from frontier.steps.project import Project
 from frontier.tickets.feature import read_feature
-from frontier.workflows.planning.assigning import for_ticket
+from frontier.workflows.planning.assigning import for_ticket, lock_files
 from frontier.workspace.files import Files
 from frontier.workspace.lanes import Lane
 from frontier.workspace.worktree import WorktreeMaker
@@ -61,7 +61,10 @@ class Bench:
         feature = read_feature(repository.root / "feature")
         files = Files.of_feature(repo, frozenset(f"feature/{ticket.file}" for ticket in feature.tickets))
         self.project = Project(repo, settings, files, Secrets([]), Prompts(repo.root), "main", self.base, feature)
-        self.assignments = [for_ticket(ticket, feature, settings.subjects, ()) for ticket in feature.tickets]
+        self.assignments = [
+            for_ticket(ticket, f"feature/{ticket.file}", feature, settings.subjects, (), lock_files(feature.root, ()))
+            for ticket in feature.tickets
+        ]
         self.assignment = self.assignments[0]
         self.executor, self.facts = FakeExecutor(), []
         self.journal = Journal(repository.stage / "run")

@@ -95,7 +95,7 @@ def test_a_review_asks_each_lens_in_a_lane_of_its_own_and_then_the_lead(bench):
         bench.executor.will(verdict="NEEDS_WORK", findings=[finding("a.txt"), finding("feature/01-part.md")])
 
     async def play():
-        diff = (await compare(Compare(3, head), bench.assignments, bench.project)).diff
+        diff = (await compare(Compare(3, head), bench.assignments, (), bench.project)).diff
         request = ReviewRequest(Reviewing(4, diff), bench.assignments, EVERYWHERE)
         return await hear(request, bench.project, bench.lanes, bench)
 

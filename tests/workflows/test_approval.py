@@ -73,6 +73,8 @@ def test_approve_asks_before_starting_and_before_each_landing(project):
     project.signal("asked")
     wait_until(lambda: project.calls("judge:02"), "the other ticket to carry on")
     assert project.git("rev-parse", "main") == start
+    terminal.type("later")
+    terminal.expect(ASKED)
     terminal.type("d")
     assert "+first" in terminal.expect(ASKED)
     terminal.type("s")

@@ -153,7 +153,10 @@ def test_only_a_files_own_path_excuses_a_dropped_side(clash, declared, code):
     assert clash.run().code == code
 
 
-@pytest.mark.parametrize(("declared", "code"), [("See docs/t01.txt", 1), ("`t01.txt` shows markers on purpose", 0)])
+@pytest.mark.parametrize(
+    ("declared", "code"),
+    [("keeps markers: docs/t01.txt", 1), ("I also reworded t01.txt.", 1), ("keeps markers: t01.txt", 0)],
+)
 def test_only_a_files_own_path_excuses_its_markers(project, declared, code):
     project.ticket("01")
     project.configure(follow_ups=0)

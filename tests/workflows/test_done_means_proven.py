@@ -34,7 +34,11 @@ def assert_refused(project, start, reason):
         pytest.param(
             {"worker": 'put t01.txt; echo \'{"status": "done"}\'; kill -9 $$'}, "no usable report", id="killed"
         ),
-        pytest.param({"judge": say(criteria=[{"n": 2, "verdict": "met", "evidence": "e"}])}, "unmet", id="omitted"),
+        pytest.param(
+            {"judge": say(criteria=[{"n": 2, "verdict": "met", "evidence": "e"}])},
+            "no verdict on criterion 1",
+            id="omitted",
+        ),
         pytest.param({"judge": say(criteria=[{"n": 1, "verdict": "met"}])}, "unmet", id="no evidence"),
         pytest.param({"judge": "echo 'Usage limit reached'; exit 0"}, "The judge gave no usable", id="void judge"),
         pytest.param(

@@ -69,7 +69,7 @@ def test_the_baseline_runs_the_validation_of_a_done_blocker_that_frontier_never_
 
 
 def test_a_budget_needs_an_agent_that_reports_cost(ready):
-    assert_refused(ready, "reports no cost", flags=["--budget", "5"])
+    assert_refused(ready, "no cost is reported by scripted", flags=["--budget", "5"])
 
 
 def test_branch_makes_the_integration_branch_also_from_a_detached_head(ready):

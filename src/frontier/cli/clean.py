@@ -1,5 +1,4 @@
 import os
-from pathlib import Path
 
 import click
 
@@ -21,7 +20,7 @@ def clean(dry_run: bool) -> None:
     from frontier.report import words
     from frontier.workflows.clean import clean as remove_merged
 
-    repo = Repo.find(Path.cwd())
+    repo = Repo.here()
     if repo.is_frontiers(repo.root) and (repo.main_checkout / ".git").exists():  # this one may go
         os.chdir(repo.main_checkout)
         repo = Repo.find(repo.main_checkout)

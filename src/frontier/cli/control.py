@@ -109,13 +109,12 @@ def retry(ticket: str, as_is: bool, fresh: bool, run: str | None) -> None:
 
 
 def _find(ticket: str, run: str | None) -> tuple["History", "TicketId"]:
-    from pathlib import Path
 
     from frontier.git.repo import Repo
     from frontier.report import stored_runs
     from frontier.workflows import steering
 
-    repo = Repo.find(Path.cwd())
+    repo = Repo.here()
     history = stored_runs.load(stored_runs.find_to_steer(repo.store, run))
     if history.ended:
         import asyncio

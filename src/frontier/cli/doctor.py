@@ -1,5 +1,4 @@
 import sys
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
@@ -41,7 +40,7 @@ def doctor(cluster: str | None) -> None:
 
     topic = "git"
     try:
-        repo = Repo.find(Path.cwd())
+        repo = Repo.here()
         topic = "config"
         session = Session(repo, config.load(repo.root).with_flags(cluster=cluster), Options(typed_command()))
     except Refusal as refusal:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from frontier.cli.shared.options import agent_option, budget_option
 from frontier.cli.shared.reporting import colour, hand_back, show
 from frontier.cli.shared.running import typed_command, until_signalled
 from frontier.text import inert, listed
@@ -25,8 +26,8 @@ _PATH = click.Path(path_type=Path, readable=False)
 @click.argument("directory", metavar="DIR", type=_PATH)
 @click.option("--from", "source", metavar="FILE", type=_PATH, help="The spec: any text, such as a PRD or a tasks.md.")
 @click.option("--goal", metavar="TEXT", help="The spec, in a sentence or a few.")
-@click.option("--agent", metavar="NAME", help="claude, codex, pi, opencode, gemini, or a name under [agents].")
-@click.option("--budget", metavar="USD", type=click.FloatRange(0, 1e9), help="Start no agent call past this cost.")
+@agent_option
+@budget_option
 def draft(directory: Path, source: Path | None, goal: str | None, agent: str | None, budget: float | None) -> None:
     """Have a read-only agent read DIR/spec.md and the repository, and write the tickets that DIR lacks.
 

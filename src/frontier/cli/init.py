@@ -1,17 +1,17 @@
-from pathlib import Path
-
 import click
 
+from frontier.cli.shared.options import agent_option
 from frontier.text import plain
 
 _NEXT = """
 Next:
-  frontier doctor        try these settings in a fresh worktree
-  frontier run FEATURE   build the tickets in the directory FEATURE"""
+  frontier doctor                      try these settings in a fresh worktree
+  frontier draft FEATURE --goal TEXT   have an agent write tickets
+  frontier run FEATURE                 build the tickets in the directory FEATURE"""
 
 
 @click.command(short_help="Find the agent and the check, and write frontier.toml.")
-@click.option("--agent", metavar="NAME", help="claude, codex, pi, opencode, gemini, or a name under [agents].")
+@agent_option
 @click.option("--check", metavar="COMMAND", help="The command that builds and tests the project.")
 @click.option("--setup", metavar="COMMAND", help='The command that prepares a new worktree; "" for none.')
 def init(agent: str | None, check: str | None, setup: str | None) -> None:
@@ -31,7 +31,7 @@ def init(agent: str | None, check: str | None, setup: str | None) -> None:
     from frontier.git.repo import Repo
     from frontier.setup.first_settings import propose, save
 
-    repo = Repo.find(Path.cwd())
+    repo = Repo.here()
     proposal = asyncio.run(propose(repo, agent, check, setup))
     if proposal.new:
         save(repo.root, proposal)

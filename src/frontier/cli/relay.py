@@ -1,4 +1,3 @@
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -29,7 +28,7 @@ def new(name: str, goal: str) -> None:
     from frontier.git.repo import Repo
     from frontier.workflows.packet import Packet
 
-    packet = Packet(Repo.find(Path.cwd()).root, name)
+    packet = Packet(Repo.here().root, name)
     packet.draft(goal)
     click.echo(f"Drafted {packet.file('charter')}\nSharpen its finish line and scope, then: frontier relay run {name}")
 
@@ -49,9 +48,9 @@ def run(name: str, yes: bool, skip_baseline: bool, deadline: "Deadline", **flags
     from frontier.workflows.relay import RelayRun
     from frontier.workflows.session import Options, Session
 
-    common, repo = Common(**flags), Repo.find(Path.cwd())
+    common, repo = Common(**flags), Repo.here()
     config = settings.load(repo.root).with_flags(agent=common.agent, check=common.check)
-    progress, packet = common.progress(), Packet(repo.root, name)
+    progress, packet = common.progress, Packet(repo.root, name)
     options = Options(
         typed_command(), skip_baseline=skip_baseline, review=False, budget=common.budget, deadline=deadline
     )

@@ -24,16 +24,19 @@ if TYPE_CHECKING:
 )
 @click.option("--fix", is_flag=True, help="Fix the findings and review again, three reviews at most.")
 @click.option("--verify", is_flag=True, help="Call no agent: exit 0 if this exact change has a SHIP, else 1.")
+@click.option("--head", metavar="REV", default="", help="With --verify: where the change ends.  [default: HEAD]")
 @deadline_option
 @common_options
-def review(base: str, ticket: Path | None, fix: bool, verify: bool, deadline: "Deadline", **flags: Any) -> None:
+def review(
+    base: str, ticket: Path | None, fix: bool, verify: bool, head: str, deadline: "Deadline", **flags: Any
+) -> None:
     """Review the committed change from the merge base with REV to HEAD. Exits 0 on SHIP, else 1.
 
     \b
     Examples:
       frontier review
       frontier review --base release --ticket docs/07-export.md --fix
-      frontier review --verify        (in a pre-push hook)
+      frontier review --verify --head cart
     """
     import asyncio
 
@@ -45,13 +48,15 @@ def review(base: str, ticket: Path | None, fix: bool, verify: bool, deadline: "D
 
     if fix and verify:
         raise click.UsageError("Give --fix or --verify, not both.")
-    common, repo = Common(**flags), Repo.find(Path.cwd())
+    if head and not verify:
+        raise click.UsageError("--head goes with --verify. To review another branch, check it out.")
+    common, repo = Common(**flags), Repo.here()
     config = settings.load(repo.root).with_flags(agent=common.agent, check=common.check)
     spec = read_ticket(ticket, config.statuses) if ticket else None
     if verify:
-        shipped, said = asyncio.run(workflow.verify(repo, base, spec))
+        shipped, said = asyncio.run(workflow.verify(repo, base, spec, head))
         click.echo(json.dumps({"format": 1, "verified": shipped, "reason": said}) if common.as_json else one_line(said))
         sys.exit(DONE if shipped else FAILED)
     options = Options(typed_command(), budget=common.budget, deadline=deadline)
-    session = Session(repo, config, options, common.progress().watch)
+    session = Session(repo, config, options, common.progress.watch)
     execute(workflow.ReviewRun(session, base, spec, fix), common)

@@ -67,7 +67,7 @@ def run(
     config = settings.load(repo.root).with_flags(
         agent=common.agent, check=common.check, jobs=jobs, keep_going=keep_going, eager=eager, cluster=cluster
     )
-    progress = common.progress()
+    progress = common.progress
     asker = asking.Asker(progress)
     first_run = not (config.agent and config.check) and not (repo.root / settings.FILE).exists() and on_a_terminal()
     if first_run:

@@ -32,7 +32,7 @@ def undo(tickets: tuple[str, ...], run: str | None, **flags: Any) -> None:
     from frontier.workflows.undo import UndoRun
 
     common = Common(**flags)
-    repo = Repo.find(Path.cwd())
+    repo = Repo.here()
     config = settings.load(repo.root).with_flags(agent=common.agent, check=common.check)
     file = next((Path(name) for name in tickets if Path(name).is_file()), None)
     if file is None:
@@ -42,5 +42,5 @@ def undo(tickets: tuple[str, ...], run: str | None, **flags: Any) -> None:
         if subject is None:
             raise Refusal(Problem("No run here says which feature is meant.", "Give the ticket's file instead."))
         file = repo.root / subject
-    session = Session(repo, config, Options(typed_command(), budget=common.budget), common.progress().watch)
+    session = Session(repo, config, Options(typed_command(), budget=common.budget), common.progress.watch)
     execute(UndoRun(session, file, tickets), common)

@@ -80,11 +80,11 @@ async def discard(repo: Repo, journal: Journal, ticket: TicketHistory) -> None:
     await removal.remove(repo, worktree, head if has_no_commits else "", journal.record)
 
 
-async def remove_lanes(repo: Repo, journal: Journal) -> None:
-    """And the worktrees that were made ahead."""
+async def remove_spares(repo: Repo, journal: Journal) -> None:
+    """The lanes, and the worktrees that were made ahead and never used."""
     for ticket in journal.history.tickets.values():
         if ticket.place and ticket.place.ahead:
-            with contextlib.suppress(GitError, OSError):  # the ticket meets that error again, and no other need
+            with contextlib.suppress(GitError, OSError):  # its own ticket will meet the error again
                 await discard(repo, journal, ticket)
     if journal.history.lanes:
         for path, error in (await lanes.remove(repo, journal.history.lanes)).items():

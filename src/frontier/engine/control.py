@@ -10,7 +10,7 @@ from frontier.engine.journal import Journal
 from frontier.execute.secrets import Secrets
 from frontier.ledger import inbox
 from frontier.ledger.history import TicketHistory
-from frontier.model.instructions import Notice, Outcome
+from frontier.model.instructions import CLOSED, Notice
 from frontier.model.requests import Declined, Request, Retried, Retry, Told
 from frontier.tickets.edit import set_status
 
@@ -69,7 +69,7 @@ class Control:
 def _why_too_late(request: Request, ticket: TicketHistory | None) -> str:
     if ticket is None:
         return "this run no longer has that ticket"
-    if ticket.outcome in (Outcome.ACCEPTED, Outcome.DONE, Outcome.DROPPED):
+    if ticket.outcome in CLOSED:
         return f"it is {ticket.outcome} already"
     if isinstance(request, Retried) and ticket.stage:
         return "it is under way already"

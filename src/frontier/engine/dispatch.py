@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from typing import TypeVar
 
-from frontier.engine import cleanup, requests
+from frontier.engine import cleanup, inputs
 from frontier.engine.ahead.tasks import Background
 from frontier.engine.board import Board
 from frontier.engine.jobs import JobRunner, OrderEffects
@@ -59,11 +59,11 @@ class Dispatcher:
 
     def twin_of(self, lane: int) -> int:
         """Where its candidate's judge works beside the check."""
-        return self._most_lanes + lane
+        return self._project.config.most_lanes + lane
 
     def review_lanes(self) -> list[Lane]:
         """In an eager run the queue may still be using its own."""
-        first = 2 * self._most_lanes + 1 if self._project.config.eager else 1
+        first = 2 * self._project.config.most_lanes + 1 if self._project.config.eager else 1
         return [self.lane(first + n) for n in range(len(self._project.config.review.lenses))]
 
     def slot_ahead(self, place: int) -> int:
@@ -71,12 +71,8 @@ class Dispatcher:
         return self._project.config.jobs + self._proof_lane + place
 
     @property
-    def _most_lanes(self) -> int:
-        return self._project.config.lanes or self._project.config.jobs
-
-    @property
     def _proof_lane(self) -> int:
-        return 2 * self._most_lanes + len(self._project.config.review.lenses) + 1
+        return 2 * self._project.config.most_lanes + len(self._project.config.review.lenses) + 1
 
     async def discard(self, id: TicketId) -> None:
         """Remove its worktree, if that was only made ahead."""
@@ -106,7 +102,9 @@ class Dispatcher:
         if isinstance(order, Work):
             await self._check_blockers(order)
             await self._wait_for_worktree(order.ticket)
-            request = requests.to_work(order, self._board, self._history, self._state)
+            if self._history.requests:  # after `retry --fresh`, a remote may still have the old branch
+                self.maker.reserve(old.branch for old in self._history.tickets.values() if old.abandoned)
+            request = inputs.to_work(order, self._board, self._history, self._state)
             try:
                 return await work(request, self._project, self.maker, effects)
             except Rejection as rejection:
@@ -114,7 +112,7 @@ class Dispatcher:
                     raise Rejection(Cause.TOO_SOON, "Its worker has not seen the ticket as it reads now.") from None
                 raise
         if isinstance(order, Resolve):
-            return await resolve(requests.to_resolve(order, self._board, self._history), self._project, effects)
+            return await resolve(inputs.to_resolve(order, self._board, self._history), self._project, effects)
         return await self._lane_step(order, effects)
 
     async def _is_reworded(self, assignment: Assignment) -> bool:
@@ -156,37 +154,38 @@ class Dispatcher:
         match order.step:
             case Step.MERGE:
                 await self._check_blockers(order)
-                return await merge(requests.to_merge(order, board, history), project, lane, effects)
+                return await merge(inputs.to_merge(order, board, history), project, lane, effects)
             case Step.TEST:
-                return await test(requests.to_examine(order, board, history, self._state), project, lane, effects)
+                return await test(inputs.to_examine(order, board, history, self._state), project, lane, effects)
             case Step.CONTROL:
-                return await control(requests.to_try(order, board, history), project, lane, effects)
+                return await control(inputs.to_try(order, board, history), project, lane, effects)
             case Step.AS_BUILT:
-                return await as_built(requests.to_try(order, board, history), project, lane, effects)
+                return await as_built(inputs.to_try(order, board, history), project, lane, effects)
             case Step.JUDGE:
-                return await judge(requests.to_examine(order, board, history, self._state), project, lane, effects)
+                return await judge(inputs.to_examine(order, board, history, self._state), project, lane, effects)
             case Step.REVIEW:
-                return await review(requests.to_examine(order, board, history, self._state), project, lane, effects)
+                return await review(inputs.to_examine(order, board, history, self._state), project, lane, effects)
             case Step.APPROVE:
                 assert self._ask_user
-                request = requests.to_examine(order, board, history, self._state)
+                request = inputs.to_examine(order, board, history, self._state)
                 return await approve(request, project, self._ask_user, effects.record)
             case Step.LAND:
-                return await land(requests.to_land(order, board, history), project, lane, effects)
+                return await land(inputs.to_land(order, board, history), project, lane, effects)
             case Step.HOLD:
-                return await hold(requests.to_land(order, board, history), project, lane, effects)
+                return await hold(inputs.to_land(order, board, history), project, lane, effects)
         raise AssertionError(f"{order.step} is no step in a lane")
 
     async def _review_step(self, order: ReviewOrder) -> ReviewEvent:
         effects = OrderEffects(self._runner, order.order, WHOLE_RUN)
         if isinstance(order, Prove):
-            landed = requests.landed_as(order.commit, self._board, self._history)
+            landed = inputs.to_prove(order.commit, self._board, self._history, self._state)
             return await prove(order, landed, self._project, self.lane(self._proof_lane), effects)
         assert self._board.scope
         if isinstance(order, Compare):
-            return await compare(order, self._board.scope.spec, self._project)
+            decisions = inputs.decided_on_fixes(self._history, self._state)
+            return await compare(order, self._board.scope.spec, decisions, self._project)
         lanes = self.review_lanes()
         for place in (REVIEW, *range(1, len(lanes) + 1)):
             await self.background.wait_for(place)
-        request = requests.to_review(order, self._board, self._history, self._state)
+        request = inputs.to_review(order, self._board, self._history, self._state)
         return await hear(request, self._project, lanes, effects)

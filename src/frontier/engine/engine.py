@@ -39,7 +39,7 @@ class Engine:
         config = runner.project.config
         limits = Limits(
             jobs=config.jobs,
-            lanes=config.lanes or config.jobs,
+            lanes=config.most_lanes,
             follow_ups=config.follow_ups,
             keep_going=config.keep_going,
             eager=config.eager,
@@ -68,6 +68,10 @@ class Engine:
     def project(self, project: Project) -> None:
         """Once the feature has changed. A step that is under way keeps the one that it has."""
         self._runner.project = project
+
+    @property
+    def accepted_commit(self) -> str:
+        return self._scheduler.queue.base
 
     @property
     def halted(self) -> str:

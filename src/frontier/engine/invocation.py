@@ -1,8 +1,7 @@
-"""An invocation's first and last records. However it ends, no job and no lane outlives it."""
+"""An invocation's end. However that comes, no job and no lane outlives it."""
 
 import asyncio
 import contextlib
-from pathlib import Path
 
 from msgspec import structs
 
@@ -11,20 +10,10 @@ from frontier.engine import cleanup
 from frontier.engine.journal import Journal
 from frontier.errors import GitError
 from frontier.git.repo import Repo
-from frontier.ledger import storage
-from frontier.model.facts import Ended, RunOutcome, Started
+from frontier.model.facts import Ended, RunOutcome
 from frontier.steps.project import Project
 
 TIDYING = 2  # seconds, after an interrupt or at the deadline
-
-
-def open_run(store: Path, continued: Path | None) -> Journal:
-    """The journal of the run that this invocation continues, or of a new one."""
-    return Journal(continued or storage.new_run(store))
-
-
-def begin(journal: Journal, started: Started) -> None:
-    journal.record(started)
 
 
 async def end(project: Project, journal: Journal, ended: Ended, is_late: bool = False) -> None:
@@ -40,4 +29,4 @@ async def _tidy_up(repo: Repo, journal: Journal, patience: float | None) -> None
     await asyncio.to_thread(process.end_marked, repo.marks.jobs)
     with contextlib.suppress(OSError, GitError, TimeoutError):  # the next start finishes what is left
         async with asyncio.timeout(patience):
-            await cleanup.remove_lanes(repo, journal)
+            await cleanup.remove_spares(repo, journal)

@@ -175,7 +175,8 @@ class OrderEffects:
                 if limits and not session:
                     prompt += "\n" + runner.project.prompts.render("taking_over")
             try:
-                reply, replied = await self._call(site, question, name, prompt, session)
+                async with site.lent():
+                    reply, replied = await self._call(site, question, name, prompt, session)
             except JobLost:
                 session, prompt = "", question.prompt
                 continue

@@ -32,7 +32,7 @@ async def recover(repo: Repo) -> None:
             locks.remove_stale(repo, history)
         if not history.ended:
             journal.record(Ended(RunOutcome.INTERRUPTED, 137, "The run was killed."), at=history.last)
-        await cleanup.remove_lanes(repo, journal)
+        await cleanup.remove_spares(repo, journal)
         await _finish_removals(repo, journal)
         await _finish_landings(repo, journal)
 
@@ -47,7 +47,7 @@ async def discard_trial(repo: Repo) -> None:
     with contextlib.closing(open_trial(repo)) as journal:
         if journal.history.starts and not journal.history.ended:
             await asyncio.to_thread(locks.end_leftovers, journal.history.started.owner)
-        await cleanup.remove_lanes(repo, journal)
+        await cleanup.remove_spares(repo, journal)
     shutil.rmtree(repo.store / _TRIAL)
 
 
@@ -63,7 +63,7 @@ async def _finish_removals(repo: Repo, journal: Journal) -> None:
         if ticket.removing:
             await cleanup.remove(repo, journal, ticket, ticket.removing.head)
         elif worktree and not worktree.opened and worktree.is_in(repo):
-            with contextlib.suppress(GitError, OSError):  # its ticket meets that error again, and no other need
+            with contextlib.suppress(GitError, OSError):  # its own ticket will meet the error again
                 await cleanup.save_files(repo, journal, ticket)
                 await worktrees.remove(repo, worktree.path)  # half made: no agent has been in it
 

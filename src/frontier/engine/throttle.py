@@ -29,19 +29,22 @@ class Throttle:
 
     async def admit(self, choices: Sequence[str]) -> str:
         """The first of these that is not paused, once there is one. Raises Halt if no call may be made."""
+        self._check_caps()
         while (left := self._all_paused_until(choices) - time.time()) > 0:
+            what = f"{' and '.join(choices)} cannot be called until {_clock(time.time() + left)}"
             if left >= self._deadline.seconds_left:
-                what = f"{' and '.join(choices)} cannot be called until {_clock(time.time() + left)}"
                 raise Halt(f"{what}, which is too late for --deadline. The same command carries on then.")
+            if left > self._max_wait:  # it was paused as another agent's fallback, when nothing had to wait for it
+                raise Halt(f"{what}, which is too late for max_wait. The same command carries on then.")
             await asyncio.sleep(min(left, 60))  # the loop's clock stops while a laptop sleeps
-        if self.max_calls is not None and self._calls >= self.max_calls:
-            what = f"It has made {count(self._calls, 'agent call')}, which is all that --max-calls allows."
-            raise Halt(f"{what} The same command carries on, with as many again.")
-        self._check_budget()
+            self._check_caps()
         self._calls += 1
         return min(choices, key=lambda agent: max(self._paused_until(agent) - time.time(), 0))
 
-    def _check_budget(self) -> None:
+    def _check_caps(self) -> None:
+        if self.max_calls is not None and self._calls >= self.max_calls:
+            what = f"It has made {count(self._calls, 'agent call')}, which is all that --max-calls allows."
+            raise Halt(f"{what} The same command carries on, with as many again.")
         if self._budget is None:
             return
         spent, _ = cost(self._journal.history.jobs.values())
@@ -51,6 +54,7 @@ class Throttle:
 
     def pause(self, agent: str, choices: Sequence[str], lifts_at: float | None, limits_before: int, why: str) -> None:
         """`limits_before` is how often this same call has been limited. Raises Halt once `max_wait` is used up."""
+        self._calls -= 1  # or a low --max-calls would never reach the fallback
         now = time.time()
         if lifts_at and lifts_at > now:
             until = lifts_at
@@ -62,7 +66,8 @@ class Throttle:
         resumes = min([until, *(self._paused_until(other) for other in choices if other != agent)])
         longer_by = max(resumes - max(now, self._all_paused_until(choices)), 0)
         if self._waited + longer_by > self._max_wait:
-            raise Halt(f"{agent} is limited until {_clock(until)} or later, and max_wait is used up. {why}")
+            what = f"{agent} is limited until {_clock(until)} or later, and max_wait is used up."
+            raise Halt(f"{what} The same command carries on then. {why}")
         self._waited += longer_by
         self._journal.record(Paused(agent, until, why))
 

@@ -4,7 +4,7 @@ import contextlib
 import os
 import re
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 PYTHON_ENVIRONMENT = "UV_PROJECT_ENVIRONMENT"
@@ -61,6 +61,24 @@ def outline(directories: list[Path]) -> set[tuple[str, int]]:
         found.update((entry.path, entry.inode()) for entry in entries)
         level = [entry.path for entry in entries if entry.is_dir(follow_symlinks=False)]
     return found
+
+
+def edited_since(places: list[Path], time_ns: int) -> bool:
+    """At any depth, since an edit in place shows in no outline."""
+    for file in _files_at(places):
+        with contextlib.suppress(OSError):
+            if os.lstat(file).st_mtime_ns > time_ns:
+                return True
+    return False
+
+
+def _files_at(places: list[Path]) -> Iterator[str]:
+    for place in places:
+        if place.is_file():
+            yield str(place)
+        for folder, folders, files in os.walk(place):
+            folders[:] = [name for name in folders if name not in (".cache", ".vite", "__pycache__")]
+            yield from (os.path.join(folder, name) for name in files if _counts(name))
 
 
 def _counts(name: str) -> bool:

@@ -9,7 +9,6 @@ QUERY = ("config", "-z", "--get-regexp", r"^hook\..+\.(command|event|enabled)$")
 class ConfiguredHook:
     name: str
     command: str
-    events: frozenset[str]
 
 
 def parse(answer: str) -> tuple[ConfiguredHook, ...]:
@@ -29,4 +28,4 @@ def parse(answer: str) -> tuple[ConfiguredHook, ...]:
         else:  # an empty one starts the list again
             events.pop(name, None)
     active = (name for name in events if not is_off.get(name))
-    return tuple(ConfiguredHook(name, commands.get(name, ""), frozenset(events[name])) for name in active)
+    return tuple(ConfiguredHook(name, commands.get(name, "")) for name in active)

@@ -3,6 +3,7 @@
 import functools
 import hashlib
 import math
+import os
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -123,10 +124,19 @@ class Objects:
         deleted = [line.raw_content.strip() for line in lines if line.origin == "-"]
         return added, deleted
 
-    def scratch_commit(self, tree: str, parent: str, message: str = "Scratch\n") -> str:
+    def author_variables(self, commit: str) -> dict[str, str]:
+        author = self._repo[commit].peel(pygit2.Commit).author
+        zone = "{}{:02}{:02}".format("-" if author.offset < 0 else "+", *divmod(abs(author.offset), 60))
+        return {
+            "GIT_AUTHOR_NAME": os.fsdecode(author.raw_name),
+            "GIT_AUTHOR_EMAIL": os.fsdecode(author.raw_email),
+            "GIT_AUTHOR_DATE": f"@{author.time} {zone}",
+        }
+
+    def scratch_commit(self, tree: str, *parents: str, message: str = "Scratch\n") -> str:
         """One that is only tested or merged, and that the integration branch will never hold."""
         author = pygit2.Signature("frontier", "frontier@example.invalid")
-        return str(self._repo.create_commit(None, author, author, message, tree, [parent]))
+        return str(self._repo.create_commit(None, author, author, message, tree, list(parents)))
 
     def rewritten(self, commit: str, path: str, content: bytes) -> Change:
         return self.with_content(Change(path, _ABSENT, self.entry(commit, path)), content)
@@ -182,7 +192,7 @@ class Objects:
         return self._blob(entry)
 
     def _obtain_file(self, entry: str) -> None:
-        if entry and not entry.startswith("160000 "):  # a submodule's commit is in another repository
+        if entry and not is_submodule(entry):  # a submodule's commit is in another repository
             self._obtain(entry.split()[1])
 
     def _obtain(self, id: str) -> bool:
@@ -222,6 +232,19 @@ class Objects:
 
     def _read_entries(self, tree: pygit2.Oid) -> dict[bytes, str]:
         return {e.raw_name or b"": f"{e.filemode:o} {e.id}" for e in self._load_tree(tree)}
+
+
+def id_of(entry: str) -> str:
+    """Of a tree's entry, which is "<mode> <id>", or "" for a path that is absent."""
+    return entry.partition(" ")[2]
+
+
+def is_link(entry: str) -> bool:
+    return entry.startswith("120000 ")
+
+
+def is_submodule(entry: str) -> bool:
+    return entry.startswith("160000 ")
 
 
 def blob_id(file: Path) -> str:

@@ -6,7 +6,7 @@ import os
 import re
 import shutil
 import subprocess
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -24,7 +24,8 @@ if TYPE_CHECKING:
 
 OLDEST = (2, 36)
 _OPTIONS = ("--no-pager", "--no-optional-locks", "-c", "submodule.recurse=false", "-c", "rerere.enabled=false")
-_LOCKED = re.compile(r"\.lock'?[ ”»]*: (?!No space|Disk quota)|cannot lock references")
+# git gives the lock's whole path, in any language. A hook may well print "uv.lock: out of date".
+_LOCKED = re.compile(r"(?:^|[\s'„«“])/.*\.lock'?[ ”»]*: (?!No space|Disk quota)|cannot lock references")
 _LOCK_RETRIES = (0.05, 0.2, 0.5, 1.5)  # editors and agents run git too, and hold its locks for a moment
 _PROMISOR = re.compile(rb"^\s*(promisor|partialclone)", re.IGNORECASE | re.MULTILINE)
 _FETCH_PATIENCE = 120  # seconds
@@ -60,6 +61,13 @@ class Repo:
     marks: Marks = field(default_factory=Marks)
     lock: asyncio.Lock = field(default_factory=asyncio.Lock)  # around adding, listing or removing worktrees and refs
     _hooks_lock: asyncio.Lock = field(default_factory=asyncio.Lock)
+
+    @classmethod
+    def here(cls) -> "Repo":
+        try:
+            return cls.find(Path.cwd())
+        except FileNotFoundError:  # as a ticket's worktree is, once it has landed
+            raise Refusal(Problem("The current directory has been removed.", "Change to your checkout.")) from None
 
     @classmethod
     def find(cls, start: Path) -> "Repo":
@@ -142,10 +150,6 @@ class Repo:
     def has_hooks(self) -> bool:
         return bool(self.configured_hooks or self.hooks())
 
-    def has_hook(self, event: str) -> bool:
-        is_configured = any(event in hook.events for hook in self.configured_hooks)
-        return is_configured or os.access(self.hooks_dir / event, os.X_OK)
-
     def hooks(self) -> dict[str, int]:
         """The name of each hook that is a file, and when it last changed."""
         names = os.listdir(self.hooks_dir) if self.hooks_dir.is_dir() else ()
@@ -190,12 +194,19 @@ class Repo:
         return self.common_dir / "frontier"
 
     async def run(
-        self, *args: str, cwd: Path | None = None, stdin: bytes = b"", timeout: float = 0, spare: bool = False
+        self,
+        *args: str,
+        cwd: Path | None = None,
+        stdin: bytes = b"",
+        timeout: float = 0,
+        spare: bool = False,
+        env: Mapping[str, str] | None = None,
     ) -> bytes:
         """Run git and return its stdout. With `spare`, not even an interrupt stops it."""
         mark = next(self.marks.for_git)
+        environment = {**self.env, **env} if env else self.env
         job = ChildSpec(
-            [self._program, *_OPTIONS, *args], cwd or self.root, self.env, timeout or self.timeout, mark, stdin
+            [self._program, *_OPTIONS, *args], cwd or self.root, environment, timeout or self.timeout, mark, stdin
         )
         for delay in (*_LOCK_RETRIES, None):
             exit, out = await capture(job, spare)
@@ -205,20 +216,24 @@ class Repo:
                 break
             await asyncio.sleep(delay)
         said = f"{exit.tail}\nIt timed out." if exit.timed_out else exit.tail
-        raise GitError(next(arg for arg in args if arg[0] != "-" and "=" not in arg), job.cwd, last_lines(said, 40))
+        subcommand = next(arg for arg in args if not arg.startswith("-") and "=" not in arg)  # after any `-c key=value`
+        raise GitError(subcommand, job.cwd, last_lines(said, 40))
 
     async def commit(self, cwd: Path, message: str, *flags: str) -> None:
         # Some hooks set changes aside in the stash, which all worktrees share, so commits with hooks take turns.
         async with self._hooks_lock if self.has_hooks else contextlib.nullcontext():
             await self.run("commit", "--quiet", "--cleanup=whitespace", "-m", message, *flags, cwd=cwd)
 
-    async def commit_tree(self, tree: str, parents: Iterable[str], message: str, timeout: float = 0) -> str:
-        """A commit that no hook sees, signed if the user's commits are."""
+    async def commit_tree(
+        self, tree: str, parents: Iterable[str], message: str, timeout: float = 0, copy_of: str = ""
+    ) -> str:
+        """A commit that no hook sees, signed if the user's commits are. A copy keeps its author and date."""
         flags = [flag for parent in parents for flag in ("-p", parent)]
         if self.signs:
             flags.append("-S")
         text = f"{message.rstrip()}\n".encode(errors="replace")
-        return (await self.run("commit-tree", *flags, tree, stdin=text, timeout=timeout)).decode().strip()
+        env = self.objects.author_variables(copy_of) if copy_of else None
+        return (await self.run("commit-tree", *flags, tree, stdin=text, timeout=timeout, env=env)).decode().strip()
 
     async def text(self, *args: str, cwd: Path | None = None, stdin: bytes = b"") -> str:
         return os.fsdecode(await self.run(*args, cwd=cwd, stdin=stdin)).removesuffix("\n")
@@ -266,9 +281,9 @@ class Repo:
             if row[0] == "#":
                 headers[row.split(" ")[1]] = row.split(" ", 2)[2]
             elif row[0] == "1":
-                path = row.split(" ", 8)[8]
-                changed[path] = row[2:4]
-                if row[7] == "M":
+                _, letters, submodule, *_, path = row.split(" ", 8)
+                changed[path] = letters
+                if "M" in submodule:
                     edited.append(path)
             elif row[0] == "u":
                 unmerged.append(row.split(" ", 10)[10])

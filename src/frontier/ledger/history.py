@@ -1,4 +1,4 @@
-"""A ledger, folded into what has happened. Every view reads this. It decides nothing: `schedule.state` does that."""
+"""A ledger, folded into what has happened. Views and steps read this. The scheduler has `schedule.state`."""
 
 import itertools
 from collections.abc import Iterable
@@ -11,7 +11,7 @@ from msgspec import structs
 from frontier.ledger.records import Record
 from frontier.model import facts
 from frontier.model.assignments import Decision
-from frontier.model.events import Candidate, Cause, Passed, Setback, Step, TicketEvent, Worked
+from frontier.model.events import CHECKPOINTS, Candidate, Cause, Passed, Setback, Step, TicketEvent, Worked
 from frontier.model.ids import WHOLE_RUN, CandidateId, JobId, OrderId, TicketId
 from frontier.model.instructions import (
     Advance,
@@ -30,12 +30,8 @@ from frontier.model.instructions import (
 from frontier.model.reports import Finding, Mark, Report, Role, Ruling
 from frontier.model.requests import Declined, Request, Retried, Retry, Stopped, Told
 
-OVERTAKEN = (
-    Cause.CANCELLED,
-    Cause.MOVED,
-    Cause.STALE,
-    Cause.TOO_SOON,
-)  # the candidate is made again, at no cost to its ticket
+# After these the candidate is made again, at no cost to its ticket.
+OVERTAKEN = (Cause.CANCELLED, Cause.MOVED, Cause.STALE, Cause.TOO_SOON)
 
 
 class Between(StrEnum):
@@ -154,7 +150,7 @@ class TicketHistory:
 
     @property
     def checkpoints(self) -> int:
-        return len([setback for setback in self.setbacks if setback.cause in (Cause.CHECKPOINT, Cause.STALLED)])
+        return len([setback for setback in self.setbacks if setback.cause in CHECKPOINTS])
 
     @property
     def files(self) -> tuple[facts.FileStat, ...]:

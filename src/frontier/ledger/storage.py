@@ -81,8 +81,15 @@ class Reader:
         return [decode(line)]
 
     def _damaged(self) -> Refusal:
-        remedy = "Delete it and the lines after it; git and the tickets still say what is done."
-        return Refusal(Problem("This line of the ledger is damaged.", remedy, f"{self.path}:{self._lines}"))
+        remedy = (
+            "If a newer frontier wrote it, upgrade. "
+            "Otherwise delete it and the lines after it; git and the tickets still say what is done."
+        )
+        return Refusal(
+            Problem(
+                "This line of the ledger is damaged, or unknown to this release.", remedy, f"{self.path}:{self._lines}"
+            )
+        )
 
 
 def read(directory: Path) -> History:

@@ -9,9 +9,11 @@ from frontier.model.footprint import Footprint
 from frontier.model.ids import TicketId
 from frontier.model.reports import Role
 from frontier.model.tickets import Ticket
-from frontier.text import one_line
+from frontier.text import defused, names_file, one_line
 
 TICKET_TRAILER = "Frontier-Ticket"
+FILE_TRAILER = "Frontier-File"
+TITLE_TRAILER = "Frontier-Title"
 TASK_TRAILER = "Frontier-Task"
 FIXES_TRAILER = "Frontier-Fixes"
 RELAY_TRAILER = "Frontier-Relay"
@@ -86,19 +88,22 @@ class Assignment:
         return any(file.sensitive for file in self.files)
 
     @property
-    def wording(self) -> str:
-        return "\n".join([self.text, *(decision.text for decision in self.decisions)])
-
-    @property
     def text(self) -> str:
-        """Of its files."""
-        return "\n".join(dict.fromkeys([self.brief, *(part.text for part in self.parts)]))
+        """The text of its ticket and all its tasks, whichever of those are to be built."""
+        return "\n".join(dict.fromkeys([self.brief, *(file.text for file in self.files)]))
 
     @property
     def digest(self) -> str:
         """Names this wording of it."""
         said = (decision.text for decision in self.decisions)
         return digest(self.brief, *(part.text for part in self.parts), *said)
+
+    def asks_for(self, path: str) -> bool:
+        """Whether its Boundary or a criterion names this file. The description may name one only to forbid it."""
+        return self.footprint.names(path) or any(names_file(criterion, path) for criterion in self.criteria)
+
+    def subject_from(self, template: str) -> str:
+        return fill_subject(template, self.id, self.title)
 
     def merge_message(self, review_base: str) -> str:
         return "\n".join([self.subject, "", *self.trailers, f"{BASE_TRAILER}: {review_base}"])
@@ -122,6 +127,10 @@ class Merged:
 def fill_subject(template: str, id: str, title: str) -> str:
     values = {"id": id, "title": title}
     return re.sub(r"\{(id|title)\}", lambda match: one_line(values[match[1]], 100), template)
+
+
+def trailer_value(text: str) -> str:
+    return defused(one_line(text, 1000))
 
 
 def slug(name: str) -> str:

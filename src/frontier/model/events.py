@@ -53,6 +53,9 @@ class Cause(StrEnum):
     CANCELLED = "cancelled"
 
 
+CHECKPOINTS = (Cause.CHECKPOINT, Cause.STALLED)
+
+
 class Candidate(Struct, frozen=True):
     """A merge of a ticket's branch that waits for acceptance. Evidence belongs to this, and not to the ticket."""
 

@@ -51,6 +51,9 @@ class RunOutcome(StrEnum):
     DEAD = "dead"  # never written: a reader finds that the process is gone
 
 
+EXIT_CODES = {RunOutcome.DONE: 0, RunOutcome.FAILED: 1, RunOutcome.REFUSED: 2, RunOutcome.WAITING: 3}
+
+
 class Ended(Struct, frozen=True):
     outcome: RunOutcome
     code: int
@@ -144,7 +147,7 @@ class Disposable(Struct, frozen=True):
 
 
 class SetAside(Struct, frozen=True):
-    """The others are being moved out of it."""
+    """Files that are in no commit, and cannot be made again, are being moved out of a worktree."""
 
     ticket: TicketId
     folder: str

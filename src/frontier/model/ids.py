@@ -9,3 +9,7 @@ CandidateId = NewType("CandidateId", int)  # the number of the order that merged
 
 # Stands in a record's `ticket` for what belongs to no ticket: the plan, the baseline and the review.
 WHOLE_RUN = TicketId("")
+
+
+def fixes_id(round: int | str) -> TicketId:
+    return TicketId(f"review-fixes-{round}")

@@ -31,6 +31,7 @@ class Work(Struct, frozen=True):
     as_is: bool = False  # no worker is called
     may_be_red: bool = False  # `base` has never been green, so nothing that fails on it is an outage
     rests_on: tuple[Offer, ...] = ()  # of the blockers that it does not wait for, each after its own blockers
+    reworded: bool = False  # the user has edited the ticket since its last worker was called
 
 
 class Resolve(Struct, frozen=True):
@@ -164,6 +165,9 @@ class Outcome(StrEnum):
     BLOCKED = "blocked"
     WAITING = "waiting"
     DROPPED = "dropped"
+
+
+CLOSED = (Outcome.ACCEPTED, Outcome.DONE, Outcome.DROPPED)  # nothing more is to be done for the ticket
 
 
 class Why(StrEnum):

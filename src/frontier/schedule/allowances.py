@@ -1,13 +1,12 @@
 """How much a ticket may cost before it is given up. Each function reads a try, and changes nothing."""
 
-from frontier.model.events import Cause, Setback, Step
+from frontier.model.events import CHECKPOINTS, Cause, Setback, Step
 from frontier.model.instructions import Outcome, SendBack, Settle, Why
 from frontier.schedule.nodes import MOST_CHECKPOINTS, Node
 from frontier.schedule.state import Try
 
 OBJECTION_ROUNDS = 2
 FOLLOWED_UP = (Cause.VOID, Cause.REFUSED, Cause.RED, Cause.UNMET)
-CHECKPOINTS = (Cause.CHECKPOINT, Cause.STALLED)
 
 
 def decide(node: Node, current: Try, setback: Setback, follow_ups: int) -> SendBack | Settle:
@@ -25,7 +24,7 @@ def decide(node: Node, current: Try, setback: Setback, follow_ups: int) -> SendB
         return give_up(node, current, setback, Why.STALLED)
     if cause in CHECKPOINTS and _used(current, CHECKPOINTS) >= node.checkpoints:
         return give_up(node, current, setback, Why.UNFINISHED)
-    if cause in FOLLOWED_UP and _used(current, FOLLOWED_UP) >= follow_ups:
+    if cause in FOLLOWED_UP and not current.is_excused(cause) and _used(current, FOLLOWED_UP) >= follow_ups:
         return give_up(node, current, setback)
     if cause is Cause.FATAL:
         return give_up(node, current, setback)

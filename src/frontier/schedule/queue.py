@@ -77,7 +77,7 @@ class Queue:
     running: dict[OrderId, Admitted] = field(default_factory=dict)  # a cancelled one stays until its step ends
     was_green: bool = True  # the accepted commits have passed at some time, so a red control means something
     highest_lane: int = 0  # that a candidate has had
-    clashes: int = 0  # reds in a crowd that were green alone, less those that were flaky with no crowd
+    clashes: int = 0  # goes up for a flake beside other lanes, and down for one with the lanes still
 
     def step_ended(self, order: OrderId) -> Admitted | None:
         """Whose step it was, unless that one has gone back to the line since."""
@@ -91,7 +91,8 @@ class Queue:
             item.exclusive |= set(event.exclusive)
             item.touches_sensitive = event.sensitive
             if event.sensitive and Step.REVIEW not in item.steps:
-                item.steps.insert(len([step for step in item.steps if step in _RUNS_CODE]), Step.REVIEW)
+                after_the_tests = len([step for step in item.steps if step in _RUNS_CODE])
+                item.steps.insert(after_the_tests, Step.REVIEW)
             if item.red:
                 yield Notice(f"A hook rejected the merge of {event.ticket}, and then took the same merge. It is flaky.")
             item.red = None
@@ -132,6 +133,8 @@ class Queue:
                 item.setback = item.red
             elif setback.cause is Cause.RED and not item.entry.failure:
                 self._look_into(item, setback)
+            elif setback.cause is Cause.UNMET and self.state.tries[setback.ticket].ground_mended:
+                item.setback = structs.replace(setback, cause=Cause.RACED, tip=self.base)
             else:
                 item.setback = setback
             yield from self._rebuild(position + 1)
@@ -208,9 +211,10 @@ class Queue:
         for item in self.admitted:
             if item.setback:
                 continue
-            must_wait = (
-                bool(ahead or busy_lanes) if item.red or item.steps[0] is Step.CONTROL else item.lane in busy_lanes
-            )
+            if item.red or item.steps[0] is Step.CONTROL:  # a red is looked into with all other lanes still
+                must_wait = bool(ahead or busy_lanes)
+            else:
+                must_wait = item.lane in busy_lanes
             if not must_wait and _may_start(item, ahead, held):
                 yield self._start(item, ahead)
                 if item.runs_code:
@@ -252,6 +256,7 @@ class Queue:
                 if other.runs_code:
                     other.crowded = True
                     item.crowded = True
+        is_first_step = len(item.steps) == len(item.entry.steps) and not item.red
         order = Advance(
             order=self.state.next_order,
             ticket=item.entry.ticket,
@@ -268,7 +273,7 @@ class Queue:
             cold=item.cold,
             triage=item.entry.triage.detail if item.entry.triage else "",
             red_at=item.red.step if item.red else None,
-            pauses=item.entry.pauses and len(item.steps) == len(item.entry.steps) and not item.red,
+            pauses=item.entry.pauses and is_first_step,
         )
         self.running[order.order] = item
         return order

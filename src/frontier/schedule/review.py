@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from frontier.model.events import Diff, Heard
-from frontier.model.ids import TicketId
+from frontier.model.ids import fixes_id
 from frontier.model.instructions import Planned, Reviewed, Reviewing
 from frontier.model.reports import Finding, Report, Role, Verdict
 from frontier.schedule.nodes import Gate
@@ -82,7 +82,7 @@ def next_fixes(gate: Gate, state: RunState) -> Planned | None:
     if state.fix_rounds_used >= gate.fix_rounds:
         return None
     round = len([landing for landing in state.fixes.values() if landing]) + 1
-    return Planned(TicketId(f"review-fixes-{round}"), "Review fixes", role=Role.FIXER, fix_round=round)
+    return Planned(fixes_id(round), "Review fixes", role=Role.FIXER, fix_round=round)
 
 
 def _has_other_base(gate: Gate, state: RunState) -> bool:

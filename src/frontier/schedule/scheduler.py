@@ -98,7 +98,7 @@ class Scheduler:
     def prove(self) -> list[Instruction]:
         """Have the latest accepted commit checked in a cold lane, unless it has passed in one."""
         self.has_new_work = False
-        if self.queue.base in self.state.proven:
+        if self.queue.base in self.state.proven and not self.state.red_commits:
             return []
         return self._issue([Prove(self.state.next_order, self.queue.base)])
 
@@ -151,11 +151,11 @@ class Scheduler:
         if not isinstance(event, Setback):
             self.standings.outage.on_last_try.pop(order.ticket, None)
         if isinstance(event, Setback) and isinstance(order, Work) and order.rests_on:
-            if (
-                event.cause is Cause.TRIAGE
-            ):  # which may be about its blockers' work, so it is asked again on the real thing
-                yield SendBack(structs.replace(event, cause=Cause.TOO_SOON))
-            if event.cause is Cause.TRIAGE or event.by_hook:
+            # The trouble may be in its blockers' unaccepted work, so it tries again once they have landed.
+            if event.cause is Cause.TRIAGE:
+                event = structs.replace(event, cause=Cause.TOO_SOON)
+                yield SendBack(event)
+            elif event.by_hook:
                 event = structs.replace(event, cause=Cause.TOO_SOON, by_hook=False)
         if isinstance(event, Setback) and event.by_hook:
             if setback := self._blame.after_hook(event):
@@ -192,6 +192,7 @@ class Scheduler:
             after=current.after,
             notes=current.notes,
             resumes=bool(current.notes) and current.in_session,
+            reworded=current.reworded,
             as_is=current.as_is or not node.has_worker,
             may_be_red=not self.queue.was_green,
             rests_on=self.standings.roster.offers_under(ticket) or (),
@@ -306,8 +307,8 @@ class Scheduler:
 
     def _start_steps(self) -> Iterator[Instruction]:
         is_reviewing = any(isinstance(order, ReviewOrder) for order in self.state.running.values())
-        if not self.awaits_baseline and not is_reviewing:  # which have the lanes
-            self.queue.admit(self.standings.turns.may_land, self._spares_the_proof)
+        if not self.awaits_baseline and not is_reviewing:  # the baseline and the reviewers use the lanes
+            self.queue.admit(self._may_land, self._spares_the_proof)
             held = (name for node in self._slots().values() for name in node.exclusive)
             for order in self.queue.advance(held):
                 yield order
@@ -315,6 +316,16 @@ class Scheduler:
         may_start = self.limits.eager or not self.awaits_baseline
         if may_start and not self.halted and not self.standings.outage.holds_workers:
             yield from self._dispatch()
+
+    def _may_land(self, id: TicketId) -> bool:
+        """After a kill, candidates keep their order. In any other, the verdicts that were paid for would be void."""
+        former = self.state.former_line
+        turns = self.standings.turns
+        if id in former:
+            on_their_way = {*(node.id for node in self._slots().values()), *(entry.ticket for entry in self.queue.line)}
+            if any(other in on_their_way and turns.may_land(other) for other in former[: former.index(id)]):
+                return False
+        return turns.may_land(id)
 
     def _spares_the_proof(self, id: TicketId) -> bool:
         """A cold test of the last candidate takes longer, and is worth it only while the review runs beside it."""

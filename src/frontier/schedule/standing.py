@@ -9,7 +9,19 @@ from collections.abc import Iterable, Iterator
 
 from frontier.model.events import Worked
 from frontier.model.ids import OrderId, TicketId
-from frontier.model.instructions import Cancel, Instruction, Notice, Offer, Outcome, Reopen, Resolve, Settle, Why, Work
+from frontier.model.instructions import (
+    CLOSED,
+    Cancel,
+    Instruction,
+    Notice,
+    Offer,
+    Outcome,
+    Reopen,
+    Resolve,
+    Settle,
+    Why,
+    Work,
+)
 from frontier.model.requests import Request, Stopped
 from frontier.schedule.nodes import Limits, Node, Replan
 from frontier.schedule.outage import Outage
@@ -18,7 +30,6 @@ from frontier.schedule.roster import Roster, Tracked
 from frontier.schedule.state import RunState, Try
 from frontier.schedule.turns import Turns
 
-_CLOSED = (Outcome.ACCEPTED, Outcome.DONE, Outcome.DROPPED)
 _FOR_OTHERS = (Why.BLOCKER_FAILED, Why.BLOCKERS_OPEN, Why.OTHER_FAILED)
 
 
@@ -72,7 +83,7 @@ class Standings:
                 yield Cancel(order)
             elif order is not None and isinstance(self._state.running[order], Work):  # a resolver may finish
                 yield Cancel(order, spares_commands=True)
-        elif not ticket.hold and ticket.outcome not in _CLOSED:
+        elif not ticket.hold and ticket.outcome not in CLOSED:
             ticket.offer = None
             ticket.needs_no_agent = False
             yield from self._reopen(ticket)
@@ -177,7 +188,11 @@ class Standings:
             self.release(ticket)
 
     def may_start_early(self, ticket: Tracked) -> bool:
-        if not self._limits.eager or ticket.too_soon or ticket.needs_no_agent or ticket.node.built:
+        if not self._limits.eager or ticket.too_soon or ticket.needs_no_agent:
+            return False
+        if ticket.node.built or not ticket.node.has_worker:
+            return False
+        if self._state.tries[ticket.id].ground_mended:  # its worktree has work that has been replaced since
             return False
         return self.roster.offers_under(ticket) is not None
 
@@ -206,7 +221,7 @@ class Standings:
         ticket.hold = settle
         if ticket.under_way:
             yield from self._recall(ticket)
-        elif settle.outcome in _CLOSED or ticket.outcome not in (Outcome.FAILED, Outcome.BLOCKED):
+        elif settle.outcome in CLOSED or ticket.outcome not in (Outcome.FAILED, Outcome.BLOCKED):
             ticket.settled = None
             self._stop_blaming(ticket.id)
 
@@ -251,6 +266,6 @@ class Standings:
 
 
 def _urgency(ticket: Tracked, current: Try) -> int:
-    if current.has_turn or ticket.needs_no_agent:  # the first, if a kill has cut its turn short
+    if current.has_turn or ticket.needs_no_agent:  # it still has its turn if a kill cut its catch-up short
         return 0
     return 1 if ticket.started else 2

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from msgspec import structs
 
 from frontier.model import facts
-from frontier.model.events import Cause, Event, Passed, Proved, Setback, Step, Worked
+from frontier.model.events import CHECKPOINTS, Cause, Event, Passed, Proved, Setback, Step, Worked
 from frontier.model.ids import WHOLE_RUN, CandidateId, JobId, OrderId, TicketId
 from frontier.model.instructions import Advance, Instruction, Order, Planned, Reviewed, SendBack, Settle, Why, Work
 from frontier.model.requests import Declined, Request, Retried, Retry, Stopped, Told
@@ -46,6 +46,11 @@ class Try:
     as_is: bool = False  # the user has finished the work
     notes: int = 0  # from the user, that no worker has heard
     in_session: bool = False  # its latest worker has been told all but those
+    reworded: bool = False  # by the user, since its latest worker was called
+
+    def is_excused(self, cause: Cause) -> bool:
+        """Whether its work is being held to a wording that its worker has not seen."""
+        return self.reworded and cause in (Cause.REFUSED, Cause.RED, Cause.UNMET)
 
     @property
     def begun(self) -> bool:
@@ -64,6 +69,10 @@ class RunState:
     last_proven: str = ""
     disproven: set[str] = field(default_factory=set)  # and those that have failed so
     red_proof: Proved | None = None  # of the branch's tip, in this invocation
+    red_commits: set[str] = field(default_factory=set)  # whose proofs failed, until those commands have passed cold
+    former_line: list[TicketId] = field(default_factory=list)  # the last invocation's candidates, until merged again
+    _line: dict[TicketId, None] = field(default_factory=dict)  # those that have a candidate, in the order of merging
+    _red_proofs: dict[tuple[str, str], Proved] = field(default_factory=dict)  # by commit and sentence
     _passed_cold: set[CandidateId | None] = field(default_factory=set)
     _calls: dict[JobId, facts.Called] = field(default_factory=dict)  # with no reply yet
     _landings: dict[TicketId, facts.Landing] = field(default_factory=dict)  # not closed yet
@@ -99,7 +108,15 @@ class RunState:
                 current.as_is = False
                 current.paid.clear()
             case Retried(how=Retry.AS_IS):
-                self.tries[request.ticket] = Try(catching_up=current.catching_up, as_is=True)
+                self.tries[request.ticket] = Try(
+                    as_is=True,
+                    catching_up=current.catching_up,
+                    # A race that it has lost meanwhile is still no fault of its own.
+                    built=current.built,
+                    rests_on=current.rests_on,
+                    ground_mended=current.ground_mended,
+                )
+                self._note_mending(request.ticket)
             case Retried(how=Retry.FRESH):
                 self.tries[request.ticket] = Try()
 
@@ -110,9 +127,12 @@ class RunState:
                 self._passed_cold.add(order.candidate)
             case Proved(red=""):
                 self._prove(event.commit)
+                self.red_commits.clear()
             case Proved():
-                self.red_proof = event
+                # Output differs from one time to the next, and the fix worker's paid report is for the first.
+                self.red_proof = self._red_proofs.setdefault((event.commit, event.red), event)
                 self.disproven.add(event.commit)
+                self.red_commits.add(event.commit)
             case Worked():
                 current = self.tries[event.ticket]
                 current.after = None
@@ -132,6 +152,9 @@ class RunState:
                 current = self.tries[instruction.ticket]
                 current.has_turn = current.collision is not None
                 current.rests_on.update(offer.ticket for offer in instruction.rests_on)
+            case Advance(step=Step.MERGE):
+                self._leave_line(instruction.ticket)
+                self._line[instruction.ticket] = None
             case SendBack():
                 self._send_back(instruction.setback)
             case Settle(why=Why.QUESTION):
@@ -148,7 +171,8 @@ class RunState:
     def _send_back(self, setback: Setback) -> None:
         current = self.tries[setback.ticket]
         current.after = setback
-        current.counted[setback.cause] += 1
+        current.counted[Cause.STALE if current.is_excused(setback.cause) else setback.cause] += 1
+        self._leave_line(setback.ticket)
         current.collision = setback if setback.cause in (Cause.CONFLICT, Cause.RACED) else None
         current.has_turn = False
         if setback.cause is Cause.RACED:
@@ -157,6 +181,7 @@ class RunState:
             current.paid.clear()
             current.as_is = False
             current.in_session = False
+        if setback.cause not in (Cause.CONFLICT, *CHECKPOINTS):
             current.rests_on.clear()
             current.ground_mended = False
 
@@ -175,6 +200,7 @@ class RunState:
             case facts.Started():  # whatever was under way has been cut off
                 self.running.clear()
                 self._calls.clear()
+                self.former_line = list(self._line)
                 self.red_proof = None
             case facts.Baselined():
                 self._prove(fact.commit)
@@ -184,6 +210,10 @@ class RunState:
                 self._calls[fact.n] = fact
                 if self._work_behind(fact):
                     self.tries[fact.ticket].in_session = True
+                    self.tries[fact.ticket].reworded = False
+                    self._leave_line(fact.ticket)
+            case facts.Edited():
+                self.tries[fact.plan.ticket].reworded = True
             case facts.CutOff():
                 self._calls.pop(fact.n, None)
             case facts.Replied():
@@ -220,14 +250,25 @@ class RunState:
         if work:
             current.built = None
             current.notes = max(current.notes - work.notes, 0)
-            for other in self.tries.values():
-                if called.ticket in other.rests_on:
-                    other.ground_mended = True
+            self._note_mending(called.ticket)
+
+    def _note_mending(self, id: TicketId) -> None:
+        for other in self.tries.values():
+            if id in other.rests_on:
+                other.ground_mended = True
+
+    def _leave_line(self, id: TicketId) -> None:
+        self._line.pop(id, None)
+        if id in self.former_line:
+            self.former_line.remove(id)
 
     def _land(self, landing: facts.Landing) -> None:
         self.tries[landing.ticket] = Try()
+        self._leave_line(landing.ticket)
         if landing.candidate is None:
             return
+        if landing.ticket in self.fixes and self.red_proof:  # the fixes were held to all that was red
+            self.red_commits.clear()
         if landing.candidate in self._passed_cold:
             self._prove(landing.new)
         if landing.ticket in self.fixes:

@@ -10,6 +10,7 @@ from frontier.execute.environment import Environment
 from frontier.git import merge
 from frontier.git.repo import Repo
 from frontier.model.assignments import Assignment, fill_subject
+from frontier.model.ids import fixes_id
 from frontier.steps import commands, reach, remedies
 from frontier.steps.effects import Effects, Linked, Red, Site, reject_links, run_check
 from frontier.steps.lane import tracker
@@ -146,7 +147,7 @@ async def _try_hooks(request: BaselineRequest, project: Project, lane: Lane) -> 
 def _messages(request: BaselineRequest, project: Project) -> dict[str, str]:
     """By their key under [subjects], for the assignment with the longest subject."""
     longest = max(request.to_do, key=lambda assignment: len(assignment.subject), default=None)
-    id, title = (longest.id, longest.title) if longest else ("review-fixes-1", "Review fixes")
+    id, title = (longest.id, longest.title) if longest else (fixes_id(1), "Review fixes")
     settings = ["work", "catch_up"]
     if request.reviews:
         settings.append("fixes")

@@ -47,6 +47,8 @@ class Site:
     branch: str = ""  # that it may commit to
     in_reach: bool = False  # for a control: a check is not kept from the user's checkouts
     tree: str = ""  # that commands test there, so that a flake can be told
+    # Entered for each call to an agent, so that what one edits in a lane does not reach the next.
+    lent: Callable[[], contextlib.AbstractAsyncContextManager[None]] = contextlib.nullcontext
 
 
 @dataclass(frozen=True)
@@ -132,17 +134,18 @@ async def ask_for_report(
     effects: Effects,
     site: Site,
     question: Question,
-    around_each: Callable[[], contextlib.AbstractAsyncContextManager[None]] = contextlib.nullcontext,
+    fault_of: Callable[[Report], str] = lambda report: "",
 ) -> Report:
-    """Remind an agent that leaves out its report, `follow_ups` times. Raises a Rejection if it never gives one."""
+    """Remind an agent that gives no whole report, `follow_ups` times. Raises a Rejection if it never does."""
     asked = question
-    for _ in range(project.config.follow_ups + 1):
-        async with around_each():
-            replied = (await effects.ask(site, asked)).replied
-        if replied.report:
+    for attempt in range(project.config.follow_ups + 1):
+        replied = (await effects.ask(site, asked)).replied
+        why = fault_of(replied.report) if replied.report else replied.why
+        if replied.report and not why:
             return replied.report
-        reminder = project.prompts.render("again", why=replied.why)
+        reminder = project.prompts.render("again", why=why)
+        key = f"{question.key}:{attempt}" if replied.report else asked.key  # or it would get that report again
         follow_up = "" if replied.ending is Ending.OVERFLOW else reminder
-        asked = replace(question, prompt=f"{question.prompt}\n{reminder}", follow_up=follow_up)
+        asked = replace(question, key=key, prompt=f"{question.prompt}\n{reminder}", follow_up=follow_up)
     who = f"{question.role} ({question.label})" if question.label else question.role
-    raise Rejection(Cause.FATAL, f"The {who} gave no usable report. {replied.why}", replied.said)
+    raise Rejection(Cause.FATAL, f"The {who} gave no usable report. {why}", replied.said)

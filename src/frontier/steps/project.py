@@ -1,5 +1,6 @@
 """What every step may read, and what stays the same through an invocation."""
 
+import posixpath
 import re
 from collections.abc import Awaitable, Callable, Iterable, Mapping
 from dataclasses import dataclass, field
@@ -54,7 +55,9 @@ class Project:
             return False
         if self.config.setup_inputs:
             return setup_inputs.any_among(self.config.setup_inputs, paths)
-        scripts = (self.repo.objects.read(commit, word) for word in re.findall(r"\w[\w./-]*", setup))
+        scripts = (
+            self.repo.objects.read(commit, posixpath.normpath(word)) for word in re.findall(r"\.?\w[\w./-]*", setup)
+        )
         named = "\n".join([setup, *(script.decode(errors="replace") for script in scripts if script)])
         return any(project_files.shapes_build(path) or names_file(named, path) for path in paths)
 

@@ -28,13 +28,13 @@ class ProposeRequest:
 async def propose(request: ProposeRequest, project: Project, lane: Lane, effects: Effects) -> Report:
     """Faults go back to the planner `follow_ups` times. Raises a Rejection after that."""
     await lane.reset(request.commit)
-    site = Site(lane.path, lane.slot)
+    site = Site(lane.path, lane.slot, lent=lambda: lane.lent_to_agent(request.commit))
     prompt = _prompt(request, project, effects.scratch(lane.slot))
     texts = [*request.spec.documents.values(), *(ticket.text for ticket in request.target.tickets)]
     key = f"draft:{digest(request.commit, prompt, *texts)}"
     question = Question(Role.PLANNER, key, prompt)
     for attempt in range(1, project.config.follow_ups + 2):
-        report = await ask_for_report(project, effects, site, question, lambda: lane.lent_to_agent(request.commit))
+        report = await ask_for_report(project, effects, site, question)
         try:
             ticket_files(report, request.target)
         except Faulty as faulty:

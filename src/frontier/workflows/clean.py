@@ -7,6 +7,7 @@ from frontier.engine import cleanup, locks, recovery
 from frontier.engine.journal import Journal
 from frontier.git.repo import Repo
 from frontier.ledger import storage
+from frontier.ledger.history import History
 from frontier.model.facts import SetAside
 from frontier.workspace import placing
 
@@ -25,24 +26,28 @@ async def clean(repo: Repo, dry_run: bool) -> list[Cleaned]:
         if not dry_run:
             await recovery.recover(repo)
         for directory, _ in list(storage.runs(repo.store)):
-            with contextlib.closing(Journal(directory)) as journal:
-                tip = await repo.tip(journal.history.started.branch) or await repo.resolve("HEAD")
-                found += await _clean_run(repo, journal, tip, dry_run)
+            if dry_run:
+                found += await _clean_run(repo, storage.read(directory), None)
+            else:
+                with contextlib.closing(Journal(directory)) as journal:
+                    found += await _clean_run(repo, journal.history, journal)
         if not dry_run:
             placing.tidy(repo)
     return found
 
 
-async def _clean_run(repo: Repo, journal: Journal, tip: str, dry_run: bool) -> list[Cleaned]:
-    found = [Cleaned(lane) for lane in journal.history.lanes]
-    for ticket in journal.history.tickets.values():
+async def _clean_run(repo: Repo, history: History, journal: Journal | None) -> list[Cleaned]:
+    """With no `journal`, it only says what it would do."""
+    tip = await repo.tip(history.started.branch) or await repo.resolve("HEAD")
+    found = [Cleaned(lane) for lane in history.lanes]
+    for ticket in history.tickets.values():
         if place := ticket.place:
             why, head = await cleanup.why_kept(repo, ticket, tip)
             before = len(ticket.set_aside)
-            if not why and not dry_run:
+            if journal and not why:
                 await cleanup.remove(repo, journal, ticket, head)
                 why = ticket.kept
             found.append(Cleaned(place.worktree, place.branch, why, tuple(ticket.set_aside[before:])))
-    if not dry_run:
-        await cleanup.remove_lanes(repo, journal)
+    if journal:
+        await cleanup.remove_spares(repo, journal)
     return found

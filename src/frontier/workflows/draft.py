@@ -16,7 +16,8 @@ from frontier.steps.propose import ProposeRequest, propose
 from frontier.text import count, listed
 from frontier.tickets.draft import shown, split_name
 from frontier.workflows import preflight
-from frontier.workflows.lifecycle import Start, Workflow, ending
+from frontier.workflows.assembly import Start
+from frontier.workflows.lifecycle import Workflow, ending
 from frontier.workflows.session import Session
 from frontier.workspace.files import Files
 
@@ -42,8 +43,7 @@ class DraftRun(Workflow):
         agents = self.session.agents([Role.PLANNER])
         problems = await preflight.agent_problems(config, agents, self.session.options.budget)
         if not tip:
-            remedy = 'Make one; `git commit --allow-empty -m "Start"` will do.'
-            problems.append(Problem("The repository has no commit yet.", remedy, str(repo.root)))
+            problems.append(preflight.no_commit_yet(repo))
         if problems:
             raise Refusal(*problems)
         self.request = ProposeRequest(tip, given, target)

@@ -4,7 +4,6 @@ import asyncio
 import functools
 import itertools
 from collections.abc import Awaitable, Callable
-from dataclasses import replace
 from pathlib import Path
 
 from frontier.agents.protocol import Agent
@@ -24,12 +23,13 @@ from frontier.text import listed
 from frontier.tickets import layout
 from frontier.tickets.feature import read_feature
 from frontier.workflows import preflight, verdict
-from frontier.workflows.lifecycle import Start, Workflow, ending
+from frontier.workflows.assembly import Start
+from frontier.workflows.lifecycle import Workflow, ending
 from frontier.workflows.planning import assigning, identity, landed, snapshot, standings
 from frontier.workflows.planning.live import LiveFeature
 from frontier.workflows.planning.snapshot import Snapshot
+from frontier.workflows.presence import survey
 from frontier.workflows.session import Session
-from frontier.workspace.files import Files, place_in
 
 Go = Callable[[Feature], Awaitable[bool]]
 
@@ -53,9 +53,9 @@ class FeatureRun(Workflow):
             if not path.is_relative_to(repo.root):
                 remedy = "Move the feature into it; it may be git-ignored there."
                 raise Refusal(Problem(f"This is outside the repository {repo.root}.", remedy, str(path)))
-        files = Files.of_feature(repo, frozenset(place_in(repo, part.path) for part in parts))
-        paths = [*files.tickets, *map(files.relative, feature.documents)]
         self._checked_out, tip = await repo.checked_out()
+        files = snapshot.files_of(repo, feature, tip)
+        paths = [*files.tickets, *map(files.relative, feature.documents)]
         self._agents = self.session.agents(self._roles(parts))
         problems = await asyncio.gather(
             preflight.feature_problems(files, paths),
@@ -64,10 +64,9 @@ class FeatureRun(Workflow):
         )
         if feature.problems or any(problems):
             raise Refusal(*feature.problems, *itertools.chain(*problems))
-        found = await snapshot.survey_of(repo, feature, tip)
+        found = await survey.of_feature(repo, feature, tip)
         tracked = frozenset(await repo.tracked(tip) if any(part.boundary for part in parts) else ())
-        self._reading = snapshot.take(feature, found, config, self._checked_out, repo.root, tracked)
-        files = replace(files, ignored=frozenset(path for path in paths if not repo.objects.entry(tip, path)))
+        self._reading = snapshot.take(repo, feature, found, config, self._checked_out, repo.root, tracked)
         branch = options.branch or self._checked_out
         subject = files.relative(feature.root)
         return Start(Kind.RUN, subject, feature.name, branch, tip, files, self._agents, self._reading.feature, found)

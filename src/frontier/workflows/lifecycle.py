@@ -1,67 +1,32 @@
-"""The life cycle that `run`, `review`, `relay run` and `doctor` share: lock, recover, prepare, begin, work, end."""
+"""The life cycle of every command that runs jobs: lock, recover, prepare, begin, work, end."""
 
 import asyncio
 import contextlib
-import functools
-import itertools
-import os
-import re
 import signal
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
-import psutil
-
-from frontier.agents.prompt import Prompts
-from frontier.agents.protocol import Agent
-from frontier.config import Subjects
 from frontier.engine import invocation, locks, recovery
 from frontier.engine.engine import Engine
-from frontier.engine.jobs import JobRunner
 from frontier.engine.journal import Journal
 from frontier.errors import GitError, Halt, Refusal, halt_message
-from frontier.execute import fence
-from frontier.execute.local import LocalExecutor
-from frontier.execute.secrets import Secrets
-from frontier.git.repo import Repo
+from frontier.ledger import storage
 from frontier.ledger.history import History
-from frontier.ledger.records import FORMAT
-from frontier.model.facts import Ended, Kind, RunOutcome, Started
-from frontier.model.instructions import Notice
-from frontier.model.tickets import Feature
-from frontier.steps.project import Project, read_document
-from frontier.text import listed
+from frontier.model.facts import EXIT_CODES, Ended, Kind, RunOutcome
 from frontier.workflows import cluster
+from frontier.workflows.assembly import Start, assemble
+from frontier.workflows.checkout_watch import watching_checkout
 from frontier.workflows.presence import hindsight, ledgers, verdicts
 from frontier.workflows.presence.blockers import BlockerWatch
-from frontier.workflows.presence.survey import Survey
+from frontier.workflows.presence.ledgers import PastRun
 from frontier.workflows.session import Session
-from frontier.workspace import copies, placing
-from frontier.workspace.files import Files
-from frontier.workspace.worktree import WorktreeMaker, frontier_branches
+from frontier.workspace import placing
 
 if TYPE_CHECKING:
     from frontier.execute.cluster.pool import Pool
 
-CODES = {RunOutcome.DONE: 0, RunOutcome.FAILED: 1, RunOutcome.REFUSED: 2, RunOutcome.WAITING: 3}
 SHORTEST_GIT_TIMEOUT = 600  # seconds
-
-
-@dataclass(frozen=True)
-class Start:
-    """What a workflow has settled before its run begins."""
-
-    kind: Kind
-    subject: str  # with the kind, it tells which earlier runs this one may continue
-    name: str
-    branch: str
-    tip: str
-    files: Files
-    agents: Mapping[str, Agent] = field(default_factory=dict)
-    feature: Feature | None = None
-    found: Survey | None = None  # what has landed of it before
 
 
 class Workflow(ABC):
@@ -76,6 +41,10 @@ class Workflow(ABC):
     async def prepare(self) -> Start:
         """Preflight. Raises a Refusal."""
 
+    def continues(self, run: PastRun, start: Start) -> bool:
+        """Whether to carry on this unfinished run."""
+        return True
+
     async def review_base(self, start: Start, history: History) -> str:
         """`history` is that of the run which this invocation continues, or empty."""
         return start.tip
@@ -89,7 +58,7 @@ class Workflow(ABC):
 
 
 def ending(outcome: RunOutcome, reason: str = "", complete: bool = False) -> Ended:
-    return Ended(outcome, CODES[outcome], reason, complete)
+    return Ended(outcome, EXIT_CODES[outcome], reason, complete)
 
 
 async def invoke(workflow: Workflow) -> None:
@@ -104,7 +73,7 @@ async def invoke(workflow: Workflow) -> None:
         try:
             start = await workflow.prepare()
             async with cluster.joined(session, start.agents, start.branch, start.tip) as pool:
-                journal = recovery.open_trial(repo) if workflow.is_trial else await _open_run(repo, start)
+                journal = recovery.open_trial(repo) if workflow.is_trial else await _open_run(workflow, start)
                 await _carry_out(workflow, start, journal, pool)
         finally:
             if workflow.is_trial:
@@ -112,21 +81,24 @@ async def invoke(workflow: Workflow) -> None:
             placing.tidy(repo)
 
 
-async def _open_run(repo: Repo, start: Start) -> Journal:
+async def _open_run(workflow: Workflow, start: Start) -> Journal:
+    repo = workflow.session.repo
     runs = start.found.runs if start.found else ledgers.runs_of(repo.store, start.kind, start.subject)
     continued = await verdicts.run_to_continue(repo, runs, start.branch, start.tip, start.found)
-    return invocation.open_run(repo.store, continued)
+    if continued and workflow.continues(continued, start):
+        return Journal(continued.directory)
+    return Journal(storage.new_run(repo.store))
 
 
 async def _carry_out(workflow: Workflow, start: Start, journal: Journal, pool: "Pool | None") -> None:
     session = workflow.session
     with contextlib.closing(journal):
         base = await workflow.review_base(start, journal.history)
-        engine, started = await _assemble(session, start, base, journal, pool)
+        engine, started = await assemble(session, start, base, journal, pool)
         session.history = journal.history
         with session.watch(journal):
-            invocation.begin(journal, started)
-            ended = ending(RunOutcome.FAILED, "frontier itself failed.")
+            journal.record(started)
+            ended = ending(RunOutcome.FAILED, "A bug in frontier stopped it. The same command carries on.")
             try:
                 async with session.options.deadline.for_all():
                     ended = workflow.conclude(await _run_and_look_back(workflow, engine))
@@ -144,104 +116,19 @@ async def _carry_out(workflow: Workflow, start: Start, journal: Journal, pool: "
                 await invocation.end(engine.project, journal, ended, session.options.deadline.is_reached)
 
 
-async def _assemble(
-    session: Session, start: Start, base: str, journal: Journal, pool: "Pool | None"
-) -> tuple[Engine, Started]:
-    repo, config, options = session.repo, session.config, session.options
-    to_copy = [*config.copy, *start.files.hook_scripts]
-    if start.files.hooks:  # husky's are not committed
-        to_copy.append(start.files.hooks)
-    why_no_fence, checkouts, copied, branches = await asyncio.gather(
-        asyncio.to_thread(fence.unavailable, config.fence),
-        repo.checkouts(),
-        copies.find(repo, to_copy),
-        frontier_branches(repo),
-    )
-    project = _project(session, start, base, replace(start.files, copies=copied))
-    users_checkouts = [path for path in checkouts if not repo.is_frontiers(path)]
-    executor = LocalExecutor(repo, None if why_no_fence else fence.Fence(repo, users_checkouts))
-    runner = JobRunner(
-        project, journal, executor, start.agents, options.budget, not why_no_fence, options.max_calls, options.deadline
-    )
-    if pool:
-        runner.executor = await cluster.executor_on(pool, project, executor, runner.fenced, runner.record)
-    ask_user = functools.partial(options.approve, journal.history) if options.approve else None
-    started = Started(
-        format=FORMAT,
-        kind=start.kind,
-        subject=start.subject,
-        name=start.name,
-        root=str(repo.root),
-        branch=start.branch,
-        base=base,
-        tip=start.tip,
-        command=project.secrets.hide(options.command),
-        owner=repo.marks.owner,
-        pid=os.getpid(),
-        pid_started=psutil.Process().create_time(),
-        jobs=config.jobs,
-        protection=cluster.describe(pool) if pool else fence.describe(why_no_fence),
-        judge=config.judge,
-        cwd=os.getcwd(),
-    )
-    reviews = start.kind is Kind.RUN and options.review
-    return Engine(runner, WorktreeMaker(repo, checkouts, *branches), start.tip, ask_user, reviews), started
-
-
-def _project(session: Session, start: Start, base: str, files: Files) -> Project:
-    documents = start.feature.documents if start.feature else ()
-    return Project(
-        repo=session.repo,
-        config=session.config,
-        files=files,
-        secrets=Secrets(files.copied_files),
-        prompts=Prompts(session.repo.root),
-        branch=start.branch,
-        review_base=base,
-        feature=start.feature,
-        documents={path: read_document(path) for path in documents},
-        convention=_convention(session.repo, start.tip, session.config.subjects),
-    )
-
-
-def _convention(repo: Repo, tip: str, own: Subjects) -> str:
-    """The latest subjects that people wrote."""
-    patterns = (re.sub(r"\\\{(id|title)\\\}", ".*", re.escape(subject)) for subject in (own.close, own.hold))
-    frontiers = re.compile("|".join(patterns))
-    commits = itertools.islice(repo.objects.first_parents(tip), 200)
-    subjects = (commit.message.split("\n")[0] for commit in commits if len(commit.parents) < 2)
-    return "\n".join(itertools.islice(itertools.filterfalse(frontiers.fullmatch, subjects), 5))
-
-
 async def _run_and_look_back(workflow: Workflow, engine: Engine) -> Ended:
     """The user may take back a ticket's work while the run goes on."""
     await engine.take_requests()
     if engine.history.started.kind is Kind.RUN:
         engine.board.check_blockers = BlockerWatch(engine).check
     try:
-        ended = await _run_until_halted(workflow, engine)
+        async with watching_checkout(engine):
+            ended = await workflow.run(engine)
+    except Halt as halt:
+        ended = ending(RunOutcome.WAITING, halt_message(halt))
     finally:
         await engine.close()
     return await _held_to_the_branch(engine, ended)
-
-
-async def _run_until_halted(workflow: Workflow, engine: Engine) -> Ended:
-    try:
-        return await _run_watching_checkout(workflow, engine)
-    except Halt as halt:
-        return ending(RunOutcome.WAITING, halt_message(halt))
-
-
-async def _run_watching_checkout(workflow: Workflow, engine: Engine) -> Ended:
-    """With no fence, this is how an agent that wrote in the user's checkout is noticed."""
-    if engine.fenced:
-        return await workflow.run(engine)
-    before = await _uncommitted(engine.project.repo)
-    ended = await workflow.run(engine)
-    if changed := sorted({path for path, _ in await _uncommitted(engine.project.repo) - before}):
-        what = f"Files changed in your checkout during the run: {listed(changed)}."
-        engine.record(Notice(f"{what} If that was not you, an agent left its worktree."))
-    return ended
 
 
 async def _held_to_the_branch(engine: Engine, ended: Ended) -> Ended:
@@ -250,15 +137,6 @@ async def _held_to_the_branch(engine: Engine, ended: Ended) -> Ended:
     for settle in settles:
         engine.record(settle)
     return hindsight.amended(ended, settles, engine.history.started.kind) if settles else ended
-
-
-async def _uncommitted(repo: Repo) -> set[tuple[str, int]]:
-    """Each with the time of its last change."""
-    found = set()
-    for name in (await repo.status(repo.root)).paths:
-        path = repo.root / name
-        found.add((name.removesuffix("/"), path.lstat().st_mtime_ns if os.path.lexists(path) else 0))
-    return found
 
 
 def _halt_reason(error: BaseException) -> str:

@@ -8,6 +8,7 @@ from frontier.agents.protocol import Agent
 from frontier.agents.registry import installed
 from frontier.config import FILE, Config
 from frontier.errors import Problem
+from frontier.git.objects import is_link
 from frontier.git.repo import OLDEST, Repo
 from frontier.text import listed
 from frontier.workspace.files import Files
@@ -51,7 +52,7 @@ async def git_problems(repo: Repo) -> list[Problem]:
 
 async def branch_problems(repo: Repo, current: str, tip: str, wanted: str) -> list[Problem]:
     if not tip:
-        return [Problem("The repository has no commit yet.", "Make a first commit.", str(repo.root))]
+        return [no_commit_yet(repo)]
     if not wanted and not current:
         return [Problem("HEAD is detached.", "Check out a branch, or have one made with `frontier run --branch NAME`.")]
     if wanted and wanted != current:
@@ -72,7 +73,9 @@ async def agent_problems(config: Config, agents: Mapping[str, Agent], budget: fl
     problems = [problem for problem in await asyncio.gather(*(agent.problem() for agent in here)) if problem]
     if budget is not None and (silent := [name for name, agent in agents.items() if not agent.reports_cost]):
         remedy = "Leave out --budget, or use an agent that does."
-        problems.append(Problem(f"A budget cannot be kept: {listed(silent)} reports no cost.", remedy, "--budget"))
+        problems.append(
+            Problem(f"A budget cannot be kept: no cost is reported by {listed(silent)}.", remedy, "--budget")
+        )
     return problems
 
 
@@ -80,11 +83,20 @@ def check_problems(config: Config) -> list[Problem]:
     if not config.check.strip():
         remedy = 'Run `frontier init`, or pass the command that builds and tests the project: --check "make test".'
         return [Problem("There is no check.", remedy, FILE)]
-    if re.search(r"(^|[;&|]\s*)(pip3?|python[\d.]* -m pip) install\b[^;&|]*\s(-e|--editable)", config.setup) and (
-        "venv" not in config.setup and "activate" not in config.setup
-    ):
+    if _installs_into_users_python(config.setup):
         return [Problem("`setup` would point your own Python environment at each worktree in turn.", _OWN_VENV, FILE)]
     return []
+
+
+def _installs_into_users_python(setup: str) -> bool:
+    """Trying it would do the harm, so here the command's text has to tell."""
+    is_editable = re.search(r"(^|[;&|]\s*)(pip3?|python[\d.]* -m pip) install\b[^;&|]*\s(-e|--editable)", setup)
+    return bool(is_editable) and "venv" not in setup and "activate" not in setup
+
+
+def no_commit_yet(repo: Repo) -> Problem:
+    remedy = 'Make a first commit; `git commit --allow-empty -m "Start"` will do.'
+    return Problem("The repository has no commit yet.", remedy, str(repo.root))
 
 
 async def feature_problems(files: Files, paths: list[str]) -> list[Problem]:
@@ -95,7 +107,7 @@ async def feature_problems(files: Files, paths: list[str]) -> list[Problem]:
     changed = [path for path in (*status.changed, *status.unmerged) if path in ours or files.is_ticket(path)]
     linked = []
     if status.head:
-        linked = [path for path in paths if files.repo.objects.entry(status.head, path).startswith("120000")]
+        linked = [path for path in paths if is_link(files.repo.objects.entry(status.head, path))]
     remedies = {
         "Not named in UTF-8": ([ascii(path) for path in paths if re.search("[\udc80-\udcff]", path)], "Rename it."),
         "Committed as a link out of the repository": (linked, "Commit the file itself, or have git ignore the link."),

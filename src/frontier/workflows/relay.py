@@ -15,7 +15,8 @@ from frontier.schedule.nodes import Node
 from frontier.tickets.edit import write_atomically
 from frontier.tickets.feature import read_ticket
 from frontier.workflows import preflight
-from frontier.workflows.lifecycle import Start, Workflow, ending
+from frontier.workflows.assembly import Start
+from frontier.workflows.lifecycle import Workflow, ending
 from frontier.workflows.packet import Packet, question
 from frontier.workflows.planning import assigning
 from frontier.workflows.presence import holding, ledgers, survey
@@ -127,9 +128,11 @@ class RelayRun(Workflow):
         if path.exists() and path.read_bytes() == approved.encode():
             return
         aside = self._packet.file(f"charter.changed-{replied.n}")
+        kept = ""
         if path.exists():
             path.rename(aside)
+            kept = f" The changed one is {aside}."
         path.parent.mkdir(parents=True, exist_ok=True)
         path.touch()
         write_atomically(path, approved)
-        engine.record(Notice(f"The charter was changed during a leg, and is put back. The changed one is {aside}."))
+        engine.record(Notice(f"The charter was changed during a leg, and is put back.{kept}"))

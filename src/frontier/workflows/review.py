@@ -21,8 +21,10 @@ from frontier.model.tickets import Ticket
 from frontier.schedule.nodes import Gate
 from frontier.tickets import edit
 from frontier.workflows import preflight, verdict
-from frontier.workflows.lifecycle import Start, Workflow, ending
+from frontier.workflows.assembly import Start
+from frontier.workflows.lifecycle import Workflow, ending
 from frontier.workflows.planning import assigning
+from frontier.workflows.presence.ledgers import PastRun
 from frontier.workflows.session import Session
 from frontier.workspace.files import Files
 
@@ -64,6 +66,14 @@ class ReviewRun(Workflow):
                 roles.append(Role.JUDGE)
         return roles
 
+    def continues(self, run: PastRun, start: Start) -> bool:
+        """After a SHIP, another change gets a run of its own, and so a budget of its own."""
+        if not run.reviews or run.reviews[-1].verdict is not Verdict.SHIP:
+            return True
+        return run.reviews[-1].hash == self.session.repo.objects.change_hash(
+            self._base, start.tip, start.files.is_ticket
+        )
+
     async def review_base(self, start: Start, history: History) -> str:
         return self._base
 
@@ -85,6 +95,8 @@ class ReviewRun(Workflow):
         last = history.reviews[-1]
         if last.verdict is Verdict.SHIP:
             return ending(RunOutcome.DONE)
+        if last.verdict is not Verdict.RETHINK and (reason := verdict.why_it_waits(history)):
+            return ending(RunOutcome.WAITING, reason)
         return ending(RunOutcome.FAILED, verdict.why_it_fails(history) or f"The verdict is {last.verdict}.")
 
     def _spec(self, engine: Engine) -> tuple[Assignment, ...]:
@@ -98,9 +110,14 @@ class ReviewRun(Workflow):
         return (spec,)
 
 
-async def verify(repo: Repo, base_ref: str, ticket: Ticket | None) -> tuple[bool, str]:
+async def verify(repo: Repo, base_ref: str, ticket: Ticket | None, head: str) -> tuple[bool, str]:
     """Whether this exact change has a SHIP, and a sentence that says so. Calls no agent and writes nothing."""
     branch, tip = await repo.checked_out()
+    if head:
+        tip = await repo.resolve(head)
+        if not tip:
+            raise Refusal(Problem(f"{head!r} names no commit.", "Give a branch, a tag or a commit.", "--head"))
+        branch = (await repo.ask("rev-parse", "--symbolic-full-name", head)).removeprefix("refs/heads/")
     base_ref, base = await _find_base(repo, base_ref, branch, tip)
     what = f"the change from {base_ref} to {tip[:12]}"
     for word, hash, aside in _verdicts(repo, ticket):
@@ -122,7 +139,7 @@ def _verdicts(repo: Repo, ticket: Ticket | None) -> Iterator[tuple[str | None, s
 async def _find_base(repo: Repo, ref: str, branch: str, tip: str) -> tuple[str, str]:
     """The base ref, and its merge base with `tip`."""
     if not tip:
-        raise Refusal(Problem("The repository has no commit yet.", "Make a first commit.", str(repo.root)))
+        raise Refusal(preflight.no_commit_yet(repo))
     ref = ref or await _default_base(repo, branch)
     commit = await repo.resolve(ref)
     if not commit:

@@ -30,6 +30,8 @@ def find_among(plans: Sequence[Planned], name: str, feature: str) -> TicketId:
     matches = [plan.ticket for plan in plans if _is_called(plan, name)]
     if len(matches) == 1:
         return matches[0]
+    if matches:
+        raise Refusal(Problem(f"{one_line(name, 100)!r} could mean {listed(matches)}.", "Give one of those ids."))
     known = f"Its tickets are {listed(ids, 20)}." if ids else "It has none."
     what = f"{one_line(feature)} has no ticket {one_line(name, 100)!r}."
     raise Refusal(Problem(what, f"{known} For another feature's run, pass --run."))

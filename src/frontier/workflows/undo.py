@@ -20,9 +20,11 @@ from frontier.schedule.nodes import Node
 from frontier.text import listed, one_line
 from frontier.tickets.feature import read_feature
 from frontier.workflows import preflight, steering
-from frontier.workflows.lifecycle import Start, Workflow, ending
+from frontier.workflows.assembly import Start
+from frontier.workflows.lifecycle import Workflow, ending
 from frontier.workflows.planning import assigning, snapshot
 from frontier.workflows.planning.snapshot import Snapshot
+from frontier.workflows.presence import survey
 from frontier.workflows.session import Session
 
 _STEPS = (Step.MERGE, Step.TEST, Step.LAND)
@@ -52,8 +54,9 @@ class UndoRun(Workflow):
         )
         if any(found):
             raise Refusal(*itertools.chain(*found))
-        survey = await snapshot.survey_of(repo, feature, tip)
-        self._reading = snapshot.take(feature, survey, config, branch, repo.root, frozenset(await repo.tracked(tip)))
+        landed = await survey.of_feature(repo, feature, tip)
+        tracked = frozenset(await repo.tracked(tip))
+        self._reading = snapshot.take(repo, feature, landed, config, branch, repo.root, tracked)
         plans = [Planned(TicketId(t.id), t.title, file=files.relative(t.path)) for t in feature.tickets]
         ids = list(dict.fromkeys(steering.find_among(plans, name, feature.name) for name in self._names))
         self._to_undo = self._merges_of(ids)
@@ -98,7 +101,6 @@ class UndoRun(Workflow):
 
     async def run(self, engine: Engine) -> Ended:
         self._accept_the_others(engine)
-        baseline = engine.baseline(skip=True, reviews=False)  # the branch may well be red, and this its cure
         nodes: list[Node] = []
         for position, (id, merge) in enumerate(self._to_undo):
             is_last = all(id != other for other, _ in self._to_undo[position + 1 :])
@@ -107,7 +109,9 @@ class UndoRun(Workflow):
             engine.board.assign([assignment])
             engine.record(Planned(assignment.id, assignment.title, before))
             nodes.append(Node(assignment.id, before, _STEPS, built=merge is None, cold=True, has_worker=False))
-        await engine.build(nodes, baseline)
+        undoing = [engine.board.assignments[node.id] for node in nodes]
+        # The branch may well be red, and this its cure.
+        await engine.build(nodes, engine.baseline(undoing, skip=True, reviews=False))
         return self._ending(engine)
 
     def _accept_the_others(self, engine: Engine) -> None:

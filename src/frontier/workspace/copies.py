@@ -2,11 +2,12 @@
 
 import asyncio
 import os
+import posixpath
 import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
-from frontier.git.objects import Change, blob_id
+from frontier.git.objects import Change, blob_id, id_of
 from frontier.git.repo import Repo
 from frontier.workspace.files import Files, within
 
@@ -41,29 +42,58 @@ def wanted(files: Files, feature_files: Iterable[Path]) -> tuple[str, ...]:
     return (*files.copies, *(path for path in map(files.relative, feature_files) if files.is_ignored(path)))
 
 
-async def bring(files: Files, worktree: Path, feature_files: Iterable[Path] = (), *, refresh: bool) -> None:
-    """Without `refresh`, a copy that is newer than its source stays."""
+async def bring(files: Files, lane: Path, feature_files: Iterable[Path] = ()) -> None:
+    """In place of whatever the lane has there."""
+
+    def replace_all() -> None:
+        for path in wanted(files, feature_files):
+            _replace(files.repo.root, lane, path)
+
     if files.copies or files.ignored:
-        await asyncio.to_thread(_copy, files.repo.root, worktree, wanted(files, feature_files), refresh)
+        await asyncio.to_thread(replace_all)
 
 
-def _copy(root: Path, worktree: Path, paths: Iterable[str], refresh: bool) -> None:
-    for path in paths:
-        source = root / path
-        target = worktree / path
-        if not source.exists() or not target.resolve().is_relative_to(worktree.resolve()):
-            continue  # never write through a link that an agent made
-        if target.exists() and not refresh and target.stat().st_mtime >= source.stat().st_mtime:
-            continue
-        target.parent.mkdir(parents=True, exist_ok=True)
-        if source.is_dir():
-            shutil.rmtree(target, ignore_errors=True)
-            shutil.copytree(source, target, symlinks=True)
-            for directory, _, _ in os.walk(target):  # or it could not be replaced next time
-                os.chmod(directory, os.stat(directory).st_mode | 0o700)
-        else:
-            target.unlink(missing_ok=True)
-            shutil.copy2(source, target)
+async def top_up(
+    files: Files, worktree: Path, feature_files: Iterable[Path], is_as_brought: Callable[[str], bool]
+) -> None:
+    """Bring what is missing or out of date. What anybody has added or edited in the worktree stays, hooks aside."""
+    root = files.repo.root
+    hooks = [files.hooks, *files.hook_scripts]
+
+    def visit(paths: Iterable[str]) -> None:
+        for path in paths:
+            source, target = root / path, worktree / path
+            if not os.path.lexists(target):
+                _replace(root, worktree, path)
+            elif target.is_symlink():
+                continue
+            elif source.is_dir() and target.is_dir():
+                visit(posixpath.join(path, name) for name in os.listdir(source))
+            elif _is_outdated(target, source) and (within(path, hooks) or is_as_brought(path)):
+                _replace(root, worktree, path)
+
+    if files.copies or files.ignored:
+        await asyncio.to_thread(visit, wanted(files, feature_files))
+
+
+def _is_outdated(copy: Path, source: Path) -> bool:
+    return source.is_file() and source.stat().st_mtime > copy.stat().st_mtime
+
+
+def _replace(root: Path, worktree: Path, path: str) -> None:
+    source = root / path
+    target = worktree / path
+    if not source.exists() or not target.resolve().is_relative_to(worktree.resolve()):
+        return  # never write through a link that an agent made
+    target.parent.mkdir(parents=True, exist_ok=True)
+    if source.is_dir():
+        shutil.rmtree(target, ignore_errors=True)
+        shutil.copytree(source, target, symlinks=True)
+        for directory, _, _ in os.walk(target):  # or it could not be replaced next time
+            os.chmod(directory, os.stat(directory).st_mode | 0o700)
+    else:
+        target.unlink(missing_ok=True)
+        shutil.copy2(source, target)
 
 
 def added_by(files: Files, commits: Iterable[str]) -> Iterator[tuple[str, Change]]:
@@ -71,9 +101,9 @@ def added_by(files: Files, commits: Iterable[str]) -> Iterator[tuple[str, Change
     objects = files.repo.objects
     for commit in map(objects.commit, commits):
         changes = objects.changes(commit.parents[0] if commit.parents else "", commit.id)
-        replaced = {change.old[-40:] for change in changes}
+        replaced = {id_of(change.old) for change in changes}
         for change in changes:
-            is_moved = change.new[-40:] in replaced and not files.is_copy(change.path)
+            is_moved = id_of(change.new) in replaced and not files.is_copy(change.path)
             is_merged_in = any(objects.entry(parent, change.path) == change.new for parent in commit.parents[1:])
             if change.new and not is_moved and not is_merged_in:
                 yield commit.id, change
@@ -83,4 +113,4 @@ def leaked(files: Files, commits: Iterable[str]) -> list[str]:
     """Copied files that one of these commits brings in, under their own name or another."""
     contents = {blob_id(file) for file in files.copied_files if file.stat().st_size >= _SHORTEST_SECRET}
     changes = (change for _, change in added_by(files, commits))
-    return sorted({change.path for change in changes if files.is_copy(change.path) or change.new[-40:] in contents})
+    return sorted({change.path for change in changes if files.is_copy(change.path) or id_of(change.new) in contents})

@@ -10,7 +10,7 @@ from functools import cached_property
 from pathlib import Path, PurePosixPath
 
 from frontier import config
-from frontier.git.objects import Change
+from frontier.git.objects import Change, is_link
 from frontier.git.repo import Repo
 from frontier.model.footprint import Footprint
 from frontier.tickets.layout import is_state_folder
@@ -19,7 +19,6 @@ from frontier.tickets.words import STATUSES
 _DEPENDENCIES = {"node_modules", ".venv", "venv", "__pycache__"}
 _SIGNS = ("pyvenv.cfg", ".package-lock.json", ".modules.yaml", ".yarn-integrity", ".yarn-state.yml")  # of installers
 _MOST_IN_A_COPY = 200
-LINK = "120000 "
 
 
 @dataclass(frozen=True)
@@ -87,7 +86,7 @@ class Files:
         return frozenset(map(posixpath.basename, self.tickets))
 
     def _is_dropped(self, change: Change, head: str, footprint: Footprint) -> bool:
-        if not change.old and change.new.startswith(LINK):
+        if not change.old and is_link(change.new):
             return self._leads_to_dependencies(change.path, self.repo.objects.read(head, change.path) or b"")
         return self.is_protected(change.path, footprint)
 

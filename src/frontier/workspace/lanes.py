@@ -5,14 +5,16 @@ import contextlib
 import os
 import re
 import shutil
+import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from pathlib import Path
 
 from frontier.config import Config
 from frontier.errors import GitError
-from frontier.execute.builds import outline
+from frontier.execute.builds import edited_since, outline
 from frontier.execute.environment import build_directory
 from frontier.git import worktrees
+from frontier.git.objects import Change, is_link, is_submodule
 from frontier.git.repo import Repo
 from frontier.model import project_files
 from frontier.model.facts import LaneOpening, Recorder
@@ -65,9 +67,9 @@ class Lane:
         """Make it hold `commit`, and nothing that could change a result."""
         usable = self._usable
         self._usable = False  # in case this is cancelled half-way
-        if not usable or not self._trusted or self._disturbed:
-            self._installed = None
         warm = self._trusted and not self._disturbed
+        if not usable or not warm:
+            self._installed = None
         self._trusted = True
         self._disturbed = False
         self._visited = False
@@ -114,7 +116,7 @@ class Lane:
         await worktrees.add(self._repo, self.path, commit)
 
     async def bring(self, feature_files: Iterable[Path] = ()) -> None:
-        await copies.bring(self.files, self.path, feature_files, refresh=True)
+        await copies.bring(self.files, self.path, feature_files)
 
     async def expect_build(self) -> bool:
         """The project's code is about to run on the commit that it holds. Returns whether it is cold."""
@@ -155,8 +157,11 @@ class Lane:
         """Installers and build tools add and replace, but seldom delete what is no longer asked for."""
         commands = f"{self._config.setup}\n{self._config.check}"
         for change in self._repo.objects.changes(self._built_from, commit):
-            is_gone = change.old[:2] not in ("", change.new[:2])  # or it has become a link, or the like
-            if is_gone or project_files.shapes_build(change.path) or names_file(commands, change.path):
+            if (
+                _takes_a_file_away(change)
+                or project_files.shapes_build(change.path)
+                or names_file(commands, change.path)
+            ):
                 return True
             if self._config.setup_inputs and setup_inputs.any_among(self._config.setup_inputs, [change.path]):
                 return True
@@ -178,6 +183,7 @@ class Lane:
         if build_directory(self.path).exists():
             kept.append(build_directory(self.path))
         before = await asyncio.to_thread(outline, kept) if kept else set()
+        began = time.time_ns()
         try:
             yield
         finally:
@@ -186,6 +192,8 @@ class Lane:
                 os.utime(index, ns=(written, written))  # git trusts its entries by this time
         if kept and await asyncio.to_thread(outline, kept) != before:
             self._disturbed = True
+        if installed and not self._disturbed:
+            self._disturbed = await asyncio.to_thread(edited_since, [self.path / name for name in installed], began)
 
 
 async def remove(repo: Repo, lanes: Iterable[str]) -> dict[Path, GitError | OSError]:
@@ -201,6 +209,12 @@ async def remove(repo: Repo, lanes: Iterable[str]) -> dict[Path, GitError | OSEr
     # A ledger that was carried to another clone names paths that are not this repository's.
     await asyncio.gather(*(remove_one(path) for path in map(Path, lanes) if repo.is_frontiers(path)))
     return left
+
+
+def _takes_a_file_away(change: Change) -> bool:
+    if not change.old or not change.new:
+        return not change.new
+    return is_link(change.old) != is_link(change.new) or is_submodule(change.old) != is_submodule(change.new)
 
 
 def _times(root: Path, paths: Iterable[str]) -> dict[str, int]:

@@ -62,7 +62,7 @@ def _unsaved_files(repo: Repo, retained: Retained, status: WorktreeStatus | None
 
 async def _unsaved_in_git(repo: Repo, retained: Retained) -> str:
     worktree = retained.worktree
-    if retained.used and not retained.landed_as and not await _merged_by_hand(repo, worktree.branch):
+    if retained.used and not retained.landed_as and not await _merged_by_hand(repo, worktree):
         return "its ticket was not accepted"
     if stash := fence.private_stash(worktree.path):
         return f"its agent left a stash (`git stash apply {stash[:12]}` brings it back)"
@@ -74,12 +74,13 @@ async def _unsaved_in_git(repo: Repo, retained: Retained) -> str:
 async def _has_submodule_commits(repo: Repo, path: Path) -> bool:
     """`git status` does not show them, and they are stored with the worktree."""
     own_commits = ("submodule", "foreach", "-q", "--recursive", "git rev-list -1 --branches --not --remotes HEAD")
-    return (path / ".gitmodules").is_file() and bool(await repo.ask(*own_commits, cwd=path))
+    return (path / ".gitmodules").is_file() and bool(await repo.text(*own_commits, cwd=path))
 
 
-async def _merged_by_hand(repo: Repo, branch: str) -> bool:
+async def _merged_by_hand(repo: Repo, worktree: Worktree) -> bool:
     """For a branch that the integration branch contains: whether it ever had a commit of its own."""
-    return len((await repo.ask("reflog", "show", "--format=%H", f"refs/heads/{branch}", "--")).split()) > 1
+    tips = (await repo.ask("reflog", "show", "--format=%H", f"refs/heads/{worktree.branch}", "--")).split()
+    return len(tips) > 1 and tips[0] != worktree.place.start
 
 
 async def remove(repo: Repo, worktree: Worktree, head: str, record: Recorder) -> None:

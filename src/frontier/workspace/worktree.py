@@ -1,6 +1,7 @@
 """A ticket's own worktree and branch: making them under names that are nobody else's, and setting them up."""
 
 import asyncio
+import filecmp
 import os
 from collections.abc import Awaitable, Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
@@ -9,6 +10,7 @@ from pathlib import Path
 
 from msgspec import structs
 
+from frontier.errors import Halt
 from frontier.git import worktrees
 from frontier.git.objects import blob_id
 from frontier.git.repo import Repo, WorktreeStatus
@@ -133,6 +135,9 @@ class WorktreeMaker:
                 opened = structs.replace(opened, ready=False, rewrote=())
         return Worktree(structs.replace(ahead.place, start=start), opened).handed_over(record)
 
+    def reserve(self, branches: Iterable[str]) -> None:
+        self._branches.update(branches)
+
     def forget(self, place: Opening) -> None:
         """It has been removed, so its names are free."""
         self._paths.discard(Path(place.worktree))
@@ -182,13 +187,14 @@ async def set_up(
 
     Also returns its failure, after which the worktree is retained like any other, as the user may try things in it.
     """
-    await copies.bring(files, worktree.path, feature_files, refresh=False)
-    opened = _with_ticket_copies(worktree.opened or Opened(worktree.place.ticket), files, worktree.path, feature_files)
+    await copies.top_up(files, worktree.path, feature_files, worktree.is_as_set_up)
+    opened = _with_copies(worktree.opened or Opened(worktree.place.ticket), files, worktree.path, feature_files)
     if worktree.opened and worktree.opened.ready:
         if opened != worktree.opened:
             record(structs.replace(opened, ticket=worktree.place.ticket))
         return replace(worktree, opened=opened), None
-    opened = structs.replace(opened, brought=tuple(dict.fromkeys(opened.brought + copies.wanted(files, feature_files))))
+    brought = tuple(dict.fromkeys(opened.brought + copies.wanted(files, feature_files)))
+    opened = structs.replace(opened, ticket=worktree.place.ticket, brought=brought, ready=False)
     failure = None
     if run_setup:
         users: set[str] = set()
@@ -200,17 +206,22 @@ async def set_up(
             await run_setup()
         except Rejection as rejection:
             failure = rejection
+        except Halt:  # the hand-back will name this worktree, so it is no longer one that nobody can have been in
+            record(await _with_what_was_made(opened, files, worktree.path, users))
+            raise
         opened = await _with_what_was_made(opened, files, worktree.path, users)
-    opened = structs.replace(opened, ticket=worktree.place.ticket, ready=failure is None)
+    opened = structs.replace(opened, ready=failure is None)
     record(opened)
     return replace(worktree, opened=opened), failure
 
 
-def _with_ticket_copies(opened: Opened, files: Files, worktree: Path, feature_files: list[Path]) -> Opened:
-    """They are nobody's work while they stay as they were brought, though the originals change as tickets land."""
-    ignored = (path for path in map(files.relative, feature_files) if files.is_ignored(path))
-    ids = {path: blob_id(worktree / path) for path in ignored}
-    untouched = {path: id for path, id in ids.items() if id and id == blob_id(files.repo.root / path)}
+def _with_copies(opened: Opened, files: Files, worktree: Path, feature_files: list[Path]) -> Opened:
+    """They are nobody's work while they stay as they were brought, though the originals may change."""
+    root = files.repo.root
+    paths = [path for path in map(files.relative, feature_files) if files.is_ignored(path)]
+    paths += (file.relative_to(root).as_posix() for file in files.copied_files)
+    same, _, _ = filecmp.cmpfiles(root, worktree, paths)
+    untouched = {path: blob_id(worktree / path) for path in same}
     return structs.replace(opened, made=tuple((dict(opened.made) | untouched).items()))
 
 

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING
 import click
 
 from frontier.ledger.history import History
-from frontier.model.events import Step
 from frontier.model.facts import Answered, Choice
 from frontier.model.reports import Role
 from frontier.steps.lane.approve import Approval
@@ -41,14 +40,14 @@ class Asker:
 async def _choose(approval: Approval) -> Answered:
     ticket = approval.candidate.ticket
     while (typed := await _read(_CHOICES)) is not None:
-        key = typed.lower().replace("leave", "wait").replace("show", "diff")[:1]
-        if key == "l":
+        word = typed.lower()
+        if word in ("l", "land"):
             return Answered(ticket, Choice.LAND)
-        if key == "w":
+        if word in ("w", "wait", "waiting", "leave", "leave waiting"):
             break
-        if key == "d":
+        if word in ("d", "diff", "show", "show the diff"):
             _say(await approval.diff())
-        elif key == "s" and (note := await _read("Note for the worker: ")):
+        elif word in ("s", "send", "send back") and (note := await _read("Note for the worker: ")):
             return Answered(ticket, Choice.BACK, note)
     return Answered(ticket, Choice.WAIT)
 
@@ -64,8 +63,8 @@ def _case(history: History, approval: Approval) -> str:
     lines += ["", "  The checks passed on the merged tree."]
     for ruling in evidence.criteria:
         lines += [f"  {ruling.verdict}: {one_line(ruling.text)}", f"      {one_line(ruling.evidence, 400)}"]
-    if any(span.stage is Step.REVIEW for span in ticket.spans):
-        lines.append(f"  Its reviewer says {ticket.reports(Role.REVIEWER)[-1].verdict}.")
+    if reviews := ticket.reports(Role.REVIEWER):
+        lines.append(f"  Its latest review says {reviews[-1].verdict}.")
     lines += [f"      {line}" for line in approval.dissent.splitlines()]
     return "\n".join([*lines, ""])
 

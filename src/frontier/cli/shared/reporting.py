@@ -22,7 +22,7 @@ def open_run(run: str | None) -> "History":
     from frontier.git.repo import Repo
     from frontier.report import stored_runs
 
-    return stored_runs.load(stored_runs.find(Repo.find(Path.cwd()).store, run))
+    return stored_runs.load(stored_runs.find(Repo.here().store, run))
 
 
 def view_run(run: str | None) -> "RunView":
@@ -34,7 +34,7 @@ def view_run(run: str | None) -> "RunView":
     from frontier.report.builder import run_view
     from frontier.workflows.presence import hindsight
 
-    repo = Repo.find(Path.cwd())
+    repo = Repo.here()
     history = stored_runs.load(stored_runs.find(repo.store, run))
     asyncio.run(hindsight.correct(repo, history))
     return run_view(history)

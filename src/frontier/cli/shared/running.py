@@ -1,4 +1,4 @@
-"""What `run`, `review` and `relay run` share: their flags, signals, and handing back however they end."""
+"""What `run`, `review`, `undo` and `relay run` share: their flags, signals, and handing back however they end."""
 
 import contextlib
 import functools
@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import click
 
 from frontier.cli import DONE, WAITING
+from frontier.cli.shared.options import agent_option, budget_option
 from frontier.cli.shared.reporting import hand_back
 
 if TYPE_CHECKING:
@@ -28,9 +29,9 @@ if TYPE_CHECKING:
 Command = TypeVar("Command", bound=Callable[..., Any])
 _FILE = click.Path(dir_okay=False, writable=True, path_type=Path)
 _OPTIONS = (
-    click.option("--agent", metavar="NAME", help="claude, codex, pi, opencode, gemini, or a name under [agents]."),
+    agent_option,
     click.option("--check", metavar="COMMAND", help="The command that builds and tests the project."),
-    click.option("--budget", metavar="USD", type=click.FloatRange(0, 1e9), help="Start no agent call past this cost."),
+    budget_option,
     click.option("--json", "as_json", is_flag=True, help="Print the result as one JSON object."),
     click.option("--junit", metavar="FILE", type=_FILE, help="Write a JUnit report."),
     click.option("--html", metavar="FILE", type=_FILE, help="Write the report as one HTML page."),
@@ -56,11 +57,8 @@ class Common:
     quiet: bool
     verbose: bool
 
-    def progress(self) -> "Progress":
-        return self._progress
-
     @functools.cached_property
-    def _progress(self) -> "Progress":
+    def progress(self) -> "Progress":
         from frontier.report.progress import Progress
 
         if self.quiet:
@@ -90,7 +88,7 @@ def execute(workflow: "Workflow", common: Common) -> None:
     gc.freeze()  # the imports are done, and need not be searched for cycles again, now or at the exit
     loop = asyncio.new_event_loop()  # asyncio.run would wait for threads before the user is told anything
     try:
-        loop.run_until_complete(until_signalled(session, lambda: _attend(workflow, common.progress())))
+        loop.run_until_complete(until_signalled(session, lambda: _attend(workflow, common.progress)))
     finally:  # CI wants its reports of a refused baseline too
         history = session.history
         delivered = not history or hand_back(history, common.as_json, common.junit, common.html)

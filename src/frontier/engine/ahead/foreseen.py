@@ -3,7 +3,7 @@
 import asyncio
 from collections import defaultdict
 
-from frontier.engine import requests
+from frontier.engine import inputs
 from frontier.engine.board import Board
 from frontier.engine.dispatch import REVIEW, Dispatcher
 from frontier.engine.jobs import JobRunner, OrderEffects
@@ -79,7 +79,7 @@ class Forerunner:
         lane.trust()
 
     async def _judge(self, order: Advance, number: int) -> None:
-        request = requests.to_examine(order, self._board, self._history, self._runner.journal.state)
+        request = inputs.to_examine(order, self._board, self._history, self._runner.journal.state)
         effects = OrderEffects(self._runner, None, order.ticket, early=True)
         await judge_early(request, self._runner.project, self._dispatcher.lane(number), effects)
 
@@ -88,9 +88,10 @@ class Forerunner:
         candidates = [self._history.candidates[id].candidate for id in ids]
         board = self._board.as_if_landed(candidates)
         assert board.scope
-        compared = await compare(Compare(_NO_ORDER, candidates[-1].commit), board.scope.spec, project)
+        decisions = inputs.decided_on_fixes(self._history, self._runner.journal.state)
+        compared = await compare(Compare(_NO_ORDER, candidates[-1].commit), board.scope.spec, decisions, project)
         if compared.diff.hash:
             order = Reviewing(_NO_ORDER, compared.diff)
-            request = requests.to_review(order, board, self._history, self._runner.journal.state)
+            request = inputs.to_review(order, board, self._history, self._runner.journal.state)
             effects = OrderEffects(self._runner, None, WHOLE_RUN, early=True)
             await hear(request, project, self._dispatcher.review_lanes(), effects)

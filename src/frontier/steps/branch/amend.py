@@ -1,7 +1,7 @@
 """Corrections that frontier commits on a ticket's branch, after its worker: to what `setup` wrote, and to tickets."""
 
 from frontier.git import merge
-from frontier.model.assignments import Assignment, fill_subject
+from frontier.model.assignments import Assignment
 from frontier.model.facts import Recorder
 from frontier.steps.branch import new_tickets
 from frontier.steps.branch.setup_changes import drop_dependencies, without_setup
@@ -23,7 +23,7 @@ async def amend(
     ]
     if not corrections:
         return head
-    subject = fill_subject(project.config.subjects.work, assignment.id, assignment.title)
+    subject = assignment.subject_from(project.config.subjects.work)
     message = f"{subject}\n\nLeave out what setup wrote, and hold new tickets."
     new = await repo.commit_tree(repo.objects.amended_tree(head, corrections), [head], message)
     await repo.run("update-ref", f"refs/heads/{worktree.branch}", new, head)

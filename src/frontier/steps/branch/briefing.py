@@ -7,7 +7,7 @@ from msgspec import structs
 
 from frontier.errors import Refusal
 from frontier.model.assignments import Assignment, Decision, Merged, digest
-from frontier.model.events import Cause, Rejection, Setback
+from frontier.model.events import CHECKPOINTS, Cause, Rejection, Setback
 from frontier.model.facts import CatchingUp
 from frontier.model.ids import TicketId
 from frontier.model.instructions import Work
@@ -20,7 +20,6 @@ from frontier.text import listed, names_file, one_line
 from frontier.tickets.feature import read_ticket
 from frontier.workspace.worktree import Worktree
 
-CHECKPOINTS = (Cause.CHECKPOINT, Cause.STALLED)
 LONGEST_SUMMARY = 2000  # characters, of what a blocker's worker has said
 
 
@@ -74,6 +73,8 @@ def question_for(request: WorkRequest, project: Project, worktree: Worktree, hea
             troubles=_troubles(request, project),
         )
     prompt = _prompt(request, project, worktree, after)
+    if follow_up and order.reworded and not order.resumes:  # its session has only the old wording
+        follow_up = prompt
     return Question(assignment.role, work_key(assignment, request.decisions), prompt, follow_up, head=head)
 
 
@@ -143,4 +144,5 @@ def _said_once(after: Setback, assignment: Assignment) -> Setback:
     if len(opening) < 8 or opening not in after.reason:
         return after
     reason = after.reason[: after.reason.index(opening)].rstrip(": ") + "."
-    return structs.replace(after, reason=reason, detail="" if opening in assignment.brief else after.detail)
+    is_in_ticket = all(one_line(line, 10_000) in assignment.brief for line in after.detail.splitlines())
+    return structs.replace(after, reason=reason, detail="" if is_in_ticket else after.detail)

@@ -8,14 +8,14 @@ from msgspec import structs
 from frontier.errors import GitError
 from frontier.git import merge, worktrees
 from frontier.git.repo import Repo
-from frontier.model.assignments import UNCHECKED_TRAILER, Assignment, Merged, fill_subject
+from frontier.model.assignments import UNCHECKED_TRAILER, Assignment, Merged
 from frontier.model.events import Cause, Rejection
 from frontier.model.facts import CatchingUp, CaughtUp, Committed, Grounded, Recorder
 from frontier.steps.branch import rewrite
 from frontier.steps.branch.installer import Installer
 from frontier.steps.branch.interrupted import take_back
 from frontier.steps.branch.leftovers import commit_leftovers
-from frontier.steps.branch.vetting import outside_footprint
+from frontier.steps.branch.vetting import outside_footprint, still_marked
 from frontier.steps.project import Project
 from frontier.text import listed
 from frontier.workspace.worktree import Worktree
@@ -30,6 +30,7 @@ class CatchUpRequest:
     unfinished: CatchingUp | None = None  # the merge that an earlier try was in the middle of
     lineage: rewrite.Lineage = field(default_factory=rewrite.Lineage)
     on_groundwork: bool = False
+    as_is: bool = False  # the user has finished the work
 
     @property
     def worktree(self) -> Worktree:
@@ -45,19 +46,23 @@ async def catch_up(request: CatchUpRequest, project: Project, record: Recorder) 
     repo = project.repo
     worktree = request.worktree
     if request.unfinished:
-        if await _awaits_resolver(repo, worktree, request.unfinished):
+        if not await _awaits_resolver(repo, worktree, request.unfinished):
+            await take_back(repo, worktree, request.unfinished, record)
+        elif request.as_is and not still_marked(repo.objects, worktree.path, request.unfinished):
+            await commit_leftovers(project, request.assignment, worktree, record, resolved=request.unfinished.conflicts)
+            await finish(repo, worktree, record)
+        else:
             await _refuse_stray_conflicts(request, repo, request.unfinished, record)
             return request.unfinished
-        await take_back(repo, worktree, request.unfinished, record)
     head = await _save_leftovers(request, project, record)
     dropped = await rewrite.dropped_base(project, worktree, request.lineage, request.base, head)
-    incoming = rewrite.stand_in(project, dropped, request.base) if dropped else request.base
+    incoming = await rewrite.stand_in(project, dropped, request.base, head) if dropped else request.base
     if not await repo.contains(head, incoming):
         conflict = await _take_in(request, project, CatchingUp(request.assignment.id, head, incoming), record)
         if conflict:
             return conflict
     if dropped:
-        subject = fill_subject(project.config.subjects.work, request.assignment.id, request.assignment.title)
+        subject = request.assignment.subject_from(project.config.subjects.work)
         head = await rewrite.carry_over(project, worktree, incoming, request.base, subject)
         record(Committed(request.assignment.id, head))
     if request.on_groundwork:
@@ -151,7 +156,7 @@ async def _merge(request: CatchUpRequest, project: Project, intent: CatchingUp, 
     record(intent)
     on_both_sides = incoming.intersection(repo.objects.paths(fork, intent.head))
     protected = [path for path in on_both_sides if project.files.is_protected(path, assignment.footprint)]
-    message = fill_subject(project.config.subjects.catch_up, assignment.id, assignment.title)
+    message = assignment.subject_from(project.config.subjects.catch_up)
     installing = project.installing(request.installer.install_again, intent.base, incoming)
     try:
         return await merge.merge(repo, cwd, merge.Merge(intent.base, message, protected, intent.base), installing)

@@ -27,7 +27,7 @@ def lay(project: Project, base: str, offers: Sequence[tuple[Offer, Assignment]])
     for offer, assignment in offers:
         changes, _ = project.files.split_changes(offer.fork, offer.head, assignment.footprint)
         merged = [_on_top(objects, commit, change) for change in changes]
-        commit = objects.scratch_commit(objects.amended_tree(commit, merged), base, message)
+        commit = objects.scratch_commit(objects.amended_tree(commit, merged), base, message=message)
         brought.append(Merged(assignment, frozenset(change.path for change in changes)))
     return commit, brought
 
@@ -56,12 +56,13 @@ async def restore(project: Project, worktree: Worktree, ground: str, record: Rec
         return ground
     laid = objects.commit(ground)
     fork = await repo.merge_base(await repo.tip(project.branch) or laid.parents[0], head) or laid.parents[0]
+    was_only_amended = await _was_only_amended(project, worktree, ground)
     still_there = []
     for change in objects.changes(laid.parents[0], ground):
-        if objects.entry(head, change.path) != objects.entry(fork, change.path):
+        if was_only_amended or _is_still_there(objects, change, fork, head):
             with contextlib.suppress(Rejection):  # accepted work has the last word on that file
                 still_there.append(_on_top(objects, fork, change))
-    ground = objects.scratch_commit(objects.amended_tree(fork, still_there), fork, laid.message)
+    ground = objects.scratch_commit(objects.amended_tree(fork, still_there), fork, message=laid.message)
     ids = (await repo.text("rev-list", "--reverse", "--no-merges", head, f"^{fork}")).split()
     messages = (objects.commit(id).message for id in ids)
     own = [message for message in messages if f"{EAGER_TRAILER}: " not in message] or ["Work on the ticket"]
@@ -69,3 +70,23 @@ async def restore(project: Project, worktree: Worktree, ground: str, record: Rec
     again = await repo.commit_tree(objects.tree_id(head), [ground], "\n".join(own))
     await repo.run("update-ref", "-m", "frontier: restore", f"refs/heads/{worktree.branch}", again, head)
     return ground
+
+
+async def _was_only_amended(project: Project, worktree: Worktree, ground: str) -> bool:
+    """If so, whatever the branch lacks of the groundwork is what its worker has taken out."""
+    reflog = await project.repo.ask("reflog", "show", "--format=%H %gs", f"refs/heads/{worktree.branch}", "--")
+    for row in reflog.split("\n"):
+        commit, _, action = row.partition(" ")
+        if commit == ground:
+            return True
+        if not action.startswith("commit"):
+            return False
+    return False
+
+
+def _is_still_there(objects: Objects, change: Change, fork: str, head: str) -> bool:
+    """After a reset or a rebase. Lines that the worker has changed again cannot be told, and count as there."""
+    now = objects.entry(head, change.path)
+    if now == objects.entry(fork, change.path):
+        return False
+    return objects.merged_entry(change.old, now, change.new) in ("", now)

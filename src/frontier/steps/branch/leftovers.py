@@ -6,10 +6,10 @@ from pathlib import Path
 
 from frontier.errors import GitError
 from frontier.git import merge, worktrees
-from frontier.git.objects import blob_id
+from frontier.git.objects import blob_id, id_of
 from frontier.git.repo import Repo, WorktreeStatus
 from frontier.model import project_files
-from frontier.model.assignments import UNCHECKED_TRAILER, Assignment, fill_subject
+from frontier.model.assignments import UNCHECKED_TRAILER, Assignment
 from frontier.model.events import Cause, Rejection
 from frontier.model.facts import Leftovers, Recorder
 from frontier.model.reports import Report
@@ -57,7 +57,7 @@ async def commit_leftovers(
         await repo.on_paths("restore", "--staged", paths=staged, cwd=worktree.path)
     else:
         return status.head
-    message = fill_subject(template, assignment.id, assignment.title)
+    message = assignment.subject_from(template)
     if unchecked:
         await _commit(repo, worktree.path, status, inside, f"{message}\n\n{UNCHECKED_TRAILER}: yes", "--no-verify")
     else:
@@ -95,7 +95,7 @@ async def _not_meant(repo: Repo, assignment: Assignment, cwd: Path, new: set[str
             continue
         is_large = file.stat().st_size > _LARGEST and not project_files.is_lock(path)
         is_doubtful = is_large or (_is_binary(file) and not names_file(said, path))
-        if is_doubtful and not names_file(assignment.wording, path):
+        if is_doubtful and not assignment.asks_for(path):
             found.add(path)
     if not found:
         return found
@@ -154,7 +154,7 @@ def _gone_and_new(repo: Repo, cwd: Path, head: str, paths: list[str]) -> tuple[d
     """Each with the id of its content."""
     gone, new = {}, {}
     for path in paths:
-        committed = repo.objects.entry(head, path)[-40:]
+        committed = id_of(repo.objects.entry(head, path))
         if committed and not os.path.lexists(cwd / path):
             gone[path] = committed
         elif not committed and (cwd / path).is_file():

@@ -14,7 +14,7 @@ from frontier.model.reports import Report, Role, Status
 from frontier.steps.branch import catch_up
 from frontier.steps.branch.installer import Installer
 from frontier.steps.branch.leftovers import commit_leftovers
-from frontier.steps.branch.vetting import count_markers
+from frontier.steps.branch.vetting import still_marked
 from frontier.steps.effects import Effects, Question, Site, ask_for_report
 from frontier.steps.project import Project
 from frontier.text import listed, names_file, one_line
@@ -73,7 +73,7 @@ async def _commit_resolution(request: ResolveRequest, project: Project, installe
     """If the resolver has not. Returns the branch's head."""
     repo = project.repo
     conflict = request.conflict
-    if marked := [path for path in conflict.conflicts if _has_markers(repo.objects, request, path)]:
+    if marked := still_marked(repo.objects, request.worktree.path, conflict):
         raise Rejection(Cause.FATAL, f"The resolver left conflict markers in {listed(marked)}.")
     if repo.has_hooks and merge.in_progress(request.worktree.path):
         await installer.install()
@@ -122,15 +122,6 @@ async def _vet_resolution(
     if dropped := [path for path in lost if not names_file(declared, path)]:
         reason = f"The resolver dropped one side of {listed(dropped)}."
         raise Rejection(Cause.ONE_SIDED, reason, report.summary, paths=tuple(dropped))
-
-
-def _has_markers(objects: Objects, request: ResolveRequest, path: str) -> bool:
-    file = request.worktree.path / path
-    if not file.is_file():
-        return False
-    # A file may show markers on purpose, as a manual for git does.
-    on_purpose = max(count_markers(objects.read(side, path)) for side in (request.conflict.head, request.conflict.base))
-    return count_markers(file.read_bytes()) > on_purpose
 
 
 def _picks_a_side(objects: Objects, conflict: CatchingUp, fork: str, head: str, path: str) -> bool:

@@ -73,12 +73,16 @@ async def _made_in(repo: Repo, worktree: Worktree) -> tuple[set[str], set[str]]:
     return written, {row[:40] for row in rows if _COPIED.match(row, 41)}
 
 
-def stand_in(project: Project, dropped: str, base: str) -> str:
+async def stand_in(project: Project, dropped: str, base: str, head: str) -> str:
     """A commit that has `base`'s tree and follows `dropped`. Merging it makes the rewrite an ordinary change."""
-    objects = project.repo.objects
-    if objects.tree_id(dropped) == objects.tree_id(base):
+    repo = project.repo
+    tree = repo.objects.tree_id(base)
+    taken_in = await repo.merge_base(head, base)
+    if taken_in and not await repo.contains(dropped, taken_in):  # the worker has merged accepted work by itself
+        return repo.objects.scratch_commit(tree, dropped, taken_in)
+    if repo.objects.tree_id(dropped) == tree:
         return dropped
-    return objects.scratch_commit(objects.tree_id(base), dropped)
+    return repo.objects.scratch_commit(tree, dropped)
 
 
 async def carry_over(project: Project, worktree: Worktree, merged: str, base: str, subject: str) -> str:
@@ -92,10 +96,13 @@ async def carry_over(project: Project, worktree: Worktree, merged: str, base: st
     pending = [repo.objects.commit(id) for id in ids.split()]
     new = base
     while pending and (tree := _applied(project, pending[0], new)):
-        new = await repo.commit_tree(tree, [new], pending.pop(0).message)
+        original = pending.pop(0)
+        new = await repo.commit_tree(tree, [new], original.message, copy_of=original.id)
     if repo.objects.tree_id(new) != repo.objects.tree_id(head):
         message = "\n".join(commit.message for commit in pending) or subject
-        new = await repo.commit_tree(repo.objects.tree_id(head), [new], message)
+        new = await repo.commit_tree(
+            repo.objects.tree_id(head), [new], message, copy_of=pending[0].id if pending else ""
+        )
     await repo.run("update-ref", "-m", "frontier: carry over", f"refs/heads/{worktree.branch}", new, head)
     return new
 

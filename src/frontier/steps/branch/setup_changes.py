@@ -1,10 +1,9 @@
 """Taking what `setup` wrote out of a ticket's work."""
 
-from frontier.git.objects import Change, Objects
+from frontier.git.objects import Change, Objects, id_of
 from frontier.model.assignments import Assignment
 from frontier.model.facts import Rewrite
 from frontier.steps.project import Project
-from frontier.text import names_file
 from frontier.workspace.files import installed_directory
 from frontier.workspace.worktree import Worktree
 
@@ -16,7 +15,7 @@ async def drop_dependencies(project: Project, assignment: Assignment, worktree: 
     """
     repo = project.repo
     found = {installed_directory(worktree.path, path) for path in repo.objects.paths(fork, head)} - {""}
-    vendored = {path for path in found if repo.objects.entry(fork, path) or names_file(assignment.wording, path)}
+    vendored = {path for path in found if repo.objects.entry(fork, path) or assignment.asks_for(path)}
     removals = [Change(path, "", "") for path in found - vendored]
     if not removals:
         return head
@@ -24,7 +23,9 @@ async def drop_dependencies(project: Project, assignment: Assignment, worktree: 
     for id in (await repo.text("rev-list", "--topo-order", "--reverse", head, f"^{fork}")).split():
         commit = repo.objects.commit(id)
         parents = [copies.get(parent, parent) for parent in commit.parents]
-        copies[id] = await repo.commit_tree(repo.objects.amended_tree(id, removals), parents, commit.message)
+        copies[id] = await repo.commit_tree(
+            repo.objects.amended_tree(id, removals), parents, commit.message, copy_of=id
+        )
     await repo.run(
         "update-ref", "-m", "frontier: drop dependencies", f"refs/heads/{worktree.branch}", copies[head], head
     )
@@ -36,9 +37,9 @@ def without_setup(project: Project, assignment: Assignment, worktree: Worktree, 
     rewrites = {rewrite.path: rewrite for rewrite in worktree.opened.rewrote} if worktree.opened else {}
     corrections = []
     for change in (change for change in changes if change.path in worktree.made):
-        is_named = names_file(assignment.wording, change.path)
+        is_named = assignment.asks_for(change.path)
         if change.path not in rewrites:
-            is_only_setups = change.new[-40:] == worktree.made[change.path] and not is_named
+            is_only_setups = id_of(change.new) == worktree.made[change.path] and not is_named
             wanted = change.old if is_only_setups else change.new
         elif is_named and len(changes) == 1:  # the ticket is about that very change
             wanted = change.new

@@ -1,16 +1,19 @@
 """What a branch must not hold, found before it is merged. Each refusal goes back to the worker."""
 
 import re
+from collections.abc import Collection
+from pathlib import Path
 
-from frontier.git.objects import Change, Objects
+from frontier.git.objects import Change, Objects, is_submodule
 from frontier.model.assignments import Assignment
 from frontier.model.events import Cause, Rejection
+from frontier.model.facts import CatchingUp
 from frontier.steps.branch.leaks import refuse_leaks
 from frontier.steps.project import Project
-from frontier.text import listed, names_file
+from frontier.text import listed
 
+_KEEPS_MARKERS = "keeps markers: "
 _MARKER = re.compile(rb"^(?:<{7}|>{7})(?: |\r?$)", re.MULTILINE)
-_GITLINK = "160000 "
 
 
 async def fork_of(project: Project, base: str, head: str) -> str:
@@ -26,8 +29,8 @@ async def fork_of(project: Project, base: str, head: str) -> str:
     return fork
 
 
-async def vet(project: Project, assignment: Assignment, fork: str, head: str, declared: str) -> list[str]:
-    """`declared` is what the worker has owned up to. Returns the paths that would land."""
+async def vet(project: Project, assignment: Assignment, fork: str, head: str, deviations: Collection[str]) -> list[str]:
+    """Returns the paths that would land."""
     repo = project.repo
     await refuse_leaks(project, fork, head)
     changes, _ = project.files.split_changes(fork, head, assignment.footprint)
@@ -35,9 +38,9 @@ async def vet(project: Project, assignment: Assignment, fork: str, head: str, de
         raise outside_footprint(assignment, stray)
     if nested := [change.path for change in changes if _is_nested_repository(repo.objects, head, change)]:
         raise own_repository(nested)
-    undeclared = [change.path for change in changes if not names_file(declared, change.path)]
+    undeclared = [change.path for change in changes if _KEEPS_MARKERS + change.path not in deviations]
     if marked := [path for path in undeclared if _gained_markers(repo.objects, fork, head, path)]:
-        detail = 'Resolve them. If a file is meant to hold markers, give its path under "deviations".'
+        detail = f'Resolve them. If a file is meant to hold markers, put "{_KEEPS_MARKERS}PATH" in "deviations".'
         raise Rejection(Cause.REFUSED, f"It has conflict markers in {listed(marked)}.", detail)
     return [change.path for change in changes]
 
@@ -52,17 +55,27 @@ def own_repository(paths: list[str]) -> Rejection:
     return Rejection(Cause.REFUSED, f"It holds another git repository: {listed(paths)}.", detail)
 
 
-def count_markers(content: bytes | None) -> int:
+def still_marked(objects: Objects, worktree: Path, conflict: CatchingUp) -> list[str]:
+    """The files of a conflict that have markers left. A file may show some on purpose, as a manual for git does."""
+    found = []
+    for path in conflict.conflicts:
+        on_purpose = max(_count_markers(objects.read(side, path)) for side in (conflict.head, conflict.base))
+        if (worktree / path).is_file() and _count_markers((worktree / path).read_bytes()) > on_purpose:
+            found.append(path)
+    return found
+
+
+def _count_markers(content: bytes | None) -> int:
     """The lines that open or close a conflict."""
     return len(_MARKER.findall(content or b""))
 
 
 def _is_nested_repository(objects: Objects, head: str, change: Change) -> bool:
-    if not change.new.startswith(_GITLINK) or change.old.startswith(_GITLINK):
+    if not is_submodule(change.new) or is_submodule(change.old):
         return False
     return change.path.encode(errors="replace") not in (objects.read(head, ".gitmodules") or b"")
 
 
 def _gained_markers(objects: Objects, fork: str, head: str, path: str) -> bool:
-    found = count_markers(objects.read(head, path))
-    return found > 1 and found > count_markers(objects.read(fork, path))
+    found = _count_markers(objects.read(head, path))
+    return found > 1 and found > _count_markers(objects.read(fork, path))

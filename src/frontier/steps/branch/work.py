@@ -5,14 +5,14 @@ from dataclasses import replace
 from frontier.errors import GitError, Halt
 from frontier.git import worktrees
 from frontier.model.assignments import Assignment
-from frontier.model.events import Cause, Conflicted, Rejection, Worked
+from frontier.model.events import CHECKPOINTS, Cause, Conflicted, Rejection, Worked
 from frontier.model.facts import Asked, CatchingUp, Committed, Disposable, Grounded
 from frontier.model.instructions import NO_SLOT, Notice, Prepare
 from frontier.model.project_files import is_changelog
 from frontier.model.reports import Ending, Report, Status
 from frontier.steps.branch import groundwork
 from frontier.steps.branch.amend import amend
-from frontier.steps.branch.briefing import CHECKPOINTS, WorkRequest, question_for
+from frontier.steps.branch.briefing import WorkRequest, question_for
 from frontier.steps.branch.catch_up import CatchUpRequest, catch_up
 from frontier.steps.branch.installer import Installer
 from frontier.steps.branch.leftovers import commit_leftovers
@@ -45,7 +45,6 @@ async def work(request: WorkRequest, project: Project, maker: WorktreeMaker, eff
         head = await project.repo.tip(worktree.branch)
         head = await amend(project, request.assignment, installer.worktree, ground, head, effects.record)
         return Worked(order.order, order.ticket, head, ground)
-    declared = "\n".join((*request.deviations, *report.deviations))
     if await dropped_base(project, worktree, request.lineage, order.base, head):
         if await catch_up(
             _merge_request(replace(request, catching_up=None, groundwork=""), installer), project, effects.record
@@ -54,7 +53,7 @@ async def work(request: WorkRequest, project: Project, maker: WorktreeMaker, eff
         head = await project.repo.resolve("HEAD", worktree.path)
     fork = await fork_of(project, order.base, head)
     head = await amend(project, request.assignment, installer.worktree, fork, head, effects.record)
-    changed = await vet(project, request.assignment, fork, head, declared)
+    changed = await vet(project, request.assignment, fork, head, (*request.deviations, *report.deviations))
     return Worked(order.order, order.ticket, head, fork, tuple(path for path in changed if not is_changelog(path)))
 
 
@@ -88,7 +87,10 @@ async def _open(
         request = replace(request, set_up_at="" if is_outdated or not changed else worktree.place.start)
         worktree = await maker.move_up(worktree, start, is_outdated, effects.record)
     elif worktree is None or not worktree.opened or not worktree.exists_in(project.repo):
-        worktree = await maker.make(request.assignment, worktree, start, effects.record)
+        try:
+            worktree = await maker.make(request.assignment, worktree, start, effects.record)
+        except GitError as error:  # no ticket's fault
+            raise Halt(f"A worktree cannot be made. Mend that, then run the same command.\n{error}") from None
         request = replace(request, catching_up=None)
     is_fresh = is_new and worktree.place.start == start and not request.assignment.start
     site = replace(request.site_in(worktree), tree=project.repo.objects.tree_id(start) if is_fresh else "")
@@ -154,6 +156,7 @@ def _merge_request(request: WorkRequest, installer: Installer) -> CatchUpRequest
         unfinished=request.catching_up,
         lineage=request.lineage,
         on_groundwork=bool(request.groundwork),
+        as_is=request.order.as_is and not request.assignment.undoes,
     )
 
 

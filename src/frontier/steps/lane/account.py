@@ -11,12 +11,13 @@ from frontier.model.instructions import Advance
 from frontier.model.reports import Mark, Ruling
 from frontier.model.tickets import Ticket
 from frontier.steps.project import Project
-from frontier.text import defused, listed, one_line
+from frontier.text import defused, listed, one_line, undefused
 from frontier.tickets.edit import added_prose
 from frontier.workspace.worktree import Worktree
 
 WIDTH = 72  # of a commit message
 LONGEST_NOTE = 20_000
+_QUOTING = textwrap.TextWrapper(WIDTH, "> ", "> ", break_long_words=False, break_on_hyphens=False)
 _ASKED = "The worker asked:"
 _DECIDED = "The user decided:"
 _DECISION = re.compile(rf"^(?:{_ASKED}\n(?P<question>(?:>.*\n)+)\n)?{_DECIDED}\n(?P<text>(?:>.*\n)+)", re.MULTILINE)
@@ -79,7 +80,7 @@ def with_decisions(merge_message: str, assignment: Assignment) -> str:
 
 def decisions_in(merge_message: str, ticket: TicketId) -> tuple[Decision, ...]:
     def unquoted(block: str | None) -> str:
-        return "\n".join(line[2:] for line in (block or "").splitlines())
+        return undefused("\n".join(line[2:] for line in (block or "").splitlines()))
 
     matches = _DECISION.finditer(merge_message)
     return tuple(Decision(ticket, unquoted(match["text"]), unquoted(match["question"])) for match in matches)
@@ -109,7 +110,7 @@ def _quoted(text: str) -> str:
     """No line of it can be a trailer, close an issue or turn CI off."""
     lines = []
     for line in defused(text).strip().split("\n"):
-        lines += textwrap.wrap(line, WIDTH, initial_indent="> ", subsequent_indent="> ") or [">"]
+        lines += _QUOTING.wrap(line) or [">"]
     return "\n".join(lines)
 
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from frontier.errors import GitError, Halt
 from frontier.git import merge as git_merge
-from frontier.model.assignments import Assignment, Merged, fill_subject
+from frontier.model.assignments import Assignment, Merged
 from frontier.model.events import Cause, Passed, Rejection, Step
 from frontier.model.instructions import Advance
 from frontier.steps import commands, remedies
@@ -67,7 +67,7 @@ async def as_built(request: TrialRequest, project: Project, lane: Lane, effects:
 async def _run_hooks(request: TrialRequest, project: Project, lane: Lane) -> None:
     repo = project.repo
     assignment = request.assignment
-    subject = fill_subject(project.config.subjects.work, assignment.id, assignment.title)
+    subject = assignment.subject_from(project.config.subjects.work)
     try:
         await git_merge.run_hook(repo, lane.path)
         await git_merge.try_message(repo, lane.path, assignment.merge_message(project.review_base), request.order.base)

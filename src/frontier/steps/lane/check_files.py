@@ -4,7 +4,7 @@ import posixpath
 import re
 from collections.abc import Iterable
 
-from frontier.git.objects import Change, Objects
+from frontier.git.objects import Change, Objects, id_of
 from frontier.model import project_files
 from frontier.model.events import Candidate
 from frontier.model.facts import CheckFile
@@ -58,7 +58,7 @@ def _takes_from_tests(objects: Objects, change: Change) -> bool:
         return True
     added, deleted = objects.changed_lines(change)
     if not added and not deleted:  # it is binary, or too large to compare
-        return change.old[7:] != change.new[7:]
+        return id_of(change.old) != id_of(change.new)
     kept = set(added)  # a line that has only moved, or gained a line end
     is_lost = any(line not in kept and not _IMPORT.match(line) for line in deleted)
     return is_lost or any(map(_TURNS_TESTS_OFF.search, added))

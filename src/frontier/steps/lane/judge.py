@@ -3,13 +3,14 @@
 import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 
 from frontier.agents.reports import rule_on
 from frontier.model.assignments import Assignment, digest
 from frontier.model.events import Cause, Passed, Rejection
 from frontier.model.facts import Judged
 from frontier.model.ids import TicketId
-from frontier.model.reports import Mark, Role, Ruling
+from frontier.model.reports import Mark, Report, Role, Ruling
 from frontier.model.tickets import Ticket
 from frontier.steps import commands
 from frontier.steps.effects import Effects, Question, ask_for_report
@@ -60,8 +61,10 @@ async def judge_early(request: CandidateRequest, project: Project, lane: Lane, e
 
 
 def _to_judge(request: CandidateRequest) -> tuple[list[Assignment], list[Assignment]]:
-    own = [request.assignment] if request.assignment.has_own_criteria else []
-    return own, [other for other in (request.conflicted if own else request.touched) if other.parts]
+    """A ticket is judged with those that it conflicted with, and fixes by all the tickets that they touch."""
+    if request.assignment.has_own_criteria:
+        return [request.assignment], [other for other in request.conflicted if other.parts]
+    return [], [other for other in request.touched if other.parts]
 
 
 def _refuse_if_broken(request: CandidateRequest, rulings: dict[TicketId, list[Ruling]]) -> None:
@@ -117,10 +120,18 @@ async def _rule(
         passed=project.commands(request.assignment, *request.touched),
     )
     key = f"judge:{digest(*(about.digest for about in judged), code_name(project, candidate))}"
-    site = site_in(lane, request.assignment)
+    site = replace(site_in(lane, request.assignment), lent=partial(lane.lent_to_agent, candidate.commit))
     question = Question(Role.JUDGE, key, prompt)
-    report = await ask_for_report(project, effects, site, question, lambda: lane.lent_to_agent(candidate.commit))
-    return rule_on([criterion for about in judged for criterion in about.criteria], report)
+    criteria = [criterion for about in judged for criterion in about.criteria]
+    report = await ask_for_report(project, effects, site, question, partial(_what_is_left_out, len(criteria)))
+    return rule_on(criteria, report)
+
+
+def _what_is_left_out(total: int, report: Report) -> str:
+    """That is the judge's fault, and no worker's."""
+    ruled = {ruling.n for ruling in report.criteria}
+    missing = [str(n) for n in range(1, total + 1) if n not in ruled]
+    return f"Its report has no verdict on criterion {listed(missing, 30)}." if missing else ""
 
 
 def _sections(request: CandidateRequest, project: Project, judged: list[Assignment]) -> Iterator[_Section]:

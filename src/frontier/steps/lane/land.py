@@ -6,7 +6,6 @@ from msgspec import structs
 
 from frontier.errors import GitError
 from frontier.git import merge
-from frontier.model.assignments import fill_subject
 from frontier.model.events import Passed
 from frontier.model.facts import Disposable, Edit, Landing
 from frontier.model.reports import Mark
@@ -60,7 +59,8 @@ async def _tip_as_tested(request: LandRequest, project: Project) -> str:
     """The branch's tip, if that is what the candidate was made from."""
     objects = project.repo.objects
     tip = await integration.tip_since(project, request.order.base)
-    if objects.tree_id(tip) != objects.tree_id(request.candidate.parent):
+    # Commits that leave the tree as it was count too: one may revert another that the branch has taken in.
+    if tip != request.order.base or objects.tree_id(tip) != objects.tree_id(request.candidate.parent):
         raise integration.moved(project, tip)
     return tip
 
@@ -107,7 +107,7 @@ async def _tracker_commit(
     candidate = request.candidate
     if candidate.start == candidate.parent:
         return parent
-    message = f"{fill_subject(subject, assignment.id, assignment.title)}\n\n{body}"
+    message = f"{assignment.subject_from(subject)}\n\n{body}"
     if repo.has_hooks:
         await reset_for_commit(project, lane, effects, assignment, candidate.commit)
         try:

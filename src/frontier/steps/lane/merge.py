@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from frontier.errors import GitError
 from frontier.git import merge as git_merge
 from frontier.git import worktrees
-from frontier.model.assignments import Assignment, Merged, fill_subject
+from frontier.model.assignments import Assignment, Merged
 from frontier.model.events import Candidate, Cause, Passed, Rejection
 from frontier.model.ids import CandidateId
 from frontier.model.instructions import Advance
@@ -26,6 +26,7 @@ class MergeRequest:
     assignment: Assignment
     under: Sequence[Merged] = ()  # what is accepted, and what is ahead of it in the queue
     unticked: tuple[int, ...] = ()  # the criteria that its last judge left for a person; the others should be met
+    had_conflicts: bool = False
 
 
 async def merge(request: MergeRequest, project: Project, lane: Lane, effects: Effects) -> Passed:
@@ -35,8 +36,11 @@ async def merge(request: MergeRequest, project: Project, lane: Lane, effects: Ef
     start = await _edit_ticket(request, project, lane, effects)
     commit = start if order.holds else await merge_branch(order, assignment, project, lane, effects, start)
     changed = tuple(objects.paths(start, commit))
-    if not changed and not order.holds and not assignment.undoes:
-        _refuse_if_unprovable(assignment, project)
+    if not changed and not order.holds:
+        if not assignment.undoes:
+            _refuse_if_unprovable(assignment, project)
+        elif request.had_conflicts:
+            raise Rejection(Cause.FATAL, "Its conflict was resolved by keeping everything, so nothing is reverted.")
     candidate = Candidate(
         id=CandidateId(order.order),
         ticket=order.ticket,
@@ -51,7 +55,7 @@ async def merge(request: MergeRequest, project: Project, lane: Lane, effects: Ef
     )
     touched = [other.assignment for other in request.under if other.is_touched_by(changed)]
     exclusive = assignment.exclusive.union(*(other.exclusive for other in touched if other.validation))
-    sensitive = any(other.sensitive for other in touched)
+    sensitive = not assignment.undoes and any(other.sensitive for other in touched)
     return Passed(order.order, order.ticket, order.step, commit, candidate, tuple(sorted(exclusive)), sensitive)
 
 
@@ -63,7 +67,7 @@ async def _edit_ticket(request: MergeRequest, project: Project, lane: Lane, effe
     else:
         edits = tracker.closing(project, assignment, request.unticked)
         subject = tracker.subject(project, assignment)
-    message = fill_subject(subject, assignment.id, assignment.title)
+    message = assignment.subject_from(subject)
     return await tracker.check_out_edited(project, lane, effects, assignment, request.order.onto, edits, message)
 
 
@@ -105,6 +109,8 @@ async def merge_branch(
 def _refuse_if_unprovable(assignment: Assignment, project: Project) -> None:
     """For a branch that changes nothing."""
     if not assignment.has_own_criteria:
+        if assignment.decisions:  # the user may have ruled that the code is right. The lead will say.
+            return
         raise Rejection(Cause.UNMET, "Its branch changes nothing.")
     if not project.config.judge:
         reason = "Its branch changes nothing, and with judge = false nothing can show that it is done."

@@ -1,5 +1,7 @@
 """One reviewer reads one candidate, before it lands."""
 
+from dataclasses import replace
+
 from frontier.model.assignments import digest
 from frontier.model.events import Cause, Passed, Rejection
 from frontier.model.reports import Role, Verdict
@@ -24,9 +26,8 @@ async def review(request: CandidateRequest, project: Project, lane: Lane, effect
         **await material.for_prompt(project, scratch, candidate.start, candidate.commit, spec, request.decisions),
     )
     key = f"review:{digest(request.assignment.digest, code_name(project, candidate))}"
-    site = site_in(lane, request.assignment)
-    async with lane.lent_to_agent(candidate.commit):
-        report = await material.ask_for_findings(project, effects, site, Question(Role.REVIEWER, key, prompt))
+    site = replace(site_in(lane, request.assignment), lent=lambda: lane.lent_to_agent(candidate.commit))
+    report = await material.ask_for_findings(project, effects, site, Question(Role.REVIEWER, key, prompt))
     if report.verdict is not Verdict.SHIP:
         reason = f"Its reviewer objects: {one_line(report.findings[0].text, 200)}"
         raise Rejection(Cause.OBJECTION, reason, "\n".join(map(str, report.findings)))

@@ -2,7 +2,7 @@
 
 from frontier.errors import GitError
 from frontier.git import worktrees
-from frontier.git.objects import Objects
+from frontier.git.objects import Objects, is_link
 from frontier.model.events import Candidate, Cause, Passed, Rejection
 from frontier.model.facts import FileStat, Measured
 from frontier.steps import commands
@@ -10,7 +10,6 @@ from frontier.steps.effects import Effects, Red, reject_links, run_check
 from frontier.steps.lane.check_files import check_files
 from frontier.steps.lane.common import CandidateRequest
 from frontier.steps.project import Project
-from frontier.workspace.files import LINK
 from frontier.workspace.lanes import Lane
 
 MOST_MEASURED = 2000  # files in a diffstat
@@ -53,7 +52,7 @@ async def test(request: CandidateRequest, project: Project, lane: Lane, effects:
 
 
 def _changes_a_link(objects: Objects, candidate: Candidate) -> bool:
-    return any(change.new.startswith(LINK) for change in objects.changes(candidate.start, candidate.commit))
+    return any(is_link(change.new) for change in objects.changes(candidate.start, candidate.commit))
 
 
 def _diffstat(objects: Objects, candidate: Candidate) -> tuple[FileStat, ...]:

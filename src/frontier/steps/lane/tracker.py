@@ -11,6 +11,7 @@ from pathlib import Path
 
 from frontier.errors import GitError, Halt
 from frontier.git import merge, worktrees
+from frontier.git.objects import id_of
 from frontier.git.repo import literal
 from frontier.model.assignments import Assignment, digest
 from frontier.model.events import Cause, Rejection
@@ -113,9 +114,8 @@ async def check_out_edited(
     message: str,
 ) -> str:
     """Reset the lane to a commit that makes these edits to `parent`, and return it; `parent` if none is tracked."""
-    objects = project.repo.objects
     files = results(project, assignment, all_edits)
-    is_filtered = any(objects.read(parent, file) != before for file, (before, _) in files.items())
+    is_filtered = any([await _is_filtered(project, parent, file, before) for file, (before, _) in files.items()])
     if files and (project.repo.has_hooks or is_filtered):
         await reset_for_commit(project, lane, effects, assignment, parent)
         try:
@@ -129,6 +129,18 @@ async def check_out_edited(
     commit = draft_commit(project, parent, files) if files else parent
     await reset_for_commit(project, lane, effects, assignment, commit)
     return commit
+
+
+async def _is_filtered(project: Project, commit: str, file: str, read: bytes) -> bool:
+    """Whether git stores other bytes than were read. Raises a Rejection if that is because the user has edited it."""
+    repo = project.repo
+    if repo.objects.read(commit, file) == read:
+        return False
+    if await repo.text("hash-object", "--stdin", f"--path={file}", stdin=read) != id_of(
+        repo.objects.entry(commit, file)
+    ):
+        raise Rejection(Cause.WAIT, f"{file} was edited meanwhile. The same command carries on with it as it is now.")
+    return True
 
 
 async def _commit_in_lane(

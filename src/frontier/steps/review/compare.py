@@ -3,15 +3,19 @@
 import re
 from collections.abc import Sequence
 
-from frontier.model.assignments import Assignment, digest
+from frontier.model.assignments import Assignment, Decision, digest
 from frontier.model.events import Compared, Diff
 from frontier.model.instructions import Compare
 from frontier.steps.project import Project
 from frontier.tickets.edit import set_status
 
+_COMMENTS = re.compile(r"^## Comments[ \t\r]*$.*?(?=^##? |\Z)", re.MULTILINE | re.DOTALL)
 
-async def compare(order: Compare, spec: Sequence[Assignment], project: Project) -> Compared:
-    """`spec` is what the change was meant to do."""
+
+async def compare(
+    order: Compare, spec: Sequence[Assignment], decisions: Sequence[Decision], project: Project
+) -> Compared:
+    """`spec` is what the change was meant to do, and `decisions` are the user's on its findings."""
     objects = project.repo.objects
     base = project.review_base
     files = [file for assignment in sorted(spec, key=lambda assignment: assignment.id) for file in assignment.files]
@@ -19,7 +23,7 @@ async def compare(order: Compare, spec: Sequence[Assignment], project: Project) 
         base=base,
         head=order.head,
         hash=objects.change_hash(base, order.head, project.files.is_ticket),
-        spec=digest(*(_what_it_asks(file.text) for file in files)),
+        spec=digest(*(_what_it_asks(file.text) for file in files), *(decision.text for decision in decisions)),
         aside=tuple(filter(project.files.is_ticket, objects.paths(base, order.head))),
     )
     return Compared(order.order, diff)
@@ -27,5 +31,5 @@ async def compare(order: Compare, spec: Sequence[Assignment], project: Project) 
 
 def _what_it_asks(ticket: str) -> str:
     """Its text, less the status, ticks and comments that change as it is built."""
-    text = set_status(ticket, "done").partition("## Comments")[0]
+    text = _COMMENTS.sub("", set_status(ticket, "done"))
     return re.sub(r"\[[xX]\]", "[ ]", text).strip()

@@ -97,6 +97,12 @@ async def _read_whole(
         return Report(findings=tuple(dict.fromkeys(findings))), [*void, rejection.reason]
 
 
+def _key(request: ReviewRequest, *more: str) -> str:
+    """An answer that has been paid for holds for one change, one wording and one set of the user's decisions."""
+    diff = request.order.diff
+    return digest(diff.hash, diff.spec, *more, *(decision.text for decision in request.decisions))
+
+
 async def _ask_lens(request: ReviewRequest, project: Project, lane: Lane, effects: Effects, lens: str) -> Report:
     diff = request.order.diff
     site = await _site(request, project, lane)
@@ -110,7 +116,7 @@ async def _ask_lens(request: ReviewRequest, project: Project, lane: Lane, effect
             project, effects.scratch(lane.slot), diff.base, diff.head, request.spec, request.decisions
         ),
     )
-    question = Question(Role.REVIEWER, f"lens:{digest(diff.hash, diff.spec, lens)}", prompt, label=lens)
+    question = Question(Role.REVIEWER, f"lens:{_key(request, lens)}", prompt, label=lens)
     return await material.ask_for_findings(project, effects, site, question)
 
 
@@ -136,14 +142,14 @@ async def _ask_lead(
             project, effects.scratch(lane.slot), since or diff.base, diff.head, request.spec, request.decisions
         ),
     )
-    question = Question(Role.LEAD, f"lead:{digest(diff.hash, diff.spec, since, *reports)}", prompt)
+    question = Question(Role.LEAD, f"lead:{_key(request, since, *reports)}", prompt)
     return await material.ask_for_findings(project, effects, site, question)
 
 
 async def _site(request: ReviewRequest, project: Project, lane: Lane) -> Site:
     await lane.reset(request.order.diff.head)
     await lane.bring(project.feature_files(*request.spec))
-    return Site(lane.path, lane.slot)
+    return Site(lane.path, lane.slot, lent=lambda: lane.lent_to_agent(request.order.diff.head))
 
 
 def _placed(request: ReviewRequest, project: Project, findings: Sequence[Finding]) -> tuple[Finding, ...]:

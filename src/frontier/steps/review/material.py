@@ -7,12 +7,12 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
+from frontier.git.objects import is_link
 from frontier.model.assignments import Assignment, Decision
 from frontier.model.reports import Report
 from frontier.steps.effects import Effects, Question, Site, ask_for_report
 from frontier.steps.project import LONGEST_DOCUMENT, Project
 from frontier.tickets.edit import as_asked
-from frontier.workspace.files import LINK
 
 LONGEST_DIFF = 60_000  # characters; a longer one comes as a file
 LONGEST_SPEC = 60_000
@@ -75,7 +75,7 @@ def _rules(project: Project, base: str, head: str) -> list[tuple[str, str]]:
     paths = [*_CONTRIBUTING, *(str(directory / name) for directory in sorted(directories) for name in _FOR_AGENTS)]
     found: dict[str, str] = {}  # by text, as one is often a copy of another
     for path in paths:
-        if not objects.entry(base, path).startswith(LINK) and (content := objects.read(base, path)):
+        if not is_link(objects.entry(base, path)) and (content := objects.read(base, path)):
             found.setdefault(content.decode("utf-8-sig", "replace")[: LONGEST_DOCUMENT + 1], path)
     return [(path, text) for text, path in found.items()][:MOST_RULES]
 

@@ -7,14 +7,17 @@ from pathlib import Path
 from frontier.config import Subjects
 from frontier.git.objects import Commit
 from frontier.model.assignments import (
+    FILE_TRAILER,
     FIXES_TRAILER,
     RELAY_TRAILER,
     TASK_TRAILER,
     TICKET_TRAILER,
+    TITLE_TRAILER,
     UNDO_TRAILER,
     Assignment,
     fill_subject,
     slug,
+    trailer_value,
 )
 from frontier.model.footprint import EVERYWHERE, Footprint
 from frontier.model.ids import TicketId
@@ -24,11 +27,6 @@ from frontier.model.reports import Finding, Role
 from frontier.model.tickets import Feature, State, Ticket
 from frontier.text import one_line
 from frontier.tickets.footprint import footprint_of, resolve
-
-
-def ticket_name(feature: Feature, ticket: Ticket) -> str:
-    """As its merge's trailer has it."""
-    return one_line(f"{feature.name}/{ticket.id}")
 
 
 def lock_files(checkout: Path, tracked: Collection[str]) -> LockFiles:
@@ -44,12 +42,17 @@ def lock_files(checkout: Path, tracked: Collection[str]) -> LockFiles:
 
 
 def for_ticket(
-    ticket: Ticket, feature: Feature, subjects: Subjects, tracked: Collection[str], locks: LockFiles | None = None
+    ticket: Ticket, file: str, feature: Feature, subjects: Subjects, tracked: Collection[str], locks: LockFiles
 ) -> Assignment:
+    """`file` is the ticket's, from the repository's root."""
     live = tuple(task for task in ticket.tasks if task.state is not State.DROPPED)
     to_do = tuple(task for task in live if task.state.open)
     parts = (ticket, *live)
-    trailers = [f"{TICKET_TRAILER}: {ticket_name(feature, ticket)}"]
+    trailers = [
+        f"{TICKET_TRAILER}: {one_line(f'{feature.name}/{ticket.id}')}",
+        f"{FILE_TRAILER}: {trailer_value(file)}",
+        f"{TITLE_TRAILER}: {trailer_value(ticket.title)}",
+    ]
     bounded = ticket
     chosen = tuple(task for task in to_do if task.id == feature.task)
     if chosen and len(to_do) > 1 and ticket.id in feature.scope:  # one task, and the ticket stays open

@@ -62,8 +62,9 @@ class Changes:
         if self.is_ignored or tip == self._commit or self._engine.history.landings:
             return False
         known = self._commit
-        if not await project.repo.contains(tip, known):  # a rewrite, which stops the run
-            return False
+        is_forward = await project.repo.contains(tip, known)
+        if not is_forward and not await project.repo.contains(tip, self._engine.accepted_commit):
+            return False  # accepted work was rewritten, which stops the run
         paths = project.repo.objects.paths(known, tip)
         if any(path in project.files.tickets or self._is_in_feature(path) for path in paths):
             return True

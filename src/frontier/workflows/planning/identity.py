@@ -1,7 +1,6 @@
 """Whose work a retained branch is. A number alone does not say: tickets are renumbered, deleted and replaced."""
 
 from collections.abc import Collection, Mapping
-from pathlib import PurePosixPath
 
 from frontier.engine.engine import Engine
 from frontier.model.assignments import Assignment
@@ -9,7 +8,7 @@ from frontier.model.facts import Renamed
 from frontier.model.ids import TicketId
 from frontier.model.instructions import Notice, Planned
 from frontier.text import one_line
-from frontier.tickets.draft import split_name
+from frontier.workflows.presence.survey import have_one_slug
 from frontier.workspace import names
 
 
@@ -40,8 +39,7 @@ def is_same(plan: Planned, assignment: Assignment | None) -> bool:
     """It may be given another title, or another file name, but not both."""
     if assignment is None or assignment.ticket is None:
         return False
-    slug = _slug(plan.file)
-    return plan.title == assignment.title or (slug != "" and slug == _slug(assignment.ticket.path.name))
+    return plan.title == assignment.title or have_one_slug(plan.file, assignment.ticket.path.name)
 
 
 def _renumbered(plan: Planned, assignments: Collection[Assignment]) -> Assignment | None:
@@ -49,7 +47,3 @@ def _renumbered(plan: Planned, assignments: Collection[Assignment]) -> Assignmen
     if not same:
         same = [other for other in assignments if is_same(plan, other)]
     return same[0] if len(same) == 1 else None
-
-
-def _slug(file: str) -> str:
-    return split_name(PurePosixPath(file).stem)[1]

@@ -10,7 +10,7 @@ from frontier.errors import Refusal
 from frontier.model.assignments import Assignment
 from frontier.model.facts import Edited
 from frontier.model.ids import TicketId
-from frontier.model.instructions import Outcome, Settle, Why
+from frontier.model.instructions import CLOSED, Outcome, Settle, Why
 from frontier.model.reports import Role
 from frontier.model.tickets import State, Ticket
 from frontier.schedule.nodes import Replan
@@ -20,6 +20,7 @@ from frontier.tickets.feature import read_feature
 from frontier.workflows.planning import identity, snapshot, standings
 from frontier.workflows.planning.changes import Changes
 from frontier.workflows.planning.snapshot import Snapshot
+from frontier.workflows.presence import survey
 
 
 class LiveFeature:
@@ -71,7 +72,7 @@ class LiveFeature:
         """A tracked feature is read from a lane, as the user's checkout may hold what is not committed."""
         project = self._engine.project
         repo = project.repo
-        found = await snapshot.survey_of(repo, self.reading.feature, tip)
+        found = await survey.of_feature(repo, self.reading.feature, tip)
         tracked = frozenset(await repo.tracked(tip))
         checkout = repo.root
         if not self._changes.is_ignored:
@@ -94,7 +95,7 @@ class LiveFeature:
             files, tickets=files.tickets | project.files.tickets, ignored=files.ignored | project.files.ignored
         )
         self._engine.project = replace(project, files=files, documents=documents)
-        return snapshot.take(feature, found, project.config, project.branch, checkout, tracked)
+        return snapshot.take(repo, feature, found, project.config, project.branch, checkout, tracked)
 
     def _take_up(self, now: Snapshot) -> Replan:
         engine = self._engine
@@ -163,8 +164,7 @@ class LiveFeature:
         return Replan((), tuple(self._held(id, why) for id in self._open()))
 
     def _open(self) -> list[TicketId]:
-        closed = (Outcome.ACCEPTED, Outcome.DONE, Outcome.DROPPED)
-        return [ticket.plan.ticket for ticket in self._engine.history.scope if ticket.outcome not in closed]
+        return [ticket.plan.ticket for ticket in self._engine.history.scope if ticket.outcome not in CLOSED]
 
     def _held(self, id: TicketId, why: str) -> Settle:
         return Settle(id, Outcome.WAITING, Why.HELD, text=why)

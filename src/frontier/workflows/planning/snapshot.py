@@ -9,11 +9,10 @@ from frontier.config import Config
 from frontier.git.objects import Commit
 from frontier.git.repo import Repo
 from frontier.model.assignments import Assignment
-from frontier.model.facts import Kind
 from frontier.model.ids import TicketId
 from frontier.model.tickets import Feature, State, Ticket
 from frontier.workflows.planning import assigning
-from frontier.workflows.presence import holding, ledgers, survey
+from frontier.workflows.presence import holding
 from frontier.workflows.presence.survey import Survey
 from frontier.workspace.files import Files, place_in
 
@@ -44,16 +43,14 @@ def files_of(repo: Repo, feature: Feature, tip: str) -> Files:
     return replace(files, ignored=frozenset(path for path in paths if not repo.objects.entry(tip, path)))
 
 
-async def survey_of(repo: Repo, feature: Feature, tip: str) -> Survey:
-    runs = ledgers.runs_of(repo.store, Kind.RUN, place_in(repo, feature.root))
-    return await survey.take(repo, Kind.RUN, feature.name, runs, tip)
-
-
 def take(
-    feature: Feature, found: Survey, config: Config, branch: str, checkout: Path, tracked: Collection[str]
+    repo: Repo, feature: Feature, found: Survey, config: Config, branch: str, checkout: Path, tracked: Collection[str]
 ) -> Snapshot:
     """`checkout` has the `tracked` files, which matter only to a Boundary."""
     feature = holding.corrected(feature, found, branch)
     locks = assigning.lock_files(checkout, tracked)
-    assignments = (assigning.for_ticket(ticket, feature, config.subjects, tracked, locks) for ticket in feature.tickets)
+    assignments = (
+        assigning.for_ticket(ticket, place_in(repo, ticket.path), feature, config.subjects, tracked, locks)
+        for ticket in feature.tickets
+    )
     return Snapshot(feature, found, {assignment.id: assignment for assignment in assignments})

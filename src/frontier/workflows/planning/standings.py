@@ -3,8 +3,9 @@
 from dataclasses import replace
 
 from frontier.engine.engine import Engine
+from frontier.git.objects import Commit
 from frontier.ledger.history import History
-from frontier.model.assignments import TASK_TRAILER, Assignment
+from frontier.model.assignments import FILE_TRAILER, TASK_TRAILER, Assignment
 from frontier.model.ids import TicketId
 from frontier.model.instructions import Outcome, Planned, Settle, Why
 from frontier.model.tickets import Feature, State, Ticket
@@ -80,5 +81,11 @@ def _is_built(engine: Engine, reading: Snapshot, assignment: Assignment) -> bool
     if not landed.may_not_have_heard(engine, reading.found, assignment.id):
         return False
     merges = reading.merges.get(assignment.id, [])
-    whole = any(m.message.startswith(assignment.subject) and not m.trailer(TASK_TRAILER) for m in merges)
-    return whole and tracker.ACCEPTED not in assignment.brief
+    return any(_closes(merge, assignment) for merge in merges) and tracker.ACCEPTED not in assignment.brief
+
+
+def _closes(merge: Commit, assignment: Assignment) -> bool:
+    if merge.trailer(TASK_TRAILER):
+        return False
+    # A merge that names no file is known by its number alone, which another ticket may have had.
+    return bool(merge.trailer(FILE_TRAILER)) or merge.message.startswith(assignment.subject)

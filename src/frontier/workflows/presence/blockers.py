@@ -6,11 +6,11 @@ from frontier.engine.engine import Engine
 from frontier.ledger.records import Record
 from frontier.model.assignments import Assignment
 from frontier.model.events import Cause, Rejection
-from frontier.model.facts import Kind, Landed, Landing
+from frontier.model.facts import Landed, Landing
 from frontier.model.ids import TicketId
 from frontier.model.tickets import State
 from frontier.text import listed
-from frontier.workflows.presence import ledgers, survey
+from frontier.workflows.presence import survey
 
 
 class BlockerWatch:
@@ -31,7 +31,8 @@ class BlockerWatch:
             await self._catch_up()
         gone: list[str] = [id for id in assignment.blocked_by if id in self._missing and not self._is_dropped(id)]
         if gone:
-            raise Rejection(Cause.WAIT, f"The work of its blocker {listed(gone)} is not on the branch.")
+            what = f"The work of its blocker {listed(gone)} is not on the branch."
+            raise Rejection(Cause.WAIT, f"{what} Bring that back, or set the blocker to ready-for-agent.")
 
     def _hear(self, at: float, record: Record) -> None:
         """frontier's own landings take nothing away, so they call for no new look."""
@@ -48,8 +49,7 @@ class BlockerWatch:
         repo, started = self._engine.project.repo, self._engine.history.started
         tip = await repo.tip(started.branch)
         if tip and not self._is_known(tip):
-            runs = ledgers.runs_of(repo.store, Kind.RUN, started.subject)
-            found = await survey.take(repo, Kind.RUN, started.name, runs, tip)
+            found = await survey.of_run(repo, self._engine.history, tip)
             self._missing, self._known = set(found.missing), tip
 
     def _is_known(self, tip: str) -> bool:

@@ -44,8 +44,8 @@ class Contents:
         self._changed_by: dict[str, list[tuple[Commit, Change]]] = defaultdict(list)  # by path, oldest first
         self._steps: dict[diffs.Pair, dict[str, Change]] = {}
         self._followed: dict[tuple[str, str], list[Turn]] = {}
-        self._gone: set[str] = set()  # so far, which is of all the later merges
-        self._superseded: set[tuple[str, str]] = set()  # likewise, by merge and path
+        self._gone: set[str] = set()  # of the merges looked at so far, which go newest first
+        self._superseded: set[tuple[str, str]] = set()  # of those same merges, by merge and path
         self._gone_at: dict[str, set[str]] = {}  # by merge: the commits at which it was gone
         self._holders: dict[bytes, set[str]] | None = None
 

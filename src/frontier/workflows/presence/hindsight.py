@@ -2,10 +2,10 @@
 
 from frontier.git.repo import Repo
 from frontier.ledger.history import History, TicketHistory
-from frontier.model.facts import Ended, Kind, RunOutcome
+from frontier.model.facts import EXIT_CODES, Ended, Kind, RunOutcome
 from frontier.model.instructions import Outcome, Settle, Why
 from frontier.text import listed
-from frontier.workflows.presence import holding, ledgers, survey
+from frontier.workflows.presence import holding, survey
 from frontier.workflows.presence.survey import Survey
 
 
@@ -28,23 +28,18 @@ async def withdrawals(repo: Repo, history: History) -> list[Settle]:
         branch, tip = await repo.checked_out()
     if not tip:
         return []
-    runs = ledgers.runs_of(repo.store, started.kind, started.subject)
-    found = await survey.take(repo, started.kind, started.name, runs, tip)
+    found = await survey.of_run(repo, history, tip)
     why = _why_relay_waits if started.kind is Kind.RELAY else _why_ticket_waits
     reasons = {ticket.plan.ticket: why(ticket, found, branch) for ticket in counted}
     return [Settle(id, Outcome.WAITING, Why.HELD, text=reason) for id, reason in reasons.items() if reason]
 
 
 def amended(ended: Ended, settles: list[Settle], kind: Kind) -> Ended:
-    what = "the relay" if kind is Kind.RELAY else f"ticket {listed([settle.ticket for settle in settles])}"
-    return waiting_for(ended, f"The work of {what} is not on the branch.")
-
-
-def waiting_for(ended: Ended, cause: str) -> Ended:
     """The run is no longer done, nor complete. A worse ending stands."""
-    reason = f"{cause} {ended.reason}".strip()
+    what = "the relay" if kind is Kind.RELAY else f"ticket {listed([settle.ticket for settle in settles])}"
+    reason = f"The work of {what} is not on the branch. {ended.reason}".strip()
     if ended.outcome is RunOutcome.DONE:
-        return Ended(RunOutcome.WAITING, 3, reason)
+        return Ended(RunOutcome.WAITING, EXIT_CODES[RunOutcome.WAITING], reason)
     return Ended(ended.outcome, ended.code, reason)
 
 

@@ -4,11 +4,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from frontier.git.repo import Repo
-from frontier.model.facts import Kind
 from frontier.model.ids import TicketId
 from frontier.model.tickets import Feature, State, Ticket
 from frontier.text import listed
-from frontier.workflows.presence import ledgers, survey
+from frontier.workflows.presence import survey
 from frontier.workflows.presence.survey import Delivery, Survey
 
 
@@ -16,8 +15,7 @@ async def as_checked_out(repo: Repo, feature: Feature) -> Feature:
     branch, tip = await repo.checked_out()
     if not tip or not feature.root.is_relative_to(repo.root):
         return feature
-    runs = ledgers.runs_of(repo.store, Kind.RUN, feature.root.relative_to(repo.root).as_posix())
-    return corrected(feature, await survey.take(repo, Kind.RUN, feature.name, runs, tip), branch)
+    return corrected(feature, await survey.of_feature(repo, feature, tip), branch)
 
 
 def corrected(feature: Feature, found: Survey, branch: str) -> Feature:

@@ -83,7 +83,7 @@ def _runs(store: Path) -> Iterator[tuple[Path, Started]]:
 
 
 def _read(directory: Path, first: Started) -> PastRun:
-    """A damaged ledger counts as far as it can be read. Only a command that carries it on or shows it is refused."""
+    """A damaged ledger counts as far as it can be read."""
     run = PastRun(directory, first)
     with contextlib.suppress(Refusal):
         storage.Reader(directory, _FOLDED).replay(run.apply)

@@ -1,16 +1,34 @@
 """The landings of one feature or relay, by the branch's trailers and by the ledgers, and which of them are gone."""
 
-from dataclasses import dataclass
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import PurePosixPath
 
 from frontier.git.objects import Commit
 from frontier.git.repo import Repo
-from frontier.model.assignments import FIXES_TRAILER, RELAY_TRAILER, TASK_TRAILER, TICKET_TRAILER, slug
+from frontier.ledger.history import History
+from frontier.model.assignments import (
+    FILE_TRAILER,
+    FIXES_TRAILER,
+    RELAY_TRAILER,
+    TASK_TRAILER,
+    TICKET_TRAILER,
+    TITLE_TRAILER,
+    slug,
+    trailer_value,
+)
 from frontier.model.facts import Kind
-from frontier.model.ids import TicketId
-from frontier.text import one_line
+from frontier.model.ids import TicketId, fixes_id
+from frontier.model.instructions import Planned
+from frontier.model.tickets import Feature
+from frontier.text import one_line, undefused
+from frontier.tickets.draft import split_name
+from frontier.workflows.presence import ledgers
 from frontier.workflows.presence.ancestry import Ancestry
 from frontier.workflows.presence.content import Contents
 from frontier.workflows.presence.ledgers import PastRun
+from frontier.workspace.files import place_in
 
 
 @dataclass(frozen=True)
@@ -45,11 +63,25 @@ class Survey:
         return found
 
 
-async def take(repo: Repo, kind: Kind, name: str, runs: list[PastRun], tip: str) -> Survey:
-    """`name` is the feature's or the relay's, and `runs` are its own."""
+async def of_feature(repo: Repo, feature: Feature, tip: str) -> Survey:
+    runs = ledgers.runs_of(repo.store, Kind.RUN, place_in(repo, feature.root))
+    plans = [Planned(TicketId(t.id), t.title, file=place_in(repo, t.path)) for t in feature.tickets]
+    return await take(repo, Kind.RUN, feature.name, runs, tip, plans)
+
+
+async def of_run(repo: Repo, history: History, tip: str) -> Survey:
+    started = history.started
+    runs = ledgers.runs_of(repo.store, started.kind, started.subject)
+    return await take(repo, started.kind, started.name, runs, tip, [ticket.plan for ticket in history.scope])
+
+
+async def take(
+    repo: Repo, kind: Kind, name: str, runs: list[PastRun], tip: str, plans: Sequence[Planned] = ()
+) -> Survey:
+    """`name` is the feature's or the relay's, `runs` are its own, and `plans` are its tickets as they are now."""
     ancestry = Ancestry(repo.objects, tip)
     by_trailer = _by_trailer(ancestry, kind, name)
-    deliveries = _only_in_ledgers(repo, runs, by_trailer) + by_trailer
+    deliveries = list(_without_namesakes(repo, _only_in_ledgers(repo, runs, by_trailer) + by_trailer, plans))
     contents = Contents(repo, ancestry)
     gone = await contents.gone([delivery.merge for delivery in deliveries if delivery.merge])
     present, absent = [], []
@@ -66,6 +98,28 @@ async def take(repo: Repo, kind: Kind, name: str, runs: list[PastRun], tip: str)
     return Survey(runs, ancestry, contents, present, gone, missing)
 
 
+def _without_namesakes(repo: Repo, deliveries: list[Delivery], plans: Sequence[Planned]) -> Iterator[Delivery]:
+    """A number is used again for a later ticket, and two features' directories may have one name."""
+    by_id = {plan.ticket: plan for plan in plans}
+    for delivery in deliveries:
+        plan, merge = by_id.get(delivery.ticket), delivery.merge
+        if not plan or not merge or merge.trailer(FILE_TRAILER) in ("", trailer_value(plan.file)):
+            yield delivery
+            continue
+        file = undefused(merge.trailer(FILE_TRAILER))
+        if os.path.isfile(repo.root / file):  # that ticket is still there, so it is not this one under a new name
+            continue
+        if merge.trailer(TITLE_TRAILER) == trailer_value(plan.title) or have_one_slug(file, plan.file):
+            yield delivery
+        else:
+            yield replace(delivery, ticket=TicketId(f"{delivery.ticket}-replaced"))
+
+
+def have_one_slug(file: str, other: str) -> bool:
+    one, another = (split_name(PurePosixPath(path).stem)[1] for path in (file, other))
+    return one != "" and one == another
+
+
 def _by_trailer(ancestry: Ancestry, kind: Kind, name: str) -> list[Delivery]:
     merges = (commit for commit in ancestry.commits.values() if commit.id in ancestry.landings)
     return [Delivery(TicketId(id), merge.parents[0], merge) for merge in merges if (id := _owner(merge, kind, name))]
@@ -79,7 +133,7 @@ def _owner(merge: Commit, kind: Kind, name: str) -> str:
     if feature == one_line(name):
         return id
     group, _, round = merge.trailer(FIXES_TRAILER).partition("/")
-    return f"review-fixes-{round}" if group == slug(name) else ""
+    return fixes_id(round) if group == slug(name) else ""
 
 
 def _only_in_ledgers(repo: Repo, runs: list[PastRun], known: list[Delivery]) -> list[Delivery]:

@@ -1,7 +1,6 @@
 """A verdict belongs to commits, and not to a branch's name: which run goes on here, and what is still unreviewed."""
 
 import itertools
-from pathlib import Path
 
 from frontier.git.objects import Commit
 from frontier.git.repo import Repo
@@ -20,14 +19,16 @@ def passes(review: Reviewed) -> bool:
     return not any(finding.severity == "blocker" for finding in review.open_findings)
 
 
-async def run_to_continue(repo: Repo, runs: list[PastRun], branch: str, tip: str, found: Survey | None) -> Path | None:
+async def run_to_continue(
+    repo: Repo, runs: list[PastRun], branch: str, tip: str, found: Survey | None
+) -> PastRun | None:
     """The latest unfinished run that was last on this branch, or whose work has come here."""
     unfinished = [run for run in runs if not run.complete]
     for run in unfinished:
         if run.started.branch == branch or await _has_commits_of(repo, run, tip):
-            return run.directory
+            return run
     if found:
-        return next((run.directory for run in unfinished if _has_work_of(run, found)), None)
+        return next((run for run in unfinished if _has_work_of(run, found)), None)
     return None
 
 

@@ -3,7 +3,7 @@
 from frontier.engine.board import Board
 from frontier.engine.cleanup import worktree_of
 from frontier.ledger.history import History, TicketHistory
-from frontier.model.assignments import Assignment, Merged
+from frontier.model.assignments import Assignment, Decision, Merged
 from frontier.model.events import Cause
 from frontier.model.facts import Called
 from frontier.model.instructions import Advance, Resolve, Reviewing, Work
@@ -55,8 +55,10 @@ def to_resolve(order: Resolve, board: Board, history: History) -> ResolveRequest
 
 
 def to_merge(order: Advance, board: Board, history: History) -> MergeRequest:
-    unticked = tuple(ruling.n for ruling in history.tickets[order.ticket].for_a_person)
-    return MergeRequest(order, board.assignments[order.ticket], _under(order, board, history), unticked)
+    ticket = history.tickets[order.ticket]
+    unticked = tuple(ruling.n for ruling in ticket.for_a_person)
+    under = _under(order, board, history)
+    return MergeRequest(order, board.assignments[order.ticket], under, unticked, bool(ticket.conflicts))
 
 
 def to_examine(order: Advance, board: Board, history: History, state: RunState) -> CandidateRequest:
@@ -65,7 +67,7 @@ def to_examine(order: Advance, board: Board, history: History, state: RunState) 
     candidate = history.candidates[order.candidate].candidate
     touched = [other.assignment for other in _under(order, board, history) if other.is_touched_by(candidate.changed)]
     if state.red_proof:  # the fixes must turn all of that green
-        touched += [other for other in landed_as(state.red_proof.commit, board, history) if other not in touched]
+        touched += [other for other in to_prove(state.red_proof.commit, board, history, state) if other not in touched]
     sharing = _sharing_commands(board.assignments[order.ticket], board)
     others = (*ticket.conflicted_with, *(other.id for other in touched))
     return CandidateRequest(
@@ -127,6 +129,7 @@ def to_land(order: Advance, board: Board, history: History) -> LandRequest:
 def to_review(order: Reviewing, board: Board, history: History, state: RunState) -> ReviewRequest:
     assert board.scope
     fixes = (LandedFixes(landing, _declared(history.tickets[id])) for id, landing in state.fixes.items() if landing)
+    decisions = board.decisions_for(*board.among_accepted(board.accepted))
     return ReviewRequest(
         order=order,
         spec=board.scope.spec,
@@ -134,14 +137,21 @@ def to_review(order: Reviewing, board: Board, history: History, state: RunState)
         tickets=tuple(assignment for assignment in board.assignments.values() if assignment.ticket),
         fixes=tuple(fixes),
         declared=tuple(said for id in board.accepted if id in history.tickets for said in _said(history.tickets[id])),
-        decisions=board.decisions_for(*board.among_accepted(board.accepted)),
+        decisions=tuple(dict.fromkeys((*decisions, *decided_on_fixes(history, state)))),
         settled=tuple(state.review.fixed_findings) if state.review else (),
     )
 
 
-def landed_as(commit: str, board: Board, history: History) -> tuple[Assignment, ...]:
-    """The tickets that moved the branch to this commit, and have a Validation."""
-    ids = (id for id, ticket in history.tickets.items() if ticket.landed and ticket.landed.new == commit)
+def decided_on_fixes(history: History, state: RunState) -> tuple[Decision, ...]:
+    """By the user, on the rounds that have landed."""
+    landed = (history.tickets[id] for id, landing in state.fixes.items() if landing)
+    return tuple(decision for fixes in landed for decision in fixes.decisions)
+
+
+def to_prove(commit: str, board: Board, history: History, state: RunState) -> tuple[Assignment, ...]:
+    """The tickets with a Validation that moved the branch to this commit, or to one whose proof is still red."""
+    commits = {commit, *state.red_commits}
+    ids = (id for id, ticket in history.tickets.items() if ticket.landed and ticket.landed.new in commits)
     return tuple(assignment for assignment in board.among_accepted(ids) if assignment.validation)
 
 

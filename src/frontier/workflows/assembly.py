@@ -1,0 +1,122 @@
+"""Putting together the engine of one invocation."""
+
+import asyncio
+import functools
+import itertools
+import os
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING
+
+import psutil
+
+from frontier.agents.prompt import Prompts
+from frontier.agents.protocol import Agent
+from frontier.config import Subjects
+from frontier.engine.engine import Engine
+from frontier.engine.jobs import JobRunner
+from frontier.engine.journal import Journal
+from frontier.execute import fence
+from frontier.execute.local import LocalExecutor
+from frontier.execute.secrets import Secrets
+from frontier.git.repo import Repo
+from frontier.ledger.records import FORMAT
+from frontier.model.facts import Kind, Started
+from frontier.model.tickets import Feature
+from frontier.steps.project import Project, read_document
+from frontier.workflows import cluster
+from frontier.workflows.presence.survey import Survey
+from frontier.workflows.session import Session
+from frontier.workspace import copies
+from frontier.workspace.files import Files
+from frontier.workspace.worktree import WorktreeMaker, frontier_branches
+
+if TYPE_CHECKING:
+    from frontier.execute.cluster.pool import Pool
+
+
+@dataclass(frozen=True)
+class Start:
+    """What a workflow has settled before its run begins."""
+
+    kind: Kind
+    subject: str  # with the kind, it tells which earlier runs this one may continue
+    name: str
+    branch: str
+    tip: str
+    files: Files
+    agents: Mapping[str, Agent] = field(default_factory=dict)
+    feature: Feature | None = None
+    found: Survey | None = None  # what has landed of it before
+
+
+async def assemble(
+    session: Session, start: Start, base: str, journal: Journal, pool: "Pool | None"
+) -> tuple[Engine, Started]:
+    repo, config, options = session.repo, session.config, session.options
+    to_copy = [*config.copy, *start.files.hook_scripts]
+    if start.files.hooks:  # husky's are not committed
+        to_copy.append(start.files.hooks)
+    why_no_fence, checkouts, copied, branches = await asyncio.gather(
+        asyncio.to_thread(fence.unavailable, config.fence),
+        repo.checkouts(),
+        copies.find(repo, to_copy),
+        frontier_branches(repo),
+    )
+    project = _project(session, start, base, replace(start.files, copies=copied))
+    users_checkouts = [path for path in checkouts if not repo.is_frontiers(path)]
+    executor = LocalExecutor(repo, None if why_no_fence else fence.Fence(repo, users_checkouts))
+    runner = JobRunner(
+        project, journal, executor, start.agents, options.budget, not why_no_fence, options.max_calls, options.deadline
+    )
+    if pool:
+        runner.executor = await cluster.executor_on(pool, project, executor, runner.fenced, runner.record)
+    ask_user = functools.partial(options.approve, journal.history) if options.approve else None
+    started = Started(
+        format=FORMAT,
+        kind=start.kind,
+        subject=start.subject,
+        name=start.name,
+        root=str(repo.root),
+        branch=start.branch,
+        base=base,
+        tip=start.tip,
+        command=project.secrets.hide(options.command),
+        owner=repo.marks.owner,
+        pid=os.getpid(),
+        pid_started=psutil.Process().create_time(),
+        jobs=config.jobs,
+        protection=cluster.describe(pool) if pool else fence.describe(why_no_fence),
+        judge=config.judge,
+        cwd=os.getcwd(),
+    )
+    reviews = start.kind is Kind.RUN and options.review
+    maker = WorktreeMaker(repo, checkouts, *branches)
+    maker.reserve([start.branch])  # --branch may not have made it yet
+    return Engine(runner, maker, start.tip, ask_user, reviews), started
+
+
+def _project(session: Session, start: Start, base: str, files: Files) -> Project:
+    documents = start.feature.documents if start.feature else ()
+    return Project(
+        repo=session.repo,
+        config=session.config,
+        files=files,
+        secrets=Secrets(files.copied_files),
+        prompts=Prompts(session.repo.root),
+        branch=start.branch,
+        review_base=base,
+        feature=start.feature,
+        documents={path: read_document(path) for path in documents},
+        convention=_convention(session.repo, start.tip, session.config.subjects),
+    )
+
+
+def _convention(repo: Repo, tip: str, own: Subjects) -> str:
+    """The latest subjects that people wrote."""
+    patterns = (re.sub(r"\\\{(id|title)\\\}", ".*", re.escape(subject)) for subject in (own.close, own.hold))
+    frontiers = re.compile("|".join(patterns))
+    commits = itertools.islice(repo.objects.first_parents(tip), 200)
+    subjects = (commit.message.split("\n")[0] for commit in commits if len(commit.parents) < 2)
+    return "\n".join(itertools.islice(itertools.filterfalse(frontiers.fullmatch, subjects), 5))
