@@ -5,7 +5,7 @@ from datetime import datetime
 
 import pytest
 
-from frontier.agents.adapters.failures import classify
+from frontier.agents.failures import classify
 from frontier.model.reports import Ending
 
 NOW = datetime.fromisoformat("2026-12-30T14:20:30Z").timestamp()

@@ -5,10 +5,11 @@ import json
 import pytest
 
 from frontier.agents import reports
-from frontier.agents.accepted import Accepted, parse_settings
+from frontier.agents.accepted import Accepted
 from frontier.agents.protocol import Access, Call
 from frontier.agents.registry import make_agent
 from frontier.agents.schemas import schema_for, strict
+from frontier.agents.settings import parse_settings
 from frontier.config import BUILT_IN_AGENTS, Config
 from frontier.git.repo import Repo
 from frontier.model.reports import Role

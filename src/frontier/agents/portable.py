@@ -8,9 +8,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from frontier.agents.accepted import Accepted, parse_settings, read_file
+from frontier.agents.accepted import Accepted
 from frontier.agents.protocol import Call
 from frontier.agents.registry import make_agent
+from frontier.agents.settings import parse_settings, read_file
 from frontier.config import Config
 from frontier.errors import Problem
 from frontier.git import worktrees

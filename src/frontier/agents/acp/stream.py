@@ -1,9 +1,9 @@
 """Reading the bridge's events: what the agent did, and how its call ended."""
 
 from frontier.agents.acp import wire
-from frontier.agents.adapters.builtin import last_words
-from frontier.agents.adapters.failures import Failure, classify
+from frontier.agents.failures import Failure, classify, explain, last_words
 from frontier.agents.protocol import Reply
+from frontier.agents.usage import since
 from frontier.model.reports import Ending, Usage
 from frontier.process import Exit
 from frontier.text import one_line
@@ -39,7 +39,7 @@ class AcpStream:
             case wire.AcpSession():
                 self._session = event
             case wire.AcpUsage():
-                self._usage = _own_part(event, self._spent)
+                self._usage = since(self._spent, Usage(event.input_tokens, event.output_tokens, event.cost_usd))
             case wire.AcpMessage():
                 return event.text
             case wire.AcpTool():
@@ -58,7 +58,8 @@ class AcpStream:
         if isinstance(self._outcome, wire.AcpCancelled) and not self._session:
             session = self._resumed  # it had no time to open it, which does not mean that it is lost
         failure = self._failure(exit)
-        return Reply(failure.ending, "", self._why(failure), session, self._usage, failure.retry_at)
+        why = explain(failure, self._title, "Start it yourself, and log in.")
+        return Reply(failure.ending, "", why, session, self._usage, failure.retry_at)
 
     def _failure(self, exit: Exit) -> Failure:
         if exit.timed_out:
@@ -86,29 +87,8 @@ class AcpStream:
         is_locked_out = not self.greeting and classify(said).ending is Ending.LOCKED_OUT
         return Failure(Ending.LOCKED_OUT if is_locked_out else Ending.CRASHED, f"{what}: {said}" if said else what)
 
-    def _why(self, failure: Failure) -> str:
-        said = one_line(failure.message, 320).rstrip(".")
-        if failure.no_credit:
-            return f"{self._title} is out of credit: {said}. Add credit, or log in to another account."
-        return {
-            Ending.LOCKED_OUT: f"{self._title} is logged out or was refused: {said}. Start it yourself, and log in.",
-            Ending.LIMITED: f"{self._title} is rate-limited or cannot reach its model: {said}.",
-            Ending.OVERFLOW: f"{self._title} ran out of context: {said}.",
-            Ending.TIMED_OUT: f"{self._title} timed out.",
-        }.get(failure.ending, f"{self._title} failed: {said}.")
-
 
 def _tool_line(tool: wire.AcpTool) -> str:
     path = "" if tool.path.rpartition("/")[2] in tool.title else tool.path
     line = f"{tool.kind}: {tool.title} {path}" if tool.title or path else tool.kind
     return one_line(f"Refused {line}" if tool.refused else line, 400)
-
-
-def _own_part(total: wire.AcpUsage, spent: Usage) -> Usage:
-    """This call's part of the session's totals. A total that went down started again from nothing."""
-    cost = total.cost_usd
-    if cost is not None and spent.cost_usd is not None and round(cost - spent.cost_usd, 9) >= 0:
-        cost = max(cost - spent.cost_usd, 0.0)
-    if total.input_tokens < spent.input_tokens:
-        return Usage(total.input_tokens, total.output_tokens, cost)
-    return Usage(total.input_tokens - spent.input_tokens, max(total.output_tokens - spent.output_tokens, 0), cost)

@@ -5,11 +5,13 @@ import os
 import re
 import time
 
-from frontier.agents.accepted import Table, merged, parse_settings, read_file, write_settings
-from frontier.agents.adapters.builtin import BuiltIn, Event, Events, option, plus, since, time_limits, tool_line
+from frontier.agents.adapters.builtin import BuiltIn, option, time_limits
 from frontier.agents.adapters.claude_settings import settings_for
-from frontier.agents.adapters.failures import Failure, classify
+from frontier.agents.adapters.events import Event, Events, tool_line
+from frontier.agents.failures import Failure, classify
 from frontier.agents.protocol import Access, Call, Launch
+from frontier.agents.settings import Table, merged, parse_settings, read_file, write_settings
+from frontier.agents.usage import plus, since
 from frontier.config import FILE
 from frontier.errors import Problem
 from frontier.model.reports import Ending, Usage

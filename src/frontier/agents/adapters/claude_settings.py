@@ -7,9 +7,9 @@ import sys
 import tempfile
 from pathlib import Path
 
-from frontier.agents.accepted import Table, as_list, as_table, merged, parse_settings, read_file
 from frontier.agents.adapters.guards import guards_in_checkout, in_checkout
 from frontier.agents.protocol import Access, Call
+from frontier.agents.settings import Table, as_list, as_table, merged, parse_settings, read_file
 
 _APPROVER = Path(__file__).with_name("claude_approver.py")
 _LOGIN_COMMANDS = ("apiKeyHelper", "awsAuthRefresh", "awsCredentialExport", "gcpAuthRefresh")

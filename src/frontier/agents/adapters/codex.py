@@ -8,12 +8,14 @@ import re
 import subprocess
 from pathlib import Path
 
-from frontier.agents.accepted import read_file
-from frontier.agents.adapters.builtin import BuiltIn, Event, Events, option, since, tool_line
-from frontier.agents.adapters.failures import classify, is_rate_limit
+from frontier.agents.adapters.builtin import BuiltIn, option
+from frontier.agents.adapters.events import Event, Events, tool_line
+from frontier.agents.failures import classify, is_rate_limit
 from frontier.agents.program import PATIENCE
 from frontier.agents.protocol import Access, Call, Launch
 from frontier.agents.schemas import strict
+from frontier.agents.settings import read_file
+from frontier.agents.usage import since
 from frontier.errors import Problem
 from frontier.model.reports import Usage
 from frontier.text import last_lines, one_line

@@ -7,9 +7,10 @@ from pathlib import Path
 
 import tomli_w
 
-from frontier.agents.adapters.builtin import BuiltIn, Event, Events, last_words, option, tool_line
-from frontier.agents.adapters.failures import Failure, classify
+from frontier.agents.adapters.builtin import BuiltIn, option
+from frontier.agents.adapters.events import Event, Events, tool_line
 from frontier.agents.adapters.gemini_home import home_for, users_home
+from frontier.agents.failures import Failure, classify, last_words
 from frontier.agents.protocol import Access, Call, Launch, Reply
 from frontier.model.reports import Ending, Usage
 from frontier.process import Exit

@@ -8,9 +8,9 @@ import json
 import os
 from pathlib import Path
 
-from frontier.agents.accepted import Table, as_list, as_table, merged, parse_settings, read_file, write_settings
 from frontier.agents.adapters.guards import guards_in_checkout
 from frontier.agents.protocol import Access, Call
+from frontier.agents.settings import Table, as_list, as_table, merged, parse_settings, read_file, write_settings
 
 
 def users_home() -> Path:

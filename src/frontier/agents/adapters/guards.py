@@ -4,7 +4,7 @@ import re
 import shlex
 from pathlib import Path
 
-from frontier.agents.accepted import Table, as_list, as_table
+from frontier.agents.settings import Table, as_list, as_table
 
 _PROJECT_DIR = re.compile(r"\$(\{(CLAUDE|GEMINI)_PROJECT_DIR[^}]*\}|(CLAUDE|GEMINI)_PROJECT_DIR\b)")
 

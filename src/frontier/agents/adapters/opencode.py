@@ -8,10 +8,11 @@ import re
 import tempfile
 import time
 
-from frontier.agents.accepted import Table, as_table, merged
-from frontier.agents.adapters.builtin import WITH_STDERR, BuiltIn, Event, Events, option, time_limits, tool_line
-from frontier.agents.adapters.failures import Failure, classify, is_rate_limit
+from frontier.agents.adapters.builtin import WITH_STDERR, BuiltIn, option, time_limits
+from frontier.agents.adapters.events import Event, Events, tool_line
+from frontier.agents.failures import Failure, classify, is_rate_limit
 from frontier.agents.protocol import Access, Call, Launch, Reply
+from frontier.agents.settings import Table, as_table, merged
 from frontier.model.reports import Ending
 from frontier.process import Exit
 

@@ -3,10 +3,11 @@
 import os
 from pathlib import Path
 
-from frontier.agents.accepted import parse_settings, read_file
-from frontier.agents.adapters.builtin import BuiltIn, Event, Events, option, tool_line
-from frontier.agents.adapters.failures import Failure, classify
+from frontier.agents.adapters.builtin import BuiltIn, option
+from frontier.agents.adapters.events import Event, Events, tool_line
+from frontier.agents.failures import Failure, classify
 from frontier.agents.protocol import Access, Call, Launch
+from frontier.agents.settings import parse_settings, read_file
 from frontier.model.reports import Ending
 
 _ALOOF = ("--no-approve", "--no-mcp")  # no extensions from the tree under test; --tools leaves MCP tools on

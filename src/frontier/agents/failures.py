@@ -7,6 +7,7 @@ from datetime import datetime, timedelta
 from zoneinfo import ZoneInfo
 
 from frontier.model.reports import Ending
+from frontier.text import last_lines, one_line
 
 LONGEST = 4000  # characters of a message that are read
 
@@ -93,6 +94,27 @@ def _stated_status(message: str) -> int | None:
 def is_rate_limit(failure: Failure) -> bool:
     """As against an outage."""
     return failure.ending is Ending.LIMITED and bool(_LIMIT.search(failure.message))
+
+
+def last_words(output: str) -> str:
+    """The end of a complaint, where its point is, less events and stack traces."""
+    lines = [line for line in last_lines(output, 40).split("\n") if not line.startswith(("{", " "))]
+    words = one_line(" ".join(lines), len(output))
+    return words if len(words) <= 250 else "…" + words[-250:].partition(" ")[2]
+
+
+def explain(failure: Failure, agent: str, how_to_log_in: str) -> str:
+    said = one_line(failure.message, 280).rstrip(".")
+    if failure.remedy:
+        return f"{agent} stopped: {said}. {failure.remedy}"
+    if failure.no_credit:
+        return f"{agent} is out of credit: {said}. Add credit, or use another account. {how_to_log_in}"
+    return {
+        Ending.LOCKED_OUT: f"{agent} is logged out or was refused: {said}. {how_to_log_in}",
+        Ending.LIMITED: f"{agent} is rate-limited or cannot reach its model: {said}.",
+        Ending.OVERFLOW: f"{agent} ran out of context: {said}.",
+        Ending.TIMED_OUT: f"{agent} timed out.",
+    }.get(failure.ending, f"{agent} failed: {said}.")
 
 
 def stated_reset(message: str) -> float | None:
