@@ -5,13 +5,12 @@ import json
 import re
 import subprocess
 import threading
-from pathlib import Path
 
 import psutil
 import pytest
 
 from support import real_agents
-from support.model_server import Fail, ModelServer, Read, Say, Shell, Write, steps
+from support.model_server import Fail, Read, Say, Shell, Write, steps
 from support.project import FRONTIER, Project
 
 pytestmark = [pytest.mark.agents, pytest.mark.parametrize("name", ["opencode", "gemini"])]
@@ -24,17 +23,9 @@ OPENCODE = {"permission": {"edit": "ask", "bash": "ask"}, "experimental": {"cont
 
 
 @pytest.fixture
-def server():
-    server = ModelServer()
-    yield server
-    server.close()
-
-
-@pytest.fixture
-def project(name, server, tmp_path, monkeypatch):
+def project(name, connect, tmp_path, monkeypatch):
     program, model = str(real_agents.require(name)), real_agents.MODELS[name]
-    for variable, value in real_agents.connect(name, Path.home(), server.url).items():
-        monkeypatch.setenv(variable, value)
+    connect(name)
     monkeypatch.setenv("OPENCODE_CONFIG_CONTENT", json.dumps({"model": model, **OPENCODE}))
     argv = [program, "acp"] if name == "opencode" else [program, "--acp", "--model", model]
     project = Project(tmp_path, "a repo, with a comma")

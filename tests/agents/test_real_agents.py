@@ -6,14 +6,13 @@ import re
 import shlex
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
 from frontier.agents.registry import make_agent
 from frontier.config import BUILT_IN_AGENTS, AgentConfig, Config
 from support import real_agents
-from support.model_server import INPUT, OUTPUT, Fail, ModelServer, Read, Report, Say, Shell, Write, steps
+from support.model_server import INPUT, OUTPUT, Fail, Read, Report, Say, Shell, Write, steps
 from support.project import FRONTIER, Project
 
 pytestmark = [pytest.mark.agents, pytest.mark.parametrize("name", BUILT_IN_AGENTS)]
@@ -33,17 +32,9 @@ RUN_SUITE = f"{shlex.quote(sys.executable)} suite.py"
 
 
 @pytest.fixture
-def server():
-    server = ModelServer()
-    yield server
-    server.close()
-
-
-@pytest.fixture
-def project(name, server, tmp_path, monkeypatch):
+def project(name, connect, tmp_path):
     settings = real_agents.settings(name)
-    for variable, value in real_agents.connect(name, Path.home(), server.url).items():
-        monkeypatch.setenv(variable, value)
+    connect(name)
     project = Project(tmp_path, "a repo, with a comma")
     project.configure(agent=name, agents={name: settings}, review={"lenses": ["bugs", "spec"]}, timeout="150s")
     project.write("suite.py", SUITE)

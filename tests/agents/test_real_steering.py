@@ -1,12 +1,11 @@
 """`frontier tell` to a real CLI that is at work, against a scripted model."""
 
 import subprocess
-from pathlib import Path
 
 import pytest
 
 from support import real_agents
-from support.model_server import ModelServer, Say, Shell, steps
+from support.model_server import Say, Shell, steps
 from support.project import FRONTIER, wait_until
 
 pytestmark = pytest.mark.agents
@@ -15,18 +14,10 @@ NOTE = "A KB is 1024 bytes."
 DONE = Say('{"status": "done", "summary": "Built it."}')
 
 
-@pytest.fixture
-def server():
-    server = ModelServer()
-    yield server
-    server.close()
-
-
 @pytest.mark.parametrize("name", ["claude", "codex"])
-def test_tell_interrupts_a_worker_and_resumes_its_session(name, project, server, monkeypatch):
+def test_tell_interrupts_a_worker_and_resumes_its_session(name, project, server, connect):
     settings = real_agents.settings(name)
-    for variable, value in real_agents.connect(name, Path.home(), server.url).items():
-        monkeypatch.setenv(variable, value)
+    connect(name)
     project.configure(agent=name, agents={name: settings}, judge=False, follow_ups=0, timeout="150s")
     project.ticket("01")
     project.commit()
