@@ -31,7 +31,7 @@ from frontier.git.repo import Repo
 from frontier.model.reports import Ending, Usage
 from frontier.process import Exit
 from support import acp_agent
-from support.project import wait_until
+from support.project import AGENT, wait_until
 
 DONE = json.dumps({"status": "done", "summary": "Built it."})
 MET = json.dumps({"criteria": [{"n": 1, "verdict": "met", "evidence": "I ran it."}]})
@@ -106,6 +106,31 @@ def test_builds_follows_up_in_the_same_session_and_judges(project, peer):
     assert not peer.heard("session/load")
     assert [record["usage"]["cost_usd"] for record in project.ledger("Replied")] == [0.25, 0.75, 0.5]
     assert "execute: echo built > part.txt" in project.frontier("logs", "01").out
+    project.assert_tidy()
+
+
+@pytest.mark.parametrize("is_limited", [False, pytest.param(True, marks=pytest.mark.slow)])
+def test_a_judge_has_the_accepted_settings_and_what_it_edits_never_lands(project, peer, is_limited):
+    """Its fallback is a script, which obeys no such file and so is shown the change's own."""
+    for path in "AGENTS.md", ".gemini/settings.json":
+        project.write(path, "accepted\n")
+    own = {"command": [sys.executable, "-IS", str(AGENT), str(project.stage)]}
+    agents = {"own": own, "peer": {"acp": peer.argv, "fallback": "own"}}
+    project.configure(agent="own", judge=True, roles={"judge": "peer"}, agents=agents)
+    project.commit()
+    look = f"cat AGENTS.md 'a [b]/AGENTS.md' .gemini/settings.json >> {project.stage}/seen || true"
+    plants = 'put AGENTS.md new; put "a [b]/AGENTS.md" deep; rm -r .gemini; put real/settings.json linked'
+    project.script(worker=f"{plants}; ln -s real .gemini; put part.txt built; commit", judge=look)
+    ends = ("fail", -32003, "Try again in 1h.") if is_limited else ("say", MET)
+    peer.script([("shell", f"{look}; echo edited > part.txt"), ends])
+
+    result = project.run()
+
+    assert result.code == 0, result
+    seen = (project.stage / "seen").read_text().split()
+    assert seen == ["accepted", "accepted", *(["new", "deep", "linked"] if is_limited else [])]
+    assert "- a [b]/AGENTS.md" in peer.prompts[0].partition("have been put back")[2]
+    assert (project.read("AGENTS.md"), project.read("part.txt")) == ("new\n", "built\n")
     project.assert_tidy()
 
 

@@ -20,6 +20,7 @@ class Command:
     args: tuple[str, ...] = ()
     reports_cost = False
     resumes = False
+    obeys_tree = False  # a script may well look for a criterion in such a file, and would read no note
 
     def launch(self, call: Call) -> Launch:
         return Launch([*self.program.argv, *self.args])

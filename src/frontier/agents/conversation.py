@@ -8,7 +8,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from frontier.agents import reports
+from frontier.agents.prompt import render
 from frontier.agents.protocol import Access, Agent, Call, Reply
+from frontier.agents.put_back import put_back
 from frontier.execute.job import Executor, Job, JobResult
 from frontier.execute.logs import run_logged
 from frontier.execute.secrets import Secrets
@@ -77,6 +79,12 @@ async def converse(
     executor: Executor, agent: Agent, call: Call, job: Job, transcript: Transcript, secrets: Secrets
 ) -> tuple[Reply, JobResult]:
     """`job` says where to run, and has the prompt as its stdin. The agent supplies the command line."""
+    try:
+        paths = await put_back(call, agent.obeys_tree)
+    except asyncio.CancelledError:
+        raise Interrupted(call.session) from None
+    if paths:
+        job = replace(job, stdin=f"{job.stdin}\n{render('put_back', paths=paths)}")
     if job.launcher is None:
         launch = agent.launch(call)
         job = replace(job, argv=tuple(launch.argv), env={**job.env, **launch.env})

@@ -1,6 +1,6 @@
 """Prompts: the templates in `prompts/`, and what a repository adds to them."""
 
-from functools import cached_property
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -28,28 +28,32 @@ class Prompts:
                 raise Refusal(Problem("The file is not UTF-8.", "Save it as UTF-8.", where)) from None
 
     def render(self, name: str, /, **values: object) -> str:
-        text = self._templates.get_template(f"{name}.md").render(addition=self._additions.get(name, ""), **values)
-        return text.strip() + "\n"
+        return render(name, addition=self._additions.get(name, ""), **values)
 
     def preload(self, *names: str) -> None:
         """Compile these prompts now, so that no agent waits for that later."""
         for name in (*names, *(path.stem for path in _TEMPLATES.glob("_*.md"))):
-            self._templates.get_template(f"{name}.md")
+            _templates().get_template(f"{name}.md")
 
-    @cached_property
-    def _templates(self) -> "jinja2.Environment":
-        import jinja2
 
-        templates = jinja2.Environment(
-            loader=jinja2.FileSystemLoader(_TEMPLATES),
-            undefined=jinja2.StrictUndefined,
-            trim_blocks=True,
-            lstrip_blocks=True,
-            keep_trailing_newline=True,
-            auto_reload=False,
-        )
-        templates.filters |= {"quoted": _quoted, "line": lambda text: one_line(text, 2000)}
-        return templates
+def render(name: str, /, **values: object) -> str:
+    return _templates().get_template(f"{name}.md").render(**values).strip() + "\n"
+
+
+@cache
+def _templates() -> "jinja2.Environment":
+    import jinja2
+
+    templates = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(_TEMPLATES),
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+        auto_reload=False,
+    )
+    templates.filters |= {"quoted": _quoted, "line": lambda text: one_line(text, 2000)}
+    return templates
 
 
 def _quoted(text: str) -> str:

@@ -72,6 +72,10 @@ class Agent(Protocol):
     def resumes(self) -> bool:
         """Whether a follow-up can continue a session. If not, it gets the whole prompt again."""
 
+    @property
+    def obeys_tree(self) -> bool:
+        """Whether it takes settings or instructions from the tree that it is in, even as a judge or reviewer."""
+
     def launch(self, call: Call) -> Launch:
         """The command line. The prompt goes to its stdin."""
 

@@ -26,6 +26,7 @@ class BuiltIn(ABC):
     login: ClassVar[str]  # how to log in, to follow "Run "
     reports_cost: ClassVar[bool]
     resumes: ClassVar[bool] = True
+    obeys_tree: ClassVar[bool] = True
 
     @abstractmethod
     def launch(self, call: Call) -> Launch: ...

@@ -37,6 +37,7 @@ class Claude(BuiltIn):
     package = "@anthropic-ai/claude-code"
     login = "`claude auth login`, or set ANTHROPIC_API_KEY"
     reports_cost = True
+    obeys_tree = False  # see _ALOOF
 
     def launch(self, call: Call) -> Launch:
         argv = [*self.program.argv, "-p", "--output-format", "stream-json", *_MODES[call.access]]
