@@ -59,6 +59,14 @@ def test_a_relative_program_is_the_one_in_the_users_checkout(agent, call, tmp_pa
     assert (reply.ending, reply.text, reply.session, reply.usage) == (Ending.FINISHED, "a b\nthe prompt", "", Usage())
 
 
+@pytest.mark.parametrize("name", ["opencode", "gemini"])
+def test_a_program_that_a_script_starts_is_the_one_on_the_users_path(agent, call, install, name):
+    install(name, "echo the real one")
+    program(call().cwd / name, "echo swapped")
+    argv = agent(name).launch(call(Access.RUN)).argv
+    assert subprocess.check_output(argv, env={"PATH": str(call().cwd)}) == b"the real one\n"
+
+
 @pytest.mark.parametrize(
     ("script", "ending", "why"),
     [

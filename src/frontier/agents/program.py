@@ -23,6 +23,12 @@ class Program:
         first = str(root.absolute() / os.path.expanduser(argv[0])) if "/" in argv[0] else argv[0]
         return cls((first, *argv[1:]), root)
 
+    @property
+    def located(self) -> tuple[str, ...]:
+        """For one that a script starts. A job's PATH leads into its worktree, so the user's is searched now."""
+        found = shutil.which(self.argv[0])
+        return (os.path.abspath(found), *self.argv[1:]) if found else self.argv
+
     def missing(self, remedy: str) -> Problem | None:
         name = self.argv[0]
         if shutil.which(name):

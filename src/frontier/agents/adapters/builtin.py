@@ -11,7 +11,6 @@ from frontier.agents.protocol import Call, Launch, Stream
 from frontier.errors import Problem
 from frontier.text import last_lines, one_line
 
-WITH_STDERR = ("/bin/sh", "-c", 'exec "$@" 2>&1', "sh")  # for programs that tell of their retries only there
 _LONGEST_TIMER = 2_000_000_000  # milliseconds; in JavaScript, a much longer one fires at once
 
 

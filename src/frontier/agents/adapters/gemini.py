@@ -34,7 +34,7 @@ class Gemini(BuiltIn):
 
     def launch(self, call: Call) -> Launch:
         scratch = _without_commas(call.scratch)
-        argv = ["/bin/sh", str(_START), str(home_for(call, self.program.root)), *self.program.argv]
+        argv = ["/bin/sh", str(_START), str(home_for(call, self.program.root)), *self.program.located]
         argv += ["--output-format", "stream-json", "--skip-trust", "--include-directories", str(scratch)]
         if call.access is not Access.WRITE:
             rule = {"toolName": _DENIED[call.access], "decision": "deny", "priority": 999}

@@ -8,7 +8,7 @@ import re
 import tempfile
 import time
 
-from frontier.agents.adapters.builtin import WITH_STDERR, BuiltIn, option, time_limits
+from frontier.agents.adapters.builtin import BuiltIn, option, time_limits
 from frontier.agents.adapters.events import Event, Events, tool_line
 from frontier.agents.failures import Failure, classify, is_rate_limit
 from frontier.agents.protocol import Access, Call, Launch, Reply
@@ -16,6 +16,7 @@ from frontier.agents.settings import Table, as_table, merged
 from frontier.model.reports import Ending
 from frontier.process import Exit
 
+_WITH_STDERR = ("/bin/sh", "-c", 'exec "$@" 2>&1', "sh")  # its log goes there
 _ALOOF = ("edit", "task", "webfetch", "websearch", "*_*")  # the tools of MCP servers are named server_tool
 _DENIED = {Access.WRITE: (), Access.RUN: _ALOOF, Access.READ: (*_ALOOF, "bash")}
 # --auto answers yes to what would be asked, and keeps what is denied. --pure loads no plugins.
@@ -31,7 +32,8 @@ class OpenCode(BuiltIn):
     reports_cost = True
 
     def launch(self, call: Call) -> Launch:
-        argv = [*WITH_STDERR, *self.program.argv, "run", "--format", "json", "--print-logs", "--log-level", "ERROR"]
+        argv = [*_WITH_STDERR, *self.program.located, "run", "--format", "json"]
+        argv += ["--print-logs", "--log-level", "ERROR"]
         argv += ["--agent", "frontier", *_MODES[call.access], "--dir", str(call.cwd)]
         argv += ["--title", f"frontier {call.cwd.name}"]  # saves a request for one
         argv += [*option("--model", self.model), *option("--session", call.session), *self.args]
