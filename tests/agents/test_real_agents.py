@@ -1,7 +1,6 @@
 """The real CLIs, driven by `frontier run`, against a scripted model."""
 
 import asyncio
-import json
 import re
 import shlex
 import subprocess
@@ -12,7 +11,7 @@ import pytest
 from frontier.agents.registry import make_agent
 from frontier.config import BUILT_IN_AGENTS, AgentConfig, Config
 from support import real_agents
-from support.model_server import INPUT, OUTPUT, Fail, Read, Report, Say, Shell, Write, steps
+from support.model_server import INPUT, OUTPUT, Fail, Read, Report, Shell, Write, steps
 from support.project import FRONTIER, Project
 
 pytestmark = [pytest.mark.agents, pytest.mark.parametrize("name", BUILT_IN_AGENTS)]
@@ -111,7 +110,7 @@ def test_drafts_tickets_that_a_run_then_builds(project, server):
     project.commit()
     project.write("lending/spec.md", "Members borrow tools.\n")
     ticket = {"n": 1, "title": "Lend a tool", "description": "Lend it.", "criteria": ["It is lent"], "blocked_by": []}
-    faulty, sound = (Say(json.dumps({"tickets": [each]})) for each in (ticket | {"blocked_by": [7]}, ticket))
+    faulty, sound = (Report({"tickets": [each]}) for each in (ticket | {"blocked_by": [7]}, ticket))
     last, strays = {}, []
 
     def script(turn):

@@ -73,15 +73,13 @@ def example(schema):
         return {key: example(value) for key, value in schema["properties"].items()}
     if "items" in schema:
         return [example(schema["items"])]
+    if "anyOf" in schema:
+        return example(schema["anyOf"][0])
     return schema.get("enum", ["text" if schema["type"] == "string" else 1])[0]
 
 
-@pytest.mark.parametrize("role", [role for role in Role if schema_for(role)])
+@pytest.mark.parametrize("role", Role)
 def test_a_report_that_fits_its_schema_is_read_in_full(role):
     data = example(strict(schema_for(role)))
     report = reports.parse(role, json.dumps(data))
     assert {key for key, value in vars(report).items() if value} == set(data)
-
-
-def test_a_role_with_no_schema_gets_none():
-    assert schema_for("a new role") is None

@@ -38,6 +38,11 @@ _WORK = _object(
     uncertain=_list(_TEXT),
     dependencies=_list(_TEXT),
 )
+_TICKET = _object(
+    {"n": _NUMBER, "title": _TEXT, "description": _TEXT, "criteria": _list(_TEXT)},
+    blocked_by=_list({"anyOf": [_NUMBER, _TEXT]}),
+    files=_list(_TEXT),
+)
 _SCHEMAS = {
     Role.WORKER: _WORK,
     Role.RESOLVER: _WORK,
@@ -48,11 +53,12 @@ _SCHEMAS = {
     Role.LEAD: _object(
         {"verdict": _word(Verdict), "findings": _findings(n=_NUMBER)}, rulings=_rulings(["fixed", "open"])
     ),
+    Role.PLANNER: _object({"tickets": _list(_TICKET)}, questions=_list(_TEXT)),
 }
 
 
-def schema_for(role: Role) -> Schema | None:
-    return _SCHEMAS.get(role)
+def schema_for(role: Role) -> Schema:
+    return _SCHEMAS[role]
 
 
 def strict(schema: Schema) -> Schema:
