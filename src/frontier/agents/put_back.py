@@ -28,5 +28,11 @@ async def put_back(call: Call, obeys_tree: bool) -> list[str]:
     source = accepted if obeys_tree else "HEAD"  # it may be the fallback of one for which they were put back
     differing = await repo.names("diff-index", *listing, source, "--", *_PATHSPECS, cwd=call.cwd)
     restore = ("restore", f"--source={source}", "--staged", "--worktree", "--ignore-skip-worktree-bits")
-    await repo.on_paths("-c", "core.hooksPath=/dev/null", *restore, paths=set(changed) & set(differing), cwd=call.cwd)
+    paths = set(map(_whole, changed)) & set(map(_whole, differing))
+    await repo.on_paths("-c", "core.hooksPath=/dev/null", *restore, paths=paths, cwd=call.cwd)
     return changed if obeys_tree else []
+
+
+def _whole(path: str) -> str:
+    """git cannot restore a link and, by name, the files of a directory that is in its place."""
+    return next((folder for folder in _SETTINGS if path.startswith(f"{folder}/")), path)
