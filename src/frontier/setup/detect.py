@@ -4,7 +4,8 @@ import re
 from dataclasses import dataclass
 
 from frontier.setup import compiled, scripts
-from frontier.setup.ending import ONCE, describe, that_ends, watchers_in
+from frontier.setup.ending import ONCE, describe, that_ends
+from frontier.setup.following import watchers_in
 from frontier.setup.node import node
 from frontier.setup.python import python
 from frontier.setup.tree import Toolchain, Tree, on_path

@@ -4,7 +4,8 @@ import json
 import re
 from typing import Any
 
-from frontier.setup.ending import ONCE, ChosenCheck, that_ends, watchers_in
+from frontier.setup.ending import ONCE, ChosenCheck, that_ends
+from frontier.setup.following import watchers_in
 from frontier.setup.inputs.node import node_inputs
 from frontier.setup.scripts import package_scripts
 from frontier.setup.tree import Toolchain, Tree, on_path
