@@ -233,7 +233,7 @@ def test_a_log_out_stops_the_run_and_a_limit_only_pauses_it(project, peer):
     peer.script([], answers={"session/new": {"error": {"code": -32000, "message": "Authentication required"}}})
     result = project.run()
     assert result.code == 3, result
-    assert "is logged out or was refused: Authentication required. Start it yourself" in result.json["reason"]
+    assert "peer is logged out or was refused: Authentication required. Start it yourself" in result.json["reason"]
 
     peer.script([("fail", -32003, "Quota exceeded", {"details": "Try again in 100ms."})], BUILD, sessions="resume")
     result = project.run()

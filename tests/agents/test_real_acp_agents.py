@@ -154,7 +154,7 @@ def test_no_key_or_a_refused_one_stops_the_run_and_the_same_command_carries_on(n
     assert not server.turns
     for result in without_key, run(project, server, "--no-review"):
         assert result.code == 3, result
-        assert f"{name} is logged out or was refused" in result.json["reason"]
+        assert "peer is logged out or was refused" in result.json["reason"]
 
     server.script = steps(Shell("echo built > part.txt"), DONE)
     result = run(project, server, "--no-review")
