@@ -7,9 +7,10 @@ from pathlib import Path
 
 import tomli_w
 
-from frontier.agents.adapters.builtin import BuiltIn, Event, Events, last_words, option, tool_line
-from frontier.agents.adapters.failures import Failure, classify
+from frontier.agents.adapters.builtin import BuiltIn, option
+from frontier.agents.adapters.events import Event, Events, tool_line
 from frontier.agents.adapters.gemini_home import home_for, users_home
+from frontier.agents.failures import Failure, classify, last_words
 from frontier.agents.protocol import Access, Call, Launch, Reply
 from frontier.model.reports import Ending, Usage
 from frontier.process import Exit
@@ -33,7 +34,7 @@ class Gemini(BuiltIn):
 
     def launch(self, call: Call) -> Launch:
         scratch = _without_commas(call.scratch)
-        argv = ["/bin/sh", str(_START), str(home_for(call, self.program.root)), *self.program.argv]
+        argv = ["/bin/sh", str(_START), str(home_for(call, self.program.root)), *self.program.located]
         argv += ["--output-format", "stream-json", "--skip-trust", "--include-directories", str(scratch)]
         if call.access is not Access.WRITE:
             rule = {"toolName": _DENIED[call.access], "decision": "deny", "priority": 999}
