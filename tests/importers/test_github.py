@@ -109,6 +109,22 @@ def test_blockers_outside_the_selection(github, bring, project):
     assert not any("lib" in request for request in github.requests)
 
 
+def test_a_range_has_the_issues_inside_it_that_are_not_selected(github, bring, project):
+    github.issue(3)
+    github.issue(4, labels=[])
+    github.issue(5, labels=[], closed="completed")
+    github.issue(6)
+    github.issue(10, "Blocked by: #3-#6")
+    github.issue(11, "Blocked by: None, runs alongside #3-#6")
+    github.issue(12, "Blocked by: #20 to #999999999")
+    bring()
+    found = tickets(project)
+    assert (found[10].blocked_by, found[10].outstanding) == (("3", "6"), (f"[#4]({SITE}/{REPO}/issues/4)",))
+    assert not found[11].blocked_by and not found[11].external
+    assert sum("too many to look up" in text for text in found[12].outstanding) == 1
+    assert len(github.requests) < 10
+
+
 def test_states(github, bring, project):
     project.configure(statuses={"groomed": "ready", "parked": "held"})
     someone = [{"login": "someone", "type": "User"}]

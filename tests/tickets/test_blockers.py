@@ -192,6 +192,7 @@ VALUES = {
         "Probably related to `01-store.md`.",
         "01 — supports sizes 1, 2, 3",
         "01 — export",
+        *("01 — 3 tables", "01 to chat", "01 through 3 layers", "01 - 2025"),
         "01 (phase 2 of the plan)",
         "01. 02 wiring is NOT required.",
         "01; runs in parallel with 02 and 03",
@@ -206,6 +207,8 @@ VALUES = {
     "04a": ["04a", "04A", "Keep the history"],
     "01 02 03": [
         *("01-03", "01–03", "1-3", "01..03", "01 to 03", "01 through 03", "#01–#03", "01 - 03", "issues 01-03 (all)"),
+        *("ticket 01 to ticket 03", "01 up to 03", "01 TO 03", "01--03", "01 -03", "01, ..., 03", "`01`–`03`"),
+        *("01 – 03 must be done", "01-store to 03-panel", "[a](01-store.md)–[c](03-panel.md)", "01–03 for the data"),
         *(
             "01, 02, and 03",
             "01 02 03",
@@ -356,7 +359,7 @@ def test_a_shared_number_needs_a_name(write):
     assert [problem.what for problem in feature.problems] == ["It is blocked by 01, which could be 01-a or 01-b."]
 
 
-@pytest.mark.parametrize("value", ["07", "#7", "01, 07", "07-gone.md", "01-07", "07 — the rest", "issue 7"])
+@pytest.mark.parametrize("value", ["07", "#7", "01, 07", "07-gone.md", "01-07", "01 - 07", "07 — the rest", "issue 7"])
 def test_a_missing_number_is_a_problem_with_its_line(write, value):
     feature = read_feature(write({"01-a.md": "Status: done", "02-b.md": f"# B\n\nBlocked by: {value}\n"}))
     (problem,) = feature.problems

@@ -4,13 +4,14 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 
 from frontier.importers import quoting
 from frontier.importers.gh import Issue, Repository, Unreadable
 from frontier.importers.issue_status import is_completed
 from frontier.importers.ticket import Blocker
-from frontier.text import plain
+from frontier.text import listed, plain
 from frontier.tickets.blockers.reading import read_blockers
 from frontier.tickets.blockers.references import Names
 from frontier.tickets.draft import Draft, read_draft
@@ -72,6 +73,12 @@ class BlockerFinder:
     def _written(self, issue: Issue) -> Iterator[Blocker]:
         found = read_blockers(self.drafts[issue.number], self.names)
         numbers = [int(id) for id in found.ids | found.in_passing]
+        inside = list(islice(self._unseen_in(found.ranges), MOST_LOOKUPS + 1))
+        if len(inside) <= MOST_LOOKUPS:
+            numbers += dict.fromkeys(inside)
+        else:
+            ranges = listed([f"#{first} to #{last}" for first, last in found.ranges])
+            yield self._words(f"the issue: the rest of {ranges}, too many to look up", issue)
         unknown = [number for number in numbers if number not in self.known]
         for number in unknown[:MOST_LOOKUPS]:
             try:
@@ -86,6 +93,11 @@ class BlockerFinder:
             else:
                 said = self.reference.sub(lambda match: "{}#{}".format(*_named(match)), external.text)
                 yield self._words(f"the issue: {said}", issue)
+
+    def _unseen_in(self, ranges: Sequence[tuple[str, str]]) -> Iterator[int]:
+        """The reader knows only the issues that are selected or named, and a range has others between its ends."""
+        for first, last in dict.fromkeys(ranges):
+            yield from (number for number in range(int(first), int(last)) if str(number) not in self.names.drafts)
 
     def _issue(self, repository: str, number: int, issue: Issue | None) -> Blocker:
         url = f"{self.repository.site}/{repository}/issues/{number}"

@@ -55,6 +55,7 @@ class Blockers:
     in_passing: dict[str, int] = field(default_factory=dict)  # tickets that only a remark names; they block too
     external: dict[str, External] = field(default_factory=dict)
     set_aside: dict[str, Waiver] = field(default_factory=dict)
+    ranges: list[tuple[str, str]] = field(default_factory=list)  # the ends of those that it waits for
 
 
 def read_blockers(draft: Draft, names: Names) -> Blockers:
@@ -195,6 +196,8 @@ class _EntryReader:
                 self.put_aside(id, self.entry.set_aside)
             elif id != self.draft.ticket.id:
                 self.found.in_passing.setdefault(id, self.entry.line)
+        if found.ends and any(id in self.found.ids or id in self.found.in_passing for id in found.ids):
+            self.found.ranges.append(found.ends)
         if found.outside:
             is_ticket = re.search(r"(?:issues|tickets|tasks)/|/\d+-[^/]*$", self.marked.restored(mention))
             if firm or (is_ticket and "adr" not in self.marked.restored(mention).lower()) or (asked and found.unknown):

@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
@@ -30,7 +30,12 @@ _PLAIN_WORD = re.compile(r"[A-Za-z]+(?=[ )])")
 _END = r"(?![A-Za-z0-9]|[.:]\d|%)"
 _CODE = re.compile(rf"\[?(#\s?)?((?:[A-Za-z]{{1,12}}-?){{0,2}}{NUMBER}){_END}")
 _TOKEN = re.compile(r"\[?#?([^\W_][\w.-]{0,200}(?<![._-]))")
-_RANGE = re.compile(r"[`*]{0,2}(?:[-–—~～〜]|\s?(?:\.{2,3}|…|至|到)\s?|\s(?:to|through|thru)\s|(\s[-–—~]\s))[`*]{0,2}")
+_RANGE = re.compile(
+    r"[`*]{0,2}(?:--|[-–—~～〜]|,?\s?(?:\.{2,3}|…),?\s?|\s?[至到]\s?|\s(?:(?:up |through )?to|through|thru)\s"
+    r"|(?P<spaced> (?:--|[-–—~])\s?|[-–—~] ))[`*]{0,2}",
+    re.I,
+)
+_SAID_OF_ALL = re.compile(r"(?i) (?:all|are|have|must|need|done|complete|merged|inclusive)\b")
 _CLOSE = re.compile(r"(?:\|[^\[\]]{1,300}\]\])?[*_`~\"'“”\]]*")
 STOP = re.compile(rf"[*_`~\"'“”\]]*\s*(?:$|[,;.:(（，、；。—–+&/|·•・]|-\s|{words.AND})|[ \t]*\n", re.I)
 
@@ -44,11 +49,20 @@ class Reference:
     outside: bool = False  # it is no ticket of this feature
     bare: bool = False  # a number with no "#", "0" or "ticket" before it, which may as well be a count
     loose: bool = False  # it may be an ordinary word or number: "store" for 01-store.md, or 2 for 02
+    ends: tuple[str, str] | None = None  # of a range
 
 
 def _code(text: str) -> str:
     """`AUTH-07` and `auth7` are the same."""
     return re.sub(r"(?<!\d)0+(?=\d)|[-_\s]", "", text.casefold())
+
+
+def _ends_a_range(text: str, dash: re.Match[str], last: Reference) -> bool:
+    """A dash with a space may as well start a remark, as in "01 - 2 tables", and so may a word, as in "01 to chat"."""
+    if last.loose and not last.bare:
+        return False
+    is_in_doubt = dash["spaced"] or (last.bare and " " in dash[0])
+    return not is_in_doubt or bool(STOP.match(text, last.end) or _SAID_OF_ALL.match(text, last.end))
 
 
 class Names:
@@ -90,6 +104,22 @@ class Names:
 
     def at(self, text: str, start: int, source: Draft) -> Reference | None:
         """The reference that starts here, if one does."""
+        first = self._one(text, start, source)
+        if not first or len(first.ids) != 1 or not (dash := _RANGE.match(text, first.end)):
+            return first
+        last = self._one(text, dash.end(), source)
+        if not last or not _ends_a_range(text, dash, last):
+            return first
+        if last.ids and self.place[last.ids[0]] > self.place[first.ids[0]]:
+            between = self.order[self.place[first.ids[0]] : self.place[last.ids[0]] + 1]
+            others = tuple(id for id in between if id != source.ticket.id)
+            return replace(first, end=last.end, ids=others, ends=(first.ids[0], last.ids[0]))
+        is_broken = text[dash.end() : last.end].lstrip("#").isdigit() and STOP.match(text, last.end)
+        if is_broken and not (dash["spaced"] and (last.bare or last.ids)):  # it runs backwards, or to no ticket
+            return Reference(last.end, first.ids, outside=True, unknown=last.unknown, loose=first.loose)
+        return first
+
+    def _one(self, text: str, start: int, source: Draft) -> Reference | None:
         if (word := _PLAIN_WORD.match(text, start)) and not self._may_start_with(word[0].casefold()):
             return None
         position = match_end(_LEAD, text, start)
@@ -104,7 +134,7 @@ class Names:
         # A file named by one plain word may also be the start of a sentence.
         if token and len(ids) == 1 and (not token[1].isalpha() or STOP.match(text, token.end())):
             return Reference(match_end(_CLOSE, text, token.end()), (ids[0],), loose=token[1].isalpha())
-        numbered = self._numbered(text, position, source)
+        numbered = self._numbered(text, position)
         if numbered and numbered.ids and not numbered.loose:
             return numbered
         titled = self._titled(text, start) or (position > start and self._titled(text, position))
@@ -148,7 +178,7 @@ class Names:
             end += 1
         return match_end(_CLOSE, text, end)
 
-    def _numbered(self, text: str, start: int, source: Draft) -> Reference | None:
+    def _numbered(self, text: str, start: int) -> Reference | None:
         match = _CODE.match(text, start)
         if not match or re.match(r"\d{4}-\d\d-\d\d", text[start : start + 10]):
             return None
@@ -162,23 +192,13 @@ class Names:
                 and local[2] in self.drafts
                 and (local[2][0] == "0" or written not in self.drafts)
             ):
-                return self._numbered(text, end + 1, source)  # "#48 02": 48 is the number in another tracker
+                return self._numbered(text, end + 1)  # "#48 02": 48 is the number in another tracker
         issue = f"#{written}"
         ids = self.codes[issue] if match[1] and issue in self.codes else self.with_code(written)
         bare = not match[1] and written[0] in "123456789" and not _AFTER_TICKET.search(text, max(start - 10, 0), start)
         loose = bare and not any(self.drafts[id].number == written for id in ids)
-        dash = _RANGE.match(text, end)
-        last = _CODE.match(text, dash.end()) if dash else None
-        if dash and last:
-            ends = self.with_code(last[2])
-            if ids and (not dash[1] or (ends and STOP.match(text, last.end()))):
-                if ends and self.place[ends[-1]] > self.place[ids[0]]:
-                    between = self.order[self.place[ids[0]] : self.place[ends[-1]] + 1]
-                    others = tuple(id for id in between if id != source.ticket.id)
-                    return Reference(match_end(_CLOSE, text, last.end()), others, bare=bare, loose=loose)
-                if last[2].isdigit() and STOP.match(text, last.end()):
-                    return Reference(last.end(), tuple(ids), outside=True, unknown="" if ends else last[2], loose=loose)
-        if slug := re.match(r"[-_][^\W_][\w-]*", text[end : end + 200]):
+        slug = re.match(r"[-_][^\W_][\w-]*", text[end : end + 200])
+        if slug and not (ids and self._is_range_end(text, end + 1)):
             return self._by_name(written, slug[0], end + slug.end())
         if len(ids) > 1:
             ids = [id for id in ids if self.after_title(text, end, id) > end] or ids
@@ -187,6 +207,11 @@ class Names:
             return Reference(end, (ids[0],), bare=bare, loose=loose)
         ours = ids or re.sub(r"\d.*", "", _code(written)) in self.series
         return Reference(end, unknown=written, outside=True, bare=bare, loose=bare) if ours else None
+
+    def _is_range_end(self, text: str, start: int) -> bool:
+        """In "01-04" and "WP01-WP04", what follows the hyphen is no slug."""
+        last = _CODE.match(text, start)
+        return bool(last and (self.with_code(last[2]) or (last[2].isdigit() and STOP.match(text, last.end()))))
 
     def with_code(self, written: str) -> list[str]:
         if written in self.drafts:
