@@ -65,6 +65,7 @@ def test_the_blocker_field_is_read_by_the_readers_rules(github, bring, project):
         "Blocked by: #1 (easier once #2 lands)": {1},
         "Blocked by: None, runs alongside #2": set(),
         f"### Blocked by\n- {SITE}/{REPO}/issues/1\n- [the prices]({SITE}/{REPO}/issues/2)\n- Acme/Shop#3": {1, 2, 3},
+        "Requires #1\n\n## Needs\n\n- #2": {1, 2},
         "Blocked by: GH-2, issue 3": {2, 3},
         "Blocked by: Store the basket": {1},
         "### Blocked by\n\n_No response_": set(),

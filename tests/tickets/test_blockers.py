@@ -129,6 +129,12 @@ def test_front_matter(read, front):
         "Not blocked by: 01",
         "Runtime dependencies: Python 3",
         "Bloque: 01\nBloqué par: aucun",
+        "Requires: Python 3 and 2 GB",
+        "Waiting for 2 seconds is too slow.",
+        "## Requires\n\n- Node 22\n- 2 workers",
+        "## Work\n\nBefore: #fff\nAfter: #333",
+        "## Work\n\nBefore: 5\nAfter: 3",
+        "Follows: [ADR 3](../adr/0003-store.md)",
         "Before: a crash\nAfter: 2 warnings",
         "## Comments\n\nBlocked by: 01",
         "## Blocked by\n\nNone.\n\n01 edits the same page.",
@@ -340,6 +346,31 @@ def test_a_path_into_another_feature_is_looked_up_there(read, write, file, statu
 def test_a_key_that_only_looks_like_blockers_names_earlier_tickets(write):
     files = {"01-a.md": "Status: ready\nBlokuje: 02", "02-b.md": "Status: ready\nBlokováno: 01"}
     assert [(t.blocked_by, t.external) for t in read_feature(write(files)).tickets] == [((), ()), (("01",), ())]
+
+
+@pytest.mark.parametrize(
+    "key",
+    [
+        *("Requires", "After", "Needs", "Waiting on", "Blocked on", "Waits on", "Predecessors", "Comes after"),
+        *("Gated by", "Pre-requisites", "Follows", "Builds on", "Relies on", "Stacked on", "Blocked until"),
+    ],
+)
+def test_other_keys_that_people_write(read, key):
+    forms = [
+        f"**{key}:** ticket 01, 03",
+        f"## {key}\n\n- 01\n- 03",
+        f"## Work\n\n{key}: 01 and 03",
+        f"Blocked by: 01\n{key}: 03",
+        f"---\n{key.lower().replace(' ', '_')}: [1, 3]\n---",
+    ]
+    for ticket in map(read, forms):
+        assert (ticket.blocked_by, ticket.external) == (("01", "03"), ()), ticket.text
+
+
+@pytest.mark.parametrize("text", ["Requires: Build the store", "Requires #1", "Needs ticket 01", "Waiting on #01."])
+def test_such_a_key_with_a_title_or_with_no_colon(read, text):
+    ticket = read(f"# This\n\n{text}\n")
+    assert (ticket.blocked_by, ticket.external) == (("01",), ())
 
 
 def test_a_lower_case_prefix_is_an_alias(write):

@@ -50,7 +50,7 @@ def _under_acceptance(document: Document) -> Iterator[Block]:
             skipping = False
         elif level and block.kind == "heading":
             level = level if block.depth > level else 0
-            skipping = bool(block.under[-1:] not in (("",), ("work",)) or _NOT_CRITERIA.match(block.text))
+            skipping = bool(block.under[-1:] not in (("",), ("work",), ("follows",)) or _NOT_CRITERIA.match(block.text))
         elif level == _LABEL and not (block.depth or block.box):
             level = 0
         elif level and block.kind == "text" and (block.box or not skipping):

@@ -3,19 +3,19 @@
 import io
 import os
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
 from frontier.errors import Problem, Refusal
-from frontier.model.tickets import Criterion, Passage, State, Ticket, WaiverReason
+from frontier.model.tickets import Criterion, Passage, State, Ticket
 from frontier.text import one_line
 from frontier.tickets import criteria, hints, markdown, sections, status, words
+from frontier.tickets.blockers.entries import blocker_entries, is_for_blockers
 from frontier.tickets.boundary import read_boundary
 from frontier.tickets.fields import Field, FieldEntry, read_fields
 
 LARGEST = 1_000_000
-LONGEST_BLOCKERS = 100_000
 NUMBER = r"\d{1,9}(?:\.\d{1,4}){0,3}[a-zA-Z]?"
 _BACKLOG_NUMBER = re.compile(rf"([A-Za-z]{{1,20}}-{NUMBER}) - ")  # Backlog.md, with any prefix
 _FILE_NUMBER = re.compile(
@@ -24,7 +24,6 @@ _FILE_NUMBER = re.compile(
 _TITLE_NUMBER = re.compile(
     rf"(?i:(?:issue|ticket|task|slice)\s+)?[#\[]?((?:[A-Z]{{1,12}}-?){{0,2}}{NUMBER})(?:\]\s*|\s*[—–:：·|]\s*|\.\s+|\s+-\s+)"
 )
-_VAGUE_KEY = re.compile(r"(?i)^(?!.*block).*(?:d[eé]pend[eêa]n|deps|prereq|(?<!前置)依[赖賴](?!于)|依存|의존성)")
 _ISSUE = re.compile(r"(?:https://github\.com/)?([\w.-]+/[\w.-]+)?(?:#|/issues/)(\d+)")
 
 
@@ -115,24 +114,15 @@ def read_draft(text: str, path: Path, file: str, folder: str, vocabulary: status
         files=hints.files(document) if state.open else (),
     )
     declared = status.declared(fields, vocabulary)
-    blockers = [field for field in fields if field.name == "blockers" or _is_order(field)]
-    if sum(len(entry.text) for field in blockers for entry in field.entries) > LONGEST_BLOCKERS:
-        what = f"The blockers take over {LONGEST_BLOCKERS:,} characters."
-        raise Refusal(Problem(what, "Use a range, such as 01-99.", f"{where}:{blockers[0].line + 1}"))
-    entries = _by_rank(blockers) or _guesses(fields)
-    for field in declared:  # "ready (after 01)"
-        if after := words.AFTER_TICKETS.search(field.value[:400]):
-            # In "blocked-by-01-03" a hyphen may be "and" or "to". The range covers both.
-            entries.append(FieldEntry(after[1], field.line))
     priority = next(iter(_values(fields, "priority", top=True)), "")
     code = re.match(r"[a-z]{1,12}-?\d{1,9}(?=[-_])", path.stem)  # "ui-02-panel" is UI-02
     return Draft(
         ticket,
         number,
         aliases=tuple(filter(None, [alias, code and code[0], ticket.closes, *_values(fields, "id", top=True)])),
-        blockers=tuple(entries),
+        blockers=blocker_entries(fields, declared, where),
         status_word=status.read_status(declared[0].value, vocabulary).word if declared else "",
-        marked=bool(declared or blockers),
+        marked=bool(declared) or any(map(is_for_blockers, fields)),
         has_work=bool(
             ticket.criteria or any(set(block.under) & {"work", "validation", "boundary"} for block in document.blocks)
         ),
@@ -143,34 +133,6 @@ def read_draft(text: str, path: Path, file: str, folder: str, vocabulary: status
         parent=next((field.value for field in fields if field.name == "parent" and field.top), ""),
         needs=tuple(islice(hints.needs(document, fields), 100)) if state.open else (),
     )
-
-
-def _by_rank(fields: list[Field]) -> list[FieldEntry]:
-    """In the body, "Dependencies" is as often about packages and code. A field that can only be blockers wins."""
-    vague = [not field.top and bool(_VAGUE_KEY.search(field.key)) for field in fields]
-    outranked = any(
-        not is_vague and (field.top or field.entries) for field, is_vague in zip(fields, vague, strict=True)
-    )
-    return [
-        replace(entry, set_aside=entry.set_aside or WaiverReason.OUTRANKED) if outranked and is_vague else entry
-        for field, is_vague in zip(fields, vague, strict=True)
-        for entry in field.entries
-    ]
-
-
-def _is_order(field: Field) -> bool:
-    """`After: 02` is a blocker. `After: the page loads` is not."""
-    return (
-        field.name == "after"
-        and field.top
-        and any(re.match(r"[#`\[]|\d+\b(?! [a-z])|0\d", e.text) for e in field.entries)
-    )
-
-
-def _guesses(fields: list[Field]) -> list[FieldEntry]:
-    entries = (entry for field in fields if field.name == "order" for entry in field.entries)
-    named = (entry for entry in entries if re.match(r"\W*(?:\w+ )?(?:#|0|[A-Z]+-?)\d|\d\d", entry.text[:100]))
-    return [replace(entry, text=entry.text[:1000], guessed=True) for entry in islice(named, 100)]
 
 
 def _prose(document: markdown.Document) -> list[str]:

@@ -14,9 +14,14 @@ _KEY = re.compile(
     r"[*_]{0,3}\s?[:：](?!//)(?:[*_]{1,3}(?!\w))?\s*"
 )
 _BOLD_KEY = re.compile(r"(?:\*\*|__)([^*_:：]{1,40})(?:\*\*|__)\s*(?:[—–=-]\s)?\s*")
-_NO_COLON = re.compile(
-    r"(?:#+ )?(?:Blocked [Bb]y\s+|(?i:blocked by|depends on)\s+(?=[#\d\[]|`\d|(?i:issue|ticket|task)s? #?\d))"
-)
+_NAMED = r"#\d|(?i:issue|ticket|task)s? #?\d"
+_NO_COLON = {
+    "blockers": re.compile(
+        rf"(?:#+ )?(?:Blocked [Bb]y\s+|(?i:blocked by|depends on)\s+(?=[#\d\[]|`\d|{_NAMED})"
+        rf"|(?:Blocked on|Wait(?:s|ing) (?:on|for))\s+(?={_NAMED}))"
+    ),
+    "after": re.compile(rf"(?:Requires|Needs)\s+(?={_NAMED})"),
+}
 _LATER = re.compile(r"(?:\s[·•|/—–-]|[·•|,;.，；。]|\s(?=\s|\*\*|__|[A-Z])|<br ?/?>)\s{0,8}")
 _CELL = re.compile(r"(?:\\\||[^|])+")
 _SETTING = re.compile(r"""(\s*)["']?([\w -]{1,60}?)["']?\s*[:=：][ \t]*""")
@@ -51,7 +56,7 @@ class Field:
 def read_fields(document: Document) -> list[Field]:
     blocks = document.blocks
     inline = [field for index in range(len(blocks)) for field in _in_block(blocks, index)]
-    taken = {line for field in inline if field.name != "order" for line in field.lines}
+    taken = {line for field in inline if field.name not in ("order", "follows") for line in field.lines}
     sections = filter(None, (_in_section(blocks, index, taken) for index in range(len(blocks))))
     return sorted([*_in_front_matter(document), *inline, *sections], key=lambda field: field.line)
 
@@ -199,9 +204,9 @@ def _first_key(line: str, position: int, starts: bool) -> tuple[str, int, int] |
     match = _BOLD_KEY.match(line, position)
     if match and FIELDS.get(key(match[1])) in ("status", "blockers", "related"):
         return FIELDS[key(match[1])], position, match.end()
-    match = _NO_COLON.match(line, position) if starts else None
-    if match:
-        return "blockers", position, match.end()
+    for name, pattern in _NO_COLON.items():
+        if starts and (match := pattern.match(line, position)):
+            return name, position, match.end()
     return None
 
 

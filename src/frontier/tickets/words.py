@@ -59,12 +59,18 @@ _FIELDS = {
     "hitl": "hitl, human in the loop",
     "blockers": """blocked by, blockedby, blocked on, blocker, blockers, depends on, dependson, depends upon, depends,
         dependency, dependencies, deps, prerequisite, prerequisites, prereqs, waits for, waiting on, waiting for,
+        waits on, is blocked by, depend on, dependent on, predecessor, predecessors, prereq, pre-requisite,
+        pre-requisites, pre-reqs, required tickets, required issues,
         blocked by ticket, blocked by tickets, blocked by issues, blocking issues, 前置依赖, 前置依賴, 被谁阻塞,
         阻塞于, 阻塞於, 阻塞, 被阻塞, 被阻塞于, 阻塞项, 前置, 前置任务, 依赖, 依賴, 依赖于, 依存, 依存関係, ブロック元,
         선행, 선행 작업, 의존성, 차단, bloqueado por, bloqueada por, depende de, dependencias, dependências, bloqué par,
         dépend de, dépendances, bloccato da, dipende da, dipendenze, blockiert durch, abhängig von, zablokowane przez,
         blokowane przez, zależy od, zależności, blokkolja, függőségek, blockiert von, зависит от""",
-    "after": "after, requires, needs",  # these also start ordinary prose
+    # These also start ordinary prose.
+    "after": "after, comes after, start after, do after, requires, needs, needs first, do first, wait for, wait on",
+    # These are as often about a document or code, so only a ticket counts.
+    "follows": """follows, builds on, relies on, stacked on, gated by, gated on, blocked until, run after, runs after,
+        preconditions""",
     "related": """blocks, blocking, unblocks, enables, required by, needed by, dependents, downstream, related,
         related to, relates to, see also, parent, parent ticket, links, parallel with, runs in parallel with,
         soft dependencies""",
