@@ -1,9 +1,12 @@
 """The real gh against a mock of GitHub's API."""
 
 import shutil
+from pathlib import Path
 
 import pytest
 
+from frontier.importers.destination import Destination
+from frontier.importers.ticket import Imported
 from frontier.tickets.feature import read_feature
 from support.github_server import REPO, SITE, GitHub
 
@@ -281,6 +284,13 @@ def test_importing_again_adds_what_is_new_and_keeps_edits(github, bring, project
     out = bring().out
     assert "Added nothing" in out and "Still open here, but done or dropped at the source: 8." in out
     assert snapshot(feature) == before
+
+
+def test_the_spec_is_written_before_any_ticket_can_mark_the_import_as_begun(project, monkeypatch):
+    written = []
+    monkeypatch.setattr(Path, "replace", lambda path, target: written.append(target.name))
+    Destination(project.root / "feature").add([Imported("here", "1", "One", "ready", (), "")], [], {"spec.md": "A"})
+    assert written == ["spec.md", "1-one.md"]
 
 
 def test_a_directory_that_holds_something_else(github, bring, project, snapshot):

@@ -1,6 +1,9 @@
 import errno
 import os
 import resource
+import signal
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -285,3 +288,39 @@ def test_an_imported_feature_runs_to_the_end(project):
     assert project.merges()[0].startswith("Merge ticket 02") and project.merges()[-1].startswith("Merge ticket 06")
     assert "Added nothing" in project.frontier("import", "spec-kit", PATH, "specs/004-loans").out
     project.assert_tidy()
+
+
+KILLED = """
+import os, pathlib, signal, sys
+from frontier.importers.spec_kit import import_phases
+
+def replace(path, target, left=[int(sys.argv[1])]):
+    os.replace(path, target)
+    left[0] -= 1
+    if not left[0]:
+        os.kill(os.getpid(), signal.SIGKILL)
+
+pathlib.Path.replace = replace
+import_phases(pathlib.Path(sys.argv[2]), pathlib.Path("feature"))
+"""
+
+
+@pytest.mark.parametrize("written", [4, 6])
+def test_the_same_import_carries_on_after_a_kill(bring, project, snapshot, written):
+    text = TASKS.replace("the search", "the search (depends on T008)")  # 04 names 05 before that is written
+    project.ticket("20")
+    bring(text)
+    whole = snapshot(project.root / "feature")
+    for path in (project.root / "feature").glob("0*"):
+        path.unlink()
+
+    killed = subprocess.run([sys.executable, "-c", KILLED, str(written), PATH], cwd=project.root)
+    assert killed.returncode == -signal.SIGKILL and snapshot(project.root / "feature") != whole
+    bring(text)
+    assert snapshot(project.root / "feature") == whole
+
+
+def test_a_deleted_ticket_comes_back_under_the_number_that_others_wait_for(bring):
+    before = bring()
+    before["03"].path.unlink()
+    assert bring() == before

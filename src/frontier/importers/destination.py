@@ -73,10 +73,9 @@ class Destination:
                 text = with_new_blockers(own.text, ticket, names)
                 if text != own.text:
                     edited[own] = text
-        if not self.imported:
-            new |= {self.root / name: text for name, text in documents.items() if not (self.root / name).exists()}
-        if new or edited:
-            write_all(self.folder, new, {own.path: text for own, text in edited.items()})
+        if not self.imported:  # they go first: once a ticket is there, this is no longer the first import
+            new = {self.root / name: text for name, text in documents.items() if not (self.root / name).exists()} | new
+        write_all(self.folder, new, {own.path: text for own, text in edited.items()})
         return "\n".join(one_line(line, 1000) for line in self._report(added, left, list(edited), notes))
 
     def path_of(self, path: Path) -> str:

@@ -1,4 +1,4 @@
-"""Writing several files: all of them, or none."""
+"""Writing several files: all of them, or none. A kill may leave the first few, each of them whole."""
 
 import contextlib
 import errno
@@ -12,8 +12,14 @@ from pathlib import Path
 from frontier.errors import Problem, Refusal
 from frontier.tickets.draft import shown
 
+_STAGE = ".frontier-import-"
+
 
 def write_all(directory: Path, new: Mapping[Path, str], edited: Mapping[Path, str]) -> None:
+    for abandoned in directory.glob(f"{_STAGE}*"):  # by an import that was killed
+        shutil.rmtree(abandoned, ignore_errors=True)
+    if not new and not edited:
+        return
     # Ctrl-C is undone like any error. These two would end the process at once, so they wait.
     mask = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGTERM, signal.SIGHUP})
     try:
@@ -37,11 +43,14 @@ def _write(directory: Path, new: Mapping[Path, str], edited: Mapping[Path, str],
     for parent in reversed([path for path in (directory, *directory.parents) if not path.exists()]):
         undo.callback(_attempt, parent.rmdir)
         parent.mkdir()
-    stage = Path(tempfile.mkdtemp(dir=directory, prefix=".frontier-"))
+    stage = Path(tempfile.mkdtemp(dir=directory, prefix=_STAGE))
     undo.callback(shutil.rmtree, stage, ignore_errors=True)
     staged = {path: stage / str(n) for n, path in enumerate([*new, *edited])}
     for path, text in {**new, **edited}.items():
-        staged[path].write_bytes(text.encode())
+        with staged[path].open("wb") as file:
+            file.write(text.encode())
+            file.flush()
+            os.fsync(file.fileno())  # or a power cut could leave an empty ticket, which no import would know
     for path in new:
         if os.path.lexists(path):
             raise FileExistsError(errno.EEXIST, f"{path.name} is in the way")

@@ -11,7 +11,7 @@ from frontier.importers.destination import Destination
 from frontier.importers.phase_order import order_of
 from frontier.importers.phases import Phase, read_phases, stories_in
 from frontier.importers.ticket import Blocker, Imported
-from frontier.model.tickets import State
+from frontier.model.tickets import State, Ticket
 from frontier.text import listed, one_line
 from frontier.tickets import words
 from frontier.tickets.draft import read_text, shown
@@ -41,12 +41,8 @@ def import_phases(tasks: Path, directory: Path) -> str:
     source = f"{destination.path_of(tasks)}, phase "
     destination.read(source)
     origins = _origins(phases, source, destination.imported)
-    taken = [
-        int(ticket.id) for ticket in (*destination.tickets, *destination.imported.values()) if ticket.id.isdecimal()
-    ]
-    free = itertools.count(max(taken, default=0) + 1 if destination.imported else 1)
     existing = [destination.imported.get(origin.casefold()) for origin in origins]
-    numbers = [ticket.id if ticket else f"{next(free):02}" for ticket in existing]
+    numbers = _numbers(existing, destination)
     order = order_of(phases, prose)
     documents = [destination.path_of(tasks.parent / name) for name in _DOCUMENTS if (tasks.parent / name).exists()]
     pointer = f"## Read first\n\n{', '.join(documents)}\n\n" if documents else ""
@@ -78,6 +74,18 @@ def import_phases(tasks: Path, directory: Path) -> str:
         if missing := [task for task in phase.tasks if task not in ticket.text]:
             notes.append(f"{ticket.file} lacks {listed(missing)} of its phase. Copy them in to have them built.")
     return destination.add(tickets, notes)
+
+
+def _numbers(existing: Sequence[Ticket | None], destination: Destination) -> list[str]:
+    """Its phase's place, or else the first free number: others may still wait for a ticket that is missing."""
+    others = (*destination.tickets, *destination.imported.values()) if destination.imported else ()
+    taken = {int(ticket.id) for ticket in others if ticket.id.isdecimal()}
+    places = {place for place, ticket in enumerate(existing, 1) if not ticket and place not in taken}
+    free = (number for number in itertools.count(1) if number not in taken and number not in places)
+    return [
+        ticket.id if ticket else f"{place if place in places else next(free):02}"
+        for place, ticket in enumerate(existing, 1)
+    ]
 
 
 def _title(phase: Phase) -> str:
