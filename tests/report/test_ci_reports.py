@@ -136,3 +136,17 @@ def test_a_run_outlives_those_who_read_it(project):
 
     assert process.wait(60) == 0
     assert json.loads(project.frontier("report", "--json").out)["outcome"] == "done"
+
+
+def test_the_page_and_junit_hold_no_path_of_this_machine(project, tmp_path):
+    project.ticket("01")
+    project.check('[ ! -e a.txt ] || { echo "$PWD/src/a.py:3 and $HOME/notes differ"; exit 1; }')
+    project.script(worker="put a.txt; commit")
+    project.configure(follow_ups=0)
+    project.commit()
+    project.frontier("run", str(project.root / "feature"), "--no-review", cwd=tmp_path)
+
+    html, xml = (project.frontier("report", f"--{kind}", "-").out for kind in ("html", "junit"))
+
+    assert all("src/a.py:3 and ~/notes differ" in text and str(tmp_path.parent) not in text for text in (html, xml))
+    assert "<code>../repo.worktrees/01-part</code>" in html and "<pre>frontier run feature" in html

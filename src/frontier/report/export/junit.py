@@ -3,6 +3,7 @@
 from xml.etree import ElementTree
 
 from frontier.report import words
+from frontier.report.export.portable import portable
 from frontier.report.view import RunView, TicketView
 from frontier.text import one_line, plain
 
@@ -10,6 +11,7 @@ _COUNTED = {"tests": "testcase", "failures": "*/failure", "errors": "*/error", "
 
 
 def junit(run: RunView) -> str:
+    run = portable(run)
     title = one_line(run.name)
     root = ElementTree.Element("testsuites", name="frontier")
     suite = ElementTree.SubElement(root, "testsuite", name=title)

@@ -8,7 +8,7 @@ from typing import Any
 
 from msgspec import Struct, structs
 
-from frontier.report.view import RunView, TimelineView
+from frontier.report.view import CommandView, RunView, TimelineView
 
 
 def portable(run: RunView) -> RunView:
@@ -17,15 +17,11 @@ def portable(run: RunView) -> RunView:
     if not places:
         return run
     longest_first = "|".join(map(re.escape, sorted(places, key=len, reverse=True)))
-    pattern = re.compile(rf"(?<![\w.-])({longest_first})(?:(/)|(?![\w-]|\.\w))")
+    pattern = re.compile(rf"(?<![\w.-])({longest_first})(?:(?<=/)|(?![\w-]|\.\w))")
 
-    def renamed(match: re.Match[str]) -> str:
-        name, slash = places[match[1]], match[2] or ""
-        return "" if name == "." and slash else name + slash
-
-    lighter = structs.replace(run, timeline=TimelineView((), ()))
-    found: RunView = _mapped(lighter, lambda text: pattern.sub(renamed, text) if "/" in text else text)
-    return found
+    lighter = structs.replace(run, timeline=TimelineView((), ()))  # it is large, and has no path
+    found: RunView = _mapped(lighter, lambda text: pattern.sub(lambda m: places[m[1]], text) if "/" in text else text)
+    return structs.replace(found, timeline=run.timeline)
 
 
 def _mapped(value: Any, change: Callable[[str], str]) -> Any:
@@ -33,6 +29,8 @@ def _mapped(value: Any, change: Callable[[str], str]) -> Any:
         return change(value)
     if isinstance(value, tuple):
         return tuple(_mapped(item, change) for item in value)
+    if isinstance(value, CommandView):  # the way to its directory is this machine's
+        return CommandView(value.advice, change(value.command))
     if isinstance(value, Struct):
         return type(value)(*_mapped(structs.astuple(value), change))
     if dataclasses.is_dataclass(value) and not isinstance(value, type):

@@ -96,7 +96,6 @@ def _next_step(run: RunView) -> str:
 
 
 def _command(step: CommandView) -> str:
-    """Without the way to its directory, which is this machine's."""
     return f"{step.advice}:\n\n{code_block(step.command)}"
 
 

@@ -4,6 +4,7 @@ import jinja2
 from markupsafe import Markup
 
 from frontier.report import words
+from frontier.report.export.portable import portable
 from frontier.report.html.graph import draw_graph
 from frontier.report.html.timeline import draw_timeline
 from frontier.report.view import RunView, TicketView
@@ -11,6 +12,7 @@ from frontier.text import count, plain
 
 
 def page(run: RunView) -> str:
+    run = portable(run)
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("frontier.report.html"),
         autoescape=True,
