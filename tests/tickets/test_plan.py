@@ -202,6 +202,12 @@ def test_a_file_that_tickets_side_by_side_name(write):
     assert warnings(write({id: text.format("Deps: 02\nExclusive: cart") for id in ("03.md", "04.md")})) == []
 
 
+def test_an_exclusive_name_of_a_task_keeps_its_ticket_apart(write):
+    text = "Status: ready\n\nEdit `src/cart.py`." + BOX
+    files = {"01.md": text, "01/01-a.md": "Status: ready\nExclusive: cart", "02.md": f"Exclusive: cart\n{text}"}
+    assert warnings(write(files)) == []
+
+
 def test_the_plan_shows_what_it_set_aside(write):
     root = write({"01.md": "---\ndepends_on: []\n---\n## Dependencies\n\n- A clock library" + BOX})
     note = '"A clock library" (line 6): the ticket has a field for blockers, which wins over this prose.'

@@ -86,7 +86,8 @@ def _shared_files(tickets: Mapping[str, Ticket], order: Sequence[str]) -> Iterat
 
 
 def _apart(one: Ticket, other: Ticket) -> bool:
-    return one.sensitive or other.sensitive or bool(set(one.exclusive) & set(other.exclusive))
+    names, others = ({name for part in _parts(ticket) for name in part.exclusive} for ticket in (one, other))
+    return bool(names & others) or any(part.sensitive for part in (*_parts(one), *_parts(other)))
 
 
 def _parts(ticket: Ticket) -> list[Ticket]:
