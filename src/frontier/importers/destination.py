@@ -9,7 +9,7 @@ from pathlib import Path
 from frontier import config
 from frontier.errors import Problem, Refusal
 from frontier.importers.files import write_all
-from frontier.importers.ticket import Imported, first_text, origin_of, with_new_blockers
+from frontier.importers.ticket import Imported, file_name, first_text, name_of, origin_of, with_new_blockers
 from frontier.model.tickets import State, Ticket
 from frontier.text import listed, one_line
 from frontier.tickets import layout
@@ -65,7 +65,7 @@ class Destination:
         added = [ticket for ticket in tickets if ticket not in left]
         names = {origin: self._name(ticket) for origin, ticket in self.imported.items()}
         names |= {ticket.origin.casefold(): ticket.number for ticket in added}
-        new = {self.folder / ticket.file: first_text(ticket, names) for ticket in added}
+        new = {self.folder / file_name(ticket.number, ticket.title): first_text(ticket, names) for ticket in added}
         self._check(new)
         edited: dict[Ticket, str] = {}
         for ticket, own in left.items():
@@ -85,7 +85,7 @@ class Destination:
 
     def _name(self, ticket: Ticket) -> str:
         if any(ticket is other for other in self.tickets):
-            return ticket.id if ticket.id == split_name(ticket.path.stem)[0] else f"`{ticket.path.name}`"
+            return name_of(ticket)
         return f"`{os.path.relpath(ticket.path, self.folder)}`"
 
     def _check(self, new: Mapping[Path, str]) -> None:

@@ -1,7 +1,5 @@
 """An issue's status, from what GitHub knows of it. Its body has no say."""
 
-import re
-
 from frontier.importers.gh import Issue
 from frontier.model.tickets import State
 from frontier.tickets import words
@@ -57,7 +55,7 @@ def _decide(issue: Issue, vocabulary: Vocabulary, triaged: bool) -> tuple[State,
     if stated:
         return stated.pop(), ""
     kinds = {word for label in issue.labels for word in words.key(label.name).split()[-1:]}
-    if kinds & {"hitl", "epic", "prd"} or re.search(r"[(\[]HITL[)\]]|HITL:", issue.title):
+    if kinds & {"hitl", "epic", "prd"} or words.PERSON_IN_TITLE.search(issue.title):
         return State.HELD, "marked as work for a person"
     if issue.has_sub_issues:
         return State.HELD, "it has sub-issues"

@@ -126,9 +126,8 @@ class _Order:
                 continue
             said = " ".join(_SOFT.split(cell)[0] for column in columns for cell in cells[column:][:1])
             pairs = [(waiting, n) for waiting in self.named(cells[0]) for n in self.needed(said, waiting)]
-            if (not pairs and words.WORD.search(said) and not words.NONE.match(said.strip())) or self.names_missing(
-                said
-            ):
+            states_a_need = words.WORD.search(said) and not words.NONE.match(said.strip())
+            if (states_a_need and not pairs) or self.names_missing(said):
                 self.unmatched.setdefault(row.line, row.text)
             yield from pairs
 

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from frontier.importers import quoting
+from frontier.model.tickets import Ticket
 from frontier.tickets.draft import split_name
 
 _ORIGIN = re.compile(r"(?im)^\W{0,6}Imported from[*_:]{1,3}[ \t]+(.*\S)")
@@ -35,12 +36,17 @@ class Imported:
     body: str  # from quoting.body
     closes: str = ""
 
-    @property
-    def file(self) -> str:
-        slug = re.sub(r"[\W_]+", "-", self.title.lower()).encode()[:60].decode(errors="ignore").strip("-")
-        # Issue 2025 with the title "01-31 outage" would read as a date.
-        plain = slug and split_name(f"{self.number}-{slug}")[0] == self.number
-        return f"{self.number}-{slug if plain else 'ticket'}.md"
+
+def file_name(number: str, title: str) -> str:
+    slug = re.sub(r"[\W_]+", "-", title.lower()).encode()[:60].decode(errors="ignore").strip("-")
+    # Issue 2025 with the title "01-31 outage" would read as a date.
+    plain = slug and split_name(f"{number}-{slug}")[0] == number
+    return f"{number}-{slug if plain else 'ticket'}.md"
+
+
+def name_of(ticket: Ticket) -> str:
+    """How another ticket's blockers name it."""
+    return ticket.id if ticket.id == split_name(ticket.path.stem)[0] else f"`{ticket.path.name}`"
 
 
 def origin_of(text: str) -> str:

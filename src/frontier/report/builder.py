@@ -4,8 +4,8 @@ from pathlib import Path
 
 from msgspec import structs
 
-from frontier.ledger.history import History, JobHistory, TicketHistory
-from frontier.model.facts import Called, Exited, Kind, Ran
+from frontier.ledger.history import History, TicketHistory
+from frontier.model.facts import Kind
 from frontier.model.instructions import Outcome, Why
 from frontier.model.reports import Verdict
 from frontier.report import activity, flakes, stored_runs
@@ -13,16 +13,14 @@ from frontier.report.needs import needs, next_step
 from frontier.report.parts import accounts, overview
 from frontier.report.parts.afterwards import afterwards
 from frontier.report.parts.control import Controls, questions_beside_undo
-from frontier.report.parts.figures import busy as busy
-from frontier.report.parts.figures import cost_view as cost_view
-from frontier.report.parts.names import job_name as job_name
-from frontier.report.parts.names import short_id as short_id
+from frontier.report.parts.figures import busy, cost_view
+from frontier.report.parts.jobs import job_view
+from frontier.report.parts.names import short_id
 from frontier.report.parts.places import local_places
 from frontier.report.parts.shares import shares
 from frontier.report.parts.timeline import timeline
 from frontier.report.view import (
     FileView,
-    JobView,
     QuestionView,
     ReviewView,
     RunView,
@@ -79,7 +77,7 @@ def run_view(history: History) -> RunView:
         review=_review(history),
         notices=(*history.notices, *flakes.notices(history)),
         shares=shares(history),
-        timeline=timeline(history, overview.STAGES),
+        timeline=timeline(history),
         afterwards=afterwards(history, run_flag),
         local_places=local_places(history),
     )
@@ -169,7 +167,7 @@ def _ticket_view(history: History, ticket: TicketHistory, controls: Controls, la
         jobs=tuple(job_view(history, job) for job in ticket.jobs),
         setbacks=tuple(SetbackView(setback.reason, setback.detail) for setback in ticket.setbacks),
         checkpoints=ticket.checkpoints,
-        legs=legs(history, ticket),
+        legs=overview.legs(history, ticket),
         branch=ticket.branch,
         worktree=ticket.place.worktree if ticket.place else "",
         kept=ticket.kept,
@@ -193,43 +191,9 @@ def _word(standing: str, why: Why | None, landed_word: str) -> str:
     return "stopped" if why is Why.STOPPED else standing
 
 
-def legs(history: History, ticket: TicketHistory) -> int | None:
-    """How many legs have reported, or None if it is not a relay."""
-    return len(ticket.reports(ticket.plan.role)) if history.started.kind is Kind.RELAY else None
-
-
 def _telling_log(history: History, ticket: TicketHistory) -> Path | None:
     """Of the command that its evidence quotes, if any; otherwise of the last thing that ran."""
     setback = ticket.settled.setback if ticket.settled else None
     if setback and setback.job is not None:
         return history.log(setback.job)
     return history.log(ticket.jobs[-1].start.n) if ticket.jobs else None
-
-
-# Jobs
-
-
-def job_view(history: History, job: JobHistory) -> JobView:
-    start = job.start
-    return JobView(
-        ticket=start.ticket,
-        name=job_name(start),
-        agent=start.agent if isinstance(start, Called) else "",
-        command=start.command if isinstance(start, Ran) else None,
-        began=job.began,
-        seconds=busy(history, [job]),
-        ending=job_ending(job),
-        cost=cost_view([job]),
-        log=history.log(start.n),
-    )
-
-
-def job_ending(job: JobHistory) -> str:
-    end = job.end
-    if end is None:
-        return "cut off" if job.ended else "running"
-    if isinstance(end, Exited):
-        return "timed out" if end.timed_out else f"exited {end.code}"
-    if end.report:
-        return str(end.report.status or end.report.verdict or end.ending)
-    return end.why or end.ending

@@ -21,8 +21,11 @@ from frontier.model.instructions import (
     Work,
 )
 from frontier.model.requests import Request, Retried, Retry, Stopped, Told
-from frontier.report import activity, builder, flakes, words
+from frontier.report import activity, flakes, words
 from frontier.report.parts import overview
+from frontier.report.parts.figures import busy, cost_view
+from frontier.report.parts.jobs import job_ending
+from frontier.report.parts.names import job_name
 from frontier.text import count, one_line
 
 
@@ -125,7 +128,7 @@ def _request(history: History, request: Request) -> str:
 
 def _job(history: History, record: facts.Called | facts.Ran | facts.Replied | facts.CutOff | facts.Exited) -> Telling:
     job = history.jobs[record.n]
-    took = words.duration(builder.busy(history, [job]))
+    took = words.duration(busy(history, [job]))
     match record:
         case facts.Called():
             text = f"called ({record.agent})"
@@ -134,9 +137,9 @@ def _job(history: History, record: facts.Called | facts.Ran | facts.Replied | fa
         case facts.Replied():
             text = f"{record.ending} after {took}. {record.why}"
         case facts.CutOff() | facts.Exited():
-            text = f"{builder.job_ending(job)} after {took}"
+            text = f"{job_ending(job)} after {took}"
     level = Level.ROUTINE if record is job.start and not job.start.ticket else Level.DETAIL
-    return level, f"{job.start.ticket} {builder.job_name(job.start)} {text}", "dim"
+    return level, f"{job.start.ticket} {job_name(job.start)} {text}", "dim"
 
 
 def _ticket(
@@ -153,7 +156,7 @@ def _ticket(
         case Work(after=None):
             yield Level.ROUTINE, f"started: {ticket.plan.title}", ""
         case Work(after=Setback(cause=Cause.CHECKPOINT | Cause.STALLED)):
-            legs = builder.legs(history, ticket)
+            legs = overview.legs(history, ticket)
             if legs is None:
                 yield Level.NEWS, "continues from a checkpoint, with a fresh agent", ""
             else:
@@ -174,7 +177,7 @@ def _ticket(
         case facts.Kept():
             yield Level.NEWS, f"keeps its worktree: {record.why}", "yellow"
         case Settle(outcome=Outcome.ACCEPTED):
-            spent = words.spent(builder.busy(history, ticket.spans), builder.cost_view(ticket.jobs), unknown="")
+            spent = words.spent(busy(history, ticket.spans), cost_view(ticket.jobs), unknown="")
             yield Level.NEWS, f"accepted: {ticket.plan.title} ({spent})", "green"
         case Settle(outcome=Outcome.DONE | Outcome.DROPPED):
             yield Level.DETAIL, f"is already {record.outcome}", "dim"

@@ -10,8 +10,10 @@ from frontier.ledger import storage
 from frontier.ledger.history import History, JobHistory
 from frontier.model.facts import Called
 from frontier.model.ids import TicketId
-from frontier.report import builder, stored_runs, words
+from frontier.report import stored_runs, words
 from frontier.report.parts import overview
+from frontier.report.parts.jobs import job_view
+from frontier.report.parts.names import short_id
 from frontier.text import inert, listed, one_line, plain
 
 PIECE = 1 << 20  # bytes
@@ -43,7 +45,7 @@ def _find_ticket(history: History, name: str) -> str | None:
     if name in history.tickets:
         return name
     bare = name.lstrip("0")
-    alike = [id for id, ticket in history.tickets.items() if bare in (id.lstrip("0"), builder.short_id(ticket))]
+    alike = [id for id, ticket in history.tickets.items() if bare in (id.lstrip("0"), short_id(ticket))]
     return alike[0] if len(alike) == 1 else None
 
 
@@ -113,7 +115,7 @@ class _Cursor:
             self.offset = max(path.stat().st_size - size, 0)
 
     def title(self) -> str:
-        job = builder.job_view(self.history, self.job)
+        job = job_view(self.history, self.job)
         who = f"{job.ticket} {job.name}"
         if job.command is None:
             who += f", by {job.agent}"
@@ -139,7 +141,7 @@ class _Cursor:
             yield self._last_line()
 
     def _last_line(self) -> str:
-        job = builder.job_view(self.history, self.job)
+        job = job_view(self.history, self.job)
         ending = job.ending if self.job.end else "cut off"
         seconds = (self.job.ended or self.history.last) - job.began  # a dead run's clock stopped with its ledger
         return inert(f"= {one_line(ending, 500)} ({words.spent(seconds, job.cost, unknown='')})\n")

@@ -96,12 +96,8 @@ def _unfinished(run: RunView) -> Iterator[NeedView]:
         else:
             groups[ticket.standing, ticket.reason].append(ticket)
     # A chain has as many reasons as links, and only the first link needs anyone. The others come last.
-    for (standing, reason), group in groups.items():
-        if reason:
-            yield _group(standing, reason, group)
-    for (standing, reason), group in groups.items():
-        if not reason:
-            yield _group(standing, reason, group)
+    for standing, reason in sorted(groups, key=lambda key: not key[1]):
+        yield _group(standing, reason, groups[standing, reason])
 
 
 def _behind_answers(run: RunView) -> set[str]:

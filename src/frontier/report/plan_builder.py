@@ -14,6 +14,7 @@ from frontier.schedule import graph
 def plan_view(feature: Feature, config: Config, find_pace: Callable[[], Pace | None] | None = None) -> PlanView:
     """With `find_pace`, it has a forecast."""
     shape = graph.shape(feature)
+    order = [id for wave in shape.waves for id in wave]
     forecast = None
     if find_pace and shape.waves and not feature.problems:
         tickets = {ticket.id: ticket for ticket in feature.tickets}
@@ -23,7 +24,7 @@ def plan_view(feature: Feature, config: Config, find_pace: Callable[[], Pace | N
         graph=plan_graph_view(feature),
         scope=feature.scope,
         task=feature.task,
-        to_run=frozenset(id for wave in shape.waves for id in wave),
+        to_run=frozenset(order),
         frontier=shape.frontier,
         longest_chain=shape.longest_chain,
         useful_jobs=shape.useful_jobs,
@@ -32,7 +33,7 @@ def plan_view(feature: Feature, config: Config, find_pace: Callable[[], Pace | N
         check=config.check,
         skipped=feature.skipped,
         problems=tuple(str(problem) for problem in feature.problems),
-        warnings=warnings(feature, [id for wave in shape.waves for id in wave]),
+        warnings=warnings(feature, order),
         set_aside=set_aside(feature),
         forecast=forecast,
     )

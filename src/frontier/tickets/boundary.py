@@ -14,7 +14,7 @@ from frontier.text import one_line
 from frontier.tickets import grants, words
 from frontier.tickets.fields import Field
 from frontier.tickets.grants import PLACE, Clause, Form
-from frontier.tickets.markdown import BOX, CODE_SPAN, MARKERS, Block, Document, match_end
+from frontier.tickets.markdown import CODE_SPAN, Block, Document, without_markers
 from frontier.tickets.sections import Found
 
 _TOP = -10  # the rank above every heading
@@ -320,8 +320,7 @@ def _text(block: Block) -> str:
     if not block.lines:
         return block.text
     first, *others = block.lines
-    start = match_end(BOX, first) or match_end(MARKERS, first)
-    return "\n".join([first[start:], *(line.lstrip("> \t") for line in others)])
+    return "\n".join([without_markers(first), *(line.lstrip("> \t") for line in others)])
 
 
 def _sentences(text: str) -> Iterator[tuple[str, list[str]]]:

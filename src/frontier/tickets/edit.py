@@ -14,7 +14,7 @@ from frontier.tickets.criteria import boxes
 from frontier.tickets.criteria import criteria as criteria_of
 from frontier.tickets.draft import LARGEST
 from frontier.tickets.fields import Field, read_fields
-from frontier.tickets.markdown import BOX, Document
+from frontier.tickets.markdown import BOX, Block, Document
 
 LONGEST_QUOTE = 20_000
 # A status's own words, without the emphasis before them or the date and remarks after them.
@@ -82,19 +82,23 @@ def tick(text: str, criteria: Iterable[tuple[str, bool]]) -> str:
     for criterion, met in criteria:
         wanted[criterion].append(met)
     for block in criteria_of(document, read_fields(document)):
-        if wanted[block.text] and wanted[block.text].popleft() and block.box and not block.ticked:
-            line = document.lines[block.line]
-            document.lines[block.line] = line[: block.box.start(1)] + "x" + line[block.box.end(1) :]
+        if wanted[block.text] and wanted[block.text].popleft() and not block.ticked:
+            _fill_box(document, block, "x")
     return _text(document)
 
 
 def untick(text: str) -> str:
     document = markdown.parse(text)
     for block in boxes(document, read_fields(document)):
-        if block.box and block.ticked:
-            line = document.lines[block.line]
-            document.lines[block.line] = line[: block.box.start(1)] + " " + line[block.box.end(1) :]
+        if block.ticked:
+            _fill_box(document, block, " ")
     return _text(document)
+
+
+def _fill_box(document: Document, block: Block, mark: str) -> None:
+    if box := block.box:
+        line = document.lines[block.line]
+        document.lines[block.line] = line[: box.start(1)] + mark + line[box.end(1) :]
 
 
 def add_comment(text: str, comment: str, quoted: str = "") -> str:

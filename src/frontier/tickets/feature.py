@@ -2,7 +2,6 @@
 
 import gc
 import graphlib
-import heapq
 import itertools
 import os
 import re
@@ -16,6 +15,7 @@ from pathlib import Path
 from frontier.errors import Problem, Refusal
 from frontier.model.tickets import Feature, State, Ticket
 from frontier.tickets import layout, trackers, words
+from frontier.tickets.blockers import order
 from frontier.tickets.blockers.linking import link
 from frontier.tickets.blockers.reading import Blockers, External, read_blockers
 from frontier.tickets.blockers.references import Names
@@ -250,31 +250,14 @@ class _FeatureReader:
         """Each with the tickets that are caught in it."""
         unfinished = {ticket.id: ticket for ticket in tickets if ticket.state.open}
         edges = {id: [other for other in ticket.blocked_by if other in unfinished] for id, ticket in unfinished.items()}
-        try:
-            graphlib.TopologicalSorter(edges).prepare()
-        except graphlib.CycleError:
-            import networkx as nx
-        else:
-            return {}
-        graph: nx.DiGraph[str] = nx.DiGraph(edges)
-        place = {id: n for n, id in enumerate(edges)}
         problems = {}
-        for group in sorted(
-            nx.strongly_connected_components(graph), key=lambda group: min(map(place.__getitem__, group))
-        ):
-            id = min(group, key=place.__getitem__)
-            if (len(group) == 1 and id not in edges[id]) or not any(member in scope for member in group):
-                continue
-            walked: dict[str, int] = {}
-            while id not in walked:
-                walked[id] = len(walked)
-                id = next(other for other in edges[id] if other in group)
-            cycle = [*list(walked)[walked[id] :], id]
-            path = unfinished[id].path
-            steps = " -> ".join(cycle if len(cycle) <= 40 else [*cycle[:20], "...", *cycle[-20:]])
-            what = f"These {kind} form a cycle, each blocked by the next: {steps}."
-            where = f"{shown(path)}:{self.lines[path][cycle[1]] + 1}"
-            problems[Problem(what, "Remove one of those blockers.", where)] = group
+        for cycle, caught in order.cycles(edges):
+            if any(id in scope for id in caught):
+                path = unfinished[cycle[0]].path
+                steps = " -> ".join(cycle if len(cycle) <= 40 else [*cycle[:20], "...", *cycle[-20:]])
+                what = f"These {kind} form a cycle, each blocked by the next: {steps}."
+                where = f"{shown(path)}:{self.lines[path][cycle[1]] + 1}"
+                problems[Problem(what, "Remove one of those blockers.", where)] = caught
         return problems
 
 
@@ -304,19 +287,8 @@ def _order(draft: Draft) -> tuple[object, ...]:
 def _in_order(tasks: list[Ticket]) -> tuple[Ticket, ...]:
     """Blockers first, and otherwise by number."""
     place = {task.id: n for n, task in enumerate(tasks)}
-    sorter = graphlib.TopologicalSorter(
-        {place[t.id]: [place[id] for id in t.blocked_by] if t.state.open else [] for t in tasks}
-    )
+    blockers = {place[task.id]: [place[id] for id in task.blocked_by] if task.state.open else [] for task in tasks}
     try:
-        sorter.prepare()
+        return tuple(tasks[n] for n in order.blockers_first(blockers))
     except graphlib.CycleError:
         return tuple(tasks)
-    ready: list[int] = []
-    ordered = []
-    while sorter.is_active():
-        for n in sorter.get_ready():
-            heapq.heappush(ready, n)
-        first = heapq.heappop(ready)
-        ordered.append(tasks[first])
-        sorter.done(first)
-    return tuple(ordered)

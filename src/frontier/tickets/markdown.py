@@ -76,22 +76,29 @@ def parse(text: str) -> Document:
     lines = [_as_meant(line.rstrip("\r\n")) for line in document.lines]
     document.front = _front_matter(lines)
     if document.front:
-        lines[: document.front.stop + 1] = [""] * (document.front.stop + 1)
-    above: list[tuple[int, str]] = []
+        for number in range(document.front.stop + 1):  # with its marks
+            lines[number] = ""  # blanked and not cut, so that the blocks keep their line numbers
+    _add_under_headings(document, _blocks(_parser().parse("\n".join(lines) + "\n"), lines, document))
+    return document
+
+
+def _add_under_headings(document: Document, blocks: Iterator[Block]) -> None:
+    """The title is the first heading of the top level, unless that is one more section, such as `# Blocked by`."""
+    above: list[tuple[int, str]] = []  # the level and name of each heading that is in force
     under: tuple[str, ...] = ()
-    for block in _blocks(_parser().parse("\n".join(lines) + "\n"), lines, document):
+    for block in blocks:
         if block.kind == "heading":
             name = heading_name(block.text)
             if name == "comments" and block.depth > 2:
                 name = ""  # a part of the work, such as a blog's comments
             above = [heading for heading in above if heading[0] < block.depth]
-            if block.depth == 1 and not document.title and not (name and document.all_blocks and under):
+            is_another_section = bool(name and under)
+            if block.depth == 1 and not document.title and not is_another_section:
                 document.title = block
             else:
                 above.append((block.depth, name))
             under = tuple(name for _, name in above)
         document.all_blocks.append(replace(block, under=under) if under else block)
-    return document
 
 
 @lru_cache(maxsize=4096)
@@ -116,6 +123,11 @@ def _as_meant(line: str) -> str:
 def match_end(pattern: re.Pattern[str], text: str, start: int = 0) -> int:
     match = pattern.match(text, start)
     return match.end() if match else start
+
+
+def without_markers(line: str) -> str:
+    """What follows its quote marks, bullets and box."""
+    return line[match_end(BOX, line) or match_end(MARKERS, line) :]
 
 
 def _front_matter(lines: list[str]) -> range:
@@ -206,7 +218,7 @@ def _paragraphs(lines: tuple[str, ...], start: int, depth: int, item: bool) -> I
     cuts = [n for n, line in enumerate(lines) if not n or BOX.match(line)]
     for first, last in zip(cuts, [*cuts[1:], len(lines)], strict=True):
         part = lines[first:last]
-        words = [part[0][match_end(BOX, part[0]) or match_end(MARKERS, part[0]) :]]
-        text = " ".join(" ".join(words + [line.lstrip("> \t") for line in part[1:]]).split())
+        bare = [without_markers(part[0]), *(line.lstrip("> \t") for line in part[1:])]
+        text = " ".join(" ".join(bare).split())
         if text:
             yield Block("text", start + first, part, text, depth=depth, item=item or bool(first))

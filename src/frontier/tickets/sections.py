@@ -9,7 +9,7 @@ from frontier.errors import Problem
 from frontier.text import one_line
 from frontier.tickets import words
 from frontier.tickets.fields import Field
-from frontier.tickets.markdown import BOX, CODE_SPAN, MARKERS, Block, Document, match_end
+from frontier.tickets.markdown import CODE_SPAN, Block, Document, without_markers
 
 SHELLS = ("", "sh", "bash", "shell", "zsh", "dash", "posix", "shellscript", "console", "shell session", "terminal")
 OUTPUTS = ("text", "txt", "plain", "plaintext", "output", "log", "json", "yaml", "xml", "csv", "diff", "html")
@@ -75,7 +75,7 @@ def validation(document: Document, file: str) -> Found:
 def _code_lines(block: Block, found: Found) -> None:
     in_sentence = False
     for number, line in enumerate(block.lines, block.line + 1):
-        text = line[match_end(BOX, line) or match_end(MARKERS, line) :].strip()
+        text = without_markers(line).strip()
         span = CODE_SPAN.match(text)
         if span and span.end() == len(text) and not in_sentence:
             found.values.append(span[2].strip().removeprefix("$ "))

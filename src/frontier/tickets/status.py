@@ -204,7 +204,7 @@ def _calls_for_a_person(document: Document, fields: list[Field]) -> int | None:
                 return field.line
         elif field.name == "hitl" and words.key(text).partition(" ")[0] not in (*words.NO, "not", "afk"):
             return field.line
-    if document.title and re.search(r"[(\[]HITL[)\]]|HITL:", document.title.text):
+    if document.title and words.PERSON_IN_TITLE.search(document.title.text):
         return document.title.line
     prose = (block for block in document.blocks if block.kind == "text" and not block.box and "HITL" in block.text)
     keyed = {field.line for field in fields if field.name == "hitl"}

@@ -153,6 +153,7 @@ BLOCKED_BY_TICKETS = re.compile(rf"(?i)[*_` ]*blocked[ -]by[ -]{_TICKETS}[.*` ]*
 CONNECTIVE = re.compile(any_of("on, in, by, at, via, as, with, and, since, for, to"), re.I)
 PERSON = re.compile(any_of(r"hitl, human(?!.readable), grilling, epic(?!\W*\d), 人工"), re.I)
 FOR_A_PERSON = re.compile(r".*: hitl\b|(?:assignee|owner|executor): human$")
+PERSON_IN_TITLE = re.compile(r"[(\[]HITL[)\]]|HITL:")
 NO_PERSON = re.compile(r"\b(?:no|not|non|without)[ -](?:hitl|human)\b", re.I)
 SAYS_PERSON = re.compile(
     r"\b(?:[Tt]his (?:\w+ )?is (?:an? )?|^)\W{0,3}HITL\b"

@@ -1,17 +1,18 @@
 """The planner's proposal: its faults, or else the ticket files that it comes to."""
 
 import graphlib
-import heapq
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from frontier.importers.drafts import ticket_text
 from frontier.importers.drafts.target import DraftTarget
+from frontier.importers.ticket import name_of
 from frontier.model.reports import Report, Slice
 from frontier.model.tickets import State, Ticket
 from frontier.text import one_line
-from frontier.tickets.draft import LARGEST, split_name
+from frontier.tickets.blockers.order import blockers_first
+from frontier.tickets.draft import LARGEST
 
 MOST_TICKETS = 200
 
@@ -38,7 +39,7 @@ def ticket_files(report: Report, target: DraftTarget) -> dict[Path, str]:
     for n, number in numbers.items():
         proposed = graph.new[n]
         blockers = graph.blockers(proposed)
-        names = [_name(ticket) for ticket in target.tickets if ticket in blockers]
+        names = [name_of(ticket) for ticket in target.tickets if ticket in blockers]
         names += [numbers[other] for other in numbers if other in blockers]
         path = ticket_text.path_of(proposed, number, target)
         files[path] = text = ticket_text.text_of(proposed, number, names, target)
@@ -49,10 +50,6 @@ def ticket_files(report: Report, target: DraftTarget) -> dict[Path, str]:
     if faults:
         raise Faulty(*faults)
     return files
-
-
-def _name(ticket: Ticket) -> str:
-    return ticket.id if ticket.id == split_name(ticket.path.stem)[0] else f"`{ticket.path.name}`"
 
 
 def _title_key(title: str) -> str:
@@ -95,7 +92,7 @@ class _ProposedGraph:
                 yield f"Tickets {first} and {n} have the same title."
             yield from self._faults_of(proposed)
         try:
-            self._sorter().prepare()
+            self.in_order()
         except graphlib.CycleError as error:
             cycle = " -> ".join(map(str, reversed(error.args[1])))
             yield f"These tickets form a cycle, each blocked by the next: {cycle}."
@@ -113,19 +110,8 @@ class _ProposedGraph:
             elif isinstance(blocker, Ticket) and blocker.state is State.DROPPED:
                 yield f"{blocked}, which was dropped and will not be built."
 
-    def _sorter(self) -> graphlib.TopologicalSorter[int]:
-        return graphlib.TopologicalSorter(
+    def in_order(self) -> list[int]:
+        """Blockers first, and otherwise as the planner numbered them."""
+        return blockers_first(
             {n: [other for other in self.blockers(each) if isinstance(other, int)] for n, each in self.new.items()}
         )
-
-    def in_order(self) -> Iterator[int]:
-        """Blockers first, and otherwise as the planner numbered them."""
-        sorter = self._sorter()
-        sorter.prepare()
-        ready: list[int] = []
-        while sorter.is_active():
-            for n in sorter.get_ready():
-                heapq.heappush(ready, n)
-            first = heapq.heappop(ready)
-            sorter.done(first)
-            yield first

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from frontier.importers import quoting
 from frontier.importers.drafts.target import DraftTarget
-from frontier.importers.ticket import Imported
+from frontier.importers.ticket import file_name
 from frontier.model.reports import Slice
 from frontier.model.tickets import State
 from frontier.text import one_line
@@ -20,7 +20,7 @@ def title_of(proposed: Slice) -> str:
 
 
 def path_of(proposed: Slice, number: str, target: DraftTarget) -> Path:
-    return target.folder / Imported("", number, title_of(proposed), "", (), "").file
+    return target.folder / file_name(number, title_of(proposed))
 
 
 def text_of(proposed: Slice, number: str, blockers: Sequence[str], target: DraftTarget) -> str:

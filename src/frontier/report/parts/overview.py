@@ -67,3 +67,8 @@ def pauses(history: History) -> tuple[PauseView, ...]:
 
 def elapsed(history: History) -> float:
     return history.seconds_before + latest(history) - history.began
+
+
+def legs(history: History, ticket: TicketHistory) -> int | None:
+    """How many legs have reported, or None if it is not a relay."""
+    return len(ticket.reports(ticket.plan.role)) if history.started.kind is Kind.RELAY else None

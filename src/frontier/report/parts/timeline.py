@@ -1,20 +1,18 @@
 """What each slot, lane and reviewer did, over time."""
 
-from collections.abc import Mapping
-
 from frontier.ledger.history import OVERTAKEN, History, Span
 from frontier.model.events import Cause, Step
 from frontier.model.facts import Ran
 from frontier.model.reports import Role
 from frontier.report.parts.figures import latest
 from frontier.report.parts.names import job_name, short_id
+from frontier.report.parts.overview import STAGES
 from frontier.report.view import BarView, TimelineView
 
 _BASELINE, _SLOTS, _LANES, _LENSES, _LEAD = range(5)  # its tracks, from the top
 
 
-def timeline(history: History, stages: Mapping[str, str]) -> TimelineView:
-    """`stages` has the word for each step."""
+def timeline(history: History) -> TimelineView:
     now = latest(history)
     bars = []
     positions: dict[str, tuple[int, int]] = {}  # by track: its group, and its number within that
@@ -26,7 +24,7 @@ def timeline(history: History, stages: Mapping[str, str]) -> TimelineView:
             else:
                 track, group = f"lane {span.place}", _LANES
             positions[track] = (group, span.place)
-            description = f"{id} {stages[span.stage]}"
+            description = f"{id} {STAGES[span.stage]}"
             if span.setback:
                 description += f" ({span.setback})"
             bars.append(BarView(track, span.began, span.ended or now, _bar_kind(span), id, label, description))
