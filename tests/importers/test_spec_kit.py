@@ -167,6 +167,10 @@ def test_a_stated_dependency_that_matches_nothing_is_reported(bring, prose):
     assert f"tasks.md:{line}: " in bring.said and bring.said.count("could not be matched") == 1
 
 
+def test_a_story_is_known_by_a_heading_with_non_breaking_spaces(bring):
+    assert edges(bring(TASKS.replace("[US2] ", "").replace("User Story 2 -", "User\xa0Story\xa02 -"))) == USUAL
+
+
 def test_needs_in_both_directions_make_no_cycle(bring):
     text = TASKS.replace("the search", "the search (depends on T008)")
     assert edges(bring(text.replace("renewals", "renewals (depends on T006)"))) == USUAL | {"05": ("02", "04")}

@@ -189,7 +189,7 @@ def _blocks(tokens: "list[Token]", lines: list[str], document: Document) -> Iter
             underlined = heading and token.markup in ("-", "=")
             # A field with a rule right below it is a heading to Markdown, but not to its author.
             if heading and not token.level and not (token.markup == "-" and re.search(r"\n|[:：].*\w", content)):
-                text = _visible([content])[0].strip()
+                text = " ".join(_visible([content])[0].split())
                 yield Block("heading", start, _visible(lines[start:end]), text, depth=int(token.tag[1]))
             else:
                 if underlined:
