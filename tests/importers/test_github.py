@@ -1,9 +1,12 @@
 """The real gh against a mock of GitHub's API."""
 
 import shutil
+from pathlib import Path
 
 import pytest
 
+from frontier.importers.destination import Destination
+from frontier.importers.ticket import Imported
 from frontier.tickets.feature import read_feature
 from support.github_server import REPO, SITE, GitHub
 
@@ -65,6 +68,7 @@ def test_the_blocker_field_is_read_by_the_readers_rules(github, bring, project):
         "Blocked by: #1 (easier once #2 lands)": {1},
         "Blocked by: None, runs alongside #2": set(),
         f"### Blocked by\n- {SITE}/{REPO}/issues/1\n- [the prices]({SITE}/{REPO}/issues/2)\n- Acme/Shop#3": {1, 2, 3},
+        "Requires #1\n\n## Needs\n\n- #2": {1, 2},
         "Blocked by: GH-2, issue 3": {2, 3},
         "Blocked by: Store the basket": {1},
         "### Blocked by\n\n_No response_": set(),
@@ -107,6 +111,22 @@ def test_blockers_outside_the_selection(github, bring, project):
     for number, (_, text) in waits.items():
         assert [text in external for external in found[number].outstanding] == [True], found[number].text
     assert not any("lib" in request for request in github.requests)
+
+
+def test_a_range_has_the_issues_inside_it_that_are_not_selected(github, bring, project):
+    github.issue(3)
+    github.issue(4, labels=[])
+    github.issue(5, labels=[], closed="completed")
+    github.issue(6)
+    github.issue(10, "Blocked by: #3-#6")
+    github.issue(11, "Blocked by: None, runs alongside #3-#6")
+    github.issue(12, "Blocked by: #20 to #999999999")
+    bring()
+    found = tickets(project)
+    assert (found[10].blocked_by, found[10].outstanding) == (("3", "6"), (f"[#4]({SITE}/{REPO}/issues/4)",))
+    assert not found[11].blocked_by and not found[11].external
+    assert sum("too many to look up" in text for text in found[12].outstanding) == 1
+    assert len(github.requests) < 10
 
 
 def test_states(github, bring, project):
@@ -264,6 +284,13 @@ def test_importing_again_adds_what_is_new_and_keeps_edits(github, bring, project
     out = bring().out
     assert "Added nothing" in out and "Still open here, but done or dropped at the source: 8." in out
     assert snapshot(feature) == before
+
+
+def test_the_spec_is_written_before_any_ticket_can_mark_the_import_as_begun(project, monkeypatch):
+    written = []
+    monkeypatch.setattr(Path, "replace", lambda path, target: written.append(target.name))
+    Destination(project.root / "feature").add([Imported("here", "1", "One", "ready", (), "")], [], {"spec.md": "A"})
+    assert written == ["spec.md", "1-one.md"]
 
 
 def test_a_directory_that_holds_something_else(github, bring, project, snapshot):

@@ -129,6 +129,12 @@ def test_front_matter(read, front):
         "Not blocked by: 01",
         "Runtime dependencies: Python 3",
         "Bloque: 01\nBloqué par: aucun",
+        "Requires: Python 3 and 2 GB",
+        "Waiting for 2 seconds is too slow.",
+        "## Requires\n\n- Node 22\n- 2 workers",
+        "## Work\n\nBefore: #fff\nAfter: #333",
+        "## Work\n\nBefore: 5\nAfter: 3",
+        "Follows: [ADR 3](../adr/0003-store.md)",
         "Before: a crash\nAfter: 2 warnings",
         "## Comments\n\nBlocked by: 01",
         "## Blocked by\n\nNone.\n\n01 edits the same page.",
@@ -192,6 +198,7 @@ VALUES = {
         "Probably related to `01-store.md`.",
         "01 — supports sizes 1, 2, 3",
         "01 — export",
+        *("01 — 3 tables", "01 to chat", "01 through 3 layers", "01 - 2025"),
         "01 (phase 2 of the plan)",
         "01. 02 wiring is NOT required.",
         "01; runs in parallel with 02 and 03",
@@ -206,6 +213,8 @@ VALUES = {
     "04a": ["04a", "04A", "Keep the history"],
     "01 02 03": [
         *("01-03", "01–03", "1-3", "01..03", "01 to 03", "01 through 03", "#01–#03", "01 - 03", "issues 01-03 (all)"),
+        *("ticket 01 to ticket 03", "01 up to 03", "01 TO 03", "01--03", "01 -03", "01, ..., 03", "`01`–`03`"),
+        *("01 – 03 must be done", "01-store to 03-panel", "[a](01-store.md)–[c](03-panel.md)", "01–03 for the data"),
         *(
             "01, 02, and 03",
             "01 02 03",
@@ -339,6 +348,31 @@ def test_a_key_that_only_looks_like_blockers_names_earlier_tickets(write):
     assert [(t.blocked_by, t.external) for t in read_feature(write(files)).tickets] == [((), ()), (("01",), ())]
 
 
+@pytest.mark.parametrize(
+    "key",
+    [
+        *("Requires", "After", "Needs", "Waiting on", "Blocked on", "Waits on", "Predecessors", "Comes after"),
+        *("Gated by", "Pre-requisites", "Follows", "Builds on", "Relies on", "Stacked on", "Blocked until"),
+    ],
+)
+def test_other_keys_that_people_write(read, key):
+    forms = [
+        f"**{key}:** ticket 01, 03",
+        f"## {key}\n\n- 01\n- 03",
+        f"## Work\n\n{key}: 01 and 03",
+        f"Blocked by: 01\n{key}: 03",
+        f"---\n{key.lower().replace(' ', '_')}: [1, 3]\n---",
+    ]
+    for ticket in map(read, forms):
+        assert (ticket.blocked_by, ticket.external) == (("01", "03"), ()), ticket.text
+
+
+@pytest.mark.parametrize("text", ["Requires: Build the store", "Requires #1", "Needs ticket 01", "Waiting on #01."])
+def test_such_a_key_with_a_title_or_with_no_colon(read, text):
+    ticket = read(f"# This\n\n{text}\n")
+    assert (ticket.blocked_by, ticket.external) == (("01",), ())
+
+
 def test_a_lower_case_prefix_is_an_alias(write):
     files = {"ui-01-a.md": "Status: ready", "ui-02-b.md": "Blocked by: UI-01"}
     assert read_feature(write(files)).tickets[1].blocked_by == ("ui-01-a",)
@@ -356,7 +390,7 @@ def test_a_shared_number_needs_a_name(write):
     assert [problem.what for problem in feature.problems] == ["It is blocked by 01, which could be 01-a or 01-b."]
 
 
-@pytest.mark.parametrize("value", ["07", "#7", "01, 07", "07-gone.md", "01-07", "07 — the rest", "issue 7"])
+@pytest.mark.parametrize("value", ["07", "#7", "01, 07", "07-gone.md", "01-07", "01 - 07", "07 — the rest", "issue 7"])
 def test_a_missing_number_is_a_problem_with_its_line(write, value):
     feature = read_feature(write({"01-a.md": "Status: done", "02-b.md": f"# B\n\nBlocked by: {value}\n"}))
     (problem,) = feature.problems
