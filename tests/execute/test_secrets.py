@@ -1,13 +1,17 @@
 """What counts as a secret, and how it is hidden. Every value here is a dummy."""
 
 import json
+import shutil
 import subprocess
 import sys
 
 import pytest
 
 from frontier.agents.reports import LONGEST_TEXT
+from frontier.execute import secret_data
 from frontier.execute.secrets import Secrets, Sieve
+from frontier.git.repo import Repo
+from frontier.workspace.files import Files
 from support.project import say
 
 DUMMY = "dummy0value1for2tests"
@@ -90,6 +94,66 @@ def test_the_ordinary_parts_of_a_key_file_are_none(tmp_path, monkeypatch):
     secrets = secrets_of(tmp_path, "a.pem", f"{PEM}\n{PEM.replace('PRIVATE KEY', 'CERTIFICATE').replace('dummy', 'x')}")
     ordinary = '"type": "service_account", -----BEGIN PRIVATE KEY----- x0value1for2tests'
     assert secrets.hide(f"{ordinary} {OTHER}") == f"{ordinary} [secret]"
+
+
+@pytest.mark.parametrize(
+    ("name", "line", "encoding"),
+    [
+        ("dump.json", json.dumps({"a": 1, "shop": {"apiKey": DUMMY}}), "utf-8"),
+        ("dump.sql", f"INSERT INTO shop VALUES ('postgres://shop:{DUMMY}@localhost/shop');", "utf-8"),
+        ("dump.txt", PEM, "utf-8"),
+        ("dump.ini", f"password={DUMMY}", "utf-16"),
+    ],
+)
+def test_a_secret_is_found_in_a_large_file_even_across_two_blocks(tmp_path, name, line, encoding):
+    padding = "." * (secret_data._BLOCK + 8000 - 20)
+    secrets = secrets_of(tmp_path, name, f"{padding}\n{line}\n".encode(encoding))
+    assert secrets.hide(DUMMY) == "[secret]"
+
+
+def test_a_column_of_tokens_crowds_out_no_secret_and_does_not_slow_the_run(tmp_path):
+    rows = [{"token": f"row{n:020}"} for n in range(5000)]
+    secrets = secrets_of(tmp_path, "dump.json", json.dumps([*rows, {"password": DUMMY}]))
+    assert secrets.hide(DUMMY) == "[secret]" and len(secrets.spellings) <= 500
+
+
+def test_a_large_directory_gives_its_secrets_and_not_its_ordinary_values(project):
+    for n in range(250):
+        project.write(f"local/{n}.json", '{"key": "button.save", "password": "Mot-de-passe"}')
+    project.write("local/a.py", "token = base64.b16encode\n")
+    project.write("local/deep/shop.yml", f"api_token: {DUMMY}\n")
+    project.write("local/deep/.env", "A_SECRET=two dummy words\n")
+    project.write("local/node_modules/.package-lock.json", "{}")
+    project.write("local/node_modules/library/.env", f"API_KEY={OTHER}\n")
+    files = Files(Repo.find(project.root), copies=("local/",))
+
+    secrets = Secrets(files.private_files, files.copied_data)
+
+    assert set(secrets.spellings) == {DUMMY, "two dummy words"}
+
+
+@pytest.mark.skipif(not shutil.which("git-crypt"), reason="git-crypt is not installed")
+@pytest.mark.parametrize("key", ["default", pytest.param("team", marks=pytest.mark.slow)])
+def test_what_git_crypt_has_unlocked_is_secret_and_can_still_be_edited(project, key):
+    flags, filter = ([], "git-crypt") if key == "default" else (["-k", key], f"git-crypt-{key}")
+    project.git("crypt", "init", *flags)
+    project.write(".gitattributes", f"vault/* filter={filter}\n")
+    project.write("vault/shop.env", f"API_KEY={DUMMY}\n")
+    project.write("vault/prices.txt", "What we pay for it\n")
+    project.ticket("01")
+    project.configure(judge=False)
+    leak = "sed s/API/MY/ vault/shop.env > part.txt; cp vault/prices.txt whole.txt; commit"
+    mend = "git reset -q --hard main; echo A=1 >> vault/shop.env; git rm -q vault/prices.txt; cat vault/shop.env"
+    project.script(worker=[leak, mend])
+    project.commit()
+
+    result = project.run()
+
+    assert result.code == 0, result
+    assert "must stay private: part.txt, whole.txt" in project.calls("worker")[1]["prompt"].replace(" and ", ", ")
+    logs = "".join(path.read_text() for path in project.root.glob(".git/frontier/runs/*/logs/*"))
+    assert "API_KEY=[secret]" in logs and DUMMY not in logs
+    assert project.read("vault/shop.env") == f"API_KEY={DUMMY}\nA=1\n"
 
 
 def test_no_parser_is_loaded_without_a_file_for_it():

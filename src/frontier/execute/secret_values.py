@@ -2,20 +2,23 @@
 
 import os
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from urllib.parse import unquote
 
-from frontier.execute import secret_files
+from frontier.execute import secret_data, secret_files
 from frontier.execute.secret_files import NamedValue
 
-SHORTEST = 8  # characters
+_SHORTEST = 8  # characters
+_MOST_IN_DATA = 500  # each slows the reading of every line that a job prints
 
 # Names are matched as CAPITALS_WITH_UNDERSCORES.
 _SECRET_NAME = re.compile(
     r"KEY(?!BOARD|WORD|RING|MAP|CLOAK)|TOKEN(?!IZ)|SECRET|PASSW|PASSPHRASE|CREDENTIAL|AUTH(?!OR(?!IZATION))|PRIVATE|DSN"
     r"|COOKIE|(^|_)(PASS|PAT|SALT)($|_)|_PWD$"
 )
+_SURE_NAME = re.compile(r"(PASSW(OR)?D|PASSPHRASE|SECRET|TOKEN|(API|ACCESS|SECRET|PRIVATE)_?KEY)$")
 _PUBLIC_NAME = re.compile(r"^GIT_CONFIG_KEY_|^GO(PRIVATE|AUTH)$|(PUBLIC|PUBLISHABLE)_KEY$")
 # What is said about a secret, such as SESSION_COOKIE_NAME or AUTH_PROVIDER.
 _SETTING_NAME = re.compile(
@@ -31,7 +34,8 @@ _PLACEHOLDER = re.compile(
 )
 _ADDRESS = re.compile(r"https?://[^@\s]*")
 _READABLE_PATH = re.compile(r"(~|\.\.?)?(/[a-z_.-]+\d{0,2}){2,}/?|[\w./~-]+\.(pem|key|crt|json|p12|jks|ya?ml|txt)")
-_IN_A_URL = re.compile(r"://[^/\s:@]*:([^/\s@]+)@|[?&;](?i:\w{0,30}(?:token|key|secret|password))=([^&;\s\"']+)")
+_URL_PASSWORD = re.compile(r"://[^/\s:@]*:([^/\s@]+)@")
+_URL_PARAMETER = re.compile(r"[?&;](?i:\w{0,30}(?:token|key|secret|password))=([^&;\s\"']+)")
 _AFTER_A_SCHEME = re.compile(r"(?i:Bearer|Basic|Token) +(\S+)")
 _PRIVATE_PEM = re.compile(r"-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----.*?-----END [A-Z ]+-----", re.DOTALL)
 _PUBLIC_PEM = re.compile(r"-----BEGIN (CERTIFICATE|[A-Z ]*PUBLIC KEY)-----.*?-----END \1-----", re.DOTALL)
@@ -42,9 +46,36 @@ def of_environment() -> set[str]:
     return set(_among((NamedValue(name, value) for name, value in os.environ.items()), Path()))
 
 
-def of_file(file: Path) -> set[str]:
-    text = secret_files.text_of(file)
-    return {*_by_shape(text), *_among(secret_files.values_in(file, text), file.parent)}
+def of_files(settings: Iterable[Path], data: Iterable[Path]) -> set[str]:
+    """One of the `settings` that is too large to parse is searched as `data` is."""
+    found: set[str] = set()
+    unparsed = list(data)
+    for file in settings:
+        text = secret_files.text_of(file)
+        found.update(_by_shape(text), _among(secret_files.values_in(file, text), file.parent))
+        if not 0 < len(text) <= secret_files.LARGEST_PARSED:
+            unparsed.append(file)
+    return found | _of_data(unparsed)
+
+
+def _of_data(files: Iterable[Path]) -> set[str]:
+    """A name with very many values is a column in a table, so the rarer names come first."""
+    by_name: dict[str, set[str]] = defaultdict(set)
+    for file in files:
+        for block in secret_data.blocks_of(file):
+            text = block.decode(errors="replace")
+            by_name["a private key"].update(_PRIVATE_PEM.findall(text))
+            by_name["in a URL"].update(value for value in _in_urls(text) if _mixes_letters_and_digits(value, 6))
+            for named in secret_data.values_in(file, block):
+                if len(by_name[named.name]) < _MOST_IN_DATA and _stands_out(named):
+                    by_name[named.name].update(_among([named], file.parent))
+    values = [value for column in sorted(by_name.values(), key=len) for value in sorted(column)]
+    return set(values[:_MOST_IN_DATA])
+
+
+def _stands_out(named: NamedValue) -> bool:
+    """Data and other people's code are full of values such as `"key": "button.save"`."""
+    return _mixes_letters_and_digits(named.value, 6 if _SURE_NAME.search(_in_capitals(named.name)) else 16)
 
 
 def lines_of(secret: str) -> list[str]:
@@ -79,13 +110,16 @@ def _among(values: Iterable[NamedValue], directory: Path) -> Iterator[str]:
 def _by_shape(text: str) -> Iterator[str]:
     """What is a secret under any name."""
     yield from _PRIVATE_PEM.findall(text)
-    for password, parameter in _IN_A_URL.findall(text):
-        value = password or parameter
+    yield from _in_urls(text)
+
+
+def _in_urls(text: str) -> Iterator[str]:
+    for value in (*_URL_PASSWORD.findall(text), *_URL_PARAMETER.findall(text)):
         yield from filter(_is_telling, (value, unquote(value)))
 
 
 def _is_telling(value: str) -> bool:
-    return len(value) >= SHORTEST and not any(shape.fullmatch(value) for shape in (_WORD, _PLACEHOLDER, _PEM_FRAME))
+    return len(value) >= _SHORTEST and not any(shape.fullmatch(value) for shape in (_WORD, _PLACEHOLDER, _PEM_FRAME))
 
 
 def _is_named_as_one(named: NamedValue) -> bool:

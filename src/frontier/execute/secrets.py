@@ -1,4 +1,4 @@
-"""Hiding the secrets of the environment and of copied files. That is done where text enters, before it is cut."""
+"""Hiding the secrets of the environment and of private files. That is done where text enters, before it is cut."""
 
 import codecs
 import json
@@ -15,8 +15,9 @@ HIDDEN = "[secret]"
 
 
 class Secrets:
-    def __init__(self, copies: Iterable[Path]) -> None:
-        values = secret_values.of_environment().union(*map(secret_values.of_file, copies))
+    def __init__(self, settings: Iterable[Path], data: Iterable[Path] = ()) -> None:
+        """The files of `data` may be very many, so only what plainly is a secret counts in them."""
+        values = secret_values.of_environment() | secret_values.of_files(settings, data)
         # Each line of each secret, with the ways in which it may be written.
         self.spellings = {line: _spellings(line) for value in values for line in secret_values.lines_of(value)}
         self._texts = {text for value in {*values, *self.spellings} for text in _spellings(value)}

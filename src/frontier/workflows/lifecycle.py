@@ -25,6 +25,7 @@ from frontier.errors import GitError, Halt, Refusal, halt_message
 from frontier.execute import fence
 from frontier.execute.local import LocalExecutor
 from frontier.execute.secrets import Secrets
+from frontier.git import crypt
 from frontier.git.repo import Repo
 from frontier.ledger.history import History
 from frontier.ledger.records import FORMAT
@@ -151,13 +152,14 @@ async def _assemble(
     to_copy = [*config.copy, *start.files.hook_scripts]
     if start.files.hooks:  # husky's are not committed
         to_copy.append(start.files.hooks)
-    why_no_fence, checkouts, copied, branches = await asyncio.gather(
+    why_no_fence, checkouts, copied, unlocked, branches = await asyncio.gather(
         asyncio.to_thread(fence.unavailable, config.fence),
         repo.checkouts(),
         copies.find(repo, to_copy),
+        crypt.unlocked(repo),
         frontier_branches(repo),
     )
-    project = _project(session, start, base, replace(start.files, copies=copied))
+    project = _project(session, start, base, replace(start.files, copies=copied, unlocked=unlocked))
     users_checkouts = [path for path in checkouts if not repo.is_frontiers(path)]
     executor = LocalExecutor(repo, None if why_no_fence else fence.Fence(repo, users_checkouts))
     runner = JobRunner(
@@ -194,7 +196,7 @@ def _project(session: Session, start: Start, base: str, files: Files) -> Project
         repo=session.repo,
         config=session.config,
         files=files,
-        secrets=Secrets(files.copied_files),
+        secrets=Secrets(files.private_files, files.copied_data),
         prompts=Prompts(session.repo.root),
         branch=start.branch,
         review_base=base,

@@ -80,7 +80,8 @@ def added_by(files: Files, commits: Iterable[str]) -> Iterator[tuple[str, Change
 
 
 def leaked(files: Files, commits: Iterable[str]) -> list[str]:
-    """Copied files that one of these commits brings in, under their own name or another."""
-    contents = {blob_id(file) for file in files.copied_files if file.stat().st_size >= _SHORTEST_SECRET}
+    """Private files that one of these commits brings in, under their own name or another."""
+    still_there = (file for file in files.private_files if file.is_file())
+    contents = {blob_id(file) for file in still_there if file.stat().st_size >= _SHORTEST_SECRET}
     changes = (change for _, change in added_by(files, commits))
     return sorted({change.path for change in changes if files.is_copy(change.path) or change.new[-40:] in contents})

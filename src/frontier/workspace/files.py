@@ -1,10 +1,9 @@
 """Which files are not a worker's to change: tickets, settings, copies from the user's checkout, and dependencies."""
 
-import itertools
 import os
 import posixpath
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path, PurePosixPath
@@ -18,7 +17,11 @@ from frontier.tickets.words import STATUSES
 
 _DEPENDENCIES = {"node_modules", ".venv", "venv", "__pycache__"}
 _SIGNS = ("pyvenv.cfg", ".package-lock.json", ".modules.yaml", ".yarn-integrity", ".yarn-state.yml")  # of installers
-_MOST_IN_A_COPY = 200
+_MOST_SETTINGS = 200  # files in one copied directory
+_NAMED_AS_SETTINGS = re.compile(
+    r"\.(env|envrc|npmrc|netrc|pypirc)(\..*)?|(secrets?|credentials)(\.(json|ya?ml|toml|ini))?"
+    r"|.*\.(env|pem|key|p12|pfx|jks|keystore|tfvars)"
+)
 LINK = "120000 "
 
 
@@ -31,6 +34,7 @@ class Files:
     ignored: frozenset[str] = frozenset()  # those, and the feature's documents, that git ignores
     copies: tuple[str, ...] = ()  # what `copy` and .worktreeinclude name; a directory ends in "/"
     ticket_dirs: frozenset[str] = frozenset()
+    unlocked: tuple[str, ...] = ()  # plain in the checkout, and encrypted by git-crypt in commits
 
     @classmethod
     def of_feature(cls, repo: Repo, tickets: frozenset[str]) -> "Files":
@@ -108,15 +112,30 @@ class Files:
         ours = any(map(place.is_relative_to, (self.repo.root, *self.repo.worktrees_dirs)))
         return ours or PurePosixPath(path).name in {*_DEPENDENCIES, "vendor", "target"}
 
-    @cached_property
+    @property
     def copied_files(self) -> list[Path]:
-        """A directory of very many files holds dependencies or data, not secrets, and is passed over."""
-        found = []
+        """Of a directory of very many, only those that are named as settings or keys. The rest is `copied_data`."""
+        return self._copied[0]
+
+    @property
+    def copied_data(self) -> list[Path]:
+        return self._copied[1]
+
+    @property
+    def private_files(self) -> list[Path]:
+        """Those whose content no commit may show."""
+        return [*self.copied_files, *(self.repo.root / path for path in self.unlocked)]
+
+    @cached_property
+    def _copied(self) -> tuple[list[Path], list[Path]]:
+        settings: list[Path] = []
+        data: list[Path] = []
         for path in (self.repo.root / copy for copy in self.copies if copy not in (self.hooks, *self.hook_scripts)):
-            inside = list(itertools.islice(path.rglob("*"), _MOST_IN_A_COPY)) if path.is_dir() else [path]
-            if len(inside) < _MOST_IN_A_COPY:
-                found += [file for file in inside if file.is_file()]
-        return found
+            inside = [file for file in (_own_files(path) if path.is_dir() else [path]) if file.is_file()]
+            for file in inside:
+                is_settings = len(inside) < _MOST_SETTINGS or _NAMED_AS_SETTINGS.fullmatch(file.name)
+                (settings if is_settings else data).append(file)
+        return settings, data
 
     @property
     def hooks(self) -> str:
@@ -138,12 +157,26 @@ class Files:
 def installed_directory(worktree: Path, path: str) -> str:
     """The outermost directory of installed or compiled dependencies that holds this file, or ""."""
     for directory in reversed(PurePosixPath(path).parents):
-        if directory.name == "__pycache__":
-            return str(directory)
-        # A name is not enough: a project may have sources in venv/, or fixtures in a node_modules/.
-        if directory.name in _DEPENDENCIES and any((worktree / directory / sign).exists() for sign in _SIGNS):
+        if _is_installed(worktree / directory):
             return str(directory)
     return ""
+
+
+def _is_installed(directory: Path) -> bool:
+    """A name is not enough: a project may have sources in venv/, or fixtures in a node_modules/."""
+    if directory.name not in _DEPENDENCIES:
+        return False
+    return directory.name == "__pycache__" or any((directory / sign).exists() for sign in _SIGNS)
+
+
+def _own_files(top: Path) -> Iterator[Path]:
+    """Those in a directory, less what installers have put there."""
+    for name, below, files in os.walk(top):
+        directory = Path(name)
+        if _is_installed(directory):
+            below.clear()
+        else:
+            yield from (directory / file for file in files)
 
 
 def place_in(repo: Repo, path: Path) -> str:
