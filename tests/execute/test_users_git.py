@@ -80,6 +80,42 @@ def test_tidying_up_destroys_nothing(scene, branch):
     scene.project.git("fsck")
 
 
+def test_a_job_removes_no_worktree_but_one_that_it_made(unfenced):
+    side = unfenced.side
+    unfenced.run(f"git worktree remove -f {side}; git worktree remove side -f; git worktree move {side} ~/moved")
+    assert (side / "staged.txt").exists()
+    exit = unfenced.run("set -e; git worktree add -d ~/a; git worktree move ~/a ~/b; git -C . worktree remove -f ~/b")
+    assert exit.ok, exit.tail
+
+
+@pytest.mark.skipif(not shutil.which("git-lfs"), reason="git-lfs is not installed")
+def test_pruning_lfs_destroys_nothing_and_other_repositories_may(project, fenced):
+    project.git("lfs", "install", "--local")
+    project.git("lfs", "track", "*.bin")
+    project.commit()
+    project.write("draft.bin", "only in the user's index")
+    project.git("add", "draft.bin")
+    project.git("rm", "-qf", "draft.bin")
+    (kept,) = project.root.glob(".git/lfs/objects/*/*/*")
+    scene = Scene(project, fenced)
+
+    said = scene.run(f"git lfs prune; git-lfs prune -f; PATH=/usr/bin:/bin {GIT} lfs prune; git lfs fetch -p").tail
+
+    assert kept.exists() and said.count("could destroy") == 4, said
+    exit = scene.run("set -e; echo a > a.bin; git add a.bin; git commit -m A; git lfs fsck; git init ~/other")
+    assert exit.ok, exit.tail
+    exit = scene.run("cd ~/other && git commit --allow-empty -m A && git lfs prune")
+    assert exit.ok, exit.tail
+
+
+@pytest.mark.skipif(not shutil.which("git-lfs"), reason="git-lfs is not installed")
+def test_a_repositorys_first_lfs_object_outlasts_its_job(project, fenced):
+    project.git("lfs", "install", "--skip-repo")
+    shutil.rmtree(project.root / ".git/lfs", ignore_errors=True)
+    exit = Scene(project, fenced).run("echo '*.bin filter=lfs' > .gitattributes; echo a > a.bin; git add .")
+    assert [file.read_text() for file in project.root.glob(".git/lfs/objects/*/*/*")] == ["a\n"], exit.tail
+
+
 @pytest.mark.parametrize("packed", [False, True])
 @pytest.mark.parametrize("git", ["git", GIT])
 def test_the_users_stash_and_refs_survive(scene, git, packed):

@@ -11,7 +11,7 @@ import subprocess
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from frontier.execute import ssh_settings
+from frontier.execute import guard, ssh_settings
 from frontier.git import worktrees
 from frontier.git.repo import Repo
 from frontier.text import one_line
@@ -62,6 +62,7 @@ class Fence:
         for n, (file, content) in enumerate(ssh_settings.owned_by_root(ssh_settings.starting_files()).items()):
             repo.store.mkdir(mode=0o700, exist_ok=True)
             self._start += _mount("--ro-bind", file, _keep(repo.store / f"fence-ssh-{n}", content))
+        self._lfs = _lfs_without_pruning(repo)
 
     def around(self, worktree: Path, branch: str, hidden: Sequence[Path] = (), shown: Sequence[Path] = ()) -> list[str]:
         """The start of a command line that may write in `worktree`, and commit to `branch` if there is one.
@@ -88,6 +89,7 @@ class Fence:
         args += _mount("--bind", own)
         for name in ("commondir", "config.worktree"):  # they tell git where its config is
             args += _mount("--ro-bind-try", own / name)
+        args += self._lfs
         for place in hidden:  # last, since the mounts above make directories there
             args += ["--remount-ro", str(place)]
         return [*args, "--chdir", str(worktree), "--"]
@@ -130,6 +132,26 @@ class Fence:
                     args += _mount("--ro-bind-try", child)
                 args += _mount("--bind-try", group)
         return args
+
+
+def _lfs_without_pruning(repo: Repo) -> list[str]:
+    """git-lfs has no setting that forbids it, so a script takes the program's place."""
+    found = shutil.which("git-lfs")
+    if not found:
+        return []
+    objects = repo.common_dir / "lfs" / "objects"
+    objects.mkdir(
+        parents=True, exist_ok=True
+    )  # or a worker's first ones would go with its stand-in for git's directory
+    program = Path(found).resolve()
+    if not any(objects.iterdir()) or program.name != "git-lfs":  # a version manager's one program for all its tools
+        return []
+    repo.store.mkdir(mode=0o700, exist_ok=True)
+    moved = _keep(repo.store / "git-lfs", b"")
+    values: dict[str, str | Path] = {"common": repo.common_dir, "core_git": "git", "lfs": moved}
+    script = _keep(repo.store / "fence-git-lfs", guard.script("git-lfs.sh", values))
+    script.chmod(0o700)
+    return [*_mount("--ro-bind", moved, program), *_mount("--ro-bind", program, script)]
 
 
 def _keep(path: Path, content: bytes) -> Path:

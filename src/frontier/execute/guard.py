@@ -4,10 +4,12 @@ It works through the job's environment, so the user's own git is not affected, a
 
 - `shell/git.sh` stands for git, and gives each worktree the private stash that the fence would.
 - `shell/hook.sh` refuses changes to other people's refs, whichever git makes them.
+- `shell/git-lfs.sh` stands for git-lfs, and refuses to prune. The fence uses it too.
 - No hook hears of a `stash pop` in time. So a git that is called by its full path is given a setting that only
   `git stash` reads, and cannot parse.
 """
 
+import os
 import re
 import shlex
 import shutil
@@ -73,17 +75,18 @@ class Guard:
             "core_git": exec_path / "git" if (exec_path / "git").exists() else users_git,
             "setting": self._setting,
         }
-        start = "#!/bin/sh\n" + "".join(f"{name}={shlex.quote(str(value))}\n" for name, value in values.items())
-        start += (_SCRIPTS / "common.sh").read_text()
-        for path, source in ((self._git, "git.sh"), (directory / "hook", "hook.sh")):
-            _write(path, start + (_SCRIPTS / source).read_text())
+        scripts = {self._git: "git.sh", directory / "hook": "hook.sh"}
+        if lfs := shutil.which("git-lfs", path=self._inherited.get("PATH")):
+            values["lfs"] = lfs
+            scripts[self._git.with_name("git-lfs")] = "git-lfs.sh"
+        for path, source in scripts.items():
+            path.write_bytes(script(source, values))
             path.chmod(0o555)
         for name in _HOOKS:
             (directory / "hooks" / name).symlink_to("../hook")
-        (directory / "exec" / "git").symlink_to(self._git)
-        for program in exec_path.iterdir():
-            if program.name != "git":
-                (directory / "exec" / program.name).symlink_to(program)
+        programs = {program.name: program for program in (*exec_path.iterdir(), *self._git.parent.iterdir())}
+        for name, program in programs.items():
+            (directory / "exec" / name).symlink_to(program)
 
     def _write_settings(self) -> None:
         directory, common = self._directory, self._repo.common_dir
@@ -117,6 +120,12 @@ class Guard:
             + f'git() {{ {shlex.quote(str(self._git))} "$@"; }}\n'
             + '[ ! -f "${ZDOTDIR:-$HOME}/.zshenv" ] || . "${ZDOTDIR:-$HOME}/.zshenv"\n',
         )
+
+
+def script(name: str, values: Mapping[str, str | Path]) -> bytes:
+    """One of `shell/`, with these variables set."""
+    start = "#!/bin/sh\n" + "".join(f"{key}={shlex.quote(str(value))}\n" for key, value in values.items())
+    return os.fsencode(start) + (_SCRIPTS / "common.sh").read_bytes() + (_SCRIPTS / name).read_bytes()
 
 
 def _quoted(value: str | Path) -> str:

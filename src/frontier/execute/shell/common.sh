@@ -1,4 +1,4 @@
-# The start of both scripts. guard.py puts these above it: $guard, $common, $users_git, $core_git and $setting.
+# The start of each script. guard.py puts these above it: $guard, $common, $users_git, $core_git and $setting.
 # A job's environment gives FRONTIER_GIT_DIR, its worktree's own git directory, and FRONTIER_BRANCH.
 
 refuse() {

@@ -20,7 +20,8 @@ for arg; do
     options=$((options + 1))
 done
 
-# `locate FLAG "$@"` asks rev-parse about the repository that the command line is aimed at.
+# `locate FLAG "$@"` asks rev-parse about the repository that the command line is aimed at, or about $place from there.
+place=
 locate() (
     flag=$1 n=0
     shift
@@ -30,11 +31,22 @@ locate() (
         set -- "$@" "$arg"
         n=$((n + 1))
     done
-    exec "$core_git" "$@" rev-parse --path-format=absolute "$flag" 2>/dev/null
+    exec "$core_git" "$@" -C "$place" rev-parse --path-format=absolute "$flag" 2>/dev/null
 )
 
 in_own_worktree() { [ "$(locate --git-dir "$@")" -ef "$FRONTIER_GIT_DIR" ]; }
 in_this_repository() { [ "$(locate --git-common-dir "$@")" -ef "$common" ]; }
+
+# For `worktree remove` and `worktree move`. The hook notes who made each one.
+names_a_worktree_of_its_own() (
+    n=0
+    for arg; do
+        n=$((n + 1))
+        case $arg in -*) continue ;; esac
+        [ $n -le $((options + 2)) ] || [ -n "$place" ] || place=$arg
+    done
+    [ "$(cat "$(locate --git-dir "$@")/fence-maker" 2>/dev/null)" = "$FRONTIER_GIT_DIR" ]
+)
 
 # Runs git on the worktree's files and index, in a git directory whose only ref is the private stash.
 privately() (
@@ -125,6 +137,11 @@ prune:* | gc:* | repack:* | maintenance:*" run "* | pack-refs:* | worktree:*" pr
     ;;
 branch:*" -"[mMcC]" "* | branch:*" --move "* | branch:*" --copy "*)
     ! in_this_repository "$@" || refuse "this job may not rename or copy branches. Use \`git branch NEW OLD\`."
+    ;;
+worktree:*" worktree remove "* | worktree:*" worktree move "*)
+    if in_this_repository "$@" && ! names_a_worktree_of_its_own "$@"; then
+        refuse "this job may remove or move only a worktree that it has made, named by its path."
+    fi
     ;;
 config:* | rev-parse:* | lfs:*) # what installs hooks must see where they really are
     unguarded "$git" "$@"

@@ -31,6 +31,10 @@ if [ "$name" = reference-transaction ]; then
             vet "$value" "$ref"
         fi
     done
+elif [ "$name" = post-checkout ]; then
+    case $1 in *[!0]*) ;; *) # it had no commit before: this job has added a worktree
+        echo "$FRONTIER_GIT_DIR" >"$("$core_git" rev-parse --git-dir)/fence-maker"
+    esac
 fi
 
 hook=$(unguarded "$core_git" rev-parse --git-path hooks)/$name
