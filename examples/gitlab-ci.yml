@@ -23,7 +23,7 @@ variables:
     FRONTIER_CI_REMOTE: $CI_PROJECT_URL.git
     FRONTIER_CI_ARGS: --agent claude --budget 20
   before_script:
-    - apt-get update -qq && apt-get install -qq python3-venv
+    - apt-get update -qq && apt-get install -qq python3-venv git-lfs
     - python3 -m venv "$FRONTIER_VENV" && "$FRONTIER_VENV/bin/pip" install --quiet "$FRONTIER_SOURCE"
     - if [ "$CI_JOB_NAME" = frontier-build ]; then npm install --global @anthropic-ai/claude-code; fi
   cache:

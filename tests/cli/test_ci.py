@@ -14,6 +14,8 @@ from support.clock import DEADLINE, with_a_clock
 from support.project import finding, say
 
 BRANCH, RETAINED = "frontier-feature", "frontier/feature/02-part"
+BUSY = "signal busy; await never"
+DUMMY = "dummy0value1for2tests"
 
 
 @pytest.fixture
@@ -27,6 +29,21 @@ def serve(project, tmp_path):
             return stack.enter_context(contextlib.closing(kind(project, tmp_path)))
 
         yield serve
+
+
+def cancelled(project, ci, **inputs):
+    with ThreadPoolExecutor() as pool:
+        running = pool.submit(ci.run, **inputs)
+        project.wait_for("busy")
+        next(step for step in psutil.Process().children() if "frontier.cli.ci" in step.cmdline()).terminate()
+    return running.result()
+
+
+def uncommitted(project, ci, job, branch):
+    """The files that the job's artifact has for this branch, which is left as FETCH_HEAD."""
+    project.git("fetch", "-q", str(ci.remote), "refs/heads/*:refs/remotes/ci/*")
+    project.git("fetch", "-q", str(job.artifacts / "uncommitted.bundle"), f"refs/frontier/uncommitted/{branch}")
+    return project.git("diff", "--name-only", "FETCH_HEAD^", "FETCH_HEAD").split()
 
 
 def body(ci):
@@ -105,22 +122,149 @@ def test_a_finished_run_in_the_cache_does_not_hide_the_findings_of_a_later_one(p
     assert (ci.run().code, ci.run().code) == (1, 1)
 
 
-def test_a_job_that_is_cancelled_still_pushes(project, serve):
+def test_a_job_that_is_cancelled_still_pushes(project, serve, monkeypatch):
     project.ticket("01")
     project.ticket("02", "01")
-    project.script({"worker:02": "put half.txt; commit; signal busy; await never"})
+    work = f"put half.txt; commit; put loose.txt; put leak.txt $A_KEY; cp .env saved.txt; {BUSY}"
+    project.script({"worker:02": work})
+    project.write(".gitignore", ".env\n")
+    project.configure(copy=[".env"])
+    monkeypatch.setenv("A_KEY", DUMMY)
     ci = serve(GitHub)
 
-    with ThreadPoolExecutor() as pool:
-        running = pool.submit(ci.run)
-        project.wait_for("busy")
-        next(step for step in psutil.Process().children() if "frontier.cli.ci" in step.cmdline()).terminate()
-    done = running.result()
+    done = cancelled(project, ci, settings=[["config", "--file", ".env", "private.note", "mine"]])
 
     assert (done.code, done.outputs["exit-code"]) == (143, "143"), done
     assert "Merge ticket 01" in ci.git("log", BRANCH)
     assert "half.txt" in ci.git("ls-tree", "--name-only", RETAINED)
     assert "interrupted" in body(ci).lower()
+    assert uncommitted(project, ci, done, RETAINED) == ["loose.txt"]
+    assert "leak.txt, saved.txt" in done.log and DUMMY not in done.log
+
+
+@pytest.mark.parametrize("kind", [GitHub, GitLab])
+@pytest.mark.slow
+def test_the_next_job_puts_back_what_was_uncommitted_though_nothing_was_pushed(project, serve, kind):
+    project.ticket("01")
+    project.write("old.txt", "old")
+    project.write("tool.sh", "true")
+    project.configure(setup="echo made > made.txt")
+    edits = "put new/half.txt; rm old.txt; chmod +x tool.sh; ln -s tool.sh link; put aside.txt; git add aside.txt"
+    project.script(worker=[f"{edits}; git stash -q -- aside.txt; {BUSY}", "test -f made.txt"])
+    ci = serve(kind)
+    ci.venv = with_a_clock(project)
+    if kind is GitHub:
+        first = cancelled(project, ci, args="--no-review")
+    else:  # at the deadline, with a hook that rejects the work
+        project.script(worker=[f"{edits}; git stash -q -- aside.txt; signal late; await never", "test -f made.txt"])
+        (project.stage / "hooks").mkdir()
+        (hook := project.stage / "hooks/pre-commit").write_text(f"test ! -e link || test -e {project.stage}/mended")
+        hook.chmod(0o755)
+        ci.gitconfig += f"[core]\nhooksPath = {hook.parent}\n"
+        first = ci.run("--no-review", CI_JOB_TIMEOUT="1500")
+        (project.stage / "mended").touch()
+    assert ci.git("branch", "--format=%(refname:short)") == "main", first
+    assert "refs/frontier/stash/" in project.git("ls-remote", str(first.artifacts / "uncommitted.bundle"))
+
+    second = ci.run("--no-review")
+
+    assert second.code == 0, second
+    changes = ci.git("diff", "--name-status", "main", BRANCH, "--", ":!feature").split()
+    assert changes == ["A", "link", "A", "new/half.txt", "D", "old.txt", "M", "tool.sh"]
+    assert not list(ci.cache.glob("*.uncommitted"))
+
+
+@pytest.mark.slow
+def test_files_outside_the_boundary_and_a_half_resolved_conflict_are_in_the_artifact(project, serve):
+    project.write("shared.txt", "old\n")
+    project.ticket("01")
+    project.ticket("02")
+    project.ticket("03", boundary="- `inside/`")
+    landed = f"until git log {BRANCH} --format=%s | grep -q '^Merge ticket 01'; do sleep 0.05; done"
+    project.script(
+        {
+            "worker:01": "await begun; put shared.txt one; commit",
+            "worker:02": f"signal begun; {landed}; put shared.txt two; commit",
+            "worker:03": ["put inside/a.txt; put outside.txt; signal written; await never", "rm outside.txt"],
+            "resolver": ["await written; put shared.txt half; signal late; await never", "put shared.txt both"],
+        }
+    )
+    project.configure(jobs=3)
+    ci = serve(GitHub)
+    ci.venv = with_a_clock(project)
+
+    first = ci.run("--no-review", deadline=DEADLINE)
+
+    assert first.code == 3, first
+    assert uncommitted(project, ci, first, "frontier/feature/03-part") == ["outside.txt"]
+    assert "shared.txt" in uncommitted(project, ci, first, RETAINED)
+    assert project.git("show", "FETCH_HEAD:shared.txt") == "half"
+    second = ci.run("--no-review")
+    assert (second.code, ci.git("show", f"{BRANCH}:shared.txt")) == (0, "both"), second
+
+
+@pytest.mark.slow
+def test_a_landed_tickets_branch_stays_if_somebody_has_pushed_to_it(project, serve):
+    project.ticket("01")
+    branch = "frontier/feature/01-part"
+    ci = serve(GitHub)
+    theirs = f"git --git-dir {ci.remote} -c user.name=A -c user.email=a@example.com"
+    pushes = f"{theirs} branch -f {branch} $({theirs} commit-tree -m Theirs -p {branch} {branch}^{{tree}})"
+    project.script(worker=["put half.txt; commit; exit 1", pushes])
+    assert ci.run("--no-review").code == 1
+
+    done = ci.run("--no-review")
+
+    assert (done.code, ci.git("log", "-1", "--format=%s", branch), "stays" in done.log) == (0, "Theirs", True), done
+
+
+@pytest.mark.slow
+def test_a_worker_that_amends_what_was_pushed_keeps_its_work_and_forces_nothing(project, serve):
+    project.ticket("01")
+    amends = "put more.txt; git add .; git commit -q --amend -m Amended; exit 1"
+    project.script(worker=["put half.txt; commit; exit 1", amends, "test -f more.txt"])
+    ci = serve(GitHub)
+    ci.run("--no-review")
+    pushed = ci.git("rev-parse", "frontier/feature/01-part")
+    assert "was not pushed" in ci.run("--no-review").log
+
+    done = ci.run("--no-review")
+
+    assert (done.code, ci.git("rev-parse", "frontier/feature/01-part")) == (0, pushed), done
+
+
+@pytest.mark.slow
+def test_deleting_the_pushed_branches_starts_over_without_the_uncommitted_work(project, serve):
+    project.ticket("01")
+    project.script(worker=[f"put half.txt; commit; put loose.txt; {BUSY}", "put t01.txt"])
+    ci = serve(GitHub)
+    cancelled(project, ci)
+    ci.git("branch", "-D", "frontier/feature/01-part")
+
+    assert ci.run("--no-review").code == 0
+    assert not {"half.txt", "loose.txt"} & set(ci.git("ls-tree", "--name-only", BRANCH).split())
+
+
+@pytest.mark.skipif(not shutil.which("git-lfs"), reason="git-lfs is not installed")
+@pytest.mark.slow
+def test_lfs_files_outlast_a_rejected_push_and_reach_the_job_that_pushes_and_the_next_worker(project, serve):
+    project.ticket("01")
+    project.ticket("02", "01")
+    project.write(".gitattributes", "*.bin filter=lfs\n")
+    project.script({"worker:01": "put one.bin one; commit"})
+    fails = "put two.bin two; commit; exit 1"
+    project.script({"worker:02": [fails, fails, "grep -x one one.bin; grep -x two two.bin"]})
+    ci = serve(GitLab)
+    ci.gitconfig += '[filter "lfs"]\nprocess = git-lfs filter-process\nsmudge = git-lfs smudge %f\nrequired = true\n'
+
+    rejected = ci.run("--no-review", FRONTIER_PUSH_TOKEN="expired")
+
+    assert sorted(file.read_text() for file in rejected.artifacts.glob("lfs/objects/*/*/*")) == ["one\n", "two\n"]
+    pushed = ci.run("--no-review")
+    assert sorted(ci.large_files.values()) == [b"one\n", b"two\n"], pushed
+    assert not list(ci.cache.glob("*.lfs"))
+    done = ci.run("--no-review")
+    assert done.code == 0, done
 
 
 @pytest.mark.slow
@@ -206,6 +350,7 @@ def test_a_deadline_in_the_middle_of_a_worker_and_a_second_job_pays_for_no_call_
     assert second.code == 0, second
     assert {"t01.txt", "half.txt"} <= set(ci.git("ls-tree", "--name-only", BRANCH).split())
     assert sorted(call["who"] for call in project.calls()) == ["reviewer:bugs", "worker:01", "worker:02", "worker:02"]
+    assert ci.git("branch", "--format=%(refname:short)").split() == [BRANCH, "main"]
     assert sorted(body(ci).splitlines()[:2]) == ["Closes #101", "Closes #102"]
 
 
@@ -213,7 +358,7 @@ def test_a_branch_that_holds_a_copied_file_is_not_pushed(project, serve):
     project.ticket("01")
     project.write(".gitignore", ".env\n")
     project.configure(copy=[".env"])
-    project.script(worker="git add -f .env; commit")
+    project.script(worker="put t01.txt; git add -f .env; commit")
     ci = serve(GitHub)
 
     done = ci.run(settings=[["config", "--file", ".env", "secret.key", "hunter2"]])
@@ -221,6 +366,8 @@ def test_a_branch_that_holds_a_copied_file_is_not_pushed(project, serve):
     assert (done.code, "is not handed on" in done.log) == (1, True), done
     assert ci.git("branch", "--format=%(refname:short)") == "main"
     assert not (done.artifacts / "work.bundle").exists()
+    assert uncommitted(project, ci, done, "frontier/feature/01-part") == ["t01.txt"]
+    assert project.git("rev-parse", "FETCH_HEAD^") == ci.git("rev-parse", "main")
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""A bare remote and a pull-request API on loopback, and just enough of each CI service to run the real YAML."""
+"""A remote with LFS and a pull-request API on loopback, and just enough of each CI service to run the real YAML."""
 
 import base64
 import json
@@ -24,10 +24,13 @@ class Handler(BaseHTTPRequestHandler):
         scheme, _, secret = self.headers.get("Authorization", "").partition(" ")
         token = base64.b64decode(secret).decode().partition(":")[2] if scheme == "Basic" else secret
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
-        if token != TOKEN and not (token == JOB_TOKEN and "git-upload-pack" in self.path):
+        reads = "git-upload-pack" in self.path or b'"download"' in body or self.requestline.startswith("GET /lfs/")
+        if token != TOKEN and not (token == JOB_TOKEN and reads):
             return self.send(401, b"", {"WWW-Authenticate": "Basic"})
         if self.path.startswith("/api/"):
             return self.send(200, json.dumps(self.api(json.loads(body or "{}"))).encode(), {})
+        if "/lfs/" in self.path:
+            return self.send(200, self.lfs(body), {"Content-Type": "application/vnd.git-lfs+json"})
         path, _, query = self.path.partition("?")
         cgi = {"PATH_INFO": path, "QUERY_STRING": query, "REQUEST_METHOD": self.command, "REMOTE_USER": "ci"}
         cgi |= {"GIT_PROJECT_ROOT": str(self.server.root), "GIT_HTTP_EXPORT_ALL": "1", "PATH": os.environ["PATH"]}
@@ -49,6 +52,21 @@ class Handler(BaseHTTPRequestHandler):
             assert self.path.endswith("/7")
         pulls[-1] |= fields
         return pulls[-1]
+
+    def lfs(self, body):
+        stored, id = self.server.large_files, self.path.rpartition("/")[2]
+        if self.command == "PUT":
+            stored[id] = body
+            return b""
+        if self.command == "GET":
+            return stored[id]
+        asked = json.loads(body)
+        for one in asked.get("objects", ()):
+            if asked["operation"] == "upload" or one["oid"] in stored:
+                one["actions"] = {asked["operation"]: {"href": f"http://{self.headers['Host']}/lfs/{one['oid']}"}}
+            else:
+                one["error"] = {"code": 404, "message": "No such object"}
+        return json.dumps({"objects": asked.get("objects", [])}).encode()
 
     def send(self, status, content, headers):
         self.send_response(status)
@@ -85,6 +103,8 @@ class Service:
         project.git("clone", "-q", "--bare", ".", str(self.remote))
         self.server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
         self.server.root, self.server.pulls = directory, []
+        self.large_files = self.server.large_files = {}
+        self.gitconfig = "[credential]\nhelper = store\n"
         self.url, self.pulls, self.jobs = f"http://127.0.0.1:{self.server.server_port}", self.server.pulls, 0
         threading.Thread(target=self.server.serve_forever, args=[0.01], daemon=True).start()
 
@@ -99,7 +119,7 @@ class Service:
         self.jobs += 1
         shutil.rmtree(self.machine, ignore_errors=True)
         (self.machine / "home").mkdir(parents=True)
-        (self.machine / "home/.gitconfig").write_text("[credential]\nhelper = store\n")
+        (self.machine / "home/.gitconfig").write_text(self.gitconfig)
         (self.machine / "frontier-venv").symlink_to(self.venv)
         subprocess.run(["git", "clone", "-q", "--depth=1", self.remote.as_uri(), self.checkout], check=True)
         for args in (["switch", "-q", "--detach"], ["config", "remote.origin.url", origin], *settings):

@@ -12,7 +12,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from frontier.execute import guard, ssh_settings
-from frontier.git import worktrees
+from frontier.git import lfs, worktrees
 from frontier.git.repo import Repo
 from frontier.text import one_line
 
@@ -139,7 +139,7 @@ def _lfs_without_pruning(repo: Repo) -> list[str]:
     found = shutil.which("git-lfs")
     if not found:
         return []
-    objects = repo.common_dir / "lfs" / "objects"
+    objects = lfs.directory(repo)
     objects.mkdir(
         parents=True, exist_ok=True
     )  # or a worker's first ones would go with its stand-in for git's directory

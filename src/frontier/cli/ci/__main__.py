@@ -12,27 +12,21 @@ from pathlib import Path
 
 import click
 
-from frontier import config
-from frontier.cli import FAILED, Commands
-from frontier.cli.ci import body, cache, remote, time_limit
-from frontier.cli.ci.handover import BUNDLE, LEDGERS, SUMMARY, Handover, place
+from frontier.cli import FAILED, REFUSED, WAITING, Commands
+from frontier.cli.ci import body, cache, large_files, packing, pull_request, pushing, remote, time_limit
+from frontier.cli.ci.handover import LEDGERS, SUMMARY, Handover, place, warn
 from frontier.cli.ci.remote import RemoteError, git, variable
-from frontier.cli.shared.reporting import complaint, write_reports
+from frontier.cli.shared.reporting import write_reports
 from frontier.engine import archive
-from frontier.errors import Halt, Problem, Refusal
-from frontier.execute.secrets import Secrets
+from frontier.errors import GitError, Halt, Problem, Refusal
 from frontier.git.repo import Repo
 from frontier.ledger import storage
 from frontier.report import stored_runs
 from frontier.report.builder import run_view
-from frontier.steps.branch import leaks
-from frontier.workspace import copies
-from frontier.workspace.files import Files
 
-_KEPT = "The commits are in work.bundle, among the artifacts, and in the cache for the next job."
 # Tokens that may be able to push, and the files through which one step sets up the next.
 _NOT_FOR_AGENTS = re.compile(
-    r"FRONTIER_CI_\w+|GH_TOKEN|GITHUB_(TOKEN|ENV|PATH|OUTPUT|STATE)"
+    r"FRONTIER_CI_\w+|FRONTIER_PUSH_TOKEN|GH_TOKEN|GITHUB_(TOKEN|ENV|PATH|OUTPUT|STATE)"
     r"|CI_(JOB_TOKEN|REPOSITORY_URL|REGISTRY_PASSWORD|DEPENDENCY_PROXY_PASSWORD)"
 )
 
@@ -40,6 +34,13 @@ _NOT_FOR_AGENTS = re.compile(
 class Steps(Commands):
     list_commands = click.Group.list_commands
     get_command = click.Group.get_command
+
+    def invoke(self, ctx: click.Context) -> None:
+        try:
+            super().invoke(ctx)
+        except RemoteError as error:
+            warn(f"git failed in {Path.cwd()}: {error} Mend that, then run the job again.")
+            sys.exit(REFUSED)
 
 
 @click.group(cls=Steps, help=__doc__)
@@ -65,6 +66,10 @@ def start() -> None:
         remote.with_token("switch", "--quiet", "--no-track", "-C", branch, pushed or "HEAD")  # LFS may download
     except RemoteError as error:
         raise Refusal(Problem(f"{error}\n", "Check that the token may read the repository.", branch)) from None
+    try:
+        large_files.fetch()
+    except RemoteError as error:  # they may be another feature's
+        warn(f"Some Git LFS files could not be fetched, so a worktree that has them cannot be made: {error}")
     for key, value in {"user.name": "frontier", "user.email": "frontier@example.invalid"}.items():
         if not git("config", key, check=False):
             git("config", key, value)
@@ -78,11 +83,11 @@ def start() -> None:
 @main.command()
 def build() -> None:
     """`frontier run`, with what the last job left, and in the time that this one has. It exits as that does."""
-    code = 2
+    code = REFUSED
     try:
         code = _build(Handover.load(), Repo.find(Path.cwd()))
-    except Halt:
-        code = 3
+    except (Halt, GitError, OSError):
+        code = WAITING
         raise
     finally:
         _output(**{"exit-code": str(code)})
@@ -90,7 +95,7 @@ def build() -> None:
 
 
 def _build(job: Handover, repo: Repo) -> int:
-    cache.restore(job, repo.store)
+    cache.restore(job, repo)
     if last := next(storage.runs(repo.store), None):
         job.last_owner = storage.read(last[0]).started.owner
         job.save()
@@ -116,20 +121,9 @@ def collect() -> None:
         return click.echo("No run began, so there is nothing to report.")
     names = {"html": "report.html", "junit": "junit.xml", "markdown": "summary.md"}
     complaints = write_reports(run_view(history), {kind: place(f"report/{name}") for kind, name in names.items()})
-    files = Files(repo, copies=asyncio.run(copies.find(repo, config.load(repo.root).copy)))
-    secrets = Secrets(files.copied_files)
-    refs = []
-    for branch in (job.branch, *(ticket.place.branch for ticket in history.tickets.values() if ticket.place)):
-        commits = git("rev-list", f"refs/heads/{branch}", "--not", "--remotes=origin", "--", check=False).split()
-        if branch != job.branch and (leaked := asyncio.run(leaks.find(files, secrets, commits, job.branch))):
-            click.echo(complaint(f"{branch} is not handed on: something private is in {leaked[0]}."), err=True)
-        elif commits:
-            refs.append(f"refs/heads/{branch}")
-    if refs:
-        git("bundle", "create", "--quiet", str(place(BUNDLE)), *refs, "--not", "--remotes=origin")
-    archive.pack(repo.store, place(LEDGERS))
-    job.unfinished = [ticket.place.branch for ticket in history.tickets.values() if ticket.place and not ticket.landed]
+    complaints += asyncio.run(packing.pack(job, repo, history))
     job.save()
+    archive.pack(repo.store, place(LEDGERS))
     cache.keep(job)
     if place(SUMMARY).exists():
         issues = asyncio.run(body.closed_issues(repo, history.started, job.base))
@@ -146,21 +140,12 @@ def publish() -> None:
         return
     cache.keep(job)  # on GitLab this is another machine than `collect` had
     variable("FRONTIER_CI_TOKEN")
-    heads = {}
-    if place(BUNDLE).exists():
-        try:
-            remote.fetch()
-            heads = remote.unbundle(place(BUNDLE))
-        except RemoteError as error:
-            _fail_on([f"Nothing was pushed: {remote.explained(error)} {_KEPT}"])
-    rejected = _push(heads)
-    if not rejected:
+    is_up_to_date, complaints = pushing.push(job, Repo.find(Path.cwd()))
+    if not complaints:
         cache.drop_commits(job)
-    own, complaints = f"refs/heads/{job.branch}", list(rejected.values())
-    # A summary of commits that the remote lacks would mislead the reader.
-    if own not in rejected and (job.continues or own in heads) and place(SUMMARY).exists():
+    if is_up_to_date and place(SUMMARY).exists():  # a summary of commits that the remote lacks would mislead
         try:
-            address = remote.pull_request(
+            address = pull_request.write(
                 job.branch, job.base, f"Build {job.feature}", place(SUMMARY).read_text("utf-8")
             )
             _output(**{"pull-request": address})
@@ -168,19 +153,6 @@ def publish() -> None:
         except RemoteError as error:
             complaints.append(f"The pull request was not written: {error} Check that the token may open one.")
     _fail_on(complaints)
-
-
-def _push(heads: dict[str, str]) -> dict[str, str]:
-    """Returns what to say of each ref that was rejected."""
-    rejected = {}
-    for ref, commit in heads.items():
-        branch = ref.removeprefix("refs/heads/")
-        try:
-            remote.push(commit, ref)
-            click.echo(f"Pushed {branch}.")
-        except RemoteError as error:
-            rejected[ref] = f"{branch} was not pushed: {remote.explained(error)} {_KEPT}"
-    return rejected
 
 
 def _output(**values: str) -> None:
@@ -191,7 +163,7 @@ def _output(**values: str) -> None:
 
 def _fail_on(complaints: list[str]) -> None:
     for text in complaints:
-        click.echo(complaint(text), err=True)
+        warn(text)
     if complaints:
         sys.exit(FAILED)
 

@@ -5,12 +5,19 @@ import os
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import click
 import msgspec
 
 from frontier.cli.ci.remote import variable
+from frontier.cli.shared.reporting import complaint
 from frontier.errors import Problem, Refusal
 
-LEDGERS, BUNDLE, SUMMARY, JOB = "report/ledgers.json", "report/work.bundle", "report/summary.md", "report/job.json"
+JOB = "report/job.json"
+LEDGERS = "report/ledgers.json"
+SUMMARY = "report/summary.md"
+BUNDLE = "report/work.bundle"  # the branches that are to be pushed
+LFS = "report/lfs/objects"  # that their new commits point at
+UNCOMMITTED = "report/uncommitted.bundle"
 
 
 @dataclass
@@ -20,7 +27,9 @@ class Handover:
     base: str  # that the pull request is for
     continues: bool  # from a pushed branch
     last_owner: int = 0  # tells the last job's invocation from this one's
-    unfinished: list[str] = field(default_factory=list)  # the branches of tickets that have not landed
+    # Those from which the next job goes on, each with the commit that the remote had before this job, or "".
+    branches: dict[str, str] = field(default_factory=dict)
+    landed: list[str] = field(default_factory=list)  # the pushed branches of tickets that have landed
 
     @property
     def key(self) -> str:
@@ -41,3 +50,7 @@ def place(name: str) -> Path:
     path = Path(variable("FRONTIER_CI_DIR"), name)
     path.parent.mkdir(parents=True, exist_ok=True)
     return path
+
+
+def warn(text: str) -> None:
+    click.echo(complaint(text), err=True)

@@ -1,14 +1,11 @@
-"""The remote and its pull requests. The token is used here alone, and is written nowhere."""
+"""git and the remote, with hooks off. The token is written nowhere."""
 
-import json
+import functools
 import os
 import re
 import subprocess
-import urllib.error
 import urllib.parse
-import urllib.request
 from pathlib import Path
-from typing import Any
 
 from frontier.errors import Problem, Refusal
 from frontier.git import hooks
@@ -23,6 +20,7 @@ _REMEDIES = {
         "action a personal access token with the scope `workflow`, or a fine-grained one that may write Workflows."
     ),
     r"\((fetch first|non-fast-forward)\)": "The pushed branch has commits that this lacks. Merge the two, and push.",
+    r"'lfs' is not a git command": "The commits have Git LFS files. Install git-lfs in the job that pushes.",
     r"Authentication failed|Access denied|error: 40[13]": (
         "The token has expired, or may not write here. A GitHub App's token lasts one hour: use a personal access "
         "token, or a shorter `deadline`. On GitLab it needs the scopes `api` and `write_repository`."
@@ -46,13 +44,15 @@ def variable(name: str) -> str:
     return value
 
 
-def git(*args: str, check: bool = True) -> str:
-    done = subprocess.run(["git", *_without_hooks(), *args], capture_output=True)
+def git(*args: str, check: bool = True, stdin: bytes = b"", index: str = "") -> str:
+    env = os.environ | {"GIT_INDEX_FILE": index} if index else None
+    done = subprocess.run(["git", *_without_hooks(), *args], input=stdin, env=env, capture_output=True)
     if check and done.returncode:
         raise RemoteError(last_lines(done.stderr.decode(errors="replace"), 20))
     return os.fsdecode(done.stdout).strip()
 
 
+@functools.cache
 def _without_hooks() -> list[str]:
     """A hook may be an agent's work, and would see the token."""
     configured = hooks.parse(os.fsdecode(subprocess.run(["git", *hooks.QUERY], capture_output=True).stdout))
@@ -83,37 +83,6 @@ def unbundle(file: Path) -> dict[str, str]:
     return {ref: id for id, ref in map(str.split, git("bundle", "unbundle", str(file)).splitlines())}
 
 
-def push(commit: str, ref: str) -> None:
+def push(refspec: str, *flags: str) -> None:
     url = variable("FRONTIER_CI_REMOTE")
-    if os.path.isdir(git("rev-parse", "--git-path", "lfs/objects")):  # the job of a hook, and those are off
-        with_token("lfs", "push", url, commit)
-    with_token("push", "--quiet", "--no-follow-tags", "--recurse-submodules=no", url, f"{commit}:{ref}")
-
-
-def pull_request(branch: str, base: str, title: str, body: str) -> str:
-    """Open one, or give the open one this body. Returns its address."""
-    if os.environ.get("GITLAB_CI"):
-        url = f"{variable('CI_API_V4_URL')}/projects/{variable('CI_PROJECT_ID')}/merge_requests"
-        text = {"description": re.sub(r"(?m)^/", r"\\/", body)}  # a line such as /merge would be obeyed
-        ends = {"source_branch": branch, "target_branch": base}
-        if found := _request("GET", f"{url}?{urllib.parse.urlencode({'source_branch': branch, 'state': 'opened'})}"):
-            return str(_request("PUT", f"{url}/{found[0]['iid']}", text)["web_url"])
-        return str(_request("POST", url, {"title": title, **ends, **text})["web_url"])
-    repository = variable("GITHUB_REPOSITORY")
-    url, head = f"{variable('GITHUB_API_URL')}/repos/{repository}/pulls", f"{repository.partition('/')[0]}:{branch}"
-    if found := _request("GET", f"{url}?{urllib.parse.urlencode({'head': head, 'state': 'open'})}"):
-        return str(_request("PATCH", f"{url}/{found[0]['number']}", {"body": body})["html_url"])
-    return str(_request("POST", url, {"title": title, "head": branch, "base": base, "body": body})["html_url"])
-
-
-def _request(method: str, url: str, data: dict[str, str] | None = None) -> Any:
-    body = json.dumps(data).encode() if data else None
-    request = urllib.request.Request(url, body, {"Content-Type": "application/json"}, method=method)
-    request.add_unredirected_header("Authorization", f"Bearer {variable('FRONTIER_CI_TOKEN')}")
-    try:
-        with urllib.request.urlopen(request, timeout=60) as response:
-            return json.load(response)
-    except urllib.error.HTTPError as error:
-        raise RemoteError(f"{error}: {one_line(error.read().decode(errors='replace'), 500)}") from None
-    except (OSError, ValueError) as error:
-        raise RemoteError(str(error)) from None
+    with_token("push", "--quiet", "--no-follow-tags", "--recurse-submodules=no", *flags, url, refspec)

@@ -21,6 +21,7 @@ from frontier.steps.branch.vetting import fork_of, vet
 from frontier.steps.effects import Effects, Site
 from frontier.steps.project import Project
 from frontier.text import one_line
+from frontier.workspace import handed_on
 from frontier.workspace.worktree import Worktree, WorktreeMaker
 
 
@@ -99,6 +100,9 @@ async def _open(
         if ground or request.groundwork:
             effects.record(Grounded(order.ticket, ground))
         return replace(request, visited=False, groundwork=ground), installer, start
+    if await handed_on.waits_for(project.repo, worktree):
+        await installer.install()
+        await handed_on.put_back(project.repo, worktree)
     if order.rests_on and (request.catching_up or not request.groundwork):
         raise Rejection(Cause.TOO_SOON, "Its branch does not have its blockers' work.")
     if request.groundwork and not request.catching_up:

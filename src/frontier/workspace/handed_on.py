@@ -1,0 +1,21 @@
+"""Uncommitted work that comes from another clone, as from the last CI job: one commit on top of its ticket's branch."""
+
+from frontier.git.repo import Repo
+from frontier.workspace.worktree import Worktree
+
+REFS = "refs/frontier/uncommitted/"  # and the branch's name
+
+
+async def waits_for(repo: Repo, worktree: Worktree) -> bool:
+    """Only for a worktree that has just been made again, where it overwrites nobody's work."""
+    saved = "" if worktree.opened else await repo.resolve(REFS + worktree.branch)
+    return bool(saved) and repo.objects.commit(saved).parents == (await repo.tip(worktree.branch),)
+
+
+async def put_back(repo: Repo, worktree: Worktree) -> None:
+    """After `setup`, or the files would be taken for what that made."""
+    ref = REFS + worktree.branch
+    saved = repo.objects.commit(await repo.resolve(ref))
+    paths = repo.objects.paths(saved.parents[0], saved.id)
+    await repo.on_paths("restore", f"--source={saved.id}", "--worktree", paths=paths, cwd=worktree.path)
+    await repo.run("update-ref", "-d", ref, saved.id)
