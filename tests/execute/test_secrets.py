@@ -120,7 +120,8 @@ def test_a_column_of_tokens_crowds_out_no_secret_and_does_not_slow_the_run(tmp_p
 def test_a_large_directory_gives_its_secrets_and_not_its_ordinary_values(project):
     for n in range(250):
         project.write(f"local/{n}.json", '{"key": "button.save", "password": "Mot-de-passe"}')
-    project.write("local/a.py", "token = base64.b16encode\n")
+    project.write("local/a.py", "token = base64.b16encode\nlogin(password='password1')\n")
+    project.write("local/b.py", "a = '-----BEGIN PRIVATE KEY-----'\nimport typing\nb = '-----END PRIVATE KEY-----'\n")
     project.write("local/deep/shop.yml", f"api_token: {DUMMY}\n")
     project.write("local/deep/.env", "A_SECRET=two dummy words\n")
     project.write("local/node_modules/.package-lock.json", "{}")

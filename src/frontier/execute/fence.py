@@ -62,7 +62,11 @@ class Fence:
         for n, (file, content) in enumerate(ssh_settings.owned_by_root(ssh_settings.starting_files()).items()):
             repo.store.mkdir(mode=0o700, exist_ok=True)
             self._start += _mount("--ro-bind", file, _keep(repo.store / f"fence-ssh-{n}", content))
-        self._lfs = _lfs_without_pruning(repo)
+        self._lfs: list[str] = []
+        if program := shutil.which("git-lfs"):
+            # Or a worker's first objects would go with its stand-in for git's directory.
+            lfs.directory(repo).mkdir(parents=True, exist_ok=True)
+            self._lfs = _lfs_without_pruning(repo, Path(program).resolve())
 
     def around(self, worktree: Path, branch: str, hidden: Sequence[Path] = (), shown: Sequence[Path] = ()) -> list[str]:
         """The start of a command line that may write in `worktree`, and commit to `branch` if there is one.
@@ -134,17 +138,11 @@ class Fence:
         return args
 
 
-def _lfs_without_pruning(repo: Repo) -> list[str]:
+def _lfs_without_pruning(repo: Repo, program: Path) -> list[str]:
     """git-lfs has no setting that forbids it, so a script takes the program's place."""
-    found = shutil.which("git-lfs")
-    if not found:
+    if not any(lfs.directory(repo).iterdir()):
         return []
-    objects = lfs.directory(repo)
-    objects.mkdir(
-        parents=True, exist_ok=True
-    )  # or a worker's first ones would go with its stand-in for git's directory
-    program = Path(found).resolve()
-    if not any(objects.iterdir()) or program.name != "git-lfs":  # a version manager's one program for all its tools
+    if program.name != "git-lfs":  # a version manager's one program for all its tools
         return []
     repo.store.mkdir(mode=0o700, exist_ok=True)
     moved = _keep(repo.store / "git-lfs", b"")

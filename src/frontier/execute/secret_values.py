@@ -38,6 +38,8 @@ _URL_PASSWORD = re.compile(r"://[^/\s:@]*:([^/\s@]+)@")
 _URL_PARAMETER = re.compile(r"[?&;](?i:\w{0,30}(?:token|key|secret|password))=([^&;\s\"']+)")
 _AFTER_A_SCHEME = re.compile(r"(?i:Bearer|Basic|Token) +(\S+)")
 _PRIVATE_PEM = re.compile(r"-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----.*?-----END [A-Z ]+-----", re.DOTALL)
+# Code that reads keys has both of these lines too, and ordinary ones between them.
+_PLAIN_PEM = re.compile(r"-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----[\w\s+/=:,\\-]*?-----END [A-Z ]+-----")
 _PUBLIC_PEM = re.compile(r"-----BEGIN (CERTIFICATE|[A-Z ]*PUBLIC KEY)-----.*?-----END \1-----", re.DOTALL)
 _PEM_FRAME = re.compile(r"-----(BEGIN|END)\b[A-Z ]*(-----)?|Proc-Type: .*")
 
@@ -64,18 +66,19 @@ def _of_data(files: Iterable[Path]) -> set[str]:
     for file in files:
         for block in secret_data.blocks_of(file):
             text = block.decode(errors="replace")
-            by_name["a private key"].update(_PRIVATE_PEM.findall(text))
+            by_name["a private key"].update(_PLAIN_PEM.findall(text))
             by_name["in a URL"].update(value for value in _in_urls(text) if _mixes_letters_and_digits(value, 6))
             for named in secret_data.values_in(file, block):
-                if len(by_name[named.name]) < _MOST_IN_DATA and _stands_out(named):
+                if len(by_name[named.name]) < _MOST_IN_DATA and _stands_out(file, named):
                     by_name[named.name].update(_among([named], file.parent))
     values = [value for column in sorted(by_name.values(), key=len) for value in sorted(column)]
     return set(values[:_MOST_IN_DATA])
 
 
-def _stands_out(named: NamedValue) -> bool:
+def _stands_out(file: Path, named: NamedValue) -> bool:
     """Data and other people's code are full of values such as `"key": "button.save"`."""
-    return _mixes_letters_and_digits(named.value, 6 if _SURE_NAME.search(_in_capitals(named.name)) else 16)
+    is_sure = file.suffix not in secret_files.CODE and _SURE_NAME.search(_in_capitals(named.name))
+    return _mixes_letters_and_digits(named.value, 6 if is_sure else 16)
 
 
 def lines_of(secret: str) -> list[str]:
