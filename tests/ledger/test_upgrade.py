@@ -87,7 +87,8 @@ def assert_same_views(old, project, base):
         if view in (("status",), ("report",)):
             assert not lines_lost(was.out, now.out), (view, now.out)
         elif "--html" in view or "--markdown" in view:
-            assert not words_lost(was.out, now.out), view
+            # The report files no longer show where the checkout is.
+            assert not words_lost(was.out.replace(f"{project.root.parent}/", ""), now.out), view
         else:
             assert without_newer_keys(now.out) == was.out, view
         assert (now.code, now.err) == (was.code, was.err), view

@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 
 from frontier.git import additions, merge, worktrees
+from frontier.git.objects import id_of
 from frontier.git.repo import Repo
 from frontier.model import project_files
 from frontier.model.facts import CatchingUp, CaughtUp, Recorder
@@ -43,7 +44,7 @@ def _is_gits(repo: Repo, cwd: Path, path: str, id: str, sides: tuple[str, str, s
     merged = objects.merged_entry(*entries)
     if not merged and project_files.is_changelog(path):
         merged = additions.of_both(objects, *entries)
-    if id in (entry[-40:] for entry in (*entries[1:], merged) if entry):
+    if id in (id_of(entry) for entry in (*entries[1:], merged) if entry):
         return True
     content = file.read_bytes()
     if len(content) % _BLOCK == 0 and any(v.startswith(content) for v in (*versions, objects.content(merged) or b"")):
