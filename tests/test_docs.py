@@ -113,3 +113,21 @@ def test_the_shell_completes_commands_and_the_version_is_the_changelogs():
     assert subprocess.run([frontier], env=env, capture_output=True, text=True).stdout == "plain,relay\n"
     version = subprocess.run([frontier, "--version"], capture_output=True, text=True).stdout.split()[-1]
     assert f"## {version}\n" in (ROOT / "CHANGELOG.md").read_text()
+
+
+def test_the_tutorial_prints_what_it_shows(tmp_path):
+    def timeless(line):
+        return re.sub(r"^\d\d:\d\d:\d\d | \(\d+s\)$", "", line.rstrip())
+
+    project = tmp_path / "tally"
+    subprocess.run([sys.executable, ROOT / "fixtures/demo/run.py", "--tutorial", project], check=True)
+    env = os.environ | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
+    shown = "".join(fence.content for fence in tokens(ROOT / "docs/tutorial.md", "fence") if fence.info == "console")
+    codes = []
+    for step in re.split(r"(?m)^\$ ", shown)[1:]:
+        command, *lines = step.splitlines()
+        done = subprocess.run(command, shell=True, cwd=project, env=env, capture_output=True, text=True)
+        printed = (done.stdout + done.stderr).splitlines()
+        assert set(map(timeless, lines)) - {"…", ""} <= set(map(timeless, printed)), command
+        codes.append(done.returncode)
+    assert [code for code in codes if code] == [3]

@@ -37,10 +37,9 @@ def run_view(history: History) -> RunView:
     controls = Controls(history, run_flag)
     questions = controls.questions()
     landed_word = _landed_word(history)
-    tickets, scope, fix_rounds = [], [], []
+    scope, fix_rounds = [], []
     for ticket in overview.shown(history):
         view = _ticket_view(history, ticket, controls, landed_word)
-        tickets.append(view)
         if ticket.plan.fix_round:
             fix_rounds.append(view)
         else:
@@ -66,7 +65,7 @@ def run_view(history: History) -> RunView:
         last_active=history.last,
         seconds=overview.elapsed(history),
         cost=cost_view(history.jobs.values()),
-        tickets=tuple(tickets),
+        tickets=(*scope, *fix_rounds),
         scope=tuple(scope),
         fix_rounds=tuple(fix_rounds),
         earlier=tuple(_ticket_view(history, ticket, controls, landed_word) for ticket in _earlier(history)),

@@ -225,7 +225,7 @@ class RunView(Struct, frozen=True):
     seconds: float  # over all its invocations
     cost: CostView
 
-    tickets: tuple[TicketView, ...]  # those of `scope` and of `fix_rounds`, in the order in which they were planned
+    tickets: tuple[TicketView, ...]  # those of `scope`, and then those of `fix_rounds`
     scope: tuple[TicketView, ...]  # the latest invocation's tickets
     fix_rounds: tuple[TicketView, ...]  # those that it tried, or that have landed
     earlier: tuple[TicketView, ...]  # landed by an earlier invocation, and left out of the latest
