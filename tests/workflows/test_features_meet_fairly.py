@@ -274,7 +274,7 @@ def test_a_worker_does_not_pay_for_a_wording_that_it_has_not_seen(project):
     project.commit()
     project.signal("edited")
     assert project.finish(running).code == 0
-    assert "test -e extra.txt" in project.calls("worker")[1]["prompt"]
+    assert "The user has edited the ticket since." in project.calls("worker")[1]["prompt"]
 
 
 @pytest.mark.slow

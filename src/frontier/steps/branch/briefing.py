@@ -100,6 +100,7 @@ def _prompt(request: WorkRequest, project: Project, worktree: Worktree, after: S
         troubles=_troubles(request, project),
         decisions=request.decisions,
         begun=request.visited,
+        reworded=request.order.reworded,
         set_up_at=request.set_up_at[:12],
         unaccepted=[offer.ticket for offer in request.order.rests_on],
         status=request.briefing,
