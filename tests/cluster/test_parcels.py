@@ -51,15 +51,20 @@ async def send(source, target):
     assert (await state.read(theirs, target, "work", lambda path: False))[0] == after
 
 
-@pytest.mark.parametrize("deed", DEEDS)
-def test_the_copy_is_the_same_and_so_is_it_once_that_is_undone(tmp_path, deed):
+@pytest.fixture
+def pair(tmp_path):
     sh(
         "git init -q one; cd one; mkdir d; echo 1 > a; echo 1 > d/b; echo 1 > still; echo '*.log' > .gitignore;"
         "git add -A; git commit -qm start; git clone -q . ../two; git worktree add -qb work ../source;"
         "git -C ../two worktree add -qb work ../target",
         tmp_path,
     )
-    source, target = tmp_path / "source", tmp_path / "target"
+    return tmp_path / "source", tmp_path / "target"
+
+
+@pytest.mark.parametrize("deed", DEEDS)
+def test_the_copy_is_the_same_and_so_is_it_once_that_is_undone(pair, deed):
+    source, target = pair
     untouched = (target / "still").stat().st_mtime_ns
 
     for script in (DEEDS[deed], UNDO):
@@ -67,3 +72,10 @@ def test_the_copy_is_the_same_and_so_is_it_once_that_is_undone(tmp_path, deed):
         asyncio.run(send(source, target))
         assert everything(target) == everything(source)
     assert (target / "still").stat().st_mtime_ns == untouched
+
+
+def test_a_private_file_stays_private(pair):
+    source, target = pair
+    sh("echo 1 > key; chmod 600 key", source)
+    asyncio.run(send(source, target))
+    assert (target / "key").stat().st_mode & 0o777 == 0o600

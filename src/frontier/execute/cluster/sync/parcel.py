@@ -23,7 +23,7 @@ class Parcel:
     before: WorktreeState  # of the worktree that it is for
     after: WorktreeState
     pack: bytes
-    contents: dict[str, bytes]
+    contents: dict[str, tuple[int, bytes]]  # each after its file's permissions, so that a key stays private
 
 
 async def wrap(
@@ -35,8 +35,12 @@ async def wrap(
         for path, file in after.files.items()
         if file.form in (FileForm.FILE, FileForm.PROGRAM) and before.files.get(path) != file
     ]
-    contents = await asyncio.to_thread(lambda: {path: (worktree / path).read_bytes() for path in changed})
+    contents = await asyncio.to_thread(lambda: {path: _content(worktree / path) for path in changed})
     return Parcel(before, after, await packs.make(repo, _objects(repo, after), known), contents)
+
+
+def _content(file: Path) -> tuple[int, bytes]:
+    return file.stat().st_mode & 0o777, file.read_bytes()
 
 
 def _objects(repo: Repo, state: WorktreeState) -> set[str]:
@@ -111,8 +115,9 @@ def _write(worktree: Path, paths: set[str], parcel: Parcel) -> None:
         elif loose.form is FileForm.LINK:
             file.symlink_to(loose.digest)
         else:
-            file.touch(0o777 if loose.form is FileForm.PROGRAM else 0o666)
-            file.write_bytes(parcel.contents[path])
+            permissions, content = parcel.contents[path]
+            file.touch(permissions | 0o600)
+            file.write_bytes(content)
 
 
 def _write_git_files(own: Path, before: WorktreeState, after: WorktreeState) -> None:
