@@ -12,8 +12,8 @@ import pytest
 
 import frontier
 from frontier.execute.cluster.address import problem_with
-from support.cluster import Cluster, can_hide
-from support.project import FRONTIER, wait_until
+from support.cluster import can_hide
+from support.project import FRONTIER, say, wait_until
 
 pytestmark = pytest.mark.cluster
 
@@ -35,13 +35,6 @@ print(json.dumps({"type": "result", "subtype": "success", "is_error": False, "re
 @pytest.fixture
 def executor():
     return "cluster"
-
-
-@pytest.fixture
-def own_cluster(tmp_path, sealed_path):
-    cluster = Cluster(tmp_path / "cluster", sealed_path)
-    yield cluster
-    cluster.stop()
 
 
 def as_claude(project):
@@ -135,6 +128,26 @@ def test_output_streams_and_stop_ends_the_job_and_brings_its_files_home(project)
     assert (worktree / "half.txt").exists() and not psutil.pid_exists(int(noted(project, "pid")[0]))
 
 
+def test_a_machines_secret_does_not_land_even_if_the_run_carries_on_without_the_cluster(project):
+    project.ticket("01")
+    project.configure(follow_ups=1)
+    leak = 'put key.txt "$MACHINES_API_KEY"; put "$MACHINES_API_KEY.txt"; commit "Use $MACHINES_API_KEY"'
+    mend = "git reset -q --hard main; put t01.txt"
+    project.script(worker=[f"{leak}; {say(status='question', summary='Which?')}", "git rm -q key.txt", mend])
+    project.commit()
+    assert project.run().code == 3
+    project.frontier("tell", "01", "Either.")
+
+    result = project.run("--cluster", "")
+
+    assert result.code == 0, result
+    refusal = project.calls("worker")[2]["prompt"]
+    assert all(place in refusal for place in ("key.txt", "the message of", "the name of [secret].txt"))
+    assert "0123456789abcdef" not in project.git("log", "--patch", "main") + result.out + result.err
+    stored = (file for file in (project.root / ".git/frontier").rglob("*") if file.is_file())
+    assert not any(b"0123456789abcdef" in file.read_bytes() for file in stored)
+
+
 @pytest.mark.slow
 def test_when_a_sessions_machine_has_gone_a_fresh_agent_carries_on_where_setup_has_run_again(project, own_cluster):
     as_claude(project)
@@ -161,13 +174,8 @@ def test_when_a_sessions_machine_has_gone_a_fresh_agent_carries_on_where_setup_h
 
 @pytest.mark.slow
 def test_preflight_and_doctor_name_each_machine_that_is_wrong(project, own_cluster):
-    def install(machine, name, script):
-        (own_cluster.home(machine) / "bin").mkdir(parents=True, exist_ok=True)
-        (own_cluster.home(machine) / "bin" / name).write_text(f"#!/bin/sh\n{script}\n")
-        (own_cluster.home(machine) / "bin" / name).chmod(0o755)
-
-    install("fit", "my-agent", "exit 0")
-    install("old-git", "git", "echo git version 2.20.1")
+    own_cluster.install("fit", "my-agent", "exit 0")
+    own_cluster.install("old-git", "git", "echo git version 2.20.1")
     # A worker's own directory comes first on its import path.
     (own_cluster.home("old") / "git_frontier-0.0.1.dist-info").mkdir(parents=True)
     (own_cluster.home("old") / "git_frontier-0.0.1.dist-info/METADATA").write_text("Name: git-frontier\nVersion: 0.0.1")
@@ -306,3 +314,33 @@ def test_a_worker_on_the_users_machine_can_neither_write_in_the_checkout_nor_tes
     project.commit()
     assert project.run().code == 0
     assert not list(project.root.rglob("stray"))
+
+
+@pytest.mark.slow
+def test_doctor_leaves_the_jobs_of_a_live_run_alone(project):
+    project.ticket("01")
+    project.script(worker="signal working; await examined; put t01.txt")
+    project.commit()
+    running = project.start("run", "feature", "--json", "--no-review")
+    project.wait_for("working")
+
+    doctor = project.frontier("doctor")
+
+    project.signal("examined")
+    result = project.finish(running)
+    assert (result.code, len(project.calls("worker")), "has gone" in result.err) == (0, 1, False), result
+    assert (doctor.code, "Another frontier" in doctor.out) == (1, True), doctor
+
+
+@pytest.mark.slow
+def test_a_mirror_forgets_the_branches_and_tags_that_have_gone(project):
+    project.ticket("01")
+    project.script(worker='test -z "$(git tag)"; put t01.txt')
+    project.commit()
+    project.git("checkout", "-qb", "cart")
+    project.git("tag", "v1")
+    assert project.frontier("doctor").code == 0
+    project.git("branch", "-m", "cart/second")
+    project.git("tag", "-d", "v1")
+    result = project.run()
+    assert result.code == 0, result

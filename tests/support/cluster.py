@@ -49,6 +49,13 @@ class Cluster:
     def home(self, name):
         return self.directory / name
 
+    def install(self, name, program, script):
+        """Put a shell script first on that worker's PATH."""
+        file = self.home(name) / "bin" / program
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_text(f"#!/bin/sh\n{script}\n")
+        file.chmod(0o755)
+
     def starts(self, name):
         """How often its worker has joined. Its nanny starts it again when it is killed."""
         return len(re.findall("Registered to:", self._log(name)))

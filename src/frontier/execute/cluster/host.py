@@ -21,6 +21,7 @@ from frontier.execute.cluster.spool import Spool
 from frontier.execute.cluster.sync import packs, parcel, stand_ins, state
 from frontier.execute.cluster.sync.parcel import Parcel
 from frontier.execute.cluster.sync.state import WorktreeState
+from frontier.execute.elsewhere import fingerprints
 from frontier.execute.job import Job, JobResult, Printed, launched
 from frontier.execute.local import LocalExecutor
 from frontier.execute.secrets import Secrets
@@ -45,6 +46,7 @@ class Greeting:
     id: str  # of its mirror, and so the same after its worker has been restarted
     commits: list[str]
     why_no_fence: str
+    fingerprints: set[fingerprints.Fingerprint]  # of the secrets in its environment
 
 
 @dataclass(frozen=True)
@@ -104,7 +106,7 @@ class Host:
         self._caches = caches
         why_no_fence = fence.unavailable(wants_fence)
         self._is_fenced = not why_no_fence
-        return Greeting(self._mirror.id, await self._mirror.commits(), why_no_fence)
+        return Greeting(self._mirror.id, await self._mirror.commits(), why_no_fence, fingerprints.of(self._secrets))
 
     async def furnish(self, setup: GitSetup, pack: bytes, probe: Probe) -> list[Problem]:
         repo = self._repo

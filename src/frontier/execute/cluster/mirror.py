@@ -72,8 +72,16 @@ class Mirror:
             (repo.common_dir / name).write_bytes(content)
         for key, value in setup.config.items():
             await repo.ask("config", *((key, value) if value else ("--unset", key)))
+        await self._drop_refs_but(setup.refs)
         await self.update(setup.refs, pack)
         await repo.run("checkout", "--quiet", "--force", "--detach", setup.tip)
+
+    async def _drop_refs_but(self, wanted: Collection[str]) -> None:
+        """An old tag would mislead `git describe`, and git has no branch under another. Copies keep their branches."""
+        names = await self.repo.text("for-each-ref", "--format=%(refname)", "refs/heads", "refs/tags")
+        old = (name for name in names.split("\n") if name and name not in wanted)
+        if lines := "".join(f"delete {name}\n" for name in old if not name.startswith("refs/heads/frontier")):
+            await self.repo.run("update-ref", "--stdin", stdin=os.fsencode(lines))
 
     async def update(self, refs: Mapping[str, str], pack: bytes) -> None:
         await packs.take(self.repo, pack)

@@ -2,11 +2,12 @@
 
 import asyncio
 import contextlib
+import fcntl
 import logging
 import re
 import sys
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from frontier.config import Config
@@ -15,6 +16,7 @@ from frontier.execute.cluster import address, origin, relay, whereabouts
 from frontier.execute.cluster.host import Host, Probe
 from frontier.execute.cluster.machine import Machine
 from frontier.execute.cluster.sync import packs
+from frontier.execute.elsewhere import fingerprints
 from frontier.execute.job import JobLost
 from frontier.git.repo import OLDEST, Repo
 from frontier.text import one_line
@@ -35,6 +37,7 @@ class Pool:
         self._branch, self._tip = branch, tip
         self._probe = probe
         self._client: Any = None
+        self._held = contextlib.ExitStack()
         self._met: dict[str, Machine] = {}  # by address: also those that are being checked, or have been refused
         self._changed = asyncio.Event()
         self._tasks: set[asyncio.Task[None]] = set()
@@ -45,6 +48,7 @@ class Pool:
             raise Refusal(problem)
         if problems := await origin.problems(self._repo, self._tip):
             raise Refusal(*problems)
+        self._held.enter_context(_alone(self._repo))
         self._client = await _connect(self._config.cluster)
         self._setup = await origin.git_setup(self._repo, self._branch, self._tip)
         self._digest = relay.source_digest()
@@ -66,6 +70,7 @@ class Pool:
         if self._client:
             with contextlib.suppress(OSError):
                 await asyncio.wait_for(self._client.close(), _CONNECTING)
+        self._held.close()
 
     async def take(self, choose: Callable[[], Machine | None], stop: asyncio.Future[None]) -> Machine | None:
         """A slot on the machine that `choose` names, once it names one. None if `stop` is done first."""
@@ -156,6 +161,7 @@ class Pool:
             return [Problem(f"It has {git or 'no git'}.", "Install git {}.{} or newer there.".format(*OLDEST))]
         greeting = await machine.call(Host.greet, self._config.fence, self._config.caches)
         machine.id, machine.why_no_fence = greeting.id, greeting.why_no_fence
+        fingerprints.add(self._repo.store, greeting.fingerprints)
         refs = self._setup.refs
         pack = await packs.make(self._repo, refs.values(), [*filter(self._repo.objects.has, greeting.commits)])
         machine.commits |= {name: id for name, id in refs.items() if name.startswith("refs/heads/")}
@@ -189,6 +195,19 @@ class Pool:
     async def _welcome(self, machine: Machine) -> None:
         for problem in await self._admit(machine):
             self.tell(f"{problem} It gets no jobs.")
+
+
+@contextlib.contextmanager
+def _alone(repo: Repo) -> Iterator[None]:
+    """A machine has one host for a repository, so `doctor` would end the jobs of a live run."""
+    repo.store.mkdir(mode=0o700, exist_ok=True)
+    with (repo.store / "cluster-lock").open("a") as lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            what = "Another frontier is using the cluster for this repository."
+            raise Refusal(Problem(what, "Wait for it to end, then run the same command again.", WHERE)) from None
+        yield
 
 
 async def _connect(scheduler: str) -> Any:

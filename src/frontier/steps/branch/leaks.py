@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from frontier.execute.elsewhere import fingerprints
 from frontier.execute.secrets import Secrets
 from frontier.git.repo import Repo
 from frontier.model.events import Cause, Rejection
@@ -13,7 +14,7 @@ from frontier.workspace.files import Files
 
 async def refuse_leaks(project: Project, fork: str, head: str) -> None:
     files = project.files
-    if not files.copies and not files.ignored and not project.secrets.spellings:
+    if not (files.copies or files.ignored or project.secrets.spellings or fingerprints.load(project.repo.store)):
         return
     commits = (await project.repo.text("rev-list", head, f"^{fork}")).split()
     if places := await find(files, project.secrets, commits, fork):
@@ -29,18 +30,19 @@ async def refuse_leaks(project: Project, fork: str, head: str) -> None:
 async def find(files: Files, secrets: Secrets, commits: Sequence[str], base: str) -> list[str]:
     """Where these commits hold something private, in words that do not quote it."""
     found = set(copies.leaked(files, commits))
-    if secrets.spellings:
+    elsewhere = fingerprints.load(files.repo.store)
+    if secrets.spellings or elsewhere:
         wanted = [(secret, _encoded(text)) for secret, texts in secrets.spellings.items() for text in texts]
         is_shown: dict[bytes, bool] = {}
         for place, content in _written_by(files, commits):
-            for secret, spelling in wanted:
-                if spelling not in content:
-                    continue
+            held = [(_encoded(secret), spelling) for secret, spelling in wanted if spelling in content]
+            held += [(spelling, spelling) for spelling in fingerprints.found_in(content, elsewhere)]
+            for secret, spelling in held:
                 if spelling not in is_shown:
-                    is_shown[spelling] = await _shows(files.repo, base, _encoded(secret), spelling)
+                    is_shown[spelling] = await _shows(files.repo, base, secret, spelling)
                 if not is_shown[spelling]:
                     found.add(place)
-    return sorted({secrets.hide(place) for place in found})
+    return sorted({fingerprints.hide(secrets.hide(place), elsewhere) for place in found})
 
 
 def _written_by(files: Files, commits: Sequence[str]) -> Iterator[tuple[str, bytes]]:
