@@ -13,7 +13,7 @@ from statistics import median
 
 from bench import graphs
 from bench.project import Project, Timed
-from bench.rows import Line, Options, _in_turn
+from bench.rows import Line, Options, in_turn
 
 SLOTS = 2  # of each worker
 HOLD = 2  # seconds, for an agent and for a check
@@ -21,7 +21,7 @@ HOLD = 2  # seconds, for an agent and for a check
 
 def cluster(options: Options) -> Iterator[Line]:
     tickets = max(32 // options.shrink, 8)
-    one, two, four = _in_turn(options.repeats, *(partial(_spread, tickets, workers) for workers in (1, 2, 4)))
+    one, two, four = in_turn(options.repeats, *(partial(_spread, tickets, workers) for workers in (1, 2, 4)))
     work = f"{tickets} tickets whose agent and check take {HOLD} s each, on 1 worker of {SLOTS} slots against"
     for workers, timed in (2, two), (4, four):
         ratio = one.seconds / timed.seconds

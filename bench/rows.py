@@ -52,7 +52,7 @@ def proof(options: Options) -> Iterator[Line]:
         "inputs": partial(timed, Project.frontier, **commands, **inputs),
         "defaults": partial(timed, Project.frontier, **commands),
     }
-    seconds = {name: run.seconds for name, run in zip(runs, _in_turn(options.repeats, *runs.values()), strict=True)}
+    seconds = {name: run.seconds for name, run in zip(runs, in_turn(options.repeats, *runs.values()), strict=True)}
     floor = graphs.floor(graph, costs)
     work = "Six tickets on four levels, with setup, check, judge and review"
     yield _at_most(1.12, f"{work}: `--eager` and `setup_inputs`, against the floor", seconds["frontier"], floor)
@@ -90,7 +90,7 @@ def slow_check(options: Options) -> Iterator[Line]:
     graph = graphs.independent(4, agent=2, acceptance=8)
     run, bound = partial(_fresh, Project.frontier, graph, check="sleep 8"), graphs.bound(graph)
     skipping = partial(run, "--skip-baseline")
-    lanes, one_lane, whole = _in_turn(options.repeats, skipping, partial(skipping, lanes=1), run)
+    lanes, one_lane, whole = in_turn(options.repeats, skipping, partial(skipping, lanes=1), run)
     yield _at_most(1.10, "Four tickets and an 8 s check, no baseline, against the bound", lanes.seconds, bound)
     yield _beside("↳ with one lane", one_lane.seconds, bound)
     yield _beside("↳ with the baseline, against the bound plus one check", whole.seconds, bound + 8)
@@ -151,7 +151,7 @@ def instant(options: Options) -> Iterator[Line]:
 def many(options: Options) -> Iterator[Line]:
     count = 1000 // options.shrink
     runs = (partial(_fresh, Project.frontier, graphs.independent(n)) for n in (count, count // 10))
-    large, small, same_size = _in_turn(1, *runs, partial(_fresh, _every_tenth, graphs.independent(count)))
+    large, small, same_size = in_turn(1, *runs, partial(_fresh, _every_tenth, graphs.independent(count)))
     work = f"`run` on {count:,} tickets, against {count // 10:,}"
     yield _at_most(12, f"{work} in a repository of the same size", large.seconds, same_size.seconds)
     yield _at_most(12, f"{work} in a repository of a tenth the size", large.seconds, small.seconds)
@@ -168,7 +168,7 @@ def plan(options: Options) -> Iterator[Line]:
             read = json.loads(project.time(FRONTIER, "plan", "feature", "--json").out)["tickets"]
             if {t["id"]: set(t["blocked_by"]) for t in read} != {t.id: set(t.blocked_by) for t in graph}:
                 raise Failed("`plan` read another graph than was written")
-        large, small, chain = _in_turn(
+        large, small, chain = in_turn(
             options.repeats, *(partial(p.time, FRONTIER, "plan", "feature") for p in projects)
         )
     yield _at_most(12, f"`plan` on {count:,} tickets, against {count // 10:,}", large.seconds, small.seconds)
@@ -195,7 +195,7 @@ def big_repository(options: Options) -> Iterator[Line]:
 def startup(options: Options) -> Iterator[Line]:
     with Project() as project:
         commands = ((FRONTIER, "--help"), (sys.executable, "-c", "import click"))
-        ours, click = _in_turn(10 * options.repeats, *(partial(project.time, *argv) for argv in commands))
+        ours, click = in_turn(10 * options.repeats, *(partial(project.time, *argv) for argv in commands))
     work = '`frontier --help`, against `python -c "import click"`'
     yield _at_most(2, work, 1000 * ours.seconds, 1000 * click.seconds, "ms")
 
@@ -227,7 +227,7 @@ def real(options: Options) -> Iterator[Line]:
     for checkout in real_projects.checkouts():
         with real_projects.shared_directory() as shared:
             runs = real_projects.modes(checkout, Path(shared))
-            times = dict(zip(runs, _in_turn(options.repeats, *runs.values()), strict=True))
+            times = dict(zip(runs, in_turn(options.repeats, *runs.values()), strict=True))
         before = times.pop(real_projects.RELEASED).seconds
         for mode, timed in times.items():
             yield _beside(
@@ -284,7 +284,7 @@ def _fresh(tool: Callable[..., Timed], graph: Graph, *flags: str, **settings: ob
         return tool(project, graph, *flags, **settings)
 
 
-def _in_turn(repeats: int, *runs: Callable[[], Timed]) -> list[Timed]:
+def in_turn(repeats: int, *runs: Callable[[], Timed]) -> list[Timed]:
     """The run of median time of each. They take turns, so that a busy spell falls on all."""
     rounds = [[run() for run in runs] for _ in range(repeats)]
     return [sorted(times, key=lambda timed: timed.seconds)[repeats // 2] for times in zip(*rounds, strict=True)]
@@ -294,7 +294,7 @@ def _with_peers(options: Options, graph: Graph) -> dict[str, float]:
     tools = {"frontier": Project.frontier} | {name: tool for name, tool in peers.PEERS.items() if peers.version(name)}
     for tool in tools.values():
         _fresh(tool, graphs.independent(JOBS))  # warms the disk cache
-    times = _in_turn(options.repeats, *(partial(_fresh, tool, graph) for tool in tools.values()))
+    times = in_turn(options.repeats, *(partial(_fresh, tool, graph) for tool in tools.values()))
     return {name: timed.seconds for name, timed in zip(tools, times, strict=True)}
 
 
