@@ -6,23 +6,31 @@ from pathlib import Path
 
 from frontier.errors import Halt
 from frontier.execute.cluster import whereabouts
-from frontier.execute.cluster.host import CopySpec, Host, Takings
+from frontier.execute.cluster.errand import CopySpec, Takings
 from frontier.execute.cluster.machine import Machine
-from frontier.execute.cluster.sync import packs, parcel, stand_ins, state
+from frontier.execute.cluster.remote.host import Host
+from frontier.execute.cluster.sync import packs, parcel, state
 from frontier.execute.cluster.sync.parcel import Parcel
 from frontier.execute.cluster.sync.state import WorktreeState
 from frontier.execute.cluster.whereabouts import Trip, Whereabouts
+from frontier.execute.elsewhere import stand_ins
 from frontier.git.repo import Repo
+
+
+@dataclass(frozen=True)
+class Holdings:
+    state: WorktreeState
+    stood_in: tuple[str, ...]  # the directories for which it has stand-ins
 
 
 @dataclass(frozen=True)
 class Home:
     repo: Repo
+    setup: str
     caches: tuple[str, ...]
     is_copied: Callable[[str], bool]  # whether a path is one of the user's copied files, or a directory that holds one
 
-    async def read(self, worktree: Path, branch: str) -> tuple[WorktreeState, tuple[str, ...]]:
-        """Also returns the directories for which it has stand-ins."""
+    async def read(self, worktree: Path, branch: str) -> Holdings:
         earlier = whereabouts.of(worktree)
         shared = earlier.state.files if earlier and earlier.state else {}
 
@@ -33,7 +41,8 @@ class Home:
             return not is_sent and stand_ins.can_be_made_again(worktree, path, self.caches)
 
         found, staying = await state.read(self.repo, worktree, branch, stays)
-        return found, tuple(path for path in (*staying, stand_ins.BUILDS) if stand_ins.is_marked(worktree, path))
+        stood_in = (path for path in (*staying, stand_ins.BUILDS) if stand_ins.is_marked(worktree, path))
+        return Holdings(found, tuple(stood_in))
 
     async def receive(self, machine: Machine, where: Whereabouts, takings: Takings, stood_in: tuple[str, ...]) -> None:
         """Raises Halt rather than write over what the user has done meanwhile."""
@@ -55,11 +64,12 @@ class Home:
     async def fetch_stranded(self, machine: Machine, where: Whereabouts) -> None:
         """What a job had done when frontier was killed."""
         assert where.state
-        if takings := await machine.call(Host.collect, CopySpec(where.copy, where.branch, where.staying), where.state):
+        copy = CopySpec(where.copy, where.branch, where.staying)
+        if takings := await machine.call(Host.collect, copy, where.errand, where.state):
             await self.receive(machine, where, takings, where.staying)
 
     async def _clashes(self, where: Whereabouts, sent: Parcel) -> bool:
-        now, _ = await self.read(Path(where.worktree), where.branch)
+        now = (await self.read(Path(where.worktree), where.branch)).state
         before = sent.before
         if (now.head, now.tip, now.staged, now.git_files) != (before.head, before.tip, before.staged, before.git_files):
             return True

@@ -10,8 +10,8 @@ from typing import Any, TypeVar, TypeVarTuple, cast
 
 from frontier import process
 from frontier.errors import Halt, Problem, Refusal
-from frontier.execute.cluster import relay
-from frontier.execute.cluster.host import Host
+from frontier.execute.cluster.remote import relay
+from frontier.execute.cluster.remote.host import Host
 from frontier.execute.job import JobLost
 
 PACKAGE = "git-frontier"

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from frontier.errors import Problem
 from frontier.execute.checkouts import Checkouts
-from frontier.execute.cluster.mirror import GitSetup
+from frontier.execute.cluster.remote.mirror import GitSetup
 from frontier.git.repo import Repo
 
 _SETTINGS = ("core.autocrlf", "core.eol", "core.hookspath")

@@ -12,9 +12,10 @@ from typing import Any
 
 from frontier.config import Config
 from frontier.errors import GitError, Halt, Problem, Refusal
-from frontier.execute.cluster import address, origin, relay, whereabouts
-from frontier.execute.cluster.host import Host, Probe
+from frontier.execute.cluster import address, origin, whereabouts
 from frontier.execute.cluster.machine import Machine
+from frontier.execute.cluster.remote import relay
+from frontier.execute.cluster.remote.host import Host, Probe
 from frontier.execute.cluster.sync import packs
 from frontier.execute.elsewhere import fingerprints
 from frontier.execute.job import JobLost

@@ -8,6 +8,7 @@ from pathlib import Path
 import msgspec
 
 from frontier.execute.cluster.sync.state import WorktreeState
+from frontier.execute.job import Job
 from frontier.git import worktrees
 from frontier.git.repo import Repo
 
@@ -28,7 +29,9 @@ class Whereabouts(msgspec.Struct, frozen=True):
     state: WorktreeState | None = None  # of the copy there: after that job or, until it is home, before it
     staying: tuple[str, ...] = ()
     trip: Trip = Trip.HOME
+    errand: str = ""  # the id of the last one that was sent
     is_set_up: bool = False  # `setup` has run for it, somewhere
+    owes_setup: bool = False  # that was to be repeated on this machine, and has not passed
     session_on: str = ""  # the id of the machine that ran its last agent
 
 
@@ -52,6 +55,18 @@ def save(whereabouts: Whereabouts, **changes: object) -> Whereabouts:
     file.with_suffix(".new").write_text(json.dumps(msgspec.to_builtins(whereabouts)))
     file.with_suffix(".new").replace(file)
     return whereabouts
+
+
+def leave(where: Whereabouts, job: Job, machine: str, **changes: object) -> Whereabouts:
+    """Note that this job is about to run on that machine."""
+    return save(
+        where,
+        branch=job.branch,
+        machine=machine,
+        is_set_up=where.is_set_up or job.is_setup,
+        session_on=machine if job.launcher else where.session_on,
+        **changes,
+    )
 
 
 def _read(file: Path) -> Whereabouts | None:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from msgspec import structs
 
+from frontier.execute.elsewhere import stand_ins
 from frontier.model.events import Cause, Rejection
 from frontier.steps.effects import Effects, Linked, Site, run_setup
 from frontier.steps.project import Project
@@ -21,11 +22,12 @@ class Installer:
         self.failure: Rejection | None = None  # of the latest `setup`
         self.record = effects.record
         self._files = project.files
+        self._has_cluster = bool(project.config.cluster)
         self._feature_files = list(feature_files)
         self._setup = partial(run_setup, project, effects, site) if project.config.setup else None
 
     def outdate(self) -> None:
-        """A merge is about to bring other dependencies."""
+        """What is installed will not do, as when a merge is about to bring other dependencies."""
         if self.worktree.opened and self.worktree.opened.ready:
             opened = structs.replace(self.worktree.opened, ticket=self.worktree.place.ticket, ready=False)
             self.record(opened)
@@ -33,6 +35,9 @@ class Installer:
 
     async def install(self) -> None:
         """Unless that is done. A failure is only noted, as the branch may be its cause and an agent its cure."""
+        if not self._has_cluster and stand_ins.has_been_away(self.worktree.path):
+            self.outdate()
+            stand_ins.remove_all(self.worktree.path)
         self.worktree, self.failure = await set_up(
             self.worktree, self._files, self._feature_files, self._setup, self.record
         )

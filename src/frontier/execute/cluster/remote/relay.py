@@ -43,7 +43,7 @@ async def begin(project: str, token: str, dask_worker: Any) -> None:
     await end(project, None)
     marks = process.Marks()
     child = await asyncio.create_subprocess_exec(
-        *(sys.executable, "-P", "-m", "frontier.execute.cluster", project, str(marks.owner)),
+        *(sys.executable, "-P", "-m", "frontier.execute.cluster.remote", project, str(marks.owner)),
         stdin=asyncio.subprocess.PIPE,
         stdout=asyncio.subprocess.PIPE,
         env=_environment(dask_worker),

@@ -5,6 +5,7 @@ does the same before its next job there. A stand-in's mark changes with the dire
 """
 
 import hashlib
+import json
 import os
 import shutil
 from collections.abc import Collection, Iterable, Mapping
@@ -13,10 +14,13 @@ from pathlib import Path
 from frontier.execute import builds
 from frontier.execute.checkouts import is_python_environment
 from frontier.execute.environment import build_directory
+from frontier.git import worktrees
 
 BUILDS = ".git"  # names the worktree's own build directories, which are in its git directory
+_LIST = "frontier-stand-ins.json"  # in the git directory of a worktree whose jobs have run on a machine
 _CACHE_TAG = "CACHEDIR.TAG"
 _FURNITURE = {".gitignore": "*\n"}  # only dot files, which a hook's build passes over
+_NOTE = "What belongs in this directory is on a machine of the cluster. To work here, run your setup command.\n"
 
 
 def directory(worktree: Path, path: str) -> Path:
@@ -44,6 +48,11 @@ def marks_for(worktree: Path, paths: Iterable[str]) -> dict[str, str]:
 
 def put(worktree: Path, marks: Mapping[str, str], earlier: Iterable[str]) -> None:
     """On the user's machine, where `setup` may have made a real directory of the same name for the hooks."""
+    listed = _listed(worktree)
+    if not has_been_away(worktree) or marks.keys() - listed:
+        new = _list_of(worktree).with_suffix(".new")
+        new.write_text(json.dumps([*(listed | marks.keys())]))
+        new.replace(_list_of(worktree))
     for path in {*earlier, *marks}:
         place = directory(worktree, path)
         wanted = place / f"{builds.STAND_IN}{marks[path]}" if path in marks else None
@@ -57,4 +66,24 @@ def put(worktree: Path, marks: Mapping[str, str], earlier: Iterable[str]) -> Non
             for name, text in _FURNITURE.items():
                 (place / name).write_text(text)
         if wanted and not wanted.exists():
-            wanted.write_text("What belongs in this directory is on a machine of the cluster.\n")
+            wanted.write_text(_NOTE)
+
+
+def has_been_away(worktree: Path) -> bool:
+    """Even with no stand-in, `setup` may have installed something in that machine's home directory."""
+    return _list_of(worktree).exists()
+
+
+def remove_all(worktree: Path) -> None:
+    """Before `setup` runs on the user's machine, which might take a stand-in for an install."""
+    if has_been_away(worktree):
+        put(worktree, {}, _listed(worktree))
+        _list_of(worktree).unlink()
+
+
+def _list_of(worktree: Path) -> Path:
+    return worktrees.git_dir(worktree) / _LIST
+
+
+def _listed(worktree: Path) -> set[str]:
+    return set(json.loads(_list_of(worktree).read_bytes())) if has_been_away(worktree) else set()

@@ -10,8 +10,9 @@ import time
 import traceback
 
 from frontier.errors import GitError, Halt
-from frontier.execute.cluster import relay
-from frontier.execute.cluster.host import Diverged, Host
+from frontier.execute.cluster.errand import Diverged
+from frontier.execute.cluster.remote import relay
+from frontier.execute.cluster.remote.host import Host
 from frontier.process import Marks
 
 

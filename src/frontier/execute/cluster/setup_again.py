@@ -1,0 +1,40 @@
+"""`setup` as a part of another job, which has gone to a machine that lacks its worktree's installs."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from dataclasses import replace
+from pathlib import Path
+
+from frontier.execute.checkouts import Checkouts
+from frontier.execute.cluster.whereabouts import Whereabouts
+from frontier.execute.environment import redirect_script
+from frontier.execute.job import Emit, Job, JobResult, Printed
+from frontier.execute.script import command_line
+from frontier.git.repo import Repo
+
+
+def is_needed_by(job: Job, where: Whereabouts, script: str) -> bool:
+    """Whether the job counts on what `setup` has installed."""
+    return bool(script) and where.is_set_up and not job.is_setup
+
+
+async def command(repo: Repo, script: str, job: Job, where: Whereabouts) -> tuple[str, ...]:
+    """Empty if the job needs none."""
+    if not is_needed_by(job, where, script):
+        return ()
+    redirected = redirect_script(script, Checkouts(repo), Path(job.worktree), built_too=False)
+    return await asyncio.to_thread(command_line, redirected)
+
+
+async def run_after(
+    setup: tuple[str, ...], job: Job, run: Callable[[Job, Emit], Awaitable[JobResult]], emit: Emit
+) -> tuple[JobResult, bool]:
+    """Also returns whether `setup` is still owed, as it has failed or was cut short."""
+    if not setup:
+        return await run(job, emit), False
+    first = replace(job, argv=setup, stdin="", out_of_reach=False, launcher=None)
+    result = await run(first, lambda printed: emit(Printed(printed.data, is_stdout=False)))
+    is_owed = not result.exit.ok
+    if is_owed and not job.launcher:  # an agent may be the cure
+        return result, is_owed
+    return await run(job, emit), is_owed
