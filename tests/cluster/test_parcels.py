@@ -2,10 +2,12 @@
 
 import asyncio
 import os
+import shutil
 import subprocess
 
 import pytest
 
+from frontier.errors import GitError
 from frontier.execute.cluster.sync import packs, parcel, state
 from frontier.git.repo import Repo
 
@@ -72,6 +74,15 @@ def test_the_copy_is_the_same_and_so_is_it_once_that_is_undone(pair, deed):
         asyncio.run(send(source, target))
         assert everything(target) == everything(source)
     assert (target / "still").stat().st_mtime_ns == untouched
+
+
+def test_an_arrival_that_is_cut_short_leaves_no_file_missing(pair, install):
+    source, target = pair
+    sh("echo 2 > a; git commit -qam more; echo 2 > d/b", source)
+    install("git", f'case "$*" in *read-tree*) exit 1;; esac; exec {shutil.which("git")} "$@"')
+    with pytest.raises(GitError):
+        asyncio.run(send(source, target))
+    assert (target / "a").exists() and (target / "d/b").exists()
 
 
 def test_a_private_file_stays_private(pair):

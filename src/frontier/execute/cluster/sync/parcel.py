@@ -65,7 +65,9 @@ async def unwrap(repo: Repo, worktree: Path, branch: str, parcel: Parcel) -> Non
     paths = touched(repo, before, after)
     clean = [path for path in paths - after.files.keys() if repo.objects.entry(after.head, path)[:3] in ("100", "120")]
     resets_index = bool(clean) or (before.head, before.staged) != (after.head, after.staged)
-    await asyncio.to_thread(_clear, worktree, paths, after)
+    # These stay until their turn: were this never finished, a missing file would pass for one that was deleted.
+    replaced = {*clean, *parcel.contents}
+    await asyncio.to_thread(_clear, worktree, paths, replaced, after)
     if before.hidden:
         await repo.ask(
             "update-index", "--no-skip-worktree", "-z", "--stdin", cwd=worktree, stdin=_listing(before.hidden)
@@ -89,7 +91,7 @@ def _listing(lines: Collection[str]) -> bytes:
     return b"".join(os.fsencode(line) + b"\0" for line in lines)
 
 
-def _clear(worktree: Path, paths: set[str], after: WorktreeState) -> None:
+def _clear(worktree: Path, paths: set[str], replaced: set[str], after: WorktreeState) -> None:
     """A directory goes only once it is empty, since it may hold tracked files, or something that stays."""
     parents = {str(parent) for path in paths for parent in Path(path).parents[:-1]}
     for path in sorted(paths | parents, reverse=True):
@@ -97,7 +99,7 @@ def _clear(worktree: Path, paths: set[str], after: WorktreeState) -> None:
         if is_behind_link(worktree, path):
             continue
         if file.is_symlink() or file.is_file():
-            if path in paths:
+            if path in paths and path not in replaced:
                 file.unlink()
         elif after.files.get(path) != _DIRECTORY:
             with contextlib.suppress(OSError):
@@ -116,6 +118,7 @@ def _write(worktree: Path, paths: set[str], parcel: Parcel) -> None:
             file.symlink_to(loose.digest)
         else:
             permissions, content = parcel.contents[path]
+            file.unlink(missing_ok=True)
             file.touch(permissions | 0o600)
             file.write_bytes(content)
 
