@@ -136,7 +136,8 @@ class ClusterExecutor:
         where = whereabouts.leave(where, job, _HERE, state=None, staying=(), trip=Trip.HOME, owes_setup=bool(setup))
         stand_ins.remove_all(Path(job.worktree))
         result, owes_setup = await setup_again.run_after(setup, job, self._unless_stopped, emit)
-        whereabouts.save(where, owes_setup=owes_setup)
+        if setup:
+            whereabouts.save(where, owes_setup=owes_setup)
         return result
 
     async def _unless_stopped(self, job: Job, emit: Emit) -> JobResult:
