@@ -49,6 +49,13 @@ class Cluster:
     def home(self, name):
         return self.directory / name
 
+    def install(self, name, program, script):
+        """Put a shell script first on that worker's PATH."""
+        file = self.home(name) / "bin" / program
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_text(f"#!/bin/sh\n{script}\n")
+        file.chmod(0o755)
+
     def starts(self, name):
         """How often its worker has joined. Its nanny starts it again when it is killed."""
         return len(re.findall("Registered to:", self._log(name)))
@@ -64,7 +71,7 @@ class Cluster:
     def hosts(self):
         """frontier's own processes there."""
         family = (child for one in self.processes.values() for child in psutil.Process(one.pid).children(True))
-        return [process for process in family if "frontier.execute.cluster" in _command(process)]
+        return [process for process in family if "frontier.execute.cluster.remote" in _command(process)]
 
     def stop(self, *names):
         for name in names or list(self.processes):

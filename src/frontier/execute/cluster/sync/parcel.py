@@ -23,7 +23,7 @@ class Parcel:
     before: WorktreeState  # of the worktree that it is for
     after: WorktreeState
     pack: bytes
-    contents: dict[str, bytes]
+    contents: dict[str, tuple[int, bytes]]  # each after its file's permissions, so that a key stays private
 
 
 async def wrap(
@@ -35,8 +35,12 @@ async def wrap(
         for path, file in after.files.items()
         if file.form in (FileForm.FILE, FileForm.PROGRAM) and before.files.get(path) != file
     ]
-    contents = await asyncio.to_thread(lambda: {path: (worktree / path).read_bytes() for path in changed})
+    contents = await asyncio.to_thread(lambda: {path: _content(worktree / path) for path in changed})
     return Parcel(before, after, await packs.make(repo, _objects(repo, after), known), contents)
+
+
+def _content(file: Path) -> tuple[int, bytes]:
+    return file.stat().st_mode & 0o777, file.read_bytes()
 
 
 def _objects(repo: Repo, state: WorktreeState) -> set[str]:
@@ -61,7 +65,9 @@ async def unwrap(repo: Repo, worktree: Path, branch: str, parcel: Parcel) -> Non
     paths = touched(repo, before, after)
     clean = [path for path in paths - after.files.keys() if repo.objects.entry(after.head, path)[:3] in ("100", "120")]
     resets_index = bool(clean) or (before.head, before.staged) != (after.head, after.staged)
-    await asyncio.to_thread(_clear, worktree, paths, after)
+    # These stay until their turn: were this never finished, a missing file would pass for one that was deleted.
+    replaced = {*clean, *parcel.contents}
+    await asyncio.to_thread(_clear, worktree, paths, replaced, after)
     if before.hidden:
         await repo.ask(
             "update-index", "--no-skip-worktree", "-z", "--stdin", cwd=worktree, stdin=_listing(before.hidden)
@@ -85,7 +91,7 @@ def _listing(lines: Collection[str]) -> bytes:
     return b"".join(os.fsencode(line) + b"\0" for line in lines)
 
 
-def _clear(worktree: Path, paths: set[str], after: WorktreeState) -> None:
+def _clear(worktree: Path, paths: set[str], replaced: set[str], after: WorktreeState) -> None:
     """A directory goes only once it is empty, since it may hold tracked files, or something that stays."""
     parents = {str(parent) for path in paths for parent in Path(path).parents[:-1]}
     for path in sorted(paths | parents, reverse=True):
@@ -93,7 +99,7 @@ def _clear(worktree: Path, paths: set[str], after: WorktreeState) -> None:
         if is_behind_link(worktree, path):
             continue
         if file.is_symlink() or file.is_file():
-            if path in paths:
+            if path in paths and path not in replaced:
                 file.unlink()
         elif after.files.get(path) != _DIRECTORY:
             with contextlib.suppress(OSError):
@@ -111,8 +117,10 @@ def _write(worktree: Path, paths: set[str], parcel: Parcel) -> None:
         elif loose.form is FileForm.LINK:
             file.symlink_to(loose.digest)
         else:
-            file.touch(0o777 if loose.form is FileForm.PROGRAM else 0o666)
-            file.write_bytes(parcel.contents[path])
+            permissions, content = parcel.contents[path]
+            file.unlink(missing_ok=True)
+            file.touch(permissions | 0o600)
+            file.write_bytes(content)
 
 
 def _write_git_files(own: Path, before: WorktreeState, after: WorktreeState) -> None:
