@@ -344,3 +344,14 @@ def test_a_mirror_forgets_the_branches_and_tags_that_have_gone(project):
     project.git("tag", "-d", "v1")
     result = project.run()
     assert result.code == 0, result
+
+
+@pytest.mark.slow
+def test_a_machines_secret_is_hidden_in_a_workers_notes(project):
+    project.write(".gitignore", "feature/\n")
+    ticket = project.ticket("01")
+    project.script(worker='put t01.txt; printf "\\nI used %s.\\n" "$MACHINES_API_KEY" >> "$FRONTIER_TICKET_FILE"')
+    project.commit()
+    assert project.run().code == 0
+    written = project.git("log", "main") + project.read(ticket)
+    assert "I used [secret]." in written and "0123456789abcdef" not in written

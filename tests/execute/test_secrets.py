@@ -157,6 +157,19 @@ def test_what_git_crypt_has_unlocked_is_secret_and_can_still_be_edited(project, 
     assert project.read("vault/shop.env") == f"API_KEY={DUMMY}\nA=1\n"
 
 
+@pytest.mark.slow
+@pytest.mark.skipif(not shutil.which("git-lfs"), reason="git-lfs is not installed")
+def test_a_secret_in_a_file_that_lfs_stores_is_found(project, monkeypatch):
+    monkeypatch.setenv("SHOP_API_KEY", DUMMY)
+    project.git("lfs", "install", "--local")
+    project.write(".gitattributes", "*.csv filter=lfs -text\n")
+    project.ticket("01")
+    project.configure(follow_ups=0)
+    project.script(worker='put data.csv "$SHOP_API_KEY"; commit')
+    project.commit()
+    assert "must stay private: data.csv" in project.run().ticket("01")["reason"]
+
+
 def test_no_parser_is_loaded_without_a_file_for_it():
     program = "import sys; from frontier.execute.secrets import Secrets; Secrets([]); print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True).stdout

@@ -3,7 +3,7 @@
 import codecs
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -15,8 +15,14 @@ HIDDEN = "[secret]"
 
 
 class Secrets:
-    def __init__(self, settings: Iterable[Path], data: Iterable[Path] = ()) -> None:
-        """The files of `data` may be very many, so only what plainly is a secret counts in them."""
+    def __init__(
+        self, settings: Iterable[Path], data: Iterable[Path] = (), hide_others: Callable[[str], str] = str
+    ) -> None:
+        """The files of `data` may be very many, so only what plainly is a secret counts in them.
+
+        `hide_others` hides the secrets that only a cluster's machines have.
+        """
+        self._hide_others = hide_others
         values = secret_values.of_environment() | secret_values.of_files(settings, data)
         # Each line of each secret, with the ways in which it may be written.
         self.spellings = {line: _spellings(line) for value in values for line in secret_values.lines_of(value)}
@@ -26,6 +32,7 @@ class Secrets:
         self._respaced = [re.compile(r"\s+".join(map(re.escape, words))) for words in spaced]
 
     def hide(self, text: str) -> str:
+        text = self._hide_others(text)
         if not self._texts:
             return text
         text = self._replace(text)

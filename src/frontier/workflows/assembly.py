@@ -18,6 +18,7 @@ from frontier.engine.engine import Engine
 from frontier.engine.jobs import JobRunner
 from frontier.engine.journal import Journal
 from frontier.execute import fence
+from frontier.execute.elsewhere import fingerprints
 from frontier.execute.local import LocalExecutor
 from frontier.execute.secrets import Secrets
 from frontier.git import crypt
@@ -101,11 +102,15 @@ async def assemble(
 
 def _project(session: Session, start: Start, base: str, files: Files) -> Project:
     documents = start.feature.documents if start.feature else ()
+
+    def hide_others(text: str) -> str:
+        return fingerprints.hide(text, fingerprints.load(session.repo.store))  # afresh, since machines may join
+
     return Project(
         repo=session.repo,
         config=session.config,
         files=files,
-        secrets=Secrets(files.private_files, files.copied_data),
+        secrets=Secrets(files.private_files, files.copied_data, hide_others),
         prompts=Prompts(session.repo.root),
         branch=start.branch,
         review_base=base,

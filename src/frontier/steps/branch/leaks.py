@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from frontier.execute.elsewhere import fingerprints
 from frontier.execute.secrets import Secrets
+from frontier.git import lfs
 from frontier.git.repo import Repo
 from frontier.model.events import Cause, Rejection
 from frontier.steps.project import Project
@@ -14,7 +15,8 @@ from frontier.workspace.files import Files
 
 async def refuse_leaks(project: Project, fork: str, head: str) -> None:
     files = project.files
-    if not (files.copies or files.ignored or project.secrets.spellings or fingerprints.load(project.repo.store)):
+    has_private_files = files.copies or files.ignored or files.unlocked
+    if not (has_private_files or project.secrets.spellings or fingerprints.load(project.repo.store)):
         return
     commits = (await project.repo.text("rev-list", head, f"^{fork}")).split()
     if places := await find(files, project.secrets, commits, fork):
@@ -53,7 +55,8 @@ def _written_by(files: Files, commits: Sequence[str]) -> Iterator[tuple[str, byt
             if not change.old and not any(objects.entry(parent, change.path) for parent in commit.parents[1:]):
                 yield f"the name of {change.path}", _encoded(change.path)
     for _, change in copies.added_by(files, commits):
-        yield change.path, objects.content(change.new) or b""
+        stored = lfs.object_of(files.repo, change.new)
+        yield change.path, stored.read_bytes() if stored else objects.content(change.new) or b""
 
 
 async def _shows(repo: Repo, commit: str, *spellings: bytes) -> bool:
