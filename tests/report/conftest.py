@@ -19,7 +19,6 @@ from frontier.model.reports import Ending, Finding, Mark, Report, Role, Ruling, 
 from frontier.report import stored_runs
 from frontier.schedule.nodes import Limits, Node
 from frontier.schedule.scheduler import Scheduler
-from frontier.workflows.lifecycle import CODES
 
 
 class Story:
@@ -67,7 +66,9 @@ class Story:
         )
 
     def end(self, outcome, reason=""):
-        return self.add(facts.Ended(facts.RunOutcome(outcome), CODES.get(outcome, 130), reason, outcome == "done"))
+        return self.add(
+            facts.Ended(facts.RunOutcome(outcome), facts.EXIT_CODES.get(outcome, 130), reason, outcome == "done")
+        )
 
     def call(self, ticket, role, slot=1, label="", log="Edit src/cart.py\n", order=None):
         self.add(facts.Called(n := next(self.numbers), order, ticket, role, "claude", slot, f"key{n}", label))

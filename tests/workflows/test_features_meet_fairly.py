@@ -143,7 +143,8 @@ def test_a_checkpoint_does_not_make_a_dependent_pay_for_its_blockers_mending(cha
 
 
 @pytest.mark.slow
-def test_a_verdict_that_was_paid_for_before_a_kill_is_not_lost_to_another_order_of_landing(project):
+@pytest.mark.parametrize("jobs", ["1", "4"])
+def test_a_verdict_that_was_paid_for_before_a_kill_is_not_lost_to_another_order_of_landing(project, jobs):
     for id in "01", "02", "03":
         project.ticket(id)
     project.script(
@@ -158,7 +159,7 @@ def test_a_verdict_that_was_paid_for_before_a_kill_is_not_lost_to_another_order_
     running = start(project, "--no-review")
     wait_until(lambda: len(records(project, "Judged")) == 2)
     kill(running)
-    assert project.run().code == 0
+    assert project.run("--jobs", jobs).code == 0
     assert [len(project.calls(f"judge:{id}")) for id in ("01", "02")] == [1, 1]
 
 

@@ -409,3 +409,126 @@ def test_verify_answers_for_the_commit_that_is_named_and_each_shipped_change_has
     project.git("reset", "-q", "--hard", "HEAD~")
     codes = [project.frontier("review", "--verify", "--head", head).code for head in ("topic", "unreviewed", "nothing")]
     assert codes == [0, 1, 2]
+
+
+@pytest.mark.slow
+def test_new_ticket_under_an_old_file_name_is_built(project):
+    project.write(".gitignore", "feature/\n")
+    project.configure(follow_ups=0)
+    project.ticket("01")
+    unmet = say(criteria=[{"n": 1, "verdict": "unmet", "evidence": "Not there."}])
+    project.script(worker=[BUILDS, "put second.txt"], judge=[":", f"[ -e second.txt ] || {unmet}"])
+    project.commit()
+    assert project.run().code == 0
+    path = project.ticket("01")
+    project.write(path, project.read(path).replace("Part 01", "Something else").replace("Thing 1", "Other thing"))
+    result = project.run()
+    assert (result.code, len(project.calls("worker"))) == (0, 2), result
+
+
+@pytest.mark.slow
+def test_the_trailers_of_a_long_title_pass_a_hook_that_limits_lines(project):
+    path = project.ticket("01")
+    title = "Let a signed-in customer apply a discount code to the cart and see the new total before paying"
+    project.write(path, project.read(path).replace("Part 01", title))
+    (project.root / path).rename(project.root / f"feature/01-{title.replace(' ', '-')}.md")
+    project.configure(subjects={k: "chore: " + k + " {id}" for k in ("merge", "close", "work", "hold", "catch_up")})
+    project.commit()
+    project.hook("commit-msg", '! grep -v "^#" "$1" | grep -E "^.{73,}"')
+    result = project.run()
+    assert result.code == 0, result
+    project.hook("commit-msg", "true")
+    assert (project.frontier("undo", "01").code, built(project)) == (0, set())
+
+
+@pytest.mark.slow
+def test_what_a_worker_deleted_in_a_copied_directory_stays_deleted(project):
+    project.write(".gitignore", "vendor/\n")
+    project.write("vendor/lib/old.js", "old\n")
+    project.configure(copy=["vendor"])
+    project.ticket("01")
+    project.script(
+        worker=[f"rm vendor/lib/old.js; put vendor/lib/new.js; {ASKS}", f'ls vendor/lib > "$STAGE/seen"; {BUILDS}']
+    )
+    project.commit()
+    assert project.run().code == 3
+    project.frontier("tell", "01", "Go on")
+    project.run()
+    assert (project.stage / "seen").read_text().split() == ["new.js"]
+
+
+@pytest.mark.slow
+def test_an_untouched_copy_in_a_large_directory_follows_the_original(project):
+    project.write(".gitignore", "data/\n")
+    for n in range(250):
+        project.write(f"data/{n}.csv", "old\n")
+    project.configure(copy=["data"])
+    project.ticket("01")
+    project.script(worker=[ASKS, f'cp data/1.csv "$STAGE/seen"; {BUILDS}'])
+    project.commit()
+    assert project.run().code == 3
+    (project.root / "data/1.csv").unlink()
+    project.write("data/1.csv", "new\n")
+    project.frontier("tell", "01", "I mended the data")
+    project.run()
+    assert (project.stage / "seen").read_text() == "new\n"
+
+
+@pytest.mark.slow
+def test_a_mended_env_reaches_a_worktree_whose_setup_added_to_it(project):
+    project.write(".gitignore", ".env\n")
+    project.write(".env", "KEY=expired\n")
+    project.configure(copy=[".env"], setup='echo "PORT=80$FRONTIER_SLOT" >> .env')
+    project.ticket("01")
+    project.script(worker=[ASKS, f'cp .env "$STAGE/seen"; {BUILDS}'])
+    project.commit()
+    assert project.run().code == 3
+    project.write(".env", "KEY=renewed\n")
+    project.frontier("tell", "01", "I renewed the key")
+    project.run()
+    assert (project.stage / "seen").read_text().split() == ["KEY=renewed", "PORT=801"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("has_copy, edit", [(True, True), (False, False)], ids=["edited", "no copies"])
+def test_git_crypt_content_is_refused(project, has_copy, edit):
+    if has_copy:
+        project.write(".gitignore", "local.txt\n")
+        project.write("local.txt", "x\n")
+        project.configure(copy=["local.txt"])
+    project.write(".git/git-crypt/keys/default", "dummy")
+    for way in ("clean", "smudge"):
+        project.git("config", f"filter.git-crypt.{way}", "tr a-z n-za-m")
+    project.write(".gitattributes", "*.vault filter=git-crypt\n")
+    project.write("old.vault", "some private words\n")
+    project.configure(follow_ups=0)
+    project.ticket("01")
+    project.ticket("02", "01")
+    project.script(
+        {"worker:01": f"signal working; await edited; {BUILDS}", "worker:02": "cp old.vault plain.txt; commit"}
+    )
+    project.commit()
+    running = project.start("run", "feature", "--json", "--no-review")
+    project.wait_for("working")
+    if edit:
+        project.ticket("02", "01", boxes=2)
+        project.commit()
+    project.signal("edited")
+    result = project.finish(running)
+    assert "plain.txt" not in project.files(), result
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("heading", ["## Comments:", "## Comentarios"])
+def test_running_again_does_not_turn_a_verdict_into_a_pass(project, heading):
+    project.write(".gitignore", "feature/\n")
+    project.configure(review={"fix_rounds": 0})
+    path = project.ticket("01")
+    project.write(path, project.read(path) + f"\n{heading}\n\n- Hello.\n")
+    objects = say(verdict="NEEDS_WORK", findings=[finding("t01.txt")])
+    project.script({"reviewer:bugs": [objects, ":"]}, lead=[objects, ":"])
+    project.commit()
+    first = project.run(review=True)
+    assert first.code == 1, first
+    calls = len(project.calls())
+    assert (project.run(review=True).code, len(project.calls())) == (1, calls)

@@ -46,7 +46,7 @@ def draft(directory: Path, source: Path | None, goal: str | None, agent: str | N
     from frontier.importers.drafts.target import nearest_directory
     from frontier.report.progress import Progress
     from frontier.workflows.draft import DraftRun
-    from frontier.workflows.lifecycle import invoke
+    from frontier.workflows.lifecycle.workflow import invoke
     from frontier.workflows.session import Options, Session
 
     if source is not None and goal is not None:

@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 def review(
     base: str, ticket: Path | None, fix: bool, verify: bool, head: str, deadline: "Deadline", **flags: Any
 ) -> None:
-    """Review the committed change from the merge base with REV to HEAD. Exits 0 on SHIP, else 1.
+    """Review the committed change from the merge base with REV to HEAD. Exits 0 on SHIP, and 1 on any other verdict.
 
     \b
     Examples:

@@ -15,7 +15,7 @@ from frontier.ledger.records import Record
 from frontier.ledger.storage import Listener
 from frontier.model.assignments import Assignment
 from frontier.model.events import Cause, Proved, Setback, Step
-from frontier.model.facts import Answered, Baselined, Edited, Renamed
+from frontier.model.facts import Answered, Baselined, Edited, Renamed, Started
 from frontier.model.ids import WHOLE_RUN
 from frontier.model.instructions import Notice, Planned, Settle
 from frontier.model.reports import Role
@@ -91,7 +91,7 @@ class Engine:
     def red_proof(self) -> Proved | None:
         return self._journal.state.red_proof
 
-    def record(self, record: Planned | Edited | Renamed | Settle | Answered | Notice) -> None:
+    def record(self, record: Started | Planned | Edited | Renamed | Settle | Answered | Notice) -> None:
         """What a workflow knows and no step does: the plan, what needs no work, and what the user has said."""
         self._journal.record(record)
 

@@ -33,8 +33,9 @@ class Commit:
     message: str
 
     def trailer(self, name: str) -> str:
-        values = [line.partition(": ")[2] for line in self.message.split("\n")[1:] if line.startswith(f"{name}: ")]
-        return values[-1].strip() if values else ""
+        """The last of that name. A value that is folded over several lines is joined again."""
+        values: list[str] = re.findall(rf"\n{name}: (.*(?:\n .*)*)", self.message)
+        return values[-1].replace("\n ", "").strip() if values else ""
 
 
 class Objects:

@@ -1,9 +1,11 @@
 """What a worker is asked for and held to. Tickets, rounds of review fixes and relays all take this one form."""
 
 import hashlib
+import os
 import re
 from collections.abc import Collection
 from dataclasses import dataclass
+from urllib.parse import quote
 
 from frontier.model.footprint import Footprint
 from frontier.model.ids import TicketId
@@ -21,6 +23,7 @@ EAGER_TRAILER = "Frontier-Unaccepted"
 UNCHECKED_TRAILER = "Frontier-Unchecked"  # no hook has seen the commit, so it does not land as it is
 UNDO_TRAILER = "Frontier-Undo"
 BASE_TRAILER = "Frontier-Base"
+_LONGEST_VALUE = 50  # characters, on one line of a trailer
 DESCRIPTION = "What the description asks for has been done."
 
 
@@ -129,8 +132,14 @@ def fill_subject(template: str, id: str, title: str) -> str:
     return re.sub(r"\{(id|title)\}", lambda match: one_line(values[match[1]], 100), template)
 
 
-def trailer_value(text: str) -> str:
-    return defused(one_line(text, 1000))
+def file_trailer(file: str) -> str:
+    """Quoted, so that it stays text, and folded, since a hook may limit the length of a line."""
+    return f"{FILE_TRAILER}: " + "\n ".join(re.findall(f".{{1,{_LONGEST_VALUE}}}", quote(os.fsencode(file))))
+
+
+def short_title(title: str) -> str:
+    """As its trailer has it."""
+    return defused(one_line(title, _LONGEST_VALUE))
 
 
 def slug(name: str) -> str:

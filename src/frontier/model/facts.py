@@ -131,6 +131,7 @@ class Opened(Struct, frozen=True):
     made: tuple[tuple[str, str], ...] = ()  # nor are the files that `setup` wrote, while they have these ids
     ready: bool = True  # False: `setup` failed, and is to be run again
     rewrote: tuple[Rewrite, ...] = ()
+    time_ns: int = 0  # when it was first set up. A copy that has changed since then is somebody's work
 
 
 class Renamed(Struct, frozen=True):

@@ -27,7 +27,7 @@ from frontier.schedule.nodes import Limits, Node, Replan
 from frontier.schedule.outage import Outage
 from frontier.schedule.queue import Entry, Queue
 from frontier.schedule.roster import Roster, Tracked
-from frontier.schedule.state import RunState, Try
+from frontier.schedule.state import RunState
 from frontier.schedule.turns import Turns
 
 _FOR_OTHERS = (Why.BLOCKER_FAILED, Why.BLOCKERS_OPEN, Why.OTHER_FAILED)
@@ -165,7 +165,7 @@ class Standings:
         self.turns.end(ticket.id)
         if not ticket.node.built or current.after or current.notes or current.as_is:
             ticket.under_way = True
-            heapq.heappush(self.roster.frontier, (_urgency(ticket, current), ticket.rank, ticket.id))
+            heapq.heappush(self.roster.frontier, (_urgency(ticket, self._state), ticket.rank, ticket.id))
         elif self.stopped_by is None and not self.halted:
             ticket.under_way = True
             ticket.started = True
@@ -265,7 +265,11 @@ class Standings:
         return Settle(ticket.id, Outcome.WAITING, Why.OTHER_FAILED, others=(self.stopped_by,))
 
 
-def _urgency(ticket: Tracked, current: Try) -> int:
+def _urgency(ticket: Tracked, state: RunState) -> int:
+    """The lowest goes first."""
+    current = state.tries[ticket.id]
+    if ticket.id in state.former_line:  # back to its place in the queue, so that its verdict stands
+        return state.former_line.index(ticket.id) - len(state.former_line)
     if current.has_turn or ticket.needs_no_agent:  # it still has its turn if a kill cut its catch-up short
         return 0
     return 1 if ticket.started else 2

@@ -179,3 +179,16 @@ def write_atomically(path: Path, text: str) -> None:
 def as_asked(text: str) -> str:
     """A ticket as it was before it was built: open, unticked, and without frontier's own comments."""
     return _OWN_COMMENT.sub("", untick(set_status(text, "open")))
+
+
+def without_comments(text: str) -> str:
+    document = markdown.parse(text)
+    kept = []
+    blocks = {block.line: block for block in document.all_blocks}
+    is_comment = False
+    for number, line in enumerate(document.lines):
+        if number in blocks:
+            is_comment = "comments" in blocks[number].under
+        if not is_comment:
+            kept.append(line)
+    return document.bom + "".join(kept)

@@ -14,8 +14,8 @@ from frontier.execute import fence
 from frontier.model.facts import Ended, Exited, Kind, Ran, RunOutcome
 from frontier.text import count, listed
 from frontier.workflows import cluster, preflight
-from frontier.workflows.assembly import Start
-from frontier.workflows.lifecycle import Workflow, ending, invoke
+from frontier.workflows.lifecycle.assembly import Start
+from frontier.workflows.lifecycle.workflow import Workflow, ending, invoke
 from frontier.workflows.session import Session
 from frontier.workspace.files import Files
 

@@ -16,8 +16,8 @@ from frontier.steps.propose import ProposeRequest, propose
 from frontier.text import count, listed
 from frontier.tickets.draft import shown, split_name
 from frontier.workflows import preflight
-from frontier.workflows.assembly import Start
-from frontier.workflows.lifecycle import Workflow, ending
+from frontier.workflows.lifecycle.assembly import Start
+from frontier.workflows.lifecycle.workflow import Workflow, ending
 from frontier.workflows.session import Session
 from frontier.workspace.files import Files
 

@@ -23,8 +23,8 @@ from frontier.text import listed
 from frontier.tickets import layout
 from frontier.tickets.feature import read_feature
 from frontier.workflows import preflight, verdict
-from frontier.workflows.assembly import Start
-from frontier.workflows.lifecycle import Workflow, ending
+from frontier.workflows.lifecycle.assembly import Start
+from frontier.workflows.lifecycle.workflow import Workflow, ending
 from frontier.workflows.planning import assigning, identity, landed, snapshot, standings
 from frontier.workflows.planning.live import LiveFeature
 from frontier.workflows.planning.snapshot import Snapshot

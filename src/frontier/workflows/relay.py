@@ -15,8 +15,8 @@ from frontier.schedule.nodes import Node
 from frontier.tickets.edit import write_atomically
 from frontier.tickets.feature import read_ticket
 from frontier.workflows import preflight
-from frontier.workflows.assembly import Start
-from frontier.workflows.lifecycle import Workflow, ending
+from frontier.workflows.lifecycle.assembly import Start
+from frontier.workflows.lifecycle.workflow import Workflow, ending
 from frontier.workflows.packet import Packet, question
 from frontier.workflows.planning import assigning
 from frontier.workflows.presence import holding, ledgers, survey

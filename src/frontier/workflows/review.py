@@ -21,8 +21,8 @@ from frontier.model.tickets import Ticket
 from frontier.schedule.nodes import Gate
 from frontier.tickets import edit
 from frontier.workflows import preflight, verdict
-from frontier.workflows.assembly import Start
-from frontier.workflows.lifecycle import Workflow, ending
+from frontier.workflows.lifecycle.assembly import Start
+from frontier.workflows.lifecycle.workflow import Workflow, ending
 from frontier.workflows.planning import assigning
 from frontier.workflows.presence.ledgers import PastRun
 from frontier.workflows.session import Session

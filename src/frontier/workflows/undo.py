@@ -20,8 +20,8 @@ from frontier.schedule.nodes import Node
 from frontier.text import listed, one_line
 from frontier.tickets.feature import read_feature
 from frontier.workflows import preflight, steering
-from frontier.workflows.assembly import Start
-from frontier.workflows.lifecycle import Workflow, ending
+from frontier.workflows.lifecycle.assembly import Start
+from frontier.workflows.lifecycle.workflow import Workflow, ending
 from frontier.workflows.planning import assigning, snapshot
 from frontier.workflows.planning.snapshot import Snapshot
 from frontier.workflows.presence import survey

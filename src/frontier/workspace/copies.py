@@ -54,26 +54,37 @@ async def bring(files: Files, lane: Path, feature_files: Iterable[Path] = ()) ->
 
 
 async def top_up(
-    files: Files, worktree: Path, feature_files: Iterable[Path], is_as_brought: Callable[[str], bool]
-) -> None:
-    """Bring what is missing or out of date. What anybody has added or edited in the worktree stays, hooks aside."""
+    files: Files, worktree: Path, feature_files: Iterable[Path], since: int, is_as_set_up: Callable[[str], bool]
+) -> list[str]:
+    """Bring what is missing or out of date. Returns the files that were out of date.
+
+    What anybody has added, edited or deleted in the worktree `since` it was set up stays so, hooks aside.
+    """
     root = files.repo.root
     hooks = [files.hooks, *files.hook_scripts]
+    paths = wanted(files, feature_files)
+    replaced = []
 
-    def visit(paths: Iterable[str]) -> None:
-        for path in paths:
-            source, target = root / path, worktree / path
-            if not os.path.lexists(target):
-                _replace(root, worktree, path)
-            elif target.is_symlink():
-                continue
-            elif source.is_dir() and target.is_dir():
-                visit(posixpath.join(path, name) for name in os.listdir(source))
-            elif _is_outdated(target, source) and (within(path, hooks) or is_as_brought(path)):
-                _replace(root, worktree, path)
+    def is_untouched(path: str) -> bool:
+        return within(path, hooks) or (worktree / path).stat().st_ctime_ns <= since or is_as_set_up(path)
 
-    if files.copies or files.ignored:
-        await asyncio.to_thread(visit, wanted(files, feature_files))
+    def visit(path: str) -> None:
+        source, target = root / path, worktree / path
+        if not source.exists() or target.is_symlink():
+            return
+        if not target.exists():
+            if path in paths or source.stat().st_ctime_ns > since:
+                _replace(root, worktree, path)
+        elif source.is_dir() and target.is_dir():
+            for name in os.listdir(source):
+                visit(posixpath.join(path, name))
+        elif _is_outdated(target, source) and is_untouched(path):
+            _replace(root, worktree, path)
+            replaced.append(path)
+
+    for path in paths:
+        await asyncio.to_thread(visit, path)
+    return replaced
 
 
 def _is_outdated(copy: Path, source: Path) -> bool:

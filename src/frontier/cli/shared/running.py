@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from frontier.ledger.storage import Feed
     from frontier.model.requests import Request
     from frontier.report.progress import Progress
-    from frontier.workflows.lifecycle import Workflow
+    from frontier.workflows.lifecycle.workflow import Workflow
     from frontier.workflows.session import Session
 
 Command = TypeVar("Command", bound=Callable[..., Any])
@@ -106,7 +106,7 @@ async def _attend(workflow: "Workflow", progress: "Progress") -> None:
     from frontier.cli.shared.awake import kept_awake
     from frontier.cli.shared.notifying import Notifier
     from frontier.report.live.alerts import Alerts
-    from frontier.workflows.lifecycle import invoke
+    from frontier.workflows.lifecycle.workflow import invoke
 
     session = workflow.session
     show = session.watch

@@ -11,7 +11,8 @@ from frontier.execute.elsewhere import stand_ins
 from frontier.model.events import Cause, Rejection
 from frontier.steps.effects import Effects, Linked, Site, run_setup
 from frontier.steps.project import Project
-from frontier.workspace.worktree import Worktree, set_up
+from frontier.workspace.setting_up import set_up
+from frontier.workspace.worktree import Worktree
 
 
 class Installer:

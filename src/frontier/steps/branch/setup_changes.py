@@ -15,7 +15,7 @@ async def drop_dependencies(project: Project, assignment: Assignment, worktree: 
     """
     repo = project.repo
     found = {installed_directory(worktree.path, path) for path in repo.objects.paths(fork, head)} - {""}
-    vendored = {path for path in found if repo.objects.entry(fork, path) or assignment.asks_for(path)}
+    vendored = {path for path in found if repo.objects.entry(fork, path) or assignment.footprint.names(path)}
     removals = [Change(path, "", "") for path in found - vendored]
     if not removals:
         return head

@@ -7,9 +7,7 @@ from frontier.model.assignments import Assignment, Decision, digest
 from frontier.model.events import Compared, Diff
 from frontier.model.instructions import Compare
 from frontier.steps.project import Project
-from frontier.tickets.edit import set_status
-
-_COMMENTS = re.compile(r"^## Comments[ \t\r]*$.*?(?=^##? |\Z)", re.MULTILINE | re.DOTALL)
+from frontier.tickets.edit import set_status, without_comments
 
 
 async def compare(
@@ -31,5 +29,5 @@ async def compare(
 
 def _what_it_asks(ticket: str) -> str:
     """Its text, less the status, ticks and comments that change as it is built."""
-    text = _COMMENTS.sub("", set_status(ticket, "done"))
+    text = without_comments(set_status(ticket, "done"))
     return re.sub(r"\[[xX]\]", "[ ]", text).strip()

@@ -229,7 +229,9 @@ class _EntryReader:
                 self.put_aside(mention, WaiverReason.NONE)
 
     def demands(self, text: str, elsewhere: bool) -> bool:
-        if phrases.THIS_FIRST.search(text) or re.match(rf"(?i)\W*{MARK}\S* (?:needs|depends|requires|waits)", text):
+        if phrases.THIS_FIRST.search(re.sub(MARK, "other", text)) or re.match(
+            rf"(?i)\W*{MARK}\S* (?:needs|depends|requires|waits)", text
+        ):
             return False
         if phrases.HARD.search(text):
             return True

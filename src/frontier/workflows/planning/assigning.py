@@ -7,7 +7,6 @@ from pathlib import Path
 from frontier.config import Subjects
 from frontier.git.objects import Commit
 from frontier.model.assignments import (
-    FILE_TRAILER,
     FIXES_TRAILER,
     RELAY_TRAILER,
     TASK_TRAILER,
@@ -15,9 +14,10 @@ from frontier.model.assignments import (
     TITLE_TRAILER,
     UNDO_TRAILER,
     Assignment,
+    file_trailer,
     fill_subject,
+    short_title,
     slug,
-    trailer_value,
 )
 from frontier.model.footprint import EVERYWHERE, Footprint
 from frontier.model.ids import TicketId
@@ -50,8 +50,8 @@ def for_ticket(
     parts = (ticket, *live)
     trailers = [
         f"{TICKET_TRAILER}: {one_line(f'{feature.name}/{ticket.id}')}",
-        f"{FILE_TRAILER}: {trailer_value(file)}",
-        f"{TITLE_TRAILER}: {trailer_value(ticket.title)}",
+        file_trailer(file),
+        f"{TITLE_TRAILER}: {short_title(ticket.title)}",
     ]
     bounded = ticket
     chosen = tuple(task for task in to_do if task.id == feature.task)

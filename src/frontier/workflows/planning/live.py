@@ -89,10 +89,13 @@ class LiveFeature:
             tickets=tuple(_moved(ticket, checkout, repo.root) for ticket in feature.tickets),
             documents=tuple(documents),
         )
-        files = replace(snapshot.files_of(repo, feature, tip), copies=project.files.copies)
+        now = snapshot.files_of(repo, feature, tip)
         # A ticket that has gone is still no worker's to write.
         files = replace(
-            files, tickets=files.tickets | project.files.tickets, ignored=files.ignored | project.files.ignored
+            project.files,
+            tickets=now.tickets | project.files.tickets,
+            ignored=now.ignored | project.files.ignored,
+            ticket_dirs=now.ticket_dirs,
         )
         self._engine.project = replace(project, files=files, documents=documents)
         return snapshot.take(repo, feature, found, project.config, project.branch, checkout, tracked)

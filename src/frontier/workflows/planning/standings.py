@@ -5,7 +5,7 @@ from dataclasses import replace
 from frontier.engine.engine import Engine
 from frontier.git.objects import Commit
 from frontier.ledger.history import History
-from frontier.model.assignments import FILE_TRAILER, TASK_TRAILER, Assignment
+from frontier.model.assignments import TASK_TRAILER, TITLE_TRAILER, Assignment, short_title
 from frontier.model.ids import TicketId
 from frontier.model.instructions import Outcome, Planned, Settle, Why
 from frontier.model.tickets import Feature, State, Ticket
@@ -87,5 +87,5 @@ def _is_built(engine: Engine, reading: Snapshot, assignment: Assignment) -> bool
 def _closes(merge: Commit, assignment: Assignment) -> bool:
     if merge.trailer(TASK_TRAILER):
         return False
-    # A merge that names no file is known by its number alone, which another ticket may have had.
-    return bool(merge.trailer(FILE_TRAILER)) or merge.message.startswith(assignment.subject)
+    # Under another title, the same file may be asking for other work.
+    return merge.trailer(TITLE_TRAILER) == short_title(assignment.title) or merge.message.startswith(assignment.subject)

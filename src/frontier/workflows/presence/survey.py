@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import PurePosixPath
+from urllib.parse import unquote
 
 from frontier.git.objects import Commit
 from frontier.git.repo import Repo
@@ -15,14 +16,14 @@ from frontier.model.assignments import (
     TASK_TRAILER,
     TICKET_TRAILER,
     TITLE_TRAILER,
+    short_title,
     slug,
-    trailer_value,
 )
 from frontier.model.facts import Kind
 from frontier.model.ids import TicketId, fixes_id
 from frontier.model.instructions import Planned
 from frontier.model.tickets import Feature
-from frontier.text import one_line, undefused
+from frontier.text import one_line
 from frontier.tickets.draft import split_name
 from frontier.workflows.presence import ledgers
 from frontier.workflows.presence.ancestry import Ancestry
@@ -103,13 +104,13 @@ def _without_namesakes(repo: Repo, deliveries: list[Delivery], plans: Sequence[P
     by_id = {plan.ticket: plan for plan in plans}
     for delivery in deliveries:
         plan, merge = by_id.get(delivery.ticket), delivery.merge
-        if not plan or not merge or merge.trailer(FILE_TRAILER) in ("", trailer_value(plan.file)):
+        file = unquote(merge.trailer(FILE_TRAILER), errors="surrogateescape") if merge else ""
+        if not plan or not merge or file in ("", plan.file):
             yield delivery
             continue
-        file = undefused(merge.trailer(FILE_TRAILER))
         if os.path.isfile(repo.root / file):  # that ticket is still there, so it is not this one under a new name
             continue
-        if merge.trailer(TITLE_TRAILER) == trailer_value(plan.title) or have_one_slug(file, plan.file):
+        if merge.trailer(TITLE_TRAILER) == short_title(plan.title) or have_one_slug(file, plan.file):
             yield delivery
         else:
             yield replace(delivery, ticket=TicketId(f"{delivery.ticket}-replaced"))

@@ -1,4 +1,4 @@
-"""The life cycle of every command that runs jobs: lock, recover, prepare, begin, work, end."""
+"""A workflow, and what invoking it takes: lock, recover, prepare, begin, work, end."""
 
 import asyncio
 import contextlib
@@ -15,8 +15,8 @@ from frontier.ledger import storage
 from frontier.ledger.history import History
 from frontier.model.facts import EXIT_CODES, Ended, Kind, RunOutcome
 from frontier.workflows import cluster
-from frontier.workflows.assembly import Start, assemble
-from frontier.workflows.checkout_watch import watching_checkout
+from frontier.workflows.lifecycle.assembly import Start, assemble
+from frontier.workflows.lifecycle.checkout_watch import watching_checkout
 from frontier.workflows.presence import hindsight, ledgers, verdicts
 from frontier.workflows.presence.blockers import BlockerWatch
 from frontier.workflows.presence.ledgers import PastRun
@@ -97,7 +97,7 @@ async def _carry_out(workflow: Workflow, start: Start, journal: Journal, pool: "
         engine, started = await assemble(session, start, base, journal, pool)
         session.history = journal.history
         with session.watch(journal):
-            journal.record(started)
+            engine.record(started)
             ended = ending(RunOutcome.FAILED, "A bug in frontier stopped it. The same command carries on.")
             try:
                 async with session.options.deadline.for_all():
