@@ -195,6 +195,7 @@ VALUES = {
         "01 (done)",
         "the tables from 01",
         "None, once 01 has landed",
+        *("None, but 01 must land first", "None; 01 must land first", "None, but ticket 01 must land first"),
         "Probably related to `01-store.md`.",
         "01 — supports sizes 1, 2, 3",
         "01 — export",

@@ -1,7 +1,6 @@
 """One frontier at a time in a repository, and what a dead one leaves in the way: processes, and git's lock files."""
 
 import contextlib
-import fcntl
 import time
 from collections.abc import Iterator
 from pathlib import Path
@@ -10,7 +9,7 @@ import psutil
 
 from frontier import process
 from frontier.engine.cleanup import worktree_of
-from frontier.errors import Problem, Refusal
+from frontier.errors import Problem
 from frontier.git import worktrees
 from frontier.git.repo import Repo
 from frontier.ledger.history import History
@@ -20,14 +19,8 @@ GIT_PATIENCE = 10  # seconds for a dead run's git to finish by itself, as it sho
 
 @contextlib.contextmanager
 def hold(repo: Repo) -> Iterator[None]:
-    """The lock is the kernel's, so it dies with its owner."""
-    repo.store.mkdir(mode=0o700, exist_ok=True)
-    with (repo.store / "lock").open("a") as lock:
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            remedy = "Wait for it, or interrupt it and let it carry on later; `frontier status` shows where it is."
-            raise Refusal(Problem("Another frontier is running in this repository.", remedy, str(repo.root))) from None
+    remedy = "Wait for it, or interrupt it and let it carry on later; `frontier status` shows where it is."
+    with repo.locked("lock", Problem("Another frontier is running in this repository.", remedy, str(repo.root))):
         process.end_recorded(repo.store / process.SESSIONS)  # whoever started them no longer holds the lock
         yield
 

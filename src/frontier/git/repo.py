@@ -2,11 +2,12 @@
 
 import asyncio
 import contextlib
+import fcntl
 import os
 import re
 import shutil
 import subprocess
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -192,6 +193,17 @@ class Repo:
     @property
     def store(self) -> Path:
         return self.common_dir / "frontier"
+
+    @contextlib.contextmanager
+    def locked(self, name: str, if_taken: Problem) -> Iterator[None]:
+        """Against other processes of frontier. The lock is the kernel's, so it dies with its owner."""
+        self.store.mkdir(mode=0o700, exist_ok=True)
+        with (self.store / name).open("a") as lock:
+            try:
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                raise Refusal(if_taken) from None
+            yield
 
     async def run(
         self,

@@ -2,12 +2,11 @@
 
 import asyncio
 import contextlib
-import fcntl
 import logging
 import re
 import sys
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 from frontier.config import Config
@@ -49,7 +48,10 @@ class Pool:
             raise Refusal(problem)
         if problems := await origin.problems(self._repo, self._tip):
             raise Refusal(*problems)
-        self._held.enter_context(_alone(self._repo))
+        # A machine has one host for a repository, so `doctor` would end the jobs of a live run.
+        what = "Another frontier is using the cluster for this repository."
+        taken = Problem(what, "Wait for it to end, then run the same command again.", WHERE)
+        self._held.enter_context(self._repo.locked("cluster-lock", taken))
         self._client = await _connect(self._config.cluster)
         self._setup = await origin.git_setup(self._repo, self._branch, self._tip)
         self._digest = relay.source_digest()
@@ -196,19 +198,6 @@ class Pool:
     async def _welcome(self, machine: Machine) -> None:
         for problem in await self._admit(machine):
             self.tell(f"{problem} It gets no jobs.")
-
-
-@contextlib.contextmanager
-def _alone(repo: Repo) -> Iterator[None]:
-    """A machine has one host for a repository, so `doctor` would end the jobs of a live run."""
-    repo.store.mkdir(mode=0o700, exist_ok=True)
-    with (repo.store / "cluster-lock").open("a") as lock:
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            what = "Another frontier is using the cluster for this repository."
-            raise Refusal(Problem(what, "Wait for it to end, then run the same command again.", WHERE)) from None
-        yield
 
 
 async def _connect(scheduler: str) -> Any:
