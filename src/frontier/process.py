@@ -126,7 +126,9 @@ async def capture(spec: ChildSpec, spare: bool = False) -> tuple[Exit, bytes]:
 
 
 def _scratch_file() -> IO[bytes]:
-    return open(os.memfd_create("output"), "w+b") if sys.platform == "linux" else tempfile.TemporaryFile()
+    if hasattr(os, "memfd_create"):  # not every build of Python has it, even on Linux
+        return open(os.memfd_create("output"), "w+b")
+    return tempfile.TemporaryFile()
 
 
 async def stream(spec: ChildSpec, out: Sink, err: Sink, stop: asyncio.Future[None]) -> tuple[int, bool]:

@@ -377,6 +377,7 @@ def test_under_skip_baseline_a_setup_that_fails_is_the_first_workers_to_mend(pro
     assert "went wrong while the worktree was made ready" in project.calls("worker")[0]["prompt"]
 
 
+@pytest.mark.local_only(reason="siblings are not sent to a cluster")
 def test_a_ticket_may_add_a_dependency_on_a_sibling(project):
     tickets(project, 1)
     (project.root.parent / "shared").mkdir()

@@ -55,7 +55,7 @@ def test_from_a_spec_to_the_end_of_a_run(project):
     assert "1. Is there a fine for a late return?" in result.out and "frontier run feature" in result.out
     (call,) = project.calls()
     assert "within a fortnight" in call["prompt"] and "sh check.sh" in call["prompt"]
-    assert call["cwd"].startswith(str(project.worktrees))
+    assert call["cwd"].endswith(f"/{project.worktrees.name}/lane-1")
     assert (project.git("rev-parse", "HEAD"), project.git("status", "--porcelain")) == (before, "?? feature/")
     assert "within a fortnight" in project.frontier("logs").out
     assert "draft of feature: done" in project.frontier("status").out

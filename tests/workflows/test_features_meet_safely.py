@@ -491,6 +491,7 @@ def test_a_mended_env_reaches_a_worktree_whose_setup_added_to_it(project):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("has_copy, edit", [(True, True), (False, False)], ids=["edited", "no copies"])
+@pytest.mark.local_only(reason="a cluster refuses git filters")
 def test_git_crypt_content_is_refused(project, has_copy, edit):
     if has_copy:
         project.write(".gitignore", "local.txt\n")

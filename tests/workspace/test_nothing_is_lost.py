@@ -41,6 +41,7 @@ def test_a_repository_inside_the_worktree_is_sent_back(one, then):
         ("(cd sub; git checkout -qb fix; put new; commit; git checkout -q -)", "accepted"),
     ],
 )
+@pytest.mark.local_only(reason="a cluster refuses submodules")
 def test_work_inside_a_submodule_is_neither_called_done_nor_deleted(one, tmp_path, work, outcome):
     (tmp_path / "other").mkdir()
     (library := Project(tmp_path / "other")).commit()

@@ -36,6 +36,7 @@ def in_container(project, *args):
     return Result(done.returncode, done.stdout, done.stderr)
 
 
+@pytest.mark.local_only(reason="it looks at the directory in which the agent ran")
 def test_a_read_only_parent_leads_to_one_lasting_place(project, monkeypatch):
     project.script(worker=[GIVE_UP, "test -f draft.txt; commit"])
     one(project, follow_ups=0)
@@ -74,6 +75,7 @@ def test_a_bad_setting_is_refused_with_a_remedy(project, value):
 
 @pytest.mark.parametrize(("first", "second"), [(None, "~/b"), ("~/a", "../b"), ("~/a", None)])
 @pytest.mark.slow
+@pytest.mark.local_only(reason="it looks at the directory in which the agent ran")
 def test_retained_work_outlasts_a_change_of_the_setting(project, first, second):
     project.script(worker=[GIVE_UP, "test -f draft.txt; commit"])
     one(project, follow_ups=0, **({"worktrees": first} if first else {}))
@@ -91,6 +93,7 @@ def test_retained_work_outlasts_a_change_of_the_setting(project, first, second):
     project.assert_tidy()
 
 
+@pytest.mark.local_only(reason="it looks at the directory in which the agent ran")
 def test_a_copy_of_the_repository_leaves_the_originals_worktrees_alone(project, tmp_path):
     project.script(worker=[GIVE_UP, "put other.txt; commit"])
     one(project, follow_ups=0, worktrees="~/shared")

@@ -56,14 +56,15 @@ async def restore(project: Project, worktree: Worktree, ground: str, record: Rec
         return ground
     laid = objects.commit(ground)
     fork = await repo.merge_base(await repo.tip(project.branch) or laid.parents[0], head) or laid.parents[0]
-    was_only_amended = await _was_only_amended(project, worktree, ground)
+    ids = (await repo.text("rev-list", "--reverse", "--no-merges", head, f"^{fork}")).split()
+    # An amended or rebased commit keeps its author. Whatever that one lacks, the worker has taken out.
+    is_kept_whole = objects.author_variables(ground) in map(objects.author_variables, ids)
     still_there = []
     for change in objects.changes(laid.parents[0], ground):
-        if was_only_amended or _is_still_there(objects, change, fork, head):
+        if is_kept_whole or _is_still_there(objects, change, fork, head):
             with contextlib.suppress(Rejection):  # accepted work has the last word on that file
                 still_there.append(_on_top(objects, fork, change))
     ground = objects.scratch_commit(objects.amended_tree(fork, still_there), fork, message=laid.message)
-    ids = (await repo.text("rev-list", "--reverse", "--no-merges", head, f"^{fork}")).split()
     messages = (objects.commit(id).message for id in ids)
     own = [message for message in messages if f"{EAGER_TRAILER}: " not in message] or ["Work on the ticket"]
     record(Grounded(worktree.place.ticket, ground))
@@ -72,20 +73,8 @@ async def restore(project: Project, worktree: Worktree, ground: str, record: Rec
     return ground
 
 
-async def _was_only_amended(project: Project, worktree: Worktree, ground: str) -> bool:
-    """If so, whatever the branch lacks of the groundwork is what its worker has taken out."""
-    reflog = await project.repo.ask("reflog", "show", "--format=%H %gs", f"refs/heads/{worktree.branch}", "--")
-    for row in reflog.split("\n"):
-        commit, _, action = row.partition(" ")
-        if commit == ground:
-            return True
-        if not action.startswith("commit"):
-            return False
-    return False
-
-
 def _is_still_there(objects: Objects, change: Change, fork: str, head: str) -> bool:
-    """After a reset or a rebase. Lines that the worker has changed again cannot be told, and count as there."""
+    """After a reset. Lines that the worker has changed again cannot be told, and count as there."""
     now = objects.entry(head, change.path)
     if now == objects.entry(fork, change.path):
         return False

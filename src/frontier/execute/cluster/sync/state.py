@@ -48,12 +48,14 @@ class WorktreeState(Struct, frozen=True):
 async def read(repo: Repo, worktree: Path, branch: str, stays: Stays) -> tuple[WorktreeState, list[str]]:
     """Also returns the directories that stay, of which the state says nothing."""
     status, untracked = await asyncio.gather(repo.status(worktree), worktrees.untracked(repo, worktree))
-    tagged = await repo.names("ls-files", "-z", "-v", cwd=worktree) if branch else ()  # a lane's index is put back
-    hidden = tuple(row[2:] for row in tagged if row[0] in "Ssh")
+    index = await repo.names("ls-files", "-z", "-v", "--stage", cwd=worktree) if branch else []  # a lane's is put back
+    hidden = tuple(row.partition("\t")[2] for row in index if row[0] in "Ssh")
     changed = [*status.changed, *status.unmerged, *hidden]
     missing = [path for path in changed if not (worktree / path).is_file() and not is_behind_link(worktree, path)]
     replaced = [path for path in missing if (worktree / path).is_dir()]  # git lists nothing in these
-    paths, staying = await _loose_paths(repo, worktree, [*untracked, *replaced], stays)
+    paths, staying = await _loose_paths(
+        repo, worktree, [*untracked, *replaced, *_nested_repositories(worktree, index)], stays
+    )
     paths += [*changed, *(str(parent) for path in missing for parent in Path(path).parents[:-1])]  # nor empty parents
     own = worktrees.git_dir(worktree)
     git_files = [file for pattern in _GIT_FILES for file in own.glob(pattern) if file.is_file()]
@@ -68,6 +70,14 @@ async def read(repo: Repo, worktree: Path, branch: str, stays: Stays) -> tuple[W
         files=await asyncio.to_thread(lambda: {path: _describe(worktree, path) for path in paths}) if paths else {},
     )
     return state, staying
+
+
+def _nested_repositories(worktree: Path, index: list[str]) -> list[str]:
+    """Once one is added, git has only a pointer, and lists none of its files. A submodule can be cloned again."""
+    if (worktree / ".gitmodules").exists():
+        return []
+    paths = (row.partition("\t")[2] for row in index if row.startswith("160000 ", 2))
+    return [path for path in paths if (worktree / path).is_dir()]
 
 
 async def _loose_paths(repo: Repo, worktree: Path, untracked: list[str], stays: Stays) -> tuple[list[str], list[str]]:
