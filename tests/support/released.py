@@ -25,7 +25,9 @@ VICTIM = "tests/support/victim.py"
 # The programs below run inside the released code, so they may use its internals: those never change.
 # PYTHONPATH would be simpler than this, but jobs would inherit it.
 LAUNCH = """
-import sys
+import os, sys, tempfile
+if not hasattr(os, "memfd_create"):  # the release needs it on Linux, and some builds of Python lack it
+    os.memfd_create = lambda name: tempfile.mkstemp(dir=os.environ["HOME"])[0]
 sys.path.insert(0, sys.argv.pop(1))
 import frontier
 print(*frontier.__path__, file=sys.stderr, flush=True)
