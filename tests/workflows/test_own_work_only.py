@@ -267,3 +267,20 @@ def test_a_tk_ticket_outside_the_feature_lands_held(project):
     project.commit()
     result = project.run()
     assert "status: needs-triage" in project.read(".tickets/ap-c3d4.md") and "ap-c3d4" in result.json["notices"][0]
+
+
+@pytest.mark.slow
+def test_a_tickets_own_commit_is_not_taken_for_a_dropped_one_with_its_subject_and_date(project, monkeypatch):
+    monkeypatch.setenv("GIT_AUTHOR_DATE", "2020-01-02T03:04:05Z")
+    project.ticket("01")
+    project.configure(follow_ups=0)
+    project.check("test ! -e broken")
+    project.commit()
+    project.write("id.key", "the private half\n")
+    project.commit("Work")
+    project.script(worker=["put own; commit Work; put broken; commit More", ":", "git rm -q broken"])
+    assert project.run().code == 1
+    project.git("reset", "-q", "--hard", "HEAD^")
+
+    assert [project.run().code for _ in range(2)] == [1, 0]
+    assert "own" in project.files() and not history_has(project, "the private half")

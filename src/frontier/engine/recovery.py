@@ -28,7 +28,7 @@ async def recover(repo: Repo) -> None:
         history = journal.history
         if not _ended_tidily(history):
             if not storage.is_live(history):  # else this is a copy of a repository in which it still runs
-                await asyncio.to_thread(locks.end_leftovers, history.started.owner)
+                locks.end_leftovers(history.started.owner)  # not awaited, so that no signal can cut it short
             locks.remove_stale(repo, history)
         if not history.ended:
             journal.record(Ended(RunOutcome.INTERRUPTED, 137, "The run was killed."), at=history.last)

@@ -1,6 +1,7 @@
 """After the user has rewritten the integration branch, only a ticket's own commits may follow it."""
 
 import asyncio
+import itertools
 import re
 from dataclasses import dataclass
 
@@ -12,6 +13,7 @@ from frontier.workspace.worktree import Worktree
 
 _LATEST_MOVES = 200  # of the integration branch, from its reflog
 _WRITTEN = re.compile(r"commit|revert|frontier")  # how a reflog's entry begins
+_MADE_AGAIN = ("frontier: carry over", "frontier: drop dependencies")
 _COPIED = re.compile(r"cherry-pick|am:|[^:(]*\((pick|continue|squash|fixup|reword)\)")
 
 
@@ -43,7 +45,7 @@ async def dropped_base(project: Project, worktree: Worktree, lineage: Lineage, b
     suspects = [id for id, stamp in only_here.items() if id in bases or id in former_tips or stamp in gone]
     if not suspects:
         return ""
-    own, rebased = await _made_in(repo, worktree)
+    own, rebased = await _made_in(repo, worktree, lineage)
     for id in suspects:
         is_copy = only_here[id] in gone and id not in own
         # The user may have merged some of its own commits, to try them, and undone that.
@@ -65,11 +67,15 @@ async def _gone(repo: Repo, lineage: Lineage, tip: str) -> set[str]:
     return set((await _stamps(repo, "--first-parent", *bases, f"^{tip}")).values()) if bases else set()
 
 
-async def _made_in(repo: Repo, worktree: Worktree) -> tuple[set[str], set[str]]:
+async def _made_in(repo: Repo, worktree: Worktree, lineage: Lineage) -> tuple[set[str], set[str]]:
     """The commits that were written on the ticket's branch, and those that were copied onto it."""
     refs = ("HEAD", f"refs/heads/{worktree.branch}")
     rows = (await repo.ask("log", "--walk-reflogs", "--format=%H %gs", *refs, "--", cwd=worktree.path)).split("\n")
     written = {row[:40] for row in rows if _WRITTEN.match(row, 41)}
+    # frontier makes a ticket's commits again several at a time, and the reflog has only the last of them.
+    for tip in (row[:40] for row in rows if row.startswith(_MADE_AGAIN, 41)):
+        ids = (commit.id for commit in repo.objects.first_parents(tip))
+        written.update(itertools.takewhile(lambda id: id not in lineage.bases, ids))
     return written, {row[:40] for row in rows if _COPIED.match(row, 41)}
 
 

@@ -64,11 +64,11 @@ def ending(outcome: RunOutcome, reason: str = "", complete: bool = False) -> End
 async def invoke(workflow: Workflow) -> None:
     session = workflow.session
     with locks.hold(session.repo):
-        session.repo = repo = await session.repo.for_committing(max(session.config.timeout, SHORTEST_GIT_TIMEOUT))
         if workflow.is_trial:
-            await recovery.discard_trial(repo)  # of one that was killed
+            await recovery.discard_trial(session.repo)  # of one that was killed
         else:
-            await recovery.recover(repo)
+            await recovery.recover(session.repo)
+        repo = await session.repo.for_committing(max(session.config.timeout, SHORTEST_GIT_TIMEOUT))
         session.repo = repo = await placing.settle(repo, session.config.worktrees)
         try:
             start = await workflow.prepare()
