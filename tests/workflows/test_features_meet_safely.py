@@ -533,3 +533,34 @@ def test_running_again_does_not_turn_a_verdict_into_a_pass(project, heading):
     assert first.code == 1, first
     calls = len(project.calls())
     assert (project.run(review=True).code, len(project.calls())) == (1, calls)
+
+
+@pytest.mark.slow
+def test_an_eager_worker_that_has_moved_onto_the_branch_does_not_bring_back_what_the_user_then_drops(chain):
+    chain.check("[ ! -e t01.txt ] || await working")
+    root = chain.commit()
+    chain.write("oops.txt", "x")
+    oops = chain.commit("Oops")
+    moves = f"signal working; await_landed 01; git reset -q --hard main; {BUILDS}; signal moved; await never"
+    chain.script({"worker:02": [moves, ":"]})
+    running = start(chain, "--eager")
+    chain.wait_for("moved")
+    running.terminate()
+    chain.finish(running)
+    chain.git("rebase", "-q", "--onto", root, oops)
+
+    result = chain.run("--eager")
+
+    assert (result.code, built(chain)) == (0, {"t01.txt", "t02.txt"}), result
+
+
+@pytest.mark.slow
+def test_a_lock_that_git_left_after_it_had_moved_the_branch_is_removed(chain):
+    chain.script({"worker:02": ["signal working; await never", BUILDS]})
+    chain.commit()
+    running = start(chain)
+    chain.wait_for("working")
+    running.kill()
+    running.communicate()
+    chain.write(".git/HEAD.lock", "")
+    assert chain.run().code == 0

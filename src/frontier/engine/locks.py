@@ -56,11 +56,21 @@ def _shared_with_user(repo: Repo, history: History) -> list[Path]:
     locks = [common / "packed-refs.lock", common / "packed-refs.new", common / "reftable" / "tables.list.lock"]
     for landing, _ in history.landings.values():
         locks.append(common / "refs" / "heads" / f"{history.started.branch}.lock")
-        checkout = Path(landing.checkout)
-        git_dir = worktrees.git_dir(checkout) if worktrees.exists(checkout) else common
-        if landing.checkout and git_dir.is_relative_to(common):
+        if git_dir := _git_dir_of(repo, landing.checkout):
             locks += git_dir.glob("*.lock")
+    # git lets go of HEAD only after it has moved the branch, so a landing that is complete may have left that lock.
+    for checkout in {ticket.landed.checkout for ticket in history.tickets.values() if ticket.landed}:
+        if git_dir := _git_dir_of(repo, checkout):
+            locks.append(git_dir / "HEAD.lock")
     return locks
+
+
+def _git_dir_of(repo: Repo, checkout: str) -> Path | None:
+    """None if there is no checkout, or it is another repository's."""
+    if not checkout:
+        return None
+    git_dir = worktrees.git_dir(Path(checkout)) if worktrees.exists(Path(checkout)) else repo.common_dir
+    return git_dir if git_dir.is_relative_to(repo.common_dir) else None
 
 
 def _is_git(candidate: psutil.Process) -> bool:

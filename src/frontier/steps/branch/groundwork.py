@@ -13,6 +13,7 @@ from frontier.model.events import Cause, Rejection
 from frontier.model.facts import Grounded, Recorder
 from frontier.model.instructions import Offer
 from frontier.model.project_files import is_changelog
+from frontier.steps.branch.rewrite import Lineage, last_taken_in
 from frontier.steps.project import Project
 from frontier.workspace.worktree import Worktree
 
@@ -44,7 +45,7 @@ def _on_top(objects: Objects, commit: str, change: Change) -> Change:
     return Change(change.path, now, entry)
 
 
-async def restore(project: Project, worktree: Worktree, ground: str, record: Recorder) -> str:
+async def restore(project: Project, worktree: Worktree, ground: str, lineage: Lineage, record: Recorder) -> str:
     """Put the groundwork back under a branch whose worker has amended, squashed or rebased it. Returns the groundwork.
 
     Else the blockers' code would pass for the ticket's own, or the ticket's own for theirs.
@@ -56,6 +57,7 @@ async def restore(project: Project, worktree: Worktree, ground: str, record: Rec
         return ground
     laid = objects.commit(ground)
     fork = await repo.merge_base(await repo.tip(project.branch) or laid.parents[0], head) or laid.parents[0]
+    fork = await last_taken_in(project, lineage, head, fork)
     ids = (await repo.text("rev-list", "--reverse", "--no-merges", head, f"^{fork}")).split()
     # An amended or rebased commit keeps its author. Whatever that one lacks, the worker has taken out.
     is_kept_whole = objects.author_variables(ground) in map(objects.author_variables, ids)

@@ -35,12 +35,11 @@ async def dropped_base(project: Project, worktree: Worktree, lineage: Lineage, b
     if not tip or not await repo.contains(tip, base):  # no landing will follow, and the next invocation looks again
         return ""
     # The worker may have taken in commits that frontier never saw. The reflog has those.
-    only_here, reflog, gone = await asyncio.gather(
+    only_here, former_tips, gone = await asyncio.gather(
         _stamps(repo, "--topo-order", head, f"^{tip}"),
-        repo.ask("reflog", "show", "--format=%H", f"-n{_LATEST_MOVES}", f"refs/heads/{project.branch}", "--"),
+        _former_tips(project),
         _gone(repo, lineage, tip),
     )
-    former_tips = set(reflog.split())
     bases = lineage.bases | {id for id in only_here if repo.objects.commit(id).trailer(EAGER_TRAILER)}
     suspects = [id for id, stamp in only_here.items() if id in bases or id in former_tips or stamp in gone]
     if not suspects:
@@ -53,6 +52,18 @@ async def dropped_base(project: Project, worktree: Worktree, lineage: Lineage, b
         if id in bases or is_copy or is_taken_in:
             return id
     return ""
+
+
+async def last_taken_in(project: Project, lineage: Lineage, head: str, fork: str) -> str:
+    """The latest commit that a branch has of the integration branch. That is `fork`, unless some were dropped."""
+    only_here = (await project.repo.text("rev-list", "--topo-order", head, f"^{fork}")).split()
+    taken_in = lineage.bases | (await _former_tips(project) - lineage.heads)
+    return next((id for id in only_here if id in taken_in), fork)
+
+
+async def _former_tips(project: Project) -> set[str]:
+    ref = f"refs/heads/{project.branch}"
+    return set((await project.repo.ask("reflog", "show", "--format=%H", f"-n{_LATEST_MOVES}", ref, "--")).split())
 
 
 async def _stamps(repo: Repo, *revisions: str) -> dict[str, str]:

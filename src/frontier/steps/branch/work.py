@@ -42,7 +42,7 @@ async def work(request: WorkRequest, project: Project, maker: WorktreeMaker, eff
         request = await _install(request, installer, head)
     head, report = await _call_worker(request, project, installer.worktree, effects, head)  # perhaps paid for already
     if order.rests_on:  # it is vetted once it stands on accepted work
-        ground = await groundwork.restore(project, worktree, request.groundwork, effects.record)
+        ground = await groundwork.restore(project, worktree, request.groundwork, request.lineage, effects.record)
         head = await project.repo.tip(worktree.branch)
         head = await amend(project, request.assignment, installer.worktree, ground, head, effects.record)
         return Worked(order.order, order.ticket, head, ground)
@@ -108,9 +108,8 @@ async def _open(
     if order.rests_on and (request.catching_up or not request.groundwork):
         raise Rejection(Cause.TOO_SOON, "Its branch does not have its blockers' work.")
     if request.groundwork and not request.catching_up:
-        request = replace(
-            request, groundwork=await groundwork.restore(project, worktree, request.groundwork, effects.record)
-        )
+        ground = await groundwork.restore(project, worktree, request.groundwork, request.lineage, effects.record)
+        request = replace(request, groundwork=ground)
     if not order.rests_on:
         try:
             if await _catch_up(request, project, installer):
