@@ -24,7 +24,7 @@ from support import real_agents
 from support.model_server import Read, Report, Say, Shell, Tool, Write, steps
 from support.project import AGENT, FRONTIER, Project
 
-pytestmark = pytest.mark.agents
+pytestmark = [pytest.mark.agents, pytest.mark.slow]
 
 DONE = Report({"status": "done", "summary": "Built it."})
 MET = Report({"criteria": [{"n": 1, "verdict": "met", "evidence": "I ran it."}]})
@@ -347,7 +347,6 @@ def test_pi_trusts_a_worktree_as_it_does_the_checkout(bench, is_trusted):
     assert expected in project.call(Access.RUN, Shell("make deploy"))[0]
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("name", BUILT_IN_AGENTS)
 def test_a_worker_cannot_configure_its_own_judge(bench, name):
     project = bench(name)
