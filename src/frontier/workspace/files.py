@@ -132,8 +132,10 @@ class Files:
         for path in (self.repo.root / copy for copy in self.copies if copy not in (self.hooks, *self.hook_scripts)):
             inside = [file for file in (_own_files(path) if path.is_dir() else [path]) if file.is_file()]
             for file in inside:
-                is_settings = len(inside) < _MOST_SETTINGS or _NAMED_AS_SETTINGS.fullmatch(file.name)
-                (settings if is_settings else data).append(file)
+                if len(inside) < _MOST_SETTINGS or _NAMED_AS_SETTINGS.fullmatch(file.name):
+                    settings.append(file)
+                else:
+                    data.append(file)
         return settings, data
 
     @property

@@ -49,7 +49,7 @@ def seconds(waves: Sequence[Sequence[Ticket]], config: Config, pace: Pace, eager
     in_lane = (0 if config.setup_inputs else setup) + (max(pace.tests, judge) if eager else pace.tests + judge)
     cold_check = setup + pace.check
     slots = [setup if eager else cold_check] * config.jobs  # when each is free: after the baseline, unless eager
-    lanes = [cold_check] * (config.most_lanes)
+    lanes = [cold_check] * config.most_lanes
     releases: dict[str, float] = {}  # by ticket: when its dependents may start
     held: dict[str, float] = {}  # by Exclusive name: until when
     landed = alone_until = 0.0
