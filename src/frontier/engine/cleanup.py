@@ -6,7 +6,7 @@ from frontier.engine.journal import Journal
 from frontier.errors import GitError
 from frontier.git import worktrees
 from frontier.git.repo import Repo
-from frontier.ledger.history import TicketHistory
+from frontier.ledger.ticket_history import TicketHistory
 from frontier.model.facts import Called, Kept, LanesRemoved, Removing
 from frontier.model.instructions import Notice
 from frontier.text import one_line

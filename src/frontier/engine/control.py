@@ -9,7 +9,7 @@ from frontier.engine.board import Board
 from frontier.engine.journal import Journal
 from frontier.execute.secrets import Secrets
 from frontier.ledger import inbox
-from frontier.ledger.history import TicketHistory
+from frontier.ledger.ticket_history import TicketHistory
 from frontier.model.instructions import CLOSED, Notice
 from frontier.model.requests import Declined, Request, Retried, Retry, Told
 from frontier.tickets.edit import set_status

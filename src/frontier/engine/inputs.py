@@ -2,7 +2,8 @@
 
 from frontier.engine.board import Board
 from frontier.engine.cleanup import worktree_of
-from frontier.ledger.history import History, TicketHistory
+from frontier.ledger.history import History
+from frontier.ledger.ticket_history import TicketHistory
 from frontier.model.assignments import Assignment, Decision, Merged
 from frontier.model.events import Cause
 from frontier.model.facts import Called

@@ -23,7 +23,7 @@ from frontier.execute.job import Executor, Job, JobLost, JobResult
 from frontier.execute.logs import run_logged
 from frontier.execute.script import command_line
 from frontier.git import worktrees
-from frontier.ledger.history import JobHistory
+from frontier.ledger.ticket_history import JobHistory
 from frontier.model.events import Cause, Rejection
 from frontier.model.facts import Called, CutOff, Exited, Fact, Purpose, Ran, Replied, Reused
 from frontier.model.ids import JobId, OrderId, TicketId

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from frontier.engine.deadline import Deadline
 from frontier.engine.journal import Journal
 from frontier.errors import Halt
-from frontier.ledger.history import cost
+from frontier.ledger.ticket_history import cost
 from frontier.model.facts import Paused
 from frontier.text import count
 

@@ -1,17 +1,16 @@
 """A ledger, folded into what has happened. Views and steps read this. The scheduler has `schedule.state`."""
 
 import itertools
-from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
-from enum import StrEnum
 from pathlib import Path
 
 from msgspec import structs
 
 from frontier.ledger.records import Record
+from frontier.ledger.ticket_history import Between, Evidence, JobHistory, Span, TicketHistory
 from frontier.model import facts
 from frontier.model.assignments import Decision
-from frontier.model.events import CHECKPOINTS, Candidate, Cause, Passed, Setback, Step, TicketEvent, Worked
+from frontier.model.events import Candidate, Cause, Passed, Setback, Step, TicketEvent, Worked
 from frontier.model.ids import WHOLE_RUN, CandidateId, JobId, OrderId, TicketId
 from frontier.model.instructions import (
     Advance,
@@ -27,40 +26,11 @@ from frontier.model.instructions import (
     Why,
     Work,
 )
-from frontier.model.reports import Finding, Mark, Report, Role, Ruling
+from frontier.model.reports import Finding
 from frontier.model.requests import Declined, Request, Retried, Retry, Stopped, Told
 
 # After these the candidate is made again, at no cost to its ticket.
 OVERTAKEN = (Cause.CANCELLED, Cause.MOVED, Cause.STALE, Cause.TOO_SOON)
-
-
-class Between(StrEnum):
-    """Where a ticket is between two steps."""
-
-    QUEUED = "queued"  # for a lane
-    SENT_BACK = "sent back"  # for a slot
-
-
-@dataclass
-class JobHistory:
-    """An agent call or a command."""
-
-    start: facts.Called | facts.Ran
-    began: float
-    end: facts.Replied | facts.Exited | None = None
-    ended: float | None = None  # also set, with no `end`, when it was cut off
-    cut_off: facts.CutOff | None = None  # unless frontier itself was killed
-    reused: bool = False  # it was early, and its answer has been used
-    machine: str = ""  # of the cluster, once it has a slot there
-
-    @property
-    def reply(self) -> facts.Replied | None:
-        return self.end if isinstance(self.end, facts.Replied) else None
-
-    @property
-    def session(self) -> str:
-        ending = self.reply or self.cut_off
-        return ending.session if ending else ""
 
 
 @dataclass(frozen=True)
@@ -69,130 +39,6 @@ class Flake:
 
     red: facts.Ran
     green: facts.Ran
-
-
-@dataclass
-class Span:
-    """A stretch of a slot's or a lane's time."""
-
-    stage: Step  # a resolver's time counts as WORK
-    place: int  # the slot for WORK, else the lane
-    began: float
-    ended: float | None = None
-    setback: Cause | None = None
-
-
-@dataclass
-class Evidence:
-    """What is known of one candidate."""
-
-    candidate: Candidate
-    files: tuple[facts.FileStat, ...] = ()
-    checks: tuple[facts.CheckFile, ...] = ()
-    criteria: tuple[Ruling, ...] = ()
-
-
-@dataclass
-class TicketHistory:
-    plan: Planned
-    in_scope: bool = True  # of the latest invocation
-    settled: Settle | None = None  # in the latest invocation; None while it is under way
-    stage: Step | Between | None = None
-    spans: list[Span] = field(default_factory=list)
-    jobs: list[JobHistory] = field(default_factory=list)
-    setbacks: list[Setback] = field(default_factory=list)  # all that sent it back to a worker
-    candidates: dict[CandidateId, Evidence] = field(default_factory=dict)
-    landed: facts.Landing | None = None
-
-    question: str = ""  # that the user has yet to answer
-    asked: facts.Asked | None = None
-    decisions: tuple[Decision, ...] = ()
-    stopped: bool = False  # by the user
-    triaged: bool = False  # frontier has written in its file that it needs triage
-    released: bool = False  # and the user has asked for another try all the same
-    began_early: bool = False  # on blockers that had not been accepted
-    abandoned: bool = False  # this is what is kept of a ticket that was started afresh
-
-    place: facts.Opening | None = None  # its worktree and branch, while they exist
-    opened: facts.Opened | None = None
-    removing: facts.Removing | None = None
-    kept: str = ""
-    branch: str = ""
-    head: str = ""
-    heads: set[str] = field(default_factory=set)  # each at which a worker has left the branch
-    bases: set[str] = field(default_factory=set)  # the commits that it began at or took in
-    groundwork: str = ""
-    leftovers: tuple[str, ...] = ()  # that frontier has committed for its agents
-    left_out: tuple[str, ...] = ()  # and those that it has not
-    disposable: tuple[str, ...] = ()
-    set_aside: list[facts.SetAside] = field(default_factory=list)
-    catching_up: facts.CatchingUp | None = None
-    conflicted_with: tuple[TicketId, ...] = ()  # since it last landed
-    conflicts: tuple[str, ...] = ()  # in these files
-    resolver_edits: tuple[str, ...] = ()  # and the others that a resolver changed
-
-    @property
-    def outcome(self) -> Outcome | None:
-        return self.settled.outcome if self.settled else None
-
-    @property
-    def reason(self) -> str:
-        return self.settled.reason if self.settled else ""
-
-    @property
-    def detail(self) -> str:
-        return self.settled.detail if self.settled else ""
-
-    @property
-    def has_work(self) -> bool:
-        """Whether it has a worktree that may hold somebody's."""
-        return self.place is not None and not self.place.ahead
-
-    @property
-    def checkpoints(self) -> int:
-        return len([setback for setback in self.setbacks if setback.cause in CHECKPOINTS])
-
-    @property
-    def files(self) -> tuple[facts.FileStat, ...]:
-        """Of the latest candidate that changed any."""
-        for evidence in reversed(self.candidates.values()):
-            if evidence.files:
-                return evidence.files
-        return ()
-
-    @property
-    def landed_checks(self) -> tuple[facts.CheckFile, ...]:
-        if self.landed and self.landed.candidate is not None:
-            return self.candidates[self.landed.candidate].checks
-        return ()
-
-    @property
-    def landed_leftovers(self) -> tuple[str, ...]:
-        if self.landed and self.landed.candidate is not None:
-            return self.leftovers_in(self.candidates[self.landed.candidate].candidate)
-        return ()
-
-    def leftovers_in(self, candidate: Candidate) -> tuple[str, ...]:
-        changed = set(candidate.changed)
-        return tuple(path for path in self.leftovers if path in changed)
-
-    @property
-    def criteria(self) -> tuple[Ruling, ...]:
-        """Of the candidate that landed or, if none has, of the latest that was judged."""
-        if self.landed and self.landed.candidate is not None:
-            return self.candidates[self.landed.candidate].criteria
-        for evidence in reversed(self.candidates.values()):
-            if evidence.criteria:
-                return evidence.criteria
-        return ()
-
-    @property
-    def for_a_person(self) -> list[Ruling]:
-        return [ruling for ruling in self.criteria if ruling.verdict is Mark.HUMAN]
-
-    def reports(self, *roles: Role) -> list[Report]:
-        calls = (job for job in self.jobs if isinstance(job.start, facts.Called) and job.start.role in roles)
-        return [job.reply.report for job in calls if job.reply and job.reply.report]
 
 
 @dataclass
@@ -502,10 +348,3 @@ def _renamed(ticket: TicketHistory, id: TicketId) -> TicketHistory:
     if ticket.catching_up:
         ticket.catching_up = structs.replace(ticket.catching_up, ticket=id)
     return ticket
-
-
-def cost(jobs: Iterable[JobHistory]) -> tuple[float, bool]:
-    """What these jobs are known to have cost, and whether that is all of it."""
-    calls = [job for job in jobs if isinstance(job.start, facts.Called) and job.ended is not None]
-    costs = [job.reply.usage.cost_usd if job.reply else None for job in calls]
-    return sum(amount or 0 for amount in costs), None not in costs

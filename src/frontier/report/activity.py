@@ -6,7 +6,8 @@ from pathlib import Path
 
 from msgspec import structs
 
-from frontier.ledger.history import Between, History, JobHistory, TicketHistory
+from frontier.ledger.history import History
+from frontier.ledger.ticket_history import Between, JobHistory, TicketHistory
 from frontier.model.events import Cause, Step
 from frontier.model.facts import Called, Kind, Purpose, Ran
 from frontier.model.ids import TicketId

@@ -4,7 +4,8 @@ from pathlib import Path
 
 from msgspec import structs
 
-from frontier.ledger.history import History, TicketHistory
+from frontier.ledger.history import History
+from frontier.ledger.ticket_history import TicketHistory
 from frontier.model.facts import Kind
 from frontier.model.instructions import Outcome, Why
 from frontier.model.reports import Verdict

@@ -7,7 +7,8 @@ from pathlib import Path
 
 from frontier.errors import Problem, Refusal
 from frontier.ledger import storage
-from frontier.ledger.history import History, JobHistory
+from frontier.ledger.history import History
+from frontier.ledger.ticket_history import JobHistory
 from frontier.model.facts import Called
 from frontier.model.ids import TicketId
 from frontier.report import stored_runs, words

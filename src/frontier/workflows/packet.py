@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from frontier.errors import Problem, Refusal
-from frontier.ledger.history import History, TicketHistory
+from frontier.ledger.history import History
+from frontier.ledger.ticket_history import TicketHistory
 from frontier.model.events import Cause, Step
 from frontier.model.facts import Called, Choice, Replied
 from frontier.model.ids import TicketId

@@ -5,8 +5,9 @@ from collections.abc import Awaitable, Callable
 
 from frontier.engine.engine import Engine
 from frontier.errors import Problem, Refusal
-from frontier.ledger.history import History, TicketHistory
+from frontier.ledger.history import History
 from frontier.ledger.records import Record
+from frontier.ledger.ticket_history import TicketHistory
 from frontier.model.assignments import Assignment, digest
 from frontier.model.facts import Answered, Choice, Committed, Ended, Kind, Replied, RunOutcome
 from frontier.model.instructions import Notice, Outcome, Planned, Settle, Why, Work

@@ -6,7 +6,8 @@ from pathlib import PurePosixPath
 
 from frontier.errors import Problem, Refusal
 from frontier.ledger import inbox
-from frontier.ledger.history import History, TicketHistory
+from frontier.ledger.history import History
+from frontier.ledger.ticket_history import TicketHistory
 from frontier.model.facts import Kind
 from frontier.model.ids import TicketId
 from frontier.model.instructions import Outcome, Planned, Why

@@ -8,7 +8,8 @@ from pathlib import Path
 from frontier.config import Config
 from frontier.errors import Refusal
 from frontier.ledger import storage
-from frontier.ledger.history import History, JobHistory, Span, TicketHistory
+from frontier.ledger.history import History
+from frontier.ledger.ticket_history import JobHistory, Span, TicketHistory
 from frontier.model.events import Cause, Step
 from frontier.model.facts import Called, Kind, Purpose, Ran
 from frontier.model.instructions import Planned, Settle

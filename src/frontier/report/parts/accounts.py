@@ -1,6 +1,7 @@
 """What a ticket's agents and its user have said about it."""
 
-from frontier.ledger.history import History, TicketHistory
+from frontier.ledger.history import History
+from frontier.ledger.ticket_history import TicketHistory
 from frontier.model.assignments import Decision
 from frontier.model.reports import Role, Status
 from frontier.report.view import Remark, RemarkView

@@ -6,7 +6,8 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from frontier.ledger import inbox, storage
-from frontier.ledger.history import History, TicketHistory
+from frontier.ledger.history import History
+from frontier.ledger.ticket_history import TicketHistory
 from frontier.model.facts import Kind
 from frontier.model.instructions import Outcome, Why
 from frontier.model.requests import Request, Retried, Stopped, Told

@@ -3,7 +3,8 @@
 import time
 from collections.abc import Iterable
 
-from frontier.ledger.history import History, JobHistory, Span, cost
+from frontier.ledger.history import History
+from frontier.ledger.ticket_history import JobHistory, Span, cost
 from frontier.model.facts import Called
 from frontier.report.view import CostView
 

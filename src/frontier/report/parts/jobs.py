@@ -1,6 +1,7 @@
 """One agent call or command, for the page, the logs and the lines of progress."""
 
-from frontier.ledger.history import History, JobHistory
+from frontier.ledger.history import History
+from frontier.ledger.ticket_history import JobHistory
 from frontier.model.facts import Called, Exited, Ran
 from frontier.report.parts.figures import busy, cost_view
 from frontier.report.parts.names import job_name

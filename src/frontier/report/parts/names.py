@@ -1,6 +1,6 @@
 """What tickets and jobs are called."""
 
-from frontier.ledger.history import TicketHistory
+from frontier.ledger.ticket_history import TicketHistory
 from frontier.model.facts import Called, Ran
 from frontier.text import one_line
 

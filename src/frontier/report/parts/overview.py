@@ -3,7 +3,8 @@
 from collections import Counter
 from collections.abc import Iterable
 
-from frontier.ledger.history import History, TicketHistory
+from frontier.ledger.history import History
+from frontier.ledger.ticket_history import TicketHistory
 from frontier.model.events import Step
 from frontier.model.facts import Kind
 from frontier.report import words

@@ -2,7 +2,8 @@
 
 from collections import defaultdict
 
-from frontier.ledger.history import History, JobHistory
+from frontier.ledger.history import History
+from frontier.ledger.ticket_history import JobHistory
 from frontier.model.facts import Called
 from frontier.model.instructions import Outcome
 from frontier.model.reports import Role

@@ -1,6 +1,7 @@
 """What each slot, lane and reviewer did, over time."""
 
-from frontier.ledger.history import OVERTAKEN, History, Span
+from frontier.ledger.history import OVERTAKEN, History
+from frontier.ledger.ticket_history import Span
 from frontier.model.events import Cause, Step
 from frontier.model.facts import Ran
 from frontier.model.reports import Role

@@ -1,7 +1,8 @@
 """Correcting a run's result for work that has left the branch since the run counted it as done."""
 
 from frontier.git.repo import Repo
-from frontier.ledger.history import History, TicketHistory
+from frontier.ledger.history import History
+from frontier.ledger.ticket_history import TicketHistory
 from frontier.model.facts import EXIT_CODES, Ended, Kind, RunOutcome
 from frontier.model.instructions import Outcome, Settle, Why
 from frontier.text import listed
