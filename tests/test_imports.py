@@ -33,6 +33,8 @@ LAYERS = [
     "model",
     "config",
     "process",
+    "marks",
+    "disk",
     "errors",
     "text",
     "__init__",
@@ -42,7 +44,7 @@ MUST_NOT_KNOW = {
     "steps": {"engine", "ledger", "schedule"},
     "workspace": {"ledger", "schedule"},
     "execute": {"ledger", "schedule", "tickets"},
-    "model": {"config", "process"},
+    "model": {"config", "process", "marks", "disk"},
 }
 
 

@@ -9,13 +9,13 @@ import time
 import psutil
 import pytest
 
-from frontier import process
+from frontier import marks, process
 from support.project import wait_until
 
 AS_ON_MACOS = """
 import psutil, runpy
-from frontier import process
-process._BY_LIMIT = False
+from frontier import marks
+marks._BY_LIMIT = False
 psutil.Process.environ = lambda self: {}
 runpy.run_module("frontier", run_name="__main__")
 """
@@ -34,8 +34,8 @@ def raises(_):
 
 @pytest.fixture(params=[raises, lambda _: {}], ids=["raises", "empty"])
 def off_linux(request, monkeypatch):
-    monkeypatch.setattr(process, "_BY_LIMIT", False)
-    monkeypatch.setattr(process, "GRACE", 0.2)
+    monkeypatch.setattr(marks, "_BY_LIMIT", False)
+    monkeypatch.setattr(marks, "GRACE", 0.2)
     monkeypatch.setattr(psutil.Process, "environ", request.param)
 
 
@@ -58,7 +58,7 @@ def test_what_a_job_started_ends_with_it(off_linux, tmp_path, script):
                 started.append(int(data))
                 stop.set_result(None)
 
-        mark = next(process.Marks().for_jobs)
+        mark = next(marks.Marks().for_jobs)
         spec = process.ChildSpec(["sh", "-c", script], tmp_path, os.environ, 60, mark, records=tmp_path / "records")
         await process.stream(spec, hear, print, stop)
 
@@ -70,10 +70,10 @@ def test_what_a_job_started_ends_with_it(off_linux, tmp_path, script):
 def test_a_recycled_id_is_left_alone(off_linux, tmp_path):
     with subprocess.Popen(["sleep", "60"], start_new_session=True) as stranger:
         try:
-            record = tmp_path / f"{next(process.Marks().for_jobs)}-{stranger.pid}"
+            record = tmp_path / f"{next(marks.Marks().for_jobs)}-{stranger.pid}"
             record.touch()
             os.utime(record, (time.time() - 60,) * 2)
-            process.end_recorded(tmp_path)
+            marks.end_recorded(tmp_path)
             assert stranger.poll() is None and not record.exists()
         finally:
             stranger.kill()

@@ -14,6 +14,7 @@ from pathlib import Path
 import pytest
 
 from frontier import process
+from frontier.marks import MARK, Marks, end_marked
 
 BIN = Path(__file__).resolve().parents[2] / ".tools" / "bin"
 KEY = "dummy-key"
@@ -110,9 +111,9 @@ def start(server, argv, **options):
 def call(server, agent, call, prompt, env):
     """Make one call through an adapter. Returns the lines that it read, the exit and the reply."""
     launch, stream, lines = agent.launch(call), agent.stream(call), []
-    mark = next(process.Marks().for_jobs)
-    env = {**env, **launch.env, "PWD": str(call.cwd), process.MARK: str(mark)}
-    timer = threading.Timer(PATIENCE, process.end_marked, [range(mark, mark + 1)])
+    mark = next(Marks().for_jobs)
+    env = {**env, **launch.env, "PWD": str(call.cwd), MARK: str(mark)}
+    timer = threading.Timer(PATIENCE, end_marked, [range(mark, mark + 1)])
     with tempfile.TemporaryFile("w+") as stdin, tempfile.TemporaryFile("w+") as stderr:
         stdin.write(prompt)
         stdin.seek(0)
@@ -127,7 +128,7 @@ def call(server, agent, call, prompt, env):
                     child.wait()
             finally:
                 timer.cancel()
-                process.end_marked(range(mark, mark + 1))
+                end_marked(range(mark, mark + 1))
         stderr.seek(0)
         exit = process.Exit(child.returncode, tail="\n".join([*lines, stderr.read()]))
     return lines, exit, stream.reply(exit)

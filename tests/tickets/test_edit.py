@@ -5,11 +5,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from frontier.disk import write_atomically
 from frontier.tickets import words
 from frontier.tickets.blockers.reading import read_blockers
 from frontier.tickets.blockers.references import Names
 from frontier.tickets.draft import LARGEST, read_draft
-from frontier.tickets.edit import add_comment, added_prose, set_status, tick, write_atomically
+from frontier.tickets.edit import add_comment, added_prose, set_status, tick
 
 LINES = [
     *("", "", "", "# Title", "## Status", "## Comments", "## Validation", "## Boundary", "## Blocked by", "### More"),

@@ -11,13 +11,14 @@ from frontier.agents import reports
 from frontier.agents.prompt import render
 from frontier.agents.protocol import Access, Agent, Call, Reply
 from frontier.agents.put_back import put_back
+from frontier.disk import open_private
 from frontier.execute.job import Executor, Job, JobResult
 from frontier.execute.logs import run_logged
 from frontier.execute.secrets import Secrets
 from frontier.model.facts import Replied
 from frontier.model.ids import JobId
 from frontier.model.reports import Ending, Role
-from frontier.process import Exit, open_private
+from frontier.process import Exit
 from frontier.text import last_lines, one_line, plain
 
 PATIENCE = 4.0  # seconds for an agent to exit, after its final result

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from frontier import process
 from frontier.errors import Problem
+from frontier.marks import Marks
 from frontier.process import ChildSpec, Exit
 
 PATIENCE = 60.0  # seconds for an answer; some of these programs start slowly on a busy machine
@@ -41,9 +42,7 @@ class Program:
 
     async def ask(self, *args: str) -> Exit:
         """Run it with these arguments. The result's `tail` is its stdout or, if that is empty, its stderr."""
-        job = ChildSpec(
-            [*self.argv, *args], self.root, process.child_environment(), PATIENCE, next(process.Marks().for_jobs)
-        )
+        job = ChildSpec([*self.argv, *args], self.root, process.child_environment(), PATIENCE, next(Marks().for_jobs))
         try:
             exit, out = await process.capture(job)
         except OSError as error:

@@ -5,11 +5,11 @@ import contextlib
 
 from msgspec import structs
 
-from frontier import process
 from frontier.engine import cleanup
 from frontier.engine.journal import Journal
 from frontier.errors import GitError
 from frontier.git.repo import Repo
+from frontier.marks import end_marked
 from frontier.model.facts import Ended, RunOutcome
 from frontier.steps.project import Project
 
@@ -26,7 +26,7 @@ async def end(project: Project, journal: Journal, ended: Ended, is_late: bool = 
 
 
 async def _tidy_up(repo: Repo, journal: Journal, patience: float | None) -> None:
-    await asyncio.to_thread(process.end_marked, repo.marks.jobs)
+    await asyncio.to_thread(end_marked, repo.marks.jobs)
     with contextlib.suppress(OSError, GitError, TimeoutError):  # the next start finishes what is left
         async with asyncio.timeout(patience):
             await cleanup.remove_spares(repo, journal)

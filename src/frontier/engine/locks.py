@@ -7,12 +7,12 @@ from pathlib import Path
 
 import psutil
 
-from frontier import process
 from frontier.engine.cleanup import worktree_of
 from frontier.errors import Problem
 from frontier.git import worktrees
 from frontier.git.repo import Repo
 from frontier.ledger.history import History
+from frontier.marks import SESSIONS, Marks, end_marked, end_recorded, marked
 
 GIT_PATIENCE = 10  # seconds for a dead run's git to finish by itself, as it should if it is in the user's checkout
 
@@ -21,19 +21,19 @@ GIT_PATIENCE = 10  # seconds for a dead run's git to finish by itself, as it sho
 def hold(repo: Repo) -> Iterator[None]:
     remedy = "Wait for it, or interrupt it and let it carry on later; `frontier status` shows where it is."
     with repo.locked("lock", Problem("Another frontier is running in this repository.", remedy, str(repo.root))):
-        process.end_recorded(repo.store / process.SESSIONS)  # whoever started them no longer holds the lock
+        end_recorded(repo.store / SESSIONS)  # whoever started them no longer holds the lock
         yield
 
 
 def end_leftovers(owner: int) -> None:
     """End the processes of the invocation that had this owner."""
-    marks = process.Marks(owner)
-    process.end_marked(marks.jobs)
+    marks = Marks(owner)
+    end_marked(marks.jobs)
     deadline = time.monotonic() + GIT_PATIENCE
     # Daemons that git started for the user, such as a signing agent, bear its mark too. They are left alone.
-    while any(map(_is_git, process.marked(marks.git))):
+    while any(map(_is_git, marked(marks.git))):
         if time.monotonic() > deadline:
-            process.end_marked(marks.git)
+            end_marked(marks.git)
             return
         time.sleep(0.02)
 

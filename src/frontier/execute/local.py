@@ -14,6 +14,7 @@ from frontier.execute.fence import Fence
 from frontier.execute.guard import Guard
 from frontier.execute.job import Emit, Job, JobResult, Printed
 from frontier.git.repo import Repo
+from frontier.marks import SESSIONS
 from frontier.model.ids import JobId
 
 _PYTHONPATH = Path(__file__).resolve().with_name("pythonpath")
@@ -102,7 +103,7 @@ class LocalExecutor:
             timeout=job.timeout,
             mark=next(self._repo.marks.for_jobs),
             stdin=job.stdin.encode(errors="replace"),
-            records=self._repo.store / process.SESSIONS,
+            records=self._repo.store / SESSIONS,
         )
 
     async def _shared_state(self) -> dict[str, object]:

@@ -7,9 +7,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import IO
 
+from frontier.disk import open_private
 from frontier.execute.job import Executor, Job, JobLost, JobResult, Printed
 from frontier.execute.secrets import Secrets, Sieve
-from frontier.process import TAIL, Stop, open_private
+from frontier.process import TAIL, Stop
 
 LONGEST_LINE = 16 << 20  # bytes
 

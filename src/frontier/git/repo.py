@@ -17,7 +17,8 @@ from frontier.errors import GitError, Problem, Refusal
 from frontier.git import hooks, places
 from frontier.git.hooks import ConfiguredHook
 from frontier.git.places import Place
-from frontier.process import ChildSpec, Marks, capture, child_environment
+from frontier.marks import Marks
+from frontier.process import ChildSpec, capture, child_environment
 from frontier.text import last_lines
 
 if TYPE_CHECKING:

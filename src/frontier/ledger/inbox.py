@@ -12,9 +12,9 @@ from pathlib import Path
 
 import msgspec
 
+from frontier.disk import open_private
 from frontier.ledger.records import decode, encode
 from frontier.model.requests import Request
-from frontier.process import open_private
 
 _NAME = "inbox"
 

@@ -5,9 +5,9 @@ import os
 import time
 from pathlib import Path
 
+from frontier.disk import open_private
 from frontier.ledger.records import FORMAT, Record, Upgraded, encode
 from frontier.ledger.storage import Listener, Reader
-from frontier.process import open_private
 
 
 class Ledger:

@@ -1,11 +1,8 @@
 """Changes to a ticket's text that keep every other byte."""
 
-import os
 import re
-import tempfile
 from collections import Counter, defaultdict, deque
 from collections.abc import Iterable
-from pathlib import Path
 
 from frontier.model.tickets import State
 from frontier.text import one_line, plain
@@ -160,20 +157,6 @@ def _unticked(line: str) -> str:
 
 def _text(document: Document) -> str:
     return document.bom + "".join(document.lines)
-
-
-def write_atomically(path: Path, text: str) -> None:
-    """A reader, or a crash, sees the old file or the new one."""
-    target = path.resolve()
-    with tempfile.TemporaryDirectory(dir=target.parent, prefix=".frontier-") as directory:
-        temporary = Path(directory, "new")
-        with temporary.open("wb") as file:
-            file.write(text.encode(errors="surrogateescape"))
-            file.flush()
-            os.fsync(file.fileno())
-        if target.exists():
-            temporary.chmod(target.stat().st_mode)
-        temporary.replace(target)
 
 
 def as_asked(text: str) -> str:

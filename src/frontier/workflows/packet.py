@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from frontier.disk import write_atomically
 from frontier.errors import Problem, Refusal
 from frontier.ledger.history import History
 from frontier.ledger.ticket_history import TicketHistory
@@ -15,7 +16,6 @@ from frontier.model.ids import TicketId
 from frontier.model.instructions import Outcome
 from frontier.model.reports import Report, Role
 from frontier.text import one_line, plain
-from frontier.tickets.edit import write_atomically
 
 RELAYS = ".frontier/relays"
 _CHARTER = """\

@@ -3,6 +3,7 @@
 import functools
 from collections.abc import Awaitable, Callable
 
+from frontier.disk import write_atomically
 from frontier.engine.engine import Engine
 from frontier.errors import Problem, Refusal
 from frontier.ledger.history import History
@@ -13,7 +14,6 @@ from frontier.model.facts import Answered, Choice, Committed, Ended, Kind, Repli
 from frontier.model.instructions import Notice, Outcome, Planned, Settle, Why, Work
 from frontier.model.reports import Role
 from frontier.schedule.nodes import Node
-from frontier.tickets.edit import write_atomically
 from frontier.tickets.feature import read_ticket
 from frontier.workflows import preflight
 from frontier.workflows.lifecycle.assembly import Start

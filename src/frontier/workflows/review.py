@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
+from frontier.disk import write_atomically
 from frontier.engine.board import Scope
 from frontier.engine.engine import Engine
 from frontier.errors import Problem, Refusal
@@ -178,4 +179,4 @@ def _write_note(path: Path, review: Reviewed) -> None:
     )
     before = path.read_bytes().decode(errors="surrogateescape")
     text, replaced = _NOTE.subn(lambda _: f"- {note}", before)
-    edit.write_atomically(path, text if replaced else edit.add_comment(before, note))
+    write_atomically(path, text if replaced else edit.add_comment(before, note))

@@ -10,6 +10,7 @@ import msgspec
 import psutil
 
 from frontier import process
+from frontier.marks import Marks, marked
 from frontier.report.live.alerts import Alert
 from frontier.text import last_lines, one_line
 
@@ -22,7 +23,7 @@ class Notifier:
         self._command = command
         self._checkout = checkout
         self._mention = mention
-        self._marks = process.Marks().for_jobs  # not the run's, whose processes are all ended before its last alert
+        self._marks = Marks().for_jobs  # not the run's, whose processes are all ended before its last alert
         self._mark = 0  # of the latest call
         self._calls: list[asyncio.Task[None]] = []
         self._has_failed = False
@@ -64,7 +65,7 @@ class Notifier:
 
     def _kill(self) -> None:
         """At once: one that ignored SIGTERM would keep the user waiting."""
-        for child in process.marked(range(self._mark, self._mark + 1)):
+        for child in marked(range(self._mark, self._mark + 1)):
             with contextlib.suppress(psutil.Error):
                 child.kill()
 

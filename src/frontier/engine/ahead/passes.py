@@ -9,10 +9,10 @@ import os
 import time
 from collections.abc import Iterable
 
+from frontier.disk import write_atomically
 from frontier.git.objects import blob_id
 from frontier.model.assignments import digest
 from frontier.steps.project import Project
-from frontier.tickets.edit import write_atomically
 
 FRESH_FOR = 2 * 3600  # seconds
 _VARIABLES = ("PATH", "VIRTUAL_ENV", "PYTHONPATH", "NODE_ENV")

@@ -8,16 +8,16 @@ import secrets
 from collections.abc import Awaitable, Callable
 from typing import Any, TypeVar, TypeVarTuple, cast
 
-from frontier import process
 from frontier.errors import Halt, Problem, Refusal
 from frontier.execute.cluster.remote import relay
 from frontier.execute.cluster.remote.host import Host
 from frontier.execute.job import JobLost
+from frontier.marks import GRACE
 
 PACKAGE = "git-frontier"
 _ANSWER = 30.0  # seconds for a worker's first answers
 _PING = 2.0  # seconds
-_SILENCE = relay.LEASE + process.GRACE + 2 * _PING  # after which its host has surely ended its jobs
+_SILENCE = relay.LEASE + GRACE + 2 * _PING  # after which its host has surely ended its jobs
 
 T = TypeVar("T")
 Arguments = TypeVarTuple("Arguments")
@@ -91,7 +91,7 @@ class Machine:
 
     async def close(self) -> None:
         with contextlib.suppress(JobLost, TimeoutError):
-            async with asyncio.timeout(2 * process.GRACE):
+            async with asyncio.timeout(2 * GRACE):
                 if self._pinging:
                     self._pinging.cancel()
                     await self._run(relay.end, self._project, self._token)

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import msgspec
 
+from frontier.disk import open_private
 from frontier.execute.secrets import HIDDEN, Secrets
-from frontier.process import open_private
 
 _FILE = "fingerprints.json"
 _START = 2  # bytes

@@ -9,6 +9,7 @@ from collections.abc import Collection
 from functools import partial
 from pathlib import Path
 
+from frontier.disk import write_atomically
 from frontier.errors import GitError, Halt
 from frontier.git import merge, worktrees
 from frontier.git.objects import id_of
@@ -82,7 +83,7 @@ def apply(root: Path, edit: Edit) -> bool:
         return False
     after = edited(before, edit)
     if after != before:
-        edits.write_atomically(path, after)
+        write_atomically(path, after)
     return after != before
 
 

@@ -13,7 +13,7 @@ from frontier.errors import GitError, Halt
 from frontier.execute.cluster.errand import Diverged
 from frontier.execute.cluster.remote import relay
 from frontier.execute.cluster.remote.host import Host
-from frontier.process import Marks
+from frontier.marks import Marks
 
 
 async def serve(host: Host) -> None:

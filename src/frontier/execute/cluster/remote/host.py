@@ -26,6 +26,7 @@ from frontier.execute.job import Emit, Job, JobResult, Printed, launched
 from frontier.execute.local import LocalExecutor
 from frontier.execute.secrets import Secrets
 from frontier.git.repo import Repo
+from frontier.marks import Marks, end_marked
 from frontier.model.ids import JobId
 
 _LONGEST_POLL = 10.0  # seconds
@@ -46,7 +47,7 @@ class Host:
     _mirror: Mirror
     _executor: LocalExecutor
 
-    def __init__(self, project: str, marks: process.Marks) -> None:
+    def __init__(self, project: str, marks: Marks) -> None:
         self._project = project
         self._marks = marks
         self._secrets = Secrets(())
@@ -130,7 +131,7 @@ class Host:
     async def close(self) -> None:
         for id in self._jobs:
             await self.cancel(id)
-        await asyncio.to_thread(process.end_marked, range(self._marks.git.start, self._marks.jobs.stop))
+        await asyncio.to_thread(end_marked, range(self._marks.git.start, self._marks.jobs.stop))
 
     async def collect(self, spec: CopySpec, errand_id: str, since: WorktreeState) -> Takings | None:
         """What a job had done when its frontier was killed. Until it began, the copy only lagged behind."""

@@ -16,6 +16,7 @@ from frontier.execute.cluster.sync import packs
 from frontier.execute.environment import build_directory
 from frontier.git import worktrees
 from frontier.git.repo import Repo
+from frontier.marks import SESSIONS, Marks, end_marked, end_recorded
 
 _KEPT = ".kept-"  # in the name of a copy whose work could not be taken home
 
@@ -33,7 +34,7 @@ class GitSetup:
 
 
 class Mirror:
-    def __init__(self, project: str, marks: process.Marks) -> None:
+    def __init__(self, project: str, marks: Marks) -> None:
         self.directory = _claim(Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local/state"), project)
         if not (self.directory / "id").exists():
             init = ["git", "init", "--quiet", "--template=", "--object-format=sha1", "repo"]
@@ -49,9 +50,9 @@ class Mirror:
         """Of a host that was killed together with its worker."""
         file = self.directory / "owner"
         if file.exists() and (owner := file.read_text()):
-            marks = process.Marks(int(owner))
-            process.end_marked(range(marks.git.start, marks.jobs.stop))
-            process.end_recorded(self.repo.store / process.SESSIONS)
+            marks = Marks(int(owner))
+            end_marked(range(marks.git.start, marks.jobs.stop))
+            end_recorded(self.repo.store / SESSIONS)
             for pattern in ("*.lock", "refs/**/*.lock"):
                 for lock in self.repo.common_dir.glob(pattern):
                     lock.unlink()

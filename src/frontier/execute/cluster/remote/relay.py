@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from frontier import process
+from frontier.marks import Marks, end_marked
 
 LEASE = 45.0  # seconds without a request, after which a host ends its jobs
 _HEADER = struct.Struct("!QQ")  # a request's number, and its size
@@ -41,7 +42,7 @@ def source_digest() -> str:
 async def begin(project: str, token: str, dask_worker: Any) -> None:
     """`token` is the key of a value that frontier keeps on this worker. The scheduler drops it when frontier goes."""
     await end(project, None)
-    marks = process.Marks()
+    marks = Marks()
     child = await asyncio.create_subprocess_exec(
         *(sys.executable, "-P", "-m", "frontier.execute.cluster.remote", project, str(marks.owner)),
         stdin=asyncio.subprocess.PIPE,
@@ -78,7 +79,7 @@ def _environment(worker: Any) -> dict[str, str]:
 
 
 class Relay:
-    def __init__(self, child: asyncio.subprocess.Process, marks: process.Marks, token: str, worker: Any) -> None:
+    def __init__(self, child: asyncio.subprocess.Process, marks: Marks, token: str, worker: Any) -> None:
         assert child.stdin and child.stdout
         self.token = token
         self._child = child
@@ -112,7 +113,7 @@ class Relay:
                     self._waiting[number].set_result(reply)
         self._stdin.close()
         await self._child.wait()
-        await asyncio.to_thread(process.end_marked, self._marks.jobs)  # it may have been killed
+        await asyncio.to_thread(end_marked, self._marks.jobs)  # it may have been killed
         for waiting in self._waiting.values():
             if not waiting.done():
                 waiting.set_result(b"")
