@@ -15,7 +15,7 @@ from frontier.ledger.records import FORMAT
 from frontier.model import facts
 from frontier.model.events import Candidate, Cause, Diff, Heard, Passed, Setback, Step, Worked
 from frontier.model.instructions import Advance, Planned, Reviewed, Reviewing, Work
-from frontier.model.reports import Ending, Finding, Mark, Report, Role, Ruling, Status, Usage, Verdict
+from frontier.model.reports import Ending, Finding, Mark, Report, Role, Ruling, Severity, Status, Usage, Verdict
 from frontier.report import stored_runs
 from frontier.schedule.nodes import Limits, Node
 from frontier.schedule.scheduler import Scheduler
@@ -87,7 +87,8 @@ class Story:
         for n in calls:
             self.at += 70
             self.reply(n, verdict=Verdict(verdict))
-        round, found = len(self.journal.history.reviews) + 1, tuple(Finding(*finding) for finding in findings)
+        round = len(self.journal.history.reviews) + 1
+        found = tuple(Finding(file, line, Severity(severity), *rest) for file, line, severity, *rest in findings)
         self.add(Heard(order, None))
         return self.add(Reviewed(Verdict(verdict), round, "c0ffee", "main", "b" * 40, "e" * 40, (), found, void))
 

@@ -53,7 +53,7 @@ from frontier.model.instructions import (
     Work,
     step_of,
 )
-from frontier.model.reports import Ending, Finding, FixRuling, Report, Role, Status, Verdict
+from frontier.model.reports import Ending, Finding, FixRuling, Report, Role, Severity, Status, Verdict
 from frontier.schedule.allowances import CHECKPOINTS, FOLLOWED_UP, OBJECTION_ROUNDS
 from frontier.schedule.nodes import MOST_CHECKPOINTS, Gate, Limits, Node
 from frontier.schedule.scheduler import Scheduler
@@ -650,7 +650,7 @@ class World:
         findings = []
         while self.faults and rng.random() < 0.55:
             belongs = "Elsewhere." if rng.random() < 0.2 else ""
-            findings.append(Finding(rng.choice("abc"), 1, rng.choice(["blocker", "minor"]), "Wrong.", belongs=belongs))
+            findings.append(Finding(rng.choice("abc"), 1, rng.choice(list(Severity)), "Wrong.", belongs=belongs))
         verdict = Verdict.SHIP
         if any(finding.severity == "blocker" for finding in findings):
             verdict = Verdict.RETHINK if rng.random() < 0.1 else Verdict.NEEDS_WORK

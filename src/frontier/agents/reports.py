@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from frontier.model.reports import Finding, FixRuling, Mark, Report, Role, Ruling, Slice, Status, Verdict
+from frontier.model.reports import Finding, FixRuling, Mark, Report, Role, Ruling, Severity, Slice, Status, Verdict
 
 LONGEST_TEXT = 8000
 _OBJECT = re.compile(r'\{\s*"')
@@ -92,8 +92,10 @@ def _review(data: dict[str, Any], may_rule: bool) -> Report:
     items = _items(data.get("rulings")) if may_rule else []
     rulings = tuple(filter(None, (_fix_ruling(item) for item in items if isinstance(item, dict))))
     if verdict is not Verdict.SHIP and not findings and all(ruling.fixed for ruling in rulings):
-        findings = (Finding("", None, "blocker", _text(data.get("summary")) or f"{verdict}, with no reason given."),)
-    if verdict is Verdict.SHIP and any(finding.severity == "blocker" for finding in findings):
+        findings = (
+            Finding("", None, Severity.BLOCKER, _text(data.get("summary")) or f"{verdict}, with no reason given."),
+        )
+    if verdict is Verdict.SHIP and any(finding.severity is Severity.BLOCKER for finding in findings):
         verdict = Verdict.NEEDS_WORK
     return Report(verdict=verdict, findings=findings, rulings=rulings)
 
@@ -108,9 +110,10 @@ def _fix_ruling(item: dict[str, Any]) -> FixRuling | None:
 
 def _finding(item: Any, verdict: Verdict) -> Finding:
     fields = item if isinstance(item, dict) else {"text": item}
-    severity = _word(fields.get("severity"))
-    if severity not in ("blocker", "minor"):
-        severity = "minor" if verdict is Verdict.SHIP else "blocker"
+    try:
+        severity = Severity(_word(fields.get("severity")))
+    except ValueError:
+        severity = Severity.MINOR if verdict is Verdict.SHIP else Severity.BLOCKER
     file = _text(fields.get("file"))
     line = _number(fields.get("line"))
     if match := re.fullmatch(r"(.+?):(\d{1,9})(?:[-:]\d+)?", file):

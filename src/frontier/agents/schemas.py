@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from frontier.model.reports import Mark, Role, Status, Verdict
+from frontier.model.reports import Mark, Role, Severity, Status, Verdict
 
 Schema = Mapping[str, Any]
 
@@ -28,7 +28,7 @@ def _rulings(verdicts: Iterable[str]) -> Schema:
 
 
 def _findings(**more: Schema) -> Schema:
-    required = {"severity": _word(["blocker", "minor"]), "text": _TEXT}
+    required = {"severity": _word(Severity), "text": _TEXT}
     return _list(_object(required, file=_TEXT, line={"type": ["integer", "null"]}, **more))
 
 

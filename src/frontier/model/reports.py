@@ -34,6 +34,11 @@ class Verdict(StrEnum):
     RETHINK = "MAJOR_RETHINK"
 
 
+class Severity(StrEnum):
+    BLOCKER = "blocker"
+    MINOR = "minor"
+
+
 class Ending(StrEnum):
     FINISHED = "finished"
     OVERFLOW = "overflow"
@@ -64,7 +69,7 @@ class Ruling:
 class Finding:
     file: str
     line: int | None
-    severity: str  # "blocker" or "minor"
+    severity: Severity
     text: str
     n: int | None = None  # from a lead: the earlier finding that this one repeats
     fixed: bool = False

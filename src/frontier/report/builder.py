@@ -8,7 +8,7 @@ from frontier.ledger.history import History
 from frontier.ledger.ticket_history import TicketHistory
 from frontier.model.facts import Kind
 from frontier.model.instructions import Outcome, Why
-from frontier.model.reports import Verdict
+from frontier.model.reports import Severity, Verdict
 from frontier.report import activity, flakes, stored_runs
 from frontier.report.needs import needs, next_step
 from frontier.report.parts import accounts, overview
@@ -117,8 +117,10 @@ def _review(history: History) -> ReviewView | None:
     if review is None:
         return None
     passed_review = history.started.kind is Kind.REVIEW and _outcome(history) == "done"
-    to_fix = tuple(sorted(history.open_findings, key=lambda finding: finding.severity != "blocker"))
-    stands_in_the_way = review.verdict is Verdict.RETHINK or any(finding.severity == "blocker" for finding in to_fix)
+    to_fix = tuple(sorted(history.open_findings, key=lambda finding: finding.severity is not Severity.BLOCKER))
+    stands_in_the_way = review.verdict is Verdict.RETHINK or any(
+        finding.severity is Severity.BLOCKER for finding in to_fix
+    )
     return ReviewView(
         verdict=review.verdict,
         current=passed_review or not history.review_overtaken,

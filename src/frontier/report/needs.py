@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from frontier.model.instructions import Why
-from frontier.model.reports import Mark
+from frontier.model.reports import Mark, Severity
 from frontier.report import words
 from frontier.report.parts.control import is_current_directory
 from frontier.report.view import CommandView, NeedView, ReviewView, RunView, TicketView
@@ -74,7 +74,7 @@ def _retained(ticket: TicketView) -> list[tuple[str, str]]:
 def _review(review: ReviewView) -> Iterator[NeedView]:
     if (findings := review.to_fix) and not review.minor:
         items = tuple((f"[{finding.severity}] {words.located(finding)}", finding.belongs) for finding in findings)
-        tone = "red" if findings[0].severity == "blocker" else "yellow"
+        tone = "red" if findings[0].severity is Severity.BLOCKER else "yellow"
         yield NeedView(tone, f"To fix: {count(len(findings), 'finding')}", items=items, numbered=True)
     if review.void:
         text = "A void review is never a pass. The same command asks again."

@@ -6,7 +6,7 @@ from dataclasses import replace
 from frontier.model.events import Diff, Heard
 from frontier.model.ids import fixes_id
 from frontier.model.instructions import Planned, Reviewed, Reviewing
-from frontier.model.reports import Finding, Report, Role, Verdict
+from frontier.model.reports import Finding, Report, Role, Severity, Verdict
 from frontier.schedule.nodes import Gate
 from frontier.schedule.state import RunState
 
@@ -47,7 +47,7 @@ def conclude(gate: Gate, state: RunState, diff: Diff, heard: Heard) -> Reviewed:
         findings += (replace(finding, n=None) for finding in heard.report.findings)
     verdict = _verdict(heard, findings)
     if verdict not in (None, Verdict.SHIP) and all(finding.fixed for finding in findings):
-        findings.append(Finding("", None, "blocker", f"{verdict}, with no reason given."))
+        findings.append(Finding("", None, Severity.BLOCKER, f"{verdict}, with no reason given."))
     return Reviewed(
         verdict=verdict,
         round=round,
@@ -69,7 +69,7 @@ def to_fix(state: RunState) -> list[Finding]:
     if proof is None:
         return findings
     text = f"In a fresh clone, with nothing left from earlier builds, {proof.red}\n{proof.detail}"
-    return [Finding("", None, "blocker", text), *findings]
+    return [Finding("", None, Severity.BLOCKER, text), *findings]
 
 
 def next_fixes(gate: Gate, state: RunState) -> Planned | None:
@@ -103,7 +103,7 @@ def _verdict(heard: Heard, findings: list[Finding]) -> Verdict | None:
     if heard.report is None:
         return None
     if heard.report.verdict is Verdict.SHIP:
-        if any(finding.severity == "blocker" and not finding.fixed for finding in findings):
+        if any(finding.severity is Severity.BLOCKER and not finding.fixed for finding in findings):
             return Verdict.NEEDS_WORK
         if heard.void:
             return None
@@ -124,12 +124,12 @@ def _carried_over(heard: Heard, prior: Reviewed | None, diff: Diff) -> Iterator[
             yield finding
         elif prior:  # else no lead had upheld it, and this one has dropped it
             could_be_fixed = not prior.is_about(diff) and not (heard.after_fixes and finding.belongs)
-            yield replace(finding, fixed=could_be_fixed and (bool(rulings) or finding.severity == "minor"))
+            yield replace(finding, fixed=could_be_fixed and (bool(rulings) or finding.severity is Severity.MINOR))
 
 
 def _stands_for(new: Finding, n: int, old: Finding) -> bool:
     """Without a number, a finding in the same file may be the old one in other words. A milder one is not."""
-    if new.severity == "minor" and old.severity == "blocker":
+    if new.severity is Severity.MINOR and old.severity is Severity.BLOCKER:
         return False
     if new.n is not None:
         return new.n == n

@@ -2,7 +2,7 @@
 
 from frontier.ledger.history import History
 from frontier.model.instructions import Outcome
-from frontier.model.reports import Verdict
+from frontier.model.reports import Severity, Verdict
 from frontier.text import count
 
 
@@ -13,7 +13,7 @@ def why_it_fails(history: History) -> str:
         return ""
     if last.void:
         return f"The review is void. {last.void[0]}"
-    blockers = [finding for finding in last.open_findings if finding.severity == "blocker"]
+    blockers = [finding for finding in last.open_findings if finding.severity is Severity.BLOCKER]
     if blockers and last.verdict is not Verdict.RETHINK:
         return count(len(blockers), "blocking finding remains.", "blocking findings remain.")
     return ""

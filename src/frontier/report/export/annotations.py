@@ -1,6 +1,6 @@
 """GitHub Actions' annotations: the only lines of frontier's that a runner should obey."""
 
-from frontier.model.reports import Finding
+from frontier.model.reports import Finding, Severity
 from frontier.report import words
 from frontier.report.view import RunView
 from frontier.text import inert, last_lines, one_line
@@ -18,7 +18,7 @@ def annotations(run: RunView) -> list[str]:
             errors.append(_command("error", message, title=f"Failed: {words.ticket_name(ticket)}", file=ticket.file))
     findings = run.review.to_fix if run.review else ()
     for finding in findings:
-        if finding.severity == "blocker":
+        if finding.severity is Severity.BLOCKER:
             errors.append(_finding("error", finding))
         else:
             warnings.append(_finding("warning", finding))

@@ -7,7 +7,7 @@ from frontier.git.repo import Repo
 from frontier.model.assignments import BASE_TRAILER, TICKET_TRAILER
 from frontier.model.facts import Kind
 from frontier.model.instructions import Reviewed
-from frontier.model.reports import Verdict
+from frontier.model.reports import Severity, Verdict
 from frontier.workflows.presence import ledgers
 from frontier.workflows.presence.ledgers import PastRun
 from frontier.workflows.presence.survey import Survey
@@ -16,7 +16,7 @@ from frontier.workflows.presence.survey import Survey
 def passes(review: Reviewed) -> bool:
     if review.void or review.verdict in (None, Verdict.RETHINK):
         return False
-    return not any(finding.severity == "blocker" for finding in review.open_findings)
+    return not any(finding.severity is Severity.BLOCKER for finding in review.open_findings)
 
 
 async def run_to_continue(
