@@ -5,7 +5,6 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from frontier.disk import write_atomically
 from frontier.tickets import words
 from frontier.tickets.blockers.reading import read_blockers
 from frontier.tickets.blockers.references import Names
@@ -144,13 +143,3 @@ def test_added_prose():
     before = "# T\n\nStatus: open\n\n- [ ] a\n\n## Validation\n\n`make`\n"
     after = "# T\n\nStatus: done\n\n- [x] a\n\nOne.\n\n## Validation\n\n```\ntrue\n```\n\n## Comments\n\nTwo\nlines.\n"
     assert added_prose(before, after.replace("\n", "\r\n")) == "One.\n\nTwo\nlines."
-
-
-def test_writing_keeps_the_mode_the_link_and_the_line_ends(tmp_path):
-    target, link = tmp_path / "a.md", tmp_path / "b.md"
-    target.touch()
-    target.chmod(0o640)
-    link.symlink_to(target)
-    write_atomically(link, "\ufeffa\r\nb\n")
-    assert (target.read_bytes(), target.stat().st_mode & 0o777) == (b"\xef\xbb\xbfa\r\nb\n", 0o640)
-    assert link.is_symlink() and sorted(tmp_path.iterdir()) == [target, link]

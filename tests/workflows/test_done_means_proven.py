@@ -264,6 +264,18 @@ def test_a_worker_that_files_its_ticket_under_done_does_not_make_a_second_one(pr
     assert {file for file in project.files() if file.startswith("feature/")} == {path}
 
 
+@pytest.mark.parametrize("folder", ["live", "archive/2027"])
+def test_a_worker_that_files_its_ticket_elsewhere_is_asked_to_take_it_back(project, folder):
+    path = project.ticket("01")
+    project.configure(statuses={"live": "done"})
+    moves = f"mkdir -p feature/{folder}; git mv {path} feature/{folder}/; put t01.txt; commit"
+    project.script(worker=[moves, f"git mv feature/{folder}/*.md feature/; commit"])
+    project.commit()
+    assert project.run().code == 0
+    assert "would be read as a second ticket 01" in project.calls("worker")[1]["prompt"]
+    assert {file for file in project.files() if file.startswith("feature/")} == {path}
+
+
 def test_boxes_that_read_the_same_are_ticked_by_position(project):
     project.write("feature/01-a.md", "# A\n\nStatus: open\n\nPhone:\n\n- [ ] It renders\n\nDesk:\n\n- [ ] It renders\n")
     verdicts = enumerate(["needs-human", "met"], 1)

@@ -7,14 +7,6 @@ from support.project import say, wait_until
 BUILDS = "put t$FRONTIER_TICKET.txt; commit"
 
 
-@pytest.fixture
-def chain(project):
-    project.ticket("01")
-    project.ticket("02", "01")
-    project.configure(follow_ups=0)
-    return project
-
-
 def own_commits(project):
     subjects = project.git("log", "--no-merges", "--format=%s", "main").splitlines()
     return sorted(subject for subject in subjects if not subject.startswith(("Close", "Set the stage")))

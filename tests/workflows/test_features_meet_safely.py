@@ -36,14 +36,6 @@ def draft_again(project):
     project.commit()
 
 
-@pytest.fixture
-def chain(project):
-    project.ticket("01")
-    project.ticket("02", "01")
-    project.configure(follow_ups=0)
-    return project
-
-
 @pytest.mark.slow
 def test_a_ticket_edit_after_an_amend_is_neither_missed_nor_overwritten(project):
     path = project.ticket("01")
