@@ -329,7 +329,7 @@ def test_a_token_that_has_expired_by_the_end_keeps_the_ledger_and_the_commits(pr
     assert "Merge ticket 01" in ci.git("log", BRANCH)
 
 
-@pytest.mark.parametrize("kind", [GitHub, GitLab])
+@pytest.mark.parametrize("kind", [GitHub, pytest.param(GitLab, marks=pytest.mark.slow)])
 def test_a_deadline_in_the_middle_of_a_worker_and_a_second_job_pays_for_no_call_twice(project, serve, kind):
     for id in "01", "02":
         project.ticket(id, fields=f"**Closes:** #1{id}")

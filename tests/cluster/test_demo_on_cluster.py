@@ -83,6 +83,7 @@ def assert_built(project, result, cluster):
     assert set(answered.values()) == {1}
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not shutil.which("openssl"), reason="openssl makes the certificates")
 def test_it_runs_to_the_end_over_tls_and_only_with_a_certificate(tmp_path, sealed_path, monkeypatch):
     cluster = Cluster(tmp_path / "cluster", sealed_path, tls=True)
