@@ -1,5 +1,6 @@
 """Kill it at any moment; the same command carries on."""
 
+import contextlib
 import json
 import os
 import re
@@ -80,7 +81,8 @@ def test_a_reboot_in_the_middle_of_the_fast_forward_is_undone_and_keeps_the_user
     process = project.start(*RUN, env=os.environ | {"TMPDIR": str(temporary)})
     project.wait_for("mid")
     for member in [psutil.Process(process.pid), *psutil.Process(process.pid).children(recursive=True)]:
-        member.kill()
+        with contextlib.suppress(psutil.NoSuchProcess):  # some end by themselves once their parent has gone
+            member.kill()
     project.finish(process)
     shutil.rmtree(temporary)
     assert (project.root / ".git/index.lock").exists() and project.read("a.txt") == "new\n"

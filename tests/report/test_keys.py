@@ -1,5 +1,6 @@
 """The keys of the live view, in a pseudo-terminal."""
 
+import contextlib
 import os
 import shlex
 import signal
@@ -178,7 +179,8 @@ def shell(busy, monkeypatch):
     terminal.first_modes = terminal.modes
     yield terminal
     for process in [*psutil.Process(terminal.process.pid).children(), terminal.process]:
-        process.kill()
+        with contextlib.suppress(psutil.NoSuchProcess):
+            process.kill()
     terminal.process.wait()
     os.close(terminal.fd)
 
