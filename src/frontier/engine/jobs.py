@@ -165,6 +165,7 @@ class OrderEffects:
         choices = runner.project.config.with_fallbacks(runner.project.config.agent_for(question.role))
         name = session = prompt = ""
         limits: Counter[str] = Counter()
+        errors: Counter[str] = Counter()
         while True:
             admitted = await runner.throttle.admit(choices)
             resumes = runner.agents[admitted].resumes
@@ -182,14 +183,17 @@ class OrderEffects:
                 continue
             if reply.ending is Ending.LOCKED_OUT:
                 raise Halt(f"{name}: {replied.why}")
-            if reply.ending is Ending.LIMITED:
+            if reply.ending in (Ending.CRASHED, Ending.NOT_STARTED) and session and not reply.session:
+                session = ""  # the agent has lost it, which is not the work's fault
+                prompt = question.prompt
+            elif reply.ending is Ending.LIMITED:
                 runner.throttle.pause(name, choices, reply.retry_at, limits[name], replied.why)
                 limits[name] += 1
                 if resumes and reply.session:
                     session = reply.session
-            elif reply.ending is Ending.CRASHED and session and not reply.session:
-                session = ""  # the agent has lost it, which is not the work's fault
-                prompt = question.prompt
+            elif reply.ending is Ending.NOT_STARTED:
+                runner.throttle.pause_after_error(name, choices, errors[name], replied.why)
+                errors[name] += 1
             else:
                 return Answer(replied, question.head)
 

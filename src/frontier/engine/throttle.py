@@ -13,6 +13,7 @@ from frontier.text import count
 
 FIRST_PAUSE = 2.0  # seconds, when the agent does not say how long a limit lasts
 LONGEST_PAUSE = 900.0
+ERROR_RETRIES = 4  # their pauses add up to 80 s, in which a laptop that has just woken finds its network
 
 
 class Throttle:
@@ -53,23 +54,37 @@ class Throttle:
             raise Halt(f"{what} Raise --budget to carry on.")
 
     def pause(self, agent: str, choices: Sequence[str], lifts_at: float | None, limits_before: int, why: str) -> None:
-        """`limits_before` is how often this same call has been limited. Raises Halt once `max_wait` is used up."""
-        self._calls -= 1  # or a low --max-calls would never reach the fallback
-        now = time.time()
-        if lifts_at and lifts_at > now:
-            until = lifts_at
-        else:
-            until = now + min(FIRST_PAUSE * 3 ** min(limits_before, 10), LONGEST_PAUSE)
-        if until <= self._paused_until(agent):
-            return
-        # Only the time in which none of the choices can be called is spent waiting.
-        resumes = min([until, *(self._paused_until(other) for other in choices if other != agent)])
-        longer_by = max(resumes - max(now, self._all_paused_until(choices)), 0)
-        if self._waited + longer_by > self._max_wait:
+        """Pause an agent that is limited. Raises Halt once `max_wait` is used up.
+
+        `limits_before` is how often this same call has been limited.
+        """
+        until = lifts_at if lifts_at and lifts_at > time.time() else _backed_off(limits_before)
+        if not self._pause_until(agent, choices, until, why):
             what = f"{agent} is limited until {_clock(until)} or later, and max_wait is used up."
             raise Halt(f"{what} The same command carries on then. {why}")
+
+    def pause_after_error(self, agent: str, choices: Sequence[str], errors_before: int, why: str) -> None:
+        """Pause an agent that failed before it had done anything. Raises Halt if that keeps happening."""
+        if errors_before < ERROR_RETRIES and self._pause_until(agent, choices, _backed_off(errors_before), why):
+            return
+        raise Halt(
+            f"{agent} failed {count(errors_before + 1, 'time')} before it had done anything, so no ticket is at fault. "
+            f"{why} Check its account, its model's name and the network, then run the same command again."
+        )
+
+    def _pause_until(self, agent: str, choices: Sequence[str], until: float, why: str) -> bool:
+        """Record the pause, and return False if it would go over `max_wait`."""
+        self._calls -= 1  # or a low --max-calls would never reach the fallback
+        if until <= self._paused_until(agent):
+            return True
+        # Only the time in which none of the choices can be called is spent waiting.
+        resumes = min([until, *(self._paused_until(other) for other in choices if other != agent)])
+        longer_by = max(resumes - max(time.time(), self._all_paused_until(choices)), 0)
+        if self._waited + longer_by > self._max_wait:
+            return False
         self._waited += longer_by
         self._journal.record(Paused(agent, until, why))
+        return True
 
     def _all_paused_until(self, choices: Sequence[str]) -> float:
         return min(map(self._paused_until, choices))
@@ -77,6 +92,12 @@ class Throttle:
     def _paused_until(self, agent: str) -> float:
         pause = self._journal.history.pauses.get(agent)
         return pause.until if pause else 0
+
+
+def _backed_off(pauses_before: int) -> float:
+    """Return when the next pause ends. Each is three times as long as the last."""
+    seconds: float = FIRST_PAUSE * 3 ** min(pauses_before, 10)
+    return time.time() + min(seconds, LONGEST_PAUSE)
 
 
 def _clock(at: float) -> str:

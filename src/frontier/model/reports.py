@@ -46,6 +46,7 @@ class Ending(StrEnum):
     LOCKED_OUT = "locked-out"  # logged out, or out of credit
     TIMED_OUT = "timed-out"
     CRASHED = "crashed"
+    NOT_STARTED = "not-started"  # it ended in an error before it had used any tool, so the ticket is not at fault
 
 
 @dataclass(frozen=True)
