@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import signal
 import sys
 from pathlib import Path
 
@@ -39,6 +40,14 @@ def sealed(tmp_path_factory, monkeypatch, sealed_path):
         monkeypatch.delenv(name)
     for name, value in {"HOME": home, "PATH": sealed_path, "GIT_CONFIG_NOSYSTEM": 1, "LANG": "C.UTF-8"}.items():
         monkeypatch.setenv(name, str(value))
+
+
+def pytest_configure():
+    # `nohup` and a shell's `&` have these ignored, and every child would inherit that.
+    if signal.getsignal(signal.SIGHUP) is signal.SIG_IGN:
+        signal.signal(signal.SIGHUP, lambda *_: None)  # unlike SIG_IGN, a handler ends at exec
+    if signal.getsignal(signal.SIGINT) is signal.SIG_IGN:
+        signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def pytest_addoption(parser):

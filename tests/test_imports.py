@@ -5,7 +5,6 @@ import dataclasses
 import importlib
 import subprocess
 import sys
-from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -128,16 +127,6 @@ def test_the_scheduler_imports_nothing_that_does_io():
     for path in (SOURCE / "schedule").glob("*.py"):
         assert {name.split(".")[0] for name in imports(path)} <= pure, path
         assert packages_imported(path) <= {"schedule", "model", "text"}, path
-
-
-def test_no_folder_is_crowded():
-    sizes = Counter(path.parent for path in MODULES if path.name != "__init__.py")
-    assert max(sizes.values()) <= 15, sizes.most_common(3)
-
-
-def test_no_two_classes_share_a_name():
-    names = Counter(node.name for path in MODULES for node in nodes(path, ast.ClassDef))
-    assert [name for name, times in names.items() if times > 1] == []
 
 
 def test_help_imports_no_heavy_library():

@@ -27,9 +27,10 @@ class Halt(Exception):
 
 
 class GitError(Exception):
-    def __init__(self, command: str, cwd: Path, output: str) -> None:
+    def __init__(self, command: str, cwd: Path, output: str, timed_out: bool = False) -> None:
         super().__init__(f"`git {command}` failed in {cwd}:\n{output}")
         self.output = output
+        self.timed_out = timed_out
 
 
 def halt_message(error: Halt | GitError | OSError) -> str:

@@ -3,8 +3,10 @@
 Agents run commands in new sessions, so a process group does not hold them. Each child gets a mark instead, which
 its descendants inherit. A mark is a random number, so a reused pid never matches.
 
-Off Linux the mark is a variable, which cannot be read from every process. There a job's session, which holds its
-process group, is ended as well, and so are the children and the sessions of whatever is found.
+Off Linux the mark is a variable, which cannot be read from every process. There a job's session is ended as well, and
+so are the children of whatever is found, and the sessions that it leads. A variable can also reach what is not the
+job's: macOS hands it to an app that a job opens. Such a mark is no longer believed, since a stray process is far better
+than an ended bystander.
 """
 
 import asyncio
@@ -25,6 +27,7 @@ RLIMIT_LOCKS = 10
 _BY_LIMIT = sys.platform == "linux" and resource.getrlimit(RLIMIT_LOCKS)[1] == resource.RLIM_INFINITY
 GRACE = 5.0  # seconds from SIGTERM to SIGKILL
 SESSIONS = "sessions"  # the directory in the store for each `SessionRecord`
+_INIT = 1  # the pid of launchd, and the id of the session in which it starts the user's apps
 _HEARTBEAT = 1.0  # seconds between renewals of a session's record
 _SLACK = 2.0  # seconds after a renewal in which the session's id cannot have come round again
 _UNREADABLE = (psutil.Error, OSError, ValueError, SystemError)  # psutil raises the last on macOS
@@ -101,13 +104,27 @@ def may_be_left(marks: range) -> bool:
 
 
 def marked(marks: range) -> list[psutil.Process]:
-    """The live processes that bear one of these marks."""
-    found = []
+    """Return the live processes that bear one of these marks, unless that mark has reached an app of the user's."""
+    found = {}
     for pid in set(psutil.pids()) - {os.getpid()}:
         with contextlib.suppress(*_UNREADABLE):
-            if _mark_of(pid) in marks and (process := psutil.Process(pid)).status() != psutil.STATUS_ZOMBIE:
-                found.append(process)
-    return found
+            if (mark := _mark_of(pid)) in marks and (process := psutil.Process(pid)).status() != psutil.STATUS_ZOMBIE:
+                found[process] = mark
+    if _BY_LIMIT:
+        return list(found)
+    leaked = {mark for process, mark in found.items() if _belongs_to_an_app(process)}
+    return [process for process, mark in found.items() if mark not in leaked]
+
+
+def _belongs_to_an_app(process: psutil.Process) -> bool:
+    """Return whether launchd started the process or one of its ancestors, with no frontier in between."""
+    with contextlib.suppress(*_UNREADABLE):
+        for ancestor in (process, *process.parents()):
+            if ancestor.pid in (os.getpid(), _INIT):
+                break
+            if os.getsid(ancestor.pid) <= _INIT:
+                return True
+    return False
 
 
 def _mark_of(pid: int) -> int:
@@ -116,19 +133,21 @@ def _mark_of(pid: int) -> int:
     return int(psutil.Process(pid).environ().get(MARK, 0))
 
 
-def _with_relatives(found: list[psutil.Process], sessions: set[int]) -> list[psutil.Process]:
-    """These, the members of `sessions`, and all that share a session with any of them or descend from one.
+def started_by(marks: range, sessions: set[int]) -> list[psutil.Process]:
+    """Return the live processes that are known to belong to the jobs with these marks and sessions.
 
     `sessions` is brought up to date. One that has emptied is dropped, since its id may be reused.
     """
+    if _BY_LIMIT:
+        return marked(marks)
     others: dict[psutil.Process, tuple[int, int]] = {}
     for pid in psutil.pids():
         with contextlib.suppress(*_UNREADABLE):
             process, session = psutil.Process(pid), os.getsid(pid)
-            if session != os.getsid(0) and process.status() != psutil.STATUS_ZOMBIE:
+            if session > _INIT and session != os.getsid(0) and process.status() != psutil.STATUS_ZOMBIE:
                 others[process] = session, process.ppid()
     sessions &= {session for session, _ in others.values()}
-    family = {process.pid: process for process in found}
+    family = {process.pid: process for process in marked(marks)}
     while joining := [
         process
         for process, (session, parent) in others.items()
@@ -136,8 +155,21 @@ def _with_relatives(found: list[psutil.Process], sessions: set[int]) -> list[psu
     ]:
         for process in joining:
             family[process.pid] = process
-            sessions.add(others.pop(process)[0])
+            session, _ = others.pop(process)
+            if session == process.pid:  # a session that it does not lead may be that of a server of the user's
+                sessions.add(session)
     return list(family.values())
+
+
+def innermost_commands(mark: int, session: int) -> list[list[str]]:
+    """Return the command lines of a job's processes that have no child. The rest of the job waits for those."""
+    commands = {}
+    parents = set()
+    for process in started_by(range(mark, mark + 1), {session}):
+        with contextlib.suppress(*_UNREADABLE):
+            parents.add(process.ppid())
+            commands[process.pid] = process.cmdline()
+    return [command for pid, command in sorted(commands.items()) if pid not in parents]
 
 
 def end_marked(marks: range, sessions: Iterable[int] = ()) -> int:
@@ -146,13 +178,9 @@ def end_marked(marks: range, sessions: Iterable[int] = ()) -> int:
     `sessions` are known to be theirs, and count where the mark is only a variable.
     """
     known = set(sessions)
-
-    def find() -> list[psutil.Process]:
-        return marked(marks) if _BY_LIMIT else _with_relatives(marked(marks), known)
-
     seen: set[psutil.Process] = set()
     deadline = time.monotonic() + GRACE
-    while (alive := find()) and time.monotonic() < deadline + 2:
+    while (alive := started_by(marks, known)) and time.monotonic() < deadline + 2:
         for process in alive:
             with contextlib.suppress(psutil.Error):
                 if time.monotonic() > deadline:

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
 
-from frontier.marks import MARK, SessionRecord, end_marked, may_be_left, passing_on
+from frontier.marks import MARK, SessionRecord, end_marked, innermost_commands, may_be_left, passing_on
 
 PATIENCE = 2.0  # seconds for a cancelled git to finish
 TAIL = 16_000  # bytes of output kept in memory
@@ -25,6 +25,14 @@ _REPOSITORY_VARIABLES = frozenset(
         *("QUARANTINE_PATH", "REPLACE_REF_BASE", "SHALLOW_FILE", "WORK_TREE"),
     )
 )
+_UNATTENDED = {
+    **dict.fromkeys(("EDITOR", "VISUAL", "GIT_EDITOR", "GIT_SEQUENCE_EDITOR"), "true"),
+    **dict.fromkeys(("PAGER", "GIT_PAGER"), "cat"),
+    "GIT_TERMINAL_PROMPT": "0",
+    "GIT_ASKPASS": "",  # which also turns off core.askPass
+    "SSH_ASKPASS_REQUIRE": "never",
+    "GCM_INTERACTIVE": "never",
+}
 _waiters = ThreadPoolExecutor(max_workers=1024)  # threads are made on demand
 
 Sink = Callable[[bytes], object]
@@ -70,6 +78,11 @@ def child_environment() -> dict[str, str]:
     return env
 
 
+def unattended(env: Mapping[str, str]) -> dict[str, str]:
+    """Return this environment with an editor, a pager and credential prompts that cannot wait for a person."""
+    return {name: value for name, value in env.items() if name != "GPG_TTY"} | _UNATTENDED
+
+
 async def capture(spec: ChildSpec, spare: bool = False) -> tuple[Exit, bytes]:
     """Run git, or another program that is not to be cut short, and return its stdout too.
 
@@ -99,10 +112,10 @@ def _scratch_file() -> IO[bytes]:
     return tempfile.TemporaryFile()
 
 
-async def stream(spec: ChildSpec, out: Sink, err: Sink, stop: asyncio.Future[None]) -> tuple[int, bool]:
+async def stream(spec: ChildSpec, out: Sink, err: Sink, stop: asyncio.Future[None]) -> tuple[Exit, list[list[str]]]:
     """Run a program until it exits or `stop` is done, and end all that it started.
 
-    Returns its exit code, and whether it timed out.
+    Returns how it ended and, if it timed out, the command lines that it was waiting for.
     """
     loop = asyncio.get_running_loop()
     child = _start(spec, subprocess.PIPE, subprocess.PIPE)
@@ -133,6 +146,7 @@ async def stream(spec: ChildSpec, out: Sink, err: Sink, stop: asyncio.Future[Non
         record.renew()
         ended: list[asyncio.Future[Any]] = [exited, broken, stop]
         done, _ = await asyncio.wait(ended, timeout=spec.timeout, return_when=asyncio.FIRST_COMPLETED)
+        hung = [] if done else innermost_commands(spec.mark, child.pid)
     finally:
         try:
             await _end(spec, child)
@@ -148,7 +162,7 @@ async def stream(spec: ChildSpec, out: Sink, err: Sink, stop: asyncio.Future[Non
                 pipe.close()
     if broken.done():
         raise broken.result()
-    return await exited, not done
+    return Exit(await exited, timed_out=not done), hung
 
 
 def _start(spec: ChildSpec, stdout: IO[bytes] | int, stderr: IO[bytes] | int) -> subprocess.Popen[bytes]:

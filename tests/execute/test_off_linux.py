@@ -1,6 +1,7 @@
 """Ending processes as on macOS, where the mark is a variable that cannot always be read."""
 
 import asyncio
+import json
 import os
 import subprocess
 import sys
@@ -10,6 +11,7 @@ import psutil
 import pytest
 
 from frontier import marks, process
+from support import launchd
 from support.project import wait_until
 
 AS_ON_MACOS = """
@@ -100,3 +102,35 @@ def test_the_next_start_ends_what_a_killed_run_left(project, leader_lives):
 
     assert subprocess.run(argv, cwd=project.root, stdin=subprocess.DEVNULL).returncode == 0
     assert not is_running(orphan)
+
+
+@pytest.fixture
+def own_pids():
+    """The start of a command line whose program is pid 1, and can see and signal no process of the machine's."""
+    argv = ["unshare", "--map-root-user", "--pid", "--fork", "--kill-child", "--mount-proc"]
+    trial = subprocess.run(["sh", "-c", '"$@" true', "sh", *argv], capture_output=True, text=True)
+    if trial.returncode:
+        pytest.skip(f"no PID namespace can be made: {trial.stderr}")
+    return argv
+
+
+@pytest.mark.parametrize("opener", ["worker", "check", "notify", "nobody"])
+def test_a_job_that_opens_an_app_ends_none_of_the_users_programs(project, own_pids, opener):
+    stage = project.stage
+    opens = f"test -e {stage}/opened || env -0 > {stage}/open; until test -e {stage}/opened; do sleep 0.02; done"
+    start = f"{sys.executable} {launchd.__file__} --start {stage}"
+    project.ticket("01")
+    project.check(opens if opener == "check" else "true")
+    project.configure(fence=False, **({"notify": opens} if opener == "notify" else {}))
+    worker = opens if opener == "worker" else f"{start} jobs-daemon"
+    project.script(worker=f"{start} jobs-child; {worker}; put t01.txt")
+    project.commit()
+    frontier = [sys.executable, "-c", AS_ON_MACOS.replace("psutil.Process.environ = lambda self: {}", "")]
+    argv = [*own_pids, sys.executable, launchd.__file__, stage, *frontier, "run", "feature", "--no-review"]
+
+    done = subprocess.run(argv, cwd=project.root, stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=120)
+
+    apps = ["users-app"] if opener == "nobody" else ["users-app", "opened-app"]
+    bystanders = [app + part for app in apps for part in ("", "-terminal", "-daemon")]
+    jobs = ["jobs-child"] if opener == "worker" else ["jobs-child", "jobs-daemon"]
+    assert json.loads(done.stdout) == {"code": 0} | dict.fromkeys(bystanders, False) | dict.fromkeys(jobs, True), done

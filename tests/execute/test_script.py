@@ -31,16 +31,49 @@ GREEN = {
     "false && true &\nwait\n! false\necho end": "end\n",
     "true && exit 0\nif (": "",
 }
+BASH_RED = [
+    "false | cat\necho after",
+    "false | while read line; do :; done\necho after",
+    "[[ -f never-built ]]\necho after",
+    "(( 1 == 2 ))\necho after",
+    "{ true; } < never-built\necho after",
+    "shopt -s extglob\necho !(x) > /dev/null\nfalse && true\necho after",
+]
+BASH_GREEN = {
+    "[[ -d / ]]\n(( 1 == 1 ))\necho end": "end\n",
+    "set +o pipefail\n(exit 4) | true\necho ${PIPESTATUS[0]}": "4\n",
+    "true last\necho $_": "last\n",
+}
 
 
-@pytest.fixture(params=["dash", "bash"])
-def run(request, tmp_path, monkeypatch):
-    if not (shell := shutil.which(request.param)):
-        pytest.skip(f"{request.param} is not installed")
-    (tmp_path / "sh").symlink_to(shell)
-    monkeypatch.setenv("PATH", str(tmp_path), prepend=":")
-    command_line.cache_clear()
-    return lambda script: subprocess.run(command_line(script), capture_output=True, text=True)
+def runner(path, env=None):
+    return lambda script: subprocess.run(command_line(script, env or {}, path), capture_output=True, text=True)
+
+
+@pytest.fixture(params=["bash", "bash-3.2", "sh"])
+def run(request, tmp_path, machine_env):
+    """macOS's bash is tried where a program called bash-3.2 is on PATH."""
+    if request.param != "sh":
+        if not (shell := shutil.which(request.param, path=machine_env["PATH"])):
+            pytest.skip(f"{request.param} is not installed")
+        (tmp_path / "bash").symlink_to(shell)
+    return runner(str(tmp_path))
+
+
+@pytest.mark.parametrize("run", ["bash", "bash-3.2"], indirect=True)
+def test_pipelines_and_the_tests_of_bash_are_red_too(run):
+    for script in [*BASH_RED, "false | cat"]:
+        done = run(script)
+        assert done.returncode == 1 and "after" not in done.stdout, script
+    for script, printed in BASH_GREEN.items():
+        done = run(script)
+        assert (done.returncode, done.stdout, done.stderr) == (0, printed, ""), script
+
+
+def test_the_variables_that_macos_takes_from_its_shells_are_set_again():
+    """The shell is started without the variable, as on macOS."""
+    done = runner("/usr/bin:/bin", {"DYLD_LIBRARY_PATH": "/opt/it's here"})("printenv DYLD_LIBRARY_PATH")
+    assert done.stdout == "/opt/it's here\n"
 
 
 def test_a_failing_line_ends_the_script_and_is_named(run):
@@ -62,5 +95,5 @@ def test_a_setup_is_as_strict_and_is_shown_as_it_was_written(project):
     project.ticket("01")
     project.commit()
     result = project.run()
-    assert result.code == 2 and "frontier_line" not in result.err, result
+    assert result.code == 2 and "frontier_failed" not in result.err, result
     assert {record["command"] for record in project.ledger("Ran")} == {setup}

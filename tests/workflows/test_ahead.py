@@ -102,7 +102,8 @@ def test_a_tree_that_doctor_has_proven_is_not_tested_again_unless_something_has_
         project.write(".env", "A=2\n")
     if change == "time":
         passes = json.loads(project.read(".git/frontier/passes.json"))
-        project.write(".git/frontier/passes.json", json.dumps(dict.fromkeys(passes, time.time() - 86_400)))
+        aged = {key: entry | {"at": time.time() - 86_400} for key, entry in passes.items()}
+        project.write(".git/frontier/passes.json", json.dumps(aged))
     project.commit()
     assert project.run(*flags).code == 0
     assert bool(baselines(project)) == bool(change)

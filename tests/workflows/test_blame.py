@@ -386,3 +386,55 @@ def test_a_ticket_may_add_a_dependency_on_a_sibling(project):
     project.commit()
     assert project.run().code == 0
     project.assert_tidy()
+
+
+def time_outs(project):
+    return len([exited for exited in project.ledger("Exited") if exited["timed_out"]])
+
+
+@pytest.mark.local_only("a machine's first job may take longer than the short time limit")
+def test_a_hang_is_waited_out_once_for_each_attempt_and_the_worker_is_told_what_hung(project):
+    tickets(project, 2, timeout="3s")
+    project.configure(follow_ups=1)
+    project.check("if [ -e t01.txt ]; then echo test_checkout; sleep 612; fi")
+    project.script({"worker:01": ["put t01.txt 1; await_landed 02", "put t01.txt 2"]})
+    project.commit()
+
+    result = project.run()
+
+    assert result.outcomes == {"01": "failed", "02": "accepted"}, result
+    assert time_outs(project) == 3  # and once without ticket 02, in case it had lost a race
+    prompt = project.calls("worker:01")[1]["prompt"]
+    assert "test_checkout" in prompt and "were running:\n  sleep 612\n" in prompt and "never ended" in prompt
+
+
+@pytest.mark.local_only("a machine's first job may take longer than the short time limit")
+def test_a_baseline_that_hangs_is_waited_out_once(project):
+    tickets(project, 1, timeout="1s")
+    project.check("sleep 612")
+    project.commit()
+    result = project.run()
+    assert (result.code, time_outs(project)) == (2, 1) and "sleep 612" in result.err, result
+
+
+@pytest.mark.local_only("a machine's first job may take longer than the short time limit")
+def test_a_final_check_that_hangs_is_waited_out_once(project):
+    tickets(project, 1, timeout="2s", caches=["built"])
+    project.write(".gitignore", "built/\n")
+    project.check("if [ -e t01.txt ] && [ ! -e built ]; then sleep 612; fi; put built/x")
+    project.commit()
+    result = project.run()
+    assert (result.code, time_outs(project)) == (1, 1), result
+
+
+def test_a_commit_that_passed_before_is_not_called_red_by_itself(project):
+    """A rejected candidate migrates the database that all trees share."""
+    tickets(project, 1)
+    project.check('[ ! -e t01.txt ] || signal migrated; [ ! -e "$STAGE/signal-migrated" ]')
+    project.commit()
+
+    during, afterwards = project.run(), project.run()
+
+    assert (during.code, afterwards.code) == (3, 2), afterwards
+    for said in (during.ticket("01")["reason"], " ".join(afterwards.err.split())):
+        assert "This very commit passed before" in said and "by itself" not in said and "and commit" not in said

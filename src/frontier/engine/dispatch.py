@@ -179,7 +179,8 @@ class Dispatcher:
         effects = OrderEffects(self._runner, order.order, WHOLE_RUN)
         if isinstance(order, Prove):
             landed = inputs.to_prove(order.commit, self._board, self._history, self._state)
-            return await prove(order, landed, self._project, self.lane(self._proof_lane), effects)
+            lane = self.lane(self._proof_lane)
+            return await prove(order, landed, self._state.red_proof, self._project, lane, effects)
         assert self._board.scope
         if isinstance(order, Compare):
             decisions = inputs.decided_on_fixes(self._history, self._state)

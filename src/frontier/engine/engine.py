@@ -120,10 +120,13 @@ class Engine:
         self._scheduler.queue.was_green = not skip or self._tip in self._landed()
         if skip or self._is_known_green(commands):
             commands = ()
-        elif to_do and passes.has_passed(self.project, self.fenced, self._tip, commands):
+        elif to_do and passes.can_be_reused(self.project, self.fenced, self._tip, commands):
             self._journal.record(Baselined(self._tip, commands, reused=True))
             commands = ()
-        request = BaselineRequest(self._tip, commands, tuple(to_do), tuple(unproven), skip, reviews, self.fenced)
+        passed_before = bool(commands) and passes.have_ever_passed(self.project, self.fenced, self._tip, commands)
+        request = BaselineRequest(
+            self._tip, commands, tuple(to_do), tuple(unproven), skip, reviews, self.fenced, passed_before
+        )
         return lambda: self._run_baseline(request)
 
     async def _run_baseline(self, request: BaselineRequest) -> None:
@@ -132,12 +135,12 @@ class Engine:
         try:
             await self.alone(functools.partial(baseline, request))
         except Refusal:
-            self._note_pass(self._tip, request.commands, passed=False)
+            passes.note_red(self.project, self.fenced, self._tip, request.commands)
             raise
         await preloading
         if request.commands:
             self._journal.record(Baselined(self._tip, request.commands))
-            self._note_pass(self._tip, request.commands, passed=True)
+            self._note_pass(self._tip, request.commands, is_cold=True)
 
     async def alone(self, step: Callable[[Project, Lane, Effects], Awaitable[Result]]) -> Result:
         """A step that needs no scheduling, in a lane."""
@@ -177,19 +180,20 @@ class Engine:
         """End what was begun ahead, and keep what has been proven for the next baseline."""
         await self._dispatcher.background.end()
         state, last = self._journal.state, self._scheduler.queue.base
-        if last != self._tip and last in state.proven and last not in state.disproven:
-            self._note_pass(last, [self.project.config.check], passed=True)
+        is_cold = last in state.proven and last not in state.disproven
+        if last != self._tip and (is_cold or last in self._landed()):
+            self._note_pass(last, [self.project.config.check], is_cold)
 
     def _hear(self, at: float, record: Record) -> None:
         if isinstance(record, Proved) and record.red:
-            self._note_pass(record.commit, [self.project.config.check], passed=False)
+            passes.note_red(self.project, self.fenced, record.commit, [self.project.config.check])
         elif isinstance(record, Setback) and record.cause is Cause.OUTAGE:
-            self._note_pass(self._scheduler.queue.base, [self.project.config.check], passed=False)
+            passes.note_red(self.project, self.fenced, self._scheduler.queue.base, [self.project.config.check])
 
-    def _note_pass(self, commit: str, commands: Sequence[str], passed: bool) -> None:
+    def _note_pass(self, commit: str, commands: Sequence[str], is_cold: bool) -> None:
         """A command that has been flaky is run again next time, so that it is not called plainly green."""
-        is_sound = passed and not any(flake.red.command in commands for flake in self.history.flakes)
-        passes.note(self.project, self.fenced, commit, commands, is_sound)
+        is_flaky = any(flake.red.command in commands for flake in self.history.flakes)
+        passes.note_pass(self.project, self.fenced, commit, commands, is_reusable=is_cold and not is_flaky)
 
     def _is_known_green(self, commands: tuple[str, ...]) -> bool:
         """Whether an earlier invocation of this run has seen these commands pass on this commit."""

@@ -98,7 +98,8 @@ def to_try(order: Advance, board: Board, history: History) -> TrialRequest:
     sharing = _sharing_commands(assignment, board)
     touched = [other for other in board.accepted.values() if other.is_touched_by(candidate.changed) or other in sharing]
     is_untried = history.baseline is not None and history.baseline.reused and candidate.start != candidate.parent
-    return TrialRequest(order, assignment, tuple(touched), candidate.start if is_untried else "")
+    closed = candidate.start if is_untried else ""
+    return TrialRequest(order, assignment, tuple(touched), closed, history.commands_passed_on(order.base))
 
 
 def _sharing_commands(assignment: Assignment, board: Board) -> list[Merged]:

@@ -21,7 +21,6 @@ from frontier.execute.checkouts import Checkouts
 from frontier.execute.environment import redirect_script
 from frontier.execute.job import Executor, Job, JobLost, JobResult
 from frontier.execute.logs import run_logged
-from frontier.execute.script import command_line
 from frontier.git import worktrees
 from frontier.ledger.ticket_history import JobHistory
 from frontier.model.events import Cause, Rejection
@@ -94,7 +93,7 @@ class JobRunner:
         cancel = self._interrupted.get(order)
         return cancel is not None and not (is_command and cancel.spares_commands)
 
-    def new_job(self, site: Site, argv: tuple[str, ...] = (), stdin: str = "") -> Job:
+    def new_job(self, site: Site, stdin: str = "") -> Job:
         ticket = site.ticket
         env = {
             "FRONTIER_SLOT": str(site.slot),
@@ -102,7 +101,7 @@ class JobRunner:
             "FRONTIER_TICKET_FILE": str(site.path / self.project.files.relative(ticket.path)) if ticket else "",
         }
         id = JobId(next(self._numbers))
-        return Job(id, argv, str(site.path), self.project.config.timeout, env, stdin, site.branch)
+        return Job(id, (), str(site.path), self.project.config.timeout, env, stdin, site.branch)
 
 
 @dataclass(frozen=True)
@@ -134,8 +133,8 @@ class OrderEffects:
         is_check = purpose is Purpose.CHECK
         # What is tracked changes as tickets land, so the checkouts are looked at afresh.
         redirected = redirect_script(script, Checkouts(runner.project.repo), site.path, built_too=is_check)
-        argv = await asyncio.to_thread(command_line, redirected)
-        job = replace(runner.new_job(site, argv), out_of_reach=is_check and not site.in_reach, is_setup=not is_check)
+        out_of_reach = is_check and not site.in_reach
+        job = replace(runner.new_job(site), script=redirected, out_of_reach=out_of_reach, is_setup=not is_check)
         tree = "" if site.in_reach else site.tree
         self.record(Ran(job.id, self.order, self.ticket, secrets.hide(script), site.slot, purpose, tree, self.early))
         try:

@@ -1,7 +1,7 @@
 """The fence: bubblewrap makes the user's checkout, other worktrees, git's settings and the ledger read-only to a job.
 
-From a check it hides the checkouts too. All else (toolchains, caches, the network) is as usual.
-It guards against accidents, not against a hostile program.
+From a check it hides the checkouts too. All else (toolchains, caches, the network) is as usual, but that setuid
+programs such as `sudo` do not work. It guards against accidents, not against a hostile program.
 """
 
 import os

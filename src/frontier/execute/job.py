@@ -34,6 +34,7 @@ class Job:
     stdin: str = ""
     branch: str = ""  # that it may commit to
     out_of_reach: bool = False  # the user's checkouts are to be kept from it, as far as the machine can
+    script: str = ""  # in place of `argv`, for a command of the project's
     is_setup: bool = False
     launcher: Launcher | None = None  # in place of `argv`, for a cluster
 

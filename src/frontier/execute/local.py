@@ -3,6 +3,7 @@
 import asyncio
 import os
 import shutil
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from frontier.execute.environment import Environment
 from frontier.execute.fence import Fence
 from frontier.execute.guard import Guard
 from frontier.execute.job import Emit, Job, JobResult, Printed
+from frontier.execute.script import command_line
 from frontier.git.repo import Repo
 from frontier.marks import SESSIONS
 from frontier.model.ids import JobId
@@ -58,13 +60,15 @@ class LocalExecutor:
             del tail[: -process.TAIL]
             emit(printed)
 
-        code, timed_out = await process.stream(
+        exit, hung = await process.stream(
             await self._child(job),
             out=lambda data: hear(Printed(data)),
             err=lambda data: hear(Printed(data, is_stdout=False)),
             stop=self._stops[job.id],
         )
-        return process.Exit(code, timed_out, tail.decode(errors="replace"))
+        if hung and job.script:
+            hear(Printed(_describe_hang(hung, job.timeout).encode(errors="replace"), is_stdout=False))
+        return replace(exit, tail=tail.decode(errors="replace"))
 
     @property
     def _fence_hides(self) -> bool:
@@ -79,10 +83,14 @@ class LocalExecutor:
 
     async def _child(self, job: Job) -> process.ChildSpec:
         worktree = Path(job.worktree)
-        env = self._environment.in_worktree(worktree)
-        program = job.argv[0]
-        if env.get("PATH") != self._inherited.get("PATH"):  # a worker must not be able to swap its own judge
-            program = shutil.which(program, path=self._inherited.get("PATH")) or program
+        env = process.unattended(self._environment.in_worktree(worktree))
+        path = self._inherited.get("PATH")  # not the worktree's: a worker must not be able to swap its own judge
+        argv = list(job.argv)
+        if not argv:
+            env.setdefault("CI", "true")  # or a test runner may watch for changes, or adopt another tree's server
+            argv = await asyncio.to_thread(command_line, job.script, env, path)
+        elif env.get("PATH") != path:
+            argv[0] = shutil.which(argv[0], path=path) or argv[0]
         env["PYTHONPATH"] = os.pathsep.join(filter(None, [str(_PYTHONPATH), env.get("PYTHONPATH")]))
         env["FRONTIER_CHECKOUTS"] = os.pathsep.join(map(str, self._checkouts.roots))
         env["FRONTIER_WORKTREE"] = job.worktree
@@ -97,7 +105,7 @@ class LocalExecutor:
         if job.out_of_reach and not self._fence_hides:
             env |= await self._decoys.plant(worktree, env)
         return process.ChildSpec(
-            argv=[*fence, program, *job.argv[1:]],
+            argv=[*fence, *argv],
             cwd=worktree,
             env={**env, **job.env},
             timeout=job.timeout,
@@ -116,3 +124,11 @@ class LocalExecutor:
         elif stash_log.exists():
             stash = stash_log.read_bytes()
         return {"config": (common / "config").read_bytes(), "hooks": self._repo.hooks(), "stash": stash}
+
+
+def _describe_hang(commands: list[list[str]], timeout: float) -> str:
+    """Say what a command was waiting for. An argument is shown whole or not at all, so that a secret can be hidden."""
+    lines = [f"frontier: the time limit of {timeout:g} s was reached while these were running:"]
+    for command in commands[:10]:
+        lines.append("  " + " ".join(word if len(word) <= 200 else "…" for word in command[:12]))
+    return "\n" + "\n".join(lines) + "\n"

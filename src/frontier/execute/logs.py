@@ -5,9 +5,8 @@ import contextlib
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
-from typing import IO
 
-from frontier.disk import open_private
+from frontier.execute.capped_log import CappedLog
 from frontier.execute.job import Executor, Job, JobLost, JobResult, Printed
 from frontier.execute.secrets import Secrets, Sieve
 from frontier.process import TAIL, Stop
@@ -25,7 +24,7 @@ async def run_logged(
     The `secrets` are hidden in the log, and in the result's tail.
     """
     lines = _Lines(on_line, stop=lambda: executor.cancel(job.id))
-    with open_private(log) as file:
+    with contextlib.closing(CappedLog(log)) as file:
         output = _Output(file, secrets)
 
         def emit(printed: Printed) -> None:
@@ -49,7 +48,7 @@ async def run_logged(
 class _Output:
     """The log, and its end. The executor's own tail may have been cut in the middle of a secret."""
 
-    def __init__(self, file: IO[bytes], secrets: Secrets | None) -> None:
+    def __init__(self, file: CappedLog, secrets: Secrets | None) -> None:
         self._file = file
         self._secrets = secrets
         self._sieves = {is_stdout: Sieve(secrets) for is_stdout in (True, False)} if secrets else {}

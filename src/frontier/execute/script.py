@@ -1,48 +1,54 @@
 """The command line for a check, a Validation or `setup`, in which any top-level line that fails is red.
 
-`sh -e` carries on after `a && b` and `! a`. It does stop at a function that returns their status, so one is called
-after each such line. That keeps `$?` and honours `set +e`. The shell itself says where a top-level line ends.
+As in hosted CI, the shell is bash with `-e` and `pipefail`, or `sh -e` where there is no bash. `-e` carries on after
+`a && b` and `! a`, and in macOS's bash 3.2 after `[[ ... ]]` too. It does stop at a function that fails, so one is
+called after each line that has failed. That keeps `$?` and honours `set +e`. The shell itself says where a line ends.
 """
 
 import functools
+import shlex
+import shutil
 import subprocess
+from collections.abc import Mapping
 
-_GUARD = (
-    'frontier_line() { set -- "$?" "$1"; case "$1:$-" in 0:*) ;; *e*) echo "Line $2 failed." >&2 ;; esac; '
-    'return "$1"; }; '
-)
+_REPORT = 'frontier_failed() { case $- in *e*) echo "Line $1 failed." >&2 ;; esac; return $frontier_status; }; '
+# After a line that passed no command runs, so PIPESTATUS and $_ stay as they are.
+_GUARD = "case $((frontier_status = $?)) in 0) ;; *) frontier_failed {line} ;; esac; "
+
+
+def command_line(script: str, env: Mapping[str, str], path: str | None) -> list[str]:
+    """Return the command line that runs a script in the environment `env`. The shell is looked for on `path`."""
+    if bash := shutil.which("bash", path=path):
+        shell = [bash, "--noprofile", "--norc", "-o", "pipefail"]
+        parser: tuple[str, ...] = (bash, "--norc", "-O", "extglob")  # the script may turn that on
+    else:
+        shell = ["/bin/sh"]
+        parser = ("/bin/sh",)
+    if "\n" in script.strip():
+        script = _guarded(script, parser)
+    # macOS takes these from the environment of its own shells.
+    exports = (f"export {shlex.quote(f'{name}={value}')}; " for name, value in env.items() if name.startswith("DYLD_"))
+    return [*shell, "-ec", "".join(exports) + script]
 
 
 @functools.lru_cache(maxsize=256)
-def command_line(script: str) -> tuple[str, ...]:
-    if "\n" in script.strip() and _may_fail_unnoticed(script):
-        script = _guarded(script)
-    return ("sh", "-ec", script)
-
-
-def _guarded(script: str) -> str:
-    """No line is added, so the shell's messages have the user's line numbers."""
+def _guarded(script: str, parser: tuple[str, ...]) -> str:
+    """Put a guard after each top-level line. No line is added, so the shell's messages have the user's numbers."""
     lines = script.split("\n")
-    guarded = _GUARD
+    guarded = _REPORT
     command = ""
     for number, line in enumerate(lines[:-1], 1):
         command += line + "\n"
-        if _is_complete(command):
-            guarded += command
-            if _may_fail_unnoticed(command):
-                guarded += f"frontier_line {number}; "
+        if _is_complete(command, parser):
+            guarded += command + _GUARD.format(line=number)
             command = ""
     return guarded + command + lines[-1]
 
 
-def _may_fail_unnoticed(text: str) -> bool:
-    return "&&" in text or "!" in text
-
-
-def _is_complete(text: str) -> bool:
+def _is_complete(text: str, parser: tuple[str, ...]) -> bool:
     # An open here-document or a continued line parses too, but it would swallow a stray `fi`.
-    return _parses(text) and not _parses(text + "fi\n")
+    return _parses(text, parser) and not _parses(text + "fi\n", parser)
 
 
-def _parses(text: str) -> bool:
-    return subprocess.run(["sh", "-nc", text], stdin=subprocess.DEVNULL, capture_output=True).returncode == 0
+def _parses(text: str, parser: tuple[str, ...]) -> bool:
+    return subprocess.run([*parser, "-nc", text], stdin=subprocess.DEVNULL, capture_output=True).returncode == 0

@@ -1,6 +1,5 @@
 """Merging in a worktree of frontier's own, with the user's hooks, drivers and signing."""
 
-import contextlib
 from collections.abc import Awaitable, Callable, Collection
 from dataclasses import dataclass
 from pathlib import Path
@@ -42,7 +41,9 @@ async def merge(repo: Repo, cwd: Path, wanted: Merge, installing: Installing | N
     has_objected = False
     try:
         how = "--no-commit" if stops else "--commit"
-        await repo.run("merge", *_FLAGS, how, "-m", wanted.message, wanted.other, cwd=cwd)
+        message = await repo.signed_off(wanted.message)
+        async with repo.signing():
+            await repo.run("merge", *_FLAGS, how, "-m", message, wanted.other, cwd=cwd)
         if not stops:
             return []
     except GitError as error:
@@ -50,7 +51,7 @@ async def merge(repo: Repo, cwd: Path, wanted: Merge, installing: Installing | N
             raise
         conflicts = list((await repo.status(cwd)).unmerged)
         has_objected = not conflicts
-        if has_objected and not installing:
+        if has_objected and (error.timed_out or not installing):
             raise _rejected(error, cwd) from None
     await take(repo, cwd, wanted.source, wanted.fixed)
     conflicts = await _keep_both_in_changelogs(repo, cwd, [path for path in conflicts if path not in wanted.fixed])
@@ -69,9 +70,12 @@ async def _conclude(repo: Repo, cwd: Path, message: str, installing: Installing 
 
     if installing:
         if not installing.first and not has_objected:
-            with contextlib.suppress(Rejected):
+            try:
                 await commit()
                 return
+            except Rejected as rejected:
+                if rejected.timed_out:
+                    raise
         await installing.run()
     await commit()
 
@@ -83,7 +87,7 @@ async def run_hook(repo: Repo, cwd: Path) -> None:
 
 
 def _rejected(error: GitError, cwd: Path) -> Rejected:
-    return Rejected("merge", cwd, error.output)
+    return Rejected("merge", cwd, error.output, error.timed_out)
 
 
 async def _keep_both_in_changelogs(repo: Repo, cwd: Path, conflicts: list[str]) -> list[str]:
@@ -120,7 +124,9 @@ async def past_reformatting(commit: Callable[[], Awaitable[None]]) -> None:
     """A hook that reformats fails once, and passes on its own output. So a commit gets a second try."""
     try:
         await commit()
-    except GitError:
+    except GitError as error:
+        if error.timed_out:
+            raise
         await commit()
 
 
@@ -143,7 +149,7 @@ async def try_message(repo: Repo, cwd: Path, message: str, merging: str) -> str:
     """Show a message to the hooks that see messages, and return it as they leave it. Raises GitError if one objects."""
     file = worktrees.git_dir(cwd) / "COMMIT_EDITMSG"
     merge_head = worktrees.git_dir(cwd) / "MERGE_HEAD"
-    file.write_text(message + "\n", encoding="utf-8")
+    file.write_text(await repo.signed_off(message) + "\n", encoding="utf-8")
     if merging:
         merge_head.write_text(merging + "\n")  # many hooks let merges through, and tell them by this
     try:

@@ -7,19 +7,19 @@ import os
 import re
 import shutil
 import subprocess
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import AsyncIterator, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from frontier.errors import GitError, Problem, Refusal
+from frontier.errors import GitError, Halt, Problem, Refusal
 from frontier.git import hooks, places
 from frontier.git.hooks import ConfiguredHook
 from frontier.git.places import Place
 from frontier.marks import Marks
-from frontier.process import ChildSpec, capture, child_environment
-from frontier.text import last_lines
+from frontier.process import ChildSpec, capture, child_environment, unattended
+from frontier.text import last_lines, one_line
 
 if TYPE_CHECKING:
     from frontier.git.objects import Objects
@@ -31,6 +31,8 @@ _LOCKED = re.compile(r"(?:^|[\s'„«“])/.*\.lock'?[ ”»]*: (?!No space|Disk
 _LOCK_RETRIES = (0.05, 0.2, 0.5, 1.5)  # editors and agents run git too, and hold its locks for a moment
 _PROMISOR = re.compile(rb"^\s*(promisor|partialclone)", re.IGNORECASE | re.MULTILINE)
 _FETCH_PATIENCE = 120  # seconds
+_SIGNING_PATIENCE = 20  # seconds
+_EMPTY_TREE = "4b825dc642cb6eb9a060e54bf8d69288fbee4904"
 
 
 def literal(path: str) -> str:
@@ -59,6 +61,7 @@ class Repo:
     hooks_dir: Path
     timeout: float = 3600
     signs: bool = False  # commit.gpgSign
+    sign_off: str = ""  # with format.signOff, the trailer for frontier's commits
     configured_hooks: tuple[ConfiguredHook, ...] = ()
     marks: Marks = field(default_factory=Marks)
     lock: asyncio.Lock = field(default_factory=asyncio.Lock)  # around adding, listing or removing worktrees and refs
@@ -98,10 +101,20 @@ class Repo:
 
     async def for_committing(self, timeout: float) -> "Repo":
         """With the settings that a run's commits need."""
-        signs, hooked = await asyncio.gather(
-            self.ask("config", "--type=bool", "commit.gpgSign"), self.ask(*hooks.QUERY)
+        signs, signs_off, hooked = await asyncio.gather(
+            self.ask("config", "--type=bool", "commit.gpgSign"),
+            self.ask("config", "--type=bool", "format.signOff"),
+            self.ask(*hooks.QUERY),
         )
-        return replace(self, timeout=timeout, signs=signs == "true", configured_hooks=hooks.parse(hooked))
+        sign_off = await self.sign_off_trailer() if signs_off == "true" else ""
+        return replace(
+            self, timeout=timeout, signs=signs == "true", sign_off=sign_off, configured_hooks=hooks.parse(hooked)
+        )
+
+    async def sign_off_trailer(self) -> str:
+        """Return the line that `git commit --signoff` would add."""
+        name_and_address = (await self.ask("var", "GIT_COMMITTER_IDENT")).rsplit(" ", 2)[0]
+        return f"Signed-off-by: {name_and_address}"
 
     async def checked_out(self) -> tuple[str, str]:
         """The branch that is checked out, or "", and its commit."""
@@ -140,9 +153,7 @@ class Repo:
 
     @cached_property
     def env(self) -> dict[str, str]:
-        """Nothing may prompt: there is nobody to answer."""
-        env = child_environment() | {"GIT_TERMINAL_PROMPT": "0", "GIT_EDITOR": ":", "SSH_ASKPASS_REQUIRE": "never"}
-        return {name: value for name, value in env.items() if name != "GPG_TTY"}
+        return unattended(child_environment())
 
     @cached_property
     def _program(self) -> str:
@@ -230,23 +241,53 @@ class Repo:
             await asyncio.sleep(delay)
         said = f"{exit.tail}\nIt timed out." if exit.timed_out else exit.tail
         subcommand = next(arg for arg in args if not arg.startswith("-") and "=" not in arg)  # after any `-c key=value`
-        raise GitError(subcommand, job.cwd, last_lines(said, 40))
+        raise GitError(subcommand, job.cwd, last_lines(said, 40), exit.timed_out)
 
     async def commit(self, cwd: Path, message: str, *flags: str) -> None:
+        message = await self.signed_off(message)
         # Some hooks set changes aside in the stash, which all worktrees share, so commits with hooks take turns.
-        async with self._hooks_lock if self.has_hooks else contextlib.nullcontext():
+        async with self._hooks_lock if self.has_hooks else contextlib.nullcontext(), self.signing():
             await self.run("commit", "--quiet", "--cleanup=whitespace", "-m", message, *flags, cwd=cwd)
 
-    async def commit_tree(
-        self, tree: str, parents: Iterable[str], message: str, timeout: float = 0, copy_of: str = ""
-    ) -> str:
-        """A commit that no hook sees, signed if the user's commits are. A copy keeps its author and date."""
+    async def commit_tree(self, tree: str, parents: Iterable[str], message: str, copy_of: str = "") -> str:
+        """Make a commit that no hook sees, signed if the user's commits are. A copy keeps its author and date."""
         flags = [flag for parent in parents for flag in ("-p", parent)]
         if self.signs:
             flags.append("-S")
+        if not copy_of:
+            message = await self.signed_off(message)
         text = f"{message.rstrip()}\n".encode(errors="replace")
         env = self.objects.author_variables(copy_of) if copy_of else None
-        return (await self.run("commit-tree", *flags, tree, stdin=text, timeout=timeout, env=env)).decode().strip()
+        async with self.signing():
+            return (await self.run("commit-tree", *flags, tree, stdin=text, env=env)).decode().strip()
+
+    async def signed_off(self, message: str) -> str:
+        """Return the message with the user's sign-off, if the repository wants one."""
+        if not self.sign_off:
+            return message
+        flags = ("--no-divider", "--if-exists=addIfDifferent", "--if-missing=add", f"--trailer={self.sign_off}")
+        return await self.text("interpret-trailers", *flags, stdin=f"{message.rstrip()}\n".encode(errors="replace"))
+
+    async def signing_problem(self) -> Problem | None:
+        """Try to sign a commit, if the user's commits are signed, and return what is wrong."""
+        if not self.signs:
+            return None
+        try:
+            await self.run("commit-tree", "-S", "-m", "trial", _EMPTY_TREE, timeout=_SIGNING_PATIENCE)
+        except GitError as error:
+            remedy = "Unlock the key in its agent (sign something once, or `ssh-add`), then run the same command."
+            return Problem(f"Commits cannot be signed unattended: {one_line(error.output, 300)}", remedy)
+        return None
+
+    @contextlib.asynccontextmanager
+    async def signing(self) -> AsyncIterator[None]:
+        """Halt if a commit fails and the signing key has stopped working, which is no ticket's fault."""
+        try:
+            yield
+        except GitError:
+            if problem := await self.signing_problem():
+                raise Halt(str(problem)) from None
+            raise
 
     async def text(self, *args: str, cwd: Path | None = None, stdin: bytes = b"") -> str:
         return os.fsdecode(await self.run(*args, cwd=cwd, stdin=stdin)).removesuffix("\n")

@@ -90,6 +90,16 @@ class History:
     def flaky_commands(self, tree: str) -> list[str]:
         return list(dict.fromkeys(flake.red.command for flake in self.flakes if flake.red.tree == tree))
 
+    def commands_passed_on(self, commit: str) -> frozenset[str]:
+        """Return the commands that have passed on this commit, in the baseline or before it landed."""
+        passed = set(self.baseline.commands if self.baseline and self.baseline.commit == commit else ())
+        for ticket in self.tickets.values():
+            if ticket.landed and ticket.landed.new == commit and ticket.landed.candidate is not None:
+                tree = self.candidates[ticket.landed.candidate].candidate.tree
+                green = (job.start for job in ticket.jobs if isinstance(job.end, facts.Exited) and job.end.ok)
+                passed.update(ran.command for ran in green if isinstance(ran, facts.Ran) and ran.tree == tree)
+        return frozenset(passed)
+
     def of(self, ticket: TicketId) -> TicketHistory:
         return self.whole if ticket == WHOLE_RUN else self.tickets[ticket]
 

@@ -24,6 +24,7 @@ UNCHECKED_TRAILER = "Frontier-Unchecked"  # no hook has seen the commit, so it d
 UNDO_TRAILER = "Frontier-Undo"
 BASE_TRAILER = "Frontier-Base"
 _LONGEST_VALUE = 50  # characters, on one line of a trailer
+_LONGEST_SUBJECT = 100  # characters, which is commitlint's usual limit
 DESCRIPTION = "What the description asks for has been done."
 
 
@@ -128,8 +129,10 @@ class Merged:
 
 
 def fill_subject(template: str, id: str, title: str) -> str:
-    values = {"id": id, "title": title}
-    return re.sub(r"\{(id|title)\}", lambda match: one_line(values[match[1]], 100), template)
+    """Return the subject with its id and title. The title is shortened so that the subject fits on its line."""
+    pieces = [piece.replace("{id}", one_line(id, _LONGEST_SUBJECT)) for piece in template.split("{title}")]
+    room = _LONGEST_SUBJECT - len("".join(pieces))
+    return one_line(title, max(room, 20)).join(pieces)
 
 
 def file_trailer(file: str) -> str:

@@ -128,6 +128,7 @@ class Setback(Struct, frozen=True):
     tip: str = ""  # for MOVED and RACED: where the branch is now
     own: bool = False  # for RED: the accepted commit need not pass this, so a control would show nothing
     by_hook: bool = False  # a hook has rejected a commit in the ticket's worktree
+    timed_out: bool = False  # for RED: another try on the same tree would only wait as long again
 
 
 class Compared(Struct, frozen=True):
@@ -152,6 +153,7 @@ class Proved(Struct, frozen=True):
     commit: str
     red: str = ""  # a sentence, if it failed
     detail: str = ""
+    timed_out: bool = False
 
 
 class Halted(Struct, frozen=True):
@@ -180,6 +182,7 @@ class Rejection(Exception):
         tip: str = "",
         own: bool = False,
         by_hook: bool = False,
+        timed_out: bool = False,
     ) -> None:
         super().__init__(reason)
         self.cause = cause
@@ -190,3 +193,4 @@ class Rejection(Exception):
         self.tip = tip
         self.own = own
         self.by_hook = by_hook
+        self.timed_out = timed_out

@@ -24,7 +24,7 @@ class Blame:
         """The setback is an outage."""
         self._outage.waiting.append(excused)
         if excused.setback.ticket in self._outage.on_last_try:
-            remedy = "Mend that, on the branch or on the machine, then run the same command."
+            remedy = "Put that right, then run the same command."
             self._standings.halt(f"{excused.setback.reason} {remedy}")
         if self._standings.halted:
             for setback in (other.setback for other in self._outage.end()):
@@ -52,7 +52,7 @@ class Blame:
 
     def doubt(self, entry: Entry, failure: Settle) -> None:
         """It has failed on a red while workers ran, and one of those may have held a port just then."""
-        is_red = failure.setback is not None and failure.setback.cause is Cause.RED
+        is_red = failure.setback is not None and failure.setback.cause is Cause.RED and not failure.setback.timed_out
         if is_red and failure.outcome is Outcome.FAILED and entry.ticket not in self._looked_again:
             self._looked_again.add(entry.ticket)
             self._doubtful.append(replace(entry, failure=failure))

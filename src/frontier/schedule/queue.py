@@ -10,6 +10,7 @@ A red is looked into at the front of the queue, with the other lanes still, befo
            an outage    a flake, or a clash  a lost race
 
 The control comes between the two reds, so that an outage which ends meanwhile is not taken for the ticket's fault.
+A step that timed out is not taken again, since each try would cost the whole time limit.
 """
 
 from collections import deque
@@ -101,6 +102,8 @@ class Queue:
             yield from self._count_flake(item)
         elif step is Step.TEST:
             item.entry = replace(item.entry, failure=None)
+        elif step is Step.CONTROL and item.red and item.red.timed_out:
+            self._believe(item, item.red)
         elif step is Step.AS_BUILT:
             assert item.red
             item.setback = structs.replace(item.red, cause=Cause.RACED, tip=self.base)
@@ -143,20 +146,24 @@ class Queue:
         """The step that was red stays among its steps, so it is taken again unless something comes between."""
         is_first = item.red is None
         item.red = red
-        if is_first:
-            if self.was_green and not self.state.red_proof and not red.own and not item.entry.triage:
-                item.steps.appendleft(Step.CONTROL)
-        elif self.state.tries[item.entry.ticket].ground_mended and not item.entry.triage:
+        if is_first and self.was_green and not self.state.red_proof and not red.own and not item.entry.triage:
+            item.steps.appendleft(Step.CONTROL)
+        elif not is_first or red.timed_out:
+            self._believe(item, red)
+
+    def _believe(self, item: Admitted, red: Setback) -> None:
+        """The red is neither a flake nor an outage, so it is a lost race or the ticket's own fault."""
+        if self.state.tries[item.entry.ticket].ground_mended and not item.entry.triage:
             # Its own branch shows nothing: that has the very work which had to be mended.
             item.setback = structs.replace(red, cause=Cause.RACED, tip=self.base)
-        elif self._may_have_raced(item.entry):
+        elif self._may_have_raced(item.entry, red):
             item.steps.appendleft(Step.AS_BUILT)
         else:
             item.setback = red
 
-    def _may_have_raced(self, entry: Entry) -> bool:
+    def _may_have_raced(self, entry: Entry, red: Setback) -> bool:
         current = self.state.tries[entry.ticket]
-        if entry.triage or current.built is None:
+        if entry.triage or current.built is None or (red.timed_out and current.has_hung):
             return False
         return self.base not in (current.built.fork, current.raced_at)
 

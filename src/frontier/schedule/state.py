@@ -38,6 +38,7 @@ class Try:
     changed: tuple[str, ...] = ()  # by the branch as it is now
     collision: Setback | None = None  # the conflict or lost race that it is catching up from
     has_turn: bool = False  # and that has begun
+    has_hung: bool = False  # its own work has made a command time out
     raced_at: str = ""  # the accepted commit at its last lost race
     rests_on: set[TicketId] = field(default_factory=set)  # the blockers whose unaccepted work its worker was given
     ground_mended: bool = False  # and one of them has had its worker again since
@@ -175,6 +176,8 @@ class RunState:
         self._leave_line(setback.ticket)
         current.collision = setback if setback.cause in (Cause.CONFLICT, Cause.RACED) else None
         current.has_turn = False
+        if setback.cause is Cause.RED and setback.timed_out:
+            current.has_hung = True
         if setback.cause is Cause.RACED:
             current.raced_at = setback.tip
         if setback.cause is not Cause.CONFLICT:  # which is for the resolver, and leaves the work as it is

@@ -1,8 +1,7 @@
 """The baseline: the starting commit must be green, and git must take frontier's commits, in a clean lane."""
 
-import contextlib
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from frontier.errors import GitError, Problem, Refusal
 from frontier.execute.checkouts import Checkouts
@@ -18,7 +17,6 @@ from frontier.steps.project import Project
 from frontier.text import last_lines
 from frontier.workspace.lanes import Lane
 
-SIGNING_PATIENCE = 20  # seconds
 _NOT_MERGES = ("work", "close", "hold")  # among the [subjects]
 
 _Check = Callable[[Project, Effects, Site, str], Awaitable[None]]
@@ -33,6 +31,7 @@ class BaselineRequest:
     may_be_red: bool = False  # --skip-baseline
     reviews: bool = True  # so a fix worker's commits may follow
     fenced: bool = False
+    passed_before: bool = False  # the same commands, on the same tree
 
 
 async def baseline(request: BaselineRequest, project: Project, lane: Lane, effects: Effects) -> None:
@@ -45,8 +44,8 @@ async def baseline(request: BaselineRequest, project: Project, lane: Lane, effec
         raise _refusal(red, request, project, lane) from None
     except GitError as error:
         raise Refusal(Problem(f"A worktree cannot be made. {error}\n", "Mend that, then run this again.")) from None
-    if project.repo.signs:
-        await _try_signing(project.repo, request.commit)
+    if problem := await project.repo.signing_problem():
+        raise Refusal(problem)
     if project.repo.has_hooks:
         await _try_hooks(request, project, lane)
     if naming_checkout:  # last, since it spoils the lane
@@ -60,11 +59,14 @@ async def _run_with_tickets_closed(
 ) -> list[str]:
     """So one run of the commands shows both that the commit is green and that they accept what frontier will write.
 
-    A red is repeated once, cold, before it is believed.
+    A red is repeated once, cold, before it is believed. A time-out is believed at once.
     """
     closed = tracker.all_closed(project, request.to_do, request.commit) if request.commands else request.commit
-    with contextlib.suppress(Red):
+    try:
         return await _attempt(request, project, lane, effects, closed, run_check)
+    except Red as red:
+        if red.timed_out:
+            raise
     if closed == request.commit:
         return await _attempt_cold(request, project, lane, effects, closed, reach.check_out_of_reach)
     try:
@@ -110,15 +112,7 @@ async def _attempt(
 def _refusal(red: Red, request: BaselineRequest, project: Project, lane: Lane) -> Refusal:
     what = f"Before any work, in a fresh worktree, {red.reason}\n{last_lines(red.detail, 20)}\n"
     redirected = Environment(Checkouts(project.repo), project.repo.env).changed(lane.path)
-    return Refusal(Problem(what, remedies.for_red(red, request.fenced, redirected), "baseline"))
-
-
-async def _try_signing(repo: Repo, commit: str) -> None:
-    try:
-        await repo.commit_tree(f"{commit}^{{tree}}", [], "trial", timeout=SIGNING_PATIENCE)
-    except GitError as error:
-        remedy = "Unlock the key in its agent (sign something once, or `ssh-add`), so that it asks for nothing."
-        raise Refusal(Problem(f"Commits cannot be signed unattended:\n{error.output}\n", remedy)) from None
+    return Refusal(Problem(what, remedies.for_red(red, request.fenced, redirected, request.passed_before), "baseline"))
 
 
 async def _try_hooks(request: BaselineRequest, project: Project, lane: Lane) -> None:
@@ -131,6 +125,11 @@ async def _try_hooks(request: BaselineRequest, project: Project, lane: Lane) -> 
             await merge.try_message(project.repo, lane.path, message, merging)
         except GitError as error:
             what = f"A hook rejects the commit {message.splitlines()[0]!r}:\n{last_lines(error.output, 8)}\n"
+            if await _wants_sign_off(project.repo, lane, message, merging):
+                remedy = (
+                    "It wants a Signed-off-by line. Run `git config format.signOff true` to have frontier add yours."
+                )
+                raise Refusal(Problem(what, remedy)) from None
             remedy = f'Set a subject that it takes: [subjects] {setting} = "chore: ticket {{id}}".'
             problems.append(Problem(what, remedy))
     if problems:
@@ -142,6 +141,15 @@ async def _try_hooks(request: BaselineRequest, project: Project, lane: Lane) -> 
     except GitError as error:
         what = f"A hook rejects even an empty commit, in a fresh worktree:\n{last_lines(error.output, 8)}\n"
         raise Refusal(Problem(what, "Mend the hook, or have `setup` install what it needs.")) from None
+
+
+async def _wants_sign_off(repo: Repo, lane: Lane, message: str, merging: str) -> bool:
+    """Return whether the hooks take a message that they have rejected, once it is signed off."""
+    try:
+        await merge.try_message(replace(repo, sign_off=await repo.sign_off_trailer()), lane.path, message, merging)
+    except GitError:
+        return False
+    return True
 
 
 def _messages(request: BaselineRequest, project: Project) -> dict[str, str]:

@@ -27,8 +27,12 @@ NOT_FOUND = 127  # a shell's exit code for a missing program
 class Red(Rejection):
     """A command has failed."""
 
-    def __init__(self, reason: str, evidence: str, job: JobId, purpose: Purpose, exit: Exit) -> None:
-        super().__init__(Cause.RED, reason, evidence, job=job)
+    def __init__(self, script: str, job: JobId, purpose: Purpose, exit: Exit) -> None:
+        """`script` has its secrets hidden, as in the ledger."""
+        reason = f"`{one_line(script, 80)}` {exit}."
+        evidence = f"$ {script.strip()}\n{last_lines(exit.tail, EVIDENCE_LINES)}"
+        super().__init__(Cause.RED, reason, evidence, job=job, timed_out=exit.timed_out)
+        self.script = script
         self.purpose = purpose
         self.exit = exit
 
@@ -101,7 +105,7 @@ async def run_setup(
             await _run(project, effects, site, project.config.setup, Purpose.SETUP)
             break
         except Red as red:
-            if pause is None or red.exit.timed_out or red.exit.code == NOT_FOUND:
+            if pause is None or red.timed_out or red.exit.code == NOT_FOUND:
                 raise
         await asyncio.sleep(pause)
         if start_again:
@@ -124,9 +128,7 @@ async def reject_links(project: Project, site: Site) -> None:
 async def _run(project: Project, effects: Effects, site: Site, script: str, purpose: Purpose) -> None:
     job, exit = await effects.run(site, script, purpose)
     if not exit.ok:
-        shown = project.secrets.hide(script.strip())
-        evidence = f"$ {shown}\n{last_lines(exit.tail, EVIDENCE_LINES)}"
-        raise Red(f"`{one_line(shown, 80)}` {exit}.", evidence, job, purpose, exit)
+        raise Red(project.secrets.hide(script), job, purpose, exit)
 
 
 async def ask_for_report(

@@ -31,6 +31,7 @@ async def of_ticket(project: Project, order: TicketOrder, step: Awaitable[Ticket
         tip=rejection.tip,
         own=rejection.own,
         by_hook=rejection.by_hook,
+        timed_out=rejection.timed_out,
     )
 
 

@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+from msgspec import structs
+
 from frontier.errors import Halt
 from frontier.model.assignments import Assignment
 from frontier.model.events import Proved, Rejection
@@ -12,13 +14,20 @@ from frontier.steps.project import Project
 from frontier.workspace.lanes import Lane
 
 
-async def prove(order: Prove, landed: Sequence[Assignment], project: Project, lane: Lane, effects: Effects) -> Proved:
-    """`landed` is what this commit landed, whose Validation has passed on it too."""
+async def prove(
+    order: Prove, landed: Sequence[Assignment], earlier: Proved | None, project: Project, lane: Lane, effects: Effects
+) -> Proved:
+    """Test a commit in a cold lane, with the Validation of the tickets that it `landed`.
+
+    `earlier` is the last proof, if that was red.
+    """
     if project.repo.objects.has(order.control) and (red := await _red_on(order.control, (), project, lane, effects)):
         what = f"The final check is red, and so is {order.control[:7]}, which was green before: {red.reason}"
         raise Halt(f"{what} Mend that on the machine, then run the same command.\n{red.detail}")
+    if earlier and earlier.commit == order.commit and earlier.timed_out:  # it is not waited out twice
+        return structs.replace(earlier, order=order.order)
     if red := await _red_on(order.commit, landed, project, lane, effects):
-        return Proved(order.order, order.commit, red.reason, red.detail)
+        return Proved(order.order, order.commit, red.reason, red.detail, red.timed_out)
     return Proved(order.order, order.commit)
 
 

@@ -18,6 +18,12 @@ FOR_CLOSING = (
     "Leave the feature's directory out of the check, or git-ignore it. If the check wants another word for done, give "
     "that word under [statuses]. If it only wants the ticket's work too, pass --skip-baseline."
 )
+PASSED_BEFORE = (
+    "This very commit passed before, so something outside the tree has changed, such as a service, a cache, or a test "
+    "database that another tree has migrated."
+)
+_HOW_IT_RUNS = "Commands run with CI=true, and a pipeline fails if any part of it does."
+_NO_SUDO = "In the fence, `sudo` and other setuid programs do not work. If it needs one, set fence = false."
 _IN_FENCE = "It writes in your checkout or in git's own files. Stop it doing so, or set fence = false."
 _SLOW = "Raise `timeout`. If the command waits for input or watches files, give one that ends by itself."
 _INSTALL = (
@@ -32,8 +38,10 @@ _TESTS = (
 )
 
 
-def for_red(red: Red, fenced: bool, redirected: list[str]) -> str:
+def for_red(red: Red, fenced: bool, redirected: list[str], passed_before: bool) -> str:
     """`redirected` are the variables that jobs get with other values than the user's."""
+    if passed_before:
+        return f"{PASSED_BEFORE} Put that right, then run the same command."
     remedy = _remedy(red, fenced)
     if redirected:
         remedy += (
@@ -46,7 +54,7 @@ def for_red(red: Red, fenced: bool, redirected: list[str]) -> str:
 def _remedy(red: Red, fenced: bool) -> str:
     if fenced and "Read-only file system" in red.detail:
         return _IN_FENCE
-    if red.exit.timed_out:
+    if red.timed_out:
         return _SLOW
     missing = _MISSING.search(last_lines(red.detail, 12))
     if missing or red.exit.code == NOT_FOUND:
@@ -57,4 +65,5 @@ def _remedy(red: Red, fenced: bool) -> str:
             f"{program} is missing. Install it and put it on PATH. If it is one of the project's own dependencies, "
             "have `setup` install it: a fresh worktree has no .venv or node_modules."
         )
-    return _INSTALL if red.purpose is Purpose.SETUP else _TESTS
+    remedy = f"{_INSTALL if red.purpose is Purpose.SETUP else _TESTS} {_HOW_IT_RUNS}"
+    return f"{remedy} {_NO_SUDO}" if fenced else remedy

@@ -55,7 +55,7 @@ class Notifier:
             output[:] = (output + data)[-process.TAIL :]
 
         try:
-            exit = process.Exit(*await process.stream(spec, keep, keep, asyncio.Future()))
+            exit, _ = await process.stream(spec, keep, keep, asyncio.Future())
         except OSError as error:
             self._complain(f"could not be started ({error})")
             return

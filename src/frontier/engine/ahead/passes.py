@@ -1,13 +1,14 @@
-"""The trees that have lately passed in a cold lane, so that a baseline need not test them again.
+"""The trees that have passed. A baseline need not repeat a recent pass, and a red one can tell of an old pass.
 
 They are kept beside the ledgers, since `doctor` leaves none. Losing the file costs one check.
 """
 
 import contextlib
-import json
 import os
 import time
 from collections.abc import Iterable
+
+import msgspec
 
 from frontier.disk import write_atomically
 from frontier.git.objects import blob_id
@@ -15,31 +16,51 @@ from frontier.model.assignments import digest
 from frontier.steps.project import Project
 
 FRESH_FOR = 2 * 3600  # seconds
-_VARIABLES = ("PATH", "VIRTUAL_ENV", "PYTHONPATH", "NODE_ENV")
+MOST_KEPT = 500
+_VARIABLES = ("PATH", "VIRTUAL_ENV", "PYTHONPATH", "NODE_ENV", "CI")
 
 
-def has_passed(project: Project, fenced: bool, commit: str, commands: Iterable[str]) -> bool:
+class _Pass(msgspec.Struct):
+    at: float
+    is_reusable: bool  # it was in a cold lane, it was not flaky, and no red has followed
+
+
+def can_be_reused(project: Project, fenced: bool, commit: str, commands: Iterable[str]) -> bool:
+    known = _read(project)
+    found = (known.get(_key(project, fenced, commit, command)) for command in commands)
+    return all(one and one.is_reusable and 0 <= time.time() - one.at < FRESH_FOR for one in found)
+
+
+def have_ever_passed(project: Project, fenced: bool, commit: str, commands: Iterable[str]) -> bool:
     known = _read(project)
     return all(_key(project, fenced, commit, command) in known for command in commands)
 
 
-def note(project: Project, fenced: bool, commit: str, commands: Iterable[str], passed: bool) -> None:
+def note_pass(project: Project, fenced: bool, commit: str, commands: Iterable[str], is_reusable: bool) -> None:
     known = _read(project)
-    for key in (_key(project, fenced, commit, command) for command in commands):
-        if passed:
-            known[key] = time.time()
-        else:
-            known.pop(key, None)
-    with contextlib.suppress(OSError):
-        write_atomically(project.repo.store / "passes.json", json.dumps(known))
+    for command in commands:
+        known[_key(project, fenced, commit, command)] = _Pass(time.time(), is_reusable)
+    _write(project, known)
 
 
-def _read(project: Project) -> dict[str, float]:
+def note_red(project: Project, fenced: bool, commit: str, commands: Iterable[str]) -> None:
+    known = _read(project)
+    for key in known.keys() & {_key(project, fenced, commit, command) for command in commands}:
+        known[key].is_reusable = False
+    _write(project, known)
+
+
+def _read(project: Project) -> dict[str, _Pass]:
     try:
-        stored = json.loads((project.repo.store / "passes.json").read_bytes())
-        return {key: at for key, at in stored.items() if 0 <= time.time() - at < FRESH_FOR}
-    except (OSError, ValueError, TypeError, AttributeError):
+        return msgspec.json.decode((project.repo.store / "passes.json").read_bytes(), type=dict[str, _Pass])
+    except (OSError, msgspec.DecodeError):
         return {}
+
+
+def _write(project: Project, known: dict[str, _Pass]) -> None:
+    latest = sorted(known.items(), key=lambda item: item[1].at)[-MOST_KEPT:]
+    with contextlib.suppress(OSError):
+        write_atomically(project.repo.store / "passes.json", msgspec.json.encode(dict(latest)).decode())
 
 
 def _key(project: Project, fenced: bool, commit: str, command: str) -> str:

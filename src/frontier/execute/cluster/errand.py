@@ -25,7 +25,7 @@ class Errand:
     parcel: Parcel
     is_fresh: bool  # nothing that the copy may hold is wanted
     dropped: tuple[str, ...]  # the directories whose stand-ins have been deleted
-    setup: tuple[str, ...]  # to run first, since the copy lacks what the worktree was set up with
+    setup: str  # to run first, since the copy lacks what the worktree was set up with
     scratch: dict[str, bytes]
 
 

@@ -1,6 +1,5 @@
 """`setup` as a part of another job, which has gone to a machine that lacks its worktree's installs."""
 
-import asyncio
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from pathlib import Path
@@ -9,7 +8,6 @@ from frontier.execute.checkouts import Checkouts
 from frontier.execute.cluster.whereabouts import Whereabouts
 from frontier.execute.environment import redirect_script
 from frontier.execute.job import Emit, Job, JobResult, Printed
-from frontier.execute.script import command_line
 from frontier.git.repo import Repo
 
 
@@ -18,21 +16,20 @@ def is_needed_by(job: Job, where: Whereabouts, script: str) -> bool:
     return bool(script) and where.is_set_up and not job.is_setup
 
 
-async def command(repo: Repo, script: str, job: Job, where: Whereabouts) -> tuple[str, ...]:
-    """Empty if the job needs none."""
+def script_for(repo: Repo, script: str, job: Job, where: Whereabouts) -> str:
+    """Return the `setup` script to run before a job, or "" if the job needs none."""
     if not is_needed_by(job, where, script):
-        return ()
-    redirected = redirect_script(script, Checkouts(repo), Path(job.worktree), built_too=False)
-    return await asyncio.to_thread(command_line, redirected)
+        return ""
+    return redirect_script(script, Checkouts(repo), Path(job.worktree), built_too=False)
 
 
 async def run_after(
-    setup: tuple[str, ...], job: Job, run: Callable[[Job, Emit], Awaitable[JobResult]], emit: Emit
+    setup: str, job: Job, run: Callable[[Job, Emit], Awaitable[JobResult]], emit: Emit
 ) -> tuple[JobResult, bool]:
     """Also returns whether `setup` is still owed, as it has failed or was cut short."""
     if not setup:
         return await run(job, emit), False
-    first = replace(job, argv=setup, stdin="", out_of_reach=False, launcher=None)
+    first = replace(job, argv=(), script=setup, stdin="", out_of_reach=False, launcher=None)
     result = await run(first, lambda printed: emit(Printed(printed.data, is_stdout=False)))
     is_owed = not result.exit.ok
     if is_owed and not job.launcher:  # an agent may be the cure

@@ -76,7 +76,7 @@ class Visit:
             ),
             is_fresh=not warm,
             dropped=dropped,
-            setup=() if has_installs else await setup_again.command(repo, self.home.setup, job, where),
+            setup="" if has_installs else setup_again.script_for(repo, self.home.setup, job, where),
             scratch=_named_files(job),
         )
 

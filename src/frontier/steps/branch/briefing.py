@@ -93,6 +93,7 @@ def _prompt(request: WorkRequest, project: Project, worktree: Worktree, after: S
         held_to=[] if assignment.has_own_criteria else _held_to(request, project),
         site=request.site_in(worktree),
         convention=project.convention,
+        signs_off=bool(project.repo.sign_off),
         verify=project.commands(assignment),
         setup=project.config.setup,
         copies=project.files.copies,

@@ -131,7 +131,7 @@ async def _keep_reformatting(repo: Repo, cwd: Path, paths: list[str]) -> str:
     if not repo.has_hooks or not reformatted:
         return status.head
     await _stage(repo, cwd, "--remove", reformatted)
-    await repo.run("commit", "--quiet", "--amend", "--no-edit", "--no-verify", "--allow-empty", cwd=cwd)
+    await repo.commit(cwd, repo.objects.commit(status.head).message, "--amend", "--no-verify", "--allow-empty")
     return await repo.resolve("HEAD", cwd)
 
 

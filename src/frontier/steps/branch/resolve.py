@@ -63,6 +63,7 @@ async def _ask_resolver(request: ResolveRequest, project: Project, effects: Effe
         note=order.note,
         decisions=request.decisions,
         setup=project.config.setup,
+        signs_off=bool(project.repo.sign_off),
         verify=project.commands(request.assignment, *request.others),
     )
     question = Question(Role.RESOLVER, f"resolve:{request.conflict.base}:{order.attempt}", prompt)

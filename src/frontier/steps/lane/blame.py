@@ -8,7 +8,7 @@ from frontier.model.assignments import Assignment, Merged
 from frontier.model.events import Cause, Passed, Rejection, Step
 from frontier.model.instructions import Advance
 from frontier.steps import commands, remedies
-from frontier.steps.effects import Effects
+from frontier.steps.effects import Effects, Red
 from frontier.steps.lane import integration
 from frontier.steps.lane.common import reset_for_commit
 from frontier.steps.lane.merge import merge_branch
@@ -22,6 +22,7 @@ class TrialRequest:
     assignment: Assignment
     touched: tuple[Merged, ...] = ()  # the accepted tickets whose Validation the candidate has to pass too
     closed: str = ""  # the accepted commit with only the ticket's edit, if no baseline has tried such an edit
+    passed_on_base: frozenset[str] = frozenset()  # the commands that have passed on the accepted commit before
 
 
 async def control(request: TrialRequest, project: Project, lane: Lane, effects: Effects) -> Passed:
@@ -40,7 +41,10 @@ async def control(request: TrialRequest, project: Project, lane: Lane, effects: 
         tip = await integration.tip_since(project, order.base)
         if tip != order.base:  # the user may have mended it already
             raise integration.moved(project, tip) from None
-        reason = f"{project.branch} is red by itself, at {order.base[:7]}: {red.reason}"
+        if isinstance(red, Red) and red.script in request.passed_on_base:
+            reason = f"{project.branch} is now red, at {order.base[:7]}: {red.reason} {remedies.PASSED_BEFORE}"
+        else:
+            reason = f"{project.branch} is red by itself, at {order.base[:7]}: {red.reason}"
         raise Rejection(Cause.OUTAGE, reason, red.detail, job=red.job) from None
     if request.closed:
         await _try_closed(request, project, lane, effects)

@@ -1,13 +1,12 @@
 """Landing a candidate. Its commits are made again on the branch's tip, with exactly the tree that was tested."""
 
-import contextlib
-
 from msgspec import structs
 
 from frontier.errors import GitError
 from frontier.git import merge
 from frontier.model.events import Passed
 from frontier.model.facts import Disposable, Edit, Landing
+from frontier.model.instructions import Notice
 from frontier.model.reports import Mark
 from frontier.steps.effects import Effects
 from frontier.steps.lane import account, integration, tracker
@@ -26,7 +25,7 @@ async def land(request: LandRequest, project: Project, lane: Lane, effects: Effe
         raise integration.rewritten(project)
     lane.trust()
     await _note_disposable(request, project, lane, effects)
-    merged = await _merge_on(request, project, lane, old)
+    merged = await _merge_on(request, project, lane, effects, old)
     merge_commit = merged if merged != old else ""
     body = account.closing_body(request, project)
     new = await _tracker_commit(
@@ -79,7 +78,7 @@ async def _note_disposable(request: LandRequest, project: Project, lane: Lane, e
         effects.record(Disposable(request.order.ticket, paths))
 
 
-async def _merge_on(request: LandRequest, project: Project, lane: Lane, tip: str) -> str:
+async def _merge_on(request: LandRequest, project: Project, lane: Lane, effects: Effects, tip: str) -> str:
     """The merge, less the ticket's edit. Hooks have seen its code and its message."""
     objects = project.repo.objects
     candidate = request.candidate
@@ -88,10 +87,12 @@ async def _merge_on(request: LandRequest, project: Project, lane: Lane, tip: str
     message = objects.commit(candidate.commit).message
     if request.assignment.decisions:
         longer = account.with_decisions(message, request.assignment)
-        with contextlib.suppress(GitError):  # a hook will not have the user's words, so only the ledger keeps them
+        try:
             if project.repo.has_hooks:
                 await merge.try_message(project.repo, lane.path, longer, merging=candidate.head)
             message = longer
+        except GitError as error:
+            effects.record(_left_out(project, f"your decisions from the merge of {request.assignment.id}", error))
     elif candidate.start == tip:
         return candidate.commit
     tree = objects.amended_tree(candidate.commit, objects.changes(candidate.start, candidate.parent))
@@ -112,9 +113,15 @@ async def _tracker_commit(
         await reset_for_commit(project, lane, effects, assignment, candidate.commit)
         try:
             message = await merge.try_message(repo, lane.path, message, merging="")
-        except GitError:  # they have taken the subject alone, and the ledger keeps the rest
+        except GitError as error:  # they have taken the subject alone
             message = repo.objects.commit(candidate.start).message
+            effects.record(_left_out(project, f"the evidence from the commit that updates {assignment.id}", error))
     return await repo.commit_tree(candidate.tree, [parent], message)
+
+
+def _left_out(project: Project, what: str, error: GitError) -> Notice:
+    said = one_line(project.secrets.hide(error.output)[-300:], 300)
+    return Notice(f"A hook made frontier leave out {what}. The run's report still has that. The hook said: {said}")
 
 
 def _close_ignored(request: LandRequest, project: Project, merge_commit: str) -> tuple[Edit, ...]:

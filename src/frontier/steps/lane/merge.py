@@ -94,7 +94,7 @@ async def merge_branch(
     try:
         conflicts = await git_merge.merge(repo, lane.path, wanted, installing)
     except git_merge.Rejected as error:
-        raise Rejection(Cause.RED, "A hook rejected its merge.", error.output) from None
+        raise Rejection(Cause.RED, "A hook rejected its merge.", error.output, timed_out=error.timed_out) from None
     except GitError as error:
         raise Rejection(Cause.FATAL, "git could not merge it.", error.output) from None
     if conflicts:

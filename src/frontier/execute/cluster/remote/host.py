@@ -100,7 +100,7 @@ class Host:
 
     async def start(self, errand: Errand) -> tuple[list[Printed], Finish | None]:
         job, copy = errand.job, errand.copy.name
-        spool = Spool(self._repo.store, self._secrets, self._mirror.path_of(copy), job.worktree)
+        spool = Spool(self._secrets, self._mirror.path_of(copy), job.worktree)
         task = asyncio.create_task(self._carry_out(errand, spool))
         task.add_done_callback(lambda _: spool.flush())
         self._jobs[job.id] = task, spool
@@ -120,7 +120,6 @@ class Host:
         if not task.done() or not spool.is_empty:
             return output, None
         del self._jobs[id]
-        spool.close()
         return output, task.result()
 
     async def cancel(self, id: JobId) -> None:
@@ -168,4 +167,5 @@ def _moved(job: Job, worktree: Path, scratch: Path) -> Job:
         return text.replace(job.worktree, str(worktree))
 
     env = {name: here(value) for name, value in job.env.items()}
-    return replace(job, argv=tuple(map(here, job.argv)), worktree=str(worktree), env=env, stdin=here(job.stdin))
+    argv = tuple(map(here, job.argv))
+    return replace(job, argv=argv, script=here(job.script), worktree=str(worktree), env=env, stdin=here(job.stdin))
