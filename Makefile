@@ -5,7 +5,10 @@ READY := .venv/.installed
 .PHONY: demo test test-all test-agents test-cluster lint chaos bench
 
 $(READY): pyproject.toml
-	$(PYTHON) -m venv .venv
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || { \
+		echo "frontier needs Python 3.11 or newer, and $(PYTHON) is not that." >&2; \
+		echo "Install one, and name it: make $(or $(MAKECMDGOALS),demo) PYTHON=python3.12" >&2; exit 1; }
+	$(PYTHON) -m venv --clear .venv
 	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[dev]'
 	touch $@
 

@@ -1,12 +1,14 @@
 """`make demo`, without its pauses."""
 
+import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 from support.project import FRONTIER
 
-DEMO = [sys.executable, str(Path(__file__).parents[2] / "fixtures/demo/run.py")]
+ROOT = Path(__file__).parents[2]
+DEMO = [sys.executable, str(ROOT / "fixtures/demo/run.py")]
 
 
 def test_the_demo_shows_what_it_promises_and_leaves_nothing(tmp_path, monkeypatch):
@@ -36,3 +38,32 @@ def test_a_copy_is_a_committed_project_with_every_ticket_to_do(tmp_path):
     assert "6 ready" in subprocess.check_output([*FRONTIER, "plan", "features/reports"], cwd=copy, text=True)
     again = subprocess.run([*DEMO, "--copy", copy], capture_output=True, text=True)
     assert (again.returncode, "exists already" in again.stderr) == (2, True)
+
+
+def make(directory, python_script, goal):
+    """Run make beside a .venv that another Python has left, with a shell script as PYTHON."""
+    for name in ("Makefile", "pyproject.toml"):
+        shutil.copy(ROOT / name, directory)
+    (directory / ".venv/bin").mkdir(parents=True)
+    (directory / ".venv/bin/python").symlink_to(shutil.which("false"))
+    (python := directory / "python").write_text(f"#!/bin/sh\n{python_script}\n")
+    python.chmod(0o755)
+    return subprocess.run(["make", goal, f"PYTHON={python}"], cwd=directory, capture_output=True, text=True)
+
+
+def test_an_old_python_is_refused_before_anything_is_changed(tmp_path):
+    done = make(tmp_path, f'exec {sys.executable} -c "import sys; sys.version_info = (3, 9, 6); $2"', "demo")
+
+    assert done.returncode == 2
+    assert "needs Python 3.11 or newer" in done.stderr and "make demo PYTHON=python3.12" in done.stderr
+    assert [path.name for path in (tmp_path / ".venv").rglob("*")] == ["bin", "python"]
+
+
+def test_the_environment_of_another_python_is_replaced(tmp_path):
+    installs_nothing = "ln -s /usr/bin/true .venv/bin/pip"
+    python = f'[ "$1" = -m ] || exec {sys.executable} "$@"; {sys.executable} "$@" --without-pip && {installs_nothing}'
+
+    done = make(tmp_path, python, ".venv/.installed")
+
+    assert done.returncode == 0, done.stderr
+    assert (tmp_path / ".venv/bin/python").resolve() == Path(sys.executable).resolve()
