@@ -49,20 +49,47 @@ def test_a_backlog(write, root, path):
     assert (feature.tickets[1].title, [c.text for c in feature.tickets[1].criteria]) == ("Part SHED-2", ["#1 Works"])
 
 
+@pytest.mark.parametrize("path", ["", "tasks", "tasks/shed-10 - Roof.md"])
+@pytest.mark.parametrize(
+    ("root", "setting"),
+    [
+        ("my-board", "backlog_directory: my-board"),
+        ("docs/plans/board", 'backlog_directory: "./docs/plans/board/"\r'),
+        ("my-board", "# backlog_directory: old\nbacklogDirectory: 'my-board'"),
+    ],
+)
+def test_a_backlog_in_the_directory_that_its_setting_names(write, root, setting, path):
+    board = {f"{root}/{name}": text for name, text in BOARD.items() if name != "config.yml"}
+    project = write(board | {"backlog.config.yml": f"{BOARD['config.yml']}{setting}\n"})
+    feature = read_feature(project / root / path)
+    assert [t.id for t in feature.tickets] == ["shed-1", "shed-2", "shed-2.1", "shed-2.2", "shed-2.3", "shed-10"]
+    assert (feature.root, feature.tickets[0].state, feature.done_word) == (project / root, "done", "Hung Up")
+
+
+def test_a_directory_that_the_setting_does_not_name_is_no_backlog(write):
+    files = {"cart/01-totals.md": "# Totals\n\nStatus: ready\n", "cart/tasks/notes.txt": "", "board/tasks/a.txt": ""}
+    project = write(files | {"backlog.config.yml": f"{BOARD['config.yml']}backlog_directory: board\n"}, root="shop")
+    assert [ticket.id for ticket in read_feature(project / "cart").tickets] == ["01"]
+
+
 def test_a_last_column_that_is_known_keeps_its_meaning(write):
     files = BOARD | {"config.yml": "statuses:\n  - To Do\n  - Done\n  - Wontfix\n"}
     assert read_feature(write(files, root="backlog")).done_word == "Done"
 
 
-def test_a_backlog_runs_in_place(project):
+@pytest.mark.parametrize("root", ["backlog", "docs/board"])
+def test_a_backlog_runs_in_place(project, root):
     for name, text in BOARD.items():
-        project.write(f"backlog/{name}", text)
+        project.write(f"{root}/{name}", text)
+    if root != "backlog":
+        (project.root / root / "config.yml").unlink()
+        project.write("backlog.config.yml", f"{BOARD['config.yml']}backlog_directory: {root}\n")
     project.commit()
-    result = project.run(path="backlog")
+    result = project.run(path=root)
     assert result.code == 0, result
     assert [merge.split()[2].rstrip(":") for merge in project.merges()][:2] == ["shed-2.1", "shed-2"]
     expected = task("SHED-10", "Hung Up", ["task-2"]).replace("[ ] #1 Works", "[x] #1 Works")
-    assert project.read("backlog/tasks/shed-10 - Roof.md") == expected
+    assert project.read(f"{root}/tasks/shed-10 - Roof.md") == expected
     project.assert_tidy()
 
 

@@ -1,6 +1,7 @@
 """What other trackers do in their own way, so that their files run in place: Backlog.md, spec-kitty and tk."""
 
 import json
+import os
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -11,6 +12,7 @@ from frontier.tickets import words
 from frontier.tickets.draft import Draft, read_text
 
 _EVENTS = "status.events.jsonl"
+_BACKLOG_CONFIG = "backlog.config.yml"
 
 
 @dataclass(frozen=True)
@@ -24,7 +26,24 @@ class OwnWords:
 def is_backlog(root: Path) -> bool:
     if not (root / "tasks").is_dir():
         return False
-    return root.name in ("backlog", ".backlog") or ((root / "config.yml").is_file() and bool(backlog_statuses(root)))
+    if root.name in ("backlog", ".backlog") or _config_that_names(root):
+        return True
+    return (root / "config.yml").is_file() and bool(backlog_statuses(root))
+
+
+def _config_that_names(root: Path) -> Path | None:
+    """Return the project's backlog.config.yml, if its `backlog_directory` is this directory."""
+    for project in root.parents:
+        config = project / _BACKLOG_CONFIG
+        if config.is_file():
+            values = re.findall(
+                r"(?m)^\ufeff?[ \t]*(?:backlog_directory|backlogDirectory)[ \t]*:(.*)", read_text(config)
+            )
+            named = project / values[-1].strip().strip("\"'").replace("\\", "/") if values else project
+            return config if os.path.isdir(named) and named.samefile(root) else None
+        if (project / ".git").exists():
+            break
+    return None
 
 
 def has_tasks_folder(root: Path) -> bool:
@@ -34,7 +53,8 @@ def has_tasks_folder(root: Path) -> bool:
 
 def backlog_statuses(root: Path) -> list[str]:
     """The columns of a Backlog.md board, in order. Its own reader goes by line too, and takes what YAML would not."""
-    for path in (root / "config.yml", root.parent / "backlog.config.yml"):
+    named_by = _config_that_names(root)
+    for path in [named_by] if named_by else [root / "config.yml", root.parent / _BACKLOG_CONFIG]:
         text = read_text(path) if path.is_file() else ""
         if match := re.search(r"(?m)^\ufeff?statuses:\s*(?:\[([^\]]*)\]|((?:\s*- .*)+))", text):
             names = match[1].split(",") if match[1] is not None else re.findall(r"- (.*)", match[2])
