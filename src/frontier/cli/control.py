@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from frontier.cli.shared.options import ticket_name
 from frontier.cli.shared.reporting import run_option, show
 from frontier.errors import Problem, Refusal
 from frontier.text import inert, one_line
@@ -18,7 +19,7 @@ STOP_PATIENCE = 8  # seconds; an agent gets five to end by itself
 
 
 @click.command(short_help="Answer a ticket's question, or steer its worker.")
-@click.argument("ticket")
+@click.argument("ticket", type=ticket_name)
 @click.argument("text", nargs=-1, required=True)
 @run_option
 def tell(ticket: str, text: tuple[str, ...], run: str | None) -> None:
@@ -45,7 +46,7 @@ def tell(ticket: str, text: tuple[str, ...], run: str | None) -> None:
 
 
 @click.command(short_help="End a ticket's agent, and leave its worktree to you.")
-@click.argument("ticket")
+@click.argument("ticket", type=ticket_name)
 @run_option
 def stop(ticket: str, run: str | None) -> None:
     """End TICKET's agent, and leave its worktree to you. It waits for `retry` or `tell`, and the run goes on.
@@ -80,7 +81,7 @@ def stop(ticket: str, run: str | None) -> None:
 
 
 @click.command(short_help="Dispatch a stopped or failed ticket again.")
-@click.argument("ticket")
+@click.argument("ticket", type=ticket_name)
 @click.option("--as-is", is_flag=True, help="Call no worker: what is in its worktree goes straight to acceptance.")
 @click.option("--fresh", is_flag=True, help="Start from the accepted commit. The old branch is kept.")
 @run_option

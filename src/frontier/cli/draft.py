@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from frontier.cli.shared.options import agent_option, budget_option
+from frontier.cli.shared.options import RespeltPath, agent_option, budget_option
 from frontier.cli.shared.reporting import colour, hand_back, show
 from frontier.cli.shared.running import typed_command, until_signalled
 from frontier.text import inert, listed
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from frontier.report.terminal.layout import Line
     from frontier.workflows.draft import DraftRun
 
-_PATH = click.Path(path_type=Path, readable=False)
+_PATH = RespeltPath(readable=False)
 
 
 @click.command(short_help="Have an agent write tickets from a spec.")

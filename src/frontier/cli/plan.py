@@ -4,6 +4,8 @@ from typing import TYPE_CHECKING
 
 import click
 
+from frontier.cli.shared.options import RespeltPath
+
 if TYPE_CHECKING:
     from frontier.config import Config
     from frontier.git.repo import Repo
@@ -12,7 +14,7 @@ if TYPE_CHECKING:
 
 
 @click.command(short_help="Show what a run would do, and what it may cost.")
-@click.argument("path", type=click.Path(path_type=Path, readable=False))
+@click.argument("path", type=RespeltPath(readable=False))
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object, even when the plan is refused.")
 @click.option("--mermaid", is_flag=True, help="Print the graph as a Mermaid flowchart.")
 def plan(path: Path, as_json: bool, mermaid: bool) -> None:

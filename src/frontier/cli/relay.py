@@ -44,13 +44,15 @@ def run(name: str, yes: bool, skip_baseline: bool, deadline: "Deadline", **flags
     from frontier import config as settings
     from frontier.cli.shared.asking import Asker
     from frontier.git.repo import Repo
+    from frontier.git.spelling import respell
     from frontier.workflows.packet import Packet
     from frontier.workflows.relay import RelayRun
     from frontier.workflows.session import Options, Session
 
     common, repo = Common(**flags), Repo.here()
     config = settings.load(repo.root).with_flags(agent=common.agent, check=common.check)
-    progress, packet = common.progress, Packet(repo.root, name)
+    directory = respell(Packet(repo.root, name).file("charter").parent)
+    progress, packet = common.progress, Packet(repo.root, directory.name)
     options = Options(
         typed_command(), skip_baseline=skip_baseline, review=False, budget=common.budget, deadline=deadline
     )

@@ -7,6 +7,7 @@ import click
 
 from frontier.cli import DONE, FAILED
 from frontier.cli.shared.deadline import deadline_option
+from frontier.cli.shared.options import RespeltPath
 from frontier.cli.shared.running import Common, common_options, execute, typed_command
 from frontier.text import one_line
 
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
 @click.option(
     "--ticket",
     metavar="FILE",
-    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    type=RespeltPath(exists=True, dir_okay=False),
     help="The spec. It gets the note.",
 )
 @click.option("--fix", is_flag=True, help="Fix the findings and review again, three reviews at most.")

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from frontier.cli.shared.deadline import deadline_option
+from frontier.cli.shared.options import RespeltPath
 from frontier.cli.shared.running import Common, common_options, execute, on_a_terminal, typed_command
 from frontier.errors import Problem, Refusal
 
@@ -12,7 +13,7 @@ if TYPE_CHECKING:
 
 
 @click.command(short_help="Build a feature's tickets, and land what passes.")
-@click.argument("path", type=click.Path(path_type=Path))
+@click.argument("path", type=RespeltPath())
 @click.option("-j", "--jobs", metavar="N", type=click.IntRange(1, 256), help="Agents at work at once.  [default: 4]")
 @click.option("--branch", metavar="NAME", help="Create this branch, and land on it.")
 @click.option("--keep-going", is_flag=True, default=None, help="Start new tickets after one has failed.")

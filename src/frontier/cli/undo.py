@@ -3,13 +3,14 @@ from typing import Any
 
 import click
 
+from frontier.cli.shared.options import ticket_name
 from frontier.cli.shared.reporting import run_option
 from frontier.cli.shared.running import Common, common_options, execute, typed_command
 from frontier.errors import Problem, Refusal
 
 
 @click.command(short_help="Revert what tickets landed, if the check passes without it.")
-@click.argument("tickets", metavar="TICKET...", nargs=-1, required=True)
+@click.argument("tickets", metavar="TICKET...", type=ticket_name, nargs=-1, required=True)
 @run_option
 @common_options
 def undo(tickets: tuple[str, ...], run: str | None, **flags: Any) -> None:

@@ -20,7 +20,7 @@ from frontier.tickets.status import read_status
 
 class Destination:
     def __init__(self, directory: Path) -> None:
-        self.directory = directory.resolve()
+        self.directory = layout.absolute(directory)
         if self.directory.exists() and not self.directory.is_dir():
             raise Refusal(Problem("This is a file.", "Give a directory for the tickets.", str(directory)))
         self.project = layout.project_root(self.directory)

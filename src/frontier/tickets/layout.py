@@ -8,6 +8,7 @@ from pathlib import Path
 
 from frontier.config import FILE
 from frontier.errors import Problem, Refusal
+from frontier.git.spelling import precompose, respell
 from frontier.model.tickets import State
 from frontier.tickets import trackers, words
 from frontier.tickets.draft import read_text, shown, split_name
@@ -35,8 +36,8 @@ def project_root(path: Path) -> Path:
 
 
 def absolute(path: Path) -> Path:
-    """A ticket that is a link keeps its own name and place."""
-    return path.parent.resolve() / path.name if path.is_file() else path.resolve()
+    """Return the path in full, as git spells it. A ticket that is a link keeps its own name and place."""
+    return respell(path.parent.resolve() / path.name if path.is_file() else path.resolve())
 
 
 def is_state_folder(name: str, vocabulary: Vocabulary) -> bool:
@@ -81,7 +82,7 @@ def _is_task_directory(directory: Path) -> bool:
 
 def _entries(directory: Path) -> list[Path]:
     try:
-        return sorted(directory.iterdir(), key=lambda entry: entry.name)
+        return sorted(map(precompose, directory.iterdir()), key=lambda entry: entry.name)
     except OSError as error:
         what = f"The directory cannot be read: {error.strerror}."
         raise Refusal(Problem(what, "Check its permissions.", shown(directory))) from None

@@ -1,6 +1,7 @@
 """Everything that would spoil a run, found before any agent is paid. Each function returns all that it finds."""
 
 import asyncio
+import os
 import re
 from collections.abc import Mapping
 
@@ -23,6 +24,10 @@ _UNDER_WAY = {
 _OWN_VENV = (
     'Give each worktree its own environment: setup = "python3 -m venv .venv && .venv/bin/pip install -e ." '
     "with .venv/bin in `check`."
+)
+_UNSEEN_BY_GIT = (
+    "If `git ls-files` spells the name in another way, rename it to that. If it is in a submodule or another "
+    "repository, add it to this one's .gitignore."
 )
 
 
@@ -108,10 +113,20 @@ async def feature_problems(files: Files, paths: list[str]) -> list[Problem]:
     linked = []
     if status.head:
         linked = [path for path in paths if is_link(files.repo.objects.entry(status.head, path))]
+    outside = sorted((files.ignored & ours) - {*untracked, *changed})
     remedies = {
         "Not named in UTF-8": ([ascii(path) for path in paths if re.search("[\udc80-\udcff]", path)], "Rename it."),
         "Committed as a link out of the repository": (linked, "Commit the file itself, or have git ignore the link."),
         "Not committed": (untracked, "Commit the feature, or add it to .gitignore to keep it out of git."),
         "Changed since the last commit": (changed, "Commit the change, or take it back."),
+        "Neither in the last commit nor ignored by git": (await _not_ignored(files.repo, outside), _UNSEEN_BY_GIT),
     }
     return [Problem(f"{what}: {listed(found)}.", remedy) for what, (found, remedy) in remedies.items() if found]
+
+
+async def _not_ignored(repo: Repo, paths: list[str]) -> list[str]:
+    if not paths:
+        return []
+    listing = b"".join(os.fsencode(f"./{path}\0") for path in paths)  # a leading colon would be a pathspec's magic
+    ignored = set((await repo.ask("check-ignore", "--no-index", "-z", "--stdin", stdin=listing)).split("\0"))
+    return [path for path in paths if f"./{path}" not in ignored]

@@ -11,6 +11,7 @@ from pathlib import Path, PurePosixPath
 from frontier import config
 from frontier.git.objects import Change, is_link
 from frontier.git.repo import Repo
+from frontier.git.spelling import respell
 from frontier.model.footprint import Footprint
 from frontier.tickets.layout import is_state_folder
 from frontier.tickets.words import STATUSES
@@ -183,6 +184,8 @@ def _own_files(top: Path) -> Iterator[Path]:
 def place_in(repo: Repo, path: Path) -> str:
     """A ticket that is a link is the file that it leads to, if that is in the checkout: git tracks that one's text."""
     real = Path(os.path.realpath(path))
+    if real != path:  # a link may spell its target in another way than git does
+        real = respell(real)
     return (real if real.is_relative_to(repo.root) else path).relative_to(repo.root).as_posix()
 
 

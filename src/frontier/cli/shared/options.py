@@ -1,8 +1,25 @@
-"""Flags that several commands have."""
+"""Flags and kinds of argument that several commands have."""
 
 import math
+import os
+from pathlib import Path
+from typing import Any
 
 import click
+
+from frontier.git.spelling import respell
+
+
+class RespeltPath(click.Path):
+    """A path that is passed on as git spells it, in whichever letter case or Unicode form it was typed."""
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        return respell(Path(os.fsdecode(super().convert(value, param, ctx))))
+
+
+def ticket_name(typed: str) -> str:
+    """Return a ticket's id as it was typed, or its file as git spells that."""
+    return str(respell(Path(typed))) if os.path.isfile(typed) else typed
 
 
 def _a_number(context: click.Context, parameter: click.Parameter, amount: float | None) -> float | None:

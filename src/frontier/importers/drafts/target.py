@@ -7,7 +7,7 @@ from pathlib import Path
 from frontier.errors import Problem, Refusal
 from frontier.importers.destination import Destination
 from frontier.model.tickets import State, Ticket
-from frontier.tickets import words
+from frontier.tickets import layout, words
 from frontier.tickets.draft import shown, split_name
 from frontier.tickets.feature import word_for
 from frontier.tickets.status import Vocabulary
@@ -41,7 +41,7 @@ def nearest_directory(directory: Path) -> Path:
 
 
 def read_target(directory: Path) -> DraftTarget:
-    directory = directory.resolve()
+    directory = layout.absolute(directory)
     root = directory.parent if directory.name.lower() in words.TICKET_FOLDERS else directory
     destination = Destination(root)
     destination.read("")  # whichever import its tickets came from

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from frontier.engine.engine import Engine
+from frontier.git.spelling import precompose
 from frontier.ledger.records import Record
 from frontier.model.assignments import Assignment
 from frontier.model.facts import Landed, Landing
@@ -37,7 +38,7 @@ class Changes:
         """Of the feature's files outside git."""
         files = self._engine.project.files
         return _stamps(
-            self._root.rglob("*.md") if self.is_ignored else (files.repo.root / path for path in files.ignored)
+            _markdown_in(self._root) if self.is_ignored else (files.repo.root / path for path in files.ignored)
         )
 
     def note_reading(self, commit: str, stamps: Stamps) -> None:
@@ -50,7 +51,7 @@ class Changes:
             return False
         if assignment and assignment.ticket:
             path = assignment.ticket.path
-            tasks = path.with_suffix("").rglob("*.md") if self.is_ignored else ()
+            tasks = _markdown_in(path.with_suffix("")) if self.is_ignored else ()
             own = {*tasks, *(file.path for file in assignment.files if self.is_ignored or file.path in self._stamps)}
             return _stamps(own) != {path: self._stamps[path] for path in own if path in self._stamps}
         before = self._unsettled
@@ -85,6 +86,10 @@ class Changes:
                 self._stamps |= _stamps(self._engine.project.repo.root / edit.file for edit in landing.edits)
                 if landing.old == self._commit:
                     self._commit = landing.new
+
+
+def _markdown_in(directory: Path) -> Iterable[Path]:
+    return map(precompose, directory.rglob("*.md"))
 
 
 def _stamps(paths: Iterable[Path]) -> Stamps:
