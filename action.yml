@@ -40,7 +40,7 @@ runs:
   using: composite
   steps:
     - id: python
-      uses: actions/setup-python@v5
+      uses: actions/setup-python@v6
       with:
         python-version: "3.12"
         update-environment: false # the project keeps its own Python
@@ -52,7 +52,15 @@ runs:
         PYTHON: ${{ steps.python.outputs.python-path }}
       run: |
         "$PYTHON" -m venv "$RUNNER_TEMP/frontier-venv"
-        "$RUNNER_TEMP/frontier-venv/bin/pip" install --quiet "$GITHUB_ACTION_PATH"
+        "$RUNNER_TEMP/frontier-venv/bin/pip" install --quiet "${GITHUB_ACTION_PATH}[acp]"
+
+    - id: preflight
+      name: Check that the token may push
+      shell: bash
+      env:
+        FRONTIER_CI_REMOTE: ${{ github.server_url }}/${{ github.repository }}
+        FRONTIER_CI_TOKEN: ${{ inputs.token }}
+      run: exec "$RUNNER_TEMP/frontier-venv/bin/python" -Im frontier.cli.ci preflight
 
     - id: start
       name: Check out the branch
@@ -66,7 +74,7 @@ runs:
         FRONTIER_CI_TOKEN: ${{ inputs.token }}
       run: exec "$RUNNER_TEMP/frontier-venv/bin/python" -Im frontier.cli.ci start
 
-    - uses: actions/cache/restore@v4
+    - uses: actions/cache/restore@v5
       with:
         path: ${{ runner.temp }}/frontier/cache
         key: frontier-${{ steps.start.outputs.key }}-${{ github.run_id }}-${{ github.run_attempt }}
@@ -98,13 +106,13 @@ runs:
         FRONTIER_CI_TOKEN: ${{ inputs.token }}
       run: exec "$RUNNER_TEMP/frontier-venv/bin/python" -Im frontier.cli.ci publish
 
-    - uses: actions/cache/save@v4
+    - uses: actions/cache/save@v5
       if: always() && steps.start.outcome == 'success'
       with:
         path: ${{ runner.temp }}/frontier/cache
         key: frontier-${{ steps.start.outputs.key }}-${{ github.run_id }}-${{ github.run_attempt }}
 
-    - uses: actions/upload-artifact@v4
+    - uses: actions/upload-artifact@v6
       if: always() && steps.start.outcome == 'success'
       with:
         name: frontier-${{ steps.start.outputs.key }}-${{ github.run_attempt }}

@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import psutil
 import pytest
+import yaml
 
 from support.ci import JOB_TOKEN, ROOT, TOKEN, GitHub, GitLab
 from support.clock import DEADLINE, with_a_clock
@@ -257,7 +258,7 @@ def test_lfs_files_outlast_a_rejected_push_and_reach_the_job_that_pushes_and_the
     ci = serve(GitLab)
     ci.gitconfig += '[filter "lfs"]\nprocess = git-lfs filter-process\nsmudge = git-lfs smudge %f\nrequired = true\n'
 
-    rejected = ci.run("--no-review", FRONTIER_PUSH_TOKEN="expired")
+    rejected = ci.run("--no-review", in_publish={"FRONTIER_PUSH_TOKEN": "expired"})
 
     assert sorted(file.read_text() for file in rejected.artifacts.glob("lfs/objects/*/*/*")) == ["one\n", "two\n"]
     pushed = ci.run("--no-review")
@@ -322,7 +323,7 @@ def test_a_token_that_has_expired_by_the_end_keeps_the_ledger_and_the_commits(pr
     project.ticket("01")
     ci = serve(GitLab)
 
-    rejected = ci.run("--no-review", FRONTIER_PUSH_TOKEN="expired")
+    rejected = ci.run("--no-review", in_publish={"FRONTIER_PUSH_TOKEN": "expired"})
 
     assert (rejected.code, "lasts one hour" in rejected.log) == (1, True), rejected
     assert (ci.run("--no-review").code, len(project.calls())) == (0, 1)
@@ -376,7 +377,9 @@ def test_a_branch_that_holds_a_copied_file_is_not_pushed(project, serve):
         ({"settings": [["config", "http.https://a.test/.extraheader", "AUTHORIZATION: basic x"]]}, "persist-cred"),
         ({"branch": "main"}, "a branch of its own"),
         ({"deadline": "300"}, "a time with its unit"),
-        ({"token": "wrong"}, "may read the repository"),
+        ({"token": "wrong"}, "has expired, or may not write here"),
+        ({"token": JOB_TOKEN}, "has expired, or may not write here"),
+        ({"token": ""}, "check the input `token`"),
     ],
 )
 def test_a_job_that_is_set_up_wrongly_runs_no_agent(project, serve, given, remedy):
@@ -385,6 +388,18 @@ def test_a_job_that_is_set_up_wrongly_runs_no_agent(project, serve, given, remed
     done = serve(GitHub).run(**given)
 
     assert (done.code, remedy in done.log, project.calls()) == (2, True, []), done
+
+
+def test_the_action_installs_what_an_acp_agent_needs(tmp_path):
+    steps = yaml.safe_load((ROOT / "action.yml").read_text())["runs"]["steps"]
+    (script,) = (step["run"] for step in steps if step.get("id") == "install")
+    (tmp_path / "frontier-venv/bin").mkdir(parents=True)
+    (tmp_path / "frontier-venv/bin/pip").symlink_to(shutil.which("echo"))
+    env = {"PYTHON": "true", "RUNNER_TEMP": str(tmp_path), "GITHUB_ACTION_PATH": "/actions/frontier"}
+
+    asked = subprocess.check_output(["bash", "-ec", script], env=os.environ | env, text=True)
+
+    assert asked.split()[-1] == "/actions/frontier[acp]"
 
 
 def test_the_workflow_passes_actionlint(project, machine_env):

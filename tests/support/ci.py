@@ -17,6 +17,7 @@ import yaml
 
 ROOT = Path(__file__).parents[2]
 TOKEN, JOB_TOKEN = "push-token-8d1f", "job-token-41c7"  # the second can only read
+STAGES = [".pre", "build", "test", "deploy", ".post"]
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -25,8 +26,10 @@ class Handler(BaseHTTPRequestHandler):
         token = base64.b64decode(secret).decode().partition(":")[2] if scheme == "Basic" else secret
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         reads = "git-upload-pack" in self.path or b'"download"' in body or self.requestline.startswith("GET /lfs/")
-        if token != TOKEN and not (token == JOB_TOKEN and reads):
+        if token not in (TOKEN, JOB_TOKEN):
             return self.send(401, b"", {"WWW-Authenticate": "Basic"})
+        if token == JOB_TOKEN and not reads:
+            return self.send(403, b"", {})
         if self.path.startswith("/api/"):
             return self.send(200, json.dumps(self.api(json.loads(body or "{}"))).encode(), {})
         if "/lfs/" in self.path:
@@ -164,7 +167,7 @@ class GitHub(Service):
         for step in action["runs"]["steps"]:
             assert step.get("if") in (None, "always() && steps.start.outcome == 'success'")
             id, uses = step.get("id"), step.get("uses", "").partition("@")[0]
-            if id in ("python", "install") or (outcome.code and not ("if" in step and context["started"])):
+            if id in ("python", "install") or (outcome.code and not ("if" in step and context.get("started"))):
                 continue
             if uses:
                 path = fill(step["with"]["path"])
@@ -176,7 +179,7 @@ class GitHub(Service):
             assert "${{" not in step["run"]
             output.write_text("")
             code = self.shell(outcome, step["run"], runner | {k: fill(v) for k, v in step["env"].items()})
-            context.setdefault("started", code == 0)
+            context |= {"started": code == 0} if id == "start" else {}
             lines = (line.partition("=") for line in output.read_text().splitlines())
             context |= {f"steps.{id}.outputs.{name}": value for name, _, value in lines}
         outcome.outputs = {name: fill(spec["value"]) for name, spec in action["outputs"].items()}
@@ -184,24 +187,76 @@ class GitHub(Service):
 
 
 class GitLab(Service):
-    def run(self, args="", **variables):
-        pipeline = yaml.safe_load((ROOT / "examples/gitlab-ci.yml").read_text())
-        outcome, shared = Outcome(self.directory / f"artifacts-{self.jobs}"), pipeline[".frontier"]
-        (cached,), (kept,) = shared["cache"]["paths"], pipeline["frontier-build"]["artifacts"]["paths"]
-        for job in (pipeline["frontier-build"], pipeline["frontier-publish"]):
-            self.boot(origin := f"{self.url}/owner/app.git".replace("//", f"//gitlab-ci-token:{JOB_TOKEN}@"))
-            env = {"GITLAB_CI": "true", "CI_JOB_TOKEN": JOB_TOKEN, "CI_REPOSITORY_URL": origin, "FEATURE": "feature"}
-            env |= {"CI_PROJECT_DIR": str(self.checkout), "CI_PROJECT_URL": f"{self.url}/owner/app"}
-            env |= {"CI_API_V4_URL": f"{self.url}/api", "CI_PROJECT_ID": "1", "CI_COMMIT_REF_NAME": "main"}
-            env |= {name: Template(value).substitute(env) for name, value in shared["variables"].items()}
-            env |= {"FRONTIER_VENV": str(self.venv), "FRONTIER_CI_ARGS": args}
-            env |= {"FRONTIER_PUSH_TOKEN": TOKEN} if "environment" in job else {}
-            env |= variables
-            copy(self.cache, self.checkout / cached)
+    """`runner` is the runner's version, and `pipeline` the user's copy of the example."""
+
+    runner = (19, 4)
+    pipeline = ROOT / "examples/gitlab-ci.yml"
+
+    def run(self, args="", in_publish=None, **variables):
+        """The variables are given to every job, and those of `in_publish` only to the last."""
+        *header, pipeline = yaml.safe_load_all(self.pipeline.read_text().replace("$[[ inputs.feature ]]", "feature"))
+        if header:
+            assert list(header[0]["spec"]["inputs"]) == ["feature"]
+        else:
+            variables["FEATURE"] = "feature"
+        outcome = Outcome(self.directory / f"artifacts-{self.jobs}")
+        (kept,) = pipeline["frontier-build"]["artifacts"]["paths"]
+        jobs = [pipeline[job["extends"]] | job for name, job in pipeline.items() if name.startswith("frontier-")]
+        for job in sorted(jobs, key=lambda job: STAGES.index(job["stage"])):
+            if outcome.code and job["rules"][0].get("when") != "always":
+                continue
+            env = self.variables(job, {"FRONTIER_CI_ARGS": args} | variables)
+            env |= (in_publish or {}) if job["stage"] == "deploy" else {}
+            env |= self.check_out(env)
+            cached = [self.checkout / path for path in job["cache"]["paths"]] if job["cache"] else []
+            for path in cached:
+                assert job["cache"]["when"] == "always"
+                copy(self.cache, path)
             copy(outcome.artifacts, self.checkout / kept)
             for script in (job["script"], job.get("after_script", [])):
                 self.shell(outcome, "\n".join(script), env)
             copy(self.checkout / kept, outcome.artifacts)
-            assert "cache" not in job and shared["cache"]["when"] == "always"
-            self.save_cache(self.checkout / cached)
+            for path in cached:
+                self.save_cache(path)
         return outcome
+
+    def variables(self, job, given):
+        env = {"GITLAB_CI": "true", "CI_JOB_TOKEN": JOB_TOKEN}
+        env |= {"CI_REPOSITORY_URL": with_job_token(f"{self.url}/owner/app.git")}
+        env |= {"CI_PROJECT_DIR": str(self.checkout), "CI_PROJECT_URL": f"{self.url}/owner/app"}
+        env |= {"CI_API_V4_URL": f"{self.url}/api", "CI_PROJECT_ID": "1", "CI_COMMIT_REF_NAME": "main"}
+        env |= {name: Template(value).substitute(env | given) for name, value in job["variables"].items()}
+        env |= {"FRONTIER_VENV": str(self.venv)}
+        env |= {"FRONTIER_PUSH_TOKEN": TOKEN} if "environment" in job else {}
+        return env | given
+
+    def check_out(self, env):
+        """Lay the checkout out as the runner does. Returns the variables that the runner adds for that."""
+        origin = f"{self.url}/owner/app.git"
+        has_token = env.get("FF_GIT_URLS_WITHOUT_TOKENS") != "true"
+        submodules = [["submodule", "-q", "update", "--init"]] if "GIT_SUBMODULE_STRATEGY" in env else []
+        if self.runner < (18, 6):
+            # Relative submodules get their addresses from this one, token and all.
+            self.boot(with_job_token(origin) if has_token else origin, *submodules)
+            return {}
+        beside = self.checkout.with_suffix(".tmp")
+        included, seed = beside / ".gitlab-runner.ext.conf", beside / ".glr.gconf"
+        self.boot(origin, ["config", "credential.interactive", "never"], ["config", "include.path", included])
+        beside.mkdir()
+        settings = "[http]\nextraHeader = X-Gitaly-Correlation-ID: 01ABC\n"
+        if has_token:
+            settings += "".join(f'[url "{with_job_token(url)}"]\ninsteadOf = {url}\n' for url in (origin, self.url))
+        else:
+            helper = '"!f() { test $1 != get || echo password=$CI_JOB_TOKEN; }; f"'
+            settings += f'[credential "{self.url}"]\nhelper =\nhelper = {helper}\nusername = gitlab-ci-token\n'
+        included.write_text(settings)
+        for args in submodules:
+            subprocess.run(["git", "-c", f"include.path={included}", *args], cwd=self.checkout, check=True)
+        if has_token:
+            return {}
+        seed.write_text(f"[include]\npath = {self.machine}/home/.gitconfig\npath = {included}\n")
+        return {"GIT_CONFIG_GLOBAL": str(seed)}
+
+
+def with_job_token(url):
+    return url.replace("//", f"//gitlab-ci-token:{JOB_TOKEN}@")

@@ -1,4 +1,4 @@
-"""`start`, `build`, `collect` and `publish`. Only the first and last are given a token, and they run no agent."""
+"""The steps of a CI job. Only `preflight`, `start` and `publish` are given a token, and they run no agent."""
 
 import asyncio
 import os
@@ -13,13 +13,14 @@ from pathlib import Path
 import click
 
 from frontier.cli import FAILED, REFUSED, WAITING, Commands
-from frontier.cli.ci import body, cache, large_files, packing, pull_request, pushing, remote, time_limit
+from frontier.cli.ci import body, cache, job_token, large_files, packing, pull_request, pushing, remote, time_limit
 from frontier.cli.ci.handover import LEDGERS, SUMMARY, Handover, place, warn
 from frontier.cli.ci.remote import RemoteError, git, variable
 from frontier.cli.shared.reporting import write_reports
 from frontier.engine import archive
 from frontier.errors import GitError, Halt, Problem, Refusal
 from frontier.git.repo import Repo
+from frontier.git.spelling import respell
 from frontier.ledger import storage
 from frontier.report import stored_runs
 from frontier.report.builder import run_view
@@ -49,18 +50,32 @@ def main() -> None:
 
 
 @main.command()
+def preflight() -> None:
+    """Ask the remote whether the token may push, before any agent is paid. Nothing is pushed."""
+    if not os.environ.get("FRONTIER_CI_TOKEN", "").strip():
+        remedy = "On GitLab, set FRONTIER_PUSH_TOKEN for this job's environment. On GitHub, check the input `token`."
+        raise Refusal(Problem("There is no token to push with.", remedy, "FRONTIER_CI_TOKEN"))
+    try:
+        remote.push("HEAD:refs/frontier/preflight", "--dry-run")
+    except RemoteError as error:
+        raise Refusal(Problem("No run is started, as it could not be pushed:", remote.explained(error))) from None
+    click.echo("The token may push.")
+
+
+@main.command()
 def start() -> None:
     """Check out the pushed branch, or a new one."""
     feature = variable("FRONTIER_CI_FEATURE")
-    name = re.sub(r"[^\w-]+", "-", Path(feature).resolve().name.removesuffix(".md"))
+    name = re.sub(r"[^\w-]+", "-", respell(Path(feature).resolve()).name.removesuffix(".md"))
     branch = os.environ.get("FRONTIER_CI_BRANCH", "").strip() or f"frontier-{name}"
     if git("check-ref-format", "--branch", branch, check=False) != branch or branch == variable("FRONTIER_CI_BASE"):
         raise Refusal(Problem(f"frontier cannot land on {branch!r}.", "Name a branch of its own.", "branch"))
     if "authorization" in git("config", "--get-regexp", r"^http\..*extraheader$", check=False).lower():
         remedy = "Give actions/checkout `persist-credentials: false`."
         raise Refusal(Problem("The checkout left its token in git's config, where agents would see it.", remedy))
+    git("config", "remote.origin.url", variable("FRONTIER_CI_REMOTE"))
+    job_token.remove_from_checkout()
     try:
-        git("config", "remote.origin.url", variable("FRONTIER_CI_REMOTE"))  # GitLab leaves the job's token in it
         remote.fetch()
         pushed = remote.pushed(branch)
         remote.with_token("switch", "--quiet", "--no-track", "-C", branch, pushed or "HEAD")  # LFS may download

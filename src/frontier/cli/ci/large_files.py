@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from frontier.cli.ci import remote
-from frontier.cli.ci.remote import git, variable
+from frontier.cli.ci.remote import git
 from frontier.git import lfs
 from frontier.git.repo import Repo
 from frontier.workspace import copies
@@ -17,7 +17,7 @@ def fetch() -> None:
     """For the worktrees, which are filled with no token: those of this branch, and of unfinished tickets."""
     if git("config", "filter.lfs.smudge", check=False) and not os.environ.get("GIT_LFS_SKIP_SMUDGE"):
         tickets = git("for-each-ref", "--no-merged=HEAD", "--format=%(refname)", "refs/remotes/origin/frontier/")
-        remote.with_token("lfs", "fetch", variable("FRONTIER_CI_REMOTE"), "HEAD", *tickets.split())
+        remote.with_token("lfs", "fetch", remote.address(), "HEAD", *tickets.split())
 
 
 def export(files: Files, commits: Iterable[str], directory: Path) -> None:
@@ -37,4 +37,4 @@ def take_in(repo: Repo, directory: Path) -> None:
 def push(repo: Repo, directory: Path) -> None:
     if ids := [file.name for file in directory.glob("*/*/*")]:
         take_in(repo, directory)
-        remote.with_token("lfs", "push", "--object-id", variable("FRONTIER_CI_REMOTE"), *ids)
+        remote.with_token("lfs", "push", "--object-id", remote.address(), *ids)

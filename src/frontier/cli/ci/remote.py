@@ -12,7 +12,8 @@ from frontier.git import hooks
 from frontier.text import last_lines, one_line
 
 # GitLab wants this name with a job's token. Any name will do with other tokens, and on GitHub.
-_HELPER = '!f() { echo username=gitlab-ci-token; echo "password=$FRONTIER_CI_TOKEN"; }; f'
+USER = "gitlab-ci-token"
+_HELPER = f'!f() {{ echo username={USER}; echo "password=$FRONTIER_CI_TOKEN"; }}; f'
 # git passes on the server's reason only as text.
 _REMEDIES = {
     r"refusing to allow .* workflow": (
@@ -60,6 +61,15 @@ def _without_hooks() -> list[str]:
     return [word for setting in settings for word in ("-c", setting)]
 
 
+def address() -> str:
+    """Return the remote's URL with a user name in it, so that no `insteadOf` rule for the host adds another token."""
+    url = variable("FRONTIER_CI_REMOTE")
+    parts = urllib.parse.urlsplit(url)
+    if parts.scheme not in ("http", "https") or parts.username:
+        return url
+    return parts._replace(netloc=f"{USER}@{parts.netloc}").geturl()
+
+
 def with_token(*args: str) -> None:
     """No other helper may store the token, and no other host may ask for it."""
     url = urllib.parse.urlsplit(variable("FRONTIER_CI_REMOTE"))
@@ -70,7 +80,7 @@ def fetch() -> None:
     """Every branch, with its history: merges need their bases, and a later job needs what an earlier one pushed."""
     deepen = ["--unshallow"] if git("rev-parse", "--is-shallow-repository") == "true" else []
     flags = ("--quiet", "--prune", "--no-tags", "--no-recurse-submodules", *deepen)
-    with_token("fetch", *flags, variable("FRONTIER_CI_REMOTE"), "+refs/heads/*:refs/remotes/origin/*")
+    with_token("fetch", *flags, address(), "+refs/heads/*:refs/remotes/origin/*")
 
 
 def pushed(branch: str) -> str:
@@ -84,5 +94,4 @@ def unbundle(file: Path) -> dict[str, str]:
 
 
 def push(refspec: str, *flags: str) -> None:
-    url = variable("FRONTIER_CI_REMOTE")
-    with_token("push", "--quiet", "--no-follow-tags", "--recurse-submodules=no", *flags, url, refspec)
+    with_token("push", "--quiet", "--no-follow-tags", "--recurse-submodules=no", *flags, address(), refspec)
