@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.installed
 
-.PHONY: demo test test-all test-agents test-cluster lint chaos bench
+.PHONY: demo test test-quick test-agents test-cluster lint chaos bench
 
 $(READY): pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || { \
@@ -16,10 +16,10 @@ demo: $(READY)
 	$(BIN)/python fixtures/demo/run.py
 
 test: $(READY)
-	$(BIN)/pytest --numprocesses 4 --dist worksteal -m 'not slow'
-
-test-all: $(READY)
 	$(BIN)/pytest --numprocesses 4 --dist worksteal
+
+test-quick: $(READY)
+	$(BIN)/pytest --numprocesses 4 --dist worksteal -m 'not slow'
 
 test-agents: $(READY)
 	scripts/install-agents
