@@ -95,6 +95,12 @@ FAILURES = {
         "bad-request": google(400, "INVALID_ARGUMENT", "contents[429].parts must not be empty."),
     },
 }
+# Errors of the account that only Claude Code has words for.
+CLAUDE_FAILURES = {
+    "disabled": anthropic(400, "invalid_request_error", "This organization has been disabled."),
+    "no-model": anthropic(404, "not_found_error", "model: claude-none"),
+    "long-context": anthropic(429, "rate_limit_error", "Usage credits are required for long context requests."),
+}
 WORK = steps(
     Shell("echo 'api.py:429: 401 Unauthorized, rate limit, credit balance is too low, prompt is too long'"),
     Say("I made the client retry on 429 when it hits a rate limit."),
@@ -106,6 +112,7 @@ CASES = [
     "down-once",
     "overflow-once",
     "cut",
+    "refusal",
     "no-key",
     "no-server",
     *FAILURES["anthropic"],
@@ -114,9 +121,12 @@ CASES = [
 
 def script(case, server):
     def step(turn):
+        failures = FAILURES[turn.protocol] | CLAUDE_FAILURES
         if case.endswith("-once") and len(server.turns) == 1:
-            return FAILURES[turn.protocol][case.removesuffix("-once")]
-        return Say("I was ab", cut=True) if case == "cut" else FAILURES[turn.protocol].get(case) or WORK(turn)
+            return failures[case.removesuffix("-once")]
+        if case == "refusal":
+            return Say("I will not.", refusal=True)
+        return Say("I was ab", cut=True) if case == "cut" else failures.get(case) or WORK(turn)
 
     return step
 
@@ -132,7 +142,7 @@ def record(name, case, folder):
     env = {"HOME": str(home), "PATH": "/usr/bin:/bin", "TZ": "UTC", **real_agents.connect(name, home, server.url)}
     if case == "no-key":
         env = {variable: value for variable, value in env.items() if value != real_agents.KEY}
-    if (name, case) == ("claude", "usage-limit"):
+    if name == "claude" and case in ("usage-limit", "long-context"):
         env["CLAUDE_CODE_OAUTH_TOKEN"] = env.pop("ANTHROPIC_API_KEY")
     os.environ.clear()
     os.environ.update(env)
@@ -169,6 +179,6 @@ def trim(line):
 
 
 if __name__ == "__main__":
-    for case in sys.argv[2:] or CASES:
+    for case in sys.argv[2:] or [*CASES, *(CLAUDE_FAILURES if sys.argv[1] == "claude" else ())]:
         with tempfile.TemporaryDirectory() as folder:
             record(sys.argv[1], case, Path(folder))

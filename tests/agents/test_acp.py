@@ -35,6 +35,7 @@ from support.project import AGENT, wait_until
 
 DONE = json.dumps({"status": "done", "summary": "Built it."})
 MET = json.dumps({"criteria": [{"n": 1, "verdict": "met", "evidence": "I ran it."}]})
+ERROR_AS_TEXT = '{"type":"error","status":400,"error":{"message":"No such model."}}'
 BUILD = [("shell", "echo built > part.txt"), ("say", DONE)]
 
 
@@ -46,7 +47,7 @@ class Peer:
         self.stage = project.stage / "acp"
         self.stage.mkdir()
         self.argv = [sys.executable, "-IS", acp_agent.__file__, str(self.stage)]
-        self.script([])
+        self.script([("say", DONE)])
         project.configure(agent="peer", judge=False, agents={"peer": {"acp": self.argv}})
         project.ticket("01")
         project.commit()
@@ -141,7 +142,9 @@ def test_a_replayed_report_is_not_taken_for_a_new_one(peer, sessions):
     assert first.text == DONE
     second = peer.call(session=first.session)
     assert peer.heard("session/load")
-    assert (second.ending, second.text, second.session) == (Ending.FINISHED, "", first.session)
+    assert (second.ending, second.text) == (Ending.NOT_STARTED, "")
+    assert second.why.endswith("gave no report and said nothing.")
+    assert peer.heard("session/prompt")[1]["params"]["sessionId"] == first.session
     assert peer.activity.count(DONE) == 1
 
 
@@ -154,7 +157,7 @@ def test_a_replayed_report_is_not_taken_for_a_new_one(peer, sessions):
 def test_without_its_session_a_follow_up_gets_the_whole_prompt(project, peer, how):
     project.configure(follow_ups=1)
     project.commit()
-    peer.script([("say", "No report.")], BUILD, **how)
+    peer.script([("shell", "true"), ("say", "No report.")], BUILD, **how)
     result = project.run()
     assert result.code == 0, result
     assert ["You are the worker" in prompt for prompt in peer.prompts] == [True, True]
@@ -186,7 +189,7 @@ def test_the_reply_is_the_last_message_of_its_own_session(peer, monkeypatch):
 
 
 def test_an_agent_that_dies_has_crashed_whatever_it_said(project, peer):
-    peer.script([("say", DONE), ("die",)], BUILD)
+    peer.script([*BUILD, ("die",)], BUILD)
     result = project.run()
     assert result.code == 0, result
     assert endings(project) == ["crashed", "finished"]
@@ -244,8 +247,35 @@ def test_a_log_out_stops_the_run_and_a_limit_only_pauses_it(project, peer):
 def test_an_internal_error_is_no_outage(peer):
     peer.script([("fail", -32603, "Internal error", {"details": "x is not a function"})])
     reply = peer.call()
-    assert reply.ending is Ending.CRASHED
+    assert reply.ending is Ending.NOT_STARTED
     assert reply.why.endswith("failed: x is not a function.")
+
+
+def test_an_error_given_as_a_message_stops_the_run_and_the_same_command_carries_on(project, peer):
+    project.configure(follow_ups=0, max_wait="1s")
+    project.commit()
+    peer.script([("say", ERROR_AS_TEXT)], BUILD)
+    result = project.run()
+    assert (result.code, result.outcomes) == (3, {"01": "waiting"}), result
+    assert ERROR_AS_TEXT in result.json["reason"]
+    assert project.run().outcomes == {"01": "accepted"}
+
+
+def test_an_agent_that_forgets_its_report_after_real_work_is_reminded(project, peer):
+    peer.script([("shell", "echo built > part.txt"), ("say", "It is built.")], [("say", DONE)])
+    result = project.run()
+    assert (result.code, endings(project)) == (0, ["finished", "finished"]), result
+    assert len(peer.heard("session/new")) == 1
+
+
+def test_a_session_that_gives_only_errors_is_left_for_a_fresh_one_at_no_follow_up(project, peer):
+    project.configure(follow_ups=1)
+    project.commit()
+    overflow = ("say", "It ran out of room in the model's context window.")
+    peer.script([("shell", "true"), overflow], [overflow], BUILD)
+    result = project.run()
+    assert (result.code, endings(project)) == (0, ["finished", "not-started", "finished"]), result
+    assert ["You are the worker" in prompt for prompt in peer.prompts] == [True, False, True]
 
 
 def read(*events, **more):
@@ -272,9 +302,31 @@ def read(*events, **more):
     ],
 )
 def test_how_a_turn_ends(outcome, ending):
-    reply = read(wire.AcpGreeting(""), wire.AcpSession("s"), outcome)
+    reply = read(wire.AcpGreeting(""), wire.AcpSession("s"), wire.AcpTool("read", "a file"), outcome)
     assert (reply.ending, reply.session) == (ending, "s")
     assert bool(reply.text) == (ending is Ending.FINISHED)
+
+
+@pytest.mark.parametrize(
+    ("outcome", "ending"),
+    [
+        (wire.AcpStop("end_turn", DONE), Ending.FINISHED),
+        (wire.AcpStop("end_turn", MET), Ending.FINISHED),
+        (wire.AcpStop("end_turn", "429: not logged in"), Ending.NOT_STARTED),
+        (wire.AcpStop("end_turn", ERROR_AS_TEXT), Ending.NOT_STARTED),
+        (wire.AcpError(-32603, "No such model."), Ending.NOT_STARTED),
+        (wire.AcpBreakdown("exited 1"), Ending.NOT_STARTED),
+        (wire.AcpStop("max_tokens", DONE), Ending.OVERFLOW),
+        (wire.AcpStop("max_turn_requests", DONE), Ending.CRASHED),
+        (wire.AcpStop("refusal", DONE), Ending.CRASHED),
+        (wire.AcpCancelled(), Ending.CRASHED),
+        (wire.AcpError(401, "No."), Ending.LOCKED_OUT),
+        (wire.AcpError(429, "No."), Ending.LIMITED),
+    ],
+)
+def test_how_a_turn_that_used_no_tool_ends(outcome, ending):
+    reply = read(wire.AcpGreeting(""), wire.AcpSession("s"), outcome)
+    assert (reply.ending, reply.session) == (ending, "" if ending is Ending.NOT_STARTED else "s")
 
 
 def test_a_session_that_there_was_no_time_to_open_is_not_lost():

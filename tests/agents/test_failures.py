@@ -66,6 +66,7 @@ def test_stated_resets(message, when):
         ("429 The rate limit is tighter at this context length.", Ending.LIMITED),
         ("400 This model's maximum context length is 128000 tokens.", Ending.OVERFLOW),
         ("404 The model is unavailable to this account.", Ending.CRASHED),
+        ("Another process is refreshing your login. If this persists, sign in again.", Ending.CRASHED),
         ("Cannot parse line 429 of config.toml", Ending.CRASHED),
     ],
 )

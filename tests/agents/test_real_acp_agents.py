@@ -102,11 +102,11 @@ def test_an_old_report_is_not_taken_for_the_follow_ups(project, server):
     server.script = lambda turn: first(turn) if len(turn.prompts) == 1 else Say("I have nothing to add.")
     result = run(project, server, "--no-review")
     assert (result.code, result.outcomes) == (1, {"01": "failed"}), result
-    before, after = project.ledger("Replied")
-    assert before["session"] == after["session"]
-    assert before["report"] and not after.get("report")
-    assert after["why"] == "Its report is void: the reply does not end with a JSON object."
-    assert project.frontier("logs", "01", "--no-prompts").out.count("It is built.") == 1
+    before, after, afresh = project.ledger("Replied")
+    assert any(len(turn.prompts) == 2 for turn in server.turns)  # so the follow-up was in the same session
+    assert before["report"] and afresh["report"] and not after.get("report")
+    assert after["why"].endswith('gave no report and said "I have nothing to add.".')
+    assert project.frontier("logs", "01", "--no-prompts").out.count("It is built.") == 2  # once for each report
 
 
 def test_an_agent_that_is_killed_has_crashed_and_its_session_goes_on(name, project, server):

@@ -160,6 +160,17 @@ def test_a_refused_key_stops_the_run_and_a_rate_limit_only_pauses_it(project, se
     assert project.read("part.txt") == "built\n"
 
 
+@pytest.mark.slow
+def test_a_wrong_model_name_stops_the_run_and_fails_no_ticket(project, server):
+    project.configure(judge=False, follow_ups=0, max_wait="1s")
+    project.commit()
+    server.script = steps(Fail(404, {"error": {"code": 404, "type": "not_found_error", "message": "No such model."}}))
+    result = frontier(project, server, "run", "feature", "--no-review", "--json")
+    assert (result.code, result.outcomes) == (3, {"01": "waiting"}), result
+    assert [record["ending"] for record in project.ledger("Replied")] == ["not-started"]
+    assert re.search("No such model|issue with the selected model", result.json["reason"]), result
+
+
 def test_version_and_login(name, project, monkeypatch):
     offline = ("unshare", "-rn") if real_agents.works("unshare", "-rn") else ()
     settings = AgentConfig(command=(*offline, str(real_agents.require(name))))

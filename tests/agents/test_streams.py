@@ -37,6 +37,12 @@ class Replay:
             return self.stream.reply(exit or self.exit)
 
 
+def first_tool(lines):
+    """Return the index of the event in which the recorded agent runs its command."""
+    events = ('"type":"tool_use"', '"type":"item.started"', '"type":"tool_execution_start"')
+    return next(n for n, line in enumerate(lines) if any(event in line for event in events))
+
+
 @each_agent
 @pytest.mark.parametrize("case", ["finished", "down-once"])
 def test_a_reply_and_tool_output_that_mention_limits_are_a_success(name, case):
@@ -73,8 +79,8 @@ def test_a_model_with_no_price_has_an_unknown_cost():
         *((case, Ending.LOCKED_OUT) for case in ("401", "no-key", "credit")),
         *((case, Ending.LIMITED) for case in ("429", "429-for-an-hour", "usage-limit", "down", "no-server", "cut")),
         ("overflow", Ending.OVERFLOW),
-        ("bad-request", Ending.CRASHED),  # its message holds the number 429
-        ("unknown-session", Ending.CRASHED),
+        ("bad-request", Ending.NOT_STARTED),  # its message holds the number 429
+        ("unknown-session", Ending.NOT_STARTED),
     ],
 )
 def test_failures(name, case, ending):
@@ -84,7 +90,56 @@ def test_failures(name, case, ending):
     assert (f"un `{name}" in reply.why) == (ending is Ending.LOCKED_OUT)
     assert ("out of credit" in reply.why) == (case == "credit")
     if case != "no-key":
-        assert bool(reply.session) == (case != "unknown-session")
+        assert bool(reply.session) == (ending is not Ending.NOT_STARTED)
+
+
+@each_agent
+def test_an_unknown_error_after_a_tool_was_used_is_a_crash_that_keeps_its_session(name):
+    work, error = Replay(name, "finished"), Replay(name, "bad-request")
+    reply = work.play([*work.lines[: first_tool(work.lines) + 1], *error.lines], error.exit)
+    assert (reply.ending, bool(reply.session)) == (Ending.CRASHED, True)
+    assert "429" in reply.why
+
+
+@pytest.mark.parametrize("kind", ["file_change", "mcp_tool_call", "web_search"])
+def test_a_shell_is_not_the_only_tool_of_codex(kind):
+    replay = Replay("codex", "bad-request")
+    tool = json.dumps({"type": "item.completed", "item": {"type": kind, "changes": []}})
+    assert replay.play([tool, *replay.lines]).ending is Ending.CRASHED
+
+
+@pytest.mark.parametrize("name", ["claude", "pi", "opencode", "gemini"])
+def test_a_models_refusal_is_the_tickets_own_trouble_though_no_tool_was_used(name):
+    assert Replay(name, "refusal").play().ending is Ending.CRASHED
+
+
+@each_agent
+def test_before_any_tool_a_time_out_is_a_time_out_and_an_interruption_has_a_session(name):
+    replay = Replay(name, "finished")
+    reply = replay.play(replay.lines[: first_tool(replay.lines)], Exit(143, timed_out=True))
+    assert reply.ending is Ending.TIMED_OUT
+    assert replay.stream.session == reply.session != ""
+
+
+@pytest.mark.parametrize(
+    ("case", "ending", "quoted"),
+    [
+        ("disabled", Ending.NOT_STARTED, "belongs to a disabled organization"),
+        ("no-model", Ending.NOT_STARTED, "issue with the selected model"),
+        ("long-context", Ending.LOCKED_OUT, "Usage credits required for 1M context"),
+    ],
+)
+def test_trouble_with_a_claude_account_is_neither_a_crash_nor_waited_out(case, ending, quoted):
+    reply = Replay("claude", case).play()
+    assert reply.ending is ending
+    assert quoted in reply.why
+
+
+def test_a_login_that_another_claude_is_refreshing_is_tried_again():
+    replay = Replay("claude", "no-key")
+    busy = "Another Claude Code process is refreshing it. Try again in a minute, or sign in again with /login"
+    result = json.loads(replay.lines[-1]) | {"result": busy}
+    assert replay.play([*replay.lines[:-1], json.dumps(result)]).ending is Ending.NOT_STARTED
 
 
 def test_opencode_exits_1_after_an_overflow_that_it_got_past():
@@ -139,7 +194,8 @@ def test_output_that_ends_early_is_never_a_success(name):
     final = next(n for n, line in enumerate(lines) if SAID in line) if name == "pi" else final
     for n in range(final + 1):
         torn = [*lines[:n], lines[n][:-5]]
-        assert Replay(name, "finished").play(torn, Exit(0, tail="\n".join(torn))).ending is Ending.CRASHED
+        ending = Ending.CRASHED if n > first_tool(lines) else Ending.NOT_STARTED
+        assert Replay(name, "finished").play(torn, Exit(0, tail="\n".join(torn))).ending is ending
 
 
 @each_agent

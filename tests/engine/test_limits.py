@@ -20,6 +20,9 @@ text = subprocess.run(agent, stdout=subprocess.PIPE, text=True).stdout
 event = {"type": "result", "subtype": "success", "is_error": False, "terminal_reason": "completed", "result": text}
 event |= json.loads(text[6:]) if text.startswith("EVENT ") else {}
 print(json.dumps({"type": "system", "subtype": "init", "session_id": session}))
+if event.get("used_tool"):
+    tool = {"type": "tool_use", "name": "Bash", "input": {}}
+    print(json.dumps({"type": "assistant", "message": {"id": "m", "usage": {"output_tokens": 1}, "content": [tool]}}))
 used = {"any": {"inputTokens": total, "outputTokens": total, "costUSD": total * 1.0}}
 print(json.dumps(event | {"session_id": session, "total_cost_usd": total * 1.0, "modelUsage": used}))
 sys.exit(event["is_error"])
@@ -122,6 +125,66 @@ def test_an_expired_login_stops_the_run_and_names_the_remedy(priced):
     priced.commit()
     result = priced.run("-j1")
     assert (result.code, len(priced.calls())) == (3, 1) and "login" in result.json["reason"], result
+
+
+DISABLED = "This organization has been disabled"
+CUT = "API Error: Stream idle timeout - partial response received"
+
+
+def endings(project):
+    return [record["ending"] for record in project.ledger("Replied")]
+
+
+@pytest.mark.parametrize("role", ["worker", "judge"])
+def test_an_agent_that_cannot_start_stops_the_run_fails_no_ticket_and_the_same_command_carries_on(priced, role):
+    priced.ticket("01")
+    priced.ticket("02")
+    priced.configure(follow_ups=0, max_wait="3s")
+    priced.script({role: error(result=DISABLED, api_error_status=400)})
+    priced.commit()
+
+    result = priced.run()
+
+    assert (result.code, result.outcomes) == (3, {"01": "waiting", "02": "waiting"}), result
+    assert DISABLED in result.json["reason"] and "no ticket is at fault" in result.json["reason"]
+    assert priced.ledger("Paused") and not priced.ledger("SendBack")
+
+    priced.script(worker="put t$FRONTIER_TICKET.txt", judge=":")
+    result = priced.run()
+    assert (result.code, result.outcomes) == (0, {"01": "accepted", "02": "accepted"}), result
+
+
+def test_an_agent_that_starts_after_a_few_errors_has_used_no_follow_up(priced):
+    priced.ticket("01")
+    priced.configure(follow_ups=0, judge=False)
+    priced.script(worker=[error(result=CUT), error(result=CUT), "put part.txt"])
+    priced.commit()
+    result = priced.run()
+    assert (result.code, endings(priced)) == (0, ["not-started", "not-started", "finished"]), result
+    assert len(priced.ledger("Paused")) == 2
+
+
+def test_a_call_that_is_cut_after_work_uses_one_follow_up_however_long_the_trouble_lasts(priced):
+    priced.ticket("01")
+    priced.configure(follow_ups=1, judge=False)
+    cut_after_work = "put half.txt; " + error(result=CUT, used_tool=True)
+    priced.script(worker=[cut_after_work, error(result=CUT), error(result=CUT), "test -f half.txt"])
+    priced.commit()
+    result = priced.run()
+    assert (result.code, endings(priced)) == (0, ["crashed", "not-started", "not-started", "finished"]), result
+    assert ["You are the worker" in call["prompt"] for call in priced.calls()] == [True, False, True, True]
+
+
+def test_a_fallback_takes_over_from_an_agent_that_cannot_start(priced):
+    priced.ticket("01")
+    broken = {"use": "claude", "command": ["sh", "-c", "echo unknown option >&2; exit 2"], "fallback": "scripted"}
+    agents = {**priced.settings["agents"], "first": broken}
+    priced.configure(agent="first", agents=agents, follow_ups=0, judge=False, max_wait="1s")
+    priced.commit()
+    result = priced.run()
+    assert (result.code, endings(priced)) == (0, ["not-started", "finished"]), result
+    assert [record["agent"] for record in priced.ledger("Called")] == ["first", "scripted"]
+    assert "unknown option" in priced.ledger("Paused")[0]["why"]
 
 
 def test_no_call_starts_once_the_budget_is_reached(priced):

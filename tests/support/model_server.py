@@ -38,11 +38,13 @@ class Turn:
 class Say:
     text: str
     cut: bool = False  # drop the connection in mid-reply
+    refusal: bool = False  # the provider's filter ends the reply
 
 
 @dataclass
 class Shell:
     command: str
+    context: int = INPUT  # tokens that the request is said to have had; only Anthropic's protocol passes it on
 
 
 @dataclass
@@ -137,11 +139,13 @@ def hear_anthropic(request):
 def answer_anthropic(step, turn, request):
     if isinstance(step, Say):
         block, delta, reason = {"type": "text", "text": ""}, {"type": "text_delta", "text": step.text}, "end_turn"
+        reason = "refusal" if step.refusal else reason
     else:
         name, arguments = tool_call(step, turn)
         block = {"type": "tool_use", "id": f"toolu_{next(_ids)}", "name": name, "input": {}}
         delta, reason = {"type": "input_json_delta", "partial_json": json.dumps(arguments)}, "tool_use"
-    usage = {"input_tokens": INPUT - CACHED, "cache_read_input_tokens": CACHED, "output_tokens": 1}
+    context = getattr(step, "context", INPUT)
+    usage = {"input_tokens": context - CACHED, "cache_read_input_tokens": CACHED, "output_tokens": 1}
     message = {"id": f"msg_{next(_ids)}", "type": "message", "role": "assistant", "model": request["model"]}
     yield {"type": "message_start", "message": {**message, "content": [], "usage": usage}}
     yield {"type": "content_block_start", "index": 0, "content_block": block}
@@ -171,6 +175,10 @@ def answer_openai(step, turn, request):
     yield {"type": "response.created", "response": {"id": f"resp_{n}"}}
     if isinstance(step, Fail):
         yield {"type": "response.failed", "response": {"id": f"resp_{n}", **step.body}}
+        return
+    if getattr(step, "refusal", False):
+        response = {"id": f"resp_{n}", "incomplete_details": {"reason": "content_filter"}}
+        yield {"type": "response.incomplete", "response": response}
         return
     if isinstance(step, Say):
         item = {"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": step.text}]}
@@ -211,6 +219,8 @@ def answer_gemini(step, turn, request):
     usage = {"promptTokenCount": INPUT, "cachedContentTokenCount": CACHED, "candidatesTokenCount": OUTPUT}
     if getattr(step, "cut", False):
         yield {"candidates": [candidate]}
+    elif getattr(step, "refusal", False):
+        yield {"candidates": [{"finishReason": "SAFETY"}], "usageMetadata": usage}
     else:
         usage["totalTokenCount"] = INPUT + OUTPUT
         yield {"candidates": [{**candidate, "finishReason": "STOP"}], "usageMetadata": usage}
@@ -224,6 +234,14 @@ ROUTES = {
 
 
 class Handler(BaseHTTPRequestHandler):
+    def do_GET(self):
+        """Refuse WebSockets, as some proxies do."""
+        if self.headers.get("Upgrade", "").lower() != "websocket":
+            return self.send_error(501)
+        self.server.model.refused_upgrades += 1
+        self.protocol_version = "HTTP/1.1"  # a WebSocket client takes nothing older
+        return self.send(403, "text/plain", "Forbidden", {})
+
     def do_POST(self):
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         route = next((route for pattern, route in ROUTES.items() if re.search(pattern, self.path)), None)
@@ -257,6 +275,7 @@ class ModelServer:
         self.script = script
         self.turns, self.errors, self.servers = [], [], []
         self.reachable = True
+        self.refused_upgrades = 0
         self.port = self.listen().server_address[1]
         self.url = f"http://127.0.0.1:{self.port}"
 

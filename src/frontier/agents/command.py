@@ -37,6 +37,7 @@ class Command:
 
 class Output:
     concluded = False  # only its exit tells
+    session = ""
 
     def __init__(self) -> None:
         self.lines: deque[str] = deque()

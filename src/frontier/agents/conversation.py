@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 import json
-import signal
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -103,7 +102,7 @@ async def converse(
         try:
             result = await run_logged(executor, job, transcript.raw, note, secrets)
         except asyncio.CancelledError:
-            raise Interrupted(stream.reply(Exit(-signal.SIGTERM)).session) from None
+            raise Interrupted(stream.session) from None
         if lingering.was_ended or (stream.concluded and result.exit.timed_out):
             result = replace(result, exit=Exit(0, tail=result.exit.tail))
         reply = stream.reply(result.exit)
@@ -126,7 +125,7 @@ def _hidden(line: str, secrets: Secrets) -> str:
 
 def read_reply(job: JobId, role: Role, reply: Reply, exit: Exit, secrets: Secrets) -> Replied:
     text = reply.text
-    if reply.ending is Ending.CRASHED and not text:
+    if reply.ending in (Ending.CRASHED, Ending.NOT_STARTED) and not text:
         text = exit.tail
     why = one_line(reply.why, 500)
     if reply.ending is Ending.FINISHED:

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from zoneinfo import ZoneInfo
 
-from frontier.model.reports import Ending
+from frontier.agents.protocol import Reply
+from frontier.model.reports import Ending, Usage
 from frontier.text import last_lines, one_line
 
 LONGEST = 4000  # characters of a message that are read
@@ -30,7 +31,7 @@ _CREDIT = _any(
     r"spend(ing)? cap|^quota exceeded\. check your plan|exceeded your current quota.*openai",
 )
 _LOGIN = _any(
-    r"not logged in|(sign|log) in again|run /login|authentication_error|unauthenticated|invalid_grant",
+    r"not logged in|run /login|authentication_error|unauthenticated|invalid_grant",
     r"api[ _-]?key (is )?(not valid|missing|expired)|(invalid|incorrect|no) (x-)?api[ _-]?key",
     r"missing environment variable|could not (be refreshed|load credentials)|token (has |is )?(expired|revoked)",
 )
@@ -62,6 +63,17 @@ class Failure:
     retry_at: float | None = None
     no_credit: bool = False
     remedy: str = ""  # where logging in is not it
+    is_deliberate: bool = False  # the model refused, or the call was stopped on purpose
+
+
+def failed_reply(failure: Failure, why: str, session: str, usage: Usage, *, used_tool: bool) -> Reply:
+    """Return the reply of a call that failed. An unknown error before any tool was used makes it NOT_STARTED.
+
+    Such a call leaves no session to carry on, because a broken session would otherwise stop every later run.
+    """
+    if failure.ending is Ending.CRASHED and not used_tool and not failure.is_deliberate:
+        return Reply(Ending.NOT_STARTED, why=why, usage=usage)
+    return Reply(failure.ending, why=why, session=session, usage=usage, retry_at=failure.retry_at)
 
 
 def classify(message: str, status: int | None = None, retry_at: float | None = None) -> Failure:

@@ -61,6 +61,10 @@ class Stream(Protocol):
     def concluded(self) -> bool:
         """Whether the agent has given its final result, and has nothing left to do but exit."""
 
+    @property
+    def session(self) -> str:
+        """The session that could be resumed if the call were interrupted now, or ""."""
+
     def reply(self, exit: Exit) -> Reply: ...
 
 

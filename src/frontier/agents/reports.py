@@ -1,5 +1,6 @@
 """An agent's report: the last JSON object in its reply, checked against its role."""
 
+import contextlib
 import json
 import re
 from collections.abc import Callable
@@ -39,6 +40,15 @@ def parse(role: Role, reply: str, hide: Callable[[Any], Any] = lambda data: data
         tuple(map(_text, _items(data.get(key)))) for key in ("deviations", "uncertain", "dependencies")
     )
     return Report(Status(status), _text(data.get("summary")), deviations, uncertain, dependencies)
+
+
+def holds_report(reply: str) -> bool:
+    """Return whether the reply ends with a report that some role could have given."""
+    for role in Role:
+        with contextlib.suppress(Void):
+            parse(role, reply)
+            return True
+    return False
 
 
 def rule_on(criteria: list[str], report: Report) -> list[Ruling]:

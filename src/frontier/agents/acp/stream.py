@@ -1,8 +1,9 @@
 """Reading the bridge's events: what the agent did, and how its call ended."""
 
 from frontier.agents.acp import wire
-from frontier.agents.failures import Failure, classify, explain, last_words
+from frontier.agents.failures import Failure, classify, explain, failed_reply, last_words
 from frontier.agents.protocol import Reply
+from frontier.agents.reports import holds_report
 from frontier.agents.usage import since
 from frontier.model.reports import Ending, Usage
 from frontier.process import Exit
@@ -12,8 +13,10 @@ from frontier.text import one_line
 _STATUSES = {-32000: 401, -32003: 429, -32004: 503}
 _STOPS = {
     "max_tokens": Failure(Ending.OVERFLOW, "it reached the model's limit on tokens"),
-    "max_turn_requests": Failure(Ending.CRASHED, "it reached its own limit on requests in one turn"),
-    "refusal": Failure(Ending.CRASHED, "the model refused to go on"),
+    "max_turn_requests": Failure(
+        Ending.CRASHED, "it reached its own limit on requests in one turn", is_deliberate=True
+    ),
+    "refusal": Failure(Ending.CRASHED, "the model refused to go on", is_deliberate=True),
 }
 
 
@@ -26,11 +29,19 @@ class AcpStream:
         self._spent = spent
         self._session: wire.AcpSession | None = None
         self._usage = Usage()
+        self._used_tool = False
         self._outcome: wire.AcpOutcome | None = None
 
     @property
     def concluded(self) -> bool:
         return isinstance(self._outcome, wire.AcpStop) and self._outcome.reason == "end_turn"
+
+    @property
+    def session(self) -> str:
+        if self._session:
+            return self._session.id
+        # It had no time to open the session, which does not mean that the session is lost.
+        return self._resumed if isinstance(self._outcome, wire.AcpCancelled) else ""
 
     def feed(self, line: str) -> str:
         match event := wire.read_event(line):
@@ -43,6 +54,7 @@ class AcpStream:
             case wire.AcpMessage():
                 return event.text
             case wire.AcpTool():
+                self._used_tool = True
                 return _tool_line(event)
             case wire.AcpStop():
                 self._outcome = event
@@ -52,23 +64,25 @@ class AcpStream:
         return ""
 
     def reply(self, exit: Exit) -> Reply:
-        session = self._session.id if self._session else ""
-        if self.concluded and isinstance(self._outcome, wire.AcpStop):
-            return Reply(Ending.FINISHED, self._outcome.text, session=session, usage=self._usage)
-        if isinstance(self._outcome, wire.AcpCancelled) and not self._session:
-            session = self._resumed  # it had no time to open it, which does not mean that it is lost
+        match self._outcome:
+            # Some agents give an error as an ordinary message, so a turn with no tool and no report has failed.
+            case wire.AcpStop(reason="end_turn", text=text) if self._used_tool or holds_report(text):
+                return Reply(Ending.FINISHED, text, session=self.session, usage=self._usage)
         failure = self._failure(exit)
         why = explain(failure, self._title, "Start it yourself, and log in.")
-        return Reply(failure.ending, "", why, session, self._usage, failure.retry_at)
+        return failed_reply(failure, why, self.session, self._usage, used_tool=self._used_tool)
 
     def _failure(self, exit: Exit) -> Failure:
         if exit.timed_out:
             return Failure(Ending.TIMED_OUT, "")
         match self._outcome:
+            case wire.AcpStop(reason="end_turn", text=text):
+                said = f'said "{one_line(text, 220)}"' if text.strip() else "said nothing"
+                return Failure(Ending.CRASHED, f"it used no tool, gave no report and {said}")
             case wire.AcpStop(reason=reason):
                 return _STOPS.get(reason, Failure(Ending.CRASHED, f"its turn ended as {reason}"))
             case wire.AcpCancelled():
-                return Failure(Ending.CRASHED, "it was told to stop")
+                return Failure(Ending.CRASHED, "it was told to stop", is_deliberate=True)
             case wire.AcpError(code=code, message=message):
                 # Gemini CLI passes the provider's HTTP status on as the code.
                 failure = classify(message, code if 400 <= code < 600 else _STATUSES.get(code))

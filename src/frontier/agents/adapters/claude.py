@@ -28,7 +28,7 @@ _MODES = {
     Access.READ: (*_ALOOF, "--tools", "Read,Grep,Glob"),
 }
 _FITS_A_FLAG = re.compile(r"[\w*-]+(\([^()\0]*\))?")  # a rule with more brackets would be split
-_STATUSES = {"authentication_failed": 401, "billing_error": 402, "rate_limit": 429, "server_error": 500}
+_STATUSES = {"billing_error": 402, "rate_limit": 429, "server_error": 500}
 _OVER_BUDGET = "Raise --max-budget-usd in this agent's `args` in frontier.toml, or spend as much again."
 
 
@@ -131,6 +131,7 @@ class ClaudeEvents(Events):
         if block["type"] == "text":
             self.last_words += f"\n{block['text']}"
             return str(block["text"])
+        self.used_tool = True
         self.last_words = ""
         if block["name"] == "StructuredOutput":
             return json.dumps(block["input"], ensure_ascii=False)
@@ -152,6 +153,10 @@ class ClaudeEvents(Events):
             said = self.fail(Failure(Ending.LOCKED_OUT, text, remedy=_OVER_BUDGET))
         elif reason == "prompt_too_long":
             said = self.fail(Failure(Ending.OVERFLOW, text))
+        elif result.get("stop_reason") == "refusal":
+            said = self.fail(Failure(Ending.CRASHED, text, is_deliberate=True))
+        elif result.get("api_error") == "long_context_credits_required":  # a 429 that no wait lifts
+            said = self.fail(Failure(Ending.LOCKED_OUT, text, no_credit=True))
         elif result["is_error"] and result["subtype"] == "success":  # so it names an API error
             said = self.fail(classify(text, result.get("api_error_status") or _STATUSES.get(self.kind), self.resets_at))
         else:

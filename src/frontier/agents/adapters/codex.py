@@ -32,6 +32,7 @@ _CACHE_VARIABLES = (
 )
 _RULES = ".codex/rules"
 _SANDBOX_FLAGS = ("-s", "--sandbox", "--dangerously-bypass-approvals-and-sandbox", "--yolo")
+_TOOL_ITEMS = ("command_execution", "file_change", "mcp_tool_call", "collab_tool_call", "web_search", "todo_list")
 _NO_SANDBOX = re.compile("bwrap|bubblewrap|namespace", re.IGNORECASE)
 
 
@@ -132,7 +133,10 @@ def _writable(call: Call) -> list[Path]:
 
 class CodexEvents(Events):
     def on_event(self, event: Event) -> str:
-        match event["type"], event.get("item", {}).get("type"):
+        item_type = event.get("item", {}).get("type")
+        if item_type in _TOOL_ITEMS:
+            self.used_tool = True
+        match event["type"], item_type:
             case "thread.started", _:
                 self.session = str(event["thread_id"])
             case "item.started" | "item.completed", "command_execution":

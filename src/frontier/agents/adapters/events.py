@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Any, NoReturn
 
 from frontier.agents.adapters.builtin import BuiltIn
-from frontier.agents.failures import Failure, classify, explain, last_words
+from frontier.agents.failures import Failure, classify, explain, failed_reply, last_words
 from frontier.agents.protocol import Call, Reply
 from frontier.agents.usage import plus
 from frontier.model.reports import Ending, Usage
@@ -34,6 +34,7 @@ class Events(ABC):
         self.session = self.text = ""
         self.usage = Usage(cost_usd=0.0 if agent.reports_cost else None)
         self.started = self.finished = self.stopped = False
+        self.used_tool = False
         self.gave_up = False  # its final result is a failure
         self.failure: Failure | None = None  # the latest, unless the agent got past it
         self.retries = 0  # in a row
@@ -106,4 +107,5 @@ class Events(ABC):
         elif not failure:
             failure = Failure(Ending.CRASHED, f"it {exit}" + ("" if self.finished else " with no final message"))
         why = explain(failure, self.agent.title, f"Run {self.agent.login}.")
-        return Reply(failure.ending, "", why, self.session, self.usage, failure.retry_at, self.refused)
+        reply = failed_reply(failure, why, self.session, self.usage, used_tool=self.used_tool)
+        return replace(reply, refused=self.refused)

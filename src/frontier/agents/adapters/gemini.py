@@ -3,6 +3,7 @@
 import os
 import re
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 
 import tomli_w
@@ -80,6 +81,7 @@ class GeminiEvents(Events):
                 self.text += event["content"]
             case "tool_use":
                 self.progress()
+                self.used_tool = True
                 said = self.text
                 self.text = ""
                 return f"{said}\n{tool_line(event['tool_name'], event['parameters'])}".strip()
@@ -97,7 +99,10 @@ class GeminiEvents(Events):
             said = self.text
         else:
             self.gave_up = True
-            said = self.fail(classify(result.get("error", {}).get("message") or self.error or "no reason given"))
+            failure = classify(result.get("error", {}).get("message") or self.error or "no reason given")
+            # It has no type for a refusal, which shows as an answer that was paid for and no error from the service.
+            was_refused = "error" not in result and bool(result.get("stats", {}).get("output_tokens"))
+            said = self.fail(replace(failure, is_deliberate=was_refused))
         self.usage = Usage(int(result["stats"]["input_tokens"]), int(result["stats"]["output_tokens"]))
         return said
 

@@ -92,6 +92,7 @@ class OpenCodeEvents(Events):
                 return str(event["part"]["text"])
             case "tool_use":
                 self.progress()
+                self.used_tool = True
                 self.overflows = 0
                 return tool_line(event["part"]["tool"], event["part"]["state"]["input"])
             case "step_finish":
@@ -121,6 +122,8 @@ class OpenCodeEvents(Events):
             if self.overflows > 1:  # compacting did not help, and it would go round again
                 self.stop(Failure(Ending.OVERFLOW, message))
             return self.fail(Failure(Ending.OVERFLOW, message))
+        if name == "ContentFilterError":
+            return self.fail(Failure(Ending.CRASHED, message, is_deliberate=True))
         wait = str((data.get("responseHeaders") or {}).get("retry-after"))
         status = 401 if name == "ProviderAuthError" else data.get("statusCode")
         return self.fail(classify(message, status, time.time() + int(wait) if wait.isdecimal() else None))

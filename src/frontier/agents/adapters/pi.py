@@ -69,6 +69,7 @@ class PiEvents(Events):
                 self.session = str(event["id"])
                 self.started = False  # it has yet to look for a key
             case "tool_execution_start":
+                self.used_tool = True
                 return tool_line(event["toolName"], event["args"])
             case "auto_retry_start":
                 return self.retrying(classify(event["errorMessage"]))
@@ -84,6 +85,8 @@ class PiEvents(Events):
             said = self.text = "\n".join(block["text"] for block in message["content"] if block["type"] == "text")
         elif reason == "length":
             said = self.fail(Failure(Ending.OVERFLOW, "the reply was cut off at the model's limit"))
+        elif message.get("rawStopReason") == "refusal":
+            said = self.fail(Failure(Ending.CRASHED, message.get("errorMessage") or reason, is_deliberate=True))
         else:
             said = self.fail(classify(message.get("errorMessage") or reason))
         used = message["usage"]
