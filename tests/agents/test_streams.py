@@ -249,7 +249,14 @@ def test_malformed_events_never_crash(name, case):
             json.dumps([reply.usage.cost_usd, reply.retry_at], allow_nan=False)
 
 
-@each_agent
+def test_opencode_is_not_concluded_by_the_summary_with_which_it_compacts():
+    replay = Replay("opencode", "overflow-once")
+    summary_ends = next(n for n, line in enumerate(replay.lines) if '"reason":"stop"' in line)
+    reply = replay.play(replay.lines[: summary_ends + 1], Exit(143, timed_out=True))
+    assert (replay.stream.concluded, reply.ending) == (False, Ending.TIMED_OUT)
+
+
+@pytest.mark.parametrize("name", [name for name in BUILT_IN_AGENTS if name != "opencode"])
 def test_a_call_is_concluded_by_its_final_result_and_not_before(name):
     replay = Replay(name, "finished")
     concluded = []

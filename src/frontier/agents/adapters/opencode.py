@@ -81,6 +81,11 @@ class OpenCodeEvents(Events):
     overflows = 0  # since the last tool call
     erred = False
 
+    @property
+    def concluded(self) -> bool:
+        """Only its exit tells: the summary that it writes to compact its context ends as a final message does."""
+        return False
+
     def on_event(self, event: Event) -> str:
         self.session = str(event.get("sessionID") or self.session)
         match event["type"]:
