@@ -152,7 +152,7 @@ def test_opencode_exits_1_after_an_overflow_that_it_got_past():
     ("name", "case"),
     [
         ("claude", "401"),
-        *(("codex", case) for case in ("401", "429-for-an-hour", "no-server")),
+        *(("codex", case) for case in ("429-for-an-hour", "no-server")),
         *(("opencode", case) for case in ("429-for-an-hour", "cut", "overflow", "no-server")),
         *(("gemini", case) for case in ("429", "credit", "no-server")),
     ],
@@ -161,6 +161,13 @@ def test_hopeless_retries_and_silent_waits_are_stopped(name, case):
     replay = Replay(name, case)
     replay.play()
     assert replay.stopped
+
+
+def test_codex_is_left_to_finish_its_numbered_tries_and_may_get_past_a_refusal():
+    refused, work = Replay("codex", "401"), Replay("codex", "finished")
+    tries = [line for line in refused.lines if "Reconnecting" in line]
+    assert len(tries) == 5
+    assert work.play([*tries, *work.lines]).ending is Ending.FINISHED
 
 
 def test_claude_is_stopped_before_a_long_wait():

@@ -168,5 +168,6 @@ class CodexEvents(Events):
         failure = classify(match[2])
         if is_rate_limit(failure) and not failure.retry_at:
             self.stop(failure)  # it is about to sleep for as long as the server asked, and does not say
-        # Numbered tries end by themselves. Waiting for the network does not.
-        return self.retrying(failure, most=None if "/" in match[1] else 3)
+        if "/" in match[1]:  # numbered tries end by themselves, and HTTPS may work where WebSockets were refused
+            return self.retrying(failure, stop_if_refused=False)
+        return self.retrying(failure, most=3)  # it would wait for the network for ever

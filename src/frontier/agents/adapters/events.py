@@ -80,12 +80,12 @@ class Events(ABC):
         self.stopped = True
         raise Stop
 
-    def retrying(self, failure: Failure, most: int | None = None) -> str:
+    def retrying(self, failure: Failure, most: int | None = None, *, stop_if_refused: bool = True) -> str:
         """The agent will try again by itself. Stop it if that is hopeless, or on the `most`th time in a row."""
         self.retries += 1
         refused = failure.ending is Ending.LOCKED_OUT and self.retries >= 3  # before that, a token may be refreshing
         long = (failure.retry_at or 0) > time.time() + LONG_WAIT
-        if refused or failure.no_credit or long or (most and self.retries >= most):
+        if (refused and stop_if_refused) or failure.no_credit or long or (most and self.retries >= most):
             self.stop(failure)
         return f"Retrying: {self.fail(failure)}"
 
