@@ -3,8 +3,13 @@
 import json
 import sys
 import time
+from types import SimpleNamespace
 
 import pytest
+
+from frontier.engine.deadline import Deadline
+from frontier.engine.throttle import Throttle
+from frontier.errors import Halt
 
 # Stands in for Claude Code's executable: runs the scripted agent, and wraps its reply in Claude's events.
 WRAPPER = """
@@ -152,6 +157,18 @@ def test_an_agent_that_cannot_start_stops_the_run_fails_no_ticket_and_the_same_c
     priced.script(worker="put t$FRONTIER_TICKET.txt", judge=":")
     result = priced.run()
     assert (result.code, result.outcomes) == (0, {"01": "accepted", "02": "accepted"}), result
+
+
+def test_the_pauses_after_errors_grow_and_the_fifth_error_stops_the_run():
+    pauses = []
+    journal = SimpleNamespace(history=SimpleNamespace(pauses={}), record=pauses.append)
+    throttle = Throttle(journal, 3600, None, None, Deadline())
+    start = time.time()
+    for errors_before in range(4):
+        throttle.pause_after_error("claude", ["claude"], errors_before, DISABLED)
+    assert [pause.until - start for pause in pauses] == pytest.approx([2, 6, 18, 54], abs=1)
+    with pytest.raises(Halt, match=f"claude failed 5 times .* {DISABLED}"):
+        throttle.pause_after_error("claude", ["claude"], 4, DISABLED)
 
 
 def test_an_agent_that_starts_after_a_few_errors_has_used_no_follow_up(priced):
