@@ -11,6 +11,7 @@ from frontier.agents.prompt import render
 from frontier.agents.protocol import Access, Agent, Call, Reply
 from frontier.agents.put_back import put_back
 from frontier.disk import open_private
+from frontier.execute.capped_log import CappedLog
 from frontier.execute.job import Executor, Job, JobResult
 from frontier.execute.logs import run_logged
 from frontier.execute.secrets import Secrets
@@ -91,7 +92,10 @@ async def converse(
     stream = agent.stream(call)
     with open_private(transcript.prompt) as file:
         file.write(secrets.hide(job.stdin).encode(errors="replace"))
-    with open_private(transcript.activity) as log, contextlib.closing(_Lingering(executor, job.id)) as lingering:
+    with (
+        contextlib.closing(CappedLog(transcript.activity)) as log,
+        contextlib.closing(_Lingering(executor, job.id)) as lingering,
+    ):
 
         def note(line: str) -> None:
             if activity := stream.feed(_hidden(line, secrets)):

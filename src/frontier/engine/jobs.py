@@ -192,6 +192,8 @@ class OrderEffects:
                     session = reply.session
             elif reply.ending is Ending.NOT_STARTED:
                 runner.throttle.pause_after_error(name, choices, errors[name], replied.why)
+                if not errors[name]:  # an ACP agent that needed no tool may only have forgotten its report
+                    prompt += "\n" + runner.project.prompts.render("again", why=replied.why)
                 errors[name] += 1
             else:
                 return Answer(replied, question.head)
