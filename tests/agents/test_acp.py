@@ -268,6 +268,12 @@ def test_an_agent_that_forgets_its_report_after_real_work_is_reminded(project, p
     assert len(peer.heard("session/new")) == 1
 
 
+def test_an_agent_that_uses_no_tool_and_forgets_its_report_is_reminded(project, peer):
+    peer.script([("say", "All is well.")], BUILD)
+    assert project.run().code == 0
+    assert ["gave no usable report" in prompt for prompt in peer.prompts] == [False, True]
+
+
 def test_a_session_that_gives_only_errors_is_left_for_a_fresh_one_at_no_follow_up(project, peer):
     project.configure(follow_ups=1)
     project.commit()

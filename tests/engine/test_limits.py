@@ -165,10 +165,10 @@ def test_the_pauses_after_errors_grow_and_the_fifth_error_stops_the_run():
     throttle = Throttle(journal, 3600, None, None, Deadline())
     start = time.time()
     for errors_before in range(4):
-        throttle.pause_after_error("claude", ["claude"], errors_before, DISABLED)
+        throttle.pause_after_error("claude", ["claude"], errors_before, DISABLED, "01")
     assert [pause.until - start for pause in pauses] == pytest.approx([2, 6, 18, 54], abs=1)
     with pytest.raises(Halt, match=f"claude failed 5 times .* {DISABLED}"):
-        throttle.pause_after_error("claude", ["claude"], 4, DISABLED)
+        throttle.pause_after_error("claude", ["claude"], 4, DISABLED, "01")
 
 
 def test_an_agent_that_starts_after_a_few_errors_has_used_no_follow_up(priced):

@@ -15,6 +15,8 @@ RED = [
     "cat <<END && false && true\nfi\nEND\necho after",
     "set +e\nfalse && true\nset -e\n! true\necho after",
     "if true; then\n  false && true\nfi\necho after",
+    "! { echo found; false; } | grep -q found",
+    "! seq 200000 | grep -q 5  # cut off\necho after",
 ]
 GREEN = {
     "false && true || echo b\necho c": "b\nc\n",
@@ -68,6 +70,11 @@ def test_pipelines_and_the_tests_of_bash_are_red_too(run):
     for script, printed in BASH_GREEN.items():
         done = run(script)
         assert (done.returncode, done.stdout, done.stderr) == (0, printed, ""), script
+
+
+@pytest.mark.parametrize("run", ["bash", "sh"], indirect=True)
+def test_a_failure_inside_a_substitution_is_red(run):
+    assert run("v=$(false; echo done)").returncode == 1
 
 
 def test_the_variables_that_macos_takes_from_its_shells_are_set_again():

@@ -73,6 +73,14 @@ def test_a_long_url_does_not_cost_the_closing_commit_its_evidence(project):
     assert url in body.replace("\n> ", "").replace("\u2060", "") and "> @someone" not in body
 
 
+def test_a_long_url_stays_whole_where_no_hook_objects(project):
+    url = "example.com/" + "a" * 150
+    project.ticket("01")
+    project.script(judge=say(criteria=[{"n": 1, "verdict": "met", "evidence": url}]))
+    project.commit()
+    assert project.run().code == 0 and url in project.git("log", "-1", "--format=%b")
+
+
 def test_evidence_that_a_hook_rejects_is_not_dropped_in_silence(project):
     project.ticket("01")
     project.hook("commit-msg", 'if grep -q Criterion "$1"; then echo Too wordy; exit 1; fi')

@@ -438,3 +438,23 @@ def test_a_commit_that_passed_before_is_not_called_red_by_itself(project):
     assert (during.code, afterwards.code) == (3, 2), afterwards
     for said in (during.ticket("01")["reason"], " ".join(afterwards.err.split())):
         assert "This very commit passed before" in said and "by itself" not in said and "and commit" not in said
+
+
+def test_a_commit_that_passed_only_on_a_lanes_caches_is_not_blamed_on_the_machine(project):
+    tickets(project, 1, caches=["built"])
+    project.write(".gitignore", "built/\n")
+    project.check("if [ -e t01.txt ] && [ ! -e built ]; then exit 1; fi; put built/x")
+    project.commit()
+    assert project.run().code == 1
+    said = " ".join(project.frontier("doctor").out.split())
+    assert "Mend that and commit" in said and "passed before" not in said
+
+
+@pytest.mark.local_only("a machine's first job may take longer than the short time limit")
+def test_a_hang_on_the_accepted_commit_stops_the_run_at_once(project):
+    ids = tickets(project, 3, timeout="3s", lanes=1)
+    project.check('[ ! -e "$STAGE/signal-01" ] || sleep 612')
+    project.script(worker=f"{together(ids)} put t$FRONTIER_TICKET.txt")
+    project.commit()
+    result = project.run()
+    assert (result.code, set(result.outcomes.values()), time_outs(project)) == (3, {"waiting"}, 2), result

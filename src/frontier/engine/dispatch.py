@@ -147,6 +147,9 @@ class Dispatcher:
     async def _lane_step(self, order: Advance, effects: OrderEffects) -> TicketEvent:
         if order.pauses:
             await asyncio.sleep(OUTAGE_PAUSE)
+        hang = self._state.hang
+        if hang and hang.tip == order.base and order.step in (Step.TEST, Step.CONTROL):  # it would only hang again
+            raise Rejection(hang.cause, hang.reason, hang.detail, job=hang.job, tip=hang.tip, timed_out=True)
         await self._wait_for_lane(order)
         await self._check_wording(order)
         board, history, project = self._board, self._history, self._project

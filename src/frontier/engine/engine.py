@@ -140,7 +140,7 @@ class Engine:
         await preloading
         if request.commands:
             self._journal.record(Baselined(self._tip, request.commands))
-            self._note_pass(self._tip, request.commands, is_cold=True)
+            self._note_pass(self._tip, request.commands, is_reusable=True)
 
     async def alone(self, step: Callable[[Project, Lane, Effects], Awaitable[Result]]) -> Result:
         """A step that needs no scheduling, in a lane."""
@@ -180,9 +180,9 @@ class Engine:
         """End what was begun ahead, and keep what has been proven for the next baseline."""
         await self._dispatcher.background.end()
         state, last = self._journal.state, self._scheduler.queue.base
-        is_cold = last in state.proven and last not in state.disproven
-        if last != self._tip and (is_cold or last in self._landed()):
-            self._note_pass(last, [self.project.config.check], is_cold)
+        is_cold = last in state.proven
+        if last != self._tip and last not in state.red_commits and (is_cold or last in self._landed()):
+            self._note_pass(last, [self.project.config.check], is_cold and last not in state.disproven)
 
     def _hear(self, at: float, record: Record) -> None:
         if isinstance(record, Proved) and record.red:
@@ -190,10 +190,10 @@ class Engine:
         elif isinstance(record, Setback) and record.cause is Cause.OUTAGE:
             passes.note_red(self.project, self.fenced, self._scheduler.queue.base, [self.project.config.check])
 
-    def _note_pass(self, commit: str, commands: Sequence[str], is_cold: bool) -> None:
+    def _note_pass(self, commit: str, commands: Sequence[str], is_reusable: bool) -> None:
         """A command that has been flaky is run again next time, so that it is not called plainly green."""
         is_flaky = any(flake.red.command in commands for flake in self.history.flakes)
-        passes.note_pass(self.project, self.fenced, commit, commands, is_reusable=is_cold and not is_flaky)
+        passes.note_pass(self.project, self.fenced, commit, commands, is_reusable and not is_flaky)
 
     def _is_known_green(self, commands: tuple[str, ...]) -> bool:
         """Whether an earlier invocation of this run has seen these commands pass on this commit."""

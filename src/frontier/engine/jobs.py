@@ -191,7 +191,7 @@ class OrderEffects:
                 if resumes and reply.session:
                     session = reply.session
             elif reply.ending is Ending.NOT_STARTED:
-                runner.throttle.pause_after_error(name, choices, errors[name], replied.why)
+                runner.throttle.pause_after_error(name, choices, errors[name], replied.why, self.ticket)
                 if not errors[name]:  # an ACP agent that needed no tool may only have forgotten its report
                     prompt += "\n" + runner.project.prompts.render("again", why=replied.why)
                 errors[name] += 1

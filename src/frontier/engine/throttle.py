@@ -63,13 +63,14 @@ class Throttle:
             what = f"{agent} is limited until {_clock(until)} or later, and max_wait is used up."
             raise Halt(f"{what} The same command carries on then. {why}")
 
-    def pause_after_error(self, agent: str, choices: Sequence[str], errors_before: int, why: str) -> None:
+    def pause_after_error(self, agent: str, choices: Sequence[str], errors_before: int, why: str, ticket: str) -> None:
         """Pause an agent that failed before it had done anything. Raises Halt if that keeps happening."""
         if errors_before < ERROR_RETRIES and self._pause_until(agent, choices, _backed_off(errors_before), why):
             return
         raise Halt(
             f"{agent} failed {count(errors_before + 1, 'time')} before it had done anything, so no ticket is at fault. "
             f"{why} Check its account, its model's name and the network, then run the same command again."
+            + (f" If those words are its answer to ticket {ticket}, edit that ticket." if ticket else "")
         )
 
     def _pause_until(self, agent: str, choices: Sequence[str], until: float, why: str) -> bool:

@@ -1,5 +1,6 @@
 """A log file of bounded size. Of endless output it keeps the start and the end."""
 
+import os
 from pathlib import Path
 
 from frontier.disk import open_private
@@ -24,6 +25,8 @@ class CappedLog:
         if head:
             self._file.write(head)
             self._room -= len(head)
+        elif rest:
+            os.utime(self._file.fileno())  # views tell a silent job by its log's time
         self._end += rest
         if len(self._end) > END:
             self._left_out += len(self._end) - END

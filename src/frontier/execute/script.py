@@ -11,6 +11,9 @@ import shutil
 import subprocess
 from collections.abc import Mapping
 
+_INHERIT = "shopt -s inherit_errexit 2>/dev/null || :; "  # as in sh, -e holds inside $(...) too; bash 3.2 lacks this
+# With `pipefail`, `! lint | grep error` would pass because `lint` has failed. dash has no such option.
+_NEGATED = '( [ -z "${{BASH-}}" ] || set +o pipefail; {command}) && :; '
 _REPORT = 'frontier_failed() { case $- in *e*) echo "Line $1 failed." >&2 ;; esac; return $frontier_status; }; '
 # After a line that passed no command runs, so PIPESTATUS and $_ stay as they are.
 _GUARD = "case $((frontier_status = $?)) in 0) ;; *) frontier_failed {line} ;; esac; "
@@ -20,12 +23,10 @@ def command_line(script: str, env: Mapping[str, str], path: str | None) -> list[
     """Return the command line that runs a script in the environment `env`. The shell is looked for on `path`."""
     if bash := shutil.which("bash", path=path):
         shell = [bash, "--noprofile", "--norc", "-o", "pipefail"]
-        parser: tuple[str, ...] = (bash, "--norc", "-O", "extglob")  # the script may turn that on
+        script = _INHERIT + _guarded(script, (bash, "--norc", "-O", "extglob"))  # the script may turn that on
     else:
         shell = ["/bin/sh"]
-        parser = ("/bin/sh",)
-    if "\n" in script.strip():
-        script = _guarded(script, parser)
+        script = _guarded(script, ("/bin/sh",))
     # macOS takes these from the environment of its own shells.
     exports = (f"export {shlex.quote(f'{name}={value}')}; " for name, value in env.items() if name.startswith("DYLD_"))
     return [*shell, "-ec", "".join(exports) + script]
@@ -34,15 +35,19 @@ def command_line(script: str, env: Mapping[str, str], path: str | None) -> list[
 @functools.lru_cache(maxsize=256)
 def _guarded(script: str, parser: tuple[str, ...]) -> str:
     """Put a guard after each top-level line. No line is added, so the shell's messages have the user's numbers."""
-    lines = script.split("\n")
+    lines = script.rstrip("\n").split("\n")
     guarded = _REPORT
     command = ""
     for number, line in enumerate(lines[:-1], 1):
         command += line + "\n"
         if _is_complete(command, parser):
-            guarded += command + _GUARD.format(line=number)
+            guarded += _without_pipefail_if_negated(command) + _GUARD.format(line=number)
             command = ""
-    return guarded + command + lines[-1]
+    return guarded + _without_pipefail_if_negated(f"{command}{lines[-1]}\n")
+
+
+def _without_pipefail_if_negated(command: str) -> str:
+    return _NEGATED.format(command=command) if command.split()[:1] == ["!"] else command
 
 
 def _is_complete(text: str, parser: tuple[str, ...]) -> bool:

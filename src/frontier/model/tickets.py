@@ -69,7 +69,7 @@ class Ticket:
     external: tuple[str, ...] = ()  # blockers that are not tickets of this feature
     outstanding: tuple[str, ...] = ()  # those of `external` that are not known to be done
     criteria: tuple[Criterion, ...] = ()
-    validation: tuple[str, ...] = ()  # each is one `sh -e` script
+    validation: tuple[str, ...] = ()  # each is one shell script
     boundary: tuple[str, ...] = ()  # as written, with "!" before a place that it rules out
     exclusive: tuple[str, ...] = ()
     sensitive: bool = False

@@ -23,7 +23,7 @@ class Blame:
     def excuse(self, excused: Excused) -> Iterator[Instruction]:
         """The setback is an outage."""
         self._outage.waiting.append(excused)
-        if excused.setback.ticket in self._outage.on_last_try:
+        if excused.setback.timed_out or excused.setback.ticket in self._outage.on_last_try:
             remedy = "Put that right, then run the same command."
             self._standings.halt(f"{excused.setback.reason} {remedy}")
         if self._standings.halted:

@@ -70,6 +70,7 @@ class RunState:
     last_proven: str = ""
     disproven: set[str] = field(default_factory=set)  # and those that have failed so
     red_proof: Proved | None = None  # of the branch's tip, in this invocation
+    hang: Setback | None = None  # a control that has timed out, in this invocation
     red_commits: set[str] = field(default_factory=set)  # whose proofs failed, until those commands have passed cold
     former_line: list[TicketId] = field(default_factory=list)  # the last invocation's candidates, until merged again
     _line: dict[TicketId, None] = field(default_factory=dict)  # those that have a candidate, in the order of merging
@@ -141,6 +142,8 @@ class RunState:
                 current.changed = event.changed
             case Setback(step=Step.CONTROL, cause=Cause.OUTAGE) if isinstance(order, Advance):
                 self.disproven.add(order.base)
+                if event.timed_out:
+                    self.hang = event
             case Setback(step=Step.RESOLVE, cause=Cause.UNRESOLVED | Cause.ONE_SIDED):
                 self.tries[event.ticket].resolver_setbacks.append(event)
 
@@ -204,6 +207,7 @@ class RunState:
                 self.running.clear()
                 self._calls.clear()
                 self.former_line = list(self._line)
+                self.hang = None
                 self.red_proof = None
             case facts.Baselined():
                 self._prove(fact.commit)

@@ -40,9 +40,7 @@ _TESTS = (
 
 def for_red(red: Red, fenced: bool, redirected: list[str], passed_before: bool) -> str:
     """`redirected` are the variables that jobs get with other values than the user's."""
-    if passed_before:
-        return f"{PASSED_BEFORE} Put that right, then run the same command."
-    remedy = _remedy(red, fenced)
+    remedy = _remedy(red, fenced, passed_before)
     if redirected:
         remedy += (
             f" Note that {listed(redirected)} led to the worktree's own files, not to your checkout or a shared build "
@@ -51,11 +49,11 @@ def for_red(red: Red, fenced: bool, redirected: list[str], passed_before: bool) 
     return remedy
 
 
-def _remedy(red: Red, fenced: bool) -> str:
+def _remedy(red: Red, fenced: bool, passed_before: bool) -> str:
     if fenced and "Read-only file system" in red.detail:
         return _IN_FENCE
     if red.timed_out:
-        return _SLOW
+        return f"{PASSED_BEFORE} {_SLOW}" if passed_before else _SLOW
     missing = _MISSING.search(last_lines(red.detail, 12))
     if missing or red.exit.code == NOT_FOUND:
         program = f"`{missing[missing.lastgroup or 0]}`" if missing else "A program that it calls"
@@ -65,5 +63,7 @@ def _remedy(red: Red, fenced: bool) -> str:
             f"{program} is missing. Install it and put it on PATH. If it is one of the project's own dependencies, "
             "have `setup` install it: a fresh worktree has no .venv or node_modules."
         )
+    if passed_before:
+        return f"{PASSED_BEFORE} Put that right, then run the same command."
     remedy = f"{_INSTALL if red.purpose is Purpose.SETUP else _TESTS} {_HOW_IT_RUNS}"
     return f"{remedy} {_NO_SUDO}" if fenced else remedy

@@ -17,7 +17,7 @@ from frontier.workspace.worktree import Worktree
 
 WIDTH = 72  # of a commit message
 LONGEST_NOTE = 20_000
-_QUOTING = textwrap.TextWrapper(WIDTH, "> ", "> ", break_on_hyphens=False)
+_QUOTING = textwrap.TextWrapper(WIDTH, "> ", "> ", break_long_words=False, break_on_hyphens=False)
 _ASKED = "The worker asked:"
 _DECIDED = "The user decided:"
 _DECISION = re.compile(rf"^(?:{_ASKED}\n(?P<question>(?:>.*\n)+)\n)?{_DECIDED}\n(?P<text>(?:>.*\n)+)", re.MULTILINE)
@@ -111,7 +111,19 @@ def _quoted(text: str) -> str:
     lines = []
     for line in defused(text).strip().split("\n"):
         lines += _QUOTING.wrap(line) or [">"]
-    return defused("\n".join(lines))  # again, as a word that was broken may now begin with "@"
+    return "\n".join(lines)
+
+
+def with_long_words_broken(message: str) -> str:
+    """Return the message with no quoted line over the width, for a hook that will not have even a long URL."""
+    lines = []
+    for line in message.split("\n"):
+        if line.startswith("> ") and len(line) > WIDTH:
+            # Defused again, as a piece may begin with "@".
+            lines += [f"> {defused(piece)}" for piece in textwrap.wrap(line[2:], WIDTH - 2, break_on_hyphens=False)]
+        else:
+            lines.append(line)
+    return "\n".join(lines)
 
 
 def added_by_worker(request: LandRequest, project: Project, part: Ticket) -> str:

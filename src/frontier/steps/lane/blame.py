@@ -45,7 +45,9 @@ async def control(request: TrialRequest, project: Project, lane: Lane, effects: 
             reason = f"{project.branch} is now red, at {order.base[:7]}: {red.reason} {remedies.PASSED_BEFORE}"
         else:
             reason = f"{project.branch} is red by itself, at {order.base[:7]}: {red.reason}"
-        raise Rejection(Cause.OUTAGE, reason, red.detail, job=red.job) from None
+        raise Rejection(
+            Cause.OUTAGE, reason, red.detail, job=red.job, tip=order.base, timed_out=red.timed_out
+        ) from None
     if request.closed:
         await _try_closed(request, project, lane, effects)
     return Passed(order.order, order.ticket, order.step)

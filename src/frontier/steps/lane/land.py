@@ -112,11 +112,21 @@ async def _tracker_commit(
     if repo.has_hooks:
         await reset_for_commit(project, lane, effects, assignment, candidate.commit)
         try:
-            message = await merge.try_message(repo, lane.path, message, merging="")
+            message = await _as_hooks_take_it(project, lane, message)
         except GitError as error:  # they have taken the subject alone
             message = repo.objects.commit(candidate.start).message
             effects.record(_left_out(project, f"the evidence from the commit that updates {assignment.id}", error))
     return await repo.commit_tree(candidate.tree, [parent], message)
+
+
+async def _as_hooks_take_it(project: Project, lane: Lane, message: str) -> str:
+    try:
+        return await merge.try_message(project.repo, lane.path, message, merging="")
+    except GitError:
+        narrow = account.with_long_words_broken(message)
+        if narrow == message:
+            raise
+    return await merge.try_message(project.repo, lane.path, narrow, merging="")
 
 
 def _left_out(project: Project, what: str, error: GitError) -> Notice:
