@@ -158,7 +158,7 @@ def test_the_next_start_ends_what_a_killed_run_left_and_takes_over_its_lock(one)
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="it reads the peak from /proc")
-def test_a_flood_of_output_goes_to_the_log_and_not_to_memory(one):
+def test_a_flood_of_output_fills_neither_memory_nor_the_disk(one):
     one.script(worker="head -c 300000000 /dev/zero; echo; put t01.txt", judge="signal judging; await measured")
     process = one.start(*RUN)
     one.wait_for("judging")
@@ -167,7 +167,7 @@ def test_a_flood_of_output_goes_to_the_log_and_not_to_memory(one):
     one.signal("measured")
     logs = one.root / ".git/frontier/runs/0001/logs"
     assert one.finish(process).code == 0 and int(peak[1]) < 200_000
-    assert max(log.stat().st_size for log in logs.iterdir()) > 300_000_000
+    assert 20 << 20 < max(log.stat().st_size for log in logs.iterdir()) < 21 << 20
     shutil.rmtree(logs)
 
 

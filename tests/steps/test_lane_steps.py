@@ -43,7 +43,7 @@ def test_the_commands_run_in_the_lane_until_one_is_red(bench, project):
     event = bench.do(testing.test, request)
 
     check, validation = bench.executor.jobs[1:]
-    assert "sh check.sh" in check.argv[-1] and "test -f a.txt" in validation.argv[-1]
+    assert "sh check.sh" in check.script and "test -f a.txt" in validation.script
     assert (check.worktree, check.branch) == (str(bench.lane.path), "")
     assert (event.cause, event.job) == (Cause.RED, validation.id) and event.detail.endswith("No such file.")
     assert bench.recorded(Measured) == [Measured(2, (FileStat("a.txt", 1, 0),))]
