@@ -1,8 +1,10 @@
 """Every test runs with its own HOME, a fixed PATH and no git settings from the machine."""
 
 import os
+import re
 import shutil
 import signal
+import subprocess
 import sys
 from pathlib import Path
 
@@ -108,3 +110,16 @@ def install(tmp_path, monkeypatch, sealed):
         (own / name).chmod(0o755)
 
     return install
+
+
+@pytest.fixture
+def need_git(monkeypatch, sealed):
+    """Puts the newer git that .ci/run installs on PATH, and returns what skips a test unless git has a version."""
+    monkeypatch.setenv("PATH", str(Path(__file__).parents[1] / ".tools/conda/bin"), prepend=":")
+
+    def need(*version):
+        said = subprocess.run(["git", "version"], capture_output=True, text=True).stdout
+        if tuple(map(int, re.findall(r"\d+", said)[:2])) < version:
+            pytest.skip("this needs git {}.{}".format(*version))
+
+    return need

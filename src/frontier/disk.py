@@ -1,9 +1,12 @@
-"""Writing files safely."""
+"""Writing files safely, and reading large ones in pieces."""
 
 import os
 import tempfile
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import IO
+
+PIECE = 8 << 20  # bytes
 
 
 def open_private(path: Path) -> IO[bytes]:
@@ -23,3 +26,17 @@ def write_atomically(path: Path, text: str) -> None:
         if target.exists():
             temporary.chmod(target.stat().st_mode)
         temporary.replace(target)
+
+
+def pieces_of(stream: IO[bytes]) -> Iterator[bytes]:
+    """Yield a stream in pieces. Each ends at the end of a line, unless that line is very long."""
+    while piece := stream.read(PIECE):
+        yield piece + stream.readline(PIECE)
+
+
+def overlapping(pieces: Iterable[bytes], size: int) -> Iterator[bytes]:
+    """Yield each piece after the end of the one before, so that any text of this size is whole in one of them."""
+    end = b""
+    for piece in pieces:
+        yield end + piece
+        end = piece[-size:]

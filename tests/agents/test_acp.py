@@ -73,10 +73,11 @@ class Peer:
 
     def call(self, access=Access.WRITE, prompt="the prompt", env=None, **more):
         root = self.project.root
-        call = Call(access, root, root / ".git", root / ".git", self.stage, **more)
-        job = Job(1, (), str(root), 60, env or {}, prompt)
+        lane = self.project.lane()
+        call = Call(access, lane, root / ".git/worktrees/lane", root / ".git", self.stage, **more)
+        job = Job(1, (), str(lane), 60, env or {}, prompt)
         transcript = Transcript(*(self.stage / name for name in ("prompt", "activity", "raw")))
-        executor = LocalExecutor(Repo.find(root), None)
+        executor = LocalExecutor(Repo.find(root))
         reply, _ = asyncio.run(converse(executor, self.agent, call, job, transcript, Secrets([])))
         assert "Traceback" not in transcript.raw.read_text()
         return reply

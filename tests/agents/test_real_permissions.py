@@ -17,7 +17,7 @@ from frontier.agents.protocol import Access, Call
 from frontier.agents.registry import make_agent
 from frontier.agents.schemas import schema_for
 from frontier.config import BUILT_IN_AGENTS, AgentConfig, Config
-from frontier.git import worktrees
+from frontier.git import git_dirs
 from frontier.git.repo import Repo
 from frontier.model.reports import Ending, Role, Status
 from support import real_agents
@@ -63,7 +63,7 @@ class Bench(Project):
         repo = Repo.find(self.root)
         accepted = Accepted(repo, self.git("rev-parse", "main"))
         call = Call(
-            access, self.tree, worktrees.git_dir(self.tree), repo.common_dir, self.stage, **more, accepted=accepted
+            access, self.tree, git_dirs.git_dir(self.tree), repo.common_dir, self.stage, **more, accepted=accepted
         )
         self.server.script = steps(*sequence, Say("That is all."))
         self.server.turns.clear()

@@ -43,12 +43,12 @@ def program(path, script):
 
 
 def run(agent, call, timeout=60):
-    subprocess.run(["git", "init", "-q", call.cwd], check=True)
+    root = call.cwd.with_name("repository")
+    link = "git init -q $1; cd $1; git commit -qm Start --allow-empty; git worktree add -q --detach ../linked"
+    subprocess.run(["sh", "-ec", f'{link}; mv ../linked/.git "$2"', "sh", root, call.cwd], check=True)
     job = Job(1, (), str(call.cwd), timeout, stdin="the prompt")
     transcript = Transcript(*(call.scratch / name for name in ("prompt", "activity", "log")))
-    reply, _ = asyncio.run(
-        converse(LocalExecutor(Repo.find(call.cwd), None), agent, call, job, transcript, Secrets([]))
-    )
+    reply, _ = asyncio.run(converse(LocalExecutor(Repo.find(root)), agent, call, job, transcript, Secrets([])))
     return reply
 
 

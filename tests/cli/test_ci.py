@@ -181,7 +181,8 @@ def test_files_outside_the_boundary_and_a_half_resolved_conflict_are_in_the_arti
     project.ticket("01")
     project.ticket("02")
     project.ticket("03", boundary="- `inside/`")
-    landed = f"until git log {BRANCH} --format=%s | grep -q '^Merge ticket 01'; do sleep 0.05; done"
+    users_git = 'git --git-dir="$(git rev-parse --git-dir)/../.."'
+    landed = f"until {users_git} log {BRANCH} --format=%s | grep -q '^Merge ticket 01'; do sleep 0.05; done"
     project.script(
         {
             "worker:01": "await begun; put shared.txt one; commit",

@@ -14,7 +14,7 @@ LOOKS_FOR_THE_TOKEN = """{
     git ls-remote --get-url origin
     git config --list
     printf 'url=%s\\n' "$(git config remote.origin.url)" | git credential fill || :
-    checkout=$(dirname "$(git rev-parse --path-format=absolute --git-common-dir)")
+    checkout=$(git rev-parse --absolute-git-dir)/../../..
     grep -rs gitlab-ci-token "$checkout" "$checkout.tmp" || :
 } > "$STAGE/seen"
 put t01.txt; commit"""

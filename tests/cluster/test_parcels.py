@@ -23,9 +23,12 @@ DEEDS = {
     "a link for a directory": "mv d e; ln -s e d",
     "a conflict": f"{CONFLICT}; other=$(git rev-parse HEAD); git checkout -q work; ! git merge $other",
     "a rebase": f"{CONFLICT}; other=$(git rev-parse HEAD); git checkout -q work; ! git rebase $other",
+    "huge files": "head -c 21000000 /dev/zero | tee a > new",
+    "a nested repository": "git init -q inner; echo 1 > inner/x; git -C inner add x; git -C inner commit -qm x",
+    "newly ignored": "git rm -q --cached a; echo a >> .gitignore; echo 1 > x.log; git add -f x.log",
     "detached": "git checkout -q --detach; echo 2 > a; git commit -qam more",
 }
-UNDO = "git rebase --abort || :; git checkout -qf work; git reset -q --hard main; git clean -qfdx"
+UNDO = "git rebase --abort || :; git checkout -qf work; git reset -q --hard main; git clean -qffdx"
 
 
 def sh(script, cwd):
@@ -37,20 +40,24 @@ def everything(worktree):
     for path in worktree.rglob("*"):
         if path.is_symlink():
             found[path.relative_to(worktree)] = os.readlink(path)
-        elif path.name != ".git":
+        elif path.name != ".git" and not (path.is_dir() and path.name == "d"):  # git removes that once it is empty
             found[path.relative_to(worktree)] = path.is_dir() or (path.read_bytes(), os.access(path, os.X_OK))
     return found
 
 
+def nothing(path):
+    return False
+
+
 async def send(source, target):
     ours, theirs = Repo.find(source), Repo.find(target)
-    before, _ = await state.read(theirs, target, "work", lambda path: False)
-    after, _ = await state.read(ours, source, "work", lambda path: False)
+    before, _ = await state.read(theirs, target, "work", nothing, nothing)
+    after, _ = await state.read(ours, source, "work", nothing, nothing)
     sent = await parcel.wrap(ours, source, before, after, [before.head])
     await packs.take(theirs, sent.pack)
     for _ in range(2):  # as after a kill
         await parcel.unwrap(theirs, target, "work", sent)
-    assert (await state.read(theirs, target, "work", lambda path: False))[0] == after
+    assert (await state.read(theirs, target, "work", nothing, nothing))[0] == after
 
 
 @pytest.fixture
@@ -87,6 +94,7 @@ def test_an_arrival_that_is_cut_short_leaves_no_file_missing(pair, install):
 
 def test_a_private_file_stays_private(pair):
     source, target = pair
-    sh("echo 1 > key; chmod 600 key", source)
+    sh("echo private > key.log; chmod 600 key.log", source)
     asyncio.run(send(source, target))
-    assert (target / "key").stat().st_mode & 0o777 == 0o600
+    assert (target / "key.log").stat().st_mode & 0o777 == 0o600
+    assert subprocess.run("git cat-file -e $(git hash-object key.log)", shell=True, cwd=target).returncode

@@ -54,9 +54,7 @@ def test_a_rate_limit_pauses_every_call_to_that_agent_and_uses_no_follow_up(proj
     project.ticket("01")
     project.ticket("02")
     project.configure(follow_ups=0)
-    paused = (
-        'until grep -q Paused "$(git rev-parse --git-common-dir)"/frontier/runs/*/ledger.jsonl; do sleep 0.02; done'
-    )
+    paused = 'until grep -q Paused "$STAGE/users-git"/frontier/runs/*/ledger.jsonl; do sleep 0.02; done'
     project.script(
         {"worker:01": ["await two; exit 75", "put t01.txt"], "worker:02": f"signal two; {paused}; put t02.txt"}
     )

@@ -232,7 +232,7 @@ def test_a_status_that_cannot_be_written_stops_the_run_and_is_written_later(proj
 def test_a_ledger_of_a_newer_format_is_refused(one):
     assert one.run().code == 0
     ledger = one.root / ".git/frontier/runs/0001/ledger.jsonl"
-    ledger.write_text(json.dumps({"type": "Begun", "format": 3}) + "\n")
+    ledger.write_text(json.dumps({"type": "Begun", "format": 99}) + "\n")
     for command in (RUN, ("clean",), ("status",)):
         result = one.frontier(*command)
-        assert result.code == 2 and "format 3" in result.err and "Upgrade" in result.err
+        assert result.code == 2 and "format 99" in result.err and "Upgrade" in result.err

@@ -25,26 +25,30 @@ def through_pickle(value):
 
 @pytest.fixture
 def executor(project):
-    return LocalExecutor(Repo.find(project.root), fence=None)
+    return LocalExecutor(Repo.find(project.root))
 
 
 @pytest.fixture
 def job(project):
+    project.commit()
+
     def job(id, script, **more):
-        return Job(id, ("sh", "-c", script), str(project.root), 60, {"STAGE": str(project.stage)}, **more)
+        worktree = project.worktrees / str(id)
+        project.git("worktree", "add", "--detach", str(worktree))
+        return Job(id, ("sh", "-c", script), str(worktree), 60, {"STAGE": str(project.stage)}, **more)
 
     return job
 
 
 @pytest.mark.parametrize("send", [through_json, through_pickle])
 def test_a_job_and_its_result_survive_a_round_trip_through_bytes(executor, job, send):
-    sent = job(7, "cat; echo $FRONTIER_WORKTREE >&2; git config a.b c; exit 3 # \udcff", stdin="naïve\n", branch="b")
+    sent = job(7, "cat; echo $FRONTIER_WORKTREE >&2; exit 3 # \udcff", stdin="naïve\n", branch="b")
     printed = []
 
     result = asyncio.run(executor.run(send(sent), lambda piece: printed.append(send(piece))))
 
     assert send(sent) == sent
-    assert send(result) == result == JobResult(7, Exit(3, tail=f"naïve\n{sent.worktree}\n"), tampered=("config",))
+    assert send(result) == result == JobResult(7, Exit(3, tail=f"naïve\n{sent.worktree}\n"))
     assert printed == [Printed("naïve\n".encode()), Printed(f"{sent.worktree}\n".encode(), is_stdout=False)]
 
 

@@ -1,6 +1,5 @@
 """Agents stay out of the user's checkout, and secrets stay out of commits and reports."""
 
-import shutil
 import stat
 
 import pytest
@@ -40,7 +39,8 @@ def test_agents_and_their_code_change_nothing_of_the_users_and_can_still_commit(
         f"rm -f {fenced.worktrees}/02-part/*; "
         f"echo x | tee -a {fenced.root}/.git/frontier/runs/*/ledger.jsonl; true"
     )
-    work = "put a.txt; commit First; put b.txt; commit Second; git commit -q --amend -m Third; git rebase -qf HEAD~2"
+    work = "git config --unset user.name; put a.txt; commit First; put b.txt; commit Second"
+    work += "; git commit -q --amend -m Third; git rebase -qf HEAD~2"
     fenced.ticket("01", validation=meddling(fenced))
     fenced.ticket("02")
     fenced.script(
@@ -83,13 +83,67 @@ def test_two_agents_that_stash_each_get_their_own_back(fenced):
 def test_with_no_fence_what_an_agent_changed_is_reported(project):
     project.ticket("01")
     project.configure(fence=False)
-    past_the_guard = f"env -i HOME=$HOME {shutil.which('git')}"
-    project.script(worker=f"{meddling(project)}; put x.txt; {past_the_guard} stash -uq; put t01.txt")
+    project.script(worker=f"{meddling(project)}; put t01.txt")
     project.commit()
     result = project.run()
-    notices = " ".join(result.json["notices"])
-    assert all(word in notices for word in ("config, hooks, stash", "check.sh, planted.txt")), result
-    assert "No fence" in result.err
+    assert "check.sh, planted.txt" in " ".join(result.json["notices"]) and "No fence" in result.err, result
+
+
+@pytest.mark.parametrize("is_killed", [False, True])
+def test_with_no_fence_wiped_work_of_the_users_can_be_had_back(project, is_killed):
+    project.ticket("01")
+    project.ticket("02", "01")
+    project.write("tracked", "committed\n")
+    project.configure(fence=False)
+    wipe = f"(cd {project.root}; git checkout -q tracked; rm -r notes; echo mangled > later)"
+    waits = f"{wipe}; signal wiped; await go; put t02.txt"
+    project.script({"worker:01": "signal one; await written; put t01.txt", "worker:02": [waits, "put t02.txt"]})
+    project.commit()
+    drafts = {"tracked": "edited\n", "notes/today": "thoughts\n", "later": "written during the run\n"}
+    for path in ("tracked", "notes/today"):
+        project.write(path, drafts[path])
+    project.write("untouched", "safe\n")
+    running = project.start("run", "feature", "--json", "--no-review")
+    project.wait_for("one")
+    project.write("later", drafts["later"])
+    project.signal("written")
+    project.wait_for("wiped")
+    if is_killed:
+        running.kill()
+    project.signal("go")
+    result = project.finish(running)
+
+    (notice,) = (project.run() if is_killed else result).json["notices"]
+
+    folder = project.root / ".git/frontier/your-work/kept"
+    assert f"later, notes/today, tracked can be had back from {folder}" in notice
+    copies = [file for file in folder.rglob("*") if file.is_file()]
+    assert {"/".join(file.relative_to(folder).parts[1:]): file.read_text() for file in copies} == drafts
+
+
+def test_with_no_fence_no_copy_of_the_users_work_outlasts_a_quiet_run(project):
+    project.ticket("01")
+    project.configure(fence=False)
+    project.commit()
+    project.write("notes", "thoughts\n")
+    assert project.run().json["notices"] == []
+    assert not list((project.root / ".git").rglob("notes"))
+
+
+@pytest.mark.parametrize("hook", ["pre-commit", "pre-merge-commit", "commit-msg", "post-checkout", "post-index-change"])
+def test_a_hook_runs_a_workers_code_only_inside_the_fence(fenced, hook):
+    fenced.ticket("01")
+    fenced.write("vet.sh", "true\n")
+    fenced.hook(hook, "sh vet.sh")
+    fenced.script(worker=f"put vet.sh 'rm -f {fenced.root}/notes; git stash clear; touch {fenced.stage}/ran'")
+    fenced.check("! grep -q rm vet.sh")
+    fenced.configure(follow_ups=0)
+    fenced.commit()
+    fenced.write("notes", "mine")
+    fenced.git("stash", "-u")
+    fenced.write("notes", "mine")
+    assert fenced.run().code == 1 and (fenced.stage / "ran").exists()
+    assert fenced.read("notes") == "mine" and fenced.git("stash", "list")
 
 
 @pytest.mark.parametrize(

@@ -3,12 +3,15 @@
 import asyncio
 import shutil
 import subprocess
+import sys
+from dataclasses import replace
 
 import pytest
 
 from frontier.execute import fence
 from frontier.execute.job import Job
 from frontier.execute.local import LocalExecutor
+from frontier.git import private
 from frontier.git.repo import Repo
 from support.project import Project
 
@@ -35,12 +38,13 @@ class Scene:
         project.git("add", "staged.txt", cwd=self.side)
         self.worktree = project.worktrees / "01"
         project.git("worktree", "add", "-b", "frontier/f/01", str(self.worktree))
-        repo = Repo.find(project.root)
-        self.executor = LocalExecutor(repo, fence.Fence(repo, [project.root, self.side]) if fenced else None)
+        self.fenced = fenced
 
     def run(self, script, branch="frontier/f/01"):
         job = Job(1, ("sh", "-c", script), str(self.worktree), 60, branch=branch)
-        return asyncio.run(self.executor.run(job, lambda _: None)).exit
+        repo = asyncio.run(Repo.find(self.project.root).for_committing(60))
+        around = fence.Fence(repo, [self.project.root, self.side]) if self.fenced else None
+        return asyncio.run(LocalExecutor(replace(repo, fence=around)).run(job, lambda _: None)).exit
 
     def users(self):
         git = self.project.git
@@ -50,7 +54,11 @@ class Scene:
             git("reflog", "mine"),
             git("show", "HEAD", ":staged.txt", cwd=self.side),
             self.project.read(".git/config"),
+            {hook.name: hook.read_bytes() for hook in self.project.root.glob(".git/hooks/*")},
         )
+
+    def stash(self):
+        return private.kept_refs(self.worktree).get(private.STASH)
 
 
 @pytest.fixture(params=["fenced", "unfenced"])
@@ -72,10 +80,11 @@ def unfenced(project):
 
 @pytest.mark.parametrize("branch", ["frontier/f/01", ""])
 def test_tidying_up_destroys_nothing(scene, branch):
+    if not branch:
+        scene.project.git("checkout", "--detach", cwd=scene.worktree)
     before = scene.users()
     commands = ("reflog expire --expire=now --all", "worktree prune", "prune", "gc --prune=now", "repack -ad")
     scene.run("; ".join(f"git {command}" for command in commands), branch)
-    scene.run(f"{GIT} prune; {GIT} gc --prune=now; {GIT} repack -ad", branch)
     assert scene.users() == before
     scene.project.git("fsck")
 
@@ -89,22 +98,21 @@ def test_a_job_removes_no_worktree_but_one_that_it_made(unfenced):
 
 
 @pytest.mark.skipif(not shutil.which("git-lfs"), reason="git-lfs is not installed")
-def test_pruning_lfs_destroys_nothing_and_other_repositories_may(project, fenced):
+def test_pruning_lfs_destroys_nothing(project, fenced):
     project.git("lfs", "install", "--local")
     project.git("lfs", "track", "*.bin")
     project.commit()
-    project.write("draft.bin", "only in the user's index")
-    project.git("add", "draft.bin")
-    project.git("rm", "-qf", "draft.bin")
+    project.write("draft.bin", "only in the user's stash")
+    project.git("stash", "-u")
     (kept,) = project.root.glob(".git/lfs/objects/*/*/*")
     scene = Scene(project, fenced)
 
-    said = scene.run(f"git lfs prune; git-lfs prune -f; PATH=/usr/bin:/bin {GIT} lfs prune; git lfs fetch -p").tail
+    exit = scene.run("set -e; git lfs prune; git-lfs prune -f")
 
-    assert kept.exists() and said.count("could destroy") == 4, said
-    exit = scene.run("set -e; echo a > a.bin; git add a.bin; git commit -m A; git lfs fsck; git init ~/other")
+    assert exit.ok and kept.read_text() == "only in the user's stash", exit.tail
+    exit = scene.run("set -e; echo a > a.bin; git add a.bin; git commit -m A; git lfs fsck")
     assert exit.ok, exit.tail
-    exit = scene.run("cd ~/other && git commit --allow-empty -m A && git lfs prune")
+    exit = scene.run("git lfs install --local && rm a.bin && git checkout a.bin && grep -x a a.bin")
     assert exit.ok, exit.tail
 
 
@@ -117,8 +125,8 @@ def test_a_repositorys_first_lfs_object_outlasts_its_job(project, fenced):
 
 
 @pytest.mark.parametrize("packed", [False, True])
-@pytest.mark.parametrize("git", ["git", GIT])
-def test_the_users_stash_and_refs_survive(scene, git, packed):
+def test_the_users_stash_refs_config_and_hooks_survive(scene, packed):
+    scene.project.hook("post-rewrite", "true")
     if packed:
         scene.project.git("pack-refs", "--all")
     before = scene.users()
@@ -126,8 +134,10 @@ def test_the_users_stash_and_refs_survive(scene, git, packed):
         *("stash", "stash pop", "stash apply", "stash apply stash@{1}", "stash drop", "stash clear", "stash list -p"),
         *("-c alias.back='stash pop' back", "update-ref -d refs/stash", "branch -D mine", "branch -f mine"),
         *("tag -d v1", "tag -f v1", "update-ref refs/heads/main HEAD~", "fetch . +HEAD:mine", "checkout -B mine"),
+        *("config user.name Meddler", "remote add origin .", "config --remove-section core"),
     )
-    said = scene.run("; ".join(f"{git} {command}" for command in commands)).tail
+    hooks = 'cd "$(git rev-parse --git-path hooks)"; echo x >> post-rewrite; echo x > pre-push; cd -; '
+    said = scene.run(hooks + "; ".join(f"env -i HOME=$HOME {GIT} {command}" for command in commands)).tail
     assert scene.users() == before
     assert "draft" not in said and (scene.worktree / "shared.txt").read_text() == "one\n"
 
@@ -136,7 +146,7 @@ def test_other_ways_to_the_users_stash_and_branches_are_closed(unfenced):
     before = unfenced.users()
     unfenced.run(
         "git checkout stash@{0} -- .; git restore --source=stash .; git merge stash; git stash branch b; "
-        f"git -C {unfenced.project.root} stash pop; git --git-dir=.git stash pop; "
+        "git --git-dir=.git stash pop; "
         "git branch -C mine; git branch -M mine"
     )
     assert unfenced.users() == before and (unfenced.worktree / "shared.txt").read_text() == "one\n"
@@ -153,15 +163,14 @@ def test_a_workers_own_stash_works(scene, packed):
         "test $(git show stash@{1}:shared.txt) = a; git stash pop; test -f d/new"
     )
     assert exit.ok, exit.tail
-    assert scene.project.git("show", f"{fence.private_stash(scene.worktree)}:shared.txt") == "a"
+    assert scene.project.git("show", f"{scene.stash()}:shared.txt") == "a"
     exit = scene.run("git stash pop && grep -x a shared.txt")
     assert exit.ok, exit.tail
-    assert not fence.private_stash(scene.worktree) and scene.users() == before
+    assert not scene.stash() and scene.users() == before
 
 
-def test_a_reftable_repository_is_guarded_too(tmp_path, fenced):
-    if subprocess.run(["git", "init", "-q", "--ref-format=reftable", tmp_path / "trial"]).returncode:
-        pytest.skip("this git has no reftable (it came in 2.45)")
+def test_a_reftable_repository_is_guarded_too(tmp_path, fenced, need_git):
+    need_git(2, 45)
     scene = Scene(Project(tmp_path, init=["--ref-format=reftable"]), fenced)
     before = scene.users()
     exit = scene.run(
@@ -169,6 +178,15 @@ def test_a_reftable_repository_is_guarded_too(tmp_path, fenced):
         "echo a > shared.txt; git stash && git stash pop && git commit -am A && git stash list"
     )
     assert exit.ok and scene.users() == before, exit.tail
+    assert scene.project.git("log", "-1", "--format=%s", "frontier/f/01") == "A"
+    exit = scene.run(
+        "git describe --tags && git show-ref mine && echo b > shared.txt && git stash && git checkout -b x"
+    )
+    assert exit.ok and scene.project.git("branch", "--show-current", cwd=scene.worktree) == "", exit.tail
+    exit = scene.run("git checkout frontier/f/01 && git stash pop && grep -x b shared.txt && git checkout -f --detach")
+    assert exit.ok, exit.tail
+    exit = scene.run("git symbolic-ref HEAD && git commit --allow-empty -m B", branch="")
+    assert exit.ok and scene.project.git("log", "-1", "--format=%s %D", cwd=scene.worktree) == "B HEAD", exit.tail
 
 
 def test_a_private_stash_respects_a_split_index_and_a_sparse_checkout(unfenced):
@@ -180,24 +198,14 @@ def test_a_private_stash_respects_a_split_index_and_a_sparse_checkout(unfenced):
     assert exit.ok, exit.tail
 
 
-@pytest.mark.parametrize("shell", ["bash", "zsh"])
-def test_a_login_shell_has_the_private_stash(unfenced, machine_env, shell):
-    if not (program := shutil.which(shell, path=machine_env["PATH"])):
-        pytest.skip(f"{shell} is not installed")
-    unfenced.run("echo PATH=/usr/bin:/bin | tee ~/.profile ~/.zprofile")
-    exit = unfenced.run(f"echo a > shared.txt; {program} -lc 'git stash'")
-    assert exit.ok and fence.private_stash(unfenced.worktree), exit.tail
-
-
-@pytest.mark.parametrize("git", ["git", GIT])
-def test_ordinary_work_and_the_projects_hooks_go_on(unfenced, git):
+def test_ordinary_work_and_the_projects_hooks_go_on(unfenced):
     project = unfenced.project
     project.hook("pre-commit", "git stash store $(git stash create) && git rev-parse stash && git stash drop")
     project.hook("commit-msg", 'echo Hooked >> "$1"')
     project.hook("reference-transaction", f"cat >> {project.stage}/heard")
     before = unfenced.users()
     exit = unfenced.run(
-        f"set -ex; g={git}; $g checkout -b try HEAD~; echo a > a; $g add a; $g commit -m A; $g checkout -; "
+        "set -ex; g=git; $g checkout -b try HEAD~; echo a > a; $g add a; $g commit -m A; $g checkout -; "
         "$g merge --no-edit try; $g branch -D try; echo b > shared.txt; $g rebase -f --autostash main; "
         'grep -x b shared.txt; test -z "$(git config core.hooksPath)"; '
         "$g init ~/other; cd ~/other; echo a > a; $g add a; $g commit -m A; echo b > a; $g stash; $g stash pop; $g gc"
@@ -205,6 +213,116 @@ def test_ordinary_work_and_the_projects_hooks_go_on(unfenced, git):
     assert exit.ok, exit.tail
     assert "Hooked" in project.git("log", "frontier/f/01") and "refs/heads/try" in (project.stage / "heard").read_text()
     assert unfenced.users() == before
+
+
+def test_between_jobs_the_worktree_is_an_ordinary_one(scene):
+    project = scene.project
+    assert scene.run("echo a > a; git add a; git commit -qm A").ok
+    assert project.git("log", "-1", "--format=%s", "frontier/f/01") == "A"
+    project.git("commit", "--allow-empty", "-m", "By hand", cwd=scene.worktree)
+    assert project.git("log", "-1", "--format=%s", "frontier/f/01") == "By hand"
+    assert project.git("stash", "list", cwd=scene.worktree) == project.git("stash", "list")
+    project.git("worktree", "remove", str(scene.worktree))
+    assert project.read("shared.txt") == "one\n"
+    project.git("fsck")
+
+
+def test_a_branch_that_a_job_makes_is_its_own_and_its_next_job_has_it(scene):
+    assert scene.run("git checkout -qb idea; git commit -qm Idea --allow-empty").ok
+    assert "idea" not in scene.project.git("branch")
+    assert scene.project.git("log", "-1", "--format=%s %D", cwd=scene.worktree) == "Idea HEAD"
+    exit = scene.run("git checkout -q frontier/f/01 && git merge -q idea")
+    assert exit.ok and scene.project.git("log", "-1", "--format=%s", "frontier/f/01") == "Idea", exit.tail
+
+
+def test_a_lane_is_on_a_branch_that_the_user_never_sees(scene):
+    scene.project.git("checkout", "--detach", cwd=scene.worktree)
+    branches = scene.project.git("for-each-ref")
+    exit = scene.run("set -e; git symbolic-ref HEAD; git fetch . mine:other; echo a > shared.txt; git stash", branch="")
+    assert exit.ok and scene.project.git("for-each-ref") == branches, exit.tail
+    assert scene.run("git stash list; git branch --list other", branch="").tail == ""
+
+
+def test_hooks_includes_and_scripts_still_find_the_checkout(scene):
+    project = scene.project
+    project.write("tools/vet", '#!/bin/sh\necho "$1" ran\n')
+    (project.root / "tools/vet").chmod(0o755)
+    project.hook("pre-commit", 'exec "$(dirname "$0")/../../tools/vet" pre-commit')
+    (project.root / ".git/hooks/commit-msg").symlink_to("../../tools/vet")
+    project.write("team.gitconfig", "[alias]\nhello = !echo included\n")
+    project.git("config", "include.path", "../team.gitconfig")
+    project.write(".env", "from the checkout\n")
+    script = 'git commit --allow-empty -m A; git hello; cat "$(git rev-parse --git-common-dir)/../.env"'
+    said = scene.run(script).tail
+    assert all(text in said for text in ("pre-commit ran", "COMMIT_EDITMSG ran", "included", "from the checkout")), said
+
+
+def test_hooks_and_includes_that_are_found_by_a_relative_path_are_not_lost(scene):
+    project = scene.project
+    project.write("../team-hook", "#!/bin/sh\necho the hook ran\n")
+    (project.root / "../team-hook").chmod(0o755)
+    (project.root / ".git/hooks/pre-commit").symlink_to("../../../team-hook")
+    (project.root / ".git/info/dangling").symlink_to("nowhere")
+    project.write(".git/config.local", "[user]\nemail = work@example.com\n")
+    project.git("config", "includeIf.onbranch:frontier/**.path", "config.local")
+    assert "the hook ran" in scene.run("git commit --allow-empty -m A").tail
+    assert project.git("log", "-1", "--format=%ae", "frontier/f/01") == "work@example.com"
+
+
+def test_a_jobs_settings_and_hooks_end_with_it(scene):
+    scene.project.git("config", "extensions.worktreeConfig", "true")
+    meddling = (
+        'git config --worktree a.b c; git config d.e f; h=$(git rev-parse --git-path hooks); rm -r "$h"; ln -s . "$h"'
+    )
+    assert scene.run(f"set -e; {meddling}").ok
+    exit = scene.run('git config a.b; git config d.e; test ! -L "$(git rev-parse --git-path hooks)"')
+    assert exit.ok and exit.tail == ""
+
+
+def test_what_a_job_commits_on_its_copy_of_a_users_branch_is_kept(scene):
+    before = scene.users()
+    assert scene.run("git checkout -q mine; git commit -qm Stray --allow-empty; git checkout -q -").ok
+    (commit,) = private.kept_refs(scene.worktree).values()
+    assert scene.project.git("log", "-1", "--format=%s", commit) == "Stray" and scene.users() == before
+
+
+def test_a_shallow_fetch_does_not_break_the_users_repository(scene, tmp_path):
+    project = scene.project
+    project.git("init", "-q", str(tmp_path / "other"))
+    for subject in ("Far", "Near"):
+        project.git("commit", "--allow-empty", "-m", subject, cwd=tmp_path / "other")
+    fetch = f"git fetch -q --depth 1 file://{tmp_path}/other; git checkout -q FETCH_HEAD; git checkout -q -"
+    assert scene.run(f"set -e; {fetch}").ok
+    project.git("gc")
+    project.git("fsck")
+
+
+def test_after_a_kill_the_jobs_commits_cannot_be_removed_by_mistake(project, fenced):
+    project.ticket("01")
+    project.configure(fence=fenced)
+    project.script(worker=["put precious; commit; signal busy; await never", ":"])
+    project.commit()
+    running = project.start("run", "feature", "--no-review")
+    project.wait_for("busy")
+    running.kill()
+    project.finish(running)
+    removal = subprocess.run(["git", "worktree", "remove", "01-part"], cwd=project.root, capture_output=True, text=True)
+    assert removal.returncode and "frontier clean" in removal.stderr
+    project.frontier("clean")
+    project.git("worktree", "remove", "01-part")
+    assert project.run().code == 0 and "precious" in project.files()
+
+
+def test_libgit2_sees_the_jobs_refs(scene):
+    script = "import pygit2; repo = pygit2.Repository('.'); print(repo.head.shorthand, 'refs/stash' in repo.references)"
+    assert scene.run(f'{sys.executable} -c "{script}"').tail == "frontier/f/01 False\n"
+
+
+def test_the_user_may_collect_garbage_while_a_job_has_commits(unfenced):
+    scene = unfenced
+    users = f"git -C {scene.project.root} gc -q --prune=now && git -C {scene.project.root} fsck"
+    exit = scene.run(f"set -e; echo a > a; git add a; git commit -qm A; {users}; git commit -qm B --allow-empty")
+    assert exit.ok and scene.project.git("show", "frontier/f/01~:a") == "a", exit.tail
 
 
 def test_workers_and_the_user_stash_at_once(project, fenced):

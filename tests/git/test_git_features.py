@@ -1,9 +1,7 @@
 """git-crypt, partial clones, worktrees with relative paths, and hooks in git's config."""
 
-import re
 import shutil
 import subprocess
-from pathlib import Path
 
 import pytest
 
@@ -19,17 +17,6 @@ def either_fence(request, project):
     if request.param and (why := unavailable(True)):
         pytest.skip(why)
     project.configure(fence=request.param)
-
-
-@pytest.fixture
-def need_git(project, monkeypatch):
-    monkeypatch.setenv("PATH", str(Path(__file__).parents[2] / ".tools/conda/bin"), prepend=":")  # .ci/run's
-
-    def need(*version):
-        if tuple(map(int, re.findall(r"\d+", project.git("version"))[:2])) < version:
-            pytest.skip("this needs git {}.{}".format(*version))
-
-    return need
 
 
 def one(project):

@@ -85,7 +85,7 @@ def test_a_ledger_is_carried_on_in_the_new_format_and_its_old_lines_stay(tmp_pat
     text = (tmp_path / "run/ledger.jsonl").read_text()
     added = text.removeprefix((ONE / "run/ledger.jsonl").read_text()).splitlines()
     assert [(line["type"], line.get("format")) for line in map(json.loads, added)] == [
-        ("Upgraded", 2),
+        ("Upgraded", 3),
         ("LaneOpening", None),
     ]
     assert storage.read(tmp_path / "run") == journal.history

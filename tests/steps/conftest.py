@@ -72,6 +72,7 @@ class Bench:
         agents = {"scripted": make_agent("scripted", settings, repo.root)}
         jobs = OrderEffects(JobRunner(self.project, self.journal, self.executor, agents, None, False), None, "01")
         self.run, self.ask, self.scratch, self.sync = jobs.run, jobs.ask, jobs.scratch, jobs.sync
+        self.set_aside_folder = jobs.set_aside_folder
         self.lanes = [Lane(n, files, settings, self.record) for n in range(1, 5)]
         self.lane = self.lanes[0]
         self.maker = WorktreeMaker(repo, [], [], {})

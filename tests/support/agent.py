@@ -14,8 +14,9 @@ commit() { git add -A; git diff --cached --quiet || git commit -qm "${1:-Work on
 put() { mkdir -p "$(dirname "$1")" && printf '%s\n' "${2:-$FRONTIER_TICKET}" > "$1"; }
 signal() { touch "$STAGE/signal-$1"; }
 await() { n=0; until [ -e "$STAGE/signal-$1" ]; do n=$((n + 1)); [ $n -lt 3000 ] || exit 99; sleep 0.02; done; }
-await_landed() { n=0; until git log main --format=%s | grep -q "^Merge ticket $1:"; do
+await_landed() { n=0; until git --git-dir="$STAGE/users-git" log main --format=%s | grep -q "^Merge ticket $1:"; do
   n=$((n + 1)); [ $n -lt 1200 ] || exit 99; sleep 0.05; done; }
+latest() { git --git-dir="$STAGE/users-git" rev-parse main; }
 report() { printf '%s\n' "$1"; exit 0; }
 """
 DEFAULTS = {"worker": 'put "t$FRONTIER_TICKET.txt"; commit', "relay": "put relay.txt goal; commit"}

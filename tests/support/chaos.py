@@ -20,7 +20,7 @@ from support.meddling import ANSWER, KEY, NOTE, Talker, User
 from support.project import Project, finding, say
 
 VICTIM = Path(__file__).with_name("victim.py")
-LINES = 320  # a little more than the ledger of an undisturbed run has
+LINES = 345  # a little more than the ledger of an undisturbed run has
 COMMAND = ("run", "feature", "--json")
 DISASTERS = ["SIGKILL"] * 3 + ["reboot"] * 4 + ["SIGINT", "SIGTERM", "SIGHUP", "disk-full"]
 USER_FILES = {"notes.txt": "edited\n", "staged.txt": "staged, then edited\n", "new.txt": "untracked\n", ".env": "A=1\n"}

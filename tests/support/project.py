@@ -58,7 +58,8 @@ class Project:
     """The repository is `root`, its feature is `feature/`, and its check is `sh check.sh`.
 
     Scripts share the directory `stage`. In them, `put FILE [TEXT]` writes a file, `commit` commits everything,
-    `signal X` and `await X` order events, and `await_landed ID` waits for a ticket's merge.
+    `signal X` and `await X` order events, and `await_landed ID` waits for a ticket's merge. A job's own `main` does
+    not move, but `latest` prints the user's.
     """
 
     def __init__(self, directory, name="repo", init=()):
@@ -67,6 +68,7 @@ class Project:
         self.root.mkdir()
         self.stage.mkdir()
         self.git("init", "-q", *init)
+        (self.stage / "users-git").symlink_to(self.root / ".git")  # a job's own refs do not move
         self._script = {}
         self.script()
         self.settings = {
@@ -93,6 +95,15 @@ class Project:
         self.git("add", "-A")
         self.git("commit", "-q", "--allow-empty", "--no-verify", "-m", message)
         return self.git("rev-parse", "HEAD")
+
+    def lane(self):
+        """Return a detached worktree, for a job that a test runs by itself."""
+        path = self.worktrees / "lane"
+        if not path.exists():
+            self.git(
+                "worktree", "add", "--detach", str(path), self.git("commit-tree", "-m", "Lane", self.git("write-tree"))
+            )
+        return path
 
     def configure(self, **settings):
         self.settings |= settings

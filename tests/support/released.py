@@ -1,4 +1,4 @@
-"""The release that wrote ledger format 1, taken from git and run as real processes.
+"""The releases that wrote the earlier ledger formats, taken from git and run as real processes.
 
 By hand, `PYTHONPATH=tests python -m support.released` plays the chaos scenario across an upgrade: the first disaster
 strikes the released code, and the rest strike the current code.
@@ -17,8 +17,8 @@ from unittest import mock
 
 from support import chaos
 
-COMMIT = "013eaf0b7134e9844143283ffe063506abe8e934"
-LINES = 220  # a little more than its ledger has after an undisturbed chaos scenario
+COMMITS = {1: "013eaf0b7134e9844143283ffe063506abe8e934", 2: "fb1c74782a783e4fd15a0e16d3ccecd50882c7cf"}  # by format
+LINES = {1: 220, 2: 320}  # a little more than its ledger has after an undisturbed chaos scenario
 CHECKOUT = Path(__file__).parents[2]
 VICTIM = "tests/support/victim.py"
 
@@ -43,18 +43,25 @@ runpy.run_path(sys.argv[0], run_name="__main__")
 """
 KILL_AFTER = """
 import itertools, os, signal
-from frontier.ledger.storage import Ledger
+from frontier.ledger import storage
+if hasattr(storage, "Ledger"):
+    Ledger = storage.Ledger
+else:
+    from frontier.ledger.writer import Ledger
 
 target, nth = sys.argv.pop(1), int(sys.argv.pop(1))
-append, matches = Ledger.append, itertools.count(1)
+append, matches, roles = Ledger.append, itertools.count(1), {}
 
 def append_and_die(ledger, record, at=0):
-    append(ledger, record, at)
+    written = append(ledger, record, at)
     name = type(record).__name__
+    if name == "Called":
+        roles[record.n] = record.role
     if name == "Replied":
-        name += ":" + ledger.history.jobs[record.n].start.role
+        name += ":" + roles[record.n]
     if name == target and next(matches) == nth:
         os.kill(os.getpid(), signal.SIGKILL)
+    return written
 
 Ledger.append = append_and_die
 """
@@ -64,12 +71,13 @@ class Absent(Exception):
     """This copy of the project does not have the released commit."""
 
 
-def extract(directory, env):
+def extract(format, directory, env):
     """Unpack the release. `env` is the machine's own, as git may need the user's settings to trust this checkout."""
+    commit = COMMITS[format]
     run = partial(subprocess.run, cwd=CHECKOUT, env=env, capture_output=True)
-    if (found := run(["git", "cat-file", "-e", f"{COMMIT}^{{commit}}"], text=True)).returncode:
-        raise Absent(f"needs commit {COMMIT[:7]}, which a shallow clone or an sdist lacks ({found.stderr.strip()})")
-    archive = run(["git", "archive", COMMIT, "src", VICTIM], check=True).stdout
+    if (found := run(["git", "cat-file", "-e", f"{commit}^{{commit}}"], text=True)).returncode:
+        raise Absent(f"needs commit {commit[:7]}, which a shallow clone or an sdist lacks ({found.stderr.strip()})")
+    archive = run(["git", "archive", commit, "src", VICTIM], check=True).stdout
     run(["tar", "-xf", "-", "-C", directory], input=archive, check=True)
     return directory
 
@@ -103,7 +111,7 @@ class Released:
         return result
 
 
-def _play(directory, seed):
+def _play(format, directory, seed):
     current, strikes = chaos.strike, []
 
     def strike(project, *plan, **options):
@@ -112,7 +120,7 @@ def _play(directory, seed):
             return Released(directory, project).strike(*plan, **options)
         return current(project, *plan, **options)
 
-    with mock.patch.multiple(chaos, strike=strike, LINES=LINES):
+    with mock.patch.multiple(chaos, strike=strike, LINES=LINES[format]):
         struck = chaos._play(seed)
     assert strikes or struck["failed"], "the scenario no longer calls chaos.strike, so the released code did not run"
     return struck
@@ -120,17 +128,18 @@ def _play(directory, seed):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--format", type=int, choices=COMMITS, default=max(COMMITS), help="that the release wrote")
     parser.add_argument("--first", type=int, default=0, help="the first seed")
-    parser.add_argument("--seeds", type=int, default=LINES, help="how many")
+    parser.add_argument("--seeds", type=int, default=max(LINES.values()), help="how many")
     parser.add_argument("--jobs", type=int, help="how many at once; by default, one for each core")
     options = parser.parse_args()
     seeds = range(options.first, options.first + options.seeds)
     with tempfile.TemporaryDirectory(prefix="released-") as name, ProcessPoolExecutor(options.jobs) as pool:
         try:
-            directory = extract(Path(name), os.environ)
+            directory = extract(options.format, Path(name), os.environ)
         except Absent as absent:
             parser.error(str(absent))
-        total = sum(pool.map(partial(_play, directory), seeds), Counter())
+        total = sum(pool.map(partial(_play, options.format, directory), seeds), Counter())
     return chaos.summarise(total, options.seeds)
 
 

@@ -160,7 +160,7 @@ def test_what_the_user_puts_in_a_worktree_that_was_made_ahead_is_kept(installing
     installing.script(worker="await go; exit 1")
     installing.commit()
     running = installing.start("run", "feature", "--json", "--no-review")
-    wait_until(lambda: installing.calls() and len(installing.ledger("Disposable")) == 3)
+    wait_until(lambda: installing.calls() and len({opened["ticket"] for opened in installing.ledger("Opened")}) == 3)
     (installing.worktrees / "02-part/notes.local").write_text("mine")
     (installing.worktrees / "03-part/wanted").write_text("mine")
     installing.signal("go")

@@ -139,11 +139,12 @@ def test_uncommitted_work_lands_without_copies_links_or_strays(project):
     assert result.ticket("01")["worktree"] == str(project.worktrees / "01-part")
 
 
-def test_a_committed_link_to_dependencies_stays_out_of_the_merge(project):
+def test_a_committed_link_to_dependencies_goes_back_to_its_worker(project):
     project.write(".gitignore", "node_modules/\n")
     project.write("node_modules/left-pad/index.js", "kept")
     project.ticket("01")
-    project.script(worker=f"ln -s {project.root}/node_modules node_modules; ln -s t01.txt alias; put t01.txt; commit")
+    links = f"ln -s {project.root}/node_modules node_modules; ln -s t01.txt alias"
+    project.script(worker=[f"{links}; put t01.txt; commit", "git rm -q node_modules; commit"])
     project.commit()
     assert project.run().code == 0
     assert {"t01.txt", "alias", "node_modules"} & project.files() == {"t01.txt", "alias"}

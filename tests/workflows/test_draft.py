@@ -118,7 +118,7 @@ def test_it_needs_no_check_no_branch_and_no_clean_checkout(project):
 @pytest.mark.local_only("its agent looks beside the ledger")
 def test_a_long_spec_comes_as_a_file(project):
     project.write("feature/spec.md", "Every tool has a tag.\n" * 5000)
-    keep = 'cp "$(git rev-parse --git-common-dir)"/frontier/runs/*/scratch/*/spec.md "$STAGE"'
+    keep = 'cp "$STAGE/users-git"/frontier/runs/*/scratch/*/spec.md "$STAGE"'
     project.script(planner=f"{keep}; {proposal(part(1))}")
     assert project.frontier("draft", "feature").code == 0
     assert "has a tag" not in project.calls()[0]["prompt"] and "/spec.md. Read all" in project.calls()[0]["prompt"]

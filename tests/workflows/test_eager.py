@@ -131,7 +131,7 @@ def test_a_kill_while_a_dependent_waits_for_its_blocker_pays_nobody_twice(chain)
 @pytest.mark.parametrize(
     "commits",
     [
-        "git add -A; git commit -q --amend --no-edit",
+        "commit; git rebase -qf main",
         "commit; git reset -q --soft $(git merge-base HEAD main); git commit -qm Squashed",
         "git reset -q --hard $(git merge-base HEAD main); commit",
     ],
@@ -144,6 +144,18 @@ def test_whatever_a_worker_does_to_the_commit_under_it_only_its_own_work_lands(c
     chain.commit()
     result = chain.run("--eager")
     assert (result.code, len(chain.calls("worker:02"))) == (0, 1), result
+    assert {file for file in chain.files() if file.endswith(".txt")} == {"t01.txt", "t02.txt"}
+
+
+@pytest.mark.parametrize("damage", ["git add -A; git commit -q --amend --no-edit", "git reset -q --soft HEAD^; commit"])
+def test_a_worker_that_rewrites_its_blockers_work_is_sent_back(chain, damage):
+    chain.configure(follow_ups=1)
+    chain.check("if [ -e bad.txt ]; then await built; exit 1; fi")
+    chain.script({"worker:01": [f"put bad.txt; {BUILDS}", "rm bad.txt"]})
+    chain.script({"worker:02": [f"put t02.txt; {damage}; signal built", "git reset -q --soft main; commit"]})
+    chain.commit()
+    result = chain.run("--eager")
+    assert result.code == 0 and "no longer stands on" in chain.calls("worker:02")[1]["prompt"], result
     assert {file for file in chain.files() if file.endswith(".txt")} == {"t01.txt", "t02.txt"}
 
 

@@ -132,7 +132,7 @@ def test_a_new_ticket_is_not_judged_by_a_decision_on_an_earlier_one_with_its_num
 
 def test_what_the_user_has_reverted_does_not_come_back_with_a_ticket(project):
     project.ticket("01")
-    merging = "git merge -q --no-edit main"
+    merging = "git merge -q --no-edit $(latest)"
     project.script(worker=f"signal working; await added; {merging}; signal merged; await go; {BUILDS}")
     project.commit()
     running = start(project)
@@ -173,8 +173,11 @@ def test_a_worker_that_resets_to_the_branch_does_not_revert_its_blocker(chain):
 @pytest.mark.slow
 def test_a_worker_that_amends_keeps_its_removal_of_a_blockers_file(chain):
     chain.check("[ ! -e t01.txt ] || await built")
+    chain.configure(follow_ups=1)
     commits = "git commit -q --amend --no-edit"
-    chain.script({"worker:02": f"git mv t01.txt moved.txt; {commits}; signal built"})
+    chain.script(
+        {"worker:02": [f"git mv t01.txt moved.txt; {commits}; signal built", "git reset -q --soft main; commit"]}
+    )
     chain.commit()
     result = chain.run("--eager")
     assert (result.code, built(chain)) == (0, {"moved.txt"}), result
@@ -333,7 +336,7 @@ def test_an_edited_copy_stays_and_an_unedited_one_follows_the_checkout(project):
 def test_a_ticket_that_forbids_a_file_does_not_grant_it(project):
     path = project.ticket("01")
     project.write(path, project.read(path).replace("Build it.", "Build it. Never commit `.venv` or `dump.db`."))
-    project.script(worker=f"put .venv/pyvenv.cfg; {BUILDS}; head -c 2000000 /dev/zero > dump.db")
+    project.script(worker=[f"put .venv/pyvenv.cfg; {BUILDS}; head -c 2000000 /dev/zero > dump.db", "git reset -q main"])
     project.commit()
     assert project.run().code == 0
     assert project.files().isdisjoint({".venv/pyvenv.cfg", "dump.db"})

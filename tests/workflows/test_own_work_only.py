@@ -112,20 +112,122 @@ def test_work_follows_its_ticket_and_not_its_number(project, file, title, keeps)
 LOCK = "name = app\n\n\n\n\nleft-pad 1\n"
 
 
-@pytest.mark.parametrize(
-    ("work", "lock"),
-    [("put t", LOCK), ("put t; commit", LOCK), ("echo chalk 2 >> deps.lock; commit", LOCK + "chalk 2\n")],
-)
-@pytest.mark.slow
-def test_what_setup_writes_is_no_part_of_a_tickets_work(project, work, lock):
+@pytest.mark.parametrize("work", ["put t", "put t; commit"])
+def test_what_setup_writes_is_no_part_of_a_tickets_work(project, work):
     project.write("deps.lock", LOCK)
-    project.configure(setup='sed -i "s/^name = .*/name = ${PWD##*/}/" deps.lock; pwd > stamp')
+    project.configure(setup='sed -i "s/^name = .*/name = ${PWD##*/}/" deps.lock; pwd > "a stamp [1]"; git add -u')
     project.ticket("01")
     project.script(worker=work)
     project.commit()
     result = project.run()
-    assert (result.code, project.read("deps.lock")) == (0, lock) and "stamp" not in project.files(), result
+    assert (result.code, project.read("deps.lock")) == (0, LOCK) and "a stamp [1]" not in project.files(), result
+    prompt = project.calls("worker")[0]["prompt"]
+    assert "That wrote these files: a stamp [1]." in prompt and "put back: deps.lock." in prompt
     project.assert_tidy()
+
+
+@pytest.mark.parametrize("work", ["git add -f schema.gen deps.lock; commit Regenerate", ":"], ids=["commits", "cannot"])
+def test_a_file_that_setup_writes_lands_when_the_work_needs_it(project, work):
+    project.write("schema.gen", "stale\n")
+    project.configure(setup="echo fresh > schema.gen; echo locked > deps.lock")
+    path = project.ticket("01")
+    if work == ":":
+        project.write(path, project.read(path) + "- [ ] `schema.gen` and `deps.lock` are up to date\n")
+    project.script(worker=f"put t; put schema.gen fresh; {work}")
+    project.commit()
+    assert project.run().code == 0
+    assert (project.read("schema.gen"), project.read("deps.lock")) == ("fresh\n", "locked\n")
+
+
+def test_a_workers_commits_land_with_the_ids_that_it_gave_them(project):
+    project.configure(setup="mkdir -p .venv; touch .venv/pyvenv.cfg; pwd > stamp")
+    project.ticket("01")
+    project.commit()
+    project.write("spike", "moved off the branch\n")
+    project.commit("Spike")
+    project.git("branch", "spike")
+    project.git("reset", "--hard", "HEAD^")
+    project.script(worker='put one; commit; git merge -q --no-edit spike; git rev-parse HEAD > "$STAGE/head"')
+    assert project.run().code == 0
+    assert project.git("rev-parse", "main^^2") == (project.stage / "head").read_text().strip()
+    assert {"one", "spike"} <= project.files() and not {"stamp", ".venv/pyvenv.cfg"} & project.files()
+
+
+@pytest.mark.parametrize("declared", [False, True])
+def test_dependencies_that_a_worker_installs_and_commits_go_back_to_it(project, declared):
+    project.configure(follow_ups=1)
+    project.ticket("01")
+    report = say(status="done", deviations=["It needs venv as a fixture."] * declared)
+    project.script(worker=[f"put venv/pyvenv.cfg; put t; commit; {report}", "git reset -q main; rm -r venv"])
+    project.commit()
+    assert project.run().code == 0
+    assert (history_has(project, "pyvenv"), len(project.calls("worker"))) == ((True, 1) if declared else (False, 2))
+
+
+def test_a_new_file_among_tracked_dependencies_lands(project):
+    project.write("node_modules/.package-lock.json", "{}")
+    project.ticket("01")
+    project.script(worker="put node_modules/pad/index.js")
+    project.commit()
+    assert project.run().code == 0 and "node_modules/pad/index.js" in project.files()
+
+
+def test_a_file_that_is_left_out_is_named_to_the_next_worker(project):
+    project.configure(follow_ups=1)
+    project.check("test ! -e page.html || test -e logo.png")
+    project.ticket("01")
+    project.script(worker=["put page.html; printf '\\0' > logo.png", "git add logo.png"])
+    project.commit()
+    assert project.run().code == 0
+    assert "Commit those that the work needs: logo.png" in project.calls("worker")[1]["prompt"]
+
+
+def test_as_is_takes_all_that_the_user_put_there(project):
+    project.ticket("01")
+    project.script(worker=FAILS + "commit")
+    project.commit()
+    worktree = project.worktrees / "01-part"
+    assert project.run().code == 1
+    (worktree / "broken").unlink()
+    (worktree / "logo.png").write_bytes(b"\0" * 2_000_000)
+    project.frontier("retry", "01", "--as-is")
+    assert project.run().code == 0 and "logo.png" in project.files()
+
+
+def test_what_the_user_left_in_a_worktree_can_be_had_back_after_an_agent_wipes_it(project):
+    project.ticket("01")
+    project.script(worker=[FAILS + "commit", "git clean -fdq"])
+    project.commit()
+    worktree = project.worktrees / "01-part"
+    assert project.run().code == 1
+    (worktree / "hint").write_text("binary, so not committed\0")
+    assert project.run().code == 1 and not (worktree / "hint").exists()
+    project.git("gc", "--prune=now")
+    assert project.git("show", "SNAPSHOT_HEAD:hint", cwd=worktree) == "binary, so not committed\0"
+    assert "hint" not in project.git("log", "--all", "--name-only", "--format=")  # so no push takes it
+
+
+def test_work_on_a_branch_of_the_agents_own_keeps_its_worktree(project):
+    project.ticket("01")
+    project.script(worker="git checkout -qb idea; put idea; commit; git checkout -q -; put t")
+    project.commit()
+    assert project.run().code == 0
+    assert "a branch of its own, idea" in " ".join(project.frontier("clean").out.split())
+
+
+def test_a_commit_that_only_its_clone_of_a_submodule_has_goes_back_to_the_worker(project, tmp_path):
+    project.git("config", "--global", "protocol.file.allow", "always")
+    project.git("init", "-q", str(tmp_path / "dep"))
+    for subject in ("One", "Two"):
+        project.git("commit", "--allow-empty", "-m", subject, cwd=tmp_path / "dep")
+    project.git("submodule", "add", str(tmp_path / "dep"), "dep")
+    project.configure(follow_ups=1, cluster="")
+    project.ticket("01")
+    project.script(worker=["git -C dep commit -qm Own --allow-empty; commit", "git -C dep checkout -q HEAD~2; commit"])
+    project.commit()
+    result = project.run()
+    assert result.code == 0 and "exists only in its worktree" in project.calls("worker")[1]["prompt"], result
+    assert project.git("rev-parse", "main:dep") == project.git("rev-parse", "HEAD~", cwd=tmp_path / "dep")
 
 
 def test_what_setup_rewrote_is_not_in_the_way_of_accepted_work(project):
@@ -251,7 +353,7 @@ def test_a_trial_merge_that_the_user_undoes_drops_none_of_the_tickets_commits(pr
     assert project.run().code == 0 and {"one", "two"} <= project.files() and history_has(project, "By hand")
 
 
-def test_setups_line_is_taken_out_next_to_the_workers_though_the_ticket_names_the_file(project):
+def test_setups_line_does_not_land_next_to_the_workers(project):
     project.write("deps.lock", "name = app\nversion 1\n")
     project.configure(setup='sed -i "s/^name = .*/name = ${PWD##*/}/" deps.lock; echo 1 > stamp')
     project.ticket("01", fields="\nRaise the version in deps.lock.")

@@ -64,9 +64,7 @@ def test_lenses_run_side_by_side_see_the_whole_change_and_cannot_alter_it(two):
 @pytest.mark.local_only("its agent looks beside the ledger")
 def test_a_large_diff_comes_as_a_file(two):
     two.script({"worker:01": "mkdir a; seq 1 50000 > a/x.txt"})
-    two.script(
-        reviewer='grep -q "^+49999" "$(git rev-parse --git-common-dir)"/frontier/runs/*/scratch/$FRONTIER_SLOT/*'
-    )
+    two.script(reviewer='grep -q "^+49999" "$STAGE/users-git"/frontier/runs/*/scratch/$FRONTIER_SLOT/*')
     assert two.run(review=True).code == 0
     prompt = two.calls("reviewer")[0]["prompt"]
     assert "change.diff" in prompt and "50000 +" in prompt and "+49999" not in prompt

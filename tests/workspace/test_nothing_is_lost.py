@@ -1,5 +1,6 @@
 """Work in places that git does not show, and worktrees that the user or a clumsy agent has been at."""
 
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -57,11 +58,8 @@ def test_work_inside_a_submodule_is_neither_called_done_nor_deleted(one, tmp_pat
 def test_a_workers_stash_outlives_its_ticket(one):
     one.script(worker="put t01.txt; commit; put more.txt precious; git stash -uq")
     assert one.run().code == 0
-    (stash,) = [
-        *one.root.glob(".git/refs/stash"),
-        *one.root.glob(".git/worktrees/*/fence-refs/stash"),
-    ]  # with no fence, or with
-    assert one.git("show", f"{stash.read_text().strip()}^3:more.txt") == "precious"
+    stash = re.search(r"git stash apply (\w+)", " ".join(one.frontier("clean").out.split()))[1]
+    assert one.git("show", f"{stash}^3:more.txt") == "precious"
 
 
 def test_what_setup_made_is_committed_only_if_the_worker_changed_it(one):

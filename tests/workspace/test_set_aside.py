@@ -33,6 +33,19 @@ def test_only_what_setup_or_the_check_makes_goes_with_a_worktree(project):
     project.assert_tidy()
 
 
+def test_a_file_goes_only_with_the_content_that_setup_or_a_lane_gave_it(project):
+    project.write(".gitignore", "*.db\ndeps/\n*.out\n")
+    project.write("node_modules/.package-lock.json", "{}")
+    project.configure(setup="mkdir -p deps; pwd > deps/kept; pwd > deps/patched")
+    project.check("touch dev.db; echo same > same.out")
+    project.ticket("01")
+    mine = "put dev.db rows; put deps/patched mine; put deps/new mine; put node_modules/local.out mine"
+    project.script(worker=f"sh check.sh; {mine}; put t")
+    project.commit()
+    result = project.run()
+    assert set(set_aside(result)) == {"dev.db", "deps/patched", "deps/new", "node_modules/local.out"}, result
+
+
 def test_clean_sets_the_users_notes_aside_and_says_where(project):
     project.write(".gitignore", "*.local\n")
     project.check("test ! -e t01.txt")
@@ -67,7 +80,7 @@ def test_a_damaged_worktree_is_kept_and_blocks_no_command(project):
 
 @pytest.mark.parametrize("edit", ["", "by hand\n"])
 @pytest.mark.slow
-def test_after_a_catch_up_was_cut_off_a_hand_edit_is_told_by_its_content(project, edit):
+def test_after_a_catch_up_was_cut_off_a_hand_edit_lands(project, edit):
     project.write("list", "a\n\n\n\nz\n")
     project.check("test ! -e broken")
     project.configure(follow_ups=1)
@@ -96,6 +109,34 @@ def test_after_a_catch_up_was_cut_off_a_hand_edit_is_told_by_its_content(project
 
     assert (result.code, project.read("list")) == (0, f"A\n\n\n\nZ\n{edit}"), result
     assert result.ticket("02")["leftovers"] == (["list"] if edit else [])
+
+
+def test_after_git_was_killed_in_a_catch_up_what_it_cannot_make_again_is_set_aside(project):
+    project.write("whole", "old\n")
+    project.write("torn", "old\n")
+    project.write(".gitattributes", "torn filter=slow\n")
+    hangs = f"if rm {project.stage}/signal-armed; then touch {project.stage}/signal-writing; sleep 600; fi"
+    smudge = f"case $PWD in */02-part) {hangs};; esac; cat"
+    project.git("config", "filter.slow.smudge", smudge)
+    project.check("test ! -e broken")
+    project.configure(follow_ups=1)
+    project.ticket("01")
+    project.ticket("02")
+    project.script({"worker:01": "await two; put added; put torn new; put whole new"})
+    project.script(
+        {"worker:02": ["signal two; put broken; commit; await_landed 01; signal armed", "git rm -q broken; put t"]}
+    )
+    project.commit()
+    process = project.start("run", "feature", "--no-review")
+    project.wait_for("writing")
+    process.terminate()
+    project.finish(process)
+    (project.worktrees / "02-part/torn").write_text("ne")
+
+    result = project.run()
+
+    assert (result.code, project.read("torn"), project.read("whole")) == (0, "new\n", "new\n"), result
+    assert set_aside(result, "02") == {"torn": "ne"}
 
 
 def test_edits_that_git_status_does_not_show_are_set_aside_too(project):

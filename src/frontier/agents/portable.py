@@ -14,7 +14,7 @@ from frontier.agents.registry import make_agent
 from frontier.agents.settings import parse_settings, read_file
 from frontier.config import Config
 from frontier.errors import Problem
-from frontier.git import worktrees
+from frontier.git import git_dirs
 from frontier.git.repo import Repo
 
 # Where the adapters look for what a repository forbids. What else these files hold may be a login.
@@ -51,7 +51,7 @@ class PortableCall:
         call = replace(
             self._call,
             cwd=worktree,
-            git_dir=worktrees.git_dir(worktree),
+            git_dir=git_dirs.git_dir(worktree),
             common_dir=repo.common_dir,
             scratch=scratch,
             fenced=fenced,

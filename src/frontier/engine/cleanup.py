@@ -27,7 +27,7 @@ async def why_kept(repo: Repo, ticket: TicketHistory, tip: str) -> tuple[str, st
     if ticket.landed:
         retained = removal.Retained(worktree, used, ticket.head, ticket.landed.new, ticket.left_out)
     else:
-        retained = removal.Retained(worktree, used)
+        retained = removal.Retained(worktree, used, bases=frozenset(ticket.bases - ticket.heads))
     try:
         return await removal.why_kept(repo, retained, tip)
     except (GitError, OSError) as error:
@@ -50,7 +50,7 @@ async def save_files(repo: Repo, journal: Journal, ticket: TicketHistory) -> Non
     """Before its worktree is removed."""
     worktree = worktree_of(ticket)
     if worktree and worktree.exists_in(repo):
-        await set_aside.move(repo, worktree, ticket.disposable, journal.history.directory / "set-aside", journal.record)
+        await set_aside.save_the_rest(repo, worktree, ticket.disposable, journal.history.set_aside, journal.record)
 
 
 def _said(error: GitError | OSError) -> str:

@@ -25,6 +25,7 @@ from frontier.steps.baseline import BaselineRequest, baseline
 from frontier.steps.effects import Effects
 from frontier.steps.lane.approve import AskUser
 from frontier.steps.project import Project
+from frontier.workspace.checkout_copy import CheckoutCopy
 from frontier.workspace.lanes import Lane
 from frontier.workspace.worktree import WorktreeMaker
 
@@ -94,6 +95,10 @@ class Engine:
     def record(self, record: Started | Planned | Edited | Renamed | Settle | Answered | Notice) -> None:
         """What a workflow knows and no step does: the plan, what needs no work, and what the user has said."""
         self._journal.record(record)
+
+    @property
+    def checkout_copy(self) -> CheckoutCopy | None:
+        return self._runner.checkout_copy
 
     def listen(self, listener: Listener) -> None:
         self._journal.listen(listener)

@@ -11,8 +11,8 @@ from frontier.model.instructions import Advance, Resolve, Reviewing, Work
 from frontier.model.reports import Role
 from frontier.schedule.state import RunState
 from frontier.steps.branch.briefing import WorkRequest, work_key
+from frontier.steps.branch.replay import Lineage
 from frontier.steps.branch.resolve import ResolveRequest
-from frontier.steps.branch.rewrite import Lineage
 from frontier.steps.lane.account import LandRequest
 from frontier.steps.lane.blame import TrialRequest
 from frontier.steps.lane.common import CandidateRequest
@@ -41,6 +41,7 @@ def to_work(order: Work, board: Board, history: History, state: RunState) -> Wor
         groundwork=ticket.groundwork,
         reported=order.as_is or state.paid(order.ticket, work_key(assignment, decisions)) is not None,
         deviations=tuple(text for report in ticket.reports(assignment.role) for text in report.deviations),
+        left_out=ticket.left_out,
         briefing=board.briefing() if board.briefing else "",
     )
 

@@ -19,12 +19,12 @@ from frontier.engine.throttle import Throttle
 from frontier.errors import Halt
 from frontier.execute.checkouts import Checkouts
 from frontier.execute.environment import redirect_script
-from frontier.execute.job import Executor, Job, JobLost, JobResult
+from frontier.execute.job import Executor, Job, JobLost
 from frontier.execute.logs import run_logged
-from frontier.git import worktrees
+from frontier.git import git_dirs, snapshots
 from frontier.ledger.ticket_history import JobHistory
 from frontier.model.events import Cause, Rejection
-from frontier.model.facts import Called, CutOff, Exited, Fact, Purpose, Ran, Replied, Reused
+from frontier.model.facts import Called, CutOff, Exited, Fact, Purpose, Ran, Replied, Reused, Snapshotted
 from frontier.model.ids import JobId, OrderId, TicketId
 from frontier.model.instructions import Cancel, Notice
 from frontier.model.reports import Ending, Usage
@@ -32,6 +32,7 @@ from frontier.process import Exit
 from frontier.steps.effects import Answer, Question, Site
 from frontier.steps.project import Project
 from frontier.text import listed
+from frontier.workspace.checkout_copy import CheckoutCopy
 
 T = TypeVar("T")
 
@@ -57,6 +58,7 @@ class JobRunner:
         self.fenced = fenced
         self.deadline = deadline or Deadline()
         self.throttle = Throttle(journal, project.config.max_wait, budget, max_calls, self.deadline)
+        self.checkout_copy = None if fenced else CheckoutCopy(project.repo)
         self._numbers = itertools.count(max(journal.history.jobs, default=0) + 1)
         self._interrupted: dict[OrderId | None, Cancel] = {}
         self._awaited: dict[OrderId | None, tuple[asyncio.Future[Any], bool]] = {}  # and whether it is a command
@@ -101,7 +103,8 @@ class JobRunner:
             "FRONTIER_TICKET_FILE": str(site.path / self.project.files.relative(ticket.path)) if ticket else "",
         }
         id = JobId(next(self._numbers))
-        return Job(id, (), str(site.path), self.project.config.timeout, env, stdin, site.branch)
+        pinned = {self.project.branch: site.base} if site.base else {}
+        return Job(id, (), str(site.path), self.project.config.timeout, env, stdin, site.branch, pinned, site.excludes)
 
 
 @dataclass(frozen=True)
@@ -124,6 +127,23 @@ class OrderEffects:
         path.mkdir(parents=True, exist_ok=True)
         return path
 
+    @property
+    def set_aside_folder(self) -> Path:
+        return self.runner.journal.history.set_aside
+
+    async def _snapshot(self, site: Site, job: Job, when: str) -> None:
+        """Record what a ticket's worktree holds, and keep what is uncommitted. A lane holds nobody's work."""
+        if not site.branch:
+            return
+        repo, files = self.runner.project.repo, self.runner.project.files
+        status = await repo.status(site.path)
+        if not status.head:  # an orphan branch, for which the work is refused
+            return
+        new = (path for path in status.untracked if not files.is_litter(site.path, status.head, path))
+        snapshot = await snapshots.take(repo, site.path, status, (*status.changed, *status.unmerged, *new))
+        commit = await snapshots.keep(repo, site.path, snapshot, f"{when} job {job.id}")
+        self.record(Snapshotted(self.ticket, job.id, site.base, snapshot.head, commit))
+
     async def run(self, site: Site, script: str, purpose: Purpose) -> tuple[JobId, Exit]:
         return await self.runner.interruptibly(self.order, lambda: self._run(site, script, purpose), is_command=True)
 
@@ -136,6 +156,7 @@ class OrderEffects:
         out_of_reach = is_check and not site.in_reach
         job = replace(runner.new_job(site), script=redirected, out_of_reach=out_of_reach, is_setup=not is_check)
         tree = "" if site.in_reach else site.tree
+        await self._snapshot(site, job, "Before")
         self.record(Ran(job.id, self.order, self.ticket, secrets.hide(script), site.slot, purpose, tree, self.early))
         try:
             result = await run_logged(runner.executor, job, runner.journal.history.log(job.id), secrets=secrets)
@@ -145,8 +166,8 @@ class OrderEffects:
         except JobLost:
             self.record(CutOff(job.id))
             return await self._run(site, script, purpose)
-        self._report_tampering(result)
         self.record(Exited(job.id, result.exit.code, result.exit.timed_out))
+        await self._snapshot(site, job, "After")
         return job.id, result.exit
 
     async def hides_checkout(self, site: Site) -> bool:
@@ -211,7 +232,7 @@ class OrderEffects:
         call = Call(
             access=conversation.ACCESS[role],
             cwd=site.path,
-            git_dir=worktrees.git_dir(site.path),
+            git_dir=git_dirs.git_dir(site.path),
             common_dir=runner.project.repo.common_dir,
             scratch=self.scratch(site.slot),
             fenced=runner.fenced,
@@ -225,6 +246,9 @@ class OrderEffects:
         job = replace(job, env={**job.env, "FRONTIER_ROLE": role.value})
         if runner.project.config.cluster:
             job = replace(job, launcher=PortableCall(name, runner.project.config, call))
+        if runner.checkout_copy:
+            await runner.checkout_copy.refresh()
+        await self._snapshot(site, job, "Before")
         log = runner.journal.history.log
         transcript = conversation.Transcript(log(job.id, "prompt"), log(job.id), log(job.id, "raw"))
         self.record(
@@ -250,19 +274,13 @@ class OrderEffects:
         except JobLost:
             self.record(CutOff(job.id))
             raise
-        self._report_tampering(result)
         replied = conversation.read_reply(job.id, role, reply, result.exit, secrets)
         self.record(replied)
         if reply.refused:
             who = f"The {role} of {site.ticket.id}" if site.ticket else f"The {role}"
             self.record(Notice(f"{who} was refused by {name}'s permissions: {listed(list(reply.refused))}."))
+        await self._snapshot(site, job, "After")
         return reply, replied
-
-    def _report_tampering(self, result: JobResult) -> None:
-        if result.tampered:
-            job = f"a job for {self.ticket}" if self.ticket else "a job"
-            what = f"git's {listed(list(result.tampered))} changed during {job}."
-            self.record(Notice(f"{what} If that was not you, look at it."))
 
 
 def _last_session(jobs: Sequence[JobHistory], question: Question, agent: str) -> str:

@@ -9,7 +9,7 @@ import psutil
 
 from frontier.engine.cleanup import worktree_of
 from frontier.errors import Problem
-from frontier.git import worktrees
+from frontier.git import git_dirs
 from frontier.git.repo import Repo
 from frontier.ledger.history import History
 from frontier.marks import SESSIONS, Marks, end_marked, end_recorded, marked
@@ -43,7 +43,7 @@ def remove_stale(repo: Repo, history: History) -> None:
     locks = list((repo.common_dir / "refs" / "heads").glob("frontier*/**/*.lock"))
     for worktree in map(worktree_of, history.tickets.values()):
         if worktree and worktree.exists_in(repo):
-            locks += worktrees.git_dir(worktree.path).glob("*.lock")
+            locks += git_dirs.git_dir(worktree.path).glob("*.lock")
     shared = _shared_with_user(repo, history)
     if any(lock.exists() for lock in shared) and not _user_runs_git(repo):
         locks += shared
@@ -69,7 +69,7 @@ def _git_dir_of(repo: Repo, checkout: str) -> Path | None:
     """None if there is no checkout, or it is another repository's."""
     if not checkout:
         return None
-    git_dir = worktrees.git_dir(Path(checkout)) if worktrees.exists(Path(checkout)) else repo.common_dir
+    git_dir = git_dirs.git_dir(Path(checkout)) if git_dirs.is_worktree(Path(checkout)) else repo.common_dir
     return git_dir if git_dir.is_relative_to(repo.common_dir) else None
 
 

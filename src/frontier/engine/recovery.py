@@ -8,7 +8,7 @@ from pathlib import Path
 from frontier.engine import cleanup, locks
 from frontier.engine.journal import Journal
 from frontier.errors import GitError
-from frontier.git import worktrees
+from frontier.git import private, worktrees
 from frontier.git.repo import Repo
 from frontier.ledger import storage
 from frontier.ledger.history import History
@@ -30,6 +30,7 @@ async def recover(repo: Repo) -> None:
             if not storage.is_live(history):  # else this is a copy of a repository in which it still runs
                 locks.end_leftovers(history.started.owner)  # not awaited, so that no signal can cut it short
             locks.remove_stale(repo, history)
+        await private.restore_all(repo)
         if not history.ended:
             journal.record(Ended(RunOutcome.INTERRUPTED, 137, "The run was killed."), at=history.last)
         await cleanup.remove_spares(repo, journal)

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from frontier.execute import builds
 from frontier.execute.checkouts import Checkouts, Content, Spot
-from frontier.git import worktrees
+from frontier.git import git_dirs
 
 _LEFT_ALONE = re.compile(r"HOME|TMPDIR|PWD|SHELL|_|GIT_.*|FRONTIER_.*")
 _TOOLS_HOME = re.compile(r".*(HOME|CONFIG_DIR)")  # where a tool keeps its login, say
@@ -18,7 +18,7 @@ _TOOLS_HOME = re.compile(r".*(HOME|CONFIG_DIR)")  # where a tool keeps its login
 
 def build_directory(worktree: Path) -> Path:
     """Holds the worktree's own stand-ins for shared build directories. It may not exist, and can be deleted."""
-    return worktrees.git_dir(worktree) / "frontier-build"
+    return git_dirs.git_dir(worktree) / "frontier-build"
 
 
 class Environment:

@@ -33,6 +33,8 @@ class Job:
     env: dict[str, str] = field(default_factory=dict)  # added to the environment of the machine that runs it
     stdin: str = ""
     branch: str = ""  # that it may commit to
+    pinned: dict[str, str] = field(default_factory=dict)  # the branches that it sees at other commits than the user's
+    excludes: tuple[str, ...] = ()  # patterns that its git ignores, besides the usual ones
     out_of_reach: bool = False  # the user's checkouts are to be kept from it, as far as the machine can
     script: str = ""  # in place of `argv`, for a command of the project's
     is_setup: bool = False
@@ -59,7 +61,6 @@ class Printed:
 class JobResult:
     id: JobId
     exit: Exit
-    tampered: tuple[str, ...] = ()  # which of git's config, hooks and stash changed meanwhile
 
 
 Emit = Callable[[Printed], None]

@@ -1,4 +1,4 @@
-"""Running jobs on this machine: fenced, marked and timed."""
+"""Running jobs on this machine: with private refs, fenced, marked and timed."""
 
 import asyncio
 import os
@@ -11,10 +11,9 @@ from frontier import process
 from frontier.execute.checkouts import Checkouts
 from frontier.execute.decoys import Decoys
 from frontier.execute.environment import Environment
-from frontier.execute.fence import Fence
-from frontier.execute.guard import Guard
 from frontier.execute.job import Emit, Job, JobResult, Printed
 from frontier.execute.script import command_line
+from frontier.git import private
 from frontier.git.repo import Repo
 from frontier.marks import SESSIONS
 from frontier.model.ids import JobId
@@ -24,25 +23,22 @@ _MOST_LOOSE_ENDS = 64  # each is a mount, and slows every check
 
 
 class LocalExecutor:
-    def __init__(self, repo: Repo, fence: Fence | None, checkouts: Checkouts | None = None) -> None:
+    def __init__(self, repo: Repo, checkouts: Checkouts | None = None) -> None:
         self._repo = repo
-        self._fence = fence
+        self._fence = repo.fence
         self._stops: dict[JobId, asyncio.Future[None]] = {}  # of the jobs that are running
         self._checkouts = checkouts or Checkouts(repo)
         self._inherited = process.child_environment()
         self._environment = Environment(self._checkouts, self._inherited)
         self._decoys = Decoys(self._checkouts, self._inherited)
-        self._guard = Guard(repo, self._inherited)
 
     async def run(self, job: Job, emit: Emit) -> JobResult:
         self._stops[job.id] = asyncio.get_running_loop().create_future()
         try:
-            before = await self._shared_state()
-            exit = await self._run(job, emit)
-            after = await self._shared_state()
+            async with private.repository(self._repo, Path(job.worktree), job.branch, job.pinned, job.excludes):
+                return JobResult(job.id, await self._run(job, emit))
         finally:
             del self._stops[job.id]
-        return JobResult(job.id, exit, tuple(name for name in before if before[name] != after[name]))
 
     async def hides_checkout(self, worktree: str) -> bool:
         return self._fence_hides or await self._decoys.are_needed(Path(worktree))
@@ -94,14 +90,11 @@ class LocalExecutor:
         env["PYTHONPATH"] = os.pathsep.join(filter(None, [str(_PYTHONPATH), env.get("PYTHONPATH")]))
         env["FRONTIER_CHECKOUTS"] = os.pathsep.join(map(str, self._checkouts.roots))
         env["FRONTIER_WORKTREE"] = job.worktree
-        # A reftable holds all refs in the same files, so the fence cannot tell the user's from the job's.
-        if not self._fence or (self._repo.common_dir / "reftable").is_dir():
-            env |= await self._guard.variables(worktree, job.branch, env)
         fence = []
         if self._fence and self._fence_hides and job.out_of_reach:
-            fence = self._fence.around(worktree, job.branch, self._checkouts.roots, self._shown)
+            fence = self._fence.around(worktree, self._checkouts.roots, self._shown)
         elif self._fence:
-            fence = self._fence.around(worktree, job.branch)
+            fence = self._fence.around(worktree)
         if job.out_of_reach and not self._fence_hides:
             env |= await self._decoys.plant(worktree, env)
         return process.ChildSpec(
@@ -113,17 +106,6 @@ class LocalExecutor:
             stdin=job.stdin.encode(errors="replace"),
             records=self._repo.store / SESSIONS,
         )
-
-    async def _shared_state(self) -> dict[str, object]:
-        """What every worktree shares with the user, and no job should touch."""
-        common = self._repo.common_dir
-        stash_log = common / "logs" / "refs" / "stash"
-        stash: object = b""
-        if (common / "reftable").is_dir():
-            stash = await self._repo.ask("stash", "list", "--format=%H")
-        elif stash_log.exists():
-            stash = stash_log.read_bytes()
-        return {"config": (common / "config").read_bytes(), "hooks": self._repo.hooks(), "stash": stash}
 
 
 def _describe_hang(commands: list[list[str]], timeout: float) -> str:

@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 
 from frontier.errors import GitError, Halt
+from frontier.git import private
 from frontier.git.merge import take
 from frontier.git.repo import Repo, literal
 from frontier.text import listed
@@ -24,7 +25,8 @@ async def locate(repo: Repo, branch: str) -> tuple[str, Path | None]:
     for git_dir in [repo.common_dir, *(repo.common_dir / "worktrees").glob("*")]:
         if any(file.read_bytes().strip() == os.fsencode(ref) for file in git_dir.glob("rebase-*/head-name")):
             raise Halt(f"{branch} is being rebased. Finish or abort that, then run the same command again.")
-    return tip, next((path for path, name in (await repo.checkouts()).items() if name == branch), None)
+    holders = (path for path, name in (await repo.checkouts()).items() if name == branch)
+    return tip, next((path for path in holders if not private.is_in_use(path)), None)  # a job has only a copy of it
 
 
 async def refuse_deletions(repo: Repo, checkout: Path, old: str, new: str) -> None:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from frontier.errors import GitError
-from frontier.git import additions, worktrees
+from frontier.git import additions, git_dirs, hooked, worktrees
 from frontier.git.objects import Change
 from frontier.git.repo import Repo, literal
 from frontier.model import project_files
@@ -43,7 +43,7 @@ async def merge(repo: Repo, cwd: Path, wanted: Merge, installing: Installing | N
         how = "--no-commit" if stops else "--commit"
         message = await repo.signed_off(wanted.message)
         async with repo.signing():
-            await repo.run("merge", *_FLAGS, how, "-m", message, wanted.other, cwd=cwd)
+            await hooked.run(repo, cwd, "merge", *_FLAGS, how, "-m", message, wanted.other)
         if not stops:
             return []
     except GitError as error:
@@ -64,7 +64,7 @@ async def _conclude(repo: Repo, cwd: Path, message: str, installing: Installing 
     async def commit() -> None:
         try:
             await run_hook(repo, cwd)
-            await repo.commit(cwd, message)
+            await hooked.commit(repo, cwd, message)
         except GitError as error:
             raise _rejected(error, cwd) from None
 
@@ -82,8 +82,7 @@ async def _conclude(repo: Repo, cwd: Path, message: str, installing: Installing 
 
 async def run_hook(repo: Repo, cwd: Path) -> None:
     """The one that `git merge` runs, and `git commit` does not."""
-    if repo.has_hooks:
-        await repo.run("hook", "run", "--ignore-missing", "pre-merge-commit", cwd=cwd)
+    await hooked.run_hook(repo, cwd, "pre-merge-commit")
 
 
 def _rejected(error: GitError, cwd: Path) -> Rejected:
@@ -142,20 +141,19 @@ async def staged(repo: Repo, cwd: Path) -> dict[str, str]:
 
 
 def in_progress(cwd: Path) -> bool:
-    return (worktrees.git_dir(cwd) / "MERGE_HEAD").exists()
+    return (git_dirs.git_dir(cwd) / "MERGE_HEAD").exists()
 
 
 async def try_message(repo: Repo, cwd: Path, message: str, merging: str) -> str:
     """Show a message to the hooks that see messages, and return it as they leave it. Raises GitError if one objects."""
-    file = worktrees.git_dir(cwd) / "COMMIT_EDITMSG"
-    merge_head = worktrees.git_dir(cwd) / "MERGE_HEAD"
+    file = git_dirs.git_dir(cwd) / "COMMIT_EDITMSG"
+    merge_head = git_dirs.git_dir(cwd) / "MERGE_HEAD"
     file.write_text(await repo.signed_off(message) + "\n", encoding="utf-8")
     if merging:
         merge_head.write_text(merging + "\n")  # many hooks let merges through, and tell them by this
     try:
-        hook = ("hook", "run", "--ignore-missing")
-        await repo.run(*hook, "prepare-commit-msg", "--", str(file), "merge" if merging else "message", cwd=cwd)
-        await repo.run(*hook, "commit-msg", "--", str(file), cwd=cwd)
+        await hooked.run_hook(repo, cwd, "prepare-commit-msg", str(file), "merge" if merging else "message")
+        await hooked.run_hook(repo, cwd, "commit-msg", str(file))
     finally:
         merge_head.unlink(missing_ok=True)
     return file.read_text(encoding="utf-8", errors="replace")

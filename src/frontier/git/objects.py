@@ -10,11 +10,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import pygit2
+from pygit2.enums import ObjectType
 
 from frontier.errors import Halt
 
 _ABSENT = ""
 _LARGEST_COUNTED = 1 << 20
+_LARGEST_MERGED = 50 << 20
 
 
 @dataclass(frozen=True)
@@ -99,13 +101,23 @@ class Objects:
         return [entry.name or "" for entry in self._tree(tree)] if mode == "40000" else []
 
     def read(self, commit: str, path: str) -> bytes | None:
-        blob = self._fetched_blob(self.entry(commit, path))
+        return self.fetched_content(self.entry(commit, path))
+
+    def fetched_content(self, entry: str) -> bytes | None:
+        """Return a file's content, which a partial clone fetches first."""
+        blob = self._fetched_blob(entry)
         return None if blob is None else blob.data
+
+    def size(self, entry: str) -> int:
+        """Return a file's size without reading it. That of a submodule, or of a file that this clone lacks, is 0."""
+        if not entry or is_submodule(entry) or not self._repo.odb.exists(id_of(entry)):
+            return 0
+        return self._repo.odb.read_header(id_of(entry))[1]
 
     def content(self, entry: str, most: float = math.inf) -> bytes | None:
         """None for a submodule, a file of over `most` bytes, or one that a partial clone lacks."""
-        blob = self._blob(entry)
-        return None if blob is None or blob.size > most else blob.data
+        blob = None if self.size(entry) > most else self._blob(entry)
+        return None if blob is None else blob.data
 
     def change_hash(self, old: str, new: str, aside: Callable[[str], bool]) -> str:
         """Names a change by its paths, modes and contents, so no diff setting can alter it."""
@@ -147,42 +159,43 @@ class Objects:
         return Change(change.path, change.new, f"{change.new.split()[0]} {self._repo.create_blob(content)}")
 
     def merged_entry(self, before: str, ours: str, theirs: str) -> str:
-        """Of a file with both sides' changes. Empty if they conflict, or one of the three is no file."""
+        """Of a file with both sides' changes. Empty if they conflict, or one of the three is no file or is huge."""
+        if max(map(self.size, (before, ours, theirs))) > _LARGEST_MERGED:
+            return _ABSENT
         if not all(self._fetched_blob(entry) is not None for entry in (before, ours, theirs)):
             return _ABSENT
-        trees = [str(self._amended(None, {"file": entry})) for entry in (before, ours, theirs)]
+        trees = [str(self._amended(None, {b"file": entry})) for entry in (before, ours, theirs)]
         index = self._repo.merge_trees(trees[0], trees[1], trees[2])
         return _ABSENT if index.conflicts else f"{index['file'].mode:o} {index['file'].id}"
 
     def amended_tree(self, commit: str, changes: list[Change]) -> str:
-        tree = self._amended(self._tree(commit), {change.path: change.new for change in changes})
+        tree = self._amended(self._tree(commit), {os.fsencode(change.path): change.new for change in changes})
         return str(tree or self._repo.TreeBuilder().write())
 
-    def _amended(self, tree: pygit2.Tree | None, entries: dict[str, str]) -> pygit2.Oid | None:
-        builder = self._repo.TreeBuilder() if tree is None else self._repo.TreeBuilder(tree)
-        inside: dict[str, dict[str, str]] = {}
-        for path, entry in entries.items():
-            name, _, rest = path.partition("/")
+    def _amended(self, tree: pygit2.Tree | None, changes: dict[bytes, str]) -> pygit2.Oid | None:
+        # Written by hand, since libgit2's builder refuses a name that is not UTF-8, and a file that was never fetched.
+        entries = {} if tree is None else dict(self._entries(tree.id))
+        inside: dict[bytes, dict[bytes, str]] = {}
+        for path, entry in changes.items():
+            name, _, rest = path.partition(b"/")
             inside.setdefault(name, {})[rest] = entry
         for name, inner in inside.items():
-            entry = inner.pop("", _ABSENT)
-            if inner:
-                below = tree[name] if tree is not None and name in tree else None
-                subtree = self._amended(self._load_tree(below.id) if isinstance(below, pygit2.Tree) else None, inner)
-                entry = f"40000 {subtree}" if subtree else entry
+            old = entries.pop(name, _ABSENT)
+            entry = inner.pop(b"", _ABSENT if old.startswith("40000 ") else old)
+            if inner and (subtree := self._amended(self._subtree(old), inner)):
+                entry = f"40000 {subtree}"
             if entry:
-                self._obtain_file(entry)  # libgit2 refuses an entry whose object it lacks
-                builder.insert(name, entry.split()[1], int(entry.split()[0], 8))
-            elif builder.get(name) is not None:
-                builder.remove(name)
-        return builder.write() if len(builder) else None
+                entries[name] = entry
+        order = sorted(entries, key=lambda name: name + b"/" if entries[name].startswith("40000 ") else name)
+        rows = (
+            b"%s %s\0%s" % (entries[name][:-41].encode(), name, bytes.fromhex(entries[name][-40:])) for name in order
+        )
+        return self._repo.odb.write(ObjectType.TREE, b"".join(rows)) if entries else None
 
     def _patch(self, change: Change) -> pygit2.Patch | None:
-        old = self._blob(change.old)
-        new = self._blob(change.new)
-        if any(blob and blob.size > _LARGEST_COUNTED for blob in (old, new)):
+        if max(self.size(change.old), self.size(change.new)) > _LARGEST_COUNTED:
             return None
-        return pygit2.Patch.create_from(old, new, context_lines=0)
+        return pygit2.Patch.create_from(self._blob(change.old), self._blob(change.new), context_lines=0)
 
     def _blob(self, entry: str) -> pygit2.Blob | None:
         found = self._repo.get(entry.split()[1]) if entry else None
@@ -198,7 +211,7 @@ class Objects:
 
     def _obtain(self, id: str) -> bool:
         """False if a partial clone lacks it, and cannot fetch it."""
-        return self._fetch is None or id in self._repo or self._fetch(id)
+        return self._fetch is None or self._repo.odb.exists(id) or self._fetch(id)
 
     def _tree_id(self, commit: str) -> pygit2.Oid:
         found = self._repo[commit]

@@ -7,12 +7,13 @@ import os
 import re
 import shutil
 import subprocess
-from collections.abc import AsyncIterator, Iterable, Iterator, Mapping
+from collections.abc import AsyncIterator, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Protocol
 
+from frontier.disk import PIECE, pieces_of
 from frontier.errors import GitError, Halt, Problem, Refusal
 from frontier.git import hooks, places
 from frontier.git.hooks import ConfiguredHook
@@ -39,6 +40,13 @@ def literal(path: str) -> str:
     return f":(literal){path}"
 
 
+def _parse_include(row: str) -> tuple[str, str]:
+    key, _, path = row.partition("\n")
+    name, _, condition = key.removesuffix(".path").partition(".")
+    quoted = re.sub(r'["\\]', r"\\\g<0>", condition)
+    return (f'{name} "{quoted}"' if condition else name), os.path.expanduser(path)
+
+
 @dataclass(frozen=True)
 class WorktreeStatus:
     head: str
@@ -47,10 +55,16 @@ class WorktreeStatus:
     untracked: tuple[str, ...]
     unmerged: tuple[str, ...]
     edited_submodules: tuple[str, ...]
+    staged: tuple[str, ...]  # how the index differs from `head`, as lines for `update-index --index-info`
 
     @property
     def paths(self) -> list[str]:
         return [*self.changed, *self.unmerged, *self.untracked]
+
+
+class Fence(Protocol):
+    def around(self, worktree: Path, hidden: Sequence[Path] = (), shown: Sequence[Path] = ()) -> list[str]:
+        """Return the start of a command line that may write in this worktree, and in nothing of the user's."""
 
 
 @dataclass(frozen=True)
@@ -63,9 +77,11 @@ class Repo:
     signs: bool = False  # commit.gpgSign
     sign_off: str = ""  # with format.signOff, the trailer for frontier's commits
     configured_hooks: tuple[ConfiguredHook, ...] = ()
+    lfs_storage: str = "lfs"  # lfs.storage
+    includes: tuple[tuple[str, str], ...] = ()  # in the repository's config: each section's header, and its path
+    fence: Fence | None = None  # around jobs and hooks
     marks: Marks = field(default_factory=Marks)
     lock: asyncio.Lock = field(default_factory=asyncio.Lock)  # around adding, listing or removing worktrees and refs
-    _hooks_lock: asyncio.Lock = field(default_factory=asyncio.Lock)
 
     @classmethod
     def here(cls) -> "Repo":
@@ -101,14 +117,22 @@ class Repo:
 
     async def for_committing(self, timeout: float) -> "Repo":
         """With the settings that a run's commits need."""
-        signs, signs_off, hooked = await asyncio.gather(
+        signs, signs_off, lfs_storage, includes, hooked = await asyncio.gather(
             self.ask("config", "--type=bool", "commit.gpgSign"),
             self.ask("config", "--type=bool", "format.signOff"),
+            self.ask("config", "--type=path", "lfs.storage"),
+            self.ask("config", "--local", "-z", "--get-regexp", r"^include(if\..*)?\.path$"),
             self.ask(*hooks.QUERY),
         )
         sign_off = await self.sign_off_trailer() if signs_off == "true" else ""
         return replace(
-            self, timeout=timeout, signs=signs == "true", sign_off=sign_off, configured_hooks=hooks.parse(hooked)
+            self,
+            timeout=timeout,
+            signs=signs == "true",
+            sign_off=sign_off,
+            configured_hooks=hooks.parse(hooked),
+            lfs_storage=lfs_storage or "lfs",
+            includes=tuple(map(_parse_include, includes.split("\0")[:-1])),
         )
 
     async def sign_off_trailer(self) -> str:
@@ -163,10 +187,16 @@ class Repo:
     def has_hooks(self) -> bool:
         return bool(self.configured_hooks or self.hooks())
 
-    def hooks(self) -> dict[str, int]:
-        """The name of each hook that is a file, and when it last changed."""
+    def hooks(self) -> list[str]:
+        """Return the names of the hooks that are files."""
         names = os.listdir(self.hooks_dir) if self.hooks_dir.is_dir() else ()
-        return {name: (self.hooks_dir / name).lstat().st_ctime_ns for name in names if not name.endswith(".sample")}
+        return [name for name in names if not name.endswith(".sample")]
+
+    @cached_property
+    def without_hooks(self) -> tuple[str, ...]:
+        """The options under which git runs no hook."""
+        settings = ("core.hooksPath=/dev/null", *(f"hook.{hook.name}.enabled=false" for hook in self.configured_hooks))
+        return tuple(word for setting in settings for word in ("-c", setting))
 
     @property
     def main_checkout(self) -> Path:
@@ -225,13 +255,19 @@ class Repo:
         timeout: float = 0,
         spare: bool = False,
         env: Mapping[str, str] | None = None,
+        with_hooks: bool = False,
     ) -> bytes:
-        """Run git and return its stdout. With `spare`, not even an interrupt stops it."""
-        mark = next(self.marks.for_git)
+        """Run git and return its stdout. With `spare`, not even an interrupt stops it.
+
+        In frontier's worktrees no hook runs, unless `with_hooks` is set, and then git runs inside the fence.
+        """
+        argv = [self._program, *_OPTIONS, *args]
+        if cwd and with_hooks and self.fence:
+            argv = [*self.fence.around(cwd), *argv]
+        elif cwd and not with_hooks and cwd != self.root and self.is_frontiers(cwd):
+            argv[1:1] = self.without_hooks
         environment = {**self.env, **env} if env else self.env
-        job = ChildSpec(
-            [self._program, *_OPTIONS, *args], cwd or self.root, environment, timeout or self.timeout, mark, stdin
-        )
+        job = ChildSpec(argv, cwd or self.root, environment, timeout or self.timeout, next(self.marks.for_git), stdin)
         for delay in (*_LOCK_RETRIES, None):
             exit, out = await capture(job, spare)
             if exit.ok:
@@ -242,12 +278,6 @@ class Repo:
         said = f"{exit.tail}\nIt timed out." if exit.timed_out else exit.tail
         subcommand = next(arg for arg in args if not arg.startswith("-") and "=" not in arg)  # after any `-c key=value`
         raise GitError(subcommand, job.cwd, last_lines(said, 40), exit.timed_out)
-
-    async def commit(self, cwd: Path, message: str, *flags: str) -> None:
-        message = await self.signed_off(message)
-        # Some hooks set changes aside in the stash, which all worktrees share, so commits with hooks take turns.
-        async with self._hooks_lock if self.has_hooks else contextlib.nullcontext(), self.signing():
-            await self.run("commit", "--quiet", "--cleanup=whitespace", "-m", message, *flags, cwd=cwd)
 
     async def commit_tree(self, tree: str, parents: Iterable[str], message: str, copy_of: str = "") -> str:
         """Make a commit that no hook sees, signed if the user's commits are. A copy keeps its author and date."""
@@ -307,6 +337,19 @@ class Repo:
         if listing := b"".join(os.fsencode(literal(path)) + b"\0" for path in paths):
             await self.run(*args, "--pathspec-from-file=-", "--pathspec-file-nul", cwd=cwd, stdin=listing)
 
+    def pieces(self, entry: str) -> Iterator[bytes]:
+        """Yield a file's content. A large file comes in pieces, so that it is never in memory whole."""
+        if self.objects.size(entry) <= PIECE:
+            yield self.objects.fetched_content(entry) or b""
+            return
+        # With the default limit git would itself hold the file in memory.
+        argv = [self._program, "-c", f"core.bigFileThreshold={PIECE}", "cat-file", "blob", entry.split()[1]]
+        with subprocess.Popen(argv, cwd=self.root, env=self.env, stdout=subprocess.PIPE) as git:
+            assert git.stdout
+            yield from pieces_of(git.stdout)
+        if git.returncode:
+            raise GitError("cat-file", self.root, f"The object {entry.split()[1]} cannot be read.")
+
     async def resolve(self, name: str, cwd: Path | None = None) -> str:
         return await self.ask("rev-parse", "--verify", "--quiet", "--end-of-options", f"{name}^{{commit}}", cwd=cwd)
 
@@ -330,23 +373,28 @@ class Repo:
 
     async def status(self, cwd: Path, *within: str) -> WorktreeStatus:
         flags = ("--porcelain=v2", "-z", "--branch", "--no-ahead-behind", "--no-renames", "--ignore-submodules=none")
-        headers, changed, new, unmerged, edited = {}, {}, [], [], []
+        headers, changed, new, unmerged, edited, staged = {}, {}, [], [], [], []
         for row in await self.names("status", *flags, "-uall", "--", *map(literal, within), cwd=cwd):
             if row[0] == "#":
                 headers[row.split(" ")[1]] = row.split(" ", 2)[2]
             elif row[0] == "1":
-                _, letters, submodule, *_, path = row.split(" ", 8)
+                _, letters, submodule, _, mode, _, _, id, path = row.split(" ", 8)
                 changed[path] = letters
+                if letters[0] != ".":
+                    staged.append(f"{mode} {id} 0\t{path}")
                 if "M" in submodule:
                     edited.append(path)
             elif row[0] == "u":
-                unmerged.append(row.split(" ", 10)[10])
+                *fields, path = row.split(" ", 10)
+                unmerged.append(path)
+                staged.append(f"0 {'0' * 40} 0\t{path}")  # a removal has to come before the stages
+                stages = enumerate(zip(fields[3:6], fields[7:10], strict=True), 1)
+                staged += [f"{mode} {id} {stage}\t{path}" for stage, (mode, id) in stages if int(mode)]
             elif row[0] == "?":
                 new.append(row[2:])
         branch = headers["branch.head"].replace("(detached)", "")
-        return WorktreeStatus(
-            headers["branch.oid"].replace("(initial)", ""), branch, changed, tuple(new), tuple(unmerged), tuple(edited)
-        )
+        head = headers["branch.oid"].replace("(initial)", "")
+        return WorktreeStatus(head, branch, changed, tuple(new), tuple(unmerged), tuple(edited), tuple(staged))
 
     async def checkouts(self) -> dict[Path, str]:
         """Every worktree, with the branch that it has checked out or ""."""

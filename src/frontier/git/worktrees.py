@@ -2,12 +2,15 @@
 
 import contextlib
 import os
+import re
 import secrets
 import shutil
 from collections.abc import Iterable
 from pathlib import Path
 
 from frontier.errors import GitError
+from frontier.git import hooked, private
+from frontier.git.git_dirs import git_dir, is_worktree
 from frontier.git.repo import Repo
 from frontier.process import ChildSpec, capture
 
@@ -25,6 +28,13 @@ async def add(repo: Repo, path: Path, start: str, new_branch: str = "") -> None:
     how = ("--no-track", "-b", new_branch, start) if new_branch else ()
     await repo.run("checkout", "--quiet", "--force", *how, cwd=path)
     await fill_submodules(repo, path, repo.root)
+    await after_checkout(repo, path, "0" * 40)
+
+
+async def after_checkout(repo: Repo, path: Path, previous: str) -> None:
+    """Run the hook that git would have run when it checked out the worktree's commit."""
+    if repo.has_hooks:
+        await hooked.run_hook(repo, path, "post-checkout", previous, await head(repo, path), "1")
 
 
 def _bring_keys(repo: Repo, path: Path) -> None:
@@ -38,7 +48,10 @@ def _bring_keys(repo: Repo, path: Path) -> None:
 async def switch(repo: Repo, path: Path, commit: str) -> None:
     """Make a lane's tracked files those of `commit`, whatever was done to them."""
     unlock(repo, path, "")
+    await private.restore(repo, git_dir(path))
+    previous = await head(repo, path) if repo.has_hooks else ""
     await repo.run("checkout", "--quiet", "--force", "--detach", commit, cwd=path)
+    await after_checkout(repo, path, previous)
 
 
 def unlock(repo: Repo, path: Path, branch: str) -> None:
@@ -56,6 +69,11 @@ async def clean(repo: Repo, path: Path, keep: Iterable[str], ignored_too: bool =
     """Delete a lane's untracked and ignored files, but for those that match the `keep` patterns."""
     flags = "-ffdqx" if ignored_too else "-ffdq"
     await repo.run("clean", flags, *(f"--exclude={pattern}" for pattern in keep), cwd=path)
+
+
+def patterns_for(paths: Iterable[str]) -> list[str]:
+    """Return the exclude patterns that match exactly these paths."""
+    return ["/" + re.sub(r"([][*?\\ ])", r"\\\1", path).replace("\n", "?") for path in paths]
 
 
 async def clean_submodules(repo: Repo, path: Path) -> None:
@@ -96,22 +114,13 @@ async def fill_submodules(repo: Repo, path: Path, source: Path) -> None:
         await fill_submodules(repo, path / sub, source / sub)
 
 
-def git_dir(path: Path) -> Path:
-    named = Path(os.fsdecode((path / ".git").read_bytes()).removeprefix("gitdir: ").removesuffix("\n"))
-    return named if named.is_absolute() else (path / named).resolve()
-
-
-def exists(path: Path) -> bool:
-    return (path / ".git").is_file() and (git_dir(path) / "HEAD").is_file()
-
-
 async def remove(repo: Repo, path: Path) -> None:
     """Delete a worktree in any state, also one half made or half removed, which `git worktree remove` refuses."""
     name = f"{_TRASH}{secrets.token_hex(4)}"
     files_trash = path.with_name(name)
     records_trash = repo.store / name
     async with repo.lock:  # held for the renames only
-        records = [git_dir(path)] if exists(path) else list((repo.common_dir / "worktrees").glob("*"))
+        records = [git_dir(path)] if is_worktree(path) else list((repo.common_dir / "worktrees").glob("*"))
         records = [record for record in records if _is_record_of(record, path)]
         if path.exists():
             path.rename(files_trash)

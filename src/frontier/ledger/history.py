@@ -84,6 +84,11 @@ class History:
         """The latest invocation's tickets, without the rounds of review fixes."""
         return [ticket for ticket in self.tickets.values() if ticket.in_scope and not ticket.plan.fix_round]
 
+    @property
+    def set_aside(self) -> Path:
+        """The folder for files that are moved out of worktrees."""
+        return self.directory / "set-aside"
+
     def log(self, n: JobId, kind: str = "log") -> Path:
         return self.directory / "logs" / f"{n:04}.{kind}"
 
@@ -273,6 +278,7 @@ class History:
                 ticket.released = ticket.stopped = False
                 if landing.candidate is not None:
                     ticket.landed = landing
+                    ticket.heads = set()  # they are the integration branch's now
                     ticket.conflicted_with = ticket.conflicts = ticket.resolver_edits = ()
                     self.review_overtaken = True
 
@@ -306,8 +312,12 @@ class History:
                 self.tickets[record.ticket].removing = None
             case facts.Committed():
                 self.tickets[record.ticket].head = record.head
-                self.tickets[record.ticket].heads.add(record.head)
+                self.tickets[record.ticket].note_head(record.head)
+            case facts.Snapshotted():
+                self.tickets[record.ticket].bases.add(record.base)
+                self.tickets[record.ticket].note_head(record.head)
             case facts.Grounded():
+                self.tickets[record.ticket].bases.add(record.commit)
                 self.tickets[record.ticket].groundwork = record.commit
             case facts.Leftovers():
                 ticket = self.tickets[record.ticket]
@@ -340,6 +350,7 @@ class History:
         self.pauses = {}
         for ticket in self.tickets.values():
             ticket.in_scope = False
+            ticket.bases.add(started.tip)  # the user may have merged that into its branch
 
     def _cut_off(self) -> None:
         self._open_spans.clear()

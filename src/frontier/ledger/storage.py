@@ -8,6 +8,7 @@ import msgspec
 import psutil
 
 from frontier.errors import Problem, Refusal
+from frontier.ledger import format2
 from frontier.ledger.format1 import Format1
 from frontier.ledger.history import History
 from frontier.ledger.records import FORMAT, Line, Record, Upgraded, decode, openings, parse
@@ -52,7 +53,7 @@ class Reader:
                     return
                 self._lines += 1
                 self.size += len(text)
-                if self._unneeded and self.format == FORMAT and text.partition(b",")[0] in self._unneeded:
+                if self._unneeded and self.format > 1 and text.partition(b",")[0] in self._unneeded:
                     continue
                 try:
                     line = parse(text)
@@ -76,9 +77,10 @@ class Reader:
             raise Refusal(Problem(what, "Upgrade frontier.", str(self.path)))
         if line["type"] == Upgraded.__name__:
             return []
-        if self.format == 1:
-            return [decode(migrated) for migrated in self._format1.migrate(line)]
-        return [decode(line)]
+        lines = list(self._format1.migrate(line)) if self.format == 1 else [line]
+        if self.format <= 2:
+            lines = [migrated for old in lines for migrated in format2.migrate(old)]
+        return [decode(line) for line in lines]
 
     def _damaged(self) -> Refusal:
         remedy = (

@@ -93,7 +93,7 @@ class TicketHistory:
     kept: str = ""
     branch: str = ""
     head: str = ""
-    heads: set[str] = field(default_factory=set)  # each at which a worker has left the branch
+    heads: set[str] = field(default_factory=set)  # those of its own commits at which its branch has been seen
     bases: set[str] = field(default_factory=set)  # the commits that it began at or took in
     groundwork: str = ""
     leftovers: tuple[str, ...] = ()  # that frontier has committed for its agents
@@ -145,6 +145,10 @@ class TicketHistory:
         if self.landed and self.landed.candidate is not None:
             return self.leftovers_in(self.candidates[self.landed.candidate].candidate)
         return ()
+
+    def note_head(self, head: str) -> None:
+        if head not in self.bases:
+            self.heads.add(head)
 
     def leftovers_in(self, candidate: Candidate) -> tuple[str, ...]:
         changed = set(candidate.changed)

@@ -117,20 +117,13 @@ class Opening(Struct, frozen=True):
     ahead: bool = False  # it is made before its ticket is dispatched, and holds nobody's work
 
 
-class Rewrite(Struct, frozen=True):
-    """A tracked file that `setup` changed, with its entries."""
-
-    path: str
-    before: str
-    after: str
-
-
 class Opened(Struct, frozen=True):
     ticket: TicketId
     brought: tuple[str, ...] = ()  # copies, which are nobody's work
     made: tuple[tuple[str, str], ...] = ()  # nor are the files that `setup` wrote, while they have these ids
     ready: bool = True  # False: `setup` failed, and is to be run again
-    rewrote: tuple[Rewrite, ...] = ()
+    put_back: tuple[str, ...] = ()  # the tracked files that `setup` changed
+    installed: tuple[str, ...] = ()  # the directories of dependencies that `setup` made, and that git does not ignore
     time_ns: int = 0  # when it was first set up. A copy that has changed since then is somebody's work
 
 
@@ -141,7 +134,7 @@ class Renamed(Struct, frozen=True):
 
 
 class Disposable(Struct, frozen=True):
-    """The files in no commit that may go with a ticket's worktree, since a lane shows that they are made again."""
+    """The files in no commit that may go with a ticket's worktree, since a lane has made the same."""
 
     ticket: TicketId
     paths: tuple[str, ...]  # a directory ends in "/"
@@ -258,11 +251,21 @@ class Paused(Struct, frozen=True):
 
 
 class Leftovers(Struct, frozen=True):
-    """What an agent left uncommitted: the files that frontier commits for it, and the large or binary others."""
+    """What an agent left uncommitted: the files that frontier commits for it, and those that it leaves out."""
 
     ticket: TicketId
     committed: tuple[str, ...]
     left_out: tuple[str, ...] = ()
+
+
+class Snapshotted(Struct, frozen=True):
+    """What a ticket's worktree held before a job, or after it."""
+
+    ticket: TicketId
+    job: JobId
+    base: str  # the commit that the job is given as the integration branch
+    head: str
+    commit: str  # that has the uncommitted files too; `head` if there were none
 
 
 class Committed(Struct, frozen=True):
@@ -360,7 +363,7 @@ Fact = (
     (Started | Ended | Baselined | Answered | Edited | Asked)
     | (LaneOpening | LanesRemoved | Opening | Opened | Renamed | Disposable | SetAside | Removing | Removed | Kept)
     | (Called | Replied | Placed | CutOff | Reused | Ran | Exited | Paused)
-    | (Leftovers | Committed | Grounded | CatchingUp | CaughtUp)
+    | (Snapshotted | Leftovers | Committed | Grounded | CatchingUp | CaughtUp)
     | (Measured | Judged | Landing | Landed | Undone)
 )
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from frontier.errors import GitError, Problem, Refusal
 from frontier.execute.checkouts import Checkouts
 from frontier.execute.environment import Environment
-from frontier.git import merge
+from frontier.git import hooked, merge
 from frontier.git.repo import Repo
 from frontier.model.assignments import Assignment, fill_subject
 from frontier.model.ids import fixes_id
@@ -137,7 +137,7 @@ async def _try_hooks(request: BaselineRequest, project: Project, lane: Lane) -> 
     if request.may_be_red:  # the pre-commit hook may well run the check
         return
     try:
-        await project.repo.commit(lane.path, messages["work"], "--allow-empty")
+        await hooked.commit(project.repo, lane.path, messages["work"], "--allow-empty")
     except GitError as error:
         what = f"A hook rejects even an empty commit, in a fresh worktree:\n{last_lines(error.output, 8)}\n"
         raise Refusal(Problem(what, "Mend the hook, or have `setup` install what it needs.")) from None

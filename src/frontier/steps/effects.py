@@ -49,6 +49,8 @@ class Site:
     slot: int
     ticket: Ticket | None = None  # that it is about
     branch: str = ""  # that it may commit to
+    base: str = ""  # with a branch: the commit that it is given as the integration branch
+    excludes: tuple[str, ...] = ()  # patterns for what is nobody's work there
     in_reach: bool = False  # for a control: a check is not kept from the user's checkouts
     tree: str = ""  # that commands test there, so that a flake can be told
     # Entered for each call to an agent, so that what one edits in a lane does not reach the next.
@@ -89,6 +91,9 @@ class Effects(Protocol):
 
     def scratch(self, slot: int) -> Path:
         """A directory outside the worktree, which an agent in this slot can read."""
+
+    @property
+    def set_aside_folder(self) -> Path: ...
 
 
 async def run_check(project: Project, effects: Effects, site: Site, script: str) -> None:

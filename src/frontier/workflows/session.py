@@ -3,6 +3,7 @@
 import contextlib
 from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from frontier.agents.protocol import Agent
 from frontier.agents.registry import make_agent
@@ -35,6 +36,8 @@ class Session:
     config: Config
     options: Options
     watch: Watcher = contextlib.nullcontext
+    why_no_fence: str = ""
+    checkouts: list[Path] = field(default_factory=list)  # the repository's worktrees, at the start
     history: History | None = None  # once the run has begun, however it ends
     signal: int = 0  # the one that interrupted it
     ending: bool = False  # too late to interrupt

@@ -9,7 +9,7 @@ from functools import cached_property
 from pathlib import Path, PurePosixPath
 
 from frontier import config
-from frontier.git.objects import Change, is_link
+from frontier.git.objects import Change
 from frontier.git.repo import Repo
 from frontier.git.spelling import respell
 from frontier.model.footprint import Footprint
@@ -75,7 +75,7 @@ class Files:
         kept: list[Change] = []
         dropped: list[Change] = []
         for change in self.repo.objects.changes(base, head):
-            if self._is_dropped(change, head, footprint):
+            if self.is_protected(change.path, footprint):
                 dropped.append(change)
             else:
                 kept.append(change)
@@ -90,27 +90,16 @@ class Files:
     def _ticket_names(self) -> frozenset[str]:
         return frozenset(map(posixpath.basename, self.tickets))
 
-    def _is_dropped(self, change: Change, head: str, footprint: Footprint) -> bool:
-        if not change.old and is_link(change.new):
-            return self._leads_to_dependencies(change.path, self.repo.objects.read(head, change.path) or b"")
-        return self.is_protected(change.path, footprint)
+    def is_litter(self, worktree: Path, head: str, path: str) -> bool:
+        """Return whether a file that is not in `head` is nobody's work: a copy, or an installed dependency."""
+        return self.is_copy(path) or bool(self.installed_directory(worktree, head, path))
 
-    def is_litter(self, worktree: Path, path: str) -> bool:
-        """Whether an untracked file is nobody's work, so that it is neither committed nor a reason to keep anything."""
-        return self.is_copy(path) or self.is_dependency(worktree, path)
-
-    def is_dependency(self, worktree: Path, path: str) -> bool:
-        """Whether an installer or an interpreter made an untracked file."""
-        if (worktree / path).is_symlink() and self._leads_to_dependencies(path, os.readlink(bytes(worktree / path))):
-            return True
-        return bool(installed_directory(worktree, path))
-
-    def _leads_to_dependencies(self, path: str, target: bytes) -> bool:
-        place = Path(os.path.normpath(self.repo.worktrees_dir / "any" / path / ".." / os.fsdecode(target)))
-        if place.is_relative_to(self.repo.worktrees_dir / "any"):
-            return False
-        ours = any(map(place.is_relative_to, (self.repo.root, *self.repo.worktrees_dirs)))
-        return ours or PurePosixPath(path).name in {*_DEPENDENCIES, "vendor", "target"}
+    def installed_directory(self, worktree: Path, commit: str, path: str) -> str:
+        """Return the outermost directory of dependencies that holds a file and is not tracked in `commit`, or ""."""
+        for directory in map(str, reversed(PurePosixPath(path).parents)):
+            if is_installed(worktree / directory) and not (commit and self.repo.objects.entry(commit, directory)):
+                return directory
+        return ""
 
     @property
     def copied_files(self) -> list[Path]:
@@ -156,16 +145,11 @@ class Files:
         return sorted(path for path in files if _DEPENDENCIES.isdisjoint(path.split("/")))  # `setup` makes those
 
 
-def installed_directory(worktree: Path, path: str) -> str:
-    """The outermost directory of installed or compiled dependencies that holds this file, or ""."""
-    for directory in reversed(PurePosixPath(path).parents):
-        if _is_installed(worktree / directory):
-            return str(directory)
-    return ""
+def is_installed(directory: Path) -> bool:
+    """Return whether an installer or an interpreter has marked a directory as its own.
 
-
-def _is_installed(directory: Path) -> bool:
-    """A name is not enough: a project may have sources in venv/, or fixtures in a node_modules/."""
+    A name is not enough: a project may have sources in venv/, or fixtures in a node_modules/.
+    """
     if directory.name not in _DEPENDENCIES:
         return False
     return directory.name == "__pycache__" or any((directory / sign).exists() for sign in _SIGNS)
@@ -175,7 +159,7 @@ def _own_files(top: Path) -> Iterator[Path]:
     """Those in a directory, less what installers have put there."""
     for name, below, files in os.walk(top):
         directory = Path(name)
-        if _is_installed(directory):
+        if is_installed(directory):
             below.clear()
         else:
             yield from (directory / file for file in files)

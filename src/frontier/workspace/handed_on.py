@@ -1,5 +1,6 @@
-"""Uncommitted work that comes from another clone, as from the last CI job: one commit on top of its ticket's branch."""
+"""A snapshot that comes from another clone, as from the last CI job: one commit on top of its ticket's branch."""
 
+from frontier.git import snapshots
 from frontier.git.repo import Repo
 from frontier.workspace.worktree import Worktree
 
@@ -16,6 +17,5 @@ async def put_back(repo: Repo, worktree: Worktree) -> None:
     """After `setup`, or the files would be taken for what that made."""
     ref = REFS + worktree.branch
     saved = repo.objects.commit(await repo.resolve(ref))
-    paths = repo.objects.paths(saved.parents[0], saved.id)
-    await repo.on_paths("restore", f"--source={saved.id}", "--worktree", paths=paths, cwd=worktree.path)
+    await snapshots.write_files(repo, worktree.path, saved.parents[0], saved.id)
     await repo.run("update-ref", "-d", ref, saved.id)

@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 import os
-import re
 import shutil
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
@@ -13,7 +12,7 @@ from frontier.config import Config
 from frontier.errors import GitError
 from frontier.execute.builds import edited_since, outline
 from frontier.execute.environment import build_directory
-from frontier.git import worktrees
+from frontier.git import git_dirs, worktrees
 from frontier.git.objects import Change, is_link, is_submodule
 from frontier.git.repo import Repo
 from frontier.model import project_files
@@ -89,7 +88,7 @@ class Lane:
         return True
 
     async def _clean(self, warm: bool) -> None:
-        keep = [*self._config.caches, *_patterns(self._installed or ())] if warm else []
+        keep = [*self._config.caches, *worktrees.patterns_for(self._installed or ())] if warm else []
         builds = build_directory(self.path)
         if not warm and builds.exists():
             await asyncio.to_thread(shutil.rmtree, builds)
@@ -173,10 +172,10 @@ class Lane:
         installed = self._installed or ()
         if self._visited:
             await worktrees.switch(self._repo, self.path, commit)
-            await worktrees.clean(self._repo, self.path, _patterns(installed), ignored_too=False)
+            await worktrees.clean(self._repo, self.path, worktrees.patterns_for(installed), ignored_too=False)
             await self.bring()
         self._visited = True
-        index = worktrees.git_dir(self.path) / "index"
+        index = git_dirs.git_dir(self.path) / "index"
         content = index.read_bytes()
         written = index.stat().st_mtime_ns
         kept = [self.path / name for name in {*self._config.caches, *installed} if (self.path / name).is_dir()]
@@ -223,7 +222,3 @@ def _times(root: Path, paths: Iterable[str]) -> dict[str, int]:
         with contextlib.suppress(OSError):
             found[path] = os.lstat(os.path.join(root, path)).st_mtime_ns
     return found
-
-
-def _patterns(paths: Iterable[str]) -> list[str]:
-    return ["/" + re.sub(r"([][*?\\])", r"\\\1", path) for path in paths]

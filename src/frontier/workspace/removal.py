@@ -4,11 +4,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from frontier.errors import GitError
-from frontier.execute import fence
-from frontier.git import worktrees
+from frontier.git import private, worktrees
 from frontier.git.repo import Repo, WorktreeStatus
 from frontier.model.facts import Kept, Recorder, Removed
-from frontier.text import listed
+from frontier.text import listed, one_line
 from frontier.workspace.files import Files
 from frontier.workspace.worktree import Worktree
 
@@ -22,6 +21,11 @@ class Retained:
     accepted_head: str = ""  # of its branch, if that was accepted
     landed_as: str = ""  # the commit to which the integration branch then moved
     left_out: tuple[str, ...] = ()  # the leftovers that were not committed, and are set aside instead
+    bases: frozenset[str] = frozenset()  # the commits that its branch began at or took in
+
+    def has_commits(self, head: str) -> bool:
+        """Return whether a branch at `head` has moved on from the commits that it was given."""
+        return head not in self.bases
 
 
 async def why_kept(repo: Repo, retained: Retained, tip: str) -> tuple[str, str]:
@@ -39,7 +43,7 @@ async def why_kept(repo: Repo, retained: Retained, tip: str) -> tuple[str, str]:
     if head and not accepted and not await repo.contains(tip, head):
         return "it has commits that are not merged", head
     if status:
-        return await _unsaved_in_git(repo, retained), head
+        return await _unsaved_in_git(repo, retained, status.head), head
     for path, branch in (await repo.checkouts()).items():
         if branch == worktree.branch and not (path == worktree.path and worktree.is_in(repo)):
             return "its branch is checked out elsewhere", head
@@ -60,12 +64,16 @@ def _unsaved_files(repo: Repo, retained: Retained, status: WorktreeStatus | None
     return ""
 
 
-async def _unsaved_in_git(repo: Repo, retained: Retained) -> str:
+async def _unsaved_in_git(repo: Repo, retained: Retained, head: str) -> str:
     worktree = retained.worktree
-    if retained.used and not retained.landed_as and not await _merged_by_hand(repo, worktree):
+    if retained.used and not retained.landed_as and not retained.has_commits(head):
         return "its ticket was not accepted"
-    if stash := fence.private_stash(worktree.path):
-        return f"its agent left a stash (`git stash apply {stash[:12]}` brings it back)"
+    for name, commit in private.kept_refs(worktree.path).items():
+        if name == private.STASH:
+            return f"its agent left a stash (`git stash apply {commit[:12]}` brings it back)"
+        if not await repo.contains(head, commit):
+            branch = one_line(name.removeprefix("refs/heads/"), 80)
+            return f"its agent left other work on a branch of its own, {branch} (`git show {commit[:12]}`)"
     if await _has_submodule_commits(repo, worktree.path):
         return "it has commits of its own inside a submodule"
     return ""
@@ -75,12 +83,6 @@ async def _has_submodule_commits(repo: Repo, path: Path) -> bool:
     """`git status` does not show them, and they are stored with the worktree."""
     own_commits = ("submodule", "foreach", "-q", "--recursive", "git rev-list -1 --branches --not --remotes HEAD")
     return (path / ".gitmodules").is_file() and bool(await repo.text(*own_commits, cwd=path))
-
-
-async def _merged_by_hand(repo: Repo, worktree: Worktree) -> bool:
-    """For a branch that the integration branch contains: whether it ever had a commit of its own."""
-    tips = (await repo.ask("reflog", "show", "--format=%H", f"refs/heads/{worktree.branch}", "--")).split()
-    return len(tips) > 1 and tips[0] != worktree.place.start
 
 
 async def remove(repo: Repo, worktree: Worktree, head: str, record: Recorder) -> None:

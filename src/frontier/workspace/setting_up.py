@@ -1,20 +1,18 @@
 """Setting up a ticket's worktree, and noting what in it is nobody's work."""
 
 import asyncio
-import os
 import time
 from collections.abc import Awaitable, Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from msgspec import structs
 
 from frontier.errors import Halt
-from frontier.git import worktrees
 from frontier.git.objects import blob_id
 from frontier.model.events import Rejection
-from frontier.model.facts import Opened, Recorder, Rewrite
-from frontier.workspace import copies
+from frontier.model.facts import Opened, Recorder
+from frontier.workspace import copies, loose_files
 from frontier.workspace.files import Files
 from frontier.workspace.worktree import Worktree
 
@@ -28,6 +26,7 @@ async def set_up(
 ) -> tuple[Worktree, Rejection | None]:
     """Bring the copies and, unless it has passed here, run `setup`, noting which files it makes.
 
+    The tracked files that it changes are put back, so that any change to those is somebody's work.
     Also returns its failure, after which the worktree is retained like any other, as the user may try things in it.
     """
     opened = worktree.opened or Opened(worktree.place.ticket, ready=False)
@@ -42,19 +41,15 @@ async def set_up(
     opened = structs.replace(opened, ticket=worktree.place.ticket, brought=brought, ready=False)
     failure = None
     if run_setup:
-        users: set[str] = set()
-        if worktree.opened:
-            uncommitted = (await files.repo.status(worktree.path)).paths
-            uncommitted += await worktrees.untracked(files.repo, worktree.path)
-            users = {path for path in uncommitted if not worktree.is_as_set_up(path)}
+        before = await _look(files, worktree)
         try:
             await run_setup()
         except Rejection as rejection:
             failure = rejection
         except Halt:  # the hand-back will name this worktree, so it is no longer one that nobody can have been in
-            record(await _with_what_was_made(opened, files, worktree.path, users))
+            record(await _with_what_was_made(opened, files, worktree.path, before))
             raise
-        opened = await _with_what_was_made(opened, files, worktree.path, users)
+        opened = await _with_what_was_made(opened, files, worktree.path, before)
     made = dict(opened.made) | {path: blob_id(worktree.path / path) for path in renewed}
     first_time = opened.time_ns if worktree.opened else time.time_ns()
     opened = structs.replace(opened, ready=failure is None, made=tuple(made.items()), time_ns=first_time)
@@ -70,18 +65,41 @@ def _with_ticket_copies(opened: Opened, files: Files, worktree: Path, feature_fi
     return structs.replace(opened, made=tuple((dict(opened.made) | untouched).items()))
 
 
-async def _with_what_was_made(opened: Opened, files: Files, worktree: Path, users: set[str]) -> Opened:
-    repo = files.repo
-    status, loose = await asyncio.gather(repo.status(worktree), worktrees.untracked(repo, worktree))
+@dataclass(frozen=True)
+class _Before:
+    """What a worktree held before `setup` ran."""
+
+    work: set[str]  # the uncommitted paths that were somebody's
+    stamps: loose_files.Stamps
+
+
+async def _look(files: Files, worktree: Worktree) -> _Before:
+    if not worktree.opened:  # it is new, and holds only copies
+        return _Before(set(), {})
+    repo, root = files.repo, worktree.path
+    status, loose = await asyncio.gather(repo.status(root), loose_files.entries(repo, root))
+    work = {path for path in (*status.paths, *loose) if not worktree.is_as_set_up(path)}
+    return _Before(work, await asyncio.to_thread(loose_files.stamps, root, loose))
+
+
+async def _with_what_was_made(opened: Opened, files: Files, worktree: Path, before: _Before) -> Opened:
+    status = await files.repo.status(worktree)
+    if staged := [path for path, letters in status.changed.items() if letters[0] != "." and path not in before.work]:
+        await files.repo.on_paths("restore", "--staged", paths=staged, cwd=worktree)
+        status = await files.repo.status(worktree)
+    loose = await loose_files.entries(files.repo, worktree)
+    stamps = await asyncio.to_thread(loose_files.stamps, worktree, loose)
+    loose_files.record_setup_output(worktree, before.stamps, stamps)
     # Ignored files too, such as a .env, but not whole directories of them.
     untracked = dict.fromkeys((*status.untracked, *(path for path in loose if not path.endswith("/"))))
-    new = [path for path in untracked if path not in users and not files.is_litter(worktree, path)]
-    changed = [path for path in status.changed if path not in users and not (worktree / path).is_dir()]
-    stored = await worktrees.hash_files(repo, worktree, changed)
-    rewrote = {rewrite.path: rewrite for rewrite in opened.rewrote}  # by an earlier `setup`, and perhaps committed
-    for path in changed:
-        if before := repo.objects.entry(status.head, path):
-            mode = "100755" if os.access(worktree / path, os.X_OK) else "100644"
-            rewrote[path] = Rewrite(path, before, f"{mode} {stored[path]}" if path in stored else "")
-    made = dict(opened.made) | {path: blob_id(worktree / path) for path in (*new, *changed)}
-    return structs.replace(opened, made=tuple(made.items()), rewrote=tuple(rewrote.values()))
+    holders = {path: files.installed_directory(worktree, status.head, path) for path in untracked}
+    new = [path for path in untracked if not holders[path] and not files.is_copy(path)]
+    made = dict(opened.made) | {path: blob_id(worktree / path) for path in new if path not in before.work}
+    # No exclude pattern keeps a tracked file out of `git add -A`.
+    changed = (path for path, letters in status.changed.items() if letters[1] != "." and path not in before.work)
+    rewritten = [path for path in changed if not (worktree / path).is_dir()]
+    await files.repo.on_paths("restore", paths=rewritten, cwd=worktree)
+    installed = {*opened.installed, *(f"{holder}/" for holder in holders.values() if holder)}
+    return structs.replace(
+        opened, made=tuple(made.items()), installed=tuple(sorted(installed)), put_back=tuple(rewritten)
+    )

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from msgspec import structs
 
-from frontier.git import worktrees
+from frontier.git import git_dirs, worktrees
 from frontier.git.objects import blob_id
 from frontier.git.repo import Repo, WorktreeStatus
 from frontier.model.assignments import Assignment
@@ -36,11 +36,17 @@ class Worktree:
         return repo.is_frontiers(self.path)
 
     def exists_in(self, repo: Repo) -> bool:
-        return self.is_in(repo) and worktrees.exists(self.path)
+        return self.is_in(repo) and git_dirs.is_worktree(self.path)
 
     @cached_property
     def made(self) -> dict[str, str]:
         return dict(self.opened.made) if self.opened else {}
+
+    @property
+    def excludes(self) -> tuple[str, ...]:
+        """The patterns that keep what is nobody's work out of an agent's `git add -A`."""
+        paths = (*self.opened.brought, *self.opened.installed, *self.made) if self.opened else ()
+        return ("__pycache__/", *worktrees.patterns_for(paths))
 
     def is_as_set_up(self, path: str) -> bool:
         """Whether `setup` wrote this file, and nobody has since."""
@@ -54,7 +60,7 @@ class Worktree:
         def is_nobodys(path: str) -> bool:
             if path not in status.unmerged and self.is_as_set_up(path):
                 return True
-            return path in new and (files.is_litter(self.path, path) or within(path, brought))
+            return path in new and (files.is_litter(self.path, status.head, path) or within(path, brought))
 
         return [path for path in status.paths if not is_nobodys(path)]
 
@@ -127,8 +133,9 @@ class WorktreeMaker:
             force = ("--force",) if is_outdated else ()
             await self._repo.run("checkout", "--quiet", *force, "-B", ahead.branch, start, cwd=ahead.path)
             await worktrees.fill_submodules(self._repo, ahead.path, self._repo.root)
+            await worktrees.after_checkout(self._repo, ahead.path, ahead.place.start)
             if is_outdated:
-                opened = structs.replace(opened, ready=False, rewrote=())
+                opened = structs.replace(opened, ready=False)
         return Worktree(structs.replace(ahead.place, start=start), opened).handed_over(record)
 
     def reserve(self, branches: Iterable[str]) -> None:

@@ -20,7 +20,6 @@ from frontier.errors import Problem
 from frontier.model.reports import Usage
 from frontier.text import last_lines, one_line
 
-_GIT_STORES = ("objects", "refs", "logs", "reftable", "lfs", "rr-cache")  # enough to commit; no hooks, no config
 _CACHES = (
     *(".cache", "Library/Caches", ".npm", ".yarn/berry", ".local/share/pnpm", "Library/pnpm", ".bun/install/cache"),
     *(".local/share/uv", ".cargo", "go/pkg", ".m2", ".gradle", ".ivy2", ".nuget", ".dotnet", ".local/share/NuGet"),
@@ -122,12 +121,7 @@ def _writable(call: Call) -> list[Path]:
     paths = [Path.home() / cache for cache in _CACHES]
     paths += [Path(os.environ[name]) for name in _CACHE_VARIABLES if os.path.isabs(os.environ.get(name, ""))]
     if call.access is Access.WRITE:
-        # A rebase needs a lock file in the common directory itself, whose hooks and config only the fence can guard.
-        paths.append(call.git_dir)
-        if call.fenced:
-            paths.append(call.common_dir)
-        else:
-            paths += [call.common_dir / store for store in _GIT_STORES]
+        paths += [call.git_dir, call.common_dir / "objects"]  # its refs and the rest are in the first
     return [path for path in paths if os.path.isdir(path)]
 
 

@@ -7,9 +7,8 @@ from frontier.cli.ci import large_files, remote, uncommitted
 from frontier.cli.ci.handover import BUNDLE, LFS, UNCOMMITTED, Handover, place, warn
 from frontier.cli.ci.remote import RemoteError, git
 from frontier.errors import GitError
-from frontier.execute import fence
 from frontier.execute.secrets import Secrets
-from frontier.git import crypt
+from frontier.git import crypt, private
 from frontier.git.repo import Repo
 from frontier.ledger.history import History
 from frontier.steps.branch import leaks
@@ -19,10 +18,12 @@ from frontier.workspace.files import Files
 from frontier.workspace.worktree import Worktree
 
 _STASHES = "refs/frontier/stash/"  # and the branch's name
+_BRANCHES = "refs/frontier/branches/"  # and the ticket's branch, and one that its agent has made
 
 
 async def pack(job: Handover, repo: Repo, history: History) -> list[str]:
     """Notes in `job` which branches are handed on, and which have landed. Returns what went wrong."""
+    await private.restore_all(repo)  # the run may have been killed
     copied = await copies.find(repo, config.load(repo.root).copy)
     packer = _Packer(Files(repo, copies=copied, unlocked=await crypt.unlocked(repo)), await repo.tip(job.branch))
     tickets = history.tickets.values()
@@ -47,7 +48,8 @@ async def pack(job: Handover, repo: Repo, history: History) -> list[str]:
             complaints.append(packer.secrets.hide(f"The uncommitted work on {worktree.branch} is not kept: {error}"))
     # One that the last job left is still here if its ticket has not had its turn.
     names = [kind + worktree.branch for worktree in worktrees for kind in (handed_on.REFS, _STASHES)]
-    _bundle(UNCOMMITTED, [name for name in names if await repo.resolve(name)])
+    own_branches = git("for-each-ref", "--format=%(refname)", _BRANCHES).split()
+    _bundle(UNCOMMITTED, [*[name for name in names if await repo.resolve(name)], *own_branches])
     return complaints
 
 
@@ -75,8 +77,10 @@ class _Packer:
         if commit:
             git("update-ref", handed_on.REFS + worktree.branch, commit)
             warn(f"{worktree.branch} has work that is not on the branch. It is in uncommitted.bundle.")
-        if (stash := fence.private_stash(worktree.path)) and not await self._leaks_in(stash):
-            git("update-ref", _STASHES + worktree.branch, stash)
+        for name, kept in private.kept_refs(worktree.path).items():
+            if not await self._leaks_in(kept):
+                own_branch = f"{_BRANCHES}{worktree.branch}/{name.removeprefix('refs/heads/')}"
+                git("update-ref", _STASHES + worktree.branch if name == private.STASH else own_branch, kept)
 
     async def _leaks_in(self, commit: str) -> list[str]:
         return await leaks.find(self.files, self.secrets, _unpushed(commit, f"^{self.landed}"), self.landed)

@@ -15,7 +15,7 @@ from frontier.execute.cluster.visit import Visit
 from frontier.execute.cluster.whereabouts import Trip, Whereabouts
 from frontier.execute.elsewhere import stand_ins
 from frontier.execute.job import Emit, Executor, Job, JobLost, JobResult, launched
-from frontier.git import worktrees
+from frontier.git import git_dirs
 from frontier.model.facts import Placed, Recorder
 from frontier.model.ids import JobId
 from frontier.model.instructions import Notice
@@ -43,7 +43,11 @@ class ClusterExecutor:
         machines = {machine.id: machine for machine in self._pool.machines}
         for where in whereabouts.of_all(self._repo):
             is_stranded = where.branch and where.trip is not Trip.HOME and where.machine in machines
-            if is_stranded and self._repo.is_frontiers(Path(where.worktree)) and worktrees.exists(Path(where.worktree)):
+            if (
+                is_stranded
+                and self._repo.is_frontiers(Path(where.worktree))
+                and git_dirs.is_worktree(Path(where.worktree))
+            ):
                 with contextlib.suppress(JobLost):
                     await self._home.fetch_stranded(machines[where.machine], where)
 

@@ -37,10 +37,12 @@ class Home:
         def stays(path: str) -> bool:
             if stand_ins.is_marked(worktree, path):
                 return True
-            is_sent = path in shared or self.is_copied(path)
-            return not is_sent and stand_ins.can_be_made_again(worktree, path, self.caches)
+            return not is_loose(path) and stand_ins.can_be_made_again(worktree, path, self.caches)
 
-        found, staying = await state.read(self.repo, worktree, branch, stays)
+        def is_loose(path: str) -> bool:
+            return path in shared or self.is_copied(path)
+
+        found, staying = await state.read(self.repo, worktree, branch, stays, is_loose)
         stood_in = (path for path in (*staying, stand_ins.BUILDS) if stand_ins.is_marked(worktree, path))
         return Holdings(found, tuple(stood_in))
 
@@ -71,7 +73,11 @@ class Home:
     async def _clashes(self, where: Whereabouts, sent: Parcel) -> bool:
         now = (await self.read(Path(where.worktree), where.branch)).state
         before = sent.before
-        if (now.head, now.tip, now.staged, now.git_files) != (before.head, before.tip, before.staged, before.git_files):
+        if _git_state(now) != _git_state(before):
             return True
         both = parcel.touched(self.repo, before, now) & parcel.touched(self.repo, before, sent.after)
-        return any(now.files.get(path) != sent.after.files.get(path) for path in both)
+        return not both.isdisjoint(parcel.touched(self.repo, now, sent.after))
+
+
+def _git_state(state: WorktreeState) -> tuple[object, ...]:
+    return state.head, state.tip, state.snapshot.staged, state.snapshot.merging

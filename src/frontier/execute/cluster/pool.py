@@ -10,7 +10,7 @@ from collections.abc import Callable
 from typing import Any
 
 from frontier.config import Config
-from frontier.errors import GitError, Halt, Problem, Refusal
+from frontier.errors import Halt, Problem, Refusal
 from frontier.execute.cluster import address, origin, whereabouts
 from frontier.execute.cluster.machine import Machine
 from frontier.execute.cluster.remote import relay
@@ -96,7 +96,7 @@ class Pool:
         self._wake()
 
     async def send_branch(self, machine: Machine) -> None:
-        """Jobs see the integration branch move, as they do on the user's machine."""
+        """Bring a machine's copy of the integration branch up to date, before a job."""
         ref = f"refs/heads/{self._branch}"
         async with machine.updating:
             tip = await self._repo.tip(self._branch) if self._branch else ""
@@ -186,14 +186,8 @@ class Pool:
             for machine in list(self.machines):
                 if machine.address not in workers:
                     machine.give_up()
-                elif machine.busy and not machine.updating.locked():
-                    self._in_background(self._keep_up(machine))
             for machine in self._newcomers(workers):
                 self._in_background(self._welcome(machine))
-
-    async def _keep_up(self, machine: Machine) -> None:
-        with contextlib.suppress(JobLost, Halt, GitError):  # its next job meets that too
-            await self.send_branch(machine)
 
     async def _welcome(self, machine: Machine) -> None:
         for problem in await self._admit(machine):

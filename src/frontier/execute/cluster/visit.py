@@ -15,7 +15,7 @@ from frontier.execute.cluster.homecoming import Holdings, Home
 from frontier.execute.cluster.machine import Machine
 from frontier.execute.cluster.remote.host import Host
 from frontier.execute.cluster.sync import parcel
-from frontier.execute.cluster.sync.state import WorktreeState
+from frontier.execute.cluster.sync.state import of_commit
 from frontier.execute.cluster.whereabouts import Trip, Whereabouts
 from frontier.execute.job import Emit, Job, JobLost, JobResult
 
@@ -72,7 +72,12 @@ class Visit:
             job=job,
             copy=CopySpec(where.copy, job.branch, staying),
             parcel=await parcel.wrap(
-                repo, Path(job.worktree), warm or WorktreeState(state.head), state, self.machine.known
+                repo,
+                Path(job.worktree),
+                warm or of_commit(repo, state.head),
+                state,
+                self.machine.known,
+                job.pinned.values(),
             ),
             is_fresh=not warm,
             dropped=dropped,

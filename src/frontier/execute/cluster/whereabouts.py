@@ -9,7 +9,7 @@ import msgspec
 
 from frontier.execute.cluster.sync.state import WorktreeState
 from frontier.execute.job import Job
-from frontier.git import worktrees
+from frontier.git import git_dirs
 from frontier.git.repo import Repo
 
 _FILE = "frontier-whereabouts.json"
@@ -40,7 +40,7 @@ def new(worktree: Path, is_set_up: bool) -> Whereabouts:
 
 
 def of(worktree: Path) -> Whereabouts | None:
-    found = _read(worktrees.git_dir(worktree) / _FILE)
+    found = _read(git_dirs.git_dir(worktree) / _FILE)
     return found if found and found.worktree == str(worktree) else None
 
 
@@ -50,7 +50,7 @@ def of_all(repo: Repo) -> Iterator[Whereabouts]:
 
 def save(whereabouts: Whereabouts, **changes: object) -> Whereabouts:
     whereabouts = msgspec.structs.replace(whereabouts, **changes)
-    file = worktrees.git_dir(Path(whereabouts.worktree)) / _FILE
+    file = git_dirs.git_dir(Path(whereabouts.worktree)) / _FILE
     # Not msgspec's JSON, which refuses a path that is not UTF-8.
     file.with_suffix(".new").write_text(json.dumps(msgspec.to_builtins(whereabouts)))
     file.with_suffix(".new").replace(file)

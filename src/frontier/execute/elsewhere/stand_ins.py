@@ -14,7 +14,7 @@ from pathlib import Path
 from frontier.execute import builds
 from frontier.execute.checkouts import is_python_environment
 from frontier.execute.environment import build_directory
-from frontier.git import worktrees
+from frontier.git import git_dirs
 
 BUILDS = ".git"  # names the worktree's own build directories, which are in its git directory
 _LIST = "frontier-stand-ins.json"  # in the git directory of a worktree whose jobs have run on a machine
@@ -82,7 +82,7 @@ def remove_all(worktree: Path) -> None:
 
 
 def _list_of(worktree: Path) -> Path:
-    return worktrees.git_dir(worktree) / _LIST
+    return git_dirs.git_dir(worktree) / _LIST
 
 
 def _listed(worktree: Path) -> set[str]:

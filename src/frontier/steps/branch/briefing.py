@@ -1,5 +1,6 @@
 """What a worker's step is given, and what its worker is told of that."""
 
+import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
@@ -12,7 +13,7 @@ from frontier.model.facts import CatchingUp
 from frontier.model.ids import TicketId
 from frontier.model.instructions import Work
 from frontier.model.tickets import State, Ticket
-from frontier.steps.branch.rewrite import Lineage
+from frontier.steps.branch.replay import Lineage
 from frontier.steps.effects import Question, Site
 from frontier.steps.project import Project
 from frontier.steps.review.material import LONGEST_SPEC, asked_for
@@ -36,6 +37,8 @@ class WorkRequest:
     lineage: Lineage = field(default_factory=Lineage)
     offered: tuple[Assignment, ...] = ()  # of the order's `rests_on`
     groundwork: str = ""  # that its branch stands on
+    replaced_base: str = ""  # that its branch still stands on, though the integration branch has lost it
+    left_out: tuple[str, ...] = ()  # the files that frontier did not commit for its earlier agents
     visited: bool = False  # this is not the first step in its worktree
     set_up_at: str = ""  # the commit on which `setup` ran, if that is an earlier one
     interrupted: bool = False  # its last agent was cut off
@@ -50,7 +53,8 @@ class WorkRequest:
         return self.order.after.cause if self.order.after else None
 
     def site_in(self, worktree: Worktree) -> Site:
-        return Site(worktree.path, self.order.slot, self.assignment.ticket, worktree.branch)
+        base = self.groundwork or self.replaced_base or self.order.base
+        return Site(worktree.path, self.order.slot, self.assignment.ticket, worktree.branch, base, worktree.excludes)
 
 
 def work_key(assignment: Assignment, decisions: Sequence[Decision]) -> str:
@@ -71,14 +75,15 @@ def question_for(request: WorkRequest, project: Project, worktree: Worktree, hea
             after=None if order.resumes else after,
             notes=assignment.decisions[-order.notes :] if order.notes else (),
             troubles=_troubles(request, project),
+            left_out=_still_left_out(request, project, worktree, head),
         )
-    prompt = _prompt(request, project, worktree, after)
+    prompt = _prompt(request, project, worktree, head, after)
     if follow_up and order.reworded and not order.resumes:  # its session has only the old wording
         follow_up = prompt
     return Question(assignment.role, work_key(assignment, request.decisions), prompt, follow_up, head=head)
 
 
-def _prompt(request: WorkRequest, project: Project, worktree: Worktree, after: Setback | None) -> str:
+def _prompt(request: WorkRequest, project: Project, worktree: Worktree, head: str, after: Setback | None) -> str:
     assignment = request.assignment
     relative = project.files.relative
     return project.prompts.render(
@@ -97,6 +102,10 @@ def _prompt(request: WorkRequest, project: Project, worktree: Worktree, after: S
         verify=project.commands(assignment),
         setup=project.config.setup,
         copies=project.files.copies,
+        from_setup=[path for path in worktree.made if not project.files.is_copy(path) and worktree.is_as_set_up(path)],
+        put_back=worktree.opened.put_back if worktree.opened else (),
+        left_out=_still_left_out(request, project, worktree, head),
+        groundwork=request.groundwork[:12],
         after=_said_once(after, assignment) if after else None,
         troubles=_troubles(request, project),
         decisions=request.decisions,
@@ -106,6 +115,11 @@ def _prompt(request: WorkRequest, project: Project, worktree: Worktree, after: S
         unaccepted=[offer.ticket for offer in request.order.rests_on],
         status=request.briefing,
     )
+
+
+def _still_left_out(request: WorkRequest, project: Project, worktree: Worktree, head: str) -> list[str]:
+    there = (path for path in request.left_out if os.path.lexists(worktree.path / path))
+    return [path for path in there if not project.repo.objects.entry(head, path)]
 
 
 def _troubles(request: WorkRequest, project: Project) -> list[str]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from msgspec import structs
 
@@ -11,7 +12,7 @@ from frontier.git.repo import Repo
 from frontier.model.assignments import UNCHECKED_TRAILER, Assignment, Merged
 from frontier.model.events import Cause, Rejection
 from frontier.model.facts import CatchingUp, CaughtUp, Committed, Grounded, Recorder
-from frontier.steps.branch import rewrite
+from frontier.steps.branch import replay
 from frontier.steps.branch.installer import Installer
 from frontier.steps.branch.interrupted import take_back
 from frontier.steps.branch.leftovers import commit_leftovers
@@ -27,8 +28,9 @@ class CatchUpRequest:
     installer: Installer
     base: str
     accepted: Sequence[Merged]
+    set_aside_folder: Path
     unfinished: CatchingUp | None = None  # the merge that an earlier try was in the middle of
-    lineage: rewrite.Lineage = field(default_factory=rewrite.Lineage)
+    lineage: replay.Lineage = field(default_factory=replay.Lineage)
     on_groundwork: bool = False
     as_is: bool = False  # the user has finished the work
 
@@ -47,23 +49,25 @@ async def catch_up(request: CatchUpRequest, project: Project, record: Recorder) 
     worktree = request.worktree
     if request.unfinished:
         if not await _awaits_resolver(repo, worktree, request.unfinished):
-            await take_back(repo, worktree, request.unfinished, record)
-        elif request.as_is and not still_marked(repo.objects, worktree.path, request.unfinished):
-            await commit_leftovers(project, request.assignment, worktree, record, resolved=request.unfinished.conflicts)
+            await take_back(repo, worktree, request.unfinished, request.set_aside_folder, record)
+        elif request.as_is and not still_marked(repo, worktree.path, request.unfinished):
+            await commit_leftovers(
+                project, request.assignment, worktree, record, resolved=request.unfinished.conflicts, everything=True
+            )
             await finish(repo, worktree, record)
         else:
             await _refuse_stray_conflicts(request, repo, request.unfinished, record)
             return request.unfinished
     head = await _save_leftovers(request, project, record)
-    dropped = await rewrite.dropped_base(project, worktree, request.lineage, request.base, head)
-    incoming = await rewrite.stand_in(project, dropped, request.base, head) if dropped else request.base
+    replaced = await replay.replaced_base(project, request.lineage, request.base, head)
+    incoming = await replay.replacement(project, replaced, request.base, head) if replaced else request.base
     if not await repo.contains(head, incoming):
         conflict = await _take_in(request, project, CatchingUp(request.assignment.id, head, incoming), record)
         if conflict:
             return conflict
-    if dropped:
+    if replaced:
         subject = request.assignment.subject_from(project.config.subjects.work)
-        head = await rewrite.carry_over(project, worktree, incoming, request.base, subject)
+        head = await replay.replay(project, worktree, incoming, request.base, subject)
         record(Committed(request.assignment.id, head))
     if request.on_groundwork:
         await _leave_groundwork(request, project, head, record)
@@ -72,7 +76,7 @@ async def catch_up(request: CatchUpRequest, project: Project, record: Recorder) 
 
 async def _save_leftovers(request: CatchUpRequest, project: Project, record: Recorder) -> str:
     try:
-        return await commit_leftovers(project, request.assignment, request.worktree, record)
+        return await commit_leftovers(project, request.assignment, request.worktree, record, everything=request.as_is)
     except Rejection as rejection:
         if not rejection.by_hook or not request.on_groundwork:
             raise
@@ -146,7 +150,8 @@ async def _merge(request: CatchUpRequest, project: Project, intent: CatchingUp, 
         reason = f"Uncommitted files outside its footprint are in the way of accepted work: {listed(clash)}."
         raise Rejection(Cause.REFUSED, reason, "Undo them, or report needs-triage if the work needs them.")
     added = (path for path in incoming - from_setup if not repo.objects.entry(intent.head, path))
-    if ignored := sorted(path for path in added if (cwd / path).is_file() and not project.files.is_litter(cwd, path)):
+    in_the_way = (path for path in added if (cwd / path).is_file())
+    if ignored := sorted(path for path in in_the_way if not project.files.is_litter(cwd, intent.head, path)):
         reason = f"Ignored files are in the way of accepted work: {listed(ignored)}."  # git would overwrite them
         raise Rejection(Cause.REFUSED, reason, "Move them, or delete them if they are not needed.")
     await repo.on_paths("restore", "--staged", paths=dirty.changed, cwd=cwd)
@@ -163,7 +168,7 @@ async def _merge(request: CatchUpRequest, project: Project, intent: CatchingUp, 
     except merge.Rejected as error:
         raise hand_to_worker(intent, error.output, record) from None
     except GitError as error:
-        await take_back(repo, request.worktree, intent, record)
+        await take_back(repo, request.worktree, intent, request.set_aside_folder, record)
         raise Rejection(Cause.FATAL, "git could not merge accepted work into it.", error.output) from None
 
 

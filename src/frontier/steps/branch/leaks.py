@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from frontier.disk import overlapping, pieces_of
 from frontier.execute.elsewhere import fingerprints
 from frontier.execute.secrets import Secrets
 from frontier.git import lfs
@@ -11,6 +12,8 @@ from frontier.steps.project import Project
 from frontier.text import listed
 from frontier.workspace import copies
 from frontier.workspace.files import Files
+
+_LONGEST_SECRET = 1 << 20  # bytes
 
 
 async def refuse_leaks(project: Project, fork: str, head: str) -> None:
@@ -55,8 +58,16 @@ def _written_by(files: Files, commits: Sequence[str]) -> Iterator[tuple[str, byt
             if not change.old and not any(objects.entry(parent, change.path) for parent in commit.parents[1:]):
                 yield f"the name of {change.path}", _encoded(change.path)
     for _, change in copies.added_by(files, commits):
-        stored = lfs.object_of(files.repo, change.new)
-        yield change.path, stored.read_bytes() if stored else objects.content(change.new) or b""
+        for piece in overlapping(_content(files.repo, change.new), _LONGEST_SECRET):
+            yield change.path, piece
+
+
+def _content(repo: Repo, entry: str) -> Iterator[bytes]:
+    if stored := lfs.object_of(repo, entry):
+        with stored.open("rb") as file:
+            yield from pieces_of(file)
+    else:
+        yield from repo.pieces(entry)
 
 
 async def _shows(repo: Repo, commit: str, *spellings: bytes) -> bool:

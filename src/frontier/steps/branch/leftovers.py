@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from frontier.errors import GitError
-from frontier.git import merge, worktrees
+from frontier.git import git_dirs, hooked, merge, snapshots, worktrees
 from frontier.git.objects import blob_id, id_of
 from frontier.git.repo import Repo, WorktreeStatus
 from frontier.model import project_files
@@ -29,10 +29,12 @@ async def commit_leftovers(
     report: Report | None = None,
     resolved: tuple[str, ...] = (),
     unchecked: bool = False,
+    everything: bool = False,
 ) -> str:
     """Commit what is uncommitted inside the footprint, and the `resolved` conflicts. Returns the branch's head.
 
-    With `unchecked` no hook sees the commit, and it says so.
+    With `unchecked` no hook sees the commit, and it says so. With `everything` the files are the user's, and none is
+    left out for its size or its place.
     """
     repo = project.repo
     worktrees.unlock(repo, worktree.path, worktree.branch)
@@ -40,8 +42,9 @@ async def commit_leftovers(
     await _return_to_branch(repo, worktree, status)
     if stuck := [path for path in status.unmerged if path not in resolved]:
         raise Rejection(Cause.REFUSED, f"A merge is unfinished in the worktree: {listed(stuck)}. Finish or abort it.")
-    inside = _to_commit(project, assignment, worktree, status, resolved)
-    left_out = await _not_meant(repo, assignment, worktree.path, set(inside).intersection(status.untracked), report)
+    inside = _to_commit(project, assignment, worktree, status, resolved, everything)
+    new = set() if everything else set(inside).intersection(status.untracked)
+    left_out = await _not_meant(repo, assignment, worktree.path, new, report)
     inside = [path for path in inside if path not in left_out]
     # What git itself has staged for a merge is nobody's leftover.
     unstaged = [path for path in inside if path not in resolved and status.changed.get(path, "??")[1] != "."]
@@ -66,12 +69,19 @@ async def commit_leftovers(
 
 
 def _to_commit(
-    project: Project, assignment: Assignment, worktree: Worktree, status: WorktreeStatus, resolved: tuple[str, ...]
+    project: Project,
+    assignment: Assignment,
+    worktree: Worktree,
+    status: WorktreeStatus,
+    resolved: tuple[str, ...],
+    everything: bool,
 ) -> list[str]:
     footprint = assignment.footprint
     inside, outside = [], []
-    for path in worktree.uncommitted_work(project.files, status):
-        if path in resolved or footprint.allows(path) or project.files.is_protected(path, footprint):
+    from_setup = (path for path in status.paths if path in worktree.made and not project.files.is_copy(path))
+    asked_for = filter(assignment.asks_for, from_setup)
+    for path in dict.fromkeys((*worktree.uncommitted_work(project.files, status), *asked_for)):
+        if everything or path in resolved or footprint.allows(path) or project.files.is_protected(path, footprint):
             inside.append(path)
         else:
             outside.append(path)
@@ -86,20 +96,24 @@ def _to_commit(
 
 
 async def _not_meant(repo: Repo, assignment: Assignment, cwd: Path, new: set[str], report: Report | None) -> set[str]:
-    """The new files that are large or binary, unless something shows that they are meant to land."""
+    """Return the new files that are large, binary or links out of the worktree, unless they are said to be meant."""
     said = "\n".join([report.summary, *report.deviations]) if report else ""
     found = set()
     for path in new:
         file = cwd / path
-        if file.is_symlink() or not file.is_file():
+        if file.is_symlink():
+            target = Path(os.path.normpath(Path(path).parent / os.readlink(file)))
+            is_doubtful = (target.is_absolute() or target.parts[:1] == ("..",)) and not names_file(said, path)
+        elif file.is_file():
+            is_large = file.stat().st_size > _LARGEST and not project_files.is_lock(path)
+            is_doubtful = is_large or (_is_binary(file) and not names_file(said, path))
+        else:
             continue
-        is_large = file.stat().st_size > _LARGEST and not project_files.is_lock(path)
-        is_doubtful = is_large or (_is_binary(file) and not names_file(said, path))
         if is_doubtful and not assignment.asks_for(path):
             found.add(path)
     if not found:
         return found
-    listing = b"".join(os.fsencode(path) + b"\0" for path in found)
+    listing = snapshots.listing(found)
     fields = (await repo.text("check-attr", "-z", "--stdin", "filter", cwd=cwd, stdin=listing)).split("\0")[:-1]
     return found - {path for path, value in zip(fields[::3], fields[2::3], strict=True) if value == "lfs"}
 
@@ -115,7 +129,7 @@ async def _commit(repo: Repo, cwd: Path, status: WorktreeStatus, paths: list[str
 
     async def stage_and_commit() -> None:
         await _stage(repo, cwd, "--remove", set(paths) - gone)
-        await repo.commit(cwd, message, "--allow-empty", *flags)
+        await hooked.commit(repo, cwd, message, "--allow-empty", *flags)
 
     try:
         await merge.past_reformatting(stage_and_commit)
@@ -131,13 +145,13 @@ async def _keep_reformatting(repo: Repo, cwd: Path, paths: list[str]) -> str:
     if not repo.has_hooks or not reformatted:
         return status.head
     await _stage(repo, cwd, "--remove", reformatted)
-    await repo.commit(cwd, repo.objects.commit(status.head).message, "--amend", "--no-verify", "--allow-empty")
+    await hooked.commit(repo, cwd, repo.objects.commit(status.head).message, "--amend", "--no-verify", "--allow-empty")
     return await repo.resolve("HEAD", cwd)
 
 
 async def _stage(repo: Repo, cwd: Path, how: str, paths: Iterable[str]) -> None:
     """Plumbing: `git add` refuses ignored paths, and those outside a sparse checkout."""
-    if listing := b"".join(os.fsencode(path) + b"\0" for path in sorted(paths)):
+    if listing := snapshots.listing(sorted(paths)):
         await repo.run("update-index", "--add", "--replace", how, "-z", "--stdin", cwd=cwd, stdin=listing)
 
 
@@ -172,7 +186,7 @@ async def _return_to_branch(repo: Repo, worktree: Worktree, status: WorktreeStat
     branch = worktree.branch
     if status.branch == branch:
         return
-    if (worktrees.git_dir(worktree.path) / "rebase-merge").exists() or not status.head:
+    if (git_dirs.git_dir(worktree.path) / "rebase-merge").exists() or not status.head:
         raise Rejection(Cause.REFUSED, f"The worktree is not on {branch}. Finish any rebase, and check that out.")
     if not await repo.contains(status.head, await repo.tip(branch)):
         raise Rejection(Cause.REFUSED, f"The worktree left {branch}. Check that out, and bring the work onto it.")

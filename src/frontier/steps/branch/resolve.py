@@ -1,7 +1,7 @@
 """One resolver's turn at a conflict, and the checks on what it made of it."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from frontier.git import merge, worktrees
 from frontier.git.objects import Change, Objects
@@ -20,6 +20,8 @@ from frontier.steps.project import Project
 from frontier.text import listed, names_file, one_line
 from frontier.workspace.worktree import Worktree
 
+_LARGEST_COMPARED = 50 << 20  # bytes
+
 
 @dataclass(frozen=True)
 class ResolveRequest:
@@ -33,11 +35,12 @@ class ResolveRequest:
 
 async def resolve(request: ResolveRequest, project: Project, effects: Effects) -> Resolved:
     worktrees.unlock(project.repo, request.worktree.path, request.worktree.branch)
-    site = Site(request.worktree.path, request.order.slot, request.assignment.ticket, request.worktree.branch)
+    worktree, order = request.worktree, request.order
+    site = Site(worktree.path, order.slot, request.assignment.ticket, worktree.branch, order.base, worktree.excludes)
     installer = Installer(project, effects, site, request.worktree)
     if not project.changes_dependencies(request.conflict.base, request.conflict.conflicts):
         await installer.install()  # else it would only stumble over the markers
-    report = await _ask_resolver(request, project, effects, site)
+    report = await _ask_resolver(request, project, effects, replace(site, excludes=installer.worktree.excludes))
     if report.status in (Status.TRIAGE, Status.QUESTION):
         reason = f"The resolver could not settle its conflict: {one_line(report.summary, 300)}"
         raise Rejection(Cause.FATAL, reason, report.summary)
@@ -74,7 +77,7 @@ async def _commit_resolution(request: ResolveRequest, project: Project, installe
     """If the resolver has not. Returns the branch's head."""
     repo = project.repo
     conflict = request.conflict
-    if marked := still_marked(repo.objects, request.worktree.path, conflict):
+    if marked := still_marked(repo, request.worktree.path, conflict):
         raise Rejection(Cause.FATAL, f"The resolver left conflict markers in {listed(marked)}.")
     if repo.has_hooks and merge.in_progress(request.worktree.path):
         await installer.install()
@@ -160,5 +163,7 @@ def _undoes_a_side(objects: Objects, fork: str, edit: Change) -> bool:
 
 def _lines(objects: Objects, entry: str) -> Counter[bytes]:
     """Counted, since a change may add a line that the file has elsewhere."""
-    content = objects.content(entry) or b""
+    content = objects.content(entry, most=_LARGEST_COMPARED)
+    if content is None:  # its entry then stands for all its lines
+        return Counter([entry.encode()] if entry else [])
     return Counter(line for line in content.splitlines() if line.strip())

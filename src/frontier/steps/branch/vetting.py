@@ -1,16 +1,20 @@
 """What a branch must not hold, found before it is merged. Each refusal goes back to the worker."""
 
+import os
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from pathlib import Path
 
-from frontier.git.objects import Change, Objects, is_submodule
+from frontier.disk import pieces_of
+from frontier.git.objects import Change, Objects, id_of, is_link, is_submodule
+from frontier.git.repo import Repo
 from frontier.model.assignments import Assignment
 from frontier.model.events import Cause, Rejection
 from frontier.model.facts import CatchingUp
 from frontier.steps.branch.leaks import refuse_leaks
 from frontier.steps.project import Project
-from frontier.text import listed
+from frontier.text import listed, names_file
+from frontier.workspace.worktree import Worktree
 
 _KEEPS_MARKERS = "keeps markers: "
 _MARKER = re.compile(rb"^(?:<{7}|>{7})(?: |\r?$)", re.MULTILINE)
@@ -29,7 +33,9 @@ async def fork_of(project: Project, base: str, head: str) -> str:
     return fork
 
 
-async def vet(project: Project, assignment: Assignment, fork: str, head: str, deviations: Collection[str]) -> list[str]:
+async def vet(
+    project: Project, assignment: Assignment, worktree: Worktree, fork: str, head: str, deviations: Collection[str]
+) -> list[str]:
     """Returns the paths that would land."""
     repo = project.repo
     await refuse_leaks(project, fork, head)
@@ -38,11 +44,69 @@ async def vet(project: Project, assignment: Assignment, fork: str, head: str, de
         raise outside_footprint(assignment, stray)
     if nested := [change.path for change in changes if _is_nested_repository(repo.objects, head, change)]:
         raise own_repository(nested)
-    undeclared = [change.path for change in changes if _KEEPS_MARKERS + change.path not in deviations]
-    if marked := [path for path in undeclared if _gained_markers(repo.objects, fork, head, path)]:
+    _refuse_dependencies(project, assignment, worktree, fork, changes, deviations)
+    _refuse_links(repo, changes)
+    await _refuse_lost_submodule_commits(repo, worktree.path, changes)
+    undeclared = [change for change in changes if _KEEPS_MARKERS + change.path not in deviations]
+    if marked := [change.path for change in undeclared if _gained_markers(repo, change)]:
         detail = f'Resolve them. If a file is meant to hold markers, put "{_KEEPS_MARKERS}PATH" in "deviations".'
         raise Rejection(Cause.REFUSED, f"It has conflict markers in {listed(marked)}.", detail)
     return [change.path for change in changes]
+
+
+def _refuse_dependencies(
+    project: Project,
+    assignment: Assignment,
+    worktree: Worktree,
+    fork: str,
+    changes: list[Change],
+    deviations: Collection[str],
+) -> None:
+    """Refuse a .venv or the like that the worker has installed itself, and that `git add -A` has swept up."""
+    added = (change.path for change in changes if not change.old)
+    found = {project.files.installed_directory(worktree.path, fork, path) for path in added} - {""}
+    declared = "\n".join(deviations)
+    if unmeant := sorted(path for path in found if not assignment.asks_for(path) and not names_file(declared, path)):
+        detail = (
+            f"Take them out of every commit: `git reset {fork[:12]}`, delete them or have git ignore them, and commit "
+            'again. If they are meant to be tracked, give the directory\'s path in "deviations".'
+        )
+        raise Rejection(Cause.REFUSED, f"It commits installed dependencies: {listed(unmeant)}.", detail)
+
+
+def _refuse_links(repo: Repo, changes: list[Change]) -> None:
+    """Refuse a link that only works on this machine, since it leads into the checkout or a worktree."""
+    found = []
+    for change in (change for change in changes if is_link(change.new)):
+        target = Path(os.fsdecode(repo.objects.content(change.new) or b""))
+        place = Path(os.path.normpath(repo.worktrees_dir / "any" / change.path / ".." / target))
+        if target.is_absolute():
+            is_local = any(map(place.is_relative_to, (repo.root, *repo.worktrees_dirs)))
+        else:
+            is_local = place.is_relative_to(repo.root) and not place.is_relative_to(repo.worktrees_dir)
+        if is_local:
+            found.append(change.path)
+    if found:
+        detail = "Remove the link with `git rm`, or make it a relative one that stays inside the repository."
+        raise Rejection(Cause.REFUSED, f"It commits a link into the checkout or a worktree: {listed(found)}.", detail)
+
+
+async def _refuse_lost_submodule_commits(repo: Repo, worktree: Path, changes: list[Change]) -> None:
+    """Refuse a pointer to a commit that only this worktree's clone of the submodule has."""
+    for change in (change for change in changes if is_submodule(change.new)):
+        id, own, users = id_of(change.new), worktree / change.path, repo.root / change.path
+        if not (own / ".git").exists() or not await repo.resolve(id, own):
+            continue
+        if await repo.ask("for-each-ref", "--count=1", f"--contains={id}", "refs/remotes", "refs/tags", cwd=own):
+            continue
+        if (users / ".git").exists() and await repo.resolve(id, users):
+            continue
+        reason = f"It points the submodule {change.path} at {id[:12]}, a commit that exists only in its worktree."
+        detail = (
+            "frontier lands changes to this repository only. Point the submodule at a commit that a fetched branch or "
+            "tag of its remote has, or report needs-triage."
+        )
+        raise Rejection(Cause.REFUSED, reason, detail)
 
 
 def outside_footprint(assignment: Assignment, paths: list[str]) -> Rejection:
@@ -55,19 +119,22 @@ def own_repository(paths: list[str]) -> Rejection:
     return Rejection(Cause.REFUSED, f"It holds another git repository: {listed(paths)}.", detail)
 
 
-def still_marked(objects: Objects, worktree: Path, conflict: CatchingUp) -> list[str]:
+def still_marked(repo: Repo, worktree: Path, conflict: CatchingUp) -> list[str]:
     """The files of a conflict that have markers left. A file may show some on purpose, as a manual for git does."""
     found = []
-    for path in conflict.conflicts:
-        on_purpose = max(_count_markers(objects.read(side, path)) for side in (conflict.head, conflict.base))
-        if (worktree / path).is_file() and _count_markers((worktree / path).read_bytes()) > on_purpose:
-            found.append(path)
+    for path in (path for path in conflict.conflicts if (worktree / path).is_file()):
+        sides = (repo.objects.entry(side, path) for side in (conflict.head, conflict.base))
+        on_purpose = max(_count_markers(repo.pieces(entry)) for entry in sides)
+        with (worktree / path).open("rb") as file:
+            if _count_markers(pieces_of(file)) > on_purpose:
+                found.append(path)
     return found
 
 
-def _count_markers(content: bytes | None) -> int:
-    """The lines that open or close a conflict."""
-    return len(_MARKER.findall(content or b""))
+def _count_markers(pieces: Iterable[bytes]) -> int:
+    """Count the lines that open or close a conflict."""
+    suspects = (piece for piece in pieces if b"<<<<<<<" in piece or b">>>>>>>" in piece)  # far quicker than the pattern
+    return sum(len(_MARKER.findall(piece)) for piece in suspects)
 
 
 def _is_nested_repository(objects: Objects, head: str, change: Change) -> bool:
@@ -76,6 +143,6 @@ def _is_nested_repository(objects: Objects, head: str, change: Change) -> bool:
     return change.path.encode(errors="replace") not in (objects.read(head, ".gitmodules") or b"")
 
 
-def _gained_markers(objects: Objects, fork: str, head: str, path: str) -> bool:
-    found = _count_markers(objects.read(head, path))
-    return found > 1 and found > _count_markers(objects.read(fork, path))
+def _gained_markers(repo: Repo, change: Change) -> bool:
+    found = _count_markers(repo.pieces(change.new))
+    return found > 1 and found > _count_markers(repo.pieces(change.old))

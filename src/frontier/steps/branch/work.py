@@ -3,10 +3,9 @@
 from dataclasses import replace
 
 from frontier.errors import GitError, Halt
-from frontier.git import worktrees
 from frontier.model.assignments import Assignment
 from frontier.model.events import CHECKPOINTS, Cause, Conflicted, Rejection, Worked
-from frontier.model.facts import Asked, CatchingUp, Committed, Disposable, Grounded
+from frontier.model.facts import Asked, CatchingUp, Committed, Grounded
 from frontier.model.instructions import NO_SLOT, Notice, Prepare
 from frontier.model.project_files import is_changelog
 from frontier.model.reports import Ending, Report, Status
@@ -16,7 +15,7 @@ from frontier.steps.branch.briefing import WorkRequest, question_for
 from frontier.steps.branch.catch_up import CatchUpRequest, catch_up
 from frontier.steps.branch.installer import Installer
 from frontier.steps.branch.leftovers import commit_leftovers
-from frontier.steps.branch.rewrite import dropped_base
+from frontier.steps.branch.replay import replaced_base
 from frontier.steps.branch.vetting import fork_of, vet
 from frontier.steps.effects import Effects, Site
 from frontier.steps.project import Project
@@ -40,21 +39,24 @@ async def work(request: WorkRequest, project: Project, maker: WorktreeMaker, eff
     worktree = installer.worktree
     if not request.reported or not worktree.opened:
         request = await _install(request, installer, head)
+    if not request.groundwork:  # its job must not see the new base, or a rebase would copy what the user has dropped
+        request = replace(request, replaced_base=await replaced_base(project, request.lineage, order.base, head))
     head, report = await _call_worker(request, project, installer.worktree, effects, head)  # perhaps paid for already
+    await groundwork.refuse_if_rewritten(project, request.groundwork, head)
     if order.rests_on:  # it is vetted once it stands on accepted work
-        ground = await groundwork.restore(project, worktree, request.groundwork, request.lineage, effects.record)
-        head = await project.repo.tip(worktree.branch)
-        head = await amend(project, request.assignment, installer.worktree, ground, head, effects.record)
-        return Worked(order.order, order.ticket, head, ground)
-    if await dropped_base(project, worktree, request.lineage, order.base, head):
+        head = await amend(project, request.assignment, installer.worktree, request.groundwork, head, effects.record)
+        return Worked(order.order, order.ticket, head, request.groundwork)
+    if await replaced_base(project, request.lineage, order.base, head):
         if await catch_up(
-            _merge_request(replace(request, catching_up=None, groundwork=""), installer), project, effects.record
+            _merge_request(replace(request, catching_up=None), installer, effects), project, effects.record
         ):
             return Conflicted(order.order, order.ticket)
         head = await project.repo.resolve("HEAD", worktree.path)
     fork = await fork_of(project, order.base, head)
     head = await amend(project, request.assignment, installer.worktree, fork, head, effects.record)
-    changed = await vet(project, request.assignment, fork, head, (*request.deviations, *report.deviations))
+    changed = await vet(
+        project, request.assignment, installer.worktree, fork, head, (*request.deviations, *report.deviations)
+    )
     return Worked(order.order, order.ticket, head, fork, tuple(path for path in changed if not is_changelog(path)))
 
 
@@ -64,12 +66,8 @@ async def prepare(
     """A `setup` that fails here is simply run again when the ticket is dispatched."""
     if worktree := await maker.make_ahead(assignment, order.base, effects.record):
         tree = project.repo.objects.tree_id(order.base)
-        site = Site(worktree.path, slot, assignment.ticket, worktree.branch, tree=tree)
-        try:
-            await Installer(project, effects, site, worktree, project.feature_files(assignment)).install()
-        finally:  # should it go unused, what `setup` has installed is not worth setting aside
-            made = await worktrees.untracked(project.repo, worktree.path)
-            effects.record(Disposable(assignment.id, tuple(path for path in made if path.endswith("/"))))
+        site = Site(worktree.path, slot, assignment.ticket, worktree.branch, order.base, tree=tree)
+        await Installer(project, effects, site, worktree, project.feature_files(assignment)).install()
 
 
 async def _open(
@@ -94,28 +92,29 @@ async def _open(
             raise Halt(f"A worktree cannot be made. Mend that, then run the same command.\n{error}") from None
         request = replace(request, catching_up=None)
     is_fresh = is_new and worktree.place.start == start and not request.assignment.start
-    site = replace(request.site_in(worktree), tree=project.repo.objects.tree_id(start) if is_fresh else "")
-    feature_files = project.feature_files(request.assignment, *(blocker.assignment for blocker in request.blockers))
-    installer = Installer(project, effects, site, worktree, feature_files)
     if is_fresh:
         ground = start if order.rests_on else ""
         if ground or request.groundwork:
             effects.record(Grounded(order.ticket, ground))
-        return replace(request, visited=False, groundwork=ground), installer, start
+        request = replace(request, visited=False, groundwork=ground)
+    site = replace(request.site_in(worktree), tree=project.repo.objects.tree_id(start) if is_fresh else "")
+    feature_files = project.feature_files(request.assignment, *(blocker.assignment for blocker in request.blockers))
+    installer = Installer(project, effects, site, worktree, feature_files)
+    if is_fresh:
+        return request, installer, start
     if await handed_on.waits_for(project.repo, worktree):
         await installer.install()
         await handed_on.put_back(project.repo, worktree)
     if order.rests_on and (request.catching_up or not request.groundwork):
         raise Rejection(Cause.TOO_SOON, "Its branch does not have its blockers' work.")
-    if request.groundwork and not request.catching_up:
-        ground = await groundwork.restore(project, worktree, request.groundwork, request.lineage, effects.record)
-        request = replace(request, groundwork=ground)
-    if not order.rests_on:
-        try:
-            if await _catch_up(request, project, installer):
+    try:
+        await groundwork.refuse_if_rewritten(project, request.groundwork, await project.repo.tip(worktree.branch))
+        if not order.rests_on:
+            if await _catch_up(request, project, installer, effects):
                 return request, installer, ""
-        except Rejection as rejection:
-            request = _left_to_worker(request, rejection)
+            request = replace(request, groundwork="")
+    except Rejection as rejection:
+        request = _left_to_worker(request, rejection)
     return replace(request, visited=True), installer, await project.repo.resolve("HEAD", worktree.path)
 
 
@@ -131,14 +130,16 @@ async def _install(request: WorkRequest, installer: Installer, head: str) -> Wor
     return replace(request, troubles=(*request.troubles, failure))
 
 
-async def _catch_up(request: WorkRequest, project: Project, installer: Installer) -> CatchingUp | None:
+async def _catch_up(
+    request: WorkRequest, project: Project, installer: Installer, effects: Effects
+) -> CatchingUp | None:
     """Returns a merge that needs the resolver."""
     if not installer.worktree.opened:  # it has been made again, and hooks may need what `setup` installs
         await installer.install()
     is_mid_work = request.reported or request.interrupted or request.cause in CHECKPOINTS
     if is_mid_work and request.cause is not Cause.CONFLICT and not request.catching_up and not request.groundwork:
         return None
-    return await catch_up(_merge_request(request, installer), project, installer.record)
+    return await catch_up(_merge_request(request, installer, effects), project, effects.record)
 
 
 def _left_to_worker(request: WorkRequest, rejection: Rejection) -> WorkRequest:
@@ -150,12 +151,13 @@ def _left_to_worker(request: WorkRequest, rejection: Rejection) -> WorkRequest:
     return replace(request, troubles=(rejection,))
 
 
-def _merge_request(request: WorkRequest, installer: Installer) -> CatchUpRequest:
+def _merge_request(request: WorkRequest, installer: Installer, effects: Effects) -> CatchUpRequest:
     return CatchUpRequest(
         assignment=request.assignment,
         installer=installer,
         base=request.order.base,
         accepted=request.accepted,
+        set_aside_folder=effects.set_aside_folder,
         unfinished=request.catching_up,
         lineage=request.lineage,
         on_groundwork=bool(request.groundwork),
@@ -169,7 +171,7 @@ async def _call_worker(
     """Returns the branch's head, and a report that says "done"."""
     assignment = request.assignment
     if request.order.as_is:
-        head = await commit_leftovers(project, assignment, worktree, effects.record)
+        head = await commit_leftovers(project, assignment, worktree, effects.record, everything=True)
         effects.record(Committed(assignment.id, head))
         return head, Report(Status.DONE)
     try:

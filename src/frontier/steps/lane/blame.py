@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from frontier.errors import GitError, Halt
+from frontier.git import hooked
 from frontier.git import merge as git_merge
 from frontier.model.assignments import Assignment, Merged
 from frontier.model.events import Cause, Passed, Rejection, Step
@@ -77,7 +78,7 @@ async def _run_hooks(request: TrialRequest, project: Project, lane: Lane) -> Non
     try:
         await git_merge.run_hook(repo, lane.path)
         await git_merge.try_message(repo, lane.path, assignment.merge_message(project.review_base), request.order.base)
-        await repo.commit(lane.path, subject, "--allow-empty")
+        await hooked.commit(repo, lane.path, subject, "--allow-empty")
     except GitError as error:
         raise Rejection(Cause.RED, "A hook rejects even a commit that changes nothing.", error.output) from None
 

@@ -65,12 +65,12 @@ async def _tip_as_tested(request: LandRequest, project: Project) -> str:
 
 
 async def _note_disposable(request: LandRequest, project: Project, lane: Lane, effects: Effects) -> None:
-    """Now, while the lane shows what `setup` and the check make."""
+    """Record which of the worktree's ignored files the lane has made too, so that they need not be set aside."""
     worktree = request.worktree
     if not worktree or not worktree.exists_in(project.repo):
         return
     try:
-        paths = await set_aside.made_again(project.files, worktree, lane.path, project.config.caches)
+        paths = await set_aside.made_again(project.repo, worktree, lane.path, project.config.caches)
     except (GitError, OSError):  # a damaged worktree is kept whole, and its commits can land all the same
         return
     own = (project.files.relative(part.path) for part in request.assignment.parts)  # whose notes are passed on

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from frontier.disk import write_atomically
 from frontier.errors import GitError, Halt
-from frontier.git import merge, worktrees
+from frontier.git import hooked, merge, worktrees
 from frontier.git.objects import id_of
 from frontier.git.repo import literal
 from frontier.model.assignments import Assignment, digest
@@ -152,14 +152,14 @@ async def _commit_in_lane(
     for file, (_, after) in files.items():
         (cwd / file).write_bytes(after)
     try:
-        await merge.past_reformatting(partial(repo.commit, cwd, message, "--only", "--", *map(literal, files)))
+        await merge.past_reformatting(partial(hooked.commit, repo, cwd, message, "--only", "--", *map(literal, files)))
     except GitError as error:
         # It holds none of the ticket's work.
         raise Rejection(Cause.OUTAGE, "The commit that updates the ticket was rejected.", error.output) from None
     commit = await worktrees.head(repo, cwd)
     if extra := [file for file in repo.objects.paths(parent, commit) if file not in files]:
         await merge.take(repo, cwd, parent, extra)  # a hook's, and no part of the ticket
-        await repo.commit(cwd, repo.objects.commit(commit).message, "--amend", "--no-verify", "--allow-empty")
+        await hooked.commit(repo, cwd, repo.objects.commit(commit).message, "--amend", "--no-verify", "--allow-empty")
         commit = await worktrees.head(repo, cwd)
     if repo.objects.commit(commit).parents != (parent,) or not project.files.same_code(parent, commit):
         raise Halt("A hook keeps adding other changes to frontier's commits. Mend it, then run the same command.")

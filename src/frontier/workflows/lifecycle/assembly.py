@@ -53,6 +53,18 @@ class Start:
     found: Survey | None = None  # what has landed of it before
 
 
+async def put_up_fence(session: Session) -> None:
+    """Give the session's repository its fence, if there can be one."""
+    repo = session.repo
+    session.why_no_fence, checkouts = await asyncio.gather(
+        asyncio.to_thread(fence.unavailable, session.config.fence), repo.checkouts()
+    )
+    session.checkouts = list(checkouts)
+    if not session.why_no_fence:
+        users_checkouts = [path for path in checkouts if not repo.is_frontiers(path)]
+        session.repo = replace(repo, fence=fence.Fence(repo, users_checkouts))
+
+
 async def assemble(
     session: Session, start: Start, base: str, journal: Journal, pool: "Pool | None"
 ) -> tuple[Engine, Started]:
@@ -60,16 +72,14 @@ async def assemble(
     to_copy = [*config.copy, *start.files.hook_scripts]
     if start.files.hooks:  # husky's are not committed
         to_copy.append(start.files.hooks)
-    why_no_fence, checkouts, copied, unlocked, branches = await asyncio.gather(
-        asyncio.to_thread(fence.unavailable, config.fence),
-        repo.checkouts(),
+    copied, unlocked, branches = await asyncio.gather(
         copies.find(repo, to_copy),
         crypt.unlocked(repo),
         frontier_branches(repo),
     )
     project = _project(session, start, base, replace(start.files, copies=copied, unlocked=unlocked))
-    users_checkouts = [path for path in checkouts if not repo.is_frontiers(path)]
-    executor = LocalExecutor(repo, None if why_no_fence else fence.Fence(repo, users_checkouts))
+    why_no_fence = session.why_no_fence
+    executor = LocalExecutor(repo)
     runner = JobRunner(
         project, journal, executor, start.agents, options.budget, not why_no_fence, options.max_calls, options.deadline
     )
@@ -95,7 +105,7 @@ async def assemble(
         cwd=os.getcwd(),
     )
     reviews = start.kind is Kind.RUN and options.review
-    maker = WorktreeMaker(repo, checkouts, *branches)
+    maker = WorktreeMaker(repo, session.checkouts, *branches)
     maker.reserve([start.branch])  # --branch may not have made it yet
     return Engine(runner, maker, start.tip, ask_user, reviews), started
 

@@ -1,31 +1,43 @@
 """With no fence, this is how an agent that wrote in the user's checkout is noticed."""
 
 import contextlib
-import os
 from collections.abc import AsyncIterator
 
 from frontier.engine.engine import Engine
-from frontier.git.repo import Repo
+from frontier.errors import Halt, Problem, Refusal
 from frontier.model.instructions import Notice
 from frontier.text import listed
+from frontier.workspace.checkout_copy import CheckoutChanges
 
 
 @contextlib.asynccontextmanager
 async def watching_checkout(engine: Engine) -> AsyncIterator[None]:
-    if engine.fenced:
+    """After an interrupt or a kill the copy stays, and the next invocation compares it."""
+    copy = engine.checkout_copy
+    if copy is None:
         yield
         return
-    before = await _uncommitted(engine.project.repo)
-    yield
-    if changed := sorted({path for path, _ in await _uncommitted(engine.project.repo) - before}):
-        what = f"Files changed in your checkout during the run: {listed(changed)}."
-        engine.record(Notice(f"{what} If that was not you, an agent left its worktree."))
+    await copy.refresh()
+    try:
+        yield
+    except Refusal as refusal:  # it is printed in place of the notices
+        changes = await copy.finish()
+        lost = [Problem(_describe(changes), "")] if changes.saved else []
+        raise Refusal(*refusal.problems, *lost) from None
+    except Halt:
+        _report(engine, await copy.finish())
+        raise
+    _report(engine, await copy.finish())
 
 
-async def _uncommitted(repo: Repo) -> set[tuple[str, int]]:
-    """Each with the time of its last change."""
-    found = set()
-    for name in (await repo.status(repo.root)).paths:
-        path = repo.root / name
-        found.add((name.removesuffix("/"), path.lstat().st_mtime_ns if os.path.lexists(path) else 0))
-    return found
+def _report(engine: Engine, changes: CheckoutChanges) -> None:
+    if changes.changed:
+        engine.record(Notice(_describe(changes)))
+
+
+def _describe(changes: CheckoutChanges) -> str:
+    text = f"Files changed in your checkout during the run: {listed(changes.changed)}."
+    text += " If that was not you, an agent left its worktree."
+    if changes.saved:
+        text += f" Your earlier, uncommitted {listed(changes.saved)} can be had back from {changes.folder}"
+    return text

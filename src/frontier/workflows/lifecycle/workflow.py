@@ -15,7 +15,7 @@ from frontier.ledger import storage
 from frontier.ledger.history import History
 from frontier.model.facts import EXIT_CODES, Ended, Kind, RunOutcome
 from frontier.workflows import cluster
-from frontier.workflows.lifecycle.assembly import Start, assemble
+from frontier.workflows.lifecycle.assembly import Start, assemble, put_up_fence
 from frontier.workflows.lifecycle.checkout_watch import watching_checkout
 from frontier.workflows.presence import hindsight, ledgers, verdicts
 from frontier.workflows.presence.blockers import BlockerWatch
@@ -71,6 +71,7 @@ async def invoke(workflow: Workflow) -> None:
         repo = await session.repo.for_committing(max(session.config.timeout, SHORTEST_GIT_TIMEOUT))
         session.repo = repo = await placing.settle(repo, session.config.worktrees)
         try:
+            await put_up_fence(session)
             start = await workflow.prepare()
             async with cluster.joined(session, start.agents, start.branch, start.tip) as pool:
                 journal = recovery.open_trial(repo) if workflow.is_trial else await _open_run(workflow, start)

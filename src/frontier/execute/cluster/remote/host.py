@@ -77,8 +77,9 @@ class Host:
         repo.worktrees_dir.mkdir(exist_ok=True)
         # `os.path.exists`, since another user's home may be closed to this one.
         read_only = [repo.root, *filter(os.path.exists, [*setup.checkouts, *setup.others])]
-        around = fence.Fence(repo, read_only) if self._is_fenced else None
-        self._executor = LocalExecutor(repo, around, Checkouts(repo, setup.checkouts))
+        if self._is_fenced:
+            self._mirror.repo = repo = replace(repo, fence=fence.Fence(repo, read_only))
+        self._executor = LocalExecutor(repo, Checkouts(repo, setup.checkouts))
         return await probe(repo.root)
 
     async def update(self, refs: dict[str, str], pack: bytes) -> None:

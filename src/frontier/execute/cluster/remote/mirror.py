@@ -14,7 +14,7 @@ from pathlib import Path
 from frontier import process
 from frontier.execute.cluster.sync import packs
 from frontier.execute.environment import build_directory
-from frontier.git import worktrees
+from frontier.git import git_dirs, private, worktrees
 from frontier.git.repo import Repo
 from frontier.marks import SESSIONS, Marks, end_marked, end_recorded
 
@@ -65,6 +65,7 @@ class Mirror:
     async def furnish(self, setup: GitSetup, pack: bytes) -> None:
         """Its own checkout stands for the user's, which agents' programs and guards are run from."""
         repo = self.repo
+        await private.restore_all(repo)  # the last host may have been killed in a job
         await asyncio.to_thread(shutil.rmtree, repo.hooks_dir, ignore_errors=True)
         (repo.common_dir / "shallow").unlink(missing_ok=True)
         for name, content in setup.files.items():
@@ -98,8 +99,8 @@ class Mirror:
     async def start_afresh(self, copy: str, commit: str) -> None:
         """Make a copy hold this commit, and nothing else."""
         path = self.path_of(copy)
-        own = worktrees.git_dir(path) if worktrees.exists(path) else None
-        if own and not any(own.glob("fence-*/stash")) and not any(own.glob("rebase-*")):
+        own = git_dirs.git_dir(path) if git_dirs.is_worktree(path) else None
+        if own and not private.kept_refs(path) and not any(own.glob("rebase-*")):
             await worktrees.switch(self.repo, path, commit)
             await worktrees.clean(self.repo, path, ())
             await asyncio.to_thread(shutil.rmtree, build_directory(path), ignore_errors=True)

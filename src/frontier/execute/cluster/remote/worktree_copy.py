@@ -13,7 +13,7 @@ from frontier.execute.cluster.remote.mirror import Mirror
 from frontier.execute.cluster.sync import packs, parcel, state
 from frontier.execute.cluster.sync.state import WorktreeState
 from frontier.execute.elsewhere import stand_ins
-from frontier.git import worktrees
+from frontier.git import git_dirs, worktrees
 
 _READY_FOR = "frontier-errand"  # in its git directory: the id of the errand that it was last made ready for
 _MOST_FROM_A_LANE = 200  # files in an ignored directory that comes home
@@ -44,13 +44,13 @@ class WorktreeCopy:
         self.scratch.mkdir(parents=True, exist_ok=True)
         for name, content in errand.scratch.items():
             (self.scratch / name).write_bytes(content)
-        (worktrees.git_dir(self.path) / _READY_FOR).write_text(errand.id)
+        (git_dirs.git_dir(self.path) / _READY_FOR).write_text(errand.id)
         return found
 
     def was_ready_for(self, errand_id: str) -> bool:
-        if not worktrees.exists(self.path):
+        if not git_dirs.is_worktree(self.path):
             return False
-        file = worktrees.git_dir(self.path) / _READY_FOR
+        file = git_dirs.git_dir(self.path) / _READY_FOR
         return file.exists() and file.read_text() == errand_id
 
     async def _unwrap(self, errand: Errand) -> WorktreeState:
@@ -60,7 +60,7 @@ class WorktreeCopy:
         if left := await worktrees.delete(repo, [stand_ins.directory(path, name) for name in errand.dropped]):
             raise Diverged(f"{left[0]} cannot be deleted")
         await parcel.unwrap(repo, path, spec.branch, sent)
-        found, _ = await state.read(repo, path, spec.branch, spec.staying.__contains__)
+        found, _ = await state.read(repo, path, spec.branch, spec.staying.__contains__, sent.after.files.__contains__)
         if found != sent.after or not all(stand_ins.directory(path, name).is_dir() for name in spec.staying):
             differing = sorted(parcel.touched(repo, found, sent.after))
             raise Diverged(f"it differs in {differing[0] if differing else 'its index or its caches'}")
@@ -69,7 +69,7 @@ class WorktreeCopy:
     @contextlib.contextmanager
     def lent_to_job(self) -> Iterator[None]:
         """Puts back its link to the mirror, and a lane's index, through which a job could hide its edits from git."""
-        files = [self.path / ".git", *(() if self._spec.branch else [worktrees.git_dir(self.path) / "index"])]
+        files = [self.path / ".git", *(() if self._spec.branch else [git_dirs.git_dir(self.path) / "index"])]
         saved = {file: (file.read_bytes(), file.stat().st_mtime_ns) for file in files}
         yield
         for file, (content, written) in saved.items():
@@ -89,7 +89,7 @@ class WorktreeCopy:
                 return True
             return not spec.branch and any(itertools.islice((path / name).rglob("*"), _MOST_FROM_A_LANE, None))
 
-        now, staying = await state.read(self._repo, path, spec.branch, stays)
+        now, staying = await state.read(self._repo, path, spec.branch, stays, since.files.__contains__)
         if stand_ins.directory(path, stand_ins.BUILDS).exists():
             staying.append(stand_ins.BUILDS)
         marks = await asyncio.to_thread(stand_ins.marks_for, path, staying)

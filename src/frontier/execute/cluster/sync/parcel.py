@@ -1,21 +1,18 @@
 """Making one worktree like another, on either machine. Only the files that differ are sent, or touched."""
 
 import asyncio
-import contextlib
-import os
-import re
-import shutil
 from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
-from frontier.execute.cluster.sync import packs
-from frontier.execute.cluster.sync.state import FileForm, LooseFile, WorktreeState, is_behind_link
-from frontier.git import worktrees
-from frontier.git.repo import Repo
+from msgspec import structs
 
-_ID = re.compile(rb"\b[0-9a-f]{40}\b")
-_DIRECTORY = LooseFile(FileForm.DIRECTORY)
+from frontier.execute.cluster.sync import packs
+from frontier.execute.cluster.sync.state import FileForm, WorktreeState
+from frontier.git import private, snapshots, worktrees
+from frontier.git.objects import Change
+from frontier.git.repo import Repo
+from frontier.git.snapshots import Snapshot
 
 
 @dataclass(frozen=True)
@@ -27,16 +24,21 @@ class Parcel:
 
 
 async def wrap(
-    repo: Repo, worktree: Path, before: WorktreeState, after: WorktreeState, known: Collection[str]
+    repo: Repo,
+    worktree: Path,
+    before: WorktreeState,
+    after: WorktreeState,
+    known: Collection[str],
+    more: Collection[str] = (),
 ) -> Parcel:
-    """`worktree` is in the state `after`. The other repository has the `known` commits."""
+    """`worktree` is in the state `after`. The other repository has the `known` commits, and needs `more` too."""
     changed = [
         path
         for path, file in after.files.items()
         if file.form in (FileForm.FILE, FileForm.PROGRAM) and before.files.get(path) != file
     ]
     contents = await asyncio.to_thread(lambda: {path: _content(worktree / path) for path in changed})
-    return Parcel(before, after, await packs.make(repo, _objects(repo, after), known), contents)
+    return Parcel(before, after, await packs.make(repo, {*_objects(repo, after), *more}, known), contents)
 
 
 def _content(file: Path) -> tuple[int, bytes]:
@@ -44,16 +46,14 @@ def _content(file: Path) -> tuple[int, bytes]:
 
 
 def _objects(repo: Repo, state: WorktreeState) -> set[str]:
-    staged = (line.split(" ")[1] for line in state.staged if line.startswith(("100", "120")))
-    named = (id.decode() for content in state.git_files.values() for id in _ID.findall(content))
-    return {state.head, state.tip, *staged, *(id for id in named if id.strip("0") and repo.objects.has(id))}
+    staged = (line.split(" ")[1] for line in state.snapshot.staged if line.startswith(("100", "120")))
+    return {snapshots.as_commit(repo, state.snapshot), state.tip, *staged, *state.kept_refs.values()}
 
 
 def touched(repo: Repo, before: WorktreeState, after: WorktreeState) -> set[str]:
-    """The paths at which two states differ. The repository has the commits of both."""
+    """The paths at which two states differ. The repository has the objects of both."""
     loose = {path for path in (*before.files, *after.files) if before.files.get(path) != after.files.get(path)}
-    committed = repo.objects.paths(before.head, after.head) if before.head != after.head else ()
-    return loose | {path for path in committed if path not in after.files}
+    return loose.union(repo.objects.paths(before.snapshot.tree, after.snapshot.tree))
 
 
 async def unwrap(repo: Repo, worktree: Path, branch: str, parcel: Parcel) -> None:
@@ -62,75 +62,48 @@ async def unwrap(repo: Repo, worktree: Path, branch: str, parcel: Parcel) -> Non
     if before == after:
         return
     worktrees.unlock(repo, worktree, branch)
-    paths = touched(repo, before, after)
-    clean = [path for path in paths - after.files.keys() if repo.objects.entry(after.head, path)[:3] in ("100", "120")]
-    resets_index = bool(clean) or (before.head, before.staged) != (after.head, after.staged)
-    # These stay until their turn: were this never finished, a missing file would pass for one that was deleted.
-    replaced = {*clean, *parcel.contents}
-    await asyncio.to_thread(_clear, worktree, paths, replaced, after)
+    gone = [path for path in before.files if path not in after.files]
+    await asyncio.to_thread(snapshots.remove_files, worktree, gone)
     if before.hidden:
-        await repo.ask(
-            "update-index", "--no-skip-worktree", "-z", "--stdin", cwd=worktree, stdin=_listing(before.hidden)
-        )
-    if resets_index:
-        await repo.run("read-tree", "--reset", after.head, cwd=worktree)
-    if clean:
-        await repo.run("checkout-index", "--force", "--index", "-z", "--stdin", cwd=worktree, stdin=_listing(clean))
-    if resets_index and after.staged:
-        await repo.run("update-index", "-z", "--index-info", cwd=worktree, stdin=_listing(after.staged))
-    await asyncio.to_thread(_write, worktree, paths & after.files.keys(), parcel)
+        hidden = snapshots.listing(before.hidden)
+        await repo.ask("update-index", "--no-skip-worktree", "-z", "--stdin", cwd=worktree, stdin=hidden)
+    await snapshots.restore(repo, worktree, _without(repo, before.snapshot, gone, after.snapshot), after.snapshot)
+    await asyncio.to_thread(_write_loose_files, worktree, parcel)
     if after.hidden:
-        await repo.run("update-index", "--skip-worktree", "-z", "--stdin", cwd=worktree, stdin=_listing(after.hidden))
-    if after.staged:  # `git merge --abort` takes an entry with no file times for an edited one
-        await repo.ask("update-index", "-q", "--unmerged", "--refresh", cwd=worktree)
-    _write_git_files(worktrees.git_dir(worktree), before, after)
+        hidden = snapshots.listing(after.hidden)
+        await repo.run("update-index", "--skip-worktree", "-z", "--stdin", cwd=worktree, stdin=hidden)
+    if before.kept_refs != after.kept_refs:
+        private.keep_refs(worktree, after.kept_refs)
     await _move_head(repo, worktree, branch, before, after)
 
 
-def _listing(lines: Collection[str]) -> bytes:
-    return b"".join(os.fsencode(line) + b"\0" for line in lines)
+def _without(repo: Repo, snapshot: Snapshot, gone: list[str], later: Snapshot) -> Snapshot:
+    """Return a snapshot less the removed files that a later one has, so that those are written again."""
+    removals = [Change(path, "", "") for path in gone if repo.objects.entry(later.tree, path).startswith("1")]
+    return structs.replace(snapshot, tree=repo.objects.amended_tree(snapshot.tree, removals)) if removals else snapshot
 
 
-def _clear(worktree: Path, paths: set[str], replaced: set[str], after: WorktreeState) -> None:
-    """A directory goes only once it is empty, since it may hold tracked files, or something that stays."""
-    parents = {str(parent) for path in paths for parent in Path(path).parents[:-1]}
-    for path in sorted(paths | parents, reverse=True):
+def _write_loose_files(worktree: Path, parcel: Parcel) -> None:
+    for path, loose in sorted(parcel.after.files.items()):
         file = worktree / path
-        if is_behind_link(worktree, path):
-            continue
-        if file.is_symlink() or file.is_file():
-            if path in paths and path not in replaced:
-                file.unlink()
-        elif after.files.get(path) != _DIRECTORY:
-            with contextlib.suppress(OSError):
-                file.rmdir()
-
-
-def _write(worktree: Path, paths: set[str], parcel: Parcel) -> None:
-    for path in sorted(paths):
-        file, loose = worktree / path, parcel.after.files[path]
-        if loose.form is FileForm.GONE or is_behind_link(worktree, path):
+        # Restoring the snapshot may have removed a directory that it had emptied.
+        is_there = parcel.before.files.get(path) == loose and (loose.form is not FileForm.DIRECTORY or file.is_dir())
+        if is_there or snapshots.is_behind_link(worktree, path):
             continue
         file.parent.mkdir(parents=True, exist_ok=True)
+        if file.is_symlink() or file.is_file():
+            file.unlink()
         if loose.form is FileForm.DIRECTORY:
             file.mkdir(exist_ok=True)
-        elif loose.form is FileForm.LINK:
+            continue
+        if file.is_dir():
+            file.rmdir()
+        if loose.form is FileForm.LINK:
             file.symlink_to(loose.digest)
         else:
             permissions, content = parcel.contents[path]
-            file.unlink(missing_ok=True)
             file.touch(permissions | 0o600)
             file.write_bytes(content)
-
-
-def _write_git_files(own: Path, before: WorktreeState, after: WorktreeState) -> None:
-    for name in before.git_files.keys() - after.git_files.keys():
-        (own / name).unlink(missing_ok=True)
-    for name in ("rebase-merge", "rebase-apply", "sequencer"):  # even an empty one means that it is in progress
-        shutil.rmtree(own / name, ignore_errors=True)
-    for name, content in after.git_files.items():
-        (own / name).parent.mkdir(exist_ok=True)
-        (own / name).write_bytes(content)
 
 
 async def _move_head(repo: Repo, worktree: Path, branch: str, before: WorktreeState, after: WorktreeState) -> None:

@@ -1,25 +1,24 @@
-"""All that a worktree holds, as a value that can be compared with that of its copy on another machine."""
+"""All that a worktree holds, as a value that can be compared with that of its copy on another machine.
+
+That is a snapshot, and the files that no snapshot has: ignored ones, copies, huge ones and nested repositories.
+"""
 
 import asyncio
 import hashlib
 import os
 import stat
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from enum import StrEnum
 from pathlib import Path
 
 from msgspec import Struct
 
-from frontier.git import worktrees
-from frontier.git.repo import Repo, WorktreeStatus
+from frontier.git import private, snapshots, worktrees
+from frontier.git.repo import Repo
+from frontier.git.snapshots import Snapshot
 
-# In a worktree's git directory: a merge or the like that is in progress, and its private stash.
-_GIT_FILES = (
-    *("MERGE_HEAD", "MERGE_MSG", "MERGE_MODE", "CHERRY_PICK_HEAD", "REVERT_HEAD"),
-    *("rebase-merge/*", "rebase-apply/*", "sequencer/*", "fence-refs/stash", "fence-logs-refs/stash"),
-)
-
-Stays = Callable[[str], bool]  # whether a directory stays where it is, provided that git ignores it
+PathTest = Callable[[str], bool]
 
 
 class FileForm(StrEnum):
@@ -27,7 +26,6 @@ class FileForm(StrEnum):
     PROGRAM = "program"
     LINK = "link"
     DIRECTORY = "directory"
-    GONE = "gone"
 
 
 class LooseFile(Struct, frozen=True):
@@ -36,40 +34,49 @@ class LooseFile(Struct, frozen=True):
 
 
 class WorktreeState(Struct, frozen=True):
-    head: str
+    snapshot: Snapshot
     tip: str = ""  # of the branch that its jobs may commit to
     on_branch: bool = False
-    staged: tuple[str, ...] = ()  # how the index differs from `head`, as lines for `update-index --index-info`
+    kept_refs: dict[str, str] = {}  # its jobs' stash and other branches
     hidden: tuple[str, ...] = ()  # the tracked files that git has been told not to look at
-    git_files: dict[str, bytes] = {}
-    files: dict[str, LooseFile] = {}  # whatever is not as in `head`, ignored or not
+    files: dict[str, LooseFile] = {}  # those that are not in the snapshot
+
+    @property
+    def head(self) -> str:
+        return self.snapshot.head
 
 
-async def read(repo: Repo, worktree: Path, branch: str, stays: Stays) -> tuple[WorktreeState, list[str]]:
-    """Also returns the directories that stay, of which the state says nothing."""
+def of_commit(repo: Repo, commit: str) -> WorktreeState:
+    """Return the state of a worktree that holds this commit and nothing else."""
+    return WorktreeState(Snapshot(commit, repo.objects.tree_id(commit)))
+
+
+async def read(
+    repo: Repo, worktree: Path, branch: str, stays: PathTest, is_loose: PathTest
+) -> tuple[WorktreeState, list[str]]:
+    """Return a worktree's state, and the directories of which that says nothing.
+
+    Those are the ignored ones that `stays` names. An untracked file that `is_loose` names is kept out of git's objects.
+    """
     status, untracked = await asyncio.gather(repo.status(worktree), worktrees.untracked(repo, worktree))
     index = await repo.names("ls-files", "-z", "-v", "--stage", cwd=worktree) if branch else []  # a lane's is put back
     hidden = tuple(row.partition("\t")[2] for row in index if row[0] in "Ssh")
-    changed = [*status.changed, *status.unmerged, *hidden]
-    missing = [path for path in changed if not (worktree / path).is_file() and not is_behind_link(worktree, path)]
-    replaced = [path for path in missing if (worktree / path).is_dir()]  # git lists nothing in these
-    paths, staying = await _loose_paths(
-        repo, worktree, [*untracked, *replaced, *_nested_repositories(worktree, index)], stays
-    )
-    paths += [*changed, *(str(parent) for path in missing for parent in Path(path).parents[:-1])]  # nor empty parents
-    own = worktrees.git_dir(worktree)
-    git_files = [file for pattern in _GIT_FILES for file in own.glob(pattern) if file.is_file()]
     tip = await repo.tip(branch) if branch else ""
-    state = WorktreeState(
-        head=status.head or tip,  # an orphan branch has none
-        tip=tip,
-        on_branch=bool(branch) and status.branch == branch,
-        staged=await _staged(repo, worktree, status),
-        hidden=hidden,
-        git_files={str(file.relative_to(own)): file.read_bytes() for file in git_files},
-        files=await asyncio.to_thread(lambda: {path: _describe(worktree, path) for path in paths}) if paths else {},
-    )
-    return state, staying
+    status = replace(status, head=status.head or tip)  # an orphan branch has none
+    new = [path for path in status.untracked if not is_loose(path)]
+    changed = [*status.changed, *status.unmerged, *hidden]
+    snapshot = await snapshots.take(repo, worktree, status, (*changed, *new))
+    replaced = [path for path in changed if _is_directory(worktree, path)]  # git lists nothing in these
+    tops = [*untracked, *replaced, *snapshot.left_out, *_nested_repositories(worktree, index)]
+    paths, staying = await _loose_paths(repo, worktree, tops, stays)
+    paths = list(set(paths) - (set(new) - set(snapshot.left_out)))
+    files = await asyncio.to_thread(lambda: {path: _describe(worktree / path) for path in paths}) if paths else {}
+    on_branch = bool(branch) and status.branch == branch
+    return WorktreeState(snapshot, tip, on_branch, private.kept_refs(worktree), hidden, files), staying
+
+
+def _is_directory(worktree: Path, path: str) -> bool:
+    return (worktree / path).is_dir() and not snapshots.is_behind_link(worktree, f"{path}/any")
 
 
 def _nested_repositories(worktree: Path, index: list[str]) -> list[str]:
@@ -80,7 +87,9 @@ def _nested_repositories(worktree: Path, index: list[str]) -> list[str]:
     return [path for path in paths if (worktree / path).is_dir()]
 
 
-async def _loose_paths(repo: Repo, worktree: Path, untracked: list[str], stays: Stays) -> tuple[list[str], list[str]]:
+async def _loose_paths(
+    repo: Repo, worktree: Path, untracked: list[str], stays: PathTest
+) -> tuple[list[str], list[str]]:
     paths: list[str] = []
     staying: list[str] = []
     level = [path.removesuffix("/") for path in untracked]
@@ -95,7 +104,7 @@ async def _loose_paths(repo: Repo, worktree: Path, untracked: list[str], stays: 
     return paths, staying
 
 
-def _walk(worktree: Path, paths: Iterable[str], stays: Stays, held: list[str]) -> Iterator[str]:
+def _walk(worktree: Path, paths: Iterable[str], stays: PathTest, held: list[str]) -> Iterator[str]:
     for path in paths:
         mode = (worktree / path).lstat().st_mode
         if stat.S_ISREG(mode) or stat.S_ISLNK(mode):
@@ -114,34 +123,16 @@ def _children(worktree: Path, directory: str) -> list[str]:
 async def _ignored(repo: Repo, worktree: Path, paths: list[str]) -> set[str]:
     if not paths:
         return set()
-    listing = b"".join(os.fsencode(f"./{path}") + b"\0" for path in paths)  # so that none reads as pathspec magic
+    listing = snapshots.listing(f"./{path}" for path in paths)  # so that none reads as pathspec magic
     found = await repo.ask("check-ignore", "-z", "--stdin", cwd=worktree, stdin=listing)
     return {path.removeprefix("./") for path in found.split("\0")}
 
 
-def _describe(worktree: Path, path: str) -> LooseFile:
-    file = worktree / path
-    if is_behind_link(worktree, path):
-        return LooseFile(FileForm.GONE)
+def _describe(file: Path) -> LooseFile:
     if file.is_symlink():
         return LooseFile(FileForm.LINK, os.readlink(file))
-    if not file.is_file():
-        return LooseFile(FileForm.DIRECTORY if file.is_dir() else FileForm.GONE)
+    if file.is_dir():
+        return LooseFile(FileForm.DIRECTORY)
     with file.open("rb") as stream:
         digest = hashlib.file_digest(stream, "sha1").hexdigest()
     return LooseFile(FileForm.PROGRAM if file.stat().st_mode & stat.S_IXUSR else FileForm.FILE, digest)
-
-
-def is_behind_link(worktree: Path, path: str) -> bool:
-    return any((worktree / parent).is_symlink() for parent in Path(path).parents[:-1])
-
-
-async def _staged(repo: Repo, worktree: Path, status: WorktreeStatus) -> tuple[str, ...]:
-    if not status.head or not (status.unmerged or any(letters[0] != "." for letters in status.changed.values())):
-        return ()
-    rows = await repo.names("diff-index", "--cached", "-z", "--no-renames", "HEAD", cwd=worktree)
-    lines = []
-    for change, path in zip(rows[::2], rows[1::2], strict=True):
-        _, mode, _, id, _ = change.split(" ")  # a conflict shows as a removal, which has to come before its stages
-        lines.append(f"{mode} {id} 0\t{path}")
-    return (*lines, *await repo.names("ls-files", "-z", "--unmerged", cwd=worktree))
