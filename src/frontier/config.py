@@ -25,7 +25,6 @@ LENSES = {
     "second opinion": "The change as a whole: parts that do not fit together, twins, and tests that prove nothing.",
 }
 # Tools check these against their inputs, so they are safe to keep in a lane from one candidate to the next.
-CACHES = ("node_modules/", ".venv/", "target/", ".gradle/", ".cache/", ".tox/", ".nox/", ".turbo/", ".ruff_cache/")
 
 Parser = Callable[[Any], Any]  # raises ValueError with what the value must be
 
@@ -145,13 +144,21 @@ class RelayConfig:
 
 
 @dataclass(frozen=True)
+class Setup:
+    """How a tree is installed. These are the two settings that a ticket may change."""
+
+    script: str = ""
+    inputs: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
 class Config:
     agent: str = _setting("", _text)
     check: str = _setting("", _text)
     setup: str = _setting("", _text)
     setup_inputs: tuple[str, ...] = _setting((), _paths)
     copy: tuple[str, ...] = _setting((), _paths)
-    caches: tuple[str, ...] = _setting(CACHES, _paths)
+    caches: tuple[str, ...] = _setting((), _paths)
     worktrees: str = _setting("", _directory)  # "": beside the checkout
     cluster: str = _setting("", _text)  # the address of a Dask scheduler
     jobs: int = _setting(4, _count(1, 256))
@@ -187,6 +194,11 @@ class Config:
     def most_lanes(self) -> int:
         return self.lanes or self.jobs
 
+    @property
+    def keeps_files(self) -> bool:
+        """Whether a lane may keep anything from one candidate to the next."""
+        return bool(self.caches or self.setup_inputs)
+
     def with_flags(self, **flags: Any) -> "Config":
         """Flags win over the file. One that was not given is None."""
         config = dataclasses.replace(self, **{name: value for name, value in flags.items() if value is not None})
@@ -220,6 +232,17 @@ def load(root: Path) -> Config:
     if reader.problems:
         raise Refusal(*reader.problems)
     return config
+
+
+def split_setup(content: bytes | None) -> tuple[Setup, dict[str, Any]] | None:
+    """Return the setup in a settings file, and all its other settings; or None if the setup cannot be read."""
+    if content is None or len(content) > LARGEST:
+        return None
+    try:
+        data = tomllib.loads(content.decode("utf-8-sig"))
+        return Setup(_text(data.pop("setup", "")), _paths(data.pop("setup_inputs", []))), data
+    except (ValueError, RecursionError):
+        return None
 
 
 def _syntax_problem(text: str, error: tomllib.TOMLDecodeError) -> Problem:

@@ -3,7 +3,6 @@
 `old` begins each scenario and `project` finishes it. Records are named only to say where the released code dies.
 """
 
-import json
 import re
 from collections import Counter
 

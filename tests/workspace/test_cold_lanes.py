@@ -1,4 +1,4 @@
-"""A lane stays warm only where that cannot change the answer, and the last commit is proven cold."""
+"""A lane keeps only what is declared. If it has kept anything, the last commit is proven cold."""
 
 import json
 import os
@@ -46,25 +46,43 @@ def test_old_build_output_hides_no_rename_deletion_or_change_of_rules(built_by_m
     assert built_by_make.run().outcomes == {"01": "failed"}
 
 
-@pytest.mark.parametrize("seed", range(3))
-@pytest.mark.slow
-def test_after_random_edits_deletions_and_renames_every_landed_commit_passes_in_a_fresh_clone(built_by_make, seed):
-    project, rng = built_by_make, random.Random(seed)
+# It rebuilds a page only when that is missing, and `setup` only ever adds what the list names.
+CARELESS_BUILD = """
+mkdir -p target .cache
+for file in src/*; do [ -e "target/${file#src/}" ] || cp "$file" target/; done
+[ -e .cache/limit ] || cp limit .cache/
+for name in $(cat target/*); do test -e "target/$name"; test -e "node_modules/$name"; done
+test "$(cat .cache/limit)" != 0
+"""
+CARELESS_SETUP = "mkdir -p node_modules; for name in $(cat wanted); do touch node_modules/$name; done"
+
+
+@pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in (1, 2, 3))])
+def test_whatever_stale_output_the_build_leaves_every_landed_commit_passes_in_a_fresh_clone(project, seed):
+    rng = random.Random(seed)
+    project.write(".gitignore", "target/\nnode_modules/\n.cache/\n")
+    project.write("build.sh", CARELESS_BUILD)
+    project.write("wanted", "".join(f"{name}\n\n\n" for name in "abcdef"))
+    project.write("limit", "1\n")
     for n, name in enumerate("abcdef"):
         project.write(f"src/{name}", rng.choice("abcdef") + "\n" * (n + 1))
     for n in range(1, 9):
         one, other = rng.sample("abcdef", 2)
-        changes = [f"put src/{one} {other}", f"rm -f src/{one}", f"mv src/{one} src/{one}{n} || true"]
+        changes = [
+            *(f"put src/{one} {other}", f"put src/{one} missing", f"rm -f src/{one}", f"put src/new{n} {one}"),
+            *(f"mv src/{one} src/{one}{n} || true", f"sed -i s/{one}// wanted", "put limit 0"),
+        ]
         project.ticket(f"0{n}")
         project.script({f"worker:0{n}": f"{rng.choice(changes)}; put t0{n}.txt", "resolver": "exit 1"})
-    project.configure(keep_going=True, lanes=rng.randint(1, 3))
+    project.configure(setup=CARELESS_SETUP, check="sh -e build.sh", follow_ups=0, judge=False, keep_going=True)
+    project.configure(lanes=rng.randint(1, 3))
     project.commit()
 
     outcomes = project.run("-j2").outcomes
 
-    assert {"accepted", "failed"} <= set(outcomes.values())
+    assert {"accepted", "failed"} <= set(outcomes.values()) and not project.ledger("Prove")
     for commit in project.git("rev-list", "--first-parent", "main").split():
-        assert is_green_in_a_clone(project, commit, "make test"), commit
+        assert is_green_in_a_clone(project, commit, f"{CARELESS_SETUP}; sh -e build.sh"), commit
 
 
 def test_a_requirement_that_is_dropped_is_missed_by_real_pip_too(project):
@@ -105,12 +123,12 @@ def test_what_an_npm_script_built_for_a_deleted_module_is_gone(project, monkeypa
 
 @pytest.fixture
 def misled(project):
-    """An edit that no table could know of makes the check pass only on what the baseline built."""
+    """The user has declared a cache wrongly, so the check passes only on what the baseline built."""
     project.write(".gitignore", "target/\n")
     project.write("pages.list", "home\nhelp\n")
     project.check("for page in $(cat pages.list); do put target/$page built; done; test -e target/help")
     project.ticket("01")
-    project.configure(lanes=1)
+    project.configure(lanes=1, caches=["target/"])
     project.script(worker="put pages.list home; put t01.txt")
     project.commit()
     return project
@@ -139,6 +157,7 @@ def test_the_proof_runs_beside_the_review_and_only_once(project):
     project.check("if [ -e t01.txt ] && [ ! -e target ]; then signal proving; await reviewing; fi; put target/x y")
     project.ticket("01")
     project.ticket("02", status="needs-info")
+    project.configure(caches=["target/"])
     project.script(reviewer="signal reviewing; await proving")
     project.commit()
     for _ in range(2):
@@ -183,3 +202,32 @@ def test_the_proof_and_its_fixes_are_held_to_the_last_tickets_validation(misled)
     result = misled.run(review=True)
     assert (result.code, len(misled.calls("fixer"))) == (0, 2), result
     assert is_green_in_a_clone(misled, "main", "sh check.sh; test -e target/help")
+
+
+@pytest.mark.parametrize("flags", [(), ("--eager",)])
+def test_the_final_test_runs_the_validation_of_every_landed_ticket(misled, flags):
+    misled.check("for page in $(cat pages.list); do put target/$page built; done")
+    misled.ticket("01", validation="test -e target/help")
+    misled.ticket("02", "01")
+    misled.script({"worker:02": "put t02.txt"})
+    misled.configure(follow_ups=0)
+    misled.commit()
+    result = misled.run(*flags)
+    assert result.code != 0 and "test -e target/help" in result.out, result
+
+
+@pytest.mark.parametrize(
+    ("write", "setups"), [(":", 1), ("put deps/added", 1), ("echo x >> deps/deep/lib", 3), ("rm deps/deep/lib", 3)]
+)
+@pytest.mark.local_only("a cluster's machine installs again after any write")
+def test_an_install_is_kept_only_as_setup_made_it(project, write, setups):
+    project.write(".gitignore", "deps/\n")
+    count = f'basename "$PWD" >> {project.stage}/setups'
+    project.configure(setup=f"mkdir -p deps/deep; echo 1 > deps/deep/lib; {count}", setup_inputs=["wanted"], lanes=1)
+    project.check(f'test ! -e deps/added; test "$(cat deps/deep/lib)" = 1; {write}')
+    project.ticket("01")
+    project.ticket("02", "01")
+    project.commit()
+    result = project.run()
+    assert (result.code, result.json["notices"]) == (0, []), result
+    assert (project.stage / "setups").read_text().split().count("lane-1") == setups

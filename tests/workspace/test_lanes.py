@@ -50,15 +50,16 @@ def test_a_check_that_needs_a_fixed_port_is_repeated_alone(project):
 
 
 @pytest.mark.both_executors
-def test_a_lane_keeps_installs_and_caches_and_nothing_else(project):
+def test_a_lane_keeps_the_declared_installs_and_caches_and_nothing_else(project):
     project.write(".gitignore", "deps/\n.cache/\n*.out\n")
     project.ticket("01")
     project.ticket("02", "01")
     cold = f'echo "$PWD" >> {project.stage}/cold'
     project.configure(setup=f"[ -d deps ] || {{ mkdir deps; touch deps/lib; {cold}; }}")
+    project.configure(setup_inputs=["wanted"], caches=[".cache/"])
     project.check(
         "test ! -e left.out; test ! -e left.txt; git diff --quiet; touch left.out left.txt; echo >> .gitignore\n"
-        "ls t0* && test -f .cache/warm || ! ls t0*; mkdir -p .cache; touch .cache/warm"
+        "[ ! -e t01.txt ] || [ -e t02.txt ] || test -f .cache/warm; mkdir -p .cache; touch .cache/warm"
     )
     project.commit()
     result = project.run()
@@ -101,7 +102,7 @@ def test_thirty_tickets_on_two_slots_all_come_to_an_end_and_free_their_disk(proj
 )
 def test_what_a_judge_does_to_its_lane_cannot_make_the_next_ticket_pass(project, meddle):
     project.write(".gitignore", "deps/\n")
-    project.configure(setup="mkdir -p deps; touch deps/base", follow_ups=0, fence=False)
+    project.configure(setup="mkdir -p deps; touch deps/base", setup_inputs=["wanted"], follow_ups=0, fence=False)
     project.check("test ! -e t02.txt || test -e deps/extra")
     project.hook("pre-commit", "true")
     project.ticket("01")

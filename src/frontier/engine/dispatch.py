@@ -161,9 +161,9 @@ class Dispatcher:
             case Step.TEST:
                 return await test(inputs.to_examine(order, board, history, self._state), project, lane, effects)
             case Step.CONTROL:
-                return await control(inputs.to_try(order, board, history), project, lane, effects)
+                return await control(inputs.to_try(order, board, history, self._state), project, lane, effects)
             case Step.AS_BUILT:
-                return await as_built(inputs.to_try(order, board, history), project, lane, effects)
+                return await as_built(inputs.to_try(order, board, history, self._state), project, lane, effects)
             case Step.JUDGE:
                 return await judge(inputs.to_examine(order, board, history, self._state), project, lane, effects)
             case Step.REVIEW:
@@ -181,7 +181,7 @@ class Dispatcher:
     async def _review_step(self, order: ReviewOrder) -> ReviewEvent:
         effects = OrderEffects(self._runner, order.order, WHOLE_RUN)
         if isinstance(order, Prove):
-            landed = inputs.to_prove(order.commit, self._board, self._history, self._state)
+            landed = inputs.to_prove(self._board, self._history)
             lane = self.lane(self._proof_lane)
             return await prove(order, landed, self._state.red_proof, self._project, lane, effects)
         assert self._board.scope

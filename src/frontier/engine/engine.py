@@ -46,6 +46,7 @@ class Engine:
             eager=config.eager,
             capped=runner.throttle.max_calls is not None,
             prepares=bool(config.setup) and "FRONTIER_SLOT" not in config.setup,  # the slot is not known until then
+            lanes_keep_files=config.keeps_files,
             warms=bool(config.setup and config.setup_inputs),
             reviews=reviews,
         )

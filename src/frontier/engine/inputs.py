@@ -7,6 +7,7 @@ from frontier.ledger.ticket_history import TicketHistory
 from frontier.model.assignments import Assignment, Decision, Merged
 from frontier.model.events import Cause
 from frontier.model.facts import Called
+from frontier.model.ids import TicketId
 from frontier.model.instructions import Advance, Resolve, Reviewing, Work
 from frontier.model.reports import Role
 from frontier.schedule.state import RunState
@@ -67,9 +68,7 @@ def to_examine(order: Advance, board: Board, history: History, state: RunState) 
     assert order.candidate is not None
     ticket = history.tickets[order.ticket]
     candidate = history.candidates[order.candidate].candidate
-    touched = [other.assignment for other in _under(order, board, history) if other.is_touched_by(candidate.changed)]
-    if state.red_proof:  # the fixes must turn all of that green
-        touched += [other for other in to_prove(state.red_proof.commit, board, history, state) if other not in touched]
+    touched = [other.assignment for other in _under(order, board, history) if _is_held_to(other, order, history, state)]
     sharing = _sharing_commands(board.assignments[order.ticket], board)
     others = (*ticket.conflicted_with, *(other.id for other in touched))
     return CandidateRequest(
@@ -91,13 +90,30 @@ def to_examine(order: Advance, board: Board, history: History, state: RunState) 
     )
 
 
-def to_try(order: Advance, board: Board, history: History) -> TrialRequest:
+def _is_held_to(other: Merged, order: Advance, history: History, state: RunState) -> bool:
+    """Return whether a candidate must pass another ticket's Validation too."""
+    assert order.candidate is not None
+    if other.is_touched_by(history.candidates[order.candidate].candidate.changed):
+        return True
+    # A cold test stands in for the final one, and fixes must turn all of that green.
+    is_final = order.cold and (order.proves or state.red_proof is not None)
+    is_ahead = any(history.candidates[id].candidate.ticket == other.assignment.id for id in order.ahead)
+    return is_final and bool(other.assignment.validation) and (is_ahead or other.assignment.id in _landed(history))
+
+
+def _landed(history: History) -> list[TicketId]:
+    return [id for id, ticket in history.tickets.items() if ticket.landed]
+
+
+def to_try(order: Advance, board: Board, history: History, state: RunState) -> TrialRequest:
     assignment = board.assignments[order.ticket]
     if order.candidate is None:
         return TrialRequest(order, assignment)
     candidate = history.candidates[order.candidate].candidate
     sharing = _sharing_commands(assignment, board)
-    touched = [other for other in board.accepted.values() if other.is_touched_by(candidate.changed) or other in sharing]
+    touched = [
+        other for other in board.accepted.values() if _is_held_to(other, order, history, state) or other in sharing
+    ]
     is_untried = history.baseline is not None and history.baseline.reused and candidate.start != candidate.parent
     closed = candidate.start if is_untried else ""
     return TrialRequest(order, assignment, tuple(touched), closed, history.commands_passed_on(order.base))
@@ -151,11 +167,9 @@ def decided_on_fixes(history: History, state: RunState) -> tuple[Decision, ...]:
     return tuple(decision for fixes in landed for decision in fixes.decisions)
 
 
-def to_prove(commit: str, board: Board, history: History, state: RunState) -> tuple[Assignment, ...]:
-    """The tickets with a Validation that moved the branch to this commit, or to one whose proof is still red."""
-    commits = {commit, *state.red_commits}
-    ids = (id for id, ticket in history.tickets.items() if ticket.landed and ticket.landed.new in commits)
-    return tuple(assignment for assignment in board.among_accepted(ids) if assignment.validation)
+def to_prove(board: Board, history: History) -> tuple[Assignment, ...]:
+    """Return the tickets with a Validation that this run has landed."""
+    return tuple(assignment for assignment in board.among_accepted(_landed(history)) if assignment.validation)
 
 
 def _under(order: Advance, board: Board, history: History) -> tuple[Merged, ...]:

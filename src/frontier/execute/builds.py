@@ -1,10 +1,9 @@
 """Build directories that every worktree would share, so that one would be served another's binaries."""
 
-import contextlib
 import os
 import re
 import tomllib
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 
 PYTHON_ENVIRONMENT = "UV_PROJECT_ENVIRONMENT"
@@ -47,42 +46,6 @@ def _cargo_settings(env: Mapping[str, str], worktree: Path) -> dict[str, str]:
             if isinstance(value, str) and "{workspace" not in value:  # cargo makes that one for each workspace
                 found.setdefault(variable, str(file.parent.parent / value))
     return found
-
-
-def outline(directories: list[Path]) -> set[tuple[str, int]]:
-    """Deep enough to show each package in a node_modules or a virtual environment, and blind to tools' caches."""
-    found: set[tuple[str, int]] = set()
-    level = list(map(str, directories))
-    for _ in range(4):
-        entries: list[os.DirEntry[str]] = []
-        for directory in level:
-            with contextlib.suppress(OSError), os.scandir(directory) as listing:
-                entries += (entry for entry in listing if _counts(entry.name))
-        found.update((entry.path, entry.inode()) for entry in entries)
-        level = [entry.path for entry in entries if entry.is_dir(follow_symlinks=False)]
-    return found
-
-
-def edited_since(places: list[Path], time_ns: int) -> bool:
-    """At any depth, since an edit in place shows in no outline."""
-    for file in _files_at(places):
-        with contextlib.suppress(OSError):
-            if os.lstat(file).st_mtime_ns > time_ns:
-                return True
-    return False
-
-
-def _files_at(places: list[Path]) -> Iterator[str]:
-    for place in places:
-        if place.is_file():
-            yield str(place)
-        for folder, folders, files in os.walk(place):
-            folders[:] = [name for name in folders if name not in (".cache", ".vite", "__pycache__")]
-            yield from (os.path.join(folder, name) for name in files if _counts(name))
-
-
-def _counts(name: str) -> bool:
-    return name.startswith(STAND_IN) or not name.startswith((".", "__pycache__"))
 
 
 def is_stand_in(directory: Path) -> bool:

@@ -148,10 +148,10 @@ async def delete(repo: Repo, directories: list[Path]) -> list[Path]:
     """In a process: Python takes many times as long over a node_modules, and holds up the scheduler meanwhile."""
     # Some build tools leave directories that cannot be written. Neither command follows links.
     for command in (("rm", "-rf"), ("chmod", "-R", "u+rwx"), ("rm", "-rf")):
-        if left := [str(directory) for directory in directories if directory.exists()]:
-            await capture(
-                ChildSpec([*command, *left], repo.common_dir, repo.env, repo.timeout, next(repo.marks.for_jobs))
-            )
+        if left := [str(directory) for directory in directories if os.path.lexists(directory)]:
+            for start in range(0, len(left), _MOST_ARGUMENTS):
+                argv = [*command, *left[start : start + _MOST_ARGUMENTS]]
+                await capture(ChildSpec(argv, repo.common_dir, repo.env, repo.timeout, next(repo.marks.for_jobs)))
     return [directory for directory in directories if directory.exists()]
 
 

@@ -129,6 +129,7 @@ class Setback(Struct, frozen=True):
     own: bool = False  # for RED: the accepted commit need not pass this, so a control would show nothing
     by_hook: bool = False  # a hook has rejected a commit in the ticket's worktree
     timed_out: bool = False  # for RED: another try on the same tree would only wait as long again
+    advice: str = ""  # for its worker
 
 
 class Compared(Struct, frozen=True):
@@ -194,3 +195,4 @@ class Rejection(Exception):
         self.own = own
         self.by_hook = by_hook
         self.timed_out = timed_out
+        self.advice = ""

@@ -61,6 +61,7 @@ class Advance(Struct, frozen=True):
     holds: bool = False  # the candidate only says, in the ticket, that it needs triage
     triage: str = ""  # and this is what the worker said
     cold: bool = False  # it is to be tested in a cold lane
+    proves: bool = False  # and, since lanes keep files, with the Validation of every ticket under it
     red_at: Step | None = None  # the step, MERGE or TEST, whose red is being looked into
     pauses: bool = False  # first, to give an outage time to pass
 

@@ -44,6 +44,7 @@ class Limits:
     eager: bool = False
     capped: bool = False  # calls are few, so none is spent on a verdict that may not count
     prepares: bool = False  # there is a `setup`, and it can be run before a worktree is needed
+    lanes_keep_files: bool = False
     warms: bool = False  # and a lane need not repeat it
     reviews: bool = False  # a review will follow the last ticket
 

@@ -73,6 +73,7 @@ class Queue:
     state: RunState  # which numbers the orders
     base: str  # the latest accepted commit
     lanes: int
+    lanes_keep_files: bool = False
     line: deque[Entry] = field(default_factory=deque)  # waiting for a lane
     admitted: list[Admitted] = field(default_factory=list)
     running: dict[OrderId, Admitted] = field(default_factory=dict)  # a cancelled one stays until its step ends
@@ -278,6 +279,7 @@ class Queue:
             dissent=item.dissent,
             holds=item.entry.triage is not None,
             cold=item.cold,
+            proves=item.cold and self.lanes_keep_files,
             triage=item.entry.triage.detail if item.entry.triage else "",
             red_at=item.red.step if item.red else None,
             pauses=item.entry.pauses and is_first_step,

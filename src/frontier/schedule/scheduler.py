@@ -64,7 +64,7 @@ class Scheduler:
         """`state` is new, or replayed from the ledger. `base` is the integration branch's commit."""
         self.state = state
         self.limits = limits
-        self.queue = Queue(state, base, limits.lanes)
+        self.queue = Queue(state, base, limits.lanes, limits.lanes_keep_files)
         self.standings = Standings(state, self.queue, limits)
         self.tickets = self.standings.roster.tickets
         self.awaits_baseline = False

@@ -75,7 +75,8 @@ class RunState:
     former_line: list[TicketId] = field(default_factory=list)  # the last invocation's candidates, until merged again
     _line: dict[TicketId, None] = field(default_factory=dict)  # those that have a candidate, in the order of merging
     _red_proofs: dict[tuple[str, str], Proved] = field(default_factory=dict)  # by commit and sentence
-    _passed_cold: set[CandidateId | None] = field(default_factory=set)
+    _passed_cold: dict[CandidateId | None, bool] = field(default_factory=dict)  # and whether held to every Validation
+    _has_landed_warm: bool = False  # since the last proof
     _calls: dict[JobId, facts.Called] = field(default_factory=dict)  # with no reply yet
     _landings: dict[TicketId, facts.Landing] = field(default_factory=dict)  # not closed yet
 
@@ -126,7 +127,7 @@ class RunState:
         order = self.running.pop(event.order)
         match event:
             case Passed(cold=True) if isinstance(order, Advance):
-                self._passed_cold.add(order.candidate)
+                self._passed_cold[order.candidate] = order.cold
             case Proved(red=""):
                 self._prove(event.commit)
                 self.red_commits.clear()
@@ -209,8 +210,10 @@ class RunState:
                 self.former_line = list(self._line)
                 self.hang = None
                 self.red_proof = None
-            case facts.Baselined():
+            case facts.Baselined() if not self._has_landed_warm:  # it runs no landed ticket's Validation
                 self._prove(fact.commit)
+            case facts.Baselined():
+                self.last_proven = fact.commit
             case facts.Ended(outcome=facts.RunOutcome.DONE | facts.RunOutcome.FAILED):
                 self.fix_rounds_used = 0
             case facts.Called():
@@ -244,6 +247,7 @@ class RunState:
     def _prove(self, commit: str) -> None:
         self.proven.add(commit)
         self.last_proven = commit
+        self._has_landed_warm = False
         self.red_proof = None
 
     def _work_behind(self, called: facts.Called) -> Work | None:
@@ -276,7 +280,9 @@ class RunState:
             return
         if landing.ticket in self.fixes and self.red_proof:  # the fixes were held to all that was red
             self.red_commits.clear()
-        if landing.candidate in self._passed_cold:
+        if landing.candidate not in self._passed_cold:
+            self._has_landed_warm = True
+        elif self._passed_cold[landing.candidate] or not self._has_landed_warm:
             self._prove(landing.new)
         if landing.ticket in self.fixes:
             self.fixes[landing.ticket] = landing

@@ -81,7 +81,8 @@ async def _run_with_tickets_closed(
 async def _attempt_cold(
     request: BaselineRequest, project: Project, lane: Lane, effects: Effects, commit: str, check: _Check
 ) -> list[str]:
-    lane.distrust()
+    await lane.reset(commit)
+    await lane.make_cold()
     return await _attempt(request, project, lane, effects, commit, check)
 
 

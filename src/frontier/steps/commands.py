@@ -14,15 +14,23 @@ def site_on(project: Project, lane: Lane, commit: str, about: Assignment | None 
 
 
 async def set_up(project: Project, lane: Lane, effects: Effects, site: Site, feature_files: Iterable[Path]) -> bool:
-    """Returns whether the lane began cold."""
+    """Make a lane ready for the project's commands, and return whether it has kept nothing from another commit."""
 
     async def start_again() -> None:
         """A fresh clone gets no help from what a failed try has left."""
         await lane.make_cold()
         await lane.bring(feature_files)
-        await lane.expect_build()
 
-    return await lane.set_up(feature_files, lambda: run_setup(project, effects, site, start_again))
+    return await lane.set_up(
+        project.setup_in(lane.path), feature_files, lambda: run_setup(project, effects, site, start_again)
+    )
+
+
+async def run_cold(project: Project, lane: Lane, effects: Effects, commit: str, *held_to: Assignment) -> None:
+    """Run `setup`, the check and their Validation on a commit, as in a fresh clone. Raises a Rejection."""
+    await lane.reset(commit)
+    await lane.make_cold()
+    await run_all(project, lane, effects, site_on(project, lane, commit), *held_to)
 
 
 async def run_all(project: Project, lane: Lane, effects: Effects, site: Site, *held_to: Assignment) -> None:

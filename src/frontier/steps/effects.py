@@ -105,12 +105,14 @@ async def run_setup(
     project: Project, effects: Effects, site: Site, start_again: Callable[[], Awaitable[None]] | None = None
 ) -> None:
     """Installs depend on the network, so one that fails is tried again. Raises a Rejection."""
+    script = project.setup_in(site.path).script
     for pause in (*SETUP_PAUSES, None):
         try:
-            await _run(project, effects, site, project.config.setup, Purpose.SETUP)
+            await _run(project, effects, site, script, Purpose.SETUP)
             break
         except Red as red:
             if pause is None or red.timed_out or red.exit.code == NOT_FOUND:
+                red.advice = project.prompts.render("setup_failed", is_editable=project.committed_setup is not None)
                 raise
         await asyncio.sleep(pause)
         if start_again:

@@ -32,6 +32,7 @@ async def of_ticket(project: Project, order: TicketOrder, step: Awaitable[Ticket
         own=rejection.own,
         by_hook=rejection.by_hook,
         timed_out=rejection.timed_out,
+        advice=rejection.advice,
     )
 
 

@@ -2,12 +2,12 @@
 
 import posixpath
 import re
-from collections.abc import Awaitable, Callable, Iterable, Mapping
+from collections.abc import Awaitable, Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from frontier.agents.prompt import Prompts
-from frontier.config import Config
+from frontier.config import FILE, LARGEST, Config, Setup, split_setup
 from frontier.execute.secrets import Secrets
 from frontier.git.merge import Installing
 from frontier.git.repo import Repo
@@ -15,7 +15,7 @@ from frontier.model import project_files
 from frontier.model.assignments import Assignment, Merged
 from frontier.model.tickets import Feature
 from frontier.text import names_file
-from frontier.workspace import setup_inputs
+from frontier.workspace import patterns
 from frontier.workspace.files import Files
 
 LONGEST_DOCUMENT = 12_000  # characters
@@ -33,6 +33,7 @@ class Project:
     feature: Feature | None = None
     documents: Mapping[Path, str] = field(default_factory=dict)  # the feature's, as they were at the start
     convention: str = ""  # recent commit subjects
+    committed_setup: Setup | None = None  # in the starting commit, if that has the settings file
 
     def quoted_documents(self) -> dict[str, object]:
         """For a prompt. One that is too long is named, and not quoted."""
@@ -48,28 +49,52 @@ class Project:
         """The files of the feature that a job on these needs."""
         return [*self.documents, *(file.path for assignment in assignments for file in assignment.files)]
 
-    def changes_dependencies(self, commit: str, paths: Iterable[str]) -> bool:
+    def setup_in(self, worktree: Path) -> Setup:
+        """Return the setup for what a worktree holds: the user's, unless that tree's settings file has changed it."""
+        file = worktree / FILE
+        settings = split_setup(file.read_bytes()) if file.is_file() and file.stat().st_size <= LARGEST else None
+        return self._own_or_users(settings[0] if settings else None)
+
+    def _own_or_users(self, own: Setup | None) -> Setup:
+        if own and self.committed_setup and own != self.committed_setup:
+            return own
+        return Setup(self.config.setup, self.config.setup_inputs)
+
+    def changed_setup(self, old: str, new: str) -> Setup | None:
+        """Return the setup in the commit `new`, if it differs from that in `old`."""
+        before, after = (committed_setup(self.repo, commit) for commit in (old, new))
+        return after if before and after != before else None
+
+    def changes_dependencies(self, commit: str, paths: Collection[str]) -> bool:
         """Whether `setup` seems to read one of these: a manifest or the like, or a file that it or its script names."""
-        setup = self.config.setup
+        if FILE in paths:
+            return True
+        own = self._own_or_users(committed_setup(self.repo, commit))
+        setup = own.script
         if not setup:
             return False
-        if self.config.setup_inputs:
-            return setup_inputs.any_among(self.config.setup_inputs, paths)
+        if own.inputs:
+            return patterns.match_any(own.inputs, paths)
         scripts = (
             self.repo.objects.read(commit, posixpath.normpath(word)) for word in re.findall(r"\.?\w[\w./-]*", setup)
         )
         named = "\n".join([setup, *(script.decode(errors="replace") for script in scripts if script)])
         return any(project_files.shapes_build(path) or names_file(named, path) for path in paths)
 
-    def installing(self, run: Callable[[], Awaitable[None]], commit: str, paths: Iterable[str]) -> Installing | None:
+    def installing(self, run: Callable[[], Awaitable[None]], commit: str, paths: Collection[str]) -> Installing | None:
         """For a merge that brings these paths from this commit."""
-        if not self.config.setup or not self.repo.has_hooks:
+        if not self.repo.has_hooks or not self._own_or_users(committed_setup(self.repo, commit)).script:
             return None
         return Installing(run, first=self.changes_dependencies(commit, paths))
 
     async def is_in(self, merged: Merged, commit: str) -> bool:
         """Whether the commit has that work's latest merge."""
         return not merged.merges or await self.repo.contains(commit, merged.merges[-1])
+
+
+def committed_setup(repo: Repo, commit: str) -> Setup | None:
+    settings = split_setup(repo.objects.read(commit, FILE))
+    return settings[0] if settings else None
 
 
 def read_document(path: Path) -> str:

@@ -1,4 +1,4 @@
-"""The backstop for warm lanes: the check on the branch's last commit, with nothing left over from any other."""
+"""The backstop for lanes that keep files: testing the branch's last commit with nothing left from any other."""
 
 from collections.abc import Sequence
 
@@ -17,7 +17,7 @@ from frontier.workspace.lanes import Lane
 async def prove(
     order: Prove, landed: Sequence[Assignment], earlier: Proved | None, project: Project, lane: Lane, effects: Effects
 ) -> Proved:
-    """Test a commit in a cold lane, with the Validation of the tickets that it `landed`.
+    """Test a commit in a cold lane, with the Validation of the tickets that have `landed`.
 
     `earlier` is the last proof, if that was red.
     """
@@ -34,10 +34,8 @@ async def prove(
 async def _red_on(
     commit: str, landed: Sequence[Assignment], project: Project, lane: Lane, effects: Effects
 ) -> Rejection | None:
-    await lane.reset(commit)
-    await lane.make_cold()
     try:
-        await commands.run_all(project, lane, effects, commands.site_on(project, lane, commit), *landed)
+        await commands.run_cold(project, lane, effects, commit, *landed)
     except Rejection as red:
         return red
     return None

@@ -72,7 +72,7 @@ async def try_elsewhere(trial: MentionTrial, project: Project, lane: Lane, effec
         stand_in.symlink_to(target)
         await lane.reset(trial.commit)
         site = Site(lane.path, lane.slot)
-        lane.distrust()  # nothing that is built from these edits may be kept
+        await lane.make_cold()
         await lane.bring(trial.feature_files)
         for name in naming:
             _point_at(checkouts, lane.path / name, stand_in)
@@ -81,7 +81,7 @@ async def try_elsewhere(trial: MentionTrial, project: Project, lane: Lane, effec
         for script in trial.commands:
             await run_check(project, effects, site, script)
 
-    lane.distrust()
+    await lane.make_cold()  # nothing that is built from these edits may be kept
     # As long as the checkout's path where it can be, so that no line grows too long for a linter.
     with tempfile.TemporaryDirectory(prefix="", dir="/tmp" if os.access("/tmp", os.W_OK) else None) as directory:
         stand_in = Path(f"{directory}/x".ljust(len(str(project.repo.root)), "x"))

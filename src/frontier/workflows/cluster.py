@@ -44,7 +44,7 @@ async def executor_on(pool: "Pool", project: Project, local: Executor, is_fenced
     def is_copied(path: str) -> bool:
         return files.is_copy(path) or any(copy.startswith(f"{path}/") for copy in (*files.copies, *files.ignored))
 
-    home = Home(project.repo, project.config.setup, project.config.caches, is_copied)
+    home = Home(project.repo, lambda path: project.setup_in(path).script, project.config.caches, is_copied)
     executor = ClusterExecutor(pool, home, local, is_fenced, record)
     try:
         await executor.fetch_stranded()

@@ -75,11 +75,17 @@ class Files:
         kept: list[Change] = []
         dropped: list[Change] = []
         for change in self.repo.objects.changes(base, head):
-            if self.is_protected(change.path, footprint):
+            if self.is_protected(change.path, footprint) and not self._changes_only_setup(change):
                 dropped.append(change)
             else:
                 kept.append(change)
         return kept, dropped
+
+    def _changes_only_setup(self, change: Change) -> bool:
+        if change.path != config.FILE:
+            return False
+        old, new = (config.split_setup(self.repo.objects.fetched_content(entry)) for entry in (change.old, change.new))
+        return old is not None and new is not None and old[0] != new[0] and old[1] == new[1]
 
     def is_protected(self, path: str, footprint: Footprint) -> bool:
         is_setting = path == config.FILE or path.startswith(config.PROMPTS + "/")
@@ -163,6 +169,11 @@ def _own_files(top: Path) -> Iterator[Path]:
             below.clear()
         else:
             yield from (directory / file for file in files)
+
+
+def strays(paths: Iterable[str], footprint: Footprint) -> list[str]:
+    """Return which of the paths that would land are outside a footprint. Any ticket may change `setup`."""
+    return [path for path in paths if path != config.FILE and not footprint.allows(path)]
 
 
 def place_in(repo: Repo, path: Path) -> str:

@@ -1,25 +1,36 @@
-"""Lanes: worktrees that are reused, so that installs and caches stay warm, and that hold nobody's work."""
+"""Lanes: worktrees in which one candidate after another is merged and tested, and which hold nobody's work.
+
+A candidate is tested as in a fresh clone, but for what the user has declared safe to keep: the `caches`, and what
+`setup` made for as long as its `setup_inputs` are unchanged.
+"""
 
 import asyncio
 import contextlib
 import os
 import shutil
-import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
+from dataclasses import dataclass
 from pathlib import Path
 
-from frontier.config import Config
+from frontier.config import Config, Setup
 from frontier.errors import GitError
-from frontier.execute.builds import edited_since, outline
+from frontier.execute import file_stamps
 from frontier.execute.environment import build_directory
 from frontier.git import git_dirs, worktrees
-from frontier.git.objects import Change, is_link, is_submodule
 from frontier.git.repo import Repo
-from frontier.model import project_files
 from frontier.model.facts import LaneOpening, Recorder
-from frontier.text import names_file
-from frontier.workspace import copies, names, setup_inputs
-from frontier.workspace.files import Files
+from frontier.workspace import copies, names, patterns
+from frontier.workspace.files import Files, within
+
+
+@dataclass(frozen=True)
+class _Install:
+    """What `setup` made in a lane."""
+
+    setup: Setup
+    commit: str
+    paths: tuple[str, ...]  # a directory ends in "/"
+    stamps: file_stamps.Stamps | None  # None if it must run again for each commit
 
 
 class Lane:
@@ -30,15 +41,11 @@ class Lane:
         self._path: Path | None = None
         self._repo = files.repo
         self.files = files
-        self._config = config
+        self._caches = config.caches
         self._record = record
         self._names = names.choices(f"lane-{number}")
         self._usable = False
-        self._installed: tuple[str, ...] | None = None  # what `setup` made; None until it has run here
-        self._may_skip_setup = bool(config.setup_inputs)
-        self._built_from = ""  # the commit that last ran here, if anything that it made may be left
-        self._trusted = True  # nothing but accepted code has run here
-        self._disturbed = False  # an agent has changed what is installed here
+        self._install: _Install | None = None
         self._visited = False  # an agent has been here since the last reset
 
     @property
@@ -47,152 +54,123 @@ class Lane:
         return self._path
 
     @property
-    def is_made(self) -> bool:
-        return self._path is not None
-
-    @property
     def is_set_up(self) -> bool:
-        return not self._config.setup or self._installed is not None
-
-    def distrust(self) -> None:
-        """Code that is not accepted is about to run here."""
-        self._trusted = False
-
-    def trust(self) -> None:
-        """That code has been accepted."""
-        self._trusted = True
+        """Whether it has what `setup` made for some commit, which is enough for a hook."""
+        return self._install is not None
 
     async def reset(self, commit: str) -> None:
-        """Make it hold `commit`, and nothing that could change a result."""
+        """Make it hold `commit`. The caches stay, and so does the last install until `set_up` has looked at it."""
         usable = self._usable
         self._usable = False  # in case this is cancelled half-way
-        warm = self._trusted and not self._disturbed
-        if not usable or not warm:
-            self._installed = None
-        self._trusted = True
-        self._disturbed = False
         self._visited = False
-        if not usable or not await self._wipe(commit, warm):
+        if not usable or not await self._switch(commit):
             await self._make(commit)
         if self.files.hooks or self.files.hook_scripts:
             await self.bring()
         self._usable = True
 
-    async def _wipe(self, commit: str, warm: bool) -> bool:
+    async def _switch(self, commit: str) -> bool:
         try:
             await worktrees.switch(self._repo, self.path, commit)
-            await self._clean(warm)
+            await self._clean(self._caches)
             await worktrees.fill_submodules(self._repo, self.path, self._repo.root)
         except (GitError, OSError):
             return False
         return True
 
-    async def _clean(self, warm: bool) -> None:
-        keep = [*self._config.caches, *worktrees.patterns_for(self._installed or ())] if warm else []
-        builds = build_directory(self.path)
-        if not warm and builds.exists():
-            await asyncio.to_thread(shutil.rmtree, builds)
-        found = await worktrees.untracked(self._repo, self.path)
-        if found:
-            await worktrees.clean(self._repo, self.path, keep)
-        await worktrees.clean_submodules(self._repo, self.path)
-        is_empty = not builds.exists() and not any(os.path.lexists(self.path / path) for path in found)
-        if is_empty and not (self._may_skip_setup and self._installed is not None):  # or `setup` would be skipped
-            self._built_from = ""
-
-    async def make_cold(self) -> None:
-        """Delete all that an earlier `setup` or check has left."""
-        await self._clean(warm=False)
-        self._built_from = ""
-        self._installed = None
-
     async def _make(self, commit: str) -> None:
         paths = (self._repo.worktrees_dir / name for name in self._names)
         self._path = next(path for path in paths if not os.path.lexists(path))
-        self._installed = None
-        self._built_from = ""
+        self._install = None
         self._record(LaneOpening(str(self.path)))
         await worktrees.add(self._repo, self.path, commit)
+
+    async def _clean(self, caches: tuple[str, ...]) -> bool:
+        """Delete all that is untracked but these caches and the install. Returns whether anything is left."""
+        builds = build_directory(self.path)
+        if builds.exists() and not caches and not self._install:
+            await asyncio.to_thread(shutil.rmtree, builds)
+        found = await worktrees.untracked(self._repo, self.path)
+        if found:
+            installed = worktrees.patterns_for(self._install.paths if self._install else ())
+            await worktrees.clean(self._repo, self.path, [*caches, *installed])
+        await worktrees.clean_submodules(self._repo, self.path)
+        return builds.exists() or any(os.path.lexists(self.path / path) for path in found)
+
+    async def make_cold(self) -> None:
+        """Delete the caches and the install too."""
+        self._install = None
+        await self._clean(caches=())
 
     async def bring(self, feature_files: Iterable[Path] = ()) -> None:
         await copies.bring(self.files, self.path, feature_files)
 
-    async def expect_build(self) -> bool:
-        """The project's code is about to run on the commit that it holds. Returns whether it is cold."""
+    async def set_up(
+        self, setup: Setup, feature_files: Iterable[Path], run_setup: Callable[[], Awaitable[None]]
+    ) -> bool:
+        """Clean it, bring the copies and run `setup`, unless its install will do. Returns whether nothing was kept."""
+        feature_files = list(feature_files)
         commit = await worktrees.head(self._repo, self.path)
-        if self._built_from and self._could_mislead(commit):
-            await self.make_cold()
-            await self.bring()  # the hooks may be among the copies
-        cold = not self._built_from
-        self._built_from = commit
-        return cold
-
-    async def set_up(self, feature_files: Iterable[Path], run_setup: Callable[[], Awaitable[None]]) -> bool:
-        """Bring the copies and run `setup`, for the commit that it holds. Returns whether it began cold."""
-        cold = await self.expect_build()
+        install, self._install = self._install, None
+        if install and await self._can_keep(install, setup, commit):
+            self._install = install
+        has_kept = await self._clean(self._caches) or self._install is not None
         await self.bring(feature_files)
-        # A change to one of the `setup_inputs` has made it cold, so what is still installed is up to date.
-        is_up_to_date = self._may_skip_setup and self._installed is not None
-        if self._config.setup and not is_up_to_date:
-            before = await self._times_of_tracked() if self._may_skip_setup else {}
+        if setup.script and not self._install:
+            tracked = await self._tracked_files() if setup.inputs else []
+            before = await asyncio.to_thread(file_stamps.of, tracked)
             await run_setup()
-            if before and await self._times_of_tracked() != before:  # the next reset would undo what it wrote
-                self._may_skip_setup = False
-            if self._installed is None:
-                self._installed = tuple(filter(self._is_kept, await worktrees.untracked(self._repo, self.path)))
-        return cold
+            brought = copies.wanted(self.files, feature_files)
+            made = tuple(path for path in await worktrees.untracked(self._repo, self.path) if not within(path, brought))
+            # The next reset would undo a write to a tracked file, or inside a submodule.
+            is_reusable = setup.inputs and await asyncio.to_thread(file_stamps.of, tracked) == before
+            stamps = await asyncio.to_thread(self._stamps, made) if is_reusable else None
+            self._install = _Install(setup, commit, made, stamps)
+        return not has_kept
 
-    async def _times_of_tracked(self) -> dict[str, int]:
-        paths = await self._repo.names("ls-files", "-z", cwd=self.path)
-        return await asyncio.to_thread(_times, self.path, paths)
+    async def _tracked_files(self) -> list[Path]:
+        return [self.path / path for path in await self._repo.names("ls-files", "-z", cwd=self.path)]
 
-    def _is_kept(self, made: str) -> bool:
-        """Where `setup` is repeated, only whole directories: a generated file among the sources must be made again."""
-        if "__pycache__" in made:
+    def _stamps(self, paths: Iterable[str]) -> file_stamps.Stamps:
+        return file_stamps.of([build_directory(self.path), *(self.path / path for path in paths)])
+
+    async def _can_keep(self, install: _Install, setup: Setup, commit: str) -> bool:
+        """Return whether an install is what `setup` would make for this commit, once additions to it are deleted."""
+        if install.stamps is None or install.setup != setup:
             return False
-        return made.endswith("/") or (self._may_skip_setup and not self.files.is_copy(made))
+        changed = self._repo.objects.paths(install.commit, commit)
+        if patterns.match_any(setup.inputs, changed) or any(within(path, install.paths) for path in changed):
+            return False
+        now = await asyncio.to_thread(self._stamps, install.paths)
+        if not install.stamps.items() <= now.items():
+            return False
+        added = {Path(path) for path in now.keys() - install.stamps.keys()}
+        outermost = [path for path in added if path.parent not in added and not self._is_cache(path)]
+        return not await worktrees.delete(self._repo, outermost)
 
-    def _could_mislead(self, commit: str) -> bool:
-        """Installers and build tools add and replace, but seldom delete what is no longer asked for."""
-        commands = f"{self._config.setup}\n{self._config.check}"
-        for change in self._repo.objects.changes(self._built_from, commit):
-            if (
-                _takes_a_file_away(change)
-                or project_files.shapes_build(change.path)
-                or names_file(commands, change.path)
-            ):
-                return True
-            if self._config.setup_inputs and setup_inputs.any_among(self._config.setup_inputs, [change.path]):
-                return True
-        return False
+    def _is_cache(self, path: Path) -> bool:
+        if path.is_relative_to(build_directory(self.path)):
+            return bool(self._caches)
+        return patterns.match_any(self._caches, [f"{path.relative_to(self.path)}{'/' if path.is_dir() else ''}"])
 
     @contextlib.asynccontextmanager
     async def lent_to_agent(self, commit: str) -> AsyncIterator[None]:
-        """What the agent edits, installs or hides from git must not reach the next one here."""
-        installed = self._installed or ()
+        """What the agent edits or hides from git must not reach the next one here."""
         if self._visited:
             await worktrees.switch(self._repo, self.path, commit)
-            await worktrees.clean(self._repo, self.path, worktrees.patterns_for(installed), ignored_too=False)
+            installed = worktrees.patterns_for(self._install.paths if self._install else ())
+            await worktrees.clean(self._repo, self.path, installed, ignored_too=False)
             await self.bring()
         self._visited = True
         index = git_dirs.git_dir(self.path) / "index"
         content = index.read_bytes()
         written = index.stat().st_mtime_ns
-        kept = [self.path / name for name in {*self._config.caches, *installed} if (self.path / name).is_dir()]
-        if build_directory(self.path).exists():
-            kept.append(build_directory(self.path))
-        before = await asyncio.to_thread(outline, kept) if kept else set()
-        began = time.time_ns()
         try:
             yield
         finally:
             if not index.exists() or index.read_bytes() != content:
                 index.write_bytes(content)
                 os.utime(index, ns=(written, written))  # git trusts its entries by this time
-        if kept and await asyncio.to_thread(outline, kept) != before:
-            self._disturbed = True
-        if installed and not self._disturbed:
-            self._disturbed = await asyncio.to_thread(edited_since, [self.path / name for name in installed], began)
 
 
 async def remove(repo: Repo, lanes: Iterable[str]) -> dict[Path, GitError | OSError]:
@@ -208,17 +186,3 @@ async def remove(repo: Repo, lanes: Iterable[str]) -> dict[Path, GitError | OSEr
     # A ledger that was carried to another clone names paths that are not this repository's.
     await asyncio.gather(*(remove_one(path) for path in map(Path, lanes) if repo.is_frontiers(path)))
     return left
-
-
-def _takes_a_file_away(change: Change) -> bool:
-    if not change.old or not change.new:
-        return not change.new
-    return is_link(change.old) != is_link(change.new) or is_submodule(change.old) != is_submodule(change.new)
-
-
-def _times(root: Path, paths: Iterable[str]) -> dict[str, int]:
-    found = {}
-    for path in paths:
-        with contextlib.suppress(OSError):
-            found[path] = os.lstat(os.path.join(root, path)).st_mtime_ns
-    return found

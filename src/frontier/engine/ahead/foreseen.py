@@ -70,13 +70,11 @@ class Forerunner:
 
     async def _warm_up(self, number: int, base: str) -> None:
         lane = self._dispatcher.lane(number)
-        if lane.is_made and lane.is_set_up:  # by the baseline
+        if lane.is_set_up:  # by the baseline
             return
         await lane.reset(base)
         effects = OrderEffects(self._runner, None, WHOLE_RUN, early=True)
-        lane.distrust()  # in case it is left half installed
         await commands.set_up(self._runner.project, lane, effects, Site(lane.path, lane.slot), [])
-        lane.trust()
 
     async def _judge(self, order: Advance, number: int) -> None:
         request = inputs.to_examine(order, self._board, self._history, self._runner.journal.state)

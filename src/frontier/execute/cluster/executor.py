@@ -102,7 +102,7 @@ class ClusterExecutor:
     def _is_tied(self, job: Job, where: Whereabouts, holdings: Holdings) -> bool:
         """Whether the job needs something that is only on the machine of the last one."""
         has_session = where.session_on == where.machine and (job.branch or (job.launcher and job.launcher.session))
-        has_installs = holdings.stood_in or setup_again.is_needed_by(job, where, self._home.setup)
+        has_installs = holdings.stood_in or setup_again.is_needed_by(job, where, self._home.setup(Path(job.worktree)))
         return bool(has_session or has_installs or not all(map(self._home.is_copied, holdings.state.files)))
 
     def _choose(self, where: Whereabouts, is_tied: bool) -> Machine | None:
@@ -136,7 +136,9 @@ class ClusterExecutor:
         _check_session(job, where, _HERE)
         self._record(Placed(job.id, ""))
         has_installs = where.machine == _HERE and not where.owes_setup
-        setup = "" if has_installs else setup_again.script_for(self._repo, self._home.setup, job, where)
+        setup = (
+            "" if has_installs else setup_again.script_for(self._repo, self._home.setup(Path(job.worktree)), job, where)
+        )
         where = whereabouts.leave(where, job, _HERE, state=None, staying=(), trip=Trip.HOME, owes_setup=bool(setup))
         stand_ins.remove_all(Path(job.worktree))
         result, owes_setup = await setup_again.run_after(setup, job, self._unless_stopped, emit)

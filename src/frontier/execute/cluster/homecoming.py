@@ -26,7 +26,7 @@ class Holdings:
 @dataclass(frozen=True)
 class Home:
     repo: Repo
-    setup: str
+    setup: Callable[[Path], str]  # gives a worktree's script
     caches: tuple[str, ...]
     is_copied: Callable[[str], bool]  # whether a path is one of the user's copied files, or a directory that holds one
 

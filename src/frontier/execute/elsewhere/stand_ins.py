@@ -1,7 +1,7 @@
 """Installs and caches stay on the machine that made them. In the user's worktree, a stand-in takes each one's place.
 
 So a lane needs to know nothing of clusters. It keeps or deletes a stand-in as it would the directory, and the machine
-does the same before its next job there. A stand-in's mark changes with the directory, so an agent's meddling shows.
+does the same before its next job there. A stand-in's mark changes with the directory, so any write there shows.
 """
 
 import hashlib
@@ -11,7 +11,7 @@ import shutil
 from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 
-from frontier.execute import builds
+from frontier.execute import builds, file_stamps
 from frontier.execute.checkouts import is_python_environment
 from frontier.execute.environment import build_directory
 from frontier.git import git_dirs
@@ -30,7 +30,12 @@ def directory(worktree: Path, path: str) -> Path:
 def can_be_made_again(worktree: Path, path: str, caches: Collection[str]) -> bool:
     place = worktree / path
     is_named = any(name in caches for name in (path, f"{path}/", place.name, f"{place.name}/"))
-    return is_named or place.name == "__pycache__" or (place / _CACHE_TAG).exists() or is_python_environment(place)
+    return (
+        is_named
+        or place.name in ("__pycache__", "node_modules")
+        or (place / _CACHE_TAG).exists()
+        or is_python_environment(place)
+    )
 
 
 def is_marked(worktree: Path, path: str) -> bool:
@@ -41,8 +46,8 @@ def marks_for(worktree: Path, paths: Iterable[str]) -> dict[str, str]:
     """On the machine that has the real directories."""
     marks = {}
     for path in paths:
-        outline = sorted(builds.outline([directory(worktree, path)]))
-        marks[path] = hashlib.sha1(ascii(outline).encode()).hexdigest()[:12]
+        stamps = sorted(file_stamps.of([directory(worktree, path)]).items())
+        marks[path] = hashlib.sha1(ascii(stamps).encode()).hexdigest()[:12]
     return marks
 
 

@@ -69,6 +69,6 @@ def seconds(waves: Sequence[Sequence[Ticket]], config: Config, pace: Pace, eager
         held.update(dict.fromkeys(names, accepted))
         if is_sensitive(ticket):
             alone_until = accepted
-    # The last commit is checked cold, beside the review. An eager run does both in the last ticket's acceptance.
-    ending = max(cold_check, pace.reviewer.seconds)
+    # If lanes keep files, the last commit is checked cold, beside the review. An eager run does both earlier.
+    ending = max(cold_check if config.keeps_files else 0, pace.reviewer.seconds)
     return landed + (max(ending - in_lane, 0) if eager else ending) + pace.findings.seconds

@@ -100,7 +100,7 @@ def _prompt(request: WorkRequest, project: Project, worktree: Worktree, head: st
         convention=project.convention,
         signs_off=bool(project.repo.sign_off),
         verify=project.commands(assignment),
-        setup=project.config.setup,
+        setup=project.setup_in(worktree.path).script,
         copies=project.files.copies,
         from_setup=[path for path in worktree.made if not project.files.is_copy(path) and worktree.is_as_set_up(path)],
         put_back=worktree.opened.put_back if worktree.opened else (),

@@ -19,6 +19,7 @@ from frontier.steps.branch.leftovers import commit_leftovers
 from frontier.steps.branch.vetting import outside_footprint, still_marked
 from frontier.steps.project import Project
 from frontier.text import listed
+from frontier.workspace.files import strays
 from frontier.workspace.worktree import Worktree
 
 
@@ -159,8 +160,8 @@ async def _merge(request: CatchUpRequest, project: Project, intent: CatchingUp, 
     if project.changes_dependencies(intent.base, incoming):
         request.installer.outdate()
     record(intent)
-    on_both_sides = incoming.intersection(repo.objects.paths(fork, intent.head))
-    protected = [path for path in on_both_sides if project.files.is_protected(path, assignment.footprint)]
+    _, dropped = project.files.split_changes(fork, intent.head, assignment.footprint)
+    protected = [change.path for change in dropped if change.path in incoming]
     message = assignment.subject_from(project.config.subjects.catch_up)
     installing = project.installing(request.installer.install_again, intent.base, incoming)
     try:
@@ -183,7 +184,7 @@ async def _awaits_resolver(repo: Repo, worktree: Worktree, intent: CatchingUp) -
 
 async def _refuse_stray_conflicts(request: CatchUpRequest, repo: Repo, intent: CatchingUp, record: Recorder) -> None:
     """A resolver keeps to the footprint too."""
-    stray = [path for path in intent.conflicts if not request.assignment.footprint.allows(path)]
+    stray = strays(intent.conflicts, request.assignment.footprint)
     if not stray:
         return
     worktrees.unlock(repo, request.worktree.path, request.worktree.branch)

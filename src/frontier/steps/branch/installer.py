@@ -25,7 +25,8 @@ class Installer:
         self._files = project.files
         self._has_cluster = bool(project.config.cluster)
         self._feature_files = list(feature_files)
-        self._setup = partial(run_setup, project, effects, site) if project.config.setup else None
+        self._project = project
+        self._run_setup = partial(run_setup, project, effects, site)
 
     def outdate(self) -> None:
         """What is installed will not do, as when a merge is about to bring other dependencies."""
@@ -39,9 +40,8 @@ class Installer:
         if not self._has_cluster and stand_ins.has_been_away(self.worktree.path):
             self.outdate()
             stand_ins.remove_all(self.worktree.path)
-        self.worktree, self.failure = await set_up(
-            self.worktree, self._files, self._feature_files, self._setup, self.record
-        )
+        run = self._run_setup if self._project.setup_in(self.worktree.path).script else None
+        self.worktree, self.failure = await set_up(self.worktree, self._files, self._feature_files, run, self.record)
         if self.failure and self.failure.cause is Cause.CANCELLED:
             raise self.failure
         if isinstance(self.failure, Linked):

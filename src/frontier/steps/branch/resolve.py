@@ -18,6 +18,7 @@ from frontier.steps.branch.vetting import still_marked
 from frontier.steps.effects import Effects, Question, Site, ask_for_report
 from frontier.steps.project import Project
 from frontier.text import listed, names_file, one_line
+from frontier.workspace.files import strays
 from frontier.workspace.worktree import Worktree
 
 _LARGEST_COMPARED = 50 << 20  # bytes
@@ -65,7 +66,7 @@ async def _ask_resolver(request: ResolveRequest, project: Project, effects: Effe
         theirs=request.conflict.base,
         note=order.note,
         decisions=request.decisions,
-        setup=project.config.setup,
+        setup=project.setup_in(site.path).script,
         signs_off=bool(project.repo.sign_off),
         verify=project.commands(request.assignment, *request.others),
     )
@@ -118,7 +119,7 @@ async def _vet_resolution(
     fork = await project.repo.merge_base(conflict.base, conflict.head)
     changes, _ = project.files.split_changes(conflict.base, head, footprint)
     workers = set(objects.paths(fork, conflict.head))  # its own strays go back to the worker
-    if stray := [change.path for change in changes if change.path not in workers and not footprint.allows(change.path)]:
+    if stray := strays((change.path for change in changes if change.path not in workers), footprint):
         raise Rejection(Cause.FATAL, f"The resolver left the footprint: {listed(stray)}.")
     lost = [path for path in conflict.conflicts if _picks_a_side(objects, conflict, fork, head, path)]
     lost += [change.path for change in edited if _undoes_a_side(objects, fork, change)]

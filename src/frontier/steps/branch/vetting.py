@@ -5,6 +5,7 @@ import re
 from collections.abc import Collection, Iterable
 from pathlib import Path
 
+from frontier.config import FILE
 from frontier.disk import pieces_of
 from frontier.git.objects import Change, Objects, id_of, is_link, is_submodule
 from frontier.git.repo import Repo
@@ -14,6 +15,7 @@ from frontier.model.facts import CatchingUp
 from frontier.steps.branch.leaks import refuse_leaks
 from frontier.steps.project import Project
 from frontier.text import listed, names_file
+from frontier.workspace.files import strays
 from frontier.workspace.worktree import Worktree
 
 _KEEPS_MARKERS = "keeps markers: "
@@ -40,7 +42,10 @@ async def vet(
     repo = project.repo
     await refuse_leaks(project, fork, head)
     changes, _ = project.files.split_changes(fork, head, assignment.footprint)
-    if stray := [change.path for change in changes if not assignment.footprint.allows(change.path)]:
+    if project.changed_setup(fork, head) and FILE not in (change.path for change in changes):
+        detail = "A ticket may change only `setup` and `setup_inputs` there. Put the other settings back as they were."
+        raise Rejection(Cause.REFUSED, f"It changed other settings in {FILE} besides `setup`.", detail)
+    if stray := strays((change.path for change in changes), assignment.footprint):
         raise outside_footprint(assignment, stray)
     if nested := [change.path for change in changes if _is_nested_repository(repo.objects, head, change)]:
         raise own_repository(nested)

@@ -30,6 +30,7 @@ async def control(request: TrialRequest, project: Project, lane: Lane, effects: 
     """The same commands, or the same hooks, on the accepted commit."""
     order = request.order
     await lane.reset(order.base)
+    await lane.make_cold()
     site = commands.site_on(project, lane, order.base)
     try:
         if order.red_at is Step.TEST:
@@ -38,7 +39,6 @@ async def control(request: TrialRequest, project: Project, lane: Lane, effects: 
             await commands.set_up(project, lane, effects, site, [])
             await _run_hooks(request, project, lane)
     except Rejection as red:
-        lane.distrust()
         tip = await integration.tip_since(project, order.base)
         if tip != order.base:  # the user may have mended it already
             raise integration.moved(project, tip) from None
@@ -60,12 +60,11 @@ async def as_built(request: TrialRequest, project: Project, lane: Lane, effects:
     assignment = request.assignment
     if order.red_at is Step.MERGE:
         await reset_for_commit(project, lane, effects, assignment, order.fork)
-        lane.distrust()
         await merge_branch(order, assignment, project, lane, effects, order.fork)
     else:
         seen = [other.assignment for other in request.touched if await project.is_in(other, order.fork)]
         await lane.reset(order.head)
-        lane.distrust()
+        await lane.make_cold()
         site = commands.site_on(project, lane, order.head, assignment)
         await commands.run_all(project, lane, effects, site, assignment, *seen)
     return Passed(order.order, order.ticket, order.step)
@@ -84,9 +83,7 @@ async def _run_hooks(request: TrialRequest, project: Project, lane: Lane) -> Non
 
 
 async def _try_closed(request: TrialRequest, project: Project, lane: Lane, effects: Effects) -> None:
-    await lane.reset(request.closed)
     try:
-        await commands.run_all(project, lane, effects, commands.site_on(project, lane, request.closed))
+        await commands.run_cold(project, lane, effects, request.closed)
     except Rejection as red:
-        lane.distrust()
         raise Halt(f"{remedies.CLOSING_IS_RED} {red.reason} {remedies.FOR_CLOSING}\n{red.detail}") from None

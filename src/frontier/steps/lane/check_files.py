@@ -4,6 +4,7 @@ import posixpath
 import re
 from collections.abc import Iterable
 
+from frontier.config import FILE
 from frontier.git.objects import Change, Objects, id_of
 from frontier.model import project_files
 from frontier.model.events import Candidate
@@ -36,7 +37,7 @@ def _how(change: Change) -> str:
 
 def _may_weaken(objects: Objects, change: Change, named: str) -> bool:
     path = change.path
-    if project_files.steers_check(path):
+    if path == FILE or project_files.steers_check(path):
         return True
     is_script = path.endswith(_SCRIPT_SUFFIXES) or _EXECUTABLE in (change.old[:7], change.new[:7])
     is_run = names_file(named, path)

@@ -47,10 +47,7 @@ def site_in(lane: Lane, about: Assignment) -> Site:
 async def reset_for_commit(project: Project, lane: Lane, effects: Effects, about: Assignment, commit: str) -> None:
     """Hooks often build the project, with tools that `setup` installs."""
     await lane.reset(commit)
-    if not project.repo.has_hooks:
-        return
-    await lane.expect_build()
-    if not lane.is_set_up:
+    if project.repo.has_hooks and project.setup_in(lane.path).script and not lane.is_set_up:
         await commands.set_up(project, lane, effects, commands.site_on(project, lane, commit, about), [])
 
 

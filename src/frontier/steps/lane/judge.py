@@ -56,7 +56,9 @@ async def judge_early(request: CandidateRequest, project: Project, lane: Lane, e
     held_to = (request.assignment, *request.touched)
     await lane.reset(candidate.commit)
     await commands.set_up(project, lane, effects, site_in(lane, request.assignment), project.feature_files(*held_to))
-    checks = check_files(project.repo.objects, candidate, [project.config.setup, *project.commands(*held_to)])
+    checks = check_files(
+        project.repo.objects, candidate, [project.setup_in(lane.path).script, *project.commands(*held_to)]
+    )
     await _rule(replace(request, checks=checks), project, lane, effects, [*own, *earlier], early=True)
 
 
@@ -109,6 +111,7 @@ async def _rule(
         onto=candidate.start,
         changed=candidate.changed,
         checks=request.checks,
+        setup=project.changed_setup(candidate.start, candidate.commit),
         conflicts=request.conflicts,
         resolver_edits=request.resolver_edits,
         leftovers=request.leftovers,

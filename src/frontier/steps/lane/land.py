@@ -23,7 +23,6 @@ async def land(request: LandRequest, project: Project, lane: Lane, effects: Effe
     old = await _tip_as_tested(request, project)
     if not await project.repo.contains(old, order.fork):  # it took in a commit that the user has dropped since
         raise integration.rewritten(project)
-    lane.trust()
     await _note_disposable(request, project, lane, effects)
     merged = await _merge_on(request, project, lane, effects, old)
     merge_commit = merged if merged != old else ""
@@ -34,6 +33,9 @@ async def land(request: LandRequest, project: Project, lane: Lane, effects: Effe
     edits = _close_ignored(request, project, merge_commit)
     landing = Landing(order.ticket, old, new, "", edits, request.candidate.id, merge_commit, order.dissent)
     await integration.move(project, landing, effects)
+    if setup := project.changed_setup(old, new):
+        script = project.secrets.hide(one_line(setup.script, 500))
+        effects.record(Notice(f"{order.ticket} changed how the project is installed. `setup` is now `{script}`."))
     return Passed(order.order, order.ticket, order.step, new)
 
 
@@ -41,7 +43,6 @@ async def hold(request: LandRequest, project: Project, lane: Lane, effects: Effe
     """Land only the status that says that a ticket needs triage."""
     order = request.order
     old = await _tip_as_tested(request, project)
-    lane.trust()
     body = account.holding_body(request)
     new = await _tracker_commit(request, project, lane, effects, old, project.config.subjects.hold, body)
     comment = f"Held by frontier. {account.triage(request)}"

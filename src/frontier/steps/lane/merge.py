@@ -17,6 +17,7 @@ from frontier.steps.lane.common import site_in
 from frontier.steps.project import Project
 from frontier.text import listed
 from frontier.workspace import placing
+from frontier.workspace.files import strays
 from frontier.workspace.lanes import Lane
 
 
@@ -78,14 +79,13 @@ async def merge_branch(
     repo = project.repo
     footprint = assignment.footprint
     kept, dropped = project.files.split_changes(order.fork, order.head, footprint)
-    if stray := [change.path for change in kept if not footprint.allows(change.path)]:  # its Boundary has been edited
+    if stray := strays((change.path for change in kept), footprint):  # its Boundary has been edited
         raise outside_footprint(assignment, stray)
     if not kept:
         return start
     placing.link_more(repo, order.head, [change.path for change in kept])
 
     async def install() -> None:
-        lane.distrust()
         await run_setup(project, effects, site_in(lane, assignment))
 
     message = assignment.merge_message(project.review_base)

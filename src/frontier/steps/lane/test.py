@@ -23,30 +23,31 @@ async def test(request: CandidateRequest, project: Project, lane: Lane, effects:
         return request.passed()
     held_to = () if order.holds else (request.assignment, *request.touched)
     scripts = project.commands(*held_to)
-    lane.distrust()
-    if order.red_at:  # so it starts cold: a fresh clone would get no help from what the first try has left
+    if order.red_at or repo.has_hooks:  # what is tested is the commit, not what the first try or a hook has left
         await lane.reset(candidate.commit)
-        lane.distrust()
     site = commands.site_on(project, lane, candidate.commit, request.assignment)
     try:
         await worktrees.fill_submodules(repo, lane.path, repo.root)
     except GitError as error:
         reason = "It points a submodule at a commit that cannot be fetched."
         raise Rejection(Cause.RED, reason, error.output, own=True) from None
-    if repo.has_hooks:  # what is tested is the commit, not a hook's edits
-        await worktrees.switch(repo, lane.path, candidate.commit)
-    if order.cold:
+    if order.cold or order.red_at:
         await lane.make_cold()
     cold = await commands.set_up(project, lane, effects, site, project.feature_files(*held_to))
-    if not project.config.setup and _changes_a_link(repo.objects, candidate):  # `setup` is followed by this anyway
+    setup = project.setup_in(lane.path).script
+    if not setup and _changes_a_link(repo.objects, candidate):  # `setup` is followed by this anyway
         await reject_links(project, site)
-    checks = check_files(repo.objects, candidate, [project.config.setup, *scripts])
+    checks = check_files(repo.objects, candidate, [setup, *scripts])
     effects.record(Measured(candidate.id, _diffstat(repo.objects, candidate), checks))
     for script in scripts:
         try:
             await run_check(project, effects, site, script)
         except Red as red:
             red.own = script not in project.commands(*request.touched) and script not in request.proven
+            owner = next((other for other in request.touched if script in other.validation), None)
+            if owner and script not in project.commands(request.assignment):
+                red.reason = f"The Validation of {owner.id} fails: {red.reason}"
+                red.advice = project.prompts.render("earlier_validation", id=owner.id, title=owner.title)
             raise
     return Passed(order.order, order.ticket, order.step, cold=cold)
 

@@ -122,7 +122,7 @@ async def check_out_edited(
         try:
             return await _commit_in_lane(project, lane.path, parent, files, message)
         except Rejection:
-            if not project.config.setup:
+            if not project.setup_in(lane.path).script:
                 raise
         await lane.reset(parent)  # what is installed may be for another commit
         await commands.set_up(project, lane, effects, commands.site_on(project, lane, parent, assignment), [])

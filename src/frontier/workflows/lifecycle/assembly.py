@@ -26,7 +26,7 @@ from frontier.git.repo import Repo
 from frontier.ledger.records import FORMAT
 from frontier.model.facts import Kind, Started
 from frontier.model.tickets import Feature
-from frontier.steps.project import Project, read_document
+from frontier.steps.project import Project, committed_setup, read_document
 from frontier.workflows import cluster
 from frontier.workflows.presence.survey import Survey
 from frontier.workflows.session import Session
@@ -127,6 +127,7 @@ def _project(session: Session, start: Start, base: str, files: Files) -> Project
         feature=start.feature,
         documents={path: read_document(path) for path in documents},
         convention=_convention(session.repo, start.tip, session.config.subjects),
+        committed_setup=committed_setup(session.repo, start.tip),
     )
 
 

@@ -1,4 +1,4 @@
-"""The files that `setup` installs from, where the user has said that it reads no other."""
+"""Matching paths against the patterns of `setup_inputs` and `caches`."""
 
 import functools
 from collections.abc import Iterable
@@ -8,9 +8,9 @@ if TYPE_CHECKING:
     from pathspec import GitIgnoreSpec
 
 
-def any_among(patterns: tuple[str, ...], paths: Iterable[str]) -> bool:
+def match_any(patterns: tuple[str, ...], paths: Iterable[str]) -> bool:
     """As in a .gitignore, a bare name matches at any depth: in a workspace, each package has a manifest."""
-    return any(map(_spec(patterns).match_file, paths))
+    return bool(patterns) and any(map(_spec(patterns).match_file, paths))
 
 
 @functools.cache
