@@ -276,6 +276,7 @@ OUTSIDE = {
         *("the vendor's approval", "TBD", "?", "PR #2", "acme/shop#2", "JIRA-2", "ADR 0002", "v2", "2026-01-02"),
         *("2 approvals from legal", "3rd party API", "https://example.com/issues/2", "[#2](https://example.com/2)"),
         *("../../billing/issues/02-export.md", "billing/02", "billing#02", "02 of the billing feature", "billing 02"),
+        *("saved-carts 02", "Bloqueado por 02 de Billing", "the tax epic, up to its end", "Python 3"),
         *("02-invoices.md", "No API key yet", "Nonexistent API", "无法访问数据库"),
         "None in this feature, but billing lands first",
         "None here, but 02 of the billing feature",
@@ -315,16 +316,41 @@ OUTSIDE = {
         "01 — 建表；`../../garden/issues/02-hose.md`；`../../garden/issues/03-tap.md`。",
         "01 (see also the tables of ../../garden/issues/02-hose.md)",
         "01 — tables; 02 of the billing feature",
-        "a staging database for 01",
+        "Bloqueado por 01, y el visto bueno del cliente",
+        "Geblokkeerd door: 01, de sleutel",
+        "A key — 01 needs it too",
+        "the vendor's approval of 01",
     ],
 }
 
 
 @pytest.mark.parametrize(("ids", "value"), [(ids, value) for ids, values in OUTSIDE.items() for value in values])
-def test_a_blocker_that_names_no_ticket_is_never_none(read, ids, value):
+def test_a_blocker_that_names_no_ticket_is_never_none(read, write, ids, value):
+    write({"01-tax.md": "Status: ready"}, root="billing")
     ticket = read(f"# This\n\n**Blocked by:** {value}\n")
     assert ticket.blocked_by == tuple(ids.split())
     assert ticket.outstanding and ticket.outstanding == ticket.external
+
+
+@pytest.mark.parametrize("form", ["## Blocked by\n\n- {}", "Blocked by: {}"])
+@pytest.mark.parametrize(
+    "item",
+    [
+        *("Bloqueado por 01 y 03", "Requiere #1 y #3", "Nach 01, 03", "Geblokkeerd door 01 en 03", "被 01、03 阻塞"),
+        *("Wacht op: 01 en 03", "Заблокировано задачами 01 и 03", "Phụ thuộc vào 01 (kho), 03", "محظور بسبب 01 و 03"),
+        *("Necesita que 01 y 03 estén listos", "Bloqué par `01-store.md` et [le panneau](03-panel.md)"),
+        "Bloqueado por 01 y 03 — crean las tablas",
+    ],
+)
+def test_an_item_that_names_tickets_is_those_tickets_in_any_language(read, form, item):
+    ticket = read(f"# This\n\n{form.format(item)}\n")
+    assert (ticket.blocked_by, ticket.external) == (("01", "03"), ())
+
+
+def test_words_before_a_path_into_another_feature_clear_with_it(read, write):
+    write({"issues/01-tax.md": "Status: done"}, root="billing")
+    ticket = read("## Blocked by\n\n- Bloqueado por ../../billing/issues/01-tax.md\n")
+    assert (len(ticket.external), ticket.outstanding) == (1, ())
 
 
 def test_an_outside_blocker_is_quoted_and_can_be_cleared(read):
@@ -406,6 +432,7 @@ def aside(ticket):
     ("value", "text", "why"),
     [
         ("01, not 02", "02", "said_so"),
+        ("a staging database for 01", "a staging database for 01", "describes"),
         ("None, runs alongside 02", "02", "none"),
         ("01, ~~`02-export`~~", "02", "struck"),
         ("01 · Blocks: 02", "02", "other_key"),
@@ -442,6 +469,27 @@ def test_a_structured_field_wins_over_prose_but_loses_no_ticket(read, text, ids,
     ticket = read(text)
     assert (ticket.blocked_by, ticket.external) == (ids, ())
     assert [(each.text, each.why) for each in ticket.set_aside] == [(words, "outranked") for words in prose]
+
+
+@pytest.mark.parametrize(
+    "demand",
+    [
+        "The payments epic must be finished first",
+        "Epic 7 (payments) completed",
+        "Payments should be live first",
+        "Cannot start until the keys arrive",
+        "Task 077 must be done",
+        "Billing en producción",
+    ],
+)
+@pytest.mark.parametrize("form", ["{}.", "- A date library\n- [ ] {}", "- Outside\n  - {}", "- Node 22\n\n{}."])
+def test_outranked_prose_that_demands_other_work_is_waited_for(write, form, demand):
+    write({"01-tax.md": "Status: ready"}, root="billing")
+    text = f"---\ndepends_on: []\n---\n## Dependencies\n\n{form.format(demand)}\n"
+    feature = read_feature(write({"01-a.md": text}))
+    assert (feature.tickets[0].outstanding, feature.problems) == ((demand,), ())
+    assert not any(demand in each.text for each in feature.tickets[0].set_aside)
+    assert not read_feature(write({"01-a.md": text.replace(demand, f"{demand} (done)")})).tickets[0].outstanding
 
 
 def test_the_fields_of_tickets_that_a_parent_lists_are_not_its_own(read):

@@ -34,7 +34,8 @@ class WaiverReason(StrEnum):
     LATER = "later"  # only a remark names it, and it comes after this ticket
     IMPLIED = "implied"  # only a remark names it, and another blocker waits for it
     NOT_A_TICKET = "not_a_ticket"  # a count, another thing's number, or a document
-    OUTRANKED = "outranked"  # it is prose, and the ticket has a proper field for blockers
+    OUTRANKED = "outranked"  # it is prose that demands nothing, and the ticket has a proper field for blockers
+    DESCRIBES = "describes"  # it is the wording around a ticket, which does block
     OTHER_KEY = "other_key"  # it stands among the blockers, but under a key such as "Blocks"
     ANOTHERS = "anothers"  # it stands in a list, under another ticket
 

@@ -14,7 +14,8 @@ _REASONS = {
     WaiverReason.LATER: "only a remark names it, and it is a later ticket",
     WaiverReason.IMPLIED: "only a remark names it, and another blocker already waits for it",
     WaiverReason.NOT_A_TICKET: "it does not read as a ticket here",
-    WaiverReason.OUTRANKED: "the ticket has a field for blockers, which wins over this prose",
+    WaiverReason.OUTRANKED: "the ticket has a field for blockers, and this prose does not say that it must wait",
+    WaiverReason.DESCRIBES: "only the ticket there is waited for; list anything else by itself",
     WaiverReason.OTHER_KEY: "it stands under another key",
     WaiverReason.ANOTHERS: "it is listed under another ticket",
 }

@@ -1,4 +1,4 @@
-"""A ticket's criteria: the list under its heading for acceptance or, failing that, its checkboxes."""
+"""A ticket's criteria: the list under its heading for acceptance or else the paragraphs there and its boxes."""
 
 import re
 from collections.abc import Iterator
@@ -10,6 +10,7 @@ from frontier.tickets.fields import Field
 from frontier.tickets.markdown import Block, Document
 
 _LABEL = 7  # "**Acceptance:**" on a line of its own ends at any heading
+_TAG = re.compile(r"</?\w+>")
 _NOT_CRITERIA = re.compile(r"(?i)\W*(?:out of scope|non.goals|not in scope|notes?)\W*$")
 
 
@@ -18,10 +19,12 @@ def criteria(document: Document, fields: list[Field]) -> list[Block]:
     other_fields = {line for field in fields if field.name in ("status", "blockers") for line in field.lines}
     other_fields.update(entry.line for field in fields if field.name == "blockers" for entry in field.entries)
     below = [block for block in _under_acceptance(document) if block.line not in other_fields]
-    lists = [list(run) for listed, run in groupby(below, key=lambda block: bool(block.depth or block.box)) if listed]
+    lists = [list(run) for is_list, run in groupby(below, key=_is_listed) if is_list]
     # Beside a list of boxes, one without any is a note.
     with_boxes = [items for items in lists if any(block.box for block in items)]
-    return [block for items in with_boxes or lists for block in _items(items)] or every_box
+    if listed := [block for items in with_boxes or lists for block in _items(items)]:
+        return listed
+    return sorted([*_paragraphs(below, fields), *every_box], key=lambda block: block.line)
 
 
 def boxes(document: Document, fields: list[Field]) -> list[Block]:
@@ -41,17 +44,31 @@ def opens_acceptance(block: Block) -> bool:
     return alone and bool(words.ACCEPTANCE.fullmatch(block.lines[-1][:200]))
 
 
+def _is_listed(block: Block) -> bool:
+    return bool(block.depth or block.box)
+
+
+def _paragraphs(blocks: list[Block], fields: list[Field]) -> Iterator[Block]:
+    """Yield the paragraphs that say something, and are no field such as `Exclusive: db`."""
+    in_fields = {line for field in fields if field.name not in ("work", "after", "follows") for line in field.lines}
+    for block in blocks:
+        text = _TAG.sub("", block.text).strip("*_.() ")
+        says_something = words.WORD.search(text) and not words.NONE.fullmatch(text)
+        if says_something and not _is_listed(block) and block.line not in in_fields:
+            yield block
+
+
 def _under_acceptance(document: Document) -> Iterator[Block]:
     level = 0
     skipping = False
-    for block in document.blocks:
+    for index, block in enumerate(document.blocks):
         if opens_acceptance(block):
             level = block.depth if block.kind == "heading" else level or _LABEL
             skipping = False
         elif level and block.kind == "heading":
             level = level if block.depth > level else 0
             skipping = bool(block.under[-1:] not in (("",), ("work",), ("follows",)) or _NOT_CRITERIA.match(block.text))
-        elif level == _LABEL and not (block.depth or block.box):
+        elif level == _LABEL and not _is_listed(block) and not opens_acceptance(document.blocks[index - 1]):
             level = 0
         elif level and block.kind == "text" and (block.box or not skipping):
             yield block

@@ -41,7 +41,7 @@ def is_for_blockers(field: Field) -> bool:
 
 
 def _by_rank(fields: list[Field]) -> Iterator[FieldEntry]:
-    """In the body, "Dependencies" is as often about packages and code. A field that can only be blockers wins."""
+    """In the body, "Dependencies" is as often about packages and code. So a field that is surer outranks it."""
     has_better = any(not _is_vague(field) and (field.top or field.entries) for field in fields)
     for field in fields:
         if has_better and _is_vague(field):

@@ -3,7 +3,6 @@
 What is left is the wording around the mentions. No comma in a title and no word in a link can then be mistaken for it.
 """
 
-import os
 import re
 from dataclasses import dataclass, replace
 
@@ -77,7 +76,6 @@ def _mention(text: str, start: int, names: Names, source: Draft) -> Reference | 
 def _elsewhere(text: str, end: int, names: Names) -> re.Match[str] | None:
     """As in "02 of the billing feature", or "02 (billing)" where that is the feature next door."""
     named = _FEATURE.match(text, end, end + 100)
-    other = names.root.parent / named[1] if named else names.root
-    if other != names.root and any(os.path.isdir(other / name) for name in words.TICKET_FOLDERS):
+    if named and names.is_neighbour(named[1]):
         return named
     return phrases.ELSEWHERE.match(text, end)

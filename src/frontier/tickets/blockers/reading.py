@@ -1,7 +1,8 @@
 """What a ticket's blockers fields mean. Every mention of a ticket or a path in them is accounted for.
 
 A mention is a blocker unless the words next to it plainly say otherwise, and then it is set aside with the reason.
-Words that stand where a blocker should are one from outside. After "None", only a demand counts.
+An item that names no ticket is a blocker from outside. After "None", and in prose that a proper field outranks, only a
+demand counts.
 """
 
 import re
@@ -29,12 +30,10 @@ _STRUCK = re.compile(
 _NOISE = re.compile("(?m)[\u200b\ufeff]|^(?:[•・] ?|-(?=[#0-9]))")  # with bullets that Markdown does not know
 _WIDE = str.maketrans("０１２３４５６７８９＃‑−", "0123456789#--")
 _TOKEN = re.compile(r"\d{4}-\d\d-\d\d|[A-Za-z0-9]+(?:\.\d+)*")
-# "The tables from 01" is 01 itself. "A staging database for 01" is something else too.
-_PART_OF = re.compile(
-    rf"(?i)(?:\b(?:from|in|by|of|related to|wait\w* (?:for|on))|{phrases.GATE.pattern}|[(（])\s*{MARK}"
-)
-_OTHER_WORK = re.compile(r"(?i)\b(?:feature|repo)\b|\bPR #?\d")
-_QUALIFIED = re.compile(rf"(?!{phrases.LEAD})[\w-]+ {MARK}", re.I)
+_OTHER_WORK = re.compile(r"(?i)(?<!this )\b(?:feature|epic|repo)\b|\bPR #?\d")
+_ONLY_TICKETS = re.compile(rf"{MARK}(?:.*{MARK})?")  # with whatever joins them
+_NAME = re.compile(r"\w[\w-]*")
+_SLUG_BEFORE = re.compile(rf"(?a:\b[a-z]\w*-[\w-]+)`? {MARK}")  # as in "saved-carts 03"
 _ADDS = re.compile(r"(?i)(?:and |plus |also |\+ ?)+")
 _LABEL = re.compile(r"(?i)\W*(hard|internal|local|direct)\w*( \w+)?\W*")
 _CLEARED = re.compile(r"(?i)(?:[(（]|[—–-]\s)(?:already )?(?:done|merged|landed|shipped|resolved|已完成)[)）]?[.。]?$")
@@ -97,6 +96,8 @@ class _EntryReader:
                 self.put_aside(mention, self.entry.set_aside)
             self.account_for_the_rest()
             return below_none
+        if self.entry.set_aside and self.demands_other_work(text):
+            self.wait_for(text)
         only_tickets = RUN.fullmatch(text.rstrip("."))
         if none or (below_none and not only_tickets):
             self.after_none(text[none.end() if none else 0 :])
@@ -111,14 +112,19 @@ class _EntryReader:
 
     def items(self, text: str, listing: bool, explaining: bool = False) -> None:
         """A list of blockers goes on until a dash, a full stop or other words start explaining it."""
+        after_label = False
         for clause, following in pairwise([*clauses(text), FieldClause("", "")]):
             head = clause.head
             if clause.before_dash and _LABEL.fullmatch(head):
                 continue
-            listing = listing and clause.after not in ("stop", "dash")
+            listing = listing and (after_label or clause.after not in ("stop", "dash"))
+            after_label = listing and self.is_a_label(clause, following)
+            if after_label:
+                self.put_aside(clause.text, WaiverReason.DESCRIBES)
+                continue
             in_place = listing or (clause.after == "semicolon" and clause.before_dash)
-            if in_place and _QUALIFIED.fullmatch(head) and not self.is_about_tickets(head):
-                self.outside(clause.text)  # in "billing 03", the word may be another feature's name
+            if in_place and self.marked.mentions(head) and not _LED.match(head) and self.names_a_feature(head):
+                self.outside(clause.text)  # the number is that feature's
                 continue
             opens = bool(_LED.match(head))
             goes_on = opens and not explaining and clause.after in ("comma", "also", "semicolon")
@@ -128,7 +134,9 @@ class _EntryReader:
                 names_it = listing and not self.marked.mentions(head) and _LED.match(bracket[1])  # "The store (01)"
                 self.items(bracket[1][adds:], bool(adds or names_it), explaining=True)
             if listing and not opens and self.is_an_item(clause):
-                if not self.is_about_tickets(clause.text):
+                if self.is_about_tickets(clause.text):
+                    self.note_description(clause)
+                else:
                     self.outside(f"{clause.text} — {following.text}" if clause.before_dash else clause.text)
             elif SAYS.search(head):
                 if not (explaining or clause.after == "dash" or (opens and listing)) and self.asks_for_more(clause):
@@ -139,15 +147,35 @@ class _EntryReader:
         further = clause.after == "also" and re.match(r"(?i)(?:all|these|this|that)\b", clause.text)
         return bool(not clause.after or further or not (phrases.REASON.match(clause.text) or _NONE.match(clause.text)))
 
+    def is_a_label(self, clause: FieldClause, following: FieldClause) -> bool:
+        """Return whether a clause only introduces the tickets after its colon or dash, as in "Wacht op: 01"."""
+        if not clause.before_dash or self.marked.mentions(clause.text) or not _ONLY_TICKETS.fullmatch(following.head):
+            return False
+        return self.is_about_tickets(f"{clause.text} {following.head}")
+
     def is_about_tickets(self, text: str) -> bool:
-        """Whether words around a mention ask for nothing but that ticket."""
-        run = RUN.search(text)
-        if not run or phrases.OUTSIDE.search(text) or _OTHER_WORK.search(text):
+        """Return whether a text names tickets and nothing else to wait for. Its other words may be in any language."""
+        named = [self.marked.references[mention] for mention in self.marked.mentions(text)]
+        if not named or not all(reference.ids or reference.foreign for reference in named):
             return False
-        if not all(self.marked.references[mention].ids for mention in self.marked.mentions(text)):
-            return False
-        waived = phrases.WAIVED_BEFORE.search(text[: run.start()][-100:]) and "(" not in text[: run.start()]
-        return bool(waived or _PART_OF.search(text) or phrases.NEEDED.match(text, run.end()))
+        return not (phrases.OUTSIDE.search(text) or self.names_other_work(text))
+
+    def names_other_work(self, text: str) -> bool:
+        return bool(_OTHER_WORK.search(text)) or self.names_a_feature(text)
+
+    def names_a_feature(self, text: str) -> bool:
+        return bool(_SLUG_BEFORE.search(text[:1000])) or any(map(self.names.is_neighbour, _NAME.findall(text[:1000])))
+
+    def note_description(self, clause: FieldClause) -> None:
+        """Have the plan show words that were taken to describe a blocker, in case they ask for more."""
+        ids = (id for mention in self.marked.mentions(clause.text) for id in self.marked.references[mention].ids)
+        if any(id in self.found.ids for id in ids):
+            self.put_aside(clause.text, WaiverReason.DESCRIBES)
+
+    def demands_other_work(self, text: str) -> bool:
+        """Return whether a text says that something other than the tickets that it names must come first."""
+        hinted = self.names_other_work(text) or bool(phrases.NEEDED.search(text[:1000]))
+        return self.demands(text, hinted) and not self.is_about_tickets(text)
 
     def asks_for_more(self, clause: FieldClause) -> bool:
         """Whether a remark says that something other than a ticket must happen too."""
@@ -253,12 +281,17 @@ class _EntryReader:
             self.found.set_aside.setdefault(name, Waiver(name, self.entry.line + 1, why))
 
     def outside(self, text: str, found: Reference | None = None) -> None:
-        if self.entry.set_aside and not (found and found.foreign):
+        if not self.entry.set_aside or (found and found.foreign):
+            self.wait_for(text, found)
+        elif not self.waits_for:
             self.put_aside(self.text, self.entry.set_aside)
-        elif not self.entry.guessed:
-            text = self.marked.restored(text)
-            cleared = self.entry.ticked or bool(_CLEARED.search(text.strip()[-40:]))
-            text = one_line(text.replace("`", "").strip(" \n*_,;。；，—–-").rstrip("."))
-            self.waits_for += [] if cleared else [text]
-            unknown, foreign = (found.unknown, found.foreign) if found else ("", None)
-            self.found.external.setdefault(text, External(text, self.entry.line, cleared, unknown, foreign))
+
+    def wait_for(self, text: str, found: Reference | None = None) -> None:
+        if self.entry.guessed:
+            return
+        text = self.marked.restored(text)
+        cleared = self.entry.ticked or bool(_CLEARED.search(text.strip()[-40:]))
+        text = one_line(text.replace("`", "").strip(" \n*_,;。；，—–-").rstrip("."))
+        self.waits_for += [] if cleared else [text]
+        unknown, foreign = (found.unknown, found.foreign) if found else ("", None)
+        self.found.external.setdefault(text, External(text, self.entry.line, cleared, unknown, foreign))

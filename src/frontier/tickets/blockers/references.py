@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import islice
@@ -101,6 +102,15 @@ class Names:
             for start in {" ".join(name.split()[:n]) for name in names for n in range(1, name.count(" ") + 1)}:
                 starts.setdefault(start, []).extend([id] if start.count(" ") >= 2 else [])
         return starts | whole
+
+    def is_neighbour(self, name: str) -> bool:
+        """Return whether another feature of this name lies beside this one."""
+        for other in {self.root.parent / name, self.root.parent / name.lower()} - {self.root}:
+            with suppress(OSError):
+                files = os.listdir(other)
+                if any(f in words.TICKET_FOLDERS or (f.endswith(SUFFIXES) and split_name(f)[0]) for f in files):
+                    return True
+        return False
 
     def at(self, text: str, start: int, source: Draft) -> Reference | None:
         """The reference that starts here, if one does."""
