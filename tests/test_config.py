@@ -12,6 +12,13 @@ def test_settings_however_they_were_saved(tmp_path, saved):
     assert load(tmp_path) == Config(check="make test", timeout=90, copy=("conf/.env",), statuses={"live": "done"})
 
 
+@pytest.mark.parametrize("name", ["check", "setup"])
+def test_a_hidden_space_in_a_flag_is_refused_unless_it_is_quoted(name):
+    with pytest.raises(Refusal, match=f"--{name}: .*NO-BREAK SPACE"):
+        Config().with_flags(**{name: "make\xa0test"})
+    assert getattr(Config().with_flags(**{name: "grep '1\xa0kg' a"}), name) == "grep '1\xa0kg' a"
+
+
 def test_no_file_means_the_defaults(tmp_path):
     assert load(tmp_path) == Config()
 
@@ -24,6 +31,9 @@ def test_no_file_means_the_defaults(tmp_path):
         ("timeout = 60", "with its unit"),
         ("check = “make”", "curly quotes"),
         ('check\xa0= "make"', "no-break"),
+        ('\ncheck = "make\xa0test"', r':2: check has .*U\+00A0 NO-BREAK SPACE\) after "make".*shell quotes'),
+        ('setup = "npm\\u200b ci"', ":1: setup has .*ZERO WIDTH SPACE"),
+        ('notify = "say\u3000done"', ":1: notify has .*IDEOGRAPHIC SPACE"),
         ('check = "C:\\make"', "single quotes"),
         ('[review]\ncheck = "make"', ":2: .*above the first"),
         ('agent = "cluade"', "Did you mean claude"),

@@ -31,6 +31,7 @@ LAYERS = [
     "git",
     "model",
     "config",
+    "shell",
     "process",
     "marks",
     "disk",

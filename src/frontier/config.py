@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from frontier.errors import Problem, Refusal
+from frontier.shell import hidden_space
 
 FILE = "frontier.toml"
 PROMPTS = ".frontier/prompts"
@@ -17,6 +18,7 @@ LARGEST = 1_000_000
 WORKTREES_EXAMPLE = "~/worktrees/app"
 BUILT_IN_AGENTS = ("claude", "codex", "pi", "opencode", "gemini")
 ROLES = ("worker", "resolver", "fixer", "relay", "judge", "reviewer", "lead", "planner")
+COMMANDS = ("check", "setup", "notify")  # the settings that a shell runs
 STATES = ("ready", "claimed", "held", "done", "dropped")
 LENSES = {
     "bugs": "Wrong results, crashes, lost data, races, security holes and unhandled input.",
@@ -202,6 +204,9 @@ class Config:
     def with_flags(self, **flags: Any) -> "Config":
         """Flags win over the file. One that was not given is None."""
         config = dataclasses.replace(self, **{name: value for name, value in flags.items() if value is not None})
+        for name in COMMANDS:
+            if space := hidden_space(flags.get(name) or ""):
+                raise Refusal(space.problem("The command", f"--{name}"))
         if flags.get("agent") is None:
             return config
         if remedy := _unknown_agent(config, config.agent):
@@ -229,6 +234,7 @@ def load(root: Path) -> Config:
     config: Config = reader.read(Config, data, ())
     if not reader.problems:
         reader.check_agents(config)
+        reader.check_commands(config)
     if reader.problems:
         raise Refusal(*reader.problems)
     return config
@@ -317,6 +323,12 @@ class _SettingsReader:
             elif agent.model and not agent.use and name not in BUILT_IN_AGENTS:
                 remedy = "Pass the model in its command instead."
                 self.complain(("agents", name, "model"), "Only a built-in agent takes a model.", remedy)
+
+    def check_commands(self, config: Config) -> None:
+        for name in COMMANDS:
+            if space := hidden_space(getattr(config, name)):
+                problem = space.problem(name)
+                self.complain((name,), problem.what, problem.remedy)
 
     def check_acp(self, name: str, agent: AgentConfig) -> None:
         for key, value in ("use", agent.use), ("command", agent.command):

@@ -39,6 +39,34 @@ def test_a_list_for_acceptance_is_the_criteria_and_a_list_to_do_is_not(read, sec
     assert ticked == ticket.text.replace(section, section.replace("[ ]", "[x]"))
 
 
+@pytest.mark.parametrize(
+    ("body", "texts"),
+    [
+        (
+            "## Acceptance criteria\n\nIt lights\nat night.\n\nIt dims.\n\n## Why\n\nDark.",
+            ["It lights at night.", "It dims."],
+        ),
+        ("**Done when:**\n\nIt lights.\n\nWritten on Monday.", ["It lights."]),
+        ("**Done when:**\n\nAll of these:\n\n- It lights.", ["It lights."]),
+        ("## Acceptance\n\nIt lights.\n\nExclusive: db\n\n</details>\n\n### Notes\n\nIt is blue.", ["It lights."]),
+        ("## Acceptance\n\nSee below.\n\n## Checklist\n\n- [ ] It lights.", ["See below.", "It lights."]),
+        ("## Acceptance criteria\n\nN/A\n\n<!-- Say what must hold -->", []),
+    ],
+)
+def test_with_no_list_each_paragraph_for_acceptance_is_a_criterion(read, body, texts):
+    ticket = read(f"# T\n\n{body}\n")
+    assert [c.text for c in ticket.criteria] == texts
+    assert tick(ticket.text, [(text, True) for text in texts]) == ticket.text.replace("[ ]", "[x]")
+
+
+@pytest.mark.parametrize(
+    ("body", "line"), [("```sh\n\necho 'a\xa0b'\nmake\xa0test\n```", 8), ("- `make\u200btest`", 5)]
+)
+def test_a_hidden_space_under_validation_is_a_problem_with_its_line(write, body, line):
+    (problem,) = read_feature(write({"01-a.md": f"# T\n\n## Validation\n\n{body}\n"})).problems
+    assert problem.where.endswith(f"01-a.md:{line}") and 'after "make"' in problem.what
+
+
 def test_what_is_nested_in_a_plain_criterion_is_a_part_of_it(read):
     ticket = read("## Acceptance\n\n1. It shows:\n   - the time\n   - the date\n")
     assert [c.text for c in ticket.criteria] == ["It shows: - the time - the date"]

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 
 from frontier.errors import Problem
+from frontier.shell import hidden_space
 from frontier.text import one_line
 from frontier.tickets import words
 from frontier.tickets.fields import Field
@@ -59,9 +60,9 @@ def validation(document: Document, file: str) -> Found:
                     "Keep only the commands, without $ and output.",
                 )
             elif block.text.strip():
-                found.values.append(block.text.strip("\n"))
+                _add_script(block.text, file, block.line + 2, found)
         elif block.kind in ("text", "row"):
-            _code_lines(block, found)
+            _code_lines(block, file, found)
     found.notes += [f"line {block.line + 1}: a block taken for output" for block in shown]
     if shown and not found.values:
         complain(
@@ -72,13 +73,19 @@ def validation(document: Document, file: str) -> Found:
     return found
 
 
-def _code_lines(block: Block, found: Found) -> None:
+def _add_script(script: str, file: str, first_line: int, found: Found) -> None:
+    found.values.append(script.strip("\n"))
+    if space := hidden_space(script):
+        found.problems.append(space.problem("A command under Validation", f"{file}:{first_line + space.line}"))
+
+
+def _code_lines(block: Block, file: str, found: Found) -> None:
     in_sentence = False
     for number, line in enumerate(block.lines, block.line + 1):
         text = without_markers(line).strip()
         span = CODE_SPAN.match(text)
         if span and span.end() == len(text) and not in_sentence:
-            found.values.append(span[2].strip().removeprefix("$ "))
+            _add_script(span[2].strip().removeprefix("$ "), file, number, found)
             continue
         if span or "`" in text or (number == block.line + 1 and not text.endswith(":")):
             found.notes.append(f"line {number}: {one_line(text, 60)}")
