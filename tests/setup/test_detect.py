@@ -53,7 +53,7 @@ CASES = {
     "npm's placeholder": (node('echo "Error: no test specified" && exit 1', dependencies={}), "", ""),
     "a placeholder that passes": (node("echo no tests yet", dependencies={}), "", ""),
     "scripts that are no table": (node(scripts=[], dependencies={}), "", ""),
-    "a runner that watches": (node("react-scripts test", dependencies={}), "CI=true npm test", ""),
+    "a runner that CI stops watching": (node("react-scripts test", dependencies={}), "npm test", ""),
     "pnpm": (node() | {"pnpm-lock.yaml": ""}, "pnpm test", "pnpm install --frozen-lockfile"),
     "pnpm by name": (node(packageManager="pnpm@9.1.0"), "pnpm test", "pnpm install --no-lockfile"),
     "yarn 1": (node() | {"yarn.lock": "# v1"}, "yarn test", "yarn install --frozen-lockfile"),
@@ -220,6 +220,20 @@ def test_of_two_lockfiles_the_faster_tool_that_is_installed_wins(found, install)
     assert found(files)[1] == "npm ci"
     install("bun")
     assert found(files)[1] == "bun install --frozen-lockfile"
+
+
+@pytest.mark.parametrize(
+    ("files", "caches"),
+    [
+        ({"Cargo.toml": "[package]"}, ("target/",)),
+        ({"Cargo.toml": "[package]", "Makefile": "test:\n\tcargo test\n"}, ("target/",)),
+        ({"Cargo.toml": "[package]", "Makefile": "test:\n\tcc -o target/a a.c\n"}, ()),
+        ({"pom.xml": ""}, ()),
+        (node() | py(""), ()),
+    ],
+)
+def test_only_a_tool_that_tracks_its_inputs_gets_caches(detect, files, caches):
+    assert detect(files).caches == caches
 
 
 def test_a_tool_that_is_missing_is_named(detect, install):

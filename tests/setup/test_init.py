@@ -76,17 +76,32 @@ def test_init_writes_nothing_that_it_did_not_find(project, install):
     assert not (project.root / "frontier.toml").exists()
 
 
-def test_init_says_why_it_passed_over_a_script_that_watches(new):
-    new.write("Makefile", "")
-    new.write("package.json", '{"scripts": {"test": "nodemon --exec mocha"}}')
-    new.commit()
-    refused = new.frontier("init")
-    assert refused.code == 2 and "watches for changes" in refused.err and "--check" in refused.err
-    assert not (new.root / "frontier.toml").exists()
+def test_init_warns_of_a_script_that_may_watch(new):
+    new.write("Makefile", "test:\n\tnodemon --exec mocha\n")
 
-    new.write("package.json", '{"scripts": {"test": "nodemon --exec mocha", "test:ci": "mocha"}}')
-    assert "watches for changes" in new.frontier("init").out
-    assert tomllib.loads(new.read("frontier.toml"))["check"] == "npm run test:ci"
+    assert "may watch for changes" in new.frontier("init").out
+    assert tomllib.loads(new.read("frontier.toml"))["check"] == "make test"
+
+
+@pytest.mark.parametrize(("saved", "caches"), [("", ["target/"]), ("caches = []\n", [])])
+def test_init_writes_caches_for_cargo_and_says_what_they_risk(new, saved, caches):
+    new.write("Makefile", "")
+    new.write("Cargo.toml", "[package]\n")
+    new.write("frontier.toml", saved)
+    new.commit()
+
+    shown = new.frontier("init").out
+
+    written = new.read("frontier.toml")
+    assert tomllib.loads(written)["caches"] == caches
+    assert ("a red commit can land" in written) == ("a red commit can land" in shown) == bool(caches)
+
+
+def test_init_refuses_a_command_with_a_hidden_space(new):
+    result = new.frontier("init", "--setup", "npm\xa0ci")
+
+    assert result.code == 2 and "--setup" in result.err and "NO-BREAK SPACE" in result.err
+    assert not (new.root / "frontier.toml").exists()
 
 
 def test_a_wrapper_is_executable_if_git_says_so(new):

@@ -18,7 +18,7 @@ def init(agent: str | None, check: str | None, setup: str | None) -> None:
     """Find the installed agents and the project's check and setup, and write them to frontier.toml.
 
     It knows make, just, npm, pnpm, yarn, bun, uv, Poetry, PDM, Hatch, pip, cargo, go, Maven, Gradle and dotnet. It
-    passes over a test script in watch mode. Settings that are in the file already stay.
+    warns of a test script that may be in watch mode. Settings that are in the file already stay.
 
     \b
     Examples:

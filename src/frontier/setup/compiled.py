@@ -10,9 +10,8 @@ def cargo(tree: Tree) -> Toolchain | None:
     manifest = tree.table("Cargo.toml", tomllib.loads)
     if not manifest:
         return None
-    return Toolchain(
-        "Cargo.toml", "cargo test --workspace" if "workspace" in manifest else "cargo test", program="cargo"
-    )
+    check = "cargo test --workspace" if "workspace" in manifest else "cargo test"
+    return Toolchain("Cargo.toml", check, program="cargo", caches=("target/",))
 
 
 def go(tree: Tree) -> Toolchain | None:

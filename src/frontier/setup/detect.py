@@ -4,13 +4,13 @@ import re
 from dataclasses import dataclass
 
 from frontier.setup import compiled, scripts
-from frontier.setup.ending import ONCE, describe, that_ends
-from frontier.setup.following import watchers_in
 from frontier.setup.node import node
 from frontier.setup.python import python
 from frontier.setup.tree import Toolchain, Tree, on_path
+from frontier.text import one_line
 
 _ACTIVATE = ". .venv/bin/activate"
+_WATCHES = re.compile(r"watch(?!\w*[= ]false)|\b(?:nodemon|ptw|ng test|karma start)\b")
 
 
 @dataclass(frozen=True)
@@ -20,6 +20,7 @@ class DetectedCommands:
     sources: tuple[str, ...]
     notes: tuple[str, ...]  # sentences for the user
     setup_inputs: tuple[str, ...]
+    caches: tuple[str, ...]
 
 
 def commands(tree: Tree, check: str | None = None, setup: str | None = None) -> DetectedCommands:
@@ -34,21 +35,33 @@ def commands(tree: Tree, check: str | None = None, setup: str | None = None) -> 
         setups = [t for t in found if t.setup and (t is not for_python or check is None or _enters_venv(check))]
         setup = " && ".join(toolchain.setup for toolchain in setups)
     if check is None:
-        checks, notes = _checks(tree, found)
+        checks = _checks(tree, found)
         parts = [toolchain.check for toolchain in checks]
         if parts and (for_python in setups or _makes_venv(setup)):
             parts.insert(0, _ACTIVATE)
         elif manager := re.search(r"\b(poetry|pdm) (install|sync)\b", setup):  # only it knows where that went
             parts = [re.sub(r"\bpython3 -m ", f"{manager[1]} run python -m ", part) for part in parts]
         check = " && ".join(parts)
-    else:
-        notes = [describe(check, each) for each in watchers_in(tree, check)[:1]]
+    runs = "\n".join([check, *(toolchain.script for toolchain in checks)])
+    notes = _watch_warning(check, runs)
     used = [*checks, *setups]
     for program in dict.fromkeys(toolchain.program for toolchain in used):
         if program and not on_path(program):
             notes.append(f"{program} is not on PATH. Install it before you go on.")
     sources = tuple(dict.fromkeys(toolchain.source for toolchain in used))
-    return DetectedCommands(check, setup, sources, tuple(notes), _inputs(setups))
+    caches = tuple(cache for toolchain in found if toolchain.program in runs for cache in toolchain.caches)
+    return DetectedCommands(check, setup, sources, tuple(notes), _inputs(setups), caches)
+
+
+def _watch_warning(check: str, runs: str) -> list[str]:
+    """Return a warning if the text of what the check runs suggests watch mode. Only trying it can tell."""
+    line = next(filter(_WATCHES.search, runs.splitlines()), None)
+    if not line:
+        return []
+    return [
+        f"`{one_line(check)}` may watch for changes and never end: it runs `{one_line(line, 80)}`. "
+        "If `frontier doctor` does not get past it, set `check` to a command that runs the tests once."
+    ]
 
 
 def _inputs(setups: list[Toolchain]) -> tuple[str, ...]:
@@ -58,21 +71,16 @@ def _inputs(setups: list[Toolchain]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(pattern for toolchain in setups for pattern in toolchain.inputs))
 
 
-def _checks(tree: Tree, found: list[Toolchain]) -> tuple[list[Toolchain], list[str]]:
+def _checks(tree: Tree, found: list[Toolchain]) -> list[Toolchain]:
     """A task runner's test stands for the whole project. Without one, each language's is run."""
-    notes: list[str] = []
     runners = (
         ("make", scripts.makefile(tree), scripts.make_targets(tree)),
         ("just", scripts.justfile(tree), scripts.just_recipes(tree)),
     )
     for program, source, tasks in runners:
         if name := next((name for name in ("test", "tests", "check") if name in tasks), ""):
-            choice = that_ends(tree, f"{program} {name}", [f"{program} {other}" for other in ONCE if other in tasks])
-            notes += choice.notes
-            if choice.check:
-                return [Toolchain(source, choice.check, program=program)], notes
-    notes += [note for toolchain in found for note in toolchain.check_notes]
-    return [toolchain for toolchain in found if toolchain.check], notes
+            return [Toolchain(source, f"{program} {name}", program=program, script=tasks[name])]
+    return [toolchain for toolchain in found if toolchain.check]
 
 
 def _makes_venv(setup: str) -> bool:

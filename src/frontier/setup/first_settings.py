@@ -18,6 +18,11 @@ from frontier.setup.tree import Tree
 from frontier.text import listed, one_line, plain
 
 KEYS = ("agent", "check", "setup")
+_ABOUT_CACHES = """\
+# Lanes keep these between tests, so builds are faster. If the build tool misses an input, such as
+# a header that a build script reads, a red commit can land, and only the last test of the run
+# finds it. Delete this setting to build every commit from nothing.
+"""
 
 
 @dataclass(frozen=True)
@@ -25,13 +30,18 @@ class Proposal:
     new: dict[str, str | tuple[str, ...]]  # what frontier.toml lacks
     seen: list[str]  # sentences that say where it came from
 
+    def toml(self) -> str:
+        return "".join(
+            (_ABOUT_CACHES if key == "caches" else "") + tomli_w.dumps({key: value}) for key, value in self.new.items()
+        )
+
     def __str__(self) -> str:
-        return "\n".join([*self.seen, "", *(f"  {line}" for line in tomli_w.dumps(self.new).splitlines())])
+        return "\n".join([*self.seen, "", *(f"  {line}" for line in self.toml().splitlines())])
 
 
 async def propose(repo: Repo, agent: str | None, check: str | None, setup: str | None = None) -> Proposal:
     """The arguments are flags; None if not given. Raises a Refusal if there would be no agent or no check."""
-    config = settings.load(repo.root).with_flags(agent=agent)
+    config = settings.load(repo.root).with_flags(agent=agent, check=check, setup=setup)
     in_file = tomllib.loads(_saved(repo.root).decode())
     saved = {key: value for key, value in in_file.items() if key in KEYS}
     flags = {key: value for key, value in zip(KEYS, (agent, check, setup), strict=True) if value is not None}
@@ -43,7 +53,7 @@ async def propose(repo: Repo, agent: str | None, check: str | None, setup: str |
     chosen = flags | saved
     seen = []
     notes: tuple[str, ...] = ()
-    inputs: tuple[str, ...] = ()
+    for_lanes: dict[str, tuple[str, ...]] = {}
     names = [] if "agent" in chosen else installed()
     if names:
         chosen["agent"] = await _usable(names, config, repo.root)
@@ -54,19 +64,18 @@ async def propose(repo: Repo, agent: str | None, check: str | None, setup: str |
         if found.sources:
             seen.append(f"Commands from: {one_line(listed(list(found.sources)))}.")
         notes = found.notes
-        inputs = found.setup_inputs
-    problems += [_missing(key, key in saved, notes) for key in ("agent", "check") if not chosen.get(key, "").strip()]
+        for_lanes = {"setup_inputs": found.setup_inputs, "caches": found.caches}
+    problems += [_missing(key, key in saved) for key in ("agent", "check") if not chosen.get(key, "").strip()]
     if problems:
         raise Refusal(*problems)
     new = {key: chosen[key] for key in KEYS if chosen.get(key) and key not in saved}
-    if inputs and "setup_inputs" not in in_file:
-        new["setup_inputs"] = inputs
+    new |= {key: paths for key, paths in for_lanes.items() if paths and key not in in_file}
     return Proposal(new, [*seen, *notes])
 
 
 def save(root: Path, proposal: Proposal) -> None:
     """Top-level keys must come before any table, so they go first. What was there follows, unchanged."""
-    (root / FILE).write_bytes(tomli_w.dumps(proposal.new).encode() + _saved(root))
+    (root / FILE).write_bytes(proposal.toml().encode() + _saved(root))
 
 
 async def _tree(repo: Repo) -> Tree:
@@ -90,11 +99,11 @@ async def _usable(names: list[str], config: Config, root: Path) -> str:
     return names[0]
 
 
-def _missing(key: str, saved: bool, notes: tuple[str, ...]) -> Problem:
+def _missing(key: str, saved: bool) -> Problem:
     if saved:
         return Problem(f"{key} is empty.", "Fill it in, or delete the line.", FILE)
     if key == "agent":
         remedy = f"Install one and log in, or pass --agent NAME. Any other program goes under [agents] in {FILE}."
         return Problem(f"None of the agents {listed(list(BUILT_IN_AGENTS))} is on PATH.", remedy)
     remedy = 'Pass the command that builds and tests the project, such as --check "make test".'
-    return Problem(" ".join(["No test command was found in the files that git tracks.", *notes]), remedy)
+    return Problem("No test command was found in the files that git tracks.", remedy)

@@ -4,8 +4,6 @@ import json
 import re
 from typing import Any
 
-from frontier.setup.ending import ONCE, ChosenCheck, that_ends
-from frontier.setup.following import watchers_in
 from frontier.setup.inputs.node import node_inputs
 from frontier.setup.scripts import package_scripts
 from frontier.setup.tree import Toolchain, Tree, on_path
@@ -26,6 +24,9 @@ _SETTINGS = {"bun": "bunfig.toml", "pnpm": "pnpm-workspace.yaml"}
 _BUN_TEST = re.compile(r"[._](test|spec)\.[cm]?[jt]sx?$")
 _TEST_CODE = re.compile(r"(^|/)(tests?|__tests__)(/.*)?\.[cm]?[jt]sx?$|[._](test|spec)\.[cm]?[jt]sx?$")
 _PLACEHOLDER = re.compile(r"(echo [^&;|]*((&&|;) *exit( \d)?)?|exit \d|true);?")  # a script that tests nothing
+# Names that projects give to a script for the tests, the most complete first.
+_TEST_WORDS = ("ci", "run", "once", "single", "all", "coverage", "cov", "unit")
+_TEST_SCRIPTS = ("test", *(f"test{mark}{word}" for word in _TEST_WORDS for mark in ":-_"), "ci:test", "ci-test")
 _SAMPLED = 200  # test files that are read
 
 
@@ -40,12 +41,12 @@ def node(tree: Tree) -> Toolchain | None:
         locked, unlocked = "yarn install --immutable", ""
     needs = any(package.get(key) for key in ("dependencies", "devDependencies", "optionalDependencies", "workspaces"))
     setup = unlocked if needs or "pnpm-workspace.yaml" in tree.paths else ""
-    choice = _check(tree, tool)
-    check = choice.check
-    if check and _tests_need_a_build(tree, package) and not watchers_in(tree, f"{tool} run build"):
+    check, script = _check(tree, tool)
+    if check and _tests_need_a_build(tree, package):
+        script += f"\n{package_scripts(tree)['build']}"
         check = f"{tool} run build && {check}"  # not in setup, which runs before a worker changes the code
     setup = locked if tree.first(*_LOCKS[tool]) else setup
-    return Toolchain("package.json", check, setup, tool, choice.notes, node_inputs(tree, tool, _LOCKS[tool]))
+    return Toolchain("package.json", check, setup, tool, script, node_inputs(tree, tool, _LOCKS[tool]))
 
 
 def _manager(tree: Tree) -> str:
@@ -54,20 +55,19 @@ def _manager(tree: Tree) -> str:
     return next(filter(on_path, tools), tools[0])
 
 
-def _check(tree: Tree, tool: str) -> ChosenCheck:
-    scripts = package_scripts(tree, "package.json")
-    others = [f"{tool} run {name}" for name in ONCE if name in scripts]
-    if "test" in scripts and not _PLACEHOLDER.fullmatch(scripts["test"].strip()):
-        command = "bun run test" if tool == "bun" else f"{tool} test"  # `bun test` would ignore the script
-        return that_ends(tree, command, others, "npm test --" if tool == "npm" else f"{tool} run test")
-    if others:
-        return that_ends(tree, others[0], others[1:], f"{others[0]} --" if tool == "npm" else others[0])
-    return ChosenCheck("bun test" if tool == "bun" and any(map(_BUN_TEST.search, tree.paths)) else "")
+def _check(tree: Tree, tool: str) -> tuple[str, str]:
+    """Return the command that runs the tests, and the text of the script that it calls."""
+    scripts = package_scripts(tree)
+    for name in _TEST_SCRIPTS:
+        if name in scripts and not _PLACEHOLDER.fullmatch(scripts[name].strip()):
+            is_short = name == "test" and tool != "bun"  # `bun test` would ignore the script
+            return f"{tool} test" if is_short else f"{tool} run {name}", scripts[name]
+    return "bun test" if tool == "bun" and any(map(_BUN_TEST.search, tree.paths)) else "", ""
 
 
 def _tests_need_a_build(tree: Tree, package: dict[str, Any]) -> bool:
     """Whether they load build output, which the user's checkout has and a fresh worktree lacks."""
-    scripts = package_scripts(tree, "package.json")
+    scripts = package_scripts(tree)
     if "build" not in scripts or re.search(r"\bbuild\b", f"{scripts.get('pretest')} {scripts.get('test')}"):
         return False
     entry_points = str([package.get(key) for key in ("main", "module", "exports")])

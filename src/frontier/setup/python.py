@@ -11,7 +11,6 @@ from pathlib import PurePosixPath
 from typing import Any
 
 from frontier.setup import scripts
-from frontier.setup.ending import ONCE, ChosenCheck, that_ends
 from frontier.setup.inputs.python import python_inputs
 from frontier.setup.python_needs import PYTEST, Needs, for_tests, read_needs
 from frontier.setup.tree import Toolchain, Tree, inside, on_path, strings
@@ -106,10 +105,10 @@ def _pdm(tree: Tree, needs: Needs, suite: _Suite) -> Toolchain | None:
     setup = f"{_PDM} {shlex.join(['install', *flags])}"
     if suite.uses_pytest and not needs.names_pytest(development):
         setup += f" && {_ADD_PYTEST}"
-    choice = _script(tree, "pdm run ", scripts.pdm_scripts(tree))
+    script = inside(needs.pyproject, "tool", "pdm", "scripts").get("test", "")
     inputs = python_inputs(tree, "pdm", builds=inside(needs.pyproject, "tool", "pdm").get("distribution") is not False)
     source = tree.first("pdm.lock", "pyproject.toml")
-    return Toolchain(source, choice.check or suite.check, setup, "pdm", choice.notes, inputs)
+    return Toolchain(source, "pdm run test" if script else suite.check, setup, "pdm", str(script), inputs)
 
 
 def _hatch(tree: Tree, needs: Needs, suite: _Suite) -> Toolchain | None:
@@ -121,9 +120,9 @@ def _hatch(tree: Tree, needs: Needs, suite: _Suite) -> Toolchain | None:
     if name == "hatch-test":  # which picks one Python. It has no command that only installs
         return Toolchain(source, f"{_HATCH} test", f"{_HATCH} test -- --version", "hatch")
     run = f"{_HATCH} run {name}:"
-    choice = _script(tree, run, inside(environment, "scripts"))
-    check = choice.check or (run + suite.check if suite.check else "")
-    return Toolchain(source, check, f"{run}true", "hatch", choice.notes)
+    script = inside(environment, "scripts").get("test", "")
+    command = "test" if script else suite.check
+    return Toolchain(source, run + command if command else "", f"{run}true", "hatch", str(script))
 
 
 def _hatch_environment(tree: Tree) -> tuple[str, dict[str, Any]]:
@@ -134,12 +133,6 @@ def _hatch_environment(tree: Tree) -> tuple[str, dict[str, Any]]:
     if not name and (PYTEST.search(str(default)) or "test" in inside(default, "scripts")):
         name = "default"
     return name, environments.get(name, {})
-
-
-def _script(tree: Tree, run: str, defined: dict[str, Any]) -> ChosenCheck:
-    if "test" not in defined:
-        return ChosenCheck("")
-    return that_ends(tree, f"{run}test", [run + name for name in ONCE if name in defined])
 
 
 def _pip(tree: Tree, needs: Needs, suite: _Suite) -> Toolchain | None:

@@ -46,8 +46,9 @@ class Toolchain:
     check: str = ""
     setup: str = ""
     program: str = ""  # what the user must have installed
-    check_notes: tuple[str, ...] = ()  # sentences that say why the check is not the obvious one
+    script: str = ""  # the text of the project's own script that `check` calls
     inputs: tuple[str, ...] = ()  # all that `setup` reads, if it only installs
+    caches: tuple[str, ...] = ()  # output that `program` itself checks against its inputs
 
 
 def on_path(program: str) -> bool:
