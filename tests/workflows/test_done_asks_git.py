@@ -1,5 +1,6 @@
 """Being done and being reviewed are claims about commits, and hold only while the branch has them."""
 
+import shlex
 import shutil
 
 import pytest
@@ -66,6 +67,47 @@ def test_every_report_tells_of_a_reset_and_the_run_builds_a_tracked_ticket_again
     assert all(GONE in text for text in (project.frontier("status").out, *(file.read_text() for file in files)))
     assert project.ledger() == ledger
     assert (project.run().code, "t01.txt" in project.files()) == (0, True)
+
+
+@pytest.mark.parametrize("how", ["revert", "reset"])
+def test_the_command_in_a_held_tickets_message_counts_it_as_done(project, how):
+    project.write(".gitignore", "feature/\n" if how == "reset" else "")
+    path = project.ticket("01")
+    project.ticket("02", "01")
+    base = project.commit()
+    merge = project.run(path=path).ticket("01")["merge"]
+    if how == "reset":
+        project.git("reset", "-q", "--hard", base)
+    else:
+        revert(project, merge)
+    project.write("staged.txt", "mine\n")
+    project.git("add", "staged.txt")
+
+    command = project.run().ticket("01")["reason"].partition("run: git ")[2]
+    assert command in project.frontier("status").out and command in project.frontier("plan", "feature").out
+    project.git(*shlex.split(command))
+
+    assert "staged.txt" not in project.files()
+    project.git("rm", "-qf", "staged.txt")
+    result = project.run()
+    assert (result.code, result.outcomes["02"], len(project.calls("worker:01"))) == (0, "accepted", 1), result
+
+
+def test_a_rebuild_outlives_a_rebase_and_no_older_build_hides_its_revert(project):
+    path = project.ticket("01")
+    project.script(worker=["put t01.txt one", "put t01.txt one", "put more.txt"])
+    base = project.commit()
+    revert(project, project.run().ticket("01")["merge"])
+    reopen(project, path)
+    project.run()
+    project.git("rebase", "-qf", base)
+    project.write("t01.txt", "edited\n")
+    project.commit()
+    assert project.frontier("plan", "feature", "--json").ticket("01")["state"] == "done"
+
+    reopen(project, path)
+    revert(project, project.run().ticket("01")["merge"])
+    assert project.frontier("plan", "feature", "--json").ticket("01")["state"] == "held"
 
 
 def test_a_revert_during_the_run_is_seen_at_its_end(project):

@@ -1,6 +1,7 @@
 """Comparing many pairs of commits at once. One git process does that far sooner than `Objects.changes` would."""
 
-from collections.abc import Iterable
+import os
+from collections.abc import Collection, Iterable
 
 from frontier.git.objects import Change
 from frontier.git.repo import Repo
@@ -12,9 +13,8 @@ async def compare_all(repo: Repo, pairs: Iterable[Pair]) -> dict[Pair, list[Chan
     found: dict[Pair, list[Change]] = {pair: [] for pair in pairs}
     if not found:
         return found
-    asked = "".join(f"{new} {old}\n" for old, new in found).encode()
     flags = ("--stdin", "--always", "-r", "-z", "--raw", "--no-abbrev", "--no-renames", "--ignore-submodules=none")
-    fields = iter((await repo.text("diff-tree", *flags, stdin=asked)).split("\0")[:-1])
+    fields = iter((await repo.text("diff-tree", *flags, stdin=_request(found))).split("\0")[:-1])
     answers = iter(found.values())
     changes: list[Change] = []
     for field in fields:
@@ -24,6 +24,41 @@ async def compare_all(repo: Repo, pairs: Iterable[Pair]) -> dict[Pair, list[Chan
         else:  # with --always, even an empty answer opens with its commit's id
             changes = next(answers)
     return found
+
+
+async def patch_equivalents(repo: Repo, commits: Collection[str], candidates: Collection[str]) -> dict[str, list[str]]:
+    """Return, for each commit, the other commits among the candidates that have its `git patch-id`.
+
+    A commit's patch is its difference from its first parent.
+    """
+    if not commits or not candidates:
+        return {}
+    parents = {id: repo.objects.commit(id).parents for id in {*commits, *candidates}}
+    pairs = {id: (ids[0], id) for id, ids in parents.items() if ids and repo.objects.has(ids[0])}
+    compared = await compare_all(repo, pairs.values())
+    paths = {id: tuple(change.path for change in changes) for (_, id), changes in compared.items() if changes}
+    # Patches are slow to make, and only commits that change the same paths can have the same one.
+    shared = {paths.get(id) for id in commits} & {paths.get(id) for id in candidates}
+    patch_ids = await _patch_ids(repo, [pairs[id] for id in paths if paths[id] in shared])
+    by_patch: dict[str, list[str]] = {}
+    for id in sorted(patch_ids.keys() & candidates):
+        by_patch.setdefault(patch_ids[id], []).append(id)
+    return {id: [other for other in by_patch.get(patch_ids.get(id, ""), ()) if other != id] for id in commits}
+
+
+async def _patch_ids(repo: Repo, pairs: list[Pair]) -> dict[str, str]:
+    """Return the patch id of each pair's new commit. A partial clone that cannot fetch its files has none."""
+    if not pairs:
+        return {}
+    # Without --binary, older gits give one id to every change of a binary file.
+    flags = ("--stdin", "-r", "-p", "--binary", "--no-renames", "--ignore-submodules=none")
+    patches = await repo.ask("diff-tree", *flags, stdin=_request(pairs))
+    rows = await repo.text("patch-id", "--stable", stdin=os.fsencode(f"{patches}\n"))
+    return {commit: patch for patch, commit in map(str.split, rows.splitlines())}
+
+
+def _request(pairs: Iterable[Pair]) -> bytes:
+    return "".join(f"{new} {old}\n" for old, new in pairs).encode()
 
 
 def _entry(mode: str, id: str) -> str:

@@ -58,6 +58,14 @@ class Objects:
         """For what may not even be an id, such as a trailer."""
         return bool(re.fullmatch(r"[0-9a-f]{40}", text)) and isinstance(self._repo.get(text), pygit2.Commit)
 
+    def commit_named(self, prefix: str) -> str:
+        """Return the id of the commit that an id or its abbreviation names, or "" if this clone has no single one."""
+        try:
+            found = self._repo.get(prefix)
+        except (ValueError, pygit2.GitError):
+            return ""
+        return str(found.id) if isinstance(found, pygit2.Commit) else ""
+
     def commit(self, id: str) -> Commit:
         commit = self._repo[id].peel(pygit2.Commit)
         return Commit(id, tuple(map(str, commit.parent_ids)), commit.raw_message.decode(errors="replace"))
@@ -71,6 +79,15 @@ class Objects:
             commit = self.commit(tip)
             yield commit
             tip = commit.parents[0] if commit.parents else ""
+
+    def commits_between(self, old: str, new: str) -> list[str] | None:
+        """Return the commits of `old..new`, or None at the edge of a shallow clone, where only git can tell."""
+        try:
+            walker = self._repo.walk(new)
+            walker.hide(old)
+            return [str(commit.id) for commit in walker]
+        except (pygit2.GitError, LookupError, ValueError):
+            return None
 
     def merge_base(self, one: str, other: str) -> str:
         """Empty if there is none, and also at the edge of a shallow clone, where only git can tell."""

@@ -368,6 +368,13 @@ class Repo:
             return one
         return self.objects.merge_base(one, other) or await self.ask("merge-base", one, other)
 
+    async def commits_between(self, old: str, new: str) -> list[str]:
+        """Return the commits that `new` holds and `old` does not. There are none if this clone lacks either."""
+        if not (self.objects.has(old) and self.objects.has(new)):
+            return []
+        found = self.objects.commits_between(old, new)
+        return (await self.text("rev-list", new, f"^{old}", "--")).split() if found is None else found
+
     async def contains(self, tip: str, commit: str) -> bool:
         return self.objects.has(commit) and await self.merge_base(commit, tip) == commit
 

@@ -22,6 +22,7 @@ RELAY_TRAILER = "Frontier-Relay"
 EAGER_TRAILER = "Frontier-Unaccepted"
 UNCHECKED_TRAILER = "Frontier-Unchecked"  # no hook has seen the commit, so it does not land as it is
 UNDO_TRAILER = "Frontier-Undo"
+DONE_TRAILER = "Frontier-Done"  # the user writes it, to count a merge as done whatever git says
 BASE_TRAILER = "Frontier-Base"
 _LONGEST_VALUE = 50  # characters, on one line of a trailer
 _LONGEST_SUBJECT = 100  # characters, which is commitlint's usual limit

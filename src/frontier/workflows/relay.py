@@ -103,7 +103,7 @@ class RelayRun(Workflow):
 
     def _why_gone(self, relay: TicketHistory, branch: str) -> str:
         if relay.landed and relay.landed.merge in self._found.gone:
-            return holding.why_relay_waits(relay.landed.merge, branch)
+            return holding.why_relay_waits(self._found.gone[relay.landed.merge], branch)
         return ""
 
     def _ending(self, relay: TicketHistory) -> Ended:

@@ -121,7 +121,7 @@ class UndoRun(Workflow):
         for id, merges in now.merges.items():
             if id not in undone and now.state(id) is State.DONE:
                 for merge in reversed(merges):
-                    paths = frozenset(change.path for change in now.found.contents.changes.get(merge.id, ()))
+                    paths = frozenset(change.path for change in now.found.presence.changes.get(merge.id, ()))
                     engine.board.accept(now.assignments[id], paths, merge.id)
 
     async def _assignment(self, id: TicketId, merge: Commit | None, holds: bool) -> Assignment:

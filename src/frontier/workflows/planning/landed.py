@@ -42,8 +42,8 @@ async def recall(engine: Engine, found: Survey) -> None:
     since = await _merges_since(engine.project.repo, engine.project.review_base, found)
     for delivery in reversed(found.present):
         id, merge = delivery.ticket, delivery.merge
-        if merge and merge.id in found.contents.changes and id in board.assignments:
-            board.last_merge[id] = frozenset(change.path for change in found.contents.changes[merge.id])
+        if merge and merge.id in found.presence.changes and id in board.assignments:
+            board.last_merge[id] = frozenset(change.path for change in found.presence.changes[merge.id])
             if merge.id in since:
                 board.accept(_landed_part(board.assignments[id]), board.last_merge[id], merge.id)
     for id, ticket in engine.history.tickets.items():
@@ -56,8 +56,8 @@ async def _merges_since(repo: Repo, base: str, found: Survey) -> set[str]:
     if base == found.ancestry.tip:
         return set()
     since = set((await repo.text("rev-list", "--merges", found.ancestry.tip, f"^{base}", "--")).split())
-    copied = (merge for merge in found.contents.changes if merge not in found.ancestry.commits)
-    return since | {merge for merge in copied if not found.contents.shows_at(merge, base)}
+    copied = (merge for merge in found.presence.changes if merge not in found.ancestry.commits)
+    return since | {merge for merge in copied if found.presence.would_change(merge, base)}
 
 
 def may_not_have_heard(engine: Engine, found: Survey, id: TicketId) -> bool:

@@ -1,1 +1,1 @@
-"""Whether work that has landed is still on a branch. "Done" holds only while it is. Nothing here writes anything."""
+"""Whether work that has landed is still on a branch. "Done" holds only while it is. Nothing here changes a ref."""

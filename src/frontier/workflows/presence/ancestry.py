@@ -1,9 +1,7 @@
-"""The commits that a tip holds, and the way from each of them up to it."""
+"""The commits that a tip holds, and where the history of any other commit left them."""
 
 import itertools
-from collections.abc import Iterator
 
-from frontier.git.diffs import Pair
 from frontier.git.objects import Commit, Objects
 from frontier.model.assignments import FIXES_TRAILER, RELAY_TRAILER, TICKET_TRAILER
 
@@ -22,9 +20,9 @@ class Ancestry:
         self.commits: dict[str, Commit] = {}  # newest first: what a merge brought in comes straight after it
         self.landings: set[str] = set()
         self._objects = objects
-        self._child: dict[str, str] = {}  # the next commit on the way to the tip
+        self._seen: set[str] = set()
         self._forks: dict[str, str] = {}
-        pending = self._line(tip, "")
+        pending = self._line(tip)
         while pending:
             commit = pending.pop()
             self.commits[commit.id] = commit
@@ -32,16 +30,15 @@ class Ancestry:
                 self.landings.add(commit.id)
                 continue
             for parent in commit.parents[1:]:
-                pending += self._line(parent, commit.id)
+                pending += self._line(parent)
 
-    def _line(self, start: str, child: str) -> list[Commit]:
+    def _line(self, start: str) -> list[Commit]:
         """The first parents from `start` that no other line has, oldest first."""
         line = []
         for commit in itertools.islice(self._objects.first_parents(start), LONGEST_LINE):
-            if commit.id in self._child or len(self._child) >= MOST_COMMITS:
+            if commit.id in self._seen or len(self._seen) >= MOST_COMMITS:
                 break
-            self._child[commit.id] = child
-            child = commit.id
+            self._seen.add(commit.id)
             line.append(commit)
         return line[::-1]
 
@@ -56,9 +53,3 @@ class Ancestry:
             passed.append(commit.id)
         self._forks.update(dict.fromkeys(passed, found))
         return found
-
-    def route(self, start: str) -> Iterator[Pair]:
-        """Each step from a commit up to the tip."""
-        while child := self._child.get(start):
-            yield start, child
-            start = child

@@ -53,7 +53,7 @@ def _counts_as_done(ticket: TicketHistory) -> bool:
 def _why_relay_waits(relay: TicketHistory, found: Survey, branch: str) -> str:
     """Earlier landings were for other charters."""
     if relay.landed and relay.landed.merge in found.gone:
-        return holding.why_relay_waits(relay.landed.merge, branch)
+        return holding.why_relay_waits(found.gone[relay.landed.merge], branch)
     return ""
 
 
@@ -69,7 +69,7 @@ def _why_ticket_waits(ticket: TicketHistory, found: Survey, branch: str) -> str:
         missing = [delivery for delivery in missing if delivery.task == task]
     if not missing:
         return ""
-    return holding.why_ticket_waits(missing, branch, closed=any(not delivery.task for delivery in deliveries))
+    return holding.why_ticket_waits(missing, found, branch, closed=any(not delivery.task for delivery in deliveries))
 
 
 def _is_dropped(ticket: TicketHistory, found: Survey) -> bool:

@@ -4,10 +4,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from frontier.git.repo import Repo
+from frontier.model.assignments import DONE_TRAILER
 from frontier.model.ids import TicketId
 from frontier.model.tickets import Feature, State, Ticket
 from frontier.text import listed
 from frontier.workflows.presence import survey
+from frontier.workflows.presence.questions import Absence
 from frontier.workflows.presence.survey import Delivery, Survey
 
 
@@ -27,7 +29,7 @@ def _corrected(ticket: Ticket, found: Survey, branch: str) -> Ticket:
     if not missing:
         return ticket
     if ticket.state is State.DONE:
-        return replace(ticket, state=State.HELD, why=why_ticket_waits(missing, branch))
+        return replace(ticket, state=State.HELD, why=why_ticket_waits(missing, found, branch))
     if ticket.state is not State.READY:
         return ticket
     present = [delivery for delivery in found.present if delivery.ticket == ticket.id]
@@ -37,7 +39,7 @@ def _corrected(ticket: Ticket, found: Survey, branch: str) -> Ticket:
     if any(not delivery.task for delivery in (*missing, *present)):
         # It was closed once, so the user has opened it again. That speaks for its tasks too.
         return replace(ticket, tasks=_with_state(ticket.tasks, lost, State.READY))
-    why = why_ticket_waits([delivery for delivery in missing if delivery.task in lost], branch, closed=False)
+    why = why_ticket_waits([delivery for delivery in missing if delivery.task in lost], found, branch, closed=False)
     return replace(ticket, state=State.HELD, why=why, tasks=_with_state(ticket.tasks, lost, State.HELD))
 
 
@@ -54,19 +56,30 @@ def _with_state(tasks: tuple[Ticket, ...], ids: set[str], state: State) -> tuple
     return tuple(replace(task, state=state) if task.id in ids else task for task in tasks)
 
 
-def why_ticket_waits(missing: Sequence[Delivery], branch: str, closed: bool = True) -> str:
+def why_ticket_waits(missing: Sequence[Delivery], found: Survey, branch: str, closed: bool = True) -> str:
     tasks = sorted({delivery.task for delivery in missing})
     whose = f"The work of its task {listed(tasks)}" if all(tasks) else "Its work"
     status = "the ticket's status" if closed else "that task's status"
     remedy = f"Bring that back, or set {status} to ready-for-agent to have it built again, or to wontfix to do without."
-    return f"{whose} {_is_missing([d.merge.id for d in missing if d.merge], branch)} {remedy}"
+    absences = [found.gone[delivery.merge.id] for delivery in missing if delivery.merge]
+    return f"{whose} {_is_missing(absences, branch)} {remedy} {_done_anyway(absences)}"
 
 
-def why_relay_waits(merge: str, branch: str) -> str:
+def why_relay_waits(absence: Absence, branch: str) -> str:
     remedy = "Bring that back or, to have it built again, make any change to its charter and approve that."
-    return f"Its work {_is_missing([merge], branch)} {remedy}"
+    return f"Its work {_is_missing([absence], branch)} {remedy} {_done_anyway([absence])}"
 
 
-def _is_missing(merges: list[str], branch: str) -> str:
-    names = listed([merge[:12] for merge in merges], 3)
-    return f"is not on the branch: {branch or 'HEAD'} has nothing of what merge {names} brought."
+def _is_missing(absences: list[Absence], branch: str) -> str:
+    causes = []
+    if reverts := list(dict.fromkeys(absence.revert[:12] for absence in absences if absence.revert)):
+        causes.append(f"commit {listed(reverts, 3)} reverted it")
+    if merges := [absence.merge[:12] for absence in absences if not absence.revert]:
+        causes.append(f"{branch or 'HEAD'} lacks what merge {listed(merges, 3)} brought")
+    return f"is not on the branch: {', and '.join(causes)}."
+
+
+def _done_anyway(absences: list[Absence]) -> str:
+    """Return the sentence with the overriding command. Its `--only` keeps staged changes out of the commit."""
+    trailer = f"{DONE_TRAILER}: {' '.join(absence.merge[:12] for absence in absences)}"
+    return f"If it is done anyway, run: git commit --allow-empty --only -m 'chore: count as done' -m '{trailer}'"

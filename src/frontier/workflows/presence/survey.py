@@ -27,8 +27,8 @@ from frontier.text import one_line
 from frontier.tickets.draft import split_name
 from frontier.workflows.presence import ledgers
 from frontier.workflows.presence.ancestry import Ancestry
-from frontier.workflows.presence.content import Contents
 from frontier.workflows.presence.ledgers import PastRun
+from frontier.workflows.presence.questions import Absence, Presence
 from frontier.workspace.files import place_in
 
 
@@ -50,9 +50,9 @@ class Delivery:
 class Survey:
     runs: list[PastRun]
     ancestry: Ancestry
-    contents: Contents
+    presence: Presence
     present: list[Delivery]  # newest first, with those that only a ledger knows before those of the branch
-    gone: set[str]  # merges
+    gone: dict[str, Absence]  # by merge
     missing: dict[TicketId, list[Delivery]]  # those that are gone, and were not built again
 
     def merges_on_branch(self) -> dict[TicketId, list[Commit]]:
@@ -83,20 +83,20 @@ async def take(
     ancestry = Ancestry(repo.objects, tip)
     by_trailer = _by_trailer(ancestry, kind, name)
     deliveries = list(_without_namesakes(repo, _only_in_ledgers(repo, runs, by_trailer) + by_trailer, plans))
-    contents = Contents(repo, ancestry)
-    gone = await contents.gone([delivery.merge for delivery in deliveries if delivery.merge])
+    presence = Presence(repo, ancestry)
+    gone = await presence.gone([delivery.merge for delivery in deliveries if delivery.merge])
     present, absent = [], []
     for delivery in deliveries:
         if delivery.merge and delivery.merge.id in gone:
             absent.append(delivery)
         else:
             present.append(delivery)
-    missing: dict[TicketId, list[Delivery]] = {}
+    found = Survey(runs, ancestry, presence, present, gone, missing={})
     for delivery in absent:
         rivals = (other for other in present if other.ticket == delivery.ticket)
-        if not any([await _stands_in_for(repo, contents, other, delivery) for other in rivals]):
-            missing.setdefault(delivery.ticket, []).append(delivery)
-    return Survey(runs, ancestry, contents, present, gone, missing)
+        if not any([await _stands_in_for(repo, found, other, delivery) for other in rivals]):
+            found.missing.setdefault(delivery.ticket, []).append(delivery)
+    return found
 
 
 def _without_namesakes(repo: Repo, deliveries: list[Delivery], plans: Sequence[Planned]) -> Iterator[Delivery]:
@@ -150,13 +150,21 @@ def _only_in_ledgers(repo: Repo, runs: list[PastRun], known: list[Delivery]) -> 
     return found
 
 
-async def _stands_in_for(repo: Repo, contents: Contents, other: Delivery, gone: Delivery) -> bool:
+async def _stands_in_for(repo: Repo, found: Survey, other: Delivery, gone: Delivery) -> bool:
     """Whether the two are separate builds of the same work. If one was made on top of the other, both are needed."""
     assert gone.merge
     if other.task not in ("", gone.task) or not repo.objects.has(other.onto):
         return False
-    if contents.shows_at(gone.merge.id, other.onto):
+    if await found.presence.was_at(gone.merge, other.onto):
         return False
-    if other.merge:
-        return not contents.shows_at(other.merge.id, gone.onto)
-    return other.onto == gone.onto or not await repo.contains(gone.onto, other.onto)
+    if not other.merge:
+        return other.onto == gone.onto or not await repo.contains(gone.onto, other.onto)
+    if found.gone[gone.merge.id].revert and other.merge.id not in found.ancestry.commits:
+        # An older build whose merge has gone may count as present only because it conflicts with the branch.
+        return _landed_later(found.runs, other.merge, gone.merge)
+    return not await found.presence.was_at(other.merge, gone.onto)
+
+
+def _landed_later(runs: list[PastRun], merge: Commit, other: Commit) -> bool:
+    newest_first = (landing.merge for run in runs for landing in reversed(run.landings))
+    return next((id for id in newest_first if id in (merge.id, other.id)), "") == merge.id

@@ -1,0 +1,42 @@
+"""What merging a landed change again would do to a commit. It is tried file by file, among git's objects."""
+
+from collections.abc import Iterable
+from enum import Enum, auto
+
+from frontier.git.objects import Change, Objects
+
+
+class Remerge(Enum):
+    NO_CHANGE = auto()
+    CLEAN_CHANGE = auto()
+    CONFLICT = auto()
+
+
+def remerge(objects: Objects, changes: Iterable[Change], onto: str, fork: str = "") -> Remerge:
+    """Try the changes on a commit. `fork` is where the history of the changes left that of the commit, if known."""
+    result = Remerge.NO_CHANGE
+    for change in changes:
+        now = _file(objects, onto, change.path)
+        merged = _merged(objects, change.old, now, change.new)
+        if merged is None and fork:
+            # A reset also takes away the commits under a change, and `git merge` would bring those back with it.
+            merged = _merged(objects, _file(objects, fork, change.path), now, change.new)
+        if merged is None:
+            return Remerge.CONFLICT
+        if merged != now:
+            result = Remerge.CLEAN_CHANGE
+    return result
+
+
+def _merged(objects: Objects, before: str, ours: str, theirs: str) -> str | None:
+    """Return the merged entry, which is empty for a deleted file, or None for a conflict."""
+    if ours == before:
+        return theirs
+    if theirs in (before, ours):
+        return ours
+    return objects.merged_entry(before, ours, theirs) or None
+
+
+def _file(objects: Objects, commit: str, path: str) -> str:
+    entry = objects.entry(commit, path)
+    return "" if entry.startswith("40000 ") else entry
