@@ -83,9 +83,9 @@ def test_the_command_in_a_held_tickets_message_counts_it_as_done(project, how):
     project.write("staged.txt", "mine\n")
     project.git("add", "staged.txt")
 
-    command = project.run().ticket("01")["reason"].partition("run: git ")[2]
-    assert command in project.frontier("status").out and command in project.frontier("plan", "feature").out
-    project.git(*shlex.split(command))
+    command = project.run().ticket("01")["reason"].split("`")[1]
+    assert command in project.frontier("report").out and command in project.frontier("plan", "feature").out
+    project.git(*shlex.split(command)[1:])
 
     assert "staged.txt" not in project.files()
     project.git("rm", "-qf", "staged.txt")

@@ -1,5 +1,6 @@
 """Laying text out for 80 columns, without rich: most runs in CI never import it."""
 
+import re
 import textwrap
 from collections.abc import Iterable, Sequence
 
@@ -9,6 +10,8 @@ from frontier.text import inert, one_line
 
 WIDTH = 80
 _SGR = {"bold": "1", "dim": "2", "red": "31", "green": "32", "yellow": "33", "cyan": "36"}
+_GIT_COMMAND = re.compile(r"`git [^`]*`")
+_GLUE = "\N{NO-BREAK SPACE}"
 
 Line = tuple[str, str]  # its text, and its style: names from _SGR
 BLANK: Line = ("", "")
@@ -30,8 +33,14 @@ def paragraphs(parts: Iterable[Iterable[Line]], colour: bool) -> str:
 
 def wrap(text: str, start: str = "", style: str = "") -> list[Line]:
     """A paragraph that hangs under `start`. Paths and other long words stay whole."""
-    wrapper = textwrap.TextWrapper(WIDTH, start, " " * len(start), break_long_words=False, break_on_hyphens=False)
-    return [(line, style) for line in wrapper.wrap(one_line(text, 8000))]
+    return [(line, style) for line in wrapped_lines(one_line(text, 8000), start, " " * len(start))]
+
+
+def wrapped_lines(text: str, start: str, indent: str) -> list[str]:
+    """Return the lines of a paragraph. A quoted git command stays on one line, so that it can be copied."""
+    glued = _GIT_COMMAND.sub(lambda command: command[0].replace(" ", _GLUE), text)
+    wrapper = textwrap.TextWrapper(WIDTH, start, indent, break_long_words=False, break_on_hyphens=False)
+    return [line.replace(_GLUE, " ") for line in wrapper.wrap(glued)]
 
 
 def row_style(standing: str) -> str:

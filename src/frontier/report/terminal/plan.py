@@ -1,12 +1,11 @@
 """What a run would do, for a person to read."""
 
-import textwrap
 from collections import Counter
 from collections.abc import Iterator
 
 from frontier.model.tickets import State, Ticket
 from frontier.report.plan_view import ForecastView, OutlayView, PlanView
-from frontier.report.terminal.layout import WIDTH
+from frontier.report.terminal.layout import wrapped_lines
 from frontier.text import count, listed, one_line, plain
 
 
@@ -135,6 +134,4 @@ def _titled(title: str, lines: list[str]) -> list[str]:
 
 def _wrap(start: str, text: str) -> list[str]:
     indent = " " * (len(start) if len(start) <= 24 else 6)
-    return textwrap.wrap(
-        text, WIDTH, initial_indent=start, subsequent_indent=indent, break_on_hyphens=False, break_long_words=False
-    )
+    return wrapped_lines(text, start, indent)

@@ -82,4 +82,4 @@ def _is_missing(absences: list[Absence], branch: str) -> str:
 def _done_anyway(absences: list[Absence]) -> str:
     """Return the sentence with the overriding command. Its `--only` keeps staged changes out of the commit."""
     trailer = f"{DONE_TRAILER}: {' '.join(absence.merge[:12] for absence in absences)}"
-    return f"If it is done anyway, run: git commit --allow-empty --only -m 'chore: count as done' -m '{trailer}'"
+    return f"If it is done anyway, run `git commit --allow-empty --only -m 'chore: count as done' -m '{trailer}'`"
