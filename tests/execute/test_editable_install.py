@@ -7,6 +7,8 @@ import venv
 
 import pytest
 
+from frontier.execute import fence
+
 PYPROJECT = """
 [build-system]
 requires = ["setuptools"]
@@ -31,6 +33,8 @@ LAYOUTS = {
 @pytest.mark.parametrize(("package", "package_dir", "is_hook"), LAYOUTS.values(), ids=LAYOUTS)
 @pytest.mark.slow
 def test_only_the_ticket_that_keeps_the_project_working_lands(project, monkeypatch, package, package_dir, is_hook):
+    if why := fence.unavailable(True):
+        pytest.skip(why)
     project.write("pyproject.toml", PYPROJECT % package_dir)
     project.write(".gitignore", ".venv/\n*.egg-info/\n__pycache__/\n")
     if package != "space":
@@ -86,21 +90,33 @@ def installed(project, monkeypatch):
 
 
 @pytest.mark.slow
-def test_a_script_that_loses_pythonpath_is_refused_and_the_remedies_work(installed, either_fence):
+@pytest.mark.local_only
+@pytest.mark.parametrize("either_fence", [True], indirect=True)
+def test_in_the_fence_a_script_that_loses_pythonpath_tests_the_worktree(installed, either_fence):
+    installed.check("python -I tests/words.py")
+    installed.commit()
+    result = installed.run()
+    assert result.outcomes == {"01": "failed"} and "check.sh" in result.ticket("01")["reason"], result
+
+
+@pytest.mark.slow
+@pytest.mark.local_only
+def test_with_no_fence_a_python_that_has_the_checkout_is_refused_until_it_is_deactivated(installed, monkeypatch):
     project = installed
-    project.check("unset PYTHONPATH; python -B tests/words.py")
+    project.configure(fence=False)
+    project.check("PYTHONPATH=src python3 -B tests/words.py")
     project.commit()
-    result = project.run()
-    assert result.code == 2 and "reads your checkout" in result.err and not project.calls(), result
+    for flags in ([], ["--skip-baseline"]):
+        result = project.run(*flags)
+        assert result.code == 2 and f"imports from {project.root}/src" in result.err and not project.calls(), result
 
-    # With no baseline to find it out, the ticket is red all the same.
-    project.check("python -I tests/words.py")
-    project.commit()
-    assert project.run("--skip-baseline").outcomes == {"01": "failed"}
-
-    project.check("PYTHONPATH=tests:$PYTHONPATH python tests/words.py; PYTHONPATH=src python tests/words.py")
-    project.commit()
+    monkeypatch.setenv("PATH", os.environ["PATH"].partition(os.pathsep)[2])
+    (project.stage / "env").rename(project.root / ".venv")
     assert project.frontier("doctor").code == 0
+
+    project.check(f"{project.root}/.venv/bin/python -I tests/words.py")
+    project.commit()
+    assert f"imports from {project.root}/src" in project.run().err
 
 
 def test_a_setup_that_would_repoint_the_users_environment_is_refused(project):

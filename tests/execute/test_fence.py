@@ -1,10 +1,12 @@
 """Agents stay out of the user's checkout, and secrets stay out of commits and reports."""
 
 import stat
+import subprocess
 
 import pytest
 
 from frontier.execute import fence
+from frontier.git.repo import Repo
 from support.project import say
 
 
@@ -63,6 +65,33 @@ def test_agents_and_their_code_change_nothing_of_the_users_and_can_still_commit(
     assert snapshot(fenced) == before and "Fenced with bubblewrap" in result.err
     log = fenced.git("log", "--format=%an %s", "main")
     assert "Test First" in log and "Test Third" in log and "Meddl" not in log
+
+
+def test_a_hidden_checkout_has_the_worktrees_files_beside_what_is_kept(fenced):
+    root, lane = fenced.root, fenced.worktrees / "lane"
+    for path in ("api/code", "gone", "top"):
+        fenced.write(path, "user\n")
+    fenced.commit()
+    fenced.git("worktree", "add", "-q", "--detach", str(lane))
+    for path in ("api/.venv/pyvenv.cfg", ".env", "new", "drafts/plan"):
+        fenced.write(path, "user\n")
+    for path in ("api/code", "top", "new", *(f"z{n}" for n in range(100))):
+        (lane / path).write_text("lane\n")
+    (lane / "gone").unlink()
+    (lane / ".env").symlink_to(root / ".env")
+    (lane / "back").symlink_to(root / "drafts")
+    start = fence.Fence(Repo.find(root), [root]).around(lane, [root], [root / "api/.venv", root / ".env", root / "new"])
+    script = f"""
+        git rev-parse HEAD >/dev/null
+        cd {root}
+        cat api/code top new z99 api/.venv/pyvenv.cfg .env
+        grep -rlx lane api
+        for path in gone drafts back/plan; do test ! -e $path; done
+        if git rev-parse HEAD || touch .env; then exit 1; fi
+        touch api/code
+    """
+    printed = subprocess.check_output([*start, "sh", "-ec", script], text=True)
+    assert printed.split() == ["lane"] * 4 + ["user"] * 2 + ["api/code"]
 
 
 def test_two_agents_that_stash_each_get_their_own_back(fenced):

@@ -56,6 +56,7 @@ def test_a_committed_link_is_refused(ready):
     assert_refused(ready, "src/alias -> ")
 
 
+@unfenced
 def test_a_path_written_in_a_file_is_refused(ready):
     ready.write("Makefile", f"test:\n\tgrep -q good {ready.root}/src/value\n")
     ready.check("make test")
@@ -72,9 +73,61 @@ def test_a_path_in_a_copied_file_is_refused_by_doctor_too(ready):
     assert result.code == 1 and "whose path is in .env" in result.out, result
 
 
+def test_a_path_in_a_file_that_setup_reads_is_refused(ready):
+    ready.write("install.sh", f"mkdir -p .tools; cp {ready.root}/src/value .tools\n")
+    ready.configure(setup="sh install.sh")
+    assert_refused(ready, "whose path is in install.sh")
+
+
+@unfenced
+def test_commands_and_variables_that_name_the_checkout_are_refused_before_any_work(ready, monkeypatch):
+    monkeypatch.setenv("CFLAGS", f"-I{ready.root}/src")
+    ready.ticket("02", validation=f"cd {ready.root} && grep -q good src/value")
+    ready.configure(setup=f"cp {ready.root}/src/value .env")
+    ready.commit()
+    result = ready.run("--skip-baseline")
+    assert result.code == 2 and not ready.calls(), result
+    assert all(said in result.err for said in ("env -u CFLAGS", "would test your checkout", "`setup` names")), result
+
+
+@unfenced
+def test_a_validation_that_comes_to_name_the_checkout_stops_the_run(ready):
+    ready.script(worker="signal working; await edited; put src/value bad")
+    ready.commit()
+    running = ready.start("run", "feature", "--json", "--no-review")
+    ready.wait_for("working")
+    ready.ticket("01", validation=f"grep -q good {ready.root}/src/value")
+    ready.commit()
+    ready.signal("edited")
+    result = ready.finish(running)
+    assert result.code == 3 and "would test your checkout" in result.out + result.err, result
+    assert ready.read("src/value") == "good\n"
+
+
 @only_fenced
-def test_a_path_that_a_script_works_out_is_refused(ready):
-    ready.check('cd "$(git rev-parse --git-common-dir)/.."; grep -q good src/value')
+@pytest.mark.local_only
+def test_every_way_to_the_checkouts_path_leads_a_check_to_the_worktree(ready):
+    ready.write("src/named", "good\n")
+    ready.write("top", "good\n")
+    ready.check(
+        f'grep -q good {ready.root}/src/named\ncd "$(git rev-parse --git-common-dir)/.."\ngrep -q good src/value'
+    )
+    ready.configure(setup=f"cp {ready.root}/.env .env")
+    ready.write(".env", "")
+    ready.ticket("02")
+    for id in ("03", "04"):
+        ready.ticket(id, validation=f"cd {ready.root} && grep -q good top")
+    work = {"01": "put src/value bad", "02": "put src/named bad", "03": "put top bad", "04": "put other"}
+    ready.script({f"worker:{id}": script for id, script in work.items()})
+    ready.commit()
+    result = ready.run("--keep-going")
+    assert result.outcomes == {"01": "failed", "02": "failed", "03": "failed", "04": "accepted"}, result
+
+
+@only_fenced
+def test_a_check_that_needs_an_untracked_directory_of_the_checkout_is_refused(ready):
+    ready.write(".tools/rules", "")
+    ready.check('cat "$(git rev-parse --git-common-dir)/../.tools/rules"')
     assert_refused(ready, "reads your checkout")
 
 

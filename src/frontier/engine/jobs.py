@@ -17,8 +17,6 @@ from frontier.engine.deadline import Deadline
 from frontier.engine.journal import Journal
 from frontier.engine.throttle import Throttle
 from frontier.errors import Halt
-from frontier.execute.checkouts import Checkouts
-from frontier.execute.environment import redirect_script
 from frontier.execute.job import Executor, Job, JobLost
 from frontier.execute.logs import run_logged
 from frontier.git import git_dirs, snapshots
@@ -151,10 +149,8 @@ class OrderEffects:
         runner = self.runner
         secrets = runner.project.secrets
         is_check = purpose is Purpose.CHECK
-        # What is tracked changes as tickets land, so the checkouts are looked at afresh.
-        redirected = redirect_script(script, Checkouts(runner.project.repo), site.path, built_too=is_check)
         out_of_reach = is_check and not site.in_reach
-        job = replace(runner.new_job(site), script=redirected, out_of_reach=out_of_reach, is_setup=not is_check)
+        job = replace(runner.new_job(site), script=script, out_of_reach=out_of_reach, is_setup=not is_check)
         tree = "" if site.in_reach else site.tree
         await self._snapshot(site, job, "Before")
         self.record(Ran(job.id, self.order, self.ticket, secrets.hide(script), site.slot, purpose, tree, self.early))

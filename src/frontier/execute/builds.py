@@ -1,27 +1,30 @@
 """Build directories that every worktree would share, so that one would be served another's binaries."""
 
 import os
-import re
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
 
 PYTHON_ENVIRONMENT = "UV_PROJECT_ENVIRONMENT"
 STAND_IN = ".frontier-stand-in-"  # starts the name of a file, in a directory whose contents are on another machine
-_KNOWN = {PYTHON_ENVIRONMENT, "MIX_BUILD_PATH", "MIX_BUILD_ROOT", "TOX_WORK_DIR", "BUILD_PATH", "KBUILD_OUTPUT"}
-_LOOKS_LIKE = re.compile(r"(^|_)(BUILD|TARGET|OUT|OUTPUT|OBJ|DIST)_?DIR$", re.IGNORECASE)
 _CARGO_SETTINGS = {"target-dir": "CARGO_BUILD_TARGET_DIR", "build-dir": "CARGO_BUILD_BUILD_DIR"}
-
-
-def names_build_directory(variable: str) -> bool:
-    return variable in _KNOWN or _LOOKS_LIKE.search(variable) is not None
+# Each belongs to one tool, which can make again all that it keeps there.
+VARIABLES = {
+    "CARGO_TARGET_DIR",
+    *_CARGO_SETTINGS.values(),
+    "KBUILD_OUTPUT",
+    "MIX_BUILD_PATH",
+    "MIX_BUILD_ROOT",
+    "TOX_WORK_DIR",
+    PYTHON_ENVIRONMENT,
+}
 
 
 def shared(env: Mapping[str, str], worktree: Path) -> dict[str, Path]:
     """Those that a job in this worktree would use, by the variable that moves each."""
     found = {}
     for name, value in {**_cargo_settings(env, worktree), **env}.items():
-        if value and names_build_directory(name):
+        if value and name in VARIABLES:
             path = Path(os.path.normpath(worktree / os.path.expanduser(value)))
             # One that holds the worktree or the home directory is a CI runner's workspace, or the like.
             if not any(

@@ -41,6 +41,11 @@ class Spot:
     def path(self) -> Path:
         return self.root / self.relative
 
+    @property
+    def may_be_code(self) -> bool:
+        """Whether a check that reads this path may be testing the checkout. A missing path may be a pattern."""
+        return self.content in (Content.SOURCE, Content.BUILT, Content.MISSING)
+
 
 class Checkouts:
     """It asks git only about paths that lead into a checkout, and remembers the answers."""
@@ -70,6 +75,11 @@ class Checkouts:
         home = Path.home().resolve()
         return any(home.is_relative_to(root) for root in self.roots)
 
+    @property
+    def can_be_hidden(self) -> bool:
+        """Whether the fence keeps a check from the checkouts."""
+        return self.repo.fence is not None and not self.hold_home
+
     @cached_property
     def spellings(self) -> dict[str, Path]:
         """The ways in which a user may write each root."""
@@ -93,6 +103,10 @@ class Checkouts:
     def mentioned(self, match: re.Match[str]) -> Spot | None:
         return self.locate(f"{self.spellings[match['root']]}{match['rest'] or ''}")
 
+    def named_in(self, text: str) -> list[Spot]:
+        """Return the paths into a checkout that a text spells out."""
+        return [spot for spot in map(self.mentioned, self.mention.finditer(text)) if spot]
+
     def locate(self, path: str) -> Spot | None:
         """Where an absolute path leads, if that is into a checkout."""
         if path not in self._spots:
@@ -111,7 +125,9 @@ class Checkouts:
     def loose_ends(self) -> list[Path]:
         """What is at the top of a checkout and is no part of the project, such as a .env."""
         entries = (entry for root in {self.repo.root, self.repo.main_checkout} for entry in root.iterdir())
-        return sorted(entry for entry in entries if self._holds(entry, Content.FILE, Content.APART))
+        return sorted(
+            entry for entry in entries if entry.name != ".git" and self._holds(entry, Content.FILE, Content.APART)
+        )
 
     def _holds(self, path: Path, *contents: Content) -> bool:
         spot = self.locate(str(path))

@@ -1,9 +1,7 @@
 """Redirecting a job: what would lead it into the user's checkout, or to a shared build, leads to its own instead."""
 
-import glob
 import os
 import re
-import shlex
 from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
@@ -46,6 +44,15 @@ class Environment:
         env = self.in_worktree(worktree)
         return sorted(name for name in env if env[name] != self._inherited.get(name) and name != "OLDPWD")
 
+    def not_redirected(self) -> list[str]:
+        """Return the variables that hold a checkout's path among other text, as -I/the/checkout/include does."""
+        found = []
+        for name in sorted(self._spots):
+            spots = (spot for entry in self._inherited[name].split(os.pathsep) for spot in self._among_text(entry))
+            if not _LEFT_ALONE.fullmatch(name) and any(_moves(name, spot) for spot in spots):
+                found.append(name)
+        return found
+
     def still_named(self) -> set[Path]:
         """The untracked things in a checkout to which a job's variables still lead."""
         found = set()
@@ -64,29 +71,25 @@ class Environment:
         """The variables that lead into a checkout, and where to."""
         found = {}
         for name, value in self._inherited.items():
-            spots = []
-            for entry in value.split(os.pathsep):
-                if self._is_one_path(entry):
-                    spots.append(self._checkouts.locate(entry))
-                else:
-                    spots += map(self._checkouts.mentioned, self._checkouts.mention.finditer(entry))
-            if any(spots):
-                found[name] = [spot for spot in spots if spot]
+            entries = value.split(os.pathsep)
+            if spots := [spot for entry in entries for spot in (self._whole(entry), *self._among_text(entry)) if spot]:
+                found[name] = spots
         return found
 
-    def _is_one_path(self, entry: str) -> bool:
-        if not entry.startswith("/") or entry.startswith("//"):  # the rest of a URL
-            return False
-        return os.path.exists(entry) or not self._checkouts.mention.search(entry)
+    def _whole(self, entry: str) -> Spot | None:
+        """Return where an entry leads, if it is one path into a checkout and nothing more."""
+        if entry.startswith("//"):  # the rest of a URL
+            return None
+        if entry.startswith("/") and (os.path.exists(entry) or not self._checkouts.mention.search(entry)):
+            return self._checkouts.locate(entry)
+        match = self._checkouts.mention.fullmatch(entry)
+        return self._checkouts.mentioned(match) if match else None
+
+    def _among_text(self, entry: str) -> list[Spot]:
+        return [] if self._whole(entry) else self._checkouts.named_in(entry)
 
     def _redirected(self, name: str, entry: str, worktree: Path) -> str:
-        def embedded(match: re.Match[str]) -> str:
-            spot = self._checkouts.mentioned(match)
-            return str(worktree / spot.relative) + _slash(match[0]) if spot and _moves(name, spot) else match[0]
-
-        if not self._is_one_path(entry):
-            return self._checkouts.mention.sub(embedded, entry)
-        spot = self._checkouts.locate(entry)
+        spot = self._whole(entry)
         if spot is None or not _moves(name, spot):
             return entry
         moved = str(worktree / spot.relative) + _slash(entry)
@@ -103,7 +106,7 @@ class Environment:
 def _moves(name: str, spot: Spot) -> bool:
     if spot.content in (Content.SOURCE, Content.BUILT):
         return True
-    if builds.names_build_directory(name):
+    if name in builds.VARIABLES:
         return spot.top.name != ".git"  # which is a file in a worktree
     return spot.content in (Content.DIRECTORY, Content.MISSING) and not _TOOLS_HOME.fullmatch(name)
 
@@ -126,36 +129,3 @@ def _follow(name: str, value: str, moved_by: str, shared: Path, own: Path) -> st
         if is_installed:
             entries.append(entry)
     return os.pathsep.join(entries)
-
-
-def redirect_script(script: str, checkouts: Checkouts, worktree: Path, *, built_too: bool) -> str:
-    """For a `cd /the/checkout && pytest`. What is untracked stays, since a `setup` may well copy it from there."""
-
-    def moved(match: re.Match[str]) -> str:
-        spot = checkouts.mentioned(match)
-        if spot is None or spot.root != checkouts.spellings[match["root"]]:
-            return match[0]
-        if _is_wanted_here(spot, checkouts, built_too):
-            line = script[: match.start()].rpartition("\n")[2]
-            return (str(worktree) if _ends_in_quotes(line) else shlex.quote(str(worktree))) + (match["rest"] or "")
-        return match[0]
-
-    return checkouts.mention.sub(moved, script)
-
-
-def _is_wanted_here(spot: Spot, checkouts: Checkouts, built_too: bool) -> bool:
-    wanted = (Content.SOURCE, Content.BUILT) if built_too else (Content.SOURCE,)
-    if spot.content is not Content.MISSING:
-        return spot.content in wanted
-    # It is a pattern, or a file that is yet to be written. What it matches decides, or else what it would be in.
-    matches = glob.glob(str(spot.top.relative_to(spot.root)), root_dir=spot.root)
-    spots = [checkouts.locate(str(spot.root / match)) for match in matches]
-    return not spots or any(found and found.content in wanted for found in spots)
-
-
-def _ends_in_quotes(line: str) -> bool:
-    try:
-        shlex.split(line.rpartition("$(")[2] if line.count("(") > line.count(")") else line)
-    except ValueError:
-        return True
-    return False

@@ -1,13 +1,14 @@
 """The fence: bubblewrap makes the user's checkout, other worktrees, git's settings and the ledger read-only to a job.
 
-From a check it hides the checkouts too. All else (toolchains, caches, the network) is as usual, but that setuid
-programs such as `sudo` do not work. It guards against accidents, not against a hostile program.
+From a check it hides the checkouts too, and shows the worktree's files at the path of the one that the run started in.
+All else (toolchains, caches, the network) is as usual, but that setuid programs such as `sudo` do not work. It guards
+against accidents, not against a hostile program.
 """
 
 import os
 import shutil
 import subprocess
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from pathlib import Path
 
 from frontier.execute import ssh_settings
@@ -16,6 +17,7 @@ from frontier.git.repo import Repo
 from frontier.text import one_line
 
 _OPEN = ("--dev-bind", "/", "/", "--die-with-parent")
+_MOST_MOUNTS = 64  # of a worktree's entries, since the time that bubblewrap takes grows with the square of this
 
 
 def unavailable(wanted: bool) -> str:
@@ -37,6 +39,7 @@ def describe(why_not: str) -> str:
 class Fence:
     def __init__(self, repo: Repo, checkouts: Iterable[Path]) -> None:
         """`checkouts` are the user's."""
+        self._root = repo.root
         self._common = repo.common_dir
         settings = [
             Path.home() / ".gitconfig",
@@ -55,22 +58,55 @@ class Fence:
     def around(self, worktree: Path, hidden: Sequence[Path] = (), shown: Sequence[Path] = ()) -> list[str]:
         """Return the start of a command line that may write in a worktree, its private repository and git's objects.
 
-        The `hidden` directories are empty to it, but for git's directory and what is `shown`.
+        The `hidden` directories are empty to it, but for git's directory and what is `shown`. If the user's checkout
+        is among them, it has the worktree's files.
         """
         common, own = self._common, git_dir(worktree)
+        has_view = self._root in hidden
         hidden = [place for place in _outermost(hidden) if place.is_dir()]  # bubblewrap would make one that has gone
+        kept = {place for place in _outermost([common, *shown]) if not set(hidden).isdisjoint(place.parents)}
+        view = dict(_view(self._root, worktree, kept)) if has_view else {}
         args = list(self._start)
         for place in hidden:
             args += ["--tmpfs", str(place)]
-        for place in _outermost([common, *shown]):
-            if not set(hidden).isdisjoint(place.parents):
-                args += _mount("--ro-bind-try", place)
+        for place in sorted(kept - view.keys()):
+            args += _mount("--ro-bind-try", place)
+        args += _show(view)
+        if has_view and common.parent == self._root:  # or git, run at that path, would take the user's commit for HEAD
+            args += _mount("--ro-bind", common / "HEAD", Path(os.devnull))
         args += [*_mount("--bind", worktree), *_mount("--ro-bind", worktree / ".git")]
         args += [*_mount("--bind", common / "objects"), *_mount("--bind", own)]
         args += _mount("--ro-bind", own / "commondir")  # which tells git where its config is
         for place in hidden:  # last, since the mounts above make directories there
             args += ["--remount-ro", str(place)]
         return [*args, "--chdir", str(worktree), "--"]
+
+
+def _view(place: Path, directory: Path, kept: Collection[Path]) -> Iterator[tuple[Path, Path]]:
+    """Yield each path under `place` that is to show an entry of a worktree's `directory`, with that entry.
+
+    The worktree cannot be mounted whole: its .git is a file, where the user's git directory has to stay. The other
+    things that are `kept` stay too, unless the worktree has a plain file of that name.
+    """
+    above_kept = {parent for path in kept for parent in path.parents}
+    for entry in directory.iterdir():
+        path = place / entry.name
+        if entry.name == ".git":
+            continue
+        if path in above_kept:
+            if entry.is_dir() and not entry.is_symlink():
+                yield from _view(path, entry, kept)
+        elif path not in kept or (entry.is_file() and not entry.is_symlink()):
+            yield path, entry
+
+
+def _show(view: dict[Path, Path]) -> list[str]:
+    """Return the arguments for a view. Mounts are better than links, which `find` and `grep -r` do not follow."""
+    args = []
+    for n, (path, entry) in enumerate(sorted(view.items(), key=lambda item: (not item[1].is_dir(), item[0]))):
+        # To mount a link would follow it outside the fence, where it may lead to the real checkout.
+        args += _mount("--symlink" if entry.is_symlink() or n >= _MOST_MOUNTS else "--bind-try", path, entry)
+    return args
 
 
 def _keep(path: Path, content: bytes) -> Path:

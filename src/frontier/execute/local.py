@@ -9,7 +9,6 @@ from pathlib import Path
 
 from frontier import process
 from frontier.execute.checkouts import Checkouts
-from frontier.execute.decoys import Decoys
 from frontier.execute.environment import Environment
 from frontier.execute.job import Emit, Job, JobResult, Printed
 from frontier.execute.script import command_line
@@ -30,7 +29,6 @@ class LocalExecutor:
         self._checkouts = checkouts or Checkouts(repo)
         self._inherited = process.child_environment()
         self._environment = Environment(self._checkouts, self._inherited)
-        self._decoys = Decoys(self._checkouts, self._inherited)
 
     async def run(self, job: Job, emit: Emit) -> JobResult:
         self._stops[job.id] = asyncio.get_running_loop().create_future()
@@ -41,7 +39,7 @@ class LocalExecutor:
             del self._stops[job.id]
 
     async def hides_checkout(self, worktree: str) -> bool:
-        return self._fence_hides or await self._decoys.are_needed(Path(worktree))
+        return self._checkouts.can_be_hidden
 
     def cancel(self, job_id: JobId) -> None:
         stop = self._stops.get(job_id)
@@ -66,10 +64,6 @@ class LocalExecutor:
             hear(Printed(_describe_hang(hung, job.timeout).encode(errors="replace"), is_stdout=False))
         return replace(exit, tail=tail.decode(errors="replace"))
 
-    @property
-    def _fence_hides(self) -> bool:
-        return self._fence is not None and not self._checkouts.hold_home
-
     @cached_property
     def _shown(self) -> list[Path]:
         """What stays in sight in a hidden checkout."""
@@ -91,12 +85,10 @@ class LocalExecutor:
         env["FRONTIER_CHECKOUTS"] = os.pathsep.join(map(str, self._checkouts.roots))
         env["FRONTIER_WORKTREE"] = job.worktree
         fence = []
-        if self._fence and self._fence_hides and job.out_of_reach:
+        if self._fence and self._checkouts.can_be_hidden and job.out_of_reach:
             fence = self._fence.around(worktree, self._checkouts.roots, self._shown)
         elif self._fence:
             fence = self._fence.around(worktree)
-        if job.out_of_reach and not self._fence_hides:
-            env |= await self._decoys.plant(worktree, env)
         return process.ChildSpec(
             argv=[*fence, *argv],
             cwd=worktree,

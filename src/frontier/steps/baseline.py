@@ -36,6 +36,7 @@ class BaselineRequest:
 
 async def baseline(request: BaselineRequest, project: Project, lane: Lane, effects: Effects) -> None:
     """Raises a Refusal."""
+    await reach.refuse_known_ways(project, project.commands(*request.to_do, *request.unproven))
     try:
         naming_checkout = await _run_with_tickets_closed(request, project, lane, effects)
     except Linked as linked:

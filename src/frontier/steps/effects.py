@@ -7,6 +7,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Protocol
 
+from frontier.errors import Halt, Problem
+from frontier.execute import named_paths
 from frontier.execute.checkouts import Checkouts
 from frontier.model.events import Cause, Rejection
 from frontier.model.facts import Fact, Purpose, Replied
@@ -132,7 +134,22 @@ async def reject_links(project: Project, site: Site) -> None:
         raise Linked(Cause.RED, reason, remedy, own=True)
 
 
+def checks_see_worktree(project: Project, checkouts: Checkouts) -> bool:
+    """Return whether a check finds its worktree's files at the path of the user's checkout."""
+    return checkouts.can_be_hidden and not project.config.cluster
+
+
+def path_problem(project: Project, checkouts: Checkouts, script: str, purpose: Purpose) -> Problem | None:
+    """Return why a command may not run, if it names code in the user's checkout."""
+    script = project.secrets.hide(script)
+    if purpose is Purpose.SETUP:
+        return named_paths.setup_problem(checkouts, script)
+    return named_paths.check_problem(checkouts, script, checks_see_worktree(project, checkouts))
+
+
 async def _run(project: Project, effects: Effects, site: Site, script: str, purpose: Purpose) -> None:
+    if problem := path_problem(project, Checkouts(project.repo), script, purpose):  # one that the baseline did not see
+        raise Halt(str(problem))
     job, exit = await effects.run(site, script, purpose)
     if not exit.ok:
         raise Red(project.secrets.hide(script), job, purpose, exit)

@@ -8,21 +8,19 @@ from pathlib import Path
 
 from frontier import config
 from frontier.errors import Problem, Refusal
+from frontier.execute import editable
 from frontier.execute.checkouts import Checkouts, Content
+from frontier.execute.environment import Environment
 from frontier.model.events import Rejection
+from frontier.model.facts import Purpose
 from frontier.model.instructions import Notice
-from frontier.steps.effects import Effects, Site, run_check, run_setup
+from frontier.steps.effects import Effects, Site, checks_see_worktree, path_problem, run_check, run_setup
 from frontier.steps.project import Project
 from frontier.text import last_lines, listed
 from frontier.workspace.lanes import Lane
 
-_NOT_RUN = ("*.md", "*.rst", config.FILE)  # the commands in these are redirected, if they are run at all
-_REMEDY = (
-    "Have it use paths relative to the worktree, and name what is not committed in `setup` or `copy`. After "
-    "`pip install -e`, keep the inherited PYTHONPATH (PYTHONPATH=dir:$PYTHONPATH, and no -I, -E or `env -i`), or give "
-    'each worktree its own environment: setup = "python3 -m venv .venv && .venv/bin/pip install -e ." with .venv/bin '
-    "in `check`."
-)
+_NOT_RUN = ("*.md", "*.rst", config.FILE)  # the commands in these are looked at one by one
+_REMEDY = "Have it use paths relative to the worktree, and name what is not committed in `setup` or `copy`."
 
 
 @dataclass(frozen=True)
@@ -31,6 +29,21 @@ class MentionTrial:
     commands: tuple[str, ...]
     feature_files: list[Path]
     naming: list[str]  # the files that name the checkout
+
+
+async def refuse_known_ways(project: Project, checks: list[str]) -> None:
+    """Raise a Refusal if a command, a variable or a Python leads to the checkout's code, and cannot be redirected."""
+    checkouts = Checkouts(project.repo)
+    found = [path_problem(project, checkouts, project.config.setup, Purpose.SETUP)]
+    found += [path_problem(project, checkouts, script, Purpose.CHECK) for script in checks]
+    variables = Environment(checkouts, project.repo.env).not_redirected()
+    if variables and _sees_real_checkout(project, checkouts):
+        what = f"Your checkout's path is among other text in {listed(variables)}, so a build could read your code."
+        found.append(Problem(what, f"Make the path relative, or run `env -u {' -u '.join(variables)} frontier ...`."))
+    if not checkouts.can_be_hidden:
+        found += await editable.problems(checkouts, await _environments_named(project, checkouts, checks))
+    if any(found):
+        raise Refusal(*filter(None, found))
 
 
 async def check_out_of_reach(project: Project, effects: Effects, site: Site, script: str) -> None:
@@ -51,18 +64,18 @@ async def check_out_of_reach(project: Project, effects: Effects, site: Site, scr
 async def files_naming_checkout(project: Project, worktree: Path) -> list[str]:
     """The tracked and copied files that hold a path into the checkout."""
     checkouts = Checkouts(project.repo)
-    patterns = [argument for spelling in checkouts.spellings for argument in ("-e", spelling)]
-    skipped = [f":(exclude){pattern}" for pattern in _NOT_RUN]
-    tracked = await project.repo.ask("grep", "-zlIF", "--no-color", *patterns, "--", *skipped, cwd=worktree)
-    copied = [name for name in project.files.copies if not name.endswith("/")]
-    return [name for name in (*tracked.split("\0")[:-1], *copied) if _names_code(checkouts, worktree / name)]
+    if not _sees_real_checkout(project, checkouts):
+        return []
+    names = await _files_to_read(project, checkouts, worktree)
+    return [name for name in names if any(spot.may_be_code for spot in checkouts.named_in(_read(worktree / name)))]
 
 
 async def try_elsewhere(trial: MentionTrial, project: Project, lane: Lane, effects: Effects) -> None:
     """Point the files that name the checkout at a stand-in, which lacks the project's code. Raises a Refusal.
 
     The control has the same edits, with a stand-in that is a link to the checkout. So a project that merely dislikes
-    the edits, as a formatter or a checksum does, is not refused.
+    the edits, as a formatter or a checksum does, is not refused. Where checks see the worktree at the checkout's path,
+    only `setup` meets the edits.
     """
     checkouts = Checkouts(project.repo)
     naming = trial.naming
@@ -74,10 +87,14 @@ async def try_elsewhere(trial: MentionTrial, project: Project, lane: Lane, effec
         site = Site(lane.path, lane.slot)
         await lane.make_cold()
         await lane.bring(trial.feature_files)
+        originals = {name: _read(lane.path / name) for name in naming}
         for name in naming:
             _point_at(checkouts, lane.path / name, stand_in)
         if project.config.setup:
             await run_setup(project, effects, site)
+        if checks_see_worktree(project, checkouts):
+            for name, text in originals.items():
+                (lane.path / name).write_bytes(os.fsencode(text))
         for script in trial.commands:
             await run_check(project, effects, site, script)
 
@@ -98,6 +115,31 @@ async def try_elsewhere(trial: MentionTrial, project: Project, lane: Lane, effec
     raise Refusal(Problem(what + _evidence(red), remedy, "baseline"))
 
 
+def _sees_real_checkout(project: Project, checkouts: Checkouts) -> bool:
+    """Return whether any of the project's commands finds the user's own files at the checkout's path."""
+    return bool(project.config.setup) or not checks_see_worktree(project, checkouts)
+
+
+async def _files_to_read(project: Project, checkouts: Checkouts, directory: Path) -> list[str]:
+    """Return the tracked files that contain a checkout's path, and the copied files."""
+    patterns = [argument for spelling in checkouts.spellings for argument in ("-e", spelling)]
+    skipped = [f":(exclude){pattern}" for pattern in _NOT_RUN]
+    tracked = await project.repo.ask("grep", "-zlIF", "--no-color", *patterns, "--", *skipped, cwd=directory)
+    return [*tracked.split("\0")[:-1], *(name for name in project.files.copies if not name.endswith("/"))]
+
+
+async def _environments_named(project: Project, checkouts: Checkouts, checks: list[str]) -> list[Path]:
+    """Return the Python environments in the checkout to which a check, a variable or a file leads."""
+    environments = checkouts.python_environments
+    if not environments:
+        return []
+    root = project.repo.root
+    files = [_read(root / name) for name in await _files_to_read(project, checkouts, root)]
+    variables = [value for name, value in project.repo.env.items() if name not in ("_", "PWD", "OLDPWD")]
+    paths = [spot.path for text in (*checks, *variables, *files) for spot in checkouts.named_in(text)]
+    return [place for place in environments if any(path.is_relative_to(place) for path in paths)]
+
+
 async def _rejection(attempt: Awaitable[None]) -> Rejection | None:
     try:
         await attempt
@@ -114,11 +156,6 @@ def _evidence(red: Rejection) -> str:
 
 def _read(file: Path) -> str:
     return "" if file.is_symlink() or not file.is_file() else os.fsdecode(file.read_bytes())
-
-
-def _names_code(checkouts: Checkouts, file: Path) -> bool:
-    spots = map(checkouts.mentioned, checkouts.mention.finditer(_read(file)))
-    return any(spot and spot.content in (Content.SOURCE, Content.BUILT, Content.MISSING) for spot in spots)
 
 
 def _point_at(checkouts: Checkouts, file: Path, stand_in: Path) -> None:

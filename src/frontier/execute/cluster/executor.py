@@ -136,9 +136,7 @@ class ClusterExecutor:
         _check_session(job, where, _HERE)
         self._record(Placed(job.id, ""))
         has_installs = where.machine == _HERE and not where.owes_setup
-        setup = (
-            "" if has_installs else setup_again.script_for(self._repo, self._home.setup(Path(job.worktree)), job, where)
-        )
+        setup = "" if has_installs else setup_again.script_for(self._home.setup(Path(job.worktree)), job, where)
         where = whereabouts.leave(where, job, _HERE, state=None, staying=(), trip=Trip.HOME, owes_setup=bool(setup))
         stand_ins.remove_all(Path(job.worktree))
         result, owes_setup = await setup_again.run_after(setup, job, self._unless_stopped, emit)

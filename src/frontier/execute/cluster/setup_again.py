@@ -2,13 +2,9 @@
 
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
-from pathlib import Path
 
-from frontier.execute.checkouts import Checkouts
 from frontier.execute.cluster.whereabouts import Whereabouts
-from frontier.execute.environment import redirect_script
 from frontier.execute.job import Emit, Job, JobResult, Printed
-from frontier.git.repo import Repo
 
 
 def is_needed_by(job: Job, where: Whereabouts, script: str) -> bool:
@@ -16,11 +12,9 @@ def is_needed_by(job: Job, where: Whereabouts, script: str) -> bool:
     return bool(script) and where.is_set_up and not job.is_setup
 
 
-def script_for(repo: Repo, script: str, job: Job, where: Whereabouts) -> str:
+def script_for(script: str, job: Job, where: Whereabouts) -> str:
     """Return the `setup` script to run before a job, or "" if the job needs none."""
-    if not is_needed_by(job, where, script):
-        return ""
-    return redirect_script(script, Checkouts(repo), Path(job.worktree), built_too=False)
+    return script if is_needed_by(job, where, script) else ""
 
 
 async def run_after(

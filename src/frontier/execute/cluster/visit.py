@@ -81,7 +81,7 @@ class Visit:
             ),
             is_fresh=not warm,
             dropped=dropped,
-            setup="" if has_installs else setup_again.script_for(repo, self.home.setup(Path(job.worktree)), job, where),
+            setup="" if has_installs else setup_again.script_for(self.home.setup(Path(job.worktree)), job, where),
             scratch=_named_files(job),
         )
 

@@ -65,9 +65,6 @@ def _redirect(finder: object) -> None:
 
 _entries = [path for entry in sys.path if entry != _HERE for path in (entry, *_listed(entry))]
 sys.path[:] = dict.fromkeys(map(_moved, _entries))
-if "FRONTIER_PYCACHEPREFIX" in os.environ and "frontier-build" in (getattr(sys, "pycache_prefix", None) or ""):
-    # This Python needs no decoys, and under their prefix it would compile every library afresh.
-    sys.pycache_prefix = os.environ["FRONTIER_PYCACHEPREFIX"] or None
 for _finder in sys.meta_path:
     if "editable" in getattr(_finder, "__module__", ""):
         _remap(sys.modules.get(_finder.__module__))

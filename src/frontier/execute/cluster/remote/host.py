@@ -13,7 +13,7 @@ from pathlib import Path
 
 from frontier import process
 from frontier.errors import Problem
-from frontier.execute import fence
+from frontier.execute import editable, fence
 from frontier.execute.checkouts import Checkouts
 from frontier.execute.cluster import setup_again
 from frontier.execute.cluster.errand import CopySpec, Errand, Finish, Takings
@@ -79,8 +79,9 @@ class Host:
         read_only = [repo.root, *filter(os.path.exists, [*setup.checkouts, *setup.others])]
         if self._is_fenced:
             self._mirror.repo = repo = replace(repo, fence=fence.Fence(repo, read_only))
-        self._executor = LocalExecutor(repo, Checkouts(repo, setup.checkouts))
-        return await probe(repo.root)
+        checkouts = Checkouts(repo, setup.checkouts)
+        self._executor = LocalExecutor(repo, checkouts)
+        return [*await probe(repo.root), *await editable.problems(checkouts)]
 
     async def update(self, refs: dict[str, str], pack: bytes) -> None:
         await self._mirror.update(refs, pack)
