@@ -160,6 +160,7 @@ class Config:
     setup: str = _setting("", _text)
     setup_inputs: tuple[str, ...] = _setting((), _paths)
     copy: tuple[str, ...] = _setting((), _paths)
+    not_secret: tuple[str, ...] = _setting((), _texts)
     caches: tuple[str, ...] = _setting((), _paths)
     worktrees: str = _setting("", _directory)  # "": beside the checkout
     cluster: str = _setting("", _text)  # the address of a Dask scheduler

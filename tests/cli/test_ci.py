@@ -133,7 +133,7 @@ def test_a_job_that_is_cancelled_still_pushes(project, serve, monkeypatch):
     monkeypatch.setenv("A_KEY", DUMMY)
     ci = serve(GitHub)
 
-    done = cancelled(project, ci, settings=[["config", "--file", ".env", "private.note", "mine"]])
+    done = cancelled(project, ci, settings=[["config", "--file", ".env", "private.token", "dummy-value-1"]])
 
     assert (done.code, done.outputs["exit-code"]) == (143, "143"), done
     assert "Merge ticket 01" in ci.git("log", BRANCH)

@@ -143,6 +143,7 @@ def test_a_machines_secret_does_not_land_even_if_the_run_carries_on_without_the_
     assert result.code == 0, result
     refusal = project.calls("worker")[2]["prompt"]
     assert all(place in refusal for place in ("key.txt", "the message of", "the name of [secret].txt"))
+    assert "the value of MACHINES_API_KEY" in refusal
     assert "0123456789abcdef" not in project.git("log", "--patch", "main") + result.out + result.err
     stored = (file for file in (project.root / ".git/frontier").rglob("*") if file.is_file() and not file.is_symlink())
     assert not any(b"0123456789abcdef" in file.read_bytes() for file in stored)

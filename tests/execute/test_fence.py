@@ -187,7 +187,7 @@ def test_a_copied_file_reaches_no_commit_of_the_branch(project, leak):
     project.script(worker=[f"sh check.sh; put t01.txt; {leak}", "git reset -q main; rm -f saved.txt"])
     project.commit()
     for path in (".env", "local/a.json", "local/b.txt"):
-        project.write(path, f"DUMMY={path}\n")
+        project.write(path, f"DUMMY_KEY=dummy-{len(path)}-value\n")
 
     result = project.run()
 
@@ -198,15 +198,15 @@ def test_a_copied_file_reaches_no_commit_of_the_branch(project, leak):
 
 
 def test_secrets_stay_out_of_the_ledger_reports_and_tickets_and_logs_are_private(project, monkeypatch):
-    monkeypatch.setenv("SHOP_API_KEY", "dummy-from-the-environment")
+    monkeypatch.setenv("SHOP_API_KEY", "dummy-from-the-3nvironment")
     monkeypatch.setenv("UNREMARKABLE", "never-printed-anywhere")
     project.write(".gitignore", ".env\n")
     project.ticket("01", validation='echo "$SHOP_API_KEY"; cat .env; false')
     project.ticket("02")
     project.configure(copy=[".env"], follow_ups=0)
-    project.script({"worker:02": "put t02.txt; " + say(status="done", summary="Used dummy-from-the-environment.")})
+    project.script({"worker:02": "put t02.txt; " + say(status="done", summary="Used dummy-from-the-3nvironment.")})
     project.commit()
-    project.write(".env", 'DATABASE_URL="postgres://shop:dummy-from-the-file@localhost/shop"\n')
+    project.write(".env", 'DATABASE_URL="postgres://shop:dummy-from-the-f1le@localhost/shop"\n')
 
     result = project.run("--html", str(project.stage / "page.html"))
 
@@ -223,15 +223,18 @@ def test_secrets_stay_out_of_the_ledger_reports_and_tickets_and_logs_are_private
     }
 
 
-@pytest.mark.parametrize("leak", ["cp keys/site.pem site.pem", "sed s/A=/B=/ .env > .env.bak"])
+@pytest.mark.parametrize(
+    "leak", ["cp keys/site.p12 site.p12", "cp keys/site.pem site.pem", "sed s/A=/B=/ .env > .env.bak"]
+)
 def test_a_copied_secret_does_not_land_under_another_name(project, leak):
     project.write(".gitignore", ".env\nkeys/\n")
     project.write(".env.example", "SHARED_KEY=everyone-knows-1\n")
     project.write(".env", "A=1\nSHARED_KEY=everyone-knows-1\nAPI_KEY=dummy-value-1\n")
-    project.write("keys/site.pem", "dummy key material\n")
+    project.write("keys/site.p12", "dummy key material\n")
+    project.write("keys/site.pem", "-----BEGIN PRIVATE KEY-----\ndummy0key1material\n-----END PRIVATE KEY-----\n")
     project.configure(copy=[".env", "keys"])
     project.ticket("01")
-    project.script(worker=[f"put t01.txt everyone-knows-1; {leak}", "git reset -q main; rm -f site.pem .env.bak"])
+    project.script(worker=[f"put t01.txt everyone-knows-1; {leak}", "git reset -q main; rm -f site.p* .env.bak"])
     project.commit()
     assert project.run().code == 0 and "dummy" not in project.git("log", "-p", "main")
 

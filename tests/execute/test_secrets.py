@@ -1,17 +1,19 @@
 """What counts as a secret, and how it is hidden. Every value here is a dummy."""
 
 import json
+import random
 import shutil
+import string
 import subprocess
 import sys
+import uuid
 
 import pytest
 
 from frontier.agents.reports import LONGEST_TEXT
-from frontier.execute import secret_data
+from frontier.execute.elsewhere import fingerprints
+from frontier.execute.secret_shapes import random_strings
 from frontier.execute.secrets import Secrets, Sieve
-from frontier.git.repo import Repo
-from frontier.workspace.files import Files
 from support.project import say
 
 DUMMY = "dummy0value1for2tests"
@@ -19,9 +21,9 @@ OTHER = "dummy3other4line5here"
 PEM = f"-----BEGIN PRIVATE KEY-----\n{DUMMY}\n{OTHER}\n-----END PRIVATE KEY-----"
 
 
-def secrets_of(directory, name, text):
+def secrets_of(directory, name, text, not_secret=()):
     (directory / name).write_bytes(text if isinstance(text, bytes) else text.encode())
-    return Secrets([directory / name])
+    return Secrets([directory / name], ("PYTEST_CURRENT_TEST", *not_secret))  # that one quotes the test's parameters
 
 
 @pytest.mark.parametrize(
@@ -37,6 +39,14 @@ def secrets_of(directory, name, text):
         (".env", f"DATABASE=postgres://shop:{DUMMY}@localhost/shop\n"),
         (".env", f"HOOK=https://example.invalid/?access_token={DUMMY}&a=1\n"),
         (".env", f'AUTH_HEADER="Bearer {DUMMY}"\n'),
+        (".env", f"PAYMENTS={DUMMY}\n"),
+        (".env", f"INDEX=https://{DUMMY}@example.invalid/simple/\n"),
+        ("shop.env", f"CHAT=https://example.invalid/hooks/{DUMMY}/send\n"),
+        (".env", f"MAP=https://example.invalid/?sig={DUMMY}&a=1\n"),
+        (".env", f"STORAGE=Account=shop;Access={DUMMY};Suffix=example.invalid\n"),
+        (".env", f"DSN=shop:{DUMMY}@tcp(localhost)/shop\n"),
+        ("pip.conf", f"[global]\nindex-url = https://{DUMMY}:x-oauth-basic@example.invalid/\n"),
+        ("a.yml", f"secret_key_base: {DUMMY}\n"),
         ("a.yml", f"production:\n  api_token: {DUMMY} # for tests\n"),
         ("a.yml", f"signing_key: |\n  {OTHER}\n  {DUMMY}\n"),
         ("a.yml", f"signing_key: >\n  {OTHER}\n  {DUMMY}\n"),
@@ -61,7 +71,10 @@ def test_a_secret_is_found_in_a_file_of_any_usual_shape(tmp_path, name, text):
     assert secrets_of(tmp_path, name, text).hide(f"It is {DUMMY}.") == "It is [secret]."
 
 
-@pytest.mark.parametrize("value", ["/dummy0+A1/b2C3d4E5", "/DUMMYdummyDUMMY", "//Dummy0Dummy1", "two dummy words"])
+@pytest.mark.parametrize(
+    "value",
+    ["/dummy0+A1/b2C3d4E5", "/DUMMYdummyDUMMY", "//Dummy0Dummy1", "two dummy w0rds", "Dummy2031!", "dUmMyDuMmY"],
+)
 def test_an_odd_value_is_a_secret_too(tmp_path, value):
     assert secrets_of(tmp_path, ".env", f'A_SECRET="{value}"').hide(value) == "[secret]"
 
@@ -76,6 +89,23 @@ def test_an_odd_value_is_a_secret_too(tmp_path, value):
         "AUTH_PROVIDER=google-oauth2",
         "AUTH_URL=https://example.invalid/login",
         "TOKEN_TTL=86400000",
+        "CACHE_KEY=86400000",
+        "ACCOUNT_KEY=12345678901234567890",
+        "PRIVATE_IP=127.0.0.1",
+        "A_SECRET=10.0.0.1:8080",
+        "A_SECRET=2001:db8::ff00:42:8329",
+        "A_SECRET=vault1.example.invalid:8200",
+        "A_SECRET=https://vault1.example.invalid/v1/shop",
+        "SONAR_PROJECT_KEY=shop-api",
+        "A_PASSWORD=two plain words",
+        "A_PASSWORD=contraseña_local",
+        "DATABASE=postgres://shop_admin_user:postgres@db-a1b2c3d4e5f6a7b8.example.invalid/shop_development",
+        "MODEL=Painter2.5-Coder-32B-Instruct-2031-07-18",
+        "TARGET=x86_64-unknown-linux-gnu",
+        "DIALECT=org.example.dialect.PostgreSQLDialect",
+        "STORAGE=shop.backends.s3boto3.S3ManifestStaticStorage",
+        "BUCKET=shopproductionassets2031",
+        "SINCE=2031-01-01T00:00:00Z",
         "KEYCLOAK_CLIENT=shop-front",
         "PYTHON_KEYRING_BACKEND=keyring.backends.null.Keyring",
         "GIT_AUTHOR_EMAIL=someone@example.invalid",
@@ -96,41 +126,58 @@ def test_the_ordinary_parts_of_a_key_file_are_none(tmp_path, monkeypatch):
     assert secrets.hide(f"{ordinary} {OTHER}") == f"{ordinary} [secret]"
 
 
+def test_a_random_string_under_an_ordinary_name_counts_only_in_a_dotenv_file(tmp_path, monkeypatch):
+    monkeypatch.setenv("BUILD_ID", DUMMY)
+    assert secrets_of(tmp_path, "a.json", json.dumps({"id": DUMMY})).spellings == {}
+
+
+def test_a_token_in_a_url_of_the_environment_is_a_secret(monkeypatch):
+    monkeypatch.setenv("INDEX", f"https://{DUMMY}@example.invalid/")
+    assert Secrets([]).hide(f"{DUMMY}@example.invalid") == "[secret]@example.invalid"
+
+
+def test_nearly_every_generated_key_looks_random():
+    chance = random.Random(1)
+    alphabets = [string.hexdigits[:16], string.ascii_lowercase + string.digits, string.ascii_letters + string.digits]
+    keys = ["".join(chance.choices(alphabet, k=32)) for alphabet in alphabets for _ in range(500)]
+    keys += [str(uuid.UUID(int=chance.getrandbits(128))) for _ in range(500)]
+    assert sum(random_strings(key) == [key] for key in keys) > 0.99 * len(keys)
+
+
 @pytest.mark.parametrize(
-    ("name", "line", "encoding"),
+    ("name", "text", "declared"),
     [
-        ("dump.json", json.dumps({"a": 1, "shop": {"apiKey": DUMMY}}), "utf-8"),
-        ("dump.sql", f"INSERT INTO shop VALUES ('postgres://shop:{DUMMY}@localhost/shop');", "utf-8"),
-        ("dump.txt", PEM, "utf-8"),
-        ("dump.ini", f"password={DUMMY}", "utf-16"),
+        (".env", f"RELEASE={DUMMY}\n", "RELEASE"),
+        (".env", f"DATABASE=postgres://shop:{DUMMY}@localhost/shop\n", "DATABASE"),
+        (".env", f"ACCOUNT='{json.dumps({'client_secret': DUMMY})}'\n", "ACCOUNT"),
+        (".env", f"SIGNER={json.dumps(PEM)}\n", "SIGNER"),
+        ("a.yml", "signer: |\n  " + PEM.replace("\n", "\n  "), "signer"),
+        ("site.pem", PEM, "site.pem"),
     ],
 )
-def test_a_secret_is_found_in_a_large_file_even_across_two_blocks(tmp_path, name, line, encoding):
-    padding = "." * (secret_data._BLOCK + 8000 - 20)
-    secrets = secrets_of(tmp_path, name, f"{padding}\n{line}\n".encode(encoding))
-    assert secrets.hide(DUMMY) == "[secret]"
+def test_a_secret_has_one_name_and_not_secret_takes_it(tmp_path, name, text, declared):
+    assert {secret.name for secret in secrets_of(tmp_path, name, text).spellings} == {declared}
+    assert secrets_of(tmp_path, name, text, (declared,)).hide(DUMMY) == DUMMY
 
 
-def test_a_column_of_tokens_crowds_out_no_secret_and_does_not_slow_the_run(tmp_path):
-    rows = [{"token": f"row{n:020}"} for n in range(5000)]
-    secrets = secrets_of(tmp_path, "dump.json", json.dumps([*rows, {"password": DUMMY}]))
-    assert secrets.hide(DUMMY) == "[secret]" and len(secrets.spellings) <= 500
+def test_not_secret_frees_no_other_variable_with_that_value(tmp_path, monkeypatch):
+    monkeypatch.setenv("A_KEY", DUMMY)
+    assert Secrets([], ("A_KEY",)).hide(DUMMY) == DUMMY
+    assert secrets_of(tmp_path, ".env", f"B_KEY={DUMMY}", ("A_KEY",)).hide(DUMMY) == "[secret]"
 
 
-def test_a_large_directory_gives_its_secrets_and_not_its_ordinary_values(project):
-    for n in range(250):
-        project.write(f"local/{n}.json", '{"key": "button.save", "password": "Mot-de-passe"}')
-    project.write("local/a.py", "token = base64.b16encode\nlogin(password='password1')\n")
-    project.write("local/b.py", "a = '-----BEGIN PRIVATE KEY-----'\nimport typing\nb = '-----END PRIVATE KEY-----'\n")
-    project.write("local/deep/shop.yml", f"api_token: {DUMMY}\n")
-    project.write("local/deep/.env", "A_SECRET=two dummy words\n")
-    project.write("local/node_modules/.package-lock.json", "{}")
-    project.write("local/node_modules/library/.env", f"API_KEY={OTHER}\n")
-    files = Files(Repo.find(project.root), copies=("local/",))
+def test_a_stored_fingerprint_with_no_name_holds_until_its_machine_names_it(tmp_path, monkeypatch):
+    monkeypatch.setenv("A_KEY", DUMMY)
+    fingerprints.add(tmp_path, fingerprints.of(Secrets([])))
+    file = tmp_path / "fingerprints.json"
+    stored = json.loads(file.read_text())
+    file.write_text(json.dumps([{key: one[key] for key in ("start", "size", "digest")} for one in stored]))
+    assert fingerprints.hide(DUMMY, fingerprints.load(tmp_path, ["A_KEY"])) == "[secret]"
 
-    secrets = Secrets(files.private_files, files.copied_data)
+    fingerprints.add(tmp_path, fingerprints.of(Secrets([])))
 
-    assert set(secrets.spellings) == {DUMMY, "two dummy words"}
+    assert fingerprints.hide(DUMMY, fingerprints.load(tmp_path)) == "[secret]"
+    assert fingerprints.hide(DUMMY, fingerprints.load(tmp_path, ["A_KEY"])) == DUMMY
 
 
 @pytest.mark.skipif(not shutil.which("git-crypt"), reason="git-crypt is not installed")
@@ -187,8 +234,8 @@ def test_output_is_hidden_however_it_is_cut_and_nothing_else_is_held_back(monkey
 
 def test_tidying_a_text_cannot_put_a_secret_together(monkeypatch):
     monkeypatch.setenv("A_KEY", DUMMY)
-    monkeypatch.setenv("A_PASSWORD", "two dummy words")
-    assert Secrets([]).hide(f"\x1b[31m{DUMMY[:5]}\x1b[0m{DUMMY[5:]}, two\n  dummy words") == "[secret], [secret]"
+    monkeypatch.setenv("A_PASSWORD", "two dummy w0rds")
+    assert Secrets([]).hide(f"\x1b[31m{DUMMY[:5]}\x1b[0m{DUMMY[5:]}, two\n  dummy w0rds") == "[secret], [secret]"
 
 
 def test_a_secret_is_hidden_before_a_text_is_shortened(project, monkeypatch):
@@ -223,7 +270,7 @@ def test_a_commit_with_a_secret_goes_back_to_the_worker_unquoted(project, monkey
 
     assert result.code == 0, result
     prompt = project.calls("worker")[1]["prompt"]
-    assert f"must stay private: {place}" in prompt and DUMMY not in prompt
+    assert f"must stay private: {place}" in prompt and "the value of A_KEY" in prompt and DUMMY not in prompt
     assert DUMMY not in project.git("log", "--patch", "main")
 
 

@@ -118,7 +118,7 @@ async def converse(
 
 def _hidden(line: str, secrets: Secrets) -> str:
     """Before an adapter shortens what it says. JSON can escape any character, so it is decoded first."""
-    if secrets.spellings and line.startswith("{") and "\\" in line:
+    if secrets.knows_any and line.startswith("{") and "\\" in line:
         with contextlib.suppress(ValueError, RecursionError):
             event = json.loads(line)
             hidden = secrets.hide_in(event)
@@ -138,4 +138,5 @@ def read_reply(job: JobId, role: Role, reply: Reply, exit: Exit, secrets: Secret
             return Replied(job, reply.ending, report, why, "", reply.session, reply.usage)
         except reports.Void as void:
             why = f"Its report is void: {void}."
-    return Replied(job, reply.ending, None, why, last_lines(plain(text[-4000:]), 20), reply.session, reply.usage)
+    said = last_lines(plain(secrets.hide(text)[-4000:]), 20)
+    return Replied(job, reply.ending, None, why, said, reply.session, reply.usage)

@@ -31,6 +31,7 @@ from frontier.steps.effects import Answer, Question, Site
 from frontier.steps.project import Project
 from frontier.text import listed
 from frontier.workspace.checkout_copy import CheckoutCopy
+from frontier.workspace.settings_files import learn_secrets
 
 T = TypeVar("T")
 
@@ -142,6 +143,10 @@ class OrderEffects:
         commit = await snapshots.keep(repo, site.path, snapshot, f"{when} job {job.id}")
         self.record(Snapshotted(self.ticket, job.id, site.base, snapshot.head, commit))
 
+    async def _learn_secrets(self, site: Site) -> None:
+        project = self.runner.project
+        await learn_secrets(project.secrets, project.files, site.path, site.made, is_lane=not site.branch)
+
     async def run(self, site: Site, script: str, purpose: Purpose) -> tuple[JobId, Exit]:
         return await self.runner.interruptibly(self.order, lambda: self._run(site, script, purpose), is_command=True)
 
@@ -152,6 +157,7 @@ class OrderEffects:
         out_of_reach = is_check and not site.in_reach
         job = replace(runner.new_job(site), script=script, out_of_reach=out_of_reach, is_setup=not is_check)
         tree = "" if site.in_reach else site.tree
+        await self._learn_secrets(site)
         await self._snapshot(site, job, "Before")
         self.record(Ran(job.id, self.order, self.ticket, secrets.hide(script), site.slot, purpose, tree, self.early))
         try:
@@ -163,6 +169,8 @@ class OrderEffects:
             self.record(CutOff(job.id))
             return await self._run(site, script, purpose)
         self.record(Exited(job.id, result.exit.code, result.exit.timed_out))
+        if not result.exit.ok:  # its output is about to be quoted
+            await self._learn_secrets(site)
         await self._snapshot(site, job, "After")
         return job.id, result.exit
 
@@ -244,6 +252,7 @@ class OrderEffects:
             job = replace(job, launcher=PortableCall(name, runner.project.config, call))
         if runner.checkout_copy:
             await runner.checkout_copy.refresh()
+        await self._learn_secrets(site)
         await self._snapshot(site, job, "Before")
         log = runner.journal.history.log
         transcript = conversation.Transcript(log(job.id, "prompt"), log(job.id), log(job.id, "raw"))
@@ -270,8 +279,11 @@ class OrderEffects:
         except JobLost:
             self.record(CutOff(job.id))
             raise
-        replied = conversation.read_reply(job.id, role, reply, result.exit, secrets)
-        self.record(replied)
+        try:
+            await self._learn_secrets(site)  # its report may quote one that has appeared meanwhile
+        finally:  # the reply is paid for, even if the run is interrupted just now
+            replied = conversation.read_reply(job.id, role, reply, result.exit, secrets)
+            self.record(replied)
         if reply.refused:
             who = f"The {role} of {site.ticket.id}" if site.ticket else f"The {role}"
             self.record(Notice(f"{who} was refused by {name}'s permissions: {listed(list(reply.refused))}."))

@@ -8,9 +8,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-LARGEST_PARSED = 100_000  # characters; a longer file is only read line by line
-_LARGEST_READ = 1_000_000  # bytes; a larger file is only searched, as data
-CODE = {".py", ".js", ".mjs", ".cjs", ".ts", ".rb", ".php", ".go", ".exs", ".lua", ".java", ".rs", ".c", ".cs"}
+_LARGEST = 100_000  # bytes; a larger file is data, and is not read
+_CODE = {".py", ".js", ".mjs", ".cjs", ".ts", ".rb", ".php", ".go", ".exs", ".lua", ".java", ".rs", ".c", ".cs"}
 # Also in a comment, since a key that was commented out may still work.
 _LINE = r"""^[ \t#;-]*(?:\w+[ \t]+)?["']?([\w.:/@$-]{1,200}?)["']?[ \t]*%s[ \t]*(\S.*)"""
 _WITH_EQUALS = re.compile(_LINE % "=", re.MULTILINE)
@@ -26,24 +25,38 @@ class NamedValue:
     under: str = ""  # the names of the tables that hold it
 
 
-def text_of(file: Path) -> str:
-    """Empty for a file that is binary, very large or unreadable."""
+def version_of(file: Path) -> tuple[int, ...]:
+    """Return a value that changes when the file is written, and that a copy of the file shares."""
     try:
-        if file.stat().st_size > _LARGEST_READ:
+        status = file.stat()
+    except OSError:
+        return ()
+    return status.st_size, status.st_mtime_ns
+
+
+def is_dotenv(file: Path) -> bool:
+    """Return whether a file is named like .env, .env.local, shop.env, .envrc or .dev.vars."""
+    return bool({"env", "envrc", "vars"} & set(file.name.lower().split("."))) and file.suffix not in _CODE
+
+
+def text_of(file: Path) -> str:
+    """Return a file's text, or "" if it is binary, large, unreadable or something like a pipe."""
+    try:
+        if not file.is_file() or file.stat().st_size > _LARGEST:
             return ""
-        text = decoded(file.read_bytes())
+        text = _decoded(file.read_bytes())
     except OSError:
         return ""
     return "" if "\0" in text else text
 
 
-def decoded(data: bytes) -> str:
+def _decoded(data: bytes) -> str:
     is_wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     return data.decode("utf-16" if is_wide else "utf-8-sig", errors="replace").replace("\r\n", "\n")
 
 
 def values_in(file: Path, text: str) -> list[NamedValue]:
-    parsed = _parsed(file, text) if len(text) <= LARGEST_PARSED else []
+    parsed = _parsed(file, text)
     found = [*parsed, *_by_line(_WITH_EQUALS, file, text)]
     if not parsed:
         found += _by_line(_WITH_COLON, file, text)
@@ -78,7 +91,7 @@ def _parsed(file: Path, text: str) -> list[NamedValue]:
             return list(_leaves(tomllib.loads(text), "", "", set()))
     except (ValueError, RecursionError):
         return []
-    if kinds & {"env", "envrc", "vars", "secrets", "sh"} and file.suffix not in CODE:
+    if is_dotenv(file) or (kinds & {"secrets", "sh"} and file.suffix not in _CODE):
         from dotenv.parser import parse_stream  # `dotenv_values` would keep only the last value of each name
 
         return [NamedValue(line.key, line.value) for line in parse_stream(io.StringIO(text)) if line.key and line.value]
@@ -116,6 +129,6 @@ def _by_line(pattern: re.Pattern[str], file: Path, text: str) -> Iterator[NamedV
     for name, rest in pattern.findall(text):
         if quoted := _QUOTED.match(rest):
             yield NamedValue(name, quoted[2])
-        elif file.suffix not in CODE and not rest.startswith(("'", '"')):  # in code, a bare value is an expression
+        elif file.suffix not in _CODE and not rest.startswith(("'", '"')):  # in code, a bare value is an expression
             yield NamedValue(name, re.split(r"\s[#;]", rest)[0])
             yield NamedValue(name, rest.split()[0] if rest.strip() else "")

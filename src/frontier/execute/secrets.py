@@ -9,27 +9,48 @@ from typing import Any
 from urllib.parse import quote
 
 from frontier.execute import secret_values
+from frontier.execute.secret_values import Secret
 from frontier.text import plain
 
 HIDDEN = "[secret]"
 
 
 class Secrets:
-    def __init__(
-        self, settings: Iterable[Path], data: Iterable[Path] = (), hide_others: Callable[[str], str] = str
-    ) -> None:
-        """The files of `data` may be very many, so only what plainly is a secret counts in them.
+    """The secrets that are known so far. None is forgotten, since a key that has been replaced may still work."""
 
-        `hide_others` hides the secrets that only a cluster's machines have.
-        """
+    def __init__(
+        self, files: Iterable[Path], not_secret: tuple[str, ...] = (), hide_others: Callable[[str], str] = str
+    ) -> None:
+        """Start with the environment and these files. `hide_others` hides what only a cluster's machines know."""
+        self.not_secret = not_secret
+        self.spellings: dict[Secret, set[str]] = {}  # each line that no commit may hold, and how it may be written
         self._hide_others = hide_others
-        values = secret_values.of_environment() | secret_values.of_files(settings, data)
-        # Each line of each secret, with the ways in which it may be written.
-        self.spellings = {line: _spellings(line) for value in values for line in secret_values.lines_of(value)}
-        self._texts = {text for value in {*values, *self.spellings} for text in _spellings(value)}
-        # Joining lines must not make a secret of what was spaced differently.
-        spaced = (words for words in map(str.split, values) if len(words) > 1)
-        self._respaced = [re.compile(r"\s+".join(map(re.escape, words))) for words in spaced]
+        self._added: set[tuple[Secret, bool]] = set()
+        self._texts: set[str] = set()
+        self._respaced: set[re.Pattern[str]] = set()
+        self.add(secret_values.of_environment(not_secret) | self.find_in(files))
+
+    @property
+    def knows_any(self) -> bool:
+        return bool(self._texts)
+
+    def find_in(self, files: Iterable[Path]) -> set[Secret]:
+        """Return the secrets in these settings files. This changes nothing, so it may run in a thread."""
+        return secret_values.of_files(files, self.not_secret)
+
+    def add(self, found: Iterable[Secret], only_hidden: bool = False) -> None:
+        """Hide these secrets from now on and, unless they are `only_hidden`, keep them out of commits."""
+        for secret in found:
+            if (secret, only_hidden) in self._added:
+                continue
+            self._added.add((secret, only_hidden))
+            lines = {Secret(secret.name, line): _spellings(line) for line in secret_values.lines_of(secret.value)}
+            self._texts.update(_spellings(secret.value), *lines.values())
+            # Joining lines must not make a secret of what was spaced differently.
+            if len(words := secret.value.split()) > 1:
+                self._respaced.add(re.compile(r"\s+".join(map(re.escape, words))))
+            if not only_hidden:
+                self.spellings |= lines
 
     def hide(self, text: str) -> str:
         text = self._hide_others(text)

@@ -53,6 +53,7 @@ class Site:
     branch: str = ""  # that it may commit to
     base: str = ""  # with a branch: the commit that it is given as the integration branch
     excludes: tuple[str, ...] = ()  # patterns for what is nobody's work there
+    made: tuple[str, ...] = ()  # the files that `setup` wrote there
     in_reach: bool = False  # for a control: a check is not kept from the user's checkouts
     tree: str = ""  # that commands test there, so that a flake can be told
     # Entered for each call to an agent, so that what one edits in a lane does not reach the next.

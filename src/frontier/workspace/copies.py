@@ -121,7 +121,7 @@ def added_by(files: Files, commits: Iterable[str]) -> Iterator[tuple[str, Change
 
 
 def leaked(files: Files, commits: Iterable[str]) -> list[str]:
-    """Private files that one of these commits brings in, under their own name or another."""
+    """Return the paths at which these commits bring in a copy, or the content of one of the private files."""
     still_there = (file for file in files.private_files if file.is_file())
     contents = {blob_id(file) for file in still_there if file.stat().st_size >= _SHORTEST_SECRET}
     changes = (change for _, change in added_by(files, commits))

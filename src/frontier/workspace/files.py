@@ -19,10 +19,11 @@ from frontier.tickets.words import STATUSES
 _DEPENDENCIES = {"node_modules", ".venv", "venv", "__pycache__"}
 _SIGNS = ("pyvenv.cfg", ".package-lock.json", ".modules.yaml", ".yarn-integrity", ".yarn-state.yml")  # of installers
 _MOST_SETTINGS = 200  # files in one copied directory
-_NAMED_AS_SETTINGS = re.compile(
+_NAMED_FOR_SECRETS = re.compile(
     r"\.(env|envrc|npmrc|netrc|pypirc)(\..*)?|(secrets?|credentials)(\.(json|ya?ml|toml|ini))?"
-    r"|.*\.(env|pem|key|p12|pfx|jks|keystore|tfvars)"
+    r"|.*\.(env|vars|pem|key|p12|pfx|jks|keystore|tfvars)"
 )
+_KEY_STORES = (".key", ".p12", ".pfx", ".jks", ".keystore")  # may be binary, so that no value can be read from them
 
 
 @dataclass(frozen=True)
@@ -107,32 +108,25 @@ class Files:
                 return directory
         return ""
 
-    @property
+    @cached_property
     def copied_files(self) -> list[Path]:
-        """Of a directory of very many, only those that are named as settings or keys. The rest is `copied_data`."""
-        return self._copied[0]
+        """The checkout's files that are copied. Of a directory of data, only those that are named for secrets."""
+        found: list[Path] = []
+        for path in (self.repo.root / copy for copy in self.copies if copy not in (self.hooks, *self.hook_scripts)):
+            inside = [file for file in (_own_files(path) if path.is_dir() else [path]) if file.is_file()]
+            found += [file for file in inside if len(inside) < _MOST_SETTINGS or is_named_for_secrets(file.name)]
+        return found
 
     @property
-    def copied_data(self) -> list[Path]:
-        return self._copied[1]
+    def settings_files(self) -> list[Path]:
+        """The checkout's files from which secrets are learnt."""
+        return [*self.copied_files, *(self.repo.root / path for path in self.unlocked)]
 
     @property
     def private_files(self) -> list[Path]:
-        """Those whose content no commit may show."""
-        return [*self.copied_files, *(self.repo.root / path for path in self.unlocked)]
-
-    @cached_property
-    def _copied(self) -> tuple[list[Path], list[Path]]:
-        settings: list[Path] = []
-        data: list[Path] = []
-        for path in (self.repo.root / copy for copy in self.copies if copy not in (self.hooks, *self.hook_scripts)):
-            inside = [file for file in (_own_files(path) if path.is_dir() else [path]) if file.is_file()]
-            for file in inside:
-                if len(inside) < _MOST_SETTINGS or _NAMED_AS_SETTINGS.fullmatch(file.name):
-                    settings.append(file)
-                else:
-                    data.append(file)
-        return settings, data
+        """The files that no commit may hold under another name: key stores, and what git-crypt encrypts."""
+        key_stores = (file for file in self.copied_files if file.suffix in _KEY_STORES)
+        return [*key_stores, *(self.repo.root / path for path in self.unlocked)]
 
     @property
     def hooks(self) -> str:
@@ -159,6 +153,18 @@ def is_installed(directory: Path) -> bool:
     if directory.name not in _DEPENDENCIES:
         return False
     return directory.name == "__pycache__" or any((directory / sign).exists() for sign in _SIGNS)
+
+
+def holds_dependencies(directory: Path) -> bool:
+    """Return whether a directory that git ignores is an installer's or a tool's, by its name or by its mark."""
+    if directory.name in (*_DEPENDENCIES, "vendor"):
+        return True
+    return any(os.path.exists(directory / mark) for mark in (*_SIGNS, "CACHEDIR.TAG"))
+
+
+def is_named_for_secrets(name: str) -> bool:
+    """Return whether a file has a name such as .env, secrets.yml or site.pem."""
+    return bool(_NAMED_FOR_SECRETS.fullmatch(name))
 
 
 def _own_files(top: Path) -> Iterator[Path]:

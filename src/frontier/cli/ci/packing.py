@@ -15,6 +15,7 @@ from frontier.steps.branch import leaks
 from frontier.text import listed
 from frontier.workspace import copies, handed_on
 from frontier.workspace.files import Files
+from frontier.workspace.settings_files import learn_secrets
 from frontier.workspace.worktree import Worktree
 
 _STASHES = "refs/frontier/stash/"  # and the branch's name
@@ -24,11 +25,15 @@ _BRANCHES = "refs/frontier/branches/"  # and the ticket's branch, and one that i
 async def pack(job: Handover, repo: Repo, history: History) -> list[str]:
     """Notes in `job` which branches are handed on, and which have landed. Returns what went wrong."""
     await private.restore_all(repo)  # the run may have been killed
-    copied = await copies.find(repo, config.load(repo.root).copy)
-    packer = _Packer(Files(repo, copies=copied, unlocked=await crypt.unlocked(repo)), await repo.tip(job.branch))
+    settings = config.load(repo.root)
+    files = Files(repo, copies=await copies.find(repo, settings.copy), unlocked=await crypt.unlocked(repo))
+    packer = _Packer(files, Secrets(files.settings_files, settings.not_secret), await repo.tip(job.branch))
     tickets = history.tickets.values()
     worktrees = [Worktree(ticket.place, ticket.opened) for ticket in tickets if ticket.place]
     landed = {ticket.branch for ticket in tickets if ticket.landed}
+    for worktree in worktrees:
+        if worktree.exists_in(repo):
+            await learn_secrets(packer.secrets, files, worktree.path, worktree.made)
 
     new = [job.branch] if _unpushed(packer.landed) else []
     for worktree in worktrees:
@@ -54,11 +59,11 @@ async def pack(job: Handover, repo: Repo, history: History) -> list[str]:
 
 
 class _Packer:
-    def __init__(self, files: Files, landed: str) -> None:
+    def __init__(self, files: Files, secrets: Secrets, landed: str) -> None:
         """`landed` is the integration branch's commit."""
         self.files = files
         self.landed = landed
-        self.secrets = Secrets(files.private_files, files.copied_data)
+        self.secrets = secrets
 
     async def hands_on(self, branch: str, has_landed: bool) -> bool:
         head = await self.files.repo.tip(branch)
@@ -83,7 +88,8 @@ class _Packer:
                 git("update-ref", _STASHES + worktree.branch if name == private.STASH else own_branch, kept)
 
     async def _leaks_in(self, commit: str) -> list[str]:
-        return await leaks.find(self.files, self.secrets, _unpushed(commit, f"^{self.landed}"), self.landed)
+        found = await leaks.find(self.files, self.secrets, _unpushed(commit, f"^{self.landed}"), self.landed)
+        return [f"{place} (the value of {listed(names)})" if names else place for place, names in found.items()]
 
 
 def _unpushed(*revisions: str) -> list[str]:

@@ -162,7 +162,7 @@ class Pool:
         git = machine.git = await machine.call(Host.git_version)
         if tuple(map(int, re.findall(r"\d+", git)[:2])) < OLDEST:
             return [Problem(f"It has {git or 'no git'}.", "Install git {}.{} or newer there.".format(*OLDEST))]
-        greeting = await machine.call(Host.greet, self._config.fence, self._config.caches)
+        greeting = await machine.call(Host.greet, self._config.fence, self._config.caches, self._config.not_secret)
         machine.id, machine.why_no_fence = greeting.id, greeting.why_no_fence
         fingerprints.add(self._repo.store, greeting.fingerprints)
         refs = self._setup.refs

@@ -54,7 +54,8 @@ class WorkRequest:
 
     def site_in(self, worktree: Worktree) -> Site:
         base = self.groundwork or self.replaced_base or self.order.base
-        return Site(worktree.path, self.order.slot, self.assignment.ticket, worktree.branch, base, worktree.excludes)
+        ticket, made = self.assignment.ticket, tuple(worktree.made)
+        return Site(worktree.path, self.order.slot, ticket, worktree.branch, base, worktree.excludes, made)
 
 
 def work_key(assignment: Assignment, decisions: Sequence[Decision]) -> str:

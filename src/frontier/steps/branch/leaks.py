@@ -1,7 +1,9 @@
 """Copied files and secrets in a branch's commits. Every commit counts, since the merge brings them all."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
+from frontier import config
 from frontier.disk import overlapping, pieces_of
 from frontier.execute.elsewhere import fingerprints
 from frontier.execute.secrets import Secrets
@@ -12,42 +14,61 @@ from frontier.steps.project import Project
 from frontier.text import listed
 from frontier.workspace import copies
 from frontier.workspace.files import Files
+from frontier.workspace.settings_files import learn_secrets
+from frontier.workspace.worktree import Worktree
 
 _LONGEST_SECRET = 1 << 20  # bytes
 
 
-async def refuse_leaks(project: Project, fork: str, head: str) -> None:
-    files = project.files
+async def refuse_leaks(project: Project, worktree: Worktree, fork: str, head: str) -> None:
+    files, secrets = project.files, project.secrets
+    # A resumed run, or one that takes the branch as it is, has run no job here.
+    await learn_secrets(secrets, files, worktree.path, worktree.made)
     has_private_files = files.copies or files.ignored or files.unlocked
-    if not (has_private_files or project.secrets.spellings or fingerprints.load(project.repo.store)):
+    if not (has_private_files or secrets.spellings or fingerprints.load(project.repo.store)):
         return
     commits = (await project.repo.text("rev-list", head, f"^{fork}")).split()
-    if places := await find(files, project.secrets, commits, fork):
-        reason = f"Its commits hold files or secrets that must stay private: {listed(places)}."
-        detail = (
-            f"A later commit cannot undo that. Rewrite the branch: `git reset {fork}`, take them out, and commit with "
-            "a message that has no secret. A secret is the value of a key, token or password from the environment or "
-            "from a copied file. Read it from there when the code runs, and use a made-up value in tests and examples."
-        )
-        raise Rejection(Cause.REFUSED, reason, detail)
+    if found := await find(files, secrets, commits, fork):
+        raise _refusal(found, fork)
 
 
-async def find(files: Files, secrets: Secrets, commits: Sequence[str], base: str) -> list[str]:
-    """Where these commits hold something private, in words that do not quote it."""
-    found = set(copies.leaked(files, commits))
-    elsewhere = fingerprints.load(files.repo.store)
+def _refusal(found: dict[str, list[str]], fork: str) -> Rejection:
+    reason = f"Its commits hold files or secrets that must stay private: {listed(list(found))}."
+    detail = [
+        f"A later commit cannot undo that. Rewrite the branch: `git reset {fork}`, take them out, and commit with "
+        "a message that has no secret."
+    ]
+    if names := sorted({name for names in found.values() for name in names}):
+        reason += f" They hold the value of {listed(names)}. If that is no secret, add the name to `not_secret`."
+        detail += [
+            *(f"- {place}: {listed(names)}" for place, names in list(found.items())[:100] if names),
+            "Read such a value from the environment or its file when the code runs, and put plain words in its place "
+            f"in tests and examples. `not_secret` is in {config.FILE}, and only the user can change it: ask if the "
+            "work needs the value itself.",
+        ]
+    return Rejection(Cause.REFUSED, reason, "\n".join(detail))
+
+
+async def find(files: Files, secrets: Secrets, commits: Sequence[str], base: str) -> dict[str, list[str]]:
+    """Return where these commits hold something private, with the names of the secrets there. No value is quoted."""
+    found = defaultdict[str, set[str]](set, {path: set() for path in copies.leaked(files, commits)})
+    elsewhere = fingerprints.load(files.repo.store, secrets.not_secret)
     if secrets.spellings or elsewhere:
         wanted = [(secret, _encoded(text)) for secret, texts in secrets.spellings.items() for text in texts]
         is_shown: dict[bytes, bool] = {}
         for place, content in _written_by(files, commits):
-            held = [(_encoded(secret), spelling) for secret, spelling in wanted if spelling in content]
-            held += [(spelling, spelling) for spelling in fingerprints.found_in(content, elsewhere)]
-            for secret, spelling in held:
+            held = [(secret.name, _encoded(secret.value), text) for secret, text in wanted if text in content]
+            held += [(name, text, text) for name, text in fingerprints.found_in(content, elsewhere)]
+            for name, value, spelling in held:
                 if spelling not in is_shown:
-                    is_shown[spelling] = await _shows(files.repo, base, secret, spelling)
+                    is_shown[spelling] = await _shows(files.repo, base, value, spelling)
                 if not is_shown[spelling]:
-                    found.add(place)
-    return sorted({fingerprints.hide(secrets.hide(place), elsewhere) for place in found})
+                    found[place].add(name or "a variable of a cluster's machine")
+
+    def hide(text: str) -> str:
+        return fingerprints.hide(secrets.hide(text), elsewhere)
+
+    return {hide(place): sorted(map(hide, found[place])) for place in sorted(found)}
 
 
 def _written_by(files: Files, commits: Sequence[str]) -> Iterator[tuple[str, bytes]]:

@@ -41,7 +41,8 @@ async def resolve(request: ResolveRequest, project: Project, effects: Effects) -
     installer = Installer(project, effects, site, request.worktree)
     if not project.changes_dependencies(request.conflict.base, request.conflict.conflicts):
         await installer.install()  # else it would only stumble over the markers
-    report = await _ask_resolver(request, project, effects, replace(site, excludes=installer.worktree.excludes))
+    site = replace(site, excludes=installer.worktree.excludes, made=tuple(installer.worktree.made))
+    report = await _ask_resolver(request, project, effects, site)
     if report.status in (Status.TRIAGE, Status.QUESTION):
         reason = f"The resolver could not settle its conflict: {one_line(report.summary, 300)}"
         raise Rejection(Cause.FATAL, reason, report.summary)

@@ -40,7 +40,7 @@ async def vet(
 ) -> list[str]:
     """Returns the paths that would land."""
     repo = project.repo
-    await refuse_leaks(project, fork, head)
+    await refuse_leaks(project, worktree, fork, head)
     changes, _ = project.files.split_changes(fork, head, assignment.footprint)
     if project.changed_setup(fork, head) and FILE not in (change.path for change in changes):
         detail = "A ticket may change only `setup` and `setup_inputs` there. Put the other settings back as they were."

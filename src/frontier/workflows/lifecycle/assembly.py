@@ -112,15 +112,16 @@ async def assemble(
 
 def _project(session: Session, start: Start, base: str, files: Files) -> Project:
     documents = start.feature.documents if start.feature else ()
+    not_secret = session.config.not_secret
 
     def hide_others(text: str) -> str:
-        return fingerprints.hide(text, fingerprints.load(session.repo.store))  # afresh, since machines may join
+        return fingerprints.hide(text, fingerprints.load(session.repo.store, not_secret))  # afresh: machines may join
 
     return Project(
         repo=session.repo,
         config=session.config,
         files=files,
-        secrets=Secrets(files.private_files, files.copied_data, hide_others),
+        secrets=Secrets(files.settings_files, not_secret, hide_others),
         prompts=Prompts(session.repo.root),
         branch=start.branch,
         review_base=base,

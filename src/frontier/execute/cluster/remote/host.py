@@ -45,12 +45,12 @@ class Greeting:
 
 class Host:
     _mirror: Mirror
+    _secrets: Secrets
     _executor: LocalExecutor
 
     def __init__(self, project: str, marks: Marks) -> None:
         self._project = project
         self._marks = marks
-        self._secrets = Secrets(())
         self._caches: tuple[str, ...] = ()
         self._is_fenced = False
         self._jobs: dict[JobId, tuple[asyncio.Task[Finish], Spool]] = {}
@@ -64,7 +64,8 @@ class Host:
         except OSError:
             return ""
 
-    async def greet(self, wants_fence: bool, caches: tuple[str, ...]) -> Greeting:
+    async def greet(self, wants_fence: bool, caches: tuple[str, ...], not_secret: tuple[str, ...]) -> Greeting:
+        self._secrets = Secrets((), not_secret)
         self._mirror = await asyncio.to_thread(Mirror, self._project, self._marks)
         self._caches = caches
         why_no_fence = fence.unavailable(wants_fence)

@@ -1,0 +1,71 @@
+"""Finding the settings files that a worktree has outside git, and learning the secrets in them."""
+
+import asyncio
+import itertools
+import os
+import re
+from collections import deque
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from frontier.execute.secret_files import version_of
+from frontier.execute.secrets import Secrets
+from frontier.workspace.files import Files, holds_dependencies, is_named_for_secrets
+
+_LIST_IGNORED = ("ls-files", "-z", "--others", "--ignored", "--directory", "--exclude-standard")
+_NAMED_AS_SETTINGS = re.compile(r".*\.(json|ya?ml|toml|ini|cfg|conf|properties)|.*(settings|config|secret).*")
+# Build output can be of any size, and this search comes before every job.
+_MOST_DIRECTORIES = 200
+_MOST_ENTRIES = 1000  # of one directory
+
+
+async def learn_secrets(
+    secrets: Secrets, files: Files, worktree: Path, made: Iterable[str] = (), is_lane: bool = False
+) -> None:
+    """Read the copies in the checkout, and the settings files of a worktree. `made` is what `setup` wrote there.
+
+    What only a lane has is hidden, and refuses no commit. No worker can have read it there, and `setup` may well have
+    taken it from the candidate's own .env.example.
+    """
+    secrets.add(await asyncio.to_thread(secrets.find_in, files.settings_files))
+    # A worktree that has gone, or that git cannot read, is for the job or the step to report.
+    listing = await files.repo.ask(*_LIST_IGNORED, cwd=worktree) if worktree.is_dir() else ""
+    paths = {*listing.split("\0")[:-1], *made}
+    own = itertools.chain(_edited_copies(files, worktree), _settings_among(worktree, paths))
+    secrets.add(await asyncio.to_thread(secrets.find_in, own), only_hidden=is_lane)
+
+
+def _edited_copies(files: Files, worktree: Path) -> Iterator[Path]:
+    for original in files.copied_files:
+        copy = worktree / original.relative_to(files.repo.root)
+        if version_of(copy) != version_of(original):
+            yield copy
+
+
+def _settings_among(worktree: Path, paths: set[str]) -> Iterator[Path]:
+    for path in paths:
+        name = path.rpartition("/")[2]
+        if is_named_for_secrets(name) or _NAMED_AS_SETTINGS.fullmatch(name):
+            yield worktree / path
+    yield from _search(worktree / path for path in sorted(paths) if path.endswith("/"))
+
+
+def _search(directories: Iterable[Path]) -> Iterator[Path]:
+    """Yield the files that are named for secrets, shallowest first. Any other may be a build's copy of the sources."""
+    waiting = deque(directories)
+    searched = 0
+    while waiting and searched < _MOST_DIRECTORIES:
+        directory = waiting.popleft()
+        if holds_dependencies(directory):
+            continue
+        searched += 1
+        try:
+            with os.scandir(directory) as scan:
+                entries = sorted(itertools.islice(scan, _MOST_ENTRIES), key=lambda entry: entry.name)
+        except OSError:
+            continue
+        for entry in entries:
+            if entry.is_dir(follow_symlinks=False):
+                waiting.append(Path(entry.path))
+            elif is_named_for_secrets(entry.name):
+                yield Path(entry.path)
