@@ -10,6 +10,7 @@ import shutil
 from pathlib import Path
 
 from frontier.git.repo import Repo
+from frontier.git.spelling import precompose
 
 SYMBOLIC = "ref: "
 _VALUE = re.compile(r"[0-9a-f]{40}|ref: refs/\S+")
@@ -30,7 +31,7 @@ async def read(repo: Repo, common_dir: Path) -> Refs:
         for file in (Path(folder, name) for name in names if not name.endswith(".lock")):
             with contextlib.suppress(FileNotFoundError):  # it has just been packed, and the packed ones are read last
                 if _VALUE.fullmatch(value := _text(file)):
-                    found[str(file.relative_to(common_dir))] = value
+                    found[str(precompose(file).relative_to(common_dir))] = value
     packed = common_dir / "packed-refs"
     for row in _text(packed).split("\n") if packed.exists() else ():
         if row and row[0] not in "#^":
