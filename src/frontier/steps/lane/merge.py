@@ -92,7 +92,7 @@ async def merge_branch(
     wanted = git_merge.Merge(order.head, message, [change.path for change in dropped], start)
     installing = project.installing(install, order.head, [change.path for change in kept])
     try:
-        conflicts = await git_merge.merge(repo, lane.path, wanted, installing)
+        conflicts = await _merge_in(lane, wanted, installing)
     except git_merge.Rejected as error:
         raise Rejection(Cause.RED, "A hook rejected its merge.", error.output, timed_out=error.timed_out) from None
     except GitError as error:
@@ -104,6 +104,17 @@ async def merge_branch(
     if commit.id != start and commit.parents != (start, order.head):  # the user may have merged it by hand
         raise Rejection(Cause.FATAL, "A hook changed its merge into some other commit.")
     return commit.id
+
+
+async def _merge_in(lane: Lane, wanted: git_merge.Merge, installing: git_merge.Installing | None) -> list[str]:
+    try:
+        return await git_merge.merge(lane.files.repo, lane.path, wanted, installing)
+    except git_merge.Rejected:
+        raise
+    except GitError:  # the branch may add a file that the lane has kept from `setup`, or as a cache
+        await lane.make_cold()
+        await lane.reset(wanted.source)
+        return await git_merge.merge(lane.files.repo, lane.path, wanted, installing)
 
 
 def _refuse_if_unprovable(assignment: Assignment, project: Project) -> None:
