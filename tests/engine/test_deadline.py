@@ -55,7 +55,7 @@ def test_it_ends_a_check_and_an_early_judge_and_nothing_lands(project, until_lat
 def test_it_ends_a_proof_and_a_review_whose_finished_lens_is_not_paid_again(project, until_late):
     project.ticket("01")
     ledger = f"{project.root}/.git/frontier/runs/*/ledger.jsonl"
-    project.configure(judge=False, fence=False)
+    project.configure(judge=False, fence=False, caches=["target/"])
     project.write(".gitignore", "target/\n")  # the baseline leaves its lane warm, so a proof is needed
     is_first_proof = '[ -e t01.txt ] && [ ! -e target ] && [ ! -e "$STAGE/signal-late" ]'
     project.check(f"if {is_first_proof}; then signal proving; await never; fi; put target/all x")

@@ -5,7 +5,7 @@ import tomllib
 
 import pytest
 
-from frontier.workspace.setup_inputs import any_among
+from frontier.workspace.patterns import match_any
 
 PROJECT = '[project]\nname = "a"\nreadme = "README.md"\n'
 DYNAMIC = PROJECT + 'dynamic = ["version"]\n'
@@ -104,8 +104,8 @@ def test_an_install_has_all_that_it_reads_and_no_code(detect, install, files, re
     install("uv", "")
     inputs = detect(files).setup_inputs
 
-    assert [path for path in read.split() if not any_among(inputs, [path])] == []
-    assert not any_among(inputs, ["src/a/b.py", "tests/test_a.py", "libs/a/index.js", "docs/guide.md"])
+    assert [path for path in read.split() if not match_any(inputs, [path])] == []
+    assert not match_any(inputs, ["src/a/b.py", "tests/test_a.py", "libs/a/index.js", "docs/guide.md"])
 
 
 @pytest.mark.parametrize("files", DOES_MORE.values(), ids=DOES_MORE)

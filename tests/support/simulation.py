@@ -103,6 +103,7 @@ class World:
         self.nodes = {node.id: node for node in random_nodes(rng, asks_user=rng.random() < 0.2)}
         self.tickets = set(self.nodes)  # the rounds of fixes join `nodes` later
         self.limits = Limits(rng.randint(1, 5), rng.randint(1, 5), rng.randint(0, 2), rng.random() < 0.5)
+        self.limits = replace(self.limits, lanes_keep_files=seed % 3 > 0)
         if "eager" in weather:
             self.limits = replace(self.limits, eager=True, prepares=True, warms=True, reviews=True)
         self.gate = None if "relay" in self.nodes else Gate("base", rng.randint(0, 3), fix_minor=rng.random() < 0.5)
@@ -121,6 +122,7 @@ class World:
         self.heads, self.paid_workers, self.ever_started = {}, Counter(), set()
         self.broken, self.green, self.judged, self.approved = set(), set(), set(), set()
         self.tested_cold, self.green_cold, self.touch_sensitive, self.reviewed = set(), set(), set(), set()
+        self.held_to_all, self.has_landed_warm = set(), False
         self.conflicting, self.catching_up = set(), set()
         self.reports = {}  # of each worker whose report stands: the fault that it leads to, or None
         self.counted = {}  # by ticket: the setbacks that this try has been charged with
@@ -252,6 +254,7 @@ class World:
     def hear(self, event):
         if isinstance(event, Proved) and not event.red:
             self.green_cold.add(self.commits[event.commit])
+            self.has_landed_warm = False
         if isinstance(event, Setback) and event.cause is Cause.OUTAGE:
             self.seen["outages"] += 1
         if isinstance(event, Halted) or (isinstance(event, Setback) and event.cause is Cause.HALT):
@@ -589,7 +592,10 @@ class World:
         return Passed(order.order, order.ticket, order.step)
 
     def is_cold(self, order):
-        if order.cold or self.random.random() < 0.3:
+        by_chance = self.random.random() < 0.3
+        if order.cold:
+            self.held_to_all.add(order.candidate)
+        if order.cold or by_chance or not self.limits.lanes_keep_files:
             self.tested_cold.add(order.candidate)
         return order.candidate in self.tested_cold
 
@@ -626,7 +632,11 @@ class World:
         self.landing, self.tip = landing, new
         if order.step is Step.LAND:
             self.landed.add(order.ticket)
-            if order.candidate in self.tested_cold:
+            # What landed from a warm lane is proven only by a run that is held to its Validation too.
+            if order.candidate not in self.tested_cold:
+                self.has_landed_warm = True
+            elif order.candidate in self.held_to_all or not self.has_landed_warm:
+                self.has_landed_warm = False
                 self.green_cold.add(self.commits[new])
         self.conclude_landing()
         return Passed(order.order, order.ticket, order.step, new)

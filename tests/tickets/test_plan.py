@@ -210,6 +210,7 @@ def test_an_exclusive_name_of_a_task_keeps_its_ticket_apart(write):
 
 def test_the_plan_shows_what_it_set_aside(write):
     root = write({"01.md": "---\ndepends_on: []\n---\n## Dependencies\n\n- A clock library" + BOX})
-    note = '"A clock library" (line 6): the ticket has a field for blockers, which wins over this prose.'
+    why = "the ticket has a field for blockers, and this prose does not say that it must wait."
+    note = f'"A clock library" (line 6): {why}'
     assert f"Not taken for blockers 01 {note}" in " ".join(plan(root).stdout.split())
     assert json.loads(plan(root, "--json").stdout)["tickets"][0]["set_aside"] == [note]
