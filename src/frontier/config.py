@@ -26,7 +26,6 @@ LENSES = {
     "standards": "Breaches of this repository's written rules and of the conventions of the code around the change.",
     "second opinion": "The change as a whole: parts that do not fit together, twins, and tests that prove nothing.",
 }
-# Tools check these against their inputs, so they are safe to keep in a lane from one candidate to the next.
 
 Parser = Callable[[Any], Any]  # raises ValueError with what the value must be
 

@@ -74,3 +74,28 @@ def test_a_worker_is_told_whose_validation_it_has_broken(project):
     assert project.run().code == 0
     prompt = " ".join(project.calls("worker:02")[1]["prompt"].split())
     assert "the Validation of ticket 01 (Part 01)" in prompt and "ask the user" in prompt
+
+
+def test_a_ticket_cannot_make_lanes_keep_what_the_user_has_not_declared(project):
+    project.write("list", "good\n")
+    project.configure(setup="cp list installed", lanes=1)
+    project.check("grep -q good installed")
+    project.ticket("01")
+    project.ticket("02", "01")
+    declares = """sed -i '1i setup_inputs = ["install"]' frontier.toml; commit"""
+    project.script({"worker:01": declares, "worker:02": "put list bad"})
+    project.commit()
+
+    result = project.run()
+
+    assert (result.outcomes, project.read("list")) == ({"01": "accepted", "02": "failed"}, "good\n"), result
+    assert result.json["notices"][0].endswith("`cp list installed`, with the inputs install.")
+
+
+def test_a_new_setup_that_reads_the_checkout_goes_back_to_its_worker(project):
+    project.ticket("01")
+    reaches = f"sed -i s,./install,{project.root}/install, frontier.toml; commit"
+    project.script(worker=[reaches, f"git checkout main frontier.toml; {MOVES}; {MENDS}"])
+    project.commit()
+    assert project.run().code == 0
+    assert "reaches into the user's checkout" in project.calls("worker")[1]["prompt"]

@@ -231,3 +231,25 @@ def test_an_install_is_kept_only_as_setup_made_it(project, write, setups):
     result = project.run()
     assert (result.code, result.json["notices"]) == (0, []), result
     assert (project.stage / "setups").read_text().split().count("lane-1") == setups
+
+
+@pytest.mark.local_only("a cluster's machine installs again after any write")
+def test_a_write_to_a_cache_does_not_spoil_an_install(project):
+    project.write(".gitignore", "deps/\ntarget/\n")
+    setup = f'mkdir -p deps target; touch deps/lib target/out; basename "$PWD" >> {project.stage}/setups'
+    project.configure(setup=setup, setup_inputs=["wanted"], caches=["target/"], lanes=1)
+    project.check("echo more >> target/out")
+    project.ticket("01")
+    project.ticket("02", "01")
+    project.commit()
+    assert project.run().code == 0
+    assert (project.stage / "setups").read_text().split().count("lane-1") == 1
+
+
+def test_a_lane_is_cleaned_of_a_directory_that_cannot_be_written(project):
+    project.write(".gitignore", "modules/\n")
+    project.configure(setup="mkdir modules; touch modules/lib; chmod -R a-w modules")
+    project.ticket("01")
+    project.commit()
+    assert project.run().code == 0
+    project.assert_tidy()

@@ -155,6 +155,11 @@ async def delete(repo: Repo, directories: list[Path]) -> list[Path]:
     return [directory for directory in directories if directory.exists()]
 
 
+async def make_writable(repo: Repo, directory: Path) -> None:
+    argv = ["chmod", "-R", "u+w", str(directory)]
+    await capture(ChildSpec(argv, repo.common_dir, repo.env, repo.timeout, next(repo.marks.for_jobs)))
+
+
 async def delete_branch(repo: Repo, branch: str, head: str) -> None:
     """Only if it is still at `head`. `git branch -D` would also rewrite the shared config."""
     async with repo.lock:

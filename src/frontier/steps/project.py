@@ -57,7 +57,8 @@ class Project:
 
     def _own_or_users(self, own: Setup | None) -> Setup:
         if own and self.committed_setup and own != self.committed_setup:
-            return own
+            # Only the user may decide that a lane keeps its install.
+            return own if self.config.setup_inputs else Setup(own.script, ())
         return Setup(self.config.setup, self.config.setup_inputs)
 
     def changed_setup(self, old: str, new: str) -> Setup | None:

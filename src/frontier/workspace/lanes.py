@@ -7,7 +7,6 @@ A candidate is tested as in a fresh clone, but for what the user has declared sa
 import asyncio
 import contextlib
 import os
-import shutil
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -89,11 +88,15 @@ class Lane:
         """Delete all that is untracked but these caches and the install. Returns whether anything is left."""
         builds = build_directory(self.path)
         if builds.exists() and not caches and not self._install:
-            await asyncio.to_thread(shutil.rmtree, builds)
+            await worktrees.delete(self._repo, [builds])
         found = await worktrees.untracked(self._repo, self.path)
         if found:
             installed = worktrees.patterns_for(self._install.paths if self._install else ())
-            await worktrees.clean(self._repo, self.path, [*caches, *installed])
+            try:
+                await worktrees.clean(self._repo, self.path, [*caches, *installed])
+            except GitError:  # some tools leave directories that cannot be written
+                await worktrees.make_writable(self._repo, self.path)
+                await worktrees.clean(self._repo, self.path, [*caches, *installed])
         await worktrees.clean_submodules(self._repo, self.path)
         return builds.exists() or any(os.path.lexists(self.path / path) for path in found)
 
@@ -142,7 +145,7 @@ class Lane:
         if patterns.match_any(setup.inputs, changed) or any(within(path, install.paths) for path in changed):
             return False
         now = await asyncio.to_thread(self._stamps, install.paths)
-        if not install.stamps.items() <= now.items():
+        if not all(self._is_cache(Path(path)) for path, _ in install.stamps.items() - now.items()):
             return False
         added = {Path(path) for path in now.keys() - install.stamps.keys()}
         outermost = [path for path in added if path.parent not in added and not self._is_cache(path)]

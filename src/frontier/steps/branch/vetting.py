@@ -5,14 +5,16 @@ import re
 from collections.abc import Collection, Iterable
 from pathlib import Path
 
-from frontier.config import FILE
+from frontier.config import FILE, Setup
 from frontier.disk import pieces_of
+from frontier.execute.checkouts import Checkouts
 from frontier.git.objects import Change, Objects, id_of, is_link, is_submodule
 from frontier.git.repo import Repo
 from frontier.model.assignments import Assignment
 from frontier.model.events import Cause, Rejection
-from frontier.model.facts import CatchingUp
+from frontier.model.facts import CatchingUp, Purpose
 from frontier.steps.branch.leaks import refuse_leaks
+from frontier.steps.effects import path_problem
 from frontier.steps.project import Project
 from frontier.text import listed, names_file
 from frontier.workspace.files import strays
@@ -42,9 +44,8 @@ async def vet(
     repo = project.repo
     await refuse_leaks(project, worktree, fork, head)
     changes, _ = project.files.split_changes(fork, head, assignment.footprint)
-    if project.changed_setup(fork, head) and FILE not in (change.path for change in changes):
-        detail = "A ticket may change only `setup` and `setup_inputs` there. Put the other settings back as they were."
-        raise Rejection(Cause.REFUSED, f"It changed other settings in {FILE} besides `setup`.", detail)
+    if setup := project.changed_setup(fork, head):
+        _refuse_unfit_setup(project, setup, changes)
     if stray := strays((change.path for change in changes), assignment.footprint):
         raise outside_footprint(assignment, stray)
     if nested := [change.path for change in changes if _is_nested_repository(repo.objects, head, change)]:
@@ -57,6 +58,14 @@ async def vet(
         detail = f'Resolve them. If a file is meant to hold markers, put "{_KEEPS_MARKERS}PATH" in "deviations".'
         raise Rejection(Cause.REFUSED, f"It has conflict markers in {listed(marked)}.", detail)
     return [change.path for change in changes]
+
+
+def _refuse_unfit_setup(project: Project, setup: Setup, changes: Iterable[Change]) -> None:
+    if FILE not in (change.path for change in changes):
+        detail = "A ticket may change only `setup` and `setup_inputs` there. Put the other settings back as they were."
+        raise Rejection(Cause.REFUSED, f"It changed other settings in {FILE} besides `setup`.", detail)
+    if problem := path_problem(project, Checkouts(project.repo), setup.script, Purpose.SETUP):
+        raise Rejection(Cause.REFUSED, "Its new `setup` reaches into the user's checkout.", str(problem))
 
 
 def _refuse_dependencies(

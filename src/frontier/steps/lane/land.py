@@ -35,7 +35,9 @@ async def land(request: LandRequest, project: Project, lane: Lane, effects: Effe
     await integration.move(project, landing, effects)
     if setup := project.changed_setup(old, new):
         script = project.secrets.hide(one_line(setup.script, 500))
-        effects.record(Notice(f"{order.ticket} changed how the project is installed. `setup` is now `{script}`."))
+        inputs = project.secrets.hide(one_line(", ".join(setup.inputs), 500))
+        now = f"`{script}`, with the inputs {inputs}" if inputs else f"`{script}`"
+        effects.record(Notice(f"{order.ticket} changed how the project is installed. `setup` is now {now}."))
     return Passed(order.order, order.ticket, order.step, new)
 
 
