@@ -1,9 +1,11 @@
 """frontier, with a disaster planned: `victim.py HOW WHEN N DELAY ARGS...`.
 
-WHEN is "before", "during" or "after" the Nth ledger line (or the first of type N), "git" for DELAY seconds into the
-Nth git process, or "clock" for DELAY seconds from the start. HOW is a signal's name, "reboot" or "disk-full".
+WHEN is "before", "during" or "after" the Nth ledger line (N may be a type, as in "Landing" or "Landing#2"), "git" for
+DELAY seconds into the Nth git process, or "clock" for DELAY seconds from the start. HOW is a signal's name, "reboot"
+or "disk-full".
 """
 
+import collections
 import contextlib
 import errno
 import itertools
@@ -20,6 +22,7 @@ from frontier.ledger.writer import Ledger
 
 how, when, target, delay, *arguments = sys.argv[1:]
 lines, gits, struck = itertools.count(1), itertools.count(1), threading.Event()
+types = collections.Counter()
 append, start = Ledger.append, process._start
 
 
@@ -44,7 +47,9 @@ def strike():
 
 
 def append_and_strike(ledger, record, at=0):
-    now = when in ("before", "during", "after") and target in (str(next(lines)), type(record).__name__)
+    name = type(record).__name__
+    types[name] += 1
+    now = when in ("before", "during", "after") and target in (str(next(lines)), name, f"{name}#{types[name]}")
     if now and when == "during" and how in ("SIGKILL", "reboot"):
         ledger._file.write(b'{"type": "Half a li')
     if now and when != "after":

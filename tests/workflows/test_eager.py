@@ -2,6 +2,7 @@
 
 import pytest
 
+from support.chaos import strike
 from support.project import say, wait_until
 
 BUILDS = "put t$FRONTIER_TICKET.txt; commit"
@@ -157,6 +158,19 @@ def test_a_worker_that_rewrites_its_blockers_work_is_sent_back(chain, damage):
     result = chain.run("--eager")
     assert result.code == 0 and "no longer stands on" in chain.calls("worker:02")[1]["prompt"], result
     assert {file for file in chain.files() if file.endswith(".txt")} == {"t01.txt", "t02.txt"}
+
+
+@pytest.mark.parametrize(("when", "record"), [("after", "Replaying"), ("before", "Grounded#2")])
+def test_a_kill_while_a_dependent_moves_onto_accepted_work_costs_nothing(chain, when, record):
+    chain.check("[ ! -e t01.txt ] || await built")
+    chain.script({"worker:01": BUILDS, "worker:02": f"{BUILDS}; signal built"})
+    chain.commit()
+    assert strike(chain, "SIGKILL", when, record, command=("run", "feature", "--json", "--no-review", "--eager"))[0]
+
+    result = chain.run("--eager")
+
+    assert (result.code, len(chain.calls("worker:02"))) == (0, 1), result
+    assert own_commits(chain) == ["Work on 01", "Work on 02"]
 
 
 @pytest.mark.parametrize("trouble", ["hook", "triage"])

@@ -35,7 +35,7 @@ def to_work(order: Work, board: Board, history: History, state: RunState) -> Wor
         accepted=tuple(board.accepted.values()),
         worktree=worktree_of(ticket),
         catching_up=ticket.catching_up,
-        lineage=Lineage(frozenset(ticket.bases), frozenset(ticket.heads)),
+        lineage=Lineage(frozenset(ticket.bases), frozenset(ticket.heads), frozenset(ticket.replayed_onto)),
         offered=tuple(board.assignments[offer.ticket] for offer in order.rests_on),
         interrupted=_was_interrupted(ticket),
         decisions=decisions,

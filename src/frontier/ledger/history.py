@@ -319,6 +319,9 @@ class History:
             case facts.Grounded():
                 self.tickets[record.ticket].bases.add(record.commit)
                 self.tickets[record.ticket].groundwork = record.commit
+                self.tickets[record.ticket].replayed_onto.clear()
+            case facts.Replaying():
+                self.tickets[record.ticket].replayed_onto.add(record.onto)
             case facts.Leftovers():
                 ticket = self.tickets[record.ticket]
                 ticket.leftovers = tuple(dict.fromkeys(ticket.leftovers + record.committed))

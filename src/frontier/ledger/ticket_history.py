@@ -96,6 +96,7 @@ class TicketHistory:
     heads: set[str] = field(default_factory=set)  # those of its own commits at which its branch has been seen
     bases: set[str] = field(default_factory=set)  # the commits that it began at or took in
     groundwork: str = ""
+    replayed_onto: set[str] = field(default_factory=set)  # since its groundwork was last recorded
     leftovers: tuple[str, ...] = ()  # that frontier has committed for its agents
     left_out: tuple[str, ...] = ()  # and those that it has not
     disposable: tuple[str, ...] = ()

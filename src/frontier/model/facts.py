@@ -282,6 +282,13 @@ class Grounded(Struct, frozen=True):
     commit: str
 
 
+class Replaying(Struct, frozen=True):
+    """A ticket's own commits are about to be made again on an accepted commit."""
+
+    ticket: TicketId
+    onto: str
+
+
 class CatchingUp(Struct, frozen=True):
     """The latest accepted commit is being merged into a ticket's branch."""
 
@@ -363,7 +370,7 @@ Fact = (
     (Started | Ended | Baselined | Answered | Edited | Asked)
     | (LaneOpening | LanesRemoved | Opening | Opened | Renamed | Disposable | SetAside | Removing | Removed | Kept)
     | (Called | Replied | Placed | CutOff | Reused | Ran | Exited | Paused)
-    | (Snapshotted | Leftovers | Committed | Grounded | CatchingUp | CaughtUp)
+    | (Snapshotted | Leftovers | Committed | Grounded | Replaying | CatchingUp | CaughtUp)
     | (Measured | Judged | Landing | Landed | Undone)
 )
 

@@ -11,7 +11,7 @@ from frontier.git import merge, worktrees
 from frontier.git.repo import Repo
 from frontier.model.assignments import UNCHECKED_TRAILER, Assignment, Merged
 from frontier.model.events import Cause, Rejection
-from frontier.model.facts import CatchingUp, CaughtUp, Committed, Grounded, Recorder
+from frontier.model.facts import CatchingUp, CaughtUp, Committed, Grounded, Recorder, Replaying
 from frontier.steps.branch import replay
 from frontier.steps.branch.installer import Installer
 from frontier.steps.branch.interrupted import take_back
@@ -68,6 +68,7 @@ async def catch_up(request: CatchUpRequest, project: Project, record: Recorder) 
             return conflict
     if replaced:
         subject = request.assignment.subject_from(project.config.subjects.work)
+        record(Replaying(request.assignment.id, request.base))
         head = await replay.replay(project, worktree, incoming, request.base, subject)
         record(Committed(request.assignment.id, head))
     if request.on_groundwork:

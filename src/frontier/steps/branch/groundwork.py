@@ -11,6 +11,7 @@ from frontier.model.assignments import EAGER_TRAILER, Assignment, Merged
 from frontier.model.events import Cause, Rejection
 from frontier.model.instructions import Offer
 from frontier.model.project_files import is_changelog
+from frontier.steps.branch.replay import Lineage
 from frontier.steps.project import Project
 
 
@@ -41,9 +42,13 @@ def _on_top(objects: Objects, commit: str, change: Change) -> Change:
     return Change(change.path, now, entry)
 
 
-async def refuse_if_rewritten(project: Project, ground: str, head: str) -> None:
+async def refuse_if_rewritten(project: Project, ground: str, lineage: Lineage, head: str) -> None:
     """Raise a Rejection if a branch no longer stands on its groundwork, whose code would pass for the ticket's own."""
-    if project.repo.objects.has(ground) and not await project.repo.contains(head, ground):
+    if not project.repo.objects.has(ground):
+        return
+    # A kill may have come between the replay and the record that it is done.
+    allowed = filter(project.repo.objects.has, (ground, *lineage.replayed_onto))
+    if not any([await project.repo.contains(head, commit) for commit in allowed]):
         reason = f"Its branch no longer stands on {ground[:12]}, the commit with its blockers' work."
         detail = (
             "That commit was amended, squashed or reset away. Put this ticket's own work on top of it, for example "

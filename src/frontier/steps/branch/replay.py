@@ -17,6 +17,7 @@ class Lineage:
 
     bases: frozenset[str] = frozenset()  # the commits that it was given, which are not its own
     heads: frozenset[str] = frozenset()  # commits of its own
+    replayed_onto: frozenset[str] = frozenset()  # accepted commits that may have taken its groundwork's place
 
 
 async def replaced_base(project: Project, lineage: Lineage, base: str, head: str) -> str:

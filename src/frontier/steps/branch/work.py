@@ -42,7 +42,7 @@ async def work(request: WorkRequest, project: Project, maker: WorktreeMaker, eff
     if not request.groundwork:  # its job must not see the new base, or a rebase would copy what the user has dropped
         request = replace(request, replaced_base=await replaced_base(project, request.lineage, order.base, head))
     head, report = await _call_worker(request, project, installer.worktree, effects, head)  # perhaps paid for already
-    await groundwork.refuse_if_rewritten(project, request.groundwork, head)
+    await groundwork.refuse_if_rewritten(project, request.groundwork, request.lineage, head)
     if order.rests_on:  # it is vetted once it stands on accepted work
         head = await amend(project, request.assignment, installer.worktree, request.groundwork, head, effects.record)
         return Worked(order.order, order.ticket, head, request.groundwork)
@@ -108,7 +108,8 @@ async def _open(
     if order.rests_on and (request.catching_up or not request.groundwork):
         raise Rejection(Cause.TOO_SOON, "Its branch does not have its blockers' work.")
     try:
-        await groundwork.refuse_if_rewritten(project, request.groundwork, await project.repo.tip(worktree.branch))
+        head = await project.repo.tip(worktree.branch)
+        await groundwork.refuse_if_rewritten(project, request.groundwork, request.lineage, head)
         if not order.rests_on:
             if await _catch_up(request, project, installer, effects):
                 return request, installer, ""
