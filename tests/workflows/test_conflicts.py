@@ -119,6 +119,7 @@ def test_a_stray_edit_that_also_conflicts_goes_back_to_the_worker(clash):
     assert (clash.run().code, clash.read("list.txt"), clash.calls("resolver")) == (0, "one\n", [])
 
 
+@pytest.mark.local_only("a cluster's machine lacks what lands during a job")
 def test_markers_from_a_workers_own_merge_go_back_to_it(clash):
     first = "signal 02-started; put list.txt two; commit; await_landed 01; git merge $(latest) || git add -A"
     clash.script({"worker:02": [first, BOTH]})

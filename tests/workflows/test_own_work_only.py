@@ -139,6 +139,7 @@ def test_a_file_that_setup_writes_lands_when_the_work_needs_it(project, work):
     assert (project.read("schema.gen"), project.read("deps.lock")) == ("fresh\n", "locked\n")
 
 
+@pytest.mark.local_only("a cluster is not sent the user's other branches")
 def test_a_workers_commits_land_with_the_ids_that_it_gave_them(project):
     project.configure(setup="mkdir -p .venv; touch .venv/pyvenv.cfg; pwd > stamp")
     project.ticket("01")

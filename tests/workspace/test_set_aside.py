@@ -111,6 +111,7 @@ def test_after_a_catch_up_was_cut_off_a_hand_edit_lands(project, edit):
     assert result.ticket("02")["leftovers"] == (["list"] if edit else [])
 
 
+@pytest.mark.local_only("a cluster refuses a repository with filters")
 def test_after_git_was_killed_in_a_catch_up_what_it_cannot_make_again_is_set_aside(project):
     project.write("whole", "old\n")
     project.write("torn", "old\n")
