@@ -18,6 +18,7 @@ from frontier.errors import GitError, Halt, Problem, Refusal
 from frontier.git import hooks, places
 from frontier.git.hooks import ConfiguredHook
 from frontier.git.places import Place
+from frontier.git.status import WorktreeStatus, parse_status
 from frontier.marks import Marks
 from frontier.process import ChildSpec, capture, child_environment, unattended
 from frontier.text import last_lines, one_line
@@ -45,21 +46,6 @@ def _parse_include(row: str) -> tuple[str, str]:
     name, _, condition = key.removesuffix(".path").partition(".")
     quoted = re.sub(r'["\\]', r"\\\g<0>", condition)
     return (f'{name} "{quoted}"' if condition else name), os.path.expanduser(path)
-
-
-@dataclass(frozen=True)
-class WorktreeStatus:
-    head: str
-    branch: str  # "" if detached
-    changed: dict[str, str]  # tracked path -> its two status letters, index then worktree
-    untracked: tuple[str, ...]
-    unmerged: tuple[str, ...]
-    edited_submodules: tuple[str, ...]
-    staged: tuple[str, ...]  # how the index differs from `head`, as lines for `update-index --index-info`
-
-    @property
-    def paths(self) -> list[str]:
-        return [*self.changed, *self.unmerged, *self.untracked]
 
 
 class Fence(Protocol):
@@ -380,28 +366,7 @@ class Repo:
 
     async def status(self, cwd: Path, *within: str) -> WorktreeStatus:
         flags = ("--porcelain=v2", "-z", "--branch", "--no-ahead-behind", "--no-renames", "--ignore-submodules=none")
-        headers, changed, new, unmerged, edited, staged = {}, {}, [], [], [], []
-        for row in await self.names("status", *flags, "-uall", "--", *map(literal, within), cwd=cwd):
-            if row[0] == "#":
-                headers[row.split(" ")[1]] = row.split(" ", 2)[2]
-            elif row[0] == "1":
-                _, letters, submodule, _, mode, _, _, id, path = row.split(" ", 8)
-                changed[path] = letters
-                if letters[0] != ".":
-                    staged.append(f"{mode} {id} 0\t{path}")
-                if "M" in submodule:
-                    edited.append(path)
-            elif row[0] == "u":
-                *fields, path = row.split(" ", 10)
-                unmerged.append(path)
-                staged.append(f"0 {'0' * 40} 0\t{path}")  # a removal has to come before the stages
-                stages = enumerate(zip(fields[3:6], fields[7:10], strict=True), 1)
-                staged += [f"{mode} {id} {stage}\t{path}" for stage, (mode, id) in stages if int(mode)]
-            elif row[0] == "?":
-                new.append(row[2:])
-        branch = headers["branch.head"].replace("(detached)", "")
-        head = headers["branch.oid"].replace("(initial)", "")
-        return WorktreeStatus(head, branch, changed, tuple(new), tuple(unmerged), tuple(edited), tuple(staged))
+        return parse_status(await self.names("status", *flags, "-uall", "--", *map(literal, within), cwd=cwd))
 
     async def checkouts(self) -> dict[Path, str]:
         """Every worktree, with the branch that it has checked out or ""."""

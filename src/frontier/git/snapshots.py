@@ -13,7 +13,8 @@ from msgspec import Struct
 
 from frontier.git.git_dirs import git_dir
 from frontier.git.objects import Change, is_submodule
-from frontier.git.repo import Repo, WorktreeStatus
+from frontier.git.repo import Repo
+from frontier.git.status import WorktreeStatus
 
 LARGEST = 20 << 20  # bytes, of a file in a snapshot
 # It is the worktree's own, and not under refs/, so not even `git push --mirror` takes it.

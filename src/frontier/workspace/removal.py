@@ -5,7 +5,8 @@ from pathlib import Path
 
 from frontier.errors import GitError
 from frontier.git import private, worktrees
-from frontier.git.repo import Repo, WorktreeStatus
+from frontier.git.repo import Repo
+from frontier.git.status import WorktreeStatus
 from frontier.model.facts import Kept, Recorder, Removed
 from frontier.text import listed, one_line
 from frontier.workspace.files import Files

@@ -10,7 +10,8 @@ from msgspec import structs
 
 from frontier.git import git_dirs, worktrees
 from frontier.git.objects import blob_id
-from frontier.git.repo import Repo, WorktreeStatus
+from frontier.git.repo import Repo
+from frontier.git.status import WorktreeStatus
 from frontier.model.assignments import Assignment
 from frontier.model.facts import Opened, Opening, Recorder
 from frontier.model.instructions import Notice

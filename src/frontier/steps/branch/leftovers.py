@@ -7,7 +7,8 @@ from pathlib import Path
 from frontier.errors import GitError
 from frontier.git import git_dirs, hooked, merge, snapshots, worktrees
 from frontier.git.objects import blob_id, id_of
-from frontier.git.repo import Repo, WorktreeStatus
+from frontier.git.repo import Repo
+from frontier.git.status import WorktreeStatus
 from frontier.model import project_files
 from frontier.model.assignments import UNCHECKED_TRAILER, Assignment
 from frontier.model.events import Cause, Rejection
