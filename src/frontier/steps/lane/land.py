@@ -34,8 +34,8 @@ async def land(request: LandRequest, project: Project, lane: Lane, effects: Effe
     landing = Landing(order.ticket, old, new, "", edits, request.candidate.id, merge_commit, order.dissent)
     await integration.move(project, landing, effects)
     if setup := project.changed_setup(old, new):
-        script = project.secrets.hide(one_line(setup.script, 500))
-        inputs = project.secrets.hide(one_line(", ".join(setup.inputs), 500))
+        script = one_line(project.secrets.hide(setup.script), 500)
+        inputs = one_line(project.secrets.hide(", ".join(setup.inputs)), 500)
         now = f"`{script}`, with the inputs {inputs}" if inputs else f"`{script}`"
         effects.record(Notice(f"{order.ticket} changed how the project is installed. `setup` is now {now}."))
     return Passed(order.order, order.ticket, order.step, new)
