@@ -28,6 +28,13 @@ def write_atomically(path: Path, text: str) -> None:
         temporary.replace(target)
 
 
+def replace_file(file: Path, content: bytes) -> None:
+    """Replace a file in a git directory in one step, so that a kill leaves the old content or the new."""
+    draft = file.with_name(f"{file.name}.new")
+    draft.write_bytes(content)
+    draft.replace(file)
+
+
 def pieces_of(stream: IO[bytes]) -> Iterator[bytes]:
     """Yield a stream in pieces. Each ends at the end of a line, unless that line is very long."""
     while piece := stream.read(PIECE):

@@ -16,6 +16,7 @@ from pathlib import Path
 
 import msgspec
 
+from frontier.disk import replace_file
 from frontier.errors import GitError
 from frontier.git import lfs, refs
 from frontier.git.git_dirs import git_dir
@@ -73,7 +74,7 @@ def kept_refs(worktree: Path) -> Refs:
 
 
 def keep_refs(worktree: Path, kept: Refs) -> None:
-    _write(git_dir(worktree) / _KEPT, json.dumps(kept))
+    replace_file(git_dir(worktree) / _KEPT, json.dumps(kept).encode())
 
 
 async def restore_all(repo: Repo) -> None:
@@ -95,7 +96,7 @@ async def restore(repo: Repo, own: Path) -> None:
     await _leave_private_branch(repo, own, given, left)
     if given.branch:
         if (kept := _made_by_job(given, left)) != _read_kept(own):
-            _write(own / _KEPT, json.dumps(kept))
+            replace_file(own / _KEPT, json.dumps(kept).encode())
         tip = left.get(given.branch)
         if tip and tip != given.refs.get(given.branch):
             await repo.run(*repo.without_hooks, "update-ref", "-m", "frontier: job", given.branch, tip)
@@ -103,7 +104,7 @@ async def restore(repo: Repo, own: Path) -> None:
         (own / "config.worktree").unlink(missing_ok=True)
     else:
         (own / "config.worktree").write_bytes(given.worktree_config)
-    _write(own / "commondir", f"{_SHARED}\n")
+    replace_file(own / "commondir", f"{_SHARED}\n".encode())
     if _content(own / "locked") == _LOCK_REASON:
         (own / "locked").unlink()
     (own / _GIVEN).unlink()
@@ -142,7 +143,7 @@ def _take_back_shallow_commits(repo: Repo, private: Path) -> None:
     new = set((_content(private / "shallow") or b"").decode().split()) - set(users)
     objects = repo.objects
     if cut_off := [id for id in new if objects.has(id) and not all(map(objects.has, objects.commit(id).parents))]:
-        _write(repo.common_dir / "shallow", "".join(f"{id}\n" for id in (*users, *cut_off)))
+        replace_file(repo.common_dir / "shallow", "".join(f"{id}\n" for id in (*users, *cut_off)).encode())
 
 
 async def _begin(repo: Repo, own: Path, branch: str, pinned: Mapping[str, str], excludes: Iterable[str]) -> None:
@@ -162,10 +163,10 @@ async def _begin(repo: Repo, own: Path, branch: str, pinned: Mapping[str, str], 
     _copy_settings(repo, private, excludes)
     await refs.write(repo, private, more | users)
     lfs.lend(repo, private)
-    _write(own / _GIVEN, json.dumps(msgspec.to_builtins(given)))
+    replace_file(own / _GIVEN, json.dumps(msgspec.to_builtins(given)).encode())
     if branch and not (own / "locked").exists():  # `git worktree remove` would take commits that no branch has yet
         (own / "locked").write_bytes(_LOCK_REASON)
-    _write(own / "commondir", f"./{_PRIVATE}\n")  # libgit2 needs the "./"
+    replace_file(own / "commondir", f"./{_PRIVATE}\n".encode())  # libgit2 needs the "./"
     if not branch:
         await refs.write_head(repo, own, SYMBOLIC + lane_branch)
 
@@ -224,10 +225,3 @@ def _read_kept(own: Path) -> Refs:
 
 def _content(file: Path) -> bytes | None:
     return file.read_bytes() if file.exists() else None
-
-
-def _write(file: Path, text: str) -> None:
-    """Replace a file in one step, so that a kill leaves the old text or the new."""
-    draft = file.with_name(f"{file.name}.new")
-    draft.write_text(text)
-    draft.replace(file)

@@ -9,6 +9,7 @@ import re
 import shutil
 from pathlib import Path
 
+from frontier.disk import replace_file
 from frontier.git.repo import Repo
 from frontier.git.spelling import precompose
 
@@ -80,8 +81,7 @@ async def read_head(repo: Repo, git_dir: Path) -> str:
 
 async def write_head(repo: Repo, git_dir: Path, value: str) -> None:
     if not are_a_table(repo):
-        (git_dir / "HEAD.new").write_bytes(os.fsencode(f"{value}\n"))
-        (git_dir / "HEAD.new").replace(git_dir / "HEAD")
+        replace_file(git_dir / "HEAD", os.fsencode(f"{value}\n"))
     elif value.startswith(SYMBOLIC):
         await _git(repo, git_dir, "symbolic-ref", "HEAD", value.removeprefix(SYMBOLIC))
     else:

@@ -1,7 +1,6 @@
 """Everything that would spoil a run, found before any agent is paid. Each function returns all that it finds."""
 
 import asyncio
-import os
 import re
 from collections.abc import Mapping
 
@@ -9,6 +8,7 @@ from frontier.agents.protocol import Agent
 from frontier.agents.registry import installed
 from frontier.config import FILE, Config
 from frontier.errors import Problem
+from frontier.git import snapshots
 from frontier.git.objects import is_link
 from frontier.git.repo import OLDEST, Repo
 from frontier.text import listed
@@ -127,6 +127,6 @@ async def feature_problems(files: Files, paths: list[str]) -> list[Problem]:
 async def _not_ignored(repo: Repo, paths: list[str]) -> list[str]:
     if not paths:
         return []
-    listing = b"".join(os.fsencode(f"./{path}\0") for path in paths)  # a leading colon would be a pathspec's magic
+    listing = snapshots.listing(f"./{path}" for path in paths)  # a leading colon would be a pathspec's magic
     ignored = set((await repo.ask("check-ignore", "--no-index", "-z", "--stdin", stdin=listing)).split("\0"))
     return [path for path in paths if f"./{path}" not in ignored]

@@ -5,6 +5,7 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
+from frontier.disk import replace_file
 from frontier.execute.builds import is_stand_in
 from frontier.git import git_dirs, worktrees
 from frontier.git.repo import Repo
@@ -67,9 +68,7 @@ def record_setup_output(root: Path, before: Stamps, after: Stamps) -> None:
     earlier = setup_output(root)
     made = {path: stamp for path, stamp in after.items() if path not in before or earlier.get(path) == before[path]}
     if made != earlier:
-        file = git_dirs.git_dir(root) / _RECORD
-        file.with_suffix(".new").write_text(json.dumps(made))
-        file.with_suffix(".new").replace(file)
+        replace_file(git_dirs.git_dir(root) / _RECORD, json.dumps(made).encode())
 
 
 def setup_output(root: Path) -> Stamps:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import msgspec
 
+from frontier.disk import replace_file
 from frontier.execute.cluster.sync.state import WorktreeState
 from frontier.execute.job import Job
 from frontier.git import git_dirs
@@ -52,8 +53,7 @@ def save(whereabouts: Whereabouts, **changes: object) -> Whereabouts:
     whereabouts = msgspec.structs.replace(whereabouts, **changes)
     file = git_dirs.git_dir(Path(whereabouts.worktree)) / _FILE
     # Not msgspec's JSON, which refuses a path that is not UTF-8.
-    file.with_suffix(".new").write_text(json.dumps(msgspec.to_builtins(whereabouts)))
-    file.with_suffix(".new").replace(file)
+    replace_file(file, json.dumps(msgspec.to_builtins(whereabouts)).encode())
     return whereabouts
 
 
