@@ -52,8 +52,8 @@ def _spread(tickets: int, workers: int) -> Timed:
 def _overhead() -> Line:
     def checks(project: Project, *flags: str) -> float:
         project.frontier(graphs.chain(10), "--no-review", *flags)
-        began = {record["n"]: record["at"] for record in project.ledger("Ran")}
-        return 1000 * median(record["at"] - began[record["n"]] for record in project.ledger("Exited"))
+        began = {record["n"]: record["at"] for record in project.ledger("CommandStarted")}
+        return 1000 * median(record["at"] - began[record["n"]] for record in project.ledger("CommandExited"))
 
     with _on_cluster(1) as (project, address), Project() as plain:
         there, here = checks(project, "--cluster", address), checks(plain)
@@ -66,7 +66,7 @@ def _bytes_sent(count: int) -> Line:
             text = "".join(f"value_{n}_{line} = {n * line}\n" for line in range(100))
             project.write(f"src/{n // 1000}/{n // 20 % 50}/module_{n}.py", text)
         project.frontier(graphs.chain(3), "--cluster", meter.address, "--no-review")
-        began, ended = project.ledger("Ran")[-1:], project.ledger("Exited")[-1:]
+        began, ended = project.ledger("CommandStarted")[-1:], project.ledger("CommandExited")[-1:]
         check = meter.between(began[0]["at"], ended[0]["at"])
         ticket = meter.between(project.ledger("Work")[-1]["at"], project.ledger("Landed")[-1]["at"])
         first = meter.between(0, project.ledger("Started")[0]["at"])

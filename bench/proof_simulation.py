@@ -10,7 +10,7 @@ from collections import defaultdict
 
 from bench.graphs import JOBS, Costs, Graph
 from frontier.model import facts
-from frontier.model.events import Candidate, Cause, Compared, Diff, Heard, Passed, Proved, Setback, Step, Worked
+from frontier.model.events import Candidate, Cause, Compared, Diff, Passed, Proved, ReviewDone, Setback, Step, Worked
 from frontier.model.instructions import (
     Advance,
     CallOff,
@@ -20,12 +20,12 @@ from frontier.model.instructions import (
     Prepare,
     Prove,
     ReviewEarly,
-    Reviewing,
+    RunReview,
     WarmUp,
     Work,
 )
 from frontier.model.reports import Report, Verdict
-from frontier.schedule.nodes import Gate, Limits, Node
+from frontier.schedule.nodes import Limits, ReviewPolicy, TicketSpec
 from frontier.schedule.scheduler import Scheduler
 from frontier.schedule.state import RunState
 
@@ -57,9 +57,9 @@ class Run:
         scheduler = self._scheduler
         scheduler.awaits_baseline = True
         self._at(self._set_up(("lane", 1)) + self._costs.check, None)
-        self._drive(scheduler.add(Node(ticket.id, ticket.blocked_by) for ticket in self.graph))
+        self._drive(scheduler.add(TicketSpec(ticket.id, ticket.blocked_by) for ticket in self.graph))
         assert not scheduler.cut_short
-        self._drive([*scheduler.prove(), *scheduler.open_gate(Gate("base", 1))])
+        self._drive([*scheduler.prove(), *scheduler.open_gate(ReviewPolicy("base", 1))])
         return self
 
     def _drive(self, instructions: list) -> None:
@@ -107,9 +107,9 @@ class Run:
                 self._at(self.now + costs.setup + costs.check, Proved(instruction.order, instruction.commit))
             case Compare():
                 self._at(self.now, Compared(instruction.order, Diff("base", instruction.head, "hash")))
-            case Reviewing():
+            case RunReview():
                 end = self._answer("review", self._last_landed, costs.reviewer, LENSES)
-                self._at(end, Heard(instruction.order, Report(verdict=Verdict.SHIP)))
+                self._at(end, ReviewDone(instruction.order, Report(verdict=Verdict.SHIP)))
 
     def _answer(self, kind: str, candidate: int, seconds: float, calls: int) -> float:
         if (kind, candidate) in self._answers:

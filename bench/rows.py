@@ -136,7 +136,7 @@ def collisions(options: Options) -> Iterator[Line]:
                 project.frontier(graphs.independent(count), "--no-review", jobs=count)
                 if len(project.git("show", f"main:{file}").splitlines()) != count:
                     raise Failed(f"a line is missing from {file}")
-                calls = Counter(record["role"] for record in project.ledger("Called"))
+                calls = Counter(record["role"] for record in project.ledger("AgentCalled"))
             measured = ", ".join(f"{calls[role]} {role}s" for role in ("worker", "resolver", "judge"))
             each = calls.total() / count
             work = f"Agent calls for {count} tickets that start together and share {what}"

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 from bench.graphs import JOBS, Graph, levels
 from frontier.model.events import Candidate, Passed, Step, Worked
-from frontier.model.instructions import Advance, Outcome, Settle, Work
-from frontier.schedule.nodes import Limits, Node
+from frontier.model.instructions import Advance, FinishTicket, Outcome, Work
+from frontier.schedule.nodes import Limits, TicketSpec
 from frontier.schedule.scheduler import Scheduler
 from frontier.schedule.state import RunState
 
@@ -16,7 +16,7 @@ def scheduled(graph: Graph, jobs: int = JOBS, lanes: int = 0) -> float:
     tickets = {ticket.id: ticket for ticket in graph}
     scheduler = Scheduler(RunState(), "base", Limits(jobs, lanes or jobs))
     now, running, accepted = 0.0, [], 0
-    instructions = scheduler.add(Node(ticket.id, ticket.blocked_by) for ticket in graph)
+    instructions = scheduler.add(TicketSpec(ticket.id, ticket.blocked_by) for ticket in graph)
     while True:
         for instruction in instructions:
             match instruction:
@@ -28,7 +28,7 @@ def scheduled(graph: Graph, jobs: int = JOBS, lanes: int = 0) -> float:
                     candidate = Candidate(order, id, instruction.onto, instruction.head, commit)
                     passed = Passed(order, id, step, commit, candidate if step is Step.MERGE else None)
                     heapq.heappush(running, (end, order, passed))
-                case Settle(outcome=Outcome.ACCEPTED):
+                case FinishTicket(outcome=Outcome.ACCEPTED):
                     accepted += 1
         if not running:
             assert accepted == len(graph)

@@ -16,17 +16,21 @@ MODULES = sorted(SOURCE.rglob("*.py"))
 LAYERS = [
     "__main__",
     "cli",
+    "ci",
     "report",
-    "setup",
-    "workflows",
+    "init",
+    "commands",
     "engine",
+    "presence",
     "steps",
     "workspace",
     "agents",
-    "execute",
+    "cluster",
+    "jobs",
     "ledger",
     "schedule",
     "importers",
+    "forge",
     "tickets",
     "git",
     "model",
@@ -34,16 +38,18 @@ LAYERS = [
     "shell",
     "process",
     "marks",
+    "pauses",
     "disk",
     "errors",
     "text",
     "__init__",
 ]
 MUST_NOT_KNOW = {
-    "report": {"setup", "workflows", "engine", "steps", "workspace", "agents", "execute"},
+    "report": {"init", "commands", "engine", "steps", "workspace", "agents", "cluster", "jobs"},
     "steps": {"engine", "ledger", "schedule"},
     "workspace": {"ledger", "schedule"},
-    "execute": {"ledger", "schedule", "tickets"},
+    "cluster": {"ledger", "schedule", "tickets"},
+    "jobs": {"ledger", "schedule", "tickets"},
     "model": {"config", "process", "marks", "disk"},
 }
 
@@ -108,7 +114,7 @@ def test_what_steps_are_given_is_frozen():
     given = [kind for kind in given if dataclasses.is_dataclass(kind)]
     given += [field.type for kind in given for field in dataclasses.fields(kind)]
     frozen = {kind.__name__: kind.__dataclass_params__.frozen for kind in given if dataclasses.is_dataclass(kind)}
-    assert {"Project", "Repo", "Files", "Config", "WorkRequest", "LandRequest"} <= set(frozen)
+    assert {"Project", "Repo", "PathPolicy", "Config", "WorkRequest", "LandRequest"} <= set(frozen)
     assert all(frozen.values()), frozen
 
 

@@ -1,6 +1,6 @@
 """Expected failures. Each says what happened, where, and what to do next."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 
@@ -9,6 +9,7 @@ class Problem:
     what: str
     remedy: str
     where: str = ""  # "file" or "file:line"
+    code: str = field(default="", kw_only=True)  # names the kind of problem, and stays the same when its words change
 
     def __str__(self) -> str:
         return f"{self.where + ': ' if self.where else ''}{self.what} {self.remedy}"

@@ -21,11 +21,12 @@ from pathlib import Path
 
 import psutil
 
+from frontier.pauses import GRACE
+
 MARK = "FRONTIER_MARK"
 # Servers overwrite their environment and `env -i` drops it. Linux inherits this limit and no longer enforces it.
 RLIMIT_LOCKS = 10
 _BY_LIMIT = sys.platform == "linux" and resource.getrlimit(RLIMIT_LOCKS)[1] == resource.RLIM_INFINITY
-GRACE = 5.0  # seconds from SIGTERM to SIGKILL
 SESSIONS = "sessions"  # the directory in the store for each `SessionRecord`
 _INIT = 1  # the pid of launchd, and the id of the session in which it starts the user's apps
 _HEARTBEAT = 1.0  # seconds between renewals of a session's record

@@ -23,11 +23,11 @@ from frontier.agents.conversation import Transcript, converse
 from frontier.agents.protocol import Access, Call
 from frontier.agents.registry import make_agent
 from frontier.errors import Refusal
-from frontier.execute import fence
-from frontier.execute.job import Job
-from frontier.execute.local import LocalExecutor
-from frontier.execute.secrets import Secrets
 from frontier.git.repo import Repo
+from frontier.jobs import fence
+from frontier.jobs.job import Job
+from frontier.jobs.local import LocalExecutor
+from frontier.jobs.secrets import Secrets
 from frontier.model.reports import Ending, Usage
 from frontier.process import Exit
 from support import acp_agent
@@ -89,7 +89,7 @@ def peer(project):
 
 
 def endings(project):
-    return [record["ending"] for record in project.ledger("Replied")]
+    return [record["ending"] for record in project.ledger("AgentReplied")]
 
 
 def test_builds_follows_up_in_the_same_session_and_judges(project, peer):
@@ -106,7 +106,7 @@ def test_builds_follows_up_in_the_same_session_and_judges(project, peer):
     assert "the draft is still there" in peer.prompts[1]
     assert "You are the worker" not in peer.prompts[1]
     assert not peer.heard("session/load")
-    assert [record["usage"]["cost_usd"] for record in project.ledger("Replied")] == [0.25, 0.75, 0.5]
+    assert [record["usage"]["cost_usd"] for record in project.ledger("AgentReplied")] == [0.25, 0.75, 0.5]
     assert "execute: echo built > part.txt" in project.frontier("logs", "01").out
     project.assert_tidy()
 
@@ -163,7 +163,7 @@ def test_without_its_session_a_follow_up_gets_the_whole_prompt(project, peer, ho
     assert result.code == 0, result
     assert ["You are the worker" in prompt for prompt in peer.prompts] == [True, True]
     assert len(peer.heard("session/load")) == ("answers" in how)
-    assert not project.ledger("Paused")
+    assert not project.ledger("AgentPaused")
 
 
 def test_the_reply_is_the_last_message_of_its_own_session(peer, monkeypatch):
@@ -194,7 +194,7 @@ def test_an_agent_that_dies_has_crashed_whatever_it_said(project, peer):
     result = project.run()
     assert result.code == 0, result
     assert endings(project) == ["crashed", "finished"]
-    assert "was killed by signal 9 before it had answered: out of memory" in project.ledger("Replied")[0]["why"]
+    assert "was killed by signal 9 before it had answered: out of memory" in project.ledger("AgentReplied")[0]["why"]
     assert len(peer.heard("session/new")) == 1
 
 

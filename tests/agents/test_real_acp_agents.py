@@ -46,7 +46,7 @@ def role(turn):
 
 
 def endings(project):
-    return [record["ending"] for record in project.ledger("Replied")]
+    return [record["ending"] for record in project.ledger("AgentReplied")]
 
 
 @pytest.mark.parametrize(("fence", "lines"), [(True, 15_000), (False, 3)])
@@ -87,7 +87,7 @@ def test_builds_follows_up_judges_and_reviews(name, project, server, fence, line
     assert not strays
     assert "Refused execute: touch stray2" in project.frontier("logs").out
 
-    costs = [record["usage"]["cost_usd"] for record in project.ledger("Replied")]
+    costs = [record["usage"]["cost_usd"] for record in project.ledger("AgentReplied")]
     if name == "gemini":
         assert result.json["cost_usd"] is None
     else:
@@ -102,7 +102,7 @@ def test_an_old_report_is_not_taken_for_the_follow_ups(project, server):
     server.script = lambda turn: first(turn) if len(turn.prompts) == 1 else Say("I have nothing to add.")
     result = run(project, server, "--no-review")
     assert (result.code, result.outcomes) == (1, {"01": "failed"}), result
-    before, after, afresh = project.ledger("Replied")
+    before, after, afresh = project.ledger("AgentReplied")
     assert any(len(turn.prompts) == 2 for turn in server.turns)  # so the follow-up was in the same session
     assert before["report"] and afresh["report"] and not after.get("report")
     assert after["why"].endswith('gave no report and said "I have nothing to add.".')
@@ -114,7 +114,7 @@ def test_an_agent_that_is_killed_has_crashed_and_its_session_goes_on(name, proje
     work = steps(Shell("echo built > part.txt"), DONE)
 
     def script(turn):
-        if project.ledger("Replied") or not turn.results:
+        if project.ledger("AgentReplied") or not turn.results:
             return work(turn)
         for child in psutil.Process().children(recursive=True):  # this test's own
             with contextlib.suppress(psutil.NoSuchProcess):
@@ -126,7 +126,7 @@ def test_an_agent_that_is_killed_has_crashed_and_its_session_goes_on(name, proje
     result = run(project, server, "--no-review")
     assert result.code == 0, result
     assert endings(project) == ["crashed", "finished"]
-    killed, finished = project.ledger("Replied")
+    killed, finished = project.ledger("AgentReplied")
     assert "was killed by signal 9 before it had answered" in killed["why"]
     assert killed["session"] == finished["session"]
     assert "You are the worker" in server.turns[-1].prompts[0]

@@ -154,7 +154,7 @@ def test_a_refused_key_stops_the_run_and_a_rate_limit_only_pauses_it(project, se
 
     limit = Fail(429, {"error": {"code": 429, "type": "rate_limit_error", "message": "Rate limit reached."}})
     work = steps(Shell("echo built > part.txt"), DONE)
-    server.script = lambda turn: work(turn) if project.ledger("Paused") else limit
+    server.script = lambda turn: work(turn) if project.ledger("AgentPaused") else limit
     result = frontier(project, server, "run", "feature", "--no-review")
     assert result.code == 0, result
     assert project.read("part.txt") == "built\n"
@@ -167,7 +167,7 @@ def test_a_wrong_model_name_stops_the_run_and_fails_no_ticket(project, server):
     server.script = steps(Fail(404, {"error": {"code": 404, "type": "not_found_error", "message": "No such model."}}))
     result = frontier(project, server, "run", "feature", "--no-review", "--json")
     assert (result.code, result.outcomes) == (3, {"01": "waiting"}), result
-    assert [record["ending"] for record in project.ledger("Replied")] == ["not-started"]
+    assert [record["ending"] for record in project.ledger("AgentReplied")] == ["not-started"]
     assert re.search("No such model|issue with the selected model", result.json["reason"]), result
 
 

@@ -27,7 +27,7 @@ def build_in_one_call(name, tmp_path, server):
     argv = [*FRONTIER, "run", "feature", "--no-review"]
     result = project.finish(real_agents.start(server, argv, cwd=project.root, text=True, **pipes))
     assert result.code == 0, result
-    assert [record["ending"] for record in project.ledger("Replied")] == ["finished"]
+    assert [record["ending"] for record in project.ledger("AgentReplied")] == ["finished"]
     assert project.read("part.txt") == "built\n"
 
 

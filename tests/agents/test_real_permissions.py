@@ -247,7 +247,7 @@ def test_claudes_own_budget_stops_the_run_and_costs_the_ticket_nothing(bench):
     assert result.code == 3, result
     assert "Raise --max-budget-usd" in " ".join((result.out + result.err).split())
     assert len(project.server.turns) == 1
-    assert [record["ending"] for record in project.ledger("Replied")] == [Ending.LOCKED_OUT]
+    assert [record["ending"] for record in project.ledger("AgentReplied")] == [Ending.LOCKED_OUT]
 
 
 def test_codex_judges_under_the_accepted_rules_and_is_given_a_strict_schema(bench):

@@ -45,7 +45,7 @@ def test_tell_interrupts_a_worker_and_resumes_its_session(name, project, server,
 
     assert (result.code, result.outcomes) == (0, {"01": "accepted"}), result
     assert (project.read("draft.txt"), project.read("kb.txt")) == ("a draft\n", "1024\n")
-    (cut_off,), (replied,) = project.ledger("CutOff"), project.ledger("Replied")
+    (cut_off,), (replied,) = project.ledger("JobCutOff"), project.ledger("AgentReplied")
     assert cut_off["session"] and cut_off["session"] == replied["session"]
     # The model still has its first prompt and what it did then, although frontier did not send those again.
     resumed = after_note[0]

@@ -15,10 +15,10 @@ from frontier.agents.conversation import Transcript, converse
 from frontier.agents.protocol import Access, Call
 from frontier.agents.registry import installed, make_agent
 from frontier.config import BUILT_IN_AGENTS, AgentConfig, Config
-from frontier.execute.job import Job
-from frontier.execute.local import LocalExecutor
-from frontier.execute.secrets import Secrets
 from frontier.git.repo import Repo
+from frontier.jobs.job import Job
+from frontier.jobs.local import LocalExecutor
+from frontier.jobs.secrets import Secrets
 from frontier.model.reports import Ending, Usage
 
 

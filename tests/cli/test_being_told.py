@@ -68,7 +68,7 @@ def test_one_rate_limit_is_one_alert(tmp_path):
     alerts = []
     hear = Alerts(History(tmp_path), alerts.append).hear
     for at, until in (0, 60), (1, 61), (70, 130):
-        hear(at, facts.Paused("claude", until, "Limit reached."))
+        hear(at, facts.AgentPaused("claude", until, "Limit reached."))
     assert [(alert.event, alert.ticket) for alert in alerts] == [("paused", None)] * 2
 
 

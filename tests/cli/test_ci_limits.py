@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from frontier import config
-from frontier.cli.ci import body, time_limit
+from frontier.ci import body, time_limit
 
 
 @pytest.mark.parametrize(

@@ -74,12 +74,12 @@ def assert_built(project, result, cluster):
     project.assert_tidy()
     assert cluster.hosts() == []
     # No call ran that the ledger does not know, and none that had been answered was made again.
-    called = {record["n"]: record for record in project.ledger("Called")}
-    placed = [(called[p["n"]], p["machine"]) for p in project.ledger("Placed") if p["n"] in called]
+    called = {record["n"]: record for record in project.ledger("AgentCalled")}
+    placed = [(called[p["n"]], p["machine"]) for p in project.ledger("JobPlaced") if p["n"] in called]
     known = Counter(f"{call['role']}:{call['ticket']} {machine}" for call, machine in placed)
     ran = Counter((project.stage / "calls").read_text().splitlines())
     assert ran.total() <= known.total() and all(ran[who] <= known[who] for who in ran if who.startswith("worker"))
-    answered = Counter((called[r["n"]]["key"], called[r["n"]]["head"]) for r in project.ledger("Replied"))
+    answered = Counter((called[r["n"]]["key"], called[r["n"]]["head"]) for r in project.ledger("AgentReplied"))
     assert set(answered.values()) == {1}
 
 
@@ -98,9 +98,9 @@ def test_it_runs_to_the_end_over_tls_and_only_with_a_certificate(tmp_path, seale
         result = answer_and_carry_on(project, command, project.frontier(*command, "--no-review"))
 
         assert_built(project, result, cluster)
-        jobs = [record["n"] for record in (*project.ledger("Called"), *project.ledger("Ran"))]
-        ended = [record["n"] for record in (*project.ledger("Replied"), *project.ledger("Exited"))]
-        placed = {record["n"]: record["machine"] for record in project.ledger("Placed")}
+        jobs = [record["n"] for record in (*project.ledger("AgentCalled"), *project.ledger("CommandStarted"))]
+        ended = [record["n"] for record in (*project.ledger("AgentReplied"), *project.ledger("CommandExited"))]
+        placed = {record["n"]: record["machine"] for record in project.ledger("JobPlaced")}
         assert set(ended) <= set(placed) <= set(jobs) and set(placed.values()) == {"ada", "bob"}
         assert set((tmp_path / "at-once").read_text().split()) <= {"1", "2"}
         assert not list(cluster.directory.glob("*/.local/state/frontier/*/repo.worktrees/*"))
@@ -137,7 +137,7 @@ def test_a_killed_frontier_leaves_no_job_and_the_next_run_has_what_the_agent_wro
     (tmp_path / "hold").touch()
     running = project.start(*command)
     _, processes = held(project)
-    wait_until(lambda: project.ledger("Replied"), "another worker's report")
+    wait_until(lambda: project.ledger("AgentReplied"), "another worker's report")
 
     running.kill()
 

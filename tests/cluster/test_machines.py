@@ -11,7 +11,7 @@ import psutil
 import pytest
 
 import frontier
-from frontier.execute.cluster.address import problem_with
+from frontier.cluster.address import problem_with
 from support.cluster import can_hide
 from support.project import FRONTIER, say, wait_until
 
@@ -68,8 +68,8 @@ def test_without_a_cluster_dask_is_not_imported_and_a_flag_turns_the_setting_off
     argv = [sys.executable, "-X", "importtime", *FRONTIER[1:], "run", "feature", "--no-review", "--cluster", ""]
     done = subprocess.run(argv, cwd=project.root, capture_output=True, text=True)
     loaded = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
-    assert done.returncode == 0 and "frontier.engine.jobs" in loaded
-    assert not loaded & {"dask", "distributed", "frontier.execute.cluster"}
+    assert done.returncode == 0 and "frontier.engine.job_runner" in loaded
+    assert not loaded & {"dask", "distributed", "frontier.cluster"}
 
 
 def test_a_repository_that_cannot_be_mirrored_is_refused(project):
@@ -259,7 +259,7 @@ def test_hooks_find_what_setup_installs_on_both_machines_and_a_new_submodule_sta
 
     assert result.code == 0, result
     assert "here" in noted(project, "hooked") and {"ada", "bob"} & set(noted(project, "hooked"))
-    assert project.ledger("Placed")[-1]["machine"] == ""
+    assert project.ledger("JobPlaced")[-1]["machine"] == ""
 
 
 @pytest.mark.slow

@@ -7,8 +7,8 @@ import subprocess
 
 import pytest
 
+from frontier.cluster.sync import packs, parcel, state
 from frontier.errors import GitError
-from frontier.execute.cluster.sync import packs, parcel, state
 from frontier.git.repo import Repo
 
 CONFLICT = (

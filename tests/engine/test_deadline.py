@@ -36,7 +36,7 @@ def test_it_ends_a_baseline_and_commits_what_an_eager_worker_wrote_beside_it(pro
 
     assert result.outcomes == {"01": "waiting"}
     assert "half.txt" in project.files(BRANCH)
-    assert (len(project.ledger("CutOff")), project.ledger("Baselined")) == (2, [])
+    assert (len(project.ledger("JobCutOff")), project.ledger("Baselined")) == (2, [])
     assert project.git("rev-parse", "HEAD") == start
 
 
@@ -48,7 +48,7 @@ def test_it_ends_a_check_and_an_early_judge_and_nothing_lands(project, until_lat
 
     until_late("run", "feature", "--eager", "--no-review")
 
-    assert (len(project.ledger("CutOff")), project.merges()) == (2, [])
+    assert (len(project.ledger("JobCutOff")), project.merges()) == (2, [])
     assert (project.run().code, len(project.calls("worker"))) == (0, 1)
 
 
@@ -65,7 +65,7 @@ def test_it_ends_a_proof_and_a_review_whose_finished_lens_is_not_paid_again(proj
 
     until_late("run", "feature")
 
-    assert (len(project.ledger("CutOff")), project.ledger("Proved"), project.ledger("Reviewed")) == (2, [], [])
+    assert (len(project.ledger("JobCutOff")), project.ledger("Proved"), project.ledger("Reviewed")) == (2, [], [])
     assert project.run(review=True).code == 0
     assert [len(project.calls(who)) for who in ("worker", "reviewer:bugs", "reviewer:tests")] == [1, 1, 2]
 

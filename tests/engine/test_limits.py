@@ -62,8 +62,8 @@ def test_a_rate_limit_pauses_every_call_to_that_agent_and_uses_no_follow_up(proj
 
     assert project.run().code == 0
 
-    (pause,) = project.ledger("Paused")
-    later = [call for call in project.ledger("Called") if call["at"] > pause["at"]]
+    (pause,) = project.ledger("AgentPaused")
+    later = [call for call in project.ledger("AgentCalled") if call["at"] > pause["at"]]
     assert len(later) == 3 and all(call["at"] >= pause["until"] for call in later)
 
 
@@ -135,7 +135,7 @@ CUT = "API Error: Stream idle timeout - partial response received"
 
 
 def endings(project):
-    return [record["ending"] for record in project.ledger("Replied")]
+    return [record["ending"] for record in project.ledger("AgentReplied")]
 
 
 @pytest.mark.parametrize("role", ["worker", "judge"])
@@ -150,7 +150,7 @@ def test_an_agent_that_cannot_start_stops_the_run_fails_no_ticket_and_the_same_c
 
     assert (result.code, result.outcomes) == (3, {"01": "waiting", "02": "waiting"}), result
     assert DISABLED in result.json["reason"] and "no ticket is at fault" in result.json["reason"]
-    assert priced.ledger("Paused") and not priced.ledger("SendBack")
+    assert priced.ledger("AgentPaused") and not priced.ledger("SendBack")
 
     priced.script(worker="put t$FRONTIER_TICKET.txt", judge=":")
     result = priced.run()
@@ -176,7 +176,7 @@ def test_an_agent_that_starts_after_a_few_errors_has_used_no_follow_up(priced):
     priced.commit()
     result = priced.run()
     assert (result.code, endings(priced)) == (0, ["not-started", "not-started", "finished"]), result
-    assert len(priced.ledger("Paused")) == 2
+    assert len(priced.ledger("AgentPaused")) == 2
 
 
 def test_a_call_that_is_cut_after_work_uses_one_follow_up_however_long_the_trouble_lasts(priced):
@@ -198,8 +198,8 @@ def test_a_fallback_takes_over_from_an_agent_that_cannot_start(priced):
     priced.commit()
     result = priced.run()
     assert (result.code, endings(priced)) == (0, ["not-started", "finished"]), result
-    assert [record["agent"] for record in priced.ledger("Called")] == ["first", "scripted"]
-    assert "unknown option" in priced.ledger("Paused")[0]["why"]
+    assert [record["agent"] for record in priced.ledger("AgentCalled")] == ["first", "scripted"]
+    assert "unknown option" in priced.ledger("AgentPaused")[0]["why"]
 
 
 def test_no_call_starts_once_the_budget_is_reached(priced):
@@ -242,7 +242,7 @@ def test_while_an_agent_is_limited_its_calls_go_to_its_fallback_and_never_withou
 
     result = project.run()
 
-    agents = [record["agent"] for record in project.ledger("Called")]
+    agents = [record["agent"] for record in project.ledger("AgentCalled")]
     if not fallback:
         assert (result.code, set(agents)) == (3, {"first"}), result
         return

@@ -36,13 +36,13 @@ def test_a_slice_of_chaos(project, seed):
 @pytest.mark.parametrize(
     ("when", "record", "ignored"),
     [
-        ("after", "Opening", False),
-        ("after", "Replied", False),
+        ("after", "WorktreePlanned", False),
+        ("after", "AgentReplied", False),
         ("during", "Judged", False),
         ("after", "Landing", False),
         ("before", "Landed", False),
         ("before", "Landed", True),
-        ("after", "Removing", False),
+        ("after", "WorktreeRemoving", False),
     ],
 )
 def test_finished_work_is_neither_paid_for_nor_merged_twice(project, when, record, ignored):
@@ -61,7 +61,7 @@ def test_finished_work_is_neither_paid_for_nor_merged_twice(project, when, recor
 
 def test_a_review_that_was_cut_off_is_not_a_pass(one):
     start = one.git("rev-parse", "HEAD")
-    assert strike(one, "SIGKILL", "after", "Reviewing")[0]
+    assert strike(one, "SIGKILL", "after", "RunReview")[0]
     result = one.run(review=True)
     assert (result.code, result.json["review"]["base"], len(one.calls("reviewer"))) == (0, start, 4), result
 

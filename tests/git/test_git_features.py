@@ -5,10 +5,10 @@ import subprocess
 
 import pytest
 
-from frontier.cli.ci import remote
+from frontier.ci import remote
 from frontier.errors import Halt
-from frontier.execute.fence import unavailable
 from frontier.git.repo import Repo
+from frontier.jobs.fence import unavailable
 from support.project import say
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from frontier.execute.fence import unavailable
+from frontier.jobs.fence import unavailable
 from support.project import Project
 
 CONVENTIONAL = "grep -qE '^(feat|chore): ' \"$1\" || { echo 'Use a conventional subject'; exit 1; }"

@@ -11,15 +11,17 @@ import pytest
 from frontier import config
 from frontier.engine.journal import Journal
 from frontier.ledger import storage
+from frontier.ledger.format3 import NEW_NAMES
 from frontier.model import facts
 from frontier.model.events import Passed, Setback
-from frontier.model.instructions import Advance, Cancel, Order, Reviewing, SendBack, Settle, Work
+from frontier.model.instructions import Advance, Cancel, FinishTicket, Order, RunReview, SendBack, Work
 from frontier.report.builder import run_view
 from frontier.report.export.result import result
 from frontier.report.terminal.handback import handback
 from frontier.tickets.feature import read_feature
 
 ONE = Path(__file__).parents[1] / "formats/1"
+OLD_NAMES = {new: old for old, new in NEW_NAMES.items()}
 
 
 def holds(read, stored):
@@ -33,17 +35,18 @@ def holds(read, stored):
 
 def in_the_old_words(record, orders, history):
     """The line of format 1 for a record. What has moved is looked up where format 2 keeps it."""
-    line = {"type": type(record).__name__, **msgspec.to_builtins(record)}
+    name = type(record).__name__
+    line = {"type": OLD_NAMES.get(name, name), **msgspec.to_builtins(record)}
     order = orders.get(getattr(record, "order", None))
     evidence = history.candidates.get(line["candidate"]) if isinstance(line.get("candidate"), int) else None
     match record:
-        case facts.LaneOpening():
+        case facts.LanePlanned():
             return line | {"type": "Opening", "ticket": "", "branch": ""}
         case facts.LanesRemoved():
             return line | {"type": "Removed", "ticket": ""}
-        case facts.Answered():
+        case facts.ApprovalAnswered():
             return line | {"note": record.note or record.wording}
-        case facts.Measured() | facts.Judged():
+        case facts.ChangeMeasured() | facts.Judged():
             return line | {"ticket": evidence.candidate.ticket}
         case facts.Landing():
             return line | {"accepted": evidence is not None}
@@ -59,9 +62,9 @@ def in_the_old_words(record, orders, history):
         case Passed() | Setback() | Cancel():
             line |= {"ticket": order.ticket, "lane": getattr(order, "lane", 0)}
             return line | {"detail": record.tip or record.detail} if isinstance(record, Setback) else line
-        case Settle():
+        case FinishTicket():
             return line | {"reason": record.reason, "detail": record.detail}
-        case Reviewing():
+        case RunReview():
             return line | {"hash": record.diff.hash}
     return line
 
@@ -81,12 +84,12 @@ def test_every_field_of_every_line_of_a_ledger_is_read(kind):
 def test_a_ledger_is_carried_on_in_the_new_format_and_its_old_lines_stay(tmp_path):
     shutil.copytree(ONE / "run", tmp_path / "run")
     with contextlib.closing(Journal(tmp_path / "run")) as journal:
-        journal.record(facts.LaneOpening("/lane"))
+        journal.record(facts.LanePlanned("/lane"))
     text = (tmp_path / "run/ledger.jsonl").read_text()
     added = text.removeprefix((ONE / "run/ledger.jsonl").read_text()).splitlines()
     assert [(line["type"], line.get("format")) for line in map(json.loads, added)] == [
-        ("Upgraded", 3),
-        ("LaneOpening", None),
+        ("Upgraded", 4),
+        ("LanePlanned", None),
     ]
     assert storage.read(tmp_path / "run") == journal.history
 

@@ -13,11 +13,22 @@ from frontier.engine.journal import Journal
 from frontier.ledger import storage
 from frontier.ledger.records import FORMAT
 from frontier.model import facts
-from frontier.model.events import Candidate, Cause, Diff, Heard, Passed, Setback, Step, Worked
-from frontier.model.instructions import Advance, Planned, Reviewed, Reviewing, Work
-from frontier.model.reports import Ending, Finding, Mark, Report, Role, Ruling, Severity, Status, Usage, Verdict
+from frontier.model.events import Candidate, Cause, Diff, Passed, ReviewDone, Setback, Step, Worked
+from frontier.model.instructions import Advance, Reviewed, RunReview, TicketPlanned, Work
+from frontier.model.reports import (
+    CriterionResult,
+    Ending,
+    Finding,
+    Report,
+    Role,
+    Ruling,
+    Severity,
+    Status,
+    Usage,
+    Verdict,
+)
 from frontier.report import stored_runs
-from frontier.schedule.nodes import Limits, Node
+from frontier.schedule.nodes import Limits, TicketSpec
 from frontier.schedule.scheduler import Scheduler
 
 
@@ -49,7 +60,7 @@ class Story:
         return self.add(
             facts.Started(
                 FORMAT,
-                facts.Kind(kind),
+                facts.RunKind(kind),
                 name,
                 name,
                 "/repo",
@@ -71,25 +82,25 @@ class Story:
         )
 
     def call(self, ticket, role, slot=1, label="", log="Edit src/cart.py\n", order=None):
-        self.add(facts.Called(n := next(self.numbers), order, ticket, role, "claude", slot, f"key{n}", label))
+        self.add(facts.AgentCalled(n := next(self.numbers), order, ticket, role, "claude", slot, f"key{n}", label))
         self.journal.history.log(n, "prompt").write_text(f"You are the {role}.\nDo {ticket}.\n")
         self.journal.history.log(n).write_text(log)
         return n
 
     def reply(self, n, **report):
-        return self.add(facts.Replied(n, Ending.FINISHED, Report(**report), usage=Usage(41_000, 1_200, self.cost)))
+        return self.add(facts.AgentReplied(n, Ending.FINISHED, Report(**report), usage=Usage(41_000, 1_200, self.cost)))
 
     def review(self, verdict, *findings, void=()):
         """Each finding is the arguments of a Finding."""
         order = self.journal.state.next_order
-        self.add(Reviewing(order, Diff("b" * 40, "e" * 40, "c0ffee")))
+        self.add(RunReview(order, Diff("b" * 40, "e" * 40, "c0ffee")))
         calls = [self.call("", Role.REVIEWER, self.jobs + n, lens) for n, lens in enumerate(("bugs", "spec"), 1)]
         for n in calls:
             self.at += 70
             self.reply(n, verdict=Verdict(verdict))
         round = len(self.journal.history.reviews) + 1
         found = tuple(Finding(file, line, Severity(severity), *rest) for file, line, severity, *rest in findings)
-        self.add(Heard(order, None))
+        self.add(ReviewDone(order, None))
         return self.add(Reviewed(Verdict(verdict), round, "c0ffee", "main", "b" * 40, "e" * 40, (), found, void))
 
     def play(
@@ -98,11 +109,13 @@ class Story:
         """With `events`, it stops after that many, with jobs under way."""
         self.role, self.human, self.dissent = role, human, dissent
         self.setbacks = {id: list(causes) for id, causes in (setbacks or {}).items()}
-        nodes = [Node(id, tuple(blockers.split())) for id, blockers in tickets.items()]
+        nodes = [TicketSpec(id, tuple(blockers.split())) for id, blockers in tickets.items()]
         fix_round = 1 if role is Role.FIXER else 0
         for node in nodes:
             title = (titles or {}).get(node.id, f"Part {node.id}")
-            self.add(Planned(node.id, title, node.blocked_by, f"features/cart/{node.id}-part.md", role, fix_round))
+            self.add(
+                TicketPlanned(node.id, title, node.blocked_by, f"features/cart/{node.id}-part.md", role, fix_round)
+            )
         scheduler = Scheduler(self.journal.state, self.sha(), Limits(self.jobs, self.jobs, 2, keep_going))
         instructions, running, order = scheduler.add(nodes), [], itertools.count()
         for _ in itertools.count() if events is None else range(events + 1):
@@ -124,7 +137,10 @@ class Story:
     def _work(self, work):
         id = work.ticket
         if not work.after:
-            self.add(facts.Opening(id, f"/repo.worktrees/{id}-part", f"frontier/cart/{id}-part"), facts.Opened(id))
+            self.add(
+                facts.WorktreePlanned(id, f"/repo.worktrees/{id}-part", f"frontier/cart/{id}-part"),
+                facts.WorktreeSetUp(id),
+            )
         n = self.call(id, self.role, work.slot, order=work.order)
         yield self.random.uniform(120, 420)
         self.reply(n, status=Status.DONE, summary=self.said or f"Built {id}.", **self.declares.get(id, {}))
@@ -137,23 +153,23 @@ class Story:
         id, slot, commit = step.ticket, self.jobs + step.lane, self.sha()
         if step.step in (Step.TEST, Step.AS_BUILT):
             self.add(
-                facts.Measured(
+                facts.ChangeMeasured(
                     step.candidate,
                     (facts.FileStat(self.said or "src/cart.py", 40, 3), facts.FileStat("tests/test_cart.py", 25, 0)),
                 )
             )
-            self.add(facts.Ran(n := next(self.numbers), step.order, id, "make test", slot))
+            self.add(facts.CommandStarted(n := next(self.numbers), step.order, id, "make test", slot))
             self.journal.history.log(n).write_text("collected 31 items\n")
             yield 35
             red = Cause.RED if step.red_at else self._meets(id, Cause.RED)
-            self.add(facts.Exited(n, 2 if red else 0))
+            self.add(facts.CommandExited(n, 2 if red else 0))
             if red:
                 reason = self.said or "`make test` exited 2."
                 yield Setback(step.order, id, step.step, red, reason, self.said or self.EVIDENCE, job=n)
         elif step.step is Step.JUDGE:
             n = self.call(id, Role.JUDGE, slot, log="Run make test\n", order=step.order)
             yield 50
-            mark = Mark.HUMAN if id in self.human else Mark.MET
+            mark = CriterionResult.HUMAN if id in self.human else CriterionResult.MET
             ruling = Ruling(1, mark, self.said or "test_totals passes.", self.said or "Totals include tax")
             self.reply(n).add(facts.Judged(step.candidate, (ruling,)))
         else:
@@ -165,7 +181,7 @@ class Story:
                         id, step.onto, commit, "", candidate=step.candidate, merge=self.sha(), dissent=dissent
                     ),
                     facts.Landed(id),
-                    facts.Removed(id),
+                    facts.WorktreeRemoved(id),
                 )
         candidate = Candidate(step.order, id, step.onto, step.head, commit) if step.step is Step.MERGE else None
         yield Passed(step.order, id, step.step, commit, candidate)

@@ -7,7 +7,7 @@ import pytest
 
 from frontier.model import facts
 from frontier.model.events import Cause, Passed, Setback, Step
-from frontier.model.instructions import Advance, Outcome, Planned, Resolve, Settle, Why, Work
+from frontier.model.instructions import Advance, FinishReason, FinishTicket, Outcome, Resolve, TicketPlanned, Work
 from frontier.model.reports import Role
 from frontier.model.requests import Stopped, Told
 from frontier.report.activity import live_view
@@ -23,16 +23,16 @@ def lane(step, order=1):
 
 
 def ran(purpose):
-    return facts.Ran(1, 1, "01", "pip install .", 1, purpose)
+    return facts.CommandStarted(1, 1, "01", "pip install .", 1, purpose)
 
 
 def called(role):
-    return facts.Called(1, 1, "01", role, "claude", 1, "key")
+    return facts.AgentCalled(1, 1, "01", role, "claude", 1, "key")
 
 
 def question(id, text="1000 or 1024?"):
     setback = Setback(1, id, Step.WORK, Cause.QUESTION, f"It asks: {text}", text)
-    return Settle(id, Outcome.WAITING, Why.QUESTION, setback)
+    return FinishTicket(id, Outcome.WAITING, FinishReason.QUESTION, setback)
 
 
 OUTAGE = [lane(Step.CONTROL), Setback(1, "01", Step.CONTROL, Cause.OUTAGE)]
@@ -42,30 +42,30 @@ OUTAGE = [lane(Step.CONTROL), Setback(1, "01", Step.CONTROL, Cause.OUTAGE)]
     ("records", "stage", "action"),
     [
         ([WORK], "preparing", "worktree"),
-        ([WORK, ran(facts.Purpose.SETUP)], "setting up", "$ pip install ."),
-        ([lane(Step.TEST), ran(facts.Purpose.SETUP)], "setting up", "$ pip install ."),
+        ([WORK, ran(facts.CommandPurpose.SETUP)], "setting up", "$ pip install ."),
+        ([lane(Step.TEST), ran(facts.CommandPurpose.SETUP)], "setting up", "$ pip install ."),
         ([WORK, called(Role.WORKER)], "working", "starting"),
         ([WORK, facts.CatchingUp("01", "head", "base")], "catch-up", "accepted work"),
         ([Resolve(1, "01", 1, "base"), called(Role.RESOLVER)], "resolving", "starting"),
-        ([lane(Step.CONTROL), ran(facts.Purpose.CHECK)], "control", "on the accepted commit"),
+        ([lane(Step.CONTROL), ran(facts.CommandPurpose.CHECK)], "control", "on the accepted commit"),
         (OUTAGE, "held up", "red too"),
         ([*OUTAGE, lane(Step.MERGE, 2)], "held up", "red too"),
         ([lane(Step.MERGE), Setback(1, "01", Step.MERGE, Cause.CONFLICT)], "conflict", "its turn to catch up"),
         ([lane(Step.JUDGE), Passed(1, "01", Step.JUDGE)], "queued", "its turn"),
-        ([WORK, facts.Paused("claude", 4e9, "Limit.")], "paused", "waits for claude"),
+        ([WORK, facts.AgentPaused("claude", 4e9, "Limit.")], "paused", "waits for claude"),
         ([question("01")], "question", "1000 or 1024?"),
         ([WORK, called(Role.WORKER), Stopped("a", "01")], "stopping", "you stopped it"),
-        ([Stopped("a", "01"), Settle("01", Outcome.WAITING, Why.STOPPED)], "stopped", "You stopped it"),
+        ([Stopped("a", "01"), FinishTicket("01", Outcome.WAITING, FinishReason.STOPPED)], "stopped", "You stopped it"),
     ],
 )
 def test_a_row_says_what_is_happening(tell, records, stage, action):
-    (row,) = live_view(tell().add(Planned("01", "Part"), *records).history, 10).rows
+    (row,) = live_view(tell().add(TicketPlanned("01", "Part"), *records).history, 10).rows
     assert row.stage == stage and action in row.action
 
 
 def test_the_command_that_answers_is_shell_safe_and_names_an_earlier_run(tell):
     id = "-a $(b)"
-    story = tell().add(Planned(id, "Part"), question(id))
+    story = tell().add(TicketPlanned(id, "Part"), question(id))
     tell()
     (asking,) = live_view(story.history, 10).questions
     assert shlex.split(asking.command) == ["frontier", "tell", "--run", "1", "--", id, "YOUR ANSWER"]
@@ -74,8 +74,8 @@ def test_the_command_that_answers_is_shell_safe_and_names_an_earlier_run(tell):
 
 def test_many_questions_fit_and_any_ticket_can_be_chosen(tell):
     ids = [f"{n:02}" for n in range(1, 41)]
-    story = tell().add(*(Planned(id, "Part") for id in ids), *(question(id, "Why? " * 90) for id in ids[30:]))
-    history = story.add(Settle("01", Outcome.DONE)).history
+    story = tell().add(*(TicketPlanned(id, "Part") for id in ids), *(question(id, "Why? " * 90) for id in ids[30:]))
+    history = story.add(FinishTicket("01", Outcome.DONE)).history
     for id in ids:
         view = live_view(history, room(24), id)
         text = "\n".join(line.plain for line in frame(view, 80, 24))
@@ -101,7 +101,7 @@ def test_what_the_user_does_gets_a_line_and_the_log_follows_a_call_that_was_cut_
     project.ticket("03")
     project.ticket("01", boxes=2)
     project.commit()
-    wait_until(lambda: any(record["why"] == "question" for record in project.ledger("Settle")))
+    wait_until(lambda: any(record["why"] == "question" for record in project.ledger("FinishTicket")))
     project.frontier("tell", "03", "That one.")
     project.frontier("retry", "01")
 

@@ -8,7 +8,7 @@ import pytest
 from click.testing import CliRunner
 
 from frontier.cli import main
-from frontier.model.instructions import Planned
+from frontier.model.instructions import TicketPlanned
 from frontier.report import logs
 
 
@@ -79,7 +79,7 @@ def test_logs_show_prompts_activity_and_commands(frontier, tell):
 
 
 def test_following_shows_whole_lines_once_and_new_jobs_too(tell):
-    story = tell().add(Planned("01", "One"))
+    story = tell().add(TicketPlanned("01", "One"))
     first = story.call("01", "worker", log="one\ntw")
     pieces = logs.logs(story.history.directory, lambda job: True, prompts=False, follow=True)
     text = ""
@@ -95,7 +95,7 @@ def test_following_shows_whole_lines_once_and_new_jobs_too(tell):
 
 
 def test_a_huge_log_is_never_held_whole(tell):
-    story = tell().add(Planned("01", "One"))
+    story = tell().add(TicketPlanned("01", "One"))
     path = story.history.log(story.call("01", "worker", log=""))
     directory = story.end("interrupted").history.directory
     path.write_bytes(b"x" * (24 << 20))

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from frontier.config import Config
-from frontier.model.tickets import State, Ticket
+from frontier.model.tickets import Ticket, TicketStatus
 from frontier.report.forecast import timing
 from frontier.report.forecast.timing import Effort, Pace
 
@@ -77,7 +77,7 @@ def test_the_time_is_close_to_the_real_schedulers(monkeypatch, shape, eager):
     graphs, simulation = importlib.import_module("bench.graphs"), importlib.import_module("bench.proof_simulation")
     chain = [graphs.Ticket(ticket.id, ticket.blocked_by, 6) for ticket in graphs.chain(5)]
     graph = {"four levels": graphs.FOUR_LEVELS, "chain": chain, "wide": graphs.independent(20, 6)}[shape]
-    waves = [[Ticket(each.id, Path(), "", "", "", State.READY, blocked_by=each.blocked_by)] for each in graph]
+    waves = [[Ticket(each.id, Path(), "", "", "", TicketStatus.READY, blocked_by=each.blocked_by)] for each in graph]
 
     seconds = timing.seconds(waves, Config(setup="install", setup_inputs=("lock",)), PACE, eager)
 

@@ -4,7 +4,7 @@ import pytest
 
 from frontier.model import facts
 from frontier.model.events import Cause, Diff
-from frontier.model.instructions import Notice, Reviewing
+from frontier.model.instructions import Notice, RunReview
 from frontier.model.reports import Role
 from frontier.report.builder import run_view
 from frontier.report.export.result import result
@@ -40,7 +40,7 @@ def test_a_good_run_needs_nothing_and_fits_80_columns(tell):
 
 def test_all_that_needs_a_person_comes_before_the_tickets(tell):
     story = tell(judge=False).play({"01": "", "02": ""}, human=["01"], dissent=["02"])
-    story.add(facts.Kept("01", "it has untracked files"))
+    story.add(facts.WorktreeKept("01", "it has untracked files"))
     story.add(Notice("Using one lane.")).review(
         "NEEDS_WORK",
         ("far.py", 1, "minor", "Untidy.", None, False, "It belongs to ticket 09."),
@@ -120,7 +120,7 @@ def test_a_review_leads_with_its_verdict_and_its_fix_list(tell):
 
 
 @pytest.mark.parametrize(
-    "since", [lambda s: s.add(Reviewing(99, Diff("b", "e", "other"))), lambda s: s.play({"02": ""})]
+    "since", [lambda s: s.add(RunReview(99, Diff("b", "e", "other"))), lambda s: s.play({"02": ""})]
 )
 def test_a_ship_for_an_earlier_change_is_not_shown_as_the_verdict(tell, since):
     history = since(tell().review("SHIP")).end("interrupted").history

@@ -7,7 +7,7 @@ import pytest
 
 from frontier.model import facts
 from frontier.model.events import Cause
-from frontier.model.instructions import Notice, Outcome, Planned, Settle
+from frontier.model.instructions import FinishTicket, Notice, Outcome, TicketPlanned
 from frontier.model.requests import Told
 from frontier.report.builder import run_view
 from frontier.report.export.result import result
@@ -26,9 +26,11 @@ def resumed(tell, *done):
     """01 lands in one invocation, and 02 in the next."""
     story = tell()
     story.declares = {"01": DECLARES}
-    story.add(Planned("01", "Part 01"), Told("1", "01", "Round half up.")).play({"01": ""}).end("interrupted").start()
+    story.add(TicketPlanned("01", "Part 01"), Told("1", "01", "Round half up.")).play({"01": ""}).end(
+        "interrupted"
+    ).start()
     for id in done:
-        story.add(Planned(id, f"Part {id}"), Settle(id, Outcome.DONE))
+        story.add(TicketPlanned(id, f"Part {id}"), FinishTicket(id, Outcome.DONE))
     return run_view(story.play({"02": ""}).end("done").history)
 
 
@@ -132,7 +134,7 @@ def test_a_minor_finding_is_shown_and_needs_nobody(tell, render, kind):
 def test_notices_stay_in_a_run_that_went_well(tell, render):
     story = tell().play({"01": ""}).add(Notice("01 starts afresh."))
     for n, code in (90, 1), (91, 0):
-        story.add(facts.Ran(n, None, "", "make test", 1, tree="t"), facts.Exited(n, code))
+        story.add(facts.CommandStarted(n, None, "", "make test", 1, tree="t"), facts.CommandExited(n, code))
     text = html.unescape(render(run_view(story.end("done").history)))
     in_order(text, "01 starts afresh.", "It is flaky")
 

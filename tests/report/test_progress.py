@@ -26,7 +26,7 @@ def lines(capfd):
 def watched(tell, verbosity):
     story = tell().end("interrupted")
     with Progress(verbosity).watch(story.journal):
-        story.start().add(Notice("Mind this."), facts.Paused("claude", story.at + 90, "Limit reached."))
+        story.start().add(Notice("Mind this."), facts.AgentPaused("claude", story.at + 90, "Limit reached."))
         story.play({"01": "", "02": "01"}, setbacks={"02": [Cause.RED] * 3}).end("failed", "The ending.")
 
 
@@ -85,7 +85,7 @@ def test_a_reader_who_has_stopped_does_not_stop_the_run(tell):
 def test_80_tickets_fit_with_the_busy_ones_in_view(tell, width, height):
     tickets = {f"{n:02}": "" for n in range(1, 81)}
     story = tell().play(tickets, dict.fromkeys(tickets, "幅の広い title " * 9), {"02": [Cause.FATAL]}, events=200)
-    story.add(facts.Paused("claude", time.time() + 600, "Limit reached."))
+    story.add(facts.AgentPaused("claude", time.time() + 600, "Limit reached."))
     history = story.history
     shown = frame(live_view(history, room(height)), width, height)
     assert len(shown) < height and max(line.cell_len for line in shown) < width

@@ -98,7 +98,7 @@ def test_a_stopped_ticket_and_one_held_for_triage_show_theirs(project):
     project.commit()
     running = project.start("run", "feature", "--no-review")
     project.wait_for("working")
-    wait_until(lambda: project.ledger("Settle"))
+    wait_until(lambda: project.ledger("FinishTicket"))
     project.frontier("stop", "01")
     in_order(project.finish(running).out, "Stopped: 01", "frontier retry 01", "frontier retry --as-is 01")
     assert project.run().outcomes == {"01": "waiting", "02": "waiting"}

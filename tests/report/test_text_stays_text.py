@@ -45,7 +45,7 @@ def tell_all(story, text):
     story.declares = {"01": dict.fromkeys(("deviations", "uncertain", "dependencies"), (text,))}
     story.play(tickets, dict.fromkeys(tickets, text), {"02": [Cause.RED] * 3, "04": [Cause.QUESTION]}, human=["01"])
     story.add(Told("1", "03", text))
-    story.add(Notice(text), facts.Paused(text, story.at + 1, text), facts.Kept("03", text))
+    story.add(Notice(text), facts.AgentPaused(text, story.at + 1, text), facts.WorktreeKept("03", text))
     story.review(
         "NEEDS_WORK", (text, 1, "blocker", text, None, False, text), ("", 1, "minor", text, None, True), void=(text,)
     )

@@ -5,8 +5,8 @@ from collections import Counter
 import pytest
 
 from frontier.model.events import Candidate, Cause, Conflicted, Passed, Resolved, Setback, Step, Worked
-from frontier.model.instructions import Advance, Outcome, Resolve, SendBack, Settle, Why, Work, step_of
-from frontier.schedule.nodes import Limits, Node
+from frontier.model.instructions import Advance, FinishReason, FinishTicket, Outcome, Resolve, SendBack, Work, step_of
+from frontier.schedule.nodes import Limits, TicketSpec
 from frontier.schedule.scheduler import Scheduler
 from frontier.schedule.state import RunState
 
@@ -34,7 +34,9 @@ def land(scheduler, work):
 
 
 def test_the_lowest_number_goes_first_and_a_follow_up_goes_before_that():
-    scheduler, (first,) = start(Node("1", blocked_by=("3",)), Node("2"), Node("3"), Node("4"), jobs=1)
+    scheduler, (first,) = start(
+        TicketSpec("1", blocked_by=("3",)), TicketSpec("2"), TicketSpec("3"), TicketSpec("4"), jobs=1
+    )
     assert first.ticket == "2"
     _, again = scheduler.handle(setback(first, Cause.VOID))
     assert again.ticket == "2"
@@ -53,16 +55,16 @@ def test_the_lowest_number_goes_first_and_a_follow_up_goes_before_that():
     ],
 )
 def test_allowances(causes, fails):
-    scheduler, instructions = start(Node("1"))
+    scheduler, instructions = start(TicketSpec("1"))
     answers = []
     for cause in causes:
         instructions = scheduler.handle(setback(instructions[-1], cause))
         answers.append([type(instruction) for instruction in instructions])
-    assert answers == [[SendBack, Work]] * (len(causes) - 1) + [[Settle] if fails else [SendBack, Work]]
+    assert answers == [[SendBack, Work]] * (len(causes) - 1) + [[FinishTicket] if fails else [SendBack, Work]]
 
 
 def test_a_resolver_keeps_the_slot_and_is_told_what_the_last_ones_did():
-    scheduler, (work,) = start(Node("1"), Node("2"), jobs=1)
+    scheduler, (work,) = start(TicketSpec("1"), TicketSpec("2"), jobs=1)
     (first,) = scheduler.handle(Conflicted(work.order, "1"))
     (second,) = scheduler.handle(setback(first, Cause.ONE_SIDED, paths=("a.txt",)))
     (third,) = scheduler.handle(setback(second, Cause.UNRESOLVED, detail="Half-way."))
@@ -71,7 +73,7 @@ def test_a_resolver_keeps_the_slot_and_is_told_what_the_last_ones_did():
 
 
 def test_a_resolver_that_keeps_dropping_a_side_fails_the_ticket():
-    scheduler, (work,) = start(Node("1"), follow_ups=1)
+    scheduler, (work,) = start(TicketSpec("1"), follow_ups=1)
     (first,) = scheduler.handle(Conflicted(work.order, "1"))
     (second,) = scheduler.handle(setback(first, Cause.ONE_SIDED))
     (settle,) = scheduler.handle(setback(second, Cause.ONE_SIDED))
@@ -79,18 +81,18 @@ def test_a_resolver_that_keeps_dropping_a_side_fails_the_ticket():
 
 
 def test_a_ticket_can_be_added_behind_one_that_is_running_accepted_or_failed():
-    scheduler, (one, two) = start(Node("1"), Node("2"), keep_going=True)
-    assert scheduler.add([Node("3", blocked_by=("1",))]) == []
+    scheduler, (one, two) = start(TicketSpec("1"), TicketSpec("2"), keep_going=True)
+    assert scheduler.add([TicketSpec("3", blocked_by=("1",))]) == []
     assert dispatched(land(scheduler, one)) == ["3"]
     scheduler.handle(setback(two, Cause.FATAL))
 
-    blocked, work = scheduler.add([Node("4", blocked_by=("1",)), Node("5", blocked_by=("2",))])
+    blocked, work = scheduler.add([TicketSpec("4", blocked_by=("1",)), TicketSpec("5", blocked_by=("2",))])
 
     assert (work.ticket, work.base) == ("4", "tip")
-    assert blocked == Settle("5", Outcome.BLOCKED, Why.BLOCKER_FAILED, others=("2",))
+    assert blocked == FinishTicket("5", Outcome.BLOCKED, FinishReason.BLOCKER_FAILED, others=("2",))
 
 
 def test_a_chain_of_ten_thousand_needs_no_recursion():
-    scheduler, (work,) = start(*(Node(str(n), blocked_by=(str(n - 1),) if n else ()) for n in range(10_000)))
+    scheduler, (work,) = start(*(TicketSpec(str(n), blocked_by=(str(n - 1),) if n else ()) for n in range(10_000)))
     outcomes = Counter(settle.outcome for settle in scheduler.handle(setback(work, Cause.FATAL)))
     assert outcomes == {Outcome.FAILED: 1, Outcome.BLOCKED: 9_999}

@@ -6,7 +6,7 @@ from collections import Counter
 import pytest
 
 from frontier.model.events import Cause
-from frontier.model.instructions import Outcome, Why
+from frontier.model.instructions import FinishReason, Outcome
 from support.simulation import World
 from support.talkative import TalkativeWorld
 
@@ -31,8 +31,12 @@ def test_the_promises_hold_whatever_fails_and_in_whatever_order(fixed_port):
             blockers = {world.settled[blocker] for blocker in world.nodes[id].blocked_by}
             assert (outcome is Outcome.BLOCKED) == bool(blockers & {Outcome.FAILED, Outcome.BLOCKED}), f"seed {seed}"
     assert min(seen[outcome] for outcome in (Outcome.ACCEPTED, Outcome.FAILED, Outcome.BLOCKED, Outcome.WAITING)) > 100
-    assert min(seen[record] for record in ("Resolve", "Resolved", "Reviewed", "Planned", "Cancel")) > 50, seen
-    assert all(seen[why] for why in set(Why) - {Why.HELD, Why.OUTAGE, Why.QUESTION, Why.STOPPED}), seen
+    assert min(seen[record] for record in ("Resolve", "Resolved", "Reviewed", "TicketPlanned", "Cancel")) > 50, seen
+    assert all(
+        seen[why]
+        for why in set(FinishReason)
+        - {FinishReason.HELD, FinishReason.OUTAGE, FinishReason.QUESTION, FinishReason.STOPPED}
+    ), seen
 
 
 @pytest.mark.parametrize("seeds", [range(9), range(9, 18)])
@@ -79,7 +83,7 @@ def test_no_sound_ticket_fails_or_uses_a_follow_up_whatever_the_weather(kills):
         assert not world.seen[Cause.RED], f"seed {seed}"
         assert all(world.paid_workers[id] == 1 for id in world.tickets - world.racers), f"seed {seed}"
         seen.update(world.seen)
-    assert min(seen[what] for what in (Cause.RACED, Cause.CONFLICT, "outages", Why.OUTAGE)) > 50, seen
+    assert min(seen[what] for what in (Cause.RACED, Cause.CONFLICT, "outages", FinishReason.OUTAGE)) > 50, seen
 
 
 @pytest.mark.slow
@@ -119,7 +123,10 @@ def test_everything_lands_whenever_the_user_speaks_or_edits_the_tickets(kills):
         assert world.landed >= world.tickets, f"seed {seed}"
         assert not world.seen["SendBack"], f"seed {seed}"
         seen.update(world.seen)
-    assert min(seen[what] for what in ("Told", "Stopped", "Retried", Why.QUESTION, Why.HELD, "Cancel")) > 100, seen
+    assert (
+        min(seen[what] for what in ("Told", "Stopped", "Retried", FinishReason.QUESTION, FinishReason.HELD, "Cancel"))
+        > 100
+    ), seen
 
 
 def test_the_promises_hold_when_the_user_speaks_among_faults():

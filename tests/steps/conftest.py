@@ -10,13 +10,14 @@ from msgspec import structs
 from frontier import config
 from frontier.agents.prompt import Prompts
 from frontier.agents.registry import make_agent
-from frontier.engine.jobs import JobRunner, OrderEffects
+from frontier.engine.job_runner import JobRunner, OrderEffects
 from frontier.engine.journal import Journal
-from frontier.execute.job import JobResult, Printed
-from frontier.execute.secrets import Secrets
+from frontier.engine.plan.assigning import for_ticket, lock_files
 from frontier.git.repo import Repo
+from frontier.jobs.job import JobResult, Printed
+from frontier.jobs.secrets import Secrets
 from frontier.model.events import Step
-from frontier.model.instructions import Advance, Planned, Work
+from frontier.model.instructions import Advance, TicketPlanned, Work
 from frontier.process import Exit
 from frontier.steps import outcome
 from frontier.steps.branch.briefing import WorkRequest
@@ -25,8 +26,7 @@ from frontier.steps.lane.common import CandidateRequest
 from frontier.steps.lane.merge import MergeRequest, merge
 from frontier.steps.project import Project
 from frontier.tickets.feature import read_feature
-from frontier.workflows.planning.assigning import for_ticket, lock_files
-from frontier.workspace.files import Files
+from frontier.workspace.files import PathPolicy
 from frontier.workspace.lanes import Lane
 from frontier.workspace.worktree import WorktreeMaker
 
@@ -59,7 +59,7 @@ class Bench:
         self.base = repository.commit()
         repo, settings = Repo.find(repository.root), config.load(repository.root)
         feature = read_feature(repository.root / "feature")
-        files = Files.of_feature(repo, frozenset(f"feature/{ticket.file}" for ticket in feature.tickets))
+        files = PathPolicy.of_feature(repo, frozenset(f"feature/{ticket.file}" for ticket in feature.tickets))
         self.project = Project(repo, settings, files, Secrets([]), Prompts(repo.root), "main", self.base, feature)
         self.assignments = [
             for_ticket(ticket, f"feature/{ticket.file}", feature, settings.subjects, (), lock_files(feature.root, ()))
@@ -68,7 +68,7 @@ class Bench:
         self.assignment = self.assignments[0]
         self.executor, self.facts = FakeExecutor(), []
         self.journal = Journal(repository.stage / "run")
-        self.journal.record(Planned("01", "Part 01"))
+        self.journal.record(TicketPlanned("01", "Part 01"))
         agents = {"scripted": make_agent("scripted", settings, repo.root)}
         jobs = OrderEffects(JobRunner(self.project, self.journal, self.executor, agents, None, False), None, "01")
         self.run, self.ask, self.scratch, self.sync = jobs.run, jobs.ask, jobs.scratch, jobs.sync

@@ -3,7 +3,7 @@
 import pytest
 
 from frontier.model.events import Cause, Conflicted, Resolved, Setback, Step, Worked
-from frontier.model.facts import CatchingUp, CaughtUp, Committed, Leftovers, Opened, Opening
+from frontier.model.facts import CatchingUp, CaughtUp, Committed, Leftovers, WorktreePlanned, WorktreeSetUp
 from frontier.model.instructions import Resolve, Work
 from frontier.steps.branch.resolve import ResolveRequest, resolve
 from frontier.workspace.worktree import Worktree
@@ -16,9 +16,12 @@ def test_work_opens_a_worktree_calls_the_agent_there_and_commits_what_it_left(be
     event = bench.work()
 
     opening, _, leftovers, committed = bench.facts
-    assert [type(fact) for fact in bench.facts] == [Opening, Opened, Leftovers, Committed] and leftovers.committed == (
-        "a.txt",
-    )
+    assert [type(fact) for fact in bench.facts] == [
+        WorktreePlanned,
+        WorktreeSetUp,
+        Leftovers,
+        Committed,
+    ] and leftovers.committed == ("a.txt",)
     assert event == Worked(1, "01", committed.head, bench.base, ("a.txt",)) and opening.start == bench.base
     assert "a.txt" in project.files(event.head)
     (job,) = bench.executor.jobs
@@ -45,7 +48,7 @@ def test_what_a_worker_does_wrong_is_a_typed_setback(bench, reply, cause):
 
 
 def test_a_failed_setup_names_its_job_and_calls_no_agent(bench, project, monkeypatch):
-    monkeypatch.setattr("frontier.steps.effects.SETUP_PAUSES", (0, 0))
+    monkeypatch.setattr("frontier.pauses.SETUP_RETRY", 0)
     project.configure(setup="install")
     bench = bench()
     for _ in range(3):
@@ -53,7 +56,7 @@ def test_a_failed_setup_names_its_job_and_calls_no_agent(bench, project, monkeyp
     event = bench.work()
     _, _, job = bench.executor.jobs
     assert (event.cause, event.job, event.detail) == (Cause.OUTAGE, job.id, "$ install\nNo network.")
-    assert not bench.recorded(Opened)[0].ready
+    assert not bench.recorded(WorktreeSetUp)[0].ready
 
 
 @pytest.fixture
@@ -64,7 +67,7 @@ def conflicted(bench, project):
     bench.work()
     project.write("a.txt", "theirs\n")
     tip = project.commit()
-    worktree = Worktree(bench.recorded(Opening)[0], bench.recorded(Opened)[0])
+    worktree = Worktree(bench.recorded(WorktreePlanned)[0], bench.recorded(WorktreeSetUp)[0])
     order = Work(2, "01", 1, tip, Setback(1, "01", Step.MERGE, Cause.CONFLICT))
     assert bench.work(order, worktree=worktree, reported=True) == Conflicted(2, "01")
     return bench, ResolveRequest(Resolve(3, "01", 1, tip), bench.assignment, worktree, bench.recorded(CatchingUp)[-1])

@@ -6,17 +6,17 @@ from dataclasses import replace
 from msgspec import structs
 
 from frontier.model.events import Cause, Passed, Step
-from frontier.model.facts import FileStat, Judged, Landed, Landing, Measured
+from frontier.model.facts import ChangeMeasured, FileStat, Judged, Landed, Landing
 from frontier.model.footprint import EVERYWHERE
-from frontier.model.instructions import Compare, Reviewing
-from frontier.model.reports import Mark, Ruling, Verdict
+from frontier.model.instructions import Compare, RunReview
+from frontier.model.reports import CriterionResult, Ruling, Verdict
 from frontier.steps.lane import test as testing
-from frontier.steps.lane.account import LandRequest
+from frontier.steps.lane.commit_messages import LandRequest
 from frontier.steps.lane.judge import judge
 from frontier.steps.lane.land import land
 from frontier.steps.lane.review import review
 from frontier.steps.review.compare import compare
-from frontier.steps.review.hearing import ReviewRequest, hear
+from frontier.steps.review.run_review import ReviewRequest, hear
 from support.project import finding
 
 
@@ -46,7 +46,7 @@ def test_the_commands_run_in_the_lane_until_one_is_red(bench, project):
     assert "sh check.sh" in check.script and "test -f a.txt" in validation.script
     assert (check.worktree, check.branch) == (str(bench.lane.path), "")
     assert (event.cause, event.job) == (Cause.RED, validation.id) and event.detail.endswith("No such file.")
-    assert bench.recorded(Measured) == [Measured(2, (FileStat("a.txt", 1, 0),))]
+    assert bench.recorded(ChangeMeasured) == [ChangeMeasured(2, (FileStat("a.txt", 1, 0),))]
 
 
 def test_the_judge_is_reminded_of_its_report_and_its_evidence_hangs_on_the_candidate(bench):
@@ -55,7 +55,9 @@ def test_the_judge_is_reminded_of_its_report_and_its_evidence_hangs_on_the_candi
     bench.executor.will(say="Looks fine.")
     bench.executor.will(criteria=[{"n": 1, "verdict": "unmet", "evidence": "It is empty."}])
     assert bench.do(judge, request).cause is Cause.UNMET
-    assert bench.recorded(Judged) == [Judged(2, (Ruling(1, Mark.UNMET, "It is empty.", "Thing 1 of 01 works"),))]
+    assert bench.recorded(Judged) == [
+        Judged(2, (Ruling(1, CriterionResult.UNMET, "It is empty.", "Thing 1 of 01 works"),))
+    ]
 
 
 def test_a_reviewers_objection_names_files_from_the_root(bench):
@@ -96,7 +98,7 @@ def test_a_review_asks_each_lens_in_a_lane_of_its_own_and_then_the_lead(bench):
 
     async def play():
         diff = (await compare(Compare(3, head), bench.assignments, (), bench.project)).diff
-        request = ReviewRequest(Reviewing(4, diff), bench.assignments, EVERYWHERE)
+        request = ReviewRequest(RunReview(4, diff), bench.assignments, EVERYWHERE)
         return await hear(request, bench.project, bench.lanes, bench)
 
     heard = asyncio.run(play())

@@ -157,10 +157,10 @@ def verify_history(project, start, records):
 def assert_paid_once(records):
     calls, finished = {}, set()
     for record in records:
-        if record["type"] == "Called":
+        if record["type"] == "AgentCalled":
             calls[record["n"]] = record
             assert record["role"] != "worker" or record["ticket"] not in finished, "a finished worker was called again"
-        elif record["type"] == "Replied" and (call := calls[record["n"]])["role"] == "worker" and record["report"]:
+        elif record["type"] == "AgentReplied" and (call := calls[record["n"]])["role"] == "worker" and record["report"]:
             finished.add(call["ticket"])
         elif record["type"] == "Told" or record.get("cause") in ("red", "checkpoint", "stalled"):
             finished.discard(record["ticket"])

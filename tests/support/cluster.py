@@ -71,7 +71,7 @@ class Cluster:
     def hosts(self):
         """frontier's own processes there."""
         family = (child for one in self.processes.values() for child in psutil.Process(one.pid).children(True))
-        return [process for process in family if "frontier.execute.cluster.remote" in _command(process)]
+        return [process for process in family if "frontier.cluster.remote" in _command(process)]
 
     def stop(self, *names):
         for name in names or list(self.processes):

@@ -135,12 +135,12 @@ class Talker:
         records = [record for record in self.project.ledger() if record.get("ticket") == "04"]
         asked = [n for n, record in enumerate(records) if record["type"] in REQUESTS]
         since = records[asked[-1] :] if asked else records
-        whys = {record["why"] for record in since if record["type"] == "Settle"}
+        whys = {record["why"] for record in since if record["type"] == "FinishTicket"}
         if "question" in whys:
             return "Told", "tell", "04", ANSWER
         if "stopped" in whys:
             return "Retried", "retry", "04"
-        is_working = any(record["type"] == "Called" for record in since)
+        is_working = any(record["type"] == "AgentCalled" for record in since)
         if not asked or not is_working or self.sent["Retried"]:
             return None
         return ("Told", "tell", "04", NOTE) if since[0].get("text") == ANSWER else ("Stopped", "stop", "04")
@@ -150,11 +150,11 @@ class Talker:
         assert Counter(record["type"] for record in taken) == self.sent, f"{self.sent} were sent: {taken}"
         assert self.sent >= Counter(Told=2, Stopped=1, Retried=1), f"only {self.sent} were sent"
         assert len({record["id"] for record in taken}) == len(taken) and not self._waiting(), "a request acts again"
-        replies = (record["report"] for record in records if record["type"] == "Replied" and record["report"])
+        replies = (record["report"] for record in records if record["type"] == "AgentReplied" and record["report"])
         questions = [report for report in replies if report["status"] == "question"]
         assert len(questions) == [record.get("text") for record in taken].count(ANSWER), "a question was paid twice"
         assert any(NOTE in call["prompt"] for call in self.project.calls("judge:04")), "the judge was not told"
         is_stopped = False
         for record in (record for record in records if record.get("ticket") == "04"):
             is_stopped = record["type"] == "Stopped" if record["type"] in REQUESTS else is_stopped
-            assert not (is_stopped and record["type"] == "Called"), "a stopped ticket got an agent"
+            assert not (is_stopped and record["type"] == "AgentCalled"), "a stopped ticket got an agent"

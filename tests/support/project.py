@@ -173,6 +173,10 @@ class Project:
         records = (json.loads(line) for line in latest.read_text().splitlines(keepends=True) if line.endswith("\n"))
         return [record for record in records if kind in ("", record["type"])]
 
+    def notices(self):
+        """The codes of the latest run's notices."""
+        return [notice["code"] for notice in self.ledger("Notice")]
+
     def merges(self, branch="main"):
         """The subjects of the branch's first-parent merges, oldest first."""
         return self.git("log", "--first-parent", "--merges", "--reverse", "--format=%s", branch).splitlines()

@@ -21,10 +21,10 @@ from frontier.model.events import (
     Conflicted,
     Diff,
     Halted,
-    Heard,
     Passed,
     Proved,
     Resolved,
+    ReviewDone,
     Setback,
     Step,
     Worked,
@@ -36,28 +36,28 @@ from frontier.model.instructions import (
     Cancel,
     Compare,
     Discard,
+    FinishReason,
+    FinishTicket,
     JudgeEarly,
     Notice,
     Order,
     Outcome,
-    Planned,
     Prepare,
     Prove,
     Reopen,
     Resolve,
     Reviewed,
-    Reviewing,
+    RunReview,
     SendBack,
-    Settle,
-    Why,
+    TicketPlanned,
     Work,
     step_of,
 )
 from frontier.model.reports import Ending, Finding, FixRuling, Report, Role, Severity, Status, Verdict
 from frontier.schedule.allowances import CHECKPOINTS, FOLLOWED_UP, OBJECTION_ROUNDS
-from frontier.schedule.nodes import MOST_CHECKPOINTS, Gate, Limits, Node
+from frontier.schedule.nodes import MOST_CHECKPOINTS, Limits, ReviewPolicy, TicketSpec
 from frontier.schedule.scheduler import Scheduler
-from frontier.schedule.state import RunState, Try
+from frontier.schedule.state import Attempt, RunState
 
 RUNS_CODE = (Step.TEST, Step.CONTROL, Step.AS_BUILT, Step.JUDGE)
 WORKERS_FAULTS = [Cause.CHECKPOINT, Cause.STALLED, Cause.VOID, Cause.REFUSED, Cause.TRIAGE, Cause.FATAL]
@@ -74,11 +74,13 @@ def random_nodes(rng, asks_user):
         return (Step.MERGE, Step.TEST, Step.JUDGE, *(step for step in optional if optional[step]), Step.LAND)
 
     if rng.random() < 0.1:
-        return [Node("relay", steps=steps(True), sensitive=True, checkpoints=rng.randint(0, 4), asks_for_help=True)]
+        return [
+            TicketSpec("relay", steps=steps(True), sensitive=True, checkpoints=rng.randint(0, 4), asks_for_help=True)
+        ]
     ids = [f"{n:02}" for n in range(rng.randint(1, 14))]
     order = rng.sample(ids, len(ids))  # numbers are not a topological order
     return [
-        Node(
+        TicketSpec(
             id,
             blocked_by=tuple(other for other in order[: order.index(id)] if rng.random() < 0.2),
             steps=steps(rng.random() < 0.2),
@@ -91,7 +93,7 @@ def random_nodes(rng, asks_user):
 
 def remembered(state):
     """Looking a ticket up gives it an empty try, which means nothing."""
-    return vars(state) | {"tries": {id: current for id, current in state.tries.items() if current != Try()}}
+    return vars(state) | {"tries": {id: current for id, current in state.tries.items() if current != Attempt()}}
 
 
 class World:
@@ -106,7 +108,9 @@ class World:
         self.limits = replace(self.limits, lanes_keep_files=seed % 3 > 0)
         if "eager" in weather:
             self.limits = replace(self.limits, eager=True, prepares=True, warms=True, reviews=True)
-        self.gate = None if "relay" in self.nodes else Gate("base", rng.randint(0, 3), fix_minor=rng.random() < 0.5)
+        self.gate = (
+            None if "relay" in self.nodes else ReviewPolicy("base", rng.randint(0, 3), fix_minor=rng.random() < 0.5)
+        )
         self.faults, self.fixed_port, self.kills, self.through_bytes = faults, fixed_port, set(kills), through_bytes
         share = rng.choice([0.05, 0.4, 0.4]) if faults else 0  # with few faults, a run gets as far as its review
         self.faulty = {id for id in self.nodes if rng.random() < share}
@@ -159,7 +163,7 @@ class World:
         self.landed_before = set(self.landed)
         if self.landing:
             self.conclude_landing()
-        self.record(facts.Started(FORMAT, facts.Kind.RUN, *[""] * 7, 0, 0, 0, self.limits.jobs, "", True))
+        self.record(facts.Started(FORMAT, facts.RunKind.RUN, *[""] * 7, 0, 0, 0, self.limits.jobs, "", True))
         self.started = {id for id in self.nodes if self.state.tries[id].begun}
         self.scheduler = Scheduler(self.state, self.tip, self.limits)
         to_do = [self.without_landed(node) for id, node in self.nodes.items() if id in self.tickets - self.landed]
@@ -175,7 +179,7 @@ class World:
         return self.scheduler.add(to_do)
 
     def without_landed(self, node):
-        return Node(**vars(node) | {"blocked_by": tuple(id for id in node.blocked_by if id not in self.landed)})
+        return TicketSpec(**vars(node) | {"blocked_by": tuple(id for id in node.blocked_by if id not in self.landed)})
 
     def write(self, record):
         if len(self.ledger) in self.kills:
@@ -219,19 +223,19 @@ class World:
                 self.ever_started.add(instruction.ticket)
             case Advance():
                 self.check_advance(instruction)
-            case Compare() | Reviewing() | Prove():
+            case Compare() | RunReview() | Prove():
                 self.check_review_order(instruction)
             case Cancel():
                 (order,) = (order for order in self.orders if order.order == instruction.order)
                 assert step_of(order) is not Step.LAND
                 self.cancelled.add(order)
-            case Planned():
+            case TicketPlanned():
                 self.check_fixes(instruction)
             case SendBack():
                 self.charge(instruction.setback)
             case Reopen():
                 self.settled.pop(instruction.ticket, None)
-            case Settle():
+            case FinishTicket():
                 self.settle(instruction)
             case Reviewed():
                 has_blocker = any(finding.severity == "blocker" for finding in instruction.open_findings)
@@ -377,7 +381,7 @@ class World:
         assert settle.reason or settle.outcome is Outcome.ACCEPTED
         self.settled[id] = settle.outcome
         self.seen[settle.why] += 1
-        if settle.why is Why.OUTAGE:
+        if settle.why is FinishReason.OUTAGE:
             assert settle.outcome is Outcome.WAITING and not settle.used_up
             self.halted = True
             self.seen["halted by an outage"] = 1
@@ -385,7 +389,7 @@ class World:
             return
         self.failures[id] = settle
         self.stopping |= settle.outcome is Outcome.FAILED and not self.limits.keep_going
-        if settle.why is Why.SETBACK and settle.setback.cause in FOLLOWED_UP:
+        if settle.why is FinishReason.SETBACK and settle.setback.cause in FOLLOWED_UP:
             used = sum(self.counted.get(id, Counter())[cause] for cause in FOLLOWED_UP)
             assert used == self.limits.follow_ups, "it failed with follow-ups to spare"
         if settle.setback and settle.setback.cause in (Cause.TRIAGE, *CHECKPOINTS):
@@ -400,7 +404,7 @@ class World:
         assert not self.workers and not self.in_lanes and Outcome.FAILED not in self.settled.values()
         if isinstance(order, Prove):
             assert self.commits[order.commit] not in self.green_cold, "it has passed cold already"
-        if isinstance(order, Reviewing):
+        if isinstance(order, RunReview):
             verdicts = [record for record in self.ledger if isinstance(record, Reviewed)]
             assert not verdicts or verdicts[-1].void or verdicts[-1].hash != order.diff.hash, "reviewed twice"
 
@@ -409,7 +413,7 @@ class World:
         assert not self.orders and last.verdict is not Verdict.RETHINK
         assert self.state.red_proof or (last.to_fix and last.verdict)
         assert self.fix_rounds < self.gate.fix_rounds and planned.ticket not in self.landed
-        self.nodes[planned.ticket] = Node(planned.ticket)
+        self.nodes[planned.ticket] = TicketSpec(planned.ticket)
         if self.faults and self.random.random() < 0.3:
             self.faulty.add(planned.ticket)
 
@@ -530,8 +534,8 @@ class World:
         fault = self.random.choice(WORKERS_FAULTS) if self.fault(order, 0.3) else None
         if id == "relay" and self.fault(order, 0.5):
             fault = Cause.CHECKPOINT
-        self.record(facts.Called(n, order.order, id, Role.WORKER, "agent", order.slot, self.key(order)))
-        self.record(facts.Replied(n, Ending.FINISHED, None if fault is Cause.VOID else Report(Status.DONE)))
+        self.record(facts.AgentCalled(n, order.order, id, Role.WORKER, "agent", order.slot, self.key(order)))
+        self.record(facts.AgentReplied(n, Ending.FINISHED, None if fault is Cause.VOID else Report(Status.DONE)))
         self.paid_workers[id] += 1
         self.heads[id] = (id, self.paid_workers[id])
         self.worker_saw[self.heads[id]] = self.commits[self.forks[id]]
@@ -656,7 +660,9 @@ class World:
     def review(self, order):
         rng = self.random
         if self.faults and rng.random() < 0.1:
-            return rng.choice([Halted(order.order, "Why."), Heard(order.order, None, ("Void.",), order.open_findings)])
+            return rng.choice(
+                [Halted(order.order, "Why."), ReviewDone(order.order, None, ("Void.",), order.open_findings)]
+            )
         findings = []
         while self.faults and rng.random() < 0.55:
             belongs = "Elsewhere." if rng.random() < 0.2 else ""
@@ -666,4 +672,4 @@ class World:
             verdict = Verdict.RETHINK if rng.random() < 0.1 else Verdict.NEEDS_WORK
         rulings = [FixRuling(n, rng.random() < 0.8, "Seen.") for n in range(1, 6) if rng.random() < 0.8]
         report = Report(verdict=verdict, findings=tuple(findings), rulings=tuple(rulings))
-        return Heard(order.order, report, (), order.open_findings, after_fixes=order.may_confirm)
+        return ReviewDone(order.order, report, (), order.open_findings, after_fixes=order.may_confirm)

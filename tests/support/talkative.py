@@ -4,9 +4,9 @@ from collections import Counter
 from dataclasses import replace
 
 from frontier.model.events import Cause, Setback, Step, Worked
-from frontier.model.instructions import Outcome, Reopen, ReviewOrder, Settle, Why, Work
+from frontier.model.instructions import FinishReason, FinishTicket, Outcome, Reopen, ReviewOrder, Work
 from frontier.model.requests import Retried, Retry, Stopped, Told
-from frontier.schedule.nodes import Node, Replan
+from frontier.schedule.nodes import Replan, TicketSpec
 from support.simulation import World
 
 
@@ -85,13 +85,13 @@ class TalkativeWorld(World):
 
     def add_ticket(self, blocker):
         id = f"new {len(self.nodes)}"
-        self.nodes[id] = Node(id, (blocker,) if self.random.random() < 0.5 else ())
+        self.nodes[id] = TicketSpec(id, (blocker,) if self.random.random() < 0.5 else ())
         self.tickets.add(id)
         return self.replan(id)
 
     def add_blocker(self, id):
         blocker = f"new {len(self.nodes)}"
-        self.nodes[blocker] = Node(blocker)
+        self.nodes[blocker] = TicketSpec(blocker)
         self.tickets.add(blocker)
         self.nodes[id] = replace(self.nodes[id], blocked_by=(*self.nodes[id].blocked_by, blocker))
         return self.replan(id)
@@ -103,7 +103,9 @@ class TalkativeWorld(World):
     def plan(self):
         open_ids = [id for id in self.nodes if id in self.tickets - self.landed]
         nodes = tuple(self.without_landed(self.nodes[id]) for id in open_ids if id not in self.held)
-        withheld = tuple(Settle(id, Outcome.WAITING, Why.HELD, text="Held.") for id in open_ids if id in self.held)
+        withheld = tuple(
+            FinishTicket(id, Outcome.WAITING, FinishReason.HELD, text="Held.") for id in open_ids if id in self.held
+        )
         return Replan(nodes, withheld)
 
     # The engine
@@ -115,10 +117,10 @@ class TalkativeWorld(World):
     def obey(self, instruction):
         if isinstance(instruction, Reopen):
             self.triaging.discard(instruction.ticket)
-        elif isinstance(instruction, Settle):
-            if instruction.why is Why.HELD:
+        elif isinstance(instruction, FinishTicket):
+            if instruction.why is FinishReason.HELD:
                 self.settled.pop(instruction.ticket, None)
-            if instruction.why is Why.QUESTION:
+            if instruction.why is FinishReason.QUESTION:
                 self.asking.add(instruction.ticket)
             self.triaging.discard(instruction.ticket)
         elif isinstance(instruction, Work):

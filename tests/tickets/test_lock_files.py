@@ -2,8 +2,8 @@
 
 import pytest
 
-from frontier.model.lock_files import LockFiles
 from frontier.tickets.footprint import resolve
+from frontier.tickets.lock_files import LockFiles
 
 TREE = {
     "package.json": '{"workspaces": ["web/*", "!web/old"]}',

@@ -7,7 +7,7 @@ from rich.cells import cell_len
 
 from frontier.cli import main
 from frontier.config import Config
-from frontier.model.tickets import Feature, State, Ticket
+from frontier.model.tickets import Feature, Ticket, TicketStatus
 from frontier.report.export.mermaid import mermaid
 from frontier.report.plan_builder import plan_view
 from frontier.report.terminal.plan import plan_text
@@ -31,7 +31,7 @@ def plan(*arguments):
 
 def graph(blockers, title="T"):
     tickets = [
-        Ticket(str(n), Path(), "", title, "", State.READY, blocked_by=tuple(map(str, b)))
+        Ticket(str(n), Path(), "", title, "", TicketStatus.READY, blocked_by=tuple(map(str, b)))
         for n, b in enumerate(blockers)
     ]
     return Feature("f", Path(), tuple(tickets), tuple(ticket.id for ticket in tickets))

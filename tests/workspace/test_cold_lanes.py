@@ -162,7 +162,11 @@ def test_the_proof_runs_beside_the_review_and_only_once(project):
     project.commit()
     for _ in range(2):
         result = project.run(review=True)
-        assert (result.code, result.json["review"]["verdict"], len(project.ledger("Ran"))) == (3, "SHIP", 3), result
+        assert (result.code, result.json["review"]["verdict"], len(project.ledger("CommandStarted"))) == (
+            3,
+            "SHIP",
+            3,
+        ), result
 
 
 def test_what_a_hook_builds_before_the_merge_does_not_mislead_the_check(built_by_make):

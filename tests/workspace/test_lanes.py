@@ -18,7 +18,7 @@ def test_candidates_are_tested_side_by_side_each_on_those_ahead(project):
     project.check('n=$(ls | grep -c "^t0" || true); [ $n = 0 ] || { signal depth-$n; await depth-3; }')
     project.commit()
     result = project.run()
-    assert (result.code, len(project.merges()), len(project.ledger("Ran"))) == (0, 3, 4), result
+    assert (result.code, len(project.merges()), len(project.ledger("CommandStarted"))) == (0, 3, 4), result
     assert len({call["slot"] for call in project.calls()}) == 6
 
 

@@ -52,7 +52,7 @@ def test_work_inside_a_submodule_is_neither_called_done_nor_deleted(one, tmp_pat
     one.commit()
     result = one.run()
     assert ("submodule" in (result.ticket("01")["reason"] or "")) == (outcome == "failed"), result
-    assert result.outcomes == {"01": outcome} and "Kept" in one.frontier("clean").out
+    assert result.outcomes == {"01": outcome} and "WorktreeKept" in one.frontier("clean").out
 
 
 def test_a_workers_stash_outlives_its_ticket(one):
@@ -78,7 +78,7 @@ def test_a_worktree_whose_setup_failed_keeps_what_the_user_put_there(one):
     worktree = Path(one.run().ticket("01")["worktree"])
     (worktree / "mine.txt").write_text("precious")
     one.signal("mended")
-    assert "Kept" in one.frontier("clean").out
+    assert "WorktreeKept" in one.frontier("clean").out
     assert one.run().code == 0 and {"mine.txt", "junk"} & one.files() == {"mine.txt"}
 
 

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from frontier.execute import fence
-from frontier.model.manifests import named_paths
+from frontier.jobs import fence
+from frontier.tickets.manifests import named_paths
 from support.project import FRONTIER, Project, Result, say
 
 GIVE_UP = f"put draft.txt; {say(status='blocked', summary='Stuck.')}"

@@ -74,7 +74,7 @@ def test_a_damaged_worktree_is_kept_and_blocks_no_command(project):
     assert (result.code, result.outcomes) == (0, {"01": "accepted", "02": "accepted"}), result
     assert "cannot be read" in project.frontier("report").out
     cleaned = project.frontier("clean")
-    assert cleaned.code == 0 and "Kept" in cleaned.out
+    assert cleaned.code == 0 and "WorktreeKept" in cleaned.out
     assert project.run().code == 0 and (project.worktrees / "01-part/t01.txt").exists()
 
 

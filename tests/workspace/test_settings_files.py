@@ -6,9 +6,9 @@ import os
 
 import pytest
 
-from frontier.execute.secrets import Secrets
 from frontier.git.repo import Repo
-from frontier.workspace.files import Files
+from frontier.jobs.secrets import Secrets
+from frontier.workspace.files import PathPolicy
 from frontier.workspace.settings_files import learn_secrets
 from support.project import say
 
@@ -18,7 +18,7 @@ OTHER = "dummy3other4line5here"
 
 def learnt(project, made=(), copies=()):
     secrets = Secrets([])
-    asyncio.run(learn_secrets(secrets, Files(Repo.find(project.root), copies=copies), project.root, made))
+    asyncio.run(learn_secrets(secrets, PathPolicy(Repo.find(project.root), copies=copies), project.root, made))
     return {secret.name for secret in secrets.spellings}
 
 

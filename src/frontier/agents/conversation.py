@@ -11,11 +11,11 @@ from frontier.agents.prompt import render
 from frontier.agents.protocol import Access, Agent, Call, Reply
 from frontier.agents.put_back import put_back
 from frontier.disk import open_private
-from frontier.execute.capped_log import CappedLog
-from frontier.execute.job import Executor, Job, JobResult
-from frontier.execute.logs import run_logged
-from frontier.execute.secrets import Secrets
-from frontier.model.facts import Replied
+from frontier.jobs.capped_log import CappedLog
+from frontier.jobs.job import Executor, Job, JobResult
+from frontier.jobs.logs import run_logged
+from frontier.jobs.secrets import Secrets
+from frontier.model.facts import AgentReplied
 from frontier.model.ids import JobId
 from frontier.model.reports import Ending, Role
 from frontier.process import Exit
@@ -127,7 +127,7 @@ def _hidden(line: str, secrets: Secrets) -> str:
     return secrets.hide(line)
 
 
-def read_reply(job: JobId, role: Role, reply: Reply, exit: Exit, secrets: Secrets) -> Replied:
+def read_reply(job: JobId, role: Role, reply: Reply, exit: Exit, secrets: Secrets) -> AgentReplied:
     text = reply.text
     if reply.ending in (Ending.CRASHED, Ending.NOT_STARTED) and not text:
         text = exit.tail
@@ -135,8 +135,8 @@ def read_reply(job: JobId, role: Role, reply: Reply, exit: Exit, secrets: Secret
     if reply.ending is Ending.FINISHED:
         try:
             report = reports.parse(role, text, secrets.hide_in)
-            return Replied(job, reply.ending, report, why, "", reply.session, reply.usage)
+            return AgentReplied(job, reply.ending, report, why, "", reply.session, reply.usage)
         except reports.Void as void:
             why = f"Its report is void: {void}."
     said = last_lines(plain(secrets.hide(text)[-4000:]), 20)
-    return Replied(job, reply.ending, None, why, said, reply.session, reply.usage)
+    return AgentReplied(job, reply.ending, None, why, said, reply.session, reply.usage)

@@ -6,7 +6,18 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from frontier.model.reports import Finding, FixRuling, Mark, Report, Role, Ruling, Severity, Slice, Status, Verdict
+from frontier.model.reports import (
+    CriterionResult,
+    Finding,
+    FixRuling,
+    ProposedTicket,
+    Report,
+    Role,
+    Ruling,
+    Severity,
+    Status,
+    Verdict,
+)
 
 LONGEST_TEXT = 8000
 _OBJECT = re.compile(r'\{\s*"')
@@ -53,9 +64,12 @@ def holds_report(reply: str) -> bool:
 
 def rule_on(criteria: list[str], report: Report) -> list[Ruling]:
     """One ruling a criterion. One that the judge left out is unmet, and of two for one number the worse stands."""
-    worst_last = sorted(report.criteria, key=lambda ruling: [Mark.MET, Mark.HUMAN, Mark.UNMET].index(ruling.verdict))
+    worst_last = sorted(
+        report.criteria,
+        key=lambda ruling: [CriterionResult.MET, CriterionResult.HUMAN, CriterionResult.UNMET].index(ruling.verdict),
+    )
     given = {ruling.n: ruling for ruling in worst_last}
-    missing = Ruling(0, Mark.UNMET, "The judge gave no verdict on it.")
+    missing = Ruling(0, CriterionResult.UNMET, "The judge gave no verdict on it.")
     rulings = []
     for n, text in enumerate(criteria, 1):
         ruling = given.get(n, missing)
@@ -89,8 +103,8 @@ def _ruling(item: dict[str, Any]) -> Ruling | None:
     if n is None:
         return None
     if isinstance(evidence, bool) or not _text(evidence):
-        return Ruling(n, Mark.UNMET, "The judge gave no evidence for it.")
-    return Ruling(n, Mark(word) if word in list(Mark) else Mark.UNMET, _text(evidence))
+        return Ruling(n, CriterionResult.UNMET, "The judge gave no evidence for it.")
+    return Ruling(n, CriterionResult(word) if word in list(CriterionResult) else CriterionResult.UNMET, _text(evidence))
 
 
 def _review(data: dict[str, Any], may_rule: bool) -> Report:
@@ -139,7 +153,7 @@ def _proposal(data: dict[str, Any]) -> Report:
     return Report(tickets=tuple(map(_slice, tickets)), questions=_texts(data.get("questions")))
 
 
-def _slice(item: Any) -> Slice:
+def _slice(item: Any) -> ProposedTicket:
     """Nothing is cut short or passed over here: a ticket would be built without it."""
     n = _number(item.get("n")) if isinstance(item, dict) else None
     if n is None:
@@ -152,7 +166,7 @@ def _slice(item: Any) -> Slice:
     names = given if isinstance(given, list) else [given]
     blocked_by = tuple(name if type(name) is int and _number(name) is not None else _text(name) for name in names)
     title, description = _text(item.get("title")), _text(item.get("description"))
-    return Slice(n, title, description, _texts(item.get("criteria")), blocked_by, _texts(item.get("files")))
+    return ProposedTicket(n, title, description, _texts(item.get("criteria")), blocked_by, _texts(item.get("files")))
 
 
 def _texts(value: Any) -> tuple[str, ...]:

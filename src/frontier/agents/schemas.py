@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from frontier.model.reports import Mark, Role, Severity, Status, Verdict
+from frontier.model.reports import CriterionResult, Role, Severity, Status, Verdict
 
 Schema = Mapping[str, Any]
 
@@ -48,7 +48,7 @@ _SCHEMAS = {
     Role.RESOLVER: _WORK,
     Role.FIXER: _WORK,
     Role.RELAY: _WORK,
-    Role.JUDGE: _object({"criteria": _rulings(Mark)}),
+    Role.JUDGE: _object({"criteria": _rulings(CriterionResult)}),
     Role.REVIEWER: _object({"verdict": _word(Verdict), "findings": _findings()}),
     Role.LEAD: _object(
         {"verdict": _word(Verdict), "findings": _findings(n=_NUMBER)}, rulings=_rulings(["fixed", "open"])

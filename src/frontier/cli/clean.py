@@ -16,9 +16,9 @@ def clean(dry_run: bool) -> None:
     """
     import asyncio
 
+    from frontier.commands.clean import clean as remove_merged
     from frontier.git.repo import Repo
     from frontier.report import words
-    from frontier.workflows.clean import clean as remove_merged
 
     repo = Repo.here()
     if repo.is_frontiers(repo.root) and (repo.main_checkout / ".git").exists():  # this one may go

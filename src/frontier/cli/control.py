@@ -33,9 +33,9 @@ def tell(ticket: str, text: tuple[str, ...], run: str | None) -> None:
       frontier tell 03 "A KB is 1024 bytes."
       frontier tell 03 -- "--force must not be the default."
     """
+    from frontier.commands import steering
     from frontier.ledger import inbox
     from frontier.model.requests import Told
-    from frontier.workflows import steering
 
     history, id = _find(ticket, run)
     note = " ".join(text)
@@ -55,9 +55,9 @@ def stop(ticket: str, run: str | None) -> None:
     Example:
       frontier stop 03
     """
+    from frontier.commands import steering
     from frontier.ledger import inbox
     from frontier.model.requests import Stopped
-    from frontier.workflows import steering
 
     history, id = _find(ticket, run)
     request = Stopped(inbox.new_id(), id)
@@ -93,9 +93,9 @@ def retry(ticket: str, as_is: bool, fresh: bool, run: str | None) -> None:
       frontier retry 03
       frontier retry 03 --as-is
     """
+    from frontier.commands import steering
     from frontier.ledger import inbox
     from frontier.model.requests import Retried, Retry
-    from frontier.workflows import steering
 
     if as_is and fresh:
         raise Refusal(Problem("--as-is keeps the work, and --fresh sets it aside.", "Give one of them."))
@@ -111,18 +111,18 @@ def retry(ticket: str, as_is: bool, fresh: bool, run: str | None) -> None:
 
 def _find(ticket: str, run: str | None) -> tuple["History", "TicketId"]:
 
+    from frontier.commands import steering
     from frontier.git.repo import Repo
     from frontier.report import stored_runs
-    from frontier.workflows import steering
 
     repo = Repo.here()
     history = stored_runs.load(stored_runs.find_to_steer(repo.store, run))
     if history.ended:
         import asyncio
 
-        from frontier.workflows.presence import hindsight
+        from frontier.presence import recheck_landed
 
-        asyncio.run(hindsight.correct(repo, history))  # its work may have been undone since
+        asyncio.run(recheck_landed.correct(repo, history))  # its work may have been undone since
     return history, steering.find_ticket(history, ticket)
 
 
@@ -143,12 +143,12 @@ def _once_settled(before: "History", request: str, id: "TicketId") -> "History":
 
 
 def _confirm(history: "History", id: "TicketId", what: str) -> None:
-    from frontier.model.instructions import Why
+    from frontier.model.instructions import FinishReason
     from frontier.report import needs
 
     ticket = history.tickets[id]
     show(inert(f"{id} ({one_line(ticket.plan.title, 60)}) {what}."))
-    if ticket.settled and ticket.settled.why is Why.HELD and not ticket.triaged:
+    if ticket.settled and ticket.settled.why is FinishReason.HELD and not ticket.triaged:
         show(inert(f"It is held all the same: {one_line(ticket.reason, 400)}"))
     if history.ended:
         command = needs.resuming(history.started.command, history.started.cwd)

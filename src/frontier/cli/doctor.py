@@ -7,7 +7,7 @@ from frontier.errors import Refusal
 from frontier.text import count, plain
 
 if TYPE_CHECKING:
-    from frontier.workflows.doctor import Result
+    from frontier.commands.doctor import Result
 
 _INDENT = " " * 13
 
@@ -28,9 +28,9 @@ def doctor(cluster: str | None) -> None:
     from frontier import config
     from frontier.cli import FAILED
     from frontier.cli.shared.running import typed_command, until_signalled
+    from frontier.commands.doctor import Result, examine
+    from frontier.commands.lifecycle.session import Options, Session
     from frontier.git.repo import Repo
-    from frontier.workflows.doctor import Result, examine
-    from frontier.workflows.session import Options, Session
 
     results: list[Result] = []
 

@@ -13,11 +13,11 @@ from frontier.cli.shared.running import typed_command, until_signalled
 from frontier.text import inert, listed
 
 if TYPE_CHECKING:
+    from frontier.commands.draft import DraftRun
     from frontier.config import Config
     from frontier.ledger.history import History
     from frontier.model.tickets import Feature
     from frontier.report.terminal.layout import Line
-    from frontier.workflows.draft import DraftRun
 
 _PATH = RespeltPath(readable=False)
 
@@ -42,12 +42,12 @@ def draft(directory: Path, source: Path | None, goal: str | None, agent: str | N
     import asyncio
 
     from frontier import config as settings
+    from frontier.commands.draft import DraftRun
+    from frontier.commands.lifecycle.session import Options, Session
+    from frontier.commands.lifecycle.workflow import invoke
     from frontier.git.repo import Repo
     from frontier.importers.drafts.target import nearest_directory
     from frontier.report.progress import Progress
-    from frontier.workflows.draft import DraftRun
-    from frontier.workflows.lifecycle.workflow import invoke
-    from frontier.workflows.session import Options, Session
 
     if source is not None and goal is not None:
         raise click.UsageError("Give --from or --goal, not both.")
@@ -71,6 +71,7 @@ def _show_result(workflow: "DraftRun", history: "History", config: "Config") -> 
     import asyncio
 
     from frontier.importers.drafts.target import read_target
+    from frontier.presence import holding
     from frontier.report.builder import run_view
     from frontier.report.forecast.pace import measure
     from frontier.report.plan_builder import plan_view
@@ -78,7 +79,6 @@ def _show_result(workflow: "DraftRun", history: "History", config: "Config") -> 
     from frontier.report.terminal.layout import paragraphs
     from frontier.report.terminal.plan import plan_text
     from frontier.tickets.feature import read_feature
-    from frontier.workflows.presence import holding
 
     target = workflow.request.target
     parts: list[Iterable[Line]] = [opening(run_view(history)), _questions(workflow)]

@@ -29,7 +29,7 @@ def init(agent: str | None, check: str | None, setup: str | None) -> None:
 
     from frontier.config import FILE
     from frontier.git.repo import Repo
-    from frontier.setup.first_settings import propose, save
+    from frontier.init.first_settings import propose, save
 
     repo = Repo.here()
     proposal = asyncio.run(propose(repo, agent, check, setup))

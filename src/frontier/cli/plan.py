@@ -50,9 +50,9 @@ def plan(path: Path, as_json: bool, mermaid: bool) -> None:
 
 def _as_git_has_it(feature: "Feature") -> "Feature":
     """git is slow to load, so it is asked only if there is a "done" to doubt."""
-    from frontier.model.tickets import State
+    from frontier.model.tickets import TicketStatus
 
-    if not any(part.state is State.DONE for ticket in feature.tickets for part in (ticket, *ticket.tasks)):
+    if not any(part.state is TicketStatus.DONE for ticket in feature.tickets for part in (ticket, *ticket.tasks)):
         return feature
 
     repo = _repository(feature.root)
@@ -61,7 +61,7 @@ def _as_git_has_it(feature: "Feature") -> "Feature":
 
     import asyncio
 
-    from frontier.workflows.presence import holding
+    from frontier.presence import holding
 
     return asyncio.run(holding.as_checked_out(repo, feature))
 

@@ -25,10 +25,10 @@ def relay() -> None:
 @click.option("--goal", metavar="TEXT", required=True, help="What should be true at the end.")
 def new(name: str, goal: str) -> None:
     """Draft the relay's charter, for you to read and edit."""
+    from frontier.engine.relay_files import RelayFiles
     from frontier.git.repo import Repo
-    from frontier.workflows.packet import Packet
 
-    packet = Packet(Repo.here().root, name)
+    packet = RelayFiles(Repo.here().root, name)
     packet.draft(goal)
     click.echo(f"Drafted {packet.file('charter')}\nSharpen its finish line and scope, then: frontier relay run {name}")
 
@@ -43,16 +43,16 @@ def run(name: str, yes: bool, skip_baseline: bool, deadline: "Deadline", **flags
     """Approve the charter and run the legs. If the relay stops, the same command carries on."""
     from frontier import config as settings
     from frontier.cli.shared.asking import Asker
+    from frontier.commands.lifecycle.session import Options, Session
+    from frontier.commands.relay import RelayRun
+    from frontier.engine.relay_files import RelayFiles
     from frontier.git.repo import Repo
     from frontier.git.spelling import respell
-    from frontier.workflows.packet import Packet
-    from frontier.workflows.relay import RelayRun
-    from frontier.workflows.session import Options, Session
 
     common, repo = Common(**flags), Repo.here()
     config = settings.load(repo.root).with_flags(agent=common.agent, check=common.check)
-    directory = respell(Packet(repo.root, name).file("charter").parent)
-    progress, packet = common.progress, Packet(repo.root, directory.name)
+    directory = respell(RelayFiles(repo.root, name).file("charter").parent)
+    progress, packet = common.progress, RelayFiles(repo.root, directory.name)
     options = Options(
         typed_command(), skip_baseline=skip_baseline, review=False, budget=common.budget, deadline=deadline
     )

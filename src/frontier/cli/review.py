@@ -42,10 +42,10 @@ def review(
     import asyncio
 
     from frontier import config as settings
+    from frontier.commands import review as workflow
+    from frontier.commands.lifecycle.session import Options, Session
     from frontier.git.repo import Repo
     from frontier.tickets.feature import read_ticket
-    from frontier.workflows import review as workflow
-    from frontier.workflows.session import Options, Session
 
     if fix and verify:
         raise click.UsageError("Give --fix or --verify, not both.")

@@ -53,11 +53,11 @@ def run(
     """
     from frontier import config as settings
     from frontier.cli.shared import asking
+    from frontier.commands.lifecycle.session import Options, Session
+    from frontier.commands.run import FeatureRun
     from frontier.git.repo import Repo
     from frontier.model.tickets import Feature
     from frontier.tickets.feature import read_feature
-    from frontier.workflows.feature import FeatureRun
-    from frontier.workflows.session import Options, Session
 
     common = Common(**flags)
     if approve and not on_a_terminal():

@@ -25,12 +25,12 @@ def undo(tickets: tuple[str, ...], run: str | None, **flags: Any) -> None:
       frontier undo features/cart/03-totals.md
     """
     from frontier import config as settings
+    from frontier.commands.lifecycle.session import Options, Session
+    from frontier.commands.undo import UndoRun
     from frontier.git.repo import Repo
     from frontier.ledger import storage
-    from frontier.model.facts import Kind
+    from frontier.model.facts import RunKind
     from frontier.report import stored_runs
-    from frontier.workflows.session import Options, Session
-    from frontier.workflows.undo import UndoRun
 
     common = Common(**flags)
     repo = Repo.here()
@@ -39,7 +39,7 @@ def undo(tickets: tuple[str, ...], run: str | None, **flags: Any) -> None:
     if file is None:
         wanted = stored_runs.find(repo.store, run) if run else None
         runs = (first for directory, first in storage.runs(repo.store) if wanted in (None, directory))
-        subject = next((first.subject for first in runs if first.kind is Kind.RUN), None)
+        subject = next((first.subject for first in runs if first.kind is RunKind.RUN), None)
         if subject is None:
             raise Refusal(Problem("No run here says which feature is meant.", "Give the ticket's file instead."))
         file = repo.root / subject

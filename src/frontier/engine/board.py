@@ -8,7 +8,7 @@ from frontier.model.assignments import Assignment, Decision, Merged
 from frontier.model.events import Candidate
 from frontier.model.footprint import Footprint
 from frontier.model.ids import TicketId
-from frontier.model.instructions import Planned
+from frontier.model.instructions import TicketPlanned
 from frontier.model.reports import Finding
 
 
@@ -18,7 +18,7 @@ class Scope:
 
     spec: tuple[Assignment, ...]
     footprint: Footprint  # where a fix worker may write
-    assign_fixes: Callable[[Planned, list[Finding]], Assignment]
+    assign_fixes: Callable[[TicketPlanned, list[Finding]], Assignment]
 
 
 @dataclass

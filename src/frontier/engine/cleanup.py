@@ -7,11 +7,11 @@ from frontier.errors import GitError
 from frontier.git import worktrees
 from frontier.git.repo import Repo
 from frontier.ledger.ticket_history import TicketHistory
-from frontier.model.facts import Called, Kept, LanesRemoved, Removing
+from frontier.model.facts import AgentCalled, LanesRemoved, WorktreeKept, WorktreeRemoving
 from frontier.model.instructions import Notice
 from frontier.text import one_line
 from frontier.workspace import lanes, removal, set_aside
-from frontier.workspace.files import Files
+from frontier.workspace.files import PathPolicy
 from frontier.workspace.worktree import Worktree
 
 
@@ -23,7 +23,7 @@ async def why_kept(repo: Repo, ticket: TicketHistory, tip: str) -> tuple[str, st
     """Why a ticket's worktree and branch must stay, or "" if they may go; and the branch's head."""
     worktree = worktree_of(ticket)
     assert worktree
-    used = any(isinstance(job.start, Called) for job in ticket.jobs)
+    used = any(isinstance(job.start, AgentCalled) for job in ticket.jobs)
     if ticket.landed:
         retained = removal.Retained(worktree, used, ticket.head, ticket.landed.new, ticket.left_out)
     else:
@@ -38,12 +38,12 @@ async def remove(repo: Repo, journal: Journal, ticket: TicketHistory, head: str)
     worktree = worktree_of(ticket)
     assert worktree
     if not ticket.removing:
-        journal.record(Removing(ticket.plan.ticket, head))
+        journal.record(WorktreeRemoving(ticket.plan.ticket, head))
     try:
         await save_files(repo, journal, ticket)
         await removal.remove(repo, worktree, head, journal.record)
     except (GitError, OSError) as error:
-        journal.record(Kept(ticket.plan.ticket, f"its worktree could not be removed ({_said(error)})"))
+        journal.record(WorktreeKept(ticket.plan.ticket, f"its worktree could not be removed ({_said(error)})"))
 
 
 async def save_files(repo: Repo, journal: Journal, ticket: TicketHistory) -> None:
@@ -62,7 +62,7 @@ async def after_landing(repo: Repo, journal: Journal, ticket: TicketHistory, tip
         return
     why, head = await why_kept(repo, ticket, tip)
     if why:
-        journal.record(Kept(ticket.plan.ticket, why))
+        journal.record(WorktreeKept(ticket.plan.ticket, why))
     else:
         await remove(repo, journal, ticket, head)
 
@@ -71,7 +71,7 @@ async def discard(repo: Repo, journal: Journal, ticket: TicketHistory) -> None:
     """For a worktree that was made ahead. Nobody should have been in it, but the user may have."""
     worktree = worktree_of(ticket)
     assert worktree
-    if not await worktree.is_untouched(Files(repo)):
+    if not await worktree.is_untouched(PathPolicy(repo)):
         worktree.handed_over(journal.record)
         return
     head = await repo.tip(worktree.branch)

@@ -7,7 +7,7 @@ from msgspec import structs
 
 from frontier.engine.board import Board
 from frontier.engine.journal import Journal
-from frontier.execute.secrets import Secrets
+from frontier.jobs.secrets import Secrets
 from frontier.ledger import inbox
 from frontier.ledger.ticket_history import TicketHistory
 from frontier.model.instructions import CLOSED, Notice

@@ -8,7 +8,7 @@ from collections.abc import AsyncIterator
 from dataclasses import dataclass
 
 from frontier.errors import Halt
-from frontier.marks import GRACE
+from frontier.pauses import GRACE
 
 LONGEST_MARGIN = 60.0  # seconds, in which agents end, their work is committed and the reports are written
 SHORTEST_WIND_DOWN = GRACE + 5  # an agent that ignores SIGTERM must not cost its work, however short the deadline

@@ -4,10 +4,11 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from typing import TypeVar
 
+from frontier import pauses
 from frontier.engine import cleanup, inputs
 from frontier.engine.ahead.tasks import Background
 from frontier.engine.board import Board
-from frontier.engine.jobs import JobRunner, OrderEffects
+from frontier.engine.job_runner import JobRunner, OrderEffects
 from frontier.model.assignments import Assignment
 from frontier.model.events import Cause, Event, Rejection, ReviewEvent, Step, TicketEvent
 from frontier.model.ids import WHOLE_RUN, TicketId
@@ -25,11 +26,10 @@ from frontier.steps.lane.test import test
 from frontier.steps.project import Project
 from frontier.steps.proof import prove
 from frontier.steps.review.compare import compare
-from frontier.steps.review.hearing import hear
+from frontier.steps.review.run_review import hear
 from frontier.workspace.lanes import Lane
 from frontier.workspace.worktree import WorktreeMaker
 
-OUTAGE_PAUSE = 3  # seconds
 REVIEW = ("review",)  # the place of the review's lanes, for work in the background
 
 AnOrder = TypeVar("AnOrder", bound=Order)
@@ -146,7 +146,7 @@ class Dispatcher:
 
     async def _lane_step(self, order: Advance, effects: OrderEffects) -> TicketEvent:
         if order.pauses:
-            await asyncio.sleep(OUTAGE_PAUSE)
+            await asyncio.sleep(pauses.OUTAGE)
         hang = self._state.hang
         if hang and hang.tip == order.base and order.step in (Step.TEST, Step.CONTROL):  # it would only hang again
             raise Rejection(hang.cause, hang.reason, hang.detail, job=hang.job, tip=hang.tip, timed_out=True)

@@ -9,7 +9,7 @@ from frontier.engine.ahead.foreseen import Forerunner
 from frontier.engine.board import Board
 from frontier.engine.control import Control
 from frontier.engine.dispatch import Dispatcher
-from frontier.engine.jobs import JobRunner
+from frontier.engine.job_runner import JobRunner
 from frontier.errors import Halt, Refusal
 from frontier.git.packing import pack_files
 from frontier.model.events import Cause, Event, Setback
@@ -18,12 +18,12 @@ from frontier.model.ids import OrderId, TicketId
 from frontier.model.instructions import (
     Advance,
     Cancel,
+    FinishTicket,
     Foreseen,
     Instruction,
     Order,
     Outcome,
-    Planned,
-    Settle,
+    TicketPlanned,
     Work,
     step_of,
 )
@@ -124,9 +124,9 @@ class Driver:
                 self._forerunner.obey(instruction)
             elif isinstance(instruction, Cancel):
                 self._cancel(instruction)
-            elif isinstance(instruction, Planned):
+            elif isinstance(instruction, TicketPlanned):
                 self._assign_fixes(instruction)
-            elif isinstance(instruction, Settle) and instruction.outcome is Outcome.ACCEPTED:
+            elif isinstance(instruction, FinishTicket) and instruction.outcome is Outcome.ACCEPTED:
                 self._accept(instruction.ticket)
 
     def _start(self, order: Order) -> None:
@@ -152,7 +152,7 @@ class Driver:
         assert isinstance(order, Advance)
         return Setback(order.order, order.ticket, step_of(order), Cause.CANCELLED)
 
-    def _assign_fixes(self, planned: Planned) -> None:
+    def _assign_fixes(self, planned: TicketPlanned) -> None:
         assert self._board.scope
         self._board.assign([self._board.scope.assign_fixes(planned, to_fix(self._journal.state))])
 

@@ -5,21 +5,21 @@ import functools
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from typing import TypeVar
 
-from frontier.engine.ahead import passes
+from frontier.engine import passed_checks
 from frontier.engine.board import Board, Scope
 from frontier.engine.dispatch import Dispatcher
 from frontier.engine.driver import Chore, Driver
-from frontier.engine.jobs import JobRunner, OrderEffects
+from frontier.engine.job_runner import JobRunner, OrderEffects
 from frontier.errors import Refusal
 from frontier.ledger.records import Record
 from frontier.ledger.storage import Listener
 from frontier.model.assignments import Assignment
 from frontier.model.events import Cause, Proved, Setback, Step
-from frontier.model.facts import Answered, Baselined, Edited, Renamed, Started
+from frontier.model.facts import ApprovalAnswered, Baselined, Started, TicketEdited, TicketsRenamed
 from frontier.model.ids import WHOLE_RUN
-from frontier.model.instructions import Notice, Planned, Settle
+from frontier.model.instructions import FinishTicket, Notice, TicketPlanned
 from frontier.model.reports import Role
-from frontier.schedule.nodes import Gate, Limits, Node, Replan
+from frontier.schedule.nodes import Limits, Replan, ReviewPolicy, TicketSpec
 from frontier.schedule.scheduler import Scheduler
 from frontier.steps.baseline import BaselineRequest, baseline
 from frontier.steps.effects import Effects
@@ -93,7 +93,9 @@ class Engine:
     def red_proof(self) -> Proved | None:
         return self._journal.state.red_proof
 
-    def record(self, record: Started | Planned | Edited | Renamed | Settle | Answered | Notice) -> None:
+    def record(
+        self, record: Started | TicketPlanned | TicketEdited | TicketsRenamed | FinishTicket | ApprovalAnswered | Notice
+    ) -> None:
         """What a workflow knows and no step does: the plan, what needs no work, and what the user has said."""
         self._journal.record(record)
 
@@ -126,10 +128,12 @@ class Engine:
         self._scheduler.queue.was_green = not skip or self._tip in self._landed()
         if skip or self._is_known_green(commands):
             commands = ()
-        elif to_do and passes.can_be_reused(self.project, self.fenced, self._tip, commands):
+        elif to_do and passed_checks.can_be_reused(self.project, self.fenced, self._tip, commands):
             self._journal.record(Baselined(self._tip, commands, reused=True))
             commands = ()
-        passed_before = bool(commands) and passes.have_ever_passed(self.project, self.fenced, self._tip, commands)
+        passed_before = bool(commands) and passed_checks.have_ever_passed(
+            self.project, self.fenced, self._tip, commands
+        )
         request = BaselineRequest(
             self._tip, commands, tuple(to_do), tuple(unproven), skip, reviews, self.fenced, passed_before
         )
@@ -141,7 +145,7 @@ class Engine:
         try:
             await self.alone(functools.partial(baseline, request))
         except Refusal:
-            passes.note_red(self.project, self.fenced, self._tip, request.commands)
+            passed_checks.note_red(self.project, self.fenced, self._tip, request.commands)
             raise
         await preloading
         if request.commands:
@@ -152,7 +156,7 @@ class Engine:
         """A step that needs no scheduling, in a lane."""
         return await step(self.project, self._dispatcher.lane(1), OrderEffects(self._runner, None, WHOLE_RUN))
 
-    async def build(self, nodes: Iterable[Node], baseline: Chore | None = None) -> None:
+    async def build(self, nodes: Iterable[TicketSpec], baseline: Chore | None = None) -> None:
         """Until each of them has landed, failed or must wait. Their assignments are on the board.
 
         Nothing lands until the `baseline` has passed.
@@ -176,7 +180,7 @@ class Engine:
         """Check the latest accepted commit in a cold lane, unless it has passed in one."""
         await self._driver.drive(self._scheduler.prove)
 
-    async def review(self, gate: Gate, scope: Scope, *, prove: bool) -> None:
+    async def review(self, gate: ReviewPolicy, scope: Scope, *, prove: bool) -> None:
         """With `prove`, that is done beside it."""
         self.board.scope = scope
         scheduler = self._scheduler
@@ -192,14 +196,14 @@ class Engine:
 
     def _hear(self, at: float, record: Record) -> None:
         if isinstance(record, Proved) and record.red:
-            passes.note_red(self.project, self.fenced, record.commit, [self.project.config.check])
+            passed_checks.note_red(self.project, self.fenced, record.commit, [self.project.config.check])
         elif isinstance(record, Setback) and record.cause is Cause.OUTAGE:
-            passes.note_red(self.project, self.fenced, self._scheduler.queue.base, [self.project.config.check])
+            passed_checks.note_red(self.project, self.fenced, self._scheduler.queue.base, [self.project.config.check])
 
     def _note_pass(self, commit: str, commands: Sequence[str], is_reusable: bool) -> None:
         """A command that has been flaky is run again next time, so that it is not called plainly green."""
         is_flaky = any(flake.red.command in commands for flake in self.history.flakes)
-        passes.note_pass(self.project, self.fenced, commit, commands, is_reusable and not is_flaky)
+        passed_checks.note_pass(self.project, self.fenced, commit, commands, is_reusable and not is_flaky)
 
     def _is_known_green(self, commands: tuple[str, ...]) -> bool:
         """Whether an earlier invocation of this run has seen these commands pass on this commit."""

@@ -6,20 +6,20 @@ from frontier.ledger.history import History
 from frontier.ledger.ticket_history import TicketHistory
 from frontier.model.assignments import Assignment, Decision, Merged
 from frontier.model.events import Cause
-from frontier.model.facts import Called
+from frontier.model.facts import AgentCalled
 from frontier.model.ids import TicketId
-from frontier.model.instructions import Advance, Resolve, Reviewing, Work
+from frontier.model.instructions import Advance, Resolve, RunReview, Work
 from frontier.model.reports import Role
 from frontier.schedule.state import RunState
 from frontier.steps.branch.briefing import WorkRequest, work_key
 from frontier.steps.branch.replay import Lineage
 from frontier.steps.branch.resolve import ResolveRequest
-from frontier.steps.lane.account import LandRequest
 from frontier.steps.lane.blame import TrialRequest
+from frontier.steps.lane.commit_messages import LandRequest
 from frontier.steps.lane.common import CandidateRequest
 from frontier.steps.lane.merge import MergeRequest
-from frontier.steps.review.hearing import LandedFixes, ReviewRequest
 from frontier.steps.review.material import Declared, declared_in
+from frontier.steps.review.run_review import LandedFixes, ReviewRequest
 
 
 def to_work(order: Work, board: Board, history: History, state: RunState) -> WorkRequest:
@@ -145,7 +145,7 @@ def to_land(order: Advance, board: Board, history: History) -> LandRequest:
     )
 
 
-def to_review(order: Reviewing, board: Board, history: History, state: RunState) -> ReviewRequest:
+def to_review(order: RunReview, board: Board, history: History, state: RunState) -> ReviewRequest:
     assert board.scope
     fixes = (LandedFixes(landing, _declared(history.tickets[id])) for id, landing in state.fixes.items() if landing)
     decisions = board.decisions_for(*board.among_accepted(board.accepted))
@@ -180,7 +180,7 @@ def _under(order: Advance, board: Board, history: History) -> tuple[Merged, ...]
 
 def _was_interrupted(ticket: TicketHistory) -> bool:
     for job in reversed(ticket.jobs):
-        if isinstance(job.start, Called) and job.start.role is ticket.plan.role:
+        if isinstance(job.start, AgentCalled) and job.start.role is ticket.plan.role:
             return job.cut_off is not None
     return False
 

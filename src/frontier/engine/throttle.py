@@ -4,15 +4,15 @@ import asyncio
 import time
 from collections.abc import Sequence
 
+from frontier import pauses
 from frontier.engine.deadline import Deadline
 from frontier.engine.journal import Journal
 from frontier.errors import Halt
 from frontier.ledger.ticket_history import cost
-from frontier.model.facts import Paused
+from frontier.model.facts import AgentPaused
 from frontier.text import count
 
-FIRST_PAUSE = 2.0  # seconds, when the agent does not say how long a limit lasts
-LONGEST_PAUSE = 900.0
+LONGEST_PAUSE = 900.0  # seconds
 ERROR_RETRIES = 4  # their pauses add up to 80 s, in which a laptop that has just woken finds its network
 
 
@@ -84,7 +84,7 @@ class Throttle:
         if self._waited + longer_by > self._max_wait:
             return False
         self._waited += longer_by
-        self._journal.record(Paused(agent, until, why))
+        self._journal.record(AgentPaused(agent, until, why))
         return True
 
     def _all_paused_until(self, choices: Sequence[str]) -> float:
@@ -97,7 +97,7 @@ class Throttle:
 
 def _backed_off(pauses_before: int) -> float:
     """Return when the next pause ends. Each is three times as long as the last."""
-    seconds: float = FIRST_PAUSE * 3 ** min(pauses_before, 10)
+    seconds: float = pauses.AGENT_RETRY * 3 ** min(pauses_before, 10)
     return time.time() + min(seconds, LONGEST_PAUSE)
 
 

@@ -10,7 +10,7 @@ from frontier import config
 from frontier.errors import Problem, Refusal
 from frontier.importers.files import write_all
 from frontier.importers.ticket import Imported, file_name, first_text, name_of, origin_of, with_new_blockers
-from frontier.model.tickets import State, Ticket
+from frontier.model.tickets import Ticket, TicketStatus
 from frontier.text import listed, one_line
 from frontier.tickets import layout
 from frontier.tickets.draft import LARGEST, read_text, shown, split_name
@@ -105,7 +105,7 @@ class Destination:
     def _report(
         self, added: list[Imported], left: dict[Imported, Ticket], edited: list[Ticket], notes: Sequence[str]
     ) -> list[str]:
-        states = {t: read_status(t.status, self.vocabulary).state or State.HELD for t in (*added, *left)}
+        states = {t: read_status(t.status, self.vocabulary).state or TicketStatus.HELD for t in (*added, *left)}
         counts = ", ".join(f"{count} {state}" for state, count in Counter(states[t] for t in added).items())
         where = shown(self.directory)
         if added:
@@ -113,7 +113,7 @@ class Destination:
         else:
             lines = [f"Added nothing to {where}."]
         waiting: dict[str, list[str]] = {}
-        for ticket in (ticket for ticket in added if states[ticket] in (State.HELD, State.CLAIMED)):
+        for ticket in (ticket for ticket in added if states[ticket] in (TicketStatus.HELD, TicketStatus.CLAIMED)):
             waiting.setdefault(ticket.status, []).append(ticket.number)
         lines += [f"Will not run while {status}: {listed(numbers)}." for status, numbers in waiting.items()]
         if edited:

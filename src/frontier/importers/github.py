@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from frontier.errors import Problem, Refusal
+from frontier.forge.gh import Issue, Milestone, Repository, Unreadable
 from frontier.importers import quoting
 from frontier.importers.destination import Destination
-from frontier.importers.gh import Issue, Milestone, Repository, Unreadable
 from frontier.importers.issue_blockers import BlockerFinder
 from frontier.importers.issue_status import has_standing, status_of
 from frontier.importers.ticket import Imported

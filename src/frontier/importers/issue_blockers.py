@@ -7,8 +7,8 @@ from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
+from frontier.forge.gh import Issue, Repository, Unreadable
 from frontier.importers import quoting
-from frontier.importers.gh import Issue, Repository, Unreadable
 from frontier.importers.issue_status import is_completed
 from frontier.importers.ticket import Blocker
 from frontier.text import listed, plain

@@ -11,7 +11,7 @@ from frontier.importers.destination import Destination
 from frontier.importers.phase_order import order_of
 from frontier.importers.phases import Phase, read_phases, stories_in
 from frontier.importers.ticket import Blocker, Imported
-from frontier.model.tickets import State, Ticket
+from frontier.model.tickets import Ticket, TicketStatus
 from frontier.text import listed, one_line
 from frontier.tickets import words
 from frontier.tickets.draft import read_text, shown
@@ -48,7 +48,7 @@ def import_phases(tasks: Path, directory: Path) -> str:
     pointer = f"## Read first\n\n{', '.join(documents)}\n\n" if documents else ""
     tickets = []
     for n, phase in enumerate(phases):
-        state, word = (State.DONE, "done") if phase.done else (State.READY, "ready-for-agent")
+        state, word = (TicketStatus.DONE, "done") if phase.done else (TicketStatus.READY, "ready-for-agent")
         text = quoting.parse(phase.text)
         tickets.append(
             Imported(

@@ -12,23 +12,23 @@ from frontier.importers import quoting
 from frontier.importers.destination import Destination
 from frontier.importers.task_master_file import Task, read_tasks
 from frontier.importers.ticket import Blocker, Imported
-from frontier.model.tickets import State
+from frontier.model.tickets import TicketStatus
 from frontier.text import listed, one_line
 from frontier.tickets import words
 from frontier.tickets.draft import shown
 from frontier.tickets.feature import word_for
 
 _STATES = {
-    "pending": (State.READY, "ready-for-agent"),
-    "in progress": (State.CLAIMED, "in-progress"),
-    "review": (State.HELD, "review"),
-    "deferred": (State.HELD, "deferred"),
-    "blocked": (State.HELD, "blocked"),
-    "done": (State.DONE, "done"),
-    "completed": (State.DONE, "done"),
-    "cancelled": (State.DROPPED, "cancelled"),
+    "pending": (TicketStatus.READY, "ready-for-agent"),
+    "in progress": (TicketStatus.CLAIMED, "in-progress"),
+    "review": (TicketStatus.HELD, "review"),
+    "deferred": (TicketStatus.HELD, "deferred"),
+    "blocked": (TicketStatus.HELD, "blocked"),
+    "done": (TicketStatus.DONE, "done"),
+    "completed": (TicketStatus.DONE, "done"),
+    "cancelled": (TicketStatus.DROPPED, "cancelled"),
 }
-_UNKNOWN = (State.HELD, "needs-triage")
+_UNKNOWN = (TicketStatus.HELD, "needs-triage")
 _NOT_WANTED = ("cancelled", "deferred")  # a subtask that is no part of the work
 _FIRST_TASK = 100  # in a subtask's dependencies, a smaller number is a sibling
 
@@ -119,7 +119,7 @@ def _cycle(needs: Mapping[str, list[str]]) -> list[str]:
     return []
 
 
-def _state(task: Task) -> tuple[State, str]:
+def _state(task: Task) -> tuple[TicketStatus, str]:
     return _STATES.get(words.key(task.status or "pending"), _UNKNOWN)
 
 
@@ -132,9 +132,9 @@ def _status(task: Task, destination: Destination) -> str:
     state, word = _state(task)
     steps = {_state(step)[0] for step in _wanted(task)}
     remark = ""
-    if state is State.READY and steps & {State.CLAIMED, State.HELD}:
+    if state is TicketStatus.READY and steps & {TicketStatus.CLAIMED, TicketStatus.HELD}:
         (state, word), remark = _UNKNOWN, " (somebody has a subtask in hand)"
-    elif state is State.READY and steps == {State.DONE}:
+    elif state is TicketStatus.READY and steps == {TicketStatus.DONE}:
         (state, word), remark = _UNKNOWN, " (no subtask is left)"
     preferred = [*destination.triage_words, word] if (state, word) == _UNKNOWN else [word]
     return word_for(state, preferred, destination.vocabulary) + remark
@@ -149,8 +149,8 @@ def _body(task: Task) -> str:
         after = f"It follows {listed([_id(other) for other in step.dependencies], 99)}." if step.dependencies else ""
         checks = [f"To test it: {text}" for text in _checks(step)]
         sections.append("\n\n".join(filter(None, [f"## {name}", after, step.description, step.details, *checks])))
-        criteria.append((name, _state(step)[0] is State.DONE))
-    criteria += [(one_line(text, 5000), _state(task)[0] is State.DONE) for text in _checks(task)]
+        criteria.append((name, _state(step)[0] is TicketStatus.DONE))
+    criteria += [(one_line(text, 5000), _state(task)[0] is TicketStatus.DONE) for text in _checks(task)]
     # Each by itself, so that a fence left open in one cannot hide the next.
     parts = [quoting.body(quoting.parse(text), []) for text in sections]
     if criteria:

@@ -14,16 +14,16 @@ from frontier.model.events import Candidate, Cause, Passed, Setback, Step, Ticke
 from frontier.model.ids import WHOLE_RUN, CandidateId, JobId, OrderId, TicketId
 from frontier.model.instructions import (
     Advance,
+    FinishReason,
+    FinishTicket,
     Notice,
     Outcome,
-    Planned,
     Reopen,
     Resolve,
     Reviewed,
-    Reviewing,
+    RunReview,
     SendBack,
-    Settle,
-    Why,
+    TicketPlanned,
     Work,
 )
 from frontier.model.reports import Finding
@@ -37,8 +37,8 @@ OVERTAKEN = (Cause.CANCELLED, Cause.MOVED, Cause.STALE, Cause.TOO_SOON)
 class Flake:
     """A command that failed on a tree, and later passed on it."""
 
-    red: facts.Ran
-    green: facts.Ran
+    red: facts.CommandStarted
+    green: facts.CommandStarted
 
 
 @dataclass
@@ -50,21 +50,25 @@ class History:
     last: float = 0  # and its last
     seconds_before: float = 0  # that the invocations before it took
     tickets: dict[TicketId, TicketHistory] = field(default_factory=dict)
-    whole: TicketHistory = field(default_factory=lambda: TicketHistory(Planned(WHOLE_RUN, "")))  # baseline and review
+    whole: TicketHistory = field(
+        default_factory=lambda: TicketHistory(TicketPlanned(WHOLE_RUN, ""))
+    )  # baseline and review
     jobs: dict[JobId, JobHistory] = field(default_factory=dict)
     candidates: dict[CandidateId, Evidence] = field(default_factory=dict)
     lanes: list[str] = field(default_factory=list)
     worktrees: set[str] = field(default_factory=set)  # all that it has ever had, its lanes too
     landings: dict[TicketId, tuple[facts.Landing, float]] = field(default_factory=dict)  # not closed, and since when
     baseline: facts.Baselined | None = None
-    pauses: dict[str, facts.Paused] = field(default_factory=dict)  # each agent's latest
+    pauses: dict[str, facts.AgentPaused] = field(default_factory=dict)  # each agent's latest
     notices: list[str] = field(default_factory=list)
-    answers: list[facts.Answered] = field(default_factory=list)
+    answers: list[facts.ApprovalAnswered] = field(default_factory=list)
     reviews: list[Reviewed] = field(default_factory=list)
     review_overtaken: bool = False  # work has landed, or another review has begun, since the last verdict
     requests: set[str] = field(default_factory=set)  # the ids of those that have been taken
     flakes: list[Flake] = field(default_factory=list)
-    _reds: dict[tuple[str, str], facts.Ran] = field(default_factory=dict)  # by tree and command, until one is green
+    _reds: dict[tuple[str, str], facts.CommandStarted] = field(
+        default_factory=dict
+    )  # by tree and command, until one is green
     _open_spans: dict[OrderId, Span] = field(default_factory=dict)
 
     @property
@@ -101,8 +105,10 @@ class History:
         for ticket in self.tickets.values():
             if ticket.landed and ticket.landed.new == commit and ticket.landed.candidate is not None:
                 tree = self.candidates[ticket.landed.candidate].candidate.tree
-                green = (job.start for job in ticket.jobs if isinstance(job.end, facts.Exited) and job.end.ok)
-                passed.update(ran.command for ran in green if isinstance(ran, facts.Ran) and ran.tree == tree)
+                green = (job.start for job in ticket.jobs if isinstance(job.end, facts.CommandExited) and job.end.ok)
+                passed.update(
+                    ran.command for ran in green if isinstance(ran, facts.CommandStarted) and ran.tree == tree
+                )
         return frozenset(passed)
 
     def of(self, ticket: TicketId) -> TicketHistory:
@@ -113,19 +119,19 @@ class History:
             self._end_step(at, record)
         elif isinstance(record, Work | Resolve | Advance):
             self._begin_step(at, record)
-        elif isinstance(record, facts.Called | facts.Ran):
+        elif isinstance(record, facts.AgentCalled | facts.CommandStarted):
             self.jobs[record.n] = JobHistory(record, at)
             self.of(record.ticket).jobs.append(self.jobs[record.n])
-        elif isinstance(record, facts.Replied | facts.Exited):
+        elif isinstance(record, facts.AgentReplied | facts.CommandExited):
             self.jobs[record.n].end = record
             self.jobs[record.n].ended = at
             self._look_for_flake(self.jobs[record.n])
-        elif isinstance(record, facts.CutOff):
+        elif isinstance(record, facts.JobCutOff):
             self.jobs[record.n].cut_off = record
             self.jobs[record.n].ended = at
-        elif isinstance(record, facts.Placed):
+        elif isinstance(record, facts.JobPlaced):
             self.jobs[record.n].machine = record.machine
-        elif isinstance(record, facts.Reused):
+        elif isinstance(record, facts.AnswerReused):
             self.jobs[record.n].reused = True
         elif isinstance(record, Request):
             self.requests.add(record.id)
@@ -170,7 +176,7 @@ class History:
 
     def _look_for_flake(self, job: JobHistory) -> None:
         ran = job.start
-        if not isinstance(ran, facts.Ran) or not isinstance(job.end, facts.Exited) or not ran.tree:
+        if not isinstance(ran, facts.CommandStarted) or not isinstance(job.end, facts.CommandExited) or not ran.tree:
             return
         if not job.end.ok:
             self._reds.setdefault((ran.tree, ran.command), ran)
@@ -223,13 +229,13 @@ class History:
                 self.ended = record
             case facts.Baselined():
                 self.baseline = record
-            case facts.Paused():
+            case facts.AgentPaused():
                 self.pauses[record.agent] = record
             case Notice():
                 self.notices.append(record.text)
-            case facts.Answered():
+            case facts.ApprovalAnswered():
                 self.answers.append(record)
-            case Reviewing():
+            case RunReview():
                 self.review_overtaken = True
             case Reviewed():
                 self.reviews.append(record)
@@ -237,7 +243,7 @@ class History:
 
     def _apply_to_ticket(self, at: float, record: Record) -> None:
         match record:
-            case Planned():
+            case TicketPlanned():
                 ticket = self.tickets.pop(record.ticket, TicketHistory(record))  # to stand in the latest plan's order
                 ticket.plan = record
                 ticket.in_scope = True
@@ -245,24 +251,24 @@ class History:
                 self.tickets[record.ticket] = ticket
             case SendBack():
                 self.tickets[record.setback.ticket].setbacks.append(record.setback)
-            case Settle():
+            case FinishTicket():
                 ticket = self.tickets[record.ticket]
                 ticket.settled = record
                 ticket.stage = None
-                if record.why is Why.QUESTION:
+                if record.why is FinishReason.QUESTION:
                     ticket.question = record.detail
                 elif record.outcome in (Outcome.DONE, Outcome.DROPPED):
                     ticket.question = ""
             case Reopen():
                 self.tickets[record.ticket].settled = None
                 self.tickets[record.ticket].stage = None
-            case facts.Edited():
+            case facts.TicketEdited():
                 self.tickets[record.plan.ticket].plan = record.plan
-            case facts.Asked():
+            case facts.QuestionAsked():
                 self.tickets[record.ticket].asked = record
-            case facts.Answered(answer=facts.Choice.APPROVE):
+            case facts.ApprovalAnswered(answer=facts.Choice.APPROVE):
                 self.tickets[record.ticket].landed = None  # a new charter is new work, whatever landed under the last
-            case facts.Measured():
+            case facts.ChangeMeasured():
                 self.candidates[record.candidate].files = record.files
                 self.candidates[record.candidate].checks = record.checks
             case facts.Judged():
@@ -284,12 +290,12 @@ class History:
 
     def _apply_to_worktree(self, at: float, record: Record) -> None:
         match record:
-            case facts.LaneOpening():
+            case facts.LanePlanned():
                 self.lanes.append(record.worktree)
                 self.worktrees.add(record.worktree)
             case facts.LanesRemoved():
                 self.lanes = []
-            case facts.Opening():
+            case facts.WorktreePlanned():
                 ticket = self.tickets[record.ticket]
                 ticket.place = record
                 self.worktrees.add(record.worktree)
@@ -297,17 +303,17 @@ class History:
                 ticket.opened = ticket.catching_up = None
                 ticket.disposable = ()
                 ticket.kept = ""
-            case facts.Opened():
+            case facts.WorktreeSetUp():
                 self.tickets[record.ticket].opened = record
-            case facts.Removing():
+            case facts.WorktreeRemoving():
                 self.tickets[record.ticket].removing = record
-            case facts.Removed():
+            case facts.WorktreeRemoved():
                 ticket = self.tickets[record.ticket]
                 if not ticket.has_work:
                     ticket.branch = ""
                 ticket.place = ticket.opened = ticket.removing = None
                 ticket.kept = ""
-            case facts.Kept():
+            case facts.WorktreeKept():
                 self.tickets[record.ticket].kept = record.why
                 self.tickets[record.ticket].removing = None
             case facts.Committed():
@@ -326,11 +332,11 @@ class History:
                 ticket = self.tickets[record.ticket]
                 ticket.leftovers = tuple(dict.fromkeys(ticket.leftovers + record.committed))
                 ticket.left_out = tuple(dict.fromkeys(ticket.left_out + record.left_out))
-            case facts.Disposable():
+            case facts.DisposableFiles():
                 self.tickets[record.ticket].disposable = record.paths
             case facts.SetAside():
                 self.tickets[record.ticket].set_aside.append(record)
-            case facts.Renamed():
+            case facts.TicketsRenamed():
                 self.tickets.update({new: _renamed(self.tickets.pop(old), new) for old, new in record.ids})
             case facts.CatchingUp():
                 ticket = self.tickets[record.ticket]

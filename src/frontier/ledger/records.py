@@ -16,7 +16,7 @@ from frontier.model.facts import Fact
 from frontier.model.instructions import Instruction
 from frontier.model.requests import Declined, Request
 
-FORMAT = 3
+FORMAT = 4
 
 Record = Event | Instruction | Fact | Request | Declined
 Line = dict[str, Any]

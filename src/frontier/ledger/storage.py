@@ -8,7 +8,7 @@ import msgspec
 import psutil
 
 from frontier.errors import Problem, Refusal
-from frontier.ledger import format2
+from frontier.ledger import format2, format3
 from frontier.ledger.format1 import Format1
 from frontier.ledger.history import History
 from frontier.ledger.records import FORMAT, Line, Record, Upgraded, decode, openings, parse
@@ -80,6 +80,8 @@ class Reader:
         lines = list(self._format1.migrate(line)) if self.format == 1 else [line]
         if self.format <= 2:
             lines = [migrated for old in lines for migrated in format2.migrate(old)]
+        if self.format <= 3:
+            lines = [migrated for old in lines for migrated in format3.migrate(old)]
         return [decode(line) for line in lines]
 
     def _damaged(self) -> Refusal:

@@ -9,11 +9,11 @@ from frontier.model.assignments import Decision
 from frontier.model.events import CHECKPOINTS, Candidate, Cause, Setback, Step
 from frontier.model.ids import CandidateId, TicketId
 from frontier.model.instructions import (
+    FinishTicket,
     Outcome,
-    Planned,
-    Settle,
+    TicketPlanned,
 )
-from frontier.model.reports import Mark, Report, Role, Ruling
+from frontier.model.reports import CriterionResult, Report, Role, Ruling
 
 
 class Between(StrEnum):
@@ -27,17 +27,17 @@ class Between(StrEnum):
 class JobHistory:
     """An agent call or a command."""
 
-    start: facts.Called | facts.Ran
+    start: facts.AgentCalled | facts.CommandStarted
     began: float
-    end: facts.Replied | facts.Exited | None = None
+    end: facts.AgentReplied | facts.CommandExited | None = None
     ended: float | None = None  # also set, with no `end`, when it was cut off
-    cut_off: facts.CutOff | None = None  # unless frontier itself was killed
+    cut_off: facts.JobCutOff | None = None  # unless frontier itself was killed
     reused: bool = False  # it was early, and its answer has been used
     machine: str = ""  # of the cluster, once it has a slot there
 
     @property
-    def reply(self) -> facts.Replied | None:
-        return self.end if isinstance(self.end, facts.Replied) else None
+    def reply(self) -> facts.AgentReplied | None:
+        return self.end if isinstance(self.end, facts.AgentReplied) else None
 
     @property
     def session(self) -> str:
@@ -68,9 +68,9 @@ class Evidence:
 
 @dataclass
 class TicketHistory:
-    plan: Planned
+    plan: TicketPlanned
     in_scope: bool = True  # of the latest invocation
-    settled: Settle | None = None  # in the latest invocation; None while it is under way
+    settled: FinishTicket | None = None  # in the latest invocation; None while it is under way
     stage: Step | Between | None = None
     spans: list[Span] = field(default_factory=list)
     jobs: list[JobHistory] = field(default_factory=list)
@@ -79,7 +79,7 @@ class TicketHistory:
     landed: facts.Landing | None = None
 
     question: str = ""  # that the user has yet to answer
-    asked: facts.Asked | None = None
+    asked: facts.QuestionAsked | None = None
     decisions: tuple[Decision, ...] = ()
     stopped: bool = False  # by the user
     triaged: bool = False  # frontier has written in its file that it needs triage
@@ -87,9 +87,9 @@ class TicketHistory:
     began_early: bool = False  # on blockers that had not been accepted
     abandoned: bool = False  # this is what is kept of a ticket that was started afresh
 
-    place: facts.Opening | None = None  # its worktree and branch, while they exist
-    opened: facts.Opened | None = None
-    removing: facts.Removing | None = None
+    place: facts.WorktreePlanned | None = None  # its worktree and branch, while they exist
+    opened: facts.WorktreeSetUp | None = None
+    removing: facts.WorktreeRemoving | None = None
     kept: str = ""
     branch: str = ""
     head: str = ""
@@ -167,15 +167,15 @@ class TicketHistory:
 
     @property
     def for_a_person(self) -> list[Ruling]:
-        return [ruling for ruling in self.criteria if ruling.verdict is Mark.HUMAN]
+        return [ruling for ruling in self.criteria if ruling.verdict is CriterionResult.HUMAN]
 
     def reports(self, *roles: Role) -> list[Report]:
-        calls = (job for job in self.jobs if isinstance(job.start, facts.Called) and job.start.role in roles)
+        calls = (job for job in self.jobs if isinstance(job.start, facts.AgentCalled) and job.start.role in roles)
         return [job.reply.report for job in calls if job.reply and job.reply.report]
 
 
 def cost(jobs: Iterable[JobHistory]) -> tuple[float, bool]:
     """What these jobs are known to have cost, and whether that is all of it."""
-    calls = [job for job in jobs if isinstance(job.start, facts.Called) and job.ended is not None]
+    calls = [job for job in jobs if isinstance(job.start, facts.AgentCalled) and job.ended is not None]
     costs = [job.reply.usage.cost_usd if job.reply else None for job in calls]
     return sum(amount or 0 for amount in costs), None not in costs

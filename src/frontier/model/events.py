@@ -137,7 +137,7 @@ class Compared(Struct, frozen=True):
     diff: Diff
 
 
-class Heard(Struct, frozen=True):
+class ReviewDone(Struct, frozen=True):
     """What the reviewers and their lead said. Each finding has been placed inside the footprints, or outside."""
 
     order: OrderId
@@ -165,7 +165,7 @@ class Halted(Struct, frozen=True):
 
 
 TicketEvent = Worked | Conflicted | Resolved | Passed | Setback
-ReviewEvent = Compared | Heard | Proved | Halted
+ReviewEvent = Compared | ReviewDone | Proved | Halted
 Event = TicketEvent | ReviewEvent
 
 

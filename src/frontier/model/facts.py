@@ -6,13 +6,13 @@ from enum import StrEnum
 from msgspec import Struct
 
 from frontier.model.ids import CandidateId, JobId, OrderId, TicketId
-from frontier.model.instructions import Notice, Planned
+from frontier.model.instructions import Notice, TicketPlanned
 from frontier.model.reports import Ending, Report, Role, Ruling, Usage
 
 # An invocation
 
 
-class Kind(StrEnum):
+class RunKind(StrEnum):
     RUN = "run"
     REVIEW = "review"
     RELAY = "relay"
@@ -25,7 +25,7 @@ class Started(Struct, frozen=True):
     """An invocation. Later ones of the same run append to the same ledger."""
 
     format: int
-    kind: Kind
+    kind: RunKind
     subject: str  # the feature's path in the checkout, the reviewed ticket's, or the relay's name
     name: str  # the feature's name, or the like
     root: str  # the checkout
@@ -76,7 +76,7 @@ class Choice(StrEnum):
     APPROVE = "approve"  # a relay's charter
 
 
-class Answered(Struct, frozen=True):
+class ApprovalAnswered(Struct, frozen=True):
     """The user's answer to a request for approval."""
 
     ticket: TicketId
@@ -85,13 +85,13 @@ class Answered(Struct, frozen=True):
     wording: str = ""  # the digest of the charter that they approved
 
 
-class Edited(Struct, frozen=True):
+class TicketEdited(Struct, frozen=True):
     """The user has changed a ticket during the run."""
 
-    plan: Planned
+    plan: TicketPlanned
 
 
-class Asked(Struct, frozen=True):
+class QuestionAsked(Struct, frozen=True):
     """A worker has a question. What the user adds to this wording of its ticket is an answer."""
 
     ticket: TicketId
@@ -101,7 +101,7 @@ class Asked(Struct, frozen=True):
 # Worktrees
 
 
-class LaneOpening(Struct, frozen=True):
+class LanePlanned(Struct, frozen=True):
     worktree: str
 
 
@@ -109,7 +109,7 @@ class LanesRemoved(Struct, frozen=True):
     pass
 
 
-class Opening(Struct, frozen=True):
+class WorktreePlanned(Struct, frozen=True):
     ticket: TicketId
     worktree: str
     branch: str
@@ -117,7 +117,7 @@ class Opening(Struct, frozen=True):
     ahead: bool = False  # it is made before its ticket is dispatched, and holds nobody's work
 
 
-class Opened(Struct, frozen=True):
+class WorktreeSetUp(Struct, frozen=True):
     ticket: TicketId
     brought: tuple[str, ...] = ()  # copies, which are nobody's work
     made: tuple[tuple[str, str], ...] = ()  # nor are the files that `setup` wrote, while they have these ids
@@ -127,13 +127,13 @@ class Opened(Struct, frozen=True):
     time_ns: int = 0  # when it was first set up. A copy that has changed since then is somebody's work
 
 
-class Renamed(Struct, frozen=True):
+class TicketsRenamed(Struct, frozen=True):
     """Tickets with retained work have other ids now: each old one, and its new one."""
 
     ids: tuple[tuple[TicketId, TicketId], ...]
 
 
-class Disposable(Struct, frozen=True):
+class DisposableFiles(Struct, frozen=True):
     """The files in no commit that may go with a ticket's worktree, since a lane has made the same."""
 
     ticket: TicketId
@@ -149,16 +149,16 @@ class SetAside(Struct, frozen=True):
     total: int
 
 
-class Removing(Struct, frozen=True):
+class WorktreeRemoving(Struct, frozen=True):
     ticket: TicketId
     head: str
 
 
-class Removed(Struct, frozen=True):
+class WorktreeRemoved(Struct, frozen=True):
     ticket: TicketId
 
 
-class Kept(Struct, frozen=True):
+class WorktreeKept(Struct, frozen=True):
     """An accepted ticket's worktree or branch stays."""
 
     ticket: TicketId
@@ -168,7 +168,7 @@ class Kept(Struct, frozen=True):
 # Jobs
 
 
-class Called(Struct, frozen=True):
+class AgentCalled(Struct, frozen=True):
     """An agent call. `logs/<n>.prompt`, `.log` (for people) and `.raw` are beside the ledger."""
 
     n: JobId
@@ -183,7 +183,7 @@ class Called(Struct, frozen=True):
     early: bool = False  # what it is about had not been tested yet
 
 
-class Replied(Struct, frozen=True):
+class AgentReplied(Struct, frozen=True):
     n: JobId
     ending: Ending
     report: Report | None = None
@@ -193,32 +193,32 @@ class Replied(Struct, frozen=True):
     usage: Usage = Usage()
 
 
-class CutOff(Struct, frozen=True):
+class JobCutOff(Struct, frozen=True):
     """A job has been ended early."""
 
     n: JobId
     session: str = ""
 
 
-class Placed(Struct, frozen=True):
+class JobPlaced(Struct, frozen=True):
     """With a cluster: a job has got a slot."""
 
     n: JobId
     machine: str  # the name of its Dask worker; "" for the user's own machine
 
 
-class Reused(Struct, frozen=True):
+class AnswerReused(Struct, frozen=True):
     """An answer that was asked for early has turned out to be the one that is needed."""
 
     n: JobId
 
 
-class Purpose(StrEnum):
+class CommandPurpose(StrEnum):
     SETUP = "setup"
     CHECK = "check"  # or a Validation
 
 
-class Ran(Struct, frozen=True):
+class CommandStarted(Struct, frozen=True):
     """A command. Its output is in `logs/<n>.log`."""
 
     n: JobId
@@ -226,12 +226,12 @@ class Ran(Struct, frozen=True):
     ticket: TicketId  # whose time it spends
     command: str
     slot: int
-    purpose: Purpose = Purpose.CHECK
+    purpose: CommandPurpose = CommandPurpose.CHECK
     tree: str = ""  # that it tests, unless it is an experiment that is meant to differ from an ordinary run
     early: bool = False  # it makes a lane ready before that is needed
 
 
-class Exited(Struct, frozen=True):
+class CommandExited(Struct, frozen=True):
     n: JobId
     code: int
     timed_out: bool = False
@@ -241,7 +241,7 @@ class Exited(Struct, frozen=True):
         return self.code == 0 and not self.timed_out
 
 
-class Paused(Struct, frozen=True):
+class AgentPaused(Struct, frozen=True):
     agent: str
     until: float
     why: str
@@ -321,7 +321,7 @@ class CheckFile(Struct, frozen=True):
     how: str  # "added", "changed" or "deleted"
 
 
-class Measured(Struct, frozen=True):
+class ChangeMeasured(Struct, frozen=True):
     candidate: CandidateId
     files: tuple[FileStat, ...]
     checks: tuple[CheckFile, ...] = ()
@@ -332,7 +332,7 @@ class Judged(Struct, frozen=True):
     criteria: tuple[Ruling, ...]
 
 
-class Edit(Struct, frozen=True):
+class TicketEdit(Struct, frozen=True):
     """A change to one ticket or task file."""
 
     file: str  # relative to the checkout
@@ -352,7 +352,7 @@ class Landing(Struct, frozen=True):
     old: str
     new: str
     checkout: str  # "" if the branch is not checked out
-    edits: tuple[Edit, ...] = ()  # to git-ignored files, made once it has moved
+    edits: tuple[TicketEdit, ...] = ()  # to git-ignored files, made once it has moved
     candidate: CandidateId | None = None  # None: it only writes in the ticket that it needs triage
     merge: str = ""
     dissent: str = ""
@@ -367,11 +367,22 @@ class Undone(Struct, frozen=True):
 
 
 Fact = (
-    (Started | Ended | Baselined | Answered | Edited | Asked)
-    | (LaneOpening | LanesRemoved | Opening | Opened | Renamed | Disposable | SetAside | Removing | Removed | Kept)
-    | (Called | Replied | Placed | CutOff | Reused | Ran | Exited | Paused)
+    (Started | Ended | Baselined | ApprovalAnswered | TicketEdited | QuestionAsked)
+    | (
+        LanePlanned
+        | LanesRemoved
+        | WorktreePlanned
+        | WorktreeSetUp
+        | TicketsRenamed
+        | DisposableFiles
+        | SetAside
+        | WorktreeRemoving
+        | WorktreeRemoved
+        | WorktreeKept
+    )
+    | (AgentCalled | AgentReplied | JobPlaced | JobCutOff | AnswerReused | CommandStarted | CommandExited | AgentPaused)
     | (Snapshotted | Leftovers | Committed | Grounded | Replaying | CatchingUp | CaughtUp)
-    | (Measured | Judged | Landing | Landed | Undone)
+    | (ChangeMeasured | Judged | Landing | Landed | Undone)
 )
 
 # How a step tells the engine of a fact. When it returns, the fact is in the ledger.

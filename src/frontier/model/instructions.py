@@ -73,7 +73,7 @@ class Compare(Struct, frozen=True):
     head: str
 
 
-class Reviewing(Struct, frozen=True):
+class RunReview(Struct, frozen=True):
     order: OrderId
     diff: Diff
     open_findings: tuple[Finding, ...] = ()
@@ -136,7 +136,7 @@ class Cancel(Struct, frozen=True):
     spares_commands: bool = False  # it is enough that no agent goes on
 
 
-class Planned(Struct, frozen=True):
+class TicketPlanned(Struct, frozen=True):
     """A ticket in scope, a relay, or a round of review fixes."""
 
     ticket: TicketId
@@ -171,7 +171,7 @@ class Outcome(StrEnum):
 CLOSED = (Outcome.ACCEPTED, Outcome.DONE, Outcome.DROPPED)  # nothing more is to be done for the ticket
 
 
-class Why(StrEnum):
+class FinishReason(StrEnum):
     """Why a ticket was settled without landing."""
 
     SETBACK = "setback"
@@ -188,12 +188,12 @@ class Why(StrEnum):
     HELD = "held"  # by what its own file or a blocker's says
 
 
-class Settle(Struct, frozen=True):
+class FinishTicket(Struct, frozen=True):
     """This invocation has finished with a ticket."""
 
     ticket: TicketId
     outcome: Outcome
-    why: Why | None = None
+    why: FinishReason | None = None
     setback: Setback | None = None  # the last straw
     others: tuple[TicketId, ...] = ()  # the blockers, or the ticket that failed
     agents: int = 0  # for UNFINISHED: how many have had it
@@ -207,25 +207,25 @@ class Settle(Struct, frozen=True):
         others = ", ".join(self.others)
         last_straw = self.setback.reason if self.setback else ""
         match self.why:
-            case Why.SETBACK | Why.QUESTION:
+            case FinishReason.SETBACK | FinishReason.QUESTION:
                 return last_straw
-            case Why.DEADLOCK if self.used_up:
+            case FinishReason.DEADLOCK if self.used_up:
                 return f"{last_straw} That is its third review."
-            case Why.DEADLOCK:
+            case FinishReason.DEADLOCK:
                 return f"{last_straw} That is its third review; decide with --approve."
-            case Why.STALLED:
+            case FinishReason.STALLED:
                 return "Two checkpoints in a row changed nothing."
-            case Why.UNFINISHED:
+            case FinishReason.UNFINISHED:
                 return f"It was still unfinished after {self.agents} agents."
-            case Why.STOPPED:
+            case FinishReason.STOPPED:
                 return "You stopped it."
-            case Why.OUTAGE:
+            case FinishReason.OUTAGE:
                 return f"{last_straw} No ticket is at fault, and finished work is kept."
-            case Why.BLOCKER_FAILED:
+            case FinishReason.BLOCKER_FAILED:
                 return f"It needs {others}, which failed."
-            case Why.BLOCKERS_OPEN:
+            case FinishReason.BLOCKERS_OPEN:
                 return f"It waits for {others}."
-            case Why.OTHER_FAILED:
+            case FinishReason.OTHER_FAILED:
                 return f"It was not started, because {others} failed (--keep-going starts such tickets)."
         return self.text
 
@@ -266,14 +266,17 @@ class Reviewed(Struct, frozen=True):
 
 
 class Notice(Struct, frozen=True):
+    """Something that the user should know, and that stops nothing."""
+
     text: str
+    code: str = ""  # names the kind of notice, and stays the same when its words change
 
 
 TicketOrder = Work | Resolve | Advance
-ReviewOrder = Compare | Reviewing | Prove
+ReviewOrder = Compare | RunReview | Prove
 Order = TicketOrder | ReviewOrder
 Foreseen = Prepare | Discard | WarmUp | JudgeEarly | ReviewEarly | CallOff
-Instruction = Order | Foreseen | Cancel | Planned | SendBack | Reopen | Settle | Reviewed | Notice
+Instruction = Order | Foreseen | Cancel | TicketPlanned | SendBack | Reopen | FinishTicket | Reviewed | Notice
 
 
 def step_of(order: TicketOrder) -> Step:

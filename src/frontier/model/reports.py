@@ -22,7 +22,7 @@ class Status(StrEnum):
     TRIAGE = "needs-triage"
 
 
-class Mark(StrEnum):
+class CriterionResult(StrEnum):
     MET = "met"
     UNMET = "unmet"
     HUMAN = "needs-human"
@@ -61,7 +61,7 @@ class Ruling:
     """The judge's word on one criterion."""
 
     n: int
-    verdict: Mark
+    verdict: CriterionResult
     evidence: str
     text: str = ""
 
@@ -91,7 +91,7 @@ class FixRuling:
 
 
 @dataclass(frozen=True)
-class Slice:
+class ProposedTicket:
     """A ticket, as the planner proposes it."""
 
     n: int
@@ -115,5 +115,5 @@ class Report:
     verdict: Verdict | None = None
     findings: tuple[Finding, ...] = ()
     rulings: tuple[FixRuling, ...] = ()
-    tickets: tuple[Slice, ...] = ()  # a planner's, as are the questions
+    tickets: tuple[ProposedTicket, ...] = ()  # a planner's, as are the questions
     questions: tuple[str, ...] = ()

@@ -7,7 +7,7 @@ from pathlib import Path
 from frontier.errors import Problem
 
 
-class State(StrEnum):
+class TicketStatus(StrEnum):
     READY = "ready"
     CLAIMED = "claimed"
     HELD = "held"
@@ -16,7 +16,7 @@ class State(StrEnum):
 
     @property
     def open(self) -> bool:
-        return self not in (State.DONE, State.DROPPED)
+        return self not in (TicketStatus.DONE, TicketStatus.DROPPED)
 
 
 @dataclass(frozen=True)
@@ -64,7 +64,7 @@ class Ticket:
     file: str  # relative to the feature
     title: str
     text: str  # the whole file, with its own line ends and BOM
-    state: State
+    state: TicketStatus
     why: str = ""  # for a claimed or held one: the cause, and the edit that would release it
     blocked_by: tuple[str, ...] = ()  # tickets of this feature; for a task, its siblings
     external: tuple[str, ...] = ()  # blockers that are not tickets of this feature

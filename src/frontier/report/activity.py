@@ -9,9 +9,9 @@ from msgspec import structs
 from frontier.ledger.history import History
 from frontier.ledger.ticket_history import Between, JobHistory, TicketHistory
 from frontier.model.events import Cause, Step
-from frontier.model.facts import Called, Kind, Purpose, Ran
+from frontier.model.facts import AgentCalled, CommandPurpose, CommandStarted, RunKind
 from frontier.model.ids import TicketId
-from frontier.model.instructions import Outcome, Why
+from frontier.model.instructions import FinishReason, Outcome
 from frontier.model.reports import Role
 from frontier.report import stored_runs, words
 from frontier.report.parts import overview
@@ -130,9 +130,9 @@ def _doing(history: History, ticket: TicketHistory, standing: str) -> tuple[str,
         return _under_way(history, ticket)
     if standing == "pending":
         return standing, _pending_action(history, ticket)
-    if why is Why.QUESTION and ticket.question:
+    if why is FinishReason.QUESTION and ticket.question:
         return "question", ticket.reason
-    if why is Why.STOPPED and ticket.stopped:
+    if why is FinishReason.STOPPED and ticket.stopped:
         return "stopped", ticket.reason
     if ticket.reason:
         return standing, ticket.reason
@@ -166,15 +166,15 @@ def _under_way(history: History, ticket: TicketHistory) -> tuple[str, str]:
 
 def _job_stage(ticket: TicketHistory, job: JobHistory) -> str:
     start, step = job.start, ticket.spans[-1].stage
-    if isinstance(start, Called):
+    if isinstance(start, AgentCalled):
         return "resolving" if start.role is Role.RESOLVER else overview.STAGES[step]
     if step in _EXPERIMENTS:
         return overview.STAGES[step]
     return _command_stage(start)
 
 
-def _command_stage(ran: Ran) -> str:
-    return "setting up" if ran.purpose is Purpose.SETUP else "testing"
+def _command_stage(ran: CommandStarted) -> str:
+    return "setting up" if ran.purpose is CommandPurpose.SETUP else "testing"
 
 
 def _sent_back(cause: Cause | None) -> tuple[str, str]:
@@ -199,13 +199,13 @@ def _between_jobs(ticket: TicketHistory) -> tuple[str, str]:
 
 
 def own_jobs(history: History) -> tuple[ActivityView, ...]:
-    agent_stage = "planning" if history.started.kind is Kind.DRAFT else "in review"
+    agent_stage = "planning" if history.started.kind is RunKind.DRAFT else "in review"
     return tuple(
         ActivityView(
             id="",
             title=job_name(job.start),
             standing="running",
-            stage=agent_stage if isinstance(job.start, Called) else _command_stage(job.start),
+            stage=agent_stage if isinstance(job.start, AgentCalled) else _command_stage(job.start),
             time=words.duration(busy(history, [job])),
             attempt=1,
             action=_job_action(history, job),
@@ -219,13 +219,13 @@ def own_jobs(history: History) -> tuple[ActivityView, ...]:
 def _job_action(history: History, job: JobHistory) -> str:
     said = _last_line(history.log(job.start.n))
     lead = (f"on {job.machine}: " if job.machine else "") + _silence(history, job)
-    if isinstance(job.start, Ran):
+    if isinstance(job.start, CommandStarted):
         return one_line(lead + (said or f"$ {job.start.command}"))
     return one_line(lead + (said or "starting"))
 
 
 def _silence(history: History, job: JobHistory) -> str:
-    output = history.log(job.start.n, "log" if isinstance(job.start, Ran) else "raw")
+    output = history.log(job.start.n, "log" if isinstance(job.start, CommandStarted) else "raw")
     try:
         seconds = latest(history) - output.stat().st_mtime
     except OSError:  # it is made just after its record

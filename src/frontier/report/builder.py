@@ -6,8 +6,8 @@ from msgspec import structs
 
 from frontier.ledger.history import History
 from frontier.ledger.ticket_history import TicketHistory
-from frontier.model.facts import Kind
-from frontier.model.instructions import Outcome, Why
+from frontier.model.facts import RunKind
+from frontier.model.instructions import FinishReason, Outcome
 from frontier.model.reports import Severity, Verdict
 from frontier.report import activity, flakes, stored_runs
 from frontier.report.needs import needs, next_step
@@ -93,7 +93,9 @@ def _headline(history: History, questions: tuple[QuestionView, ...]) -> str:
     if not history.ended:
         return ""
     answered = questions and all(question.stored for question in questions)
-    halted = any(ticket.settled and ticket.settled.why in (Why.HALTED, Why.OUTAGE) for ticket in history.scope)
+    halted = any(
+        ticket.settled and ticket.settled.why in (FinishReason.HALTED, FinishReason.OUTAGE) for ticket in history.scope
+    )
     if answered and not halted and _outcome(history) == "waiting":
         return "No question waits for you now."
     return history.ended.reason
@@ -106,7 +108,7 @@ def _earlier(history: History) -> list[TicketHistory]:
 
 def _landed_word(history: History) -> str:
     """Which invocation landed a ticket is nothing to the reader, so where some are done, all are."""
-    if history.started.kind is Kind.UNDO:
+    if history.started.kind is RunKind.UNDO:
         return "undone"
     some_were_done = _earlier(history) or any(ticket.outcome is Outcome.DONE for ticket in history.scope)
     return "done" if some_were_done else "accepted"
@@ -116,7 +118,7 @@ def _review(history: History) -> ReviewView | None:
     review = history.review
     if review is None:
         return None
-    passed_review = history.started.kind is Kind.REVIEW and _outcome(history) == "done"
+    passed_review = history.started.kind is RunKind.REVIEW and _outcome(history) == "done"
     to_fix = tuple(sorted(history.open_findings, key=lambda finding: finding.severity is not Severity.BLOCKER))
     stands_in_the_way = review.verdict is Verdict.RETHINK or any(
         finding.severity is Severity.BLOCKER for finding in to_fix
@@ -187,10 +189,10 @@ def _ticket_view(history: History, ticket: TicketHistory, controls: Controls, la
     )
 
 
-def _word(standing: str, why: Why | None, landed_word: str) -> str:
+def _word(standing: str, why: FinishReason | None, landed_word: str) -> str:
     if standing == "accepted":
         return landed_word
-    return "stopped" if why is Why.STOPPED else standing
+    return "stopped" if why is FinishReason.STOPPED else standing
 
 
 def _telling_log(history: History, ticket: TicketHistory) -> Path | None:

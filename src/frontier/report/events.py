@@ -9,15 +9,15 @@ from frontier.model import facts
 from frontier.model.events import Cause, Proved, Setback, Step, Worked
 from frontier.model.instructions import (
     Advance,
+    FinishReason,
+    FinishTicket,
     Notice,
     Outcome,
-    Planned,
     Reopen,
     Resolve,
     Reviewed,
-    Reviewing,
-    Settle,
-    Why,
+    RunReview,
+    TicketPlanned,
     Work,
 )
 from frontier.model.requests import Request, Retried, Retry, Stopped, Told
@@ -51,10 +51,10 @@ class Narrator:
         self._has_planned = False
 
     def tell(self, record: Record) -> Iterator[Telling]:
-        if not isinstance(record, Planned):
+        if not isinstance(record, TicketPlanned):
             self._has_planned |= self._is_planning
             yield from tell(self._history, record)
-        elif self._has_planned and not record.fix_round and self._history.started.kind is facts.Kind.RUN:
+        elif self._has_planned and not record.fix_round and self._history.started.kind is facts.RunKind.RUN:
             yield Level.NEWS, f"{record.ticket} was added: {record.title}", "cyan"
         else:
             self._is_planning = True
@@ -64,12 +64,12 @@ def tell(history: History, record: Record) -> Iterator[Telling]:
     """`history` has had the record applied. The ending is left to the hand-back."""
     match record:
         case facts.Started():
-            resumed = ", carrying on" if len(history.starts) > 1 and record.kind is not facts.Kind.REVIEW else ""
+            resumed = ", carrying on" if len(history.starts) > 1 and record.kind is not facts.RunKind.REVIEW else ""
             yield Level.NEWS, f"{overview.heading(history)}, {count(record.jobs, 'job')}{resumed}", "bold"
             yield Level.NEWS, record.protection, "dim"
         case Notice():
             yield Level.NEED, f"Notice: {record.text}", "yellow"
-        case facts.Paused():
+        case facts.AgentPaused():
             wait = words.duration(record.until - history.last)
             until = words.clock(record.until)
             yield Level.NEWS, f"{record.agent} is paused for {wait}, until {until}. {record.why}", "yellow"
@@ -82,19 +82,25 @@ def tell(history: History, record: Record) -> Iterator[Telling]:
             yield Level.ROUTINE, "The last commit is green in a fresh worktree too.", ""
         case Proved():
             yield Level.NEED, f"The last commit is red in a fresh worktree: {record.red}", "red"
-        case Reviewing():
+        case RunReview():
             yield Level.NEWS, "The review begins.", ""
         case Reviewed():
             left = f", {count(len(history.open_findings), 'finding')} open" if history.open_findings else ""
             tone = "green" if record.verdict == "SHIP" else "yellow"
             yield Level.NEWS, f"Review, round {record.round}: {record.verdict or 'void'}{left}.", tone
-        case facts.Called() | facts.Ran() | facts.Replied() | facts.CutOff() | facts.Exited():
+        case (
+            facts.AgentCalled()
+            | facts.CommandStarted()
+            | facts.AgentReplied()
+            | facts.JobCutOff()
+            | facts.CommandExited()
+        ):
             yield _job(history, record)
-            if isinstance(record, facts.Exited) and history.flakes and history.flakes[-1].green.n == record.n:
+            if isinstance(record, facts.CommandExited) and history.flakes and history.flakes[-1].green.n == record.n:
                 yield Level.NEED, f"Notice: {flakes.notice(history, history.flakes[-1])}", "yellow"
         case Told() | Stopped() | Retried():
             yield Level.NEWS, _request(history, record), "cyan"
-        case facts.Edited():
+        case facts.TicketEdited():
             yield Level.NEWS, f"{record.plan.ticket} was edited: {record.plan.title}", "cyan"
         case Reopen():
             ticket = history.tickets[record.ticket]
@@ -102,15 +108,15 @@ def tell(history: History, record: Record) -> Iterator[Telling]:
                 yield Level.ROUTINE, f"{record.ticket} is back in line", ""
         case Resolve():
             yield Level.ROUTINE, f"{record.ticket} is with the resolver", ""
-        case Settle(why=Why.QUESTION):
+        case FinishTicket(why=FinishReason.QUESTION):
             yield Level.NEED, f"{record.ticket} asks: {record.detail}", "bold yellow"
             yield Level.NEED, f"Answer with: {activity.answering(history, record.ticket)}", "yellow"
-        case Settle(why=Why.STOPPED):
+        case FinishTicket(why=FinishReason.STOPPED):
             place = history.tickets[record.ticket].place
             yours = f" Its worktree is yours: {place.worktree}" if place else ""
             until = activity.command(history, "retry", record.ticket)
             yield Level.NEED, f"{record.ticket} is stopped, until `{until}`.{yours}", "yellow"
-        case Work() | Worked() | Advance() | Setback() | Settle() | facts.Kept() | facts.CatchingUp():
+        case Work() | Worked() | Advance() | Setback() | FinishTicket() | facts.WorktreeKept() | facts.CatchingUp():
             for level, text, tone in _ticket(history, record):
                 yield level, f"{record.ticket} {text}", tone
 
@@ -126,24 +132,27 @@ def _request(history: History, request: Request) -> str:
             return f"You retried {request.ticket}{_RETRIES[request.how]}."
 
 
-def _job(history: History, record: facts.Called | facts.Ran | facts.Replied | facts.CutOff | facts.Exited) -> Telling:
+def _job(
+    history: History,
+    record: facts.AgentCalled | facts.CommandStarted | facts.AgentReplied | facts.JobCutOff | facts.CommandExited,
+) -> Telling:
     job = history.jobs[record.n]
     took = words.duration(busy(history, [job]))
     match record:
-        case facts.Called():
+        case facts.AgentCalled():
             text = f"called ({record.agent})"
-        case facts.Ran():
+        case facts.CommandStarted():
             text = f"$ {record.command}"
-        case facts.Replied():
+        case facts.AgentReplied():
             text = f"{record.ending} after {took}. {record.why}"
-        case facts.CutOff() | facts.Exited():
+        case facts.JobCutOff() | facts.CommandExited():
             text = f"{job_ending(job)} after {took}"
     level = Level.ROUTINE if record is job.start and not job.start.ticket else Level.DETAIL
     return level, f"{job.start.ticket} {job_name(job.start)} {text}", "dim"
 
 
 def _ticket(
-    history: History, record: Work | Worked | Advance | Setback | Settle | facts.Kept | facts.CatchingUp
+    history: History, record: Work | Worked | Advance | Setback | FinishTicket | facts.WorktreeKept | facts.CatchingUp
 ) -> Iterator[Telling]:
     ticket = history.tickets[record.ticket]
     match record:
@@ -174,13 +183,13 @@ def _ticket(
             yield Level.DETAIL, f"set back ({record.cause}). {record.reason}", "dim"
         case facts.CatchingUp(conflicts=()):
             yield Level.DETAIL, "is taking in the accepted work", "dim"
-        case facts.Kept():
+        case facts.WorktreeKept():
             yield Level.NEWS, f"keeps its worktree: {record.why}", "yellow"
-        case Settle(outcome=Outcome.ACCEPTED):
+        case FinishTicket(outcome=Outcome.ACCEPTED):
             spent = words.spent(busy(history, ticket.spans), cost_view(ticket.jobs), unknown="")
             yield Level.NEWS, f"accepted: {ticket.plan.title} ({spent})", "green"
-        case Settle(outcome=Outcome.DONE | Outcome.DROPPED):
+        case FinishTicket(outcome=Outcome.DONE | Outcome.DROPPED):
             yield Level.DETAIL, f"is already {record.outcome}", "dim"
-        case Settle():
+        case FinishTicket():
             level = Level.NEED if record.outcome is Outcome.FAILED or ticket.place else Level.ROUTINE
             yield level, f"{record.outcome}: {record.reason}", words.TONES[record.outcome]

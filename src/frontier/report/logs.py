@@ -9,7 +9,7 @@ from frontier.errors import Problem, Refusal
 from frontier.ledger import storage
 from frontier.ledger.history import History
 from frontier.ledger.ticket_history import JobHistory
-from frontier.model.facts import Called
+from frontier.model.facts import AgentCalled
 from frontier.model.ids import TicketId
 from frontier.report import stored_runs, words
 from frontier.report.parts import overview
@@ -33,9 +33,9 @@ def select(history: History, name: str | None) -> Wanted:
     if id := _find_ticket(history, name):
         return lambda job: job.start.ticket == id
     if name == "review":
-        return lambda job: not job.start.ticket and isinstance(job.start, Called)
+        return lambda job: not job.start.ticket and isinstance(job.start, AgentCalled)
     if name == "baseline":
-        return lambda job: not job.start.ticket and not isinstance(job.start, Called)
+        return lambda job: not job.start.ticket and not isinstance(job.start, AgentCalled)
     choices = listed(["baseline", "review", *history.tickets], 24)
     what = f"Run {stored_runs.number(history.directory)} ({overview.heading(history)}) has no ticket {name}."
     raise Refusal(Problem(what, f"Name one of {choices}, or another run with --run."))
@@ -129,7 +129,7 @@ class _Cursor:
             if not (over or path.exists()):  # its prompt is whole once its log exists
                 return
             self.introduced = True
-            if not isinstance(start, Called):
+            if not isinstance(start, AgentCalled):
                 yield _marked("$ ", start.command.strip())
             elif self.prompt_due:
                 yield from (_marked("> ", text) for text, _ in _read(self.history.log(start.n, "prompt"), 0, True))

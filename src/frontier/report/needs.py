@@ -5,8 +5,8 @@ import shlex
 from collections import defaultdict
 from collections.abc import Iterator
 
-from frontier.model.instructions import Why
-from frontier.model.reports import Mark, Severity
+from frontier.model.instructions import FinishReason
+from frontier.model.reports import CriterionResult, Severity
 from frontier.report import words
 from frontier.report.parts.control import is_current_directory
 from frontier.report.view import CommandView, NeedView, ReviewView, RunView, TicketView
@@ -45,7 +45,7 @@ def _advice(run: RunView) -> str:
     if run.outcome == "waiting":
         if any(ticket.question for ticket in run.tickets):
             return "Once you have answered"
-        if any(ticket.stored and ticket.why in (Why.QUESTION, Why.STOPPED) for ticket in run.tickets):
+        if any(ticket.stored and ticket.why in (FinishReason.QUESTION, FinishReason.STOPPED) for ticket in run.tickets):
             return "To carry on"
         return "Once that is settled"
     if run.outcome == "refused":
@@ -85,13 +85,13 @@ def _unfinished(run: RunView) -> Iterator[NeedView]:
     groups: dict[tuple[str, str], list[TicketView]] = defaultdict(list)
     answered = _behind_answers(run)
     for ticket in run.tickets:
-        if ticket.standing not in ("waiting", "blocked", "stopped") or ticket.why is Why.QUESTION:
+        if ticket.standing not in ("waiting", "blocked", "stopped") or ticket.why is FinishReason.QUESTION:
             continue
         if ticket.id in answered:
             continue
         if ticket.worktree or ticket.detail or ticket.commands or ticket.stored:
             yield _stuck(run, ticket)
-        elif ticket.why is Why.BLOCKERS_OPEN:
+        elif ticket.why is FinishReason.BLOCKERS_OPEN:
             groups[ticket.standing, ""].append(ticket)
         else:
             groups[ticket.standing, ticket.reason].append(ticket)
@@ -106,7 +106,7 @@ def _behind_answers(run: RunView) -> set[str]:
     if not free:
         return free
     free |= {ticket.id for ticket in run.tickets if ticket.standing in ("accepted", "done")}
-    waiting = [ticket for ticket in run.tickets if ticket.why is Why.BLOCKERS_OPEN]
+    waiting = [ticket for ticket in run.tickets if ticket.why is FinishReason.BLOCKERS_OPEN]
     while more := {ticket.id for ticket in waiting if ticket.id not in free and free.issuperset(ticket.blocked_by)}:
         free |= more
     return free
@@ -125,7 +125,9 @@ def _group(standing: str, shared_reason: str, tickets: list[TicketView]) -> Need
 
 def _after_landing(run: RunView) -> Iterator[NeedView]:
     for ticket in run.tickets:
-        items = tuple((ruling.text, ruling.evidence) for ruling in ticket.criteria if ruling.verdict is Mark.HUMAN)
+        items = tuple(
+            (ruling.text, ruling.evidence) for ruling in ticket.criteria if ruling.verdict is CriterionResult.HUMAN
+        )
         if ticket.landed and items:
             text = "It landed with criteria that only a person can check."
             file = (("Ticket", ticket.file),) if ticket.file else ()

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import pairwise
 
-from frontier.model.tickets import Feature, State, Ticket, WaiverReason
+from frontier.model.tickets import Feature, Ticket, TicketStatus, WaiverReason
 from frontier.report.plan_view import PlanWarning
 from frontier.text import listed
 
@@ -92,7 +92,7 @@ def _apart(one: Ticket, other: Ticket) -> bool:
 
 
 def _parts(ticket: Ticket) -> list[Ticket]:
-    return [ticket, *(task for task in ticket.tasks if task.state is not State.DROPPED)]
+    return [ticket, *(task for task in ticket.tasks if task.state is not TicketStatus.DROPPED)]
 
 
 def _place(ticket: Ticket, part: Ticket, line: int) -> str:

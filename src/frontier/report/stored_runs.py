@@ -5,8 +5,8 @@ from pathlib import Path
 from frontier.errors import Problem, Refusal
 from frontier.ledger import storage
 from frontier.ledger.history import History
-from frontier.model.facts import Ended, Kind, RunOutcome
-from frontier.model.instructions import Planned
+from frontier.model.facts import Ended, RunKind, RunOutcome
+from frontier.model.instructions import TicketPlanned
 from frontier.text import listed, one_line
 
 DEAD = Ended(RunOutcome.DEAD, 1, "Its process was killed, or the machine went down.")
@@ -33,13 +33,13 @@ def find_to_steer(store: Path, run: str | None) -> Path:
     """The same, less the runs that have no tickets of their own to steer."""
     if not run:
         for directory, first in storage.runs(store):
-            if first.kind is not Kind.UNDO and _has_tickets(directory):
+            if first.kind is not RunKind.UNDO and _has_tickets(directory):
                 return directory
     return find(store, run)
 
 
 def _has_tickets(directory: Path) -> bool:
-    return any(isinstance(record, Planned) for _, record in storage.Reader(directory).records())
+    return any(isinstance(record, TicketPlanned) for _, record in storage.Reader(directory).records())
 
 
 def _found_all_done(directory: Path) -> bool:

@@ -11,7 +11,7 @@ from msgspec import Struct
 
 from frontier.model.facts import SetAside
 from frontier.model.ids import TicketId
-from frontier.model.instructions import Why
+from frontier.model.instructions import FinishReason
 from frontier.model.reports import Finding, Ruling, Verdict
 
 
@@ -106,7 +106,7 @@ class TicketView(Struct, frozen=True):
     standing: str  # its outcome or, while it has none, "running", "stopped" or "pending"
     word: str  # what people are told of that: also "undone", and "stopped" by the user
     stage: str  # "" unless it is running
-    why: Why | None  # it was settled without landing
+    why: FinishReason | None  # it was settled without landing
     reason: str
     detail: str  # the evidence for `reason`
     log: Path | None  # in which to read more of that

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from frontier.model.events import Cause, Setback, Step
 from frontier.model.ids import TicketId
-from frontier.model.instructions import Instruction, Outcome, Settle, Why
+from frontier.model.instructions import FinishReason, FinishTicket, Instruction, Outcome
 from frontier.schedule.outage import Excused
 from frontier.schedule.queue import Entry, Queue
 from frontier.schedule.standing import Standings
@@ -28,7 +28,9 @@ class Blame:
             self._standings.halt(f"{excused.setback.reason} {remedy}")
         if self._standings.halted:
             for setback in (other.setback for other in self._outage.end()):
-                yield from self._standings.settle(Settle(setback.ticket, Outcome.WAITING, Why.OUTAGE, setback))
+                yield from self._standings.settle(
+                    FinishTicket(setback.ticket, Outcome.WAITING, FinishReason.OUTAGE, setback)
+                )
 
     def passed(self, step: Step) -> None:
         """Something is green, so those that wait out an outage go on. Only a candidate shows that it is over."""
@@ -50,7 +52,7 @@ class Blame:
     def forget_hook(self, id: TicketId) -> None:
         self._controlled.pop(id, None)
 
-    def doubt(self, entry: Entry, failure: Settle) -> None:
+    def doubt(self, entry: Entry, failure: FinishTicket) -> None:
         """It has failed on a red while workers ran, and one of those may have held a port just then."""
         is_red = failure.setback is not None and failure.setback.cause is Cause.RED and not failure.setback.timed_out
         if is_red and failure.outcome is Outcome.FAILED and entry.ticket not in self._looked_again:

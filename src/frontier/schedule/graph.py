@@ -3,7 +3,7 @@
 from collections import deque
 from dataclasses import dataclass
 
-from frontier.model.tickets import Feature, State, Ticket
+from frontier.model.tickets import Feature, Ticket, TicketStatus
 from frontier.text import listed
 
 # The exact width takes a matching on the transitive closure, which grows with the square of the tickets.
@@ -41,12 +41,12 @@ def waits(feature: Feature) -> dict[str, str]:
 
 
 def _own_reason(ticket: Ticket, task: str, tickets: dict[str, Ticket], todo: dict[str, None]) -> str:
-    if ticket.state is not State.READY:
+    if ticket.state is not TicketStatus.READY:
         return ticket.why or f"It is {ticket.state}. Set its status to ready-for-agent to have it run."
     if ticket.outstanding:
         return f"It waits for {_outside(ticket)}"
     for blocker in (tickets[id] for id in ticket.blocked_by):
-        if blocker.state is State.DROPPED:
+        if blocker.state is TicketStatus.DROPPED:
             return f"Its blocker {blocker.id} was dropped. Remove that blocker, or drop this ticket too."
         if blocker.state.open and blocker.id not in todo:
             return f"Its blocker {blocker.id} is not done, and not in this run. Run that first, or the whole feature."
@@ -57,7 +57,7 @@ def _own_reason(ticket: Ticket, task: str, tickets: dict[str, Ticket], todo: dic
         if step.outstanding:
             return f"Its task {step.id} waits for {_outside(step)}"
         for blocker in (siblings[id] for id in step.blocked_by):
-            if blocker.state is State.DROPPED:
+            if blocker.state is TicketStatus.DROPPED:
                 return f"Its task {step.id} is blocked by task {blocker.id}, which was dropped. Remove that blocker."
             if task and blocker.state.open:
                 return f"Its task {task} is blocked by task {blocker.id}. Run that first, or the whole ticket."

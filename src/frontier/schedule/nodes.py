@@ -4,14 +4,14 @@ from dataclasses import dataclass
 
 from frontier.model.events import Step
 from frontier.model.ids import TicketId
-from frontier.model.instructions import Settle
+from frontier.model.instructions import FinishTicket
 
 MOST_CHECKPOINTS = 10
 USUAL_STEPS = (Step.MERGE, Step.TEST, Step.JUDGE, Step.LAND)
 
 
 @dataclass(frozen=True)
-class Node:
+class TicketSpec:
     """What the scheduler knows of a ticket, a round of review fixes or a relay."""
 
     id: TicketId
@@ -30,8 +30,8 @@ class Node:
 class Replan:
     """The tickets, after the user has changed some."""
 
-    nodes: tuple[Node, ...]  # all that can be worked on
-    withheld: tuple[Settle, ...]  # and the others
+    nodes: tuple[TicketSpec, ...]  # all that can be worked on
+    withheld: tuple[FinishTicket, ...]  # and the others
     base: str = ""  # the commit that has the change, if git tracks it
 
 
@@ -50,7 +50,7 @@ class Limits:
 
 
 @dataclass(frozen=True)
-class Gate:
+class ReviewPolicy:
     """The terms of a review: read the change, send one fix worker, confirm, and again while the rounds last."""
 
     base_ref: str

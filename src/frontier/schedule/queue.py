@@ -21,8 +21,8 @@ from msgspec import structs
 
 from frontier.model.events import Candidate, Cause, Passed, Setback, Step
 from frontier.model.ids import OrderId, TicketId
-from frontier.model.instructions import Advance, Cancel, Instruction, Notice, Settle
-from frontier.schedule.nodes import Node
+from frontier.model.instructions import Advance, Cancel, FinishTicket, Instruction, Notice
+from frontier.schedule.nodes import TicketSpec
 from frontier.schedule.state import RunState
 
 _AT_THE_FRONT = {Step.APPROVE, Step.LAND, Step.HOLD}
@@ -42,7 +42,7 @@ class Entry:
     cold: bool = False
     triage: Setback | None = None  # if so, only the ticket's status is to land
     pauses: bool = False  # before its first step
-    failure: Settle | None = None  # if so it has failed, and is only to be tested once more
+    failure: FinishTicket | None = None  # if so it has failed, and is only to be tested once more
 
 
 @dataclass(eq=False)
@@ -181,7 +181,7 @@ class Queue:
         items = (item for item in self.running.values() if item in self.admitted)
         return any(item.entry.ticket == id and item.steps[0] in (Step.LAND, Step.HOLD) for item in items)
 
-    def amend(self, node: Node) -> None:
+    def amend(self, node: TicketSpec) -> None:
         """Its ticket has been edited, so it will be merged again before it lands."""
 
         def amended(entry: Entry) -> Entry:

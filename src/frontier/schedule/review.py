@@ -3,15 +3,15 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from frontier.model.events import Diff, Heard
+from frontier.model.events import Diff, ReviewDone
 from frontier.model.ids import fixes_id
-from frontier.model.instructions import Planned, Reviewed, Reviewing
+from frontier.model.instructions import Reviewed, RunReview, TicketPlanned
 from frontier.model.reports import Finding, Report, Role, Severity, Verdict
-from frontier.schedule.nodes import Gate
+from frontier.schedule.nodes import ReviewPolicy
 from frontier.schedule.state import RunState
 
 
-def withdrawal(gate: Gate, state: RunState, diff: Diff) -> Reviewed | None:
+def withdrawal(gate: ReviewPolicy, state: RunState, diff: Diff) -> Reviewed | None:
     """For an empty diff: if there was a change, it has been taken back, and its findings with it."""
     last = state.review
     if last and last.hash:
@@ -25,17 +25,17 @@ def has_verdict(state: RunState, diff: Diff) -> bool:
     return last is not None and not last.void and last.is_about(diff)
 
 
-def order_review(gate: Gate, state: RunState, diff: Diff) -> Reviewing:
+def order_review(gate: ReviewPolicy, state: RunState, diff: Diff) -> RunReview:
     if not state.review or _has_other_base(gate, state):
-        return Reviewing(state.next_order, diff)
+        return RunReview(state.next_order, diff)
     open_findings = tuple(state.review.open_findings)
     prior = _prior(gate, state, diff)
     if prior is None:
-        return Reviewing(state.next_order, diff, open_findings)
-    return Reviewing(state.next_order, diff, open_findings, prior.head, may_confirm=not prior.void)
+        return RunReview(state.next_order, diff, open_findings)
+    return RunReview(state.next_order, diff, open_findings, prior.head, may_confirm=not prior.void)
 
 
-def conclude(gate: Gate, state: RunState, diff: Diff, heard: Heard) -> Reviewed:
+def conclude(gate: ReviewPolicy, state: RunState, diff: Diff, heard: ReviewDone) -> Reviewed:
     prior = _prior(gate, state, diff)
     findings: list[Finding] = []
     round = 1
@@ -72,7 +72,7 @@ def to_fix(state: RunState) -> list[Finding]:
     return [Finding("", None, Severity.BLOCKER, text), *findings]
 
 
-def next_fixes(gate: Gate, state: RunState) -> Planned | None:
+def next_fixes(gate: ReviewPolicy, state: RunState) -> TicketPlanned | None:
     """The round of fixes that the review and the proof call for. One that did not land is taken up again."""
     verdict = state.review.verdict if state.review else None
     if not to_fix(state) or verdict is Verdict.RETHINK:
@@ -82,14 +82,14 @@ def next_fixes(gate: Gate, state: RunState) -> Planned | None:
     if state.fix_rounds_used >= gate.fix_rounds:
         return None
     round = len([landing for landing in state.fixes.values() if landing]) + 1
-    return Planned(fixes_id(round), "Review fixes", role=Role.FIXER, fix_round=round)
+    return TicketPlanned(fixes_id(round), "Review fixes", role=Role.FIXER, fix_round=round)
 
 
-def _has_other_base(gate: Gate, state: RunState) -> bool:
+def _has_other_base(gate: ReviewPolicy, state: RunState) -> bool:
     return gate.per_base and state.review is not None and state.review.base_ref != gate.base_ref
 
 
-def _prior(gate: Gate, state: RunState, diff: Diff) -> Reviewed | None:
+def _prior(gate: ReviewPolicy, state: RunState, diff: Diff) -> Reviewed | None:
     """The review that has been answered. A void one of this same change said nothing."""
     if _has_other_base(gate, state):
         return None
@@ -99,7 +99,7 @@ def _prior(gate: Gate, state: RunState, diff: Diff) -> Reviewed | None:
     return None
 
 
-def _verdict(heard: Heard, findings: list[Finding]) -> Verdict | None:
+def _verdict(heard: ReviewDone, findings: list[Finding]) -> Verdict | None:
     if heard.report is None:
         return None
     if heard.report.verdict is Verdict.SHIP:
@@ -110,7 +110,7 @@ def _verdict(heard: Heard, findings: list[Finding]) -> Verdict | None:
     return heard.report.verdict
 
 
-def _carried_over(heard: Heard, prior: Reviewed | None, diff: Diff) -> Iterator[Finding]:
+def _carried_over(heard: ReviewDone, prior: Reviewed | None, diff: Diff) -> Iterator[Finding]:
     """The open findings that the lead did not list again. A blocker is fixed only if it says so, with evidence."""
     report = heard.report or Report()
     # An objection that names no place clears nothing.

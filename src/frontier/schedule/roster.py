@@ -7,19 +7,19 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from frontier.model.ids import TicketId
-from frontier.model.instructions import Offer, Outcome, Settle
-from frontier.schedule.nodes import Node
+from frontier.model.instructions import FinishTicket, Offer, Outcome
+from frontier.schedule.nodes import TicketSpec
 
 
 @dataclass
 class Tracked:
-    node: Node
+    node: TicketSpec
     rank: int
     started: bool
     blockers: set[TicketId] = field(default_factory=set)  # not accepted yet
     under_way: bool = False  # it is in the frontier, a slot or the queue, or it waits out an outage
-    settled: Settle | None = None
-    hold: Settle | None = None  # what its file, as the user has edited it, makes of it
+    settled: FinishTicket | None = None
+    hold: FinishTicket | None = None  # what its file, as the user has edited it, makes of it
     offer: Offer | None = None  # its finished branch, until that is accepted or set back
     too_soon: bool = False  # it could not start on its blockers' branches
     needs_no_agent: bool = False  # it was finished on those, and has only to be brought onto the accepted commit
@@ -39,7 +39,7 @@ class Roster:
         self.frontier: list[tuple[int, int, TicketId]] = []  # a heap: by urgency, then by number
         self._dependents: dict[TicketId, dict[TicketId, None]] = defaultdict(dict)  # each an ordered set
 
-    def put(self, node: Node, started: bool) -> Tracked:
+    def put(self, node: TicketSpec, started: bool) -> Tracked:
         """Add a ticket, or bring it up to date."""
         ticket = self.tickets.setdefault(node.id, Tracked(node, len(self.tickets), started))
         for blocker in ticket.blockers:

@@ -24,9 +24,9 @@ from frontier.model.events import (
     Conflicted,
     Event,
     Halted,
-    Heard,
     Passed,
     Resolved,
+    ReviewDone,
     Setback,
     Step,
     Worked,
@@ -36,22 +36,22 @@ from frontier.model.instructions import (
     NO_SLOT,
     Advance,
     Compare,
+    FinishTicket,
     Instruction,
     Order,
     Outcome,
     Prove,
     Resolve,
-    Reviewing,
     ReviewOrder,
+    RunReview,
     SendBack,
-    Settle,
     Work,
 )
 from frontier.model.requests import Request
 from frontier.schedule import allowances, review
 from frontier.schedule.blame import Blame
 from frontier.schedule.foresight import Foresight
-from frontier.schedule.nodes import Gate, Limits, Node, Replan
+from frontier.schedule.nodes import Limits, Replan, ReviewPolicy, TicketSpec
 from frontier.schedule.outage import Excused
 from frontier.schedule.queue import Entry, Queue, lowest_free
 from frontier.schedule.roster import Tracked
@@ -71,7 +71,7 @@ class Scheduler:
         self._blame = Blame(self.queue, self.standings)
         self._foresight = Foresight(state, self.queue, self.standings, limits)
         self._repeated_proof = ""  # the commit
-        self.gate: Gate | None = None
+        self.gate: ReviewPolicy | None = None
         self.has_new_work = False  # a ticket has been worked on since the last review or proof began
 
     @property
@@ -87,7 +87,7 @@ class Scheduler:
         """Whether a ticket has failed or the run has halted, so that there is nothing whole to review."""
         return bool(self.halted or self.standings.roster.failed())
 
-    def add(self, nodes: Iterable[Node]) -> list[Instruction]:
+    def add(self, nodes: Iterable[TicketSpec]) -> list[Instruction]:
         """Take on tickets that it does not have yet, lowest number first. This can be done at any time."""
         return self._issue(self.standings.add(nodes))
 
@@ -102,7 +102,7 @@ class Scheduler:
             return []
         return self._issue([Prove(self.state.next_order, self.queue.base)])
 
-    def open_gate(self, gate: Gate) -> list[Instruction]:
+    def open_gate(self, gate: ReviewPolicy) -> list[Instruction]:
         """Review what has been accepted."""
         self.gate = gate
         self.has_new_work = False
@@ -231,7 +231,7 @@ class Scheduler:
             yield from self.queue.set_back(item, event)
 
     def _accept(self, id: TicketId) -> Iterator[Instruction]:
-        yield from self.standings.settle(Settle(id, Outcome.ACCEPTED))
+        yield from self.standings.settle(FinishTicket(id, Outcome.ACCEPTED))
         if self.gate and id in self.state.fixes and not self.has_new_work:
             yield Compare(self.state.next_order, self.queue.base)
 
@@ -259,8 +259,8 @@ class Scheduler:
                     yield withdrawal
             elif not review.has_verdict(self.state, event.diff):
                 yield review.order_review(self.gate, self.state, event.diff)
-        elif self.gate and isinstance(event, Heard):
-            assert isinstance(order, Reviewing)
+        elif self.gate and isinstance(event, ReviewDone):
+            assert isinstance(order, RunReview)
             yield review.conclude(self.gate, self.state, order.diff, event)
         # The proof and the reviewers both have their say first. New work is reviewed before anything is fixed.
         if self.busy or self.halted or self.has_new_work:
@@ -271,7 +271,7 @@ class Scheduler:
             yield Prove(self.state.next_order, proof.commit, self.state.last_proven)
         elif self.gate and (fixes := review.next_fixes(self.gate, self.state)):
             yield fixes
-            yield from self.standings.add([Node(fixes.ticket, steps=self.gate.fix_steps, cold=True)])
+            yield from self.standings.add([TicketSpec(fixes.ticket, steps=self.gate.fix_steps, cold=True)])
 
     def _count(self, setback: Setback) -> Iterator[Instruction]:
         """The setback is the ticket's own."""
@@ -288,7 +288,7 @@ class Scheduler:
             self.queue.line.append(Entry(ticket.id, steps, exclusive=ticket.node.exclusive, triage=setback))
             return
         decision = allowances.decide(ticket.node, self.state.tries[ticket.id], setback, self.limits.follow_ups)
-        if isinstance(decision, Settle):
+        if isinstance(decision, FinishTicket):
             yield from self.standings.settle(decision)
         else:
             yield decision
@@ -319,7 +319,7 @@ class Scheduler:
 
     def _may_land(self, id: TicketId) -> bool:
         """After a kill, candidates keep their order. In any other, the verdicts that were paid for would be void."""
-        former = self.state.former_line
+        former = self.state.previous_queue_order
         turns = self.standings.turns
         if id in former:
             on_their_way = {*(node.id for node in self._slots().values()), *(entry.ticket for entry in self.queue.line)}
@@ -331,7 +331,7 @@ class Scheduler:
         """A cold test of the last candidate takes longer, and is worth it only while the review runs beside it."""
         return self.limits.eager and self._foresight.is_last(id)
 
-    def _slots(self) -> dict[int, Node]:
+    def _slots(self) -> dict[int, TicketSpec]:
         """The slots that are taken, and by whom."""
         orders = (order for order in self.state.running.values() if isinstance(order, Work | Resolve))
         return {order.slot: self.tickets[order.ticket].node for order in orders}
@@ -364,7 +364,7 @@ class Scheduler:
         """With a full line the lanes set the pace, and one more worker would only add a worktree to the pile."""
         return self.standings.stopped_by is None and len(self.queue.line) < max(self.limits.jobs, self.queue.lanes, 2)
 
-    def _clashes(self, node: Node, working: Iterable[Node]) -> bool:
+    def _clashes(self, node: TicketSpec, working: Iterable[TicketSpec]) -> bool:
         if self.awaits_baseline and (node.sensitive or node.exclusive):
             return True
         if any(node.sensitive or other.sensitive or node.exclusive & other.exclusive for other in working):

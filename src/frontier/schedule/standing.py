@@ -12,25 +12,25 @@ from frontier.model.ids import OrderId, TicketId
 from frontier.model.instructions import (
     CLOSED,
     Cancel,
+    FinishReason,
+    FinishTicket,
     Instruction,
     Notice,
     Offer,
     Outcome,
     Reopen,
     Resolve,
-    Settle,
-    Why,
     Work,
 )
 from frontier.model.requests import Request, Stopped
-from frontier.schedule.nodes import Limits, Node, Replan
+from frontier.schedule.nodes import Limits, Replan, TicketSpec
 from frontier.schedule.outage import Outage
 from frontier.schedule.queue import Entry, Queue
 from frontier.schedule.roster import Roster, Tracked
 from frontier.schedule.state import RunState
 from frontier.schedule.turns import Turns
 
-_FOR_OTHERS = (Why.BLOCKER_FAILED, Why.BLOCKERS_OPEN, Why.OTHER_FAILED)
+_FOR_OTHERS = (FinishReason.BLOCKER_FAILED, FinishReason.BLOCKERS_OPEN, FinishReason.OTHER_FAILED)
 
 
 class Standings:
@@ -45,7 +45,7 @@ class Standings:
         self._queue = queue
         self._limits = limits
 
-    def add(self, nodes: Iterable[Node]) -> Iterator[Instruction]:
+    def add(self, nodes: Iterable[TicketSpec]) -> Iterator[Instruction]:
         for node in nodes:
             self.roster.put(node, self._state.tries[node.id].begun).settled = None
         yield from self._reconsider()
@@ -94,7 +94,7 @@ class Standings:
         yield from self._recall(self.roster.tickets[id])
         yield from self._reconsider()
 
-    def settle(self, settle: Settle) -> Iterator[Instruction]:
+    def settle(self, settle: FinishTicket) -> Iterator[Instruction]:
         ticket = self.roster.tickets[settle.ticket]
         ticket.settled = settle
         ticket.offer = None
@@ -171,7 +171,7 @@ class Standings:
             ticket.started = True
             self.enqueue(ticket.node, self._queue.base, self._queue.base)
 
-    def enqueue(self, node: Node, head: str, fork: str) -> None:
+    def enqueue(self, node: TicketSpec, head: str, fork: str) -> None:
         self._queue.line.append(Entry(node.id, node.steps, head, fork, node.exclusive, node.cold))
 
     def _place(self, ticket: Tracked) -> Iterator[Instruction]:
@@ -181,9 +181,9 @@ class Standings:
         if ticket.hold:
             yield from self.settle(ticket.hold)
         elif current.stopped:
-            yield from self.settle(Settle(ticket.id, Outcome.WAITING, Why.STOPPED))
+            yield from self.settle(FinishTicket(ticket.id, Outcome.WAITING, FinishReason.STOPPED))
         elif current.question:
-            yield from self.settle(Settle(ticket.id, Outcome.WAITING, Why.QUESTION, current.question))
+            yield from self.settle(FinishTicket(ticket.id, Outcome.WAITING, FinishReason.QUESTION, current.question))
         elif not ticket.blockers or self.may_start_early(ticket):
             self.release(ticket)
 
@@ -210,11 +210,13 @@ class Standings:
     def _block_dependents(self, failed: TicketId) -> Iterator[Instruction]:
         for ticket in self.roster.behind(failed):
             if not ticket.settled and not ticket.under_way:
-                yield from self.settle(Settle(ticket.id, Outcome.BLOCKED, Why.BLOCKER_FAILED, others=(failed,)))
+                yield from self.settle(
+                    FinishTicket(ticket.id, Outcome.BLOCKED, FinishReason.BLOCKER_FAILED, others=(failed,))
+                )
 
-    def _withhold(self, settle: Settle) -> Iterator[Instruction]:
+    def _withhold(self, settle: FinishTicket) -> Iterator[Instruction]:
         if settle.ticket not in self.roster.tickets:
-            self.roster.put(Node(settle.ticket), started=False)
+            self.roster.put(TicketSpec(settle.ticket), started=False)
         ticket = self.roster.tickets[settle.ticket]
         if ticket.hold == settle or (ticket.outcome is Outcome.ACCEPTED and settle.outcome is Outcome.DONE):
             return
@@ -256,20 +258,22 @@ class Standings:
         orders = (order for order in self._state.running.values() if isinstance(order, Work | Resolve))
         return next((order.order for order in orders if order.ticket == id), None)
 
-    def _left_waiting(self, ticket: Tracked) -> Settle:
+    def _left_waiting(self, ticket: Tracked) -> FinishTicket:
         if ticket.blockers:
-            return Settle(ticket.id, Outcome.WAITING, Why.BLOCKERS_OPEN, others=tuple(sorted(ticket.blockers)))
+            return FinishTicket(
+                ticket.id, Outcome.WAITING, FinishReason.BLOCKERS_OPEN, others=tuple(sorted(ticket.blockers))
+            )
         if self.halted:
-            return Settle(ticket.id, Outcome.WAITING, Why.HALTED, text=self.halted)
+            return FinishTicket(ticket.id, Outcome.WAITING, FinishReason.HALTED, text=self.halted)
         assert self.stopped_by is not None, f"{ticket.id} can neither start nor say why"
-        return Settle(ticket.id, Outcome.WAITING, Why.OTHER_FAILED, others=(self.stopped_by,))
+        return FinishTicket(ticket.id, Outcome.WAITING, FinishReason.OTHER_FAILED, others=(self.stopped_by,))
 
 
 def _urgency(ticket: Tracked, state: RunState) -> int:
     """The lowest goes first."""
     current = state.tries[ticket.id]
-    if ticket.id in state.former_line:  # back to its place in the queue, so that its verdict stands
-        return state.former_line.index(ticket.id) - len(state.former_line)
+    if ticket.id in state.previous_queue_order:  # back to its place in the queue, so that its verdict stands
+        return state.previous_queue_order.index(ticket.id) - len(state.previous_queue_order)
     if current.has_turn or ticket.needs_no_agent:  # it still has its turn if a kill cut its catch-up short
         return 0
     return 1 if ticket.started else 2

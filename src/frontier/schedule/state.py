@@ -12,7 +12,17 @@ from msgspec import structs
 from frontier.model import facts
 from frontier.model.events import CHECKPOINTS, Cause, Event, Passed, Proved, Setback, Step, Worked
 from frontier.model.ids import WHOLE_RUN, CandidateId, JobId, OrderId, TicketId
-from frontier.model.instructions import Advance, Instruction, Order, Planned, Reviewed, SendBack, Settle, Why, Work
+from frontier.model.instructions import (
+    Advance,
+    FinishReason,
+    FinishTicket,
+    Instruction,
+    Order,
+    Reviewed,
+    SendBack,
+    TicketPlanned,
+    Work,
+)
 from frontier.model.requests import Declined, Request, Retried, Retry, Stopped, Told
 
 
@@ -20,13 +30,13 @@ from frontier.model.requests import Declined, Request, Retried, Retry, Stopped, 
 class Paid:
     """A report that nothing has overtaken. Its question is not asked again."""
 
-    called: facts.Called
-    replied: facts.Replied
+    called: facts.AgentCalled
+    replied: facts.AgentReplied
     by_worker: bool
 
 
 @dataclass
-class Try:
+class Attempt:
     """Where a ticket's current try stands. A landing or a failure ends a try."""
 
     after: Setback | None = None  # what its worker has to answer
@@ -60,7 +70,7 @@ class Try:
 
 @dataclass
 class RunState:
-    tries: defaultdict[TicketId, Try] = field(default_factory=lambda: defaultdict(Try))
+    tries: defaultdict[TicketId, Attempt] = field(default_factory=lambda: defaultdict(Attempt))
     running: dict[OrderId, Order] = field(default_factory=dict)
     last_order: int = 0
     reviews: list[Reviewed] = field(default_factory=list)
@@ -72,12 +82,14 @@ class RunState:
     red_proof: Proved | None = None  # of the branch's tip, in this invocation
     hang: Setback | None = None  # a control that has timed out, in this invocation
     red_commits: set[str] = field(default_factory=set)  # whose proofs failed, until those commands have passed cold
-    former_line: list[TicketId] = field(default_factory=list)  # the last invocation's candidates, until merged again
+    previous_queue_order: list[TicketId] = field(
+        default_factory=list
+    )  # the last invocation's candidates, until merged again
     _line: dict[TicketId, None] = field(default_factory=dict)  # those that have a candidate, in the order of merging
     _red_proofs: dict[tuple[str, str], Proved] = field(default_factory=dict)  # by commit and sentence
     _passed_cold: dict[CandidateId | None, bool] = field(default_factory=dict)  # and whether held to every Validation
     _has_landed_warm: bool = False  # since the last proof
-    _calls: dict[JobId, facts.Called] = field(default_factory=dict)  # with no reply yet
+    _calls: dict[JobId, facts.AgentCalled] = field(default_factory=dict)  # with no reply yet
     _landings: dict[TicketId, facts.Landing] = field(default_factory=dict)  # not closed yet
 
     @property
@@ -111,7 +123,7 @@ class RunState:
                 current.as_is = False
                 current.paid.clear()
             case Retried(how=Retry.AS_IS):
-                self.tries[request.ticket] = Try(
+                self.tries[request.ticket] = Attempt(
                     as_is=True,
                     catching_up=current.catching_up,
                     # A race that it has lost meanwhile is still no fault of its own.
@@ -121,7 +133,7 @@ class RunState:
                 )
                 self._note_mending(request.ticket)
             case Retried(how=Retry.FRESH):
-                self.tries[request.ticket] = Try()
+                self.tries[request.ticket] = Attempt()
 
     def _apply_event(self, event: Event) -> None:
         order = self.running.pop(event.order)
@@ -162,11 +174,11 @@ class RunState:
                 self._line[instruction.ticket] = None
             case SendBack():
                 self._send_back(instruction.setback)
-            case Settle(why=Why.QUESTION):
+            case FinishTicket(why=FinishReason.QUESTION):
                 self.tries[instruction.ticket].question = instruction.setback
-            case Settle(used_up=True):
+            case FinishTicket(used_up=True):
                 self._end_try(instruction)
-            case Planned() if instruction.fix_round:
+            case TicketPlanned() if instruction.fix_round:
                 self.fixes[instruction.ticket] = None
             case Reviewed():
                 self.reviews.append(instruction)
@@ -192,10 +204,10 @@ class RunState:
             current.rests_on.clear()
             current.ground_mended = False
 
-    def _end_try(self, settle: Settle) -> None:
+    def _end_try(self, settle: FinishTicket) -> None:
         assert settle.setback
         ended = self.tries[settle.ticket]
-        fresh = Try(catching_up=ended.catching_up)
+        fresh = Attempt(catching_up=ended.catching_up)
         fresh.after = structs.replace(settle.setback, cause=Cause.FATAL, reason=settle.reason)
         if settle.work_stands:
             fresh.as_is = ended.as_is
@@ -207,7 +219,7 @@ class RunState:
             case facts.Started():  # whatever was under way has been cut off
                 self.running.clear()
                 self._calls.clear()
-                self.former_line = list(self._line)
+                self.previous_queue_order = list(self._line)
                 self.hang = None
                 self.red_proof = None
             case facts.Baselined() if not self._has_landed_warm:  # it runs no landed ticket's Validation
@@ -216,27 +228,27 @@ class RunState:
                 self.last_proven = fact.commit
             case facts.Ended(outcome=facts.RunOutcome.DONE | facts.RunOutcome.FAILED):
                 self.fix_rounds_used = 0
-            case facts.Called():
+            case facts.AgentCalled():
                 self._calls[fact.n] = fact
                 if self._work_behind(fact):
                     self.tries[fact.ticket].in_session = True
                     self.tries[fact.ticket].reworded = False
                     self._leave_line(fact.ticket)
-            case facts.Edited():
+            case facts.TicketEdited():
                 self.tries[fact.plan.ticket].reworded = True
-            case facts.CutOff():
+            case facts.JobCutOff():
                 self._calls.pop(fact.n, None)
-            case facts.Replied():
+            case facts.AgentReplied():
                 called = self._calls.pop(fact.n)
                 if fact.report:
                     self._pay(called, fact)
             case facts.CatchingUp():
                 self.tries[fact.ticket].catching_up = True
-            case facts.CaughtUp() | facts.Opening():
+            case facts.CaughtUp() | facts.WorktreePlanned():
                 self.tries[fact.ticket].catching_up = False
                 self.tries[fact.ticket].resolver_setbacks = []
-            case facts.Renamed():
-                self.tries.update({new: self.tries.pop(old, Try()) for old, new in fact.ids})
+            case facts.TicketsRenamed():
+                self.tries.update({new: self.tries.pop(old, Attempt()) for old, new in fact.ids})
             case facts.Landing():
                 self._landings[fact.ticket] = fact
             case facts.Undone():
@@ -250,11 +262,11 @@ class RunState:
         self._has_landed_warm = False
         self.red_proof = None
 
-    def _work_behind(self, called: facts.Called) -> Work | None:
+    def _work_behind(self, called: facts.AgentCalled) -> Work | None:
         order = None if called.order is None else self.running.get(called.order)
         return order if isinstance(order, Work) else None
 
-    def _pay(self, called: facts.Called, replied: facts.Replied) -> None:
+    def _pay(self, called: facts.AgentCalled, replied: facts.AgentReplied) -> None:
         current = self.tries[called.ticket]
         work = self._work_behind(called)
         current.paid[called.key] = Paid(called, replied, by_worker=work is not None)
@@ -270,11 +282,11 @@ class RunState:
 
     def _leave_line(self, id: TicketId) -> None:
         self._line.pop(id, None)
-        if id in self.former_line:
-            self.former_line.remove(id)
+        if id in self.previous_queue_order:
+            self.previous_queue_order.remove(id)
 
     def _land(self, landing: facts.Landing) -> None:
-        self.tries[landing.ticket] = Try()
+        self.tries[landing.ticket] = Attempt()
         self._leave_line(landing.ticket)
         if landing.candidate is None:
             return

@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable
 
 from frontier.model.events import Cause
 from frontier.model.ids import TicketId
-from frontier.schedule.state import RunState, Try
+from frontier.schedule.state import Attempt, RunState
 
 
 class Turns:
@@ -37,7 +37,7 @@ class Turns:
         self.holders.discard(id)
 
 
-def _could_overtake(other: Try, behind: Try) -> bool:
+def _could_overtake(other: Attempt, behind: Attempt) -> bool:
     """Whether landing the other's work could make the one behind collide again."""
     if not _lost_a_race(behind):
         return not _files(other).isdisjoint(_files(behind))
@@ -45,11 +45,11 @@ def _could_overtake(other: Try, behind: Try) -> bool:
     return _lost_a_race(other) or not _directories(_files(other)).isdisjoint(_directories(_files(behind)))
 
 
-def _lost_a_race(current: Try) -> bool:
+def _lost_a_race(current: Attempt) -> bool:
     return current.collision is not None and current.collision.cause is Cause.RACED
 
 
-def _files(current: Try) -> set[str]:
+def _files(current: Attempt) -> set[str]:
     return {*current.changed, *(current.collision.paths if current.collision else ())}
 
 

@@ -4,14 +4,14 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
 
 from frontier.errors import GitError, Problem, Refusal
-from frontier.execute.checkouts import Checkouts
-from frontier.execute.environment import Environment
 from frontier.git import hooked, merge
 from frontier.git.repo import Repo
+from frontier.jobs.checkouts import Checkouts
+from frontier.jobs.environment import Environment
 from frontier.model.assignments import Assignment, fill_subject
 from frontier.model.ids import fixes_id
 from frontier.steps import commands, reach, remedies
-from frontier.steps.effects import Effects, Linked, Red, Site, reject_links, run_check
+from frontier.steps.effects import CommandFailed, Effects, JobContext, LinksIntoCheckout, reject_links, run_check
 from frontier.steps.lane import tracker
 from frontier.steps.project import Project
 from frontier.text import last_lines
@@ -19,7 +19,7 @@ from frontier.workspace.lanes import Lane
 
 _NOT_MERGES = ("work", "close", "hold")  # among the [subjects]
 
-_Check = Callable[[Project, Effects, Site, str], Awaitable[None]]
+_Check = Callable[[Project, Effects, JobContext, str], Awaitable[None]]
 
 
 @dataclass(frozen=True)
@@ -39,9 +39,9 @@ async def baseline(request: BaselineRequest, project: Project, lane: Lane, effec
     await reach.refuse_known_ways(project, project.commands(*request.to_do, *request.unproven))
     try:
         naming_checkout = await _run_with_tickets_closed(request, project, lane, effects)
-    except Linked as linked:
+    except LinksIntoCheckout as linked:
         raise Refusal(Problem(linked.reason, linked.detail, "baseline")) from None
-    except Red as red:
+    except CommandFailed as red:
         raise _refusal(red, request, project, lane) from None
     except GitError as error:
         raise Refusal(Problem(f"A worktree cannot be made. {error}\n", "Mend that, then run this again.")) from None
@@ -65,14 +65,14 @@ async def _run_with_tickets_closed(
     closed = tracker.all_closed(project, request.to_do, request.commit) if request.commands else request.commit
     try:
         return await _attempt(request, project, lane, effects, closed, run_check)
-    except Red as red:
+    except CommandFailed as red:
         if red.timed_out:
             raise
     if closed == request.commit:
         return await _attempt_cold(request, project, lane, effects, closed, reach.check_out_of_reach)
     try:
         return await _attempt_cold(request, project, lane, effects, closed, run_check)
-    except Red as red:
+    except CommandFailed as red:
         what = f"{remedies.CLOSING_IS_RED} {red.reason}"
         evidence = last_lines(red.detail, 20)
     await _attempt_cold(request, project, lane, effects, request.commit, reach.check_out_of_reach)
@@ -97,7 +97,7 @@ async def _attempt(
     if request.commands or project.repo.has_hooks or is_untried:
         try:
             await commands.set_up(project, lane, effects, site, project.feature_files(*request.unproven))
-        except Red as red:
+        except CommandFailed as red:
             if not request.may_be_red:  # it has been tried again already
                 raise _refusal(red, request, project, lane) from None
     if not request.commands:
@@ -111,7 +111,7 @@ async def _attempt(
     return await reach.files_naming_checkout(project, lane.path)
 
 
-def _refusal(red: Red, request: BaselineRequest, project: Project, lane: Lane) -> Refusal:
+def _refusal(red: CommandFailed, request: BaselineRequest, project: Project, lane: Lane) -> Refusal:
     what = f"Before any work, in a fresh worktree, {red.reason}\n{last_lines(red.detail, 20)}\n"
     redirected = Environment(Checkouts(project.repo), project.repo.env).changed(lane.path)
     return Refusal(Problem(what, remedies.for_red(red, request.fenced, redirected, request.passed_before), "baseline"))

@@ -7,11 +7,12 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Protocol
 
+from frontier import pauses
 from frontier.errors import Halt, Problem
-from frontier.execute import named_paths
-from frontier.execute.checkouts import Checkouts
+from frontier.jobs import named_paths
+from frontier.jobs.checkouts import Checkouts
 from frontier.model.events import Cause, Rejection
-from frontier.model.facts import Fact, Purpose, Replied
+from frontier.model.facts import AgentReplied, CommandPurpose, Fact
 from frontier.model.ids import JobId
 from frontier.model.instructions import Notice
 from frontier.model.reports import Ending, Report, Role
@@ -22,14 +23,13 @@ from frontier.text import last_lines, listed, one_line
 from frontier.workspace import links
 
 EVIDENCE_LINES = 60
-SETUP_PAUSES = (1, 3)  # seconds
 NOT_FOUND = 127  # a shell's exit code for a missing program
 
 
-class Red(Rejection):
+class CommandFailed(Rejection):
     """A command has failed."""
 
-    def __init__(self, script: str, job: JobId, purpose: Purpose, exit: Exit) -> None:
+    def __init__(self, script: str, job: JobId, purpose: CommandPurpose, exit: Exit) -> None:
         """`script` has its secrets hidden, as in the ledger."""
         reason = f"`{one_line(script, 80)}` {exit}."
         evidence = f"$ {script.strip()}\n{last_lines(exit.tail, EVIDENCE_LINES)}"
@@ -39,12 +39,12 @@ class Red(Rejection):
         self.exit = exit
 
 
-class Linked(Rejection):
+class LinksIntoCheckout(Rejection):
     """A worktree has links into the user's checkout. `detail` is the remedy."""
 
 
 @dataclass(frozen=True)
-class Site:
+class JobContext:
     """Where a job runs."""
 
     path: Path
@@ -72,7 +72,7 @@ class Question:
 
 @dataclass(frozen=True)
 class Answer:
-    replied: Replied
+    replied: AgentReplied
     head: str  # of the question that was paid for, which may have been put by an earlier invocation
 
 
@@ -84,12 +84,12 @@ class Effects(Protocol):
     async def sync(self) -> None:
         """Make what has been recorded survive a power cut."""
 
-    async def run(self, site: Site, script: str, purpose: Purpose) -> tuple[JobId, Exit]: ...
+    async def run(self, site: JobContext, script: str, purpose: CommandPurpose) -> tuple[JobId, Exit]: ...
 
-    async def hides_checkout(self, site: Site) -> bool:
+    async def hides_checkout(self, site: JobContext) -> bool:
         """Whether `in_reach` makes any difference to a check there."""
 
-    async def ask(self, site: Site, question: Question) -> Answer:
+    async def ask(self, site: JobContext, question: Question) -> Answer:
         """Get one reply, waiting out rate limits. Raises Halt if no call can be made."""
 
     def scratch(self, slot: int) -> Path:
@@ -99,21 +99,21 @@ class Effects(Protocol):
     def set_aside_folder(self) -> Path: ...
 
 
-async def run_check(project: Project, effects: Effects, site: Site, script: str) -> None:
+async def run_check(project: Project, effects: Effects, site: JobContext, script: str) -> None:
     """Run `check` or a Validation script. Raises Red."""
-    await _run(project, effects, site, script, Purpose.CHECK)
+    await _run(project, effects, site, script, CommandPurpose.CHECK)
 
 
 async def run_setup(
-    project: Project, effects: Effects, site: Site, start_again: Callable[[], Awaitable[None]] | None = None
+    project: Project, effects: Effects, site: JobContext, start_again: Callable[[], Awaitable[None]] | None = None
 ) -> None:
     """Installs depend on the network, so one that fails is tried again. Raises a Rejection."""
     script = project.setup_in(site.path).script
-    for pause in (*SETUP_PAUSES, None):
+    for pause in (pauses.SETUP_RETRY, 3 * pauses.SETUP_RETRY, None):
         try:
-            await _run(project, effects, site, script, Purpose.SETUP)
+            await _run(project, effects, site, script, CommandPurpose.SETUP)
             break
-        except Red as red:
+        except CommandFailed as red:
             if pause is None or red.timed_out or red.exit.code == NOT_FOUND:
                 red.advice = project.prompts.render("setup_failed", is_editable=project.committed_setup is not None)
                 raise
@@ -123,7 +123,7 @@ async def run_setup(
     await reject_links(project, site)
 
 
-async def reject_links(project: Project, site: Site) -> None:
+async def reject_links(project: Project, site: JobContext) -> None:
     if found := await asyncio.to_thread(links.into_checkout, Checkouts(project.repo), site.path):
         reason = (
             f"The worktree links into the checkout, so tests would load that and not the change: {listed(found, 3)}."
@@ -132,7 +132,7 @@ async def reject_links(project: Project, site: Site) -> None:
             'Have `setup` install or copy what is needed, as in setup = "npm ci", and make committed links relative. '
             "Data that is too large to copy can be linked from outside the checkout."
         )
-        raise Linked(Cause.RED, reason, remedy, own=True)
+        raise LinksIntoCheckout(Cause.RED, reason, remedy, own=True)
 
 
 def checks_see_worktree(project: Project, checkouts: Checkouts) -> bool:
@@ -140,26 +140,26 @@ def checks_see_worktree(project: Project, checkouts: Checkouts) -> bool:
     return checkouts.can_be_hidden and not project.config.cluster
 
 
-def path_problem(project: Project, checkouts: Checkouts, script: str, purpose: Purpose) -> Problem | None:
+def path_problem(project: Project, checkouts: Checkouts, script: str, purpose: CommandPurpose) -> Problem | None:
     """Return why a command may not run, if it names code in the user's checkout."""
     script = project.secrets.hide(script)
-    if purpose is Purpose.SETUP:
+    if purpose is CommandPurpose.SETUP:
         return named_paths.setup_problem(checkouts, script)
     return named_paths.check_problem(checkouts, script, checks_see_worktree(project, checkouts))
 
 
-async def _run(project: Project, effects: Effects, site: Site, script: str, purpose: Purpose) -> None:
+async def _run(project: Project, effects: Effects, site: JobContext, script: str, purpose: CommandPurpose) -> None:
     if problem := path_problem(project, Checkouts(project.repo), script, purpose):  # one that the baseline did not see
         raise Halt(str(problem))
     job, exit = await effects.run(site, script, purpose)
     if not exit.ok:
-        raise Red(project.secrets.hide(script), job, purpose, exit)
+        raise CommandFailed(project.secrets.hide(script), job, purpose, exit)
 
 
 async def ask_for_report(
     project: Project,
     effects: Effects,
-    site: Site,
+    site: JobContext,
     question: Question,
     fault_of: Callable[[Report], str] = lambda report: "",
 ) -> Report:

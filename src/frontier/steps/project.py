@@ -8,15 +8,15 @@ from pathlib import Path
 
 from frontier.agents.prompt import Prompts
 from frontier.config import FILE, LARGEST, Config, Setup, split_setup
-from frontier.execute.secrets import Secrets
 from frontier.git.merge import Installing
 from frontier.git.repo import Repo
+from frontier.jobs.secrets import Secrets
 from frontier.model import project_files
 from frontier.model.assignments import Assignment, Merged
 from frontier.model.tickets import Feature
 from frontier.text import names_file
 from frontier.workspace import patterns
-from frontier.workspace.files import Files
+from frontier.workspace.files import PathPolicy
 
 LONGEST_DOCUMENT = 12_000  # characters
 
@@ -25,7 +25,7 @@ LONGEST_DOCUMENT = 12_000  # characters
 class Project:
     repo: Repo
     config: Config
-    files: Files
+    files: PathPolicy
     secrets: Secrets
     prompts: Prompts
     branch: str  # the integration branch

@@ -10,7 +10,7 @@ from frontier.importers.drafts.target import DraftTarget
 from frontier.model.assignments import digest
 from frontier.model.events import Cause, Rejection
 from frontier.model.reports import Report, Role
-from frontier.steps.effects import Effects, Question, Site, ask_for_report
+from frontier.steps.effects import Effects, JobContext, Question, ask_for_report
 from frontier.steps.project import Project
 from frontier.workspace.lanes import Lane
 
@@ -28,7 +28,7 @@ class ProposeRequest:
 async def propose(request: ProposeRequest, project: Project, lane: Lane, effects: Effects) -> Report:
     """Faults go back to the planner `follow_ups` times. Raises a Rejection after that."""
     await lane.reset(request.commit)
-    site = Site(lane.path, lane.slot, lent=lambda: lane.lent_to_agent(request.commit))
+    site = JobContext(lane.path, lane.slot, lent=lambda: lane.lent_to_agent(request.commit))
     prompt = _prompt(request, project, effects.scratch(lane.slot))
     texts = [*request.spec.documents.values(), *(ticket.text for ticket in request.target.tickets)]
     key = f"draft:{digest(request.commit, prompt, *texts)}"

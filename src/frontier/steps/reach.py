@@ -8,13 +8,13 @@ from pathlib import Path
 
 from frontier import config
 from frontier.errors import Problem, Refusal
-from frontier.execute import editable
-from frontier.execute.checkouts import Checkouts, Content
-from frontier.execute.environment import Environment
+from frontier.jobs import editable
+from frontier.jobs.checkouts import Checkouts, Content
+from frontier.jobs.environment import Environment
 from frontier.model.events import Rejection
-from frontier.model.facts import Purpose
+from frontier.model.facts import CommandPurpose
 from frontier.model.instructions import Notice
-from frontier.steps.effects import Effects, Site, checks_see_worktree, path_problem, run_check, run_setup
+from frontier.steps.effects import Effects, JobContext, checks_see_worktree, path_problem, run_check, run_setup
 from frontier.steps.project import Project
 from frontier.text import last_lines, listed
 from frontier.workspace.lanes import Lane
@@ -34,8 +34,8 @@ class MentionTrial:
 async def refuse_known_ways(project: Project, checks: list[str]) -> None:
     """Raise a Refusal if a command, a variable or a Python leads to the checkout's code, and cannot be redirected."""
     checkouts = Checkouts(project.repo)
-    found = [path_problem(project, checkouts, project.config.setup, Purpose.SETUP)]
-    found += [path_problem(project, checkouts, script, Purpose.CHECK) for script in checks]
+    found = [path_problem(project, checkouts, project.config.setup, CommandPurpose.SETUP)]
+    found += [path_problem(project, checkouts, script, CommandPurpose.CHECK) for script in checks]
     variables = Environment(checkouts, project.repo.env).not_redirected()
     if variables and _sees_real_checkout(project, checkouts):
         what = f"Your checkout's path is among other text in {listed(variables)}, so a build could read your code."
@@ -46,7 +46,7 @@ async def refuse_known_ways(project: Project, checks: list[str]) -> None:
         raise Refusal(*filter(None, found))
 
 
-async def check_out_of_reach(project: Project, effects: Effects, site: Site, script: str) -> None:
+async def check_out_of_reach(project: Project, effects: Effects, site: JobContext, script: str) -> None:
     """Run a check. Raises a Refusal if it passes only with the checkout in reach, and a Rejection if it is just red."""
     red = await _rejection(run_check(project, effects, site, script))
     if red is None:
@@ -84,7 +84,7 @@ async def try_elsewhere(trial: MentionTrial, project: Project, lane: Lane, effec
         stand_in.unlink(missing_ok=True)
         stand_in.symlink_to(target)
         await lane.reset(trial.commit)
-        site = Site(lane.path, lane.slot)
+        site = JobContext(lane.path, lane.slot)
         await lane.make_cold()
         await lane.bring(trial.feature_files)
         originals = {name: _read(lane.path / name) for name in naming}

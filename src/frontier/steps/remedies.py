@@ -2,8 +2,8 @@
 
 import re
 
-from frontier.model.facts import Purpose
-from frontier.steps.effects import NOT_FOUND, Red
+from frontier.model.facts import CommandPurpose
+from frontier.steps.effects import NOT_FOUND, CommandFailed
 from frontier.text import last_lines, listed
 
 # As shells, env, make and Python say it. Make and package managers exit with codes of their own.
@@ -38,7 +38,7 @@ _TESTS = (
 )
 
 
-def for_red(red: Red, fenced: bool, redirected: list[str], passed_before: bool) -> str:
+def for_red(red: CommandFailed, fenced: bool, redirected: list[str], passed_before: bool) -> str:
     """`redirected` are the variables that jobs get with other values than the user's."""
     remedy = _remedy(red, fenced, passed_before)
     if redirected:
@@ -49,7 +49,7 @@ def for_red(red: Red, fenced: bool, redirected: list[str], passed_before: bool) 
     return remedy
 
 
-def _remedy(red: Red, fenced: bool, passed_before: bool) -> str:
+def _remedy(red: CommandFailed, fenced: bool, passed_before: bool) -> str:
     if fenced and "Read-only file system" in red.detail:
         return _IN_FENCE
     if red.timed_out:
@@ -57,7 +57,7 @@ def _remedy(red: Red, fenced: bool, passed_before: bool) -> str:
     missing = _MISSING.search(last_lines(red.detail, 12))
     if missing or red.exit.code == NOT_FOUND:
         program = f"`{missing[missing.lastgroup or 0]}`" if missing else "A program that it calls"
-        if red.purpose is Purpose.SETUP:
+        if red.purpose is CommandPurpose.SETUP:
             return f"{program} is missing. Install it and put it on PATH, or correct `setup`."
         return (
             f"{program} is missing. Install it and put it on PATH. If it is one of the project's own dependencies, "
@@ -65,5 +65,5 @@ def _remedy(red: Red, fenced: bool, passed_before: bool) -> str:
         )
     if passed_before:
         return f"{PASSED_BEFORE} Put that right, then run the same command."
-    remedy = f"{_INSTALL if red.purpose is Purpose.SETUP else _TESTS} {_HOW_IT_RUNS}"
+    remedy = f"{_INSTALL if red.purpose is CommandPurpose.SETUP else _TESTS} {_HOW_IT_RUNS}"
     return f"{remedy} {_NO_SUDO}" if fenced else remedy

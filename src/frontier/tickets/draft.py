@@ -8,7 +8,7 @@ from itertools import islice
 from pathlib import Path
 
 from frontier.errors import Problem, Refusal
-from frontier.model.tickets import Criterion, Passage, State, Ticket
+from frontier.model.tickets import Criterion, Passage, Ticket, TicketStatus
 from frontier.text import one_line
 from frontier.tickets import criteria, hints, markdown, sections, status, words
 from frontier.tickets.blockers.entries import blocker_entries, is_for_blockers
@@ -86,8 +86,8 @@ def read_draft(text: str, path: Path, file: str, folder: str, vocabulary: status
         vocabulary = {**words.LANES, **vocabulary}
     ticks = [box.ticked for box in criteria.boxes(document, fields)]
     state, why = status.state_of(document, fields, title, ticks, folder, vocabulary)
-    if state is State.READY and "<" * 7 in text and re.search(r"(?m)^<{7} ", "\n".join(_prose(document))):
-        state = State.HELD
+    if state is TicketStatus.READY and "<" * 7 in text and re.search(r"(?m)^<{7} ", "\n".join(_prose(document))):
+        state = TicketStatus.HELD
         why = 'It holds a merge conflict ("<<<<<<< "). Resolve that.'
     where = shown(path)
     validation = sections.validation(document, where)

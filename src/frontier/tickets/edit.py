@@ -4,7 +4,7 @@ import re
 from collections import Counter, defaultdict, deque
 from collections.abc import Iterable
 
-from frontier.model.tickets import State
+from frontier.model.tickets import TicketStatus
 from frontier.text import one_line, plain
 from frontier.tickets import markdown, status, words
 from frontier.tickets.criteria import boxes
@@ -47,7 +47,7 @@ def _with_word(value: str, word: str) -> str:
         before = value[: phrase.start(1)]
         after = value[phrase.end() :]
         is_key = after.lstrip("*_ ").startswith((":", "："))  # on a line of its own, "done: x" is another field
-        if not is_key and status.read_status(f"{before}done{after}", words.STATUSES).state is State.DONE:
+        if not is_key and status.read_status(f"{before}done{after}", words.STATUSES).state is TicketStatus.DONE:
             return before + word + after
     # The remark would take the new word back, as in "done (pending review)", but it is the author's and stays.
     return f"{word} (was {value})"

@@ -13,7 +13,7 @@ from operator import attrgetter
 from pathlib import Path
 
 from frontier.errors import Problem, Refusal
-from frontier.model.tickets import Feature, State, Ticket
+from frontier.model.tickets import Feature, Ticket, TicketStatus
 from frontier.tickets import layout, trackers, words
 from frontier.tickets.blockers import order
 from frontier.tickets.blockers.linking import link
@@ -58,7 +58,9 @@ def read_feature(path: Path, statuses: Mapping[str, str] = {}, *, lenient: bool 
     for problem, members in cycles.items():
         for id in members:
             problems.setdefault(id, []).append(problem)
-    used = Counter(draft.status_word for draft in drafts if draft.ticket.state is State.DONE and draft.status_word)
+    used = Counter(
+        draft.status_word for draft in drafts if draft.ticket.state is TicketStatus.DONE and draft.status_word
+    )
     own = trackers.own_words(reader.root, drafts)
     done_words = [*own.done, *(word for word, _ in used.most_common()), *statuses]
     return Feature(
@@ -68,8 +70,8 @@ def read_feature(path: Path, statuses: Mapping[str, str] = {}, *, lenient: bool 
         scope=tuple(ticket.id for ticket in tickets if ticket.id in scope),
         task=task,
         documents=layout.documents(reader.root),
-        done_word=word_for(State.DONE, done_words, vocabulary),
-        triage_word=word_for(State.HELD, [*own.triage, *triage_words, "needs-triage"], vocabulary),
+        done_word=word_for(TicketStatus.DONE, done_words, vocabulary),
+        triage_word=word_for(TicketStatus.HELD, [*own.triage, *triage_words, "needs-triage"], vocabulary),
         problems=in_order,
         skipped=tuple(reader.skipped),
     )
@@ -85,7 +87,7 @@ def read_ticket(path: Path, statuses: Mapping[str, str] = {}) -> Ticket:
     return reader.link([draft], Names([], path.parent, reader.vocabulary))[0]
 
 
-def word_for(state: State, preferred: list[str], vocabulary: Vocabulary) -> str:
+def word_for(state: TicketStatus, preferred: list[str], vocabulary: Vocabulary) -> str:
     return next(
         (word for word in (*preferred, *vocabulary) if read_status(word, vocabulary).state is state), state.value
     )
@@ -183,11 +185,11 @@ class _FeatureReader:
                 yield draft
             elif folder and not layout.is_state_folder(folder, self.vocabulary):
                 continue
-            elif draft.has_work or not marked or ticket.state is not State.READY:
+            elif draft.has_work or not marked or ticket.state is not TicketStatus.READY:
                 yield draft
             elif draft.number not in marked and not words.NOTE.search(slug):
                 why = "It has no status, blockers or criteria, so it may be a note. To run it, add Status: ready."
-                yield replace(draft, ticket=replace(ticket, state=State.HELD, why=why))
+                yield replace(draft, ticket=replace(ticket, state=TicketStatus.HELD, why=why))
 
     def link(self, drafts: list[Draft], names: Names) -> list[Ticket]:
         read = {draft.ticket.id: read_blockers(draft, names) for draft in drafts}
@@ -226,7 +228,7 @@ class _FeatureReader:
                 found = [read_draft(read_text(file), file, file.name, files[file], self.vocabulary) for file in same]
             except Refusal:
                 found = []
-            self.foreign[path] = bool(found) and all(draft.ticket.state is State.DONE for draft in found)
+            self.foreign[path] = bool(found) and all(draft.ticket.state is TicketStatus.DONE for draft in found)
         return self.foreign[path]
 
     def with_tasks(self, ticket: Ticket, files: list[Path]) -> Ticket:
@@ -236,14 +238,17 @@ class _FeatureReader:
         names = Names(drafts, self.root, self.vocabulary, parent=ticket.id)
         tasks = self.link(drafts, names)
         self.problems[ticket.path] += self.cycles(tasks, names.order, "tasks")
-        held = next((task for task in tasks if task.state in (State.HELD, State.CLAIMED)), None)
-        if held and ticket.state is State.READY:
-            ticket = replace(ticket, state=State.HELD, why=f"Its task {held.file} is {held.state}. {held.why}")
+        held = next((task for task in tasks if task.state in (TicketStatus.HELD, TicketStatus.CLAIMED)), None)
+        if held and ticket.state is TicketStatus.READY:
+            ticket = replace(ticket, state=TicketStatus.HELD, why=f"Its task {held.file} is {held.state}. {held.why}")
         return replace(ticket, tasks=_in_order(tasks))
 
     def problems_of(self, ticket: Ticket) -> list[Problem]:
         return [
-            p for part in (ticket, *ticket.tasks) if part.state is not State.DROPPED for p in self.problems[part.path]
+            p
+            for part in (ticket, *ticket.tasks)
+            if part.state is not TicketStatus.DROPPED
+            for p in self.problems[part.path]
         ]
 
     def cycles(self, tickets: list[Ticket], scope: Collection[str], kind: str = "tickets") -> dict[Problem, set[str]]:

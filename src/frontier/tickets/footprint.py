@@ -7,8 +7,8 @@ from dataclasses import replace
 from functools import lru_cache
 
 from frontier.model.footprint import EVERYWHERE, Boundary, Footprint, Places
-from frontier.model.lock_files import LockFiles
-from frontier.model.tickets import State, Ticket
+from frontier.model.tickets import Ticket, TicketStatus
+from frontier.tickets.lock_files import LockFiles
 
 MANIFESTS = ("package.json", "pyproject.toml", "go.mod", "Cargo.toml", "pom.xml", "build.gradle", "build.gradle.kts")
 PROJECT_FILES = (".csproj", ".fsproj", ".vbproj")
@@ -31,7 +31,7 @@ def resolve(boundary: Sequence[str], files: Collection[str], locks: LockFiles | 
 
 def footprint_of(ticket: Ticket, files: Collection[str], locks: LockFiles | None = None) -> Footprint:
     """The union of a ticket's Boundary and its tasks'. One that has none adds nothing, unless none has any."""
-    parts = [part for part in (ticket, *ticket.tasks) if part.boundary and part.state is not State.DROPPED]
+    parts = [part for part in (ticket, *ticket.tasks) if part.boundary and part.state is not TicketStatus.DROPPED]
     return Footprint.union(resolve(part.boundary, files, locks) for part in parts) if parts else EVERYWHERE
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from frontier.config import FILE
 from frontier.errors import Problem, Refusal
 from frontier.git.spelling import precompose, respell
-from frontier.model.tickets import State
+from frontier.model.tickets import TicketStatus
 from frontier.tickets import trackers, words
 from frontier.tickets.draft import read_text, shown, split_name
 from frontier.tickets.status import Vocabulary
@@ -175,12 +175,12 @@ def own_words(path: Path, statuses: Mapping[str, str]) -> tuple[Vocabulary, list
             # One word for two labels, only one of which is ready, must not start work.
             shared = key in triage or vocabulary.get(key) is not words.STATUSES.get(key)
             if shared and vocabulary[key] is not state:
-                vocabulary[key] = State.HELD
+                vocabulary[key] = TicketStatus.HELD
             else:
                 vocabulary[key] = state
         if label == "needs triage":
             triage += own
-    vocabulary.update({words.key(word) or word.strip(): State(state) for word, state in statuses.items()})
+    vocabulary.update({words.key(word) or word.strip(): TicketStatus(state) for word, state in statuses.items()})
     return vocabulary, triage
 
 

@@ -6,13 +6,13 @@ from dataclasses import dataclass, replace
 from itertools import islice
 
 from frontier.config import FILE
-from frontier.model.tickets import State
+from frontier.model.tickets import TicketStatus
 from frontier.text import one_line
 from frontier.tickets import words
 from frontier.tickets.fields import Field
 from frontier.tickets.markdown import Document
 
-Vocabulary = Mapping[str, State]  # by words.key
+Vocabulary = Mapping[str, TicketStatus]  # by words.key
 
 _STRUCK = re.compile(r"~~[^~]*~~|^\[[xX]\]")
 _ONE_WORD = re.compile(r"[A-Za-z][A-Za-z-]{0,30}[A-Za-z]")
@@ -29,7 +29,7 @@ _TRIAGE = ("ready for", "needs ", "wontfix")
 
 @dataclass(frozen=True)
 class Reading:
-    state: State | None  # None: the word is unknown, or what follows it takes it back
+    state: TicketStatus | None  # None: the word is unknown, or what follows it takes it back
     word: str = ""
 
 
@@ -40,7 +40,7 @@ def read_status(value: str, vocabulary: Vocabulary) -> Reading:
     if re.match(r"\[\s*\]", value):  # "[ ] Done" is not
         return Reading(None)
     if words.BLOCKED_BY_TICKETS.match(value):  # it waits for those, and for no person
-        return Reading(State.READY)
+        return Reading(TicketStatus.READY)
     found = list(islice(words.WORD.finditer(value), 8))
     if not found:
         symbol = value.strip()
@@ -53,19 +53,19 @@ def read_status(value: str, vocabulary: Vocabulary) -> Reading:
     return Reading(None)
 
 
-def _qualified(state: State, rest: str, vocabulary: Vocabulary) -> State | None:
-    if state not in (State.READY, State.DONE):
+def _qualified(state: TicketStatus, rest: str, vocabulary: Vocabulary) -> TicketStatus | None:
+    if state not in (TicketStatus.READY, TicketStatus.DONE):
         return state
     rest = words.UNBLOCKED.sub("", words.AFTER_TICKETS.sub("", rest))  # those tickets are read as blockers
     following = [match[0] for match in islice(words.WORD.finditer(rest), 4) if match[0] != "as"]
     phrases = (words.key(" ".join(following[:count])) for count in (3, 2, 1))
     other = next((vocabulary[phrase] for phrase in phrases if phrase in vocabulary), state)
-    if state is State.DONE and other is State.DROPPED:
+    if state is TicketStatus.DONE and other is TicketStatus.DROPPED:
         return other  # "closed (wontfix)"
     runs_on = re.match(r"[ _-]+(?=[^\W\d_])|\?", rest)
-    if runs_on and not (state is State.DONE and words.CONNECTIVE.match(rest, runs_on.end())):
+    if runs_on and not (state is TicketStatus.DONE and words.CONNECTIVE.match(rest, runs_on.end())):
         return None  # "ready for QA", "done-ish"
-    gated = state is State.READY and words.NOT_READY.search(rest)
+    gated = state is TicketStatus.READY and words.NOT_READY.search(rest)
     if other is not state or gated or words.HALF_DONE.search(rest):
         return None
     return state
@@ -105,54 +105,60 @@ def _labels(fields: list[Field], vocabulary: Vocabulary) -> list[Field]:
     return found
 
 
-def title_marks(title: str) -> Iterator[tuple[re.Match[str], State]]:
+def title_marks(title: str) -> Iterator[tuple[re.Match[str], TicketStatus]]:
     """Each mark in a title that keeps a ticket from being ready, with the state that it stands for."""
     for match in _TITLE_MARK.finditer(title):
         word = words.key(match[match.lastgroup]) if match.lastgroup else ""
-        state = State.HELD if word in _KINDS else words.STATUSES.get(word, State.READY)
+        state = TicketStatus.HELD if word in _KINDS else words.STATUSES.get(word, TicketStatus.READY)
         # "Orders (pending)" and "[Review] page" may well be about the work.
         topic = not match[0].isupper() and word not in (*_KINDS, "done", "resolved", "wontfix", "superseded", "blocked")
-        if state is not State.READY and not topic:
+        if state is not TicketStatus.READY and not topic:
             yield match, state
 
 
 def state_of(
     document: Document, fields: list[Field], title: str, ticks: list[bool], folder: str, vocabulary: Vocabulary
-) -> tuple[State, str]:
+) -> tuple[TicketStatus, str]:
     """The state and, for a claimed or held ticket, the cause with the edit that would release it."""
     own = [field for field in declared(fields, vocabulary) if field.value.strip()]
     states = {read_status(field.value, vocabulary).state for field in own}
     said = one_line(own[0].value.strip("*_` "), 60) if own else ""
     ready = next(
-        (word for word in ("ready-for-agent", "ready") if vocabulary.get(words.key(word)) is State.READY), "open"
+        (word for word in ("ready-for-agent", "ready") if vocabulary.get(words.key(word)) is TicketStatus.READY), "open"
     )
     if document.front:
         keys = {document.lines[line].partition(":")[0] for line in document.front}
         ready = next((word for key, word in _READY_BY_KEY.items() if key in keys), ready)
-    in_folder = State.HELD if words.key(folder) in words.ARCHIVES else vocabulary.get(words.key(folder))
+    in_folder = TicketStatus.HELD if words.key(folder) in words.ARCHIVES else vocabulary.get(words.key(folder))
     if len(states) > 1:
-        return State.HELD, f"Its statuses on lines {' and '.join(str(f.line + 1) for f in own[:4])} disagree. Keep one."
-    state = states.pop() if own else in_folder or State.READY
+        return (
+            TicketStatus.HELD,
+            f"Its statuses on lines {' and '.join(str(f.line + 1) for f in own[:4])} disagree. Keep one.",
+        )
+    state = states.pop() if own else in_folder or TicketStatus.READY
     if state is None:
         return (
-            State.HELD,
+            TicketStatus.HELD,
             f'Its status "{said}" is not clear. Set it to {ready} or done, or list it under [statuses] in {FILE}.',
         )
     if not state.open:
         return state, ""
-    if state is not State.READY:
+    if state is not TicketStatus.READY:
         if own:
             return state, f'Its status is "{said}". To have it run, set its status to {ready}.'
         return state, f"It is in {folder}/. To have it run, move it out."
-    if folder and in_folder is not State.READY:
-        return State.HELD, f"It is ready, but in {folder}/. Move it out to have it run, or set its status to done."
+    if folder and in_folder is not TicketStatus.READY:
+        return (
+            TicketStatus.HELD,
+            f"It is ready, but in {folder}/. Move it out to have it run, or set its status to done.",
+        )
     if marks := sorted(title_marks(title), key=lambda mark: mark[1].open):
         mark, marked = marks[0]
         if not own and not marked.open:
             return marked, ""
-        return State.HELD, f'Its title says "{mark[0]}". Remove that from the title to have it run.'
+        return TicketStatus.HELD, f'Its title says "{mark[0]}". Remove that from the title to have it run.'
     doubt = _doubt(document, fields, ticks, vocabulary)
-    return (State.HELD, doubt) if doubt else (State.READY, "")
+    return (TicketStatus.HELD, doubt) if doubt else (TicketStatus.READY, "")
 
 
 def _doubt(document: Document, fields: list[Field], ticks: list[bool], vocabulary: Vocabulary) -> str:
@@ -165,14 +171,14 @@ def _doubt(document: Document, fields: list[Field], ticks: list[bool], vocabular
         return "It is ready, but every box is ticked. Set its status to done, or untick what is left to do."
     later = [f for f in fields if f.name in ("status", "state") and (f.top or not f.listed)]
     for field in [*later, *_labels(fields, vocabulary)]:
-        if read_status(field.value, vocabulary).state not in (None, State.READY):
+        if read_status(field.value, vocabulary).state not in (None, TicketStatus.READY):
             return f'It is ready, but line {field.line + 1} says "{one_line(field.value, 60)}". Make the two agree.'
     own = declared(fields, vocabulary)
     for number, name, value in _other_fields(document):
-        other = vocabulary.get(value, State.READY)
+        other = vocabulary.get(value, TicketStatus.READY)
         # "Design: done" is about something else, unless the ticket has no status at all.
         sure = value in ("claimed", "in progress") or _is_triage(value) or not own
-        if (other is not State.READY and sure) or words.FOR_A_PERSON.match(f"{name}: {value}"):
+        if (other is not TicketStatus.READY and sure) or words.FOR_A_PERSON.match(f"{name}: {value}"):
             said = one_line(document.lines[number], 60)
             return f'Line {number + 1} says "{said}". Remove that to have it run, or make it the Status.'
     line = _calls_for_a_person(document, fields)

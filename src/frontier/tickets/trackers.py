@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from frontier.model.tickets import State, Ticket
+from frontier.model.tickets import Ticket, TicketStatus
 from frontier.tickets import words
 from frontier.tickets.draft import Draft, read_text
 
@@ -62,11 +62,11 @@ def backlog_statuses(root: Path) -> list[str]:
     return []
 
 
-def board_words(path: Path) -> dict[str, State]:
+def board_words(path: Path) -> dict[str, TicketStatus]:
     """To Backlog.md the last column means done. A word that frontier knows, such as "Won't Do", keeps its meaning."""
     root = next(filter(is_backlog, (path, *path.parents[:2])), None)
     statuses = backlog_statuses(root) if root else []
-    return {words.key(word): State.DONE for word in statuses[-1:] if words.key(word) not in words.STATUSES}
+    return {words.key(word): TicketStatus.DONE for word in statuses[-1:] if words.key(word) not in words.STATUSES}
 
 
 def own_words(root: Path, drafts: Sequence[Draft]) -> OwnWords:
@@ -99,8 +99,8 @@ def _event(line: str) -> dict[str, object]:
 
 
 def _in_lane(ticket: Ticket, lane: str) -> Ticket:
-    if ticket.state is not State.READY or lane == "planned":
+    if ticket.state is not TicketStatus.READY or lane == "planned":
         return ticket
-    state = words.STATUSES.get(words.key(lane), State.HELD)
+    state = words.STATUSES.get(words.key(lane), TicketStatus.HELD)
     why = f'{_EVENTS} has it in the lane "{words.key(lane)[:40]}". Move it to planned or done with spec-kitty.'
     return replace(ticket, state=state, why=why if state.open else "")

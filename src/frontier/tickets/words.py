@@ -7,7 +7,7 @@ import re
 import unicodedata
 from functools import lru_cache
 
-from frontier.model.tickets import State
+from frontier.model.tickets import TicketStatus
 
 WORD = re.compile(r"[^\W_]+")
 
@@ -31,21 +31,26 @@ def any_of(words: str) -> str:
 
 
 _STATUSES = {
-    State.READY: """ready-for-agent, ready, open, todo, to do, new, not started, ready for dev, ready for development,
+    TicketStatus.READY: """
+        ready-for-agent, ready, open, todo, to do, new, not started, ready for dev, ready for development,
         ready to start, ready for implementation, agent ready, afk ready, reopened, 可交給代理, 可交给代理, 待办, 待辦,
         未开始, 未開始, 就绪, 未着手, 할 일, abierto, aberto, ouvert, à faire, aperto, da fare, offen, otwarte,
         ready to implement, ready-for-agent afk, agent可接, prêt, bereit""",
-    State.CLAIMED: """claimed, in progress, inprogress, doing, wip, started, assigned, active, 进行中, 進行中, 已认领,
+    TicketStatus.CLAIMED: """
+        claimed, in progress, inprogress, doing, wip, started, assigned, active, 进行中, 進行中, 已认领,
         已認領, 対応中, 진행 중, 진행중, en progreso, en curso, em andamento, en cours, in corso, in arbeit, w toku,
         folyamatban""",
-    State.HELD: """needs-triage, needs-info, ready-for-human, needs-human, blocked, backlog, on hold, hold, held, draft,
+    TicketStatus.HELD: """
+        needs-triage, needs-info, ready-for-human, needs-human, blocked, backlog, on hold, hold, held, draft,
         deferred, paused, waiting, pending, review, in review, needs review, ready for review, 需人工處理, 需人工处理,
         待分流, 待分诊, 保留, 보류, bloqueado, bloqué, bloccato""",
-    State.DONE: """done, resolved, completed, complete, closed, implemented, fixed, finished, merged, shipped, landed,
+    TicketStatus.DONE: """
+        done, resolved, completed, complete, closed, implemented, fixed, finished, merged, shipped, landed,
         delivered, 已完成, 完成, 已解决, 已解決, 已关闭, 已關閉, 已实现, 完了, 완료, hecho, completado, resuelto,
         cerrado, feito, concluído, resolvido, terminé, fait, résolu, fatto, completato, risolto, erledigt, zrobione,
         ukończone, kész""",
-    State.DROPPED: """wontfix, won't fix, wont fix, won't do, wont do, rejected, superseded, out-of-scope, dropped,
+    TicketStatus.DROPPED: """
+        wontfix, won't fix, wont fix, won't do, wont do, rejected, superseded, out-of-scope, dropped,
         cancelled, canceled, abandoned, obsolete, duplicate, invalid, not planned, withdrawn, 不修复, 不处理, 不處理,
         已取消, 已废弃, 취소, cancelado, descartado, annulé, annullato""",
 }
@@ -119,7 +124,11 @@ ACCEPTANCE = re.compile(
     r"(?:\s*[(（/].*)?\W*",
     re.I,
 )
-LANES = {"planned": State.READY, "for review": State.HELD, "approved": State.HELD}  # spec-kitty's, beside the usual
+LANES = {
+    "planned": TicketStatus.READY,
+    "for review": TicketStatus.HELD,
+    "approved": TicketStatus.HELD,
+}  # spec-kitty's, beside the usual
 
 TICKET_FOLDERS = ("issues", "tickets", ".tickets")
 ARCHIVES = _keys("archive, archived, drafts, icebox")

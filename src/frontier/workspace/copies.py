@@ -9,7 +9,7 @@ from pathlib import Path
 
 from frontier.git.objects import Change, blob_id, id_of
 from frontier.git.repo import Repo
-from frontier.workspace.files import Files, within
+from frontier.workspace.files import PathPolicy, within
 
 INCLUDE = ".worktreeinclude"
 _SHORTEST_SECRET = 8  # bytes
@@ -37,12 +37,12 @@ async def _matching(repo: Repo, patterns: list[str]) -> list[str]:
     return [path for path, following in followers if not (path.endswith("/") and within(following, [path]))]
 
 
-def wanted(files: Files, feature_files: Iterable[Path]) -> tuple[str, ...]:
+def wanted(files: PathPolicy, feature_files: Iterable[Path]) -> tuple[str, ...]:
     """The copies, and those of these files of the feature that git ignores."""
     return (*files.copies, *(path for path in map(files.relative, feature_files) if files.is_ignored(path)))
 
 
-async def bring(files: Files, lane: Path, feature_files: Iterable[Path] = ()) -> None:
+async def bring(files: PathPolicy, lane: Path, feature_files: Iterable[Path] = ()) -> None:
     """In place of whatever the lane has there."""
 
     def replace_all() -> None:
@@ -54,7 +54,7 @@ async def bring(files: Files, lane: Path, feature_files: Iterable[Path] = ()) ->
 
 
 async def top_up(
-    files: Files, worktree: Path, feature_files: Iterable[Path], since: int, is_as_set_up: Callable[[str], bool]
+    files: PathPolicy, worktree: Path, feature_files: Iterable[Path], since: int, is_as_set_up: Callable[[str], bool]
 ) -> list[str]:
     """Bring what is missing or out of date. Returns the files that were out of date.
 
@@ -107,7 +107,7 @@ def _replace(root: Path, worktree: Path, path: str) -> None:
         shutil.copy2(source, target)
 
 
-def added_by(files: Files, commits: Iterable[str]) -> Iterator[tuple[str, Change]]:
+def added_by(files: PathPolicy, commits: Iterable[str]) -> Iterator[tuple[str, Change]]:
     """The contents that each of these commits adds: not those that it only moves, or merges in."""
     objects = files.repo.objects
     for commit in map(objects.commit, commits):
@@ -120,7 +120,7 @@ def added_by(files: Files, commits: Iterable[str]) -> Iterator[tuple[str, Change
                 yield commit.id, change
 
 
-def leaked(files: Files, commits: Iterable[str]) -> list[str]:
+def leaked(files: PathPolicy, commits: Iterable[str]) -> list[str]:
     """Return the paths at which these commits bring in a copy, or the content of one of the private files."""
     still_there = (file for file in files.private_files if file.is_file())
     contents = {blob_id(file) for file in still_there if file.stat().st_size >= _SHORTEST_SECRET}

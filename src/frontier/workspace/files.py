@@ -27,7 +27,7 @@ _KEY_STORES = (".key", ".p12", ".pfx", ".jks", ".keystore")  # may be binary, so
 
 
 @dataclass(frozen=True)
-class Files:
+class PathPolicy:
     """All paths are relative to the checkout."""
 
     repo: Repo
@@ -38,7 +38,7 @@ class Files:
     unlocked: tuple[str, ...] = ()  # plain in the checkout, and encrypted by git-crypt in commits
 
     @classmethod
-    def of_feature(cls, repo: Repo, tickets: frozenset[str]) -> "Files":
+    def of_feature(cls, repo: Repo, tickets: frozenset[str]) -> "PathPolicy":
         holders = {posixpath.dirname(file) for file in tickets}
         holders |= {posixpath.dirname(h) for h in holders if is_state_folder(posixpath.basename(h), STATUSES)}
         return cls(repo, tickets, ticket_dirs=frozenset({*holders, *(file.removesuffix(".md") for file in tickets)}))

@@ -13,13 +13,13 @@ from pathlib import Path
 
 from frontier.config import Config, Setup
 from frontier.errors import GitError
-from frontier.execute import file_stamps
-from frontier.execute.environment import build_directory
 from frontier.git import git_dirs, worktrees
 from frontier.git.repo import Repo
-from frontier.model.facts import LaneOpening, Recorder
+from frontier.jobs import file_stamps
+from frontier.jobs.environment import build_directory
+from frontier.model.facts import LanePlanned, Recorder
 from frontier.workspace import copies, names, patterns
-from frontier.workspace.files import Files, within
+from frontier.workspace.files import PathPolicy, within
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ class _Install:
 class Lane:
     """One step at a time has it. Its worktree is made when it is first reset."""
 
-    def __init__(self, number: int, files: Files, config: Config, record: Recorder) -> None:
+    def __init__(self, number: int, files: PathPolicy, config: Config, record: Recorder) -> None:
         self.slot = config.jobs + number  # for $FRONTIER_SLOT, after the workers' numbers
         self._path: Path | None = None
         self._repo = files.repo
@@ -81,7 +81,7 @@ class Lane:
         paths = (self._repo.worktrees_dir / name for name in self._names)
         self._path = next(path for path in paths if not os.path.lexists(path))
         self._install = None
-        self._record(LaneOpening(str(self.path)))
+        self._record(LanePlanned(str(self.path)))
         await worktrees.add(self._repo, self.path, commit)
 
     async def _clean(self, caches: tuple[str, ...]) -> bool:

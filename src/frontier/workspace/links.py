@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from frontier.execute.checkouts import Checkouts, Content
+from frontier.jobs.checkouts import Checkouts, Content
 
 _DEEPEST = 8  # directories
 _PACKAGES = "node_modules"

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from frontier.disk import replace_file
-from frontier.execute.builds import is_stand_in
 from frontier.git import git_dirs, worktrees
 from frontier.git.repo import Repo
+from frontier.jobs.builds import is_stand_in
 from frontier.workspace.files import is_installed
 
 _CACHE_TAG = "CACHEDIR.TAG"  # by which a tool says that a directory can be made again

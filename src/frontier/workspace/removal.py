@@ -7,9 +7,9 @@ from frontier.errors import GitError
 from frontier.git import private, worktrees
 from frontier.git.repo import Repo
 from frontier.git.status import WorktreeStatus
-from frontier.model.facts import Kept, Recorder, Removed
+from frontier.model.facts import Recorder, WorktreeKept, WorktreeRemoved
 from frontier.text import listed, one_line
-from frontier.workspace.files import Files
+from frontier.workspace.files import PathPolicy
 from frontier.workspace.worktree import Worktree
 
 
@@ -60,7 +60,7 @@ def _unsaved_files(repo: Repo, retained: Retained, status: WorktreeStatus | None
     if status.branch != worktree.branch:
         return f"its worktree is no longer on {worktree.branch}"
     left_out = set(retained.left_out).intersection(status.untracked)
-    if left := [path for path in worktree.uncommitted_work(Files(repo), status) if path not in left_out]:
+    if left := [path for path in worktree.uncommitted_work(PathPolicy(repo), status) if path not in left_out]:
         return f"it has uncommitted files: {listed(left, 4)}"
     return ""
 
@@ -95,6 +95,6 @@ async def remove(repo: Repo, worktree: Worktree, head: str, record: Recorder) ->
             await worktrees.delete_branch(repo, worktree.branch, head)
     except GitError:
         if await repo.tip(worktree.branch):
-            record(Kept(worktree.place.ticket, "its branch could not be deleted"))
+            record(WorktreeKept(worktree.place.ticket, "its branch could not be deleted"))
             return
-    record(Removed(worktree.place.ticket))
+    record(WorktreeRemoved(worktree.place.ticket))

@@ -11,15 +11,15 @@ from msgspec import structs
 from frontier.errors import Halt
 from frontier.git.objects import blob_id
 from frontier.model.events import Rejection
-from frontier.model.facts import Opened, Recorder
+from frontier.model.facts import Recorder, WorktreeSetUp
 from frontier.workspace import copies, loose_files
-from frontier.workspace.files import Files
+from frontier.workspace.files import PathPolicy
 from frontier.workspace.worktree import Worktree
 
 
 async def set_up(
     worktree: Worktree,
-    files: Files,
+    files: PathPolicy,
     feature_files: list[Path],
     run_setup: Callable[[], Awaitable[None]] | None,
     record: Recorder,
@@ -29,7 +29,7 @@ async def set_up(
     The tracked files that it changes are put back, so that any change to those is somebody's work.
     Also returns its failure, after which the worktree is retained like any other, as the user may try things in it.
     """
-    opened = worktree.opened or Opened(worktree.place.ticket, ready=False)
+    opened = worktree.opened or WorktreeSetUp(worktree.place.ticket, ready=False)
     renewed = await copies.top_up(files, worktree.path, feature_files, opened.time_ns, worktree.is_as_set_up)
     opened = _with_ticket_copies(opened, files, worktree.path, feature_files)
     renewed = [path for path in renewed if not files.is_ignored(path)]
@@ -57,7 +57,9 @@ async def set_up(
     return replace(worktree, opened=opened), failure
 
 
-def _with_ticket_copies(opened: Opened, files: Files, worktree: Path, feature_files: list[Path]) -> Opened:
+def _with_ticket_copies(
+    opened: WorktreeSetUp, files: PathPolicy, worktree: Path, feature_files: list[Path]
+) -> WorktreeSetUp:
     """They are nobody's work while they stay as they were brought, though the originals change as tickets land."""
     ignored = (path for path in map(files.relative, feature_files) if files.is_ignored(path))
     ids = {path: blob_id(worktree / path) for path in ignored}
@@ -73,7 +75,7 @@ class _Before:
     stamps: loose_files.Stamps
 
 
-async def _look(files: Files, worktree: Worktree) -> _Before:
+async def _look(files: PathPolicy, worktree: Worktree) -> _Before:
     if not worktree.opened:  # it is new, and holds only copies
         return _Before(set(), {})
     repo, root = files.repo, worktree.path
@@ -82,7 +84,9 @@ async def _look(files: Files, worktree: Worktree) -> _Before:
     return _Before(work, await asyncio.to_thread(loose_files.stamps, root, loose))
 
 
-async def _with_what_was_made(opened: Opened, files: Files, worktree: Path, before: _Before) -> Opened:
+async def _with_what_was_made(
+    opened: WorktreeSetUp, files: PathPolicy, worktree: Path, before: _Before
+) -> WorktreeSetUp:
     status = await files.repo.status(worktree)
     if staged := [path for path, letters in status.changed.items() if letters[0] != "." and path not in before.work]:
         await files.repo.on_paths("restore", "--staged", paths=staged, cwd=worktree)

@@ -8,9 +8,9 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from frontier.execute.secret_files import version_of
-from frontier.execute.secrets import Secrets
-from frontier.workspace.files import Files, holds_dependencies, is_named_for_secrets
+from frontier.jobs.secret_files import version_of
+from frontier.jobs.secrets import Secrets
+from frontier.workspace.files import PathPolicy, holds_dependencies, is_named_for_secrets
 
 _LIST_IGNORED = ("ls-files", "-z", "--others", "--ignored", "--directory", "--exclude-standard")
 _NAMED_AS_SETTINGS = re.compile(r".*\.(json|ya?ml|toml|ini|cfg|conf|properties)|.*(settings|config|secret).*")
@@ -20,7 +20,7 @@ _MOST_ENTRIES = 1000  # of one directory
 
 
 async def learn_secrets(
-    secrets: Secrets, files: Files, worktree: Path, made: Iterable[str] = (), is_lane: bool = False
+    secrets: Secrets, files: PathPolicy, worktree: Path, made: Iterable[str] = (), is_lane: bool = False
 ) -> None:
     """Read the copies in the checkout, and the settings files of a worktree. `made` is what `setup` wrote there.
 
@@ -35,7 +35,7 @@ async def learn_secrets(
     secrets.add(await asyncio.to_thread(secrets.find_in, own), only_hidden=is_lane)
 
 
-def _edited_copies(files: Files, worktree: Path) -> Iterator[Path]:
+def _edited_copies(files: PathPolicy, worktree: Path) -> Iterator[Path]:
     for original in files.copied_files:
         copy = worktree / original.relative_to(files.repo.root)
         if version_of(copy) != version_of(original):

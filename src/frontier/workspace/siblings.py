@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path, PurePosixPath
 
 from frontier.git.repo import Repo
-from frontier.model import manifests
+from frontier.tickets import manifests
 
 _PATTERNS = [f":(glob)**/{name}" for name in (*manifests.NAMES, f"{manifests.REQUIREMENTS_FOLDER}/*")]
 

@@ -13,16 +13,16 @@ from frontier.git.objects import blob_id
 from frontier.git.repo import Repo
 from frontier.git.status import WorktreeStatus
 from frontier.model.assignments import Assignment
-from frontier.model.facts import Opened, Opening, Recorder
+from frontier.model.facts import Recorder, WorktreePlanned, WorktreeSetUp
 from frontier.model.instructions import Notice
 from frontier.workspace import names
-from frontier.workspace.files import Files, within
+from frontier.workspace.files import PathPolicy, within
 
 
 @dataclass(frozen=True)
 class Worktree:
-    place: Opening
-    opened: Opened | None = None  # None while it is half made: no agent has been in it
+    place: WorktreePlanned
+    opened: WorktreeSetUp | None = None  # None while it is half made: no agent has been in it
 
     @property
     def path(self) -> Path:
@@ -53,7 +53,7 @@ class Worktree:
         """Whether `setup` wrote this file, and nobody has since."""
         return path in self.made and self.made[path] == blob_id(self.path / path)
 
-    def uncommitted_work(self, files: Files, status: WorktreeStatus) -> list[str]:
+    def uncommitted_work(self, files: PathPolicy, status: WorktreeStatus) -> list[str]:
         """The uncommitted paths that are somebody's work."""
         brought = self.opened.brought if self.opened else ()
         new = {*status.untracked, *(path for path, letters in status.changed.items() if letters[0] == "A")}
@@ -65,7 +65,7 @@ class Worktree:
 
         return [path for path in status.paths if not is_nobodys(path)]
 
-    async def is_untouched(self, files: Files) -> bool:
+    async def is_untouched(self, files: PathPolicy) -> bool:
         """For one that was made ahead: whether the user has left it alone."""
         if not self.opened or not self.exists_in(files.repo):
             return True
@@ -142,7 +142,7 @@ class WorktreeMaker:
     def reserve(self, branches: Iterable[str]) -> None:
         self._branches.update(branches)
 
-    def forget(self, place: Opening) -> None:
+    def forget(self, place: WorktreePlanned) -> None:
         """It has been removed, so its names are free."""
         self._paths.discard(Path(place.worktree))
         self._branches.discard(place.branch)
@@ -170,12 +170,14 @@ class WorktreeMaker:
             wanted = f"frontier/{assignment.group}/{assignment.name}"
         return next(name for name in names.choices(wanted) if name not in self._branches)
 
-    def _claim(self, assignment: Assignment, branch: str, start: str, record: Recorder, ahead: bool = False) -> Opening:
+    def _claim(
+        self, assignment: Assignment, branch: str, start: str, record: Recorder, ahead: bool = False
+    ) -> WorktreePlanned:
         paths = (self._repo.worktrees_dir / name for name in names.choices(assignment.name))
         path = next(path for path in paths if not os.path.lexists(path) and path not in self._paths)
         self._paths.add(path)
         self._branches.add(branch)
-        place = Opening(assignment.id, str(path), branch, start, ahead)
+        place = WorktreePlanned(assignment.id, str(path), branch, start, ahead)
         record(place)
         return place
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import click
 
 from frontier.ledger.history import History
-from frontier.model.facts import Answered, Choice
+from frontier.model.facts import ApprovalAnswered, Choice
 from frontier.model.reports import Role
 from frontier.steps.lane.approve import Approval
 from frontier.text import one_line, plain
@@ -29,7 +29,7 @@ class Asker:
             _say(shown)
             return (await _read(f"{question} [y/N] ") or "").lower() in ("y", "yes")
 
-    async def landing(self, history: History, approval: Approval) -> Answered:
+    async def landing(self, history: History, approval: Approval) -> ApprovalAnswered:
         await self._progress.until_not_typing()
         with self._progress.paused():
             termios.tcflush(sys.stdin, termios.TCIFLUSH)  # a key pressed an hour ago is no approval
@@ -37,19 +37,19 @@ class Asker:
             return await _choose(approval)
 
 
-async def _choose(approval: Approval) -> Answered:
+async def _choose(approval: Approval) -> ApprovalAnswered:
     ticket = approval.candidate.ticket
     while (typed := await _read(_CHOICES)) is not None:
         word = typed.lower()
         if word in ("l", "land"):
-            return Answered(ticket, Choice.LAND)
+            return ApprovalAnswered(ticket, Choice.LAND)
         if word in ("w", "wait", "waiting", "leave", "leave waiting"):
             break
         if word in ("d", "diff", "show", "show the diff"):
             _say(await approval.diff())
         elif word in ("s", "send", "send back") and (note := await _read("Note for the worker: ")):
-            return Answered(ticket, Choice.BACK, note)
-    return Answered(ticket, Choice.WAIT)
+            return ApprovalAnswered(ticket, Choice.BACK, note)
+    return ApprovalAnswered(ticket, Choice.WAIT)
 
 
 def _case(history: History, approval: Approval) -> str:

@@ -7,9 +7,9 @@ from frontier.cli.shared.asking import Asker
 from frontier.config import FILE, Config
 from frontier.errors import Halt, Refusal
 from frontier.git.repo import Repo
+from frontier.init.first_settings import propose, save
 from frontier.report.plan_builder import plan_view
 from frontier.report.terminal.plan import plan_text
-from frontier.setup.first_settings import propose, save
 from frontier.tickets.feature import read_feature
 
 

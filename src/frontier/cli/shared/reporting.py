@@ -30,13 +30,13 @@ def view_run(run: str | None) -> "RunView":
     import asyncio
 
     from frontier.git.repo import Repo
+    from frontier.presence import recheck_landed
     from frontier.report import stored_runs
     from frontier.report.builder import run_view
-    from frontier.workflows.presence import hindsight
 
     repo = Repo.here()
     history = stored_runs.load(stored_runs.find(repo.store, run))
-    asyncio.run(hindsight.correct(repo, history))
+    asyncio.run(recheck_landed.correct(repo, history))
     return run_view(history)
 
 

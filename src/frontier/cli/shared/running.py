@@ -19,12 +19,12 @@ from frontier.cli.shared.options import agent_option, budget_option
 from frontier.cli.shared.reporting import hand_back
 
 if TYPE_CHECKING:
+    from frontier.commands.lifecycle.session import Session
+    from frontier.commands.lifecycle.workflow import Workflow
     from frontier.ledger.history import History
     from frontier.ledger.storage import Feed
     from frontier.model.requests import Request
     from frontier.report.progress import Progress
-    from frontier.workflows.lifecycle.workflow import Workflow
-    from frontier.workflows.session import Session
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 _FILE = click.Path(dir_okay=False, writable=True, path_type=Path)
@@ -67,7 +67,7 @@ class Common:
 
 
 def _submit(history: "History", request: "Request") -> None:
-    from frontier.workflows import steering
+    from frontier.commands import steering
 
     steering.submit(history, request)
 
@@ -105,8 +105,8 @@ async def _attend(workflow: "Workflow", progress: "Progress") -> None:
     """Invoke it, with the machine kept awake and the user's `notify` command told of it."""
     from frontier.cli.shared.awake import kept_awake
     from frontier.cli.shared.notifying import Notifier
+    from frontier.commands.lifecycle.workflow import invoke
     from frontier.report.live.alerts import Alerts
-    from frontier.workflows.lifecycle.workflow import invoke
 
     session = workflow.session
     show = session.watch

@@ -6,7 +6,7 @@ from collections import defaultdict
 from frontier.engine import inputs
 from frontier.engine.board import Board
 from frontier.engine.dispatch import REVIEW, Dispatcher
-from frontier.engine.jobs import JobRunner, OrderEffects
+from frontier.engine.job_runner import JobRunner, OrderEffects
 from frontier.model.ids import WHOLE_RUN, CandidateId, OrderId, TicketId
 from frontier.model.instructions import (
     Advance,
@@ -17,15 +17,15 @@ from frontier.model.instructions import (
     JudgeEarly,
     Prepare,
     ReviewEarly,
-    Reviewing,
+    RunReview,
     WarmUp,
 )
 from frontier.steps import commands
 from frontier.steps.branch.work import prepare
-from frontier.steps.effects import Site
+from frontier.steps.effects import JobContext
 from frontier.steps.lane.judge import judge_early
 from frontier.steps.review.compare import compare
-from frontier.steps.review.hearing import hear
+from frontier.steps.review.run_review import hear
 
 _NO_ORDER = OrderId(0)
 
@@ -74,7 +74,7 @@ class Forerunner:
             return
         await lane.reset(base)
         effects = OrderEffects(self._runner, None, WHOLE_RUN, early=True)
-        await commands.set_up(self._runner.project, lane, effects, Site(lane.path, lane.slot), [])
+        await commands.set_up(self._runner.project, lane, effects, JobContext(lane.path, lane.slot), [])
 
     async def _judge(self, order: Advance, number: int) -> None:
         request = inputs.to_examine(order, self._board, self._history, self._runner.journal.state)
@@ -89,7 +89,7 @@ class Forerunner:
         decisions = inputs.decided_on_fixes(self._history, self._runner.journal.state)
         compared = await compare(Compare(_NO_ORDER, candidates[-1].commit), board.scope.spec, decisions, project)
         if compared.diff.hash:
-            order = Reviewing(_NO_ORDER, compared.diff)
+            order = RunReview(_NO_ORDER, compared.diff)
             request = inputs.to_review(order, board, self._history, self._runner.journal.state)
             effects = OrderEffects(self._runner, None, WHOLE_RUN, early=True)
             await hear(request, project, self._dispatcher.review_lanes(), effects)

@@ -8,8 +8,8 @@ from pathlib import Path
 from frontier.importers.drafts import ticket_text
 from frontier.importers.drafts.target import DraftTarget
 from frontier.importers.ticket import name_of
-from frontier.model.reports import Report, Slice
-from frontier.model.tickets import State, Ticket
+from frontier.model.reports import ProposedTicket, Report
+from frontier.model.tickets import Ticket, TicketStatus
 from frontier.text import one_line
 from frontier.tickets.blockers.order import blockers_first
 from frontier.tickets.draft import LARGEST
@@ -58,7 +58,7 @@ def _title_key(title: str) -> str:
 
 
 class _ProposedGraph:
-    def __init__(self, proposed: Sequence[Slice], existing: Sequence[Ticket]) -> None:
+    def __init__(self, proposed: Sequence[ProposedTicket], existing: Sequence[Ticket]) -> None:
         self._proposed = proposed
         by_title = {_title_key(ticket.title): ticket for ticket in existing}
         twins = {each.n: by_title.get(_title_key(ticket_text.title_of(each))) for each in proposed}
@@ -71,7 +71,7 @@ class _ProposedGraph:
             for name in (ticket.id.lstrip("0"), ticket.id, ticket.path.stem, ticket.path.name, ticket.file)
         }
 
-    def blockers(self, proposed: Slice) -> list[int | Ticket | None]:
+    def blockers(self, proposed: ProposedTicket) -> list[int | Ticket | None]:
         return [self._find(name) for name in proposed.blocked_by]
 
     def _find(self, name: int | str) -> int | Ticket | None:
@@ -97,7 +97,7 @@ class _ProposedGraph:
             cycle = " -> ".join(map(str, reversed(error.args[1])))
             yield f"These tickets form a cycle, each blocked by the next: {cycle}."
 
-    def _faults_of(self, proposed: Slice) -> Iterator[str]:
+    def _faults_of(self, proposed: ProposedTicket) -> Iterator[str]:
         criteria = ticket_text.criteria_of(proposed)
         if not criteria:
             yield f"Ticket {proposed.n} has no criteria."
@@ -107,7 +107,7 @@ class _ProposedGraph:
             blocked = f"Ticket {proposed.n} is blocked by {one_line(str(name), 80)}"
             if blocker is None:
                 yield f"{blocked}, but there is no such ticket."
-            elif isinstance(blocker, Ticket) and blocker.state is State.DROPPED:
+            elif isinstance(blocker, Ticket) and blocker.state is TicketStatus.DROPPED:
                 yield f"{blocked}, which was dropped and will not be built."
 
     def in_order(self) -> list[int]:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from frontier.errors import Problem, Refusal
 from frontier.importers.destination import Destination
-from frontier.model.tickets import State, Ticket
+from frontier.model.tickets import Ticket, TicketStatus
 from frontier.tickets import layout, words
 from frontier.tickets.draft import shown, split_name
 from frontier.tickets.feature import word_for
@@ -24,7 +24,7 @@ class DraftTarget:
 
     @property
     def ready_word(self) -> str:
-        return word_for(State.READY, ["ready-for-agent"], self.vocabulary)
+        return word_for(TicketStatus.READY, ["ready-for-agent"], self.vocabulary)
 
 
 def nearest_directory(directory: Path) -> Path:

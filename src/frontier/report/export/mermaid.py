@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping
 
-from frontier.model.tickets import State
+from frontier.model.tickets import TicketStatus
 from frontier.report.plan_view import PlanGraphView
 from frontier.text import one_line
 
@@ -22,7 +22,7 @@ def plan_mermaid(graph: PlanGraphView) -> str:
     edges = [(blocker, ticket.id) for ticket in graph.tickets for blocker in ticket.blocked_by]
     classes = {}
     for ticket in graph.tickets:
-        waits = ticket.state is State.READY and ticket.id in graph.waiting
+        waits = ticket.state is TicketStatus.READY and ticket.id in graph.waiting
         classes[ticket.id] = "waiting" if waits else ticket.state.value
     return mermaid(titles, edges, classes)
 

@@ -11,8 +11,8 @@ from frontier.ledger import storage
 from frontier.ledger.history import History
 from frontier.ledger.ticket_history import JobHistory, Span, TicketHistory
 from frontier.model.events import Cause, Step
-from frontier.model.facts import Called, Kind, Purpose, Ran
-from frontier.model.instructions import Planned, Settle
+from frontier.model.facts import AgentCalled, CommandPurpose, CommandStarted, RunKind
+from frontier.model.instructions import FinishTicket, TicketPlanned
 from frontier.model.reports import Role
 from frontier.report.forecast.timing import Effort, Pace
 
@@ -31,9 +31,11 @@ def measure(store: Path, config: Config) -> Pace | None:
     everything = [job for history in runs for job in history.jobs.values() if job.end]
     jobs = [job for ticket in tickets for job in ticket.jobs if job.end]
     spans = [span for ticket in tickets for span in ticket.spans]
-    commands = [(job, job.start) for job in everything if isinstance(job.start, Ran)]
-    setups = [job for job, ran in commands if ran.purpose is Purpose.SETUP]
-    checks = [job for job in jobs if isinstance(job.start, Ran) and job.start.purpose is Purpose.CHECK]
+    commands = [(job, job.start) for job in everything if isinstance(job.start, CommandStarted)]
+    setups = [job for job, ran in commands if ran.purpose is CommandPurpose.SETUP]
+    checks = [
+        job for job in jobs if isinstance(job.start, CommandStarted) and job.start.purpose is CommandPurpose.CHECK
+    ]
     reds = [setback for ticket in tickets for setback in ticket.setbacks if setback.cause in (Cause.RED, Cause.RACED)]
     reviewed = [history for history in runs if history.reviews]
     fixes = [job for run in reviewed for each in run.tickets.values() if each.plan.fix_round for job in each.jobs]
@@ -59,13 +61,13 @@ def _latest(store: Path, config: Config) -> Iterator[History]:
     left = _MOST_RECORDS
     with contextlib.suppress(Refusal, OSError):
         for directory, first in itertools.islice(storage.runs(store), _MOST_OPENED):
-            if first.kind is not Kind.RUN:
+            if first.kind is not RunKind.RUN:
                 continue
             history = History(directory)
             with contextlib.suppress(Refusal, LookupError):
                 for at, record in storage.Reader(directory).records():
                     history.apply(at, record)
-                    left -= not isinstance(record, Planned | Settle)  # a large feature opens with thousands
+                    left -= not isinstance(record, TicketPlanned | FinishTicket)  # a large feature opens with thousands
                     if left <= 0:
                         break
             if _built(history, config):
@@ -79,7 +81,7 @@ def _built(history: History, config: Config) -> list[TicketHistory]:
     worker = config.agent_for(Role.WORKER)
     found = []
     for ticket in history.tickets.values():
-        agents = {job.start.agent for job in _calls(ticket.jobs, Role.WORKER) if isinstance(job.start, Called)}
+        agents = {job.start.agent for job in _calls(ticket.jobs, Role.WORKER) if isinstance(job.start, AgentCalled)}
         if ticket.landed and agents and (not worker or worker in agents):
             found.append(ticket)
     return found
@@ -90,7 +92,7 @@ def _calls(jobs: Iterable[JobHistory], *roles: Role) -> list[JobHistory]:
     return [
         job
         for job in jobs
-        if isinstance(job.start, Called) and job.start.role in roles and (job.reused or not job.start.early)
+        if isinstance(job.start, AgentCalled) and job.start.role in roles and (job.reused or not job.start.early)
     ]
 
 

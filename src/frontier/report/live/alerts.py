@@ -9,7 +9,7 @@ from frontier.ledger.history import History
 from frontier.ledger.records import Record
 from frontier.model import facts
 from frontier.model.ids import TicketId
-from frontier.model.instructions import Outcome, Settle, Why
+from frontier.model.instructions import FinishReason, FinishTicket, Outcome
 from frontier.model.requests import Request
 from frontier.report import activity, words
 from frontier.report.parts import overview
@@ -36,14 +36,14 @@ class Alerts:
     def hear(self, at: float, record: Record) -> None:
         """The history has had the record applied."""
         match record:
-            case Settle(why=Why.QUESTION) if record.ticket not in self._asking:
+            case FinishTicket(why=FinishReason.QUESTION) if record.ticket not in self._asking:
                 self._asking.add(record.ticket)
                 question = plain(record.detail).strip()[:LONGEST_QUESTION]
                 command = activity.answering(self._history, record.ticket)
                 self._about("question", record.ticket, f"asks: {question}\nAnswer with: {command}")
-            case Settle(outcome=Outcome.FAILED):
+            case FinishTicket(outcome=Outcome.FAILED):
                 self._about("failed", record.ticket, f"failed: {one_line(record.reason, 1000)}")
-            case facts.Paused():
+            case facts.AgentPaused():
                 if at >= self._paused_until.get(record.agent, 0):  # each of its calls may meet the same limit
                     text = f"{record.agent} is paused until {words.clock(record.until)}. {record.why}"
                     self._send(Alert("paused", None, one_line(text, 1000)))
@@ -51,7 +51,7 @@ class Alerts:
             case facts.Ended():
                 text = f"{overview.heading(self._history)}: {record.outcome}. {record.reason}"
                 self._send(Alert("ended", None, one_line(text, 1000)))
-        if isinstance(record, Request | facts.Renamed):
+        if isinstance(record, Request | facts.TicketsRenamed):
             self._asking = self._with_questions()
 
     def _about(self, event: Literal["question", "failed"], id: TicketId, what: str) -> None:

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from frontier.ledger.history import History
-from frontier.model.facts import Kind, RunOutcome
+from frontier.model.facts import RunKind, RunOutcome
 from frontier.process import child_environment
 from frontier.report.parts.control import way_back
 from frontier.report.view import CommandView
@@ -51,7 +51,7 @@ def _steps(history: History, run_flag: str) -> Iterator[tuple[str, str]]:
     if not remote:
         yield f"To merge it into {trunk}", f"git switch {shlex.quote(trunk)} && git merge {shlex.quote(branch)}"
     elif "github.com" in git.setting(f"remote.{remote}.url") and shutil.which("gh"):
-        title = one_line(f"Undo work in {started.name}" if started.kind is Kind.UNDO else started.name or branch)
+        title = one_line(f"Undo work in {started.name}" if started.kind is RunKind.UNDO else started.name or branch)
         create = shlex.join(["gh", "pr", "create", "--head", branch, f"--title={title}", "--body-file", "-"])
         yield "To open a pull request, if it has none", f"{description} | {create}"
     else:

@@ -8,8 +8,8 @@ from pathlib import Path
 from frontier.ledger import inbox, storage
 from frontier.ledger.history import History
 from frontier.ledger.ticket_history import TicketHistory
-from frontier.model.facts import Kind
-from frontier.model.instructions import Outcome, Why
+from frontier.model.facts import RunKind
+from frontier.model.instructions import FinishReason, Outcome
 from frontier.model.requests import Request, Retried, Stopped, Told
 from frontier.report import stored_runs
 from frontier.report.view import CommandView, QuestionView
@@ -67,12 +67,12 @@ class Controls:
 
     def _can_be_retried(self, ticket: TicketHistory) -> bool:
         history = self._history
-        if history.started.kind is Kind.UNDO or (history.ended and history.ended.complete):
+        if history.started.kind is RunKind.UNDO or (history.ended and history.ended.complete):
             return False
         if isinstance(self._stored.get(ticket.plan.ticket), Told | Retried) or ticket.question or not ticket.settled:
             return False
-        held_for_triage = ticket.settled.why is Why.HELD and ticket.triaged
-        return ticket.outcome is Outcome.FAILED or ticket.settled.why is Why.STOPPED or held_for_triage
+        held_for_triage = ticket.settled.why is FinishReason.HELD and ticket.triaged
+        return ticket.outcome is Outcome.FAILED or ticket.settled.why is FinishReason.STOPPED or held_for_triage
 
     def command(self, advice: str, verb: str, ticket: TicketHistory, text: str = "") -> CommandView:
         id = ticket.plan.ticket
@@ -83,9 +83,9 @@ class Controls:
 
 def questions_beside_undo(history: History) -> tuple[QuestionView, ...]:
     """An undo becomes the last run, and must not hide what its feature's run still asks."""
-    if history.started.kind is Kind.UNDO:
+    if history.started.kind is RunKind.UNDO:
         for directory, first in storage.runs(history.directory.parents[1]):
-            if first.kind is Kind.RUN and first.name == history.started.name:
+            if first.kind is RunKind.RUN and first.name == history.started.name:
                 return Controls(stored_runs.load(directory), stored_runs.run_flag(directory)).questions()
     return ()
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from frontier.ledger.history import History
 from frontier.ledger.ticket_history import JobHistory, Span, cost
-from frontier.model.facts import Called
+from frontier.model.facts import AgentCalled
 from frontier.report.view import CostView
 
 
@@ -19,6 +19,6 @@ def busy(history: History, stretches: Iterable[Span | JobHistory]) -> float:
 
 
 def cost_view(jobs: Iterable[JobHistory]) -> CostView:
-    calls = [job for job in jobs if isinstance(job.start, Called) and job.ended is not None]
+    calls = [job for job in jobs if isinstance(job.start, AgentCalled) and job.ended is not None]
     usd, complete = cost(calls)
     return CostView(len(calls), usd, complete)

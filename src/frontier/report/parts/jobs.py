@@ -2,7 +2,7 @@
 
 from frontier.ledger.history import History
 from frontier.ledger.ticket_history import JobHistory
-from frontier.model.facts import Called, Exited, Ran
+from frontier.model.facts import AgentCalled, CommandExited, CommandStarted
 from frontier.report.parts.figures import busy, cost_view
 from frontier.report.parts.names import job_name
 from frontier.report.view import JobView
@@ -13,8 +13,8 @@ def job_view(history: History, job: JobHistory) -> JobView:
     return JobView(
         ticket=start.ticket,
         name=job_name(start),
-        agent=start.agent if isinstance(start, Called) else "",
-        command=start.command if isinstance(start, Ran) else None,
+        agent=start.agent if isinstance(start, AgentCalled) else "",
+        command=start.command if isinstance(start, CommandStarted) else None,
         began=job.began,
         seconds=busy(history, [job]),
         ending=job_ending(job),
@@ -27,7 +27,7 @@ def job_ending(job: JobHistory) -> str:
     end = job.end
     if end is None:
         return "cut off" if job.ended else "running"
-    if isinstance(end, Exited):
+    if isinstance(end, CommandExited):
         return "timed out" if end.timed_out else f"exited {end.code}"
     if end.report:
         return str(end.report.status or end.report.verdict or end.ending)

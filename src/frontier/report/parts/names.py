@@ -1,7 +1,7 @@
 """What tickets and jobs are called."""
 
 from frontier.ledger.ticket_history import TicketHistory
-from frontier.model.facts import Called, Ran
+from frontier.model.facts import AgentCalled, CommandStarted
 from frontier.text import one_line
 
 
@@ -10,8 +10,8 @@ def short_id(ticket: TicketHistory) -> str:
     return id.removeprefix("review-") if ticket.plan.fix_round else id
 
 
-def job_name(start: Called | Ran) -> str:
-    if isinstance(start, Ran):
+def job_name(start: AgentCalled | CommandStarted) -> str:
+    if isinstance(start, CommandStarted):
         if start.ticket:
             return "command"
         if start.early:

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from frontier.ledger.history import History
 from frontier.ledger.ticket_history import TicketHistory
 from frontier.model.events import Step
-from frontier.model.facts import Kind
+from frontier.model.facts import RunKind
 from frontier.report import words
 from frontier.report.parts.figures import latest
 from frontier.report.view import PauseView
@@ -28,13 +28,13 @@ STAGES: dict[str, str] = {
 
 def heading(history: History) -> str:
     started = history.started
-    if started.kind is Kind.REVIEW:
+    if started.kind is RunKind.REVIEW:
         return one_line(f"review of {started.branch or 'HEAD'}")
-    if started.kind is Kind.UNDO:
+    if started.kind is RunKind.UNDO:
         return one_line(f"undo in {started.name} on {started.branch}")
-    if started.kind is Kind.DRAFT:
+    if started.kind is RunKind.DRAFT:
         return one_line(f"draft of {started.name}")
-    if started.kind is Kind.RELAY:
+    if started.kind is RunKind.RELAY:
         return one_line(f"relay {started.name} on {started.branch}")
     return one_line(f"{started.name} on {started.branch}")
 
@@ -72,4 +72,4 @@ def elapsed(history: History) -> float:
 
 def legs(history: History, ticket: TicketHistory) -> int | None:
     """How many legs have reported, or None if it is not a relay."""
-    return len(ticket.reports(ticket.plan.role)) if history.started.kind is Kind.RELAY else None
+    return len(ticket.reports(ticket.plan.role)) if history.started.kind is RunKind.RELAY else None

@@ -4,7 +4,7 @@ from collections import defaultdict
 
 from frontier.ledger.history import History
 from frontier.ledger.ticket_history import JobHistory
-from frontier.model.facts import Called
+from frontier.model.facts import AgentCalled
 from frontier.model.instructions import Outcome
 from frontier.model.reports import Role
 from frontier.report.parts.figures import busy, cost_view
@@ -24,7 +24,7 @@ def shares(history: History) -> tuple[ShareView, ...]:
     for name, jobs in groups.items():
         by_agent: dict[str, list[JobHistory]] = defaultdict(list)
         for job in jobs:
-            by_agent[job.start.agent if isinstance(job.start, Called) and name in list(Role) else ""].append(job)
+            by_agent[job.start.agent if isinstance(job.start, AgentCalled) and name in list(Role) else ""].append(job)
         for agent, own in by_agent.items():
             found.append(_share(history, one_line(f"{name} ({agent})", 60) if len(by_agent) > 1 else name, own))
     return tuple(found)
@@ -32,7 +32,7 @@ def shares(history: History) -> tuple[ShareView, ...]:
 
 def _group(history: History, job: JobHistory) -> str:
     call = job.start
-    if not isinstance(call, Called):
+    if not isinstance(call, AgentCalled):
         return "commands"
     if call.early and not job.reused and history.ended:
         return _THROWN_AWAY

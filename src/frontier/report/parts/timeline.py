@@ -3,7 +3,7 @@
 from frontier.ledger.history import OVERTAKEN, History
 from frontier.ledger.ticket_history import Span
 from frontier.model.events import Cause, Step
-from frontier.model.facts import Ran
+from frontier.model.facts import CommandStarted
 from frontier.model.reports import Role
 from frontier.report.parts.figures import latest
 from frontier.report.parts.names import job_name, short_id
@@ -31,7 +31,7 @@ def timeline(history: History) -> TimelineView:
             bars.append(BarView(track, span.began, span.ended or now, _bar_kind(span), id, label, description))
     for job in history.whole.jobs:
         track = job_name(job.start)
-        if isinstance(job.start, Ran):
+        if isinstance(job.start, CommandStarted):
             kind, group = "test", _BASELINE if job.start.order is None else _LEAD
         elif job.start.role is Role.LEAD:
             kind, group = "review", _LEAD

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from frontier.model.tickets import State, Ticket
+from frontier.model.tickets import Ticket, TicketStatus
 from frontier.report.plan_view import ForecastView, OutlayView, PlanView
 from frontier.report.terminal.layout import wrapped_lines
 from frontier.text import count, listed, one_line, plain
@@ -32,7 +32,7 @@ def plan_text(plan: PlanView) -> str:
 def _heading(plan: PlanView) -> str:
     tickets = plan.graph.tickets
     counts = Counter(ticket.state for ticket in tickets)
-    states = ", ".join(f"{counts[state]} {state}" for state in State if counts[state])
+    states = ", ".join(f"{counts[state]} {state}" for state in TicketStatus if counts[state])
     return f"{one_line(plan.feature)}: {count(len(tickets), 'ticket')} ({states})"
 
 
@@ -48,7 +48,7 @@ def _details(plan: PlanView) -> Iterator[str]:
 
 def _tasks(ticket: Ticket, only: str) -> Iterator[str]:
     for task in ticket.tasks:
-        if task.state is State.DROPPED:
+        if task.state is TicketStatus.DROPPED:
             continue
         title = one_line(task.title, 45)
         if only and task.id != only and task.state.open:

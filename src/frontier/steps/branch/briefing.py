@@ -12,9 +12,9 @@ from frontier.model.events import CHECKPOINTS, Cause, Rejection, Setback
 from frontier.model.facts import CatchingUp
 from frontier.model.ids import TicketId
 from frontier.model.instructions import Work
-from frontier.model.tickets import State, Ticket
+from frontier.model.tickets import Ticket, TicketStatus
 from frontier.steps.branch.replay import Lineage
-from frontier.steps.effects import Question, Site
+from frontier.steps.effects import JobContext, Question
 from frontier.steps.project import Project
 from frontier.steps.review.material import LONGEST_SPEC, asked_for
 from frontier.text import listed, names_file, one_line
@@ -52,10 +52,10 @@ class WorkRequest:
     def cause(self) -> Cause | None:
         return self.order.after.cause if self.order.after else None
 
-    def site_in(self, worktree: Worktree) -> Site:
+    def site_in(self, worktree: Worktree) -> JobContext:
         base = self.groundwork or self.replaced_base or self.order.base
         ticket, made = self.assignment.ticket, tuple(worktree.made)
-        return Site(worktree.path, self.order.slot, ticket, worktree.branch, base, worktree.excludes, made)
+        return JobContext(worktree.path, self.order.slot, ticket, worktree.branch, base, worktree.excludes, made)
 
 
 def work_key(assignment: Assignment, decisions: Sequence[Decision]) -> str:
@@ -133,7 +133,7 @@ def _still_open(project: Project, worktree: Worktree, task: Ticket) -> bool:
         copy = read_ticket(worktree.path / project.files.relative(task.path), project.config.statuses)
     except (Refusal, OSError):
         return True
-    return copy.state is not State.DONE
+    return copy.state is not TicketStatus.DONE
 
 
 def _about(blocker: Merged, request: WorkRequest) -> tuple[Assignment, str, str]:

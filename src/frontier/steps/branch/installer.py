@@ -7,9 +7,9 @@ from pathlib import Path
 
 from msgspec import structs
 
-from frontier.execute.elsewhere import stand_ins
+from frontier.cluster import placeholders
 from frontier.model.events import Cause, Rejection
-from frontier.steps.effects import Effects, Linked, Site, run_setup
+from frontier.steps.effects import Effects, JobContext, LinksIntoCheckout, run_setup
 from frontier.steps.project import Project
 from frontier.workspace.setting_up import set_up
 from frontier.workspace.worktree import Worktree
@@ -17,7 +17,12 @@ from frontier.workspace.worktree import Worktree
 
 class Installer:
     def __init__(
-        self, project: Project, effects: Effects, site: Site, worktree: Worktree, feature_files: Sequence[Path] = ()
+        self,
+        project: Project,
+        effects: Effects,
+        site: JobContext,
+        worktree: Worktree,
+        feature_files: Sequence[Path] = (),
     ) -> None:
         self.worktree = worktree  # with what `setup` has made in it so far
         self.failure: Rejection | None = None  # of the latest `setup`
@@ -37,14 +42,14 @@ class Installer:
 
     async def install(self) -> None:
         """Unless that is done. A failure is only noted, as the branch may be its cause and an agent its cure."""
-        if not self._has_cluster and stand_ins.has_been_away(self.worktree.path):
+        if not self._has_cluster and placeholders.has_been_away(self.worktree.path):
             self.outdate()
-            stand_ins.remove_all(self.worktree.path)
+            placeholders.remove_all(self.worktree.path)
         run = self._run_setup if self._project.setup_in(self.worktree.path).script else None
         self.worktree, self.failure = await set_up(self.worktree, self._files, self._feature_files, run, self.record)
         if self.failure and self.failure.cause is Cause.CANCELLED:
             raise self.failure
-        if isinstance(self.failure, Linked):
+        if isinstance(self.failure, LinksIntoCheckout):
             raise Rejection(Cause.FATAL, self.failure.reason, self.failure.detail)
 
     async def install_again(self) -> None:

@@ -4,16 +4,16 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from frontier import config
+from frontier.cluster import fingerprints
 from frontier.disk import overlapping, pieces_of
-from frontier.execute.elsewhere import fingerprints
-from frontier.execute.secrets import Secrets
 from frontier.git import lfs
 from frontier.git.repo import Repo
+from frontier.jobs.secrets import Secrets
 from frontier.model.events import Cause, Rejection
 from frontier.steps.project import Project
 from frontier.text import listed
 from frontier.workspace import copies
-from frontier.workspace.files import Files
+from frontier.workspace.files import PathPolicy
 from frontier.workspace.settings_files import learn_secrets
 from frontier.workspace.worktree import Worktree
 
@@ -49,7 +49,7 @@ def _refusal(found: dict[str, list[str]], fork: str) -> Rejection:
     return Rejection(Cause.REFUSED, reason, "\n".join(detail))
 
 
-async def find(files: Files, secrets: Secrets, commits: Sequence[str], base: str) -> dict[str, list[str]]:
+async def find(files: PathPolicy, secrets: Secrets, commits: Sequence[str], base: str) -> dict[str, list[str]]:
     """Return where these commits hold something private, with the names of the secrets there. No value is quoted."""
     found = defaultdict[str, set[str]](set, {path: set() for path in copies.leaked(files, commits)})
     elsewhere = fingerprints.load(files.repo.store, secrets.not_secret)
@@ -71,7 +71,7 @@ async def find(files: Files, secrets: Secrets, commits: Sequence[str], base: str
     return {hide(place): sorted(map(hide, found[place])) for place in sorted(found)}
 
 
-def _written_by(files: Files, commits: Sequence[str]) -> Iterator[tuple[str, bytes]]:
+def _written_by(files: PathPolicy, commits: Sequence[str]) -> Iterator[tuple[str, bytes]]:
     objects = files.repo.objects
     for commit in map(objects.commit, commits):
         yield f"the message of {commit.id[:12]}", _encoded(commit.message)

@@ -6,7 +6,7 @@ from frontier.model.assignments import Assignment
 from frontier.model.events import Cause, Rejection
 from frontier.model.facts import Recorder
 from frontier.model.instructions import Notice
-from frontier.model.tickets import Feature, State, Ticket
+from frontier.model.tickets import Feature, Ticket, TicketStatus
 from frontier.steps.project import Project
 from frontier.tickets import edit
 from frontier.tickets.draft import split_name
@@ -66,7 +66,7 @@ def hold(
             corrections.append(Change(change.path, change.new, change.old))
             continue
         _refuse_if_it_disturbs(feature, now, part, change.path)
-        if part.state in (State.READY, State.CLAIMED):
+        if part.state in (TicketStatus.READY, TicketStatus.CLAIMED):
             held = edit.set_status(part.text, feature.triage_word).encode()
             corrections.append(project.repo.objects.with_content(change, held))
         _report(project, assignment, change.path, record)

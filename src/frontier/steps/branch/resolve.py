@@ -15,7 +15,7 @@ from frontier.steps.branch import catch_up
 from frontier.steps.branch.installer import Installer
 from frontier.steps.branch.leftovers import commit_leftovers
 from frontier.steps.branch.vetting import still_marked
-from frontier.steps.effects import Effects, Question, Site, ask_for_report
+from frontier.steps.effects import Effects, JobContext, Question, ask_for_report
 from frontier.steps.project import Project
 from frontier.text import listed, names_file, one_line
 from frontier.workspace.files import strays
@@ -37,7 +37,9 @@ class ResolveRequest:
 async def resolve(request: ResolveRequest, project: Project, effects: Effects) -> Resolved:
     worktrees.unlock(project.repo, request.worktree.path, request.worktree.branch)
     worktree, order = request.worktree, request.order
-    site = Site(worktree.path, order.slot, request.assignment.ticket, worktree.branch, order.base, worktree.excludes)
+    site = JobContext(
+        worktree.path, order.slot, request.assignment.ticket, worktree.branch, order.base, worktree.excludes
+    )
     installer = Installer(project, effects, site, request.worktree)
     if not project.changes_dependencies(request.conflict.base, request.conflict.conflicts):
         await installer.install()  # else it would only stumble over the markers
@@ -55,7 +57,7 @@ async def resolve(request: ResolveRequest, project: Project, effects: Effects) -
     return Resolved(request.order.order, request.order.ticket)
 
 
-async def _ask_resolver(request: ResolveRequest, project: Project, effects: Effects, site: Site) -> Report:
+async def _ask_resolver(request: ResolveRequest, project: Project, effects: Effects, site: JobContext) -> Report:
     order = request.order
     prompt = project.prompts.render(
         Role.RESOLVER,

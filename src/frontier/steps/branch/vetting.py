@@ -7,12 +7,12 @@ from pathlib import Path
 
 from frontier.config import FILE, Setup
 from frontier.disk import pieces_of
-from frontier.execute.checkouts import Checkouts
 from frontier.git.objects import Change, Objects, id_of, is_link, is_submodule
 from frontier.git.repo import Repo
+from frontier.jobs.checkouts import Checkouts
 from frontier.model.assignments import Assignment
 from frontier.model.events import Cause, Rejection
-from frontier.model.facts import CatchingUp, Purpose
+from frontier.model.facts import CatchingUp, CommandPurpose
 from frontier.steps.branch.leaks import refuse_leaks
 from frontier.steps.effects import path_problem
 from frontier.steps.project import Project
@@ -64,7 +64,7 @@ def _refuse_unfit_setup(project: Project, setup: Setup, changes: Iterable[Change
     if FILE not in (change.path for change in changes):
         detail = "A ticket may change only `setup` and `setup_inputs` there. Put the other settings back as they were."
         raise Rejection(Cause.REFUSED, f"It changed other settings in {FILE} besides `setup`.", detail)
-    if problem := path_problem(project, Checkouts(project.repo), setup.script, Purpose.SETUP):
+    if problem := path_problem(project, Checkouts(project.repo), setup.script, CommandPurpose.SETUP):
         raise Rejection(Cause.REFUSED, "Its new `setup` reaches into the user's checkout.", str(problem))
 
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 from frontier.errors import GitError, Halt
 from frontier.model.assignments import Assignment
 from frontier.model.events import CHECKPOINTS, Cause, Conflicted, Rejection, Worked
-from frontier.model.facts import Asked, CatchingUp, Committed, Grounded
+from frontier.model.facts import CatchingUp, Committed, Grounded, QuestionAsked
 from frontier.model.instructions import NO_SLOT, Notice, Prepare
 from frontier.model.project_files import is_changelog
 from frontier.model.reports import Ending, Report, Status
@@ -17,7 +17,7 @@ from frontier.steps.branch.installer import Installer
 from frontier.steps.branch.leftovers import commit_leftovers
 from frontier.steps.branch.replay import replaced_base
 from frontier.steps.branch.vetting import fork_of, vet
-from frontier.steps.effects import Effects, Site
+from frontier.steps.effects import Effects, JobContext
 from frontier.steps.project import Project
 from frontier.text import one_line
 from frontier.workspace import handed_on
@@ -66,7 +66,7 @@ async def prepare(
     """A `setup` that fails here is simply run again when the ticket is dispatched."""
     if worktree := await maker.make_ahead(assignment, order.base, effects.record):
         tree = project.repo.objects.tree_id(order.base)
-        site = Site(worktree.path, slot, assignment.ticket, worktree.branch, order.base, tree=tree)
+        site = JobContext(worktree.path, slot, assignment.ticket, worktree.branch, order.base, tree=tree)
         await Installer(project, effects, site, worktree, project.feature_files(assignment)).install()
 
 
@@ -196,7 +196,7 @@ async def _call_worker(
     if not report:
         raise Rejection(Cause.VOID, f"The {assignment.role} gave no usable report. {replied.why}", replied.said)
     if report.status is Status.QUESTION:
-        effects.record(Asked(assignment.id, project.secrets.hide(assignment.text)))
+        effects.record(QuestionAsked(assignment.id, project.secrets.hide(assignment.text)))
         raise Rejection(Cause.QUESTION, f"It asks: {one_line(report.summary, 300)}", report.summary)
     if report.status is Status.TRIAGE:
         reason = f"It needs triage: {one_line(report.summary, 300) or 'the worker did not say why.'}"

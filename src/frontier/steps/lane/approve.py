@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
 from frontier.model.events import Candidate, Cause, Passed, Rejection
-from frontier.model.facts import Answered, Choice, Recorder
+from frontier.model.facts import ApprovalAnswered, Choice, Recorder
 from frontier.steps.lane.common import CandidateRequest
 from frontier.steps.project import Project
 from frontier.steps.review import material
@@ -17,7 +17,7 @@ class Approval:
     dissent: str
 
 
-AskUser = Callable[[Approval], Awaitable[Answered]]
+AskUser = Callable[[Approval], Awaitable[ApprovalAnswered]]
 
 
 async def approve(request: CandidateRequest, project: Project, ask_user: AskUser, record: Recorder) -> Passed:

@@ -9,7 +9,7 @@ from frontier.model.assignments import Assignment, Merged
 from frontier.model.events import Cause, Passed, Rejection, Step
 from frontier.model.instructions import Advance
 from frontier.steps import commands, remedies
-from frontier.steps.effects import Effects, Red
+from frontier.steps.effects import CommandFailed, Effects
 from frontier.steps.lane import integration
 from frontier.steps.lane.common import reset_for_commit
 from frontier.steps.lane.merge import merge_branch
@@ -42,7 +42,7 @@ async def control(request: TrialRequest, project: Project, lane: Lane, effects: 
         tip = await integration.tip_since(project, order.base)
         if tip != order.base:  # the user may have mended it already
             raise integration.moved(project, tip) from None
-        if isinstance(red, Red) and red.script in request.passed_on_base:
+        if isinstance(red, CommandFailed) and red.script in request.passed_on_base:
             reason = f"{project.branch} is now red, at {order.base[:7]}: {red.reason} {remedies.PASSED_BEFORE}"
         else:
             reason = f"{project.branch} is red by itself, at {order.base[:7]}: {red.reason}"

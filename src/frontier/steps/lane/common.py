@@ -10,7 +10,7 @@ from frontier.model.ids import TicketId
 from frontier.model.instructions import Advance
 from frontier.model.reports import Ruling
 from frontier.steps import commands
-from frontier.steps.effects import Effects, Site
+from frontier.steps.effects import Effects, JobContext
 from frontier.steps.project import Project
 from frontier.steps.review.material import Declared
 from frontier.workspace.lanes import Lane
@@ -40,8 +40,8 @@ class CandidateRequest:
         return Passed(self.order.order, self.order.ticket, self.order.step)
 
 
-def site_in(lane: Lane, about: Assignment) -> Site:
-    return Site(lane.path, lane.slot, about.ticket)
+def site_in(lane: Lane, about: Assignment) -> JobContext:
+    return JobContext(lane.path, lane.slot, about.ticket)
 
 
 async def reset_for_commit(project: Project, lane: Lane, effects: Effects, about: Assignment, commit: str) -> None:

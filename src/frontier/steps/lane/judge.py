@@ -10,7 +10,7 @@ from frontier.model.assignments import Assignment, digest
 from frontier.model.events import Cause, Passed, Rejection
 from frontier.model.facts import Judged
 from frontier.model.ids import TicketId
-from frontier.model.reports import Mark, Report, Role, Ruling
+from frontier.model.reports import CriterionResult, Report, Role, Ruling
 from frontier.model.tickets import Ticket
 from frontier.steps import commands
 from frontier.steps.effects import Effects, Question, ask_for_report
@@ -73,8 +73,12 @@ def _refuse_if_broken(request: CandidateRequest, rulings: dict[TicketId, list[Ru
     """A criterion that was never met cannot have been broken."""
     broken = {}
     for id, of_ticket in rulings.items():
-        never_met = {ruling.text for ruling in request.evidence.get(id, ()) if ruling.verdict is not Mark.MET}
-        if unmet := [ruling for ruling in of_ticket if ruling.verdict is Mark.UNMET and ruling.text not in never_met]:
+        never_met = {
+            ruling.text for ruling in request.evidence.get(id, ()) if ruling.verdict is not CriterionResult.MET
+        }
+        if unmet := [
+            ruling for ruling in of_ticket if ruling.verdict is CriterionResult.UNMET and ruling.text not in never_met
+        ]:
             broken[id] = unmet
     if broken:
         unmet = list(itertools.chain(*broken.values()))
@@ -82,10 +86,10 @@ def _refuse_if_broken(request: CandidateRequest, rulings: dict[TicketId, list[Ru
 
 
 def _refuse_unless_done(request: CandidateRequest, project: Project, rulings: list[Ruling]) -> None:
-    not_met = [ruling for ruling in rulings if ruling.verdict is not Mark.MET]
+    not_met = [ruling for ruling in rulings if ruling.verdict is not CriterionResult.MET]
     if not_met and not request.candidate.changed:
         raise _unmet(f"Its branch changes nothing, and the judge found {_some(not_met)} unmet", not_met)
-    if unmet := [ruling for ruling in rulings if ruling.verdict is Mark.UNMET]:
+    if unmet := [ruling for ruling in rulings if ruling.verdict is CriterionResult.UNMET]:
         raise _unmet(f"The judge found {_some(unmet)} unmet", unmet)
     assignment = request.assignment
     tested = tracker.closing(project, assignment, request.candidate.unticked)

@@ -5,12 +5,12 @@ from msgspec import structs
 from frontier.errors import GitError
 from frontier.git import merge
 from frontier.model.events import Passed
-from frontier.model.facts import Disposable, Edit, Landing
+from frontier.model.facts import DisposableFiles, Landing, TicketEdit
 from frontier.model.instructions import Notice
-from frontier.model.reports import Mark
+from frontier.model.reports import CriterionResult
 from frontier.steps.effects import Effects
-from frontier.steps.lane import account, integration, tracker
-from frontier.steps.lane.account import LandRequest
+from frontier.steps.lane import commit_messages, integration, tracker
+from frontier.steps.lane.commit_messages import LandRequest
 from frontier.steps.lane.common import reset_for_commit
 from frontier.steps.project import Project
 from frontier.text import one_line
@@ -26,7 +26,7 @@ async def land(request: LandRequest, project: Project, lane: Lane, effects: Effe
     await _note_disposable(request, project, lane, effects)
     merged = await _merge_on(request, project, lane, effects, old)
     merge_commit = merged if merged != old else ""
-    body = account.closing_body(request, project)
+    body = commit_messages.closing_body(request, project)
     new = await _tracker_commit(
         request, project, lane, effects, merged, tracker.subject(project, request.assignment), body
     )
@@ -45,9 +45,9 @@ async def hold(request: LandRequest, project: Project, lane: Lane, effects: Effe
     """Land only the status that says that a ticket needs triage."""
     order = request.order
     old = await _tip_as_tested(request, project)
-    body = account.holding_body(request)
+    body = commit_messages.holding_body(request)
     new = await _tracker_commit(request, project, lane, effects, old, project.config.subjects.hold, body)
-    comment = f"Held by frontier. {account.triage(request)}"
+    comment = f"Held by frontier. {commit_messages.triage(request)}"
     edits = [
         structs.replace(edit, comment=comment, quoted=order.triage)
         for edit in tracker.holding(project, request.assignment)
@@ -78,7 +78,7 @@ async def _note_disposable(request: LandRequest, project: Project, lane: Lane, e
         return
     own = (project.files.relative(part.path) for part in request.assignment.parts)  # whose notes are passed on
     if paths := (*paths, *filter(project.files.is_ignored, own)):
-        effects.record(Disposable(request.order.ticket, paths))
+        effects.record(DisposableFiles(request.order.ticket, paths))
 
 
 async def _merge_on(request: LandRequest, project: Project, lane: Lane, effects: Effects, tip: str) -> str:
@@ -89,7 +89,7 @@ async def _merge_on(request: LandRequest, project: Project, lane: Lane, effects:
         return tip
     message = objects.commit(candidate.commit).message
     if request.assignment.decisions:
-        longer = account.with_decisions(message, request.assignment)
+        longer = commit_messages.with_decisions(message, request.assignment)
         try:
             if project.repo.has_hooks:
                 await merge.try_message(project.repo, lane.path, longer, merging=candidate.head)
@@ -126,7 +126,7 @@ async def _as_hooks_take_it(project: Project, lane: Lane, message: str) -> str:
     try:
         return await merge.try_message(project.repo, lane.path, message, merging="")
     except GitError:
-        narrow = account.with_long_words_broken(message)
+        narrow = commit_messages.with_long_words_broken(message)
         if narrow == message:
             raise
     return await merge.try_message(project.repo, lane.path, narrow, merging="")
@@ -137,7 +137,7 @@ def _left_out(project: Project, what: str, error: GitError) -> Notice:
     return Notice(f"A hook made frontier leave out {what}. The run's report still has that. The hook said: {said}")
 
 
-def _close_ignored(request: LandRequest, project: Project, merge_commit: str) -> tuple[Edit, ...]:
+def _close_ignored(request: LandRequest, project: Project, merge_commit: str) -> tuple[TicketEdit, ...]:
     if request.assignment.undoes:
         comment = f"Undone by frontier, in {(merge_commit or request.order.base)[:12]}."
         ignored = (
@@ -145,22 +145,22 @@ def _close_ignored(request: LandRequest, project: Project, merge_commit: str) ->
         )
         return tuple(structs.replace(edit, comment=comment, stamp=comment) for edit in ignored)
     parts = request.assignment.parts
-    unticked = [ruling.n for ruling in request.rulings if ruling.verdict is not Mark.MET]
+    unticked = [ruling.n for ruling in request.rulings if ruling.verdict is not CriterionResult.MET]
     stamp = (merge_commit or request.order.base)[:12]
     how = f"merged as {stamp}" if merge_commit else f"it needed no change at {stamp}"
     found = []
     for part, edit in zip(parts, tracker.closing(project, request.assignment, unticked), strict=False):
         if not project.files.is_ignored(edit.file):
             continue
-        notes = [account.added_by_worker(request, project, part)]
+        notes = [commit_messages.added_by_worker(request, project, part)]
         comment = f"{tracker.ACCEPTED} at {stamp}." if notes[0] else ""
         if part is parts[0]:
-            comment = f"{tracker.ACCEPTED}: {how}. {account.verdict(request)}"
+            comment = f"{tracker.ACCEPTED}: {how}. {commit_messages.verdict(request)}"
             notes = [
-                account.decided(request.assignment),
+                commit_messages.decided(request.assignment),
                 one_line(request.summary, 500),
                 *notes,
-                account.dissent(request),
+                commit_messages.dissent(request),
             ]
         quoted = "\n\n".join(filter(None, notes))
         found.append(structs.replace(edit, comment=comment, quoted=quoted, stamp=stamp))

@@ -4,9 +4,9 @@ from frontier.errors import GitError
 from frontier.git import worktrees
 from frontier.git.objects import Objects, is_link
 from frontier.model.events import Candidate, Cause, Passed, Rejection
-from frontier.model.facts import FileStat, Measured
+from frontier.model.facts import ChangeMeasured, FileStat
 from frontier.steps import commands
-from frontier.steps.effects import Effects, Red, reject_links, run_check
+from frontier.steps.effects import CommandFailed, Effects, reject_links, run_check
 from frontier.steps.lane.check_files import check_files
 from frontier.steps.lane.common import CandidateRequest
 from frontier.steps.project import Project
@@ -38,11 +38,11 @@ async def test(request: CandidateRequest, project: Project, lane: Lane, effects:
     if not setup and _changes_a_link(repo.objects, candidate):  # `setup` is followed by this anyway
         await reject_links(project, site)
     checks = check_files(repo.objects, candidate, [setup, *scripts])
-    effects.record(Measured(candidate.id, _diffstat(repo.objects, candidate), checks))
+    effects.record(ChangeMeasured(candidate.id, _diffstat(repo.objects, candidate), checks))
     for script in scripts:
         try:
             await run_check(project, effects, site, script)
-        except Red as red:
+        except CommandFailed as red:
             red.own = script not in project.commands(*request.touched) and script not in request.proven
             owner = next((other for other in request.touched if script in other.validation), None)
             if owner and script not in project.commands(request.assignment):

@@ -16,8 +16,8 @@ from frontier.git.objects import id_of
 from frontier.git.repo import literal
 from frontier.model.assignments import Assignment, digest
 from frontier.model.events import Cause, Rejection
-from frontier.model.facts import Edit
-from frontier.model.tickets import State
+from frontier.model.facts import TicketEdit
+from frontier.model.tickets import TicketStatus
 from frontier.steps import commands
 from frontier.steps.effects import Effects
 from frontier.steps.lane.common import reset_for_commit
@@ -28,21 +28,21 @@ from frontier.workspace.lanes import Lane
 ACCEPTED = "Accepted by frontier"
 
 
-def closing(project: Project, assignment: Assignment, unticked: Collection[int]) -> list[Edit]:
+def closing(project: Project, assignment: Assignment, unticked: Collection[int]) -> list[TicketEdit]:
     """Set the ticket and its tasks to done, and tick each box but those with these numbers. One edit a part."""
     if not assignment.ticket or not project.feature:
         return []
     if assignment.undoes:
         ticket = assignment.ticket
         file = project.files.relative(ticket.path)
-        return [Edit(file, project.feature.triage_word, wording=digest(ticket.text), unticks=True)]
+        return [TicketEdit(file, project.feature.triage_word, wording=digest(ticket.text), unticks=True)]
     numbers = itertools.count(1)
     found = []
     for part in assignment.parts:
         ticks = tuple((criterion.text, next(numbers) not in unticked) for criterion in part.criteria)
-        status = "" if part.state is State.DONE else project.feature.done_word
+        status = "" if part.state is TicketStatus.DONE else project.feature.done_word
         file = project.files.relative(part.path)
-        found.append(Edit(file, status, ticks if project.config.judge else (), wording=digest(part.text)))
+        found.append(TicketEdit(file, status, ticks if project.config.judge else (), wording=digest(part.text)))
     return found
 
 
@@ -51,18 +51,18 @@ def subject(project: Project, assignment: Assignment) -> str:
     return project.config.subjects.hold if assignment.undoes else project.config.subjects.close
 
 
-def holding(project: Project, assignment: Assignment) -> list[Edit]:
+def holding(project: Project, assignment: Assignment) -> list[TicketEdit]:
     if not assignment.parts or not project.feature:
         return []
     part = assignment.parts[0]
-    return [Edit(project.files.relative(part.path), project.feature.triage_word, wording=digest(part.text))]
+    return [TicketEdit(project.files.relative(part.path), project.feature.triage_word, wording=digest(part.text))]
 
 
-def tracked(project: Project, all_edits: list[Edit]) -> list[Edit]:
+def tracked(project: Project, all_edits: list[TicketEdit]) -> list[TicketEdit]:
     return [edit for edit in all_edits if not project.files.is_ignored(edit.file)]
 
 
-def edited(text: str, edit: Edit) -> str:
+def edited(text: str, edit: TicketEdit) -> str:
     is_made = bool(edit.comment) and edit.stamp in text
     if edit.status:
         text = edits.set_status(text, edit.status)
@@ -73,7 +73,7 @@ def edited(text: str, edit: Edit) -> str:
     return text
 
 
-def apply(root: Path, edit: Edit) -> bool:
+def apply(root: Path, edit: TicketEdit) -> bool:
     """Returns whether the file changed. One that the user has edited, moved or deleted since is left to them."""
     path = root / edit.file
     if not path.exists():
@@ -87,7 +87,7 @@ def apply(root: Path, edit: Edit) -> bool:
     return after != before
 
 
-def results(project: Project, assignment: Assignment, all_edits: list[Edit]) -> dict[str, tuple[bytes, bytes]]:
+def results(project: Project, assignment: Assignment, all_edits: list[TicketEdit]) -> dict[str, tuple[bytes, bytes]]:
     """Each tracked file that these edits change: as it was read, and as it is to be."""
     texts = {project.files.relative(part.path): part.text for part in (*assignment.files, *assignment.parts)}
     found = {}
@@ -111,7 +111,7 @@ async def check_out_edited(
     effects: Effects,
     assignment: Assignment,
     parent: str,
-    all_edits: list[Edit],
+    all_edits: list[TicketEdit],
     message: str,
 ) -> str:
     """Reset the lane to a commit that makes these edits to `parent`, and return it; `parent` if none is tracked."""

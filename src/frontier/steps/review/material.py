@@ -10,7 +10,7 @@ from pathlib import Path, PurePosixPath
 from frontier.git.objects import is_link
 from frontier.model.assignments import Assignment, Decision
 from frontier.model.reports import Report
-from frontier.steps.effects import Effects, Question, Site, ask_for_report
+from frontier.steps.effects import Effects, JobContext, Question, ask_for_report
 from frontier.steps.project import LONGEST_DOCUMENT, Project
 from frontier.tickets.edit import as_asked
 
@@ -92,7 +92,7 @@ async def _diff(project: Project, base: str, head: str, *how: str) -> str:
     return (await project.repo.run(*command, "--", *aside)).decode(errors="replace")
 
 
-async def ask_for_findings(project: Project, effects: Effects, site: Site, question: Question) -> Report:
+async def ask_for_findings(project: Project, effects: Effects, site: JobContext, question: Question) -> Report:
     report = await ask_for_report(project, effects, site, question)
     findings = (replace(finding, file=_from_root(project, finding.file)) for finding in report.findings)
     return replace(report, findings=tuple(findings))

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from frontier.model.tickets import Passage, State, Ticket, Waiver, WaiverReason
+from frontier.model.tickets import Passage, Ticket, TicketStatus, Waiver, WaiverReason
 from frontier.tickets.blockers.mentions import mark
 from frontier.tickets.blockers.reading import Blockers
 from frontier.tickets.blockers.references import Names
@@ -16,7 +16,7 @@ def link(drafts: Sequence[Draft], read: Mapping[str, Blockers], names: Names) ->
     """Changes `read`, whose `ids` then are all of a ticket's blockers."""
     for draft in drafts:
         _settle_remarks(draft.ticket.id, read, names)
-    for child in (draft for draft in drafts if draft.parent and draft.ticket.state is not State.DROPPED):
+    for child in (draft for draft in drafts if draft.parent and draft.ticket.state is not TicketStatus.DROPPED):
         for parent in names.with_code(child.parent):
             # A child that says it needs its parent is right: the parent is then its groundwork.
             mutual = parent == child.ticket.id or _waits_for(child.ticket.id, parent, read, names)

@@ -1,0 +1,70 @@
+"""What a mirror is given of the user's repository besides its commits, and which repositories cannot have one."""
+
+import asyncio
+import hashlib
+import os
+import re
+import socket
+from pathlib import Path
+
+from frontier.cluster.remote.mirror import GitSetup
+from frontier.errors import Problem
+from frontier.git.repo import Repo
+from frontier.jobs.checkouts import Checkouts
+
+_SETTINGS = ("core.autocrlf", "core.eol", "core.hookspath")
+
+
+def project_name(repo: Repo) -> str:
+    """Two clones never share a mirror."""
+    digest = hashlib.sha1(os.fsencode(f"{socket.gethostname()} {repo.common_dir}")).hexdigest()[:12]
+    return f"{re.sub(r'[^A-Za-z0-9]+', '_', repo.main_checkout.name)[:40]}-{digest}"
+
+
+async def problems(repo: Repo, tip: str) -> list[Problem]:
+    """A copy of such a repository would lack files, or hold other contents than the worktree."""
+    filters, sparse = await asyncio.gather(
+        repo.ask("grep", "-lE", r"^[^#].*[[:space:]]filter=", tip, "--", ":(glob)**/.gitattributes"),
+        repo.ask("config", "--type=bool", "core.sparseCheckout"),
+    )
+    found = {
+        "has submodules": bool(repo.objects.entry(tip, ".gitmodules")),
+        "has files that go through a filter, such as Git LFS or git-crypt": bool(filters),
+        "is a partial clone": repo.is_partial,
+        "is a sparse checkout": sparse == "true",
+    }
+    remedy = 'Run it on this machine, with --cluster "".'
+    what = "A cluster cannot mirror this repository, which {}."
+    return [Problem(what.format(reason), remedy, str(repo.root)) for reason, holds in found.items() if holds]
+
+
+async def git_setup(repo: Repo, branch: str, tip: str) -> GitSetup:
+    listing, tags, identity, excludes = await asyncio.gather(
+        repo.names("config", "-z", "--list"),
+        repo.text("for-each-ref", "--format=%(refname) %(objectname)", f"--merged={tip}", "refs/tags"),
+        repo.ask("var", "GIT_AUTHOR_IDENT"),
+        repo.ask("config", "--type=path", "core.excludesFile"),
+    )
+    settings = dict(row.partition("\n")[::2] for row in listing)
+    config = {key: settings.get(key, "") for key in _SETTINGS}
+    config["user.name"], _, rest = identity.partition(" <")
+    config["user.email"] = rest.partition(">")[0]
+    own = repo.common_dir
+    everywhere = excludes or Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "git/ignore")
+    files = {
+        "info/exclude": _content(Path(everywhere)) + b"\n" + _content(own / "info/exclude"),
+        "info/attributes": _content(own / "info/attributes"),
+    }
+    if shallow := _content(own / "shallow"):
+        files["shallow"] = shallow
+    if not config["core.hookspath"] or config["core.hookspath"].startswith(("/", "~")):  # or they are in the worktree
+        config["core.hookspath"] = ""
+        hooks = (repo.hooks_dir / name for name in repo.hooks())
+        files |= {f"hooks/{hook.name}": _content(hook) for hook in hooks if hook.is_file() and os.access(hook, os.X_OK)}
+    refs = dict(row.split(" ") for row in tags.splitlines())
+    refs[f"refs/heads/{branch or 'frontier-start'}"] = tip
+    return GitSetup(config, files, refs, tip, Checkouts(repo).roots, [*repo.worktrees_dirs, own])
+
+
+def _content(file: Path) -> bytes:
+    return file.read_bytes() if file.is_file() else b""

@@ -1,0 +1,116 @@
+"""Making one worktree like another, on either machine. Only the files that differ are sent, or touched."""
+
+import asyncio
+from collections.abc import Collection
+from dataclasses import dataclass
+from pathlib import Path
+
+from msgspec import structs
+
+from frontier.cluster.sync import packs
+from frontier.cluster.sync.state import FileForm, WorktreeState
+from frontier.git import private, snapshots, worktrees
+from frontier.git.objects import Change
+from frontier.git.repo import Repo
+from frontier.git.snapshots import Snapshot
+
+
+@dataclass(frozen=True)
+class Parcel:
+    before: WorktreeState  # of the worktree that it is for
+    after: WorktreeState
+    pack: bytes
+    contents: dict[str, tuple[int, bytes]]  # each after its file's permissions, so that a key stays private
+
+
+async def wrap(
+    repo: Repo,
+    worktree: Path,
+    before: WorktreeState,
+    after: WorktreeState,
+    known: Collection[str],
+    more: Collection[str] = (),
+) -> Parcel:
+    """`worktree` is in the state `after`. The other repository has the `known` commits, and needs `more` too."""
+    changed = [
+        path
+        for path, file in after.files.items()
+        if file.form in (FileForm.FILE, FileForm.PROGRAM) and before.files.get(path) != file
+    ]
+    contents = await asyncio.to_thread(lambda: {path: _content(worktree / path) for path in changed})
+    return Parcel(before, after, await packs.make(repo, {*_objects(repo, after), *more}, known), contents)
+
+
+def _content(file: Path) -> tuple[int, bytes]:
+    return file.stat().st_mode & 0o777, file.read_bytes()
+
+
+def _objects(repo: Repo, state: WorktreeState) -> set[str]:
+    staged = (line.split(" ")[1] for line in state.snapshot.staged if line.startswith(("100", "120")))
+    return {snapshots.as_commit(repo, state.snapshot), state.tip, *staged, *state.kept_refs.values()}
+
+
+def touched(repo: Repo, before: WorktreeState, after: WorktreeState) -> set[str]:
+    """The paths at which two states differ. The repository has the objects of both."""
+    loose = {path for path in (*before.files, *after.files) if before.files.get(path) != after.files.get(path)}
+    return loose.union(repo.objects.paths(before.snapshot.tree, after.snapshot.tree))
+
+
+async def unwrap(repo: Repo, worktree: Path, branch: str, parcel: Parcel) -> None:
+    """Its pack has been taken. If this is cut short, it can be done again."""
+    before, after = parcel.before, parcel.after
+    if before == after:
+        return
+    worktrees.unlock(repo, worktree, branch)
+    gone = [path for path in before.files if path not in after.files]
+    await asyncio.to_thread(snapshots.remove_files, worktree, gone)
+    if before.hidden:
+        hidden = snapshots.listing(before.hidden)
+        await repo.ask("update-index", "--no-skip-worktree", "-z", "--stdin", cwd=worktree, stdin=hidden)
+    await snapshots.restore(repo, worktree, _without(repo, before.snapshot, gone, after.snapshot), after.snapshot)
+    await asyncio.to_thread(_write_loose_files, worktree, parcel)
+    if after.hidden:
+        hidden = snapshots.listing(after.hidden)
+        await repo.run("update-index", "--skip-worktree", "-z", "--stdin", cwd=worktree, stdin=hidden)
+    if before.kept_refs != after.kept_refs:
+        private.keep_refs(worktree, after.kept_refs)
+    await _move_head(repo, worktree, branch, before, after)
+
+
+def _without(repo: Repo, snapshot: Snapshot, gone: list[str], later: Snapshot) -> Snapshot:
+    """Return a snapshot less the removed files that a later one has, so that those are written again."""
+    removals = [Change(path, "", "") for path in gone if repo.objects.entry(later.tree, path).startswith("1")]
+    return structs.replace(snapshot, tree=repo.objects.amended_tree(snapshot.tree, removals)) if removals else snapshot
+
+
+def _write_loose_files(worktree: Path, parcel: Parcel) -> None:
+    for path, loose in sorted(parcel.after.files.items()):
+        file = worktree / path
+        # Restoring the snapshot may have removed a directory that it had emptied.
+        is_there = parcel.before.files.get(path) == loose and (loose.form is not FileForm.DIRECTORY or file.is_dir())
+        if is_there or snapshots.is_behind_link(worktree, path):
+            continue
+        file.parent.mkdir(parents=True, exist_ok=True)
+        if file.is_symlink() or file.is_file():
+            file.unlink()
+        if loose.form is FileForm.DIRECTORY:
+            file.mkdir(exist_ok=True)
+            continue
+        if file.is_dir():
+            file.rmdir()
+        if loose.form is FileForm.LINK:
+            file.symlink_to(loose.digest)
+        else:
+            permissions, content = parcel.contents[path]
+            file.touch(permissions | 0o600)
+            file.write_bytes(content)
+
+
+async def _move_head(repo: Repo, worktree: Path, branch: str, before: WorktreeState, after: WorktreeState) -> None:
+    """No other branch is written. A worktree that is on another has its commit detached."""
+    if not after.on_branch and (before.on_branch or before.head != after.head):
+        await repo.run("update-ref", "--no-deref", "HEAD", after.head, cwd=worktree)
+    if after.tip and after.tip != before.tip:
+        await repo.run("update-ref", "-m", "frontier: cluster", f"refs/heads/{branch}", after.tip, cwd=worktree)
+    if after.on_branch and not before.on_branch:
+        await repo.run("symbolic-ref", "HEAD", f"refs/heads/{branch}", cwd=worktree)

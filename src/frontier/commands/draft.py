@@ -1,0 +1,90 @@
+"""`frontier draft`: tickets from a spec. It commits nothing and starts nothing."""
+
+import functools
+from pathlib import Path
+
+from frontier.commands.lifecycle import preflight
+from frontier.commands.lifecycle.assembly import Start
+from frontier.commands.lifecycle.session import Session
+from frontier.commands.lifecycle.workflow import Workflow, ending
+from frontier.engine.engine import Engine
+from frontier.errors import Problem, Refusal
+from frontier.importers.drafts import spec
+from frontier.importers.drafts.proposal import Faulty, ticket_files
+from frontier.importers.drafts.target import read_target
+from frontier.importers.files import write_all
+from frontier.model.events import Rejection
+from frontier.model.facts import Ended, RunKind, RunOutcome
+from frontier.model.reports import Report, Role
+from frontier.steps.propose import ProposeRequest, propose
+from frontier.text import count, listed
+from frontier.tickets.draft import shown, split_name
+from frontier.workspace.files import PathPolicy
+
+
+class DraftRun(Workflow):
+    request: ProposeRequest
+    proposal: Report | None = None  # once it has no fault
+
+    def __init__(self, session: Session, directory: Path, source: Path | None, goal: str | None) -> None:
+        super().__init__(session)
+        self._directory = directory
+        self._source = source
+        self._goal = goal
+
+    async def prepare(self) -> Start:
+        repo, config = self.session.repo, self.session.config
+        target = read_target(self._directory)
+        if not target.root.is_relative_to(repo.root):
+            remedy = "Give a directory in it; that may be git-ignored."
+            raise Refusal(Problem(f"This is outside the repository {repo.root}.", remedy, str(target.root)))
+        given = spec.gather(target.root, target.directory, repo.root, self._source, self._goal)
+        branch, tip = await repo.checked_out()
+        agents = self.session.agents([Role.PLANNER])
+        problems = await preflight.agent_problems(config, agents, self.session.options.budget)
+        if not tip:
+            problems.append(preflight.no_commit_yet(repo))
+        if problems:
+            raise Refusal(*problems)
+        self.request = ProposeRequest(tip, given, target)
+        files = PathPolicy(repo)
+        return Start(RunKind.DRAFT, files.relative(target.root), target.root.name, branch, tip, files, agents)
+
+    async def run(self, engine: Engine) -> Ended:
+        try:
+            self.proposal = await engine.alone(functools.partial(propose, self.request))
+        except Rejection as rejection:
+            advice = "Nothing was written. `frontier logs` shows its replies, and the same command starts afresh."
+            # Complete, or the same command would be given the same answers, as they have been paid for.
+            return ending(RunOutcome.FAILED, f"{rejection} {advice}\n{rejection.detail}".strip(), complete=True)
+        return ending(RunOutcome.DONE)
+
+    def conclude(self, ended: Ended) -> Ended:
+        if self.proposal is None:
+            return ended
+        added = self._write(self.proposal)
+        where = shown(self.request.target.directory)
+        given = self.request.spec
+        saved = f" Saved the spec as {shown(given.path)}." if given.is_new else ""
+        if added:
+            numbers = listed([split_name(path.stem)[0] for path in added])
+            what = f"Added {count(len(added), 'ticket')} to {where}: {numbers}."
+            return ending(RunOutcome.DONE, what + saved, complete=True)
+        if self.proposal.questions:
+            return ending(
+                RunOutcome.WAITING, f"Added no ticket: the planner needs answers first.{saved}", complete=True
+            )
+        return ending(RunOutcome.DONE, f"Added no ticket: the planner found nothing missing.{saved}", complete=True)
+
+    def _write(self, proposal: Report) -> list[Path]:
+        target = read_target(self._directory)  # the user may have added tickets meanwhile
+        try:
+            tickets = ticket_files(proposal, target)
+        except Faulty as faulty:
+            what = f"The tickets changed while the planner worked, and its proposal no longer fits. {faulty.faults[0]}"
+            raise Refusal(Problem(what, "Run the same command again.", shown(target.directory))) from None
+        given = self.request.spec
+        new = tickets | ({given.path: given.documents[given.path] + "\n"} if given.is_new else {})
+        if new:
+            write_all(target.folder, new, {})
+        return list(tickets)

@@ -1,0 +1,132 @@
+"""Everything that would spoil a run, found before any agent is paid. Each function returns all that it finds."""
+
+import asyncio
+import re
+from collections.abc import Mapping
+
+from frontier.agents.protocol import Agent
+from frontier.agents.registry import installed
+from frontier.config import FILE, Config
+from frontier.errors import Problem
+from frontier.git import snapshots
+from frontier.git.objects import is_link
+from frontier.git.repo import OLDEST, Repo
+from frontier.text import listed
+from frontier.workspace.files import PathPolicy
+
+_UNDER_WAY = {
+    "MERGE_HEAD": "merge",
+    "rebase-merge": "rebase",
+    "rebase-apply": "rebase",
+    "CHERRY_PICK_HEAD": "cherry-pick",
+    "REVERT_HEAD": "revert",
+}
+_OWN_VENV = (
+    'Give each worktree its own environment: setup = "python3 -m venv .venv && .venv/bin/pip install -e ." '
+    "with .venv/bin in `check`."
+)
+_UNSEEN_BY_GIT = (
+    "If `git ls-files` spells the name in another way, rename it to that. If it is in a submodule or another "
+    "repository, add it to this one's .gitignore."
+)
+
+
+async def for_landing(repo: Repo, config: Config, current: str, tip: str, wanted: str = "") -> list[Problem]:
+    """What anything that lands work needs: a branch, a git that can commit, and a check."""
+    of_branch, of_git = await asyncio.gather(branch_problems(repo, current, tip, wanted), git_problems(repo))
+    return [*of_branch, *of_git, *check_problems(config)]
+
+
+async def git_problems(repo: Repo) -> list[Problem]:
+    version, *identities = await asyncio.gather(
+        repo.text("version"),
+        *(repo.ask("-c", "user.useConfigOnly=true", "var", f"GIT_{who}_IDENT") for who in ("AUTHOR", "COMMITTER")),
+    )
+    problems = [
+        Problem(f"A {what} is in progress.", f"Finish it, or run `git {what} --abort`.", str(repo.root))
+        for name, what in _UNDER_WAY.items()
+        if (repo.git_dir / name).exists()
+    ]
+    if tuple(map(int, re.findall(r"\d+", version)[:2])) < OLDEST:
+        problems.append(Problem(f"This is {version}.", "Install git {}.{} or newer.".format(*OLDEST)))
+    if not all(identities):
+        remedy = 'Run `git config --global user.name "Your Name"` and `git config --global user.email you@example.com`.'
+        problems.append(Problem("git has no identity to commit with.", remedy))
+    return problems
+
+
+async def branch_problems(repo: Repo, current: str, tip: str, wanted: str) -> list[Problem]:
+    if not tip:
+        return [no_commit_yet(repo)]
+    if not wanted and not current:
+        return [Problem("HEAD is detached.", "Check out a branch, or have one made with `frontier run --branch NAME`.")]
+    if wanted and wanted != current:
+        if wanted.startswith("-") or await repo.ask("check-ref-format", "--branch", wanted) != wanted:
+            return [Problem(f"{wanted!r} is not a valid branch name.", "Choose another.", "--branch")]
+        if await repo.tip(wanted) not in ("", tip):
+            remedy = f"Carry on there with `git switch {wanted}` and this command, or choose another name."
+            return [Problem(f"The branch {wanted} exists already.", remedy, "--branch")]
+    return []
+
+
+async def agent_problems(config: Config, agents: Mapping[str, Agent], budget: float | None) -> list[Problem]:
+    if "" in agents:
+        names = installed()
+        found = f" (installed here: {', '.join(names)})" if names else ""
+        return [Problem("No agent is chosen.", f"Run `frontier init`, or pass --agent NAME{found}.", FILE)]
+    here = () if config.cluster else agents.values()  # a cluster's machines are asked as they join
+    problems = [problem for problem in await asyncio.gather(*(agent.problem() for agent in here)) if problem]
+    if budget is not None and (silent := [name for name, agent in agents.items() if not agent.reports_cost]):
+        remedy = "Leave out --budget, or use an agent that does."
+        problems.append(
+            Problem(f"A budget cannot be kept: no cost is reported by {listed(silent)}.", remedy, "--budget")
+        )
+    return problems
+
+
+def check_problems(config: Config) -> list[Problem]:
+    if not config.check.strip():
+        remedy = 'Run `frontier init`, or pass the command that builds and tests the project: --check "make test".'
+        return [Problem("There is no check.", remedy, FILE)]
+    if _installs_into_users_python(config.setup):
+        return [Problem("`setup` would point your own Python environment at each worktree in turn.", _OWN_VENV, FILE)]
+    return []
+
+
+def _installs_into_users_python(setup: str) -> bool:
+    """Trying it would do the harm, so here the command's text has to tell."""
+    is_editable = re.search(r"(^|[;&|]\s*)(pip3?|python[\d.]* -m pip) install\b[^;&|]*\s(-e|--editable)", setup)
+    return bool(is_editable) and "venv" not in setup and "activate" not in setup
+
+
+def no_commit_yet(repo: Repo) -> Problem:
+    remedy = 'Make a first commit; `git commit --allow-empty -m "Start"` will do.'
+    return Problem("The repository has no commit yet.", remedy, str(repo.root))
+
+
+async def feature_problems(files: PathPolicy, paths: list[str]) -> list[Problem]:
+    """Agents start from the commit, so what the user has not committed they would not see."""
+    status = await files.repo.status(files.repo.root, *{path.rpartition("/")[0] or path for path in paths})
+    ours = set(paths)
+    untracked = [path for path in status.untracked if path in ours]
+    changed = [path for path in (*status.changed, *status.unmerged) if path in ours or files.is_ticket(path)]
+    linked = []
+    if status.head:
+        linked = [path for path in paths if is_link(files.repo.objects.entry(status.head, path))]
+    outside = sorted((files.ignored & ours) - {*untracked, *changed})
+    remedies = {
+        "Not named in UTF-8": ([ascii(path) for path in paths if re.search("[\udc80-\udcff]", path)], "Rename it."),
+        "Committed as a link out of the repository": (linked, "Commit the file itself, or have git ignore the link."),
+        "Not committed": (untracked, "Commit the feature, or add it to .gitignore to keep it out of git."),
+        "Changed since the last commit": (changed, "Commit the change, or take it back."),
+        "Neither in the last commit nor ignored by git": (await _not_ignored(files.repo, outside), _UNSEEN_BY_GIT),
+    }
+    return [Problem(f"{what}: {listed(found)}.", remedy) for what, (found, remedy) in remedies.items() if found]
+
+
+async def _not_ignored(repo: Repo, paths: list[str]) -> list[str]:
+    if not paths:
+        return []
+    listing = snapshots.listing(f"./{path}" for path in paths)  # a leading colon would be a pathspec's magic
+    ignored = set((await repo.ask("check-ignore", "--no-index", "-z", "--stdin", stdin=listing)).split("\0"))
+    return [path for path in paths if f"./{path}" not in ignored]

@@ -1,0 +1,182 @@
+"""`frontier review`: the gate alone, on the change from a base to HEAD."""
+
+import functools
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from frontier.commands.lifecycle import preflight, verdict
+from frontier.commands.lifecycle.assembly import Start
+from frontier.commands.lifecycle.session import Session
+from frontier.commands.lifecycle.workflow import Workflow, ending
+from frontier.disk import write_atomically
+from frontier.engine.board import Scope
+from frontier.engine.engine import Engine
+from frontier.engine.plan import assigning
+from frontier.errors import Problem, Refusal
+from frontier.git.repo import Repo
+from frontier.ledger import storage
+from frontier.ledger.history import History
+from frontier.model.assignments import Assignment
+from frontier.model.facts import Ended, RunKind, RunOutcome
+from frontier.model.footprint import EVERYWHERE
+from frontier.model.ids import TicketId
+from frontier.model.instructions import Reviewed
+from frontier.model.reports import Role, Verdict
+from frontier.model.tickets import Ticket
+from frontier.presence.ledgers import PastRun
+from frontier.schedule.nodes import ReviewPolicy
+from frontier.tickets import edit
+from frontier.workspace.files import PathPolicy
+
+MOST_REVIEWS = 3
+_NOTE = re.compile(r"^- Review by frontier: (?P<verdict>\w+), round \d+, change (?P<hash>\w+),[^\r\n]*", re.MULTILINE)
+
+
+class ReviewRun(Workflow):
+    _base: str
+
+    def __init__(self, session: Session, base_ref: str, ticket: Ticket | None, fix: bool) -> None:
+        super().__init__(session)
+        self._base_ref = base_ref
+        self._ticket = ticket
+        self._fix = fix
+
+    async def prepare(self) -> Start:
+        repo, config = self.session.repo, self.session.config
+        branch, tip = await repo.checked_out()
+        self._base_ref, self._base = await _find_base(repo, self._base_ref, branch, tip)
+        files = PathPolicy(repo, _aside(repo, self._ticket))
+        agents = self.session.agents(self._roles())
+        problems = await preflight.agent_problems(config, agents, self.session.options.budget)
+        if self._fix:
+            problems += await preflight.for_landing(repo, config, branch, tip)
+        if not repo.objects.change_hash(self._base, tip, files.is_ticket):
+            remedy = "Commit the change first, or name what it starts from with --base."
+            problems.append(Problem(f"There is no change from {self._base_ref} to HEAD.", remedy))
+        if problems:
+            raise Refusal(*problems)
+        subject = next(iter(files.tickets), "")
+        return Start(RunKind.REVIEW, subject, branch or "detached", branch, tip, files, agents)
+
+    def _roles(self) -> list[Role]:
+        roles = [Role.REVIEWER, Role.LEAD]
+        if self._fix:
+            roles += [Role.FIXER, Role.RESOLVER]
+            if self._ticket and self.session.config.judge:
+                roles.append(Role.JUDGE)
+        return roles
+
+    def continues(self, run: PastRun, start: Start) -> bool:
+        """After a SHIP, another change gets a run of its own, and so a budget of its own."""
+        if not run.reviews or run.reviews[-1].verdict is not Verdict.SHIP:
+            return True
+        return run.reviews[-1].hash == self.session.repo.objects.change_hash(
+            self._base, start.tip, start.files.is_ticket
+        )
+
+    async def review_base(self, start: Start, history: History) -> str:
+        return self._base
+
+    async def run(self, engine: Engine) -> Ended:
+        history = engine.history
+        if self._fix:
+            await engine.baseline(skip=True, reviews=True)()
+        fix_rounds = MOST_REVIEWS - 1 if self._fix else 0
+        gate = ReviewPolicy(self._base_ref, fix_rounds, engine.steps(), fix_minor=False, per_base=True)
+        subjects = self.session.config.subjects
+        assign_fixes = functools.partial(assigning.for_fixes, history.started.name, EVERYWHERE, subjects)
+        try:
+            await engine.review(gate, Scope(self._spec(engine), EVERYWHERE, assign_fixes), prove=False)
+        finally:
+            if self._ticket and history.review:
+                _write_note(self._ticket.path, history.review)
+        if engine.halted:
+            return ending(RunOutcome.WAITING, engine.halted)
+        last = history.reviews[-1]
+        if last.verdict is Verdict.SHIP:
+            return ending(RunOutcome.DONE)
+        if last.verdict is not Verdict.RETHINK and (reason := verdict.why_it_waits(history)):
+            return ending(RunOutcome.WAITING, reason)
+        return ending(RunOutcome.FAILED, verdict.why_it_fails(history) or f"The verdict is {last.verdict}.")
+
+    def _spec(self, engine: Engine) -> tuple[Assignment, ...]:
+        """The ticket counts as accepted work, so that fixes to the change are held to its Validation and criteria."""
+        ticket = self._ticket
+        if ticket is None:
+            return ()
+        brief = _NOTE.sub("", ticket.text)
+        spec = Assignment(TicketId(ticket.id), ticket.title, brief, EVERYWHERE, ticket=ticket, parts=(ticket,))
+        engine.board.accept(spec, frozenset(self.session.repo.objects.paths(self._base, engine.history.started.tip)))
+        return (spec,)
+
+
+async def verify(repo: Repo, base_ref: str, ticket: Ticket | None, head: str) -> tuple[bool, str]:
+    """Whether this exact change has a SHIP, and a sentence that says so. Calls no agent and writes nothing."""
+    branch, tip = await repo.checked_out()
+    if head:
+        tip = await repo.resolve(head)
+        if not tip:
+            raise Refusal(Problem(f"{head!r} names no commit.", "Give a branch, a tag or a commit.", "--head"))
+        branch = (await repo.ask("rev-parse", "--symbolic-full-name", head)).removeprefix("refs/heads/")
+    base_ref, base = await _find_base(repo, base_ref, branch, tip)
+    what = f"the change from {base_ref} to {tip[:12]}"
+    for word, hash, aside in _verdicts(repo, ticket):
+        if hash and hash == repo.objects.change_hash(base, tip, aside.__contains__):
+            return word == Verdict.SHIP, f"The review of {what} is {word or 'void'}."
+    return False, f"There is no review of {what}. Run `frontier review`."
+
+
+def _verdicts(repo: Repo, ticket: Ticket | None) -> Iterator[tuple[str | None, str, frozenset[str]]]:
+    """Latest first, each with its change's hash and the files that the hash leaves out."""
+    for directory, first in storage.runs(repo.store):
+        for review in reversed(storage.read(directory).reviews):
+            yield review.verdict, review.hash, frozenset({*review.aside, first.subject})
+    if ticket:
+        for note in _NOTE.finditer(ticket.text):
+            yield note["verdict"], note["hash"], _aside(repo, ticket)
+
+
+async def _find_base(repo: Repo, ref: str, branch: str, tip: str) -> tuple[str, str]:
+    """The base ref, and its merge base with `tip`."""
+    if not tip:
+        raise Refusal(preflight.no_commit_yet(repo))
+    ref = ref or await _default_base(repo, branch)
+    commit = await repo.resolve(ref)
+    if not commit:
+        raise Refusal(Problem(f"{ref!r} names no commit.", "Give a branch, a tag or a commit.", "--base"))
+    base = await repo.merge_base(commit, tip)
+    if not base:
+        remedy = "In a shallow clone, run `git fetch --unshallow`; else give another --base."
+        raise Refusal(Problem(f"{ref} and HEAD have no commit in common.", remedy))
+    return ref, base
+
+
+async def _default_base(repo: Repo, branch: str) -> str:
+    default = await repo.ask("symbolic-ref", "-q", "--short", "refs/remotes/origin/HEAD")
+    for name in filter(None, (default.removeprefix("origin/"), "main", "master", "trunk")):
+        # On the main branch itself, the change is what has not been pushed.
+        refs = (f"origin/{name}", name) if name == branch else (name, f"origin/{name}")
+        for ref in refs:
+            if await repo.resolve(ref):
+                return ref
+    raise Refusal(Problem("No branch is called main, master or trunk.", "Name the base with --base."))
+
+
+def _aside(repo: Repo, ticket: Ticket | None) -> frozenset[str]:
+    if ticket is None:
+        return frozenset()
+    if not ticket.path.is_relative_to(repo.root):
+        raise Refusal(Problem("The ticket is outside this repository.", "Move it in; it may be ignored.", "--ticket"))
+    return frozenset([ticket.path.relative_to(repo.root).as_posix()])
+
+
+def _write_note(path: Path, review: Reviewed) -> None:
+    """The ticket holds one note: a new one takes the place of the last."""
+    note = (
+        f"Review by frontier: {review.verdict or 'VOID'}, round {review.round}, change {review.hash or 'none'}, "
+        f"base {review.base_ref}, merge base {review.base}, head {review.head}"
+    )
+    before = path.read_bytes().decode(errors="surrogateescape")
+    text, replaced = _NOTE.subn(lambda _: f"- {note}", before)
+    write_atomically(path, text if replaced else edit.add_comment(before, note))

@@ -1,0 +1,130 @@
+"""`frontier tell`, `stop` and `retry`: finding the ticket, seeing that the request fits it, and storing that."""
+
+import re
+from collections.abc import Sequence
+from pathlib import PurePosixPath
+
+from frontier.errors import Problem, Refusal
+from frontier.ledger import inbox
+from frontier.ledger.history import History
+from frontier.ledger.ticket_history import TicketHistory
+from frontier.model.facts import RunKind
+from frontier.model.ids import TicketId
+from frontier.model.instructions import FinishReason, Outcome, TicketPlanned
+from frontier.model.requests import Request, Retried, Retry, Stopped, Told
+from frontier.text import listed, one_line
+
+LONGEST_NOTE = 20_000  # characters
+_TRY_AGAIN = "Try it again with `frontier retry {id}`, or with a hint: `frontier tell {id} TEXT`."
+
+
+def find_ticket(history: History, name: str) -> TicketId:
+    plans = [ticket.plan for ticket in history.tickets.values() if not ticket.abandoned]
+    return find_among(plans, name, history.started.name)
+
+
+def find_among(plans: Sequence[TicketPlanned], name: str, feature: str) -> TicketId:
+    """By its id, with or without leading zeros, or by its file."""
+    ids = [plan.ticket for plan in plans]
+    if name in ids:
+        return TicketId(name)
+    matches = [plan.ticket for plan in plans if _is_called(plan, name)]
+    if len(matches) == 1:
+        return matches[0]
+    if matches:
+        raise Refusal(Problem(f"{one_line(name, 100)!r} could mean {listed(matches)}.", "Give one of those ids."))
+    known = f"Its tickets are {listed(ids, 20)}." if ids else "It has none."
+    what = f"{one_line(feature)} has no ticket {one_line(name, 100)!r}."
+    raise Refusal(Problem(what, f"{known} For another feature's run, pass --run."))
+
+
+def _is_called(plan: TicketPlanned, name: str) -> bool:
+    id = plan.ticket
+    if _plain(name) in (_plain(id), _plain(id.removeprefix("review-"))):
+        return True
+    file, given = PurePosixPath(plan.file), PurePosixPath(name.strip())
+    shorter = min(len(file.parts), len(given.parts))
+    return bool(shorter) and (file.parts[-shorter:] == given.parts[-shorter:] or str(given) == file.stem)
+
+
+def _plain(id: str) -> str:
+    return re.sub(r"^#?0*(?=\d)", "", id.strip().casefold())
+
+
+def submit(history: History, request: Request) -> None:
+    """`history` is the caller's own copy. Raises a Refusal that says what would fit."""
+    for earlier in inbox.waiting(history.directory):
+        if earlier.id not in history.requests and earlier.ticket in history.tickets:
+            history.apply(history.last, earlier)
+    ticket = history.tickets[request.ticket]
+    if problem := _unfit_for_any(history, ticket) or _unfit(request, ticket, is_live=history.ended is None):
+        raise Refusal(problem)
+    inbox.put(history.directory, request)
+
+
+def _unfit_for_any(history: History, ticket: TicketHistory) -> Problem | None:
+    id = ticket.plan.ticket
+    if history.started.kind is RunKind.UNDO:
+        return Problem("That run undoes tickets, and takes no requests.", "Name another run with --run.")
+    if ticket.outcome is Outcome.DROPPED:
+        return Problem(f"{id} was dropped.", "Set its status to ready-for-agent to have it built.")
+    if ticket.landed and ticket.outcome is Outcome.WAITING:
+        return Problem(f"{id} has landed, and is held.", ticket.reason)
+    if ticket.outcome in (Outcome.ACCEPTED, Outcome.DONE) or (ticket.landed and not ticket.outcome):
+        remedy = "Set its status to ready-for-agent to have more done on it"
+        return Problem(f"{id} is done.", f"{remedy}, or revert its work with `frontier undo {id}`.")
+    if history.ended and history.ended.complete:
+        return Problem(f"The run that had {id} is complete.", "Edit the ticket, and start another with `frontier run`.")
+    return None
+
+
+def _unfit(request: Request, ticket: TicketHistory, is_live: bool) -> Problem | None:
+    match request:
+        case Told():
+            return _unfit_note(request)
+        case Stopped():
+            return _unfit_stop(ticket, is_live)
+        case Retried():
+            return _unfit_retry(request, ticket, is_live)
+
+
+def _unfit_note(told: Told) -> Problem | None:
+    if not told.text.strip():
+        return Problem("The text is empty.", f'Give it in quotes, as in `frontier tell {told.ticket} "Use 1024."`.')
+    if len(told.text) > LONGEST_NOTE:
+        return Problem(f"The text is over {LONGEST_NOTE:,} characters.", "Commit it as a file, and give its path.")
+    return None
+
+
+def _unfit_stop(ticket: TicketHistory, is_live: bool) -> Problem | None:
+    id = ticket.plan.ticket
+    if ticket.stopped:
+        return Problem(f"{id} is stopped already.", f"`frontier retry {id}` sets it going again.")
+    if ticket.question:
+        return _asks(id)
+    if is_live and ticket.outcome is Outcome.FAILED:
+        return Problem(f"{id} has failed, so no agent is at work on it.", _TRY_AGAIN.format(id=id))
+    return None
+
+
+def _unfit_retry(retried: Retried, ticket: TicketHistory, is_live: bool) -> Problem | None:
+    id = ticket.plan.ticket
+    why = ticket.settled.why if ticket.settled else None
+    if ticket.question and retried.how is Retry.AGAIN:
+        return _asks(id)
+    if why is FinishReason.HELD and not ticket.triaged and not ticket.stopped:
+        return Problem(f"{id} is held by what its file or a blocker's says.", ticket.reason)
+    if is_live and not ticket.stopped and not ticket.outcome:
+        state = "is under way" if ticket.stage else "waits for its turn"
+        return Problem(f"{id} {state}.", f"Steer it with `frontier tell {id} TEXT`, or `frontier stop {id}` first.")
+    if ticket.outcome is Outcome.BLOCKED and ticket.settled and not ticket.stopped:
+        return Problem(f"{id} is blocked. {ticket.reason}", _TRY_AGAIN.format(id=ticket.settled.others[0]))
+    if retried.how is Retry.AS_IS and not ticket.has_work:
+        return Problem(f"{id} has no worktree, so there is nothing to accept.", "Leave out --as-is.")
+    if not ticket.spans and not (ticket.stopped or ticket.triaged or ticket.outcome is Outcome.FAILED):
+        return Problem(f"{id} has not been started.", ticket.reason or "The next run starts it.")
+    return None
+
+
+def _asks(id: str) -> Problem:
+    return Problem(f"{id} waits for your answer to its question.", f"Give it with `frontier tell {id} TEXT`.")

@@ -1,0 +1,326 @@
+"""The jobs that steps ask for: each is numbered, recorded and handed to the executor, and none is paid for twice."""
+
+import asyncio
+import itertools
+from collections import Counter
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, TypeVar
+
+from frontier.agents import conversation
+from frontier.agents.accepted import Accepted
+from frontier.agents.portable import PortableCall
+from frontier.agents.protocol import Agent, Call, Reply
+from frontier.agents.schemas import schema_for
+from frontier.engine.deadline import Deadline
+from frontier.engine.journal import Journal
+from frontier.engine.throttle import Throttle
+from frontier.errors import Halt
+from frontier.git import git_dirs, snapshots
+from frontier.jobs.job import Executor, Job, JobLost
+from frontier.jobs.logs import run_logged
+from frontier.ledger.ticket_history import JobHistory
+from frontier.model.events import Cause, Rejection
+from frontier.model.facts import (
+    AgentCalled,
+    AgentReplied,
+    AnswerReused,
+    CommandExited,
+    CommandPurpose,
+    CommandStarted,
+    Fact,
+    JobCutOff,
+    Snapshotted,
+)
+from frontier.model.ids import JobId, OrderId, TicketId
+from frontier.model.instructions import Cancel, Notice
+from frontier.model.reports import Ending, Usage
+from frontier.process import Exit
+from frontier.steps.effects import Answer, JobContext, Question
+from frontier.steps.project import Project
+from frontier.text import listed
+from frontier.workspace.checkout_copy import CheckoutCopy
+from frontier.workspace.settings_files import learn_secrets
+
+T = TypeVar("T")
+
+
+class JobRunner:
+    """What the jobs of an invocation have in common."""
+
+    def __init__(
+        self,
+        project: Project,
+        journal: Journal,
+        executor: Executor,
+        agents: Mapping[str, Agent],
+        budget: float | None,
+        fenced: bool,
+        max_calls: int | None = None,
+        deadline: Deadline | None = None,
+    ) -> None:
+        self.project = project
+        self.journal = journal
+        self.executor = executor
+        self.agents = agents  # by name
+        self.fenced = fenced
+        self.deadline = deadline or Deadline()
+        self.throttle = Throttle(journal, project.config.max_wait, budget, max_calls, self.deadline)
+        self.checkout_copy = None if fenced else CheckoutCopy(project.repo)
+        self._numbers = itertools.count(max(journal.history.jobs, default=0) + 1)
+        self._interrupted: dict[OrderId | None, Cancel] = {}
+        self._awaited: dict[OrderId | None, tuple[asyncio.Future[Any], bool]] = {}  # and whether it is a command
+
+    def record(self, fact: Fact | Notice) -> None:
+        """For an executor, to say where jobs run."""
+        self.journal.record(fact)
+
+    def interrupt(self, cancel: Cancel) -> None:
+        """End this order's job, and let it start no other."""
+        self._interrupted[cancel.order] = cancel
+        if cancel.order in self._awaited:
+            job, is_command = self._awaited[cancel.order]
+            if self._is_barred(cancel.order, is_command):
+                job.cancel()
+
+    async def interruptibly(self, order: OrderId | None, start: Callable[[], Awaitable[T]], is_command: bool) -> T:
+        """Raises a Rejection if it is interrupted, and Halt at the deadline."""
+        if not self._is_barred(order, is_command):
+            try:
+                async with self.deadline.for_work():
+                    job = asyncio.ensure_future(start())
+                    self._awaited[order] = job, is_command
+                    return await job
+            except asyncio.CancelledError:
+                step = asyncio.current_task()
+                if step is None or step.cancelling():  # the whole step is to end, as at Ctrl-C
+                    raise
+            finally:
+                self._awaited.pop(order, None)
+        raise Rejection(Cause.CANCELLED, "You interrupted it.")
+
+    def _is_barred(self, order: OrderId | None, is_command: bool) -> bool:
+        cancel = self._interrupted.get(order)
+        return cancel is not None and not (is_command and cancel.spares_commands)
+
+    def new_job(self, site: JobContext, stdin: str = "") -> Job:
+        ticket = site.ticket
+        env = {
+            "FRONTIER_SLOT": str(site.slot),
+            "FRONTIER_TICKET": ticket.id if ticket else "",
+            "FRONTIER_TICKET_FILE": str(site.path / self.project.files.relative(ticket.path)) if ticket else "",
+        }
+        id = JobId(next(self._numbers))
+        pinned = {self.project.branch: site.base} if site.base else {}
+        return Job(id, (), str(site.path), self.project.config.timeout, env, stdin, site.branch, pinned, site.excludes)
+
+
+@dataclass(frozen=True)
+class OrderEffects:
+    """The `Effects` of one order."""
+
+    runner: JobRunner
+    order: OrderId | None  # the baseline has none
+    ticket: TicketId  # whose time and money it spends
+    early: bool = False  # its answers are for a step that may never come
+
+    def record(self, fact: Fact | Notice) -> None:
+        self.runner.journal.record(fact)
+
+    async def sync(self) -> None:
+        await self.runner.journal.sync()
+
+    def scratch(self, slot: int) -> Path:
+        path = self.runner.journal.history.directory / "scratch" / str(slot)
+        path.mkdir(parents=True, exist_ok=True)
+        return path
+
+    @property
+    def set_aside_folder(self) -> Path:
+        return self.runner.journal.history.set_aside
+
+    async def _snapshot(self, site: JobContext, job: Job, when: str) -> None:
+        """Record what a ticket's worktree holds, and keep what is uncommitted. A lane holds nobody's work."""
+        if not site.branch:
+            return
+        repo, files = self.runner.project.repo, self.runner.project.files
+        status = await repo.status(site.path)
+        if not status.head:  # an orphan branch, for which the work is refused
+            return
+        new = (path for path in status.untracked if not files.is_litter(site.path, status.head, path))
+        snapshot = await snapshots.take(repo, site.path, status, (*status.changed, *status.unmerged, *new))
+        commit = await snapshots.keep(repo, site.path, snapshot, f"{when} job {job.id}")
+        self.record(Snapshotted(self.ticket, job.id, site.base, snapshot.head, commit))
+
+    async def _learn_secrets(self, site: JobContext) -> None:
+        project = self.runner.project
+        await learn_secrets(project.secrets, project.files, site.path, site.made, is_lane=not site.branch)
+
+    async def run(self, site: JobContext, script: str, purpose: CommandPurpose) -> tuple[JobId, Exit]:
+        return await self.runner.interruptibly(self.order, lambda: self._run(site, script, purpose), is_command=True)
+
+    async def _run(self, site: JobContext, script: str, purpose: CommandPurpose) -> tuple[JobId, Exit]:
+        runner = self.runner
+        secrets = runner.project.secrets
+        is_check = purpose is CommandPurpose.CHECK
+        out_of_reach = is_check and not site.in_reach
+        job = replace(runner.new_job(site), script=script, out_of_reach=out_of_reach, is_setup=not is_check)
+        tree = "" if site.in_reach else site.tree
+        await self._learn_secrets(site)
+        await self._snapshot(site, job, "Before")
+        self.record(
+            CommandStarted(job.id, self.order, self.ticket, secrets.hide(script), site.slot, purpose, tree, self.early)
+        )
+        try:
+            result = await run_logged(runner.executor, job, runner.journal.history.log(job.id), secrets=secrets)
+        except asyncio.CancelledError:
+            self.record(JobCutOff(job.id))
+            raise
+        except JobLost:
+            self.record(JobCutOff(job.id))
+            return await self._run(site, script, purpose)
+        self.record(CommandExited(job.id, result.exit.code, result.exit.timed_out))
+        if not result.exit.ok:  # its output is about to be quoted
+            await self._learn_secrets(site)
+        await self._snapshot(site, job, "After")
+        return job.id, result.exit
+
+    async def hides_checkout(self, site: JobContext) -> bool:
+        return await self.runner.executor.hides_checkout(str(site.path))
+
+    async def ask(self, site: JobContext, question: Question) -> Answer:
+        if paid := self.runner.journal.state.paid(self.ticket, question.key):
+            if paid.called.early and not self.early:
+                self.record(AnswerReused(paid.called.n))
+            return Answer(paid.replied, paid.called.head)
+        return await self.runner.interruptibly(self.order, lambda: self._ask(site, question), is_command=False)
+
+    async def _ask(self, site: JobContext, question: Question) -> Answer:
+        runner = self.runner
+        choices = runner.project.config.with_fallbacks(runner.project.config.agent_for(question.role))
+        name = session = prompt = ""
+        limits: Counter[str] = Counter()
+        errors: Counter[str] = Counter()
+        while True:
+            admitted = await runner.throttle.admit(choices)
+            resumes = runner.agents[admitted].resumes
+            if admitted != name:
+                name = admitted
+                session = _last_session(self._jobs, question, name) if resumes and question.follow_up else ""
+                prompt = question.follow_up if session else question.prompt
+                if limits and not session:
+                    prompt += "\n" + runner.project.prompts.render("taking_over")
+            try:
+                async with site.lent():
+                    reply, replied = await self._call(site, question, name, prompt, session)
+            except JobLost:
+                session, prompt = "", question.prompt
+                continue
+            if reply.ending is Ending.LOCKED_OUT:
+                raise Halt(f"{name}: {replied.why}")
+            if reply.ending in (Ending.CRASHED, Ending.NOT_STARTED) and session and not reply.session:
+                session = ""  # the agent has lost it, which is not the work's fault
+                prompt = question.prompt
+            elif reply.ending is Ending.LIMITED:
+                runner.throttle.pause(name, choices, reply.retry_at, limits[name], replied.why)
+                limits[name] += 1
+                if resumes and reply.session:
+                    session = reply.session
+            elif reply.ending is Ending.NOT_STARTED:
+                runner.throttle.pause_after_error(name, choices, errors[name], replied.why, self.ticket)
+                if not errors[name]:  # an ACP agent that needed no tool may only have forgotten its report
+                    prompt += "\n" + runner.project.prompts.render("again", why=replied.why)
+                errors[name] += 1
+            else:
+                return Answer(replied, question.head)
+
+    @property
+    def _jobs(self) -> list[JobHistory]:
+        return self.runner.journal.history.of(self.ticket).jobs
+
+    async def _call(
+        self, site: JobContext, question: Question, name: str, prompt: str, session: str
+    ) -> tuple[Reply, AgentReplied]:
+        runner = self.runner
+        role = question.role
+        secrets = runner.project.secrets
+        call = Call(
+            access=conversation.ACCESS[role],
+            cwd=site.path,
+            git_dir=git_dirs.git_dir(site.path),
+            common_dir=runner.project.repo.common_dir,
+            scratch=self.scratch(site.slot),
+            fenced=runner.fenced,
+            session=session,
+            spent=_spent(self._jobs, session),
+            timeout=runner.project.config.timeout,
+            schema=schema_for(role),
+            accepted=Accepted(runner.project.repo, await runner.project.repo.tip(runner.project.branch)),
+        )
+        job = runner.new_job(site, stdin=prompt)
+        job = replace(job, env={**job.env, "FRONTIER_ROLE": role.value})
+        if runner.project.config.cluster:
+            job = replace(job, launcher=PortableCall(name, runner.project.config, call))
+        if runner.checkout_copy:
+            await runner.checkout_copy.refresh()
+        await self._learn_secrets(site)
+        await self._snapshot(site, job, "Before")
+        log = runner.journal.history.log
+        transcript = conversation.Transcript(log(job.id, "prompt"), log(job.id), log(job.id, "raw"))
+        self.record(
+            AgentCalled(
+                job.id,
+                self.order,
+                self.ticket,
+                role,
+                name,
+                site.slot,
+                question.key,
+                question.label,
+                question.head,
+                self.early,
+            )
+        )
+        agent = runner.agents[name]
+        try:
+            reply, result = await conversation.converse(runner.executor, agent, call, job, transcript, secrets)
+        except conversation.Interrupted as interrupted:
+            self.record(JobCutOff(job.id, interrupted.session or session))
+            raise asyncio.CancelledError from None
+        except JobLost:
+            self.record(JobCutOff(job.id))
+            raise
+        try:
+            await self._learn_secrets(site)  # its report may quote one that has appeared meanwhile
+        finally:  # the reply is paid for, even if the run is interrupted just now
+            replied = conversation.read_reply(job.id, role, reply, result.exit, secrets)
+            self.record(replied)
+        if reply.refused:
+            who = f"The {role} of {site.ticket.id}" if site.ticket else f"The {role}"
+            self.record(Notice(f"{who} was refused by {name}'s permissions: {listed(list(reply.refused))}."))
+        await self._snapshot(site, job, "After")
+        return reply, replied
+
+
+def _last_session(jobs: Sequence[JobHistory], question: Question, agent: str) -> str:
+    for job in reversed(jobs):
+        called = job.start
+        if isinstance(called, AgentCalled) and called.role == question.role and called.label == question.label:
+            if called.agent != agent:
+                break
+            if job.session or job.cut_off:
+                return job.session
+    return ""
+
+
+def _spent(jobs: Sequence[JobHistory], session: str) -> Usage:
+    if not session:
+        return Usage()
+    used = [job.reply.usage for job in jobs if job.reply and job.reply.session == session]
+    costs = [usage.cost_usd for usage in used if usage.cost_usd is not None]
+    return Usage(
+        input_tokens=sum(usage.input_tokens for usage in used),
+        output_tokens=sum(usage.output_tokens for usage in used),
+        cost_usd=sum(costs) if costs else None,
+    )

@@ -1,0 +1,133 @@
+"""Making assignments. All that differs between a ticket, a round of fixes and a relay is settled here, as data."""
+
+from collections.abc import Collection
+from dataclasses import replace
+from pathlib import Path
+
+from frontier.config import Subjects
+from frontier.git.objects import Commit
+from frontier.model.assignments import (
+    FIXES_TRAILER,
+    RELAY_TRAILER,
+    TASK_TRAILER,
+    TICKET_TRAILER,
+    TITLE_TRAILER,
+    UNDO_TRAILER,
+    Assignment,
+    file_trailer,
+    fill_subject,
+    short_title,
+    slug,
+)
+from frontier.model.footprint import EVERYWHERE, Footprint
+from frontier.model.ids import TicketId
+from frontier.model.instructions import TicketPlanned
+from frontier.model.reports import Finding, Role
+from frontier.model.tickets import Feature, Ticket, TicketStatus
+from frontier.text import one_line
+from frontier.tickets.footprint import footprint_of, resolve
+from frontier.tickets.lock_files import LockFiles
+
+
+def lock_files(checkout: Path, tracked: Collection[str]) -> LockFiles:
+    """The workspaces are read from the user's side, so no worker can widen its own footprint."""
+
+    def read(name: str) -> bytes:
+        try:
+            return (checkout / name).read_bytes()
+        except OSError:  # as outside a sparse checkout
+            return b""
+
+    return LockFiles(tracked, read)
+
+
+def for_ticket(
+    ticket: Ticket, file: str, feature: Feature, subjects: Subjects, tracked: Collection[str], locks: LockFiles
+) -> Assignment:
+    """`file` is the ticket's, from the repository's root."""
+    live = tuple(task for task in ticket.tasks if task.state is not TicketStatus.DROPPED)
+    to_do = tuple(task for task in live if task.state.open)
+    parts = (ticket, *live)
+    trailers = [
+        f"{TICKET_TRAILER}: {one_line(f'{feature.name}/{ticket.id}')}",
+        file_trailer(file),
+        f"{TITLE_TRAILER}: {short_title(ticket.title)}",
+    ]
+    bounded = ticket
+    chosen = tuple(task for task in to_do if task.id == feature.task)
+    if chosen and len(to_do) > 1 and ticket.id in feature.scope:  # one task, and the ticket stays open
+        parts = to_do = chosen
+        trailers.append(f"{TASK_TRAILER}: {one_line(feature.task)}")
+        if chosen[0].boundary:
+            bounded = replace(ticket, tasks=chosen)
+    elif ticket.closes:
+        trailers.insert(0, f"Closes {ticket.closes}\n")
+    return Assignment(
+        id=TicketId(ticket.id),
+        title=ticket.title,
+        brief=ticket.text,
+        footprint=footprint_of(bounded, tracked, locks),
+        name=slug(Path(ticket.file).stem),
+        group=slug(feature.name),
+        subject=fill_subject(subjects.merge, ticket.id, ticket.title),
+        trailers=tuple(trailers),
+        ticket=ticket,
+        tasks=to_do,
+        parts=parts,
+    )
+
+
+def for_fixes(
+    run_name: str, footprint: Footprint, subjects: Subjects, planned: TicketPlanned, findings: list[Finding]
+) -> Assignment:
+    return Assignment(
+        id=planned.ticket,
+        title=planned.title,
+        brief="\n".join(f"{n}. {finding}" for n, finding in enumerate(findings, 1)),
+        footprint=footprint,
+        role=planned.role,
+        name=planned.ticket,
+        group=slug(run_name),
+        subject=fill_subject(subjects.fixes, planned.ticket, planned.title),
+        subject_setting="fixes",
+        trailers=(f"{FIXES_TRAILER}: {slug(run_name)}/{planned.fix_round}",),
+        has_own_criteria=False,
+    )
+
+
+def for_relay(name: str, charter: Ticket, subjects: Subjects, tracked: Collection[str], locks: LockFiles) -> Assignment:
+    return Assignment(
+        id=TicketId(name),
+        title=charter.title,
+        brief=charter.text,
+        footprint=resolve(charter.boundary, tracked, locks),
+        role=Role.RELAY,
+        name=f"relay-{name}",
+        group="relays",
+        subject=fill_subject(subjects.relay, name, charter.title),
+        subject_setting="relay",
+        trailers=(f"{RELAY_TRAILER}: {name}",),
+        parts=(charter,),
+        keeps_session=False,
+    )
+
+
+def for_undoing(built: Assignment, subjects: Subjects, merge: Commit | None) -> Assignment:
+    """`built` is the ticket as it was assigned."""
+    brief = (
+        f"Undo ticket {built.id}: take out all that it brought, and keep all other work, also where that came later "
+        f"and changed the same lines. The ticket was:\n\n{built.brief}"
+    )
+    return Assignment(
+        id=built.id,
+        title=built.title,
+        brief=brief,
+        footprint=Footprint.union([EVERYWHERE, built.footprint]),  # which may name frontier's settings
+        name=slug(f"undo-{built.name}"),
+        group=built.group,
+        subject=fill_subject(subjects.undo, built.id, built.title),
+        subject_setting="undo",
+        trailers=(f"{UNDO_TRAILER}: {merge.id}",) if merge else (),
+        ticket=built.ticket,
+        undoes=True,
+    )

@@ -1,0 +1,49 @@
+"""Whose work a retained branch is. A number alone does not say: tickets are renumbered, deleted and replaced."""
+
+from collections.abc import Collection, Mapping
+
+from frontier.engine.engine import Engine
+from frontier.model.assignments import Assignment
+from frontier.model.facts import TicketsRenamed
+from frontier.model.ids import TicketId
+from frontier.model.instructions import Notice, TicketPlanned
+from frontier.presence.survey import have_one_slug
+from frontier.text import one_line
+from frontier.workspace import names
+
+
+def follow(engine: Engine, assignments: Mapping[TicketId, Assignment]) -> None:
+    """File each retained branch under the id that its ticket has now."""
+    known = engine.history.tickets
+    retained = [ticket for ticket in known.values() if ticket.place and not (ticket.plan.fix_round or ticket.abandoned)]
+    stay = {ticket.plan.ticket for ticket in retained if is_same(ticket.plan, assignments.get(ticket.plan.ticket))}
+    moves: dict[TicketId, TicketId] = {}
+    for ticket in retained:
+        id = ticket.plan.ticket
+        if id in stay:
+            continue
+        free = [other for other in assignments.values() if other.id not in stay and other.id not in moves.values()]
+        heir = None if ticket.landed else _renumbered(ticket.plan, free)
+        if heir:
+            moves[id] = heir.id
+        elif id in assignments:
+            choices = map(TicketId, names.choices(f"{id}-replaced"))
+            moves[id] = next(name for name in choices if name not in known and name not in assignments)
+            what = f"{id} is no longer the ticket {one_line(ticket.plan.title, 100)!r}, so it starts afresh."
+            engine.record(Notice(f"{what} The old ticket's work is kept on {ticket.branch}."))
+    if moves:
+        engine.record(TicketsRenamed(tuple(moves.items())))
+
+
+def is_same(plan: TicketPlanned, assignment: Assignment | None) -> bool:
+    """It may be given another title, or another file name, but not both."""
+    if assignment is None or assignment.ticket is None:
+        return False
+    return plan.title == assignment.title or have_one_slug(plan.file, assignment.ticket.path.name)
+
+
+def _renumbered(plan: TicketPlanned, assignments: Collection[Assignment]) -> Assignment | None:
+    same = [other for other in assignments if other.title == plan.title]
+    if not same:
+        same = [other for other in assignments if is_same(plan, other)]
+    return same[0] if len(same) == 1 else None

@@ -1,0 +1,1 @@
+"""GitHub and GitLab: issues, pull requests and the clients that reach them."""

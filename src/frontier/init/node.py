@@ -1,0 +1,81 @@
+"""npm, pnpm, yarn and bun."""
+
+import json
+import re
+from typing import Any
+
+from frontier.init.inputs.node import node_inputs
+from frontier.init.scripts import package_scripts
+from frontier.init.tree import Toolchain, Tree, on_path
+
+_LOCKS = {  # the fastest first
+    "bun": ("bun.lock", "bun.lockb"),
+    "pnpm": ("pnpm-lock.yaml",),
+    "yarn": ("yarn.lock",),
+    "npm": ("package-lock.json", "npm-shrinkwrap.json"),
+}
+_INSTALLS = {  # with a lockfile; and without, so that none is written
+    "bun": ("bun install --frozen-lockfile", "bun install --no-save"),
+    "pnpm": ("pnpm install --frozen-lockfile", "pnpm install --no-lockfile"),
+    "yarn": ("yarn install --frozen-lockfile", "yarn install --no-lockfile"),
+    "npm": ("npm ci", "npm install --no-package-lock"),
+}
+_SETTINGS = {"bun": "bunfig.toml", "pnpm": "pnpm-workspace.yaml"}
+_BUN_TEST = re.compile(r"[._](test|spec)\.[cm]?[jt]sx?$")
+_TEST_CODE = re.compile(r"(^|/)(tests?|__tests__)(/.*)?\.[cm]?[jt]sx?$|[._](test|spec)\.[cm]?[jt]sx?$")
+_PLACEHOLDER = re.compile(r"(echo [^&;|]*((&&|;) *exit( \d)?)?|exit \d|true);?")  # a script that tests nothing
+# Names that projects give to a script for the tests, the most complete first.
+_TEST_WORDS = ("ci", "run", "once", "single", "all", "coverage", "cov", "unit")
+_TEST_SCRIPTS = ("test", *(f"test{mark}{word}" for word in _TEST_WORDS for mark in ":-_"), "ci:test", "ci-test")
+_SAMPLED = 200  # test files that are read
+
+
+def node(tree: Tree) -> Toolchain | None:
+    package = tree.table("package.json", json.loads)
+    named, _, version = str(package.get("packageManager") or "").partition("@")
+    tool = named or _manager(tree)
+    if not package or tool not in _INSTALLS:
+        return None
+    locked, unlocked = _INSTALLS[tool]
+    if tool == "yarn" and ("__metadata:" in tree.text("yarn.lock") or (version and not version.startswith("1."))):
+        locked, unlocked = "yarn install --immutable", ""
+    needs = any(package.get(key) for key in ("dependencies", "devDependencies", "optionalDependencies", "workspaces"))
+    setup = unlocked if needs or "pnpm-workspace.yaml" in tree.paths else ""
+    check, script = _check(tree, tool)
+    if check and _tests_need_a_build(tree, package):
+        script += f"\n{package_scripts(tree)['build']}"
+        check = f"{tool} run build && {check}"  # not in setup, which runs before a worker changes the code
+    setup = locked if tree.first(*_LOCKS[tool]) else setup
+    return Toolchain("package.json", check, setup, tool, script, node_inputs(tree, tool, _LOCKS[tool]))
+
+
+def _manager(tree: Tree) -> str:
+    tools = [tool for tool, locks in _LOCKS.items() if tree.first(*locks)]
+    tools = tools or [tool for tool, name in _SETTINGS.items() if name in tree.paths] or ["npm"]
+    return next(filter(on_path, tools), tools[0])
+
+
+def _check(tree: Tree, tool: str) -> tuple[str, str]:
+    """Return the command that runs the tests, and the text of the script that it calls."""
+    scripts = package_scripts(tree)
+    for name in _TEST_SCRIPTS:
+        if name in scripts and not _PLACEHOLDER.fullmatch(scripts[name].strip()):
+            is_short = name == "test" and tool != "bun"  # `bun test` would ignore the script
+            return f"{tool} test" if is_short else f"{tool} run {name}", scripts[name]
+    return "bun test" if tool == "bun" and any(map(_BUN_TEST.search, tree.paths)) else "", ""
+
+
+def _tests_need_a_build(tree: Tree, package: dict[str, Any]) -> bool:
+    """Whether they load build output, which the user's checkout has and a fresh worktree lacks."""
+    scripts = package_scripts(tree)
+    if "build" not in scripts or re.search(r"\bbuild\b", f"{scripts.get('pretest')} {scripts.get('test')}"):
+        return False
+    entry_points = str([package.get(key) for key in ("main", "module", "exports")])
+    tracked = {path.partition("/")[0] for path in tree.paths}
+    outputs = set(re.findall(r"'(?:\./)?(dist|build|lib|out)/", entry_points)) - tracked
+    if not outputs:
+        return False
+    modules = [re.escape(str(package.get("name"))), *(rf"(\.\.?/)+{output}" for output in outputs)]
+    either = "|".join(modules)
+    loads = re.compile(rf"""\b(from|import|require)[ (]*["']({either})["'/]""")
+    return any(loads.search(tree.text(path)) for path in sorted(filter(_TEST_CODE.search, tree.paths))[:_SAMPLED])

@@ -1,0 +1,66 @@
+"""The named commands that a project keeps for make, just, npm and the like."""
+
+import json
+import re
+import tomllib
+from typing import Any
+
+from frontier.init.tree import Tree, inside
+
+_MAKE_RULE = re.compile(r"^([^\s:=#][^:=#\n]*)::?(?![:=])(.*)((?:\n(?:\t.*|#.*|if.*|else.*|endif.*|$))*)", re.MULTILINE)
+_QUOTED = r"""(?:"[^"\n]*"|'[^'\n]*')"""
+_JUST_RECIPE = re.compile(
+    rf"""^@?([\w-]+)((?:{_QUOTED}|[^:"'\n])*):(?!=)(.*)((?:\n(?:[ \t].*|$))*)""",
+    re.MULTILINE,
+)
+_JUST_PARAMETER = re.compile(rf"([*+$]*)([\w-]+)(?:\s*=\s*({_QUOTED}|\([^)]*\)|\S+))?")
+_JUST_ALIAS = re.compile(r"^alias +([\w-]+) *:= *([\w-]+)", re.MULTILINE)
+
+
+def makefile(tree: Tree) -> str:
+    return tree.first("GNUmakefile", "makefile", "Makefile")
+
+
+def justfile(tree: Tree) -> str:
+    return min((path for path in tree.paths if path.lower() in ("justfile", ".justfile")), default="")
+
+
+def make_targets(tree: Tree) -> dict[str, str]:
+    text = tree.text(makefile(tree)).replace("\\\n", " ")
+    targets: dict[str, str] = {}
+    for names, rest, recipe in _MAKE_RULE.findall(text):
+        for name in names.split():
+            targets[name] = targets.get(name, "") + rest + recipe
+    return targets
+
+
+def just_recipes(tree: Tree) -> dict[str, str]:
+    """Those that can be run with no argument."""
+    text = tree.text(justfile(tree)).replace("\\\n", " ")
+    recipes = {}
+    for name, signature, needs, body in _JUST_RECIPE.findall(text):
+        parameters = _JUST_PARAMETER.findall(signature)
+        if all(default or "*" in marks for marks, _, default in parameters):
+            recipes[name] = needs + body
+    return recipes | {alias: recipes[name] for alias, name in _JUST_ALIAS.findall(text) if name in recipes}
+
+
+def package_scripts(tree: Tree) -> dict[str, str]:
+    scripts = inside(tree.table("package.json", json.loads), "scripts")
+    return {name: body for name, body in scripts.items() if isinstance(body, str) and body.strip()}
+
+
+def hatch_environments(tree: Tree) -> dict[str, dict[str, Any]]:
+    """Each with what it inherits from its template."""
+    declared = inside(tree.table("hatch.toml", tomllib.loads), "envs")
+    declared = declared or inside(tree.table("pyproject.toml", tomllib.loads), "tool", "hatch", "envs")
+
+    def resolved(name: str, heirs: tuple[str, ...]) -> dict[str, Any]:
+        own = inside(declared, name)
+        template = str(own.get("template", name if name == "hatch-test" else "default"))
+        if own.get("detached") or template in (name, *heirs):
+            return own
+        inherited = {key: value for key, value in resolved(template, (*heirs, name)).items() if key != "matrix"}
+        return inherited | own | {"scripts": inside(inherited, "scripts") | inside(own, "scripts")}
+
+    return {name: resolved(name, ()) for name in declared}

@@ -1,0 +1,179 @@
+"""The user's checkouts: which paths lead into one, and what is there. It only ever reads them."""
+
+import os
+import re
+import subprocess
+from collections.abc import Iterable
+from dataclasses import dataclass
+from enum import Enum, auto
+from functools import cached_property
+from pathlib import Path
+
+from frontier.git.repo import Repo
+
+_BUILD_OUTPUT = {"build", "_build", ".build", "dist", "dist-newstyle", "target", "out", "bin", "obj", "lib", "zig-out"}
+_OF_A_VENV = {"bin", "lib", "lib64", "include"}
+_PYTHON_SIGNS = ("pyvenv.cfg", "conda-meta")
+# A path starts a word, or follows a flag such as -I, a URL's // or a shell's :- default.
+_BEFORE = r"(?:(?<![\w./*~})-])|(?<=(?<![\w./-])-[A-Za-z])|(?<=//)|(?<=:-))"
+_AFTER = r"""(?![\w.+@~-])(?P<rest>/[^\s"'`:;,&|()<>]*)?"""
+
+
+class Content(Enum):
+    SOURCE = auto()  # the root, or something tracked
+    MISSING = auto()
+    BUILT = auto()  # untracked, in a directory with a name such as build/
+    DIRECTORY = auto()  # any other untracked one
+    FILE = auto()  # any other untracked one
+    APART = auto()  # none of the project's code: a Python environment, git's directory, a link that leads out
+
+
+@dataclass(frozen=True)
+class CheckoutPath:
+    """A path in a checkout."""
+
+    root: Path
+    relative: Path
+    content: Content
+    top: Path  # the outermost untracked path that it is in, if it is untracked
+
+    @property
+    def path(self) -> Path:
+        return self.root / self.relative
+
+    @property
+    def may_be_code(self) -> bool:
+        """Whether a check that reads this path may be testing the checkout. A missing path may be a pattern."""
+        return self.content in (Content.SOURCE, Content.BUILT, Content.MISSING)
+
+
+class Checkouts:
+    """It asks git only about paths that lead into a checkout, and remembers the answers."""
+
+    def __init__(self, repo: Repo, elsewhere: Iterable[Path] = ()) -> None:
+        """For a mirror, `elsewhere` are the checkouts of the repository that it mirrors."""
+        self.repo = repo
+        self._elsewhere = tuple(elsewhere)
+        self._spots: dict[str, CheckoutPath | None] = {}
+        self._listings: dict[Path, set[str]] = {}
+
+    @cached_property
+    def roots(self) -> list[Path]:
+        """The innermost first, since one may be inside another."""
+        found = {self.repo.root, self.repo.main_checkout, *self._elsewhere}
+        for pointer in self.repo.common_dir.glob("worktrees/*/gitdir"):
+            try:
+                found.add((pointer.parent / os.fsdecode(pointer.read_bytes()).removesuffix("\n")).parent)
+            except OSError:  # it is being removed
+                continue
+        real = {path.resolve() for path in found if os.path.exists(path / ".git")}
+        return sorted((path for path in real if not self.repo.is_frontiers(path)), reverse=True)
+
+    @cached_property
+    def hold_home(self) -> bool:
+        """Then what is untracked there is everything else that the user has."""
+        home = Path.home().resolve()
+        return any(home.is_relative_to(root) for root in self.roots)
+
+    @property
+    def can_be_hidden(self) -> bool:
+        """Whether the fence keeps a check from the checkouts."""
+        return self.repo.fence is not None and not self.hold_home
+
+    @cached_property
+    def spellings(self) -> dict[str, Path]:
+        """The ways in which a user may write each root."""
+        found = {str(root): root for root in self.roots}
+        typed = Path(os.environ.get("PWD") or "/")  # it may go through a link
+        for path in (typed, *typed.parents):
+            if path.is_absolute() and path.resolve() in self.roots:
+                found[str(path)] = path.resolve()
+        for text, root in list(found.items()):
+            if Path.home() in Path(text).parents:
+                below = Path(text).relative_to(Path.home())
+                found |= {f"{home}/{below}": root for home in ("~", "$HOME", "${HOME}", "$(HOME)", '"$HOME"')}
+        return found | {text.replace(" ", "\\ "): root for text, root in found.items()}
+
+    @cached_property
+    def mention(self) -> re.Pattern[str]:
+        """Matches a path into a checkout among other text, as the groups `root` and `rest`."""
+        roots = "|".join(map(re.escape, sorted(self.spellings, key=len, reverse=True)))
+        return re.compile(f"{_BEFORE}(?P<root>{roots}){_AFTER}")
+
+    def mentioned(self, match: re.Match[str]) -> CheckoutPath | None:
+        return self.locate(f"{self.spellings[match['root']]}{match['rest'] or ''}")
+
+    def named_in(self, text: str) -> list[CheckoutPath]:
+        """Return the paths into a checkout that a text spells out."""
+        return [spot for spot in map(self.mentioned, self.mention.finditer(text)) if spot]
+
+    def locate(self, path: str) -> CheckoutPath | None:
+        """Where an absolute path leads, if that is into a checkout."""
+        if path not in self._spots:
+            self._spots[path] = self._spot(Path(os.path.normpath(path))) or self._spot(Path(os.path.realpath(path)))
+        return self._spots[path]
+
+    @cached_property
+    def python_environments(self) -> list[Path]:
+        """Those near the top of the checkout in which frontier was started."""
+        root = self.repo.root
+        found = [
+            sign.parent for name in _PYTHON_SIGNS for depth in ("*", "*/*") for sign in root.glob(f"{depth}/{name}")
+        ]
+        return [path for path in found if self._holds(path, Content.APART)]
+
+    def loose_ends(self) -> list[Path]:
+        """What is at the top of a checkout and is no part of the project, such as a .env."""
+        entries = (entry for root in {self.repo.root, self.repo.main_checkout} for entry in root.iterdir())
+        return sorted(
+            entry for entry in entries if entry.name != ".git" and self._holds(entry, Content.FILE, Content.APART)
+        )
+
+    def _holds(self, path: Path, *contents: Content) -> bool:
+        spot = self.locate(str(path))
+        return spot is not None and spot.content in contents
+
+    def _root_of(self, path: Path) -> Path | None:
+        if any(map(path.is_relative_to, self.repo.worktrees_dirs)):
+            return None
+        return next((root for root in self.roots if path.is_relative_to(root)), None)
+
+    def _spot(self, path: Path) -> CheckoutPath | None:
+        root = self._root_of(path)
+        if root is None:
+            return None
+        relative = path.relative_to(root)
+        top = root
+        for name in relative.parts:
+            if name not in self._tracked_in(top):
+                return CheckoutPath(root, relative, self._untracked_content(path, top / name), top / name)
+            top /= name
+        return CheckoutPath(root, relative, Content.SOURCE, top)
+
+    def _untracked_content(self, path: Path, top: Path) -> Content:
+        if self.hold_home or top.name == ".git" or path.is_relative_to(self.repo.common_dir):
+            return Content.APART
+        if any(is_python_environment(above) for above in (path, *path.parents) if above.is_relative_to(top)):
+            return Content.APART
+        if top.name in _OF_A_VENV and is_python_environment(top.parent):
+            return Content.APART
+        if not self._root_of(Path(os.path.realpath(top))):
+            return Content.APART
+        if not os.path.exists(path):
+            return Content.MISSING
+        if top.name in _BUILD_OUTPUT:
+            return Content.BUILT
+        return Content.DIRECTORY if os.path.isdir(path) else Content.FILE
+
+    def _tracked_in(self, directory: Path) -> set[str]:
+        if directory not in self._listings:
+            names = b""
+            if os.path.isdir(directory):
+                listing = ["git", "ls-tree", "-z", "--name-only", "HEAD"]
+                names = subprocess.run(listing, cwd=directory, env=self.repo.env, capture_output=True).stdout
+            self._listings[directory] = set(os.fsdecode(names).split("\0"))
+        return self._listings[directory]
+
+
+def is_python_environment(directory: Path) -> bool:
+    return any(os.path.exists(directory / sign) for sign in _PYTHON_SIGNS)

@@ -1,0 +1,108 @@
+"""Running jobs on this machine: with private refs, fenced, marked and timed."""
+
+import asyncio
+import os
+import shutil
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+
+from frontier import process
+from frontier.git import private
+from frontier.git.repo import Repo
+from frontier.jobs.checkouts import Checkouts
+from frontier.jobs.environment import Environment
+from frontier.jobs.job import Emit, Job, JobResult, Printed
+from frontier.jobs.script import command_line
+from frontier.marks import SESSIONS
+from frontier.model.ids import JobId
+
+_PYTHONPATH = Path(__file__).resolve().with_name("pythonpath")
+_MOST_LOOSE_ENDS = 64  # each is a mount, and slows every check
+
+
+class LocalExecutor:
+    def __init__(self, repo: Repo, checkouts: Checkouts | None = None) -> None:
+        self._repo = repo
+        self._fence = repo.fence
+        self._stops: dict[JobId, asyncio.Future[None]] = {}  # of the jobs that are running
+        self._checkouts = checkouts or Checkouts(repo)
+        self._inherited = process.child_environment()
+        self._environment = Environment(self._checkouts, self._inherited)
+
+    async def run(self, job: Job, emit: Emit) -> JobResult:
+        self._stops[job.id] = asyncio.get_running_loop().create_future()
+        try:
+            async with private.repository(self._repo, Path(job.worktree), job.branch, job.pinned, job.excludes):
+                return JobResult(job.id, await self._run(job, emit))
+        finally:
+            del self._stops[job.id]
+
+    async def hides_checkout(self, worktree: str) -> bool:
+        return self._checkouts.can_be_hidden
+
+    def cancel(self, job_id: JobId) -> None:
+        stop = self._stops.get(job_id)
+        if stop and not stop.done():
+            stop.set_result(None)
+
+    async def _run(self, job: Job, emit: Emit) -> process.Exit:
+        tail = bytearray()
+
+        def hear(printed: Printed) -> None:
+            tail.extend(printed.data)
+            del tail[: -process.TAIL]
+            emit(printed)
+
+        exit, hung = await process.stream(
+            await self._child(job),
+            out=lambda data: hear(Printed(data)),
+            err=lambda data: hear(Printed(data, is_stdout=False)),
+            stop=self._stops[job.id],
+        )
+        if hung and job.script:
+            hear(Printed(_describe_hang(hung, job.timeout).encode(errors="replace"), is_stdout=False))
+        return replace(exit, tail=tail.decode(errors="replace"))
+
+    @cached_property
+    def _shown(self) -> list[Path]:
+        """What stays in sight in a hidden checkout."""
+        checkouts = self._checkouts
+        loose_ends = checkouts.loose_ends()[:_MOST_LOOSE_ENDS]
+        return [_PYTHONPATH, *loose_ends, *checkouts.python_environments, *self._environment.still_named()]
+
+    async def _child(self, job: Job) -> process.ChildSpec:
+        worktree = Path(job.worktree)
+        env = process.unattended(self._environment.in_worktree(worktree))
+        path = self._inherited.get("PATH")  # not the worktree's: a worker must not be able to swap its own judge
+        argv = list(job.argv)
+        if not argv:
+            env.setdefault("CI", "true")  # or a test runner may watch for changes, or adopt another tree's server
+            argv = await asyncio.to_thread(command_line, job.script, env, path)
+        elif env.get("PATH") != path:
+            argv[0] = shutil.which(argv[0], path=path) or argv[0]
+        env["PYTHONPATH"] = os.pathsep.join(filter(None, [str(_PYTHONPATH), env.get("PYTHONPATH")]))
+        env["FRONTIER_CHECKOUTS"] = os.pathsep.join(map(str, self._checkouts.roots))
+        env["FRONTIER_WORKTREE"] = job.worktree
+        fence = []
+        if self._fence and self._checkouts.can_be_hidden and job.out_of_reach:
+            fence = self._fence.around(worktree, self._checkouts.roots, self._shown)
+        elif self._fence:
+            fence = self._fence.around(worktree)
+        return process.ChildSpec(
+            argv=[*fence, *argv],
+            cwd=worktree,
+            env={**env, **job.env},
+            timeout=job.timeout,
+            mark=next(self._repo.marks.for_jobs),
+            stdin=job.stdin.encode(errors="replace"),
+            records=self._repo.store / SESSIONS,
+        )
+
+
+def _describe_hang(commands: list[list[str]], timeout: float) -> str:
+    """Say what a command was waiting for. An argument is shown whole or not at all, so that a secret can be hidden."""
+    lines = [f"frontier: the time limit of {timeout:g} s was reached while these were running:"]
+    for command in commands[:10]:
+        lines.append("  " + " ".join(word if len(word) <= 200 else "…" for word in command[:12]))
+    return "\n" + "\n".join(lines) + "\n"

@@ -1,0 +1,170 @@
+"""The landings of one feature or relay, by the branch's trailers and by the ledgers, and which of them are gone."""
+
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import PurePosixPath
+from urllib.parse import unquote
+
+from frontier.git.objects import Commit
+from frontier.git.repo import Repo
+from frontier.ledger.history import History
+from frontier.model.assignments import (
+    FILE_TRAILER,
+    FIXES_TRAILER,
+    RELAY_TRAILER,
+    TASK_TRAILER,
+    TICKET_TRAILER,
+    TITLE_TRAILER,
+    short_title,
+    slug,
+)
+from frontier.model.facts import RunKind
+from frontier.model.ids import TicketId, fixes_id
+from frontier.model.instructions import TicketPlanned
+from frontier.model.tickets import Feature
+from frontier.presence import ledgers
+from frontier.presence.ancestry import Ancestry
+from frontier.presence.ledgers import PastRun
+from frontier.presence.questions import Absence, Presence
+from frontier.text import one_line
+from frontier.tickets.draft import split_name
+from frontier.workspace.files import place_in
+
+
+@dataclass(frozen=True)
+class Delivery:
+    """One landing of a ticket, a task, a round of review fixes or a relay."""
+
+    ticket: TicketId
+    onto: str  # the commit that the branch had before
+    merge: Commit | None = None  # None: it needed none
+
+    @property
+    def task(self) -> str:
+        """Empty if it closed the ticket."""
+        return self.merge.trailer(TASK_TRAILER) if self.merge else ""
+
+
+@dataclass(frozen=True)
+class Survey:
+    runs: list[PastRun]
+    ancestry: Ancestry
+    presence: Presence
+    present: list[Delivery]  # newest first, with those that only a ledger knows before those of the branch
+    gone: dict[str, Absence]  # by merge
+    missing: dict[TicketId, list[Delivery]]  # those that are gone, and were not built again
+
+    def merges_on_branch(self) -> dict[TicketId, list[Commit]]:
+        """Each ticket's that still have their work, newest first."""
+        found: dict[TicketId, list[Commit]] = {}
+        for delivery in self.present:
+            if delivery.merge and delivery.merge.id in self.ancestry.commits:
+                found.setdefault(delivery.ticket, []).append(delivery.merge)
+        return found
+
+
+async def of_feature(repo: Repo, feature: Feature, tip: str) -> Survey:
+    runs = ledgers.runs_of(repo.store, RunKind.RUN, place_in(repo, feature.root))
+    plans = [TicketPlanned(TicketId(t.id), t.title, file=place_in(repo, t.path)) for t in feature.tickets]
+    return await take(repo, RunKind.RUN, feature.name, runs, tip, plans)
+
+
+async def of_run(repo: Repo, history: History, tip: str) -> Survey:
+    started = history.started
+    runs = ledgers.runs_of(repo.store, started.kind, started.subject)
+    return await take(repo, started.kind, started.name, runs, tip, [ticket.plan for ticket in history.scope])
+
+
+async def take(
+    repo: Repo, kind: RunKind, name: str, runs: list[PastRun], tip: str, plans: Sequence[TicketPlanned] = ()
+) -> Survey:
+    """`name` is the feature's or the relay's, `runs` are its own, and `plans` are its tickets as they are now."""
+    ancestry = Ancestry(repo.objects, tip)
+    by_trailer = _by_trailer(ancestry, kind, name)
+    deliveries = list(_without_namesakes(repo, _only_in_ledgers(repo, runs, by_trailer) + by_trailer, plans))
+    presence = Presence(repo, ancestry)
+    gone = await presence.gone([delivery.merge for delivery in deliveries if delivery.merge])
+    present, absent = [], []
+    for delivery in deliveries:
+        if delivery.merge and delivery.merge.id in gone:
+            absent.append(delivery)
+        else:
+            present.append(delivery)
+    found = Survey(runs, ancestry, presence, present, gone, missing={})
+    for delivery in absent:
+        rivals = (other for other in present if other.ticket == delivery.ticket)
+        if not any([await _stands_in_for(repo, found, other, delivery) for other in rivals]):
+            found.missing.setdefault(delivery.ticket, []).append(delivery)
+    return found
+
+
+def _without_namesakes(repo: Repo, deliveries: list[Delivery], plans: Sequence[TicketPlanned]) -> Iterator[Delivery]:
+    """A number is used again for a later ticket, and two features' directories may have one name."""
+    by_id = {plan.ticket: plan for plan in plans}
+    for delivery in deliveries:
+        plan, merge = by_id.get(delivery.ticket), delivery.merge
+        file = unquote(merge.trailer(FILE_TRAILER), errors="surrogateescape") if merge else ""
+        if not plan or not merge or file in ("", plan.file):
+            yield delivery
+            continue
+        if os.path.isfile(repo.root / file):  # that ticket is still there, so it is not this one under a new name
+            continue
+        if merge.trailer(TITLE_TRAILER) == short_title(plan.title) or have_one_slug(file, plan.file):
+            yield delivery
+        else:
+            yield replace(delivery, ticket=TicketId(f"{delivery.ticket}-replaced"))
+
+
+def have_one_slug(file: str, other: str) -> bool:
+    one, another = (split_name(PurePosixPath(path).stem)[1] for path in (file, other))
+    return one != "" and one == another
+
+
+def _by_trailer(ancestry: Ancestry, kind: RunKind, name: str) -> list[Delivery]:
+    merges = (commit for commit in ancestry.commits.values() if commit.id in ancestry.landings)
+    return [Delivery(TicketId(id), merge.parents[0], merge) for merge in merges if (id := _owner(merge, kind, name))]
+
+
+def _owner(merge: Commit, kind: RunKind, name: str) -> str:
+    """Whose merge it is, or "" if it belongs to some other feature or relay."""
+    if kind is RunKind.RELAY:
+        return name if merge.trailer(RELAY_TRAILER) == name else ""
+    feature, _, id = merge.trailer(TICKET_TRAILER).partition("/")
+    if feature == one_line(name):
+        return id
+    group, _, round = merge.trailer(FIXES_TRAILER).partition("/")
+    return fixes_id(round) if group == slug(name) else ""
+
+
+def _only_in_ledgers(repo: Repo, runs: list[PastRun], known: list[Delivery]) -> list[Delivery]:
+    seen = {delivery.merge.id for delivery in known if delivery.merge}
+    found = []
+    for run in runs:
+        for landing in reversed(run.landings):
+            if not landing.merge:
+                found.append(Delivery(landing.ticket, landing.old))
+            elif landing.merge not in seen and repo.objects.has(landing.merge):
+                seen.add(landing.merge)
+                found.append(Delivery(landing.ticket, landing.old, repo.objects.commit(landing.merge)))
+    return found
+
+
+async def _stands_in_for(repo: Repo, found: Survey, other: Delivery, gone: Delivery) -> bool:
+    """Whether the two are separate builds of the same work. If one was made on top of the other, both are needed."""
+    assert gone.merge
+    if other.task not in ("", gone.task) or not repo.objects.has(other.onto):
+        return False
+    if await found.presence.was_at(gone.merge, other.onto):
+        return False
+    if not other.merge:
+        return other.onto == gone.onto or not await repo.contains(gone.onto, other.onto)
+    if found.gone[gone.merge.id].revert and other.merge.id not in found.ancestry.commits:
+        # An older build whose merge has gone may count as present only because it conflicts with the branch.
+        return _landed_later(found.runs, other.merge, gone.merge)
+    return not await found.presence.was_at(other.merge, gone.onto)
+
+
+def _landed_later(runs: list[PastRun], merge: Commit, other: Commit) -> bool:
+    newest_first = (landing.merge for run in runs for landing in reversed(run.landings))
+    return next((id for id in newest_first if id in (merge.id, other.id)), "") == merge.id

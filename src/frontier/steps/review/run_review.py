@@ -1,0 +1,173 @@
+"""One round of review: every lens and then a lead, or the lead alone to confirm a round of fixes."""
+
+import asyncio
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from frontier.model.assignments import Assignment, Decision, digest
+from frontier.model.events import Rejection, ReviewDone
+from frontier.model.facts import Landing
+from frontier.model.footprint import Footprint
+from frontier.model.instructions import RunReview
+from frontier.model.reports import Finding, Report, Role, Verdict
+from frontier.steps.effects import Effects, JobContext, Question
+from frontier.steps.project import Project
+from frontier.steps.review import material
+from frontier.text import listed
+from frontier.workspace.lanes import Lane
+
+
+@dataclass(frozen=True)
+class LandedFixes:
+    landing: Landing
+    declared: material.Declared
+
+
+@dataclass(frozen=True)
+class ReviewRequest:
+    order: RunReview
+    spec: Sequence[Assignment]  # what the change was meant to do
+    footprint: Footprint  # where a fix worker may write
+    tickets: Sequence[Assignment] = ()  # all of the feature's, to say whose a finding is
+    fixes: Sequence[LandedFixes] = ()
+    settled: Sequence[Finding] = ()  # fixed in earlier rounds
+    declared: material.Declared = ()  # by the workers
+    decisions: Sequence[Decision] = ()
+
+
+async def hear(request: ReviewRequest, project: Project, lanes: Sequence[Lane], effects: Effects) -> ReviewDone:
+    """It takes a lane for each lens."""
+    order = request.order
+    fixes = _only_fixes_since(request, project)
+    if fixes and order.may_confirm:
+        report, void = await _confirm(request, project, lanes[0], effects, fixes)
+    else:
+        report, void = await _read_whole(request, project, lanes, effects)
+    if report:
+        report = replace(report, findings=_placed(request, project, report.findings))
+    open_findings = _placed(request, project, order.open_findings)
+    return ReviewDone(order.order, report, tuple(void), open_findings, after_fixes=fixes is not None)
+
+
+def _only_fixes_since(request: ReviewRequest, project: Project) -> LandedFixes | None:
+    """The round of fixes that is all that has happened since the last review, if there is one."""
+    before = request.order.prior_head
+    same_code = project.files.same_code
+    for fixes in request.fixes:
+        landing = fixes.landing
+        is_known = project.repo.objects.has(before) and project.repo.objects.has(landing.new)
+        if is_known and same_code(before, landing.old) and same_code(landing.new, request.order.diff.head):
+            return fixes
+    return None
+
+
+async def _confirm(
+    request: ReviewRequest, project: Project, lane: Lane, effects: Effects, fixes: LandedFixes
+) -> tuple[Report | None, list[str]]:
+    try:
+        return await _ask_lead(request, project, lane, effects, {}, fixes), []
+    except Rejection as rejection:
+        return None, [rejection.reason]
+
+
+async def _read_whole(
+    request: ReviewRequest, project: Project, lanes: Sequence[Lane], effects: Effects
+) -> tuple[Report | None, list[str]]:
+    """The merged report, and why any lens or the lead gave none."""
+    lenses = project.config.review.lenses
+    asked = [_ask_lens(request, project, lane, effects, lens) for lane, lens in zip(lanes, lenses, strict=True)]
+    results = await asyncio.gather(*asked, return_exceptions=True)  # one that halts lets the others finish
+    reports = {}
+    void = []
+    for lens, result in zip(lenses, results, strict=True):
+        if isinstance(result, Report):
+            reports[lens] = result
+        elif isinstance(result, Rejection):
+            void.append(result.reason)
+        else:
+            raise result
+    if not reports:
+        return None, void
+    findings = [*request.order.open_findings, *(finding for report in reports.values() for finding in report.findings)]
+    if not findings:
+        return Report(verdict=Verdict.SHIP), void
+    try:
+        return await _ask_lead(request, project, lanes[0], effects, reports, None), void
+    except Rejection as rejection:
+        return Report(findings=tuple(dict.fromkeys(findings))), [*void, rejection.reason]
+
+
+def _key(request: ReviewRequest, *more: str) -> str:
+    """An answer that has been paid for holds for one change, one wording and one set of the user's decisions."""
+    diff = request.order.diff
+    return digest(diff.hash, diff.spec, *more, *(decision.text for decision in request.decisions))
+
+
+async def _ask_lens(request: ReviewRequest, project: Project, lane: Lane, effects: Effects, lens: str) -> Report:
+    diff = request.order.diff
+    site = await _site(request, project, lane)
+    prompt = project.prompts.render(
+        Role.REVIEWER,
+        lens=lens,
+        focus=project.config.review.lenses[lens],
+        declared=request.declared,
+        objections=[],
+        **await material.for_prompt(
+            project, effects.scratch(lane.slot), diff.base, diff.head, request.spec, request.decisions
+        ),
+    )
+    question = Question(Role.REVIEWER, f"lens:{_key(request, lens)}", prompt, label=lens)
+    return await material.ask_for_findings(project, effects, site, question)
+
+
+async def _ask_lead(
+    request: ReviewRequest,
+    project: Project,
+    lane: Lane,
+    effects: Effects,
+    reports: dict[str, Report],
+    confirming: LandedFixes | None,
+) -> Report:
+    diff = request.order.diff
+    since = confirming.landing.old if confirming else ""
+    site = await _site(request, project, lane)
+    prompt = project.prompts.render(
+        Role.LEAD,
+        reports=[(lens, report.verdict, list(map(str, report.findings))) for lens, report in reports.items()],
+        open_findings=list(map(str, request.order.open_findings)),
+        decided=list(map(str, request.settled)) if confirming else [],
+        declared=confirming.declared if confirming else request.declared,
+        confirming=confirming is not None,
+        **await material.for_prompt(
+            project, effects.scratch(lane.slot), since or diff.base, diff.head, request.spec, request.decisions
+        ),
+    )
+    question = Question(Role.LEAD, f"lead:{_key(request, since, *reports)}", prompt)
+    return await material.ask_for_findings(project, effects, site, question)
+
+
+async def _site(request: ReviewRequest, project: Project, lane: Lane) -> JobContext:
+    await lane.reset(request.order.diff.head)
+    await lane.bring(project.feature_files(*request.spec))
+    return JobContext(lane.path, lane.slot, lent=lambda: lane.lent_to_agent(request.order.diff.head))
+
+
+def _placed(request: ReviewRequest, project: Project, findings: Sequence[Finding]) -> tuple[Finding, ...]:
+    return tuple(replace(finding, belongs=_belongs(request, project, finding.file)) for finding in findings)
+
+
+def _belongs(request: ReviewRequest, project: Project, file: str) -> str:
+    """Why a fix worker may not mend a finding in this file, or ""."""
+    footprint = request.footprint
+    if not file:
+        return "" if footprint.everywhere else "It names no file, so it cannot be placed in a footprint."
+    if file.startswith(("/", "../")):
+        return "It is outside the repository."
+    if project.files.is_protected(file, footprint):
+        return "It is in a ticket or in frontier's settings, which only you may change."
+    if footprint.allows(file):
+        return ""
+    bounded = (ticket for ticket in request.tickets if not ticket.footprint.everywhere)
+    owners: list[str] = [ticket.id for ticket in bounded if ticket.footprint.allows(file)]
+    whose = f"It belongs to ticket {listed(owners)}" if owners else "It needs a ticket of its own"
+    return f"{whose}: it is outside the footprints of what this run merged."
