@@ -10,24 +10,39 @@ from collections import defaultdict
 
 from bench.graphs import JOBS, Costs, Graph
 from frontier.model import facts
-from frontier.model.events import Candidate, Cause, Compared, Diff, Passed, Proved, ReviewDone, Setback, Step, Worked
+from frontier.model.events import (
+    Aborted,
+    AbortReason,
+    Candidate,
+    Cause,
+    Compared,
+    Diff,
+    Passed,
+    Prefetched,
+    Proved,
+    ReviewDone,
+    Setback,
+    Step,
+    Worked,
+)
 from frontier.model.instructions import (
     Advance,
-    CallOff,
     Cancel,
     Compare,
     JudgeEarly,
-    Prepare,
+    PrefetchOrder,
+    PrepareWorktree,
     Prove,
     ReviewEarly,
     RunReview,
-    WarmUp,
+    WarmUpLane,
     Work,
 )
 from frontier.model.reports import Report, Verdict
-from frontier.schedule.nodes import Limits, ReviewPolicy, TicketSpec
+from frontier.schedule.limits import Limits, ReviewPolicy
 from frontier.schedule.scheduler import Scheduler
 from frontier.schedule.state import RunState
+from frontier.schedule.ticket import TicketSpec
 
 LENSES = 4
 
@@ -38,20 +53,21 @@ class Run:
         self.graph = graph
         self.now = 0.0
         self.calls = 0
-        self.wasted = 0  # calls whose answer was about something that never landed
         self._costs = costs
         self._agent = {ticket.id: ticket.agent for ticket in graph}
         rng = random.Random(seed)
         self._broken = {ticket.id for ticket in graph if rng.random() < red}
-        limits = Limits(JOBS, JOBS, eager=eager, prepares=True, warms=True, reviews=True)
+        limits = Limits(JOBS, JOBS, eager=eager, prepares_worktrees=True, warms_lanes=True, review_follows=True)
         self._scheduler = Scheduler(RunState(), "base", limits)
         self._events: list = []  # a heap
         self._numbers = itertools.count()
         self._ready: dict[object, float] = {}  # the places that are set up, each since when
         self._built: set[str] = set()
         self._holds: dict[str, set[str]] = defaultdict(set)  # each commit's tickets
-        self._answers: dict[tuple[str, int], float] = {}  # asked early: by kind and candidate, when they come
+        self._early_calls: dict[tuple[str, int], int] = {}  # by kind and candidate, until their answers are used
+        self._cut_off: set[tuple[str, int]] = set()  # those that were cancelled before they had answered
         self._last_landed = 0
+        self._merged_onto: dict[str, str] = {}
 
     def play(self) -> "Run":
         scheduler = self._scheduler
@@ -59,8 +75,13 @@ class Run:
         self._at(self._set_up(("lane", 1)) + self._costs.check, None)
         self._drive(scheduler.add(TicketSpec(ticket.id, ticket.blocked_by) for ticket in self.graph))
         assert not scheduler.cut_short
-        self._drive([*scheduler.prove(), *scheduler.open_gate(ReviewPolicy("base", 1))])
+        self._drive([*scheduler.start_proof(), *scheduler.start_review(ReviewPolicy("base", 1))])
         return self
+
+    @property
+    def wasted(self) -> int:
+        """Return the number of calls whose answer was about something that never landed."""
+        return sum(self._early_calls.values())
 
     def _drive(self, instructions: list) -> None:
         while True:
@@ -71,7 +92,7 @@ class Run:
             self.now, _, event = heapq.heappop(self._events)
             if isinstance(event, Passed) and event.step is Step.LAND:
                 self._note_landing(event)
-            instructions = self._scheduler.handle(event) if event else self._scheduler.baseline_passed()
+            instructions = self._scheduler.handle(event) if event else self._scheduler.end_baseline()
 
     def _at(self, time: float, event: object) -> None:
         heapq.heappush(self._events, (time, next(self._numbers), event))
@@ -84,23 +105,21 @@ class Run:
     def _obey(self, instruction: object) -> None:
         costs = self._costs
         match instruction:
-            case Prepare():
-                self._set_up(instruction.ticket)
-            case WarmUp():
-                self._set_up(("twin" if instruction.for_judge else "lane", instruction.lane))
+            case PrepareWorktree():
+                self._at(self._set_up(instruction.ticket), Prefetched(instruction.order))
+            case WarmUpLane():
+                place = ("twin" if instruction.for_judge else "lane", instruction.lane)
+                self._at(self._set_up(place), Prefetched(instruction.order))
             case Work():
                 self._work(instruction)
             case Advance():
                 self._advance(instruction)
-            case JudgeEarly(beside=order):
-                self.calls += 1
-                self._answers["judge", order.candidate] = self._set_up(("twin", order.lane)) + costs.judge
+            case JudgeEarly(test=test):
+                self._ask_early("judge", test.candidate, 1)
+                self._at(self._set_up(("twin", test.lane)) + costs.judge, Prefetched(instruction.order))
             case ReviewEarly():
-                self.calls += LENSES
-                self._answers["review", instruction.candidates[-1]] = self.now + costs.reviewer
-            case CallOff():
-                self.wasted += self._answers.pop(("judge", instruction.candidate), None) is not None
-                self.wasted += LENSES * (self._answers.pop(("review", instruction.candidate), None) is not None)
+                self._ask_early("review", instruction.candidates[-1], LENSES)
+                self._at(self.now + costs.reviewer, Prefetched(instruction.order))
             case Cancel():
                 self._cancel(instruction)
             case Prove():
@@ -111,9 +130,14 @@ class Run:
                 end = self._answer("review", self._last_landed, costs.reviewer, LENSES)
                 self._at(end, ReviewDone(instruction.order, Report(verdict=Verdict.SHIP)))
 
+    def _ask_early(self, kind: str, candidate: int, calls: int) -> None:
+        self.calls += calls
+        self._early_calls[kind, candidate] = calls
+
     def _answer(self, kind: str, candidate: int, seconds: float, calls: int) -> float:
-        if (kind, candidate) in self._answers:
-            return max(self.now, self._answers.pop((kind, candidate)))
+        if (kind, candidate) in self._early_calls and (kind, candidate) not in self._cut_off:
+            del self._early_calls[kind, candidate]
+            return self.now
         self.calls += calls
         return self.now + seconds
 
@@ -127,14 +151,18 @@ class Run:
             self._broken.discard(id)
         self.calls += seconds > 0
         self._built.add(id)
-        self._at(self._set_up(id) + seconds, Worked(order.order, id, f"work on {id}", order.base))
+        fork = f"commit {order.ahead[-1]}" if order.ahead else order.base
+        self._at(self._set_up(id) + seconds, Worked(order.order, id, f"work on {id}", fork))
 
     def _advance(self, order: Advance) -> None:
         id, step, lane = order.ticket, order.step, ("lane", order.lane)
         commit = f"commit {order.candidate or order.order}"
         end = self.now
         event = Passed(order.order, id, step, commit)
-        if step is Step.MERGE:
+        if step is Step.MERGE and order.speculative and not self._is_under(order.fork, order.onto):
+            event = Aborted(order.order, id, step, AbortReason.NEEDS_ACCEPTED_BASE)
+        elif step is Step.MERGE:
+            self._merged_onto[commit] = order.onto
             self._holds[commit] = self._holds[order.onto] | {id}
             event = Passed(order.order, id, step, commit, Candidate(order.order, id, order.onto, order.head, commit))
         elif step in (Step.TEST, Step.CONTROL, Step.AS_BUILT):
@@ -149,12 +177,24 @@ class Run:
         if isinstance(event, Setback):
             del self._ready[lane]  # it is cold after a candidate that does not land
 
+    def _is_under(self, commit: str, tip: str) -> bool:
+        while tip and tip != commit:
+            tip = self._merged_onto.get(tip, "")
+        return tip == commit
+
     def _cancel(self, cancel: Cancel) -> None:
         order = self._scheduler.state.running[cancel.order]
         self._events = [item for item in self._events if getattr(item[2], "order", None) != cancel.order]
         heapq.heapify(self._events)
-        self._ready.pop(("lane", order.lane), None)
-        self._at(self.now, Setback(order.order, order.ticket, order.step, Cause.CANCELLED))
+        if isinstance(order, JudgeEarly):
+            self._cut_off.add(("judge", order.test.candidate))
+        elif isinstance(order, ReviewEarly):
+            self._cut_off.add(("review", order.candidates[-1]))
+        if isinstance(order, PrefetchOrder):
+            self._at(self.now, Prefetched(order.order))
+        else:
+            self._ready.pop(("lane", order.lane), None)
+            self._at(self.now, Aborted(order.order, order.ticket, order.step, AbortReason.CANCELLED))
 
     def _note_landing(self, event: Passed) -> None:
         state = self._scheduler.state

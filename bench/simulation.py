@@ -6,9 +6,10 @@ from dataclasses import replace
 from bench.graphs import JOBS, Graph, levels
 from frontier.model.events import Candidate, Passed, Step, Worked
 from frontier.model.instructions import Advance, FinishTicket, Outcome, Work
-from frontier.schedule.nodes import Limits, TicketSpec
+from frontier.schedule.limits import Limits
 from frontier.schedule.scheduler import Scheduler
 from frontier.schedule.state import RunState
+from frontier.schedule.ticket import TicketSpec
 
 
 def scheduled(graph: Graph, jobs: int = JOBS, lanes: int = 0) -> float:

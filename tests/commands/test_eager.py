@@ -34,16 +34,37 @@ def test_each_thing_starts_beside_what_it_rests_on_and_is_paid_for_once(chain):
     chain.assert_tidy()
 
 
-def test_a_dependent_has_its_blockers_work_and_no_other_that_is_unaccepted(project):
-    for id, blockers in ("01", "None"), ("02", "None"), ("03", "None"), ("04", "01, 02"), ("05", "04"):
+def test_a_dependent_starts_on_its_blockers_candidate_and_is_tested_behind_it(project):
+    for id, blockers in ("01", "None"), ("02", "None"), ("03", "01, 02"), ("04", "03"):
         project.ticket(id, blockers, boundary=f"`t{id}.txt`")
-    project.check("! ls t0* || await seen")
-    seeing = f'ls t0* > "$STAGE/seen"; signal seen; {BUILDS}'
-    project.script({"worker:01": f"await third; {BUILDS}", "worker:03": f"{BUILDS}; signal third", "worker:05": seeing})
+    project.check("if [ -e t04.txt ]; then signal all-in-lanes; elif ls t0*; then await all-in-lanes; fi")
+    project.script({"worker:04": f'ls t0* > "$STAGE/seen"; {BUILDS}'})
     project.commit()
-    assert project.run("--eager").code == 0
-    assert (project.stage / "seen").read_text().split() == ["t01.txt", "t02.txt", "t04.txt"]
-    assert len(project.calls("worker")) == 5 and len(own_commits(project)) == 5
+
+    result = project.run("--eager")
+
+    assert result.code == 0 and (project.stage / "seen").read_text().split() == ["t01.txt", "t02.txt", "t03.txt"], (
+        result
+    )
+    assert own_commits(project) == [f"Work on 0{n}" for n in range(1, 5)] and len(project.calls()) == 8
+    assert len(project.ledger("Work")) == 4 and not project.ledger("Aborted")
+    project.assert_tidy()
+
+
+def test_work_that_was_only_ahead_in_the_queue_and_fails_does_not_land_with_a_dependent(project):
+    for id, blockers in ("01", "None"), ("02", "None"), ("03", "02"):
+        project.ticket(id, blockers)
+    project.configure(follow_ups=0, keep_going=True)
+    project.check("if [ -e t01.txt ]; then signal first-in-lane; await built; exit 1; fi")
+    third = f"test -e t01.txt; {BUILDS}; signal built"
+    project.script({"worker:02": f"await first-in-lane; {BUILDS}", "worker:03": third})
+    project.commit()
+
+    result = project.run("--eager")
+
+    assert result.outcomes == {"01": "failed", "02": "accepted", "03": "accepted"}, result
+    assert own_commits(project) == ["Work on 02", "Work on 03"] and "t01.txt" not in project.files()
+    assert len(project.calls("worker:03")) == 1
 
 
 def test_blockers_that_do_not_merge_are_waited_for(project):
@@ -78,12 +99,13 @@ def test_a_dependent_that_the_mending_breaks_catches_up_with_no_follow_up(chain)
         {
             "worker:01": ["put name old", "put name new"],
             "judge:01": [f"await built; {unmet}", ":"],
-            "worker:02": ["exit 1", "cp name uses; commit; signal built", "cp name uses"],
+            "worker:02": ["cp name uses; commit; signal built", "cp name uses"],
         }
     )
     chain.commit()
     result = chain.run("--eager")
     assert (result.code, chain.read("uses")) == (0, "new\n"), result
+    assert [sent["setback"]["cause"] for sent in chain.ledger("SendBack")] == ["unmet", "raced"]
 
 
 def test_if_a_blocker_fails_the_dependent_is_blocked_and_its_work_is_used_later(chain):
@@ -109,10 +131,14 @@ def test_an_early_verdict_on_another_tree_does_not_count(project):
 
 
 def test_a_red_baseline_still_lands_nothing_and_keeps_what_was_built(chain):
+    chain.ticket("03")
     chain.check('await built; test -e "$STAGE/signal-mended"')
-    chain.script({"worker:02": "signal built; await mended; put t02.txt"})
+    chain.script({"worker:03": "await first; signal built; await mended; put t03.txt"})
     before = chain.commit()
-    assert (chain.run("--eager").code, chain.git("rev-parse", "main")) == (2, before)
+    running = chain.start("run", "feature", "--eager", "--no-review")
+    wait_until(lambda: chain.calls() and chain.ledger("Worked"))
+    chain.signal("first")
+    assert (chain.finish(running).code, chain.git("rev-parse", "main")) == (2, before)
     chain.signal("mended")
     assert (chain.run("--eager").code, len(chain.calls("worker:01"))) == (0, 1)
 
@@ -160,17 +186,20 @@ def test_a_worker_that_rewrites_its_blockers_work_is_sent_back(chain, damage):
     assert {file for file in chain.files() if file.endswith(".txt")} == {"t01.txt", "t02.txt"}
 
 
-@pytest.mark.parametrize(("when", "record"), [("after", "Replaying"), ("before", "Grounded#2")])
+@pytest.mark.parametrize(("when", "record"), [("after", "Replaying"), ("before", "Landing#2")])
 def test_a_kill_while_a_dependent_moves_onto_accepted_work_costs_nothing(chain, when, record):
-    chain.check("[ ! -e t01.txt ] || await built")
-    chain.script({"worker:01": BUILDS, "worker:02": f"{BUILDS}; signal built"})
+    chain.configure(follow_ups=1)
+    chain.check("if [ -e bad.txt ]; then await built; exit 1; fi; [ ! -e t01.txt ] || await built")
+    first = [f"put bad.txt; {BUILDS}", "rm bad.txt"] if record == "Replaying" else BUILDS
+    chain.script({"worker:01": first, "worker:02": f"{BUILDS}; signal built"})
     chain.commit()
     assert strike(chain, "SIGKILL", when, record, command=("run", "feature", "--json", "--no-review", "--eager"))[0]
 
     result = chain.run("--eager")
 
     assert (result.code, len(chain.calls("worker:02"))) == (0, 1), result
-    assert own_commits(chain) == ["Work on 01", "Work on 02"]
+    assert own_commits(chain).count("Work on 02") == 1 and "not accepted" not in chain.git("log", "--format=%s")
+    assert "bad.txt" not in chain.files()
 
 
 @pytest.mark.parametrize("trouble", ["hook", "triage"])

@@ -28,8 +28,9 @@ from frontier.model.reports import (
     Verdict,
 )
 from frontier.report import stored_runs
-from frontier.schedule.nodes import Limits, TicketSpec
+from frontier.schedule.limits import Limits
 from frontier.schedule.scheduler import Scheduler
+from frontier.schedule.ticket import TicketSpec
 
 
 class Story:
@@ -120,14 +121,14 @@ class Story:
         instructions, running, order = scheduler.add(nodes), [], itertools.count()
         for _ in itertools.count() if events is None else range(events + 1):
             for instruction in instructions:
-                self.journal.write(instruction, self.at)
+                self.journal.record_scheduled(instruction, self.at)
                 if isinstance(instruction, Work | Advance):
                     job = self._work(instruction) if isinstance(instruction, Work) else self._advance(instruction)
                     heapq.heappush(running, (self.at + next(job), next(order), job))
             if not running or events == 0:
                 break
             self.at, _, job = heapq.heappop(running)
-            self.journal.write(event := next(job), self.at)
+            self.journal.record_scheduled(event := next(job), self.at)
             instructions, events = scheduler.handle(event), events and events - 1
         return self
 

@@ -6,9 +6,10 @@ import pytest
 
 from frontier.model.events import Candidate, Cause, Conflicted, Passed, Resolved, Setback, Step, Worked
 from frontier.model.instructions import Advance, FinishReason, FinishTicket, Outcome, Resolve, SendBack, Work, step_of
-from frontier.schedule.nodes import Limits, TicketSpec
+from frontier.schedule.limits import Limits
 from frontier.schedule.scheduler import Scheduler
 from frontier.schedule.state import RunState
+from frontier.schedule.ticket import TicketSpec
 
 
 def start(*nodes, **limits):

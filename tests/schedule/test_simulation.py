@@ -5,7 +5,7 @@ from collections import Counter
 
 import pytest
 
-from frontier.model.events import Cause
+from frontier.model.events import AbortReason, Cause
 from frontier.model.instructions import FinishReason, Outcome
 from support.simulation import World
 from support.talkative import TalkativeWorld
@@ -147,6 +147,7 @@ def test_an_eager_run_keeps_every_promise(world):
         for id in played.tickets - played.guilty:
             assert played.settled.get(id) is not Outcome.FAILED, f"seed {seed}"
         seen.update(played.seen)
-    assert min(seen[what] for what in ("Prepare", "Discard", "WarmUp", "JudgeEarly", "ReviewEarly", "CallOff")) > 20, (
+    prefetches = ("PrepareWorktree", "DiscardWorktree", "WarmUpLane", "JudgeEarly", "ReviewEarly")
+    assert min(seen[what] for what in (*prefetches, "merged behind a blocker", AbortReason.NEEDS_ACCEPTED_BASE)) > 20, (
         seen
     )

@@ -12,7 +12,8 @@ from frontier.agents.prompt import Prompts
 from frontier.agents.registry import make_agent
 from frontier.engine.job_runner import JobRunner, OrderEffects
 from frontier.engine.journal import Journal
-from frontier.engine.plan.assigning import for_ticket, lock_files
+from frontier.engine.plan.assigning import for_ticket, read_lock_files
+from frontier.engine.plan.plan import Plan
 from frontier.git.repo import Repo
 from frontier.jobs.job import JobResult, Printed
 from frontier.jobs.secrets import Secrets
@@ -62,7 +63,9 @@ class Bench:
         files = PathPolicy.of_feature(repo, frozenset(f"feature/{ticket.file}" for ticket in feature.tickets))
         self.project = Project(repo, settings, files, Secrets([]), Prompts(repo.root), "main", self.base, feature)
         self.assignments = [
-            for_ticket(ticket, f"feature/{ticket.file}", feature, settings.subjects, (), lock_files(feature.root, ()))
+            for_ticket(
+                ticket, f"feature/{ticket.file}", feature, settings.subjects, (), read_lock_files(feature.root, ())
+            )
             for ticket in feature.tickets
         ]
         self.assignment = self.assignments[0]
@@ -70,12 +73,13 @@ class Bench:
         self.journal = Journal(repository.stage / "run")
         self.journal.record(TicketPlanned("01", "Part 01"))
         agents = {"scripted": make_agent("scripted", settings, repo.root)}
-        jobs = OrderEffects(JobRunner(self.project, self.journal, self.executor, agents, None, False), None, "01")
+        self.maker = WorktreeMaker(repo, [], [], {})
+        runner = JobRunner(Plan(self.journal, self.project), self.maker, self.executor, agents, None, False)
+        jobs = OrderEffects(runner, None, "01")
         self.run, self.ask, self.scratch, self.sync = jobs.run, jobs.ask, jobs.scratch, jobs.sync
         self.set_aside_folder = jobs.set_aside_folder
         self.lanes = [Lane(n, files, settings, self.record) for n in range(1, 5)]
         self.lane = self.lanes[0]
-        self.maker = WorktreeMaker(repo, [], [], {})
 
     def record(self, fact):
         self.facts.append(fact)

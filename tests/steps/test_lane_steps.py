@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from msgspec import structs
 
-from frontier.model.events import Cause, Passed, Step
+from frontier.model.events import AbortReason, Cause, Passed, Step
 from frontier.model.facts import ChangeMeasured, FileStat, Judged, Landed, Landing
 from frontier.model.footprint import EVERYWHERE
 from frontier.model.instructions import Compare, RunReview
@@ -87,7 +87,7 @@ def test_a_commit_of_the_users_stops_a_landing_and_gives_the_new_tip(bench, proj
     project.write("mine.txt", "mine\n")
     tip = project.commit()
     event = bench.do(land, request)
-    assert (event.cause, event.tip, bench.recorded(Landing)) == (Cause.MOVED, tip, [])
+    assert (event.why, event.tip, bench.recorded(Landing)) == (AbortReason.BRANCH_MOVED, tip, [])
 
 
 def test_a_review_asks_each_lens_in_a_lane_of_its_own_and_then_the_lead(bench):

@@ -15,6 +15,8 @@ from dataclasses import replace
 from frontier.ledger.records import FORMAT, decode, encode
 from frontier.model import facts
 from frontier.model.events import (
+    Aborted,
+    AbortReason,
     Candidate,
     Cause,
     Compared,
@@ -22,6 +24,7 @@ from frontier.model.events import (
     Diff,
     Halted,
     Passed,
+    Prefetched,
     Proved,
     Resolved,
     ReviewDone,
@@ -30,37 +33,40 @@ from frontier.model.events import (
     Worked,
 )
 from frontier.model.instructions import (
-    NO_SLOT,
     Advance,
-    CallOff,
     Cancel,
     Compare,
-    Discard,
+    DiscardWorktree,
     FinishReason,
     FinishTicket,
     JudgeEarly,
     Notice,
     Order,
     Outcome,
-    Prepare,
+    PrefetchOrder,
+    PrepareWorktree,
     Prove,
     Reopen,
     Resolve,
+    ReviewEarly,
     Reviewed,
     RunReview,
     SendBack,
     TicketPlanned,
+    WarmUpLane,
     Work,
     step_of,
 )
 from frontier.model.reports import Ending, Finding, FixRuling, Report, Role, Severity, Status, Verdict
 from frontier.schedule.allowances import CHECKPOINTS, FOLLOWED_UP, OBJECTION_ROUNDS
-from frontier.schedule.nodes import MOST_CHECKPOINTS, Limits, ReviewPolicy, TicketSpec
+from frontier.schedule.limits import Limits, ReviewPolicy
 from frontier.schedule.scheduler import Scheduler
 from frontier.schedule.state import Attempt, RunState
+from frontier.schedule.ticket import MOST_CHECKPOINTS, TicketSpec, TicketState
 
 RUNS_CODE = (Step.TEST, Step.CONTROL, Step.AS_BUILT, Step.JUDGE)
 WORKERS_FAULTS = [Cause.CHECKPOINT, Cause.STALLED, Cause.VOID, Cause.REFUSED, Cause.TRIAGE, Cause.FATAL]
+PrefetchInWorktree = PrepareWorktree | DiscardWorktree
 RESOLVERS_FAULTS = [Cause.UNRESOLVED, Cause.ONE_SIDED, Cause.ONE_SIDED, Cause.FATAL]
 
 
@@ -92,8 +98,8 @@ def random_nodes(rng, asks_user):
 
 
 def remembered(state):
-    """Looking a ticket up gives it an empty try, which means nothing."""
-    return vars(state) | {"tries": {id: current for id, current in state.tries.items() if current != Attempt()}}
+    """Looking a ticket up gives it an empty attempt, which means nothing."""
+    return vars(state) | {"attempts": {id: current for id, current in state.attempts.items() if current != Attempt()}}
 
 
 class World:
@@ -107,7 +113,9 @@ class World:
         self.limits = Limits(rng.randint(1, 5), rng.randint(1, 5), rng.randint(0, 2), rng.random() < 0.5)
         self.limits = replace(self.limits, lanes_keep_files=seed % 3 > 0)
         if "eager" in weather:
-            self.limits = replace(self.limits, eager=True, prepares=True, warms=True, reviews=True)
+            self.limits = replace(
+                self.limits, eager=True, prepares_worktrees=True, warms_lanes=True, review_follows=True
+            )
         self.gate = (
             None if "relay" in self.nodes else ReviewPolicy("base", rng.randint(0, 3), fix_minor=rng.random() < 0.5)
         )
@@ -135,6 +143,8 @@ class World:
         self.forks, self.worker_saw = {}, {}  # by ticket, and by head
         self.down_for = 0  # commands
         self.failures = {}
+        self.trees_under = {}  # by commit: its content, and that of each first parent
+        self.speculative = set()  # the tickets whose branch stands on unaccepted work
 
     def play(self):
         while True:
@@ -159,19 +169,19 @@ class World:
             self.replayed.apply(record)
         self.orders, self.cancelled, self.collided, self.settled, self.notices = [], set(), set(), {}, []
         self.stopping = self.halted = False
-        self.ahead, self.early = set(), set()  # the tickets with a worktree made ahead, and the candidates judged early
+        self.ahead = set()  # the tickets with a worktree made ahead
         self.landed_before = set(self.landed)
         if self.landing:
             self.conclude_landing()
         self.record(facts.Started(FORMAT, facts.RunKind.RUN, *[""] * 7, 0, 0, 0, self.limits.jobs, "", True))
-        self.started = {id for id in self.nodes if self.state.tries[id].begun}
+        self.started = {id for id in self.nodes if self.state.attempts[id].begun}
         self.scheduler = Scheduler(self.state, self.tip, self.limits)
         to_do = [self.without_landed(node) for id, node in self.nodes.items() if id in self.tickets - self.landed]
         self.drive(self.begin(to_do))
         if self.gate and self.landed and not self.scheduler.cut_short:
-            self.drive([*self.scheduler.prove(), *self.scheduler.open_gate(self.gate)])
+            self.drive([*self.scheduler.start_proof(), *self.scheduler.start_review(self.gate)])
             while self.scheduler.has_new_work and not self.scheduler.cut_short:
-                self.drive([*self.scheduler.prove(), *self.scheduler.open_gate(self.gate)])
+                self.drive([*self.scheduler.start_proof(), *self.scheduler.start_review(self.gate)])
             if not self.scheduler.has_new_work:
                 self.check_review_is_over()
 
@@ -227,7 +237,7 @@ class World:
                 self.check_review_order(instruction)
             case Cancel():
                 (order,) = (order for order in self.orders if order.order == instruction.order)
-                assert step_of(order) is not Step.LAND
+                assert getattr(order, "step", None) is not Step.LAND
                 self.cancelled.add(order)
             case TicketPlanned():
                 self.check_fixes(instruction)
@@ -240,16 +250,21 @@ class World:
             case Reviewed():
                 has_blocker = any(finding.severity == "blocker" for finding in instruction.open_findings)
                 assert instruction.verdict is not Verdict.SHIP or not (has_blocker or instruction.void)
-            case Prepare():
+            case PrepareWorktree():
                 assert instruction.ticket not in self.ahead and len(self.ahead) < self.limits.jobs
+                self.check_worktree_is_free(instruction.ticket)
                 self.ahead.add(instruction.ticket)
-            case Discard():
+            case DiscardWorktree():
+                self.check_worktree_is_free(instruction.ticket)
                 self.ahead.remove(instruction.ticket)
-            case JudgeEarly():
-                assert not self.nodes[instruction.beside.ticket].exclusive
-                self.early.add(instruction.beside.candidate)
-            case CallOff():
-                self.early.discard(instruction.candidate)
+            case WarmUpLane():
+                assert instruction.for_judge or instruction.lane not in {order.lane for order in self.in_lanes}
+            case JudgeEarly(test=test):
+                assert test in self.in_lanes and not self.nodes[test.ticket].exclusive
+                assert test.lane not in {order.test.lane for order in self.running(JudgeEarly)}
+                assert test.lane not in {order.lane for order in self.running(WarmUpLane) if order.for_judge}
+            case ReviewEarly():
+                assert not self.running(ReviewEarly | RunReview)
             case Notice():
                 self.notices.append(instruction.text)
         if isinstance(instruction, Order):
@@ -264,7 +279,7 @@ class World:
         if isinstance(event, Halted) or (isinstance(event, Setback) and event.cause is Cause.HALT):
             self.halted = True
         elif isinstance(event, Setback) and event.cause is Cause.TRIAGE:
-            is_early = getattr(self.state.running[event.order], "rests_on", ())  # then it counts only later
+            is_early = getattr(self.state.running[event.order], "ahead", ())  # then it counts only later
             self.stopping |= not (self.limits.keep_going or is_early)
         elif isinstance(event, Setback) and event.cause in (Cause.UNRESOLVED, Cause.ONE_SIDED):
             self.resolvers.setdefault(event.ticket, Counter())[event.cause] += 1
@@ -280,6 +295,9 @@ class World:
     def accepted(self):
         return {id for id, outcome in self.settled.items() if outcome is Outcome.ACCEPTED}
 
+    def running(self, kind):
+        return [order for order in self.orders if isinstance(order, kind)]
+
     @property
     def workers(self):
         return [order for order in self.orders if isinstance(order, Work | Resolve)]
@@ -291,25 +309,35 @@ class World:
     def check_invariants(self):
         assert remembered(self.replayed) == remembered(self.state), "a replay would not give the live state"
         assert list(self.state.running.values()) == self.orders
-        queue = self.scheduler.queue
-        places = [order.ticket for order in self.workers]
-        places += [id for _, _, id in self.scheduler.standings.roster.frontier if id not in self.settled]
-        places += [excused.setback.ticket for excused in self.scheduler.standings.outage.waiting]
-        places += [entry.ticket for entry in queue.line] + [item.entry.ticket for item in queue.admitted]
-        assert len(places) == len(set(places)), "a ticket is in two places"
-        assert not set(places) & set(self.settled)
-        assert not self.ahead & set(self.settled), "a worktree that nobody needs is kept"
+        table, queue = self.scheduler.table, self.scheduler.queue
+        places = {
+            TicketState.WORKING: [order.ticket for order in self.workers],
+            TicketState.READY: [ticket.id for ticket in table.ready],
+            TicketState.QUEUED: [item.ticket.id for item in (*queue.line, *queue.in_lanes)],
+            TicketState.FINISHED: self.settled,
+        }
+        for state, ids in places.items():
+            assert sorted(ids) == sorted(ticket.id for ticket in table.in_state(state)), f"who is {state}?"
+        for ticket in table.in_state(TicketState.READY, TicketState.QUEUED):
+            assert ticket.recalled or queue.are_queued_to_land(ticket.blockers), "it counts on a lost candidate"
+        is_prepared = {order.ticket for order in self.running(PrepareWorktree)}
+        assert not (self.ahead - is_prepared) & set(self.settled), "a worktree that nobody needs is kept"
         self.check_no_idle_slot()
+
+    def check_worktree_is_free(self, id):
+        assert id not in {order.ticket for order in self.running(PrefetchInWorktree | Work | Resolve)}
 
     def check_dispatch(self, order):
         node = self.nodes[order.ticket]
-        offers = {offer.ticket: offer for offer in getattr(order, "rests_on", ())}
-        assert set(offers) == self.unlanded_under(order.ticket) and (self.limits.eager or not offers)
-        assert all(self.commits[offer.head] == {self.heads[id]} for id, offer in offers.items()), "a stale branch"
+        ahead = getattr(order, "ahead", ())
+        unlanded = self.unlanded_under(order.ticket)
+        assert bool(ahead) == bool(unlanded) and (self.limits.eager or not ahead)
+        if ahead:
+            assert {self.heads[id] for id in unlanded} <= self.commits[f"merge {ahead[-1]}"], "a stale candidate"
+        self.check_worktree_is_free(order.ticket)
         assert order.ticket not in self.settled and order.ticket not in self.landed
-        assert all(other.ticket != order.ticket or other in self.cancelled for other in self.orders), "twice at once"
-        assert order.slot <= self.limits.jobs and order.slot not in {other.slot for other in self.workers}
-        assert order.slot != NO_SLOT or isinstance(order, Work)
+        assert all(other.ticket != order.ticket or other in self.cancelled for other in self.in_lanes), "twice at once"
+        assert 1 <= order.slot <= self.limits.jobs and order.slot not in {other.slot for other in self.workers}
         assert not any(node.sensitive or self.nodes[other.ticket].sensitive for other in self.workers)
         self.check_exclusive(order)
         if isinstance(order, Resolve):
@@ -325,7 +353,12 @@ class World:
         return blockers.union(*map(self.unlanded_under, blockers))
 
     def check_advance(self, order):
-        assert order.holds or not self.unlanded_under(order.ticket) or order.step is Step.CONTROL, "before its blockers"
+        unlanded = self.unlanded_under(order.ticket)
+        assert not unlanded or (order.speculative and order.step is not Step.LAND), "before its blockers"
+        assert {self.heads[id] for id in unlanded} <= self.commits[order.onto], "it is not behind its blockers"
+        assert order.lane not in {other.lane for other in self.running(WarmUpLane) if not other.for_judge}
+        if order.step is Step.JUDGE:
+            assert order.candidate not in {other.test.candidate for other in self.running(JudgeEarly)}, "asked twice"
         assert 1 <= order.lane <= self.limits.lanes and order.lane not in {other.lane for other in self.in_lanes}
         if order.step in RUNS_CODE:
             self.check_exclusive(order)
@@ -335,7 +368,9 @@ class World:
             assert self.commits[f"merge {order.candidate}"] in self.green
             assert not order.ahead or self.commits[order.onto] in self.green, "a judge was paid on untested code"
         if order.red_at:
-            assert not order.ahead and not self.in_lanes, "a red is looked into in a crowd"
+            assert not order.ahead and not self.in_lanes and not self.running(JudgeEarly), (
+                "a red is looked into in a crowd"
+            )
         if order.step is Step.APPROVE:
             assert not order.ahead, "the user was asked about what may never land"
         sensitive = self.nodes[order.ticket].sensitive or order.candidate in self.touch_sensitive
@@ -347,22 +382,25 @@ class World:
             assert not self.nodes[other.ticket].exclusive & self.nodes[order.ticket].exclusive
 
     def check_no_idle_slot(self):
-        in_slots = [order for order in self.workers if order.slot != NO_SLOT]
-        if len(in_slots) == self.limits.jobs or self.stopping or self.halted:
+        preparing = self.scheduler.table.in_state(TicketState.PREPARING)
+        assert all(ticket.id in {order.ticket for order in self.running(PrefetchInWorktree)} for ticket in preparing)
+        if len(self.workers) + len(preparing) == self.limits.jobs or self.stopping or self.halted:
             return
         if len(self.scheduler.queue.line) >= max(self.limits.jobs, self.scheduler.queue.lanes):
             return  # the lanes set the pace
-        if self.scheduler.standings.outage.holds_workers:
+        if self.scheduler.blame.holds_workers:
             assert self.seen["outages"]
             return
         alone = any(self.nodes[order.ticket].sensitive for order in self.workers)
         under_way = [self.nodes[id] for id in self.started if id not in self.settled]
-        for id in self.tickets - self.started - self.landed - set(self.settled):
+        for id in self.tickets - self.started - self.landed - set(self.settled) - {ticket.id for ticket in preparing}:
             node = self.nodes[id]
             if set(node.blocked_by) <= self.landed:
                 rivals = [*under_way, *(self.nodes[order.ticket] for order in self.in_lanes)]
                 held = any(node.exclusive & rival.exclusive for rival in rivals)
-                assert alone or held or (node.sensitive and self.workers), f"a slot idles while {id} is ready"
+                assert alone or held or (node.sensitive and (self.workers or preparing)), (
+                    f"a slot idles while {id} is ready"
+                )
 
     def charge(self, setback):
         id = setback.ticket
@@ -405,13 +443,14 @@ class World:
         if isinstance(order, Prove):
             assert self.commits[order.commit] not in self.green_cold, "it has passed cold already"
         if isinstance(order, RunReview):
+            assert not self.running(WarmUpLane | ReviewEarly), "the reviewers' lanes are in use"
             verdicts = [record for record in self.ledger if isinstance(record, Reviewed)]
             assert not verdicts or verdicts[-1].void or verdicts[-1].hash != order.diff.hash, "reviewed twice"
 
     def check_fixes(self, planned):
         last = self.state.review
-        assert not self.orders and last.verdict is not Verdict.RETHINK
-        assert self.state.red_proof or (last.to_fix and last.verdict)
+        assert self.orders == self.running(PrefetchOrder) and last.verdict is not Verdict.RETHINK
+        assert self.state.red_proof or (last.findings_to_fix and last.verdict)
         assert self.fix_rounds < self.gate.fix_rounds and planned.ticket not in self.landed
         self.nodes[planned.ticket] = TicketSpec(planned.ticket)
         if self.faults and self.random.random() < 0.3:
@@ -425,7 +464,7 @@ class World:
         assert self.state.red_proof or self.commits[self.tip] in self.green_cold or self.user_moved_it, "not proven"
         wants_fixes = last.verdict is Verdict.NEEDS_WORK or (last.verdict is Verdict.SHIP and self.gate.fix_minor)
         fixes_stopped = any(self.settled[id] is not Outcome.ACCEPTED for id in set(self.settled) - self.tickets)
-        if wants_fixes and last.to_fix:
+        if wants_fixes and last.findings_to_fix:
             assert fixes_stopped or self.fix_rounds >= self.gate.fix_rounds, "it stopped with rounds to spare"
 
     @property
@@ -435,9 +474,10 @@ class World:
 
     # The steps
 
-    def commit(self, content, name=""):
+    def commit(self, content, name="", parent=""):
         name = name or f"commit {next(self.numbers)}"
         self.commits[name] = frozenset(content)
+        self.trees_under[name] = {self.commits[name], *self.trees_under.get(parent, ())}
         return name
 
     def fault(self, order, chance):
@@ -446,7 +486,14 @@ class World:
     def setback(self, order, cause, **more):
         return Setback(order.order, order.ticket, step_of(order), cause, "Why.", "Evidence.", **more)
 
+    def abort(self, order, why, **more):
+        self.seen[why] += 1
+        return Aborted(order.order, order.ticket, step_of(order), why, **more)
+
     def carry_out(self, order):
+        if isinstance(order, PrefetchOrder):
+            self.cancelled.discard(order)
+            return Prefetched(order.order)
         match order:
             case Work():
                 return self.work(order)
@@ -464,21 +511,20 @@ class World:
 
     def work(self, order):
         id = order.ticket
-        if order.rests_on and (id in self.conflicting | self.catching_up or self.random.random() < 0.1):
-            return self.setback(order, Cause.TOO_SOON)
-        if order.slot == NO_SLOT and id not in self.reports:
-            return self.setback(order, Cause.TOO_SOON)
-        if id not in self.forks and self.is_down():
+        if order.ahead and (id in self.forks or self.random.random() < 0.05):  # it has a branch already
+            return self.abort(order, AbortReason.NEEDS_ACCEPTED_BASE)
+        if id not in self.forks and not order.ahead and self.is_down():
             return self.setback(order, Cause.OUTAGE)  # of `setup`
-        catches_up = id not in self.reports or (order.after and order.after.cause is Cause.CONFLICT)
-        if order.rests_on:
-            self.forks[id] = self.commit(
-                self.commits[order.base].union(*(self.commits[o.head] for o in order.rests_on))
-            )
+        is_conflict = order.after and order.after.cause is Cause.CONFLICT
+        catches_up = id not in self.reports or is_conflict or id in self.speculative
+        if order.ahead:
+            self.forks[id] = self.commit(self.commits[f"merge {order.ahead[-1]}"])
+            self.speculative.add(id)
         elif id in self.forks and catches_up and self.collides(id, order.base):
             self.conflicting.add(id)
         elif catches_up:
             self.forks[id] = order.base
+            self.speculative.discard(id)
         if id in self.conflicting and id not in self.catching_up:
             self.record(facts.CatchingUp(id, "head", order.base, ("file",)))
             self.catching_up.add(id)
@@ -486,7 +532,7 @@ class World:
             return Conflicted(order.order, id)
         if self.fault(order, 0.015):
             return self.setback(order, Cause.HALT)
-        assert bool(self.state.paid(id, self.key(order))) == (id in self.reports), (
+        assert bool(self.state.paid_answer(id, self.key(order))) == (id in self.reports), (
             "a report is lost, or outlives its setback"
         )
         fault = self.reports[id] if id in self.reports else self.pay_worker(order)
@@ -512,7 +558,7 @@ class World:
 
     def is_down(self):
         """An outage lasts for some commands. None begins while a red is looked into: two faults can frame anybody."""
-        is_calm = not any(item.red for item in self.scheduler.queue.admitted)
+        is_calm = not any(item.red for item in self.scheduler.queue.in_lanes)
         if "outages" in self.weather and is_calm and not self.down_for and self.random.random() < 0.08:
             self.down_for = self.random.choice([1, 2, 3, 5, 1000]) + 1
         self.down_for = max(self.down_for - 1, 0)
@@ -550,6 +596,7 @@ class World:
             return self.setback(order, self.random.choice(RESOLVERS_FAULTS))
         self.record(facts.CaughtUp(order.ticket))
         self.forks[order.ticket] = order.base
+        self.speculative.discard(order.ticket)
         self.conflicting.discard(order.ticket)
         self.catching_up.remove(order.ticket)
         self.resolvers.pop(order.ticket, None)
@@ -560,7 +607,7 @@ class World:
         self.cancelled.discard(order)
         self.collided.discard(order)
         if cancelled and self.random.random() < 0.7:  # else it had ended before it heard
-            return self.setback(order, Cause.CANCELLED)
+            return self.abort(order, AbortReason.CANCELLED)
         if order.step is Step.MERGE:
             return self.merge(order)
         if order.step in (Step.LAND, Step.HOLD):
@@ -582,7 +629,7 @@ class World:
             self.reviewed.add(order.candidate)
         if order.step is Step.JUDGE:
             if self.faults and self.random.random() < 0.03:
-                return self.setback(order, Cause.STALE)
+                return self.abort(order, AbortReason.TICKET_CHANGED)
             if self.fault(order, 0.2):
                 return self.setback(order, Cause.UNMET)
             self.judged.add(content)
@@ -604,12 +651,17 @@ class World:
         return order.candidate in self.tested_cold
 
     def merge(self, order):
+        if order.speculative and self.commits[order.fork] not in self.trees_under.get(order.onto, ()):
+            return self.abort(order, AbortReason.NEEDS_ACCEPTED_BASE)
+        self.seen["merged behind a blocker"] += bool(self.unlanded_under(order.ticket))
         if not order.holds and self.collides(order.ticket, order.onto):
             return self.setback(order, Cause.CONFLICT, paths=("shared",))
         if not order.holds and self.fault(order, 0.2):
             self.conflicting.add(order.ticket)
             return self.setback(order, Cause.CONFLICT)
-        commit = self.commit(self.commits[order.onto] | self.commits.get(order.head, set()), f"merge {order.order}")
+        commit = self.commit(
+            self.commits[order.onto] | self.commits.get(order.head, set()), f"merge {order.order}", order.onto
+        )
         candidate = Candidate(order.order, order.ticket, order.onto, order.head, commit)
         sensitive = not order.holds and self.fault(order, 0.2)
         if sensitive:
@@ -620,15 +672,15 @@ class World:
         new = order.base
         if order.step is Step.LAND:
             if self.faults and self.random.random() < 0.05:
-                self.tip = self.commit(self.commits[self.tip] | {("user", next(self.numbers))})
-                return self.setback(order, Cause.MOVED, tip=self.tip)
+                self.tip = self.commit(self.commits[self.tip] | {("user", next(self.numbers))}, parent=self.tip)
+                return self.abort(order, AbortReason.BRANCH_MOVED, tip=self.tip)
             content = self.commits[f"merge {order.candidate}"]
             assert self.commits[order.onto] == self.commits[order.base] == self.commits[self.tip]
             assert content == self.commits[self.tip] | self.commits[order.head], "another's code would land with it"
             assert content in self.green and content in self.judged, "this very tree was not tested"
             assert Step.APPROVE not in self.nodes[order.ticket].steps or order.candidate in self.approved
             assert order.candidate in self.reviewed or order.candidate not in self.touch_sensitive
-            new = self.commit(content)
+            new = self.commit(content, parent=self.tip)
         else:
             assert self.commits[f"merge {order.candidate}"] in self.green, "a ticket's status lands untested"
         landing = facts.Landing(order.ticket, self.tip, new, "", candidate=None if order.holds else order.candidate)

@@ -3,10 +3,10 @@
 from collections import Counter
 from dataclasses import replace
 
-from frontier.model.events import Cause, Setback, Step, Worked
+from frontier.model.events import AbortReason, Cause, Setback, Step, Worked
 from frontier.model.instructions import FinishReason, FinishTicket, Outcome, Reopen, ReviewOrder, Work
 from frontier.model.requests import Retried, Retry, Stopped, Told
-from frontier.schedule.nodes import Replan, TicketSpec
+from frontier.schedule.ticket import TicketsEdited, TicketSpec
 from support.simulation import World
 
 
@@ -106,7 +106,7 @@ class TalkativeWorld(World):
         withheld = tuple(
             FinishTicket(id, Outcome.WAITING, FinishReason.HELD, text="Held.") for id in open_ids if id in self.held
         )
-        return Replan(nodes, withheld)
+        return TicketsEdited(nodes, withheld)
 
     # The engine
 
@@ -129,7 +129,7 @@ class TalkativeWorld(World):
 
     def hear(self, event):
         super().hear(event)
-        if isinstance(event, Setback) and event.cause is Cause.TRIAGE:
+        if isinstance(event, Setback) and event.cause is Cause.TRIAGE and not self.state.running[event.order].ahead:
             self.triaging.add(event.ticket)
 
     def key(self, order):
@@ -140,7 +140,7 @@ class TalkativeWorld(World):
         was_cancelled = order in self.cancelled
         self.cancelled.discard(order)
         if was_cancelled and self.random.random() < 0.7:
-            return self.setback(order, Cause.CANCELLED)
+            return self.abort(order, AbortReason.CANCELLED)
         catches_up = order.after is not None and order.after.cause is Cause.CONFLICT
         conflicts = id in self.conflicting | self.catching_up or (catches_up and self.collides(id, order.base))
         if order.as_is and not conflicts:
@@ -148,8 +148,8 @@ class TalkativeWorld(World):
                 self.forks[id] = order.base
             return Worked(order.order, id, self.commit([self.heads[id]]), self.forks[id])
         is_overtaken = self.told_at[order.order] != self.told[id]
-        if is_overtaken and self.state.paid(id, self.key(order)):
-            return self.setback(order, Cause.CANCELLED)
+        if is_overtaken and self.state.paid_answer(id, self.key(order)):
+            return self.abort(order, AbortReason.CANCELLED)
         event = super().work(order)
         if is_overtaken:
             self.reports.pop(id, None)
@@ -174,7 +174,7 @@ class TalkativeWorld(World):
     def stopping(self):
         tested_again = {id for id, last in self.failures.items() if last.outcome is Outcome.FAILED} - set(self.settled)
         is_failing = Outcome.FAILED in self.settled.values() or bool(self.triaging)
-        return not self.limits.keep_going and (is_failing or self.scheduler.standings.stopped_by in tested_again)
+        return not self.limits.keep_going and (is_failing or self.scheduler.placement.stopped_by in tested_again)
 
     @stopping.setter
     def stopping(self, _):

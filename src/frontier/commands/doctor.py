@@ -12,7 +12,8 @@ from frontier.commands.lifecycle.assembly import Start
 from frontier.commands.lifecycle.session import Session
 from frontier.commands.lifecycle.workflow import Workflow, ending, invoke
 from frontier.config import ROLES
-from frontier.engine.engine import Engine
+from frontier.engine.baseline import Baseline
+from frontier.engine.loop import Engine
 from frontier.errors import Problem, Refusal
 from frontier.jobs import fence
 from frontier.model.facts import CommandExited, CommandStarted, Ended, RunKind, RunOutcome
@@ -104,7 +105,7 @@ class _Trial(Workflow):
         if repo.worktrees_dir != repo.default_worktrees_dir:
             self._tell(Result("place", f"Worktrees go in {repo.worktrees_dir}."))
         try:
-            await engine.baseline(skip=False, reviews=True)()
+            await engine.run_baseline(Baseline(reviews=True))
         finally:
             self._tell_passes(engine)
         return ending(RunOutcome.DONE)

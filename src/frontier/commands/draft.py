@@ -7,7 +7,7 @@ from frontier.commands.lifecycle import preflight
 from frontier.commands.lifecycle.assembly import Start
 from frontier.commands.lifecycle.session import Session
 from frontier.commands.lifecycle.workflow import Workflow, ending
-from frontier.engine.engine import Engine
+from frontier.engine.loop import Engine
 from frontier.errors import Problem, Refusal
 from frontier.importers.drafts import spec
 from frontier.importers.drafts.proposal import Faulty, ticket_files
@@ -52,7 +52,7 @@ class DraftRun(Workflow):
 
     async def run(self, engine: Engine) -> Ended:
         try:
-            self.proposal = await engine.alone(functools.partial(propose, self.request))
+            self.proposal = await engine.run_alone(functools.partial(propose, self.request))
         except Rejection as rejection:
             advice = "Nothing was written. `frontier logs` shows its replies, and the same command starts afresh."
             # Complete, or the same command would be given the same answers, as they have been paid for.

@@ -1,26 +1,24 @@
 """`frontier relay run`: a goal with no tickets. It is one assignment, whose checkpoints are its legs."""
 
-import functools
 from collections.abc import Awaitable, Callable
 
 from frontier.commands.lifecycle import preflight
 from frontier.commands.lifecycle.assembly import Start
 from frontier.commands.lifecycle.session import Session
 from frontier.commands.lifecycle.workflow import Workflow, ending
-from frontier.disk import write_atomically
-from frontier.engine.engine import Engine
+from frontier.engine.baseline import Baseline
+from frontier.engine.loop import Engine
 from frontier.engine.plan import assigning
-from frontier.engine.relay_files import RelayFiles, question
+from frontier.engine.relay_files import RelayFiles, question_for_user
 from frontier.errors import Problem, Refusal
 from frontier.ledger.history import History
-from frontier.ledger.records import Record
 from frontier.ledger.ticket_history import TicketHistory
 from frontier.model.assignments import Assignment, digest
-from frontier.model.facts import AgentReplied, ApprovalAnswered, Choice, Committed, Ended, RunKind, RunOutcome
-from frontier.model.instructions import FinishReason, FinishTicket, Notice, Outcome, TicketPlanned, Work
+from frontier.model.facts import ApprovalAnswered, Choice, Ended, RunKind, RunOutcome
+from frontier.model.instructions import FinishReason, FinishTicket, Outcome, TicketPlanned
 from frontier.model.reports import Role
 from frontier.presence import holding, ledgers, survey
-from frontier.schedule.nodes import TicketSpec
+from frontier.schedule.ticket import TicketSpec
 from frontier.tickets.feature import read_ticket
 from frontier.workspace.files import PathPolicy
 
@@ -52,7 +50,7 @@ class RelayRun(Workflow):
         if problems:
             raise Refusal(*problems)
         tracked = frozenset(await repo.tracked(tip))
-        locks = assigning.lock_files(repo.root, tracked)
+        locks = assigning.read_lock_files(repo.root, tracked)
         self._assignment = assigning.for_relay(name, charter, config.subjects, tracked, locks)
         self._found = await survey.take(
             repo, RunKind.RELAY, name, ledgers.runs_of(repo.store, RunKind.RELAY, name), tip
@@ -68,21 +66,20 @@ class RelayRun(Workflow):
 
     async def run(self, engine: Engine) -> Ended:
         assignment = self._assignment
-        engine.board.assign([assignment])
-        engine.board.briefing = self._packet.briefing
-        engine.record(TicketPlanned(assignment.id, assignment.title, role=assignment.role))
-        engine.listen(functools.partial(self._keep_packet, engine))
+        engine.plan.assign([assignment])
+        engine.plan.record(TicketPlanned(assignment.id, assignment.title, role=assignment.role))
+        engine.keep_relay_files(self._packet, assignment.brief)
         relay = engine.history.tickets[assignment.id]
-        if reason := await self._why_unapproved(engine) or self._why_gone(relay, engine.project.branch):
-            engine.record(FinishTicket(assignment.id, Outcome.WAITING, FinishReason.HELD, text=reason))
+        if reason := await self._why_unapproved(engine) or self._why_gone(relay, engine.plan.project.branch):
+            engine.plan.record(FinishTicket(assignment.id, Outcome.WAITING, FinishReason.HELD, text=reason))
             return ending(RunOutcome.WAITING, reason)
         if relay.landed:
-            engine.record(FinishTicket(assignment.id, Outcome.DONE))
+            engine.plan.record(FinishTicket(assignment.id, Outcome.DONE))
             return ending(RunOutcome.DONE)
-        baseline = engine.baseline([assignment], skip=self.session.options.skip_baseline, reviews=False)
+        baseline = Baseline([assignment], skip_commands=self.session.options.skip_baseline)
         node = TicketSpec(
             assignment.id,
-            steps=engine.steps(reviewed=True),
+            steps=engine.plan.lane_steps(reviewed=True),
             sensitive=True,
             checkpoints=self.session.config.relay.legs - 1,
             asks_for_help=True,
@@ -98,7 +95,7 @@ class RelayRun(Workflow):
         if approved and approved[-1] == wording:
             return ""
         if await self._approve(self._assignment.brief):
-            engine.record(ApprovalAnswered(self._assignment.id, Choice.APPROVE, wording=wording))
+            engine.plan.record(ApprovalAnswered(self._assignment.id, Choice.APPROVE, wording=wording))
             return ""
         what = "The charter has changed since it was approved" if approved else "It is not approved"
         return f"{what}. Read {self._packet.file('charter')}, then run this on a terminal or with --yes."
@@ -114,28 +111,6 @@ class RelayRun(Workflow):
                 return ending(RunOutcome.WAITING, "It landed with criteria that a person must check.")
             return ending(RunOutcome.DONE)
         reason = relay.reason
-        if asked := question(relay):
+        if asked := question_for_user(relay):
             reason = f"Needs help: {asked} Answer in {self._packet.file('decisions')}, or edit the charter."
         return ending(RunOutcome.FAILED if relay.outcome is Outcome.FAILED else RunOutcome.WAITING, reason)
-
-    def _keep_packet(self, engine: Engine, at: float, record: Record) -> None:
-        if isinstance(record, AgentReplied) and not engine.fenced:
-            self._guard_charter(engine, record)
-        if isinstance(record, Work | Committed | ApprovalAnswered | FinishTicket):
-            self._packet.save(engine.history)
-
-    def _guard_charter(self, engine: Engine, replied: AgentReplied) -> None:
-        """With no fence, a change to the charter during a leg may be the agent's. It is set aside for the user."""
-        approved = self._assignment.brief
-        path = self._packet.file("charter")
-        if path.exists() and path.read_bytes() == approved.encode():
-            return
-        aside = self._packet.file(f"charter.changed-{replied.n}")
-        kept = ""
-        if path.exists():
-            path.rename(aside)
-            kept = f" The changed one is {aside}."
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.touch()
-        write_atomically(path, approved)
-        engine.record(Notice(f"The charter was changed during a leg, and is put back.{kept}"))

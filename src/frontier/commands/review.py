@@ -1,6 +1,5 @@
 """`frontier review`: the gate alone, on the change from a base to HEAD."""
 
-import functools
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -10,9 +9,8 @@ from frontier.commands.lifecycle.assembly import Start
 from frontier.commands.lifecycle.session import Session
 from frontier.commands.lifecycle.workflow import Workflow, ending
 from frontier.disk import write_atomically
-from frontier.engine.board import Scope
-from frontier.engine.engine import Engine
-from frontier.engine.plan import assigning
+from frontier.engine.baseline import Baseline
+from frontier.engine.loop import Engine
 from frontier.errors import Problem, Refusal
 from frontier.git.repo import Repo
 from frontier.ledger import storage
@@ -25,7 +23,7 @@ from frontier.model.instructions import Reviewed
 from frontier.model.reports import Role, Verdict
 from frontier.model.tickets import Ticket
 from frontier.presence.ledgers import PastRun
-from frontier.schedule.nodes import ReviewPolicy
+from frontier.schedule.limits import ReviewPolicy
 from frontier.tickets import edit
 from frontier.workspace.files import PathPolicy
 
@@ -81,13 +79,13 @@ class ReviewRun(Workflow):
     async def run(self, engine: Engine) -> Ended:
         history = engine.history
         if self._fix:
-            await engine.baseline(skip=True, reviews=True)()
+            await engine.run_baseline(Baseline(skip_commands=True, reviews=True))
         fix_rounds = MOST_REVIEWS - 1 if self._fix else 0
-        gate = ReviewPolicy(self._base_ref, fix_rounds, engine.steps(), fix_minor=False, per_base=True)
-        subjects = self.session.config.subjects
-        assign_fixes = functools.partial(assigning.for_fixes, history.started.name, EVERYWHERE, subjects)
+        policy = ReviewPolicy(self._base_ref, fix_rounds, engine.plan.lane_steps(), fix_minor=False, per_base=True)
+        engine.plan.fixes_may_go_anywhere = True
+        self._accept_ticket(engine)
         try:
-            await engine.review(gate, Scope(self._spec(engine), EVERYWHERE, assign_fixes), prove=False)
+            await engine.review(policy, prove=False)
         finally:
             if self._ticket and history.review:
                 _write_note(self._ticket.path, history.review)
@@ -100,15 +98,16 @@ class ReviewRun(Workflow):
             return ending(RunOutcome.WAITING, reason)
         return ending(RunOutcome.FAILED, verdict.why_it_fails(history) or f"The verdict is {last.verdict}.")
 
-    def _spec(self, engine: Engine) -> tuple[Assignment, ...]:
-        """The ticket counts as accepted work, so that fixes to the change are held to its Validation and criteria."""
+    def _accept_ticket(self, engine: Engine) -> None:
+        """Count the given ticket as accepted work, so that the change and its fixes are held to that ticket."""
         ticket = self._ticket
         if ticket is None:
-            return ()
+            return
         brief = _NOTE.sub("", ticket.text)
         spec = Assignment(TicketId(ticket.id), ticket.title, brief, EVERYWHERE, ticket=ticket, parts=(ticket,))
-        engine.board.accept(spec, frozenset(self.session.repo.objects.paths(self._base, engine.history.started.tip)))
-        return (spec,)
+        engine.plan.add_accepted(
+            spec, frozenset(self.session.repo.objects.paths(self._base, engine.history.started.tip))
+        )
 
 
 async def verify(repo: Repo, base_ref: str, ticket: Ticket | None, head: str) -> tuple[bool, str]:

@@ -11,9 +11,10 @@ from frontier.commands.lifecycle import preflight
 from frontier.commands.lifecycle.assembly import Start
 from frontier.commands.lifecycle.session import Session
 from frontier.commands.lifecycle.workflow import Workflow, ending
-from frontier.engine.engine import Engine
-from frontier.engine.plan import assigning, snapshot
-from frontier.engine.plan.snapshot import Snapshot
+from frontier.engine.baseline import Baseline
+from frontier.engine.loop import Engine
+from frontier.engine.plan import assigning
+from frontier.engine.plan.reading import FeatureReading, make_reading, path_policy_for
 from frontier.errors import Problem, Refusal
 from frontier.git.objects import Commit
 from frontier.model.assignments import Assignment
@@ -24,7 +25,7 @@ from frontier.model.instructions import Outcome, TicketPlanned
 from frontier.model.reports import Role
 from frontier.model.tickets import Feature, TicketStatus
 from frontier.presence import survey
-from frontier.schedule.nodes import TicketSpec
+from frontier.schedule.ticket import TicketSpec
 from frontier.text import listed, one_line
 from frontier.tickets.feature import read_feature
 
@@ -32,7 +33,7 @@ _STEPS = (Step.MERGE, Step.TEST, Step.LAND)
 
 
 class UndoRun(Workflow):
-    _reading: Snapshot
+    _reading: FeatureReading
     _to_undo: list[tuple[TicketId, Commit | None]]  # newest first; None for a ticket that needed no merge
 
     def __init__(self, session: Session, path: Path, names: Sequence[str]) -> None:
@@ -48,7 +49,7 @@ class UndoRun(Workflow):
         if problems := await preflight.for_landing(repo, config, branch, tip):
             raise Refusal(*problems)
         feature = self._read_whole()
-        files = snapshot.files_of(repo, feature, tip)
+        files = path_policy_for(repo, feature, tip)
         found = await asyncio.gather(
             preflight.feature_problems(files, sorted(files.tickets)),
             preflight.agent_problems(config, agents, self.session.options.budget),
@@ -57,7 +58,7 @@ class UndoRun(Workflow):
             raise Refusal(*itertools.chain(*found))
         landed = await survey.of_feature(repo, feature, tip)
         tracked = frozenset(await repo.tracked(tip))
-        self._reading = snapshot.take(repo, feature, landed, config, branch, repo.root, tracked)
+        self._reading = make_reading(repo, feature, landed, config, branch, repo.root, tracked)
         plans = [TicketPlanned(TicketId(t.id), t.title, file=files.relative(t.path)) for t in feature.tickets]
         ids = list(dict.fromkeys(steering.find_among(plans, name, feature.name) for name in self._names))
         self._to_undo = self._merges_of(ids)
@@ -74,9 +75,11 @@ class UndoRun(Workflow):
 
     def _merges_of(self, ids: list[TicketId]) -> list[tuple[TicketId, Commit | None]]:
         now = self._reading
-        present = [delivery for delivery in now.found.present if delivery.ticket in now.assignments]
+        present = [delivery for delivery in now.survey.present if delivery.ticket in now.assignments]
         landed = {
-            delivery.ticket for delivery in present if delivery.merge or now.state(delivery.ticket) is TicketStatus.DONE
+            delivery.ticket
+            for delivery in present
+            if delivery.merge or now.status_of(delivery.ticket) is TicketStatus.DONE
         }
         for id in ids:
             if id not in landed:
@@ -88,7 +91,7 @@ class UndoRun(Workflow):
         if missing := [id for id in self._dependents(ids) if id in landed]:
             remedy = f"Undo them together: frontier undo {' '.join([*ids, *missing])}"
             raise Refusal(Problem(f"Ticket {listed(missing, 20)} has landed on top of that.", remedy))
-        newest_first = {commit: n for n, commit in enumerate(now.found.ancestry.commits)}
+        newest_first = {commit: n for n, commit in enumerate(now.survey.ancestry.commits)}
         merges = sorted(
             ((id, m) for id in ids for m in now.merges.get(id, ())), key=lambda pair: newest_first[pair[1].id]
         )
@@ -109,12 +112,12 @@ class UndoRun(Workflow):
             is_last = all(id != other for other, _ in self._to_undo[position + 1 :])
             assignment = await self._assignment(id, merge, is_last)
             before = (nodes[-1].id,) if nodes else ()
-            engine.board.assign([assignment])
-            engine.record(TicketPlanned(assignment.id, assignment.title, before))
+            engine.plan.assign([assignment])
+            engine.plan.record(TicketPlanned(assignment.id, assignment.title, before))
             nodes.append(TicketSpec(assignment.id, before, _STEPS, built=merge is None, cold=True, has_worker=False))
-        undoing = [engine.board.assignments[node.id] for node in nodes]
+        undoing = [engine.plan.assignments[node.id] for node in nodes]
         # The branch may well be red, and this its cure.
-        await engine.build(nodes, engine.baseline(undoing, skip=True, reviews=False))
+        await engine.build(nodes, Baseline(undoing, skip_commands=True))
         return self._ending(engine)
 
     def _accept_the_others(self, engine: Engine) -> None:
@@ -122,10 +125,10 @@ class UndoRun(Workflow):
         now = self._reading
         undone = {id for id, _ in self._to_undo}
         for id, merges in now.merges.items():
-            if id not in undone and now.state(id) is TicketStatus.DONE:
+            if id not in undone and now.status_of(id) is TicketStatus.DONE:
                 for merge in reversed(merges):
-                    paths = frozenset(change.path for change in now.found.presence.changes.get(merge.id, ()))
-                    engine.board.accept(now.assignments[id], paths, merge.id)
+                    paths = frozenset(change.path for change in now.survey.presence.changes.get(merge.id, ()))
+                    engine.plan.add_accepted(now.assignments[id], paths, merge.id)
 
     async def _assignment(self, id: TicketId, merge: Commit | None, holds: bool) -> Assignment:
         """Its branch is one commit on the merge, with the tree from before that. Merging that is the revert."""

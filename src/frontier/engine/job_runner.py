@@ -14,14 +14,15 @@ from frontier.agents.portable import PortableCall
 from frontier.agents.protocol import Agent, Call, Reply
 from frontier.agents.schemas import schema_for
 from frontier.engine.deadline import Deadline
-from frontier.engine.journal import Journal
+from frontier.engine.lane_pool import LanePool
+from frontier.engine.plan.plan import Plan
 from frontier.engine.throttle import Throttle
 from frontier.errors import Halt
 from frontier.git import git_dirs, snapshots
 from frontier.jobs.job import Executor, Job, JobLost
 from frontier.jobs.logs import run_logged
 from frontier.ledger.ticket_history import JobHistory
-from frontier.model.events import Cause, Rejection
+from frontier.model.events import Abort, AbortReason
 from frontier.model.facts import (
     AgentCalled,
     AgentReplied,
@@ -38,30 +39,37 @@ from frontier.model.instructions import Cancel, Notice
 from frontier.model.reports import Ending, Usage
 from frontier.process import Exit
 from frontier.steps.effects import Answer, JobContext, Question
+from frontier.steps.lane.approve import AskUser
 from frontier.steps.project import Project
 from frontier.text import listed
 from frontier.workspace.checkout_copy import CheckoutCopy
 from frontier.workspace.settings_files import learn_secrets
+from frontier.workspace.worktree import WorktreeMaker
 
 T = TypeVar("T")
 
 
 class JobRunner:
-    """What the jobs of an invocation have in common."""
+    """Runs an invocation's commands and agent calls, and holds the lanes and the worktrees' names for them."""
 
     def __init__(
         self,
-        project: Project,
-        journal: Journal,
+        plan: Plan,
+        worktree_maker: WorktreeMaker,
         executor: Executor,
         agents: Mapping[str, Agent],
         budget: float | None,
         fenced: bool,
         max_calls: int | None = None,
         deadline: Deadline | None = None,
+        ask_user: AskUser | None = None,
     ) -> None:
-        self.project = project
+        project, journal = plan.project, plan.journal
+        self.plan = plan
         self.journal = journal
+        self.worktree_maker = worktree_maker
+        self.lanes = LanePool(plan)
+        self.ask_user = ask_user  # for approval before each landing
         self.executor = executor
         self.agents = agents  # by name
         self.fenced = fenced
@@ -72,8 +80,12 @@ class JobRunner:
         self._interrupted: dict[OrderId | None, Cancel] = {}
         self._awaited: dict[OrderId | None, tuple[asyncio.Future[Any], bool]] = {}  # and whether it is a command
 
+    @property
+    def project(self) -> Project:
+        return self.plan.project
+
     def record(self, fact: Fact | Notice) -> None:
-        """For an executor, to say where jobs run."""
+        """Record a fact that belongs to no order, such as the machine on which an executor has placed a job."""
         self.journal.record(fact)
 
     def interrupt(self, cancel: Cancel) -> None:
@@ -85,7 +97,7 @@ class JobRunner:
                 job.cancel()
 
     async def interruptibly(self, order: OrderId | None, start: Callable[[], Awaitable[T]], is_command: bool) -> T:
-        """Raises a Rejection if it is interrupted, and Halt at the deadline."""
+        """Run one job of an order. Raises Abort if the order is cancelled, and Halt at the deadline."""
         if not self._is_barred(order, is_command):
             try:
                 async with self.deadline.for_work():
@@ -98,7 +110,7 @@ class JobRunner:
                     raise
             finally:
                 self._awaited.pop(order, None)
-        raise Rejection(Cause.CANCELLED, "You interrupted it.")
+        raise Abort(AbortReason.CANCELLED, "You interrupted it.")
 
     def _is_barred(self, order: OrderId | None, is_command: bool) -> bool:
         cancel = self._interrupted.get(order)
@@ -190,7 +202,7 @@ class OrderEffects:
         return await self.runner.executor.hides_checkout(str(site.path))
 
     async def ask(self, site: JobContext, question: Question) -> Answer:
-        if paid := self.runner.journal.state.paid(self.ticket, question.key):
+        if paid := self.runner.journal.state.paid_answer(self.ticket, question.key):
             if paid.called.early and not self.early:
                 self.record(AnswerReused(paid.called.n))
             return Answer(paid.replied, paid.called.head)

@@ -10,42 +10,41 @@ from frontier.ledger.writer import Ledger
 from frontier.model.events import Event
 from frontier.model.instructions import Instruction
 from frontier.model.requests import Request
-from frontier.schedule.state import RunState
 
 
 class Journal:
-    def __init__(self, directory: Path) -> None:
-        """Replays what the ledger holds."""
-        self.history = History(directory)
-        self.state = RunState()
-        self._listeners: list[Listener] = []
-        self._ledger = Ledger(directory, self._replay)
+    """The one writer of a run's ledger. It keeps the folds up to date with each line."""
 
-    def _replay(self, at: float, record: Record) -> None:
-        self.history.apply(at, record)
-        self.state.apply(record)
+    def __init__(self, directory: Path) -> None:
+        """Open the ledger in a run's directory, and replay what it holds."""
+        self.history = History(directory)
+        self.state = self.history.state
+        self._listeners: list[Listener] = []
+        self._ledger = Ledger(directory, self.history.apply)
 
     def record(self, record: Record, at: float = 0) -> None:
-        """For what does not pass through the scheduler."""
+        """Append a record that does not pass through the scheduler, and fold it into the history and the state."""
         at = self._ledger.append(record, at)
-        self.state.apply(record)
-        self._announce(at, record)
-
-    def write(self, message: Event | Request | Instruction, at: float = 0) -> None:
-        """For the scheduler's events and instructions, which it applies to the state by itself."""
-        self._announce(self._ledger.append(message, at), message)
-
-    def _announce(self, at: float, record: Record) -> None:
         self.history.apply(at, record)
+        self._tell_listeners(at, record)
+
+    def record_scheduled(self, record: Event | Request | Instruction, at: float = 0) -> None:
+        """Append a record that the scheduler takes or gives, and so applies to the state by itself."""
+        at = self._ledger.append(record, at)
+        self.history.apply_without_state(at, record)
+        self._tell_listeners(at, record)
+
+    def _tell_listeners(self, at: float, record: Record) -> None:
         for listener in self._listeners:
             listener(at, record)
 
     def listen(self, listener: Listener) -> Callable[[], None]:
-        """Tell it of each record from now on. Returns what stops that."""
+        """Call a listener with each record from now on, and return a function that stops the calls."""
         self._listeners.append(listener)
         return lambda: self._listeners.remove(listener)
 
     async def sync(self) -> None:
+        """Make what has been recorded survive a power cut."""
         await self._ledger.sync()
 
     def close(self) -> None:

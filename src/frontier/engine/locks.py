@@ -54,7 +54,7 @@ def remove_stale(repo: Repo, history: History) -> None:
 def _shared_with_user(repo: Repo, history: History) -> list[Path]:
     common = repo.common_dir
     locks = [common / "packed-refs.lock", common / "packed-refs.new", common / "reftable" / "tables.list.lock"]
-    for landing, _ in history.landings.values():
+    for landing in history.state.open_landings.values():
         locks.append(common / "refs" / "heads" / f"{history.started.branch}.lock")
         if git_dir := _git_dir_of(repo, landing.checkout):
             locks += git_dir.glob("*.lock")

@@ -55,7 +55,7 @@ async def discard_trial(repo: Repo) -> None:
 def _ended_tidily(history: History) -> bool:
     if history.ended is None or history.ended.outcome is RunOutcome.INTERRUPTED:
         return False
-    return not history.landings and not history.lanes
+    return not history.state.open_landings and not history.lanes
 
 
 async def _finish_removals(repo: Repo, journal: Journal) -> None:
@@ -72,11 +72,11 @@ async def _finish_removals(repo: Repo, journal: Journal) -> None:
 async def _finish_landings(repo: Repo, journal: Journal) -> None:
     """git is believed about whether the branch has moved."""
     history = journal.history
-    for landing, began in list(history.landings.values()):
+    for landing in list(history.state.open_landings.values()):
         if await repo.contains(await repo.tip(history.started.branch), landing.new):
             integration.complete(await _checkout_of(repo, history), landing, journal.record)
         else:
-            await integration.undo(repo, landing, began, journal.record)
+            await integration.undo(repo, landing, history.landing_began, journal.record)
     for ticket in history.tickets.values():
         if ticket.landed and ticket.place and not ticket.kept:
             await cleanup.after_landing(repo, journal, ticket, await repo.tip(history.started.branch))

@@ -7,13 +7,15 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from frontier.disk import write_atomically
+from frontier.engine.journal import Journal
 from frontier.errors import Problem, Refusal
 from frontier.ledger.history import History
+from frontier.ledger.records import Record
 from frontier.ledger.ticket_history import TicketHistory
 from frontier.model.events import Cause, Step
-from frontier.model.facts import AgentCalled, AgentReplied, Choice
+from frontier.model.facts import AgentCalled, AgentReplied, ApprovalAnswered, Choice, Committed
 from frontier.model.ids import TicketId
-from frontier.model.instructions import Outcome
+from frontier.model.instructions import FinishTicket, Notice, Outcome, Work
 from frontier.model.reports import Report, Role
 from frontier.text import one_line, plain
 
@@ -42,12 +44,20 @@ _QUESTIONS = {
 
 @dataclass(frozen=True)
 class RelayFiles:
+    """The four Markdown files of one relay, in the user's checkout."""
+
     root: Path  # the checkout
     name: str
 
     def __post_init__(self) -> None:
         if not re.fullmatch(r"\w[\w-]{0,63}", self.name):
-            raise Refusal(Problem(f"{self.name!r} cannot name a relay.", "Use up to 64 letters, digits and dashes."))
+            raise Refusal(
+                Problem(
+                    f"{self.name!r} cannot name a relay.",
+                    "Use up to 64 letters, digits and dashes.",
+                    code="bad-relay-name",
+                )
+            )
 
     def file(self, name: str) -> Path:
         return self.root / RELAYS / self.name / f"{name}.md"
@@ -57,11 +67,21 @@ class RelayFiles:
         return frozenset(f"{RELAYS}/{self.name}/{name}.md" for name in ("charter", "status", "log", "decisions"))
 
     def draft(self, goal: str) -> None:
+        """Write a new relay's charter, status and log."""
         charter = self.file("charter")
         if not plain(goal).strip():
-            raise Refusal(Problem("The goal is empty.", "Say what should be true at the end.", "--goal"))
+            raise Refusal(
+                Problem("The goal is empty.", "Say what should be true at the end.", "--goal", code="empty-goal")
+            )
         if charter.exists():
-            raise Refusal(Problem("This relay exists already.", "Edit its charter, or use another name.", str(charter)))
+            raise Refusal(
+                Problem(
+                    "This relay exists already.",
+                    "Edit its charter, or use another name.",
+                    str(charter),
+                    code="relay-exists",
+                )
+            )
         charter.parent.mkdir(parents=True, exist_ok=True)
         (self.root / RELAYS / ".gitignore").write_text("*\n")
         self._write(
@@ -71,16 +91,17 @@ class RelayFiles:
         self._write("charter", _CHARTER.format(title=one_line(goal, 60), goal=_quote(goal)))
 
     def briefing(self) -> str:
-        """What a leg is told, besides the charter."""
+        """Return what a leg is told besides the charter: the status and the decisions so far."""
         return "\n".join(self._read(name) for name in ("status", "decisions"))
 
     def save(self, history: History) -> None:
+        """Bring the status, the log and the decisions up to date with the ledger."""
         relay = history.tickets[TicketId(self.name)]
-        self._write("status", _status(self.name, history, relay))
-        self._add("log", "Log", _log(history, relay))
-        self._add("decisions", "Decisions", _decisions(history, relay))
+        self._write("status", _render_status(self.name, history, relay))
+        self._append_entries("log", "Log", _log_entries(history, relay))
+        self._append_entries("decisions", "Decisions", _decision_entries(history, relay))
 
-    def _add(self, name: str, title: str, entries: Iterator[tuple[str, str]]) -> None:
+    def _append_entries(self, name: str, title: str, entries: Iterator[tuple[str, str]]) -> None:
         """Append the entries that the file lacks, so that what the user wrote there stays."""
         text = self._read(name)
         if new := [f"\n## {heading}\n\n{body}\n" for heading, body in entries if f"## {heading}" not in text]:
@@ -94,8 +115,36 @@ class RelayFiles:
         write_atomically(self.file(name), text)
 
 
-def question(relay: TicketHistory) -> str:
-    """The smallest thing to ask the user, if the relay needs help."""
+def keep_up_to_date(files: RelayFiles, charter: str, journal: Journal, fenced: bool) -> None:
+    """From now on, write a relay's files as its ledger grows. `charter` is the text that the user has approved."""
+
+    def on_record(at: float, record: Record) -> None:
+        if isinstance(record, AgentReplied) and not fenced:
+            _restore_charter(files, charter, journal, record)
+        if isinstance(record, Work | Committed | ApprovalAnswered | FinishTicket):
+            files.save(journal.history)
+
+    journal.listen(on_record)
+
+
+def _restore_charter(files: RelayFiles, approved: str, journal: Journal, replied: AgentReplied) -> None:
+    """Put back a charter that changed during a leg, which with no fence may be the agent's doing, and keep the edit."""
+    path = files.file("charter")
+    if path.exists() and path.read_bytes() == approved.encode():
+        return
+    aside = files.file(f"charter.changed-{replied.n}")
+    kept = ""
+    if path.exists():
+        path.rename(aside)
+        kept = f" The changed one is {aside}."
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.touch()
+    write_atomically(path, approved)
+    journal.record(Notice(f"The charter was changed during a leg, and is put back.{kept}", code="charter-restored"))
+
+
+def question_for_user(relay: TicketHistory) -> str:
+    """Return the smallest thing to ask the user if the relay needs help, or ""."""
     settled = relay.settled
     if not (settled and settled.used_up and settled.setback):
         return ""
@@ -105,7 +154,7 @@ def question(relay: TicketHistory) -> str:
 
 
 def _legs(relay: TicketHistory) -> list[tuple[AgentReplied, float]]:
-    """Each leg's reply, and when it began."""
+    """Return each leg's reply, with the time at which the leg began."""
     calls = (job for job in relay.jobs if isinstance(job.start, AgentCalled) and job.start.role is relay.plan.role)
     return [(job.reply, job.began) for job in calls if job.reply]
 
@@ -114,30 +163,30 @@ def _leg_reports(relay: TicketHistory) -> list[Report]:
     return relay.reports(relay.plan.role)
 
 
-def _state(history: History, relay: TicketHistory) -> str:
+def _state_word(history: History, relay: TicketHistory) -> str:
     if relay.landed:
         return "Needs help" if relay.outcome is Outcome.WAITING else "Complete"
-    if question(relay):
+    if question_for_user(relay):
         return "Needs help"
     if any(answer.answer is Choice.APPROVE for answer in history.answers):
         return "Active"
     return "Draft"
 
 
-def _checks(relay: TicketHistory) -> str:
+def _describe_checks(relay: TicketHistory) -> str:
     tests = [span for span in relay.spans if span.stage is Step.TEST and span.ended]
     if not tests:
         return ""
     return f"{'CommandFailed' if tests[-1].setback else 'Green'} on the merged tree, when last run."
 
 
-def _status(name: str, history: History, relay: TicketHistory) -> str:
+def _render_status(name: str, history: History, relay: TicketHistory) -> str:
     legs = len(_legs(relay))
-    asked = question(relay)
+    asked = question_for_user(relay)
     last = next(reversed(_leg_reports(relay)), None)
     reviews = relay.reports(Role.REVIEWER)
     fields = {
-        "State": _state(history, relay),
+        "State": _state_word(history, relay),
         "Last leg": legs or "none",
         "Next leg": "none" if relay.landed else legs + 1,
         "Branch": relay.branch or "none yet",
@@ -146,7 +195,7 @@ def _status(name: str, history: History, relay: TicketHistory) -> str:
     sections = {
         "Progress": last.summary if last else "",
         "Gaps": "\n".join(last.uncertain) if last else "",
-        "Checks": _checks(relay),
+        "Checks": _describe_checks(relay),
         "Review": f"Attempt {len(reviews)}: {reviews[-1].verdict}" if reviews else "",
         "Blockers": "\n\n".join(filter(None, [asked, relay.detail])) if asked else relay.reason,
     }
@@ -154,7 +203,7 @@ def _status(name: str, history: History, relay: TicketHistory) -> str:
     return "\n".join([*lines, *(f"\n## {key}\n\n{_quote(text or 'None yet.')}" for key, text in sections.items()), ""])
 
 
-def _log(history: History, relay: TicketHistory) -> Iterator[tuple[str, str]]:
+def _log_entries(history: History, relay: TicketHistory) -> Iterator[tuple[str, str]]:
     run = history.directory.name
     for n, answer in enumerate(history.answers, 1):
         if answer.answer is Choice.APPROVE:
@@ -170,12 +219,12 @@ def _log(history: History, relay: TicketHistory) -> Iterator[tuple[str, str]]:
         yield f"Landed as {relay.landed.new[:12]}", f"On {history.started.branch}."
 
 
-def _decisions(history: History, relay: TicketHistory) -> Iterator[tuple[str, str]]:
+def _decision_entries(history: History, relay: TicketHistory) -> Iterator[tuple[str, str]]:
     for n, (replied, _) in enumerate(_legs(relay), 1):
         if replied.report and replied.report.deviations:
             yield f"By leg {n} (run {history.directory.name})", _quote("\n\n".join(replied.report.deviations))
 
 
 def _quote(text: str) -> str:
-    """As an indented block in a quote, nothing in it can be a heading, a box or a command."""
+    """Return text as an indented block in a quote, where nothing can be a heading, a box or a command."""
     return "\n".join(f">     {line}".rstrip() for line in plain(text).strip().split("\n"))

@@ -1,4 +1,7 @@
-"""A ledger, folded into what has happened. Views and steps read this. The scheduler has `schedule.state`."""
+"""A ledger, folded into what has happened, for views and steps to read.
+
+The facts that the scheduler decides by are not folded a second time here. They are in `History.state`.
+"""
 
 import itertools
 from dataclasses import dataclass, field, replace
@@ -10,14 +13,12 @@ from frontier.ledger.records import Record
 from frontier.ledger.ticket_history import Between, Evidence, JobHistory, Span, TicketHistory
 from frontier.model import facts
 from frontier.model.assignments import Decision
-from frontier.model.events import Candidate, Cause, Passed, Setback, Step, TicketEvent, Worked
+from frontier.model.events import Aborted, Candidate, Passed, Setback, Step, TicketEvent, Worked
 from frontier.model.ids import WHOLE_RUN, CandidateId, JobId, OrderId, TicketId
 from frontier.model.instructions import (
     Advance,
-    FinishReason,
     FinishTicket,
     Notice,
-    Outcome,
     Reopen,
     Resolve,
     Reviewed,
@@ -28,9 +29,7 @@ from frontier.model.instructions import (
 )
 from frontier.model.reports import Finding
 from frontier.model.requests import Declined, Request, Retried, Retry, Stopped, Told
-
-# After these the candidate is made again, at no cost to its ticket.
-OVERTAKEN = (Cause.CANCELLED, Cause.MOVED, Cause.STALE, Cause.TOO_SOON)
+from frontier.schedule.state import Attempt, RunState
 
 
 @dataclass(frozen=True)
@@ -43,7 +42,10 @@ class Flake:
 
 @dataclass
 class History:
+    """All that has happened in one run, over all its invocations."""
+
     directory: Path
+    state: RunState = field(default_factory=RunState)
     starts: list[facts.Started] = field(default_factory=list)
     ended: facts.Ended | None = None  # of the latest invocation
     began: float = 0  # the latest invocation's first record
@@ -51,18 +53,17 @@ class History:
     seconds_before: float = 0  # that the invocations before it took
     tickets: dict[TicketId, TicketHistory] = field(default_factory=dict)
     whole: TicketHistory = field(
-        default_factory=lambda: TicketHistory(TicketPlanned(WHOLE_RUN, ""))
+        default_factory=lambda: TicketHistory(TicketPlanned(WHOLE_RUN, ""), Attempt())
     )  # baseline and review
     jobs: dict[JobId, JobHistory] = field(default_factory=dict)
     candidates: dict[CandidateId, Evidence] = field(default_factory=dict)
     lanes: list[str] = field(default_factory=list)
     worktrees: set[str] = field(default_factory=set)  # all that it has ever had, its lanes too
-    landings: dict[TicketId, tuple[facts.Landing, float]] = field(default_factory=dict)  # not closed, and since when
+    landing_began: float = 0  # the time of the latest `Landing`
     baseline: facts.Baselined | None = None
     pauses: dict[str, facts.AgentPaused] = field(default_factory=dict)  # each agent's latest
     notices: list[str] = field(default_factory=list)
     answers: list[facts.ApprovalAnswered] = field(default_factory=list)
-    reviews: list[Reviewed] = field(default_factory=list)
     review_overtaken: bool = False  # work has landed, or another review has begun, since the last verdict
     requests: set[str] = field(default_factory=set)  # the ids of those that have been taken
     flakes: list[Flake] = field(default_factory=list)
@@ -76,8 +77,13 @@ class History:
         return self.starts[-1]
 
     @property
+    def reviews(self) -> list[Reviewed]:
+        return self.state.reviews
+
+    @property
     def review(self) -> Reviewed | None:
-        return self.reviews[-1] if self.reviews else None
+        """Return the latest review's verdict, if there is one."""
+        return self.state.review
 
     @property
     def open_findings(self) -> list[Finding]:
@@ -115,6 +121,12 @@ class History:
         return self.whole if ticket == WHOLE_RUN else self.tickets[ticket]
 
     def apply(self, at: float, record: Record) -> None:
+        """Fold one line of the ledger into the history and into the scheduler's state."""
+        self.apply_without_state(at, record)
+        self.state.apply(record)
+
+    def apply_without_state(self, at: float, record: Record) -> None:
+        """Fold one line into the history alone, as a live scheduler applies its own lines to the state."""
         if isinstance(record, TicketEvent):
             self._end_step(at, record)
         elif isinstance(record, Work | Resolve | Advance):
@@ -147,12 +159,10 @@ class History:
 
     def _apply_request(self, request: Request) -> None:
         ticket = self.tickets[request.ticket]
-        ticket.stopped = isinstance(request, Stopped)
         if isinstance(request, Stopped):
             return
         if isinstance(request, Told):
             ticket.decisions += (Decision(request.ticket, request.text, ticket.question),)
-        ticket.question = ""
         ticket.released = ticket.triaged
         if isinstance(request, Retried) and request.how is Retry.FRESH and ticket.has_work:
             self._abandon(ticket)
@@ -162,6 +172,7 @@ class History:
         id = ticket.plan.ticket
         self.tickets[id] = TicketHistory(
             ticket.plan,
+            ticket.attempt,
             ticket.in_scope,
             ticket.settled,
             decisions=ticket.decisions,
@@ -171,7 +182,7 @@ class History:
         spare_ids = (TicketId(f"{id}-abandoned-{n}") for n in itertools.count(1))
         spare = next(other for other in spare_ids if other not in self.tickets)
         self.tickets[spare] = replace(
-            _renamed(ticket, spare), in_scope=False, abandoned=True, landed=None, decisions=()
+            _renamed(ticket, spare), attempt=Attempt(), in_scope=False, abandoned=True, landed=None, decisions=()
         )
 
     def _look_for_flake(self, job: JobHistory) -> None:
@@ -194,7 +205,7 @@ class History:
             ticket.kept = ""
         if isinstance(order, Work):
             ticket.bases.add(order.base)
-            ticket.began_early = ticket.began_early or bool(order.rests_on)
+            ticket.began_early = ticket.began_early or bool(order.ahead)
         ticket.stage = span.stage
         ticket.spans.append(span)
         self._open_spans[order.order] = span
@@ -213,11 +224,10 @@ class History:
                 ticket.stage = Between.QUEUED
             case Passed(candidate=Candidate() as candidate):
                 ticket.candidates[candidate.id] = self.candidates[candidate.id] = Evidence(candidate)
-            case Setback():
-                span.setback = event.cause
+            case Setback() | Aborted():
+                span.setback = event.cause if isinstance(event, Setback) else event.why
                 if ticket.spans and span is ticket.spans[-1] and ticket.stage:
-                    overtaken = event.cause in OVERTAKEN
-                    ticket.stage = Between.QUEUED if overtaken else Between.SENT_BACK
+                    ticket.stage = Between.SENT_BACK if isinstance(event, Setback) else Between.QUEUED
 
     def _apply_to_run(self, at: float, record: Record) -> None:
         match record:
@@ -238,13 +248,13 @@ class History:
             case RunReview():
                 self.review_overtaken = True
             case Reviewed():
-                self.reviews.append(record)
                 self.review_overtaken = False
 
     def _apply_to_ticket(self, at: float, record: Record) -> None:
         match record:
             case TicketPlanned():
-                ticket = self.tickets.pop(record.ticket, TicketHistory(record))  # to stand in the latest plan's order
+                new = TicketHistory(record, self.state.attempts[record.ticket])
+                ticket = self.tickets.pop(record.ticket, new)  # to stand in the latest plan's order
                 ticket.plan = record
                 ticket.in_scope = True
                 ticket.settled = None
@@ -255,10 +265,6 @@ class History:
                 ticket = self.tickets[record.ticket]
                 ticket.settled = record
                 ticket.stage = None
-                if record.why is FinishReason.QUESTION:
-                    ticket.question = record.detail
-                elif record.outcome in (Outcome.DONE, Outcome.DROPPED):
-                    ticket.question = ""
             case Reopen():
                 self.tickets[record.ticket].settled = None
                 self.tickets[record.ticket].stage = None
@@ -274,16 +280,15 @@ class History:
             case facts.Judged():
                 self.candidates[record.candidate].criteria = record.criteria
             case facts.Landing():
-                self.landings[record.ticket] = record, at
-            case facts.Undone():
-                del self.landings[record.ticket]
+                self.landing_began = at
             case facts.Landed():
-                landing, _ = self.landings.pop(record.ticket)
+                landing = self.state.open_landings[record.ticket]
                 ticket = self.tickets[record.ticket]
                 ticket.triaged = landing.candidate is None
-                ticket.released = ticket.stopped = False
+                ticket.released = False
                 if landing.candidate is not None:
                     ticket.landed = landing
+                    ticket.speculative_base = ""
                     ticket.heads = set()  # they are the integration branch's now
                     ticket.conflicted_with = ticket.conflicts = ticket.resolver_edits = ()
                     self.review_overtaken = True
@@ -300,7 +305,7 @@ class History:
                 ticket.place = record
                 self.worktrees.add(record.worktree)
                 ticket.branch = record.branch
-                ticket.opened = ticket.catching_up = None
+                ticket.opened = None
                 ticket.disposable = ()
                 ticket.kept = ""
             case facts.WorktreeSetUp():
@@ -322,12 +327,11 @@ class History:
             case facts.Snapshotted():
                 self.tickets[record.ticket].bases.add(record.base)
                 self.tickets[record.ticket].note_head(record.head)
-            case facts.Grounded():
+            case facts.SpeculativeBase():
                 self.tickets[record.ticket].bases.add(record.commit)
-                self.tickets[record.ticket].groundwork = record.commit
-                self.tickets[record.ticket].replayed_onto.clear()
+                self.tickets[record.ticket].speculative_base = record.commit
             case facts.Replaying():
-                self.tickets[record.ticket].replayed_onto.add(record.onto)
+                self.tickets[record.ticket].speculative_base = ""
             case facts.Leftovers():
                 ticket = self.tickets[record.ticket]
                 ticket.leftovers = tuple(dict.fromkeys(ticket.leftovers + record.committed))
@@ -340,13 +344,11 @@ class History:
                 self.tickets.update({new: _renamed(self.tickets.pop(old), new) for old, new in record.ids})
             case facts.CatchingUp():
                 ticket = self.tickets[record.ticket]
-                ticket.catching_up = record
                 ticket.bases.add(record.base)
                 ticket.conflicted_with = tuple(dict.fromkeys(ticket.conflicted_with + record.others))
                 ticket.conflicts = tuple(dict.fromkeys(ticket.conflicts + record.conflicts))
             case facts.CaughtUp():
                 ticket = self.tickets[record.ticket]
-                ticket.catching_up = None
                 ticket.resolver_edits = tuple(dict.fromkeys(ticket.resolver_edits + record.edited))
 
     def _start(self, at: float, started: facts.Started) -> None:
@@ -375,6 +377,4 @@ def _renamed(ticket: TicketHistory, id: TicketId) -> TicketHistory:
     ticket.decisions = tuple(replace(decision, ticket=id) for decision in ticket.decisions)
     if ticket.place:
         ticket.place = structs.replace(ticket.place, ticket=id)
-    if ticket.catching_up:
-        ticket.catching_up = structs.replace(ticket.catching_up, ticket=id)
     return ticket

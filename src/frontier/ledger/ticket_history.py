@@ -6,7 +6,7 @@ from enum import StrEnum
 
 from frontier.model import facts
 from frontier.model.assignments import Decision
-from frontier.model.events import CHECKPOINTS, Candidate, Cause, Setback, Step
+from frontier.model.events import CHECKPOINTS, AbortReason, Candidate, Cause, Setback, Step
 from frontier.model.ids import CandidateId, TicketId
 from frontier.model.instructions import (
     FinishTicket,
@@ -14,6 +14,7 @@ from frontier.model.instructions import (
     TicketPlanned,
 )
 from frontier.model.reports import CriterionResult, Report, Role, Ruling
+from frontier.schedule.state import Attempt
 
 
 class Between(StrEnum):
@@ -53,7 +54,7 @@ class Span:
     place: int  # the slot for WORK, else the lane
     began: float
     ended: float | None = None
-    setback: Cause | None = None
+    setback: Cause | AbortReason | None = None
 
 
 @dataclass
@@ -68,7 +69,10 @@ class Evidence:
 
 @dataclass
 class TicketHistory:
+    """All that has happened to one ticket in a run."""
+
     plan: TicketPlanned
+    attempt: Attempt  # the scheduler's state owns it; it is only read here
     in_scope: bool = True  # of the latest invocation
     settled: FinishTicket | None = None  # in the latest invocation; None while it is under way
     stage: Step | Between | None = None
@@ -78,10 +82,8 @@ class TicketHistory:
     candidates: dict[CandidateId, Evidence] = field(default_factory=dict)
     landed: facts.Landing | None = None
 
-    question: str = ""  # that the user has yet to answer
     asked: facts.QuestionAsked | None = None
     decisions: tuple[Decision, ...] = ()
-    stopped: bool = False  # by the user
     triaged: bool = False  # frontier has written in its file that it needs triage
     released: bool = False  # and the user has asked for another try all the same
     began_early: bool = False  # on blockers that had not been accepted
@@ -95,16 +97,29 @@ class TicketHistory:
     head: str = ""
     heads: set[str] = field(default_factory=set)  # those of its own commits at which its branch has been seen
     bases: set[str] = field(default_factory=set)  # the commits that it began at or took in
-    groundwork: str = ""
-    replayed_onto: set[str] = field(default_factory=set)  # since its groundwork was last recorded
+    speculative_base: str = ""  # the commit on which an eager branch stands, until its commits are replayed
     leftovers: tuple[str, ...] = ()  # that frontier has committed for its agents
     left_out: tuple[str, ...] = ()  # and those that it has not
     disposable: tuple[str, ...] = ()
     set_aside: list[facts.SetAside] = field(default_factory=list)
-    catching_up: facts.CatchingUp | None = None
     conflicted_with: tuple[TicketId, ...] = ()  # since it last landed
     conflicts: tuple[str, ...] = ()  # in these files
     resolver_edits: tuple[str, ...] = ()  # and the others that a resolver changed
+
+    @property
+    def question(self) -> str:
+        """Return the worker's question that the user has yet to answer, or ""."""
+        return self.attempt.question.detail if self.attempt.question else ""
+
+    @property
+    def stopped(self) -> bool:
+        """Return whether the user has stopped the ticket."""
+        return self.attempt.stopped
+
+    @property
+    def catching_up(self) -> facts.CatchingUp | None:
+        """Return the merge of accepted work that is unfinished in the ticket's worktree, if there is one."""
+        return self.attempt.catching_up
 
     @property
     def outcome(self) -> Outcome | None:

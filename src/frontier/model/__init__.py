@@ -1,4 +1,4 @@
-"""Ids, assignments, outcomes and reports, as frozen values. Every package may import these.
+"""Ids, assignments, events, instructions and reports, as frozen values. Every package may import them.
 
 What goes into the ledger is a msgspec Struct: there are dozens, and a dataclass takes a millisecond to define.
 """

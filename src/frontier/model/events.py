@@ -1,4 +1,4 @@
-"""How a step ended. Each order gets exactly one of these, and they are all that the scheduler is told."""
+"""Events say how a step ended. Each order gets exactly one, and the scheduler learns of a step in no other way."""
 
 from enum import StrEnum
 
@@ -9,16 +9,16 @@ from frontier.model.reports import Finding, Report
 
 
 class Step(StrEnum):
-    """What happens to a ticket, in order."""
+    """The steps that a ticket goes through, in order."""
 
-    # In its own worktree, holding a slot:
+    # In the ticket's own worktree, holding a slot:
     WORK = "work"
     RESOLVE = "resolve"
     # In a lane:
     MERGE = "merge"
     TEST = "test"
     CONTROL = "control"  # after a red: the same commands, on the accepted commit
-    AS_BUILT = "as-built"  # after a second red: the same again, on the branch as its worker left it
+    AS_BUILT = "as-built"  # after a second red: the same commands, on the branch as its worker left it
     JUDGE = "judge"
     REVIEW = "review"
     APPROVE = "approve"
@@ -27,48 +27,54 @@ class Step(StrEnum):
 
 
 class Cause(StrEnum):
-    """Why a step did not bring its ticket nearer to landing."""
+    """What went wrong in a step that ended in a setback."""
 
-    CHECKPOINT = "checkpoint"
+    CHECKPOINT = "checkpoint"  # the worker stopped before it had finished
     STALLED = "stalled"  # a checkpoint that changed nothing
-    VOID = "void"  # no usable report
-    REFUSED = "refused"  # outside the footprint, or a copied file in a commit
+    VOID = "void"  # the agent gave no usable report
+    REFUSED = "refused"  # the branch holds something that may not land, such as a file outside the footprint
     CONFLICT = "conflict"
     UNRESOLVED = "unresolved"  # the resolver stopped at a checkpoint
     ONE_SIDED = "one-sided"  # the resolver kept one side of a file and lost the other
-    RED = "red"
-    RACED = "raced"  # red only with work that has been accepted since its worker last saw the accepted work
+    RED = "red"  # a command or a hook failed
+    RACED = "raced"  # red only together with accepted work that the worker has not seen
     OUTAGE = "outage"  # the accepted commit is red too, by its own fault or the machine's
-    UNMET = "unmet"
-    OBJECTION = "objection"  # from the ticket's reviewer
-    NOTE = "note"  # from the user, who was asked to approve
-    QUESTION = "question"  # for the user
-    TRIAGE = "triage"
-    FATAL = "fatal"  # another try would not help
-    WAIT = "wait"  # this ticket needs a person
-    HALT = "halt"  # the whole run does
-    MOVED = "moved"  # the user committed to the integration branch
-    STALE = "stale"  # the candidate's edit of the ticket is no longer the right one
-    TOO_SOON = "too-soon"  # it has to wait until its blockers have landed after all, or for a slot
-    CANCELLED = "cancelled"
+    UNMET = "unmet"  # the judge found a criterion unmet
+    OBJECTION = "objection"  # the ticket's reviewer objects
+    NOTE = "note"  # the user, asked to approve, sent the ticket back with a note
+    QUESTION = "question"  # the worker has a question for the user
+    TRIAGE = "triage"  # the worker says that the ticket cannot be done as written
+    FATAL = "fatal"  # another attempt would not help
+    WAIT = "wait"  # the ticket needs a person
+    HALT = "halt"  # the whole run needs a person
 
 
 CHECKPOINTS = (Cause.CHECKPOINT, Cause.STALLED)
 
 
+class AbortReason(StrEnum):
+    """Why a step was given up although nothing had gone wrong."""
+
+    BRANCH_MOVED = "moved"  # the user committed to the integration branch
+    TICKET_CHANGED = "stale"  # the step was about an outdated wording of the ticket, or had the wrong boxes ticked
+    NEEDS_ACCEPTED_BASE = "too-soon"  # an eager ticket can go on only once its blockers have landed
+    CANCELLED = "cancelled"
+
+
 class Candidate(Struct, frozen=True):
-    """A merge of a ticket's branch that waits for acceptance. Evidence belongs to this, and not to the ticket."""
+    """A merge of a ticket's branch that waits for acceptance. Evidence belongs to a candidate, not to its ticket."""
 
     id: CandidateId
     ticket: TicketId
     parent: str  # the accepted commit, or the candidate ahead
-    head: str  # of the ticket's branch
+    head: str  # the commit of the ticket's branch that was merged
     commit: str  # the merge; `start` itself if the branch has nothing to land
-    start: str = ""  # what it was merged into: `parent` with the ticket's own file edited
-    tree: str = ""  # the one that is tested, and to which the branch moves
-    changed: tuple[str, ...] = ()  # by the merge
-    wording: str = ""  # the digest of the assignment that it is held to
-    unticked: tuple[int, ...] = ()  # the criteria whose boxes it leaves empty
+    start: str = ""  # the commit that was merged into: `parent` with the ticket's own file edited
+    tree: str = ""  # the tree that is tested, and to which the integration branch moves
+    changed: tuple[str, ...] = ()  # the paths that the merge changes
+    wording: str = ""  # the digest of the assignment that the candidate is held to
+    unticked: tuple[int, ...] = ()  # the criteria whose boxes are left empty
+    fork: str = ""  # the commit on which the ticket's own commits stand
 
 
 class Diff(Struct, frozen=True):
@@ -77,7 +83,7 @@ class Diff(Struct, frozen=True):
     base: str
     head: str
     hash: str  # "" if nothing but ticket files differs
-    spec: str = ""  # names the wording of the tickets that it is held to
+    spec: str = ""  # the digest of the tickets that the change is held to
     aside: tuple[str, ...] = ()  # ticket files, which the hash leaves out
 
 
@@ -87,8 +93,8 @@ class Worked(Struct, frozen=True):
     order: OrderId
     ticket: TicketId
     head: str
-    fork: str = ""  # where it left the accepted commits
-    changed: tuple[str, ...] = ()  # since then; changelogs aside, which seldom conflict
+    fork: str = ""  # the commit on which the ticket's own commits stand
+    changed: tuple[str, ...] = ()  # the paths changed since `fork`, less changelogs, which seldom conflict
 
 
 class Conflicted(Struct, frozen=True):
@@ -99,6 +105,8 @@ class Conflicted(Struct, frozen=True):
 
 
 class Resolved(Struct, frozen=True):
+    """The resolver has finished the merge in the ticket's branch."""
+
     order: OrderId
     ticket: TicketId
 
@@ -109,41 +117,56 @@ class Passed(Struct, frozen=True):
     order: OrderId
     ticket: TicketId
     step: Step
-    commit: str = ""  # that the step made: the merge, or the branch's new tip
+    commit: str = ""  # the commit that the step made: the merge, or the integration branch's new tip
     candidate: Candidate | None = None  # from MERGE
-    exclusive: tuple[str, ...] = ()  # from MERGE: the Exclusive names of the tickets that it will validate
-    sensitive: bool = False  # from MERGE: it touches a Sensitive ticket
+    exclusive: tuple[str, ...] = ()  # from MERGE: the Exclusive names of the tickets whose Validation will run
+    sensitive: bool = False  # from MERGE: the candidate touches a Sensitive ticket
     cold: bool = False  # from TEST: nothing was left in the lane from another commit
 
 
 class Setback(Struct, frozen=True):
+    """Something went wrong in a ticket's step. The scheduler decides whether that counts against the ticket."""
+
     order: OrderId
     ticket: TicketId
     step: Step
     cause: Cause
     reason: str = ""  # a sentence, for people and prompts
-    detail: str = ""  # the evidence, likewise
+    detail: str = ""  # the evidence, for people and prompts
     job: JobId | None = None  # the command whose output `detail` quotes
     paths: tuple[str, ...] = ()  # for ONE_SIDED and CONFLICT: the files
-    tip: str = ""  # for MOVED and RACED: where the branch is now
-    own: bool = False  # for RED: the accepted commit need not pass this, so a control would show nothing
+    tip: str = ""  # for RACED and OUTAGE: the accepted commit
+    own: bool = False  # for RED: the accepted commit need not pass this command, so a control would show nothing
     by_hook: bool = False  # a hook has rejected a commit in the ticket's worktree
-    timed_out: bool = False  # for RED: another try on the same tree would only wait as long again
-    advice: str = ""  # for its worker
+    timed_out: bool = False  # for RED: running the command again on the same tree would only take as long
+    advice: str = ""  # for the worker
+
+
+class Aborted(Struct, frozen=True):
+    """A ticket's step was given up through nobody's fault. The ticket pays nothing, and takes the step again."""
+
+    order: OrderId
+    ticket: TicketId
+    step: Step
+    why: AbortReason
+    reason: str = ""  # a sentence, for people
+    tip: str = ""  # for BRANCH_MOVED: the integration branch's commit
 
 
 class Compared(Struct, frozen=True):
+    """The change from the review base to the accepted commit is known."""
+
     order: OrderId
     diff: Diff
 
 
 class ReviewDone(Struct, frozen=True):
-    """What the reviewers and their lead said. Each finding has been placed inside the footprints, or outside."""
+    """The reviewers and their lead have reported. Each finding has been placed inside the footprints, or outside."""
 
     order: OrderId
     report: Report | None
     void: tuple[str, ...] = ()  # for each lens or lead with no report, why
-    open_findings: tuple[Finding, ...] = ()  # the order's
+    open_findings: tuple[Finding, ...] = ()  # the findings that were open before this review
     after_fixes: bool = False  # a round of fixes is all that has happened since the last review
 
 
@@ -152,7 +175,7 @@ class Proved(Struct, frozen=True):
 
     order: OrderId
     commit: str
-    red: str = ""  # a sentence, if it failed
+    red: str = ""  # a sentence, if the check failed
     detail: str = ""
     timed_out: bool = False
 
@@ -164,13 +187,20 @@ class Halted(Struct, frozen=True):
     reason: str
 
 
-TicketEvent = Worked | Conflicted | Resolved | Passed | Setback
+class Prefetched(Struct, frozen=True):
+    """Work that was begun ahead of need has ended. After an error, the step that needs the work does it again."""
+
+    order: OrderId
+    error: str = ""
+
+
+TicketEvent = Worked | Conflicted | Resolved | Passed | Setback | Aborted
 ReviewEvent = Compared | ReviewDone | Proved | Halted
-Event = TicketEvent | ReviewEvent
+Event = TicketEvent | ReviewEvent | Prefetched
 
 
 class Rejection(Exception):
-    """Raised inside a step, to end it with a setback."""
+    """A step raises this to end with a `Setback`."""
 
     def __init__(
         self,
@@ -196,3 +226,13 @@ class Rejection(Exception):
         self.by_hook = by_hook
         self.timed_out = timed_out
         self.advice = ""
+
+
+class Abort(Exception):
+    """A step raises this to end with `Aborted`."""
+
+    def __init__(self, why: AbortReason, reason: str, tip: str = "") -> None:
+        super().__init__(reason)
+        self.why = why
+        self.reason = reason
+        self.tip = tip

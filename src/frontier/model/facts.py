@@ -275,8 +275,8 @@ class Committed(Struct, frozen=True):
     head: str
 
 
-class Grounded(Struct, frozen=True):
-    """The commit of its blockers' unaccepted work that a ticket's branch stands on, or "" once it stands on none."""
+class SpeculativeBase(Struct, frozen=True):
+    """An eager ticket's branch has begun at a commit with the tree of its blockers' candidate."""
 
     ticket: TicketId
     commit: str
@@ -381,7 +381,7 @@ Fact = (
         | WorktreeKept
     )
     | (AgentCalled | AgentReplied | JobPlaced | JobCutOff | AnswerReused | CommandStarted | CommandExited | AgentPaused)
-    | (Snapshotted | Leftovers | Committed | Grounded | Replaying | CatchingUp | CaughtUp)
+    | (Snapshotted | Leftovers | Committed | SpeculativeBase | Replaying | CatchingUp | CaughtUp)
     | (ChangeMeasured | Judged | Landing | Landed | Undone)
 )
 

@@ -1,4 +1,4 @@
-"""What the scheduler decides. An order starts a step; the other instructions take effect by being recorded."""
+"""Instructions are the scheduler's decisions. An order starts a step; the others take effect by being recorded."""
 
 from enum import StrEnum
 
@@ -8,40 +8,36 @@ from frontier.model.events import Diff, Setback, Step
 from frontier.model.ids import CandidateId, OrderId, TicketId
 from frontier.model.reports import Finding, Role, Verdict
 
-NO_SLOT = 0  # of a Work that only brings a finished branch onto the accepted commit, and calls no agent
-
-
-class Offer(Struct, frozen=True):
-    """A finished branch that has not been accepted yet."""
-
-    ticket: TicketId
-    fork: str
-    head: str
+# Orders for one ticket
 
 
 class Work(Struct, frozen=True):
+    """Bring a ticket's worktree up to date, and have its worker build the ticket."""
+
     order: OrderId
     ticket: TicketId
     slot: int
     base: str  # the latest accepted commit
-    after: Setback | None = None  # what the worker has to answer
-    continues: bool = False  # it takes over the slot from a resolver that has finished
-    notes: int = 0  # how many of the user's latest decisions its worker has not heard
-    resumes: bool = False  # and that worker has heard all else, so it need only be told those
+    after: Setback | None = None  # the setback that the worker has to answer
+    continues: bool = False  # this order takes over the slot from a resolver that has finished
+    notes: int = 0  # how many of the user's latest decisions the worker has not been told
+    resumes: bool = False  # the worker's session knows all else, so it need only be sent those notes
     as_is: bool = False  # no worker is called
     may_be_red: bool = False  # `base` has never been green, so nothing that fails on it is an outage
-    rests_on: tuple[Offer, ...] = ()  # of the blockers that it does not wait for, each after its own blockers
     reworded: bool = False  # the user has edited the ticket since its last worker was called
+    ahead: tuple[CandidateId, ...] = ()  # for an eager ticket: the unlanded candidates, on the last of which it starts
 
 
 class Resolve(Struct, frozen=True):
+    """Have the resolver finish the merge that is in conflict in a ticket's worktree."""
+
     order: OrderId
     ticket: TicketId
     slot: int
-    base: str  # of the Work that met the conflict, and that goes on afterwards
+    base: str  # the base of the Work that met the conflict, and that goes on afterwards
     attempt: int = 0  # how many resolvers have had this conflict before
-    dropped: tuple[str, ...] = ()  # the files in which one of them lost a side
-    note: str = ""  # from one that stopped at a checkpoint
+    dropped: tuple[str, ...] = ()  # the files in which an earlier resolver lost a side
+    note: str = ""  # from an earlier resolver that stopped at a checkpoint
 
 
 class Advance(Struct, frozen=True):
@@ -52,18 +48,22 @@ class Advance(Struct, frozen=True):
     lane: int
     step: Step
     base: str  # the latest accepted commit
-    onto: str  # what it is merged onto: `base` at that time, or a candidate that was ahead of it
-    head: str  # of its branch
-    fork: str = ""  # where that left the accepted commits
+    onto: str  # the commit to merge onto: the accepted one at that time, or the candidate that was ahead
+    head: str  # of the ticket's branch
+    fork: str = ""  # the commit on which the ticket's own commits stand
+    speculative: bool = False  # `fork` has a candidate's unaccepted work, so those commits are replayed
     candidate: CandidateId | None = None  # once merged
     ahead: tuple[CandidateId, ...] = ()  # the unlanded candidates that `onto` holds
     dissent: str = ""  # the reviewer's objection, if the worker prevailed
-    holds: bool = False  # the candidate only says, in the ticket, that it needs triage
-    triage: str = ""  # and this is what the worker said
-    cold: bool = False  # it is to be tested in a cold lane
-    proves: bool = False  # and, since lanes keep files, with the Validation of every ticket under it
-    red_at: Step | None = None  # the step, MERGE or TEST, whose red is being looked into
-    pauses: bool = False  # first, to give an outage time to pass
+    holds: bool = False  # the candidate only writes in the ticket that it needs triage
+    triage: str = ""  # with `holds`: what the worker said
+    cold: bool = False  # the candidate is to be tested in a cold lane
+    proves: bool = False  # with `cold`, where lanes keep files: the Validation of every landed ticket runs too
+    red_at: Step | None = None  # the step, MERGE or TEST, whose red is being investigated
+    pauses: bool = False  # the step begins with a pause, to give an outage time to pass
+
+
+# Orders for the end of a run
 
 
 class Compare(Struct, frozen=True):
@@ -74,70 +74,77 @@ class Compare(Struct, frozen=True):
 
 
 class RunReview(Struct, frozen=True):
+    """Have the reviewers, and then their lead, read a change."""
+
     order: OrderId
     diff: Diff
     open_findings: tuple[Finding, ...] = ()
-    prior_head: str = ""  # what the review before it read, if there was one
-    may_confirm: bool = False  # if only fixes have landed since then, the lead alone reads those
+    prior_head: str = ""  # the commit that the previous review read, if there was one
+    may_confirm: bool = False  # if only fixes have landed since `prior_head`, the lead alone reads them
 
 
 class Prove(Struct, frozen=True):
-    """Run the check on this commit in a cold lane."""
+    """Run the check on a commit in a cold lane."""
 
     order: OrderId
     commit: str
-    control: str = ""  # for a second try: a commit that has passed so, to be run first
+    control: str = ""  # when a red proof is repeated: a commit that has passed cold, to be tested first
 
 
-class Prepare(Struct, frozen=True):
-    """Make a ticket's worktree, and set it up, before the ticket is dispatched. No event follows these."""
+# Orders for work ahead of need. They prove nothing: a later step only finds its work done.
 
+
+class PrepareWorktree(Struct, frozen=True):
+    """Make a ticket's worktree, and run `setup` in it, before the ticket is dispatched."""
+
+    order: OrderId
     ticket: TicketId
     base: str
-    place: int  # from 1, among those that are made ahead
+    position: int  # from 1, among the worktrees that are prepared ahead
 
 
-class Discard(Struct, frozen=True):
-    """That worktree will not be needed."""
+class DiscardWorktree(Struct, frozen=True):
+    """Remove a prepared worktree whose ticket will not be dispatched."""
 
+    order: OrderId
     ticket: TicketId
 
 
-class WarmUp(Struct, frozen=True):
+class WarmUpLane(Struct, frozen=True):
     """Run `setup` in a lane that has had no candidate yet."""
 
+    order: OrderId
     lane: int
     base: str
-    for_judge: bool = False  # in its twin, where a judge works beside the check
+    for_judge: bool = False  # warm up the lane's twin instead, where a judge works beside the check
 
 
 class JudgeEarly(Struct, frozen=True):
-    """Put the question now, beside the check. The answer counts only if a JUDGE step comes to ask the same."""
+    """Ask the judge beside the check. The answer counts only if the JUDGE step comes to ask the same question."""
 
-    beside: Advance
+    order: OrderId
+    test: Advance  # the TEST order that is running
 
 
 class ReviewEarly(Struct, frozen=True):
-    """Likewise for the review, as if these candidates had landed."""
+    """Review the change as if some candidates had landed. The answers count only if the review asks the same."""
 
+    order: OrderId
     candidates: tuple[CandidateId, ...]
 
 
-class CallOff(Struct, frozen=True):
-    """End what was begun early on this candidate."""
-
-    candidate: CandidateId
+# Other instructions
 
 
 class Cancel(Struct, frozen=True):
     """End a step early. Its event still comes."""
 
     order: OrderId
-    spares_commands: bool = False  # it is enough that no agent goes on
+    spares_commands: bool = False  # only the step's agent is ended, and a running command may finish
 
 
 class TicketPlanned(Struct, frozen=True):
-    """A ticket in scope, a relay, or a round of review fixes."""
+    """A ticket, a relay or a round of review fixes is part of this invocation."""
 
     ticket: TicketId
     title: str
@@ -154,16 +161,18 @@ class SendBack(Struct, frozen=True):
 
 
 class Reopen(Struct, frozen=True):
-    """A ticket that was settled, or under way, is back among those that wait for their turn."""
+    """A ticket that was finished, or under way, waits for its turn again."""
 
     ticket: TicketId
 
 
 class Outcome(StrEnum):
+    """How an invocation has left a ticket."""
+
     ACCEPTED = "accepted"
-    DONE = "done"
+    DONE = "done"  # before this invocation
     FAILED = "failed"
-    BLOCKED = "blocked"
+    BLOCKED = "blocked"  # by a ticket that failed
     WAITING = "waiting"
     DROPPED = "dropped"
 
@@ -172,20 +181,20 @@ CLOSED = (Outcome.ACCEPTED, Outcome.DONE, Outcome.DROPPED)  # nothing more is to
 
 
 class FinishReason(StrEnum):
-    """Why a ticket was settled without landing."""
+    """Why a ticket was finished without landing."""
 
     SETBACK = "setback"
-    DEADLOCK = "deadlock"  # its reviewer has objected three times
+    DEADLOCK = "deadlock"  # the ticket's reviewer has objected three times
     STALLED = "stalled"  # two checkpoints in a row changed nothing
-    UNFINISHED = "unfinished"  # its checkpoints are used up
+    UNFINISHED = "unfinished"  # the checkpoints are used up
     BLOCKER_FAILED = "blocker-failed"
     BLOCKERS_OPEN = "blockers-open"
-    OTHER_FAILED = "other-failed"  # so no new ticket started
+    OTHER_FAILED = "other-failed"  # another ticket failed, so no new ticket started
     QUESTION = "question"
     STOPPED = "stopped"  # by the user
     OUTAGE = "outage"  # the accepted commit stayed red
     HALTED = "halted"
-    HELD = "held"  # by what its own file or a blocker's says
+    HELD = "held"  # by what the ticket's own file, or a blocker's, says
 
 
 class FinishTicket(Struct, frozen=True):
@@ -194,25 +203,25 @@ class FinishTicket(Struct, frozen=True):
     ticket: TicketId
     outcome: Outcome
     why: FinishReason | None = None
-    setback: Setback | None = None  # the last straw
+    setback: Setback | None = None  # the setback that ended the ticket
     others: tuple[TicketId, ...] = ()  # the blockers, or the ticket that failed
-    agents: int = 0  # for UNFINISHED: how many have had it
+    agents: int = 0  # for UNFINISHED: how many agents have had the ticket
     text: str = ""  # for HALTED and HELD
-    used_up: bool = False  # its try is over: the next starts with a fresh agent and full allowances
+    used_up: bool = False  # the attempt is over: the next starts with a fresh agent and full allowances
     work_stands: bool = False  # only a resolver, a judge or a reviewer failed, so the worker's report is kept
 
     @property
     def reason(self) -> str:
-        """For people, and for the next worker's prompt. Nothing is decided by it."""
+        """Return a sentence for people and for the next worker's prompt. Nothing is decided by it."""
         others = ", ".join(self.others)
-        last_straw = self.setback.reason if self.setback else ""
+        last_setback = self.setback.reason if self.setback else ""
         match self.why:
             case FinishReason.SETBACK | FinishReason.QUESTION:
-                return last_straw
+                return last_setback
             case FinishReason.DEADLOCK if self.used_up:
-                return f"{last_straw} That is its third review."
+                return f"{last_setback} That is its third review."
             case FinishReason.DEADLOCK:
-                return f"{last_straw} That is its third review; decide with --approve."
+                return f"{last_setback} That is its third review; decide with --approve."
             case FinishReason.STALLED:
                 return "Two checkpoints in a row changed nothing."
             case FinishReason.UNFINISHED:
@@ -220,7 +229,7 @@ class FinishTicket(Struct, frozen=True):
             case FinishReason.STOPPED:
                 return "You stopped it."
             case FinishReason.OUTAGE:
-                return f"{last_straw} No ticket is at fault, and finished work is kept."
+                return f"{last_setback} No ticket is at fault, and finished work is kept."
             case FinishReason.BLOCKER_FAILED:
                 return f"It needs {others}, which failed."
             case FinishReason.BLOCKERS_OPEN:
@@ -231,13 +240,14 @@ class FinishTicket(Struct, frozen=True):
 
     @property
     def detail(self) -> str:
+        """Return the evidence of the setback that ended the ticket, or ""."""
         return self.setback.detail if self.setback else ""
 
 
 class Reviewed(Struct, frozen=True):
     """The verdict of a review. It holds for the change with this hash and for no other."""
 
-    verdict: Verdict | None  # None: void
+    verdict: Verdict | None  # None: the review is void
     round: int
     hash: str
     base_ref: str
@@ -246,7 +256,7 @@ class Reviewed(Struct, frozen=True):
     aside: tuple[str, ...] = ()  # ticket files, which the hash leaves out
     findings: tuple[Finding, ...] = ()
     void: tuple[str, ...] = ()  # for each lens or lead with no report, why
-    spec: str = ""  # names what the change was held to
+    spec: str = ""  # the digest of the tickets that the change was held to
 
     @property
     def open_findings(self) -> list[Finding]:
@@ -257,11 +267,12 @@ class Reviewed(Struct, frozen=True):
         return [finding for finding in self.findings if finding.fixed]
 
     @property
-    def to_fix(self) -> list[Finding]:
-        """The open findings that lie where a fix worker may write."""
+    def findings_to_fix(self) -> list[Finding]:
+        """Return the open findings that lie where a fix worker may write."""
         return [finding for finding in self.open_findings if not finding.belongs]
 
     def is_about(self, diff: Diff) -> bool:
+        """Return whether this verdict is for that very change, held to the same wording of the tickets."""
         return self.hash == diff.hash and self.spec == diff.spec
 
 
@@ -274,12 +285,13 @@ class Notice(Struct, frozen=True):
 
 TicketOrder = Work | Resolve | Advance
 ReviewOrder = Compare | RunReview | Prove
-Order = TicketOrder | ReviewOrder
-Foreseen = Prepare | Discard | WarmUp | JudgeEarly | ReviewEarly | CallOff
-Instruction = Order | Foreseen | Cancel | TicketPlanned | SendBack | Reopen | FinishTicket | Reviewed | Notice
+PrefetchOrder = PrepareWorktree | DiscardWorktree | WarmUpLane | JudgeEarly | ReviewEarly
+Order = TicketOrder | ReviewOrder | PrefetchOrder
+Instruction = Order | Cancel | TicketPlanned | SendBack | Reopen | FinishTicket | Reviewed | Notice
 
 
 def step_of(order: TicketOrder) -> Step:
+    """Return the step that carries out a ticket's order."""
     if isinstance(order, Work):
         return Step.WORK
     if isinstance(order, Resolve):

@@ -12,6 +12,7 @@ from frontier.model.events import Proved
 from frontier.model.facts import Ended, Landed, Landing, RunKind, Started
 from frontier.model.ids import TicketId
 from frontier.model.instructions import FinishTicket, Outcome, Reviewed, TicketPlanned
+from frontier.schedule.state import RunState
 
 _FOLDED = (
     Started,
@@ -36,52 +37,51 @@ class Proof:
 
 @dataclass
 class PastRun:
-    """Unlike a History, it keeps every landing of a ticket that has landed more than once."""
+    """A summary of one run, made from only a few types of line. That is far quicker to read than a whole History."""
 
     directory: Path
-    started: Started  # its latest invocation
+    started: Started  # the latest invocation
     complete: bool = False
-    landings: list[Landing] = field(default_factory=list)  # oldest first
-    reviews: list[Reviewed] = field(default_factory=list)
     outcomes: dict[TicketId, Outcome] = field(default_factory=dict)
     proofs: list[Proof] = field(default_factory=list)
-    _fix_rounds: set[TicketId] = field(default_factory=set)
-    _open: dict[TicketId, Landing] = field(default_factory=dict)
+    _state: RunState = field(default_factory=RunState)  # is given only the lines about landings and reviews
+
+    @property
+    def landings(self) -> list[Landing]:
+        """Return every landing of accepted work, oldest first."""
+        return self._state.landings
+
+    @property
+    def reviews(self) -> list[Reviewed]:
+        return self._state.reviews
 
     def apply(self, at: float, record: Record) -> None:
+        """Fold one line of the ledger into the summary."""
+        if isinstance(record, TicketPlanned | Landing | Landed | Reviewed):
+            self._state.apply(record)
         match record:
             case Started():
                 self.started = record
                 self.complete = False
             case Ended():
                 self.complete = record.complete
-            case TicketPlanned() if record.fix_round:
-                self._fix_rounds.add(record.ticket)
-            case Landing():
-                self._open[record.ticket] = record
-            case Landed():
-                landing = self._open.pop(record.ticket)
-                if landing.candidate is not None:
-                    self.landings.append(landing)
-                    if record.ticket in self._fix_rounds:  # these are tested cold
-                        self.proofs.append(Proof(at, landing.new, red=False))
+            case Landed() if fixes := self._state.fixes.get(record.ticket):  # fixes are tested cold
+                self.proofs.append(Proof(at, fixes.new, red=False))
             case Proved():
                 self.proofs.append(Proof(at, record.commit, red=bool(record.red)))
-            case Reviewed():
-                self.reviews.append(record)
             case FinishTicket():
                 self.outcomes[record.ticket] = record.outcome
 
 
 def runs_of(store: Path, kind: RunKind, subject: str) -> list[PastRun]:
-    """The runs of one feature or relay, latest first."""
+    """Return the runs of one feature or relay, latest first."""
     return [
         _read(directory, first) for directory, first in _runs(store) if (first.kind, first.subject) == (kind, subject)
     ]
 
 
 def other_runs(store: Path, known: list[PastRun]) -> Iterator[PastRun]:
-    """All the rest, each read only when it is asked for."""
+    """Yield the runs that are not among `known`, reading each only when it is asked for."""
     directories = {run.directory for run in known}
     return (_read(directory, first) for directory, first in _runs(store) if directory not in directories)
 
@@ -92,7 +92,7 @@ def _runs(store: Path) -> Iterator[tuple[Path, Started]]:
 
 
 def _read(directory: Path, first: Started) -> PastRun:
-    """A damaged ledger counts as far as it can be read."""
+    """Return the summary of one run. A damaged ledger counts as far as it can be read."""
     run = PastRun(directory, first)
     with contextlib.suppress(Refusal):
         storage.Reader(directory, _FOLDED).replay(run.apply)

@@ -8,7 +8,7 @@ from msgspec import structs
 
 from frontier.ledger.history import History
 from frontier.ledger.ticket_history import Between, JobHistory, TicketHistory
-from frontier.model.events import Cause, Step
+from frontier.model.events import AbortReason, Cause, Step
 from frontier.model.facts import AgentCalled, CommandPurpose, CommandStarted, RunKind
 from frontier.model.ids import TicketId
 from frontier.model.instructions import FinishReason, Outcome
@@ -177,7 +177,7 @@ def _command_stage(ran: CommandStarted) -> str:
     return "setting up" if ran.purpose is CommandPurpose.SETUP else "testing"
 
 
-def _sent_back(cause: Cause | None) -> tuple[str, str]:
+def _sent_back(cause: Cause | AbortReason | None) -> tuple[str, str]:
     """It waits for a slot, or for those ahead of it to show whether the setback counts."""
     if cause is Cause.OUTAGE:
         return "held up", _OUTAGE

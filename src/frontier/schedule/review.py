@@ -7,64 +7,66 @@ from frontier.model.events import Diff, ReviewDone
 from frontier.model.ids import fixes_id
 from frontier.model.instructions import Reviewed, RunReview, TicketPlanned
 from frontier.model.reports import Finding, Report, Role, Severity, Verdict
-from frontier.schedule.nodes import ReviewPolicy
+from frontier.schedule.limits import ReviewPolicy
 from frontier.schedule.state import RunState
 
 
-def withdrawal(gate: ReviewPolicy, state: RunState, diff: Diff) -> Reviewed | None:
-    """For an empty diff: if there was a change, it has been taken back, and its findings with it."""
+def verdict_on_empty_change(policy: ReviewPolicy, state: RunState, diff: Diff) -> Reviewed | None:
+    """Return a SHIP that clears the findings of a change which has been taken back, or None if there was none."""
     last = state.review
     if last and last.hash:
-        return Reviewed(Verdict.SHIP, last.round + 1, "", gate.base_ref, diff.base, diff.head)
+        return Reviewed(Verdict.SHIP, last.round + 1, "", policy.base_ref, diff.base, diff.head)
     return None
 
 
 def has_verdict(state: RunState, diff: Diff) -> bool:
-    """Running again cannot turn a verdict into a pass."""
+    """Return whether this very change has a whole verdict. Running again must not turn that into a pass."""
     last = state.review
     return last is not None and not last.void and last.is_about(diff)
 
 
-def order_review(gate: ReviewPolicy, state: RunState, diff: Diff) -> RunReview:
-    if not state.review or _has_other_base(gate, state):
+def review_order(policy: ReviewPolicy, state: RunState, diff: Diff) -> RunReview:
+    """Return the order to review a change, with the findings that earlier reviews have left open."""
+    if not state.review or _has_other_base(policy, state):
         return RunReview(state.next_order, diff)
     open_findings = tuple(state.review.open_findings)
-    prior = _prior(gate, state, diff)
-    if prior is None:
+    previous = _previous_review(policy, state, diff)
+    if previous is None:
         return RunReview(state.next_order, diff, open_findings)
-    return RunReview(state.next_order, diff, open_findings, prior.head, may_confirm=not prior.void)
+    return RunReview(state.next_order, diff, open_findings, previous.head, may_confirm=not previous.void)
 
 
-def conclude(gate: ReviewPolicy, state: RunState, diff: Diff, heard: ReviewDone) -> Reviewed:
-    prior = _prior(gate, state, diff)
+def make_verdict(policy: ReviewPolicy, state: RunState, diff: Diff, done: ReviewDone) -> Reviewed:
+    """Return the verdict that follows from the lead's report and from the findings that were open before."""
+    previous = _previous_review(policy, state, diff)
     findings: list[Finding] = []
     round = 1
-    if prior and (heard.after_fixes or prior.verdict is not Verdict.SHIP):  # it goes on from the last
+    if previous and (done.after_fixes or previous.verdict is not Verdict.SHIP):  # this goes on from the last review
         findings += state.reviews[-1].fixed_findings
-        round = prior.round if prior.is_about(diff) else prior.round + 1
-    findings += _carried_over(heard, prior, diff)
-    if heard.report:
-        findings += (replace(finding, n=None) for finding in heard.report.findings)
-    verdict = _verdict(heard, findings)
+        round = previous.round if previous.is_about(diff) else previous.round + 1
+    findings += _carry_over_findings(done, previous, diff)
+    if done.report:
+        findings += (replace(finding, n=None) for finding in done.report.findings)
+    verdict = _effective_verdict(done, findings)
     if verdict not in (None, Verdict.SHIP) and all(finding.fixed for finding in findings):
         findings.append(Finding("", None, Severity.BLOCKER, f"{verdict}, with no reason given."))
     return Reviewed(
         verdict=verdict,
         round=round,
         hash=diff.hash,
-        base_ref=gate.base_ref,
+        base_ref=policy.base_ref,
         base=diff.base,
         head=diff.head,
         aside=diff.aside,
         findings=tuple(findings),
-        void=heard.void,
+        void=done.void,
         spec=diff.spec,
     )
 
 
-def to_fix(state: RunState) -> list[Finding]:
-    """What a fix worker would be given now."""
-    findings = state.review.to_fix if state.review else []
+def findings_to_fix(state: RunState) -> list[Finding]:
+    """Return what a fix worker would be given now: a red final check, and the review's open findings."""
+    findings = state.review.findings_to_fix if state.review else []
     proof = state.red_proof
     if proof is None:
         return findings
@@ -72,26 +74,27 @@ def to_fix(state: RunState) -> list[Finding]:
     return [Finding("", None, Severity.BLOCKER, text), *findings]
 
 
-def next_fixes(gate: ReviewPolicy, state: RunState) -> TicketPlanned | None:
-    """The round of fixes that the review and the proof call for. One that did not land is taken up again."""
+def next_round_of_fixes(policy: ReviewPolicy, state: RunState) -> TicketPlanned | None:
+    """Return the round of fixes that the review and the proof call for. One that did not land is taken up again."""
     verdict = state.review.verdict if state.review else None
-    if not to_fix(state) or verdict is Verdict.RETHINK:
+    if not findings_to_fix(state) or verdict is Verdict.RETHINK:
         return None
-    if not state.red_proof and (verdict is None or (verdict is Verdict.SHIP and not gate.fix_minor)):
+    if not state.red_proof and (verdict is None or (verdict is Verdict.SHIP and not policy.fix_minor)):
         return None
-    if state.fix_rounds_used >= gate.fix_rounds:
+    if state.fix_rounds_used >= policy.fix_rounds:
         return None
     round = len([landing for landing in state.fixes.values() if landing]) + 1
     return TicketPlanned(fixes_id(round), "Review fixes", role=Role.FIXER, fix_round=round)
 
 
-def _has_other_base(gate: ReviewPolicy, state: RunState) -> bool:
-    return gate.per_base and state.review is not None and state.review.base_ref != gate.base_ref
+def _has_other_base(policy: ReviewPolicy, state: RunState) -> bool:
+    """Return whether the last review was from another base, so that its findings do not apply."""
+    return policy.per_base and state.review is not None and state.review.base_ref != policy.base_ref
 
 
-def _prior(gate: ReviewPolicy, state: RunState, diff: Diff) -> Reviewed | None:
-    """The review that has been answered. A void one of this same change said nothing."""
-    if _has_other_base(gate, state):
+def _previous_review(policy: ReviewPolicy, state: RunState, diff: Diff) -> Reviewed | None:
+    """Return the review that this one follows. A void review of the same change said nothing, and is passed over."""
+    if _has_other_base(policy, state):
         return None
     for review in reversed(state.reviews):
         if review.verdict or not review.is_about(diff):
@@ -99,36 +102,40 @@ def _prior(gate: ReviewPolicy, state: RunState, diff: Diff) -> Reviewed | None:
     return None
 
 
-def _verdict(heard: ReviewDone, findings: list[Finding]) -> Verdict | None:
-    if heard.report is None:
+def _effective_verdict(done: ReviewDone, findings: list[Finding]) -> Verdict | None:
+    """Return the lead's verdict, except that a SHIP does not stand beside an open blocker or a missing report."""
+    if done.report is None:
         return None
-    if heard.report.verdict is Verdict.SHIP:
+    if done.report.verdict is Verdict.SHIP:
         if any(finding.severity is Severity.BLOCKER and not finding.fixed for finding in findings):
             return Verdict.NEEDS_WORK
-        if heard.void:
+        if done.void:
             return None
-    return heard.report.verdict
+    return done.report.verdict
 
 
-def _carried_over(heard: ReviewDone, prior: Reviewed | None, diff: Diff) -> Iterator[Finding]:
-    """The open findings that the lead did not list again. A blocker is fixed only if it says so, with evidence."""
-    report = heard.report or Report()
+def _carry_over_findings(done: ReviewDone, previous: Reviewed | None, diff: Diff) -> Iterator[Finding]:
+    """Yield the open findings that the lead did not list again. A blocker is fixed only if the lead rules so."""
+    report = done.report or Report()
     # An objection that names no place clears nothing.
     names_a_place = any(new.file for new in report.findings) or any(not ruling.fixed for ruling in report.rulings)
     answered = report.verdict is Verdict.SHIP or (report.verdict is not None and names_a_place)
-    for n, finding in enumerate(heard.open_findings, 1):
-        if any(_stands_for(new, n, finding) for new in report.findings):
+    for n, finding in enumerate(done.open_findings, 1):
+        if any(_repeats_finding(new, n, finding) for new in report.findings):
             continue
         rulings = [ruling.fixed for ruling in report.rulings if ruling.n == n]
         if not answered or not all(rulings):
             yield finding
-        elif prior:  # else no lead had upheld it, and this one has dropped it
-            could_be_fixed = not prior.is_about(diff) and not (heard.after_fixes and finding.belongs)
+        elif previous:  # else no lead had upheld the finding, and this one has dropped it
+            could_be_fixed = not previous.is_about(diff) and not (done.after_fixes and finding.belongs)
             yield replace(finding, fixed=could_be_fixed and (bool(rulings) or finding.severity is Severity.MINOR))
 
 
-def _stands_for(new: Finding, n: int, old: Finding) -> bool:
-    """Without a number, a finding in the same file may be the old one in other words. A milder one is not."""
+def _repeats_finding(new: Finding, n: int, old: Finding) -> bool:
+    """Return whether a new finding takes the place of open finding number `n`.
+
+    Without a number, a finding in the same file may be the old one in other words. A milder finding never is.
+    """
     if new.severity is Severity.MINOR and old.severity is Severity.BLOCKER:
         return False
     if new.n is not None:

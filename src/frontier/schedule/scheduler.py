@@ -1,24 +1,19 @@
-"""The scheduler: it takes an event and returns instructions.
-
-    blocked -> frontier -> a worker's slot -> the queue -> accepted
-                  ^         (or a resolver's)     |
-                  |              |                |
-                  +-- setback ---+----------------+----> failed, or waiting
+"""The scheduler takes an event and returns instructions. `ticket.py` has the states through which it moves a ticket.
 
 Each order starts a step that ends in exactly one event. The run is over when no order is running.
 
 What must outlive the invocation is in `RunState`, and changes only by applying events and instructions to it. The
-frontier and the queue are the scheduler's own: after a kill they are built again from the tickets that are open.
+tickets' states and the queue are the scheduler's own: after a kill they are built again from the tickets that are open.
 """
 
-import heapq
 import itertools
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 
 from msgspec import structs
 
 from frontier.model.events import (
+    Aborted,
+    AbortReason,
     Cause,
     Compared,
     Conflicted,
@@ -28,18 +23,18 @@ from frontier.model.events import (
     Resolved,
     ReviewDone,
     Setback,
-    Step,
     Worked,
 )
-from frontier.model.ids import TicketId
 from frontier.model.instructions import (
-    NO_SLOT,
     Advance,
     Compare,
+    DiscardWorktree,
     FinishTicket,
     Instruction,
     Order,
     Outcome,
+    PrefetchOrder,
+    PrepareWorktree,
     Prove,
     Resolve,
     ReviewOrder,
@@ -48,80 +43,88 @@ from frontier.model.instructions import (
     Work,
 )
 from frontier.model.requests import Request
-from frontier.schedule import allowances, review
+from frontier.schedule import allowances, conflict_locks, review
 from frontier.schedule.blame import Blame
-from frontier.schedule.foresight import Foresight
-from frontier.schedule.nodes import Limits, Replan, ReviewPolicy, TicketSpec
-from frontier.schedule.outage import Excused
-from frontier.schedule.queue import Entry, Queue, lowest_free
-from frontier.schedule.roster import Tracked
-from frontier.schedule.standing import Standings
+from frontier.schedule.limits import Limits, ReviewPolicy
+from frontier.schedule.placement import Placement
+from frontier.schedule.prefetch import Prefetch
+from frontier.schedule.queue import Goal, Queue, QueueItem, lowest_free
 from frontier.schedule.state import RunState
+from frontier.schedule.table import TicketTable
+from frontier.schedule.ticket import ScheduledTicket, TicketsEdited, TicketSpec, TicketState
 
 
 class Scheduler:
+    """Makes every decision of one invocation. Each public method returns the instructions to carry out."""
+
     def __init__(self, state: RunState, base: str, limits: Limits) -> None:
-        """`state` is new, or replayed from the ledger. `base` is the integration branch's commit."""
+        """Start from a state that is new or replayed from the ledger. `base` is the integration branch's commit."""
         self.state = state
         self.limits = limits
+        self.table = TicketTable(state)
         self.queue = Queue(state, base, limits.lanes, limits.lanes_keep_files)
-        self.standings = Standings(state, self.queue, limits)
-        self.tickets = self.standings.roster.tickets
+        self.placement = Placement(state, self.table, self.queue, limits)
+        self.blame = Blame(self.table, self.queue, self.placement)
         self.awaits_baseline = False
-        self._blame = Blame(self.queue, self.standings)
-        self._foresight = Foresight(state, self.queue, self.standings, limits)
-        self._repeated_proof = ""  # the commit
-        self.gate: ReviewPolicy | None = None
         self.has_new_work = False  # a ticket has been worked on since the last review or proof began
+        self._prefetch = Prefetch(state, self.table, self.queue, limits)
+        self._review_policy: ReviewPolicy | None = None  # once the review has begun
+        self._repeated_proof = ""  # the commit whose red proof has been repeated
 
     @property
     def busy(self) -> bool:
+        """Return whether an event is still to come."""
         return bool(self.state.running) or self.awaits_baseline
 
     @property
     def halted(self) -> str:
-        return self.standings.halted
+        """Return why the run has stopped to wait for a person, or ""."""
+        return self.placement.halted
 
     @property
     def cut_short(self) -> bool:
-        """Whether a ticket has failed or the run has halted, so that there is nothing whole to review."""
-        return bool(self.halted or self.standings.roster.failed())
+        """Return whether a ticket has failed or the run has halted, so that there is nothing whole to review."""
+        return bool(self.halted or self.table.failed())
 
-    def add(self, nodes: Iterable[TicketSpec]) -> list[Instruction]:
-        """Take on tickets that it does not have yet, lowest number first. This can be done at any time."""
-        return self._issue(self.standings.add(nodes))
+    def add(self, specs: Iterable[TicketSpec]) -> list[Instruction]:
+        """Take on new tickets, lowest number first. This can be done at any time."""
+        return self._issue(self.placement.add(specs))
 
-    def baseline_passed(self) -> list[Instruction]:
+    def end_baseline(self) -> list[Instruction]:
+        """Start what has waited for the baseline."""
         self.awaits_baseline = False
         return self._issue([])
 
-    def prove(self) -> list[Instruction]:
+    def start_proof(self) -> list[Instruction]:
         """Have the latest accepted commit checked in a cold lane, unless it has passed in one."""
         self.has_new_work = False
         if self.queue.base in self.state.proven and not self.state.red_commits:
             return []
         return self._issue([Prove(self.state.next_order, self.queue.base)])
 
-    def open_gate(self, gate: ReviewPolicy) -> list[Instruction]:
-        """Review what has been accepted."""
-        self.gate = gate
+    def start_review(self, policy: ReviewPolicy) -> list[Instruction]:
+        """Have what has been accepted reviewed."""
+        self._review_policy = policy
         self.has_new_work = False
-        self.standings.stopped_by = None  # no ticket has failed, or there would be no review
+        self.placement.stopped_by = None  # no ticket has failed, or there would be no review
         return self._issue([Compare(self.state.next_order, self.queue.base)])
 
-    def handle(self, event: Event | Request | Replan) -> list[Instruction]:
-        """A step has ended, or the user has spoken, or the tickets have changed."""
-        if isinstance(event, Replan):
-            return self._issue(self.standings.replan(event))
+    def handle(self, event: Event | Request | TicketsEdited) -> list[Instruction]:
+        """Decide what follows from the end of a step, a request of the user's, or an edit to the tickets."""
+        if isinstance(event, TicketsEdited):
+            return self._issue(self.placement.handle_edit(event))
         if isinstance(event, Request):
             self.state.apply(event)
-            return self._issue(self.standings.obey(event))
+            return self._issue(self.placement.handle_request(event))
         order = self.state.running[event.order]
         self.state.apply(event)
-        return self._issue(self._react(order, event))
+        return self._issue(self._handle_event(order, event))
 
     def _issue(self, decisions: Iterable[Instruction]) -> list[Instruction]:
-        """The methods below are generators, so each decision sees the state as the one before it left it."""
+        """Apply these decisions to the state, then start all that can start, and return every instruction.
+
+        The methods below are generators, so each decision sees the state as the one before it left it.
+        """
         instructions = []
         for instruction in itertools.chain(decisions, self._proceed()):
             self.state.apply(instruction)
@@ -130,243 +133,260 @@ class Scheduler:
                 self.has_new_work = True
         return instructions
 
-    def _react(self, order: Order, event: Event) -> Iterator[Instruction]:
+    # What follows from an event
+
+    def _handle_event(self, order: Order, event: Event) -> Iterator[Instruction]:
         if isinstance(event, Halted) or (isinstance(event, Setback) and event.cause is Cause.HALT):
-            self.standings.halt(event.reason)
-        if isinstance(order, Work | Resolve):
-            if order.ticket in self.standings.recalled:  # whatever came of the step, it will come again if it must
-                yield from self.standings.take_back(order.ticket)
+            self.placement.halt(event.reason)
+        if isinstance(order, ReviewOrder):
+            yield from self._handle_review_event(order, event)
+        elif isinstance(order, PrepareWorktree | DiscardWorktree):
+            ticket = self.table.tickets[order.ticket]
+            if ticket.state is TicketState.PREPARING:
+                yield from self.placement.place_again(ticket)
+        elif isinstance(order, Work | Resolve):
+            ticket = self.table.tickets[order.ticket]
+            if ticket.recalled:  # whatever came of the step will come again if it must
+                yield from self.placement.finish_recall(ticket)
             else:
-                yield from self._after_slot(order, event)
+                yield from self._handle_slot_event(ticket, order, event)
         elif isinstance(order, Advance):
-            assert isinstance(event, Passed | Setback)
-            yield from self._after_lane(event)
-            if order.ticket in self.standings.recalled:
-                yield from self.standings.take_back(order.ticket)
-        else:
-            yield from self._after_review(order, event)
+            ticket = self.table.tickets[order.ticket]
+            if item := self.queue.end_step(order.order):
+                yield from self._handle_lane_event(item, event)
+                if ticket.recalled:
+                    yield from self.placement.finish_recall(ticket)
 
-    def _after_slot(self, order: Work | Resolve, event: Event) -> Iterator[Instruction]:
-        ticket = self.tickets[order.ticket]
+    def _handle_slot_event(self, ticket: ScheduledTicket, order: Work | Resolve, event: Event) -> Iterator[Instruction]:
+        """Decide what follows a worker's or a resolver's step."""
+        is_speculative = isinstance(order, Work) and bool(order.ahead)
+        earlier_rejection, ticket.hook_rejection = ticket.hook_rejection, None
         if not isinstance(event, Setback):
-            self.standings.outage.on_last_try.pop(order.ticket, None)
-        if isinstance(event, Setback) and isinstance(order, Work) and order.rests_on:
-            # The trouble may be in its blockers' unaccepted work, so it tries again once they have landed.
-            if event.cause is Cause.TRIAGE:
-                event = structs.replace(event, cause=Cause.TOO_SOON)
-                yield SendBack(event)
-            elif event.by_hook:
-                event = structs.replace(event, cause=Cause.TOO_SOON, by_hook=False)
-        if isinstance(event, Setback) and event.by_hook:
-            if setback := self._blame.after_hook(event):
-                yield from self._count(setback)
-            return
-        self._blame.forget_hook(ticket.id)
+            ticket.on_last_try = False
         match event:
-            case Worked():
-                yield from self.standings.finished(event, early=isinstance(order, Work) and bool(order.rests_on))
-            case Conflicted() | Setback(cause=Cause.TOO_SOON) if order.slot == NO_SLOT:
-                ticket.needs_no_agent = False
-                self.standings.release(ticket)
-            case Setback(cause=Cause.TOO_SOON):
-                ticket.too_soon = True
-                yield from self.standings.leave_slot(ticket)
+            case Worked() if self.queue.are_queued_to_land(ticket.blockers):
+                yield from self.placement.enqueue(QueueItem(ticket, Goal.LAND, event.head, event.fork, is_speculative))
+            case Worked() | Aborted():
+                yield from self.placement.place_again(ticket)
             case Conflicted() | Setback(cause=Cause.UNRESOLVED | Cause.ONE_SIDED):
-                yield from self._resolve(order)
+                yield from self._call_resolver(ticket, order)
             case Resolved():
-                yield structs.replace(self._work(ticket, order.slot), base=order.base, continues=True)
+                yield structs.replace(self._work_order(ticket), base=order.base, continues=True)
+            # The trouble may be in its blockers' unaccepted work, so it tries again once they have landed.
+            case Setback(by_hook=True) if is_speculative:
+                yield from self.placement.place_again(ticket)
+            case Setback(cause=Cause.TRIAGE) if is_speculative:
+                yield SendBack(event)
+                yield from self.placement.place_again(ticket)
+            case Setback(by_hook=True) if earlier_rejection is None and self.queue.was_green:
+                yield from self.blame.check_hook(ticket, event)
+            case Setback(by_hook=True):
+                yield from self._charge(ticket, earlier_rejection or event)
             case Setback(cause=Cause.OUTAGE):
-                self.standings.turns.end(order.ticket)
-                yield from self._blame.excuse(Excused(event))
+                yield from self.blame.handle_outage(ticket, event, None)
+            case Setback(cause=Cause.TRIAGE):  # it fails once that is written in its file
+                self.placement.stop_new_tickets(ticket.id)
+                yield from self.placement.enqueue(QueueItem(ticket, Goal.HOLD, triage=event))
             case Setback():
-                yield from self._count(event)
+                yield from self._charge(ticket, event)
 
-    def _work(self, ticket: Tracked, slot: int) -> Work:
-        node = ticket.node
-        current = self.state.tries[node.id]
-        return Work(
-            order=self.state.next_order,
-            ticket=node.id,
-            slot=slot,
-            base=self.queue.base,
-            after=current.after,
-            notes=current.notes,
-            resumes=bool(current.notes) and current.in_session,
-            reworded=current.reworded,
-            as_is=current.as_is or not node.has_worker,
-            may_be_red=not self.queue.was_green,
-            rests_on=self.standings.roster.offers_under(ticket) or (),
-        )
-
-    def _resolve(self, last: Work | Resolve) -> Iterator[Instruction]:
-        """The resolver takes over the slot, while its allowance lasts."""
-        current = self.state.tries[last.ticket]
-        setbacks = current.resolver_setbacks
-        if not allowances.may_resolve(current, self.limits.follow_ups):
-            yield from self.standings.settle(allowances.give_up(self.tickets[last.ticket].node, current, setbacks[-1]))
+    def _call_resolver(self, ticket: ScheduledTicket, last: Work | Resolve) -> Iterator[Instruction]:
+        """Hand a ticket's slot to a resolver, or give the ticket up if its conflict has had enough of them."""
+        setbacks = ticket.attempt.resolver_setbacks
+        if not allowances.may_call_resolver(ticket, self.limits.follow_ups):
+            yield from self.placement.finish(allowances.give_up(ticket, setbacks[-1]))
             return
         dropped = next((setback.paths for setback in reversed(setbacks) if setback.cause is Cause.ONE_SIDED), ())
         note = next((setback.detail for setback in reversed(setbacks) if setback.cause is Cause.UNRESOLVED), "")
-        yield Resolve(self.state.next_order, last.ticket, last.slot, last.base, len(setbacks), dropped, note)
+        yield Resolve(self.state.next_order, ticket.id, ticket.slot, last.base, len(setbacks), dropped, note)
 
-    def _after_lane(self, event: Passed | Setback) -> Iterator[Instruction]:
-        item = self.queue.step_ended(event.order)
-        if item is None:
-            return
-        node = self.tickets[event.ticket].node
-        current = self.state.tries[event.ticket]
-        if isinstance(event, Passed):
-            yield from self.queue.passed(item, event)
-            self._blame.passed(event.step)
-            if item.entry.steps == (Step.CONTROL,):  # of a hook, which its worktree now tries again
-                self.standings.outage.on_last_try.pop(event.ticket, None)
-                yield from self.standings.leave_slot(self.tickets[event.ticket])
-            elif event.step is Step.LAND:
-                yield from self._accept(event.ticket)
-            elif event.step is Step.HOLD and item.entry.triage:
-                yield from self.standings.settle(allowances.give_up(node, current, item.entry.triage))
-        elif allowances.worker_prevails(node, current, event, item.touches_sensitive):
-            self.queue.overrule(item, event)
+    def _handle_lane_event(self, item: QueueItem, event: Event) -> Iterator[Instruction]:
+        """Decide what follows a step in a lane."""
+        match event:
+            case Passed():
+                yield from self.queue.handle_pass(item, event)
+                yield from self.blame.handle_pass(event.step)
+                if not item.steps:
+                    yield from self._leave_queue(item)
+            case Aborted(why=AbortReason.NEEDS_ACCEPTED_BASE):  # its next Work replays its commits
+                yield from self.placement.place_again(item.ticket)
+            case Aborted():
+                yield from self.queue.handle_abort(item, event)
+            case Setback() if allowances.worker_prevails(item.ticket, event, item.touches_sensitive):
+                self.queue.overrule_reviewer(item, event)
+            case Setback():
+                yield from self.queue.handle_setback(item, event)
+
+    def _leave_queue(self, item: QueueItem) -> Iterator[Instruction]:
+        """Move on a ticket that has passed its last step in a lane."""
+        ticket = item.ticket
+        if item.goal is Goal.CHECK_HOOK:  # the hook takes accepted work, so the ticket's commit is tried again
+            ticket.on_last_try = False
+            yield from self.placement.place_again(ticket)
+        elif item.triage:
+            yield from self.placement.finish(allowances.give_up(ticket, item.triage))
         else:
-            yield from self.queue.set_back(item, event)
+            yield from self.placement.finish(FinishTicket(ticket.id, Outcome.ACCEPTED))
+            if self._review_policy and ticket.id in self.state.fixes and not self.has_new_work:
+                yield Compare(self.state.next_order, self.queue.base)
 
-    def _accept(self, id: TicketId) -> Iterator[Instruction]:
-        yield from self.standings.settle(FinishTicket(id, Outcome.ACCEPTED))
-        if self.gate and id in self.state.fixes and not self.has_new_work:
-            yield Compare(self.state.next_order, self.queue.base)
-
-    def _throw_out(self) -> Iterator[Instruction]:
-        for entry, setback in self.queue.thrown_out():
-            id = entry.ticket
-            if id in self.standings.recalled:
-                yield from self.standings.take_back(id)
-            elif entry.triage:  # it fails all the same, though its file cannot be made to say so
-                node = self.tickets[id].node
-                yield from self.standings.settle(allowances.give_up(node, self.state.tries[id], entry.triage))
-            elif entry.failure:
-                yield from self.standings.settle(entry.failure)
-            elif setback.cause is Cause.OUTAGE:
-                yield from self._blame.excuse(Excused(setback, replace(entry, pauses=False)))
+    def _count_setbacks_at_front(self) -> Iterator[Instruction]:
+        """Act on the setback of each item that has reached the front of the queue."""
+        while item := self.queue.pop_setback():
+            ticket = item.ticket
+            assert item.setback
+            if item.triage:  # it fails all the same, though its file cannot be made to say so
+                yield from self.placement.finish(allowances.give_up(ticket, item.triage))
+            elif item.failure:
+                yield from self.placement.finish(item.failure)
+            elif item.setback.cause is Cause.OUTAGE:
+                yield from self.blame.handle_outage(ticket, item.setback, item)
             else:
-                yield from self._count(setback)
-                if (failure := self.tickets[id].settled) and self._slots():
-                    self._blame.doubt(entry, failure)
+                yield from self._charge(ticket, item.setback)
+                if ticket.result and self.table.count(TicketState.WORKING):
+                    self.blame.plan_retest(item, ticket.result)
 
-    def _after_review(self, order: ReviewOrder, event: Event) -> Iterator[Instruction]:
-        if self.gate and isinstance(event, Compared) and not self.has_new_work:
+    def _charge(self, ticket: ScheduledTicket, setback: Setback) -> Iterator[Instruction]:
+        """Count a setback as the ticket's own: send the ticket back to a worker, or finish it."""
+        ticket.on_last_try = False
+        if setback.cause is Cause.RACED and setback.tip == ticket.attempt.last_seen:
+            setback = structs.replace(setback, cause=Cause.RED)  # its worker has seen that work
+        decision = allowances.send_back_or_finish(ticket, setback, self.limits.follow_ups)
+        if isinstance(decision, FinishTicket):
+            yield from self.placement.finish(decision)
+        else:
+            yield decision
+            yield from self.placement.place_again(ticket)
+
+    def _handle_review_event(self, order: ReviewOrder, event: Event) -> Iterator[Instruction]:
+        """Take the review one step further: from the comparison to the verdict, and on to a round of fixes."""
+        policy = self._review_policy
+        if policy and isinstance(event, Compared) and not self.has_new_work:
             if not event.diff.hash:
-                if withdrawal := review.withdrawal(self.gate, self.state, event.diff):
-                    yield withdrawal
+                if verdict := review.verdict_on_empty_change(policy, self.state, event.diff):
+                    yield verdict
             elif not review.has_verdict(self.state, event.diff):
-                yield review.order_review(self.gate, self.state, event.diff)
-        elif self.gate and isinstance(event, ReviewDone):
+                yield review.review_order(policy, self.state, event.diff)
+        elif policy and isinstance(event, ReviewDone):
             assert isinstance(order, RunReview)
-            yield review.conclude(self.gate, self.state, order.diff, event)
-        # The proof and the reviewers both have their say first. New work is reviewed before anything is fixed.
-        if self.busy or self.halted or self.has_new_work:
+            yield review.make_verdict(policy, self.state, order.diff, event)
+        # The proof and the reviewers both end first. New work is reviewed before anything is fixed.
+        if not self._is_idle() or self.halted or self.has_new_work:
             return
         proof = self.state.red_proof
         if proof and proof.commit != self._repeated_proof:  # now that no reviewer holds a port
             self._repeated_proof = proof.commit
             yield Prove(self.state.next_order, proof.commit, self.state.last_proven)
-        elif self.gate and (fixes := review.next_fixes(self.gate, self.state)):
+        elif policy and (fixes := review.next_round_of_fixes(policy, self.state)):
             yield fixes
-            yield from self.standings.add([TicketSpec(fixes.ticket, steps=self.gate.fix_steps, cold=True)])
+            yield from self.placement.add([TicketSpec(fixes.ticket, steps=policy.fix_steps, cold=True)])
 
-    def _count(self, setback: Setback) -> Iterator[Instruction]:
-        """The setback is the ticket's own."""
-        ticket = self.tickets[setback.ticket]
-        ticket.offer = None
-        ticket.needs_no_agent = False
-        self.standings.turns.end(ticket.id)
-        self.standings.outage.on_last_try.pop(ticket.id, None)
-        if setback.cause is Cause.RACED and setback.tip == self.state.tries[ticket.id].raced_at:
-            setback = structs.replace(setback, cause=Cause.RED)  # its worker has seen that work
-        if setback.cause is Cause.TRIAGE:  # it fails once that is written in its file
-            self.standings.stop_starting(ticket.id)
-            steps = (Step.MERGE, Step.TEST, Step.HOLD)
-            self.queue.line.append(Entry(ticket.id, steps, exclusive=ticket.node.exclusive, triage=setback))
-            return
-        decision = allowances.decide(ticket.node, self.state.tries[ticket.id], setback, self.limits.follow_ups)
-        if isinstance(decision, FinishTicket):
-            yield from self.standings.settle(decision)
-        else:
-            yield decision
-            yield from self.standings.leave_slot(ticket)
+    # What can start now
 
     def _proceed(self) -> Iterator[Instruction]:
-        yield from self._throw_out()
-        yield from self._foresight.call_off()
+        """Start all that can start. If nothing can, and nothing runs, finish the tickets that are left."""
+        yield from self._count_setbacks_at_front()
+        yield from self._prefetch.cancel_doubtful_questions()
         yield from self._start_steps()
-        while not self.busy and self._blame.awaits_quiet:
-            yield from self._blame.now_that_it_is_quiet()
+        while self._is_idle() and self.blame.waits_for_idle:
+            yield from self.blame.retry_when_idle()
             yield from self._start_steps()
-        if not self.busy:
-            yield from self.standings.settle_the_rest()
-        yield from self._foresight.look_ahead(is_proven=not self.awaits_baseline)
+        if self._is_idle():
+            yield from self.placement.finish_the_rest()
+            yield from self._prefetch.cancel_warm_ups()
+        yield from self._start_prefetch()
+
+    def _is_idle(self) -> bool:
+        """Return whether nothing runs but work begun ahead, and no ticket is waiting for that."""
+        if self.awaits_baseline or self.queue.in_lanes or self.table.count(TicketState.PREPARING):
+            return False
+        return all(isinstance(order, PrefetchOrder) for order in self.state.running.values())
 
     def _start_steps(self) -> Iterator[Instruction]:
         is_reviewing = any(isinstance(order, ReviewOrder) for order in self.state.running.values())
         if not self.awaits_baseline and not is_reviewing:  # the baseline and the reviewers use the lanes
-            self.queue.admit(self._may_land, self._spares_the_proof)
-            held = (name for node in self._slots().values() for name in node.exclusive)
-            for order in self.queue.advance(held):
-                yield order
-                yield from self._foresight.beside(order)
+            item = self.queue.admit_next(self._may_land)
+            # A cold test of the last candidate spares the proof. It is slower, so it pays only beside an early review.
+            if item and self.limits.eager and self._prefetch.is_last(item):
+                item.cold = True
+            held_names = (name for ticket in self._in_slots() for name in ticket.spec.exclusive)
+            yield from self.queue.start_steps(held_names, self._prefetch.delays)
         may_start = self.limits.eager or not self.awaits_baseline
-        if may_start and not self.halted and not self.standings.outage.holds_workers:
-            yield from self._dispatch()
+        if may_start and not self.halted and not self.blame.holds_workers:
+            yield from self._fill_slots()
 
-    def _may_land(self, id: TicketId) -> bool:
-        """After a kill, candidates keep their order. In any other, the verdicts that were paid for would be void."""
-        former = self.state.previous_queue_order
-        turns = self.standings.turns
-        if id in former:
-            on_their_way = {*(node.id for node in self._slots().values()), *(entry.ticket for entry in self.queue.line)}
-            if any(other in on_their_way and turns.may_land(other) for other in former[: former.index(id)]):
-                return False
-        return turns.may_land(id)
+    def _start_prefetch(self) -> Iterator[Instruction]:
+        yield from self._prefetch.discard_unneeded_worktrees()
+        yield from self._prefetch.judge_early()
+        if not (self.halted or self.placement.stopped_by or self.blame.holds_workers):
+            yield from self._prefetch.prepare_worktrees()
+        if not self.awaits_baseline and self._review_policy is None:  # the baseline and the reviewers use the lanes
+            yield from self._prefetch.warm_up_lanes()
+            if not self.halted:
+                yield from self._prefetch.review_early()
 
-    def _spares_the_proof(self, id: TicketId) -> bool:
-        """A cold test of the last candidate takes longer, and is worth it only while the review runs beside it."""
-        return self.limits.eager and self._foresight.is_last(id)
+    def _may_land(self, ticket: ScheduledTicket) -> bool:
+        """Return whether a ticket may get a lane now.
 
-    def _slots(self) -> dict[int, TicketSpec]:
-        """The slots that are taken, and by whom."""
-        orders = (order for order in self.state.running.values() if isinstance(order, Work | Resolve))
-        return {order.slot: self.tickets[order.ticket].node for order in orders}
+        After a kill, candidates keep their order. In any other, the verdicts that were paid for would be void.
+        """
+        previous_order = self.state.previous_queue_order
+        if ticket.id in previous_order:
+            were_ahead = previous_order[: previous_order.index(ticket.id)]
+            for other in (*self._in_slots(), *(item.ticket for item in self.queue.line)):
+                if other.id in were_ahead and conflict_locks.may_land(self.table, other):
+                    return False
+        return conflict_locks.may_land(self.table, ticket)
 
-    def _dispatch(self) -> Iterator[Instruction]:
-        frontier, turns = self.standings.roster.frontier, self.standings.turns
-        slots = self._slots()
-        passed_over = []
-        while frontier:
-            ticket = self.tickets[frontier[0][2]]
-            slot = NO_SLOT if ticket.needs_no_agent and NO_SLOT not in slots else lowest_free(set(slots) - {NO_SLOT})
-            if slot > self.limits.jobs or not (ticket.started or self._takes_new_tickets):
-                break
-            place = heapq.heappop(frontier)
-            in_lanes = (item.entry.ticket for item in self.queue.admitted if not item.setback)
-            if ticket.blockers and not self.standings.may_start_early(ticket):  # a blocker has been set back since
-                yield from self.standings.leave_slot(ticket)
-            elif self._clashes(ticket.node, slots.values()) or not turns.may_start(ticket.id, in_lanes):
-                passed_over.append(place)
-            else:
-                turns.start(ticket.id)
+    def _fill_slots(self) -> Iterator[Instruction]:
+        """Give each free slot to the first READY ticket that may start."""
+        while len(in_slots := self._in_slots()) < self.limits.jobs and (ticket := self._next_to_start(in_slots)):
+            is_prepared = not self._prefetch.is_in_worktree(ticket.id)
+            self.table.move(ticket, TicketState.WORKING if is_prepared else TicketState.PREPARING)
+            ticket.slot = lowest_free([other.slot for other in in_slots])
+            if is_prepared:
                 ticket.started = True
-                slots[slot] = ticket.node
-                yield self._work(ticket, slot)
-        for place in passed_over:
-            heapq.heappush(frontier, place)
+                yield self._work_order(ticket)
 
-    @property
-    def _takes_new_tickets(self) -> bool:
-        """With a full line the lanes set the pace, and one more worker would only add a worktree to the pile."""
-        return self.standings.stopped_by is None and len(self.queue.line) < max(self.limits.jobs, self.queue.lanes, 2)
+    def _next_to_start(self, in_slots: list[ScheduledTicket]) -> ScheduledTicket | None:
+        """Return the first READY ticket that may start beside those that have slots."""
+        # With a full line the lanes set the pace, and one more worker would only add a worktree to the pile.
+        is_line_full = len(self.queue.line) >= max(self.limits.jobs, self.queue.lanes, 2)
+        in_lanes = [item.ticket for item in self.queue.in_lanes if not item.setback]
+        for ticket in self.table.ready:
+            if not ticket.started and (is_line_full or self.placement.stopped_by):
+                return None
+            if ticket.blockers and not self.queue.candidates_holding(ticket.blockers):
+                continue
+            if not self._clashes(ticket.spec, in_slots) and conflict_locks.may_start(self.table, ticket, in_lanes):
+                return ticket
+        return None
 
-    def _clashes(self, node: TicketSpec, working: Iterable[TicketSpec]) -> bool:
-        if self.awaits_baseline and (node.sensitive or node.exclusive):
+    def _clashes(self, spec: TicketSpec, in_slots: list[ScheduledTicket]) -> bool:
+        """Return whether a ticket cannot start now because it, or one that runs, is Sensitive or Exclusive."""
+        if self.awaits_baseline and (spec.sensitive or spec.exclusive):
             return True
-        if any(node.sensitive or other.sensitive or node.exclusive & other.exclusive for other in working):
+        if any(spec.sensitive or other.spec.sensitive or spec.exclusive & other.spec.exclusive for other in in_slots):
             return True
-        return bool(node.exclusive and node.exclusive & self.queue.reserved())
+        return bool(spec.exclusive and spec.exclusive & self.queue.reserved_names())
+
+    def _work_order(self, ticket: ScheduledTicket) -> Work:
+        """Return the order for a ticket's worker. With unlanded blockers, it starts on the candidate that has them."""
+        attempt = ticket.attempt
+        ahead = self.queue.candidates_holding(ticket.blockers) if ticket.blockers else []
+        return Work(
+            order=self.state.next_order,
+            ticket=ticket.id,
+            slot=ticket.slot,
+            base=self.queue.base,
+            ahead=tuple(candidate.id for candidate in ahead),
+            after=attempt.after,
+            notes=attempt.notes,
+            resumes=bool(attempt.notes) and attempt.can_resume,
+            reworded=attempt.reworded,
+            as_is=attempt.as_is or not ticket.spec.has_worker,
+            may_be_red=not self.queue.was_green,
+        )
+
+    def _in_slots(self) -> list[ScheduledTicket]:
+        return self.table.in_state(TicketState.PREPARING, TicketState.WORKING)

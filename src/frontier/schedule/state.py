@@ -2,6 +2,7 @@
 
 A live run applies each event, instruction and fact as it happens. Resuming applies the same ones from the ledger.
 Instructions are replayed and not decided again, so a ledger means the same to a release that would decide otherwise.
+Any fact that a decision depends on is kept here alone: `History`, which views read, looks it up.
 """
 
 from collections import Counter, defaultdict
@@ -18,6 +19,7 @@ from frontier.model.instructions import (
     FinishTicket,
     Instruction,
     Order,
+    Outcome,
     Reviewed,
     SendBack,
     TicketPlanned,
@@ -27,8 +29,8 @@ from frontier.model.requests import Declined, Request, Retried, Retry, Stopped, 
 
 
 @dataclass(frozen=True)
-class Paid:
-    """A report that nothing has overtaken. Its question is not asked again."""
+class PaidAnswer:
+    """An agent's report that still stands, so that the same question is not asked again."""
 
     called: facts.AgentCalled
     replied: facts.AgentReplied
@@ -37,60 +39,78 @@ class Paid:
 
 @dataclass
 class Attempt:
-    """Where a ticket's current try stands. A landing or a failure ends a try."""
+    """What a ticket has used and been told, from its first worker until it lands or fails."""
 
-    after: Setback | None = None  # what its worker has to answer
-    counted: Counter[Cause] = field(default_factory=Counter)  # the setbacks that sent it back
-    paid: dict[str, Paid] = field(default_factory=dict)  # by key
-    catching_up: bool = False
-    resolver_setbacks: list[Setback] = field(default_factory=list)  # in that catch-up
+    begun: bool = False  # a worker has been called, or the user has done the work
+    after: Setback | None = None  # the setback that the worker has to answer
+    charged: Counter[Cause] = field(default_factory=Counter)  # how often each cause has sent the ticket back
+    paid: dict[str, PaidAnswer] = field(default_factory=dict)  # by the key of the question
+    has_hung: bool = False  # the ticket's own work has made a command time out
+
+    # The branch
     built: Worked | None = None  # the branch as its worker last left it, before any catch-up
-    changed: tuple[str, ...] = ()  # by the branch as it is now
-    collision: Setback | None = None  # the conflict or lost race that it is catching up from
-    has_turn: bool = False  # and that has begun
-    has_hung: bool = False  # its own work has made a command time out
-    raced_at: str = ""  # the accepted commit at its last lost race
-    rests_on: set[TicketId] = field(default_factory=set)  # the blockers whose unaccepted work its worker was given
-    ground_mended: bool = False  # and one of them has had its worker again since
-    question: Setback | None = None  # that the user has yet to answer
+    changed: tuple[str, ...] = ()  # the paths that the branch now changes
+    base_candidate: CandidateId | None = None  # the candidate that an eager worker started on, until that one lands
+    last_seen: str = ""  # the accepted commit whose work the worker is known to have been shown
+
+    # A collision with accepted work
+    collision: Setback | None = None  # the conflict or lost race from which the ticket has to catch up
+    has_conflict_lock: bool = False  # that catch-up has been dispatched
+    catching_up: facts.CatchingUp | None = None  # the merge that is unfinished in the worktree
+    resolver_setbacks: list[Setback] = field(default_factory=list)  # in that merge
+
+    # The user
+    question: Setback | None = None  # the worker's question, until the user answers
     stopped: bool = False  # by the user
     as_is: bool = False  # the user has finished the work
-    notes: int = 0  # from the user, that no worker has heard
-    in_session: bool = False  # its latest worker has been told all but those
-    reworded: bool = False  # by the user, since its latest worker was called
-
-    def is_excused(self, cause: Cause) -> bool:
-        """Whether its work is being held to a wording that its worker has not seen."""
-        return self.reworded and cause in (Cause.REFUSED, Cause.RED, Cause.UNMET)
+    notes: int = 0  # how many of the user's notes no worker has been told
+    can_resume: bool = False  # the worker's session can be resumed with only the new notes
+    reworded: bool = False  # the user has edited the ticket since its latest worker was called
 
     @property
-    def begun(self) -> bool:
-        return self.in_session or self.as_is or bool(self.counted) or any(paid.by_worker for paid in self.paid.values())
+    def base_was_replaced(self) -> bool:
+        """Return whether the worker built on a candidate that did not land. Ask only once the blockers have landed."""
+        return self.base_candidate is not None
+
+    def is_excused(self, cause: Cause) -> bool:
+        """Return whether a setback is free, because the work was held to a wording that its worker has not seen."""
+        return self.reworded and cause in (Cause.REFUSED, Cause.RED, Cause.UNMET)
+
+    def restart_as(self, fresh: "Attempt") -> None:
+        """Take on all the values of a fresh attempt. The object stays, as the scheduler and the history hold it."""
+        vars(self).update(vars(fresh))
 
 
 @dataclass
 class RunState:
-    tries: defaultdict[TicketId, Attempt] = field(default_factory=lambda: defaultdict(Attempt))
+    """The fold of a run's ledger that the scheduler decides by."""
+
+    attempts: defaultdict[TicketId, Attempt] = field(default_factory=lambda: defaultdict(Attempt))
     running: dict[OrderId, Order] = field(default_factory=dict)
     last_order: int = 0
+    previous_queue_order: list[TicketId] = field(default_factory=list)  # the last invocation's, until merged again
+    open_landings: dict[TicketId, facts.Landing] = field(default_factory=dict)  # neither completed nor undone
+    landings: list[facts.Landing] = field(default_factory=list)  # of accepted work, oldest first
+
+    # The review
     reviews: list[Reviewed] = field(default_factory=list)
     fixes: dict[TicketId, facts.Landing | None] = field(default_factory=dict)  # each round, and how it landed
     fix_rounds_used: int = 0  # since the last ticket landed, and since an invocation last ran to its end
-    proven: set[str] = field(default_factory=set)  # the commits of the integration branch that have passed cold
+
+    # What is known of the integration branch's commits
+    proven: set[str] = field(default_factory=set)  # the commits that have passed in a cold lane
     last_proven: str = ""
-    disproven: set[str] = field(default_factory=set)  # and those that have failed so
-    red_proof: Proved | None = None  # of the branch's tip, in this invocation
-    hang: Setback | None = None  # a control that has timed out, in this invocation
-    red_commits: set[str] = field(default_factory=set)  # whose proofs failed, until those commands have passed cold
-    previous_queue_order: list[TicketId] = field(
-        default_factory=list
-    )  # the last invocation's candidates, until merged again
-    _line: dict[TicketId, None] = field(default_factory=dict)  # those that have a candidate, in the order of merging
-    _red_proofs: dict[tuple[str, str], Proved] = field(default_factory=dict)  # by commit and sentence
-    _passed_cold: dict[CandidateId | None, bool] = field(default_factory=dict)  # and whether held to every Validation
+    disproven: set[str] = field(default_factory=set)  # the commits that have failed in a cold lane
+    red_commits: set[str] = field(default_factory=set)  # those whose final check failed, until its commands pass cold
+    red_proof: Proved | None = None  # the failed final check of the branch's tip, in this invocation
+    timed_out_control: Setback | None = None  # in this invocation
+
+    _queue_order: dict[TicketId, None] = field(default_factory=dict)  # the tickets with a candidate, as merged
+    _built_on: dict[CandidateId, list[Attempt]] = field(default_factory=dict)  # the eager work on each candidate
+    _first_red_proofs: dict[tuple[str, str], Proved] = field(default_factory=dict)  # by commit and sentence
+    _passed_cold: dict[CandidateId | None, bool] = field(default_factory=dict)  # True if held to every Validation
     _has_landed_warm: bool = False  # since the last proof
-    _calls: dict[JobId, facts.AgentCalled] = field(default_factory=dict)  # with no reply yet
-    _landings: dict[TicketId, facts.Landing] = field(default_factory=dict)  # not closed yet
+    _open_calls: dict[JobId, facts.AgentCalled] = field(default_factory=dict)
 
     @property
     def next_order(self) -> OrderId:
@@ -98,42 +118,46 @@ class RunState:
 
     @property
     def review(self) -> Reviewed | None:
+        """Return the latest review's verdict, if there is one."""
         return self.reviews[-1] if self.reviews else None
 
-    def paid(self, ticket: TicketId, key: str) -> Paid | None:
-        return self.tries[ticket].paid.get(key)
+    def paid_answer(self, ticket: TicketId, key: str) -> PaidAnswer | None:
+        """Return the answer that a ticket has already paid for under this key, if it still stands."""
+        return self.attempts[ticket].paid.get(key)
 
-    def apply(self, message: Event | Instruction | facts.Fact | Request | Declined) -> None:
-        if isinstance(message, Event):
-            self._apply_event(message)
-        elif isinstance(message, Instruction):
-            self._apply_instruction(message)
-        elif isinstance(message, Request):
-            self._apply_request(message)
-        elif not isinstance(message, Declined):
-            self._apply_fact(message)
+    def apply(self, record: Event | Instruction | facts.Fact | Request | Declined) -> None:
+        """Change the state by one line of the ledger."""
+        if isinstance(record, Event):
+            self._apply_event(record)
+        elif isinstance(record, Instruction):
+            self._apply_instruction(record)
+        elif isinstance(record, Request):
+            self._apply_request(record)
+        elif not isinstance(record, Declined):
+            self._apply_fact(record)
 
     def _apply_request(self, request: Request) -> None:
-        current = self.tries[request.ticket]
-        current.stopped = isinstance(request, Stopped)
+        attempt = self.attempts[request.ticket]
+        attempt.stopped = isinstance(request, Stopped)
         match request:
             case Told():
-                current.notes += 1
-                current.question = None
-                current.as_is = False
-                current.paid.clear()
+                attempt.notes += 1
+                attempt.question = None
+                attempt.as_is = False
+                attempt.paid.clear()
             case Retried(how=Retry.AS_IS):
-                self.tries[request.ticket] = Attempt(
-                    as_is=True,
-                    catching_up=current.catching_up,
-                    # A race that it has lost meanwhile is still no fault of its own.
-                    built=current.built,
-                    rests_on=current.rests_on,
-                    ground_mended=current.ground_mended,
+                attempt.restart_as(
+                    Attempt(
+                        begun=True,
+                        as_is=True,
+                        catching_up=attempt.catching_up,
+                        # A race that it has lost meanwhile is still no fault of its own.
+                        built=attempt.built,
+                        base_candidate=attempt.base_candidate,
+                    )
                 )
-                self._note_mending(request.ticket)
             case Retried(how=Retry.FRESH):
-                self.tries[request.ticket] = Attempt()
+                attempt.restart_as(Attempt())
 
     def _apply_event(self, event: Event) -> None:
         order = self.running.pop(event.order)
@@ -141,24 +165,24 @@ class RunState:
             case Passed(cold=True) if isinstance(order, Advance):
                 self._passed_cold[order.candidate] = order.cold
             case Proved(red=""):
-                self._prove(event.commit)
+                self._mark_proven(event.commit)
                 self.red_commits.clear()
             case Proved():
                 # Output differs from one time to the next, and the fix worker's paid report is for the first.
-                self.red_proof = self._red_proofs.setdefault((event.commit, event.red), event)
+                self.red_proof = self._first_red_proofs.setdefault((event.commit, event.red), event)
                 self.disproven.add(event.commit)
                 self.red_commits.add(event.commit)
             case Worked():
-                current = self.tries[event.ticket]
-                current.after = None
-                current.built = current.built or event
-                current.changed = event.changed
+                attempt = self.attempts[event.ticket]
+                attempt.after = None
+                attempt.built = attempt.built or event
+                attempt.changed = event.changed
             case Setback(step=Step.CONTROL, cause=Cause.OUTAGE) if isinstance(order, Advance):
                 self.disproven.add(order.base)
                 if event.timed_out:
-                    self.hang = event
+                    self.timed_out_control = event
             case Setback(step=Step.RESOLVE, cause=Cause.UNRESOLVED | Cause.ONE_SIDED):
-                self.tries[event.ticket].resolver_setbacks.append(event)
+                self.attempts[event.ticket].resolver_setbacks.append(event)
 
     def _apply_instruction(self, instruction: Instruction) -> None:
         if isinstance(instruction, Order):
@@ -166,136 +190,158 @@ class RunState:
             self.last_order = instruction.order
         match instruction:
             case Work():
-                current = self.tries[instruction.ticket]
-                current.has_turn = current.collision is not None
-                current.rests_on.update(offer.ticket for offer in instruction.rests_on)
+                attempt = self.attempts[instruction.ticket]
+                attempt.has_conflict_lock = attempt.collision is not None
             case Advance(step=Step.MERGE):
-                self._leave_line(instruction.ticket)
-                self._line[instruction.ticket] = None
+                self._forget_queue_position(instruction.ticket)
+                self._queue_order[instruction.ticket] = None
             case SendBack():
                 self._send_back(instruction.setback)
             case FinishTicket(why=FinishReason.QUESTION):
-                self.tries[instruction.ticket].question = instruction.setback
+                self.attempts[instruction.ticket].question = instruction.setback
+            case FinishTicket(outcome=Outcome.DONE | Outcome.DROPPED):
+                self.attempts[instruction.ticket].question = None
             case FinishTicket(used_up=True):
-                self._end_try(instruction)
+                self._end_attempt(instruction)
             case TicketPlanned() if instruction.fix_round:
                 self.fixes[instruction.ticket] = None
             case Reviewed():
                 self.reviews.append(instruction)
                 if not instruction.void:
-                    self.tries[WHOLE_RUN].paid.clear()
+                    self.attempts[WHOLE_RUN].paid.clear()
 
     def _send_back(self, setback: Setback) -> None:
-        current = self.tries[setback.ticket]
-        current.after = setback
-        current.counted[Cause.STALE if current.is_excused(setback.cause) else setback.cause] += 1
-        self._leave_line(setback.ticket)
-        current.collision = setback if setback.cause in (Cause.CONFLICT, Cause.RACED) else None
-        current.has_turn = False
+        """Charge a ticket with a setback, and forget what that setback has made void."""
+        attempt = self.attempts[setback.ticket]
+        attempt.begun = True
+        attempt.after = setback
+        if not attempt.is_excused(setback.cause):
+            attempt.charged[setback.cause] += 1
+        self._forget_queue_position(setback.ticket)
+        attempt.collision = setback if setback.cause in (Cause.CONFLICT, Cause.RACED) else None
+        attempt.has_conflict_lock = False
         if setback.cause is Cause.RED and setback.timed_out:
-            current.has_hung = True
+            attempt.has_hung = True
         if setback.cause is Cause.RACED:
-            current.raced_at = setback.tip
-        if setback.cause is not Cause.CONFLICT:  # which is for the resolver, and leaves the work as it is
-            current.paid.clear()
-            current.as_is = False
-            current.in_session = False
+            attempt.last_seen = setback.tip
+        if setback.cause is not Cause.CONFLICT:  # a conflict is for the resolver, and leaves the work as it is
+            attempt.paid.clear()
+            attempt.as_is = False
+            attempt.can_resume = False
         if setback.cause not in (Cause.CONFLICT, *CHECKPOINTS):
-            current.rests_on.clear()
-            current.ground_mended = False
+            attempt.base_candidate = None
 
-    def _end_try(self, settle: FinishTicket) -> None:
-        assert settle.setback
-        ended = self.tries[settle.ticket]
+    def _end_attempt(self, finish: FinishTicket) -> None:
+        """Give a ticket full allowances for its next attempt, whose worker is told why this one ended."""
+        assert finish.setback
+        ended = self.attempts[finish.ticket]
         fresh = Attempt(catching_up=ended.catching_up)
-        fresh.after = structs.replace(settle.setback, cause=Cause.FATAL, reason=settle.reason)
-        if settle.work_stands:
+        fresh.after = structs.replace(finish.setback, cause=Cause.FATAL, reason=finish.reason)
+        if finish.work_stands:
             fresh.as_is = ended.as_is
             fresh.paid = {key: paid for key, paid in ended.paid.items() if paid.by_worker}
-        self.tries[settle.ticket] = fresh
+            fresh.begun = fresh.as_is or bool(fresh.paid)
+        ended.restart_as(fresh)
 
     def _apply_fact(self, fact: facts.Fact) -> None:
         match fact:
             case facts.Started():  # whatever was under way has been cut off
                 self.running.clear()
-                self._calls.clear()
-                self.previous_queue_order = list(self._line)
-                self.hang = None
+                self._open_calls.clear()
+                self.previous_queue_order = list(self._queue_order)
+                self.timed_out_control = None
                 self.red_proof = None
-            case facts.Baselined() if not self._has_landed_warm:  # it runs no landed ticket's Validation
-                self._prove(fact.commit)
+            case facts.Baselined() if not self._has_landed_warm:  # a baseline runs no landed ticket's Validation
+                self._mark_proven(fact.commit)
             case facts.Baselined():
                 self.last_proven = fact.commit
             case facts.Ended(outcome=facts.RunOutcome.DONE | facts.RunOutcome.FAILED):
                 self.fix_rounds_used = 0
             case facts.AgentCalled():
-                self._calls[fact.n] = fact
-                if self._work_behind(fact):
-                    self.tries[fact.ticket].in_session = True
-                    self.tries[fact.ticket].reworded = False
-                    self._leave_line(fact.ticket)
+                self._open_calls[fact.n] = fact
+                if work := self._work_order_of(fact):
+                    self._note_worker_called(work)
             case facts.TicketEdited():
-                self.tries[fact.plan.ticket].reworded = True
+                self.attempts[fact.plan.ticket].reworded = True
             case facts.JobCutOff():
-                self._calls.pop(fact.n, None)
+                self._open_calls.pop(fact.n, None)
             case facts.AgentReplied():
-                called = self._calls.pop(fact.n)
+                called = self._open_calls.pop(fact.n)
                 if fact.report:
-                    self._pay(called, fact)
+                    self._keep_answer(called, fact)
             case facts.CatchingUp():
-                self.tries[fact.ticket].catching_up = True
+                self.attempts[fact.ticket].catching_up = fact
             case facts.CaughtUp() | facts.WorktreePlanned():
-                self.tries[fact.ticket].catching_up = False
-                self.tries[fact.ticket].resolver_setbacks = []
+                self.attempts[fact.ticket].catching_up = None
+                self.attempts[fact.ticket].resolver_setbacks = []
             case facts.TicketsRenamed():
-                self.tries.update({new: self.tries.pop(old, Attempt()) for old, new in fact.ids})
+                self._rename_attempts(fact)
             case facts.Landing():
-                self._landings[fact.ticket] = fact
+                self.open_landings[fact.ticket] = fact
             case facts.Undone():
-                del self._landings[fact.ticket]
+                del self.open_landings[fact.ticket]
             case facts.Landed():
-                self._land(self._landings.pop(fact.ticket))
+                self._complete_landing(self.open_landings.pop(fact.ticket))
 
-    def _prove(self, commit: str) -> None:
+    def _mark_proven(self, commit: str) -> None:
         self.proven.add(commit)
         self.last_proven = commit
         self._has_landed_warm = False
         self.red_proof = None
 
-    def _work_behind(self, called: facts.AgentCalled) -> Work | None:
+    def _work_order_of(self, called: facts.AgentCalled) -> Work | None:
+        """Return the Work order for which an agent was called, or None if the agent is no worker."""
         order = None if called.order is None else self.running.get(called.order)
         return order if isinstance(order, Work) else None
 
-    def _pay(self, called: facts.AgentCalled, replied: facts.AgentReplied) -> None:
-        current = self.tries[called.ticket]
-        work = self._work_behind(called)
-        current.paid[called.key] = Paid(called, replied, by_worker=work is not None)
+    def _note_worker_called(self, work: Work) -> None:
+        attempt = self.attempts[work.ticket]
+        attempt.begun = True
+        attempt.can_resume = True
+        attempt.reworded = False
+        if work.ahead:
+            attempt.base_candidate = work.ahead[-1]
+            self._built_on.setdefault(attempt.base_candidate, []).append(attempt)
+        self._forget_queue_position(work.ticket)
+
+    def _keep_answer(self, called: facts.AgentCalled, replied: facts.AgentReplied) -> None:
+        """Keep a report under its question's key, so that it is not paid for twice."""
+        attempt = self.attempts[called.ticket]
+        work = self._work_order_of(called)
+        attempt.paid[called.key] = PaidAnswer(called, replied, by_worker=work is not None)
         if work:
-            current.built = None
-            current.notes = max(current.notes - work.notes, 0)
-            self._note_mending(called.ticket)
+            attempt.built = None
+            attempt.notes = max(attempt.notes - work.notes, 0)
 
-    def _note_mending(self, id: TicketId) -> None:
-        for other in self.tries.values():
-            if id in other.rests_on:
-                other.ground_mended = True
+    def _rename_attempts(self, renamed: facts.TicketsRenamed) -> None:
+        moved = {new: self.attempts.pop(old, Attempt()) for old, new in renamed.ids}
+        for id, attempt in moved.items():
+            if attempt.catching_up:
+                attempt.catching_up = structs.replace(attempt.catching_up, ticket=id)
+        self.attempts.update(moved)
 
-    def _leave_line(self, id: TicketId) -> None:
-        self._line.pop(id, None)
+    def _forget_queue_position(self, id: TicketId) -> None:
+        self._queue_order.pop(id, None)
         if id in self.previous_queue_order:
             self.previous_queue_order.remove(id)
 
-    def _land(self, landing: facts.Landing) -> None:
-        self.tries[landing.ticket] = Attempt()
-        self._leave_line(landing.ticket)
-        if landing.candidate is None:
+    def _complete_landing(self, landing: facts.Landing) -> None:
+        """End the attempt of a ticket that has landed, and note what the landing proves of the branch."""
+        self.attempts[landing.ticket].restart_as(Attempt())
+        self._forget_queue_position(landing.ticket)
+        if landing.candidate is None:  # only its status has landed
             return
+        self.landings.append(landing)
+        for attempt in self._built_on.pop(landing.candidate, ()):
+            if attempt.base_candidate == landing.candidate:
+                attempt.base_candidate = None
+                attempt.last_seen = landing.new
         if landing.ticket in self.fixes and self.red_proof:  # the fixes were held to all that was red
             self.red_commits.clear()
         if landing.candidate not in self._passed_cold:
             self._has_landed_warm = True
         elif self._passed_cold[landing.candidate] or not self._has_landed_warm:
-            self._prove(landing.new)
+            self._mark_proven(landing.new)
         if landing.ticket in self.fixes:
             self.fixes[landing.ticket] = landing
             self.fix_rounds_used += 1

@@ -4,9 +4,21 @@ import shutil
 from collections.abc import Awaitable
 
 from frontier.errors import GitError, Halt, halt_message
-from frontier.model.events import Cause, Halted, Rejection, ReviewEvent, Setback, Step, TicketEvent
-from frontier.model.instructions import ReviewOrder, TicketOrder, step_of
+from frontier.model.events import (
+    Abort,
+    Aborted,
+    Cause,
+    Halted,
+    Prefetched,
+    Rejection,
+    ReviewEvent,
+    Setback,
+    Step,
+    TicketEvent,
+)
+from frontier.model.instructions import PrefetchOrder, ReviewOrder, TicketOrder, step_of
 from frontier.steps.project import Project
+from frontier.text import one_line
 
 NEARLY_FULL = 1 << 20  # bytes free
 
@@ -14,6 +26,8 @@ NEARLY_FULL = 1 << 20  # bytes free
 async def of_ticket(project: Project, order: TicketOrder, step: Awaitable[TicketEvent]) -> TicketEvent:
     try:
         return await step
+    except Abort as abort:
+        return Aborted(order.order, order.ticket, step_of(order), abort.why, abort.reason, abort.tip)
     except (Rejection, GitError, Halt, OSError) as error:
         rejection = _as_rejection(error, step_of(order))
     if _disk_is_full(project):
@@ -41,6 +55,14 @@ async def of_review(project: Project, order: ReviewOrder, step: Awaitable[Review
         return await step
     except (GitError, Halt, OSError) as error:
         return Halted(order.order, project.secrets.hide(halt_message(error)))
+
+
+async def of_prefetch(project: Project, order: PrefetchOrder, step: Awaitable[None]) -> Prefetched:
+    try:
+        await step
+    except (Rejection, GitError, Halt, OSError) as error:
+        return Prefetched(order.order, one_line(project.secrets.hide(str(error)), 300))
+    return Prefetched(order.order)
 
 
 def _as_rejection(error: Rejection | GitError | Halt | OSError, step: Step) -> Rejection:

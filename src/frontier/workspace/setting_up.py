@@ -10,7 +10,7 @@ from msgspec import structs
 
 from frontier.errors import Halt
 from frontier.git.objects import blob_id
-from frontier.model.events import Rejection
+from frontier.model.events import Abort, Rejection
 from frontier.model.facts import Recorder, WorktreeSetUp
 from frontier.workspace import copies, loose_files
 from frontier.workspace.files import PathPolicy
@@ -46,7 +46,10 @@ async def set_up(
             await run_setup()
         except Rejection as rejection:
             failure = rejection
-        except Halt:  # the hand-back will name this worktree, so it is no longer one that nobody can have been in
+        except (
+            Halt,
+            Abort,
+        ):  # the hand-back will name this worktree, so it is no longer one that nobody can have been in
             record(await _with_what_was_made(opened, files, worktree.path, before))
             raise
         opened = await _with_what_was_made(opened, files, worktree.path, before)

@@ -17,9 +17,10 @@ from frontier.cluster import fingerprints
 from frontier.commands.lifecycle import cluster
 from frontier.commands.lifecycle.session import Session
 from frontier.config import Subjects
-from frontier.engine.engine import Engine
 from frontier.engine.job_runner import JobRunner
 from frontier.engine.journal import Journal
+from frontier.engine.loop import Engine
+from frontier.engine.plan.plan import Plan
 from frontier.git import crypt
 from frontier.git.repo import Repo
 from frontier.jobs import fence
@@ -80,12 +81,22 @@ async def assemble(
     project = _project(session, start, base, replace(start.files, copies=copied, unlocked=unlocked))
     why_no_fence = session.why_no_fence
     executor = LocalExecutor(repo)
+    ask_user = functools.partial(options.approve, journal.history) if options.approve else None
+    maker = WorktreeMaker(repo, session.checkouts, *branches)
+    maker.reserve([start.branch])  # --branch may not have made it yet
     runner = JobRunner(
-        project, journal, executor, start.agents, options.budget, not why_no_fence, options.max_calls, options.deadline
+        Plan(journal, project, needs_approval=ask_user is not None),
+        maker,
+        executor,
+        start.agents,
+        budget=options.budget,
+        fenced=not why_no_fence,
+        max_calls=options.max_calls,
+        deadline=options.deadline,
+        ask_user=ask_user,
     )
     if pool:
         runner.executor = await cluster.executor_on(pool, project, executor, runner.fenced, runner.record)
-    ask_user = functools.partial(options.approve, journal.history) if options.approve else None
     started = Started(
         format=FORMAT,
         kind=start.kind,
@@ -104,10 +115,7 @@ async def assemble(
         judge=config.judge,
         cwd=os.getcwd(),
     )
-    reviews = start.kind is RunKind.RUN and options.review
-    maker = WorktreeMaker(repo, session.checkouts, *branches)
-    maker.reserve([start.branch])  # --branch may not have made it yet
-    return Engine(runner, maker, start.tip, ask_user, reviews), started
+    return Engine(runner, start.tip, review_follows=start.kind is RunKind.RUN and options.review), started
 
 
 def _project(session: Session, start: Start, base: str, files: PathPolicy) -> Project:

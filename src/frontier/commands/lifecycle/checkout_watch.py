@@ -3,7 +3,7 @@
 import contextlib
 from collections.abc import AsyncIterator
 
-from frontier.engine.engine import Engine
+from frontier.engine.loop import Engine
 from frontier.errors import Halt, Problem, Refusal
 from frontier.model.instructions import Notice
 from frontier.text import listed
@@ -13,7 +13,7 @@ from frontier.workspace.checkout_copy import CheckoutChanges
 @contextlib.asynccontextmanager
 async def watching_checkout(engine: Engine) -> AsyncIterator[None]:
     """After an interrupt or a kill the copy stays, and the next invocation compares it."""
-    copy = engine.checkout_copy
+    copy = engine.runner.checkout_copy
     if copy is None:
         yield
         return
@@ -32,7 +32,7 @@ async def watching_checkout(engine: Engine) -> AsyncIterator[None]:
 
 def _report(engine: Engine, changes: CheckoutChanges) -> None:
     if changes.changed:
-        engine.record(Notice(_describe(changes)))
+        engine.plan.record(Notice(_describe(changes)))
 
 
 def _describe(changes: CheckoutChanges) -> str:

@@ -23,7 +23,7 @@ def why_it_waits(history: History) -> str:
     """Or "" if it needs nobody."""
     if history.review and history.review.verdict is Verdict.RETHINK:
         return "The review asks for a major rethink. Nothing was sent to be fixed."
-    if history.review and not history.review.to_fix:  # other work has mended what a fix worker waits with
+    if history.review and not history.review.findings_to_fix:  # other work has mended what a fix worker waits with
         return ""
     for ticket in history.tickets.values():
         if ticket.in_scope and ticket.plan.fix_round and ticket.outcome is Outcome.WAITING:

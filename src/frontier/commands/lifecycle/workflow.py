@@ -12,13 +12,12 @@ from frontier.commands.lifecycle.assembly import Start, assemble, put_up_fence
 from frontier.commands.lifecycle.checkout_watch import watching_checkout
 from frontier.commands.lifecycle.session import Session
 from frontier.engine import invocation, locks, recovery
-from frontier.engine.engine import Engine
 from frontier.engine.journal import Journal
-from frontier.engine.plan.blockers import BlockerWatch
+from frontier.engine.loop import Engine
 from frontier.errors import GitError, Halt, Refusal, halt_message
 from frontier.ledger import storage
 from frontier.ledger.history import History
-from frontier.model.facts import EXIT_CODES, Ended, RunKind, RunOutcome
+from frontier.model.facts import EXIT_CODES, Ended, RunOutcome
 from frontier.presence import ledgers, recheck_landed, verdicts
 from frontier.presence.ledgers import PastRun
 from frontier.workspace import placing
@@ -98,7 +97,7 @@ async def _carry_out(workflow: Workflow, start: Start, journal: Journal, pool: "
         engine, started = await assemble(session, start, base, journal, pool)
         session.history = journal.history
         with session.watch(journal):
-            engine.record(started)
+            engine.plan.record(started)
             ended = ending(RunOutcome.FAILED, "A bug in frontier stopped it. The same command carries on.")
             try:
                 async with session.options.deadline.for_all():
@@ -108,35 +107,35 @@ async def _carry_out(workflow: Workflow, start: Start, journal: Journal, pool: "
                 ended = Ended(RunOutcome.INTERRUPTED, 128 + session.signal, reason)
             except Refusal as refusal:
                 ended = ending(RunOutcome.REFUSED, str(refusal))
-                hide = engine.project.secrets.hide  # it may quote a hook, and is printed from here, not from the ledger
+                hide = (
+                    engine.plan.project.secrets.hide
+                )  # it may quote a hook, and is printed from here, not from the ledger
                 raise Refusal(*(replace(problem, what=hide(problem.what)) for problem in refusal.problems)) from None
             except (Halt, GitError, OSError, ExceptionGroup) as error:
                 ended = ending(RunOutcome.WAITING, _halt_reason(error))
             finally:
                 session.ending = True
-                await invocation.end(engine.project, journal, ended, session.options.deadline.is_reached)
+                await invocation.end(engine.plan.project, journal, ended, session.options.deadline.is_reached)
 
 
 async def _run_and_look_back(workflow: Workflow, engine: Engine) -> Ended:
     """The user may take back a ticket's work while the run goes on."""
-    await engine.take_requests()
-    if engine.history.started.kind is RunKind.RUN:
-        engine.board.check_blockers = BlockerWatch(engine).check
+    await engine.handle_requests()
     try:
         async with watching_checkout(engine):
             ended = await workflow.run(engine)
     except Halt as halt:
         ended = ending(RunOutcome.WAITING, halt_message(halt))
     finally:
-        await engine.close()
+        engine.close()
     return await _held_to_the_branch(engine, ended)
 
 
 async def _held_to_the_branch(engine: Engine, ended: Ended) -> Ended:
     """The user may have reset the branch, or reverted a merge, while the run went on."""
-    settles = await recheck_landed.withdrawals(engine.project.repo, engine.history)
+    settles = await recheck_landed.withdrawals(engine.plan.project.repo, engine.history)
     for settle in settles:
-        engine.record(settle)
+        engine.plan.record(settle)
     return recheck_landed.amended(ended, settles, engine.history.started.kind) if settles else ended
 
 

@@ -1,1 +1,1 @@
-"""From a feature, as it reads at one moment, to what the scheduler is given."""
+"""What an invocation is to build: its assignments, what has landed of them, and the user's edits to them."""

@@ -29,8 +29,8 @@ from frontier.tickets.footprint import footprint_of, resolve
 from frontier.tickets.lock_files import LockFiles
 
 
-def lock_files(checkout: Path, tracked: Collection[str]) -> LockFiles:
-    """The workspaces are read from the user's side, so no worker can widen its own footprint."""
+def read_lock_files(checkout: Path, tracked: Collection[str]) -> LockFiles:
+    """Read the lock files' workspaces from the user's side, so that no worker can widen its own footprint."""
 
     def read(name: str) -> bytes:
         try:
@@ -44,7 +44,7 @@ def lock_files(checkout: Path, tracked: Collection[str]) -> LockFiles:
 def for_ticket(
     ticket: Ticket, file: str, feature: Feature, subjects: Subjects, tracked: Collection[str], locks: LockFiles
 ) -> Assignment:
-    """`file` is the ticket's, from the repository's root."""
+    """Return the assignment to build a ticket. `file` is the ticket's path from the repository's root."""
     live = tuple(task for task in ticket.tasks if task.state is not TicketStatus.DROPPED)
     to_do = tuple(task for task in live if task.state.open)
     parts = (ticket, *live)
@@ -80,6 +80,7 @@ def for_ticket(
 def for_fixes(
     run_name: str, footprint: Footprint, subjects: Subjects, planned: TicketPlanned, findings: list[Finding]
 ) -> Assignment:
+    """Return the assignment for a round of review fixes."""
     return Assignment(
         id=planned.ticket,
         title=planned.title,
@@ -96,6 +97,7 @@ def for_fixes(
 
 
 def for_relay(name: str, charter: Ticket, subjects: Subjects, tracked: Collection[str], locks: LockFiles) -> Assignment:
+    """Return the assignment for all the legs of a relay."""
     return Assignment(
         id=TicketId(name),
         title=charter.title,
@@ -113,7 +115,7 @@ def for_relay(name: str, charter: Ticket, subjects: Subjects, tracked: Collectio
 
 
 def for_undoing(built: Assignment, subjects: Subjects, merge: Commit | None) -> Assignment:
-    """`built` is the ticket as it was assigned."""
+    """Return the assignment that reverts one merge of a ticket. `built` is the assignment that built the ticket."""
     brief = (
         f"Undo ticket {built.id}: take out all that it brought, and keep all other work, also where that came later "
         f"and changed the same lines. The ticket was:\n\n{built.brief}"

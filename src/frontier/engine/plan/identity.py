@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Mapping
 
-from frontier.engine.engine import Engine
+from frontier.engine.plan.plan import Plan
 from frontier.model.assignments import Assignment
 from frontier.model.facts import TicketsRenamed
 from frontier.model.ids import TicketId
@@ -12,38 +12,41 @@ from frontier.text import one_line
 from frontier.workspace import names
 
 
-def follow(engine: Engine, assignments: Mapping[TicketId, Assignment]) -> None:
+def follow_renumbering(plan: Plan, assignments: Mapping[TicketId, Assignment]) -> None:
     """File each retained branch under the id that its ticket has now."""
-    known = engine.history.tickets
+    known = plan.history.tickets
     retained = [ticket for ticket in known.values() if ticket.place and not (ticket.plan.fix_round or ticket.abandoned)]
-    stay = {ticket.plan.ticket for ticket in retained if is_same(ticket.plan, assignments.get(ticket.plan.ticket))}
+    stay = {
+        ticket.plan.ticket for ticket in retained if is_same_ticket(ticket.plan, assignments.get(ticket.plan.ticket))
+    }
     moves: dict[TicketId, TicketId] = {}
     for ticket in retained:
         id = ticket.plan.ticket
         if id in stay:
             continue
         free = [other for other in assignments.values() if other.id not in stay and other.id not in moves.values()]
-        heir = None if ticket.landed else _renumbered(ticket.plan, free)
-        if heir:
-            moves[id] = heir.id
+        renumbered = None if ticket.landed else _find_renumbered(ticket.plan, free)
+        if renumbered:
+            moves[id] = renumbered.id
         elif id in assignments:
             choices = map(TicketId, names.choices(f"{id}-replaced"))
             moves[id] = next(name for name in choices if name not in known and name not in assignments)
             what = f"{id} is no longer the ticket {one_line(ticket.plan.title, 100)!r}, so it starts afresh."
-            engine.record(Notice(f"{what} The old ticket's work is kept on {ticket.branch}."))
+            plan.record(Notice(f"{what} The old ticket's work is kept on {ticket.branch}.", code="ticket-replaced"))
     if moves:
-        engine.record(TicketsRenamed(tuple(moves.items())))
+        plan.record(TicketsRenamed(tuple(moves.items())))
 
 
-def is_same(plan: TicketPlanned, assignment: Assignment | None) -> bool:
-    """It may be given another title, or another file name, but not both."""
+def is_same_ticket(planned: TicketPlanned, assignment: Assignment | None) -> bool:
+    """Return whether an assignment is the ticket that was planned. Its title or its file name may differ, not both."""
     if assignment is None or assignment.ticket is None:
         return False
-    return plan.title == assignment.title or have_one_slug(plan.file, assignment.ticket.path.name)
+    return planned.title == assignment.title or have_one_slug(planned.file, assignment.ticket.path.name)
 
 
-def _renumbered(plan: TicketPlanned, assignments: Collection[Assignment]) -> Assignment | None:
-    same = [other for other in assignments if other.title == plan.title]
+def _find_renumbered(planned: TicketPlanned, assignments: Collection[Assignment]) -> Assignment | None:
+    """Return the one assignment that is the planned ticket under another id, or None if there is not exactly one."""
+    same = [other for other in assignments if other.title == planned.title]
     if not same:
-        same = [other for other in assignments if is_same(plan, other)]
+        same = [other for other in assignments if is_same_ticket(planned, other)]
     return same[0] if len(same) == 1 else None

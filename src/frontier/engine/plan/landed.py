@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from frontier.engine.engine import Engine
+from frontier.engine.plan.plan import Plan
 from frontier.git.repo import Repo
 from frontier.ledger.history import History
 from frontier.model.assignments import Assignment
@@ -13,8 +13,8 @@ from frontier.presence.survey import Survey
 from frontier.steps.lane import commit_messages
 
 
-async def review_base(repo: Repo, history: History, found: Survey) -> str:
-    """Where the run began, once anything has landed; or where unreviewed work began; or else the tip."""
+async def find_review_base(repo: Repo, history: History, found: Survey) -> str:
+    """Return where the run began, once anything has landed; or where unreviewed work began; or else the tip."""
     tip = found.ancestry.tip
     base = _recorded_base(history)
     if not repo.objects.has(base):
@@ -25,6 +25,7 @@ async def review_base(repo: Repo, history: History, found: Survey) -> str:
 
 
 def _recorded_base(history: History) -> str:
+    """Return the review base of the run that is carried on, or "" if that run has landed nothing."""
     if not history.starts:
         return ""
     started = history.started
@@ -32,27 +33,26 @@ def _recorded_base(history: History) -> str:
     return started.base if has_landed else ""
 
 
-async def recall(engine: Engine, found: Survey) -> None:
-    """Put on the board what landed before this invocation and is still there. The ledger adds what needed no merge."""
-    board = engine.board
+async def load_landed_work(plan: Plan, found: Survey) -> None:
+    """Put in the plan what landed before this invocation and is still there. The ledger adds what needed no merge."""
     for delivery in reversed(found.present):
         if delivery.merge and (decisions := commit_messages.decisions_in(delivery.merge.message, delivery.ticket)):
-            board.decided[delivery.ticket] = decisions
-            board.hear_of(delivery.ticket)
-    since = await _merges_since(engine.project.repo, engine.project.review_base, found)
+            plan.stored_decisions[delivery.ticket] = decisions
+            plan.refresh_decisions(delivery.ticket)
+    since = await _merges_since(plan.project.repo, plan.project.review_base, found)
     for delivery in reversed(found.present):
         id, merge = delivery.ticket, delivery.merge
-        if merge and merge.id in found.presence.changes and id in board.assignments:
-            board.last_merge[id] = frozenset(change.path for change in found.presence.changes[merge.id])
+        if merge and merge.id in found.presence.changes and id in plan.assignments:
+            plan.last_merge_files[id] = frozenset(change.path for change in found.presence.changes[merge.id])
             if merge.id in since:
-                board.accept(_landed_part(board.assignments[id]), board.last_merge[id], merge.id)
-    for id, ticket in engine.history.tickets.items():
-        if ticket.landed and ticket.landed.merge not in found.gone and id in board.assignments:
-            board.accept(_landed_part(board.assignments[id]), frozenset())
+                plan.add_accepted(_landed_part(plan.assignments[id]), plan.last_merge_files[id], merge.id)
+    for id, ticket in plan.history.tickets.items():
+        if ticket.landed and ticket.landed.merge not in found.gone and id in plan.assignments:
+            plan.add_accepted(_landed_part(plan.assignments[id]), frozenset())
 
 
 async def _merges_since(repo: Repo, base: str, found: Survey) -> set[str]:
-    """Also those whose work a squash or a rebase has brought since."""
+    """Return the merges made since `base`, and those whose work a squash or a rebase has brought since then."""
     if base == found.ancestry.tip:
         return set()
     since = set((await repo.text("rev-list", "--merges", found.ancestry.tip, f"^{base}", "--")).split())
@@ -60,30 +60,36 @@ async def _merges_since(repo: Repo, base: str, found: Survey) -> set[str]:
     return since | {merge for merge in copied if found.presence.would_change(merge, base)}
 
 
-def merged_but_not_closed(engine: Engine, found: Survey, id: TicketId) -> bool:
-    """Of its own merge. Any other ticket that is open with its work on the branch was opened again by the user."""
-    if engine.history.tickets[id].plan.file in engine.project.files.ignored:
+def merged_but_not_closed(plan: Plan, found: Survey, id: TicketId) -> bool:
+    """Return whether a ticket's merge can have landed without its file being marked done.
+
+    Any other ticket that is open with its work on the branch was opened again by the user.
+    """
+    if plan.history.tickets[id].plan.file in plan.project.files.ignored:
         return True
     own = (landing for run in found.runs for landing in reversed(run.landings) if landing.ticket == id)
     last = next(own, None)
     return last is not None and last.new == last.merge  # no tracker commit followed: its file had been renamed
 
 
-def has_something_to_review(engine: Engine) -> bool:
-    """A verdict against work that has all gone since is looked at again too, or nothing could ever lift it."""
-    last = engine.history.review
-    return bool(engine.board.accepted) or (last is not None and not verdicts.passes(last))
+def has_something_to_review(plan: Plan) -> bool:
+    """Return whether work has been accepted, or a verdict stands against work that has all gone since.
+
+    Without a new review, nothing could ever lift such a verdict.
+    """
+    last = plan.history.review
+    return bool(plan.accepted) or (last is not None and not verdicts.passes(last))
 
 
-async def has_something_to_prove(engine: Engine, found: Survey) -> bool:
-    """A red proof stands until a green one follows it, even for a run that has landed nothing."""
-    if any(ticket.landed for ticket in engine.history.tickets.values()):
+async def has_something_to_prove(plan: Plan, found: Survey) -> bool:
+    """Return whether this run has landed anything, or the branch's last final check was red."""
+    if any(ticket.landed for ticket in plan.history.tickets.values()):
         return True
-    return await verdicts.was_last_red(engine.project.repo, found)
+    return await verdicts.was_last_red(plan.project.repo, found)
 
 
 def _landed_part(assignment: Assignment) -> Assignment:
-    """Nobody else's work is held to a task that has not been built yet."""
+    """Return an assignment without its unbuilt tasks, to which nobody else's work may be held."""
     if assignment.ticket and assignment.ticket.state.open:
         return replace(
             assignment, parts=tuple(task for task in assignment.ticket.tasks if task.state is TicketStatus.DONE)

@@ -1,8 +1,8 @@
 """What each slot, lane and reviewer did, over time."""
 
-from frontier.ledger.history import OVERTAKEN, History
+from frontier.ledger.history import History
 from frontier.ledger.ticket_history import Span
-from frontier.model.events import Cause, Step
+from frontier.model.events import AbortReason, Cause, Step
 from frontier.model.facts import CommandStarted
 from frontier.model.reports import Role
 from frontier.report.parts.figures import latest
@@ -46,6 +46,6 @@ def timeline(history: History) -> TimelineView:
 def _bar_kind(span: Span) -> str:
     if span.setback in (None, Cause.CHECKPOINT, Cause.QUESTION, Cause.UNRESOLVED):
         return Step.TEST if span.stage in (Step.CONTROL, Step.AS_BUILT) else span.stage
-    if span.setback in OVERTAKEN:
+    if isinstance(span.setback, AbortReason):
         return "void"
     return "setback"

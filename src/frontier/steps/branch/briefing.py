@@ -8,7 +8,7 @@ from msgspec import structs
 
 from frontier.errors import Refusal
 from frontier.model.assignments import Assignment, Decision, Merged, digest
-from frontier.model.events import CHECKPOINTS, Cause, Rejection, Setback
+from frontier.model.events import CHECKPOINTS, Candidate, Cause, Rejection, Setback
 from frontier.model.facts import CatchingUp
 from frontier.model.ids import TicketId
 from frontier.model.instructions import Work
@@ -35,8 +35,8 @@ class WorkRequest:
     worktree: Worktree | None = None  # from an earlier visit
     catching_up: CatchingUp | None = None  # a merge that an earlier visit left unfinished there
     lineage: Lineage = field(default_factory=Lineage)
-    offered: tuple[Assignment, ...] = ()  # of the order's `rests_on`
-    groundwork: str = ""  # that its branch stands on
+    ahead: tuple[Candidate, ...] = ()  # the order's unlanded candidates
+    speculative_base: str = ""  # the commit with unaccepted work on which an eager branch stands
     replaced_base: str = ""  # that its branch still stands on, though the integration branch has lost it
     left_out: tuple[str, ...] = ()  # the files that frontier did not commit for its earlier agents
     visited: bool = False  # this is not the first step in its worktree
@@ -53,7 +53,7 @@ class WorkRequest:
         return self.order.after.cause if self.order.after else None
 
     def site_in(self, worktree: Worktree) -> JobContext:
-        base = self.groundwork or self.replaced_base or self.order.base
+        base = self.speculative_base or self.replaced_base or self.order.base
         ticket, made = self.assignment.ticket, tuple(worktree.made)
         return JobContext(worktree.path, self.order.slot, ticket, worktree.branch, base, worktree.excludes, made)
 
@@ -106,14 +106,14 @@ def _prompt(request: WorkRequest, project: Project, worktree: Worktree, head: st
         from_setup=[path for path in worktree.made if not project.files.is_copy(path) and worktree.is_as_set_up(path)],
         put_back=worktree.opened.put_back if worktree.opened else (),
         left_out=_still_left_out(request, project, worktree, head),
-        groundwork=request.groundwork[:12],
+        speculative_base=request.speculative_base[:12],
         after=_said_once(after, assignment) if after else None,
         troubles=_troubles(request, project),
         decisions=request.decisions,
         begun=request.visited,
         reworded=request.order.reworded,
         set_up_at=request.set_up_at[:12],
-        unaccepted=[offer.ticket for offer in request.order.rests_on],
+        unaccepted=[candidate.ticket for candidate in request.ahead],
         status=request.briefing,
     )
 

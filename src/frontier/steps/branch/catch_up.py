@@ -11,7 +11,7 @@ from frontier.git import merge, worktrees
 from frontier.git.repo import Repo
 from frontier.model.assignments import UNCHECKED_TRAILER, Assignment, Merged
 from frontier.model.events import Cause, Rejection
-from frontier.model.facts import CatchingUp, CaughtUp, Committed, Grounded, Recorder, Replaying
+from frontier.model.facts import CatchingUp, CaughtUp, Committed, Recorder, Replaying
 from frontier.steps.branch import replay
 from frontier.steps.branch.installer import Installer
 from frontier.steps.branch.interrupted import take_back
@@ -32,7 +32,6 @@ class CatchUpRequest:
     set_aside_folder: Path
     unfinished: CatchingUp | None = None  # the merge that an earlier try was in the middle of
     lineage: replay.Lineage = field(default_factory=replay.Lineage)
-    on_groundwork: bool = False
     as_is: bool = False  # the user has finished the work
 
     @property
@@ -67,31 +66,36 @@ async def catch_up(request: CatchUpRequest, project: Project, record: Recorder) 
         if conflict:
             return conflict
     if replaced:
-        subject = request.assignment.subject_from(project.config.subjects.work)
         record(Replaying(request.assignment.id, request.base))
-        head = await replay.replay(project, worktree, incoming, request.base, subject)
-        record(Committed(request.assignment.id, head))
-    if request.on_groundwork:
-        await _leave_groundwork(request, project, head, record)
+        head = await repo.tip(worktree.branch)
+        replayed = await replay.replay(project, request.assignment, head, incoming, request.base)
+        await repo.run("update-ref", "-m", "frontier: replay", f"refs/heads/{worktree.branch}", replayed, head)
+        record(Committed(request.assignment.id, replayed))
+    await restage_unchecked_work(repo, worktree, request.base)
     return None
 
 
 async def _save_leftovers(request: CatchUpRequest, project: Project, record: Recorder) -> str:
+    """Commit what is uncommitted in the worktree, and return the branch's head."""
     try:
         return await commit_leftovers(project, request.assignment, request.worktree, record, everything=request.as_is)
     except Rejection as rejection:
-        if not rejection.by_hook or not request.on_groundwork:
+        if not rejection.by_hook:
             raise
-    # The hook may be objecting to its blockers' work, which is about to be replaced.
+        head = await project.repo.tip(request.worktree.branch)
+        if not await replay.replaced_base(project, request.lineage, request.base, head):
+            raise
+    # The hook may be objecting to the very base that is about to be replaced.
     return await commit_leftovers(project, request.assignment, request.worktree, record, unchecked=True)
 
 
-async def _leave_groundwork(request: CatchUpRequest, project: Project, head: str, record: Recorder) -> None:
-    """Work that no hook has seen is staged again, to be committed in the usual way."""
-    repo = project.repo
-    if repo.has_hooks and await repo.text("rev-list", f"--grep=^{UNCHECKED_TRAILER}: ", head, f"^{request.base}"):
-        await repo.run("reset", "--quiet", "--soft", request.base, cwd=request.worktree.path)
-    record(Grounded(request.assignment.id, ""))
+async def restage_unchecked_work(repo: Repo, worktree: Worktree, base: str) -> None:
+    """If the branch has a commit that no hook has seen, stage all its work again, to be committed in the usual way."""
+    if not repo.has_hooks:
+        return
+    head = await repo.tip(worktree.branch)
+    if head and await repo.text("rev-list", f"--grep=^{UNCHECKED_TRAILER}: ", head, f"^{base}"):
+        await repo.run("reset", "--quiet", "--soft", await repo.merge_base(base, head), cwd=worktree.path)
 
 
 async def _take_in(

@@ -47,8 +47,6 @@ class Installer:
             placeholders.remove_all(self.worktree.path)
         run = self._run_setup if self._project.setup_in(self.worktree.path).script else None
         self.worktree, self.failure = await set_up(self.worktree, self._files, self._feature_files, run, self.record)
-        if self.failure and self.failure.cause is Cause.CANCELLED:
-            raise self.failure
         if isinstance(self.failure, LinksIntoCheckout):
             raise Rejection(Cause.FATAL, self.failure.reason, self.failure.detail)
 

@@ -4,18 +4,17 @@ from dataclasses import replace
 
 from frontier.errors import GitError, Halt
 from frontier.model.assignments import Assignment
-from frontier.model.events import CHECKPOINTS, Cause, Conflicted, Rejection, Worked
-from frontier.model.facts import CatchingUp, Committed, Grounded, QuestionAsked
-from frontier.model.instructions import NO_SLOT, Notice, Prepare
+from frontier.model.events import CHECKPOINTS, Abort, AbortReason, Cause, Conflicted, Rejection, Worked
+from frontier.model.facts import CatchingUp, Committed, QuestionAsked, SpeculativeBase
+from frontier.model.instructions import Notice, PrepareWorktree
 from frontier.model.project_files import is_changelog
 from frontier.model.reports import Ending, Report, Status
-from frontier.steps.branch import groundwork
 from frontier.steps.branch.amend import amend
 from frontier.steps.branch.briefing import WorkRequest, question_for
-from frontier.steps.branch.catch_up import CatchUpRequest, catch_up
+from frontier.steps.branch.catch_up import CatchUpRequest, catch_up, restage_unchecked_work
 from frontier.steps.branch.installer import Installer
 from frontier.steps.branch.leftovers import commit_leftovers
-from frontier.steps.branch.replay import replaced_base
+from frontier.steps.branch.replay import make_speculative_base, refuse_if_base_is_lost, replaced_base
 from frontier.steps.branch.vetting import fork_of, vet
 from frontier.steps.effects import Effects, JobContext
 from frontier.steps.project import Project
@@ -26,33 +25,23 @@ from frontier.workspace.worktree import Worktree, WorktreeMaker
 
 async def work(request: WorkRequest, project: Project, maker: WorktreeMaker, effects: Effects) -> Worked | Conflicted:
     order = request.order
-    start = request.assignment.start or order.base
-    if order.rests_on:
-        start, brought = groundwork.lay(project, order.base, list(zip(order.rests_on, request.offered, strict=True)))
-        files = {merged.assignment.id: merged for merged in brought}
-        request = replace(request, blockers=tuple(files.get(one.assignment.id, one) for one in request.blockers))
-    if order.slot == NO_SLOT and not request.reported:
-        raise Rejection(Cause.TOO_SOON, "It needs its worker, and so a slot.")
-    request, installer, head = await _open(request, project, maker, effects, start)
+    request, installer, head = await _open(request, project, maker, effects)
     if not head:
         return Conflicted(order.order, order.ticket)
     worktree = installer.worktree
     if not request.reported or not worktree.opened:
         request = await _install(request, installer, head)
-    if not request.groundwork:  # its job must not see the new base, or a rebase would copy what the user has dropped
+    if not request.speculative_base:  # the job must not see the new base, or a rebase would copy what was dropped
         request = replace(request, replaced_base=await replaced_base(project, request.lineage, order.base, head))
     head, report = await _call_worker(request, project, installer.worktree, effects, head)  # perhaps paid for already
-    await groundwork.refuse_if_rewritten(project, request.groundwork, request.lineage, head)
-    if order.rests_on:  # it is vetted once it stands on accepted work
-        head = await amend(project, request.assignment, installer.worktree, request.groundwork, head, effects.record)
-        return Worked(order.order, order.ticket, head, request.groundwork)
-    if await replaced_base(project, request.lineage, order.base, head):
+    await refuse_if_base_is_lost(project, request.speculative_base, head)
+    if not order.ahead and await replaced_base(project, request.lineage, order.base, head):
         if await catch_up(
             _merge_request(replace(request, catching_up=None), installer, effects), project, effects.record
         ):
             return Conflicted(order.order, order.ticket)
         head = await project.repo.resolve("HEAD", worktree.path)
-    fork = await fork_of(project, order.base, head)
+    fork = request.speculative_base if order.ahead else await fork_of(project, order.base, head)
     head = await amend(project, request.assignment, installer.worktree, fork, head, effects.record)
     changed = await vet(
         project, request.assignment, installer.worktree, fork, head, (*request.deviations, *report.deviations)
@@ -61,7 +50,7 @@ async def work(request: WorkRequest, project: Project, maker: WorktreeMaker, eff
 
 
 async def prepare(
-    order: Prepare, assignment: Assignment, slot: int, project: Project, maker: WorktreeMaker, effects: Effects
+    order: PrepareWorktree, assignment: Assignment, slot: int, project: Project, maker: WorktreeMaker, effects: Effects
 ) -> None:
     """A `setup` that fails here is simply run again when the ticket is dispatched."""
     if worktree := await maker.make_ahead(assignment, order.base, effects.record):
@@ -71,10 +60,13 @@ async def prepare(
 
 
 async def _open(
-    request: WorkRequest, project: Project, maker: WorktreeMaker, effects: Effects, start: str
+    request: WorkRequest, project: Project, maker: WorktreeMaker, effects: Effects
 ) -> tuple[WorkRequest, Installer, str]:
     """Its worktree, new or brought up to date, and its head; or no head, if a merge needs the resolver."""
     order = request.order
+    start = request.assignment.start or order.base
+    if order.ahead:
+        start = make_speculative_base(project, order.base, request.ahead)
     worktree = request.worktree
     is_new = worktree is None or worktree.place.ahead
     if worktree and worktree.place.ahead and not await worktree.is_untouched(project.files):
@@ -92,11 +84,13 @@ async def _open(
             raise Halt(f"A worktree cannot be made. Mend that, then run the same command.\n{error}") from None
         request = replace(request, catching_up=None)
     is_fresh = is_new and worktree.place.start == start and not request.assignment.start
-    if is_fresh:
-        ground = start if order.rests_on else ""
-        if ground or request.groundwork:
-            effects.record(Grounded(order.ticket, ground))
-        request = replace(request, visited=False, groundwork=ground)
+    if order.ahead and not is_fresh:
+        raise Abort(AbortReason.NEEDS_ACCEPTED_BASE, "Its branch does not have its blockers' work.")
+    if order.ahead:
+        effects.record(SpeculativeBase(order.ticket, start))
+        request = replace(request, speculative_base=start)
+    elif worktree.place.start not in ("", request.speculative_base):  # the branch has been made afresh
+        request = replace(request, speculative_base="")
     site = replace(request.site_in(worktree), tree=project.repo.objects.tree_id(start) if is_fresh else "")
     feature_files = project.feature_files(request.assignment, *(blocker.assignment for blocker in request.blockers))
     installer = Installer(project, effects, site, worktree, feature_files)
@@ -105,15 +99,11 @@ async def _open(
     if await handed_on.waits_for(project.repo, worktree):
         await installer.install()
         await handed_on.put_back(project.repo, worktree)
-    if order.rests_on and (request.catching_up or not request.groundwork):
-        raise Rejection(Cause.TOO_SOON, "Its branch does not have its blockers' work.")
     try:
-        head = await project.repo.tip(worktree.branch)
-        await groundwork.refuse_if_rewritten(project, request.groundwork, request.lineage, head)
-        if not order.rests_on:
-            if await _catch_up(request, project, installer, effects):
-                return request, installer, ""
-            request = replace(request, groundwork="")
+        await refuse_if_base_is_lost(project, request.speculative_base, await project.repo.tip(worktree.branch))
+        if await _catch_up(request, project, installer, effects):
+            return request, installer, ""
+        request = replace(request, speculative_base="")
     except Rejection as rejection:
         request = _left_to_worker(request, rejection)
     return replace(request, visited=True), installer, await project.repo.resolve("HEAD", worktree.path)
@@ -138,8 +128,11 @@ async def _catch_up(
     if not installer.worktree.opened:  # it has been made again, and hooks may need what `setup` installs
         await installer.install()
     is_mid_work = request.reported or request.interrupted or request.cause in CHECKPOINTS
-    if is_mid_work and request.cause is not Cause.CONFLICT and not request.catching_up and not request.groundwork:
-        return None
+    if is_mid_work and request.cause is not Cause.CONFLICT and not request.catching_up:
+        head = await project.repo.tip(installer.worktree.branch)
+        if not head or not await replaced_base(project, request.lineage, request.order.base, head):
+            await restage_unchecked_work(project.repo, installer.worktree, request.order.base)
+            return None
     return await catch_up(_merge_request(request, installer, effects), project, effects.record)
 
 
@@ -161,7 +154,6 @@ def _merge_request(request: WorkRequest, installer: Installer, effects: Effects)
         set_aside_folder=effects.set_aside_folder,
         unfinished=request.catching_up,
         lineage=request.lineage,
-        on_groundwork=bool(request.groundwork),
         as_is=request.order.as_is and not request.assignment.undoes,
     )
 

@@ -8,7 +8,7 @@ from msgspec import structs
 from frontier.errors import GitError, Halt
 from frontier.git import forward
 from frontier.git.repo import Repo
-from frontier.model.events import Cause, Rejection
+from frontier.model.events import Abort, AbortReason
 from frontier.model.facts import Landed, Landing, Recorder, Undone
 from frontier.steps.effects import Effects
 from frontier.steps.lane import tracker
@@ -22,8 +22,8 @@ async def tip_since(project: Project, expected: str) -> str:
     return tip
 
 
-def moved(project: Project, tip: str) -> Rejection:
-    return Rejection(Cause.MOVED, f"{project.branch} has new commits.", tip=tip)
+def moved(project: Project, tip: str) -> Abort:
+    return Abort(AbortReason.BRANCH_MOVED, f"{project.branch} has new commits.", tip)
 
 
 def rewritten(project: Project) -> Halt:

@@ -7,7 +7,7 @@ from functools import partial
 
 from frontier.agents.reports import rule_on
 from frontier.model.assignments import Assignment, digest
-from frontier.model.events import Cause, Passed, Rejection
+from frontier.model.events import Abort, AbortReason, Cause, Passed, Rejection
 from frontier.model.facts import Judged
 from frontier.model.ids import TicketId
 from frontier.model.reports import CriterionResult, Report, Role, Ruling
@@ -95,7 +95,8 @@ def _refuse_unless_done(request: CandidateRequest, project: Project, rulings: li
     tested = tracker.closing(project, assignment, request.candidate.unticked)
     right = tracker.closing(project, assignment, [ruling.n for ruling in not_met])
     if right != tested and tracker.results(project, assignment, right) != tracker.results(project, assignment, tested):
-        raise Rejection(Cause.STALE, "It was tested with other boxes ticked than the judge has found evidence for.")
+        reason = "It was tested with other boxes ticked than the judge has found evidence for."
+        raise Abort(AbortReason.TICKET_CHANGED, reason)
 
 
 async def _rule(

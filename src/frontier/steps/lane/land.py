@@ -8,6 +8,7 @@ from frontier.model.events import Passed
 from frontier.model.facts import DisposableFiles, Landing, TicketEdit
 from frontier.model.instructions import Notice
 from frontier.model.reports import CriterionResult
+from frontier.steps.branch import replay
 from frontier.steps.effects import Effects
 from frontier.steps.lane import commit_messages, integration, tracker
 from frontier.steps.lane.commit_messages import LandRequest
@@ -21,10 +22,9 @@ from frontier.workspace.lanes import Lane
 async def land(request: LandRequest, project: Project, lane: Lane, effects: Effects) -> Passed:
     order = request.order
     old = await _tip_as_tested(request, project)
-    if not await project.repo.contains(old, order.fork):  # it took in a commit that the user has dropped since
-        raise integration.rewritten(project)
+    head = await _head_to_merge(request, project, old)
     await _note_disposable(request, project, lane, effects)
-    merged = await _merge_on(request, project, lane, effects, old)
+    merged = await _merge_on(request, project, lane, effects, old, head)
     merge_commit = merged if merged != old else ""
     body = commit_messages.closing_body(request, project)
     new = await _tracker_commit(
@@ -67,6 +67,17 @@ async def _tip_as_tested(request: LandRequest, project: Project) -> str:
     return tip
 
 
+async def _head_to_merge(request: LandRequest, project: Project, tip: str) -> str:
+    """Return the last of the ticket's own commits. An eager ticket's are replayed on its blockers as they landed."""
+    candidate = request.candidate
+    if await project.repo.contains(tip, candidate.fork):
+        return candidate.head
+    fork = await replay.find_same_tree(project, candidate.fork, tip) if request.order.speculative else ""
+    if not fork:  # the branch took in a commit that the user has dropped since
+        raise integration.rewritten(project)
+    return await replay.replay(project, request.assignment, candidate.head, candidate.fork, fork)
+
+
 async def _note_disposable(request: LandRequest, project: Project, lane: Lane, effects: Effects) -> None:
     """Record which of the worktree's ignored files the lane has made too, so that they need not be set aside."""
     worktree = request.worktree
@@ -81,7 +92,7 @@ async def _note_disposable(request: LandRequest, project: Project, lane: Lane, e
         effects.record(DisposableFiles(request.order.ticket, paths))
 
 
-async def _merge_on(request: LandRequest, project: Project, lane: Lane, effects: Effects, tip: str) -> str:
+async def _merge_on(request: LandRequest, project: Project, lane: Lane, effects: Effects, tip: str, head: str) -> str:
     """The merge, less the ticket's edit. Hooks have seen its code and its message."""
     objects = project.repo.objects
     candidate = request.candidate
@@ -96,10 +107,10 @@ async def _merge_on(request: LandRequest, project: Project, lane: Lane, effects:
             message = longer
         except GitError as error:
             effects.record(_left_out(project, f"your decisions from the merge of {request.assignment.id}", error))
-    elif candidate.start == tip:
+    elif candidate.start == tip and head == candidate.head:
         return candidate.commit
     tree = objects.amended_tree(candidate.commit, objects.changes(candidate.start, candidate.parent))
-    return await project.repo.commit_tree(tree, (tip, candidate.head), message)
+    return await project.repo.commit_tree(tree, (tip, head), message)
 
 
 async def _tracker_commit(

@@ -3,13 +3,16 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from msgspec import structs
+
 from frontier.errors import GitError
 from frontier.git import merge as git_merge
 from frontier.git import worktrees
 from frontier.model.assignments import Assignment, Merged
-from frontier.model.events import Candidate, Cause, Passed, Rejection
+from frontier.model.events import Abort, AbortReason, Candidate, Cause, Passed, Rejection
 from frontier.model.ids import CandidateId
 from frontier.model.instructions import Advance
+from frontier.steps.branch import replay
 from frontier.steps.branch.vetting import outside_footprint
 from frontier.steps.effects import Effects, run_setup
 from frontier.steps.lane import tracker
@@ -34,6 +37,8 @@ async def merge(request: MergeRequest, project: Project, lane: Lane, effects: Ef
     order = request.order
     assignment = request.assignment
     objects = project.repo.objects
+    if order.speculative:
+        order = await _replay_onto_blockers(order, assignment, project)
     start = await _edit_ticket(request, project, lane, effects)
     commit = start if order.holds else await merge_branch(order, assignment, project, lane, effects, start)
     changed = tuple(objects.paths(start, commit))
@@ -53,11 +58,22 @@ async def merge(request: MergeRequest, project: Project, lane: Lane, effects: Ef
         changed=changed,
         wording=assignment.digest,
         unticked=request.unticked,
+        fork=order.fork,
     )
     touched = [other.assignment for other in request.under if other.is_touched_by(changed)]
     exclusive = assignment.exclusive.union(*(other.exclusive for other in touched if other.validation))
     sensitive = not assignment.undoes and any(other.sensitive for other in touched)
     return Passed(order.order, order.ticket, order.step, commit, candidate, tuple(sorted(exclusive)), sensitive)
+
+
+async def _replay_onto_blockers(order: Advance, assignment: Assignment, project: Project) -> Advance:
+    """Return the order with an eager ticket's commits on the commit that now has the tree which they were built on."""
+    fork = await replay.find_same_tree(project, order.fork, order.onto)
+    if not fork:
+        raise Abort(AbortReason.NEEDS_ACCEPTED_BASE, "The candidate that it was built on has been replaced.")
+    return structs.replace(
+        order, head=await replay.replay(project, assignment, order.head, order.fork, fork), fork=fork
+    )
 
 
 async def _edit_ticket(request: MergeRequest, project: Project, lane: Lane, effects: Effects) -> str:

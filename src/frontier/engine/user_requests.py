@@ -5,9 +5,7 @@ from collections.abc import Iterator
 
 from msgspec import structs
 
-from frontier.engine.board import Board
-from frontier.engine.journal import Journal
-from frontier.jobs.secrets import Secrets
+from frontier.engine.plan.plan import Plan
 from frontier.ledger import inbox
 from frontier.ledger.ticket_history import TicketHistory
 from frontier.model.instructions import CLOSED, Notice
@@ -15,15 +13,17 @@ from frontier.model.requests import Declined, Request, Retried, Retry, Told
 from frontier.tickets.edit import set_status
 
 
-class Control:
-    def __init__(self, journal: Journal, board: Board, secrets: Secrets) -> None:
-        self._journal = journal
-        self._history = journal.history
-        self._board = board
-        self._secrets = secrets
+class RequestReader:
+    """Reads the requests of `tell`, `stop` and `retry`, and turns an edit to an asking ticket into an answer."""
 
-    def requests(self) -> Iterator[Request]:
-        """Each must be recorded before the next is asked for."""
+    def __init__(self, plan: Plan) -> None:
+        self._journal = plan.journal
+        self._history = plan.history
+        self._plan = plan
+        self._secrets = plan.project.secrets
+
+    def new_requests(self) -> Iterator[Request]:
+        """Yield the requests that the ledger lacks. Each must be recorded before the next is asked for."""
         put_off = set()
         for request in inbox.waiting(self._history.directory):
             ticket = self._history.tickets.get(request.ticket)
@@ -33,13 +33,15 @@ class Control:
                 put_off.add(request.ticket)
             elif why := _why_too_late(request, ticket):
                 self._journal.record(Declined(request.id))
-                self._journal.record(Notice(f"What you asked of {request.ticket} came too late: {why}."))
+                self._journal.record(
+                    Notice(f"What you asked of {request.ticket} came too late: {why}.", code="too-late")
+                )
             else:
-                yield self._prepared(request)
-        yield from self._answers()
+                yield self._make_recordable(request)
+        yield from self._answers_in_edits()
 
-    async def tidy(self) -> None:
-        """Remove from the inbox what the ledger has."""
+    async def remove_recorded(self) -> None:
+        """Remove from the inbox the requests that the ledger has."""
         directory = self._history.directory
         taken = [request for request in inbox.waiting(directory) if request.id in self._history.requests]
         if taken:
@@ -47,26 +49,29 @@ class Control:
         for request in taken:
             inbox.remove(directory, request)
 
-    def _prepared(self, request: Request) -> Request:
+    def _make_recordable(self, request: Request) -> Request:
+        """Return a request with its secrets hidden. For a fresh start, first say where the old work stays."""
         if isinstance(request, Told):
             return structs.replace(request, text=self._secrets.hide(request.text))
         place = self._history.tickets[request.ticket].place
         if isinstance(request, Retried) and request.how is Retry.FRESH and place and not place.ahead:
             kept = f"Its earlier work is kept on {place.branch}, in {place.worktree}."
-            self._journal.record(Notice(f"{request.ticket} starts afresh. {kept}"))
+            self._journal.record(Notice(f"{request.ticket} starts afresh. {kept}", code="starts-afresh"))
         return request
 
-    def _answers(self) -> Iterator[Told]:
+    def _answers_in_edits(self) -> Iterator[Told]:
+        """Yield an answer for each ticket whose file the user has edited since its worker asked."""
         for id, ticket in list(self._history.tickets.items()):
-            if ticket.question and ticket.asked and id in self._board.assignments:
-                assignment = self._board.assignments[id]
+            if ticket.question and ticket.asked and id in self._plan.assignments:
+                assignment = self._plan.assignments[id]
                 is_readable = not assignment.ticket or not assignment.ticket.problems
-                change = _change(ticket.asked.wording, self._secrets.hide(assignment.text))
+                change = _describe_edit(ticket.asked.wording, self._secrets.hide(assignment.text))
                 if change and is_readable and assignment.parts:
                     yield Told(inbox.new_id(), id, change)
 
 
 def _why_too_late(request: Request, ticket: TicketHistory | None) -> str:
+    """Return why a request no longer fits its ticket, or "" if it does."""
     if ticket is None:
         return "this run no longer has that ticket"
     if ticket.outcome in CLOSED:
@@ -76,8 +81,8 @@ def _why_too_late(request: Request, ticket: TicketHistory | None) -> str:
     return ""
 
 
-def _change(before: str, after: str) -> str:
-    """What an edit has done to a ticket, its status and blank lines aside."""
+def _describe_edit(before: str, after: str) -> str:
+    """Return the lines that an edit has added to a ticket and removed from it, its status and blank lines aside."""
     if before == after:
         return ""
     old, new = (

@@ -1,1 +1,0 @@
-"""Saving time: work that is done before it is needed, and proofs that need not be made again."""
