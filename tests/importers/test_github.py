@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from frontier.importers.destination import Destination
-from frontier.importers.ticket import Imported
+from frontier.importers.ticket import ImportedTicket
 from frontier.tickets.feature import read_feature
 from support.github_server import REPO, SITE, GitHub
 
@@ -289,7 +289,9 @@ def test_importing_again_adds_what_is_new_and_keeps_edits(github, bring, project
 def test_the_spec_is_written_before_any_ticket_can_mark_the_import_as_begun(project, monkeypatch):
     written = []
     monkeypatch.setattr(Path, "replace", lambda path, target: written.append(target.name))
-    Destination(project.root / "feature").add([Imported("here", "1", "One", "ready", (), "")], [], {"spec.md": "A"})
+    Destination(project.root / "feature").add(
+        [ImportedTicket("here", "1", "One", "ready", (), "")], [], {"spec.md": "A"}
+    )
     assert written == ["spec.md", "1-one.md"]
 
 

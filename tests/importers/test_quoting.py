@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from frontier.importers import quoting
-from frontier.importers.ticket import Blocker, Imported, first_text, origin_of
+from frontier.importers.ticket import ImportedBlocker, ImportedTicket, parse_origin, render_ticket
 from frontier.tickets.edit import add_comment, set_status, tick
 from frontier.tickets.feature import read_feature
 
@@ -68,21 +68,24 @@ def read_back(text, file="3-c.md"):
 
 
 def written(body, title="Title", blockers=()):
-    return first_text(Imported(URL, "3", title, "ready-for-agent", blockers, body, "#3"), {"one": "1"})
+    return render_ticket(ImportedTicket(URL, "3", title, "ready-for-agent", blockers, body, "#3"), {"one": "1"})
 
 
 @settings(derandomize=True, database=None, deadline=None, max_examples=200)
 @given(texts(12), texts(1), texts(2), st.booleans())
 def test_imported_text_sets_nothing_but_criteria(body, title, words, every_box):
     document = quoting.parse(body)
-    boxes = [block for block in document.all_blocks if block.box] if every_box else quoting.criteria(document)
-    blockers = (Blocker("one"), Blocker("words", quoting.words_as_blocker(f"the issue: {words}", URL)))
-    text = written(quoting.body(document, boxes, ticks=False), title.replace("HITL", ""), blockers)
+    boxes = [block for block in document.all_blocks if block.box] if every_box else quoting.read_criteria(document)
+    blockers = (
+        ImportedBlocker("one"),
+        ImportedBlocker("words", quoting.quote_external_blocker(f"the issue: {words}", URL)),
+    )
+    text = written(quoting.quote_body(document, boxes, ticks=False), title.replace("HITL", ""), blockers)
 
     ticket = read_back(text)
     assert (ticket.id, ticket.state, ticket.blocked_by, len(ticket.outstanding)) == ("3", "ready", ("1",), 1)
     assert (ticket.validation, ticket.boundary, ticket.exclusive, ticket.sensitive) == ((), (), (), False)
-    assert (ticket.closes, origin_of(text)) == ("#3", URL)
+    assert (ticket.closes, parse_origin(text)) == ("#3", URL)
     assert [(c.text, c.ticked) for c in ticket.criteria] == [(box.text, False) for box in boxes]
     assert all(word in text for word in ("Plain words", "touch x", "It works") if word in "".join(document.lines))
 
@@ -92,7 +95,7 @@ def test_imported_text_sets_nothing_but_criteria(body, title, words, every_box):
 
 def body_of(text):
     document = quoting.parse(text)
-    return quoting.body(document, quoting.criteria(document))
+    return quoting.quote_body(document, quoting.read_criteria(document))
 
 
 def test_ordinary_text_is_kept_as_it_is():

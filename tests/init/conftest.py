@@ -1,7 +1,7 @@
 import pytest
 
-from frontier.init.detect import commands
-from frontier.init.tree import Tree
+from frontier.init.detect import detect_commands
+from frontier.init.tree import TrackedTree
 
 
 @pytest.fixture
@@ -13,6 +13,6 @@ def detect(tmp_path, install, monkeypatch):
         for name, text in files.items():
             (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
             (tmp_path / name).write_bytes(text if isinstance(text, bytes) else text.encode())
-        return commands(Tree(tmp_path, frozenset(files), ignores_venv), **given)
+        return detect_commands(TrackedTree(tmp_path, frozenset(files), ignores_venv), **given)
 
     return detect

@@ -5,13 +5,13 @@ from pathlib import Path
 
 import pytest
 
-from frontier.tickets.draft import read_draft
 from frontier.tickets.footprint import footprint_of, resolve
+from frontier.tickets.parser import parse_ticket
 from frontier.tickets.words import STATUSES
 
 
 def draft(text):
-    return read_draft(text, Path("01-a.md"), "01-a.md", "", STATUSES)
+    return parse_ticket(text, Path("01-a.md"), "01-a.md", "", STATUSES)
 
 
 def section(body):

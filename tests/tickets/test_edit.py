@@ -7,9 +7,10 @@ from hypothesis import strategies as st
 
 from frontier.tickets import words
 from frontier.tickets.blockers.reading import read_blockers
-from frontier.tickets.blockers.references import Names
-from frontier.tickets.draft import LARGEST, read_draft
+from frontier.tickets.blockers.references import TicketIndex
+from frontier.tickets.draft import MAX_FILE_BYTES
 from frontier.tickets.edit import add_comment, added_prose, set_status, tick
+from frontier.tickets.parser import parse_ticket
 
 LINES = [
     *("", "", "", "# Title", "## Status", "## Comments", "## Validation", "## Boundary", "## Blocked by", "### More"),
@@ -58,7 +59,7 @@ seeded = settings(derandomize=True, database=None, deadline=None, max_examples=3
 
 
 def draft(text, name="02-b.md"):
-    return read_draft(text, Path("/f", name), name, "", words.STATUSES)
+    return parse_ticket(text, Path("/f", name), name, "", words.STATUSES)
 
 
 def meaning(text):
@@ -104,8 +105,11 @@ def test_a_comment_never_changes_how_a_ticket_reads(text, comment, quoted):
 @seeded
 @given(st.text() | texts, scraps)
 def test_any_text_gives_a_ticket(text, value):
-    drafts = [draft("# Store", "01-a.md"), draft(f"Blocked by: {value}\n\n{text}")]
-    assert set(read_blockers(drafts[1], Names(drafts, Path("/f"), words.STATUSES)).ids) <= {"01", "02"}
+    parsed_tickets = [draft("# Store", "01-a.md"), draft(f"Blocked by: {value}\n\n{text}")]
+    assert set(read_blockers(parsed_tickets[1], TicketIndex(parsed_tickets, Path("/f"), words.STATUSES)).ids) <= {
+        "01",
+        "02",
+    }
 
 
 @pytest.mark.parametrize(
@@ -136,7 +140,7 @@ def test_a_comment_joins_the_section_that_is_there():
 
 
 def test_a_comment_keeps_the_ticket_within_its_limit():
-    assert len(add_comment("a" * 950_000, "Failed.", "字\n" * 100_000).encode()) <= LARGEST
+    assert len(add_comment("a" * 950_000, "Failed.", "字\n" * 100_000).encode()) <= MAX_FILE_BYTES
 
 
 def test_added_prose():

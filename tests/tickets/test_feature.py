@@ -143,7 +143,7 @@ def test_unreadable_files_are_named(write, content, cause):
 
 
 def test_too_many_tickets(write, monkeypatch):
-    monkeypatch.setattr(layout, "MOST", 2)
+    monkeypatch.setattr(layout, "MAX_TICKETS", 2)
     with pytest.raises(Refusal, match="over 2 tickets"):
         read_feature(write({"1.md": b"\xff", "2.md": "", "3.md": ""}))
 

@@ -1,1 +1,1 @@
-"""Tickets from other trackers, written as an ordinary feature."""
+"""Writes tickets from other trackers, or from a planner's proposal, as an ordinary feature."""

@@ -1,4 +1,4 @@
-"""A feature from GitHub Issues."""
+"""Imports a feature from GitHub Issues."""
 
 import re
 import subprocess
@@ -9,51 +9,61 @@ from frontier.errors import Problem, Refusal
 from frontier.forge.gh import Issue, Milestone, Repository, Unreadable
 from frontier.importers import quoting
 from frontier.importers.destination import Destination
-from frontier.importers.issue_blockers import BlockerFinder
-from frontier.importers.issue_status import has_standing, status_of
-from frontier.importers.ticket import Imported
+from frontier.importers.github_blockers import BlockerFinder
+from frontier.importers.github_status import decide_status, has_trusted_author
+from frontier.importers.ticket import ImportedTicket
 from frontier.text import listed, one_line, plain
 
 
 @dataclass(frozen=True)
 class Selection:
+    """The filters that an issue must all match to be imported."""
+
     parent: int | None = None
     labels: tuple[str, ...] = ()
     milestone: str | None = None
 
 
 def import_issues(directory: Path, repo: str | None, selection: Selection) -> str:
+    """Write a ticket in `directory` for each selected issue, and return the report for the user."""
     destination = Destination(directory)
     repository = Repository(repo)
     notes: list[str] = []
     parent = repository.one(f"/issues/{selection.parent}", Issue) if selection.parent else None
-    issues = _select(repository, selection, parent, notes)
+    issues = _select_issues(repository, selection, parent, notes)
     finder = BlockerFinder(repository, issues, destination.vocabulary)
     source = f"{repository.url}/issues/"
     prefix = "" if _is_only_remote(repository, destination.project) else repository.name
     tickets = []
     for issue in issues:
-        state, status = status_of(issue, destination.vocabulary, destination.triage_words)
+        state, status = decide_status(issue, destination.vocabulary, destination.triage_words)
         document = quoting.parse(issue.body or "")
-        boxes = quoting.criteria(document)
+        boxes = quoting.read_criteria(document)
         # The reader holds an open ticket whose boxes are all ticked, which would let the text set the status.
-        body = quoting.body(document, boxes, ticks=not (state.open and all(box.ticked for box in boxes if box.box)))
+        body = quoting.quote_body(
+            document, boxes, ticks=not (state.open and all(box.ticked for box in boxes if box.box))
+        )
         number = str(issue.number)
         tickets.append(
-            Imported(source + number, number, issue.title, status, finder.of(issue), body, f"{prefix}#{number}")
+            ImportedTicket(
+                source + number, number, issue.title, status, finder.find_blockers(issue), body, f"{prefix}#{number}"
+            )
         )
     if not finder.has_links:
         notes.append("This host gives no blocked-by links, so blockers come only from the issues' bodies.")
     names = (prefix, repository.name.casefold())
-    destination.read(source, {f"{name.casefold()}#{n}": f"{source}{n}" for n in finder.known for name in names})
-    return destination.add(tickets, notes, _spec(parent, notes) if parent and parent.body else {})
+    destination.read_existing(
+        source, {f"{name.casefold()}#{n}": f"{source}{n}" for n in finder.known for name in names}
+    )
+    return destination.add(tickets, notes, _spec_document(parent, notes) if parent and parent.body else {})
 
 
-def _select(repository: Repository, selection: Selection, parent: Issue | None, notes: list[str]) -> list[Issue]:
-    milestone = _milestone(repository, selection.milestone) if selection.milestone else None
-    found = _descendants(repository, parent) if parent else []
-    if not found:
-        found = repository.every(
+def _select_issues(repository: Repository, selection: Selection, parent: Issue | None, notes: list[str]) -> list[Issue]:
+    """Fetch the selected issues, lowest number first, and append to `notes` what the user should know."""
+    milestone = _find_milestone(repository, selection.milestone) if selection.milestone else None
+    candidates = _fetch_descendants(repository, parent) if parent else []
+    if not candidates:
+        candidates = repository.every(
             "/issues",
             Issue,
             state="all",
@@ -63,29 +73,30 @@ def _select(repository: Repository, selection: Selection, parent: Issue | None, 
             since=parent.created_at if parent else "",
         )
         if parent:
-            found = [issue for issue in found if _names_parent(issue, parent)]
+            candidates = [issue for issue in candidates if _names_parent(issue, parent)]
             notes.append(f"#{parent.number} has no sub-issues, so these are the issues that name it as their parent.")
     wanted = {label.casefold() for label in selection.labels}
-    found = [
+    candidates = [
         issue
-        for issue in found
+        for issue in candidates
         if not issue.pull_request
         and wanted <= {label.name.casefold() for label in issue.labels}
         and (not milestone or (issue.milestone and issue.milestone.number == milestone))
     ]
-    if foreign := [f"{issue.repository}#{issue.number}" for issue in found if not repository.holds(issue)]:
+    if foreign := [f"{issue.repository}#{issue.number}" for issue in candidates if not repository.holds(issue)]:
         notes.append(f"Left out, as they are in other repositories: {listed(foreign)}.")
-    issues = {issue.number: issue for issue in found if repository.holds(issue)}
+    issues = {issue.number: issue for issue in candidates if repository.holds(issue)}
     if not issues:
         if foreign:
             remedy = f"Its sub-issues are in other repositories: {listed(foreign)}. Give --repo with --label instead."
         else:
             remedy = "Check the options against `gh issue list --state all`."
-        raise Refusal(Problem(f"No issue of {repository.name} matches.", remedy))
+        raise Refusal(Problem(f"No issue of {repository.name} matches.", remedy, code="no-matching-issues"))
     return [issues[number] for number in sorted(issues)]
 
 
-def _descendants(repository: Repository, parent: Issue) -> list[Issue]:
+def _fetch_descendants(repository: Repository, parent: Issue) -> list[Issue]:
+    """Fetch an issue's sub-issues at every depth."""
     try:
         children = repository.every(f"/issues/{parent.number}/sub_issues", Issue)
     except Unreadable:
@@ -93,35 +104,45 @@ def _descendants(repository: Repository, parent: Issue) -> list[Issue]:
             raise
         return []
     parents = [child for child in children if child.has_sub_issues and repository.holds(child)]
-    return children + [issue for child in parents for issue in _descendants(repository, child)]
+    return children + [issue for child in parents for issue in _fetch_descendants(repository, child)]
 
 
 def _names_parent(issue: Issue, parent: Issue) -> bool:
+    """Return whether the issue's body says that it is a part of `parent`."""
     name = rf"(?:#{parent.number}|(?:[^][\n]{{0,300}}\]\()?{re.escape(parent.html_url)})\b"
     lead = r"^\W{0,8}(?:part of|parent(?: issue| prd| epic)?)\W{1,12}"
     return issue.number != parent.number and bool(re.search(lead + name, issue.body or "", re.I | re.M))
 
 
-def _milestone(repository: Repository, given: str) -> int:
+def _find_milestone(repository: Repository, given: str) -> int:
+    """Return the number of the milestone with the given title or number."""
     milestones = repository.every("/milestones", Milestone, state="all")
     numbers = {str(m.number): m.number for m in milestones} | {m.title.casefold(): m.number for m in milestones}
     if given.casefold() not in numbers:
         titles = listed([one_line(milestone.title, 60) for milestone in milestones])
         what = f'{repository.name} has no milestone "{one_line(given, 60)}".'
-        raise Refusal(Problem(what, f"It has: {titles}." if titles else "Use --label or --parent."))
+        raise Refusal(
+            Problem(what, f"It has: {titles}." if titles else "Use --label or --parent.", code="unknown-milestone")
+        )
     return numbers[given.casefold()]
 
 
-def _spec(parent: Issue, notes: list[str]) -> dict[str, str]:
-    """Agents take a spec as settled, and nothing holds one back."""
-    if not has_standing(parent):
+def _spec_document(parent: Issue, notes: list[str]) -> dict[str, str]:
+    """Return the parent issue as spec.md, if its author is trusted.
+
+    Agents take a spec as settled, and a spec cannot be held as a ticket can.
+    """
+    if not has_trusted_author(parent):
         notes.append(f"The text of #{parent.number} was not saved as spec.md, as its author has no standing.")
         return {}
     return {"spec.md": f"# {one_line(parent.title, 300)}\n\nFrom {parent.html_url}\n\n{plain(parent.body or '')}\n"}
 
 
 def _is_only_remote(repository: Repository, project: Path) -> bool:
-    """Pushed anywhere else, a bare "Closes #12" would close another repository's issue."""
+    """Return whether every git remote of the project is this repository.
+
+    Pushed anywhere else, a bare "Closes #12" would close another repository's issue.
+    """
     if not project.is_dir():
         return False
     remotes = subprocess.run(["git", "remote", "-v"], cwd=project, capture_output=True, text=True, errors="replace")

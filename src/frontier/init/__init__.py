@@ -1,1 +1,1 @@
-"""`frontier init`: finding out how a project is built and tested."""
+"""Suggests settings for `frontier init`, by finding out how a project is built and tested."""

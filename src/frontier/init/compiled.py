@@ -1,24 +1,24 @@
-"""Build tools that fetch their own dependencies, and so need no setup."""
+"""Detects build tools that fetch their own dependencies, and so need no setup."""
 
 import shlex
 import tomllib
 
-from frontier.init.tree import Toolchain, Tree, on_path
+from frontier.init.tree import Toolchain, TrackedTree, is_on_path
 
 
-def cargo(tree: Tree) -> Toolchain | None:
-    manifest = tree.table("Cargo.toml", tomllib.loads)
+def detect_cargo(tree: TrackedTree) -> Toolchain | None:
+    manifest = tree.read_table("Cargo.toml", tomllib.loads)
     if not manifest:
         return None
     check = "cargo test --workspace" if "workspace" in manifest else "cargo test"
     return Toolchain("Cargo.toml", check, program="cargo", caches=("target/",))
 
 
-def go(tree: Tree) -> Toolchain | None:
+def detect_go(tree: TrackedTree) -> Toolchain | None:
     return Toolchain("go.mod", "go test ./...", program="go") if "go.mod" in tree.paths else None
 
 
-def dotnet(tree: Tree) -> Toolchain | None:
+def detect_dotnet(tree: TrackedTree) -> Toolchain | None:
     top = sorted(path for path in tree.paths if "/" not in path)
     for endings in ((".sln", ".slnx"), (".csproj", ".fsproj", ".vbproj")):
         if names := [name for name in top if name.endswith(endings)]:
@@ -27,24 +27,26 @@ def dotnet(tree: Tree) -> Toolchain | None:
     return None
 
 
-def jvm(tree: Tree) -> Toolchain | None:
-    """Where there are both, Maven and Gradle build the same code, so one that can run is enough."""
-    found = []
+def detect_jvm(tree: TrackedTree) -> Toolchain | None:
+    """Detect Maven or Gradle. Where a project has both they build the same code, so one that can run is enough."""
+    toolchains = []
     if "pom.xml" in tree.paths:
-        wrapper = _wrapper(tree, "mvnw", ".mvn/wrapper/maven-wrapper.properties")
-        found.append(Toolchain("pom.xml", f"{wrapper or 'mvn'} -B test", program="" if wrapper else "mvn"))
-    if source := tree.first("build.gradle.kts", "build.gradle", "settings.gradle.kts", "settings.gradle"):
-        wrapper = _wrapper(tree, "gradlew", "gradle/wrapper/gradle-wrapper.jar")
+        wrapper = _wrapper_command(tree, "mvnw", ".mvn/wrapper/maven-wrapper.properties")
+        toolchains.append(Toolchain("pom.xml", f"{wrapper or 'mvn'} -B test", program="" if wrapper else "mvn"))
+    if source := tree.first_tracked("build.gradle.kts", "build.gradle", "settings.gradle.kts", "settings.gradle"):
+        wrapper = _wrapper_command(tree, "gradlew", "gradle/wrapper/gradle-wrapper.jar")
         # A daemon would serve other worktrees from inside this job's fence, and is ended with the job.
-        found.append(Toolchain(source, f"{wrapper or 'gradle'} --no-daemon test", program="" if wrapper else "gradle"))
-    runnable = [toolchain for toolchain in found if not toolchain.program or on_path(toolchain.program)]
-    return next(iter(runnable or found), None)
+        toolchains.append(
+            Toolchain(source, f"{wrapper or 'gradle'} --no-daemon test", program="" if wrapper else "gradle")
+        )
+    runnable = [toolchain for toolchain in toolchains if not toolchain.program or is_on_path(toolchain.program)]
+    return next(iter(runnable or toolchains), None)
 
 
-def _wrapper(tree: Tree, script: str, needs: str) -> str:
-    """How to start it in a worktree; empty if it would not start there."""
-    first_line = tree.data(script).partition(b"\n")[0]
-    if script not in tree.paths or needs not in tree.paths or first_line.endswith(b"\r"):
+def _wrapper_command(tree: TrackedTree, script: str, required_file: str) -> str:
+    """Return the command that starts a wrapper script in a worktree, or "" if it would not start there."""
+    first_line = tree.read_bytes(script).partition(b"\n")[0]
+    if script not in tree.paths or required_file not in tree.paths or first_line.endswith(b"\r"):
         return ""
     if script in tree.executables:
         return f"./{script}"

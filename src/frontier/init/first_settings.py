@@ -1,4 +1,4 @@
-"""The settings that a repository lacks for its first run: finding them, and adding them to frontier.toml."""
+"""Finds the settings that a repository lacks for its first run, and adds them to frontier.toml."""
 
 import asyncio
 import codecs
@@ -14,7 +14,7 @@ from frontier.config import BUILT_IN_AGENTS, FILE, Config
 from frontier.errors import Problem, Refusal
 from frontier.git.repo import Repo
 from frontier.init import detect
-from frontier.init.tree import Tree
+from frontier.init.tree import TrackedTree
 from frontier.text import listed, one_line, plain
 
 KEYS = ("agent", "check", "setup")
@@ -27,70 +27,82 @@ _ABOUT_CACHES = """\
 
 @dataclass(frozen=True)
 class Proposal:
-    new: dict[str, str | tuple[str, ...]]  # what frontier.toml lacks
-    seen: list[str]  # sentences that say where it came from
+    """The settings to add to frontier.toml, with an explanation for the user."""
 
-    def toml(self) -> str:
+    new: dict[str, str | tuple[str, ...]]  # what frontier.toml lacks
+    explanation: list[str]  # sentences that say where the settings came from
+
+    def to_toml(self) -> str:
         return "".join(
             (_ABOUT_CACHES if key == "caches" else "") + tomli_w.dumps({key: value}) for key, value in self.new.items()
         )
 
     def __str__(self) -> str:
-        return "\n".join([*self.seen, "", *(f"  {line}" for line in self.toml().splitlines())])
+        return "\n".join([*self.explanation, "", *(f"  {line}" for line in self.to_toml().splitlines())])
 
 
 async def propose(repo: Repo, agent: str | None, check: str | None, setup: str | None = None) -> Proposal:
-    """The arguments are flags; None if not given. Raises a Refusal if there would be no agent or no check."""
+    """Return the settings that frontier.toml lacks.
+
+    The arguments are the flags, or None if not given. Raise Refusal if there would be no agent or no check.
+    """
     config = settings.load(repo.root).with_flags(agent=agent, check=check, setup=setup)
-    in_file = tomllib.loads(_saved(repo.root).decode())
+    in_file = tomllib.loads(_read_settings_file(repo.root).decode())
     saved = {key: value for key, value in in_file.items() if key in KEYS}
     flags = {key: value for key, value in zip(KEYS, (agent, check, setup), strict=True) if value is not None}
     problems = [
-        Problem(f"{key} is {saved[key]!r} already.", f"Change it in the file, or leave out --{key}.", FILE)
+        Problem(
+            f"{key} is {saved[key]!r} already.",
+            f"Change it in the file, or leave out --{key}.",
+            FILE,
+            code="setting-already-saved",
+        )
         for key in flags
         if saved.get(key, flags[key]) != flags[key]
     ]
     chosen = flags | saved
-    seen = []
+    explanation = []
     notes: tuple[str, ...] = ()
     for_lanes: dict[str, tuple[str, ...]] = {}
     names = [] if "agent" in chosen else installed()
     if names:
-        chosen["agent"] = await _usable(names, config, repo.root)
-        seen.append(f"Agents installed: {listed(names)}.")
+        chosen["agent"] = await _choose_agent(names, config, repo.root)
+        explanation.append(f"Agents installed: {listed(names)}.")
     if "check" not in saved and not {"check", "setup"} <= set(chosen):  # a saved check may need no setup
-        found = detect.commands(await _tree(repo), chosen.get("check"), chosen.get("setup"))
-        chosen |= {"check": found.check, "setup": found.setup}
-        if found.sources:
-            seen.append(f"Commands from: {one_line(listed(list(found.sources)))}.")
-        notes = found.notes
-        for_lanes = {"setup_inputs": found.setup_inputs, "caches": found.caches}
-    problems += [_missing(key, key in saved) for key in ("agent", "check") if not chosen.get(key, "").strip()]
+        detected = detect.detect_commands(await _read_tree(repo), chosen.get("check"), chosen.get("setup"))
+        chosen |= {"check": detected.check, "setup": detected.setup}
+        if detected.sources:
+            explanation.append(f"Commands from: {one_line(listed(list(detected.sources)))}.")
+        notes = detected.notes
+        for_lanes = {"setup_inputs": detected.setup_inputs, "caches": detected.caches}
+    problems += [
+        _missing_setting_problem(key, key in saved) for key in ("agent", "check") if not chosen.get(key, "").strip()
+    ]
     if problems:
         raise Refusal(*problems)
     new = {key: chosen[key] for key in KEYS if chosen.get(key) and key not in saved}
     new |= {key: paths for key, paths in for_lanes.items() if paths and key not in in_file}
-    return Proposal(new, [*seen, *notes])
+    return Proposal(new, [*explanation, *notes])
 
 
 def save(root: Path, proposal: Proposal) -> None:
-    """Top-level keys must come before any table, so they go first. What was there follows, unchanged."""
-    (root / FILE).write_bytes(proposal.toml().encode() + _saved(root))
+    """Write the proposed settings at the top of frontier.toml, since top-level keys must come before any table."""
+    (root / FILE).write_bytes(proposal.to_toml().encode() + _read_settings_file(root))
 
 
-async def _tree(repo: Repo) -> Tree:
+async def _read_tree(repo: Repo) -> TrackedTree:
     entries, ignored = await asyncio.gather(repo.names("ls-files", "--stage", "-z"), repo.ask("check-ignore", ".venv/"))
     modes = {entry.partition("\t")[2]: entry.partition(" ")[0] for entry in entries}
-    paths = frozenset(path for path in modes if plain(path) == path)  # others could not be written in a setting
-    return Tree(repo.root, paths, bool(ignored), frozenset(path for path in paths if modes[path] == "100755"))
+    paths = frozenset(path for path in modes if plain(path) == path)  # a setting cannot hold control characters
+    return TrackedTree(repo.root, paths, bool(ignored), frozenset(path for path in paths if modes[path] == "100755"))
 
 
-def _saved(root: Path) -> bytes:
+def _read_settings_file(root: Path) -> bytes:
     return (root / FILE).read_bytes().removeprefix(codecs.BOM_UTF8) if (root / FILE).exists() else b""
 
 
-async def _usable(names: list[str], config: Config, root: Path) -> str:
-    """The first that is logged in, or else the first."""
+async def _choose_agent(names: list[str], config: Config, root: Path) -> str:
+    """Return the first agent that is logged in, or else the first agent."""
     if len(names) == 1:
         return names[0]
     for name in names:
@@ -99,11 +111,12 @@ async def _usable(names: list[str], config: Config, root: Path) -> str:
     return names[0]
 
 
-def _missing(key: str, saved: bool) -> Problem:
+def _missing_setting_problem(key: str, saved: bool) -> Problem:
+    """Build the problem for a missing agent or check. `saved` says that the file has the key, with an empty value."""
     if saved:
-        return Problem(f"{key} is empty.", "Fill it in, or delete the line.", FILE)
+        return Problem(f"{key} is empty.", "Fill it in, or delete the line.", FILE, code="empty-setting")
     if key == "agent":
         remedy = f"Install one and log in, or pass --agent NAME. Any other program goes under [agents] in {FILE}."
-        return Problem(f"None of the agents {listed(list(BUILT_IN_AGENTS))} is on PATH.", remedy)
+        return Problem(f"None of the agents {listed(list(BUILT_IN_AGENTS))} is on PATH.", remedy, code="no-agent-found")
     remedy = 'Pass the command that builds and tests the project, such as --check "make test".'
-    return Problem("No test command was found in the files that git tracks.", remedy)
+    return Problem("No test command was found in the files that git tracks.", remedy, code="no-check-found")

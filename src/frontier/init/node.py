@@ -1,12 +1,12 @@
-"""npm, pnpm, yarn and bun."""
+"""Detects the check and setup for npm, pnpm, yarn and bun."""
 
 import json
 import re
 from typing import Any
 
-from frontier.init.inputs.node import node_inputs
 from frontier.init.scripts import package_scripts
-from frontier.init.tree import Toolchain, Tree, on_path
+from frontier.init.setup_inputs.node import node_inputs
+from frontier.init.tree import Toolchain, TrackedTree, is_on_path
 
 _LOCKS = {  # the fastest first
     "bun": ("bun.lock", "bun.lockb"),
@@ -27,35 +27,38 @@ _PLACEHOLDER = re.compile(r"(echo [^&;|]*((&&|;) *exit( \d)?)?|exit \d|true);?")
 # Names that projects give to a script for the tests, the most complete first.
 _TEST_WORDS = ("ci", "run", "once", "single", "all", "coverage", "cov", "unit")
 _TEST_SCRIPTS = ("test", *(f"test{mark}{word}" for word in _TEST_WORDS for mark in ":-_"), "ci:test", "ci-test")
-_SAMPLED = 200  # test files that are read
+_MAX_FILES_READ = 200  # test files
 
 
-def node(tree: Tree) -> Toolchain | None:
-    package = tree.table("package.json", json.loads)
+def detect_node(tree: TrackedTree) -> Toolchain | None:
+    package = tree.read_table("package.json", json.loads)
     named, _, version = str(package.get("packageManager") or "").partition("@")
-    tool = named or _manager(tree)
+    tool = named or _detect_package_manager(tree)
     if not package or tool not in _INSTALLS:
         return None
     locked, unlocked = _INSTALLS[tool]
-    if tool == "yarn" and ("__metadata:" in tree.text("yarn.lock") or (version and not version.startswith("1."))):
+    if tool == "yarn" and ("__metadata:" in tree.read_text("yarn.lock") or (version and not version.startswith("1."))):
         locked, unlocked = "yarn install --immutable", ""
-    needs = any(package.get(key) for key in ("dependencies", "devDependencies", "optionalDependencies", "workspaces"))
-    setup = unlocked if needs or "pnpm-workspace.yaml" in tree.paths else ""
-    check, script = _check(tree, tool)
+    has_dependencies = any(
+        package.get(key) for key in ("dependencies", "devDependencies", "optionalDependencies", "workspaces")
+    )
+    setup = unlocked if has_dependencies or "pnpm-workspace.yaml" in tree.paths else ""
+    check, script = _find_check(tree, tool)
     if check and _tests_need_a_build(tree, package):
         script += f"\n{package_scripts(tree)['build']}"
         check = f"{tool} run build && {check}"  # not in setup, which runs before a worker changes the code
-    setup = locked if tree.first(*_LOCKS[tool]) else setup
+    setup = locked if tree.first_tracked(*_LOCKS[tool]) else setup
     return Toolchain("package.json", check, setup, tool, script, node_inputs(tree, tool, _LOCKS[tool]))
 
 
-def _manager(tree: Tree) -> str:
-    tools = [tool for tool, locks in _LOCKS.items() if tree.first(*locks)]
+def _detect_package_manager(tree: TrackedTree) -> str:
+    """Return the package manager that the project's files point to, preferring one that is installed."""
+    tools = [tool for tool, locks in _LOCKS.items() if tree.first_tracked(*locks)]
     tools = tools or [tool for tool, name in _SETTINGS.items() if name in tree.paths] or ["npm"]
-    return next(filter(on_path, tools), tools[0])
+    return next(filter(is_on_path, tools), tools[0])
 
 
-def _check(tree: Tree, tool: str) -> tuple[str, str]:
+def _find_check(tree: TrackedTree, tool: str) -> tuple[str, str]:
     """Return the command that runs the tests, and the text of the script that it calls."""
     scripts = package_scripts(tree)
     for name in _TEST_SCRIPTS:
@@ -65,8 +68,8 @@ def _check(tree: Tree, tool: str) -> tuple[str, str]:
     return "bun test" if tool == "bun" and any(map(_BUN_TEST.search, tree.paths)) else "", ""
 
 
-def _tests_need_a_build(tree: Tree, package: dict[str, Any]) -> bool:
-    """Whether they load build output, which the user's checkout has and a fresh worktree lacks."""
+def _tests_need_a_build(tree: TrackedTree, package: dict[str, Any]) -> bool:
+    """Return whether the tests load build output, which the user's checkout has and a fresh worktree lacks."""
     scripts = package_scripts(tree)
     if "build" not in scripts or re.search(r"\bbuild\b", f"{scripts.get('pretest')} {scripts.get('test')}"):
         return False
@@ -78,4 +81,6 @@ def _tests_need_a_build(tree: Tree, package: dict[str, Any]) -> bool:
     modules = [re.escape(str(package.get("name"))), *(rf"(\.\.?/)+{output}" for output in outputs)]
     either = "|".join(modules)
     loads = re.compile(rf"""\b(from|import|require)[ (]*["']({either})["'/]""")
-    return any(loads.search(tree.text(path)) for path in sorted(filter(_TEST_CODE.search, tree.paths))[:_SAMPLED])
+    return any(
+        loads.search(tree.read_text(path)) for path in sorted(filter(_TEST_CODE.search, tree.paths))[:_MAX_FILES_READ]
+    )

@@ -1,4 +1,4 @@
-"""uv, Poetry, PDM, Hatch and pip. Each is made to install into the worktree's own .venv.
+"""Detects the check and setup for uv, Poetry, PDM, Hatch and pip, each made to install into the worktree's own .venv.
 
 Left alone, Poetry and PDM install into whichever environment is active, which is the user's, and Poetry and Hatch
 leave an environment behind for every worktree there ever was.
@@ -6,17 +6,24 @@ leave an environment behind for every worktree there ever was.
 
 import re
 import shlex
+import tomllib
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 from typing import Any
 
 from frontier.init import scripts
-from frontier.init.inputs.python import python_inputs
-from frontier.init.python_needs import PYTEST, Needs, for_tests, read_needs
-from frontier.init.tree import Toolchain, Tree, inside, on_path, strings
+from frontier.init.setup_inputs.python import python_inputs
+from frontier.init.tree import Toolchain, TrackedTree, get_strings, get_table, is_on_path
+
+_PYTEST = re.compile(r"\bpytest\b(?![-_])")
+_FOR_TESTS = re.compile(r"tests?|testing|dev|develop|development|(unit|dev)[-_.]?tests?", re.IGNORECASE)
+_REQUIREMENTS = re.compile(
+    r"((dev|tests?)[-_])?requirements([-_.](dev|tests?|testing))?\.txt|requirements/(base|dev|tests?|testing)\.txt"
+    r"|tests?/requirements\.txt"
+)
 
 _TEST_FILE = re.compile(r"(?:.*/)?(?:test[^/]*|[^/]*_test)\.py")
-_SAMPLED = 200  # test files that are read to tell pytest from unittest
+_MAX_FILES_READ = 200  # test files that are read to tell pytest from unittest
 _POETRY = "env -u VIRTUAL_ENV -u CONDA_PREFIX POETRY_VIRTUALENVS_CREATE=true POETRY_VIRTUALENVS_IN_PROJECT=true poetry"
 _PDM = "PDM_IGNORE_ACTIVE_VENV=1 PDM_USE_VENV=1 PDM_VENV_IN_PROJECT=1 pdm"
 _HATCH = "HATCH_ENV_TYPE_VIRTUAL_PATH=.venv hatch"
@@ -24,159 +31,233 @@ _ADD_PYTEST = "python3 -m pip --python .venv install -q pytest"  # the environme
 
 
 @dataclass(frozen=True)
+class _Dependencies:
+    """What a Python project's tests need installed, whichever tool installs it."""
+
+    pyproject: dict[str, Any]
+    package: str  # the file that makes the project a package; empty if it is none
+    requirements: list[str]
+    extras: dict[str, Any]
+    groups: dict[str, Any]  # PEP 735
+
+    def declares_pytest(self, *more: object) -> bool:
+        """Return whether pytest is among the project's dependencies, or in any of `more`."""
+        declared = (get_table(self.pyproject, "project").get("dependencies"), self.extras, self.groups, *more)
+        return bool(_PYTEST.search(" ".join(map(str, declared))))
+
+
+@dataclass(frozen=True)
 class _Suite:
+    """A project's test files, and the command that runs them."""
+
     files: list[str]
     uses_pytest: bool
     check: str
 
 
-def python(tree: Tree) -> Toolchain | None:
-    needs = read_needs(tree)
-    suite = _suite(tree, needs)
-    for installer in (_uv, _poetry, _pdm, _hatch, _pip):
-        if toolchain := installer(tree, needs, suite):
+def detect_python(tree: TrackedTree) -> Toolchain | None:
+    dependencies = _read_dependencies(tree)
+    suite = _find_suite(tree, dependencies)
+    for installer in (_detect_uv, _detect_poetry, _detect_pdm, _detect_hatch, _detect_pip):
+        if toolchain := installer(tree, dependencies, suite):
             return toolchain
     return None
 
 
-def _suite(tree: Tree, needs: Needs) -> _Suite:
+def _read_dependencies(tree: TrackedTree) -> _Dependencies:
+    pyproject = tree.read_table("pyproject.toml", tomllib.loads)
+    groups = get_table(pyproject, "dependency-groups")
+    return _Dependencies(
+        pyproject,
+        package="pyproject.toml" if {"project", "build-system"} & set(pyproject) else tree.first_tracked("setup.py"),
+        requirements=sorted(filter(_REQUIREMENTS.fullmatch, tree.paths)),
+        extras=_select_test_groups(get_table(pyproject, "project", "optional-dependencies")),
+        groups=_select_test_groups({name: _expand_group(groups, name) for name in groups}),
+    )
+
+
+def _select_test_groups(groups: dict[str, Any]) -> dict[str, Any]:
+    """Return the dependency groups that are named for tests, or else the smallest group that has pytest."""
+    if named := {name: group for name, group in groups.items() if _FOR_TESTS.fullmatch(name)}:
+        return named
+    # Names go into commands. One that no installer allows is left out.
+    with_pytest = [name for name in groups if re.fullmatch(r"\w[\w.-]*", name) and _PYTEST.search(str(groups[name]))]
+    with_pytest.sort(key=lambda name: len(str(groups[name])))
+    return {name: groups[name] for name in with_pytest[:1]}
+
+
+def _expand_group(groups: dict[str, Any], name: str) -> list[str]:
+    """Return the requirements of a dependency group, and of the groups that it includes."""
+    names, requirements = [name], []
+    for each in names:  # the list grows as included groups are found
+        entries = groups.get(each)
+        requirements += get_strings(entries)
+        for entry in entries if isinstance(entries, list) else ():
+            names += [other for other in get_strings(get_table(entry).get("include-group")) if other not in names]
+    return requirements
+
+
+def _find_suite(tree: TrackedTree, dependencies: _Dependencies) -> _Suite:
     files = sorted(filter(_TEST_FILE.fullmatch, tree.paths))
-    if not (needs.package or needs.requirements or inside(needs.pyproject, "tool", "poetry")):
+    if not (dependencies.package or dependencies.requirements or get_table(dependencies.pyproject, "tool", "poetry")):
         # A stray script in a project of another language is not its test suite.
         files = [path for path in files if "/" not in path or path.startswith(("test/", "tests/"))]
-    sources = "\n".join(map(tree.text, files[:_SAMPLED]))
-    names = (scripts.makefile(tree), scripts.justfile(tree), "pyproject.toml", "hatch.toml", "setup.cfg", "tox.ini")
-    settings = "\n".join(map(tree.text, (*names, "pytest.ini", *needs.requirements)))
-    pytest = bool(PYTEST.search(f"{settings}\n{sources}") or re.search(r"(?m)^(def test|class Test\w*:)", sources))
-    return _Suite(files, pytest, "python3 -m pytest" if pytest and files else _unittest(tree, files))
+    sources = "\n".join(map(tree.read_text, files[:_MAX_FILES_READ]))
+    names = (
+        scripts.find_makefile(tree),
+        scripts.find_justfile(tree),
+        "pyproject.toml",
+        "hatch.toml",
+        "setup.cfg",
+        "tox.ini",
+    )
+    settings = "\n".join(map(tree.read_text, (*names, "pytest.ini", *dependencies.requirements)))
+    pytest = bool(_PYTEST.search(f"{settings}\n{sources}") or re.search(r"(?m)^(def test|class Test\w*:)", sources))
+    return _Suite(files, pytest, "python3 -m pytest" if pytest and files else _unittest_command(tree, files))
 
 
-def _unittest(tree: Tree, tests: list[str]) -> str:
-    """Discovery enters only packages, and finding no test can be a pass, so it is told where to start."""
+def _unittest_command(tree: TrackedTree, tests: list[str]) -> str:
+    """Return the command that runs the unittest files.
+
+    Discovery enters only packages, and finding no test can be a pass, so the command says where to start.
+    """
     starts = set()
-    for path in map(PurePosixPath, tests[:_SAMPLED]):
-        if path.name.startswith("test") and re.search(r"(?m)^(import|from) unittest\b", tree.text(str(path))):
+    for path in map(PurePosixPath, tests[:_MAX_FILES_READ]):
+        if path.name.startswith("test") and re.search(r"(?m)^(import|from) unittest\b", tree.read_text(str(path))):
             starts.add(next((str(d) for d in path.parents if f"{d}/__init__.py" not in tree.paths), "."))
     flags = ("" if start == "." else f" discover -s {shlex.quote(start)}" for start in sorted(starts))
     return " && ".join(f"python3 -m unittest{flag}" for flag in flags)
 
 
-def _uv(tree: Tree, needs: Needs, suite: _Suite) -> Toolchain | None:
-    if "uv.lock" not in tree.paths or not on_path("uv"):
+def _detect_uv(tree: TrackedTree, dependencies: _Dependencies, suite: _Suite) -> Toolchain | None:
+    if "uv.lock" not in tree.paths or not is_on_path("uv"):
         return None
-    settings = inside(needs.pyproject, "tool", "uv")
+    settings = get_table(dependencies.pyproject, "tool", "uv")
     by_default = settings.get("default-groups", ["dev"])
-    groups = [name for name in needs.groups if name not in strings(by_default)]
-    flags = [*_each("--extra", list(needs.extras)), *_each("--group", groups)]
+    groups = [name for name in dependencies.groups if name not in get_strings(by_default)]
+    flags = [*_repeat_flag("--extra", list(dependencies.extras)), *_repeat_flag("--group", groups)]
     if "workspace" in settings:
         flags.append("--all-packages")
     setup = shlex.join(["uv", "sync", "--locked", *flags])
-    if suite.uses_pytest and not needs.names_pytest(settings):
+    if suite.uses_pytest and not dependencies.declares_pytest(settings):
         setup += " && uv pip install -q --python .venv pytest"
-    builds = bool(settings.get("package", "build-system" in needs.pyproject))
+    builds = bool(settings.get("package", "build-system" in dependencies.pyproject))
     return Toolchain("uv.lock", suite.check, setup, "uv", inputs=python_inputs(tree, "uv sync", builds))
 
 
-def _poetry(tree: Tree, needs: Needs, suite: _Suite) -> Toolchain | None:
-    settings = inside(needs.pyproject, "tool", "poetry")
+def _detect_poetry(tree: TrackedTree, dependencies: _Dependencies, suite: _Suite) -> Toolchain | None:
+    settings = get_table(dependencies.pyproject, "tool", "poetry")
     if "poetry.lock" not in tree.paths and not {"dependencies", "dev-dependencies", "group"} & set(settings):
         return None
-    optional = [name for name, group in inside(settings, "group").items() if inside(group).get("optional")]
-    groups = for_tests(inside(settings, "group")) | needs.groups
-    extras = for_tests(inside(settings, "extras")) | needs.extras
-    flags = [*_each("--with", [name for name in groups if name in optional]), *_each("--extras", list(extras))]
+    optional = [name for name, group in get_table(settings, "group").items() if get_table(group).get("optional")]
+    groups = _select_test_groups(get_table(settings, "group")) | dependencies.groups
+    extras = _select_test_groups(get_table(settings, "extras")) | dependencies.extras
+    flags = [
+        *_repeat_flag("--with", [name for name in groups if name in optional]),
+        *_repeat_flag("--extras", list(extras)),
+    ]
     setup = f"{_POETRY} {shlex.join(['install', '--no-interaction', *flags])}"
     declared = (groups, settings.get("dependencies"), settings.get("dev-dependencies"))
-    if suite.uses_pytest and not needs.names_pytest(*declared):
+    if suite.uses_pytest and not dependencies.declares_pytest(*declared):
         setup += f" && {_ADD_PYTEST}"
     inputs = python_inputs(tree, "poetry", builds=settings.get("package-mode") is not False)
-    return Toolchain(tree.first("poetry.lock", "pyproject.toml"), suite.check, setup, "poetry", inputs=inputs)
+    return Toolchain(tree.first_tracked("poetry.lock", "pyproject.toml"), suite.check, setup, "poetry", inputs=inputs)
 
 
-def _pdm(tree: Tree, needs: Needs, suite: _Suite) -> Toolchain | None:
-    development = inside(needs.pyproject, "tool", "pdm", "dev-dependencies")
+def _detect_pdm(tree: TrackedTree, dependencies: _Dependencies, suite: _Suite) -> Toolchain | None:
+    development = get_table(dependencies.pyproject, "tool", "pdm", "dev-dependencies")
     locked = "pdm.lock" in tree.paths
     if not locked and not development:
         return None
     # Development groups come unasked. An extra that the lock file lacks would be refused.
-    in_lock = re.search(r"(?m)^groups = \[[^]]*", tree.text("pdm.lock"))
-    extras = {name: extra for name, extra in needs.extras.items() if not in_lock or f'"{name}"' in in_lock[0]}
-    flags = ["--check" if locked else "--frozen-lockfile", *_each("--group", list(extras))]
+    in_lock = re.search(r"(?m)^groups = \[[^]]*", tree.read_text("pdm.lock"))
+    extras = {name: extra for name, extra in dependencies.extras.items() if not in_lock or f'"{name}"' in in_lock[0]}
+    flags = ["--check" if locked else "--frozen-lockfile", *_repeat_flag("--group", list(extras))]
     setup = f"{_PDM} {shlex.join(['install', *flags])}"
-    if suite.uses_pytest and not needs.names_pytest(development):
+    if suite.uses_pytest and not dependencies.declares_pytest(development):
         setup += f" && {_ADD_PYTEST}"
-    script = inside(needs.pyproject, "tool", "pdm", "scripts").get("test", "")
-    inputs = python_inputs(tree, "pdm", builds=inside(needs.pyproject, "tool", "pdm").get("distribution") is not False)
-    source = tree.first("pdm.lock", "pyproject.toml")
+    script = get_table(dependencies.pyproject, "tool", "pdm", "scripts").get("test", "")
+    inputs = python_inputs(
+        tree, "pdm", builds=get_table(dependencies.pyproject, "tool", "pdm").get("distribution") is not False
+    )
+    source = tree.first_tracked("pdm.lock", "pyproject.toml")
     return Toolchain(source, "pdm run test" if script else suite.check, setup, "pdm", str(script), inputs)
 
 
-def _hatch(tree: Tree, needs: Needs, suite: _Suite) -> Toolchain | None:
-    name, environment = _hatch_environment(tree)
+def _detect_hatch(tree: TrackedTree, dependencies: _Dependencies, suite: _Suite) -> Toolchain | None:
+    name, environment = _hatch_test_environment(tree)
     # The environments of a matrix cannot share one directory, and each wants a Python of its own.
-    if not name or not on_path("hatch") or (environment.get("matrix") and name != "hatch-test"):
+    if not name or not is_on_path("hatch") or (environment.get("matrix") and name != "hatch-test"):
         return None
-    source = tree.first("hatch.toml", "pyproject.toml")
-    if name == "hatch-test":  # which picks one Python. It has no command that only installs
+    source = tree.first_tracked("hatch.toml", "pyproject.toml")
+    if name == "hatch-test":  # `hatch test` picks one Python, and has no command that only installs
         return Toolchain(source, f"{_HATCH} test", f"{_HATCH} test -- --version", "hatch")
     run = f"{_HATCH} run {name}:"
-    script = inside(environment, "scripts").get("test", "")
+    script = get_table(environment, "scripts").get("test", "")
     command = "test" if script else suite.check
     return Toolchain(source, run + command if command else "", f"{run}true", "hatch", str(script))
 
 
-def _hatch_environment(tree: Tree) -> tuple[str, dict[str, Any]]:
-    """The one that is for tests, if any is."""
+def _hatch_test_environment(tree: TrackedTree) -> tuple[str, dict[str, Any]]:
+    """Return the name and settings of the Hatch environment for tests. Both are empty if there is none."""
     environments = scripts.hatch_environments(tree)
     name = next((name for name in ("hatch-test", "test", "tests", "testing") if name in environments), "")
     default = environments.get("default", {})
-    if not name and (PYTEST.search(str(default)) or "test" in inside(default, "scripts")):
+    if not name and (_PYTEST.search(str(default)) or "test" in get_table(default, "scripts")):
         name = "default"
     return name, environments.get(name, {})
 
 
-def _pip(tree: Tree, needs: Needs, suite: _Suite) -> Toolchain | None:
-    groups = "pyproject.toml" if needs.groups and suite.files else ""
-    source = needs.package or groups or next(iter([*needs.requirements, *suite.files]), "")
+def _detect_pip(tree: TrackedTree, dependencies: _Dependencies, suite: _Suite) -> Toolchain | None:
+    groups = "pyproject.toml" if dependencies.groups and suite.files else ""
+    source = dependencies.package or groups or next(iter([*dependencies.requirements, *suite.files]), "")
     if not source:
         return None
-    _, hatch = _hatch_environment(tree)
-    listed = [*strings(hatch.get("dependencies")), *strings(hatch.get("extra-dependencies"))]
-    listed += strings(inside(needs.pyproject, "tool", "uv").get("dev-dependencies"))
+    _, hatch = _hatch_test_environment(tree)
+    listed = [*get_strings(hatch.get("dependencies")), *get_strings(hatch.get("extra-dependencies"))]
+    listed += get_strings(get_table(dependencies.pyproject, "tool", "uv").get("dev-dependencies"))
     wanted = []
-    if needs.package:
-        extras = ",".join(dict.fromkeys([*needs.extras, *strings(hatch.get("features"))]))
+    if dependencies.package:
+        extras = ",".join(dict.fromkeys([*dependencies.extras, *get_strings(hatch.get("features"))]))
         wanted += ["-e", f".[{extras}]" if extras else "."]
-    wanted += _each("-r", needs.requirements)
-    wanted += _each("--group", list(dict.fromkeys([*needs.groups, *strings(hatch.get("dependency-groups"))])))
-    # Neither an option, nor one of Hatch's {fields}.
+    wanted += _repeat_flag("-r", dependencies.requirements)
+    wanted += _repeat_flag(
+        "--group", list(dict.fromkeys([*dependencies.groups, *get_strings(hatch.get("dependency-groups"))]))
+    )
+    # Options and Hatch's {fields} are left out.
     wanted += [requirement for requirement in listed if re.fullmatch(r"\w[^{]*", requirement)]
-    if suite.uses_pytest and not needs.names_pytest(listed, *map(tree.text, needs.requirements)):
+    if suite.uses_pytest and not dependencies.declares_pytest(listed, *map(tree.read_text, dependencies.requirements)):
         wanted.append("pytest")
     wanted = [word for word in wanted if word.isprintable()]
-    uses_uv = on_path("uv") and _welcomes_uv(tree)
-    inputs = python_inputs(tree, "uv pip" if uses_uv else "pip", bool(needs.package), needs.requirements)
+    uses_uv = is_on_path("uv") and _mentions_uv(tree)
+    inputs = python_inputs(tree, "uv pip" if uses_uv else "pip", bool(dependencies.package), dependencies.requirements)
     if wanted and uses_uv:
         setup = f"uv venv -q --allow-existing .venv && uv pip install -q --python .venv {shlex.join(wanted)}"
         return Toolchain(source, suite.check, setup, "uv", inputs=inputs)
     return Toolchain(source, suite.check, _pip_setup(tree, wanted) if wanted else "", inputs=inputs)
 
 
-def _welcomes_uv(tree: Tree) -> bool:
-    """uv does not read pip's settings, such as a private index, so it needs a sign from the project."""
-    texts = map(tree.text, ("pyproject.toml", "hatch.toml", scripts.makefile(tree), scripts.justfile(tree)))
+def _mentions_uv(tree: TrackedTree) -> bool:
+    """Return whether the project shows a sign of using uv.
+
+    A sign is needed because uv ignores pip's settings, such as a private index.
+    """
+    texts = map(
+        tree.read_text, ("pyproject.toml", "hatch.toml", scripts.find_makefile(tree), scripts.find_justfile(tree))
+    )
     return "uv.toml" in tree.paths or any(re.search(r"\buv(_build)?\b", text) for text in texts)
 
 
-def _pip_setup(tree: Tree, wanted: list[str]) -> str:
+def _pip_setup(tree: TrackedTree, wanted: list[str]) -> str:
+    """Return the command that creates .venv and passes `wanted` to `pip install`."""
     steps = ["python3 -m venv .venv"]
     if not tree.ignores_venv:
         steps.append("echo '*' > .venv/.gitignore")
     if "--group" in wanted:
-        steps.append(".venv/bin/pip install -q 'pip>=25.1'")  # the first that has --group
+        steps.append(".venv/bin/pip install -q 'pip>=25.1'")  # the first version that has --group
     steps.append(f".venv/bin/pip install -q {shlex.join(wanted)}")
     return " && ".join(steps)
 
 
-def _each(flag: str, values: list[str]) -> list[str]:
+def _repeat_flag(flag: str, values: list[str]) -> list[str]:
     return [word for value in values for word in (flag, value)]

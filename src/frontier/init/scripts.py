@@ -1,11 +1,11 @@
-"""The named commands that a project keeps for make, just, npm and the like."""
+"""Reads the named commands that a project keeps for make, just, npm and Hatch."""
 
 import json
 import re
 import tomllib
 from typing import Any
 
-from frontier.init.tree import Tree, inside
+from frontier.init.tree import TrackedTree, get_table
 
 _MAKE_RULE = re.compile(r"^([^\s:=#][^:=#\n]*)::?(?![:=])(.*)((?:\n(?:\t.*|#.*|if.*|else.*|endif.*|$))*)", re.MULTILINE)
 _QUOTED = r"""(?:"[^"\n]*"|'[^'\n]*')"""
@@ -17,16 +17,17 @@ _JUST_PARAMETER = re.compile(rf"([*+$]*)([\w-]+)(?:\s*=\s*({_QUOTED}|\([^)]*\)|\
 _JUST_ALIAS = re.compile(r"^alias +([\w-]+) *:= *([\w-]+)", re.MULTILINE)
 
 
-def makefile(tree: Tree) -> str:
-    return tree.first("GNUmakefile", "makefile", "Makefile")
+def find_makefile(tree: TrackedTree) -> str:
+    return tree.first_tracked("GNUmakefile", "makefile", "Makefile")
 
 
-def justfile(tree: Tree) -> str:
+def find_justfile(tree: TrackedTree) -> str:
     return min((path for path in tree.paths if path.lower() in ("justfile", ".justfile")), default="")
 
 
-def make_targets(tree: Tree) -> dict[str, str]:
-    text = tree.text(makefile(tree)).replace("\\\n", " ")
+def make_targets(tree: TrackedTree) -> dict[str, str]:
+    """Map each target of the Makefile to the text of its prerequisites and recipe."""
+    text = tree.read_text(find_makefile(tree)).replace("\\\n", " ")
     targets: dict[str, str] = {}
     for names, rest, recipe in _MAKE_RULE.findall(text):
         for name in names.split():
@@ -34,9 +35,9 @@ def make_targets(tree: Tree) -> dict[str, str]:
     return targets
 
 
-def just_recipes(tree: Tree) -> dict[str, str]:
-    """Those that can be run with no argument."""
-    text = tree.text(justfile(tree)).replace("\\\n", " ")
+def just_recipes(tree: TrackedTree) -> dict[str, str]:
+    """Map each recipe of the justfile that can run with no argument to its text."""
+    text = tree.read_text(find_justfile(tree)).replace("\\\n", " ")
     recipes = {}
     for name, signature, needs, body in _JUST_RECIPE.findall(text):
         parameters = _JUST_PARAMETER.findall(signature)
@@ -45,22 +46,23 @@ def just_recipes(tree: Tree) -> dict[str, str]:
     return recipes | {alias: recipes[name] for alias, name in _JUST_ALIAS.findall(text) if name in recipes}
 
 
-def package_scripts(tree: Tree) -> dict[str, str]:
-    scripts = inside(tree.table("package.json", json.loads), "scripts")
+def package_scripts(tree: TrackedTree) -> dict[str, str]:
+    """Map each script of package.json to its text."""
+    scripts = get_table(tree.read_table("package.json", json.loads), "scripts")
     return {name: body for name, body in scripts.items() if isinstance(body, str) and body.strip()}
 
 
-def hatch_environments(tree: Tree) -> dict[str, dict[str, Any]]:
-    """Each with what it inherits from its template."""
-    declared = inside(tree.table("hatch.toml", tomllib.loads), "envs")
-    declared = declared or inside(tree.table("pyproject.toml", tomllib.loads), "tool", "hatch", "envs")
+def hatch_environments(tree: TrackedTree) -> dict[str, dict[str, Any]]:
+    """Map each Hatch environment to its settings, including what it inherits from its template."""
+    declared = get_table(tree.read_table("hatch.toml", tomllib.loads), "envs")
+    declared = declared or get_table(tree.read_table("pyproject.toml", tomllib.loads), "tool", "hatch", "envs")
 
     def resolved(name: str, heirs: tuple[str, ...]) -> dict[str, Any]:
-        own = inside(declared, name)
+        own = get_table(declared, name)
         template = str(own.get("template", name if name == "hatch-test" else "default"))
         if own.get("detached") or template in (name, *heirs):
             return own
         inherited = {key: value for key, value in resolved(template, (*heirs, name)).items() if key != "matrix"}
-        return inherited | own | {"scripts": inside(inherited, "scripts") | inside(own, "scripts")}
+        return inherited | own | {"scripts": get_table(inherited, "scripts") | get_table(own, "scripts")}
 
     return {name: resolved(name, ()) for name in declared}

@@ -1,4 +1,4 @@
-"""Where a ticket may write."""
+"""The paths that a ticket may write to."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -10,46 +10,59 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class Places:
+class PathSet:
+    """A set of repository paths, given as literal paths, globs and names of projects that do not exist yet."""
+
     paths: frozenset[str] = frozenset()  # files, and directories with all that is in them
     globs: tuple[str, ...] = ()
-    new_projects: frozenset[str] = frozenset()  # a directory of such a name may be made anywhere
-    not_new: frozenset[str] = frozenset()  # directories of those names that exist, and are no projects
+    new_projects: frozenset[str] = frozenset()  # names of directories that may be created anywhere
+    existing_directories: frozenset[str] = frozenset()  # named as in `new_projects`, but exist and are no projects
 
     @cached_property
-    def spec(self) -> "GitIgnoreSpec":
+    def _glob_spec(self) -> "GitIgnoreSpec":
         from pathspec import GitIgnoreSpec
 
         return GitIgnoreSpec.from_lines("/" + glob for glob in self.globs)
 
-    def closeness(self, path: str) -> int:
-        """How much of the path the nearest place spells out; -1 if none holds it."""
+    def match_depth(self, path: str) -> int:
+        """Return how many leading parts of the path the most specific entry spells out.
+
+        A glob or "." gives 0, and no match gives -1.
+        """
         parts = path.split("/")
         for count in range(len(parts), 0, -1):
-            above = "/".join(parts[:count])
-            new = count < len(parts) and parts[count - 1] in self.new_projects and above not in self.not_new
-            if new or above in self.paths:
+            prefix = "/".join(parts[:count])
+            is_new_project = (
+                count < len(parts) and parts[count - 1] in self.new_projects and prefix not in self.existing_directories
+            )
+            if is_new_project or prefix in self.paths:
                 return count
-        return 0 if "." in self.paths or (self.globs and self.spec.match_file(path)) else -1
+        return 0 if "." in self.paths or (self.globs and self._glob_spec.match_file(path)) else -1
 
 
 @dataclass(frozen=True)
 class Boundary:
-    inside: Places
-    ruled_out: Places
-    locks: frozenset[str] = frozenset()  # of the manifests that are inside
+    """One Boundary section, resolved against the files of a repository."""
+
+    allowed: PathSet
+    forbidden: PathSet
+    locks: frozenset[str] = frozenset()  # the lock files of the allowed manifests
 
     def allows(self, path: str) -> bool:
-        inside, out = self.inside.closeness(path), self.ruled_out.closeness(path)
-        if path in self.locks and out < 0:
-            return True
+        """Return whether the path may be written. Where both sets match, the more specific entry wins."""
+        allowed_depth = self.allowed.match_depth(path)
+        forbidden_depth = self.forbidden.match_depth(path)
+        if forbidden_depth < 0:
+            return allowed_depth >= 0 or path in self.locks
         # "`src/a`, and nothing else in `src`" allows src/a.
-        return inside >= 0 and (out < 0 or inside >= out > 0)
+        return allowed_depth >= forbidden_depth > 0
 
 
 @dataclass(frozen=True)
 class Footprint:
-    entries: tuple[str, ...] = ()  # for people and prompts
+    """Everywhere that an assignment may write: the union of its Boundaries, or the whole repository."""
+
+    entries: tuple[str, ...] = ()  # the paths as text, for messages and prompts
     everywhere: bool = False
     boundaries: tuple[Boundary, ...] = ()
 
@@ -57,8 +70,8 @@ class Footprint:
         return self.everywhere or any(boundary.allows(path) for boundary in self.boundaries)
 
     def names(self, path: str) -> bool:
-        """Whether a Boundary names this very file, and does not merely cover it."""
-        return any(path in boundary.inside.paths for boundary in self.boundaries)
+        """Return whether a Boundary names this exact file, and does not merely cover it."""
+        return any(path in boundary.allowed.paths for boundary in self.boundaries)
 
     @staticmethod
     def union(footprints: Iterable["Footprint"]) -> "Footprint":

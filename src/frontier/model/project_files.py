@@ -1,4 +1,4 @@
-"""The one table of the files that say how a project is installed, built and tested. All are known by their names."""
+"""Recognises by name the files that decide how a project is installed, built and tested."""
 
 import fnmatch
 import posixpath
@@ -39,7 +39,7 @@ MANIFESTS = (
     *("setup.py", "setup.cfg", "pom.xml", "*.cabal", "dune-project", "build.sbt", "deps.edn", "project.clj"),
     *("rebar.config", "conanfile.*", "vcpkg.json", "Directory.Packages.props", "libs.versions.toml"),
 )
-# These name what to install, and decide nothing else.
+# Files that name what to install, and decide nothing else.
 REQUIREMENTS = (
     *("*requirements*.txt", "*requirements*.in", "constraints*.txt", "environment*.y*ml", "*.lock", ".gitmodules"),
     *(".python-version", ".nvmrc", ".node-version", ".ruby-version", ".tool-versions", "rust-toolchain*", "*.patch"),
@@ -61,7 +61,7 @@ BUILD_FILES = (
     *("tsconfig*.json", "jsconfig.json", "*.config.*", ".babelrc*", ".swcrc", "turbo.json", "nx.json", "lerna.json"),
     *(".npmrc", ".yarnrc*", ".pnpmfile.*", "bunfig.toml", "gulpfile.*", "Gruntfile.*"),
 )
-# These choose the tests and the rules, or are loaded before every test.
+# Files that choose the tests and the rules, or are loaded before every test.
 CHECK_SETTINGS = (
     *("conftest.py", "pytest.ini", ".pytest.ini", "pytest.toml", "sitecustomize.py", "usercustomize.py", "*.pth"),
     *(".coveragerc", "mypy.ini", ".mypy.ini", "pyrightconfig.json", "ruff.toml", ".ruff.toml", ".flake8", "*pylintrc"),
@@ -70,7 +70,7 @@ CHECK_SETTINGS = (
     *("nextest.toml", ".markdownlint*", ".pre-commit-config.yaml", ".gitlab-ci.yml"),
 )
 _BUILD_DIRECTORIES = re.compile(r"(^|/)(requirements|\.cargo|\.mvn|gradle/wrapper)/")
-# Not code that is so named, such as history.py.
+# The extension is restricted so that code such as history.py does not match.
 _CHANGELOG = re.compile(
     r"(?:(?:CHANGELOG|CHANGES|NEWS|HISTORY)[\w-]*(?:\.(?:\d+|x|[a-z]{2}(?:[-_]\w+)?(?=\.)))*"
     r"|(?i:changelog|changes|news|history))"
@@ -79,12 +79,13 @@ _CHANGELOG = re.compile(
 _TEST = re.compile(r"(^|[/._-])(tests?|specs?|e2e|fixtures|snapshots|testdata)([/._-]|$)|[a-z](Tests?|Spec)[./]")
 
 
-def _any_of(*patterns: str) -> re.Pattern[str]:
+def compile_globs(*patterns: str) -> re.Pattern[str]:
+    """Compile one regular expression that matches any of the file name patterns."""
     return re.compile("|".join(map(fnmatch.translate, patterns)))
 
 
-_SHAPES_BUILD = _any_of(*LOCKS, *MANIFESTS, *REQUIREMENTS, *BUILD_FILES)
-_STEERS_CHECK = _any_of(*MANIFESTS, *BUILD_FILES, *CHECK_SETTINGS)
+_AFFECTS_BUILD = compile_globs(*LOCKS, *MANIFESTS, *REQUIREMENTS, *BUILD_FILES)
+_AFFECTS_CHECK = compile_globs(*MANIFESTS, *BUILD_FILES, *CHECK_SETTINGS)
 
 
 def is_lock(path: str) -> bool:
@@ -96,15 +97,16 @@ def is_changelog(path: str) -> bool:
 
 
 def shapes_build(path: str) -> bool:
-    """Whether what was installed or built before a change to this file may be wrong after it."""
-    return bool(_SHAPES_BUILD.match(posixpath.basename(path)) or _BUILD_DIRECTORIES.search(path))
+    """Return whether a change to the file may invalidate what was installed or built earlier."""
+    return bool(_AFFECTS_BUILD.match(posixpath.basename(path)) or _BUILD_DIRECTORIES.search(path))
 
 
 def steers_check(path: str) -> bool:
-    """Whether it can decide what the check runs, or what counts as a pass."""
+    """Return whether the file can decide what the check runs, or what counts as a pass."""
     is_ci = path.startswith(".github/workflows/") or "/.cargo/" in f"/{path}"
-    return is_ci or bool(_STEERS_CHECK.match(posixpath.basename(path)))
+    return is_ci or bool(_AFFECTS_CHECK.match(posixpath.basename(path)))
 
 
 def is_test(path: str) -> bool:
+    """Return whether the path looks like a test, a fixture or a snapshot."""
     return bool(_TEST.search(path))

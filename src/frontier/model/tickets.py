@@ -1,4 +1,4 @@
-"""What a feature says, as frozen values."""
+"""A feature and its tickets, as frozen values."""
 
 from dataclasses import dataclass
 from enum import StrEnum
@@ -16,33 +16,36 @@ class TicketStatus(StrEnum):
 
     @property
     def open(self) -> bool:
+        """Return whether the ticket still has work to do: it is neither done nor dropped."""
         return self not in (TicketStatus.DONE, TicketStatus.DROPPED)
 
 
 @dataclass(frozen=True)
 class Criterion:
+    """One line of a ticket's acceptance list."""
+
     text: str
     ticked: bool
 
 
 class WaiverReason(StrEnum):
-    """Why something that looks like a blocker is not one."""
+    """The reason why text that looks like a blocker is not treated as one."""
 
-    SAID_SO = "said_so"  # the words around it say that it need not come first
+    SAID_SO = "said_so"  # the surrounding words say that the ticket need not come first
     NONE = "none"  # the field opens with "None"
-    STRUCK = "struck"
-    LATER = "later"  # only a remark names it, and it comes after this ticket
-    IMPLIED = "implied"  # only a remark names it, and another blocker waits for it
+    STRUCK = "struck"  # the text is struck through
+    LATER = "later"  # only a remark names the ticket, which is a later one
+    IMPLIED = "implied"  # only a remark names the ticket, and another blocker already waits for it
     NOT_A_TICKET = "not_a_ticket"  # a count, another thing's number, or a document
-    OUTRANKED = "outranked"  # it is prose that demands nothing, and the ticket has a proper field for blockers
-    DESCRIBES = "describes"  # it is the wording around a ticket, which does block
-    OTHER_KEY = "other_key"  # it stands among the blockers, but under a key such as "Blocks"
-    ANOTHERS = "anothers"  # it stands in a list, under another ticket
+    OUTRANKED = "outranked"  # prose that demands nothing, in a ticket with a proper blockers field
+    DESCRIBES = "describes"  # the wording around a mention; the mentioned ticket does block
+    OTHER_KEY = "other_key"  # text among the blockers, but under a key such as "Blocks"
+    ANOTHERS = "anothers"  # a field of another ticket that this ticket lists
 
 
 @dataclass(frozen=True)
 class Waiver:
-    """Something in a blockers field that the ticket does not wait for."""
+    """Text in a blockers field that the ticket does not wait for."""
 
     text: str  # a ticket's id, or the words as written
     line: int  # from 1
@@ -51,6 +54,8 @@ class Waiver:
 
 @dataclass(frozen=True)
 class Passage:
+    """A piece of a ticket's text, with its line number."""
+
     text: str
     line: int  # from 1
 
@@ -65,34 +70,36 @@ class Ticket:
     title: str
     text: str  # the whole file, with its own line ends and BOM
     state: TicketStatus
-    why: str = ""  # for a claimed or held one: the cause, and the edit that would release it
+    why: str = ""  # for a claimed or held ticket: the cause, and the edit that would release the ticket
     blocked_by: tuple[str, ...] = ()  # tickets of this feature; for a task, its siblings
     external: tuple[str, ...] = ()  # blockers that are not tickets of this feature
-    outstanding: tuple[str, ...] = ()  # those of `external` that are not known to be done
+    outstanding: tuple[str, ...] = ()  # the external blockers that are not known to be done
     criteria: tuple[Criterion, ...] = ()
     validation: tuple[str, ...] = ()  # each is one shell script
-    boundary: tuple[str, ...] = ()  # as written, with "!" before a place that it rules out
+    boundary: tuple[str, ...] = ()  # paths as written, with "!" before a forbidden one
     exclusive: tuple[str, ...] = ()
     sensitive: bool = False
-    closes: str = ""  # the issue that it was imported from: "#12" or "owner/name#12"
+    closes: str = ""  # the issue that the ticket was imported from: "#12" or "owner/name#12"
     tasks: tuple["Ticket", ...] = ()  # in the order in which to do them
-    notes: tuple[str, ...] = ()  # what stands under Validation and is not run
-    problems: tuple[Problem, ...] = ()  # of an open ticket in scope: its own, its tasks', and any cycle that it is in
-    set_aside: tuple[Waiver, ...] = ()  # what its blockers fields name, and it does not wait for
-    unlisted: tuple[Passage, ...] = ()  # open tickets that only its description says it needs
+    notes: tuple[str, ...] = ()  # text under Validation that is not run
+    problems: tuple[Problem, ...] = ()  # set for open tickets in scope; includes tasks' problems and cycles
+    set_aside: tuple[Waiver, ...] = ()  # text in the blockers fields that the ticket does not wait for
+    unlisted: tuple[Passage, ...] = ()  # open tickets named as needed in the description, but not as blockers
     unrun: tuple[Passage, ...] = ()  # headings such as "Verification", whose commands are not run
-    files: tuple[str, ...] = ()  # of a ready ticket: the files that its text names
+    files: tuple[str, ...] = ()  # for an open ticket: the files that its text names
 
 
 @dataclass(frozen=True)
 class Feature:
+    """A directory of tickets, and the selection of them that the user's PATH names."""
+
     name: str
     root: Path  # absolute
-    tickets: tuple[Ticket, ...]  # all of them, lowest number first
+    tickets: tuple[Ticket, ...]  # in scope or not, lowest number first
     scope: tuple[str, ...]  # the ids that PATH selects
     task: str = ""  # if PATH is a task file: that task's id
     documents: tuple[Path, ...] = ()  # spec.md, design.md and their like
     done_word: str = "done"
     triage_word: str = "needs-triage"
-    problems: tuple[Problem, ...] = ()  # any of these refuses a run
+    problems: tuple[Problem, ...] = ()  # a run is refused if there is any
     skipped: tuple[str, ...] = ()  # Markdown files among the tickets that are not tickets

@@ -1,1 +1,1 @@
-"""Markdown tickets as frozen values, and edits that keep every other byte."""
+"""Reads Markdown tickets into frozen values, and edits them without disturbing other bytes."""

@@ -1,4 +1,4 @@
-"""What a ticket's prose suggests and frontier does not act on. The plan warns of it."""
+"""Finds what a ticket's prose suggests but frontier does not act on, for the plan to warn about."""
 
 import re
 from collections.abc import Iterator
@@ -24,18 +24,18 @@ _FILE = re.compile(
 )
 
 
-def unrun(document: Document) -> tuple[Passage, ...]:
-    """The headings that sound like Validation, and have commands below them."""
-    found = []
+def find_unrun_headings(document: Document) -> tuple[Passage, ...]:
+    """Return the headings that sound like Validation and have commands below them, which will not be run."""
+    headings = []
     heading = None
     for block in document.blocks:
         if block.kind == "heading" and (not heading or block.depth <= heading.depth):
-            checks = block.under and "validation" not in block.under and _CHECKING.match(block.text[:100])
+            checks = block.sections and "validation" not in block.sections and _CHECKING.match(block.text[:100])
             heading = block if checks and not _RECORD.search(block.text[:100]) else None
         elif heading and _has_command(block):
-            found.append(Passage(one_line(heading.text, 40), heading.line + 1))
+            headings.append(Passage(one_line(heading.text, 40), heading.line + 1))
             heading = None
-    return tuple(found)
+    return tuple(headings)
 
 
 def _has_command(block: Block) -> bool:
@@ -44,14 +44,16 @@ def _has_command(block: Block) -> bool:
     return block.kind == "text" and any(_COMMAND.match(span[2]) for span in CODE_SPAN.finditer(block.text[:2000]))
 
 
-def needs(document: Document, fields: list[Field]) -> Iterator[Passage]:
-    """The text after each phrase such as "blocked until", outside the fields. It may start with a ticket."""
-    own = [field for field in fields if field.name in ("blockers", "related", "status")]
-    taken = {entry.line for field in own for entry in field.entries}.union(*(field.lines for field in own))
+def find_dependency_phrases(document: Document, fields: list[Field]) -> Iterator[Passage]:
+    """Yield each phrase such as "blocked until ..." outside the fields. A phrase may name a ticket."""
+    related = [field for field in fields if field.name in ("blockers", "related", "status")]
+    field_lines = {entry.line for field in related for entry in field.entries}.union(
+        *(field.lines for field in related)
+    )
     for block in document.blocks:
-        if block.kind != "text" or block.line in taken or not _DIGIT.search(block.text):
+        if block.kind != "text" or block.line in field_lines or not _DIGIT.search(block.text):
             continue
-        text = " ".join(line.strip() for n, line in enumerate(block.lines, block.line) if n not in taken)[:5000]
+        text = " ".join(line.strip() for n, line in enumerate(block.lines, block.line) if n not in field_lines)[:5000]
         for match in _NEED.finditer(text):
             if match[0].lower().startswith("until") or not _DENIED.search(text[: match.start()][-30:]):
                 yield Passage(text[match.start() :].partition(". ")[0][:200], block.line + 1)
@@ -59,8 +61,8 @@ def needs(document: Document, fields: list[Field]) -> Iterator[Passage]:
             yield from (Passage(match[0], block.line + 1) for match in _FIRST.finditer(text[:1000]))
 
 
-def files(document: Document) -> tuple[str, ...]:
-    """The files in code spans. Markdown ones are left out, since tickets name those to have them read."""
-    prose = (block for block in document.blocks if block.kind in ("text", "row") and "validation" not in block.under)
+def find_named_files(document: Document) -> tuple[str, ...]:
+    """Return the files named in code spans. Markdown files are left out, since tickets name them as reading matter."""
+    prose = (block for block in document.blocks if block.kind in ("text", "row") and "validation" not in block.sections)
     named = (name for block in prose if "`" in block.text for name in _FILE.findall(block.text[:5000]))
     return tuple(dict.fromkeys(name for name in named if not name.endswith(".md")))

@@ -1,11 +1,12 @@
-"""The other directories that a manifest names: its path dependencies, and the members of its workspace."""
+"""Reads the other directories that a manifest names: its path dependencies, and the members of its workspace."""
 
-import fnmatch
 import json
 import posixpath
 import re
 import tomllib
 from collections.abc import Iterator
+
+from frontier.model.project_files import compile_globs
 
 _DATA = (
     *("package.json", "deno.json", "composer.json", "pyproject.toml", "uv.toml", "pixi.toml", "Pipfile"),
@@ -22,7 +23,7 @@ REQUIREMENTS_FOLDER = "requirements"
 
 _PATH_KEYS = {"path", "workspaces", "workspace", "members"}
 _DEPENDENCY_KEY = re.compile(r"(?i)depend|requires|overrides|resolutions|imports|repositories|find-links|^pip$")
-# As npm, pip and their kin write one: ../a, file:../a, -e ../a[test], a @ file:///${PROJECT_ROOT}/../a
+# A local dependency as npm or pip writes it: ../a, file:../a, -e ../a[test], a @ file:///${PROJECT_ROOT}/../a
 _LOCAL = re.compile(
     r"""(?:--?[a-z-]+[ =]*|[\w.\[\], -]+@[ ]*)?["']?
     (?: (?:file|link|portal):(?!/) | (?:file:/+\$\{\w+\}|\{root:uri\})/ | (?:workspace:)?(?=\.\.?/) )
@@ -35,11 +36,10 @@ _IN_CODE = re.compile(
 )
 
 
-def _any_of(patterns: tuple[str, ...]) -> re.Pattern[str]:
-    return re.compile("|".join(map(fnmatch.translate, patterns)))
-
-
-_IS_DATA, _IS_CODE, _IS_REQUIREMENTS, _IS_NAMED = map(_any_of, (_DATA, _CODE, _REQUIREMENTS, NAMES))
+_IS_DATA = compile_globs(*_DATA)
+_IS_CODE = compile_globs(*_CODE)
+_IS_REQUIREMENTS = compile_globs(*_REQUIREMENTS)
+_IS_NAMED = compile_globs(*NAMES)
 
 
 def is_manifest(file: str) -> bool:
@@ -47,24 +47,25 @@ def is_manifest(file: str) -> bool:
 
 
 def named_paths(file: str, content: bytes) -> list[str]:
-    """Paths and globs, from where `file` is given from. One that is left out of a workspace starts with "!".
+    """Return the paths and globs that a manifest names, relative to the same directory as `file`.
 
-    A manifest that cannot be parsed names none: the tool that it is for will say what is wrong.
+    A path that a workspace excludes starts with "!". A manifest that cannot be parsed names none: its own tool will say
+    what is wrong.
     """
     directories = [posixpath.dirname(file)]
-    while _is_requirements(file) and directories[-1]:  # pip reads these from wherever it is run
+    while _is_requirements(file) and directories[-1]:  # pip resolves paths from wherever it is run
         directories.append(posixpath.dirname(directories[-1]))
     try:
-        written = list(_written(file, content.decode("utf-8-sig", errors="replace")))
+        written = list(_extract_paths(file, content.decode("utf-8-sig", errors="replace")))
     except (ValueError, RecursionError):
         return []
-    found = []
+    paths = []
     for entry in written:
         sign = "!" if entry.startswith("!") else ""
         path = entry.removeprefix("!").strip().replace("\\", "/")
         if path and not path.startswith("/") and "\0" not in path:
-            found += [sign + posixpath.normpath(posixpath.join(directory, path)) for directory in directories]
-    return found
+            paths += [sign + posixpath.normpath(posixpath.join(directory, path)) for directory in directories]
+    return paths
 
 
 def _is_requirements(file: str) -> bool:
@@ -73,10 +74,11 @@ def _is_requirements(file: str) -> bool:
     return in_folder or bool(_IS_REQUIREMENTS.match(name))
 
 
-def _written(file: str, text: str) -> Iterator[str]:
+def _extract_paths(file: str, text: str) -> Iterator[str]:
+    """Yield the local paths in a manifest's text, as written."""
     name = posixpath.basename(file)
     if _IS_DATA.match(name):
-        yield from _in_data(_parse(name, text), ())
+        yield from _paths_in_data(_parse_data(name, text), ())
     elif _IS_CODE.match(name):
         for match in _IN_CODE.finditer(text):
             yield match["path"] + ("/*" if match["key"] == "apps_path" else "")
@@ -87,7 +89,7 @@ def _written(file: str, text: str) -> Iterator[str]:
         yield from (local["path"] for line in text.splitlines() if (local := _LOCAL.match(line.strip())))
 
 
-def _parse(name: str, text: str) -> object:
+def _parse_data(name: str, text: str) -> object:
     if name.endswith(".json"):
         return json.loads(text)
     if not name.endswith((".yaml", ".yml")):
@@ -100,14 +102,17 @@ def _parse(name: str, text: str) -> object:
         raise ValueError(name) from error
 
 
-def _in_data(value: object, keys: tuple[str, ...]) -> Iterator[str]:
-    """`keys` lead to the value. They tell a dependency from, say, a script's output directory."""
+def _paths_in_data(value: object, keys: tuple[str, ...]) -> Iterator[str]:
+    """Yield the local paths in a parsed value.
+
+    `keys` lead to the value, and tell a dependency from, say, a script's output directory.
+    """
     if isinstance(value, dict):
         for key, inner in value.items():
-            yield from _in_data(inner, (*keys, str(key)))
+            yield from _paths_in_data(inner, (*keys, str(key)))
     elif isinstance(value, list):
         for inner in value:
-            yield from _in_data(inner, keys)
+            yield from _paths_in_data(inner, keys)
     elif isinstance(value, str) and keys and keys[0] != "scripts":
         if (local := _LOCAL.match(value)) and any(map(_DEPENDENCY_KEY.search, keys)):
             yield local["path"]

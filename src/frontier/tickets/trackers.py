@@ -1,4 +1,4 @@
-"""What other trackers do in their own way, so that their files run in place: Backlog.md, spec-kitty and tk."""
+"""Knows the conventions of Backlog.md, spec-kitty and tk, so that their files run in place."""
 
 import json
 import os
@@ -9,29 +9,31 @@ from pathlib import Path
 
 from frontier.model.tickets import Ticket, TicketStatus
 from frontier.tickets import words
-from frontier.tickets.draft import Draft, read_text
+from frontier.tickets.draft import read_text
+from frontier.tickets.parser import ParsedTicket
 
 _EVENTS = "status.events.jsonl"
 _BACKLOG_CONFIG = "backlog.config.yml"
 
 
 @dataclass(frozen=True)
-class OwnWords:
-    """The words to write, where the tracker knows no others."""
+class TrackerWords:
+    """The status words that frontier should write for a tracker, most preferred first."""
 
     done: tuple[str, ...] = ()
     triage: tuple[str, ...] = ()
 
 
 def is_backlog(root: Path) -> bool:
+    """Return whether the directory is a Backlog.md board."""
     if not (root / "tasks").is_dir():
         return False
-    if root.name in ("backlog", ".backlog") or _config_that_names(root):
+    if root.name in ("backlog", ".backlog") or _find_backlog_config(root):
         return True
     return (root / "config.yml").is_file() and bool(backlog_statuses(root))
 
 
-def _config_that_names(root: Path) -> Path | None:
+def _find_backlog_config(root: Path) -> Path | None:
     """Return the project's backlog.config.yml, if its `backlog_directory` is this directory."""
     for project in root.parents:
         config = project / _BACKLOG_CONFIG
@@ -47,13 +49,18 @@ def _config_that_names(root: Path) -> Path | None:
 
 
 def has_tasks_folder(root: Path) -> bool:
-    """Elsewhere a folder called tasks may be anything, so it holds a feature's tickets only in these trackers."""
+    """Return whether the feature keeps its tickets in tasks/. Only Backlog.md and spec-kitty do; elsewhere such a
+    folder may be anything.
+    """
     return is_backlog(root) or (root.parent.name == "kitty-specs" and (root / "tasks").is_dir())
 
 
 def backlog_statuses(root: Path) -> list[str]:
-    """The columns of a Backlog.md board, in order. Its own reader goes by line too, and takes what YAML would not."""
-    named_by = _config_that_names(root)
+    """Return the columns of a Backlog.md board, in order.
+
+    The file is read by line, as Backlog.md itself does, accepting what YAML would not.
+    """
+    named_by = _find_backlog_config(root)
     for path in [named_by] if named_by else [root / "config.yml", root.parent / _BACKLOG_CONFIG]:
         text = read_text(path) if path.is_file() else ""
         if match := re.search(r"(?m)^\ufeff?statuses:\s*(?:\[([^\]]*)\]|((?:\s*- .*)+))", text):
@@ -62,35 +69,51 @@ def backlog_statuses(root: Path) -> list[str]:
     return []
 
 
-def board_words(path: Path) -> dict[str, TicketStatus]:
-    """To Backlog.md the last column means done. A word that frontier knows, such as "Won't Do", keeps its meaning."""
+def backlog_vocabulary(path: Path) -> dict[str, TicketStatus]:
+    """Return the extra status word of a Backlog.md board: its last column means done.
+
+    A word that frontier knows, such as "Won't Do", keeps its meaning.
+    """
     root = next(filter(is_backlog, (path, *path.parents[:2])), None)
     statuses = backlog_statuses(root) if root else []
-    return {words.key(word): TicketStatus.DONE for word in statuses[-1:] if words.key(word) not in words.STATUSES}
+    return {
+        words.normalize(word): TicketStatus.DONE
+        for word in statuses[-1:]
+        if words.normalize(word) not in words.STATUSES
+    }
 
 
-def own_words(root: Path, drafts: Sequence[Draft]) -> OwnWords:
+def tracker_words(root: Path, parsed_tickets: Sequence[ParsedTicket]) -> TrackerWords:
+    """Return the status words to write for whichever tracker the feature belongs to."""
     if is_backlog(root):
         statuses = backlog_statuses(root)
-        return OwnWords(done=(*reversed(statuses), "Done"), triage=tuple(s for s in statuses if s.lower() == "blocked"))
-    if any(draft.has_lane for draft in drafts):
-        return OwnWords(done=("done",), triage=("blocked",))
-    if any(draft.ticket.path.parent.name == ".tickets" for draft in drafts):
-        return OwnWords(done=("closed",))
-    return OwnWords()
+        return TrackerWords(
+            done=(*reversed(statuses), "Done"), triage=tuple(s for s in statuses if s.lower() == "blocked")
+        )
+    if any(parsed.has_lane for parsed in parsed_tickets):
+        return TrackerWords(done=("done",), triage=("blocked",))
+    if any(parsed.ticket.path.parent.name == ".tickets" for parsed in parsed_tickets):
+        return TrackerWords(done=("closed",))
+    return TrackerWords()
 
 
-def with_logged_lanes(root: Path, drafts: list[Draft]) -> list[Draft]:
-    """Newer spec-kitty moves a work package in a log, and leaves its file saying nothing, or still "planned"."""
+def apply_logged_lanes(root: Path, parsed_tickets: list[ParsedTicket]) -> list[ParsedTicket]:
+    """Return the tickets with their states taken from spec-kitty's event log, if there is one.
+
+    Newer spec-kitty moves a work package in the log, and leaves its file saying nothing, or still "planned".
+    """
     try:
         lines = (root / _EVENTS).read_text(errors="replace").splitlines()
     except OSError:
-        return drafts
-    lanes = {str(event.get("wp_id")): str(event["to_lane"]) for event in map(_event, lines) if "to_lane" in event}
-    return [replace(draft, ticket=_in_lane(draft.ticket, lanes.get(draft.number, "planned"))) for draft in drafts]
+        return parsed_tickets
+    lanes = {str(event.get("wp_id")): str(event["to_lane"]) for event in map(_parse_event, lines) if "to_lane" in event}
+    return [
+        replace(parsed, ticket=_apply_lane(parsed.ticket, lanes.get(parsed.number, "planned")))
+        for parsed in parsed_tickets
+    ]
 
 
-def _event(line: str) -> dict[str, object]:
+def _parse_event(line: str) -> dict[str, object]:
     try:
         event = json.loads(line)
     except ValueError:
@@ -98,9 +121,10 @@ def _event(line: str) -> dict[str, object]:
     return event if isinstance(event, dict) else {}
 
 
-def _in_lane(ticket: Ticket, lane: str) -> Ticket:
+def _apply_lane(ticket: Ticket, lane: str) -> Ticket:
+    """Return a ready ticket in the state that the lane stands for. Any other ticket is unchanged."""
     if ticket.state is not TicketStatus.READY or lane == "planned":
         return ticket
-    state = words.STATUSES.get(words.key(lane), TicketStatus.HELD)
-    why = f'{_EVENTS} has it in the lane "{words.key(lane)[:40]}". Move it to planned or done with spec-kitty.'
+    state = words.STATUSES.get(words.normalize(lane), TicketStatus.HELD)
+    why = f'{_EVENTS} has it in the lane "{words.normalize(lane)[:40]}". Move it to planned or done with spec-kitty.'
     return replace(ticket, state=state, why=why if state.open else "")

@@ -13,17 +13,21 @@ WORD = re.compile(r"[^\W_]+")
 
 
 @lru_cache(maxsize=4096)
-def key(text: str) -> str:
-    """Text without its case, emphasis and punctuation: `**Blocked-by**` is `blocked by`."""
+def normalize(text: str) -> str:
+    """Return the text without case, emphasis or punctuation: `**Blocked-by**` becomes `blocked by`."""
     return " ".join(WORD.findall(unicodedata.normalize("NFKC", text).casefold()))
 
 
-def _keys(words: str) -> list[str]:
-    return [key(word) for word in words.split(",")]
+def _normalize_list(words: str) -> list[str]:
+    """Split a comma-separated list, and normalize each item."""
+    return [normalize(word) for word in words.split(",")]
 
 
 def any_of(words: str) -> str:
-    """A pattern for any of these. Chinese and Japanese have no spaces, so their letters bound no word."""
+    """Build a regular expression that matches any item of a comma-separated list, as a whole word.
+
+    Chinese and Japanese have no spaces, so their items need no word boundary.
+    """
     choices = sorted((word.strip().replace(" ", r"\s+") for word in words.split(",")), key=len, reverse=True)
     latin = "|".join(choice for choice in choices if choice[0] < "\u2e80")
     others = "".join(f"|{choice}" for choice in choices if choice[0] >= "\u2e80")
@@ -54,7 +58,7 @@ _STATUSES = {
         cancelled, canceled, abandoned, obsolete, duplicate, invalid, not planned, withdrawn, 不修复, 不处理, 不處理,
         已取消, 已废弃, 취소, cancelado, descartado, annulé, annullato""",
 }
-STATUSES = {word: state for state, words in _STATUSES.items() for word in _keys(words)}
+STATUSES = {word: state for state, words in _STATUSES.items() for word in _normalize_list(words)}
 
 _FIELDS = {
     "status": "status, 状态, 狀態, 状態, ステータス, 상태, estado, statut, état, stato, állapot, státusz, статус",
@@ -71,9 +75,9 @@ _FIELDS = {
         선행, 선행 작업, 의존성, 차단, bloqueado por, bloqueada por, depende de, dependencias, dependências, bloqué par,
         dépend de, dépendances, bloccato da, dipende da, dipendenze, blockiert durch, abhängig von, zablokowane przez,
         blokowane przez, zależy od, zależności, blokkolja, függőségek, blockiert von, зависит от""",
-    # These also start ordinary prose.
+    # The keys for "after" also start ordinary prose.
     "after": "after, comes after, start after, do after, requires, needs, needs first, do first, wait for, wait on",
-    # These are as often about a document or code, so only a ticket counts.
+    # The keys for "follows" are as often about a document or code, so only a ticket counts.
     "follows": """follows, builds on, relies on, stacked on, gated by, gated on, blocked until, run after, runs after,
         preconditions""",
     "related": """blocks, blocking, unblocks, enables, required by, needed by, dependents, downstream, related,
@@ -91,7 +95,7 @@ _FIELDS = {
     "boundary": "boundary, boundaries",
     "work": "what to build, what to change, acceptance criteria, acceptance, done when, question, 验收标准, 验收",
 }
-FIELDS = {word: name for name, words in _FIELDS.items() for word in _keys(words)}
+FIELDS = {word: name for name, words in _FIELDS.items() for word in _normalize_list(words)}
 NOT_BINDING = re.compile(
     any_of(r"""parallel, independent, prefer\w*, recommended, optional, soft, existing, related, not, no, without, 並行,
         并行, 建议, 已, 不, 无需"""),
@@ -103,17 +107,20 @@ _DEPENDS = re.compile(r"block|blo[ckq]|depend|dépend|dipend|prereq|abhäng|бл
 
 @lru_cache(maxsize=4096)
 def field_name(text: str) -> str:
-    """The field that a key stands for, as in FIELDS. "order" may be blockers, or their reverse in another language."""
-    if name := FIELDS.get(key(text)):
+    """Return the field that a key stands for, as in FIELDS, or "" if the key is unknown.
+
+    A key that only resembles a blockers key gives "order": in another language it may mean the reverse.
+    """
+    if name := FIELDS.get(normalize(text)):
         return name
-    if NOT_BINDING.search(text) or key(text).startswith("non"):
+    if NOT_BINDING.search(text) or normalize(text).startswith("non"):
         return ""
     # "Depends on / blocked by", "Status 状态" and "Hard blockers"
     parts = re.split(r"/| (?=[\u2e80-\ud7ff])|(?<=[\u2e80-\ud7ff]) ", text)
-    names = {FIELDS.get(_QUALIFIER.sub("", key(part))) for part in parts if part}
+    names = {FIELDS.get(_QUALIFIER.sub("", normalize(part))) for part in parts if part}
     if names in ({"blockers"}, {"status"}):
         return "blockers" if "blockers" in names else "status"
-    return "order" if len(text.split()) <= 4 and _DEPENDS.search(key(text)) else ""
+    return "order" if len(text.split()) <= 4 and _DEPENDS.search(normalize(text)) else ""
 
 
 ACCEPTANCE = re.compile(
@@ -124,27 +131,28 @@ ACCEPTANCE = re.compile(
     r"(?:\s*[(（/].*)?\W*",
     re.I,
 )
+# The status words that spec-kitty has in addition to the usual ones.
 LANES = {
     "planned": TicketStatus.READY,
     "for review": TicketStatus.HELD,
     "approved": TicketStatus.HELD,
-}  # spec-kitty's, beside the usual
+}
 
 TICKET_FOLDERS = ("issues", "tickets", ".tickets")
-ARCHIVES = _keys("archive, archived, drafts, icebox")
+ARCHIVES = _normalize_list("archive, archived, drafts, icebox")
 DOCUMENTS = ("spec.md", "design.md", "prd.md", "plan.md")
-NOT_TICKETS = _keys(
+NOT_TICKETS = _normalize_list(
     """readme, prd, spec, design, plan, index, map, overview, todo, to-do, notes, tickets, issues, tasks, template,
     changelog, agents, claude, context, graph, roadmap, progress, status, summary, backlog, epic, handoff"""
 )
 NOTE = re.compile(
     any_of("notes?, findings, readme, prd, overview, index, summary, template, handoff, report, analysis"), re.I
 )
-COMPANION = re.compile(  # a note on the ticket that has its number
+COMPANION = re.compile(  # the slug of a note about the ticket with the same number
     rf"{NOTE.pattern}|{any_of('plan, research, progress, review, log, context, design, spec, results?')}", re.I
 )
 
-# Around a status word
+# Words that qualify a status
 HALF_DONE = re.compile(
     any_of("""awaiting, awaits, pending, partial(?:ly)?, partly, except, not yet, unverified, untested, reopened,
         reverted, needs?.(?:review|human|triage|info), waiting, blocked, on hold, 待验, 待驗, 待用户, 待人工,
@@ -168,9 +176,9 @@ SAYS_PERSON = re.compile(
     r"\b(?:[Tt]his (?:\w+ )?is (?:an? )?|^)\W{0,3}HITL\b"
     r"(?:\W{0,3}$|[*_]*[.:,]| [—–(-]| (?:ticket|issue|slice))"
 )
-NO = _keys("no, false, n, off, 0, none, 否")
+NO = _normalize_list("no, false, n, off, 0, none, 否")
 
-# In a list of blockers
+# Words in a list of blockers
 NONE = re.compile(
     any_of(r"""none, nothing, nil, null, n/?a, not blocked, unblocked, independent, no new \w+, нет блокеров,
         no response,

@@ -1,1 +1,1 @@
-"""From a spec to ticket files, around the planner: what it is given, and what is made of its proposal."""
+"""Supports `frontier draft`: gathers the planner's input, and turns its proposal into ticket files."""

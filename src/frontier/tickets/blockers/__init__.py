@@ -1,1 +1,1 @@
-"""From the words of a blockers field to the tickets that it names."""
+"""Resolves the text of a ticket's blockers fields to tickets and external blockers."""

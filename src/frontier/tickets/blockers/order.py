@@ -1,12 +1,15 @@
-"""The order that blockers give, and the cycles that leave none."""
+"""Sorts tickets by their blockers, and finds cycles."""
 
 import graphlib
 import heapq
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 
-def blockers_first(blockers: Mapping[int, Iterable[int]]) -> list[int]:
-    """Each after its blockers, and otherwise the lowest first. Raises graphlib.CycleError."""
+def sort_blockers_first(blockers: Mapping[int, Iterable[int]]) -> list[int]:
+    """Return the numbers with each after its blockers, and otherwise lowest first.
+
+    Raise graphlib.CycleError on a cycle.
+    """
     sorter = graphlib.TopologicalSorter(blockers)
     sorter.prepare()
     ready: list[int] = []
@@ -19,23 +22,26 @@ def blockers_first(blockers: Mapping[int, Iterable[int]]) -> list[int]:
     return ordered
 
 
-def cycles(blockers: Mapping[str, Sequence[str]]) -> Iterator[tuple[list[str], set[str]]]:
-    """For each group that waits for itself: one way round it, which ends where it starts, and all that are in it."""
+def find_cycles(blockers: Mapping[str, Sequence[str]]) -> Iterator[tuple[list[str], set[str]]]:
+    """Yield for each group of tickets that wait for each other one cycle, which ends where it starts, and the whole
+    group.
+    """
     try:
         graphlib.TopologicalSorter(blockers).prepare()
     except graphlib.CycleError:
-        import networkx as nx  # it is slow to import, and most features have no cycle
+        import networkx as nx  # networkx is slow to import, and most features have no cycle
     else:
         return
     graph: nx.DiGraph[str] = nx.DiGraph(blockers)
-    place = {id: n for n, id in enumerate(blockers)}
-    groups = {min(group, key=place.__getitem__): group for group in nx.strongly_connected_components(graph)}
+    position = {id: n for n, id in enumerate(blockers)}
+    groups = {min(group, key=position.__getitem__): group for group in nx.strongly_connected_components(graph)}
     for id in blockers:
         if id in groups and (len(groups[id]) > 1 or id in blockers[id]):
-            yield _way_round(id, groups[id], blockers), groups[id]
+            yield _walk_cycle(id, groups[id], blockers), groups[id]
 
 
-def _way_round(id: str, group: set[str], blockers: Mapping[str, Sequence[str]]) -> list[str]:
+def _walk_cycle(id: str, group: set[str], blockers: Mapping[str, Sequence[str]]) -> list[str]:
+    """Follow blockers within the group from `id` until one repeats, and return that cycle."""
     walked: dict[str, int] = {}
     while id not in walked:
         walked[id] = len(walked)

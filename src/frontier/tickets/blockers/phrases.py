@@ -8,7 +8,7 @@ LEAD = any_of(
     """blocked (?:by|on), depends on, needs, requires, after, both, all of, also, only, transitively, completion of,
     依赖, 阻塞于"""
 )
-# A clause that opens so explains the blocker before it, and is not one more.
+# A clause that opens with such a word explains the previous blocker, and is not another blocker.
 REASON = re.compile(
     any_of("""which, whose, where, because, since, as, so, for, to, both, all, it, its, this, that, these, they, done,
         already, now, not, no, nothing, but, though, although, otherwise, can, must, see, in that order, 均, 都, 已"""),
@@ -19,13 +19,13 @@ REMARK = re.compile(
     r"|(?:in )?parallel (?:with|to)\b|does not (?:depend|block)|recommended\b|建[议議])",
     re.I,
 )
-OTHERS_NUMBER = re.compile(
+NON_TICKET_PREFIX = re.compile(
     any_of("adr, pr, mr, rfc, phase, section, chapter, version, milestone, sprint, wave, decision, rule, line, §")
     + r"s?[ -]?$",
     re.I,
 )
 
-# Something must come first
+# Phrases which say that something must come first
 GATE = re.compile(
     any_of(r"""needs?, requires?, required, depends on, blocked (?:by|on), gated (?:by|on), waits?, waiting, awaiting,
         pending, until, once, after, assumes, (?:lands?|ships?|merged?s?|finish(?:es)?|done) first,
@@ -36,7 +36,7 @@ HARD = re.compile(
     r"(?i)\buntil\b|(?:not|n't|never) (?:\w+ ){0,3}before\b|(?:not|n't) [\w ]{0,40}without\b"
     r"|\bmust (?:be )?(?:land|ship|merge|finish|complete|done)\w*\b(?! before)|\bneeds .{1,200} first\W*$"
 )
-NEEDED = re.compile(  # of the ticket before it
+NEEDED = re.compile(  # follows a mention, as in "03 is needed"
     r"(?i)[\w' ]{0,30}?\b(?:(?:is|are) (?:also |still )?(?:needed|required|a (?:prerequisite|blocker))|first\W*$"
     r"|(?:must|has to|have to|needs? to)\b(?! (?:wait|follow|come after))|(?:blocks?|gates?|before) this)"
 )
@@ -52,7 +52,7 @@ OUTSIDE = re.compile(
     re.I,
 )
 BUT = re.compile(any_of("but, however, though, although"), re.I)
-# After "None". What follows another language's "but" cannot be read, so it is taken for a blocker.
+# An exception after "None". What follows another language's "but" cannot be read, so it is taken for a blocker.
 EXCEPT = re.compile(
     any_of(r"""except, other than, apart from, besides, not yet, (?:has|have)(?: not|n't), (?:is|are) missing, pero,
         mas, mais, aber, ale, maar, но, але, nhưng, tapi, 但, ただし, 다만, 하지만, (?<!\w)단(?!\w)"""),
@@ -63,7 +63,7 @@ ELSEWHERE = re.compile(
     r"\s*\(?(?:in|of|from) (?!this )(?:the )?(?:[\w`'\"./-]+ ){0,3}(?:feature|repo|repository|project|epic|prd)\b", re.I
 )
 
-# Something need not come first
+# Phrases which say that something need not come first
 _ADVICE = any_of(
     r"nicer, easier, best, better, ideally, prefer\w*, recommended, optional(?:ly)?, soft, benefits?, 建[议議]"
 )
@@ -94,7 +94,7 @@ WAIVED_AFTER = re.compile(
     r"|(?:is|are) blocked by|(?:comes?|lands?) after) this\b)",
     re.I,
 )
-# Of a whole sentence: it advises, denies, looks back, or says what this ticket blocks.
+# Marks a sentence that advises, denies, looks back, or says what this ticket blocks.
 SOFT = re.compile(
     rf"{_ADVICE}|{_BESIDE}|{_DENIAL}|[无無]\w{{0,2}}依[赖賴]|"
     + any_of(r"already, existing, rebase, was, were, previously, can \w+ without, stands? alone, standalone, 已")

@@ -1,6 +1,6 @@
-"""What a ticket's blockers fields mean. Every mention of a ticket or a path in them is accounted for.
+"""Interprets a ticket's blockers fields. Every mention of a ticket or a path in them is accounted for.
 
-A mention is a blocker unless the words next to it plainly say otherwise, and then it is set aside with the reason.
+A mention is a blocker unless the words next to it plainly say otherwise, and then it is waived with the reason.
 An item that names no ticket is a blocker from outside. After "None", and in prose that a proper field outranks, only a
 demand counts.
 """
@@ -14,15 +14,15 @@ from frontier.model.tickets import Waiver, WaiverReason
 from frontier.text import one_line
 from frontier.tickets import words
 from frontier.tickets.blockers import phrases
-from frontier.tickets.blockers.clauses import BRACKETS, RUN, SAYS, SENTENCE_END, FieldClause, clauses
-from frontier.tickets.blockers.mentions import MARK, mark
-from frontier.tickets.blockers.references import Names, Reference
-from frontier.tickets.draft import Draft
+from frontier.tickets.blockers.clauses import BRACKETS, CONTENT, MENTION_LIST, SENTENCE_END, FieldClause, split_clauses
+from frontier.tickets.blockers.mentions import MARK, mark_mentions
+from frontier.tickets.blockers.references import Reference, TicketIndex
 from frontier.tickets.fields import FieldEntry
 from frontier.tickets.markdown import match_end
+from frontier.tickets.parser import ParsedTicket
 
 _AFTERWARDS = re.compile(rf"(?i)\b(?:verif|test|check|run|measure)\w* (?:\w+ )?(?:after|once)\b(?!.{{0,40}}{MARK})")
-_LED = re.compile(rf"(?:[\s*_`~\[\u23e9-\u27bf\ufe0f]|{phrases.LEAD}:?)*+(?={MARK})", re.I)
+_OPENS_WITH_MENTION = re.compile(rf"(?:[\s*_`~\[\u23e9-\u27bf\ufe0f]|{phrases.LEAD}:?)*+(?={MARK})", re.I)
 _NONE = re.compile(rf"[\s*_`\"'(（\[]*(?:{words.NONE.pattern})|[—–-]+\s*(?=[(（])|[—–]+\s*(?=none)", re.I)
 _STRUCK = re.compile(
     r"(?i)~~(?![#\d\[])[^~]{1,300}~~(?:[^\w,;]{0,9}(?:done|resolved|cleared|unblocked)(?:[^()]{0,300}\)|[\d -]*))?"
@@ -34,116 +34,148 @@ _OTHER_WORK = re.compile(r"(?i)(?<!this )\b(?:feature|epic|repo)\b|\bPR #?\d")
 _ONLY_TICKETS = re.compile(rf"{MARK}(?:.*{MARK})?")  # with whatever joins them
 _NAME = re.compile(r"\w[\w-]*")
 _SLUG_BEFORE = re.compile(rf"(?a:\b[a-z]\w*-[\w-]+)`? {MARK}")  # as in "saved-carts 03"
-_ADDS = re.compile(r"(?i)(?:and |plus |also |\+ ?)+")
+_ADDITION = re.compile(r"(?i)(?:and |plus |also |\+ ?)+")
 _LABEL = re.compile(r"(?i)\W*(hard|internal|local|direct)\w*( \w+)?\W*")
 _CLEARED = re.compile(r"(?i)(?:[(（]|[—–-]\s)(?:already )?(?:done|merged|landed|shipped|resolved|已完成)[)）]?[.。]?$")
 
 
 @dataclass(frozen=True)
-class External:
+class ExternalBlocker:
+    """A blocker that is not a ticket of this feature."""
+
     text: str
     line: int
-    cleared: bool  # its author ticked it, or marked it "(done)"
+    cleared: bool  # the author ticked the item, or marked it "(done)"
     unknown: str = ""  # a number that no ticket has, or that several have
-    foreign: Path | None = None
+    foreign: Path | None = None  # the file, if the blocker is a ticket of another feature
 
 
 @dataclass
 class Blockers:
-    ids: dict[str, int] = field(default_factory=dict)  # each with its line
+    """Everything that one ticket's blockers fields name."""
+
+    ids: dict[str, int] = field(default_factory=dict)  # the line of each blocking ticket
     in_passing: dict[str, int] = field(default_factory=dict)  # tickets that only a remark names; they block too
-    external: dict[str, External] = field(default_factory=dict)
-    set_aside: dict[str, Waiver] = field(default_factory=dict)
-    ranges: list[tuple[str, str]] = field(default_factory=list)  # the ends of those that it waits for
+    external: dict[str, ExternalBlocker] = field(default_factory=dict)
+    waivers: dict[str, Waiver] = field(default_factory=dict)
+    ranges: list[tuple[str, str]] = field(default_factory=list)  # the first and last id of each blocking range
 
 
-def read_blockers(draft: Draft, names: Names) -> Blockers:
-    found = Blockers()
-    none = False
-    for entry in draft.blockers:
+def read_blockers(parsed: ParsedTicket, index: TicketIndex) -> Blockers:
+    """Return the tickets and external blockers that a ticket's fields name, and what is waived."""
+    blockers = Blockers()
+    says_none = False
+    for entry in parsed.blockers:
         listed = entry.text.split(", ")
-        if not (entry.guessed or entry.set_aside) and all(id in names.drafts for id in listed):  # as most are written
+        if not (entry.guessed or entry.waiver) and all(
+            id in index.tickets for id in listed
+        ):  # fast path for the usual form
             for id in listed:
-                found.ids.setdefault(id, entry.line)
-            none = False
+                blockers.ids.setdefault(id, entry.line)
+            says_none = False
         else:
-            none = _EntryReader(entry, draft, names, found).read(below_none=none and entry.aside)
-    waived = {id for id, aside in found.set_aside.items() if aside.why is WaiverReason.SAID_SO}
-    found.in_passing = {id: line for id, line in found.in_passing.items() if id not in found.ids and id not in waived}
-    for id in (*found.ids, *found.in_passing, draft.ticket.id):
-        found.set_aside.pop(id, None)
-    return found
+            says_none = _EntryReader(entry, parsed, index, blockers).read(below_none=says_none and entry.is_remark)
+    waived = {id for id, waiver in blockers.waivers.items() if waiver.why is WaiverReason.SAID_SO}
+    blockers.in_passing = {
+        id: line for id, line in blockers.in_passing.items() if id not in blockers.ids and id not in waived
+    }
+    for id in (*blockers.ids, *blockers.in_passing, parsed.ticket.id):
+        blockers.waivers.pop(id, None)
+    return blockers
 
 
 class _EntryReader:
-    """Reads one entry of a field. Its methods take parts of the marked text."""
+    """Reads one entry of a blockers field into a Blockers. The methods take parts of the marked text."""
 
-    def __init__(self, entry: FieldEntry, draft: Draft, names: Names, found: Blockers) -> None:
+    def __init__(self, entry: FieldEntry, parsed: ParsedTicket, index: TicketIndex, blockers: Blockers) -> None:
         self.entry = entry
-        self.draft = draft
-        self.names = names
-        self.found = found
-        self.waits_for: list[str] = []  # the words for which it holds the ticket back
+        self.draft = parsed
+        self.index = index
+        self.blockers = blockers
+        self.outstanding: list[str] = []  # the text of this entry's uncleared external blockers
         self.text = re.sub(r"[^\S\n]+", " ", _NOISE.sub("", entry.text)).strip().translate(_WIDE)
-        self.marked = mark(_STRUCK.sub("", self.text).strip(), names, draft)
+        self.marked = mark_mentions(_STRUCK.sub("", self.text).strip(), index, parsed)
 
     def read(self, below_none: bool) -> bool:
-        """Returns whether the entry says "None"."""
+        """Record the entry's blockers.
+
+        Return whether the entry says "None" or, given `below_none`, still falls under one.
+        """
         text = self.marked.text
         none = _NONE.match(text)
-        if self.entry.set_aside and self.entry.set_aside is not WaiverReason.OUTRANKED:
-            for mention in (mention for mention, found in self.marked.references.items() if found.ids or found.foreign):
-                self.put_aside(mention, self.entry.set_aside)
-            self.account_for_the_rest()
+        if self.entry.waiver and self.entry.waiver is not WaiverReason.OUTRANKED:
+            for mention in (
+                mention for mention, reference in self.marked.references.items() if reference.ids or reference.foreign
+            ):
+                self.waive(mention, self.entry.waiver)
+            self.waive_unmentioned_ids()
             return below_none
-        if self.entry.set_aside and self.demands_other_work(text):
-            self.wait_for(text)
-        only_tickets = RUN.fullmatch(text.rstrip("."))
+        if self.entry.waiver and self.demands_other_work(text):
+            self.add_external(text)
+        only_tickets = MENTION_LIST.fullmatch(text.rstrip("."))
         if none or (below_none and not only_tickets):
-            self.after_none(text[none.end() if none else 0 :])
-        elif not SAYS.search(text) and "?" in text:
-            self.outside(text)
+            self.read_after_none(text[none.end() if none else 0 :])
+        elif not CONTENT.search(text) and "?" in text:
+            self.add_external_unless_waived(text)
         else:
-            remark = phrases.REMARK.match(text) or (self.entry.aside and not only_tickets)
-            self.items(text, listing=not remark)
+            remark = phrases.REMARK.match(text) or (self.entry.is_remark and not only_tickets)
+            self.read_items(text, listing=not remark)
         if not none:
-            self.account_for_the_rest()
+            self.waive_unmentioned_ids()
         return bool(none) or below_none
 
-    def items(self, text: str, listing: bool, explaining: bool = False) -> None:
-        """A list of blockers goes on until a dash, a full stop or other words start explaining it."""
+    def read_items(self, text: str, listing: bool, explaining: bool = False) -> None:
+        """Read a text clause by clause.
+
+        `listing` says that the text opens as a list of blockers, which goes on until a dash, a full stop or other words
+        start explaining. `explaining` says that the text is in brackets.
+        """
         after_label = False
-        for clause, following in pairwise([*clauses(text), FieldClause("", "")]):
+        for clause, following in pairwise([*split_clauses(text), FieldClause("", "")]):
             head = clause.head
             if clause.before_dash and _LABEL.fullmatch(head):
                 continue
             listing = listing and (after_label or clause.after not in ("stop", "dash"))
             after_label = listing and self.is_a_label(clause, following)
             if after_label:
-                self.put_aside(clause.text, WaiverReason.DESCRIBES)
+                self.waive(clause.text, WaiverReason.DESCRIBES)
                 continue
             in_place = listing or (clause.after == "semicolon" and clause.before_dash)
-            if in_place and self.marked.mentions(head) and not _LED.match(head) and self.names_a_feature(head):
-                self.outside(clause.text)  # the number is that feature's
+            if (
+                in_place
+                and self.marked.mentions(head)
+                and not _OPENS_WITH_MENTION.match(head)
+                and self.names_a_feature(head)
+            ):
+                self.add_external_unless_waived(clause.text)  # the number belongs to the other feature
                 continue
-            opens = bool(_LED.match(head))
+            opens = bool(_OPENS_WITH_MENTION.match(head))
             goes_on = opens and not explaining and clause.after in ("comma", "also", "semicolon")
-            self.weigh(clause, listed=goes_on or (listing and "related" not in head), first=opens and listing)
+            self.read_mentions(clause, listed=goes_on or (listing and "related" not in head), first=opens and listing)
             for bracket in BRACKETS.finditer(clause.text):
-                adds = match_end(_ADDS, bracket[1])  # "01 (and 03)"
-                names_it = listing and not self.marked.mentions(head) and _LED.match(bracket[1])  # "The store (01)"
-                self.items(bracket[1][adds:], bool(adds or names_it), explaining=True)
+                adds = match_end(_ADDITION, bracket[1])  # "01 (and 03)"
+                names_it = (
+                    listing and not self.marked.mentions(head) and _OPENS_WITH_MENTION.match(bracket[1])
+                )  # "The store (01)"
+                self.read_items(bracket[1][adds:], bool(adds or names_it), explaining=True)
             if listing and not opens and self.is_an_item(clause):
                 if self.is_about_tickets(clause.text):
                     self.note_description(clause)
                 else:
-                    self.outside(f"{clause.text} — {following.text}" if clause.before_dash else clause.text)
-            elif SAYS.search(head):
+                    self.add_external_unless_waived(
+                        f"{clause.text} — {following.text}" if clause.before_dash else clause.text
+                    )
+            elif CONTENT.search(head):
                 if not (explaining or clause.after == "dash" or (opens and listing)) and self.asks_for_more(clause):
-                    self.outside(clause.text)
-                listing = listing and opens and not words.WORD.search(RUN.sub("", _LED.sub("", head, 1)))
+                    self.add_external_unless_waived(clause.text)
+                listing = (
+                    listing
+                    and opens
+                    and not words.WORD.search(MENTION_LIST.sub("", _OPENS_WITH_MENTION.sub("", head, 1)))
+                )
 
     def is_an_item(self, clause: FieldClause) -> bool:
+        """Return whether a clause is another item of the list, and not a reason for the previous item."""
         further = clause.after == "also" and re.match(r"(?i)(?:all|these|this|that)\b", clause.text)
         return bool(not clause.after or further or not (phrases.REASON.match(clause.text) or _NONE.match(clause.text)))
 
@@ -161,24 +193,28 @@ class _EntryReader:
         return not (phrases.OUTSIDE.search(text) or self.names_other_work(text))
 
     def names_other_work(self, text: str) -> bool:
+        """Return whether a text names another feature, epic, repository or pull request."""
         return bool(_OTHER_WORK.search(text)) or self.names_a_feature(text)
 
     def names_a_feature(self, text: str) -> bool:
-        return bool(_SLUG_BEFORE.search(text[:1000])) or any(map(self.names.is_neighbour, _NAME.findall(text[:1000])))
+        """Return whether a text names a sibling feature, or has what may be a feature's slug before a mention."""
+        return bool(_SLUG_BEFORE.search(text[:1000])) or any(
+            map(self.index.is_sibling_feature, _NAME.findall(text[:1000]))
+        )
 
     def note_description(self, clause: FieldClause) -> None:
         """Have the plan show words that were taken to describe a blocker, in case they ask for more."""
         ids = (id for mention in self.marked.mentions(clause.text) for id in self.marked.references[mention].ids)
-        if any(id in self.found.ids for id in ids):
-            self.put_aside(clause.text, WaiverReason.DESCRIBES)
+        if any(id in self.blockers.ids for id in ids):
+            self.waive(clause.text, WaiverReason.DESCRIBES)
 
     def demands_other_work(self, text: str) -> bool:
         """Return whether a text says that something other than the tickets that it names must come first."""
         hinted = self.names_other_work(text) or bool(phrases.NEEDED.search(text[:1000]))
-        return self.demands(text, hinted) and not self.is_about_tickets(text)
+        return self.is_demand(text, hinted) and not self.is_about_tickets(text)
 
     def asks_for_more(self, clause: FieldClause) -> bool:
-        """Whether a remark says that something other than a ticket must happen too."""
+        """Return whether a remark says that something other than a ticket must happen too."""
         text = clause.head
         if phrases.SOFT.search(text) and not phrases.HARD.search(text):
             return False
@@ -188,9 +224,13 @@ class _EntryReader:
         other_work = _OTHER_WORK.search(text[-12:]) and clause.after == "also"
         return bool(other_work or (demands and (_OTHER_WORK.search(text) or not self.marked.mentions(text))))
 
-    def weigh(self, clause: FieldClause, listed: bool, first: bool) -> None:
-        """Decides on each mention in a clause. With `first`, a mention opens it, in the list that opens the field."""
-        for n, run in enumerate(RUN.finditer(clause.head)):
+    def read_mentions(self, clause: FieldClause, listed: bool, first: bool) -> None:
+        """Record each mention in a clause as a blocker, or waive it.
+
+        `listed` says that the clause is a list item, and `first` that a mention opens it, in the list that opens the
+        field.
+        """
+        for n, run in enumerate(MENTION_LIST.finditer(clause.head)):
             lead = (clause.label + clause.head[max(run.start() - 100, 0) : run.start()])[-100:]
             mentions = self.marked.mentions(run[0])
             rest = clause.text.partition(mentions[-1])[2][:200]
@@ -201,62 +241,76 @@ class _EntryReader:
             for mention in mentions:
                 last = mention == mentions[-1]
                 if (waived and not (needed and last)) or (last and phrases.NOT_A_BLOCKER.match(rest)):
-                    self.put_aside(mention, WaiverReason.SAID_SO)
+                    self.waive(mention, WaiverReason.SAID_SO)
                 elif self.marked.references[mention].loose and not (first or (listed and is_explained)):
-                    self.put_aside(mention, WaiverReason.NOT_A_TICKET)  # "01 — in sizes 1, 2"
+                    self.waive(mention, WaiverReason.NOT_A_TICKET)  # "01 — in sizes 1, 2"
                 else:
                     firm = (listed and not n) or needed or phrases.HARD.search(lead)
                     bracket = BRACKETS.match(rest.lstrip()) if last else None
                     written = f"{mention} {bracket[0]}" if bracket else mention
-                    self.block(mention, written, bool(firm), asked=bool(phrases.GATE.search(lead)))
+                    self.add_blocker(mention, written, bool(firm), asked=bool(phrases.GATE.search(lead)))
 
-    def block(self, mention: str, written: str, firm: bool, asked: bool) -> None:
-        found = self.marked.references[mention]
-        place = self.names.place
-        doubted = self.entry.guessed or bool(self.entry.set_aside)
-        for id in found.ids:
-            earlier = place[id] < place.get(self.draft.ticket.id, len(place))
+    def add_blocker(self, mention: str, written: str, firm: bool, asked: bool) -> None:
+        """Record what a mention refers to as a blocker, a remark or a waiver.
+
+        `firm` says that the mention is plainly a blocker, and `asked` that a word such as "needs" comes before it.
+        """
+        reference = self.marked.references[mention]
+        position = self.index.position
+        doubted = self.entry.guessed or bool(self.entry.waiver)
+        for id in reference.ids:
+            earlier = position[id] < position.get(self.draft.ticket.id, len(position))
             if not earlier and (doubted or not (firm or asked)):
-                self.put_aside(id, self.entry.set_aside or WaiverReason.LATER)
+                self.waive(id, self.entry.waiver or WaiverReason.LATER)
             elif firm:
-                self.found.ids.setdefault(id, self.entry.line)
-            elif self.entry.set_aside and not asked:
-                self.put_aside(id, self.entry.set_aside)
+                self.blockers.ids.setdefault(id, self.entry.line)
+            elif self.entry.waiver and not asked:
+                self.waive(id, self.entry.waiver)
             elif id != self.draft.ticket.id:
-                self.found.in_passing.setdefault(id, self.entry.line)
-        if found.ends and any(id in self.found.ids or id in self.found.in_passing for id in found.ids):
-            self.found.ranges.append(found.ends)
-        if found.outside:
-            is_ticket = re.search(r"(?:issues|tickets|tasks)/|/\d+-[^/]*$", self.marked.restored(mention))
-            if firm or (is_ticket and "adr" not in self.marked.restored(mention).lower()) or (asked and found.unknown):
-                self.outside(written, found)
-            elif not found.unknown:
-                self.put_aside(mention, WaiverReason.NOT_A_TICKET)
+                self.blockers.in_passing.setdefault(id, self.entry.line)
+        if reference.range_ends and any(
+            id in self.blockers.ids or id in self.blockers.in_passing for id in reference.ids
+        ):
+            self.blockers.ranges.append(reference.range_ends)
+        if reference.outside:
+            is_ticket = re.search(r"(?:issues|tickets|tasks)/|/\d+-[^/]*$", self.marked.restore(mention))
+            if (
+                firm
+                or (is_ticket and "adr" not in self.marked.restore(mention).lower())
+                or (asked and reference.unknown)
+            ):
+                self.add_external_unless_waived(written, reference)
+            elif not reference.unknown:
+                self.waive(mention, WaiverReason.NOT_A_TICKET)
 
-    def after_none(self, text: str) -> None:
-        """ "None, runs alongside 02" has no blocker. "None here, but billing lands first" has."""
+    def read_after_none(self, text: str) -> None:
+        """Record any demand in the text after "None".
+
+        "None, runs alongside 02" has no blocker, but "None here, but billing lands first" has.
+        """
         text = re.sub(rf"^ but (?={MARK})", " except ", text)
         only_here = phrases.HERE.match(text)
         for sentence in SENTENCE_END.split(text[only_here.end() if only_here else 0 :]):
-            *conceded, said = phrases.BUT.split(sentence)
+            *conceded, last = phrases.BUT.split(sentence)
             # "Needs 01 later, but this part stands alone" takes back its demand. "Needs a key, but ask Ann" does not.
-            taken_back = phrases.SOFT.search(said) or re.search(r"(?i)\b(?:now|itself|can)\b", said)
-            for part in [said] if taken_back else [*conceded, said]:
-                elsewhere = only_here and re.search(r"feature|\d", self.marked.restored(part))
-                if not self.demands(part, bool(elsewhere)):
+            taken_back = phrases.SOFT.search(last) or re.search(r"(?i)\b(?:now|itself|can)\b", last)
+            for part in [last] if taken_back else [*conceded, last]:
+                elsewhere = only_here and re.search(r"feature|\d", self.marked.restore(part))
+                if not self.is_demand(part, bool(elsewhere)):
                     continue
                 local = [mention for mention in self.marked.mentions(part) if self.marked.references[mention].ids]
                 foreign = any(self.marked.references[mention].foreign for mention in self.marked.mentions(part))
                 if foreign or (local and not phrases.OUTSIDE.search(part) and not _OTHER_WORK.search(part)):
                     for mention in self.marked.mentions(part):
-                        self.block(mention, mention, firm=True, asked=True)
+                        self.add_blocker(mention, mention, firm=True, asked=True)
                 else:
-                    self.outside(part)
-        for mention, found in self.marked.references.items():
-            if found.ids and not found.loose:
-                self.put_aside(mention, WaiverReason.NONE)
+                    self.add_external_unless_waived(part)
+        for mention, reference in self.marked.references.items():
+            if reference.ids and not reference.loose:
+                self.waive(mention, WaiverReason.NONE)
 
-    def demands(self, text: str, elsewhere: bool) -> bool:
+    def is_demand(self, text: str, elsewhere: bool) -> bool:
+        """Return whether a text says that something must come first. With `elsewhere`, no demanding word is needed."""
         if phrases.THIS_FIRST.search(re.sub(MARK, "other", text)) or re.match(
             rf"(?i)\W*{MARK}\S* (?:needs|depends|requires|waits)", text
         ):
@@ -267,31 +321,34 @@ class _EntryReader:
         asks = elsewhere or exception or phrases.GATE.search(_AFTERWARDS.sub("", text)) or phrases.OUTSIDE.search(text)
         return bool(asks) and not phrases.SOFT.search(phrases.EXCEPT.sub("", text))
 
-    def account_for_the_rest(self) -> None:
-        """A sibling's id that was not even taken for a mention, as in "12 tables", is still never dropped unsaid."""
-        quoted = " ".join(self.waits_for)
-        kept = set(_TOKEN.findall(self.marked.restored(self.marked.text)))
+    def waive_unmentioned_ids(self) -> None:
+        """Waive each ticket id that was not taken for a mention, as in "12 tables", so none is dropped silently."""
+        quoted = " ".join(self.outstanding)
+        kept = set(_TOKEN.findall(self.marked.restore(self.marked.text)))
         for token in set(_TOKEN.findall(self.text)).difference(_TOKEN.findall(quoted)):
-            if token in self.names.drafts:
-                self.put_aside(token, WaiverReason.NOT_A_TICKET if token in kept else WaiverReason.STRUCK)
+            if token in self.index.tickets:
+                self.waive(token, WaiverReason.NOT_A_TICKET if token in kept else WaiverReason.STRUCK)
 
-    def put_aside(self, text: str, why: WaiverReason) -> None:
-        found = self.marked.references.get(text)
-        for name in (found and found.ids) or [one_line(self.marked.restored(text).replace("`", ""), 100)]:
-            self.found.set_aside.setdefault(name, Waiver(name, self.entry.line + 1, why))
+    def waive(self, text: str, why: WaiverReason) -> None:
+        """Record that the ticket does not wait for a mention or a text, and why."""
+        reference = self.marked.references.get(text)
+        for name in (reference and reference.ids) or [one_line(self.marked.restore(text).replace("`", ""), 100)]:
+            self.blockers.waivers.setdefault(name, Waiver(name, self.entry.line + 1, why))
 
-    def outside(self, text: str, found: Reference | None = None) -> None:
-        if not self.entry.set_aside or (found and found.foreign):
-            self.wait_for(text, found)
-        elif not self.waits_for:
-            self.put_aside(self.text, self.entry.set_aside)
+    def add_external_unless_waived(self, text: str, reference: Reference | None = None) -> None:
+        """Record an external blocker, or waive it if the entry is not binding. Another feature's file always blocks."""
+        if not self.entry.waiver or (reference and reference.foreign):
+            self.add_external(text, reference)
+        elif not self.outstanding:
+            self.waive(self.text, self.entry.waiver)
 
-    def wait_for(self, text: str, found: Reference | None = None) -> None:
+    def add_external(self, text: str, reference: Reference | None = None) -> None:
+        """Record an external blocker, unless the entry's key was only a guess."""
         if self.entry.guessed:
             return
-        text = self.marked.restored(text)
+        text = self.marked.restore(text)
         cleared = self.entry.ticked or bool(_CLEARED.search(text.strip()[-40:]))
         text = one_line(text.replace("`", "").strip(" \n*_,;。；，—–-").rstrip("."))
-        self.waits_for += [] if cleared else [text]
-        unknown, foreign = (found.unknown, found.foreign) if found else ("", None)
-        self.found.external.setdefault(text, External(text, self.entry.line, cleared, unknown, foreign))
+        self.outstanding += [] if cleared else [text]
+        unknown, foreign = (reference.unknown, reference.foreign) if reference else ("", None)
+        self.blockers.external.setdefault(text, ExternalBlocker(text, self.entry.line, cleared, unknown, foreign))

@@ -1,4 +1,4 @@
-"""spec-kit's tasks.md as phases."""
+"""Splits spec-kit's tasks.md into phases."""
 
 import re
 from dataclasses import dataclass, replace
@@ -18,13 +18,16 @@ _SHARED = re.compile(r"(?i)\W*(?:setup|foundation|polish|cross.cutting|final)")
 
 @dataclass(frozen=True)
 class Phase:
+    """A section of tasks.md that holds tasks, and becomes one ticket."""
+
     label: str  # "3", "3.1", "n", "final"; empty if its heading does not say "Phase"
     name: str  # the rest of its heading
-    blocks: tuple[Block, ...]  # its heading first
+    blocks: tuple[Block, ...]  # starting with the heading
     text: str  # without its heading
 
     @property
     def tasks(self) -> list[str]:
+        """Return the ids of the phase's tasks, such as T001."""
         starts = (block for block in self.blocks if block.box or block.item or block.kind == "heading")
         matches = (_TASK.match(block.text) for block in starts)
         return list(dict.fromkeys(match[1] for match in matches if match))
@@ -36,25 +39,29 @@ class Phase:
 
     @property
     def stories(self) -> set[str]:
-        """Those that it builds. A heading in another language names none, but its tasks' tags do."""
+        """Return the numbers of the user stories that the phase builds.
+
+        A heading in another language names none, but its tasks' tags do.
+        """
         if _SHARED.match(self.name):
             return set()
         tags = [re.findall(r"\[US(\d+)\]", b.text) for b in self.blocks if b.box and _TASK.match(b.text)]
-        tagged = {story for found in tags for story in found}
-        named = stories_in(self.name)
+        tagged = {story for task_tags in tags for story in task_tags}
+        named = story_in_name(self.name)
         if named or all(tags):
             return named | tagged
         return set()
 
 
-def stories_in(name: str) -> set[str]:
+def story_in_name(name: str) -> set[str]:
+    """Return the number of the first user story in a phase's name, as a set that may be empty."""
     return set(re.findall(rf"(?i)\b{STORY}", name)[:1])
 
 
 def read_phases(document: Document) -> tuple[list[Phase], list[Block]]:
-    """The phases, and the blocks outside them that speak of dependencies."""
+    """Return the phases, and the blocks outside them that describe dependencies."""
     blocks = document.all_blocks
-    level = _level(blocks)
+    level = _phase_heading_level(blocks)
     cuts = [n for n, block in enumerate(blocks) if block.kind == "heading" and block.depth <= level]
     phases: list[Phase] = []
     prose: list[Block] = []
@@ -76,11 +83,11 @@ def read_phases(document: Document) -> tuple[list[Phase], list[Block]]:
             phases.append(phase)
         elif any(b.kind == "heading" and re.search(r"(?i)depend|order|依赖|依存", b.text) for b in phase.blocks):
             prose += phase.blocks
-    return _with_tests_joined(phases), prose
+    return _join_failing_tests(phases), prose
 
 
-def _level(blocks: list[Block]) -> int:
-    """The level of the phase heading above the first task."""
+def _phase_heading_level(blocks: list[Block]) -> int:
+    """Return the level of the phase heading above the first task, or 2 if there is none."""
     level = 0
     for block in blocks:
         if block.kind == "heading" and _PHASE.match(block.text):
@@ -92,18 +99,21 @@ def _level(blocks: list[Block]) -> int:
     return 2
 
 
-def _with_tests_joined(phases: list[Phase]) -> list[Phase]:
-    """Older templates have a phase of tests that must fail. It can land only with the phases that make them pass."""
+def _join_failing_tests(phases: list[Phase]) -> list[Phase]:
+    """Join a phase of tests that must fail, as older templates have, to the phases that make them pass.
+
+    Such a phase could not land alone.
+    """
     joined: list[Phase] = []
-    red = False
+    joining = False
     for phase in phases:
-        if red and not re.search(r"(?i)polish", phase.name):
+        if joining and not re.search(r"(?i)polish", phase.name):
             first = joined[-1]
             heading = phase.blocks[0]
             text = f"{first.text}\n## {heading.text}\n{phase.text}"
             joined[-1] = replace(first, blocks=first.blocks + phase.blocks, text=text)
         else:
             joined.append(phase)
-            tests = re.match(r"(?:\w+ )?tests?\b|tdd\b", words.key(phase.name)) and not phase.stories
-            red = bool(tests and re.search(r"(?i)first|\bTDD\b|must fail", phase.name + phase.text[:200]))
+            tests = re.match(r"(?:\w+ )?tests?\b|tdd\b", words.normalize(phase.name)) and not phase.stories
+            joining = bool(tests and re.search(r"(?i)first|\bTDD\b|must fail", phase.name + phase.text[:200]))
     return joined

@@ -1,13 +1,13 @@
-"""An issue's status, from what GitHub knows of it. Its body has no say."""
+"""Decides an issue's status from its state, labels and author. The issue's body has no say."""
 
 from frontier.forge.gh import Issue
 from frontier.model.tickets import TicketStatus
 from frontier.tickets import words
-from frontier.tickets.feature import word_for
+from frontier.tickets.feature import choose_status_word
 from frontier.tickets.status import Vocabulary
 
-_STANDING = ("OWNER", "MEMBER", "COLLABORATOR")
-_USUAL = {
+_TRUSTED_ASSOCIATIONS = ("OWNER", "MEMBER", "COLLABORATOR")
+_DEFAULT_WORDS = {
     TicketStatus.READY: "ready-for-agent",
     TicketStatus.CLAIMED: "claimed",
     TicketStatus.HELD: "needs-triage",
@@ -16,30 +16,40 @@ _USUAL = {
 }
 
 
-def has_standing(issue: Issue) -> bool:
-    return issue.author_association in _STANDING and issue.user is not None and issue.user.type == "User"
+def has_trusted_author(issue: Issue) -> bool:
+    """Return whether the issue's author is a person who owns, belongs to or collaborates on the repository."""
+    return issue.author_association in _TRUSTED_ASSOCIATIONS and issue.user is not None and issue.user.type == "User"
 
 
 def is_completed(issue: Issue, vocabulary: Vocabulary) -> bool:
+    """Return whether an issue was closed as done, or a pull request was merged."""
     if issue.pull_request:
         return bool(issue.pull_request.merged_at)
-    return issue.state == "closed" and _decide(issue, vocabulary, triaged=False)[0] is TicketStatus.DONE
+    return issue.state == "closed" and _decide_state(issue, vocabulary, triaged=False)[0] is TicketStatus.DONE
 
 
-def status_of(issue: Issue, vocabulary: Vocabulary, triage_words: list[str]) -> tuple[TicketStatus, str]:
-    """The state, and the value of the Status field."""
-    state, remark = _decide(issue, vocabulary, triaged=bool(triage_words))
-    preferred = [*triage_words, _USUAL[state]]
+def decide_status(issue: Issue, vocabulary: Vocabulary, triage_words: list[str]) -> tuple[TicketStatus, str]:
+    """Return the issue's state, and the value to write in its Status field."""
+    state, remark = _decide_state(issue, vocabulary, triaged=bool(triage_words))
+    preferred = [*triage_words, _DEFAULT_WORDS[state]]
     if state in (TicketStatus.HELD, TicketStatus.CLAIMED):
-        labelled = [word.replace(" ", "-") for word, its in _labels(issue, vocabulary).items() if its is state]
+        labelled = [
+            word.replace(" ", "-")
+            for word, label_state in _status_labels(issue, vocabulary).items()
+            if label_state is state
+        ]
         preferred = labelled + preferred
-    word = word_for(state, preferred, vocabulary)
+    word = choose_status_word(state, preferred, vocabulary)
     return state, f"{word} ({remark})" if remark else word
 
 
-def _decide(issue: Issue, vocabulary: Vocabulary, triaged: bool) -> tuple[TicketStatus, str]:
+def _decide_state(issue: Issue, vocabulary: Vocabulary, triaged: bool) -> tuple[TicketStatus, str]:
+    """Return the issue's state, and a remark that explains it.
+
+    `triaged` says that the repository uses triage labels.
+    """
     # No remark may hold a status word, or it would take back the word that the user later puts before it.
-    labelled = set(_labels(issue, vocabulary).values())
+    labelled = set(_status_labels(issue, vocabulary).values())
     if issue.state == "closed":
         # "Completed" is also what GitHub records when nobody chose a reason.
         if issue.state_reason in ("not_planned", "duplicate") or TicketStatus.DROPPED in labelled:
@@ -47,14 +57,14 @@ def _decide(issue: Issue, vocabulary: Vocabulary, triaged: bool) -> tuple[Ticket
         if issue.state_reason in ("completed", None):
             return TicketStatus.DONE, ""
         return TicketStatus.HELD, "unknown close reason"
-    if not has_standing(issue):
+    if not has_trusted_author(issue):
         return TicketStatus.HELD, "its author has no standing; read it first"
     stated = labelled - {TicketStatus.READY}
     if len(stated) > 1 or (TicketStatus.READY in labelled and any(not state.open for state in stated)):
         return TicketStatus.HELD, "its labels disagree"
     if stated:
         return stated.pop(), ""
-    kinds = {word for label in issue.labels for word in words.key(label.name).split()[-1:]}
+    kinds = {word for label in issue.labels for word in words.normalize(label.name).split()[-1:]}
     if kinds & {"hitl", "epic", "prd"} or words.PERSON_IN_TITLE.search(issue.title):
         return TicketStatus.HELD, "marked as work for a person"
     if issue.has_sub_issues:
@@ -66,14 +76,14 @@ def _decide(issue: Issue, vocabulary: Vocabulary, triaged: bool) -> tuple[Ticket
     return TicketStatus.READY, ""
 
 
-def _labels(issue: Issue, vocabulary: Vocabulary) -> dict[str, TicketStatus]:
-    """The labels that are status words, alone or as in "status: blocked"."""
-    found = {}
+def _status_labels(issue: Issue, vocabulary: Vocabulary) -> dict[str, TicketStatus]:
+    """Return the state for each label that is a status word, alone or as in "status: blocked"."""
+    states = {}
     for label in issue.labels:
-        word = words.key(label.name) or label.name.strip()
+        word = words.normalize(label.name) or label.name.strip()
         prefix, _, rest = word.partition(" ")
         if word not in vocabulary and words.FIELDS.get(prefix) in ("status", "state"):
             word = rest
         if word in vocabulary:
-            found[word] = vocabulary[word]
-    return found
+            states[word] = vocabulary[word]
+    return states
