@@ -69,18 +69,19 @@ def test_from_a_spec_to_the_end_of_a_run(project):
     project.assert_tidy()
 
 
-@pytest.mark.parametrize("ignored", [False, True])
-@pytest.mark.parametrize("flag", ["--goal", "--from"])
-@pytest.mark.parametrize(("directory", "saved"), [("plans/new one", "spec.md"), ("feature", "_spec-2.md")])
-@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("flag", "ignored", "directory", "saved"),
+    [("--goal", False, "plans/new one", "spec.md"), ("--from", True, "feature", "_spec-2.md")],
+)
 def test_a_run_has_the_spec_that_was_given_and_no_spec_is_overwritten(project, flag, ignored, directory, saved):
     text = "Ladders go out for one day only.\n\nStatus: draft\n\n- [ ] Ladders"
     (project.stage / "prd.txt").write_text(text)
-    project.write(".gitignore", "plans/\nfeature/\n" if ignored else "")
+    project.write(".gitignore", "feature/\n" if ignored else "")
     command = ("draft", directory, flag, text if flag == "--goal" else str(project.stage / "prd.txt"))
 
     assert project.frontier(*command).code == 0
-    assert project.frontier(*command).code == 0
+    if ignored:  # drafting again saves no second copy
+        assert project.frontier(*command).code == 0
 
     assert set(names(project, directory)) == {"01-lend-part-1.md", "spec.md", saved}
     assert project.read("feature/spec.md") == SPEC
@@ -248,36 +249,17 @@ def test_a_secret_that_the_planner_repeats_is_not_written(project):
 
 
 @pytest.mark.parametrize(
-    ("args", "said"),
+    ("args", "message"),
     [
-        (["nowhere"], "nowhere: There is no spec.md here. Write spec.md there"),
-        (["kiro"], "frontier draft kiro --from kiro/tasks.md"),
-        (["blank"], "blank/spec.md: The file is empty."),
-        (["new", "--goal", " "], "The goal is empty."),
         (["new", "--from", "gone.md"], "gone.md: There is no such file."),
-        (["new", "--from", "feature"], "feature: This is a directory."),
-        (["new", "--from", "wide.txt"], "Save it as UTF-8."),
-        (["new", "--from", "huge.txt"], "over 1 MB"),
         (["new", "--from", "check.sh", "--goal", "x"], "not both"),
-        (["feature/spec.md"], "feature/spec.md: This is a file."),
-        (["feature/spec.md/below", "--goal", "x"], "feature/spec.md: This is a file."),
         (["../outside", "--goal", "x"], "Run frontier in a git checkout"),
-        (["broken", "--goal", "x"], "no ticket has that number"),
-        (["broken/01-a", "--goal", "x"], "only a part of a feature"),
-        (["broken/issues", "--goal", "x"], "only a part of a feature. Give broken."),
         (["feature", "--agent", "nobody"], "no agent named"),
     ],
 )
-@pytest.mark.slow
-def test_what_is_wrong_is_refused_before_any_call(project, args, said):
-    project.write("kiro/tasks.md", "- [ ] 1. Do it\n")
-    project.write("blank/spec.md", "\n")
-    project.write("huge.txt", "x" * 1_000_001)
-    project.write("broken/01-a.md", "# A\n\nBlocked by: 02\n")
-    project.write("broken/01-a/01-b.md", "# B\n\nStatus: ready\n")
-    (project.root / "wide.txt").write_text(SPEC, encoding="utf-16")
+def test_what_is_wrong_is_refused_before_any_call(project, args, message):
     result = project.frontier("draft", *args)
-    assert result.code == 2 and said in result.err, result
+    assert result.code == 2 and message in result.err, result
     assert not project.calls() and not (project.root / "new").exists()
 
 

@@ -22,14 +22,14 @@ def github(project):
 
 
 @pytest.fixture
-def bring(github, project):
-    def bring(*options, code=0, repo=("--repo", REPO), **env):
+def run_import(github, project):
+    def run_import(*options, code=0, repo=("--repo", REPO), **env):
         options = options or ("--label", "cart")
         result = github.frontier(project, "import", "github", "feature", *repo, *options, **env)
         assert result.code == code, result
         return result
 
-    return bring
+    return run_import
 
 
 def tickets(project, statuses={}):  # noqa: B006
@@ -42,7 +42,7 @@ def edges(project):
     return {number: {int(id) for id in ticket.blocked_by} for number, ticket in tickets(project).items()}
 
 
-def test_250_issues_over_three_pages_give_the_right_graph(github, bring, project):
+def test_250_issues_over_three_pages_give_the_right_graph(github, run_import, project):
     expected = {}
     for n in range(1, 251):
         linked, written = [n + 1] * (n % 40 == 0), [n - 7, n // 2] * (n % 3 == 0 and n > 20)
@@ -52,7 +52,7 @@ def test_250_issues_over_three_pages_give_the_right_graph(github, bring, project
     github.issue(251, pull_request={"merged_at": None})
     github.issue(252, labels=["other"])
 
-    assert "Added 250 to feature (250 ready)" in bring().out
+    assert "Added 250 to feature (250 ready)" in run_import().out
     assert edges(project) == expected
     assert not any(ticket.external for ticket in tickets(project).values())
     assert sum("/issues?" in request for request in github.requests) == 3
@@ -60,7 +60,7 @@ def test_250_issues_over_three_pages_give_the_right_graph(github, bring, project
     assert len(github.requests) == 10 and all(request.startswith("GET ") for request in github.requests)
 
 
-def test_the_blocker_field_is_read_by_the_readers_rules(github, bring, project):
+def test_the_blocker_field_is_read_by_the_readers_rules(github, run_import, project):
     cases = {
         "Blocked by #1": {1},
         "**Depends on:** #1 and #2": {1, 2},
@@ -79,12 +79,12 @@ def test_the_blocker_field_is_read_by_the_readers_rules(github, bring, project):
     github.issue(3, "Blocked by: #3")
     for number, body in enumerate(cases, 10):
         github.issue(number, body)
-    bring()
+    run_import()
     assert edges(project) == {1: set(), 2: set(), 3: set()} | dict(enumerate(cases.values(), 10))
     assert not any(ticket.external for ticket in tickets(project).values())
 
 
-def test_blockers_outside_the_selection(github, bring, project):
+def test_blockers_outside_the_selection(github, run_import, project):
     github.issue(1, labels=[], closed="completed")
     github.issue(2, labels=[])
     github.issue(3, labels=[], closed="not_planned")
@@ -105,7 +105,7 @@ def test_blockers_outside_the_selection(github, bring, project):
     }
     for number, (issue, _) in waits.items():
         github.issue(number, **issue)
-    bring()
+    run_import()
     found = tickets(project)
     assert not any(edges(project).values()) and not found[10].external
     for number, (_, text) in waits.items():
@@ -113,7 +113,7 @@ def test_blockers_outside_the_selection(github, bring, project):
     assert not any("lib" in request for request in github.requests)
 
 
-def test_a_range_has_the_issues_inside_it_that_are_not_selected(github, bring, project):
+def test_a_range_has_the_issues_inside_it_that_are_not_selected(github, run_import, project):
     github.issue(3)
     github.issue(4, labels=[])
     github.issue(5, labels=[], closed="completed")
@@ -121,7 +121,7 @@ def test_a_range_has_the_issues_inside_it_that_are_not_selected(github, bring, p
     github.issue(10, "Blocked by: #3-#6")
     github.issue(11, "Blocked by: None, runs alongside #3-#6")
     github.issue(12, "Blocked by: #20 to #999999999")
-    bring()
+    run_import()
     found = tickets(project)
     assert (found[10].blocked_by, found[10].outstanding) == (("3", "6"), (f"[#4]({SITE}/{REPO}/issues/4)",))
     assert not found[11].blocked_by and not found[11].external
@@ -129,7 +129,7 @@ def test_a_range_has_the_issues_inside_it_that_are_not_selected(github, bring, p
     assert len(github.requests) < 10
 
 
-def test_states(github, bring, project):
+def test_states(github, run_import, project):
     project.configure(statuses={"groomed": "ready", "parked": "held"})
     someone = [{"login": "someone", "type": "User"}]
     cases = [
@@ -162,7 +162,7 @@ def test_states(github, bring, project):
     for number, (_, issue) in enumerate(cases, 1):
         github.issue(number, **{"labels": []} | issue, milestone={"number": 2, "title": "Spring sale"})
     github.issue(99)
-    assert "no standing; read it first): 4, 5, 6" in bring("--milestone", "spring sale").out
+    assert "no standing; read it first): 4, 5, 6" in run_import("--milestone", "spring sale").out
     found = tickets(project)
     assert [ticket.state for ticket in found.values()] == [state for state, _ in cases]
 
@@ -173,16 +173,16 @@ def test_states(github, bring, project):
     assert [t.title for t in tickets(project).values() if t.state in ("held", "claimed")] == ["[HITL] Choose a vendor"]
 
 
-def test_a_repository_with_triage_labels_holds_what_has_none(github, bring, project):
+def test_a_repository_with_triage_labels_holds_what_has_none(github, run_import, project):
     project.write("docs/agents/triage-labels.md", "| `needs-triage` | `inbox` |\n| `ready-for-agent` | `robot` |\n")
     github.issue(1, labels=["cart", "robot"])
     github.issue(2)
-    bring()
+    run_import()
     assert [ticket.state for ticket in tickets(project).values()] == ["ready", "held"]
     assert "**Status:** inbox (it has no triage label)" in tickets(project)[2].text
 
 
-def test_a_title_stays_a_title(github, bring, project, snapshot):
+def test_a_title_stays_a_title(github, run_import, project, snapshot):
     titles = ["../../escape", "/etc/a/b\\c", "\"It's\" `id` $(id); 'x'", "README", "购物车 " * 40 + "。", "..."]
     titles += ["Status: done · Blocked by: #1", "03: Validation"]
     for number, title in enumerate(titles, 1):
@@ -190,7 +190,7 @@ def test_a_title_stays_a_title(github, bring, project, snapshot):
     github.issue(2025, title="01-31 outage\n## Validation")
     github.issue(2026, title="Fix #1 again")
     before = snapshot(project.root.parent)
-    bring()
+    run_import()
     found = tickets(project).values()
     assert [t.title for t in found] == [*titles, "01-31 outage ## Validation", "Fix issue #1 again"]
     assert {(t.state, t.blocked_by, t.validation) for t in found} == {("ready", (), ())}
@@ -209,22 +209,22 @@ def test_a_title_stays_a_title(github, bring, project, snapshot):
         ("blocked_by", (502, "Server Error"), 2, "import again"),
     ],
 )
-def test_a_failure_is_named_and_nothing_is_written(github, bring, project, where, failure, code, says):
+def test_a_failure_is_named_and_nothing_is_written(github, run_import, project, where, failure, code, says):
     for number in range(1, 102):
         github.issue(number)
     github.issue(102, "Blocked by: #500", links=[1])
     github.failures[where] = failure
-    error = bring(code=code).err
+    error = run_import(code=code).err
     assert says in error and failure[1] in error
     assert not (project.root / "feature").exists()
 
 
-def test_mistakes_are_named(github, bring, tmp_path):
-    assert "No issue of acme/shop matches" in bring(code=2).err
-    assert "It has: v1, Spring sale." in bring("--milestone", "v9", code=2).err
-    assert "Could not read acme/shop/issues/7" in bring("--parent", "7", code=2).err
-    assert "Write it as OWNER/NAME" in bring(repo=("--repo", "../user"), code=2).err
-    assert "gh auth login" in bring(code=2, GH_TOKEN="").err
+def test_mistakes_are_named(github, run_import, tmp_path):
+    assert "No issue of acme/shop matches" in run_import(code=2).err
+    assert "It has: v1, Spring sale." in run_import("--milestone", "v9", code=2).err
+    assert "Could not read acme/shop/issues/7" in run_import("--parent", "7", code=2).err
+    assert "Write it as OWNER/NAME" in run_import(repo=("--repo", "../user"), code=2).err
+    assert "gh auth login" in run_import(code=2, GH_TOKEN="").err
 
 
 def test_without_gh(project, tmp_path):
@@ -232,20 +232,20 @@ def test_without_gh(project, tmp_path):
     assert result.code == 2 and "needs gh" in result.err
 
 
-def test_a_host_without_dependencies_or_sub_issues_falls_back_to_the_bodies(github, bring, project):
+def test_a_host_without_dependencies_or_sub_issues_falls_back_to_the_bodies(github, run_import, project):
     github.modern = False
     github.issue(1, "The cart.", author_association="NONE")
     github.issue(2, "Part of #1")
     github.issue(3, "## Parent\r\n\r\n#1\r\n\r\n## Blocked by\r\n\r\n- #2")
     github.issue(4, "Part of #12, and see #1")
-    out = bring("--parent", "1").out
+    out = run_import("--parent", "1").out
     assert "blockers come only from the issues' bodies" in out and "name it as their parent" in out
     assert edges(project) == {2: set(), 3: {2}}
     assert sum("blocked_by" in request for request in github.requests) == 1
     assert not (project.root / "feature/spec.md").exists()
 
 
-def test_importing_again_adds_what_is_new_and_keeps_edits(github, bring, project, snapshot):
+def test_importing_again_adds_what_is_new_and_keeps_edits(github, run_import, project, snapshot):
     feature = project.root / "feature"
     for number in (7, 8, 9):
         github.issue(number, labels=[])
@@ -253,7 +253,7 @@ def test_importing_again_adds_what_is_new_and_keeps_edits(github, bring, project
     github.issue(2, "Blocked by: #1, #7, #8, #9")
     github.issue(3)
     github.issue(4)
-    bring()
+    run_import()
     (feature / "done").mkdir()
     (feature / "later").mkdir()
     (feature / "3-part-3.md").rename(feature / "later/3-part-3.md")
@@ -270,7 +270,7 @@ def test_importing_again_adds_what_is_new_and_keeps_edits(github, bring, project
     github.issue(7)
     github.issue(8)
     github.issue(9, labels=[], closed="completed")
-    out = bring().out
+    out = run_import().out
     assert "Added 3 to feature (3 ready): 5, 7, 8." in out
     assert "changed nothing else: 2, 4." in out and "Left 2 unchanged: 1, 3." in out
     assert edges(project) == {1: set(), 2: {7}, 4: {5}, 5: {1}, 7: set(), 8: set()}
@@ -281,7 +281,7 @@ def test_importing_again_adds_what_is_new_and_keeps_edits(github, bring, project
 
     before = snapshot(feature)
     github.issue(8, closed="completed")
-    out = bring().out
+    out = run_import().out
     assert "Added nothing" in out and "Still open here, but done or dropped at the source: 8." in out
     assert snapshot(feature) == before
 
@@ -295,24 +295,24 @@ def test_the_spec_is_written_before_any_ticket_can_mark_the_import_as_begun(proj
     assert written == ["spec.md", "1-one.md"]
 
 
-def test_a_directory_that_holds_something_else(github, bring, project, snapshot):
+def test_a_directory_that_holds_something_else(github, run_import, project, snapshot):
     github.issue(1)
     github.issue(2)
     project.ticket("01")
     before = snapshot(project.root)
-    assert "feature/01-part.md: This ticket has the number that the import needs" in bring(code=2).err
+    assert "feature/01-part.md: This ticket has the number that the import needs" in run_import(code=2).err
     assert snapshot(project.root) == before
 
     project.ticket("01", fields=f"**Imported from:** {SITE}/{REPO}-two/issues/1")
-    assert "holds a different import: 01-part.md" in bring(code=2).err
+    assert "holds a different import: 01-part.md" in run_import(code=2).err
 
     project.git("remote", "set-url", "origin", f"{SITE}/someone/shop.git")
     project.ticket("01", fields=f"**Closes:** {REPO}#1")
-    assert "Left 1 unchanged: 01." in bring().out
+    assert "Left 1 unchanged: 01." in run_import().out
     assert tickets(project)[2].closes == f"{REPO}#2"
 
 
-def test_an_imported_feature_runs_to_the_end(github, bring, project):
+def test_an_imported_feature_runs_to_the_end(github, run_import, project):
     github.issue(1, "A cart keeps its items.", title="The cart")
     github.issue(2, "- [ ] Items are stored\n\n## Validation\n\n```sh\nexit 1\n```", parent=1)
     github.issue(3, "## Acceptance criteria\n\n- [ ] Totals add up", parent=1, links=[2])
@@ -320,7 +320,10 @@ def test_an_imported_feature_runs_to_the_end(github, bring, project):
     github.issue(5, parent=1, closed="completed")
     github.issue(6, parent=5, closed="completed")
     github.issue(2, parent=1, repo="acme/lib")
-    assert "other repositories: acme/lib#2" in bring("--parent", "1", repo=(), GH_FORCE_TTY="1", CLICOLOR_FORCE="1").out
+    assert (
+        "other repositories: acme/lib#2"
+        in run_import("--parent", "1", repo=(), GH_FORCE_TTY="1", CLICOLOR_FORCE="1").out
+    )
     assert not any("mutation" in request for request in github.requests)
     project.commit()
 
@@ -331,5 +334,5 @@ def test_an_imported_feature_runs_to_the_end(github, bring, project):
     assert "\nCloses #3\n" in project.git("log", "-1", "--format=%B", result.ticket("3")["merge"])
     assert "A cart keeps its items." in project.calls("worker:2")[0]["prompt"]
     assert "- [x] Items are stored" in project.read("feature/2-part-2.md")
-    bring("--parent", "1")
+    run_import("--parent", "1")
     project.assert_tidy()

@@ -3,6 +3,7 @@
 import tempfile
 from pathlib import Path
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -117,3 +118,10 @@ def test_no_line_passes_for_a_comment_by_frontier():
 def test_a_plain_list_for_acceptance_is_kept_beside_a_list_to_do():
     text = "## Acceptance criteria\n\n1. One\n\n## Tasks\n\n- [ ] Two"
     assert body_of(text) == text and [c.text for c in read_back(written(text)).criteria] == ["One"]
+
+
+@pytest.mark.parametrize("heading", ["### Background", "### External API", "#### Hard cases"])
+def test_a_body_that_opens_with_a_subheading_is_no_part_of_the_blockers(heading):
+    ticket = read_back(written(body_of(f"{heading}\n\nIt looks like #2.\n\n- [ ] It works")))
+    assert (ticket.blocked_by, ticket.external, ticket.set_aside) == ((), (), ())
+    assert [criterion.text for criterion in ticket.criteria] == ["It works"]

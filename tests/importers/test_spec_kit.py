@@ -84,15 +84,15 @@ NEW_STORY = "## Phase 6: User Story 4 - Fines\n\n- [ ] T020 [US4] Charge fines\n
 
 
 @pytest.fixture
-def bring(project):
-    def bring(text=TASKS):
+def run_import(project):
+    def run_import(text=TASKS):
         project.write(PATH, text)
-        bring.said = import_phases(project.root / PATH, project.root / "feature")
+        run_import.report = import_phases(project.root / PATH, project.root / "feature")
         feature = read_feature(project.root / "feature")
         assert not feature.problems
         return {ticket.id: ticket for ticket in feature.tickets}
 
-    return bring
+    return run_import
 
 
 def edges(tickets):
@@ -100,10 +100,10 @@ def edges(tickets):
 
 
 @pytest.mark.parametrize("text", [TASKS, "\ufeff" + TASKS.replace("\n", "\r\n"), TASKS.replace("\n##", "\n###")])
-def test_one_ticket_for_each_phase(bring, project, text):
+def test_one_ticket_for_each_phase(run_import, project, text):
     project.write("specs/004-loans/spec.md", "Loans.")
     project.write("specs/004-loans/plan.md", "A plan.")
-    tickets = bring(text)
+    tickets = run_import(text)
     assert edges(tickets) == USUAL
     assert [ticket.state for ticket in tickets.values()] == ["done"] + ["ready"] * 5
     assert [len(ticket.criteria) for ticket in tickets.values()] == [1, 2, 2, 2, 1, 1]
@@ -145,10 +145,10 @@ def test_one_ticket_for_each_phase(bring, project, text):
         ("", "| Story | Depends on | Notes |\n|-|-|-|\n| US3 | US1 | like US2 |", ("03",)),
     ],
 )
-def test_a_story_waits_for_another_only_where_the_text_says_so(bring, task, prose, needs):
+def test_a_story_waits_for_another_only_where_the_text_says_so(run_import, task, prose, needs):
     text = TASKS.replace("renewals", f"renewals {task}").replace("## Parallel", f"{prose}\n\n## Parallel")
-    assert edges(bring(text)) == USUAL | {"05": ("02", *needs)}
-    assert "could not be matched" not in bring.said
+    assert edges(run_import(text)) == USUAL | {"05": ("02", *needs)}
+    assert "could not be matched" not in run_import.report
 
 
 @pytest.mark.parametrize(
@@ -160,46 +160,46 @@ def test_a_story_waits_for_another_only_where_the_text_says_so(bring, task, pros
         "| Story | Depends on |\n|-|-|\n| US3 | the catalogue |",
     ],
 )
-def test_a_stated_dependency_that_matches_nothing_is_reported(bring, prose):
+def test_a_stated_dependency_that_matches_nothing_is_reported(run_import, prose):
     text = TASKS.replace("## Parallel", f"{prose}\n\n## Parallel")
-    assert edges(bring(text)) == USUAL
+    assert edges(run_import(text)) == USUAL
     line = text[: text.index("\n\n## Parallel")].count("\n") + 1
-    assert f"tasks.md:{line}: " in bring.said and bring.said.count("could not be matched") == 1
+    assert f"tasks.md:{line}: " in run_import.report and run_import.report.count("could not be matched") == 1
 
 
-def test_a_story_is_known_by_a_heading_with_non_breaking_spaces(bring):
-    assert edges(bring(TASKS.replace("[US2] ", "").replace("User Story 2 -", "User\xa0Story\xa02 -"))) == USUAL
+def test_a_story_is_known_by_a_heading_with_non_breaking_spaces(run_import):
+    assert edges(run_import(TASKS.replace("[US2] ", "").replace("User Story 2 -", "User\xa0Story\xa02 -"))) == USUAL
 
 
-def test_needs_in_both_directions_make_no_cycle(bring):
+def test_needs_in_both_directions_make_no_cycle(run_import):
     text = TASKS.replace("the search", "the search (depends on T008)")
-    assert edges(bring(text.replace("renewals", "renewals (depends on T006)"))) == USUAL | {"05": ("02", "04")}
-    assert "04 is said to need 05" in bring.said
+    assert edges(run_import(text.replace("renewals", "renewals (depends on T006)"))) == USUAL | {"05": ("02", "04")}
+    assert "04 is said to need 05" in run_import.report
 
 
-def test_a_done_phase_does_not_hide_an_open_one_before_it(bring):
-    tickets = bring(TASKS.replace("[X] T001", "[ ] T001").replace("[ ] T003", "[x] T003"))
+def test_a_done_phase_does_not_hide_an_open_one_before_it(run_import):
+    tickets = run_import(TASKS.replace("[X] T001", "[ ] T001").replace("[ ] T003", "[x] T003"))
     assert tickets["03"].blocked_by == ("01", "02")
 
 
-def test_failing_tests_of_the_older_template_land_with_their_code(bring):
+def test_failing_tests_of_the_older_template_land_with_their_code(run_import):
     names = ["Setup", "Tests First (TDD) ⚠️ MUST COMPLETE BEFORE 3.3", "Core Implementation", "Integration", "Polish"]
     text = "".join(f"## Phase 3.{n}: {name}\n- [ ] T00{n} Do it\n" for n, name in enumerate(names, 1))
-    tickets = bring(text + "## Validation Checklist\n- [ ] Every task names a file\n")
+    tickets = run_import(text + "## Validation Checklist\n- [ ] Every task names a file\n")
     assert edges(tickets) == {"01": (), "02": ("01",), "03": ("02",)}
     assert [len(ticket.criteria) for ticket in tickets.values()] == [1, 3, 1]
 
 
-def test_other_headings_and_task_forms_lose_no_task(bring):
+def test_other_headings_and_task_forms_lose_no_task(run_import):
     text = "## 阶段 1：基础\n- [ ] T001 a\n## 阶段 2：借书\n- [ ] T002 [US1] b\n## 阶段 3：搜索\n- [ ] T003 [US2] c\n"
     text += "## Phase N: Polish\n### T004 Tidy up\nAll of it.\n# Later\n- [ ] T005 d\n# Later\n- [ ] T006 e\n"
     expected = {"01": (), "02": ("01",), "03": ("01",), "04": ("01", "02", "03"), "05": ("04",), "06": ("05",)}
-    assert edges(bring(text)) == expected
-    assert edges(bring(text)) == expected and "Added nothing" in bring.said
+    assert edges(run_import(text)) == expected
+    assert edges(run_import(text)) == expected and "Added nothing" in run_import.report
 
 
-def test_importing_again_follows_phases_that_were_renumbered_or_renamed(bring, project):
-    before = bring(TASKS.replace("Final Phase", "Phase 6"))
+def test_importing_again_follows_phases_that_were_renumbered_or_renamed(run_import, project):
+    before = run_import(TASKS.replace("Final Phase", "Phase 6"))
     feature = project.root / "feature"
     edited = before["03"].text.replace("ready-for-agent", "needs-info").replace("[ ]", "[x]", 1)
     before["03"].path.unlink()
@@ -209,46 +209,50 @@ def test_importing_again_follows_phases_that_were_renumbered_or_renamed(bring, p
         path.rename(feature / "issues" / path.name)
 
     text = TASKS.replace("## Final Phase: Polish & Cross-Cutting Concerns", NEW_STORY).replace("Borrow a", "Lend a")
-    after = bring(text.replace("Setup", "Start").replace("renewals", "renewals\n- [ ] T021 [US3] Limit renewals"))
+    after = run_import(text.replace("Setup", "Start").replace("renewals", "renewals\n- [ ] T021 [US3] Limit renewals"))
     assert edges(after) == USUAL | {"06": (*USUAL["06"], "07"), "07": ("02",)}
     assert after["03"].text == edited and all(after[id].text == before[id].text for id in ("01", "02", "04", "05"))
-    assert "(1 ready): 07." in bring.said and "Left 5 unchanged" in bring.said and "lacks T021" in bring.said
+    assert (
+        "(1 ready): 07." in run_import.report
+        and "Left 5 unchanged" in run_import.report
+        and "lacks T021" in run_import.report
+    )
 
 
 @pytest.mark.parametrize(
-    ("text", "says"),
+    ("text", "code", "where"),
     [
-        ("# Tasks\n\n- [ ] Shop\n", "has no tasks"),
-        ("", "has no tasks"),
-        (TASKS + "```\n", r"tasks.md:\d+: A code fence"),
+        ("# Tasks\n\n- [ ] Shop\n", "no-tasks", "tasks.md: "),
+        ("", "no-tasks", "tasks.md: "),
+        (TASKS + "```\n", "unclosed-fence", r"tasks.md:\d+: "),
     ],
 )
-def test_a_file_that_cannot_be_imported(bring, project, text, says):
-    with pytest.raises(Refusal, match=says):
-        bring(text)
+def test_a_file_that_cannot_be_imported(run_import, project, refused, text, code, where):
+    with refused(code, where):
+        run_import(text)
     assert not (project.root / "feature").exists()
 
 
-def test_a_directory_that_holds_something_else(bring, project):
+def test_a_directory_that_holds_something_else(run_import, project, refused):
     project.write("specs/005-other/tasks.md", TASKS)
-    with pytest.raises(Refusal, match="This is a file"):
+    with refused("not-a-directory"):
         import_phases(project.root / "specs/005-other", project.root / "check.sh")
     project.ticket("02")
-    with pytest.raises(Refusal, match=r"02-part\.md: This ticket has the number"):
-        bring()
+    with refused("ticket-number-taken", r"02-part\.md: "):
+        run_import()
     (project.root / "feature/02-part.md").unlink()
-    bring()
-    with pytest.raises(Refusal, match="holds a different import"):
+    run_import()
+    with refused("different-import"):
         import_phases(project.root / "specs/005-other", project.root / "feature")
 
 
 @pytest.mark.parametrize("error", [KeyboardInterrupt(), OSError(errno.ENOSPC, "No space left on device")])
 @pytest.mark.parametrize(("again", "steps"), [(False, 7), (True, 2)])
 def test_an_error_after_any_step_leaves_the_directory_as_it_was(
-    bring, project, monkeypatch, snapshot, error, again, steps
+    run_import, project, monkeypatch, snapshot, error, again, steps
 ):
     if again:
-        bring()
+        run_import()
     text = TASKS.replace("## Final Phase: Polish", NEW_STORY)
     project.write(PATH, text)
     before = snapshot(project.root)
@@ -263,7 +267,7 @@ def test_an_error_after_any_step_leaves_the_directory_as_it_was(
 
         monkeypatch.setattr(Path, "replace", replace)
         with pytest.raises(Refusal if isinstance(error, OSError) else KeyboardInterrupt):
-            bring(text)
+            run_import(text)
         assert snapshot(project.root) == before
 
 
@@ -310,21 +314,21 @@ import_phases(pathlib.Path(sys.argv[2]), pathlib.Path("feature"))
 
 
 @pytest.mark.parametrize("written", [4, 6])
-def test_the_same_import_carries_on_after_a_kill(bring, project, snapshot, written):
+def test_the_same_import_carries_on_after_a_kill(run_import, project, snapshot, written):
     text = TASKS.replace("the search", "the search (depends on T008)")  # 04 names 05 before that is written
     project.ticket("20")
-    bring(text)
+    run_import(text)
     whole = snapshot(project.root / "feature")
     for path in (project.root / "feature").glob("0*"):
         path.unlink()
 
     killed = subprocess.run([sys.executable, "-c", KILLED, str(written), PATH], cwd=project.root)
     assert killed.returncode == -signal.SIGKILL and snapshot(project.root / "feature") != whole
-    bring(text)
+    run_import(text)
     assert snapshot(project.root / "feature") == whole
 
 
-def test_a_deleted_ticket_comes_back_under_the_number_that_others_wait_for(bring):
-    before = bring()
+def test_a_deleted_ticket_comes_back_under_the_number_that_others_wait_for(run_import):
+    before = run_import()
     before["03"].path.unlink()
-    assert bring() == before
+    assert run_import() == before

@@ -272,5 +272,6 @@ def test_what_is_found_fits_what_was_given(found):
 
 @pytest.mark.parametrize("name", ["package.json", "pyproject.toml", "Cargo.toml", "hatch.toml"])
 def test_a_broken_manifest_is_named(found, name):
-    with pytest.raises(Refusal, match=f"{name}: This cannot be read"):
+    with pytest.raises(Refusal) as refusal:
         found({name: "{oops"})
+    assert [(problem.code, problem.where) for problem in refusal.value.problems] == [("unreadable-manifest", name)]

@@ -1,10 +1,13 @@
 """`init` writes `setup_inputs` only where `setup` just installs, and then with all that it reads."""
 
+import asyncio
 import json
 import tomllib
 
 import pytest
 
+from frontier.git.repo import Repo
+from frontier.init.first_settings import propose, save
 from frontier.workspace.patterns import match_any
 
 PROJECT = '[project]\nname = "a"\nreadme = "README.md"\n'
@@ -116,18 +119,26 @@ def test_a_setup_that_may_do_more_has_none(detect, install, files):
     assert found.setup and found.setup_inputs == ()
 
 
-@pytest.mark.parametrize(
-    ("saved", "flags", "expected"),
-    [
-        ("", (), ["package.json", "package-lock.json", "npm-shrinkwrap.json", ".npmrc"]),
-        ('setup_inputs = ["mine"]\n', (), ["mine"]),
-        ("", ("--setup", "npm ci && make"), None),
-    ],
-)
-def test_init_writes_them_only_for_its_own_setup(project, saved, flags, expected):
+def commit_node_project(project, saved=""):
     for name, text in node({"frontier.toml": f'agent = "pi"\n{saved}'}).items():
         project.write(name, text)
     project.commit()
 
-    assert project.frontier("init", *flags).code == 0
+
+def test_init_writes_the_inputs_of_its_own_setup(project):
+    commit_node_project(project)
+
+    assert project.frontier("init").code == 0
+    inputs = tomllib.loads(project.read("frontier.toml"))["setup_inputs"]
+    assert inputs == ["package.json", "package-lock.json", "npm-shrinkwrap.json", ".npmrc"]
+
+
+@pytest.mark.parametrize(
+    ("saved", "setup", "expected"), [('setup_inputs = ["mine"]\n', None, ["mine"]), ("", "npm ci && make", None)]
+)
+def test_saved_inputs_are_kept_and_the_users_own_setup_gets_none(project, saved, setup, expected):
+    commit_node_project(project, saved)
+
+    save(project.root, asyncio.run(propose(Repo.find(project.root), None, None, setup)))
+
     assert tomllib.loads(project.read("frontier.toml")).get("setup_inputs") == expected

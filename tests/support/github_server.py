@@ -19,14 +19,17 @@ REPO = "acme/shop"
 
 
 class GitHub:
+    """The issues of one repository, served over HTTP, with a log of the requests."""
+
     def __init__(self):
         self.issues, self.links, self.children = {}, {}, {}
         self.failures = {}  # by a pattern for the path and query: a status and a message
         self.requests, self.servers = [], []
-        self.modern = True  # it has dependencies and sub-issues
+        self.modern = True  # the host has the APIs for dependencies and sub-issues
         self.port = self.listen().server_address[1]
 
     def listen(self, listener=None):
+        """Start serving on a free loopback port, or on the given socket."""
         server = ThreadingHTTPServer(("127.0.0.1", 0), Handler, bind_and_activate=listener is None)
         if listener:
             server.socket.close()
@@ -42,7 +45,10 @@ class GitHub:
             server.server_close()
 
     def issue(self, number, body="", *, labels=("cart",), closed=None, links=(), parent=None, repo=REPO, **more):
-        """`closed` is the reason. `links` has numbers, or what this returned for another repository's issue."""
+        """Add an issue.
+
+        `closed` is the reason. `links` has numbers, or what this returned for another repository's issue.
+        """
         issue = {
             "number": number,
             "html_url": f"{SITE}/{repo}/issues/{number}",
@@ -66,7 +72,8 @@ class GitHub:
     def blockers(self, number):
         return [self.issues[link] if isinstance(link, int) else link for link in self.links.get(number, ())]
 
-    def shown(self, issue):
+    def with_summaries(self, issue):
+        """Return the issue with the counts of blockers and sub-issues that a modern host adds."""
         if not self.modern or "pull_request" in issue:
             return issue
         blockers = self.blockers(issue["number"])
@@ -74,7 +81,8 @@ class GitHub:
         children = {"total": len(self.children.get(issue["number"], ()))}
         return {"issue_dependencies_summary": counts, "sub_issues_summary": children} | issue
 
-    def answer(self, path, query):
+    def response_for(self, path, query):
+        """Return the JSON value for an API path, or None for a 404."""
         if path == "/graphql":
             return {"data": {"repository": {"url": f"{SITE}/{REPO}", "name": "shop", "owner": {"login": "acme"}}}}
         if not path.lower().startswith(f"/repos/{REPO}"):
@@ -87,7 +95,7 @@ class GitHub:
         if path == "/issues":
             labels = set(filter(None, query.get("labels", "").lower().split(",")))
             return [
-                self.shown(issue)
+                self.with_summaries(issue)
                 for issue in self.issues.values()
                 if labels <= {label["name"].lower() for label in issue["labels"]}
                 and query.get("state", "open") in ("all", issue["state"])
@@ -97,12 +105,15 @@ class GitHub:
         if int(number) not in self.issues or (rest and not self.modern):
             return None
         if rest == "/sub_issues":
-            return [self.shown(child) for child in self.children.get(int(number), ())]
+            return [self.with_summaries(child) for child in self.children.get(int(number), ())]
         return (
-            self.blockers(int(number)) if rest == "/dependencies/blocked_by" else self.shown(self.issues[int(number)])
+            self.blockers(int(number))
+            if rest == "/dependencies/blocked_by"
+            else self.with_summaries(self.issues[int(number)])
         )
 
     def frontier(self, project, *args, **env):
+        """Run frontier in the project, with gh directed at this server."""
         proxy = f"http://127.0.0.1:{self.port}"
         env = {
             **{name: os.environ[name] for name in ("HOME", "PATH", "LANG")},  # sealed by conftest.py
@@ -122,7 +133,7 @@ class Handler(BaseHTTPRequestHandler):
         query, headers = dict(parse_qsl(url.query)), {}
         sent = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         github.requests.append(f"{self.command} {url.path}?{url.query}{sent.decode()}")
-        status, answer = 200, github.answer(url.path, query)
+        status, answer = 200, github.response_for(url.path, query)
         if isinstance(answer, list):
             size, page = min(int(query.get("per_page", 30)), 100), int(query.get("page", 1))
             if len(answer) > size * page:

@@ -414,17 +414,18 @@ def test_a_shared_number_needs_a_name(write):
         ("02", ("01-b",)),
         ("03", ()),
     ]
-    assert [problem.what for problem in feature.problems] == ["It is blocked by 01, which could be 01-a or 01-b."]
+    (problem,) = feature.problems
+    assert problem.code == "ambiguous-blocker" and "01-a or 01-b" in problem.what
 
 
 @pytest.mark.parametrize("value", ["07", "#7", "01, 07", "07-gone.md", "01-07", "01 - 07", "07 — the rest", "issue 7"])
 def test_a_missing_number_is_a_problem_with_its_line(write, value):
     feature = read_feature(write({"01-a.md": "Status: done", "02-b.md": f"# B\n\nBlocked by: {value}\n"}))
     (problem,) = feature.problems
-    assert problem.where.endswith("02-b.md:3") and "7, but no ticket" in problem.what
+    assert problem.where.endswith("02-b.md:3") and problem.code == "unknown-blocker" and "7," in problem.what
 
 
-def aside(ticket):
+def waivers(ticket):
     return [(each.text, each.line, each.why) for each in ticket.set_aside]
 
 
@@ -441,7 +442,7 @@ def aside(ticket):
     ],
 )
 def test_what_is_set_aside_has_its_line_and_reason(read, value, text, why):
-    assert aside(read(f"# This\n\nBlocked by: {value}\n")) == [(text, 3, why)]
+    assert waivers(read(f"# This\n\nBlocked by: {value}\n")) == [(text, 3, why)]
 
 
 def test_a_remark_adds_no_blocker_that_is_later_or_already_waited_for(write):
@@ -452,7 +453,7 @@ def test_a_remark_adds_no_blocker_that_is_later_or_already_waited_for(write):
         "04.md": "Deps: 03",
     }
     ticket = read_feature(write(files)).tickets[2]
-    assert (ticket.blocked_by, aside(ticket)) == (("02",), [("01", 1, "implied"), ("04", 1, "later")])
+    assert (ticket.blocked_by, waivers(ticket)) == (("02",), [("01", 1, "implied"), ("04", 1, "later")])
     assert read_feature(write({"02.md": "Status: done\nDeps: 01"})).tickets[2].blocked_by == ("01", "02")
     assert read_feature(write({"03.md": "Deps: 01 (and 04 must land first)"})).tickets[2].blocked_by == ("01", "04")
 
@@ -494,7 +495,7 @@ def test_outranked_prose_that_demands_other_work_is_waited_for(write, form, dema
 
 def test_the_fields_of_tickets_that_a_parent_lists_are_not_its_own(read):
     ticket = read("# This\n\n## Parts\n\n1. `03-panel.md`\n   - Blocked by: 01\n")
-    assert (ticket.blocked_by, aside(ticket)) == ((), [("01", 6, "anothers")])
+    assert (ticket.blocked_by, waivers(ticket)) == ((), [("01", 6, "anothers")])
     assert read("# This\n\n## Facts\n\n- Relations\n  - Blocked by: 01\n").blocked_by == ("01",)
 
 

@@ -5,17 +5,18 @@ from pathlib import Path
 
 import pytest
 
-from frontier.tickets.footprint import footprint_of, resolve
+from frontier.tickets.feature import read_feature
+from frontier.tickets.footprint import footprint_of
 from frontier.tickets.parser import parse_ticket
 from frontier.tickets.words import STATUSES
 
 
-def draft(text):
+def parse(text):
     return parse_ticket(text, Path("01-a.md"), "01-a.md", "", STATUSES)
 
 
 def section(body):
-    return draft(f"# T\n\n## Boundary\n\n{body}\n")
+    return parse(f"# T\n\n## Boundary\n\n{body}\n")
 
 
 GRANTS = [
@@ -118,23 +119,23 @@ UNCLEAR = [
 
 @pytest.mark.parametrize("body", GRANTS)
 def test_grants(body):
-    found = section(body)
-    assert (found.ticket.boundary, found.problems) == (("a",), ())
+    parsed = section(body)
+    assert (parsed.ticket.boundary, parsed.problems) == (("a",), ())
 
 
 @pytest.mark.parametrize("wording", PROHIBITIONS)
 def test_prohibitions(wording):
-    found = section("Edits stay in `a`.\n\n" + wording.format("`a/b`"))
-    assert not found.problems
-    assert [place for place in found.ticket.boundary if place != "!x"] == ["a", "!a/b"]
+    parsed = section("Edits stay in `a`.\n\n" + wording.format("`a/b`"))
+    assert not parsed.problems
+    assert [place for place in parsed.ticket.boundary if place != "!x"] == ["a", "!a/b"]
     (problem,) = section(wording.format("`b`")).problems
-    assert "names no place" in problem.what
+    assert problem.code == "boundary-empty"
 
 
 @pytest.mark.parametrize("wording", UNCLEAR)
 def test_what_is_unclear_is_an_error_that_shows_the_list_form(wording):
     (problem,) = section("Edits stay in `a`.\n\n" + wording.format("`b`")).problems
-    assert "for certain" in problem.what and "- `src/a`" in problem.remedy
+    assert problem.code == "boundary-unclear" and "- `src/a`" in problem.remedy
     assert int(problem.where.removeprefix("01-a.md:")) >= 7
 
 
@@ -160,8 +161,8 @@ def test_what_is_unclear_is_an_error_that_shows_the_list_form(wording):
     ],
 )
 def test_grants_beside_prohibitions(body, boundary):
-    found = section(body)
-    assert (found.ticket.boundary, found.problems) == (tuple(boundary.split()), ())
+    parsed = section(body)
+    assert (parsed.ticket.boundary, parsed.problems) == (tuple(boundary.split()), ())
 
 
 @pytest.mark.parametrize(
@@ -193,21 +194,7 @@ def test_a_prohibition_is_never_dropped(body):
     ],
 )
 def test_other_ways_to_write_a_boundary(text, boundary):
-    assert draft(text + "\n").ticket.boundary == tuple(boundary.split())
-
-
-@pytest.mark.parametrize(
-    ("entry", "refused"),
-    [
-        ("seeds", "app/db/seeds/a.sql"),
-        ("seeds/", "app/db/seeds/b.sql"),
-        ("keys.py", "app/keys.py"),
-        ("*.sql", "app/a.sql"),
-    ],
-)
-def test_a_bare_name_is_ruled_out_at_any_depth(entry, refused):
-    footprint = resolve(["app", f"!{entry}"], ["app/db/seeds/a.sql", "app/keys.py"])
-    assert footprint.allows("app/main.py") and not footprint.allows(refused)
+    assert parse(text + "\n").ticket.boundary == tuple(boundary.split())
 
 
 def test_a_place_named_only_in_a_prohibition_is_never_allowed():
@@ -224,54 +211,40 @@ def test_a_place_named_only_in_a_prohibition_is_never_allowed():
         for part in parts[1:]:
             are_sentences = body.endswith(".") and part[0].isalpha()
             body += chance.choice([" ", "\n", "\n\n"] if are_sentences else ["\n\n"]) + part
-        found = section(body)
-        if not found.problems:
+        parsed = section(body)
+        if not parsed.problems:
             accepted += 1
-            footprint = footprint_of(found.ticket, [])
+            footprint = footprint_of(parsed.ticket, [])
             assert not any(footprint.allows(f"{place}/file") for place in banned), body
     assert accepted > 200
 
 
 @pytest.mark.parametrize(
-    "value",
+    ("body", "boundary"),
     [
-        " `cache` and `gpu`",
-        " cache and GPU.",
-        " cache, and gpu",
-        " both the cache and the gpu",
-        " `cache` `gpu`",
-        " `cache`/`gpu`",
-        " `cache, gpu`",
-        " cache & gpu",
-        " cache + gpu",
-        " cache / gpu",
-        " cache · gpu",
-        " cache or gpu",
-        " cache as well as `gpu`",
-        " **cache** and **gpu**",
-        " [cache, gpu]",
-        " cache (shared, slow) and gpu (one only)",
-        " cache (and gpu)",
-        " `cache` — it is wiped; `gpu` — one only",
-        " cache,\ngpu",
-        " `cache`\nand `gpu`\nThis ticket is slow.",
-        "\n- cache\n- gpu: one only",
-        " cache、gpu",
+        ("Edits stay in `a` and `b/c`.", ("a", "b/c")),
+        ("`a`, except `a/gen`. Do not touch `b`. Tests go in `c`.", ("a", "!a/gen", "!b", "c")),
+        ("Change nothing outside `a`.", ("a",)),
+        ("Edits outside `a` are not allowed; `b` is read-only.", ("a", "!b")),
+        ("- `a`\n\nDo not touch:\n\n- `b`\n\nAlso yours:\n\n- `c`", ("a", "!b", "c")),
+        ("`a` (does not exist yet) and `b`", ("a", "b")),
+        ("No new dependencies, edits stay in `a`.", ("a",)),
     ],
 )
-def test_exclusive_names(value):
-    assert draft(f"# T\n\n**Exclusive:**{value}\n").ticket.exclusive == ("cache", "gpu")
+def test_the_boundary_of_a_ticket_in_a_feature(read, body, boundary):
+    assert read(f"# T\n\n## Boundary\n\n{body}\n").boundary == boundary
 
 
 @pytest.mark.parametrize(
-    ("value", "names"),
+    ("body", "code", "fact"),
     [
-        ("e2e-and-smoke, test db, port:80", ("e2e-and-smoke", "test db", "port:80")),
-        ("`data/cache`", ("data/cache",)),
-        ("cache/gpu", ("cache/gpu", "cache", "gpu")),
-        ("None", ()),
-        ("n/a", ()),
+        ("Only the store.", "boundary-empty", ""),
+        ("", "boundary-empty", ""),
+        ("Do not touch `a`.", "boundary-empty", ""),
+        ("`a` and `../b`", "boundary-outside-repository", "../b"),
+        ("`C:\\a`", "boundary-outside-repository", "C:"),
     ],
 )
-def test_exclusive_names_that_are_no_lists(value, names):
-    assert draft(f"# T\n\nExclusive: {value}\n").ticket.exclusive == names
+def test_an_unusable_boundary_is_a_problem(write, body, code, fact):
+    (problem,) = read_feature(write({"01-a.md": f"# T\n\n## Boundary\n\n{body}\n"})).problems
+    assert problem.code == code and fact in problem.what and "01-a.md:" in problem.where

@@ -58,14 +58,20 @@ texts = st.builds(
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=300)
 
 
-def draft(text, name="02-b.md"):
+def parse(text, name="02-b.md"):
     return parse_ticket(text, Path("/f", name), name, "", words.STATUSES)
 
 
 def meaning(text):
-    found = draft(text)
-    ticket = replace(found.ticket, text="", why="", notes=len(found.ticket.notes))  # these hold line numbers
-    return ticket, [entry.text for entry in found.blockers], found.marked, found.has_work, len(found.problems)
+    parsed = parse(text)
+    ticket = replace(parsed.ticket, text="", why="", notes=len(parsed.ticket.notes))  # these hold line numbers
+    return (
+        ticket,
+        [entry.text for entry in parsed.blockers],
+        parsed.has_ticket_fields,
+        parsed.has_work,
+        len(parsed.problems),
+    )
 
 
 @seeded
@@ -73,7 +79,7 @@ def meaning(text):
 def test_a_status_that_was_set_is_read(text, case):
     word, state = case
     after = set_status(text, word)
-    assert draft(after).ticket.state == state
+    assert parse(after).ticket.state == state
     assert after.startswith("\ufeff") == text.startswith("\ufeff")
     if after.count("\n") == text.count("\n"):
         assert all(old == new or word in new for old, new in zip(text.split("\n"), after.split("\n"), strict=True))
@@ -85,9 +91,9 @@ def test_a_status_that_was_set_is_read(text, case):
 @seeded
 @given(texts)
 def test_ticking_changes_only_the_boxes(text):
-    criteria = draft(text).ticket.criteria
+    criteria = parse(text).ticket.criteria
     after = tick(text, [(criterion.text, True) for criterion in criteria] + [("gone", True)])
-    assert draft(after).ticket.criteria == tuple(replace(criterion, ticked=True) for criterion in criteria)
+    assert parse(after).ticket.criteria == tuple(replace(criterion, ticked=True) for criterion in criteria)
     changed = [old for old, new in zip(text.split("\n"), after.split("\n"), strict=True) if old != new]
     assert len(changed) == sum(not criterion.ticked for criterion in criteria)
 
@@ -105,7 +111,7 @@ def test_a_comment_never_changes_how_a_ticket_reads(text, comment, quoted):
 @seeded
 @given(st.text() | texts, scraps)
 def test_any_text_gives_a_ticket(text, value):
-    parsed_tickets = [draft("# Store", "01-a.md"), draft(f"Blocked by: {value}\n\n{text}")]
+    parsed_tickets = [parse("# Store", "01-a.md"), parse(f"Blocked by: {value}\n\n{text}")]
     assert set(read_blockers(parsed_tickets[1], TicketIndex(parsed_tickets, Path("/f"), words.STATUSES)).ids) <= {
         "01",
         "02",

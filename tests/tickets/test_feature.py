@@ -92,7 +92,7 @@ def test_a_claimed_task_holds_its_ticket(write):
 
 def test_a_cycle_of_tasks(write):
     (problem,) = read_feature(write(TASKS | {"02-b/02-y.md": "Blocked by: 03"})).problems
-    assert "tasks form a cycle" in problem.what and "01 -> 02 -> 03 -> 01" in problem.what
+    assert problem.code == "blocker-cycle" and "tasks" in problem.what and "01 -> 02 -> 03 -> 01" in problem.what
 
 
 def test_problems_count_only_for_open_tickets_in_scope(write):
@@ -104,7 +104,7 @@ def test_problems_count_only_for_open_tickets_in_scope(write):
 
 def test_a_ticket_in_two_folders_is_a_problem(write):
     feature = read_feature(write({"issues/01-a.md": READY, "issues/done/01-a.md": ""}))
-    assert "same name" in feature.problems[0].what
+    assert feature.problems[0].code == "duplicate-ticket"
 
 
 def test_tk(write):
@@ -128,39 +128,42 @@ def test_tk(write):
 
 
 @pytest.mark.parametrize(
-    ("content", "cause"),
+    ("content", "code"),
     [
-        ("# Café".encode("cp1252"), "not UTF-8"),
-        ("# A".encode("utf-16"), "not UTF-8"),
-        ("# A".encode("utf-16-le"), "not UTF-8"),
-        (b"a" * 1_000_001, "over 1 MB"),
+        ("# Café".encode("cp1252"), "not-utf8"),
+        ("# A".encode("utf-16"), "not-utf8"),
+        ("# A".encode("utf-16-le"), "not-utf8"),
+        (b"a" * 1_000_001, "file-too-large"),
     ],
     ids=["cp1252", "utf-16", "utf-16-le", "large"],
 )
-def test_unreadable_files_are_named(write, content, cause):
-    with pytest.raises(Refusal, match=f"01-a.md.*{cause}"):
+def test_unreadable_files_are_named(write, content, code):
+    with pytest.raises(Refusal, match=r"01-a\.md") as refusal:
         read_feature(write({"01-a.md": content}))
+    assert [problem.code for problem in refusal.value.problems] == [code]
 
 
 def test_too_many_tickets(write, monkeypatch):
     monkeypatch.setattr(layout, "MAX_TICKETS", 2)
-    with pytest.raises(Refusal, match="over 2 tickets"):
+    with pytest.raises(Refusal, match="over 2 ") as refusal:
         read_feature(write({"1.md": b"\xff", "2.md": "", "3.md": ""}))
+    assert refusal.value.problems[0].code == "too-many-tickets"
 
 
 @pytest.mark.parametrize(
-    ("path", "message"),
+    ("path", "code", "message"),
     [
-        ("gone", "no such file"),
-        ("docs", "keeps its tickets in GitHub"),
-        ("f/README.md", "not a ticket"),
-        ("all", "all/one"),
+        ("gone", "no-tickets", "no such file"),
+        ("docs", "no-tickets", "GitHub"),
+        ("f/README.md", "not-a-ticket", "f/README.md"),
+        ("all", "no-tickets", "all/one"),
     ],
 )
-def test_a_path_without_tickets(write, path, message):
+def test_a_path_without_tickets(write, path, code, message):
     files = {"docs/agents/issue-tracker.md": "# Issue tracker: GitHub", "f/README.md": "", "all/one/issues/1.md": ""}
-    with pytest.raises(Refusal, match=message):
+    with pytest.raises(Refusal, match=message) as refusal:
         read_feature(write(files) / path)
+    assert refusal.value.problems[0].code == code
 
 
 def test_a_lone_ticket_and_its_project(write):

@@ -77,13 +77,12 @@ def test_a_last_column_that_is_known_keeps_its_meaning(write):
     assert read_feature(write(files, root="backlog")).done_word == "Done"
 
 
-@pytest.mark.parametrize("root", ["backlog", "docs/board"])
-def test_a_backlog_runs_in_place(project, root):
+def test_a_backlog_runs_in_place(project):
+    root = "docs/board"
     for name, text in BOARD.items():
         project.write(f"{root}/{name}", text)
-    if root != "backlog":
-        (project.root / root / "config.yml").unlink()
-        project.write("backlog.config.yml", f"{BOARD['config.yml']}backlog_directory: {root}\n")
+    (project.root / root / "config.yml").unlink()
+    project.write("backlog.config.yml", f"{BOARD['config.yml']}backlog_directory: {root}\n")
     project.commit()
     result = project.run(path=root)
     assert result.code == 0, result

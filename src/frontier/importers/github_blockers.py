@@ -114,6 +114,7 @@ class BlockerFinder:
             yield from (number for number in range(int(first), int(last)) if str(number) not in self.index.tickets)
 
     def _issue_blocker(self, repository: str, number: int, issue: Issue | None) -> ImportedBlocker:
+        """Build the blocker for an issue or pull request. `issue` is None if it was not fetched."""
         url = f"{self.repository.site}/{repository}/issues/{number}"
         is_same_repository = repository.casefold() == self.repository.name.casefold()
         external = (
@@ -124,6 +125,7 @@ class BlockerFinder:
         return ImportedBlocker(url, external, done=issue is not None and is_completed(issue, self.vocabulary))
 
     def _text_blocker(self, text: str, issue: Issue) -> ImportedBlocker:
+        """Build an external blocker from text, with a link to the issue that it blocks."""
         return ImportedBlocker(
             text, quoting.quote_external_blocker(text, f"{self.repository.url}/issues/{issue.number}")
         )

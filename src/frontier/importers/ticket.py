@@ -76,6 +76,8 @@ def render_ticket(ticket: ImportedTicket, names: Mapping[str, str]) -> str:
         "\n".join(f"**{name}:** {value}" for name, value in fields.items() if value),
         "## Blocked by",
         "\n".join([*(items.values() or [_NONE]), _imported_blockers_comment(list(items))]),
+        # A deeper heading would not end the section above, and its text would be read as blockers.
+        "## Description" if ticket.body.startswith("###") else "",
         ticket.body,
     ]
     return "\n\n".join(filter(None, parts)) + "\n"

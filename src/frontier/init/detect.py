@@ -28,16 +28,8 @@ class DetectedCommands:
 def detect_commands(tree: TrackedTree, check: str | None = None, setup: str | None = None) -> DetectedCommands:
     """Detect the check and the setup. If the user gave one of them, it is kept and the other is made to fit."""
     for_python = detect_python(tree)
-    others = (
-        detector(tree)
-        for detector in (
-            detect_node,
-            compiled.detect_cargo,
-            compiled.detect_go,
-            compiled.detect_jvm,
-            compiled.detect_dotnet,
-        )
-    )
+    detectors = (detect_node, compiled.detect_cargo, compiled.detect_go, compiled.detect_jvm, compiled.detect_dotnet)
+    others = (detector(tree) for detector in detectors)
     toolchains = [toolchain for toolchain in (for_python, *others) if toolchain]
     setups: list[Toolchain] = []
     checks: list[Toolchain] = []
@@ -98,8 +90,10 @@ def _select_checks(tree: TrackedTree, toolchains: list[Toolchain]) -> list[Toolc
 
 
 def _makes_venv(setup: str) -> bool:
+    """Return whether a command's text suggests that it creates .venv."""
     return bool(re.search(r"\.venv\b|\buv (sync|run|venv)\b", setup))
 
 
 def _enters_venv(check: str) -> bool:
+    """Return whether a command's text suggests that it runs inside the project's virtual environment."""
     return _makes_venv(check) or bool(re.search(r"\b(poetry|pdm) run\b", check))

@@ -31,6 +31,7 @@ _MAX_FILES_READ = 200  # test files
 
 
 def detect_node(tree: TrackedTree) -> Toolchain | None:
+    """Return the toolchain for package.json, or None if there is none or its package manager is unknown."""
     package = tree.read_table("package.json", json.loads)
     named, _, version = str(package.get("packageManager") or "").partition("@")
     tool = named or _detect_package_manager(tree)

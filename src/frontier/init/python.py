@@ -21,7 +21,6 @@ _REQUIREMENTS = re.compile(
     r"((dev|tests?)[-_])?requirements([-_.](dev|tests?|testing))?\.txt|requirements/(base|dev|tests?|testing)\.txt"
     r"|tests?/requirements\.txt"
 )
-
 _TEST_FILE = re.compile(r"(?:.*/)?(?:test[^/]*|[^/]*_test)\.py")
 _MAX_FILES_READ = 200  # test files that are read to tell pytest from unittest
 _POETRY = "env -u VIRTUAL_ENV -u CONDA_PREFIX POETRY_VIRTUALENVS_CREATE=true POETRY_VIRTUALENVS_IN_PROJECT=true poetry"
@@ -98,6 +97,7 @@ def _expand_group(groups: dict[str, Any], name: str) -> list[str]:
 
 
 def _find_suite(tree: TrackedTree, dependencies: _Dependencies) -> _Suite:
+    """Find the project's test files, and choose between pytest and unittest."""
     files = sorted(filter(_TEST_FILE.fullmatch, tree.paths))
     if not (dependencies.package or dependencies.requirements or get_table(dependencies.pyproject, "tool", "poetry")):
         # A stray script in a project of another language is not its test suite.
@@ -209,6 +209,7 @@ def _hatch_test_environment(tree: TrackedTree) -> tuple[str, dict[str, Any]]:
 
 
 def _detect_pip(tree: TrackedTree, dependencies: _Dependencies, suite: _Suite) -> Toolchain | None:
+    """Detect a project that pip, or `uv pip`, can install. This is the fallback for every other installer."""
     groups = "pyproject.toml" if dependencies.groups and suite.files else ""
     source = dependencies.package or groups or next(iter([*dependencies.requirements, *suite.files]), "")
     if not source:

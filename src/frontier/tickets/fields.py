@@ -65,6 +65,7 @@ def read_fields(document: Document) -> list[Field]:
 
 
 def _front_matter_fields(document: Document) -> Iterator[Field]:
+    """Yield the known fields of the front matter, including keys that are nested in a group."""
     # By line, not as YAML: tk and people write `title: a: b`, which YAML rejects, and `blocked_by: #2` or `010`,
     # which it reads as nothing and as 8.
     lines = {n: re.sub(r"\s#\s.*", "", document.lines[n].rstrip("\r\n")).rstrip() for n in document.front_matter}
@@ -224,6 +225,7 @@ def _first_key(line: str, position: int, allow_no_colon: bool) -> tuple[str, int
 
 
 def _looks_like_key(text: str) -> bool:
+    """Return whether text before a colon is short enough to be a key, and has no digit."""
     return len(text.split()) <= 3 and not any(letter.isdigit() for letter in text)
 
 

@@ -73,6 +73,7 @@ class LockFiles:
 
     @cached_property
     def _directories(self) -> set[str]:
+        """Return every directory of the tree."""
         parents = {posixpath.dirname(file) for file in self._files}
         return {str(above) for parent in parents for above in (parent, *PurePosixPath(parent).parents)}
 

@@ -77,6 +77,7 @@ class Document:
 
 
 def parse(text: str) -> Document:
+    """Parse a ticket's text. Any text parses; see `Document.hidden_from` for what may be left unread."""
     bom = BOM if text.startswith(BOM) else ""
     document = Document(bom, _LINE.findall(text.removeprefix(BOM)))
     lines = [_repair_line(line.rstrip("\r\n")) for line in document.lines]

@@ -20,7 +20,6 @@ from frontier.tickets.draft import MAX_FILE_BYTES
 from frontier.tickets.parser import parse_ticket
 
 MAX_CRITERION_LENGTH = 2000  # characters; a worker and a judge are shown no more
-
 MOST_TICKETS = 200
 
 

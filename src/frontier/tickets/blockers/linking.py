@@ -18,9 +18,9 @@ def link_blockers(
     """Return the tickets with their final blockers. The `ids` in `blockers` are completed in place."""
     for parsed in parsed_tickets:
         _resolve_remarks(parsed.ticket.id, blockers, index)
-    for child in (
-        parsed for parsed in parsed_tickets if parsed.parent and parsed.ticket.state is not TicketStatus.DROPPED
-    ):
+    for child in parsed_tickets:
+        if not child.parent or child.ticket.state is TicketStatus.DROPPED:
+            continue
         for parent in index.find_by_code(child.parent):
             # A child that says it needs its parent is right: the parent then comes first.
             mutual = parent == child.ticket.id or _waits_for(child.ticket.id, parent, blockers, index)
@@ -62,6 +62,7 @@ def _waits_for(id: str, other: str, blockers: Mapping[str, Blockers], index: Tic
 
 
 def _build_ticket(parsed: ParsedTicket, blockers: Mapping[str, Blockers], index: TicketIndex) -> Ticket:
+    """Return the ticket with its blockers, waivers and unlisted blockers filled in."""
     own = blockers[parsed.ticket.id]
     if not (own.ids or own.external or own.waivers or parsed.dependency_phrases):
         return parsed.ticket

@@ -67,9 +67,8 @@ def read_blockers(parsed: ParsedTicket, index: TicketIndex) -> Blockers:
     says_none = False
     for entry in parsed.blockers:
         listed = entry.text.split(", ")
-        if not (entry.guessed or entry.waiver) and all(
-            id in index.tickets for id in listed
-        ):  # fast path for the usual form
+        is_plain_list = all(id in index.tickets for id in listed)
+        if is_plain_list and not (entry.guessed or entry.waiver):  # fast path for the usual form
             for id in listed:
                 blockers.ids.setdefault(id, entry.line)
             says_none = False
@@ -84,12 +83,17 @@ def read_blockers(parsed: ParsedTicket, index: TicketIndex) -> Blockers:
     return blockers
 
 
+def _has_other_words(head: str) -> bool:
+    """Return whether a clause has words besides its mentions and a lead such as "depends on"."""
+    return bool(words.WORD.search(MENTION_LIST.sub("", _OPENS_WITH_MENTION.sub("", head, 1))))
+
+
 class _EntryReader:
     """Reads one entry of a blockers field into a Blockers. The methods take parts of the marked text."""
 
     def __init__(self, entry: FieldEntry, parsed: ParsedTicket, index: TicketIndex, blockers: Blockers) -> None:
         self.entry = entry
-        self.draft = parsed
+        self.ticket_id = parsed.ticket.id
         self.index = index
         self.blockers = blockers
         self.outstanding: list[str] = []  # the text of this entry's uncleared external blockers
@@ -104,10 +108,9 @@ class _EntryReader:
         text = self.marked.text
         none = _NONE.match(text)
         if self.entry.waiver and self.entry.waiver is not WaiverReason.OUTRANKED:
-            for mention in (
-                mention for mention, reference in self.marked.references.items() if reference.ids or reference.foreign
-            ):
-                self.waive(mention, self.entry.waiver)
+            for mention, reference in self.marked.references.items():
+                if reference.ids or reference.foreign:
+                    self.waive(mention, self.entry.waiver)
             self.waive_unmentioned_ids()
             return below_none
         if self.entry.waiver and self.demands_other_work(text):
@@ -141,38 +144,27 @@ class _EntryReader:
                 self.waive(clause.text, WaiverReason.DESCRIBES)
                 continue
             in_place = listing or (clause.after == "semicolon" and clause.before_dash)
-            if (
-                in_place
-                and self.marked.mentions(head)
-                and not _OPENS_WITH_MENTION.match(head)
-                and self.names_a_feature(head)
-            ):
+            opens = bool(_OPENS_WITH_MENTION.match(head))
+            if in_place and self.marked.mentions(head) and not opens and self.names_a_feature(head):
                 self.add_external_unless_waived(clause.text)  # the number belongs to the other feature
                 continue
-            opens = bool(_OPENS_WITH_MENTION.match(head))
             goes_on = opens and not explaining and clause.after in ("comma", "also", "semicolon")
             self.read_mentions(clause, listed=goes_on or (listing and "related" not in head), first=opens and listing)
             for bracket in BRACKETS.finditer(clause.text):
                 adds = match_end(_ADDITION, bracket[1])  # "01 (and 03)"
-                names_it = (
-                    listing and not self.marked.mentions(head) and _OPENS_WITH_MENTION.match(bracket[1])
-                )  # "The store (01)"
+                # In "The store (01)", only the bracket names the ticket.
+                names_it = listing and not self.marked.mentions(head) and _OPENS_WITH_MENTION.match(bracket[1])
                 self.read_items(bracket[1][adds:], bool(adds or names_it), explaining=True)
             if listing and not opens and self.is_an_item(clause):
                 if self.is_about_tickets(clause.text):
                     self.note_description(clause)
                 else:
-                    self.add_external_unless_waived(
-                        f"{clause.text} — {following.text}" if clause.before_dash else clause.text
-                    )
+                    item = f"{clause.text} — {following.text}" if clause.before_dash else clause.text
+                    self.add_external_unless_waived(item)
             elif CONTENT.search(head):
                 if not (explaining or clause.after == "dash" or (opens and listing)) and self.asks_for_more(clause):
                     self.add_external_unless_waived(clause.text)
-                listing = (
-                    listing
-                    and opens
-                    and not words.WORD.search(MENTION_LIST.sub("", _OPENS_WITH_MENTION.sub("", head, 1)))
-                )
+                listing = listing and opens and not _has_other_words(head)
 
     def is_an_item(self, clause: FieldClause) -> bool:
         """Return whether a clause is another item of the list, and not a reason for the previous item."""
@@ -198,9 +190,8 @@ class _EntryReader:
 
     def names_a_feature(self, text: str) -> bool:
         """Return whether a text names a sibling feature, or has what may be a feature's slug before a mention."""
-        return bool(_SLUG_BEFORE.search(text[:1000])) or any(
-            map(self.index.is_sibling_feature, _NAME.findall(text[:1000]))
-        )
+        text = text[:1000]
+        return bool(_SLUG_BEFORE.search(text)) or any(map(self.index.is_sibling_feature, _NAME.findall(text)))
 
     def note_description(self, clause: FieldClause) -> None:
         """Have the plan show words that were taken to describe a blocker, in case they ask for more."""
@@ -259,26 +250,22 @@ class _EntryReader:
         position = self.index.position
         doubted = self.entry.guessed or bool(self.entry.waiver)
         for id in reference.ids:
-            earlier = position[id] < position.get(self.draft.ticket.id, len(position))
+            earlier = position[id] < position.get(self.ticket_id, len(position))
             if not earlier and (doubted or not (firm or asked)):
                 self.waive(id, self.entry.waiver or WaiverReason.LATER)
             elif firm:
                 self.blockers.ids.setdefault(id, self.entry.line)
             elif self.entry.waiver and not asked:
                 self.waive(id, self.entry.waiver)
-            elif id != self.draft.ticket.id:
+            elif id != self.ticket_id:
                 self.blockers.in_passing.setdefault(id, self.entry.line)
-        if reference.range_ends and any(
-            id in self.blockers.ids or id in self.blockers.in_passing for id in reference.ids
-        ):
+        blocks = any(id in self.blockers.ids or id in self.blockers.in_passing for id in reference.ids)
+        if reference.range_ends and blocks:
             self.blockers.ranges.append(reference.range_ends)
         if reference.outside:
-            is_ticket = re.search(r"(?:issues|tickets|tasks)/|/\d+-[^/]*$", self.marked.restore(mention))
-            if (
-                firm
-                or (is_ticket and "adr" not in self.marked.restore(mention).lower())
-                or (asked and reference.unknown)
-            ):
+            path = self.marked.restore(mention)
+            is_ticket = re.search(r"(?:issues|tickets|tasks)/|/\d+-[^/]*$", path) and "adr" not in path.lower()
+            if firm or is_ticket or (asked and reference.unknown):
                 self.add_external_unless_waived(written, reference)
             elif not reference.unknown:
                 self.waive(mention, WaiverReason.NOT_A_TICKET)
@@ -311,9 +298,8 @@ class _EntryReader:
 
     def is_demand(self, text: str, elsewhere: bool) -> bool:
         """Return whether a text says that something must come first. With `elsewhere`, no demanding word is needed."""
-        if phrases.THIS_FIRST.search(re.sub(MARK, "other", text)) or re.match(
-            rf"(?i)\W*{MARK}\S* (?:needs|depends|requires|waits)", text
-        ):
+        other_waits = re.match(rf"(?i)\W*{MARK}\S* (?:needs|depends|requires|waits)", text)
+        if other_waits or phrases.THIS_FIRST.search(re.sub(MARK, "other", text)):
             return False
         if phrases.HARD.search(text):
             return True

@@ -149,9 +149,9 @@ class TicketIndex:
             return self._resolve_link(link, source)
         if path := _PATH.match(text, position):
             first = _CODE.match(text, position)
-            if not (
-                first and text[first.end() : first.end() + 1] == "/" and _normalize_code(first[2]) in self.codes
-            ):  # "S1/02"
+            # "S1/02" is a list of two tickets, and no path.
+            is_list = first and text.startswith("/", first.end()) and _normalize_code(first[2]) in self.codes
+            if not is_list:
                 return self._resolve_path(path[0], match_end(_CLOSE, text, path.end()), source)
         token = _TOKEN.match(text, position)
         ids = self.stems.get(token[1].casefold(), []) if token and not token[1].isdigit() else []
