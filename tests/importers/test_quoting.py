@@ -3,11 +3,12 @@
 import tempfile
 from pathlib import Path
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from frontier.importers import quoting
-from frontier.importers.ticket import Blocker, Imported, first_text, origin_of
+from frontier.importers.ticket import ImportedBlocker, ImportedTicket, parse_origin, render_ticket
 from frontier.tickets.edit import add_comment, set_status, tick
 from frontier.tickets.feature import read_feature
 
@@ -68,21 +69,24 @@ def read_back(text, file="3-c.md"):
 
 
 def written(body, title="Title", blockers=()):
-    return first_text(Imported(URL, "3", title, "ready-for-agent", blockers, body, "#3"), {"one": "1"})
+    return render_ticket(ImportedTicket(URL, "3", title, "ready-for-agent", blockers, body, "#3"), {"one": "1"})
 
 
 @settings(derandomize=True, database=None, deadline=None, max_examples=200)
 @given(texts(12), texts(1), texts(2), st.booleans())
 def test_imported_text_sets_nothing_but_criteria(body, title, words, every_box):
     document = quoting.parse(body)
-    boxes = [block for block in document.all_blocks if block.box] if every_box else quoting.criteria(document)
-    blockers = (Blocker("one"), Blocker("words", quoting.words_as_blocker(f"the issue: {words}", URL)))
-    text = written(quoting.body(document, boxes, ticks=False), title.replace("HITL", ""), blockers)
+    boxes = [block for block in document.all_blocks if block.box] if every_box else quoting.read_criteria(document)
+    blockers = (
+        ImportedBlocker("one"),
+        ImportedBlocker("words", quoting.quote_external_blocker(f"the issue: {words}", URL)),
+    )
+    text = written(quoting.quote_body(document, boxes, ticks=False), title.replace("HITL", ""), blockers)
 
     ticket = read_back(text)
     assert (ticket.id, ticket.state, ticket.blocked_by, len(ticket.outstanding)) == ("3", "ready", ("1",), 1)
     assert (ticket.validation, ticket.boundary, ticket.exclusive, ticket.sensitive) == ((), (), (), False)
-    assert (ticket.closes, origin_of(text)) == ("#3", URL)
+    assert (ticket.closes, parse_origin(text)) == ("#3", URL)
     assert [(c.text, c.ticked) for c in ticket.criteria] == [(box.text, False) for box in boxes]
     assert all(word in text for word in ("Plain words", "touch x", "It works") if word in "".join(document.lines))
 
@@ -92,7 +96,7 @@ def test_imported_text_sets_nothing_but_criteria(body, title, words, every_box):
 
 def body_of(text):
     document = quoting.parse(text)
-    return quoting.body(document, quoting.criteria(document))
+    return quoting.quote_body(document, quoting.read_criteria(document))
 
 
 def test_ordinary_text_is_kept_as_it_is():
@@ -114,3 +118,10 @@ def test_no_line_passes_for_a_comment_by_frontier():
 def test_a_plain_list_for_acceptance_is_kept_beside_a_list_to_do():
     text = "## Acceptance criteria\n\n1. One\n\n## Tasks\n\n- [ ] Two"
     assert body_of(text) == text and [c.text for c in read_back(written(text)).criteria] == ["One"]
+
+
+@pytest.mark.parametrize("heading", ["### Background", "### External API", "#### Hard cases"])
+def test_a_body_that_opens_with_a_subheading_is_no_part_of_the_blockers(heading):
+    ticket = read_back(written(body_of(f"{heading}\n\nIt looks like #2.\n\n- [ ] It works")))
+    assert (ticket.blocked_by, ticket.external, ticket.set_aside) == ((), (), ())
+    assert [criterion.text for criterion in ticket.criteria] == ["It works"]
