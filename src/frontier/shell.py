@@ -34,7 +34,7 @@ def hidden_space(command: str) -> HiddenSpace | None:
         characters = list(command)
         for number, place in enumerate(places):
             characters[place] = "(" if number < stray else space
-        return _parses("".join(characters))
+        return is_valid_syntax("".join(characters), shutil.which("bash"))
 
     # The shell itself says what is quoted: anywhere else, a stray bracket is a syntax error.
     has_another_error = not (parses(0) or parses(0, space=""))
@@ -49,9 +49,8 @@ def _is_hidden(character: str) -> bool:
     return character not in " \t\n" and (character.isspace() or unicodedata.category(character) == "Cf")
 
 
-def _parses(script: str) -> bool:
-    bash = shutil.which("bash")
-    shell = [bash, "--norc", "-O", "extglob"] if bash else ["/bin/sh"]
-    return not subprocess.run(
-        [*shell, "-n"], input=script.encode(errors="replace"), env={}, capture_output=True
-    ).returncode
+def is_valid_syntax(script: str, bash: str | None) -> bool:
+    """Return whether a script parses, without running it. With no `bash`, /bin/sh decides."""
+    shell = [bash, "--norc", "-O", "extglob"] if bash else ["/bin/sh"]  # the script may turn extglob on
+    result = subprocess.run([*shell, "-n"], input=script.encode(errors="replace"), env={}, capture_output=True)
+    return result.returncode == 0

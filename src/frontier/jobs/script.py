@@ -8,8 +8,9 @@ called after each line that has failed. That keeps `$?` and honours `set +e`. Th
 import functools
 import shlex
 import shutil
-import subprocess
 from collections.abc import Mapping
+
+from frontier.shell import is_valid_syntax
 
 _INHERIT = "shopt -s inherit_errexit 2>/dev/null || :; "  # as in sh, -e holds inside $(...) too; bash 3.2 lacks this
 # With `pipefail`, `! lint | grep error` would pass because `lint` has failed. dash has no such option.
@@ -23,24 +24,24 @@ def command_line(script: str, env: Mapping[str, str], path: str | None) -> list[
     """Return the command line that runs a script in the environment `env`. The shell is looked for on `path`."""
     if bash := shutil.which("bash", path=path):
         shell = [bash, "--noprofile", "--norc", "-o", "pipefail"]
-        script = _INHERIT + _guarded(script, (bash, "--norc", "-O", "extglob"))  # the script may turn that on
+        script = _INHERIT + _guarded(script, bash)
     else:
         shell = ["/bin/sh"]
-        script = _guarded(script, ("/bin/sh",))
+        script = _guarded(script, None)
     # macOS takes these from the environment of its own shells.
     exports = (f"export {shlex.quote(f'{name}={value}')}; " for name, value in env.items() if name.startswith("DYLD_"))
     return [*shell, "-ec", "".join(exports) + script]
 
 
 @functools.lru_cache(maxsize=256)
-def _guarded(script: str, parser: tuple[str, ...]) -> str:
+def _guarded(script: str, bash: str | None) -> str:
     """Put a guard after each top-level line. No line is added, so the shell's messages have the user's numbers."""
     lines = script.rstrip("\n").split("\n")
     guarded = _REPORT
     command = ""
     for number, line in enumerate(lines[:-1], 1):
         command += line + "\n"
-        if _is_complete(command, parser):
+        if _is_complete(command, bash):
             guarded += _without_pipefail_if_negated(command) + _GUARD.format(line=number)
             command = ""
     return guarded + _without_pipefail_if_negated(f"{command}{lines[-1]}\n")
@@ -50,10 +51,6 @@ def _without_pipefail_if_negated(command: str) -> str:
     return _NEGATED.format(command=command) if command.split()[:1] == ["!"] else command
 
 
-def _is_complete(text: str, parser: tuple[str, ...]) -> bool:
+def _is_complete(text: str, bash: str | None) -> bool:
     # An open here-document or a continued line parses too, but it would swallow a stray `fi`.
-    return _parses(text, parser) and not _parses(text + "fi\n", parser)
-
-
-def _parses(text: str, parser: tuple[str, ...]) -> bool:
-    return subprocess.run([*parser, "-nc", text], stdin=subprocess.DEVNULL, capture_output=True).returncode == 0
+    return is_valid_syntax(text, bash) and not is_valid_syntax(text + "fi\n", bash)
