@@ -23,7 +23,8 @@ PEM = f"-----BEGIN PRIVATE KEY-----\n{DUMMY}\n{OTHER}\n-----END PRIVATE KEY-----
 
 def secrets_of(directory, name, text, not_secret=()):
     (directory / name).write_bytes(text if isinstance(text, bytes) else text.encode())
-    return Secrets([directory / name], ("PYTEST_CURRENT_TEST", *not_secret))  # that one quotes the test's parameters
+    not_secret = ("PYTEST_CURRENT_TEST", *not_secret)  # that variable quotes the test's parameters
+    return Secrets([directory / name], not_secret, checkout=directory)
 
 
 @pytest.mark.parametrize(
@@ -92,13 +93,18 @@ def test_an_odd_value_is_a_secret_too(tmp_path, value):
         "CACHE_KEY=86400000",
         "ACCOUNT_KEY=12345678901234567890",
         "PRIVATE_IP=127.0.0.1",
-        "A_SECRET=10.0.0.1:8080",
-        "A_SECRET=2001:db8::ff00:42:8329",
-        "A_SECRET=vault1.example.invalid:8200",
-        "A_SECRET=https://vault1.example.invalid/v1/shop",
+        "A_KEY=10.0.0.1:8080",
+        "A_KEY=2001:db8::ff00:42:8329",
+        "A_KEY=vault1.example.invalid:8200",
+        "A_KEY=https://vault1.example.invalid/v1/shop",
         "SONAR_PROJECT_KEY=shop-api",
-        "A_PASSWORD=two plain words",
-        "A_PASSWORD=contraseña_local",
+        "A_KEY=two plain words",
+        "A_KEY=contraseña_local",
+        "SECRET_KEY=changeme",
+        "DB_PASSWORD=${OTHER_PASSWORD}",
+        "DB_PASSWORD=/run/secrets/database",
+        "PASSWORD_RESET_PAGE=forgotten-password",
+        "SECRET_NAME=shop-production",
         "DATABASE=postgres://shop_admin_user:postgres@db-a1b2c3d4e5f6a7b8.example.invalid/shop_development",
         "MODEL=Painter2.5-Coder-32B-Instruct-2031-07-18",
         "TARGET=x86_64-unknown-linux-gnu",
@@ -116,6 +122,62 @@ def test_an_odd_value_is_a_secret_too(tmp_path, value):
 )
 def test_an_ordinary_value_is_none(tmp_path, line):
     assert secrets_of(tmp_path, ".env", line).spellings == {}
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        (".env", 'SMTP_PASSWORD="{}"'),
+        (".env", "DB_PASS={}"),
+        (".env", "GPG_PASSPHRASE='{}'"),
+        (".env", "SECRET_KEY={}"),
+        ("a.yml", "mail:\n  password: {}"),
+        ("a.json", '{{"clientSecret": "{}"}}'),
+    ],
+)
+@pytest.mark.parametrize("value", ["qzvk wmtr hxbn plfd", "kqzvwmtrhxbnplf", "correct.horse.battery", "481516234"])
+def test_a_value_that_is_named_a_password_is_a_secret_whatever_its_shape(tmp_path, name, text, value):
+    secrets = secrets_of(tmp_path, name, text.format(value))
+    assert secrets.hide(f"It is {value}.") == "It is [secret]."
+    (secret,) = secrets.spellings
+    assert secrets_of(tmp_path, name, text.format(value), [secret.name]).hide(value) == value
+
+
+def test_the_password_of_a_url_is_a_secret_whatever_its_shape(tmp_path):
+    secrets = secrets_of(tmp_path, ".env", "DATABASE=postgres://shop:kqzvwmtrhxbnplf@localhost/shop")
+    assert secrets.hide("kqzvwmtrhxbnplf") == "[secret]"
+
+
+def test_a_plain_password_is_public_only_once_it_is_committed(project, monkeypatch):
+    monkeypatch.setenv("DB_PASSWORD", "development")
+    monkeypatch.setenv("A_SECRET", DUMMY)
+    project.write("sub/file", "")
+    project.commit()
+    project.write("example.txt", f"development {DUMMY}")
+    project.git("add", "example.txt")
+    assert Secrets([], checkout=project.root / "sub").hide("development") == "[secret]"
+    project.commit()
+    assert Secrets([], checkout=project.root / "sub").hide(f"development {DUMMY}") == "development [secret]"
+
+
+def test_a_lower_case_password_gets_out_nowhere_and_everyday_values_are_left_alone(project):
+    password, everyday = "qzvk wmtr hxbn plfd", "postgres changeme local-development"
+    defaults = "POSTGRES_PASSWORD=postgres\nSECRET_KEY=changeme\nJWT_SECRET=local-development\n"
+    project.write(".gitignore", ".env\n")
+    project.write(".env", f'{defaults}SMTP_PASSWORD="{password}"\n')
+    project.write(".env.example", "JWT_SECRET=local-development\n")
+    project.configure(copy=[".env"], judge=False)
+    project.ticket("01")
+    report = say(status="done", summary=f"Used {everyday} {password}.")
+    project.script(worker=["grep SMTP .env > t01.txt", f"git reset -q main; put t01.txt '{everyday}'; {report}"])
+    project.commit()
+
+    result = project.run()
+
+    assert result.code == 0 and project.read("t01.txt") == f"{everyday}\n", result
+    assert "the value of SMTP_PASSWORD" in project.calls("worker")[1]["prompt"]
+    written = json.dumps(project.ledger()) + project.git("log", "--patch", "main") + result.out + result.err
+    assert f"Used {everyday} [secret]." in written and password not in written
 
 
 def test_the_ordinary_parts_of_a_key_file_are_none(tmp_path, monkeypatch):

@@ -30,6 +30,15 @@ def is_ordinary(value: str) -> bool:
     return _is_address(value) or _is_plain_words(value)
 
 
+def could_be_password(value: str) -> bool:
+    """Return whether a value that is declared to be a password is long enough to protect, and is no placeholder.
+
+    Its shape decides nothing, since a random password can look like words. Values of just the shortest length are left
+    to `is_ordinary`, because defaults such as "postgres" and "changeme" also occur in honest code.
+    """
+    return len(value) > _SHORTEST and not _PLACEHOLDER.fullmatch(value)
+
+
 def is_path(value: str, directory: Path) -> bool:
     """Return whether a value names a file. A slash proves nothing: one base64 key in 64 starts with one."""
     if _READABLE_PATH.fullmatch(value):

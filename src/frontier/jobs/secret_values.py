@@ -10,13 +10,15 @@ from urllib.parse import unquote
 
 from frontier.jobs import secret_files
 from frontier.jobs.secret_files import NamedValue
-from frontier.jobs.secret_shapes import is_ordinary, is_path, random_strings
+from frontier.jobs.secret_shapes import could_be_password, is_ordinary, is_path, random_strings
 
 # Names are matched as CAPITALS WITH SPACES.
 _SECRET_WORD = (
     r"(KEY|TOKEN|SECRET|PASSPHRASE|CREDENTIAL|AUTH|AUTHORIZATION|COOKIE|DSN|WEBHOOK|\b(PASS|PAT|PRIVATE|SALT)| PWD)S?"
 )
 _NAMES_A_SECRET = re.compile(rf"PASSW|{_SECRET_WORD}$")
+# Unlike a KEY or a TOKEN, such a name has no innocent meaning.
+_NAMES_A_PASSWORD = re.compile(r"(PASSWORD|PASSWD|PASSPHRASE|\bPASS| PWD|SECRET|SECRET KEY)$")
 _MENTIONS_A_SECRET = re.compile(rf"PASSW|{_SECRET_WORD}(?![A-Z])")
 _URL_PASSWORD = re.compile(r"://[^/\s:@]*:([^/\s@]+)@")
 _URL_USER = re.compile(r"://([^/\s:@]+)(?::[^/\s@]*)?@")
@@ -80,6 +82,8 @@ def _secrets_in(named: NamedValue, directory: Path, is_dotenv: bool) -> Iterator
         return
     if token := _AFTER_A_SCHEME.fullmatch(value):
         value = token[1]
+    if _NAMES_A_PASSWORD.search(name) and could_be_password(value):
+        yield value
     if _NAMES_A_SECRET.search(name) and not is_ordinary(value):
         yield value
     yield from _with_unquoted(random_strings(value))
@@ -88,6 +92,9 @@ def _secrets_in(named: NamedValue, directory: Path, is_dotenv: bool) -> Iterator
 def _by_shape(text: str) -> Iterator[str]:
     """Yield what is a secret under any name, in any place: private keys, and the credentials in URLs."""
     yield from _PRIVATE_PEM.findall(text)
+    for password in _URL_PASSWORD.findall(text):
+        if could_be_password(unquote(password)):
+            yield from (password, unquote(password))
     yield from _with_unquoted([*_URL_PASSWORD.findall(text), *_URL_PARAMETER.findall(text)])
     yield from _with_unquoted(filter(random_strings, _URL_USER.findall(text)))
 

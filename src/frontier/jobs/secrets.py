@@ -3,13 +3,16 @@
 import codecs
 import json
 import re
+import subprocess
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
 from frontier.jobs import secret_values
+from frontier.jobs.secret_shapes import is_ordinary
 from frontier.jobs.secret_values import Secret
+from frontier.process import child_environment
 from frontier.text import plain
 
 HIDDEN = "[secret]"
@@ -19,24 +22,33 @@ class Secrets:
     """The secrets that are known so far. None is forgotten, since a key that has been replaced may still work."""
 
     def __init__(
-        self, files: Iterable[Path], not_secret: tuple[str, ...] = (), hide_others: Callable[[str], str] = str
+        self,
+        files: Iterable[Path],
+        not_secret: tuple[str, ...] = (),
+        hide_others: Callable[[str], str] = str,
+        checkout: Path = Path(),
     ) -> None:
-        """Start with the environment and these files. `hide_others` hides what only a cluster's machines know."""
+        """Start with the secrets of the environment and of these files.
+
+        `hide_others` hides what only a cluster's machines know. `checkout` is any directory of the user's checkout.
+        """
         self.not_secret = not_secret
         self.spellings: dict[Secret, set[str]] = {}  # each line that no commit may hold, and how it may be written
         self._hide_others = hide_others
         self._added: set[tuple[Secret, bool]] = set()
         self._texts: set[str] = set()
         self._respaced: set[re.Pattern[str]] = set()
-        self.add(secret_values.of_environment(not_secret) | self.find_in(files))
+        self._checkout = checkout
+        self._is_committed: dict[str, bool] = {}  # git's answers, by value
+        self.add(self._drop_public_defaults(secret_values.of_environment(not_secret)) | self.find_in(files))
 
     @property
     def knows_any(self) -> bool:
         return bool(self._texts)
 
     def find_in(self, files: Iterable[Path]) -> set[Secret]:
-        """Return the secrets in these settings files. This changes nothing, so it may run in a thread."""
-        return secret_values.of_files(files, self.not_secret)
+        """Return the secrets in these settings files. This adds none of them, so it may run in a thread."""
+        return self._drop_public_defaults(secret_values.of_files(files, self.not_secret))
 
     def add(self, found: Iterable[Secret], only_hidden: bool = False) -> None:
         """Hide these secrets from now on and, unless they are `only_hidden`, keep them out of commits."""
@@ -87,6 +99,13 @@ class Secrets:
                     end = start
         return end
 
+    def _drop_public_defaults(self, secrets: set[Secret]) -> set[Secret]:
+        """Leave out each password that looks ordinary and that a tracked file holds, as .env.example often does."""
+        ordinary = {secret.value for secret in secrets if is_ordinary(secret.value)}
+        for value in ordinary.difference(self._is_committed):
+            self._is_committed[value] = _is_committed(value, self._checkout)
+        return {secret for secret in secrets if not self._is_committed.get(secret.value)}
+
     def _spans(self, text: str) -> list[tuple[int, int]]:
         spans = [match.span() for pattern in self._respaced for match in pattern.finditer(text)]
         for secret in self._texts:
@@ -120,6 +139,17 @@ class Sieve:
         end = len(text) if is_last else self._secrets.settled(text)
         self._held = text[end:]
         return self._secrets.hide(text[:end]).encode(errors="surrogateescape")
+
+
+def _is_committed(value: str, checkout: Path) -> bool:
+    """Return whether a file of the checkout's HEAD holds the value. It goes by stdin, since `ps` shows arguments."""
+    argv = ["git", "grep", "--quiet", "--fixed-strings", "-f", "-", "HEAD", "--", ":/"]
+    pattern = value.encode(errors="replace")
+    try:
+        search = subprocess.run(argv, cwd=checkout, env=child_environment(), input=pattern, capture_output=True)
+    except OSError:
+        return False
+    return search.returncode == 0
 
 
 def _spellings(value: str) -> set[str]:

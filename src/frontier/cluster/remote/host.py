@@ -64,8 +64,8 @@ class Host:
             return ""
 
     async def greet(self, wants_fence: bool, caches: tuple[str, ...], not_secret: tuple[str, ...]) -> Greeting:
-        self._secrets = Secrets((), not_secret)
         self._mirror = await asyncio.to_thread(Mirror, self._project, self._marks)
+        self._secrets = Secrets((), not_secret, checkout=self._repo.root)
         self._caches = caches
         why_no_fence = fence.unavailable(wants_fence)
         self._is_fenced = not why_no_fence
