@@ -15,7 +15,7 @@ def open_private(path: Path) -> IO[bytes]:
 
 
 def write_atomically(path: Path, text: str) -> None:
-    """A reader, or a crash, sees the old file or the new one."""
+    """Replace a file's text so that a reader, or a crash, sees the old file or the new one."""
     target = path.resolve()
     with tempfile.TemporaryDirectory(dir=target.parent, prefix=".frontier-") as directory:
         temporary = Path(directory, "new")

@@ -30,7 +30,7 @@ _BY_LIMIT = sys.platform == "linux" and resource.getrlimit(RLIMIT_LOCKS)[1] == r
 SESSIONS = "sessions"  # the directory in the store for each `SessionRecord`
 _INIT = 1  # the pid of launchd, and the id of the session in which it starts the user's apps
 _HEARTBEAT = 1.0  # seconds between renewals of a session's record
-_SLACK = 2.0  # seconds after a renewal in which the session's id cannot have come round again
+_REUSE_MARGIN = 2.0  # seconds after a renewal in which the session's id cannot have come round again
 _UNREADABLE = (psutil.Error, OSError, ValueError, SystemError)  # psutil raises the last on macOS
 
 
@@ -48,7 +48,7 @@ class Marks:
 
 @contextlib.contextmanager
 def passing_on(mark: int) -> Iterator[None]:
-    """A child that is started meanwhile inherits the mark. Setting it in the child would need a slow fork."""
+    """Make any child that is started meanwhile inherit the mark. Setting it in the child would need a slow fork."""
     if not _BY_LIMIT:
         yield
         return
@@ -68,6 +68,7 @@ class SessionRecord:
         self._timer: asyncio.TimerHandle | None = None
 
     def renew(self) -> None:
+        """Touch the record now, and again at each heartbeat until it is removed."""
         if self._path:
             with contextlib.suppress(OSError):  # a full disk is no reason to stop the job
                 self._path.parent.mkdir(parents=True, exist_ok=True)
@@ -89,18 +90,18 @@ def end_recorded(records: Path) -> None:
     """
     for record in records.glob("[0-9]*-[0-9]*"):
         mark, session = map(int, record.name.split("-"))
-        latest = record.stat().st_mtime + _SLACK
-        is_same = False
+        latest = record.stat().st_mtime + _REUSE_MARGIN
+        is_same_session = False
         for pid in psutil.pids():
             with contextlib.suppress(*_UNREADABLE):
                 if os.getsid(pid) == session and psutil.Process(pid).create_time() <= latest:
-                    is_same = True
-        end_marked(range(mark, mark + 1), [session] if is_same else [])
+                    is_same_session = True
+        end_marked(range(mark, mark + 1), [session] if is_same_session else [])
         record.unlink()
 
 
-def may_be_left(marks: range) -> bool:
-    """A quick look, for where the limit tells. Elsewhere only `end_marked` can find out."""
+def may_have_processes(marks: range) -> bool:
+    """Return whether a process may bear one of these marks. Off Linux there is no quick look, so one always may."""
     return not _BY_LIMIT or bool(marked(marks))
 
 
@@ -109,7 +110,7 @@ def marked(marks: range) -> list[psutil.Process]:
     found = {}
     for pid in set(psutil.pids()) - {os.getpid()}:
         with contextlib.suppress(*_UNREADABLE):
-            if (mark := _mark_of(pid)) in marks and (process := psutil.Process(pid)).status() != psutil.STATUS_ZOMBIE:
+            if (mark := _read_mark(pid)) in marks and (process := psutil.Process(pid)).status() != psutil.STATUS_ZOMBIE:
                 found[process] = mark
     if _BY_LIMIT:
         return list(found)
@@ -128,13 +129,13 @@ def _belongs_to_an_app(process: psutil.Process) -> bool:
     return False
 
 
-def _mark_of(pid: int) -> int:
+def _read_mark(pid: int) -> int:
     if sys.platform == "linux" and _BY_LIMIT:
         return resource.prlimit(pid, RLIMIT_LOCKS)[0]
     return int(psutil.Process(pid).environ().get(MARK, 0))
 
 
-def started_by(marks: range, sessions: set[int]) -> list[psutil.Process]:
+def find_job_processes(marks: range, sessions: set[int]) -> list[psutil.Process]:
     """Return the live processes that are known to belong to the jobs with these marks and sessions.
 
     `sessions` is brought up to date. One that has emptied is dropped, since its id may be reused.
@@ -166,7 +167,7 @@ def innermost_commands(mark: int, session: int) -> list[list[str]]:
     """Return the command lines of a job's processes that have no child. The rest of the job waits for those."""
     commands = {}
     parents = set()
-    for process in started_by(range(mark, mark + 1), {session}):
+    for process in find_job_processes(range(mark, mark + 1), {session}):
         with contextlib.suppress(*_UNREADABLE):
             parents.add(process.ppid())
             commands[process.pid] = process.cmdline()
@@ -181,7 +182,7 @@ def end_marked(marks: range, sessions: Iterable[int] = ()) -> int:
     known = set(sessions)
     seen: set[psutil.Process] = set()
     deadline = time.monotonic() + GRACE
-    while (alive := started_by(marks, known)) and time.monotonic() < deadline + 2:
+    while (alive := find_job_processes(marks, known)) and time.monotonic() < deadline + 2:
         for process in alive:
             with contextlib.suppress(psutil.Error):
                 if time.monotonic() > deadline:

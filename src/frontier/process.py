@@ -11,9 +11,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
 
-from frontier.marks import MARK, SessionRecord, end_marked, innermost_commands, may_be_left, passing_on
+from frontier.marks import MARK, SessionRecord, end_marked, innermost_commands, may_have_processes, passing_on
 
-PATIENCE = 2.0  # seconds for a cancelled git to finish
+_CANCEL_GRACE = 2.0  # seconds for a cancelled git to finish
 TAIL = 16_000  # bytes of output kept in memory
 
 # What `git rev-parse --local-env-vars` lists, less the user's own settings. A hook's GIT_DIR beats `git -C`.
@@ -44,17 +44,21 @@ class Stop(Exception):
 
 @dataclass(frozen=True)
 class ChildSpec:
+    """A process to start."""
+
     argv: Sequence[str]
     cwd: Path
     env: Mapping[str, str]
     timeout: float
     mark: int
     stdin: bytes = b""
-    records: Path | None = None  # where to note its session while it runs, for `end_recorded`
+    records: Path | None = None  # where to note the process's session while it runs, for `end_recorded`
 
 
 @dataclass(frozen=True)
 class Exit:
+    """How a process ended."""
+
     code: int  # negative: killed by that signal
     timed_out: bool = False
     tail: str = ""  # the end of stdout and stderr together
@@ -70,7 +74,7 @@ class Exit:
 
 
 def child_environment() -> dict[str, str]:
-    """The user's environment, less git's repository variables, and with git's background repacking off."""
+    """Return the user's environment, less git's repository variables, and with git's background repacking off."""
     env = {name: value for name, value in os.environ.items() if name not in _REPOSITORY_VARIABLES}
     count = int(env.get("GIT_CONFIG_COUNT") or 0)
     for n, (key, value) in enumerate([("gc.auto", "0"), ("maintenance.auto", "false")], count):
@@ -91,15 +95,15 @@ async def capture(spec: ChildSpec, spare: bool = False) -> tuple[Exit, bytes]:
     """
     with _scratch_file() as out, _scratch_file() as err:
         child = _start(spec, out, err)
-        exited = _wait(child)
+        exited = _wait_for_exit(child)
         try:
             timed_out = not (await asyncio.wait([exited], timeout=spec.timeout))[0]
         except asyncio.CancelledError:
-            if not (await asyncio.wait([exited], timeout=PATIENCE))[0] and not spare:
-                await _end(spec, child)
+            if not (await asyncio.wait([exited], timeout=_CANCEL_GRACE))[0] and not spare:
+                await _end_process_tree(spec, child)
             raise
         if timed_out:
-            await _end(spec, child)
+            await _end_process_tree(spec, child)
         out.seek(0)
         err.seek(max(0, err.seek(0, os.SEEK_END) - TAIL))
         stdout = out.read()
@@ -120,22 +124,23 @@ async def stream(spec: ChildSpec, out: Sink, err: Sink, stop: asyncio.Future[Non
     loop = asyncio.get_running_loop()
     child = _start(spec, subprocess.PIPE, subprocess.PIPE)
     assert child.stdout and child.stderr
-    exited = _wait(child)
-    broken: asyncio.Future[Exception] = loop.create_future()
+    exited = _wait_for_exit(child)
+    sink_error: asyncio.Future[Exception] = loop.create_future()
     pipes = {child.stdout.fileno(): out, child.stderr.fileno(): err}
 
     def pump(fd: int) -> bool:
+        """Pass one read from a pipe to its sink, and return whether there was any data."""
         try:
             data = os.read(fd, 1 << 16)
         except BlockingIOError:
             return False
         if not data:
             loop.remove_reader(fd)
-        elif not broken.done():
+        elif not sink_error.done():
             try:
                 pipes[fd](data)
             except Exception as error:
-                broken.set_result(error)
+                sink_error.set_result(error)
         return bool(data)
 
     for fd in pipes:
@@ -144,12 +149,12 @@ async def stream(spec: ChildSpec, out: Sink, err: Sink, stop: asyncio.Future[Non
     record = SessionRecord(spec.records, spec.mark, child.pid)
     try:
         record.renew()
-        ended: list[asyncio.Future[Any]] = [exited, broken, stop]
+        ended: list[asyncio.Future[Any]] = [exited, sink_error, stop]
         done, _ = await asyncio.wait(ended, timeout=spec.timeout, return_when=asyncio.FIRST_COMPLETED)
         hung = [] if done else innermost_commands(spec.mark, child.pid)
     finally:
         try:
-            await _end(spec, child)
+            await _end_process_tree(spec, child)
             # A daemon may hold the pipe open for ever, so read what is there and do not wait for its end.
             for fd in pipes:
                 for _ in range(32):
@@ -160,13 +165,13 @@ async def stream(spec: ChildSpec, out: Sink, err: Sink, stop: asyncio.Future[Non
             for pipe in child.stdout, child.stderr:
                 loop.remove_reader(pipe.fileno())
                 pipe.close()
-    if broken.done():
-        raise broken.result()
+    if sink_error.done():
+        raise sink_error.result()
     return Exit(await exited, timed_out=not done), hung
 
 
 def _start(spec: ChildSpec, stdout: IO[bytes] | int, stderr: IO[bytes] | int) -> subprocess.Popen[bytes]:
-    """In its own session, out of Ctrl-C's reach."""
+    """Start a process in a session of its own, out of Ctrl-C's reach."""
     with passing_on(spec.mark):
         child = subprocess.Popen(
             spec.argv,
@@ -178,11 +183,12 @@ def _start(spec: ChildSpec, stdout: IO[bytes] | int, stderr: IO[bytes] | int) ->
             start_new_session=True,
         )
     if child.stdin:
-        _waiters.submit(_feed, child.stdin, spec.stdin)
+        _waiters.submit(_write_stdin, child.stdin, spec.stdin)
     return child
 
 
-def _wait(child: subprocess.Popen[bytes]) -> asyncio.Future[int]:
+def _wait_for_exit(child: subprocess.Popen[bytes]) -> asyncio.Future[int]:
+    """Return a future for the process's exit code."""
     loop = asyncio.get_running_loop()
     try:
         fd = os.pidfd_open(child.pid)
@@ -201,13 +207,14 @@ def _wait(child: subprocess.Popen[bytes]) -> asyncio.Future[int]:
     return exited
 
 
-async def _end(spec: ChildSpec, child: subprocess.Popen[bytes]) -> None:
+async def _end_process_tree(spec: ChildSpec, child: subprocess.Popen[bytes]) -> None:
+    """End a process, and all that it has started."""
     marks = range(spec.mark, spec.mark + 1)
-    if may_be_left(marks):  # looking is quicker than handing over to a thread
+    if may_have_processes(marks):  # looking is quicker than handing over to a thread
         await asyncio.get_running_loop().run_in_executor(_waiters, end_marked, marks, [child.pid])
     child.kill()
 
 
-def _feed(pipe: IO[bytes], data: bytes) -> None:
+def _write_stdin(pipe: IO[bytes], data: bytes) -> None:
     with contextlib.suppress(BrokenPipeError), pipe:
         pipe.write(data)

@@ -17,30 +17,36 @@ class HiddenSpace:
     after: str  # the text before it on its line
 
     def problem(self, subject: str, where: str = "") -> Problem:
+        """Return the problem to report. `subject` names the command, and starts the sentence."""
         name = f"U+{ord(self.character):04X} {unicodedata.name(self.character, '')}".strip()
         place = f'after "{one_line(self.after[-30:])}"' if self.after.strip() else "at the start of a line"
         what = f"{subject} has a no-break or invisible space ({name}) {place}, which the shell takes as part of a word."
-        return Problem(what, "Type a plain space there, or delete it. If you mean it, put it in shell quotes.", where)
+        return Problem(
+            what,
+            "Type a plain space there, or delete it. If you mean it, put it in shell quotes.",
+            where,
+            code="hidden-space",
+        )
 
 
 def hidden_space(command: str) -> HiddenSpace | None:
-    """Return the first that is not quoted, escaped, in a comment or in a here-document."""
-    places = [index for index, character in enumerate(command) if _is_hidden(character)]
-    if not places:
+    """Return the first hidden space that is not quoted, escaped, in a comment or in a here-document."""
+    indexes = [index for index, character in enumerate(command) if _is_hidden(character)]
+    if not indexes:
         return None
 
     def parses(stray: int, space: str = " ") -> bool:
-        """Return whether the command parses with a bracket for the first `stray` of them, and `space` for the rest."""
+        """Return whether the command parses with "(" for the first `stray` hidden spaces, and `space` for the rest."""
         characters = list(command)
-        for number, place in enumerate(places):
-            characters[place] = "(" if number < stray else space
+        for number, index in enumerate(indexes):
+            characters[index] = "(" if number < stray else space
         return is_valid_syntax("".join(characters), shutil.which("bash"))
 
     # The shell itself says what is quoted: anywhere else, a stray bracket is a syntax error.
     has_another_error = not (parses(0) or parses(0, space=""))
-    if has_another_error or parses(len(places)):
+    if has_another_error or parses(len(indexes)):
         return None
-    first = places[bisect.bisect_left(range(len(places)), True, key=lambda number: not parses(number + 1))]
+    first = indexes[bisect.bisect_left(range(len(indexes)), True, key=lambda number: not parses(number + 1))]
     *above, before = command[:first].split("\n")
     return HiddenSpace(len(above), command[first], before)
 

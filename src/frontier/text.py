@@ -8,7 +8,7 @@ _ESCAPES = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b\n]*(?:\x07|\x1b
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 _CI_COMMAND = re.compile(r"^([^\S\n]*:)(?=:)|(##)(?=\[|vso\[)", re.MULTILINE)
 # Forges find these after Markdown's escapes are gone, so an invisible joiner splits them.
-_LIVE = re.compile(
+_FORGE_TRIGGER = re.compile(
     r"(?<![a-z0-9])@(?=\w)|[#!](?=\d)|\bGH-(?=\d)|:(?=//)|\bwww(?=\.)"
     r"|\[(?=(skip|no|ci|actions|azp|azurepipelines)[\s_-])|\bskip-(?=checks)|\bNO_(?=CI\b)",
     re.IGNORECASE,
@@ -16,15 +16,17 @@ _LIVE = re.compile(
 
 
 def plain(text: str) -> str:
+    """Return the text without colours and control characters, and with plain line ends."""
     return _UNPRINTABLE.sub("", _ESCAPES.sub("", text).replace("\r\n", "\n").replace("\r", "\n"))
 
 
 def inert(text: str) -> str:
-    """Printable, and with nothing that a CI runner would obey: `::` opening a line, however indented, or `##[`."""
+    """Return printable text with nothing that a CI runner would obey: `::` opening a line, or `##[`."""
     return _CI_COMMAND.sub(r"\1\2 ", plain(text))
 
 
 def one_line(text: str, width: int = 200) -> str:
+    """Return the text on one printable line, cut to this width."""
     line = " ".join(plain(text).split())
     return line if len(line) <= width else line[: width - 1] + "…"
 
@@ -34,6 +36,7 @@ def last_lines(text: str, count: int) -> str:
 
 
 def listed(items: Sequence[str], most: int = 8) -> str:
+    """Return the items with commas between them. Those after the first `most` are only counted."""
     shown = ", ".join(items[:most])
     if len(items) > most:
         return f"{shown} and {len(items) - most} more"
@@ -41,28 +44,30 @@ def listed(items: Sequence[str], most: int = 8) -> str:
 
 
 def count(number: int, noun: str, plural: str = "") -> str:
+    """Return a number with its noun, such as "1 file" or "2 files"."""
     if number == 1:
         return f"{number} {noun}"
     return f"{number} {plural or noun + 's'}"
 
 
 def fenced(text: str, language: str = "") -> str:
-    """In a Markdown fence that nothing in the text can close."""
+    """Return the text in a Markdown fence that nothing in the text can close."""
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
     return f"{fence}{language}\n{text}\n{fence}"
 
 
 def defused(text: str) -> str:
-    """For where a forge will read it: it mentions nobody, refers to no issue, links nowhere and turns no CI off."""
-    return _LIVE.sub("\\g<0>\u2060", inert(text))
+    """Return text that, on a forge, mentions nobody, refers to no issue, links nowhere and turns no CI off."""
+    return _FORGE_TRIGGER.sub("\\g<0>\u2060", inert(text))
 
 
 def undefused(text: str) -> str:
+    """Remove the invisible joiners that `defused` puts in."""
     return text.replace("\u2060", "")
 
 
 def names_file(text: str, path: str) -> bool:
-    """Whether the text has this whole path, and not merely a longer one that contains it."""
+    """Return whether the text has this whole path, and not merely a longer one that contains it."""
     if path not in text:
         return False
     return bool(re.search(rf"(?<![\w./-])(\./)?{re.escape(path)}(?![\w/-]|\.\w)", text))

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from frontier.agents.conversation import PATIENCE
+from frontier.agents.conversation import EXIT_TIMEOUT
 from support import real_agents
 from support.model_server import Report, Shell, steps
 from support.project import FRONTIER, Project
@@ -38,7 +38,7 @@ def test_opencode_may_wait_for_its_provider_after_it_compacts_its_context(connec
         if len(server.turns) == 1:
             return Shell("true", context=2_000_000)
         if len(server.turns) == 2:
-            time.sleep(PATIENCE + 2)  # the provider's slowness is what is tested
+            time.sleep(EXIT_TIMEOUT + 2)  # the provider's slowness is what is tested
             return BUILD
         return DONE
 

@@ -8,7 +8,7 @@ from frontier.agents import reports
 from frontier.agents.accepted import Accepted
 from frontier.agents.protocol import Access, Call
 from frontier.agents.registry import make_agent
-from frontier.agents.schemas import schema_for, strict
+from frontier.agents.schemas import make_strict, schema_for
 from frontier.agents.settings import parse_settings
 from frontier.config import BUILT_IN_AGENTS, Config
 from frontier.git.repo import Repo
@@ -80,6 +80,6 @@ def example(schema):
 
 @pytest.mark.parametrize("role", Role)
 def test_a_report_that_fits_its_schema_is_read_in_full(role):
-    data = example(strict(schema_for(role)))
+    data = example(make_strict(schema_for(role)))
     report = reports.parse(role, json.dumps(data))
     assert {key for key, value in vars(report).items() if value} == set(data)

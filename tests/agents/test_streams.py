@@ -23,13 +23,13 @@ class Replay:
     def __init__(self, name, case, **call):
         *self.lines, last = (STREAMS / name / f"{case}.jsonl").read_text().splitlines()
         ending = json.loads(last)
-        self.at, self.stopped, self.activity = ending["recorded_at"], False, []
+        self.resolve, self.stopped, self.activity = ending["recorded_at"], False, []
         self.exit = Exit(ending["exit"], tail="\n".join([*self.lines, ending["stderr"]]))
         self.stream = make_agent(name, Config(), Path()).stream(Call(Access.WRITE, *[Path()] * 4, **call))
 
     def play(self, lines=None, exit=None):
         with pytest.MonkeyPatch.context() as patch:
-            patch.setattr(time, "time", lambda: self.at)
+            patch.setattr(time, "time", lambda: self.resolve)
             try:
                 self.activity += filter(None, map(self.stream.feed, self.lines if lines is None else lines))
             except Stop:
@@ -174,7 +174,7 @@ def test_claude_is_stopped_before_a_long_wait():
     replay = Replay("claude", "429")
     retry = json.loads(replay.lines[1]) | {"retry_delay_ms": 900_000}
     reply = replay.play([replay.lines[0], json.dumps(retry)], Exit(143))
-    assert (replay.stopped, reply.ending, reply.retry_at) == (True, Ending.LIMITED, replay.at + 900)
+    assert (replay.stopped, reply.ending, reply.retry_at) == (True, Ending.LIMITED, replay.resolve + 900)
 
 
 @pytest.mark.parametrize("name", ["claude", "codex"])
@@ -186,12 +186,12 @@ def test_a_subscription_limit_gives_its_reset(name, monkeypatch):
         time.tzset()
         reply = replay.play([*replay.lines, *noise], Exit(1, tail="\n".join(noise)))
     time.tzset()
-    assert (reply.ending, reply.retry_at) == (Ending.LIMITED, (replay.at // 3600 + 3) * 3600)
+    assert (reply.ending, reply.retry_at) == (Ending.LIMITED, (replay.resolve // 3600 + 3) * 3600)
 
 
 def test_gemini_gives_the_wait_that_the_server_asked_for():
     replay = Replay("gemini", "429-for-an-hour")
-    assert replay.play().retry_at == replay.at + 3600
+    assert replay.play().retry_at == replay.resolve + 3600
 
 
 @each_agent

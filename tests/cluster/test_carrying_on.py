@@ -55,7 +55,7 @@ def test_what_setup_installs_outside_the_worktree_is_installed_here_too(project)
     assert (result.code, len(project.calls("worker"))) == (0, 2), result
 
 
-def test_a_stand_in_that_the_user_has_deleted_is_installed_again(project):
+def test_a_placeholder_that_the_user_has_deleted_is_installed_again(project):
     project.write(".gitignore", "node_modules/\n")
     project.configure(setup=INSTALL)
     project.ticket("01")
@@ -101,7 +101,7 @@ def test_a_kill_while_a_copy_is_being_made_takes_nothing_from_the_worktree(proje
     running.kill()
 
     running.communicate()
-    wait_until(lambda: not own_cluster.hosts(), "the host to end")
+    wait_until(lambda: not own_cluster.servers(), "the server to end")
     result = project.run()
     assert result.code == 0, result
     assert project.read("t01.txt") == "user\n"

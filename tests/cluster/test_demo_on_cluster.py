@@ -72,7 +72,7 @@ def assert_built(project, result, cluster):
     assert all(sum(subject.startswith(f"Merge ticket 0{n}:") for subject in subjects) == 1 for n in range(1, 7))
     assert {"Compare the year too", "Keep both new commands", "Merge review fixes"} <= set(subjects)
     project.assert_tidy()
-    assert cluster.hosts() == []
+    assert cluster.servers() == []
     # No call ran that the ledger does not know, and none that had been answered was made again.
     called = {record["n"]: record for record in project.ledger("AgentCalled")}
     placed = [(called[p["n"]], p["machine"]) for p in project.ledger("JobPlaced") if p["n"] in called]
@@ -142,7 +142,7 @@ def test_a_killed_frontier_leaves_no_job_and_the_next_run_has_what_the_agent_wro
     running.kill()
 
     running.communicate()
-    wait_until(lambda: have_ended(processes) and not cluster.hosts(), "the jobs to end with their frontier")
+    wait_until(lambda: have_ended(processes) and not cluster.servers(), "the jobs to end with their frontier")
     assert_built(project, answer_and_carry_on(project, command, project.frontier(*command, "--no-review")), cluster)
     assert "Begin the work" in project.git("log", "--format=%s")
     assert (tmp_path / "found").read_text() == "# a draft\n"

@@ -11,13 +11,13 @@ import psutil
 import pytest
 
 import frontier
-from frontier.cluster.address import problem_with
+from frontier.cluster.address import find_problem
 from support.cluster import can_hide
 from support.project import FRONTIER, say, wait_until
 
 pytestmark = pytest.mark.cluster
 
-# Stands in for Claude Code's executable. Like it, it keeps its sessions in the home directory.
+# A fake of Claude Code's executable. Like the real one, it keeps its sessions in the home directory.
 CLAUDE = """
 import json, os, subprocess, sys
 if "-p" not in sys.argv:
@@ -49,17 +49,17 @@ def noted(project, name):
 
 @pytest.mark.parametrize("address", ["127.0.0.1:8786", "tcp://localhost:1", "tcp://[::1]:1", "tls://example.com:8786"])
 def test_loopback_and_tls_are_accepted(address):
-    assert problem_with(address, "") is None
+    assert find_problem(address, "") is None
 
 
 @pytest.mark.parametrize("address", ["tcp://192.0.2.1:8786", "example.com:8786", "127.0.0.1.example.com:1"])
 def test_anything_else_needs_tls(address):
-    assert "is not encrypted" in problem_with(address, "").what
+    assert "is not encrypted" in find_problem(address, "").what
 
 
 @pytest.mark.parametrize("address", ["scheduler", "ws://localhost:1", "tls://host:port", "tcp://[:1", "tls://:1"])
 def test_what_is_no_address_is_told_the_form(address):
-    assert "tls://HOST:PORT" in problem_with(address, "").remedy
+    assert "tls://HOST:PORT" in find_problem(address, "").remedy
 
 
 def test_without_a_cluster_dask_is_not_imported_and_a_flag_turns_the_setting_off(project):
@@ -111,7 +111,7 @@ def test_a_job_has_the_machines_environment_the_copies_and_the_protections_and_r
     assert "key [secret]" in logs and "0123456789abcdef" not in logs
 
 
-def test_output_streams_and_stop_ends_the_job_and_brings_its_files_home(project):
+def test_output_streams_and_stop_ends_the_job_and_brings_its_files_back(project):
     project.ticket("01")
     project.script(worker='put half.txt; echo $$ > "$STAGE/pid"; echo "Working in $PWD"; await never')
     project.commit()

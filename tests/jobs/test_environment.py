@@ -24,7 +24,7 @@ def app(tmp_path):
 
 
 def in_worktree(app, env, name="one"):
-    return Environment(Checkouts(Repo.find(app.root)), env).in_worktree(app.worktrees / name)
+    return Environment(Checkouts(Repo.find(app.root)), env).for_worktree(app.worktrees / name)
 
 
 def test_variables_that_lead_into_a_checkout(app, tmp_path):
@@ -62,7 +62,7 @@ def test_a_path_among_other_text_is_named_and_not_rewritten(app):
     leading = {"CFLAGS": f"-O2 -I{root}/src", "SCHEMA": f"file://{root}/src/code.c", "TWO": f"{root}/src {root}/data"}
     innocent = {"FLAGS": f"-I/usr{root} --env-file={root}/.env", "GIT_PAGER": f"less -k {root}/src/keys"}
     environment = Environment(Checkouts(Repo.find(root)), leading | innocent)
-    assert environment.in_worktree(app.worktrees / "one") == leading | innocent
+    assert environment.for_worktree(app.worktrees / "one") == leading | innocent
     assert environment.not_redirected() == sorted(leading)
 
 

@@ -12,8 +12,8 @@ import pytest
 
 from frontier.agents.reports import LONGEST_TEXT
 from frontier.cluster import fingerprints
-from frontier.jobs.secret_shapes import random_strings
-from frontier.jobs.secrets import Secrets, Sieve
+from frontier.jobs.secrets import Secrets, StreamRedactor
+from frontier.jobs.secrets.shapes import find_random_strings
 from support.project import say
 
 DUMMY = "dummy0value1for2tests"
@@ -203,7 +203,7 @@ def test_nearly_every_generated_key_looks_random():
     alphabets = [string.hexdigits[:16], string.ascii_lowercase + string.digits, string.ascii_letters + string.digits]
     keys = ["".join(chance.choices(alphabet, k=32)) for alphabet in alphabets for _ in range(500)]
     keys += [str(uuid.UUID(int=chance.getrandbits(128))) for _ in range(500)]
-    assert sum(random_strings(key) == [key] for key in keys) > 0.99 * len(keys)
+    assert sum(find_random_strings(key) == [key] for key in keys) > 0.99 * len(keys)
 
 
 @pytest.mark.parametrize(
@@ -230,13 +230,13 @@ def test_not_secret_frees_no_other_variable_with_that_value(tmp_path, monkeypatc
 
 def test_a_stored_fingerprint_with_no_name_holds_until_its_machine_names_it(tmp_path, monkeypatch):
     monkeypatch.setenv("A_KEY", DUMMY)
-    fingerprints.add(tmp_path, fingerprints.of(Secrets([])))
+    fingerprints.add(tmp_path, fingerprints.compute(Secrets([])))
     file = tmp_path / "fingerprints.json"
     stored = json.loads(file.read_text())
     file.write_text(json.dumps([{key: one[key] for key in ("start", "size", "digest")} for one in stored]))
     assert fingerprints.hide(DUMMY, fingerprints.load(tmp_path, ["A_KEY"])) == "[secret]"
 
-    fingerprints.add(tmp_path, fingerprints.of(Secrets([])))
+    fingerprints.add(tmp_path, fingerprints.compute(Secrets([])))
 
     assert fingerprints.hide(DUMMY, fingerprints.load(tmp_path)) == "[secret]"
     assert fingerprints.hide(DUMMY, fingerprints.load(tmp_path, ["A_KEY"])) == DUMMY
@@ -289,7 +289,7 @@ def test_no_parser_is_loaded_without_a_file_for_it():
 def test_output_is_hidden_however_it_is_cut_and_nothing_else_is_held_back(monkeypatch, size):
     monkeypatch.setenv("A_KEY", DUMMY)
     monkeypatch.setenv("B_KEY", f"{DUMMY}-é-longer")
-    sieve = Sieve(Secrets([]))
+    sieve = StreamRedactor(Secrets([]))
     data = f"{DUMMY} {DUMMY}-é-longer ".encode() + b"\xff..."
     assert b"".join(sieve.feed(data[n : n + size]) for n in range(0, len(data), size)) == b"[secret] [secret] \xff..."
 

@@ -68,7 +68,7 @@ class Cluster:
         family = psutil.Process(self.processes[name].pid).children(recursive=True)
         return next(process for process in family if "--multiprocessing-fork" in _command(process))
 
-    def hosts(self):
+    def servers(self):
         """frontier's own processes there."""
         family = (child for one in self.processes.values() for child in psutil.Process(one.pid).children(True))
         return [process for process in family if "frontier.cluster.remote" in _command(process)]

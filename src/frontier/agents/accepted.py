@@ -8,23 +8,24 @@ from frontier.git.repo import Repo
 
 @dataclass(frozen=True)
 class Accepted:
-    """The files of the accepted commit. One that it lacks, such as local settings, is read from the user's checkout."""
+    """The files of the accepted commit. A file that the commit lacks is read from the user's checkout."""
 
     repo: Repo | None = None
     commit: str = ""
 
     def read(self, path: str) -> bytes:
-        """Empty if there is no such file."""
+        """Return a file's content, or b"" if there is no such file."""
         if self.repo is None:
             return b""
         is_file = self.commit and self.repo.objects.entry(self.commit, path).startswith("100")  # and not a link
         content = self.repo.objects.read(self.commit, path) if is_file else None
         return read_file(self.repo.root / path) if content is None else content
 
-    def settings(self, path: str) -> Table:
+    def read_settings(self, path: str) -> Table:
         return parse_settings(self.read(path))
 
     def names(self, folder: str) -> list[str]:
+        """Return the names in a folder, in the commit or in the checkout."""
         if self.repo is None:
             return []
         committed = self.repo.objects.names(self.commit, folder) if self.commit else []

@@ -15,7 +15,7 @@ LONGEST_REPLY = 4 << 20  # characters; the report is at the end, so the end is k
 
 
 @dataclass(frozen=True)
-class Command:
+class CommandAgent:
     program: Program
     args: tuple[str, ...] = ()
     reports_cost = False
@@ -25,18 +25,20 @@ class Command:
     def launch(self, call: Call) -> Launch:
         return Launch([*self.program.argv, *self.args])
 
-    def stream(self, call: Call) -> "Output":
-        return Output()
+    def stream(self, call: Call) -> "CommandStream":
+        return CommandStream()
 
     async def problem(self) -> Problem | None:
-        return self.program.missing("Install it, or correct its command in frontier.toml.")
+        return self.program.find_problem("Install it, or correct its command in frontier.toml.")
 
     async def version(self) -> str:
         return ""  # an unknown program might take --version for work to do
 
 
-class Output:
-    concluded = False  # only its exit tells
+class CommandStream:
+    """Keeps the end of a command's stdout as its reply."""
+
+    concluded = False  # only the command's exit tells
     session = ""
 
     def __init__(self) -> None:
@@ -57,5 +59,5 @@ class Output:
             return Reply(Ending.TIMED_OUT, why="The agent timed out.")
         if exit.code == os.EX_TEMPFAIL:
             return Reply(Ending.LIMITED, why="The agent is rate-limited (it exited 75).")
-        said = one_line(last_lines(exit.tail, 3), 400)
-        return Reply(Ending.CRASHED, why=f"The agent {exit}" + (f": {said}" if said else "."))
+        last_output = one_line(last_lines(exit.tail, 3), 400)
+        return Reply(Ending.CRASHED, why=f"The agent {exit}" + (f": {last_output}" if last_output else "."))

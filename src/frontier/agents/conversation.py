@@ -9,7 +9,7 @@ from pathlib import Path
 from frontier.agents import reports
 from frontier.agents.prompt import render
 from frontier.agents.protocol import Access, Agent, Call, Reply
-from frontier.agents.put_back import put_back
+from frontier.agents.restore import restore_agent_files
 from frontier.disk import open_private
 from frontier.jobs.capped_log import CappedLog
 from frontier.jobs.job import Executor, Job, JobResult
@@ -21,7 +21,7 @@ from frontier.model.reports import Ending, Role
 from frontier.process import Exit
 from frontier.text import last_lines, one_line, plain
 
-PATIENCE = 4.0  # seconds for an agent to exit, after its final result
+EXIT_TIMEOUT = 4.0  # seconds for an agent to exit, after its final result
 
 ACCESS = {
     Role.WORKER: Access.WRITE,
@@ -45,13 +45,13 @@ class Transcript:
 
 
 class Interrupted(asyncio.CancelledError):
-    """A call has been cancelled. Its session, if it had said one, can be resumed."""
+    """A call has been cancelled. If the agent had named its session, that session can be resumed."""
 
     def __init__(self, session: str) -> None:
         self.session = session
 
 
-class _Lingering:
+class _ExitWatchdog:
     """Ends an agent that has given its final result and does not exit, as one with a server running may not."""
 
     def __init__(self, executor: Executor, job: JobId) -> None:
@@ -61,10 +61,11 @@ class _Lingering:
         self._timer: asyncio.TimerHandle | None = None
 
     def watch(self, concluded: bool) -> None:
-        if not concluded:  # it may have gone back to work
+        """Start the countdown when the agent has concluded, and stop it if the agent goes back to work."""
+        if not concluded:
             self.close()
         elif self._timer is None:
-            self._timer = asyncio.get_running_loop().call_later(PATIENCE, self._end)
+            self._timer = asyncio.get_running_loop().call_later(EXIT_TIMEOUT, self._end)
 
     def close(self) -> None:
         if self._timer:
@@ -79,13 +80,16 @@ class _Lingering:
 async def converse(
     executor: Executor, agent: Agent, call: Call, job: Job, transcript: Transcript, secrets: Secrets
 ) -> tuple[Reply, JobResult]:
-    """`job` says where to run, and has the prompt as its stdin. The agent supplies the command line."""
+    """Run one call to an agent, write its transcript, and return its reply with the job's result.
+
+    `job` says where to run, and has the prompt as its stdin. The agent supplies the command line.
+    """
     try:
-        paths = await put_back(call, agent.obeys_tree)
+        paths = await restore_agent_files(call, agent.obeys_tree)
     except asyncio.CancelledError:
         raise Interrupted(call.session) from None
     if paths:
-        job = replace(job, stdin=f"{job.stdin}\n{render('put_back', paths=paths)}")
+        job = replace(job, stdin=f"{job.stdin}\n{render('restore_agent_files', paths=paths)}")
     if job.launcher is None:
         launch = agent.launch(call)
         job = replace(job, argv=tuple(launch.argv), env={**job.env, **launch.env})
@@ -94,20 +98,20 @@ async def converse(
         file.write(secrets.hide(job.stdin).encode(errors="replace"))
     with (
         contextlib.closing(CappedLog(transcript.activity)) as log,
-        contextlib.closing(_Lingering(executor, job.id)) as lingering,
+        contextlib.closing(_ExitWatchdog(executor, job.id)) as watchdog,
     ):
 
-        def note(line: str) -> None:
-            if activity := stream.feed(_hidden(line, secrets)):
+        def on_line(line: str) -> None:
+            if activity := stream.feed(_hide_secrets(line, secrets)):
                 # An adapter may have joined pieces into a secret.
                 log.write(secrets.hide(activity).encode(errors="replace") + b"\n")
-            lingering.watch(stream.concluded)
+            watchdog.watch(stream.concluded)
 
         try:
-            result = await run_logged(executor, job, transcript.raw, note, secrets)
+            result = await run_logged(executor, job, transcript.raw, on_line, secrets)
         except asyncio.CancelledError:
             raise Interrupted(stream.session) from None
-        if lingering.was_ended or (stream.concluded and result.exit.timed_out):
+        if watchdog.was_ended or (stream.concluded and result.exit.timed_out):
             result = replace(result, exit=Exit(0, tail=result.exit.tail))
         reply = stream.reply(result.exit)
         reply = replace(reply, text=secrets.hide(reply.text), why=secrets.hide(reply.why))
@@ -116,27 +120,28 @@ async def converse(
     return reply, result
 
 
-def _hidden(line: str, secrets: Secrets) -> str:
-    """Before an adapter shortens what it says. JSON can escape any character, so it is decoded first."""
+def _hide_secrets(line: str, secrets: Secrets) -> str:
+    """Hide the secrets in a line, before an adapter shortens it. JSON can escape anything, so it is decoded first."""
     if secrets.knows_any and line.startswith("{") and "\\" in line:
         with contextlib.suppress(ValueError, RecursionError):
             event = json.loads(line)
-            hidden = secrets.hide_in(event)
+            hidden = secrets.hide_in_json(event)
             if hidden != event:
                 return json.dumps(hidden)
     return secrets.hide(line)
 
 
 def read_reply(job: JobId, role: Role, reply: Reply, exit: Exit, secrets: Secrets) -> AgentReplied:
+    """Return the ledger's record of a reply: its report or, if it has none, the reason and the end of its output."""
     text = reply.text
     if reply.ending in (Ending.CRASHED, Ending.NOT_STARTED) and not text:
         text = exit.tail
     why = one_line(reply.why, 500)
     if reply.ending is Ending.FINISHED:
         try:
-            report = reports.parse(role, text, secrets.hide_in)
+            report = reports.parse(role, text, secrets.hide_in_json)
             return AgentReplied(job, reply.ending, report, why, "", reply.session, reply.usage)
         except reports.Void as void:
             why = f"Its report is void: {void}."
-    said = last_lines(plain(secrets.hide(text)[-4000:]), 20)
-    return AgentReplied(job, reply.ending, None, why, said, reply.session, reply.usage)
+    last_output = last_lines(plain(secrets.hide(text)[-4000:]), 20)
+    return AgentReplied(job, reply.ending, None, why, last_output, reply.session, reply.usage)

@@ -10,15 +10,17 @@ from frontier.agents.protocol import Reply
 from frontier.model.reports import Ending, Usage
 from frontier.text import last_lines, one_line
 
-LONGEST = 4000  # characters of a message that are read
+_MAX_MESSAGE = 4000  # characters of a message that are read
 
 
-def _any(*patterns: str) -> re.Pattern[str]:
+def _compile_any(*patterns: str) -> re.Pattern[str]:
     return re.compile("|".join(patterns), re.IGNORECASE | re.DOTALL)
 
 
-_STATUS = _any(r"^([45]\d\d)\b", r"\bstatus:? ([45]\d\d)\b", r"API error \(([45]\d\d)\)", r'"code": ?([45]\d\d)\b')
-_OVERFLOW = _any(
+_STATUS = _compile_any(
+    r"^([45]\d\d)\b", r"\bstatus:? ([45]\d\d)\b", r"API error \(([45]\d\d)\)", r'"code": ?([45]\d\d)\b'
+)
+_OVERFLOW = _compile_any(
     r"(prompt|input) (is )?too long",
     r"context[ _](window|length|size)",
     r"token count.*exceeds",
@@ -26,17 +28,19 @@ _OVERFLOW = _any(
     r"request_too_large",
 )
 # Google says "exceeded your current quota" for a limit that lifts by itself, and OpenAI for an empty account.
-_CREDIT = _any(
+_CREDIT = _compile_any(
     r"credit balance|out of credit|credits are depleted|insufficient[ _](quota|credit|balance|funds)",
     r"spend(ing)? cap|^quota exceeded\. check your plan|exceeded your current quota.*openai",
 )
-_LOGIN = _any(
+_LOGIN = _compile_any(
     r"not logged in|run /login|authentication_error|unauthenticated|invalid_grant",
     r"api[ _-]?key (is )?(not valid|missing|expired)|(invalid|incorrect|no) (x-)?api[ _-]?key",
     r"missing environment variable|could not (be refreshed|load credentials)|token (has |is )?(expired|revoked)",
 )
-_LIMIT = _any(r"rate.?limit|too many requests|throttl|(usage|session|weekly|your) limit|quota|resource.{0,10}exhausted")
-_OUTAGE = _any(
+_LIMIT = _compile_any(
+    r"rate.?limit|too many requests|throttl|(usage|session|weekly|your) limit|quota|resource.{0,10}exhausted"
+)
+_OUTAGE = _compile_any(
     r"overloaded|unavailable|at capacity|high demand|(server|internal|network).error|\"api_error\"|timed out",
     r"connect(ion)? (error|failed|refused|reset|closed|to api)|fetch failed|socket hang up|^terminated",
     r"\bE(CONNRESET|CONNREFUSED|TIMEDOUT|NOTFOUND|AI_AGAIN)\b|stream (ended|disconnected)|malformed response",
@@ -44,10 +48,10 @@ _OUTAGE = _any(
 
 _UNITS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
 _AMOUNT = r"(\d{1,9}(?:\.\d+)?) ?(ms|[smhd])(?:ec(?:ond)?|in(?:ute)?|our|r|ay)?s?(?![a-z])"
-_SPAN = _any(rf"(?:again|retry|retrying|resets?) (?:in|after) ~?((?:{_AMOUNT},? ?)+)")
-_EPOCH = _any(r"(?:limit reached\||resets_?at\W{1,4})(\d{10})\b")
+_SPAN = _compile_any(rf"(?:again|retry|retrying|resets?) (?:in|after) ~?((?:{_AMOUNT},? ?)+)")
+_EPOCH = _compile_any(r"(?:limit reached\||resets_?at\W{1,4})(\d{10})\b")
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
-_CLOCK = _any(
+_CLOCK = _compile_any(
     r"(?:again|resets?|access) (?:at |on )?"
     rf"(?:(?P<iso>\d{{4}}-\d\d-\d\d)(?: at)?[ T]|(?P<month>{'|'.join(_MONTHS)})[a-z]* (?P<day>\d\d?)(?:st|nd|rd|th)?,? "
     r"(?:\d{4},? )?(?:at )?)?"
@@ -58,11 +62,13 @@ _CLOCK = _any(
 
 @dataclass(frozen=True)
 class Failure:
+    """Why a call failed, as read from the agent's error."""
+
     ending: Ending
     message: str
     retry_at: float | None = None
     no_credit: bool = False
-    remedy: str = ""  # where logging in is not it
+    remedy: str = ""  # what to do, if logging in would not help
     is_deliberate: bool = False  # the model refused, or the call was stopped on purpose
 
 
@@ -77,11 +83,14 @@ def failed_reply(failure: Failure, why: str, session: str, usage: Usage, *, used
 
 
 def classify(message: str, status: int | None = None, retry_at: float | None = None) -> Failure:
-    """`status` is the HTTP status and `retry_at` the reset, where the event has fields for them."""
-    message = message[:LONGEST]
+    """Return what kind of failure an error message tells of.
+
+    `status` is the HTTP status and `retry_at` the time of the reset, where the event has fields for them.
+    """
+    message = message[:_MAX_MESSAGE]
     if status is None:
-        status = _stated_status(message)
-    retry_at = retry_at or stated_reset(message)
+        status = _parse_status(message)
+    retry_at = retry_at or parse_reset_time(message)
     limit = status == 429 or _LIMIT.search(message)
     if status == 413 or (_OVERFLOW.search(message) and not limit):
         return Failure(Ending.OVERFLOW, message)
@@ -98,39 +107,40 @@ def classify(message: str, status: int | None = None, retry_at: float | None = N
     return Failure(Ending.CRASHED, message)
 
 
-def _stated_status(message: str) -> int | None:
+def _parse_status(message: str) -> int | None:
     match = _STATUS.search(message)
     return int(match[match.lastindex or 0]) if match else None
 
 
 def is_rate_limit(failure: Failure) -> bool:
-    """As against an outage."""
+    """Return whether a failure is a rate limit, and not an outage."""
     return failure.ending is Ending.LIMITED and bool(_LIMIT.search(failure.message))
 
 
-def last_words(output: str) -> str:
-    """The end of a complaint, where its point is, less events and stack traces."""
+def summarize_output(output: str) -> str:
+    """Return the end of a program's complaint on one line, without JSON events and stack traces."""
     lines = [line for line in last_lines(output, 40).split("\n") if not line.startswith(("{", " "))]
     words = one_line(" ".join(lines), len(output))
     return words if len(words) <= 250 else "…" + words[-250:].partition(" ")[2]
 
 
 def explain(failure: Failure, agent: str, how_to_log_in: str) -> str:
-    said = one_line(failure.message, 280).rstrip(".")
+    """Return the sentence that tells the user of a failure, and what to do about it."""
+    message = one_line(failure.message, 280).rstrip(".")
     if failure.remedy:
-        return f"{agent} stopped: {said}. {failure.remedy}"
+        return f"{agent} stopped: {message}. {failure.remedy}"
     if failure.no_credit:
-        return f"{agent} is out of credit: {said}. Add credit, or use another account. {how_to_log_in}"
+        return f"{agent} is out of credit: {message}. Add credit, or use another account. {how_to_log_in}"
     return {
-        Ending.LOCKED_OUT: f"{agent} is logged out or was refused: {said}. {how_to_log_in}",
-        Ending.LIMITED: f"{agent} is rate-limited or cannot reach its model: {said}.",
-        Ending.OVERFLOW: f"{agent} ran out of context: {said}.",
+        Ending.LOCKED_OUT: f"{agent} is logged out or was refused: {message}. {how_to_log_in}",
+        Ending.LIMITED: f"{agent} is rate-limited or cannot reach its model: {message}.",
+        Ending.OVERFLOW: f"{agent} ran out of context: {message}.",
         Ending.TIMED_OUT: f"{agent} timed out.",
-    }.get(failure.ending, f"{agent} failed: {said}.")
+    }.get(failure.ending, f"{agent} failed: {message}.")
 
 
-def stated_reset(message: str) -> float | None:
-    """When the message says that a limit lifts, in seconds since the epoch."""
+def parse_reset_time(message: str) -> float | None:
+    """Return when the message says that a limit lifts, in seconds since the epoch."""
     if match := _EPOCH.search(message):
         return float(match[1])
     if match := _SPAN.search(message):
@@ -145,6 +155,7 @@ def stated_reset(message: str) -> float | None:
 
 
 def _next_time(clock: re.Match[str]) -> float:
+    """Return the next moment that fits a matched date and time, in seconds since the epoch."""
     zone = ZoneInfo(clock["zone"] or "UTC") if clock["zone"] or clock["utc"] else None  # None: local time
     # Notices drop the seconds, so a time that has just passed is not tomorrow's.
     earliest = datetime.fromtimestamp(time.time() - 600, zone)

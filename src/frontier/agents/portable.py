@@ -24,8 +24,10 @@ _RULES = ".codex/rules/*"
 
 
 @dataclass(frozen=True)
-class _Mirrored(Accepted):
-    uncommitted: Mapping[str, bytes] = field(default_factory=dict)  # which a mirror's checkout lacks
+class _MirrorFiles(Accepted):
+    """The accepted files on a cluster's machine, with the uncommitted ones that were sent along."""
+
+    uncommitted: Mapping[str, bytes] = field(default_factory=dict)  # files that a mirror's checkout lacks
 
     def read(self, path: str) -> bytes:
         return self.uncommitted[path] if path in self.uncommitted else super().read(path)
@@ -36,7 +38,7 @@ class _Mirrored(Accepted):
 
 
 class PortableCall:
-    """A `Launcher`."""
+    """A `Launcher` for one agent call, which can be sent to another machine."""
 
     def __init__(self, name: str, config: Config, call: Call) -> None:
         self.session = call.session
@@ -45,7 +47,7 @@ class PortableCall:
         self._config = Config(agents={key: agent for key, agent in config.agents.items() if key == name})
         self._call = replace(call, accepted=Accepted())
         self._commit = call.accepted.commit
-        self._uncommitted = _uncommitted_protections(call.accepted)
+        self._uncommitted = _read_uncommitted_protections(call.accepted)
 
     def launch(self, repo: Repo, worktree: Path, scratch: Path, fenced: bool) -> tuple[list[str], dict[str, str]]:
         call = replace(
@@ -55,7 +57,7 @@ class PortableCall:
             common_dir=repo.common_dir,
             scratch=scratch,
             fenced=fenced,
-            accepted=_Mirrored(repo, self._commit, self._uncommitted),
+            accepted=_MirrorFiles(repo, self._commit, self._uncommitted),
         )
         launch = make_agent(self._name, self._config, repo.root).launch(call)
         return list(launch.argv), dict(launch.env)
@@ -73,7 +75,8 @@ class AgentProbe:
         return [problem for problem in found if problem]
 
 
-def _uncommitted_protections(accepted: Accepted) -> dict[str, bytes]:
+def _read_uncommitted_protections(accepted: Accepted) -> dict[str, bytes]:
+    """Return what the user's uncommitted agent settings forbid, by path. Logins in those files are left out."""
     repo = accepted.repo
     assert repo
     found = {}

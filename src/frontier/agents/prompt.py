@@ -16,16 +16,22 @@ _TEMPLATES = Path(__file__).with_name("prompts")
 
 class Prompts:
     def __init__(self, root: Path) -> None:
-        """Reads the repository's additions now, so that nothing in the run can change them."""
+        """Read the repository's additions now, so that nothing in the run can change them."""
         self._additions = {}
         for path in (root / PROMPTS).glob("*.md"):
             where = f"{PROMPTS}/{path.name}"
             if path.stem not in ROLES and path.stem != "README":
-                raise Refusal(Problem("No role has this name.", f"Use one of: {', '.join(ROLES)}.", where))
+                raise Refusal(
+                    Problem(
+                        "No role has this name.", f"Use one of: {', '.join(ROLES)}.", where, code="unknown-prompt-role"
+                    )
+                )
             try:
                 self._additions[path.stem] = path.read_text(encoding="utf-8-sig").strip()
             except UnicodeDecodeError:
-                raise Refusal(Problem("The file is not UTF-8.", "Save it as UTF-8.", where)) from None
+                raise Refusal(
+                    Problem("The file is not UTF-8.", "Save it as UTF-8.", where, code="prompt-not-utf8")
+                ) from None
 
     def render(self, name: str, /, **values: object) -> str:
         return render(name, addition=self._additions.get(name, ""), **values)
@@ -33,15 +39,15 @@ class Prompts:
     def preload(self, *names: str) -> None:
         """Compile these prompts now, so that no agent waits for that later."""
         for name in (*names, *(path.stem for path in _TEMPLATES.glob("_*.md"))):
-            _templates().get_template(f"{name}.md")
+            _jinja_environment().get_template(f"{name}.md")
 
 
 def render(name: str, /, **values: object) -> str:
-    return _templates().get_template(f"{name}.md").render(**values).strip() + "\n"
+    return _jinja_environment().get_template(f"{name}.md").render(**values).strip() + "\n"
 
 
 @cache
-def _templates() -> "jinja2.Environment":
+def _jinja_environment() -> "jinja2.Environment":
     import jinja2
 
     templates = jinja2.Environment(

@@ -14,6 +14,8 @@ from frontier.process import Exit
 
 
 class Access(StrEnum):
+    """What a role may do in its worktree."""
+
     WRITE = "write"  # edit, run commands and commit
     RUN = "run"  # run the project's commands; nothing that it writes is kept
     READ = "read"
@@ -21,6 +23,8 @@ class Access(StrEnum):
 
 @dataclass(frozen=True)
 class Call:
+    """What an adapter needs to know of one call to an agent."""
+
     access: Access
     cwd: Path
     git_dir: Path  # of this worktree
@@ -30,14 +34,14 @@ class Call:
     session: str = ""  # the session to resume
     spent: Usage = Usage()  # what earlier calls in that session used: some agents report running totals
     timeout: float = 3600  # seconds for the whole call, and so the most that one of its commands can need
-    schema: Schema | None = None  # of its report
+    schema: Schema | None = None  # the form of the call's report
     accepted: Accepted = field(default_factory=Accepted)  # where the repository's protections are read
 
 
 @dataclass(frozen=True)
 class Launch:
     argv: Sequence[str]
-    env: Mapping[str, str] = field(default_factory=dict)  # added to the user's
+    env: Mapping[str, str] = field(default_factory=dict)  # added to the user's environment
 
 
 @dataclass(frozen=True)
@@ -48,7 +52,7 @@ class Reply:
     session: str = ""
     usage: Usage = Usage()  # of this call alone
     retry_at: float | None = None  # when a limit lifts, in seconds since the epoch, if the agent said
-    refused: tuple[str, ...] = ()  # what its permissions did not let it do, if the agent said
+    refused: tuple[str, ...] = ()  # what the agent's permissions did not let it do, if it said
 
 
 class Stream(Protocol):
@@ -65,7 +69,8 @@ class Stream(Protocol):
     def session(self) -> str:
         """The session that could be resumed if the call were interrupted now, or ""."""
 
-    def reply(self, exit: Exit) -> Reply: ...
+    def reply(self, exit: Exit) -> Reply:
+        """Return the call's reply, once the process has ended."""
 
 
 class Agent(Protocol):
@@ -74,18 +79,20 @@ class Agent(Protocol):
 
     @property
     def resumes(self) -> bool:
-        """Whether a follow-up can continue a session. If not, it gets the whole prompt again."""
+        """Whether a follow-up can continue a session. If not, the agent gets the whole prompt again."""
 
     @property
     def obeys_tree(self) -> bool:
-        """Whether it takes settings or instructions from the tree that it is in, even as a judge or reviewer."""
+        """Whether the agent takes settings or instructions from its worktree, even as a judge or reviewer."""
 
     def launch(self, call: Call) -> Launch:
-        """The command line. The prompt goes to its stdin."""
+        """Return the command line for a call. The prompt goes to its stdin."""
 
-    def stream(self, call: Call) -> Stream: ...
+    def stream(self, call: Call) -> Stream:
+        """Return a reader for a call's output."""
 
     async def problem(self) -> Problem | None:
-        """Why it cannot be used: missing or logged out. Makes no model request."""
+        """Return why the agent cannot be used: it is missing or logged out. This makes no model request."""
 
-    async def version(self) -> str: ...
+    async def version(self) -> str:
+        """Return the agent's version, or "" if it is not known."""

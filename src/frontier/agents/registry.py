@@ -10,7 +10,7 @@ from frontier.agents.adapters.codex import Codex
 from frontier.agents.adapters.gemini import Gemini
 from frontier.agents.adapters.opencode import OpenCode
 from frontier.agents.adapters.pi import Pi
-from frontier.agents.command import Command
+from frontier.agents.command import CommandAgent
 from frontier.agents.program import Program
 from frontier.agents.protocol import Agent
 from frontier.config import BUILT_IN_AGENTS, AgentConfig, Config
@@ -25,17 +25,17 @@ ADAPTERS: dict[str, type[BuiltIn]] = {
 
 
 def make_agent(name: str, config: Config, root: Path) -> Agent:
-    """`name` is a built-in or a key of [agents]; `root` is the user's checkout."""
+    """Return the agent of this name, which is a built-in or a key of [agents]. `root` is the user's checkout."""
     settings = config.agents.get(name, AgentConfig())
     if settings.acp:
-        return AcpAgent(name, Program.at(settings.acp, root), settings.args)
+        return AcpAgent(name, Program.resolve(settings.acp, root), settings.args)
     kind = settings.use or name
-    program = Program.at(settings.command or (kind,), root)
+    program = Program.resolve(settings.command or (kind,), root)
     if kind in ADAPTERS:
         return ADAPTERS[kind](program, settings.model, settings.args)
-    return Command(program, settings.args)
+    return CommandAgent(program, settings.args)
 
 
 def installed() -> list[str]:
-    """The built-in agents that are on PATH."""
+    """Return the names of the built-in agents that are on PATH."""
     return [name for name in BUILT_IN_AGENTS if shutil.which(name)]

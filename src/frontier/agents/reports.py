@@ -28,29 +28,32 @@ class Void(Exception):
 
 
 def parse(role: Role, reply: str, hide: Callable[[Any], Any] = lambda data: data) -> Report:
-    """`hide` takes the secrets out of the decoded object, before any of its texts is shortened."""
+    """Return the report in a reply, or raise Void.
+
+    `hide` takes the secrets out of the decoded object, before any of its texts is shortened.
+    """
     try:
-        data = hide(_last_object(reply))
+        data = hide(_find_last_object(reply))
     except RecursionError:
         raise Void("its JSON cannot be read") from None
     if role is Role.JUDGE:
         if not isinstance(data.get("criteria"), list):
             raise Void('it has no "criteria" list')
-        rulings = (_ruling(item) for item in data["criteria"] if isinstance(item, dict))
+        rulings = (_parse_ruling(item) for item in data["criteria"] if isinstance(item, dict))
         return Report(criteria=tuple(ruling for ruling in rulings if ruling))
     if role in (Role.REVIEWER, Role.LEAD):
-        return _review(data, may_rule=role is Role.LEAD)
+        return _parse_review(data, may_rule=role is Role.LEAD)
     if role is Role.PLANNER:
-        return _proposal(data)
-    status = _word(data.get("status")).replace("_", "-")
+        return _parse_proposal(data)
+    status = _as_word(data.get("status")).replace("_", "-")
     if status not in list(Status):
         raise Void('its "status" is not done, checkpoint, question or needs-triage')
-    if status == Status.QUESTION and not _text(data.get("summary")):
+    if status == Status.QUESTION and not _as_text(data.get("summary")):
         raise Void('its "summary" does not hold the question')
     deviations, uncertain, dependencies = (
-        tuple(map(_text, _items(data.get(key)))) for key in ("deviations", "uncertain", "dependencies")
+        tuple(map(_as_text, _as_list(data.get(key)))) for key in ("deviations", "uncertain", "dependencies")
     )
-    return Report(Status(status), _text(data.get("summary")), deviations, uncertain, dependencies)
+    return Report(Status(status), _as_text(data.get("summary")), deviations, uncertain, dependencies)
 
 
 def holds_report(reply: str) -> bool:
@@ -63,7 +66,7 @@ def holds_report(reply: str) -> bool:
 
 
 def rule_on(criteria: list[str], report: Report) -> list[Ruling]:
-    """One ruling a criterion. One that the judge left out is unmet, and of two for one number the worse stands."""
+    """Return one ruling for each criterion. One that the judge left out is unmet, and of two the worse stands."""
     worst_last = sorted(
         report.criteria,
         key=lambda ruling: [CriterionResult.MET, CriterionResult.HUMAN, CriterionResult.UNMET].index(ruling.verdict),
@@ -77,7 +80,7 @@ def rule_on(criteria: list[str], report: Report) -> list[Ruling]:
     return rulings
 
 
-def _last_object(reply: str) -> dict[str, Any]:
+def _find_last_object(reply: str) -> dict[str, Any]:
     decoder = json.JSONDecoder(strict=False)
     found = None
     position = 0
@@ -96,66 +99,69 @@ def _last_object(reply: str) -> dict[str, Any]:
     return found
 
 
-def _ruling(item: dict[str, Any]) -> Ruling | None:
-    n = _number(item.get("n"))
-    word = _word(item.get("verdict")).replace("_", "-")
+def _parse_ruling(item: dict[str, Any]) -> Ruling | None:
+    n = _as_number(item.get("n"))
+    word = _as_word(item.get("verdict")).replace("_", "-")
     evidence = item.get("evidence")
     if n is None:
         return None
-    if isinstance(evidence, bool) or not _text(evidence):
+    if isinstance(evidence, bool) or not _as_text(evidence):
         return Ruling(n, CriterionResult.UNMET, "The judge gave no evidence for it.")
-    return Ruling(n, CriterionResult(word) if word in list(CriterionResult) else CriterionResult.UNMET, _text(evidence))
+    return Ruling(
+        n, CriterionResult(word) if word in list(CriterionResult) else CriterionResult.UNMET, _as_text(evidence)
+    )
 
 
-def _review(data: dict[str, Any], may_rule: bool) -> Report:
-    word = re.sub("[ -]", "_", _word(data.get("verdict")).upper())
+def _parse_review(data: dict[str, Any], may_rule: bool) -> Report:
+    """Return a review's report, with a verdict and findings that agree. Only a lead `may_rule` on fixes."""
+    word = re.sub("[ -]", "_", _as_word(data.get("verdict")).upper())
     if word not in list(Verdict):
         raise Void('its "verdict" is not SHIP, NEEDS_WORK or MAJOR_RETHINK')
     verdict = Verdict(word)
-    findings = tuple(_finding(item, verdict) for item in _items(data.get("findings")))
-    items = _items(data.get("rulings")) if may_rule else []
-    rulings = tuple(filter(None, (_fix_ruling(item) for item in items if isinstance(item, dict))))
+    findings = tuple(_parse_finding(item, verdict) for item in _as_list(data.get("findings")))
+    items = _as_list(data.get("rulings")) if may_rule else []
+    rulings = tuple(filter(None, (_parse_fix_ruling(item) for item in items if isinstance(item, dict))))
     if verdict is not Verdict.SHIP and not findings and all(ruling.fixed for ruling in rulings):
         findings = (
-            Finding("", None, Severity.BLOCKER, _text(data.get("summary")) or f"{verdict}, with no reason given."),
+            Finding("", None, Severity.BLOCKER, _as_text(data.get("summary")) or f"{verdict}, with no reason given."),
         )
     if verdict is Verdict.SHIP and any(finding.severity is Severity.BLOCKER for finding in findings):
         verdict = Verdict.NEEDS_WORK
     return Report(verdict=verdict, findings=findings, rulings=rulings)
 
 
-def _fix_ruling(item: dict[str, Any]) -> FixRuling | None:
-    n = _number(item.get("n"))
+def _parse_fix_ruling(item: dict[str, Any]) -> FixRuling | None:
+    n = _as_number(item.get("n"))
     if n is None:
         return None
-    evidence = "" if isinstance(item.get("evidence"), bool) else _text(item.get("evidence"))
-    return FixRuling(n, _word(item.get("verdict")) == "fixed" and bool(evidence), evidence)
+    evidence = "" if isinstance(item.get("evidence"), bool) else _as_text(item.get("evidence"))
+    return FixRuling(n, _as_word(item.get("verdict")) == "fixed" and bool(evidence), evidence)
 
 
-def _finding(item: Any, verdict: Verdict) -> Finding:
+def _parse_finding(item: Any, verdict: Verdict) -> Finding:
     fields = item if isinstance(item, dict) else {"text": item}
     try:
-        severity = Severity(_word(fields.get("severity")))
+        severity = Severity(_as_word(fields.get("severity")))
     except ValueError:
         severity = Severity.MINOR if verdict is Verdict.SHIP else Severity.BLOCKER
-    file = _text(fields.get("file"))
-    line = _number(fields.get("line"))
+    file = _as_text(fields.get("file"))
+    line = _as_number(fields.get("line"))
     if match := re.fullmatch(r"(.+?):(\d{1,9})(?:[-:]\d+)?", file):
         file = match[1]
         line = line or int(match[2])
-    return Finding(file, line, severity, _text(fields.get("text") or item), _number(fields.get("n")))
+    return Finding(file, line, severity, _as_text(fields.get("text") or item), _as_number(fields.get("n")))
 
 
-def _proposal(data: dict[str, Any]) -> Report:
+def _parse_proposal(data: dict[str, Any]) -> Report:
     tickets = data.get("tickets")
     if not isinstance(tickets, list):
         raise Void('it has no "tickets" list')
-    return Report(tickets=tuple(map(_slice, tickets)), questions=_texts(data.get("questions")))
+    return Report(tickets=tuple(map(_parse_ticket, tickets)), questions=_as_texts(data.get("questions")))
 
 
-def _slice(item: Any) -> ProposedTicket:
-    """Nothing is cut short or passed over here: a ticket would be built without it."""
-    n = _number(item.get("n")) if isinstance(item, dict) else None
+def _parse_ticket(item: Any) -> ProposedTicket:
+    """Return a proposed ticket. Raises Void rather than drop a part, since the ticket would be built without it."""
+    n = _as_number(item.get("n")) if isinstance(item, dict) else None
     if n is None:
         raise Void('a ticket is not an object with a number as its "n"')
     if len(str(item.get("description"))) > LONGEST_TEXT:
@@ -164,30 +170,32 @@ def _slice(item: Any) -> ProposedTicket:
         raise Void(f'ticket {n} gives blockers under another key than "blocked_by"')
     given = item.get("blocked_by") or []
     names = given if isinstance(given, list) else [given]
-    blocked_by = tuple(name if type(name) is int and _number(name) is not None else _text(name) for name in names)
-    title, description = _text(item.get("title")), _text(item.get("description"))
-    return ProposedTicket(n, title, description, _texts(item.get("criteria")), blocked_by, _texts(item.get("files")))
+    blocked_by = tuple(name if type(name) is int and _as_number(name) is not None else _as_text(name) for name in names)
+    title, description = _as_text(item.get("title")), _as_text(item.get("description"))
+    return ProposedTicket(
+        n, title, description, _as_texts(item.get("criteria")), blocked_by, _as_texts(item.get("files"))
+    )
 
 
-def _texts(value: Any) -> tuple[str, ...]:
-    return tuple(filter(None, map(_text, _items(value))))
+def _as_texts(value: Any) -> tuple[str, ...]:
+    return tuple(filter(None, map(_as_text, _as_list(value))))
 
 
-def _items(value: Any) -> list[Any]:
+def _as_list(value: Any) -> list[Any]:
     items = value if isinstance(value, list) else [value]
     return [item for item in items if item]
 
 
-def _word(value: Any) -> str:
+def _as_word(value: Any) -> str:
     return value.strip().lower() if isinstance(value, str) else ""
 
 
-def _text(value: Any) -> str:
+def _as_text(value: Any) -> str:
     if not value:
         return ""
     text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
     return text.strip()[:LONGEST_TEXT].encode(errors="replace").decode()
 
 
-def _number(value: Any) -> int | None:
+def _as_number(value: Any) -> int | None:
     return int(str(value)) if re.fullmatch(r"[0-9]{1,9}", str(value)) else None

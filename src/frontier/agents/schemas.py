@@ -11,11 +11,11 @@ _TEXT = {"type": "string"}
 _NUMBER = {"type": "integer"}
 
 
-def _word(words: Iterable[str]) -> Schema:
+def _enum(words: Iterable[str]) -> Schema:
     return {"type": "string", "enum": list(map(str, words))}
 
 
-def _list(item: Schema) -> Schema:
+def _array(item: Schema) -> Schema:
     return {"type": "array", "items": item}
 
 
@@ -24,24 +24,24 @@ def _object(required: Mapping[str, Schema], **optional: Schema) -> Schema:
 
 
 def _rulings(verdicts: Iterable[str]) -> Schema:
-    return _list(_object({"n": _NUMBER, "verdict": _word(verdicts), "evidence": _TEXT}))
+    return _array(_object({"n": _NUMBER, "verdict": _enum(verdicts), "evidence": _TEXT}))
 
 
 def _findings(**more: Schema) -> Schema:
-    required = {"severity": _word(Severity), "text": _TEXT}
-    return _list(_object(required, file=_TEXT, line={"type": ["integer", "null"]}, **more))
+    required = {"severity": _enum(Severity), "text": _TEXT}
+    return _array(_object(required, file=_TEXT, line={"type": ["integer", "null"]}, **more))
 
 
 _WORK = _object(
-    {"status": _word(Status), "summary": _TEXT},
-    deviations=_list(_TEXT),
-    uncertain=_list(_TEXT),
-    dependencies=_list(_TEXT),
+    {"status": _enum(Status), "summary": _TEXT},
+    deviations=_array(_TEXT),
+    uncertain=_array(_TEXT),
+    dependencies=_array(_TEXT),
 )
 _TICKET = _object(
-    {"n": _NUMBER, "title": _TEXT, "description": _TEXT, "criteria": _list(_TEXT)},
-    blocked_by=_list({"anyOf": [_NUMBER, _TEXT]}),
-    files=_list(_TEXT),
+    {"n": _NUMBER, "title": _TEXT, "description": _TEXT, "criteria": _array(_TEXT)},
+    blocked_by=_array({"anyOf": [_NUMBER, _TEXT]}),
+    files=_array(_TEXT),
 )
 _SCHEMAS = {
     Role.WORKER: _WORK,
@@ -49,11 +49,11 @@ _SCHEMAS = {
     Role.FIXER: _WORK,
     Role.RELAY: _WORK,
     Role.JUDGE: _object({"criteria": _rulings(CriterionResult)}),
-    Role.REVIEWER: _object({"verdict": _word(Verdict), "findings": _findings()}),
+    Role.REVIEWER: _object({"verdict": _enum(Verdict), "findings": _findings()}),
     Role.LEAD: _object(
-        {"verdict": _word(Verdict), "findings": _findings(n=_NUMBER)}, rulings=_rulings(["fixed", "open"])
+        {"verdict": _enum(Verdict), "findings": _findings(n=_NUMBER)}, rulings=_rulings(["fixed", "open"])
     ),
-    Role.PLANNER: _object({"tickets": _list(_TICKET)}, questions=_list(_TEXT)),
+    Role.PLANNER: _object({"tickets": _array(_TICKET)}, questions=_array(_TEXT)),
 }
 
 
@@ -61,11 +61,11 @@ def schema_for(role: Role) -> Schema:
     return _SCHEMAS[role]
 
 
-def strict(schema: Schema) -> Schema:
-    """As OpenAI requires: every key must be given, and no other."""
+def make_strict(schema: Schema) -> Schema:
+    """Return the schema as OpenAI requires it: every key must be given, and no other."""
     if "items" in schema:
-        return {**schema, "items": strict(schema["items"])}
+        return {**schema, "items": make_strict(schema["items"])}
     if "properties" not in schema:
         return schema
-    properties = {key: strict(value) for key, value in schema["properties"].items()}
+    properties = {key: make_strict(value) for key, value in schema["properties"].items()}
     return {**schema, "properties": properties, "required": list(properties), "additionalProperties": False}

@@ -14,11 +14,12 @@ Table = dict[str, Any]
 
 
 def read_file(path: Path) -> bytes:
+    """Return a file's content, or b"" if it is missing or cannot be read."""
     return path.read_bytes() if os.path.isfile(path) and os.access(path, os.R_OK) else b""
 
 
 def parse_settings(content: bytes) -> Table:
-    """JSON, with comments and trailing commas. Empty for what the agent could not read either."""
+    """Parse JSON that may have comments and trailing commas. Return {} for what the agent could not read either."""
     text = content.decode("utf-8-sig", errors="replace")
     for extra in _COMMENT, _LAST_COMMA:
         text = extra.sub(r"\1", text)
@@ -36,13 +37,13 @@ def as_list(value: object) -> list[Any]:
     return value if isinstance(value, list) else []
 
 
-def merged(under: Table, over: Table) -> Table:
-    """Tables merge and lists join, as they do between an agent's own files of settings."""
+def merge_settings(under: Table, over: Table) -> Table:
+    """Return `over` laid on `under`. Tables merge and lists join, as between an agent's own files of settings."""
     result = dict(under)
     for key, value in over.items():
         before = result.get(key)
         if isinstance(before, dict) and isinstance(value, dict):
-            result[key] = merged(before, value)
+            result[key] = merge_settings(before, value)
         elif isinstance(before, list) and isinstance(value, list):
             result[key] = before + [item for item in value if item not in before]
         else:
@@ -51,6 +52,6 @@ def merged(under: Table, over: Table) -> Table:
 
 
 def write_settings(path: Path, settings: Table) -> None:
-    """For the user's eyes only, since settings can hold keys."""
+    """Write settings that only the user can read, since they can hold keys."""
     path.touch(mode=0o600)
     path.write_text(json.dumps(settings))

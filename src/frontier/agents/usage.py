@@ -3,13 +3,13 @@
 from frontier.model.reports import Usage
 
 
-def plus(a: Usage, b: Usage) -> Usage:
+def sum_usage(a: Usage, b: Usage) -> Usage:
     cost = (a.cost_usd or 0.0) + (b.cost_usd or 0.0)
     return Usage(a.input_tokens + b.input_tokens, a.output_tokens + b.output_tokens, cost)
 
 
-def since(spent: Usage, total: Usage) -> Usage:
-    """This call's part of a session's running total. A total that went down started again from nothing."""
+def usage_since(spent: Usage, total: Usage) -> Usage:
+    """Return this call's part of a session's running total. A total that went down started again from nothing."""
     cost = None if total.cost_usd is None else total.cost_usd - (spent.cost_usd or 0.0)
     if 0 < total.input_tokens < spent.input_tokens or round(cost or 0.0, 9) < 0:  # an agent may give only one of them
         return total

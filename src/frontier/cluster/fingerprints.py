@@ -13,30 +13,35 @@ from frontier.disk import open_private
 from frontier.jobs.secrets import HIDDEN, Secrets
 
 _FILE = "fingerprints.json"
-_START = 2  # bytes
+_PREFIX_SIZE = 2  # bytes
 
 
 class Fingerprint(msgspec.Struct, frozen=True):
-    start: bytes  # or there would be a digest to take at every byte of a file
+    """Enough of one spelling of a secret to recognise it in a text, and not enough to rebuild it."""
+
+    start: bytes  # without this, a digest would be needed at every byte of a file
     size: int
     digest: bytes
     name: str = ""  # of the variable; earlier releases did not store it
 
 
-def of(secrets: Secrets) -> set[Fingerprint]:
-    return {_of_spelling(text, secret.name) for secret, texts in secrets.spellings.items() for text in texts}
+def compute(secrets: Secrets) -> set[Fingerprint]:
+    """Return a fingerprint for each spelling of each secret."""
+    return {_fingerprint(text, secret.name) for secret, texts in secrets.spellings.items() for text in texts}
 
 
 def load(store: Path, not_secret: Collection[str] = ()) -> set[Fingerprint]:
+    """Return the stored fingerprints, except those of the names in `not_secret`."""
     file = store / _FILE
     stored = msgspec.json.decode(file.read_bytes(), type=set[Fingerprint]) if file.exists() else set()
     return {fingerprint for fingerprint in stored if fingerprint.name not in not_secret}
 
 
 def add(store: Path, fingerprints: set[Fingerprint]) -> None:
+    """Add fingerprints to the stored ones."""
     known = load(store)
     if fingerprints - known:
-        # One that has no name would be out of the reach of `not_secret`.
+        # A fingerprint with no name is out of the reach of `not_secret`, so a named one replaces it.
         known -= {msgspec.structs.replace(fingerprint, name="") for fingerprint in fingerprints}
         new = store / f"{_FILE}.new"
         new.unlink(missing_ok=True)
@@ -56,15 +61,16 @@ def found_in(content: bytes, fingerprints: Iterable[Fingerprint]) -> Iterator[tu
 
 
 def hide(text: str, fingerprints: Iterable[Fingerprint]) -> str:
+    """Return the text with each fingerprinted secret replaced."""
     spellings = (spelling for _, spelling in found_in(text.encode(errors="replace"), fingerprints))
     for spelling in sorted(spellings, key=len, reverse=True):
         text = text.replace(spelling.decode(), HIDDEN)
     return text
 
 
-def _of_spelling(text: str, name: str) -> Fingerprint:
+def _fingerprint(text: str, name: str) -> Fingerprint:
     spelling = text.encode(errors="replace")
-    return Fingerprint(spelling[:_START], len(spelling), _digest(spelling), name)
+    return Fingerprint(spelling[:_PREFIX_SIZE], len(spelling), _digest(spelling), name)
 
 
 def _digest(spelling: bytes) -> bytes:

@@ -1,7 +1,8 @@
-"""Installs and caches stay on the machine that made them. In the user's worktree, a stand-in takes each one's place.
+"""Installs and caches stay on the machine that made them. In the user's worktree, each has a placeholder.
 
-So a lane needs to know nothing of clusters. It keeps or deletes a stand-in as it would the directory, and the machine
-does the same before its next job there. A stand-in's mark changes with the directory, so any write there shows.
+So a lane needs to know nothing of clusters. It keeps or deletes a placeholder as it would the directory, and the
+machine does the same before its next job there. A placeholder holds a marker file, whose name has a digest of the real
+directory, so any write there shows.
 """
 
 import hashlib
@@ -11,84 +12,92 @@ import shutil
 from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 
+from frontier.disk import replace_file
 from frontier.git import git_dirs
 from frontier.jobs import builds, file_stamps
 from frontier.jobs.checkouts import is_python_environment
 from frontier.jobs.environment import build_directory
 
 BUILDS = ".git"  # names the worktree's own build directories, which are in its git directory
-_LIST = "frontier-stand-ins.json"  # in the git directory of a worktree whose jobs have run on a machine
+_LIST_FILE = "frontier-stand-ins.json"  # in the git directory of a worktree whose jobs have run on a machine
 _CACHE_TAG = "CACHEDIR.TAG"
-_FURNITURE = {".gitignore": "*\n"}  # only dot files, which a hook's build passes over
+_FILLER_FILES = {".gitignore": "*\n"}  # only dot files, which a hook's build passes over
 _NOTE = "What belongs in this directory is on a machine of the cluster. To work here, run your setup command.\n"
 
 
-def directory(worktree: Path, path: str) -> Path:
+def resolve_directory(worktree: Path, path: str) -> Path:
+    """Return the directory that a placeholder's path names."""
     return build_directory(worktree) if path == BUILDS else worktree / path
 
 
-def can_be_made_again(worktree: Path, path: str, caches: Collection[str]) -> bool:
-    place = worktree / path
-    is_named = any(name in caches for name in (path, f"{path}/", place.name, f"{place.name}/"))
+def is_rebuildable(worktree: Path, path: str, caches: Collection[str]) -> bool:
+    """Return whether a directory is an install or a cache, and so need not be sent between machines."""
+    directory = worktree / path
+    is_named = any(name in caches for name in (path, f"{path}/", directory.name, f"{directory.name}/"))
     return (
         is_named
-        or place.name in ("__pycache__", "node_modules")
-        or (place / _CACHE_TAG).exists()
-        or is_python_environment(place)
+        or directory.name in ("__pycache__", "node_modules")
+        or (directory / _CACHE_TAG).exists()
+        or is_python_environment(directory)
     )
 
 
-def is_marked(worktree: Path, path: str) -> bool:
-    return builds.is_stand_in(directory(worktree, path))
+def is_placeholder(worktree: Path, path: str) -> bool:
+    return builds.is_stand_in(resolve_directory(worktree, path))
 
 
-def marks_for(worktree: Path, paths: Iterable[str]) -> dict[str, str]:
-    """On the machine that has the real directories."""
-    marks = {}
+def compute_digests(worktree: Path, paths: Iterable[str]) -> dict[str, str]:
+    """Return a digest of each directory's file stamps. This runs on the machine that has the real directories."""
+    digests = {}
     for path in paths:
-        stamps = sorted(file_stamps.of([directory(worktree, path)]).items())
-        marks[path] = hashlib.sha1(ascii(stamps).encode()).hexdigest()[:12]
-    return marks
+        stamps = sorted(file_stamps.of([resolve_directory(worktree, path)]).items())
+        digests[path] = hashlib.sha1(ascii(stamps).encode()).hexdigest()[:12]
+    return digests
 
 
-def put(worktree: Path, marks: Mapping[str, str], earlier: Iterable[str]) -> None:
-    """On the user's machine, where `setup` may have made a real directory of the same name for the hooks."""
-    listed = _listed(worktree)
-    if not has_been_away(worktree) or marks.keys() - listed:
-        new = _list_of(worktree).with_suffix(".new")
-        new.write_text(json.dumps([*(listed | marks.keys())]))
-        new.replace(_list_of(worktree))
-    for path in {*earlier, *marks}:
-        place = directory(worktree, path)
-        wanted = place / f"{builds.STAND_IN}{marks[path]}" if path in marks else None
-        for mark in set(place.glob(f"{builds.STAND_IN}*")) - {wanted}:
-            mark.unlink()
+def update(worktree: Path, digests: Mapping[str, str], earlier: Iterable[str]) -> None:
+    """Make a placeholder for each path in `digests`, and remove the other `earlier` ones.
+
+    This runs on the user's machine, where `setup` may have made a real directory of the same name for the hooks. Such a
+    directory only gains or loses the marker file.
+    """
+    listed = _read_list(worktree)
+    if not has_been_away(worktree) or digests.keys() - listed:
+        replace_file(_list_file(worktree), json.dumps([*(listed | digests.keys())]).encode())
+    for path in {*earlier, *digests}:
+        directory = resolve_directory(worktree, path)
+        wanted = directory / f"{builds.PLACEHOLDER_PREFIX}{digests[path]}" if path in digests else None
+        for marker in set(directory.glob(f"{builds.PLACEHOLDER_PREFIX}*")) - {wanted}:
+            marker.unlink()
         if wanted is None:
-            if place.is_dir() and set(os.listdir(place)) <= _FURNITURE.keys():
-                shutil.rmtree(place)
-        elif not place.exists():
-            place.mkdir(parents=True)
-            for name, text in _FURNITURE.items():
-                (place / name).write_text(text)
+            if directory.is_dir() and set(os.listdir(directory)) <= _FILLER_FILES.keys():
+                shutil.rmtree(directory)
+        elif not directory.exists():
+            directory.mkdir(parents=True)
+            for name, text in _FILLER_FILES.items():
+                (directory / name).write_text(text)
         if wanted and not wanted.exists():
             wanted.write_text(_NOTE)
 
 
 def has_been_away(worktree: Path) -> bool:
-    """Even with no stand-in, `setup` may have installed something in that machine's home directory."""
-    return _list_of(worktree).exists()
+    """Return whether a job of this worktree has run on a machine.
+
+    Even with no placeholder, `setup` may then have installed something in that machine's home directory.
+    """
+    return _list_file(worktree).exists()
 
 
 def remove_all(worktree: Path) -> None:
-    """Before `setup` runs on the user's machine, which might take a stand-in for an install."""
+    """Remove a worktree's placeholders, so that a `setup` on the user's machine cannot take one for an install."""
     if has_been_away(worktree):
-        put(worktree, {}, _listed(worktree))
-        _list_of(worktree).unlink()
+        update(worktree, {}, _read_list(worktree))
+        _list_file(worktree).unlink()
 
 
-def _list_of(worktree: Path) -> Path:
-    return git_dirs.git_dir(worktree) / _LIST
+def _list_file(worktree: Path) -> Path:
+    return git_dirs.git_dir(worktree) / _LIST_FILE
 
 
-def _listed(worktree: Path) -> set[str]:
-    return set(json.loads(_list_of(worktree).read_bytes())) if has_been_away(worktree) else set()
+def _read_list(worktree: Path) -> set[str]:
+    return set(json.loads(_list_file(worktree).read_bytes())) if has_been_away(worktree) else set()

@@ -10,6 +10,7 @@ END = 4 << 20  # bytes, written when the log is closed
 
 
 def gap_note(size: int) -> bytes:
+    """Return the line that takes the place of output which is left out."""
     return f"\n[frontier: {size:,} bytes of output are left out here]\n".encode()
 
 

@@ -1,4 +1,4 @@
-"""The user's checkouts: which paths lead into one, and what is there. It only ever reads them."""
+"""The user's checkouts: which paths lead into one, and what is there. This module only reads them."""
 
 import os
 import re
@@ -12,19 +12,21 @@ from pathlib import Path
 from frontier.git.repo import Repo
 
 _BUILD_OUTPUT = {"build", "_build", ".build", "dist", "dist-newstyle", "target", "out", "bin", "obj", "lib", "zig-out"}
-_OF_A_VENV = {"bin", "lib", "lib64", "include"}
-_PYTHON_SIGNS = ("pyvenv.cfg", "conda-meta")
+_VENV_DIRECTORIES = {"bin", "lib", "lib64", "include"}
+_PYTHON_MARKERS = ("pyvenv.cfg", "conda-meta")
 # A path starts a word, or follows a flag such as -I, a URL's // or a shell's :- default.
 _BEFORE = r"(?:(?<![\w./*~})-])|(?<=(?<![\w./-])-[A-Za-z])|(?<=//)|(?<=:-))"
 _AFTER = r"""(?![\w.+@~-])(?P<rest>/[^\s"'`:;,&|()<>]*)?"""
 
 
 class Content(Enum):
+    """What a path in a checkout leads to."""
+
     SOURCE = auto()  # the root, or something tracked
     MISSING = auto()
     BUILT = auto()  # untracked, in a directory with a name such as build/
-    DIRECTORY = auto()  # any other untracked one
-    FILE = auto()  # any other untracked one
+    DIRECTORY = auto()  # any other untracked directory
+    FILE = auto()  # any other untracked file
     APART = auto()  # none of the project's code: a Python environment, git's directory, a link that leads out
 
 
@@ -35,7 +37,7 @@ class CheckoutPath:
     root: Path
     relative: Path
     content: Content
-    top: Path  # the outermost untracked path that it is in, if it is untracked
+    top: Path  # for an untracked path, the outermost untracked path that holds it
 
     @property
     def path(self) -> Path:
@@ -48,43 +50,43 @@ class CheckoutPath:
 
 
 class Checkouts:
-    """It asks git only about paths that lead into a checkout, and remembers the answers."""
+    """Locates paths in the user's checkouts. Git is asked only about paths that lead into one, and only once."""
 
     def __init__(self, repo: Repo, elsewhere: Iterable[Path] = ()) -> None:
         """For a mirror, `elsewhere` are the checkouts of the repository that it mirrors."""
         self.repo = repo
         self._elsewhere = tuple(elsewhere)
-        self._spots: dict[str, CheckoutPath | None] = {}
+        self._located: dict[str, CheckoutPath | None] = {}
         self._listings: dict[Path, set[str]] = {}
 
     @cached_property
     def roots(self) -> list[Path]:
-        """The innermost first, since one may be inside another."""
+        """The roots of the user's checkouts, innermost first, since one may be inside another."""
         found = {self.repo.root, self.repo.main_checkout, *self._elsewhere}
         for pointer in self.repo.common_dir.glob("worktrees/*/gitdir"):
             try:
                 found.add((pointer.parent / os.fsdecode(pointer.read_bytes()).removesuffix("\n")).parent)
-            except OSError:  # it is being removed
+            except OSError:  # the worktree is being removed
                 continue
         real = {path.resolve() for path in found if os.path.exists(path / ".git")}
         return sorted((path for path in real if not self.repo.is_frontiers(path)), reverse=True)
 
     @cached_property
-    def hold_home(self) -> bool:
-        """Then what is untracked there is everything else that the user has."""
+    def contain_home(self) -> bool:
+        """Whether a checkout contains the home directory. Then its untracked files are all else that the user has."""
         home = Path.home().resolve()
         return any(home.is_relative_to(root) for root in self.roots)
 
     @property
     def can_be_hidden(self) -> bool:
         """Whether the fence keeps a check from the checkouts."""
-        return self.repo.fence is not None and not self.hold_home
+        return self.repo.fence is not None and not self.contain_home
 
     @cached_property
     def spellings(self) -> dict[str, Path]:
-        """The ways in which a user may write each root."""
+        """Each way in which a user may write a checkout's root, with that root."""
         found = {str(root): root for root in self.roots}
-        typed = Path(os.environ.get("PWD") or "/")  # it may go through a link
+        typed = Path(os.environ.get("PWD") or "/")  # the path that the user typed may go through a link
         for path in (typed, *typed.parents):
             if path.is_absolute() and path.resolve() in self.roots:
                 found[str(path)] = path.resolve()
@@ -96,68 +98,76 @@ class Checkouts:
 
     @cached_property
     def mention(self) -> re.Pattern[str]:
-        """Matches a path into a checkout among other text, as the groups `root` and `rest`."""
+        """A pattern for a path into a checkout among other text, with the groups `root` and `rest`."""
         roots = "|".join(map(re.escape, sorted(self.spellings, key=len, reverse=True)))
         return re.compile(f"{_BEFORE}(?P<root>{roots}){_AFTER}")
 
     def mentioned(self, match: re.Match[str]) -> CheckoutPath | None:
+        """Return where a matched path leads, if that is into a checkout."""
         return self.locate(f"{self.spellings[match['root']]}{match['rest'] or ''}")
 
     def named_in(self, text: str) -> list[CheckoutPath]:
         """Return the paths into a checkout that a text spells out."""
-        return [spot for spot in map(self.mentioned, self.mention.finditer(text)) if spot]
+        return [located for located in map(self.mentioned, self.mention.finditer(text)) if located]
 
     def locate(self, path: str) -> CheckoutPath | None:
-        """Where an absolute path leads, if that is into a checkout."""
-        if path not in self._spots:
-            self._spots[path] = self._spot(Path(os.path.normpath(path))) or self._spot(Path(os.path.realpath(path)))
-        return self._spots[path]
+        """Return where an absolute path leads, if that is into a checkout."""
+        if path not in self._located:
+            self._located[path] = self._classify(Path(os.path.normpath(path))) or self._classify(
+                Path(os.path.realpath(path))
+            )
+        return self._located[path]
 
     @cached_property
     def python_environments(self) -> list[Path]:
-        """Those near the top of the checkout in which frontier was started."""
+        """The Python environments near the top of the checkout in which frontier was started."""
         root = self.repo.root
         found = [
-            sign.parent for name in _PYTHON_SIGNS for depth in ("*", "*/*") for sign in root.glob(f"{depth}/{name}")
+            marker.parent
+            for name in _PYTHON_MARKERS
+            for depth in ("*", "*/*")
+            for marker in root.glob(f"{depth}/{name}")
         ]
-        return [path for path in found if self._holds(path, Content.APART)]
+        return [path for path in found if self._is_one_of(path, Content.APART)]
 
-    def loose_ends(self) -> list[Path]:
-        """What is at the top of a checkout and is no part of the project, such as a .env."""
+    def untracked_top_entries(self) -> list[Path]:
+        """Return the entries at the top of a checkout that are no part of the project, such as a .env."""
         entries = (entry for root in {self.repo.root, self.repo.main_checkout} for entry in root.iterdir())
         return sorted(
-            entry for entry in entries if entry.name != ".git" and self._holds(entry, Content.FILE, Content.APART)
+            entry for entry in entries if entry.name != ".git" and self._is_one_of(entry, Content.FILE, Content.APART)
         )
 
-    def _holds(self, path: Path, *contents: Content) -> bool:
-        spot = self.locate(str(path))
-        return spot is not None and spot.content in contents
+    def _is_one_of(self, path: Path, *contents: Content) -> bool:
+        located = self.locate(str(path))
+        return located is not None and located.content in contents
 
-    def _root_of(self, path: Path) -> Path | None:
+    def _find_root(self, path: Path) -> Path | None:
+        """Return the root of the checkout that holds a path. frontier's own worktrees are in no checkout."""
         if any(map(path.is_relative_to, self.repo.worktrees_dirs)):
             return None
         return next((root for root in self.roots if path.is_relative_to(root)), None)
 
-    def _spot(self, path: Path) -> CheckoutPath | None:
-        root = self._root_of(path)
+    def _classify(self, path: Path) -> CheckoutPath | None:
+        """Return what a path leads to in a checkout, or None if it is in none. Links are not resolved first."""
+        root = self._find_root(path)
         if root is None:
             return None
         relative = path.relative_to(root)
         top = root
         for name in relative.parts:
-            if name not in self._tracked_in(top):
-                return CheckoutPath(root, relative, self._untracked_content(path, top / name), top / name)
+            if name not in self._tracked_names(top):
+                return CheckoutPath(root, relative, self._classify_untracked(path, top / name), top / name)
             top /= name
         return CheckoutPath(root, relative, Content.SOURCE, top)
 
-    def _untracked_content(self, path: Path, top: Path) -> Content:
-        if self.hold_home or top.name == ".git" or path.is_relative_to(self.repo.common_dir):
+    def _classify_untracked(self, path: Path, top: Path) -> Content:
+        if self.contain_home or top.name == ".git" or path.is_relative_to(self.repo.common_dir):
             return Content.APART
         if any(is_python_environment(above) for above in (path, *path.parents) if above.is_relative_to(top)):
             return Content.APART
-        if top.name in _OF_A_VENV and is_python_environment(top.parent):
+        if top.name in _VENV_DIRECTORIES and is_python_environment(top.parent):
             return Content.APART
-        if not self._root_of(Path(os.path.realpath(top))):
+        if not self._find_root(Path(os.path.realpath(top))):
             return Content.APART
         if not os.path.exists(path):
             return Content.MISSING
@@ -165,7 +175,8 @@ class Checkouts:
             return Content.BUILT
         return Content.DIRECTORY if os.path.isdir(path) else Content.FILE
 
-    def _tracked_in(self, directory: Path) -> set[str]:
+    def _tracked_names(self, directory: Path) -> set[str]:
+        """Return the names in a directory that HEAD tracks."""
         if directory not in self._listings:
             names = b""
             if os.path.isdir(directory):
@@ -176,4 +187,4 @@ class Checkouts:
 
 
 def is_python_environment(directory: Path) -> bool:
-    return any(os.path.exists(directory / sign) for sign in _PYTHON_SIGNS)
+    return any(os.path.exists(directory / marker) for marker in _PYTHON_MARKERS)

@@ -14,7 +14,7 @@ from frontier import process
 from frontier.errors import Problem
 from frontier.jobs.checkouts import Checkouts, Content
 
-PATIENCE = 30  # seconds for a Python to describe itself
+_TIMEOUT = 30  # seconds for a Python to describe itself
 # The project's own Python runs this. An editable install is either on `sys.path` or has a record (PEP 610).
 _PRINT_SOURCES = """
 import sys
@@ -44,22 +44,24 @@ async def problems(checkouts: Checkouts, environments: Iterable[Path] = ()) -> l
     found = [shutil.which(name, path=repo.env.get("PATH")) for name in ("python", "python3")]
     found += [shutil.which(environment / "bin/python") for environment in environments]
     programs = list(dict.fromkeys(program for program in found if program))
-    sources = await asyncio.gather(*(_sources(checkouts, program) for program in programs))
-    for program, places in zip(programs, sources, strict=True):
-        for spot in filter(None, map(checkouts.locate, places)):
-            if spot.content in (Content.SOURCE, Content.BUILT):
-                what = f"{program} imports from {spot.path}. With no fence, tests could load that and not the change."
-                return [Problem(what, _REMEDY)]
+    sources = await asyncio.gather(*(_list_import_paths(checkouts, program) for program in programs))
+    for program, paths in zip(programs, sources, strict=True):
+        for located in filter(None, map(checkouts.locate, paths)):
+            if located.content in (Content.SOURCE, Content.BUILT):
+                what = (
+                    f"{program} imports from {located.path}. With no fence, tests could load that and not the change."
+                )
+                return [Problem(what, _REMEDY, code="editable-install")]
     return []
 
 
-async def _sources(checkouts: Checkouts, program: str) -> list[str]:
+async def _list_import_paths(checkouts: Checkouts, program: str) -> list[str]:
     """Return the directories that a Python imports from when it has no PYTHONPATH."""
     repo = checkouts.repo
     env = {name: value for name, value in repo.env.items() if name != "PYTHONPATH"}
     argv = [program, "-B", "-c", _PRINT_SOURCES]
     try:
-        _, out = await process.capture(process.ChildSpec(argv, repo.root, env, PATIENCE, next(repo.marks.for_jobs)))
+        _, out = await process.capture(process.ChildSpec(argv, repo.root, env, _TIMEOUT, next(repo.marks.for_jobs)))
         return list(json.loads(out.splitlines()[-1]))
     except (OSError, ValueError, IndexError):  # Python 2, or one that does not start
         return []

@@ -10,12 +10,12 @@ from frontier.git import git_dirs
 from frontier.jobs import builds
 from frontier.jobs.checkouts import CheckoutPath, Checkouts, Content
 
-_LEFT_ALONE = re.compile(r"HOME|TMPDIR|PWD|SHELL|_|GIT_.*|FRONTIER_.*")
+_NEVER_REDIRECTED = re.compile(r"HOME|TMPDIR|PWD|SHELL|_|GIT_.*|FRONTIER_.*")
 _TOOLS_HOME = re.compile(r".*(HOME|CONFIG_DIR)")  # where a tool keeps its login, say
 
 
 def build_directory(worktree: Path) -> Path:
-    """Holds the worktree's own stand-ins for shared build directories. It may not exist, and can be deleted."""
+    """Return the directory for a worktree's private build directories. It may not exist, and can be deleted."""
     return git_dirs.git_dir(worktree) / "frontier-build"
 
 
@@ -26,57 +26,63 @@ class Environment:
         self._checkouts = checkouts
         self._inherited = inherited
 
-    def in_worktree(self, worktree: Path) -> dict[str, str]:
+    def for_worktree(self, worktree: Path) -> dict[str, str]:
+        """Return the variables for a job, with paths into a checkout or a shared build leading to the job's own."""
         env = dict(self._inherited)
-        for name in self._spots:
-            if not _LEFT_ALONE.fullmatch(name):
+        for name in self._checkout_paths:
+            if not _NEVER_REDIRECTED.fullmatch(name):
                 entries = env[name].split(os.pathsep)
-                env[name] = os.pathsep.join(self._redirected(name, entry, worktree) for entry in entries)
-        for name, shared in builds.shared(env, worktree).items():
-            own = build_directory(worktree) / name
-            own.mkdir(parents=True, exist_ok=True)
-            env = {other: _follow(other, value, name, shared, own) for other, value in env.items()}
-            env[name] = str(own)
+                env[name] = os.pathsep.join(self._redirect_entry(name, entry, worktree) for entry in entries)
+        for name, shared in builds.find_shared(env, worktree).items():
+            private = build_directory(worktree) / name
+            private.mkdir(parents=True, exist_ok=True)
+            env = {other: _redirect_into_build(other, value, name, shared, private) for other, value in env.items()}
+            env[name] = str(private)
         return env
 
     def changed(self, worktree: Path) -> list[str]:
-        """The names of those that differ there."""
-        env = self.in_worktree(worktree)
+        """Return the names of the variables that a job in this worktree gets with another value."""
+        env = self.for_worktree(worktree)
         return sorted(name for name in env if env[name] != self._inherited.get(name) and name != "OLDPWD")
 
     def not_redirected(self) -> list[str]:
         """Return the variables that hold a checkout's path among other text, as -I/the/checkout/include does."""
         found = []
-        for name in sorted(self._spots):
-            spots = (spot for entry in self._inherited[name].split(os.pathsep) for spot in self._among_text(entry))
-            if not _LEFT_ALONE.fullmatch(name) and any(_moves(name, spot) for spot in spots):
+        for name in sorted(self._checkout_paths):
+            paths = (path for entry in self._inherited[name].split(os.pathsep) for path in self._locate_embedded(entry))
+            if not _NEVER_REDIRECTED.fullmatch(name) and any(_should_redirect(name, path) for path in paths):
                 found.append(name)
         return found
 
-    def still_named(self) -> set[Path]:
-        """The untracked things in a checkout to which a job's variables still lead."""
+    def paths_still_named(self) -> set[Path]:
+        """Return the untracked paths in a checkout to which a job's variables still lead."""
         found = set()
-        for name, spots in self._spots.items():
-            for spot in spots:
-                if name == "PWD" or spot.content is Content.SOURCE:
+        for name, paths in self._checkout_paths.items():
+            for path in paths:
+                if name == "PWD" or path.content is Content.SOURCE:
                     continue
-                if spot.content is Content.APART or self._stays_behind(name, spot):
-                    found.add(spot.top)  # a program needs what is installed beside it
-                elif _LEFT_ALONE.fullmatch(name) or not _moves(name, spot):
-                    found.add(spot.path)
+                if path.content is Content.APART or self._keeps_original_entry(name, path):
+                    found.add(path.top)  # a program needs what is installed beside it
+                elif _NEVER_REDIRECTED.fullmatch(name) or not _should_redirect(name, path):
+                    found.add(path.path)
         return found
 
     @cached_property
-    def _spots(self) -> dict[str, list[CheckoutPath]]:
-        """The variables that lead into a checkout, and where to."""
+    def _checkout_paths(self) -> dict[str, list[CheckoutPath]]:
+        """The paths into a checkout that each variable holds."""
         found = {}
         for name, value in self._inherited.items():
             entries = value.split(os.pathsep)
-            if spots := [spot for entry in entries for spot in (self._whole(entry), *self._among_text(entry)) if spot]:
-                found[name] = spots
+            if paths := [
+                path
+                for entry in entries
+                for path in (self._locate_whole_entry(entry), *self._locate_embedded(entry))
+                if path
+            ]:
+                found[name] = paths
         return found
 
-    def _whole(self, entry: str) -> CheckoutPath | None:
+    def _locate_whole_entry(self, entry: str) -> CheckoutPath | None:
         """Return where an entry leads, if it is one path into a checkout and nothing more."""
         if entry.startswith("//"):  # the rest of a URL
             return None
@@ -85,47 +91,53 @@ class Environment:
         match = self._checkouts.mention.fullmatch(entry)
         return self._checkouts.mentioned(match) if match else None
 
-    def _among_text(self, entry: str) -> list[CheckoutPath]:
-        return [] if self._whole(entry) else self._checkouts.named_in(entry)
+    def _locate_embedded(self, entry: str) -> list[CheckoutPath]:
+        """Return the paths into a checkout that an entry holds among other text."""
+        return [] if self._locate_whole_entry(entry) else self._checkouts.named_in(entry)
 
-    def _redirected(self, name: str, entry: str, worktree: Path) -> str:
-        spot = self._whole(entry)
-        if spot is None or not _moves(name, spot):
+    def _redirect_entry(self, name: str, entry: str, worktree: Path) -> str:
+        """Return one entry of a variable, leading into the worktree if it should."""
+        path = self._locate_whole_entry(entry)
+        if path is None or not _should_redirect(name, path):
             return entry
-        moved = str(worktree / spot.relative) + _slash(entry)
-        return moved + os.pathsep + entry if self._stays_behind(name, spot) else moved
+        moved = str(worktree / path.relative) + _trailing_slash(entry)
+        return moved + os.pathsep + entry if self._keeps_original_entry(name, path) else moved
 
-    def _stays_behind(self, name: str, spot: CheckoutPath) -> bool:
-        """Installed tools stay on PATH, unless some are the project's own, as in a workspace's node_modules/.bin."""
-        if name != "PATH" or spot.content is not Content.DIRECTORY:
+    def _keeps_original_entry(self, name: str, path: CheckoutPath) -> bool:
+        """Return whether an entry of PATH stays behind its redirected form, as a directory of installed tools does.
+
+        A directory with some of the project's own programs, such as a workspace's node_modules/.bin, does not stay.
+        """
+        if name != "PATH" or path.content is not Content.DIRECTORY:
             return False
-        programs = (self._checkouts.locate(os.path.realpath(program)) for program in spot.path.glob("*"))
+        programs = (self._checkouts.locate(os.path.realpath(program)) for program in path.path.glob("*"))
         return not any(program and program.content in (Content.SOURCE, Content.BUILT) for program in programs)
 
 
-def _moves(name: str, spot: CheckoutPath) -> bool:
-    if spot.content in (Content.SOURCE, Content.BUILT):
+def _should_redirect(name: str, path: CheckoutPath) -> bool:
+    """Return whether this path, in a variable of this name, should lead into the job's worktree instead."""
+    if path.content in (Content.SOURCE, Content.BUILT):
         return True
     if name in builds.VARIABLES:
-        return spot.top.name != ".git"  # which is a file in a worktree
-    return spot.content in (Content.DIRECTORY, Content.MISSING) and not _TOOLS_HOME.fullmatch(name)
+        return path.top.name != ".git"  # .git is a file in a worktree
+    return path.content in (Content.DIRECTORY, Content.MISSING) and not _TOOLS_HOME.fullmatch(name)
 
 
-def _slash(path: str) -> str:
+def _trailing_slash(path: str) -> str:
     return "/" if path.endswith("/") else ""
 
 
-def _follow(name: str, value: str, moved_by: str, shared: Path, own: Path) -> str:
-    """A variable that leads into a build directory, such as $CARGO_TARGET_DIR/debug on PATH, moves with it."""
-    if str(shared) not in value or _LEFT_ALONE.fullmatch(name):
+def _redirect_into_build(name: str, value: str, moved_by: str, shared: Path, private: Path) -> str:
+    """Return a value with its paths into a shared build directory moved, as for $CARGO_TARGET_DIR/debug on PATH."""
+    if str(shared) not in value or _NEVER_REDIRECTED.fullmatch(name):
         return value
-    is_installed = moved_by == builds.PYTHON_ENVIRONMENT  # it may even be /usr/local
+    is_installed = moved_by == builds.PYTHON_ENVIRONMENT  # a Python environment may even be /usr/local
     entries = []
     for entry in value.split(os.pathsep):
         if not Path(entry).is_relative_to(shared) or (is_installed and name != "PATH"):
             entries.append(entry)
             continue
-        entries.append(str(own / Path(entry).relative_to(shared)))
+        entries.append(str(private / Path(entry).relative_to(shared)))
         if is_installed:
             entries.append(entry)
     return os.pathsep.join(entries)

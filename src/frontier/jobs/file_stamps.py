@@ -18,7 +18,7 @@ def of(places: Iterable[Path]) -> Stamps:
     pending = list(map(str, places))
     while pending:
         path = pending.pop()
-        with contextlib.suppress(OSError):  # it has gone, or cannot be read
+        with contextlib.suppress(OSError):  # the file has gone, or cannot be read
             stat = os.lstat(path)
             if S_ISDIR(stat.st_mode):
                 found[path] = ()

@@ -13,11 +13,11 @@ from frontier.process import Exit
 class Launcher(Protocol):
     """Makes an agent's command line on the machine that runs it, since that names the machine's own files."""
 
-    session: str  # that it resumes
-    scratch: str  # the directory of the files that its prompt names
+    session: str  # the session that the agent resumes
+    scratch: str  # the directory of the files that the prompt names
 
     def launch(self, repo: Repo, worktree: Path, scratch: Path, fenced: bool) -> tuple[list[str], dict[str, str]]:
-        """Also returns its variables."""
+        """Return the agent's command line, and the variables to add to its environment."""
 
 
 class JobLost(Exception):
@@ -26,23 +26,25 @@ class JobLost(Exception):
 
 @dataclass(frozen=True)
 class Job:
+    """One agent call or one command, and the worktree to run it in."""
+
     id: JobId
     argv: tuple[str, ...]
-    worktree: str  # in which it runs
+    worktree: str
     timeout: float
     env: dict[str, str] = field(default_factory=dict)  # added to the environment of the machine that runs it
     stdin: str = ""
-    branch: str = ""  # that it may commit to
-    pinned: dict[str, str] = field(default_factory=dict)  # the branches that it sees at other commits than the user's
-    excludes: tuple[str, ...] = ()  # patterns that its git ignores, besides the usual ones
-    out_of_reach: bool = False  # the user's checkouts are to be kept from it, as far as the machine can
+    branch: str = ""  # the branch that the job may commit to
+    pinned: dict[str, str] = field(default_factory=dict)  # branches that the job sees at other commits than the user's
+    excludes: tuple[str, ...] = ()  # patterns that the job's git ignores, besides the usual ones
+    out_of_reach: bool = False  # hide the user's checkouts from the job, if the machine can
     script: str = ""  # in place of `argv`, for a command of the project's
     is_setup: bool = False
     launcher: Launcher | None = None  # in place of `argv`, for a cluster
 
 
-def launched(job: Job, repo: Repo, scratch: Path, fenced: bool) -> Job:
-    """With its command line for this machine."""
+def with_command_line(job: Job, repo: Repo, scratch: Path, fenced: bool) -> Job:
+    """Return the job with the command line that its launcher, if it has one, makes for this machine."""
     if job.launcher is None:
         return job
     argv, env = job.launcher.launch(repo, Path(job.worktree), scratch, fenced)
@@ -68,10 +70,10 @@ Emit = Callable[[Printed], None]
 
 class Executor(Protocol):
     async def run(self, job: Job, emit: Emit) -> JobResult:
-        """When this returns, nothing that the job started is still running. May raise JobLost."""
+        """Run a job. When this returns, nothing that the job started is still running. May raise JobLost."""
 
     async def hides_checkout(self, worktree: str) -> bool:
-        """Whether `out_of_reach` makes any difference to a job there."""
+        """Return whether `out_of_reach` makes any difference to a job in this worktree."""
 
     def cancel(self, job_id: JobId) -> None:
         """End the job early, so that its `run` returns. A job that has ended already is no error."""

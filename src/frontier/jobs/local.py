@@ -18,7 +18,7 @@ from frontier.marks import SESSIONS
 from frontier.model.ids import JobId
 
 _PYTHONPATH = Path(__file__).resolve().with_name("pythonpath")
-_MOST_LOOSE_ENDS = 64  # each is a mount, and slows every check
+_MAX_VISIBLE_ENTRIES = 64  # each is a mount, and slows every check
 
 
 class LocalExecutor:
@@ -49,31 +49,32 @@ class LocalExecutor:
     async def _run(self, job: Job, emit: Emit) -> process.Exit:
         tail = bytearray()
 
-        def hear(printed: Printed) -> None:
+        def on_output(printed: Printed) -> None:
             tail.extend(printed.data)
             del tail[: -process.TAIL]
             emit(printed)
 
         exit, hung = await process.stream(
-            await self._child(job),
-            out=lambda data: hear(Printed(data)),
-            err=lambda data: hear(Printed(data, is_stdout=False)),
+            await self._build_child_spec(job),
+            out=lambda data: on_output(Printed(data)),
+            err=lambda data: on_output(Printed(data, is_stdout=False)),
             stop=self._stops[job.id],
         )
         if hung and job.script:
-            hear(Printed(_describe_hang(hung, job.timeout).encode(errors="replace"), is_stdout=False))
+            on_output(Printed(_describe_hang(hung, job.timeout).encode(errors="replace"), is_stdout=False))
         return replace(exit, tail=tail.decode(errors="replace"))
 
     @cached_property
-    def _shown(self) -> list[Path]:
-        """What stays in sight in a hidden checkout."""
+    def _paths_kept_visible(self) -> list[Path]:
+        """The paths that a job can still see in a hidden checkout."""
         checkouts = self._checkouts
-        loose_ends = checkouts.loose_ends()[:_MOST_LOOSE_ENDS]
-        return [_PYTHONPATH, *loose_ends, *checkouts.python_environments, *self._environment.still_named()]
+        entries = checkouts.untracked_top_entries()[:_MAX_VISIBLE_ENTRIES]
+        return [_PYTHONPATH, *entries, *checkouts.python_environments, *self._environment.paths_still_named()]
 
-    async def _child(self, job: Job) -> process.ChildSpec:
+    async def _build_child_spec(self, job: Job) -> process.ChildSpec:
+        """Return the process to start for a job: its command line inside the fence, and its environment."""
         worktree = Path(job.worktree)
-        env = process.unattended(self._environment.in_worktree(worktree))
+        env = process.unattended(self._environment.for_worktree(worktree))
         path = self._inherited.get("PATH")  # not the worktree's: a worker must not be able to swap its own judge
         argv = list(job.argv)
         if not argv:
@@ -86,7 +87,7 @@ class LocalExecutor:
         env["FRONTIER_WORKTREE"] = job.worktree
         fence = []
         if self._fence and self._checkouts.can_be_hidden and job.out_of_reach:
-            fence = self._fence.around(worktree, self._checkouts.roots, self._shown)
+            fence = self._fence.around(worktree, self._checkouts.roots, self._paths_kept_visible)
         elif self._fence:
             fence = self._fence.around(worktree)
         return process.ChildSpec(

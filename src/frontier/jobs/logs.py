@@ -8,10 +8,10 @@ from pathlib import Path
 
 from frontier.jobs.capped_log import CappedLog
 from frontier.jobs.job import Executor, Job, JobLost, JobResult, Printed
-from frontier.jobs.secrets import Secrets, Sieve
+from frontier.jobs.secrets import Secrets, StreamRedactor
 from frontier.process import TAIL, Stop
 
-LONGEST_LINE = 16 << 20  # bytes
+_MAX_LINE = 16 << 20  # bytes
 
 OnLine = Callable[[str], object]
 
@@ -19,13 +19,14 @@ OnLine = Callable[[str], object]
 async def run_logged(
     executor: Executor, job: Job, log: Path, on_line: OnLine | None = None, secrets: Secrets | None = None
 ) -> JobResult:
-    """`on_line` is given each line of stdout as it is, and may raise `Stop` to end the job. So does cancelling this.
+    """Run a job, and write its output to a log. The `secrets` are hidden there, and in the result's tail.
 
-    The `secrets` are hidden in the log, and in the result's tail.
+    `on_line` is given each line of stdout as it is, and may raise `Stop` to end the job. Cancelling this call ends the
+    job too.
     """
-    lines = _Lines(on_line, stop=lambda: executor.cancel(job.id))
+    lines = _LineSplitter(on_line, stop=lambda: executor.cancel(job.id))
     with contextlib.closing(CappedLog(log)) as file:
-        output = _Output(file, secrets)
+        output = _RedactedLog(file, secrets)
 
         def emit(printed: Printed) -> None:
             output.feed(printed)
@@ -45,27 +46,27 @@ async def run_logged(
     return replace(result, exit=replace(result.exit, tail=output.tail or result.exit.tail))
 
 
-class _Output:
-    """The log, and its end. The executor's own tail may have been cut in the middle of a secret."""
+class _RedactedLog:
+    """Writes the log with secrets hidden, and keeps its tail. The executor's own tail may start inside a secret."""
 
     def __init__(self, file: CappedLog, secrets: Secrets | None) -> None:
         self._file = file
         self._secrets = secrets
-        self._sieves = {is_stdout: Sieve(secrets) for is_stdout in (True, False)} if secrets else {}
+        self._redactors = {is_stdout: StreamRedactor(secrets) for is_stdout in (True, False)} if secrets else {}
         self._tail = bytearray()
 
     def feed(self, printed: Printed) -> None:
-        sieve = self._sieves.get(printed.is_stdout)
-        self._write(sieve.feed(printed.data) if sieve else printed.data)
+        redactor = self._redactors.get(printed.is_stdout)
+        self._write(redactor.feed(printed.data) if redactor else printed.data)
 
     def flush(self) -> None:
-        for sieve in self._sieves.values():
-            self._write(sieve.feed(b"", is_last=True))
+        for redactor in self._redactors.values():
+            self._write(redactor.feed(b"", is_last=True))
 
     @property
     def tail(self) -> str:
         text = self._tail.decode(errors="replace")
-        return self._secrets.hide(text) if self._secrets else text  # one in colours may have come in two pieces
+        return self._secrets.hide(text) if self._secrets else text  # a coloured secret may come in two pieces
 
     def _write(self, data: bytes) -> None:
         self._file.write(data)
@@ -73,7 +74,9 @@ class _Output:
         del self._tail[:-TAIL]
 
 
-class _Lines:
+class _LineSplitter:
+    """Passes output to a callback one whole line at a time."""
+
     def __init__(self, on_line: OnLine | None, stop: Callable[[], None]) -> None:
         self._on_line = on_line
         self._stop = stop
@@ -86,16 +89,16 @@ class _Lines:
         if b"\n" in data:
             *lines, self._partial = self._partial.split(b"\n")
             for line in lines:
-                self._hand_on(line)
-        elif len(self._partial) > LONGEST_LINE:
+                self._deliver(line)
+        elif len(self._partial) > _MAX_LINE:
             self.flush()
 
     def flush(self) -> None:
         if self._partial:
-            self._hand_on(self._partial)
+            self._deliver(self._partial)
             self._partial = bytearray()
 
-    def _hand_on(self, line: bytearray) -> None:
+    def _deliver(self, line: bytearray) -> None:
         try:
             if self._on_line:
                 self._on_line(line.decode(errors="replace"))

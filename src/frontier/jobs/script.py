@@ -24,17 +24,17 @@ def command_line(script: str, env: Mapping[str, str], path: str | None) -> list[
     """Return the command line that runs a script in the environment `env`. The shell is looked for on `path`."""
     if bash := shutil.which("bash", path=path):
         shell = [bash, "--noprofile", "--norc", "-o", "pipefail"]
-        script = _INHERIT + _guarded(script, bash)
+        script = _INHERIT + _add_guards(script, bash)
     else:
         shell = ["/bin/sh"]
-        script = _guarded(script, None)
+        script = _add_guards(script, None)
     # macOS takes these from the environment of its own shells.
     exports = (f"export {shlex.quote(f'{name}={value}')}; " for name, value in env.items() if name.startswith("DYLD_"))
     return [*shell, "-ec", "".join(exports) + script]
 
 
 @functools.lru_cache(maxsize=256)
-def _guarded(script: str, bash: str | None) -> str:
+def _add_guards(script: str, bash: str | None) -> str:
     """Put a guard after each top-level line. No line is added, so the shell's messages have the user's numbers."""
     lines = script.rstrip("\n").split("\n")
     guarded = _REPORT
@@ -52,5 +52,6 @@ def _without_pipefail_if_negated(command: str) -> str:
 
 
 def _is_complete(text: str, bash: str | None) -> bool:
+    """Return whether the text is whole commands, so that a guard can follow it."""
     # An open here-document or a continued line parses too, but it would swallow a stray `fi`.
     return is_valid_syntax(text, bash) and not is_valid_syntax(text + "fi\n", bash)

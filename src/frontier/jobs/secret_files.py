@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-_LARGEST = 100_000  # bytes; a larger file is data, and is not read
+_MAX_SIZE = 100_000  # bytes; a larger file is data, and is not read
 _CODE = {".py", ".js", ".mjs", ".cjs", ".ts", ".rb", ".php", ".go", ".exs", ".lua", ".java", ".rs", ".c", ".cs"}
 # Also in a comment, since a key that was commented out may still work.
 _LINE = r"""^[ \t#;-]*(?:\w+[ \t]+)?["']?([\w.:/@$-]{1,200}?)["']?[ \t]*%s[ \t]*(\S.*)"""
@@ -20,9 +20,11 @@ _NETRC = re.compile(r"\b(password)\s+(\S+)")
 
 @dataclass(frozen=True)
 class NamedValue:
+    """One setting of a file."""
+
     name: str
     value: str
-    under: str = ""  # the names of the tables that hold it
+    parents: str = ""  # the names of the tables that hold it
 
 
 def version_of(file: Path) -> tuple[int, ...]:
@@ -39,27 +41,28 @@ def is_dotenv(file: Path) -> bool:
     return bool({"env", "envrc", "vars"} & set(file.name.lower().split("."))) and file.suffix not in _CODE
 
 
-def text_of(file: Path) -> str:
+def read_text(file: Path) -> str:
     """Return a file's text, or "" if it is binary, large, unreadable or something like a pipe."""
     try:
-        if not file.is_file() or file.stat().st_size > _LARGEST:
+        if not file.is_file() or file.stat().st_size > _MAX_SIZE:
             return ""
-        text = _decoded(file.read_bytes())
+        text = _decode(file.read_bytes())
     except OSError:
         return ""
     return "" if "\0" in text else text
 
 
-def _decoded(data: bytes) -> str:
+def _decode(data: bytes) -> str:
     is_wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     return data.decode("utf-16" if is_wide else "utf-8-sig", errors="replace").replace("\r\n", "\n")
 
 
-def values_in(file: Path, text: str) -> list[NamedValue]:
-    parsed = _parsed(file, text)
-    found = [*parsed, *_by_line(_WITH_EQUALS, file, text)]
+def parse_values(file: Path, text: str) -> list[NamedValue]:
+    """Return every named value in a file's text, as found by a parser for its format and line by line."""
+    parsed = _parse_by_format(file, text)
+    found = [*parsed, *_match_lines(_WITH_EQUALS, file, text)]
     if not parsed:
-        found += _by_line(_WITH_COLON, file, text)
+        found += _match_lines(_WITH_COLON, file, text)
     if file.name.endswith("netrc"):
         found += [NamedValue(name, value) for name, value in _NETRC.findall(text)]
     if len(text.split()) == 1 and "=" not in text.strip().rstrip("="):  # a bare value, as in config/master.key
@@ -67,28 +70,28 @@ def values_in(file: Path, text: str) -> list[NamedValue]:
     return found
 
 
-def json_values(text: str) -> list[NamedValue]:
-    """Empty unless the text is a JSON object or list."""
+def parse_json_values(text: str) -> list[NamedValue]:
+    """Return the named values of a JSON object or list, or [] for any other text."""
     if not text.lstrip().startswith(("{", "[")):
         return []
     try:
-        return list(_leaves(json.loads(text, strict=False), "", "", set()))
+        return list(_walk_values(json.loads(text, strict=False), "", "", set()))
     except (ValueError, RecursionError):
         return []
 
 
-def _parsed(file: Path, text: str) -> list[NamedValue]:
-    """Empty if no parser can read it."""
-    if found := json_values(text):
+def _parse_by_format(file: Path, text: str) -> list[NamedValue]:
+    """Return the values that the parser for the file's format finds, or [] if no parser can read the file."""
+    if found := parse_json_values(text):
         return found
     kinds = set(file.name.lower().split("."))  # as in .env.local, or secrets.yml.dev
     try:
         if kinds & {"yml", "yaml"}:
-            return _yaml_values(text)
+            return _parse_yaml_values(text)
         if "toml" in kinds:
             import tomllib
 
-            return list(_leaves(tomllib.loads(text), "", "", set()))
+            return list(_walk_values(tomllib.loads(text), "", "", set()))
     except (ValueError, RecursionError):
         return []
     if is_dotenv(file) or (kinds & {"secrets", "sh"} and file.suffix not in _CODE):
@@ -98,34 +101,35 @@ def _parsed(file: Path, text: str) -> list[NamedValue]:
     return []
 
 
-def _yaml_values(text: str) -> list[NamedValue]:
+def _parse_yaml_values(text: str) -> list[NamedValue]:
     import yaml
 
     try:
-        documents = list(yaml.load_all(text, yaml.BaseLoader))  # it makes only strings, whatever their tags
+        documents = list(yaml.load_all(text, yaml.BaseLoader))  # this loader makes only strings, whatever their tags
     except yaml.YAMLError:
         return []
-    return list(_leaves(documents, "", "", set()))
+    return list(_walk_values(documents, "", "", set()))
 
 
-def _leaves(data: object, name: str, under: str, seen: set[int]) -> Iterator[NamedValue]:
+def _walk_values(data: object, name: str, parents: str, seen: set[int]) -> Iterator[NamedValue]:
+    """Yield each string or number in decoded data, with its key and the names of the tables above it."""
     if isinstance(data, str | int):
-        yield NamedValue(name, str(data), under)
+        yield NamedValue(name, str(data), parents)
         return
     if id(data) in seen:  # a YAML alias
         return
     seen.add(id(data))
     if isinstance(data, list):
         for item in data:
-            yield from _leaves(item, name, under, seen)
+            yield from _walk_values(item, name, parents, seen)
     elif isinstance(data, dict):
         for key, item in data.items():
             own_name = data.get("name", key) if key == "value" else key  # as Kubernetes lists variables
-            yield from _leaves(item, str(own_name), f"{under} {name}", seen)
+            yield from _walk_values(item, str(own_name), f"{parents} {name}", seen)
 
 
-def _by_line(pattern: re.Pattern[str], file: Path, text: str) -> Iterator[NamedValue]:
-    """For INI, .npmrc, properties, source code, and whatever a parser gave up on."""
+def _match_lines(pattern: re.Pattern[str], file: Path, text: str) -> Iterator[NamedValue]:
+    """Yield the values that a pattern finds, for INI, .npmrc, source code and whatever a parser gave up on."""
     for name, rest in pattern.findall(text):
         if quoted := _QUOTED.match(rest):
             yield NamedValue(name, quoted[2])

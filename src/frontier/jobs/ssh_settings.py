@@ -19,8 +19,8 @@ def starting_files() -> list[Path]:
     return [Path("/etc/ssh/ssh_config"), Path.home() / ".ssh/config"]
 
 
-def owned_by_root(starts: Iterable[Path]) -> dict[Path, bytes]:
-    """Those of these files, and of all that they include, that ssh takes only because they are root's."""
+def read_files_owned_by_root(starts: Iterable[Path]) -> dict[Path, bytes]:
+    """Read each of these files, and of those they include, that ssh accepts only because root owns it."""
     found: dict[Path, bytes] = {}
     seen = set()
     waiting = [(start, start.parent) for start in starts if os.getuid() != 0]
@@ -33,11 +33,11 @@ def owned_by_root(starts: Iterable[Path]) -> dict[Path, bytes]:
         content, status = real.read_bytes(), real.stat()
         if status.st_uid == 0 and not status.st_mode & _OTHERS_WRITE:
             found[real] = content
-        waiting += [(included, base) for included in _included(os.fsdecode(content), base)]
+        waiting += [(included, base) for included in _find_includes(os.fsdecode(content), base)]
     return found
 
 
-def _included(text: str, base: Path) -> list[Path]:
+def _find_includes(text: str, base: Path) -> list[Path]:
     patterns = []
     for line in _INCLUDE.findall(text):
         try:

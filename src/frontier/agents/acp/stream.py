@@ -1,17 +1,17 @@
 """Reading the bridge's events: what the agent did, and how its call ended."""
 
 from frontier.agents.acp import wire
-from frontier.agents.failures import Failure, classify, explain, failed_reply, last_words
+from frontier.agents.failures import Failure, classify, explain, failed_reply, summarize_output
 from frontier.agents.protocol import Reply
 from frontier.agents.reports import holds_report
-from frontier.agents.usage import since
+from frontier.agents.usage import usage_since
 from frontier.model.reports import Ending, Usage
 from frontier.process import Exit
 from frontier.text import one_line
 
 # The protocol's codes for "authentication required", "quota exceeded" and "overloaded", as HTTP has them.
 _STATUSES = {-32000: 401, -32003: 429, -32004: 503}
-_STOPS = {
+_FAILURES_BY_STOP_REASON = {
     "max_tokens": Failure(Ending.OVERFLOW, "it reached the model's limit on tokens"),
     "max_turn_requests": Failure(
         Ending.CRASHED, "it reached its own limit on requests in one turn", is_deliberate=True
@@ -40,7 +40,7 @@ class AcpStream:
     def session(self) -> str:
         if self._session:
             return self._session.id
-        # It had no time to open the session, which does not mean that the session is lost.
+        # The agent had no time to open the session, which does not mean that the session is lost.
         return self._resumed if isinstance(self._outcome, wire.AcpCancelled) else ""
 
     def feed(self, line: str) -> str:
@@ -50,7 +50,7 @@ class AcpStream:
             case wire.AcpSession():
                 self._session = event
             case wire.AcpUsage():
-                self._usage = since(self._spent, Usage(event.input_tokens, event.output_tokens, event.cost_usd))
+                self._usage = usage_since(self._spent, Usage(event.input_tokens, event.output_tokens, event.cost_usd))
             case wire.AcpMessage():
                 return event.text
             case wire.AcpTool():
@@ -68,19 +68,19 @@ class AcpStream:
             # Some agents give an error as an ordinary message, so a turn with no tool and no report has failed.
             case wire.AcpStop(reason="end_turn", text=text) if self._used_tool or holds_report(text):
                 return Reply(Ending.FINISHED, text, session=self.session, usage=self._usage)
-        failure = self._failure(exit)
+        failure = self._find_failure(exit)
         why = explain(failure, self._title, "Start it yourself, and log in.")
         return failed_reply(failure, why, self.session, self._usage, used_tool=self._used_tool)
 
-    def _failure(self, exit: Exit) -> Failure:
+    def _find_failure(self, exit: Exit) -> Failure:
         if exit.timed_out:
             return Failure(Ending.TIMED_OUT, "")
         match self._outcome:
             case wire.AcpStop(reason="end_turn", text=text):
-                said = f'said "{one_line(text, 220)}"' if text.strip() else "said nothing"
-                return Failure(Ending.CRASHED, f"it used no tool, gave no report and {said}")
+                output = f'said "{one_line(text, 220)}"' if text.strip() else "said nothing"
+                return Failure(Ending.CRASHED, f"it used no tool, gave no report and {output}")
             case wire.AcpStop(reason=reason):
-                return _STOPS.get(reason, Failure(Ending.CRASHED, f"its turn ended as {reason}"))
+                return _FAILURES_BY_STOP_REASON.get(reason, Failure(Ending.CRASHED, f"its turn ended as {reason}"))
             case wire.AcpCancelled():
                 return Failure(Ending.CRASHED, "it was told to stop", is_deliberate=True)
             case wire.AcpError(code=code, message=message):
@@ -91,15 +91,16 @@ class AcpStream:
                     return Failure(Ending.CRASHED, f"it could not open its session again: {message}")
                 return failure
             case wire.AcpBreakdown(what=what):
-                return self._breakdown(f"it {what}", exit)
+                return self._breakdown_failure(f"it {what}", exit)
             case None:
-                return self._breakdown(f"frontier's bridge to it {exit}", exit)
+                return self._breakdown_failure(f"frontier's bridge to it {exit}", exit)
 
-    def _breakdown(self, what: str, exit: Exit) -> Failure:
-        said = last_words(exit.tail)
+    def _breakdown_failure(self, what: str, exit: Exit) -> Failure:
+        """Return the failure of an agent that gave no answer, with the end of its output."""
+        output = summarize_output(exit.tail)
         # Before the handshake, stderr is the program's own complaint. Afterwards it may be any tool's output.
-        is_locked_out = not self.greeting and classify(said).ending is Ending.LOCKED_OUT
-        return Failure(Ending.LOCKED_OUT if is_locked_out else Ending.CRASHED, f"{what}: {said}" if said else what)
+        is_locked_out = not self.greeting and classify(output).ending is Ending.LOCKED_OUT
+        return Failure(Ending.LOCKED_OUT if is_locked_out else Ending.CRASHED, f"{what}: {output}" if output else what)
 
 
 def _tool_line(tool: wire.AcpTool) -> str:

@@ -11,12 +11,12 @@ NO_SDK = 69  # the bridge's exit code when it cannot import the protocol's SDK
 
 
 class AcpRequest(msgspec.Struct, frozen=True):
-    argv: tuple[str, ...]  # the agent's
+    argv: tuple[str, ...]  # the agent's command line
     access: Access = Access.READ
     cwd: str = ""
     scratch: str = ""
-    session: str = ""  # to carry on
-    greet_only: bool = False  # find out whether it speaks ACP, and open no session
+    session: str = ""  # the session to resume
+    greet_only: bool = False  # find out whether the agent speaks ACP, and open no session
 
 
 class _Tagged(msgspec.Struct, frozen=True, tag=True):
@@ -32,7 +32,7 @@ class AcpSession(_Tagged, frozen=True):
 
 
 class AcpMessage(_Tagged, frozen=True):
-    """Whole, so that a secret is never printed in pieces."""
+    """A whole message of the agent's, so that a secret is never printed in pieces."""
 
     text: str
 

@@ -16,6 +16,8 @@ _LONGEST_TIMER = 2_000_000_000  # milliseconds; in JavaScript, a much longer one
 
 @dataclass(frozen=True)
 class BuiltIn(ABC):
+    """The base class of the built-in adapters."""
+
     program: Program
     model: str = ""
     args: tuple[str, ...] = ()
@@ -33,27 +35,29 @@ class BuiltIn(ABC):
     @abstractmethod
     def stream(self, call: Call) -> Stream: ...
 
-    async def logged_out(self) -> bool:
-        """True only when no call can work."""
+    async def is_logged_out(self) -> bool:
+        """Return whether the agent is surely logged out, so that no call can work."""
         return False
 
     async def problem(self) -> Problem | None:
-        if missing := self.program.missing(f"Install it with `npm install -g {self.package}`, or use another agent."):
+        if missing := self.program.find_problem(
+            f"Install it with `npm install -g {self.package}`, or use another agent."
+        ):
             return missing
-        if await self.logged_out():
-            return Problem(f"{self.title} is not logged in.", f"Run {self.login}.")
+        if await self.is_logged_out():
+            return Problem(f"{self.title} is not logged in.", f"Run {self.login}.", code="agent-logged-out")
         return None
 
     async def version(self) -> str:
-        answer = await self.program.ask("--version")
+        answer = await self.program.run("--version")
         return one_line(last_lines(answer.tail, 1), 80) if answer.ok else ""
 
-    def given(self, *flags: str) -> bool:
-        """Whether the user's own arguments hold one of these flags."""
+    def has_flag(self, *flags: str) -> bool:
+        """Return whether the user's own arguments hold one of these flags."""
         return any(arg.partition("=")[0] in flags for arg in (*self.program.argv[1:], *self.args))
 
-    def value_of(self, flag: str) -> str:
-        """The last that the user's own arguments give it, or ""."""
+    def flag_value(self, flag: str) -> str:
+        """Return the last value that the user's own arguments give a flag, or ""."""
         value = ""
         for arg, following in itertools.pairwise((*self.program.argv[1:], *self.args, "")):
             name, equals, attached = arg.partition("=")
@@ -63,10 +67,11 @@ class BuiltIn(ABC):
 
 
 def option(flag: str, value: str) -> list[str]:
+    """Return a flag with its value, or nothing if the value is empty."""
     return [flag, value] if value else []
 
 
 def time_limits(call: Call, *variables: str) -> dict[str, str]:
-    """Variables that let a command last as long as the call, in milliseconds. The user's own values stand."""
+    """Return variables that let a command last as long as the call, in milliseconds. The user's own values stand."""
     limit = int(min(call.timeout * 1000, _LONGEST_TIMER))
     return {name: os.environ.get(name) or str(limit) for name in variables}

@@ -1,4 +1,4 @@
-"""Claude Code."""
+"""The adapter for Claude Code."""
 
 import json
 import os
@@ -6,26 +6,33 @@ import re
 import time
 
 from frontier.agents.adapters.builtin import BuiltIn, option, time_limits
-from frontier.agents.adapters.claude_settings import settings_for
-from frontier.agents.adapters.events import Event, Events, tool_line
+from frontier.agents.adapters.claude_settings import build_settings
+from frontier.agents.adapters.events import Event, EventStream, tool_line
 from frontier.agents.failures import Failure, classify
 from frontier.agents.protocol import Access, Call, Launch
-from frontier.agents.settings import Table, merged, parse_settings, read_file, write_settings
-from frontier.agents.usage import plus, since
+from frontier.agents.settings import Table, merge_settings, parse_settings, read_file, write_settings
+from frontier.agents.usage import sum_usage, usage_since
 from frontier.config import FILE
 from frontier.errors import Problem
 from frontier.model.reports import Ending, Usage
 from frontier.text import one_line
 
 # Hooks and servers named in the tree under test would run whatever the tools are, so its settings do not count.
-_ALOOF = ("--permission-mode", "dontAsk", "--setting-sources", "user", "--strict-mcp-config")
-_ASTRAY = "AskUserQuestion,EnterPlanMode,EnterWorktree,ScheduleWakeup"  # these wait, or leave the worktree
-_WORK = "Bash,Read,WebFetch,WebSearch,Skill"  # edits and MCP tools are left to claude_approver.py
+_ISOLATED = ("--permission-mode", "dontAsk", "--setting-sources", "user", "--strict-mcp-config")
+_DISALLOWED_TOOLS = "AskUserQuestion,EnterPlanMode,EnterWorktree,ScheduleWakeup"  # these wait, or leave the worktree
+_WORKER_TOOLS = "Bash,Read,WebFetch,WebSearch,Skill"  # edits and MCP tools are left to claude_approver.py
 _MODES = {
     # bypassPermissions would allow more, and is refused to root.
-    Access.WRITE: ("--permission-mode", "acceptEdits", "--allowedTools", _WORK, "--disallowedTools", _ASTRAY),
-    Access.RUN: (*_ALOOF, "--tools", "Read,Grep,Glob,Bash", "--allowedTools", "Bash"),
-    Access.READ: (*_ALOOF, "--tools", "Read,Grep,Glob"),
+    Access.WRITE: (
+        "--permission-mode",
+        "acceptEdits",
+        "--allowedTools",
+        _WORKER_TOOLS,
+        "--disallowedTools",
+        _DISALLOWED_TOOLS,
+    ),
+    Access.RUN: (*_ISOLATED, "--tools", "Read,Grep,Glob,Bash", "--allowedTools", "Bash"),
+    Access.READ: (*_ISOLATED, "--tools", "Read,Grep,Glob"),
 }
 _FITS_A_FLAG = re.compile(r"[\w*-]+(\([^()\0]*\))?")  # a rule with more brackets would be split
 _STATUSES = {"billing_error": 402, "rate_limit": 429, "server_error": 500}
@@ -37,13 +44,13 @@ class Claude(BuiltIn):
     package = "@anthropic-ai/claude-code"
     login = "`claude auth login`, or set ANTHROPIC_API_KEY"
     reports_cost = True
-    obeys_tree = False  # see _ALOOF
+    obeys_tree = False  # see _ISOLATED
 
     def launch(self, call: Call) -> Launch:
         argv = [*self.program.argv, "-p", "--output-format", "stream-json", *_MODES[call.access]]
         argv += ["--add-dir", str(call.scratch), "--verbose"]
         argv += [*option("--model", self.model), *option("--resume", call.session), *self.args]
-        if call.schema and not self.given("--json-schema"):
+        if call.schema and not self.has_flag("--json-schema"):
             argv += ["--json-schema", json.dumps(call.schema)]
         argv += self.settings_flags(call)
         env = {
@@ -52,46 +59,51 @@ class Claude(BuiltIn):
             "CLAUDE_CODE_DISABLE_AUTO_MEMORY": "1",  # worktrees share it, so a worker's notes would reach its judge
             "CLAUDE_CODE_MAX_RETRIES": os.environ.get("CLAUDE_CODE_MAX_RETRIES", "3"),
         }
-        if not self.given("--fallback-model"):
+        if not self.has_flag("--fallback-model"):
             env["CLAUDE_CODE_NO_MODEL_FALLBACK"] = "1"
         return Launch(argv, env)
 
-    def stream(self, call: Call) -> Events:
+    def stream(self, call: Call) -> EventStream:
         return ClaudeEvents(self, call)
 
     def settings_flags(self, call: Call) -> list[str]:
-        settings = settings_for(call, self.program.root)
+        """Write the call's settings file, and return the flags that pass it on."""
+        settings = build_settings(call, self.program.root)
         path = call.scratch / "claude-settings.json"
-        write_settings(path, merged(settings, self.own_settings() or {}))  # only the last --settings counts
-        # One malformed hook makes it drop the whole file without a word, so the denials go by flag as well.
+        write_settings(
+            path, merge_settings(settings, self.read_user_settings() or {})
+        )  # only the last --settings counts
+        # One malformed hook makes Claude Code silently drop the whole file, so the denials go by flag as well.
         denied = filter(_FITS_A_FLAG.fullmatch, settings["permissions"]["deny"])
         return [*(f"--disallowedTools={rule}" for rule in denied), "--settings", str(path)]
 
-    def own_settings(self) -> Table | None:
-        """What the user gives with --settings, as JSON or a file of the checkout. None if that cannot be read."""
-        value = self.value_of("--settings").strip()
+    def read_user_settings(self) -> Table | None:
+        """Return what the user gives with --settings, as JSON or as a file, or None if that is unreadable."""
+        value = self.flag_value("--settings").strip()
         if not value:
             return {}
         content = value.encode() if value.startswith("{") else read_file(self.program.root / value)
         return parse_settings(content) or ({} if b"".join(content.split()) == b"{}" else None)
 
     async def problem(self) -> Problem | None:
-        if self.own_settings() is None:
+        if self.read_user_settings() is None:
             remedy = "Give a JSON object, or the path of a file that holds one, from the root of the repository."
-            return Problem("The --settings of Claude Code cannot be read.", remedy, FILE)
+            return Problem(
+                "The --settings of Claude Code cannot be read.", remedy, FILE, code="claude-settings-unreadable"
+            )
         return await super().problem()
 
-    async def logged_out(self) -> bool:
-        if self.given("--settings"):  # may hold a key helper
+    async def is_logged_out(self) -> bool:
+        if self.has_flag("--settings"):  # may hold a key helper
             return False
-        return bool(re.search(r'"loggedIn": ?false', (await self.program.ask("auth", "status")).tail))
+        return bool(re.search(r'"loggedIn": ?false', (await self.program.run("auth", "status")).tail))
 
 
-class ClaudeEvents(Events):
-    kind = ""  # of the latest API error
+class ClaudeEvents(EventStream):
+    error_kind = ""  # of the latest API error
     resets_at: float | None = None
-    last_message = ""
-    last_words = ""  # all that it has said since it last used a tool
+    last_message_id = ""
+    text_since_tool = ""  # all that the agent has said since it last used a tool
     counted = Usage(cost_usd=0.0)  # up to the latest result
 
     def on_event(self, event: Event) -> str:
@@ -101,7 +113,7 @@ class ClaudeEvents(Events):
             case "system", "api_retry":
                 status = event.get("error_status")
                 message = f"{event.get('error')} (HTTP {status})" if status else "connection failed"
-                return self.retrying(classify(message, status, time.time() + event["retry_delay_ms"] / 1000))
+                return self.on_retry(classify(message, status, time.time() + event["retry_delay_ms"] / 1000))
             case "system", "model_fallback":
                 return str(event["content"])
             case "rate_limit_event", _:
@@ -109,7 +121,7 @@ class ClaudeEvents(Events):
                 refused = limit["status"] == "rejected" and not limit.get("isUsingOverage")
                 self.resets_at = float(limit["resetsAt"]) if refused else None
             case "assistant", _ if event.get("error"):
-                self.kind = str(event["error"])
+                self.error_kind = str(event["error"])
             case "assistant", _:
                 return self.on_message(event["message"])
             case "result", _:
@@ -117,11 +129,11 @@ class ClaudeEvents(Events):
         return ""
 
     def on_message(self, message: Event) -> str:
-        self.progress()
-        self.kind = ""
-        if message["id"] != self.last_message:  # these count if no result comes, and only a result has the cost
+        self.clear_failure()
+        self.error_kind = ""
+        if message["id"] != self.last_message_id:  # these count if no result comes, and only a result has the cost
             used = message["usage"]
-            self.last_message = message["id"]
+            self.last_message_id = message["id"]
             read = sum(used.get(f"{kind}input_tokens") or 0 for kind in ("", "cache_read_", "cache_creation_"))
             self.usage = Usage(self.usage.input_tokens + read, self.usage.output_tokens + used["output_tokens"])
         blocks = [block for block in message["content"] if block["type"] in ("text", "tool_use")]
@@ -129,48 +141,53 @@ class ClaudeEvents(Events):
 
     def on_block(self, block: Event) -> str:
         if block["type"] == "text":
-            self.last_words += f"\n{block['text']}"
+            self.text_since_tool += f"\n{block['text']}"
             return str(block["text"])
         self.used_tool = True
-        self.last_words = ""
+        self.text_since_tool = ""
         if block["name"] == "StructuredOutput":
             return json.dumps(block["input"], ensure_ascii=False)
         return tool_line(block["name"], block["input"])
 
     def on_result(self, result: Event) -> str:
-        said = ""
+        activity = ""
         text = str(result.get("result") or "; ".join(result.get("errors") or ()))
         reason = result.get("terminal_reason") or "completed"
         if not result["is_error"] and reason == "completed":
-            self.progress()
+            self.clear_failure()
             self.finished = True
             self.text = text
             if result.get("structured_output"):
                 self.text = json.dumps(result["structured_output"], ensure_ascii=False)
-            elif self.call.schema:  # it may have written its report out, and then only answered the reminder
-                self.text = self.last_words.strip() or text
+            elif self.call.schema:  # the agent may have written its report out, then answered the reminder
+                self.text = self.text_since_tool.strip() or text
         elif reason == "budget_exhausted":  # a follow-up would spend what the user has ruled out
-            said = self.fail(Failure(Ending.LOCKED_OUT, text, remedy=_OVER_BUDGET))
+            activity = self.record_failure(Failure(Ending.LOCKED_OUT, text, remedy=_OVER_BUDGET))
         elif reason == "prompt_too_long":
-            said = self.fail(Failure(Ending.OVERFLOW, text))
+            activity = self.record_failure(Failure(Ending.OVERFLOW, text))
         elif result.get("stop_reason") == "refusal":
-            said = self.fail(Failure(Ending.CRASHED, text, is_deliberate=True))
+            activity = self.record_failure(Failure(Ending.CRASHED, text, is_deliberate=True))
         elif result.get("api_error") == "long_context_credits_required":  # a 429 that no wait lifts
-            said = self.fail(Failure(Ending.LOCKED_OUT, text, no_credit=True))
-        elif result["is_error"] and result["subtype"] == "success":  # so it names an API error
-            said = self.fail(classify(text, result.get("api_error_status") or _STATUSES.get(self.kind), self.resets_at))
+            activity = self.record_failure(Failure(Ending.LOCKED_OUT, text, no_credit=True))
+        elif result["is_error"] and result["subtype"] == "success":  # this pair marks an API error
+            activity = self.record_failure(
+                classify(text, result.get("api_error_status") or _STATUSES.get(self.error_kind), self.resets_at)
+            )
         else:
-            said = self.fail(Failure(Ending.CRASHED, text if result["is_error"] and text else str(reason)))
+            activity = self.record_failure(
+                Failure(Ending.CRASHED, text if result["is_error"] and text else str(reason))
+            )
         self.gave_up = not self.finished
-        self.count(result)
+        self.count_usage(result)
         denied = (
             tool_line(denial["tool_name"], denial["tool_input"]) for denial in result.get("permission_denials", ())
         )
         lines = (one_line(line.replace(f"{self.call.cwd}/", ""), 100) for line in denied)
         self.refused = tuple(dict.fromkeys([*self.refused, *lines]))
-        return said
+        return activity
 
-    def count(self, result: Event) -> None:
+    def count_usage(self, result: Event) -> None:
+        """Update the call's usage from a result, which has its own part or only the session's running total."""
         own = result.get("model_usage_since_last_result")
         models = (result["modelUsage"] if own is None else own).values()
         read = ("inputTokens", "cacheReadInputTokens", "cacheCreationInputTokens")
@@ -180,7 +197,7 @@ class ClaudeEvents(Events):
             sum(float(model["costUSD"]) for model in models),
         )
         if own is None:
-            self.counted = since(self.call.spent, used)
+            self.counted = usage_since(self.call.spent, used)
         else:
-            self.counted = plus(self.counted, used)
+            self.counted = sum_usage(self.counted, used)
         self.usage = self.counted

@@ -7,9 +7,9 @@ from dataclasses import replace
 from typing import Any, NoReturn
 
 from frontier.agents.adapters.builtin import BuiltIn
-from frontier.agents.failures import Failure, classify, explain, failed_reply, last_words
+from frontier.agents.failures import Failure, classify, explain, failed_reply, summarize_output
 from frontier.agents.protocol import Call, Reply
-from frontier.agents.usage import plus
+from frontier.agents.usage import sum_usage
 from frontier.model.reports import Ending, Usage
 from frontier.process import Exit, Stop
 from frontier.text import one_line
@@ -20,13 +20,14 @@ Event = dict[str, Any]
 
 
 def tool_line(name: str, arguments: Event) -> str:
+    """Return a tool call as one line of activity."""
     keys = ("command", "pattern", "file_path", "filePath", "path", "dir_path", "url", "description")
     subject = next((arguments[key] for key in keys if arguments.get(key)), "")
     return one_line(f"{name} {subject}", 400)
 
 
-class Events(ABC):
-    """One call's output. A subclass reads the events, and this decides how the call ended."""
+class EventStream(ABC):
+    """The reader of one call's output. A subclass reads the events, and this class decides how the call ended."""
 
     def __init__(self, agent: BuiltIn, call: Call) -> None:
         self.agent = agent
@@ -35,8 +36,8 @@ class Events(ABC):
         self.usage = Usage(cost_usd=0.0 if agent.reports_cost else None)
         self.started = self.finished = self.stopped = False
         self.used_tool = False
-        self.gave_up = False  # its final result is a failure
-        self.failure: Failure | None = None  # the latest, unless the agent got past it
+        self.gave_up = False  # the agent's final result is a failure
+        self.failure: Failure | None = None  # the latest failure, unless the agent got past it
         self.retries = 0  # in a row
         self.refused: tuple[str, ...] = ()
 
@@ -45,10 +46,11 @@ class Events(ABC):
         return self.finished or self.gave_up
 
     @abstractmethod
-    def on_event(self, event: Event) -> str: ...
+    def on_event(self, event: Event) -> str:
+        """Take one JSON event, and return the activity to show, or ""."""
 
     def on_text(self, line: str) -> str:
-        """A line that is not JSON."""
+        """Take a line that is not JSON, and return the activity to show, or ""."""
         return ""
 
     def feed(self, line: str) -> str:
@@ -63,35 +65,37 @@ class Events(ABC):
         except (ValueError, LookupError, TypeError, AttributeError, ArithmeticError, RecursionError):
             return ""  # a torn line, or an event in a shape that this version does not know
 
-    def progress(self) -> None:
-        """The model answered, so earlier errors are over."""
+    def clear_failure(self) -> None:
+        """Forget earlier errors and results, because the model has answered again."""
         self.failure = None
         self.retries = 0
         self.finished = False
         self.gave_up = False
 
-    def fail(self, failure: Failure) -> str:
+    def record_failure(self, failure: Failure) -> str:
+        """Keep a failure as the latest, and return the activity to show."""
         self.failure = failure
         self.finished = False
         return one_line(failure.message, 400)
 
-    def stop(self, failure: Failure) -> NoReturn:
-        self.fail(failure)
+    def abort(self, failure: Failure) -> NoReturn:
+        """End the call now, with this failure."""
+        self.record_failure(failure)
         self.stopped = True
         raise Stop
 
-    def retrying(self, failure: Failure, most: int | None = None, *, stop_if_refused: bool = True) -> str:
-        """The agent will try again by itself. Stop it if that is hopeless, or on the `most`th time in a row."""
+    def on_retry(self, failure: Failure, max_retries: int | None = None, *, stop_if_refused: bool = True) -> str:
+        """Note that the agent will try again. End the call if that is hopeless, or after `max_retries` in a row."""
         self.retries += 1
         refused = failure.ending is Ending.LOCKED_OUT and self.retries >= 3  # before that, a token may be refreshing
         long = (failure.retry_at or 0) > time.time() + LONG_WAIT
-        if (refused and stop_if_refused) or failure.no_credit or long or (most and self.retries >= most):
-            self.stop(failure)
-        return f"Retrying: {self.fail(failure)}"
+        if (refused and stop_if_refused) or failure.no_credit or long or (max_retries and self.retries >= max_retries):
+            self.abort(failure)
+        return f"Retrying: {self.record_failure(failure)}"
 
     def add_usage(self, input_tokens: int, output_tokens: int, cost: float) -> None:
-        """A price of nothing for real tokens means that the agent has no price for the model."""
-        total = plus(self.usage, Usage(int(input_tokens), int(output_tokens), float(cost)))
+        """Add one request's usage. No cost for real tokens means that the agent has no price for the model."""
+        total = sum_usage(self.usage, Usage(int(input_tokens), int(output_tokens), float(cost)))
         self.usage = replace(total, cost_usd=None) if total.input_tokens and not total.cost_usd else total
 
     def reply(self, exit: Exit) -> Reply:
@@ -101,9 +105,9 @@ class Events(ABC):
         if exit.timed_out and not (failure and failure.ending is Ending.LIMITED):
             failure = Failure(Ending.TIMED_OUT, "")
         elif not failure and not self.started:  # with no events, the output is the program's own complaint
-            said = last_words(exit.tail)
-            ending = Ending.LOCKED_OUT if classify(said).ending is Ending.LOCKED_OUT else Ending.CRASHED
-            failure = Failure(ending, f"it {exit}: {said}" if said else f"it {exit}")
+            output = summarize_output(exit.tail)
+            ending = Ending.LOCKED_OUT if classify(output).ending is Ending.LOCKED_OUT else Ending.CRASHED
+            failure = Failure(ending, f"it {exit}: {output}" if output else f"it {exit}")
         elif not failure:
             failure = Failure(Ending.CRASHED, f"it {exit}" + ("" if self.finished else " with no final message"))
         why = explain(failure, self.agent.title, f"Run {self.agent.login}.")

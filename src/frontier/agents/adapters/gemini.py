@@ -1,4 +1,4 @@
-"""Gemini CLI."""
+"""The adapter for Gemini CLI."""
 
 import os
 import re
@@ -9,21 +9,21 @@ from pathlib import Path
 import tomli_w
 
 from frontier.agents.adapters.builtin import BuiltIn, option
-from frontier.agents.adapters.events import Event, Events, tool_line
-from frontier.agents.adapters.gemini_home import home_for, users_home
-from frontier.agents.failures import Failure, classify, last_words
+from frontier.agents.adapters.events import Event, EventStream, tool_line
+from frontier.agents.adapters.gemini_home import prepare_home, users_home
+from frontier.agents.failures import Failure, classify, summarize_output
 from frontier.agents.protocol import Access, Call, Launch, Reply
 from frontier.model.reports import Ending, Usage
 from frontier.process import Exit
 
 _START = Path(__file__).with_name("gemini_start.sh")
 # Leaving plan mode approves everything, and a subagent has tools of its own.
-_ESCAPES = ("enter_plan_mode", "exit_plan_mode", "invoke_agent")
-_ALOOF = (*_ESCAPES, "write_file", "replace", "web_fetch", "google_web_search", "mcp_*")
-_DENIED = {Access.RUN: _ALOOF, Access.READ: (*_ALOOF, "run_shell_command")}
+_ESCAPE_TOOLS = ("enter_plan_mode", "exit_plan_mode", "invoke_agent")
+_DENIED_UNLESS_WRITING = (*_ESCAPE_TOOLS, "write_file", "replace", "web_fetch", "google_web_search", "mcp_*")
+_DENIED = {Access.RUN: _DENIED_UNLESS_WRITING, Access.READ: (*_DENIED_UNLESS_WRITING, "run_shell_command")}
 _LOGINS = ("GEMINI_API_KEY", "GOOGLE_API_KEY", "GOOGLE_GENAI_USE_", "GOOGLE_GEMINI_BASE_URL", "CLOUD_SHELL")
 _LOGINS_ELSEWHERE = ("GEMINI_CLI_USE_COMPUTE_ADC", "GEMINI_CLI_SYSTEM_", "GEMINI_CLI_HOME")
-_NO_LOGIN = 41  # its exit code
+_NO_LOGIN = 41  # Gemini CLI's exit code
 _STATUSES = {status % 256: status for status in (401, 402, 403, 429, 500, 502, 503, 504)}  # by exit code
 
 
@@ -35,7 +35,7 @@ class Gemini(BuiltIn):
 
     def launch(self, call: Call) -> Launch:
         scratch = _without_commas(call.scratch)
-        argv = ["/bin/sh", str(_START), str(home_for(call, self.program.root)), *self.program.located]
+        argv = ["/bin/sh", str(_START), str(prepare_home(call, self.program.root)), *self.program.absolute_argv]
         argv += ["--output-format", "stream-json", "--skip-trust", "--include-directories", str(scratch)]
         if call.access is not Access.WRITE:
             rule = {"toolName": _DENIED[call.access], "decision": "deny", "priority": 999}
@@ -45,11 +45,11 @@ class Gemini(BuiltIn):
         argv += ["--approval-mode", "default" if call.access is Access.READ else "yolo"]
         return Launch([*argv, *option("--model", self.model), *option("--resume", call.session), *self.args])
 
-    def stream(self, call: Call) -> Events:
+    def stream(self, call: Call) -> EventStream:
         return GeminiEvents(self, call)
 
-    async def logged_out(self) -> bool:
-        """It has no command for this, so look for a sign of a login wherever it would."""
+    async def is_logged_out(self) -> bool:
+        """Return whether there is no sign of a login wherever Gemini CLI would look. It has no command for this."""
         if any(name.startswith(_LOGINS + _LOGINS_ELSEWHERE) for name in os.environ):
             return False
         folders = [users_home(), self.program.root, *self.program.root.parents]
@@ -61,7 +61,7 @@ class Gemini(BuiltIn):
 
 
 def _without_commas(folder: Path) -> Path:
-    """It splits paths at commas, and would then run without the policy."""
+    """Return a path to the folder that has no comma. Gemini CLI splits paths there, and would lose the policy."""
     if "," not in str(folder):
         return folder
     link = Path(tempfile.mkdtemp(prefix="frontier-")) / "scratch"
@@ -69,7 +69,7 @@ def _without_commas(folder: Path) -> Path:
     return link
 
 
-class GeminiEvents(Events):
+class GeminiEvents(EventStream):
     error = ""  # the latest error event's message
 
     def on_event(self, event: Event) -> str:
@@ -77,14 +77,14 @@ class GeminiEvents(Events):
             case "init":
                 self.session = str(event["session_id"])
             case "message" if event["role"] == "assistant":
-                self.progress()
+                self.clear_failure()
                 self.text += event["content"]
             case "tool_use":
-                self.progress()
+                self.clear_failure()
                 self.used_tool = True
-                said = self.text
+                activity = self.text
                 self.text = ""
-                return f"{said}\n{tool_line(event['tool_name'], event['parameters'])}".strip()
+                return f"{activity}\n{tool_line(event['tool_name'], event['parameters'])}".strip()
             case "error":
                 self.error = str(event["message"])
                 return self.error
@@ -94,25 +94,25 @@ class GeminiEvents(Events):
 
     def on_result(self, result: Event) -> str:
         if result["status"] == "success":
-            self.progress()
+            self.clear_failure()
             self.finished = True
-            said = self.text
+            activity = self.text
         else:
             self.gave_up = True
             failure = classify(result.get("error", {}).get("message") or self.error or "no reason given")
-            # It has no type for a refusal, which shows as an answer that was paid for and no error from the service.
+            # Gemini CLI has no type for a refusal, which shows as a paid answer with no error from the service.
             was_refused = "error" not in result and bool(result.get("stats", {}).get("output_tokens"))
-            said = self.fail(replace(failure, is_deliberate=was_refused))
+            activity = self.record_failure(replace(failure, is_deliberate=was_refused))
         self.usage = Usage(int(result["stats"]["input_tokens"]), int(result["stats"]["output_tokens"]))
-        return said
+        return activity
 
     def on_text(self, line: str) -> str:
-        return self.retrying(classify(line), most=3) if re.match(r"Attempt \d+ failed", line) else ""
+        return self.on_retry(classify(line), max_retries=3) if re.match(r"Attempt \d+ failed", line) else ""
 
     def reply(self, exit: Exit) -> Reply:
-        # Its error event leaves out the HTTP status, which only the exit code gives.
+        # The error event leaves out the HTTP status, which only the exit code gives.
         if self.failure and not self.stopped and exit.code in _STATUSES:
             self.failure = classify(self.failure.message, _STATUSES[exit.code])
         elif not self.started and exit.code == _NO_LOGIN:
-            self.failure = Failure(Ending.LOCKED_OUT, last_words(exit.tail))
+            self.failure = Failure(Ending.LOCKED_OUT, summarize_output(exit.tail))
         return super().reply(exit)

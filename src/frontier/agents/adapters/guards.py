@@ -10,7 +10,7 @@ _PROJECT_DIR = re.compile(r"\$(\{(CLAUDE|GEMINI)_PROJECT_DIR[^}]*\}|(CLAUDE|GEMI
 
 
 def guards_in_checkout(guards: list[object], checkout: Path) -> list[Table]:
-    """Each guard is a matcher with its hooks."""
+    """Return the guards with their commands running in the checkout. Each guard is a matcher with its hooks."""
     return [
         {**guard, "hooks": [_hook_in_checkout(as_table(hook), checkout) for hook in as_list(guard.get("hooks"))]}
         for guard in map(as_table, guards)
@@ -21,12 +21,12 @@ def _hook_in_checkout(hook: Table, checkout: Path) -> Table:
     if "command" not in hook:
         return hook
     command = hook["command"]
-    if "args" in hook:  # it would run with no shell
+    if "args" in hook:  # such a hook would run with no shell
         command = shlex.join(map(str, [command, *as_list(hook["args"])]))
     rest = {key: value for key, value in hook.items() if key != "args"}
-    return {**rest, "command": in_checkout(command, checkout)}
+    return {**rest, "command": command_in_checkout(command, checkout)}
 
 
-def in_checkout(command: object, checkout: Path) -> str:
-    """So that the scripts which it names are the user's copies, and not those of the tree under test."""
+def command_in_checkout(command: object, checkout: Path) -> str:
+    """Return a command that runs in the checkout, so that it uses the user's scripts and not those under test."""
     return f"cd {shlex.quote(str(checkout))} || exit 2\n{_PROJECT_DIR.sub('.', str(command))}"

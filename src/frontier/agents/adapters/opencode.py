@@ -1,4 +1,4 @@
-"""OpenCode. It has no final event, and tells of its retries only in its log."""
+"""The adapter for OpenCode, which has no final event, and tells of its retries only in its log."""
 
 import dataclasses
 import fnmatch
@@ -9,16 +9,22 @@ import tempfile
 import time
 
 from frontier.agents.adapters.builtin import BuiltIn, option, time_limits
-from frontier.agents.adapters.events import Event, Events, tool_line
+from frontier.agents.adapters.events import Event, EventStream, tool_line
 from frontier.agents.failures import Failure, classify, is_rate_limit
 from frontier.agents.protocol import Access, Call, Launch, Reply
-from frontier.agents.settings import Table, as_table, merged
+from frontier.agents.settings import Table, as_table, merge_settings
 from frontier.model.reports import Ending
 from frontier.process import Exit
 
-_WITH_STDERR = ("/bin/sh", "-c", 'exec "$@" 2>&1', "sh")  # its log goes there
-_ALOOF = ("edit", "task", "webfetch", "websearch", "*_*")  # the tools of MCP servers are named server_tool
-_DENIED = {Access.WRITE: (), Access.RUN: _ALOOF, Access.READ: (*_ALOOF, "bash")}
+_WITH_STDERR = ("/bin/sh", "-c", 'exec "$@" 2>&1', "sh")  # OpenCode's log goes to stderr
+_DENIED_UNLESS_WRITING = (
+    "edit",
+    "task",
+    "webfetch",
+    "websearch",
+    "*_*",
+)  # the tools of MCP servers are named server_tool
+_DENIED = {Access.WRITE: (), Access.RUN: _DENIED_UNLESS_WRITING, Access.READ: (*_DENIED_UNLESS_WRITING, "bash")}
 # --auto answers yes to what would be asked, and keeps what is denied. --pure loads no plugins.
 _MODES = {Access.WRITE: ("--auto",), Access.RUN: ("--auto", "--pure"), Access.READ: ("--pure",)}
 _SETTINGS = ("opencode.json", "opencode.jsonc", ".opencode/opencode.json", ".opencode/opencode.jsonc")
@@ -32,7 +38,7 @@ class OpenCode(BuiltIn):
     reports_cost = True
 
     def launch(self, call: Call) -> Launch:
-        argv = [*_WITH_STDERR, *self.program.located, "run", "--format", "json"]
+        argv = [*_WITH_STDERR, *self.program.absolute_argv, "run", "--format", "json"]
         argv += ["--print-logs", "--log-level", "ERROR"]
         argv += ["--agent", "frontier", *_MODES[call.access], "--dir", str(call.cwd)]
         argv += ["--title", f"frontier {call.cwd.name}"]  # saves a request for one
@@ -40,7 +46,7 @@ class OpenCode(BuiltIn):
         outside = {"*": "deny", f"{call.scratch}/*": "allow", f"{tempfile.gettempdir()}/*": "allow"}
         ours = {**dict.fromkeys(_DENIED[call.access], "deny"), "external_directory": outside}
         # The last rule that matches counts.
-        permission = {tool: rules for tool, rules in _protections(call).items() if tool not in ours} | ours
+        permission = {tool: rules for tool, rules in _accepted_denials(call).items() if tool not in ours} | ours
         env = time_limits(call, "OPENCODE_EXPERIMENTAL_BASH_DEFAULT_TIMEOUT_MS")
         settings = json.dumps(
             {
@@ -56,15 +62,15 @@ class OpenCode(BuiltIn):
         (call.scratch / "opencode.json").write_text(settings)
         return Launch(argv, {**env, "OPENCODE_CONFIG": str(call.scratch / "opencode.json")})
 
-    def stream(self, call: Call) -> Events:
+    def stream(self, call: Call) -> EventStream:
         return OpenCodeEvents(self, call)
 
 
-def _protections(call: Call) -> Table:
-    """What the accepted settings deny, with the exceptions that they make to that. The tree's own may say less."""
+def _accepted_denials(call: Call) -> Table:
+    """Return what the accepted settings deny, with their exceptions. The tree's own settings may deny less."""
     project: Table = {}
     for path in _SETTINGS:
-        project = merged(project, call.accepted.settings(path))
+        project = merge_settings(project, call.accepted.read_settings(path))
     turned_off = [tool for tool, is_on in as_table(project.get("tools")).items() if is_on is False]
     permission = {"edit" if tool in ("write", "patch") else tool: "deny" for tool in turned_off}
     stated = project.get("permission")
@@ -77,13 +83,13 @@ def _protections(call: Call) -> Table:
     return {tool: rules["*"] if list(rules) == ["*"] else rules for tool, rules in kept.items()}
 
 
-class OpenCodeEvents(Events):
+class OpenCodeEvents(EventStream):
     overflows = 0  # since the last tool call
-    erred = False
+    saw_error = False
 
     @property
     def concluded(self) -> bool:
-        """Only its exit tells: the summary that it writes to compact its context ends as a final message does."""
+        """Always false: the summary that OpenCode writes to compact its context ends just as a final message does."""
         return False
 
     def on_event(self, event: Event) -> str:
@@ -96,42 +102,42 @@ class OpenCodeEvents(Events):
                 self.text += event["part"]["text"]
                 return str(event["part"]["text"])
             case "tool_use":
-                self.progress()
+                self.clear_failure()
                 self.used_tool = True
                 self.overflows = 0
                 return tool_line(event["part"]["tool"], event["part"]["state"]["input"])
             case "step_finish":
                 return self.on_step(event["part"])
             case "error":
-                self.erred = True
+                self.saw_error = True
                 return self.on_error(event["error"]["name"], event["error"].get("data", {}))
         return ""
 
     def on_step(self, step: Event) -> str:
-        said = ""
-        if step["reason"] == "unknown":  # it would ask again for ever, with no pause
-            said = self.retrying(Failure(Ending.LIMITED, "the model's stream ended early"), most=5)
+        activity = ""
+        if step["reason"] == "unknown":  # OpenCode would ask again for ever, with no pause
+            activity = self.on_retry(Failure(Ending.LIMITED, "the model's stream ended early"), max_retries=5)
         elif step["reason"] == "length":
-            said = self.fail(Failure(Ending.OVERFLOW, "the reply was cut off at the model's limit"))
+            activity = self.record_failure(Failure(Ending.OVERFLOW, "the reply was cut off at the model's limit"))
         else:
-            self.progress()
+            self.clear_failure()
             self.finished = step["reason"] == "stop"
         used = step["tokens"]
         self.add_usage(used["input"] + sum(used["cache"].values()), used["output"] + used["reasoning"], step["cost"])
-        return said
+        return activity
 
     def on_error(self, name: str, data: Event) -> str:
         message = str(data.get("message") or name)
         if name == "ContextOverflowError":
             self.overflows += 1
             if self.overflows > 1:  # compacting did not help, and it would go round again
-                self.stop(Failure(Ending.OVERFLOW, message))
-            return self.fail(Failure(Ending.OVERFLOW, message))
+                self.abort(Failure(Ending.OVERFLOW, message))
+            return self.record_failure(Failure(Ending.OVERFLOW, message))
         if name == "ContentFilterError":
-            return self.fail(Failure(Ending.CRASHED, message, is_deliberate=True))
+            return self.record_failure(Failure(Ending.CRASHED, message, is_deliberate=True))
         wait = str((data.get("responseHeaders") or {}).get("retry-after"))
         status = 401 if name == "ProviderAuthError" else data.get("statusCode")
-        return self.fail(classify(message, status, time.time() + int(wait) if wait.isdecimal() else None))
+        return self.record_failure(classify(message, status, time.time() + int(wait) if wait.isdecimal() else None))
 
     def on_text(self, line: str) -> str:
         match = _RETRY.match(line)
@@ -140,9 +146,9 @@ class OpenCodeEvents(Events):
         self.session = self.session or match[1]
         failure = classify(json.JSONDecoder().raw_decode(match[2])[0].removeprefix("AI_APICallError: "))
         if is_rate_limit(failure) and not failure.retry_at:
-            self.stop(failure)  # it is about to sleep for as long as the server asked, and does not say
-        return self.retrying(failure, most=4) if failure.ending is Ending.LIMITED else ""
+            self.abort(failure)  # OpenCode is about to sleep as long as the server asked, and does not say how long
+        return self.on_retry(failure, max_retries=4) if failure.ending is Ending.LIMITED else ""
 
     def reply(self, exit: Exit) -> Reply:
-        recovered = self.finished and self.erred and exit.code == 1  # any error event makes it exit 1
+        recovered = self.finished and self.saw_error and exit.code == 1  # any error event makes OpenCode exit 1
         return super().reply(dataclasses.replace(exit, code=0) if recovered else exit)

@@ -1,20 +1,20 @@
-"""pi. It has no permissions, so the list of tools is the only limit."""
+"""The adapter for pi, which has no permissions, so that the list of tools is the only limit."""
 
 import os
 from pathlib import Path
 
 from frontier.agents.adapters.builtin import BuiltIn, option
-from frontier.agents.adapters.events import Event, Events, tool_line
+from frontier.agents.adapters.events import Event, EventStream, tool_line
 from frontier.agents.failures import Failure, classify
 from frontier.agents.protocol import Access, Call, Launch
 from frontier.agents.settings import parse_settings, read_file
 from frontier.model.reports import Ending
 
-_ALOOF = ("--no-approve", "--no-mcp")  # no extensions from the tree under test; --tools leaves MCP tools on
+_ISOLATED = ("--no-approve", "--no-mcp")  # no extensions from the tree under test; --tools leaves MCP tools on
 _MODES = {
     Access.WRITE: (),
-    Access.RUN: (*_ALOOF, "--tools", "read,grep,find,ls,bash"),
-    Access.READ: (*_ALOOF, "--tools", "read,grep,find,ls"),
+    Access.RUN: (*_ISOLATED, "--tools", "read,grep,find,ls,bash"),
+    Access.READ: (*_ISOLATED, "--tools", "read,grep,find,ls"),
 }
 
 
@@ -25,30 +25,30 @@ class Pi(BuiltIn):
     reports_cost = True
 
     def launch(self, call: Call) -> Launch:
-        argv = [*self.program.argv, "-p", "--mode", "json", *_MODES[call.access], *self.trust(call)]
+        argv = [*self.program.argv, "-p", "--mode", "json", *_MODES[call.access], *self.trust_flags(call)]
         return Launch([*argv, *option("--model", self.model), *option("--session", call.session), *self.args])
 
-    def trust(self, call: Call) -> list[str]:
-        """pi trusts by directory, so what the user has decided for the checkout would not hold in a worktree."""
-        if self.given("--no-approve", "-na"):
+    def trust_flags(self, call: Call) -> list[str]:
+        """Return the flags that carry the user's trust in the checkout over to a worktree. pi trusts by directory."""
+        if self.has_flag("--no-approve", "-na"):
             return []
-        is_trusted = self.given("--approve", "-a") or _is_trusted(self.program.root)
+        is_trusted = self.has_flag("--approve", "-a") or _is_trusted(self.program.root)
         if call.access is Access.WRITE:
             return [] if is_trusted is None else ["--approve" if is_trusted else "--no-approve"]
-        if not is_trusted or self.given("--no-extensions", "-ne"):
+        if not is_trusted or self.has_flag("--no-extensions", "-ne"):
             return []
         # An extension is how a project forbids things. These are the user's copies, which no worker has edited.
         return [arg for path in _extensions(self.program.root) for arg in ("--extension", str(path))]
 
-    def stream(self, call: Call) -> Events:
+    def stream(self, call: Call) -> EventStream:
         return PiEvents(self, call)
 
-    async def logged_out(self) -> bool:
-        return not self.args and "No models available" in (await self.program.ask("--list-models")).tail
+    async def is_logged_out(self) -> bool:
+        return not self.args and "No models available" in (await self.program.run("--list-models")).tail
 
 
 def _is_trusted(checkout: Path) -> bool | None:
-    """None if the user has not decided."""
+    """Return whether the user has told pi to trust the checkout, or None if the user has not decided."""
     home = Path(os.environ.get("PI_CODING_AGENT_DIR") or "~/.pi/agent").expanduser()
     decisions = parse_settings(read_file(home / "trust.json"))
     for folder in checkout.resolve(), *checkout.resolve().parents:
@@ -62,17 +62,17 @@ def _extensions(checkout: Path) -> list[Path]:
     return sorted(path for pattern in patterns for path in (checkout / ".pi/extensions").glob(pattern))
 
 
-class PiEvents(Events):
+class PiEvents(EventStream):
     def on_event(self, event: Event) -> str:
         match event["type"]:
             case "session":
                 self.session = str(event["id"])
-                self.started = False  # it has yet to look for a key
+                self.started = False  # pi has yet to look for a key
             case "tool_execution_start":
                 self.used_tool = True
                 return tool_line(event["toolName"], event["args"])
             case "auto_retry_start":
-                return self.retrying(classify(event["errorMessage"]))
+                return self.on_retry(classify(event["errorMessage"]))
             case "message_end" if event["message"]["role"] == "assistant":
                 return self.on_message(event["message"])
         return ""
@@ -80,15 +80,17 @@ class PiEvents(Events):
     def on_message(self, message: Event) -> str:
         reason = message["stopReason"]
         if reason in ("stop", "toolUse"):
-            self.progress()
+            self.clear_failure()
             self.finished = reason == "stop"
-            said = self.text = "\n".join(block["text"] for block in message["content"] if block["type"] == "text")
+            activity = self.text = "\n".join(block["text"] for block in message["content"] if block["type"] == "text")
         elif reason == "length":
-            said = self.fail(Failure(Ending.OVERFLOW, "the reply was cut off at the model's limit"))
+            activity = self.record_failure(Failure(Ending.OVERFLOW, "the reply was cut off at the model's limit"))
         elif message.get("rawStopReason") == "refusal":
-            said = self.fail(Failure(Ending.CRASHED, message.get("errorMessage") or reason, is_deliberate=True))
+            activity = self.record_failure(
+                Failure(Ending.CRASHED, message.get("errorMessage") or reason, is_deliberate=True)
+            )
         else:
-            said = self.fail(classify(message.get("errorMessage") or reason))
+            activity = self.record_failure(classify(message.get("errorMessage") or reason))
         used = message["usage"]
         self.add_usage(used["input"] + used["cacheRead"] + used["cacheWrite"], used["output"], used["cost"]["total"])
-        return said
+        return activity

@@ -18,24 +18,26 @@ from frontier.git.repo import Repo
 from frontier.jobs.environment import build_directory
 from frontier.marks import SESSIONS, Marks, end_marked, end_recorded
 
-_KEPT = ".kept-"  # in the name of a copy whose work could not be taken home
+_KEPT = ".kept-"  # in the name of a copy whose work could not be synced back
 
 
 @dataclass(frozen=True)
 class GitSetup:
-    """What of the user's git decides a checkout, an ignored file or a commit."""
+    """The parts of the user's git setup that decide a checkout, an ignored file or a commit."""
 
     config: dict[str, str]
     files: dict[str, bytes]  # in git's directory: hooks, exclude patterns and the list of shallow commits
     refs: dict[str, str]
     tip: str
-    checkouts: list[Path]  # the user's: a worker on the user's own machine can reach them
-    others: list[Path]  # and the worktrees and git's directory there
+    checkouts: list[Path]  # the user's checkouts, which a worker on the user's own machine can reach
+    others: list[Path]  # the worktrees and the git directory on the user's machine
 
 
 class Mirror:
     def __init__(self, project: str, marks: Marks) -> None:
-        self.directory = _claim(Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local/state"), project)
+        self.directory = _lock_directory(
+            Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local/state"), project
+        )
         if not (self.directory / "id").exists():
             init = ["git", "init", "--quiet", "--template=", "--object-format=sha1", "repo"]
             subprocess.run(init, cwd=self.directory, env=process.child_environment(), check=True, capture_output=True)
@@ -44,10 +46,10 @@ class Mirror:
         git_dir = self.directory / "repo/.git"
         self.repo = Repo(git_dir.parent, git_dir, git_dir, git_dir / "hooks", marks=marks)
         self.repo.store.mkdir(exist_ok=True)
-        self._end_leftovers()
+        self._clean_up_after_killed_server()
 
-    def _end_leftovers(self) -> None:
-        """Of a host that was killed together with its worker."""
+    def _clean_up_after_killed_server(self) -> None:
+        """End the processes, and remove the git locks, of a server that was killed together with its worker."""
         file = self.directory / "owner"
         if file.exists() and (owner := file.read_text()):
             marks = Marks(int(owner))
@@ -59,13 +61,16 @@ class Mirror:
         file.write_text(str(self.repo.marks.owner))
 
     async def commits(self) -> list[str]:
-        """Those that it has with all their history."""
+        """Return the commits that the mirror has with all their history."""
         return (await self.repo.text("for-each-ref", "--format=%(objectname)")).split()
 
-    async def furnish(self, setup: GitSetup, pack: bytes) -> None:
-        """Its own checkout stands for the user's, which agents' programs and guards are run from."""
+    async def configure(self, setup: GitSetup, pack: bytes) -> None:
+        """Apply the user's git setup, and check out the tip.
+
+        The mirror's checkout takes the place of the user's, from which agents' programs and guards are run.
+        """
         repo = self.repo
-        await private.restore_all(repo)  # the last host may have been killed in a job
+        await private.restore_all(repo)  # the last server may have been killed in a job
         await asyncio.to_thread(shutil.rmtree, repo.hooks_dir, ignore_errors=True)
         (repo.common_dir / "shallow").unlink(missing_ok=True)
         for name, content in setup.files.items():
@@ -74,33 +79,36 @@ class Mirror:
             (repo.common_dir / name).write_bytes(content)
         for key, value in setup.config.items():
             await repo.ask("config", *((key, value) if value else ("--unset", key)))
-        await self._drop_refs_but(setup.refs)
-        await self.update(setup.refs, pack)
+        await self._delete_refs_except(setup.refs)
+        await self.update_refs(setup.refs, pack)
         await repo.run("checkout", "--quiet", "--force", "--detach", setup.tip)
 
-    async def _drop_refs_but(self, wanted: Collection[str]) -> None:
-        """An old tag would mislead `git describe`, and git has no branch under another. Copies keep their branches."""
+    async def _delete_refs_except(self, wanted: Collection[str]) -> None:
+        """Delete the branches and tags that are not wanted, apart from the copies' branches.
+
+        An old tag would mislead `git describe`, and git cannot have one branch under another's name.
+        """
         names = await self.repo.text("for-each-ref", "--format=%(refname)", "refs/heads", "refs/tags")
         old = (name for name in names.split("\n") if name and name not in wanted)
         if lines := "".join(f"delete {name}\n" for name in old if not name.startswith("refs/heads/frontier")):
             await self.repo.run("update-ref", "--stdin", stdin=os.fsencode(lines))
 
-    async def update(self, refs: Mapping[str, str], pack: bytes) -> None:
-        await packs.take(self.repo, pack)
+    async def update_refs(self, refs: Mapping[str, str], pack: bytes) -> None:
+        await packs.store(self.repo, pack)
         lines = "".join(f"update {name} {id}\n" for name, id in refs.items())
         await self.repo.run("update-ref", "--stdin", stdin=os.fsencode(lines))
 
-    def path_of(self, copy: str) -> Path:
+    def copy_path(self, copy: str) -> Path:
         return self.repo.worktrees_dir / copy
 
-    def scratch_of(self, copy: str) -> Path:
+    def scratch_path(self, copy: str) -> Path:
         return self.repo.store / "scratch" / copy
 
-    async def start_afresh(self, copy: str, commit: str) -> None:
+    async def reset_copy(self, copy: str, commit: str) -> None:
         """Make a copy hold this commit, and nothing else."""
-        path = self.path_of(copy)
-        own = git_dirs.git_dir(path) if git_dirs.is_worktree(path) else None
-        if own and not private.kept_refs(path) and not any(own.glob("rebase-*")):
+        path = self.copy_path(copy)
+        git_dir = git_dirs.git_dir(path) if git_dirs.is_worktree(path) else None
+        if git_dir and not private.kept_refs(path) and not any(git_dir.glob("rebase-*")):
             await worktrees.switch(self.repo, path, commit)
             await worktrees.clean(self.repo, path, ())
             await asyncio.to_thread(shutil.rmtree, build_directory(path), ignore_errors=True)
@@ -109,23 +117,23 @@ class Mirror:
             await worktrees.add(self.repo, path, commit)
 
     async def remove(self, copy: str) -> None:
-        await worktrees.remove(self.repo, self.path_of(copy))
-        await asyncio.to_thread(shutil.rmtree, self.scratch_of(copy), ignore_errors=True)
+        await worktrees.remove(self.repo, self.copy_path(copy))
+        await asyncio.to_thread(shutil.rmtree, self.scratch_path(copy), ignore_errors=True)
 
-    async def keep(self, copy: str) -> Path:
-        """Move it out of the way, for the user to look at."""
-        path, kept = self.path_of(copy), self.path_of(f"{copy}{_KEPT}{secrets.token_hex(3)}")
-        await self.repo.run("update-ref", "--no-deref", "HEAD", "HEAD", cwd=path)  # its branch will go on without it
+    async def set_copy_aside(self, copy: str) -> Path:
+        """Move a copy out of the way for the user to look at, and return its new path."""
+        path, kept = self.copy_path(copy), self.copy_path(f"{copy}{_KEPT}{secrets.token_hex(3)}")
+        await self.repo.run("update-ref", "--no-deref", "HEAD", "HEAD", cwd=path)  # detach it, as the branch moves on
         await self.repo.run("worktree", "move", str(path), str(kept))
         return kept
 
-    def copies_but(self, wanted: Collection[str]) -> list[str]:
+    def list_copies_except(self, wanted: Collection[str]) -> list[str]:
         names = (path.name for path in self.repo.worktrees_dir.glob("[!.]*"))
         return [name for name in names if name not in wanted and _KEPT not in name]
 
 
-def _claim(state_home: Path, project: str) -> Path:
-    """Several workers may share a home. Each locks a directory for as long as this process lives."""
+def _lock_directory(state_home: Path, project: str) -> Path:
+    """Lock and return a directory for the mirror, until this process ends. Several workers may share a home."""
     (state_home / "frontier").mkdir(0o700, parents=True, exist_ok=True)  # it will hold the user's copied files
     for number in itertools.count(1):
         directory = state_home / "frontier" / f"{project}-{number}"

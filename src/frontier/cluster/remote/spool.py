@@ -7,20 +7,23 @@ from pathlib import Path
 
 from frontier.jobs.capped_log import gap_note
 from frontier.jobs.job import Printed
-from frontier.jobs.secrets import Secrets, Sieve
+from frontier.jobs.secrets import Secrets, StreamRedactor
 
-_MOST_WAITING = 64 << 20  # bytes. If a job prints faster than the network carries, the oldest are dropped
-_MOST_AT_ONCE = 4 << 20  # bytes
+_MAX_QUEUED = 64 << 20  # bytes. If a job prints faster than the network carries, the oldest are dropped
+_MAX_PER_REPLY = 4 << 20  # bytes
 
 
 class Spool:
-    """It hides this machine's secrets, which the user's does not know, and names the worktree as the user does."""
+    """A bounded queue of a job's output.
+
+    It hides this machine's secrets, which the user's machine does not know, and names the worktree as the user does.
+    """
 
     def __init__(self, secrets: Secrets, copy: Path, worktree: str) -> None:
-        self.has_news = asyncio.Event()
+        self.has_output = asyncio.Event()
         self._pieces: deque[Printed] = deque()
         self._size = self._left_out = 0
-        self._sieves = {is_stdout: Sieve(secrets) for is_stdout in (True, False)}
+        self._redactors = {is_stdout: StreamRedactor(secrets) for is_stdout in (True, False)}
         self._held = {True: b"", False: b""}  # what may be the start of the copy's path
         self._copy, self._worktree = os.fsencode(copy), os.fsencode(worktree)
 
@@ -30,15 +33,15 @@ class Spool:
 
     def feed(self, printed: Printed, is_last: bool = False) -> None:
         stream = printed.is_stdout
-        data = self._held[stream] + self._sieves[stream].feed(printed.data, is_last)
+        data = self._held[stream] + self._redactors[stream].feed(printed.data, is_last)
         data = data.replace(self._copy, self._worktree)
         held = 0 if is_last else max(n for n in range(len(self._copy)) if data.endswith(self._copy[:n]))
         data, self._held[stream] = data[: len(data) - held], data[len(data) - held :]
         if data:
             self._pieces.append(Printed(data, stream))
             self._size += len(data)
-            self.has_news.set()
-        while self._size > _MOST_WAITING:
+            self.has_output.set()
+        while self._size > _MAX_QUEUED:
             dropped = len(self._pieces.popleft().data)
             self._size -= dropped
             self._left_out += dropped
@@ -46,17 +49,18 @@ class Spool:
     def flush(self) -> None:
         for is_stdout in (True, False):
             self.feed(Printed(b"", is_stdout), is_last=True)
-        self.has_news.set()
+        self.has_output.set()
 
     def fetch(self) -> list[Printed]:
+        """Remove and return the oldest output, up to a size that suits one reply."""
         pieces = []
         if self._left_out:
             pieces.append(Printed(gap_note(self._left_out), is_stdout=False))
             self._left_out = 0
-        rest = max(self._size - _MOST_AT_ONCE, 0)
+        rest = max(self._size - _MAX_PER_REPLY, 0)
         while self._size > rest:
             pieces.append(self._pieces.popleft())
             self._size -= len(pieces[-1].data)
         if self.is_empty:
-            self.has_news.clear()
+            self.has_output.clear()
         return pieces

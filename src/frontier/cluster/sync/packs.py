@@ -4,11 +4,11 @@ from collections.abc import Collection
 
 from frontier.git.repo import Repo
 
-_LARGEST_UNPACKED = 100_000  # bytes. Many small packs would slow git down, and so would very many loose objects.
+_MAX_UNPACKED = 100_000  # bytes. Many small packs would slow git down, and so would very many loose objects.
 
 
-async def make(repo: Repo, wanted: Collection[str], known: Collection[str]) -> bytes:
-    """All that leads to the `wanted` objects, for a repository that has all that leads to the `known` ones."""
+async def build(repo: Repo, wanted: Collection[str], known: Collection[str]) -> bytes:
+    """Pack all that leads to the `wanted` objects, for a repository that has all that leads to the `known` ones."""
     missing = set(wanted) - set(known) - {""}
     if not missing:
         return b""
@@ -17,8 +17,9 @@ async def make(repo: Repo, wanted: Collection[str], known: Collection[str]) -> b
     return await repo.run("pack-objects", *flags, stdin=revisions.encode())
 
 
-async def take(repo: Repo, pack: bytes) -> None:
-    if len(pack) > _LARGEST_UNPACKED:
+async def store(repo: Repo, pack: bytes) -> None:
+    """Add a pack's objects to the repository."""
+    if len(pack) > _MAX_UNPACKED:
         await repo.run("index-pack", "--stdin", "--fix-thin", stdin=pack)
     elif pack:
         await repo.run("unpack-objects", "-q", stdin=pack)

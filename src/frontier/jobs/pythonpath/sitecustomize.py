@@ -13,7 +13,8 @@ _WORKTREE = os.environ.get("FRONTIER_WORKTREE", "")
 _HERE = os.path.dirname(os.path.abspath(__file__))
 
 
-def _moved(path: str) -> str:
+def _to_worktree(path: str) -> str:
+    """Return the worktree's counterpart of a path to the checkout's code. Any other path is returned as it is."""
     real = os.path.realpath(path) + os.sep
     installed = {"site-packages", "dist-packages"} & set(real.split(os.sep))
     for root in (checkout + os.sep for checkout in _CHECKOUTS if checkout):
@@ -24,8 +25,8 @@ def _moved(path: str) -> str:
     return path
 
 
-def _listed(directory: str) -> "list[str]":
-    """The checkout's directories in the .pth files there. `site` leaves them out when the fence hides them."""
+def _read_pth_entries(directory: str) -> "list[str]":
+    """Return the checkout's directories in a directory's .pth files. `site` omits them if the fence hides them."""
     if os.path.basename(directory) not in ("site-packages", "dist-packages") or not os.path.isdir(directory):
         return []
     lines = []
@@ -37,25 +38,25 @@ def _listed(directory: str) -> "list[str]":
             except OSError:
                 continue
     paths = [line.rstrip() for line in lines if line.strip() and not line.startswith(("#", "import ", "import\t"))]
-    return [path for path in (os.path.join(directory, path) for path in paths) if _moved(path) != path]
+    return [path for path in (os.path.join(directory, path) for path in paths) if _to_worktree(path) != path]
 
 
-def _remap(hook: object) -> None:
-    """setuptools' hook has tables, in which a package may be a namespace, or in a directory of another name."""
+def _redirect_setuptools_tables(hook: object) -> None:
+    """Point the tables of setuptools' import hook at the worktree. They cover namespaces and renamed packages."""
     packages, namespaces = getattr(hook, "MAPPING", {}), getattr(hook, "NAMESPACES", {})
-    packages.update({name: _moved(path) for name, path in packages.items()})
-    namespaces.update({name: [_moved(path) for path in paths] for name, paths in namespaces.items()})
+    packages.update({name: _to_worktree(path) for name, path in packages.items()})
+    namespaces.update({name: [_to_worktree(path) for path in paths] for name, paths in namespaces.items()})
 
 
-def _redirect(finder: object) -> None:
-    """Some build backends install an import hook in place of a path."""
+def _redirect_finder(finder: object) -> None:
+    """Make an import hook find modules in the worktree. Some build backends install a hook in place of a path."""
     original = getattr(finder, "find_spec")  # noqa: B009
 
     def find_spec(name: str, *args: object, **kwargs: object) -> object:
         spec = original(name, *args, **kwargs)
-        if spec is None or not spec.origin or _moved(spec.origin) == spec.origin:
+        if spec is None or not spec.origin or _to_worktree(spec.origin) == spec.origin:
             return spec
-        directory = os.path.dirname(_moved(spec.origin))
+        directory = os.path.dirname(_to_worktree(spec.origin))
         return PathFinder.find_spec(
             name, [os.path.dirname(directory) if spec.submodule_search_locations else directory]
         )
@@ -63,12 +64,12 @@ def _redirect(finder: object) -> None:
     setattr(finder, "find_spec", find_spec)  # noqa: B010
 
 
-_entries = [path for entry in sys.path if entry != _HERE for path in (entry, *_listed(entry))]
-sys.path[:] = dict.fromkeys(map(_moved, _entries))
+_entries = [path for entry in sys.path if entry != _HERE for path in (entry, *_read_pth_entries(entry))]
+sys.path[:] = dict.fromkeys(map(_to_worktree, _entries))
 for _finder in sys.meta_path:
     if "editable" in getattr(_finder, "__module__", ""):
-        _remap(sys.modules.get(_finder.__module__))
-        _redirect(_finder)
+        _redirect_setuptools_tables(sys.modules.get(_finder.__module__))
+        _redirect_finder(_finder)
 
 # Run the sitecustomize that this one hides, if there is one.
 _this = sys.modules.pop(__name__)

@@ -11,10 +11,12 @@ LONGEST_MESSAGE = 1_000_000  # characters; the report is at the end, so the end 
 # By the protocol's kinds of tool. A worker may use all. "think" is missing because it covers subagents too.
 _ALLOWED = {Access.RUN: ("read", "search", "execute"), Access.READ: ("read", "search")}
 
-ToolNews = schema.ToolCallStart | schema.ToolCallProgress | schema.ToolCallUpdate
+ToolUpdate = schema.ToolCallStart | schema.ToolCallProgress | schema.ToolCallUpdate
 
 
 class AcpClient:
+    """The client's side of the protocol, whose methods the SDK calls."""
+
     def __init__(self, access: Access) -> None:
         self.session = ""  # set as the prompt is sent: whatever comes earlier is a replay
         self.ignored_messages = 0
@@ -26,25 +28,29 @@ class AcpClient:
         self._usage = wire.AcpUsage(0, 0, None)
 
     async def session_update(self, session_id: str, update: object, **_: Any) -> None:
+        """Turn an update of the current session into events. Any other session's update is ignored."""
         if session_id != self.session:
             self.ignored_messages += isinstance(update, schema.AgentMessageChunk | schema.UserMessageChunk)
             return
         match update:
             case schema.AgentMessageChunk(content=schema.TextContentBlock(text=text)) if text:
                 if update.message_id and update.message_id != self._message_id:
-                    self.say_the_rest()
+                    self.flush_message()
                     self._message_id = update.message_id
                 self._chunks.append(text)
             case schema.ToolCallStart() | schema.ToolCallProgress():
-                self._note_tool(update)
+                self._update_tool(update)
             case schema.UsageUpdate():
-                self._note_usage(update)
+                self._update_usage(update)
 
     async def request_permission(
         self, session_id: str, tool_call: schema.ToolCallUpdate, options: list[schema.PermissionOption], **_: Any
     ) -> schema.RequestPermissionResponse:
-        """Never an option for "always": the agent might save it in the user's settings, for every later role."""
-        tool = self._note_tool(tool_call)
+        """Allow a tool call once, if the role may make it.
+
+        An option for "always" is never chosen: the agent might save it in the user's settings, for every later role.
+        """
+        tool = self._update_tool(tool_call)
         is_allowed = self._access is Access.WRITE or tool.kind in _ALLOWED[self._access]
         wanted = "allow_once" if is_allowed else "reject_once"
         chosen = None if self.is_cancelled else next((option for option in options if option.kind == wanted), None)
@@ -56,37 +62,38 @@ class AcpClient:
             outcome=schema.AllowedOutcome(outcome="selected", option_id=chosen.option_id)
         )
 
-    def take_message(self) -> str:
+    def pop_message(self) -> str:
+        """Return the message that has been written so far, and start a new one."""
         text = "".join(self._chunks)[-LONGEST_MESSAGE:]
         self._chunks.clear()
         return text
 
-    def say_the_rest(self) -> None:
-        """Print the message so far as activity. It is not the final one."""
-        if text := self.take_message():
+    def flush_message(self) -> None:
+        """Print the message so far as activity, and not as the final message."""
+        if text := self.pop_message():
             wire.emit(wire.AcpMessage(text))
 
-    def _note_tool(self, news: ToolNews) -> wire.AcpTool:
-        """News of a tool call holds only what has changed."""
-        known = self._tools.get(news.tool_call_id)
+    def _update_tool(self, update: ToolUpdate) -> wire.AcpTool:
+        """Merge an update, which holds only what has changed, into its tool call. Print the call if that is news."""
+        known = self._tools.get(update.tool_call_id)
         before = known or wire.AcpTool("other", "")
         # OpenCode asks to read outside the worktree as "other", for a call that it announced as "read".
-        kind = news.kind if news.kind and news.kind != "other" else before.kind
-        path = news.locations[0].path if news.locations and kind != "execute" else before.path
-        tool = self._tools[news.tool_call_id] = wire.AcpTool(kind, news.title or before.title, path)
+        kind = update.kind if update.kind and update.kind != "other" else before.kind
+        path = update.locations[0].path if update.locations and kind != "execute" else before.path
+        tool = self._tools[update.tool_call_id] = wire.AcpTool(kind, update.title or before.title, path)
         if not known:
-            self.say_the_rest()
-        if not known or (tool != known and news.status not in ("completed", "failed")):
+            self.flush_message()
+        if not known or (tool != known and update.status not in ("completed", "failed")):
             wire.emit(tool)
         return tool
 
-    def _note_usage(self, update: schema.UsageUpdate) -> None:
-        """What an update leaves out stays as it was."""
+    def _update_usage(self, update: schema.UsageUpdate) -> None:
+        """Merge an update into the session's usage, and print any change. What it leaves out stays as it was."""
         usage = self._usage
         if tokens := update.cumulative_usage:
             usage = wire.AcpUsage(tokens.input_tokens or 0, tokens.output_tokens or 0, usage.cost_usd)
         if (cost := update.cost) and cost.currency.upper() == "USD":
-            is_priced = cost.amount > 0 or (cost.amount == 0 and not update.used)  # or it has no price for the model
+            is_priced = cost.amount > 0 or (cost.amount == 0 and not update.used)  # else the model has no price
             usage = wire.AcpUsage(usage.input_tokens, usage.output_tokens, cost.amount if is_priced else None)
         if usage != self._usage:
             self._usage = usage

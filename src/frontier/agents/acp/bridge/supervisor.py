@@ -17,15 +17,15 @@ from frontier.agents.acp.bridge.dialogue import AcpDialogue
 from frontier.process import Exit
 
 # In seconds. A job that is ended has five in all.
-TO_CANCEL = 2.0  # for the agent to end a cancelled turn
-TO_EXIT = 2.0  # for it to save its session and exit
-TO_DRAIN = 1.0  # for what a dead agent wrote to be read
+_CANCEL_TIMEOUT = 2.0  # for the agent to end a cancelled turn
+_EXIT_TIMEOUT = 2.0  # for the agent to save its session and exit
+_DRAIN_TIMEOUT = 1.0  # for what a dead agent wrote to be read
 _PR_SET_PDEATHSIG = 1
 
 
 def main(argument: str, environment: Mapping[str, str]) -> int:
     logging.disable()  # the SDK logs a traceback for each kind of update that it does not know
-    _outlive_the_fence()
+    _request_sigterm_on_parent_death()
     request = msgspec.convert(json.loads(argument), wire.AcpRequest)
     prompt = sys.stdin.buffer.read().decode(errors="replace")
     with contextlib.suppress(BrokenPipeError):  # frontier has gone
@@ -33,60 +33,62 @@ def main(argument: str, environment: Mapping[str, str]) -> int:
     return 1
 
 
-def _outlive_the_fence() -> None:
-    """When a job is ended bubblewrap dies at once, and has its child killed. Ask for SIGTERM in place of SIGKILL."""
+def _request_sigterm_on_parent_death() -> None:
+    """Ask for SIGTERM in place of SIGKILL. When a job is ended, bubblewrap dies at once and has its child killed."""
     if sys.platform == "linux":
         ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, ctypes.c_ulong(signal.SIGTERM))
 
 
 async def _supervise(request: wire.AcpRequest, prompt: str, environment: Mapping[str, str]) -> int:
-    told_to_stop = asyncio.Event()
-    asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, told_to_stop.set)
+    """Start the agent, make the call, stop the agent, and return the bridge's exit code."""
+    stop_requested = asyncio.Event()
+    asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, stop_requested.set)
     try:
         # The SDK's own way to start an agent would drop most of the environment.
         child = subprocess.Popen(request.argv, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=environment)
     except OSError as error:
         wire.emit(wire.AcpBreakdown(f"could not be started: {error}"))
         return 1
-    writer, reader = await _streams(child)
-    exited = asyncio.create_task(_exit_of(child))
+    writer, reader = await _open_streams(child)
+    exited = asyncio.create_task(_wait_for_exit(child))
     dialogue = AcpDialogue(request, writer, reader)
     try:
-        outcome = await _outcome(dialogue, prompt, exited, told_to_stop)
-        dialogue.client.say_the_rest()
+        outcome = await _wait_for_outcome(dialogue, prompt, exited, stop_requested)
+        dialogue.client.flush_message()
         if outcome:
             wire.emit(outcome)
     finally:
-        writer.close()  # which is how the protocol asks an agent to exit
-        await asyncio.wait([exited], timeout=TO_EXIT)
+        writer.close()  # this is how the protocol asks an agent to exit
+        await asyncio.wait([exited], timeout=_EXIT_TIMEOUT)
         child.terminate()
     return 0 if outcome is None or isinstance(outcome, wire.AcpStop) else 1
 
 
-async def _outcome(
-    dialogue: AcpDialogue, prompt: str, exited: asyncio.Task[Exit], told_to_stop: asyncio.Event
+async def _wait_for_outcome(
+    dialogue: AcpDialogue, prompt: str, exited: asyncio.Task[Exit], stop_requested: asyncio.Event
 ) -> wire.AcpOutcome | None:
-    talking = asyncio.create_task(dialogue.hold(prompt))
-    stopping = asyncio.create_task(told_to_stop.wait())
-    await asyncio.wait([talking, exited, stopping], return_when=asyncio.FIRST_COMPLETED)
-    if told_to_stop.is_set() and not talking.done():
+    """Run the dialogue until it ends, the agent dies or the job is stopped, and return the outcome."""
+    dialogue_task = asyncio.create_task(dialogue.run(prompt))
+    stopping = asyncio.create_task(stop_requested.wait())
+    await asyncio.wait([dialogue_task, exited, stopping], return_when=asyncio.FIRST_COMPLETED)
+    if stop_requested.is_set() and not dialogue_task.done():
         with contextlib.suppress(TimeoutError, ConnectionError):  # the agent got the signal too
-            async with asyncio.timeout(TO_CANCEL):
+            async with asyncio.timeout(_CANCEL_TIMEOUT):
                 if await dialogue.cancel():
-                    await asyncio.wait([talking])
-        talking.cancel()
+                    await asyncio.wait([dialogue_task])
+        dialogue_task.cancel()
         return wire.AcpCancelled()  # whatever it answers: some agents end a cancelled turn as if it were finished
     with contextlib.suppress(TimeoutError, ConnectionError):
         # A server that a dead agent left may hold its stdout open, so the end of that is not waited for.
-        return await asyncio.wait_for(talking, TO_DRAIN)
-    await asyncio.wait([exited], timeout=TO_DRAIN)
-    if told_to_stop.is_set():
+        return await asyncio.wait_for(dialogue_task, _DRAIN_TIMEOUT)
+    await asyncio.wait([exited], timeout=_DRAIN_TIMEOUT)
+    if stop_requested.is_set():
         return wire.AcpCancelled()
     ended = exited.result() if exited.done() else "closed its output"
     return wire.AcpBreakdown(f"{ended} before it had answered")
 
 
-async def _streams(child: subprocess.Popen[bytes]) -> tuple[asyncio.StreamWriter, asyncio.StreamReader]:
+async def _open_streams(child: subprocess.Popen[bytes]) -> tuple[asyncio.StreamWriter, asyncio.StreamReader]:
     loop = asyncio.get_running_loop()
     reader = asyncio.StreamReader()
     await loop.connect_read_pipe(lambda: asyncio.StreamReaderProtocol(reader), child.stdout)
@@ -94,8 +96,8 @@ async def _streams(child: subprocess.Popen[bytes]) -> tuple[asyncio.StreamWriter
     return asyncio.StreamWriter(transport, protocol, None, loop), reader
 
 
-async def _exit_of(child: subprocess.Popen[bytes]) -> Exit:
-    """asyncio's own processes do not count as ended until their pipes are closed too."""
+async def _wait_for_exit(child: subprocess.Popen[bytes]) -> Exit:
+    """Poll until the process exits. asyncio's own processes do not count as ended until their pipes close too."""
     while child.poll() is None:
         await asyncio.sleep(0.05)
     return Exit(child.returncode)

@@ -16,49 +16,57 @@ from frontier.git.snapshots import Snapshot
 
 
 @dataclass(frozen=True)
-class Parcel:
-    before: WorktreeState  # of the worktree that it is for
+class WorktreeDelta:
+    """All that is needed to take a worktree from one state to another."""
+
+    before: WorktreeState  # the state of the worktree that receives the delta
     after: WorktreeState
     pack: bytes
-    contents: dict[str, tuple[int, bytes]]  # each after its file's permissions, so that a key stays private
+    contents: dict[str, tuple[int, bytes]]  # by path: the permissions, so that a key stays private, and the bytes
 
 
-async def wrap(
+async def build(
     repo: Repo,
     worktree: Path,
     before: WorktreeState,
     after: WorktreeState,
     known: Collection[str],
-    more: Collection[str] = (),
-) -> Parcel:
-    """`worktree` is in the state `after`. The other repository has the `known` commits, and needs `more` too."""
+    extra_commits: Collection[str] = (),
+) -> WorktreeDelta:
+    """Return the delta between two states. `worktree` must be in the state `after`.
+
+    The other repository has the `known` commits, and needs the `extra_commits` too.
+    """
     changed = [
         path
         for path, file in after.files.items()
         if file.form in (FileForm.FILE, FileForm.PROGRAM) and before.files.get(path) != file
     ]
-    contents = await asyncio.to_thread(lambda: {path: _content(worktree / path) for path in changed})
-    return Parcel(before, after, await packs.make(repo, {*_objects(repo, after), *more}, known), contents)
+    contents = await asyncio.to_thread(lambda: {path: _read_with_permissions(worktree / path) for path in changed})
+    return WorktreeDelta(
+        before, after, await packs.build(repo, {*_needed_objects(repo, after), *extra_commits}, known), contents
+    )
 
 
-def _content(file: Path) -> tuple[int, bytes]:
+def _read_with_permissions(file: Path) -> tuple[int, bytes]:
     return file.stat().st_mode & 0o777, file.read_bytes()
 
 
-def _objects(repo: Repo, state: WorktreeState) -> set[str]:
+def _needed_objects(repo: Repo, state: WorktreeState) -> set[str]:
+    """Return the git objects that a repository needs to restore this state."""
     staged = (line.split(" ")[1] for line in state.snapshot.staged if line.startswith(("100", "120")))
     return {snapshots.as_commit(repo, state.snapshot), state.tip, *staged, *state.kept_refs.values()}
 
 
-def touched(repo: Repo, before: WorktreeState, after: WorktreeState) -> set[str]:
-    """The paths at which two states differ. The repository has the objects of both."""
+def changed_paths(repo: Repo, before: WorktreeState, after: WorktreeState) -> set[str]:
+    """Return the paths at which two states differ. The repository must have the objects of both."""
     loose = {path for path in (*before.files, *after.files) if before.files.get(path) != after.files.get(path)}
     return loose.union(repo.objects.paths(before.snapshot.tree, after.snapshot.tree))
 
 
-async def unwrap(repo: Repo, worktree: Path, branch: str, parcel: Parcel) -> None:
-    """Its pack has been taken. If this is cut short, it can be done again."""
-    before, after = parcel.before, parcel.after
+async def apply(repo: Repo, worktree: Path, branch: str, delta: WorktreeDelta) -> None:
+    """Apply a delta whose pack has been stored. If this is cut short, it can be done again."""
+    before, after = delta.before, delta.after
     if before == after:
         return
     worktrees.unlock(repo, worktree, branch)
@@ -67,8 +75,10 @@ async def unwrap(repo: Repo, worktree: Path, branch: str, parcel: Parcel) -> Non
     if before.hidden:
         hidden = snapshots.listing(before.hidden)
         await repo.ask("update-index", "--no-skip-worktree", "-z", "--stdin", cwd=worktree, stdin=hidden)
-    await snapshots.restore(repo, worktree, _without(repo, before.snapshot, gone, after.snapshot), after.snapshot)
-    await asyncio.to_thread(_write_loose_files, worktree, parcel)
+    await snapshots.restore(
+        repo, worktree, _without_removed_files(repo, before.snapshot, gone, after.snapshot), after.snapshot
+    )
+    await asyncio.to_thread(_write_loose_files, worktree, delta)
     if after.hidden:
         hidden = snapshots.listing(after.hidden)
         await repo.run("update-index", "--skip-worktree", "-z", "--stdin", cwd=worktree, stdin=hidden)
@@ -77,17 +87,18 @@ async def unwrap(repo: Repo, worktree: Path, branch: str, parcel: Parcel) -> Non
     await _move_head(repo, worktree, branch, before, after)
 
 
-def _without(repo: Repo, snapshot: Snapshot, gone: list[str], later: Snapshot) -> Snapshot:
+def _without_removed_files(repo: Repo, snapshot: Snapshot, gone: list[str], later: Snapshot) -> Snapshot:
     """Return a snapshot less the removed files that a later one has, so that those are written again."""
     removals = [Change(path, "", "") for path in gone if repo.objects.entry(later.tree, path).startswith("1")]
     return structs.replace(snapshot, tree=repo.objects.amended_tree(snapshot.tree, removals)) if removals else snapshot
 
 
-def _write_loose_files(worktree: Path, parcel: Parcel) -> None:
-    for path, loose in sorted(parcel.after.files.items()):
+def _write_loose_files(worktree: Path, delta: WorktreeDelta) -> None:
+    """Write the files, links and directories that no snapshot has, where they differ."""
+    for path, loose in sorted(delta.after.files.items()):
         file = worktree / path
         # Restoring the snapshot may have removed a directory that it had emptied.
-        is_there = parcel.before.files.get(path) == loose and (loose.form is not FileForm.DIRECTORY or file.is_dir())
+        is_there = delta.before.files.get(path) == loose and (loose.form is not FileForm.DIRECTORY or file.is_dir())
         if is_there or snapshots.is_behind_link(worktree, path):
             continue
         file.parent.mkdir(parents=True, exist_ok=True)
@@ -101,13 +112,13 @@ def _write_loose_files(worktree: Path, parcel: Parcel) -> None:
         if loose.form is FileForm.LINK:
             file.symlink_to(loose.digest)
         else:
-            permissions, content = parcel.contents[path]
+            permissions, content = delta.contents[path]
             file.touch(permissions | 0o600)
             file.write_bytes(content)
 
 
 async def _move_head(repo: Repo, worktree: Path, branch: str, before: WorktreeState, after: WorktreeState) -> None:
-    """No other branch is written. A worktree that is on another has its commit detached."""
+    """Move HEAD and the job's branch. No other branch is written: a worktree that is on one gets a detached HEAD."""
     if not after.on_branch and (before.on_branch or before.head != after.head):
         await repo.run("update-ref", "--no-deref", "HEAD", after.head, cwd=worktree)
     if after.tip and after.tip != before.tip:

@@ -51,7 +51,7 @@ def is_path(value: str, directory: Path) -> bool:
     return path.parent not in (directory, Path("/"), Path("//")) and os.path.isdir(path.parent)
 
 
-def random_strings(value: str) -> list[str]:
+def find_random_strings(value: str) -> list[str]:
     """Return the long random-looking strings in a value. A URL is read part by part, all but its host."""
     strings = _STRING.findall(_URL.sub(" ", value))
     for url in _URL.finditer(value):

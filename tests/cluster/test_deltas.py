@@ -1,4 +1,4 @@
-"""Whatever is done in one worktree, a parcel makes a worktree of another repository the same."""
+"""Whatever is done in one worktree, a delta makes a worktree of another repository the same."""
 
 import asyncio
 import os
@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 
-from frontier.cluster.sync import packs, parcel, state
+from frontier.cluster.sync import deltas, packs, state
 from frontier.errors import GitError
 from frontier.git.repo import Repo
 
@@ -53,10 +53,10 @@ async def send(source, target):
     ours, theirs = Repo.find(source), Repo.find(target)
     before, _ = await state.read(theirs, target, "work", nothing, nothing)
     after, _ = await state.read(ours, source, "work", nothing, nothing)
-    sent = await parcel.wrap(ours, source, before, after, [before.head])
-    await packs.take(theirs, sent.pack)
+    sent = await deltas.build(ours, source, before, after, [before.head])
+    await packs.store(theirs, sent.pack)
     for _ in range(2):  # as after a kill
-        await parcel.unwrap(theirs, target, "work", sent)
+        await deltas.apply(theirs, target, "work", sent)
     assert (await state.read(theirs, target, "work", nothing, nothing))[0] == after
 
 

@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from frontier.jobs import secret_values
-from frontier.jobs.secret_shapes import is_ordinary
-from frontier.jobs.secret_values import Secret
+from frontier.jobs.secrets import detection
+from frontier.jobs.secrets.detection import Secret
+from frontier.jobs.secrets.shapes import is_ordinary
 from frontier.process import child_environment
 from frontier.text import plain
 
@@ -40,7 +40,7 @@ class Secrets:
         self._respaced: set[re.Pattern[str]] = set()
         self._checkout = checkout
         self._is_committed: dict[str, bool] = {}  # git's answers, by value
-        self.add(self._drop_public_defaults(secret_values.of_environment(not_secret)) | self.find_in(files))
+        self.add(self._drop_public_defaults(detection.find_in_environment(not_secret)) | self.find_in(files))
 
     @property
     def knows_any(self) -> bool:
@@ -48,7 +48,7 @@ class Secrets:
 
     def find_in(self, files: Iterable[Path]) -> set[Secret]:
         """Return the secrets in these settings files. This adds none of them, so it may run in a thread."""
-        return self._drop_public_defaults(secret_values.of_files(files, self.not_secret))
+        return self._drop_public_defaults(detection.find_in_files(files, self.not_secret))
 
     def add(self, found: Iterable[Secret], only_hidden: bool = False) -> None:
         """Hide these secrets from now on and, unless they are `only_hidden`, keep them out of commits."""
@@ -56,7 +56,7 @@ class Secrets:
             if (secret, only_hidden) in self._added:
                 continue
             self._added.add((secret, only_hidden))
-            lines = {Secret(secret.name, line): _spellings(line) for line in secret_values.lines_of(secret.value)}
+            lines = {Secret(secret.name, line): _spellings(line) for line in detection.revealing_lines(secret.value)}
             self._texts.update(_spellings(secret.value), *lines.values())
             # Joining lines must not make a secret of what was spaced differently.
             if len(words := secret.value.split()) > 1:
@@ -65,27 +65,28 @@ class Secrets:
                 self.spellings |= lines
 
     def hide(self, text: str) -> str:
+        """Return the text with each known secret replaced by [secret]."""
         text = self._hide_others(text)
         if not self._texts:
             return text
         text = self._replace(text)
         printable = plain(text)  # colours may split a secret, and views take them out
-        if printable != text and self._spans(printable):
+        if printable != text and self._find_spans(printable):
             return self._replace(printable)
         return text
 
-    def hide_in(self, data: Any) -> Any:
-        """For decoded JSON."""
+    def hide_in_json(self, data: Any) -> Any:
+        """Return decoded JSON with the secrets hidden in all its keys and values."""
         if isinstance(data, str):
             return self.hide(data)
         if isinstance(data, list):
-            return [self.hide_in(item) for item in data]
+            return [self.hide_in_json(item) for item in data]
         if isinstance(data, dict):
-            return {self.hide(key): self.hide_in(item) for key, item in data.items()}
+            return {self.hide(key): self.hide_in_json(item) for key, item in data.items()}
         return HIDDEN if str(data) in self._texts else data
 
-    def settled(self, text: str) -> int:
-        """How much of it can be hidden now, whatever is printed next."""
+    def safe_length(self, text: str) -> int:
+        """Return how much of the text can be hidden and passed on now, whatever is printed next."""
         end = len(text)
         for secret in self._texts:
             start = text.find(secret[0], max(len(text) - len(secret) + 1, 0), end)
@@ -94,7 +95,7 @@ class Secrets:
             if start >= 0:
                 end = start
         if end < len(text):
-            for start, stop in reversed(self._spans(text)):
+            for start, stop in reversed(self._find_spans(text)):
                 if start < end < stop:
                     end = start
         return end
@@ -106,7 +107,8 @@ class Secrets:
             self._is_committed[value] = _is_committed(value, self._checkout)
         return {secret for secret in secrets if not self._is_committed.get(secret.value)}
 
-    def _spans(self, text: str) -> list[tuple[int, int]]:
+    def _find_spans(self, text: str) -> list[tuple[int, int]]:
+        """Return the start and end of each secret in the text, in order."""
         spans = [match.span() for pattern in self._respaced for match in pattern.finditer(text)]
         for secret in self._texts:
             start = text.find(secret)
@@ -116,17 +118,17 @@ class Secrets:
         return sorted(spans)
 
     def _replace(self, text: str) -> str:
-        """Secrets that overlap go as one, so that no part of either is left."""
+        """Replace the secrets in the text. Secrets that overlap go as one, so that no part of either is left."""
         pieces = []
         done = 0
-        for start, stop in self._spans(text):
+        for start, stop in self._find_spans(text):
             if start >= done:
                 pieces += [text[done:start], HIDDEN]
             done = max(done, stop)
         return "".join([*pieces, text[done:]])
 
 
-class Sieve:
+class StreamRedactor:
     """Hides secrets in output that comes a piece at a time. It holds back only what may be the start of one."""
 
     def __init__(self, secrets: Secrets) -> None:
@@ -135,8 +137,9 @@ class Sieve:
         self._held = ""
 
     def feed(self, data: bytes, is_last: bool = False) -> bytes:
+        """Take the next piece of output, and return what is safe to pass on."""
         text = self._held + self._decoder.decode(data, is_last)
-        end = len(text) if is_last else self._secrets.settled(text)
+        end = len(text) if is_last else self._secrets.safe_length(text)
         self._held = text[end:]
         return self._secrets.hide(text[:end]).encode(errors="surrogateescape")
 
@@ -153,7 +156,7 @@ def _is_committed(value: str, checkout: Path) -> bool:
 
 
 def _spellings(value: str) -> set[str]:
-    """As it is, in a URL, in JSON, and in JSON within JSON."""
+    """Return a value as it is written plainly, in a URL, in JSON, and in JSON within JSON."""
     escaped = {json.dumps(value)[1:-1], json.dumps(value, ensure_ascii=False)[1:-1]}
     escaped |= {text.replace("/", "\\/") for text in escaped}
     twice = {json.dumps(text, ensure_ascii=False)[1:-1] for text in escaped}

@@ -16,13 +16,13 @@ _SETTINGS = ("core.autocrlf", "core.eol", "core.hookspath")
 
 
 def project_name(repo: Repo) -> str:
-    """Two clones never share a mirror."""
+    """Return the name of the repository's mirrors. Two clones never get the same name."""
     digest = hashlib.sha1(os.fsencode(f"{socket.gethostname()} {repo.common_dir}")).hexdigest()[:12]
     return f"{re.sub(r'[^A-Za-z0-9]+', '_', repo.main_checkout.name)[:40]}-{digest}"
 
 
-async def problems(repo: Repo, tip: str) -> list[Problem]:
-    """A copy of such a repository would lack files, or hold other contents than the worktree."""
+async def find_problems(repo: Repo, tip: str) -> list[Problem]:
+    """Return why the repository cannot be mirrored: a copy would lack files, or differ from the worktree."""
     filters, sparse = await asyncio.gather(
         repo.ask("grep", "-lE", r"^[^#].*[[:space:]]filter=", tip, "--", ":(glob)**/.gitattributes"),
         repo.ask("config", "--type=bool", "core.sparseCheckout"),
@@ -35,10 +35,15 @@ async def problems(repo: Repo, tip: str) -> list[Problem]:
     }
     remedy = 'Run it on this machine, with --cluster "".'
     what = "A cluster cannot mirror this repository, which {}."
-    return [Problem(what.format(reason), remedy, str(repo.root)) for reason, holds in found.items() if holds]
+    return [
+        Problem(what.format(reason), remedy, str(repo.root), code="cannot-mirror")
+        for reason, holds in found.items()
+        if holds
+    ]
 
 
-async def git_setup(repo: Repo, branch: str, tip: str) -> GitSetup:
+async def read_git_setup(repo: Repo, branch: str, tip: str) -> GitSetup:
+    """Read the settings, hooks, ignore patterns and refs that a mirror needs to behave like this repository."""
     listing, tags, identity, excludes = await asyncio.gather(
         repo.names("config", "-z", "--list"),
         repo.text("for-each-ref", "--format=%(refname) %(objectname)", f"--merged={tip}", "refs/tags"),
@@ -49,22 +54,24 @@ async def git_setup(repo: Repo, branch: str, tip: str) -> GitSetup:
     config = {key: settings.get(key, "") for key in _SETTINGS}
     config["user.name"], _, rest = identity.partition(" <")
     config["user.email"] = rest.partition(">")[0]
-    own = repo.common_dir
-    everywhere = excludes or Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "git/ignore")
+    git_dir = repo.common_dir
+    global_excludes = excludes or Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "git/ignore")
     files = {
-        "info/exclude": _content(Path(everywhere)) + b"\n" + _content(own / "info/exclude"),
-        "info/attributes": _content(own / "info/attributes"),
+        "info/exclude": _read_if_exists(Path(global_excludes)) + b"\n" + _read_if_exists(git_dir / "info/exclude"),
+        "info/attributes": _read_if_exists(git_dir / "info/attributes"),
     }
-    if shallow := _content(own / "shallow"):
+    if shallow := _read_if_exists(git_dir / "shallow"):
         files["shallow"] = shallow
-    if not config["core.hookspath"] or config["core.hookspath"].startswith(("/", "~")):  # or they are in the worktree
+    if not config["core.hookspath"] or config["core.hookspath"].startswith(("/", "~")):  # else they are in the worktree
         config["core.hookspath"] = ""
         hooks = (repo.hooks_dir / name for name in repo.hooks())
-        files |= {f"hooks/{hook.name}": _content(hook) for hook in hooks if hook.is_file() and os.access(hook, os.X_OK)}
+        files |= {
+            f"hooks/{hook.name}": _read_if_exists(hook) for hook in hooks if hook.is_file() and os.access(hook, os.X_OK)
+        }
     refs = dict(row.split(" ") for row in tags.splitlines())
     refs[f"refs/heads/{branch or 'frontier-start'}"] = tip
-    return GitSetup(config, files, refs, tip, Checkouts(repo).roots, [*repo.worktrees_dirs, own])
+    return GitSetup(config, files, refs, tip, Checkouts(repo).roots, [*repo.worktrees_dirs, git_dir])
 
 
-def _content(file: Path) -> bytes:
+def _read_if_exists(file: Path) -> bytes:
     return file.read_bytes() if file.is_file() else b""

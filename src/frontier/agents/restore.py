@@ -16,8 +16,11 @@ _SETTINGS = (
 _PATHSPECS = (*(f":(glob)**/{name}" for name in _INSTRUCTIONS), *_SETTINGS)
 
 
-async def put_back(call: Call, obeys_tree: bool) -> list[str]:
-    """Returns the files that are not as HEAD has them. An agent that would not obey them sees HEAD's."""
+async def restore_agent_files(call: Call, obeys_tree: bool) -> list[str]:
+    """For a judge or reviewer, restore the accepted agent settings, and return the paths that now differ from HEAD.
+
+    An agent that would not obey those files sees them as HEAD has them.
+    """
     repo, accepted = call.accepted.repo, call.accepted.commit
     if call.access is Access.WRITE or repo is None or not accepted or not repo.is_frontiers(call.cwd):
         return []
@@ -25,14 +28,17 @@ async def put_back(call: Call, obeys_tree: bool) -> list[str]:
     changed = await repo.names("diff-tree", *listing, accepted, "HEAD", "--", *_PATHSPECS, cwd=call.cwd)
     if not changed:
         return []
-    source = accepted if obeys_tree else "HEAD"  # it may be the fallback of one for which they were put back
+    source = accepted if obeys_tree else "HEAD"  # this may be the fallback of an agent that needed them restored
     differing = await repo.names("diff-index", *listing, source, "--", *_PATHSPECS, cwd=call.cwd)
     restore = ("restore", f"--source={source}", "--staged", "--worktree", "--ignore-skip-worktree-bits")
-    paths = set(map(_whole, changed)) & set(map(_whole, differing))
+    paths = set(map(_restorable_path, changed)) & set(map(_restorable_path, differing))
     await repo.on_paths("-c", "core.hooksPath=/dev/null", *restore, paths=paths, cwd=call.cwd)
     return changed if obeys_tree else []
 
 
-def _whole(path: str) -> str:
-    """git cannot restore a link and, by name, the files of a directory that is in its place."""
+def _restorable_path(path: str) -> str:
+    """Return the settings folder that holds a path, or else the path.
+
+    git cannot restore a link and, by name, the files of a directory that is in its place.
+    """
     return next((folder for folder in _SETTINGS if path.startswith(f"{folder}/")), path)
