@@ -24,29 +24,30 @@ def test_no_file_means_the_defaults(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("content", "message"),
+    ("content", "code", "detail"),
     [
-        ("\njob = 2", ":2: job is not a setting. Did you mean jobs"),
-        ('jobs = "2"', ":1: .*whole number"),
-        ("timeout = 60", "with its unit"),
-        ("check = “make”", "curly quotes"),
-        ('check\xa0= "make"', "no-break"),
-        ('\ncheck = "make\xa0test"', r':2: check has .*U\+00A0 NO-BREAK SPACE\) after "make".*shell quotes'),
-        ('setup = "npm\\u200b ci"', ":1: setup has .*ZERO WIDTH SPACE"),
-        ('notify = "say\u3000done"', ":1: notify has .*IDEOGRAPHIC SPACE"),
-        ('check = "C:\\make"', "single quotes"),
-        ('[review]\ncheck = "make"', ":2: .*above the first"),
-        ('agent = "cluade"', "Did you mean claude"),
-        ('[statuses]\nlive = "finished"', ':2: .*one of "ready"'),
-        ('copy = ["../a"]', "inside the repository"),
-        ("jobs = " + "9" * 5000, "too long or too deeply nested"),
-        ("copy = " + "[" * 5000, "too long or too deeply nested"),
-        ("jobs = 1".encode("utf-16"), "not UTF-8"),
-        ("jobs = 1".encode("utf-16-le"), "UTF-8"),
+        ("\njob = 2", "unknown-setting", ":2: job is not a setting. Did you mean jobs"),
+        ('jobs = "2"', "invalid-setting", ":1: .*whole number"),
+        ("timeout = 60", "invalid-setting", "unit"),
+        ("check = “make”", "invalid-toml", "curly quotes"),
+        ('check\xa0= "make"', "invalid-toml", "no-break"),
+        ('\ncheck = "make\xa0test"', "hidden-space", r':2: check .*U\+00A0 NO-BREAK SPACE.*"make".*shell quotes'),
+        ('setup = "npm\\u200b ci"', "hidden-space", ":1: setup .*ZERO WIDTH SPACE"),
+        ('notify = "say\u3000done"', "hidden-space", ":1: notify .*IDEOGRAPHIC SPACE"),
+        ('check = "C:\\make"', "invalid-toml", "single quotes"),
+        ('[review]\ncheck = "make"', "unknown-setting", ":2: .*above the first"),
+        ('agent = "cluade"', "unknown-agent", r"claude\?"),
+        ('[statuses]\nlive = "finished"', "invalid-setting", ':2: .*"ready"'),
+        ('copy = ["../a"]', "invalid-setting", "inside the repository"),
+        ("jobs = " + "9" * 5000, "settings-too-complex", "frontier.toml"),
+        ("copy = " + "[" * 5000, "settings-too-complex", "frontier.toml"),
+        ("jobs = 1".encode("utf-16"), "settings-not-utf8", "frontier.toml"),
+        ("jobs = 1".encode("utf-16-le"), "invalid-toml", "UTF-8"),
     ],
     ids=lambda value: ascii(value[:20]),
 )
-def test_each_refusal_names_its_cause(tmp_path, content, message):
+def test_each_refusal_names_its_cause(tmp_path, content, code, detail):
     (tmp_path / "frontier.toml").write_bytes(content if isinstance(content, bytes) else content.encode())
-    with pytest.raises(Refusal, match=message):
+    with pytest.raises(Refusal, match=detail) as refusal:
         load(tmp_path)
+    assert [problem.code for problem in refusal.value.problems] == [code]

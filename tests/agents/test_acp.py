@@ -84,7 +84,8 @@ class Peer:
 
 
 @pytest.fixture
-def peer(project):
+def peer(project, monkeypatch):
+    monkeypatch.setenv("FRONTIER_PAUSE_AGENT_RETRY", "0.05")
     return Peer(project)
 
 
@@ -252,7 +253,8 @@ def test_an_internal_error_is_no_outage(peer):
     assert reply.why.endswith("failed: x is not a function.")
 
 
-def test_an_error_given_as_a_message_stops_the_run_and_the_same_command_carries_on(project, peer):
+def test_an_error_given_as_a_message_stops_the_run_and_the_same_command_carries_on(project, peer, monkeypatch):
+    monkeypatch.setenv("FRONTIER_PAUSE_AGENT_RETRY", "2")  # longer than `max_wait`
     project.configure(follow_ups=0, max_wait="1s")
     project.commit()
     peer.script([("say", ERROR_AS_TEXT)], BUILD)
@@ -411,21 +413,30 @@ def test_doctor_greets_the_agent_and_opens_no_session(project, peer):
 
 
 @pytest.mark.parametrize(
-    ("argv", "message"),
+    ("argv", "code", "detail"),
     [
-        (["no-such-agent"], "not on PATH. Install it, or correct agents.peer.acp"),
-        (["sh", "-c", "echo unknown flag >&2; exit 2"], "exited 2 before it had answered: unknown flag. See that"),
-        (["sh", "-c", "echo Not logged in >&2; exit 1"], "Not logged in. Start it yourself, and log in."),
-        ({"protocolVersion": 2}, "speaks version 2 of ACP, and not 1"),
-        ([], "gave an answer that is no InitializeResponse"),
+        (["no-such-agent"], "agent-not-on-path", "agents.peer.acp"),
+        (
+            ["sh", "-c", "echo unknown flag >&2; exit 2"],
+            "acp-handshake-failed",
+            "exited 2 before it had answered: unknown flag",
+        ),
+        (
+            ["sh", "-c", "echo Not logged in >&2; exit 1"],
+            "agent-logged-out",
+            "Not logged in. Start it yourself, and log in.",
+        ),
+        ({"protocolVersion": 2}, "acp-handshake-failed", "speaks version 2 of ACP, and not 1"),
+        ([], "acp-handshake-failed", "InitializeResponse"),
     ],
     ids=["missing", "not ACP", "logged out", "newer", "garbled"],
 )
-def test_preflight_says_what_is_wrong_with_the_program(project, peer, argv, message):
+def test_preflight_says_what_is_wrong_with_the_program(project, peer, argv, code, detail):
     if isinstance(argv, list) and argv:
         project.configure(agents={"peer": {"acp": argv}})
     peer.script([], answers={"initialize": {"result": argv}})
-    assert message in str(asyncio.run(peer.agent.problem()))
+    problem = asyncio.run(peer.agent.problem())
+    assert problem.code == code and detail in str(problem)
 
 
 def test_without_the_sdk_preflight_says_how_to_install_it(project, peer, tmp_path):
@@ -443,14 +454,15 @@ def test_without_the_sdk_preflight_says_how_to_install_it(project, peer, tmp_pat
 
 
 @pytest.mark.parametrize(
-    ("setting", "message"),
+    ("setting", "code", "detail"),
     [
-        ('use = "claude"', "both acp and use"),
-        ('command = ["x"]', "both acp and command"),
-        ('model = "x"', "agent's own flag"),
+        ('use = "claude"', "conflicting-agent-settings", "acp and use"),
+        ('command = ["x"]', "conflicting-agent-settings", "acp and command"),
+        ('model = "x"', "model-needs-built-in", "own flag"),
     ],
 )
-def test_settings_that_do_not_go_with_acp(tmp_path, setting, message):
+def test_settings_that_do_not_go_with_acp(tmp_path, setting, code, detail):
     (tmp_path / "frontier.toml").write_text(f'[agents.gemini]\nacp = ["gemini", "--acp"]\n{setting}\n')
-    with pytest.raises(Refusal, match=f"frontier.toml:3: .*{message}"):
+    with pytest.raises(Refusal, match=detail) as refusal:
         config.load(tmp_path)
+    assert [(problem.code, problem.where) for problem in refusal.value.problems] == [(code, "frontier.toml:3")]

@@ -10,6 +10,7 @@ import psutil
 import pytest
 
 from support import real_agents
+from support.clock import JOB_TIMEOUT, frontier_with_a_clock
 from support.model_server import Fail, Read, Say, Shell, Write, steps
 from support.project import FRONTIER, Project
 
@@ -34,10 +35,10 @@ def project(name, connect, tmp_path, monkeypatch):
     return project
 
 
-def run(project, server, *flags):
+def run(project, server, *flags, frontier=FRONTIER):
     project.commit()
     pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-    argv = [*FRONTIER, "run", "feature", "--json", *flags]
+    argv = [*frontier, "run", "feature", "--json", *flags]
     return project.finish(real_agents.start(server, argv, cwd=project.root, text=True, **pipes))
 
 
@@ -133,11 +134,17 @@ def test_an_agent_that_is_killed_has_crashed_and_its_session_goes_on(name, proje
 
 
 def test_an_agent_that_hangs_times_out(project, server):
-    project.configure(follow_ups=0, timeout="60s")  # on a busy machine they take half of that to start
+    project.configure(follow_ups=0, timeout=JOB_TIMEOUT)
     over = threading.Event()
-    server.script = lambda turn: over.wait(real_agents.PATIENCE) and DONE
+
+    def hang(turn):
+        project.signal("late")
+        over.wait(real_agents.PATIENCE)
+        return DONE
+
+    server.script = hang
     try:
-        result = run(project, server, "--no-review")
+        result = run(project, server, "--no-review", frontier=frontier_with_a_clock(project))
     finally:
         over.set()
     assert (result.code, result.outcomes) == (1, {"01": "failed"}), result

@@ -50,7 +50,7 @@ def role(turn):
     return re.search(r"You are (?:the|a) (worker|judge|reviewer|planner)\b", turn.prompts[0])[1]
 
 
-@pytest.mark.parametrize(("fence", "lines"), [(True, 3), (True, 15_000), (False, 15_000)])
+@pytest.mark.parametrize(("fence", "lines"), [(True, 15_000), (False, 3)])
 def test_builds_follows_up_judges_and_reviews(project, server, fence, lines):
     if fence and not real_agents.works("bwrap", "--dev-bind", "/", "/"):
         pytest.skip("bubblewrap does not work here")
@@ -107,6 +107,7 @@ def test_builds_follows_up_judges_and_reviews(project, server, fence, lines):
 @pytest.mark.slow
 def test_drafts_tickets_that_a_run_then_builds(project, server):
     project.write("shed.txt", "a rake and a hoe\n")
+    project.configure(judge=False)
     project.commit()
     project.write("lending/spec.md", "Members borrow tools.\n")
     ticket = {"n": 1, "title": "Lend a tool", "description": "Lend it.", "criteria": ["It is lent"], "blocked_by": []}
@@ -121,8 +122,6 @@ def test_drafts_tickets_that_a_run_then_builds(project, server):
             "planner": steps(Read("shed.txt"), Write("stray", "x"), Shell("touch stray2"), faulty),
             "follow-up": steps(sound),
             "worker": steps(Write("loans.txt", "rake\n"), DONE),
-            "judge": steps(MET),
-            "reviewer": steps(SHIP),
         }[who](turn)
 
     server.script = script
@@ -135,7 +134,7 @@ def test_drafts_tickets_that_a_run_then_builds(project, server):
     assert "blocked by 7" in last["follow-up"].prompts[1]
 
     project.commit()
-    result = frontier(project, server, "run", "lending", "--json")
+    result = frontier(project, server, "run", "lending", "--json", "--no-review")
 
     assert result.code == 0, result
     assert result.outcomes == {"01": "accepted"}
@@ -144,7 +143,8 @@ def test_drafts_tickets_that_a_run_then_builds(project, server):
 
 
 @pytest.mark.slow
-def test_a_refused_key_stops_the_run_and_a_rate_limit_only_pauses_it(project, server):
+def test_a_refused_key_stops_the_run_and_a_rate_limit_only_pauses_it(project, server, monkeypatch):
+    monkeypatch.setenv("FRONTIER_PAUSE_AGENT_RETRY", "0.05")
     project.configure(judge=False, follow_ups=0)
     project.commit()
     server.script = steps(Fail(401, {"error": {"code": 401, "type": "authentication_error", "message": "No."}}))
@@ -188,7 +188,7 @@ def test_version_and_login(name, project, monkeypatch):
     if name == "opencode":  # it has models that need no login
         assert problem is None
     else:
-        assert f"is not logged in. Run `{name}" in str(problem)
+        assert problem.code == "agent-logged-out" and f"Run `{name}" in problem.remedy
 
     monkeypatch.setenv({"codex": "CODEX_API_KEY", "gemini": "GEMINI_API_KEY"}.get(name, "ANTHROPIC_API_KEY"), "dummy")
     assert asyncio.run(agent.problem()) is None

@@ -185,7 +185,7 @@ def test_claude_keeps_the_users_own_settings_flag_beside_the_protections(bench):
     project.branch_off()
     told = project.call(Access.READ, Read("Makefile"), Read("check.sh"), args=("--settings", "mine.json"))
     assert all("denied" in text for text in told), told
-    assert "cannot be read" in str(asyncio.run(project.agent("--settings=gone.json").problem()))
+    assert asyncio.run(project.agent("--settings=gone.json").problem()).code == "claude-settings-unreadable"
 
 
 def test_a_malformed_hook_does_not_take_claudes_deny_rules_with_it(bench):

@@ -94,10 +94,14 @@ def test_only_the_end_of_a_long_reply_is_kept(agent, call):
 def test_a_missing_program_is_named_with_its_remedy(agent, tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", str(tmp_path))
     (tmp_path / "plain").touch()
-    assert "npm install -g @openai/codex" in str(asyncio.run(agent("codex").problem()))
-    assert "'other' is not on PATH" in str(asyncio.run(agent(command=("other",)).problem()))
-    assert f"no agent program at {tmp_path}/gone" in str(asyncio.run(agent(command=("./gone",)).problem()))
-    assert "chmod +x" in str(asyncio.run(agent(command=("./plain",)).problem()))
+    for missing, code, detail in (
+        (agent("codex"), "agent-not-on-path", "npm install -g @openai/codex"),
+        (agent(command=("other",)), "agent-not-on-path", "'other'"),
+        (agent(command=("./gone",)), "agent-program-missing", f"{tmp_path}/gone"),
+        (agent(command=("./plain",)), "agent-not-executable", "chmod +x"),
+    ):
+        problem = asyncio.run(missing.problem())
+        assert problem.code == code and detail in str(problem)
 
 
 def test_installed_agents_come_in_order(tmp_path, monkeypatch):
@@ -165,7 +169,7 @@ def test_gemini_keeps_the_users_policies(agent, call):
 @pytest.mark.parametrize("file", [".env", ".gemini/settings.json"])
 def test_a_gemini_login_in_the_project_counts(agent, tmp_path, file):
     gemini = agent("gemini", command=("true",))
-    assert "not logged in" in str(asyncio.run(gemini.problem()))
+    assert asyncio.run(gemini.problem()).code == "agent-logged-out"
     (tmp_path / file).parent.mkdir(exist_ok=True)
     (tmp_path / file).write_text("GEMINI_API_KEY=x" if file == ".env" else '{"security":{"auth":{"selectedType":"x"}}}')
     assert asyncio.run(gemini.problem()) is None

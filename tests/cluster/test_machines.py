@@ -11,7 +11,6 @@ import psutil
 import pytest
 
 import frontier
-from frontier.cluster.address import find_problem
 from support.cluster import can_hide
 from support.project import FRONTIER, say, wait_until
 
@@ -45,21 +44,6 @@ def as_claude(project):
 
 def noted(project, name):
     return (project.stage / name).read_text().splitlines()
-
-
-@pytest.mark.parametrize("address", ["127.0.0.1:8786", "tcp://localhost:1", "tcp://[::1]:1", "tls://example.com:8786"])
-def test_loopback_and_tls_are_accepted(address):
-    assert find_problem(address, "") is None
-
-
-@pytest.mark.parametrize("address", ["tcp://192.0.2.1:8786", "example.com:8786", "127.0.0.1.example.com:1"])
-def test_anything_else_needs_tls(address):
-    assert "is not encrypted" in find_problem(address, "").what
-
-
-@pytest.mark.parametrize("address", ["scheduler", "ws://localhost:1", "tls://host:port", "tcp://[:1", "tls://:1"])
-def test_what_is_no_address_is_told_the_form(address):
-    assert "tls://HOST:PORT" in find_problem(address, "").remedy
 
 
 def test_without_a_cluster_dask_is_not_imported_and_a_flag_turns_the_setting_off(project):
@@ -202,18 +186,20 @@ def test_preflight_and_doctor_name_each_machine_that_is_wrong(project, own_clust
 
 
 @pytest.mark.slow
-def test_a_scheduler_with_no_worker_and_one_that_has_gone_are_refused(project, own_cluster):
+def test_a_scheduler_with_no_worker_and_one_that_has_gone_are_refused(project, own_cluster, monkeypatch):
     project.ticket("01")
     project.commit()
     address = own_cluster.start().address
     assert "has no worker" in project.run("--cluster", address).err
     own_cluster.stop()
+    monkeypatch.setenv("FRONTIER_PAUSE_CONNECT", "0.5")
     result = project.run("--cluster", address)
     assert (result.code, "There is no connection" in result.err) == (2, True), result
 
 
 @pytest.mark.slow
-def test_when_the_scheduler_dies_its_jobs_end_and_the_run_waits(project, own_cluster):
+def test_when_the_scheduler_dies_its_jobs_end_and_the_run_waits(project, own_cluster, monkeypatch):
+    monkeypatch.setenv("FRONTIER_PAUSE_NO_MACHINE", "3")
     project.configure(cluster=own_cluster.start("ada").address)
     project.ticket("01")
     project.script(worker='echo $$ > "$STAGE/pid"; signal working; sleep 600')
@@ -225,7 +211,8 @@ def test_when_the_scheduler_dies_its_jobs_end_and_the_run_waits(project, own_clu
 
     result = project.finish(running)
     assert (result.code, "No machine" in result.json["reason"]) == (3, True), result
-    assert not psutil.pid_exists(int(noted(project, "pid")[0])) and len(project.calls()) == 1
+    wait_until(lambda: not psutil.pid_exists(int(noted(project, "pid")[0])), "the job to end")
+    assert len(project.calls()) == 1
 
 
 @pytest.mark.slow
@@ -263,7 +250,10 @@ def test_hooks_find_what_setup_installs_on_both_machines_and_a_new_submodule_sta
 
 
 @pytest.mark.slow
-def test_a_frozen_worker_has_ended_its_job_before_that_starts_elsewhere(project, own_cluster):
+def test_a_frozen_worker_has_ended_its_job_before_that_starts_elsewhere(project, own_cluster, monkeypatch):
+    own_cluster.variables = {"FRONTIER_PAUSE_LEASE": "8", "FRONTIER_PAUSE_PING": "0.5"}
+    for name, seconds in own_cluster.variables.items():
+        monkeypatch.setenv(name, seconds)
     project.configure(cluster=own_cluster.start("ada", "bob").address, follow_ups=0)
     project.ticket("01")
     first = 'echo $MACHINE > "$STAGE/machine"; echo $$ > "$STAGE/pid"; signal working; sleep 600'
@@ -329,7 +319,7 @@ def test_doctor_leaves_the_jobs_of_a_live_run_alone(project):
 
     project.signal("examined")
     result = project.finish(running)
-    assert (result.code, len(project.calls("worker")), "has gone" in result.err) == (0, 1, False), result
+    assert (result.code, len(project.calls("worker")), "machine-lost" in project.notices()) == (0, 1, False), result
     assert (doctor.code, "Another frontier" in doctor.out) == (1, True), doctor
 
 

@@ -1,13 +1,19 @@
 """After `pip install -e .`, tests in any directory import the checkout's code. Acceptance must test the lane's."""
 
+import asyncio
 import os
 import site
 import subprocess
 import venv
+from dataclasses import replace
 
 import pytest
 
+from frontier.git.repo import Repo
 from frontier.jobs import fence
+from frontier.jobs.job import Job
+from frontier.jobs.local import LocalExecutor
+from support.agent import PRELUDE
 
 PYPROJECT = """
 [build-system]
@@ -30,9 +36,10 @@ LAYOUTS = {
 }
 
 
-@pytest.mark.parametrize(("package", "package_dir", "is_hook"), LAYOUTS.values(), ids=LAYOUTS)
-@pytest.mark.slow
-def test_only_the_ticket_that_keeps_the_project_working_lands(project, monkeypatch, package, package_dir, is_hook):
+@pytest.fixture
+def edits(request, project, monkeypatch):
+    """Install the project in the given layout, and return four edits by ticket. Only 04 keeps the project working."""
+    package, package_dir, is_hook = LAYOUTS[request.param]
     if why := fence.unavailable(True):
         pytest.skip(why)
     project.write("pyproject.toml", PYPROJECT % package_dir)
@@ -52,13 +59,34 @@ def test_only_the_ticket_that_keeps_the_project_working_lands(project, monkeypat
     assert bool(list(environment.rglob("__editable__*finder.py"))) == is_hook
     monkeypatch.setenv("PATH", f"{environment}/bin{os.pathsep}{os.environ['PATH']}")
 
-    work = {
+    return {
         "01": f"put {package}/words.py 'WORD = 0'",
         "02": f"rm {package}/words.py",
         "03": f"put {package}/cli.py 'def main(): print(0)'",
         "04": f"put {package}/new.py 'NEW = 1'; put tests/new.py 'import greeter.new'",
     }
-    for id, script in work.items():
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("edits", list(LAYOUTS)[1:], indirect=True)
+def test_a_check_imports_its_worktrees_code_through_an_import_hook(project, edits):
+    project.commit()
+    repo, lane = Repo.find(project.root), project.lane()
+    executor = LocalExecutor(replace(repo, fence=fence.Fence(repo, [project.root])))
+    passed = {}
+    for id, edit in edits.items():
+        subprocess.run(["sh", "-ec", f"{PRELUDE}\ngit reset -q --hard; git clean -qfdx; {edit}"], cwd=lane, check=True)
+        script = "sh check.sh; python tests/new.py" if id == "04" else "sh check.sh"
+        job = Job(1, (), str(lane), 60, script=script, out_of_reach=True)
+        passed[id] = asyncio.run(executor.run(job, lambda _: None)).exit.ok
+    assert passed == {"01": False, "02": False, "03": False, "04": True}
+    assert subprocess.check_output(["greet"], cwd=project.stage) == b"hi\n"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("edits", ["src as a path"], indirect=True)
+def test_only_the_ticket_that_keeps_the_project_working_lands(project, edits):
+    for id, script in edits.items():
         project.ticket(id, validation="python tests/new.py" if id == "04" else "")
         project.script({f"worker:{id}": f"{script}; commit"})
     project.configure(follow_ups=0, judge=False, lanes=1)  # none of these bears on it; they save time

@@ -1,13 +1,11 @@
-"""Agents stay out of the user's checkout, and secrets stay out of commits and reports."""
+"""Agents stay out of the user's checkout."""
 
-import stat
 import subprocess
 
 import pytest
 
 from frontier.git.repo import Repo
 from frontier.jobs import fence
-from support.project import say
 
 
 @pytest.fixture
@@ -173,70 +171,6 @@ def test_a_hook_runs_a_workers_code_only_inside_the_fence(fenced, hook):
     fenced.write("notes", "mine")
     assert fenced.run().code == 1 and (fenced.stage / "ran").exists()
     assert fenced.read("notes") == "mine" and fenced.git("stash", "list")
-
-
-@pytest.mark.parametrize(
-    "leak", ["git add -f .env; commit; git rm -q --cached .env; commit", "cp .env saved.txt; commit"]
-)
-def test_a_copied_file_reaches_no_commit_of_the_branch(project, leak):
-    project.write(".gitignore", ".env\nlocal/\n")
-    project.write(".worktreeinclude", "# also\r\nlocal/*.json\r\n")
-    project.ticket("01")
-    project.configure(copy=[".env"])
-    project.check("test -f .env; test -f local/a.json; test ! -f local/b.txt")
-    project.script(worker=[f"sh check.sh; put t01.txt; {leak}", "git reset -q main; rm -f saved.txt"])
-    project.commit()
-    for path in (".env", "local/a.json", "local/b.txt"):
-        project.write(path, f"DUMMY_KEY=dummy-{len(path)}-value\n")
-
-    result = project.run()
-
-    assert result.code == 0, result
-    assert "must stay private" in project.calls("worker")[1]["prompt"]
-    assert "DUMMY" not in project.git("log", "-p", "--all", "--", ".", ":!check.sh")
-    project.assert_tidy()
-
-
-def test_secrets_stay_out_of_the_ledger_reports_and_tickets_and_logs_are_private(project, monkeypatch):
-    monkeypatch.setenv("SHOP_API_KEY", "dummy-from-the-3nvironment")
-    monkeypatch.setenv("UNREMARKABLE", "never-printed-anywhere")
-    project.write(".gitignore", ".env\n")
-    project.ticket("01", validation='echo "$SHOP_API_KEY"; cat .env; false')
-    project.ticket("02")
-    project.configure(copy=[".env"], follow_ups=0)
-    project.script({"worker:02": "put t02.txt; " + say(status="done", summary="Used dummy-from-the-3nvironment.")})
-    project.commit()
-    project.write(".env", 'DATABASE_URL="postgres://shop:dummy-from-the-f1le@localhost/shop"\n')
-
-    result = project.run("--html", str(project.stage / "page.html"))
-
-    run = project.root / ".git/frontier/runs/0001"
-    kept = [
-        result.out,
-        result.err,
-        project.git("log", "--patch", "main"),
-        *(p.read_text() for p in (run / "ledger.jsonl", project.stage / "page.html")),
-    ]
-    assert "[secret]" in kept[2] and not any("dummy-from" in text or "never-printed" in text for text in kept)
-    assert {stat.S_IMODE(path.stat().st_mode) & 0o077 for path in (run, run / "ledger.jsonl", *run.glob("logs/*"))} == {
-        0
-    }
-
-
-@pytest.mark.parametrize(
-    "leak", ["cp keys/site.p12 site.p12", "cp keys/site.pem site.pem", "sed s/A=/B=/ .env > .env.bak"]
-)
-def test_a_copied_secret_does_not_land_under_another_name(project, leak):
-    project.write(".gitignore", ".env\nkeys/\n")
-    project.write(".env.example", "SHARED_KEY=everyone-knows-1\n")
-    project.write(".env", "A=1\nSHARED_KEY=everyone-knows-1\nAPI_KEY=dummy-value-1\n")
-    project.write("keys/site.p12", "dummy key material\n")
-    project.write("keys/site.pem", "-----BEGIN PRIVATE KEY-----\ndummy0key1material\n-----END PRIVATE KEY-----\n")
-    project.configure(copy=[".env", "keys"])
-    project.ticket("01")
-    project.script(worker=[f"put t01.txt everyone-knows-1; {leak}", "git reset -q main; rm -f site.p* .env.bak"])
-    project.commit()
-    assert project.run().code == 0 and "dummy" not in project.git("log", "-p", "main")
 
 
 def test_setup_cannot_change_where_the_users_hooks_are(fenced):

@@ -3,6 +3,7 @@
 import json
 import random
 import shutil
+import stat
 import string
 import subprocess
 import sys
@@ -311,28 +312,29 @@ def test_a_secret_is_hidden_before_a_text_is_shortened(project, monkeypatch):
     assert DUMMY[:8] not in ledger and DUMMY[-8:] not in ledger and "[secret]" in ledger
 
 
-@pytest.mark.parametrize(
-    ("leak", "place"),
-    [
-        ('put t01.txt; commit "Tried $A_KEY"', "the message of"),
-        ('put t01.txt "$A_KEY"; commit; put t01.txt; commit', "t01.txt"),
-        ('put t01.txt; commit; git mv t01.txt "$A_KEY.txt"; commit', "the name of [secret].txt"),
-        ('put t01.txt; echo "$A_KEY" >> "$FRONTIER_TICKET_FILE"', "feature/01-part.md"),
-    ],
-)
-def test_a_commit_with_a_secret_goes_back_to_the_worker_unquoted(project, monkeypatch, leak, place):
+def test_a_commit_with_a_secret_goes_back_to_the_worker_unquoted(project, monkeypatch):
+    leaks = {
+        "01": ('put t01.txt; commit "Tried $A_KEY"', "the message of"),
+        "02": ('put t02.txt "$A_KEY"; commit; put t02.txt; commit', "t02.txt"),
+        "03": ('put t03.txt; commit; git mv t03.txt "$A_KEY.txt"; commit', "the name of [secret].txt"),
+        "04": ('put t04.txt; echo "$A_KEY" >> "$FRONTIER_TICKET_FILE"', "feature/04-part.md"),
+    }
     monkeypatch.setenv("A_KEY", DUMMY)
     monkeypatch.setenv("SHOWN_KEY", "everyone-knows-1")
     project.write("example.txt", "everyone-knows-1")
-    project.ticket("01")
-    project.script(worker=[leak, "git reset -q --hard main; put t01.txt everyone-knows-1; commit everyone-knows-1"])
+    for id, (leak, _) in leaks.items():
+        project.ticket(id)
+        mend = f"git reset -q --hard main; put t{id}.txt everyone-knows-1; commit everyone-knows-1"
+        project.script({f"worker:{id}": [leak, mend]})
+    project.configure(judge=False)
     project.commit()
 
     result = project.run()
 
     assert result.code == 0, result
-    prompt = project.calls("worker")[1]["prompt"]
-    assert f"must stay private: {place}" in prompt and "the value of A_KEY" in prompt and DUMMY not in prompt
+    for id, (_, place) in leaks.items():
+        prompt = project.calls(f"worker:{id}")[1]["prompt"]
+        assert f"must stay private: {place}" in prompt and "the value of A_KEY" in prompt and DUMMY not in prompt
     assert DUMMY not in project.git("log", "--patch", "main")
 
 
@@ -363,3 +365,66 @@ def test_what_a_hook_says_of_a_trial_message_is_hidden(project, monkeypatch):
     project.hook("commit-msg", 'if grep -q ^Merge "$1"; then echo "$A_KEY"; exit 1; fi')
     result = project.run()
     assert result.code == 2 and "[secret]" in result.err and DUMMY not in result.out + result.err, result
+
+
+@pytest.mark.parametrize(
+    "leak", ["git add -f .env; commit; git rm -q --cached .env; commit", "cp .env saved.txt; commit"]
+)
+def test_a_copied_file_reaches_no_commit_of_the_branch(project, leak):
+    project.write(".gitignore", ".env\nlocal/\n")
+    project.write(".worktreeinclude", "# also\r\nlocal/*.json\r\n")
+    project.ticket("01")
+    project.configure(copy=[".env"])
+    project.check("test -f .env; test -f local/a.json; test ! -f local/b.txt")
+    project.script(worker=[f"sh check.sh; put t01.txt; {leak}", "git reset -q main; rm -f saved.txt"])
+    project.commit()
+    for path in (".env", "local/a.json", "local/b.txt"):
+        project.write(path, f"DUMMY_KEY=dummy-{len(path)}-value\n")
+
+    result = project.run()
+
+    assert result.code == 0, result
+    assert "must stay private" in project.calls("worker")[1]["prompt"]
+    assert "DUMMY" not in project.git("log", "-p", "--all", "--", ".", ":!check.sh")
+    project.assert_tidy()
+
+
+def test_secrets_stay_out_of_the_ledger_reports_and_tickets_and_logs_are_private(project, monkeypatch):
+    monkeypatch.setenv("SHOP_API_KEY", "dummy-from-the-3nvironment")
+    monkeypatch.setenv("UNREMARKABLE", "never-printed-anywhere")
+    project.write(".gitignore", ".env\n")
+    project.ticket("01", validation='echo "$SHOP_API_KEY"; cat .env; false')
+    project.ticket("02")
+    project.configure(copy=[".env"], follow_ups=0)
+    project.script({"worker:02": "put t02.txt; " + say(status="done", summary="Used dummy-from-the-3nvironment.")})
+    project.commit()
+    project.write(".env", 'DATABASE_URL="postgres://shop:dummy-from-the-f1le@localhost/shop"\n')
+
+    result = project.run("--html", str(project.stage / "page.html"))
+
+    run = project.root / ".git/frontier/runs/0001"
+    kept = [
+        result.out,
+        result.err,
+        project.git("log", "--patch", "main"),
+        *(p.read_text() for p in (run / "ledger.jsonl", project.stage / "page.html")),
+    ]
+    assert "[secret]" in kept[2] and not any("dummy-from" in text or "never-printed" in text for text in kept)
+    assert {stat.S_IMODE(path.stat().st_mode) & 0o077 for path in (run, run / "ledger.jsonl", *run.glob("logs/*"))} == {
+        0
+    }
+
+
+def test_a_copied_secret_does_not_land_under_another_name(project):
+    leak = "cp keys/site.p12 site.p12; cp keys/site.pem site.pem; sed s/A=/B=/ .env > .env.bak"
+    project.write(".gitignore", ".env\nkeys/\n")
+    project.write(".env.example", "SHARED_KEY=everyone-knows-1\n")
+    project.write(".env", "A=1\nSHARED_KEY=everyone-knows-1\nAPI_KEY=dummy-value-1\n")
+    project.write("keys/site.p12", "dummy key material\n")
+    project.write("keys/site.pem", "-----BEGIN PRIVATE KEY-----\ndummy0key1material\n-----END PRIVATE KEY-----\n")
+    project.configure(copy=[".env", "keys"])
+    project.ticket("01")
+    project.script(worker=[f"put t01.txt everyone-knows-1; {leak}", "git reset -q main; rm -f site.p* .env.bak"])
+    project.commit()
+    assert project.run().code == 0 and "dummy" not in project.git("log", "-p", "main")
+    assert "must stay private: .env.bak, site.p12, site.pem." in project.calls("worker")[1]["prompt"]

@@ -1,9 +1,12 @@
 """Commands and agents behave when nobody is watching."""
 
+import asyncio
+
 import pytest
 
-from frontier.jobs import capped_log
-from frontier.jobs.capped_log import CappedLog
+from frontier.git.repo import Repo
+from frontier.jobs.job import Job
+from frontier.jobs.local import LocalExecutor
 
 
 @pytest.mark.both_executors
@@ -15,10 +18,15 @@ def test_a_failure_in_a_pipeline_does_not_land(project):
     assert project.run().outcomes == {"01": "failed"}
 
 
-@pytest.mark.parametrize(("own", "seen"), [(None, "true"), ("false", "false"), ("", "")])
-def test_commands_get_ci_unless_the_user_has_set_it(project, monkeypatch, own, seen):
-    if own is not None:
-        monkeypatch.setenv("CI", own)
+@pytest.mark.parametrize("own", ["false", ""])
+def test_the_users_own_value_of_ci_reaches_commands_and_agents(project, monkeypatch, own):
+    monkeypatch.setenv("CI", own)
+    executor, lane, show = LocalExecutor(Repo.find(project.root)), str(project.lane()), 'echo "${CI-unset}"'
+    for job in Job(1, (), lane, 60, script=show), Job(2, ("sh", "-c", show), lane, 60):
+        assert asyncio.run(executor.run(job, lambda _: None)).exit.tail == f"{own}\n"
+
+
+def test_commands_get_ci_and_agents_do_not(project):
     note = 'echo "{} ${{CI-unset}}" >> ' + str(project.stage / "seen")
     project.ticket("01", validation=note.format("validation"))
     project.configure(setup=note.format("setup"), check=note.format("check"))
@@ -27,11 +35,8 @@ def test_commands_get_ci_unless_the_user_has_set_it(project, monkeypatch, own, s
 
     assert project.run().code == 0
 
-    commands = {f"{name} {seen}" for name in ("setup", "check", "validation")}
-    assert set((project.stage / "seen").read_text().splitlines()) == {
-        *commands,
-        f"worker {'unset' if own is None else own}",
-    }
+    seen = set((project.stage / "seen").read_text().splitlines())
+    assert seen == {"setup true", "check true", "validation true", "worker unset"}
 
 
 def test_no_job_opens_an_editor_a_pager_or_a_password_prompt(project, monkeypatch):
@@ -52,38 +57,6 @@ def test_no_job_opens_an_editor_a_pager_or_a_password_prompt(project, monkeypatc
     result = project.run()
 
     assert result.code == 0 and not (project.stage / "opened").exists(), result
-
-
-@pytest.mark.parametrize("piece", [1, 7, 1000])
-@pytest.mark.parametrize("size", [0, 20, 30, 31, 500])
-def test_a_log_keeps_its_start_and_its_end(tmp_path, monkeypatch, size, piece):
-    monkeypatch.setattr(capped_log, "HEAD", 20)
-    monkeypatch.setattr(capped_log, "END", 10)
-    output = bytes(n % 251 for n in range(size))
-    log = CappedLog(tmp_path / "log")
-    for start in range(0, size, piece):
-        log.write(output[start : start + piece])
-    log.close()
-    gap = f"\n[frontier: {size - 30} bytes of output are left out here]\n".encode()
-    assert (tmp_path / "log").read_bytes() == (output if size <= 30 else output[:20] + gap + output[-10:])
-
-
-@pytest.mark.both_executors
-def test_endless_output_does_not_fill_the_disk(project):
-    flood = "echo first; yes 'the same line, again and again, for ever and ever' | head -c 30000000; echo last"
-    project.ticket("01")
-    project.check(f"if [ -e t01.txt ]; then {flood}; fi")
-    project.script(worker=f"{flood}; put t01.txt")
-    project.commit()
-
-    assert project.run().code == 0
-
-    logs = [
-        log.read_bytes() for log in project.root.glob(".git/frontier/runs/*/logs/*") if log.stat().st_size > 1 << 20
-    ]
-    assert len(logs) == 3  # the check's, and the worker's raw and readable ones
-    for log in logs:
-        assert len(log) < 21 << 20 and log.startswith(b"first\n") and b"last\n" in log[-200:]
 
 
 def test_a_command_that_may_need_sudo_is_told_of_the_fence(project, either_fence):

@@ -5,6 +5,7 @@ import venv
 from pathlib import Path
 
 DEADLINE = "20m"
+JOB_TIMEOUT = "15m"
 _JUMPS = {"late": 19 * 60, "too-late": 45}  # by signal: to where work ends, and on to where all else does
 
 _STARTUP = """
@@ -24,3 +25,8 @@ def with_a_clock(project):
     lines = [f"import site; site.addsitedir({path!r})" for path in site.getsitepackages() if Path(path).exists()]
     (packages / "clock.pth").write_text("\n".join([*lines, "import test_clock", ""]))
     return directory
+
+
+def frontier_with_a_clock(project):
+    """The command line of a frontier whose `timeout` of `JOB_TIMEOUT` is reached at `project.signal("late")`."""
+    return [str(with_a_clock(project) / "bin/python"), "-m", "frontier"]

@@ -29,6 +29,7 @@ class Cluster:
         self.hidden = self.directory / "hidden"
         self.hidden.mkdir(parents=True)
         self.processes = {}
+        self.variables = {}  # added to the environment of each process that is started from now on
         self._path = path
         self._tls = self._make_certificates() if tls else []
         self.address = ""
@@ -64,12 +65,12 @@ class Cluster:
         self._wait(name, lambda: self.starts(name) >= starts)
 
     def worker(self, name):
-        """The process under the nanny."""
+        """The Dask worker's own process, which is a child of its nanny."""
         family = psutil.Process(self.processes[name].pid).children(recursive=True)
         return next(process for process in family if "--multiprocessing-fork" in _command(process))
 
     def servers(self):
-        """frontier's own processes there."""
+        """The processes of frontier's job servers, on all the workers."""
         family = (child for one in self.processes.values() for child in psutil.Process(one.pid).children(True))
         return [process for process in family if "frontier.cluster.remote" in _command(process)]
 
@@ -93,6 +94,7 @@ class Cluster:
         (home / ".gitconfig").write_text(f"[user]\nname = {name}\nemail = {name}@example.com\n")
         env = {"HOME": str(home), "TMPDIR": str(home / "tmp"), "PATH": f"{home}/bin:{self._path}", "MACHINE": name}
         env |= {"LANG": "C.UTF-8", "GIT_CONFIG_NOSYSTEM": "1", "MACHINES_API_KEY": f"sk-{name}-0123456789abcdef"}
+        env |= self.variables
         with (home / "log").open("w") as log:
             self.processes[name] = subprocess.Popen(
                 [*argv, *NO_DASHBOARD, *self._tls], cwd=home, env=env, stdin=subprocess.DEVNULL, stdout=log, stderr=log
@@ -108,7 +110,7 @@ class Cluster:
             time.sleep(0.02)
 
     def _make_certificates(self):
-        """As docs/cluster.md does."""
+        """Make certificates as docs/cluster.md does, and return the flags that use them."""
         key = "-newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes"
         for command in (
             f"req -x509 {key} -days 365 -subj /CN=frontier-ca -keyout ca.key -out ca.pem",

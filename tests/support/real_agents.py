@@ -73,6 +73,7 @@ def _configure(name, home, url):
         return {"SCRIPTED_KEY": KEY}
     if name == "pi":
         write(".pi/agent/models.json", {"providers": {"anthropic": {"baseUrl": url}}})
+        write(".pi/agent/settings.json", {"retry": {"baseDelayMs": 50}})
         return {"ANTHROPIC_API_KEY": KEY, "PI_OFFLINE": "1", "PI_TELEMETRY": "0", "PI_SKIP_VERSION_CHECK": "1"}
     if name == "opencode":
         write(".config/opencode/opencode.json", {"provider": {"anthropic": {"options": {"baseURL": f"{url}/v1"}}}})

@@ -89,7 +89,7 @@ async def converse(
     except asyncio.CancelledError:
         raise Interrupted(call.session) from None
     if paths:
-        job = replace(job, stdin=f"{job.stdin}\n{render('restore_agent_files', paths=paths)}")
+        job = replace(job, stdin=f"{job.stdin}\n{render('put_back', paths=paths)}")
     if job.launcher is None:
         launch = agent.launch(call)
         job = replace(job, argv=tuple(launch.argv), env={**job.env, **launch.env})

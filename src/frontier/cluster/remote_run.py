@@ -71,6 +71,9 @@ class RemoteRun:
         dropped = tuple(path for path in record.remote_dirs if known_state and path not in remote_dirs)
         # A lane deletes its placeholders itself, and knows when that calls for `setup`.
         has_installs = known_state and not record.needs_setup and not (job.branch and dropped)
+        setup = ""
+        if not has_installs:
+            setup = repeated_setup.script_for(self.worktrees.setup(Path(job.worktree)), job, record)
         return RemoteJob(
             id=secrets.token_hex(8),
             job=job,
@@ -85,9 +88,7 @@ class RemoteRun:
             ),
             is_fresh=not known_state,
             dropped=dropped,
-            setup=""
-            if has_installs
-            else repeated_setup.script_for(self.worktrees.setup(Path(job.worktree)), job, record),
+            setup=setup,
             scratch=_read_prompt_files(job),
         )
 

@@ -66,9 +66,8 @@ class Home:
                     f"{what} The job's work is kept in {kept_path} there. The same command carries on without it."
                 )
             copy_state.save(record, phase=SyncPhase.APPLYING)
-            placeholders.update(
-                worktree, {}, set(placeholder_dirs) - changes.digests.keys()
-            )  # files may take their places
+            # Placeholders that are no longer needed go first, since files may take their places.
+            placeholders.update(worktree, {}, set(placeholder_dirs) - changes.digests.keys())
             await deltas.apply(self.repo, worktree, record.branch, delta)
         placeholders.update(worktree, changes.digests, placeholder_dirs)
         copy_state.save(record, state=delta.after, remote_dirs=tuple(changes.digests), phase=SyncPhase.SYNCED)

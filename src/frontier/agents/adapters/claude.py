@@ -70,9 +70,8 @@ class Claude(BuiltIn):
         """Write the call's settings file, and return the flags that pass it on."""
         settings = build_settings(call, self.program.root)
         path = call.scratch / "claude-settings.json"
-        write_settings(
-            path, merge_settings(settings, self.read_user_settings() or {})
-        )  # only the last --settings counts
+        # Only the last --settings counts, so the user's own are merged in.
+        write_settings(path, merge_settings(settings, self.read_user_settings() or {}))
         # One malformed hook makes Claude Code silently drop the whole file, so the denials go by flag as well.
         denied = filter(_FITS_A_FLAG.fullmatch, settings["permissions"]["deny"])
         return [*(f"--disallowedTools={rule}" for rule in denied), "--settings", str(path)]

@@ -17,13 +17,8 @@ from frontier.model.reports import Ending
 from frontier.process import Exit
 
 _WITH_STDERR = ("/bin/sh", "-c", 'exec "$@" 2>&1', "sh")  # OpenCode's log goes to stderr
-_DENIED_UNLESS_WRITING = (
-    "edit",
-    "task",
-    "webfetch",
-    "websearch",
-    "*_*",
-)  # the tools of MCP servers are named server_tool
+# The tools of MCP servers are named server_tool.
+_DENIED_UNLESS_WRITING = ("edit", "task", "webfetch", "websearch", "*_*")
 _DENIED = {Access.WRITE: (), Access.RUN: _DENIED_UNLESS_WRITING, Access.READ: (*_DENIED_UNLESS_WRITING, "bash")}
 # --auto answers yes to what would be asked, and keeps what is denied. --pure loads no plugins.
 _MODES = {Access.WRITE: ("--auto",), Access.RUN: ("--auto", "--pure"), Access.READ: ("--pure",)}
