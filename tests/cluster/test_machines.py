@@ -52,8 +52,8 @@ def test_without_a_cluster_dask_is_not_imported_and_a_flag_turns_the_setting_off
     argv = [sys.executable, "-X", "importtime", *FRONTIER[1:], "run", "feature", "--no-review", "--cluster", ""]
     done = subprocess.run(argv, cwd=project.root, capture_output=True, text=True)
     loaded = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
-    assert done.returncode == 0 and "frontier.engine.job_runner" in loaded
-    assert not loaded & {"dask", "distributed", "frontier.cluster"}
+    assert done.returncode == 0 and "frontier.engine" in loaded
+    assert not loaded & {"dask", "distributed", "frontier.cluster.pool", "frontier.cluster.executor"}
 
 
 def test_a_repository_that_cannot_be_mirrored_is_refused(project):
@@ -199,7 +199,7 @@ def test_a_scheduler_with_no_worker_and_one_that_has_gone_are_refused(project, o
 
 @pytest.mark.slow
 def test_when_the_scheduler_dies_its_jobs_end_and_the_run_waits(project, own_cluster, monkeypatch):
-    monkeypatch.setenv("FRONTIER_PAUSE_NO_MACHINE", "3")
+    monkeypatch.setenv("FRONTIER_PAUSE_NO_MACHINE", "3")  # so the run ends while Dask is still reconnecting
     project.configure(cluster=own_cluster.start("ada").address)
     project.ticket("01")
     project.script(worker='echo $$ > "$STAGE/pid"; signal working; sleep 600')

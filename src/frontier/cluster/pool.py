@@ -228,7 +228,8 @@ async def _connect(scheduler: str) -> Any:
         raise Refusal(
             Problem("A cluster needs Dask, which is not installed.", remedy, WHERE, code="dask-missing")
         ) from None
-    for name in ("distributed", "tornado"):  # frontier says what has happened; these loggers would add tracebacks
+    # These loggers would add tracebacks to what frontier says. Dask sets the level of the client's separately.
+    for name in ("distributed", "distributed.client", "tornado"):
         logging.getLogger(name).setLevel(logging.CRITICAL + 1)
     warnings.filterwarnings("ignore", module="distributed")
     dask: Any = distributed
