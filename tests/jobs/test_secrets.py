@@ -3,6 +3,7 @@
 import json
 import random
 import shutil
+import stat
 import string
 import subprocess
 import sys
@@ -12,8 +13,8 @@ import pytest
 
 from frontier.agents.reports import LONGEST_TEXT
 from frontier.cluster import fingerprints
-from frontier.jobs.secret_shapes import random_strings
-from frontier.jobs.secrets import Secrets, Sieve
+from frontier.jobs.secrets import Secrets, StreamRedactor
+from frontier.jobs.secrets.shapes import find_random_strings
 from support.project import say
 
 DUMMY = "dummy0value1for2tests"
@@ -23,7 +24,8 @@ PEM = f"-----BEGIN PRIVATE KEY-----\n{DUMMY}\n{OTHER}\n-----END PRIVATE KEY-----
 
 def secrets_of(directory, name, text, not_secret=()):
     (directory / name).write_bytes(text if isinstance(text, bytes) else text.encode())
-    return Secrets([directory / name], ("PYTEST_CURRENT_TEST", *not_secret))  # that one quotes the test's parameters
+    not_secret = ("PYTEST_CURRENT_TEST", *not_secret)  # that variable quotes the test's parameters
+    return Secrets([directory / name], not_secret, checkout=directory)
 
 
 @pytest.mark.parametrize(
@@ -92,13 +94,18 @@ def test_an_odd_value_is_a_secret_too(tmp_path, value):
         "CACHE_KEY=86400000",
         "ACCOUNT_KEY=12345678901234567890",
         "PRIVATE_IP=127.0.0.1",
-        "A_SECRET=10.0.0.1:8080",
-        "A_SECRET=2001:db8::ff00:42:8329",
-        "A_SECRET=vault1.example.invalid:8200",
-        "A_SECRET=https://vault1.example.invalid/v1/shop",
+        "A_KEY=10.0.0.1:8080",
+        "A_KEY=2001:db8::ff00:42:8329",
+        "A_KEY=vault1.example.invalid:8200",
+        "A_KEY=https://vault1.example.invalid/v1/shop",
         "SONAR_PROJECT_KEY=shop-api",
-        "A_PASSWORD=two plain words",
-        "A_PASSWORD=contraseña_local",
+        "A_KEY=two plain words",
+        "A_KEY=contraseña_local",
+        "SECRET_KEY=changeme",
+        "DB_PASSWORD=${OTHER_PASSWORD}",
+        "DB_PASSWORD=/run/secrets/database",
+        "PASSWORD_RESET_PAGE=forgotten-password",
+        "SECRET_NAME=shop-production",
         "DATABASE=postgres://shop_admin_user:postgres@db-a1b2c3d4e5f6a7b8.example.invalid/shop_development",
         "MODEL=Painter2.5-Coder-32B-Instruct-2031-07-18",
         "TARGET=x86_64-unknown-linux-gnu",
@@ -116,6 +123,62 @@ def test_an_odd_value_is_a_secret_too(tmp_path, value):
 )
 def test_an_ordinary_value_is_none(tmp_path, line):
     assert secrets_of(tmp_path, ".env", line).spellings == {}
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        (".env", 'SMTP_PASSWORD="{}"'),
+        (".env", "DB_PASS={}"),
+        (".env", "GPG_PASSPHRASE='{}'"),
+        (".env", "SECRET_KEY={}"),
+        ("a.yml", "mail:\n  password: {}"),
+        ("a.json", '{{"clientSecret": "{}"}}'),
+    ],
+)
+@pytest.mark.parametrize("value", ["qzvk wmtr hxbn plfd", "kqzvwmtrhxbnplf", "correct.horse.battery", "481516234"])
+def test_a_value_that_is_named_a_password_is_a_secret_whatever_its_shape(tmp_path, name, text, value):
+    secrets = secrets_of(tmp_path, name, text.format(value))
+    assert secrets.hide(f"It is {value}.") == "It is [secret]."
+    (secret,) = secrets.spellings
+    assert secrets_of(tmp_path, name, text.format(value), [secret.name]).hide(value) == value
+
+
+def test_the_password_of_a_url_is_a_secret_whatever_its_shape(tmp_path):
+    secrets = secrets_of(tmp_path, ".env", "DATABASE=postgres://shop:kqzvwmtrhxbnplf@localhost/shop")
+    assert secrets.hide("kqzvwmtrhxbnplf") == "[secret]"
+
+
+def test_a_plain_password_is_public_only_once_it_is_committed(project, monkeypatch):
+    monkeypatch.setenv("DB_PASSWORD", "development")
+    monkeypatch.setenv("A_SECRET", DUMMY)
+    project.write("sub/file", "")
+    project.commit()
+    project.write("example.txt", f"development {DUMMY}")
+    project.git("add", "example.txt")
+    assert Secrets([], checkout=project.root / "sub").hide("development") == "[secret]"
+    project.commit()
+    assert Secrets([], checkout=project.root / "sub").hide(f"development {DUMMY}") == "development [secret]"
+
+
+def test_a_lower_case_password_gets_out_nowhere_and_everyday_values_are_left_alone(project):
+    password, everyday = "qzvk wmtr hxbn plfd", "postgres changeme local-development"
+    defaults = "POSTGRES_PASSWORD=postgres\nSECRET_KEY=changeme\nJWT_SECRET=local-development\n"
+    project.write(".gitignore", ".env\n")
+    project.write(".env", f'{defaults}SMTP_PASSWORD="{password}"\n')
+    project.write(".env.example", "JWT_SECRET=local-development\n")
+    project.configure(copy=[".env"], judge=False)
+    project.ticket("01")
+    report = say(status="done", summary=f"Used {everyday} {password}.")
+    project.script(worker=["grep SMTP .env > t01.txt", f"git reset -q main; put t01.txt '{everyday}'; {report}"])
+    project.commit()
+
+    result = project.run()
+
+    assert result.code == 0 and project.read("t01.txt") == f"{everyday}\n", result
+    assert "the value of SMTP_PASSWORD" in project.calls("worker")[1]["prompt"]
+    written = json.dumps(project.ledger()) + project.git("log", "--patch", "main") + result.out + result.err
+    assert f"Used {everyday} [secret]." in written and password not in written
 
 
 def test_the_ordinary_parts_of_a_key_file_are_none(tmp_path, monkeypatch):
@@ -141,7 +204,7 @@ def test_nearly_every_generated_key_looks_random():
     alphabets = [string.hexdigits[:16], string.ascii_lowercase + string.digits, string.ascii_letters + string.digits]
     keys = ["".join(chance.choices(alphabet, k=32)) for alphabet in alphabets for _ in range(500)]
     keys += [str(uuid.UUID(int=chance.getrandbits(128))) for _ in range(500)]
-    assert sum(random_strings(key) == [key] for key in keys) > 0.99 * len(keys)
+    assert sum(find_random_strings(key) == [key] for key in keys) > 0.99 * len(keys)
 
 
 @pytest.mark.parametrize(
@@ -168,13 +231,13 @@ def test_not_secret_frees_no_other_variable_with_that_value(tmp_path, monkeypatc
 
 def test_a_stored_fingerprint_with_no_name_holds_until_its_machine_names_it(tmp_path, monkeypatch):
     monkeypatch.setenv("A_KEY", DUMMY)
-    fingerprints.add(tmp_path, fingerprints.of(Secrets([])))
+    fingerprints.add(tmp_path, fingerprints.compute(Secrets([])))
     file = tmp_path / "fingerprints.json"
     stored = json.loads(file.read_text())
     file.write_text(json.dumps([{key: one[key] for key in ("start", "size", "digest")} for one in stored]))
     assert fingerprints.hide(DUMMY, fingerprints.load(tmp_path, ["A_KEY"])) == "[secret]"
 
-    fingerprints.add(tmp_path, fingerprints.of(Secrets([])))
+    fingerprints.add(tmp_path, fingerprints.compute(Secrets([])))
 
     assert fingerprints.hide(DUMMY, fingerprints.load(tmp_path)) == "[secret]"
     assert fingerprints.hide(DUMMY, fingerprints.load(tmp_path, ["A_KEY"])) == DUMMY
@@ -227,7 +290,7 @@ def test_no_parser_is_loaded_without_a_file_for_it():
 def test_output_is_hidden_however_it_is_cut_and_nothing_else_is_held_back(monkeypatch, size):
     monkeypatch.setenv("A_KEY", DUMMY)
     monkeypatch.setenv("B_KEY", f"{DUMMY}-é-longer")
-    sieve = Sieve(Secrets([]))
+    sieve = StreamRedactor(Secrets([]))
     data = f"{DUMMY} {DUMMY}-é-longer ".encode() + b"\xff..."
     assert b"".join(sieve.feed(data[n : n + size]) for n in range(0, len(data), size)) == b"[secret] [secret] \xff..."
 
@@ -249,28 +312,29 @@ def test_a_secret_is_hidden_before_a_text_is_shortened(project, monkeypatch):
     assert DUMMY[:8] not in ledger and DUMMY[-8:] not in ledger and "[secret]" in ledger
 
 
-@pytest.mark.parametrize(
-    ("leak", "place"),
-    [
-        ('put t01.txt; commit "Tried $A_KEY"', "the message of"),
-        ('put t01.txt "$A_KEY"; commit; put t01.txt; commit', "t01.txt"),
-        ('put t01.txt; commit; git mv t01.txt "$A_KEY.txt"; commit', "the name of [secret].txt"),
-        ('put t01.txt; echo "$A_KEY" >> "$FRONTIER_TICKET_FILE"', "feature/01-part.md"),
-    ],
-)
-def test_a_commit_with_a_secret_goes_back_to_the_worker_unquoted(project, monkeypatch, leak, place):
+def test_a_commit_with_a_secret_goes_back_to_the_worker_unquoted(project, monkeypatch):
+    leaks = {
+        "01": ('put t01.txt; commit "Tried $A_KEY"', "the message of"),
+        "02": ('put t02.txt "$A_KEY"; commit; put t02.txt; commit', "t02.txt"),
+        "03": ('put t03.txt; commit; git mv t03.txt "$A_KEY.txt"; commit', "the name of [secret].txt"),
+        "04": ('put t04.txt; echo "$A_KEY" >> "$FRONTIER_TICKET_FILE"', "feature/04-part.md"),
+    }
     monkeypatch.setenv("A_KEY", DUMMY)
     monkeypatch.setenv("SHOWN_KEY", "everyone-knows-1")
     project.write("example.txt", "everyone-knows-1")
-    project.ticket("01")
-    project.script(worker=[leak, "git reset -q --hard main; put t01.txt everyone-knows-1; commit everyone-knows-1"])
+    for id, (leak, _) in leaks.items():
+        project.ticket(id)
+        mend = f"git reset -q --hard main; put t{id}.txt everyone-knows-1; commit everyone-knows-1"
+        project.script({f"worker:{id}": [leak, mend]})
+    project.configure(judge=False)
     project.commit()
 
     result = project.run()
 
     assert result.code == 0, result
-    prompt = project.calls("worker")[1]["prompt"]
-    assert f"must stay private: {place}" in prompt and "the value of A_KEY" in prompt and DUMMY not in prompt
+    for id, (_, place) in leaks.items():
+        prompt = project.calls(f"worker:{id}")[1]["prompt"]
+        assert f"must stay private: {place}" in prompt and "the value of A_KEY" in prompt and DUMMY not in prompt
     assert DUMMY not in project.git("log", "--patch", "main")
 
 
@@ -301,3 +365,66 @@ def test_what_a_hook_says_of_a_trial_message_is_hidden(project, monkeypatch):
     project.hook("commit-msg", 'if grep -q ^Merge "$1"; then echo "$A_KEY"; exit 1; fi')
     result = project.run()
     assert result.code == 2 and "[secret]" in result.err and DUMMY not in result.out + result.err, result
+
+
+@pytest.mark.parametrize(
+    "leak", ["git add -f .env; commit; git rm -q --cached .env; commit", "cp .env saved.txt; commit"]
+)
+def test_a_copied_file_reaches_no_commit_of_the_branch(project, leak):
+    project.write(".gitignore", ".env\nlocal/\n")
+    project.write(".worktreeinclude", "# also\r\nlocal/*.json\r\n")
+    project.ticket("01")
+    project.configure(copy=[".env"])
+    project.check("test -f .env; test -f local/a.json; test ! -f local/b.txt")
+    project.script(worker=[f"sh check.sh; put t01.txt; {leak}", "git reset -q main; rm -f saved.txt"])
+    project.commit()
+    for path in (".env", "local/a.json", "local/b.txt"):
+        project.write(path, f"DUMMY_KEY=dummy-{len(path)}-value\n")
+
+    result = project.run()
+
+    assert result.code == 0, result
+    assert "must stay private" in project.calls("worker")[1]["prompt"]
+    assert "DUMMY" not in project.git("log", "-p", "--all", "--", ".", ":!check.sh")
+    project.assert_tidy()
+
+
+def test_secrets_stay_out_of_the_ledger_reports_and_tickets_and_logs_are_private(project, monkeypatch):
+    monkeypatch.setenv("SHOP_API_KEY", "dummy-from-the-3nvironment")
+    monkeypatch.setenv("UNREMARKABLE", "never-printed-anywhere")
+    project.write(".gitignore", ".env\n")
+    project.ticket("01", validation='echo "$SHOP_API_KEY"; cat .env; false')
+    project.ticket("02")
+    project.configure(copy=[".env"], follow_ups=0)
+    project.script({"worker:02": "put t02.txt; " + say(status="done", summary="Used dummy-from-the-3nvironment.")})
+    project.commit()
+    project.write(".env", 'DATABASE_URL="postgres://shop:dummy-from-the-f1le@localhost/shop"\n')
+
+    result = project.run("--html", str(project.stage / "page.html"))
+
+    run = project.root / ".git/frontier/runs/0001"
+    kept = [
+        result.out,
+        result.err,
+        project.git("log", "--patch", "main"),
+        *(p.read_text() for p in (run / "ledger.jsonl", project.stage / "page.html")),
+    ]
+    assert "[secret]" in kept[2] and not any("dummy-from" in text or "never-printed" in text for text in kept)
+    assert {stat.S_IMODE(path.stat().st_mode) & 0o077 for path in (run, run / "ledger.jsonl", *run.glob("logs/*"))} == {
+        0
+    }
+
+
+def test_a_copied_secret_does_not_land_under_another_name(project):
+    leak = "cp keys/site.p12 site.p12; cp keys/site.pem site.pem; sed s/A=/B=/ .env > .env.bak"
+    project.write(".gitignore", ".env\nkeys/\n")
+    project.write(".env.example", "SHARED_KEY=everyone-knows-1\n")
+    project.write(".env", "A=1\nSHARED_KEY=everyone-knows-1\nAPI_KEY=dummy-value-1\n")
+    project.write("keys/site.p12", "dummy key material\n")
+    project.write("keys/site.pem", "-----BEGIN PRIVATE KEY-----\ndummy0key1material\n-----END PRIVATE KEY-----\n")
+    project.configure(copy=[".env", "keys"])
+    project.ticket("01")
+    project.script(worker=[f"put t01.txt everyone-knows-1; {leak}", "git reset -q main; rm -f site.p* .env.bak"])
+    project.commit()
+    assert project.run().code == 0 and "dummy" not in project.git("log", "-p", "main")
+    assert "must stay private: .env.bak, site.p12, site.pem." in project.calls("worker")[1]["prompt"]

@@ -37,7 +37,9 @@ def require(name):
     """The installed copy. PATH is never searched, since a copy there may be logged in to a real account."""
     if not (BIN / name).exists():
         required = name in os.environ.get("FRONTIER_REQUIRE_AGENTS", "").split()
-        (pytest.fail if required else pytest.skip)(f"{name} is not in .tools/: run scripts/install-agents {name}")
+        (pytest.record_failure if required else pytest.skip)(
+            f"{name} is not in .tools/: run scripts/install-agents {name}"
+        )
     return BIN / name
 
 
@@ -71,6 +73,7 @@ def _configure(name, home, url):
         return {"SCRIPTED_KEY": KEY}
     if name == "pi":
         write(".pi/agent/models.json", {"providers": {"anthropic": {"baseUrl": url}}})
+        write(".pi/agent/settings.json", {"retry": {"baseDelayMs": 50}})
         return {"ANTHROPIC_API_KEY": KEY, "PI_OFFLINE": "1", "PI_TELEMETRY": "0", "PI_SKIP_VERSION_CHECK": "1"}
     if name == "opencode":
         write(".config/opencode/opencode.json", {"provider": {"anthropic": {"options": {"baseURL": f"{url}/v1"}}}})
