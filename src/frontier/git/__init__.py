@@ -1,1 +1,1 @@
-"""Commits and trees are read through pygit2. Everything else goes through the git executable."""
+"""Access to git. Commits and trees are read through pygit2, and everything else goes through the executable."""

@@ -4,7 +4,7 @@ from frontier.git.repo import Repo
 
 
 async def unlocked(repo: Repo) -> tuple[str, ...]:
-    """The tracked files for which the checkout has a key. With no key, git is not asked."""
+    """Return the tracked files for which the checkout has a git-crypt key. With no key, git is not run."""
     keys = {key.name for directory in (repo.git_dir, repo.common_dir) for key in directory.glob("git-crypt/keys/*")}
     if not keys:
         return ()

@@ -11,11 +11,12 @@ from frontier.text import listed
 
 # Without these, git overwrites ignored files, or stashes, or squashes, and exits 0 each time.
 _FLAGS = ("--quiet", "--ff-only", "--no-overwrite-ignore", "--no-autostash", "--no-squash", "--no-verify-signatures")
-_CLOCK_TICK = 0.05  # file times lag the clock
+_CLOCK_TICK = 0.05  # seconds by which file times may lag the clock
+_REMEDY = "Commit, restore or move them, then run the same command again."
 
 
 async def locate(repo: Repo, branch: str) -> tuple[str, Path | None]:
-    """The branch's tip, and the checkout that has it now, if any."""
+    """Return the branch's tip, and the checkout that has the branch, if any. Halt if it is gone or being rebased."""
     ref = f"refs/heads/{branch}"
     tip = await repo.tip(branch)
     if not tip:
@@ -26,18 +27,22 @@ async def locate(repo: Repo, branch: str) -> tuple[str, Path | None]:
         if any(file.read_bytes().strip() == os.fsencode(ref) for file in git_dir.glob("rebase-*/head-name")):
             raise Halt(f"{branch} is being rebased. Finish or abort that, then run the same command again.")
     holders = (path for path, name in (await repo.checkouts()).items() if name == branch)
-    return tip, next((path for path in holders if not private.is_in_use(path)), None)  # a job has only a copy of it
+    # A worktree in which a job is running has only a private copy of the branch.
+    return tip, next((path for path in holders if not private.is_in_use(path)), None)
 
 
 async def refuse_deletions(repo: Repo, checkout: Path, old: str, new: str) -> None:
-    """git protects the user's edits from a fast-forward, but would bring back a file that they deleted."""
+    """Halt if the user has deleted a file that changes between `old` and `new`.
+
+    git protects the user's edits from a fast-forward, but would bring back a file that they deleted.
+    """
     changes = repo.objects.changes(old, new)
     missing = [c.path for c in changes if c.old and c.new and not os.path.lexists(checkout / c.path)]
     if not missing:
         return
     deleted = await repo.names("ls-files", "-z", "-d", "--", *map(literal, missing), cwd=checkout)
     if deleted:
-        raise Halt(f"You deleted {listed(deleted)} in {checkout}, and accepted work changes that. {_MOVE_ASIDE}")
+        raise Halt(f"You deleted {listed(deleted)} in {checkout}, and accepted work changes that. {_REMEDY}")
 
 
 async def fast_forward(repo: Repo, branch: str, checkout: Path | None, old: str, new: str) -> None:
@@ -49,13 +54,14 @@ async def fast_forward(repo: Repo, branch: str, checkout: Path | None, old: str,
 
 
 def was_refused(error: GitError) -> bool:
-    """Whether git listed files in its way, which it does before it writes any."""
+    """Return whether git listed files in the way of a fast-forward, which it does before it writes any."""
     return "\n\t" in error.output
 
 
 def in_the_way(error: GitError, checkout: Path | None) -> Halt:
+    """Return the Halt that tells the user why a fast-forward failed."""
     if files := [line.strip() for line in error.output.split("\n") if line.startswith("\t")]:
-        return Halt(f"Your files in {checkout} are in the way of accepted work: {listed(files)}. {_MOVE_ASIDE}")
+        return Halt(f"Your files in {checkout} are in the way of accepted work: {listed(files)}. {_REMEDY}")
     return Halt(f"The branch could not be moved. Mend this, then run the same command again: {error}")
 
 
@@ -63,19 +69,16 @@ async def undo(repo: Repo, checkout: Path, old: str, new: str, began: float) -> 
     """Take back a fast-forward that stopped half-way, touching only what git had written since `began`."""
     staged = set(await repo.names("diff-index", "--cached", "--name-only", "-z", old, cwd=checkout))
     not_new = set(await repo.names("diff-index", "--cached", "--name-only", "-z", new, cwd=checkout))
-    ours = []
+    written_by_git = []
     for change in repo.objects.changes(old, new):
         file = checkout / change.path
         if change.path in staged and change.path in not_new:
             continue  # the user staged something else
         if file.is_symlink() or file.is_file():
             if change.new and file.lstat().st_ctime > began - _CLOCK_TICK:
-                written = os.fsencode(os.readlink(file)) if file.is_symlink() else file.read_bytes()
-                if (await repo.run("cat-file", "--filters", f"{new}:{change.path}", cwd=checkout)).startswith(written):
-                    ours.append(change.path)
+                content = os.fsencode(os.readlink(file)) if file.is_symlink() else file.read_bytes()
+                if (await repo.run("cat-file", "--filters", f"{new}:{change.path}", cwd=checkout)).startswith(content):
+                    written_by_git.append(change.path)
         elif change.old and next(p for p in file.parents if p.exists()).stat().st_ctime > began - _CLOCK_TICK:
-            ours.append(change.path)
-    await take(repo, checkout, old, ours)
-
-
-_MOVE_ASIDE = "Commit, restore or move them, then run the same command again."
+            written_by_git.append(change.path)
+    await take(repo, checkout, old, written_by_git)

@@ -6,12 +6,13 @@ frontier's other git commands there run with hooks off.
 
 from pathlib import Path
 
-from frontier.git import private, refs
+from frontier.git import private, refs, signing
 from frontier.git.git_dirs import git_dir
 from frontier.git.repo import Repo
 
 
 async def run(repo: Repo, worktree: Path, *args: str) -> None:
+    """Run git in a worktree, with the user's hooks turned on."""
     if not repo.has_hooks:
         await repo.run(*args, cwd=worktree)
         return
@@ -22,11 +23,13 @@ async def run(repo: Repo, worktree: Path, *args: str) -> None:
 
 
 async def run_hook(repo: Repo, worktree: Path, name: str, *arguments: str) -> None:
+    """Run one of the user's hooks in a worktree, if the hook exists."""
     if name in repo.hooks() or repo.configured_hooks:
         await run(repo, worktree, "hook", "run", "--ignore-missing", name, "--", *arguments)
 
 
 async def commit(repo: Repo, worktree: Path, message: str, *flags: str) -> None:
-    message = await repo.signed_off(message)
-    async with repo.signing():
+    """Run `git commit` in a worktree, with the user's hooks, sign-off and signing."""
+    message = await signing.add_sign_off(repo, message)
+    async with signing.halt_if_key_fails(repo):
         await run(repo, worktree, "commit", "--quiet", "--cleanup=whitespace", "-m", message, *flags)

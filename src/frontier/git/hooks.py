@@ -11,12 +11,12 @@ class ConfiguredHook:
     command: str
 
 
-def parse(answer: str) -> tuple[ConfiguredHook, ...]:
-    """Those that are turned on, from git's answer to `QUERY`."""
+def parse(output: str) -> tuple[ConfiguredHook, ...]:
+    """Return the hooks that are turned on, from git's output for `QUERY`."""
     commands: dict[str, str] = {}
     events: dict[str, set[str]] = {}
     is_off: dict[str, bool] = {}
-    for row in answer.split("\0")[:-1]:
+    for row in output.split("\0")[:-1]:
         key, _, value = row.partition("\n")
         name, _, setting = key.removeprefix("hook.").rpartition(".")
         if setting == "command":
@@ -25,7 +25,7 @@ def parse(answer: str) -> tuple[ConfiguredHook, ...]:
             is_off[name] = value.lower() in ("false", "no", "off", "0")
         elif value:
             events.setdefault(name, set()).add(value)
-        else:  # an empty one starts the list again
+        else:  # an empty event starts the list again
             events.pop(name, None)
     active = (name for name in events if not is_off.get(name))
     return tuple(ConfiguredHook(name, commands.get(name, "")) for name in active)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from frontier.errors import GitError
-from frontier.git import additions, git_dirs, hooked, worktrees
+from frontier.git import additions, git_dirs, hooked, signing, worktrees
 from frontier.git.objects import Change
 from frontier.git.repo import Repo, literal
 from frontier.model import project_files
@@ -20,7 +20,9 @@ class Rejected(GitError):
 
 @dataclass(frozen=True)
 class Merge:
-    other: str
+    """What to merge into a worktree's HEAD, and with which message."""
+
+    other: str  # the commit to merge
     message: str
     fixed: Collection[str]  # these paths are taken from `source`, whatever either side did to them
     source: str
@@ -28,48 +30,53 @@ class Merge:
 
 @dataclass(frozen=True)
 class Installing:
-    """Hooks often build the project, so they need what the merged tree depends on."""
+    """How to run `setup` during a merge. Hooks often build the project, so they need the merged dependencies."""
 
     run: Callable[[], Awaitable[None]]
-    first: bool  # if not, it is run only once a hook has objected
+    first: bool  # True: install before any hook runs. False: install only once a hook has rejected the merge
 
 
-async def merge(repo: Repo, cwd: Path, wanted: Merge, installing: Installing | None = None) -> list[str]:
-    """Returns the paths in conflict, with the merge left in progress."""
-    stops = bool(wanted.fixed) or bool(installing and installing.first)
+async def merge(repo: Repo, cwd: Path, spec: Merge, installing: Installing | None = None) -> list[str]:
+    """Merge and commit, or else return the paths in conflict and leave the merge in progress.
+
+    Raises `Rejected` if a hook rejects the merge.
+    """
+    stop_before_commit = bool(spec.fixed) or bool(installing and installing.first)
     conflicts: list[str] = []
-    has_objected = False
+    was_rejected = False
     try:
-        how = "--no-commit" if stops else "--commit"
-        message = await repo.signed_off(wanted.message)
-        async with repo.signing():
-            await hooked.run(repo, cwd, "merge", *_FLAGS, how, "-m", message, wanted.other)
-        if not stops:
+        commit_flag = "--no-commit" if stop_before_commit else "--commit"
+        message = await signing.add_sign_off(repo, spec.message)
+        async with signing.halt_if_key_fails(repo):
+            await hooked.run(repo, cwd, "merge", *_FLAGS, commit_flag, "-m", message, spec.other)
+        if not stop_before_commit:
             return []
     except GitError as error:
         if not in_progress(cwd):
             raise
         conflicts = list((await repo.status(cwd)).unmerged)
-        has_objected = not conflicts
-        if has_objected and (error.timed_out or not installing):
-            raise _rejected(error, cwd) from None
-    await take(repo, cwd, wanted.source, wanted.fixed)
-    conflicts = await _keep_both_in_changelogs(repo, cwd, [path for path in conflicts if path not in wanted.fixed])
+        was_rejected = not conflicts
+        if was_rejected and (error.timed_out or not installing):
+            raise _as_rejection(error, cwd) from None
+    await take(repo, cwd, spec.source, spec.fixed)
+    conflicts = await _keep_both_in_changelogs(repo, cwd, [path for path in conflicts if path not in spec.fixed])
     if not conflicts and in_progress(cwd):
-        await _conclude(repo, cwd, wanted.message, installing, has_objected)
+        await _commit_merge(repo, cwd, spec.message, installing, was_rejected)
     return conflicts
 
 
-async def _conclude(repo: Repo, cwd: Path, message: str, installing: Installing | None, has_objected: bool) -> None:
+async def _commit_merge(repo: Repo, cwd: Path, message: str, installing: Installing | None, was_rejected: bool) -> None:
+    """Commit a staged merge through the hooks, installing beforehand or after a hook's rejection."""
+
     async def commit() -> None:
         try:
             await run_hook(repo, cwd)
             await hooked.commit(repo, cwd, message)
         except GitError as error:
-            raise _rejected(error, cwd) from None
+            raise _as_rejection(error, cwd) from None
 
     if installing:
-        if not installing.first and not has_objected:
+        if not installing.first and not was_rejected:
             try:
                 await commit()
                 return
@@ -81,16 +88,16 @@ async def _conclude(repo: Repo, cwd: Path, message: str, installing: Installing 
 
 
 async def run_hook(repo: Repo, cwd: Path) -> None:
-    """The one that `git merge` runs, and `git commit` does not."""
+    """Run the pre-merge-commit hook, which `git merge` runs and `git commit` does not."""
     await hooked.run_hook(repo, cwd, "pre-merge-commit")
 
 
-def _rejected(error: GitError, cwd: Path) -> Rejected:
+def _as_rejection(error: GitError, cwd: Path) -> Rejected:
     return Rejected("merge", cwd, error.output, error.timed_out)
 
 
 async def _keep_both_in_changelogs(repo: Repo, cwd: Path, conflicts: list[str]) -> list[str]:
-    """Where both sides only add lines. Returns the other conflicts."""
+    """Resolve the changelogs to which both sides only added lines, and return the other conflicts."""
     changelogs = list(filter(project_files.is_changelog, conflicts))
     if not changelogs:
         return conflicts
@@ -120,7 +127,7 @@ async def take(repo: Repo, cwd: Path, source: str, paths: Collection[str]) -> No
 
 
 async def past_reformatting(commit: Callable[[], Awaitable[None]]) -> None:
-    """A hook that reformats fails once, and passes on its own output. So a commit gets a second try."""
+    """Call `commit`, and once more if it fails: a hook that reformats fails once, then passes on its own output."""
     try:
         await commit()
     except GitError as error:
@@ -130,7 +137,7 @@ async def past_reformatting(commit: Callable[[], Awaitable[None]]) -> None:
 
 
 async def staged(repo: Repo, cwd: Path) -> dict[str, str]:
-    """In a merge that has stopped at conflicts: each path that git has changed by itself, and its entry now."""
+    """Return the tree entry of each path that git has merged by itself, in a merge that has stopped at conflicts."""
     fields = await repo.names("diff-index", "--cached", "--raw", "--no-abbrev", "-z", "HEAD", cwd=cwd)
     entries = {}
     for header, path in zip(fields[::2], fields[1::2], strict=True):
@@ -145,12 +152,15 @@ def in_progress(cwd: Path) -> bool:
 
 
 async def try_message(repo: Repo, cwd: Path, message: str, merging: str) -> str:
-    """Show a message to the hooks that see messages, and return it as they leave it. Raises GitError if one objects."""
+    """Run the commit-message hooks on a message, and return it as they leave it. Raise GitError if one objects.
+
+    `merging` is the other parent if the message is for a merge, and otherwise "".
+    """
     file = git_dirs.git_dir(cwd) / "COMMIT_EDITMSG"
     merge_head = git_dirs.git_dir(cwd) / "MERGE_HEAD"
-    file.write_text(await repo.signed_off(message) + "\n", encoding="utf-8")
+    file.write_text(await signing.add_sign_off(repo, message) + "\n", encoding="utf-8")
     if merging:
-        merge_head.write_text(merging + "\n")  # many hooks let merges through, and tell them by this
+        merge_head.write_text(merging + "\n")  # many hooks let merges through, and detect one by this file
     try:
         await hooked.run_hook(repo, cwd, "prepare-commit-msg", str(file), "merge" if merging else "message")
         await hooked.run_hook(repo, cwd, "commit-msg", str(file))

@@ -9,7 +9,10 @@ _FILE_MODES = ("100644", "100755")
 
 
 async def pack_files(repo: Repo, old: str, new: str) -> None:
-    """git reads a packed file several times as fast as a loose one. Nothing is deleted, so no job can be disturbed."""
+    """Pack the files that changed between two commits, as git reads a packed file several times as fast.
+
+    Nothing is deleted, so no job can be disturbed.
+    """
     entries = (change.new.partition(" ") for change in repo.objects.changes(old, new))
     ids = "".join(f"{id}\n" for mode, _, id in entries if mode in _FILE_MODES)
     packs = repo.common_dir / "objects/pack/pack"

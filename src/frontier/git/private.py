@@ -8,7 +8,6 @@ worktree's branch is moved to where the job left it, and the worktree is an ordi
 import contextlib
 import json
 import os
-import re
 import shutil
 import stat
 from collections.abc import AsyncIterator, Iterable, Mapping
@@ -25,21 +24,22 @@ from frontier.git.repo import Repo
 
 STASH = "refs/stash"
 _BRANCHES = "refs/heads/"
-_PRIVATE = "private/.git"  # in a worktree's git directory
-_GIVEN = "frontier-given.json"  # likewise, from the start of a job until its results have been taken back
-_KEPT = "frontier-kept.json"  # likewise
+# These three are in a worktree's git directory.
+_PRIVATE_DIR = "private/.git"
+_START_FILE = "frontier-given.json"  # exists from the start of a job until its results have been taken back
+_KEPT_REFS_FILE = "frontier-kept.json"  # the stash and the branches that jobs have made
 _LOCK_REASON = b"a job of frontier's has it. If that was killed, run `frontier clean`\n"
-_SHARED = "../.."  # as git writes `commondir`
+_ORDINARY_COMMONDIR = "../.."  # as git writes `commondir`
 # The other directories are linked. They hold the objects, and the data of tools such as git-annex.
 _NOT_LINKED = {"refs", "reftable", "logs", "hooks", "info", "lfs", "worktrees", "modules", "rr-cache", "frontier"}
 # A job cannot see the user's stash or other worktrees, so their objects would look like garbage.
-_SETTINGS = b"\n[extensions]\n\tpreciousObjects = true\n[lfs]\n\tstorage = lfs\n"
+_EXTRA_CONFIG = b"\n[extensions]\n\tpreciousObjects = true\n[lfs]\n\tstorage = lfs\n"
 
 
-class _Given(msgspec.Struct):
-    """What a job started with."""
+class _JobStart(msgspec.Struct):
+    """The refs and config that a job started with."""
 
-    branch: str  # the full name of the one that it may move; "" in a lane
+    branch: str  # the full name of the branch that the job may move; "" in a lane
     head: str
     refs: Refs
     worktree_config: bytes | None
@@ -54,142 +54,151 @@ async def repository(
     With no `branch` the worktree is a lane, which is on a branch only meanwhile. `pinned` has branches that are to be
     seen at other commits than the user's. `excludes` are added to git's exclude patterns.
     """
-    own = git_dir(worktree)
-    await restore(repo, own)
+    worktree_git_dir = git_dir(worktree)
+    await restore(repo, worktree_git_dir)
     try:
-        await _begin(repo, own, branch, pinned or {}, excludes)
+        await _switch_to_private(repo, worktree_git_dir, branch, pinned or {}, excludes)
         yield
     finally:
-        await restore(repo, own)
+        await restore(repo, worktree_git_dir)
 
 
 def is_in_use(worktree: Path) -> bool:
     """Return whether a worktree has its private repository now."""
-    return (worktree / ".git").is_file() and (git_dir(worktree) / _GIVEN).exists()
+    return (worktree / ".git").is_file() and (git_dir(worktree) / _START_FILE).exists()
 
 
 def kept_refs(worktree: Path) -> Refs:
     """Return the stash and the branches that a worktree's jobs have made. Its next job has them again."""
-    return _read_kept(git_dir(worktree))
+    return _read_kept_refs(git_dir(worktree))
 
 
 def keep_refs(worktree: Path, kept: Refs) -> None:
-    replace_file(git_dir(worktree) / _KEPT, json.dumps(kept).encode())
+    """Record the stash and the branches that a worktree's next job is to have."""
+    replace_file(git_dir(worktree) / _KEPT_REFS_FILE, json.dumps(kept).encode())
 
 
 async def restore_all(repo: Repo) -> None:
     """Make ordinary again each worktree whose job was killed."""
-    for given in repo.common_dir.glob(f"worktrees/*/{_GIVEN}"):
+    for start_file in repo.common_dir.glob(f"worktrees/*/{_START_FILE}"):
         with contextlib.suppress(GitError, OSError):  # its own ticket will meet the error again
-            await restore(repo, given.parent)
+            await restore(repo, start_file.parent)
 
 
-async def restore(repo: Repo, own: Path) -> None:
-    """Take back what a job has done, in the worktree with this git directory. If cut short, this can be repeated."""
-    if not (own / _GIVEN).exists():
+async def restore(repo: Repo, worktree_git_dir: Path) -> None:
+    """Collect a job's results and make its worktree ordinary again. If cut short, this can be repeated."""
+    if not (worktree_git_dir / _START_FILE).exists():
         return
-    given = msgspec.convert(json.loads((own / _GIVEN).read_bytes()), _Given)
-    private = own / _PRIVATE
-    left = await refs.read(repo, private)
-    lfs.take_back(repo, private)
-    _take_back_shallow_commits(repo, private)
-    await _leave_private_branch(repo, own, given, left)
-    if given.branch:
-        if (kept := _made_by_job(given, left)) != _read_kept(own):
-            replace_file(own / _KEPT, json.dumps(kept).encode())
-        tip = left.get(given.branch)
-        if tip and tip != given.refs.get(given.branch):
-            await repo.run(*repo.without_hooks, "update-ref", "-m", "frontier: job", given.branch, tip)
-    if given.worktree_config is None:
-        (own / "config.worktree").unlink(missing_ok=True)
+    start = msgspec.convert(json.loads((worktree_git_dir / _START_FILE).read_bytes()), _JobStart)
+    private = worktree_git_dir / _PRIVATE_DIR
+    final_refs = await refs.read(repo, private)
+    lfs.collect_objects(repo, private)
+    _collect_shallow_commits(repo, private)
+    await _leave_private_branch(repo, worktree_git_dir, start, final_refs)
+    if start.branch:
+        if (kept := _find_refs_made_by_job(start, final_refs)) != _read_kept_refs(worktree_git_dir):
+            replace_file(worktree_git_dir / _KEPT_REFS_FILE, json.dumps(kept).encode())
+        tip = final_refs.get(start.branch)
+        if tip and tip != start.refs.get(start.branch):
+            await repo.run(*repo.without_hooks, "update-ref", "-m", "frontier: job", start.branch, tip)
+    if start.worktree_config is None:
+        (worktree_git_dir / "config.worktree").unlink(missing_ok=True)
     else:
-        (own / "config.worktree").write_bytes(given.worktree_config)
-    replace_file(own / "commondir", f"{_SHARED}\n".encode())
-    if _content(own / "locked") == _LOCK_REASON:
-        (own / "locked").unlink()
-    (own / _GIVEN).unlink()
+        (worktree_git_dir / "config.worktree").write_bytes(start.worktree_config)
+    replace_file(worktree_git_dir / "commondir", f"{_ORDINARY_COMMONDIR}\n".encode())
+    if _read_if_exists(worktree_git_dir / "locked") == _LOCK_REASON:
+        (worktree_git_dir / "locked").unlink()
+    (worktree_git_dir / _START_FILE).unlink()
 
 
-async def _leave_private_branch(repo: Repo, own: Path, given: _Given, left: Refs) -> None:
+async def _leave_private_branch(repo: Repo, worktree_git_dir: Path, start: _JobStart, final_refs: Refs) -> None:
     """Detach HEAD if it is on a branch that the user's repository lacks, or has at another commit."""
-    head = await refs.read_head(repo, own)
+    head = await refs.read_head(repo, worktree_git_dir)
     if not head.startswith(SYMBOLIC):
         return
     name = head.removeprefix(SYMBOLIC)
-    is_as_given = head == given.head and left.get(name) == given.refs.get(name)
-    if not given.branch:
-        await refs.write_head(repo, own, left.get(name, given.head))
-    elif name in left and name != given.branch and not is_as_given:
-        await refs.write_head(repo, own, left[name])
+    is_unchanged = head == start.head and final_refs.get(name) == start.refs.get(name)
+    if not start.branch:
+        await refs.write_head(repo, worktree_git_dir, final_refs.get(name, start.head))
+    elif name in final_refs and name != start.branch and not is_unchanged:
+        await refs.write_head(repo, worktree_git_dir, final_refs[name])
 
 
-def _made_by_job(given: _Given, left: Refs) -> Refs:
+def _find_refs_made_by_job(start: _JobStart, final_refs: Refs) -> Refs:
     """Return the job's stash, and its branches other than the ticket's. One of the user's that it moved is renamed."""
-    known = {*given.refs.values(), *(id for name, id in left.items() if name.startswith("refs/remotes/"))}
+    known = {*start.refs.values(), *(id for name, id in final_refs.items() if name.startswith("refs/remotes/"))}
     made = {}
-    for name, id in left.items():
-        if name == given.branch or id.startswith(SYMBOLIC) or not (name == STASH or name.startswith(_BRANCHES)):
+    for name, id in final_refs.items():
+        if name == start.branch or id.startswith(SYMBOLIC) or not (name == STASH or name.startswith(_BRANCHES)):
             continue
-        if name not in given.refs:
+        if name not in start.refs:
             made[name] = id
         elif id not in known:
             made[f"{name}-{id[:7]}"] = id
     return made
 
 
-def _take_back_shallow_commits(repo: Repo, private: Path) -> None:
+def _collect_shallow_commits(repo: Repo, private: Path) -> None:
     """List the commits that a job has fetched without their parents, or the user's git would find them broken."""
-    users = (_content(repo.common_dir / "shallow") or b"").decode().split()
-    new = set((_content(private / "shallow") or b"").decode().split()) - set(users)
+    listed = (_read_if_exists(repo.common_dir / "shallow") or b"").decode().split()
+    new = set((_read_if_exists(private / "shallow") or b"").decode().split()) - set(listed)
     objects = repo.objects
     if cut_off := [id for id in new if objects.has(id) and not all(map(objects.has, objects.commit(id).parents))]:
-        replace_file(repo.common_dir / "shallow", "".join(f"{id}\n" for id in (*users, *cut_off)).encode())
+        replace_file(repo.common_dir / "shallow", "".join(f"{id}\n" for id in (*listed, *cut_off)).encode())
 
 
-async def _begin(repo: Repo, own: Path, branch: str, pinned: Mapping[str, str], excludes: Iterable[str]) -> None:
-    private = own / _PRIVATE
-    users = await refs.read(repo, repo.common_dir)
-    users.pop(STASH, None)
-    users |= {_BRANCHES + name: commit for name, commit in pinned.items()}
-    head = await refs.read_head(repo, own)
-    given = _Given(_BRANCHES + branch if branch else "", head, users, _content(own / "config.worktree"))
-    lane_branch = f"{_BRANCHES}frontier-{own.name}"
+async def _switch_to_private(
+    repo: Repo, worktree_git_dir: Path, branch: str, pinned: Mapping[str, str], excludes: Iterable[str]
+) -> None:
+    """Build a worktree's private repository, and point the worktree at it."""
+    private = worktree_git_dir / _PRIVATE_DIR
+    users_refs = await refs.read(repo, repo.common_dir)
+    users_refs.pop(STASH, None)
+    users_refs |= {_BRANCHES + name: commit for name, commit in pinned.items()}
+    head = await refs.read_head(repo, worktree_git_dir)
+    start = _JobStart(
+        _BRANCHES + branch if branch else "", head, users_refs, _read_if_exists(worktree_git_dir / "config.worktree")
+    )
+    lane_branch = f"{_BRANCHES}frontier-{worktree_git_dir.name}"
     if branch:
-        more = {name: id for name, id in _read_kept(own).items() if repo.objects.has(id)}
+        extra_refs = {name: id for name, id in _read_kept_refs(worktree_git_dir).items() if repo.objects.has(id)}
     else:
-        more = {lane_branch: given.head}
-    if STASH not in more:
+        extra_refs = {lane_branch: start.head}
+    if STASH not in extra_refs:
         shutil.rmtree(private / "logs", ignore_errors=True)
     _copy_settings(repo, private, excludes)
-    await refs.write(repo, private, more | users)
-    lfs.lend(repo, private)
-    replace_file(own / _GIVEN, json.dumps(msgspec.to_builtins(given)).encode())
-    if branch and not (own / "locked").exists():  # `git worktree remove` would take commits that no branch has yet
-        (own / "locked").write_bytes(_LOCK_REASON)
-    replace_file(own / "commondir", f"./{_PRIVATE}\n".encode())  # libgit2 needs the "./"
+    await refs.write(repo, private, extra_refs | users_refs)
+    lfs.link_objects(repo, private)
+    replace_file(worktree_git_dir / _START_FILE, json.dumps(msgspec.to_builtins(start)).encode())
+    if (
+        branch and not (worktree_git_dir / "locked").exists()
+    ):  # `git worktree remove` would take commits that no branch has yet
+        (worktree_git_dir / "locked").write_bytes(_LOCK_REASON)
+    replace_file(worktree_git_dir / "commondir", f"./{_PRIVATE_DIR}\n".encode())  # libgit2 needs the "./"
     if not branch:
-        await refs.write_head(repo, own, SYMBOLIC + lane_branch)
+        await refs.write_head(repo, worktree_git_dir, SYMBOLIC + lane_branch)
 
 
 def _copy_settings(repo: Repo, private: Path, excludes: Iterable[str]) -> None:
+    """Copy the user's config, hooks and excludes into a private repository, and link the shared directories."""
     common = repo.common_dir
     private.mkdir(mode=0o700, parents=True, exist_ok=True)  # a remote's URL may hold a password
     for lock in private.glob("*.lock"):
         lock.unlink()
-    (private / "config").write_bytes((common / "config").read_bytes() + _SETTINGS)
+    (private / "config").write_bytes((common / "config").read_bytes() + _EXTRA_CONFIG)
     for name in ("HEAD", "shallow", "hooks", "info"):
         _copy(common / name, private / name)
     (private / "info").mkdir(exist_ok=True)
     with (private / "info/exclude").open("ab") as file:
         file.write(os.fsencode("\n".join(["", *excludes, ""])))
-    _link(private, common, (entry.name for entry in os.scandir(common) if entry.is_dir()), but=_NOT_LINKED)
+    _link_all(private, common, (entry.name for entry in os.scandir(common) if entry.is_dir()), skip=_NOT_LINKED)
     # Hooks, config includes and scripts reach the checkout as the parent of the shared directory.
-    _link(private.parent, common.parent, os.listdir(common.parent), but={".git"})
+    _link_all(private.parent, common.parent, os.listdir(common.parent), skip={".git"})
     with (private / "config").open("ab") as file:
-        for section, path in repo.includes:
-            if not os.path.exists(private / path):  # it is relative to the user's config, and no link leads there
-                quoted = re.sub(r'["\\]', r"\\\g<0>", str(common / path))
-                file.write(os.fsencode(f'[{section}]\n\tpath = "{quoted}"\n'))
+        for include in repo.includes:
+            # A relative path starts at the user's config, and from here there may be no link that leads to the file.
+            if not os.path.exists(private / include.path):
+                file.write(os.fsencode(include.to_config(common)))
 
 
 def _copy(source: Path, target: Path) -> None:
@@ -209,19 +218,20 @@ def _copy(source: Path, target: Path) -> None:
         target.chmod(source.stat().st_mode | stat.S_IWUSR)
 
 
-def _link(directory: Path, source: Path, names: Iterable[str], but: set[str]) -> None:
-    way = os.path.relpath(source.resolve(), directory.resolve())  # the repository may be moved
-    for name in set(names) - but - set(os.listdir(directory)):
-        os.symlink(os.path.join(way, name), directory / name)
+def _link_all(directory: Path, source: Path, names: Iterable[str], skip: set[str]) -> None:
+    """Link each of these names in `directory` to the same name in `source`, unless it is skipped or already there."""
+    relative = os.path.relpath(source.resolve(), directory.resolve())  # relative, since the repository may be moved
+    for name in set(names) - skip - set(os.listdir(directory)):
+        os.symlink(os.path.join(relative, name), directory / name)
 
 
-def _read_kept(own: Path) -> Refs:
-    if (own / _KEPT).exists():
-        kept: Refs = json.loads((own / _KEPT).read_bytes())
+def _read_kept_refs(worktree_git_dir: Path) -> Refs:
+    if (worktree_git_dir / _KEPT_REFS_FILE).exists():
+        kept: Refs = json.loads((worktree_git_dir / _KEPT_REFS_FILE).read_bytes())
         return kept
-    stash = own / "fence-refs/stash"  # where a worktree from format 1 or 2 has it
+    stash = worktree_git_dir / "fence-refs/stash"  # where a worktree from format 1 or 2 has it
     return {STASH: stash.read_text().strip()} if stash.exists() else {}
 
 
-def _content(file: Path) -> bytes | None:
+def _read_if_exists(file: Path) -> bytes | None:
     return file.read_bytes() if file.exists() else None

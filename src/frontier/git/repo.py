@@ -1,4 +1,4 @@
-"""The user's repository, and the one function through which git is run."""
+"""Finding the user's repository, and running git in it."""
 
 import asyncio
 import contextlib
@@ -7,21 +7,22 @@ import os
 import re
 import shutil
 import subprocess
-from collections.abc import AsyncIterator, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
 from frontier.disk import PIECE, pieces_of
-from frontier.errors import GitError, Halt, Problem, Refusal
-from frontier.git import hooks, places
+from frontier.errors import GitError, Problem, Refusal
+from frontier.git import hooks, includes, root_registry, signing
 from frontier.git.hooks import ConfiguredHook
-from frontier.git.places import Place
+from frontier.git.includes import Include
+from frontier.git.root_registry import WorktreeRoot
 from frontier.git.status import WorktreeStatus, parse_status
 from frontier.marks import Marks
 from frontier.process import ChildSpec, capture, child_environment, unattended
-from frontier.text import last_lines, one_line
+from frontier.text import last_lines
 
 if TYPE_CHECKING:
     from frontier.git.objects import Objects
@@ -29,105 +30,102 @@ if TYPE_CHECKING:
 OLDEST = (2, 36)
 _OPTIONS = ("--no-pager", "--no-optional-locks", "-c", "submodule.recurse=false", "-c", "rerere.enabled=false")
 # git gives the lock's whole path, in any language. A hook may well print "uv.lock: out of date".
-_LOCKED = re.compile(r"(?:^|[\s'„«“])/.*\.lock'?[ ”»]*: (?!No space|Disk quota)|cannot lock references")
-_LOCK_RETRIES = (0.05, 0.2, 0.5, 1.5)  # editors and agents run git too, and hold its locks for a moment
+_LOCK_ERROR = re.compile(r"(?:^|[\s'„«“])/.*\.lock'?[ ”»]*: (?!No space|Disk quota)|cannot lock references")
+_LOCK_RETRY_DELAYS = (0.05, 0.2, 0.5, 1.5)  # editors and agents run git too, and hold its locks for a moment
 _PROMISOR = re.compile(rb"^\s*(promisor|partialclone)", re.IGNORECASE | re.MULTILINE)
-_FETCH_PATIENCE = 120  # seconds
-_SIGNING_PATIENCE = 20  # seconds
-_EMPTY_TREE = "4b825dc642cb6eb9a060e54bf8d69288fbee4904"
+_FETCH_TIMEOUT = 120  # seconds
 
 
 def literal(path: str) -> str:
+    """Return a pathspec that matches exactly this path."""
     return f":(literal){path}"
 
 
-def _parse_include(row: str) -> tuple[str, str]:
-    key, _, path = row.partition("\n")
-    name, _, condition = key.removesuffix(".path").partition(".")
-    quoted = re.sub(r'["\\]', r"\\\g<0>", condition)
-    return (f'{name} "{quoted}"' if condition else name), os.path.expanduser(path)
-
-
 class Fence(Protocol):
+    """The sandbox in which jobs and hooks run."""
+
     def around(self, worktree: Path, hidden: Sequence[Path] = (), shown: Sequence[Path] = ()) -> list[str]:
         """Return the start of a command line that may write in this worktree, and in nothing of the user's."""
 
 
 @dataclass(frozen=True)
 class Repo:
+    """A repository's directories and settings, and the git commands that frontier runs in it."""
+
     root: Path  # the user's checkout
     git_dir: Path
     common_dir: Path
     hooks_dir: Path
     timeout: float = 3600
-    signs: bool = False  # commit.gpgSign
+    signs_commits: bool = False  # commit.gpgSign
     sign_off: str = ""  # with format.signOff, the trailer for frontier's commits
     configured_hooks: tuple[ConfiguredHook, ...] = ()
     lfs_storage: str = "lfs"  # lfs.storage
-    includes: tuple[tuple[str, str], ...] = ()  # in the repository's config: each section's header, and its path
-    fence: Fence | None = None  # around jobs and hooks
+    includes: tuple[Include, ...] = ()
+    fence: Fence | None = None  # None if jobs and hooks run with no sandbox
     marks: Marks = field(default_factory=Marks)
-    lock: asyncio.Lock = field(default_factory=asyncio.Lock)  # around adding, listing or removing worktrees and refs
+    lock: asyncio.Lock = field(default_factory=asyncio.Lock)  # held to add, list or remove worktrees and refs
 
     @classmethod
     def here(cls) -> "Repo":
+        """Return the repository that holds the current directory, or raise a Refusal."""
         try:
             return cls.find(Path.cwd())
-        except FileNotFoundError:  # as a ticket's worktree is, once it has landed
-            raise Refusal(Problem("The current directory has been removed.", "Change to your checkout.")) from None
+        except FileNotFoundError:  # a ticket's worktree is removed once the ticket has landed
+            problem = Problem("The current directory has been removed.", "Change to your checkout.", code="cwd-removed")
+            raise Refusal(problem) from None
 
     @classmethod
     def find(cls, start: Path) -> "Repo":
-        """The repository that holds `start`."""
-        asked = ("--show-toplevel", "--git-dir", "--git-common-dir", "--git-path", "hooks", "--show-object-format")
+        """Return the repository that holds `start`, or raise a Refusal."""
+        queries = ("--show-toplevel", "--git-dir", "--git-common-dir", "--git-path", "hooks", "--show-object-format")
         try:
             done = subprocess.run(
-                ["git", "rev-parse", "--path-format=absolute", *asked],
+                ["git", "rev-parse", "--path-format=absolute", *queries],
                 cwd=start,
                 env=child_environment(),
                 capture_output=True,
             )
         except FileNotFoundError:
-            raise Refusal(Problem("git is not installed.", "Install it and put it on PATH.")) from None
+            raise Refusal(
+                Problem("git is not installed.", "Install it and put it on PATH.", code="git-missing")
+            ) from None
         if done.returncode:
-            said = last_lines(os.fsdecode(done.stderr), 5)
+            output = last_lines(os.fsdecode(done.stderr), 5)
             remedy = "Run frontier in a git checkout (`git init` makes one)."
-            raise Refusal(Problem(f"git cannot work here ({said}).", remedy, str(start)))
+            raise Refusal(Problem(f"git cannot work here ({output}).", remedy, str(start), code="not-a-checkout"))
         *paths, object_format = os.fsdecode(done.stdout).splitlines()
         if len(paths) != 4:
-            raise Refusal(Problem("This git is too old.", "Install git {}.{} or newer.".format(*OLDEST)))
+            remedy = "Install git {}.{} or newer.".format(*OLDEST)
+            raise Refusal(Problem("This git is too old.", remedy, code="git-too-old"))
         if object_format != "sha1":
-            raise Refusal(Problem(f"frontier cannot read {object_format} repositories.", "Use a sha1 one.", paths[0]))
+            what = f"frontier cannot read {object_format} repositories."
+            raise Refusal(Problem(what, "Use a sha1 one.", paths[0], code="unsupported-object-format"))
         root, git_dir, common_dir, hooks_dir = map(Path, paths)
         return cls(root, git_dir, common_dir, hooks_dir)
 
     async def for_committing(self, timeout: float) -> "Repo":
-        """With the settings that a run's commits need."""
-        signs, signs_off, lfs_storage, includes, hooked = await asyncio.gather(
+        """Return a copy that has read the git config for signing, hooks, LFS and includes."""
+        signs, signs_off, lfs_storage, include_rows, hook_rows = await asyncio.gather(
             self.ask("config", "--type=bool", "commit.gpgSign"),
             self.ask("config", "--type=bool", "format.signOff"),
             self.ask("config", "--type=path", "lfs.storage"),
-            self.ask("config", "--local", "-z", "--get-regexp", r"^include(if\..*)?\.path$"),
+            self.ask(*includes.QUERY),
             self.ask(*hooks.QUERY),
         )
-        sign_off = await self.sign_off_trailer() if signs_off == "true" else ""
+        sign_off = await signing.build_sign_off(self) if signs_off == "true" else ""
         return replace(
             self,
             timeout=timeout,
-            signs=signs == "true",
+            signs_commits=signs == "true",
             sign_off=sign_off,
-            configured_hooks=hooks.parse(hooked),
+            configured_hooks=hooks.parse(hook_rows),
             lfs_storage=lfs_storage or "lfs",
-            includes=tuple(map(_parse_include, includes.split("\0")[:-1])),
+            includes=includes.parse(include_rows),
         )
 
-    async def sign_off_trailer(self) -> str:
-        """Return the line that `git commit --signoff` would add."""
-        name_and_address = (await self.ask("var", "GIT_COMMITTER_IDENT")).rsplit(" ", 2)[0]
-        return f"Signed-off-by: {name_and_address}"
-
     async def checked_out(self) -> tuple[str, str]:
-        """The branch that is checked out, or "", and its commit."""
+        """Return the branch that the user has checked out ("" if HEAD is detached), and HEAD's commit."""
         ref, tip = await asyncio.gather(self.ask("symbolic-ref", "-q", "HEAD"), self.resolve("HEAD"))
         return ref.removeprefix("refs/heads/"), tip
 
@@ -143,8 +141,8 @@ class Repo:
         return bool(_PROMISOR.search((self.common_dir / "config").read_bytes()))
 
     def _fetch(self, id: str) -> bool:
-        """Asking git about an object makes it fetch that. Returns whether it could."""
-        argv = [self._program, "cat-file", "-e", id]
+        """Make a partial clone fetch an object, by asking git about the object. Return whether that worked."""
+        argv = [self._executable, "cat-file", "-e", id]
         try:
             # In its own session, ssh has no terminal to ask on.
             subprocess.run(
@@ -153,7 +151,7 @@ class Repo:
                 env=self.env,
                 input=b"",
                 capture_output=True,
-                timeout=_FETCH_PATIENCE,
+                timeout=_FETCH_TIMEOUT,
                 start_new_session=True,
                 check=True,
             )
@@ -163,10 +161,11 @@ class Repo:
 
     @cached_property
     def env(self) -> dict[str, str]:
+        """The environment for git, in which nothing prompts the user."""
         return unattended(child_environment())
 
     @cached_property
-    def _program(self) -> str:
+    def _executable(self) -> str:
         return shutil.which("git") or "git"
 
     @cached_property
@@ -186,7 +185,7 @@ class Repo:
 
     @property
     def main_checkout(self) -> Path:
-        """The same from every linked worktree. A bare repository stands for its own."""
+        """The main worktree, whichever linked worktree frontier started in. For a bare repository, its directory."""
         if self.git_dir == self.common_dir:
             return self.root
         return self.common_dir.parent if self.common_dir.name == ".git" else self.common_dir
@@ -196,35 +195,42 @@ class Repo:
         return Path(os.path.realpath(self.main_checkout.parent / f"{self.main_checkout.name}.worktrees"))
 
     @cached_property
-    def places(self) -> list[Place]:
-        """Where its worktrees are or may be, the latest first."""
+    def worktree_roots(self) -> list[WorktreeRoot]:
+        """The directories that hold, or may hold, this repository's worktrees, the latest first."""
         default = str(self.default_worktrees_dir)
-        recorded = places.read(self.store, self.common_dir)
+        recorded = root_registry.read(self.store, self.common_dir)
         ours = [
-            place for place in recorded if place.top == default or places.is_free_for(Path(place.top), self.common_dir)
+            root
+            for root in recorded
+            if root.top == default or root_registry.is_free_for(Path(root.top), self.common_dir)
         ]
-        return ours if any(place.top == default for place in ours) else [*ours, Place(default)]
+        return ours if any(root.top == default for root in ours) else [*ours, WorktreeRoot(default)]
 
     @cached_property
     def worktrees_dirs(self) -> list[Path]:
-        return [Path(directory) for place in self.places for directory in (*place.directories, place.top)]
+        """Every directory in which frontier may have made worktrees, the current one first."""
+        return [Path(directory) for root in self.worktree_roots for directory in (*root.directories, root.top)]
 
     @property
     def worktrees_dir(self) -> Path:
-        """Where new worktrees go."""
+        """The directory in which new worktrees are made."""
         return self.worktrees_dirs[0]
 
     def is_frontiers(self, worktree: Path) -> bool:
-        """Whether it lies where frontier puts this repository's worktrees, or did under an earlier setting."""
+        """Return whether a path is where frontier puts this repository's worktrees, or did under an earlier setting."""
         return worktree.parent in self.worktrees_dirs
 
     @property
     def store(self) -> Path:
+        """The directory, inside the git directory, that holds frontier's ledgers and other records."""
         return self.common_dir / "frontier"
 
     @contextlib.contextmanager
     def locked(self, name: str, if_taken: Problem) -> Iterator[None]:
-        """Against other processes of frontier. The lock is the kernel's, so it dies with its owner."""
+        """Hold a named lock against other frontier processes, or raise a Refusal with `if_taken`.
+
+        The lock is the kernel's, so it dies with its owner.
+        """
         self.store.mkdir(mode=0o700, exist_ok=True)
         with (self.store / name).open("a") as lock:
             try:
@@ -243,93 +249,65 @@ class Repo:
         env: Mapping[str, str] | None = None,
         with_hooks: bool = False,
     ) -> bytes:
-        """Run git and return its stdout. With `spare`, not even an interrupt stops it.
+        """Run git and return its stdout, or raise GitError. With `spare`, not even an interrupt stops git.
 
         In frontier's worktrees no hook runs, unless `with_hooks` is set, and then git runs inside the fence.
         """
-        argv = [self._program, *_OPTIONS, *args]
+        argv = [self._executable, *_OPTIONS, *args]
         if cwd and with_hooks and self.fence:
             argv = [*self.fence.around(cwd), *argv]
         elif cwd and not with_hooks and cwd != self.root and self.is_frontiers(cwd):
             argv[1:1] = self.without_hooks
         environment = {**self.env, **env} if env else self.env
-        job = ChildSpec(argv, cwd or self.root, environment, timeout or self.timeout, next(self.marks.for_git), stdin)
-        for delay in (*_LOCK_RETRIES, None):
-            exit, out = await capture(job, spare)
+        spec = ChildSpec(argv, cwd or self.root, environment, timeout or self.timeout, next(self.marks.for_git), stdin)
+        for delay in (*_LOCK_RETRY_DELAYS, None):
+            exit, out = await capture(spec, spare)
             if exit.ok:
                 return out
-            if delay is None or not _LOCKED.search(exit.tail):
+            if delay is None or not _LOCK_ERROR.search(exit.tail):
                 break
             await asyncio.sleep(delay)
-        said = f"{exit.tail}\nIt timed out." if exit.timed_out else exit.tail
+        output = f"{exit.tail}\nIt timed out." if exit.timed_out else exit.tail
         subcommand = next(arg for arg in args if not arg.startswith("-") and "=" not in arg)  # after any `-c key=value`
-        raise GitError(subcommand, job.cwd, last_lines(said, 40), exit.timed_out)
+        raise GitError(subcommand, spec.cwd, last_lines(output, 40), exit.timed_out)
 
     async def commit_tree(self, tree: str, parents: Iterable[str], message: str, copy_of: str = "") -> str:
-        """Make a commit that no hook sees, signed if the user's commits are. A copy keeps its author and date."""
-        flags = [flag for parent in parents for flag in ("-p", parent)]
-        if self.signs:
-            flags.append("-S")
-        if not copy_of:
-            message = await self.signed_off(message)
-        text = f"{message.rstrip()}\n".encode(errors="replace")
-        env = self.objects.author_variables(copy_of) if copy_of else None
-        async with self.signing():
-            return (await self.run("commit-tree", *flags, tree, stdin=text, env=env)).decode().strip()
+        """Make a commit, as `signing.commit_tree` does."""
+        return await signing.commit_tree(self, tree, parents, message, copy_of)
 
-    async def signed_off(self, message: str) -> str:
-        """Return the message with the user's sign-off, if the repository wants one."""
-        if not self.sign_off:
-            return message
-        flags = ("--no-divider", "--if-exists=addIfDifferent", "--if-missing=add", f"--trailer={self.sign_off}")
-        return await self.text("interpret-trailers", *flags, stdin=f"{message.rstrip()}\n".encode(errors="replace"))
+    async def sign_off_trailer(self) -> str:
+        return await signing.build_sign_off(self)
 
     async def signing_problem(self) -> Problem | None:
-        """Try to sign a commit, if the user's commits are signed, and return what is wrong."""
-        if not self.signs:
-            return None
-        try:
-            await self.run("commit-tree", "-S", "-m", "trial", _EMPTY_TREE, timeout=_SIGNING_PATIENCE)
-        except GitError as error:
-            remedy = "Unlock the key in its agent (sign something once, or `ssh-add`), then run the same command."
-            return Problem(f"Commits cannot be signed unattended: {one_line(error.output, 300)}", remedy)
-        return None
-
-    @contextlib.asynccontextmanager
-    async def signing(self) -> AsyncIterator[None]:
-        """Halt if a commit fails and the signing key has stopped working, which is no ticket's fault."""
-        try:
-            yield
-        except GitError:
-            if problem := await self.signing_problem():
-                raise Halt(str(problem)) from None
-            raise
+        return await signing.find_problem(self)
 
     async def text(self, *args: str, cwd: Path | None = None, stdin: bytes = b"") -> str:
+        """Run git and return its stdout as text, without the final newline."""
         return os.fsdecode(await self.run(*args, cwd=cwd, stdin=stdin)).removesuffix("\n")
 
     async def ask(self, *args: str, cwd: Path | None = None, stdin: bytes = b"") -> str:
-        """Like `text`, for questions that git answers with a non-zero exit when the answer is "none"."""
+        """Run git and return its stdout as text, or "" if git fails, which is how some queries answer "none"."""
         try:
             return await self.text(*args, cwd=cwd, stdin=stdin)
         except GitError:
             return ""
 
     async def names(self, *args: str, cwd: Path | None = None) -> list[str]:
+        """Run a git command that is given `-z`, and return the fields of its output."""
         return (await self.text(*args, cwd=cwd)).split("\0")[:-1]
 
     async def on_paths(self, *args: str, paths: Iterable[str], cwd: Path) -> None:
-        """Run a command on exactly these paths, however many and however named."""
+        """Run a git command on exactly these paths, however many and however named. With none, do nothing."""
         if listing := b"".join(os.fsencode(literal(path)) + b"\0" for path in paths):
             await self.run(*args, "--pathspec-from-file=-", "--pathspec-file-nul", cwd=cwd, stdin=listing)
 
     def pieces(self, entry: str) -> Iterator[bytes]:
-        """Yield a file's content. A large file comes in pieces, so that it is never in memory whole."""
+        """Yield the content of a tree entry. A large file comes in pieces, so that it is never in memory whole."""
         if self.objects.size(entry) <= PIECE:
-            yield self.objects.fetched_content(entry) or b""
+            yield self.objects.fetch_content(entry) or b""
             return
         # With the default limit git would itself hold the file in memory.
-        argv = [self._program, "-c", f"core.bigFileThreshold={PIECE}", "cat-file", "blob", entry.split()[1]]
+        argv = [self._executable, "-c", f"core.bigFileThreshold={PIECE}", "cat-file", "blob", entry.split()[1]]
         with subprocess.Popen(argv, cwd=self.root, env=self.env, stdout=subprocess.PIPE) as git:
             assert git.stdout
             yield from pieces_of(git.stdout)
@@ -337,19 +315,23 @@ class Repo:
             raise GitError("cat-file", self.root, f"The object {entry.split()[1]} cannot be read.")
 
     async def resolve(self, name: str, cwd: Path | None = None) -> str:
+        """Return the id of the commit that a revision names, or "" if there is none."""
         return await self.ask("rev-parse", "--verify", "--quiet", "--end-of-options", f"{name}^{{commit}}", cwd=cwd)
 
     async def tracked(self, commit: str) -> list[str]:
+        """Return the path of every file in a commit."""
         return await self.names("ls-tree", "-r", "-z", "--name-only", commit)
 
     async def tip(self, branch: str) -> str:
-        """A branch that has just moved is a plain file, and reading that spares every landing two processes."""
+        """Return a branch's commit, or "" if there is no such branch."""
+        # A branch that has just moved is a plain file, and reading that spares every landing two processes.
         with contextlib.suppress(OSError):
             if match := re.fullmatch(rb"([0-9a-f]{40})\n", (self.common_dir / "refs/heads" / branch).read_bytes()):
                 return match[1].decode()
         return await self.resolve(f"refs/heads/{branch}")
 
     async def merge_base(self, one: str, other: str) -> str:
+        """Return the best common ancestor of two commits, or "" if they have none."""
         if one == other or (self.objects.has(other) and one in self.objects.commit(other).parents):
             return one
         return self.objects.merge_base(one, other) or await self.ask("merge-base", one, other)
@@ -358,25 +340,29 @@ class Repo:
         """Return the commits that `new` holds and `old` does not. There are none if this clone lacks either."""
         if not (self.objects.has(old) and self.objects.has(new)):
             return []
-        found = self.objects.commits_between(old, new)
-        return (await self.text("rev-list", new, f"^{old}", "--")).split() if found is None else found
+        commits = self.objects.commits_between(old, new)
+        if commits is None:
+            return (await self.text("rev-list", new, f"^{old}", "--")).split()
+        return commits
 
     async def contains(self, tip: str, commit: str) -> bool:
+        """Return whether `commit` is `tip` or one of its ancestors."""
         return self.objects.has(commit) and await self.merge_base(commit, tip) == commit
 
     async def status(self, cwd: Path, *within: str) -> WorktreeStatus:
+        """Return the status of a worktree, or of only the paths `within`."""
         flags = ("--porcelain=v2", "-z", "--branch", "--no-ahead-behind", "--no-renames", "--ignore-submodules=none")
         return parse_status(await self.names("status", *flags, "-uall", "--", *map(literal, within), cwd=cwd))
 
     async def checkouts(self) -> dict[Path, str]:
-        """Every worktree, with the branch that it has checked out or ""."""
+        """Return each worktree's path, with the branch that is checked out there or ""."""
         async with self.lock:
             rows = await self.names("worktree", "list", "--porcelain", "-z")
-        found: dict[Path, str] = {}
+        branches: dict[Path, str] = {}
         for row in rows:
             if row.startswith("worktree "):
                 path = Path(row.removeprefix("worktree "))
-                found[path] = ""
+                branches[path] = ""
             elif row.startswith("branch refs/heads/"):
-                found[path] = row.removeprefix("branch refs/heads/")
-        return found
+                branches[path] = row.removeprefix("branch refs/heads/")
+        return branches

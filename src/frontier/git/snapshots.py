@@ -16,24 +16,26 @@ from frontier.git.objects import Change, is_submodule
 from frontier.git.repo import Repo
 from frontier.git.status import WorktreeStatus
 
-LARGEST = 20 << 20  # bytes, of a file in a snapshot
-# It is the worktree's own, and not under refs/, so not even `git push --mirror` takes it.
+MAX_FILE_BYTES = 20 << 20
+# This ref is the worktree's own, and not under refs/, so not even `git push --mirror` takes it.
 REF = "SNAPSHOT_HEAD"
 # An LFS pointer would name content that is in no pack or bundle, and would hide it from the search for secrets.
 _WITHOUT_LFS = ("-c", "filter.lfs.process=", "-c", "filter.lfs.clean=", "-c", "filter.lfs.required=false")
-_OWN_INDEX = ("-c", "core.splitIndex=false", "-c", "core.sparseCheckout=false", "-c", "core.fsmonitor=false")
+_PLAIN_INDEX = ("-c", "core.splitIndex=false", "-c", "core.sparseCheckout=false", "-c", "core.fsmonitor=false")
 
 
 class Snapshot(Struct, frozen=True):
+    """A worktree's HEAD, files, index and unfinished merge at one moment."""
+
     head: str
-    tree: str  # that of `head`, with each file as it is on disk
+    tree: str  # the tree of `head`, with each file as it is on disk
     merging: str = ""  # the other side of a merge that is in progress
     staged: tuple[str, ...] = ()  # how the index differs from `head`, as lines for `update-index --index-info`
     left_out: tuple[str, ...] = ()  # the changed paths that are too large, unreadable, or other repositories
 
 
 async def take(
-    repo: Repo, worktree: Path, status: WorktreeStatus, paths: Iterable[str], largest: float = LARGEST
+    repo: Repo, worktree: Path, status: WorktreeStatus, paths: Iterable[str], largest: float = MAX_FILE_BYTES
 ) -> Snapshot:
     """Snapshot a worktree that has this status. Of its uncommitted paths, only `paths` count."""
     objects = repo.objects
@@ -53,8 +55,8 @@ async def take(
         with _empty_index() as index:
             flags = ("--add", "--remove", "-z", "--stdin")
             stdin = listing(present)
-            await repo.run(*_WITHOUT_LFS, *_OWN_INDEX, "update-index", *flags, cwd=worktree, stdin=stdin, env=index)
-            rows = await repo.run(*_OWN_INDEX, "ls-files", "--stage", "-z", cwd=worktree, env=index)
+            await repo.run(*_WITHOUT_LFS, *_PLAIN_INDEX, "update-index", *flags, cwd=worktree, stdin=stdin, env=index)
+            rows = await repo.run(*_PLAIN_INDEX, "ls-files", "--stage", "-z", cwd=worktree, env=index)
         for row in os.fsdecode(rows).split("\0")[:-1]:
             fields, _, path = row.partition("\t")
             changes.append(Change(path, "", fields.removesuffix(" 0")))
@@ -73,7 +75,7 @@ def as_commit(repo: Repo, snapshot: Snapshot, message: str = "Snapshot") -> str:
 
 
 async def keep(repo: Repo, worktree: Path, snapshot: Snapshot, message: str) -> str:
-    """Keep a snapshot for as long as its worktree lasts, in the reflog of `REF`. Returns its commit."""
+    """Keep a snapshot for as long as its worktree lasts, in the reflog of `REF`, and return its commit."""
     commit = as_commit(repo, snapshot, message)
     if commit != snapshot.head:
         await repo.run("update-ref", "--create-reflog", "-m", message, REF, commit, cwd=worktree)
@@ -88,8 +90,8 @@ async def write_files(repo: Repo, worktree: Path, old: str, new: str) -> None:
     if lines:
         with _empty_index() as index:
             flags = ("-z", "--index-info")
-            await repo.run(*_OWN_INDEX, "update-index", *flags, cwd=worktree, stdin=listing(lines), env=index)
-            await repo.run(*_OWN_INDEX, "checkout-index", "--force", "--all", cwd=worktree, env=index)
+            await repo.run(*_PLAIN_INDEX, "update-index", *flags, cwd=worktree, stdin=listing(lines), env=index)
+            await repo.run(*_PLAIN_INDEX, "checkout-index", "--force", "--all", cwd=worktree, env=index)
 
 
 async def restore(repo: Repo, worktree: Path, old: Snapshot, new: Snapshot) -> None:
@@ -102,12 +104,12 @@ async def restore(repo: Repo, worktree: Path, old: Snapshot, new: Snapshot) -> N
     if (old.head, old.staged, old.tree) != (new.head, new.staged, new.tree):
         # `git merge --abort` takes an entry with no file times for an edited one.
         await repo.ask("update-index", "-q", "--unmerged", "--refresh", cwd=worktree)
-    own = git_dir(worktree)
+    worktree_git_dir = git_dir(worktree)
     if new.merging:
-        (own / "MERGE_HEAD").write_text(f"{new.merging}\n")
+        (worktree_git_dir / "MERGE_HEAD").write_text(f"{new.merging}\n")
     else:
         for name in ("MERGE_HEAD", "MERGE_MSG", "MERGE_MODE"):
-            (own / name).unlink(missing_ok=True)
+            (worktree_git_dir / name).unlink(missing_ok=True)
 
 
 def remove_files(worktree: Path, paths: Collection[str]) -> None:
@@ -121,11 +123,12 @@ def remove_files(worktree: Path, paths: Collection[str]) -> None:
             if path not in parents:
                 file.unlink()
         else:
-            with contextlib.suppress(OSError):  # it has gone already, or it holds something that stays
+            with contextlib.suppress(OSError):  # the directory has gone already, or holds something that stays
                 file.rmdir()
 
 
 def is_behind_link(worktree: Path, path: str) -> bool:
+    """Return whether any directory on the way to a path is a symbolic link."""
     return any((worktree / parent).is_symlink() for parent in Path(path).parents[:-1])
 
 
@@ -136,5 +139,6 @@ def listing(lines: Iterable[str]) -> bytes:
 
 @contextlib.contextmanager
 def _empty_index() -> Iterator[dict[str, str]]:
+    """Yield the environment variables that give git a temporary, empty index."""
     with tempfile.TemporaryDirectory() as directory:
         yield {"GIT_INDEX_FILE": f"{directory}/index"}

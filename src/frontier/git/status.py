@@ -6,6 +6,8 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class WorktreeStatus:
+    """A worktree's HEAD, and its uncommitted paths by kind."""
+
     head: str
     branch: str  # "" if detached
     changed: dict[str, str]  # tracked path -> its two status letters, index then worktree
@@ -16,6 +18,7 @@ class WorktreeStatus:
 
     @property
     def paths(self) -> list[str]:
+        """Every uncommitted path that is not ignored."""
         return [*self.changed, *self.unmerged, *self.untracked]
 
 

@@ -14,31 +14,37 @@ from frontier.git.git_dirs import git_dir, is_worktree
 from frontier.git.repo import Repo
 from frontier.process import ChildSpec, capture
 
-_TRASH = ".removing-"
-_MOST_ARGUMENTS = 200
+_TRASH_PREFIX = ".removing-"
+_MAX_ARGUMENTS = 200
 # With relative paths, git would add an extension to the shared config, and older gits would refuse the repository.
-_ABSOLUTE = ("-c", "worktree.useRelativePaths=false")
+_ABSOLUTE_PATHS = ("-c", "worktree.useRelativePaths=false")
 
 
 async def add(repo: Repo, path: Path, start: str, new_branch: str = "") -> None:
-    """`start` is a commit, or a branch to check out. Only the registration takes the lock, not the filling."""
+    """Make a worktree at `start`, which is a commit or a branch to check out, and optionally on a new branch.
+
+    Only the registration takes the lock, not the filling.
+    """
     async with repo.lock:
-        await repo.run(*_ABSOLUTE, "worktree", "add", "--quiet", "--no-checkout", str(path), start)
-    _bring_keys(repo, path)
-    how = ("--no-track", "-b", new_branch, start) if new_branch else ()
-    await repo.run("checkout", "--quiet", "--force", *how, cwd=path)
+        await repo.run(*_ABSOLUTE_PATHS, "worktree", "add", "--quiet", "--no-checkout", str(path), start)
+    _copy_crypt_keys(repo, path)
+    branch_flags = ("--no-track", "-b", new_branch, start) if new_branch else ()
+    await repo.run("checkout", "--quiet", "--force", *branch_flags, cwd=path)
     await fill_submodules(repo, path, repo.root)
-    await after_checkout(repo, path, "0" * 40)
+    await run_post_checkout_hook(repo, path, "0" * 40)
 
 
-async def after_checkout(repo: Repo, path: Path, previous: str) -> None:
+async def run_post_checkout_hook(repo: Repo, path: Path, previous: str) -> None:
     """Run the hook that git would have run when it checked out the worktree's commit."""
     if repo.has_hooks:
         await hooked.run_hook(repo, path, "post-checkout", previous, await head(repo, path), "1")
 
 
-def _bring_keys(repo: Repo, path: Path) -> None:
-    """git-crypt looks in each worktree's own git directory. Through a link, a job could delete the user's keys."""
+def _copy_crypt_keys(repo: Repo, path: Path) -> None:
+    """Copy git-crypt's keys into a worktree's own git directory, where git-crypt looks for them.
+
+    Through a link, a job could delete the user's keys.
+    """
     for directory in (repo.git_dir, repo.common_dir):
         if any((directory / "git-crypt/keys").glob("*")):
             shutil.copytree(directory / "git-crypt", git_dir(path) / "git-crypt", dirs_exist_ok=True)
@@ -51,13 +57,13 @@ async def switch(repo: Repo, path: Path, commit: str) -> None:
     await private.restore(repo, git_dir(path))
     previous = await head(repo, path) if repo.has_hooks else ""
     await repo.run("checkout", "--quiet", "--force", "--detach", commit, cwd=path)
-    await after_checkout(repo, path, previous)
+    await run_post_checkout_hook(repo, path, previous)
 
 
 def unlock(repo: Repo, path: Path, branch: str) -> None:
-    """Remove the locks of a git that was killed in a worktree. All that its last job started has ended."""
-    own = git_dir(path)
-    locks = [own / "index.lock", own / "HEAD.lock"]
+    """Remove the locks of a git that was killed in a worktree. No process of the last job may still be running."""
+    worktree_git_dir = git_dir(path)
+    locks = [worktree_git_dir / "index.lock", worktree_git_dir / "HEAD.lock"]
     if branch:
         locks.append(repo.common_dir / f"refs/heads/{branch}.lock")
     for lock in locks:
@@ -71,27 +77,28 @@ async def clean(repo: Repo, path: Path, keep: Iterable[str], ignored_too: bool =
     await repo.run("clean", flags, *(f"--exclude={pattern}" for pattern in keep), cwd=path)
 
 
-def patterns_for(paths: Iterable[str]) -> list[str]:
+def to_exclude_patterns(paths: Iterable[str]) -> list[str]:
     """Return the exclude patterns that match exactly these paths."""
     return ["/" + re.sub(r"([][*?\\ ])", r"\\\1", path).replace("\n", "?") for path in paths]
 
 
 async def clean_submodules(repo: Repo, path: Path) -> None:
+    """Discard every edit and untracked file in a worktree's submodules."""
     if (path / ".gitmodules").is_file():
         await repo.run("submodule", "foreach", "--recursive", "git reset -q --hard && git clean -ffdxq", cwd=path)
 
 
 async def untracked(repo: Repo, path: Path) -> list[str]:
-    """The ignored too. A directory that holds nothing tracked is listed alone, and ends in "/"."""
+    """Return the untracked paths, ignored ones too. A directory with nothing tracked is one path that ends in "/"."""
     return await repo.names("ls-files", "-z", "--others", "--directory", cwd=path)
 
 
 async def hash_files(repo: Repo, path: Path, files: Iterable[str]) -> dict[str, str]:
-    """Store each of these that is a plain file, as git would, filters and all. Returns their ids."""
+    """Store the plain files among these paths as git would, filters and all, and return their ids by path."""
     plain = [name for name in files if (path / name).is_file() and not (path / name).is_symlink()]
     ids: list[str] = []
-    for start in range(0, len(plain), _MOST_ARGUMENTS):
-        ids += (await repo.text("hash-object", "-w", "--", *plain[start : start + _MOST_ARGUMENTS], cwd=path)).split()
+    for start in range(0, len(plain), _MAX_ARGUMENTS):
+        ids += (await repo.text("hash-object", "-w", "--", *plain[start : start + _MAX_ARGUMENTS], cwd=path)).split()
     return dict(zip(plain, ids, strict=True))
 
 
@@ -116,7 +123,7 @@ async def fill_submodules(repo: Repo, path: Path, source: Path) -> None:
 
 async def remove(repo: Repo, path: Path) -> None:
     """Delete a worktree in any state, also one half made or half removed, which `git worktree remove` refuses."""
-    name = f"{_TRASH}{secrets.token_hex(4)}"
+    name = f"{_TRASH_PREFIX}{secrets.token_hex(4)}"
     files_trash = path.with_name(name)
     records_trash = repo.store / name
     async with repo.lock:  # held for the renames only
@@ -131,26 +138,30 @@ async def remove(repo: Repo, path: Path) -> None:
 
 
 async def empty_trash(repo: Repo) -> list[Path]:
-    """Finish removals that were cut short. Returns what cannot be deleted, such as a container's files."""
+    """Finish removals that were cut short, and return what cannot be deleted, such as a container's files."""
     directories = {*repo.worktrees_dirs, repo.store}
-    return await delete(repo, [trash for directory in directories for trash in directory.glob(f"{_TRASH}*")])
+    return await delete(repo, [trash for directory in directories for trash in directory.glob(f"{_TRASH_PREFIX}*")])
 
 
 def _is_record_of(record: Path, path: Path) -> bool:
+    """Return whether a directory in `.git/worktrees` belongs to the worktree at `path`."""
     pointer = record / "gitdir"
     target = os.fsdecode(pointer.read_bytes()).removesuffix("\n") if pointer.is_file() else ""
-    if not target:  # git was killed before it wrote one
+    if not target:  # git was killed before it wrote the pointer
         return record.name.rstrip("0123456789") == path.name.rstrip("0123456789")
     return (record / target).resolve() == (path / ".git").resolve()
 
 
 async def delete(repo: Repo, directories: list[Path]) -> list[Path]:
-    """In a process: Python takes many times as long over a node_modules, and holds up the scheduler meanwhile."""
+    """Delete directories, and return those that are left.
+
+    This runs `rm`: Python takes many times as long over a node_modules, and holds up the scheduler meanwhile.
+    """
     # Some build tools leave directories that cannot be written. Neither command follows links.
     for command in (("rm", "-rf"), ("chmod", "-R", "u+rwx"), ("rm", "-rf")):
         if left := [str(directory) for directory in directories if os.path.lexists(directory)]:
-            for start in range(0, len(left), _MOST_ARGUMENTS):
-                argv = [*command, *left[start : start + _MOST_ARGUMENTS]]
+            for start in range(0, len(left), _MAX_ARGUMENTS):
+                argv = [*command, *left[start : start + _MAX_ARGUMENTS]]
                 await capture(ChildSpec(argv, repo.common_dir, repo.env, repo.timeout, next(repo.marks.for_jobs)))
     return [directory for directory in directories if directory.exists()]
 
@@ -161,12 +172,12 @@ async def make_writable(repo: Repo, directory: Path) -> None:
 
 
 async def delete_branch(repo: Repo, branch: str, head: str) -> None:
-    """Only if it is still at `head`. `git branch -D` would also rewrite the shared config."""
+    """Delete a branch, only if it is still at `head`. `git branch -D` would also rewrite the shared config."""
     async with repo.lock:
         await repo.run("update-ref", "-d", f"refs/heads/{branch}", head)
 
 
 async def head(repo: Repo, path: Path) -> str:
-    """A lane's commit. It is detached, so this seldom needs a process."""
+    """Return a worktree's commit. A lane's HEAD is detached, so there this seldom needs a process."""
     content = (git_dir(path) / "HEAD").read_text().strip()
     return await repo.resolve("HEAD", path) if content.startswith("ref:") else content

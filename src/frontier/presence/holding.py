@@ -7,44 +7,49 @@ from frontier.git.repo import Repo
 from frontier.model.assignments import DONE_TRAILER
 from frontier.model.ids import TicketId
 from frontier.model.tickets import Feature, Ticket, TicketStatus
-from frontier.presence import survey
-from frontier.presence.questions import Absence
-from frontier.presence.survey import Delivery, Survey
+from frontier.presence.checker import Absence
+from frontier.presence.survey import Delivery, Survey, of_feature
 from frontier.text import listed
 
 
 async def as_checked_out(repo: Repo, feature: Feature) -> Feature:
+    """Return the feature with each ticket held whose work is missing from the checked-out commit."""
     branch, tip = await repo.checked_out()
     if not tip or not feature.root.is_relative_to(repo.root):
         return feature
-    return corrected(feature, await survey.of_feature(repo, feature, tip), branch)
+    return corrected(feature, await of_feature(repo, feature, tip), branch)
 
 
-def corrected(feature: Feature, found: Survey, branch: str) -> Feature:
-    return replace(feature, tickets=tuple(_corrected(ticket, found, branch) for ticket in feature.tickets))
+def corrected(feature: Feature, survey: Survey, branch: str) -> Feature:
+    """Return the feature with each ticket held whose work the survey found missing."""
+    return replace(feature, tickets=tuple(_correct_ticket(ticket, survey, branch) for ticket in feature.tickets))
 
 
-def _corrected(ticket: Ticket, found: Survey, branch: str) -> Ticket:
-    missing = found.missing.get(TicketId(ticket.id))
+def _correct_ticket(ticket: Ticket, survey: Survey, branch: str) -> Ticket:
+    """Return a ticket with its status, and those of its tasks, corrected for work that is missing."""
+    missing = survey.missing.get(TicketId(ticket.id))
     if not missing:
         return ticket
     if ticket.state is TicketStatus.DONE:
-        return replace(ticket, state=TicketStatus.HELD, why=why_ticket_waits(missing, found, branch))
+        return replace(ticket, state=TicketStatus.HELD, why=explain_held_ticket(missing, survey, branch))
     if ticket.state is not TicketStatus.READY:
         return ticket
-    present = [delivery for delivery in found.present if delivery.ticket == ticket.id]
-    lost = _lost_tasks(ticket, missing, present)
+    present = [delivery for delivery in survey.present if delivery.ticket == ticket.id]
+    lost = _find_lost_tasks(ticket, missing, present)
     if not lost:
         return ticket
     if any(not delivery.task for delivery in (*missing, *present)):
-        # It was closed once, so the user has opened it again. That speaks for its tasks too.
+        # The ticket was closed once, so the user has opened it again. That opens its lost tasks too.
         return replace(ticket, tasks=_with_state(ticket.tasks, lost, TicketStatus.READY))
-    why = why_ticket_waits([delivery for delivery in missing if delivery.task in lost], found, branch, closed=False)
+    why = explain_held_ticket([delivery for delivery in missing if delivery.task in lost], survey, branch, closed=False)
     return replace(ticket, state=TicketStatus.HELD, why=why, tasks=_with_state(ticket.tasks, lost, TicketStatus.HELD))
 
 
-def _lost_tasks(ticket: Ticket, missing: list[Delivery], present: list[Delivery]) -> set[str]:
-    """The merge that closes a ticket has the work of each task that had no merge of its own."""
+def _find_lost_tasks(ticket: Ticket, missing: list[Delivery], present: list[Delivery]) -> set[str]:
+    """Return the ids of a ticket's done tasks whose work is missing.
+
+    The merge that closes a ticket has the work of each task that had no merge of its own.
+    """
     done = {task.id for task in ticket.tasks if task.state is TicketStatus.DONE}
     lost = {delivery.task for delivery in missing}
     if "" in lost:
@@ -56,21 +61,23 @@ def _with_state(tasks: tuple[Ticket, ...], ids: set[str], state: TicketStatus) -
     return tuple(replace(task, state=state) if task.id in ids else task for task in tasks)
 
 
-def why_ticket_waits(missing: Sequence[Delivery], found: Survey, branch: str, closed: bool = True) -> str:
+def explain_held_ticket(missing: Sequence[Delivery], survey: Survey, branch: str, closed: bool = True) -> str:
+    """Return the message that says why a ticket is held, and how to go on."""
     tasks = sorted({delivery.task for delivery in missing})
     whose = f"The work of its task {listed(tasks)}" if all(tasks) else "Its work"
     status = "the ticket's status" if closed else "that task's status"
     remedy = f"Bring that back, or set {status} to ready-for-agent to have it built again, or to wontfix to do without."
-    absences = [found.gone[delivery.merge.id] for delivery in missing if delivery.merge]
-    return f"{whose} {_is_missing(absences, branch)} {remedy} {_done_anyway(absences)}"
+    absences = [survey.gone[delivery.merge.id] for delivery in missing if delivery.merge]
+    return f"{whose} {_describe_absences(absences, branch)} {remedy} {_describe_override(absences)}"
 
 
 def why_relay_waits(absence: Absence, branch: str) -> str:
+    """Return the message that says why a relay is held, and how to go on."""
     remedy = "Bring that back or, to have it built again, make any change to its charter and approve that."
-    return f"Its work {_is_missing([absence], branch)} {remedy} {_done_anyway([absence])}"
+    return f"Its work {_describe_absences([absence], branch)} {remedy} {_describe_override([absence])}"
 
 
-def _is_missing(absences: list[Absence], branch: str) -> str:
+def _describe_absences(absences: list[Absence], branch: str) -> str:
     causes = []
     if reverts := list(dict.fromkeys(absence.revert[:12] for absence in absences if absence.revert)):
         causes.append(f"commit {listed(reverts, 3)} reverted it")
@@ -79,7 +86,10 @@ def _is_missing(absences: list[Absence], branch: str) -> str:
     return f"is not on the branch: {', and '.join(causes)}."
 
 
-def _done_anyway(absences: list[Absence]) -> str:
-    """Return the sentence with the overriding command. Its `--only` keeps staged changes out of the commit."""
+def _describe_override(absences: list[Absence]) -> str:
+    """Return the sentence with the command that counts the merges as done.
+
+    The command's `--only` keeps staged changes out of the commit.
+    """
     trailer = f"{DONE_TRAILER}: {' '.join(absence.merge[:12] for absence in absences)}"
     return f"If it is done anyway, run `git commit --allow-empty --only -m 'chore: count as done' -m '{trailer}'`"

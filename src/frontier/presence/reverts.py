@@ -20,51 +20,55 @@ _DONE = re.compile(rf"^ *{DONE_TRAILER}:((?: +[0-9a-f]{{7,40}}\b)+)", re.MULTILI
 
 
 @dataclass(frozen=True)
-class Records:
+class RevertRecords:
     """The reverts and declarations of a history that have not been reverted themselves."""
 
-    reverts: dict[str, list[str]]  # by the commit that they take back
-    declarations: dict[str, list[str]]  # by the merge that they count as done
+    reverts: dict[str, list[str]]  # the ids of the reverts, by the commit that they revert
+    declarations: dict[str, list[str]]  # the ids of the declaring commits, by the merge that they count as done
 
 
-class RecordReader:
+class RevertReader:
+    """Reads reverts and declarations from commit messages."""
+
     def __init__(self, repo: Repo) -> None:
         self._repo = repo
-        self._taken_back: dict[str, set[str]] = {}
+        self._reverted_by: dict[str, set[str]] = {}
 
-    async def read(self, commits: Collection[Commit]) -> Records:
+    async def read(self, commits: Collection[Commit]) -> RevertRecords:
         """Return the records that stand among these commits."""
         reverts = [commit for commit in commits if _REVERT.search(commit.message)]
-        undoers = await self._undoers(reverts, commits)
+        reverts_of = await self._map_reverts(reverts, commits)
 
         @functools.cache
         def stands(id: str) -> bool:
-            return not any(map(stands, undoers.get(id, ())))
+            return not any(map(stands, reverts_of.get(id, ())))
 
-        standing = {id: found for id, others in undoers.items() if (found := list(filter(stands, others)))}
+        standing = {id: ids for id, others in reverts_of.items() if (ids := list(filter(stands, others)))}
         declared: dict[str, list[str]] = {}
         for commit in commits:
             for name in " ".join(_DONE.findall(commit.message)).split():
                 if stands(commit.id):
-                    declared.setdefault(self._repo.objects.commit_named(name), []).append(commit.id)
-        return Records(standing, declared)
+                    declared.setdefault(self._repo.objects.resolve_abbreviation(name), []).append(commit.id)
+        return RevertRecords(standing, declared)
 
-    async def taken_back_by(self, commit: Commit) -> set[str]:
+    async def find_reverted_by(self, commit: Commit) -> set[str]:
         """Return the commits that a commit reverts. A merge is reverted with every commit that it brought."""
-        if commit.id not in self._taken_back:
+        if commit.id not in self._reverted_by:
             objects = self._repo.objects
-            found: set[str] = set()
+            reverted: set[str] = set()
             for name, mainline in _REVERT.findall(commit.message):
-                if not (target := objects.commit_named(name)):
+                if not (target := objects.resolve_abbreviation(name)):
                     continue
-                found.add(target)
+                reverted.add(target)
                 parents = objects.commit(target).parents
                 if len(parents) > 1:
-                    found.update(await self._repo.commits_between(objects.commit_named(mainline) or parents[0], target))
-            self._taken_back[commit.id] = found
-        return self._taken_back[commit.id]
+                    reverted.update(
+                        await self._repo.commits_between(objects.resolve_abbreviation(mainline) or parents[0], target)
+                    )
+            self._reverted_by[commit.id] = reverted
+        return self._reverted_by[commit.id]
 
-    async def _undoers(self, reverts: list[Commit], commits: Collection[Commit]) -> dict[str, list[str]]:
+    async def _map_reverts(self, reverts: list[Commit], commits: Collection[Commit]) -> dict[str, list[str]]:
         """Return the reverts of each commit, whether they stand or not."""
         history = {commit.id for commit in commits}
         # A rebase gives a commit a new id, while its revert goes on naming the old one. The message of a revert or of
@@ -72,11 +76,11 @@ class RecordReader:
         by_message: dict[str, list[str]] = {}
         for commit in (*reverts, *filter(is_landing, commits)):
             by_message.setdefault(commit.message, []).append(commit.id)
-        undoers: dict[str, list[str]] = {}
+        reverts_of: dict[str, list[str]] = {}
         for revert in reverts:
-            for id in await self.taken_back_by(revert):
-                namesakes = [] if id in history else by_message.get(self._repo.objects.commit(id).message, [])
-                copies = [other for other in namesakes if await self._repo.contains(revert.id, other)]
+            for id in await self.find_reverted_by(revert):
+                same_message = [] if id in history else by_message.get(self._repo.objects.commit(id).message, [])
+                copies = [other for other in same_message if await self._repo.contains(revert.id, other)]
                 for undone in (id, *copies):
-                    undoers.setdefault(undone, []).append(revert.id)
-        return undoers
+                    reverts_of.setdefault(undone, []).append(revert.id)
+        return reverts_of

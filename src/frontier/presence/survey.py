@@ -25,8 +25,8 @@ from frontier.model.instructions import TicketPlanned
 from frontier.model.tickets import Feature
 from frontier.presence import ledgers
 from frontier.presence.ancestry import Ancestry
+from frontier.presence.checker import Absence, PresenceChecker
 from frontier.presence.ledgers import PastRun
-from frontier.presence.questions import Absence, Presence
 from frontier.text import one_line
 from frontier.tickets.draft import split_name
 from frontier.workspace.files import place_in
@@ -38,39 +38,43 @@ class Delivery:
 
     ticket: TicketId
     onto: str  # the commit that the branch had before
-    merge: Commit | None = None  # None: it needed none
+    merge: Commit | None = None  # None if the landing needed no merge
 
     @property
     def task(self) -> str:
-        """Empty if it closed the ticket."""
+        """The id of the task that landed, or "" if this landing closed the ticket."""
         return self.merge.trailer(TASK_TRAILER) if self.merge else ""
 
 
 @dataclass(frozen=True)
 class Survey:
+    """Which landings of one feature or relay still have their work on a tip."""
+
     runs: list[PastRun]
     ancestry: Ancestry
-    presence: Presence
-    present: list[Delivery]  # newest first, with those that only a ledger knows before those of the branch
+    presence: PresenceChecker
+    present: list[Delivery]  # newest first, but landings that only a ledger knows come before the branch's own
     gone: dict[str, Absence]  # by merge
-    missing: dict[TicketId, list[Delivery]]  # those that are gone, and were not built again
+    missing: dict[TicketId, list[Delivery]]  # the landings that are gone, and were not built again
 
     def merges_on_branch(self) -> dict[TicketId, list[Commit]]:
-        """Each ticket's that still have their work, newest first."""
-        found: dict[TicketId, list[Commit]] = {}
+        """Return each ticket's merges that are in the tip's history and still have their work, newest first."""
+        merges: dict[TicketId, list[Commit]] = {}
         for delivery in self.present:
             if delivery.merge and delivery.merge.id in self.ancestry.commits:
-                found.setdefault(delivery.ticket, []).append(delivery.merge)
-        return found
+                merges.setdefault(delivery.ticket, []).append(delivery.merge)
+        return merges
 
 
 async def of_feature(repo: Repo, feature: Feature, tip: str) -> Survey:
+    """Survey a feature's landings at a tip."""
     runs = ledgers.runs_of(repo.store, RunKind.RUN, place_in(repo, feature.root))
     plans = [TicketPlanned(TicketId(t.id), t.title, file=place_in(repo, t.path)) for t in feature.tickets]
     return await take(repo, RunKind.RUN, feature.name, runs, tip, plans)
 
 
 async def of_run(repo: Repo, history: History, tip: str) -> Survey:
+    """Survey, at a tip, the landings of the feature or relay that a run was for."""
     started = history.started
     runs = ledgers.runs_of(repo.store, started.kind, started.subject)
     return await take(repo, started.kind, started.name, runs, tip, [ticket.plan for ticket in history.scope])
@@ -79,28 +83,34 @@ async def of_run(repo: Repo, history: History, tip: str) -> Survey:
 async def take(
     repo: Repo, kind: RunKind, name: str, runs: list[PastRun], tip: str, plans: Sequence[TicketPlanned] = ()
 ) -> Survey:
-    """`name` is the feature's or the relay's, `runs` are its own, and `plans` are its tickets as they are now."""
+    """Survey the landings of the feature or relay called `name` at a tip.
+
+    `runs` are that feature's or relay's runs, and `plans` are its tickets as they are now.
+    """
     ancestry = Ancestry(repo.objects, tip)
-    by_trailer = _by_trailer(ancestry, kind, name)
-    deliveries = list(_without_namesakes(repo, _only_in_ledgers(repo, runs, by_trailer) + by_trailer, plans))
-    presence = Presence(repo, ancestry)
-    gone = await presence.gone([delivery.merge for delivery in deliveries if delivery.merge])
+    by_trailer = _find_by_trailer(ancestry, kind, name)
+    deliveries = list(_filter_reused_ids(repo, _find_only_in_ledgers(repo, runs, by_trailer) + by_trailer, plans))
+    presence = PresenceChecker(repo, ancestry)
+    gone = await presence.find_absences([delivery.merge for delivery in deliveries if delivery.merge])
     present, absent = [], []
     for delivery in deliveries:
         if delivery.merge and delivery.merge.id in gone:
             absent.append(delivery)
         else:
             present.append(delivery)
-    found = Survey(runs, ancestry, presence, present, gone, missing={})
+    survey = Survey(runs, ancestry, presence, present, gone, missing={})
     for delivery in absent:
-        rivals = (other for other in present if other.ticket == delivery.ticket)
-        if not any([await _stands_in_for(repo, found, other, delivery) for other in rivals]):
-            found.missing.setdefault(delivery.ticket, []).append(delivery)
-    return found
+        other_builds = (other for other in present if other.ticket == delivery.ticket)
+        if not any([await _replaces(repo, survey, other, delivery) for other in other_builds]):
+            survey.missing.setdefault(delivery.ticket, []).append(delivery)
+    return survey
 
 
-def _without_namesakes(repo: Repo, deliveries: list[Delivery], plans: Sequence[TicketPlanned]) -> Iterator[Delivery]:
-    """A number is used again for a later ticket, and two features' directories may have one name."""
+def _filter_reused_ids(repo: Repo, deliveries: list[Delivery], plans: Sequence[TicketPlanned]) -> Iterator[Delivery]:
+    """Yield the deliveries, dropping or renaming each one that was for another ticket with the same id.
+
+    A number is used again for a later ticket, and two features' directories may have one name.
+    """
     by_id = {plan.ticket: plan for plan in plans}
     for delivery in deliveries:
         plan, merge = by_id.get(delivery.ticket), delivery.merge
@@ -117,17 +127,23 @@ def _without_namesakes(repo: Repo, deliveries: list[Delivery], plans: Sequence[T
 
 
 def have_one_slug(file: str, other: str) -> bool:
+    """Return whether two ticket files have the same name, apart from their numbers."""
     one, another = (split_name(PurePosixPath(path).stem)[1] for path in (file, other))
     return one != "" and one == another
 
 
-def _by_trailer(ancestry: Ancestry, kind: RunKind, name: str) -> list[Delivery]:
+def _find_by_trailer(ancestry: Ancestry, kind: RunKind, name: str) -> list[Delivery]:
+    """Return the landings in a tip's history whose trailers name this feature or relay."""
     merges = (commit for commit in ancestry.commits.values() if commit.id in ancestry.landings)
-    return [Delivery(TicketId(id), merge.parents[0], merge) for merge in merges if (id := _owner(merge, kind, name))]
+    return [
+        Delivery(TicketId(id), merge.parents[0], merge)
+        for merge in merges
+        if (id := _read_ticket_id(merge, kind, name))
+    ]
 
 
-def _owner(merge: Commit, kind: RunKind, name: str) -> str:
-    """Whose merge it is, or "" if it belongs to some other feature or relay."""
+def _read_ticket_id(merge: Commit, kind: RunKind, name: str) -> str:
+    """Return the id of the ticket, fix round or relay that a merge landed, or "" if it is another feature's."""
     if kind is RunKind.RELAY:
         return name if merge.trailer(RELAY_TRAILER) == name else ""
     feature, _, id = merge.trailer(TICKET_TRAILER).partition("/")
@@ -137,34 +153,39 @@ def _owner(merge: Commit, kind: RunKind, name: str) -> str:
     return fixes_id(round) if group == slug(name) else ""
 
 
-def _only_in_ledgers(repo: Repo, runs: list[PastRun], known: list[Delivery]) -> list[Delivery]:
+def _find_only_in_ledgers(repo: Repo, runs: list[PastRun], known: list[Delivery]) -> list[Delivery]:
+    """Return the landings that the ledgers have recorded, and that are not among the `known`."""
     seen = {delivery.merge.id for delivery in known if delivery.merge}
-    found = []
+    deliveries = []
     for run in runs:
         for landing in reversed(run.landings):
             if not landing.merge:
-                found.append(Delivery(landing.ticket, landing.old))
+                deliveries.append(Delivery(landing.ticket, landing.old))
             elif landing.merge not in seen and repo.objects.has(landing.merge):
                 seen.add(landing.merge)
-                found.append(Delivery(landing.ticket, landing.old, repo.objects.commit(landing.merge)))
-    return found
+                deliveries.append(Delivery(landing.ticket, landing.old, repo.objects.commit(landing.merge)))
+    return deliveries
 
 
-async def _stands_in_for(repo: Repo, found: Survey, other: Delivery, gone: Delivery) -> bool:
-    """Whether the two are separate builds of the same work. If one was made on top of the other, both are needed."""
+async def _replaces(repo: Repo, survey: Survey, other: Delivery, gone: Delivery) -> bool:
+    """Return whether `other` is a separate build of the work that is gone, and so replaces it.
+
+    If one was made on top of the other, both are needed.
+    """
     assert gone.merge
     if other.task not in ("", gone.task) or not repo.objects.has(other.onto):
         return False
-    if await found.presence.was_at(gone.merge, other.onto):
+    if await survey.presence.was_present_at(gone.merge, other.onto):
         return False
     if not other.merge:
         return other.onto == gone.onto or not await repo.contains(gone.onto, other.onto)
-    if found.gone[gone.merge.id].revert and other.merge.id not in found.ancestry.commits:
+    if survey.gone[gone.merge.id].revert and other.merge.id not in survey.ancestry.commits:
         # An older build whose merge has gone may count as present only because it conflicts with the branch.
-        return _landed_later(found.runs, other.merge, gone.merge)
-    return not await found.presence.was_at(other.merge, gone.onto)
+        return _landed_later(survey.runs, other.merge, gone.merge)
+    return not await survey.presence.was_present_at(other.merge, gone.onto)
 
 
 def _landed_later(runs: list[PastRun], merge: Commit, other: Commit) -> bool:
+    """Return whether the ledgers show that `merge` landed after `other`."""
     newest_first = (landing.merge for run in runs for landing in reversed(run.landings))
     return next((id for id in newest_first if id in (merge.id, other.id)), "") == merge.id

@@ -9,64 +9,65 @@ from pathlib import Path
 
 from frontier.git.objects import Change, blob_id, id_of
 from frontier.git.repo import Repo
-from frontier.workspace.files import PathPolicy, within
+from frontier.workspace.files import PathPolicy, is_within
 
-INCLUDE = ".worktreeinclude"
-_SHORTEST_SECRET = 8  # bytes
+_INCLUDE_FILE = ".worktreeinclude"
+_MIN_SECRET_BYTES = 8
 _LIST_MATCHES = ("ls-files", "-z", "--others", "--ignored", "--directory")
 
 
 async def find(repo: Repo, patterns: Iterable[str]) -> tuple[str, ...]:
-    """The untracked files that `copy` names from the root, and the ignored ones that .worktreeinclude matches."""
-    found = await _matching(repo, [f"/{pattern}" for pattern in patterns])
-    if (repo.root / INCLUDE).is_file():
-        lines = (repo.root / INCLUDE).read_text(encoding="utf-8-sig", errors="replace").splitlines()
+    """Return the untracked paths that `copy` names from the root, and the ignored ones in .worktreeinclude."""
+    copies = await _list_matching(repo, [f"/{pattern}" for pattern in patterns])
+    if (repo.root / _INCLUDE_FILE).is_file():
+        lines = (repo.root / _INCLUDE_FILE).read_text(encoding="utf-8-sig", errors="replace").splitlines()
         ignored = await repo.names(*_LIST_MATCHES, "--exclude-standard")
-        matches = await _matching(repo, [line.rstrip() for line in lines if line and not line.startswith("#")])
-        found += [path for path in matches if within(path, ignored)]
-        found += [path for path in ignored if within(path, matches)]
-    return tuple(dict.fromkeys(found))
+        matches = await _list_matching(repo, [line.rstrip() for line in lines if line and not line.startswith("#")])
+        copies += [path for path in matches if is_within(path, ignored)]
+        copies += [path for path in ignored if is_within(path, matches)]
+    return tuple(dict.fromkeys(copies))
 
 
-async def _matching(repo: Repo, patterns: list[str]) -> list[str]:
+async def _list_matching(repo: Repo, patterns: list[str]) -> list[str]:
+    """Return the checkout's untracked paths that match these exclude patterns."""
     if not patterns:
         return []
     paths = await repo.names(*_LIST_MATCHES, *(f"--exclude={pattern}" for pattern in patterns))
     # git also lists a directory in which everything matches. Naming what is in it keeps a new sibling committable.
     followers = zip(paths, [*paths[1:], ""], strict=False)
-    return [path for path, following in followers if not (path.endswith("/") and within(following, [path]))]
+    return [path for path, following in followers if not (path.endswith("/") and is_within(following, [path]))]
 
 
-def wanted(files: PathPolicy, feature_files: Iterable[Path]) -> tuple[str, ...]:
-    """The copies, and those of these files of the feature that git ignores."""
+def list_paths(files: PathPolicy, feature_files: Iterable[Path]) -> tuple[str, ...]:
+    """Return the paths to copy into a worktree: the declared copies, and the feature's files that git ignores."""
     return (*files.copies, *(path for path in map(files.relative, feature_files) if files.is_ignored(path)))
 
 
 async def bring(files: PathPolicy, lane: Path, feature_files: Iterable[Path] = ()) -> None:
-    """In place of whatever the lane has there."""
+    """Copy the checkout's files into a lane, in place of whatever the lane has at those paths."""
 
     def replace_all() -> None:
-        for path in wanted(files, feature_files):
-            _replace(files.repo.root, lane, path)
+        for path in list_paths(files, feature_files):
+            _copy_from_checkout(files.repo.root, lane, path)
 
     if files.copies or files.ignored:
         await asyncio.to_thread(replace_all)
 
 
-async def top_up(
+async def refresh(
     files: PathPolicy, worktree: Path, feature_files: Iterable[Path], since: int, is_as_set_up: Callable[[str], bool]
 ) -> list[str]:
-    """Bring what is missing or out of date. Returns the files that were out of date.
+    """Copy the files that a worktree lacks or has out of date, and return the paths that were out of date.
 
     What anybody has added, edited or deleted in the worktree `since` it was set up stays so, hooks aside.
     """
     root = files.repo.root
     hooks = [files.hooks, *files.hook_scripts]
-    paths = wanted(files, feature_files)
+    paths = list_paths(files, feature_files)
     replaced = []
 
     def is_untouched(path: str) -> bool:
-        return within(path, hooks) or (worktree / path).stat().st_ctime_ns <= since or is_as_set_up(path)
+        return is_within(path, hooks) or (worktree / path).stat().st_ctime_ns <= since or is_as_set_up(path)
 
     def visit(path: str) -> None:
         source, target = root / path, worktree / path
@@ -74,12 +75,12 @@ async def top_up(
             return
         if not target.exists():
             if path in paths or source.stat().st_ctime_ns > since:
-                _replace(root, worktree, path)
+                _copy_from_checkout(root, worktree, path)
         elif source.is_dir() and target.is_dir():
             for name in os.listdir(source):
                 visit(posixpath.join(path, name))
         elif _is_outdated(target, source) and is_untouched(path):
-            _replace(root, worktree, path)
+            _copy_from_checkout(root, worktree, path)
             replaced.append(path)
 
     for path in paths:
@@ -91,7 +92,8 @@ def _is_outdated(copy: Path, source: Path) -> bool:
     return source.is_file() and source.stat().st_mtime > copy.stat().st_mtime
 
 
-def _replace(root: Path, worktree: Path, path: str) -> None:
+def _copy_from_checkout(root: Path, worktree: Path, path: str) -> None:
+    """Replace a file or a directory in a worktree with a copy of the one in the checkout at `root`."""
     source = root / path
     target = worktree / path
     if not source.exists() or not target.resolve().is_relative_to(worktree.resolve()):
@@ -100,7 +102,7 @@ def _replace(root: Path, worktree: Path, path: str) -> None:
     if source.is_dir():
         shutil.rmtree(target, ignore_errors=True)
         shutil.copytree(source, target, symlinks=True)
-        for directory, _, _ in os.walk(target):  # or it could not be replaced next time
+        for directory, _, _ in os.walk(target):  # a read-only directory could not be replaced next time
             os.chmod(directory, os.stat(directory).st_mode | 0o700)
     else:
         target.unlink(missing_ok=True)
@@ -108,7 +110,7 @@ def _replace(root: Path, worktree: Path, path: str) -> None:
 
 
 def added_by(files: PathPolicy, commits: Iterable[str]) -> Iterator[tuple[str, Change]]:
-    """The contents that each of these commits adds: not those that it only moves, or merges in."""
+    """Yield each commit's id with each change that adds content, as opposed to moving it or merging it in."""
     objects = files.repo.objects
     for commit in map(objects.commit, commits):
         changes = objects.changes(commit.parents[0] if commit.parents else "", commit.id)
@@ -123,6 +125,6 @@ def added_by(files: PathPolicy, commits: Iterable[str]) -> Iterator[tuple[str, C
 def leaked(files: PathPolicy, commits: Iterable[str]) -> list[str]:
     """Return the paths at which these commits bring in a copy, or the content of one of the private files."""
     still_there = (file for file in files.private_files if file.is_file())
-    contents = {blob_id(file) for file in still_there if file.stat().st_size >= _SHORTEST_SECRET}
+    contents = {blob_id(file) for file in still_there if file.stat().st_size >= _MIN_SECRET_BYTES}
     changes = (change for _, change in added_by(files, commits))
     return sorted({change.path for change in changes if files.is_copy(change.path) or id_of(change.new) in contents})

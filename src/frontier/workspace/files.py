@@ -16,9 +16,9 @@ from frontier.model.footprint import Footprint
 from frontier.tickets.layout import is_state_folder
 from frontier.tickets.words import STATUSES
 
-_DEPENDENCIES = {"node_modules", ".venv", "venv", "__pycache__"}
-_SIGNS = ("pyvenv.cfg", ".package-lock.json", ".modules.yaml", ".yarn-integrity", ".yarn-state.yml")  # of installers
-_MOST_SETTINGS = 200  # files in one copied directory
+_DEPENDENCY_DIRS = {"node_modules", ".venv", "venv", "__pycache__"}
+_INSTALLER_MARKERS = ("pyvenv.cfg", ".package-lock.json", ".modules.yaml", ".yarn-integrity", ".yarn-state.yml")
+_MAX_SETTINGS_FILES = 200  # a copied directory with this many files holds data, not settings
 _NAMED_FOR_SECRETS = re.compile(
     r"\.(env|envrc|npmrc|netrc|pypirc)(\..*)?|(secrets?|credentials)(\.(json|ya?ml|toml|ini))?"
     r"|.*\.(env|vars|pem|key|p12|pfx|jks|keystore|tfvars)"
@@ -28,26 +28,30 @@ _KEY_STORES = (".key", ".p12", ".pfx", ".jks", ".keystore")  # may be binary, so
 
 @dataclass(frozen=True)
 class PathPolicy:
-    """All paths are relative to the checkout."""
+    """Says which paths are tickets, settings, copies or dependencies. All paths are relative to the checkout."""
 
     repo: Repo
     tickets: frozenset[str] = frozenset()  # ticket and task files
-    ignored: frozenset[str] = frozenset()  # those, and the feature's documents, that git ignores
+    ignored: frozenset[str] = frozenset()  # the tickets and the feature's documents that git ignores
     copies: tuple[str, ...] = ()  # what `copy` and .worktreeinclude name; a directory ends in "/"
     ticket_dirs: frozenset[str] = frozenset()
     unlocked: tuple[str, ...] = ()  # plain in the checkout, and encrypted by git-crypt in commits
 
     @classmethod
     def of_feature(cls, repo: Repo, tickets: frozenset[str]) -> "PathPolicy":
-        holders = {posixpath.dirname(file) for file in tickets}
-        holders |= {posixpath.dirname(h) for h in holders if is_state_folder(posixpath.basename(h), STATUSES)}
-        return cls(repo, tickets, ticket_dirs=frozenset({*holders, *(file.removesuffix(".md") for file in tickets)}))
+        """Return the policy for a feature that has these ticket files."""
+        directories = {posixpath.dirname(file) for file in tickets}
+        directories |= {posixpath.dirname(h) for h in directories if is_state_folder(posixpath.basename(h), STATUSES)}
+        return cls(
+            repo, tickets, ticket_dirs=frozenset({*directories, *(file.removesuffix(".md") for file in tickets)})
+        )
 
     def relative(self, path: Path) -> str:
+        """Return a file's path in the checkout, as git tracks it."""
         return place_in(self.repo, path)
 
     def is_ticket(self, path: str) -> bool:
-        """Also one that has been added, or moved to a folder such as done/, as far as its name tells."""
+        """Return whether a path is a ticket or, by its name, one that was added or moved to a folder such as done/."""
         if path in self.tickets or not path.endswith(".md"):
             return path in self.tickets
         directory, name = posixpath.split(path)
@@ -57,7 +61,7 @@ class PathPolicy:
         return directory in self.ticket_dirs and name[0].isdigit()
 
     def is_ignored(self, path: str) -> bool:
-        """Whether a file of the feature is outside git. The user may have added or renamed it during the run."""
+        """Return whether git ignores a file of the feature, which the user may have added or renamed in the run."""
         if path in self.ignored or path in self.tickets:
             return path in self.ignored
         return self.is_ticket(path) and (
@@ -65,14 +69,15 @@ class PathPolicy:
         )
 
     def is_copy(self, path: str) -> bool:
-        return path in self.ignored or within(path, self.copies)
+        """Return whether worktrees get a path from the checkout, and not from git."""
+        return path in self.ignored or is_within(path, self.copies)
 
     def same_code(self, one: str, other: str) -> bool:
-        """Whether two commits differ in ticket files at most."""
+        """Return whether two commits differ in ticket files at most."""
         return one == other or all(map(self.is_ticket, self.repo.objects.paths(one, other)))
 
     def split_changes(self, base: str, head: str, footprint: Footprint) -> tuple[list[Change], list[Change]]:
-        """A branch's changes: those that land, and those that are dropped at the merge."""
+        """Split a branch's changes into those that land and those that are dropped at the merge."""
         kept: list[Change] = []
         dropped: list[Change] = []
         for change in self.repo.objects.changes(base, head):
@@ -83,12 +88,14 @@ class PathPolicy:
         return kept, dropped
 
     def _changes_only_setup(self, change: Change) -> bool:
+        """Return whether a change to the settings file alters `setup` and nothing else."""
         if change.path != config.FILE:
             return False
-        old, new = (config.split_setup(self.repo.objects.fetched_content(entry)) for entry in (change.old, change.new))
+        old, new = (config.split_setup(self.repo.objects.fetch_content(entry)) for entry in (change.old, change.new))
         return old is not None and new is not None and old[0] != new[0] and old[1] == new[1]
 
     def is_protected(self, path: str, footprint: Footprint) -> bool:
+        """Return whether a worker may not change a path: a ticket, or a setting that its footprint does not name."""
         is_setting = path == config.FILE or path.startswith(config.PROMPTS + "/")
         is_moved_ticket = self.is_ticket(path) and posixpath.basename(path) in self._ticket_names
         return path in self.tickets or is_moved_ticket or (is_setting and not footprint.names(path))
@@ -110,12 +117,14 @@ class PathPolicy:
 
     @cached_property
     def copied_files(self) -> list[Path]:
-        """The checkout's files that are copied. Of a directory of data, only those that are named for secrets."""
-        found: list[Path] = []
+        """The checkout's files that are copied. In a directory of data, only files named for secrets count."""
+        files: list[Path] = []
         for path in (self.repo.root / copy for copy in self.copies if copy not in (self.hooks, *self.hook_scripts)):
-            inside = [file for file in (_own_files(path) if path.is_dir() else [path]) if file.is_file()]
-            found += [file for file in inside if len(inside) < _MOST_SETTINGS or is_named_for_secrets(file.name)]
-        return found
+            inside = [
+                file for file in (_walk_without_dependencies(path) if path.is_dir() else [path]) if file.is_file()
+            ]
+            files += [file for file in inside if len(inside) < _MAX_SETTINGS_FILES or is_named_for_secrets(file.name)]
+        return files
 
     @property
     def settings_files(self) -> list[Path]:
@@ -130,7 +139,7 @@ class PathPolicy:
 
     @property
     def hooks(self) -> str:
-        """The hooks' directory, if it is among the checkout's files."""
+        """The path of the hooks' directory, ending in "/", if that is among the checkout's files, or else ""."""
         hooks, root = self.repo.hooks_dir, self.repo.root
         inside = hooks.is_relative_to(root) and hooks != root and not hooks.is_relative_to(self.repo.common_dir)
         return f"{hooks.relative_to(root)}/" if inside else ""
@@ -142,7 +151,7 @@ class PathPolicy:
         commands = (re.findall(r"""[^\s"';&|]+""", hook.command) for hook in self.repo.configured_hooks)
         paths = {posixpath.normpath(word) for words in commands for word in words[:2]}
         files = (path for path in paths if not path.startswith(("/", "../")) and os.path.isfile(root / path))
-        return sorted(path for path in files if _DEPENDENCIES.isdisjoint(path.split("/")))  # `setup` makes those
+        return sorted(path for path in files if _DEPENDENCY_DIRS.isdisjoint(path.split("/")))  # `setup` makes those
 
 
 def is_installed(directory: Path) -> bool:
@@ -150,16 +159,16 @@ def is_installed(directory: Path) -> bool:
 
     A name is not enough: a project may have sources in venv/, or fixtures in a node_modules/.
     """
-    if directory.name not in _DEPENDENCIES:
+    if directory.name not in _DEPENDENCY_DIRS:
         return False
-    return directory.name == "__pycache__" or any((directory / sign).exists() for sign in _SIGNS)
+    return directory.name == "__pycache__" or any((directory / marker).exists() for marker in _INSTALLER_MARKERS)
 
 
 def holds_dependencies(directory: Path) -> bool:
     """Return whether a directory that git ignores is an installer's or a tool's, by its name or by its mark."""
-    if directory.name in (*_DEPENDENCIES, "vendor"):
+    if directory.name in (*_DEPENDENCY_DIRS, "vendor"):
         return True
-    return any(os.path.exists(directory / mark) for mark in (*_SIGNS, "CACHEDIR.TAG"))
+    return any(os.path.exists(directory / marker) for marker in (*_INSTALLER_MARKERS, "CACHEDIR.TAG"))
 
 
 def is_named_for_secrets(name: str) -> bool:
@@ -167,8 +176,8 @@ def is_named_for_secrets(name: str) -> bool:
     return bool(_NAMED_FOR_SECRETS.fullmatch(name))
 
 
-def _own_files(top: Path) -> Iterator[Path]:
-    """Those in a directory, less what installers have put there."""
+def _walk_without_dependencies(top: Path) -> Iterator[Path]:
+    """Yield the files under a directory, less what installers have put there."""
     for name, below, files in os.walk(top):
         directory = Path(name)
         if is_installed(directory):
@@ -183,12 +192,16 @@ def strays(paths: Iterable[str], footprint: Footprint) -> list[str]:
 
 
 def place_in(repo: Repo, path: Path) -> str:
-    """A ticket that is a link is the file that it leads to, if that is in the checkout: git tracks that one's text."""
+    """Return a file's path in the checkout.
+
+    A link gives the path of its target, if that is in the checkout, since git tracks the text there.
+    """
     real = Path(os.path.realpath(path))
     if real != path:  # a link may spell its target in another way than git does
         real = respell(real)
     return (real if real.is_relative_to(repo.root) else path).relative_to(repo.root).as_posix()
 
 
-def within(path: str, entries: Iterable[str]) -> bool:
+def is_within(path: str, entries: Iterable[str]) -> bool:
+    """Return whether a path is one of the entries, or is inside an entry that ends in "/"."""
     return any(path == entry or (entry.endswith("/") and f"{path}/".startswith(entry)) for entry in entries)

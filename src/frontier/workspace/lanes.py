@@ -19,7 +19,7 @@ from frontier.jobs import file_stamps
 from frontier.jobs.environment import build_directory
 from frontier.model.facts import LanePlanned, Recorder
 from frontier.workspace import copies, names, patterns
-from frontier.workspace.files import PathPolicy, within
+from frontier.workspace.files import PathPolicy, is_within
 
 
 @dataclass(frozen=True)
@@ -29,11 +29,11 @@ class _Install:
     setup: Setup
     commit: str
     paths: tuple[str, ...]  # a directory ends in "/"
-    stamps: file_stamps.Stamps | None  # None if it must run again for each commit
+    stamps: file_stamps.Stamps | None  # None if `setup` must run again for each commit
 
 
 class Lane:
-    """One step at a time has it. Its worktree is made when it is first reset."""
+    """A worktree for testing candidates, which one step has at a time. The first `reset` makes it on disk."""
 
     def __init__(self, number: int, files: PathPolicy, config: Config, record: Recorder) -> None:
         self.slot = config.jobs + number  # for $FRONTIER_SLOT, after the workers' numbers
@@ -45,7 +45,7 @@ class Lane:
         self._names = names.choices(f"lane-{number}")
         self._usable = False
         self._install: _Install | None = None
-        self._visited = False  # an agent has been here since the last reset
+        self._had_agent = False  # since the last reset
 
     @property
     def path(self) -> Path:
@@ -54,21 +54,22 @@ class Lane:
 
     @property
     def is_set_up(self) -> bool:
-        """Whether it has what `setup` made for some commit, which is enough for a hook."""
+        """Whether the lane has what `setup` made for some commit, which is enough for a hook."""
         return self._install is not None
 
     async def reset(self, commit: str) -> None:
-        """Make it hold `commit`. The caches stay, and so does the last install until `set_up` has looked at it."""
+        """Check out `commit`. The caches stay, and so does the last install until `set_up` has looked at it."""
         usable = self._usable
         self._usable = False  # in case this is cancelled half-way
-        self._visited = False
-        if not usable or not await self._switch(commit):
-            await self._make(commit)
+        self._had_agent = False
+        if not usable or not await self._try_switch(commit):
+            await self._make_worktree(commit)
         if self.files.hooks or self.files.hook_scripts:
             await self.bring()
         self._usable = True
 
-    async def _switch(self, commit: str) -> bool:
+    async def _try_switch(self, commit: str) -> bool:
+        """Reuse the existing worktree for a commit, and return whether that worked."""
         try:
             await worktrees.switch(self._repo, self.path, commit)
             await self._clean(self._caches)
@@ -77,7 +78,8 @@ class Lane:
             return False
         return True
 
-    async def _make(self, commit: str) -> None:
+    async def _make_worktree(self, commit: str) -> None:
+        """Make a new worktree at a commit, under a name that is free."""
         paths = (self._repo.worktrees_dir / name for name in self._names)
         self._path = next(path for path in paths if not os.path.lexists(path))
         self._install = None
@@ -85,66 +87,72 @@ class Lane:
         await worktrees.add(self._repo, self.path, commit)
 
     async def _clean(self, caches: tuple[str, ...]) -> bool:
-        """Delete all that is untracked but these caches and the install. Returns whether anything is left."""
+        """Delete all that is untracked but these caches and the install, and return whether anything is left."""
         builds = build_directory(self.path)
         if builds.exists() and not caches and not self._install:
             await worktrees.delete(self._repo, [builds])
-        found = await worktrees.untracked(self._repo, self.path)
-        if found:
-            installed = worktrees.patterns_for(self._install.paths if self._install else ())
+        untracked = await worktrees.untracked(self._repo, self.path)
+        if untracked:
+            installed = worktrees.to_exclude_patterns(self._install.paths if self._install else ())
             try:
                 await worktrees.clean(self._repo, self.path, [*caches, *installed])
             except GitError:  # some tools leave directories that cannot be written
                 await worktrees.make_writable(self._repo, self.path)
                 await worktrees.clean(self._repo, self.path, [*caches, *installed])
         await worktrees.clean_submodules(self._repo, self.path)
-        return builds.exists() or any(os.path.lexists(self.path / path) for path in found)
+        return builds.exists() or any(os.path.lexists(self.path / path) for path in untracked)
 
     async def make_cold(self) -> None:
-        """Delete the caches and the install too."""
+        """Delete all that is untracked, including the caches and the install."""
         self._install = None
         await self._clean(caches=())
 
     async def bring(self, feature_files: Iterable[Path] = ()) -> None:
+        """Copy the declared copies, and the feature's ignored files, from the checkout into the lane."""
         await copies.bring(self.files, self.path, feature_files)
 
     async def set_up(
         self, setup: Setup, feature_files: Iterable[Path], run_setup: Callable[[], Awaitable[None]]
     ) -> bool:
-        """Clean it, bring the copies and run `setup`, unless its install will do. Returns whether nothing was kept."""
+        """Clean the lane, bring the copies, and run `setup` unless the last install will do.
+
+        Return whether the lane is cold, with nothing kept from before.
+        """
         feature_files = list(feature_files)
         commit = await worktrees.head(self._repo, self.path)
         install, self._install = self._install, None
-        if install and await self._can_keep(install, setup, commit):
+        if install and await self._try_reuse_install(install, setup, commit):
             self._install = install
         has_kept = await self._clean(self._caches) or self._install is not None
         await self.bring(feature_files)
         if setup.script and not self._install:
-            tracked = await self._tracked_files() if setup.inputs else []
+            tracked = await self._list_tracked_files() if setup.inputs else []
             before = await asyncio.to_thread(file_stamps.of, tracked)
             await run_setup()
-            brought = copies.wanted(self.files, feature_files)
-            made = tuple(path for path in await worktrees.untracked(self._repo, self.path) if not within(path, brought))
+            copied = copies.list_paths(self.files, feature_files)
+            made = tuple(
+                path for path in await worktrees.untracked(self._repo, self.path) if not is_within(path, copied)
+            )
             # The next reset would undo a write to a tracked file, or inside a submodule.
             is_reusable = setup.inputs and await asyncio.to_thread(file_stamps.of, tracked) == before
-            stamps = await asyncio.to_thread(self._stamps, made) if is_reusable else None
+            stamps = await asyncio.to_thread(self._stamp_install, made) if is_reusable else None
             self._install = _Install(setup, commit, made, stamps)
         return not has_kept
 
-    async def _tracked_files(self) -> list[Path]:
+    async def _list_tracked_files(self) -> list[Path]:
         return [self.path / path for path in await self._repo.names("ls-files", "-z", cwd=self.path)]
 
-    def _stamps(self, paths: Iterable[str]) -> file_stamps.Stamps:
+    def _stamp_install(self, paths: Iterable[str]) -> file_stamps.Stamps:
         return file_stamps.of([build_directory(self.path), *(self.path / path for path in paths)])
 
-    async def _can_keep(self, install: _Install, setup: Setup, commit: str) -> bool:
-        """Return whether an install is what `setup` would make for this commit, once additions to it are deleted."""
+    async def _try_reuse_install(self, install: _Install, setup: Setup, commit: str) -> bool:
+        """Delete later additions to an install, and return whether it is then what `setup` would make for a commit."""
         if install.stamps is None or install.setup != setup:
             return False
         changed = self._repo.objects.paths(install.commit, commit)
-        if patterns.match_any(setup.inputs, changed) or any(within(path, install.paths) for path in changed):
+        if patterns.match_any(setup.inputs, changed) or any(is_within(path, install.paths) for path in changed):
             return False
-        now = await asyncio.to_thread(self._stamps, install.paths)
+        now = await asyncio.to_thread(self._stamp_install, install.paths)
         if not all(self._is_cache(Path(path)) for path, _ in install.stamps.items() - now.items()):
             return False
         added = {Path(path) for path in now.keys() - install.stamps.keys()}
@@ -158,13 +166,13 @@ class Lane:
 
     @contextlib.asynccontextmanager
     async def lent_to_agent(self, commit: str) -> AsyncIterator[None]:
-        """What the agent edits or hides from git must not reach the next one here."""
-        if self._visited:
+        """Let an agent use the lane at `commit`. What it edits or hides from git does not reach the next agent."""
+        if self._had_agent:
             await worktrees.switch(self._repo, self.path, commit)
-            installed = worktrees.patterns_for(self._install.paths if self._install else ())
+            installed = worktrees.to_exclude_patterns(self._install.paths if self._install else ())
             await worktrees.clean(self._repo, self.path, installed, ignored_too=False)
             await self.bring()
-        self._visited = True
+        self._had_agent = True
         index = git_dirs.git_dir(self.path) / "index"
         content = index.read_bytes()
         written = index.stat().st_mtime_ns
@@ -177,15 +185,15 @@ class Lane:
 
 
 async def remove(repo: Repo, lanes: Iterable[str]) -> dict[Path, GitError | OSError]:
-    """Returns those that are left, and why."""
-    left: dict[Path, GitError | OSError] = {}
+    """Remove these lanes, and return the error for each one that is left."""
+    errors: dict[Path, GitError | OSError] = {}
 
     async def remove_one(path: Path) -> None:
         try:
             await worktrees.remove(repo, path)
         except (GitError, OSError) as error:
-            left[path] = error
+            errors[path] = error
 
     # A ledger that was carried to another clone names paths that are not this repository's.
     await asyncio.gather(*(remove_one(path) for path in map(Path, lanes) if repo.is_frontiers(path)))
-    return left
+    return errors

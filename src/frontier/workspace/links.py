@@ -7,28 +7,32 @@ from pathlib import Path
 
 from frontier.jobs.checkouts import Checkouts, Content
 
-_DEEPEST = 8  # directories
-_PACKAGES = "node_modules"
+_MAX_DEPTH = 8
+_NODE_MODULES = "node_modules"
 
 
 def into_checkout(checkouts: Checkouts, worktree: Path) -> list[str]:
-    """Each as "link -> target". A link to Markdown, a Python environment or one untracked file is harmless."""
-    found = []
-    for link in _links(str(worktree), _DEEPEST):
+    """Return each link from a worktree into the checkout, as "link -> target".
+
+    A link to Markdown, to a Python environment or to one untracked file is harmless, and is left out.
+    """
+    links = []
+    for link in _walk_links(str(worktree), _MAX_DEPTH):
         target = os.path.realpath(link)
         if target.startswith(f"{worktree}/") or target.endswith(".md"):
             continue
-        spot = checkouts.locate(target)
-        if spot and spot.content in (Content.SOURCE, Content.BUILT, Content.DIRECTORY):
-            found.append(f"{os.path.relpath(link, worktree)} -> {target}")
-    return sorted(found)
+        location = checkouts.locate(target)
+        if location and location.content in (Content.SOURCE, Content.BUILT, Content.DIRECTORY):
+            links.append(f"{os.path.relpath(link, worktree)} -> {target}")
+    return sorted(links)
 
 
-def _links(directory: str, depth: int) -> Iterator[str]:
+def _walk_links(directory: str, depth: int) -> Iterator[str]:
+    """Yield the symbolic links under a directory, down to `depth`, without looking inside installed packages."""
     entries: list[os.DirEntry[str]] = []
     with contextlib.suppress(OSError), os.scandir(directory) as listing:
         entries = list(listing)
-    holds_packages = os.path.basename(directory) == _PACKAGES
+    holds_packages = os.path.basename(directory) == _NODE_MODULES
     for entry in entries:
         if entry.is_symlink():
             yield entry.path
@@ -36,8 +40,8 @@ def _links(directory: str, depth: int) -> Iterator[str]:
             continue
         if holds_packages:
             if entry.name.startswith("@") or entry.name == ".bin":  # what is inside each package would take too long
-                yield from _links(entry.path, 0)
+                yield from _walk_links(entry.path, 0)
         elif entry.name == "site-packages":
-            yield from _links(entry.path, 0)
-        elif entry.name == _PACKAGES or entry.is_dir(follow_symlinks=False):  # shared packages may link back
-            yield from _links(entry.path, depth - 1)
+            yield from _walk_links(entry.path, 0)
+        elif entry.name == _NODE_MODULES or entry.is_dir(follow_symlinks=False):  # shared packages may link back
+            yield from _walk_links(entry.path, depth - 1)

@@ -5,5 +5,5 @@ from collections.abc import Iterator
 
 
 def choices(name: str) -> Iterator[str]:
-    """What to call a thing, if the names before are somebody else's."""
+    """Yield `name`, `name-2`, `name-3` and so on, from which the caller takes the first that is free."""
     return itertools.chain([name], (f"{name}-{n}" for n in itertools.count(2)))

@@ -9,12 +9,15 @@ if TYPE_CHECKING:
 
 
 def match_any(patterns: tuple[str, ...], paths: Iterable[str]) -> bool:
-    """As in a .gitignore, a bare name matches at any depth: in a workspace, each package has a manifest."""
-    return bool(patterns) and any(map(_spec(patterns).match_file, paths))
+    """Return whether any of the paths matches the patterns.
+
+    As in a .gitignore, a bare name matches at any depth: in a workspace, each package has a manifest.
+    """
+    return bool(patterns) and any(map(_compile(patterns).match_file, paths))
 
 
 @functools.cache
-def _spec(patterns: tuple[str, ...]) -> "GitIgnoreSpec":
+def _compile(patterns: tuple[str, ...]) -> "GitIgnoreSpec":
     from pathspec import GitIgnoreSpec
 
     return GitIgnoreSpec.from_lines(patterns)

@@ -9,9 +9,9 @@ from pathlib import Path, PurePosixPath
 
 from frontier import config
 from frontier.errors import Problem, Refusal
-from frontier.git import places
-from frontier.git.places import Place
+from frontier.git import root_registry
 from frontier.git.repo import Repo
+from frontier.git.root_registry import WorktreeRoot
 from frontier.workspace import siblings
 
 _REMEDY = (
@@ -20,43 +20,46 @@ _REMEDY = (
 
 
 async def settle(repo: Repo, setting: str) -> Repo:
-    """The repository, with a place for its worktrees. The caller holds its lock. Raises a Refusal."""
-    wanted = _wanted(repo, setting)
-    beside = await siblings.find(repo)
+    """Choose and prepare a root for worktrees, and return a Repo that knows of it, or raise a Refusal.
+
+    `setting` is the value of `worktrees`. The caller holds the repository's lock.
+    """
+    configured = _parse_setting(repo, setting)
+    sibling_paths = await siblings.find(repo)
     reasons = []
-    for top in dict.fromkeys(_choices(repo, wanted)):
+    for top in dict.fromkeys(_list_possible_roots(repo, configured)):
         try:
             if _claim(repo, top):
-                _furnish(repo, Place(str(top), str(wanted or "")), beside)
-                return replace(repo)  # which reads the record afresh
+                _prepare_root(repo, WorktreeRoot(str(top), str(configured or "")), sibling_paths)
+                return replace(repo)  # the copy reads the record afresh
             reasons.append(f"{top} (it is in use)")
         except OSError as error:
             reasons.append(f"{top} ({error.strerror})")
-    tried = reasons[0] if wanted else " or in ".join(reasons)
-    raise Refusal(Problem(f"Worktrees cannot be made in {tried}.", _REMEDY, config.FILE))
+    tried = reasons[0] if configured else " or in ".join(reasons)
+    raise Refusal(Problem(f"Worktrees cannot be made in {tried}.", _REMEDY, config.FILE, code="no-worktrees-directory"))
 
 
 def link_more(repo: Repo, commit: str, changed: Iterable[str]) -> None:
-    """For the siblings that a ticket has added to a manifest, as far as they fit beside the worktrees."""
-    beside = siblings.named_by(repo, changed, commit)
-    if not beside:
+    """Link the siblings that a commit's changed manifests name, as far as they fit inside the worktrees' root."""
+    sibling_paths = siblings.find_in_manifests(repo, changed, commit)
+    if not sibling_paths:
         return
-    place, *others = replace(repo).places
-    links = {os.path.normpath(repo.worktrees_dir / "worktree" / way): target for way, target in beside.items()}
-    new = [link for link in links if Path(link).is_relative_to(place.top) and not os.path.lexists(link)]
-    now = Place(place.top, place.chosen_for, place.directories, tuple(sorted({*place.links, *new})))
-    places.write(repo.store, repo.common_dir, [now, *others])
+    root, *others = replace(repo).worktree_roots
+    links = _plan_links(repo.worktrees_dir, sibling_paths)
+    new = [link for link in links if Path(link).is_relative_to(root.top) and not os.path.lexists(link)]
+    updated = WorktreeRoot(root.top, root.chosen_for, root.directories, tuple(sorted({*root.links, *new})))
+    root_registry.write(repo.store, repo.common_dir, [updated, *others])
     for link in new:
         os.symlink(links[link], link)
 
 
 def tidy(repo: Repo) -> None:
-    """Remove each place that holds only what `settle` put there. What its links lead to is never touched."""
-    for place in replace(repo).places:  # afresh, as the run may have added links
-        top = Path(place.top)
-        below = {path for name in place.directories for path in (Path(name), *Path(name).parents)}
+    """Remove each root that holds only what `settle` put there. The targets of its links are never touched."""
+    for root in replace(repo).worktree_roots:  # afresh, as the run may have added links
+        top = Path(root.top)
+        below = {path for name in root.directories for path in (Path(name), *Path(name).parents)}
         directories = sorted((path for path in below if path.is_relative_to(top) and os.path.isdir(path)), reverse=True)
-        files = [top / places.OWNER, *(Path(link) for link in place.links if os.path.islink(link))]
+        files = [top / root_registry.OWNER_FILE, *(Path(link) for link in root.links if os.path.islink(link))]
         with contextlib.suppress(OSError):
             if {entry for directory in directories for entry in directory.iterdir()} <= {*files, *directories}:
                 for file in reversed(files):
@@ -65,7 +68,8 @@ def tidy(repo: Repo) -> None:
                     directory.rmdir()
 
 
-def _wanted(repo: Repo, setting: str) -> Path | None:
+def _parse_setting(repo: Repo, setting: str) -> Path | None:
+    """Return the directory that the `worktrees` setting names, or None if it is unset. Refuse a bad one."""
     if not setting:
         return None
     expanded = os.path.expanduser(setting)
@@ -80,21 +84,29 @@ def _wanted(repo: Repo, setting: str) -> Path | None:
         why = "is not a directory"
     else:
         return path
-    raise Refusal(Problem(f"worktrees cannot be {setting!r}: it {why}.", _REMEDY, config.FILE))
+    raise Refusal(
+        Problem(f"worktrees cannot be {setting!r}: it {why}.", _REMEDY, config.FILE, code="bad-worktrees-setting")
+    )
 
 
 def _is_in_checkout(repo: Repo, path: Path) -> bool:
-    """Where the home directory is a checkout, there may be nowhere else."""
+    """Return whether a path is inside the user's checkout or its git directory.
+
+    A checkout that holds the home directory does not count, since there may be nowhere else.
+    """
     home = Path.home().resolve()
-    checkouts = [root for root in (repo.root, repo.main_checkout) if not home.is_relative_to(root)]
+    checkouts = [checkout for checkout in (repo.root, repo.main_checkout) if not home.is_relative_to(checkout)]
     return any(path.is_relative_to(directory) for directory in (*checkouts, repo.common_dir))
 
 
-def _choices(repo: Repo, wanted: Path | None) -> Iterator[Path]:
-    yield from (Path(place.top) for place in repo.places if place.chosen_for == str(wanted or "") and place.directories)
+def _list_possible_roots(repo: Repo, configured: Path | None) -> Iterator[Path]:
+    """Yield the directories to try as the root, the best first."""
+    yield from (
+        Path(root.top) for root in repo.worktree_roots if root.chosen_for == str(configured or "") and root.directories
+    )
     own_name = f"{repo.main_checkout.name}-{hashlib.sha256(bytes(repo.common_dir)).hexdigest()[:8]}"
-    if wanted:
-        yield from (wanted, wanted / own_name)
+    if configured:
+        yield from (configured, configured / own_name)
         return
     yield repo.default_worktrees_dir
     for data in (os.environ.get("XDG_DATA_HOME", ""), Path.home() / ".local/share"):
@@ -104,31 +116,41 @@ def _choices(repo: Repo, wanted: Path | None) -> Iterator[Path]:
 
 
 def _claim(repo: Repo, top: Path) -> bool:
-    """False if it is somebody else's. Raises an OSError if it cannot be written."""
-    is_default = top == repo.default_worktrees_dir  # whose name says whose it is
-    if not is_default and not places.is_free_for(top, repo.common_dir):
+    """Make a directory this repository's. Return False if it is another's, and raise OSError if it is read-only."""
+    is_default = top == repo.default_worktrees_dir  # its name already says whose it is
+    if not is_default and not root_registry.is_free_for(top, repo.common_dir):
         return False
     top.mkdir(parents=True, exist_ok=True)
     if not os.access(top, os.W_OK | os.X_OK):
         raise PermissionError(0, "it cannot be written")
     if is_default:
         return True
-    with contextlib.suppress(FileExistsError), (top / places.OWNER).open("xb") as owner:
+    with contextlib.suppress(FileExistsError), (top / root_registry.OWNER_FILE).open("xb") as owner:
         owner.write(bytes(repo.common_dir))
-    return places.is_free_for(top, repo.common_dir)
+    return root_registry.is_free_for(top, repo.common_dir)
 
 
-def _furnish(repo: Repo, place: Place, beside: Mapping[PurePosixPath, Path]) -> None:
-    """Give worktrees the surroundings that the checkout has. For a `../../x` they must lie one level deeper."""
-    depth = max((way.parts.count("..") for way in beside), default=1)
-    directory = Path(place.top, *reversed([above.name for above in repo.root.parents[: depth - 1]]))
-    before = next((known for known in repo.places if known.top == place.top), place)
-    links = {os.path.normpath(directory / "worktree" / way): target for way, target in beside.items()}
+def _plan_links(directory: Path, sibling_paths: Mapping[PurePosixPath, Path]) -> dict[str, Path]:
+    """Return the target of each link by which a worktree in `directory` would find the checkout's siblings."""
+    return {os.path.normpath(directory / "worktree" / relative): target for relative, target in sibling_paths.items()}
+
+
+def _prepare_root(repo: Repo, root: WorktreeRoot, sibling_paths: Mapping[PurePosixPath, Path]) -> None:
+    """Record a root, make its directories, and link the checkout's siblings beside the worktrees.
+
+    For a sibling such as `../../x`, the worktrees must lie one level deeper.
+    """
+    depth = max((relative.parts.count("..") for relative in sibling_paths), default=1)
+    directory = Path(root.top, *reversed([above.name for above in repo.root.parents[: depth - 1]]))
+    before = next((known for known in repo.worktree_roots if known.top == root.top), root)
+    links = _plan_links(directory, sibling_paths)
     # What the user has put there stays as it is.
     links = {link: target for link, target in links.items() if link in before.links or not os.path.lexists(link)}
     directories = tuple(dict.fromkeys((str(directory), *before.directories)))
-    now = Place(place.top, place.chosen_for, directories, tuple(sorted({*links, *before.links})))
-    places.write(repo.store, repo.common_dir, [now, *(known for known in repo.places if known.top != place.top)])
+    updated = WorktreeRoot(root.top, root.chosen_for, directories, tuple(sorted({*links, *before.links})))
+    root_registry.write(
+        repo.store, repo.common_dir, [updated, *(known for known in repo.worktree_roots if known.top != root.top)]
+    )
     for above in (*reversed(directory.parents), directory):
         if str(above) in before.links and above.is_symlink():  # or the worktrees would be made in a sibling
             above.unlink()

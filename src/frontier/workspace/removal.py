@@ -18,11 +18,11 @@ class Retained:
     """A worktree, and what is known of the work in it."""
 
     worktree: Worktree
-    used: bool  # an agent has been in it
-    accepted_head: str = ""  # of its branch, if that was accepted
+    used: bool  # an agent has been in the worktree
+    accepted_head: str = ""  # the head of the ticket's branch, if that was accepted
     landed_as: str = ""  # the commit to which the integration branch then moved
     left_out: tuple[str, ...] = ()  # the leftovers that were not committed, and are set aside instead
-    bases: frozenset[str] = frozenset()  # the commits that its branch began at or took in
+    bases: frozenset[str] = frozenset()  # the commits that the ticket's branch began at or took in
 
     def has_commits(self, head: str) -> bool:
         """Return whether a branch at `head` has moved on from the commits that it was given."""
@@ -30,28 +30,29 @@ class Retained:
 
 
 async def why_kept(repo: Repo, retained: Retained, tip: str) -> tuple[str, str]:
-    """Why a worktree and its branch must stay, or "" if they may go; and the branch's head."""
+    """Return why a worktree and its branch must stay ("" if they may go), and the branch's head."""
     worktree = retained.worktree
     status = await repo.status(worktree.path) if worktree.exists_in(repo) else None
     if status and status.branch == worktree.branch:
         head = status.head
     else:
         head = await repo.tip(worktree.branch)
-    if why := _unsaved_files(repo, retained, status):
+    if why := _find_reason_in_files(repo, retained, status):
         return why, head
     # An accepted branch that changed only ticket files has no merge commit. Its notes are in the ticket.
     accepted = head == retained.accepted_head and await repo.contains(tip, retained.landed_as)
     if head and not accepted and not await repo.contains(tip, head):
         return "it has commits that are not merged", head
     if status:
-        return await _unsaved_in_git(repo, retained, status.head), head
+        return await _find_reason_in_git(repo, retained, status.head), head
     for path, branch in (await repo.checkouts()).items():
         if branch == worktree.branch and not (path == worktree.path and worktree.is_in(repo)):
             return "its branch is checked out elsewhere", head
     return "", head
 
 
-def _unsaved_files(repo: Repo, retained: Retained, status: WorktreeStatus | None) -> str:
+def _find_reason_in_files(repo: Repo, retained: Retained, status: WorktreeStatus | None) -> str:
+    """Return why the state of a worktree's files forbids its removal, or ""."""
     worktree = retained.worktree
     if not worktree.opened:
         return ""
@@ -65,7 +66,8 @@ def _unsaved_files(repo: Repo, retained: Retained, status: WorktreeStatus | None
     return ""
 
 
-async def _unsaved_in_git(repo: Repo, retained: Retained, head: str) -> str:
+async def _find_reason_in_git(repo: Repo, retained: Retained, head: str) -> str:
+    """Return why a clean worktree must stay, such as for a stash or a branch of its agent's, or ""."""
     worktree = retained.worktree
     if retained.used and not retained.landed_as and not retained.has_commits(head):
         return "its ticket was not accepted"
@@ -81,13 +83,13 @@ async def _unsaved_in_git(repo: Repo, retained: Retained, head: str) -> str:
 
 
 async def _has_submodule_commits(repo: Repo, path: Path) -> bool:
-    """`git status` does not show them, and they are stored with the worktree."""
+    """Return whether a submodule has commits of its own. `git status` hides them, and they go with the worktree."""
     own_commits = ("submodule", "foreach", "-q", "--recursive", "git rev-list -1 --branches --not --remotes HEAD")
     return (path / ".gitmodules").is_file() and bool(await repo.text(*own_commits, cwd=path))
 
 
 async def remove(repo: Repo, worktree: Worktree, head: str, record: Recorder) -> None:
-    """The intent has been recorded. The branch goes only if it is still at `head`."""
+    """Remove a worktree, and its branch if that is still at `head`. The caller has recorded the intent."""
     if worktree.is_in(repo):
         await worktrees.remove(repo, worktree.path)
     try:

@@ -10,31 +10,31 @@ from pathlib import Path
 from frontier.git import worktrees
 from frontier.git.repo import Repo
 from frontier.model.facts import Recorder, SetAside
-from frontier.workspace import loose_files, names
-from frontier.workspace.files import within
+from frontier.workspace import names, uncommitted_files
+from frontier.workspace.files import is_within
 from frontier.workspace.worktree import Worktree
 
-_MOST_NAMED = 100
+_MAX_NAMED_PATHS = 100  # in one record of the ledger
 
 
 async def made_again(repo: Repo, worktree: Worktree, lane: Path, caches: Collection[str]) -> tuple[str, ...]:
     """Return the files that a lane has made with the same content, and the directories in `caches` that it has too."""
-    brought = worktree.opened.brought if worktree.opened else ()
+    copied = worktree.opened.brought if worktree.opened else ()
     tested = await worktrees.head(repo, lane)
 
     def is_made_in_lane(path: str) -> bool:
-        is_same = not within(path, brought) and _is_same(worktree.path / path, lane / path)
+        is_same = not is_within(path, copied) and _has_same_content(worktree.path / path, lane / path)
         return is_same and not repo.objects.entry(tested, path)
 
-    found = []
-    for entry in await loose_files.entries(repo, worktree.path):
-        if within(entry, brought) or not os.path.lexists(lane / entry):
+    disposable = []
+    for entry in await uncommitted_files.list_entries(repo, worktree.path):
+        if is_within(entry, copied) or not os.path.lexists(lane / entry):
             continue
         if entry in caches or (entry.endswith("/") and f"{Path(entry).name}/" in caches):
-            found.append(entry)
+            disposable.append(entry)
         else:
-            found += filter(is_made_in_lane, loose_files.files_in(worktree.path, entry))
-    return tuple(found)
+            disposable += filter(is_made_in_lane, uncommitted_files.walk_entry(worktree.path, entry))
+    return tuple(disposable)
 
 
 async def save_the_rest(
@@ -43,14 +43,14 @@ async def save_the_rest(
     """Set aside each file that is in no commit, unless it is disposable, or as `setup` or `copy` made it."""
     root = worktree.path
     known = set(disposable)
-    entries = [entry for entry in await loose_files.entries(repo, root) if entry not in known]
-    stamps = await asyncio.to_thread(loose_files.stamps, root, entries) if entries else {}
-    from_setup = loose_files.setup_output(root)
+    entries = [entry for entry in await uncommitted_files.list_entries(repo, root) if entry not in known]
+    stamps = await asyncio.to_thread(uncommitted_files.read_stamps, root, entries) if entries else {}
+    from_setup = uncommitted_files.read_setup_output(root)
 
     def is_made_again(path: str) -> bool:
         if path in known or from_setup.get(path) == stamps[path] or worktree.is_as_set_up(path):
             return True
-        return _is_same(root / path, repo.root / path)  # as a copy is that nobody has edited
+        return _has_same_content(root / path, repo.root / path)  # a copy that nobody has edited
 
     move(worktree, [path for path in stamps if not is_made_again(path)], folder, record)
 
@@ -61,13 +61,14 @@ def move(worktree: Worktree, paths: Sequence[str], folder: Path, record: Recorde
         return
     target = next(folder / name for name in names.choices(worktree.path.name) if not (folder / name).exists())
     folder.mkdir(mode=0o700, exist_ok=True)  # an edited copy may hold secrets
-    record(SetAside(worktree.place.ticket, str(target), tuple(paths[:_MOST_NAMED]), len(paths)))
+    record(SetAside(worktree.place.ticket, str(target), tuple(paths[:_MAX_NAMED_PATHS]), len(paths)))
     for path in paths:
         (target / path).parent.mkdir(parents=True, exist_ok=True)
         shutil.move(worktree.path / path, target / path)
 
 
-def _is_same(one: Path, other: Path) -> bool:
+def _has_same_content(one: Path, other: Path) -> bool:
+    """Return whether two paths are files with the same content, or links with the same target."""
     if one.is_symlink():
         return other.is_symlink() and os.readlink(other) == os.readlink(one)
     return one.is_file() and other.is_file() and filecmp.cmp(one, other, shallow=False)

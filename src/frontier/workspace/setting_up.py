@@ -12,7 +12,7 @@ from frontier.errors import Halt
 from frontier.git.objects import blob_id
 from frontier.model.events import Rejection
 from frontier.model.facts import Recorder, WorktreeSetUp
-from frontier.workspace import copies, loose_files
+from frontier.workspace import copies, uncommitted_files
 from frontier.workspace.files import PathPolicy
 from frontier.workspace.worktree import Worktree
 
@@ -24,32 +24,33 @@ async def set_up(
     run_setup: Callable[[], Awaitable[None]] | None,
     record: Recorder,
 ) -> tuple[Worktree, Rejection | None]:
-    """Bring the copies and, unless it has passed here, run `setup`, noting which files it makes.
+    """Bring the copies and, unless `setup` has passed in this worktree, run it and record the files it makes.
 
-    The tracked files that it changes are put back, so that any change to those is somebody's work.
-    Also returns its failure, after which the worktree is retained like any other, as the user may try things in it.
+    The tracked files that `setup` changes are put back, so that any change to those is somebody's work. Return the
+    updated worktree, and the failure of `setup` if any. After a failure the worktree is retained like any other, as the
+    user may try things in it.
     """
     opened = worktree.opened or WorktreeSetUp(worktree.place.ticket, ready=False)
-    renewed = await copies.top_up(files, worktree.path, feature_files, opened.time_ns, worktree.is_as_set_up)
+    renewed = await copies.refresh(files, worktree.path, feature_files, opened.time_ns, worktree.is_as_set_up)
     opened = _with_ticket_copies(opened, files, worktree.path, feature_files)
     renewed = [path for path in renewed if not files.is_ignored(path)]
     if opened.ready and not renewed:  # `setup` may have added to a copy that has now been renewed
         if opened != worktree.opened:
             record(structs.replace(opened, ticket=worktree.place.ticket))
         return replace(worktree, opened=opened), None
-    brought = tuple(dict.fromkeys(opened.brought + copies.wanted(files, feature_files)))
+    brought = tuple(dict.fromkeys(opened.brought + copies.list_paths(files, feature_files)))
     opened = structs.replace(opened, ticket=worktree.place.ticket, brought=brought, ready=False)
     failure = None
     if run_setup:
-        before = await _look(files, worktree)
+        before = await _read_state(files, worktree)
         try:
             await run_setup()
         except Rejection as rejection:
             failure = rejection
         except Halt:  # the hand-back will name this worktree, so it is no longer one that nobody can have been in
-            record(await _with_what_was_made(opened, files, worktree.path, before))
+            record(await _collect_setup_output(opened, files, worktree.path, before))
             raise
-        opened = await _with_what_was_made(opened, files, worktree.path, before)
+        opened = await _collect_setup_output(opened, files, worktree.path, before)
     made = dict(opened.made) | {path: blob_id(worktree.path / path) for path in renewed}
     first_time = opened.time_ns if worktree.opened else time.time_ns()
     opened = structs.replace(opened, ready=failure is None, made=tuple(made.items()), time_ns=first_time)
@@ -60,7 +61,10 @@ async def set_up(
 def _with_ticket_copies(
     opened: WorktreeSetUp, files: PathPolicy, worktree: Path, feature_files: list[Path]
 ) -> WorktreeSetUp:
-    """They are nobody's work while they stay as they were brought, though the originals change as tickets land."""
+    """Return the record with the unedited copies of the feature's ignored files listed as nobody's work.
+
+    They stay nobody's work while they are as they were brought, though the originals change as tickets land.
+    """
     ignored = (path for path in map(files.relative, feature_files) if files.is_ignored(path))
     ids = {path: blob_id(worktree / path) for path in ignored}
     untouched = {path: id for path, id in ids.items() if id and id == blob_id(files.repo.root / path)}
@@ -68,42 +72,43 @@ def _with_ticket_copies(
 
 
 @dataclass(frozen=True)
-class _Before:
+class _StateBeforeSetup:
     """What a worktree held before `setup` ran."""
 
     work: set[str]  # the uncommitted paths that were somebody's
-    stamps: loose_files.Stamps
+    stamps: uncommitted_files.Stamps
 
 
-async def _look(files: PathPolicy, worktree: Worktree) -> _Before:
+async def _read_state(files: PathPolicy, worktree: Worktree) -> _StateBeforeSetup:
     if not worktree.opened:  # it is new, and holds only copies
-        return _Before(set(), {})
+        return _StateBeforeSetup(set(), {})
     repo, root = files.repo, worktree.path
-    status, loose = await asyncio.gather(repo.status(root), loose_files.entries(repo, root))
-    work = {path for path in (*status.paths, *loose) if not worktree.is_as_set_up(path)}
-    return _Before(work, await asyncio.to_thread(loose_files.stamps, root, loose))
+    status, entries = await asyncio.gather(repo.status(root), uncommitted_files.list_entries(repo, root))
+    work = {path for path in (*status.paths, *entries) if not worktree.is_as_set_up(path)}
+    return _StateBeforeSetup(work, await asyncio.to_thread(uncommitted_files.read_stamps, root, entries))
 
 
-async def _with_what_was_made(
-    opened: WorktreeSetUp, files: PathPolicy, worktree: Path, before: _Before
+async def _collect_setup_output(
+    opened: WorktreeSetUp, files: PathPolicy, worktree: Path, before: _StateBeforeSetup
 ) -> WorktreeSetUp:
+    """Undo what `setup` did to tracked files, and return the record with the files that `setup` made."""
     status = await files.repo.status(worktree)
     if staged := [path for path, letters in status.changed.items() if letters[0] != "." and path not in before.work]:
         await files.repo.on_paths("restore", "--staged", paths=staged, cwd=worktree)
         status = await files.repo.status(worktree)
-    loose = await loose_files.entries(files.repo, worktree)
-    stamps = await asyncio.to_thread(loose_files.stamps, worktree, loose)
-    loose_files.record_setup_output(worktree, before.stamps, stamps)
+    entries = await uncommitted_files.list_entries(files.repo, worktree)
+    stamps = await asyncio.to_thread(uncommitted_files.read_stamps, worktree, entries)
+    uncommitted_files.record_setup_output(worktree, before.stamps, stamps)
     # Ignored files too, such as a .env, but not whole directories of them.
-    untracked = dict.fromkeys((*status.untracked, *(path for path in loose if not path.endswith("/"))))
-    holders = {path: files.installed_directory(worktree, status.head, path) for path in untracked}
-    new = [path for path in untracked if not holders[path] and not files.is_copy(path)]
+    untracked = dict.fromkeys((*status.untracked, *(path for path in entries if not path.endswith("/"))))
+    installed_in = {path: files.installed_directory(worktree, status.head, path) for path in untracked}
+    new = [path for path in untracked if not installed_in[path] and not files.is_copy(path)]
     made = dict(opened.made) | {path: blob_id(worktree / path) for path in new if path not in before.work}
     # No exclude pattern keeps a tracked file out of `git add -A`.
     changed = (path for path, letters in status.changed.items() if letters[1] != "." and path not in before.work)
     rewritten = [path for path in changed if not (worktree / path).is_dir()]
     await files.repo.on_paths("restore", paths=rewritten, cwd=worktree)
-    installed = {*opened.installed, *(f"{holder}/" for holder in holders.values() if holder)}
+    installed = {*opened.installed, *(f"{directory}/" for directory in installed_in.values() if directory)}
     return structs.replace(
         opened, made=tuple(made.items()), installed=tuple(sorted(installed)), put_back=tuple(rewritten)
     )

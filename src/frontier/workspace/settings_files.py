@@ -15,53 +15,55 @@ from frontier.workspace.files import PathPolicy, holds_dependencies, is_named_fo
 _LIST_IGNORED = ("ls-files", "-z", "--others", "--ignored", "--directory", "--exclude-standard")
 _NAMED_AS_SETTINGS = re.compile(r".*\.(json|ya?ml|toml|ini|cfg|conf|properties)|.*(settings|config|secret).*")
 # Build output can be of any size, and this search comes before every job.
-_MOST_DIRECTORIES = 200
-_MOST_ENTRIES = 1000  # of one directory
+_MAX_DIRECTORIES = 200
+_MAX_ENTRIES = 1000  # of one directory
 
 
 async def learn_secrets(
     secrets: Secrets, files: PathPolicy, worktree: Path, made: Iterable[str] = (), is_lane: bool = False
 ) -> None:
-    """Read the copies in the checkout, and the settings files of a worktree. `made` is what `setup` wrote there.
+    """Add to `secrets` the values in the checkout's copied files and in a worktree's settings files.
 
-    What only a lane has is hidden, and refuses no commit. No worker can have read it there, and `setup` may well have
-    taken it from the candidate's own .env.example.
+    `made` is what `setup` wrote in the worktree. What only a lane has is hidden, and refuses no commit. No worker can
+    have read it there, and `setup` may well have taken it from the candidate's own .env.example.
     """
     secrets.add(await asyncio.to_thread(secrets.find_in, files.settings_files))
     # A worktree that has gone, or that git cannot read, is for the job or the step to report.
     listing = await files.repo.ask(*_LIST_IGNORED, cwd=worktree) if worktree.is_dir() else ""
     paths = {*listing.split("\0")[:-1], *made}
-    own = itertools.chain(_edited_copies(files, worktree), _settings_among(worktree, paths))
-    secrets.add(await asyncio.to_thread(secrets.find_in, own), only_hidden=is_lane)
+    in_worktree = itertools.chain(_find_edited_copies(files, worktree), _find_settings_files(worktree, paths))
+    secrets.add(await asyncio.to_thread(secrets.find_in, in_worktree), only_hidden=is_lane)
 
 
-def _edited_copies(files: PathPolicy, worktree: Path) -> Iterator[Path]:
+def _find_edited_copies(files: PathPolicy, worktree: Path) -> Iterator[Path]:
+    """Yield a worktree's copies that differ from their originals in the checkout."""
     for original in files.copied_files:
         copy = worktree / original.relative_to(files.repo.root)
         if version_of(copy) != version_of(original):
             yield copy
 
 
-def _settings_among(worktree: Path, paths: set[str]) -> Iterator[Path]:
+def _find_settings_files(worktree: Path, paths: set[str]) -> Iterator[Path]:
+    """Yield the settings files among these paths, and the files named for secrets in the directories among them."""
     for path in paths:
         name = path.rpartition("/")[2]
         if is_named_for_secrets(name) or _NAMED_AS_SETTINGS.fullmatch(name):
             yield worktree / path
-    yield from _search(worktree / path for path in sorted(paths) if path.endswith("/"))
+    yield from _search_directories(worktree / path for path in sorted(paths) if path.endswith("/"))
 
 
-def _search(directories: Iterable[Path]) -> Iterator[Path]:
+def _search_directories(directories: Iterable[Path]) -> Iterator[Path]:
     """Yield the files that are named for secrets, shallowest first. Any other may be a build's copy of the sources."""
     waiting = deque(directories)
     searched = 0
-    while waiting and searched < _MOST_DIRECTORIES:
+    while waiting and searched < _MAX_DIRECTORIES:
         directory = waiting.popleft()
         if holds_dependencies(directory):
             continue
         searched += 1
         try:
             with os.scandir(directory) as scan:
-                entries = sorted(itertools.islice(scan, _MOST_ENTRIES), key=lambda entry: entry.name)
+                entries = sorted(itertools.islice(scan, _MAX_ENTRIES), key=lambda entry: entry.name)
         except OSError:
             continue
         for entry in entries:

@@ -1,4 +1,4 @@
-"""What the project's manifests name outside the checkout, as in `file:../shared`."""
+"""Siblings: the files and directories outside the checkout that its manifests name, as in `file:../shared`."""
 
 import contextlib
 import os
@@ -12,32 +12,35 @@ _PATTERNS = [f":(glob)**/{name}" for name in (*manifests.NAMES, f"{manifests.REQ
 
 
 async def find(repo: Repo) -> dict[PurePosixPath, Path]:
-    """Each outermost directory or file, by the way to it from the checkout: `../libs`, for `../libs/a`."""
+    """Return each sibling's real path, by its outermost path from the checkout: `../libs`, for `../libs/a`."""
     root = repo.root
     tracked = await repo.names("ls-files", "-z", "--", *_PATTERNS)
-    return named_by(repo, [*tracked, *_manifests_in(root, ".")])  # go.work is often ignored
+    return find_in_manifests(repo, [*tracked, *_list_manifests(root, ".")])  # go.work is often ignored
 
 
-def named_by(repo: Repo, files: Iterable[str], commit: str = "") -> dict[PurePosixPath, Path]:
-    """The same for the manifests among these, as the commit has them, or else the checkout."""
+def find_in_manifests(repo: Repo, files: Iterable[str], commit: str = "") -> dict[PurePosixPath, Path]:
+    """Return the siblings that the manifests among `files` name, as `commit` or else the checkout has them."""
     waiting = sorted(set(filter(manifests.is_manifest, files)))
     seen = set(waiting)
-    found = {}
+    siblings = {}
     while waiting:
-        for path in _named_outside(repo, waiting.pop(), commit):
+        for path in _read_outside_paths(repo, waiting.pop(), commit):
             parts = PurePosixPath(path).parts
-            way = PurePosixPath(*parts[: parts.count("..") + 1])
-            if target := _locate(repo, str(way)):
-                found[way] = target
+            outermost = PurePosixPath(*parts[: parts.count("..") + 1])
+            if target := _locate(repo, str(outermost)):
+                siblings[outermost] = target
                 # Most tools follow a sibling's own `../base` from the link, and not from where the link leads.
-                more = set(_manifests_in(_locate(repo, path), path)) - seen
+                more = set(_list_manifests(_locate(repo, path), path)) - seen
                 seen |= more
                 waiting += more
-    return found
+    return siblings
 
 
-def _named_outside(repo: Repo, manifest: str, commit: str) -> Iterator[str]:
-    """By the shortest way. A way back into the checkout is left out, since a job must not load that code."""
+def _read_outside_paths(repo: Repo, manifest: str, commit: str) -> Iterator[str]:
+    """Yield the shortest relative path to each thing outside the checkout that a manifest names.
+
+    A path that leads back into the checkout is left out, since a job must not load that code.
+    """
     content = b""
     if commit and not manifest.startswith("../"):
         content = repo.objects.read(commit, manifest) or b""
@@ -52,19 +55,23 @@ def _named_outside(repo: Repo, manifest: str, commit: str) -> Iterator[str]:
 
 
 def _locate(repo: Repo, path: str) -> Path | None:
-    """Where a run starts in a linked worktree, the siblings may be beside the main checkout only."""
+    """Return the real path of a sibling, or None if it is missing or leads into the checkout.
+
+    Where a run starts in a linked worktree, the siblings may be beside the main checkout only.
+    """
     if not path.startswith("../"):
         return None
     for checkout in (repo.root, repo.main_checkout):
-        place = Path(os.path.realpath(os.path.normpath(checkout / path)))
-        if os.path.exists(place) and not any(map(place.is_relative_to, (repo.root, repo.main_checkout))):
-            return place
+        real = Path(os.path.realpath(os.path.normpath(checkout / path)))
+        if os.path.exists(real) and not any(map(real.is_relative_to, (repo.root, repo.main_checkout))):
+            return real
     return None
 
 
-def _manifests_in(directory: Path | None, way: str) -> list[str]:
+def _list_manifests(directory: Path | None, prefix: str) -> list[str]:
+    """Return the manifests in a directory, as paths that begin with `prefix`."""
     try:
         names = os.listdir(directory) if directory else []
     except OSError:
         return []
-    return [str(PurePosixPath(way, name)) for name in names if manifests.is_manifest(name)]
+    return [str(PurePosixPath(prefix, name)) for name in names if manifests.is_manifest(name)]

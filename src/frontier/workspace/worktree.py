@@ -16,13 +16,15 @@ from frontier.model.assignments import Assignment
 from frontier.model.facts import Recorder, WorktreePlanned, WorktreeSetUp
 from frontier.model.instructions import Notice
 from frontier.workspace import names
-from frontier.workspace.files import PathPolicy, within
+from frontier.workspace.files import PathPolicy, is_within
 
 
 @dataclass(frozen=True)
 class Worktree:
+    """A ticket's worktree, as the ledger has recorded it."""
+
     place: WorktreePlanned
-    opened: WorktreeSetUp | None = None  # None while it is half made: no agent has been in it
+    opened: WorktreeSetUp | None = None  # None while the worktree is half made, and no agent has been in it
 
     @property
     def path(self) -> Path:
@@ -33,135 +35,146 @@ class Worktree:
         return self.place.branch
 
     def is_in(self, repo: Repo) -> bool:
-        """A ledger that was carried to another clone names paths that are not this repository's."""
+        """Return whether the path is this repository's. A ledger from another clone names paths that are not."""
         return repo.is_frontiers(self.path)
 
     def exists_in(self, repo: Repo) -> bool:
+        """Return whether the worktree is this repository's, and is whole on disk."""
         return self.is_in(repo) and git_dirs.is_worktree(self.path)
 
     @cached_property
     def made(self) -> dict[str, str]:
+        """The blob id of each file that `setup` or a copy put in the worktree, by path."""
         return dict(self.opened.made) if self.opened else {}
 
     @property
     def excludes(self) -> tuple[str, ...]:
         """The patterns that keep what is nobody's work out of an agent's `git add -A`."""
         paths = (*self.opened.brought, *self.opened.installed, *self.made) if self.opened else ()
-        return ("__pycache__/", *worktrees.patterns_for(paths))
+        return ("__pycache__/", *worktrees.to_exclude_patterns(paths))
 
     def is_as_set_up(self, path: str) -> bool:
-        """Whether `setup` wrote this file, and nobody has since."""
+        """Return whether `setup` wrote this file, and nobody has since."""
         return path in self.made and self.made[path] == blob_id(self.path / path)
 
     def uncommitted_work(self, files: PathPolicy, status: WorktreeStatus) -> list[str]:
-        """The uncommitted paths that are somebody's work."""
+        """Return the uncommitted paths that are somebody's work, and not copies or the output of `setup`."""
         brought = self.opened.brought if self.opened else ()
         new = {*status.untracked, *(path for path, letters in status.changed.items() if letters[0] == "A")}
 
-        def is_nobodys(path: str) -> bool:
+        def is_generated(path: str) -> bool:
             if path not in status.unmerged and self.is_as_set_up(path):
                 return True
-            return path in new and (files.is_litter(self.path, status.head, path) or within(path, brought))
+            return path in new and (files.is_litter(self.path, status.head, path) or is_within(path, brought))
 
-        return [path for path in status.paths if not is_nobodys(path)]
+        return [path for path in status.paths if not is_generated(path)]
 
     async def is_untouched(self, files: PathPolicy) -> bool:
-        """For one that was made ahead: whether the user has left it alone."""
+        """Return whether the user has left alone a worktree that was made ahead of its ticket."""
         if not self.opened or not self.exists_in(files.repo):
             return True
         status = await files.repo.status(self.path)
-        return (status.branch, status.head) == (self.branch, self.place.start) and not self.uncommitted_work(
-            files, status
-        )
+        is_at_start = (status.branch, status.head) == (self.branch, self.place.start)
+        return is_at_start and not self.uncommitted_work(files, status)
 
     def handed_over(self, record: Recorder) -> "Worktree":
-        """It is its ticket's from here on, with whatever is in it."""
-        place = structs.replace(self.place, ahead=False)
-        record(place)
+        """Record that a worktree made ahead now belongs to its ticket, with whatever is in it."""
+        plan = structs.replace(self.place, ahead=False)
+        record(plan)
         if self.opened:
             record(self.opened)
-        return Worktree(place, self.opened)
+        return Worktree(plan, self.opened)
 
 
 class WorktreeMaker:
-    """It remembers the names that it has given out, since several tickets start at once."""
+    """Makes tickets' worktrees, and remembers the names given out, since several tickets start at once."""
 
     def __init__(self, repo: Repo, paths: Iterable[Path], branches: Iterable[str], pushed: Mapping[str, str]) -> None:
-        """`paths` and `branches` are taken. `pushed` has the commit of each branch that an earlier run pushed."""
+        """Start with `paths` and `branches` taken. `pushed` has the commit of each branch pushed by an earlier run."""
         self._repo = repo
         self._paths = set(paths)
         self._branches = set(branches)
         self._pushed = pushed
 
     async def make(self, assignment: Assignment, lost: Worktree | None, base: str, record: Recorder) -> Worktree:
-        """A new worktree: on the branch of the one that is `lost`, if that is still there, or else on a new one."""
+        """Make a worktree on the branch of the `lost` one, if that branch is still there, or else on a new branch."""
         repo = self._repo
         if lost and lost.is_in(repo) and not (lost.opened and lost.path.exists()):
             await worktrees.remove(repo, lost.path)  # half made, or deleted by the user: no work is in it
         if lost is None or lost.branch not in self._branches:
-            return await self._start_afresh(assignment, base, record)
+            return await self._make_on_new_branch(assignment, base, record)
         holders = [path for path, branch in (await repo.checkouts()).items() if branch == lost.branch]
         if not holders:
-            place = self._claim(assignment, lost.branch, lost.place.start, record)
-            await worktrees.add(repo, Path(place.worktree), lost.branch)
-            return Worktree(place)
-        # The user has it now, or the repository was moved or copied. That place is left alone.
+            plan = self._plan_worktree(assignment, lost.branch, lost.place.start, record)
+            await worktrees.add(repo, Path(plan.worktree), lost.branch)
+            return Worktree(plan)
+        # The user has the branch checked out, or the repository was moved or copied. That checkout is left alone.
         text = f"{lost.branch} is checked out in {holders[0]}. {assignment.id} goes on from its commits"
-        record(Notice(f"{text}, on a new branch."))
+        record(Notice(f"{text}, on a new branch.", code="branch-checked-out-elsewhere"))
         commit = await repo.tip(lost.branch)
-        place = self._claim(assignment, self._free_branch(assignment), lost.place.start, record)
-        await worktrees.add(repo, Path(place.worktree), commit, place.branch)
-        return Worktree(place)
+        plan = self._plan_worktree(assignment, self._choose_branch_name(assignment), lost.place.start, record)
+        await worktrees.add(repo, Path(plan.worktree), commit, plan.branch)
+        return Worktree(plan)
 
     async def make_ahead(self, assignment: Assignment, base: str, record: Recorder) -> Worktree | None:
-        """None if an earlier run has pushed work for it, which its own step is to take up."""
-        branch = self._free_branch(assignment)
+        """Make a worktree for a ticket that has not started.
+
+        Return None if an earlier run has pushed work for the ticket, since the ticket's own step takes that up.
+        """
+        branch = self._choose_branch_name(assignment)
         if branch in self._pushed:
             return None
-        place = self._claim(assignment, branch, base, record, ahead=True)
-        await worktrees.add(self._repo, Path(place.worktree), base, branch)
-        return Worktree(place)
+        plan = self._plan_worktree(assignment, branch, base, record, ahead=True)
+        await worktrees.add(self._repo, Path(plan.worktree), base, branch)
+        return Worktree(plan)
 
     async def move_up(self, ahead: Worktree, start: str, is_outdated: bool, record: Recorder) -> Worktree:
-        """Hand a worktree that was made ahead to its ticket. `is_outdated`: `setup` has to be run again."""
+        """Move a worktree that was made ahead to `start`, and hand it to its ticket.
+
+        `is_outdated` means that `setup` has to be run again.
+        """
         opened = ahead.opened
         assert opened
         if start != ahead.place.start:
             record(structs.replace(ahead.place, start=start))
-            is_outdated = is_outdated or not ahead.made.keys().isdisjoint(
-                self._repo.objects.paths(ahead.place.start, start)
-            )
+            if not is_outdated:
+                changed = self._repo.objects.paths(ahead.place.start, start)
+                is_outdated = any(path in ahead.made for path in changed)
             force = ("--force",) if is_outdated else ()
             await self._repo.run("checkout", "--quiet", *force, "-B", ahead.branch, start, cwd=ahead.path)
             await worktrees.fill_submodules(self._repo, ahead.path, self._repo.root)
-            await worktrees.after_checkout(self._repo, ahead.path, ahead.place.start)
+            await worktrees.run_post_checkout_hook(self._repo, ahead.path, ahead.place.start)
             if is_outdated:
                 opened = structs.replace(opened, ready=False)
         return Worktree(structs.replace(ahead.place, start=start), opened).handed_over(record)
 
     def reserve(self, branches: Iterable[str]) -> None:
+        """Mark branch names as taken."""
         self._branches.update(branches)
 
-    def forget(self, place: WorktreePlanned) -> None:
-        """It has been removed, so its names are free."""
-        self._paths.discard(Path(place.worktree))
-        self._branches.discard(place.branch)
+    def forget(self, plan: WorktreePlanned) -> None:
+        """Free the path and the branch name of a worktree that has been removed."""
+        self._paths.discard(Path(plan.worktree))
+        self._branches.discard(plan.branch)
 
-    async def _start_afresh(self, assignment: Assignment, base: str, record: Recorder) -> Worktree:
-        branch = self._free_branch(assignment)
+    async def _make_on_new_branch(self, assignment: Assignment, base: str, record: Recorder) -> Worktree:
+        """Make a worktree on a new branch, at `base` or at the work that an earlier run pushed."""
+        branch = self._choose_branch_name(assignment)
         self._branches.add(branch)
         pushed = self._pushed.get(branch)
         if pushed and not await self._repo.contains(base, pushed):
-            record(Notice(f"{assignment.id} continues from the pushed branch {branch}."))
-            place = self._claim(assignment, branch, "", record)
-            await worktrees.add(self._repo, Path(place.worktree), pushed, branch)
+            record(
+                Notice(f"{assignment.id} continues from the pushed branch {branch}.", code="continues-pushed-branch")
+            )
+            plan = self._plan_worktree(assignment, branch, "", record)
+            await worktrees.add(self._repo, Path(plan.worktree), pushed, branch)
         else:
-            place = self._claim(assignment, branch, base, record)
-            await worktrees.add(self._repo, Path(place.worktree), base, branch)
-        return Worktree(place)
+            plan = self._plan_worktree(assignment, branch, base, record)
+            await worktrees.add(self._repo, Path(plan.worktree), base, branch)
+        return Worktree(plan)
 
-    def _free_branch(self, assignment: Assignment) -> str:
-        # git has no branch under another.
+    def _choose_branch_name(self, assignment: Assignment) -> str:
+        # git allows no branch under another.
         if f"frontier/{assignment.group}" in self._branches:
             wanted = f"frontier-{assignment.group}/{assignment.name}"
         elif "frontier" in self._branches:
@@ -170,20 +183,21 @@ class WorktreeMaker:
             wanted = f"frontier/{assignment.group}/{assignment.name}"
         return next(name for name in names.choices(wanted) if name not in self._branches)
 
-    def _claim(
+    def _plan_worktree(
         self, assignment: Assignment, branch: str, start: str, record: Recorder, ahead: bool = False
     ) -> WorktreePlanned:
+        """Choose a free path for a worktree, reserve the path and the branch, and record the intent."""
         paths = (self._repo.worktrees_dir / name for name in names.choices(assignment.name))
         path = next(path for path in paths if not os.path.lexists(path) and path not in self._paths)
         self._paths.add(path)
         self._branches.add(branch)
-        place = WorktreePlanned(assignment.id, str(path), branch, start, ahead)
-        record(place)
-        return place
+        plan = WorktreePlanned(assignment.id, str(path), branch, start, ahead)
+        record(plan)
+        return plan
 
 
 async def frontier_branches(repo: Repo) -> tuple[list[str], dict[str, str]]:
-    """The local branches whose names are like frontier's, and the commits of those that remotes have."""
+    """Return the local branches that are named like frontier's, and the commit of each such branch on a remote."""
     patterns = ("refs/heads/frontier*", "refs/heads/frontier*/**", "refs/remotes/*/frontier/**")
     rows = await repo.text("for-each-ref", "--format=%(refname) %(objectname)", *patterns)
     commits = dict(row.split(" ") for row in rows.splitlines())

@@ -7,7 +7,7 @@ import pytest
 from frontier.git.repo import Repo
 from frontier.presence import ancestry
 from frontier.presence.ancestry import Ancestry
-from frontier.presence.questions import Presence
+from frontier.presence.checker import PresenceChecker
 
 MENU = "soup\nbread\ncheese\napples\n"
 OVEN = "def bake():\n    heat(220)\n    wait(40)\n    return loaf\n"
@@ -56,8 +56,10 @@ class Kitchen:
 
     def gone(self, root=None):
         repo = Repo.find(root or self._project.root)
-        presence = Presence(repo, Ancestry(repo.objects, self.git("rev-parse", "HEAD")))
-        gone = asyncio.run(presence.gone([repo.objects.commit(merge) for merge in reversed(self.merges.values())]))
+        presence = PresenceChecker(repo, Ancestry(repo.objects, self.git("rev-parse", "HEAD")))
+        gone = asyncio.run(
+            presence.find_absences([repo.objects.commit(merge) for merge in reversed(self.merges.values())])
+        )
         return "".join(id for id, merge in self.merges.items() if merge in gone)
 
 
@@ -253,7 +255,7 @@ def test_a_declaration_overrides_all_but_a_later_revert(kitchen):
 
 
 def test_a_merge_that_is_older_than_the_listed_history_is_still_in_it(kitchen, monkeypatch):
-    monkeypatch.setattr(ancestry, "LONGEST_LINE", 1)
+    monkeypatch.setattr(ancestry, "MAX_FIRST_PARENTS", 1)
     kitchen.land("a", {"oven.py": OVEN})
     kitchen.commit({"oven.py": None})
     assert kitchen.gone() == ""
