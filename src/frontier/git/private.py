@@ -24,7 +24,7 @@ from frontier.git.repo import Repo
 
 STASH = "refs/stash"
 _BRANCHES = "refs/heads/"
-# These three are in a worktree's git directory.
+# These three are in a worktree's own git directory, its `admin_dir`.
 _PRIVATE_DIR = "private/.git"
 _START_FILE = "frontier-given.json"  # exists from the start of a job until its results have been taken back
 _KEPT_REFS_FILE = "frontier-kept.json"  # the stash and the branches that jobs have made
@@ -54,13 +54,13 @@ async def repository(
     With no `branch` the worktree is a lane, which is on a branch only meanwhile. `pinned` has branches that are to be
     seen at other commits than the user's. `excludes` are added to git's exclude patterns.
     """
-    worktree_git_dir = git_dir(worktree)
-    await restore(repo, worktree_git_dir)
+    admin_dir = git_dir(worktree)
+    await restore(repo, admin_dir)
     try:
-        await _switch_to_private(repo, worktree_git_dir, branch, pinned or {}, excludes)
+        await _switch_to_private(repo, admin_dir, branch, pinned or {}, excludes)
         yield
     finally:
-        await restore(repo, worktree_git_dir)
+        await restore(repo, admin_dir)
 
 
 def is_in_use(worktree: Path) -> bool:
@@ -81,51 +81,51 @@ def keep_refs(worktree: Path, kept: Refs) -> None:
 async def restore_all(repo: Repo) -> None:
     """Make ordinary again each worktree whose job was killed."""
     for start_file in repo.common_dir.glob(f"worktrees/*/{_START_FILE}"):
-        with contextlib.suppress(GitError, OSError):  # its own ticket will meet the error again
+        with contextlib.suppress(GitError, OSError):  # the worktree's ticket will meet the error again
             await restore(repo, start_file.parent)
 
 
-async def restore(repo: Repo, worktree_git_dir: Path) -> None:
+async def restore(repo: Repo, admin_dir: Path) -> None:
     """Collect a job's results and make its worktree ordinary again. If cut short, this can be repeated."""
-    if not (worktree_git_dir / _START_FILE).exists():
+    if not (admin_dir / _START_FILE).exists():
         return
-    start = msgspec.convert(json.loads((worktree_git_dir / _START_FILE).read_bytes()), _JobStart)
-    private = worktree_git_dir / _PRIVATE_DIR
+    start = msgspec.convert(json.loads((admin_dir / _START_FILE).read_bytes()), _JobStart)
+    private = admin_dir / _PRIVATE_DIR
     final_refs = await refs.read(repo, private)
     lfs.collect_objects(repo, private)
     _collect_shallow_commits(repo, private)
-    await _leave_private_branch(repo, worktree_git_dir, start, final_refs)
+    await _leave_private_branch(repo, admin_dir, start, final_refs)
     if start.branch:
-        if (kept := _find_refs_made_by_job(start, final_refs)) != _read_kept_refs(worktree_git_dir):
-            replace_file(worktree_git_dir / _KEPT_REFS_FILE, json.dumps(kept).encode())
+        if (kept := _find_refs_made_by_job(start, final_refs)) != _read_kept_refs(admin_dir):
+            replace_file(admin_dir / _KEPT_REFS_FILE, json.dumps(kept).encode())
         tip = final_refs.get(start.branch)
         if tip and tip != start.refs.get(start.branch):
             await repo.run(*repo.without_hooks, "update-ref", "-m", "frontier: job", start.branch, tip)
     if start.worktree_config is None:
-        (worktree_git_dir / "config.worktree").unlink(missing_ok=True)
+        (admin_dir / "config.worktree").unlink(missing_ok=True)
     else:
-        (worktree_git_dir / "config.worktree").write_bytes(start.worktree_config)
-    replace_file(worktree_git_dir / "commondir", f"{_ORDINARY_COMMONDIR}\n".encode())
-    if _read_if_exists(worktree_git_dir / "locked") == _LOCK_REASON:
-        (worktree_git_dir / "locked").unlink()
-    (worktree_git_dir / _START_FILE).unlink()
+        (admin_dir / "config.worktree").write_bytes(start.worktree_config)
+    replace_file(admin_dir / "commondir", f"{_ORDINARY_COMMONDIR}\n".encode())
+    if _read_if_exists(admin_dir / "locked") == _LOCK_REASON:
+        (admin_dir / "locked").unlink()
+    (admin_dir / _START_FILE).unlink()
 
 
-async def _leave_private_branch(repo: Repo, worktree_git_dir: Path, start: _JobStart, final_refs: Refs) -> None:
+async def _leave_private_branch(repo: Repo, admin_dir: Path, start: _JobStart, final_refs: Refs) -> None:
     """Detach HEAD if it is on a branch that the user's repository lacks, or has at another commit."""
-    head = await refs.read_head(repo, worktree_git_dir)
+    head = await refs.read_head(repo, admin_dir)
     if not head.startswith(SYMBOLIC):
         return
     name = head.removeprefix(SYMBOLIC)
     is_unchanged = head == start.head and final_refs.get(name) == start.refs.get(name)
     if not start.branch:
-        await refs.write_head(repo, worktree_git_dir, final_refs.get(name, start.head))
+        await refs.write_head(repo, admin_dir, final_refs.get(name, start.head))
     elif name in final_refs and name != start.branch and not is_unchanged:
-        await refs.write_head(repo, worktree_git_dir, final_refs[name])
+        await refs.write_head(repo, admin_dir, final_refs[name])
 
 
 def _find_refs_made_by_job(start: _JobStart, final_refs: Refs) -> Refs:
-    """Return the job's stash, and its branches other than the ticket's. One of the user's that it moved is renamed."""
+    """Return the job's stash, and its branches other than the ticket's. A user's branch that it moved is renamed."""
     known = {*start.refs.values(), *(id for name, id in final_refs.items() if name.startswith("refs/remotes/"))}
     made = {}
     for name, id in final_refs.items():
@@ -148,20 +148,20 @@ def _collect_shallow_commits(repo: Repo, private: Path) -> None:
 
 
 async def _switch_to_private(
-    repo: Repo, worktree_git_dir: Path, branch: str, pinned: Mapping[str, str], excludes: Iterable[str]
+    repo: Repo, admin_dir: Path, branch: str, pinned: Mapping[str, str], excludes: Iterable[str]
 ) -> None:
     """Build a worktree's private repository, and point the worktree at it."""
-    private = worktree_git_dir / _PRIVATE_DIR
+    private = admin_dir / _PRIVATE_DIR
     users_refs = await refs.read(repo, repo.common_dir)
     users_refs.pop(STASH, None)
     users_refs |= {_BRANCHES + name: commit for name, commit in pinned.items()}
-    head = await refs.read_head(repo, worktree_git_dir)
+    head = await refs.read_head(repo, admin_dir)
     start = _JobStart(
-        _BRANCHES + branch if branch else "", head, users_refs, _read_if_exists(worktree_git_dir / "config.worktree")
+        _BRANCHES + branch if branch else "", head, users_refs, _read_if_exists(admin_dir / "config.worktree")
     )
-    lane_branch = f"{_BRANCHES}frontier-{worktree_git_dir.name}"
+    lane_branch = f"{_BRANCHES}frontier-{admin_dir.name}"
     if branch:
-        extra_refs = {name: id for name, id in _read_kept_refs(worktree_git_dir).items() if repo.objects.has(id)}
+        extra_refs = {name: id for name, id in _read_kept_refs(admin_dir).items() if repo.objects.has(id)}
     else:
         extra_refs = {lane_branch: start.head}
     if STASH not in extra_refs:
@@ -169,14 +169,13 @@ async def _switch_to_private(
     _copy_settings(repo, private, excludes)
     await refs.write(repo, private, extra_refs | users_refs)
     lfs.link_objects(repo, private)
-    replace_file(worktree_git_dir / _START_FILE, json.dumps(msgspec.to_builtins(start)).encode())
-    if (
-        branch and not (worktree_git_dir / "locked").exists()
-    ):  # `git worktree remove` would take commits that no branch has yet
-        (worktree_git_dir / "locked").write_bytes(_LOCK_REASON)
-    replace_file(worktree_git_dir / "commondir", f"./{_PRIVATE_DIR}\n".encode())  # libgit2 needs the "./"
+    replace_file(admin_dir / _START_FILE, json.dumps(msgspec.to_builtins(start)).encode())
+    # Unless it is locked, `git worktree remove` would take commits that no branch has yet.
+    if branch and not (admin_dir / "locked").exists():
+        (admin_dir / "locked").write_bytes(_LOCK_REASON)
+    replace_file(admin_dir / "commondir", f"./{_PRIVATE_DIR}\n".encode())  # libgit2 needs the "./"
     if not branch:
-        await refs.write_head(repo, worktree_git_dir, SYMBOLIC + lane_branch)
+        await refs.write_head(repo, admin_dir, SYMBOLIC + lane_branch)
 
 
 def _copy_settings(repo: Repo, private: Path, excludes: Iterable[str]) -> None:
@@ -225,11 +224,11 @@ def _link_all(directory: Path, source: Path, names: Iterable[str], skip: set[str
         os.symlink(os.path.join(relative, name), directory / name)
 
 
-def _read_kept_refs(worktree_git_dir: Path) -> Refs:
-    if (worktree_git_dir / _KEPT_REFS_FILE).exists():
-        kept: Refs = json.loads((worktree_git_dir / _KEPT_REFS_FILE).read_bytes())
+def _read_kept_refs(admin_dir: Path) -> Refs:
+    if (admin_dir / _KEPT_REFS_FILE).exists():
+        kept: Refs = json.loads((admin_dir / _KEPT_REFS_FILE).read_bytes())
         return kept
-    stash = worktree_git_dir / "fence-refs/stash"  # where a worktree from format 1 or 2 has it
+    stash = admin_dir / "fence-refs/stash"  # where a worktree from format 1 or 2 has it
     return {STASH: stash.read_text().strip()} if stash.exists() else {}
 
 

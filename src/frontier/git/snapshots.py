@@ -104,12 +104,12 @@ async def restore(repo: Repo, worktree: Path, old: Snapshot, new: Snapshot) -> N
     if (old.head, old.staged, old.tree) != (new.head, new.staged, new.tree):
         # `git merge --abort` takes an entry with no file times for an edited one.
         await repo.ask("update-index", "-q", "--unmerged", "--refresh", cwd=worktree)
-    worktree_git_dir = git_dir(worktree)
+    admin_dir = git_dir(worktree)
     if new.merging:
-        (worktree_git_dir / "MERGE_HEAD").write_text(f"{new.merging}\n")
+        (admin_dir / "MERGE_HEAD").write_text(f"{new.merging}\n")
     else:
         for name in ("MERGE_HEAD", "MERGE_MSG", "MERGE_MODE"):
-            (worktree_git_dir / name).unlink(missing_ok=True)
+            (admin_dir / name).unlink(missing_ok=True)
 
 
 def remove_files(worktree: Path, paths: Collection[str]) -> None:

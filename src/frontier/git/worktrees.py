@@ -62,8 +62,8 @@ async def switch(repo: Repo, path: Path, commit: str) -> None:
 
 def unlock(repo: Repo, path: Path, branch: str) -> None:
     """Remove the locks of a git that was killed in a worktree. No process of the last job may still be running."""
-    worktree_git_dir = git_dir(path)
-    locks = [worktree_git_dir / "index.lock", worktree_git_dir / "HEAD.lock"]
+    admin_dir = git_dir(path)
+    locks = [admin_dir / "index.lock", admin_dir / "HEAD.lock"]
     if branch:
         locks.append(repo.common_dir / f"refs/heads/{branch}.lock")
     for lock in locks:

@@ -37,7 +37,10 @@ class PresenceChecker:
         self._reader = RevertReader(repo)
 
     async def find_absences(self, merges: Sequence[Commit]) -> dict[str, Absence]:
-        """Return the merges whose work has left the tip. One whose parent this clone lacks can only be reverted."""
+        """Return the merges whose work has left the tip.
+
+        If this clone lacks a merge's first parent, only a revert makes that merge absent.
+        """
         with_parent = [merge for merge in merges if self._objects.has(merge.parents[0])]
         compared = await diffs.compare_all(self._repo, ((merge.parents[0], merge.id) for merge in with_parent))
         self.changes = {merge: changes for (_, merge), changes in compared.items()}
@@ -55,10 +58,8 @@ class PresenceChecker:
 
     def would_change(self, merge: str, commit: str) -> bool:
         """Return whether merging a merge's change into the commit would be clean, and change something."""
-        return (
-            remerge(self._objects, self.changes[merge], commit, self._ancestry.fork(merge))
-            is RemergeResult.CLEAN_CHANGE
-        )
+        result = remerge(self._objects, self.changes[merge], commit, self._ancestry.fork(merge))
+        return result is RemergeResult.CLEAN_CHANGE
 
     async def was_present_at(self, merge: Commit, commit: str) -> bool:
         """Return whether another commit has the merge with no revert of it, or else has all of its change."""

@@ -84,9 +84,8 @@ def _parse_setting(repo: Repo, setting: str) -> Path | None:
         why = "is not a directory"
     else:
         return path
-    raise Refusal(
-        Problem(f"worktrees cannot be {setting!r}: it {why}.", _REMEDY, config.FILE, code="bad-worktrees-setting")
-    )
+    what = f"worktrees cannot be {setting!r}: it {why}."
+    raise Refusal(Problem(what, _REMEDY, config.FILE, code="bad-worktrees-setting"))
 
 
 def _is_in_checkout(repo: Repo, path: Path) -> bool:
@@ -101,9 +100,9 @@ def _is_in_checkout(repo: Repo, path: Path) -> bool:
 
 def _list_possible_roots(repo: Repo, configured: Path | None) -> Iterator[Path]:
     """Yield the directories to try as the root, the best first."""
-    yield from (
-        Path(root.top) for root in repo.worktree_roots if root.chosen_for == str(configured or "") and root.directories
-    )
+    for root in repo.worktree_roots:
+        if root.chosen_for == str(configured or "") and root.directories:
+            yield Path(root.top)
     own_name = f"{repo.main_checkout.name}-{hashlib.sha256(bytes(repo.common_dir)).hexdigest()[:8]}"
     if configured:
         yield from (configured, configured / own_name)
@@ -148,9 +147,8 @@ def _prepare_root(repo: Repo, root: WorktreeRoot, sibling_paths: Mapping[PurePos
     links = {link: target for link, target in links.items() if link in before.links or not os.path.lexists(link)}
     directories = tuple(dict.fromkeys((str(directory), *before.directories)))
     updated = WorktreeRoot(root.top, root.chosen_for, directories, tuple(sorted({*links, *before.links})))
-    root_registry.write(
-        repo.store, repo.common_dir, [updated, *(known for known in repo.worktree_roots if known.top != root.top)]
-    )
+    others = [known for known in repo.worktree_roots if known.top != root.top]
+    root_registry.write(repo.store, repo.common_dir, [updated, *others])
     for above in (*reversed(directory.parents), directory):
         if str(above) in before.links and above.is_symlink():  # or the worktrees would be made in a sibling
             above.unlink()
