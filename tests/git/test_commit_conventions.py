@@ -1,13 +1,51 @@
 """Repositories that want their commits signed, signed off or linted."""
 
+import asyncio
+import shutil
 import subprocess
 
 import pytest
 
+from frontier.git import signing
+from frontier.git.repo import Repo
 from frontier.model.assignments import fill_subject
 from support.project import say
 
 WANTS_SIGN_OFF = 'grep -q "^Signed-off-by: " "$1"'
+needs_ssh_keygen = pytest.mark.skipif(not shutil.which("ssh-keygen"), reason="ssh-keygen is not installed")
+
+
+def sign_with_new_key(project, passphrase=""):
+    key = project.stage / "key"
+    subprocess.run(["ssh-keygen", "-qt", "ed25519", "-N", passphrase, "-f", key], check=True)
+    for name, value in {"gpg.format": "ssh", "user.signingKey": str(key), "commit.gpgSign": "true"}.items():
+        project.git("config", name, value)
+    return key
+
+
+@needs_ssh_keygen
+def test_a_key_that_would_prompt_refuses_the_run_without_hanging(project):
+    project.ticket("01")
+    project.commit()
+    sign_with_new_key(project, "would prompt")
+    repo = asyncio.run(Repo.find(project.root).for_committing(60))
+    assert asyncio.run(signing.find_problem(repo)).code == "cannot-sign"
+    result = project.run()
+    assert (result.code, project.calls()) == (2, []) and "cannot be signed" in result.err
+
+
+@needs_ssh_keygen
+def test_merges_and_closing_commits_are_signed(project):
+    project.ticket("01")
+    project.ticket("02", "01")
+    project.commit()
+    sign_with_new_key(project)
+    config = project.read(".git/config")
+    result = project.run()
+    assert (result.code, result.outcomes) == (0, {"01": "accepted", "02": "accepted"}), result
+    assert all("gpgsig" in project.git("cat-file", "commit", revision) for revision in ("main", "main~"))
+    assert project.read(".git/config") == config
+    project.assert_tidy()
 
 
 def test_every_commit_is_signed_off_once_and_agents_are_told_to(project):
@@ -40,12 +78,10 @@ def test_a_hook_that_wants_a_sign_off_gets_advice_that_works(project):
     assert "[subjects]" not in result.err
 
 
+@needs_ssh_keygen
 @pytest.mark.parametrize("commits_first", [False, True], ids=["leftovers", "merge"])
 def test_a_key_that_locks_stops_the_run_and_no_worker_is_paid_again(project, commits_first):
-    key = project.stage / "key"
-    subprocess.run(["ssh-keygen", "-qt", "ed25519", "-N", "", "-f", key], check=True)
-    for name, value in {"gpg.format": "ssh", "user.signingKey": str(key), "commit.gpgSign": "true"}.items():
-        project.git("config", name, value)
+    key = sign_with_new_key(project)
     project.ticket("01")
     lock = f"ssh-keygen -qp -P '' -N passphrase -f {key} > /dev/null"
     project.script(worker=f"put t01.txt; {'commit;' if commits_first else ''} {lock}")
@@ -53,9 +89,8 @@ def test_a_key_that_locks_stops_the_run_and_no_worker_is_paid_again(project, com
 
     result = project.run()
 
-    assert (result.code, result.outcomes) == (3, {"01": "waiting"}) and "Unlock the key" in result.json["reason"], (
-        result
-    )
+    assert (result.code, result.outcomes) == (3, {"01": "waiting"}), result
+    assert "Unlock the key" in result.json["reason"]
     subprocess.run(["ssh-keygen", "-qp", "-P", "passphrase", "-N", "", "-f", key], check=True, capture_output=True)
     assert (project.run().code, len(project.calls("worker"))) == (0, 1)
 

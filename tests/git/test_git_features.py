@@ -1,5 +1,6 @@
 """git-crypt, partial clones, worktrees with relative paths, and hooks in git's config."""
 
+import asyncio
 import shutil
 import subprocess
 
@@ -7,6 +8,7 @@ import pytest
 
 from frontier.ci import remote
 from frontier.errors import Halt
+from frontier.git import private
 from frontier.git.repo import Repo
 from frontier.jobs.fence import unavailable
 from support.project import say
@@ -50,7 +52,7 @@ def test_git_crypt_files_are_plain_in_worktrees_and_sealed_in_commits(project, e
 
 
 def test_a_job_gets_its_own_copy_of_git_crypts_keys(project, either_fence):
-    """With a stand-in for the filter, so that this runs where git-crypt is not installed."""
+    """With a fake filter, so that this runs where git-crypt is not installed."""
     key = '"$(git rev-parse --git-dir)/git-crypt/keys/team"'
     project.write(".git/git-crypt/keys/team", "n-za-m")
     for way in ("clean", "smudge"):
@@ -78,13 +80,29 @@ def with_history(project):
     project.commit()
 
 
-@pytest.mark.parametrize("filter", ["blob:none", "blob:limit=4", "tree:0"])
 @pytest.mark.slow
-def test_agents_read_history_in_a_partial_clone(project, either_fence, filter):
+def test_agents_read_history_in_a_partial_clone(project, either_fence):
     project.script(worker="git log -p src | grep -q '+first draft'; put t01.txt; commit")
     with_history(project)
-    clone_again(project, filter)
+    clone_again(project, "tree:0")
     assert_lands(project)
+
+
+@pytest.mark.parametrize("filter", ["blob:none", "blob:limit=4", "tree:0"])
+def test_a_private_repository_fetches_history_for_a_partial_clone(project, filter):
+    with_history(project)
+    clone_again(project, filter)
+    worktree = project.worktrees / "work"
+    project.git("worktree", "add", "-q", "-b", "work", str(worktree))
+    config = project.read(".git/config")
+
+    async def work():
+        async with private.repository(Repo.find(project.root), worktree, "work"):
+            assert "+first draft" in project.git("log", "-p", "src", cwd=worktree)
+            project.git("commit", "-q", "--allow-empty", "-m", "Work", cwd=worktree)
+
+    asyncio.run(work())
+    assert (project.git("log", "-1", "--format=%s", "work"), project.read(".git/config")) == ("Work", config)
 
 
 @pytest.mark.parametrize("filter", ["blob:none", "tree:0", "tree:1"])

@@ -7,7 +7,7 @@ import pytest
 
 from frontier import disk
 
-SIZE = 200_000_000
+SIZE = 150_000_000  # frontier itself peaks at about two thirds of this
 MEASURED = """
 import atexit, re, runpy
 atexit.register(lambda: print(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1]))

@@ -1,5 +1,6 @@
 """Hooks, signing, filters, submodules, and repositories of every shape."""
 
+import asyncio
 import shutil
 import subprocess
 import sys
@@ -7,6 +8,8 @@ from pathlib import Path
 
 import pytest
 
+from frontier.git import merge
+from frontier.git.repo import Repo
 from frontier.jobs.fence import unavailable
 from support.project import Project
 
@@ -43,15 +46,27 @@ def test_a_commit_convention_is_found_in_preflight_and_met_with_subjects(project
     assert project.merges() == ["chore: merge 01", "chore: merge 02"]
 
 
-@pytest.mark.parametrize("edit", ["", 'echo Note >> "$FRONTIER_TICKET_FILE"'])
-def test_a_hook_that_rejects_the_merge_fails_the_ticket(project, edit):
+def test_a_hook_that_rejects_the_merge_fails_the_ticket(project):
     project.hook("pre-merge-commit", "test ! -f t01.txt")
-    project.script(worker=f"put t01.txt; {edit}")
+    project.script(worker="put t01.txt")
     two(project)
     result = project.run()
-    assert (
-        result.outcomes == {"01": "failed", "02": "blocked"} and "rejected its merge" in result.ticket("01")["reason"]
-    )
+    assert result.outcomes == {"01": "failed", "02": "blocked"}, result
+    assert "rejected its merge" in result.ticket("01")["reason"]
+
+
+@pytest.mark.parametrize("protected", [[], ["ticket.md"]], ids=["by git", "edited by frontier"])
+def test_a_hook_can_reject_a_merge_however_it_is_committed(project, protected):
+    base = project.commit()
+    project.write("t01.txt", "work\n")
+    project.write("ticket.md", "Note\n")
+    work = project.commit()
+    lane = project.worktrees / "lane"
+    project.git("worktree", "add", "-q", "--detach", str(lane), base)
+    project.hook("pre-merge-commit", "test ! -f t01.txt")
+    with pytest.raises(merge.Rejected):
+        asyncio.run(merge.merge(Repo.find(project.root), lane, merge.Merge(work, "Merge", protected, base)))
+    assert project.git("rev-parse", "HEAD", cwd=lane) == base
 
 
 def test_a_hook_that_rejects_the_leftovers_sends_them_back(project):
@@ -99,21 +114,6 @@ def test_hooks_under_a_custom_path_run(project):
     project.git("config", "core.hooksPath", ".hooks")
     assert_lands(project)
     assert project.git("log", "--format=%B", "main").count("Hooked: yes") == 6
-
-
-@pytest.mark.skipif(not shutil.which("ssh-keygen"), reason="ssh-keygen is not installed")
-@pytest.mark.parametrize("passphrase", ["", "would prompt"])
-def test_commits_are_signed_or_the_run_is_refused_without_hanging(project, passphrase):
-    two(project)
-    subprocess.run(["ssh-keygen", "-qt", "ed25519", "-N", passphrase, "-f", project.stage / "key"], check=True)
-    for key, value in {"gpg.format": "ssh", "user.signingKey": project.stage / "key", "commit.gpgSign": True}.items():
-        project.git("config", key, str(value))
-    if passphrase:
-        result = project.run()
-        assert (result.code, project.calls()) == (2, []) and "cannot be signed" in result.err
-    else:
-        assert_lands(project)
-        assert all("gpgsig" in project.git("cat-file", "commit", revision) for revision in ("main", "main~"))
 
 
 def test_a_failing_required_filter_is_refused_before_any_agent(project):

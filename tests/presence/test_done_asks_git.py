@@ -1,10 +1,15 @@
 """Being done and being reviewed are claims about commits, and hold only while the branch has them."""
 
+import asyncio
 import shlex
 import shutil
 
 import pytest
 
+from frontier.git.repo import Repo
+from frontier.model.tickets import TicketStatus
+from frontier.presence import holding
+from frontier.tickets.feature import read_feature
 from support.project import finding, say
 
 GONE = "is not on the branch"
@@ -18,6 +23,12 @@ def few_calls(project):
 
 def revert(project, merge):
     project.git("revert", "--no-edit", "-m", "1", merge)
+
+
+def first_ticket(project):
+    """Return ticket 01 as `plan` and `run` see it, which is held if its work has gone."""
+    feature = read_feature(project.root / "feature")
+    return asyncio.run(holding.as_checked_out(Repo.find(project.root), feature)).tickets[0]
 
 
 def reopen(project, path):
@@ -59,11 +70,8 @@ def test_every_report_tells_of_a_reset_and_the_run_builds_a_tracked_ticket_again
 
     files = [project.stage / name for name in ("html", "junit", "markdown")]
     report = project.frontier("report", "--json", *(f"--{file.name}={file}" for file in files))
-    assert (report.json["outcome"], report.outcomes, report.ticket("01")["merge"]) == (
-        "waiting",
-        {"01": "waiting"},
-        None,
-    )
+    assert (report.json["outcome"], report.outcomes) == ("waiting", {"01": "waiting"})
+    assert report.ticket("01")["merge"] is None
     assert all(GONE in text for text in (project.frontier("status").out, *(file.read_text() for file in files)))
     assert project.ledger() == ledger
     assert (project.run().code, "t01.txt" in project.files()) == (0, True)
@@ -103,11 +111,11 @@ def test_a_rebuild_outlives_a_rebase_and_no_older_build_hides_its_revert(project
     project.git("rebase", "-qf", base)
     project.write("t01.txt", "edited\n")
     project.commit()
-    assert project.frontier("plan", "feature", "--json").ticket("01")["state"] == "done"
+    assert first_ticket(project).state is TicketStatus.DONE
 
     reopen(project, path)
     revert(project, project.run().ticket("01")["merge"])
-    assert project.frontier("plan", "feature", "--json").ticket("01")["state"] == "held"
+    assert first_ticket(project).state is TicketStatus.HELD
 
 
 def test_a_revert_during_the_run_is_seen_at_its_end(project):
@@ -211,7 +219,7 @@ def test_a_task_is_held_by_itself_and_a_reopened_ticket_builds_its_tasks_again(p
     project.script(worker=["put a.txt one", "put b.txt two", "put c.txt three"])
     project.commit()
     revert(project, project.run(path=first).ticket("01")["merge"])
-    assert f"task 01 {GONE}" in project.frontier("plan", "feature", "--json").ticket("01")["waits"]
+    assert f"task 01 {GONE}" in first_ticket(project).why
 
     reopen(project, first)
     whole = project.run()

@@ -1,5 +1,6 @@
 """A lane keeps only what is declared. If it has kept anything, the last commit is proven cold."""
 
+import asyncio
 import json
 import os
 import random
@@ -10,6 +11,11 @@ import zipfile
 
 import pytest
 
+from frontier import config
+from frontier.git.repo import Repo
+from frontier.workspace.files import PathPolicy
+from frontier.workspace.lanes import Lane
+
 # Like most build tools, it rebuilds what has changed and deletes nothing.
 MAKEFILE = """
 test: $(patsubst src/%,target/%,$(wildcard src/*))
@@ -19,31 +25,65 @@ target/%: src/%
 """
 
 
+def run_script(script, cwd):
+    return subprocess.run(["sh", "-ec", script], cwd=cwd, capture_output=True).returncode == 0
+
+
 def is_green_in_a_clone(project, commit, script):
     clone = project.stage / f"clone-{commit}"
     project.git("clone", "-q", "--no-checkout", ".", str(clone))
     project.git("checkout", "-q", commit, cwd=clone)
-    return subprocess.run(["sh", "-ec", script], cwd=clone, capture_output=True).returncode == 0
+    return run_script(script, clone)
+
+
+class LaneChecker:
+    """One lane that tests commit after commit with the project's settings, without a run."""
+
+    def __init__(self, project):
+        self.setups = 0
+        self._project = project
+        self._config = config.load(project.root)
+        self._lane = Lane(1, PathPolicy(Repo.find(project.root)), self._config, lambda fact: None)
+
+    def is_green(self):
+        """Commit the checkout as it is, and return whether that commit passes in the lane."""
+        return asyncio.run(self._check(self._project.commit()))
+
+    async def _check(self, commit):
+        await self._lane.reset(commit)
+        await self._lane.set_up(config.Setup(self._config.setup, self._config.setup_inputs), [], self._run_setup)
+        return run_script(self._project.settings["check"], self._lane.path)
+
+    async def _run_setup(self):
+        self.setups += 1
+        assert run_script(self._config.setup, self._lane.path)
 
 
 @pytest.fixture
 def built_by_make(project):
     project.write("Makefile", MAKEFILE)
+    project.write("src/a", "b\n")
+    project.write("src/b", "")
     project.write(".gitignore", "target/\n")
     project.configure(check="make test", follow_ups=0, judge=False, lanes=1)
     return project
+
+
+def test_a_ticket_that_passes_only_on_old_build_output_fails(built_by_make):
+    built_by_make.ticket("01")
+    built_by_make.script(worker="git rm -q src/b")
+    built_by_make.commit()
+    assert built_by_make.run().outcomes == {"01": "failed"}
 
 
 @pytest.mark.parametrize(
     "work", ["git mv src/b src/c", "git rm -q src/b", "sed -i 's|(wildcard src/.)|(wildcard src/a)|' Makefile"]
 )
 def test_old_build_output_hides_no_rename_deletion_or_change_of_rules(built_by_make, work):
-    built_by_make.write("src/a", "b\n")
-    built_by_make.write("src/b", "")
-    built_by_make.ticket("01")
-    built_by_make.script(worker=work)
-    built_by_make.commit()
-    assert built_by_make.run().outcomes == {"01": "failed"}
+    lane = LaneChecker(built_by_make)
+    assert lane.is_green()
+    assert run_script(work, built_by_make.root)
+    assert not lane.is_green()
 
 
 # It rebuilds a page only when that is missing, and `setup` only ever adds what the list names.
@@ -57,25 +97,32 @@ test "$(cat .cache/limit)" != 0
 CARELESS_SETUP = "mkdir -p node_modules; for name in $(cat wanted); do touch node_modules/$name; done"
 
 
-@pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in (1, 2, 3))])
-def test_whatever_stale_output_the_build_leaves_every_landed_commit_passes_in_a_fresh_clone(project, seed):
-    rng = random.Random(seed)
+def write_careless_project(project, rng):
     project.write(".gitignore", "target/\nnode_modules/\n.cache/\n")
     project.write("build.sh", CARELESS_BUILD)
     project.write("wanted", "".join(f"{name}\n\n\n" for name in "abcdef"))
     project.write("limit", "1\n")
     for n, name in enumerate("abcdef"):
         project.write(f"src/{name}", rng.choice("abcdef") + "\n" * (n + 1))
+    project.configure(setup=CARELESS_SETUP, check="sh -e build.sh")
+
+
+def random_change(rng, n):
+    one, other = rng.sample("abcdef", 2)
+    changes = [
+        *(f"echo {other} > src/{one}", f"echo missing > src/{one}", f"rm -f src/{one}", f"echo {one} > src/new{n}"),
+        *(f"mv src/{one} src/{one}{n} || true", f"sed -i s/{one}// wanted", "echo 0 > limit"),
+    ]
+    return f"{rng.choice(changes)}; echo {n} > t0{n}.txt"
+
+
+def test_whatever_stale_output_the_build_leaves_every_landed_commit_passes_in_a_fresh_clone(project):
+    rng = random.Random(0)
+    write_careless_project(project, rng)
     for n in range(1, 9):
-        one, other = rng.sample("abcdef", 2)
-        changes = [
-            *(f"put src/{one} {other}", f"put src/{one} missing", f"rm -f src/{one}", f"put src/new{n} {one}"),
-            *(f"mv src/{one} src/{one}{n} || true", f"sed -i s/{one}// wanted", "put limit 0"),
-        ]
         project.ticket(f"0{n}")
-        project.script({f"worker:0{n}": f"{rng.choice(changes)}; put t0{n}.txt", "resolver": "exit 1"})
-    project.configure(setup=CARELESS_SETUP, check="sh -e build.sh", follow_ups=0, judge=False, keep_going=True)
-    project.configure(lanes=rng.randint(1, 3))
+        project.script({f"worker:0{n}": random_change(rng, n), "resolver": "exit 1"})
+    project.configure(follow_ups=0, judge=False, keep_going=True, lanes=2)
     project.commit()
 
     outcomes = project.run("-j2").outcomes
@@ -83,6 +130,24 @@ def test_whatever_stale_output_the_build_leaves_every_landed_commit_passes_in_a_
     assert {"accepted", "failed"} <= set(outcomes.values()) and not project.ledger("Prove")
     for commit in project.git("rev-list", "--first-parent", "main").split():
         assert is_green_in_a_clone(project, commit, f"{CARELESS_SETUP}; sh -e build.sh"), commit
+
+
+@pytest.mark.parametrize("seed", [1, 2, 3])
+def test_whatever_stale_output_the_build_leaves_a_lane_agrees_with_a_fresh_clone(project, seed):
+    rng = random.Random(seed)
+    write_careless_project(project, rng)
+    lane = LaneChecker(project)
+    assert lane.is_green()
+    results = set()
+    for n in range(1, 9):
+        assert run_script(random_change(rng, n), project.root)
+        is_green = lane.is_green()
+        commit = project.git("rev-parse", "HEAD")
+        assert is_green == is_green_in_a_clone(project, commit, f"{CARELESS_SETUP}; sh -e build.sh"), commit
+        results.add(is_green)
+        if not is_green:
+            project.git("reset", "-q", "--hard", "HEAD^")
+    assert results == {True, False}
 
 
 def test_a_requirement_that_is_dropped_is_missed_by_real_pip_too(project):
@@ -162,17 +227,12 @@ def test_the_proof_runs_beside_the_review_and_only_once(project):
     project.commit()
     for _ in range(2):
         result = project.run(review=True)
-        assert (result.code, result.json["review"]["verdict"], len(project.ledger("CommandStarted"))) == (
-            3,
-            "SHIP",
-            3,
-        ), result
+        assert (result.code, result.json["review"]["verdict"]) == (3, "SHIP"), result
+        assert len(project.ledger("CommandStarted")) == 3
 
 
 def test_what_a_hook_builds_before_the_merge_does_not_mislead_the_check(built_by_make):
     project = built_by_make
-    project.write("src/a", "b\n")
-    project.write("src/b", "")
     project.ticket("01")
     project.configure(follow_ups=1)
     project.hook("pre-commit", "make -s test")
@@ -184,11 +244,11 @@ def test_what_a_hook_builds_before_the_merge_does_not_mislead_the_check(built_by
 def test_a_change_to_a_script_that_the_check_names_is_tested_cold(project):
     project.write(".gitignore", "target/\n")
     project.write("build.sh", "mkdir -p target; touch target/a target/b\n")
-    project.configure(check="sh build.sh; test -e target/b", follow_ups=0)
-    project.ticket("01")
-    project.script(worker="put build.sh 'mkdir -p target; touch target/a'")
-    project.commit()
-    assert project.run().outcomes == {"01": "failed"}
+    project.configure(check="sh build.sh; test -e target/b")
+    lane = LaneChecker(project)
+    assert lane.is_green()
+    project.write("build.sh", "mkdir -p target; touch target/a\n")
+    assert not lane.is_green()
 
 
 def test_after_a_red_proof_no_other_ticket_is_blamed(misled):
@@ -220,34 +280,44 @@ def test_the_final_test_runs_the_validation_of_every_landed_ticket(misled, flags
     assert result.code != 0 and "test -e target/help" in result.out, result
 
 
-@pytest.mark.parametrize(
-    ("write", "setups"), [(":", 1), ("put deps/added", 1), ("echo x >> deps/deep/lib", 3), ("rm deps/deep/lib", 3)]
-)
 @pytest.mark.local_only("a cluster's machine installs again after any write")
-def test_an_install_is_kept_only_as_setup_made_it(project, write, setups):
+def test_a_run_installs_once_in_a_lane_though_the_check_adds_to_the_install(project):
     project.write(".gitignore", "deps/\n")
     count = f'basename "$PWD" >> {project.stage}/setups'
-    project.configure(setup=f"mkdir -p deps/deep; echo 1 > deps/deep/lib; {count}", setup_inputs=["wanted"], lanes=1)
-    project.check(f'test ! -e deps/added; test "$(cat deps/deep/lib)" = 1; {write}')
+    project.configure(setup=f"mkdir -p deps; touch deps/lib; {count}", setup_inputs=["wanted"], lanes=1)
+    project.check("test ! -e deps/added; test -e deps/lib; put deps/added")
     project.ticket("01")
     project.ticket("02", "01")
     project.commit()
     result = project.run()
     assert (result.code, result.json["notices"]) == (0, []), result
-    assert (project.stage / "setups").read_text().split().count("lane-1") == setups
+    assert (project.stage / "setups").read_text().split().count("lane-1") == 1
 
 
-@pytest.mark.local_only("a cluster's machine installs again after any write")
+@pytest.mark.parametrize(
+    ("write", "setups"), [(":", 1), ("put deps/added", 1), ("echo x >> deps/deep/lib", 3), ("rm deps/deep/lib", 3)]
+)
+def test_an_install_is_kept_only_as_setup_made_it(project, write, setups):
+    project.write(".gitignore", "deps/\n")
+    project.configure(setup="mkdir -p deps/deep; echo 1 > deps/deep/lib", setup_inputs=["wanted"])
+    project.check(f'test ! -e deps/added; test "$(cat deps/deep/lib)" = 1; {write}')
+    lane = LaneChecker(project)
+    for n in range(3):
+        project.write(f"t{n}.txt", "")
+        assert lane.is_green()
+    assert lane.setups == setups
+
+
 def test_a_write_to_a_cache_does_not_spoil_an_install(project):
     project.write(".gitignore", "deps/\ntarget/\n")
-    setup = f'mkdir -p deps target; touch deps/lib target/out; basename "$PWD" >> {project.stage}/setups'
-    project.configure(setup=setup, setup_inputs=["wanted"], caches=["target/"], lanes=1)
+    setup = "mkdir -p deps target; touch deps/lib target/out"
+    project.configure(setup=setup, setup_inputs=["wanted"], caches=["target/"])
     project.check("echo more >> target/out")
-    project.ticket("01")
-    project.ticket("02", "01")
-    project.commit()
-    assert project.run().code == 0
-    assert (project.stage / "setups").read_text().split().count("lane-1") == 1
+    lane = LaneChecker(project)
+    for n in range(3):
+        project.write(f"t{n}.txt", "")
+        assert lane.is_green()
+    assert lane.setups == 1
 
 
 def test_a_lane_is_cleaned_of_a_directory_that_cannot_be_written(project):

@@ -27,32 +27,39 @@ def fail_once(project):
     return Path(project.run().ticket("01")["worktree"])
 
 
-@pytest.mark.parametrize("then", ["", "commit"])
-def test_a_repository_inside_the_worktree_is_sent_back(one, then):
-    mend = "git rm -q --cached --ignore-unmatch app; rm -rf app/.git; commit"
-    one.script(worker=[f"put app/main.c precious; (cd app; git init -q; commit); {then}", mend])
-    assert (one.run().code, one.git("show", "main:app/main.c")) == (0, "precious")
+def test_a_repository_inside_the_worktree_is_sent_back_whether_committed_or_not(one):
+    one.ticket("02")
+    for id, then in {"01": "", "02": "commit"}.items():
+        nest = f"put app{id}/main.c precious; (cd app{id}; git init -q; commit); {then}"
+        mend = f"git rm -q --cached --ignore-unmatch app{id}; rm -rf app{id}/.git; commit"
+        one.script({f"worker:{id}": [nest, mend]})
+    one.commit()
+    assert one.run().code == 0
+    assert [one.git("show", f"main:app{id}/main.c") for id in ("01", "02")] == ["precious", "precious"]
 
 
-@pytest.mark.parametrize(
-    ("work", "outcome"),
-    [
-        ("put sub/check.sh", "failed"),
-        ("put sub/check.sh; (cd sub; commit); commit", "failed"),
-        ("(cd sub; git checkout -qb fix; put new; commit; git checkout -q -)", "accepted"),
-    ],
-)
 @pytest.mark.local_only(reason="a cluster refuses submodules")
-def test_work_inside_a_submodule_is_neither_called_done_nor_deleted(one, tmp_path, work, outcome):
+def test_work_inside_a_submodule_is_neither_called_done_nor_deleted(one, tmp_path):
     (tmp_path / "other").mkdir()
     (library := Project(tmp_path / "other")).commit()
     one.git("-c", "protocol.file.allow=always", "submodule", "add", "-q", str(library.root), "sub")
-    one.configure(follow_ups=0)
-    one.script(worker=f"put t01.txt; {work}")
+    one.configure(follow_ups=0, keep_going=True)
+    work = {
+        "01": "put sub/check.sh",
+        "02": "put sub/check.sh; (cd sub; commit); commit",
+        "03": "(cd sub; git checkout -qb fix; put new; commit; git checkout -q -)",
+    }
+    for id, script in work.items():
+        one.ticket(id)
+        one.script({f"worker:{id}": f"put t{id}.txt; {script}"})
     one.commit()
+
     result = one.run()
-    assert ("submodule" in (result.ticket("01")["reason"] or "")) == (outcome == "failed"), result
-    assert result.outcomes == {"01": outcome} and "WorktreeKept" in one.frontier("clean").out
+
+    assert result.outcomes == {"01": "failed", "02": "failed", "03": "accepted"}, result
+    assert [id for id in work if "submodule" in (result.ticket(id)["reason"] or "")] == ["01", "02"]
+    cleaned = one.frontier("clean").out
+    assert all(f"Kept {one.worktrees / id}-part" in cleaned for id in work), cleaned
 
 
 def test_a_workers_stash_outlives_its_ticket(one):
@@ -78,17 +85,20 @@ def test_a_worktree_whose_setup_failed_keeps_what_the_user_put_there(one):
     worktree = Path(one.run().ticket("01")["worktree"])
     (worktree / "mine.txt").write_text("precious")
     one.signal("mended")
-    assert "WorktreeKept" in one.frontier("clean").out
+    assert "Kept" in one.frontier("clean").out
     assert one.run().code == 0 and {"mine.txt", "junk"} & one.files() == {"mine.txt"}
 
 
-@pytest.mark.parametrize("swap", ["rm -r d; put d", "rm f; put f/y", "rm -r d; ln -s e d"])
-def test_uncommitted_swaps_of_files_directories_and_links_land(one, swap):
-    for path in ("d/x", "e/x", "f"):
+def test_uncommitted_swaps_of_files_directories_and_links_land(one):
+    for path in ("d/x", "e/x", "f", "g/x"):
         one.write(path, "x")
-    one.script(worker=swap)
+    swaps = {"01": "rm -r d; put d", "02": "rm f; put f/y", "03": "rm -r g; ln -s e g"}
+    for id, swap in swaps.items():
+        one.ticket(id)
+        one.script({f"worker:{id}": swap})
     one.commit()
-    assert (one.run().code, len(one.merges())) == (0, 1)
+    assert (one.run().code, len(one.merges())) == (0, 3)
+    assert {"d", "f/y", "g"} <= one.files()
     one.assert_tidy()
 
 
@@ -108,6 +118,7 @@ def test_a_retained_branch_that_is_checked_out_elsewhere_is_built_upon_and_left_
         one.root = one.root.with_name("new")
     assert one.run().code == 0 and "half.txt" in one.files()
     assert (worktree / "half.txt").exists()
+    assert "branch-checked-out-elsewhere" in one.notices()
 
 
 def test_clean_in_a_copy_of_the_repository_leaves_the_originals_run_alone(one):
@@ -138,13 +149,14 @@ def test_every_worktree_of_a_bare_repository_sees_the_same_run(one, tmp_path):
     assert one.run().code == 0 and "half.txt" in one.files()
 
 
-@pytest.mark.parametrize("absolute", [False, True])
-def test_a_ticket_that_is_a_link_is_closed_where_its_text_is(project, absolute):
-    link = project.root / project.ticket("01")
-    real = link.rename(project.root / "real.md")
-    link.symlink_to(real if absolute else "../real.md")
+def test_a_ticket_that_is_a_link_is_closed_where_its_text_is(project):
+    for id, target in {"01": "../real-01.md", "02": project.root / "real-02.md"}.items():
+        link = project.root / project.ticket(id)
+        link.rename(project.root / f"real-{id}.md")
+        link.symlink_to(target)
     project.commit()
-    assert project.run().code == 0 and "**Status:** done" in project.git("show", "main:real.md")
+    assert project.run().code == 0
+    assert all("**Status:** done" in project.git("show", f"main:real-{id}.md") for id in ("01", "02"))
     project.assert_tidy()
 
 

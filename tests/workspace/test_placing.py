@@ -1,5 +1,6 @@
 """Where worktrees go, and what they find beside them."""
 
+import asyncio
 import json
 import os
 import shutil
@@ -8,8 +9,11 @@ from pathlib import Path
 
 import pytest
 
+from frontier import config
+from frontier.errors import Refusal
+from frontier.git.repo import Repo
 from frontier.jobs import fence
-from frontier.tickets.manifests import named_paths
+from frontier.workspace import placing
 from support.project import FRONTIER, Project, Result, say
 
 GIVE_UP = f"put draft.txt; {say(status='blocked', summary='Stuck.')}"
@@ -23,6 +27,13 @@ def one(project, **settings):
 
 def worked_in(project):
     return [Path(call["cwd"]) for call in project.calls("worker")]
+
+
+def prepare_root(project):
+    """Return the repository with a root for its worktrees, as a command has it when it starts."""
+    repo = Repo.find(project.root)
+    repo.store.mkdir(exist_ok=True)
+    return asyncio.run(placing.settle(repo, config.load(project.root).worktrees))
 
 
 def in_container(project, *args):
@@ -56,32 +67,46 @@ def test_a_read_only_parent_leads_to_one_lasting_place(project, monkeypatch):
 def test_with_nowhere_to_write_the_setting_is_named(project):
     project.worktrees.touch()
     (Path.home() / ".local").touch()
-    one(project)
-    result = project.run()
-    assert (result.code, project.calls()) == (2, []) and 'worktrees = "' in result.err, result
+    with pytest.raises(Refusal) as refusal:
+        prepare_root(project)
+    (problem,) = refusal.value.problems
+    assert problem.code == "no-worktrees-directory" and 'worktrees = "' in problem.remedy
 
 
-@pytest.mark.parametrize(
-    "value", ["", 4, ".", "inside", ".git/x", "..", "$HOME/x", "~nobody-at-all/x", "../stage/file"]
-)
-@pytest.mark.slow
-def test_a_bad_setting_is_refused_with_a_remedy(project, value):
-    (project.stage / "file").touch()
-    one(project, worktrees=value)
+def test_a_bad_setting_refuses_the_run_with_a_remedy(project):
+    one(project, worktrees="inside")
     result = project.run()
-    assert result.code == 2 and "worktrees cannot be" in result.err and "~/worktrees/app" in result.err, result
+    assert (result.code, project.calls()) == (2, []), result
+    assert "worktrees cannot be" in result.err and "~/worktrees/app" in result.err
     project.assert_tidy()
 
 
-@pytest.mark.parametrize(("first", "second"), [(None, "~/b"), ("~/a", "../b"), ("~/a", None)])
+@pytest.mark.parametrize("value", [".", "inside", ".git/x", "..", "~nobody-at-all/x", "../stage/file"])
+def test_a_directory_that_cannot_hold_worktrees_is_refused(project, value):
+    (project.stage / "file").touch()
+    one(project, worktrees=value)
+    with pytest.raises(Refusal) as refusal:
+        prepare_root(project)
+    (problem,) = refusal.value.problems
+    assert problem.code == "bad-worktrees-setting" and repr(value) in problem.what
+    assert "~/worktrees/app" in problem.remedy
+    project.assert_tidy()
+
+
+@pytest.mark.parametrize("value", ["", 4, "$HOME/x"])
+def test_a_setting_that_is_no_path_is_refused(project, value):
+    project.configure(worktrees=value)
+    with pytest.raises(Refusal, match=r"worktrees cannot be.*~/worktrees/app"):
+        config.load(project.root)
+
+
 @pytest.mark.slow
 @pytest.mark.local_only(reason="it looks at the directory in which the agent ran")
-def test_retained_work_outlasts_a_change_of_the_setting(project, first, second):
+def test_retained_work_outlasts_a_change_of_the_setting(project):
     project.script(worker=[GIVE_UP, "test -f draft.txt; commit"])
-    one(project, follow_ups=0, **({"worktrees": first} if first else {}))
+    one(project, follow_ups=0, worktrees="~/a")
     assert project.run().code == 1
-    project.settings.pop("worktrees", None)
-    project.configure(**({"worktrees": second} if second else {}))
+    project.configure(worktrees="../b")
     project.commit()
     assert f"Kept {worked_in(project)[0]}" in project.frontier("clean").out
 
@@ -91,6 +116,24 @@ def test_retained_work_outlasts_a_change_of_the_setting(project, first, second):
     before, after = worked_in(project)
     assert before == after and not before.parent.exists()
     project.assert_tidy()
+
+
+@pytest.mark.parametrize(("first", "second"), [(None, "~/b"), ("~/a", "../b"), ("~/a", None)])
+def test_an_earlier_root_stays_frontiers_until_it_is_empty(project, first, second):
+    project.configure(**({"worktrees": first} if first else {}))
+    retained = prepare_root(project).worktrees_dir / "01-part"
+    retained.mkdir()
+    project.settings.pop("worktrees", None)
+    project.configure(**({"worktrees": second} if second else {}))
+
+    repo = prepare_root(project)
+
+    assert repo.worktrees_dir != retained.parent and repo.is_frontiers(retained)
+    placing.tidy(repo)
+    assert retained.exists() and not repo.worktrees_dir.exists()
+    retained.rmdir()
+    placing.tidy(repo)
+    assert not retained.parent.exists()
 
 
 @pytest.mark.local_only(reason="it looks at the directory in which the agent ran")
@@ -157,38 +200,6 @@ def test_a_link_that_the_user_made_stays(project, tmp_path):
         (tmp_path / name).mkdir()
     (project.worktrees / "lib").symlink_to(tmp_path / "fork")
     project.write("requirements.txt", "-e ../lib\n")
-    one(project)
-    assert project.run().code == 0
+    project.commit()
+    placing.tidy(prepare_root(project))
     assert (project.worktrees / "lib").readlink() == tmp_path / "fork"
-
-
-@pytest.mark.parametrize(
-    ("file", "text"),
-    [
-        ("package.json", '{"devDependencies": {"a": "../lib"}, "scripts": {"clean": "../out"}}'),
-        ("package.json", '{"resolutions": {"a": "portal:../lib"}, "jest": {"coverageDirectory": "../out"}}'),
-        ("web/package.json", '{"dependencies": {"a": "file:../../lib/"}}'),
-        ("pnpm-workspace.yaml", "packages:\n  - ../lib\n"),
-        ("pyproject.toml", '[tool.uv.sources]\na = { path = "../lib", editable = true }'),
-        ("pyproject.toml", '[tool.poetry.group.dev.dependencies]\na = { path = "../lib" }'),
-        ("pyproject.toml", '[project]\ndependencies = ["a[x] @ file:///${PROJECT_ROOT}/../lib"]'),
-        ("pyproject.toml", "[dependency-groups]\ndev = [\"a @ {root:uri}/../lib ; os_name == 'posix'\"]"),
-        ("requirements.txt", "six\r\n# -e ../out\r\n-e ../lib[test]  # ours\r\n"),
-        ("requirements-dev.in", "--editable=file:../lib#egg=a"),
-        ("requirements/dev.txt", '-e "../lib"'),
-        ("environment.yml", "dependencies:\n- pip:\n  - -e ../lib"),
-        ("Cargo.toml", '[patch.crates-io]\na.path = "../lib"'),
-        ("go.mod", "module m\n// replace b => ../out\nreplace (\n\ta v1.0.0 => ../lib\n)"),
-        ("go.work", 'go 1.22\nuse (\n\t.\n\t"../lib"\n)'),
-        ("Gemfile", "gem 'a', path: '../lib'"),
-        ("composer.json", '{"repositories": [{"type": "path", "url": "../lib"}]}'),
-        ("App/App.csproj", '<ProjectReference Include="..\\..\\lib" />'),
-    ],
-)
-def test_what_a_manifest_names_outside(file, text):
-    assert [path for path in named_paths(file, text.encode()) if path.startswith("../")] == ["../lib"]
-
-
-@pytest.mark.parametrize("file", ["package.json", "Cargo.toml", "pubspec.yaml", "go.mod", "requirements.txt"])
-def test_a_broken_manifest_names_nothing(file):
-    assert named_paths(file, b'{"\xff: [\0') == []

@@ -1,21 +1,59 @@
 """Removing a worktree destroys only what is made again, and an error in it stops nothing."""
 
+import asyncio
+import subprocess
 from pathlib import Path
 
 import pytest
 
+from frontier.git.repo import Repo
+from frontier.model.facts import WorktreePlanned
+from frontier.workspace.files import PathPolicy
+from frontier.workspace.set_aside import made_again, save_the_rest
+from frontier.workspace.setting_up import set_up
+from frontier.workspace.worktree import Worktree
+from support.agent import PRELUDE
+
+
+@pytest.fixture
+def project(project):
+    project.configure(follow_ups=0)
+    return project
+
 
 @pytest.fixture(params=[True, False], ids=["fence", "no fence"])
-def project(project, request):
-    project.configure(fence=request.param, follow_ups=0)
-    return project
+def either_fence(project, request):
+    project.configure(fence=request.param)
+
+
+def set_aside_after(project, setup, check, work):
+    """Run scripts in a ticket's worktree and in a lane, set the worktree's files aside, and return where they went."""
+    repo = Repo.find(project.root)
+    path, lane, folder = project.worktrees / "01-part", project.worktrees / "lane", project.stage / "set-aside"
+    project.commit()
+    for directory in (path, lane):
+        project.git("worktree", "add", "-q", "--detach", str(directory))
+
+    async def run(script, cwd=path):
+        subprocess.run(["sh", "-ec", f"{PRELUDE}\n{script}"], cwd=cwd, check=True)
+
+    async def land():
+        facts = []
+        planned = Worktree(WorktreePlanned("01", str(path), "work"))
+        worktree, _ = await set_up(planned, PathPolicy(repo), [], lambda: run(setup), facts.append)
+        await run(f"{check}; {work}")
+        await run(f"{setup}; {check}", lane)
+        await save_the_rest(repo, worktree, await made_again(repo, worktree, lane, ()), folder, facts.append)
+
+    asyncio.run(land())
+    return folder / "01-part"
 
 
 def set_aside(result, id="01"):
     return {path.partition(f"{id}-part/")[2]: Path(path).read_text() for path in result.ticket(id)["set_aside"]}
 
 
-def test_only_what_setup_or_the_check_makes_goes_with_a_worktree(project):
+def test_only_what_setup_or_the_check_makes_goes_with_a_worktree(project, either_fence):
     project.write(".gitignore", "out/\ndeps/\nlib/\n*.env\n.tool/\n")
     project.configure(setup="mkdir -p deps; touch deps/one", copy=["a.env", "b.env"])
     project.check("put out/built")
@@ -36,14 +74,14 @@ def test_only_what_setup_or_the_check_makes_goes_with_a_worktree(project):
 def test_a_file_goes_only_with_the_content_that_setup_or_a_lane_gave_it(project):
     project.write(".gitignore", "*.db\ndeps/\n*.out\n")
     project.write("node_modules/.package-lock.json", "{}")
-    project.configure(setup="mkdir -p deps; pwd > deps/kept; pwd > deps/patched")
-    project.check("touch dev.db; echo same > same.out")
-    project.ticket("01")
-    mine = "put dev.db rows; put deps/patched mine; put deps/new mine; put node_modules/local.out mine"
-    project.script(worker=f"sh check.sh; {mine}; put t")
-    project.commit()
-    result = project.run()
-    assert set(set_aside(result)) == {"dev.db", "deps/patched", "deps/new", "node_modules/local.out"}, result
+    folder = set_aside_after(
+        project,
+        setup="mkdir -p deps; pwd > deps/kept; pwd > deps/patched",
+        check="touch dev.db; echo same > same.out",
+        work="put dev.db rows; put deps/patched mine; put deps/new mine; put node_modules/local.out mine",
+    )
+    saved = {str(file.relative_to(folder)) for file in folder.rglob("*") if file.is_file()}
+    assert saved == {"dev.db", "deps/patched", "deps/new", "node_modules/local.out"}
 
 
 def test_clean_sets_the_users_notes_aside_and_says_where(project):
@@ -74,13 +112,13 @@ def test_a_damaged_worktree_is_kept_and_blocks_no_command(project):
     assert (result.code, result.outcomes) == (0, {"01": "accepted", "02": "accepted"}), result
     assert "cannot be read" in project.frontier("report").out
     cleaned = project.frontier("clean")
-    assert cleaned.code == 0 and "WorktreeKept" in cleaned.out
+    assert cleaned.code == 0 and "Kept" in cleaned.out
     assert project.run().code == 0 and (project.worktrees / "01-part/t01.txt").exists()
 
 
 @pytest.mark.parametrize("edit", ["", "by hand\n"])
 @pytest.mark.slow
-def test_after_a_catch_up_was_cut_off_a_hand_edit_lands(project, edit):
+def test_after_a_catch_up_was_cut_off_a_hand_edit_lands(project, either_fence, edit):
     project.write("list", "a\n\n\n\nz\n")
     project.check("test ! -e broken")
     project.configure(follow_ups=1)
@@ -112,7 +150,7 @@ def test_after_a_catch_up_was_cut_off_a_hand_edit_lands(project, edit):
 
 
 @pytest.mark.local_only("a cluster refuses a repository with filters")
-def test_after_git_was_killed_in_a_catch_up_what_it_cannot_make_again_is_set_aside(project):
+def test_after_git_was_killed_in_a_catch_up_what_it_cannot_make_again_is_set_aside(project, either_fence):
     project.write("whole", "old\n")
     project.write("torn", "old\n")
     project.write(".gitattributes", "torn filter=slow\n")
@@ -143,19 +181,14 @@ def test_after_git_was_killed_in_a_catch_up_what_it_cannot_make_again_is_set_asi
 def test_edits_that_git_status_does_not_show_are_set_aside_too(project):
     project.write(".gitignore", ".env\nscratch/\n")
     project.write("settings", "a\n")
-    project.configure(setup="echo A=1 > .env")
-    project.ticket("01")
     hidden = "git update-index --skip-worktree settings; echo b >> settings; echo B=2 >> .env"
     nested = "git init -q scratch; git -C scratch commit -qm Mine --allow-empty"
-    project.script(worker=f"put t; {hidden}; {nested}")
-    project.commit()
-    assert project.run().code == 0
-    folder = project.root / ".git/frontier/runs/0001/set-aside/01-part"
+    folder = set_aside_after(project, setup="echo A=1 > .env", check=":", work=f"{hidden}; {nested}")
     assert [(folder / name).read_text() for name in (".env", "settings")] == ["A=1\nB=2\n", "a\nb\n"]
     assert project.git("log", "--format=%s", cwd=folder / "scratch") == "Mine"
 
 
-def test_accepted_work_does_not_overwrite_an_ignored_file(project):
+def test_accepted_work_does_not_overwrite_an_ignored_file(project, either_fence):
     project.write(".gitignore", "lib/\n")
     project.check("test ! -e broken")
     project.configure(follow_ups=1)

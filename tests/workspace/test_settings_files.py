@@ -78,9 +78,15 @@ def test_a_key_that_the_user_adds_during_the_run_is_hidden_and_refused(project):
 
 
 @pytest.mark.parametrize("ignored", [".env", "nothing"])
-def test_what_setup_wrote_is_refused_after_a_resume_too_until_not_secret_names_it(project, ignored):
-    (project.stage / "vault").write_text(f"RELEASE={DUMMY}\n")
+def test_what_setup_wrote_is_read_whether_or_not_git_ignores_it(project, ignored):
     project.write(".gitignore", f"{ignored}\n")
+    project.commit()
+    project.write(".env", f"RELEASE={DUMMY}\n")
+    assert learnt(project, made=[".env"]) == {"RELEASE"}
+
+
+def test_what_setup_wrote_is_refused_after_a_resume_too_until_not_secret_names_it(project):
+    (project.stage / "vault").write_text(f"RELEASE={DUMMY}\n")
     project.ticket("01")
     project.configure(setup=f"cp {project.stage}/vault .env", follow_ups=0, judge=False)
     project.script(worker="tee t01.txt < .env")
