@@ -9,7 +9,7 @@ import pytest
 
 from frontier.ledger.history import History
 from frontier.model import facts
-from frontier.report.live.alerts import Alerts
+from frontier.report.alerts import AlertDetector
 from support.project import say, wait_until
 from support.terminal import Terminal
 
@@ -66,7 +66,7 @@ def test_events_come_in_order_and_a_question_only_when_it_is_new(project):
 
 def test_one_rate_limit_is_one_alert(tmp_path):
     alerts = []
-    hear = Alerts(History(tmp_path), alerts.append).hear
+    hear = AlertDetector(History(tmp_path), alerts.append).hear
     for at, until in (0, 60), (1, 61), (70, 130):
         hear(at, facts.AgentPaused("claude", until, "Limit reached."))
     assert [(alert.event, alert.ticket) for alert in alerts] == [("paused", None)] * 2

@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from frontier import config
-from frontier.ci import body, time_limit
+from frontier.ci import pull_request_body, time_limit
 
 
 @pytest.mark.parametrize(
@@ -25,7 +25,7 @@ def test_a_large_features_body_fits_and_leaves_nothing_open(issues):
     part = "<details><summary>Proof</summary>\n\n```text\n" + "✅ met\n" * 90 + "```\n\n</details>\n\n"
     summary = "## Done\n\n" + part * (64_000 // len(part.encode()))
 
-    text = body.compose([f"owner/app#{n}" for n in range(issues)], summary)
+    text = pull_request_body.compose([f"owner/app#{n}" for n in range(issues)], summary)
 
     assert 60_000 < len(text.encode()) <= 65_536
     assert text.count("```") % 2 == 0 and text.count("<details>") == text.count("</details>")

@@ -10,8 +10,8 @@ from frontier.model.events import Cause, Passed, Setback, Step
 from frontier.model.instructions import Advance, FinishReason, FinishTicket, Outcome, Resolve, TicketPlanned, Work
 from frontier.model.reports import Role
 from frontier.model.requests import Stopped, Told
-from frontier.report.activity import live_view
-from frontier.report.terminal.live import frame, room
+from frontier.report.run.activity import build_live_view
+from frontier.report.terminal.live import render_frame, usable_height
 from support.project import say, wait_until
 
 WORK = Work(1, "01", 1, "base")
@@ -59,7 +59,7 @@ OUTAGE = [lane(Step.CONTROL), Setback(1, "01", Step.CONTROL, Cause.OUTAGE)]
     ],
 )
 def test_a_row_says_what_is_happening(tell, records, stage, action):
-    (row,) = live_view(tell().add(TicketPlanned("01", "Part"), *records).history, 10).rows
+    (row,) = build_live_view(tell().add(TicketPlanned("01", "Part"), *records).history, 10).rows
     assert row.stage == stage and action in row.action
 
 
@@ -67,9 +67,9 @@ def test_the_command_that_answers_is_shell_safe_and_names_an_earlier_run(tell):
     id = "-a $(b)"
     story = tell().add(TicketPlanned(id, "Part"), question(id))
     tell()
-    (asking,) = live_view(story.history, 10).questions
+    (asking,) = build_live_view(story.history, 10).questions
     assert shlex.split(asking.command) == ["frontier", "tell", "--run", "1", "--", id, "YOUR ANSWER"]
-    assert not live_view(story.add(Told("a", id, "1024")).history, 10).questions
+    assert not build_live_view(story.add(Told("a", id, "1024")).history, 10).questions
 
 
 def test_many_questions_fit_and_any_ticket_can_be_chosen(tell):
@@ -77,8 +77,8 @@ def test_many_questions_fit_and_any_ticket_can_be_chosen(tell):
     story = tell().add(*(TicketPlanned(id, "Part") for id in ids), *(question(id, "Why? " * 90) for id in ids[30:]))
     history = story.add(FinishTicket("01", Outcome.DONE)).history
     for id in ids:
-        view = live_view(history, room(24), id)
-        text = "\n".join(line.plain for line in frame(view, 80, 24))
+        view = build_live_view(history, usable_height(24), id)
+        text = "\n".join(line.plain for line in render_frame(view, 80, 24))
         assert sorted(view.order) == ids and re.search(rf"^> {id} ", text, re.MULTILINE) and text.count("\n") < 18
         assert "and 8 more questions" in text and (id < "31" or text.startswith(f"\n? {id} asks"))
 

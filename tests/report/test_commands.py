@@ -81,7 +81,7 @@ def test_logs_show_prompts_activity_and_commands(frontier, tell):
 def test_following_shows_whole_lines_once_and_new_jobs_too(tell):
     story = tell().add(TicketPlanned("01", "One"))
     first = story.call("01", "worker", log="one\ntw")
-    pieces = logs.logs(story.history.directory, lambda job: True, prompts=False, follow=True)
+    pieces = logs.stream_logs(story.history.directory, lambda job: True, prompts=False, follow=True)
     text = ""
     while "one" not in text:
         text += next(pieces)
@@ -100,7 +100,9 @@ def test_a_huge_log_is_never_held_whole(tell):
     directory = story.end("interrupted").history.directory
     path.write_bytes(b"x" * (24 << 20))
     tracemalloc.start()
-    shown = sum(piece.count("x") for piece in logs.logs(directory, lambda job: True, prompts=False, follow=False))
+    shown = sum(
+        piece.count("x") for piece in logs.stream_logs(directory, lambda job: True, prompts=False, follow=False)
+    )
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert shown == 24 << 20 and peak < 10 << 20
@@ -108,7 +110,7 @@ def test_a_huge_log_is_never_held_whole(tell):
     with path.open("r+b") as file:
         file.seek(4 << 30)  # a hole: it takes no space
         file.write(b"\nthe end\n")
-    text = "".join(logs.logs(directory, lambda job: True, prompts=False, follow=True))
+    text = "".join(logs.stream_logs(directory, lambda job: True, prompts=False, follow=True))
     assert "bytes skipped" in text and "| the end\n" in text
 
 

@@ -8,8 +8,8 @@ import pytest
 
 from frontier.config import Config
 from frontier.model.tickets import Ticket, TicketStatus
-from frontier.report.forecast import timing
-from frontier.report.forecast.timing import Effort, Pace
+from frontier.report.plan import timing
+from frontier.report.plan.timing import Effort, Pace
 
 # As much of Claude Code as frontier needs, around the scripted agent, at a dollar a call.
 PRICED = """
@@ -79,6 +79,6 @@ def test_the_time_is_close_to_the_real_schedulers(monkeypatch, shape, eager):
     graph = {"four levels": graphs.FOUR_LEVELS, "chain": chain, "wide": graphs.independent(20, 6)}[shape]
     waves = [[Ticket(each.id, Path(), "", "", "", TicketStatus.READY, blocked_by=each.blocked_by)] for each in graph]
 
-    seconds = timing.seconds(waves, Config(setup="install", setup_inputs=("lock",)), PACE, eager)
+    seconds = timing.estimate_seconds(waves, Config(setup="install", setup_inputs=("lock",)), PACE, eager)
 
     assert seconds == pytest.approx(simulation.Run(graph, graphs.Costs(), 0, eager).play().now, rel=0.1)

@@ -9,7 +9,7 @@ import termios
 import psutil
 import pytest
 
-from frontier.report.live.keystrokes import Key, Pasted, decode
+from frontier.cli.live.keystrokes import Key, Pasted, decode
 from support.project import FRONTIER, say, wait_until
 from support.terminal import DOWN, ENTER, ESCAPE, UP, Terminal
 

@@ -11,15 +11,15 @@ from frontier.model.instructions import FinishTicket, Notice, Outcome, TicketPla
 from frontier.model.requests import Told
 from frontier.report.builder import run_view
 from frontier.report.export.result import result
-from frontier.report.export.summary import summary
-from frontier.report.html.page import page
+from frontier.report.export.summary import render_summary
+from frontier.report.html.page import render_page
 from frontier.report.terminal.handback import handback
-from frontier.report.terminal.status import status_text
+from frontier.report.terminal.status import render_status
 from support.project import say
 from support.wording import in_order
 
 DECLARES = {"deviations": ("Kept floats.",), "uncertain": ("Refunds are untested.",), "dependencies": ("leftpad",)}
-each_view = pytest.mark.parametrize("render", [handback, status_text, summary, page])
+each_view = pytest.mark.parametrize("render", [handback, render_status, render_summary, render_page])
 
 
 def resumed(tell, *done):
@@ -63,7 +63,7 @@ def test_what_has_not_landed_is_not_passed_off_as_part_of_the_change(tell):
     story = tell()
     story.declares = {"01": DECLARES}
     run = run_view(story.play({"01": ""}, setbacks={"01": [Cause.RED] * 3}).end("failed").history)
-    for text in handback(run), summary(run):
+    for text in handback(run), render_summary(run):
         assert "01 (failed): leftpad" in text and "Built 01." not in text
 
 
@@ -74,20 +74,24 @@ def test_a_hundred_tickets_stay_readable(tell):
     story.declares = {id: DECLARES | {"uncertain": (f"Doubt {id} is a real one.",)} for id in ids}
     run = run_view(story.play(dict.fromkeys(ids, "")).review("SHIP").end("done").history)
 
-    text, markdown = handback(run), summary(run)
+    text, markdown = handback(run), render_summary(run)
 
-    assert len(text.splitlines()) < 270 and len(status_text(run).splitlines()) < 130
+    assert len(text.splitlines()) < 270 and len(render_status(run).splitlines()) < 130
     assert text.count("leftpad") == 1 and "and 80 more: frontier report --html FILE" in text
     assert len(markdown.encode()) < 65_536 and markdown.count("<details>") == markdown.count("</details>")
     for id in ids:
-        assert f"- **{id} Part {id}**: It does" in markdown and f"Doubt {id}" in markdown and f"Doubt {id}" in page(run)
+        assert (
+            f"- **{id} Part {id}**: It does" in markdown
+            and f"Doubt {id}" in markdown
+            and f"Doubt {id}" in render_page(run)
+        )
 
 
 def test_the_markdown_reads_as_a_pull_request(tell):
     story = tell()
     story.declares = {"01": DECLARES}
     story.play({"01": ""}, human=["01"]).review("SHIP", ("a.py", 1, "minor", "Untidy."))
-    text = summary(run_view(story.end("done").history))
+    text = render_summary(run_view(story.end("done").history))
     shown, _, folded = text.partition("<details>")
     in_order(shown, "Review: SHIP", "What changed", "Built 01.", "Kept floats.", "What to look at", "To check: 01")
     in_order(shown, "To check: 01", "leftpad", "Refunds are untested.", "Untidy.")
@@ -102,7 +106,7 @@ def test_the_markdown_is_within_its_limit_when_every_part_is_too_long(tell):
     setbacks = {id: [cause] for n, cause in enumerate((Cause.FATAL, Cause.QUESTION)) for id in ids[n::4]}
     story.play(dict.fromkeys(ids, ""), dict.fromkeys(ids, story.said), setbacks, human=ids)
     story.review("SHIP", *[("a.py", n, "minor", story.said, None, n % 2 == 0) for n in range(100)])
-    text = summary(run_view(story.end("failed", f"{story.said}\n{story.said}").history))
+    text = render_summary(run_view(story.end("failed", f"{story.said}\n{story.said}").history))
     assert len(text.encode()) < 65_000 and text.count("<details>") == text.count("</details>")
 
 
@@ -127,10 +131,10 @@ def test_a_minor_finding_is_shown_and_needs_nobody(tell, render, kind):
     story = tell(kind=kind).play({"01": ""}).review("SHIP", ("a.py", 1, "minor", "Untidy."))
     text = render(run_view(story.end("done").history))
     assert "Needs you" not in text and "needs you" not in text
-    assert ("1 minor finding" if render is status_text else "Untidy.") in text
+    assert ("1 minor finding" if render is render_status else "Untidy.") in text
 
 
-@pytest.mark.parametrize("render", [handback, summary, page])
+@pytest.mark.parametrize("render", [handback, render_summary, render_page])
 def test_notices_stay_in_a_run_that_went_well(tell, render):
     story = tell().play({"01": ""}).add(Notice("01 starts afresh."))
     for n, code in (90, 1), (91, 0):

@@ -12,7 +12,7 @@ import pytest
 from frontier.model.events import Cause
 from frontier.report.builder import run_view
 from frontier.report.html.graph import draw_graph
-from frontier.report.html.page import page
+from frontier.report.html.page import render_page
 from frontier.report.html.timeline import draw_timeline
 
 
@@ -73,7 +73,7 @@ def test_the_page_in_a_browser(browser, tell, tmp_path):
     title = "<img src=x onerror=alert(1)> " + "unbroken" * 40
     story = tell().play({"01": "", "02": "01", "03": "02"}, {"01": title}, {"02": [Cause.RED] * 3})
     story.review("NEEDS_WORK", ("a.py", 1, "blocker", "It crashes."), ("b.py", 2, "minor", "It leaked.", None, True))
-    (path := tmp_path / "report.html").write_text(page(run_view(story.end("failed").history)))
+    (path := tmp_path / "report.html").write_text(render_page(run_view(story.end("failed").history)))
     backgrounds = {}
 
     for scheme, width in (("light", 1280), ("dark", 400)):

@@ -8,13 +8,13 @@ import time
 
 import pytest
 
+from frontier.cli.live import progress
+from frontier.cli.live.progress import Progress
 from frontier.model import facts
 from frontier.model.events import Cause
 from frontier.model.instructions import Notice
-from frontier.report import progress
-from frontier.report.activity import live_view
-from frontier.report.progress import Progress
-from frontier.report.terminal.live import frame, room
+from frontier.report.run.activity import build_live_view
+from frontier.report.terminal.live import render_frame, usable_height
 from support.project import wait_until
 from support.terminal import Terminal
 
@@ -87,7 +87,7 @@ def test_80_tickets_fit_with_the_busy_ones_in_view(tell, width, height):
     story = tell().play(tickets, dict.fromkeys(tickets, "幅の広い title " * 9), {"02": [Cause.FATAL]}, events=200)
     story.add(facts.AgentPaused("claude", time.time() + 600, "Limit reached."))
     history = story.history
-    shown = frame(live_view(history, room(height)), width, height)
+    shown = render_frame(build_live_view(history, usable_height(height)), width, height)
     assert len(shown) < height and max(line.cell_len for line in shown) < width
     if width >= 80:
         text = "\n".join(line.plain for line in shown)
@@ -122,7 +122,7 @@ def test_without_a_terminal_no_drawing_library_is_loaded(project):
     command = [sys.executable, "-X", "importtime", "-m", "frontier", "run", "feature", "--no-review"]
     done = subprocess.run(command, cwd=project.root, capture_output=True, text=True)
     loaded = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
-    assert done.returncode == 0 and "frontier.report.progress" in loaded and "\x1b" not in done.stderr + done.stdout
+    assert done.returncode == 0 and "frontier.cli.live.progress" in loaded and "\x1b" not in done.stderr + done.stdout
     assert not loaded & {"rich", "frontier.report.html.page", "frontier.report.html.drawings"}
 
 
@@ -132,5 +132,5 @@ def test_a_job_that_has_been_silent_for_minutes_says_so(tell):
     for job in history.jobs:
         history.log(job, "raw").touch()
     os.utime(quiet, (time.time() - 305,) * 2)
-    first, second = (row.action for row in live_view(history, 10).rows)
+    first, second = (row.action for row in build_live_view(history, 10).rows)
     assert re.fullmatch(r"silent for 5m\d\ds: Edit src/cart.py", first) and second == "Edit src/cart.py"

@@ -10,15 +10,15 @@ from frontier.model.events import Cause
 from frontier.model.requests import Retried, Told
 from frontier.report.builder import run_view
 from frontier.report.export.result import result, status_json
-from frontier.report.export.summary import summary
-from frontier.report.html.page import page
+from frontier.report.export.summary import render_summary
+from frontier.report.html.page import render_page
 from frontier.report.terminal.handback import handback
-from frontier.report.terminal.status import status_text
+from frontier.report.terminal.status import render_status
 from support.project import say, wait_until
 from support.wording import in_order
 
 QUESTION = "Is a KB 1000 or 1024 bytes?\n" + "".join(f"  Choice {n} is {'long ' * 70}\n" for n in range(30)) + "Which?"
-each_view = pytest.mark.parametrize("render", [handback, status_text, summary, page])
+each_view = pytest.mark.parametrize("render", [handback, render_status, render_summary, render_page])
 
 
 @pytest.fixture
@@ -55,7 +55,7 @@ def test_once_an_answer_is_stored_they_say_so_instead(asking, render):
 
 def test_a_question_outlasts_an_invocation_that_leaves_its_ticket_out(asking):
     asking.end("waiting").start().play({"03": ""})
-    assert "frontier tell 01" in status_text(run_view(asking.end("interrupted").history))
+    assert "frontier tell 01" in render_status(run_view(asking.end("interrupted").history))
 
 
 def test_the_command_is_safe_in_a_shell_and_names_an_earlier_run(tell):
@@ -113,7 +113,7 @@ def test_an_undo_takes_no_requests_so_none_is_offered(tell):
 def test_an_undo_does_not_hide_the_question_of_its_features_run(asking, tell):
     asking.end("waiting")
     history = tell(kind="undo").play({"03": ""}).end("done").history
-    in_order(status_text(run_view(history)), "undo in cart", "1000 or 1024", "frontier tell --run 1 01", "undone")
+    in_order(render_status(run_view(history)), "undo in cart", "1000 or 1024", "frontier tell --run 1 01", "undone")
 
 
 def test_the_timeline_does_not_draw_a_question_as_a_failure(asking):

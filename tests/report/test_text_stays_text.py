@@ -8,22 +8,22 @@ from xml.etree import ElementTree
 import pytest
 from markdown_it import MarkdownIt
 
+from frontier.cli.live.progress import Progress
 from frontier.model import facts
 from frontier.model.events import Cause
 from frontier.model.instructions import Notice
 from frontier.model.requests import Told
 from frontier.report import logs
-from frontier.report.activity import live_view
 from frontier.report.builder import run_view
-from frontier.report.export.annotations import annotations
-from frontier.report.export.junit import junit
-from frontier.report.export.result import as_json, result
-from frontier.report.export.summary import summary
-from frontier.report.html.page import page
-from frontier.report.progress import Progress
+from frontier.report.export.annotations import render_annotations
+from frontier.report.export.junit import render_junit
+from frontier.report.export.result import dump_json, result
+from frontier.report.export.summary import render_summary
+from frontier.report.html.page import render_page
+from frontier.report.run.activity import build_live_view
 from frontier.report.terminal.handback import handback
-from frontier.report.terminal.live import frame, room
-from frontier.report.terminal.status import status_text
+from frontier.report.terminal.live import render_frame, usable_height
+from frontier.report.terminal.status import render_status
 
 HOSTILE = [
     '</pre></text></title><script>alert(1)</script><img src=x onerror="alert(1)">]]>&amp;',
@@ -82,17 +82,17 @@ class Elements(HTMLParser):
 
 
 def test_on_a_terminal_and_in_a_log(history):
-    everything = "".join(logs.logs(history.directory, lambda job: True, prompts=True, follow=False))
+    everything = "".join(logs.stream_logs(history.directory, lambda job: True, prompts=True, follow=False))
     for output in (
         handback(run_view(history)),
-        status_text(run_view(history)),
+        render_status(run_view(history)),
         everything,
-        as_json(result(run_view(history))),
-        summary(run_view(history)),
+        dump_json(result(run_view(history))),
+        render_summary(run_view(history)),
     ):
         assert_inert(output)
-    assert json.loads(as_json(result(run_view(history)))) == result(run_view(history))
-    for line in annotations(run_view(history)):
+    assert json.loads(dump_json(result(run_view(history)))) == result(run_view(history))
+    for line in render_annotations(run_view(history)):
         assert re.fullmatch(r"::(error|warning) title=[^:,]*(,(file|line)=[^:,]*)*::.*", line)
         assert_inert(line[2:])
 
@@ -104,7 +104,7 @@ def test_in_progress(tell, text, capfd):
     lines = capfd.readouterr().err
     assert_inert(lines)
     assert "02 failed" in lines and all(re.match(r"\d\d:\d\d:\d\d ", line) for line in lines.splitlines())
-    rows = [line.plain for line in frame(live_view(story.history, room(50)), 400, 50)]
+    rows = [line.plain for line in render_frame(build_live_view(story.history, usable_height(50)), 400, 50)]
     assert_inert("\n".join(rows))
     assert not any("\n" in row for row in rows)
     header = next(n for n, row in enumerate(rows) if "━" in row)
@@ -114,17 +114,17 @@ def test_in_progress(tell, text, capfd):
 
 def test_in_the_page_and_in_junit(tell, history, text):
     harmless = tell_all(tell(), "harmless").end("failed", "harmless").history
-    found = Elements(page(run_view(history)))
-    assert found.shape == Elements(page(run_view(harmless))).shape
+    found = Elements(render_page(run_view(history)))
+    assert found.shape == Elements(render_page(run_view(harmless))).shape
     assert_inert(found.text.replace("::", "").replace("##", ""))
     assert not text.isprintable() or text in found.text
-    assert [e.tag for e in ElementTree.fromstring(junit(run_view(history))).iter()] == [
-        e.tag for e in ElementTree.fromstring(junit(run_view(harmless))).iter()
+    assert [e.tag for e in ElementTree.fromstring(render_junit(run_view(history))).iter()] == [
+        e.tag for e in ElementTree.fromstring(render_junit(run_view(harmless))).iter()
     ]
 
 
 def test_in_markdown(history):
-    markdown = summary(run_view(history))
+    markdown = render_summary(run_view(history))
     parser = MarkdownIt("commonmark").enable(["table", "strikethrough"])
     found = Elements(parser.render(markdown))
     tags = [tag for tag, *_ in found.shape]

@@ -1,1 +1,4 @@
-"""The steps of a CI job, as action.yml and examples/gitlab-ci.yml call them. docs/ci.md has the variables."""
+"""Carrying a run from one CI job to the next.
+
+The steps are called by action.yml and examples/gitlab-ci.yml. docs/ci.md has the variables.
+"""

@@ -1,4 +1,4 @@
-"""What one job leaves for the next: the ledgers, uncommitted work and, until they are pushed, the new commits."""
+"""The CI's cache, which holds the ledgers, uncommitted work and unpushed commits for the next job."""
 
 import shutil
 from pathlib import Path
@@ -7,8 +7,9 @@ import click
 import msgspec
 
 from frontier.ci import large_files, remote
-from frontier.ci.handover import BUNDLE, LEDGERS, LFS, UNCOMMITTED, Handover, place, warn
+from frontier.ci.job_state import BUNDLE, LEDGERS, LFS, UNCOMMITTED, JobState, job_path
 from frontier.ci.remote import RemoteError, git
+from frontier.ci.runner import warn
 from frontier.engine import archive
 from frontier.errors import Problem, Refusal
 from frontier.git.repo import Repo
@@ -18,57 +19,63 @@ _BRANCHES = "branches"
 _SUFFIXES = {LEDGERS: "json", BUNDLE: "bundle", LFS: "lfs", UNCOMMITTED: "uncommitted", _BRANCHES: "heads"}
 
 
-def keep(job: Handover) -> None:
-    """If no run began, what the last job left stays."""
-    if not place(LEDGERS).exists():
+def save(job: JobState) -> None:
+    """Copy the job's ledgers, commits and uncommitted work to the cache. If no run began, leave the cache alone."""
+    if not job_path(LEDGERS).exists():
         return
     for name in (LEDGERS, BUNDLE, LFS, UNCOMMITTED):
-        _mirror(place(name), _cached(job, name))
-    _cached(job, _BRANCHES).write_bytes(msgspec.json.encode(job.branches))
+        _mirror(job_path(name), _cache_path(job, name))
+    _cache_path(job, _BRANCHES).write_bytes(msgspec.json.encode(job.branches))
 
 
-def drop_commits(job: Handover) -> None:
-    """Once the remote has them, so that deleting its branches starts over."""
-    _remove(_cached(job, BUNDLE))
-    _remove(_cached(job, LFS))
+def drop_commits(job: JobState) -> None:
+    """Remove pushed commits from the cache, so that deleting the remote's branches starts the feature over."""
+    _remove(_cache_path(job, BUNDLE))
+    _remove(_cache_path(job, LFS))
 
 
-def restore(job: Handover, repo: Repo) -> None:
-    """A ledger is only taken with its commits: without them it would call work done that is nowhere."""
-    if not _cached(job, LEDGERS).exists():
+def restore(job: JobState, repo: Repo) -> None:
+    """Bring the last job's commits, uncommitted work and ledgers from the cache into the repository.
+
+    A ledger is restored only with its commits: without them it would call work done that is nowhere.
+    """
+    if not _cache_path(job, LEDGERS).exists():
         return
-    if _cached(job, BUNDLE).exists():
+    if _cache_path(job, BUNDLE).exists():
         try:
-            heads = remote.unbundle(_cached(job, BUNDLE))
+            heads = remote.unbundle(_cache_path(job, BUNDLE))
         except RemoteError as error:
             what = "The last job's commits rest on some that the remote no longer has, so this job goes on without them"
             warn(f"{what}: {error}")
             return
-        large_files.take_in(repo, _cached(job, LFS))
+        large_files.import_objects(repo, _cache_path(job, LFS))
         for ref, commit in heads.items():
-            _take_up(job, ref.removeprefix("refs/heads/"), commit)
+            _restore_branch(job, ref.removeprefix("refs/heads/"), commit)
     elif _starts_over(job):
         return
-    if _cached(job, UNCOMMITTED).exists():
-        _take_up_uncommitted(job)
-    archive.unpack(_cached(job, LEDGERS), repo.store)
+    if _cache_path(job, UNCOMMITTED).exists():
+        _restore_uncommitted(job)
+    archive.unpack(_cache_path(job, LEDGERS), repo.store)
 
 
-def _starts_over(job: Handover) -> bool:
-    """It does if the pushed branches have been deleted, or if the last job made nothing at all."""
-    if job.continues or any(map(remote.pushed, _branches(job))):
+def _starts_over(job: JobState) -> bool:
+    """Return whether to ignore the cache: the pushed branches were deleted, or the last job made nothing."""
+    if job.continues or any(map(remote.pushed_commit, _cached_branches(job))):
         return False
-    return bool(_branches(job)) or not _cached(job, UNCOMMITTED).exists()
+    return bool(_cached_branches(job)) or not _cache_path(job, UNCOMMITTED).exists()
 
 
-def _take_up(job: Handover, branch: str, commit: str) -> None:
-    pushed = remote.pushed(branch)
-    shared = git("merge-base", pushed, commit, check=False) if pushed else ""
-    if shared == commit:
+def _restore_branch(job: JobState, branch: str, commit: str) -> None:
+    """Move a local branch to the commit that the last job could not push, unless the pushed branch has diverged."""
+    pushed = remote.pushed_commit(branch)
+    merge_base = git("merge-base", pushed, commit, check=False) if pushed else ""
+    if merge_base == commit:
         return
-    if shared != pushed and branch == job.branch:  # merging here would move it to a tree that nobody has tested
-        raise _left_to_user(job, "The branch has new commits, and lacks those that the last job could not push.")
-    if shared != pushed and pushed != _branches(job).get(branch):  # else its worker has rewritten what was pushed
+    if merge_base != pushed and branch == job.branch:  # merging here would move it to a tree that nobody has tested
+        raise _refuse_with_bundle(job, "The branch has new commits, and lacks those that the last job could not push.")
+    if merge_base != pushed and pushed != _cached_branches(job).get(
+        branch
+    ):  # else its worker has rewritten what was pushed
         warn(f"{branch} differs from what the last job could not push. The pushed one is used.")
         return
     try:
@@ -77,22 +84,29 @@ def _take_up(job: Handover, branch: str, commit: str) -> None:
         else:
             git("update-ref", f"refs/heads/{branch}", commit)
     except RemoteError as error:
-        raise _left_to_user(job, f"The commits that the last job could not push cannot be used: {error}\n") from None
+        raise _refuse_with_bundle(
+            job, f"The commits that the last job could not push cannot be used: {error}\n"
+        ) from None
     click.echo(f"Took up {branch}, which the last job could not push.")
 
 
-def _take_up_uncommitted(job: Handover) -> None:
-    """It goes back into its worktree when that is made. A half-made merge does not: its resolver starts again."""
+def _restore_uncommitted(job: JobState) -> None:
+    """Restore the refs from which uncommitted work is put back when its worktree is made.
+
+    A half-made merge is not restored: its resolver starts again.
+    """
     try:
-        saved = remote.unbundle(_cached(job, UNCOMMITTED))
+        saved = remote.unbundle(_cache_path(job, UNCOMMITTED))
     except RemoteError:
         warn("The last job's uncommitted work rests on commits that have gone. It is in that job's artifact.")
         return
     for ref, commit in saved.items():
         branch = ref.removeprefix(handed_on.REFS)
         parents = git("rev-parse", f"{commit}^@").split()
-        head = git("rev-parse", "--verify", "--quiet", f"refs/heads/{branch}", check=False) or remote.pushed(branch)
-        if not head and branch not in _branches(job):  # it had no commit to hand on
+        head = git("rev-parse", "--verify", "--quiet", f"refs/heads/{branch}", check=False) or remote.pushed_commit(
+            branch
+        )
+        if not head and branch not in _cached_branches(job):  # the branch had no commit to hand on
             head = parents[0]
         if ref.startswith(handed_on.REFS) and parents == [head]:
             git("update-ref", f"refs/heads/{branch}", head)
@@ -101,27 +115,29 @@ def _take_up_uncommitted(job: Handover) -> None:
             warn(f"{ref} is not put back. It is in uncommitted.bundle, in the last job's artifact.")
 
 
-def _left_to_user(job: Handover, what: str) -> Refusal:
+def _refuse_with_bundle(job: JobState, what: str) -> Refusal:
+    """Copy the cached commits to the artifact, and return a refusal that tells the user to merge them."""
     for name in (BUNDLE, LFS):
-        _mirror(_cached(job, name), place(name))
+        _mirror(_cache_path(job, name), job_path(name))
     remedy = (
         "Download work.bundle from the artifacts, merge its branch of this name into the pushed one, push, and run "
         f"the job again. To give those commits up, clear the CI's cache (on GitHub, the keys frontier-{job.key}-*)."
     )
-    return Refusal(Problem(what, remedy, job.branch))
+    return Refusal(Problem(what, remedy, job.branch, code="ci-unpushed-commits"))
 
 
-def _branches(job: Handover) -> dict[str, str]:
-    file = _cached(job, _BRANCHES)
+def _cached_branches(job: JobState) -> dict[str, str]:
+    """Return the last job's `JobState.branches`."""
+    file = _cache_path(job, _BRANCHES)
     return msgspec.json.decode(file.read_bytes(), type=dict[str, str]) if file.exists() else {}
 
 
-def _cached(job: Handover, name: str) -> Path:
-    return place(f"cache/{job.key}.{_SUFFIXES[name]}")
+def _cache_path(job: JobState, name: str) -> Path:
+    return job_path(f"cache/{job.key}.{_SUFFIXES[name]}")
 
 
 def _mirror(source: Path, target: Path) -> None:
-    """A file, a directory, or the lack of one."""
+    """Make `target` a copy of the file or directory `source`, or remove `target` if `source` is missing."""
     _remove(target)
     if source.is_dir():
         shutil.copytree(source, target)

@@ -3,13 +3,13 @@
 import os
 from pathlib import Path
 
-from frontier.ci.handover import warn
 from frontier.ci.remote import USER, git
+from frontier.ci.runner import warn
 from frontier.errors import Problem, Refusal
 
 
 def remove_from_checkout() -> None:
-    """Leave the runner's addresses and rewriting rules in place, without the credentials in them."""
+    """Remove the job's token from the checkout's git config, and keep the runner's addresses and rewriting rules."""
     token = os.environ.get("CI_JOB_TOKEN")
     if not token:
         return
@@ -21,7 +21,8 @@ def remove_from_checkout() -> None:
                 file.write_bytes(settings.replace(credentials, b""))
         except OSError as error:
             what = f"The job's token cannot be taken out of this file, where agents would see it: {error.strerror}."
-            raise Refusal(Problem(what, 'Give the job FF_GIT_URLS_WITHOUT_TOKENS: "true".', str(file))) from None
+            remedy = 'Give the job FF_GIT_URLS_WITHOUT_TOKENS: "true".'
+            raise Refusal(Problem(what, remedy, str(file), code="ci-job-token-not-removable")) from None
     if token in git("config", "--list"):
         warn(
             "Agents can read the job's token, from a git setting that the runner did not make. Unless `setup` needs "

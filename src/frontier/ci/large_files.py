@@ -1,4 +1,4 @@
-"""Git LFS objects, which no bundle holds. Git's hooks would move them, and those are off."""
+"""Moving Git LFS objects. No bundle holds them, and git's hooks, which would move them, are off."""
 
 import os
 import shutil
@@ -14,14 +14,14 @@ from frontier.workspace.files import PathPolicy
 
 
 def fetch() -> None:
-    """For the worktrees, which are filled with no token: those of this branch, and of unfinished tickets."""
+    """Fetch the LFS objects of this branch and of unfinished tickets, since worktrees are filled with no token."""
     if git("config", "filter.lfs.smudge", check=False) and not os.environ.get("GIT_LFS_SKIP_SMUDGE"):
         tickets = git("for-each-ref", "--no-merged=HEAD", "--format=%(refname)", "refs/remotes/origin/frontier/")
-        remote.with_token("lfs", "fetch", remote.address(), "HEAD", *tickets.split())
+        remote.git_with_token("lfs", "fetch", remote.address(), "HEAD", *tickets.split())
 
 
 def export(files: PathPolicy, commits: Iterable[str], directory: Path) -> None:
-    """Those that these commits add, laid out as in git's directory."""
+    """Copy the LFS objects that the commits add into `directory`, laid out as in git's directory."""
     for _, change in copies.added_by(files, commits):
         if file := lfs.object_of(files.repo, change.new):
             target = directory / file.relative_to(lfs.directory(files.repo))
@@ -29,12 +29,14 @@ def export(files: PathPolicy, commits: Iterable[str], directory: Path) -> None:
             shutil.copyfile(file, target)
 
 
-def take_in(repo: Repo, directory: Path) -> None:
+def import_objects(repo: Repo, directory: Path) -> None:
+    """Copy exported LFS objects from `directory` into the repository."""
     if directory.exists():
         shutil.copytree(directory, lfs.directory(repo), dirs_exist_ok=True)
 
 
 def push(repo: Repo, directory: Path) -> None:
+    """Upload the exported LFS objects in `directory` to the remote."""
     if ids := [file.name for file in directory.glob("*/*/*")]:
-        take_in(repo, directory)
-        remote.with_token("lfs", "push", "--object-id", remote.address(), *ids)
+        import_objects(repo, directory)
+        remote.git_with_token("lfs", "push", "--object-id", remote.address(), *ids)

@@ -1,25 +1,29 @@
-"""Bringing the remote's branches up to date. No commit that it has is ever lost."""
+"""Bringing the remote's branches up to date, without ever losing a commit that the remote has."""
 
 import click
 
 from frontier.ci import large_files, remote
-from frontier.ci.handover import BUNDLE, LFS, Handover, place, warn
+from frontier.ci.job_state import BUNDLE, LFS, JobState, job_path
 from frontier.ci.remote import RemoteError, git
+from frontier.ci.runner import warn
 from frontier.git.repo import Repo
 
-_KEPT = "The commits are in work.bundle, among the artifacts, and in the cache for the next job."
+_WHERE_COMMITS_ARE = "The commits are in work.bundle, among the artifacts, and in the cache for the next job."
 
 
-def push(job: Handover, repo: Repo) -> tuple[bool, list[str]]:
-    """Returns whether the remote now has the job's own branch with all its commits, and what went wrong."""
-    if not place(BUNDLE).exists() and not job.landed:
+def push(job: JobState, repo: Repo) -> tuple[bool, list[str]]:
+    """Push the bundle's branches, and delete the remote branches of landed tickets.
+
+    Return whether the remote now has all of the job's own branch, and a message for each failure.
+    """
+    if not job_path(BUNDLE).exists() and not job.landed:
         return job.continues, []
     try:
         remote.fetch()
-        heads = remote.unbundle(place(BUNDLE)) if place(BUNDLE).exists() else {}
-        large_files.push(repo, place(LFS))
+        heads = remote.unbundle(job_path(BUNDLE)) if job_path(BUNDLE).exists() else {}
+        large_files.push(repo, job_path(LFS))
     except RemoteError as error:
-        return False, [f"Nothing was pushed: {remote.explained(error)} {_KEPT}"]
+        return False, [f"Nothing was pushed: {remote.explain_push_error(error)} {_WHERE_COMMITS_ARE}"]
     rejected = {}
     for ref, commit in heads.items():
         branch = ref.removeprefix("refs/heads/")
@@ -27,8 +31,8 @@ def push(job: Handover, repo: Repo) -> tuple[bool, list[str]]:
             remote.push(f"{commit}:{ref}")
             click.echo(f"Pushed {branch}.")
         except RemoteError as error:
-            rejected[branch] = f"{branch} was not pushed: {remote.explained(error)} {_KEPT}"
-    tip = "" if job.branch in rejected else heads.get(f"refs/heads/{job.branch}") or remote.pushed(job.branch)
+            rejected[branch] = f"{branch} was not pushed: {remote.explain_push_error(error)} {_WHERE_COMMITS_ARE}"
+    tip = "" if job.branch in rejected else heads.get(f"refs/heads/{job.branch}") or remote.pushed_commit(job.branch)
     if tip:
         for branch in job.landed:
             _delete_if_merged(branch, tip)
@@ -36,8 +40,8 @@ def push(job: Handover, repo: Repo) -> tuple[bool, list[str]]:
 
 
 def _delete_if_merged(branch: str, tip: str) -> None:
-    """The lease saves a commit that somebody has pushed this moment."""
-    commit = remote.pushed(branch)
+    """Delete a remote branch if `tip` contains it. The lease saves a commit that somebody has just pushed."""
+    commit = remote.pushed_commit(branch)
     if not commit:
         return
     if git("merge-base", commit, tip, check=False) != commit:

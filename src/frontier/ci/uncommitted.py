@@ -7,13 +7,13 @@ from frontier.git import snapshots
 from frontier.workspace.files import PathPolicy
 from frontier.workspace.worktree import Worktree
 
-FindLeaks = Callable[[str], Awaitable[list[str]]]  # in a commit, and in those before it that have not landed
+FindLeaks = Callable[[str], Awaitable[list[str]]]  # searches a commit and its unlanded ancestors
 
 
-async def save(files: PathPolicy, worktree: Worktree, landed: str, leaks_in: FindLeaks) -> tuple[str, list[str]]:
-    """Return the commit, or "" if there is no need of one; and the files that were left out as private.
+async def save(files: PathPolicy, worktree: Worktree, landed: str, find_leaks: FindLeaks) -> tuple[str, list[str]]:
+    """Commit a snapshot of the worktree. Return the commit ("" if none is needed) and the private files left out.
 
-    Where the worktree's own commits hold something private, this one takes their place.
+    If the worktree's own commits hold something private, the snapshot replaces them.
     """
     repo, objects = files.repo, files.repo.objects
     status = await repo.status(worktree.path)
@@ -21,20 +21,20 @@ async def save(files: PathPolicy, worktree: Worktree, landed: str, leaks_in: Fin
         return "", []
     # There is no limit on size, since the machine is about to go.
     snapshot = await snapshots.take(repo, worktree.path, status, worktree.uncommitted_work(files, status), math.inf)
-    base = await repo.merge_base(landed, status.head) if await leaks_in(status.head) else status.head
+    base = await repo.merge_base(landed, status.head) if await find_leaks(status.head) else status.head
     tree = snapshot.tree
 
     left_out = []
-    if await leaks_in(objects.scratch_commit(tree, base)):
+    if await find_leaks(objects.scratch_commit(tree, base)):
         changes = objects.changes(base, tree)
         for change in changes:
-            if await leaks_in(objects.scratch_commit(objects.amended_tree(base, [change]), base)):
+            if await find_leaks(objects.scratch_commit(objects.amended_tree(base, [change]), base)):
                 left_out.append(change.path)
         tree = objects.amended_tree(base, [change for change in changes if change.path not in left_out])
 
     if tree == objects.tree_id(base) and status.branch == worktree.branch:
         return "", left_out
     parents = [base]
-    if snapshot.merging and not await leaks_in(snapshot.merging):
+    if snapshot.merging and not await find_leaks(snapshot.merging):
         parents.append(snapshot.merging)
     return objects.scratch_commit(tree, *parents, message=f"Uncommitted work on {worktree.branch}\n"), left_out

@@ -12,15 +12,17 @@ from frontier.text import inert
 
 DONE, FAILED, REFUSED, WAITING = 0, 1, 2, 3
 
-# Most are a module of this package. They import the rest of frontier only when called, to keep --help quick.
+# Most commands have a module of their name. Each imports the rest of frontier only when called, to keep --help quick.
 COMMANDS = (
     *("init", "doctor", "draft", "plan", "run", "status", "logs", "report"),
     *("tell", "stop", "retry", "undo", "clean", "review", "relay", "import"),
 )
-_ELSEWHERE = {"tell": "control", "stop": "control", "retry": "control"}
+_MODULE_OF_COMMAND = {"tell": "steering", "stop": "steering", "retry": "steering"}
 
 
-class Commands(click.Group):
+class CommandGroup(click.Group):
+    """A click group that imports each command only when needed, and turns expected errors into exit codes."""
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)
 
@@ -28,7 +30,9 @@ class Commands(click.Group):
         if cmd_name not in COMMANDS:
             return None
         name = "import_" if cmd_name == "import" else cmd_name
-        command: click.Command = getattr(importlib.import_module(f"frontier.cli.{_ELSEWHERE.get(name, name)}"), name)
+        command: click.Command = getattr(
+            importlib.import_module(f"frontier.cli.{_MODULE_OF_COMMAND.get(name, name)}"), name
+        )
         return command
 
     def invoke(self, ctx: click.Context) -> Any:
@@ -36,22 +40,22 @@ class Commands(click.Group):
             return super().invoke(ctx)
         except Refusal as refusal:
             for problem in refusal.problems:
-                _complain(str(problem))
+                _print_error(str(problem))
             sys.exit(REFUSED)
         except BrokenPipeError:
             raise  # click ends quietly
         except (Halt, OSError, GitError) as error:
-            _complain(halt_message(error))
+            _print_error(halt_message(error))
             sys.exit(WAITING)
         except (KeyboardInterrupt, click.Abort):
             sys.exit(130)
 
 
-def _complain(message: str) -> None:
+def _print_error(message: str) -> None:
     click.echo("frontier: " + inert(message).replace("\n", "\n  | "), err=True)
 
 
-@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(cls=CommandGroup, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="git-frontier", prog_name="frontier")
 def main() -> None:
     """Have coding agents build Markdown tickets in parallel, and land only what passes on the merged tree.

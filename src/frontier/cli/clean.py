@@ -18,20 +18,20 @@ def clean(dry_run: bool) -> None:
 
     from frontier.commands.clean import clean as remove_merged
     from frontier.git.repo import Repo
-    from frontier.report import words
+    from frontier.report import display
 
     repo = Repo.here()
-    if repo.is_frontiers(repo.root) and (repo.main_checkout / ".git").exists():  # this one may go
+    if repo.is_frontiers(repo.root) and (repo.main_checkout / ".git").exists():  # the current worktree may be removed
         os.chdir(repo.main_checkout)
         repo = Repo.find(repo.main_checkout)
-    found = asyncio.run(remove_merged(repo, dry_run))
-    for item in found:
+    items = asyncio.run(remove_merged(repo, dry_run))
+    for item in items:
         what = f"{item.worktree} and {item.branch}" if item.branch else item.worktree
         removed = f"Would remove {what}." if dry_run else f"Removed {what}."
         click.echo(one_line(f"Kept {what}: {item.why_kept}." if item.why_kept else removed, 1000))
         for moved in item.set_aside:
-            click.echo(one_line(f"{words.set_aside(moved)} They are in {moved.folder}", 4000))
-    if not found:
+            click.echo(one_line(f"{display.set_aside_text(moved)} They are in {moved.folder}", 4000))
+    if not items:
         click.echo("Nothing to clean.")
-    elif any(item.why_kept for item in found):
+    elif any(item.why_kept for item in items):
         click.echo("To throw kept work away: git worktree remove --force PATH && git branch -D BRANCH")

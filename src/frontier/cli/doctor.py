@@ -27,16 +27,16 @@ def doctor(cluster: str | None) -> None:
 
     from frontier import config
     from frontier.cli import FAILED
-    from frontier.cli.shared.running import typed_command, until_signalled
+    from frontier.cli.execution import run_until_signalled, typed_command
     from frontier.commands.doctor import Result, examine
     from frontier.commands.lifecycle.session import Options, Session
     from frontier.git.repo import Repo
 
     results: list[Result] = []
 
-    def tell(result: Result) -> None:
+    def record(result: Result) -> None:
         results.append(result)
-        _show(result)
+        _print_result(result)
 
     topic = "git"
     try:
@@ -44,9 +44,9 @@ def doctor(cluster: str | None) -> None:
         topic = "config"
         session = Session(repo, config.load(repo.root).with_flags(cluster=cluster), Options(typed_command()))
     except Refusal as refusal:
-        tell(Result(topic, "", refusal.problems))
+        record(Result(topic, "", refusal.problems))
     else:
-        asyncio.run(until_signalled(session, lambda: examine(session, tell)))
+        asyncio.run(run_until_signalled(session, lambda: examine(session, record)))
         if session.signal:
             sys.exit(128 + session.signal)
     if problems := sum(len(result.problems) for result in results):
@@ -55,7 +55,7 @@ def doctor(cluster: str | None) -> None:
     click.echo("\nReady for `frontier run FEATURE`.")
 
 
-def _show(result: "Result") -> None:
+def _print_result(result: "Result") -> None:
     if result.problems:
         mark, colour = "FAIL", "red"
     elif result.caution:
@@ -65,13 +65,13 @@ def _show(result: "Result") -> None:
     start = f"{click.style(f'{mark:<4}', fg=colour)}  {result.topic:<6} "
     for problem in result.problems:
         where = f"{problem.where}: " if problem.where else ""
-        click.echo(start + _quoted(where + problem.what))
+        click.echo(start + _quote(where + problem.what))
         if problem.remedy:
-            click.echo(_INDENT + _quoted(problem.remedy))
+            click.echo(_INDENT + _quote(problem.remedy))
     if not result.problems:
-        click.echo(start + _quoted(result.text))
+        click.echo(start + _quote(result.text))
 
 
-def _quoted(text: str) -> str:
-    # Marked, so that no line of a command's output can pass for a CI runner's command.
+def _quote(text: str) -> str:
+    """Prefix each line after the first, so that no command's output can pass for a CI runner's command."""
     return plain(text).rstrip().replace("\n", f"\n{_INDENT}| ")

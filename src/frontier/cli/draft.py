@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 
 import click
 
-from frontier.cli.shared.options import RespeltPath, agent_option, budget_option
-from frontier.cli.shared.reporting import colour, hand_back, show
-from frontier.cli.shared.running import typed_command, until_signalled
+from frontier.cli.execution import run_until_signalled, typed_command
+from frontier.cli.options import GitSpelledPath, agent_option, budget_option
+from frontier.cli.output import hand_back, show, use_colour
 from frontier.text import inert, listed
 
 if TYPE_CHECKING:
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from frontier.model.tickets import Feature
     from frontier.report.terminal.layout import Line
 
-_PATH = RespeltPath(readable=False)
+_PATH = GitSpelledPath(readable=False)
 
 
 @click.command(short_help="Have an agent write tickets from a spec.")
@@ -42,12 +42,12 @@ def draft(directory: Path, source: Path | None, goal: str | None, agent: str | N
     import asyncio
 
     from frontier import config as settings
+    from frontier.cli.live.progress import Progress
     from frontier.commands.draft import DraftRun
     from frontier.commands.lifecycle.session import Options, Session
     from frontier.commands.lifecycle.workflow import invoke
     from frontier.git.repo import Repo
     from frontier.importers.drafts.target import nearest_directory
-    from frontier.report.progress import Progress
 
     if source is not None and goal is not None:
         raise click.UsageError("Give --from or --goal, not both.")
@@ -56,42 +56,46 @@ def draft(directory: Path, source: Path | None, goal: str | None, agent: str | N
     options = Options(typed_command(), budget=budget)
     session = Session(repo, dataclasses.replace(config, jobs=1), options, Progress(1).watch)
     workflow = DraftRun(session, directory, source, goal)
-    asyncio.run(until_signalled(session, lambda: invoke(workflow)))
+    asyncio.run(run_until_signalled(session, lambda: invoke(workflow)))
     history = session.history
     if not history or not history.ended:
         sys.exit(128 + session.signal)
     if workflow.proposal and history.ended.complete:
-        _show_result(workflow, history, config)
+        _print_draft(workflow, history, config)
     else:
         hand_back(history, False, None, None)
     sys.exit(history.ended.code)
 
 
-def _show_result(workflow: "DraftRun", history: "History", config: "Config") -> None:
+def _print_draft(workflow: "DraftRun", history: "History", config: "Config") -> None:
+    """Print the plan of the drafted tickets, the planner's questions, and what to type next."""
     import asyncio
 
     from frontier.importers.drafts.target import read_target
     from frontier.presence import holding
     from frontier.report.builder import run_view
-    from frontier.report.forecast.pace import measure
+    from frontier.report.plan.forecast import add_forecast
+    from frontier.report.plan.pace import measure_pace
     from frontier.report.plan_builder import plan_view
-    from frontier.report.terminal.handback import opening
-    from frontier.report.terminal.layout import paragraphs
+    from frontier.report.terminal.handback import opening_lines
+    from frontier.report.terminal.layout import render_paragraphs
     from frontier.report.terminal.plan import plan_text
     from frontier.tickets.feature import read_feature
 
     target = workflow.request.target
-    parts: list[Iterable[Line]] = [opening(run_view(history)), _questions(workflow)]
+    parts: list[Iterable[Line]] = [opening_lines(run_view(history)), _question_lines(workflow)]
     if read_target(target.directory).tickets:
         feature = read_feature(target.root, config.statuses)
         feature = asyncio.run(holding.as_checked_out(workflow.session.repo, feature))
-        plan = plan_view(feature, config, lambda: measure(workflow.session.repo.store, config))
+        plan = plan_view(feature, config)
+        if plan.would_run:
+            plan = add_forecast(plan, config, measure_pace(workflow.session.repo.store, config))
         show(inert(plan_text(plan)) + "\n")
-        parts += [_no_longer_read(workflow, feature), _next_step(workflow)]
-    show(paragraphs(parts, colour()))
+        parts += [_demoted_ticket_lines(workflow, feature), _next_step_lines(workflow)]
+    show(render_paragraphs(parts, use_colour()))
 
 
-def _questions(workflow: "DraftRun") -> Iterator["Line"]:
+def _question_lines(workflow: "DraftRun") -> Iterator["Line"]:
     from frontier.report.terminal.layout import wrap
     from frontier.tickets.draft import shown
 
@@ -101,26 +105,30 @@ def _questions(workflow: "DraftRun") -> Iterator["Line"]:
     for n, question in enumerate(workflow.proposal.questions, 1):
         yield from wrap(question, f"  {n}. ")
     yield from wrap(f"Answer them in {shown(workflow.request.spec.path)}, then add what was left out:")
-    yield f"  frontier draft {_argument(workflow)}", ""
+    yield f"  frontier draft {_directory_argument(workflow)}", ""
 
 
-def _no_longer_read(workflow: "DraftRun", feature: "Feature") -> list["Line"]:
-    """Beside numbered tickets with a status, a file that has neither is taken for a note."""
+def _demoted_ticket_lines(workflow: "DraftRun", feature: "Feature") -> list["Line"]:
+    """Warn of files that were read as tickets before the draft, and are now read as notes.
+
+    Beside numbered tickets with a status, a file that has neither is taken for a note.
+    """
     from frontier.report.terminal.layout import wrap
 
     paths = {ticket.path for ticket in feature.tickets}
     lost = [old.file for old in workflow.request.target.tickets if old.path not in paths and old.path.exists()]
-    return (
-        wrap(f"These now read as notes, until they get a Status line: {listed(lost)}.", style="yellow") if lost else []
-    )
+    if not lost:
+        return []
+    return wrap(f"These now read as notes, until they get a Status line: {listed(lost)}.", style="yellow")
 
 
-def _next_step(workflow: "DraftRun") -> Iterator["Line"]:
+def _next_step_lines(workflow: "DraftRun") -> Iterator["Line"]:
     yield "Read the tickets, and commit them unless git ignores them. Then:", "bold"
-    yield f"  frontier run {_argument(workflow)}", ""
+    yield f"  frontier run {_directory_argument(workflow)}", ""
 
 
-def _argument(workflow: "DraftRun") -> str:
+def _directory_argument(workflow: "DraftRun") -> str:
+    """Return the feature's directory, quoted for a shell."""
     from frontier.tickets.draft import shown
 
     return shlex.quote(shown(workflow.request.target.directory))

@@ -2,9 +2,9 @@ from pathlib import Path
 
 import click
 
-from frontier.cli.shared.options import RespeltPath
+from frontier.cli.options import GitSpelledPath
 
-_DIRECTORY = click.argument("directory", metavar="DIR", type=RespeltPath(readable=False))
+_DIRECTORY = click.argument("directory", metavar="DIR", type=GitSpelledPath(readable=False))
 
 
 @click.group("import", short_help="Write tickets from GitHub Issues, spec-kit or Task Master.")
@@ -39,7 +39,7 @@ def github(
 
 
 @import_.command("spec-kit", short_help="One ticket for each phase of a tasks.md.")
-@click.argument("tasks", metavar="TASKS_MD", type=RespeltPath(readable=False))
+@click.argument("tasks", metavar="TASKS_MD", type=GitSpelledPath(readable=False))
 @_DIRECTORY
 def spec_kit(tasks: Path, directory: Path) -> None:
     """Write one ticket in DIR for each phase of spec-kit's TASKS_MD.
@@ -54,7 +54,7 @@ def spec_kit(tasks: Path, directory: Path) -> None:
 
 
 @import_.command("task-master", short_help="One ticket for each task of a tasks.json.")
-@click.argument("file", metavar="FILE", type=RespeltPath(readable=False))
+@click.argument("file", metavar="FILE", type=GitSpelledPath(readable=False))
 @_DIRECTORY
 @click.option("--tag", metavar="NAME", help="The list of tasks to take. Default: the one that Task Master is using.")
 def task_master(file: Path, directory: Path, tag: str | None) -> None:

@@ -1,9 +1,9 @@
 import click
 
-from frontier.cli.shared.options import agent_option
+from frontier.cli.options import agent_option
 from frontier.text import plain
 
-_NEXT = """
+_NEXT_STEPS = """
 Next:
   frontier doctor                      try these settings in a fresh worktree
   frontier draft FEATURE --goal TEXT   have an agent write tickets
@@ -38,4 +38,4 @@ def init(agent: str | None, check: str | None, setup: str | None) -> None:
         click.echo(plain(f"{proposal}\n\nWritten to {repo.root / FILE}.".lstrip("\n")))
     else:
         click.echo(plain(f"{repo.root / FILE} has an agent and a check already. Nothing was changed."))
-    click.echo(_NEXT)
+    click.echo(_NEXT_STEPS)

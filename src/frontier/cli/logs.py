@@ -1,6 +1,7 @@
 import click
 
-from frontier.cli.shared.reporting import open_run, run_option, show
+from frontier.cli.options import run_option
+from frontier.cli.output import load_history, show
 
 
 @click.command(short_help="Show what agents were asked and did, and what commands printed.")
@@ -20,9 +21,9 @@ def logs(ticket: str | None, follow: bool, no_prompts: bool, run: str | None) ->
     """
     from frontier.report import logs as reader
 
-    history = open_run(run)
+    history = load_history(run)
     shown = False
-    for piece in reader.logs(history.directory, reader.select(history, ticket), not no_prompts, follow):
+    for piece in reader.stream_logs(history.directory, reader.select_jobs(history, ticket), not no_prompts, follow):
         show(piece, end="")
         shown = True
     if not shown:

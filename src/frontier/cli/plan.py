@@ -4,17 +4,17 @@ from typing import TYPE_CHECKING
 
 import click
 
-from frontier.cli.shared.options import RespeltPath
+from frontier.cli.options import GitSpelledPath
 
 if TYPE_CHECKING:
     from frontier.config import Config
     from frontier.git.repo import Repo
     from frontier.model.tickets import Feature
-    from frontier.report.forecast.timing import Pace
+    from frontier.report.plan.timing import Pace
 
 
 @click.command(short_help="Show what a run would do, and what it may cost.")
-@click.argument("path", type=RespeltPath(readable=False))
+@click.argument("path", type=GitSpelledPath(readable=False))
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object, even when the plan is refused.")
 @click.option("--mermaid", is_flag=True, help="Print the graph as a Mermaid flowchart.")
 def plan(path: Path, as_json: bool, mermaid: bool) -> None:
@@ -24,9 +24,10 @@ def plan(path: Path, as_json: bool, mermaid: bool) -> None:
     """
     from frontier import config
     from frontier.errors import Refusal
-    from frontier.report.export.mermaid import plan_mermaid
+    from frontier.report.export.mermaid import render_plan_mermaid
     from frontier.report.export.plan import plan_json, unreadable_plan_json
-    from frontier.report.plan_builder import plan_graph_view, plan_view
+    from frontier.report.plan.forecast import add_forecast
+    from frontier.report.plan_builder import build_plan_graph, plan_view
     from frontier.report.terminal.plan import plan_text
     from frontier.tickets.feature import project_root, read_feature
 
@@ -34,28 +35,30 @@ def plan(path: Path, as_json: bool, mermaid: bool) -> None:
         raise click.UsageError("Give --json or --mermaid, not both.")
     try:
         settings = config.load(project_root(path))
-        feature = _as_git_has_it(read_feature(path, settings.statuses))
+        feature = _verify_done_tickets(read_feature(path, settings.statuses))
     except Refusal as refusal:
         if as_json:
             click.echo(json.dumps(unreadable_plan_json(map(str, refusal.problems)), indent=2))
         raise
     if mermaid:
-        click.echo(plan_mermaid(plan_graph_view(feature)))
+        click.echo(render_plan_mermaid(build_plan_graph(feature)))
     else:
-        view = plan_view(feature, settings, lambda: _pace(project_root(path), settings))
+        view = plan_view(feature, settings)
+        if view.would_run:
+            view = add_forecast(view, settings, _measure_pace(project_root(path), settings))
         click.echo(json.dumps(plan_json(view), indent=2) if as_json else plan_text(view))
     if feature.problems:
         raise Refusal(*feature.problems)
 
 
-def _as_git_has_it(feature: "Feature") -> "Feature":
-    """git is slow to load, so it is asked only if there is a "done" to doubt."""
+def _verify_done_tickets(feature: "Feature") -> "Feature":
+    """Check the feature's "done" tickets against git. If there are none, skip loading git, which is slow."""
     from frontier.model.tickets import TicketStatus
 
     if not any(part.state is TicketStatus.DONE for ticket in feature.tickets for part in (ticket, *ticket.tasks)):
         return feature
 
-    repo = _repository(feature.root)
+    repo = _find_repository(feature.root)
     if not repo:
         return feature
 
@@ -66,19 +69,19 @@ def _as_git_has_it(feature: "Feature") -> "Feature":
     return asyncio.run(holding.as_checked_out(repo, feature))
 
 
-def _pace(root: Path, settings: "Config") -> "Pace | None":
-    """Nor is git loaded where plainly nothing has run."""
+def _measure_pace(root: Path, settings: "Config") -> "Pace | None":
+    """Return the pace of earlier runs, or None. Where plainly nothing has run, git is not loaded."""
     is_unused = (root / ".git/objects").is_dir() and not (root / ".git/frontier").exists()
-    repo = None if is_unused else _repository(root)
+    repo = None if is_unused else _find_repository(root)
     if not repo:
         return None
 
-    from frontier.report.forecast.pace import measure
+    from frontier.report.plan.pace import measure_pace
 
-    return measure(repo.store, settings)
+    return measure_pace(repo.store, settings)
 
 
-def _repository(directory: Path) -> "Repo | None":
+def _find_repository(directory: Path) -> "Repo | None":
     from frontier.errors import Refusal
     from frontier.git.repo import Repo
 

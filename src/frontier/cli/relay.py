@@ -2,8 +2,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from frontier.cli.shared.deadline import deadline_option
-from frontier.cli.shared.running import Common, common_options, execute, on_a_terminal, typed_command
+from frontier.cli.execution import CommonFlags, common_options, execute, is_interactive, typed_command
+from frontier.cli.options import deadline_option
 
 if TYPE_CHECKING:
     from frontier.engine.deadline import Deadline
@@ -28,9 +28,9 @@ def new(name: str, goal: str) -> None:
     from frontier.engine.relay_files import RelayFiles
     from frontier.git.repo import Repo
 
-    packet = RelayFiles(Repo.here().root, name)
-    packet.draft(goal)
-    click.echo(f"Drafted {packet.file('charter')}\nSharpen its finish line and scope, then: frontier relay run {name}")
+    files = RelayFiles(Repo.here().root, name)
+    files.draft(goal)
+    click.echo(f"Drafted {files.file('charter')}\nSharpen its finish line and scope, then: frontier relay run {name}")
 
 
 @relay.command()
@@ -42,23 +42,25 @@ def new(name: str, goal: str) -> None:
 def run(name: str, yes: bool, skip_baseline: bool, deadline: "Deadline", **flags: Any) -> None:
     """Approve the charter and run the legs. If the relay stops, the same command carries on."""
     from frontier import config as settings
-    from frontier.cli.shared.asking import Asker
+    from frontier.cli.prompts import Prompter
     from frontier.commands.lifecycle.session import Options, Session
     from frontier.commands.relay import RelayRun
     from frontier.engine.relay_files import RelayFiles
     from frontier.git.repo import Repo
     from frontier.git.spelling import respell
 
-    common, repo = Common(**flags), Repo.here()
+    common, repo = CommonFlags(**flags), Repo.here()
     config = settings.load(repo.root).with_flags(agent=common.agent, check=common.check)
     directory = respell(RelayFiles(repo.root, name).file("charter").parent)
-    progress, packet = common.progress, RelayFiles(repo.root, directory.name)
+    progress, files = common.progress, RelayFiles(repo.root, directory.name)
     options = Options(
         typed_command(), skip_baseline=skip_baseline, review=False, budget=common.budget, deadline=deadline
     )
     session = Session(repo, config, options, progress.watch)
 
     async def approve(charter: str) -> bool:
-        return yes or (on_a_terminal() and await Asker(progress).confirm(charter, "Approve this charter, and start?"))
+        return yes or (
+            is_interactive() and await Prompter(progress).confirm(charter, "Approve this charter, and start?")
+        )
 
-    execute(RelayRun(session, packet, approve), common)
+    execute(RelayRun(session, files, approve), common)

@@ -4,7 +4,10 @@ from pathlib import Path
 import click
 
 from frontier.cli import WAITING
-from frontier.cli.shared.reporting import complaint, render, result_text, run_option, show, view_run, write_reports
+from frontier.cli.options import run_option
+from frontier.cli.output import load_run_view, render_result, show
+from frontier.report.files import render_report, write_reports
+from frontier.report.terminal.stderr import format_error
 
 _FILE = click.Path(dir_okay=False, readable=False, allow_dash=True, path_type=Path)
 _STDOUT = Path("-")
@@ -31,12 +34,12 @@ def report(html: Path | None, junit: Path | None, markdown: Path | None, as_json
     printed = [kind for kind, path in files.items() if path == _STDOUT]
     if len(printed) > 1 or (printed and as_json):
         raise click.UsageError("Only one report can go to stdout. Give the others a file.")
-    view = view_run(run)
-    complaints = write_reports(view, {kind: path for kind, path in files.items() if path != _STDOUT})
+    view = load_run_view(run)
+    errors = write_reports(view, {kind: path for kind, path in files.items() if path != _STDOUT})
     if printed:
-        click.echo(render(printed[0], view).encode(), nl=False)
+        click.echo(render_report(printed[0], view).encode(), nl=False)
     elif as_json or not any(files.values()):
-        show(result_text(view, as_json))
-    for text in complaints:
-        click.echo(complaint(text), err=True)
-    sys.exit(WAITING if complaints else 0)
+        show(render_result(view, as_json))
+    for text in errors:
+        click.echo(format_error(text), err=True)
+    sys.exit(WAITING if errors else 0)

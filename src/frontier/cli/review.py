@@ -6,9 +6,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from frontier.cli import DONE, FAILED
-from frontier.cli.shared.deadline import deadline_option
-from frontier.cli.shared.options import RespeltPath
-from frontier.cli.shared.running import Common, common_options, execute, typed_command
+from frontier.cli.execution import CommonFlags, common_options, execute, typed_command
+from frontier.cli.options import GitSpelledPath, deadline_option
 from frontier.text import one_line
 
 if TYPE_CHECKING:
@@ -20,7 +19,7 @@ if TYPE_CHECKING:
 @click.option(
     "--ticket",
     metavar="FILE",
-    type=RespeltPath(exists=True, dir_okay=False),
+    type=GitSpelledPath(exists=True, dir_okay=False),
     help="The spec. It gets the note.",
 )
 @click.option("--fix", is_flag=True, help="Fix the findings and review again, three reviews at most.")
@@ -51,12 +50,15 @@ def review(
         raise click.UsageError("Give --fix or --verify, not both.")
     if head and not verify:
         raise click.UsageError("--head goes with --verify. To review another branch, check it out.")
-    common, repo = Common(**flags), Repo.here()
+    common, repo = CommonFlags(**flags), Repo.here()
     config = settings.load(repo.root).with_flags(agent=common.agent, check=common.check)
     spec = read_ticket(ticket, config.statuses) if ticket else None
     if verify:
-        shipped, said = asyncio.run(workflow.verify(repo, base, spec, head))
-        click.echo(json.dumps({"format": 1, "verified": shipped, "reason": said}) if common.as_json else one_line(said))
+        shipped, reason = asyncio.run(workflow.verify(repo, base, spec, head))
+        if common.as_json:
+            click.echo(json.dumps({"format": 1, "verified": shipped, "reason": reason}))
+        else:
+            click.echo(one_line(reason))
         sys.exit(DONE if shipped else FAILED)
     options = Options(typed_command(), budget=common.budget, deadline=deadline)
     session = Session(repo, config, options, common.progress.watch)

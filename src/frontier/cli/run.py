@@ -3,9 +3,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from frontier.cli.shared.deadline import deadline_option
-from frontier.cli.shared.options import RespeltPath
-from frontier.cli.shared.running import Common, common_options, execute, on_a_terminal, typed_command
+from frontier.cli.execution import CommonFlags, common_options, execute, is_interactive, typed_command
+from frontier.cli.options import GitSpelledPath, deadline_option
 from frontier.errors import Problem, Refusal
 
 if TYPE_CHECKING:
@@ -13,7 +12,7 @@ if TYPE_CHECKING:
 
 
 @click.command(short_help="Build a feature's tickets, and land what passes.")
-@click.argument("path", type=RespeltPath())
+@click.argument("path", type=GitSpelledPath())
 @click.option("-j", "--jobs", metavar="N", type=click.IntRange(1, 256), help="Agents at work at once.  [default: 4]")
 @click.option("--branch", metavar="NAME", help="Create this branch, and land on it.")
 @click.option("--keep-going", is_flag=True, default=None, help="Start new tickets after one has failed.")
@@ -52,16 +51,17 @@ def run(
       frontier run features/cart/issues/03-totals.md --approve
     """
     from frontier import config as settings
-    from frontier.cli.shared import asking
+    from frontier.cli import prompts
     from frontier.commands.lifecycle.session import Options, Session
     from frontier.commands.run import FeatureRun
     from frontier.git.repo import Repo
     from frontier.model.tickets import Feature
     from frontier.tickets.feature import read_feature
 
-    common = Common(**flags)
-    if approve and not on_a_terminal():
-        raise Refusal(Problem("There is no terminal to ask on.", "Run it in one, or leave the flag out.", "--approve"))
+    common = CommonFlags(**flags)
+    if approve and not is_interactive():
+        remedy = "Run it in one, or leave the flag out."
+        raise Refusal(Problem("There is no terminal to ask on.", remedy, "--approve", code="no-terminal"))
     if not path.exists():
         read_feature(path)  # refuses, and says what PATH may be
     repo = Repo.find(path if path.is_dir() else path.parent)
@@ -69,29 +69,29 @@ def run(
         agent=common.agent, check=common.check, jobs=jobs, keep_going=keep_going, eager=eager, cluster=cluster
     )
     progress = common.progress
-    asker = asking.Asker(progress)
-    first_run = not (config.agent and config.check) and not (repo.root / settings.FILE).exists() and on_a_terminal()
+    prompter = prompts.Prompter(progress)
+    first_run = not (config.agent and config.check) and not (repo.root / settings.FILE).exists() and is_interactive()
     if first_run:
-        from frontier.cli.shared.first_run import settle_first_run
+        from frontier.cli.first_run import set_up_first_run
 
-        config = settle_first_run(repo, path, config, asker)
+        config = set_up_first_run(repo, path, config, prompter)
     options = Options(
         typed_command(),
         branch or "",
         skip_baseline,
         not no_review,
         common.budget,
-        asker.landing if approve else None,
+        prompter.ask_to_land if approve else None,
         max_calls,
         deadline,
     )
     session = Session(repo, config, options, progress.watch)
 
-    async def go(feature: Feature) -> bool:
+    async def confirm_plan(feature: Feature) -> bool:
         from frontier.report.plan_builder import plan_view
         from frontier.report.terminal.plan import plan_text
 
-        return await asker.confirm(plan_text(plan_view(feature, config)), "Start?")
+        return await prompter.confirm(plan_text(plan_view(feature, config)), "Start?")
 
     asks_first = approve and not first_run  # a first run has shown the plan already
-    execute(FeatureRun(session, path, go if asks_first else None), common)
+    execute(FeatureRun(session, path, confirm_plan if asks_first else None), common)

@@ -1,6 +1,7 @@
 import click
 
-from frontier.cli.shared.reporting import colour, run_option, show, view_run
+from frontier.cli.options import run_option
+from frontier.cli.output import load_run_view, show, use_colour
 
 
 @click.command(short_help="Show where the current or last run stands.")
@@ -17,10 +18,10 @@ def status(run: str | None, as_json: bool) -> None:
       frontier status --run 3 --json
     """
     from frontier.report.export import result
-    from frontier.report.terminal.status import status_text
+    from frontier.report.terminal.status import render_status
 
-    view = view_run(run)
+    view = load_run_view(run)
     if as_json:
-        show(result.as_json(result.status_json(view)))
+        show(result.dump_json(result.status_json(view)))
     else:
-        show(status_text(view, colour()))
+        show(render_status(view, use_colour()))

@@ -3,9 +3,8 @@ from typing import Any
 
 import click
 
-from frontier.cli.shared.options import ticket_name
-from frontier.cli.shared.reporting import run_option
-from frontier.cli.shared.running import Common, common_options, execute, typed_command
+from frontier.cli.execution import CommonFlags, common_options, execute, typed_command
+from frontier.cli.options import run_option, ticket_name
 from frontier.errors import Problem, Refusal
 
 
@@ -32,16 +31,17 @@ def undo(tickets: tuple[str, ...], run: str | None, **flags: Any) -> None:
     from frontier.model.facts import RunKind
     from frontier.report import stored_runs
 
-    common = Common(**flags)
+    common = CommonFlags(**flags)
     repo = Repo.here()
     config = settings.load(repo.root).with_flags(agent=common.agent, check=common.check)
     file = next((Path(name) for name in tickets if Path(name).is_file()), None)
     if file is None:
-        wanted = stored_runs.find(repo.store, run) if run else None
+        wanted = stored_runs.find_run(repo.store, run) if run else None
         runs = (first for directory, first in storage.runs(repo.store) if wanted in (None, directory))
         subject = next((first.subject for first in runs if first.kind is RunKind.RUN), None)
         if subject is None:
-            raise Refusal(Problem("No run here says which feature is meant.", "Give the ticket's file instead."))
+            what = "No run here says which feature is meant."
+            raise Refusal(Problem(what, "Give the ticket's file instead.", code="undo-unknown-feature"))
         file = repo.root / subject
     session = Session(repo, config, Options(typed_command(), budget=common.budget), common.progress.watch)
     execute(UndoRun(session, file, tickets), common)

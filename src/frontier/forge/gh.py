@@ -13,16 +13,16 @@ from frontier.text import one_line
 
 T = TypeVar("T")
 
-PATIENCE = 600  # seconds for one request with all its pages
+TIMEOUT = 600  # seconds for one request with all its pages
 _REPO = re.compile(r"(?:\w+://)?(?:git@)?(?:(\w[\w.:-]*)[/:])?(\w[\w.-]*/(?!\.+$)[\w.-]+?)(?:\.git)?/?", re.A)
-_DECORATING = ("GH_FORCE_TTY", "CLICOLOR_FORCE", "GH_DEBUG", "DEBUG")
+_OUTPUT_CHANGING_VARIABLES = ("GH_FORCE_TTY", "CLICOLOR_FORCE", "GH_DEBUG", "DEBUG")
 
 
 class Unreadable(Refusal):
-    """It does not exist, the host has no such API, or this login may not see it. GitHub does not say which."""
+    """A resource is missing, the host has no such API, or this login may not see it. GitHub does not say which."""
 
 
-class Named(msgspec.Struct):
+class Label(msgspec.Struct):
     name: str
 
 
@@ -36,12 +36,16 @@ class Milestone(msgspec.Struct):
 
 
 class Counts(msgspec.Struct):
-    total: int = 0  # of sub-issues
+    """GitHub's summary of an issue's sub-issues or of its dependencies."""
+
+    total: int = 0  # sub-issues
     blocked_by: int = 0  # open blockers
     total_blocked_by: int = 0
 
 
-class Pull(msgspec.Struct):
+class PullRequestLink(msgspec.Struct):
+    """The part of an issue that is present only if the issue is a pull request."""
+
     merged_at: str | None = None
 
 
@@ -55,15 +59,16 @@ class Issue(msgspec.Struct):
     created_at: str = ""
     author_association: str | None = None
     user: User | None = None
-    labels: list[Named] = []
+    labels: list[Label] = []
     assignees: list[User] | None = None
     milestone: Milestone | None = None
-    pull_request: Pull | None = None
+    pull_request: PullRequestLink | None = None
     sub_issues_summary: Counts | None = None
     issue_dependencies_summary: Counts | None = None
 
     @property
     def repository(self) -> str:
+        """The OWNER/NAME of the issue's repository."""
         return urlsplit(self.html_url).path.strip("/").rsplit("/", 2)[0]
 
     @property
@@ -71,46 +76,54 @@ class Issue(msgspec.Struct):
         return bool(self.sub_issues_summary and self.sub_issues_summary.total)
 
 
-class _Found(msgspec.Struct):
+class _RepositoryInfo(msgspec.Struct):
     full_name: str
     html_url: str
 
 
 class Repository:
+    """A GitHub repository, read through `gh api`."""
+
     def __init__(self, given: str | None) -> None:
-        given = given or _gh("repo", "view", "--json", "url", "--jq", ".url", about="this repository").strip()
+        """Look up the repository named `given`, or else the one that gh finds in the current directory."""
+        given = given or _run_gh("repo", "view", "--json", "url", "--jq", ".url", subject="this repository").strip()
         match = _REPO.fullmatch(given)
         if not match:
-            raise Refusal(Problem(f'"{one_line(given, 80)}" is not a repository.', "Write it as OWNER/NAME."))
+            what = f'"{one_line(given, 80)}" is not a repository.'
+            raise Refusal(Problem(what, "Write it as OWNER/NAME.", code="bad-repository-name"))
         self._host = ["--hostname", match[1]] if match[1] else []
         self.name = match[2]
-        found = self.one("", _Found)
-        self.name = found.full_name  # as GitHub spells it, and after a rename
-        self.url = found.html_url
+        info = self.one("", _RepositoryInfo)
+        self.name = info.full_name  # as GitHub spells it, and after a rename
+        self.url = info.html_url
         self.site = self.url.removesuffix(self.name).rstrip("/")
 
     def holds(self, issue: Issue) -> bool:
+        """Return whether the issue belongs to this repository."""
         return issue.repository.casefold() == self.name.casefold()
 
     def one(self, path: str, kind: type[T]) -> T:
+        """Fetch one object from an API path below the repository."""
         return self._get(path, "", kind, "--jq", ".")[0]
 
     def every(self, path: str, kind: type[T], **query: str) -> list[T]:
+        """Fetch every page of a list from an API path below the repository."""
         parameters = urlencode({"per_page": 100} | {name: value for name, value in query.items() if value})
         return self._get(path, f"?{parameters}", kind, "--paginate", "--jq", ".[]")
 
     def _get(self, path: str, query: str, kind: type[T], *flags: str) -> list[T]:
-        about = self.name + path
-        output = _gh("api", *self._host, "--method", "GET", *flags, f"repos/{about}{query}", about=about)
+        subject = self.name + path
+        output = _run_gh("api", *self._host, "--method", "GET", *flags, f"repos/{subject}{query}", subject=subject)
         try:
             return msgspec.json.Decoder(kind).decode_lines(output)
         except msgspec.DecodeError as error:
-            what = f"The answer for {about} is not what GitHub's API gives: {error}."
-            raise Refusal(Problem(what, "Check the host with `gh auth status`.")) from None
+            what = f"The answer for {subject} is not what GitHub's API gives: {error}."
+            raise Refusal(Problem(what, "Check the host with `gh auth status`.", code="gh-bad-answer")) from None
 
 
-def _gh(*args: str, about: str) -> str:
-    env = {name: value for name, value in os.environ.items() if name not in _DECORATING}
+def _run_gh(*args: str, subject: str) -> str:
+    """Run gh and return its output. `subject` names what is being read, for error messages."""
+    env = {name: value for name, value in os.environ.items() if name not in _OUTPUT_CHANGING_VARIABLES}
     try:
         done = subprocess.run(
             ["gh", *args],
@@ -119,29 +132,33 @@ def _gh(*args: str, about: str) -> str:
             capture_output=True,
             encoding="utf-8",
             errors="replace",
-            timeout=PATIENCE,
+            timeout=TIMEOUT,
         )
     except FileNotFoundError:
         remedy = "Install it from https://cli.github.com, then run `gh auth login`."
-        raise Refusal(Problem("Importing from GitHub needs gh, which is not on PATH.", remedy)) from None
+        raise Refusal(
+            Problem("Importing from GitHub needs gh, which is not on PATH.", remedy, code="gh-missing")
+        ) from None
     except subprocess.TimeoutExpired:
-        what = f"gh was still reading {about} after {PATIENCE // 60} minutes."
-        raise Refusal(Problem(what, "Check the connection, or select fewer issues.")) from None
+        what = f"gh was still reading {subject} after {TIMEOUT // 60} minutes."
+        raise Refusal(Problem(what, "Check the connection, or select fewer issues.", code="gh-timeout")) from None
     if done.returncode:
-        raise _failure(done.returncode, one_line(done.stderr.removeprefix("gh: "), 300), about, args[0])
+        raise _error_for(done.returncode, one_line(done.stderr.removeprefix("gh: "), 300), subject, args[0])
     return done.stdout
 
 
-def _failure(code: int, said: str, about: str, command: str) -> Exception:
-    match = re.search(r"HTTP (\d{3})", said)
+def _error_for(code: int, stderr: str, subject: str, command: str) -> Exception:
+    """Return the exception, with its remedy, for a gh command that failed."""
+    match = re.search(r"HTTP (\d{3})", stderr)
     status = int(match[1]) if match else 0
-    what = f'Could not read {about}, and nothing was written. gh says "{said}".'
-    if status == 429 or "rate limit" in said.lower():
+    what = f'Could not read {subject}, and nothing was written. gh says "{stderr}".'
+    if status == 429 or "rate limit" in stderr.lower():
         return Halt(f"{what} Wait for the rate limit to lift (`gh api rate_limit` says when), then import again.")
     if status == 401 or code == 4:  # gh's code for "not logged in"
-        return Refusal(Problem(what, "Run `gh auth login`, or correct GH_TOKEN if it is set."))
+        return Refusal(Problem(what, "Run `gh auth login`, or correct GH_TOKEN if it is set.", code="gh-not-logged-in"))
     if status in (403, 404, 410):
-        return Unreadable(Problem(what, "Check the name, and that the login in `gh auth status` may see it."))
+        remedy = "Check the name, and that the login in `gh auth status` may see it."
+        return Unreadable(Problem(what, remedy, code="gh-unreadable"))
     if command == "repo":
-        return Refusal(Problem(what, "Name the repository with --repo OWNER/NAME."))
-    return Refusal(Problem(what, "Check the connection, then import again."))
+        return Refusal(Problem(what, "Name the repository with --repo OWNER/NAME.", code="gh-no-repository"))
+    return Refusal(Problem(what, "Check the connection, then import again.", code="gh-failed"))

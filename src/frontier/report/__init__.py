@@ -1,1 +1,4 @@
-"""One view of a plan or a run, which `terminal`, `html` and `export` only render. Nothing here changes a run."""
+"""One view of a plan or a run, which `plan` and `run` build, and `terminal`, `html` and `export` only render.
+
+Nothing here changes a run.
+"""

@@ -1,4 +1,4 @@
-"""Builds the view of a run from its history."""
+"""Building the view of a run from its history."""
 
 from pathlib import Path
 
@@ -9,17 +9,17 @@ from frontier.ledger.ticket_history import TicketHistory
 from frontier.model.facts import RunKind
 from frontier.model.instructions import FinishReason, Outcome
 from frontier.model.reports import Severity, Verdict
-from frontier.report import activity, flakes, stored_runs
-from frontier.report.needs import needs, next_step
-from frontier.report.parts import accounts, overview
-from frontier.report.parts.afterwards import afterwards
-from frontier.report.parts.control import Controls, questions_beside_undo
-from frontier.report.parts.figures import busy, cost_view
-from frontier.report.parts.jobs import job_view
-from frontier.report.parts.names import short_id
-from frontier.report.parts.places import local_places
-from frontier.report.parts.shares import shares
-from frontier.report.parts.timeline import timeline
+from frontier.report import stored_runs
+from frontier.report.run import activity, flakes, overview, remarks
+from frontier.report.run.final_commands import suggest_final_commands
+from frontier.report.run.jobs import build_job_view
+from frontier.report.run.local_paths import local_path_aliases
+from frontier.report.run.needs import find_needs, find_next_step
+from frontier.report.run.overview import short_id
+from frontier.report.run.shares import build_shares
+from frontier.report.run.steering import SteeringAdvice, questions_behind_undo
+from frontier.report.run.timeline import build_timeline
+from frontier.report.run.usage import build_cost_view, busy_seconds
 from frontier.report.view import (
     FileView,
     QuestionView,
@@ -29,29 +29,27 @@ from frontier.report.view import (
     TicketView,
 )
 
-# The run
-
 
 def run_view(history: History) -> RunView:
     started, ended = history.started, history.ended
     run_flag = stored_runs.run_flag(history.directory)
-    controls = Controls(history, run_flag)
-    questions = controls.questions()
-    landed_word = _landed_word(history)
+    steering = SteeringAdvice(history, run_flag)
+    questions = steering.open_questions()
+    landed_label = _landed_label(history)
     scope, fix_rounds = [], []
-    for ticket in overview.shown(history):
-        view = _ticket_view(history, ticket, controls, landed_word)
+    for ticket in overview.shown_tickets(history):
+        view = _build_ticket(history, ticket, steering, landed_label)
         if ticket.plan.fix_round:
             fix_rounds.append(view)
         else:
             scope.append(view)
     run = RunView(
-        number=stored_runs.number(history.directory),
+        number=stored_runs.run_number(history.directory),
         run_flag=run_flag,
         kind=started.kind,
         name=started.name,
         branch=started.branch,
-        heading=overview.heading(history),
+        heading=overview.run_heading(history),
         command=started.command,
         cwd=started.cwd,
         pid=started.pid,
@@ -64,24 +62,24 @@ def run_view(history: History) -> RunView:
         headline=_headline(history, questions),
         began=history.began,
         last_active=history.last,
-        seconds=overview.elapsed(history),
-        cost=cost_view(history.jobs.values()),
+        seconds=overview.elapsed_seconds(history),
+        cost=build_cost_view(history.jobs.values()),
         tickets=(*scope, *fix_rounds),
         scope=tuple(scope),
         fix_rounds=tuple(fix_rounds),
-        earlier=tuple(_ticket_view(history, ticket, controls, landed_word) for ticket in _earlier(history)),
-        questions=(*questions, *questions_beside_undo(history)),
-        tally=overview.tally(ticket.word for ticket in scope),
-        own_jobs=activity.own_jobs(history),
-        pauses=overview.pauses(history),
-        review=_review(history),
-        notices=(*history.notices, *flakes.notices(history)),
-        shares=shares(history),
-        timeline=timeline(history),
-        afterwards=afterwards(history, run_flag),
-        local_places=local_places(history),
+        earlier=tuple(_build_ticket(history, ticket, steering, landed_label) for ticket in _landed_earlier(history)),
+        questions=(*questions, *questions_behind_undo(history)),
+        tally=overview.count_states(ticket.state_label for ticket in scope),
+        run_jobs=activity.build_run_job_rows(history),
+        pauses=overview.active_pauses(history),
+        review=_build_review(history),
+        notices=(*history.notices, *flakes.flake_notices(history)),
+        shares=build_shares(history),
+        timeline=build_timeline(history),
+        final_commands=suggest_final_commands(history, run_flag),
+        path_aliases=local_path_aliases(history),
     )
-    return structs.replace(run, needs=needs(run), next_step=next_step(run))
+    return structs.replace(run, needs=find_needs(run), next_step=find_next_step(run))
 
 
 def _outcome(history: History) -> str:
@@ -89,10 +87,10 @@ def _outcome(history: History) -> str:
 
 
 def _headline(history: History, questions: tuple[QuestionView, ...]) -> str:
-    """A run that waited only for answers no longer does, once they are all stored."""
+    """Return the reason for the run's end, unless the run waited only for answers and all are now stored."""
     if not history.ended:
         return ""
-    answered = questions and all(question.stored for question in questions)
+    answered = questions and all(question.stored_request for question in questions)
     halted = any(
         ticket.settled and ticket.settled.why in (FinishReason.HALTED, FinishReason.OUTAGE) for ticket in history.scope
     )
@@ -101,28 +99,30 @@ def _headline(history: History, questions: tuple[QuestionView, ...]) -> str:
     return history.ended.reason
 
 
-def _earlier(history: History) -> list[TicketHistory]:
+def _landed_earlier(history: History) -> list[TicketHistory]:
+    """Return the tickets that an earlier invocation landed, and that the latest one left out."""
     left_out = (t for t in history.tickets.values() if not t.in_scope and not t.plan.fix_round)
     return [ticket for ticket in left_out if ticket.landed and ticket.outcome is not Outcome.WAITING]
 
 
-def _landed_word(history: History) -> str:
-    """Which invocation landed a ticket is nothing to the reader, so where some are done, all are."""
+def _landed_label(history: History) -> str:
+    """Return what to call a landed ticket: "accepted", "done" or "undone".
+
+    The reader does not care which invocation landed a ticket, so where some are done, all are.
+    """
     if history.started.kind is RunKind.UNDO:
         return "undone"
-    some_were_done = _earlier(history) or any(ticket.outcome is Outcome.DONE for ticket in history.scope)
+    some_were_done = _landed_earlier(history) or any(ticket.outcome is Outcome.DONE for ticket in history.scope)
     return "done" if some_were_done else "accepted"
 
 
-def _review(history: History) -> ReviewView | None:
+def _build_review(history: History) -> ReviewView | None:
     review = history.review
     if review is None:
         return None
     passed_review = history.started.kind is RunKind.REVIEW and _outcome(history) == "done"
     to_fix = tuple(sorted(history.open_findings, key=lambda finding: finding.severity is not Severity.BLOCKER))
-    stands_in_the_way = review.verdict is Verdict.RETHINK or any(
-        finding.severity is Severity.BLOCKER for finding in to_fix
-    )
+    is_blocking = review.verdict is Verdict.RETHINK or any(finding.severity is Severity.BLOCKER for finding in to_fix)
     return ReviewView(
         verdict=review.verdict,
         current=passed_review or not history.review_overtaken,
@@ -133,20 +133,17 @@ def _review(history: History) -> ReviewView | None:
         head=review.head,
         findings=review.findings,
         to_fix=to_fix,
-        minor=() if stands_in_the_way else to_fix,
+        minor=() if is_blocking else to_fix,
         fixed=tuple(review.fixed_findings),
         void=review.void,
     )
 
 
-# Tickets
-
-
-def _ticket_view(history: History, ticket: TicketHistory, controls: Controls, landed_word: str) -> TicketView:
+def _build_ticket(history: History, ticket: TicketHistory, steering: SteeringAdvice, landed_label: str) -> TicketView:
     plan = ticket.plan
-    standing = overview.standing_of(history, ticket)
+    state = overview.ticket_state(history, ticket)
     why = ticket.settled.why if ticket.settled else None
-    stored = controls.stored(ticket)
+    stored = steering.describe_stored_request(ticket)
     landing = None if ticket.outcome is Outcome.WAITING else ticket.landed  # its work may have left the branch
     return TicketView(
         id=plan.ticket,
@@ -154,24 +151,24 @@ def _ticket_view(history: History, ticket: TicketHistory, controls: Controls, la
         title=plan.title,
         file=plan.file,
         blocked_by=plan.blocked_by,
-        standing=standing,
-        word=_word(standing, why, landed_word),
+        state=state,
+        state_label=_state_label(state, why, landed_label),
         stage=ticket.stage or "",
         why=why,
         reason=ticket.reason,
         detail=ticket.detail,
-        log=_telling_log(history, ticket),
-        activity=activity.of_ticket(history, ticket),
+        log=_most_relevant_log(history, ticket),
+        activity=activity.build_ticket_row(history, ticket),
         question="" if stored else ticket.question,
-        stored=stored,
-        commands=controls.commands(ticket),
+        stored_request=stored,
+        commands=steering.retry_commands(ticket),
         started=bool(ticket.spans),
-        seconds=busy(history, ticket.spans),
-        cost=cost_view(ticket.jobs),
-        jobs=tuple(job_view(history, job) for job in ticket.jobs),
+        seconds=busy_seconds(history, ticket.spans),
+        cost=build_cost_view(ticket.jobs),
+        jobs=tuple(build_job_view(history, job) for job in ticket.jobs),
         setbacks=tuple(SetbackView(setback.reason, setback.detail) for setback in ticket.setbacks),
         checkpoints=ticket.checkpoints,
-        legs=overview.legs(history, ticket),
+        legs=overview.count_legs(history, ticket),
         branch=ticket.branch,
         worktree=ticket.place.worktree if ticket.place else "",
         kept=ticket.kept,
@@ -184,19 +181,19 @@ def _ticket_view(history: History, ticket: TicketHistory, controls: Controls, la
         leftovers=ticket.landed_leftovers,
         set_aside=tuple(ticket.set_aside),
         criteria=ticket.criteria,
-        summaries=accounts.summaries(ticket),
-        remarks=accounts.remarks(history, ticket),
+        summaries=remarks.find_summaries(ticket),
+        remarks=remarks.find_remarks(history, ticket),
     )
 
 
-def _word(standing: str, why: FinishReason | None, landed_word: str) -> str:
-    if standing == "accepted":
-        return landed_word
-    return "stopped" if why is FinishReason.STOPPED else standing
+def _state_label(state: str, why: FinishReason | None, landed_label: str) -> str:
+    if state == "accepted":
+        return landed_label
+    return "stopped" if why is FinishReason.STOPPED else state
 
 
-def _telling_log(history: History, ticket: TicketHistory) -> Path | None:
-    """Of the command that its evidence quotes, if any; otherwise of the last thing that ran."""
+def _most_relevant_log(history: History, ticket: TicketHistory) -> Path | None:
+    """Return the log of the command that the ticket's evidence quotes, or else of the ticket's last job."""
     setback = ticket.settled.setback if ticket.settled else None
     if setback and setback.job is not None:
         return history.log(setback.job)

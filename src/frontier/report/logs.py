@@ -11,23 +11,23 @@ from frontier.ledger.history import History
 from frontier.ledger.ticket_history import JobHistory
 from frontier.model.facts import AgentCalled
 from frontier.model.ids import TicketId
-from frontier.report import stored_runs, words
-from frontier.report.parts import overview
-from frontier.report.parts.jobs import job_view
-from frontier.report.parts.names import short_id
+from frontier.report import display, stored_runs
+from frontier.report.run import overview
+from frontier.report.run.jobs import build_job_view
+from frontier.report.run.overview import short_id
 from frontier.text import inert, listed, one_line, plain
 
-PIECE = 1 << 20  # bytes
+CHUNK_SIZE = 1 << 20  # bytes
 BACKLOG = 1 << 18  # bytes of each log that was there before following began
 SCROLLBACK = 2000  # lines of a ticket's logs that the live view can show
-LINE = 400  # bytes that are read for each of them
+BYTES_PER_LINE = 400  # how much of a log is read for each line that is wanted
 POLL = 0.2  # seconds
 
-Wanted = Callable[[JobHistory], bool]
+JobFilter = Callable[[JobHistory], bool]
 
 
-def select(history: History, name: str | None) -> Wanted:
-    """The jobs of a ticket, of "review" or of "baseline"; with no name, all of them."""
+def select_jobs(history: History, name: str | None) -> JobFilter:
+    """Return a filter for the jobs of a ticket, of "review" or of "baseline". With no name, every job passes."""
     if name is None:
         return lambda job: True
     if id := _find_ticket(history, name):
@@ -37,32 +37,32 @@ def select(history: History, name: str | None) -> Wanted:
     if name == "baseline":
         return lambda job: not job.start.ticket and not isinstance(job.start, AgentCalled)
     choices = listed(["baseline", "review", *history.tickets], 24)
-    what = f"Run {stored_runs.number(history.directory)} ({overview.heading(history)}) has no ticket {name}."
-    raise Refusal(Problem(what, f"Name one of {choices}, or another run with --run."))
+    what = f"Run {stored_runs.run_number(history.directory)} ({overview.run_heading(history)}) has no ticket {name}."
+    raise Refusal(Problem(what, f"Name one of {choices}, or another run with --run.", code="unknown-ticket"))
 
 
 def _find_ticket(history: History, name: str) -> str | None:
-    """By its id; or, if only one fits, by its short id or without leading zeros."""
+    """Return the ticket with this id, or else the only one that matches by short id or without leading zeros."""
     if name in history.tickets:
         return name
     bare = name.lstrip("0")
-    alike = [id for id, ticket in history.tickets.items() if bare in (id.lstrip("0"), short_id(ticket))]
-    return alike[0] if len(alike) == 1 else None
+    matches = [id for id, ticket in history.tickets.items() if bare in (id.lstrip("0"), short_id(ticket))]
+    return matches[0] if len(matches) == 1 else None
 
 
-def logs(directory: Path, wanted: Wanted, prompts: bool, follow: bool) -> Iterator[str]:
-    """Pieces of text, each of whole lines."""
+def stream_logs(directory: Path, wanted: JobFilter, prompts: bool, follow: bool) -> Iterator[str]:
+    """Yield the logs of the wanted jobs in pieces of whole lines. With `follow`, go on until the run ends."""
     history = History(directory)
     reader = storage.Reader(directory)
     jobs_seen = 0
     cursors: list[_Cursor] = []
-    speaking: _Cursor | None = None
+    current: _Cursor | None = None
     first_pass = True
     while True:
         reader.replay(history.apply)
         live = storage.is_live(history)
         if not live:
-            reader.replay(history.apply)  # what it wrote in its last moment
+            reader.replay(history.apply)  # what the run wrote in its last moment
         for job in list(history.jobs.values())[jobs_seen:]:
             if wanted(job):
                 cursor = _Cursor(history, job, prompts)
@@ -72,11 +72,11 @@ def logs(directory: Path, wanted: Wanted, prompts: bool, follow: bool) -> Iterat
         jobs_seen = len(history.jobs)
         first_pass = False
         for cursor in cursors:
-            for piece in cursor.pieces(live, hold_partial=follow):
-                if cursor is not speaking:
-                    gap = "\n" if speaking else ""
+            for piece in cursor.read_new(live, hold_partial=follow):
+                if cursor is not current:
+                    gap = "\n" if current else ""
                     yield gap + cursor.title()
-                    speaking = cursor
+                    current = cursor
                 yield piece
         cursors = [cursor for cursor in cursors if not cursor.finished]
         if not (follow and live):
@@ -87,22 +87,22 @@ def logs(directory: Path, wanted: Wanted, prompts: bool, follow: bool) -> Iterat
         yield inert(f"\nThe run is over: {ended.outcome}. {one_line(ended.reason, 500)}".rstrip() + "\n")
 
 
-def tail(history: History, ticket: TicketId, most: int) -> list[str]:
-    """The last lines of what its jobs have printed."""
+def tail(history: History, ticket: TicketId, limit: int) -> list[str]:
+    """Return the last `limit` lines that a ticket's jobs have printed."""
     lines: list[str] = []
     for job in reversed(history.tickets[ticket].jobs):
         cursor = _Cursor(history, job, prompt_due=False)
-        cursor.skip_to_last(max(most * LINE, 1 << 14))
-        text = cursor.title() + "".join(cursor.pieces(live=True, hold_partial=False))
+        cursor.skip_to_last(max(limit * BYTES_PER_LINE, 1 << 14))
+        text = cursor.title() + "".join(cursor.read_new(live=True, hold_partial=False))
         lines[:0] = text.removesuffix("\n").split("\n")
-        if len(lines) >= most:
+        if len(lines) >= limit:
             break
-    return lines[-most:]
+    return lines[-limit:]
 
 
 @dataclass
 class _Cursor:
-    """How much of one job has been shown."""
+    """The position up to which one job's log has been shown."""
 
     history: History
     job: JobHistory
@@ -112,53 +112,60 @@ class _Cursor:
     finished: bool = False
 
     def skip_to_last(self, size: int) -> None:
+        """Skip all but the last `size` bytes of the log."""
         if (path := self.history.log(self.job.start.n)).exists():
             self.offset = max(path.stat().st_size - size, 0)
 
     def title(self) -> str:
-        job = job_view(self.history, self.job)
+        job = build_job_view(self.history, self.job)
         who = f"{job.ticket} {job.name}"
         if job.command is None:
             who += f", by {job.agent}"
-        return inert(f"── {one_line(who)} ── {words.clock(job.began)} ── {job.log.name}\n")
+        return inert(f"── {one_line(who)} ── {display.local_time(job.began)} ── {job.log.name}\n")
 
-    def pieces(self, live: bool, hold_partial: bool) -> Iterator[str]:
+    def read_new(self, live: bool, hold_partial: bool) -> Iterator[str]:
+        """Yield what has not been shown yet: the prompt or command, new output, and how the job ended.
+
+        With `hold_partial`, an unfinished last line waits until the job is over.
+        """
         start, path = self.job.start, self.history.log(self.job.start.n)
         over = self.job.ended is not None or not live
         if not self.introduced:
-            if not (over or path.exists()):  # its prompt is whole once its log exists
+            if not (over or path.exists()):  # a job's prompt is whole once its log exists
                 return
             self.introduced = True
             if not isinstance(start, AgentCalled):
-                yield _marked("$ ", start.command.strip())
+                yield _prefix_lines("$ ", start.command.strip())
             elif self.prompt_due:
-                yield from (_marked("> ", text) for text, _ in _read(self.history.log(start.n, "prompt"), 0, True))
+                yield from (
+                    _prefix_lines("> ", text) for text, _ in _read_chunks(self.history.log(start.n, "prompt"), 0, True)
+                )
             yield f"({self.offset:,} bytes skipped; without -f they are shown)\n" if self.offset else ""
-        for text, offset in _read(path, self.offset, over or not hold_partial):
+        for text, offset in _read_chunks(path, self.offset, over or not hold_partial):
             self.offset = offset
-            yield _marked("| ", text)
+            yield _prefix_lines("| ", text)
         if over:
             self.finished = True
-            yield self._last_line()
+            yield self._ending_line()
 
-    def _last_line(self) -> str:
-        job = job_view(self.history, self.job)
+    def _ending_line(self) -> str:
+        job = build_job_view(self.history, self.job)
         ending = job.ending if self.job.end else "cut off"
         seconds = (self.job.ended or self.history.last) - job.began  # a dead run's clock stopped with its ledger
-        return inert(f"= {one_line(ending, 500)} ({words.spent(seconds, job.cost, unknown='')})\n")
+        return inert(f"= {one_line(ending, 500)} ({display.time_and_cost(seconds, job.cost, unknown='')})\n")
 
 
-def _read(path: Path, offset: int, to_the_end: bool) -> Iterator[tuple[str, int]]:
-    """What the file holds now, in pieces that end with a line, each with the offset after it."""
+def _read_chunks(path: Path, offset: int, to_the_end: bool) -> Iterator[tuple[str, int]]:
+    """Yield the file's text from `offset` in chunks that end with a line, each with the offset after it."""
     if not path.exists():
         return
     with path.open("rb") as file:
         size = path.stat().st_size  # a log that grows faster than it is shown must not keep the others waiting
         while offset < size:
             file.seek(offset)
-            data = file.read(PIECE)
+            data = file.read(CHUNK_SIZE)
             end = max(data.rfind(b"\n"), data.rfind(b"\r", 0, -1)) + 1
-            if not end and (to_the_end or len(data) == PIECE):  # the last line, or one longer than a piece
+            if not end and (to_the_end or len(data) == CHUNK_SIZE):  # the last line, or one longer than a piece
                 end = len(data)
             if not end:
                 return
@@ -166,6 +173,6 @@ def _read(path: Path, offset: int, to_the_end: bool) -> Iterator[tuple[str, int]
             yield data[:end].decode(errors="replace"), offset
 
 
-def _marked(mark: str, text: str) -> str:
-    marked = mark + plain(text).removesuffix("\n").replace("\n", f"\n{mark}") + "\n"
-    return inert(marked) if "##" in marked else marked  # no marked line opens with "::"
+def _prefix_lines(prefix: str, text: str) -> str:
+    prefixed = prefix + plain(text).removesuffix("\n").replace("\n", f"\n{prefix}") + "\n"
+    return inert(prefixed) if "##" in prefixed else prefixed  # no prefixed line opens with "::"

@@ -16,11 +16,11 @@ from frontier.model.reports import Finding, Ruling, Verdict
 
 
 class CostView(Struct, frozen=True):
-    """What some agent calls cost. A call that is still under way does not count."""
+    """The cost of some agent calls. A call that is still under way does not count."""
 
     calls: int
     usd: float
-    complete: bool  # False: some of them did not say, so `usd` is the least that they cost
+    complete: bool  # False: some calls reported no cost, so `usd` is the least that they cost
 
 
 class JobView(Struct, frozen=True):
@@ -38,17 +38,17 @@ class JobView(Struct, frozen=True):
 
 
 class ActivityView(Struct, frozen=True):
-    """What a ticket, or a job that is no ticket's, is doing: a row of the live view and of `frontier status`."""
+    """A row of the live view and of `frontier status`: what a ticket, or a job without a ticket, is doing."""
 
     id: str
     title: str
-    standing: str
+    state: str
     stage: str
     time: str
     attempt: int
     action: str
     cost: str
-    chosen: bool = False  # with the keys of the live view
+    chosen: bool = False  # whether the user has selected this row with the keys
 
 
 class SetbackView(Struct, frozen=True):
@@ -63,35 +63,39 @@ class FileView(Struct, frozen=True):
 
 
 class CommandView(Struct, frozen=True):
-    """Something to type."""
+    """A command for the user to type, with the advice that introduces it."""
 
     advice: str
     command: str
-    directory: str = ""  # to go to first
+    directory: str = ""  # where to `cd` first, or ""
 
 
-class Remark(Enum):
-    """In the order in which they are shown."""
+class RemarkKind(Enum):
+    """The kinds of remark, in the order in which they are shown."""
 
     DEPENDENCY = auto()
     DOUBT = auto()
     DEVIATION = auto()  # a worker's decision
-    DECISION = auto()  # the user's
+    DECISION = auto()  # the user's decision
     AFRESH = auto()
 
 
 class RemarkView(Struct, frozen=True):
-    kind: Remark
+    """A decision, doubt or other note about a ticket."""
+
+    kind: RemarkKind
     text: str
-    question: str = ""  # that it answers
+    question: str = ""  # the question that a decision answers
 
 
 class QuestionView(Struct, frozen=True):
+    """A ticket's question to the user."""
+
     ticket: str
     name: str
     text: str
     answer: CommandView
-    stored: str  # says that an answer is on its way to the run; "" until then
+    stored_request: str  # says that an answer is on its way to the run; "" until then
 
 
 class TicketView(Struct, frozen=True):
@@ -103,45 +107,45 @@ class TicketView(Struct, frozen=True):
     file: str
     blocked_by: tuple[str, ...]
 
-    standing: str  # its outcome or, while it has none, "running", "stopped" or "pending"
-    word: str  # what people are told of that: also "undone", and "stopped" by the user
+    state: str  # its outcome or, while it has none, "running", "stopped" or "pending"
+    state_label: str  # the state as people read it, which may also be "undone", and "stopped" by the user
     stage: str  # "" unless it is running
-    why: FinishReason | None  # it was settled without landing
+    why: FinishReason | None  # why the ticket finished without landing
     reason: str
     detail: str  # the evidence for `reason`
-    log: Path | None  # in which to read more of that
+    log: Path | None  # the log that has more of the evidence
     activity: ActivityView
-    question: str  # that the user has yet to answer
-    stored: str  # says what the user has asked of it, if the run has yet to take that
-    commands: tuple[CommandView, ...]  # that would set it going again
+    question: str  # an unanswered question, or ""
+    stored_request: str  # describes a request from the user that the run has yet to take
+    commands: tuple[CommandView, ...]  # commands that would set the ticket going again
 
     started: bool
     seconds: float
     cost: CostView
     jobs: tuple[JobView, ...]
-    setbacks: tuple[SetbackView, ...]  # all that sent it back to a worker
+    setbacks: tuple[SetbackView, ...]  # everything that sent the ticket back to a worker
     checkpoints: int
     legs: int | None  # only a relay has them
 
     branch: str
-    worktree: str  # "" once it is removed
+    worktree: str  # "" once the worktree is removed
     kept: str  # why its worktree stays although it landed
     head: str
     landed: bool
     merge: str
     dissent: str
     files: tuple[FileView, ...]
-    checks: tuple[tuple[str, str], ...]  # the files that it landed and that decide what the check does, each with how
-    leftovers: tuple[str, ...]  # those that it landed and that frontier committed for its agents
-    set_aside: tuple[SetAside, ...]  # from its worktree
+    checks: tuple[tuple[str, str], ...]  # landed files that decide what the check does, each with how
+    leftovers: tuple[str, ...]  # landed files that frontier committed for the agents
+    set_aside: tuple[SetAside, ...]  # files that were moved out of the worktree
     criteria: tuple[Ruling, ...]
-    summaries: tuple[str, ...]  # of the work and then, if it was sent back, of the last follow-up
+    summaries: tuple[str, ...]  # the work's summary, then the last follow-up's if there was one
     remarks: tuple[RemarkView, ...]
 
 
 class ReviewView(Struct, frozen=True):
     verdict: Verdict | None  # None: void
-    current: bool  # whether it is about the change as it now stands
+    current: bool  # whether the verdict is about the change as it now stands
     round: int
     hash: str
     base_ref: str
@@ -149,7 +153,7 @@ class ReviewView(Struct, frozen=True):
     head: str
     findings: tuple[Finding, ...]  # in the lead's order
     to_fix: tuple[Finding, ...]  # blockers first
-    minor: tuple[Finding, ...]  # all of those, if none stands in the way: they need nobody
+    minor: tuple[Finding, ...]  # equals `to_fix` if no finding blocks, and is otherwise empty
     fixed: tuple[Finding, ...]
     void: tuple[str, ...]  # for each lens or lead with no report, why
 
@@ -162,7 +166,7 @@ class PauseView(Struct, frozen=True):
 
 
 class ShareView(Struct, frozen=True):
-    """One role's part of the time and cost, or the commands'."""
+    """The time and cost of one role, or of the commands."""
 
     name: str
     calls: int
@@ -192,12 +196,12 @@ class TimelineView(Struct, frozen=True):
 class NeedView(Struct, frozen=True):
     """Something that needs the user."""
 
-    tone: str  # "red" or "yellow"
+    style: str  # "red" or "yellow"
     title: str
     text: str = ""
     evidence: str = ""
-    items: tuple[tuple[str, str], ...] = ()  # each with a remark
-    facts: tuple[tuple[str, str], ...] = ()  # each after its label
+    items: tuple[tuple[str, str], ...] = ()  # pairs of an item and a remark on it
+    facts: tuple[tuple[str, str], ...] = ()  # pairs of a label and a value
     numbered: bool = False
     commands: tuple[CommandView, ...] = ()
 
@@ -209,61 +213,61 @@ class RunView(Struct, frozen=True):
     name: str
     branch: str
     heading: str
-    command: str  # what started it
-    cwd: str  # and where that was typed
+    command: str  # the command line that started the run
+    cwd: str  # where the command was typed
     pid: int
     protection: str
     judged: bool
 
     ended: bool
     complete: bool  # the same command would start a new run
-    outcome: str  # "running" until it has ended
+    outcome: str  # "running" until the run has ended
     reason: str
     headline: str  # `reason`, unless the user has answered since
-    began: float  # the latest invocation
+    began: float  # when the latest invocation began
     last_active: float
     seconds: float  # over all its invocations
     cost: CostView
 
-    tickets: tuple[TicketView, ...]  # those of `scope`, and then those of `fix_rounds`
+    tickets: tuple[TicketView, ...]  # `scope`, followed by `fix_rounds`
     scope: tuple[TicketView, ...]  # the latest invocation's tickets
-    fix_rounds: tuple[TicketView, ...]  # those that it tried, or that have landed
+    fix_rounds: tuple[TicketView, ...]  # rounds that the latest invocation tried, or that have landed
     earlier: tuple[TicketView, ...]  # landed by an earlier invocation, and left out of the latest
     questions: tuple[QuestionView, ...]
-    tally: Mapping[str, int]  # of `scope`, by word
-    own_jobs: tuple[ActivityView, ...]  # under way, and no ticket's: the baseline, and the review's lenses and lead
+    tally: Mapping[str, int]  # how many tickets of `scope` have each `state_label`
+    run_jobs: tuple[ActivityView, ...]  # running jobs with no ticket: the baseline, and the review's lenses and lead
     pauses: tuple[PauseView, ...]
     review: ReviewView | None
     notices: tuple[str, ...]
     shares: tuple[ShareView, ...]
     timeline: TimelineView
-    afterwards: tuple[CommandView, ...]  # once it is finished
-    local_places: Mapping[str, str]  # directories of this machine, each with what to call it on another
+    final_commands: tuple[CommandView, ...]  # what to type once the run is finished
+    path_aliases: Mapping[str, str]  # directories of this machine, each with what to call it on another
 
     needs: tuple[NeedView, ...] = ()  # most pressing first
     next_step: CommandView | None = None
 
 
-class AskingView(Struct, frozen=True):
+class LiveQuestionView(Struct, frozen=True):
     """A question at the top of the live view."""
 
     id: str
     text: str
-    command: str  # that answers it
+    command: str  # the command that answers the question
 
 
 class KeysView(Struct, frozen=True):
     """The foot of the live view, while it takes keys."""
 
-    keys: str  # those that work now
-    complaint: str = ""
+    keys: str  # help on the keys that work now
+    error: str = ""
     prompt: str = ""
     typed: str = ""
     log: tuple[str, ...] = ()  # shown instead of the rows
 
 
 class LiveView(Struct, frozen=True):
-    """As much of a run as fits on a screen. A whole `RunView` costs too much to build five times a second."""
+    """The part of a run that fits on a screen. A whole `RunView` costs too much to build five times a second."""
 
     heading: str
     seconds: float
@@ -271,8 +275,8 @@ class LiveView(Struct, frozen=True):
     tally: Mapping[str, int]
     pauses: tuple[PauseView, ...]
     rows: tuple[ActivityView, ...]
-    left_out: Mapping[str, int]  # the tickets with no row, by standing
-    order: tuple[TicketId, ...] = ()  # of all the tickets, with a row or not
-    questions: tuple[AskingView, ...] = ()
-    more_questions: int = 0  # for which there is no room
+    left_out: Mapping[str, int]  # the tickets with no row, by state
+    order: tuple[TicketId, ...] = ()  # every ticket, with a row or not, in the order of the rows
+    questions: tuple[LiveQuestionView, ...] = ()
+    more_questions: int = 0  # how many questions did not fit
     keys: KeysView | None = None

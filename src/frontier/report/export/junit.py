@@ -2,16 +2,16 @@
 
 from xml.etree import ElementTree
 
-from frontier.report import words
-from frontier.report.export.portable import portable
+from frontier.report import display
+from frontier.report.export.portable import hide_local_paths
 from frontier.report.view import RunView, TicketView
 from frontier.text import one_line, plain
 
-_COUNTED = {"tests": "testcase", "failures": "*/failure", "errors": "*/error", "skipped": "*/skipped"}
+_COUNT_ATTRIBUTES = {"tests": "testcase", "failures": "*/failure", "errors": "*/error", "skipped": "*/skipped"}
 
 
-def junit(run: RunView) -> str:
-    run = portable(run)
+def render_junit(run: RunView) -> str:
+    run = hide_local_paths(run)
     title = one_line(run.name)
     root = ElementTree.Element("testsuites", name="frontier")
     suite = ElementTree.SubElement(root, "testsuite", name=title)
@@ -19,34 +19,34 @@ def junit(run: RunView) -> str:
         _add_ticket_case(suite, title, run, ticket)
     _add_run_case(suite, title, run)
     for element in (root, suite):
-        for attribute, path in _COUNTED.items():
+        for attribute, path in _COUNT_ATTRIBUTES.items():
             element.set(attribute, str(len(suite.findall(path))))
         element.set("time", f"{run.seconds:.3f}")
-    suite.set("timestamp", words.clock(run.began, "%Y-%m-%dT%H:%M:%S"))
+    suite.set("timestamp", display.local_time(run.began, "%Y-%m-%dT%H:%M:%S"))
     ElementTree.indent(root)
     return '<?xml version="1.0" encoding="UTF-8"?>\n' + ElementTree.tostring(root, "unicode") + "\n"
 
 
 def _add_ticket_case(suite: ElementTree.Element, title: str, run: RunView, ticket: TicketView) -> None:
-    case = ElementTree.SubElement(suite, "testcase", classname=title, name=words.ticket_name(ticket))
+    case = ElementTree.SubElement(suite, "testcase", classname=title, name=display.ticket_name(ticket))
     case.set("time", f"{ticket.seconds:.3f}")
     if ticket.file:
         case.set("file", plain(ticket.file))
-    passed = ticket.standing == "accepted" or (ticket.standing == "done" and ticket.landed)
-    if ticket.standing == "failed":
+    passed = ticket.state == "accepted" or (ticket.state == "done" and ticket.landed)
+    if ticket.state == "failed":
         _add_result(case, "failure", ticket.reason, f"{ticket.reason}\n{ticket.detail}")
     elif not passed:
-        _add_result(case, "skipped", _why_skipped(run, ticket))
+        _add_result(case, "skipped", _skip_reason(run, ticket))
     if ticket.criteria:
         rulings = (f"{r.verdict}: {one_line(r.text, 500)}\n    {one_line(r.evidence, 2000)}" for r in ticket.criteria)
         # GitLab and Jenkins attach any file that is named in this form.
         ElementTree.SubElement(case, "system-out").text = "\n".join(rulings).replace("[[ATTACHMENT", "[ [ATTACHMENT")
 
 
-def _why_skipped(run: RunView, ticket: TicketView) -> str:
-    if ticket.standing == "done":
+def _skip_reason(run: RunView, ticket: TicketView) -> str:
+    if ticket.state == "done":
         return "It was done before this run."
-    if ticket.standing == "dropped":
+    if ticket.state == "dropped":
         return "It is dropped."
     return ticket.reason or _run_reason(run)
 
@@ -56,7 +56,7 @@ def _run_reason(run: RunView) -> str:
 
 
 def _add_run_case(suite: ElementTree.Element, title: str, run: RunView) -> None:
-    """One more case, where the tickets alone would show a red run as green, or a review as nothing at all."""
+    """Add a case for the run itself, where the tickets alone would show a red run as green or a review as nothing."""
     red = run.outcome in ("failed", "refused") and suite.find("*/failure") is None
     if not red and run.kind != "review":
         return
@@ -65,8 +65,8 @@ def _add_run_case(suite: ElementTree.Element, title: str, run: RunView) -> None:
     if red:
         lines = [run.reason]
         if run.review:
-            lines += [f"[{finding.severity}] {words.located(finding)}" for finding in run.review.to_fix]
-        lines += [f"{words.ticket_name(fixes)}: {fixes.reason}" for fixes in run.fix_rounds if fixes.reason]
+            lines += [f"[{finding.severity}] {display.finding_text(finding)}" for finding in run.review.to_fix]
+        lines += [f"{display.ticket_name(fixes)}: {fixes.reason}" for fixes in run.fix_rounds if fixes.reason]
         _add_result(case, "error" if run.outcome == "refused" else "failure", run.reason, "\n".join(lines))
     elif run.outcome != "done":
         _add_result(case, "skipped", _run_reason(run))

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Mapping
 
 from frontier.model.tickets import TicketStatus
-from frontier.report.plan_view import PlanGraphView
+from frontier.report.plan.view import PlanGraphView
 from frontier.text import one_line
 
 _GREEN, _BLUE, _YELLOW = "fill:#dafbe1,stroke:#1a7f37", "fill:#ddf4ff,stroke:#0969da", "fill:#fff8c5,stroke:#9a6700"
@@ -17,7 +17,7 @@ STYLES = {
 }
 
 
-def plan_mermaid(graph: PlanGraphView) -> str:
+def render_plan_mermaid(graph: PlanGraphView) -> str:
     titles = {ticket.id: ticket.title for ticket in graph.tickets}
     edges = [(blocker, ticket.id) for ticket in graph.tickets for blocker in ticket.blocked_by]
     classes = {}
@@ -28,7 +28,10 @@ def plan_mermaid(graph: PlanGraphView) -> str:
 
 
 def mermaid(titles: Mapping[str, str], edges: Iterable[tuple[str, str]], classes: Mapping[str, str]) -> str:
-    """`titles` and `classes` are by id; an edge goes from a blocker to its dependent. Without the code fence."""
+    """Return a flowchart, without a code fence.
+
+    `titles` and `classes` are keyed by ticket id. An edge goes from a blocker to its dependent.
+    """
     nodes = {id: f"t{n}" for n, id in enumerate(titles)}
     names = {id: re.sub(r"[^a-z]", "", classes.get(id, "").lower()) or "other" for id in titles}
     lines = ["flowchart TD"]

@@ -5,7 +5,7 @@ from dataclasses import asdict
 from typing import Any
 
 from frontier.model.tickets import Ticket
-from frontier.report.plan_view import ForecastView, OutlayView, PlanView
+from frontier.report.plan.view import EstimateView, ForecastView, PlanView
 
 FORMAT = 1
 
@@ -13,7 +13,7 @@ FORMAT = 1
 def plan_json(plan: PlanView) -> dict[str, Any]:
     scope = set(plan.scope)
     tickets = [
-        _ticket(ticket)
+        _ticket_json(ticket)
         | {
             "in_scope": ticket.id in scope,
             "waits": plan.graph.waiting.get(ticket.id),
@@ -35,29 +35,30 @@ def plan_json(plan: PlanView) -> dict[str, Any]:
         "check": plan.check or None,
         "skipped": plan.skipped,
         "warnings": [asdict(warning) for warning in plan.warnings],
-        "forecast": _forecast(plan.forecast) if plan.forecast else None,
+        "forecast": _forecast_json(plan.forecast) if plan.forecast else None,
     }
 
 
 def unreadable_plan_json(problems: Iterable[str]) -> dict[str, Any]:
-    """For when the feature or the settings could not be read at all."""
+    """Return the JSON object for a plan whose feature or settings could not be read at all."""
     return {"format": FORMAT, "frontier": [], "problems": list(problems), "tickets": []}
 
 
-def _forecast(forecast: ForecastView) -> dict[str, Any]:
+def _forecast_json(forecast: ForecastView) -> dict[str, Any]:
     likely = forecast.likely
     return {
         "least_calls": sum(forecast.least_calls.values()),
         "calls_by_role": forecast.least_calls,
-        "likely": likely and asdict(likely) | {"default": _outlay(likely.default), "eager": _outlay(likely.eager)},
+        "likely": likely
+        and asdict(likely) | {"default": _estimate_json(likely.default), "eager": _estimate_json(likely.eager)},
     }
 
 
-def _outlay(outlay: OutlayView) -> dict[str, Any]:
-    return {"seconds": round(outlay.seconds, 1), "cost_usd": outlay.usd and round(outlay.usd, 4)}
+def _estimate_json(estimate: EstimateView) -> dict[str, Any]:
+    return {"seconds": round(estimate.seconds, 1), "cost_usd": estimate.usd and round(estimate.usd, 4)}
 
 
-def _ticket(ticket: Ticket) -> dict[str, Any]:
+def _ticket_json(ticket: Ticket) -> dict[str, Any]:
     return {
         "id": ticket.id,
         "file": ticket.file,
@@ -70,5 +71,5 @@ def _ticket(ticket: Ticket) -> dict[str, Any]:
         "boundary": ticket.boundary,
         "exclusive": ticket.exclusive,
         "criteria": [{"text": criterion.text, "ticked": criterion.ticked} for criterion in ticket.criteria],
-        "tasks": [_ticket(task) for task in ticket.tasks],
+        "tasks": [_ticket_json(task) for task in ticket.tasks],
     }

@@ -11,28 +11,34 @@ from msgspec import Struct, structs
 from frontier.report.view import CommandView, RunView, TimelineView
 
 
-def portable(run: RunView) -> RunView:
-    """Agents, commands and notices all name paths, so every text is looked at, and before it is cut or escaped."""
-    places = run.local_places
-    if not places:
+def hide_local_paths(run: RunView) -> RunView:
+    """Return the view with this machine's paths replaced.
+
+    Agents, commands and notices all name paths, so every text is searched, before it is cut or escaped.
+    """
+    aliases = run.path_aliases
+    if not aliases:
         return run
-    longest_first = "|".join(map(re.escape, sorted(places, key=len, reverse=True)))
+    longest_first = "|".join(map(re.escape, sorted(aliases, key=len, reverse=True)))
     pattern = re.compile(rf"(?<![\w.-])({longest_first})(?:(?<=/)|(?![\w-]|\.\w))")
 
-    lighter = structs.replace(run, timeline=TimelineView((), ()))  # it is large, and has no path
-    found: RunView = _mapped(lighter, lambda text: pattern.sub(lambda m: places[m[1]], text) if "/" in text else text)
-    return structs.replace(found, timeline=run.timeline)
+    without_timeline = structs.replace(run, timeline=TimelineView((), ()))  # the timeline is large, and has no path
+    hidden: RunView = _map_strings(
+        without_timeline, lambda text: pattern.sub(lambda m: aliases[m[1]], text) if "/" in text else text
+    )
+    return structs.replace(hidden, timeline=run.timeline)
 
 
-def _mapped(value: Any, change: Callable[[str], str]) -> Any:
+def _map_strings(value: Any, change: Callable[[str], str]) -> Any:
+    """Return a copy of a nested value with `change` applied to every string."""
     if isinstance(value, str) and not isinstance(value, Enum):
         return change(value)
     if isinstance(value, tuple):
-        return tuple(_mapped(item, change) for item in value)
-    if isinstance(value, CommandView):  # the way to its directory is this machine's
+        return tuple(_map_strings(item, change) for item in value)
+    if isinstance(value, CommandView):  # drop the directory, which is this machine's
         return CommandView(value.advice, change(value.command))
     if isinstance(value, Struct):
-        return type(value)(*_mapped(structs.astuple(value), change))
+        return type(value)(*_map_strings(structs.astuple(value), change))
     if dataclasses.is_dataclass(value) and not isinstance(value, type):
-        return dataclasses.replace(value, **{name: _mapped(item, change) for name, item in vars(value).items()})
+        return dataclasses.replace(value, **{name: _map_strings(item, change) for name, item in vars(value).items()})
     return value

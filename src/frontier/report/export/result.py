@@ -4,34 +4,36 @@ import json
 import re
 from typing import Any
 
-from frontier.report import words
+from frontier.report import display
 from frontier.report.view import CostView, ReviewView, RunView, TicketView
 
 FORMAT = 1
-_UNSETTLED = ("pending", "stopped")
+_UNFINISHED_STATES = ("pending", "stopped")
 
 
-def as_json(data: dict[str, Any]) -> str:
-    """A CI runner obeys `##[` anywhere in a line, so that is spelled with an escape."""
+def dump_json(data: dict[str, Any]) -> str:
+    """Return the data as JSON text. A CI runner obeys `##[` anywhere in a line, so that is spelled with an escape."""
     return re.sub(r"#(?=#(vso)?\[)", r"\\u0023", json.dumps(data, indent=2))
 
 
 def result(run: RunView) -> dict[str, Any]:
+    """Return the JSON object that `run --json` and `report --json` print."""
     return {
         "format": FORMAT,
         "outcome": "interrupted" if run.outcome == "dead" else run.outcome,
         "reason": run.reason,
-        "cost_usd": _cost(run.cost),
-        "tickets": [_ticket(run, ticket) for ticket in run.scope],
-        "review": _review(run.review) if run.review else None,
+        "cost_usd": _known_cost(run.cost),
+        "tickets": [_ticket_json(run, ticket) for ticket in run.scope],
+        "review": _review_json(run.review) if run.review else None,
         "notices": list(run.notices),
     }
 
 
 def status_json(run: RunView) -> dict[str, Any]:
+    """Return the JSON object that `status --json` prints."""
     return result(run) | {
-        "tickets": [_ticket(run, ticket) | _ticket_status(run, ticket) for ticket in run.scope],
-        "state": _state(run),
+        "tickets": [_ticket_json(run, ticket) | _ticket_status_json(run, ticket) for ticket in run.scope],
+        "state": _liveness(run),
         "run": run.number,
         "kind": run.kind,
         "name": run.name,
@@ -39,22 +41,23 @@ def status_json(run: RunView) -> dict[str, Any]:
         "pid": None if run.ended else run.pid,
         "seconds": round(run.seconds, 1),
         "paused": [{"agent": pause.agent, "until": pause.until, "why": pause.why} for pause in run.pauses],
-        "next": words.typed(run.next_step) if run.next_step else None,
+        "next": display.shell_line(run.next_step) if run.next_step else None,
     }
 
 
-def _state(run: RunView) -> str:
+def _liveness(run: RunView) -> str:
+    """Return "live", "dead" or "ended"."""
     if not run.ended:
         return "live"
     return "dead" if run.outcome == "dead" else "ended"
 
 
-def _ticket(run: RunView, ticket: TicketView) -> dict[str, Any]:
+def _ticket_json(run: RunView, ticket: TicketView) -> dict[str, Any]:
     return {
         "id": ticket.id,
         "title": ticket.title,
-        "outcome": "waiting" if ticket.standing in _UNSETTLED else ticket.standing,
-        "reason": _reason(run, ticket),
+        "outcome": "waiting" if ticket.state in _UNFINISHED_STATES else ticket.state,
+        "reason": _ticket_reason(run, ticket),
         "question": ticket.question or None,
         "branch": ticket.branch or None,
         "head": ticket.head or None,
@@ -66,21 +69,22 @@ def _ticket(run: RunView, ticket: TicketView) -> dict[str, Any]:
         "leftovers": list(ticket.leftovers),
         "set_aside": [f"{moved.folder}/{path}" for moved in ticket.set_aside for path in moved.paths],
         "dissent": ticket.dissent or None,
-        "cost_usd": _cost(ticket.cost),
+        "cost_usd": _known_cost(ticket.cost),
     }
 
 
-def _reason(run: RunView, ticket: TicketView) -> str | None:
+def _ticket_reason(run: RunView, ticket: TicketView) -> str | None:
+    """Return why the ticket did not land, falling back on why the run ended."""
     if ticket.reason:
         return ticket.reason
-    if ticket.standing not in _UNSETTLED or not run.ended:
+    if ticket.state not in _UNFINISHED_STATES or not run.ended:
         return None
     if run.outcome in ("interrupted", "dead"):
         return "The run was interrupted."
     return run.reason
 
 
-def _ticket_status(run: RunView, ticket: TicketView) -> dict[str, Any]:
+def _ticket_status_json(run: RunView, ticket: TicketView) -> dict[str, Any]:
     action = "" if run.ended else ticket.activity.action
     return {
         "stage": ticket.stage or None,
@@ -90,7 +94,7 @@ def _ticket_status(run: RunView, ticket: TicketView) -> dict[str, Any]:
     }
 
 
-def _review(review: ReviewView) -> dict[str, Any]:
+def _review_json(review: ReviewView) -> dict[str, Any]:
     findings = [
         {
             "file": finding.file,
@@ -115,5 +119,6 @@ def _review(review: ReviewView) -> dict[str, Any]:
     }
 
 
-def _cost(cost: CostView) -> float | None:
+def _known_cost(cost: CostView) -> float | None:
+    """Return the cost in US dollars, or None if some call did not report its cost."""
     return round(cost.usd, 6) if cost.complete else None

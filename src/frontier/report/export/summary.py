@@ -4,125 +4,130 @@ import itertools
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from frontier.report import words
-from frontier.report.export.markdown import code_block, escaped, folded, table_row
+from frontier.report import display
+from frontier.report.export.markdown import code_block, details_block, escape, table_row
 from frontier.report.export.mermaid import mermaid
-from frontier.report.export.portable import portable
-from frontier.report.view import CommandView, NeedView, Remark, RunView, TicketView
+from frontier.report.export.portable import hide_local_paths
+from frontier.report.view import CommandView, NeedView, RemarkKind, RunView, TicketView
 from frontier.text import count, inert, plain
 
-ROOM = 64_000  # bytes. With the gaps between the parts, that is under the 65,536 that a pull request's body may hold
-MOST_NODES, MOST_EDGES = 100, 400  # past these a graph is unreadable, or Mermaid refuses it
-FOR_SUMMARIES = 15_000  # characters, which the tickets share
+MAX_BYTES = 64_000  # with the gaps between the parts, this is under the 65,536 that a pull request's body may hold
+MAX_NODES, MAX_EDGES = 100, 400  # past these a graph is unreadable, or Mermaid refuses it
+SUMMARY_CHARACTERS = 15_000  # shared by the summaries of all tickets
 
 _MARKS = {"green": "✅", "red": "❌", "yellow": "⚠️", "cyan": "⏳", "dim": "➖"}
 _LOCAL_FACTS = ("Worktree", "Log", "Read", "Tidy", "Folder")  # of no use on another machine
-_CUT = "\n*The rest is left out for length. `frontier report --html FILE` has all of it.*\n"
-_FRAME = 200  # bytes, for a section's title and that note
+_TRUNCATION_NOTE = "\n*The rest is left out for length. `frontier report --html FILE` has all of it.*\n"
+_SECTION_OVERHEAD = 200  # bytes, for a section's title and the truncation note
 
 
 @dataclass
-class _Room:
-    """What is left of the body. Sections take from it in the order of their worth, not of their place."""
+class _ByteBudget:
+    """The bytes that are left for the body. Sections spend them in order of importance, not of position."""
 
     left: int
 
-    def take(self, pieces: Iterable[str], most: int) -> str:
-        room = min(most, self.left - _FRAME)
+    def join_within(self, pieces: Iterable[str], limit: int) -> str:
+        """Join as many pieces as fit in `limit` bytes and in the budget, and charge the budget for them."""
+        available = min(limit, self.left - _SECTION_OVERHEAD)
         kept = []
         for piece in pieces:
-            room -= len(piece.encode())
-            if room < 0:
-                kept.append(_CUT)
+            available -= len(piece.encode())
+            if available < 0:
+                kept.append(_TRUNCATION_NOTE)
                 break
             kept.append(piece)
         text = "".join(kept)
-        self.left -= len(text.encode()) + _FRAME if text else 0
+        self.left -= len(text.encode()) + _SECTION_OVERHEAD if text else 0
         return text
 
 
-def summary(run: RunView) -> str:
-    run = portable(run)
-    opening, closing = _opening(run), _next_step(run)
-    room = _Room(ROOM - len((opening + closing).encode()))
-    # Until it is done, what stands in its way comes before what it has changed.
+def render_summary(run: RunView) -> str:
+    run = hide_local_paths(run)
+    opening, closing = _render_opening(run), _render_next_step(run)
+    budget = _ByteBudget(MAX_BYTES - len((opening + closing).encode()))
+    # Until the run is done, what stands in its way comes before what it has changed.
     pressing, for_later = ((), run.needs) if run.outcome == "done" else (run.needs, ())
 
-    questions = room.take(_questions(run), 24_000)
-    needs = room.take(_needs(pressing), 20_000)
-    changes = room.take(_changes(run), 22_000)
-    to_look_at = room.take(itertools.chain(_needs(for_later), _doubts(run)), 12_000)
-    decisions = room.take(_remarks(run, Remark.DECISION, Remark.DEVIATION, Remark.AFRESH), 8_000)
-    figures = room.take(itertools.chain(_review(run), _costs(run), _tickets(run)), 14_000)
-    fixed = room.take(_fixed(run), 4_000)
-    graph = _graph(run, min(room.left - _FRAME, 10_000))
-    room.left -= len(graph.encode())
-    evidence = room.take(_evidence(run), ROOM)
+    questions = budget.join_within(_render_questions(run), 24_000)
+    needs = budget.join_within(_render_needs(pressing), 20_000)
+    changes = budget.join_within(_render_changes(run), 22_000)
+    to_look_at = budget.join_within(itertools.chain(_render_needs(for_later), _render_doubts(run)), 12_000)
+    decisions = budget.join_within(
+        _render_remarks(run, RemarkKind.DECISION, RemarkKind.DEVIATION, RemarkKind.AFRESH), 8_000
+    )
+    figures = budget.join_within(
+        itertools.chain(_render_review_facts(run), _render_costs(run), _render_ticket_table(run)), 14_000
+    )
+    fixed = budget.join_within(_render_fixed_findings(run), 4_000)
+    graph = _render_graph(run, min(budget.left - _SECTION_OVERHEAD, 10_000))
+    budget.left -= len(graph.encode())
+    evidence = budget.join_within(_render_evidence(run), MAX_BYTES)
 
     parts = [
         opening,
-        _titled("Questions", questions),
-        _titled("Needs you", needs),
+        _section("Questions", questions),
+        _section("Needs you", needs),
         closing,
-        _titled("What changed", changes),
-        _titled("Decisions", decisions),
-        _titled("What to look at", to_look_at),
-        folded("Evidence for each criterion", evidence),
-        folded("Findings that the review had fixed", fixed),
-        folded("Graph of the tickets", graph),
-        folded("Hashes, time and cost", figures),
+        _section("What changed", changes),
+        _section("Decisions", decisions),
+        _section("What to look at", to_look_at),
+        details_block("Evidence for each criterion", evidence),
+        details_block("Findings that the review had fixed", fixed),
+        details_block("Graph of the tickets", graph),
+        details_block("Hashes, time and cost", figures),
     ]
     return inert("\n\n".join(part.strip("\n") for part in parts if part)) + "\n"
 
 
-def _titled(title: str, text: str) -> str:
+def _section(title: str, text: str) -> str:
     return f"### {title}\n\n{text}" if text else ""
 
 
-def _opening(run: RunView) -> str:
-    mark = _MARKS[words.RUN_TONES.get(run.outcome, "dim")]
+def _render_opening(run: RunView) -> str:
+    mark = _MARKS[display.OUTCOME_STYLES.get(run.outcome, "dim")]
     reason, _, more = run.headline.partition("\n")
-    standing = []
+    figures = []
     if run.scope and run.kind != "undo":
-        standing.append(f"{count(len(run.scope), 'ticket')}: {words.tally(run.tally)}.")
+        figures.append(f"{count(len(run.scope), 'ticket')}: {display.state_counts(run.tally)}.")
     if run.review:
-        standing.append(f"Review: {escaped(words.verdict(run.review))}.")
-    parts = [f"## {mark} {escaped(run.heading)}: {run.outcome}", escaped(reason), code_block(more), " ".join(standing)]
+        figures.append(f"Review: {escape(display.verdict_text(run.review))}.")
+    parts = [f"## {mark} {escape(run.heading)}: {run.outcome}", escape(reason), code_block(more), " ".join(figures)]
     return "\n\n".join(part.strip("\n") for part in parts if part)
 
 
-def _next_step(run: RunView) -> str:
-    return _command(run.next_step) if run.next_step else ""
+def _render_next_step(run: RunView) -> str:
+    return _render_command(run.next_step) if run.next_step else ""
 
 
-def _command(step: CommandView) -> str:
+def _render_command(step: CommandView) -> str:
     return f"{step.advice}:\n\n{code_block(step.command)}"
 
 
 # What needs somebody
 
 
-def _questions(run: RunView) -> Iterator[str]:
+def _render_questions(run: RunView) -> Iterator[str]:
     for question in run.questions:
-        if question.stored:
-            yield f"{_MARKS['cyan']} **{escaped(question.name)}**: {question.stored}\n\n"
+        if question.stored_request:
+            yield f"{_MARKS['cyan']} **{escape(question.name)}**: {question.stored_request}\n\n"
             continue
-        yield f"❓ **{escaped(question.name)}**\n\n"
+        yield f"❓ **{escape(question.name)}**\n\n"
         for line in plain(question.text).strip().split("\n"):
-            yield f"> {escaped(line, ROOM)}<br>\n" if line.strip() else ">\n"
-        yield f"\n{_command(question.answer)}"
+            yield f"> {escape(line, MAX_BYTES)}<br>\n" if line.strip() else ">\n"
+        yield f"\n{_render_command(question.answer)}"
 
 
-def _needs(needs: Iterable[NeedView]) -> Iterator[str]:
+def _render_needs(needs: Iterable[NeedView]) -> Iterator[str]:
     for need in needs:
-        yield f"{_MARKS[need.tone]} **{escaped(need.title)}**\n\n"
+        yield f"{_MARKS[need.style]} **{escape(need.title)}**\n\n"
         if need.text:
-            yield f"{escaped(need.text)}\n\n"
-        yield folded("Evidence", code_block(need.evidence))
+            yield f"{escape(need.text)}\n\n"
+        yield details_block("Evidence", code_block(need.evidence))
         for n, (item, remark) in enumerate(need.items, 1):
-            yield _item(item, remark, f"{n}." if need.numbered else "-")
+            yield _render_item(item, remark, f"{n}." if need.numbered else "-")
         ending = "\n" if need.items else ""
-        facts = [f"{label}: {escaped(value)}" for label, value in need.facts if label not in _LOCAL_FACTS]
+        facts = [f"{label}: {escape(value)}" for label, value in need.facts if label not in _LOCAL_FACTS]
         if facts:
             ending += " · ".join(facts) + "\n\n"
         if need.commands:
@@ -130,94 +135,97 @@ def _needs(needs: Iterable[NeedView]) -> Iterator[str]:
         yield ending
 
 
-def _item(text: str, remark: str, bullet: str = "-") -> str:
-    second_line = f"<br>{escaped(remark)}" if remark else ""
-    return f"{bullet} {escaped(text)}{second_line}\n"
+def _render_item(text: str, remark: str, bullet: str = "-") -> str:
+    second_line = f"<br>{escape(remark)}" if remark else ""
+    return f"{bullet} {escape(text)}{second_line}\n"
 
 
 # What was done
 
 
-def _landed(run: RunView) -> list[TicketView]:
+def _landed_tickets(run: RunView) -> list[TicketView]:
     return [ticket for ticket in (*run.earlier, *run.tickets) if ticket.landed]
 
 
-def _changes(run: RunView) -> Iterator[str]:
-    tickets = _landed(run)
-    width = min(max(FOR_SUMMARIES // max(len(tickets), 1), 80), 2000)
+def _render_changes(run: RunView) -> Iterator[str]:
+    tickets = _landed_tickets(run)
+    width = min(max(SUMMARY_CHARACTERS // max(len(tickets), 1), 80), 2000)
     for ticket in tickets:
-        said = "Undone." if run.kind == "undo" else escaped(words.summary(ticket), width)
-        yield f"- **{escaped(words.ticket_name(ticket), 120)}**{': ' if said else ''}{said}\n"
+        summary = "Undone." if run.kind == "undo" else escape(display.ticket_summary(ticket), width)
+        yield f"- **{escape(display.ticket_name(ticket), 120)}**{': ' if summary else ''}{summary}\n"
 
 
-def _doubts(run: RunView) -> Iterator[str]:
-    yield from _remarks(run, Remark.DEPENDENCY, Remark.DOUBT)
+def _render_doubts(run: RunView) -> Iterator[str]:
+    yield from _render_remarks(run, RemarkKind.DEPENDENCY, RemarkKind.DOUBT)
     if run.review and run.review.minor:
         yield "**Minor findings of the review**\n\n"
         for finding in run.review.minor:
-            yield _item(words.located(finding), finding.belongs)
+            yield _render_item(display.finding_text(finding), finding.belongs)
 
 
-def _remarks(run: RunView, *kinds: Remark) -> Iterator[str]:
-    for kind, entries in words.remarks_by_kind(run).items():
+def _render_remarks(run: RunView, *kinds: RemarkKind) -> Iterator[str]:
+    for kind, entries in display.remarks_by_kind(run).items():
         if kind in kinds:
-            yield f"**{words.REMARK_TITLES[kind]}**\n\n"
+            yield f"**{display.REMARK_TITLES[kind]}**\n\n"
             for ids, text in entries:
-                yield f"- {escaped(ids)}: {escaped(text)}\n"
+                yield f"- {escape(ids)}: {escape(text)}\n"
             yield "\n"
 
 
 # What is folded away
 
 
-def _evidence(run: RunView) -> Iterator[str]:
-    for ticket in _landed(run):
+def _render_evidence(run: RunView) -> Iterator[str]:
+    for ticket in _landed_tickets(run):
         if ticket.criteria:
-            source = f" ({escaped(ticket.file)})" if ticket.file else ""
-            yield f"**{escaped(words.ticket_name(ticket))}**{source}\n\n"
+            source = f" ({escape(ticket.file)})" if ticket.file else ""
+            yield f"**{escape(display.ticket_name(ticket))}**{source}\n\n"
             for ruling in ticket.criteria:
-                yield _item(f"{ruling.verdict}: {ruling.text}", ruling.evidence)
+                yield _render_item(f"{ruling.verdict}: {ruling.text}", ruling.evidence)
             yield "\n"
 
 
-def _fixed(run: RunView) -> Iterator[str]:
+def _render_fixed_findings(run: RunView) -> Iterator[str]:
     if run.review:
         for finding in run.review.fixed:
-            yield f"- {escaped(words.located(finding), 300)}\n"
+            yield f"- {escape(display.finding_text(finding), 300)}\n"
 
 
-def _graph(run: RunView, room: int) -> str:
+def _render_graph(run: RunView, max_bytes: int) -> str:
+    """Return the tickets' graph as a Mermaid block, or "" if the graph is too large."""
     edges = [(blocker, ticket.id) for ticket in run.scope for blocker in ticket.blocked_by]
-    if run.kind != "run" or not 0 < len(run.scope) <= MOST_NODES or len(edges) > MOST_EDGES:
+    if run.kind != "run" or not 0 < len(run.scope) <= MAX_NODES or len(edges) > MAX_EDGES:
         return ""
     titles = {ticket.id: ticket.title for ticket in run.scope}
-    standings = {ticket.id: ticket.word for ticket in run.scope}
-    chart = mermaid(titles, edges, standings)
-    return f"```mermaid\n{chart}\n```" if len(chart.encode()) < room else ""
+    labels = {ticket.id: ticket.state_label for ticket in run.scope}
+    chart = mermaid(titles, edges, labels)
+    return f"```mermaid\n{chart}\n```" if len(chart.encode()) < max_bytes else ""
 
 
-def _review(run: RunView) -> Iterator[str]:
+def _render_review_facts(run: RunView) -> Iterator[str]:
     if run.review:
-        yield " · ".join(f"{label}: {escaped(value)}" for label, value in words.review_facts(run.review)) + "\n\n"
+        yield " · ".join(f"{label}: {escape(value)}" for label, value in display.review_facts(run.review)) + "\n\n"
 
 
-def _costs(run: RunView) -> Iterator[str]:
-    yield f"Time and cost: {escaped(words.spent(run.seconds, run.cost))}.\n\n"
+def _render_costs(run: RunView) -> Iterator[str]:
+    yield f"Time and cost: {escape(display.time_and_cost(run.seconds, run.cost))}.\n\n"
     if run.shares:
         yield "| | Calls | Time | Cost |\n|---|--:|--:|--:|\n"
     for share in run.shares:
-        yield table_row(share.name, str(share.calls), words.duration(share.seconds), escaped(words.money(share.cost)))
+        yield table_row(
+            share.name, str(share.calls), display.duration(share.seconds), escape(display.money(share.cost))
+        )
 
 
-def _tickets(run: RunView) -> Iterator[str]:
+def _render_ticket_table(run: RunView) -> Iterator[str]:
     if run.tickets:
         yield "\n| Ticket | Outcome | Merge | Attempts | Time | Cost |\n|---|---|---|--:|--:|--:|\n"
     for ticket in (*run.earlier, *run.tickets):
         yield table_row(
-            escaped(f"{ticket.id} {ticket.title}", 120),
-            f"{_MARKS[words.TONES[ticket.word]]} {ticket.word}",
+            escape(f"{ticket.id} {ticket.title}", 120),
+            f"{_MARKS[display.STATE_STYLES[ticket.state_label]]} {ticket.state_label}",
             ticket.merge[:7],
             str(ticket.activity.attempt) if ticket.started else "",
-            words.ticket_time(ticket),
-            escaped(words.money(ticket.cost)),
+            display.ticket_time(ticket),
+            escape(display.money(ticket.cost)),
         )

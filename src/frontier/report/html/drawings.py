@@ -11,6 +11,8 @@ CHARACTER_WIDTH = 7
 
 @dataclass(frozen=True)
 class Box:
+    """A labelled rectangle in a drawing. `tip` is its tooltip."""
+
     x: float
     y: float
     width: float
@@ -21,5 +23,6 @@ class Box:
     tip: str
 
 
-def label(text: str, characters: int) -> str:
+def fit_label(text: str, characters: int) -> str:
+    """Return the text on one line of at most `characters` cells."""
     return shorten(one_line(text), characters)

@@ -1,4 +1,4 @@
-"""Where things go in the drawing of the tickets' graph."""
+"""The layout of the page's drawing of the tickets' graph."""
 
 from collections import defaultdict
 from collections.abc import Collection
@@ -8,11 +8,11 @@ from statistics import fmean
 
 import networkx as nx
 
-from frontier.report.html.drawings import CHARACTER_WIDTH, WIDTH, Box, label
+from frontier.report.html.drawings import CHARACTER_WIDTH, WIDTH, Box, fit_label
 from frontier.report.view import RunView, TicketView
 from frontier.text import one_line
 
-MOST_NODES = 300
+MAX_NODES = 300
 _TALL, _SHORT = 44, 28  # a box with a title, and one with only an id
 _MARGIN = 10
 
@@ -36,30 +36,33 @@ class _BoxSize:
 
 
 def draw_graph(run: RunView) -> GraphDrawing | None:
-    """Blockers to the left of their dependents. Tickets with neither go in rows underneath."""
+    """Lay the tickets out, or return None if the run has no graph worth drawing.
+
+    Blockers go to the left of their dependents. Tickets with neither go in rows underneath.
+    """
     tickets = {ticket.id: ticket for ticket in run.scope}
-    if run.kind != "run" or not 1 < len(tickets) <= MOST_NODES:
+    if run.kind != "run" or not 1 < len(tickets) <= MAX_NODES:
         return None
     edges = [(blocker, ticket.id) for ticket in run.scope for blocker in ticket.blocked_by if blocker in tickets]
-    columns, routes = _layers(edges, list(tickets))
+    columns, routes = _assign_columns(edges, list(tickets))
     size = _box_size(len(columns), tickets)
-    places, bottom = _place_columns(columns, tickets, size)
+    positions, bottom = _place_columns(columns, tickets, size)
 
     top = bottom + 14 if columns else bottom
     per_row = (WIDTH + _MARGIN) // (size.width + _MARGIN)
-    for n, id in enumerate([id for id in tickets if id not in places]):
+    for n, id in enumerate([id for id in tickets if id not in positions]):
         row, column = divmod(n, per_row)
         y = top + (row + 0.5) * (size.height + _MARGIN)
-        places[id] = (column * (size.width + _MARGIN), y)
+        positions[id] = (column * (size.width + _MARGIN), y)
         bottom = y + size.height / 2 + 5
 
-    boxes = [_box(ticket, places[ticket.id], size) for ticket in run.scope]
-    paths = [_path([places[node] for node in route], size) for route in routes]
+    boxes = [_build_box(ticket, positions[ticket.id], size) for ticket in run.scope]
+    paths = [_svg_path([positions[node] for node in route], size) for route in routes]
     return GraphDrawing(max(box.x for box in boxes) + size.width, bottom, boxes, paths)
 
 
-def _layers(edges: list[tuple[str, str]], order: list[str]) -> tuple[list[list[_Node]], list[list[_Node]]]:
-    """The columns, and each edge's way through them. A long edge takes a place in each column that it crosses."""
+def _assign_columns(edges: list[tuple[str, str]], order: list[str]) -> tuple[list[list[_Node]], list[list[_Node]]]:
+    """Return the columns of nodes, and each edge's route. A long edge has a node in each column that it crosses."""
     graph: nx.DiGraph[str] = nx.DiGraph(edges)
     if not nx.is_directed_acyclic_graph(graph):  # done tickets may form a cycle
         graph = nx.DiGraph([(a, b) for a, b in edges if order.index(a) < order.index(b)])
@@ -84,7 +87,7 @@ def _layers(edges: list[tuple[str, str]], order: list[str]) -> tuple[list[list[_
 
 
 def _untangle(column: list[_Node], left: list[_Node], predecessors: dict[_Node, set[_Node]]) -> None:
-    """Put each node near what leads to it, so that few edges cross."""
+    """Sort a column so that each node is near its predecessors, and few edges cross."""
     rank = {node: n for n, node in enumerate(left)}
     column.sort(key=lambda node: fmean(rank[other] for other in predecessors[node]))
 
@@ -100,28 +103,28 @@ def _box_size(columns: int, ids: Collection[str]) -> _BoxSize:
 def _place_columns(
     columns: list[list[_Node]], ids: Collection[str], size: _BoxSize
 ) -> tuple[dict[_Node, _Point], float]:
-    """The middle of each node's left side, and the height of the tallest column. The others are centred on that."""
+    """Return the middle of each node's left side, and the height of the tallest column, on which all are centred."""
     heights = [[size.height + _MARGIN if node in ids else _MARGIN for node in column] for column in columns]
     tallest = max(map(sum, heights), default=0)
-    places: dict[_Node, _Point] = {}
+    positions: dict[_Node, _Point] = {}
     for n, column in enumerate(columns):
         y = (tallest - sum(heights[n])) / 2
         for node, height in zip(column, heights[n], strict=True):
-            places[node] = (n * (size.width + size.gap), y + height / 2)
+            positions[node] = (n * (size.width + size.gap), y + height / 2)
             y += height
-    return places, tallest
+    return positions, tallest
 
 
-def _box(ticket: TicketView, place: _Point, size: _BoxSize) -> Box:
-    x, y = place
-    texts = [f"{ticket.id} · {ticket.word}", ticket.title] if size.height == _TALL else [ticket.id]
+def _build_box(ticket: TicketView, position: _Point, size: _BoxSize) -> Box:
+    x, y = position
+    texts = [f"{ticket.id} · {ticket.state_label}", ticket.title] if size.height == _TALL else [ticket.id]
     characters = (size.width - 14) // CHARACTER_WIDTH
-    lines = tuple(label(text, characters) for text in texts)
-    tip = one_line(f"{ticket.id} {ticket.title}") + f": {ticket.word}"
-    return Box(x, y - size.height / 2, size.width, size.height, ticket.standing, ticket.id, lines, tip)
+    lines = tuple(fit_label(text, characters) for text in texts)
+    tip = one_line(f"{ticket.id} {ticket.title}") + f": {ticket.state_label}"
+    return Box(x, y - size.height / 2, size.width, size.height, ticket.state, ticket.id, lines, tip)
 
 
-def _path(points: list[_Point], size: _BoxSize) -> str:
+def _svg_path(points: list[_Point], size: _BoxSize) -> str:
     gap = size.gap
     first_x, first_y = points[0]
     steps = [f"M{first_x + size.width:g} {first_y:g}"]

@@ -3,48 +3,49 @@
 import jinja2
 from markupsafe import Markup
 
-from frontier.report import words
-from frontier.report.export.portable import portable
+from frontier.report import display
+from frontier.report.export.portable import hide_local_paths
 from frontier.report.html.graph import draw_graph
 from frontier.report.html.timeline import draw_timeline
 from frontier.report.view import RunView, TicketView
 from frontier.text import count, plain
 
 
-def page(run: RunView) -> str:
-    run = portable(run)
+def render_page(run: RunView) -> str:
+    run = hide_local_paths(run)
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("frontier.report.html"),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
-        finalize=_printable,
+        finalize=_strip_unprintable,
     )
     return environment.get_template("page.html").render(
         run=run,
-        words=words,
+        display=display,
         count=count,
-        figures=_figures,
+        figures=_ticket_figures,
         anchors={ticket.id: f"ticket-{n}" for n, ticket in enumerate((*run.earlier, *run.tickets), 1)},
         graph=draw_graph(run),
         timeline=draw_timeline(run.timeline),
     )
 
 
-def _printable(value: object) -> object:
+def _strip_unprintable(value: object) -> object:
     if isinstance(value, str) and not isinstance(value, Markup):
         return plain(value)
     return value
 
 
-def _figures(ticket: TicketView) -> str:
+def _ticket_figures(ticket: TicketView) -> str:
+    """Return a ticket's attempts, time and cost on one line."""
     if not ticket.started:
         return ""
     figures = []
     if ticket.setbacks:
         figures.append(count(len(ticket.setbacks) + 1, "attempt"))
-    figures.append(words.duration(ticket.seconds))
-    if cost := words.money(ticket.cost, unknown="cost unknown"):
+    figures.append(display.duration(ticket.seconds))
+    if cost := display.money(ticket.cost, unknown="cost unknown"):
         figures.append(cost)
     return " · ".join(figures)

@@ -3,150 +3,173 @@
 from collections.abc import Iterable, Iterator
 from itertools import chain
 
-from frontier.report import words
-from frontier.report.terminal.layout import BLANK, WIDTH, Line, paragraphs, row_style, table, wrap
-from frontier.report.terminal.remarks import questions, remarks
+from frontier.report import display
+from frontier.report.terminal.layout import BLANK, WIDTH, Line, format_table, render_paragraphs, row_style, wrap
+from frontier.report.terminal.remarks import question_lines, remark_lines
 from frontier.report.view import CommandView, NeedView, RunView, TicketView
 from frontier.report.widths import shorten
 from frontier.text import count, last_lines, one_line
 
 EVIDENCE_LINES = 12
-LONGEST_LINE = 400  # of evidence; the log has the rest
+MAX_EVIDENCE_WIDTH = 400  # characters; the log has the rest
 FEW_TICKETS = 20  # with more, a summary gets one line
-LONGEST_REMARK = 600  # characters, also of a summary; the page has the rest
-MOST_REMARKS = 20  # of each kind
+MAX_REMARK_LENGTH = 600  # characters, also of a summary; the page has the rest
+MAX_REMARKS = 20  # of each kind
 _TABLE_TITLES = {"run": "Tickets", "relay": "Relay", "undo": "Tickets"}
 
 
 def handback(run: RunView, colour: bool = False) -> str:
-    declared = remarks(run, MOST_REMARKS, LONGEST_REMARK, f"frontier report{run.run_flag} --html FILE")
+    """Return the report that is printed when a run ends."""
+    remark_section = remark_lines(run, MAX_REMARKS, MAX_REMARK_LENGTH, f"frontier report{run.run_flag} --html FILE")
     parts: list[Iterable[Line]]
     if run.kind == "review":
-        parts = [_review(run), opening(run), questions(run), _needs(run), _minor(run, "", "bold")]
-        parts += [declared, _tickets(run), _fixed(run, "", "bold")]
+        parts = [
+            _review_lines(run),
+            opening_lines(run),
+            question_lines(run),
+            _needs_section(run),
+            _minor_finding_lines(run, "", "bold"),
+        ]
+        parts += [remark_section, _ticket_table(run), _fixed_finding_lines(run, "", "bold")]
     else:
-        parts = [opening(run), questions(run), _needs(run), declared, _tickets(run)]
-        parts.append(chain(_review(run), _minor(run, "  ", ""), _fixed(run, "  ", "")))
-    return paragraphs([*parts, _costs(run), closing(run)], colour)
+        parts = [opening_lines(run), question_lines(run), _needs_section(run), remark_section, _ticket_table(run)]
+        parts.append(
+            chain(_review_lines(run), _minor_finding_lines(run, "  ", ""), _fixed_finding_lines(run, "  ", ""))
+        )
+    return render_paragraphs([*parts, _cost_table(run), closing_lines(run)], colour)
 
 
-def opening(run: RunView) -> Iterator[Line]:
-    title = f"{run.heading}: {run.outcome} ({words.spent(run.seconds, run.cost)})"
-    yield from wrap(title, style=f"bold {words.RUN_TONES.get(run.outcome, '')}")
+def opening_lines(run: RunView) -> Iterator[Line]:
+    """Yield the run's title and outcome, why the run ended, and the count of its tickets."""
+    title = f"{run.heading}: {run.outcome} ({display.time_and_cost(run.seconds, run.cost)})"
+    yield from wrap(title, style=f"bold {display.OUTCOME_STYLES.get(run.outcome, '')}")
     first, _, rest = run.headline.partition("\n")
     yield from wrap(first)
-    yield from _quoted(rest, "  ", 40)
+    yield from _quoted_tail(rest, "  ", 40)
     if run.kind == "run" and run.scope:
-        yield from wrap(f"{count(len(run.scope), 'ticket')}: {words.tally(run.tally)}.")
+        yield from wrap(f"{count(len(run.scope), 'ticket')}: {display.state_counts(run.tally)}.")
 
 
-def closing(run: RunView) -> Iterator[Line]:
-    for step in (run.next_step,) if run.next_step else run.afterwards:
+def closing_lines(run: RunView) -> Iterator[Line]:
+    """Yield the commands to type next."""
+    for step in (run.next_step,) if run.next_step else run.final_commands:
         yield f"{step.advice}:", "bold"
-        yield f"  {words.typed(step)}", ""
+        yield f"  {display.shell_line(step)}", ""
 
 
-def commands(steps: Iterable[CommandView]) -> Iterator[Line]:
+def command_lines(steps: Iterable[CommandView]) -> Iterator[Line]:
     for step in steps:
-        yield f"    {step.advice:<9} {words.typed(step)}", ""
+        yield f"    {step.advice:<9} {display.shell_line(step)}", ""
 
 
-def _needs(run: RunView) -> Iterator[Line]:
+def _needs_section(run: RunView) -> Iterator[Line]:
     for n, need in enumerate(run.needs):
         yield ("Needs you", "bold") if n == 0 else BLANK
-        yield from _need(need)
+        yield from _need_lines(need)
 
 
-def _need(need: NeedView) -> Iterator[Line]:
-    yield from wrap(need.title, "  ✗ " if need.tone == "red" else "  ! ", need.tone)
+def _need_lines(need: NeedView) -> Iterator[Line]:
+    yield from wrap(need.title, "  ✗ " if need.style == "red" else "  ! ", need.style)
     yield from wrap(need.text, "    ")
-    yield from _quoted(need.evidence, "      ", EVIDENCE_LINES)
+    yield from _quoted_tail(need.evidence, "      ", EVIDENCE_LINES)
     for n, (item, remark) in enumerate(need.items, 1):
         start = f"    {n}. " if need.numbered else "    - "
         yield from wrap(item, start)
         yield from wrap(remark, " " * len(start), "dim")
     for label, value in need.facts:
-        yield f"    {label:<9} {_unbroken(value)}", ""
-    yield from commands(need.commands)
+        yield f"    {label:<9} {_join_lines(value)}", ""
+    yield from command_lines(need.commands)
 
 
-def _unbroken(value: str) -> str:
-    """A path keeps its spaces, to be copied."""
+def _join_lines(value: str) -> str:
+    """Replace line breaks with spaces. Other spaces stay, so that a path can be copied."""
     return value.replace("\n", " ").replace("\r", " ")
 
 
-def _quoted(text: str, indent: str, most: int) -> Iterator[Line]:
+def _quoted_tail(text: str, indent: str, limit: int) -> Iterator[Line]:
+    """Yield the last `limit` lines of the text, each marked as a quotation."""
     if not text.strip():
         return
-    for line in last_lines(text, most).split("\n"):
-        if len(line) > LONGEST_LINE:
-            line = line[:LONGEST_LINE] + "…"
+    for line in last_lines(text, limit).split("\n"):
+        if len(line) > MAX_EVIDENCE_WIDTH:
+            line = line[:MAX_EVIDENCE_WIDTH] + "…"
         yield f"{indent}| {line}", "dim"
 
 
-def _tickets(run: RunView) -> Iterator[Line]:
+def _ticket_table(run: RunView) -> Iterator[Line]:
     tickets = (*run.earlier, *run.tickets)
     if not tickets:
         return
     rows = [
-        (t.short_id, t.word, one_line(t.title), t.head[:7], t.merge[:7], words.ticket_time(t), words.money(t.cost))
+        (
+            t.short_id,
+            t.state_label,
+            one_line(t.title),
+            t.head[:7],
+            t.merge[:7],
+            display.ticket_time(t),
+            display.money(t.cost),
+        )
         for t in tickets
     ]
-    header, *lines = table(("", "outcome", "title", "head", "merge", "time", "cost"), rows, elastic=2, right=2)
+    header, *lines = format_table(("", "outcome", "title", "head", "merge", "time", "cost"), rows, elastic=2, right=2)
     yield _TABLE_TITLES.get(run.kind, "Fixes"), "bold"
     yield header, "dim"
     indent = " " * header.index("outcome")
     for ticket, line in zip(tickets, lines, strict=True):
-        yield line, row_style(ticket.standing)
+        yield line, row_style(ticket.state)
         if ticket.legs is not None:
             yield indent + count(ticket.legs, "leg"), "dim"
         elif ticket.checkpoints:
             yield f"{indent}{count(ticket.checkpoints, 'checkpoint')} resumed", "dim"
-        yield from _summary(ticket, indent, whole=len(tickets) <= FEW_TICKETS)
+        yield from _summary_lines(ticket, indent, whole=len(tickets) <= FEW_TICKETS)
 
 
-def _summary(ticket: TicketView, indent: str, whole: bool) -> Iterator[Line]:
-    """Only of work that has landed. Until then it is a claim that nothing bears out."""
+def _summary_lines(ticket: TicketView, indent: str, whole: bool) -> Iterator[Line]:
+    """Yield a landed ticket's summary. Until the work lands, a summary is a claim that nothing bears out."""
     if not ticket.landed or not ticket.summaries:
         return
-    text = one_line(words.summary(ticket), LONGEST_REMARK)
+    text = one_line(display.ticket_summary(ticket), MAX_REMARK_LENGTH)
     if whole:
         yield from wrap(text, indent, "dim")
     else:
         yield indent + shorten(text, WIDTH - len(indent)), "dim"
 
 
-def _review(run: RunView) -> Iterator[Line]:
+def _review_lines(run: RunView) -> Iterator[Line]:
     if not run.review:
         return
-    yield f"Review: {words.verdict(run.review)}", f"bold {words.verdict_tone(run.review)}"
-    for label, value in words.review_facts(run.review):
+    yield f"Review: {display.verdict_text(run.review)}", f"bold {display.verdict_style(run.review)}"
+    for label, value in display.review_facts(run.review):
         yield f"  {label:<6} {value}", ""
 
 
-def _minor(run: RunView, indent: str, title_style: str) -> Iterator[Line]:
+def _minor_finding_lines(run: RunView, indent: str, title_style: str) -> Iterator[Line]:
     if not run.review or not run.review.minor:
         return
     yield f"{indent}Minor findings, not fixed", title_style
     for finding in run.review.minor:
-        yield from wrap(words.located(finding), f"{indent}  - ")
+        yield from wrap(display.finding_text(finding), f"{indent}  - ")
         yield from wrap(finding.belongs, f"{indent}    ", "dim")
 
 
-def _fixed(run: RunView, indent: str, title_style: str) -> Iterator[Line]:
+def _fixed_finding_lines(run: RunView, indent: str, title_style: str) -> Iterator[Line]:
     if not run.review or not run.review.fixed:
         return
     yield f"{indent}Fixed", title_style
     for finding in run.review.fixed:
-        yield from wrap(one_line(words.located(finding), 300), f"{indent}  ✓ ")
+        yield from wrap(one_line(display.finding_text(finding), 300), f"{indent}  ✓ ")
 
 
-def _costs(run: RunView) -> Iterator[Line]:
+def _cost_table(run: RunView) -> Iterator[Line]:
     if not run.shares:
         return
-    rows = [(s.name, words.tokens(s), str(s.calls), words.duration(s.seconds), words.money(s.cost)) for s in run.shares]
-    rows.append(("the run", "", "", words.duration(run.seconds), words.money(run.cost)))
-    header, *lines = table(("", "tokens", "calls", "time", "cost"), rows, right=3)
+    rows = [
+        (s.name, display.token_counts(s), str(s.calls), display.duration(s.seconds), display.money(s.cost))
+        for s in run.shares
+    ]
+    rows.append(("the run", "", "", display.duration(run.seconds), display.money(run.cost)))
+    header, *lines = format_table(("", "tokens", "calls", "time", "cost"), rows, right=3)
     yield "Time and cost", "bold"
     yield header, "dim"
     for line in lines:

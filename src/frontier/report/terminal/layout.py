@@ -4,8 +4,8 @@ import re
 import textwrap
 from collections.abc import Iterable, Sequence
 
-from frontier.report import words
-from frontier.report.widths import cells, fit
+from frontier.report import display
+from frontier.report.widths import cell_width, fit
 from frontier.text import inert, one_line
 
 WIDTH = 80
@@ -17,7 +17,7 @@ Line = tuple[str, str]  # its text, and its style: names from _SGR
 BLANK: Line = ("", "")
 
 
-def render(lines: Iterable[Line], colour: bool) -> str:
+def render_lines(lines: Iterable[Line], colour: bool) -> str:
     def styled(text: str, style: str) -> str:
         codes = ";".join(_SGR[name] for name in style.split())
         return f"\x1b[{codes}m{text}\x1b[0m" if colour and codes else text
@@ -25,14 +25,14 @@ def render(lines: Iterable[Line], colour: bool) -> str:
     return "\n".join(styled(inert(text).rstrip(), style) for text, style in lines)
 
 
-def paragraphs(parts: Iterable[Iterable[Line]], colour: bool) -> str:
-    """With a blank line between those that have anything in them."""
-    texts = [render(part, colour) for part in parts]
+def render_paragraphs(parts: Iterable[Iterable[Line]], colour: bool) -> str:
+    """Render groups of lines, with a blank line between the groups that are not empty."""
+    texts = [render_lines(part, colour) for part in parts]
     return "\n\n".join(text for text in texts if text)
 
 
 def wrap(text: str, start: str = "", style: str = "") -> list[Line]:
-    """A paragraph that hangs under `start`. Paths and other long words stay whole."""
+    """Return a paragraph that hangs under `start`. Paths and other long words stay whole."""
     return [(line, style) for line in wrapped_lines(one_line(text, 8000), start, " " * len(start))]
 
 
@@ -43,16 +43,19 @@ def wrapped_lines(text: str, start: str, indent: str) -> list[str]:
     return [line.replace(_GLUE, " ") for line in wrapper.wrap(glued)]
 
 
-def row_style(standing: str) -> str:
-    """What went well stays plain in a table, so that the rest stands out."""
-    tone = words.TONES[standing]
-    return "" if tone == "green" else tone
+def row_style(state: str) -> str:
+    """Return the style of a ticket's row. What went well stays plain, so that the rest stands out."""
+    style = display.STATE_STYLES[state]
+    return "" if style == "green" else style
 
 
-def table(header: Sequence[str], rows: Sequence[Sequence[str]], elastic: int = -1, right: int = 0) -> list[str]:
-    """Empty columns are left out. Column `elastic` gives way to fit, and the last `right` are aligned right."""
+def format_table(header: Sequence[str], rows: Sequence[Sequence[str]], elastic: int = -1, right: int = 0) -> list[str]:
+    """Return a table's lines, header first, leaving out empty columns.
+
+    The column numbered `elastic` shrinks to fit, and the last `right` columns are aligned right.
+    """
     used = [n for n in range(len(header)) if any(row[n] for row in rows)]
-    widths = {n: max(cells(row[n]) for row in (header, *rows)) for n in used}
+    widths = {n: max(cell_width(row[n]) for row in (header, *rows)) for n in used}
     excess = sum(widths.values()) + 2 * len(used) - WIDTH
     if elastic in widths and excess > 0:
         narrowest = min(widths[elastic], 12)

@@ -5,20 +5,20 @@ from collections.abc import Iterator
 from rich.cells import cell_len, set_cell_size
 
 from frontier.model.tickets import Ticket
-from frontier.report.plan_view import PlanView
+from frontier.report.plan.view import PlanView
 from frontier.report.terminal.layout import WIDTH
-from frontier.report.terminal.rails import rails
+from frontier.report.terminal.rails import draw_rails
 from frontier.text import count, listed, one_line
 
-# By the part that a ticket has in the plan.
+# Both are keyed by a ticket's category in the plan.
 MARKS = {"starts": "●", "follows": "○", "waits": "!", "done": "✓", "dropped": "×", "outside": "·"}
 LEGEND = {"starts": "starts now", "follows": "follows", "outside": "not in this run"}
 
 
 def graph_lines(plan: PlanView) -> Iterator[str]:
     tickets = {ticket.id: ticket for ticket in plan.graph.tickets}
-    parts = _parts(plan)
-    rows = _rows(tickets, {id: MARKS[part] for id, part in parts.items()})
+    categories = _categorize(plan)
+    rows = _draw_rows(tickets, {id: MARKS[category] for id, category in categories.items()})
     rails_width = max(len(row) for _, row in rows)
     id_width = min(max(map(len, tickets)), 12)
     for id, row in rows:
@@ -28,41 +28,49 @@ def graph_lines(plan: PlanView) -> Iterator[str]:
         else:
             yield row
     yield ""
-    used = set(parts.values())
-    yield "   ".join(f"{mark} {LEGEND.get(part, part)}" for part, mark in MARKS.items() if part in used)
+    used = set(categories.values())
+    yield "   ".join(f"{mark} {LEGEND.get(category, category)}" for category, mark in MARKS.items() if category in used)
 
 
-def _parts(plan: PlanView) -> dict[str, str]:
-    frontier = set(plan.frontier)
-    parts = {}
+def _categorize(plan: PlanView) -> dict[str, str]:
+    """Return each ticket's key in `MARKS`."""
+    frontier, to_run = set(plan.frontier), set(plan.to_run)
+    categories = {}
     for ticket in plan.graph.tickets:
         if ticket.id in frontier:
-            parts[ticket.id] = "starts"
-        elif ticket.id in plan.to_run:
-            parts[ticket.id] = "follows"
+            categories[ticket.id] = "starts"
+        elif ticket.id in to_run:
+            categories[ticket.id] = "follows"
         elif ticket.id in plan.graph.waiting:
-            parts[ticket.id] = "waits"
+            categories[ticket.id] = "waits"
         elif ticket.state.open:
-            parts[ticket.id] = "outside"
+            categories[ticket.id] = "outside"
         else:
-            parts[ticket.id] = ticket.state.value
-    return parts
+            categories[ticket.id] = ticket.state.value
+    return categories
 
 
-def _rows(tickets: dict[str, Ticket], marks: dict[str, str]) -> list[tuple[str, str]]:
-    """Too wide a drawing loses first the rails of finished work, then all of them. Each row names its blockers."""
+def _draw_rows(tickets: dict[str, Ticket], marks: dict[str, str]) -> list[tuple[str, str]]:
+    """Return each row's ticket id and drawing.
+
+    A drawing that is too wide loses first the rails of finished work, then all rails. Each row names its blockers
+    anyway.
+    """
     blockers = _blockers_first(tickets)
     order = list(blockers)
-    if rows := rails(order, blockers, marks):
+    if rows := draw_rails(order, blockers, marks):
         return rows
     unfinished = {id: [other for other in blockers[id] if tickets[other].state.open] for id in order}
-    if rows := rails(order, unfinished, marks):
+    if rows := draw_rails(order, unfinished, marks):
         return rows
     return [(id, marks[id]) for id in order]
 
 
 def _blockers_first(tickets: dict[str, Ticket]) -> dict[str, list[str]]:
-    """The tickets by number, but each below its blockers; and those blockers, less any that close a cycle."""
+    """Return each ticket's blockers, except any that close a cycle.
+
+    The keys are in order of number, but each comes after its blockers.
+    """
     blockers: dict[str, list[str]] = {}
     seen = set()
     for first in tickets:
@@ -80,7 +88,7 @@ def _blockers_first(tickets: dict[str, Ticket]) -> dict[str, list[str]]:
 
 
 def _ticket_line(start: str, ticket: Ticket) -> str:
-    after = _after(start, ticket)
+    after = _blockers_suffix(start, ticket)
     room = max(WIDTH - cell_len(start + after), 1)
     title = ticket.title
     if cell_len(title) > room:
@@ -88,8 +96,8 @@ def _ticket_line(start: str, ticket: Ticket) -> str:
     return (start + set_cell_size(title, room) + after).rstrip()
 
 
-def _after(start: str, ticket: Ticket) -> str:
-    """Its blockers, as fully as leaves room for a title."""
+def _blockers_suffix(start: str, ticket: Ticket) -> str:
+    """Return the text that names a ticket's blockers, as fully as leaves room for a title."""
     if not ticket.blocked_by:
         return ""
     named = f"  after {listed(list(ticket.blocked_by), 4)}"

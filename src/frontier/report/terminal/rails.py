@@ -2,13 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 
-MOST_RAILS = 12
+MAX_RAILS = 12
 
 
-def rails(
+def draw_rails(
     order: Sequence[str], blockers: Mapping[str, Sequence[str]], marks: Mapping[str, str]
 ) -> list[tuple[str, str]] | None:
-    """The rows, each with its id unless it is only rails; None if the drawing would be too wide to follow.
+    """Return each row's ticket id ("" for a row of only rails) and drawing, or None if that is too wide to follow.
 
     A rail runs down from a ticket to its last dependent. `order` has blockers first.
     """
@@ -20,13 +20,13 @@ def rails(
         joined = [n for n, owner in enumerate(owners) if owner in blockers[id]]
         ending = [n for n in joined if last_dependent[owners[n]] == id]
         own = _choose_column(owners, joined, ending)
-        if own == MOST_RAILS:
+        if own == MAX_RAILS:
             return None
         if own == len(owners):
             owners.append("")
         if previous and own in joined and owners[own] == previous:  # or a chain would look like a mere column
             rows.append(("", " ".join("│" if owner else " " for owner in owners).rstrip()))
-        rows.append((id, _row(owners, own, marks[id], joined, ending)))
+        rows.append((id, _draw_row(owners, own, marks[id], joined, ending)))
         for n in ending:
             owners[n] = ""
         owners[own] = id if id in last_dependent else ""
@@ -35,7 +35,10 @@ def rails(
 
 
 def _choose_column(owners: list[str], joined: list[int], ending: list[int]) -> int:
-    """That of a rail which ends here; or a free one, to the right of the first blocker if it can be; or a new one."""
+    """Return the column for a ticket's mark.
+
+    Prefer a rail that ends here, then a free column right of the first blocker, then any free column, then a new one.
+    """
     if ending:
         return ending[0]
     free = [n for n, owner in enumerate(owners) if not owner]
@@ -45,7 +48,11 @@ def _choose_column(owners: list[str], joined: list[int], ending: list[int]) -> i
     return free[0] if free else len(owners)
 
 
-def _row(owners: list[str], own: int, mark: str, joined: list[int], ending: list[int]) -> str:
+def _draw_row(owners: list[str], own: int, mark: str, joined: list[int], ending: list[int]) -> str:
+    """Return one row.
+
+    `own` is the ticket's column, `joined` its blockers' columns, and `ending` rails that end here.
+    """
     left, right = min([own, *joined]), max([own, *joined])
     row = ""
     for n, owner in enumerate(owners):

@@ -4,9 +4,11 @@ import os
 import select
 import sys
 
+from frontier.text import inert, one_line
+
 
 class Stderr:
-    """Unbuffered: bytes left in `sys.stderr` by a broken pipe would change the process's exit code."""
+    """An unbuffered stderr. Bytes left in `sys.stderr` by a broken pipe would change the process's exit code."""
 
     encoding = getattr(sys.__stderr__, "encoding", "utf-8")
 
@@ -21,3 +23,8 @@ class Stderr:
 
     def flush(self) -> None:
         pass
+
+
+def format_error(text: str) -> str:
+    """Return a message as one safe line that starts with "frontier: "."""
+    return inert(f"frontier: {one_line(text, 2000)}")

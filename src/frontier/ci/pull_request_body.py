@@ -1,0 +1,58 @@
+"""The pull request's body: the issues that it closes, and the run's summary."""
+
+import re
+
+from frontier.ci import remote
+from frontier.git.repo import Repo
+from frontier.model.facts import Started
+from frontier.presence import survey
+from frontier.text import count
+
+MAX_BYTES = 65_000  # bytes; GitHub refuses more than 65,536 characters
+MAX_ISSUE_BYTES = 30_000
+_CLOSES = re.compile(r"^Closes ((?:[\w.-]+/[\w.-]+)?#\d+)$", re.MULTILINE)
+_TRUNCATION_NOTE = "*The rest is left out for length. `report.html`, among the job's artifacts, has all of it.*\n"
+
+
+async def find_closed_issues(repo: Repo, run: Started, base: str) -> list[str]:
+    """Return the issues closed by the feature's merges that `base` lacks.
+
+    A merge counts whichever job landed it, unless the merge has been undone.
+    """
+    tip = await repo.tip(run.branch)
+    surveyed = await survey.take(repo, run.kind, run.name, [], tip)
+    on_base = [f"^{commit}"] if (commit := remote.pushed_commit(base)) else []
+    new = set((await repo.text("rev-list", "--merges", tip, *on_base, "--")).split())
+    merges = [delivery.merge for delivery in reversed(surveyed.present) if delivery.merge and delivery.merge.id in new]
+    return list(dict.fromkeys(issue for merge in merges for issue in _CLOSES.findall(merge.message)))
+
+
+def compose(issues: list[str], summary: str) -> str:
+    """Return the pull request's body: a `Closes` line for each issue, then as much of the summary as fits.
+
+    A squash drops the merges' own `Closes` lines. Here they come first, where nothing can hide or cut them.
+    """
+    closing = ""
+    for n, issue in enumerate(issues):
+        if len(closing.encode()) > MAX_ISSUE_BYTES:
+            closing += f"\n*{count(len(issues) - n, 'more issue')} did not fit here. A squash leaves those open.*\n"
+            break
+        closing += f"Closes {issue}\n"
+    closing += "\n" if closing else ""
+    return closing + _truncate(summary, MAX_BYTES - len(closing.encode()))
+
+
+def _truncate(markdown: str, max_bytes: int) -> str:
+    """Shorten Markdown to `max_bytes`, cutting between lines and never inside a code block or a `<details>`."""
+    if len(markdown.encode()) <= max_bytes:
+        return markdown
+    lines = markdown.encode()[: max_bytes - len(_TRUNCATION_NOTE) - 2].decode(errors="ignore").split("\n")[:-1]
+    safe_lines, open_details, in_code = 0, 0, False
+    for n, line in enumerate(lines, 1):
+        if line.startswith("```"):
+            in_code = not in_code
+        elif not in_code:
+            open_details += line.startswith("<details>") - line.startswith("</details>")
+        if not in_code and not open_details:
+            safe_lines = n
+    return "\n".join([*lines[:safe_lines], "", _TRUNCATION_NOTE])

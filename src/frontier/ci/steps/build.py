@@ -1,0 +1,46 @@
+"""The step that runs `frontier run`, with no token in its environment."""
+
+import os
+import re
+import shlex
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+from frontier.ci import cache, time_limit
+from frontier.ci.job_state import JobState
+from frontier.errors import Problem, Refusal
+from frontier.git.repo import Repo
+from frontier.ledger import storage
+
+# Tokens that may be able to push, and the files through which one step sets up the next.
+_NOT_FOR_AGENTS = re.compile(
+    r"FRONTIER_CI_\w+|FRONTIER_PUSH_TOKEN|GH_TOKEN|GITHUB_(TOKEN|ENV|PATH|OUTPUT|STATE)"
+    r"|CI_(JOB_TOKEN|REPOSITORY_URL|REGISTRY_PASSWORD|DEPENDENCY_PROXY_PASSWORD)"
+)
+
+
+def build_feature() -> int:
+    """Restore what the last job left, run `frontier run` within the job's time, and return the run's exit code."""
+    job, repo = JobState.load(), Repo.find(Path.cwd())
+    cache.restore(job, repo)
+    if last := next(storage.runs(repo.store), None):
+        job.last_owner = storage.read(last[0]).started.owner
+        job.save()
+    flags = _run_flags()
+    env = {name: value for name, value in os.environ.items() if not _NOT_FOR_AGENTS.fullmatch(name)}
+    run = subprocess.Popen([sys.executable, "-Im", "frontier", "run", *flags, "--", job.feature], env=env)
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda number, _: run.send_signal(number))
+    code = run.wait()
+    return code if code >= 0 else 128 - code
+
+
+def _run_flags() -> list[str]:
+    """Return the job's deadline, followed by the user's own flags for `frontier run`."""
+    try:
+        flags = shlex.split(os.environ.get("FRONTIER_CI_ARGS", ""))
+    except ValueError as error:
+        raise Refusal(Problem(f"{error}.", "Quote the flags as for a shell.", "args", code="ci-bad-args")) from None
+    return ["--deadline", time_limit.deadline(), *flags]

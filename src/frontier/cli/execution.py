@@ -1,0 +1,140 @@
+"""What `run`, `review`, `undo` and `relay run` share: their flags, signals, and handing back however they end."""
+
+import contextlib
+import functools
+import gc
+import os
+import shlex
+import signal
+import sys
+from collections.abc import Awaitable, Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import click
+
+from frontier.cli import DONE, WAITING
+from frontier.cli.options import agent_option, budget_option
+from frontier.cli.output import hand_back
+
+if TYPE_CHECKING:
+    from frontier.cli.live.progress import Progress
+    from frontier.commands.lifecycle.session import Session
+    from frontier.commands.lifecycle.workflow import Workflow
+    from frontier.ledger.storage import Feed
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+_FILE = click.Path(dir_okay=False, writable=True, path_type=Path)
+_OPTIONS = (
+    agent_option,
+    click.option("--check", metavar="COMMAND", help="The command that builds and tests the project."),
+    budget_option,
+    click.option("--json", "as_json", is_flag=True, help="Print the result as one JSON object."),
+    click.option("--junit", metavar="FILE", type=_FILE, help="Write a JUnit report."),
+    click.option("--html", metavar="FILE", type=_FILE, help="Write the report as one HTML page."),
+    click.option("-q", "--quiet", is_flag=True, help="Show only what needs you."),
+    click.option("-v", "--verbose", is_flag=True, help="Show every step."),
+)
+
+
+def common_options(command: Command) -> Command:
+    """Add the flags that every command with a run has."""
+    for option in reversed(_OPTIONS):
+        command = option(command)
+    return command
+
+
+@dataclass(frozen=True)
+class CommonFlags:
+    """The values of the flags that `common_options` adds."""
+
+    agent: str | None
+    check: str | None
+    budget: float | None
+    as_json: bool
+    junit: Path | None
+    html: Path | None
+    quiet: bool
+    verbose: bool
+
+    @functools.cached_property
+    def progress(self) -> "Progress":
+        from frontier.cli.live.progress import Progress
+
+        if self.quiet:
+            return Progress(0)
+        return Progress(2 if self.verbose else 1, takes_keys=True)
+
+
+def typed_command() -> str:
+    """Return the command line that started this process, quoted for a shell."""
+    return shlex.join(["frontier", *sys.argv[1:]])
+
+
+def is_interactive() -> bool:
+    """Return whether stdin and stderr are both terminals."""
+    return bool(sys.stdin) and sys.stdin.isatty() and sys.stderr.isatty()
+
+
+def execute(workflow: "Workflow", common: CommonFlags) -> None:
+    """Run a workflow to its end or to a signal, write the reports, and exit with the run's code."""
+    import asyncio
+
+    session = workflow.session
+    gc.freeze()  # the imports are done, and need not be searched for cycles again, now or at the exit
+    loop = asyncio.new_event_loop()  # asyncio.run would wait for threads before the user is told anything
+    try:
+        loop.run_until_complete(run_until_signalled(session, lambda: _invoke_and_notify(workflow, common.progress)))
+    finally:  # CI wants its reports of a refused baseline too
+        history = session.history
+        delivered = not history or hand_back(history, common.as_json, common.junit, common.html)
+    code = history.ended.code if history and history.ended else 128 + session.signal
+    if code == DONE and not delivered:
+        code = WAITING
+    if session.signal or session.options.deadline.is_reached:
+        os._exit(code)  # do not wait for a thread that is deleting a lane, or for a hook of the user's
+    loop.close()
+    sys.exit(code)
+
+
+async def _invoke_and_notify(workflow: "Workflow", progress: "Progress") -> None:
+    """Invoke a workflow, keeping the machine awake and sending alerts to the user's `notify` command."""
+    from frontier.cli.live.keep_awake import keep_awake
+    from frontier.cli.live.notify import Notifier
+    from frontier.commands.lifecycle.workflow import invoke
+
+    session = workflow.session
+    show_progress = session.watch
+    notifier = Notifier(session.config.notify, session.repo.root, progress.warn)
+
+    @contextlib.contextmanager
+    def watch(ledger: "Feed") -> Iterator[None]:
+        with keep_awake(), show_progress(ledger), contextlib.ExitStack() as stack:
+            if session.config.notify:
+                stack.callback(notifier.subscribe(ledger))
+            yield
+
+    session.watch = watch
+    try:
+        await invoke(workflow)
+    finally:
+        await notifier.finish()
+
+
+async def run_until_signalled(session: "Session", job: Callable[[], Awaitable[None]]) -> None:
+    """Await `job`. At SIGINT, SIGTERM or SIGHUP, cancel the job and record the signal in the session."""
+    import asyncio
+
+    task, loop = asyncio.ensure_future(job()), asyncio.get_running_loop()
+
+    def interrupt(number: int) -> None:
+        if not session.signal and not session.ending:
+            session.signal = number
+            task.cancel()
+
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        if number is not signal.SIGHUP or signal.getsignal(number) is not signal.SIG_IGN:  # nohup
+            loop.add_signal_handler(number, interrupt, number)
+    with contextlib.suppress(asyncio.CancelledError):
+        await task

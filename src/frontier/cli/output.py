@@ -1,0 +1,91 @@
+"""Loading a run for a command, and printing its result."""
+
+import contextlib
+import os
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from frontier.report.files import write_reports
+from frontier.report.terminal.stderr import Stderr, format_error
+
+if TYPE_CHECKING:
+    from frontier.ledger.history import History
+    from frontier.report.view import RunView
+
+
+def load_history(run: str | None) -> "History":
+    """Return the history of the run with this number, or of the last run."""
+    from frontier.git.repo import Repo
+    from frontier.report import stored_runs
+
+    return stored_runs.load(stored_runs.find_run(Repo.here().store, run))
+
+
+def load_run_view(run: str | None) -> "RunView":
+    """Return the view of a run, checked against git: work that has since left the branch is not shown as done."""
+    import asyncio
+
+    from frontier.git.repo import Repo
+    from frontier.presence import recheck_landed
+    from frontier.report import stored_runs
+    from frontier.report.builder import run_view
+
+    repo = Repo.here()
+    history = stored_runs.load(stored_runs.find_run(repo.store, run))
+    asyncio.run(recheck_landed.correct(repo, history))
+    return run_view(history)
+
+
+def use_colour() -> bool:
+    if not sys.stdout or not sys.stdout.isatty():
+        return False
+    return not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+
+
+def show(text: str, end: str = "\n") -> None:
+    """Print a result, even where the locale cannot spell it."""
+    if sys.stdout:
+        click.echo((text + end).encode(sys.stdout.encoding, "replace"), nl=False)
+
+
+def hand_back(history: "History", as_json: bool, junit: Path | None, html: Path | None) -> bool:
+    """Print the result of an invocation and write its reports. Return whether all that was asked for arrived."""
+    from frontier.report.builder import run_view
+
+    if not history.starts:  # not even its first record could be written, and that error is on its way to the user
+        return False
+    run = run_view(history)
+    errors = write_reports(run, {"junit": junit, "html": html})
+    delivered = not errors
+    if step_summary := os.environ.get("GITHUB_STEP_SUMMARY"):
+        errors += write_reports(run, {"markdown": Path(step_summary)}, append=True)
+    lines = []
+    if run.ended and run.outcome != "refused":  # a refusal is printed where it is caught
+        try:
+            show(render_result(run, as_json, gap=True))
+        except OSError as error:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python would try again as it exits
+            if not isinstance(error, BrokenPipeError):
+                errors.append(f"The result was not printed ({error}). `frontier report` prints it.")
+                delivered = False
+        if os.environ.get("GITHUB_ACTIONS"):
+            from frontier.report.export.annotations import render_annotations
+
+            lines = render_annotations(run)
+    with contextlib.suppress(OSError):  # the terminal may be gone
+        Stderr().write("".join(f"{line}\n" for line in (*map(format_error, errors), *lines)))
+    return delivered
+
+
+def render_result(run: "RunView", as_json: bool, gap: bool = False) -> str:
+    """Return the hand-back or the JSON result. On a terminal, `gap` sets the hand-back off from the progress above."""
+    from frontier.report.export import result
+    from frontier.report.terminal.handback import handback
+
+    if as_json:
+        return result.dump_json(result.result(run))
+    text = handback(run, use_colour())
+    return "\n" + text if gap and os.isatty(1) else text

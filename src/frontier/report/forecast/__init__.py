@@ -1,1 +1,0 @@
-"""What a run is likely to take, before it starts."""

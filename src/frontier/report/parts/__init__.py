@@ -1,1 +1,0 @@
-"""The parts of a run's view that have a job of their own. `builder` puts them together."""

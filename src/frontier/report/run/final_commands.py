@@ -1,0 +1,110 @@
+"""What to type once a run is finished: see the change, then push, propose or merge it, as the repository stands."""
+
+import os
+import shlex
+import shutil
+import subprocess
+from collections.abc import Iterator
+from pathlib import Path
+
+from frontier.ledger.history import History
+from frontier.model.facts import RunKind, RunOutcome
+from frontier.process import child_environment
+from frontier.report.run.steering import directory_for_commands
+from frontier.report.view import CommandView
+from frontier.text import one_line
+
+_TRUNKS = ("main", "master", "trunk", "develop")  # where no remote names its default branch
+_GIT_TIMEOUT = 5  # seconds
+
+
+def suggest_final_commands(history: History, run_flag: str) -> tuple[CommandView, ...]:
+    """Return the commands to suggest after a finished run. An unfinished run gets none."""
+    ended = history.ended
+    if not ended or not (ended.complete or ended.outcome is RunOutcome.DONE):
+        return ()
+    directory = directory_for_commands(history)
+    return tuple(CommandView(advice, command, directory) for advice, command in _advice_and_commands(history, run_flag))
+
+
+def _advice_and_commands(history: History, run_flag: str) -> Iterator[tuple[str, str]]:
+    started = history.started
+    tip = _last_landed_commit(history)
+    if not tip:
+        return
+    yield "To see the change", f"git diff {started.base[:12]} {tip[:12]}"
+
+    git = _GitQueries(history.directory.parents[2])
+    branch = started.branch
+    # A name that git would take for an option is not offered. A branch that has gone needs nothing more.
+    if branch.startswith("-") or not git.has_ref(f"refs/heads/{branch}"):
+        return
+    remote = git.remote_for(branch)
+    trunk = git.default_branch(remote)
+    trunks = (f"refs/heads/{trunk}", f"refs/remotes/{remote}/{trunk}")
+    is_unmerged = bool(trunk) and trunk != branch and not any(git.contains(ref, branch) for ref in trunks)
+    if (
+        remote
+        and (is_unmerged or trunk in ("", branch))
+        and not git.contains(f"refs/remotes/{remote}/{branch}", branch)
+    ):
+        tracks = () if git.config(f"branch.{branch}.remote") else ("-u",)
+        yield "To push it", shlex.join(["git", "push", *tracks, remote, branch])
+    if not is_unmerged:
+        return
+    description = f"frontier report{run_flag} --markdown -"
+    if not remote:
+        yield f"To merge it into {trunk}", f"git switch {shlex.quote(trunk)} && git merge {shlex.quote(branch)}"
+    elif "github.com" in git.config(f"remote.{remote}.url") and shutil.which("gh"):
+        title = one_line(f"Undo work in {started.name}" if started.kind is RunKind.UNDO else started.name or branch)
+        create = shlex.join(["gh", "pr", "create", "--head", branch, f"--title={title}", "--body-file", "-"])
+        yield "To open a pull request, if it has none", f"{description} | {create}"
+    else:
+        yield "For a pull request's description", description
+
+
+def _last_landed_commit(history: History) -> str:
+    """Return the commit at which the run left the branch, or "" if the run landed nothing."""
+    landings = [(t.spans[-1].began, t.landed.new) for t in history.tickets.values() if t.landed and t.spans]
+    return max(landings)[1] if landings else ""
+
+
+class _GitQueries:
+    """Read-only git queries. A query that fails costs a suggestion, and never the report."""
+
+    def __init__(self, git_dir: Path) -> None:
+        self._git_dir = git_dir
+
+    def has_ref(self, ref: str) -> bool:
+        return bool(self._run("rev-parse", "--quiet", "--verify", ref))
+
+    def contains(self, ref: str, branch: str) -> bool:
+        """Return whether `ref` has every commit of the local branch."""
+        return self._run("rev-list", "--max-count=1", "--count", f"{ref}..refs/heads/{branch}", "--") == "0"
+
+    def config(self, key: str) -> str:
+        return self._run("config", "--get", key)
+
+    def remote_for(self, branch: str) -> str:
+        """Return the remote that the branch is pushed to, or "" if there is none or no telling which."""
+        remotes = self._run("remote").split()
+        if len(remotes) <= 1:
+            return "".join(remotes)
+        keys = (f"branch.{branch}.pushRemote", "remote.pushDefault", f"branch.{branch}.remote")
+        return next((name for name in (*map(self.config, keys), "origin") if name in remotes), "")
+
+    def default_branch(self, remote: str) -> str:
+        """Return the remote's default branch, or else a local branch with a usual name, or else ""."""
+        prefix = f"refs/remotes/{remote}/"
+        if remote and (default := self._run("symbolic-ref", "--quiet", f"{prefix}HEAD")):
+            return default.removeprefix(prefix)
+        return next((name for name in _TRUNKS if self.has_ref(f"refs/heads/{name}")), "")
+
+    def _run(self, *args: str) -> str:
+        """Return git's output, or "" if git fails."""
+        argv = ["git", f"--git-dir={self._git_dir}", *args]
+        try:
+            done = subprocess.run(argv, env=child_environment(), input=b"", capture_output=True, timeout=_GIT_TIMEOUT)
+        except (OSError, subprocess.SubprocessError):
+            return ""
+        return "" if done.returncode else os.fsdecode(done.stdout).strip()

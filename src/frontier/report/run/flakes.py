@@ -1,0 +1,30 @@
+"""Notices about commands that failed and then passed on the same commit."""
+
+from collections import defaultdict
+
+from frontier.ledger.history import Flake, History
+from frontier.text import listed, one_line
+
+
+def flake_notices(history: History) -> list[str]:
+    """Return one notice for each flaky command."""
+    by_command: dict[str, list[Flake]] = defaultdict(list)
+    for flake in history.flakes:
+        by_command[flake.red.command].append(flake)
+    return [describe_flakes(history, *flakes) for flakes in by_command.values()]
+
+
+def describe_flakes(history: History, *flakes: Flake) -> str:
+    """Return the notice for one or more flakes of the same command."""
+    first = flakes[0].red
+    where = listed(list(dict.fromkeys(map(_describe_origin, flakes))))
+    return (
+        f"`{one_line(first.command, 80)}` failed and then passed on the same commit ({where}). It is flaky, or "
+        f"something that it needs was down or busy. The failure is in {history.log(first.n)}"
+    )
+
+
+def _describe_origin(flake: Flake) -> str:
+    if flake.red.ticket:
+        return f"ticket {flake.red.ticket}"
+    return "the baseline" if flake.red.order is None else "the final check"
