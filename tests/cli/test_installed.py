@@ -41,7 +41,7 @@ def test_an_installed_frontier_runs_a_feature(project, tmp_path, package):
     shutil.rmtree(source)
     project.ticket("01")
     project.check(
-        'test "${PYTHONPATH%/frontier/execute/pythonpath}" = "$INSTALLED"; test -f "$PYTHONPATH/sitecustomize.py"'
+        'test "${PYTHONPATH%/frontier/jobs/pythonpath}" = "$INSTALLED"; test -f "$PYTHONPATH/sitecustomize.py"'
     )
     project.commit()
 

@@ -58,24 +58,24 @@ OUTAGE = [lane(Step.CONTROL), Setback(1, "01", Step.CONTROL, Cause.OUTAGE)]
         ([Stopped("a", "01"), FinishTicket("01", Outcome.WAITING, FinishReason.STOPPED)], "stopped", "You stopped it"),
     ],
 )
-def test_a_row_says_what_is_happening(tell, records, stage, action):
-    (row,) = build_live_view(tell().add(TicketPlanned("01", "Part"), *records).history, 10).rows
+def test_a_row_says_what_is_happening(fake_run, records, stage, action):
+    (row,) = build_live_view(fake_run().add(TicketPlanned("01", "Part"), *records).history, 10).rows
     assert row.stage == stage and action in row.action
 
 
-def test_the_command_that_answers_is_shell_safe_and_names_an_earlier_run(tell):
+def test_the_command_that_answers_is_shell_safe_and_names_an_earlier_run(fake_run):
     id = "-a $(b)"
-    story = tell().add(TicketPlanned(id, "Part"), question(id))
-    tell()
-    (asking,) = build_live_view(story.history, 10).questions
+    fake = fake_run().add(TicketPlanned(id, "Part"), question(id))
+    fake_run()
+    (asking,) = build_live_view(fake.history, 10).questions
     assert shlex.split(asking.command) == ["frontier", "tell", "--run", "1", "--", id, "YOUR ANSWER"]
-    assert not build_live_view(story.add(Told("a", id, "1024")).history, 10).questions
+    assert not build_live_view(fake.add(Told("a", id, "1024")).history, 10).questions
 
 
-def test_many_questions_fit_and_any_ticket_can_be_chosen(tell):
+def test_many_questions_fit_and_any_ticket_can_be_chosen(fake_run):
     ids = [f"{n:02}" for n in range(1, 41)]
-    story = tell().add(*(TicketPlanned(id, "Part") for id in ids), *(question(id, "Why? " * 90) for id in ids[30:]))
-    history = story.add(FinishTicket("01", Outcome.DONE)).history
+    fake = fake_run().add(*(TicketPlanned(id, "Part") for id in ids), *(question(id, "Why? " * 90) for id in ids[30:]))
+    history = fake.add(FinishTicket("01", Outcome.DONE)).history
     for id in ids:
         view = build_live_view(history, usable_height(24), id)
         text = "\n".join(line.plain for line in render_frame(view, 80, 24))

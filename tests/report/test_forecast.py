@@ -1,6 +1,7 @@
 """`plan` says how many agent calls a run takes and, going by earlier runs, its likely time and cost."""
 
 import importlib
+import json
 import shlex
 from pathlib import Path
 
@@ -21,11 +22,11 @@ print(json.dumps({"type": "result", "subtype": "success", "is_error": False, "re
 PACE = Pace(1, 6, Effort(6, 1), Effort(2, 1), Effort(3, 1), Effort(0, 0), setup=2, check=2, tests=2, git=0, reds=0)
 
 
-def forecast(project):
-    return project.frontier("plan", "feature", "--json").json["forecast"]
+def forecast(frontier):
+    return json.loads(frontier("plan", "feature", "--json"))["forecast"]
 
 
-def test_the_least_calls_are_those_of_a_run_that_goes_well(project):
+def test_the_least_calls_are_those_of_a_run_that_goes_well(project, frontier):
     project.ticket("01", fields="**Sensitive:** yes")
     project.ticket("02")
     project.ticket("02/01")
@@ -35,19 +36,19 @@ def test_the_least_calls_are_those_of_a_run_that_goes_well(project):
     project.commit()
     calls = {"worker": 2, "judge": 0, "reviewer": 3}
 
-    assert forecast(project) == {"least_calls": 5, "calls_by_role": calls, "likely": None}
+    assert forecast(frontier) == {"least_calls": 5, "calls_by_role": calls, "likely": None}
     project.run(review=True)
 
     assert {role: len(project.calls(role)) for role in calls} == calls and len(project.calls()) == 5
-    assert forecast(project) is None  # nothing is left that can start
+    assert forecast(frontier) is None  # nothing is left that can start
     project.ticket("03")
     project.configure(judge=True)
-    assert forecast(project)["likely"]["unmeasured"] == ["judge"]
-    text = project.frontier("plan", "feature").out
+    assert forecast(frontier)["likely"]["unmeasured"] == ["judge"]
+    text = frontier("plan", "feature")
     assert "cost unknown" in text and "2 tickets in 1 earlier run, which had no judge" in text
 
 
-def test_the_cost_goes_by_this_agents_earlier_runs(project, install):
+def test_the_cost_goes_by_this_agents_earlier_runs(project, frontier, install):
     install("claude", PRICED % shlex.join(project.settings["agents"]["scripted"]["command"]))
     project.configure(agent="claude", review={"lenses": ["bugs"]})
     project.ticket("01")
@@ -58,16 +59,16 @@ def test_the_cost_goes_by_this_agents_earlier_runs(project, install):
     project.ticket("02")
     project.ticket("03", "02")
 
-    likely = forecast(project)["likely"]
+    likely = forecast(frontier)["likely"]
 
     # Each has two workers and a judge. An eager run loses a judge to each red check, and one review.
     assert (likely["default"]["cost_usd"], likely["eager"]["cost_usd"]) == (7, 10)
-    assert "$7.00\nWith --eager:" in project.frontier("plan", "feature").out
+    assert "$7.00\nWith --eager:" in frontier("plan", "feature")
     with (project.root / ".git/frontier/runs/0001/ledger.jsonl").open("a") as ledger:
         ledger.write("damage\n")
-    assert forecast(project)["likely"] == likely
+    assert forecast(frontier)["likely"] == likely
     project.configure(agent="scripted")
-    assert forecast(project)["likely"] is None
+    assert forecast(frontier)["likely"] is None
 
 
 @pytest.mark.parametrize("eager", [False, True])
@@ -77,8 +78,8 @@ def test_the_time_is_close_to_the_real_schedulers(monkeypatch, shape, eager):
     graphs, simulation = importlib.import_module("bench.graphs"), importlib.import_module("bench.proof_simulation")
     chain = [graphs.Ticket(ticket.id, ticket.blocked_by, 6) for ticket in graphs.chain(5)]
     graph = {"four levels": graphs.FOUR_LEVELS, "chain": chain, "wide": graphs.independent(20, 6)}[shape]
-    waves = [[Ticket(each.id, Path(), "", "", "", TicketStatus.READY, blocked_by=each.blocked_by)] for each in graph]
+    tickets = [Ticket(each.id, Path(), "", "", "", TicketStatus.READY, blocked_by=each.blocked_by) for each in graph]
 
-    seconds = timing.estimate_seconds(waves, Config(setup="install", setup_inputs=("lock",)), PACE, eager)
+    seconds = timing.estimate_seconds(tickets, Config(setup="install", setup_inputs=("lock",)), PACE, eager)
 
     assert seconds == pytest.approx(simulation.Run(graph, graphs.Costs(), 0, eager).play().now, rel=0.1)

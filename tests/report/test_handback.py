@@ -30,27 +30,27 @@ def test_a_failure_leads_with_its_evidence_its_place_and_what_to_type(failed):
     )
 
 
-def test_a_good_run_needs_nothing_and_fits_80_columns(tell):
-    story = tell().play({"01": "", "02": "01"}, titles={"01": "A very long title " * 20, "02": "幅の広い題" * 30})
-    text = handback(run_view(story.review("SHIP").end("done").history))
+def test_a_good_run_needs_nothing_and_fits_80_columns(fake_run):
+    fake = fake_run().play({"01": "", "02": "01"}, titles={"01": "A very long title " * 20, "02": "幅の広い題" * 30})
+    text = handback(run_view(fake.review("SHIP").end("done").history))
     assert "Needs you" not in text and "frontier run" not in text and "\x1b" not in text
     in_order(text, "done", "2 tickets: 2 accepted.", "Review: SHIP")
     assert max(len(line) + sum(c > "\u3000" for c in line) for line in text.split("\n")) == 80
 
 
-def test_all_that_needs_a_person_comes_before_the_tickets(tell):
-    story = tell(judge=False).play({"01": "", "02": ""}, human=["01"], dissent=["02"])
-    story.add(facts.WorktreeKept("01", "it has untracked files"))
-    story.add(Notice("Using one lane.")).review(
+def test_all_that_needs_a_person_comes_before_the_tickets(fake_run):
+    fake = fake_run(judge=False).play({"01": "", "02": ""}, human=["01"], dissent=["02"])
+    fake.add(facts.WorktreeKept("01", "it has untracked files"))
+    fake.add(Notice("Using one lane.")).review(
         "NEEDS_WORK",
         ("far.py", 1, "minor", "Untidy.", None, False, "It belongs to ticket 09."),
         ("a.py", 2, "blocker", "It crashes."),
         ("b.py", 3, "blocker", "It leaked.", None, True),
         void=("The reviewer (spec) gave no usable report.",),
     )
-    story.play({"review-fixes-1": ""}, setbacks={"review-fixes-1": [Cause.FATAL]}, role=Role.FIXER).end("failed")
+    fake.play({"review-fixes-1": ""}, setbacks={"review-fixes-1": [Cause.FATAL]}, role=Role.FIXER).end("failed")
     in_order(
-        handback(run_view(story.history)),
+        handback(run_view(fake.history)),
         "Failed: review-fixes-1",
         "Worktree /repo.worktrees/review-fixes-1-part",
         "1. [blocker] a.py:2: It crashes. 2. [minor] far.py:1: Untidy. It belongs to ticket 09.",
@@ -67,10 +67,10 @@ def test_all_that_needs_a_person_comes_before_the_tickets(tell):
     )
 
 
-def test_many_tickets_with_one_reason_are_grouped(tell):
+def test_many_tickets_with_one_reason_are_grouped(fake_run):
     tickets = {f"{n:02}": f"{n - 1:02}" * (n > 40) for n in range(1, 81)}
-    story = tell(jobs=1).play(tickets, setbacks={"01": [Cause.FATAL]}, keep_going=False).end("failed")
-    needs = handback(run_view(story.history)).partition("\nTickets\n")[0]
+    fake = fake_run(jobs=1).play(tickets, setbacks={"01": [Cause.FATAL]}, keep_going=False).end("failed")
+    needs = handback(run_view(fake.history)).partition("\nTickets\n")[0]
     in_order(needs, "Waiting: 02, 03", "and 27 more Each was not started, because 01 failed", "Waiting: 41, 42")
     assert needs.count("Waiting:") == 2
 
@@ -84,17 +84,17 @@ def test_many_tickets_with_one_reason_are_grouped(tell):
         (0, 0, "$0.00", 0),
     ],
 )
-def test_an_unknown_cost_is_never_shown_as_a_known_one(tell, first, second, shown, number):
-    story = tell()
-    for id, story.cost in (("01", first), ("02", second)):
-        story.play({id: ""})
-    history = story.end("done").history
+def test_an_unknown_cost_is_never_shown_as_a_known_one(fake_run, first, second, shown, number):
+    fake = fake_run()
+    for id, fake.cost in (("01", first), ("02", second)):
+        fake.play({id: ""})
+    history = fake.end("done").history
     assert handback(run_view(history)).split("\n")[0].endswith(f", {shown})")
     assert result(run_view(history))["cost_usd"] == number
 
 
-def test_an_interrupted_run_says_what_it_kept_and_how_to_carry_on(tell):
-    history = tell().play({"01": "", "02": "01"}, events=0).end("interrupted", "Stopped by SIGINT.").history
+def test_an_interrupted_run_says_what_it_kept_and_how_to_carry_on(fake_run):
+    history = fake_run().play({"01": "", "02": "01"}, events=0).end("interrupted", "Stopped by SIGINT.").history
     in_order(
         handback(run_view(history)),
         "Stopped by SIGINT.",
@@ -108,11 +108,11 @@ def test_an_interrupted_run_says_what_it_kept_and_how_to_carry_on(tell):
     ] * 2
 
 
-def test_a_review_leads_with_its_verdict_and_its_fix_list(tell):
-    story = tell(kind="review").review(
+def test_a_review_leads_with_its_verdict_and_its_fix_list(fake_run):
+    fake = fake_run(kind="review").review(
         "NEEDS_WORK", ("a.py", 1, "minor", "Later."), ("b.py", None, "blocker", "First.")
     )
-    text = handback(run_view(story.end("failed").history))
+    text = handback(run_view(fake.end("failed").history))
     assert text.startswith("Review: NEEDS_WORK\n") and "Once the findings are fixed and committed" in text
     in_order(
         text, "Round 1", "Hash c0ffee", f"Base {'b' * 40} (main)", f"Head {'e' * 40}", "1. [blocker] b.py: First. 2."
@@ -122,14 +122,14 @@ def test_a_review_leads_with_its_verdict_and_its_fix_list(tell):
 @pytest.mark.parametrize(
     "since", [lambda s: s.add(RunReview(99, Diff("b", "e", "other"))), lambda s: s.play({"02": ""})]
 )
-def test_a_ship_for_an_earlier_change_is_not_shown_as_the_verdict(tell, since):
-    history = since(tell().review("SHIP")).end("interrupted").history
+def test_a_ship_for_an_earlier_change_is_not_shown_as_the_verdict(fake_run, since):
+    history = since(fake_run().review("SHIP")).end("interrupted").history
     assert "Review: none yet (an earlier change was SHIP)" in handback(run_view(history))
     assert result(run_view(history))["review"]["current"] is False
 
 
-def test_a_relay_counts_its_legs(tell):
-    story = tell(kind="relay", name="port").play(
+def test_a_relay_counts_its_legs(fake_run):
+    fake = fake_run(kind="relay", name="port").play(
         {"port": ""}, setbacks={"port": [Cause.CHECKPOINT] * 2}, role=Role.RELAY
     )
-    in_order(handback(run_view(story.end("done").history)), "relay port on main: done", "3 legs")
+    in_order(handback(run_view(fake.end("done").history)), "relay port on main: done", "3 legs")

@@ -69,11 +69,11 @@ def browser(machine_env, tmp_path):
         yield browser
 
 
-def test_the_page_in_a_browser(browser, tell, tmp_path):
+def test_the_page_in_a_browser(browser, fake_run, tmp_path):
     title = "<img src=x onerror=alert(1)> " + "unbroken" * 40
-    story = tell().play({"01": "", "02": "01", "03": "02"}, {"01": title}, {"02": [Cause.RED] * 3})
-    story.review("NEEDS_WORK", ("a.py", 1, "blocker", "It crashes."), ("b.py", 2, "minor", "It leaked.", None, True))
-    (path := tmp_path / "report.html").write_text(render_page(run_view(story.end("failed").history)))
+    fake = fake_run().play({"01": "", "02": "01", "03": "02"}, {"01": title}, {"02": [Cause.RED] * 3})
+    fake.review("NEEDS_WORK", ("a.py", 1, "blocker", "It crashes."), ("b.py", 2, "minor", "It leaked.", None, True))
+    (path := tmp_path / "report.html").write_text(render_page(run_view(fake.end("failed").history)))
     backgrounds = {}
 
     for scheme, width in (("light", 1280), ("dark", 400)):
@@ -103,10 +103,10 @@ def test_the_page_in_a_browser(browser, tell, tmp_path):
 
 
 @pytest.mark.parametrize(("size", "most_blockers"), [(6, 2), (80, 0), (80, 3)])
-def test_boxes_never_overlap_and_blockers_are_to_the_left(tell, size, most_blockers):
+def test_boxes_never_overlap_and_blockers_are_to_the_left(fake_run, size, most_blockers):
     ids, chance = [f"{n:02}" for n in range(size)], random.Random(size)
     tickets = {id: chance.sample(ids[:n], min(n, chance.randint(0, most_blockers))) for n, id in enumerate(ids)}
-    history = tell().play({id: " ".join(blockers) for id, blockers in tickets.items()}).end("done").history
+    history = fake_run().play({id: " ".join(blockers) for id, blockers in tickets.items()}).end("done").history
     run = run_view(history)
     graph, timeline = draw_graph(run), draw_timeline(run.timeline)
 
@@ -118,9 +118,9 @@ def test_boxes_never_overlap_and_blockers_are_to_the_left(tell, size, most_block
         assert all(0 <= b.x <= drawing.width - b.width and 0 <= b.y <= drawing.height - b.height for b in drawing.boxes)
 
 
-def test_the_night_between_two_invocations_is_left_out_of_the_timeline(tell):
-    story = tell().play({"01": ""}).end("interrupted")
-    story.at += 40_000
-    timeline = draw_timeline(run_view(story.start().play({"02": ""}).end("done").history).timeline)
+def test_the_night_between_two_invocations_is_left_out_of_the_timeline(fake_run):
+    fake = fake_run().play({"01": ""}).end("interrupted")
+    fake.at += 40_000
+    timeline = draw_timeline(run_view(fake.start().play({"02": ""}).end("done").history).timeline)
     assert len(timeline.breaks) == 1
     assert sum(box.width for box in timeline.boxes) > 800

@@ -22,12 +22,12 @@ each_view = pytest.mark.parametrize("render", [handback, render_status, render_s
 
 
 @pytest.fixture
-def asking(tell):
-    story = tell()
-    story.said = QUESTION
-    story.play({"01": "", "02": "01"}, setbacks={"01": [Cause.QUESTION]})
-    story.said = ""
-    return story
+def asking(fake_run):
+    fake = fake_run()
+    fake.text = QUESTION
+    fake.play({"01": "", "02": "01"}, setbacks={"01": [Cause.QUESTION]})
+    fake.text = ""
+    return fake
 
 
 @each_view
@@ -58,15 +58,15 @@ def test_a_question_outlasts_an_invocation_that_leaves_its_ticket_out(asking):
     assert "frontier tell 01" in render_status(run_view(asking.end("interrupted").history))
 
 
-def test_the_command_is_safe_in_a_shell_and_names_an_earlier_run(tell):
-    story = tell()
-    story.said = "Which?"
-    story.play({"-a $b": ""}, setbacks={"-a $b": [Cause.QUESTION]}).end("waiting")
-    tell(name="later").end("done")
-    assert "frontier tell --run 1 -- '-a $b' 'YOUR ANSWER'" in handback(run_view(story.history))
+def test_the_command_is_safe_in_a_shell_and_names_an_earlier_run(fake_run):
+    fake = fake_run()
+    fake.text = "Which?"
+    fake.play({"-a $b": ""}, setbacks={"-a $b": [Cause.QUESTION]}).end("waiting")
+    fake_run(name="later").end("done")
+    assert "frontier tell --run 1 -- '-a $b' 'YOUR ANSWER'" in handback(run_view(fake.history))
 
 
-def test_the_command_works_as_printed_where_the_run_was_started(project, tmp_path):
+def test_the_command_works_as_printed_where_the_run_was_started(project, frontier, tmp_path):
     project.ticket("01")
     project.script(worker=[say(status="question", summary="Which unit?"), "put t.txt"])
     project.commit()
@@ -75,9 +75,9 @@ def test_the_command_works_as_printed_where_the_run_was_started(project, tmp_pat
 
     subprocess.run(out.partition("To answer:\n")[2].split("\n")[0], shell=True, cwd=tmp_path, check=True)
 
-    assert "Your answer is stored" in project.frontier("status").out
+    assert "Your answer is stored" in frontier("status")
     assert project.run().ticket("01")["question"] is None
-    assert "is stored" not in project.frontier("status").out
+    assert "is stored" not in frontier("status")
 
 
 @each_view
@@ -90,7 +90,7 @@ def test_a_failed_ticket_shows_the_commands_that_fit_until_one_is_given(failed, 
     assert "Your request to retry it is stored" in text and "frontier retry" not in text
 
 
-def test_a_stopped_ticket_and_one_held_for_triage_show_theirs(project):
+def test_a_stopped_ticket_and_one_held_for_triage_show_theirs(project, frontier):
     project.ticket("01")
     project.ticket("02")
     project.configure(keep_going=True)
@@ -102,17 +102,17 @@ def test_a_stopped_ticket_and_one_held_for_triage_show_theirs(project):
     project.frontier("stop", "01")
     in_order(project.finish(running).out, "Stopped: 01", "frontier retry 01", "frontier retry --as-is 01")
     assert project.run().outcomes == {"01": "waiting", "02": "waiting"}
-    in_order(project.frontier("status").out, "1 waiting, 1 stopped", "frontier retry 01", "frontier retry 02")
+    in_order(frontier("status"), "1 waiting, 1 stopped", "frontier retry 01", "frontier retry 02")
 
 
-def test_an_undo_takes_no_requests_so_none_is_offered(tell):
-    history = tell(kind="undo").play({"01": ""}, setbacks={"01": [Cause.FATAL]}).end("failed").history
+def test_an_undo_takes_no_requests_so_none_is_offered(fake_run):
+    history = fake_run(kind="undo").play({"01": ""}, setbacks={"01": [Cause.FATAL]}).end("failed").history
     assert "frontier retry" not in handback(run_view(history))
 
 
-def test_an_undo_does_not_hide_the_question_of_its_features_run(asking, tell):
+def test_an_undo_does_not_hide_the_question_of_its_features_run(asking, fake_run):
     asking.end("waiting")
-    history = tell(kind="undo").play({"03": ""}).end("done").history
+    history = fake_run(kind="undo").play({"03": ""}).end("done").history
     in_order(render_status(run_view(history)), "undo in cart", "1000 or 1024", "frontier tell --run 1 01", "undone")
 
 

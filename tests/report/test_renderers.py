@@ -39,6 +39,5 @@ def test_a_renderer_reaches_no_ledger_scheduler_or_ticket_reader(path):
 
 def test_an_indirect_import_would_be_noticed():
     assert RENDERERS
-    assert "ledger" in packages_reached(SOURCE / "report/events.py") and "schedule" in packages_reached(
-        SOURCE / "cli/plan.py"
-    )
+    assert "ledger" in packages_reached(SOURCE / "report/progress_lines.py")
+    assert "schedule" in packages_reached(SOURCE / "cli/plan.py")

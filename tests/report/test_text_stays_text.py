@@ -39,18 +39,18 @@ HOSTILE = [
 ]
 
 
-def tell_all(story, text):
-    story.said = text
+def fill_with_text(fake, text):
+    fake.text = text
     tickets = {"01": "", "02": "01", "03": "", "04": ""}
-    story.declares = {"01": dict.fromkeys(("deviations", "uncertain", "dependencies"), (text,))}
-    story.play(tickets, dict.fromkeys(tickets, text), {"02": [Cause.RED] * 3, "04": [Cause.QUESTION]}, human=["01"])
-    story.add(Told("1", "03", text))
-    story.add(Notice(text), facts.AgentPaused(text, story.at + 1, text), facts.WorktreeKept("03", text))
-    story.review(
+    fake.declares = {"01": dict.fromkeys(("deviations", "uncertain", "dependencies"), (text,))}
+    fake.play(tickets, dict.fromkeys(tickets, text), {"02": [Cause.RED] * 3, "04": [Cause.QUESTION]}, human=["01"])
+    fake.add(Told("1", "03", text))
+    fake.add(Notice(text), facts.AgentPaused(text, fake.at + 1, text), facts.WorktreeKept("03", text))
+    fake.review(
         "NEEDS_WORK", (text, 1, "blocker", text, None, False, text), ("", 1, "minor", text, None, True), void=(text,)
     )
-    story.call("", "lead", label=text, log=text)
-    return story
+    fake.call("", "lead", label=text, log=text)
+    return fake
 
 
 @pytest.fixture(params=HOSTILE, ids=range(len(HOSTILE)))
@@ -59,8 +59,8 @@ def text(request):
 
 
 @pytest.fixture
-def history(tell, text):
-    return tell_all(tell(name=text, command=text), text).end("failed", text).history
+def history(fake_run, text):
+    return fill_with_text(fake_run(name=text, command=text), text).end("failed", text).history
 
 
 def assert_inert(output):
@@ -97,14 +97,14 @@ def test_on_a_terminal_and_in_a_log(history):
         assert_inert(line[2:])
 
 
-def test_in_progress(tell, text, capfd):
-    story = tell()
-    with Progress(2).watch(story.journal):
-        tell_all(story, text)
+def test_in_progress(fake_run, text, capfd):
+    fake = fake_run()
+    with Progress(2).watch(fake.journal):
+        fill_with_text(fake, text)
     lines = capfd.readouterr().err
     assert_inert(lines)
     assert "02 failed" in lines and all(re.match(r"\d\d:\d\d:\d\d ", line) for line in lines.splitlines())
-    rows = [line.plain for line in render_frame(build_live_view(story.history, usable_height(50)), 400, 50)]
+    rows = [line.plain for line in render_frame(build_live_view(fake.history, usable_height(50)), 400, 50)]
     assert_inert("\n".join(rows))
     assert not any("\n" in row for row in rows)
     header = next(n for n, row in enumerate(rows) if "━" in row)
@@ -112,8 +112,8 @@ def test_in_progress(tell, text, capfd):
         assert ("[bold red]rich[/] [/nothing] :smile:" in row) == text.startswith("[bold")
 
 
-def test_in_the_page_and_in_junit(tell, history, text):
-    harmless = tell_all(tell(), "harmless").end("failed", "harmless").history
+def test_in_the_page_and_in_junit(fake_run, history, text):
+    harmless = fill_with_text(fake_run(), "harmless").end("failed", "harmless").history
     found = Elements(render_page(run_view(history)))
     assert found.shape == Elements(render_page(run_view(harmless))).shape
     assert_inert(found.text.replace("::", "").replace("##", ""))

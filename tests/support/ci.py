@@ -8,15 +8,19 @@ import shutil
 import subprocess
 import sys
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from string import Template
 
+import psutil
 import yaml
 
 ROOT = Path(__file__).parents[2]
 TOKEN, JOB_TOKEN = "push-token-8d1f", "job-token-41c7"  # the second can only read
+BRANCH, RETAINED = "frontier-feature", "frontier/feature/02-part"
+BUSY = "signal busy; await never"
 STAGES = [".pre", "build", "test", "deploy", ".post"]
 
 
@@ -96,7 +100,7 @@ class Outcome:
 class Service:
     """Each job gets a new machine: an empty HOME, and a shallow, detached checkout at the same path as the last.
 
-    The steps that install software are left out, and this environment stands in for what they would install.
+    The steps that install software are left out, and this environment is used in place of what they would install.
     """
 
     def __init__(self, project, directory):
@@ -260,3 +264,24 @@ class GitLab(Service):
 
 def with_job_token(url):
     return url.replace("//", f"//gitlab-ci-token:{JOB_TOKEN}@")
+
+
+def run_and_cancel(project, ci, **inputs):
+    """Run a job, and cancel it once a script has run `BUSY`."""
+    with ThreadPoolExecutor() as pool:
+        running = pool.submit(ci.run, **inputs)
+        project.wait_for("busy")
+        next(step for step in psutil.Process().children() if "frontier.cli.ci" in step.cmdline()).terminate()
+    return running.result()
+
+
+def uncommitted_files(project, ci, job, branch):
+    """Return the uncommitted files that the job's artifact has for a branch. Their commit is left as FETCH_HEAD."""
+    project.git("fetch", "-q", str(ci.remote), "refs/heads/*:refs/remotes/ci/*")
+    project.git("fetch", "-q", str(job.artifacts / "uncommitted.bundle"), f"refs/frontier/uncommitted/{branch}")
+    return project.git("diff", "--name-only", "FETCH_HEAD^", "FETCH_HEAD").split()
+
+
+def pull_body(ci):
+    (pull,) = ci.pulls
+    return pull.get("body") or pull["description"]

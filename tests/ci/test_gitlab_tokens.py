@@ -5,9 +5,8 @@ import shutil
 
 import pytest
 
-from support.ci import JOB_TOKEN, ROOT, GitLab, with_job_token
+from support.ci import BRANCH, JOB_TOKEN, ROOT, GitLab, with_job_token
 
-BRANCH = "frontier-feature"
 OLD_EXAMPLE = ROOT / "tests/support/gitlab-ci-0.2.0.yml"
 LOOKS_FOR_THE_TOKEN = """{
     env
@@ -48,17 +47,15 @@ def assert_hidden(project, ci, done):
 
 
 @pytest.mark.parametrize(
-    ("runner", "pipeline", "variables"),
+    ("pipeline", "variables"),
     [
-        pytest.param((19, 4), GitLab.pipeline, {}, id="the example"),
-        pytest.param((19, 4), OLD_EXAMPLE, {}, id="an old copy"),
-        pytest.param((19, 4), OLD_EXAMPLE, {"FF_GIT_URLS_WITHOUT_TOKENS": "true"}, id="an old copy with the flag"),
-        pytest.param((18, 5), OLD_EXAMPLE, {}, id="an old runner"),
+        pytest.param(GitLab.pipeline, {}, id="the example"),
+        pytest.param(OLD_EXAMPLE, {"FF_GIT_URLS_WITHOUT_TOKENS": "true"}, id="an old copy with the flag"),
     ],
 )
-def test_the_branch_is_pushed_and_no_agent_sees_the_jobs_token(project, serve, runner, pipeline, variables):
+def test_the_branch_is_pushed_and_no_agent_sees_the_jobs_token(project, serve, pipeline, variables):
     ci = serve()
-    ci.runner, ci.pipeline = runner, pipeline
+    ci.pipeline = pipeline
 
     done = ci.run("--no-review", **variables)
 
@@ -66,8 +63,8 @@ def test_the_branch_is_pushed_and_no_agent_sees_the_jobs_token(project, serve, r
     assert_hidden(project, ci, done)
 
 
-@pytest.mark.parametrize("runner", [(18, 5), pytest.param((19, 4), marks=pytest.mark.slow)], ids=str)
-def test_the_jobs_token_does_not_stay_in_a_submodule(project, serve, tmp_path, runner):
+@pytest.mark.parametrize("runner", [(18, 5), (19, 4)], ids=str)
+def test_an_old_copy_hides_the_jobs_token_in_the_checkout_and_in_a_submodule(project, serve, tmp_path, runner):
     project.commit()
     project.git("clone", "-q", "--bare", ".", str(tmp_path / "owner/lib.git"))
     project.git("-c", "protocol.file.allow=always", "submodule", "-q", "add", str(tmp_path / "owner/lib.git"), "lib")
@@ -104,18 +101,3 @@ def test_a_rule_of_the_users_own_stays_with_a_warning_and_does_not_stop_the_push
     assert_pushed(ci, done)
     assert JOB_TOKEN in (project.stage / "seen").read_text()
     assert "Agents can read the job's token" in done.log and JOB_TOKEN not in done.log
-
-
-@pytest.mark.parametrize(
-    ("variables", "remedy"),
-    [
-        ({"FRONTIER_PUSH_TOKEN": ""}, "set FRONTIER_PUSH_TOKEN"),
-        ({"FRONTIER_PUSH_TOKEN": "expired"}, "has expired"),
-        ({"FRONTIER_PUSH_TOKEN": JOB_TOKEN}, "`write_repository`"),
-        ({"CI_JOB_TOKEN": "wrong"}, "may read the repository"),
-    ],
-)
-def test_a_token_that_will_not_do_is_found_before_any_agent_is_paid(project, serve, variables, remedy):
-    done = serve().run("--no-review", **variables)
-
-    assert (done.code, remedy in done.log, project.calls()) == (2, True, []), done

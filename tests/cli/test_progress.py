@@ -23,15 +23,15 @@ def lines(capfd):
     return [line[9:] for line in capfd.readouterr().err.splitlines()]
 
 
-def watched(tell, verbosity):
-    story = tell().end("interrupted")
-    with Progress(verbosity).watch(story.journal):
-        story.start().add(Notice("Mind this."), facts.AgentPaused("claude", story.at + 90, "Limit reached."))
-        story.play({"01": "", "02": "01"}, setbacks={"02": [Cause.RED] * 3}).end("failed", "The ending.")
+def watched(fake_run, verbosity):
+    fake = fake_run().end("interrupted")
+    with Progress(verbosity).watch(fake.journal):
+        fake.start().add(Notice("Mind this."), facts.AgentPaused("claude", fake.at + 90, "Limit reached."))
+        fake.play({"01": "", "02": "01"}, setbacks={"02": [Cause.RED] * 3}).end("failed", "The ending.")
 
 
-def test_without_a_terminal_each_event_is_a_line(tell, capfd):
-    watched(tell, 1)
+def test_without_a_terminal_each_event_is_a_line(fake_run, capfd):
+    watched(fake_run, 1)
     shown = lines(capfd)
     assert shown[:3] == ["cart on main, 4 jobs, carrying on", "Fenced.", "Notice: Mind this."]
     assert re.fullmatch(r"claude is paused for 1m30s, until [\d:]+\. Limit reached\.", shown[3])
@@ -41,52 +41,52 @@ def test_without_a_terminal_each_event_is_a_line(tell, capfd):
     assert not any("$ make test" in line for line in shown)
 
 
-def test_quiet_shows_only_what_needs_the_user_and_verbose_every_step(tell, capfd):
-    watched(tell, 0)
+def test_quiet_shows_only_what_needs_the_user_and_verbose_every_step(fake_run, capfd):
+    watched(fake_run, 0)
     assert lines(capfd) == ["Notice: Mind this.", "02 failed: `make test` exited 2."]
-    watched(tell, 2)
+    watched(fake_run, 2)
     assert {"01 worker called (claude)", "01 command $ make test", "01 landing, in lane 1"} <= set(lines(capfd))
 
 
-def test_lines_wait_for_a_question_to_be_answered(tell, capfd, monkeypatch):
-    story, view, ticks = tell(), Progress(1), []
+def test_lines_wait_for_a_question_to_be_answered(fake_run, capfd, monkeypatch):
+    fake, view, ticks = fake_run(), Progress(1), []
     monkeypatch.setattr(progress, "TICK", 0.001)
     show = view._show
     monkeypatch.setattr(view, "_show", lambda **how: (show(**how), ticks.append(1)))
-    with view.watch(story.journal):
-        story.add(Notice("Before."))
+    with view.watch(fake.journal):
+        fake.add(Notice("Before."))
         with view.paused():
             assert lines(capfd) == ["Notice: Before."]
-            story.add(Notice("During."))
+            fake.add(Notice("During."))
             ticks.clear()
             wait_until(lambda: len(ticks) > 2)
             assert lines(capfd) == []
     assert lines(capfd) == ["Notice: During."]
 
 
-def test_a_reader_who_has_stopped_does_not_stop_the_run(tell):
-    story, (reader, writer), stderr = tell(), os.pipe(), os.dup(2)
+def test_a_reader_who_has_stopped_does_not_stop_the_run(fake_run):
+    fake, (reader, writer), stderr = fake_run(), os.pipe(), os.dup(2)
     os.dup2(writer, 2)
     try:
-        with Progress(1).watch(story.journal):
-            story.add(*[Notice("x" * 500)] * 1000)  # far more than a pipe holds
+        with Progress(1).watch(fake.journal):
+            fake.add(*[Notice("x" * 500)] * 1000)  # far more than a pipe holds
             read = os.read(reader, 1)
-            story.add(*[Notice("x" * 500)] * 1000)  # while the writer is stuck
+            fake.add(*[Notice("x" * 500)] * 1000)  # while the writer is stuck
             while read.count(b"\n") < 2000:
                 read += os.read(reader, 1 << 20)
     finally:
         os.dup2(stderr, 2)
         for fd in (reader, writer, stderr):
             os.close(fd)
-    assert len(story.history.notices) == read.count(b"Notice") == 2000
+    assert len(fake.history.notices) == read.count(b"Notice") == 2000
 
 
 @pytest.mark.parametrize(("width", "height"), [(80, 24), (160, 50), (30, 8), (4, 2)])
-def test_80_tickets_fit_with_the_busy_ones_in_view(tell, width, height):
+def test_80_tickets_fit_with_the_busy_ones_in_view(fake_run, width, height):
     tickets = {f"{n:02}": "" for n in range(1, 81)}
-    story = tell().play(tickets, dict.fromkeys(tickets, "幅の広い title " * 9), {"02": [Cause.FATAL]}, events=200)
-    story.add(facts.AgentPaused("claude", time.time() + 600, "Limit reached."))
-    history = story.history
+    fake = fake_run().play(tickets, dict.fromkeys(tickets, "幅の広い title " * 9), {"02": [Cause.FATAL]}, events=200)
+    fake.add(facts.AgentPaused("claude", time.time() + 600, "Limit reached."))
+    history = fake.history
     shown = render_frame(build_live_view(history, usable_height(height)), width, height)
     assert len(shown) < height and max(line.cell_len for line in shown) < width
     if width >= 80:
@@ -126,8 +126,8 @@ def test_without_a_terminal_no_drawing_library_is_loaded(project):
     assert not loaded & {"rich", "frontier.report.html.page", "frontier.report.html.drawings"}
 
 
-def test_a_job_that_has_been_silent_for_minutes_says_so(tell):
-    history = tell().play({"01": "", "02": ""}, events=0).history
+def test_a_job_that_has_been_silent_for_minutes_says_so(fake_run):
+    history = fake_run().play({"01": "", "02": ""}, events=0).history
     quiet, _ = (history.log(job, "raw") for job in history.jobs)
     for job in history.jobs:
         history.log(job, "raw").touch()

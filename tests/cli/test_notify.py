@@ -7,9 +7,6 @@ import time
 import psutil
 import pytest
 
-from frontier.ledger.history import History
-from frontier.model import facts
-from frontier.report.alerts import AlertDetector
 from support.project import say, wait_until
 from support.terminal import Terminal
 
@@ -17,12 +14,12 @@ QUESTION = 'Is it `touch pwned` or $(touch pwned)?\n"Either" works.'
 BUILDS = "put t$FRONTIER_TICKET.txt; commit"
 
 
-def notifying(project, command):
+def set_notify(project, command):
     project.configure(notify=f"STAGE={shlex.quote(str(project.stage))}; {command}")
     project.commit()
 
 
-def told(project):
+def alerts(project):
     path = project.stage / "told"
     return [json.loads(line) for line in path.read_text().splitlines()] if path.exists() else []
 
@@ -41,13 +38,13 @@ def test_events_come_in_order_and_a_question_only_when_it_is_new(project):
     project.script({"worker:01": say(status="question", summary=QUESTION), "worker:02": ["await told; exit 1", BUILDS]})
     # The first call is the slowest. The checkout's git directory is read-only inside the fence.
     slow = '[ -e "$STAGE/signal-told" ] || { touch "$STAGE/signal-told"; sleep 1; }'
-    notifying(project, f'{slow}; touch .git/was-here; cat >> "$STAGE/told"; echo noise')
+    set_notify(project, f'{slow}; touch .git/was-here; cat >> "$STAGE/told"; echo noise')
 
     first = project.run()
 
     assert first.code == 1 and "noise" not in first.out + first.err and "notify" not in first.err, first
-    question, failed, ended = told(project)
-    assert [(each["event"], each["ticket"]) for each in told(project)] == [
+    question, failed, ended = alerts(project)
+    assert [(each["event"], each["ticket"]) for each in alerts(project)] == [
         ("question", "01"),
         ("failed", "02"),
         ("ended", None),
@@ -57,26 +54,18 @@ def test_events_come_in_order_and_a_question_only_when_it_is_new(project):
     assert (project.root / ".git/was-here").exists() and not list(project.root.parent.rglob("pwned"))
 
     again = project.run()
-    assert [each["event"] for each in told(project)[3:]] == ["ended"]
+    assert [each["event"] for each in alerts(project)[3:]] == ["ended"]
     assert "frontier tell 01 'YOUR ANSWER'" in again.err
     project.frontier("tell", "01", "Neither.")
     project.run()
-    assert [each["event"] for each in told(project)[4:]] == ["question", "ended"]
-
-
-def test_one_rate_limit_is_one_alert(tmp_path):
-    alerts = []
-    hear = AlertDetector(History(tmp_path), alerts.append).hear
-    for at, until in (0, 60), (1, 61), (70, 130):
-        hear(at, facts.AgentPaused("claude", until, "Limit reached."))
-    assert [(alert.event, alert.ticket) for alert in alerts] == [("paused", None)] * 2
+    assert [each["event"] for each in alerts(project)[4:]] == ["question", "ended"]
 
 
 @pytest.mark.parametrize("command", ["echo No route >&2; exit 7", "./missing"])
 def test_a_failure_is_mentioned_once_and_harms_nothing(project, command):
     project.ticket("01")
     project.script(worker=say(status="question", summary="Why?"))
-    notifying(project, command)
+    set_notify(project, command)
     result = project.run()
     assert result.code == 3 and result.err.count("The `notify` command exited") == 1, result
 
@@ -86,13 +75,13 @@ def test_a_hang_delays_no_ticket_and_leaves_no_process(project):
     project.ticket("02")
     project.script({"worker:01": say(status="question", summary="Why?"), "worker:02": f"await hung; {BUILDS}"})
     hang = 'trap "" TERM; setsid sleep 600 & echo $$ $! >> "$STAGE/pids"; touch "$STAGE/signal-hung"; wait'
-    notifying(project, f'cat >> "$STAGE/told"; {hang}')
+    set_notify(project, f'cat >> "$STAGE/told"; {hang}')
 
     result = project.run()
 
     assert time.time() - project.ledger("Ended")[0]["at"] < 10
     assert (result.code, result.outcomes["02"]) == (3, "accepted") and result.err.count("`notify`") == 1, result
-    assert [each["event"] for each in told(project)] == ["question", "ended"]
+    assert [each["event"] for each in alerts(project)] == ["question", "ended"]
     assert all(map(is_gone, (project.stage / "pids").read_text().split()))
 
 

@@ -5,36 +5,36 @@ import subprocess
 import tracemalloc
 
 import pytest
-from click.testing import CliRunner
 
-from frontier.cli import main
+from frontier.errors import Refusal
 from frontier.model.instructions import TicketPlanned
-from frontier.report import logs
-
-
-@pytest.fixture
-def frontier(project, monkeypatch):
-    monkeypatch.chdir(project.root)
-
-    def invoke(*args, code=0):
-        result = CliRunner().invoke(main, args, catch_exceptions=False)
-        assert result.exit_code == code, result.output
-        return result.stderr if code == 2 else result.stdout
-
-    return invoke
+from frontier.report import logs, stored_runs
 
 
 @pytest.mark.parametrize("command", ["status", "logs", "report"])
-def test_with_no_such_run_they_say_so(frontier, tell, command):
+def test_with_no_such_run_they_refuse(frontier, fake_run, command):
     assert "Nothing has run in this repository yet" in frontier(command, code=2)
-    tell()
+    fake_run()
     assert "There is no run 7. The runs, latest first, are 1 (run cart)." in frontier(command, "--run", "7", code=2)
 
 
+def test_a_missing_run_or_ticket_has_its_code(project, fake_run):
+    def code(function, *args):
+        with pytest.raises(Refusal) as refusal:
+            function(*args)
+        return refusal.value.problems[0].code
+
+    store = project.root / ".git/frontier"
+    assert code(stored_runs.find_run, store, None) == "no-runs"
+    history = fake_run().history
+    assert code(stored_runs.find_run, store, "7") == "unknown-run"
+    assert code(logs.select_jobs, history, "02") == "unknown-ticket"
+
+
 def test_they_read_an_earlier_run_from_anywhere_and_write_nothing(
-    frontier, failed, tell, project, monkeypatch, tmp_path
+    frontier, failed, fake_run, project, monkeypatch, tmp_path
 ):
-    tell(name="later").play({"09": ""}).end("done")
+    fake_run(name="later").play({"09": ""}).end("done")
     project.commit()
     project.git("worktree", "add", "-q", str(tmp_path / "linked"))
     (tmp_path / "linked/deep").mkdir()
@@ -50,9 +50,9 @@ def test_they_read_an_earlier_run_from_anywhere_and_write_nothing(
     assert {path: path.stat().st_mtime_ns for path in store.rglob("*")} == before
 
 
-def test_status_tells_a_live_run_from_a_dead_one(frontier, tell):
+def test_status_tells_a_live_run_from_a_dead_one(frontier, fake_run):
     with subprocess.Popen(["cat"], stdin=subprocess.PIPE) as process:
-        tell(pid=process.pid).play({"01": "", "02": "01"}, events=0)
+        fake_run(pid=process.pid).play({"01": "", "02": "01"}, events=0)
         live, text = json.loads(frontier("status", "--json")), frontier("status")
     dead = json.loads(frontier("status", "--json"))
 
@@ -68,8 +68,8 @@ def test_status_tells_a_live_run_from_a_dead_one(frontier, tell):
         assert frontier(command).endswith("To carry on, with finished work kept:\n  frontier run features/cart\n")
 
 
-def test_logs_show_prompts_activity_and_commands(frontier, tell):
-    tell().play({"01": "", "02": ""}).review("SHIP").end("done")
+def test_logs_show_prompts_activity_and_commands(frontier, fake_run):
+    fake_run().play({"01": "", "02": ""}).review("SHIP").end("done")
     text = frontier("logs", "1")
     assert "> You are the worker.\n> Do 01.\n| Edit src/cart.py\n= done (" in text
     assert "$ make test\n| collected 31 items\n= exited 0 (35s)" in text
@@ -78,26 +78,26 @@ def test_logs_show_prompts_activity_and_commands(frontier, tell):
     assert "Do 02" in frontier("logs") and "\n> " not in frontier("logs", "--no-prompts")
 
 
-def test_following_shows_whole_lines_once_and_new_jobs_too(tell):
-    story = tell().add(TicketPlanned("01", "One"))
-    first = story.call("01", "worker", log="one\ntw")
-    pieces = logs.stream_logs(story.history.directory, lambda job: True, prompts=False, follow=True)
+def test_following_shows_whole_lines_once_and_new_jobs_too(fake_run):
+    fake = fake_run().add(TicketPlanned("01", "One"))
+    first = fake.call("01", "worker", log="one\ntw")
+    pieces = logs.stream_logs(fake.history.directory, lambda job: True, prompts=False, follow=True)
     text = ""
     while "one" not in text:
         text += next(pieces)
-    with story.history.log(first).open("a") as log:
+    with fake.history.log(first).open("a") as log:
         log.write("o\nthree")
-    story.reply(first).call("01", "judge", log="four\n")
-    story.end("interrupted")
+    fake.reply(first).call("01", "judge", log="four\n")
+    fake.end("interrupted")
     text += "".join(pieces)
     assert [line[2:] for line in text.split("\n") if line.startswith("|")] == ["one", "two", "three", "four"]
     assert text.endswith("= cut off (0s)\n\nThe run is over: interrupted.\n")
 
 
-def test_a_huge_log_is_never_held_whole(tell):
-    story = tell().add(TicketPlanned("01", "One"))
-    path = story.history.log(story.call("01", "worker", log=""))
-    directory = story.end("interrupted").history.directory
+def test_a_huge_log_is_never_held_whole(fake_run):
+    fake = fake_run().add(TicketPlanned("01", "One"))
+    path = fake.history.log(fake.call("01", "worker", log=""))
+    directory = fake.end("interrupted").history.directory
     path.write_bytes(b"x" * (24 << 20))
     tracemalloc.start()
     shown = sum(

@@ -38,9 +38,9 @@ def test_junit_has_a_case_for_each_ticket(failed):
     assert "expected 12, got 13" in suite.find("*/failure").text
 
 
-def test_a_run_that_only_its_review_fails_is_red_in_ci(tell):
-    story = tell().play({"01": ""}).review("NEEDS_WORK", ("a,b.py", 7, "blocker", "100% wrong\nreally"))
-    history = story.end("failed", "1 blocking finding remains.").history
+def test_a_run_that_only_its_review_fails_is_red_in_ci(fake_run):
+    fake = fake_run().play({"01": ""}).review("NEEDS_WORK", ("a,b.py", 7, "blocker", "100% wrong\nreally"))
+    history = fake.end("failed", "1 blocking finding remains.").history
     assert cases(render_junit(run_view(history))) == {"01 Part 01": [], "Review": ["failure"]}
     assert render_annotations(run_view(history)) == [
         "::error title=Review finding,file=a%2Cb.py,line=7::100%25 wrong%0Areally"
@@ -54,15 +54,15 @@ def test_the_summary_has_the_graph_and_no_path_of_this_machine(failed, tmp_path)
     assert "frontier/cart/02-part" in text and str(tmp_path) not in text and "/repo.worktrees" not in text
 
 
-def test_the_summary_of_a_huge_run_fits_in_a_pull_request(tell):
-    story, ids = tell(command="frontier run " + "é" * 9000), [f"{n:03}" for n in range(100)]
-    story.said = "`@é<" * 2000
-    story.play(dict.fromkeys(ids, ""), dict.fromkeys(ids, story.said), {id: [Cause.FATAL] for id in ids})
-    story.review("NEEDS_WORK", *[("a.py", n, "blocker", story.said, None, n % 2 == 0) for n in range(100)])
-    text = render_summary(run_view(story.end("failed", f"{story.said}\n{story.said}").history))
+def test_the_summary_of_a_huge_run_fits_in_a_pull_request(fake_run):
+    fake, ids = fake_run(command="frontier run " + "é" * 9000), [f"{n:03}" for n in range(100)]
+    fake.text = "`@é<" * 2000
+    fake.play(dict.fromkeys(ids, ""), dict.fromkeys(ids, fake.text), {id: [Cause.FATAL] for id in ids})
+    fake.review("NEEDS_WORK", *[("a.py", n, "blocker", fake.text, None, n % 2 == 0) for n in range(100)])
+    text = render_summary(run_view(fake.end("failed", f"{fake.text}\n{fake.text}").history))
     assert 30_000 < len(text.encode()) < 65_536
     assert "left out for length" in text and text.count("\n```") % 2 == 0
-    assert len(render_annotations(run_view(story.history))) == 10
+    assert len(render_annotations(run_view(fake.history))) == 10
 
 
 def test_a_failed_run_writes_them_all_and_keeps_a_printed_secret_out(project, tmp_path):
