@@ -71,11 +71,13 @@ def _restore_branch(job: JobState, branch: str, commit: str) -> None:
     merge_base = git("merge-base", pushed, commit, check=False) if pushed else ""
     if merge_base == commit:
         return
-    if merge_base != pushed and branch == job.branch:  # merging here would move it to a tree that nobody has tested
+    if (
+        merge_base != pushed and branch == job.branch
+    ):  # merging here would move the branch to a tree that nobody has tested
         raise _refuse_with_bundle(job, "The branch has new commits, and lacks those that the last job could not push.")
     if merge_base != pushed and pushed != _cached_branches(job).get(
         branch
-    ):  # else its worker has rewritten what was pushed
+    ):  # else the worker has rewritten what was pushed
         warn(f"{branch} differs from what the last job could not push. The pushed one is used.")
         return
     try:

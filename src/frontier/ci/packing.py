@@ -46,9 +46,8 @@ async def pack(job: JobState, repo: Repo, history: History) -> list[str]:
     _write_bundle(BUNDLE, [f"refs/heads/{branch}" for branch in new])
     large_files.export(packer.files, _unpushed_commits(*(f"refs/heads/{branch}" for branch in new)), job_path(LFS))
     unfinished = {job.branch, *(worktree.branch for worktree in worktrees if worktree.branch not in landed)}
-    job.branches = {
-        branch: remote.pushed_commit(branch) for branch in (*new, *filter(remote.pushed_commit, unfinished))
-    }
+    handed_on_branches = [*new, *filter(remote.pushed_commit, unfinished)]
+    job.branches = {branch: remote.pushed_commit(branch) for branch in handed_on_branches}
     job.landed = sorted(filter(remote.pushed_commit, landed - {"", *new}))
 
     errors = []
@@ -76,11 +75,9 @@ class _Packer:
     async def should_bundle(self, branch: str, has_landed: bool) -> bool:
         """Return whether the branch has unpushed, unlanded commits, and nothing private. Warn of anything private."""
         head = await self.files.repo.tip(branch)
-        if (
-            not head
-            or not _unpushed_commits(head)
-            or (has_landed and await self.files.repo.contains(self.landed, head))
-        ):
+        if not head or not _unpushed_commits(head):
+            return False
+        if has_landed and await self.files.repo.contains(self.landed, head):
             return False
         if leaked := await self._find_leaks(head):
             warn(f"{branch} is not handed on: something private is in {leaked[0]}.")

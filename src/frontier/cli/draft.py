@@ -9,7 +9,7 @@ import click
 
 from frontier.cli.execution import run_until_signalled, typed_command
 from frontier.cli.options import GitSpelledPath, agent_option, budget_option
-from frontier.cli.output import hand_back, show, use_colour
+from frontier.cli.output import deliver_result, print_text, use_colour
 from frontier.text import inert, listed
 
 if TYPE_CHECKING:
@@ -63,7 +63,7 @@ def draft(directory: Path, source: Path | None, goal: str | None, agent: str | N
     if workflow.proposal and history.ended.complete:
         _print_draft(workflow, history, config)
     else:
-        hand_back(history, False, None, None)
+        deliver_result(history, False, None, None)
     sys.exit(history.ended.code)
 
 
@@ -90,9 +90,9 @@ def _print_draft(workflow: "DraftRun", history: "History", config: "Config") -> 
         plan = plan_view(feature, config)
         if plan.would_run:
             plan = add_forecast(plan, config, measure_pace(workflow.session.repo.store, config))
-        show(inert(plan_text(plan)) + "\n")
+        print_text(inert(plan_text(plan)) + "\n")
         parts += [_demoted_ticket_lines(workflow, feature), _next_step_lines(workflow)]
-    show(render_paragraphs(parts, use_colour()))
+    print_text(render_paragraphs(parts, use_colour()))
 
 
 def _question_lines(workflow: "DraftRun") -> Iterator["Line"]:

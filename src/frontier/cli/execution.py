@@ -16,7 +16,7 @@ import click
 
 from frontier.cli import DONE, WAITING
 from frontier.cli.options import agent_option, budget_option
-from frontier.cli.output import hand_back
+from frontier.cli.output import deliver_result
 
 if TYPE_CHECKING:
     from frontier.cli.live.progress import Progress
@@ -88,7 +88,7 @@ def execute(workflow: "Workflow", common: CommonFlags) -> None:
         loop.run_until_complete(run_until_signalled(session, lambda: _invoke_and_notify(workflow, common.progress)))
     finally:  # CI wants its reports of a refused baseline too
         history = session.history
-        delivered = not history or hand_back(history, common.as_json, common.junit, common.html)
+        delivered = not history or deliver_result(history, common.as_json, common.junit, common.html)
     code = history.ended.code if history and history.ended else 128 + session.signal
     if code == DONE and not delivered:
         code = WAITING

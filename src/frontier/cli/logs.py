@@ -1,7 +1,7 @@
 import click
 
 from frontier.cli.options import run_option
-from frontier.cli.output import load_history, show
+from frontier.cli.output import load_history, print_text
 
 
 @click.command(short_help="Show what agents were asked and did, and what commands printed.")
@@ -24,7 +24,7 @@ def logs(ticket: str | None, follow: bool, no_prompts: bool, run: str | None) ->
     history = load_history(run)
     shown = False
     for piece in reader.stream_logs(history.directory, reader.select_jobs(history, ticket), not no_prompts, follow):
-        show(piece, end="")
+        print_text(piece, end="")
         shown = True
     if not shown:
         click.echo("No agent or command has run for that.", err=True)

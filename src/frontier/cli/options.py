@@ -20,7 +20,7 @@ class GitSpelledPath(click.Path):
         return respell(Path(os.fsdecode(super().convert(value, param, ctx))))
 
 
-def ticket_name(typed: str) -> str:
+def parse_ticket_name(typed: str) -> str:
     """Return a ticket's id as it was typed, or its file as git spells that."""
     return str(respell(Path(typed))) if os.path.isfile(typed) else typed
 

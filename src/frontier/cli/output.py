@@ -45,17 +45,17 @@ def use_colour() -> bool:
     return not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
 
 
-def show(text: str, end: str = "\n") -> None:
+def print_text(text: str, end: str = "\n") -> None:
     """Print a result, even where the locale cannot spell it."""
     if sys.stdout:
         click.echo((text + end).encode(sys.stdout.encoding, "replace"), nl=False)
 
 
-def hand_back(history: "History", as_json: bool, junit: Path | None, html: Path | None) -> bool:
+def deliver_result(history: "History", as_json: bool, junit: Path | None, html: Path | None) -> bool:
     """Print the result of an invocation and write its reports. Return whether all that was asked for arrived."""
     from frontier.report.builder import run_view
 
-    if not history.starts:  # not even its first record could be written, and that error is on its way to the user
+    if not history.starts:  # not even the first record could be written, and the user will see that error
         return False
     run = run_view(history)
     errors = write_reports(run, {"junit": junit, "html": html})
@@ -65,7 +65,7 @@ def hand_back(history: "History", as_json: bool, junit: Path | None, html: Path 
     lines = []
     if run.ended and run.outcome != "refused":  # a refusal is printed where it is caught
         try:
-            show(render_result(run, as_json, gap=True))
+            print_text(render_result(run, as_json, gap=True))
         except OSError as error:
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python would try again as it exits
             if not isinstance(error, BrokenPipeError):

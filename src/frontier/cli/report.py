@@ -5,7 +5,7 @@ import click
 
 from frontier.cli import WAITING
 from frontier.cli.options import run_option
-from frontier.cli.output import load_run_view, render_result, show
+from frontier.cli.output import load_run_view, print_text, render_result
 from frontier.report.files import render_report, write_reports
 from frontier.report.terminal.stderr import format_error
 
@@ -39,7 +39,7 @@ def report(html: Path | None, junit: Path | None, markdown: Path | None, as_json
     if printed:
         click.echo(render_report(printed[0], view).encode(), nl=False)
     elif as_json or not any(files.values()):
-        show(render_result(view, as_json))
+        print_text(render_result(view, as_json))
     for text in errors:
         click.echo(format_error(text), err=True)
     sys.exit(WAITING if errors else 0)

@@ -1,7 +1,7 @@
 import click
 
 from frontier.cli.options import run_option
-from frontier.cli.output import load_run_view, show, use_colour
+from frontier.cli.output import load_run_view, print_text, use_colour
 
 
 @click.command(short_help="Show where the current or last run stands.")
@@ -22,6 +22,6 @@ def status(run: str | None, as_json: bool) -> None:
 
     view = load_run_view(run)
     if as_json:
-        show(result.dump_json(result.status_json(view)))
+        print_text(result.dump_json(result.status_json(view)))
     else:
-        show(render_status(view, use_colour()))
+        print_text(render_status(view, use_colour()))

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from frontier.cli.options import run_option, ticket_name
-from frontier.cli.output import show
+from frontier.cli.options import parse_ticket_name, run_option
+from frontier.cli.output import print_text
 from frontier.errors import Problem, Refusal
 from frontier.text import inert, one_line
 
@@ -19,7 +19,7 @@ STOP_TIMEOUT = 8  # seconds; an agent gets five to end by itself
 
 
 @click.command(short_help="Answer a ticket's question, or steer its worker.")
-@click.argument("ticket", type=ticket_name)
+@click.argument("ticket", type=parse_ticket_name)
 @click.argument("text", nargs=-1, required=True)
 @run_option
 def tell(ticket: str, text: tuple[str, ...], run: str | None) -> None:
@@ -46,7 +46,7 @@ def tell(ticket: str, text: tuple[str, ...], run: str | None) -> None:
 
 
 @click.command(short_help="End a ticket's agent, and leave its worktree to you.")
-@click.argument("ticket", type=ticket_name)
+@click.argument("ticket", type=parse_ticket_name)
 @run_option
 def stop(ticket: str, run: str | None) -> None:
     """End TICKET's agent, and leave its worktree to you. It waits for `retry` or `tell`, and the run goes on.
@@ -74,14 +74,14 @@ def stop(ticket: str, run: str | None) -> None:
     else:
         _print_confirmation(history, id, "is stopped")
         if stopped.place and stopped.has_work:
-            show(inert(f"Its worktree is yours: {stopped.place.worktree}"))
-            show(
+            print_text(inert(f"Its worktree is yours: {stopped.place.worktree}"))
+            print_text(
                 inert(f"`frontier retry {id}` hands it back to a worker. With --as-is, what you made there is tested.")
             )
 
 
 @click.command(short_help="Dispatch a stopped or failed ticket again.")
-@click.argument("ticket", type=ticket_name)
+@click.argument("ticket", type=parse_ticket_name)
 @click.option("--as-is", is_flag=True, help="Call no worker: what is in its worktree goes straight to acceptance.")
 @click.option("--fresh", is_flag=True, help="Start from the accepted commit. The old branch is kept.")
 @run_option
@@ -152,9 +152,9 @@ def _print_confirmation(history: "History", id: "TicketId", what: str) -> None:
     from frontier.report.run import needs
 
     ticket = history.tickets[id]
-    show(inert(f"{id} ({one_line(ticket.plan.title, 60)}) {what}."))
+    print_text(inert(f"{id} ({one_line(ticket.plan.title, 60)}) {what}."))
     if ticket.settled and ticket.settled.why is FinishReason.HELD and not ticket.triaged:
-        show(inert(f"It is held all the same: {one_line(ticket.reason, 400)}"))
+        print_text(inert(f"It is held all the same: {one_line(ticket.reason, 400)}"))
     if history.ended:
         command = needs.resume_command(history.started.command, history.started.cwd)
-        show(inert(f"No run is live, so that is kept for the next:\n  {command}"))
+        print_text(inert(f"No run is live, so that is kept for the next:\n  {command}"))

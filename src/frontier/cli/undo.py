@@ -4,12 +4,12 @@ from typing import Any
 import click
 
 from frontier.cli.execution import CommonFlags, common_options, execute, typed_command
-from frontier.cli.options import run_option, ticket_name
+from frontier.cli.options import parse_ticket_name, run_option
 from frontier.errors import Problem, Refusal
 
 
 @click.command(short_help="Revert what tickets landed, if the check passes without it.")
-@click.argument("tickets", metavar="TICKET...", type=ticket_name, nargs=-1, required=True)
+@click.argument("tickets", metavar="TICKET...", type=parse_ticket_name, nargs=-1, required=True)
 @run_option
 @common_options
 def undo(tickets: tuple[str, ...], run: str | None, **flags: Any) -> None:

@@ -94,7 +94,7 @@ class Repository:
         self._host = ["--hostname", match[1]] if match[1] else []
         self.name = match[2]
         info = self.one("", _RepositoryInfo)
-        self.name = info.full_name  # as GitHub spells it, and after a rename
+        self.name = info.full_name  # GitHub's own spelling, which follows a rename
         self.url = info.html_url
         self.site = self.url.removesuffix(self.name).rstrip("/")
 

@@ -31,6 +31,7 @@ from frontier.report.view import (
 
 
 def run_view(history: History) -> RunView:
+    """Return everything that a report shows about a run."""
     started, ended = history.started, history.ended
     run_flag = stored_runs.run_flag(history.directory)
     steering = SteeringAdvice(history, run_flag)
@@ -144,7 +145,7 @@ def _build_ticket(history: History, ticket: TicketHistory, steering: SteeringAdv
     state = overview.ticket_state(history, ticket)
     why = ticket.settled.why if ticket.settled else None
     stored = steering.describe_stored_request(ticket)
-    landing = None if ticket.outcome is Outcome.WAITING else ticket.landed  # its work may have left the branch
+    landing = None if ticket.outcome is Outcome.WAITING else ticket.landed  # the work may have left the branch
     return TicketView(
         id=plan.ticket,
         short_id=short_id(ticket),
@@ -187,6 +188,7 @@ def _build_ticket(history: History, ticket: TicketHistory, steering: SteeringAdv
 
 
 def _state_label(state: str, why: FinishReason | None, landed_label: str) -> str:
+    """Return the word that people read for a ticket's state."""
     if state == "accepted":
         return landed_label
     return "stopped" if why is FinishReason.STOPPED else state

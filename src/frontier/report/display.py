@@ -86,6 +86,7 @@ def ticket_name(ticket: TicketView) -> str:
 
 
 def ticket_time(ticket: TicketView) -> str:
+    """Return how long a ticket has been worked on, or "" if it has not started."""
     return duration(ticket.seconds) if ticket.started else ""
 
 
@@ -102,9 +103,9 @@ def remarks_by_kind(run: RunView) -> dict[RemarkKind, list[tuple[str, str]]]:
     """Return, for each kind of remark, pairs of ticket ids and text. A text that tickets share appears once."""
     ids: dict[RemarkKind, dict[str, list[str]]] = {kind: {} for kind in RemarkKind}
     for ticket in (*run.earlier, *run.tickets):
-        name = (
-            ticket.short_id if ticket.landed else f"{ticket.short_id} ({ticket.state_label})"
-        )  # no part of the change yet
+        name = ticket.short_id
+        if not ticket.landed:  # its work is no part of the change yet
+            name += f" ({ticket.state_label})"
         for each in ticket.remarks:
             ids[each.kind].setdefault(remark_text(each), []).append(name)
     return {kind: [(listed(names, 5), text) for text, names in texts.items()] for kind, texts in ids.items() if texts}

@@ -107,9 +107,9 @@ class TicketView(Struct, frozen=True):
     file: str
     blocked_by: tuple[str, ...]
 
-    state: str  # its outcome or, while it has none, "running", "stopped" or "pending"
+    state: str  # the outcome or, while there is none, "running", "stopped" or "pending"
     state_label: str  # the state as people read it, which may also be "undone", and "stopped" by the user
-    stage: str  # "" unless it is running
+    stage: str  # "" unless the ticket is running
     why: FinishReason | None  # why the ticket finished without landing
     reason: str
     detail: str  # the evidence for `reason`
@@ -129,7 +129,7 @@ class TicketView(Struct, frozen=True):
 
     branch: str
     worktree: str  # "" once the worktree is removed
-    kept: str  # why its worktree stays although it landed
+    kept: str  # why the worktree stays although the ticket landed
     head: str
     landed: bool
     merge: str
@@ -144,6 +144,8 @@ class TicketView(Struct, frozen=True):
 
 
 class ReviewView(Struct, frozen=True):
+    """The latest review of the whole change."""
+
     verdict: Verdict | None  # None: void
     current: bool  # whether the verdict is about the change as it now stands
     round: int
@@ -159,6 +161,8 @@ class ReviewView(Struct, frozen=True):
 
 
 class PauseView(Struct, frozen=True):
+    """A wait for an agent's rate limit."""
+
     agent: str
     until: float
     seconds_left: float
@@ -207,6 +211,8 @@ class NeedView(Struct, frozen=True):
 
 
 class RunView(Struct, frozen=True):
+    """Everything that a report shows about a run."""
+
     number: str
     run_flag: str  # what another command needs in order to find this run: " --run 3", or ""
     kind: str  # "run", "review", "relay" or "undo"
@@ -226,7 +232,7 @@ class RunView(Struct, frozen=True):
     headline: str  # `reason`, unless the user has answered since
     began: float  # when the latest invocation began
     last_active: float
-    seconds: float  # over all its invocations
+    seconds: float  # over all invocations
     cost: CostView
 
     tickets: tuple[TicketView, ...]  # `scope`, followed by `fix_rounds`

@@ -21,6 +21,8 @@ _RETRIES: dict[Keystroke, Retry] = {"y": Retry.AGAIN, "a": Retry.AS_IS, "f": Ret
 
 
 class Mode(Enum):
+    """What the next key means: moving between rows, typing a note, confirming, or scrolling a log."""
+
     CHOOSING = auto()
     TELLING = auto()
     STOPPING = auto()
@@ -51,6 +53,7 @@ class KeyControls:
         return self.mode in (Mode.TELLING, Mode.STOPPING, Mode.RETRYING)
 
     def press(self, key: Keystroke) -> None:
+        """Act on one keystroke, according to the mode."""
         self._error = ""
         if self.mode is Mode.CHOOSING or self.chosen is None:
             self._handle_choosing(key)

@@ -8,6 +8,8 @@ from frontier.text import plain
 
 
 class Key(Enum):
+    """A key that is not a printable character."""
+
     UP = auto()
     DOWN = auto()
     PAGE_UP = auto()
@@ -43,7 +45,7 @@ _KEYS = {
     "\x17": Key.ERASE_WORD,
     "\x15": Key.ERASE_LINE,
 }
-_REPEATING = (Key.UP, Key.DOWN, Key.PAGE_UP, Key.PAGE_DOWN, Key.BACKSPACE)  # held down, they come in bursts too
+_REPEATING = (Key.UP, Key.DOWN, Key.PAGE_UP, Key.PAGE_DOWN, Key.BACKSPACE)  # when held down, these come in bursts
 _TOKEN = re.compile(
     r"\x1b\[M..."  # an old-style mouse report
     r"|\x1b\[[0-?]*[ -/]*[@-~]?"  # a function key, a paste's bracket, or a report

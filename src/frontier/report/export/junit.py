@@ -73,4 +73,5 @@ def _add_run_case(suite: ElementTree.Element, title: str, run: RunView) -> None:
 
 
 def _add_result(case: ElementTree.Element, tag: str, message: str, text: str = "") -> None:
+    """Mark a test case with a "failure", "error" or "skipped" element."""
     ElementTree.SubElement(case, tag, message=one_line(message, 500)).text = plain(text).strip() or None

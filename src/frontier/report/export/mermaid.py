@@ -36,12 +36,12 @@ def mermaid(titles: Mapping[str, str], edges: Iterable[tuple[str, str]], classes
     names = {id: re.sub(r"[^a-z]", "", classes.get(id, "").lower()) or "other" for id in titles}
     lines = ["flowchart TD"]
     for id, title in titles.items():
-        lines.append(f'    {nodes[id]}["{_label(f"{id} {title}")}<br>({names[id]})"]:::is_{names[id]}')
+        lines.append(f'    {nodes[id]}["{_safe_label(f"{id} {title}")}<br>({names[id]})"]:::is_{names[id]}')
     lines += [f"    {nodes[a]} --> {nodes[b]}" for a, b in edges if a in nodes and b in nodes]
     lines += [f"    classDef is_{name} {STYLES.get(name, _GREY)},color:#1f2328" for name in sorted(set(names.values()))]
     return "\n".join(lines)
 
 
-def _label(text: str) -> str:
+def _safe_label(text: str) -> str:
     # Dropped, not escaped: an escape looks like "#96;", and "Fix #96" in a squashed commit would close an issue.
     return one_line(re.sub(r"[^\w ,.'/()-]+|(?<=GH)-", " ", one_line(text), flags=re.IGNORECASE), 60)

@@ -46,15 +46,18 @@ class _TimeAxis:
 
     def x(self, at: float) -> float:
         period = bisect.bisect_right(self.starts, at) - 1
-        return self._x_after(at - self._offsets[period])
+        return self._x_of_busy_seconds(at - self._offsets[period])
 
     def ticks(self) -> list[tuple[float, str]]:
         """Return the x and the label of each tick."""
         fitting = [step for step in _TICK_INTERVALS if self.seconds / step <= _MAX_TICKS]
         step = fitting[0] if fitting else int(self.seconds / _MAX_TICKS)
-        return [(self._x_after(seconds), _tick_label(seconds)) for seconds in range(0, int(self.seconds) + 1, step)]
+        return [
+            (self._x_of_busy_seconds(seconds), _tick_label(seconds))
+            for seconds in range(0, int(self.seconds) + 1, step)
+        ]
 
-    def _x_after(self, seconds: float) -> float:
+    def _x_of_busy_seconds(self, seconds: float) -> float:
         return round(_LABEL_WIDTH + seconds * self.scale, 1)
 
 

@@ -55,6 +55,8 @@ class ForecastView:
 
 @dataclass(frozen=True)
 class PlanView:
+    """Everything that `frontier plan` shows."""
+
     feature: str
     graph: PlanGraphView
     scope: tuple[str, ...]  # the ids that PATH selects

@@ -25,7 +25,7 @@ from frontier.text import last_lines, listed, one_line
 _URGENCY_ORDER = ("asking", "running", "failed", "queued", "pending", "waiting", "blocked", "finished")
 _TAIL_BYTES = 4096  # bytes of a log in which to look for its last line
 LONG_SILENCE = 120  # seconds
-QUESTION_LINES = 3  # two for its text, and one for its command
+QUESTION_LINES = 3  # two for the text, and one for the command
 _OUTAGE_ACTION = "the accepted commit is red too; it waits to try again"
 _CONTROL_PREFIXES: dict[Step | Between | None, str] = {
     Step.CONTROL: "on the accepted commit: ",
@@ -143,6 +143,7 @@ def _stage_and_action(history: History, ticket: TicketHistory, state: str) -> tu
 
 
 def _pending_action(history: History, ticket: TicketHistory) -> str:
+    """Return what a ticket that has not started is waiting for."""
     if blockers := _open_blockers(history, ticket):
         return f"waits for {listed(blockers, 4)}"
     return "" if history.ended else "waits for its turn"
@@ -250,5 +251,6 @@ def _read_last_line(path: Path) -> str:
 
 
 def _open_blockers(history: History, ticket: TicketHistory) -> list[str]:
+    """Return the ticket's blockers that are in this run and not yet done."""
     blockers = (history.tickets.get(id) for id in ticket.plan.blocked_by)
     return [b.plan.ticket for b in blockers if b and b.in_scope and b.outcome not in (Outcome.ACCEPTED, Outcome.DONE)]

@@ -14,7 +14,7 @@ from frontier.report.run.steering import directory_for_commands
 from frontier.report.view import CommandView
 from frontier.text import one_line
 
-_TRUNKS = ("main", "master", "trunk", "develop")  # where no remote names its default branch
+_TRUNKS = ("main", "master", "trunk", "develop")  # tried where no remote names its default branch
 _GIT_TIMEOUT = 5  # seconds
 
 
@@ -28,6 +28,7 @@ def suggest_final_commands(history: History, run_flag: str) -> tuple[CommandView
 
 
 def _advice_and_commands(history: History, run_flag: str) -> Iterator[tuple[str, str]]:
+    """Yield each suggestion that fits the state of the branch and its remote, as advice and a command."""
     started = history.started
     tip = _last_landed_commit(history)
     if not tip:

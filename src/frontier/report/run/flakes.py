@@ -25,6 +25,7 @@ def describe_flakes(history: History, *flakes: Flake) -> str:
 
 
 def _describe_origin(flake: Flake) -> str:
+    """Return where a flake happened: in a ticket, the baseline or the final check."""
     if flake.red.ticket:
         return f"ticket {flake.red.ticket}"
     return "the baseline" if flake.red.order is None else "the final check"

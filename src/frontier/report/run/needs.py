@@ -45,6 +45,7 @@ def resume_command(command: str, cwd: str) -> str:
 
 
 def _command_in(advice: str, command: str, cwd: str) -> CommandView:
+    """Return a command that is to run in `cwd`, which it enters first unless the user is there already."""
     return CommandView(advice, command, "" if is_current_directory(cwd) else cwd)
 
 

@@ -13,7 +13,7 @@ _SGR = {"bold": "1", "dim": "2", "red": "31", "green": "32", "yellow": "33", "cy
 _GIT_COMMAND = re.compile(r"`git [^`]*`")
 _GLUE = "\N{NO-BREAK SPACE}"
 
-Line = tuple[str, str]  # its text, and its style: names from _SGR
+Line = tuple[str, str]  # text and style; a style is names from _SGR
 BLANK: Line = ("", "")
 
 

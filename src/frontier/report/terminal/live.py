@@ -105,7 +105,7 @@ def _render_footer(keys: KeysView, width: int) -> list[Text]:
     if keys.prompt:
         available = max(width - cell_len(keys.prompt) - 3, 1)
         typed = inert(keys.typed[-available - 1 :]).replace("\n", "↵").replace("\t", " ")
-        if cell_len(typed) > available:  # its end is where the user is
+        if cell_len(typed) > available:  # keep the end, where the user is typing
             while cell_len(typed) >= available:
                 typed = typed[1:]
             typed = f"…{typed}"
