@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Mapping
 
 from frontier.model.tickets import TicketStatus
-from frontier.report.plan_view import PlanGraphView
+from frontier.report.plan.view import PlanGraphView
 from frontier.text import one_line
 
 _GREEN, _BLUE, _YELLOW = "fill:#dafbe1,stroke:#1a7f37", "fill:#ddf4ff,stroke:#0969da", "fill:#fff8c5,stroke:#9a6700"
@@ -17,7 +17,7 @@ STYLES = {
 }
 
 
-def plan_mermaid(graph: PlanGraphView) -> str:
+def render_plan_mermaid(graph: PlanGraphView) -> str:
     titles = {ticket.id: ticket.title for ticket in graph.tickets}
     edges = [(blocker, ticket.id) for ticket in graph.tickets for blocker in ticket.blocked_by]
     classes = {}
@@ -28,17 +28,20 @@ def plan_mermaid(graph: PlanGraphView) -> str:
 
 
 def mermaid(titles: Mapping[str, str], edges: Iterable[tuple[str, str]], classes: Mapping[str, str]) -> str:
-    """`titles` and `classes` are by id; an edge goes from a blocker to its dependent. Without the code fence."""
+    """Return a flowchart, without a code fence.
+
+    `titles` and `classes` are keyed by ticket id. An edge goes from a blocker to its dependent.
+    """
     nodes = {id: f"t{n}" for n, id in enumerate(titles)}
     names = {id: re.sub(r"[^a-z]", "", classes.get(id, "").lower()) or "other" for id in titles}
     lines = ["flowchart TD"]
     for id, title in titles.items():
-        lines.append(f'    {nodes[id]}["{_label(f"{id} {title}")}<br>({names[id]})"]:::is_{names[id]}')
+        lines.append(f'    {nodes[id]}["{_safe_label(f"{id} {title}")}<br>({names[id]})"]:::is_{names[id]}')
     lines += [f"    {nodes[a]} --> {nodes[b]}" for a, b in edges if a in nodes and b in nodes]
     lines += [f"    classDef is_{name} {STYLES.get(name, _GREY)},color:#1f2328" for name in sorted(set(names.values()))]
     return "\n".join(lines)
 
 
-def _label(text: str) -> str:
+def _safe_label(text: str) -> str:
     # Dropped, not escaped: an escape looks like "#96;", and "Fix #96" in a squashed commit would close an issue.
     return one_line(re.sub(r"[^\w ,.'/()-]+|(?<=GH)-", " ", one_line(text), flags=re.IGNORECASE), 60)
