@@ -12,10 +12,11 @@ import pytest
 
 from frontier.config import BUILT_IN_AGENTS
 from support.cluster import Cluster
+from support.fork_server import USUAL_VARIABLES
 from support.project import Project
 
 TOOLS = ("git", "git-lfs", "git-crypt", "sh", "make", "bwrap", "ssh", "ssh-keygen")
-END_TO_END = ("engine", "commands", "workspace")
+END_TO_END = ("engine", "commands", "presence", "workspace")
 KEPT = ("FRONTIER_REQUIRE_AGENTS", "PYTEST_CURRENT_TEST", "PYTEST_XDIST_WORKER")
 
 
@@ -40,9 +41,7 @@ def sealed(tmp_path_factory, monkeypatch, sealed_path):
     (home / ".gitconfig").write_text("[user]\nname = Test\nemail = test@example.com\n[init]\ndefaultBranch = main\n")
     for name in set(os.environ) - set(KEPT):
         monkeypatch.delenv(name)
-    for name in "SETUP_RETRY", "OUTAGE":
-        monkeypatch.setenv(f"FRONTIER_PAUSE_{name}", "0.05")
-    for name, value in {"HOME": home, "PATH": sealed_path, "GIT_CONFIG_NOSYSTEM": 1, "LANG": "C.UTF-8"}.items():
+    for name, value in {"HOME": home, "PATH": sealed_path, "GIT_CONFIG_NOSYSTEM": 1, **USUAL_VARIABLES}.items():
         monkeypatch.setenv(name, str(value))
 
 

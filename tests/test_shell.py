@@ -2,12 +2,12 @@
 
 import pytest
 
-from frontier.shell import HiddenSpace, hidden_space
+from frontier.shell import HiddenSpace, find_hidden_space
 
 
 @pytest.mark.parametrize("space", "\xa0\u2003\u200b\u202f\u2060\u3000\ufeff\xad\u2028\r", ids=ascii)
 def test_every_kind_is_found(space):
-    assert hidden_space(f"make{space}test") == HiddenSpace(0, space, "make")
+    assert find_hidden_space(f"make{space}test") == HiddenSpace(0, space, "make")
 
 
 @pytest.mark.parametrize(
@@ -23,7 +23,7 @@ def test_every_kind_is_found(space):
     ],
 )
 def test_the_first_that_is_bare_is_found(command, line, after):
-    found = hidden_space(command.replace("~", "\xa0"))
+    found = find_hidden_space(command.replace("~", "\xa0"))
     assert found == HiddenSpace(line, "\xa0", after.replace("~", "\xa0"))
 
 
@@ -32,9 +32,9 @@ def test_the_first_that_is_bare_is_found(command, line, after):
     ["make\ttest é", "grep '1~kg' a", 'grep "it\'s~so" a', r"ls a\~b", "make # a~b", "cat <<END\na~b\nEND", "fi 'a~b'"],
 )
 def test_one_that_is_meant_is_let_be(command):
-    assert hidden_space(command.replace("~", "\xa0")) is None
+    assert find_hidden_space(command.replace("~", "\xa0")) is None
 
 
 def test_the_command_is_not_run(tmp_path):
-    assert hidden_space(f"touch {tmp_path}/a; echo $(touch {tmp_path}/b) '\xa0'") is None
+    assert find_hidden_space(f"touch {tmp_path}/a; echo $(touch {tmp_path}/b) '\xa0'") is None
     assert not (tmp_path / "a").exists() and not (tmp_path / "b").exists()

@@ -10,11 +10,11 @@ from pathlib import Path
 from typing import Any
 
 from frontier.errors import Problem, Refusal
-from frontier.shell import hidden_space
+from frontier.shell import find_hidden_space
 
 FILE = "frontier.toml"
 PROMPTS = ".frontier/prompts"
-LARGEST = 1_000_000
+MAX_FILE_SIZE = 1_000_000
 WORKTREES_EXAMPLE = "~/worktrees/app"
 BUILT_IN_AGENTS = ("claude", "codex", "pi", "opencode", "gemini")
 ROLES = ("worker", "resolver", "fixer", "relay", "judge", "reviewer", "lead", "planner")
@@ -70,7 +70,7 @@ def _integer_parser(least: int, most: int) -> Parser:
     return parse
 
 
-def duration(value: Any) -> float:
+def parse_duration(value: Any) -> float:
     """Return the seconds in a time such as "90s" or "2h". Raises ValueError with what the value must be."""
     match = re.fullmatch(r"(\d{1,6}(?:\.\d+)?) ?([smh])", value.strip().lower()) if isinstance(value, str) else None
     if not match or not float(match[1]):
@@ -174,8 +174,8 @@ class Config:
     keep_going: bool = _setting(False, _parse_flag)
     judge: bool = _setting(True, _parse_flag)
     fence: bool = _setting(True, _parse_flag)
-    timeout: float = _setting(3600.0, duration)
-    max_wait: float = _setting(6 * 3600.0, duration)
+    timeout: float = _setting(3600.0, parse_duration)
+    max_wait: float = _setting(6 * 3600.0, parse_duration)
     notify: str = _setting("", _parse_text)
     roles: Mapping[str, str] = _setting({}, _OpenTable(_parse_text, ROLES))
     agents: Mapping[str, AgentConfig] = _setting({}, _OpenTable(AgentConfig))
@@ -197,11 +197,11 @@ class Config:
         return names
 
     @property
-    def most_lanes(self) -> int:
+    def max_lanes(self) -> int:
         return self.lanes or self.jobs
 
     @property
-    def keeps_files(self) -> bool:
+    def lanes_keep_files(self) -> bool:
         """Whether a lane may keep anything from one candidate to the next."""
         return bool(self.caches or self.setup_inputs)
 
@@ -209,7 +209,7 @@ class Config:
         """Return the settings with these flags in place of the file's values. A flag that was not given is None."""
         config = dataclasses.replace(self, **{name: value for name, value in flags.items() if value is not None})
         for name in COMMANDS:
-            if space := hidden_space(flags.get(name) or ""):
+            if space := find_hidden_space(flags.get(name) or ""):
                 raise Refusal(space.problem("The command", f"--{name}"))
         if flags.get("agent") is None:
             return config
@@ -225,7 +225,7 @@ def load(root: Path) -> Config:
     path = root / FILE
     if not path.is_file():
         return Config()
-    if path.stat().st_size > LARGEST:
+    if path.stat().st_size > MAX_FILE_SIZE:
         raise Refusal(Problem("The file is over 1 MB.", "Keep only settings in it.", FILE, code="settings-too-large"))
     try:
         text = path.read_text(encoding="utf-8-sig")
@@ -250,7 +250,7 @@ def load(root: Path) -> Config:
 
 def split_setup(content: bytes | None) -> tuple[Setup, dict[str, Any]] | None:
     """Return the setup in a settings file, and all its other settings; or None if the setup cannot be read."""
-    if content is None or len(content) > LARGEST:
+    if content is None or len(content) > MAX_FILE_SIZE:
         return None
     try:
         data = tomllib.loads(content.decode("utf-8-sig"))
@@ -359,7 +359,7 @@ class _SettingsReader:
 
     def check_commands(self, config: Config) -> None:
         for name in COMMANDS:
-            if space := hidden_space(getattr(config, name)):
+            if space := find_hidden_space(getattr(config, name)):
                 problem = space.problem(name)
                 self.add_problem((name,), problem.what, problem.remedy, code=problem.code)
 

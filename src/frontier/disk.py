@@ -35,13 +35,13 @@ def replace_file(file: Path, content: bytes) -> None:
     draft.replace(file)
 
 
-def pieces_of(stream: IO[bytes]) -> Iterator[bytes]:
+def read_pieces(stream: IO[bytes]) -> Iterator[bytes]:
     """Yield a stream in pieces. Each ends at the end of a line, unless that line is very long."""
     while piece := stream.read(PIECE):
         yield piece + stream.readline(PIECE)
 
 
-def overlapping(pieces: Iterable[bytes], size: int) -> Iterator[bytes]:
+def with_overlap(pieces: Iterable[bytes], size: int) -> Iterator[bytes]:
     """Yield each piece after the end of the one before, so that any text of this size is whole in one of them."""
     end = b""
     for piece in pieces:

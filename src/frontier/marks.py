@@ -42,8 +42,8 @@ class Marks:
         start = self.owner << 25
         self.git = range(start, start + (1 << 24))
         self.jobs = range(self.git.stop, start + (1 << 25))
-        self.for_git = iter(self.git)
-        self.for_jobs = iter(self.jobs)
+        self.unused_git_marks = iter(self.git)
+        self.unused_job_marks = iter(self.jobs)
 
 
 @contextlib.contextmanager
@@ -82,7 +82,7 @@ class SessionRecord:
                 self._path.unlink()
 
 
-def end_recorded(records: Path) -> None:
+def end_recorded_sessions(records: Path) -> None:
     """End the sessions that a killed frontier left.
 
     An id is not reused while its session has a member. So a session is still the job's if any member is as old as the
@@ -102,10 +102,10 @@ def end_recorded(records: Path) -> None:
 
 def may_have_processes(marks: range) -> bool:
     """Return whether a process may bear one of these marks. Off Linux there is no quick look, so one always may."""
-    return not _BY_LIMIT or bool(marked(marks))
+    return not _BY_LIMIT or bool(find_marked(marks))
 
 
-def marked(marks: range) -> list[psutil.Process]:
+def find_marked(marks: range) -> list[psutil.Process]:
     """Return the live processes that bear one of these marks, unless that mark has reached an app of the user's."""
     found = {}
     for pid in set(psutil.pids()) - {os.getpid()}:
@@ -141,7 +141,7 @@ def find_job_processes(marks: range, sessions: set[int]) -> list[psutil.Process]
     `sessions` is brought up to date. One that has emptied is dropped, since its id may be reused.
     """
     if _BY_LIMIT:
-        return marked(marks)
+        return find_marked(marks)
     others: dict[psutil.Process, tuple[int, int]] = {}
     for pid in psutil.pids():
         with contextlib.suppress(*_UNREADABLE):
@@ -149,7 +149,7 @@ def find_job_processes(marks: range, sessions: set[int]) -> list[psutil.Process]
             if session > _INIT and session != os.getsid(0) and process.status() != psutil.STATUS_ZOMBIE:
                 others[process] = session, process.ppid()
     sessions &= {session for session, _ in others.values()}
-    family = {process.pid: process for process in marked(marks)}
+    family = {process.pid: process for process in find_marked(marks)}
     while joining := [
         process
         for process, (session, parent) in others.items()

@@ -3,11 +3,19 @@
 import os
 
 
-def _seconds(name: str, default: float) -> float:
+def _read_pause(name: str, default: float) -> float:
     return float(os.environ.get(f"FRONTIER_PAUSE_{name}", default))
 
 
-GRACE = _seconds("GRACE", 5)  # between SIGTERM and SIGKILL
-SETUP_RETRY = _seconds("SETUP_RETRY", 1)  # before a failed `setup` is run again; the next pause is three times as long
-OUTAGE = _seconds("OUTAGE", 3)  # before the last try on a red accepted commit
-AGENT_RETRY = _seconds("AGENT_RETRY", 2)  # the first one, when an agent does not say how long its limit lasts
+GRACE = _read_pause("GRACE", 5)  # between SIGTERM and SIGKILL
+SETUP_RETRY = _read_pause(
+    "SETUP_RETRY", 1
+)  # before a failed `setup` is run again; the next pause is three times as long
+OUTAGE = _read_pause("OUTAGE", 3)  # before the last try on a red accepted commit
+AGENT_RETRY = _read_pause("AGENT_RETRY", 2)  # the first one, when an agent does not say how long its limit lasts
+
+# On a cluster
+CONNECT = _read_pause("CONNECT", 10)  # for the scheduler to accept a connection
+PING = _read_pause("PING", 2)  # between the requests that renew a machine's lease
+LEASE = _read_pause("LEASE", 45)  # without a request, after which a machine ends its jobs
+NO_MACHINE = _read_pause("NO_MACHINE", 60)  # that jobs wait when every machine has gone

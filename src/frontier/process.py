@@ -82,15 +82,15 @@ def child_environment() -> dict[str, str]:
     return env
 
 
-def unattended(env: Mapping[str, str]) -> dict[str, str]:
+def unattended_environment(env: Mapping[str, str]) -> dict[str, str]:
     """Return this environment with an editor, a pager and credential prompts that cannot wait for a person."""
     return {name: value for name, value in env.items() if name != "GPG_TTY"} | _UNATTENDED
 
 
-async def capture(spec: ChildSpec, spare: bool = False) -> tuple[Exit, bytes]:
+async def capture(spec: ChildSpec, uninterruptible: bool = False) -> tuple[Exit, bytes]:
     """Run git, or another program that is not to be cut short, and return its stdout too.
 
-    When cancelled it gets a moment to finish, and with `spare` it is then left to. It writes to files, because a pipe
+    When cancelled it gets a moment to finish, and with `uninterruptible` it is then left to. It writes to files, because a pipe
     would kill it as soon as frontier had gone. What it starts, such as a signing agent, is the user's and lives on.
     """
     with _scratch_file() as out, _scratch_file() as err:
@@ -99,7 +99,7 @@ async def capture(spec: ChildSpec, spare: bool = False) -> tuple[Exit, bytes]:
         try:
             timed_out = not (await asyncio.wait([exited], timeout=spec.timeout))[0]
         except asyncio.CancelledError:
-            if not (await asyncio.wait([exited], timeout=_CANCEL_GRACE))[0] and not spare:
+            if not (await asyncio.wait([exited], timeout=_CANCEL_GRACE))[0] and not uninterruptible:
                 await _end_process_tree(spec, child)
             raise
         if timed_out:

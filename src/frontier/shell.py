@@ -29,7 +29,7 @@ class HiddenSpace:
         )
 
 
-def hidden_space(command: str) -> HiddenSpace | None:
+def find_hidden_space(command: str) -> HiddenSpace | None:
     """Return the first hidden space that is not quoted, escaped, in a comment or in a here-document."""
     indexes = [index for index, character in enumerate(command) if _is_hidden(character)]
     if not indexes:

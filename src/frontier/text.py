@@ -15,27 +15,27 @@ _FORGE_TRIGGER = re.compile(
 )
 
 
-def plain(text: str) -> str:
+def printable(text: str) -> str:
     """Return the text without colours and control characters, and with plain line ends."""
     return _UNPRINTABLE.sub("", _ESCAPES.sub("", text).replace("\r\n", "\n").replace("\r", "\n"))
 
 
-def inert(text: str) -> str:
+def escape_ci_commands(text: str) -> str:
     """Return printable text with nothing that a CI runner would obey: `::` opening a line, or `##[`."""
-    return _CI_COMMAND.sub(r"\1\2 ", plain(text))
+    return _CI_COMMAND.sub(r"\1\2 ", printable(text))
 
 
 def one_line(text: str, width: int = 200) -> str:
     """Return the text on one printable line, cut to this width."""
-    line = " ".join(plain(text).split())
+    line = " ".join(printable(text).split())
     return line if len(line) <= width else line[: width - 1] + "…"
 
 
 def last_lines(text: str, count: int) -> str:
-    return "\n".join(plain(text).rstrip().split("\n")[-count:])
+    return "\n".join(printable(text).rstrip().split("\n")[-count:])
 
 
-def listed(items: Sequence[str], most: int = 8) -> str:
+def join_items(items: Sequence[str], most: int = 8) -> str:
     """Return the items with commas between them. Those after the first `most` are only counted."""
     shown = ", ".join(items[:most])
     if len(items) > most:
@@ -43,30 +43,30 @@ def listed(items: Sequence[str], most: int = 8) -> str:
     return shown
 
 
-def count(number: int, noun: str, plural: str = "") -> str:
+def pluralize(number: int, noun: str, plural: str = "") -> str:
     """Return a number with its noun, such as "1 file" or "2 files"."""
     if number == 1:
         return f"{number} {noun}"
     return f"{number} {plural or noun + 's'}"
 
 
-def fenced(text: str, language: str = "") -> str:
+def code_block(text: str, language: str = "") -> str:
     """Return the text in a Markdown fence that nothing in the text can close."""
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
     return f"{fence}{language}\n{text}\n{fence}"
 
 
-def defused(text: str) -> str:
+def escape_for_forge(text: str) -> str:
     """Return text that, on a forge, mentions nobody, refers to no issue, links nowhere and turns no CI off."""
-    return _FORGE_TRIGGER.sub("\\g<0>\u2060", inert(text))
+    return _FORGE_TRIGGER.sub("\\g<0>\u2060", escape_ci_commands(text))
 
 
-def undefused(text: str) -> str:
+def unescape_from_forge(text: str) -> str:
     """Remove the invisible joiners that `defused` puts in."""
     return text.replace("\u2060", "")
 
 
-def names_file(text: str, path: str) -> bool:
+def mentions_path(text: str, path: str) -> bool:
     """Return whether the text has this whole path, and not merely a longer one that contains it."""
     if path not in text:
         return False

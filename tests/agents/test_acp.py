@@ -19,7 +19,7 @@ from frontier import config
 from frontier.agents.acp import agent as adapter
 from frontier.agents.acp import wire
 from frontier.agents.acp.stream import AcpStream
-from frontier.agents.conversation import Transcript, converse
+from frontier.agents.conversation import Transcript, run_call
 from frontier.agents.protocol import Access, Call
 from frontier.agents.registry import make_agent
 from frontier.errors import Refusal
@@ -28,7 +28,7 @@ from frontier.jobs import fence
 from frontier.jobs.job import Job
 from frontier.jobs.local import LocalExecutor
 from frontier.jobs.secrets import Secrets
-from frontier.model.reports import Ending, Usage
+from frontier.model.reports import CallEnding, Usage
 from frontier.process import Exit
 from support import acp_agent
 from support.project import AGENT, wait_until
@@ -78,7 +78,7 @@ class Peer:
         job = Job(1, (), str(lane), 60, env or {}, prompt)
         transcript = Transcript(*(self.stage / name for name in ("prompt", "activity", "raw")))
         executor = LocalExecutor(Repo.find(root))
-        reply, _ = asyncio.run(converse(executor, self.agent, call, job, transcript, Secrets([])))
+        reply, _ = asyncio.run(run_call(executor, self.agent, call, job, transcript, Secrets([])))
         assert "Traceback" not in transcript.raw.read_text()
         return reply
 
@@ -144,7 +144,7 @@ def test_a_replayed_report_is_not_taken_for_a_new_one(peer, sessions):
     assert first.text == DONE
     second = peer.call(session=first.session)
     assert peer.heard("session/load")
-    assert (second.ending, second.text) == (Ending.NOT_STARTED, "")
+    assert (second.ending, second.text) == (CallEnding.NOT_STARTED, "")
     assert second.why.endswith("gave no report and said nothing.")
     assert peer.heard("session/prompt")[1]["params"]["sessionId"] == first.session
     assert peer.activity.count(DONE) == 1
@@ -184,7 +184,7 @@ def test_the_reply_is_the_last_message_of_its_own_session(peer, monkeypatch):
         ]
     )
     reply = peer.call(prompt="ü" * 300_000)
-    assert (reply.ending, reply.text) == (Ending.FINISHED, "é" * 100_000 + " ? end")
+    assert (reply.ending, reply.text) == (CallEnding.FINISHED, "é" * 100_000 + " ? end")
     assert peer.prompts == ["ü" * 300_000]
     assert peer.activity.startswith(f"{DONE}\nexecute: true\nThe token is [secret].\n")
     assert "hunter2" not in (peer.stage / "raw").read_text()
@@ -212,7 +212,7 @@ def test_an_agent_that_hangs_times_out_whatever_it_said(project, peer):
 @pytest.mark.parametrize("fenced", [True, False])
 @pytest.mark.slow
 def test_an_ended_job_cancels_the_turn_and_keeps_the_session(project, peer, fenced):
-    if fenced and (why_not := fence.unavailable(True)):
+    if fenced and (why_not := fence.why_unavailable(True)):
         pytest.skip(why_not)
     project.configure(fence=fenced)
     project.commit()
@@ -227,7 +227,7 @@ def test_an_ended_job_cancels_the_turn_and_keeps_the_session(project, peer, fenc
     for line in raw.read_text().splitlines():
         stream.feed(line)
     reply = stream.reply(Exit(-signal.SIGTERM))
-    assert (reply.ending, reply.why) == (Ending.CRASHED, "peer failed: it was told to stop.")
+    assert (reply.ending, reply.why) == (CallEnding.CRASHED, "peer failed: it was told to stop.")
     assert reply.session == cancel["params"]["sessionId"]
 
 
@@ -249,7 +249,7 @@ def test_a_log_out_stops_the_run_and_a_limit_only_pauses_it(project, peer):
 def test_an_internal_error_is_no_outage(peer):
     peer.script([("fail", -32603, "Internal error", {"details": "x is not a function"})])
     reply = peer.call()
-    assert reply.ending is Ending.NOT_STARTED
+    assert reply.ending is CallEnding.NOT_STARTED
     assert reply.why.endswith("failed: x is not a function.")
 
 
@@ -297,45 +297,45 @@ def read(*events, **more):
 @pytest.mark.parametrize(
     ("outcome", "ending"),
     [
-        (wire.AcpStop("end_turn", "429: not logged in"), Ending.FINISHED),
-        (wire.AcpStop("max_tokens", DONE), Ending.OVERFLOW),
-        (wire.AcpStop("max_turn_requests", DONE), Ending.CRASHED),
-        (wire.AcpStop("refusal", DONE), Ending.CRASHED),
-        (wire.AcpStop("cancelled", DONE), Ending.CRASHED),
-        (wire.AcpError(401, "No."), Ending.LOCKED_OUT),
-        (wire.AcpError(429, "No."), Ending.LIMITED),
-        (wire.AcpError(-32004, "No."), Ending.LIMITED),
-        (wire.AcpError(-32603, "prompt is too long"), Ending.OVERFLOW),
-        (wire.AcpError(-32603, "Your credit balance is too low"), Ending.LOCKED_OUT),
-        (wire.AcpMessage(DONE), Ending.CRASHED),
+        (wire.AcpStop("end_turn", "429: not logged in"), CallEnding.FINISHED),
+        (wire.AcpStop("max_tokens", DONE), CallEnding.OVERFLOW),
+        (wire.AcpStop("max_turn_requests", DONE), CallEnding.CRASHED),
+        (wire.AcpStop("refusal", DONE), CallEnding.CRASHED),
+        (wire.AcpStop("cancelled", DONE), CallEnding.CRASHED),
+        (wire.AcpError(401, "No."), CallEnding.LOCKED_OUT),
+        (wire.AcpError(429, "No."), CallEnding.LIMITED),
+        (wire.AcpError(-32004, "No."), CallEnding.LIMITED),
+        (wire.AcpError(-32603, "prompt is too long"), CallEnding.OVERFLOW),
+        (wire.AcpError(-32603, "Your credit balance is too low"), CallEnding.LOCKED_OUT),
+        (wire.AcpMessage(DONE), CallEnding.CRASHED),
     ],
 )
 def test_how_a_turn_ends(outcome, ending):
     reply = read(wire.AcpGreeting(""), wire.AcpSession("s"), wire.AcpTool("read", "a file"), outcome)
     assert (reply.ending, reply.session) == (ending, "s")
-    assert bool(reply.text) == (ending is Ending.FINISHED)
+    assert bool(reply.text) == (ending is CallEnding.FINISHED)
 
 
 @pytest.mark.parametrize(
     ("outcome", "ending"),
     [
-        (wire.AcpStop("end_turn", DONE), Ending.FINISHED),
-        (wire.AcpStop("end_turn", MET), Ending.FINISHED),
-        (wire.AcpStop("end_turn", "429: not logged in"), Ending.NOT_STARTED),
-        (wire.AcpStop("end_turn", ERROR_AS_TEXT), Ending.NOT_STARTED),
-        (wire.AcpError(-32603, "No such model."), Ending.NOT_STARTED),
-        (wire.AcpBreakdown("exited 1"), Ending.NOT_STARTED),
-        (wire.AcpStop("max_tokens", DONE), Ending.OVERFLOW),
-        (wire.AcpStop("max_turn_requests", DONE), Ending.CRASHED),
-        (wire.AcpStop("refusal", DONE), Ending.CRASHED),
-        (wire.AcpCancelled(), Ending.CRASHED),
-        (wire.AcpError(401, "No."), Ending.LOCKED_OUT),
-        (wire.AcpError(429, "No."), Ending.LIMITED),
+        (wire.AcpStop("end_turn", DONE), CallEnding.FINISHED),
+        (wire.AcpStop("end_turn", MET), CallEnding.FINISHED),
+        (wire.AcpStop("end_turn", "429: not logged in"), CallEnding.NOT_STARTED),
+        (wire.AcpStop("end_turn", ERROR_AS_TEXT), CallEnding.NOT_STARTED),
+        (wire.AcpError(-32603, "No such model."), CallEnding.NOT_STARTED),
+        (wire.AcpBreakdown("exited 1"), CallEnding.NOT_STARTED),
+        (wire.AcpStop("max_tokens", DONE), CallEnding.OVERFLOW),
+        (wire.AcpStop("max_turn_requests", DONE), CallEnding.CRASHED),
+        (wire.AcpStop("refusal", DONE), CallEnding.CRASHED),
+        (wire.AcpCancelled(), CallEnding.CRASHED),
+        (wire.AcpError(401, "No."), CallEnding.LOCKED_OUT),
+        (wire.AcpError(429, "No."), CallEnding.LIMITED),
     ],
 )
 def test_how_a_turn_that_used_no_tool_ends(outcome, ending):
     reply = read(wire.AcpGreeting(""), wire.AcpSession("s"), outcome)
-    assert (reply.ending, reply.session) == (ending, "" if ending is Ending.NOT_STARTED else "s")
+    assert (reply.ending, reply.session) == (ending, "" if ending is CallEnding.NOT_STARTED else "s")
 
 
 def test_a_session_that_there_was_no_time_to_open_is_not_lost():
@@ -383,7 +383,7 @@ def test_the_projects_environment_reaches_the_agent_and_not_the_bridge(project, 
         record = f'env | grep -v ^FRONTIER_MARK= | sort > {shlex.quote(str(peer.stage / key))}; exec "$@"'
         argv = ["sh", "-c", record, "sh", *(peer.argv if key == "acp" else ["true"])]
         project.configure(agents={"peer": {key: argv}})
-        assert peer.call(env=env).ending is Ending.FINISHED
+        assert peer.call(env=env).ending is CallEnding.FINISHED
         seen[key] = (peer.stage / key).read_text()
     assert "PYTHONHOME=/nowhere" in seen["acp"]
     assert seen["acp"] == seen["command"]
@@ -394,7 +394,7 @@ def test_the_program_is_the_one_on_the_users_path(project, peer, install):
     project.write("bin/my-agent", "#!/bin/sh\nexit 1\n")
     (project.root / "bin/my-agent").chmod(0o755)
     project.configure(agents={"peer": {"acp": ["my-agent"], "args": [str(peer.stage)]}})
-    assert peer.call(env={"PATH": f"{project.root}/bin:{os.environ['PATH']}"}).ending is Ending.FINISHED
+    assert peer.call(env={"PATH": f"{project.root}/bin:{os.environ['PATH']}"}).ending is CallEnding.FINISHED
 
 
 def test_a_file_that_frontier_wrote_for_the_call_is_attached(peer):
@@ -435,7 +435,7 @@ def test_preflight_says_what_is_wrong_with_the_program(project, peer, argv, code
     if isinstance(argv, list) and argv:
         project.configure(agents={"peer": {"acp": argv}})
     peer.script([], answers={"initialize": {"result": argv}})
-    problem = asyncio.run(peer.agent.problem())
+    problem = asyncio.run(peer.agent.find_problem())
     assert problem.code == code and detail in str(problem)
 
 

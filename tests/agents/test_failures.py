@@ -6,7 +6,7 @@ from datetime import datetime
 import pytest
 
 from frontier.agents.failures import classify
-from frontier.model.reports import Ending
+from frontier.model.reports import CallEnding
 
 NOW = datetime.fromisoformat("2026-12-30T14:20:30Z").timestamp()
 
@@ -49,25 +49,25 @@ def clock():
 )
 def test_stated_resets(message, when):
     failure = classify(message)
-    assert (failure.ending, failure.retry_at) == (Ending.LIMITED, when and datetime.fromisoformat(when).timestamp())
+    assert (failure.ending, failure.retry_at) == (CallEnding.LIMITED, when and datetime.fromisoformat(when).timestamp())
 
 
 @pytest.mark.parametrize(
     ("message", "ending"),
     [
-        ("429 You exceeded your current quota, please check your plan. See platform.openai.com", Ending.LOCKED_OUT),
-        ("429 You exceeded your current quota, please check your plan. See ai.google.dev", Ending.LIMITED),
-        ("402 This request requires more funds.", Ending.LOCKED_OUT),
-        ("Your workspace is out of credits. Add credits to continue.", Ending.LOCKED_OUT),
-        ("[API Error: API key not valid. Please pass a valid API key.]", Ending.LOCKED_OUT),
-        ("Your access token could not be refreshed. Please log out and sign in again.", Ending.LOCKED_OUT),
-        ("Selected model is at capacity. Please try a different model.", Ending.LIMITED),
-        ("Throttling error: Too many tokens, please wait before trying again.", Ending.LIMITED),
-        ("429 The rate limit is tighter at this context length.", Ending.LIMITED),
-        ("400 This model's maximum context length is 128000 tokens.", Ending.OVERFLOW),
-        ("404 The model is unavailable to this account.", Ending.CRASHED),
-        ("Another process is refreshing your login. If this persists, sign in again.", Ending.CRASHED),
-        ("Cannot parse line 429 of config.toml", Ending.CRASHED),
+        ("429 You exceeded your current quota, please check your plan. See platform.openai.com", CallEnding.LOCKED_OUT),
+        ("429 You exceeded your current quota, please check your plan. See ai.google.dev", CallEnding.LIMITED),
+        ("402 This request requires more funds.", CallEnding.LOCKED_OUT),
+        ("Your workspace is out of credits. Add credits to continue.", CallEnding.LOCKED_OUT),
+        ("[API Error: API key not valid. Please pass a valid API key.]", CallEnding.LOCKED_OUT),
+        ("Your access token could not be refreshed. Please log out and sign in again.", CallEnding.LOCKED_OUT),
+        ("Selected model is at capacity. Please try a different model.", CallEnding.LIMITED),
+        ("Throttling error: Too many tokens, please wait before trying again.", CallEnding.LIMITED),
+        ("429 The rate limit is tighter at this context length.", CallEnding.LIMITED),
+        ("400 This model's maximum context length is 128000 tokens.", CallEnding.OVERFLOW),
+        ("404 The model is unavailable to this account.", CallEnding.CRASHED),
+        ("Another process is refreshing your login. If this persists, sign in again.", CallEnding.CRASHED),
+        ("Cannot parse line 429 of config.toml", CallEnding.CRASHED),
     ],
 )
 def test_endings(message, ending):

@@ -177,18 +177,18 @@ def test_version_and_login(name, project, monkeypatch):
     agent = make_agent(name, Config(agents={name: settings}), project.root)
     version = re.search(r"\d+\.\d+\.\d+", asyncio.run(agent.version()))[0]
     assert f"@{version}" in (real_agents.BIN / name).read_text()
-    assert asyncio.run(agent.problem()) is None
+    assert asyncio.run(agent.find_problem()) is None
 
     monkeypatch.setenv("HOME", str(project.stage))
     for variable in "ANTHROPIC_API_KEY", "GEMINI_API_KEY", "GOOGLE_GEMINI_BASE_URL":
         monkeypatch.delenv(variable, raising=False)
     if name == "codex":  # it does not send this one
         monkeypatch.setenv("OPENAI_API_KEY", "dummy")
-    problem = asyncio.run(agent.problem())
+    problem = asyncio.run(agent.find_problem())
     if name == "opencode":  # it has models that need no login
         assert problem is None
     else:
         assert problem.code == "agent-logged-out" and f"Run `{name}" in problem.remedy
 
     monkeypatch.setenv({"codex": "CODEX_API_KEY", "gemini": "GEMINI_API_KEY"}.get(name, "ANTHROPIC_API_KEY"), "dummy")
-    assert asyncio.run(agent.problem()) is None
+    assert asyncio.run(agent.find_problem()) is None

@@ -12,14 +12,14 @@ from pathlib import Path
 import pytest
 
 from frontier.agents import reports
-from frontier.agents.accepted import Accepted
+from frontier.agents.accepted import AcceptedFiles
 from frontier.agents.protocol import Access, Call
 from frontier.agents.registry import make_agent
 from frontier.agents.schemas import schema_for
 from frontier.config import BUILT_IN_AGENTS, AgentConfig, Config
 from frontier.git import git_dirs
 from frontier.git.repo import Repo
-from frontier.model.reports import Ending, Role, Status
+from frontier.model.reports import CallEnding, Role, WorkerStatus
 from support import real_agents
 from support.model_server import Read, Report, Say, Shell, Tool, Write, steps
 from support.project import AGENT, FRONTIER, Project
@@ -61,7 +61,7 @@ class Bench(Project):
     def call(self, access, *sequence, args=(), **more):
         """Returns what the model was told of each step. The reply is kept in `reply`."""
         repo = Repo.find(self.root)
-        accepted = Accepted(repo, self.git("rev-parse", "main"))
+        accepted = AcceptedFiles(repo, self.git("rev-parse", "main"))
         call = Call(
             access, self.tree, git_dirs.git_dir(self.tree), repo.common_dir, self.stage, **more, accepted=accepted
         )
@@ -185,7 +185,7 @@ def test_claude_keeps_the_users_own_settings_flag_beside_the_protections(bench):
     project.branch_off()
     told = project.call(Access.READ, Read("Makefile"), Read("check.sh"), args=("--settings", "mine.json"))
     assert all("denied" in text for text in told), told
-    assert asyncio.run(project.agent("--settings=gone.json").problem()).code == "claude-settings-unreadable"
+    assert asyncio.run(project.agent("--settings=gone.json").find_problem()).code == "claude-settings-unreadable"
 
 
 def test_a_malformed_hook_does_not_take_claudes_deny_rules_with_it(bench):
@@ -236,7 +236,7 @@ def test_a_report_that_claude_writes_out_counts_though_it_is_then_reminded_of_th
     project.server.step = lambda turn: project.server.turns.append(turn) or Say(next(said))
     project.call(Access.WRITE, schema=schema_for(Role.WORKER))
     assert len(project.server.turns) == 2
-    assert reports.parse(Role.WORKER, project.reply.text).status is Status.DONE
+    assert reports.parse(Role.WORKER, project.reply.text).status is WorkerStatus.DONE
 
 
 def test_claudes_own_budget_stops_the_run_and_costs_the_ticket_nothing(bench):
@@ -247,7 +247,7 @@ def test_claudes_own_budget_stops_the_run_and_costs_the_ticket_nothing(bench):
     assert result.code == 3, result
     assert "Raise --max-budget-usd" in " ".join((result.out + result.err).split())
     assert len(project.server.turns) == 1
-    assert [record["ending"] for record in project.ledger("AgentReplied")] == [Ending.LOCKED_OUT]
+    assert [record["ending"] for record in project.ledger("AgentReplied")] == [CallEnding.LOCKED_OUT]
 
 
 def test_codex_judges_under_the_accepted_rules_and_is_given_a_strict_schema(bench):

@@ -11,15 +11,15 @@ import pytest
 
 from frontier import process
 from frontier.agents.command import LONGEST_REPLY
-from frontier.agents.conversation import Transcript, converse
+from frontier.agents.conversation import Transcript, run_call
 from frontier.agents.protocol import Access, Call
-from frontier.agents.registry import installed, make_agent
+from frontier.agents.registry import find_installed, make_agent
 from frontier.config import BUILT_IN_AGENTS, AgentConfig, Config
 from frontier.git.repo import Repo
 from frontier.jobs.job import Job
 from frontier.jobs.local import LocalExecutor
 from frontier.jobs.secrets import Secrets
-from frontier.model.reports import Ending, Usage
+from frontier.model.reports import CallEnding, Usage
 
 
 @pytest.fixture
@@ -48,7 +48,7 @@ def run(agent, call, timeout=60):
     subprocess.run(["sh", "-ec", f'{link}; mv ../linked/.git "$2"', "sh", root, call.cwd], check=True)
     job = Job(1, (), str(call.cwd), timeout, stdin="the prompt")
     transcript = Transcript(*(call.scratch / name for name in ("prompt", "activity", "log")))
-    reply, _ = asyncio.run(converse(LocalExecutor(Repo.find(root)), agent, call, job, transcript, Secrets([])))
+    reply, _ = asyncio.run(run_call(LocalExecutor(Repo.find(root)), agent, call, job, transcript, Secrets([])))
     return reply
 
 
@@ -56,7 +56,12 @@ def test_a_relative_program_is_the_one_in_the_users_checkout(agent, call, tmp_pa
     program(tmp_path / "judge", 'echo "$1 $2"; echo noise >&2; cat')
     program(call().cwd / "judge", "echo swapped")
     reply = run(agent(command=("./judge", "a"), args=("b",)), call())
-    assert (reply.ending, reply.text, reply.session, reply.usage) == (Ending.FINISHED, "a b\nthe prompt", "", Usage())
+    assert (reply.ending, reply.text, reply.session, reply.usage) == (
+        CallEnding.FINISHED,
+        "a b\nthe prompt",
+        "",
+        Usage(),
+    )
 
 
 @pytest.mark.parametrize("name", ["opencode", "gemini"])
@@ -70,15 +75,15 @@ def test_a_program_that_a_script_starts_is_the_one_on_the_users_path(agent, call
 @pytest.mark.parametrize(
     ("script", "ending", "why"),
     [
-        ("exit 75", Ending.LIMITED, "rate-limited"),
-        ("echo 429 >&2; exit 1", Ending.CRASHED, "exited 1"),
-        ("kill -9 $$", Ending.CRASHED, "signal 9"),
-        ("exec sleep 600", Ending.TIMED_OUT, "timed out"),
+        ("exit 75", CallEnding.LIMITED, "rate-limited"),
+        ("echo 429 >&2; exit 1", CallEnding.CRASHED, "exited 1"),
+        ("kill -9 $$", CallEnding.CRASHED, "signal 9"),
+        ("exec sleep 600", CallEnding.TIMED_OUT, "timed out"),
     ],
 )
 def test_a_bad_exit_voids_the_reply(agent, call, script, ending, why):
     command = ("sh", "-c", f"""echo '{{"status": "done"}}'; {script}""")
-    reply = run(agent(command=command), call(), timeout=0.2 if ending is Ending.TIMED_OUT else 60)
+    reply = run(agent(command=command), call(), timeout=0.2 if ending is CallEnding.TIMED_OUT else 60)
     assert (reply.ending, reply.text) == (ending, "")
     assert why in reply.why
 
@@ -100,7 +105,7 @@ def test_a_missing_program_is_named_with_its_remedy(agent, tmp_path, monkeypatch
         (agent(command=("./gone",)), "agent-program-missing", f"{tmp_path}/gone"),
         (agent(command=("./plain",)), "agent-not-executable", "chmod +x"),
     ):
-        problem = asyncio.run(missing.problem())
+        problem = asyncio.run(missing.find_problem())
         assert problem.code == code and detail in str(problem)
 
 
@@ -108,7 +113,7 @@ def test_installed_agents_come_in_order(tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", str(tmp_path))
     for name in "gemini", "pi", "claude":
         program(tmp_path / name, "")
-    assert installed() == ["claude", "pi", "gemini"]
+    assert find_installed() == ["claude", "pi", "gemini"]
 
 
 @pytest.mark.parametrize("name", BUILT_IN_AGENTS)
@@ -134,9 +139,9 @@ def test_codex_may_commit_but_not_change_hooks(agent, call):
 
 def test_codex_without_user_namespaces_is_refused_unless_the_user_chose_a_sandbox(agent, call, tmp_path):
     command = program(tmp_path / "codex", 'test "$1" != sandbox || { echo "bwrap: No permissions" >&2; exit 1; }')
-    assert "danger-full-access" in asyncio.run(agent("codex", command=command).problem()).remedy
+    assert "danger-full-access" in asyncio.run(agent("codex", command=command).find_problem()).remedy
     chosen = agent("codex", command=command, args=("--sandbox", "danger-full-access"))
-    assert asyncio.run(chosen.problem()) is None
+    assert asyncio.run(chosen.find_problem()) is None
     assert values(chosen.launch(call()).argv, "--sandbox") == ["danger-full-access"]
 
 
@@ -169,7 +174,7 @@ def test_gemini_keeps_the_users_policies(agent, call):
 @pytest.mark.parametrize("file", [".env", ".gemini/settings.json"])
 def test_a_gemini_login_in_the_project_counts(agent, tmp_path, file):
     gemini = agent("gemini", command=("true",))
-    assert asyncio.run(gemini.problem()).code == "agent-logged-out"
+    assert asyncio.run(gemini.find_problem()).code == "agent-logged-out"
     (tmp_path / file).parent.mkdir(exist_ok=True)
     (tmp_path / file).write_text("GEMINI_API_KEY=x" if file == ".env" else '{"security":{"auth":{"selectedType":"x"}}}')
-    assert asyncio.run(gemini.problem()) is None
+    assert asyncio.run(gemini.find_problem()) is None

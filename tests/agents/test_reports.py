@@ -2,7 +2,7 @@
 
 import pytest
 
-from frontier.agents.reports import Void, parse, rule_on
+from frontier.agents.reports import VoidReport, match_rulings, parse
 from frontier.model.reports import Role
 
 DONE = '{"status": "done"}'
@@ -28,14 +28,14 @@ def test_the_last_object_is_the_report(reply):
     ids=range(6),
 )
 def test_anything_else_is_void(reply):
-    with pytest.raises(Void):
+    with pytest.raises(VoidReport):
         parse(Role.WORKER, reply)
 
 
 def test_of_two_verdicts_on_one_criterion_the_worse_stands():
     entries = [(1, "unmet"), (1, "met"), (2, "MET"), (9, "met")]
     criteria = ", ".join(f'{{"n": {n}, "verdict": "{verdict}", "evidence": "e"}}' for n, verdict in entries)
-    rulings = rule_on(["a", "b", "c"], parse(Role.JUDGE, f'{{"criteria": [{criteria}]}}'))
+    rulings = match_rulings(["a", "b", "c"], parse(Role.JUDGE, f'{{"criteria": [{criteria}]}}'))
     assert [ruling.verdict for ruling in rulings] == ["unmet", "met", "unmet"]
 
 

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from frontier.agents import reports
-from frontier.agents.accepted import Accepted
+from frontier.agents.accepted import AcceptedFiles
 from frontier.agents.protocol import Access, Call
 from frontier.agents.registry import make_agent
 from frontier.agents.schemas import make_strict, schema_for
@@ -20,13 +20,15 @@ FILES = (".claude/settings.json", "opencode.json", ".gemini/settings.json", ".co
 def call_in(project, access):
     repo, tree = Repo.find(project.root), project.stage / "tree"
     tree.mkdir(exist_ok=True)
-    return Call(access, tree, project.stage, repo.common_dir, project.stage, accepted=Accepted(repo, project.commit()))
+    return Call(
+        access, tree, project.stage, repo.common_dir, project.stage, accepted=AcceptedFiles(repo, project.commit())
+    )
 
 
 def test_the_commit_counts_and_the_checkout_only_for_what_it_lacks(project):
     project.write("rules/a", "committed")
     (project.root / "rules/link").symlink_to("a")
-    accepted = Accepted(Repo.find(project.root), project.commit())
+    accepted = AcceptedFiles(Repo.find(project.root), project.commit())
     project.write("rules/b", "local")
     project.write("rules/a", "edited")
     found = {name: accepted.read(f"rules/{name}") for name in accepted.names("rules")}

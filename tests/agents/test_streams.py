@@ -10,7 +10,7 @@ import pytest
 from frontier.agents.protocol import Access, Call
 from frontier.agents.registry import make_agent
 from frontier.config import BUILT_IN_AGENTS, Config
-from frontier.model.reports import Ending, Usage
+from frontier.model.reports import CallEnding, Usage
 from frontier.process import Exit, Stop
 
 STREAMS = Path(__file__).parent / "streams"
@@ -48,7 +48,7 @@ def first_tool(lines):
 def test_a_reply_and_tool_output_that_mention_limits_are_a_success(name, case):
     replay = Replay(name, case)
     reply = replay.play()
-    assert (reply.ending, reply.text, reply.why, reply.retry_at) == (Ending.FINISHED, SAID, "", None)
+    assert (reply.ending, reply.text, reply.why, reply.retry_at) == (CallEnding.FINISHED, SAID, "", None)
     assert reply.session and reply.session in "".join(replay.lines)
     assert reply.usage == Usage(2000, 100, pytest.approx(COSTS[name]))
     assert "echo 'api.py:429" in replay.activity[-2]
@@ -76,28 +76,28 @@ def test_a_model_with_no_price_has_an_unknown_cost():
 @pytest.mark.parametrize(
     ("case", "ending"),
     [
-        *((case, Ending.LOCKED_OUT) for case in ("401", "no-key", "credit")),
-        *((case, Ending.LIMITED) for case in ("429", "429-for-an-hour", "usage-limit", "down", "no-server", "cut")),
-        ("overflow", Ending.OVERFLOW),
-        ("bad-request", Ending.NOT_STARTED),  # its message holds the number 429
-        ("unknown-session", Ending.NOT_STARTED),
+        *((case, CallEnding.LOCKED_OUT) for case in ("401", "no-key", "credit")),
+        *((case, CallEnding.LIMITED) for case in ("429", "429-for-an-hour", "usage-limit", "down", "no-server", "cut")),
+        ("overflow", CallEnding.OVERFLOW),
+        ("bad-request", CallEnding.NOT_STARTED),  # its message holds the number 429
+        ("unknown-session", CallEnding.NOT_STARTED),
     ],
 )
 def test_failures(name, case, ending):
     reply = Replay(name, case).play()
     assert (reply.ending, reply.text) == (ending, "")
     assert 20 < len(reply.why) < 500
-    assert (f"un `{name}" in reply.why) == (ending is Ending.LOCKED_OUT)
+    assert (f"un `{name}" in reply.why) == (ending is CallEnding.LOCKED_OUT)
     assert ("out of credit" in reply.why) == (case == "credit")
     if case != "no-key":
-        assert bool(reply.session) == (ending is not Ending.NOT_STARTED)
+        assert bool(reply.session) == (ending is not CallEnding.NOT_STARTED)
 
 
 @each_agent
 def test_an_unknown_error_after_a_tool_was_used_is_a_crash_that_keeps_its_session(name):
     work, error = Replay(name, "finished"), Replay(name, "bad-request")
     reply = work.play([*work.lines[: first_tool(work.lines) + 1], *error.lines], error.exit)
-    assert (reply.ending, bool(reply.session)) == (Ending.CRASHED, True)
+    assert (reply.ending, bool(reply.session)) == (CallEnding.CRASHED, True)
     assert "429" in reply.why
 
 
@@ -105,28 +105,28 @@ def test_an_unknown_error_after_a_tool_was_used_is_a_crash_that_keeps_its_sessio
 def test_a_shell_is_not_the_only_tool_of_codex(kind):
     replay = Replay("codex", "bad-request")
     tool = json.dumps({"type": "item.completed", "item": {"type": kind, "changes": []}})
-    assert replay.play([tool, *replay.lines]).ending is Ending.CRASHED
+    assert replay.play([tool, *replay.lines]).ending is CallEnding.CRASHED
 
 
 @pytest.mark.parametrize("name", ["claude", "pi", "opencode", "gemini"])
 def test_a_models_refusal_is_the_tickets_own_trouble_though_no_tool_was_used(name):
-    assert Replay(name, "refusal").play().ending is Ending.CRASHED
+    assert Replay(name, "refusal").play().ending is CallEnding.CRASHED
 
 
 @each_agent
 def test_before_any_tool_a_time_out_is_a_time_out_and_an_interruption_has_a_session(name):
     replay = Replay(name, "finished")
     reply = replay.play(replay.lines[: first_tool(replay.lines)], Exit(143, timed_out=True))
-    assert reply.ending is Ending.TIMED_OUT
+    assert reply.ending is CallEnding.TIMED_OUT
     assert replay.stream.session == reply.session != ""
 
 
 @pytest.mark.parametrize(
     ("case", "ending", "quoted"),
     [
-        ("disabled", Ending.NOT_STARTED, "belongs to a disabled organization"),
-        ("no-model", Ending.NOT_STARTED, "issue with the selected model"),
-        ("long-context", Ending.LOCKED_OUT, "Usage credits required for 1M context"),
+        ("disabled", CallEnding.NOT_STARTED, "belongs to a disabled organization"),
+        ("no-model", CallEnding.NOT_STARTED, "issue with the selected model"),
+        ("long-context", CallEnding.LOCKED_OUT, "Usage credits required for 1M context"),
     ],
 )
 def test_trouble_with_a_claude_account_is_neither_a_crash_nor_waited_out(case, ending, quoted):
@@ -139,13 +139,13 @@ def test_a_login_that_another_claude_is_refreshing_is_tried_again():
     replay = Replay("claude", "no-key")
     busy = "Another Claude Code process is refreshing it. Try again in a minute, or sign in again with /login"
     result = json.loads(replay.lines[-1]) | {"result": busy}
-    assert replay.play([*replay.lines[:-1], json.dumps(result)]).ending is Ending.NOT_STARTED
+    assert replay.play([*replay.lines[:-1], json.dumps(result)]).ending is CallEnding.NOT_STARTED
 
 
 def test_opencode_exits_1_after_an_overflow_that_it_got_past():
     replay = Replay("opencode", "overflow-once")
     assert replay.exit.code == 1
-    assert (replay.play().ending, replay.stream.text) == (Ending.FINISHED, SAID)
+    assert (replay.play().ending, replay.stream.text) == (CallEnding.FINISHED, SAID)
 
 
 @pytest.mark.parametrize(
@@ -167,14 +167,14 @@ def test_codex_is_left_to_finish_its_numbered_tries_and_may_get_past_a_refusal()
     refused, work = Replay("codex", "401"), Replay("codex", "finished")
     tries = [line for line in refused.lines if "Reconnecting" in line]
     assert len(tries) == 5
-    assert work.play([*tries, *work.lines]).ending is Ending.FINISHED
+    assert work.play([*tries, *work.lines]).ending is CallEnding.FINISHED
 
 
 def test_claude_is_stopped_before_a_long_wait():
     replay = Replay("claude", "429")
     retry = json.loads(replay.lines[1]) | {"retry_delay_ms": 900_000}
     reply = replay.play([replay.lines[0], json.dumps(retry)], Exit(143))
-    assert (replay.stopped, reply.ending, reply.retry_at) == (True, Ending.LIMITED, replay.resolve + 900)
+    assert (replay.stopped, reply.ending, reply.retry_at) == (True, CallEnding.LIMITED, replay.resolve + 900)
 
 
 @pytest.mark.parametrize("name", ["claude", "codex"])
@@ -186,7 +186,7 @@ def test_a_subscription_limit_gives_its_reset(name, monkeypatch):
         time.tzset()
         reply = replay.play([*replay.lines, *noise], Exit(1, tail="\n".join(noise)))
     time.tzset()
-    assert (reply.ending, reply.retry_at) == (Ending.LIMITED, (replay.resolve // 3600 + 3) * 3600)
+    assert (reply.ending, reply.retry_at) == (CallEnding.LIMITED, (replay.resolve // 3600 + 3) * 3600)
 
 
 def test_gemini_gives_the_wait_that_the_server_asked_for():
@@ -201,20 +201,20 @@ def test_output_that_ends_early_is_never_a_success(name):
     final = next(n for n, line in enumerate(lines) if SAID in line) if name == "pi" else final
     for n in range(final + 1):
         torn = [*lines[:n], lines[n][:-5]]
-        ending = Ending.CRASHED if n > first_tool(lines) else Ending.NOT_STARTED
+        ending = CallEnding.CRASHED if n > first_tool(lines) else CallEnding.NOT_STARTED
         assert Replay(name, "finished").play(torn, Exit(0, tail="\n".join(torn))).ending is ending
 
 
 @each_agent
 def test_a_good_stream_does_not_outweigh_a_bad_exit(name):
-    assert Replay(name, "finished").play(exit=Exit(1)).ending is Ending.CRASHED
-    assert Replay(name, "finished").play(exit=Exit(-9)).ending is Ending.CRASHED
-    assert Replay(name, "finished").play(exit=Exit(0, timed_out=True)).ending is Ending.TIMED_OUT
+    assert Replay(name, "finished").play(exit=Exit(1)).ending is CallEnding.CRASHED
+    assert Replay(name, "finished").play(exit=Exit(-9)).ending is CallEnding.CRASHED
+    assert Replay(name, "finished").play(exit=Exit(0, timed_out=True)).ending is CallEnding.TIMED_OUT
 
 
 def test_a_call_that_timed_out_while_retrying_was_limited():
     replay = Replay("claude", "429")
-    assert replay.play(replay.lines[:2], Exit(143, timed_out=True)).ending is Ending.LIMITED
+    assert replay.play(replay.lines[:2], Exit(143, timed_out=True)).ending is CallEnding.LIMITED
 
 
 def test_a_killed_claude_has_tokens_and_an_unknown_cost():
@@ -260,7 +260,7 @@ def test_opencode_is_not_concluded_by_the_summary_with_which_it_compacts():
     replay = Replay("opencode", "overflow-once")
     summary_ends = next(n for n, line in enumerate(replay.lines) if '"reason":"stop"' in line)
     reply = replay.play(replay.lines[: summary_ends + 1], Exit(143, timed_out=True))
-    assert (replay.stream.concluded, reply.ending) == (False, Ending.TIMED_OUT)
+    assert (replay.stream.concluded, reply.ending) == (False, CallEnding.TIMED_OUT)
 
 
 @pytest.mark.parametrize("name", [name for name in BUILT_IN_AGENTS if name != "opencode"])

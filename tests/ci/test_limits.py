@@ -17,7 +17,7 @@ def test_the_deadline_is_what_was_asked_for_or_what_is_left_of_gitlabs_limit(mon
     monkeypatch.setenv("CI_JOB_TIMEOUT", limit)
     monkeypatch.setenv("FRONTIER_CI_DEADLINE", asked)
 
-    assert round(config.duration(time_limit.deadline()) / 60) == minutes
+    assert round(config.parse_duration(time_limit.deadline()) / 60) == minutes
 
 
 @pytest.mark.parametrize("issues", [300, 5000])

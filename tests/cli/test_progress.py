@@ -128,9 +128,9 @@ def test_without_a_terminal_no_drawing_library_is_loaded(project):
 
 def test_a_job_that_has_been_silent_for_minutes_says_so(fake_run):
     history = fake_run().play({"01": "", "02": ""}, events=0).history
-    quiet, _ = (history.log(job, "raw") for job in history.jobs)
+    quiet, _ = (history.log_path(job, "raw") for job in history.jobs)
     for job in history.jobs:
-        history.log(job, "raw").touch()
+        history.log_path(job, "raw").touch()
     os.utime(quiet, (time.time() - 305,) * 2)
     first, second = (row.action for row in build_live_view(history, 10).rows)
     assert re.fullmatch(r"silent for 5m\d\ds: Edit src/cart.py", first) and second == "Edit src/cart.py"

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from frontier.git.spelling import respell
+from frontier.git.spelling import to_git_spelling
 from support import folding_disk
 from support import project as projects
 
@@ -147,4 +147,4 @@ def test_names_that_the_disk_tells_apart_stay_apart(project, monkeypatch):
     monkeypatch.chdir(project.root)
     paths = [Path(name, "01.md") for name in (*names, "CART", "../repo/cart")]
 
-    assert [respell(path) for path in paths] == paths
+    assert [to_git_spelling(path) for path in paths] == paths

@@ -85,7 +85,7 @@ def test_following_shows_whole_lines_once_and_new_jobs_too(fake_run):
     text = ""
     while "one" not in text:
         text += next(pieces)
-    with fake.history.log(first).open("a") as log:
+    with fake.history.log_path(first).open("a") as log:
         log.write("o\nthree")
     fake.reply(first).call("01", "judge", log="four\n")
     fake.end("interrupted")
@@ -96,7 +96,7 @@ def test_following_shows_whole_lines_once_and_new_jobs_too(fake_run):
 
 def test_a_huge_log_is_never_held_whole(fake_run):
     fake = fake_run().add(TicketPlanned("01", "One"))
-    path = fake.history.log(fake.call("01", "worker", log=""))
+    path = fake.history.log_path(fake.call("01", "worker", log=""))
     directory = fake.end("interrupted").history.directory
     path.write_bytes(b"x" * (24 << 20))
     tracemalloc.start()

@@ -31,7 +31,7 @@ def test_both_are_kept_only_if_neither_did_more(project, before, ours, theirs, m
         "" if content is None else objects.with_content(Change("", "", "100644 0"), content).new
         for content in (before, ours, theirs)
     ]
-    assert objects.content(additions.of_both(objects, *entries)) == merged
+    assert objects.content(additions.merge_additions(objects, *entries)) == merged
 
 
 def test_a_changelog_is_known_by_its_name_and_code_is_not_one():

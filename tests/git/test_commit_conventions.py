@@ -28,7 +28,7 @@ def test_a_key_that_would_prompt_refuses_the_run_without_hanging(project):
     project.ticket("01")
     project.commit()
     sign_with_new_key(project, "would prompt")
-    repo = asyncio.run(Repo.find(project.root).for_committing(60))
+    repo = asyncio.run(Repo.find(project.root).with_git_config(60))
     assert asyncio.run(signing.find_problem(repo)).code == "cannot-sign"
     result = project.run()
     assert (result.code, project.calls()) == (2, []) and "cannot be signed" in result.err

@@ -10,13 +10,13 @@ from frontier.ci import remote
 from frontier.errors import Halt
 from frontier.git import private
 from frontier.git.repo import Repo
-from frontier.jobs.fence import unavailable
+from frontier.jobs.fence import why_unavailable
 from support.project import say
 
 
 @pytest.fixture(params=[True, False], ids=["fence", "no fence"])
 def either_fence(request, project):
-    if request.param and (why := unavailable(True)):
+    if request.param and (why := why_unavailable(True)):
         pytest.skip(why)
     project.configure(fence=request.param)
 
@@ -97,7 +97,7 @@ def test_a_private_repository_fetches_history_for_a_partial_clone(project, filte
     config = project.read(".git/config")
 
     async def work():
-        async with private.repository(Repo.find(project.root), worktree, "work"):
+        async with private.use_private_repository(Repo.find(project.root), worktree, "work"):
             assert "+first draft" in project.git("log", "-p", "src", cwd=worktree)
             project.git("commit", "-q", "--allow-empty", "-m", "Work", cwd=worktree)
 
@@ -110,7 +110,7 @@ def test_old_commits_are_fetched_when_frontier_needs_them(project, filter):
     with_history(project)
     old = project.git("rev-parse", "HEAD~")
     clone_again(project, filter)
-    assert Repo.find(project.root).objects.read(old, "src/deep/story.txt") == b"first draft\n"
+    assert Repo.find(project.root).objects.read_file(old, "src/deep/story.txt") == b"first draft\n"
 
 
 @pytest.mark.parametrize("filter", ["blob:none", "tree:0"])

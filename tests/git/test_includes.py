@@ -8,7 +8,7 @@ def test_includes_are_written_back_with_absolute_paths_and_their_quotes(project)
     project.git("config", "include.path", "../plain")
     project.git("config", r'includeIf.onbranch:a"b\c.d.path', r'e"f\g')
     project.git("config", "--add", "include.path", "~/mine")
-    repo = asyncio.run(Repo.find(project.root).for_committing(60))
+    repo = asyncio.run(Repo.find(project.root).with_git_config(60))
 
     project.write("copy", "".join(include.to_config(Path("/shared")) for include in repo.includes))
 

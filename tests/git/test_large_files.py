@@ -16,7 +16,7 @@ runpy.run_module("frontier", run_name="__main__")
 
 
 def test_a_text_that_two_pieces_share_is_whole_in_one():
-    assert any(b"secret" in piece for piece in disk.overlapping([b"a sec", b"ret b"], 6))
+    assert any(b"secret" in piece for piece in disk.with_overlap([b"a sec", b"ret b"], 6))
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="it reads the peak from /proc")

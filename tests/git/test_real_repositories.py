@@ -10,7 +10,7 @@ import pytest
 
 from frontier.git import merge
 from frontier.git.repo import Repo
-from frontier.jobs.fence import unavailable
+from frontier.jobs.fence import why_unavailable
 from support.project import Project
 
 CONVENTIONAL = "grep -qE '^(feat|chore): ' \"$1\" || { echo 'Use a conventional subject'; exit 1; }"
@@ -64,8 +64,8 @@ def test_a_hook_can_reject_a_merge_however_it_is_committed(project, protected):
     lane = project.worktrees / "lane"
     project.git("worktree", "add", "-q", "--detach", str(lane), base)
     project.hook("pre-merge-commit", "test ! -f t01.txt")
-    with pytest.raises(merge.Rejected):
-        asyncio.run(merge.merge(Repo.find(project.root), lane, merge.Merge(work, "Merge", protected, base)))
+    with pytest.raises(merge.MergeRejected):
+        asyncio.run(merge.merge(Repo.find(project.root), lane, merge.MergeSpec(work, "Merge", protected, base)))
     assert project.git("rev-parse", "HEAD", cwd=lane) == base
 
 
@@ -91,7 +91,7 @@ def test_a_hook_that_reformats_is_obeyed_but_lands_nothing_untested(project, end
 
 @pytest.mark.parametrize("fence", [True, False])
 def test_a_hook_that_stashes_mixes_up_no_tickets(project, fence):
-    if fence and (why := unavailable(True)):
+    if fence and (why := why_unavailable(True)):
         pytest.skip(why)
     project.hook(
         "pre-commit",

@@ -5,8 +5,8 @@ from pathlib import Path
 import pytest
 
 from frontier.errors import Refusal
-from frontier.importers.drafts.spec import gather
-from frontier.importers.drafts.target import nearest_directory, read_target
+from frontier.importers.drafts.spec import gather_spec
+from frontier.importers.drafts.target import find_writable_directory, read_target
 
 SPEC = "# Lending\n\nMembers borrow tools.\n"
 FILES = {
@@ -30,10 +30,10 @@ def repository(tmp_path, monkeypatch):
     monkeypatch.chdir(root)
 
 
-def gather_spec(directory, source=None, goal=None):
-    nearest_directory(Path(directory))
+def read_spec(directory, source=None, goal=None):
+    find_writable_directory(Path(directory))
     target = read_target(Path(directory))
-    return gather(target.root, target.directory, Path.cwd(), source and Path(source), goal)
+    return gather_spec(target.root, target.directory, Path.cwd(), source and Path(source), goal)
 
 
 @pytest.mark.parametrize("option", ["goal", "source"])
@@ -43,7 +43,7 @@ def test_a_given_spec_is_saved_once_and_overwrites_no_other(tmp_path, option, di
     (tmp_path / "prd.txt").write_text(text)
     given = {option: text if option == "goal" else tmp_path / "prd.txt"}
 
-    spec = gather_spec(directory, **given)
+    spec = read_spec(directory, **given)
 
     assert (spec.path, spec.is_new) == (Path(directory, saved).resolve(), True)
     document = spec.documents[spec.path]
@@ -53,7 +53,7 @@ def test_a_given_spec_is_saved_once_and_overwrites_no_other(tmp_path, option, di
 
     spec.path.parent.mkdir(parents=True, exist_ok=True)
     spec.path.write_text(document + "\n")
-    again = gather_spec(directory, **given)
+    again = read_spec(directory, **given)
     assert (again.path, again.documents, again.is_new) == (spec.path, spec.documents, False)
 
 
@@ -77,7 +77,7 @@ def test_a_given_spec_is_saved_once_and_overwrites_no_other(tmp_path, option, di
 )
 def test_wrong_arguments_are_refused(directory, options, code, where, remedy):
     with pytest.raises(Refusal) as refusal:
-        gather_spec(directory, **options)
+        read_spec(directory, **options)
     (problem,) = refusal.value.problems
     assert (problem.code, problem.where) == (code, where) and remedy in problem.remedy
     assert not Path("new").exists()

@@ -9,9 +9,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from frontier.agents import reports
-from frontier.importers.drafts.proposal import Faulty, ticket_files
+from frontier.importers.drafts.proposal import InvalidProposal, render_ticket_files
 from frontier.importers.drafts.target import read_target
-from frontier.importers.files import write_all
+from frontier.importers.files import write_all_or_none
 from frontier.model.reports import Role
 from frontier.tickets.feature import read_feature
 
@@ -22,7 +22,9 @@ def part(n, blocked_by=(), **more):
 
 def draft(directory, *tickets):
     target = read_target(directory)
-    write_all(target.folder, ticket_files(reports.parse(Role.PLANNER, json.dumps({"tickets": tickets})), target), {})
+    write_all_or_none(
+        target.folder, render_ticket_files(reports.parse(Role.PLANNER, json.dumps({"tickets": tickets})), target), {}
+    )
     feature = read_feature(directory)
     assert not feature.problems
     return feature.tickets
@@ -50,7 +52,7 @@ def write(directory, files):
     ],
 )
 def test_faults(tmp_path, tickets, fault):
-    with pytest.raises(Faulty, match=fault):
+    with pytest.raises(InvalidProposal, match=fault):
         draft(tmp_path, *tickets)
     assert not list(tmp_path.iterdir())
 
@@ -65,7 +67,7 @@ def test_faults(tmp_path, tickets, fault):
     ],
 )
 def test_a_report_that_would_lose_something_is_void(report, why):
-    with pytest.raises(reports.Void, match=why):
+    with pytest.raises(reports.VoidReport, match=why):
         reports.parse(Role.PLANNER, json.dumps(report))
 
 
@@ -128,6 +130,6 @@ def test_new_tickets_go_with_the_others_and_reuse_no_number(tmp_path):
 
 def test_a_dropped_ticket_does_not_come_back_and_blocks_nothing(tmp_path):
     write(tmp_path, {"01-old.md": "# Step 1\n\nStatus: wontfix\n"})
-    with pytest.raises(Faulty, match="was dropped"):
+    with pytest.raises(InvalidProposal, match="was dropped"):
         draft(tmp_path, part(1), part(2, [1]))
     assert [ticket.title for ticket in draft(tmp_path, part(1), part(2))] == ["Step 1", "Step 2"]

@@ -109,7 +109,7 @@ def test_blockers_outside_the_selection(github, run_import, project):
     found = tickets(project)
     assert not any(edges(project).values()) and not found[10].external
     for number, (_, text) in waits.items():
-        assert [text in external for external in found[number].outstanding] == [True], found[number].text
+        assert [text in external for external in found[number].open_external] == [True], found[number].text
     assert not any("lib" in request for request in github.requests)
 
 
@@ -123,9 +123,9 @@ def test_a_range_has_the_issues_inside_it_that_are_not_selected(github, run_impo
     github.issue(12, "Blocked by: #20 to #999999999")
     run_import()
     found = tickets(project)
-    assert (found[10].blocked_by, found[10].outstanding) == (("3", "6"), (f"[#4]({SITE}/{REPO}/issues/4)",))
+    assert (found[10].blocked_by, found[10].open_external) == (("3", "6"), (f"[#4]({SITE}/{REPO}/issues/4)",))
     assert not found[11].blocked_by and not found[11].external
-    assert sum("too many to look up" in text for text in found[12].outstanding) == 1
+    assert sum("too many to look up" in text for text in found[12].open_external) == 1
     assert len(github.requests) < 10
 
 
@@ -167,7 +167,7 @@ def test_states(github, run_import, project):
     assert [ticket.state for ticket in found.values()] == [state for state, _ in cases]
 
     # Changing the one word releases a ticket, whatever remark follows it.
-    for ticket in (ticket for ticket in found.values() if ticket.state.open and "HITL" not in ticket.title):
+    for ticket in (ticket for ticket in found.values() if ticket.state.is_open and "HITL" not in ticket.title):
         word = ticket.text.split("**Status:** ")[1].split()[0]
         ticket.path.write_text(ticket.text.replace(word, "ready", 1))
     assert [t.title for t in tickets(project).values() if t.state in ("held", "claimed")] == ["[HITL] Choose a vendor"]
@@ -275,7 +275,7 @@ def test_importing_again_adds_what_is_new_and_keeps_edits(github, run_import, pr
     assert "changed nothing else: 2, 4." in out and "Left 2 unchanged: 1, 3." in out
     assert edges(project) == {1: set(), 2: {7}, 4: {5}, 5: {1}, 7: set(), 8: set()}
     found = tickets(project)
-    assert found[1].text == first and found[4].title == "Part 4" and found[5].outstanding == ("later/3-part-3.md",)
+    assert found[1].text == first and found[4].title == "Part 4" and found[5].open_external == ("later/3-part-3.md",)
     links = f"- [ ] [#7]({SITE}/{REPO}/issues/7)\n- [ ] [#9]({SITE}/{REPO}/issues/9)\n"
     assert found[2].text == second.replace(links, "- 7\n").replace("\n", "\r\n")
 

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from frontier.importers import quoting
 from frontier.importers.ticket import ImportedBlocker, ImportedTicket, parse_origin, render_ticket
-from frontier.tickets.edit import add_comment, set_status, tick
+from frontier.tickets.edit import add_comment, set_status, tick_criteria
 from frontier.tickets.feature import read_feature
 
 URL = "https://github.com/acme/shop/issues/3"
@@ -84,13 +84,15 @@ def test_imported_text_sets_nothing_but_criteria(body, title, words, every_box):
     text = written(quoting.quote_body(document, boxes, ticks=False), title.replace("HITL", ""), blockers)
 
     ticket = read_back(text)
-    assert (ticket.id, ticket.state, ticket.blocked_by, len(ticket.outstanding)) == ("3", "ready", ("1",), 1)
+    assert (ticket.id, ticket.state, ticket.blocked_by, len(ticket.open_external)) == ("3", "ready", ("1",), 1)
     assert (ticket.validation, ticket.boundary, ticket.exclusive, ticket.sensitive) == ((), (), (), False)
     assert (ticket.closes, parse_origin(text)) == ("#3", URL)
     assert [(c.text, c.ticked) for c in ticket.criteria] == [(box.text, False) for box in boxes]
     assert all(word in text for word in ("Plain words", "touch x", "It works") if word in "".join(document.lines))
 
-    landed = read_back(add_comment(set_status(tick(text, [(box.text, True) for box in boxes]), "done"), "Accepted."))
+    landed = read_back(
+        add_comment(set_status(tick_criteria(text, [(box.text, True) for box in boxes]), "done"), "Accepted.")
+    )
     assert landed.state == "done" and all(c.ticked for c, box in zip(landed.criteria, boxes, strict=True) if box.box)
 
 
@@ -108,7 +110,7 @@ def test_the_edit_that_the_file_describes_makes_validation_run():
     text = written(body_of("## Validation\n\n```bash\nmake test\n```\n\n- `make lint`\n\n## Notes\n\n`rm x`\n"))
     assert read_back(text).validation == () and "change the heading above to the one word Validation" in text
     edited = read_back(text.replace("## Imported validation, not run", "## Validation"))
-    assert (edited.validation, edited.notes) == (("make test", "make lint"), ())
+    assert (edited.validation, edited.validation_notes) == (("make test", "make lint"), ())
 
 
 def test_no_line_passes_for_a_comment_by_frontier():
@@ -123,5 +125,5 @@ def test_a_plain_list_for_acceptance_is_kept_beside_a_list_to_do():
 @pytest.mark.parametrize("heading", ["### Background", "### External API", "#### Hard cases"])
 def test_a_body_that_opens_with_a_subheading_is_no_part_of_the_blockers(heading):
     ticket = read_back(written(body_of(f"{heading}\n\nIt looks like #2.\n\n- [ ] It works")))
-    assert (ticket.blocked_by, ticket.external, ticket.set_aside) == ((), (), ())
+    assert (ticket.blocked_by, ticket.external, ticket.waivers) == ((), (), ())
     assert [criterion.text for criterion in ticket.criteria] == ["It works"]

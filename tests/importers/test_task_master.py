@@ -72,7 +72,7 @@ def test_its_text_stays_text(run_import):
 
 def test_a_dependency_that_dangles_waits_and_a_cycle_is_named(run_import):
     tickets = run_import([task(1, needs=[9]), task(2, needs=[3]), task(3, needs=["2.1"]), task("web-1", needs=[1])])
-    assert len(tickets["01"].outstanding) == 1 and not tickets["01"].problems
+    assert len(tickets["01"].open_external) == 1 and not tickets["01"].problems
     assert tickets["04"].blocked_by == ("01",)
     assert "Task 1 depends on 9" in run_import.report and "wait for each other" in run_import.report
 

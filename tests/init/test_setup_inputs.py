@@ -7,7 +7,7 @@ import tomllib
 import pytest
 
 from frontier.git.repo import Repo
-from frontier.init.first_settings import propose, save
+from frontier.init.proposal import propose_settings, save_settings
 from frontier.workspace.patterns import match_any
 
 PROJECT = '[project]\nname = "a"\nreadme = "README.md"\n'
@@ -139,6 +139,6 @@ def test_init_writes_the_inputs_of_its_own_setup(project):
 def test_saved_inputs_are_kept_and_the_users_own_setup_gets_none(project, saved, setup, expected):
     commit_node_project(project, saved)
 
-    save(project.root, asyncio.run(propose(Repo.find(project.root), None, None, setup)))
+    save_settings(project.root, asyncio.run(propose_settings(Repo.find(project.root), None, None, setup)))
 
     assert tomllib.loads(project.read("frontier.toml")).get("setup_inputs") == expected

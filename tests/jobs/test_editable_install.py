@@ -40,7 +40,7 @@ LAYOUTS = {
 def edits(request, project, monkeypatch):
     """Install the project in the given layout, and return four edits by ticket. Only 04 keeps the project working."""
     package, package_dir, is_hook = LAYOUTS[request.param]
-    if why := fence.unavailable(True):
+    if why := fence.why_unavailable(True):
         pytest.skip(why)
     project.write("pyproject.toml", PYPROJECT % package_dir)
     project.write(".gitignore", ".venv/\n*.egg-info/\n__pycache__/\n")
@@ -77,7 +77,7 @@ def test_a_check_imports_its_worktrees_code_through_an_import_hook(project, edit
     for id, edit in edits.items():
         subprocess.run(["sh", "-ec", f"{PRELUDE}\ngit reset -q --hard; git clean -qfdx; {edit}"], cwd=lane, check=True)
         script = "sh check.sh; python tests/new.py" if id == "04" else "sh check.sh"
-        job = Job(1, (), str(lane), 60, script=script, out_of_reach=True)
+        job = Job(1, (), str(lane), 60, script=script, hide_checkouts=True)
         passed[id] = asyncio.run(executor.run(job, lambda _: None)).exit.ok
     assert passed == {"01": False, "02": False, "03": False, "04": True}
     assert subprocess.check_output(["greet"], cwd=project.stage) == b"hi\n"

@@ -63,7 +63,7 @@ def test_a_path_among_other_text_is_named_and_not_rewritten(app):
     innocent = {"FLAGS": f"-I/usr{root} --env-file={root}/.env", "GIT_PAGER": f"less -k {root}/src/keys"}
     environment = Environment(Checkouts(Repo.find(root)), leading | innocent)
     assert environment.for_worktree(app.worktrees / "one") == leading | innocent
-    assert environment.not_redirected() == sorted(leading)
+    assert environment.unredirectable_names() == sorted(leading)
 
 
 def test_where_home_is_the_checkout_only_what_is_tracked_moves(app, monkeypatch):
@@ -80,8 +80,8 @@ def test_a_command_that_names_the_checkouts_code_is_found_however_it_is_quoted(a
 
     def refused(path):
         """As `setup`, as a check with no fence, and as a check with one."""
-        checks = (named_paths.check_problem(checkouts, f"cat {path}", sees) for sees in (False, True))
-        return tuple(map(bool, (named_paths.setup_problem(checkouts, f"cat {path}"), *checks)))
+        checks = (named_paths.find_check_problem(checkouts, f"cat {path}", sees) for sees in (False, True))
+        return tuple(map(bool, (named_paths.find_setup_problem(checkouts, f"cat {path}"), *checks)))
 
     for path in (f'"{root}"', r"~/my\ app/src", '"$HOME/my app/src"', f"'{root}/src/*.c'"):
         assert refused(path) == (True, True, False), path

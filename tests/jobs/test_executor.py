@@ -8,7 +8,7 @@ import msgspec
 import pytest
 
 from frontier.git.repo import Repo
-from frontier.jobs.job import Job, JobResult, Printed
+from frontier.jobs.job import Job, JobResult, OutputChunk
 from frontier.jobs.local import LocalExecutor
 from frontier.jobs.logs import run_logged
 from frontier.process import Exit, Stop
@@ -49,7 +49,7 @@ def test_a_job_and_its_result_survive_a_round_trip_through_bytes(executor, job, 
 
     assert send(sent) == sent
     assert send(result) == result == JobResult(7, Exit(3, tail=f"naïve\n{sent.worktree}\n"))
-    assert printed == [Printed("naïve\n".encode()), Printed(f"{sent.worktree}\n".encode(), is_stdout=False)]
+    assert printed == [OutputChunk("naïve\n".encode()), OutputChunk(f"{sent.worktree}\n".encode(), is_stdout=False)]
 
 
 def test_cancelling_one_job_ends_all_that_it_started_and_no_other(executor, job, project):

@@ -10,7 +10,7 @@ from frontier.jobs import fence
 
 @pytest.fixture
 def fenced(project):
-    if why := fence.unavailable(True):
+    if why := fence.why_unavailable(True):
         pytest.skip(why)
     return project
 
@@ -78,7 +78,9 @@ def test_a_hidden_checkout_has_the_worktrees_files_beside_what_is_kept(fenced):
     (lane / "gone").unlink()
     (lane / ".env").symlink_to(root / ".env")
     (lane / "back").symlink_to(root / "drafts")
-    start = fence.Fence(Repo.find(root), [root]).around(lane, [root], [root / "api/.venv", root / ".env", root / "new"])
+    start = fence.Fence(Repo.find(root), [root]).command_prefix(
+        lane, [root], [root / "api/.venv", root / ".env", root / "new"]
+    )
     script = f"""
         git rev-parse HEAD >/dev/null
         cd {root}

@@ -60,7 +60,7 @@ def test_what_a_job_started_ends_with_it(off_linux, tmp_path, script):
                 started.append(int(data))
                 stop.set_result(None)
 
-        mark = next(marks.Marks().for_jobs)
+        mark = next(marks.Marks().unused_job_marks)
         spec = process.ChildSpec(["sh", "-c", script], tmp_path, os.environ, 60, mark, records=tmp_path / "records")
         await process.stream(spec, hear, print, stop)
 
@@ -72,10 +72,10 @@ def test_what_a_job_started_ends_with_it(off_linux, tmp_path, script):
 def test_a_recycled_id_is_left_alone(off_linux, tmp_path):
     with subprocess.Popen(["sleep", "60"], start_new_session=True) as stranger:
         try:
-            record = tmp_path / f"{next(marks.Marks().for_jobs)}-{stranger.pid}"
+            record = tmp_path / f"{next(marks.Marks().unused_job_marks)}-{stranger.pid}"
             record.touch()
             os.utime(record, (time.time() - 60,) * 2)
-            marks.end_recorded(tmp_path)
+            marks.end_recorded_sessions(tmp_path)
             assert stranger.poll() is None and not record.exists()
         finally:
             stranger.kill()

@@ -24,7 +24,7 @@ def directory():
 
 @pytest.mark.skipif(os.getuid() != 0 or not shutil.which("ssh"), reason="it takes ssh, and root to make root's files")
 def test_a_user_who_is_not_root_can_use_roots_settings(directory, monkeypatch):
-    if why := fence.unavailable(True):
+    if why := fence.why_unavailable(True):
         pytest.skip(why)
     settings = directory / "ssh/ssh_config"
     (directory / "ssh/conf.d").mkdir(parents=True)
@@ -43,7 +43,7 @@ def test_a_user_who_is_not_root_can_use_roots_settings(directory, monkeypatch):
         repo = Repo(project.root, *[project.root / ".git"] * 2, project.root / ".git/hooks")
         with monkeypatch.context() as patch:
             patch.setenv("HOME", str(project.stage))
-            start = fence.Fence(repo, [project.root]).around(project.worktrees / "lane")
+            start = fence.Fence(repo, [project.root]).command_prefix(project.worktrees / "lane")
         subprocess.run(["chown", "-R", user.pw_name, project.root, project.worktrees], check=True)
         argv = [shutil.which("bwrap", path="/usr/bin:/usr/local/bin") or "bwrap", *start[1:]]
         argv += ["ssh", "-G", "-F", str(settings), "example.invalid"]

@@ -42,7 +42,7 @@ class Scene:
 
     def run(self, script, branch="frontier/f/01"):
         job = Job(1, ("sh", "-c", script), str(self.worktree), 60, branch=branch)
-        repo = asyncio.run(Repo.find(self.project.root).for_committing(60))
+        repo = asyncio.run(Repo.find(self.project.root).with_git_config(60))
         around = fence.Fence(repo, [self.project.root, self.side]) if self.fenced else None
         return asyncio.run(LocalExecutor(replace(repo, fence=around)).run(job, lambda _: None)).exit
 
@@ -58,12 +58,12 @@ class Scene:
         )
 
     def stash(self):
-        return private.kept_refs(self.worktree).get(private.STASH)
+        return private.read_kept_refs(self.worktree).get(private.STASH)
 
 
 @pytest.fixture(params=["fenced", "unfenced"])
 def fenced(request):
-    if request.param == "fenced" and (why := fence.unavailable(True)):
+    if request.param == "fenced" and (why := fence.why_unavailable(True)):
         pytest.skip(why)
     return request.param == "fenced"
 
@@ -282,7 +282,7 @@ def test_a_jobs_settings_and_hooks_end_with_it(scene):
 def test_what_a_job_commits_on_its_copy_of_a_users_branch_is_kept(scene):
     before = scene.users()
     assert scene.run("git checkout -q mine; git commit -qm Stray --allow-empty; git checkout -q -").ok
-    (commit,) = private.kept_refs(scene.worktree).values()
+    (commit,) = private.read_kept_refs(scene.worktree).values()
     assert scene.project.git("log", "-1", "--format=%s", commit) == "Stray" and scene.users() == before
 
 

@@ -15,9 +15,9 @@ from frontier.ledger.format3 import NEW_NAMES
 from frontier.model import facts
 from frontier.model.events import Passed, Setback
 from frontier.model.instructions import Advance, Cancel, FinishTicket, Order, RunReview, SendBack, Work
-from frontier.report.builder import run_view
-from frontier.report.export.result import result
-from frontier.report.terminal.handback import handback
+from frontier.report.export.result import result_json
+from frontier.report.run.builder import build_run_view
+from frontier.report.terminal.handback import render_handback
 from frontier.tickets.feature import read_feature
 
 ONE = Path(__file__).parents[1] / "formats/1"
@@ -96,10 +96,10 @@ def test_a_ledger_is_carried_on_in_the_new_format_and_its_old_lines_stay(tmp_pat
 
 def test_a_ledger_folds_into_the_same_result():
     history = storage.read(ONE / "run")
-    found = result(run_view(history))
+    found = result_json(build_run_view(history))
     assert [ticket["outcome"] for ticket in found["tickets"]] == ["done"] * 4 + ["dropped"]
     assert (found["review"]["verdict"], [f["fixed"] for f in found["review"]["findings"]]) == ("SHIP", [True])
-    assert "stray.txt" in handback(run_view(history))
+    assert "stray.txt" in render_handback(build_run_view(history))
 
 
 def test_settings_and_edited_tickets():

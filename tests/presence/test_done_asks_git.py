@@ -28,7 +28,7 @@ def revert(project, merge):
 def first_ticket(project):
     """Return ticket 01 as `plan` and `run` see it, which is held if its work has gone."""
     feature = read_feature(project.root / "feature")
-    return asyncio.run(holding.as_checked_out(Repo.find(project.root), feature)).tickets[0]
+    return asyncio.run(holding.hold_missing_at_head(Repo.find(project.root), feature)).tickets[0]
 
 
 def reopen(project, path):
@@ -219,7 +219,7 @@ def test_a_task_is_held_by_itself_and_a_reopened_ticket_builds_its_tasks_again(p
     project.script(worker=["put a.txt one", "put b.txt two", "put c.txt three"])
     project.commit()
     revert(project, project.run(path=first).ticket("01")["merge"])
-    assert f"task 01 {GONE}" in first_ticket(project).why
+    assert f"task 01 {GONE}" in first_ticket(project).hold_reason
 
     reopen(project, first)
     whole = project.run()

@@ -7,10 +7,10 @@ import subprocess
 from xml.etree import ElementTree
 
 from frontier.model.events import Cause
-from frontier.report.builder import run_view
 from frontier.report.export.annotations import render_annotations
 from frontier.report.export.junit import render_junit
 from frontier.report.export.summary import render_summary
+from frontier.report.run.builder import build_run_view
 
 FILES = ("--junit", "../out/a/junit.xml", "--html", "../out/b/report.html")
 
@@ -26,7 +26,7 @@ def in_actions(tmp_path):
 
 
 def test_junit_has_a_case_for_each_ticket(failed):
-    xml = render_junit(run_view(failed.history))
+    xml = render_junit(build_run_view(failed.history))
     assert cases(xml) == {
         "01 Part 01": [],
         "02 Part 02": ["failure"],
@@ -41,14 +41,14 @@ def test_junit_has_a_case_for_each_ticket(failed):
 def test_a_run_that_only_its_review_fails_is_red_in_ci(fake_run):
     fake = fake_run().play({"01": ""}).review("NEEDS_WORK", ("a,b.py", 7, "blocker", "100% wrong\nreally"))
     history = fake.end("failed", "1 blocking finding remains.").history
-    assert cases(render_junit(run_view(history))) == {"01 Part 01": [], "Review": ["failure"]}
-    assert render_annotations(run_view(history)) == [
+    assert cases(render_junit(build_run_view(history))) == {"01 Part 01": [], "Review": ["failure"]}
+    assert render_annotations(build_run_view(history)) == [
         "::error title=Review finding,file=a%2Cb.py,line=7::100%25 wrong%0Areally"
     ]
 
 
 def test_the_summary_has_the_graph_and_no_path_of_this_machine(failed, tmp_path):
-    text = render_summary(run_view(failed.history))
+    text = render_summary(build_run_view(failed.history))
     assert "```mermaid\nflowchart TD" in text and "t1 --> t2" in text and ":::is_failed" in text
     assert text.index("expected 12, got 13") < text.index("```mermaid") < text.index("| 01 Part 01 | ✅ accepted |")
     assert "frontier/cart/02-part" in text and str(tmp_path) not in text and "/repo.worktrees" not in text
@@ -59,10 +59,10 @@ def test_the_summary_of_a_huge_run_fits_in_a_pull_request(fake_run):
     fake.text = "`@é<" * 2000
     fake.play(dict.fromkeys(ids, ""), dict.fromkeys(ids, fake.text), {id: [Cause.FATAL] for id in ids})
     fake.review("NEEDS_WORK", *[("a.py", n, "blocker", fake.text, None, n % 2 == 0) for n in range(100)])
-    text = render_summary(run_view(fake.end("failed", f"{fake.text}\n{fake.text}").history))
+    text = render_summary(build_run_view(fake.end("failed", f"{fake.text}\n{fake.text}").history))
     assert 30_000 < len(text.encode()) < 65_536
     assert "left out for length" in text and text.count("\n```") % 2 == 0
-    assert len(render_annotations(run_view(fake.history))) == 10
+    assert len(render_annotations(build_run_view(fake.history))) == 10
 
 
 def test_a_failed_run_writes_them_all_and_keeps_a_printed_secret_out(project, tmp_path):

@@ -4,8 +4,8 @@ import subprocess
 
 import pytest
 
-from frontier.report.builder import run_view
-from frontier.report.terminal.handback import handback
+from frontier.report.run.builder import build_run_view
+from frontier.report.terminal.handback import render_handback
 
 
 def next_commands(frontier):
@@ -56,4 +56,4 @@ def test_gh_is_offered_only_for_github(ready, frontier, install):
 
 
 def test_an_unfinished_run_offers_none_of_that(failed):
-    assert "git " not in handback(run_view(failed.history))
+    assert "git " not in render_handback(build_run_view(failed.history))

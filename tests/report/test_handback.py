@@ -6,21 +6,21 @@ from frontier.model import facts
 from frontier.model.events import Cause, Diff
 from frontier.model.instructions import Notice, RunReview
 from frontier.model.reports import Role
-from frontier.report.builder import run_view
-from frontier.report.export.result import result
-from frontier.report.terminal.handback import handback
+from frontier.report.export.result import result_json
+from frontier.report.run.builder import build_run_view
+from frontier.report.terminal.handback import render_handback
 from support.wording import in_order
 
 
 def test_a_failure_leads_with_its_evidence_its_place_and_what_to_type(failed):
-    text, history = handback(run_view(failed.history)), failed.history
+    text, history = render_handback(build_run_view(failed.history)), failed.history
     in_order(
         text,
         "cart on main: failed",
         "Failed: 02 Part 02 `make test` exited 2.",
         "| expected 12, got 13",
         "Branch frontier/cart/02-part Worktree /repo.worktrees/02-part",
-        f"Log {history.log(history.tickets['02'].settled.setback.job)}",
+        f"Log {history.log_path(history.tickets['02'].finished.setback.job)}",
         "frontier logs 02",
         "Blocked: 03, 04 Each needs 02, which failed.",
         f"01 accepted Part 01 {history.tickets['01'].head[:7]} {history.tickets['01'].landed.merge[:7]}",
@@ -32,7 +32,7 @@ def test_a_failure_leads_with_its_evidence_its_place_and_what_to_type(failed):
 
 def test_a_good_run_needs_nothing_and_fits_80_columns(fake_run):
     fake = fake_run().play({"01": "", "02": "01"}, titles={"01": "A very long title " * 20, "02": "幅の広い題" * 30})
-    text = handback(run_view(fake.review("SHIP").end("done").history))
+    text = render_handback(build_run_view(fake.review("SHIP").end("done").history))
     assert "Needs you" not in text and "frontier run" not in text and "\x1b" not in text
     in_order(text, "done", "2 tickets: 2 accepted.", "Review: SHIP")
     assert max(len(line) + sum(c > "\u3000" for c in line) for line in text.split("\n")) == 80
@@ -50,7 +50,7 @@ def test_all_that_needs_a_person_comes_before_the_tickets(fake_run):
     )
     fake.play({"review-fixes-1": ""}, setbacks={"review-fixes-1": [Cause.FATAL]}, role=Role.FIXER).end("failed")
     in_order(
-        handback(run_view(fake.history)),
+        render_handback(build_run_view(fake.history)),
         "Failed: review-fixes-1",
         "Worktree /repo.worktrees/review-fixes-1-part",
         "1. [blocker] a.py:2: It crashes. 2. [minor] far.py:1: Untidy. It belongs to ticket 09.",
@@ -70,7 +70,7 @@ def test_all_that_needs_a_person_comes_before_the_tickets(fake_run):
 def test_many_tickets_with_one_reason_are_grouped(fake_run):
     tickets = {f"{n:02}": f"{n - 1:02}" * (n > 40) for n in range(1, 81)}
     fake = fake_run(jobs=1).play(tickets, setbacks={"01": [Cause.FATAL]}, keep_going=False).end("failed")
-    needs = handback(run_view(fake.history)).partition("\nTickets\n")[0]
+    needs = render_handback(build_run_view(fake.history)).partition("\nTickets\n")[0]
     in_order(needs, "Waiting: 02, 03", "and 27 more Each was not started, because 01 failed", "Waiting: 41, 42")
     assert needs.count("Waiting:") == 2
 
@@ -89,21 +89,21 @@ def test_an_unknown_cost_is_never_shown_as_a_known_one(fake_run, first, second, 
     for id, fake.cost in (("01", first), ("02", second)):
         fake.play({id: ""})
     history = fake.end("done").history
-    assert handback(run_view(history)).split("\n")[0].endswith(f", {shown})")
-    assert result(run_view(history))["cost_usd"] == number
+    assert render_handback(build_run_view(history)).split("\n")[0].endswith(f", {shown})")
+    assert result_json(build_run_view(history))["cost_usd"] == number
 
 
 def test_an_interrupted_run_says_what_it_kept_and_how_to_carry_on(fake_run):
     history = fake_run().play({"01": "", "02": "01"}, events=0).end("interrupted", "Stopped by SIGINT.").history
     in_order(
-        handback(run_view(history)),
+        render_handback(build_run_view(history)),
         "Stopped by SIGINT.",
         "Stopped: 01",
         "/repo.worktrees/01-part",
         "To carry on",
         "frontier run",
     )
-    assert [(t["outcome"], t["reason"]) for t in result(run_view(history))["tickets"]] == [
+    assert [(t["outcome"], t["reason"]) for t in result_json(build_run_view(history))["tickets"]] == [
         ("waiting", "The run was interrupted.")
     ] * 2
 
@@ -112,7 +112,7 @@ def test_a_review_leads_with_its_verdict_and_its_fix_list(fake_run):
     fake = fake_run(kind="review").review(
         "NEEDS_WORK", ("a.py", 1, "minor", "Later."), ("b.py", None, "blocker", "First.")
     )
-    text = handback(run_view(fake.end("failed").history))
+    text = render_handback(build_run_view(fake.end("failed").history))
     assert text.startswith("Review: NEEDS_WORK\n") and "Once the findings are fixed and committed" in text
     in_order(
         text, "Round 1", "Hash c0ffee", f"Base {'b' * 40} (main)", f"Head {'e' * 40}", "1. [blocker] b.py: First. 2."
@@ -124,12 +124,12 @@ def test_a_review_leads_with_its_verdict_and_its_fix_list(fake_run):
 )
 def test_a_ship_for_an_earlier_change_is_not_shown_as_the_verdict(fake_run, since):
     history = since(fake_run().review("SHIP")).end("interrupted").history
-    assert "Review: none yet (an earlier change was SHIP)" in handback(run_view(history))
-    assert result(run_view(history))["review"]["current"] is False
+    assert "Review: none yet (an earlier change was SHIP)" in render_handback(build_run_view(history))
+    assert result_json(build_run_view(history))["review"]["current"] is False
 
 
 def test_a_relay_counts_its_legs(fake_run):
     fake = fake_run(kind="relay", name="port").play(
         {"port": ""}, setbacks={"port": [Cause.CHECKPOINT] * 2}, role=Role.RELAY
     )
-    in_order(handback(run_view(fake.end("done").history)), "relay port on main: done", "3 legs")
+    in_order(render_handback(build_run_view(fake.end("done").history)), "relay port on main: done", "3 legs")

@@ -10,10 +10,10 @@ import subprocess
 import pytest
 
 from frontier.model.events import Cause
-from frontier.report.builder import run_view
 from frontier.report.html.graph import draw_graph
 from frontier.report.html.page import render_page
 from frontier.report.html.timeline import draw_timeline
+from frontier.report.run.builder import build_run_view
 
 
 class Browser:
@@ -73,7 +73,7 @@ def test_the_page_in_a_browser(browser, fake_run, tmp_path):
     title = "<img src=x onerror=alert(1)> " + "unbroken" * 40
     fake = fake_run().play({"01": "", "02": "01", "03": "02"}, {"01": title}, {"02": [Cause.RED] * 3})
     fake.review("NEEDS_WORK", ("a.py", 1, "blocker", "It crashes."), ("b.py", 2, "minor", "It leaked.", None, True))
-    (path := tmp_path / "report.html").write_text(render_page(run_view(fake.end("failed").history)))
+    (path := tmp_path / "report.html").write_text(render_page(build_run_view(fake.end("failed").history)))
     backgrounds = {}
 
     for scheme, width in (("light", 1280), ("dark", 400)):
@@ -107,7 +107,7 @@ def test_boxes_never_overlap_and_blockers_are_to_the_left(fake_run, size, most_b
     ids, chance = [f"{n:02}" for n in range(size)], random.Random(size)
     tickets = {id: chance.sample(ids[:n], min(n, chance.randint(0, most_blockers))) for n, id in enumerate(ids)}
     history = fake_run().play({id: " ".join(blockers) for id, blockers in tickets.items()}).end("done").history
-    run = run_view(history)
+    run = build_run_view(history)
     graph, timeline = draw_graph(run), draw_timeline(run.timeline)
 
     boxes = {box.ticket: box for box in graph.boxes}
@@ -121,6 +121,6 @@ def test_boxes_never_overlap_and_blockers_are_to_the_left(fake_run, size, most_b
 def test_the_night_between_two_invocations_is_left_out_of_the_timeline(fake_run):
     fake = fake_run().play({"01": ""}).end("interrupted")
     fake.at += 40_000
-    timeline = draw_timeline(run_view(fake.start().play({"02": ""}).end("done").history).timeline)
+    timeline = draw_timeline(build_run_view(fake.start().play({"02": ""}).end("done").history).timeline)
     assert len(timeline.breaks) == 1
     assert sum(box.width for box in timeline.boxes) > 800

@@ -9,17 +9,17 @@ from frontier.model import facts
 from frontier.model.events import Cause
 from frontier.model.instructions import FinishTicket, Notice, Outcome, TicketPlanned
 from frontier.model.requests import Told
-from frontier.report.builder import run_view
-from frontier.report.export.result import result
+from frontier.report.export.result import result_json
 from frontier.report.export.summary import render_summary
 from frontier.report.html.page import render_page
-from frontier.report.terminal.handback import handback
+from frontier.report.run.builder import build_run_view
+from frontier.report.terminal.handback import render_handback
 from frontier.report.terminal.status import render_status
 from support.project import say
 from support.wording import in_order
 
 DECLARES = {"deviations": ("Kept floats.",), "uncertain": ("Refunds are untested.",), "dependencies": ("leftpad",)}
-each_view = pytest.mark.parametrize("render", [handback, render_status, render_summary, render_page])
+each_view = pytest.mark.parametrize("render", [render_handback, render_status, render_summary, render_page])
 
 
 def resumed(fake_run, *done):
@@ -31,7 +31,7 @@ def resumed(fake_run, *done):
     ).start()
     for id in done:
         fake.add(TicketPlanned(id, f"Part {id}"), FinishTicket(id, Outcome.DONE))
-    return run_view(fake.play({"02": ""}).end("done").history)
+    return build_run_view(fake.play({"02": ""}).end("done").history)
 
 
 @each_view
@@ -47,7 +47,7 @@ def test_every_view_has_what_was_said_also_of_a_ticket_that_landed_earlier(fake_
 def test_a_resumed_run_counts_all_as_done_and_its_json_tells_them_apart(fake_run, render):
     run = resumed(fake_run, "01")
     assert "accepted" not in render(run) and ("2 done" in render(run) or "<b>2</b>done" in render(run))
-    assert [ticket["outcome"] for ticket in result(run)["tickets"]] == ["done", "accepted"]
+    assert [ticket["outcome"] for ticket in result_json(run)["tickets"]] == ["done", "accepted"]
 
 
 def test_a_follow_ups_summary_does_not_replace_that_of_the_work(project):
@@ -62,8 +62,8 @@ def test_a_follow_ups_summary_does_not_replace_that_of_the_work(project):
 def test_what_has_not_landed_is_not_passed_off_as_part_of_the_change(fake_run):
     fake = fake_run()
     fake.declares = {"01": DECLARES}
-    run = run_view(fake.play({"01": ""}, setbacks={"01": [Cause.RED] * 3}).end("failed").history)
-    for text in handback(run), render_summary(run):
+    run = build_run_view(fake.play({"01": ""}, setbacks={"01": [Cause.RED] * 3}).end("failed").history)
+    for text in render_handback(run), render_summary(run):
         assert "01 (failed): leftpad" in text and "Built 01." not in text
 
 
@@ -71,9 +71,9 @@ def test_a_hundred_tickets_stay_readable(fake_run):
     fake, ids = fake_run(), [f"{n:03}" for n in range(100)]
     fake.text = "It does a great deal. " * 60
     fake.declares = {id: DECLARES | {"uncertain": (f"Doubt {id} is a real one.",)} for id in ids}
-    run = run_view(fake.play(dict.fromkeys(ids, "")).review("SHIP").end("done").history)
+    run = build_run_view(fake.play(dict.fromkeys(ids, "")).review("SHIP").end("done").history)
 
-    text, markdown, html_page = handback(run), render_summary(run), render_page(run)
+    text, markdown, html_page = render_handback(run), render_summary(run), render_page(run)
 
     assert len(text.splitlines()) < 270 and len(render_status(run).splitlines()) < 130
     assert text.count("leftpad") == 1 and "and 80 more: frontier report --html FILE" in text
@@ -86,7 +86,7 @@ def test_the_markdown_reads_as_a_pull_request(fake_run):
     fake = fake_run()
     fake.declares = {"01": DECLARES}
     fake.play({"01": ""}, human=["01"]).review("SHIP", ("a.py", 1, "minor", "Untidy."))
-    text = render_summary(run_view(fake.end("done").history))
+    text = render_summary(build_run_view(fake.end("done").history))
     shown, _, folded = text.partition("<details>")
     in_order(shown, "Review: SHIP", "What changed", "Built 01.", "Kept floats.", "What to look at", "To check: 01")
     in_order(shown, "To check: 01", "leftpad", "Refunds are untested.", "Untidy.")
@@ -101,7 +101,7 @@ def test_the_markdown_is_within_its_limit_when_every_part_is_too_long(fake_run):
     setbacks = {id: [cause] for n, cause in enumerate((Cause.FATAL, Cause.QUESTION)) for id in ids[n::4]}
     fake.play(dict.fromkeys(ids, ""), dict.fromkeys(ids, fake.text), setbacks, human=ids)
     fake.review("SHIP", *[("a.py", n, "minor", fake.text, None, n % 2 == 0) for n in range(100)])
-    text = render_summary(run_view(fake.end("failed", f"{fake.text}\n{fake.text}").history))
+    text = render_summary(build_run_view(fake.end("failed", f"{fake.text}\n{fake.text}").history))
     assert len(text.encode()) < 65_000 and text.count("<details>") == text.count("</details>")
 
 
@@ -124,17 +124,17 @@ def test_the_markdown_holds_no_local_path_whoever_names_one(project, tmp_path):
 @pytest.mark.parametrize("kind", ["run", "review"])
 def test_a_minor_finding_is_shown_and_needs_nobody(fake_run, render, kind):
     fake = fake_run(kind=kind).play({"01": ""}).review("SHIP", ("a.py", 1, "minor", "Untidy."))
-    text = render(run_view(fake.end("done").history))
+    text = render(build_run_view(fake.end("done").history))
     assert "Needs you" not in text and "needs you" not in text
     assert ("1 minor finding" if render is render_status else "Untidy.") in text
 
 
-@pytest.mark.parametrize("render", [handback, render_summary, render_page])
+@pytest.mark.parametrize("render", [render_handback, render_summary, render_page])
 def test_notices_stay_in_a_run_that_went_well(fake_run, render):
     fake = fake_run().play({"01": ""}).add(Notice("01 starts afresh."))
     for n, code in (90, 1), (91, 0):
         fake.add(facts.CommandStarted(n, None, "", "make test", 1, tree="t"), facts.CommandExited(n, code))
-    text = html.unescape(render(run_view(fake.end("done").history)))
+    text = html.unescape(render(build_run_view(fake.end("done").history)))
     in_order(text, "01 starts afresh.", "It is flaky")
 
 

@@ -14,14 +14,14 @@ from frontier.model.events import Cause
 from frontier.model.instructions import Notice
 from frontier.model.requests import Told
 from frontier.report import logs
-from frontier.report.builder import run_view
 from frontier.report.export.annotations import render_annotations
 from frontier.report.export.junit import render_junit
-from frontier.report.export.result import dump_json, result
+from frontier.report.export.result import dump_json, result_json
 from frontier.report.export.summary import render_summary
 from frontier.report.html.page import render_page
 from frontier.report.run.activity import build_live_view
-from frontier.report.terminal.handback import handback
+from frontier.report.run.builder import build_run_view
+from frontier.report.terminal.handback import render_handback
 from frontier.report.terminal.live import render_frame, usable_height
 from frontier.report.terminal.status import render_status
 
@@ -84,15 +84,15 @@ class Elements(HTMLParser):
 def test_on_a_terminal_and_in_a_log(history):
     everything = "".join(logs.stream_logs(history.directory, lambda job: True, prompts=True, follow=False))
     for output in (
-        handback(run_view(history)),
-        render_status(run_view(history)),
+        render_handback(build_run_view(history)),
+        render_status(build_run_view(history)),
         everything,
-        dump_json(result(run_view(history))),
-        render_summary(run_view(history)),
+        dump_json(result_json(build_run_view(history))),
+        render_summary(build_run_view(history)),
     ):
         assert_inert(output)
-    assert json.loads(dump_json(result(run_view(history)))) == result(run_view(history))
-    for line in render_annotations(run_view(history)):
+    assert json.loads(dump_json(result_json(build_run_view(history)))) == result_json(build_run_view(history))
+    for line in render_annotations(build_run_view(history)):
         assert re.fullmatch(r"::(error|warning) title=[^:,]*(,(file|line)=[^:,]*)*::.*", line)
         assert_inert(line[2:])
 
@@ -114,17 +114,17 @@ def test_in_progress(fake_run, text, capfd):
 
 def test_in_the_page_and_in_junit(fake_run, history, text):
     harmless = fill_with_text(fake_run(), "harmless").end("failed", "harmless").history
-    found = Elements(render_page(run_view(history)))
-    assert found.shape == Elements(render_page(run_view(harmless))).shape
+    found = Elements(render_page(build_run_view(history)))
+    assert found.shape == Elements(render_page(build_run_view(harmless))).shape
     assert_inert(found.text.replace("::", "").replace("##", ""))
     assert not text.isprintable() or text in found.text
-    assert [e.tag for e in ElementTree.fromstring(render_junit(run_view(history))).iter()] == [
-        e.tag for e in ElementTree.fromstring(render_junit(run_view(harmless))).iter()
+    assert [e.tag for e in ElementTree.fromstring(render_junit(build_run_view(history))).iter()] == [
+        e.tag for e in ElementTree.fromstring(render_junit(build_run_view(harmless))).iter()
     ]
 
 
 def test_in_markdown(history):
-    markdown = render_summary(run_view(history))
+    markdown = render_summary(build_run_view(history))
     parser = MarkdownIt("commonmark").enable(["table", "strikethrough"])
     found = Elements(parser.render(markdown))
     tags = [tag for tag, *_ in found.shape]

@@ -15,7 +15,7 @@ from frontier.engine.journal import Journal
 from frontier.engine.plan.assigning import for_ticket, read_lock_files
 from frontier.engine.plan.plan import Plan
 from frontier.git.repo import Repo
-from frontier.jobs.job import JobResult, Printed
+from frontier.jobs.job import JobResult, OutputChunk
 from frontier.jobs.secrets import Secrets
 from frontier.model.events import Step
 from frontier.model.instructions import Advance, TicketPlanned, Work
@@ -27,8 +27,8 @@ from frontier.steps.lane.common import CandidateRequest
 from frontier.steps.lane.merge import MergeRequest, merge
 from frontier.steps.project import Project
 from frontier.tickets.feature import read_feature
-from frontier.workspace.files import PathPolicy
 from frontier.workspace.lanes import Lane
+from frontier.workspace.path_policy import PathPolicy
 from frontier.workspace.worktree import WorktreeMaker
 
 
@@ -46,7 +46,7 @@ class FakeExecutor:
         files, code, text = self.replies.pop(0)
         for name, content in files.items():
             Path(job.worktree, name).write_text(content)
-        emit(Printed(text.encode()))
+        emit(OutputChunk(text.encode()))
         return JobResult(job.id, Exit(code, tail=text))
 
     def cancel(self, job_id):
@@ -60,7 +60,7 @@ class Bench:
         self.base = repository.commit()
         repo, settings = Repo.find(repository.root), config.load(repository.root)
         feature = read_feature(repository.root / "feature")
-        files = PathPolicy.of_feature(repo, frozenset(f"feature/{ticket.file}" for ticket in feature.tickets))
+        files = PathPolicy.for_feature(repo, frozenset(f"feature/{ticket.file}" for ticket in feature.tickets))
         self.project = Project(repo, settings, files, Secrets([]), Prompts(repo.root), "main", self.base, feature)
         self.assignments = [
             for_ticket(

@@ -16,7 +16,7 @@ from frontier.steps.lane.judge import judge
 from frontier.steps.lane.land import land
 from frontier.steps.lane.review import review
 from frontier.steps.review.compare import compare
-from frontier.steps.review.run_review import ReviewRequest, hear
+from frontier.steps.review.run_review import ReviewRequest, run_review
 from support.project import finding
 
 
@@ -99,7 +99,7 @@ def test_a_review_asks_each_lens_in_a_lane_of_its_own_and_then_the_lead(bench):
     async def play():
         diff = (await compare(Compare(3, head), bench.assignments, (), bench.project)).diff
         request = ReviewRequest(RunReview(4, diff), bench.assignments, EVERYWHERE)
-        return await hear(request, bench.project, bench.lanes, bench)
+        return await run_review(request, bench.project, bench.lanes, bench)
 
     heard = asyncio.run(play())
 

@@ -16,21 +16,21 @@ from frontier.model import facts
 from frontier.model.events import Candidate, Cause, Diff, Passed, ReviewDone, Setback, Step, Worked
 from frontier.model.instructions import Advance, Reviewed, RunReview, TicketPlanned, Work
 from frontier.model.reports import (
+    CallEnding,
     CriterionResult,
-    Ending,
     Finding,
     Report,
     Role,
     Ruling,
     Severity,
-    Status,
     Usage,
     Verdict,
+    WorkerStatus,
 )
 from frontier.report import stored_runs
 from frontier.schedule.limits import Limits
-from frontier.schedule.ticket import TicketSpec
 from frontier.schedule.scheduler import Scheduler
+from frontier.schedule.ticket import TicketSpec
 
 
 class FakeRun:
@@ -39,7 +39,11 @@ class FakeRun:
     EVIDENCE = "$ make test\nFAIL test_totals\nexpected 12, got 13"
 
     def __init__(self, store):
-        self.journal, self.at, self.random = Journal(storage.new_run(store)), time.time() - 7200, random.Random(1)
+        self.journal, self.at, self.random = (
+            Journal(storage.next_run_directory(store)),
+            time.time() - 7200,
+            random.Random(1),
+        )
         self.numbers, self.cost, self.text = itertools.count(1), 0.25, ""
         self.declares = {}  # by ticket: more of its worker's report
 
@@ -84,12 +88,14 @@ class FakeRun:
 
     def call(self, ticket, role, slot=1, label="", log="Edit src/cart.py\n", order=None):
         self.add(facts.AgentCalled(n := next(self.numbers), order, ticket, role, "claude", slot, f"key{n}", label))
-        self.journal.history.log(n, "prompt").write_text(f"You are the {role}.\nDo {ticket}.\n")
-        self.journal.history.log(n).write_text(log)
+        self.journal.history.log_path(n, "prompt").write_text(f"You are the {role}.\nDo {ticket}.\n")
+        self.journal.history.log_path(n).write_text(log)
         return n
 
     def reply(self, n, **report):
-        return self.add(facts.AgentReplied(n, Ending.FINISHED, Report(**report), usage=Usage(41_000, 1_200, self.cost)))
+        return self.add(
+            facts.AgentReplied(n, CallEnding.FINISHED, Report(**report), usage=Usage(41_000, 1_200, self.cost))
+        )
 
     def review(self, verdict, *findings, void=()):
         """Each finding is the arguments of a Finding."""
@@ -147,7 +153,7 @@ class FakeRun:
             )
         n = self.call(id, self.role, work.slot, order=work.order)
         yield self.random.uniform(120, 420)
-        self.reply(n, status=Status.DONE, summary=self.text or f"Built {id}.", **self.declares.get(id, {}))
+        self.reply(n, status=WorkerStatus.DONE, summary=self.text or f"Built {id}.", **self.declares.get(id, {}))
         cause = self._meets(id, Cause.CHECKPOINT, Cause.FATAL, Cause.WAIT, Cause.QUESTION)
         if cause:
             yield Setback(work.order, id, Step.WORK, cause, self.text or "Its agent stopped.", self.text)
@@ -163,7 +169,7 @@ class FakeRun:
                 )
             )
             self.add(facts.CommandStarted(n := next(self.numbers), step.order, id, "make test", slot))
-            self.journal.history.log(n).write_text("collected 31 items\n")
+            self.journal.history.log_path(n).write_text("collected 31 items\n")
             yield 35
             red = Cause.RED if step.red_at else self._meets(id, Cause.RED)
             self.add(facts.CommandExited(n, 2 if red else 0))

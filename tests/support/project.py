@@ -1,6 +1,7 @@
 """A throwaway repository with a feature and a scripted agent, and frontier run on it as a user would."""
 
 import json
+import os
 import shlex
 import subprocess
 import sys
@@ -10,9 +11,12 @@ from pathlib import Path
 
 import tomli_w
 
+from support import fork_server
 from support.agent import PRELUDE
 
 FRONTIER = [sys.executable, "-m", "frontier"]
+_UNPATCHED = list(FRONTIER)
+TIMEOUT = 180  # seconds for one command
 AGENT = Path(__file__).with_name("agent.py")
 
 
@@ -148,14 +152,20 @@ class Project:
     @staticmethod
     def finish(process):
         try:
-            out, err = process.communicate(timeout=180)
+            out, err = process.communicate(timeout=TIMEOUT)
         finally:
             process.kill()
         assert "Traceback" not in err, err
         return Result(process.returncode, out, err)
 
     def frontier(self, *args, **popen):
-        return self.finish(self.start(*args, **popen))
+        """Run a command to its end. Unless the test needs more of the process, that is a fork with frontier loaded."""
+        env = dict(popen.get("env", os.environ))
+        if set(popen) - {"cwd", "env"} or FRONTIER != _UNPATCHED or not fork_server.can_run(env):
+            return self.finish(self.start(*args, **popen))
+        code, out, err = fork_server.run(args, popen.get("cwd", self.root), env, TIMEOUT)
+        assert "Traceback" not in err, err
+        return Result(code, out, err)
 
     def run(self, *flags, path="feature", review=False):
         """`frontier run --json`, on the repository as it stands."""

@@ -114,7 +114,7 @@ def start(server, argv, **options):
 def call(server, agent, call, prompt, env):
     """Make one call through an adapter. Returns the lines that it read, the exit and the reply."""
     launch, stream, lines = agent.launch(call), agent.stream(call), []
-    mark = next(Marks().for_jobs)
+    mark = next(Marks().unused_job_marks)
     env = {**env, **launch.env, "PWD": str(call.cwd), MARK: str(mark)}
     timer = threading.Timer(PATIENCE, end_marked, [range(mark, mark + 1)])
     with tempfile.TemporaryFile("w+") as stdin, tempfile.TemporaryFile("w+") as stderr:

@@ -57,7 +57,7 @@ from frontier.model.instructions import (
     Work,
     step_of,
 )
-from frontier.model.reports import Ending, Finding, FixRuling, Report, Role, Severity, Status, Verdict
+from frontier.model.reports import CallEnding, Finding, FixRuling, Report, Role, Severity, Verdict, WorkerStatus
 from frontier.schedule.allowances import CHECKPOINTS, FOLLOWED_UP, OBJECTION_ROUNDS
 from frontier.schedule.limits import Limits, ReviewPolicy
 from frontier.schedule.scheduler import Scheduler
@@ -581,7 +581,9 @@ class World:
         if id == "relay" and self.fault(order, 0.5):
             fault = Cause.CHECKPOINT
         self.record(facts.AgentCalled(n, order.order, id, Role.WORKER, "agent", order.slot, self.key(order)))
-        self.record(facts.AgentReplied(n, Ending.FINISHED, None if fault is Cause.VOID else Report(Status.DONE)))
+        self.record(
+            facts.AgentReplied(n, CallEnding.FINISHED, None if fault is Cause.VOID else Report(WorkerStatus.DONE))
+        )
         self.paid_workers[id] += 1
         self.heads[id] = (id, self.paid_workers[id])
         self.worker_saw[self.heads[id]] = self.commits[self.forks[id]]

@@ -6,8 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from frontier.config import Config
-from frontier.report.plan_builder import plan_view
-from frontier.report.terminal.plan import plan_text
+from frontier.report.plan.builder import build_plan_view
+from frontier.report.terminal.plan import render_plan
 from frontier.tickets.feature import read_feature
 
 CARRIERS = [
@@ -329,7 +329,7 @@ def test_a_blocker_that_names_no_ticket_is_never_none(read, write, ids, value):
     write({"01-tax.md": "Status: ready"}, root="billing")
     ticket = read(f"# This\n\n**Blocked by:** {value}\n")
     assert ticket.blocked_by == tuple(ids.split())
-    assert ticket.outstanding and ticket.outstanding == ticket.external
+    assert ticket.open_external and ticket.open_external == ticket.external
 
 
 @pytest.mark.parametrize("form", ["## Blocked by\n\n- {}", "Blocked by: {}"])
@@ -350,13 +350,13 @@ def test_an_item_that_names_tickets_is_those_tickets_in_any_language(read, form,
 def test_words_before_a_path_into_another_feature_clear_with_it(read, write):
     write({"issues/01-tax.md": "Status: done"}, root="billing")
     ticket = read("## Blocked by\n\n- Bloqueado por ../../billing/issues/01-tax.md\n")
-    assert (len(ticket.external), ticket.outstanding) == (1, ())
+    assert (len(ticket.external), ticket.open_external) == (1, ())
 
 
 def test_an_outside_blocker_is_quoted_and_can_be_cleared(read):
     ticket = read("## Blocked by\n\n- 01, and a new logo\n- [x] A domain\n- A contract (done)\n")
     assert ticket.external == ("a new logo", "A domain", "A contract (done)")
-    assert ticket.outstanding == ("a new logo",)
+    assert ticket.open_external == ("a new logo",)
 
 
 @pytest.mark.parametrize(
@@ -367,7 +367,7 @@ def test_an_outside_blocker_is_quoted_and_can_be_cleared(read):
 def test_a_path_into_another_feature_is_looked_up_there(read, write, file, status, done, value):
     write({f"issues/{file}": f"# Store\n\nStatus: {status}\n"}, root="billing")
     ticket = read(f"Blocked by: {value}\n")
-    assert (ticket.blocked_by, len(ticket.external), not ticket.outstanding) == ((), 1, done)
+    assert (ticket.blocked_by, len(ticket.external), not ticket.open_external) == ((), 1, done)
 
 
 def test_a_key_that_only_looks_like_blockers_names_earlier_tickets(write):
@@ -426,7 +426,7 @@ def test_a_missing_number_is_a_problem_with_its_line(write, value):
 
 
 def waivers(ticket):
-    return [(each.text, each.line, each.why) for each in ticket.set_aside]
+    return [(each.text, each.line, each.reason) for each in ticket.waivers]
 
 
 @pytest.mark.parametrize(
@@ -469,7 +469,7 @@ def test_a_remark_adds_no_blocker_that_is_later_or_already_waited_for(write):
 def test_a_structured_field_wins_over_prose_but_loses_no_ticket(read, text, ids, prose):
     ticket = read(text)
     assert (ticket.blocked_by, ticket.external) == (ids, ())
-    assert [(each.text, each.why) for each in ticket.set_aside] == [(words, "outranked") for words in prose]
+    assert [(each.text, each.reason) for each in ticket.waivers] == [(words, "outranked") for words in prose]
 
 
 @pytest.mark.parametrize(
@@ -488,9 +488,9 @@ def test_outranked_prose_that_demands_other_work_is_waited_for(write, form, dema
     write({"01-tax.md": "Status: ready"}, root="billing")
     text = f"---\ndepends_on: []\n---\n## Dependencies\n\n{form.format(demand)}\n"
     feature = read_feature(write({"01-a.md": text}))
-    assert (feature.tickets[0].outstanding, feature.problems) == ((demand,), ())
-    assert not any(demand in each.text for each in feature.tickets[0].set_aside)
-    assert not read_feature(write({"01-a.md": text.replace(demand, f"{demand} (done)")})).tickets[0].outstanding
+    assert (feature.tickets[0].open_external, feature.problems) == ((demand,), ())
+    assert not any(demand in each.text for each in feature.tickets[0].waivers)
+    assert not read_feature(write({"01-a.md": text.replace(demand, f"{demand} (done)")})).tickets[0].open_external
 
 
 def test_the_fields_of_tickets_that_a_parent_lists_are_not_its_own(read):
@@ -522,7 +522,7 @@ def test_a_named_sibling_is_waited_for_unless_the_plan_says_why_not(before, spel
         for name, content in files.items():
             Path(directory, name).write_text(content)
         feature = read_feature(Path(directory))
-    plan = plan_view(feature, Config())
+    plan = build_plan_view(feature, Config())
     if id not in feature.tickets[3].blocked_by and "09" in plan.to_run and not plan.problems:
         assert any(id in note.rpartition("(line")[0] for note in plan.set_aside["09"])
-        assert "Not taken for blockers" in plan_text(plan)
+        assert "Not taken for blockers" in render_plan(plan)

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from frontier.tickets.feature import read_feature
-from frontier.tickets.footprint import footprint_of
+from frontier.tickets.footprint import resolve_footprint
 from frontier.tickets.parser import parse_ticket
 from frontier.tickets.words import STATUSES
 
@@ -214,7 +214,7 @@ def test_a_place_named_only_in_a_prohibition_is_never_allowed():
         parsed = section(body)
         if not parsed.problems:
             accepted += 1
-            footprint = footprint_of(parsed.ticket, [])
+            footprint = resolve_footprint(parsed.ticket, [])
             assert not any(footprint.allows(f"{place}/file") for place in banned), body
     assert accepted > 200
 

@@ -1,6 +1,6 @@
 import pytest
 
-from frontier.tickets.edit import tick
+from frontier.tickets.edit import tick_criteria
 
 
 def test_criteria(read):
@@ -30,7 +30,7 @@ def test_criteria(read):
 def test_a_list_for_acceptance_is_the_criteria_and_a_list_to_do_is_not(read, section):
     ticket = read(f"# T\n\n{section}\n\n## Tasks\n\n- [ ] It lights\n- [ ] Buy a bulb\n")
     assert [c.text for c in ticket.criteria] == ["It lights", "It dims"]
-    ticked = tick(ticket.text, [(c.text, True) for c in ticket.criteria])
+    ticked = tick_criteria(ticket.text, [(c.text, True) for c in ticket.criteria])
     assert ticked == ticket.text.replace(section, section.replace("[ ]", "[x]"))
 
 
@@ -51,7 +51,7 @@ def test_a_list_for_acceptance_is_the_criteria_and_a_list_to_do_is_not(read, sec
 def test_with_no_list_each_paragraph_for_acceptance_is_a_criterion(read, body, texts):
     ticket = read(f"# T\n\n{body}\n")
     assert [c.text for c in ticket.criteria] == texts
-    assert tick(ticket.text, [(text, True) for text in texts]) == ticket.text.replace("[ ]", "[x]")
+    assert tick_criteria(ticket.text, [(text, True) for text in texts]) == ticket.text.replace("[ ]", "[x]")
 
 
 def test_what_is_nested_in_a_plain_criterion_is_a_part_of_it(read):

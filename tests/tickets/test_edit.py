@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 from frontier.tickets import words
 from frontier.tickets.blockers.reading import read_blockers
 from frontier.tickets.blockers.references import TicketIndex
-from frontier.tickets.draft import MAX_FILE_BYTES
-from frontier.tickets.edit import add_comment, added_prose, set_status, tick
+from frontier.tickets.edit import add_comment, find_added_prose, set_status, tick_criteria
+from frontier.tickets.files import MAX_FILE_BYTES
 from frontier.tickets.parser import parse_ticket
 
 LINES = [
@@ -64,7 +64,9 @@ def parse(text, name="02-b.md"):
 
 def meaning(text):
     parsed = parse(text)
-    ticket = replace(parsed.ticket, text="", why="", notes=len(parsed.ticket.notes))  # these hold line numbers
+    ticket = replace(
+        parsed.ticket, text="", why="", notes=len(parsed.ticket.validation_notes)
+    )  # these hold line numbers
     return (
         ticket,
         [entry.text for entry in parsed.blockers],
@@ -92,7 +94,7 @@ def test_a_status_that_was_set_is_read(text, case):
 @given(texts)
 def test_ticking_changes_only_the_boxes(text):
     criteria = parse(text).ticket.criteria
-    after = tick(text, [(criterion.text, True) for criterion in criteria] + [("gone", True)])
+    after = tick_criteria(text, [(criterion.text, True) for criterion in criteria] + [("gone", True)])
     assert parse(after).ticket.criteria == tuple(replace(criterion, ticked=True) for criterion in criteria)
     changed = [old for old, new in zip(text.split("\n"), after.split("\n"), strict=True) if old != new]
     assert len(changed) == sum(not criterion.ticked for criterion in criteria)
@@ -135,7 +137,7 @@ def test_a_status_takes_the_files_style(before, after):
 
 def test_each_occurrence_ticks_one_box():
     ticks = [("a", True), ("a", False), ("a", True)]
-    assert tick("- [ ] a\n- [ ] a\n- [ ] a\n- [ ] b\n", ticks) == "- [x] a\n- [ ] a\n- [x] a\n- [ ] b\n"
+    assert tick_criteria("- [ ] a\n- [ ] a\n- [ ] a\n- [ ] b\n", ticks) == "- [x] a\n- [ ] a\n- [x] a\n- [ ] b\n"
 
 
 def test_a_comment_joins_the_section_that_is_there():
@@ -152,4 +154,4 @@ def test_a_comment_keeps_the_ticket_within_its_limit():
 def test_added_prose():
     before = "# T\n\nStatus: open\n\n- [ ] a\n\n## Validation\n\n`make`\n"
     after = "# T\n\nStatus: done\n\n- [x] a\n\nOne.\n\n## Validation\n\n```\ntrue\n```\n\n## Comments\n\nTwo\nlines.\n"
-    assert added_prose(before, after.replace("\n", "\r\n")) == "One.\n\nTwo\nlines."
+    assert find_added_prose(before, after.replace("\n", "\r\n")) == "One.\n\nTwo\nlines."

@@ -3,7 +3,7 @@ import pytest
 from frontier.errors import Refusal
 from frontier.tickets import layout
 from frontier.tickets.edit import add_comment, set_status
-from frontier.tickets.feature import project_root, read_feature, read_ticket
+from frontier.tickets.feature import find_project_root, read_feature, read_ticket
 
 READY = "Status: ready\n"
 
@@ -87,7 +87,7 @@ def test_tasks_and_scopes(write):
 
 def test_a_claimed_task_holds_its_ticket(write):
     ticket = read_feature(write(TASKS | {"02-b/03-z.md": "Status: claimed"})).tickets[1]
-    assert ticket.state == "held" and "02-b/03-z.md is claimed" in ticket.why
+    assert ticket.state == "held" and "02-b/03-z.md is claimed" in ticket.hold_reason
 
 
 def test_a_cycle_of_tasks(write):
@@ -172,7 +172,7 @@ def test_a_lone_ticket_and_its_project(write):
     )
     ticket = read_ticket(root / "notes/plan.md")
     assert (ticket.title, ticket.exclusive, ticket.sensitive, ticket.closes) == ("Goal", ("db", "port"), True, "a/b#12")
-    assert project_root(ticket.path) == root
+    assert find_project_root(ticket.path) == root
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,7 @@ import pytest
 
 from frontier.model.footprint import EVERYWHERE, Footprint
 from frontier.tickets.feature import read_feature
-from frontier.tickets.footprint import footprint_of, resolve
+from frontier.tickets.footprint import resolve_boundary, resolve_footprint
 
 FILES = ["frontier.toml", "src/Shop.Core/Shop.Core.csproj", "web/ui/package.json", "src/util/a.py", "docs/a.md"]
 
@@ -26,18 +26,20 @@ FILES = ["frontier.toml", "src/Shop.Core/Shop.Core.csproj", "web/ui/package.json
     ],
 )
 def test_footprints(boundary, allowed, refused):
-    footprint = resolve(boundary, FILES)
+    footprint = resolve_boundary(boundary, FILES)
     assert footprint.allows(allowed) and not footprint.allows(refused)
 
 
 def test_naming_is_more_than_covering():
-    assert resolve(["./frontier.toml"], FILES).names("frontier.toml")
-    assert not any(resolve(boundary, FILES).names("frontier.toml") for boundary in (["."], ["*.toml"], []))
+    assert resolve_boundary(["./frontier.toml"], FILES).names_exactly("frontier.toml")
+    assert not any(
+        resolve_boundary(boundary, FILES).names_exactly("frontier.toml") for boundary in (["."], ["*.toml"], [])
+    )
 
 
 def test_a_task_without_a_boundary_does_not_open_the_repository(write):
     files = {"01-a.md": "", "01-a/01-x.md": "## Boundary\n`docs`", "01-a/02-y.md": "", "02-b.md": ""}
-    first, second = (footprint_of(ticket, FILES) for ticket in read_feature(write(files)).tickets)
+    first, second = (resolve_footprint(ticket, FILES) for ticket in read_feature(write(files)).tickets)
     assert first.allows("docs/a.md") and not first.allows("src/a.py")
     assert second == EVERYWHERE and Footprint.union([first, second]).allows("src/a.py")
 
@@ -52,5 +54,5 @@ def test_a_task_without_a_boundary_does_not_open_the_repository(write):
     ],
 )
 def test_a_bare_name_is_ruled_out_at_any_depth(entry, refused):
-    footprint = resolve(["app", f"!{entry}"], ["app/db/seeds/a.sql", "app/keys.py"])
+    footprint = resolve_boundary(["app", f"!{entry}"], ["app/db/seeds/a.sql", "app/keys.py"])
     assert footprint.allows("app/main.py") and not footprint.allows(refused)

@@ -2,7 +2,7 @@
 
 import pytest
 
-from frontier.tickets.footprint import resolve
+from frontier.tickets.footprint import resolve_boundary
 from frontier.tickets.lock_files import LockFiles
 
 TREE = {
@@ -62,7 +62,7 @@ LOCKS = {name for name in TREE if "lock" in name or name.endswith((".sum", ".txt
     ],
 )
 def test_which_locks_follow(boundary, locks):
-    footprint = resolve(boundary, TREE, LockFiles(TREE, lambda name: TREE[name].encode()))
+    footprint = resolve_boundary(boundary, TREE, LockFiles(TREE, lambda name: TREE[name].encode()))
     assert set(filter(footprint.allows, LOCKS)) == locks
     assert locks <= set(footprint.entries)
 

@@ -8,10 +8,10 @@ from rich.cells import cell_len
 from frontier.cli import main
 from frontier.config import Config
 from frontier.model.tickets import Feature, Ticket, TicketStatus
-from frontier.report.export.mermaid import mermaid
-from frontier.report.plan_builder import plan_view
-from frontier.report.terminal.plan import plan_text
-from frontier.schedule.graph import shape, waits
+from frontier.report.export.mermaid import render_mermaid
+from frontier.report.plan.builder import build_plan_view
+from frontier.report.terminal.plan import render_plan
+from frontier.schedule.graph import measure_graph, reasons_to_wait
 from frontier.tickets.feature import read_feature
 
 DIAMOND = {
@@ -107,7 +107,7 @@ def test_hidden_characters_in_a_command_are_shown(write):
 
 def test_mermaid(write):
     assert "    t2 --> t4\n    t3 --> t4\n" in plan(write(DIAMOND), "--mermaid").stdout
-    assert '["end b<br>(failed)"]' in mermaid({"end": '"]<b>`'}, [], {"end": "failed"})
+    assert '["end b<br>(failed)"]' in render_mermaid({"end": '"]<b>`'}, [], {"end": "failed"})
 
 
 def test_why_tickets_wait(write):
@@ -119,32 +119,32 @@ def test_why_tickets_wait(write):
         "5.md": "Status: claimed",
     }
     root = write(files | {"6.md": "Status: done\nDeps: 5", "7.md": "Deps: 6", "8.md": "Deps: 7"})
-    reasons = waits(read_feature(root))
+    reasons = reasons_to_wait(read_feature(root))
     assert list(reasons) == ["2", "3", "4", "5"]
     assert "1 was dropped" in reasons["2"] and "through 3 by 2" in reasons["4"] and "claimed" in reasons["5"]
-    assert "not in this run" in waits(read_feature(root / "8.md"))["8"]
+    assert "not in this run" in reasons_to_wait(read_feature(root / "8.md"))["8"]
 
 
 def test_why_a_task_waits(write):
     root = write({"1-a.md": "# A", "1-a/1.md": "Deps: none", "1-a/2.md": "Deps: 1", "1-a/3.md": "Deps: a domain"})
-    assert waits(read_feature(root / "1-a/1.md")) == {}
-    assert "blocked by task 1" in waits(read_feature(root / "1-a/2.md"))["1"]
-    assert "a domain" in waits(read_feature(root))["1"]
+    assert reasons_to_wait(read_feature(root / "1-a/1.md")) == {}
+    assert "blocked by task 1" in reasons_to_wait(read_feature(root / "1-a/2.md"))["1"]
+    assert "a domain" in reasons_to_wait(read_feature(root))["1"]
 
 
 def test_useful_jobs_counts_tickets_of_different_waves():
-    assert shape(graph([[], [], [1], [1]])).useful_jobs == 3
+    assert measure_graph(graph([[], [], [1], [1]])).useful_jobs == 3
 
 
 def test_a_chain_of_ten_thousand():
     feature = graph([[n + 1] for n in range(9_999)] + [[]])
-    assert len(shape(feature).longest_chain) == 10_000
-    assert "Starts first:   9999" in plan_text(plan_view(feature, Config()))
+    assert len(measure_graph(feature).longest_chain) == 10_000
+    assert "Starts first:   9999" in render_plan(build_plan_view(feature, Config()))
 
 
 @pytest.mark.parametrize("fan", [3, 11, 78])
 def test_the_graph_fits_eighty_columns(fan):
-    text = plan_text(plan_view(graph([[], *[[0]] * fan, range(1, fan + 1)], "购物车 " * 30), Config()))
+    text = render_plan(build_plan_view(graph([[], *[[0]] * fan, range(1, fan + 1)], "购物车 " * 30), Config()))
     assert max(map(cell_len, text.split("\n"))) <= 80
     assert text.count("购物车 购") >= fan + 2
 

@@ -50,7 +50,7 @@ def test_words(read, state, word):
     text = f"# This\n\n**Status:** {word}\n"
     ticket = read(text)
     assert ticket.state == state
-    assert bool(ticket.why) == (state in ("held", "claimed"))
+    assert bool(ticket.hold_reason) == (state in ("held", "claimed"))
     assert read(set_status(text, "done")).state == "done"
     assert read(set_status(text, "needs-triage")).state == "held"
 
@@ -114,7 +114,7 @@ def test_carriers_are_read_and_edited_in_place(read, form):
 )
 def test_a_ready_ticket_whose_signals_disagree_is_held(read, body, cause):
     ticket = read(f"# This\n\nStatus: ready\n\n{body}\n")
-    assert ticket.state == "held" and cause in ticket.why
+    assert ticket.state == "held" and cause in ticket.hold_reason
 
 
 @pytest.mark.parametrize(
@@ -163,7 +163,7 @@ def test_the_word_for_done_is_one_that_reads_as_done(write):
 
 def test_a_status_under_an_unknown_key_is_not_taken_for_ready(read):
     ticket = read("# This\n\n**Durum:** done\n\n- [ ] a\n")
-    assert ticket.state == "held" and "Line 3" in ticket.why
+    assert ticket.state == "held" and "Line 3" in ticket.hold_reason
 
 
 def test_tk_tickets_go_by_priority_even_when_an_id_is_all_digits(write):

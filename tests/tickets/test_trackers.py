@@ -125,7 +125,7 @@ def test_a_lane_is_a_status(write):
     feature = read_feature(write({f"WP0{n}-a.md": package(f"WP0{n}", lane) for n, lane in enumerate(lanes, 1)}))
     assert [ticket.state for ticket in feature.tickets] == ["done", "ready", "claimed", "held", "ready"]
     assert set_status(feature.tickets[1].text, feature.done_word) == package("WP02", "lane: done")
-    assert feature.triage_word == "blocked" and "set its status to planned" in feature.tickets[2].why
+    assert feature.triage_word == "blocked" and "set its status to planned" in feature.tickets[2].hold_reason
 
 
 def test_lanes_that_are_kept_in_a_log(write):
@@ -135,4 +135,4 @@ def test_lanes_that_are_kept_in_a_log(write):
     root = write(files | {"status.events.jsonl": log + '[]\n{"wp_id', "spec.md": ""}, root="kitty-specs/cart")
     feature = read_feature(root / "tasks")
     assert [ticket.state for ticket in feature.tickets] == ["done", "held", "ready"]
-    assert feature.documents == (root / "spec.md",) and '"for review"' in feature.tickets[1].why
+    assert feature.documents == (root / "spec.md",) and '"for review"' in feature.tickets[1].hold_reason

@@ -29,7 +29,7 @@ def test_a_hidden_space_under_validation_is_a_problem_with_its_line(write, body,
 )
 def test_validation(read, body, scripts, notes):
     ticket = read(f"# T\n\n{body}\n")
-    assert (ticket.validation, len(ticket.notes)) == (scripts, notes)
+    assert (ticket.validation, len(ticket.validation_notes)) == (scripts, notes)
 
 
 @pytest.mark.parametrize(

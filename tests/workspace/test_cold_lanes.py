@@ -13,8 +13,8 @@ import pytest
 
 from frontier import config
 from frontier.git.repo import Repo
-from frontier.workspace.files import PathPolicy
 from frontier.workspace.lanes import Lane
+from frontier.workspace.path_policy import PathPolicy
 
 # Like most build tools, it rebuilds what has changed and deletes nothing.
 MAKEFILE = """

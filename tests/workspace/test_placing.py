@@ -13,7 +13,7 @@ from frontier import config
 from frontier.errors import Refusal
 from frontier.git.repo import Repo
 from frontier.jobs import fence
-from frontier.workspace import placing
+from frontier.workspace import worktree_roots
 from support.project import FRONTIER, Project, Result, say
 
 GIVE_UP = f"put draft.txt; {say(status='blocked', summary='Stuck.')}"
@@ -32,13 +32,13 @@ def worked_in(project):
 def prepare_root(project):
     """Return the repository with a root for its worktrees, as a command has it when it starts."""
     repo = Repo.find(project.root)
-    repo.store.mkdir(exist_ok=True)
-    return asyncio.run(placing.settle(repo, config.load(project.root).worktrees))
+    repo.state_dir.mkdir(exist_ok=True)
+    return asyncio.run(worktree_roots.prepare(repo, config.load(project.root).worktrees))
 
 
 def in_container(project, *args):
     """Runs frontier where the directory that holds the checkout is read-only."""
-    if why := fence.unavailable(True):
+    if why := fence.why_unavailable(True):
         pytest.skip(why)
     mounts = ["--dev-bind", "/", "/", "--ro-bind", project.root.parent, project.root.parent]
     mounts += ["--bind", project.root, project.root, "--bind", project.stage, project.stage]
@@ -128,11 +128,11 @@ def test_an_earlier_root_stays_frontiers_until_it_is_empty(project, first, secon
 
     repo = prepare_root(project)
 
-    assert repo.worktrees_dir != retained.parent and repo.is_frontiers(retained)
-    placing.tidy(repo)
+    assert repo.worktrees_dir != retained.parent and repo.owns_worktree(retained)
+    worktree_roots.remove_empty(repo)
     assert retained.exists() and not repo.worktrees_dir.exists()
     retained.rmdir()
-    placing.tidy(repo)
+    worktree_roots.remove_empty(repo)
     assert not retained.parent.exists()
 
 
@@ -152,7 +152,7 @@ def test_a_copy_of_the_repository_leaves_the_originals_worktrees_alone(project, 
 
 
 def test_the_users_own_checkout_in_the_chosen_directory_stays_out_of_reach(project):
-    if why := fence.unavailable(True):
+    if why := fence.why_unavailable(True):
         pytest.skip(why)
     mine = Path.home() / "trees/mine"
     project.check("test ! -e ~/trees/mine/check.sh")
@@ -201,5 +201,5 @@ def test_a_link_that_the_user_made_stays(project, tmp_path):
     (project.worktrees / "lib").symlink_to(tmp_path / "fork")
     project.write("requirements.txt", "-e ../lib\n")
     project.commit()
-    placing.tidy(prepare_root(project))
+    worktree_roots.remove_empty(prepare_root(project))
     assert (project.worktrees / "lib").readlink() == tmp_path / "fork"

@@ -8,10 +8,10 @@ import pytest
 
 from frontier.git.repo import Repo
 from frontier.model.facts import WorktreePlanned
-from frontier.workspace.files import PathPolicy
-from frontier.workspace.set_aside import made_again, save_the_rest
-from frontier.workspace.setting_up import set_up
+from frontier.workspace.path_policy import PathPolicy
+from frontier.workspace.set_aside import find_disposable, save_uncommitted_files
 from frontier.workspace.worktree import Worktree
+from frontier.workspace.worktree_setup import set_up
 from support.agent import PRELUDE
 
 
@@ -43,7 +43,9 @@ def set_aside_after(project, setup, check, work):
         worktree, _ = await set_up(planned, PathPolicy(repo), [], lambda: run(setup), facts.append)
         await run(f"{check}; {work}")
         await run(f"{setup}; {check}", lane)
-        await save_the_rest(repo, worktree, await made_again(repo, worktree, lane, ()), folder, facts.append)
+        await save_uncommitted_files(
+            repo, worktree, await find_disposable(repo, worktree, lane, ()), folder, facts.append
+        )
 
     asyncio.run(land())
     return folder / "01-part"

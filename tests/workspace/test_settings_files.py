@@ -8,7 +8,7 @@ import pytest
 
 from frontier.git.repo import Repo
 from frontier.jobs.secrets import Secrets
-from frontier.workspace.files import PathPolicy
+from frontier.workspace.path_policy import PathPolicy
 from frontier.workspace.settings_files import learn_secrets
 from support.project import say
 

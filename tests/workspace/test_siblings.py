@@ -2,7 +2,7 @@
 
 import pytest
 
-from frontier.tickets.manifests import named_paths
+from frontier.tickets.manifests import parse_local_paths
 
 
 @pytest.mark.parametrize(
@@ -29,9 +29,9 @@ from frontier.tickets.manifests import named_paths
     ],
 )
 def test_what_a_manifest_names_outside(file, text):
-    assert [path for path in named_paths(file, text.encode()) if path.startswith("../")] == ["../lib"]
+    assert [path for path in parse_local_paths(file, text.encode()) if path.startswith("../")] == ["../lib"]
 
 
 @pytest.mark.parametrize("file", ["package.json", "Cargo.toml", "pubspec.yaml", "go.mod", "requirements.txt"])
 def test_a_broken_manifest_names_nothing(file):
-    assert named_paths(file, b'{"\xff: [\0') == []
+    assert parse_local_paths(file, b'{"\xff: [\0') == []

@@ -7,7 +7,7 @@ from frontier.git.repo import Repo
 
 
 @dataclass(frozen=True)
-class Accepted:
+class AcceptedFiles:
     """The files of the accepted commit. A file that the commit lacks is read from the user's checkout."""
 
     repo: Repo | None = None
@@ -18,7 +18,7 @@ class Accepted:
         if self.repo is None:
             return b""
         is_file = self.commit and self.repo.objects.entry(self.commit, path).startswith("100")  # and not a link
-        content = self.repo.objects.read(self.commit, path) if is_file else None
+        content = self.repo.objects.read_file(self.commit, path) if is_file else None
         return read_file(self.repo.root / path) if content is None else content
 
     def read_settings(self, path: str) -> Table:
@@ -28,5 +28,5 @@ class Accepted:
         """Return the names in a folder, in the commit or in the checkout."""
         if self.repo is None:
             return []
-        committed = self.repo.objects.names(self.commit, folder) if self.commit else []
+        committed = self.repo.objects.list_directory(self.commit, folder) if self.commit else []
         return sorted({*committed, *(path.name for path in (self.repo.root / folder).glob("*"))})

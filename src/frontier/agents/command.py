@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from frontier.agents.program import Program
 from frontier.agents.protocol import Call, Launch, Reply
 from frontier.errors import Problem
-from frontier.model.reports import Ending
+from frontier.model.reports import CallEnding
 from frontier.process import Exit
 from frontier.text import last_lines, one_line
 
@@ -19,8 +19,8 @@ class CommandAgent:
     program: Program
     args: tuple[str, ...] = ()
     reports_cost = False
-    resumes = False
-    obeys_tree = False  # a script may well look for a criterion in such a file, and would read no note
+    can_resume = False
+    reads_worktree_settings = False  # a script may well look for a criterion in such a file, and would read no note
 
     def launch(self, call: Call) -> Launch:
         return Launch([*self.program.argv, *self.args])
@@ -28,7 +28,7 @@ class CommandAgent:
     def stream(self, call: Call) -> "CommandStream":
         return CommandStream()
 
-    async def problem(self) -> Problem | None:
+    async def find_problem(self) -> Problem | None:
         return self.program.find_problem("Install it, or correct its command in frontier.toml.")
 
     async def version(self) -> str:
@@ -54,10 +54,10 @@ class CommandStream:
 
     def reply(self, exit: Exit) -> Reply:
         if exit.ok:
-            return Reply(Ending.FINISHED, "\n".join(self.lines)[-LONGEST_REPLY:])
+            return Reply(CallEnding.FINISHED, "\n".join(self.lines)[-LONGEST_REPLY:])
         if exit.timed_out:
-            return Reply(Ending.TIMED_OUT, why="The agent timed out.")
+            return Reply(CallEnding.TIMED_OUT, why="The agent timed out.")
         if exit.code == os.EX_TEMPFAIL:
-            return Reply(Ending.LIMITED, why="The agent is rate-limited (it exited 75).")
+            return Reply(CallEnding.LIMITED, why="The agent is rate-limited (it exited 75).")
         last_output = one_line(last_lines(exit.tail, 3), 400)
-        return Reply(Ending.CRASHED, why=f"The agent {exit}" + (f": {last_output}" if last_output else "."))
+        return Reply(CallEnding.CRASHED, why=f"The agent {exit}" + (f": {last_output}" if last_output else "."))

@@ -17,13 +17,13 @@ from frontier.jobs.logs import run_logged
 from frontier.jobs.secrets import Secrets
 from frontier.model.facts import AgentReplied
 from frontier.model.ids import JobId
-from frontier.model.reports import Ending, Role
+from frontier.model.reports import CallEnding, Role
 from frontier.process import Exit
-from frontier.text import last_lines, one_line, plain
+from frontier.text import last_lines, one_line, printable
 
 EXIT_TIMEOUT = 4.0  # seconds for an agent to exit, after its final result
 
-ACCESS = {
+ACCESS_BY_ROLE = {
     Role.WORKER: Access.WRITE,
     Role.RESOLVER: Access.WRITE,
     Role.FIXER: Access.WRITE,
@@ -77,7 +77,7 @@ class _ExitWatchdog:
         self._executor.cancel(self._job)
 
 
-async def converse(
+async def run_call(
     executor: Executor, agent: Agent, call: Call, job: Job, transcript: Transcript, secrets: Secrets
 ) -> tuple[Reply, JobResult]:
     """Run one call to an agent, write its transcript, and return its reply with the job's result.
@@ -85,7 +85,7 @@ async def converse(
     `job` says where to run, and has the prompt as its stdin. The agent supplies the command line.
     """
     try:
-        paths = await restore_agent_files(call, agent.obeys_tree)
+        paths = await restore_agent_files(call, agent.reads_worktree_settings)
     except asyncio.CancelledError:
         raise Interrupted(call.session) from None
     if paths:
@@ -115,7 +115,7 @@ async def converse(
             result = replace(result, exit=Exit(0, tail=result.exit.tail))
         reply = stream.reply(result.exit)
         reply = replace(reply, text=secrets.hide(reply.text), why=secrets.hide(reply.why))
-        if reply.ending is not Ending.FINISHED:
+        if reply.ending is not CallEnding.FINISHED:
             log.write(f"{reply.why}\n".encode(errors="replace"))
     return reply, result
 
@@ -131,17 +131,17 @@ def _hide_secrets(line: str, secrets: Secrets) -> str:
     return secrets.hide(line)
 
 
-def read_reply(job: JobId, role: Role, reply: Reply, exit: Exit, secrets: Secrets) -> AgentReplied:
+def build_reply_record(job: JobId, role: Role, reply: Reply, exit: Exit, secrets: Secrets) -> AgentReplied:
     """Return the ledger's record of a reply: its report or, if it has none, the reason and the end of its output."""
     text = reply.text
-    if reply.ending in (Ending.CRASHED, Ending.NOT_STARTED) and not text:
+    if reply.ending in (CallEnding.CRASHED, CallEnding.NOT_STARTED) and not text:
         text = exit.tail
     why = one_line(reply.why, 500)
-    if reply.ending is Ending.FINISHED:
+    if reply.ending is CallEnding.FINISHED:
         try:
             report = reports.parse(role, text, secrets.hide_in_json)
             return AgentReplied(job, reply.ending, report, why, "", reply.session, reply.usage)
-        except reports.Void as void:
+        except reports.VoidReport as void:
             why = f"Its report is void: {void}."
-    last_output = last_lines(plain(secrets.hide(text)[-4000:]), 20)
+    last_output = last_lines(printable(secrets.hide(text)[-4000:]), 20)
     return AgentReplied(job, reply.ending, None, why, last_output, reply.session, reply.usage)

@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 from zoneinfo import ZoneInfo
 
 from frontier.agents.protocol import Reply
-from frontier.model.reports import Ending, Usage
+from frontier.model.reports import CallEnding, Usage
 from frontier.text import last_lines, one_line
 
 _MAX_MESSAGE = 4000  # characters of a message that are read
@@ -64,7 +64,7 @@ _CLOCK = _compile_any(
 class Failure:
     """Why a call failed, as read from the agent's error."""
 
-    ending: Ending
+    ending: CallEnding
     message: str
     retry_at: float | None = None
     no_credit: bool = False
@@ -77,8 +77,8 @@ def failed_reply(failure: Failure, why: str, session: str, usage: Usage, *, used
 
     Such a call leaves no session to carry on, because a broken session would otherwise stop every later run.
     """
-    if failure.ending is Ending.CRASHED and not used_tool and not failure.is_deliberate:
-        return Reply(Ending.NOT_STARTED, why=why, usage=usage)
+    if failure.ending is CallEnding.CRASHED and not used_tool and not failure.is_deliberate:
+        return Reply(CallEnding.NOT_STARTED, why=why, usage=usage)
     return Reply(failure.ending, why=why, session=session, usage=usage, retry_at=failure.retry_at)
 
 
@@ -93,18 +93,18 @@ def classify(message: str, status: int | None = None, retry_at: float | None = N
     retry_at = retry_at or parse_reset_time(message)
     limit = status == 429 or _LIMIT.search(message)
     if status == 413 or (_OVERFLOW.search(message) and not limit):
-        return Failure(Ending.OVERFLOW, message)
+        return Failure(CallEnding.OVERFLOW, message)
     if retry_at and limit:  # even if it also offers to sell credit
-        return Failure(Ending.LIMITED, message, retry_at)
+        return Failure(CallEnding.LIMITED, message, retry_at)
     if status == 402 or _CREDIT.search(message):
-        return Failure(Ending.LOCKED_OUT, message, no_credit=True)
+        return Failure(CallEnding.LOCKED_OUT, message, no_credit=True)
     if status in (401, 403) or _LOGIN.search(message):
-        return Failure(Ending.LOCKED_OUT, message)
+        return Failure(CallEnding.LOCKED_OUT, message)
     if status and (status in (408, 429) or status >= 500):
-        return Failure(Ending.LIMITED, message, retry_at)
+        return Failure(CallEnding.LIMITED, message, retry_at)
     if not status and (limit or _OUTAGE.search(message)):
-        return Failure(Ending.LIMITED, message, retry_at)
-    return Failure(Ending.CRASHED, message)
+        return Failure(CallEnding.LIMITED, message, retry_at)
+    return Failure(CallEnding.CRASHED, message)
 
 
 def _parse_status(message: str) -> int | None:
@@ -114,7 +114,7 @@ def _parse_status(message: str) -> int | None:
 
 def is_rate_limit(failure: Failure) -> bool:
     """Return whether a failure is a rate limit, and not an outage."""
-    return failure.ending is Ending.LIMITED and bool(_LIMIT.search(failure.message))
+    return failure.ending is CallEnding.LIMITED and bool(_LIMIT.search(failure.message))
 
 
 def summarize_output(output: str) -> str:
@@ -132,10 +132,10 @@ def explain(failure: Failure, agent: str, how_to_log_in: str) -> str:
     if failure.no_credit:
         return f"{agent} is out of credit: {message}. Add credit, or use another account. {how_to_log_in}"
     return {
-        Ending.LOCKED_OUT: f"{agent} is logged out or was refused: {message}. {how_to_log_in}",
-        Ending.LIMITED: f"{agent} is rate-limited or cannot reach its model: {message}.",
-        Ending.OVERFLOW: f"{agent} ran out of context: {message}.",
-        Ending.TIMED_OUT: f"{agent} timed out.",
+        CallEnding.LOCKED_OUT: f"{agent} is logged out or was refused: {message}. {how_to_log_in}",
+        CallEnding.LIMITED: f"{agent} is rate-limited or cannot reach its model: {message}.",
+        CallEnding.OVERFLOW: f"{agent} ran out of context: {message}.",
+        CallEnding.TIMED_OUT: f"{agent} timed out.",
     }.get(failure.ending, f"{agent} failed: {message}.")
 
 

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from frontier.agents.accepted import Accepted
+from frontier.agents.accepted import AcceptedFiles
 from frontier.agents.protocol import Call
 from frontier.agents.registry import make_agent
 from frontier.agents.settings import parse_settings, read_file
@@ -24,7 +24,7 @@ _RULES = ".codex/rules/*"
 
 
 @dataclass(frozen=True)
-class _MirrorFiles(Accepted):
+class _MirrorFiles(AcceptedFiles):
     """The accepted files on a cluster's machine, with the uncommitted ones that were sent along."""
 
     uncommitted: Mapping[str, bytes] = field(default_factory=dict)  # files that a mirror's checkout lacks
@@ -45,7 +45,7 @@ class PortableCall:
         self.scratch = str(call.scratch)
         self._name = name
         self._config = Config(agents={key: agent for key, agent in config.agents.items() if key == name})
-        self._call = replace(call, accepted=Accepted())
+        self._call = replace(call, accepted=AcceptedFiles())
         self._commit = call.accepted.commit
         self._uncommitted = _read_uncommitted_protections(call.accepted)
 
@@ -71,11 +71,11 @@ class AgentProbe:
     config: Config
 
     async def __call__(self, checkout: Path) -> list[Problem]:
-        found = [await make_agent(name, self.config, checkout).problem() for name in self.names]
+        found = [await make_agent(name, self.config, checkout).find_problem() for name in self.names]
         return [problem for problem in found if problem]
 
 
-def _read_uncommitted_protections(accepted: Accepted) -> dict[str, bytes]:
+def _read_uncommitted_protections(accepted: AcceptedFiles) -> dict[str, bytes]:
     """Return what the user's uncommitted agent settings forbid, by path. Logins in those files are left out."""
     repo = accepted.repo
     assert repo

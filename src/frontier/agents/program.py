@@ -52,7 +52,7 @@ class Program:
     async def run(self, *args: str) -> Exit:
         """Run the program with these arguments. The result's `tail` is its stdout or, if that is empty, its stderr."""
         spec = ChildSpec(
-            [*self.argv, *args], self.root, process.child_environment(), ANSWER_TIMEOUT, next(Marks().for_jobs)
+            [*self.argv, *args], self.root, process.child_environment(), ANSWER_TIMEOUT, next(Marks().unused_job_marks)
         )
         try:
             exit, out = await process.capture(spec)

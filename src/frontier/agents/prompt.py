@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from frontier.config import PROMPTS, ROLES
 from frontier.errors import Problem, Refusal
-from frontier.text import fenced, one_line
+from frontier.text import code_block, one_line
 
 if TYPE_CHECKING:
     import jinja2
@@ -63,4 +63,4 @@ def _jinja_environment() -> "jinja2.Environment":
 
 
 def _quoted(text: str) -> str:
-    return fenced(text.removeprefix("\ufeff").rstrip())
+    return code_block(text.removeprefix("\ufeff").rstrip())

@@ -6,10 +6,10 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Protocol
 
-from frontier.agents.accepted import Accepted
+from frontier.agents.accepted import AcceptedFiles
 from frontier.agents.schemas import Schema
 from frontier.errors import Problem
-from frontier.model.reports import Ending, Usage
+from frontier.model.reports import CallEnding, Usage
 from frontier.process import Exit
 
 
@@ -35,7 +35,7 @@ class Call:
     spent: Usage = Usage()  # what earlier calls in that session used: some agents report running totals
     timeout: float = 3600  # seconds for the whole call, and so the most that one of its commands can need
     schema: Schema | None = None  # the form of the call's report
-    accepted: Accepted = field(default_factory=Accepted)  # where the repository's protections are read
+    accepted: AcceptedFiles = field(default_factory=AcceptedFiles)  # where the repository's protections are read
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ class Launch:
 
 @dataclass(frozen=True)
 class Reply:
-    ending: Ending
+    ending: CallEnding
     text: str = ""  # the final message
     why: str = ""  # for any other ending: a sentence, with the command that mends a lock-out
     session: str = ""
@@ -78,11 +78,11 @@ class Agent(Protocol):
     def reports_cost(self) -> bool: ...
 
     @property
-    def resumes(self) -> bool:
+    def can_resume(self) -> bool:
         """Whether a follow-up can continue a session. If not, the agent gets the whole prompt again."""
 
     @property
-    def obeys_tree(self) -> bool:
+    def reads_worktree_settings(self) -> bool:
         """Whether the agent takes settings or instructions from its worktree, even as a judge or reviewer."""
 
     def launch(self, call: Call) -> Launch:
@@ -91,7 +91,7 @@ class Agent(Protocol):
     def stream(self, call: Call) -> Stream:
         """Return a reader for a call's output."""
 
-    async def problem(self) -> Problem | None:
+    async def find_problem(self) -> Problem | None:
         """Return why the agent cannot be used: it is missing or logged out. This makes no model request."""
 
     async def version(self) -> str:

@@ -4,7 +4,7 @@ import shutil
 from pathlib import Path
 
 from frontier.agents.acp.agent import AcpAgent
-from frontier.agents.adapters.builtin import BuiltIn
+from frontier.agents.adapters.builtin import BuiltInAgent
 from frontier.agents.adapters.claude import Claude
 from frontier.agents.adapters.codex import Codex
 from frontier.agents.adapters.gemini import Gemini
@@ -15,7 +15,7 @@ from frontier.agents.program import Program
 from frontier.agents.protocol import Agent
 from frontier.config import BUILT_IN_AGENTS, AgentConfig, Config
 
-ADAPTERS: dict[str, type[BuiltIn]] = {
+ADAPTERS: dict[str, type[BuiltInAgent]] = {
     "claude": Claude,
     "codex": Codex,
     "pi": Pi,
@@ -36,6 +36,6 @@ def make_agent(name: str, config: Config, root: Path) -> Agent:
     return CommandAgent(program, settings.args)
 
 
-def installed() -> list[str]:
+def find_installed() -> list[str]:
     """Return the names of the built-in agents that are on PATH."""
     return [name for name in BUILT_IN_AGENTS if shutil.which(name)]

@@ -15,15 +15,15 @@ from frontier.model.reports import (
     Role,
     Ruling,
     Severity,
-    Status,
     Verdict,
+    WorkerStatus,
 )
 
 LONGEST_TEXT = 8000
 _OBJECT = re.compile(r'\{\s*"')
 
 
-class Void(Exception):
+class VoidReport(Exception):
     """The reply holds no usable report. The message completes "Its report is void: ..."."""
 
 
@@ -35,10 +35,10 @@ def parse(role: Role, reply: str, hide: Callable[[Any], Any] = lambda data: data
     try:
         data = hide(_find_last_object(reply))
     except RecursionError:
-        raise Void("its JSON cannot be read") from None
+        raise VoidReport("its JSON cannot be read") from None
     if role is Role.JUDGE:
         if not isinstance(data.get("criteria"), list):
-            raise Void('it has no "criteria" list')
+            raise VoidReport('it has no "criteria" list')
         rulings = (_parse_ruling(item) for item in data["criteria"] if isinstance(item, dict))
         return Report(criteria=tuple(ruling for ruling in rulings if ruling))
     if role in (Role.REVIEWER, Role.LEAD):
@@ -46,26 +46,26 @@ def parse(role: Role, reply: str, hide: Callable[[Any], Any] = lambda data: data
     if role is Role.PLANNER:
         return _parse_proposal(data)
     status = _as_word(data.get("status")).replace("_", "-")
-    if status not in list(Status):
-        raise Void('its "status" is not done, checkpoint, question or needs-triage')
-    if status == Status.QUESTION and not _as_text(data.get("summary")):
-        raise Void('its "summary" does not hold the question')
+    if status not in list(WorkerStatus):
+        raise VoidReport('its "status" is not done, checkpoint, question or needs-triage')
+    if status == WorkerStatus.QUESTION and not _as_text(data.get("summary")):
+        raise VoidReport('its "summary" does not hold the question')
     deviations, uncertain, dependencies = (
         tuple(map(_as_text, _as_list(data.get(key)))) for key in ("deviations", "uncertain", "dependencies")
     )
-    return Report(Status(status), _as_text(data.get("summary")), deviations, uncertain, dependencies)
+    return Report(WorkerStatus(status), _as_text(data.get("summary")), deviations, uncertain, dependencies)
 
 
 def holds_report(reply: str) -> bool:
     """Return whether the reply ends with a report that some role could have given."""
     for role in Role:
-        with contextlib.suppress(Void):
+        with contextlib.suppress(VoidReport):
             parse(role, reply)
             return True
     return False
 
 
-def rule_on(criteria: list[str], report: Report) -> list[Ruling]:
+def match_rulings(criteria: list[str], report: Report) -> list[Ruling]:
     """Return one ruling for each criterion. One that the judge left out is unmet, and of two the worse stands."""
     worst_last = sorted(
         report.criteria,
@@ -93,9 +93,9 @@ def _find_last_object(reply: str) -> dict[str, Any]:
             found = None
             position = max(reply.rfind("{", match.start(), error.pos), match.start() + 1)
         except (RecursionError, ValueError):
-            raise Void("its JSON cannot be read") from None
+            raise VoidReport("its JSON cannot be read") from None
     if not isinstance(found, dict):
-        raise Void("the reply does not end with a JSON object")
+        raise VoidReport("the reply does not end with a JSON object")
     return found
 
 
@@ -116,7 +116,7 @@ def _parse_review(data: dict[str, Any], may_rule: bool) -> Report:
     """Return a review's report, with a verdict and findings that agree. Only a lead `may_rule` on fixes."""
     word = re.sub("[ -]", "_", _as_word(data.get("verdict")).upper())
     if word not in list(Verdict):
-        raise Void('its "verdict" is not SHIP, NEEDS_WORK or MAJOR_RETHINK')
+        raise VoidReport('its "verdict" is not SHIP, NEEDS_WORK or MAJOR_RETHINK')
     verdict = Verdict(word)
     findings = tuple(_parse_finding(item, verdict) for item in _as_list(data.get("findings")))
     items = _as_list(data.get("rulings")) if may_rule else []
@@ -155,7 +155,7 @@ def _parse_finding(item: Any, verdict: Verdict) -> Finding:
 def _parse_proposal(data: dict[str, Any]) -> Report:
     tickets = data.get("tickets")
     if not isinstance(tickets, list):
-        raise Void('it has no "tickets" list')
+        raise VoidReport('it has no "tickets" list')
     return Report(tickets=tuple(map(_parse_ticket, tickets)), questions=_as_texts(data.get("questions")))
 
 
@@ -163,11 +163,11 @@ def _parse_ticket(item: Any) -> ProposedTicket:
     """Return a proposed ticket. Raises Void rather than drop a part, since the ticket would be built without it."""
     n = _as_number(item.get("n")) if isinstance(item, dict) else None
     if n is None:
-        raise Void('a ticket is not an object with a number as its "n"')
+        raise VoidReport('a ticket is not an object with a number as its "n"')
     if len(str(item.get("description"))) > LONGEST_TEXT:
-        raise Void(f"the description of ticket {n} is over {LONGEST_TEXT:,} characters")
+        raise VoidReport(f"the description of ticket {n} is over {LONGEST_TEXT:,} characters")
     if any(item[key] for key in item if key != "blocked_by" and re.match("(?i)block|dep", key)):
-        raise Void(f'ticket {n} gives blockers under another key than "blocked_by"')
+        raise VoidReport(f'ticket {n} gives blockers under another key than "blocked_by"')
     given = item.get("blocked_by") or []
     names = given if isinstance(given, list) else [given]
     blocked_by = tuple(name if type(name) is int and _as_number(name) is not None else _as_text(name) for name in names)

@@ -22,17 +22,17 @@ async def restore_agent_files(call: Call, obeys_tree: bool) -> list[str]:
     An agent that would not obey those files sees them as HEAD has them.
     """
     repo, accepted = call.accepted.repo, call.accepted.commit
-    if call.access is Access.WRITE or repo is None or not accepted or not repo.is_frontiers(call.cwd):
+    if call.access is Access.WRITE or repo is None or not accepted or not repo.owns_worktree(call.cwd):
         return []
     listing = ("-r", "-z", "--name-only")
-    changed = await repo.names("diff-tree", *listing, accepted, "HEAD", "--", *_PATHSPECS, cwd=call.cwd)
+    changed = await repo.run_fields("diff-tree", *listing, accepted, "HEAD", "--", *_PATHSPECS, cwd=call.cwd)
     if not changed:
         return []
     source = accepted if obeys_tree else "HEAD"  # this may be the fallback of an agent that needed them restored
-    differing = await repo.names("diff-index", *listing, source, "--", *_PATHSPECS, cwd=call.cwd)
+    differing = await repo.run_fields("diff-index", *listing, source, "--", *_PATHSPECS, cwd=call.cwd)
     restore = ("restore", f"--source={source}", "--staged", "--worktree", "--ignore-skip-worktree-bits")
     paths = set(map(_restorable_path, changed)) & set(map(_restorable_path, differing))
-    await repo.on_paths("-c", "core.hooksPath=/dev/null", *restore, paths=paths, cwd=call.cwd)
+    await repo.run_on_paths("-c", "core.hooksPath=/dev/null", *restore, paths=paths, cwd=call.cwd)
     return changed if obeys_tree else []
 
 

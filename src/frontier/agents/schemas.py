@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from frontier.model.reports import CriterionResult, Role, Severity, Status, Verdict
+from frontier.model.reports import CriterionResult, Role, Severity, Verdict, WorkerStatus
 
 Schema = Mapping[str, Any]
 
@@ -33,7 +33,7 @@ def _findings(**more: Schema) -> Schema:
 
 
 _WORK = _object(
-    {"status": _enum(Status), "summary": _TEXT},
+    {"status": _enum(WorkerStatus), "summary": _TEXT},
     deviations=_array(_TEXT),
     uncertain=_array(_TEXT),
     dependencies=_array(_TEXT),

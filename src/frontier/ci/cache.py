@@ -13,7 +13,7 @@ from frontier.ci.runner import warn
 from frontier.engine import archive
 from frontier.errors import Problem, Refusal
 from frontier.git.repo import Repo
-from frontier.workspace import handed_on
+from frontier.workspace import imported_snapshots
 
 _BRANCHES = "branches"
 _SUFFIXES = {LEDGERS: "json", BUNDLE: "bundle", LFS: "lfs", UNCOMMITTED: "uncommitted", _BRANCHES: "heads"}
@@ -55,7 +55,7 @@ def restore(job: JobState, repo: Repo) -> None:
         return
     if _cache_path(job, UNCOMMITTED).exists():
         _restore_uncommitted(job)
-    archive.unpack(_cache_path(job, LEDGERS), repo.store)
+    archive.unpack(_cache_path(job, LEDGERS), repo.state_dir)
 
 
 def _starts_over(job: JobState) -> bool:
@@ -103,14 +103,14 @@ def _restore_uncommitted(job: JobState) -> None:
         warn("The last job's uncommitted work rests on commits that have gone. It is in that job's artifact.")
         return
     for ref, commit in saved.items():
-        branch = ref.removeprefix(handed_on.REFS)
+        branch = ref.removeprefix(imported_snapshots.REF_PREFIX)
         parents = git("rev-parse", f"{commit}^@").split()
         head = git("rev-parse", "--verify", "--quiet", f"refs/heads/{branch}", check=False) or remote.pushed_commit(
             branch
         )
         if not head and branch not in _cached_branches(job):  # the branch had no commit to hand on
             head = parents[0]
-        if ref.startswith(handed_on.REFS) and parents == [head]:
+        if ref.startswith(imported_snapshots.REF_PREFIX) and parents == [head]:
             git("update-ref", f"refs/heads/{branch}", head)
             git("update-ref", ref, commit)
         else:

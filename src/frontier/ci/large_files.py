@@ -10,7 +10,7 @@ from frontier.ci.remote import git
 from frontier.git import lfs
 from frontier.git.repo import Repo
 from frontier.workspace import copies
-from frontier.workspace.files import PathPolicy
+from frontier.workspace.path_policy import PathPolicy
 
 
 def fetch() -> None:
@@ -22,9 +22,9 @@ def fetch() -> None:
 
 def export(files: PathPolicy, commits: Iterable[str], directory: Path) -> None:
     """Copy the LFS objects that the commits add into `directory`, laid out as in git's directory."""
-    for _, change in copies.added_by(files, commits):
-        if file := lfs.object_of(files.repo, change.new):
-            target = directory / file.relative_to(lfs.directory(files.repo))
+    for _, change in copies.find_added_contents(files, commits):
+        if file := lfs.find_object(files.repo, change.new):
+            target = directory / file.relative_to(lfs.objects_dir(files.repo))
             target.parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(file, target)
 
@@ -32,7 +32,7 @@ def export(files: PathPolicy, commits: Iterable[str], directory: Path) -> None:
 def import_objects(repo: Repo, directory: Path) -> None:
     """Copy exported LFS objects from `directory` into the repository."""
     if directory.exists():
-        shutil.copytree(directory, lfs.directory(repo), dirs_exist_ok=True)
+        shutil.copytree(directory, lfs.objects_dir(repo), dirs_exist_ok=True)
 
 
 def push(repo: Repo, directory: Path) -> None:

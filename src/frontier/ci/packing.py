@@ -13,9 +13,9 @@ from frontier.git.repo import Repo
 from frontier.jobs.secrets import Secrets
 from frontier.ledger.history import History
 from frontier.steps.branch import leaks
-from frontier.text import listed
-from frontier.workspace import copies, handed_on
-from frontier.workspace.files import PathPolicy
+from frontier.text import join_items
+from frontier.workspace import copies, imported_snapshots
+from frontier.workspace.path_policy import PathPolicy
 from frontier.workspace.settings_files import learn_secrets
 from frontier.workspace.worktree import Worktree
 
@@ -30,14 +30,18 @@ async def pack(job: JobState, repo: Repo, history: History) -> list[str]:
     """
     await private.restore_all(repo)  # the run may have been killed
     settings = config.load(repo.root)
-    files = PathPolicy(repo, copies=await copies.find(repo, settings.copy), unlocked=await crypt.unlocked(repo))
-    packer = _Packer(files, Secrets(files.settings_files, settings.not_secret), await repo.tip(job.branch))
+    files = PathPolicy(
+        repo, copies=await copies.find(repo, settings.copy), unlocked=await crypt.list_unlocked_files(repo)
+    )
+    packer = _Packer(
+        files, Secrets(files.settings_files, settings.not_secret, checkout=repo.root), await repo.branch_tip(job.branch)
+    )
     tickets = history.tickets.values()
-    worktrees = [Worktree(ticket.place, ticket.opened) for ticket in tickets if ticket.place]
+    worktrees = [Worktree(ticket.worktree, ticket.setup) for ticket in tickets if ticket.worktree]
     landed = {ticket.branch for ticket in tickets if ticket.landed}
     for worktree in worktrees:
         if worktree.exists_in(repo):
-            await learn_secrets(packer.secrets, files, worktree.path, worktree.made)
+            await learn_secrets(packer.secrets, files, worktree.path, worktree.generated_files)
 
     new = [job.branch] if _unpushed_commits(packer.landed) else []
     for worktree in worktrees:
@@ -57,7 +61,7 @@ async def pack(job: JobState, repo: Repo, history: History) -> list[str]:
         except (RemoteError, GitError, OSError) as error:
             errors.append(packer.secrets.hide(f"The uncommitted work on {worktree.branch} is not kept: {error}"))
     # A ref that the last job left is still here if its ticket has not had its turn.
-    names = [kind + worktree.branch for worktree in worktrees for kind in (handed_on.REFS, _STASH_REFS)]
+    names = [kind + worktree.branch for worktree in worktrees for kind in (imported_snapshots.REF_PREFIX, _STASH_REFS)]
     agent_branches = git("for-each-ref", "--format=%(refname)", _AGENT_BRANCH_REFS).split()
     _write_bundle(UNCOMMITTED, [*[name for name in names if await repo.resolve(name)], *agent_branches])
     return errors
@@ -74,7 +78,7 @@ class _Packer:
 
     async def should_bundle(self, branch: str, has_landed: bool) -> bool:
         """Return whether the branch has unpushed, unlanded commits, and nothing private. Warn of anything private."""
-        head = await self.files.repo.tip(branch)
+        head = await self.files.repo.branch_tip(branch)
         if not head or not _unpushed_commits(head):
             return False
         if has_landed and await self.files.repo.contains(self.landed, head):
@@ -85,15 +89,19 @@ class _Packer:
 
     async def save_uncommitted(self, worktree: Worktree) -> None:
         """Save a worktree's uncommitted work, stash and extra branches under refs, leaving out anything private."""
-        if not worktree.opened or not worktree.exists_in(self.files.repo):
+        if not worktree.setup or not worktree.exists_in(self.files.repo):
             return
         commit, left_out = await uncommitted.save(self.files, worktree, self.landed, self._find_leaks)
         if left_out:
-            warn(self.secrets.hide(f"These files of {worktree.branch} are private, and not kept: {listed(left_out)}."))
+            warn(
+                self.secrets.hide(
+                    f"These files of {worktree.branch} are private, and not kept: {join_items(left_out)}."
+                )
+            )
         if commit:
-            git("update-ref", handed_on.REFS + worktree.branch, commit)
+            git("update-ref", imported_snapshots.REF_PREFIX + worktree.branch, commit)
             warn(f"{worktree.branch} has work that is not on the branch. It is in uncommitted.bundle.")
-        for name, kept in private.kept_refs(worktree.path).items():
+        for name, kept in private.read_kept_refs(worktree.path).items():
             if not await self._find_leaks(kept):
                 own_branch = f"{_AGENT_BRANCH_REFS}{worktree.branch}/{name.removeprefix('refs/heads/')}"
                 git("update-ref", _STASH_REFS + worktree.branch if name == private.STASH else own_branch, kept)
@@ -101,7 +109,7 @@ class _Packer:
     async def _find_leaks(self, commit: str) -> list[str]:
         """Describe each place with something private in the commit's unpushed and unlanded history."""
         leaked = await leaks.find(self.files, self.secrets, _unpushed_commits(commit, f"^{self.landed}"), self.landed)
-        return [f"{place} (the value of {listed(names)})" if names else place for place, names in leaked.items()]
+        return [f"{place} (the value of {join_items(names)})" if names else place for place, names in leaked.items()]
 
 
 def _unpushed_commits(*revisions: str) -> list[str]:

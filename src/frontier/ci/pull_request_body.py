@@ -6,7 +6,7 @@ from frontier.ci import remote
 from frontier.git.repo import Repo
 from frontier.model.facts import Started
 from frontier.presence import survey
-from frontier.text import count
+from frontier.text import pluralize
 
 MAX_BYTES = 65_000  # bytes; GitHub refuses more than 65,536 characters
 MAX_ISSUE_BYTES = 30_000
@@ -19,10 +19,10 @@ async def find_closed_issues(repo: Repo, run: Started, base: str) -> list[str]:
 
     A merge counts whichever job landed it, unless the merge has been undone.
     """
-    tip = await repo.tip(run.branch)
-    surveyed = await survey.take(repo, run.kind, run.name, [], tip)
+    tip = await repo.branch_tip(run.branch)
+    surveyed = await survey.survey_landings(repo, run.kind, run.name, [], tip)
     on_base = [f"^{commit}"] if (commit := remote.pushed_commit(base)) else []
-    new = set((await repo.text("rev-list", "--merges", tip, *on_base, "--")).split())
+    new = set((await repo.run_text("rev-list", "--merges", tip, *on_base, "--")).split())
     merges = [delivery.merge for delivery in reversed(surveyed.present) if delivery.merge and delivery.merge.id in new]
     return list(dict.fromkeys(issue for merge in merges for issue in _CLOSES.findall(merge.message)))
 
@@ -35,7 +35,7 @@ def compose(issues: list[str], summary: str) -> str:
     closing = ""
     for n, issue in enumerate(issues):
         if len(closing.encode()) > MAX_ISSUE_BYTES:
-            closing += f"\n*{count(len(issues) - n, 'more issue')} did not fit here. A squash leaves those open.*\n"
+            closing += f"\n*{pluralize(len(issues) - n, 'more issue')} did not fit here. A squash leaves those open.*\n"
             break
         closing += f"Closes {issue}\n"
     closing += "\n" if closing else ""

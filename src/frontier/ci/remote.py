@@ -8,7 +8,7 @@ import urllib.parse
 from pathlib import Path
 
 from frontier.ci.runner import require_variable
-from frontier.git import hooks
+from frontier.git import configured_hooks
 from frontier.text import last_lines, one_line
 
 # GitLab wants this name with a job's token. Any name will do with other tokens, and on GitHub.
@@ -50,7 +50,9 @@ def git(*args: str, check: bool = True) -> str:
 @functools.cache
 def _no_hooks_flags() -> list[str]:
     """Return git flags that turn every hook off. A hook may be an agent's work, and would see the token."""
-    configured = hooks.parse(os.fsdecode(subprocess.run(["git", *hooks.QUERY], capture_output=True).stdout))
+    configured = configured_hooks.parse(
+        os.fsdecode(subprocess.run(["git", *configured_hooks.QUERY], capture_output=True).stdout)
+    )
     settings = ["core.hooksPath=/dev/null", *(f"hook.{hook.name}.enabled=false" for hook in configured)]
     return [word for setting in settings for word in ("-c", setting)]
 

@@ -16,7 +16,7 @@ def deadline() -> str:
     asked = os.environ.get("FRONTIER_CI_DEADLINE", "").strip()
     allowed = _seconds_left_on_gitlab()
     try:
-        seconds = config.duration(asked or DEFAULT_DEADLINE)
+        seconds = config.parse_duration(asked or DEFAULT_DEADLINE)
     except ValueError as error:
         raise Refusal(Problem(f"{asked!r} is no time.", f"Give {error}.", "deadline", code="ci-bad-deadline")) from None
     if allowed is None or (asked and seconds <= allowed):

@@ -4,7 +4,7 @@ import math
 from collections.abc import Awaitable, Callable
 
 from frontier.git import snapshots
-from frontier.workspace.files import PathPolicy
+from frontier.workspace.path_policy import PathPolicy
 from frontier.workspace.worktree import Worktree
 
 FindLeaks = Callable[[str], Awaitable[list[str]]]  # searches a commit and its unlanded ancestors
@@ -20,21 +20,21 @@ async def save(files: PathPolicy, worktree: Worktree, landed: str, find_leaks: F
     if not status.head:
         return "", []
     # There is no limit on size, since the machine is about to go.
-    snapshot = await snapshots.take(repo, worktree.path, status, worktree.uncommitted_work(files, status), math.inf)
+    snapshot = await snapshots.create(repo, worktree.path, status, worktree.uncommitted_work(files, status), math.inf)
     base = await repo.merge_base(landed, status.head) if await find_leaks(status.head) else status.head
     tree = snapshot.tree
 
     left_out = []
-    if await find_leaks(objects.scratch_commit(tree, base)):
+    if await find_leaks(objects.write_scratch_commit(tree, base)):
         changes = objects.changes(base, tree)
         for change in changes:
-            if await find_leaks(objects.scratch_commit(objects.amended_tree(base, [change]), base)):
+            if await find_leaks(objects.write_scratch_commit(objects.write_amended_tree(base, [change]), base)):
                 left_out.append(change.path)
-        tree = objects.amended_tree(base, [change for change in changes if change.path not in left_out])
+        tree = objects.write_amended_tree(base, [change for change in changes if change.path not in left_out])
 
     if tree == objects.tree_id(base) and status.branch == worktree.branch:
         return "", left_out
     parents = [base]
     if snapshot.merging and not await find_leaks(snapshot.merging):
         parents.append(snapshot.merging)
-    return objects.scratch_commit(tree, *parents, message=f"Uncommitted work on {worktree.branch}\n"), left_out
+    return objects.write_scratch_commit(tree, *parents, message=f"Uncommitted work on {worktree.branch}\n"), left_out

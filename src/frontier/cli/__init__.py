@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from frontier.errors import GitError, Halt, Refusal, halt_message
-from frontier.text import inert
+from frontier.text import escape_ci_commands
 
 DONE, FAILED, REFUSED, WAITING = 0, 1, 2, 3
 
@@ -52,7 +52,7 @@ class CommandGroup(click.Group):
 
 
 def _print_error(message: str) -> None:
-    click.echo("frontier: " + inert(message).replace("\n", "\n  | "), err=True)
+    click.echo("frontier: " + escape_ci_commands(message).replace("\n", "\n  | "), err=True)
 
 
 @click.group(cls=CommandGroup, context_settings={"help_option_names": ["-h", "--help"]})

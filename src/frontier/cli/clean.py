@@ -20,8 +20,8 @@ def clean(dry_run: bool) -> None:
     from frontier.git.repo import Repo
     from frontier.report import display
 
-    repo = Repo.here()
-    if repo.is_frontiers(repo.root) and (repo.main_checkout / ".git").exists():  # the current worktree may be removed
+    repo = Repo.from_cwd()
+    if repo.owns_worktree(repo.root) and (repo.main_checkout / ".git").exists():  # the current worktree may be removed
         os.chdir(repo.main_checkout)
         repo = Repo.find(repo.main_checkout)
     items = asyncio.run(remove_merged(repo, dry_run))

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 import click
 
 from frontier.errors import Refusal
-from frontier.text import count, plain
+from frontier.text import pluralize, printable
 
 if TYPE_CHECKING:
     from frontier.commands.doctor import Result
@@ -40,7 +40,7 @@ def doctor(cluster: str | None) -> None:
 
     topic = "git"
     try:
-        repo = Repo.here()
+        repo = Repo.from_cwd()
         topic = "config"
         session = Session(repo, config.load(repo.root).with_flags(cluster=cluster), Options(typed_command()))
     except Refusal as refusal:
@@ -50,7 +50,7 @@ def doctor(cluster: str | None) -> None:
         if session.signal:
             sys.exit(128 + session.signal)
     if problems := sum(len(result.problems) for result in results):
-        click.echo(f"\n{count(problems, 'problem')} to mend. Then run `frontier doctor` again.")
+        click.echo(f"\n{pluralize(problems, 'problem')} to mend. Then run `frontier doctor` again.")
         sys.exit(FAILED)
     click.echo("\nReady for `frontier run FEATURE`.")
 
@@ -74,4 +74,4 @@ def _print_result(result: "Result") -> None:
 
 def _quote(text: str) -> str:
     """Prefix each line after the first, so that no command's output can pass for a CI runner's command."""
-    return plain(text).rstrip().replace("\n", f"\n{_INDENT}| ")
+    return printable(text).rstrip().replace("\n", f"\n{_INDENT}| ")

@@ -10,7 +10,7 @@ import click
 from frontier.cli.execution import run_until_signalled, typed_command
 from frontier.cli.options import GitSpelledPath, agent_option, budget_option
 from frontier.cli.output import deliver_result, print_text, use_colour
-from frontier.text import inert, listed
+from frontier.text import escape_ci_commands, join_items
 
 if TYPE_CHECKING:
     from frontier.commands.draft import DraftRun
@@ -47,11 +47,11 @@ def draft(directory: Path, source: Path | None, goal: str | None, agent: str | N
     from frontier.commands.lifecycle.session import Options, Session
     from frontier.commands.lifecycle.workflow import invoke
     from frontier.git.repo import Repo
-    from frontier.importers.drafts.target import nearest_directory
+    from frontier.importers.drafts.target import find_writable_directory
 
     if source is not None and goal is not None:
         raise click.UsageError("Give --from or --goal, not both.")
-    repo = Repo.find(nearest_directory(directory))
+    repo = Repo.find(find_writable_directory(directory))
     config = settings.load(repo.root).with_flags(agent=agent)
     options = Options(typed_command(), budget=budget)
     session = Session(repo, dataclasses.replace(config, jobs=1), options, Progress(1).watch)
@@ -73,38 +73,38 @@ def _print_draft(workflow: "DraftRun", history: "History", config: "Config") -> 
 
     from frontier.importers.drafts.target import read_target
     from frontier.presence import holding
-    from frontier.report.builder import run_view
+    from frontier.report.plan.builder import build_plan_view
     from frontier.report.plan.forecast import add_forecast
     from frontier.report.plan.pace import measure_pace
-    from frontier.report.plan_builder import plan_view
+    from frontier.report.run.builder import build_run_view
     from frontier.report.terminal.handback import opening_lines
     from frontier.report.terminal.layout import render_paragraphs
-    from frontier.report.terminal.plan import plan_text
+    from frontier.report.terminal.plan import render_plan
     from frontier.tickets.feature import read_feature
 
     target = workflow.request.target
-    parts: list[Iterable[Line]] = [opening_lines(run_view(history)), _question_lines(workflow)]
+    parts: list[Iterable[Line]] = [opening_lines(build_run_view(history)), _question_lines(workflow)]
     if read_target(target.directory).tickets:
         feature = read_feature(target.root, config.statuses)
-        feature = asyncio.run(holding.as_checked_out(workflow.session.repo, feature))
-        plan = plan_view(feature, config)
+        feature = asyncio.run(holding.hold_missing_at_head(workflow.session.repo, feature))
+        plan = build_plan_view(feature, config)
         if plan.would_run:
-            plan = add_forecast(plan, config, measure_pace(workflow.session.repo.store, config))
-        print_text(inert(plan_text(plan)) + "\n")
+            plan = add_forecast(plan, config, measure_pace(workflow.session.repo.state_dir, config))
+        print_text(escape_ci_commands(render_plan(plan)) + "\n")
         parts += [_demoted_ticket_lines(workflow, feature), _next_step_lines(workflow)]
     print_text(render_paragraphs(parts, use_colour()))
 
 
 def _question_lines(workflow: "DraftRun") -> Iterator["Line"]:
     from frontier.report.terminal.layout import wrap
-    from frontier.tickets.draft import shown
+    from frontier.tickets.files import display_path
 
     if not workflow.proposal or not workflow.proposal.questions:
         return
     yield "Open questions", "bold"
     for n, question in enumerate(workflow.proposal.questions, 1):
         yield from wrap(question, f"  {n}. ")
-    yield from wrap(f"Answer them in {shown(workflow.request.spec.path)}, then add what was left out:")
+    yield from wrap(f"Answer them in {display_path(workflow.request.spec.path)}, then add what was left out:")
     yield f"  frontier draft {_directory_argument(workflow)}", ""
 
 
@@ -119,7 +119,7 @@ def _demoted_ticket_lines(workflow: "DraftRun", feature: "Feature") -> list["Lin
     lost = [old.file for old in workflow.request.target.tickets if old.path not in paths and old.path.exists()]
     if not lost:
         return []
-    return wrap(f"These now read as notes, until they get a Status line: {listed(lost)}.", style="yellow")
+    return wrap(f"These now read as notes, until they get a Status line: {join_items(lost)}.", style="yellow")
 
 
 def _next_step_lines(workflow: "DraftRun") -> Iterator["Line"]:
@@ -129,6 +129,6 @@ def _next_step_lines(workflow: "DraftRun") -> Iterator["Line"]:
 
 def _directory_argument(workflow: "DraftRun") -> str:
     """Return the feature's directory, quoted for a shell."""
-    from frontier.tickets.draft import shown
+    from frontier.tickets.files import display_path
 
-    return shlex.quote(shown(workflow.request.target.directory))
+    return shlex.quote(display_path(workflow.request.target.directory))

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from frontier.cli.live.progress import Progress
     from frontier.commands.lifecycle.session import Session
     from frontier.commands.lifecycle.workflow import Workflow
-    from frontier.ledger.storage import Feed
+    from frontier.ledger.storage import LiveLedger
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 _FILE = click.Path(dir_okay=False, writable=True, path_type=Path)
@@ -109,7 +109,7 @@ async def _invoke_and_notify(workflow: "Workflow", progress: "Progress") -> None
     notifier = Notifier(session.config.notify, session.repo.root, progress.warn)
 
     @contextlib.contextmanager
-    def watch(ledger: "Feed") -> Iterator[None]:
+    def watch(ledger: "LiveLedger") -> Iterator[None]:
         with keep_awake(), show_progress(ledger), contextlib.ExitStack() as stack:
             if session.config.notify:
                 stack.callback(notifier.subscribe(ledger))

@@ -7,9 +7,9 @@ from frontier.cli.prompts import Prompter
 from frontier.config import FILE, Config
 from frontier.errors import Halt, Refusal
 from frontier.git.repo import Repo
-from frontier.init.first_settings import propose, save
-from frontier.report.plan_builder import plan_view
-from frontier.report.terminal.plan import plan_text
+from frontier.init.proposal import propose_settings, save_settings
+from frontier.report.plan.builder import build_plan_view
+from frontier.report.terminal.plan import render_plan
 from frontier.tickets.feature import read_feature
 
 
@@ -21,10 +21,10 @@ def set_up_first_run(repo: Repo, path: Path, config: Config, prompter: Prompter)
     feature = read_feature(path, config.statuses)
     if feature.problems:
         raise Refusal(*feature.problems)
-    proposal = asyncio.run(propose(repo, config.agent or None, config.check or None))
-    config = config.with_flags(**proposal.new)
-    shown = f"{plan_text(plan_view(feature, config))}\n\nThere is no {FILE} yet.\n{proposal}\n"
+    proposal = asyncio.run(propose_settings(repo, config.agent or None, config.check or None))
+    config = config.with_flags(**proposal.settings)
+    shown = f"{render_plan(build_plan_view(feature, config))}\n\nThere is no {FILE} yet.\n{proposal}\n"
     if not asyncio.run(prompter.confirm(shown, "Save these settings, and start?")):
         raise Halt("Nothing was saved or started. To choose other settings: frontier init --agent NAME --check COMMAND")
-    save(repo.root, proposal)
+    save_settings(repo.root, proposal)
     return config

@@ -31,11 +31,11 @@ def github(
       frontier import github features/cart --parent 40
       frontier import github features/v2 --milestone v2 --label backend
     """
-    from frontier.importers.github import Selection, import_issues
+    from frontier.importers.github import IssueFilter, import_issues
 
     if not (parent or labels or milestone):
         raise click.UsageError("Say which issues: give --parent, --label or --milestone.")
-    click.echo(import_issues(directory, repo, Selection(parent, labels, milestone)))
+    click.echo(import_issues(directory, repo, IssueFilter(parent, labels, milestone)))
 
 
 @import_.command("spec-kit", short_help="One ticket for each phase of a tasks.md.")

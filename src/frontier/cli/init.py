@@ -1,7 +1,7 @@
 import click
 
 from frontier.cli.options import agent_option
-from frontier.text import plain
+from frontier.text import printable
 
 _NEXT_STEPS = """
 Next:
@@ -29,13 +29,13 @@ def init(agent: str | None, check: str | None, setup: str | None) -> None:
 
     from frontier.config import FILE
     from frontier.git.repo import Repo
-    from frontier.init.first_settings import propose, save
+    from frontier.init.proposal import propose_settings, save_settings
 
-    repo = Repo.here()
-    proposal = asyncio.run(propose(repo, agent, check, setup))
-    if proposal.new:
-        save(repo.root, proposal)
-        click.echo(plain(f"{proposal}\n\nWritten to {repo.root / FILE}.".lstrip("\n")))
+    repo = Repo.from_cwd()
+    proposal = asyncio.run(propose_settings(repo, agent, check, setup))
+    if proposal.settings:
+        save_settings(repo.root, proposal)
+        click.echo(printable(f"{proposal}\n\nWritten to {repo.root / FILE}.".lstrip("\n")))
     else:
-        click.echo(plain(f"{repo.root / FILE} has an agent and a check already. Nothing was changed."))
+        click.echo(printable(f"{repo.root / FILE} has an agent and a check already. Nothing was changed."))
     click.echo(_NEXT_STEPS)

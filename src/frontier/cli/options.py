@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from frontier.git.spelling import respell
+from frontier.git.spelling import to_git_spelling
 
 if TYPE_CHECKING:
     from frontier.engine.deadline import Deadline
@@ -17,12 +17,12 @@ class GitSpelledPath(click.Path):
     """A path that is passed on as git spells it, in whichever letter case or Unicode form it was typed."""
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
-        return respell(Path(os.fsdecode(super().convert(value, param, ctx))))
+        return to_git_spelling(Path(os.fsdecode(super().convert(value, param, ctx))))
 
 
 def parse_ticket_name(typed: str) -> str:
     """Return a ticket's id as it was typed, or its file as git spells that."""
-    return str(respell(Path(typed))) if os.path.isfile(typed) else typed
+    return str(to_git_spelling(Path(typed))) if os.path.isfile(typed) else typed
 
 
 def _reject_nan(context: click.Context, parameter: click.Parameter, amount: float | None) -> float | None:
@@ -33,11 +33,11 @@ def _reject_nan(context: click.Context, parameter: click.Parameter, amount: floa
 
 def _parse_deadline(context: click.Context, option: click.Parameter, typed: str | None) -> "Deadline":
     """Return the deadline for `--deadline`, whose time counts from when the command line is read."""
-    from frontier.config import duration
+    from frontier.config import parse_duration
     from frontier.engine.deadline import Deadline
 
     try:
-        return Deadline() if typed is None else Deadline.after(duration(typed))
+        return Deadline() if typed is None else Deadline.after(parse_duration(typed))
     except ValueError as error:
         raise click.BadParameter(f"Give {error}.") from None
 

@@ -21,7 +21,7 @@ def load_history(run: str | None) -> "History":
     from frontier.git.repo import Repo
     from frontier.report import stored_runs
 
-    return stored_runs.load(stored_runs.find_run(Repo.here().store, run))
+    return stored_runs.load(stored_runs.find_run(Repo.from_cwd().state_dir, run))
 
 
 def load_run_view(run: str | None) -> "RunView":
@@ -31,12 +31,12 @@ def load_run_view(run: str | None) -> "RunView":
     from frontier.git.repo import Repo
     from frontier.presence import recheck_landed
     from frontier.report import stored_runs
-    from frontier.report.builder import run_view
+    from frontier.report.run.builder import build_run_view
 
-    repo = Repo.here()
-    history = stored_runs.load(stored_runs.find_run(repo.store, run))
-    asyncio.run(recheck_landed.correct(repo, history))
-    return run_view(history)
+    repo = Repo.from_cwd()
+    history = stored_runs.load(stored_runs.find_run(repo.state_dir, run))
+    asyncio.run(recheck_landed.update_history(repo, history))
+    return build_run_view(history)
 
 
 def use_colour() -> bool:
@@ -53,11 +53,11 @@ def print_text(text: str, end: str = "\n") -> None:
 
 def deliver_result(history: "History", as_json: bool, junit: Path | None, html: Path | None) -> bool:
     """Print the result of an invocation and write its reports. Return whether all that was asked for arrived."""
-    from frontier.report.builder import run_view
+    from frontier.report.run.builder import build_run_view
 
     if not history.starts:  # not even the first record could be written, and the user will see that error
         return False
-    run = run_view(history)
+    run = build_run_view(history)
     errors = write_reports(run, {"junit": junit, "html": html})
     delivered = not errors
     if step_summary := os.environ.get("GITHUB_STEP_SUMMARY"):
@@ -83,9 +83,9 @@ def deliver_result(history: "History", as_json: bool, junit: Path | None, html: 
 def render_result(run: "RunView", as_json: bool, gap: bool = False) -> str:
     """Return the hand-back or the JSON result. On a terminal, `gap` sets the hand-back off from the progress above."""
     from frontier.report.export import result
-    from frontier.report.terminal.handback import handback
+    from frontier.report.terminal.handback import render_handback
 
     if as_json:
-        return result.dump_json(result.result(run))
-    text = handback(run, use_colour())
+        return result.dump_json(result.result_json(run))
+    text = render_handback(run, use_colour())
     return "\n" + text if gap and os.isatty(1) else text

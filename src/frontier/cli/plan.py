@@ -26,15 +26,16 @@ def plan(path: Path, as_json: bool, mermaid: bool) -> None:
     from frontier.errors import Refusal
     from frontier.report.export.mermaid import render_plan_mermaid
     from frontier.report.export.plan import plan_json, unreadable_plan_json
+    from frontier.report.plan.builder import build_plan_graph, build_plan_view
     from frontier.report.plan.forecast import add_forecast
-    from frontier.report.plan_builder import build_plan_graph, plan_view
-    from frontier.report.terminal.plan import plan_text
-    from frontier.tickets.feature import project_root, read_feature
+    from frontier.report.terminal.plan import render_plan
+    from frontier.tickets.feature import read_feature
+    from frontier.tickets.layout import find_project_root
 
     if as_json and mermaid:
         raise click.UsageError("Give --json or --mermaid, not both.")
     try:
-        settings = config.load(project_root(path))
+        settings = config.load(find_project_root(path))
         feature = _verify_done_tickets(read_feature(path, settings.statuses))
     except Refusal as refusal:
         if as_json:
@@ -43,10 +44,10 @@ def plan(path: Path, as_json: bool, mermaid: bool) -> None:
     if mermaid:
         click.echo(render_plan_mermaid(build_plan_graph(feature)))
     else:
-        view = plan_view(feature, settings)
+        view = build_plan_view(feature, settings)
         if view.would_run:
-            view = add_forecast(view, settings, _measure_pace(project_root(path), settings))
-        click.echo(json.dumps(plan_json(view), indent=2) if as_json else plan_text(view))
+            view = add_forecast(view, settings, _measure_pace(find_project_root(path), settings))
+        click.echo(json.dumps(plan_json(view), indent=2) if as_json else render_plan(view))
     if feature.problems:
         raise Refusal(*feature.problems)
 
@@ -66,7 +67,7 @@ def _verify_done_tickets(feature: "Feature") -> "Feature":
 
     from frontier.presence import holding
 
-    return asyncio.run(holding.as_checked_out(repo, feature))
+    return asyncio.run(holding.hold_missing_at_head(repo, feature))
 
 
 def _measure_pace(root: Path, settings: "Config") -> "Pace | None":
@@ -78,7 +79,7 @@ def _measure_pace(root: Path, settings: "Config") -> "Pace | None":
 
     from frontier.report.plan.pace import measure_pace
 
-    return measure_pace(repo.store, settings)
+    return measure_pace(repo.state_dir, settings)
 
 
 def _find_repository(directory: Path) -> "Repo | None":

@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING
 import click
 
 from frontier.ledger.history import History
-from frontier.model.facts import ApprovalAnswered, Choice
+from frontier.model.facts import ApprovalAnswered, ApprovalChoice
 from frontier.model.reports import Role
 from frontier.steps.lane.approve import Approval
-from frontier.text import one_line, plain
+from frontier.text import one_line, printable
 
 if TYPE_CHECKING:
     from frontier.cli.live.progress import Progress
@@ -47,21 +47,21 @@ async def _read_landing_choice(approval: Approval) -> ApprovalAnswered:
     while (typed := await _read_line(_CHOICES)) is not None:
         word = typed.lower()
         if word in ("l", "land"):
-            return ApprovalAnswered(ticket, Choice.LAND)
+            return ApprovalAnswered(ticket, ApprovalChoice.LAND)
         if word in ("w", "wait", "waiting", "leave", "leave waiting"):
             break
         if word in ("d", "diff", "show", "show the diff"):
             _print(await approval.diff())
         elif word in ("s", "send", "send back") and (note := await _read_line("Note for the worker: ")):
-            return ApprovalAnswered(ticket, Choice.BACK, note)
-    return ApprovalAnswered(ticket, Choice.WAIT)
+            return ApprovalAnswered(ticket, ApprovalChoice.BACK, note)
+    return ApprovalAnswered(ticket, ApprovalChoice.WAIT)
 
 
 def _describe_candidate(history: History, approval: Approval) -> str:
     """Return the text that the user reads before approving a landing."""
     ticket = history.tickets[approval.candidate.ticket]
     evidence = history.candidates[approval.candidate.id]
-    lines = ["", f"{ticket.plan.ticket} is ready to land: {one_line(ticket.plan.title)}", ""]
+    lines = ["", f"{ticket.planned.ticket} is ready to land: {one_line(ticket.planned.title)}", ""]
     if evidence.files:
         lines += [f"  {one_line(file.path)}  +{file.added} -{file.deleted}" for file in evidence.files]
     else:
@@ -76,7 +76,7 @@ def _describe_candidate(history: History, approval: Approval) -> str:
 
 
 def _print(text: str) -> None:
-    click.echo(plain(text), err=True)
+    click.echo(printable(text), err=True)
 
 
 async def _read_line(prompt: str) -> str | None:

@@ -28,7 +28,7 @@ def new(name: str, goal: str) -> None:
     from frontier.engine.relay_files import RelayFiles
     from frontier.git.repo import Repo
 
-    files = RelayFiles(Repo.here().root, name)
+    files = RelayFiles(Repo.from_cwd().root, name)
     files.draft(goal)
     click.echo(f"Drafted {files.file('charter')}\nSharpen its finish line and scope, then: frontier relay run {name}")
 
@@ -47,11 +47,11 @@ def run(name: str, yes: bool, skip_baseline: bool, deadline: "Deadline", **flags
     from frontier.commands.relay import RelayRun
     from frontier.engine.relay_files import RelayFiles
     from frontier.git.repo import Repo
-    from frontier.git.spelling import respell
+    from frontier.git.spelling import to_git_spelling
 
-    common, repo = CommonFlags(**flags), Repo.here()
+    common, repo = CommonFlags(**flags), Repo.from_cwd()
     config = settings.load(repo.root).with_flags(agent=common.agent, check=common.check)
-    directory = respell(RelayFiles(repo.root, name).file("charter").parent)
+    directory = to_git_spelling(RelayFiles(repo.root, name).file("charter").parent)
     progress, files = common.progress, RelayFiles(repo.root, directory.name)
     options = Options(
         typed_command(), skip_baseline=skip_baseline, review=False, budget=common.budget, deadline=deadline

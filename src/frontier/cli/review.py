@@ -50,7 +50,7 @@ def review(
         raise click.UsageError("Give --fix or --verify, not both.")
     if head and not verify:
         raise click.UsageError("--head goes with --verify. To review another branch, check it out.")
-    common, repo = CommonFlags(**flags), Repo.here()
+    common, repo = CommonFlags(**flags), Repo.from_cwd()
     config = settings.load(repo.root).with_flags(agent=common.agent, check=common.check)
     spec = read_ticket(ticket, config.statuses) if ticket else None
     if verify:

@@ -88,10 +88,10 @@ def run(
     session = Session(repo, config, options, progress.watch)
 
     async def confirm_plan(feature: Feature) -> bool:
-        from frontier.report.plan_builder import plan_view
-        from frontier.report.terminal.plan import plan_text
+        from frontier.report.plan.builder import build_plan_view
+        from frontier.report.terminal.plan import render_plan
 
-        return await prompter.confirm(plan_text(plan_view(feature, config)), "Start?")
+        return await prompter.confirm(render_plan(build_plan_view(feature, config)), "Start?")
 
     asks_first = approve and not first_run  # a first run has shown the plan already
     execute(FeatureRun(session, path, confirm_plan if asks_first else None), common)

@@ -9,7 +9,7 @@ import click
 from frontier.cli.options import parse_ticket_name, run_option
 from frontier.cli.output import print_text
 from frontier.errors import Problem, Refusal
-from frontier.text import inert, one_line
+from frontier.text import escape_ci_commands, one_line
 
 if TYPE_CHECKING:
     from frontier.ledger.history import History
@@ -73,10 +73,12 @@ def stop(ticket: str, run: str | None) -> None:
         _print_confirmation(history, id, f"was {stopped.outcome} before it could be stopped")
     else:
         _print_confirmation(history, id, "is stopped")
-        if stopped.place and stopped.has_work:
-            print_text(inert(f"Its worktree is yours: {stopped.place.worktree}"))
+        if stopped.worktree and stopped.has_work:
+            print_text(escape_ci_commands(f"Its worktree is yours: {stopped.worktree.worktree}"))
             print_text(
-                inert(f"`frontier retry {id}` hands it back to a worker. With --as-is, what you made there is tested.")
+                escape_ci_commands(
+                    f"`frontier retry {id}` hands it back to a worker. With --as-is, what you made there is tested."
+                )
             )
 
 
@@ -116,14 +118,14 @@ def _find_ticket(ticket: str, run: str | None) -> tuple["History", "TicketId"]:
     from frontier.git.repo import Repo
     from frontier.report import stored_runs
 
-    repo = Repo.here()
-    history = stored_runs.load(stored_runs.find_run_to_steer(repo.store, run))
+    repo = Repo.from_cwd()
+    history = stored_runs.load(stored_runs.find_run_to_steer(repo.state_dir, run))
     if history.ended:
         import asyncio
 
         from frontier.presence import recheck_landed
 
-        asyncio.run(recheck_landed.correct(repo, history))  # the run's work may have been undone since
+        asyncio.run(recheck_landed.update_history(repo, history))  # the run's work may have been undone since
     return history, steering.find_ticket(history, ticket)
 
 
@@ -152,9 +154,9 @@ def _print_confirmation(history: "History", id: "TicketId", what: str) -> None:
     from frontier.report.run import needs
 
     ticket = history.tickets[id]
-    print_text(inert(f"{id} ({one_line(ticket.plan.title, 60)}) {what}."))
-    if ticket.settled and ticket.settled.why is FinishReason.HELD and not ticket.triaged:
-        print_text(inert(f"It is held all the same: {one_line(ticket.reason, 400)}"))
+    print_text(escape_ci_commands(f"{id} ({one_line(ticket.planned.title, 60)}) {what}."))
+    if ticket.finished and ticket.finished.why is FinishReason.HELD and not ticket.triaged:
+        print_text(escape_ci_commands(f"It is held all the same: {one_line(ticket.reason, 400)}"))
     if history.ended:
         command = needs.resume_command(history.started.command, history.started.cwd)
-        print_text(inert(f"No run is live, so that is kept for the next:\n  {command}"))
+        print_text(escape_ci_commands(f"No run is live, so that is kept for the next:\n  {command}"))

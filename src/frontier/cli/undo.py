@@ -32,12 +32,12 @@ def undo(tickets: tuple[str, ...], run: str | None, **flags: Any) -> None:
     from frontier.report import stored_runs
 
     common = CommonFlags(**flags)
-    repo = Repo.here()
+    repo = Repo.from_cwd()
     config = settings.load(repo.root).with_flags(agent=common.agent, check=common.check)
     file = next((Path(name) for name in tickets if Path(name).is_file()), None)
     if file is None:
-        wanted = stored_runs.find_run(repo.store, run) if run else None
-        runs = (first for directory, first in storage.runs(repo.store) if wanted in (None, directory))
+        wanted = stored_runs.find_run(repo.state_dir, run) if run else None
+        runs = (first for directory, first in storage.list_runs(repo.state_dir) if wanted in (None, directory))
         subject = next((first.subject for first in runs if first.kind is RunKind.RUN), None)
         if subject is None:
             what = "No run here says which feature is meant."

@@ -8,10 +8,10 @@ from pathlib import Path
 
 from frontier.cluster import copy_state, placeholders, repeated_setup
 from frontier.cluster.copy_state import RemoteCopyState, SyncPhase
+from frontier.cluster.local_worktrees import LocalContents, LocalWorktrees
 from frontier.cluster.machine import Machine
 from frontier.cluster.pool import Pool
 from frontier.cluster.remote_run import RemoteRun
-from frontier.cluster.sync_back import Home, LocalContents
 from frontier.errors import Halt
 from frontier.git import git_dirs
 from frontier.jobs.job import Emit, Executor, Job, JobLost, JobResult, with_command_line
@@ -24,7 +24,9 @@ _LOCAL = "here"  # in place of a machine's id
 
 
 class ClusterExecutor:
-    def __init__(self, pool: Pool, worktrees: Home, local: Executor, is_fenced: bool, record: Recorder) -> None:
+    def __init__(
+        self, pool: Pool, worktrees: LocalWorktrees, local: Executor, is_fenced: bool, record: Recorder
+    ) -> None:
         """Jobs that cannot move are run by `local`, and `is_fenced` says whether those are fenced."""
         self._pool = pool
         self._worktrees = worktrees
@@ -36,7 +38,7 @@ class ClusterExecutor:
         self._losses: Counter[str] = Counter()
         self._last_machines: dict[str, Machine] = {}  # by worktree: where its last job ran
 
-    async def fetch_stranded(self) -> None:
+    async def recover_changes(self) -> None:
         """Fetch what jobs had changed when frontier was killed. Call this before any step reads a worktree.
 
         Raises Halt if the user has changed the same files since.
@@ -46,9 +48,9 @@ class ClusterExecutor:
             if not record.branch or record.phase is SyncPhase.SYNCED or record.machine not in machines:
                 continue
             worktree = Path(record.worktree)
-            if self._repo.is_frontiers(worktree) and git_dirs.is_worktree(worktree):
+            if self._repo.owns_worktree(worktree) and git_dirs.is_worktree(worktree):
                 with contextlib.suppress(JobLost):
-                    await self._worktrees.fetch_stranded(machines[record.machine], record)
+                    await self._worktrees.recover_changes(machines[record.machine], record)
 
     async def run(self, job: Job, emit: Emit) -> JobResult:
         self._stops[job.id] = asyncio.get_running_loop().create_future()

@@ -50,7 +50,7 @@ def add(store: Path, fingerprints: set[Fingerprint]) -> None:
         new.replace(store / _FILE)
 
 
-def found_in(content: bytes, fingerprints: Iterable[Fingerprint]) -> Iterator[tuple[str, bytes]]:
+def find_in(content: bytes, fingerprints: Iterable[Fingerprint]) -> Iterator[tuple[str, bytes]]:
     """Yield the name of each secret that the content holds, and its spelling there."""
     for fingerprint in fingerprints:
         at = -1
@@ -62,7 +62,7 @@ def found_in(content: bytes, fingerprints: Iterable[Fingerprint]) -> Iterator[tu
 
 def hide(text: str, fingerprints: Iterable[Fingerprint]) -> str:
     """Return the text with each fingerprinted secret replaced."""
-    spellings = (spelling for _, spelling in found_in(text.encode(errors="replace"), fingerprints))
+    spellings = (spelling for _, spelling in find_in(text.encode(errors="replace"), fingerprints))
     for spelling in sorted(spellings, key=len, reverse=True):
         text = text.replace(spelling.decode(), HIDDEN)
     return text

@@ -8,12 +8,11 @@ import secrets
 from collections.abc import Awaitable, Callable
 from typing import Any, TypeVar, TypeVarTuple, cast
 
-from frontier.cluster.pauses import LEASE, PING
 from frontier.cluster.remote import proxy
 from frontier.cluster.remote.server import JobServer
 from frontier.errors import Halt, Problem, Refusal
 from frontier.jobs.job import JobLost
-from frontier.pauses import GRACE
+from frontier.pauses import GRACE, LEASE, PING
 
 PACKAGE = "git-frontier"
 _START_TIMEOUT = 30.0  # seconds for a worker's first answers

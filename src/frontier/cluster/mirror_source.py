@@ -24,8 +24,8 @@ def project_name(repo: Repo) -> str:
 async def find_problems(repo: Repo, tip: str) -> list[Problem]:
     """Return why the repository cannot be mirrored: a copy would lack files, or differ from the worktree."""
     filters, sparse = await asyncio.gather(
-        repo.ask("grep", "-lE", r"^[^#].*[[:space:]]filter=", tip, "--", ":(glob)**/.gitattributes"),
-        repo.ask("config", "--type=bool", "core.sparseCheckout"),
+        repo.run_or_empty("grep", "-lE", r"^[^#].*[[:space:]]filter=", tip, "--", ":(glob)**/.gitattributes"),
+        repo.run_or_empty("config", "--type=bool", "core.sparseCheckout"),
     )
     found = {
         "has submodules": bool(repo.objects.entry(tip, ".gitmodules")),
@@ -45,10 +45,10 @@ async def find_problems(repo: Repo, tip: str) -> list[Problem]:
 async def read_git_setup(repo: Repo, branch: str, tip: str) -> GitSetup:
     """Read the settings, hooks, ignore patterns and refs that a mirror needs to behave like this repository."""
     listing, tags, identity, excludes = await asyncio.gather(
-        repo.names("config", "-z", "--list"),
-        repo.text("for-each-ref", "--format=%(refname) %(objectname)", f"--merged={tip}", "refs/tags"),
-        repo.ask("var", "GIT_AUTHOR_IDENT"),
-        repo.ask("config", "--type=path", "core.excludesFile"),
+        repo.run_fields("config", "-z", "--list"),
+        repo.run_text("for-each-ref", "--format=%(refname) %(objectname)", f"--merged={tip}", "refs/tags"),
+        repo.run_or_empty("var", "GIT_AUTHOR_IDENT"),
+        repo.run_or_empty("config", "--type=path", "core.excludesFile"),
     )
     settings = dict(row.partition("\n")[::2] for row in listing)
     config = {key: settings.get(key, "") for key in _SETTINGS}
@@ -64,7 +64,7 @@ async def read_git_setup(repo: Repo, branch: str, tip: str) -> GitSetup:
         files["shallow"] = shallow
     if not config["core.hookspath"] or config["core.hookspath"].startswith(("/", "~")):  # else they are in the worktree
         config["core.hookspath"] = ""
-        hooks = (repo.hooks_dir / name for name in repo.hooks())
+        hooks = (repo.hooks_dir / name for name in repo.list_hook_files())
         files |= {
             f"hooks/{hook.name}": _read_if_exists(hook) for hook in hooks if hook.is_file() and os.access(hook, os.X_OK)
         }

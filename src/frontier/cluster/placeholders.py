@@ -43,14 +43,14 @@ def is_rebuildable(worktree: Path, path: str, caches: Collection[str]) -> bool:
 
 
 def is_placeholder(worktree: Path, path: str) -> bool:
-    return builds.is_stand_in(resolve_directory(worktree, path))
+    return builds.is_placeholder(resolve_directory(worktree, path))
 
 
 def compute_digests(worktree: Path, paths: Iterable[str]) -> dict[str, str]:
     """Return a digest of each directory's file stamps. This runs on the machine that has the real directories."""
     digests = {}
     for path in paths:
-        stamps = sorted(file_stamps.of([resolve_directory(worktree, path)]).items())
+        stamps = sorted(file_stamps.read([resolve_directory(worktree, path)]).items())
         digests[path] = hashlib.sha1(ascii(stamps).encode()).hexdigest()[:12]
     return digests
 
@@ -62,7 +62,7 @@ def update(worktree: Path, digests: Mapping[str, str], earlier: Iterable[str]) -
     directory only gains or loses the marker file.
     """
     listed = _read_list(worktree)
-    if not has_been_away(worktree) or digests.keys() - listed:
+    if not has_run_remotely(worktree) or digests.keys() - listed:
         replace_file(_list_file(worktree), json.dumps([*(listed | digests.keys())]).encode())
     for path in {*earlier, *digests}:
         directory = resolve_directory(worktree, path)
@@ -80,7 +80,7 @@ def update(worktree: Path, digests: Mapping[str, str], earlier: Iterable[str]) -
             wanted.write_text(_NOTE)
 
 
-def has_been_away(worktree: Path) -> bool:
+def has_run_remotely(worktree: Path) -> bool:
     """Return whether a job of this worktree has run on a machine.
 
     Even with no placeholder, `setup` may then have installed something in that machine's home directory.
@@ -90,7 +90,7 @@ def has_been_away(worktree: Path) -> bool:
 
 def remove_all(worktree: Path) -> None:
     """Remove a worktree's placeholders, so that a `setup` on the user's machine cannot take one for an install."""
-    if has_been_away(worktree):
+    if has_run_remotely(worktree):
         update(worktree, {}, _read_list(worktree))
         _list_file(worktree).unlink()
 
@@ -100,4 +100,4 @@ def _list_file(worktree: Path) -> Path:
 
 
 def _read_list(worktree: Path) -> set[str]:
-    return set(json.loads(_list_file(worktree).read_bytes())) if has_been_away(worktree) else set()
+    return set(json.loads(_list_file(worktree).read_bytes())) if has_run_remotely(worktree) else set()

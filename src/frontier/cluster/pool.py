@@ -11,15 +11,15 @@ from typing import Any
 
 from frontier.cluster import address, copy_state, fingerprints, mirror_source
 from frontier.cluster.machine import Machine
-from frontier.cluster.pauses import CONNECT, NO_MACHINE
 from frontier.cluster.remote import proxy
 from frontier.cluster.remote.server import JobServer, Probe
 from frontier.cluster.sync import packs
 from frontier.config import Config
 from frontier.errors import Halt, Problem, Refusal
-from frontier.git.repo import OLDEST, Repo
+from frontier.git.repo import MIN_GIT_VERSION, Repo
 from frontier.jobs.job import JobLost
 from frontier.model.instructions import Notice
+from frontier.pauses import CONNECT, NO_MACHINE
 from frontier.text import one_line
 
 WHERE = "cluster"
@@ -50,7 +50,7 @@ class Pool:
         # A machine has one server for a repository, so `doctor` would end the jobs of a live run.
         what = "Another frontier is using the cluster for this repository."
         taken = Problem(what, "Wait for it to end, then run the same command again.", WHERE, code="cluster-in-use")
-        self._lock.enter_context(self._repo.locked("cluster-lock", taken))
+        self._lock.enter_context(self._repo.process_lock("cluster-lock", taken))
         self._client = await _connect(self._config.cluster)
         self._setup = await mirror_source.read_git_setup(self._repo, self._branch, self._tip)
         self._digest = proxy.source_digest()
@@ -100,7 +100,7 @@ class Pool:
         """Bring a machine's copy of the integration branch up to date, before a job."""
         ref = f"refs/heads/{self._branch}"
         async with machine.updating:
-            tip = await self._repo.tip(self._branch) if self._branch else ""
+            tip = await self._repo.branch_tip(self._branch) if self._branch else ""
             if tip and machine.commits.get(ref) != tip:
                 await machine.call(
                     JobServer.update_refs, {ref: tip}, await packs.build(self._repo, [tip], machine.known_commits)
@@ -174,11 +174,11 @@ class Pool:
             return [problem]
         await machine.start_server(self._digest)
         git = machine.git = await machine.call(JobServer.git_version)
-        if tuple(map(int, re.findall(r"\d+", git)[:2])) < OLDEST:
+        if tuple(map(int, re.findall(r"\d+", git)[:2])) < MIN_GIT_VERSION:
             return [
                 Problem(
                     f"It has {git or 'no git'}.",
-                    "Install git {}.{} or newer there.".format(*OLDEST),
+                    "Install git {}.{} or newer there.".format(*MIN_GIT_VERSION),
                     code="machine-git-too-old",
                 )
             ]
@@ -186,7 +186,7 @@ class Pool:
             JobServer.open_mirror, self._config.fence, self._config.caches, self._config.not_secret
         )
         machine.id, machine.why_no_fence = info.id, info.why_no_fence
-        fingerprints.add(self._repo.store, info.fingerprints)
+        fingerprints.add(self._repo.state_dir, info.fingerprints)
         refs = self._setup.refs
         pack = await packs.build(self._repo, refs.values(), [*filter(self._repo.objects.has, info.commits)])
         machine.commits |= {name: id for name, id in refs.items() if name.startswith("refs/heads/")}

@@ -10,19 +10,19 @@ from msgspec import structs
 
 from frontier.cluster import copy_state, repeated_setup
 from frontier.cluster.copy_state import RemoteCopyState, SyncPhase
+from frontier.cluster.local_worktrees import LocalContents, LocalWorktrees
 from frontier.cluster.machine import Machine
 from frontier.cluster.messages import CopySpec, Diverged, RemoteJob, RemoteResult
 from frontier.cluster.remote.server import JobServer
 from frontier.cluster.sync import deltas
 from frontier.cluster.sync.state import clean_state
-from frontier.cluster.sync_back import Home, LocalContents
 from frontier.errors import Halt
 from frontier.jobs.job import Emit, Job, JobLost, JobResult
 
 
 @dataclass(frozen=True)
 class RemoteRun:
-    worktrees: Home
+    worktrees: LocalWorktrees
     machine: Machine
     job: Job
     contents: LocalContents  # of the job's worktree

@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import replace
 
 from frontier.cluster.copy_state import RemoteCopyState
-from frontier.jobs.job import Emit, Job, JobResult, Printed
+from frontier.jobs.job import Emit, Job, JobResult, OutputChunk
 
 
 def is_needed_by(job: Job, record: RemoteCopyState, script: str) -> bool:
@@ -23,8 +23,8 @@ async def run_setup_and_job(
     """Run `setup`, if any, and then the job. Return the result, and whether `setup` has yet to pass."""
     if not setup:
         return await run(job, emit), False
-    setup_job = replace(job, argv=(), script=setup, stdin="", out_of_reach=False, launcher=None)
-    result = await run(setup_job, lambda printed: emit(Printed(printed.data, is_stdout=False)))
+    setup_job = replace(job, argv=(), script=setup, stdin="", hide_checkouts=False, launcher=None)
+    result = await run(setup_job, lambda printed: emit(OutputChunk(printed.data, is_stdout=False)))
     setup_failed = not result.exit.ok
     if setup_failed and not job.launcher:  # an agent still runs, since it may mend `setup`
         return result, setup_failed

@@ -9,7 +9,7 @@ from frontier.git.repo import Repo
 from frontier.ledger import storage
 from frontier.ledger.history import History
 from frontier.model.facts import SetAside
-from frontier.workspace import placing
+from frontier.workspace import worktree_roots
 
 
 @dataclass(frozen=True)
@@ -22,31 +22,31 @@ class Cleaned:
 
 async def clean(repo: Repo, dry_run: bool) -> list[Cleaned]:
     found = []
-    with locks.hold(repo):
+    with locks.hold_repository(repo):
         if not dry_run:
             await recovery.recover(repo)
-        for directory, _ in list(storage.runs(repo.store)):
+        for directory, _ in list(storage.list_runs(repo.state_dir)):
             if dry_run:
                 found += await _clean_run(repo, storage.read(directory), None)
             else:
                 with contextlib.closing(Journal(directory)) as journal:
                     found += await _clean_run(repo, journal.history, journal)
         if not dry_run:
-            placing.tidy(repo)
+            worktree_roots.remove_empty(repo)
     return found
 
 
 async def _clean_run(repo: Repo, history: History, journal: Journal | None) -> list[Cleaned]:
     """With no `journal`, it only says what it would do."""
-    tip = await repo.tip(history.started.branch) or await repo.resolve("HEAD")
+    tip = await repo.branch_tip(history.started.branch) or await repo.resolve("HEAD")
     found = [Cleaned(lane) for lane in history.lanes]
     for ticket in history.tickets.values():
-        if place := ticket.place:
-            why, head = await cleanup.why_kept(repo, ticket, tip)
+        if place := ticket.worktree:
+            why, head = await cleanup.find_reason_to_keep(repo, ticket, tip)
             before = len(ticket.set_aside)
             if journal and not why:
                 await cleanup.remove(repo, journal, ticket, head)
-                why = ticket.kept
+                why = ticket.why_kept
             found.append(Cleaned(place.worktree, place.branch, why, tuple(ticket.set_aside[before:])))
     if journal:
         await cleanup.remove_spares(repo, journal)

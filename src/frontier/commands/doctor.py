@@ -5,7 +5,7 @@ import contextlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from frontier.agents.adapters.builtin import BuiltIn
+from frontier.agents.adapters.builtin import BuiltInAgent
 from frontier.agents.protocol import Agent
 from frontier.commands.lifecycle import cluster, preflight
 from frontier.commands.lifecycle.assembly import Start
@@ -17,8 +17,8 @@ from frontier.engine.loop import Engine
 from frontier.errors import Problem, Refusal
 from frontier.jobs import fence
 from frontier.model.facts import CommandExited, CommandStarted, Ended, RunKind, RunOutcome
-from frontier.text import count, listed
-from frontier.workspace.files import PathPolicy
+from frontier.text import join_items, pluralize
+from frontier.workspace.path_policy import PathPolicy
 
 
 @dataclass(frozen=True)
@@ -32,16 +32,16 @@ class Result:
 async def examine(session: Session, tell: Callable[[Result], None]) -> None:
     """Tell each result as soon as it is known."""
     repo, config = session.repo, session.config
-    branch, tip = await repo.checked_out()
+    branch, tip = await repo.read_head()
     unborn = await preflight.branch_problems(repo, branch or "HEAD", tip, "")
-    identity = (await repo.ask("var", "GIT_AUTHOR_IDENT")).rsplit(" ", 2)[0]
-    version = (await repo.text("version")).removeprefix("git ")
+    identity = (await repo.run_or_empty("var", "GIT_AUTHOR_IDENT")).rsplit(" ", 2)[0]
+    version = (await repo.run_text("version")).removeprefix("git ")
     tell(Result("git", f"{version}, committing as {identity}", [*await preflight.git_problems(repo), *unborn]))
     agents = session.agents(ROLES)
     if not config.cluster:
         for result in await asyncio.gather(*(_agent(session, name, agent) for name, agent in agents.items())):
             tell(result)
-        why_no_fence = fence.unavailable(config.fence)
+        why_no_fence = fence.why_unavailable(config.fence)
         tell(Result("fence", fence.describe(why_no_fence), caution=bool(why_no_fence)))
     elif tip and not await _machines_are_fit(session, agents, branch, tip, tell):
         return
@@ -65,7 +65,7 @@ async def _machines_are_fit(
         except Refusal as refusal:
             problems += refusal.problems
         for machine in sorted(pool.machines, key=lambda machine: machine.name):
-            has = listed([count(machine.slots, "slot"), "this frontier", machine.git, *names], 20)
+            has = join_items([pluralize(machine.slots, "slot"), "this frontier", machine.git, *names], 20)
             text = f"{machine.name} has {has}. {fence.describe(machine.why_no_fence)}"
             tell(Result("worker", text, caution=bool(machine.why_no_fence)))
     if problems:
@@ -77,12 +77,12 @@ async def _agent(session: Session, name: str, agent: Agent) -> Result:
     if problems := await preflight.agent_problems(session.config, {name: agent}, None):
         return Result("agent", "", problems)
     version = await agent.version()
-    if isinstance(agent, BuiltIn) and not version:
+    if isinstance(agent, BuiltInAgent) and not version:
         remedy = f"Run `{agent.program.argv[0]} --version` to see why, or `npm install -g {agent.package}`."
         return Result("agent", "", [Problem(f"{agent.title} does not start.", remedy)])
     roles = [role for role in ROLES if session.config.agent_for(role) == name]
     plays = "every role" if len(roles) == len(ROLES) else ", ".join(roles) or "a fallback"
-    login = " No sign that it is logged out; no model was called." if isinstance(agent, BuiltIn) else ""
+    login = " No sign that it is logged out; no model was called." if isinstance(agent, BuiltInAgent) else ""
     who = f"{name}, {version}," if version else name
     return Result("agent", f"{who} plays {plays}.{login}")
 
@@ -97,7 +97,7 @@ class _Trial(Workflow):
         self._tell = tell
 
     async def prepare(self) -> Start:
-        branch, tip = await self.session.repo.checked_out()
+        branch, tip = await self.session.repo.read_head()
         return Start(RunKind.DOCTOR, "", "", branch, tip, PathPolicy(self.session.repo))
 
     async def run(self, engine: Engine) -> Ended:

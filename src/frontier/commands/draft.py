@@ -10,16 +10,16 @@ from frontier.commands.lifecycle.workflow import Workflow, ending
 from frontier.engine.loop import Engine
 from frontier.errors import Problem, Refusal
 from frontier.importers.drafts import spec
-from frontier.importers.drafts.proposal import Faulty, ticket_files
+from frontier.importers.drafts.proposal import InvalidProposal, render_ticket_files
 from frontier.importers.drafts.target import read_target
-from frontier.importers.files import write_all
+from frontier.importers.files import write_all_or_none
 from frontier.model.events import Rejection
 from frontier.model.facts import Ended, RunKind, RunOutcome
 from frontier.model.reports import Report, Role
 from frontier.steps.propose import ProposeRequest, propose
-from frontier.text import count, listed
-from frontier.tickets.draft import shown, split_name
-from frontier.workspace.files import PathPolicy
+from frontier.text import join_items, pluralize
+from frontier.tickets.files import display_path, split_number_and_slug
+from frontier.workspace.path_policy import PathPolicy
 
 
 class DraftRun(Workflow):
@@ -38,8 +38,8 @@ class DraftRun(Workflow):
         if not target.root.is_relative_to(repo.root):
             remedy = "Give a directory in it; that may be git-ignored."
             raise Refusal(Problem(f"This is outside the repository {repo.root}.", remedy, str(target.root)))
-        given = spec.gather(target.root, target.directory, repo.root, self._source, self._goal)
-        branch, tip = await repo.checked_out()
+        given = spec.gather_spec(target.root, target.directory, repo.root, self._source, self._goal)
+        branch, tip = await repo.read_head()
         agents = self.session.agents([Role.PLANNER])
         problems = await preflight.agent_problems(config, agents, self.session.options.budget)
         if not tip:
@@ -63,12 +63,12 @@ class DraftRun(Workflow):
         if self.proposal is None:
             return ended
         added = self._write(self.proposal)
-        where = shown(self.request.target.directory)
+        where = display_path(self.request.target.directory)
         given = self.request.spec
-        saved = f" Saved the spec as {shown(given.path)}." if given.is_new else ""
+        saved = f" Saved the spec as {display_path(given.path)}." if given.is_new else ""
         if added:
-            numbers = listed([split_name(path.stem)[0] for path in added])
-            what = f"Added {count(len(added), 'ticket')} to {where}: {numbers}."
+            numbers = join_items([split_number_and_slug(path.stem)[0] for path in added])
+            what = f"Added {pluralize(len(added), 'ticket')} to {where}: {numbers}."
             return ending(RunOutcome.DONE, what + saved, complete=True)
         if self.proposal.questions:
             return ending(
@@ -79,12 +79,12 @@ class DraftRun(Workflow):
     def _write(self, proposal: Report) -> list[Path]:
         target = read_target(self._directory)  # the user may have added tickets meanwhile
         try:
-            tickets = ticket_files(proposal, target)
-        except Faulty as faulty:
+            tickets = render_ticket_files(proposal, target)
+        except InvalidProposal as faulty:
             what = f"The tickets changed while the planner worked, and its proposal no longer fits. {faulty.faults[0]}"
-            raise Refusal(Problem(what, "Run the same command again.", shown(target.directory))) from None
+            raise Refusal(Problem(what, "Run the same command again.", display_path(target.directory))) from None
         given = self.request.spec
         new = tickets | ({given.path: given.documents[given.path] + "\n"} if given.is_new else {})
         if new:
-            write_all(target.folder, new, {})
+            write_all_or_none(target.folder, new, {})
         return list(tickets)

@@ -14,13 +14,13 @@ from frontier.errors import Problem, Refusal
 from frontier.ledger.history import History
 from frontier.ledger.ticket_history import TicketHistory
 from frontier.model.assignments import Assignment, digest
-from frontier.model.facts import ApprovalAnswered, Choice, Ended, RunKind, RunOutcome
+from frontier.model.facts import ApprovalAnswered, ApprovalChoice, Ended, RunKind, RunOutcome
 from frontier.model.instructions import FinishReason, FinishTicket, Outcome, TicketPlanned
 from frontier.model.reports import Role
 from frontier.presence import holding, ledgers, survey
 from frontier.schedule.ticket import TicketSpec
 from frontier.tickets.feature import read_ticket
-from frontier.workspace.files import PathPolicy
+from frontier.workspace.path_policy import PathPolicy
 
 
 class RelayRun(Workflow):
@@ -40,7 +40,7 @@ class RelayRun(Workflow):
         repo, config = self.session.repo, self.session.config
         name = self._packet.name
         charter = read_ticket(self._packet.file("charter"))
-        branch, tip = await repo.checked_out()
+        branch, tip = await repo.read_head()
         roles = [Role.RELAY, Role.RESOLVER, Role.REVIEWER]
         if config.judge:
             roles.append(Role.JUDGE)
@@ -49,18 +49,18 @@ class RelayRun(Workflow):
         problems += await preflight.agent_problems(config, agents, self.session.options.budget)
         if problems:
             raise Refusal(*problems)
-        tracked = frozenset(await repo.tracked(tip))
+        tracked = frozenset(await repo.list_files(tip))
         locks = assigning.read_lock_files(repo.root, tracked)
         self._assignment = assigning.for_relay(name, charter, config.subjects, tracked, locks)
-        self._found = await survey.take(
-            repo, RunKind.RELAY, name, ledgers.runs_of(repo.store, RunKind.RELAY, name), tip
+        self._found = await survey.survey_landings(
+            repo, RunKind.RELAY, name, ledgers.read_runs(repo.state_dir, RunKind.RELAY, name), tip
         )
         files = PathPolicy(repo, ignored=self._packet.paths)
         return Start(RunKind.RELAY, name, name, branch, tip, files, agents, found=self._found)
 
     async def review_base(self, start: Start, history: History) -> str:
         relay = history.tickets.get(self._assignment.id)
-        if relay and relay.place and self.session.repo.objects.has(history.started.base):
+        if relay and relay.worktree and self.session.repo.objects.has(history.started.base):
             return history.started.base
         return start.tip
 
@@ -91,23 +91,23 @@ class RelayRun(Workflow):
     async def _why_unapproved(self, engine: Engine) -> str:
         """Asks the user, unless they have approved this very wording. Returns "" if it is approved."""
         wording = digest(self._assignment.brief)
-        approved = [answer.wording for answer in engine.history.answers if answer.answer is Choice.APPROVE]
+        approved = [answer.wording for answer in engine.history.answers if answer.answer is ApprovalChoice.APPROVE]
         if approved and approved[-1] == wording:
             return ""
         if await self._approve(self._assignment.brief):
-            engine.plan.record(ApprovalAnswered(self._assignment.id, Choice.APPROVE, wording=wording))
+            engine.plan.record(ApprovalAnswered(self._assignment.id, ApprovalChoice.APPROVE, wording=wording))
             return ""
         what = "The charter has changed since it was approved" if approved else "It is not approved"
         return f"{what}. Read {self._packet.file('charter')}, then run this on a terminal or with --yes."
 
     def _why_gone(self, relay: TicketHistory, branch: str) -> str:
-        if relay.landed and relay.landed.merge in self._found.gone:
-            return holding.why_relay_waits(self._found.gone[relay.landed.merge], branch)
+        if relay.landed and relay.landed.merge in self._found.absences:
+            return holding.explain_held_relay(self._found.absences[relay.landed.merge], branch)
         return ""
 
     def _ending(self, relay: TicketHistory) -> Ended:
         if relay.outcome is Outcome.ACCEPTED:
-            if relay.for_a_person:
+            if relay.criteria_for_a_person:
                 return ending(RunOutcome.WAITING, "It landed with criteria that a person must check.")
             return ending(RunOutcome.DONE)
         reason = relay.reason

@@ -25,7 +25,7 @@ from frontier.model.tickets import Ticket
 from frontier.presence.ledgers import PastRun
 from frontier.schedule.limits import ReviewPolicy
 from frontier.tickets import edit
-from frontier.workspace.files import PathPolicy
+from frontier.workspace.path_policy import PathPolicy
 
 MOST_REVIEWS = 3
 _NOTE = re.compile(r"^- Review by frontier: (?P<verdict>\w+), round \d+, change (?P<hash>\w+),[^\r\n]*", re.MULTILINE)
@@ -42,14 +42,14 @@ class ReviewRun(Workflow):
 
     async def prepare(self) -> Start:
         repo, config = self.session.repo, self.session.config
-        branch, tip = await repo.checked_out()
+        branch, tip = await repo.read_head()
         self._base_ref, self._base = await _find_base(repo, self._base_ref, branch, tip)
         files = PathPolicy(repo, _aside(repo, self._ticket))
         agents = self.session.agents(self._roles())
         problems = await preflight.agent_problems(config, agents, self.session.options.budget)
         if self._fix:
             problems += await preflight.for_landing(repo, config, branch, tip)
-        if not repo.objects.change_hash(self._base, tip, files.is_ticket):
+        if not repo.objects.hash_change(self._base, tip, files.is_ticket):
             remedy = "Commit the change first, or name what it starts from with --base."
             problems.append(Problem(f"There is no change from {self._base_ref} to HEAD.", remedy))
         if problems:
@@ -69,7 +69,7 @@ class ReviewRun(Workflow):
         """After a SHIP, another change gets a run of its own, and so a budget of its own."""
         if not run.reviews or run.reviews[-1].verdict is not Verdict.SHIP:
             return True
-        return run.reviews[-1].hash == self.session.repo.objects.change_hash(
+        return run.reviews[-1].hash == self.session.repo.objects.hash_change(
             self._base, start.tip, start.files.is_ticket
         )
 
@@ -106,29 +106,29 @@ class ReviewRun(Workflow):
         brief = _NOTE.sub("", ticket.text)
         spec = Assignment(TicketId(ticket.id), ticket.title, brief, EVERYWHERE, ticket=ticket, parts=(ticket,))
         engine.plan.add_accepted(
-            spec, frozenset(self.session.repo.objects.paths(self._base, engine.history.started.tip))
+            spec, frozenset(self.session.repo.objects.changed_paths(self._base, engine.history.started.tip))
         )
 
 
 async def verify(repo: Repo, base_ref: str, ticket: Ticket | None, head: str) -> tuple[bool, str]:
     """Whether this exact change has a SHIP, and a sentence that says so. Calls no agent and writes nothing."""
-    branch, tip = await repo.checked_out()
+    branch, tip = await repo.read_head()
     if head:
         tip = await repo.resolve(head)
         if not tip:
             raise Refusal(Problem(f"{head!r} names no commit.", "Give a branch, a tag or a commit.", "--head"))
-        branch = (await repo.ask("rev-parse", "--symbolic-full-name", head)).removeprefix("refs/heads/")
+        branch = (await repo.run_or_empty("rev-parse", "--symbolic-full-name", head)).removeprefix("refs/heads/")
     base_ref, base = await _find_base(repo, base_ref, branch, tip)
     what = f"the change from {base_ref} to {tip[:12]}"
     for word, hash, aside in _verdicts(repo, ticket):
-        if hash and hash == repo.objects.change_hash(base, tip, aside.__contains__):
+        if hash and hash == repo.objects.hash_change(base, tip, aside.__contains__):
             return word == Verdict.SHIP, f"The review of {what} is {word or 'void'}."
     return False, f"There is no review of {what}. Run `frontier review`."
 
 
 def _verdicts(repo: Repo, ticket: Ticket | None) -> Iterator[tuple[str | None, str, frozenset[str]]]:
     """Latest first, each with its change's hash and the files that the hash leaves out."""
-    for directory, first in storage.runs(repo.store):
+    for directory, first in storage.list_runs(repo.state_dir):
         for review in reversed(storage.read(directory).reviews):
             yield review.verdict, review.hash, frozenset({*review.aside, first.subject})
     if ticket:
@@ -152,7 +152,7 @@ async def _find_base(repo: Repo, ref: str, branch: str, tip: str) -> tuple[str, 
 
 
 async def _default_base(repo: Repo, branch: str) -> str:
-    default = await repo.ask("symbolic-ref", "-q", "--short", "refs/remotes/origin/HEAD")
+    default = await repo.run_or_empty("symbolic-ref", "-q", "--short", "refs/remotes/origin/HEAD")
     for name in filter(None, (default.removeprefix("origin/"), "main", "master", "trunk")):
         # On the main branch itself, the change is what has not been pushed.
         refs = (f"origin/{name}", name) if name == branch else (name, f"origin/{name}")

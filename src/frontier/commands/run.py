@@ -19,14 +19,14 @@ from frontier.engine.plan.reading import FeatureReading, make_reading, path_poli
 from frontier.errors import Problem, Refusal
 from frontier.ledger.history import History
 from frontier.model.assignments import Assignment
-from frontier.model.facts import ApprovalAnswered, Choice, Ended, RunKind, RunOutcome
+from frontier.model.facts import ApprovalAnswered, ApprovalChoice, Ended, RunKind, RunOutcome
 from frontier.model.ids import WHOLE_RUN, TicketId
 from frontier.model.instructions import Outcome
 from frontier.model.reports import Role
 from frontier.model.tickets import Feature, Ticket, TicketStatus
 from frontier.presence import survey
 from frontier.schedule.limits import ReviewPolicy
-from frontier.text import listed
+from frontier.text import join_items
 from frontier.tickets import layout
 from frontier.tickets.feature import read_feature
 
@@ -52,7 +52,7 @@ class FeatureRun(Workflow):
             if not path.is_relative_to(repo.root):
                 remedy = "Move the feature into it; it may be git-ignored there."
                 raise Refusal(Problem(f"This is outside the repository {repo.root}.", remedy, str(path)))
-        self._checked_out, tip = await repo.checked_out()
+        self._checked_out, tip = await repo.read_head()
         files = path_policy_for(repo, feature, tip)
         paths = [*files.tickets, *map(files.relative, feature.documents)]
         self._agents = self.session.agents(self._roles(parts))
@@ -63,8 +63,8 @@ class FeatureRun(Workflow):
         )
         if feature.problems or any(problems):
             raise Refusal(*feature.problems, *itertools.chain(*problems))
-        found = await survey.of_feature(repo, feature, tip)
-        tracked = frozenset(await repo.tracked(tip) if any(part.boundary for part in parts) else ())
+        found = await survey.survey_feature(repo, feature, tip)
+        tracked = frozenset(await repo.list_files(tip) if any(part.boundary for part in parts) else ())
         self._reading = make_reading(repo, feature, found, config, self._checked_out, repo.root, tracked)
         branch = options.branch or self._checked_out
         subject = files.relative(feature.root)
@@ -87,7 +87,9 @@ class FeatureRun(Workflow):
         identity.follow_renumbering(plan, reading.assignments)
         plan.assign(reading.assignments.values())
         can_review = plan.project.config.agent_for(Role.REVIEWER) in self._agents
-        watcher = FeatureWatcher(plan.journal, plan.project.files, reading, layout.absolute(self._path), can_review)
+        watcher = FeatureWatcher(
+            plan.journal, plan.project.files, reading, layout.absolute_path(self._path), can_review
+        )
         plan.feature_watcher = watcher
         plan.blocker_watcher = BlockerWatcher(plan.journal, plan.project.repo)
         await landed.load_landed_work(plan, reading.survey)
@@ -111,7 +113,7 @@ class FeatureRun(Workflow):
         if self._go is None:
             return True
         go = await self._go(self._reading.feature)
-        engine.plan.record(ApprovalAnswered(WHOLE_RUN, Choice.GO if go else Choice.STOP))
+        engine.plan.record(ApprovalAnswered(WHOLE_RUN, ApprovalChoice.GO if go else ApprovalChoice.STOP))
         return go
 
     async def _build(self, engine: Engine, to_do: list[TicketId]) -> None:
@@ -167,21 +169,23 @@ class FeatureRun(Workflow):
             return ending(RunOutcome.WAITING, reason)
         if reviewed and (reason := verdict.why_it_fails(history)):
             return ending(RunOutcome.FAILED, reason)
-        if asking := [ticket.plan.ticket for ticket in history.scope if ticket.question]:
-            return ending(RunOutcome.WAITING, f"Ticket {listed(asking)} has a question for you.")
+        if asking := [ticket.planned.ticket for ticket in history.scope if ticket.question]:
+            return ending(RunOutcome.WAITING, f"Ticket {join_items(asking)} has a question for you.")
         if waiting := _ids(history, Outcome.WAITING, Outcome.BLOCKED):
             return ending(RunOutcome.WAITING, f"Ticket {waiting} must wait.")
         # A ticket outside this scope may have a retained branch, which only this run's ledger knows of.
         retained = (
             now.status_of(id) for id, ticket in history.tickets.items() if ticket.has_work and not ticket.landed
         )
-        complete = not any(state and state.open for state in retained)
-        unchecked: list[str] = [ticket.plan.ticket for ticket in history.scope if ticket.landed and ticket.for_a_person]
+        complete = not any(state and state.is_open for state in retained)
+        unchecked: list[str] = [
+            ticket.planned.ticket for ticket in history.scope if ticket.landed and ticket.criteria_for_a_person
+        ]
         if unchecked:
-            reason = f"Ticket {listed(unchecked)} landed with criteria that a person must check."
+            reason = f"Ticket {join_items(unchecked)} landed with criteria that a person must check."
             return ending(RunOutcome.WAITING, reason, complete)
         return ending(RunOutcome.DONE, complete=complete)
 
 
 def _ids(history: History, *outcomes: Outcome) -> str:
-    return listed([ticket.plan.ticket for ticket in history.scope if ticket.outcome in outcomes])
+    return join_items([ticket.planned.ticket for ticket in history.scope if ticket.outcome in outcomes])

@@ -12,14 +12,14 @@ from frontier.model.facts import RunKind
 from frontier.model.ids import TicketId
 from frontier.model.instructions import FinishReason, Outcome, TicketPlanned
 from frontier.model.requests import Request, Retried, Retry, Stopped, Told
-from frontier.text import listed, one_line
+from frontier.text import join_items, one_line
 
 LONGEST_NOTE = 20_000  # characters
 _TRY_AGAIN = "Try it again with `frontier retry {id}`, or with a hint: `frontier tell {id} TEXT`."
 
 
 def find_ticket(history: History, name: str) -> TicketId:
-    plans = [ticket.plan for ticket in history.tickets.values() if not ticket.abandoned]
+    plans = [ticket.planned for ticket in history.tickets.values() if not ticket.abandoned]
     return find_among(plans, name, history.started.name)
 
 
@@ -32,8 +32,8 @@ def find_among(plans: Sequence[TicketPlanned], name: str, feature: str) -> Ticke
     if len(matches) == 1:
         return matches[0]
     if matches:
-        raise Refusal(Problem(f"{one_line(name, 100)!r} could mean {listed(matches)}.", "Give one of those ids."))
-    known = f"Its tickets are {listed(ids, 20)}." if ids else "It has none."
+        raise Refusal(Problem(f"{one_line(name, 100)!r} could mean {join_items(matches)}.", "Give one of those ids."))
+    known = f"Its tickets are {join_items(ids, 20)}." if ids else "It has none."
     what = f"{one_line(feature)} has no ticket {one_line(name, 100)!r}."
     raise Refusal(Problem(what, f"{known} For another feature's run, pass --run."))
 
@@ -53,9 +53,9 @@ def _plain(id: str) -> str:
 
 def submit(history: History, request: Request) -> None:
     """`history` is the caller's own copy. Raises a Refusal that says what would fit."""
-    for earlier in inbox.waiting(history.directory):
+    for earlier in inbox.read_requests(history.directory):
         if earlier.id not in history.requests and earlier.ticket in history.tickets:
-            history.apply(history.last, earlier)
+            history.apply(history.last_active, earlier)
     ticket = history.tickets[request.ticket]
     if problem := _unfit_for_any(history, ticket) or _unfit(request, ticket, is_live=history.ended is None):
         raise Refusal(problem)
@@ -63,7 +63,7 @@ def submit(history: History, request: Request) -> None:
 
 
 def _unfit_for_any(history: History, ticket: TicketHistory) -> Problem | None:
-    id = ticket.plan.ticket
+    id = ticket.planned.ticket
     if history.started.kind is RunKind.UNDO:
         return Problem("That run undoes tickets, and takes no requests.", "Name another run with --run.")
     if ticket.outcome is Outcome.DROPPED:
@@ -97,7 +97,7 @@ def _unfit_note(told: Told) -> Problem | None:
 
 
 def _unfit_stop(ticket: TicketHistory, is_live: bool) -> Problem | None:
-    id = ticket.plan.ticket
+    id = ticket.planned.ticket
     if ticket.stopped:
         return Problem(f"{id} is stopped already.", f"`frontier retry {id}` sets it going again.")
     if ticket.question:
@@ -108,8 +108,8 @@ def _unfit_stop(ticket: TicketHistory, is_live: bool) -> Problem | None:
 
 
 def _unfit_retry(retried: Retried, ticket: TicketHistory, is_live: bool) -> Problem | None:
-    id = ticket.plan.ticket
-    why = ticket.settled.why if ticket.settled else None
+    id = ticket.planned.ticket
+    why = ticket.finished.why if ticket.finished else None
     if ticket.question and retried.how is Retry.AGAIN:
         return _asks(id)
     if why is FinishReason.HELD and not ticket.triaged and not ticket.stopped:
@@ -117,8 +117,8 @@ def _unfit_retry(retried: Retried, ticket: TicketHistory, is_live: bool) -> Prob
     if is_live and not ticket.stopped and not ticket.outcome:
         state = "is under way" if ticket.stage else "waits for its turn"
         return Problem(f"{id} {state}.", f"Steer it with `frontier tell {id} TEXT`, or `frontier stop {id}` first.")
-    if ticket.outcome is Outcome.BLOCKED and ticket.settled and not ticket.stopped:
-        return Problem(f"{id} is blocked. {ticket.reason}", _TRY_AGAIN.format(id=ticket.settled.others[0]))
+    if ticket.outcome is Outcome.BLOCKED and ticket.finished and not ticket.stopped:
+        return Problem(f"{id} is blocked. {ticket.reason}", _TRY_AGAIN.format(id=ticket.finished.others[0]))
     if retried.how is Retry.AS_IS and not ticket.has_work:
         return Problem(f"{id} has no worktree, so there is nothing to accept.", "Leave out --as-is.")
     if not ticket.spans and not (ticket.stopped or ticket.triaged or ticket.outcome is Outcome.FAILED):

@@ -16,6 +16,7 @@ from frontier.engine.loop import Engine
 from frontier.engine.plan import assigning
 from frontier.engine.plan.reading import FeatureReading, make_reading, path_policy_for
 from frontier.errors import Problem, Refusal
+from frontier.git import signing
 from frontier.git.objects import Commit
 from frontier.model.assignments import Assignment
 from frontier.model.events import Step
@@ -26,7 +27,7 @@ from frontier.model.reports import Role
 from frontier.model.tickets import Feature, TicketStatus
 from frontier.presence import survey
 from frontier.schedule.ticket import TicketSpec
-from frontier.text import listed, one_line
+from frontier.text import join_items, one_line
 from frontier.tickets.feature import read_feature
 
 _STEPS = (Step.MERGE, Step.TEST, Step.LAND)
@@ -44,7 +45,7 @@ class UndoRun(Workflow):
 
     async def prepare(self) -> Start:
         repo, config = self.session.repo, self.session.config
-        branch, tip = await repo.checked_out()
+        branch, tip = await repo.read_head()
         agents = self.session.agents([Role.RESOLVER])
         if problems := await preflight.for_landing(repo, config, branch, tip):
             raise Refusal(*problems)
@@ -56,8 +57,8 @@ class UndoRun(Workflow):
         )
         if any(found):
             raise Refusal(*itertools.chain(*found))
-        landed = await survey.of_feature(repo, feature, tip)
-        tracked = frozenset(await repo.tracked(tip))
+        landed = await survey.survey_feature(repo, feature, tip)
+        tracked = frozenset(await repo.list_files(tip))
         self._reading = make_reading(repo, feature, landed, config, branch, repo.root, tracked)
         plans = [TicketPlanned(TicketId(t.id), t.title, file=files.relative(t.path)) for t in feature.tickets]
         ids = list(dict.fromkeys(steering.find_among(plans, name, feature.name) for name in self._names))
@@ -90,7 +91,7 @@ class UndoRun(Workflow):
                 raise Refusal(Problem(what, "Revert the commit that has its work with `git revert`."))
         if missing := [id for id in self._dependents(ids) if id in landed]:
             remedy = f"Undo them together: frontier undo {' '.join([*ids, *missing])}"
-            raise Refusal(Problem(f"Ticket {listed(missing, 20)} has landed on top of that.", remedy))
+            raise Refusal(Problem(f"Ticket {join_items(missing, 20)} has landed on top of that.", remedy))
         newest_first = {commit: n for n, commit in enumerate(now.survey.ancestry.commits)}
         merges = sorted(
             ((id, m) for id in ids for m in now.merges.get(id, ())), key=lambda pair: newest_first[pair[1].id]
@@ -127,7 +128,7 @@ class UndoRun(Workflow):
         for id, merges in now.merges.items():
             if id not in undone and now.status_of(id) is TicketStatus.DONE:
                 for merge in reversed(merges):
-                    paths = frozenset(change.path for change in now.survey.presence.changes.get(merge.id, ()))
+                    paths = frozenset(change.path for change in now.survey.checker.changes.get(merge.id, ()))
                     engine.plan.add_accepted(now.assignments[id], paths, merge.id)
 
     async def _assignment(self, id: TicketId, merge: Commit | None, holds: bool) -> Assignment:
@@ -136,7 +137,9 @@ class UndoRun(Workflow):
         undoing = assigning.for_undoing(self._reading.assignments[id], self.session.config.subjects, merge)
         if merge:
             tree = repo.objects.tree_id(merge.parents[0])
-            start = await repo.commit_tree(tree, [merge.id], f"{undoing.subject}\n\nThis reverts merge {merge.id}.")
+            start = await signing.commit_tree(
+                repo, tree, [merge.id], f"{undoing.subject}\n\nThis reverts merge {merge.id}."
+            )
             undoing = replace(undoing, start=start)
         if merge and not holds:  # the ticket has older merges, of single tasks
             undoing = replace(undoing, id=TicketId(f"{id}-{merge.id[:7]}"), ticket=None)
@@ -145,11 +148,11 @@ class UndoRun(Workflow):
     def _ending(self, engine: Engine) -> Ended:
         for ticket in engine.history.scope:
             if ticket.outcome is Outcome.FAILED:
-                what = f"Ticket {ticket.plan.ticket} was not undone: {one_line(ticket.reason, 300)}"
+                what = f"Ticket {ticket.planned.ticket} was not undone: {one_line(ticket.reason, 300)}"
                 remedy = "Name more tickets, or mend that in the worktree below, and run the command again."
                 return ending(RunOutcome.FAILED, f"{what} {remedy}")
             if ticket.outcome is not Outcome.ACCEPTED:
                 return ending(RunOutcome.WAITING, engine.halted or ticket.reason)
-        ids = listed(sorted({id for id, _ in self._to_undo}), 20)
+        ids = join_items(sorted({id for id, _ in self._to_undo}), 20)
         held = f"Undone, and held: {ids}. To have a ticket built again, set its status to ready-for-agent."
         return ending(RunOutcome.DONE, held, complete=True)

@@ -12,7 +12,7 @@ Archive = dict[str, tuple[float, str]]  # by run: its ledger's time, which says 
 
 def pack(store: Path, file: Path) -> None:
     archive: Archive = {}
-    for directory, _ in storage.runs(store):
+    for directory, _ in storage.list_runs(store):
         path = directory / storage.NAME
         archive[directory.name] = (path.stat().st_mtime, path.read_text("utf-8"))
     file.write_bytes(msgspec.json.encode(archive))

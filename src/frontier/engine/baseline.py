@@ -57,7 +57,7 @@ async def run(request: BaselineRequest, runner: JobRunner) -> None:
     try:
         await baseline(request, project, runner.lanes.get(1), OrderEffects(runner, None, WHOLE_RUN))
     except Refusal:
-        passed_checks.note_red(project, runner.fenced, request.commit, request.commands)
+        passed_checks.record_red(project, runner.fenced, request.commit, request.commands)
         raise
     await preloading
     if request.commands:
@@ -67,7 +67,7 @@ async def run(request: BaselineRequest, runner: JobRunner) -> None:
 
 async def switch_checkout(repo: Repo, branch: str) -> None:
     """Switch the user's checkout to a branch, which is made if it is missing."""
-    how = () if await repo.tip(branch) else ("--no-track", "--create")
+    how = () if await repo.branch_tip(branch) else ("--no-track", "--create")
     try:
         await repo.run("switch", "--quiet", *how, branch)
     except GitError as error:
@@ -83,9 +83,9 @@ def remember_if_red(runner: JobRunner, event: Event, accepted: str) -> None:
     """If an event shows that an accepted commit is red, keep the next baseline from trusting an earlier pass."""
     project = runner.project
     if isinstance(event, Proved) and event.red:
-        passed_checks.note_red(project, runner.fenced, event.commit, [project.config.check])
+        passed_checks.record_red(project, runner.fenced, event.commit, [project.config.check])
     elif isinstance(event, Setback) and event.cause is Cause.OUTAGE:
-        passed_checks.note_red(project, runner.fenced, accepted, [project.config.check])
+        passed_checks.record_red(project, runner.fenced, accepted, [project.config.check])
 
 
 def remember_if_green(runner: JobRunner, commit: str) -> None:
@@ -99,7 +99,7 @@ def remember_if_green(runner: JobRunner, commit: str) -> None:
 def _remember_pass(runner: JobRunner, commit: str, commands: Sequence[str], is_reusable: bool) -> None:
     """Store a pass. A command that has been flaky is run again next time, so that it is not called plainly green."""
     is_flaky = any(flake.red.command in commands for flake in runner.journal.history.flakes)
-    passed_checks.note_pass(runner.project, runner.fenced, commit, commands, is_reusable and not is_flaky)
+    passed_checks.record_pass(runner.project, runner.fenced, commit, commands, is_reusable and not is_flaky)
 
 
 def _passed_in_this_run(history: History, commit: str, commands: tuple[str, ...]) -> bool:

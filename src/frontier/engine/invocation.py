@@ -22,7 +22,7 @@ async def end(project: Project, journal: Journal, ended: Ended, is_late: bool = 
     try:
         journal.record(ended)
     except OSError:
-        journal.history.apply(journal.history.last, ended)  # the disk is full, but the user is still told
+        journal.history.apply(journal.history.last_active, ended)  # the disk is full, but the user is still told
 
 
 async def _tidy_up(repo: Repo, journal: Journal, patience: float | None) -> None:

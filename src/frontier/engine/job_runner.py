@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from frontier.agents import conversation
-from frontier.agents.accepted import Accepted
+from frontier.agents.accepted import AcceptedFiles
 from frontier.agents.portable import PortableCall
 from frontier.agents.protocol import Agent, Call, Reply
 from frontier.agents.schemas import schema_for
@@ -36,13 +36,13 @@ from frontier.model.facts import (
 )
 from frontier.model.ids import JobId, OrderId, TicketId
 from frontier.model.instructions import Cancel, Notice
-from frontier.model.reports import Ending, Usage
+from frontier.model.reports import CallEnding, Usage
 from frontier.process import Exit
 from frontier.steps.effects import Answer, JobContext, Question
 from frontier.steps.lane.approve import AskUser
 from frontier.steps.project import Project
-from frontier.text import listed
-from frontier.workspace.checkout_copy import CheckoutCopy
+from frontier.text import join_items
+from frontier.workspace.checkout_backup import CheckoutBackup
 from frontier.workspace.settings_files import learn_secrets
 from frontier.workspace.worktree import WorktreeMaker
 
@@ -75,7 +75,7 @@ class JobRunner:
         self.fenced = fenced
         self.deadline = deadline or Deadline()
         self.throttle = Throttle(journal, project.config.max_wait, budget, max_calls, self.deadline)
-        self.checkout_copy = None if fenced else CheckoutCopy(project.repo)
+        self.checkout_copy = None if fenced else CheckoutBackup(project.repo)
         self._numbers = itertools.count(max(journal.history.jobs, default=0) + 1)
         self._interrupted: dict[OrderId | None, Cancel] = {}
         self._awaited: dict[OrderId | None, tuple[asyncio.Future[Any], bool]] = {}  # and whether it is a command
@@ -96,7 +96,7 @@ class JobRunner:
             if self._is_barred(cancel.order, is_command):
                 job.cancel()
 
-    async def interruptibly(self, order: OrderId | None, start: Callable[[], Awaitable[T]], is_command: bool) -> T:
+    async def run_interruptibly(self, order: OrderId | None, start: Callable[[], Awaitable[T]], is_command: bool) -> T:
         """Run one job of an order. Raises Abort if the order is cancelled, and Halt at the deadline."""
         if not self._is_barred(order, is_command):
             try:
@@ -150,7 +150,7 @@ class OrderEffects:
 
     @property
     def set_aside_folder(self) -> Path:
-        return self.runner.journal.history.set_aside
+        return self.runner.journal.history.set_aside_folder
 
     async def _snapshot(self, site: JobContext, job: Job, when: str) -> None:
         """Record what a ticket's worktree holds, and keep what is uncommitted. A lane holds nobody's work."""
@@ -160,9 +160,9 @@ class OrderEffects:
         status = await repo.status(site.path)
         if not status.head:  # an orphan branch, for which the work is refused
             return
-        new = (path for path in status.untracked if not files.is_litter(site.path, status.head, path))
-        snapshot = await snapshots.take(repo, site.path, status, (*status.changed, *status.unmerged, *new))
-        commit = await snapshots.keep(repo, site.path, snapshot, f"{when} job {job.id}")
+        new = (path for path in status.untracked if not files.is_copy_or_dependency(site.path, status.head, path))
+        snapshot = await snapshots.create(repo, site.path, status, (*status.changed, *status.unmerged, *new))
+        commit = await snapshots.save_to_reflog(repo, site.path, snapshot, f"{when} job {job.id}")
         self.record(Snapshotted(self.ticket, job.id, site.base, snapshot.head, commit))
 
     async def _learn_secrets(self, site: JobContext) -> None:
@@ -170,14 +170,16 @@ class OrderEffects:
         await learn_secrets(project.secrets, project.files, site.path, site.made, is_lane=not site.branch)
 
     async def run(self, site: JobContext, script: str, purpose: CommandPurpose) -> tuple[JobId, Exit]:
-        return await self.runner.interruptibly(self.order, lambda: self._run(site, script, purpose), is_command=True)
+        return await self.runner.run_interruptibly(
+            self.order, lambda: self._run(site, script, purpose), is_command=True
+        )
 
     async def _run(self, site: JobContext, script: str, purpose: CommandPurpose) -> tuple[JobId, Exit]:
         runner = self.runner
         secrets = runner.project.secrets
         is_check = purpose is CommandPurpose.CHECK
         out_of_reach = is_check and not site.in_reach
-        job = replace(runner.new_job(site), script=script, out_of_reach=out_of_reach, is_setup=not is_check)
+        job = replace(runner.new_job(site), script=script, hide_checkouts=out_of_reach, is_setup=not is_check)
         tree = "" if site.in_reach else site.tree
         await self._learn_secrets(site)
         await self._snapshot(site, job, "Before")
@@ -185,7 +187,7 @@ class OrderEffects:
             CommandStarted(job.id, self.order, self.ticket, secrets.hide(script), site.slot, purpose, tree, self.early)
         )
         try:
-            result = await run_logged(runner.executor, job, runner.journal.history.log(job.id), secrets=secrets)
+            result = await run_logged(runner.executor, job, runner.journal.history.log_path(job.id), secrets=secrets)
         except asyncio.CancelledError:
             self.record(JobCutOff(job.id))
             raise
@@ -206,7 +208,7 @@ class OrderEffects:
             if paid.called.early and not self.early:
                 self.record(AnswerReused(paid.called.n))
             return Answer(paid.replied, paid.called.head)
-        return await self.runner.interruptibly(self.order, lambda: self._ask(site, question), is_command=False)
+        return await self.runner.run_interruptibly(self.order, lambda: self._ask(site, question), is_command=False)
 
     async def _ask(self, site: JobContext, question: Question) -> Answer:
         runner = self.runner
@@ -215,8 +217,8 @@ class OrderEffects:
         limits: Counter[str] = Counter()
         errors: Counter[str] = Counter()
         while True:
-            admitted = await runner.throttle.admit(choices)
-            resumes = runner.agents[admitted].resumes
+            admitted = await runner.throttle.wait_for_agent(choices)
+            resumes = runner.agents[admitted].can_resume
             if admitted != name:
                 name = admitted
                 session = _last_session(self._jobs, question, name) if resumes and question.follow_up else ""
@@ -229,17 +231,17 @@ class OrderEffects:
             except JobLost:
                 session, prompt = "", question.prompt
                 continue
-            if reply.ending is Ending.LOCKED_OUT:
+            if reply.ending is CallEnding.LOCKED_OUT:
                 raise Halt(f"{name}: {replied.why}")
-            if reply.ending in (Ending.CRASHED, Ending.NOT_STARTED) and session and not reply.session:
+            if reply.ending in (CallEnding.CRASHED, CallEnding.NOT_STARTED) and session and not reply.session:
                 session = ""  # the agent has lost it, which is not the work's fault
                 prompt = question.prompt
-            elif reply.ending is Ending.LIMITED:
+            elif reply.ending is CallEnding.LIMITED:
                 runner.throttle.pause(name, choices, reply.retry_at, limits[name], replied.why)
                 limits[name] += 1
                 if resumes and reply.session:
                     session = reply.session
-            elif reply.ending is Ending.NOT_STARTED:
+            elif reply.ending is CallEnding.NOT_STARTED:
                 runner.throttle.pause_after_error(name, choices, errors[name], replied.why, self.ticket)
                 if not errors[name]:  # an ACP agent that needed no tool may only have forgotten its report
                     prompt += "\n" + runner.project.prompts.render("again", why=replied.why)
@@ -249,7 +251,7 @@ class OrderEffects:
 
     @property
     def _jobs(self) -> list[JobHistory]:
-        return self.runner.journal.history.of(self.ticket).jobs
+        return self.runner.journal.history.ticket_or_run(self.ticket).jobs
 
     async def _call(
         self, site: JobContext, question: Question, name: str, prompt: str, session: str
@@ -258,7 +260,7 @@ class OrderEffects:
         role = question.role
         secrets = runner.project.secrets
         call = Call(
-            access=conversation.ACCESS[role],
+            access=conversation.ACCESS_BY_ROLE[role],
             cwd=site.path,
             git_dir=git_dirs.git_dir(site.path),
             common_dir=runner.project.repo.common_dir,
@@ -268,7 +270,7 @@ class OrderEffects:
             spent=_spent(self._jobs, session),
             timeout=runner.project.config.timeout,
             schema=schema_for(role),
-            accepted=Accepted(runner.project.repo, await runner.project.repo.tip(runner.project.branch)),
+            accepted=AcceptedFiles(runner.project.repo, await runner.project.repo.branch_tip(runner.project.branch)),
         )
         job = runner.new_job(site, stdin=prompt)
         job = replace(job, env={**job.env, "FRONTIER_ROLE": role.value})
@@ -278,7 +280,7 @@ class OrderEffects:
             await runner.checkout_copy.refresh()
         await self._learn_secrets(site)
         await self._snapshot(site, job, "Before")
-        log = runner.journal.history.log
+        log = runner.journal.history.log_path
         transcript = conversation.Transcript(log(job.id, "prompt"), log(job.id), log(job.id, "raw"))
         self.record(
             AgentCalled(
@@ -296,7 +298,7 @@ class OrderEffects:
         )
         agent = runner.agents[name]
         try:
-            reply, result = await conversation.converse(runner.executor, agent, call, job, transcript, secrets)
+            reply, result = await conversation.run_call(runner.executor, agent, call, job, transcript, secrets)
         except conversation.Interrupted as interrupted:
             self.record(JobCutOff(job.id, interrupted.session or session))
             raise asyncio.CancelledError from None
@@ -306,11 +308,11 @@ class OrderEffects:
         try:
             await self._learn_secrets(site)  # its report may quote one that has appeared meanwhile
         finally:  # the reply is paid for, even if the run is interrupted just now
-            replied = conversation.read_reply(job.id, role, reply, result.exit, secrets)
+            replied = conversation.build_reply_record(job.id, role, reply, result.exit, secrets)
             self.record(replied)
         if reply.refused:
             who = f"The {role} of {site.ticket.id}" if site.ticket else f"The {role}"
-            self.record(Notice(f"{who} was refused by {name}'s permissions: {listed(list(reply.refused))}."))
+            self.record(Notice(f"{who} was refused by {name}'s permissions: {join_items(list(reply.refused))}."))
         await self._snapshot(site, job, "After")
         return reply, replied
 

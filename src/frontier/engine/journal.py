@@ -48,4 +48,4 @@ class Journal:
         await self._ledger.sync()
 
     def close(self) -> None:
-        self._ledger.close(self.history.last)
+        self._ledger.close(self.history.last_active)

@@ -35,11 +35,11 @@ class LanePool:
 
     def for_early_judge(self, lane: int) -> Lane:
         """Return the twin of a lane, in which its candidate's judge works beside the check."""
-        return self.get(self._config.most_lanes + lane)
+        return self.get(self._config.max_lanes + lane)
 
     def for_reviewers(self) -> list[Lane]:
         """Return a lane for each lens. In an eager run the queue may still be using its own."""
-        first = 2 * self._config.most_lanes + 1 if self._config.eager else 1
+        first = 2 * self._config.max_lanes + 1 if self._config.eager else 1
         return [self.get(first + n) for n in range(len(self._config.review.lenses))]
 
     def for_proof(self) -> Lane:
@@ -52,4 +52,4 @@ class LanePool:
 
     @property
     def _last_number(self) -> int:
-        return 2 * self._config.most_lanes + len(self._config.review.lenses) + 1
+        return 2 * self._config.max_lanes + len(self._config.review.lenses) + 1

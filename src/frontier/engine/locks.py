@@ -12,33 +12,33 @@ from frontier.errors import Problem
 from frontier.git import git_dirs
 from frontier.git.repo import Repo
 from frontier.ledger.history import History
-from frontier.marks import SESSIONS, Marks, end_marked, end_recorded, marked
+from frontier.marks import SESSIONS, Marks, end_marked, end_recorded_sessions, find_marked
 
 GIT_PATIENCE = 10  # seconds for a dead run's git to finish by itself, as it should if it is in the user's checkout
 
 
 @contextlib.contextmanager
-def hold(repo: Repo) -> Iterator[None]:
+def hold_repository(repo: Repo) -> Iterator[None]:
     remedy = "Wait for it, or interrupt it and let it carry on later; `frontier status` shows where it is."
-    with repo.locked("lock", Problem("Another frontier is running in this repository.", remedy, str(repo.root))):
-        end_recorded(repo.store / SESSIONS)  # whoever started them no longer holds the lock
+    with repo.process_lock("lock", Problem("Another frontier is running in this repository.", remedy, str(repo.root))):
+        end_recorded_sessions(repo.state_dir / SESSIONS)  # whoever started them no longer holds the lock
         yield
 
 
-def end_leftovers(owner: int) -> None:
+def end_leftover_processes(owner: int) -> None:
     """End the processes of the invocation that had this owner."""
     marks = Marks(owner)
     end_marked(marks.jobs)
     deadline = time.monotonic() + GIT_PATIENCE
     # Daemons that git started for the user, such as a signing agent, bear its mark too. They are left alone.
-    while any(map(_is_git, marked(marks.git))):
+    while any(map(_is_git, find_marked(marks.git))):
         if time.monotonic() > deadline:
             end_marked(marks.git)
             return
         time.sleep(0.02)
 
 
-def remove_stale(repo: Repo, history: History) -> None:
+def remove_stale_git_locks(repo: Repo, history: History) -> None:
     """A killed git leaves its lock files, and no git works until they are gone."""
     locks = list((repo.common_dir / "refs" / "heads").glob("frontier*/**/*.lock"))
     for worktree in map(worktree_of, history.tickets.values()):

@@ -228,7 +228,7 @@ class Engine:
         self.plan.add_accepted(self.plan.assignments[id], files, landing.merge)
         self.plan.last_merge_files[id] = files
         repo = self.plan.project.repo
-        self._tasks.create_task(cleanup.after_landing(repo, self._journal, ticket, landing.new))
+        self._tasks.create_task(cleanup.remove_after_landing(repo, self._journal, ticket, landing.new))
         self._unpacked.append(landing)
         if len(self._unpacked) == LANDINGS_PER_PACK:
             self._tasks.create_task(pack_files(repo, self._unpacked[0].old, landing.new))
@@ -262,12 +262,12 @@ def _limits(runner: JobRunner, review_follows: bool) -> Limits:
     config = runner.project.config
     return Limits(
         jobs=config.jobs,
-        lanes=config.most_lanes,
+        lanes=config.max_lanes,
         follow_ups=config.follow_ups,
         keep_going=config.keep_going,
         eager=config.eager,
         calls_are_capped=runner.throttle.max_calls is not None,
-        lanes_keep_files=config.keeps_files,
+        lanes_keep_files=config.lanes_keep_files,
         prepares_worktrees=bool(config.setup) and "FRONTIER_SLOT" not in config.setup,  # no slot is known until later
         warms_lanes=bool(config.setup and config.setup_inputs),
         review_follows=review_follows,

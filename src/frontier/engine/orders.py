@@ -42,8 +42,8 @@ from frontier.steps.lane.review import review
 from frontier.steps.lane.test import test
 from frontier.steps.proof import prove
 from frontier.steps.review.compare import compare
-from frontier.steps.review.run_review import hear
-from frontier.text import listed
+from frontier.steps.review.run_review import run_review
+from frontier.text import join_items
 
 SomeOrder = TypeVar("SomeOrder", bound=Order)
 Result = TypeVar("Result")
@@ -84,7 +84,7 @@ async def _run_work(order: Work, runner: JobRunner, effects: OrderEffects) -> Ti
     plan = runner.plan
     await _require_blockers(plan, order.ticket)
     worktree = cleanup.worktree_of(plan.history.tickets[order.ticket])
-    if worktree and not (worktree.opened and worktree.exists_in(plan.project.repo)):
+    if worktree and not (worktree.setup and worktree.exists_in(plan.project.repo)):
         await _discard_if_only_prepared(order.ticket, runner)
     if plan.history.requests:  # after `retry --fresh`, a remote may still have the old branch
         runner.worktree_maker.reserve(old.branch for old in plan.history.tickets.values() if old.abandoned)
@@ -143,13 +143,15 @@ async def _run_review_step(order: ReviewOrder, runner: JobRunner) -> ReviewEvent
         return await prove(order, landed, plan.state.red_proof, plan.project, runner.lanes.for_proof(), effects)
     if isinstance(order, Compare):
         return await compare(order, plan.tickets_under_review, step_requests.decisions_on_fixes(plan), plan.project)
-    return await hear(step_requests.review_request(order, plan), plan.project, runner.lanes.for_reviewers(), effects)
+    return await run_review(
+        step_requests.review_request(order, plan), plan.project, runner.lanes.for_reviewers(), effects
+    )
 
 
 async def _run_prefetch(order: PrefetchOrder, runner: JobRunner) -> None:
     plan = runner.plan
     match order:
-        case PrepareWorktree() if plan.history.tickets[order.ticket].place is None:
+        case PrepareWorktree() if plan.history.tickets[order.ticket].worktree is None:
             effects = OrderEffects(runner, order.order, order.ticket)
             slot = runner.lanes.spare_slot(order.position)
             await prepare(order, plan.assignments[order.ticket], slot, plan.project, runner.worktree_maker, effects)
@@ -184,16 +186,16 @@ async def _review_early(order: ReviewEarly, runner: JobRunner) -> None:
     if compared.diff.hash:
         request = step_requests.review_request(RunReview(order.order, compared.diff), plan)
         effects = OrderEffects(runner, order.order, WHOLE_RUN, early=True)
-        await hear(request, plan.project, runner.lanes.for_reviewers(), effects)
+        await run_review(request, plan.project, runner.lanes.for_reviewers(), effects)
 
 
 async def _discard_if_only_prepared(id: TicketId, runner: JobRunner) -> None:
     """Remove a ticket's worktree if it was made ahead, and never handed to the ticket."""
     ticket = runner.plan.history.tickets[id]
-    if (place := ticket.place) and place.ahead:
-        await cleanup.discard(runner.project.repo, runner.journal, ticket)
-        if ticket.place is None:
-            runner.worktree_maker.forget(place)
+    if (place := ticket.worktree) and place.ahead:
+        await cleanup.discard_prepared(runner.project.repo, runner.journal, ticket)
+        if ticket.worktree is None:
+            runner.worktree_maker.release(place)
 
 
 async def _require_blockers(plan: Plan, id: TicketId) -> None:
@@ -204,7 +206,7 @@ async def _require_blockers(plan: Plan, id: TicketId) -> None:
     missing = await plan.blocker_watcher.missing_tickets()
     gone: list[str] = [other for other in blockers if other in missing and not _is_dropped(plan.assignments[other])]
     if gone:
-        what = f"The work of its blocker {listed(gone)} is not on the branch."
+        what = f"The work of its blocker {join_items(gone)} is not on the branch."
         raise Rejection(Cause.WAIT, f"{what} Bring that back, or set the blocker to ready-for-agent.")
 
 

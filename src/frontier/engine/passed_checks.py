@@ -11,7 +11,7 @@ from collections.abc import Iterable
 import msgspec
 
 from frontier.disk import write_atomically
-from frontier.git.objects import blob_id
+from frontier.git.objects import hash_file
 from frontier.model.assignments import digest
 from frontier.steps.project import Project
 
@@ -36,14 +36,14 @@ def have_ever_passed(project: Project, fenced: bool, commit: str, commands: Iter
     return all(_key(project, fenced, commit, command) in known for command in commands)
 
 
-def note_pass(project: Project, fenced: bool, commit: str, commands: Iterable[str], is_reusable: bool) -> None:
+def record_pass(project: Project, fenced: bool, commit: str, commands: Iterable[str], is_reusable: bool) -> None:
     known = _read(project)
     for command in commands:
         known[_key(project, fenced, commit, command)] = _Pass(time.time(), is_reusable)
     _write(project, known)
 
 
-def note_red(project: Project, fenced: bool, commit: str, commands: Iterable[str]) -> None:
+def record_red(project: Project, fenced: bool, commit: str, commands: Iterable[str]) -> None:
     known = _read(project)
     for key in known.keys() & {_key(project, fenced, commit, command) for command in commands}:
         known[key].is_reusable = False
@@ -52,7 +52,7 @@ def note_red(project: Project, fenced: bool, commit: str, commands: Iterable[str
 
 def _read(project: Project) -> dict[str, _Pass]:
     try:
-        return msgspec.json.decode((project.repo.store / "passes.json").read_bytes(), type=dict[str, _Pass])
+        return msgspec.json.decode((project.repo.state_dir / "passes.json").read_bytes(), type=dict[str, _Pass])
     except (OSError, msgspec.DecodeError):
         return {}
 
@@ -60,13 +60,13 @@ def _read(project: Project) -> dict[str, _Pass]:
 def _write(project: Project, known: dict[str, _Pass]) -> None:
     latest = sorted(known.items(), key=lambda item: item[1].at)[-MOST_KEPT:]
     with contextlib.suppress(OSError):
-        write_atomically(project.repo.store / "passes.json", msgspec.json.encode(dict(latest)).decode())
+        write_atomically(project.repo.state_dir / "passes.json", msgspec.json.encode(dict(latest)).decode())
 
 
 def _key(project: Project, fenced: bool, commit: str, command: str) -> str:
     """Names the tree, the command, and all else that frontier knows to decide how it ends."""
     config = project.config
-    copies = [f"{path} {blob_id(path)}" for path in project.files.copied_files]
+    copies = [f"{path} {hash_file(path)}" for path in project.files.copied_files]
     variables = [os.environ.get(name, "") for name in _VARIABLES]
     settings = [config.setup, str(fenced), str(config.timeout), *project.files.copies]
     if config.cluster:

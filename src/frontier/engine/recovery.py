@@ -21,35 +21,35 @@ _TRIAL = "doctor"  # its ledger is not among the runs, where `status` would take
 async def recover(repo: Repo) -> None:
     """Every start does this, so only the latest run can need it."""
     await discard_trial(repo)
-    latest = next(storage.runs(repo.store), None)
+    latest = next(storage.list_runs(repo.state_dir), None)
     if latest is None:
         return
     with contextlib.closing(Journal(latest[0])) as journal:
         history = journal.history
         if not _ended_tidily(history):
             if not storage.is_live(history):  # else this is a copy of a repository in which it still runs
-                locks.end_leftovers(history.started.owner)  # not awaited, so that no signal can cut it short
-            locks.remove_stale(repo, history)
+                locks.end_leftover_processes(history.started.owner)  # not awaited, so that no signal can cut it short
+            locks.remove_stale_git_locks(repo, history)
         await private.restore_all(repo)
         if not history.ended:
-            journal.record(Ended(RunOutcome.INTERRUPTED, 137, "The run was killed."), at=history.last)
+            journal.record(Ended(RunOutcome.INTERRUPTED, 137, "The run was killed."), at=history.last_active)
         await cleanup.remove_spares(repo, journal)
         await _finish_removals(repo, journal)
         await _finish_landings(repo, journal)
 
 
 def open_trial(repo: Repo) -> Journal:
-    return Journal(repo.store / _TRIAL)
+    return Journal(repo.state_dir / _TRIAL)
 
 
 async def discard_trial(repo: Repo) -> None:
-    if not (repo.store / _TRIAL).exists():
+    if not (repo.state_dir / _TRIAL).exists():
         return
     with contextlib.closing(open_trial(repo)) as journal:
         if journal.history.starts and not journal.history.ended:
-            await asyncio.to_thread(locks.end_leftovers, journal.history.started.owner)
+            await asyncio.to_thread(locks.end_leftover_processes, journal.history.started.owner)
         await cleanup.remove_spares(repo, journal)
-    shutil.rmtree(repo.store / _TRIAL)
+    shutil.rmtree(repo.state_dir / _TRIAL)
 
 
 def _ended_tidily(history: History) -> bool:
@@ -63,9 +63,9 @@ async def _finish_removals(repo: Repo, journal: Journal) -> None:
         worktree = cleanup.worktree_of(ticket)
         if ticket.removing:
             await cleanup.remove(repo, journal, ticket, ticket.removing.head)
-        elif worktree and not worktree.opened and worktree.is_in(repo):
+        elif worktree and not worktree.setup and worktree.belongs_to(repo):
             with contextlib.suppress(GitError, OSError):  # its own ticket will meet the error again
-                await cleanup.save_files(repo, journal, ticket)
+                await cleanup.set_files_aside(repo, journal, ticket)
                 await worktrees.remove(repo, worktree.path)  # half made: no agent has been in it
 
 
@@ -73,17 +73,17 @@ async def _finish_landings(repo: Repo, journal: Journal) -> None:
     """git is believed about whether the branch has moved."""
     history = journal.history
     for landing in list(history.state.open_landings.values()):
-        if await repo.contains(await repo.tip(history.started.branch), landing.new):
+        if await repo.contains(await repo.branch_tip(history.started.branch), landing.new):
             integration.complete(await _checkout_of(repo, history), landing, journal.record)
         else:
             await integration.undo(repo, landing, history.landing_began, journal.record)
     for ticket in history.tickets.values():
-        if ticket.landed and ticket.place and not ticket.kept:
-            await cleanup.after_landing(repo, journal, ticket, await repo.tip(history.started.branch))
+        if ticket.landed and ticket.worktree and not ticket.why_kept:
+            await cleanup.remove_after_landing(repo, journal, ticket, await repo.branch_tip(history.started.branch))
 
 
 async def _checkout_of(repo: Repo, history: History) -> Path:
     root = Path(history.started.root)
-    if root == repo.root or root in await repo.checkouts():
+    if root == repo.root or root in await repo.list_worktrees():
         return root
     return repo.root  # the repository has been moved or copied

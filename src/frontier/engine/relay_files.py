@@ -13,11 +13,11 @@ from frontier.ledger.history import History
 from frontier.ledger.records import Record
 from frontier.ledger.ticket_history import TicketHistory
 from frontier.model.events import Cause, Step
-from frontier.model.facts import AgentCalled, AgentReplied, ApprovalAnswered, Choice, Committed
+from frontier.model.facts import AgentCalled, AgentReplied, ApprovalAnswered, ApprovalChoice, Committed
 from frontier.model.ids import TicketId
 from frontier.model.instructions import FinishTicket, Notice, Outcome, Work
 from frontier.model.reports import Report, Role
-from frontier.text import one_line, plain
+from frontier.text import one_line, printable
 
 RELAYS = ".frontier/relays"
 _CHARTER = """\
@@ -69,7 +69,7 @@ class RelayFiles:
     def draft(self, goal: str) -> None:
         """Write a new relay's charter, status and log."""
         charter = self.file("charter")
-        if not plain(goal).strip():
+        if not printable(goal).strip():
             raise Refusal(
                 Problem("The goal is empty.", "Say what should be true at the end.", "--goal", code="empty-goal")
             )
@@ -145,7 +145,7 @@ def _restore_charter(files: RelayFiles, approved: str, journal: Journal, replied
 
 def question_for_user(relay: TicketHistory) -> str:
     """Return the smallest thing to ask the user if the relay needs help, or ""."""
-    settled = relay.settled
+    settled = relay.finished
     if not (settled and settled.used_up and settled.setback):
         return ""
     if settled.setback.cause is Cause.TRIAGE:
@@ -155,12 +155,12 @@ def question_for_user(relay: TicketHistory) -> str:
 
 def _legs(relay: TicketHistory) -> list[tuple[AgentReplied, float]]:
     """Return each leg's reply, with the time at which the leg began."""
-    calls = (job for job in relay.jobs if isinstance(job.start, AgentCalled) and job.start.role is relay.plan.role)
+    calls = (job for job in relay.jobs if isinstance(job.start, AgentCalled) and job.start.role is relay.planned.role)
     return [(job.reply, job.began) for job in calls if job.reply]
 
 
 def _leg_reports(relay: TicketHistory) -> list[Report]:
-    return relay.reports(relay.plan.role)
+    return relay.reports(relay.planned.role)
 
 
 def _state_word(history: History, relay: TicketHistory) -> str:
@@ -168,7 +168,7 @@ def _state_word(history: History, relay: TicketHistory) -> str:
         return "Needs help" if relay.outcome is Outcome.WAITING else "Complete"
     if question_for_user(relay):
         return "Needs help"
-    if any(answer.answer is Choice.APPROVE for answer in history.answers):
+    if any(answer.answer is ApprovalChoice.APPROVE for answer in history.answers):
         return "Active"
     return "Draft"
 
@@ -206,7 +206,7 @@ def _render_status(name: str, history: History, relay: TicketHistory) -> str:
 def _log_entries(history: History, relay: TicketHistory) -> Iterator[tuple[str, str]]:
     run = history.directory.name
     for n, answer in enumerate(history.answers, 1):
-        if answer.answer is Choice.APPROVE:
+        if answer.answer is ApprovalChoice.APPROVE:
             yield f"Approval {n} (run {run})", f"The user approved the charter {answer.wording}."
     for n, (replied, began) in enumerate(_legs(relay), 1):
         report = replied.report
@@ -227,4 +227,4 @@ def _decision_entries(history: History, relay: TicketHistory) -> Iterator[tuple[
 
 def _quote(text: str) -> str:
     """Return text as an indented block in a quote, where nothing can be a heading, a box or a command."""
-    return "\n".join(f">     {line}".rstrip() for line in plain(text).strip().split("\n"))
+    return "\n".join(f">     {line}".rstrip() for line in printable(text).strip().split("\n"))

@@ -3,7 +3,7 @@
 from frontier.engine.cleanup import worktree_of
 from frontier.engine.plan.plan import Plan
 from frontier.ledger.ticket_history import TicketHistory
-from frontier.model.assignments import Assignment, Decision, Merged
+from frontier.model.assignments import Assignment, Decision, MergedWork
 from frontier.model.events import Cause
 from frontier.model.facts import AgentCalled
 from frontier.model.instructions import Advance, Resolve, RunReview, Work
@@ -58,7 +58,7 @@ def resolve_request(order: Resolve, plan: Plan) -> ResolveRequest:
 
 def merge_request(order: Advance, plan: Plan) -> MergeRequest:
     ticket = plan.history.tickets[order.ticket]
-    unticked = tuple(ruling.n for ruling in ticket.for_a_person)
+    unticked = tuple(ruling.n for ruling in ticket.criteria_for_a_person)
     under = _work_under(order, plan)
     return MergeRequest(order, plan.assignments[order.ticket], under, unticked, bool(ticket.conflicts))
 
@@ -91,7 +91,7 @@ def candidate_request(order: Advance, plan: Plan) -> CandidateRequest:
     )
 
 
-def _must_pass_validation_of(other: Merged, order: Advance, plan: Plan) -> bool:
+def _must_pass_validation_of(other: MergedWork, order: Advance, plan: Plan) -> bool:
     """Return whether a candidate must pass another ticket's Validation too."""
     assert order.candidate is not None
     if other.is_touched_by(plan.history.candidates[order.candidate].candidate.changed):
@@ -118,7 +118,7 @@ def trial_request(order: Advance, plan: Plan) -> TrialRequest:
     return TrialRequest(order, assignment, tuple(touched), closed, plan.history.commands_passed_on(order.base))
 
 
-def _tickets_sharing_commands(assignment: Assignment, plan: Plan) -> list[Merged]:
+def _tickets_sharing_commands(assignment: Assignment, plan: Plan) -> list[MergedWork]:
     """Return, for each of an assignment's Validation commands that an accepted ticket has too, one such ticket."""
     found = {}
     for command in assignment.validation:
@@ -177,33 +177,35 @@ def tickets_to_prove(plan: Plan) -> tuple[Assignment, ...]:
     return tuple(assignment for assignment in plan.accepted_assignments(plan.landed_tickets()) if assignment.validation)
 
 
-def _work_under(order: Advance, plan: Plan) -> tuple[Merged, ...]:
+def _work_under(order: Advance, plan: Plan) -> tuple[MergedWork, ...]:
     """Return the work that a candidate is merged onto: all that is accepted, and the candidates ahead."""
     ahead = (plan.history.candidates[id].candidate for id in order.ahead)
-    unlanded = (Merged(plan.assignments[other.ticket], frozenset(other.changed)) for other in ahead if other.changed)
+    unlanded = (
+        MergedWork(plan.assignments[other.ticket], frozenset(other.changed)) for other in ahead if other.changed
+    )
     return (*plan.accepted.values(), *unlanded)
 
 
 def _was_interrupted(ticket: TicketHistory) -> bool:
     """Return whether the ticket's last worker was cut off."""
     for job in reversed(ticket.jobs):
-        if isinstance(job.start, AgentCalled) and job.start.role is ticket.plan.role:
+        if isinstance(job.start, AgentCalled) and job.start.role is ticket.planned.role:
             return job.cut_off is not None
     return False
 
 
 def _worker_summary(ticket: TicketHistory) -> str:
     """Return what a ticket's last worker said, with what its agents declared."""
-    reports = ticket.reports(ticket.plan.role)
+    reports = ticket.reports(ticket.planned.role)
     declared = (f"{kind.capitalize()}: {text}" for kind, text in _declared(ticket))
     return "\n".join([reports[-1].summary, *declared]).strip() if reports else ""
 
 
 def _labelled_declarations(ticket: TicketHistory) -> Declared:
     """Return what a ticket's agents have declared, each item labelled with the ticket's id."""
-    return tuple((f"{ticket.plan.ticket}, {kind}", text) for kind, text in _declared(ticket))
+    return tuple((f"{ticket.planned.ticket}, {kind}", text) for kind, text in _declared(ticket))
 
 
 def _declared(ticket: TicketHistory) -> Declared:
     """Return the deviations, doubts and new dependencies that a ticket's workers and resolvers have reported."""
-    return declared_in(ticket.reports(ticket.plan.role, Role.RESOLVER))
+    return declared_in(ticket.reports(ticket.planned.role, Role.RESOLVER))

@@ -8,9 +8,9 @@ from frontier import pauses
 from frontier.engine.deadline import Deadline
 from frontier.engine.journal import Journal
 from frontier.errors import Halt
-from frontier.ledger.ticket_history import cost
+from frontier.ledger.ticket_history import total_cost
 from frontier.model.facts import AgentPaused
-from frontier.text import count
+from frontier.text import pluralize
 
 LONGEST_PAUSE = 900.0  # seconds
 ERROR_RETRIES = 4  # their pauses add up to 80 s, in which a laptop that has just woken finds its network
@@ -28,7 +28,7 @@ class Throttle:
         self._calls = 0  # in this invocation
         self._waited = 0.0
 
-    async def admit(self, choices: Sequence[str]) -> str:
+    async def wait_for_agent(self, choices: Sequence[str]) -> str:
         """The first of these that is not paused, once there is one. Raises Halt if no call may be made."""
         self._check_caps()
         while (left := self._all_paused_until(choices) - time.time()) > 0:
@@ -44,11 +44,11 @@ class Throttle:
 
     def _check_caps(self) -> None:
         if self.max_calls is not None and self._calls >= self.max_calls:
-            what = f"It has made {count(self._calls, 'agent call')}, which is all that --max-calls allows."
+            what = f"It has made {pluralize(self._calls, 'agent call')}, which is all that --max-calls allows."
             raise Halt(f"{what} The same command carries on, with as many again.")
         if self._budget is None:
             return
-        spent, _ = cost(self._journal.history.jobs.values())
+        spent, _ = total_cost(self._journal.history.jobs.values())
         if spent >= self._budget:
             what = f"The run has cost ${spent:.2f}, and its budget is ${self._budget:.2f}."
             raise Halt(f"{what} Raise --budget to carry on.")
@@ -68,7 +68,7 @@ class Throttle:
         if errors_before < ERROR_RETRIES and self._pause_until(agent, choices, _backed_off(errors_before), why):
             return
         raise Halt(
-            f"{agent} failed {count(errors_before + 1, 'time')} before it had done anything, so no ticket is at fault. "
+            f"{agent} failed {pluralize(errors_before + 1, 'time')} before it had done anything, so no ticket is at fault. "
             f"{why} Check its account, its model's name and the network, then run the same command again."
             + (f" If those words are its answer to ticket {ticket}, edit that ticket." if ticket else "")
         )

@@ -25,7 +25,7 @@ class RequestReader:
     def new_requests(self) -> Iterator[Request]:
         """Yield the requests that the ledger lacks. Each must be recorded before the next is asked for."""
         put_off = set()
-        for request in inbox.waiting(self._history.directory):
+        for request in inbox.read_requests(self._history.directory):
             ticket = self._history.tickets.get(request.ticket)
             if request.id in self._history.requests:
                 continue
@@ -43,7 +43,7 @@ class RequestReader:
     async def remove_recorded(self) -> None:
         """Remove from the inbox the requests that the ledger has."""
         directory = self._history.directory
-        taken = [request for request in inbox.waiting(directory) if request.id in self._history.requests]
+        taken = [request for request in inbox.read_requests(directory) if request.id in self._history.requests]
         if taken:
             await self._journal.sync()
         for request in taken:
@@ -53,7 +53,7 @@ class RequestReader:
         """Return a request with its secrets hidden. For a fresh start, first say where the old work stays."""
         if isinstance(request, Told):
             return structs.replace(request, text=self._secrets.hide(request.text))
-        place = self._history.tickets[request.ticket].place
+        place = self._history.tickets[request.ticket].worktree
         if isinstance(request, Retried) and request.how is Retry.FRESH and place and not place.ahead:
             kept = f"Its earlier work is kept on {place.branch}, in {place.worktree}."
             self._journal.record(Notice(f"{request.ticket} starts afresh. {kept}", code="starts-afresh"))

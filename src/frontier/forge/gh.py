@@ -18,7 +18,7 @@ _REPO = re.compile(r"(?:\w+://)?(?:git@)?(?:(\w[\w.:-]*)[/:])?(\w[\w.-]*/(?!\.+$
 _OUTPUT_CHANGING_VARIABLES = ("GH_FORCE_TTY", "CLICOLOR_FORCE", "GH_DEBUG", "DEBUG")
 
 
-class Unreadable(Refusal):
+class NotReadable(Refusal):
     """A resource is missing, the host has no such API, or this login may not see it. GitHub does not say which."""
 
 
@@ -81,7 +81,7 @@ class _RepositoryInfo(msgspec.Struct):
     html_url: str
 
 
-class Repository:
+class GitHubRepository:
     """A GitHub repository, read through `gh api`."""
 
     def __init__(self, given: str | None) -> None:
@@ -93,20 +93,20 @@ class Repository:
             raise Refusal(Problem(what, "Write it as OWNER/NAME.", code="bad-repository-name"))
         self._host = ["--hostname", match[1]] if match[1] else []
         self.name = match[2]
-        info = self.one("", _RepositoryInfo)
+        info = self.get("", _RepositoryInfo)
         self.name = info.full_name  # GitHub's own spelling, which follows a rename
         self.url = info.html_url
-        self.site = self.url.removesuffix(self.name).rstrip("/")
+        self.host_url = self.url.removesuffix(self.name).rstrip("/")
 
-    def holds(self, issue: Issue) -> bool:
+    def has_issue(self, issue: Issue) -> bool:
         """Return whether the issue belongs to this repository."""
         return issue.repository.casefold() == self.name.casefold()
 
-    def one(self, path: str, kind: type[T]) -> T:
+    def get(self, path: str, kind: type[T]) -> T:
         """Fetch one object from an API path below the repository."""
         return self._get(path, "", kind, "--jq", ".")[0]
 
-    def every(self, path: str, kind: type[T], **query: str) -> list[T]:
+    def get_all(self, path: str, kind: type[T], **query: str) -> list[T]:
         """Fetch every page of a list from an API path below the repository."""
         parameters = urlencode({"per_page": 100} | {name: value for name, value in query.items() if value})
         return self._get(path, f"?{parameters}", kind, "--paginate", "--jq", ".[]")
@@ -158,7 +158,7 @@ def _error_for(code: int, stderr: str, subject: str, command: str) -> Exception:
         return Refusal(Problem(what, "Run `gh auth login`, or correct GH_TOKEN if it is set.", code="gh-not-logged-in"))
     if status in (403, 404, 410):
         remedy = "Check the name, and that the login in `gh auth status` may see it."
-        return Unreadable(Problem(what, remedy, code="gh-unreadable"))
+        return NotReadable(Problem(what, remedy, code="gh-unreadable"))
     if command == "repo":
         return Refusal(Problem(what, "Name the repository with --repo OWNER/NAME.", code="gh-no-repository"))
     return Refusal(Problem(what, "Check the connection, then import again.", code="gh-failed"))

@@ -24,7 +24,7 @@ class _Section:
     lines: list[bytes]
 
 
-def of_both(objects: Objects, before: str, ours: str, theirs: str) -> str:
+def merge_additions(objects: Objects, before: str, ours: str, theirs: str) -> str:
     """Return the entry of a file with both sides' additions, or "" if either side did more than add lines.
 
     The arguments are tree entries. `before` is "" if both sides created the file.

@@ -15,7 +15,7 @@ async def compare_all(repo: Repo, pairs: Iterable[CommitPair]) -> dict[CommitPai
     if not by_pair:
         return by_pair
     flags = ("--stdin", "--always", "-r", "-z", "--raw", "--no-abbrev", "--no-renames", "--ignore-submodules=none")
-    fields = iter((await repo.text("diff-tree", *flags, stdin=_format_pairs(by_pair))).split("\0")[:-1])
+    fields = iter((await repo.run_text("diff-tree", *flags, stdin=_format_pairs(by_pair))).split("\0")[:-1])
     answers = iter(by_pair.values())
     changes: list[Change] = []
     for field in fields:
@@ -55,8 +55,8 @@ async def _compute_patch_ids(repo: Repo, pairs: list[CommitPair]) -> dict[str, s
         return {}
     # Without --binary, older gits give one id to every change of a binary file.
     flags = ("--stdin", "-r", "-p", "--binary", "--no-renames", "--ignore-submodules=none")
-    patches = await repo.ask("diff-tree", *flags, stdin=_format_pairs(pairs))
-    rows = await repo.text("patch-id", "--stable", stdin=os.fsencode(f"{patches}\n"))
+    patches = await repo.run_or_empty("diff-tree", *flags, stdin=_format_pairs(pairs))
+    rows = await repo.run_text("patch-id", "--stable", stdin=os.fsencode(f"{patches}\n"))
     return {commit: patch for patch, commit in map(str.split, rows.splitlines())}
 
 

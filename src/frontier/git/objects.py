@@ -102,7 +102,7 @@ class Objects:
         """Return what differs between two commits or trees. `old` may be "" for an empty tree."""
         return list(self._compare(self._get_tree(old) if old else None, self._get_tree(new), ""))
 
-    def paths(self, old: str, new: str) -> list[str]:
+    def changed_paths(self, old: str, new: str) -> list[str]:
         """Return the paths that differ between two commits or trees."""
         return [change.path for change in self.changes(old, new)]
 
@@ -117,12 +117,12 @@ class Objects:
             entry = f"{tree[name].filemode:o} {tree[name].id}"
         return entry
 
-    def names(self, commit: str, folder: str) -> list[str]:
+    def list_directory(self, commit: str, folder: str) -> list[str]:
         """Return the names in one of a commit's directories."""
         mode, _, tree = self.entry(commit, folder).partition(" ")
         return [entry.name or "" for entry in self._get_tree(tree)] if mode == "40000" else []
 
-    def read(self, commit: str, path: str) -> bytes | None:
+    def read_file(self, commit: str, path: str) -> bytes | None:
         """Return the content of a file in a commit, or None if there is no such file."""
         return self.fetch_content(self.entry(commit, path))
 
@@ -133,16 +133,16 @@ class Objects:
 
     def size(self, entry: str) -> int:
         """Return a file's size without reading it. That of a submodule, or of a file that this clone lacks, is 0."""
-        if not entry or is_submodule(entry) or not self._repo.odb.exists(id_of(entry)):
+        if not entry or is_submodule(entry) or not self._repo.odb.exists(entry_id(entry)):
             return 0
-        return self._repo.odb.read_header(id_of(entry))[1]
+        return self._repo.odb.read_header(entry_id(entry))[1]
 
-    def content(self, entry: str, most: float = math.inf) -> bytes | None:
-        """Return a file's content, or None for a submodule, a file over `most` bytes, or one that was not fetched."""
-        blob = None if self.size(entry) > most else self._get_blob(entry)
+    def content(self, entry: str, max_bytes: float = math.inf) -> bytes | None:
+        """Return a file's content, or None for a submodule, a file over `max_bytes` bytes, or one that was not fetched."""
+        blob = None if self.size(entry) > max_bytes else self._get_blob(entry)
         return None if blob is None else blob.data
 
-    def change_hash(self, old: str, new: str, aside: Callable[[str], bool]) -> str:
+    def hash_change(self, old: str, new: str, aside: Callable[[str], bool]) -> str:
         """Hash the change between two commits, less the paths for which `aside` is true. No change gives "".
 
         The hash covers paths, modes and contents, so no diff setting can alter it.
@@ -173,12 +173,12 @@ class Objects:
             "GIT_AUTHOR_DATE": f"@{author.time} {zone}",
         }
 
-    def scratch_commit(self, tree: str, *parents: str, message: str = "Scratch\n") -> str:
+    def write_scratch_commit(self, tree: str, *parents: str, message: str = "Scratch\n") -> str:
         """Make an unsigned commit that is only tested or merged, and that the integration branch will never hold."""
         author = pygit2.Signature("frontier", "frontier@example.invalid")
         return str(self._repo.create_commit(None, author, author, message, tree, list(parents)))
 
-    def rewritten(self, commit: str, path: str, content: bytes) -> Change:
+    def rewrite_file(self, commit: str, path: str, content: bytes) -> Change:
         """Return a change that gives new content to one of a commit's files."""
         return self.with_content(Change(path, _ABSENT, self.entry(commit, path)), content)
 
@@ -186,7 +186,7 @@ class Objects:
         """Return a change that follows `change`, and gives its file new content."""
         return Change(change.path, change.new, f"{change.new.split()[0]} {self._repo.create_blob(content)}")
 
-    def merged_entry(self, before: str, ours: str, theirs: str) -> str:
+    def merge_entries(self, before: str, ours: str, theirs: str) -> str:
         """Merge three entries of a file. Return "" if they conflict, or if one of them is no file or is huge."""
         if max(map(self.size, (before, ours, theirs))) > _MAX_MERGED_BYTES:
             return _ABSENT
@@ -196,7 +196,7 @@ class Objects:
         index = self._repo.merge_trees(trees[0], trees[1], trees[2])
         return _ABSENT if index.conflicts else f"{index['file'].mode:o} {index['file'].id}"
 
-    def amended_tree(self, commit: str, changes: list[Change]) -> str:
+    def write_amended_tree(self, commit: str, changes: list[Change]) -> str:
         """Write the tree of a commit with these changes applied, and return the tree's id."""
         tree = self._write_amended_tree(
             self._get_tree(commit), {os.fsencode(change.path): change.new for change in changes}
@@ -231,12 +231,12 @@ class Objects:
         return pygit2.Patch.create_from(self._get_blob(change.old), self._get_blob(change.new), context_lines=0)
 
     def _get_blob(self, entry: str) -> pygit2.Blob | None:
-        git_object = self._repo.get(id_of(entry)) if entry else None
+        git_object = self._repo.get(entry_id(entry)) if entry else None
         return git_object if isinstance(git_object, pygit2.Blob) else None
 
     def _fetch_blob(self, entry: str) -> pygit2.Blob | None:
         if entry and not is_submodule(entry):  # a submodule's commit is in another repository
-            self._fetch_if_missing(id_of(entry))
+            self._fetch_if_missing(entry_id(entry))
         return self._get_blob(entry)
 
     def _fetch_if_missing(self, id: str) -> bool:
@@ -252,7 +252,7 @@ class Objects:
 
     def _get_subtree(self, entry: str) -> pygit2.Tree | None:
         """Return the tree that an entry names, or None if the entry is no directory."""
-        return self._load_tree(id_of(entry)) if is_tree(entry) else None
+        return self._load_tree(entry_id(entry)) if is_tree(entry) else None
 
     def _read_tree(self, id: pygit2.Oid | str) -> pygit2.Tree:
         if not self._fetch_if_missing(str(id)):
@@ -279,7 +279,7 @@ class Objects:
         return {e.raw_name or b"": f"{e.filemode:o} {e.id}" for e in self._load_tree(tree)}
 
 
-def id_of(entry: str) -> str:
+def entry_id(entry: str) -> str:
     """Return the object id in a tree entry, or "" for a path that is absent."""
     return entry.partition(" ")[2]
 
@@ -296,6 +296,6 @@ def is_submodule(entry: str) -> bool:
     return entry.startswith("160000 ")
 
 
-def blob_id(file: Path) -> str:
+def hash_file(file: Path) -> str:
     """Return the id that git would give a file's bytes, or "" if the path is not a file."""
     return str(pygit2.hashfile(str(file))) if file.is_file() else ""

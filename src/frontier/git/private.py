@@ -46,7 +46,7 @@ class _JobStart(msgspec.Struct):
 
 
 @contextlib.asynccontextmanager
-async def repository(
+async def use_private_repository(
     repo: Repo, worktree: Path, branch: str, pinned: Mapping[str, str] | None = None, excludes: Iterable[str] = ()
 ) -> AsyncIterator[None]:
     """Give a worktree a private repository, and afterwards take back what was done to `branch`.
@@ -68,12 +68,12 @@ def is_in_use(worktree: Path) -> bool:
     return (worktree / ".git").is_file() and (git_dir(worktree) / _START_FILE).exists()
 
 
-def kept_refs(worktree: Path) -> Refs:
+def read_kept_refs(worktree: Path) -> Refs:
     """Return the stash and the branches that a worktree's jobs have made. Its next job has them again."""
     return _read_kept_refs(git_dir(worktree))
 
 
-def keep_refs(worktree: Path, kept: Refs) -> None:
+def write_kept_refs(worktree: Path, kept: Refs) -> None:
     """Record the stash and the branches that a worktree's next job is to have."""
     replace_file(git_dir(worktree) / _KEPT_REFS_FILE, json.dumps(kept).encode())
 

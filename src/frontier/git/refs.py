@@ -75,7 +75,7 @@ async def read_head(repo: Repo, git_dir: Path) -> str:
     """Return a worktree's HEAD, in the form of a value of `Refs`."""
     if not uses_reftable(repo):
         return _read_text(git_dir / "HEAD")
-    if branch := await repo.ask(f"--git-dir={git_dir}", "symbolic-ref", "--quiet", "HEAD"):
+    if branch := await repo.run_or_empty(f"--git-dir={git_dir}", "symbolic-ref", "--quiet", "HEAD"):
         return SYMBOLIC + branch
     return await _run_git(repo, git_dir, "rev-parse", "HEAD")
 
@@ -91,7 +91,7 @@ async def write_head(repo: Repo, git_dir: Path, value: str) -> None:
 
 
 async def _run_git(repo: Repo, git_dir: Path, *args: str, stdin: bytes = b"") -> str:
-    return await repo.text(f"--git-dir={git_dir}", *repo.without_hooks, *args, stdin=stdin)
+    return await repo.run_text(f"--git-dir={git_dir}", *repo.without_hooks, *args, stdin=stdin)
 
 
 def _read_text(file: Path) -> str:

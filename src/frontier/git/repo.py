@@ -13,21 +13,21 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
-from frontier.disk import PIECE, pieces_of
+from frontier.disk import PIECE, read_pieces
 from frontier.errors import GitError, Problem, Refusal
-from frontier.git import hooks, includes, root_registry, signing
-from frontier.git.hooks import ConfiguredHook
+from frontier.git import configured_hooks, includes, root_registry, signing
+from frontier.git.configured_hooks import ConfiguredHook
 from frontier.git.includes import Include
 from frontier.git.root_registry import WorktreeRoot
 from frontier.git.status import WorktreeStatus, parse_status
 from frontier.marks import Marks
-from frontier.process import ChildSpec, capture, child_environment, unattended
+from frontier.process import ChildSpec, capture, child_environment, unattended_environment
 from frontier.text import last_lines
 
 if TYPE_CHECKING:
     from frontier.git.objects import Objects
 
-OLDEST = (2, 36)
+MIN_GIT_VERSION = (2, 36)
 _OPTIONS = ("--no-pager", "--no-optional-locks", "-c", "submodule.recurse=false", "-c", "rerere.enabled=false")
 # git gives the lock's whole path, in any language. A hook may well print "uv.lock: out of date".
 _LOCK_ERROR = re.compile(r"(?:^|[\s'„«“])/.*\.lock'?[ ”»]*: (?!No space|Disk quota)|cannot lock references")
@@ -36,7 +36,7 @@ _PROMISOR = re.compile(rb"^\s*(promisor|partialclone)", re.IGNORECASE | re.MULTI
 _FETCH_TIMEOUT = 120  # seconds
 
 
-def literal(path: str) -> str:
+def literal_pathspec(path: str) -> str:
     """Return a pathspec that matches exactly this path."""
     return f":(literal){path}"
 
@@ -44,7 +44,7 @@ def literal(path: str) -> str:
 class Fence(Protocol):
     """The sandbox in which jobs and hooks run."""
 
-    def around(self, worktree: Path, hidden: Sequence[Path] = (), shown: Sequence[Path] = ()) -> list[str]:
+    def command_prefix(self, worktree: Path, hidden: Sequence[Path] = (), shown: Sequence[Path] = ()) -> list[str]:
         """Return the start of a command line that may write in this worktree, and in nothing of the user's."""
 
 
@@ -67,7 +67,7 @@ class Repo:
     lock: asyncio.Lock = field(default_factory=asyncio.Lock)  # held to add, list or remove worktrees and refs
 
     @classmethod
-    def here(cls) -> "Repo":
+    def from_cwd(cls) -> "Repo":
         """Return the repository that holds the current directory, or raise a Refusal."""
         try:
             return cls.find(Path.cwd())
@@ -96,7 +96,7 @@ class Repo:
             raise Refusal(Problem(f"git cannot work here ({output}).", remedy, str(start), code="not-a-checkout"))
         *paths, object_format = os.fsdecode(done.stdout).splitlines()
         if len(paths) != 4:
-            remedy = "Install git {}.{} or newer.".format(*OLDEST)
+            remedy = "Install git {}.{} or newer.".format(*MIN_GIT_VERSION)
             raise Refusal(Problem("This git is too old.", remedy, code="git-too-old"))
         if object_format != "sha1":
             what = f"frontier cannot read {object_format} repositories."
@@ -104,14 +104,14 @@ class Repo:
         root, git_dir, common_dir, hooks_dir = map(Path, paths)
         return cls(root, git_dir, common_dir, hooks_dir)
 
-    async def for_committing(self, timeout: float) -> "Repo":
+    async def with_git_config(self, timeout: float) -> "Repo":
         """Return a copy that has read the git config for signing, hooks, LFS and includes."""
         signs, signs_off, lfs_storage, include_rows, hook_rows = await asyncio.gather(
-            self.ask("config", "--type=bool", "commit.gpgSign"),
-            self.ask("config", "--type=bool", "format.signOff"),
-            self.ask("config", "--type=path", "lfs.storage"),
-            self.ask(*includes.QUERY),
-            self.ask(*hooks.QUERY),
+            self.run_or_empty("config", "--type=bool", "commit.gpgSign"),
+            self.run_or_empty("config", "--type=bool", "format.signOff"),
+            self.run_or_empty("config", "--type=path", "lfs.storage"),
+            self.run_or_empty(*includes.QUERY),
+            self.run_or_empty(*configured_hooks.QUERY),
         )
         sign_off = await signing.build_sign_off(self) if signs_off == "true" else ""
         return replace(
@@ -119,14 +119,14 @@ class Repo:
             timeout=timeout,
             signs_commits=signs == "true",
             sign_off=sign_off,
-            configured_hooks=hooks.parse(hook_rows),
+            configured_hooks=configured_hooks.parse(hook_rows),
             lfs_storage=lfs_storage or "lfs",
             includes=includes.parse(include_rows),
         )
 
-    async def checked_out(self) -> tuple[str, str]:
+    async def read_head(self) -> tuple[str, str]:
         """Return the branch that the user has checked out ("" if HEAD is detached), and HEAD's commit."""
-        ref, tip = await asyncio.gather(self.ask("symbolic-ref", "-q", "HEAD"), self.resolve("HEAD"))
+        ref, tip = await asyncio.gather(self.run_or_empty("symbolic-ref", "-q", "HEAD"), self.resolve("HEAD"))
         return ref.removeprefix("refs/heads/"), tip
 
     @cached_property
@@ -162,7 +162,7 @@ class Repo:
     @cached_property
     def env(self) -> dict[str, str]:
         """The environment for git, in which nothing prompts the user."""
-        return unattended(child_environment())
+        return unattended_environment(child_environment())
 
     @cached_property
     def _executable(self) -> str:
@@ -170,9 +170,9 @@ class Repo:
 
     @cached_property
     def has_hooks(self) -> bool:
-        return bool(self.configured_hooks or self.hooks())
+        return bool(self.configured_hooks or self.list_hook_files())
 
-    def hooks(self) -> list[str]:
+    def list_hook_files(self) -> list[str]:
         """Return the names of the hooks that are files."""
         names = os.listdir(self.hooks_dir) if self.hooks_dir.is_dir() else ()
         return [name for name in names if not name.endswith(".sample")]
@@ -198,7 +198,7 @@ class Repo:
     def worktree_roots(self) -> list[WorktreeRoot]:
         """The directories that hold, or may hold, this repository's worktrees, the latest first."""
         default = str(self.default_worktrees_dir)
-        recorded = root_registry.read(self.store, self.common_dir)
+        recorded = root_registry.read(self.state_dir, self.common_dir)
         ours = [
             root
             for root in recorded
@@ -216,23 +216,23 @@ class Repo:
         """The directory in which new worktrees are made."""
         return self.worktrees_dirs[0]
 
-    def is_frontiers(self, worktree: Path) -> bool:
+    def owns_worktree(self, worktree: Path) -> bool:
         """Return whether a path is where frontier puts this repository's worktrees, or did under an earlier setting."""
         return worktree.parent in self.worktrees_dirs
 
     @property
-    def store(self) -> Path:
+    def state_dir(self) -> Path:
         """The directory, inside the git directory, that holds frontier's ledgers and other records."""
         return self.common_dir / "frontier"
 
     @contextlib.contextmanager
-    def locked(self, name: str, if_taken: Problem) -> Iterator[None]:
+    def process_lock(self, name: str, if_taken: Problem) -> Iterator[None]:
         """Hold a named lock against other frontier processes, or raise a Refusal with `if_taken`.
 
         The lock is the kernel's, so it dies with its owner.
         """
-        self.store.mkdir(mode=0o700, exist_ok=True)
-        with (self.store / name).open("a") as lock:
+        self.state_dir.mkdir(mode=0o700, exist_ok=True)
+        with (self.state_dir / name).open("a") as lock:
             try:
                 fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
             except BlockingIOError:
@@ -245,23 +245,25 @@ class Repo:
         cwd: Path | None = None,
         stdin: bytes = b"",
         timeout: float = 0,
-        spare: bool = False,
+        uninterruptible: bool = False,
         env: Mapping[str, str] | None = None,
         with_hooks: bool = False,
     ) -> bytes:
-        """Run git and return its stdout, or raise GitError. With `spare`, not even an interrupt stops git.
+        """Run git and return its stdout, or raise GitError. With `uninterruptible`, not even an interrupt stops git.
 
         In frontier's worktrees no hook runs, unless `with_hooks` is set, and then git runs inside the fence.
         """
         argv = [self._executable, *_OPTIONS, *args]
         if cwd and with_hooks and self.fence:
-            argv = [*self.fence.around(cwd), *argv]
-        elif cwd and not with_hooks and cwd != self.root and self.is_frontiers(cwd):
+            argv = [*self.fence.command_prefix(cwd), *argv]
+        elif cwd and not with_hooks and cwd != self.root and self.owns_worktree(cwd):
             argv[1:1] = self.without_hooks
         environment = {**self.env, **env} if env else self.env
-        spec = ChildSpec(argv, cwd or self.root, environment, timeout or self.timeout, next(self.marks.for_git), stdin)
+        spec = ChildSpec(
+            argv, cwd or self.root, environment, timeout or self.timeout, next(self.marks.unused_git_marks), stdin
+        )
         for delay in (*_LOCK_RETRY_DELAYS, None):
-            exit, out = await capture(spec, spare)
+            exit, out = await capture(spec, uninterruptible)
             if exit.ok:
                 return out
             if delay is None or not _LOCK_ERROR.search(exit.tail):
@@ -271,37 +273,27 @@ class Repo:
         subcommand = next(arg for arg in args if not arg.startswith("-") and "=" not in arg)  # after any `-c key=value`
         raise GitError(subcommand, spec.cwd, last_lines(output, 40), exit.timed_out)
 
-    async def commit_tree(self, tree: str, parents: Iterable[str], message: str, copy_of: str = "") -> str:
-        """Make a commit, as `signing.commit_tree` does."""
-        return await signing.commit_tree(self, tree, parents, message, copy_of)
-
-    async def sign_off_trailer(self) -> str:
-        return await signing.build_sign_off(self)
-
-    async def signing_problem(self) -> Problem | None:
-        return await signing.find_problem(self)
-
-    async def text(self, *args: str, cwd: Path | None = None, stdin: bytes = b"") -> str:
+    async def run_text(self, *args: str, cwd: Path | None = None, stdin: bytes = b"") -> str:
         """Run git and return its stdout as text, without the final newline."""
         return os.fsdecode(await self.run(*args, cwd=cwd, stdin=stdin)).removesuffix("\n")
 
-    async def ask(self, *args: str, cwd: Path | None = None, stdin: bytes = b"") -> str:
+    async def run_or_empty(self, *args: str, cwd: Path | None = None, stdin: bytes = b"") -> str:
         """Run git and return its stdout as text, or "" if git fails, which is how some queries answer "none"."""
         try:
-            return await self.text(*args, cwd=cwd, stdin=stdin)
+            return await self.run_text(*args, cwd=cwd, stdin=stdin)
         except GitError:
             return ""
 
-    async def names(self, *args: str, cwd: Path | None = None) -> list[str]:
+    async def run_fields(self, *args: str, cwd: Path | None = None) -> list[str]:
         """Run a git command that is given `-z`, and return the fields of its output."""
-        return (await self.text(*args, cwd=cwd)).split("\0")[:-1]
+        return (await self.run_text(*args, cwd=cwd)).split("\0")[:-1]
 
-    async def on_paths(self, *args: str, paths: Iterable[str], cwd: Path) -> None:
+    async def run_on_paths(self, *args: str, paths: Iterable[str], cwd: Path) -> None:
         """Run a git command on exactly these paths, however many and however named. With none, do nothing."""
-        if listing := b"".join(os.fsencode(literal(path)) + b"\0" for path in paths):
+        if listing := b"".join(os.fsencode(literal_pathspec(path)) + b"\0" for path in paths):
             await self.run(*args, "--pathspec-from-file=-", "--pathspec-file-nul", cwd=cwd, stdin=listing)
 
-    def pieces(self, entry: str) -> Iterator[bytes]:
+    def read_chunks(self, entry: str) -> Iterator[bytes]:
         """Yield the content of a tree entry. A large file comes in pieces, so that it is never in memory whole."""
         if self.objects.size(entry) <= PIECE:
             yield self.objects.fetch_content(entry) or b""
@@ -310,19 +302,21 @@ class Repo:
         argv = [self._executable, "-c", f"core.bigFileThreshold={PIECE}", "cat-file", "blob", entry.split()[1]]
         with subprocess.Popen(argv, cwd=self.root, env=self.env, stdout=subprocess.PIPE) as git:
             assert git.stdout
-            yield from pieces_of(git.stdout)
+            yield from read_pieces(git.stdout)
         if git.returncode:
             raise GitError("cat-file", self.root, f"The object {entry.split()[1]} cannot be read.")
 
     async def resolve(self, name: str, cwd: Path | None = None) -> str:
         """Return the id of the commit that a revision names, or "" if there is none."""
-        return await self.ask("rev-parse", "--verify", "--quiet", "--end-of-options", f"{name}^{{commit}}", cwd=cwd)
+        return await self.run_or_empty(
+            "rev-parse", "--verify", "--quiet", "--end-of-options", f"{name}^{{commit}}", cwd=cwd
+        )
 
-    async def tracked(self, commit: str) -> list[str]:
+    async def list_files(self, commit: str) -> list[str]:
         """Return the path of every file in a commit."""
-        return await self.names("ls-tree", "-r", "-z", "--name-only", commit)
+        return await self.run_fields("ls-tree", "-r", "-z", "--name-only", commit)
 
-    async def tip(self, branch: str) -> str:
+    async def branch_tip(self, branch: str) -> str:
         """Return a branch's commit, or "" if there is no such branch."""
         # A branch that has just moved is a plain file, and reading that spares every landing two processes.
         with contextlib.suppress(OSError):
@@ -334,7 +328,7 @@ class Repo:
         """Return the best common ancestor of two commits, or "" if they have none."""
         if one == other or (self.objects.has(other) and one in self.objects.commit(other).parents):
             return one
-        return self.objects.merge_base(one, other) or await self.ask("merge-base", one, other)
+        return self.objects.merge_base(one, other) or await self.run_or_empty("merge-base", one, other)
 
     async def commits_between(self, old: str, new: str) -> list[str]:
         """Return the commits that `new` holds and `old` does not. There are none if this clone lacks either."""
@@ -342,7 +336,7 @@ class Repo:
             return []
         commits = self.objects.commits_between(old, new)
         if commits is None:
-            return (await self.text("rev-list", new, f"^{old}", "--")).split()
+            return (await self.run_text("rev-list", new, f"^{old}", "--")).split()
         return commits
 
     async def contains(self, tip: str, commit: str) -> bool:
@@ -352,12 +346,14 @@ class Repo:
     async def status(self, cwd: Path, *within: str) -> WorktreeStatus:
         """Return the status of a worktree, or of only the paths `within`."""
         flags = ("--porcelain=v2", "-z", "--branch", "--no-ahead-behind", "--no-renames", "--ignore-submodules=none")
-        return parse_status(await self.names("status", *flags, "-uall", "--", *map(literal, within), cwd=cwd))
+        return parse_status(
+            await self.run_fields("status", *flags, "-uall", "--", *map(literal_pathspec, within), cwd=cwd)
+        )
 
-    async def checkouts(self) -> dict[Path, str]:
+    async def list_worktrees(self) -> dict[Path, str]:
         """Return each worktree's path, with the branch that is checked out there or ""."""
         async with self.lock:
-            rows = await self.names("worktree", "list", "--porcelain", "-z")
+            rows = await self.run_fields("worktree", "list", "--porcelain", "-z")
         branches: dict[Path, str] = {}
         for row in rows:
             if row.startswith("worktree "):

@@ -31,7 +31,7 @@ async def commit_tree(repo: "Repo", tree: str, parents: Iterable[str], message: 
 
 async def build_sign_off(repo: "Repo") -> str:
     """Return the line that `git commit --signoff` would add."""
-    name_and_address = (await repo.ask("var", "GIT_COMMITTER_IDENT")).rsplit(" ", 2)[0]
+    name_and_address = (await repo.run_or_empty("var", "GIT_COMMITTER_IDENT")).rsplit(" ", 2)[0]
     return f"Signed-off-by: {name_and_address}"
 
 
@@ -40,7 +40,7 @@ async def add_sign_off(repo: "Repo", message: str) -> str:
     if not repo.sign_off:
         return message
     flags = ("--no-divider", "--if-exists=addIfDifferent", "--if-missing=add", f"--trailer={repo.sign_off}")
-    return await repo.text("interpret-trailers", *flags, stdin=_encode(message))
+    return await repo.run_text("interpret-trailers", *flags, stdin=_encode(message))
 
 
 async def find_problem(repo: "Repo") -> Problem | None:

@@ -34,7 +34,7 @@ class Snapshot(Struct, frozen=True):
     left_out: tuple[str, ...] = ()  # the changed paths that are too large, unreadable, or other repositories
 
 
-async def take(
+async def create(
     repo: Repo, worktree: Path, status: WorktreeStatus, paths: Iterable[str], largest: float = MAX_FILE_BYTES
 ) -> Snapshot:
     """Snapshot a worktree that has this status. Of its uncommitted paths, only `paths` count."""
@@ -54,29 +54,29 @@ async def take(
     if present:
         with _empty_index() as index:
             flags = ("--add", "--remove", "-z", "--stdin")
-            stdin = listing(present)
+            stdin = join_with_nul(present)
             await repo.run(*_WITHOUT_LFS, *_PLAIN_INDEX, "update-index", *flags, cwd=worktree, stdin=stdin, env=index)
             rows = await repo.run(*_PLAIN_INDEX, "ls-files", "--stage", "-z", cwd=worktree, env=index)
         for row in os.fsdecode(rows).split("\0")[:-1]:
             fields, _, path = row.partition("\t")
             changes.append(Change(path, "", fields.removesuffix(" 0")))
-    tree = objects.amended_tree(status.head, changes) if changes else objects.tree_id(status.head)
+    tree = objects.write_amended_tree(status.head, changes) if changes else objects.tree_id(status.head)
     merge_head = git_dir(worktree) / "MERGE_HEAD"
     merging = merge_head.read_text()[:40] if merge_head.exists() else ""
     return Snapshot(status.head, tree, merging, status.staged, tuple(left_out))
 
 
-def as_commit(repo: Repo, snapshot: Snapshot, message: str = "Snapshot") -> str:
+def to_commit(repo: Repo, snapshot: Snapshot, message: str = "Snapshot") -> str:
     """Return a commit with the snapshot's tree. That is its head if nothing was uncommitted."""
     if snapshot.tree == repo.objects.tree_id(snapshot.head) and not snapshot.merging:
         return snapshot.head
     parents = filter(None, (snapshot.head, snapshot.merging))
-    return repo.objects.scratch_commit(snapshot.tree, *parents, message=f"{message}\n")
+    return repo.objects.write_scratch_commit(snapshot.tree, *parents, message=f"{message}\n")
 
 
-async def keep(repo: Repo, worktree: Path, snapshot: Snapshot, message: str) -> str:
+async def save_to_reflog(repo: Repo, worktree: Path, snapshot: Snapshot, message: str) -> str:
     """Keep a snapshot for as long as its worktree lasts, in the reflog of `REF`, and return its commit."""
-    commit = as_commit(repo, snapshot, message)
+    commit = to_commit(repo, snapshot, message)
     if commit != snapshot.head:
         await repo.run("update-ref", "--create-reflog", "-m", message, REF, commit, cwd=worktree)
     return commit
@@ -90,7 +90,7 @@ async def write_files(repo: Repo, worktree: Path, old: str, new: str) -> None:
     if lines:
         with _empty_index() as index:
             flags = ("-z", "--index-info")
-            await repo.run(*_PLAIN_INDEX, "update-index", *flags, cwd=worktree, stdin=listing(lines), env=index)
+            await repo.run(*_PLAIN_INDEX, "update-index", *flags, cwd=worktree, stdin=join_with_nul(lines), env=index)
             await repo.run(*_PLAIN_INDEX, "checkout-index", "--force", "--all", cwd=worktree, env=index)
 
 
@@ -100,10 +100,10 @@ async def restore(repo: Repo, worktree: Path, old: Snapshot, new: Snapshot) -> N
     if (old.head, old.staged) != (new.head, new.staged):
         await repo.run("read-tree", "--reset", new.head, cwd=worktree)
         if new.staged:
-            await repo.run("update-index", "-z", "--index-info", cwd=worktree, stdin=listing(new.staged))
+            await repo.run("update-index", "-z", "--index-info", cwd=worktree, stdin=join_with_nul(new.staged))
     if (old.head, old.staged, old.tree) != (new.head, new.staged, new.tree):
         # `git merge --abort` takes an entry with no file times for an edited one.
-        await repo.ask("update-index", "-q", "--unmerged", "--refresh", cwd=worktree)
+        await repo.run_or_empty("update-index", "-q", "--unmerged", "--refresh", cwd=worktree)
     admin_dir = git_dir(worktree)
     if new.merging:
         (admin_dir / "MERGE_HEAD").write_text(f"{new.merging}\n")
@@ -132,7 +132,7 @@ def is_behind_link(worktree: Path, path: str) -> bool:
     return any((worktree / parent).is_symlink() for parent in Path(path).parents[:-1])
 
 
-def listing(lines: Iterable[str]) -> bytes:
+def join_with_nul(lines: Iterable[str]) -> bytes:
     """Return the input for a git command that is given `-z`."""
     return b"".join(os.fsencode(line) + b"\0" for line in lines)
 

@@ -8,7 +8,7 @@ import unicodedata
 from pathlib import Path
 
 
-def respell(path: Path) -> Path:
+def to_git_spelling(path: Path) -> Path:
     """Return the path with each name that exists spelt as git would list it. A relative path stays relative."""
     listed = Path()
     for name in path.parts:

@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from frontier.errors import GitError
-from frontier.git import hooked, private
+from frontier.git import private, with_hooks
 from frontier.git.git_dirs import git_dir, is_worktree
 from frontier.git.repo import Repo
 from frontier.process import ChildSpec, capture
@@ -30,14 +30,14 @@ async def add(repo: Repo, path: Path, start: str, new_branch: str = "") -> None:
     _copy_crypt_keys(repo, path)
     branch_flags = ("--no-track", "-b", new_branch, start) if new_branch else ()
     await repo.run("checkout", "--quiet", "--force", *branch_flags, cwd=path)
-    await fill_submodules(repo, path, repo.root)
+    await update_submodules(repo, path, repo.root)
     await run_post_checkout_hook(repo, path, "0" * 40)
 
 
 async def run_post_checkout_hook(repo: Repo, path: Path, previous: str) -> None:
     """Run the hook that git would have run when it checked out the worktree's commit."""
     if repo.has_hooks:
-        await hooked.run_hook(repo, path, "post-checkout", previous, await head(repo, path), "1")
+        await with_hooks.run_hook(repo, path, "post-checkout", previous, await read_head(repo, path), "1")
 
 
 def _copy_crypt_keys(repo: Repo, path: Path) -> None:
@@ -53,14 +53,14 @@ def _copy_crypt_keys(repo: Repo, path: Path) -> None:
 
 async def switch(repo: Repo, path: Path, commit: str) -> None:
     """Make a lane's tracked files those of `commit`, whatever was done to them."""
-    unlock(repo, path, "")
+    remove_stale_locks(repo, path, "")
     await private.restore(repo, git_dir(path))
-    previous = await head(repo, path) if repo.has_hooks else ""
+    previous = await read_head(repo, path) if repo.has_hooks else ""
     await repo.run("checkout", "--quiet", "--force", "--detach", commit, cwd=path)
     await run_post_checkout_hook(repo, path, previous)
 
 
-def unlock(repo: Repo, path: Path, branch: str) -> None:
+def remove_stale_locks(repo: Repo, path: Path, branch: str) -> None:
     """Remove the locks of a git that was killed in a worktree. No process of the last job may still be running."""
     admin_dir = git_dir(path)
     locks = [admin_dir / "index.lock", admin_dir / "HEAD.lock"]
@@ -88,9 +88,9 @@ async def clean_submodules(repo: Repo, path: Path) -> None:
         await repo.run("submodule", "foreach", "--recursive", "git reset -q --hard && git clean -ffdxq", cwd=path)
 
 
-async def untracked(repo: Repo, path: Path) -> list[str]:
+async def list_untracked(repo: Repo, path: Path) -> list[str]:
     """Return the untracked paths, ignored ones too. A directory with nothing tracked is one path that ends in "/"."""
-    return await repo.names("ls-files", "-z", "--others", "--directory", cwd=path)
+    return await repo.run_fields("ls-files", "-z", "--others", "--directory", cwd=path)
 
 
 async def hash_files(repo: Repo, path: Path, files: Iterable[str]) -> dict[str, str]:
@@ -98,15 +98,19 @@ async def hash_files(repo: Repo, path: Path, files: Iterable[str]) -> dict[str, 
     plain = [name for name in files if (path / name).is_file() and not (path / name).is_symlink()]
     ids: list[str] = []
     for start in range(0, len(plain), _MAX_ARGUMENTS):
-        ids += (await repo.text("hash-object", "-w", "--", *plain[start : start + _MAX_ARGUMENTS], cwd=path)).split()
+        ids += (
+            await repo.run_text("hash-object", "-w", "--", *plain[start : start + _MAX_ARGUMENTS], cwd=path)
+        ).split()
     return dict(zip(plain, ids, strict=True))
 
 
-async def fill_submodules(repo: Repo, path: Path, source: Path) -> None:
+async def update_submodules(repo: Repo, path: Path, source: Path) -> None:
     """Clone the submodules that the user has, from the user's clones. `--init` would write to the shared config."""
     if not (path / ".gitmodules").is_file():
         return
-    rows = await repo.ask("config", "-z", "-f", ".gitmodules", "--get-regexp", r"^submodule\..*\.path$", cwd=path)
+    rows = await repo.run_or_empty(
+        "config", "-z", "-f", ".gitmodules", "--get-regexp", r"^submodule\..*\.path$", cwd=path
+    )
     for key, sub in (row.split("\n", 1) for row in rows.split("\0")[:-1]):
         if not (source / sub / ".git").exists() or not (path / sub).is_dir():
             continue
@@ -115,17 +119,17 @@ async def fill_submodules(repo: Repo, path: Path, source: Path) -> None:
         try:
             await repo.run(*settings, "submodule", "update", "--checkout", "--", sub, cwd=path)
         except GitError:  # a commit that the user has not fetched yet
-            url = await repo.text("remote", "get-url", "origin", cwd=source / sub)
+            url = await repo.run_text("remote", "get-url", "origin", cwd=source / sub)
             await repo.run("remote", "set-url", "origin", url, cwd=path / sub)
             await repo.run("-c", f"{name}.active=true", "submodule", "update", "--checkout", "--", sub, cwd=path)
-        await fill_submodules(repo, path / sub, source / sub)
+        await update_submodules(repo, path / sub, source / sub)
 
 
 async def remove(repo: Repo, path: Path) -> None:
     """Delete a worktree in any state, also one half made or half removed, which `git worktree remove` refuses."""
     name = f"{_TRASH_PREFIX}{secrets.token_hex(4)}"
     files_trash = path.with_name(name)
-    records_trash = repo.store / name
+    records_trash = repo.state_dir / name
     async with repo.lock:  # held for the renames only
         records = [git_dir(path)] if is_worktree(path) else list((repo.common_dir / "worktrees").glob("*"))
         records = [record for record in records if _is_record_of(record, path)]
@@ -134,13 +138,15 @@ async def remove(repo: Repo, path: Path) -> None:
         for n, record in enumerate(records):
             records_trash.mkdir(exist_ok=True)
             record.rename(records_trash / str(n))
-    await delete(repo, [files_trash, records_trash])
+    await delete_directories(repo, [files_trash, records_trash])
 
 
 async def empty_trash(repo: Repo) -> list[Path]:
     """Finish removals that were cut short, and return what cannot be deleted, such as a container's files."""
-    directories = {*repo.worktrees_dirs, repo.store}
-    return await delete(repo, [trash for directory in directories for trash in directory.glob(f"{_TRASH_PREFIX}*")])
+    directories = {*repo.worktrees_dirs, repo.state_dir}
+    return await delete_directories(
+        repo, [trash for directory in directories for trash in directory.glob(f"{_TRASH_PREFIX}*")]
+    )
 
 
 def _is_record_of(record: Path, path: Path) -> bool:
@@ -152,7 +158,7 @@ def _is_record_of(record: Path, path: Path) -> bool:
     return (record / target).resolve() == (path / ".git").resolve()
 
 
-async def delete(repo: Repo, directories: list[Path]) -> list[Path]:
+async def delete_directories(repo: Repo, directories: list[Path]) -> list[Path]:
     """Delete directories, and return those that are left.
 
     This runs `rm`: Python takes many times as long over a node_modules, and holds up the scheduler meanwhile.
@@ -162,13 +168,15 @@ async def delete(repo: Repo, directories: list[Path]) -> list[Path]:
         if left := [str(directory) for directory in directories if os.path.lexists(directory)]:
             for start in range(0, len(left), _MAX_ARGUMENTS):
                 argv = [*command, *left[start : start + _MAX_ARGUMENTS]]
-                await capture(ChildSpec(argv, repo.common_dir, repo.env, repo.timeout, next(repo.marks.for_jobs)))
+                await capture(
+                    ChildSpec(argv, repo.common_dir, repo.env, repo.timeout, next(repo.marks.unused_job_marks))
+                )
     return [directory for directory in directories if directory.exists()]
 
 
 async def make_writable(repo: Repo, directory: Path) -> None:
     argv = ["chmod", "-R", "u+w", str(directory)]
-    await capture(ChildSpec(argv, repo.common_dir, repo.env, repo.timeout, next(repo.marks.for_jobs)))
+    await capture(ChildSpec(argv, repo.common_dir, repo.env, repo.timeout, next(repo.marks.unused_job_marks)))
 
 
 async def delete_branch(repo: Repo, branch: str, head: str) -> None:
@@ -177,7 +185,7 @@ async def delete_branch(repo: Repo, branch: str, head: str) -> None:
         await repo.run("update-ref", "-d", f"refs/heads/{branch}", head)
 
 
-async def head(repo: Repo, path: Path) -> str:
+async def read_head(repo: Repo, path: Path) -> str:
     """Return a worktree's commit. A lane's HEAD is detached, so there this seldom needs a process."""
     content = (git_dir(path) / "HEAD").read_text().strip()
     return await repo.resolve("HEAD", path) if content.startswith("ref:") else content

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from frontier import config
 from frontier.errors import Problem, Refusal
-from frontier.importers.files import write_all
+from frontier.importers.files import write_all_or_none
 from frontier.importers.ticket import (
     ImportedTicket,
     blocker_name,
@@ -18,10 +18,10 @@ from frontier.importers.ticket import (
     update_blockers,
 )
 from frontier.model.tickets import Ticket, TicketStatus
-from frontier.text import listed, one_line
+from frontier.text import join_items, one_line
 from frontier.tickets import layout
-from frontier.tickets.draft import MAX_FILE_BYTES, read_text, shown, split_name
 from frontier.tickets.feature import read_feature, read_ticket
+from frontier.tickets.files import MAX_FILE_BYTES, display_path, read_text, split_number_and_slug
 from frontier.tickets.status import parse_status
 
 
@@ -29,12 +29,12 @@ class Destination:
     """A feature directory: reads the tickets that it holds, adds imported ones, and reports what changed."""
 
     def __init__(self, directory: Path) -> None:
-        self.directory = layout.absolute(directory)
+        self.directory = layout.absolute_path(directory)
         if self.directory.exists() and not self.directory.is_dir():
             raise Refusal(
                 Problem("This is a file.", "Give a directory for the tickets.", str(directory), code="not-a-directory")
             )
-        self.project = layout.project_root(self.directory)
+        self.project = layout.find_project_root(self.directory)
         self.statuses = config.load(self.project).statuses
         self.vocabulary, self.triage_words = layout.read_vocabulary(self.directory, self.statuses)
         self.root = self.folder = self.directory
@@ -60,7 +60,9 @@ class Destination:
             if origin and not origin.casefold().startswith(source.casefold()):
                 what = f"The directory holds a different import: {ticket.file} is from {one_line(origin)}."
                 raise Refusal(
-                    Problem(what, "Import into another directory.", shown(self.directory), code="different-import")
+                    Problem(
+                        what, "Import into another directory.", display_path(self.directory), code="different-import"
+                    )
                 )
             if origin:
                 self.imported.setdefault(origin.casefold(), ticket)
@@ -88,13 +90,13 @@ class Destination:
         self._check_new_files(new)
         edited: dict[Ticket, str] = {}
         for ticket, on_disk in existing.items():
-            if on_disk.state.open:
+            if on_disk.state.is_open:
                 text = update_blockers(on_disk.text, ticket, names)
                 if text != on_disk.text:
                     edited[on_disk] = text
         if not self.imported:  # documents go first: once a ticket is there, this is no longer the first import
             new = {self.root / name: text for name, text in documents.items() if not (self.root / name).exists()} | new
-        write_all(self.folder, new, {on_disk.path: text for on_disk, text in edited.items()})
+        write_all_or_none(self.folder, new, {on_disk.path: text for on_disk, text in edited.items()})
         return "\n".join(one_line(line, 1000) for line in self._report_lines(added, existing, list(edited), notes))
 
     def format_path(self, path: Path) -> str:
@@ -110,16 +112,16 @@ class Destination:
 
     def _check_new_files(self, new: Mapping[Path, str]) -> None:
         """Raise Refusal if a new ticket's number is taken, or if the tickets are too large or too many."""
-        taken = {split_name(ticket.path.stem)[0].lstrip("0"): ticket for ticket in self.tickets}
+        taken = {split_number_and_slug(ticket.path.stem)[0].lstrip("0"): ticket for ticket in self.tickets}
         problems = []
         for path, text in new.items():
-            if other := taken.get(split_name(path.stem)[0].lstrip("0")):
+            if other := taken.get(split_number_and_slug(path.stem)[0].lstrip("0")):
                 what = f"This ticket has the number that the import needs for {path.name}."
                 problems.append(
                     Problem(
                         what,
                         "Renumber it, or import into another directory.",
-                        shown(other.path),
+                        display_path(other.path),
                         code="ticket-number-taken",
                     )
                 )
@@ -145,26 +147,28 @@ class Destination:
     ) -> list[str]:
         states = {t: parse_status(t.status, self.vocabulary).state or TicketStatus.HELD for t in (*added, *existing)}
         counts = ", ".join(f"{count} {state}" for state, count in Counter(states[t] for t in added).items())
-        where = shown(self.directory)
+        where = display_path(self.directory)
         if added:
-            lines = [f"Added {len(added)} to {where} ({counts}): {listed([ticket.number for ticket in added])}."]
+            lines = [f"Added {len(added)} to {where} ({counts}): {join_items([ticket.number for ticket in added])}."]
         else:
             lines = [f"Added nothing to {where}."]
         waiting: dict[str, list[str]] = {}
         for ticket in (ticket for ticket in added if states[ticket] in (TicketStatus.HELD, TicketStatus.CLAIMED)):
             waiting.setdefault(ticket.status, []).append(ticket.number)
-        lines += [f"Will not run while {status}: {listed(numbers)}." for status, numbers in waiting.items()]
+        lines += [f"Will not run while {status}: {join_items(numbers)}." for status, numbers in waiting.items()]
         if edited:
             lines.append(f"Brought the blockers up to date, and changed nothing else: {_list_ids(edited)}.")
         if same := [on_disk for on_disk in existing.values() if on_disk not in edited]:
             lines.append(f"Left {len(same)} unchanged: {_list_ids(same)}.")
-        if ended := [on_disk for ticket, on_disk in existing.items() if on_disk.state.open and not states[ticket].open]:
+        if ended := [
+            on_disk for ticket, on_disk in existing.items() if on_disk.state.is_open and not states[ticket].is_open
+        ]:
             lines.append(f"Still open here, but done or dropped at the source: {_list_ids(ended)}.")
         return [*lines, *notes, f"Next: read the tickets, commit them, and run frontier plan {shlex.quote(where)}"]
 
 
 def _list_ids(tickets: list[Ticket]) -> str:
-    return listed([ticket.id for ticket in tickets])
+    return join_items([ticket.id for ticket in tickets])
 
 
 def _read_origin(path: Path) -> str:

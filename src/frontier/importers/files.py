@@ -10,12 +10,12 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from frontier.errors import Problem, Refusal
-from frontier.tickets.draft import shown
+from frontier.tickets.files import display_path
 
 _STAGING_PREFIX = ".frontier-import-"
 
 
-def write_all(directory: Path, new: Mapping[Path, str], edited: Mapping[Path, str]) -> None:
+def write_all_or_none(directory: Path, new: Mapping[Path, str], edited: Mapping[Path, str]) -> None:
     """Create the `new` files and replace the `edited` ones, staging them in `directory`.
 
     On failure, undo everything and raise Refusal.
@@ -35,13 +35,18 @@ def write_all(directory: Path, new: Mapping[Path, str], edited: Mapping[Path, st
     except OSError as error:
         what = f"The tickets cannot be written: {error.strerror}. Nothing was changed."
         raise Refusal(
-            Problem(what, "Mend that, then run the same command again.", shown(directory), code="tickets-not-written")
+            Problem(
+                what, "Mend that, then run the same command again.", display_path(directory), code="tickets-not-written"
+            )
         ) from None
     except UnicodeEncodeError:
         what = "A ticket's file name cannot be written in this locale. Nothing was changed."
         raise Refusal(
             Problem(
-                what, "Set PYTHONUTF8=1, then run the same command.", shown(directory), code="unencodable-file-name"
+                what,
+                "Set PYTHONUTF8=1, then run the same command.",
+                display_path(directory),
+                code="unencodable-file-name",
             )
         ) from None
     finally:

@@ -6,17 +6,17 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from frontier.errors import Problem, Refusal
-from frontier.forge.gh import Issue, Milestone, Repository, Unreadable
+from frontier.forge.gh import GitHubRepository, Issue, Milestone, NotReadable
 from frontier.importers import quoting
 from frontier.importers.destination import Destination
 from frontier.importers.github_blockers import BlockerFinder
 from frontier.importers.github_status import decide_status, has_trusted_author
 from frontier.importers.ticket import ImportedTicket
-from frontier.text import listed, one_line, plain
+from frontier.text import join_items, one_line, printable
 
 
 @dataclass(frozen=True)
-class Selection:
+class IssueFilter:
     """The filters that an issue must all match to be imported."""
 
     parent: int | None = None
@@ -24,12 +24,12 @@ class Selection:
     milestone: str | None = None
 
 
-def import_issues(directory: Path, repo: str | None, selection: Selection) -> str:
+def import_issues(directory: Path, repo: str | None, selection: IssueFilter) -> str:
     """Write a ticket in `directory` for each selected issue, and return the report for the user."""
     destination = Destination(directory)
-    repository = Repository(repo)
+    repository = GitHubRepository(repo)
     notes: list[str] = []
-    parent = repository.one(f"/issues/{selection.parent}", Issue) if selection.parent else None
+    parent = repository.get(f"/issues/{selection.parent}", Issue) if selection.parent else None
     issues = _select_issues(repository, selection, parent, notes)
     finder = BlockerFinder(repository, issues, destination.vocabulary)
     source = f"{repository.url}/issues/"
@@ -41,7 +41,7 @@ def import_issues(directory: Path, repo: str | None, selection: Selection) -> st
         boxes = quoting.read_criteria(document)
         # The reader holds an open ticket whose boxes are all ticked, which would let the text set the status.
         body = quoting.quote_body(
-            document, boxes, ticks=not (state.open and all(box.ticked for box in boxes if box.box))
+            document, boxes, ticks=not (state.is_open and all(box.ticked for box in boxes if box.box))
         )
         number = str(issue.number)
         tickets.append(
@@ -58,12 +58,14 @@ def import_issues(directory: Path, repo: str | None, selection: Selection) -> st
     return destination.add(tickets, notes, _spec_document(parent, notes) if parent and parent.body else {})
 
 
-def _select_issues(repository: Repository, selection: Selection, parent: Issue | None, notes: list[str]) -> list[Issue]:
+def _select_issues(
+    repository: GitHubRepository, selection: IssueFilter, parent: Issue | None, notes: list[str]
+) -> list[Issue]:
     """Fetch the selected issues, lowest number first, and append to `notes` what the user should know."""
     milestone = _find_milestone(repository, selection.milestone) if selection.milestone else None
     candidates = _fetch_descendants(repository, parent) if parent else []
     if not candidates:
-        candidates = repository.every(
+        candidates = repository.get_all(
             "/issues",
             Issue,
             state="all",
@@ -83,27 +85,29 @@ def _select_issues(repository: Repository, selection: Selection, parent: Issue |
         and wanted <= {label.name.casefold() for label in issue.labels}
         and (not milestone or (issue.milestone and issue.milestone.number == milestone))
     ]
-    if foreign := [f"{issue.repository}#{issue.number}" for issue in candidates if not repository.holds(issue)]:
-        notes.append(f"Left out, as they are in other repositories: {listed(foreign)}.")
-    issues = {issue.number: issue for issue in candidates if repository.holds(issue)}
+    if foreign := [f"{issue.repository}#{issue.number}" for issue in candidates if not repository.has_issue(issue)]:
+        notes.append(f"Left out, as they are in other repositories: {join_items(foreign)}.")
+    issues = {issue.number: issue for issue in candidates if repository.has_issue(issue)}
     if not issues:
         if foreign:
-            remedy = f"Its sub-issues are in other repositories: {listed(foreign)}. Give --repo with --label instead."
+            remedy = (
+                f"Its sub-issues are in other repositories: {join_items(foreign)}. Give --repo with --label instead."
+            )
         else:
             remedy = "Check the options against `gh issue list --state all`."
         raise Refusal(Problem(f"No issue of {repository.name} matches.", remedy, code="no-matching-issues"))
     return [issues[number] for number in sorted(issues)]
 
 
-def _fetch_descendants(repository: Repository, parent: Issue) -> list[Issue]:
+def _fetch_descendants(repository: GitHubRepository, parent: Issue) -> list[Issue]:
     """Fetch an issue's sub-issues at every depth."""
     try:
-        children = repository.every(f"/issues/{parent.number}/sub_issues", Issue)
-    except Unreadable:
+        children = repository.get_all(f"/issues/{parent.number}/sub_issues", Issue)
+    except NotReadable:
         if parent.has_sub_issues:
             raise
         return []
-    parents = [child for child in children if child.has_sub_issues and repository.holds(child)]
+    parents = [child for child in children if child.has_sub_issues and repository.has_issue(child)]
     return children + [issue for child in parents for issue in _fetch_descendants(repository, child)]
 
 
@@ -114,12 +118,12 @@ def _names_parent(issue: Issue, parent: Issue) -> bool:
     return issue.number != parent.number and bool(re.search(lead + name, issue.body or "", re.I | re.M))
 
 
-def _find_milestone(repository: Repository, given: str) -> int:
+def _find_milestone(repository: GitHubRepository, given: str) -> int:
     """Return the number of the milestone with the given title or number."""
-    milestones = repository.every("/milestones", Milestone, state="all")
+    milestones = repository.get_all("/milestones", Milestone, state="all")
     numbers = {str(m.number): m.number for m in milestones} | {m.title.casefold(): m.number for m in milestones}
     if given.casefold() not in numbers:
-        titles = listed([one_line(milestone.title, 60) for milestone in milestones])
+        titles = join_items([one_line(milestone.title, 60) for milestone in milestones])
         what = f'{repository.name} has no milestone "{one_line(given, 60)}".'
         raise Refusal(
             Problem(what, f"It has: {titles}." if titles else "Use --label or --parent.", code="unknown-milestone")
@@ -135,10 +139,10 @@ def _spec_document(parent: Issue, notes: list[str]) -> dict[str, str]:
     if not has_trusted_author(parent):
         notes.append(f"The text of #{parent.number} was not saved as spec.md, as its author has no standing.")
         return {}
-    return {"spec.md": f"# {one_line(parent.title, 300)}\n\nFrom {parent.html_url}\n\n{plain(parent.body or '')}\n"}
+    return {"spec.md": f"# {one_line(parent.title, 300)}\n\nFrom {parent.html_url}\n\n{printable(parent.body or '')}\n"}
 
 
-def _is_only_remote(repository: Repository, project: Path) -> bool:
+def _is_only_remote(repository: GitHubRepository, project: Path) -> bool:
     """Return whether every git remote of the project is this repository.
 
     Pushed anywhere else, a bare "Closes #12" would close another repository's issue.

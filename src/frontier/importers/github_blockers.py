@@ -7,11 +7,11 @@ from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
-from frontier.forge.gh import Issue, Repository, Unreadable
+from frontier.forge.gh import GitHubRepository, Issue, NotReadable
 from frontier.importers import quoting
 from frontier.importers.github_status import is_completed
 from frontier.importers.ticket import ImportedBlocker
-from frontier.text import listed, plain
+from frontier.text import join_items, printable
 from frontier.tickets.blockers.reading import read_blockers
 from frontier.tickets.blockers.references import TicketIndex
 from frontier.tickets.parser import ParsedTicket, parse_ticket
@@ -31,12 +31,12 @@ class _IssueIndex(TicketIndex):
 class BlockerFinder:
     """Finds the blockers of the selected issues, fetching other issues as needed."""
 
-    def __init__(self, repository: Repository, issues: Sequence[Issue], vocabulary: Vocabulary) -> None:
+    def __init__(self, repository: GitHubRepository, issues: Sequence[Issue], vocabulary: Vocabulary) -> None:
         self.repository = repository
         self.vocabulary = vocabulary
         self.known: dict[int, Issue | None] = {issue.number: issue for issue in issues}
         self.has_links = True  # until the host shows that it has no such API
-        host = re.escape(repository.site.partition("://")[2])
+        host = re.escape(repository.host_url.partition("://")[2])
         url = rf"https?://(?:www\.)?{host}/([\w.-]+/[\w.-]+)/(?:issues|pull)/(\d{{1,9}})\b(?:[/#?][\w#=/-]*)?"
         short = r"(?<![\w./-])([\w.-]+/[\w.-]+)#(\d{1,9})\b|(\bGH-)(\d{1,9})\b"
         self.reference = re.compile(rf"\[[^\[\]]{{0,400}}\]\({url}\)|<{url}>|{url}|{short}", re.I)
@@ -67,13 +67,13 @@ class BlockerFinder:
         if not counts and not self.has_links:
             return
         try:
-            links = self.repository.every(f"/issues/{issue.number}/dependencies/blocked_by", Issue)
-        except Unreadable:
+            links = self.repository.get_all(f"/issues/{issue.number}/dependencies/blocked_by", Issue)
+        except NotReadable:
             links = []
             if counts is None:
                 self.has_links = False
         for link in links:
-            if self.repository.holds(link):
+            if self.repository.has_issue(link):
                 self.known.setdefault(link.number, link)
             yield self._issue_blocker(link.repository, link.number, link)
         open_links = [link for link in links if link.state == "open"]
@@ -88,13 +88,13 @@ class BlockerFinder:
         if len(inside) <= MAX_LOOKUPS:
             numbers += dict.fromkeys(inside)
         else:
-            ranges = listed([f"#{first} to #{last}" for first, last in blockers.ranges])
+            ranges = join_items([f"#{first} to #{last}" for first, last in blockers.ranges])
             yield self._text_blocker(f"the issue: the rest of {ranges}, too many to look up", issue)
         unknown = [number for number in numbers if number not in self.known]
         for number in unknown[:MAX_LOOKUPS]:
             try:
-                self.known[number] = self.repository.one(f"/issues/{number}", Issue)
-            except Unreadable:
+                self.known[number] = self.repository.get(f"/issues/{number}", Issue)
+            except NotReadable:
                 self.known[number] = None
         for number in numbers:
             yield self._issue_blocker(self.repository.name, number, self.known.get(number))
@@ -115,7 +115,7 @@ class BlockerFinder:
 
     def _issue_blocker(self, repository: str, number: int, issue: Issue | None) -> ImportedBlocker:
         """Build the blocker for an issue or pull request. `issue` is None if it was not fetched."""
-        url = f"{self.repository.site}/{repository}/issues/{number}"
+        url = f"{self.repository.host_url}/{repository}/issues/{number}"
         is_same_repository = repository.casefold() == self.repository.name.casefold()
         external = (
             f"[#{number}]({url})"
@@ -133,7 +133,7 @@ class BlockerFinder:
     def _parse_issue(self, number: int, title: str, body: str) -> ParsedTicket:
         """Parse an issue's body as a ticket, with GitHub's references rewritten for the ticket reader."""
         name = f"issue-{number}.md"
-        parsed = parse_ticket(plain(body), _NOWHERE / name, name, "", self.vocabulary)
+        parsed = parse_ticket(printable(body), _NOWHERE / name, name, "", self.vocabulary)
         entries = [
             replace(entry, text=self.reference.sub(self._rewrite_reference, entry.text)) for entry in parsed.blockers
         ]
@@ -146,7 +146,7 @@ class BlockerFinder:
         repository, number = _split_reference(match)
         if repository.casefold() in ("gh-", self.repository.name.casefold()):
             return f"#{number}"
-        return f"[.]({self.repository.site}/{repository}/issues/{number})"
+        return f"[.]({self.repository.host_url}/{repository}/issues/{number})"
 
 
 def _split_reference(match: re.Match[str]) -> tuple[str, int]:

@@ -60,7 +60,7 @@ def _decide_state(issue: Issue, vocabulary: Vocabulary, triaged: bool) -> tuple[
     if not has_trusted_author(issue):
         return TicketStatus.HELD, "its author has no standing; read it first"
     stated = labelled - {TicketStatus.READY}
-    if len(stated) > 1 or (TicketStatus.READY in labelled and any(not state.open for state in stated)):
+    if len(stated) > 1 or (TicketStatus.READY in labelled and any(not state.is_open for state in stated)):
         return TicketStatus.HELD, "its labels disagree"
     if stated:
         return stated.pop(), ""

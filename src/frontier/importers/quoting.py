@@ -6,7 +6,7 @@ A section in which the reader finds nothing else stays as it is. Any other is pu
 import re
 from itertools import pairwise
 
-from frontier.text import fenced, one_line, plain
+from frontier.text import code_block, one_line, printable
 from frontier.tickets import markdown, status, words
 from frontier.tickets.criteria import find_criteria, opens_acceptance
 from frontier.tickets.fields import read_fields
@@ -20,7 +20,7 @@ _CLOSING = re.compile(r"(?i)\b((?:close[sd]?|fix(?:e[sd])?|resolve[sd]?):?\s*)(?
 
 def parse(text: str) -> Document:
     """Parse imported Markdown, with control characters removed."""
-    return markdown.parse(plain(text))
+    return markdown.parse(printable(text))
 
 
 def read_criteria(document: Document) -> list[Block]:
@@ -82,12 +82,12 @@ def _quote_sections(document: Document, boxes: list[Block], ticks: bool, strict:
             parts.append(kept)
         else:
             listed = "\n".join(f"- [{'x' if box.ticked and ticks else ' '}] {box.text}" for box in own)
-            parts += ["## Quoted, with no effect on this ticket's fields", fenced(whole, "markdown"), listed]
+            parts += ["## Quoted, with no effect on this ticket's fields", code_block(whole, "markdown"), listed]
     if commands := read_validation(document, "").scripts:
         parts += [
             "## Imported validation, not run",
             "To have these commands run, read them, then change the heading above to the one word Validation:",
-            *(fenced(command, "sh") for command in commands),
+            *(code_block(command, "sh") for command in commands),
         ]
     # With another bullet, no line can pass for one of the comments that frontier writes and later believes.
     return re.sub(r"(?m)^-(?= \w+ by frontier)", "*", "\n\n".join(filter(None, parts)))

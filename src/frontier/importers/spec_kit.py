@@ -15,10 +15,10 @@ from frontier.importers.spec_kit_order import order_phases
 from frontier.importers.spec_kit_phases import Phase, read_phases, story_in_name
 from frontier.importers.ticket import ImportedBlocker, ImportedTicket
 from frontier.model.tickets import Ticket, TicketStatus
-from frontier.text import listed, one_line
+from frontier.text import join_items, one_line
 from frontier.tickets import words
-from frontier.tickets.draft import read_text, shown
 from frontier.tickets.feature import choose_status_word
+from frontier.tickets.files import display_path, read_text
 
 MAX_PHASES = 200
 _DOCUMENTS = ("spec.md", "plan.md", "research.md", "data-model.md", "quickstart.md", "contracts")
@@ -32,20 +32,28 @@ def import_phases(tasks: Path, directory: Path) -> str:
     if not document:
         raise Refusal(
             Problem(
-                "There is no such file.", "Give the tasks.md that spec-kit wrote.", shown(tasks), code="no-such-file"
+                "There is no such file.",
+                "Give the tasks.md that spec-kit wrote.",
+                display_path(tasks),
+                code="no-such-file",
             )
         )
     if document.hidden_from is not None:
         what = "A code fence or comment is left open here, which hides the rest."
-        raise Refusal(Problem(what, "Close it.", f"{shown(tasks)}:{document.hidden_from + 1}", code="unclosed-fence"))
+        raise Refusal(
+            Problem(what, "Close it.", f"{display_path(tasks)}:{document.hidden_from + 1}", code="unclosed-fence")
+        )
     phases, prose = read_phases(document)
     if not phases:
         remedy = 'Give a tasks.md with lines such as "- [ ] T001 Create the project" under "## Phase 1: Setup".'
-        raise Refusal(Problem("The file has no tasks.", remedy, shown(tasks), code="no-tasks"))
+        raise Refusal(Problem("The file has no tasks.", remedy, display_path(tasks), code="no-tasks"))
     if len(phases) > MAX_PHASES:
         raise Refusal(
             Problem(
-                f"The file has over {MAX_PHASES} phases.", "Split the feature.", shown(tasks), code="too-many-phases"
+                f"The file has over {MAX_PHASES} phases.",
+                "Split the feature.",
+                display_path(tasks),
+                code="too-many-phases",
             )
         )
 
@@ -77,14 +85,14 @@ def import_phases(tasks: Path, directory: Path) -> str:
         for waiting, needed in order.refused
     ]
     notes += [
-        f'{shown(tasks)}:{line + 1}: "{one_line(text, 120)}" could not be matched to phases. Add any blocker by hand.'
+        f'{display_path(tasks)}:{line + 1}: "{one_line(text, 120)}" could not be matched to phases. Add any blocker by hand.'
         for line, text in sorted(order.unmatched.items())
     ]
     for phase, ticket in zip(phases, existing, strict=True):
         if not ticket:
             continue
         if missing := [task for task in phase.tasks if task not in ticket.text]:
-            notes.append(f"{ticket.file} lacks {listed(missing)} of its phase. Copy them in to have them built.")
+            notes.append(f"{ticket.file} lacks {join_items(missing)} of its phase. Copy them in to have them built.")
     return destination.add(tickets, notes)
 
 

@@ -15,10 +15,10 @@ from frontier.importers import quoting
 from frontier.importers.destination import Destination
 from frontier.importers.ticket import ImportedBlocker, ImportedTicket
 from frontier.model.tickets import TicketStatus
-from frontier.text import listed, one_line
+from frontier.text import join_items, one_line
 from frontier.tickets import words
-from frontier.tickets.draft import shown
 from frontier.tickets.feature import choose_status_word
+from frontier.tickets.files import display_path
 
 _DEFAULT_TAG = "master"
 _WRONG_FILE_REMEDY = "Give the .taskmaster/tasks/tasks.json that Task Master wrote."
@@ -62,9 +62,9 @@ def import_tasks(file: Path, directory: Path, tag: str | None = None) -> str:
     if twice := [id for id, count in Counter(_normalize_id(task.id) for task in tasks).items() if count > 1]:
         raise Refusal(
             Problem(
-                f"Several tasks have the id {listed(twice)}.",
+                f"Several tasks have the id {join_items(twice)}.",
                 "Give each its own.",
-                shown(file),
+                display_path(file),
                 code="duplicate-task-id",
             )
         )
@@ -85,9 +85,9 @@ def import_tasks(file: Path, directory: Path, tag: str | None = None) -> str:
         existing = destination.imported.get((source + id).casefold())
         subtasks = [f"{id}.{_normalize_id(subtask.id)}" for subtask in _wanted_subtasks(task)]
         if missing := [subtask for subtask in subtasks if existing and f"Subtask {subtask}:" not in existing.text]:
-            notes.append(f"{numbers[id]} lacks the subtasks {listed(missing)}. Copy them in to have them built.")
+            notes.append(f"{numbers[id]} lacks the subtasks {join_items(missing)}. Copy them in to have them built.")
     if other_tags:
-        notes.append(f'This is the tag "{tag}". For {listed(other_tags)}, use --tag and another directory.')
+        notes.append(f'This is the tag "{tag}". For {join_items(other_tags)}, use --tag and another directory.')
     return destination.add(tickets, notes)
 
 
@@ -97,19 +97,23 @@ def _read_tasks(path: Path, tag: str | None) -> tuple[str, list[Task], list[str]
     tags = {_DEFAULT_TAG: content} if isinstance(content.get("tasks"), list) else content
     lists = {name: group["tasks"] for name, group in tags.items() if isinstance(group, dict) and "tasks" in group}
     if not lists:
-        raise Refusal(Problem("The file has no tasks.", _WRONG_FILE_REMEDY, shown(path), code="no-tasks"))
+        raise Refusal(Problem("The file has no tasks.", _WRONG_FILE_REMEDY, display_path(path), code="no-tasks"))
     tag = tag or (next(iter(lists)) if len(lists) == 1 else _current_tag(path))
     others = [one_line(name, 60) for name in lists if name != tag]
     if not lists.get(tag):
-        remedy = f"Choose another with --tag: {listed(others, 20)}." if others else "Add some with Task Master first."
+        remedy = (
+            f"Choose another with --tag: {join_items(others, 20)}." if others else "Add some with Task Master first."
+        )
         raise Refusal(
-            Problem(f'There are no tasks under the tag "{one_line(tag, 60)}".', remedy, shown(path), code="empty-tag")
+            Problem(
+                f'There are no tasks under the tag "{one_line(tag, 60)}".', remedy, display_path(path), code="empty-tag"
+            )
         )
     try:
         return tag, msgspec.convert(lists[tag], list[Task]), others
     except (msgspec.ValidationError, UnicodeError) as error:
         what = f"A task is not as Task Master writes it: {one_line(str(error)).replace('`$', '`tasks')}."
-        raise Refusal(Problem(what, "Mend that value.", shown(path), code="invalid-task")) from None
+        raise Refusal(Problem(what, "Mend that value.", display_path(path), code="invalid-task")) from None
 
 
 def _load_json(path: Path) -> dict[str, object]:
@@ -120,16 +124,21 @@ def _load_json(path: Path) -> dict[str, object]:
     except OSError as error:
         raise Refusal(
             Problem(
-                f"The file cannot be read: {error.strerror}.", _WRONG_FILE_REMEDY, shown(path), code="unreadable-file"
+                f"The file cannot be read: {error.strerror}.",
+                _WRONG_FILE_REMEDY,
+                display_path(path),
+                code="unreadable-file",
             )
         ) from None
     except json.JSONDecodeError as error:
-        where = f"{shown(path)}:{error.lineno}"
+        where = f"{display_path(path)}:{error.lineno}"
         raise Refusal(
             Problem(f"The file is not JSON: {error.msg}.", "Mend that line.", where, code="not-json")
         ) from None
     except UnicodeDecodeError:
-        raise Refusal(Problem("The file is not UTF-8.", "Save it as UTF-8.", shown(path), code="not-utf8")) from None
+        raise Refusal(
+            Problem("The file is not UTF-8.", "Save it as UTF-8.", display_path(path), code="not-utf8")
+        ) from None
     except (ValueError, RecursionError):
         content = None
     return content if isinstance(content, dict) else {}
@@ -175,13 +184,15 @@ def _find_dependencies(tasks: Sequence[Task]) -> tuple[dict[str, list[str]], lis
         own = (_normalize_id(other) for other in task.dependencies or ())
         named = [*(other if other in known else other.partition(".")[0] for other in own), *_subtask_dependencies(task)]
         needs[id] = [other for other in dict.fromkeys(named) if other != id]
-        if (missing := [other for other in needs[id] if other not in known]) and _state_and_word(task)[0].open:
-            notes.append(f"Task {id} depends on {listed(missing)}, which the tag lacks. Tick that box to stop waiting.")
+        if (missing := [other for other in needs[id] if other not in known]) and _state_and_word(task)[0].is_open:
+            notes.append(
+                f"Task {id} depends on {join_items(missing)}, which the tag lacks. Tick that box to stop waiting."
+            )
     if cycle := _find_cycle(
-        {_normalize_id(task.id): needs[_normalize_id(task.id)] for task in tasks if _state_and_word(task)[0].open}
+        {_normalize_id(task.id): needs[_normalize_id(task.id)] for task in tasks if _state_and_word(task)[0].is_open}
     ):
         notes.append(
-            f"These tasks, or their subtasks, wait for each other: {listed(cycle)}. Remove one of the blockers."
+            f"These tasks, or their subtasks, wait for each other: {join_items(cycle)}. Remove one of the blockers."
         )
     return needs, notes
 
@@ -189,7 +200,7 @@ def _find_dependencies(tasks: Sequence[Task]) -> tuple[dict[str, list[str]], lis
 def _subtask_dependencies(task: Task) -> Iterator[str]:
     """Yield the other tasks that a task's open subtasks depend on."""
     siblings = {_normalize_id(subtask.id) for subtask in task.subtasks or ()}
-    for subtask in (subtask for subtask in _wanted_subtasks(task) if _state_and_word(subtask)[0].open):
+    for subtask in (subtask for subtask in _wanted_subtasks(task) if _state_and_word(subtask)[0].is_open):
         for other in map(_normalize_id, subtask.dependencies or ()):
             if "." in other or (other not in siblings and other.isdecimal() and int(other) >= _FIRST_TASK):
                 yield other.partition(".")[0]
@@ -235,7 +246,7 @@ def _render_body(task: Task) -> str:
     for subtask in _wanted_subtasks(task):
         name = f"Subtask {id}.{_normalize_id(subtask.id)}: {one_line(subtask.title or subtask.description or '', 300)}"
         after = (
-            f"It follows {listed([_normalize_id(other) for other in subtask.dependencies], 99)}."
+            f"It follows {join_items([_normalize_id(other) for other in subtask.dependencies], 99)}."
             if subtask.dependencies
             else ""
         )

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from frontier.importers import quoting
 from frontier.model.tickets import Ticket
-from frontier.tickets.draft import split_name
+from frontier.tickets.files import split_number_and_slug
 
 _ORIGIN = re.compile(r"(?im)^\W{0,6}Imported from[*_:]{1,3}[ \t]+(.*\S)")
 # A blocker that was imported once is not added again, so a blocker that the user removed stays removed.
@@ -46,13 +46,13 @@ def file_name(number: str, title: str) -> str:
     """Return the file name for a ticket, such as `02-add-tax.md`."""
     slug = re.sub(r"[\W_]+", "-", title.lower()).encode()[:60].decode(errors="ignore").strip("-")
     # Issue 2025 with the title "01-31 outage" would read as a date.
-    plain = slug and split_name(f"{number}-{slug}")[0] == number
+    plain = slug and split_number_and_slug(f"{number}-{slug}")[0] == number
     return f"{number}-{slug if plain else 'ticket'}.md"
 
 
 def blocker_name(ticket: Ticket) -> str:
     """Return the name by which another ticket's blockers field can refer to this ticket."""
-    return ticket.id if ticket.id == split_name(ticket.path.stem)[0] else f"`{ticket.path.name}`"
+    return ticket.id if ticket.id == split_number_and_slug(ticket.path.stem)[0] else f"`{ticket.path.name}`"
 
 
 def parse_origin(text: str) -> str:

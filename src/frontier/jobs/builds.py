@@ -50,6 +50,6 @@ def _read_cargo_settings(env: Mapping[str, str], worktree: Path) -> dict[str, st
     return found
 
 
-def is_stand_in(directory: Path) -> bool:
+def is_placeholder(directory: Path) -> bool:
     """Return whether a directory's real contents are on a machine of a cluster."""
     return any(directory.glob(f"{PLACEHOLDER_PREFIX}*"))

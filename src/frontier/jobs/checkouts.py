@@ -19,7 +19,7 @@ _BEFORE = r"(?:(?<![\w./*~})-])|(?<=(?<![\w./-])-[A-Za-z])|(?<=//)|(?<=:-))"
 _AFTER = r"""(?![\w.+@~-])(?P<rest>/[^\s"'`:;,&|()<>]*)?"""
 
 
-class Content(Enum):
+class PathKind(Enum):
     """What a path in a checkout leads to."""
 
     SOURCE = auto()  # the root, or something tracked
@@ -27,7 +27,7 @@ class Content(Enum):
     BUILT = auto()  # untracked, in a directory with a name such as build/
     DIRECTORY = auto()  # any other untracked directory
     FILE = auto()  # any other untracked file
-    APART = auto()  # none of the project's code: a Python environment, git's directory, a link that leads out
+    NOT_CODE = auto()  # none of the project's code: a Python environment, git's directory, a link that leads out
 
 
 @dataclass(frozen=True)
@@ -36,8 +36,8 @@ class CheckoutPath:
 
     root: Path
     relative: Path
-    content: Content
-    top: Path  # for an untracked path, the outermost untracked path that holds it
+    kind: PathKind
+    untracked_root: Path  # for an untracked path, the outermost untracked path that holds it
 
     @property
     def path(self) -> Path:
@@ -46,7 +46,7 @@ class CheckoutPath:
     @property
     def may_be_code(self) -> bool:
         """Whether a check that reads this path may be testing the checkout. A missing path may be a pattern."""
-        return self.content in (Content.SOURCE, Content.BUILT, Content.MISSING)
+        return self.kind in (PathKind.SOURCE, PathKind.BUILT, PathKind.MISSING)
 
 
 class Checkouts:
@@ -69,7 +69,7 @@ class Checkouts:
             except OSError:  # the worktree is being removed
                 continue
         real = {path.resolve() for path in found if os.path.exists(path / ".git")}
-        return sorted((path for path in real if not self.repo.is_frontiers(path)), reverse=True)
+        return sorted((path for path in real if not self.repo.owns_worktree(path)), reverse=True)
 
     @cached_property
     def contain_home(self) -> bool:
@@ -97,18 +97,18 @@ class Checkouts:
         return found | {text.replace(" ", "\\ "): root for text, root in found.items()}
 
     @cached_property
-    def mention(self) -> re.Pattern[str]:
+    def path_pattern(self) -> re.Pattern[str]:
         """A pattern for a path into a checkout among other text, with the groups `root` and `rest`."""
         roots = "|".join(map(re.escape, sorted(self.spellings, key=len, reverse=True)))
         return re.compile(f"{_BEFORE}(?P<root>{roots}){_AFTER}")
 
-    def mentioned(self, match: re.Match[str]) -> CheckoutPath | None:
+    def locate_match(self, match: re.Match[str]) -> CheckoutPath | None:
         """Return where a matched path leads, if that is into a checkout."""
         return self.locate(f"{self.spellings[match['root']]}{match['rest'] or ''}")
 
-    def named_in(self, text: str) -> list[CheckoutPath]:
+    def find_paths_in(self, text: str) -> list[CheckoutPath]:
         """Return the paths into a checkout that a text spells out."""
-        return [located for located in map(self.mentioned, self.mention.finditer(text)) if located]
+        return [located for located in map(self.locate_match, self.path_pattern.finditer(text)) if located]
 
     def locate(self, path: str) -> CheckoutPath | None:
         """Return where an absolute path leads, if that is into a checkout."""
@@ -128,18 +128,20 @@ class Checkouts:
             for depth in ("*", "*/*")
             for marker in root.glob(f"{depth}/{name}")
         ]
-        return [path for path in found if self._is_one_of(path, Content.APART)]
+        return [path for path in found if self._is_one_of(path, PathKind.NOT_CODE)]
 
     def untracked_top_entries(self) -> list[Path]:
         """Return the entries at the top of a checkout that are no part of the project, such as a .env."""
         entries = (entry for root in {self.repo.root, self.repo.main_checkout} for entry in root.iterdir())
         return sorted(
-            entry for entry in entries if entry.name != ".git" and self._is_one_of(entry, Content.FILE, Content.APART)
+            entry
+            for entry in entries
+            if entry.name != ".git" and self._is_one_of(entry, PathKind.FILE, PathKind.NOT_CODE)
         )
 
-    def _is_one_of(self, path: Path, *contents: Content) -> bool:
+    def _is_one_of(self, path: Path, *contents: PathKind) -> bool:
         located = self.locate(str(path))
-        return located is not None and located.content in contents
+        return located is not None and located.kind in contents
 
     def _find_root(self, path: Path) -> Path | None:
         """Return the root of the checkout that holds a path. frontier's own worktrees are in no checkout."""
@@ -158,22 +160,22 @@ class Checkouts:
             if name not in self._tracked_names(top):
                 return CheckoutPath(root, relative, self._classify_untracked(path, top / name), top / name)
             top /= name
-        return CheckoutPath(root, relative, Content.SOURCE, top)
+        return CheckoutPath(root, relative, PathKind.SOURCE, top)
 
-    def _classify_untracked(self, path: Path, top: Path) -> Content:
+    def _classify_untracked(self, path: Path, top: Path) -> PathKind:
         if self.contain_home or top.name == ".git" or path.is_relative_to(self.repo.common_dir):
-            return Content.APART
+            return PathKind.NOT_CODE
         if any(is_python_environment(above) for above in (path, *path.parents) if above.is_relative_to(top)):
-            return Content.APART
+            return PathKind.NOT_CODE
         if top.name in _VENV_DIRECTORIES and is_python_environment(top.parent):
-            return Content.APART
+            return PathKind.NOT_CODE
         if not self._find_root(Path(os.path.realpath(top))):
-            return Content.APART
+            return PathKind.NOT_CODE
         if not os.path.exists(path):
-            return Content.MISSING
+            return PathKind.MISSING
         if top.name in _BUILD_OUTPUT:
-            return Content.BUILT
-        return Content.DIRECTORY if os.path.isdir(path) else Content.FILE
+            return PathKind.BUILT
+        return PathKind.DIRECTORY if os.path.isdir(path) else PathKind.FILE
 
     def _tracked_names(self, directory: Path) -> set[str]:
         """Return the names in a directory that HEAD tracks."""

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from frontier import process
 from frontier.errors import Problem
-from frontier.jobs.checkouts import Checkouts, Content
+from frontier.jobs.checkouts import Checkouts, PathKind
 
 _TIMEOUT = 30  # seconds for a Python to describe itself
 # The project's own Python runs this. An editable install is either on `sys.path` or has a record (PEP 610).
@@ -36,7 +36,7 @@ _REMEDY = (
 )
 
 
-async def problems(checkouts: Checkouts, environments: Iterable[Path] = ()) -> list[Problem]:
+async def find_problems(checkouts: Checkouts, environments: Iterable[Path] = ()) -> list[Problem]:
     """Return a problem if the Python on PATH, or in one of these environments, can lead a check to a checkout."""
     if checkouts.can_be_hidden:
         return []
@@ -47,7 +47,7 @@ async def problems(checkouts: Checkouts, environments: Iterable[Path] = ()) -> l
     sources = await asyncio.gather(*(_list_import_paths(checkouts, program) for program in programs))
     for program, paths in zip(programs, sources, strict=True):
         for located in filter(None, map(checkouts.locate, paths)):
-            if located.content in (Content.SOURCE, Content.BUILT):
+            if located.kind in (PathKind.SOURCE, PathKind.BUILT):
                 what = (
                     f"{program} imports from {located.path}. With no fence, tests could load that and not the change."
                 )
@@ -61,7 +61,9 @@ async def _list_import_paths(checkouts: Checkouts, program: str) -> list[str]:
     env = {name: value for name, value in repo.env.items() if name != "PYTHONPATH"}
     argv = [program, "-B", "-c", _PRINT_SOURCES]
     try:
-        _, out = await process.capture(process.ChildSpec(argv, repo.root, env, _TIMEOUT, next(repo.marks.for_jobs)))
+        _, out = await process.capture(
+            process.ChildSpec(argv, repo.root, env, _TIMEOUT, next(repo.marks.unused_job_marks))
+        )
         return list(json.loads(out.splitlines()[-1]))
     except (OSError, ValueError, IndexError):  # Python 2, or one that does not start
         return []

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from frontier.git import git_dirs
 from frontier.jobs import builds
-from frontier.jobs.checkouts import CheckoutPath, Checkouts, Content
+from frontier.jobs.checkouts import CheckoutPath, Checkouts, PathKind
 
 _NEVER_REDIRECTED = re.compile(r"HOME|TMPDIR|PWD|SHELL|_|GIT_.*|FRONTIER_.*")
 _TOOLS_HOME = re.compile(r".*(HOME|CONFIG_DIR)")  # where a tool keeps its login, say
@@ -40,12 +40,12 @@ class Environment:
             env[name] = str(private)
         return env
 
-    def changed(self, worktree: Path) -> list[str]:
+    def redirected_names(self, worktree: Path) -> list[str]:
         """Return the names of the variables that a job in this worktree gets with another value."""
         env = self.for_worktree(worktree)
         return sorted(name for name in env if env[name] != self._inherited.get(name) and name != "OLDPWD")
 
-    def not_redirected(self) -> list[str]:
+    def unredirectable_names(self) -> list[str]:
         """Return the variables that hold a checkout's path among other text, as -I/the/checkout/include does."""
         found = []
         for name in sorted(self._checkout_paths):
@@ -59,10 +59,10 @@ class Environment:
         found = set()
         for name, paths in self._checkout_paths.items():
             for path in paths:
-                if name == "PWD" or path.content is Content.SOURCE:
+                if name == "PWD" or path.kind is PathKind.SOURCE:
                     continue
-                if path.content is Content.APART or self._keeps_original_entry(name, path):
-                    found.add(path.top)  # a program needs what is installed beside it
+                if path.kind is PathKind.NOT_CODE or self._keeps_original_entry(name, path):
+                    found.add(path.untracked_root)  # a program needs what is installed beside it
                 elif _NEVER_REDIRECTED.fullmatch(name) or not _should_redirect(name, path):
                     found.add(path.path)
         return found
@@ -86,14 +86,14 @@ class Environment:
         """Return where an entry leads, if it is one path into a checkout and nothing more."""
         if entry.startswith("//"):  # the rest of a URL
             return None
-        if entry.startswith("/") and (os.path.exists(entry) or not self._checkouts.mention.search(entry)):
+        if entry.startswith("/") and (os.path.exists(entry) or not self._checkouts.path_pattern.search(entry)):
             return self._checkouts.locate(entry)
-        match = self._checkouts.mention.fullmatch(entry)
-        return self._checkouts.mentioned(match) if match else None
+        match = self._checkouts.path_pattern.fullmatch(entry)
+        return self._checkouts.locate_match(match) if match else None
 
     def _locate_embedded(self, entry: str) -> list[CheckoutPath]:
         """Return the paths into a checkout that an entry holds among other text."""
-        return [] if self._locate_whole_entry(entry) else self._checkouts.named_in(entry)
+        return [] if self._locate_whole_entry(entry) else self._checkouts.find_paths_in(entry)
 
     def _redirect_entry(self, name: str, entry: str, worktree: Path) -> str:
         """Return one entry of a variable, leading into the worktree if it should."""
@@ -108,19 +108,19 @@ class Environment:
 
         A directory with some of the project's own programs, such as a workspace's node_modules/.bin, does not stay.
         """
-        if name != "PATH" or path.content is not Content.DIRECTORY:
+        if name != "PATH" or path.kind is not PathKind.DIRECTORY:
             return False
         programs = (self._checkouts.locate(os.path.realpath(program)) for program in path.path.glob("*"))
-        return not any(program and program.content in (Content.SOURCE, Content.BUILT) for program in programs)
+        return not any(program and program.kind in (PathKind.SOURCE, PathKind.BUILT) for program in programs)
 
 
 def _should_redirect(name: str, path: CheckoutPath) -> bool:
     """Return whether this path, in a variable of this name, should lead into the job's worktree instead."""
-    if path.content in (Content.SOURCE, Content.BUILT):
+    if path.kind in (PathKind.SOURCE, PathKind.BUILT):
         return True
     if name in builds.VARIABLES:
-        return path.top.name != ".git"  # .git is a file in a worktree
-    return path.content in (Content.DIRECTORY, Content.MISSING) and not _TOOLS_HOME.fullmatch(name)
+        return path.untracked_root.name != ".git"  # .git is a file in a worktree
+    return path.kind in (PathKind.DIRECTORY, PathKind.MISSING) and not _TOOLS_HOME.fullmatch(name)
 
 
 def _trailing_slash(path: str) -> str:

@@ -20,7 +20,7 @@ _BASE_ARGUMENTS = ("--dev-bind", "/", "/", "--die-with-parent")
 _MAX_MOUNTS = 64  # of a worktree's entries, since the time that bubblewrap takes grows with the square of this
 
 
-def unavailable(wanted: bool) -> str:
+def why_unavailable(wanted: bool) -> str:
     """Return why there can be no fence, or "" if there can be one."""
     if not wanted:
         return "fence = false"
@@ -57,12 +57,12 @@ class Fence:
         for n, (file, content) in enumerate(
             ssh_settings.read_files_owned_by_root(ssh_settings.starting_files()).items()
         ):
-            repo.store.mkdir(mode=0o700, exist_ok=True)
+            repo.state_dir.mkdir(mode=0o700, exist_ok=True)
             self._prefix += _mount_arguments(
-                "--ro-bind", file, _write_if_changed(repo.store / f"fence-ssh-{n}", content)
+                "--ro-bind", file, _write_if_changed(repo.state_dir / f"fence-ssh-{n}", content)
             )
 
-    def around(self, worktree: Path, hidden: Sequence[Path] = (), shown: Sequence[Path] = ()) -> list[str]:
+    def command_prefix(self, worktree: Path, hidden: Sequence[Path] = (), shown: Sequence[Path] = ()) -> list[str]:
         """Return the start of a command line that may write in a worktree, its private repository and git's objects.
 
         The `hidden` directories are empty to it, but for git's directory and what is `shown`. If the user's checkout

@@ -9,7 +9,7 @@ from stat import S_ISDIR
 Stamps = dict[str, tuple[int, ...]]  # by absolute path; a directory's is empty
 
 
-def of(places: Iterable[Path]) -> Stamps:
+def read(places: Iterable[Path]) -> Stamps:
     """Return the stamps of these files and of all that is in these directories.
 
     `__pycache__` is left out. Python writes there whenever it imports, and checks what it finds against the source.

@@ -37,7 +37,7 @@ class Job:
     branch: str = ""  # the branch that the job may commit to
     pinned: dict[str, str] = field(default_factory=dict)  # branches that the job sees at other commits than the user's
     excludes: tuple[str, ...] = ()  # patterns that the job's git ignores, besides the usual ones
-    out_of_reach: bool = False  # hide the user's checkouts from the job, if the machine can
+    hide_checkouts: bool = False  # hide the user's checkouts from the job, if the machine can
     script: str = ""  # in place of `argv`, for a command of the project's
     is_setup: bool = False
     launcher: Launcher | None = None  # in place of `argv`, for a cluster
@@ -52,7 +52,7 @@ def with_command_line(job: Job, repo: Repo, scratch: Path, fenced: bool) -> Job:
 
 
 @dataclass(frozen=True)
-class Printed:
+class OutputChunk:
     """A piece of a job's output, which need not end with a line."""
 
     data: bytes
@@ -65,7 +65,7 @@ class JobResult:
     exit: Exit
 
 
-Emit = Callable[[Printed], None]
+Emit = Callable[[OutputChunk], None]
 
 
 class Executor(Protocol):

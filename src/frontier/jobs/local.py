@@ -12,7 +12,7 @@ from frontier.git import private
 from frontier.git.repo import Repo
 from frontier.jobs.checkouts import Checkouts
 from frontier.jobs.environment import Environment
-from frontier.jobs.job import Emit, Job, JobResult, Printed
+from frontier.jobs.job import Emit, Job, JobResult, OutputChunk
 from frontier.jobs.script import command_line
 from frontier.marks import SESSIONS
 from frontier.model.ids import JobId
@@ -33,7 +33,9 @@ class LocalExecutor:
     async def run(self, job: Job, emit: Emit) -> JobResult:
         self._stops[job.id] = asyncio.get_running_loop().create_future()
         try:
-            async with private.repository(self._repo, Path(job.worktree), job.branch, job.pinned, job.excludes):
+            async with private.use_private_repository(
+                self._repo, Path(job.worktree), job.branch, job.pinned, job.excludes
+            ):
                 return JobResult(job.id, await self._run(job, emit))
         finally:
             del self._stops[job.id]
@@ -49,19 +51,19 @@ class LocalExecutor:
     async def _run(self, job: Job, emit: Emit) -> process.Exit:
         tail = bytearray()
 
-        def on_output(printed: Printed) -> None:
+        def on_output(printed: OutputChunk) -> None:
             tail.extend(printed.data)
             del tail[: -process.TAIL]
             emit(printed)
 
         exit, hung = await process.stream(
             await self._build_child_spec(job),
-            out=lambda data: on_output(Printed(data)),
-            err=lambda data: on_output(Printed(data, is_stdout=False)),
+            out=lambda data: on_output(OutputChunk(data)),
+            err=lambda data: on_output(OutputChunk(data, is_stdout=False)),
             stop=self._stops[job.id],
         )
         if hung and job.script:
-            on_output(Printed(_describe_hang(hung, job.timeout).encode(errors="replace"), is_stdout=False))
+            on_output(OutputChunk(_describe_hang(hung, job.timeout).encode(errors="replace"), is_stdout=False))
         return replace(exit, tail=tail.decode(errors="replace"))
 
     @cached_property
@@ -74,7 +76,7 @@ class LocalExecutor:
     async def _build_child_spec(self, job: Job) -> process.ChildSpec:
         """Return the process to start for a job: its command line inside the fence, and its environment."""
         worktree = Path(job.worktree)
-        env = process.unattended(self._environment.for_worktree(worktree))
+        env = process.unattended_environment(self._environment.for_worktree(worktree))
         path = self._inherited.get("PATH")  # not the worktree's: a worker must not be able to swap its own judge
         argv = list(job.argv)
         if not argv:
@@ -86,18 +88,18 @@ class LocalExecutor:
         env["FRONTIER_CHECKOUTS"] = os.pathsep.join(map(str, self._checkouts.roots))
         env["FRONTIER_WORKTREE"] = job.worktree
         fence = []
-        if self._fence and self._checkouts.can_be_hidden and job.out_of_reach:
-            fence = self._fence.around(worktree, self._checkouts.roots, self._paths_kept_visible)
+        if self._fence and self._checkouts.can_be_hidden and job.hide_checkouts:
+            fence = self._fence.command_prefix(worktree, self._checkouts.roots, self._paths_kept_visible)
         elif self._fence:
-            fence = self._fence.around(worktree)
+            fence = self._fence.command_prefix(worktree)
         return process.ChildSpec(
             argv=[*fence, *argv],
             cwd=worktree,
             env={**env, **job.env},
             timeout=job.timeout,
-            mark=next(self._repo.marks.for_jobs),
+            mark=next(self._repo.marks.unused_job_marks),
             stdin=job.stdin.encode(errors="replace"),
-            records=self._repo.store / SESSIONS,
+            records=self._repo.state_dir / SESSIONS,
         )
 
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from frontier.jobs.capped_log import CappedLog
-from frontier.jobs.job import Executor, Job, JobLost, JobResult, Printed
+from frontier.jobs.job import Executor, Job, JobLost, JobResult, OutputChunk
 from frontier.jobs.secrets import Secrets, StreamRedactor
 from frontier.process import TAIL, Stop
 
@@ -28,7 +28,7 @@ async def run_logged(
     with contextlib.closing(CappedLog(log)) as file:
         output = _RedactedLog(file, secrets)
 
-        def emit(printed: Printed) -> None:
+        def emit(printed: OutputChunk) -> None:
             output.feed(printed)
             if printed.is_stdout:
                 lines.feed(printed.data)
@@ -55,7 +55,7 @@ class _RedactedLog:
         self._redactors = {is_stdout: StreamRedactor(secrets) for is_stdout in (True, False)} if secrets else {}
         self._tail = bytearray()
 
-    def feed(self, printed: Printed) -> None:
+    def feed(self, printed: OutputChunk) -> None:
         redactor = self._redactors.get(printed.is_stdout)
         self._write(redactor.feed(printed.data) if redactor else printed.data)
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from msgspec import structs
 
 from frontier.ledger.records import Record
-from frontier.ledger.ticket_history import Between, Evidence, JobHistory, Span, TicketHistory
+from frontier.ledger.ticket_history import BetweenSteps, CandidateHistory, JobHistory, StepSpan, TicketHistory
 from frontier.model import facts
 from frontier.model.assignments import Decision
 from frontier.model.events import Aborted, Candidate, Passed, Setback, Step, TicketEvent, Worked
@@ -49,14 +49,14 @@ class History:
     starts: list[facts.Started] = field(default_factory=list)
     ended: facts.Ended | None = None  # of the latest invocation
     began: float = 0  # the latest invocation's first record
-    last: float = 0  # and its last
+    last_active: float = 0  # and its last
     seconds_before: float = 0  # that the invocations before it took
     tickets: dict[TicketId, TicketHistory] = field(default_factory=dict)
-    whole: TicketHistory = field(
+    whole_run: TicketHistory = field(
         default_factory=lambda: TicketHistory(TicketPlanned(WHOLE_RUN, ""), Attempt())
     )  # baseline and review
     jobs: dict[JobId, JobHistory] = field(default_factory=dict)
-    candidates: dict[CandidateId, Evidence] = field(default_factory=dict)
+    candidates: dict[CandidateId, CandidateHistory] = field(default_factory=dict)
     lanes: list[str] = field(default_factory=list)
     worktrees: set[str] = field(default_factory=set)  # all that it has ever had, its lanes too
     landing_began: float = 0  # the time of the latest `Landing`
@@ -64,13 +64,13 @@ class History:
     pauses: dict[str, facts.AgentPaused] = field(default_factory=dict)  # each agent's latest
     notices: list[str] = field(default_factory=list)
     answers: list[facts.ApprovalAnswered] = field(default_factory=list)
-    review_overtaken: bool = False  # work has landed, or another review has begun, since the last verdict
+    is_review_outdated: bool = False  # work has landed, or another review has begun, since the last verdict
     requests: set[str] = field(default_factory=set)  # the ids of those that have been taken
     flakes: list[Flake] = field(default_factory=list)
     _reds: dict[tuple[str, str], facts.CommandStarted] = field(
         default_factory=dict
     )  # by tree and command, until one is green
-    _open_spans: dict[OrderId, Span] = field(default_factory=dict)
+    _open_spans: dict[OrderId, StepSpan] = field(default_factory=dict)
 
     @property
     def started(self) -> facts.Started:
@@ -92,14 +92,14 @@ class History:
     @property
     def scope(self) -> list[TicketHistory]:
         """The latest invocation's tickets, without the rounds of review fixes."""
-        return [ticket for ticket in self.tickets.values() if ticket.in_scope and not ticket.plan.fix_round]
+        return [ticket for ticket in self.tickets.values() if ticket.in_scope and not ticket.planned.fix_round]
 
     @property
-    def set_aside(self) -> Path:
+    def set_aside_folder(self) -> Path:
         """The folder for files that are moved out of worktrees."""
         return self.directory / "set-aside"
 
-    def log(self, n: JobId, kind: str = "log") -> Path:
+    def log_path(self, n: JobId, kind: str = "log") -> Path:
         return self.directory / "logs" / f"{n:04}.{kind}"
 
     def flaky_commands(self, tree: str) -> list[str]:
@@ -117,8 +117,8 @@ class History:
                 )
         return frozenset(passed)
 
-    def of(self, ticket: TicketId) -> TicketHistory:
-        return self.whole if ticket == WHOLE_RUN else self.tickets[ticket]
+    def ticket_or_run(self, ticket: TicketId) -> TicketHistory:
+        return self.whole_run if ticket == WHOLE_RUN else self.tickets[ticket]
 
     def apply(self, at: float, record: Record) -> None:
         """Fold one line of the ledger into the history and into the scheduler's state."""
@@ -133,7 +133,7 @@ class History:
             self._begin_step(at, record)
         elif isinstance(record, facts.AgentCalled | facts.CommandStarted):
             self.jobs[record.n] = JobHistory(record, at)
-            self.of(record.ticket).jobs.append(self.jobs[record.n])
+            self.ticket_or_run(record.ticket).jobs.append(self.jobs[record.n])
         elif isinstance(record, facts.AgentReplied | facts.CommandExited):
             self.jobs[record.n].end = record
             self.jobs[record.n].ended = at
@@ -155,7 +155,7 @@ class History:
             self._apply_to_ticket(at, record)
             self._apply_to_worktree(at, record)
         if not self.ended:  # tidying up afterwards is no part of its time
-            self.last = at
+            self.last_active = at
 
     def _apply_request(self, request: Request) -> None:
         ticket = self.tickets[request.ticket]
@@ -163,21 +163,21 @@ class History:
             return
         if isinstance(request, Told):
             ticket.decisions += (Decision(request.ticket, request.text, ticket.question),)
-        ticket.released = ticket.triaged
+        ticket.triage_lifted = ticket.triaged
         if isinstance(request, Retried) and request.how is Retry.FRESH and ticket.has_work:
             self._abandon(ticket)
 
     def _abandon(self, ticket: TicketHistory) -> None:
         """Its worktree and branch stay, under an id of their own."""
-        id = ticket.plan.ticket
+        id = ticket.planned.ticket
         self.tickets[id] = TicketHistory(
-            ticket.plan,
+            ticket.planned,
             ticket.attempt,
             ticket.in_scope,
-            ticket.settled,
+            ticket.finished,
             decisions=ticket.decisions,
             triaged=ticket.triaged,
-            released=ticket.released,
+            triage_lifted=ticket.triage_lifted,
         )
         spare_ids = (TicketId(f"{id}-abandoned-{n}") for n in itertools.count(1))
         spare = next(other for other in spare_ids if other not in self.tickets)
@@ -197,12 +197,12 @@ class History:
     def _begin_step(self, at: float, order: Work | Resolve | Advance) -> None:
         ticket = self.tickets[order.ticket]
         if isinstance(order, Advance):
-            span = Span(order.step, order.lane, at)
+            span = StepSpan(order.step, order.lane, at)
         else:
-            span = Span(Step.WORK, order.slot, at)
+            span = StepSpan(Step.WORK, order.slot, at)
             # A task of it may have landed before, or the user may have opened it again.
             ticket.landed = None
-            ticket.kept = ""
+            ticket.why_kept = ""
         if isinstance(order, Work):
             ticket.bases.add(order.base)
             ticket.began_early = ticket.began_early or bool(order.ahead)
@@ -221,20 +221,20 @@ class History:
             case Worked():
                 ticket.head = event.head
                 ticket.bases.add(event.fork)
-                ticket.stage = Between.QUEUED
+                ticket.stage = BetweenSteps.QUEUED
             case Passed(candidate=Candidate() as candidate):
-                ticket.candidates[candidate.id] = self.candidates[candidate.id] = Evidence(candidate)
+                ticket.candidates[candidate.id] = self.candidates[candidate.id] = CandidateHistory(candidate)
             case Setback() | Aborted():
                 span.setback = event.cause if isinstance(event, Setback) else event.why
                 if ticket.spans and span is ticket.spans[-1] and ticket.stage:
-                    ticket.stage = Between.SENT_BACK if isinstance(event, Setback) else Between.QUEUED
+                    ticket.stage = BetweenSteps.SENT_BACK if isinstance(event, Setback) else BetweenSteps.QUEUED
 
     def _apply_to_run(self, at: float, record: Record) -> None:
         match record:
             case facts.Started():
                 self._start(at, record)
             case facts.Ended():
-                self.last = at
+                self.last_active = at
                 self._cut_off()
                 self.ended = record
             case facts.Baselined():
@@ -246,33 +246,33 @@ class History:
             case facts.ApprovalAnswered():
                 self.answers.append(record)
             case RunReview():
-                self.review_overtaken = True
+                self.is_review_outdated = True
             case Reviewed():
-                self.review_overtaken = False
+                self.is_review_outdated = False
 
     def _apply_to_ticket(self, at: float, record: Record) -> None:
         match record:
             case TicketPlanned():
                 new = TicketHistory(record, self.state.attempts[record.ticket])
                 ticket = self.tickets.pop(record.ticket, new)  # to stand in the latest plan's order
-                ticket.plan = record
+                ticket.planned = record
                 ticket.in_scope = True
-                ticket.settled = None
+                ticket.finished = None
                 self.tickets[record.ticket] = ticket
             case SendBack():
                 self.tickets[record.setback.ticket].setbacks.append(record.setback)
             case FinishTicket():
                 ticket = self.tickets[record.ticket]
-                ticket.settled = record
+                ticket.finished = record
                 ticket.stage = None
             case Reopen():
-                self.tickets[record.ticket].settled = None
+                self.tickets[record.ticket].finished = None
                 self.tickets[record.ticket].stage = None
             case facts.TicketEdited():
-                self.tickets[record.plan.ticket].plan = record.plan
+                self.tickets[record.plan.ticket].planned = record.plan
             case facts.QuestionAsked():
                 self.tickets[record.ticket].asked = record
-            case facts.ApprovalAnswered(answer=facts.Choice.APPROVE):
+            case facts.ApprovalAnswered(answer=facts.ApprovalChoice.APPROVE):
                 self.tickets[record.ticket].landed = None  # a new charter is new work, whatever landed under the last
             case facts.ChangeMeasured():
                 self.candidates[record.candidate].files = record.files
@@ -285,13 +285,13 @@ class History:
                 landing = self.state.open_landings[record.ticket]
                 ticket = self.tickets[record.ticket]
                 ticket.triaged = landing.candidate is None
-                ticket.released = False
+                ticket.triage_lifted = False
                 if landing.candidate is not None:
                     ticket.landed = landing
                     ticket.speculative_base = ""
                     ticket.heads = set()  # they are the integration branch's now
                     ticket.conflicted_with = ticket.conflicts = ticket.resolver_edits = ()
-                    self.review_overtaken = True
+                    self.is_review_outdated = True
 
     def _apply_to_worktree(self, at: float, record: Record) -> None:
         match record:
@@ -302,24 +302,24 @@ class History:
                 self.lanes = []
             case facts.WorktreePlanned():
                 ticket = self.tickets[record.ticket]
-                ticket.place = record
+                ticket.worktree = record
                 self.worktrees.add(record.worktree)
                 ticket.branch = record.branch
-                ticket.opened = None
+                ticket.setup = None
                 ticket.disposable = ()
-                ticket.kept = ""
+                ticket.why_kept = ""
             case facts.WorktreeSetUp():
-                self.tickets[record.ticket].opened = record
+                self.tickets[record.ticket].setup = record
             case facts.WorktreeRemoving():
                 self.tickets[record.ticket].removing = record
             case facts.WorktreeRemoved():
                 ticket = self.tickets[record.ticket]
                 if not ticket.has_work:
                     ticket.branch = ""
-                ticket.place = ticket.opened = ticket.removing = None
-                ticket.kept = ""
+                ticket.worktree = ticket.setup = ticket.removing = None
+                ticket.why_kept = ""
             case facts.WorktreeKept():
-                self.tickets[record.ticket].kept = record.why
+                self.tickets[record.ticket].why_kept = record.why
                 self.tickets[record.ticket].removing = None
             case facts.Committed():
                 self.tickets[record.ticket].head = record.head
@@ -353,7 +353,7 @@ class History:
 
     def _start(self, at: float, started: facts.Started) -> None:
         self._cut_off()
-        self.seconds_before += self.last - self.began
+        self.seconds_before += self.last_active - self.began
         self.starts.append(started)
         self.began = at
         self.ended = None
@@ -365,16 +365,16 @@ class History:
 
     def _cut_off(self) -> None:
         self._open_spans.clear()
-        for ticket in (self.whole, *self.tickets.values()):
+        for ticket in (self.whole_run, *self.tickets.values()):
             ticket.stage = None
-            stretches: list[Span | JobHistory] = [*ticket.spans, *ticket.jobs]
+            stretches: list[StepSpan | JobHistory] = [*ticket.spans, *ticket.jobs]
             for stretch in stretches:
-                stretch.ended = stretch.ended or self.last
+                stretch.ended = stretch.ended or self.last_active
 
 
 def _renamed(ticket: TicketHistory, id: TicketId) -> TicketHistory:
-    ticket.plan = structs.replace(ticket.plan, ticket=id)
+    ticket.planned = structs.replace(ticket.planned, ticket=id)
     ticket.decisions = tuple(replace(decision, ticket=id) for decision in ticket.decisions)
-    if ticket.place:
-        ticket.place = structs.replace(ticket.place, ticket=id)
+    if ticket.worktree:
+        ticket.worktree = structs.replace(ticket.worktree, ticket=id)
     return ticket

@@ -42,7 +42,7 @@ def put(run: Path, request: Request) -> None:
         os.close(descriptor)
 
 
-def waiting(run: Path) -> list[Request]:
+def read_requests(run: Path) -> list[Request]:
     """Oldest first."""
     found = []
     for path in sorted(run.glob(f"{_NAME}/*.json")):

@@ -43,7 +43,7 @@ def parse(text: bytes) -> Any:
         return json.loads(text)
 
 
-def openings(without: Collection[type]) -> frozenset[bytes]:
+def line_prefixes(without: Collection[type]) -> frozenset[bytes]:
     """What `encode` writes before the first comma, for each type of record but these."""
     return frozenset(json.dumps({"type": name})[:-1].encode() for name, kind in _TYPES.items() if kind not in without)
 

@@ -11,7 +11,7 @@ from frontier.errors import Problem, Refusal
 from frontier.ledger import format2, format3
 from frontier.ledger.format1 import Format1
 from frontier.ledger.history import History
-from frontier.ledger.records import FORMAT, Line, Record, Upgraded, decode, openings, parse
+from frontier.ledger.records import FORMAT, Line, Record, Upgraded, decode, line_prefixes, parse
 from frontier.model.facts import Started
 
 NAME = "ledger.jsonl"
@@ -20,7 +20,7 @@ _DAMAGE = (ValueError, LookupError, TypeError, AttributeError, AssertionError, m
 Listener = Callable[[float, Record], None]
 
 
-class Feed(Protocol):
+class LiveLedger(Protocol):
     """A ledger that this process is writing, for those who only watch it."""
 
     @property
@@ -35,7 +35,7 @@ class Reader:
 
     def __init__(self, directory: Path, needed: Collection[type] = ()) -> None:
         """With `needed`, it may pass over records of other types, which is far quicker."""
-        self._unneeded = openings(without={Started, *needed}) if needed else frozenset()
+        self._unneeded = line_prefixes(without={Started, *needed}) if needed else frozenset()
         self.path = directory / NAME
         self.format = FORMAT  # of the last line that was read
         self.size = 0  # bytes, of the whole lines that were read
@@ -102,7 +102,7 @@ def read(directory: Path) -> History:
     return history
 
 
-def runs(store: Path) -> Iterator[tuple[Path, Started]]:
+def list_runs(store: Path) -> Iterator[tuple[Path, Started]]:
     """Every run's directory and first record, the latest to have run first."""
     for path in sorted(store.glob(f"runs/*/{NAME}"), key=lambda p: (p.stat().st_mtime_ns, p), reverse=True):
         for _, first in Reader(path.parent).records():
@@ -111,7 +111,7 @@ def runs(store: Path) -> Iterator[tuple[Path, Started]]:
             break
 
 
-def new_run(store: Path) -> Path:
+def next_run_directory(store: Path) -> Path:
     """The directory for the next run."""
     numbers = [int(path.name) for path in store.glob("runs/*") if path.name.isdecimal()]
     return store / "runs" / f"{max(numbers, default=0) + 1:04}"

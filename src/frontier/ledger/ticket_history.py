@@ -17,7 +17,7 @@ from frontier.model.reports import CriterionResult, Report, Role, Ruling
 from frontier.schedule.state import Attempt
 
 
-class Between(StrEnum):
+class BetweenSteps(StrEnum):
     """Where a ticket is between two steps."""
 
     QUEUED = "queued"  # for a lane
@@ -47,18 +47,18 @@ class JobHistory:
 
 
 @dataclass
-class Span:
+class StepSpan:
     """A stretch of a slot's or a lane's time."""
 
     stage: Step  # a resolver's time counts as WORK
-    place: int  # the slot for WORK, else the lane
+    slot_or_lane: int  # the slot for WORK, else the lane
     began: float
     ended: float | None = None
     setback: Cause | AbortReason | None = None
 
 
 @dataclass
-class Evidence:
+class CandidateHistory:
     """What is known of one candidate."""
 
     candidate: Candidate
@@ -71,28 +71,28 @@ class Evidence:
 class TicketHistory:
     """All that has happened to one ticket in a run."""
 
-    plan: TicketPlanned
+    planned: TicketPlanned
     attempt: Attempt  # the scheduler's state owns it; it is only read here
     in_scope: bool = True  # of the latest invocation
-    settled: FinishTicket | None = None  # in the latest invocation; None while it is under way
-    stage: Step | Between | None = None
-    spans: list[Span] = field(default_factory=list)
+    finished: FinishTicket | None = None  # in the latest invocation; None while it is under way
+    stage: Step | BetweenSteps | None = None
+    spans: list[StepSpan] = field(default_factory=list)
     jobs: list[JobHistory] = field(default_factory=list)
     setbacks: list[Setback] = field(default_factory=list)  # all that sent it back to a worker
-    candidates: dict[CandidateId, Evidence] = field(default_factory=dict)
+    candidates: dict[CandidateId, CandidateHistory] = field(default_factory=dict)
     landed: facts.Landing | None = None
 
     asked: facts.QuestionAsked | None = None
     decisions: tuple[Decision, ...] = ()
     triaged: bool = False  # frontier has written in its file that it needs triage
-    released: bool = False  # and the user has asked for another try all the same
+    triage_lifted: bool = False  # and the user has asked for another try all the same
     began_early: bool = False  # on blockers that had not been accepted
     abandoned: bool = False  # this is what is kept of a ticket that was started afresh
 
-    place: facts.WorktreePlanned | None = None  # its worktree and branch, while they exist
-    opened: facts.WorktreeSetUp | None = None
+    worktree: facts.WorktreePlanned | None = None  # its worktree and branch, while they exist
+    setup: facts.WorktreeSetUp | None = None
     removing: facts.WorktreeRemoving | None = None
-    kept: str = ""
+    why_kept: str = ""
     branch: str = ""
     head: str = ""
     heads: set[str] = field(default_factory=set)  # those of its own commits at which its branch has been seen
@@ -123,20 +123,20 @@ class TicketHistory:
 
     @property
     def outcome(self) -> Outcome | None:
-        return self.settled.outcome if self.settled else None
+        return self.finished.outcome if self.finished else None
 
     @property
     def reason(self) -> str:
-        return self.settled.reason if self.settled else ""
+        return self.finished.reason if self.finished else ""
 
     @property
     def detail(self) -> str:
-        return self.settled.detail if self.settled else ""
+        return self.finished.detail if self.finished else ""
 
     @property
     def has_work(self) -> bool:
         """Whether it has a worktree that may hold somebody's."""
-        return self.place is not None and not self.place.ahead
+        return self.worktree is not None and not self.worktree.ahead
 
     @property
     def checkpoints(self) -> int:
@@ -181,7 +181,7 @@ class TicketHistory:
         return ()
 
     @property
-    def for_a_person(self) -> list[Ruling]:
+    def criteria_for_a_person(self) -> list[Ruling]:
         return [ruling for ruling in self.criteria if ruling.verdict is CriterionResult.HUMAN]
 
     def reports(self, *roles: Role) -> list[Report]:
@@ -189,7 +189,7 @@ class TicketHistory:
         return [job.reply.report for job in calls if job.reply and job.reply.report]
 
 
-def cost(jobs: Iterable[JobHistory]) -> tuple[float, bool]:
+def total_cost(jobs: Iterable[JobHistory]) -> tuple[float, bool]:
     """What these jobs are known to have cost, and whether that is all of it."""
     calls = [job for job in jobs if isinstance(job.start, facts.AgentCalled) and job.ended is not None]
     costs = [job.reply.usage.cost_usd if job.reply else None for job in calls]

@@ -11,7 +11,7 @@ from frontier.model.footprint import Footprint
 from frontier.model.ids import TicketId
 from frontier.model.reports import Role
 from frontier.model.tickets import Ticket
-from frontier.text import defused, names_file, one_line
+from frontier.text import escape_for_forge, mentions_path, one_line
 
 TICKET_TRAILER = "Frontier-Ticket"
 FILE_TRAILER = "Frontier-File"
@@ -103,9 +103,9 @@ class Assignment:
         said = (decision.text for decision in self.decisions)
         return digest(self.brief, *(part.text for part in self.parts), *said)
 
-    def asks_for(self, path: str) -> bool:
+    def names_file(self, path: str) -> bool:
         """Whether its Boundary or a criterion names this file. The description may name one only to forbid it."""
-        return self.footprint.names(path) or any(names_file(criterion, path) for criterion in self.criteria)
+        return self.footprint.names_exactly(path) or any(mentions_path(criterion, path) for criterion in self.criteria)
 
     def subject_from(self, template: str) -> str:
         return fill_subject(template, self.id, self.title)
@@ -115,7 +115,7 @@ class Assignment:
 
 
 @dataclass(frozen=True)
-class Merged:
+class MergedWork:
     """Work that has landed, or that is ahead in the queue."""
 
     assignment: Assignment  # with only the parts that were merged
@@ -143,7 +143,7 @@ def file_trailer(file: str) -> str:
 
 def short_title(title: str) -> str:
     """As its trailer has it."""
-    return defused(one_line(title, _LONGEST_VALUE))
+    return escape_for_forge(one_line(title, _LONGEST_VALUE))
 
 
 def slug(name: str) -> str:

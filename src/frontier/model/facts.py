@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from frontier.model.ids import CandidateId, JobId, OrderId, TicketId
 from frontier.model.instructions import Notice, TicketPlanned
-from frontier.model.reports import Ending, Report, Role, Ruling, Usage
+from frontier.model.reports import CallEnding, Report, Role, Ruling, Usage
 
 # An invocation
 
@@ -67,7 +67,7 @@ class Baselined(Struct, frozen=True):
     reused: bool = False  # they were not run, as its tree had passed a short while before
 
 
-class Choice(StrEnum):
+class ApprovalChoice(StrEnum):
     GO = "go"  # about the plan
     STOP = "stop"
     LAND = "land"  # about a candidate
@@ -80,7 +80,7 @@ class ApprovalAnswered(Struct, frozen=True):
     """The user's answer to a request for approval."""
 
     ticket: TicketId
-    answer: Choice
+    answer: ApprovalChoice
     note: str = ""  # their words
     wording: str = ""  # the digest of the charter that they approved
 
@@ -185,7 +185,7 @@ class AgentCalled(Struct, frozen=True):
 
 class AgentReplied(Struct, frozen=True):
     n: JobId
-    ending: Ending
+    ending: CallEnding
     report: Report | None = None
     why: str = ""  # there is no report
     said: str = ""  # the end of a reply with no report

@@ -69,7 +69,7 @@ class Footprint:
     def allows(self, path: str) -> bool:
         return self.everywhere or any(boundary.allows(path) for boundary in self.boundaries)
 
-    def names(self, path: str) -> bool:
+    def names_exactly(self, path: str) -> bool:
         """Return whether a Boundary names this exact file, and does not merely cover it."""
         return any(path in boundary.allowed.paths for boundary in self.boundaries)
 

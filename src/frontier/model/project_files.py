@@ -88,7 +88,7 @@ _AFFECTS_BUILD = compile_globs(*LOCKS, *MANIFESTS, *REQUIREMENTS, *BUILD_FILES)
 _AFFECTS_CHECK = compile_globs(*MANIFESTS, *BUILD_FILES, *CHECK_SETTINGS)
 
 
-def is_lock(path: str) -> bool:
+def is_lock_file(path: str) -> bool:
     return posixpath.basename(path) in LOCKS
 
 
@@ -96,17 +96,17 @@ def is_changelog(path: str) -> bool:
     return bool(_CHANGELOG.fullmatch(posixpath.basename(path)))
 
 
-def shapes_build(path: str) -> bool:
+def affects_build(path: str) -> bool:
     """Return whether a change to the file may invalidate what was installed or built earlier."""
     return bool(_AFFECTS_BUILD.match(posixpath.basename(path)) or _BUILD_DIRECTORIES.search(path))
 
 
-def steers_check(path: str) -> bool:
+def affects_check(path: str) -> bool:
     """Return whether the file can decide what the check runs, or what counts as a pass."""
     is_ci = path.startswith(".github/workflows/") or "/.cargo/" in f"/{path}"
     return is_ci or bool(_AFFECTS_CHECK.match(posixpath.basename(path)))
 
 
-def is_test(path: str) -> bool:
+def is_test_file(path: str) -> bool:
     """Return whether the path looks like a test, a fixture or a snapshot."""
     return bool(_TEST.search(path))

@@ -15,7 +15,7 @@ class Role(StrEnum):
     PLANNER = "planner"
 
 
-class Status(StrEnum):
+class WorkerStatus(StrEnum):
     DONE = "done"
     CHECKPOINT = "checkpoint"
     QUESTION = "question"
@@ -39,7 +39,7 @@ class Severity(StrEnum):
     MINOR = "minor"
 
 
-class Ending(StrEnum):
+class CallEnding(StrEnum):
     FINISHED = "finished"
     OVERFLOW = "overflow"
     LIMITED = "limited"  # rate-limited, or the service is down
@@ -106,7 +106,7 @@ class ProposedTicket:
 class Report:
     """A worker fills the first five fields, a judge `criteria`, a reviewer the next two, and a lead the last too."""
 
-    status: Status | None = None
+    status: WorkerStatus | None = None
     summary: str = ""
     deviations: tuple[str, ...] = ()
     uncertain: tuple[str, ...] = ()

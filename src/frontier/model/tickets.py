@@ -15,7 +15,7 @@ class TicketStatus(StrEnum):
     DROPPED = "dropped"
 
     @property
-    def open(self) -> bool:
+    def is_open(self) -> bool:
         """Return whether the ticket still has work to do: it is neither done nor dropped."""
         return self not in (TicketStatus.DONE, TicketStatus.DROPPED)
 
@@ -31,16 +31,16 @@ class Criterion:
 class WaiverReason(StrEnum):
     """The reason why text that looks like a blocker is not treated as one."""
 
-    SAID_SO = "said_so"  # the surrounding words say that the ticket need not come first
+    NOT_REQUIRED = "said_so"  # the surrounding words say that the ticket need not come first
     NONE = "none"  # the field opens with "None"
     STRUCK = "struck"  # the text is struck through
     LATER = "later"  # only a remark names the ticket, which is a later one
     IMPLIED = "implied"  # only a remark names the ticket, and another blocker already waits for it
     NOT_A_TICKET = "not_a_ticket"  # a count, another thing's number, or a document
     OUTRANKED = "outranked"  # prose that demands nothing, in a ticket with a proper blockers field
-    DESCRIBES = "describes"  # the wording around a mention; the mentioned ticket does block
+    DESCRIPTION = "describes"  # the wording around a mention; the mentioned ticket does block
     OTHER_KEY = "other_key"  # text among the blockers, but under a key such as "Blocks"
-    ANOTHERS = "anothers"  # a field of another ticket that this ticket lists
+    OTHER_TICKET = "anothers"  # a field of another ticket that this ticket lists
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ class Waiver:
 
     text: str  # a ticket's id, or the words as written
     line: int  # from 1
-    why: WaiverReason
+    reason: WaiverReason
 
 
 @dataclass(frozen=True)
@@ -70,10 +70,10 @@ class Ticket:
     title: str
     text: str  # the whole file, with its own line ends and BOM
     state: TicketStatus
-    why: str = ""  # for a claimed or held ticket: the cause, and the edit that would release the ticket
+    hold_reason: str = ""  # for a claimed or held ticket: the cause, and the edit that would release the ticket
     blocked_by: tuple[str, ...] = ()  # tickets of this feature; for a task, its siblings
     external: tuple[str, ...] = ()  # blockers that are not tickets of this feature
-    outstanding: tuple[str, ...] = ()  # the external blockers that are not known to be done
+    open_external: tuple[str, ...] = ()  # the external blockers that are not known to be done
     criteria: tuple[Criterion, ...] = ()
     validation: tuple[str, ...] = ()  # each is one shell script
     boundary: tuple[str, ...] = ()  # paths as written, with "!" before a forbidden one
@@ -81,12 +81,12 @@ class Ticket:
     sensitive: bool = False
     closes: str = ""  # the issue that the ticket was imported from: "#12" or "owner/name#12"
     tasks: tuple["Ticket", ...] = ()  # in the order in which to do them
-    notes: tuple[str, ...] = ()  # text under Validation that is not run
+    validation_notes: tuple[str, ...] = ()  # text under Validation that is not run
     problems: tuple[Problem, ...] = ()  # set for open tickets in scope; includes tasks' problems and cycles
-    set_aside: tuple[Waiver, ...] = ()  # text in the blockers fields that the ticket does not wait for
-    unlisted: tuple[Passage, ...] = ()  # open tickets named as needed in the description, but not as blockers
-    unrun: tuple[Passage, ...] = ()  # headings such as "Verification", whose commands are not run
-    files: tuple[str, ...] = ()  # for an open ticket: the files that its text names
+    waivers: tuple[Waiver, ...] = ()  # text in the blockers fields that the ticket does not wait for
+    unlisted_blockers: tuple[Passage, ...] = ()  # open tickets named as needed in the description, but not as blockers
+    unrun_headings: tuple[Passage, ...] = ()  # headings such as "Verification", whose commands are not run
+    named_files: tuple[str, ...] = ()  # for an open ticket: the files that its text names
 
 
 @dataclass(frozen=True)

@@ -8,19 +8,19 @@ from frontier.model.assignments import DONE_TRAILER
 from frontier.model.ids import TicketId
 from frontier.model.tickets import Feature, Ticket, TicketStatus
 from frontier.presence.checker import Absence
-from frontier.presence.survey import Delivery, Survey, of_feature
-from frontier.text import listed
+from frontier.presence.survey import Delivery, Survey, survey_feature
+from frontier.text import join_items
 
 
-async def as_checked_out(repo: Repo, feature: Feature) -> Feature:
+async def hold_missing_at_head(repo: Repo, feature: Feature) -> Feature:
     """Return the feature with each ticket held whose work is missing from the checked-out commit."""
-    branch, tip = await repo.checked_out()
+    branch, tip = await repo.read_head()
     if not tip or not feature.root.is_relative_to(repo.root):
         return feature
-    return corrected(feature, await of_feature(repo, feature, tip), branch)
+    return hold_missing(feature, await survey_feature(repo, feature, tip), branch)
 
 
-def corrected(feature: Feature, survey: Survey, branch: str) -> Feature:
+def hold_missing(feature: Feature, survey: Survey, branch: str) -> Feature:
     """Return the feature with each ticket held whose work the survey found missing."""
     return replace(feature, tickets=tuple(_correct_ticket(ticket, survey, branch) for ticket in feature.tickets))
 
@@ -31,7 +31,7 @@ def _correct_ticket(ticket: Ticket, survey: Survey, branch: str) -> Ticket:
     if not missing:
         return ticket
     if ticket.state is TicketStatus.DONE:
-        return replace(ticket, state=TicketStatus.HELD, why=explain_held_ticket(missing, survey, branch))
+        return replace(ticket, state=TicketStatus.HELD, hold_reason=explain_held_ticket(missing, survey, branch))
     if ticket.state is not TicketStatus.READY:
         return ticket
     present = [delivery for delivery in survey.present if delivery.ticket == ticket.id]
@@ -42,7 +42,9 @@ def _correct_ticket(ticket: Ticket, survey: Survey, branch: str) -> Ticket:
         # The ticket was closed once, so the user has opened it again. That opens its lost tasks too.
         return replace(ticket, tasks=_with_state(ticket.tasks, lost, TicketStatus.READY))
     why = explain_held_ticket([delivery for delivery in missing if delivery.task in lost], survey, branch, closed=False)
-    return replace(ticket, state=TicketStatus.HELD, why=why, tasks=_with_state(ticket.tasks, lost, TicketStatus.HELD))
+    return replace(
+        ticket, state=TicketStatus.HELD, hold_reason=why, tasks=_with_state(ticket.tasks, lost, TicketStatus.HELD)
+    )
 
 
 def _find_lost_tasks(ticket: Ticket, missing: list[Delivery], present: list[Delivery]) -> set[str]:
@@ -64,14 +66,14 @@ def _with_state(tasks: tuple[Ticket, ...], ids: set[str], state: TicketStatus) -
 def explain_held_ticket(missing: Sequence[Delivery], survey: Survey, branch: str, closed: bool = True) -> str:
     """Return the message that says why a ticket is held, and how to go on."""
     tasks = sorted({delivery.task for delivery in missing})
-    whose = f"The work of its task {listed(tasks)}" if all(tasks) else "Its work"
+    whose = f"The work of its task {join_items(tasks)}" if all(tasks) else "Its work"
     status = "the ticket's status" if closed else "that task's status"
     remedy = f"Bring that back, or set {status} to ready-for-agent to have it built again, or to wontfix to do without."
-    absences = [survey.gone[delivery.merge.id] for delivery in missing if delivery.merge]
+    absences = [survey.absences[delivery.merge.id] for delivery in missing if delivery.merge]
     return f"{whose} {_describe_absences(absences, branch)} {remedy} {_describe_override(absences)}"
 
 
-def why_relay_waits(absence: Absence, branch: str) -> str:
+def explain_held_relay(absence: Absence, branch: str) -> str:
     """Return the message that says why a relay is held, and how to go on."""
     remedy = "Bring that back or, to have it built again, make any change to its charter and approve that."
     return f"Its work {_describe_absences([absence], branch)} {remedy} {_describe_override([absence])}"
@@ -80,9 +82,9 @@ def why_relay_waits(absence: Absence, branch: str) -> str:
 def _describe_absences(absences: list[Absence], branch: str) -> str:
     causes = []
     if reverts := list(dict.fromkeys(absence.revert[:12] for absence in absences if absence.revert)):
-        causes.append(f"commit {listed(reverts, 3)} reverted it")
+        causes.append(f"commit {join_items(reverts, 3)} reverted it")
     if merges := [absence.merge[:12] for absence in absences if not absence.revert]:
-        causes.append(f"{branch or 'HEAD'} lacks what merge {listed(merges, 3)} brought")
+        causes.append(f"{branch or 'HEAD'} lacks what merge {join_items(merges, 3)} brought")
     return f"is not on the branch: {', and '.join(causes)}."
 
 

@@ -73,14 +73,14 @@ class PastRun:
                 self.outcomes[record.ticket] = record.outcome
 
 
-def runs_of(store: Path, kind: RunKind, subject: str) -> list[PastRun]:
+def read_runs(store: Path, kind: RunKind, subject: str) -> list[PastRun]:
     """Return the runs of one feature or relay, latest first."""
     return [
         _read(directory, first) for directory, first in _runs(store) if (first.kind, first.subject) == (kind, subject)
     ]
 
 
-def other_runs(store: Path, known: list[PastRun]) -> Iterator[PastRun]:
+def read_other_runs(store: Path, known: list[PastRun]) -> Iterator[PastRun]:
     """Yield the runs that are not among `known`, reading each only when it is asked for."""
     directories = {run.directory for run in known}
     return (_read(directory, first) for directory, first in _runs(store) if directory not in directories)
@@ -88,7 +88,7 @@ def other_runs(store: Path, known: list[PastRun]) -> Iterator[PastRun]:
 
 def _runs(store: Path) -> Iterator[tuple[Path, Started]]:
     with contextlib.suppress(Refusal):  # see _read
-        yield from storage.runs(store)
+        yield from storage.list_runs(store)
 
 
 def _read(directory: Path, first: Started) -> PastRun:

@@ -6,43 +6,43 @@ from frontier.ledger.ticket_history import TicketHistory
 from frontier.model.facts import EXIT_CODES, Ended, RunKind, RunOutcome
 from frontier.model.instructions import FinishReason, FinishTicket, Outcome
 from frontier.presence import holding
-from frontier.presence.survey import Survey, of_run
-from frontier.text import listed
+from frontier.presence.survey import Survey, survey_run
+from frontier.text import join_items
 
 
-async def correct(repo: Repo, history: History) -> None:
+async def update_history(repo: Repo, history: History) -> None:
     """Update an ended run's history, in memory only, for work that has left the branch since.
 
     This is for a history that was read from outside. A live run looks for itself, at its end.
     """
-    if history.ended and (holds := await withdrawals(repo, history)):
+    if history.ended and (holds := await find_tickets_to_hold(repo, history)):
         for hold in holds:
-            history.apply(history.last, hold)
-        history.apply(history.last, amended(history.ended, holds, history.started.kind))
+            history.apply(history.last_active, hold)
+        history.apply(history.last_active, amend_ending(history.ended, holds, history.started.kind))
 
 
-async def withdrawals(repo: Repo, history: History) -> list[FinishTicket]:
+async def find_tickets_to_hold(repo: Repo, history: History) -> list[FinishTicket]:
     """Return a record that holds each ticket that counts as done, but whose work is not on the run's branch."""
     started = history.started
     counted = [ticket for ticket in history.scope if _counts_as_done(ticket)]
     if not counted or started.kind is RunKind.UNDO:
         return []
-    branch, tip = started.branch, await repo.tip(started.branch)
+    branch, tip = started.branch, await repo.branch_tip(started.branch)
     if not tip:  # the branch was renamed, or merged and deleted
-        branch, tip = await repo.checked_out()
+        branch, tip = await repo.read_head()
     if not tip:
         return []
-    survey = await of_run(repo, history, tip)
+    survey = await survey_run(repo, history, tip)
     explain = _explain_relay if started.kind is RunKind.RELAY else _explain_ticket
-    reasons = {ticket.plan.ticket: explain(ticket, survey, branch) for ticket in counted}
+    reasons = {ticket.planned.ticket: explain(ticket, survey, branch) for ticket in counted}
     return [
         FinishTicket(id, Outcome.WAITING, FinishReason.HELD, text=reason) for id, reason in reasons.items() if reason
     ]
 
 
-def amended(ended: Ended, holds: list[FinishTicket], kind: RunKind) -> Ended:
+def amend_ending(ended: Ended, holds: list[FinishTicket], kind: RunKind) -> Ended:
     """Return a run's ending as neither done nor complete, because work is missing. A worse ending stands."""
-    what = "the relay" if kind is RunKind.RELAY else f"ticket {listed([hold.ticket for hold in holds])}"
+    what = "the relay" if kind is RunKind.RELAY else f"ticket {join_items([hold.ticket for hold in holds])}"
     reason = f"The work of {what} is not on the branch. {ended.reason}".strip()
     if ended.outcome is RunOutcome.DONE:
         return Ended(RunOutcome.WAITING, EXIT_CODES[RunOutcome.WAITING], reason)
@@ -57,14 +57,14 @@ def _counts_as_done(ticket: TicketHistory) -> bool:
 
 def _explain_relay(relay: TicketHistory, survey: Survey, branch: str) -> str:
     """Return why a relay is held, or "". Only its last landing counts, as earlier ones were for other charters."""
-    if relay.landed and relay.landed.merge in survey.gone:
-        return holding.why_relay_waits(survey.gone[relay.landed.merge], branch)
+    if relay.landed and relay.landed.merge in survey.absences:
+        return holding.explain_held_relay(survey.absences[relay.landed.merge], branch)
     return ""
 
 
 def _explain_ticket(ticket: TicketHistory, survey: Survey, branch: str) -> str:
     """Return why a ticket is held, or "" if all the work that this run claims is on the branch."""
-    id = ticket.plan.ticket
+    id = ticket.planned.ticket
     missing = survey.missing.get(id, [])
     if not missing or _is_dropped(ticket, survey):
         return ""
@@ -82,5 +82,5 @@ def _explain_ticket(ticket: TicketHistory, survey: Survey, branch: str) -> str:
 
 def _is_dropped(ticket: TicketHistory, survey: Survey) -> bool:
     """Return whether the latest run to finish a ticket saw that the user does without it."""
-    outcomes = (run.outcomes[ticket.plan.ticket] for run in survey.runs if ticket.plan.ticket in run.outcomes)
+    outcomes = (run.outcomes[ticket.planned.ticket] for run in survey.runs if ticket.planned.ticket in run.outcomes)
     return next(outcomes, None) is Outcome.DROPPED

@@ -36,7 +36,7 @@ def _merge_entries(objects: Objects, before: str, ours: str, theirs: str) -> str
         return theirs
     if theirs in (before, ours):
         return ours
-    return objects.merged_entry(before, ours, theirs) or None
+    return objects.merge_entries(before, ours, theirs) or None
 
 
 def _file_entry(objects: Objects, commit: str, path: str) -> str:

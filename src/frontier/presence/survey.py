@@ -28,8 +28,8 @@ from frontier.presence.ancestry import Ancestry
 from frontier.presence.checker import Absence, PresenceChecker
 from frontier.presence.ledgers import PastRun
 from frontier.text import one_line
-from frontier.tickets.draft import split_name
-from frontier.workspace.files import place_in
+from frontier.tickets.files import split_number_and_slug
+from frontier.workspace.path_policy import path_in_checkout
 
 
 @dataclass(frozen=True)
@@ -52,9 +52,9 @@ class Survey:
 
     runs: list[PastRun]
     ancestry: Ancestry
-    presence: PresenceChecker
+    checker: PresenceChecker
     present: list[Delivery]  # newest first, but landings that only a ledger knows come before the branch's own
-    gone: dict[str, Absence]  # by merge
+    absences: dict[str, Absence]  # by merge
     missing: dict[TicketId, list[Delivery]]  # the landings that are gone, and were not built again
 
     def merges_on_branch(self) -> dict[TicketId, list[Commit]]:
@@ -66,21 +66,23 @@ class Survey:
         return merges
 
 
-async def of_feature(repo: Repo, feature: Feature, tip: str) -> Survey:
+async def survey_feature(repo: Repo, feature: Feature, tip: str) -> Survey:
     """Survey a feature's landings at a tip."""
-    runs = ledgers.runs_of(repo.store, RunKind.RUN, place_in(repo, feature.root))
-    plans = [TicketPlanned(TicketId(t.id), t.title, file=place_in(repo, t.path)) for t in feature.tickets]
-    return await take(repo, RunKind.RUN, feature.name, runs, tip, plans)
+    runs = ledgers.read_runs(repo.state_dir, RunKind.RUN, path_in_checkout(repo, feature.root))
+    plans = [TicketPlanned(TicketId(t.id), t.title, file=path_in_checkout(repo, t.path)) for t in feature.tickets]
+    return await survey_landings(repo, RunKind.RUN, feature.name, runs, tip, plans)
 
 
-async def of_run(repo: Repo, history: History, tip: str) -> Survey:
+async def survey_run(repo: Repo, history: History, tip: str) -> Survey:
     """Survey, at a tip, the landings of the feature or relay that a run was for."""
     started = history.started
-    runs = ledgers.runs_of(repo.store, started.kind, started.subject)
-    return await take(repo, started.kind, started.name, runs, tip, [ticket.plan for ticket in history.scope])
+    runs = ledgers.read_runs(repo.state_dir, started.kind, started.subject)
+    return await survey_landings(
+        repo, started.kind, started.name, runs, tip, [ticket.planned for ticket in history.scope]
+    )
 
 
-async def take(
+async def survey_landings(
     repo: Repo, kind: RunKind, name: str, runs: list[PastRun], tip: str, plans: Sequence[TicketPlanned] = ()
 ) -> Survey:
     """Survey the landings of the feature or relay called `name` at a tip.
@@ -120,15 +122,15 @@ def _filter_reused_ids(repo: Repo, deliveries: list[Delivery], plans: Sequence[T
             continue
         if os.path.isfile(repo.root / file):  # that ticket is still there, so it is not this one under a new name
             continue
-        if merge.trailer(TITLE_TRAILER) == short_title(plan.title) or have_one_slug(file, plan.file):
+        if merge.trailer(TITLE_TRAILER) == short_title(plan.title) or have_same_slug(file, plan.file):
             yield delivery
         else:
             yield replace(delivery, ticket=TicketId(f"{delivery.ticket}-replaced"))
 
 
-def have_one_slug(file: str, other: str) -> bool:
+def have_same_slug(file: str, other: str) -> bool:
     """Return whether two ticket files have the same name, apart from their numbers."""
-    one, another = (split_name(PurePosixPath(path).stem)[1] for path in (file, other))
+    one, another = (split_number_and_slug(PurePosixPath(path).stem)[1] for path in (file, other))
     return one != "" and one == another
 
 
@@ -175,14 +177,14 @@ async def _replaces(repo: Repo, survey: Survey, other: Delivery, gone: Delivery)
     assert gone.merge
     if other.task not in ("", gone.task) or not repo.objects.has(other.onto):
         return False
-    if await survey.presence.was_present_at(gone.merge, other.onto):
+    if await survey.checker.was_present_at(gone.merge, other.onto):
         return False
     if not other.merge:
         return other.onto == gone.onto or not await repo.contains(gone.onto, other.onto)
-    if survey.gone[gone.merge.id].revert and other.merge.id not in survey.ancestry.commits:
+    if survey.absences[gone.merge.id].revert and other.merge.id not in survey.ancestry.commits:
         # An older build whose merge has gone may count as present only because it conflicts with the branch.
         return _landed_later(survey.runs, other.merge, gone.merge)
-    return not await survey.presence.was_present_at(other.merge, gone.onto)
+    return not await survey.checker.was_present_at(other.merge, gone.onto)
 
 
 def _landed_later(runs: list[PastRun], merge: Commit, other: Commit) -> bool:

@@ -13,14 +13,14 @@ from frontier.presence.ledgers import PastRun
 from frontier.presence.survey import Survey
 
 
-def passes(review: Reviewed) -> bool:
+def is_pass(review: Reviewed) -> bool:
     """Return whether a review counts, has a verdict other than a rethink, and leaves no blocker open."""
     if review.void or review.verdict in (None, Verdict.RETHINK):
         return False
     return not any(finding.severity is Severity.BLOCKER for finding in review.open_findings)
 
 
-async def run_to_continue(
+async def find_run_to_continue(
     repo: Repo, runs: list[PastRun], branch: str, tip: str, survey: Survey | None
 ) -> PastRun | None:
     """Return the latest unfinished run that was last on this branch, or whose work has come to this tip."""
@@ -52,9 +52,9 @@ def _has_work_of(run: PastRun, survey: Survey) -> bool:
     return bool(merges) and merges <= present and not built_here >= {landing.ticket for landing in run.landings}
 
 
-async def was_last_red(repo: Repo, survey: Survey) -> bool:
+async def was_last_proof_red(repo: Repo, survey: Survey) -> bool:
     """Return whether the latest cold check of any commit that the tip holds has failed, in whichever run."""
-    runs = itertools.chain(survey.runs, ledgers.other_runs(repo.store, survey.runs))
+    runs = itertools.chain(survey.runs, ledgers.read_other_runs(repo.state_dir, survey.runs))
     proofs = sorted((proof for run in runs for proof in run.proofs), key=lambda proof: proof.at)
     if not any(proof.red for proof in proofs):
         return False
@@ -64,7 +64,7 @@ async def was_last_red(repo: Repo, survey: Survey) -> bool:
     return False
 
 
-async def unreviewed_since(repo: Repo, survey: Survey) -> str:
+async def find_unreviewed_base(repo: Repo, survey: Survey) -> str:
     """Return the commit at which the run of the feature's latest merge began, or "" if a review passed that merge."""
     on_branch = survey.merges_on_branch()
     own: list[Commit] = []
@@ -94,9 +94,9 @@ def _find_run_base(repo: Repo, merges: list[Commit]) -> str:
 
 async def _has_passing_review(repo: Repo, survey: Survey, merge: Commit) -> bool:
     """Return whether any run has a passing review that read a merge, and that still holds."""
-    for run in itertools.chain(survey.runs, ledgers.other_runs(repo.store, survey.runs)):
+    for run in itertools.chain(survey.runs, ledgers.read_other_runs(repo.state_dir, survey.runs)):
         for review in reversed(run.reviews):
-            if not review.hash or not passes(review):  # with no hash, it only says that nothing was left to read
+            if not review.hash or not is_pass(review):  # with no hash, it only says that nothing was left to read
                 continue
             if await _review_includes(repo, survey, review, merge) and await _is_pass_valid(
                 repo, survey, run, review, merge
@@ -121,9 +121,9 @@ async def _review_includes(repo: Repo, survey: Survey, review: Reviewed, merge: 
 async def _is_pass_valid(repo: Repo, survey: Survey, run: PastRun, review: Reviewed, merge: Commit) -> bool:
     """Return whether a passing review holds on the tip. A pass after a blocker holds only where the fixes are too."""
     earlier = itertools.takewhile(lambda other: other is not review, run.reviews)
-    if all(passes(other) for other in earlier if other.verdict):
+    if all(is_pass(other) for other in earlier if other.verdict):
         return True
-    fixes = (landing for landing in run.landings if landing.merge in survey.gone)
+    fixes = (landing for landing in run.landings if landing.merge in survey.absences)
     if any(not repo.objects.commit(landing.merge).trailer(TICKET_TRAILER) for landing in fixes):
         return False
     return merge.id not in survey.ancestry.commits or await repo.contains(survey.ancestry.tip, review.head)

@@ -12,7 +12,7 @@ from frontier.model.instructions import FinishReason, FinishTicket, Outcome
 from frontier.model.requests import Request
 from frontier.report import display
 from frontier.report.run import activity, overview
-from frontier.text import one_line, plain
+from frontier.text import one_line, printable
 
 MAX_QUESTION_LENGTH = 4000  # characters
 
@@ -39,7 +39,7 @@ class AlertDetector:
         match record:
             case FinishTicket(why=FinishReason.QUESTION) if record.ticket not in self._asking:
                 self._asking.add(record.ticket)
-                question = plain(record.detail).strip()[:MAX_QUESTION_LENGTH]
+                question = printable(record.detail).strip()[:MAX_QUESTION_LENGTH]
                 command = activity.answer_command(self._history, record.ticket)
                 alert = self._ticket_alert("question", record.ticket, f"asks: {question}\nAnswer with: {command}")
             case FinishTicket(outcome=Outcome.FAILED):
@@ -57,7 +57,7 @@ class AlertDetector:
         return alert
 
     def _ticket_alert(self, event: Literal["question", "failed"], id: TicketId, what: str) -> Alert:
-        return Alert(event, id, f"{id} ({one_line(self._history.tickets[id].plan.title)}) {what}")
+        return Alert(event, id, f"{id} ({one_line(self._history.tickets[id].planned.title)}) {what}")
 
     def _tickets_with_questions(self) -> set[TicketId]:
         return {id for id, ticket in self._history.tickets.items() if ticket.question}

@@ -17,7 +17,7 @@ from frontier.report.view import (
     ShareView,
     TicketView,
 )
-from frontier.text import listed, one_line, plain
+from frontier.text import join_items, one_line, printable
 
 # The colour of each state of a ticket, in the order in which states are listed.
 STATE_STYLES = {
@@ -108,13 +108,15 @@ def remarks_by_kind(run: RunView) -> dict[RemarkKind, list[tuple[str, str]]]:
             name += f" ({ticket.state_label})"
         for each in ticket.remarks:
             ids[each.kind].setdefault(remark_text(each), []).append(name)
-    return {kind: [(listed(names, 5), text) for text, names in texts.items()] for kind, texts in ids.items() if texts}
+    return {
+        kind: [(join_items(names, 5), text) for text, names in texts.items()] for kind, texts in ids.items() if texts
+    }
 
 
 def shell_line(step: CommandView) -> str:
     """Return a command as one line to type. Spaces stay as they are, since they may be inside quotes."""
     line = f"cd {shlex.quote(step.directory)} && {step.command}" if step.directory else step.command
-    return plain(line).replace("\n", " ")[:4000]
+    return printable(line).replace("\n", " ")[:4000]
 
 
 def pause_text(pause: PauseView) -> str:

@@ -15,7 +15,7 @@ from frontier.report import display, stored_runs
 from frontier.report.run import overview
 from frontier.report.run.jobs import build_job_view
 from frontier.report.run.overview import short_id
-from frontier.text import inert, listed, one_line, plain
+from frontier.text import escape_ci_commands, join_items, one_line, printable
 
 CHUNK_SIZE = 1 << 20  # bytes
 BACKLOG = 1 << 18  # bytes of each log that was there before following began
@@ -36,7 +36,7 @@ def select_jobs(history: History, name: str | None) -> JobFilter:
         return lambda job: not job.start.ticket and isinstance(job.start, AgentCalled)
     if name == "baseline":
         return lambda job: not job.start.ticket and not isinstance(job.start, AgentCalled)
-    choices = listed(["baseline", "review", *history.tickets], 24)
+    choices = join_items(["baseline", "review", *history.tickets], 24)
     what = f"Run {stored_runs.run_number(history.directory)} ({overview.run_heading(history)}) has no ticket {name}."
     raise Refusal(Problem(what, f"Name one of {choices}, or another run with --run.", code="unknown-ticket"))
 
@@ -84,7 +84,7 @@ def stream_logs(directory: Path, wanted: JobFilter, prompts: bool, follow: bool)
         time.sleep(POLL)
     if follow:
         ended = history.ended or stored_runs.DEAD
-        yield inert(f"\nThe run is over: {ended.outcome}. {one_line(ended.reason, 500)}".rstrip() + "\n")
+        yield escape_ci_commands(f"\nThe run is over: {ended.outcome}. {one_line(ended.reason, 500)}".rstrip() + "\n")
 
 
 def tail(history: History, ticket: TicketId, limit: int) -> list[str]:
@@ -113,7 +113,7 @@ class _Cursor:
 
     def skip_to_last(self, size: int) -> None:
         """Skip all but the last `size` bytes of the log."""
-        if (path := self.history.log(self.job.start.n)).exists():
+        if (path := self.history.log_path(self.job.start.n)).exists():
             self.offset = max(path.stat().st_size - size, 0)
 
     def title(self) -> str:
@@ -121,14 +121,14 @@ class _Cursor:
         who = f"{job.ticket} {job.name}"
         if job.command is None:
             who += f", by {job.agent}"
-        return inert(f"── {one_line(who)} ── {display.local_time(job.began)} ── {job.log.name}\n")
+        return escape_ci_commands(f"── {one_line(who)} ── {display.local_time(job.began)} ── {job.log.name}\n")
 
     def read_new(self, live: bool, hold_partial: bool) -> Iterator[str]:
         """Yield what has not been shown yet: the prompt or command, new output, and how the job ended.
 
         With `hold_partial`, an unfinished last line waits until the job is over.
         """
-        start, path = self.job.start, self.history.log(self.job.start.n)
+        start, path = self.job.start, self.history.log_path(self.job.start.n)
         over = self.job.ended is not None or not live
         if not self.introduced:
             if not (over or path.exists()):  # a job's prompt is whole once its log exists
@@ -138,7 +138,8 @@ class _Cursor:
                 yield _prefix_lines("$ ", start.command.strip())
             elif self.prompt_due:
                 yield from (
-                    _prefix_lines("> ", text) for text, _ in _read_chunks(self.history.log(start.n, "prompt"), 0, True)
+                    _prefix_lines("> ", text)
+                    for text, _ in _read_chunks(self.history.log_path(start.n, "prompt"), 0, True)
                 )
             yield f"({self.offset:,} bytes skipped; without -f they are shown)\n" if self.offset else ""
         for text, offset in _read_chunks(path, self.offset, over or not hold_partial):
@@ -151,8 +152,10 @@ class _Cursor:
     def _ending_line(self) -> str:
         job = build_job_view(self.history, self.job)
         ending = job.ending if self.job.end else "cut off"
-        seconds = (self.job.ended or self.history.last) - job.began  # a dead run's clock stopped with its ledger
-        return inert(f"= {one_line(ending, 500)} ({display.time_and_cost(seconds, job.cost, unknown='')})\n")
+        seconds = (self.job.ended or self.history.last_active) - job.began  # a dead run's clock stopped with its ledger
+        return escape_ci_commands(
+            f"= {one_line(ending, 500)} ({display.time_and_cost(seconds, job.cost, unknown='')})\n"
+        )
 
 
 def _read_chunks(path: Path, offset: int, to_the_end: bool) -> Iterator[tuple[str, int]]:
@@ -174,5 +177,5 @@ def _read_chunks(path: Path, offset: int, to_the_end: bool) -> Iterator[tuple[st
 
 
 def _prefix_lines(prefix: str, text: str) -> str:
-    prefixed = prefix + plain(text).removesuffix("\n").replace("\n", f"\n{prefix}") + "\n"
-    return inert(prefixed) if "##" in prefixed else prefixed  # no prefixed line opens with "::"
+    prefixed = prefix + printable(text).removesuffix("\n").replace("\n", f"\n{prefix}") + "\n"
+    return escape_ci_commands(prefixed) if "##" in prefixed else prefixed  # no prefixed line opens with "::"

@@ -25,7 +25,7 @@ from frontier.report import display
 from frontier.report.run import activity, flakes, overview
 from frontier.report.run.jobs import job_ending, job_name
 from frontier.report.run.usage import build_cost_view, busy_seconds
-from frontier.text import count, one_line
+from frontier.text import one_line, pluralize
 
 
 class Level(IntEnum):
@@ -69,12 +69,12 @@ def _describe_record(history: History, record: Record) -> Iterator[ProgressLine]
     match record:
         case facts.Started():
             resumed = ", carrying on" if len(history.starts) > 1 and record.kind is not facts.RunKind.REVIEW else ""
-            yield Level.NEWS, f"{overview.run_heading(history)}, {count(record.jobs, 'job')}{resumed}", "bold"
+            yield Level.NEWS, f"{overview.run_heading(history)}, {pluralize(record.jobs, 'job')}{resumed}", "bold"
             yield Level.NEWS, record.protection, "dim"
         case Notice():
             yield Level.NEED, f"Notice: {record.text}", "yellow"
         case facts.AgentPaused():
-            wait = display.duration(record.until - history.last)
+            wait = display.duration(record.until - history.last_active)
             until = display.local_time(record.until)
             yield Level.NEWS, f"{record.agent} is paused for {wait}, until {until}. {record.why}", "yellow"
         case facts.Baselined(reused=True):
@@ -89,7 +89,7 @@ def _describe_record(history: History, record: Record) -> Iterator[ProgressLine]
         case RunReview():
             yield Level.NEWS, "The review begins.", ""
         case Reviewed():
-            left = f", {count(len(history.open_findings), 'finding')} open" if history.open_findings else ""
+            left = f", {pluralize(len(history.open_findings), 'finding')} open" if history.open_findings else ""
             style = "green" if record.verdict == "SHIP" else "yellow"
             yield Level.NEWS, f"Review, round {record.round}: {record.verdict or 'void'}{left}.", style
         case (
@@ -116,7 +116,7 @@ def _describe_record(history: History, record: Record) -> Iterator[ProgressLine]
             yield Level.NEED, f"{record.ticket} asks: {record.detail}", "bold yellow"
             yield Level.NEED, f"Answer with: {activity.answer_command(history, record.ticket)}", "yellow"
         case FinishTicket(why=FinishReason.STOPPED):
-            place = history.tickets[record.ticket].place
+            place = history.tickets[record.ticket].worktree
             yours = f" Its worktree is yours: {place.worktree}" if place else ""
             until = activity.ticket_command(history, "retry", record.ticket)
             yield Level.NEED, f"{record.ticket} is stopped, until `{until}`.{yours}", "yellow"
@@ -168,7 +168,7 @@ def _describe_ticket_record(
         case Work(resumes=True) if record.notes:
             yield Level.ROUTINE, "goes on with what you said", ""
         case Work(after=None):
-            yield Level.ROUTINE, f"started: {ticket.plan.title}", ""
+            yield Level.ROUTINE, f"started: {ticket.planned.title}", ""
         case Work(after=Setback(cause=Cause.CHECKPOINT | Cause.STALLED)):
             legs = overview.count_legs(history, ticket)
             if legs is None:
@@ -192,9 +192,9 @@ def _describe_ticket_record(
             yield Level.NEWS, f"keeps its worktree: {record.why}", "yellow"
         case FinishTicket(outcome=Outcome.ACCEPTED):
             spent = display.time_and_cost(busy_seconds(history, ticket.spans), build_cost_view(ticket.jobs), unknown="")
-            yield Level.NEWS, f"accepted: {ticket.plan.title} ({spent})", "green"
+            yield Level.NEWS, f"accepted: {ticket.planned.title} ({spent})", "green"
         case FinishTicket(outcome=Outcome.DONE | Outcome.DROPPED):
             yield Level.DETAIL, f"is already {record.outcome}", "dim"
         case FinishTicket():
-            level = Level.NEED if record.outcome is Outcome.FAILED or ticket.place else Level.ROUTINE
+            level = Level.NEED if record.outcome is Outcome.FAILED or ticket.worktree else Level.ROUTINE
             yield level, f"{record.outcome}: {record.reason}", display.STATE_STYLES[record.outcome]

@@ -7,14 +7,14 @@ from frontier.ledger import storage
 from frontier.ledger.history import History
 from frontier.model.facts import Ended, RunKind, RunOutcome
 from frontier.model.instructions import TicketPlanned
-from frontier.text import listed, one_line
+from frontier.text import join_items, one_line
 
 DEAD = Ended(RunOutcome.DEAD, 1, "Its process was killed, or the machine went down.")
 
 
 def find_run(store: Path, run: str | None) -> Path:
     """Return the directory of the run with this number, or of the last run to have done anything."""
-    runs = list(storage.runs(store))
+    runs = list(storage.list_runs(store))
     if not runs:
         remedy = "Start with `frontier run PATH`."
         raise Refusal(Problem("Nothing has run in this repository yet.", remedy, code="no-runs"))
@@ -27,14 +27,14 @@ def find_run(store: Path, run: str | None) -> Path:
         if run_number(directory) == run.lstrip("0"):
             return directory
     known = [f"{run_number(directory)} ({first.kind} {one_line(first.name, 40)})" for directory, first in runs]
-    remedy = f"The runs, latest first, are {listed(known, 20)}."
+    remedy = f"The runs, latest first, are {join_items(known, 20)}."
     raise Refusal(Problem(f"There is no run {run}.", remedy, "--run", code="unknown-run"))
 
 
 def find_run_to_steer(store: Path, run: str | None) -> Path:
     """Return a run's directory as `find_run` does, but by default skip runs with no tickets of their own to steer."""
     if not run:
-        for directory, first in storage.runs(store):
+        for directory, first in storage.list_runs(store):
             if first.kind is not RunKind.UNDO and _has_tickets(directory):
                 return directory
     return find_run(store, run)
@@ -56,10 +56,10 @@ def load(directory: Path) -> History:
     """Read a run's history. A run that died gets the ending that it never wrote, so only a live run has none."""
     history = storage.read(directory)
     while not history.ended and not storage.is_live(history):
-        seen = history.last
+        seen = history.last_active
         history = storage.read(directory)  # the run may have ended, or been resumed, this moment
-        if not history.ended and history.last == seen:
-            history.apply(history.last, DEAD)
+        if not history.ended and history.last_active == seen:
+            history.apply(history.last_active, DEAD)
     return history
 
 

@@ -4,14 +4,14 @@ from collections import deque
 from dataclasses import dataclass
 
 from frontier.model.tickets import Feature, Ticket, TicketStatus
-from frontier.text import listed
+from frontier.text import join_items
 
 # The exact width takes a matching on the transitive closure, which grows with the square of the tickets.
 LARGEST_EXACT = 200
 
 
 @dataclass(frozen=True)
-class Shape:
+class GraphShape:
     """The tickets that a run will do if all goes well."""
 
     frontier: tuple[str, ...]
@@ -20,10 +20,10 @@ class Shape:
     useful_jobs: int
 
 
-def waits(feature: Feature) -> dict[str, str]:
+def reasons_to_wait(feature: Feature) -> dict[str, str]:
     """Why each open ticket in scope that this run cannot reach has to wait, and what would release it."""
     tickets = {ticket.id: ticket for ticket in feature.tickets}
-    todo = dict.fromkeys(id for id in feature.scope if tickets[id].state.open)
+    todo = dict.fromkeys(id for id in feature.scope if tickets[id].state.is_open)
     reasons = {id: reason for id in todo if (reason := _own_reason(tickets[id], feature.task, tickets, todo))}
     dependents: dict[str, list[str]] = {}
     for id in todo:
@@ -42,39 +42,39 @@ def waits(feature: Feature) -> dict[str, str]:
 
 def _own_reason(ticket: Ticket, task: str, tickets: dict[str, Ticket], todo: dict[str, None]) -> str:
     if ticket.state is not TicketStatus.READY:
-        return ticket.why or f"It is {ticket.state}. Set its status to ready-for-agent to have it run."
-    if ticket.outstanding:
+        return ticket.hold_reason or f"It is {ticket.state}. Set its status to ready-for-agent to have it run."
+    if ticket.open_external:
         return f"It waits for {_outside(ticket)}"
     for blocker in (tickets[id] for id in ticket.blocked_by):
         if blocker.state is TicketStatus.DROPPED:
             return f"Its blocker {blocker.id} was dropped. Remove that blocker, or drop this ticket too."
-        if blocker.state.open and blocker.id not in todo:
+        if blocker.state.is_open and blocker.id not in todo:
             return f"Its blocker {blocker.id} is not done, and not in this run. Run that first, or the whole feature."
     siblings = {sibling.id: sibling for sibling in ticket.tasks}
-    if task and not siblings[task].state.open and any(sibling.state.open for sibling in ticket.tasks):
+    if task and not siblings[task].state.is_open and any(sibling.state.is_open for sibling in ticket.tasks):
         return f"Its task {task} is {siblings[task].state}, and others are open. Run the ticket to do those."
-    for step in (step for step in ticket.tasks if step.state.open and task in ("", step.id)):
-        if step.outstanding:
+    for step in (step for step in ticket.tasks if step.state.is_open and task in ("", step.id)):
+        if step.open_external:
             return f"Its task {step.id} waits for {_outside(step)}"
         for blocker in (siblings[id] for id in step.blocked_by):
             if blocker.state is TicketStatus.DROPPED:
                 return f"Its task {step.id} is blocked by task {blocker.id}, which was dropped. Remove that blocker."
-            if task and blocker.state.open:
+            if task and blocker.state.is_open:
                 return f"Its task {task} is blocked by task {blocker.id}. Run that first, or the whole ticket."
     return ""
 
 
 def _outside(ticket: Ticket) -> str:
-    names = listed([f'"{text}"' for text in ticket.outstanding], 3)
+    names = join_items([f'"{text}"' for text in ticket.open_external], 3)
     return f"{names}, outside this feature. Once that is done, remove it from the blockers."
 
 
-def shape(feature: Feature) -> Shape:
+def measure_graph(feature: Feature) -> GraphShape:
     import networkx as nx
 
-    waiting, scope = waits(feature), set(feature.scope)
+    waiting, scope = reasons_to_wait(feature), set(feature.scope)
     todo = [
-        ticket for ticket in feature.tickets if ticket.id in scope and ticket.state.open and ticket.id not in waiting
+        ticket for ticket in feature.tickets if ticket.id in scope and ticket.state.is_open and ticket.id not in waiting
     ]
     place = {ticket.id: n for n, ticket in enumerate(todo)}
     graph: nx.DiGraph[str] = nx.DiGraph()
@@ -87,7 +87,7 @@ def shape(feature: Feature) -> Shape:
     except nx.NetworkXUnfeasible:  # a cycle, which the feature's problems show
         graph.remove_nodes_from(set(place).difference(*waves))
     if not waves:
-        return Shape((), (), (), 0)
+        return GraphShape((), (), (), 0)
     level = {id: n for n, wave in enumerate(waves) for id in wave}
     chain = [waves[-1][0]]
     while level[chain[-1]]:
@@ -100,4 +100,4 @@ def shape(feature: Feature) -> Shape:
         pairs.add_edges_from(((a, "before"), (b, "after")) for a, b in nx.transitive_closure_dag(graph).edges)
         pairs.add_nodes_from(before)
         width = len(graph) - len(nx.bipartite.hopcroft_karp_matching(pairs, before)) // 2
-    return Shape(waves[0], tuple(waves), tuple(reversed(chain)), width)
+    return GraphShape(waves[0], tuple(waves), tuple(reversed(chain)), width)

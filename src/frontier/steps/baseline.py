@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
 
 from frontier.errors import GitError, Problem, Refusal
-from frontier.git import hooked, merge
+from frontier.git import merge, signing, with_hooks
 from frontier.git.repo import Repo
 from frontier.jobs.checkouts import Checkouts
 from frontier.jobs.environment import Environment
@@ -45,7 +45,7 @@ async def baseline(request: BaselineRequest, project: Project, lane: Lane, effec
         raise _refusal(red, request, project, lane) from None
     except GitError as error:
         raise Refusal(Problem(f"A worktree cannot be made. {error}\n", "Mend that, then run this again.")) from None
-    if problem := await project.repo.signing_problem():
+    if problem := await signing.find_problem(project.repo):
         raise Refusal(problem)
     if project.repo.has_hooks:
         await _try_hooks(request, project, lane)
@@ -113,7 +113,7 @@ async def _attempt(
 
 def _refusal(red: CommandFailed, request: BaselineRequest, project: Project, lane: Lane) -> Refusal:
     what = f"Before any work, in a fresh worktree, {red.reason}\n{last_lines(red.detail, 20)}\n"
-    redirected = Environment(Checkouts(project.repo), project.repo.env).changed(lane.path)
+    redirected = Environment(Checkouts(project.repo), project.repo.env).redirected_names(lane.path)
     return Refusal(Problem(what, remedies.for_red(red, request.fenced, redirected, request.passed_before), "baseline"))
 
 
@@ -124,7 +124,7 @@ async def _try_hooks(request: BaselineRequest, project: Project, lane: Lane) -> 
     for setting, message in messages.items():
         merging = "" if setting in _NOT_MERGES else request.commit
         try:
-            await merge.try_message(project.repo, lane.path, message, merging)
+            await merge.run_message_hooks(project.repo, lane.path, message, merging)
         except GitError as error:
             what = f"A hook rejects the commit {message.splitlines()[0]!r}:\n{last_lines(error.output, 8)}\n"
             if await _wants_sign_off(project.repo, lane, message, merging):
@@ -139,7 +139,7 @@ async def _try_hooks(request: BaselineRequest, project: Project, lane: Lane) -> 
     if request.may_be_red:  # the pre-commit hook may well run the check
         return
     try:
-        await hooked.commit(project.repo, lane.path, messages["work"], "--allow-empty")
+        await with_hooks.commit(project.repo, lane.path, messages["work"], "--allow-empty")
     except GitError as error:
         what = f"A hook rejects even an empty commit, in a fresh worktree:\n{last_lines(error.output, 8)}\n"
         raise Refusal(Problem(what, "Mend the hook, or have `setup` install what it needs.")) from None
@@ -148,7 +148,9 @@ async def _try_hooks(request: BaselineRequest, project: Project, lane: Lane) -> 
 async def _wants_sign_off(repo: Repo, lane: Lane, message: str, merging: str) -> bool:
     """Return whether the hooks take a message that they have rejected, once it is signed off."""
     try:
-        await merge.try_message(replace(repo, sign_off=await repo.sign_off_trailer()), lane.path, message, merging)
+        await merge.run_message_hooks(
+            replace(repo, sign_off=await signing.build_sign_off(repo)), lane.path, message, merging
+        )
     except GitError:
         return False
     return True

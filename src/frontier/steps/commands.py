@@ -21,7 +21,7 @@ async def set_up(
     async def start_again() -> None:
         """A fresh clone gets no help from what a failed try has left."""
         await lane.make_cold()
-        await lane.bring(feature_files)
+        await lane.copy_files(feature_files)
 
     return await lane.set_up(
         project.setup_in(lane.path), feature_files, lambda: run_setup(project, effects, site, start_again)

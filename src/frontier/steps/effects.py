@@ -15,11 +15,11 @@ from frontier.model.events import Cause, Rejection
 from frontier.model.facts import AgentReplied, CommandPurpose, Fact
 from frontier.model.ids import JobId
 from frontier.model.instructions import Notice
-from frontier.model.reports import Ending, Report, Role
+from frontier.model.reports import CallEnding, Report, Role
 from frontier.model.tickets import Ticket
 from frontier.process import Exit
 from frontier.steps.project import Project
-from frontier.text import last_lines, listed, one_line
+from frontier.text import join_items, last_lines, one_line
 from frontier.workspace import links
 
 EVIDENCE_LINES = 60
@@ -124,10 +124,8 @@ async def run_setup(
 
 
 async def reject_links(project: Project, site: JobContext) -> None:
-    if found := await asyncio.to_thread(links.into_checkout, Checkouts(project.repo), site.path):
-        reason = (
-            f"The worktree links into the checkout, so tests would load that and not the change: {listed(found, 3)}."
-        )
+    if found := await asyncio.to_thread(links.find_links_into_checkout, Checkouts(project.repo), site.path):
+        reason = f"The worktree links into the checkout, so tests would load that and not the change: {join_items(found, 3)}."
         remedy = (
             'Have `setup` install or copy what is needed, as in setup = "npm ci", and make committed links relative. '
             "Data that is too large to copy can be linked from outside the checkout."
@@ -144,8 +142,8 @@ def path_problem(project: Project, checkouts: Checkouts, script: str, purpose: C
     """Return why a command may not run, if it names code in the user's checkout."""
     script = project.secrets.hide(script)
     if purpose is CommandPurpose.SETUP:
-        return named_paths.setup_problem(checkouts, script)
-    return named_paths.check_problem(checkouts, script, checks_see_worktree(project, checkouts))
+        return named_paths.find_setup_problem(checkouts, script)
+    return named_paths.find_check_problem(checkouts, script, checks_see_worktree(project, checkouts))
 
 
 async def _run(project: Project, effects: Effects, site: JobContext, script: str, purpose: CommandPurpose) -> None:
@@ -172,7 +170,7 @@ async def ask_for_report(
             return replied.report
         reminder = project.prompts.render("again", why=why)
         key = f"{question.key}:{attempt}" if replied.report else asked.key  # or it would get that report again
-        follow_up = "" if replied.ending is Ending.OVERFLOW else reminder
+        follow_up = "" if replied.ending is CallEnding.OVERFLOW else reminder
         asked = replace(question, key=key, prompt=f"{question.prompt}\n{reminder}", follow_up=follow_up)
     who = f"{question.role} ({question.label})" if question.label else question.role
     raise Rejection(Cause.FATAL, f"The {who} gave no usable report. {why}", replied.said)

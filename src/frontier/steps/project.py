@@ -7,16 +7,16 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from frontier.agents.prompt import Prompts
-from frontier.config import FILE, LARGEST, Config, Setup, split_setup
-from frontier.git.merge import Installing
+from frontier.config import FILE, MAX_FILE_SIZE, Config, Setup, split_setup
+from frontier.git.merge import InstallStep
 from frontier.git.repo import Repo
 from frontier.jobs.secrets import Secrets
 from frontier.model import project_files
-from frontier.model.assignments import Assignment, Merged
+from frontier.model.assignments import Assignment, MergedWork
 from frontier.model.tickets import Feature
-from frontier.text import names_file
+from frontier.text import mentions_path
 from frontier.workspace import patterns
-from frontier.workspace.files import PathPolicy
+from frontier.workspace.path_policy import PathPolicy
 
 LONGEST_DOCUMENT = 12_000  # characters
 
@@ -52,7 +52,7 @@ class Project:
     def setup_in(self, worktree: Path) -> Setup:
         """Return the setup for what a worktree holds: the user's, unless that tree's settings file has changed it."""
         file = worktree / FILE
-        settings = split_setup(file.read_bytes()) if file.is_file() and file.stat().st_size <= LARGEST else None
+        settings = split_setup(file.read_bytes()) if file.is_file() and file.stat().st_size <= MAX_FILE_SIZE else None
         return self._own_or_users(settings[0] if settings else None)
 
     def _own_or_users(self, own: Setup | None) -> Setup:
@@ -77,24 +77,25 @@ class Project:
         if own.inputs:
             return patterns.match_any(own.inputs, paths)
         scripts = (
-            self.repo.objects.read(commit, posixpath.normpath(word)) for word in re.findall(r"\.?\w[\w./-]*", setup)
+            self.repo.objects.read_file(commit, posixpath.normpath(word))
+            for word in re.findall(r"\.?\w[\w./-]*", setup)
         )
         named = "\n".join([setup, *(script.decode(errors="replace") for script in scripts if script)])
-        return any(project_files.shapes_build(path) or names_file(named, path) for path in paths)
+        return any(project_files.affects_build(path) or mentions_path(named, path) for path in paths)
 
-    def installing(self, run: Callable[[], Awaitable[None]], commit: str, paths: Collection[str]) -> Installing | None:
+    def installing(self, run: Callable[[], Awaitable[None]], commit: str, paths: Collection[str]) -> InstallStep | None:
         """For a merge that brings these paths from this commit."""
         if not self.repo.has_hooks or not self._own_or_users(committed_setup(self.repo, commit)).script:
             return None
-        return Installing(run, first=self.changes_dependencies(commit, paths))
+        return InstallStep(run, before_hooks=self.changes_dependencies(commit, paths))
 
-    async def is_in(self, merged: Merged, commit: str) -> bool:
+    async def is_in(self, merged: MergedWork, commit: str) -> bool:
         """Whether the commit has that work's latest merge."""
         return not merged.merges or await self.repo.contains(commit, merged.merges[-1])
 
 
 def committed_setup(repo: Repo, commit: str) -> Setup | None:
-    settings = split_setup(repo.objects.read(commit, FILE))
+    settings = split_setup(repo.objects.read_file(commit, FILE))
     return settings[0] if settings else None
 
 

@@ -4,7 +4,7 @@ import json
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from frontier.importers.drafts.proposal import MOST_TICKETS, Faulty, ticket_files
+from frontier.importers.drafts.proposal import MAX_PROPOSED_TICKETS, InvalidProposal, render_ticket_files
 from frontier.importers.drafts.spec import Spec
 from frontier.importers.drafts.target import DraftTarget
 from frontier.model.assignments import digest
@@ -28,7 +28,7 @@ class ProposeRequest:
 async def propose(request: ProposeRequest, project: Project, lane: Lane, effects: Effects) -> Report:
     """Faults go back to the planner `follow_ups` times. Raises a Rejection after that."""
     await lane.reset(request.commit)
-    site = JobContext(lane.path, lane.slot, lent=lambda: lane.lent_to_agent(request.commit))
+    site = JobContext(lane.path, lane.slot, lent=lambda: lane.lend_to_agent(request.commit))
     prompt = _prompt(request, project, effects.scratch(lane.slot))
     texts = [*request.spec.documents.values(), *(ticket.text for ticket in request.target.tickets)]
     key = f"draft:{digest(request.commit, prompt, *texts)}"
@@ -36,8 +36,8 @@ async def propose(request: ProposeRequest, project: Project, lane: Lane, effects
     for attempt in range(1, project.config.follow_ups + 2):
         report = await ask_for_report(project, effects, site, question)
         try:
-            ticket_files(report, request.target)
-        except Faulty as faulty:
+            render_ticket_files(report, request.target)
+        except InvalidProposal as faulty:
             faults = faulty.faults[:MOST_FAULTS]
         else:
             return report
@@ -60,7 +60,7 @@ def _prompt(request: ProposeRequest, project: Project, scratch: Path) -> str:
         parts=parts,
         parts_file=_as_file(parts, scratch / "tickets.md"),
         check=project.secrets.hide(project.config.check),
-        most=MOST_TICKETS,
+        most=MAX_PROPOSED_TICKETS,
     )
 
 

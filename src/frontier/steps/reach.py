@@ -9,14 +9,14 @@ from pathlib import Path
 from frontier import config
 from frontier.errors import Problem, Refusal
 from frontier.jobs import editable
-from frontier.jobs.checkouts import Checkouts, Content
+from frontier.jobs.checkouts import Checkouts, PathKind
 from frontier.jobs.environment import Environment
 from frontier.model.events import Rejection
 from frontier.model.facts import CommandPurpose
 from frontier.model.instructions import Notice
 from frontier.steps.effects import Effects, JobContext, checks_see_worktree, path_problem, run_check, run_setup
 from frontier.steps.project import Project
-from frontier.text import last_lines, listed
+from frontier.text import join_items, last_lines
 from frontier.workspace.lanes import Lane
 
 _NOT_RUN = ("*.md", "*.rst", config.FILE)  # the commands in these are looked at one by one
@@ -36,12 +36,12 @@ async def refuse_known_ways(project: Project, checks: list[str]) -> None:
     checkouts = Checkouts(project.repo)
     found = [path_problem(project, checkouts, project.config.setup, CommandPurpose.SETUP)]
     found += [path_problem(project, checkouts, script, CommandPurpose.CHECK) for script in checks]
-    variables = Environment(checkouts, project.repo.env).not_redirected()
+    variables = Environment(checkouts, project.repo.env).unredirectable_names()
     if variables and _sees_real_checkout(project, checkouts):
-        what = f"Your checkout's path is among other text in {listed(variables)}, so a build could read your code."
+        what = f"Your checkout's path is among other text in {join_items(variables)}, so a build could read your code."
         found.append(Problem(what, f"Make the path relative, or run `env -u {' -u '.join(variables)} frontier ...`."))
     if not checkouts.can_be_hidden:
-        found += await editable.problems(checkouts, await _environments_named(project, checkouts, checks))
+        found += await editable.find_problems(checkouts, await _environments_named(project, checkouts, checks))
     if any(found):
         raise Refusal(*filter(None, found))
 
@@ -67,7 +67,7 @@ async def files_naming_checkout(project: Project, worktree: Path) -> list[str]:
     if not _sees_real_checkout(project, checkouts):
         return []
     names = await _files_to_read(project, checkouts, worktree)
-    return [name for name in names if any(spot.may_be_code for spot in checkouts.named_in(_read(worktree / name)))]
+    return [name for name in names if any(spot.may_be_code for spot in checkouts.find_paths_in(_read(worktree / name)))]
 
 
 async def try_elsewhere(trial: MentionTrial, project: Project, lane: Lane, effects: Effects) -> None:
@@ -86,7 +86,7 @@ async def try_elsewhere(trial: MentionTrial, project: Project, lane: Lane, effec
         await lane.reset(trial.commit)
         site = JobContext(lane.path, lane.slot)
         await lane.make_cold()
-        await lane.bring(trial.feature_files)
+        await lane.copy_files(trial.feature_files)
         originals = {name: _read(lane.path / name) for name in naming}
         for name in naming:
             _point_at(checkouts, lane.path / name, stand_in)
@@ -107,10 +107,10 @@ async def try_elsewhere(trial: MentionTrial, project: Project, lane: Lane, effec
         if red is None:
             return
         if await _rejection(attempt(stand_in, project.repo.root)) or not await _rejection(attempt(stand_in, hollow)):
-            what = f"Your checkout's path is in {listed(naming)}, and a trial could not tell whether the check uses it."
+            what = f"Your checkout's path is in {join_items(naming)}, and a trial could not tell whether the check uses it."
             effects.record(Notice(f"{what} If it does, make the path relative."))
             return
-    what = f"The check reads your checkout, whose path is in {listed(naming)}. With that path leading elsewhere, "
+    what = f"The check reads your checkout, whose path is in {join_items(naming)}. With that path leading elsewhere, "
     remedy = "Make the path relative to the worktree, in which every command starts, and commit."
     raise Refusal(Problem(what + _evidence(red), remedy, "baseline"))
 
@@ -124,7 +124,7 @@ async def _files_to_read(project: Project, checkouts: Checkouts, directory: Path
     """Return the tracked files that contain a checkout's path, and the copied files."""
     patterns = [argument for spelling in checkouts.spellings for argument in ("-e", spelling)]
     skipped = [f":(exclude){pattern}" for pattern in _NOT_RUN]
-    tracked = await project.repo.ask("grep", "-zlIF", "--no-color", *patterns, "--", *skipped, cwd=directory)
+    tracked = await project.repo.run_or_empty("grep", "-zlIF", "--no-color", *patterns, "--", *skipped, cwd=directory)
     return [*tracked.split("\0")[:-1], *(name for name in project.files.copies if not name.endswith("/"))]
 
 
@@ -136,7 +136,7 @@ async def _environments_named(project: Project, checkouts: Checkouts, checks: li
     root = project.repo.root
     files = [_read(root / name) for name in await _files_to_read(project, checkouts, root)]
     variables = [value for name, value in project.repo.env.items() if name not in ("_", "PWD", "OLDPWD")]
-    paths = [spot.path for text in (*checks, *variables, *files) for spot in checkouts.named_in(text)]
+    paths = [spot.path for text in (*checks, *variables, *files) for spot in checkouts.find_paths_in(text)]
     return [place for place in environments if any(path.is_relative_to(place) for path in paths)]
 
 
@@ -160,8 +160,8 @@ def _read(file: Path) -> str:
 
 def _point_at(checkouts: Checkouts, file: Path, stand_in: Path) -> None:
     if text := _read(file):
-        edited = checkouts.mention.sub(
-            lambda match: f"{stand_in}{match['rest'] or ''}" if checkouts.mentioned(match) else match[0], text
+        edited = checkouts.path_pattern.sub(
+            lambda match: f"{stand_in}{match['rest'] or ''}" if checkouts.locate_match(match) else match[0], text
         )
         file.chmod(file.stat().st_mode | 0o200)  # a copy may be read-only
         file.write_bytes(os.fsencode(edited))
@@ -170,9 +170,9 @@ def _point_at(checkouts: Checkouts, file: Path, stand_in: Path) -> None:
 async def _hollow_copy(checkouts: Checkouts, directory: Path) -> Path:
     """Links to what is untracked in the checkout, build output aside."""
     repo = checkouts.repo
-    for name in (".git", *await repo.names("ls-files", "-z", "--others", "--directory")):
+    for name in (".git", *await repo.run_fields("ls-files", "-z", "--others", "--directory")):
         spot = checkouts.locate(str(repo.root / name))
-        if spot and spot.content not in (Content.SOURCE, Content.BUILT):
+        if spot and spot.kind not in (PathKind.SOURCE, PathKind.BUILT):
             (directory / name).parent.mkdir(parents=True, exist_ok=True)
             (directory / name).symlink_to(repo.root / name)
     return directory

@@ -4,7 +4,7 @@ import re
 
 from frontier.model.facts import CommandPurpose
 from frontier.steps.effects import NOT_FOUND, CommandFailed
-from frontier.text import last_lines, listed
+from frontier.text import join_items, last_lines
 
 # As shells, env, make and Python say it. Make and package managers exit with codes of their own.
 _MISSING = re.compile(
@@ -43,7 +43,7 @@ def for_red(red: CommandFailed, fenced: bool, redirected: list[str], passed_befo
     remedy = _remedy(red, fenced, passed_before)
     if redirected:
         remedy += (
-            f" Note that {listed(redirected)} led to the worktree's own files, not to your checkout or a shared build "
+            f" Note that {join_items(redirected)} led to the worktree's own files, not to your checkout or a shared build "
             "directory. To share a directory that is outside the checkout, set its variable in the command itself."
         )
     return remedy

@@ -5,11 +5,11 @@ from collections import Counter, defaultdict, deque
 from collections.abc import Iterable
 
 from frontier.model.tickets import TicketStatus
-from frontier.text import one_line, plain
+from frontier.text import one_line, printable
 from frontier.tickets import markdown, status, words
 from frontier.tickets.criteria import find_checkboxes, find_criteria
-from frontier.tickets.draft import MAX_FILE_BYTES
 from frontier.tickets.fields import Field, read_fields
+from frontier.tickets.files import MAX_FILE_BYTES
 from frontier.tickets.markdown import BOX, Block, Document
 
 MAX_QUOTE_LENGTH = 20_000
@@ -74,7 +74,7 @@ def _add_status(document: Document, fields: list[Field], word: str) -> None:
     lines.insert(at, f"{newline if at else ''}**Status:** {word}{newline}{gap}")
 
 
-def tick(text: str, criteria: Iterable[tuple[str, bool]]) -> str:
+def tick_criteria(text: str, criteria: Iterable[tuple[str, bool]]) -> str:
     """Return the text with the boxes of met criteria ticked.
 
     `criteria` has each criterion's text and whether it is met, in order, since two may read the same.
@@ -89,7 +89,7 @@ def tick(text: str, criteria: Iterable[tuple[str, bool]]) -> str:
     return _render(document)
 
 
-def untick(text: str) -> str:
+def untick_all(text: str) -> str:
     """Return the text with every checkbox cleared, except among the blockers."""
     document = markdown.parse(text)
     for block in find_checkboxes(document, read_fields(document)):
@@ -116,7 +116,7 @@ def add_comment(text: str, comment: str, quoted: str = "") -> str:
     entry = ["- " + re.sub(r"<(?=[\w/!?])|!(?=\[)", r"\\\g<0>", comment)]
     # Past the limit, the ticket could not be read again. The worst line grows from one byte to eleven.
     room = max(0, min(MAX_QUOTE_LENGTH, (MAX_FILE_BYTES - len(text.encode(errors="surrogateescape")) - 10_000) // 11))
-    if quote := plain(quoted).strip("\n").rstrip():
+    if quote := printable(quoted).strip("\n").rstrip():
         quote = quote if len(quote) <= room else quote[:room] + "…"
         entry += ["", *(f"  >     {line}".rstrip() for line in quote.split("\n"))]
     at = len(lines)
@@ -139,7 +139,7 @@ def add_comment(text: str, comment: str, quoted: str = "") -> str:
     return _render(document)
 
 
-def added_prose(before: str, after: str) -> str:
+def find_added_prose(before: str, after: str) -> str:
     """Return the lines that are new in `after`, except lines that only frontier or the ticket's author may change."""
     old = Counter(map(_without_checkbox, markdown.parse(before).lines))
     document = markdown.parse(after)
@@ -168,12 +168,12 @@ def _render(document: Document) -> str:
     return document.bom + "".join(document.lines)
 
 
-def as_asked(text: str) -> str:
+def reset_to_unbuilt(text: str) -> str:
     """Return the ticket's text as it was before it was built: open, unticked, and without frontier's own comments."""
-    return _OWN_COMMENT.sub("", untick(set_status(text, "open")))
+    return _OWN_COMMENT.sub("", untick_all(set_status(text, "open")))
 
 
-def without_comments(text: str) -> str:
+def strip_comments(text: str) -> str:
     """Return the text without its Comments sections."""
     document = markdown.parse(text)
     kept = []

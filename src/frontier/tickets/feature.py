@@ -19,12 +19,9 @@ from frontier.tickets.blockers import order
 from frontier.tickets.blockers.linking import link_blockers
 from frontier.tickets.blockers.reading import Blockers, ExternalBlocker, read_blockers
 from frontier.tickets.blockers.references import TicketIndex
-from frontier.tickets.draft import read_text, shown, split_name
-from frontier.tickets.layout import project_root
+from frontier.tickets.files import display_path, read_text, split_number_and_slug
 from frontier.tickets.parser import ParsedTicket, parse_ticket
 from frontier.tickets.status import Vocabulary, parse_status
-
-__all__ = ["choose_status_word", "project_root", "read_feature", "read_ticket"]
 
 
 @contextmanager
@@ -50,7 +47,7 @@ def read_feature(path: Path, statuses: Mapping[str, str] = {}, *, lenient: bool 
     """
     if not os.path.exists(path):
         raise Refusal(layout.no_tickets_problem(Path(os.path.abspath(path))))
-    path = layout.absolute(path)
+    path = layout.absolute_path(path)
     vocabulary, triage_words = layout.read_vocabulary(path, statuses)
     reader = _FeatureReader(layout.find_feature_root(path, vocabulary), vocabulary, lenient)
     listing = layout.list_files(reader.root, vocabulary)
@@ -61,7 +58,7 @@ def read_feature(path: Path, statuses: Mapping[str, str] = {}, *, lenient: bool 
         for ticket in reader.resolve_blockers(parsed_tickets, index)
     ]
     scope, task = _find_scope(path, reader.root, tickets, listing)
-    open_in_scope = [ticket for ticket in tickets if ticket.id in scope and ticket.state.open]
+    open_in_scope = [ticket for ticket in tickets if ticket.id in scope and ticket.state.is_open]
     problems = {ticket.id: reader.problems_of(ticket) for ticket in open_in_scope}
     cycles = reader.find_cycles(tickets, scope)
     all_problems = (*itertools.chain(*problems.values()), *cycles)
@@ -91,7 +88,7 @@ def read_feature(path: Path, statuses: Mapping[str, str] = {}, *, lenient: bool 
 
 def read_ticket(path: Path, statuses: Mapping[str, str] = {}) -> Ticket:
     """Read one Markdown file of any name as a ticket by itself. All its blockers are external."""
-    path = layout.absolute(path)
+    path = layout.absolute_path(path)
     reader = _FeatureReader(path.parent, layout.read_vocabulary(path, statuses)[0])
     parsed = reader.parse_file(path, "")
     if parsed.problems:
@@ -119,7 +116,7 @@ def _find_scope(path: Path, root: Path, tickets: list[Ticket], listing: layout.L
             return {ticket.id}, task.id
     if not path.is_dir():
         remedy = "Give the feature's directory, or a file such as 01-first-step.md that has a Status line."
-        raise Refusal(Problem("This file is not a ticket or a task.", remedy, shown(path), code="not-a-ticket"))
+        raise Refusal(Problem("This file is not a ticket or a task.", remedy, display_path(path), code="not-a-ticket"))
     whole = path == root or path.name.lower() in words.TICKET_FOLDERS or path == root / "tasks"
     if scope := {ticket.id for ticket in tickets if whole or ticket.path.parent == path}:
         return scope, ""
@@ -179,7 +176,7 @@ class _FeatureReader:
             problem = Problem(
                 "Another folder has a ticket of the same name.",
                 "Keep one of them.",
-                shown(parsed.ticket.path),
+                display_path(parsed.ticket.path),
                 code="duplicate-ticket",
             )
             self.problems.setdefault(parsed.ticket.path, []).append(problem)
@@ -195,7 +192,7 @@ class _FeatureReader:
         for parsed in parsed_tickets:
             ticket = parsed.ticket
             folder = folders[ticket.path]
-            slug = words.normalize(split_name(ticket.path.stem)[1])
+            slug = words.normalize(split_number_and_slug(ticket.path.stem)[1])
             if re.match(r"(?i)(prd|spec)\s*[:：—–]", ticket.title) and not parsed.number.strip("0"):
                 continue
             if numbered and _is_companion_note(parsed, by_number[parsed.number]):
@@ -214,7 +211,7 @@ class _FeatureReader:
                 yield parsed
             elif parsed.number not in numbers_with_fields and not words.NOTE.search(slug):
                 why = "It has no status, blockers or criteria, so it may be a note. To run it, add Status: ready."
-                yield replace(parsed, ticket=replace(ticket, state=TicketStatus.HELD, why=why))
+                yield replace(parsed, ticket=replace(ticket, state=TicketStatus.HELD, hold_reason=why))
 
     def resolve_blockers(self, parsed_tickets: list[ParsedTicket], index: TicketIndex) -> list[Ticket]:
         """Return the tickets with their blockers resolved to ids, and record their problems."""
@@ -234,8 +231,8 @@ class _FeatureReader:
         problems += parsed.problems
         self.blocker_lines[path] = blockers.ids
         waiting = [external for external in blockers.external.values() if not self.is_cleared(external)]
-        for external in (external for external in waiting if external.unknown and parsed.ticket.state.open):
-            where = f"{shown(path)}:{external.line + 1}"
+        for external in (external for external in waiting if external.unknown and parsed.ticket.state.is_open):
+            where = f"{display_path(path)}:{external.line + 1}"
             if sharing := index.find_by_code(external.unknown):
                 what = f"It is blocked by {external.unknown}, which could be {' or '.join(sharing[:4])}."
                 problems.append(Problem(what, "Write the file's name instead.", where, code="ambiguous-blocker"))
@@ -249,7 +246,7 @@ class _FeatureReader:
                         code="unknown-blocker",
                     )
                 )
-        return replace(ticket, outstanding=tuple(external.text for external in waiting)) if waiting else ticket
+        return replace(ticket, open_external=tuple(external.text for external in waiting)) if waiting else ticket
 
     def is_cleared(self, external: ExternalBlocker) -> bool:
         return self.is_foreign_ticket_done(external.foreign) if external.foreign else external.cleared
@@ -263,7 +260,9 @@ class _FeatureReader:
             try:
                 root = layout.find_feature_root(path, self.vocabulary)
                 files = layout.list_files(root, self.vocabulary).folders
-                same = [f for f in files if f.name == path.name or path.name in (f.stem, split_name(f.stem)[0])]
+                same = [
+                    f for f in files if f.name == path.name or path.name in (f.stem, split_number_and_slug(f.stem)[0])
+                ]
                 matches = [
                     parse_ticket(read_text(file), file, file.name, files[file], self.vocabulary) for file in same
                 ]
@@ -284,7 +283,9 @@ class _FeatureReader:
         self.problems[ticket.path] += self.find_cycles(tasks, index.order, "tasks")
         held = next((task for task in tasks if task.state in (TicketStatus.HELD, TicketStatus.CLAIMED)), None)
         if held and ticket.state is TicketStatus.READY:
-            ticket = replace(ticket, state=TicketStatus.HELD, why=f"Its task {held.file} is {held.state}. {held.why}")
+            ticket = replace(
+                ticket, state=TicketStatus.HELD, hold_reason=f"Its task {held.file} is {held.state}. {held.hold_reason}"
+            )
         return replace(ticket, tasks=_order_tasks(tasks))
 
     def problems_of(self, ticket: Ticket) -> list[Problem]:
@@ -300,7 +301,7 @@ class _FeatureReader:
         self, tickets: list[Ticket], scope: Collection[str], kind: str = "tickets"
     ) -> dict[Problem, set[str]]:
         """Return a problem for each cycle of open tickets that touches the scope, with the ids in that cycle."""
-        unfinished = {ticket.id: ticket for ticket in tickets if ticket.state.open}
+        unfinished = {ticket.id: ticket for ticket in tickets if ticket.state.is_open}
         edges = {id: [other for other in ticket.blocked_by if other in unfinished] for id, ticket in unfinished.items()}
         problems = {}
         for cycle, members in order.find_cycles(edges):
@@ -308,7 +309,7 @@ class _FeatureReader:
                 path = unfinished[cycle[0]].path
                 steps = " -> ".join(cycle if len(cycle) <= 40 else [*cycle[:20], "...", *cycle[-20:]])
                 what = f"These {kind} form a cycle, each blocked by the next: {steps}."
-                where = f"{shown(path)}:{self.blocker_lines[path][cycle[1]] + 1}"
+                where = f"{display_path(path)}:{self.blocker_lines[path][cycle[1]] + 1}"
                 problems[Problem(what, "Remove one of those blockers.", where, code="blocker-cycle")] = members
         return problems
 
@@ -321,7 +322,7 @@ def _is_companion_note(parsed: ParsedTicket, same_number: list[ParsedTicket]) ->
     if not parsed.number:
         return not parsed.has_status and bool(words.NOTE.search(parsed.ticket.path.stem))
     stem = parsed.ticket.path.stem
-    slug = split_name(stem)[1]
+    slug = split_number_and_slug(stem)[1]
     for other in (other.ticket.path.stem for other in same_number[:10] if other is not parsed):
         if stem.startswith(other) and words.COMPANION.fullmatch(stem.removeprefix(other).lstrip("-_. ")):
             return True
@@ -344,7 +345,7 @@ def _order_tasks(tasks: list[Ticket]) -> tuple[Ticket, ...]:
     """Return the tasks with blockers first, and otherwise by number. A cycle leaves the order as it is."""
     position = {task.id: n for n, task in enumerate(tasks)}
     blockers = {
-        position[task.id]: [position[id] for id in task.blocked_by] if task.state.open else [] for task in tasks
+        position[task.id]: [position[id] for id in task.blocked_by] if task.state.is_open else [] for task in tasks
     }
     try:
         return tuple(tasks[n] for n in order.sort_blockers_first(blockers))

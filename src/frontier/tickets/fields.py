@@ -153,7 +153,9 @@ def _line_fields(blocks: list[Block], index: int) -> Iterator[Field]:
                     field, line=field.line + 1, start=len(block.lines[n + 1]) - len(wrapped[0]), value=wrapped[0]
                 )
             if name == "blockers" and _is_under_another_ticket(blocks, index):
-                field = replace(field, entries=tuple(replace(entry, waiver=WaiverReason.ANOTHERS) for entry in entries))
+                field = replace(
+                    field, entries=tuple(replace(entry, waiver=WaiverReason.OTHER_TICKET) for entry in entries)
+                )
             listed = field.listed and block.kind == "text"
             yield replace(field, lines=frozenset(lines), listed=listed, key=line[key_start:start])
 
@@ -329,7 +331,7 @@ def _section_field(blocks: list[Block], index: int, inline_lines: set[int]) -> F
             if block.kind != "rule" and (block.kind != "row" or block.depth):
                 body.append(block)
         elif name == "blockers" and block.kind == "text" and not block.sections[-1] and block.line not in inline_lines:
-            why = WaiverReason.SAID_SO if NOT_BINDING.search(subheading.text) else None
+            why = WaiverReason.NOT_REQUIRED if NOT_BINDING.search(subheading.text) else None
             remarks += [] if block.box else [FieldEntry(block.text, block.line, is_remark=True, waiver=why)]
     prose = [block for block in body if block.kind in ("text", "row")]
     if name == "blockers":

@@ -23,7 +23,7 @@ _PROJECT_SUFFIXES = (".csproj", ".fsproj", ".vbproj")
 MAX_BRACE_EXPANSIONS = 256
 
 
-def resolve(boundary: Sequence[str], files: Collection[str], locks: LockFiles | None = None) -> Footprint:
+def resolve_boundary(boundary: Sequence[str], files: Collection[str], locks: LockFiles | None = None) -> Footprint:
     """Return the footprint of one Boundary, in a repository that tracks `files`."""
     if not boundary:
         return EVERYWHERE
@@ -39,10 +39,10 @@ def resolve(boundary: Sequence[str], files: Collection[str], locks: LockFiles | 
     return Footprint((*entries, *added_locks), boundaries=(with_locks,))
 
 
-def footprint_of(ticket: Ticket, files: Collection[str], locks: LockFiles | None = None) -> Footprint:
+def resolve_footprint(ticket: Ticket, files: Collection[str], locks: LockFiles | None = None) -> Footprint:
     """Return the union of the Boundaries of a ticket and its tasks, or the whole repository if none has one."""
     parts = [part for part in (ticket, *ticket.tasks) if part.boundary and part.state is not TicketStatus.DROPPED]
-    return Footprint.union(resolve(part.boundary, files, locks) for part in parts) if parts else EVERYWHERE
+    return Footprint.union(resolve_boundary(part.boundary, files, locks) for part in parts) if parts else EVERYWHERE
 
 
 def _at_any_depth(entry: str, files: Collection[str]) -> list[str]:

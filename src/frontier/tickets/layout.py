@@ -8,14 +8,14 @@ from pathlib import Path
 
 from frontier.config import FILE
 from frontier.errors import Problem, Refusal
-from frontier.git.spelling import precompose, respell
+from frontier.git.spelling import precompose, to_git_spelling
 from frontier.model.tickets import TicketStatus
 from frontier.tickets import trackers, words
-from frontier.tickets.draft import read_text, shown, split_name
+from frontier.tickets.files import display_path, read_text, split_number_and_slug
 from frontier.tickets.status import Vocabulary
 
 MAX_TICKETS = 20_000
-SUFFIXES = (".md", ".markdown")
+MARKDOWN_SUFFIXES = (".md", ".markdown")
 SPECS = ("spec.md", "prd.md")
 _SPEC_LIKE_FILES = ("tasks.md", "requirements.md", "proposal.md", "plan.md", "design.md")
 
@@ -28,16 +28,16 @@ class Listing:
     tasks: dict[Path, list[Path]] = field(default_factory=dict)  # ticket file -> its task files
 
 
-def project_root(path: Path) -> Path:
+def find_project_root(path: Path) -> Path:
     """Return the nearest directory at or above `path` with .git or frontier.toml, or else the path's own directory."""
-    path = absolute(path)
+    path = absolute_path(path)
     start = path if path.is_dir() else path.parent
     return next((d for d in (start, *start.parents) if (d / ".git").exists() or (d / FILE).is_file()), start)
 
 
-def absolute(path: Path) -> Path:
+def absolute_path(path: Path) -> Path:
     """Return the path in full, as git spells it. A ticket that is a link keeps its own name and place."""
-    return respell(path.parent.resolve() / path.name if path.is_file() else path.resolve())
+    return to_git_spelling(path.parent.resolve() / path.name if path.is_file() else path.resolve())
 
 
 def is_state_folder(name: str, vocabulary: Vocabulary) -> bool:
@@ -68,7 +68,8 @@ def _is_among_tickets(folder: Path, vocabulary: Vocabulary) -> bool:
         return True
     others = [entry for entry in _list_directory(folder.parent) if entry != folder]
     return any(
-        is_state_folder(e.name, vocabulary) if e.is_dir() else _is_markdown(e) and split_name(e.stem)[0] for e in others
+        is_state_folder(e.name, vocabulary) if e.is_dir() else _is_markdown(e) and split_number_and_slug(e.stem)[0]
+        for e in others
     )
 
 
@@ -76,12 +77,14 @@ def _is_task_directory(directory: Path) -> bool:
     """Return whether the directory holds the tasks of a ticket file beside it."""
     if not directory.name or directory.name.lower() in words.TICKET_FOLDERS:
         return False
-    number = split_name(directory.name)[0]
+    number = split_number_and_slug(directory.name)[0]
     in_tickets = directory.parent.name.lower() in words.TICKET_FOLDERS
     if not number and not in_tickets:
         return False
     siblings = [entry.stem for entry in _list_directory(directory.parent) if _is_markdown(entry)]
-    return directory.name in siblings or bool(number and in_tickets and number in (split_name(s)[0] for s in siblings))
+    return directory.name in siblings or bool(
+        number and in_tickets and number in (split_number_and_slug(s)[0] for s in siblings)
+    )
 
 
 def _list_directory(directory: Path) -> list[Path]:
@@ -89,12 +92,14 @@ def _list_directory(directory: Path) -> list[Path]:
         return sorted(map(precompose, directory.iterdir()), key=lambda entry: entry.name)
     except OSError as error:
         what = f"The directory cannot be read: {error.strerror}."
-        raise Refusal(Problem(what, "Check its permissions.", shown(directory), code="unreadable-directory")) from None
+        raise Refusal(
+            Problem(what, "Check its permissions.", display_path(directory), code="unreadable-directory")
+        ) from None
 
 
 def _is_markdown(path: Path) -> bool:
     # A broken link counts, so that it is reported. Editors' lock and backup files do not.
-    named = path.suffix.lower() in SUFFIXES and not path.name.startswith((".", "~$"))
+    named = path.suffix.lower() in MARKDOWN_SUFFIXES and not path.name.startswith((".", "~$"))
     return named and (path.is_file() or not path.exists())
 
 
@@ -129,9 +134,9 @@ def list_files(root: Path, vocabulary: Vocabulary) -> Listing:
                 elif entry.is_dir() and entry not in states and not entry.name.startswith("."):
                     directories.append(entry)
     by_stem = {path.stem: path for path in listing.folders}
-    by_number = {split_name(path.stem)[0]: path for path in listing.folders}
+    by_number = {split_number_and_slug(path.stem)[0]: path for path in listing.folders}
     for directory in directories:
-        number = split_name(directory.name)[0]
+        number = split_number_and_slug(directory.name)[0]
         owner = by_stem.get(directory.name)
         if not owner and number:
             owner = by_number.get(number)
@@ -139,7 +144,9 @@ def list_files(root: Path, vocabulary: Vocabulary) -> Listing:
             listing.tasks.setdefault(owner, []).extend(filter(_is_markdown, _list_directory(directory)))
         elif directory.parent != root:
             numbered = (
-                entry for entry in _list_directory(directory) if _is_markdown(entry) and split_name(entry.stem)[0]
+                entry
+                for entry in _list_directory(directory)
+                if _is_markdown(entry) and split_number_and_slug(entry.stem)[0]
             )
             listing.folders.update(dict.fromkeys(numbered, directory.name))
     if len(listing.folders) + sum(map(len, listing.tasks.values())) > MAX_TICKETS:
@@ -147,7 +154,7 @@ def list_files(root: Path, vocabulary: Vocabulary) -> Listing:
             Problem(
                 f"There are over {MAX_TICKETS:,} tickets and tasks.",
                 "Split the feature.",
-                shown(root),
+                display_path(root),
                 code="too-many-tickets",
             )
         )
@@ -221,11 +228,11 @@ def read_vocabulary(path: Path, statuses: Mapping[str, str]) -> tuple[Vocabulary
 def draft_command(directory: Path) -> str:
     """Return the command that writes tickets from the spec in a directory, or "" if it seems to hold no spec."""
     files = {entry.name.lower(): entry for entry in _list_directory(directory) if _is_markdown(entry)}
-    command = ["frontier", "draft", shown(directory)]
+    command = ["frontier", "draft", display_path(directory)]
     if not files.keys().isdisjoint(SPECS):
         return shlex.join(command)
     other = next((files[name] for name in _SPEC_LIKE_FILES if name in files), None)
-    return shlex.join([*command, "--from", shown(other)]) if other else ""
+    return shlex.join([*command, "--from", display_path(other)]) if other else ""
 
 
 def no_tickets_problem(path: Path) -> Problem:
@@ -237,13 +244,13 @@ def no_tickets_problem(path: Path) -> Problem:
     if path.is_dir() and (draft := draft_command(path)):
         remedy = f"Have them written from the spec with `{draft}`."
     elif below:
-        remedy = f"Give one feature, such as {shown(below[0])}."
+        remedy = f"Give one feature, such as {display_path(below[0])}."
     elif tracker := _find_agent_document(path, "issue-tracker.md"):
         named = re.search(r"(?i)\b(?:(local|markdown)|github|gitlab|linear|jira)\b", read_text(tracker))
         if named and not named[1]:
-            what += f" {shown(tracker)} says that this repository keeps its tickets in {named[0]}."
+            what += f" {display_path(tracker)} says that this repository keeps its tickets in {named[0]}."
             if named[0].lower() == "github":
                 remedy = "Bring them here with `frontier import`."
             else:
                 remedy = "Save them as Markdown files first."
-    return Problem(what, remedy, shown(path), code="no-tickets")
+    return Problem(what, remedy, display_path(path), code="no-tickets")

@@ -89,7 +89,7 @@ class LockFiles:
     def _named_paths(self) -> dict[str, list[str]]:
         """Map each manifest to the paths and globs that it names."""
         readable = filter(manifests.is_manifest, self._manifests)
-        return {manifest: manifests.named_paths(manifest, self._read(manifest)) for manifest in readable}
+        return {manifest: manifests.parse_local_paths(manifest, self._read(manifest)) for manifest in readable}
 
     @cached_property
     def _named_by(self) -> dict[str, list[str]]:

@@ -18,7 +18,7 @@ _CODE = (
     *("Gemfile", "Podfile", "mix.exs", "Package.swift", "settings.gradle", "settings.gradle.kts", "deps.edn"),
     *("*.csproj", "*.fsproj", "*.vbproj"),
 )
-NAMES = (*_DATA, *_GO, *_REQUIREMENTS, *_CODE)
+MANIFEST_GLOBS = (*_DATA, *_GO, *_REQUIREMENTS, *_CODE)
 REQUIREMENTS_FOLDER = "requirements"
 
 _PATH_KEYS = {"path", "workspaces", "workspace", "members"}
@@ -39,14 +39,14 @@ _IN_CODE = re.compile(
 _IS_DATA = compile_globs(*_DATA)
 _IS_CODE = compile_globs(*_CODE)
 _IS_REQUIREMENTS = compile_globs(*_REQUIREMENTS)
-_IS_NAMED = compile_globs(*NAMES)
+_IS_NAMED = compile_globs(*MANIFEST_GLOBS)
 
 
 def is_manifest(file: str) -> bool:
     return bool(_IS_NAMED.match(posixpath.basename(file))) or _is_requirements(file)
 
 
-def named_paths(file: str, content: bytes) -> list[str]:
+def parse_local_paths(file: str, content: bytes) -> list[str]:
     """Return the paths and globs that a manifest names, relative to the same directory as `file`.
 
     A path that a workspace excludes starts with "!". A manifest that cannot be parsed names none: its own tool will say

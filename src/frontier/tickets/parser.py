@@ -11,9 +11,9 @@ from frontier.text import one_line
 from frontier.tickets import criteria, hints, markdown, status, words
 from frontier.tickets.blockers.entries import blocker_entries, is_blockers_field
 from frontier.tickets.boundary import read_boundary
-from frontier.tickets.draft import NUMBER, shown, split_name
 from frontier.tickets.exclusive import read_exclusive
 from frontier.tickets.fields import Field, FieldEntry, read_fields
+from frontier.tickets.files import NUMBER, display_path, split_number_and_slug
 from frontier.tickets.validation import read_validation
 
 _TITLE_NUMBER = re.compile(
@@ -48,7 +48,7 @@ def parse_ticket(text: str, path: Path, file: str, folder: str, vocabulary: stat
     """
     document = markdown.parse(text)
     fields = read_fields(document)
-    number, slug = split_name(path.stem)
+    number, slug = split_number_and_slug(path.stem)
     title, alias = _find_title(document, fields, number)
     has_lane = any(field.key == "lane" for field in fields)
     if has_lane:
@@ -58,7 +58,7 @@ def parse_ticket(text: str, path: Path, file: str, folder: str, vocabulary: stat
     if state is TicketStatus.READY and "<" * 7 in text and re.search(r"(?m)^<{7} ", "\n".join(_prose_lines(document))):
         state = TicketStatus.HELD
         why = 'It holds a merge conflict ("<<<<<<< "). Resolve that.'
-    where = shown(path)
+    where = display_path(path)
     validation = read_validation(document, where)
     boundary, boundary_problems = read_boundary(document, fields, where)
     issue = _ISSUE.search(" ".join(_field_values(fields, "closes", top=True))[:300])
@@ -69,7 +69,7 @@ def parse_ticket(text: str, path: Path, file: str, folder: str, vocabulary: stat
         title=one_line(title or re.sub(r"[-_]+", " ", slug) or path.stem),
         text=text,
         state=state,
-        why=why,
+        hold_reason=why,
         criteria=tuple(Criterion(block.text, block.ticked) for block in criteria.find_criteria(document, fields)),
         validation=tuple(validation.scripts),
         boundary=tuple(boundary),
@@ -79,9 +79,9 @@ def parse_ticket(text: str, path: Path, file: str, folder: str, vocabulary: stat
             for value in _field_values(fields, "sensitive")
         ),
         closes=f"{issue[1] or ''}#{issue[2]}" if issue else "",
-        notes=tuple(validation.notes),
-        unrun=hints.find_unrun_headings(document) if state.open else (),
-        files=hints.find_named_files(document) if state.open else (),
+        validation_notes=tuple(validation.notes),
+        unrun_headings=hints.find_unrun_headings(document) if state.is_open else (),
+        named_files=hints.find_named_files(document) if state.is_open else (),
     )
     status_fields = status.find_status_fields(fields, vocabulary)
     priority = next(iter(_field_values(fields, "priority", top=True)), "")
@@ -102,7 +102,7 @@ def parse_ticket(text: str, path: Path, file: str, folder: str, vocabulary: stat
         has_status=bool(status_fields),
         has_lane=has_lane,
         parent=next((field.value for field in fields if field.name == "parent" and field.top), ""),
-        dependency_phrases=tuple(islice(hints.find_dependency_phrases(document, fields), 100)) if state.open else (),
+        dependency_phrases=tuple(islice(hints.find_dependency_phrases(document, fields), 100)) if state.is_open else (),
     )
 
 

@@ -153,7 +153,7 @@ def decide_state(
             TicketStatus.HELD,
             f'Its status "{written}" is not clear. Set it to {ready} or done, or list it under [statuses] in {FILE}.',
         )
-    if not state.open:
+    if not state.is_open:
         return state, ""
     if state is not TicketStatus.READY:
         if statuses:
@@ -164,9 +164,9 @@ def decide_state(
             TicketStatus.HELD,
             f"It is ready, but in {folder}/. Move it out to have it run, or set its status to done.",
         )
-    if marks := sorted(find_title_marks(title), key=lambda mark: mark[1].open):
+    if marks := sorted(find_title_marks(title), key=lambda mark: mark[1].is_open):
         mark, mark_state = marks[0]
-        if not statuses and not mark_state.open:
+        if not statuses and not mark_state.is_open:
             return mark_state, ""
         return TicketStatus.HELD, f'Its title says "{mark[0]}". Remove that from the title to have it run.'
     reason = _find_hold_reason(document, fields, ticks, vocabulary)

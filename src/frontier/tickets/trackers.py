@@ -9,7 +9,7 @@ from pathlib import Path
 
 from frontier.model.tickets import Ticket, TicketStatus
 from frontier.tickets import words
-from frontier.tickets.draft import read_text
+from frontier.tickets.files import read_text
 from frontier.tickets.parser import ParsedTicket
 
 _EVENTS = "status.events.jsonl"
@@ -127,4 +127,4 @@ def _apply_lane(ticket: Ticket, lane: str) -> Ticket:
         return ticket
     state = words.STATUSES.get(words.normalize(lane), TicketStatus.HELD)
     why = f'{_EVENTS} has it in the lane "{words.normalize(lane)[:40]}". Move it to planned or done with spec-kitty.'
-    return replace(ticket, state=state, why=why if state.open else "")
+    return replace(ticket, state=state, hold_reason=why if state.is_open else "")

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 
 from frontier.errors import Problem
-from frontier.shell import hidden_space
+from frontier.shell import find_hidden_space
 from frontier.text import one_line
 from frontier.tickets.markdown import CODE_SPAN, Block, Document, without_markers
 
@@ -78,7 +78,7 @@ def read_validation(document: Document, file: str) -> Validation:
 def _add_script(script: str, file: str, first_line: int, result: Validation) -> None:
     """Add a script to `result`, with a problem if the script has an invisible space."""
     result.scripts.append(script.strip("\n"))
-    if space := hidden_space(script):
+    if space := find_hidden_space(script):
         result.problems.append(space.problem("A command under Validation", f"{file}:{first_line + space.line}"))
 
 

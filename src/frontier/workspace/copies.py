@@ -7,9 +7,9 @@ import shutil
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
-from frontier.git.objects import Change, blob_id, id_of
+from frontier.git.objects import Change, entry_id, hash_file
 from frontier.git.repo import Repo
-from frontier.workspace.files import PathPolicy, is_within
+from frontier.workspace.path_policy import PathPolicy, is_within
 
 _INCLUDE_FILE = ".worktreeinclude"
 _MIN_SECRET_BYTES = 8
@@ -21,7 +21,7 @@ async def find(repo: Repo, patterns: Iterable[str]) -> tuple[str, ...]:
     copies = await _list_matching(repo, [f"/{pattern}" for pattern in patterns])
     if (repo.root / _INCLUDE_FILE).is_file():
         lines = (repo.root / _INCLUDE_FILE).read_text(encoding="utf-8-sig", errors="replace").splitlines()
-        ignored = await repo.names(*_LIST_MATCHES, "--exclude-standard")
+        ignored = await repo.run_fields(*_LIST_MATCHES, "--exclude-standard")
         matches = await _list_matching(repo, [line.rstrip() for line in lines if line and not line.startswith("#")])
         copies += [path for path in matches if is_within(path, ignored)]
         copies += [path for path in ignored if is_within(path, matches)]
@@ -32,7 +32,7 @@ async def _list_matching(repo: Repo, patterns: list[str]) -> list[str]:
     """Return the checkout's untracked paths that match these exclude patterns."""
     if not patterns:
         return []
-    paths = await repo.names(*_LIST_MATCHES, *(f"--exclude={pattern}" for pattern in patterns))
+    paths = await repo.run_fields(*_LIST_MATCHES, *(f"--exclude={pattern}" for pattern in patterns))
     # git also lists a directory in which everything matches. Naming what is in it keeps a new sibling committable.
     followers = zip(paths, [*paths[1:], ""], strict=False)
     return [path for path, following in followers if not (path.endswith("/") and is_within(following, [path]))]
@@ -43,7 +43,7 @@ def list_paths(files: PathPolicy, feature_files: Iterable[Path]) -> tuple[str, .
     return (*files.copies, *(path for path in map(files.relative, feature_files) if files.is_ignored(path)))
 
 
-async def bring(files: PathPolicy, lane: Path, feature_files: Iterable[Path] = ()) -> None:
+async def copy_to_lane(files: PathPolicy, lane: Path, feature_files: Iterable[Path] = ()) -> None:
     """Copy the checkout's files into a lane, in place of whatever the lane has at those paths."""
 
     def replace_all() -> None:
@@ -62,7 +62,7 @@ async def refresh(
     What anybody has added, edited or deleted in the worktree `since` it was set up stays so, hooks aside.
     """
     root = files.repo.root
-    hooks = [files.hooks, *files.hook_scripts]
+    hooks = [files.hooks_path, *files.hook_scripts]
     paths = list_paths(files, feature_files)
     replaced = []
 
@@ -109,22 +109,22 @@ def _copy_from_checkout(root: Path, worktree: Path, path: str) -> None:
         shutil.copy2(source, target)
 
 
-def added_by(files: PathPolicy, commits: Iterable[str]) -> Iterator[tuple[str, Change]]:
+def find_added_contents(files: PathPolicy, commits: Iterable[str]) -> Iterator[tuple[str, Change]]:
     """Yield each commit's id with each change that adds content, as opposed to moving it or merging it in."""
     objects = files.repo.objects
     for commit in map(objects.commit, commits):
         changes = objects.changes(commit.parents[0] if commit.parents else "", commit.id)
-        replaced = {id_of(change.old) for change in changes}
+        replaced = {entry_id(change.old) for change in changes}
         for change in changes:
-            is_moved = id_of(change.new) in replaced and not files.is_copy(change.path)
+            is_moved = entry_id(change.new) in replaced and not files.is_copy(change.path)
             is_merged_in = any(objects.entry(parent, change.path) == change.new for parent in commit.parents[1:])
             if change.new and not is_moved and not is_merged_in:
                 yield commit.id, change
 
 
-def leaked(files: PathPolicy, commits: Iterable[str]) -> list[str]:
+def find_leaked_paths(files: PathPolicy, commits: Iterable[str]) -> list[str]:
     """Return the paths at which these commits bring in a copy, or the content of one of the private files."""
     still_there = (file for file in files.private_files if file.is_file())
-    contents = {blob_id(file) for file in still_there if file.stat().st_size >= _MIN_SECRET_BYTES}
-    changes = (change for _, change in added_by(files, commits))
-    return sorted({change.path for change in changes if files.is_copy(change.path) or id_of(change.new) in contents})
+    contents = {hash_file(file) for file in still_there if file.stat().st_size >= _MIN_SECRET_BYTES}
+    changes = (change for _, change in find_added_contents(files, commits))
+    return sorted({change.path for change in changes if files.is_copy(change.path) or entry_id(change.new) in contents})

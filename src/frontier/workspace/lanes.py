@@ -19,7 +19,7 @@ from frontier.jobs import file_stamps
 from frontier.jobs.environment import build_directory
 from frontier.model.facts import LanePlanned, Recorder
 from frontier.workspace import copies, names, patterns
-from frontier.workspace.files import PathPolicy, is_within
+from frontier.workspace.path_policy import PathPolicy, is_within
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ class Lane:
         self.files = files
         self._caches = config.caches
         self._record = record
-        self._names = names.choices(f"lane-{number}")
+        self._names = names.numbered_names(f"lane-{number}")
         self._usable = False
         self._install: _Install | None = None
         self._had_agent = False  # since the last reset
@@ -64,8 +64,8 @@ class Lane:
         self._had_agent = False
         if not usable or not await self._try_switch(commit):
             await self._make_worktree(commit)
-        if self.files.hooks or self.files.hook_scripts:
-            await self.bring()
+        if self.files.hooks_path or self.files.hook_scripts:
+            await self.copy_files()
         self._usable = True
 
     async def _try_switch(self, commit: str) -> bool:
@@ -73,7 +73,7 @@ class Lane:
         try:
             await worktrees.switch(self._repo, self.path, commit)
             await self._clean(self._caches)
-            await worktrees.fill_submodules(self._repo, self.path, self._repo.root)
+            await worktrees.update_submodules(self._repo, self.path, self._repo.root)
         except (GitError, OSError):
             return False
         return True
@@ -90,8 +90,8 @@ class Lane:
         """Delete all that is untracked but these caches and the install, and return whether anything is left."""
         builds = build_directory(self.path)
         if builds.exists() and not caches and not self._install:
-            await worktrees.delete(self._repo, [builds])
-        untracked = await worktrees.untracked(self._repo, self.path)
+            await worktrees.delete_directories(self._repo, [builds])
+        untracked = await worktrees.list_untracked(self._repo, self.path)
         if untracked:
             installed = worktrees.to_exclude_patterns(self._install.paths if self._install else ())
             try:
@@ -107,9 +107,9 @@ class Lane:
         self._install = None
         await self._clean(caches=())
 
-    async def bring(self, feature_files: Iterable[Path] = ()) -> None:
+    async def copy_files(self, feature_files: Iterable[Path] = ()) -> None:
         """Copy the declared copies, and the feature's ignored files, from the checkout into the lane."""
-        await copies.bring(self.files, self.path, feature_files)
+        await copies.copy_to_lane(self.files, self.path, feature_files)
 
     async def set_up(
         self, setup: Setup, feature_files: Iterable[Path], run_setup: Callable[[], Awaitable[None]]
@@ -119,37 +119,37 @@ class Lane:
         Return whether the lane is cold, with nothing kept from before.
         """
         feature_files = list(feature_files)
-        commit = await worktrees.head(self._repo, self.path)
+        commit = await worktrees.read_head(self._repo, self.path)
         install, self._install = self._install, None
         if install and await self._try_reuse_install(install, setup, commit):
             self._install = install
         has_kept = await self._clean(self._caches) or self._install is not None
-        await self.bring(feature_files)
+        await self.copy_files(feature_files)
         if setup.script and not self._install:
             tracked = await self._list_tracked_files() if setup.inputs else []
-            before = await asyncio.to_thread(file_stamps.of, tracked)
+            before = await asyncio.to_thread(file_stamps.read, tracked)
             await run_setup()
             copied = copies.list_paths(self.files, feature_files)
             made = tuple(
-                path for path in await worktrees.untracked(self._repo, self.path) if not is_within(path, copied)
+                path for path in await worktrees.list_untracked(self._repo, self.path) if not is_within(path, copied)
             )
             # The next reset would undo a write to a tracked file, or inside a submodule.
-            is_reusable = setup.inputs and await asyncio.to_thread(file_stamps.of, tracked) == before
+            is_reusable = setup.inputs and await asyncio.to_thread(file_stamps.read, tracked) == before
             stamps = await asyncio.to_thread(self._stamp_install, made) if is_reusable else None
             self._install = _Install(setup, commit, made, stamps)
         return not has_kept
 
     async def _list_tracked_files(self) -> list[Path]:
-        return [self.path / path for path in await self._repo.names("ls-files", "-z", cwd=self.path)]
+        return [self.path / path for path in await self._repo.run_fields("ls-files", "-z", cwd=self.path)]
 
     def _stamp_install(self, paths: Iterable[str]) -> file_stamps.Stamps:
-        return file_stamps.of([build_directory(self.path), *(self.path / path for path in paths)])
+        return file_stamps.read([build_directory(self.path), *(self.path / path for path in paths)])
 
     async def _try_reuse_install(self, install: _Install, setup: Setup, commit: str) -> bool:
         """Delete later additions to an install, and return whether it is then what `setup` would make for a commit."""
         if install.stamps is None or install.setup != setup:
             return False
-        changed = self._repo.objects.paths(install.commit, commit)
+        changed = self._repo.objects.changed_paths(install.commit, commit)
         if patterns.match_any(setup.inputs, changed) or any(is_within(path, install.paths) for path in changed):
             return False
         now = await asyncio.to_thread(self._stamp_install, install.paths)
@@ -157,7 +157,7 @@ class Lane:
             return False
         added = {Path(path) for path in now.keys() - install.stamps.keys()}
         outermost = [path for path in added if path.parent not in added and not self._is_cache(path)]
-        return not await worktrees.delete(self._repo, outermost)
+        return not await worktrees.delete_directories(self._repo, outermost)
 
     def _is_cache(self, path: Path) -> bool:
         if path.is_relative_to(build_directory(self.path)):
@@ -165,13 +165,13 @@ class Lane:
         return patterns.match_any(self._caches, [f"{path.relative_to(self.path)}{'/' if path.is_dir() else ''}"])
 
     @contextlib.asynccontextmanager
-    async def lent_to_agent(self, commit: str) -> AsyncIterator[None]:
+    async def lend_to_agent(self, commit: str) -> AsyncIterator[None]:
         """Let an agent use the lane at `commit`. What it edits or hides from git does not reach the next agent."""
         if self._had_agent:
             await worktrees.switch(self._repo, self.path, commit)
             installed = worktrees.to_exclude_patterns(self._install.paths if self._install else ())
             await worktrees.clean(self._repo, self.path, installed, ignored_too=False)
-            await self.bring()
+            await self.copy_files()
         self._had_agent = True
         index = git_dirs.git_dir(self.path) / "index"
         content = index.read_bytes()
@@ -195,5 +195,5 @@ async def remove(repo: Repo, lanes: Iterable[str]) -> dict[Path, GitError | OSEr
             errors[path] = error
 
     # A ledger that was carried to another clone names paths that are not this repository's.
-    await asyncio.gather(*(remove_one(path) for path in map(Path, lanes) if repo.is_frontiers(path)))
+    await asyncio.gather(*(remove_one(path) for path in map(Path, lanes) if repo.owns_worktree(path)))
     return errors

@@ -5,13 +5,13 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from frontier.jobs.checkouts import Checkouts, Content
+from frontier.jobs.checkouts import Checkouts, PathKind
 
 _MAX_DEPTH = 8
 _NODE_MODULES = "node_modules"
 
 
-def into_checkout(checkouts: Checkouts, worktree: Path) -> list[str]:
+def find_links_into_checkout(checkouts: Checkouts, worktree: Path) -> list[str]:
     """Return each link from a worktree into the checkout, as "link -> target".
 
     A link to Markdown, to a Python environment or to one untracked file is harmless, and is left out.
@@ -22,7 +22,7 @@ def into_checkout(checkouts: Checkouts, worktree: Path) -> list[str]:
         if target.startswith(f"{worktree}/") or target.endswith(".md"):
             continue
         location = checkouts.locate(target)
-        if location and location.content in (Content.SOURCE, Content.BUILT, Content.DIRECTORY):
+        if location and location.kind in (PathKind.SOURCE, PathKind.BUILT, PathKind.DIRECTORY):
             links.append(f"{os.path.relpath(link, worktree)} -> {target}")
     return sorted(links)
 

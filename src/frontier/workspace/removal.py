@@ -8,13 +8,13 @@ from frontier.git import private, worktrees
 from frontier.git.repo import Repo
 from frontier.git.status import WorktreeStatus
 from frontier.model.facts import Recorder, WorktreeKept, WorktreeRemoved
-from frontier.text import listed, one_line
-from frontier.workspace.files import PathPolicy
+from frontier.text import join_items, one_line
+from frontier.workspace.path_policy import PathPolicy
 from frontier.workspace.worktree import Worktree
 
 
 @dataclass(frozen=True)
-class Retained:
+class RetainedWorktree:
     """A worktree, and what is known of the work in it."""
 
     worktree: Worktree
@@ -29,14 +29,14 @@ class Retained:
         return head not in self.bases
 
 
-async def why_kept(repo: Repo, retained: Retained, tip: str) -> tuple[str, str]:
+async def find_reason_to_keep(repo: Repo, retained: RetainedWorktree, tip: str) -> tuple[str, str]:
     """Return why a worktree and its branch must stay ("" if they may go), and the branch's head."""
     worktree = retained.worktree
     status = await repo.status(worktree.path) if worktree.exists_in(repo) else None
     if status and status.branch == worktree.branch:
         head = status.head
     else:
-        head = await repo.tip(worktree.branch)
+        head = await repo.branch_tip(worktree.branch)
     if why := _find_reason_in_files(repo, retained, status):
         return why, head
     # An accepted branch that changed only ticket files has no merge commit. Its notes are in the ticket.
@@ -45,33 +45,33 @@ async def why_kept(repo: Repo, retained: Retained, tip: str) -> tuple[str, str]:
         return "it has commits that are not merged", head
     if status:
         return await _find_reason_in_git(repo, retained, status.head), head
-    for path, branch in (await repo.checkouts()).items():
-        if branch == worktree.branch and not (path == worktree.path and worktree.is_in(repo)):
+    for path, branch in (await repo.list_worktrees()).items():
+        if branch == worktree.branch and not (path == worktree.path and worktree.belongs_to(repo)):
             return "its branch is checked out elsewhere", head
     return "", head
 
 
-def _find_reason_in_files(repo: Repo, retained: Retained, status: WorktreeStatus | None) -> str:
+def _find_reason_in_files(repo: Repo, retained: RetainedWorktree, status: WorktreeStatus | None) -> str:
     """Return why the state of a worktree's files forbids its removal, or ""."""
     worktree = retained.worktree
-    if not worktree.opened:
+    if not worktree.setup:
         return ""
     if status is None:
-        return "git no longer knows its worktree" if worktree.is_in(repo) and worktree.path.exists() else ""
+        return "git no longer knows its worktree" if worktree.belongs_to(repo) and worktree.path.exists() else ""
     if status.branch != worktree.branch:
         return f"its worktree is no longer on {worktree.branch}"
     left_out = set(retained.left_out).intersection(status.untracked)
     if left := [path for path in worktree.uncommitted_work(PathPolicy(repo), status) if path not in left_out]:
-        return f"it has uncommitted files: {listed(left, 4)}"
+        return f"it has uncommitted files: {join_items(left, 4)}"
     return ""
 
 
-async def _find_reason_in_git(repo: Repo, retained: Retained, head: str) -> str:
+async def _find_reason_in_git(repo: Repo, retained: RetainedWorktree, head: str) -> str:
     """Return why a clean worktree must stay, such as for a stash or a branch of its agent's, or ""."""
     worktree = retained.worktree
     if retained.used and not retained.landed_as and not retained.has_commits(head):
         return "its ticket was not accepted"
-    for name, commit in private.kept_refs(worktree.path).items():
+    for name, commit in private.read_kept_refs(worktree.path).items():
         if name == private.STASH:
             return f"its agent left a stash (`git stash apply {commit[:12]}` brings it back)"
         if not await repo.contains(head, commit):
@@ -85,18 +85,18 @@ async def _find_reason_in_git(repo: Repo, retained: Retained, head: str) -> str:
 async def _has_submodule_commits(repo: Repo, path: Path) -> bool:
     """Return whether a submodule has commits of its own. `git status` hides them, and they go with the worktree."""
     own_commits = ("submodule", "foreach", "-q", "--recursive", "git rev-list -1 --branches --not --remotes HEAD")
-    return (path / ".gitmodules").is_file() and bool(await repo.text(*own_commits, cwd=path))
+    return (path / ".gitmodules").is_file() and bool(await repo.run_text(*own_commits, cwd=path))
 
 
 async def remove(repo: Repo, worktree: Worktree, head: str, record: Recorder) -> None:
     """Remove a worktree, and its branch if that is still at `head`. The caller has recorded the intent."""
-    if worktree.is_in(repo):
+    if worktree.belongs_to(repo):
         await worktrees.remove(repo, worktree.path)
     try:
         if head:
             await worktrees.delete_branch(repo, worktree.branch, head)
     except GitError:
-        if await repo.tip(worktree.branch):
-            record(WorktreeKept(worktree.place.ticket, "its branch could not be deleted"))
+        if await repo.branch_tip(worktree.branch):
+            record(WorktreeKept(worktree.planned.ticket, "its branch could not be deleted"))
             return
-    record(WorktreeRemoved(worktree.place.ticket))
+    record(WorktreeRemoved(worktree.planned.ticket))

@@ -11,16 +11,16 @@ from frontier.git import worktrees
 from frontier.git.repo import Repo
 from frontier.model.facts import Recorder, SetAside
 from frontier.workspace import names, uncommitted_files
-from frontier.workspace.files import is_within
+from frontier.workspace.path_policy import is_within
 from frontier.workspace.worktree import Worktree
 
 _MAX_NAMED_PATHS = 100  # in one record of the ledger
 
 
-async def made_again(repo: Repo, worktree: Worktree, lane: Path, caches: Collection[str]) -> tuple[str, ...]:
+async def find_disposable(repo: Repo, worktree: Worktree, lane: Path, caches: Collection[str]) -> tuple[str, ...]:
     """Return the files that a lane has made with the same content, and the directories in `caches` that it has too."""
-    copied = worktree.opened.brought if worktree.opened else ()
-    tested = await worktrees.head(repo, lane)
+    copied = worktree.setup.brought if worktree.setup else ()
+    tested = await worktrees.read_head(repo, lane)
 
     def is_made_in_lane(path: str) -> bool:
         is_same = not is_within(path, copied) and _has_same_content(worktree.path / path, lane / path)
@@ -37,7 +37,7 @@ async def made_again(repo: Repo, worktree: Worktree, lane: Path, caches: Collect
     return tuple(disposable)
 
 
-async def save_the_rest(
+async def save_uncommitted_files(
     repo: Repo, worktree: Worktree, disposable: Collection[str], folder: Path, record: Recorder
 ) -> None:
     """Set aside each file that is in no commit, unless it is disposable, or as `setup` or `copy` made it."""
@@ -48,20 +48,20 @@ async def save_the_rest(
     from_setup = uncommitted_files.read_setup_output(root)
 
     def is_made_again(path: str) -> bool:
-        if path in known or from_setup.get(path) == stamps[path] or worktree.is_as_set_up(path):
+        if path in known or from_setup.get(path) == stamps[path] or worktree.is_unchanged_since_setup(path):
             return True
         return _has_same_content(root / path, repo.root / path)  # a copy that nobody has edited
 
-    move(worktree, [path for path in stamps if not is_made_again(path)], folder, record)
+    move_files(worktree, [path for path in stamps if not is_made_again(path)], folder, record)
 
 
-def move(worktree: Worktree, paths: Sequence[str], folder: Path, record: Recorder) -> None:
+def move_files(worktree: Worktree, paths: Sequence[str], folder: Path, record: Recorder) -> None:
     """Move these files of a worktree into a new directory in `folder`."""
     if not paths:
         return
-    target = next(folder / name for name in names.choices(worktree.path.name) if not (folder / name).exists())
+    target = next(folder / name for name in names.numbered_names(worktree.path.name) if not (folder / name).exists())
     folder.mkdir(mode=0o700, exist_ok=True)  # an edited copy may hold secrets
-    record(SetAside(worktree.place.ticket, str(target), tuple(paths[:_MAX_NAMED_PATHS]), len(paths)))
+    record(SetAside(worktree.planned.ticket, str(target), tuple(paths[:_MAX_NAMED_PATHS]), len(paths)))
     for path in paths:
         (target / path).parent.mkdir(parents=True, exist_ok=True)
         shutil.move(worktree.path / path, target / path)

@@ -8,9 +8,9 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from frontier.jobs.secret_files import version_of
 from frontier.jobs.secrets import Secrets
-from frontier.workspace.files import PathPolicy, holds_dependencies, is_named_for_secrets
+from frontier.jobs.secrets.parsing import version_of
+from frontier.workspace.path_policy import PathPolicy, holds_dependencies, is_named_for_secrets
 
 _LIST_IGNORED = ("ls-files", "-z", "--others", "--ignored", "--directory", "--exclude-standard")
 _NAMED_AS_SETTINGS = re.compile(r".*\.(json|ya?ml|toml|ini|cfg|conf|properties)|.*(settings|config|secret).*")
@@ -29,7 +29,7 @@ async def learn_secrets(
     """
     secrets.add(await asyncio.to_thread(secrets.find_in, files.settings_files))
     # A worktree that has gone, or that git cannot read, is for the job or the step to report.
-    listing = await files.repo.ask(*_LIST_IGNORED, cwd=worktree) if worktree.is_dir() else ""
+    listing = await files.repo.run_or_empty(*_LIST_IGNORED, cwd=worktree) if worktree.is_dir() else ""
     paths = {*listing.split("\0")[:-1], *made}
     in_worktree = itertools.chain(_find_edited_copies(files, worktree), _find_settings_files(worktree, paths))
     secrets.add(await asyncio.to_thread(secrets.find_in, in_worktree), only_hidden=is_lane)

@@ -8,13 +8,13 @@ from pathlib import Path, PurePosixPath
 from frontier.git.repo import Repo
 from frontier.tickets import manifests
 
-_PATTERNS = [f":(glob)**/{name}" for name in (*manifests.NAMES, f"{manifests.REQUIREMENTS_FOLDER}/*")]
+_PATTERNS = [f":(glob)**/{name}" for name in (*manifests.MANIFEST_GLOBS, f"{manifests.REQUIREMENTS_FOLDER}/*")]
 
 
 async def find(repo: Repo) -> dict[PurePosixPath, Path]:
     """Return each sibling's real path, by its outermost path from the checkout: `../libs`, for `../libs/a`."""
     root = repo.root
-    tracked = await repo.names("ls-files", "-z", "--", *_PATTERNS)
+    tracked = await repo.run_fields("ls-files", "-z", "--", *_PATTERNS)
     return find_in_manifests(repo, [*tracked, *_list_manifests(root, ".")])  # go.work is often ignored
 
 
@@ -43,11 +43,11 @@ def _read_outside_paths(repo: Repo, manifest: str, commit: str) -> Iterator[str]
     """
     content = b""
     if commit and not manifest.startswith("../"):
-        content = repo.objects.read(commit, manifest) or b""
+        content = repo.objects.read_file(commit, manifest) or b""
     else:
         with contextlib.suppress(OSError):
             content = (_locate(repo, manifest) or repo.root / manifest).read_bytes()
-    for path in manifests.named_paths(manifest, content):
+    for path in manifests.parse_local_paths(manifest, content):
         if path.startswith("../"):
             shortest = os.path.relpath(repo.root / path, repo.root)
             if shortest.startswith("../") and not shortest.endswith("/.."):

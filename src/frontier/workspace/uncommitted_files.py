@@ -8,8 +8,8 @@ from pathlib import Path
 from frontier.disk import replace_file
 from frontier.git import git_dirs, worktrees
 from frontier.git.repo import Repo
-from frontier.jobs.builds import is_stand_in
-from frontier.workspace.files import is_installed
+from frontier.jobs.builds import is_placeholder
+from frontier.workspace.path_policy import is_installed
 
 _CACHE_TAG = "CACHEDIR.TAG"  # a tool puts this file in a directory that can be made again
 _SETUP_OUTPUT_FILE = "frontier-setup-output.json"  # in the worktree's git directory
@@ -24,7 +24,7 @@ async def list_entries(repo: Repo, root: Path) -> list[str]:
     """
     paths = []
     hidden_ids = {}
-    for row in await repo.names("ls-files", "-z", "-v", "--stage", "--others", "--directory", cwd=root):
+    for row in await repo.run_fields("ls-files", "-z", "-v", "--stage", "--others", "--directory", cwd=root):
         if row[0] == "?":
             paths.append(row[2:])
             continue
@@ -49,7 +49,7 @@ def walk_entry(root: Path, entry: str) -> Iterator[str]:
 
 
 def _is_cache(directory: Path) -> bool:
-    return (directory / _CACHE_TAG).exists() or is_installed(directory) or is_stand_in(directory)
+    return (directory / _CACHE_TAG).exists() or is_installed(directory) or is_placeholder(directory)
 
 
 def read_stamps(root: Path, entries: list[str]) -> Stamps:

@@ -5,18 +5,18 @@ from frontier.agents.failures import Failure, classify, explain, failed_reply, s
 from frontier.agents.protocol import Reply
 from frontier.agents.reports import holds_report
 from frontier.agents.usage import usage_since
-from frontier.model.reports import Ending, Usage
+from frontier.model.reports import CallEnding, Usage
 from frontier.process import Exit
 from frontier.text import one_line
 
 # The protocol's codes for "authentication required", "quota exceeded" and "overloaded", as HTTP has them.
 _STATUSES = {-32000: 401, -32003: 429, -32004: 503}
 _FAILURES_BY_STOP_REASON = {
-    "max_tokens": Failure(Ending.OVERFLOW, "it reached the model's limit on tokens"),
+    "max_tokens": Failure(CallEnding.OVERFLOW, "it reached the model's limit on tokens"),
     "max_turn_requests": Failure(
-        Ending.CRASHED, "it reached its own limit on requests in one turn", is_deliberate=True
+        CallEnding.CRASHED, "it reached its own limit on requests in one turn", is_deliberate=True
     ),
-    "refusal": Failure(Ending.CRASHED, "the model refused to go on", is_deliberate=True),
+    "refusal": Failure(CallEnding.CRASHED, "the model refused to go on", is_deliberate=True),
 }
 
 
@@ -67,28 +67,28 @@ class AcpStream:
         match self._outcome:
             # Some agents give an error as an ordinary message, so a turn with no tool and no report has failed.
             case wire.AcpStop(reason="end_turn", text=text) if self._used_tool or holds_report(text):
-                return Reply(Ending.FINISHED, text, session=self.session, usage=self._usage)
+                return Reply(CallEnding.FINISHED, text, session=self.session, usage=self._usage)
         failure = self._find_failure(exit)
         why = explain(failure, self._title, "Start it yourself, and log in.")
         return failed_reply(failure, why, self.session, self._usage, used_tool=self._used_tool)
 
     def _find_failure(self, exit: Exit) -> Failure:
         if exit.timed_out:
-            return Failure(Ending.TIMED_OUT, "")
+            return Failure(CallEnding.TIMED_OUT, "")
         match self._outcome:
             case wire.AcpStop(reason="end_turn", text=text):
                 output = f'said "{one_line(text, 220)}"' if text.strip() else "said nothing"
-                return Failure(Ending.CRASHED, f"it used no tool, gave no report and {output}")
+                return Failure(CallEnding.CRASHED, f"it used no tool, gave no report and {output}")
             case wire.AcpStop(reason=reason):
-                return _FAILURES_BY_STOP_REASON.get(reason, Failure(Ending.CRASHED, f"its turn ended as {reason}"))
+                return _FAILURES_BY_STOP_REASON.get(reason, Failure(CallEnding.CRASHED, f"its turn ended as {reason}"))
             case wire.AcpCancelled():
-                return Failure(Ending.CRASHED, "it was told to stop", is_deliberate=True)
+                return Failure(CallEnding.CRASHED, "it was told to stop", is_deliberate=True)
             case wire.AcpError(code=code, message=message):
                 # Gemini CLI passes the provider's HTTP status on as the code.
                 failure = classify(message, code if 400 <= code < 600 else _STATUSES.get(code))
-                if self._resumed and not self._session and failure.ending is not Ending.LOCKED_OUT:
+                if self._resumed and not self._session and failure.ending is not CallEnding.LOCKED_OUT:
                     # Agents have no common error for a lost session. A fresh one will meet any real limit again.
-                    return Failure(Ending.CRASHED, f"it could not open its session again: {message}")
+                    return Failure(CallEnding.CRASHED, f"it could not open its session again: {message}")
                 return failure
             case wire.AcpBreakdown(what=what):
                 return self._breakdown_failure(f"it {what}", exit)
@@ -99,8 +99,10 @@ class AcpStream:
         """Return the failure of an agent that gave no answer, with the end of its output."""
         output = summarize_output(exit.tail)
         # Before the handshake, stderr is the program's own complaint. Afterwards it may be any tool's output.
-        is_locked_out = not self.greeting and classify(output).ending is Ending.LOCKED_OUT
-        return Failure(Ending.LOCKED_OUT if is_locked_out else Ending.CRASHED, f"{what}: {output}" if output else what)
+        is_locked_out = not self.greeting and classify(output).ending is CallEnding.LOCKED_OUT
+        return Failure(
+            CallEnding.LOCKED_OUT if is_locked_out else CallEnding.CRASHED, f"{what}: {output}" if output else what
+        )
 
 
 def _tool_line(tool: wire.AcpTool) -> str:

@@ -15,7 +15,7 @@ _LONGEST_TIMER = 2_000_000_000  # milliseconds; in JavaScript, a much longer one
 
 
 @dataclass(frozen=True)
-class BuiltIn(ABC):
+class BuiltInAgent(ABC):
     """The base class of the built-in adapters."""
 
     program: Program
@@ -26,8 +26,8 @@ class BuiltIn(ABC):
     package: ClassVar[str]  # on npm
     login: ClassVar[str]  # how to log in, to follow "Run "
     reports_cost: ClassVar[bool]
-    resumes: ClassVar[bool] = True
-    obeys_tree: ClassVar[bool] = True
+    can_resume: ClassVar[bool] = True
+    reads_worktree_settings: ClassVar[bool] = True
 
     @abstractmethod
     def launch(self, call: Call) -> Launch: ...
@@ -39,7 +39,7 @@ class BuiltIn(ABC):
         """Return whether the agent is surely logged out, so that no call can work."""
         return False
 
-    async def problem(self) -> Problem | None:
+    async def find_problem(self) -> Problem | None:
         if missing := self.program.find_problem(
             f"Install it with `npm install -g {self.package}`, or use another agent."
         ):

@@ -5,7 +5,7 @@ import os
 import re
 import time
 
-from frontier.agents.adapters.builtin import BuiltIn, option, time_limits
+from frontier.agents.adapters.builtin import BuiltInAgent, option, time_limits
 from frontier.agents.adapters.claude_settings import build_settings
 from frontier.agents.adapters.events import Event, EventStream, tool_line
 from frontier.agents.failures import Failure, classify
@@ -14,7 +14,7 @@ from frontier.agents.settings import Table, merge_settings, parse_settings, read
 from frontier.agents.usage import sum_usage, usage_since
 from frontier.config import FILE
 from frontier.errors import Problem
-from frontier.model.reports import Ending, Usage
+from frontier.model.reports import CallEnding, Usage
 from frontier.text import one_line
 
 # Hooks and servers named in the tree under test would run whatever the tools are, so its settings do not count.
@@ -39,12 +39,12 @@ _STATUSES = {"billing_error": 402, "rate_limit": 429, "server_error": 500}
 _OVER_BUDGET = "Raise --max-budget-usd in this agent's `args` in frontier.toml, or spend as much again."
 
 
-class Claude(BuiltIn):
+class Claude(BuiltInAgent):
     title = "Claude Code"
     package = "@anthropic-ai/claude-code"
     login = "`claude auth login`, or set ANTHROPIC_API_KEY"
     reports_cost = True
-    obeys_tree = False  # see _ISOLATED
+    reads_worktree_settings = False  # see _ISOLATED
 
     def launch(self, call: Call) -> Launch:
         argv = [*self.program.argv, "-p", "--output-format", "stream-json", *_MODES[call.access]]
@@ -84,13 +84,13 @@ class Claude(BuiltIn):
         content = value.encode() if value.startswith("{") else read_file(self.program.root / value)
         return parse_settings(content) or ({} if b"".join(content.split()) == b"{}" else None)
 
-    async def problem(self) -> Problem | None:
+    async def find_problem(self) -> Problem | None:
         if self.read_user_settings() is None:
             remedy = "Give a JSON object, or the path of a file that holds one, from the root of the repository."
             return Problem(
                 "The --settings of Claude Code cannot be read.", remedy, FILE, code="claude-settings-unreadable"
             )
-        return await super().problem()
+        return await super().find_problem()
 
     async def is_logged_out(self) -> bool:
         if self.has_flag("--settings"):  # may hold a key helper
@@ -161,20 +161,20 @@ class ClaudeEvents(EventStream):
             elif self.call.schema:  # the agent may have written its report out, then answered the reminder
                 self.text = self.text_since_tool.strip() or text
         elif reason == "budget_exhausted":  # a follow-up would spend what the user has ruled out
-            activity = self.record_failure(Failure(Ending.LOCKED_OUT, text, remedy=_OVER_BUDGET))
+            activity = self.record_failure(Failure(CallEnding.LOCKED_OUT, text, remedy=_OVER_BUDGET))
         elif reason == "prompt_too_long":
-            activity = self.record_failure(Failure(Ending.OVERFLOW, text))
+            activity = self.record_failure(Failure(CallEnding.OVERFLOW, text))
         elif result.get("stop_reason") == "refusal":
-            activity = self.record_failure(Failure(Ending.CRASHED, text, is_deliberate=True))
+            activity = self.record_failure(Failure(CallEnding.CRASHED, text, is_deliberate=True))
         elif result.get("api_error") == "long_context_credits_required":  # a 429 that no wait lifts
-            activity = self.record_failure(Failure(Ending.LOCKED_OUT, text, no_credit=True))
+            activity = self.record_failure(Failure(CallEnding.LOCKED_OUT, text, no_credit=True))
         elif result["is_error"] and result["subtype"] == "success":  # this pair marks an API error
             activity = self.record_failure(
                 classify(text, result.get("api_error_status") or _STATUSES.get(self.error_kind), self.resets_at)
             )
         else:
             activity = self.record_failure(
-                Failure(Ending.CRASHED, text if result["is_error"] and text else str(reason))
+                Failure(CallEnding.CRASHED, text if result["is_error"] and text else str(reason))
             )
         self.gave_up = not self.finished
         self.count_usage(result)

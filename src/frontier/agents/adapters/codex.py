@@ -8,7 +8,7 @@ import re
 import subprocess
 from pathlib import Path
 
-from frontier.agents.adapters.builtin import BuiltIn, option
+from frontier.agents.adapters.builtin import BuiltInAgent, option
 from frontier.agents.adapters.events import Event, EventStream, tool_line
 from frontier.agents.failures import classify, is_rate_limit
 from frontier.agents.program import ANSWER_TIMEOUT
@@ -35,7 +35,7 @@ _TOOL_ITEMS = ("command_execution", "file_change", "mcp_tool_call", "collab_tool
 _NO_SANDBOX = re.compile("bwrap|bubblewrap|namespace", re.IGNORECASE)
 
 
-class Codex(BuiltIn):
+class Codex(BuiltInAgent):
     title = "Codex"
     package = "@openai/codex"
     login = "`codex login`, or set CODEX_API_KEY (it does not send OPENAI_API_KEY)"
@@ -70,8 +70,8 @@ class Codex(BuiltIn):
                 return False
         return "Not logged in" in (await self.program.run("login", "status")).tail
 
-    async def problem(self) -> Problem | None:
-        problem = await super().problem()
+    async def find_problem(self) -> Problem | None:
+        problem = await super().find_problem()
         if problem or self.has_flag(*_SANDBOX_FLAGS):
             return problem
         trial = await self.program.run("sandbox", "--", "true")

@@ -6,11 +6,11 @@ from abc import ABC, abstractmethod
 from dataclasses import replace
 from typing import Any, NoReturn
 
-from frontier.agents.adapters.builtin import BuiltIn
+from frontier.agents.adapters.builtin import BuiltInAgent
 from frontier.agents.failures import Failure, classify, explain, failed_reply, summarize_output
 from frontier.agents.protocol import Call, Reply
 from frontier.agents.usage import sum_usage
-from frontier.model.reports import Ending, Usage
+from frontier.model.reports import CallEnding, Usage
 from frontier.process import Exit, Stop
 from frontier.text import one_line
 
@@ -29,7 +29,7 @@ def tool_line(name: str, arguments: Event) -> str:
 class EventStream(ABC):
     """The reader of one call's output. A subclass reads the events, and this class decides how the call ended."""
 
-    def __init__(self, agent: BuiltIn, call: Call) -> None:
+    def __init__(self, agent: BuiltInAgent, call: Call) -> None:
         self.agent = agent
         self.call = call
         self.session = self.text = ""
@@ -87,7 +87,9 @@ class EventStream(ABC):
     def on_retry(self, failure: Failure, max_retries: int | None = None, *, stop_if_refused: bool = True) -> str:
         """Note that the agent will try again. End the call if that is hopeless, or after `max_retries` in a row."""
         self.retries += 1
-        refused = failure.ending is Ending.LOCKED_OUT and self.retries >= 3  # before that, a token may be refreshing
+        refused = (
+            failure.ending is CallEnding.LOCKED_OUT and self.retries >= 3
+        )  # before that, a token may be refreshing
         long = (failure.retry_at or 0) > time.time() + LONG_WAIT
         if (refused and stop_if_refused) or failure.no_credit or long or (max_retries and self.retries >= max_retries):
             self.abort(failure)
@@ -100,16 +102,16 @@ class EventStream(ABC):
 
     def reply(self, exit: Exit) -> Reply:
         if self.finished and exit.ok:
-            return Reply(Ending.FINISHED, self.text, session=self.session, usage=self.usage, refused=self.refused)
+            return Reply(CallEnding.FINISHED, self.text, session=self.session, usage=self.usage, refused=self.refused)
         failure = self.failure
-        if exit.timed_out and not (failure and failure.ending is Ending.LIMITED):
-            failure = Failure(Ending.TIMED_OUT, "")
+        if exit.timed_out and not (failure and failure.ending is CallEnding.LIMITED):
+            failure = Failure(CallEnding.TIMED_OUT, "")
         elif not failure and not self.started:  # with no events, the output is the program's own complaint
             output = summarize_output(exit.tail)
-            ending = Ending.LOCKED_OUT if classify(output).ending is Ending.LOCKED_OUT else Ending.CRASHED
+            ending = CallEnding.LOCKED_OUT if classify(output).ending is CallEnding.LOCKED_OUT else CallEnding.CRASHED
             failure = Failure(ending, f"it {exit}: {output}" if output else f"it {exit}")
         elif not failure:
-            failure = Failure(Ending.CRASHED, f"it {exit}" + ("" if self.finished else " with no final message"))
+            failure = Failure(CallEnding.CRASHED, f"it {exit}" + ("" if self.finished else " with no final message"))
         why = explain(failure, self.agent.title, f"Run {self.agent.login}.")
         reply = failed_reply(failure, why, self.session, self.usage, used_tool=self.used_tool)
         return replace(reply, refused=self.refused)

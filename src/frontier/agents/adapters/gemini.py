@@ -8,12 +8,12 @@ from pathlib import Path
 
 import tomli_w
 
-from frontier.agents.adapters.builtin import BuiltIn, option
+from frontier.agents.adapters.builtin import BuiltInAgent, option
 from frontier.agents.adapters.events import Event, EventStream, tool_line
 from frontier.agents.adapters.gemini_home import prepare_home, users_home
 from frontier.agents.failures import Failure, classify, summarize_output
 from frontier.agents.protocol import Access, Call, Launch, Reply
-from frontier.model.reports import Ending, Usage
+from frontier.model.reports import CallEnding, Usage
 from frontier.process import Exit
 
 _START = Path(__file__).with_name("gemini_start.sh")
@@ -27,7 +27,7 @@ _NO_LOGIN = 41  # Gemini CLI's exit code
 _STATUSES = {status % 256: status for status in (401, 402, 403, 429, 500, 502, 503, 504)}  # by exit code
 
 
-class Gemini(BuiltIn):
+class Gemini(BuiltInAgent):
     title = "Gemini CLI"
     package = "@google/gemini-cli"
     login = "`gemini` and sign in with /auth, or set GEMINI_API_KEY"
@@ -114,5 +114,5 @@ class GeminiEvents(EventStream):
         if self.failure and not self.stopped and exit.code in _STATUSES:
             self.failure = classify(self.failure.message, _STATUSES[exit.code])
         elif not self.started and exit.code == _NO_LOGIN:
-            self.failure = Failure(Ending.LOCKED_OUT, summarize_output(exit.tail))
+            self.failure = Failure(CallEnding.LOCKED_OUT, summarize_output(exit.tail))
         return super().reply(exit)

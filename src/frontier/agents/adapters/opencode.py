@@ -8,12 +8,12 @@ import re
 import tempfile
 import time
 
-from frontier.agents.adapters.builtin import BuiltIn, option, time_limits
+from frontier.agents.adapters.builtin import BuiltInAgent, option, time_limits
 from frontier.agents.adapters.events import Event, EventStream, tool_line
 from frontier.agents.failures import Failure, classify, is_rate_limit
 from frontier.agents.protocol import Access, Call, Launch, Reply
 from frontier.agents.settings import Table, as_table, merge_settings
-from frontier.model.reports import Ending
+from frontier.model.reports import CallEnding
 from frontier.process import Exit
 
 _WITH_STDERR = ("/bin/sh", "-c", 'exec "$@" 2>&1', "sh")  # OpenCode's log goes to stderr
@@ -26,7 +26,7 @@ _SETTINGS = ("opencode.json", "opencode.jsonc", ".opencode/opencode.json", ".ope
 _RETRY = re.compile(r'timestamp=\S+ .*?message="stream error" .*?session\.id=(\S+) small=false .*?error\.error=(".*")')
 
 
-class OpenCode(BuiltIn):
+class OpenCode(BuiltInAgent):
     title = "OpenCode"
     package = "opencode-ai"
     login = "`opencode auth login`, or set the provider's API key"  # some models need neither, so none is required
@@ -111,9 +111,9 @@ class OpenCodeEvents(EventStream):
     def on_step(self, step: Event) -> str:
         activity = ""
         if step["reason"] == "unknown":  # OpenCode would ask again for ever, with no pause
-            activity = self.on_retry(Failure(Ending.LIMITED, "the model's stream ended early"), max_retries=5)
+            activity = self.on_retry(Failure(CallEnding.LIMITED, "the model's stream ended early"), max_retries=5)
         elif step["reason"] == "length":
-            activity = self.record_failure(Failure(Ending.OVERFLOW, "the reply was cut off at the model's limit"))
+            activity = self.record_failure(Failure(CallEnding.OVERFLOW, "the reply was cut off at the model's limit"))
         else:
             self.clear_failure()
             self.finished = step["reason"] == "stop"
@@ -126,10 +126,10 @@ class OpenCodeEvents(EventStream):
         if name == "ContextOverflowError":
             self.overflows += 1
             if self.overflows > 1:  # compacting did not help, and it would go round again
-                self.abort(Failure(Ending.OVERFLOW, message))
-            return self.record_failure(Failure(Ending.OVERFLOW, message))
+                self.abort(Failure(CallEnding.OVERFLOW, message))
+            return self.record_failure(Failure(CallEnding.OVERFLOW, message))
         if name == "ContentFilterError":
-            return self.record_failure(Failure(Ending.CRASHED, message, is_deliberate=True))
+            return self.record_failure(Failure(CallEnding.CRASHED, message, is_deliberate=True))
         wait = str((data.get("responseHeaders") or {}).get("retry-after"))
         status = 401 if name == "ProviderAuthError" else data.get("statusCode")
         return self.record_failure(classify(message, status, time.time() + int(wait) if wait.isdecimal() else None))
@@ -142,7 +142,7 @@ class OpenCodeEvents(EventStream):
         failure = classify(json.JSONDecoder().raw_decode(match[2])[0].removeprefix("AI_APICallError: "))
         if is_rate_limit(failure) and not failure.retry_at:
             self.abort(failure)  # OpenCode is about to sleep as long as the server asked, and does not say how long
-        return self.on_retry(failure, max_retries=4) if failure.ending is Ending.LIMITED else ""
+        return self.on_retry(failure, max_retries=4) if failure.ending is CallEnding.LIMITED else ""
 
     def reply(self, exit: Exit) -> Reply:
         recovered = self.finished and self.saw_error and exit.code == 1  # any error event makes OpenCode exit 1

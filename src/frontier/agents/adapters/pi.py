@@ -3,12 +3,12 @@
 import os
 from pathlib import Path
 
-from frontier.agents.adapters.builtin import BuiltIn, option
+from frontier.agents.adapters.builtin import BuiltInAgent, option
 from frontier.agents.adapters.events import Event, EventStream, tool_line
 from frontier.agents.failures import Failure, classify
 from frontier.agents.protocol import Access, Call, Launch
 from frontier.agents.settings import parse_settings, read_file
-from frontier.model.reports import Ending
+from frontier.model.reports import CallEnding
 
 _ISOLATED = ("--no-approve", "--no-mcp")  # no extensions from the tree under test; --tools leaves MCP tools on
 _MODES = {
@@ -18,7 +18,7 @@ _MODES = {
 }
 
 
-class Pi(BuiltIn):
+class Pi(BuiltInAgent):
     title = "pi"
     package = "@earendil-works/pi-coding-agent"
     login = "`pi auth login PROVIDER`, or set the provider's API key"
@@ -84,10 +84,10 @@ class PiEvents(EventStream):
             self.finished = reason == "stop"
             activity = self.text = "\n".join(block["text"] for block in message["content"] if block["type"] == "text")
         elif reason == "length":
-            activity = self.record_failure(Failure(Ending.OVERFLOW, "the reply was cut off at the model's limit"))
+            activity = self.record_failure(Failure(CallEnding.OVERFLOW, "the reply was cut off at the model's limit"))
         elif message.get("rawStopReason") == "refusal":
             activity = self.record_failure(
-                Failure(Ending.CRASHED, message.get("errorMessage") or reason, is_deliberate=True)
+                Failure(CallEnding.CRASHED, message.get("errorMessage") or reason, is_deliberate=True)
             )
         else:
             activity = self.record_failure(classify(message.get("errorMessage") or reason))

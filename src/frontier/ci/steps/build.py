@@ -25,7 +25,7 @@ def build_feature() -> int:
     """Restore what the last job left, run `frontier run` within the job's time, and return the run's exit code."""
     job, repo = JobState.load(), Repo.find(Path.cwd())
     cache.restore(job, repo)
-    if last := next(storage.runs(repo.store), None):
+    if last := next(storage.list_runs(repo.state_dir), None):
         job.last_owner = storage.read(last[0]).started.owner
         job.save()
     flags = _run_flags()

@@ -11,8 +11,8 @@ from frontier.engine import archive
 from frontier.git.repo import Repo
 from frontier.ledger import storage
 from frontier.report import stored_runs
-from frontier.report.builder import run_view
 from frontier.report.files import write_reports
+from frontier.report.run.builder import build_run_view
 
 _REPORTS = {"html": "report/report.html", "junit": "report/junit.xml", "markdown": SUMMARY}
 
@@ -20,15 +20,15 @@ _REPORTS = {"html": "report/report.html", "junit": "report/junit.xml", "markdown
 def collect_results() -> list[str]:
     """Write the reports, the ledgers and the bundles of new work. Return a message for each failure."""
     job, repo = JobState.load(), Repo.find(Path.cwd())
-    last = next(storage.runs(repo.store), None)
+    last = next(storage.list_runs(repo.state_dir), None)
     history = stored_runs.load(last[0]) if last else None
     if history is None or history.started.owner == job.last_owner:
         click.echo("No run began, so there is nothing to report.")
         return []
-    errors = write_reports(run_view(history), {kind: job_path(name) for kind, name in _REPORTS.items()})
+    errors = write_reports(build_run_view(history), {kind: job_path(name) for kind, name in _REPORTS.items()})
     errors += asyncio.run(packing.pack(job, repo, history))
     job.save()
-    archive.pack(repo.store, job_path(LEDGERS))
+    archive.pack(repo.state_dir, job_path(LEDGERS))
     cache.save(job)
     summary = job_path(SUMMARY)
     if summary.exists():

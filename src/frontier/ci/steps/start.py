@@ -12,7 +12,7 @@ from frontier.ci.job_state import JobState, job_path
 from frontier.ci.remote import RemoteError, git
 from frontier.ci.runner import require_variable, set_output, warn
 from frontier.errors import Problem, Refusal
-from frontier.git.spelling import respell
+from frontier.git.spelling import to_git_spelling
 
 _DEFAULT_IDENTITY = {"user.name": "frontier", "user.email": "frontier@example.invalid"}
 
@@ -40,7 +40,7 @@ def start_job() -> None:
 
 def _choose_branch(feature: str) -> str:
     """Return the branch that the user named, or one named after the feature. Refuse the base, or an invalid name."""
-    name = re.sub(r"[^\w-]+", "-", respell(Path(feature).resolve()).name.removesuffix(".md"))
+    name = re.sub(r"[^\w-]+", "-", to_git_spelling(Path(feature).resolve()).name.removesuffix(".md"))
     branch = os.environ.get("FRONTIER_CI_BRANCH", "").strip() or f"frontier-{name}"
     is_valid = git("check-ref-format", "--branch", branch, check=False) == branch
     if not is_valid or branch == require_variable("FRONTIER_CI_BASE"):

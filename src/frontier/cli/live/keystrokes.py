@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from enum import Enum, auto
 
-from frontier.text import plain
+from frontier.text import printable
 
 
 class Key(Enum):
@@ -65,5 +65,5 @@ def decode(burst: str) -> list[Keystroke]:
         return [_KEYS[burst]]
     if len(burst) == 1 and burst.isprintable():
         return [burst]
-    text = plain("".join(token for token in tokens if not token.startswith("\x1b")))
+    text = printable("".join(token for token in tokens if not token.startswith("\x1b")))
     return [Pasted(text)] if text else []

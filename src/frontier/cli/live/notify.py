@@ -11,8 +11,8 @@ import psutil
 
 from frontier import process
 from frontier.ledger.records import Record
-from frontier.ledger.storage import Feed
-from frontier.marks import Marks, marked
+from frontier.ledger.storage import LiveLedger
+from frontier.marks import Marks, find_marked
 from frontier.report.alerts import Alert, AlertDetector
 from frontier.text import last_lines, one_line
 
@@ -27,13 +27,13 @@ class Notifier:
         self._command = command
         self._checkout = checkout
         self._warn = warn
-        self._marks = Marks().for_jobs  # not the run's marks: its processes are all ended before its last alert
+        self._marks = Marks().unused_job_marks  # not the run's marks: its processes are all ended before its last alert
         self._mark = 0  # marks the processes of the latest call
         self._calls: list[asyncio.Task[None]] = []
         self._has_failed = False
         self._has_given_up = False
 
-    def subscribe(self, ledger: Feed) -> Callable[[], None]:
+    def subscribe(self, ledger: LiveLedger) -> Callable[[], None]:
         """Queue a call for each alert that the ledger's new records raise. Return a function that unsubscribes."""
         detector = AlertDetector(ledger.history)
 
@@ -80,7 +80,7 @@ class Notifier:
 
     def _kill(self) -> None:
         """Kill the latest call with SIGKILL: a command that ignored SIGTERM would keep the user waiting."""
-        for child in marked(range(self._mark, self._mark + 1)):
+        for child in find_marked(range(self._mark, self._mark + 1)):
             with contextlib.suppress(psutil.Error):
                 child.kill()
 

@@ -17,7 +17,7 @@ from typing import TYPE_CHECKING
 from msgspec import structs
 
 from frontier.ledger.records import Record
-from frontier.ledger.storage import Feed, read
+from frontier.ledger.storage import LiveLedger, read
 from frontier.model.facts import RunOutcome
 from frontier.report import display
 from frontier.report.alerts import AlertDetector
@@ -26,7 +26,7 @@ from frontier.report.run.activity import build_live_view
 from frontier.report.terminal.layout import Line, render_lines
 from frontier.report.terminal.stderr import Stderr
 from frontier.report.view import LiveView
-from frontier.text import inert, one_line
+from frontier.text import escape_ci_commands, one_line
 
 if TYPE_CHECKING:  # a run with no terminal does not load these
     from frontier.cli.live.controls import KeyControls
@@ -58,7 +58,7 @@ class Progress:
         self._is_bell_due = False
 
     @contextlib.contextmanager
-    def watch(self, ledger: Feed) -> Iterator[None]:
+    def watch(self, ledger: LiveLedger) -> Iterator[None]:
         """Show the ledger's new records for the length of the `with` block."""
         self._on_terminal = os.isatty(2) and os.environ.get("TERM") not in ("dumb", "unknown")
         live = self.verbosity > 0 and self._on_terminal
@@ -208,7 +208,7 @@ def _with_time(at: float, text: str) -> str:
 
 def _print_error(text: str) -> None:
     with contextlib.suppress(OSError):
-        Stderr().write(inert(f"frontier: {one_line(text, 600)}\n"))
+        Stderr().write(escape_ci_commands(f"frontier: {one_line(text, 600)}\n"))
 
 
 def _max_level(verbosity: int, live: bool) -> Level:

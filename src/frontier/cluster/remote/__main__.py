@@ -10,11 +10,11 @@ import time
 import traceback
 
 from frontier.cluster.messages import Diverged
-from frontier.cluster.pauses import LEASE
 from frontier.cluster.remote import proxy
 from frontier.cluster.remote.server import JobServer
 from frontier.errors import GitError, Halt
 from frontier.marks import Marks
+from frontier.pauses import LEASE
 
 
 async def serve(server: JobServer) -> None:

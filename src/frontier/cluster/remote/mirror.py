@@ -16,7 +16,7 @@ from frontier.cluster.sync import packs
 from frontier.git import git_dirs, private, worktrees
 from frontier.git.repo import Repo
 from frontier.jobs.environment import build_directory
-from frontier.marks import SESSIONS, Marks, end_marked, end_recorded
+from frontier.marks import SESSIONS, Marks, end_marked, end_recorded_sessions
 
 _KEPT = ".kept-"  # in the name of a copy whose work could not be synced back
 
@@ -45,7 +45,7 @@ class Mirror:
         self.id = (self.directory / "id").read_text()
         git_dir = self.directory / "repo/.git"
         self.repo = Repo(git_dir.parent, git_dir, git_dir, git_dir / "hooks", marks=marks)
-        self.repo.store.mkdir(exist_ok=True)
+        self.repo.state_dir.mkdir(exist_ok=True)
         self._clean_up_after_killed_server()
 
     def _clean_up_after_killed_server(self) -> None:
@@ -54,7 +54,7 @@ class Mirror:
         if file.exists() and (owner := file.read_text()):
             marks = Marks(int(owner))
             end_marked(range(marks.git.start, marks.jobs.stop))
-            end_recorded(self.repo.store / SESSIONS)
+            end_recorded_sessions(self.repo.state_dir / SESSIONS)
             for pattern in ("*.lock", "refs/**/*.lock"):
                 for lock in self.repo.common_dir.glob(pattern):
                     lock.unlink()
@@ -62,7 +62,7 @@ class Mirror:
 
     async def commits(self) -> list[str]:
         """Return the commits that the mirror has with all their history."""
-        return (await self.repo.text("for-each-ref", "--format=%(objectname)")).split()
+        return (await self.repo.run_text("for-each-ref", "--format=%(objectname)")).split()
 
     async def configure(self, setup: GitSetup, pack: bytes) -> None:
         """Apply the user's git setup, and check out the tip.
@@ -78,7 +78,7 @@ class Mirror:
             (repo.common_dir / name).touch(0o700 if name.startswith("hooks/") else 0o600)
             (repo.common_dir / name).write_bytes(content)
         for key, value in setup.config.items():
-            await repo.ask("config", *((key, value) if value else ("--unset", key)))
+            await repo.run_or_empty("config", *((key, value) if value else ("--unset", key)))
         await self._delete_refs_except(setup.refs)
         await self.update_refs(setup.refs, pack)
         await repo.run("checkout", "--quiet", "--force", "--detach", setup.tip)
@@ -88,7 +88,7 @@ class Mirror:
 
         An old tag would mislead `git describe`, and git cannot have one branch under another's name.
         """
-        names = await self.repo.text("for-each-ref", "--format=%(refname)", "refs/heads", "refs/tags")
+        names = await self.repo.run_text("for-each-ref", "--format=%(refname)", "refs/heads", "refs/tags")
         old = (name for name in names.split("\n") if name and name not in wanted)
         if lines := "".join(f"delete {name}\n" for name in old if not name.startswith("refs/heads/frontier")):
             await self.repo.run("update-ref", "--stdin", stdin=os.fsencode(lines))
@@ -102,13 +102,13 @@ class Mirror:
         return self.repo.worktrees_dir / copy
 
     def scratch_path(self, copy: str) -> Path:
-        return self.repo.store / "scratch" / copy
+        return self.repo.state_dir / "scratch" / copy
 
     async def reset_copy(self, copy: str, commit: str) -> None:
         """Make a copy hold this commit, and nothing else."""
         path = self.copy_path(copy)
         git_dir = git_dirs.git_dir(path) if git_dirs.is_worktree(path) else None
-        if git_dir and not private.kept_refs(path) and not any(git_dir.glob("rebase-*")):
+        if git_dir and not private.read_kept_refs(path) and not any(git_dir.glob("rebase-*")):
             await worktrees.switch(self.repo, path, commit)
             await worktrees.clean(self.repo, path, ())
             await asyncio.to_thread(shutil.rmtree, build_directory(path), ignore_errors=True)

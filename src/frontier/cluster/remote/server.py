@@ -22,7 +22,7 @@ from frontier.errors import Problem
 from frontier.git.repo import Repo
 from frontier.jobs import editable, fence
 from frontier.jobs.checkouts import Checkouts
-from frontier.jobs.job import Emit, Job, JobResult, Printed, with_command_line
+from frontier.jobs.job import Emit, Job, JobResult, OutputChunk, with_command_line
 from frontier.jobs.local import LocalExecutor
 from frontier.jobs.secrets import Secrets
 from frontier.marks import Marks, end_marked
@@ -71,7 +71,7 @@ class JobServer:
         self._mirror = await asyncio.to_thread(Mirror, self._project, self._marks)
         self._secrets = Secrets((), not_secret, checkout=self._repo.root)
         self._caches = caches
-        why_no_fence = fence.unavailable(wants_fence)
+        why_no_fence = fence.why_unavailable(wants_fence)
         self._is_fenced = not why_no_fence
         return MachineInfo(
             self._mirror.id, await self._mirror.commits(), why_no_fence, fingerprints.compute(self._secrets)
@@ -88,7 +88,7 @@ class JobServer:
             self._mirror.repo = repo = replace(repo, fence=fence.Fence(repo, read_only))
         checkouts = Checkouts(repo, setup.checkouts)
         self._executor = LocalExecutor(repo, checkouts)
-        return [*await probe(repo.root), *await editable.problems(checkouts)]
+        return [*await probe(repo.root), *await editable.find_problems(checkouts)]
 
     async def update_refs(self, refs: dict[str, str], pack: bytes) -> None:
         await self._mirror.update_refs(refs, pack)
@@ -111,7 +111,7 @@ class JobServer:
         """Move a copy out of the way for the user to look at, and return its new path."""
         return str(await self._mirror.set_copy_aside(copy))
 
-    async def start(self, remote_job: RemoteJob) -> tuple[list[Printed], RemoteResult | None]:
+    async def start(self, remote_job: RemoteJob) -> tuple[list[OutputChunk], RemoteResult | None]:
         """Start a job, and return its first output as `poll` does."""
         job, copy = remote_job.job, remote_job.copy.name
         spool = Spool(self._secrets, self._mirror.copy_path(copy), job.worktree)
@@ -121,7 +121,7 @@ class JobServer:
         self._used.add(copy)
         return await self.poll(job.id)
 
-    async def poll(self, id: JobId) -> tuple[list[Printed], RemoteResult | None]:
+    async def poll(self, id: JobId) -> tuple[list[OutputChunk], RemoteResult | None]:
         """Wait a while for a job's output, and return it. The result comes with the last of the output."""
         task, spool = self._jobs[id]
         if not task.done():

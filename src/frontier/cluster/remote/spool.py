@@ -6,7 +6,7 @@ from collections import deque
 from pathlib import Path
 
 from frontier.jobs.capped_log import gap_note
-from frontier.jobs.job import Printed
+from frontier.jobs.job import OutputChunk
 from frontier.jobs.secrets import Secrets, StreamRedactor
 
 _MAX_QUEUED = 64 << 20  # bytes. If a job prints faster than the network carries, the oldest are dropped
@@ -21,7 +21,7 @@ class Spool:
 
     def __init__(self, secrets: Secrets, copy: Path, worktree: str) -> None:
         self.has_output = asyncio.Event()
-        self._pieces: deque[Printed] = deque()
+        self._pieces: deque[OutputChunk] = deque()
         self._size = self._left_out = 0
         self._redactors = {is_stdout: StreamRedactor(secrets) for is_stdout in (True, False)}
         self._held = {True: b"", False: b""}  # what may be the start of the copy's path
@@ -31,14 +31,14 @@ class Spool:
     def is_empty(self) -> bool:
         return not self._pieces
 
-    def feed(self, printed: Printed, is_last: bool = False) -> None:
+    def feed(self, printed: OutputChunk, is_last: bool = False) -> None:
         stream = printed.is_stdout
         data = self._held[stream] + self._redactors[stream].feed(printed.data, is_last)
         data = data.replace(self._copy, self._worktree)
         held = 0 if is_last else max(n for n in range(len(self._copy)) if data.endswith(self._copy[:n]))
         data, self._held[stream] = data[: len(data) - held], data[len(data) - held :]
         if data:
-            self._pieces.append(Printed(data, stream))
+            self._pieces.append(OutputChunk(data, stream))
             self._size += len(data)
             self.has_output.set()
         while self._size > _MAX_QUEUED:
@@ -48,14 +48,14 @@ class Spool:
 
     def flush(self) -> None:
         for is_stdout in (True, False):
-            self.feed(Printed(b"", is_stdout), is_last=True)
+            self.feed(OutputChunk(b"", is_stdout), is_last=True)
         self.has_output.set()
 
-    def fetch(self) -> list[Printed]:
+    def fetch(self) -> list[OutputChunk]:
         """Remove and return the oldest output, up to a size that suits one reply."""
         pieces = []
         if self._left_out:
-            pieces.append(Printed(gap_note(self._left_out), is_stdout=False))
+            pieces.append(OutputChunk(gap_note(self._left_out), is_stdout=False))
             self._left_out = 0
         rest = max(self._size - _MAX_PER_REPLY, 0)
         while self._size > rest:

@@ -61,7 +61,7 @@ class WorktreeCopy:
         repo, path, spec, delta = self._repo, self.path, self._spec, remote_job.delta
         if remote_job.is_fresh:
             await self._mirror.reset_copy(spec.name, delta.before.head)
-        if left := await worktrees.delete(
+        if left := await worktrees.delete_directories(
             repo, [placeholders.resolve_directory(path, name) for name in remote_job.dropped]
         ):
             raise Diverged(f"{left[0]} cannot be deleted")

@@ -55,13 +55,13 @@ def _read_with_permissions(file: Path) -> tuple[int, bytes]:
 def _needed_objects(repo: Repo, state: WorktreeState) -> set[str]:
     """Return the git objects that a repository needs to restore this state."""
     staged = (line.split(" ")[1] for line in state.snapshot.staged if line.startswith(("100", "120")))
-    return {snapshots.as_commit(repo, state.snapshot), state.tip, *staged, *state.kept_refs.values()}
+    return {snapshots.to_commit(repo, state.snapshot), state.tip, *staged, *state.kept_refs.values()}
 
 
 def changed_paths(repo: Repo, before: WorktreeState, after: WorktreeState) -> set[str]:
     """Return the paths at which two states differ. The repository must have the objects of both."""
     loose = {path for path in (*before.files, *after.files) if before.files.get(path) != after.files.get(path)}
-    return loose.union(repo.objects.paths(before.snapshot.tree, after.snapshot.tree))
+    return loose.union(repo.objects.changed_paths(before.snapshot.tree, after.snapshot.tree))
 
 
 async def apply(repo: Repo, worktree: Path, branch: str, delta: WorktreeDelta) -> None:
@@ -69,28 +69,32 @@ async def apply(repo: Repo, worktree: Path, branch: str, delta: WorktreeDelta) -
     before, after = delta.before, delta.after
     if before == after:
         return
-    worktrees.unlock(repo, worktree, branch)
+    worktrees.remove_stale_locks(repo, worktree, branch)
     gone = [path for path in before.files if path not in after.files]
     await asyncio.to_thread(snapshots.remove_files, worktree, gone)
     if before.hidden:
-        hidden = snapshots.listing(before.hidden)
-        await repo.ask("update-index", "--no-skip-worktree", "-z", "--stdin", cwd=worktree, stdin=hidden)
+        hidden = snapshots.join_with_nul(before.hidden)
+        await repo.run_or_empty("update-index", "--no-skip-worktree", "-z", "--stdin", cwd=worktree, stdin=hidden)
     await snapshots.restore(
         repo, worktree, _without_removed_files(repo, before.snapshot, gone, after.snapshot), after.snapshot
     )
     await asyncio.to_thread(_write_loose_files, worktree, delta)
     if after.hidden:
-        hidden = snapshots.listing(after.hidden)
+        hidden = snapshots.join_with_nul(after.hidden)
         await repo.run("update-index", "--skip-worktree", "-z", "--stdin", cwd=worktree, stdin=hidden)
     if before.kept_refs != after.kept_refs:
-        private.keep_refs(worktree, after.kept_refs)
+        private.write_kept_refs(worktree, after.kept_refs)
     await _move_head(repo, worktree, branch, before, after)
 
 
 def _without_removed_files(repo: Repo, snapshot: Snapshot, gone: list[str], later: Snapshot) -> Snapshot:
     """Return a snapshot less the removed files that a later one has, so that those are written again."""
     removals = [Change(path, "", "") for path in gone if repo.objects.entry(later.tree, path).startswith("1")]
-    return structs.replace(snapshot, tree=repo.objects.amended_tree(snapshot.tree, removals)) if removals else snapshot
+    return (
+        structs.replace(snapshot, tree=repo.objects.write_amended_tree(snapshot.tree, removals))
+        if removals
+        else snapshot
+    )
 
 
 def _write_loose_files(worktree: Path, delta: WorktreeDelta) -> None:

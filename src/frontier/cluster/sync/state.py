@@ -61,22 +61,22 @@ async def read(
     Those are the ignored ones that `stays_remote` names. An untracked file that `is_loose` names is kept out of git's
     objects.
     """
-    status, untracked = await asyncio.gather(repo.status(worktree), worktrees.untracked(repo, worktree))
+    status, untracked = await asyncio.gather(repo.status(worktree), worktrees.list_untracked(repo, worktree))
     # A lane's index is restored.
-    index = await repo.names("ls-files", "-z", "-v", "--stage", cwd=worktree) if branch else []
+    index = await repo.run_fields("ls-files", "-z", "-v", "--stage", cwd=worktree) if branch else []
     hidden = tuple(row.partition("\t")[2] for row in index if row[0] in "Ssh")
-    tip = await repo.tip(branch) if branch else ""
+    tip = await repo.branch_tip(branch) if branch else ""
     status = replace(status, head=status.head or tip)  # an orphan branch has none
     new = [path for path in status.untracked if not is_loose(path)]
     changed = [*status.changed, *status.unmerged, *hidden]
-    snapshot = await snapshots.take(repo, worktree, status, (*changed, *new))
+    snapshot = await snapshots.create(repo, worktree, status, (*changed, *new))
     replaced = [path for path in changed if _is_directory(worktree, path)]  # git lists nothing in these
     tops = [*untracked, *replaced, *snapshot.left_out, *_nested_repositories(worktree, index)]
     paths, remote_dirs = await _list_loose_paths(repo, worktree, tops, stays_remote)
     paths = list(set(paths) - (set(new) - set(snapshot.left_out)))
     files = await asyncio.to_thread(lambda: {path: _describe_file(worktree / path) for path in paths}) if paths else {}
     on_branch = bool(branch) and status.branch == branch
-    return WorktreeState(snapshot, tip, on_branch, private.kept_refs(worktree), hidden, files), remote_dirs
+    return WorktreeState(snapshot, tip, on_branch, private.read_kept_refs(worktree), hidden, files), remote_dirs
 
 
 def _is_directory(worktree: Path, path: str) -> bool:
@@ -129,8 +129,8 @@ def _children(worktree: Path, directory: str) -> list[str]:
 async def _filter_ignored(repo: Repo, worktree: Path, paths: list[str]) -> set[str]:
     if not paths:
         return set()
-    listing = snapshots.listing(f"./{path}" for path in paths)  # so that none reads as pathspec magic
-    found = await repo.ask("check-ignore", "-z", "--stdin", cwd=worktree, stdin=listing)
+    listing = snapshots.join_with_nul(f"./{path}" for path in paths)  # so that none reads as pathspec magic
+    found = await repo.run_or_empty("check-ignore", "-z", "--stdin", cwd=worktree, stdin=listing)
     return {path.removeprefix("./") for path in found.split("\0")}
 
 

@@ -32,8 +32,8 @@ from frontier.model.tickets import Feature
 from frontier.presence.survey import Survey
 from frontier.steps.project import Project, committed_setup, read_document
 from frontier.workspace import copies
-from frontier.workspace.files import PathPolicy
-from frontier.workspace.worktree import WorktreeMaker, frontier_branches
+from frontier.workspace.path_policy import PathPolicy
+from frontier.workspace.worktree import WorktreeMaker, list_frontier_branches
 
 if TYPE_CHECKING:
     from frontier.cluster.pool import Pool
@@ -58,11 +58,11 @@ async def put_up_fence(session: Session) -> None:
     """Give the session's repository its fence, if there can be one."""
     repo = session.repo
     session.why_no_fence, checkouts = await asyncio.gather(
-        asyncio.to_thread(fence.unavailable, session.config.fence), repo.checkouts()
+        asyncio.to_thread(fence.why_unavailable, session.config.fence), repo.list_worktrees()
     )
     session.checkouts = list(checkouts)
     if not session.why_no_fence:
-        users_checkouts = [path for path in checkouts if not repo.is_frontiers(path)]
+        users_checkouts = [path for path in checkouts if not repo.owns_worktree(path)]
         session.repo = replace(repo, fence=fence.Fence(repo, users_checkouts))
 
 
@@ -71,12 +71,12 @@ async def assemble(
 ) -> tuple[Engine, Started]:
     repo, config, options = session.repo, session.config, session.options
     to_copy = [*config.copy, *start.files.hook_scripts]
-    if start.files.hooks:  # husky's are not committed
-        to_copy.append(start.files.hooks)
+    if start.files.hooks_path:  # husky's are not committed
+        to_copy.append(start.files.hooks_path)
     copied, unlocked, branches = await asyncio.gather(
         copies.find(repo, to_copy),
-        crypt.unlocked(repo),
-        frontier_branches(repo),
+        crypt.list_unlocked_files(repo),
+        list_frontier_branches(repo),
     )
     project = _project(session, start, base, replace(start.files, copies=copied, unlocked=unlocked))
     why_no_fence = session.why_no_fence
@@ -123,13 +123,15 @@ def _project(session: Session, start: Start, base: str, files: PathPolicy) -> Pr
     not_secret = session.config.not_secret
 
     def hide_others(text: str) -> str:
-        return fingerprints.hide(text, fingerprints.load(session.repo.store, not_secret))  # afresh: machines may join
+        return fingerprints.hide(
+            text, fingerprints.load(session.repo.state_dir, not_secret)
+        )  # afresh: machines may join
 
     return Project(
         repo=session.repo,
         config=session.config,
         files=files,
-        secrets=Secrets(files.settings_files, not_secret, hide_others),
+        secrets=Secrets(files.settings_files, not_secret, hide_others, checkout=session.repo.root),
         prompts=Prompts(session.repo.root),
         branch=start.branch,
         review_base=base,

@@ -6,8 +6,8 @@ from collections.abc import AsyncIterator
 from frontier.engine.loop import Engine
 from frontier.errors import Halt, Problem, Refusal
 from frontier.model.instructions import Notice
-from frontier.text import listed
-from frontier.workspace.checkout_copy import CheckoutChanges
+from frontier.text import join_items
+from frontier.workspace.checkout_backup import CheckoutChanges
 
 
 @contextlib.asynccontextmanager
@@ -36,8 +36,8 @@ def _report(engine: Engine, changes: CheckoutChanges) -> None:
 
 
 def _describe(changes: CheckoutChanges) -> str:
-    text = f"Files changed in your checkout during the run: {listed(changes.changed)}."
+    text = f"Files changed in your checkout during the run: {join_items(changes.changed)}."
     text += " If that was not you, an agent left its worktree."
     if changes.saved:
-        text += f" Your earlier, uncommitted {listed(changes.saved)} can be had back from {changes.folder}"
+        text += f" Your earlier, uncommitted {join_items(changes.saved)} can be had back from {changes.folder}"
     return text

@@ -10,7 +10,7 @@ from frontier.jobs import fence
 from frontier.jobs.job import Executor
 from frontier.model.facts import Recorder
 from frontier.steps.project import Project
-from frontier.text import count, listed
+from frontier.text import join_items, pluralize
 
 if TYPE_CHECKING:
     from frontier.cluster.pool import Pool
@@ -37,17 +37,17 @@ async def joined(session: Session, agents: Iterable[str], branch: str, tip: str)
 
 async def executor_on(pool: "Pool", project: Project, local: Executor, is_fenced: bool, record: Recorder) -> Executor:
     from frontier.cluster.executor import ClusterExecutor
-    from frontier.cluster.sync_back import Home
+    from frontier.cluster.local_worktrees import LocalWorktrees
 
     files = project.files
 
     def is_copied(path: str) -> bool:
         return files.is_copy(path) or any(copy.startswith(f"{path}/") for copy in (*files.copies, *files.ignored))
 
-    home = Home(project.repo, lambda path: project.setup_in(path).script, project.config.caches, is_copied)
+    home = LocalWorktrees(project.repo, lambda path: project.setup_in(path).script, project.config.caches, is_copied)
     executor = ClusterExecutor(pool, home, local, is_fenced, record)
     try:
-        await executor.fetch_stranded()
+        await executor.recover_changes()
     except Halt as halt:
         raise Refusal(Problem(str(halt), "")) from None
     return executor
@@ -57,5 +57,5 @@ def describe(pool: "Pool") -> str:
     """For a run's first lines."""
     machines = sorted(pool.machines, key=lambda machine: machine.name)
     unfenced = [f"{machine.name}: {machine.why_no_fence}" for machine in machines if machine.why_no_fence]
-    slots = count(sum(machine.slots for machine in machines), "slot")
-    return f"{fence.describe('; '.join(unfenced))} Jobs run on {listed([m.name for m in machines])}, in {slots}."
+    slots = pluralize(sum(machine.slots for machine in machines), "slot")
+    return f"{fence.describe('; '.join(unfenced))} Jobs run on {join_items([m.name for m in machines])}, in {slots}."

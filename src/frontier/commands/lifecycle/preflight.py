@@ -5,14 +5,14 @@ import re
 from collections.abc import Mapping
 
 from frontier.agents.protocol import Agent
-from frontier.agents.registry import installed
+from frontier.agents.registry import find_installed
 from frontier.config import FILE, Config
 from frontier.errors import Problem
 from frontier.git import snapshots
 from frontier.git.objects import is_link
-from frontier.git.repo import OLDEST, Repo
-from frontier.text import listed
-from frontier.workspace.files import PathPolicy
+from frontier.git.repo import MIN_GIT_VERSION, Repo
+from frontier.text import join_items
+from frontier.workspace.path_policy import PathPolicy
 
 _UNDER_WAY = {
     "MERGE_HEAD": "merge",
@@ -39,16 +39,19 @@ async def for_landing(repo: Repo, config: Config, current: str, tip: str, wanted
 
 async def git_problems(repo: Repo) -> list[Problem]:
     version, *identities = await asyncio.gather(
-        repo.text("version"),
-        *(repo.ask("-c", "user.useConfigOnly=true", "var", f"GIT_{who}_IDENT") for who in ("AUTHOR", "COMMITTER")),
+        repo.run_text("version"),
+        *(
+            repo.run_or_empty("-c", "user.useConfigOnly=true", "var", f"GIT_{who}_IDENT")
+            for who in ("AUTHOR", "COMMITTER")
+        ),
     )
     problems = [
         Problem(f"A {what} is in progress.", f"Finish it, or run `git {what} --abort`.", str(repo.root))
         for name, what in _UNDER_WAY.items()
         if (repo.git_dir / name).exists()
     ]
-    if tuple(map(int, re.findall(r"\d+", version)[:2])) < OLDEST:
-        problems.append(Problem(f"This is {version}.", "Install git {}.{} or newer.".format(*OLDEST)))
+    if tuple(map(int, re.findall(r"\d+", version)[:2])) < MIN_GIT_VERSION:
+        problems.append(Problem(f"This is {version}.", "Install git {}.{} or newer.".format(*MIN_GIT_VERSION)))
     if not all(identities):
         remedy = 'Run `git config --global user.name "Your Name"` and `git config --global user.email you@example.com`.'
         problems.append(Problem("git has no identity to commit with.", remedy))
@@ -61,9 +64,9 @@ async def branch_problems(repo: Repo, current: str, tip: str, wanted: str) -> li
     if not wanted and not current:
         return [Problem("HEAD is detached.", "Check out a branch, or have one made with `frontier run --branch NAME`.")]
     if wanted and wanted != current:
-        if wanted.startswith("-") or await repo.ask("check-ref-format", "--branch", wanted) != wanted:
+        if wanted.startswith("-") or await repo.run_or_empty("check-ref-format", "--branch", wanted) != wanted:
             return [Problem(f"{wanted!r} is not a valid branch name.", "Choose another.", "--branch")]
-        if await repo.tip(wanted) not in ("", tip):
+        if await repo.branch_tip(wanted) not in ("", tip):
             remedy = f"Carry on there with `git switch {wanted}` and this command, or choose another name."
             return [Problem(f"The branch {wanted} exists already.", remedy, "--branch")]
     return []
@@ -71,15 +74,15 @@ async def branch_problems(repo: Repo, current: str, tip: str, wanted: str) -> li
 
 async def agent_problems(config: Config, agents: Mapping[str, Agent], budget: float | None) -> list[Problem]:
     if "" in agents:
-        names = installed()
+        names = find_installed()
         found = f" (installed here: {', '.join(names)})" if names else ""
         return [Problem("No agent is chosen.", f"Run `frontier init`, or pass --agent NAME{found}.", FILE)]
     here = () if config.cluster else agents.values()  # a cluster's machines are asked as they join
-    problems = [problem for problem in await asyncio.gather(*(agent.problem() for agent in here)) if problem]
+    problems = [problem for problem in await asyncio.gather(*(agent.find_problem() for agent in here)) if problem]
     if budget is not None and (silent := [name for name, agent in agents.items() if not agent.reports_cost]):
         remedy = "Leave out --budget, or use an agent that does."
         problems.append(
-            Problem(f"A budget cannot be kept: no cost is reported by {listed(silent)}.", remedy, "--budget")
+            Problem(f"A budget cannot be kept: no cost is reported by {join_items(silent)}.", remedy, "--budget")
         )
     return problems
 
@@ -121,12 +124,12 @@ async def feature_problems(files: PathPolicy, paths: list[str]) -> list[Problem]
         "Changed since the last commit": (changed, "Commit the change, or take it back."),
         "Neither in the last commit nor ignored by git": (await _not_ignored(files.repo, outside), _UNSEEN_BY_GIT),
     }
-    return [Problem(f"{what}: {listed(found)}.", remedy) for what, (found, remedy) in remedies.items() if found]
+    return [Problem(f"{what}: {join_items(found)}.", remedy) for what, (found, remedy) in remedies.items() if found]
 
 
 async def _not_ignored(repo: Repo, paths: list[str]) -> list[str]:
     if not paths:
         return []
-    listing = snapshots.listing(f"./{path}" for path in paths)  # a leading colon would be a pathspec's magic
-    ignored = set((await repo.ask("check-ignore", "--no-index", "-z", "--stdin", stdin=listing)).split("\0"))
+    listing = snapshots.join_with_nul(f"./{path}" for path in paths)  # a leading colon would be a pathspec's magic
+    ignored = set((await repo.run_or_empty("check-ignore", "--no-index", "-z", "--stdin", stdin=listing)).split("\0"))
     return [path for path in paths if f"./{path}" not in ignored]

@@ -11,11 +11,11 @@ from frontier.config import Config
 from frontier.engine.deadline import Deadline
 from frontier.git.repo import Repo
 from frontier.ledger.history import History
-from frontier.ledger.storage import Feed
+from frontier.ledger.storage import LiveLedger
 from frontier.model.facts import ApprovalAnswered
 from frontier.steps.lane.approve import Approval
 
-Watcher = Callable[[Feed], contextlib.AbstractContextManager[object]]
+Watcher = Callable[[LiveLedger], contextlib.AbstractContextManager[object]]
 
 
 @dataclass(frozen=True)

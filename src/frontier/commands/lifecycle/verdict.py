@@ -3,7 +3,7 @@
 from frontier.ledger.history import History
 from frontier.model.instructions import Outcome
 from frontier.model.reports import Severity, Verdict
-from frontier.text import count
+from frontier.text import pluralize
 
 
 def why_it_fails(history: History) -> str:
@@ -15,7 +15,7 @@ def why_it_fails(history: History) -> str:
         return f"The review is void. {last.void[0]}"
     blockers = [finding for finding in last.open_findings if finding.severity is Severity.BLOCKER]
     if blockers and last.verdict is not Verdict.RETHINK:
-        return count(len(blockers), "blocking finding remains.", "blocking findings remain.")
+        return pluralize(len(blockers), "blocking finding remains.", "blocking findings remain.")
     return ""
 
 
@@ -26,6 +26,6 @@ def why_it_waits(history: History) -> str:
     if history.review and not history.review.findings_to_fix:  # other work has mended what a fix worker waits with
         return ""
     for ticket in history.tickets.values():
-        if ticket.in_scope and ticket.plan.fix_round and ticket.outcome is Outcome.WAITING:
+        if ticket.in_scope and ticket.planned.fix_round and ticket.outcome is Outcome.WAITING:
             return ticket.reason
     return ""

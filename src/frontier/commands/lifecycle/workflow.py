@@ -20,7 +20,7 @@ from frontier.ledger.history import History
 from frontier.model.facts import EXIT_CODES, Ended, RunOutcome
 from frontier.presence import ledgers, recheck_landed, verdicts
 from frontier.presence.ledgers import PastRun
-from frontier.workspace import placing
+from frontier.workspace import worktree_roots
 
 if TYPE_CHECKING:
     from frontier.cluster.pool import Pool
@@ -62,13 +62,13 @@ def ending(outcome: RunOutcome, reason: str = "", complete: bool = False) -> End
 
 async def invoke(workflow: Workflow) -> None:
     session = workflow.session
-    with locks.hold(session.repo):
+    with locks.hold_repository(session.repo):
         if workflow.is_trial:
             await recovery.discard_trial(session.repo)  # of one that was killed
         else:
             await recovery.recover(session.repo)
-        repo = await session.repo.for_committing(max(session.config.timeout, SHORTEST_GIT_TIMEOUT))
-        session.repo = repo = await placing.settle(repo, session.config.worktrees)
+        repo = await session.repo.with_git_config(max(session.config.timeout, SHORTEST_GIT_TIMEOUT))
+        session.repo = repo = await worktree_roots.prepare(repo, session.config.worktrees)
         try:
             await put_up_fence(session)
             start = await workflow.prepare()
@@ -78,16 +78,16 @@ async def invoke(workflow: Workflow) -> None:
         finally:
             if workflow.is_trial:
                 await recovery.discard_trial(repo)
-            placing.tidy(repo)
+            worktree_roots.remove_empty(repo)
 
 
 async def _open_run(workflow: Workflow, start: Start) -> Journal:
     repo = workflow.session.repo
-    runs = start.found.runs if start.found else ledgers.runs_of(repo.store, start.kind, start.subject)
-    continued = await verdicts.run_to_continue(repo, runs, start.branch, start.tip, start.found)
+    runs = start.found.runs if start.found else ledgers.read_runs(repo.state_dir, start.kind, start.subject)
+    continued = await verdicts.find_run_to_continue(repo, runs, start.branch, start.tip, start.found)
     if continued and workflow.continues(continued, start):
         return Journal(continued.directory)
-    return Journal(storage.new_run(repo.store))
+    return Journal(storage.next_run_directory(repo.state_dir))
 
 
 async def _carry_out(workflow: Workflow, start: Start, journal: Journal, pool: "Pool | None") -> None:
@@ -133,10 +133,10 @@ async def _run_and_look_back(workflow: Workflow, engine: Engine) -> Ended:
 
 async def _held_to_the_branch(engine: Engine, ended: Ended) -> Ended:
     """The user may have reset the branch, or reverted a merge, while the run went on."""
-    settles = await recheck_landed.withdrawals(engine.plan.project.repo, engine.history)
+    settles = await recheck_landed.find_tickets_to_hold(engine.plan.project.repo, engine.history)
     for settle in settles:
         engine.plan.record(settle)
-    return recheck_landed.amended(ended, settles, engine.history.started.kind) if settles else ended
+    return recheck_landed.amend_ending(ended, settles, engine.history.started.kind) if settles else ended
 
 
 def _halt_reason(error: BaseException) -> str:

@@ -25,7 +25,7 @@ from frontier.model.instructions import TicketPlanned
 from frontier.model.reports import Finding, Role
 from frontier.model.tickets import Feature, Ticket, TicketStatus
 from frontier.text import one_line
-from frontier.tickets.footprint import footprint_of, resolve
+from frontier.tickets.footprint import resolve_boundary, resolve_footprint
 from frontier.tickets.lock_files import LockFiles
 
 
@@ -46,7 +46,7 @@ def for_ticket(
 ) -> Assignment:
     """Return the assignment to build a ticket. `file` is the ticket's path from the repository's root."""
     live = tuple(task for task in ticket.tasks if task.state is not TicketStatus.DROPPED)
-    to_do = tuple(task for task in live if task.state.open)
+    to_do = tuple(task for task in live if task.state.is_open)
     parts = (ticket, *live)
     trailers = [
         f"{TICKET_TRAILER}: {one_line(f'{feature.name}/{ticket.id}')}",
@@ -66,7 +66,7 @@ def for_ticket(
         id=TicketId(ticket.id),
         title=ticket.title,
         brief=ticket.text,
-        footprint=footprint_of(bounded, tracked, locks),
+        footprint=resolve_footprint(bounded, tracked, locks),
         name=slug(Path(ticket.file).stem),
         group=slug(feature.name),
         subject=fill_subject(subjects.merge, ticket.id, ticket.title),
@@ -102,7 +102,7 @@ def for_relay(name: str, charter: Ticket, subjects: Subjects, tracked: Collectio
         id=TicketId(name),
         title=charter.title,
         brief=charter.text,
-        footprint=resolve(charter.boundary, tracked, locks),
+        footprint=resolve_boundary(charter.boundary, tracked, locks),
         role=Role.RELAY,
         name=f"relay-{name}",
         group="relays",

@@ -26,9 +26,9 @@ class BlockerWatcher:
     async def missing_tickets(self) -> set[TicketId]:
         """Return the tickets that have landed, and whose work the branch no longer has."""
         async with self._lock:
-            tip = await self._repo.tip(self._history.started.branch)
+            tip = await self._repo.branch_tip(self._history.started.branch)
             if tip and not self._is_known(tip):
-                self._missing = set((await survey.of_run(self._repo, self._history, tip)).missing)
+                self._missing = set((await survey.survey_run(self._repo, self._history, tip)).missing)
                 self._known = tip
         return self._missing
 

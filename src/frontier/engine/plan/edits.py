@@ -32,7 +32,7 @@ async def read_edits(plan: Plan, lane: Lane, accepted: str, ticket: Assignment |
     while True:
         project = plan.project
         own_landings = watcher.own_landings
-        tip = await project.repo.tip(project.branch)
+        tip = await project.repo.branch_tip(project.branch)
         if not tip:
             return None
         is_committed = await watcher.has_new_commit(project, tip, accepted)
@@ -62,12 +62,12 @@ async def _read_again(plan: Plan, watcher: FeatureWatcher, lane: Lane, tip: str)
     project = plan.project
     repo = project.repo
     before = watcher.reading.feature
-    landings = await survey.of_feature(repo, before, tip)
-    tracked = frozenset(await repo.tracked(tip))
+    landings = await survey.survey_feature(repo, before, tip)
+    tracked = frozenset(await repo.list_files(tip))
     checkout = repo.root
     if not is_wholly_ignored(project.files):
         await lane.reset(tip)
-        await lane.bring(repo.root / path for path in project.files.ignored)
+        await lane.copy_files(repo.root / path for path in project.files.ignored)
         checkout = lane.path
     feature = read_feature(checkout / watcher.path.relative_to(repo.root), project.config.statuses, lenient=True)
     documents = {repo.root / path.relative_to(checkout): read_document(path) for path in feature.documents}
@@ -122,7 +122,7 @@ def _record_if_changed(plan: Plan, assignment: Assignment) -> None:
     if known is None or not known.in_scope:
         plan.record(planned)
         return
-    is_edited = planned != known.plan or assignment.text != plan.assignments[assignment.id].text
+    is_edited = planned != known.planned or assignment.text != plan.assignments[assignment.id].text
     if is_edited and known.outcome is not Outcome.ACCEPTED and not _has_anothers_work(plan, assignment):
         plan.record(TicketEdited(planned))
 
@@ -131,7 +131,7 @@ def _held_if_unrunnable(plan: Plan, assignment: Assignment, renumbered: set[str]
     """Return an assignment's ticket, marked as held if the edit has made it one that this invocation cannot run."""
     ticket = assignment.ticket
     assert ticket
-    if not ticket.state.open:
+    if not ticket.state.is_open:
         return ticket
     if ticket.problems:
         why = f"It was edited during the run, and cannot be run. {ticket.problems[0]}"
@@ -141,7 +141,7 @@ def _held_if_unrunnable(plan: Plan, assignment: Assignment, renumbered: set[str]
         why = "It was made Sensitive during the run. Run the same command to have it reviewed."
     else:
         return ticket
-    return replace(ticket, state=TicketStatus.HELD, why=why)
+    return replace(ticket, state=TicketStatus.HELD, hold_reason=why)
 
 
 def _held_if_it_has_work(plan: Plan, finish: FinishTicket) -> FinishTicket:
@@ -159,13 +159,13 @@ def _has_anothers_work(plan: Plan, assignment: Assignment) -> bool:
     known = plan.history.tickets.get(assignment.id)
     if known is None or not known.has_work or known.landed:
         return False
-    return not identity.is_same_ticket(known.plan, assignment)
+    return not identity.is_same_ticket(known.planned, assignment)
 
 
 def _renumbered_titles(plan: Plan, reading: FeatureReading) -> set[str]:
     """Return the titles of the tickets whose work is retained under an id that is no longer theirs."""
     known = plan.history.tickets.values()
-    retained = (ticket.plan for ticket in known if ticket.has_work and not ticket.landed and not ticket.abandoned)
+    retained = (ticket.planned for ticket in known if ticket.has_work and not ticket.landed and not ticket.abandoned)
     return {old.title for old in retained if not identity.is_same_ticket(old, reading.assignments.get(old.ticket))}
 
 
@@ -179,7 +179,7 @@ def _is_workers_proposal(plan: Plan, assignment: Assignment) -> bool:
 
 
 def _open_tickets(plan: Plan) -> list[TicketId]:
-    return [ticket.plan.ticket for ticket in plan.history.scope if ticket.outcome not in CLOSED]
+    return [ticket.planned.ticket for ticket in plan.history.scope if ticket.outcome not in CLOSED]
 
 
 def _hold(id: TicketId, why: str) -> FinishTicket:

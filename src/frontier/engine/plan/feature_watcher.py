@@ -12,7 +12,7 @@ from frontier.model.assignments import Assignment
 from frontier.model.facts import Landed, Landing
 from frontier.model.ids import TicketId
 from frontier.steps.project import Project
-from frontier.workspace.files import PathPolicy
+from frontier.workspace.path_policy import PathPolicy
 
 FileStamps = dict[Path, tuple[int, int]]  # each file's time and size
 
@@ -54,7 +54,7 @@ class FeatureWatcher:
 
     async def is_ticket_outdated(self, project: Project, assignment: Assignment, accepted: str) -> bool:
         """Return whether the user may have changed this ticket since the feature was last read."""
-        tip = await project.repo.tip(project.branch)
+        tip = await project.repo.branch_tip(project.branch)
         if not tip:
             return False
         return await self.has_new_commit(project, tip, accepted) or self.has_saved_ticket(project.files, assignment)
@@ -67,7 +67,7 @@ class FeatureWatcher:
         is_forward = await project.repo.contains(tip, known)
         if not is_forward and not await project.repo.contains(tip, accepted):
             return False  # accepted work was rewritten, which stops the run
-        paths = project.repo.objects.paths(known, tip)
+        paths = project.repo.objects.changed_paths(known, tip)
         if any(path in project.files.tickets or self._is_in_feature(path) for path in paths):
             return True
         if self._commit == known:
@@ -104,7 +104,7 @@ class FeatureWatcher:
         requests = len(self._history.requests)
         if not requests:
             return set()
-        return {(id, requests) for id, ticket in self._history.tickets.items() if ticket.released}
+        return {(id, requests) for id, ticket in self._history.tickets.items() if ticket.triage_lifted}
 
     def _is_in_feature(self, path: str) -> bool:
         return path.endswith(".md") and (self._checkout / path).is_relative_to(self._root)

@@ -18,7 +18,7 @@ async def find_review_base(repo: Repo, history: History, found: Survey) -> str:
     tip = found.ancestry.tip
     base = _recorded_base(history)
     if not repo.objects.has(base):
-        base = await verdicts.unreviewed_since(repo, found)
+        base = await verdicts.find_unreviewed_base(repo, found)
     if not repo.objects.has(base):
         return tip
     return await repo.merge_base(base, tip) or tip
@@ -42,12 +42,12 @@ async def load_landed_work(plan: Plan, found: Survey) -> None:
     since = await _merges_since(plan.project.repo, plan.project.review_base, found)
     for delivery in reversed(found.present):
         id, merge = delivery.ticket, delivery.merge
-        if merge and merge.id in found.presence.changes and id in plan.assignments:
-            plan.last_merge_files[id] = frozenset(change.path for change in found.presence.changes[merge.id])
+        if merge and merge.id in found.checker.changes and id in plan.assignments:
+            plan.last_merge_files[id] = frozenset(change.path for change in found.checker.changes[merge.id])
             if merge.id in since:
                 plan.add_accepted(_landed_part(plan.assignments[id]), plan.last_merge_files[id], merge.id)
     for id, ticket in plan.history.tickets.items():
-        if ticket.landed and ticket.landed.merge not in found.gone and id in plan.assignments:
+        if ticket.landed and ticket.landed.merge not in found.absences and id in plan.assignments:
             plan.add_accepted(_landed_part(plan.assignments[id]), frozenset())
 
 
@@ -55,9 +55,9 @@ async def _merges_since(repo: Repo, base: str, found: Survey) -> set[str]:
     """Return the merges made since `base`, and those whose work a squash or a rebase has brought since then."""
     if base == found.ancestry.tip:
         return set()
-    since = set((await repo.text("rev-list", "--merges", found.ancestry.tip, f"^{base}", "--")).split())
-    copied = (merge for merge in found.presence.changes if merge not in found.ancestry.commits)
-    return since | {merge for merge in copied if found.presence.would_change(merge, base)}
+    since = set((await repo.run_text("rev-list", "--merges", found.ancestry.tip, f"^{base}", "--")).split())
+    copied = (merge for merge in found.checker.changes if merge not in found.ancestry.commits)
+    return since | {merge for merge in copied if found.checker.would_change(merge, base)}
 
 
 def merged_but_not_closed(plan: Plan, found: Survey, id: TicketId) -> bool:
@@ -65,7 +65,7 @@ def merged_but_not_closed(plan: Plan, found: Survey, id: TicketId) -> bool:
 
     Any other ticket that is open with its work on the branch was opened again by the user.
     """
-    if plan.history.tickets[id].plan.file in plan.project.files.ignored:
+    if plan.history.tickets[id].planned.file in plan.project.files.ignored:
         return True
     own = (landing for run in found.runs for landing in reversed(run.landings) if landing.ticket == id)
     last = next(own, None)
@@ -78,19 +78,19 @@ def has_something_to_review(plan: Plan) -> bool:
     Without a new review, nothing could ever lift such a verdict.
     """
     last = plan.history.review
-    return bool(plan.accepted) or (last is not None and not verdicts.passes(last))
+    return bool(plan.accepted) or (last is not None and not verdicts.is_pass(last))
 
 
 async def has_something_to_prove(plan: Plan, found: Survey) -> bool:
     """Return whether this run has landed anything, or the branch's last final check was red."""
     if any(ticket.landed for ticket in plan.history.tickets.values()):
         return True
-    return await verdicts.was_last_red(plan.project.repo, found)
+    return await verdicts.was_last_proof_red(plan.project.repo, found)
 
 
 def _landed_part(assignment: Assignment) -> Assignment:
     """Return an assignment without its unbuilt tasks, to which nobody else's work may be held."""
-    if assignment.ticket and assignment.ticket.state.open:
+    if assignment.ticket and assignment.ticket.state.is_open:
         return replace(
             assignment, parts=tuple(task for task in assignment.ticket.tasks if task.state is TicketStatus.DONE)
         )

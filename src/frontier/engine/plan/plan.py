@@ -9,7 +9,7 @@ from frontier.engine.plan.blocker_watcher import BlockerWatcher
 from frontier.engine.plan.feature_watcher import FeatureWatcher
 from frontier.engine.relay_files import RelayFiles
 from frontier.ledger.history import History
-from frontier.model.assignments import Assignment, Decision, Merged
+from frontier.model.assignments import Assignment, Decision, MergedWork
 from frontier.model.events import Candidate, Step
 from frontier.model.facts import ApprovalAnswered, Started, TicketEdited, TicketsRenamed
 from frontier.model.footprint import EVERYWHERE, Footprint
@@ -28,7 +28,7 @@ class Plan:
     project: Project  # replaced when the user edits the feature; a step that is under way keeps the one that it has
     needs_approval: bool = False  # nothing lands until the user has agreed
     assignments: dict[TicketId, Assignment] = field(default_factory=dict)
-    accepted: dict[TicketId, Merged] = field(default_factory=dict)  # since the review base
+    accepted: dict[TicketId, MergedWork] = field(default_factory=dict)  # since the review base
     last_merge_files: dict[TicketId, frozenset[str]] = field(default_factory=dict)
     stored_decisions: dict[TicketId, tuple[Decision, ...]] = field(default_factory=dict)  # in the branch's merges
     fixes_may_go_anywhere: bool = False  # and not only inside the footprints of the tickets under review
@@ -76,11 +76,11 @@ class Plan:
         name, subjects = self.history.started.name, self.project.config.subjects
         self.assign([assigning.for_fixes(name, self.fix_footprint, subjects, round, findings_to_fix(self.state))])
 
-    def blockers_of(self, assignment: Assignment, unlanded: Iterable[Candidate]) -> tuple[Merged, ...]:
+    def blockers_of(self, assignment: Assignment, unlanded: Iterable[Candidate]) -> tuple[MergedWork, ...]:
         """Return an assignment's blockers, each with the files that its last merge, or its candidate, changed."""
         pending = {candidate.ticket: frozenset(candidate.changed) for candidate in unlanded}
         return tuple(
-            Merged(self.assignments[id], pending.get(id, self.last_merge_files.get(id, frozenset())))
+            MergedWork(self.assignments[id], pending.get(id, self.last_merge_files.get(id, frozenset())))
             for id in assignment.blocked_by
         )
 
@@ -88,7 +88,7 @@ class Plan:
         """Return the open tickets other than this assignment and its blockers."""
         known = {assignment.id, *assignment.blocked_by}
         others = (other for id, other in self.assignments.items() if id not in self.accepted and id not in known)
-        return [other for other in others if other.ticket and other.ticket.state.open]
+        return [other for other in others if other.ticket and other.ticket.state.is_open]
 
     # The user's decisions
 
@@ -126,7 +126,7 @@ class Plan:
             assignment = replace(assignment, parts=tuple(dict.fromkeys(assignment.parts + before.assignment.parts)))
             files |= before.files
             merges = before.merges + merges
-        self.accepted[assignment.id] = Merged(assignment, files, merges)
+        self.accepted[assignment.id] = MergedWork(assignment, files, merges)
 
     def accepted_assignments(self, ids: Iterable[TicketId]) -> tuple[Assignment, ...]:
         """Return the assignments of those ids whose work has been accepted."""

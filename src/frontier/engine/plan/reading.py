@@ -14,7 +14,7 @@ from frontier.model.ids import TicketId
 from frontier.model.tickets import Feature, Ticket, TicketStatus
 from frontier.presence import holding
 from frontier.presence.survey import Survey
-from frontier.workspace.files import PathPolicy, place_in
+from frontier.workspace.path_policy import PathPolicy, path_in_checkout
 
 
 @dataclass(frozen=True)
@@ -42,8 +42,8 @@ def tickets_and_tasks(feature: Feature) -> list[Ticket]:
 
 def path_policy_for(repo: Repo, feature: Feature, tip: str) -> PathPolicy:
     """Return the policy that knows a feature's files, and which of them the commit `tip` lacks."""
-    paths = frozenset(place_in(repo, part.path) for part in tickets_and_tasks(feature))
-    files = PathPolicy.of_feature(repo, paths)
+    paths = frozenset(path_in_checkout(repo, part.path) for part in tickets_and_tasks(feature))
+    files = PathPolicy.for_feature(repo, paths)
     all_paths = (*files.tickets, *map(files.relative, feature.documents))
     return replace(files, ignored=frozenset(path for path in all_paths if not repo.objects.entry(tip, path)))
 
@@ -55,10 +55,10 @@ def make_reading(
 
     `checkout` has the `tracked` files, which matter only to a Boundary.
     """
-    feature = holding.corrected(feature, survey, branch)
+    feature = holding.hold_missing(feature, survey, branch)
     locks = assigning.read_lock_files(checkout, tracked)
     assignments = (
-        assigning.for_ticket(ticket, place_in(repo, ticket.path), feature, config.subjects, tracked, locks)
+        assigning.for_ticket(ticket, path_in_checkout(repo, ticket.path), feature, config.subjects, tracked, locks)
         for ticket in feature.tickets
     )
     return FeatureReading(feature, survey, {assignment.id: assignment for assignment in assignments})

@@ -11,7 +11,7 @@ from frontier.model.assignments import TASK_TRAILER, TITLE_TRAILER, Assignment, 
 from frontier.model.ids import TicketId
 from frontier.model.instructions import FinishReason, FinishTicket, Outcome, TicketPlanned
 from frontier.model.tickets import Feature, Ticket, TicketStatus
-from frontier.schedule.graph import waits
+from frontier.schedule.graph import reasons_to_wait
 from frontier.schedule.ticket import TicketSpec
 from frontier.steps.lane import tracker
 from frontier.tickets.edit import set_status
@@ -28,7 +28,7 @@ def split_runnable(feature: Feature, history: History) -> tuple[list[TicketId], 
     """Return the tickets in scope that can be worked on, and for each of the others the record that finishes it."""
     feature = replace(feature, tickets=tuple(_lift_triage(ticket, feature, history) for ticket in feature.tickets))
     tickets = {ticket.id: ticket for ticket in feature.tickets}
-    reasons = waits(feature)
+    reasons = reasons_to_wait(feature)
     runnable = []
     finished = []
     for id in map(TicketId, feature.scope):
@@ -58,11 +58,11 @@ def ticket_spec(plan: Plan, reading: FeatureReading, id: TicketId) -> TicketSpec
 def _lift_triage(ticket: Ticket, feature: Feature, history: History) -> Ticket:
     """Return a ticket as ready if frontier itself held it for triage, and the user has since told or retried it."""
     known = history.tickets.get(TicketId(ticket.id))
-    if not known or not known.released or ticket.state is not TicketStatus.HELD or ticket.problems:
+    if not known or not known.triage_lifted or ticket.state is not TicketStatus.HELD or ticket.problems:
         return ticket
     if set_status(ticket.text, feature.triage_word) != ticket.text:
         return ticket
-    return replace(ticket, state=TicketStatus.READY, why="")
+    return replace(ticket, state=TicketStatus.READY, hold_reason="")
 
 
 def _outcome_without_work(ticket: Ticket, chosen_task: str) -> Outcome | None:
@@ -70,7 +70,7 @@ def _outcome_without_work(ticket: Ticket, chosen_task: str) -> Outcome | None:
     task = next((task for task in ticket.tasks if task.id == chosen_task), ticket)
     if TicketStatus.DROPPED in (ticket.state, task.state):
         return Outcome.DROPPED
-    others_open = any(other.state.open for other in ticket.tasks)
+    others_open = any(other.state.is_open for other in ticket.tasks)
     if ticket.state is TicketStatus.DONE or (task.state is TicketStatus.DONE and others_open):
         return Outcome.DONE
     return None

@@ -16,14 +16,14 @@ from frontier.model.reports import ProposedTicket, Report
 from frontier.model.tickets import Ticket, TicketStatus
 from frontier.text import one_line
 from frontier.tickets.blockers.order import sort_blockers_first
-from frontier.tickets.draft import MAX_FILE_BYTES
+from frontier.tickets.files import MAX_FILE_BYTES
 from frontier.tickets.parser import parse_ticket
 
 MAX_CRITERION_LENGTH = 2000  # characters; a worker and a judge are shown no more
-MOST_TICKETS = 200
+MAX_PROPOSED_TICKETS = 200
 
 
-class Faulty(Exception):
+class InvalidProposal(Exception):
     """The proposal cannot be used. Each fault is a sentence for the planner, in the planner's own ticket numbers."""
 
     def __init__(self, *faults: str) -> None:
@@ -31,18 +31,18 @@ class Faulty(Exception):
         self.faults = faults
 
 
-def ticket_files(report: Report, target: DraftTarget) -> dict[Path, str]:
+def render_ticket_files(report: Report, target: DraftTarget) -> dict[Path, str]:
     """Return the text of each proposed ticket that the feature lacks, numbered to come after its blockers.
 
     Raise Faulty if the proposal has faults.
     """
-    if len(report.tickets) > MOST_TICKETS:
-        raise Faulty(f"There are over {MOST_TICKETS} tickets. Propose fewer.")
+    if len(report.tickets) > MAX_PROPOSED_TICKETS:
+        raise InvalidProposal(f"There are over {MAX_PROPOSED_TICKETS} tickets. Propose fewer.")
     if not (report.tickets or report.questions or target.tickets):
-        raise Faulty("There is neither a ticket nor a question.")
+        raise InvalidProposal("There is neither a ticket nor a question.")
     graph = _ProposedGraph(report.tickets, target.tickets)
     if faults := list(graph.find_faults()):
-        raise Faulty(*faults)
+        raise InvalidProposal(*faults)
     numbers = {n: f"{number:02}" for number, n in enumerate(graph.in_order(), target.first_number)}
     files = {}
     for n, number in numbers.items():
@@ -57,7 +57,7 @@ def ticket_files(report: Report, target: DraftTarget) -> dict[Path, str]:
         elif not _reads_as_intended(proposed, path, text, target):
             faults.append(f"The title or text of ticket {n} reads as a status, a kind or another field. Reword it.")
     if faults:
-        raise Faulty(*faults)
+        raise InvalidProposal(*faults)
     return files
 
 

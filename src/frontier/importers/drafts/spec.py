@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from frontier.errors import Problem, Refusal
-from frontier.text import one_line, plain
+from frontier.text import one_line, printable
 from frontier.tickets import layout
-from frontier.tickets.draft import MAX_FILE_BYTES, read_text, shown
+from frontier.tickets.files import MAX_FILE_BYTES, display_path, read_text
 
 # Kiro, OpenSpec and spec-kit keep the requirements that a tasks.md refers to in these.
 _BESIDE_TASKS = ("proposal.md", "requirements.md", "spec.md", "specs/**/spec.md", "design.md", "plan.md")
@@ -25,7 +25,7 @@ class Spec:
     is_new: bool = False  # the main document is still to be saved, so that a run has it too
 
 
-def gather(root: Path, directory: Path, repository: Path, source: Path | None, goal: str | None) -> Spec:
+def gather_spec(root: Path, directory: Path, repository: Path, source: Path | None, goal: str | None) -> Spec:
     """Return the feature's documents, with the file `source` or the text `goal` added as a new one.
 
     `root` is the feature's root. `directory` is the one that the user named, which may be the feature's issues/.
@@ -38,15 +38,15 @@ def gather(root: Path, directory: Path, repository: Path, source: Path | None, g
             return Spec(documents, same)
         text = _copy_source(source, documents, repository)
     elif goal is not None:
-        if not plain(goal).strip():
+        if not printable(goal).strip():
             raise Refusal(
                 Problem("The goal is empty.", "Say what should be true at the end.", "--goal", code="empty-goal")
             )
-        text = f"# Goal\n\n{plain(goal).strip()}"
+        text = f"# Goal\n\n{printable(goal).strip()}"
     else:
         return Spec(documents, _find_existing_spec(documents, directory))
     if len(text.encode()) + len(_LATER_SPEC_NOTE) >= MAX_FILE_BYTES:
-        where = shown(source) if source else "--goal"
+        where = display_path(source) if source else "--goal"
         raise Refusal(
             Problem("The spec would be over 1 MB.", "Draft one part of it at a time.", where, code="spec-too-large")
         )
@@ -59,7 +59,7 @@ def gather(root: Path, directory: Path, repository: Path, source: Path | None, g
 
 
 def _read_document(path: Path) -> str:
-    return plain(read_text(path)).removeprefix("\ufeff").strip()
+    return printable(read_text(path)).removeprefix("\ufeff").strip()
 
 
 def _find_existing_spec(documents: dict[Path, str], directory: Path) -> Path:
@@ -72,12 +72,12 @@ def _find_existing_spec(documents: dict[Path, str], directory: Path) -> Path:
     remedy = "Write spec.md there, name another document with --from FILE, or say what you want with --goal TEXT."
     if command := layout.draft_command(directory) if directory.exists() else "":
         remedy = f"Write one, or run `{command}`."
-    raise Refusal(Problem("There is no spec.md here.", remedy, shown(directory), code="no-spec"))
+    raise Refusal(Problem("There is no spec.md here.", remedy, display_path(directory), code="no-spec"))
 
 
 def _empty_file_refusal(path: Path) -> Refusal:
     return Refusal(
-        Problem("The file is empty.", "Describe in it what should be built.", shown(path), code="empty-file")
+        Problem("The file is empty.", "Describe in it what should be built.", display_path(path), code="empty-file")
     )
 
 

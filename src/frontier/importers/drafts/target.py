@@ -8,8 +8,8 @@ from frontier.errors import Problem, Refusal
 from frontier.importers.destination import Destination
 from frontier.model.tickets import Ticket, TicketStatus
 from frontier.tickets import layout, words
-from frontier.tickets.draft import shown, split_name
 from frontier.tickets.feature import choose_status_word
+from frontier.tickets.files import display_path, split_number_and_slug
 from frontier.tickets.status import Vocabulary
 
 
@@ -30,7 +30,7 @@ class DraftTarget:
         return choose_status_word(TicketStatus.READY, ["ready-for-agent"], self.vocabulary)
 
 
-def nearest_directory(directory: Path) -> Path:
+def find_writable_directory(directory: Path) -> Path:
     """Return the directory, or its nearest parent that exists.
 
     Refuse one that is not writable now, before the planner is paid.
@@ -42,7 +42,7 @@ def nearest_directory(directory: Path) -> Path:
             Problem(
                 "This is a file.",
                 "Give a directory for the tickets, and a spec with --from.",
-                shown(existing),
+                display_path(existing),
                 code="not-a-directory",
             )
         )
@@ -51,7 +51,7 @@ def nearest_directory(directory: Path) -> Path:
             Problem(
                 "You may not write in this directory.",
                 "Check its permissions.",
-                shown(existing),
+                display_path(existing),
                 code="directory-not-writable",
             )
         )
@@ -63,7 +63,7 @@ def read_target(directory: Path) -> DraftTarget:
 
     Raise Refusal if it is only a part of a feature, or its tickets have problems.
     """
-    directory = layout.absolute(directory)
+    directory = layout.absolute_path(directory)
     root = directory.parent if directory.name.lower() in words.TICKET_FOLDERS else directory
     destination = Destination(root)
     destination.read_existing("")  # accept tickets from any import
@@ -73,8 +73,8 @@ def read_target(directory: Path) -> DraftTarget:
         raise Refusal(
             Problem(
                 "This is only a part of a feature.",
-                f"Give {shown(destination.root)}.",
-                shown(directory),
+                f"Give {display_path(destination.root)}.",
+                display_path(directory),
                 code="part-of-feature",
             )
         )
@@ -92,5 +92,5 @@ def _highest_number(folder: Path, tickets: tuple[Ticket, ...]) -> int:
     """
     paths = [*folder.glob("*"), *folder.glob("*/*.md")]
     names = [*(path.stem for path in paths), *(ticket.id for ticket in tickets)]
-    numbers = (split_name(name)[0].partition(".")[0] for name in names)
+    numbers = (split_number_and_slug(name)[0].partition(".")[0] for name in names)
     return max((int(number) for number in numbers if number.isdecimal()), default=0)

@@ -13,7 +13,7 @@ from frontier.jobs.secrets import detection
 from frontier.jobs.secrets.detection import Secret
 from frontier.jobs.secrets.shapes import is_ordinary
 from frontier.process import child_environment
-from frontier.text import plain
+from frontier.text import printable
 
 HIDDEN = "[secret]"
 
@@ -70,9 +70,9 @@ class Secrets:
         if not self._texts:
             return text
         text = self._replace(text)
-        printable = plain(text)  # colours may split a secret, and views take them out
-        if printable != text and self._find_spans(printable):
-            return self._replace(printable)
+        visible = printable(text)  # colours may split a secret, and views take them out
+        if visible != text and self._find_spans(visible):
+            return self._replace(visible)
         return text
 
     def hide_in_json(self, data: Any) -> Any:

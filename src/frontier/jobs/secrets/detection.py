@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import unquote
 
-from frontier.jobs import secret_files
-from frontier.jobs.secret_files import NamedValue
+from frontier.jobs.secrets import parsing
+from frontier.jobs.secrets.parsing import NamedValue
 from frontier.jobs.secrets.shapes import could_be_password, find_random_strings, is_ordinary, is_path
 
 # Names are matched as CAPITALS WITH SPACES.
@@ -41,15 +41,15 @@ def find_in_environment(not_secret: Collection[str]) -> set[Secret]:
 
 def find_in_files(files: Iterable[Path], not_secret: tuple[str, ...]) -> set[Secret]:
     """Return the secrets in these settings files. A file is parsed again only when it has changed."""
-    return {secret for file in files for secret in _find_in_file(file, secret_files.version_of(file), not_secret)}
+    return {secret for file in files for secret in _find_in_file(file, parsing.version_of(file), not_secret)}
 
 
 @functools.lru_cache(maxsize=20_000)
 def _find_in_file(file: Path, _version: tuple[int, ...], not_secret: tuple[str, ...]) -> frozenset[Secret]:
     """Return the secrets in one file. `_version` is only a part of the cache's key."""
-    text = secret_files.read_text(file)
-    is_dotenv = secret_files.is_dotenv(file)
-    values = secret_files.parse_values(file, text)
+    text = parsing.read_text(file)
+    is_dotenv = parsing.is_dotenv(file)
+    values = parsing.parse_values(file, text)
     found = {Secret(named.name, value) for named in values for value in _find_in_value(named, file.parent, is_dotenv)}
     # A parser may have changed the indentation of a key.
     with_a_name = {"".join(secret.value.split()) for secret in found}
@@ -71,7 +71,7 @@ def revealing_lines(secret: str) -> list[str]:
 def _find_in_value(named: NamedValue, directory: Path, is_dotenv: bool) -> Iterator[str]:
     """Yield the secrets in one setting. A relative path in it is taken to start at `directory`."""
     yield from _find_by_shape(named.value)
-    if inner := secret_files.parse_json_values(named.value):  # as a service account, most of whose values are ordinary
+    if inner := parsing.parse_json_values(named.value):  # as a service account, most of whose values are ordinary
         for leaf in inner:
             nested = NamedValue(leaf.name or named.name, leaf.value, f"{named.name} {leaf.parents}")
             yield from _find_in_value(nested, directory, is_dotenv)

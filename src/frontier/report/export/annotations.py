@@ -3,7 +3,7 @@
 from frontier.model.reports import Finding, Severity
 from frontier.report import display
 from frontier.report.view import RunView
-from frontier.text import inert, last_lines, one_line
+from frontier.text import escape_ci_commands, last_lines, one_line
 
 MAX_ANNOTATIONS = 10  # of each kind: GitHub shows no more for a step
 _MESSAGE_ESCAPES = str.maketrans({"%": "%25", "\n": "%0A"})
@@ -41,8 +41,8 @@ def _finding_annotation(kind: str, finding: Finding) -> str:
 
 def _annotation(kind: str, message: str, **properties: str) -> str:
     given = (
-        f"{key}={inert(one_line(value, 500)).translate(_PROPERTY_ESCAPES)}"
+        f"{key}={escape_ci_commands(one_line(value, 500)).translate(_PROPERTY_ESCAPES)}"
         for key, value in properties.items()
         if value
     )
-    return f"::{kind} {','.join(given)}::{inert(message).strip()[:4000].translate(_MESSAGE_ESCAPES)}"
+    return f"::{kind} {','.join(given)}::{escape_ci_commands(message).strip()[:4000].translate(_MESSAGE_ESCAPES)}"

@@ -5,7 +5,7 @@ from xml.etree import ElementTree
 from frontier.report import display
 from frontier.report.export.portable import hide_local_paths
 from frontier.report.view import RunView, TicketView
-from frontier.text import one_line, plain
+from frontier.text import one_line, printable
 
 _COUNT_ATTRIBUTES = {"tests": "testcase", "failures": "*/failure", "errors": "*/error", "skipped": "*/skipped"}
 
@@ -31,7 +31,7 @@ def _add_ticket_case(suite: ElementTree.Element, title: str, run: RunView, ticke
     case = ElementTree.SubElement(suite, "testcase", classname=title, name=display.ticket_name(ticket))
     case.set("time", f"{ticket.seconds:.3f}")
     if ticket.file:
-        case.set("file", plain(ticket.file))
+        case.set("file", printable(ticket.file))
     passed = ticket.state == "accepted" or (ticket.state == "done" and ticket.landed)
     if ticket.state == "failed":
         _add_result(case, "failure", ticket.reason, f"{ticket.reason}\n{ticket.detail}")
@@ -74,4 +74,4 @@ def _add_run_case(suite: ElementTree.Element, title: str, run: RunView) -> None:
 
 def _add_result(case: ElementTree.Element, tag: str, message: str, text: str = "") -> None:
     """Mark a test case with a "failure", "error" or "skipped" element."""
-    ElementTree.SubElement(case, tag, message=one_line(message, 500)).text = plain(text).strip() or None
+    ElementTree.SubElement(case, tag, message=one_line(message, 500)).text = printable(text).strip() or None

@@ -2,21 +2,21 @@
 
 import re
 
-from frontier.text import defused, inert, last_lines, one_line
+from frontier.text import escape_ci_commands, escape_for_forge, last_lines, one_line
 
 _PUNCTUATION = re.compile(r"[\\`*_\[\]<>|~&$#]|^[-+=/:]")
 
 
 def escape(text: str, width: int = 600) -> str:
     """Return the text on one line, with Markdown's punctuation escaped."""
-    text = _PUNCTUATION.sub(r"\\\g<0>", defused(one_line(text, width)))
+    text = _PUNCTUATION.sub(r"\\\g<0>", escape_for_forge(one_line(text, width)))
     return re.sub(r"^(\d+)([.)])(?= |$)", r"\1\\\2", text)  # or it would open a list
 
 
 def code_block(text: str) -> str:
     """Return the end of the text, at most 20 lines and 3,000 bytes, as a fenced block."""
-    text = defused(last_lines(text, 20)).encode()[-3000:].decode(errors="ignore")
-    text = re.sub(r"`(?=``)", "`\u2060", inert(text))
+    text = escape_for_forge(last_lines(text, 20)).encode()[-3000:].decode(errors="ignore")
+    text = re.sub(r"`(?=``)", "`\u2060", escape_ci_commands(text))
     return f"```text\n{text}\n```\n\n" if text.strip() else ""
 
 

@@ -24,10 +24,10 @@ def render_plan_mermaid(graph: PlanGraphView) -> str:
     for ticket in graph.tickets:
         waits = ticket.state is TicketStatus.READY and ticket.id in graph.waiting
         classes[ticket.id] = "waiting" if waits else ticket.state.value
-    return mermaid(titles, edges, classes)
+    return render_mermaid(titles, edges, classes)
 
 
-def mermaid(titles: Mapping[str, str], edges: Iterable[tuple[str, str]], classes: Mapping[str, str]) -> str:
+def render_mermaid(titles: Mapping[str, str], edges: Iterable[tuple[str, str]], classes: Mapping[str, str]) -> str:
     """Return a flowchart, without a code fence.
 
     `titles` and `classes` are keyed by ticket id. An edge goes from a blocker to its dependent.

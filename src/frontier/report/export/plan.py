@@ -66,7 +66,7 @@ def _ticket_json(ticket: Ticket) -> dict[str, Any]:
         "state": ticket.state,
         "blocked_by": ticket.blocked_by,
         "external": ticket.external,
-        "outstanding": ticket.outstanding,
+        "outstanding": ticket.open_external,
         "validation": ticket.validation,
         "boundary": ticket.boundary,
         "exclusive": ticket.exclusive,

@@ -16,7 +16,7 @@ def dump_json(data: dict[str, Any]) -> str:
     return re.sub(r"#(?=#(vso)?\[)", r"\\u0023", json.dumps(data, indent=2))
 
 
-def result(run: RunView) -> dict[str, Any]:
+def result_json(run: RunView) -> dict[str, Any]:
     """Return the JSON object that `run --json` and `report --json` print."""
     return {
         "format": FORMAT,
@@ -31,7 +31,7 @@ def result(run: RunView) -> dict[str, Any]:
 
 def status_json(run: RunView) -> dict[str, Any]:
     """Return the JSON object that `status --json` prints."""
-    return result(run) | {
+    return result_json(run) | {
         "tickets": [_ticket_json(run, ticket) | _ticket_status_json(run, ticket) for ticket in run.scope],
         "state": _liveness(run),
         "run": run.number,

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 from frontier.report import display
 from frontier.report.export.markdown import code_block, details_block, escape, table_row
-from frontier.report.export.mermaid import mermaid
+from frontier.report.export.mermaid import render_mermaid
 from frontier.report.export.portable import hide_local_paths
 from frontier.report.view import CommandView, NeedView, RemarkKind, RunView, TicketView
-from frontier.text import count, inert, plain
+from frontier.text import escape_ci_commands, pluralize, printable
 
 MAX_BYTES = 64_000  # with the gaps between the parts, this is under the 65,536 that a pull request's body may hold
 MAX_NODES, MAX_EDGES = 100, 400  # past these a graph is unreadable, or Mermaid refuses it
@@ -77,7 +77,7 @@ def render_summary(run: RunView) -> str:
         details_block("Graph of the tickets", graph),
         details_block("Hashes, time and cost", figures),
     ]
-    return inert("\n\n".join(part.strip("\n") for part in parts if part)) + "\n"
+    return escape_ci_commands("\n\n".join(part.strip("\n") for part in parts if part)) + "\n"
 
 
 def _section(title: str, text: str) -> str:
@@ -89,7 +89,7 @@ def _render_opening(run: RunView) -> str:
     reason, _, more = run.headline.partition("\n")
     figures = []
     if run.scope and run.kind != "undo":
-        figures.append(f"{count(len(run.scope), 'ticket')}: {display.state_counts(run.tally)}.")
+        figures.append(f"{pluralize(len(run.scope), 'ticket')}: {display.state_counts(run.tally)}.")
     if run.review:
         figures.append(f"Review: {escape(display.verdict_text(run.review))}.")
     parts = [f"## {mark} {escape(run.heading)}: {run.outcome}", escape(reason), code_block(more), " ".join(figures)]
@@ -113,7 +113,7 @@ def _render_questions(run: RunView) -> Iterator[str]:
             yield f"{_MARKS['cyan']} **{escape(question.name)}**: {question.stored_request}\n\n"
             continue
         yield f"❓ **{escape(question.name)}**\n\n"
-        for line in plain(question.text).strip().split("\n"):
+        for line in printable(question.text).strip().split("\n"):
             yield f"> {escape(line, MAX_BYTES)}<br>\n" if line.strip() else ">\n"
         yield f"\n{_render_command(question.answer)}"
 
@@ -198,7 +198,7 @@ def _render_graph(run: RunView, max_bytes: int) -> str:
         return ""
     titles = {ticket.id: ticket.title for ticket in run.scope}
     labels = {ticket.id: ticket.state_label for ticket in run.scope}
-    chart = mermaid(titles, edges, labels)
+    chart = render_mermaid(titles, edges, labels)
     return f"```mermaid\n{chart}\n```" if len(chart.encode()) < max_bytes else ""
 
 

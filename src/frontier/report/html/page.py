@@ -8,7 +8,7 @@ from frontier.report.export.portable import hide_local_paths
 from frontier.report.html.graph import draw_graph
 from frontier.report.html.timeline import draw_timeline
 from frontier.report.view import RunView, TicketView
-from frontier.text import count, plain
+from frontier.text import pluralize, printable
 
 
 def render_page(run: RunView) -> str:
@@ -24,7 +24,7 @@ def render_page(run: RunView) -> str:
     return environment.get_template("page.html").render(
         run=run,
         display=display,
-        count=count,
+        count=pluralize,
         figures=_ticket_figures,
         anchors={ticket.id: f"ticket-{n}" for n, ticket in enumerate((*run.earlier, *run.tickets), 1)},
         graph=draw_graph(run),
@@ -34,7 +34,7 @@ def render_page(run: RunView) -> str:
 
 def _strip_unprintable(value: object) -> object:
     if isinstance(value, str) and not isinstance(value, Markup):
-        return plain(value)
+        return printable(value)
     return value
 
 
@@ -44,7 +44,7 @@ def _ticket_figures(ticket: TicketView) -> str:
         return ""
     figures = []
     if ticket.setbacks:
-        figures.append(count(len(ticket.setbacks) + 1, "attempt"))
+        figures.append(pluralize(len(ticket.setbacks) + 1, "attempt"))
     figures.append(display.duration(ticket.seconds))
     if cost := display.money(ticket.cost, unknown="cost unknown"):
         figures.append(cost)

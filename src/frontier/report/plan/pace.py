@@ -9,7 +9,7 @@ from frontier.config import Config
 from frontier.errors import Refusal
 from frontier.ledger import storage
 from frontier.ledger.history import History
-from frontier.ledger.ticket_history import JobHistory, Span, TicketHistory
+from frontier.ledger.ticket_history import JobHistory, StepSpan, TicketHistory
 from frontier.model.events import Cause, Step
 from frontier.model.facts import AgentCalled, CommandPurpose, CommandStarted, RunKind
 from frontier.model.instructions import FinishTicket, TicketPlanned
@@ -38,8 +38,8 @@ def measure_pace(store: Path, config: Config) -> Pace | None:
     ]
     reds = [setback for ticket in tickets for setback in ticket.setbacks if setback.cause in (Cause.RED, Cause.RACED)]
     reviewed = [history for history in runs if history.reviews]
-    fixes = [job for run in reviewed for each in run.tickets.values() if each.plan.fix_round for job in each.jobs]
-    leads = [job for run in reviewed for job in _agent_calls(run.whole.jobs, Role.LEAD)]
+    fixes = [job for run in reviewed for each in run.tickets.values() if each.planned.fix_round for job in each.jobs]
+    leads = [job for run in reviewed for job in _agent_calls(run.whole_run.jobs, Role.LEAD)]
     reviewers = _agent_calls(all_jobs, Role.REVIEWER)
     return Pace(
         runs=len(runs),
@@ -65,7 +65,7 @@ def _read_recent_runs(store: Path, config: Config) -> Iterator[History]:
     """
     left = _MAX_RECORDS
     with contextlib.suppress(Refusal, OSError):
-        for directory, first in itertools.islice(storage.runs(store), _MAX_RUNS_OPENED):
+        for directory, first in itertools.islice(storage.list_runs(store), _MAX_RUNS_OPENED):
             if first.kind is not RunKind.RUN:
                 continue
             history = History(directory)
@@ -114,5 +114,5 @@ def _mean_effort(jobs: Sequence[JobHistory], divisor: int) -> Effort:
     return Effort(_total_seconds(jobs) / divisor, usd if known or not costs else None)
 
 
-def _total_seconds(stretches: Iterable[Span | JobHistory]) -> float:
+def _total_seconds(stretches: Iterable[StepSpan | JobHistory]) -> float:
     return sum(stretch.ended - stretch.began for stretch in stretches if stretch.ended)

@@ -54,7 +54,7 @@ def estimate_seconds(tickets: Sequence[Ticket], config: Config, pace: Pace, eage
     in_lane = (0 if config.setup_inputs else setup) + (max(pace.tests, judge) if eager else pace.tests + judge)
     cold_check = setup + pace.check
     slots = [setup if eager else cold_check] * config.jobs  # when each is free: after the baseline, unless eager
-    lanes = [cold_check] * config.most_lanes
+    lanes = [cold_check] * config.max_lanes
     releases: dict[str, float] = {}  # by ticket: when its dependents may start
     held: dict[str, float] = {}  # by Exclusive name: until when
     landed = alone_until = 0.0
@@ -75,5 +75,5 @@ def estimate_seconds(tickets: Sequence[Ticket], config: Config, pace: Pace, eage
         if is_sensitive(ticket):
             alone_until = accepted
     # If lanes keep files, the last commit is checked cold, beside the review. An eager run does both earlier.
-    ending = max(cold_check if config.keeps_files else 0, pace.reviewer.seconds)
+    ending = max(cold_check if config.lanes_keep_files else 0, pace.reviewer.seconds)
     return landed + (max(ending - in_lane, 0) if eager else ending) + pace.findings.seconds

@@ -5,34 +5,34 @@ from itertools import pairwise
 
 from frontier.model.tickets import Feature, Ticket, TicketStatus, WaiverReason
 from frontier.report.plan.view import PlanWarning
-from frontier.text import listed
+from frontier.text import join_items
 
 _REASONS = {
-    WaiverReason.SAID_SO: "the field says that this need not come first",
+    WaiverReason.NOT_REQUIRED: "the field says that this need not come first",
     WaiverReason.NONE: 'the field opens with "None"',
     WaiverReason.STRUCK: "it is struck out",
     WaiverReason.LATER: "only a remark names it, and it is a later ticket",
     WaiverReason.IMPLIED: "only a remark names it, and another blocker already waits for it",
     WaiverReason.NOT_A_TICKET: "it does not read as a ticket here",
     WaiverReason.OUTRANKED: "the ticket has a field for blockers, and this prose does not say that it must wait",
-    WaiverReason.DESCRIBES: "only the ticket there is waited for; list anything else by itself",
+    WaiverReason.DESCRIPTION: "only the ticket there is waited for; list anything else by itself",
     WaiverReason.OTHER_KEY: "it stands under another key",
-    WaiverReason.ANOTHERS: "it is listed under another ticket",
+    WaiverReason.OTHER_TICKET: "it is listed under another ticket",
 }
 
 
 def find_waived_blockers(feature: Feature) -> dict[str, tuple[str, ...]]:
     """Return, for each open ticket in scope, notes on the references that were not taken for blockers."""
     scope = set(feature.scope)
-    chosen = (ticket for ticket in feature.tickets if ticket.id in scope and ticket.state.open)
+    chosen = (ticket for ticket in feature.tickets if ticket.id in scope and ticket.state.is_open)
     return {ticket.id: notes for ticket in chosen if (notes := tuple(_waiver_notes(ticket)))}
 
 
 def _waiver_notes(ticket: Ticket) -> Iterator[str]:
     for part in _ticket_and_tasks(ticket):
         grouped: dict[tuple[int, WaiverReason], list[str]] = {}
-        for aside in part.set_aside:
-            grouped.setdefault((aside.line, aside.why), []).append(f'"{aside.text}"')
+        for aside in part.waivers:
+            grouped.setdefault((aside.line, aside.reason), []).append(f'"{aside.text}"')
         for (line, why), texts in grouped.items():
             yield f"{', '.join(texts)} ({_location(ticket, part, line)}): {_REASONS[why]}."
 
@@ -50,10 +50,10 @@ def find_warnings(feature: Feature, order: Sequence[str]) -> tuple[PlanWarning, 
         warnings.append(PlanWarning("no_criteria", without_criteria, text))
     for ticket in tickets:
         for part in _ticket_and_tasks(ticket):
-            for heading in part.unrun:
+            for heading in part.unrun_headings:
                 what = f'The commands under "{heading.text}" ({_location(ticket, part, heading.line)}) are not run.'
                 warnings.append(PlanWarning("not_run", (ticket.id,), f'{what} To run them, call it "Validation".'))
-            for need in part.unlisted:
+            for need in part.unlisted_blockers:
                 what = f"Its description seems to need {need.text} ({_location(ticket, part, need.line)})"
                 text = f'{what}, but it will not wait for that. If it should, add {need.text} to "Blocked by".'
                 warnings.append(PlanWarning("unlisted_blocker", (ticket.id,), text))
@@ -64,7 +64,7 @@ def _shared_file_warnings(tickets: Mapping[str, Ticket], order: Sequence[str]) -
     """Warn of tickets that name the same file and may run at the same time."""
     ids_by_file: dict[str, list[str]] = {}
     for id in order:
-        for file in dict.fromkeys(file for part in _ticket_and_tasks(tickets[id]) for file in part.files):
+        for file in dict.fromkeys(file for part in _ticket_and_tasks(tickets[id]) for file in part.named_files):
             ids_by_file.setdefault(file, []).append(id)
     shared = {file: ids for file, ids in ids_by_file.items() if len(ids) > 1}
     if not shared:
@@ -86,7 +86,7 @@ def _shared_file_warnings(tickets: Mapping[str, Ticket], order: Sequence[str]) -
         if concurrent:
             groups.setdefault(tuple(dict.fromkeys(id for pair in concurrent for id in pair)), []).append(file)
     for group, files in groups.items():
-        what = f"These may run side by side, and each names {listed(files, 3)}."
+        what = f"These may run side by side, and each names {join_items(files, 3)}."
         yield PlanWarning(
             "shared_file", group, f'{what} If they edit it, order them or give them one "Exclusive" name.'
         )

@@ -7,7 +7,7 @@ from pathlib import Path
 from msgspec import structs
 
 from frontier.ledger.history import History
-from frontier.ledger.ticket_history import Between, JobHistory, TicketHistory
+from frontier.ledger.ticket_history import BetweenSteps, JobHistory, TicketHistory
 from frontier.model.events import AbortReason, Cause, Step
 from frontier.model.facts import AgentCalled, CommandPurpose, CommandStarted, RunKind
 from frontier.model.ids import TicketId
@@ -20,14 +20,14 @@ from frontier.report.run.overview import short_id
 from frontier.report.run.steering import SteeringAdvice
 from frontier.report.run.usage import build_cost_view, busy_seconds, current_time
 from frontier.report.view import ActivityView, LiveQuestionView, LiveView
-from frontier.text import last_lines, listed, one_line
+from frontier.text import join_items, last_lines, one_line
 
 _URGENCY_ORDER = ("asking", "running", "failed", "queued", "pending", "waiting", "blocked", "finished")
 _TAIL_BYTES = 4096  # bytes of a log in which to look for its last line
 LONG_SILENCE = 120  # seconds
 QUESTION_LINES = 3  # two for the text, and one for the command
 _OUTAGE_ACTION = "the accepted commit is red too; it waits to try again"
-_CONTROL_PREFIXES: dict[Step | Between | None, str] = {
+_CONTROL_PREFIXES: dict[Step | BetweenSteps | None, str] = {
     Step.CONTROL: "on the accepted commit: ",
     Step.AS_BUILT: "on its own branch: ",
 }
@@ -40,7 +40,7 @@ def build_live_view(history: History, height: int, chosen: TicketId | None = Non
     """
     tickets = overview.shown_tickets(history)
     asking = [ticket for ticket in tickets if ticket.question]
-    asking.sort(key=lambda ticket: ticket.plan.ticket != chosen)
+    asking.sort(key=lambda ticket: ticket.planned.ticket != chosen)
     questions = tuple(_build_question(history, ticket) for ticket in asking[: max(height // 2 // QUESTION_LINES, 1)])
     more_questions = len(asking) - len(questions)
     pauses = overview.active_pauses(history)
@@ -51,7 +51,7 @@ def build_live_view(history: History, height: int, chosen: TicketId | None = Non
     if len(tickets) > height:
         tickets = _sort_by_urgency(history, tickets)
         with_rows = _pick_visible(history, tickets, height - 1, chosen)  # the last line counts the rest
-    rows = {ticket.plan.ticket: build_ticket_row(history, ticket) for ticket in with_rows}
+    rows = {ticket.planned.ticket: build_ticket_row(history, ticket) for ticket in with_rows}
     if chosen and chosen in rows:
         rows[chosen] = structs.replace(rows[chosen], chosen=True)
     return LiveView(
@@ -61,8 +61,10 @@ def build_live_view(history: History, height: int, chosen: TicketId | None = Non
         tally=overview.count_states(overview.ticket_state(history, ticket) for ticket in history.scope),
         pauses=pauses,
         rows=(*rows.values(), *other_rows),
-        left_out=overview.count_states(overview.ticket_state(history, t) for t in tickets if t.plan.ticket not in rows),
-        order=tuple(ticket.plan.ticket for ticket in tickets),
+        left_out=overview.count_states(
+            overview.ticket_state(history, t) for t in tickets if t.planned.ticket not in rows
+        ),
+        order=tuple(ticket.planned.ticket for ticket in tickets),
         questions=questions,
         more_questions=more_questions,
     )
@@ -79,7 +81,7 @@ def _urgency_group(history: History, ticket: TicketHistory) -> str:
     """Return the entry of `_URGENCY_ORDER` under which the ticket is sorted."""
     if ticket.question:
         return "asking"
-    group = "queued" if ticket.stage is Between.QUEUED else overview.ticket_state(history, ticket)
+    group = "queued" if ticket.stage is BetweenSteps.QUEUED else overview.ticket_state(history, ticket)
     return group if group in _URGENCY_ORDER else "finished"
 
 
@@ -88,7 +90,7 @@ def _pick_visible(
 ) -> list[TicketHistory]:
     """Return at most `limit` tickets to show. Finished ones are left out, unless the user has moved down to them."""
     first = [ticket for ticket in tickets[:limit] if _urgency_group(history, ticket) != "finished"]
-    ids = [ticket.plan.ticket for ticket in tickets]
+    ids = [ticket.planned.ticket for ticket in tickets]
     if chosen not in ids[len(first) :]:
         return first
     end = ids.index(chosen) + 1
@@ -96,7 +98,7 @@ def _pick_visible(
 
 
 def _build_question(history: History, ticket: TicketHistory) -> LiveQuestionView:
-    id = ticket.plan.ticket
+    id = ticket.planned.ticket
     return LiveQuestionView(one_line(id), one_line(ticket.question, 600), answer_command(history, id))
 
 
@@ -116,7 +118,7 @@ def build_ticket_row(history: History, ticket: TicketHistory) -> ActivityView:
     stage, action = _stage_and_action(history, ticket, state)
     return ActivityView(
         id=short_id(ticket),
-        title=one_line(ticket.plan.title),
+        title=one_line(ticket.planned.title),
         state=state,
         stage=stage,
         time=display.duration(busy_seconds(history, ticket.spans)) if ticket.spans else "",
@@ -128,7 +130,7 @@ def build_ticket_row(history: History, ticket: TicketHistory) -> ActivityView:
 
 def _stage_and_action(history: History, ticket: TicketHistory, state: str) -> tuple[str, str]:
     """Return the two texts of a ticket's row: its stage, and what it is doing or waiting for."""
-    why = ticket.settled.why if ticket.settled else None
+    why = ticket.finished.why if ticket.finished else None
     if state == "running":
         return _running_stage_and_action(history, ticket)
     if state == "pending":
@@ -145,7 +147,7 @@ def _stage_and_action(history: History, ticket: TicketHistory, state: str) -> tu
 def _pending_action(history: History, ticket: TicketHistory) -> str:
     """Return what a ticket that has not started is waiting for."""
     if blockers := _open_blockers(history, ticket):
-        return f"waits for {listed(blockers, 4)}"
+        return f"waits for {join_items(blockers, 4)}"
     return "" if history.ended else "waits for its turn"
 
 
@@ -155,9 +157,9 @@ def _running_stage_and_action(history: History, ticket: TicketHistory) -> tuple[
     if ticket.jobs and ticket.jobs[-1].ended is None:
         job = ticket.jobs[-1]
         return _job_stage(ticket, job), _CONTROL_PREFIXES.get(ticket.stage, "") + _job_action(history, job)
-    if ticket.stage is Between.SENT_BACK:
+    if ticket.stage is BetweenSteps.SENT_BACK:
         return _sent_back_stage_and_action(ticket.spans[-1].setback)
-    if ticket.stage is Between.QUEUED:
+    if ticket.stage is BetweenSteps.QUEUED:
         return "queued", "waits for a lane"
     if ticket.spans[-1].ended:
         return "queued", "waits for its turn"
@@ -216,14 +218,14 @@ def build_run_job_rows(history: History) -> tuple[ActivityView, ...]:
             action=_job_action(history, job),
             cost="",
         )
-        for job in history.whole.jobs
+        for job in history.whole_run.jobs
         if job.ended is None
     )
 
 
 def _job_action(history: History, job: JobHistory) -> str:
     """Return a running job's latest line of output, after its machine and any long silence."""
-    last_line = _read_last_line(history.log(job.start.n))
+    last_line = _read_last_line(history.log_path(job.start.n))
     prefix = (f"on {job.machine}: " if job.machine else "") + _silence_prefix(history, job)
     if isinstance(job.start, CommandStarted):
         return one_line(prefix + (last_line or f"$ {job.start.command}"))
@@ -232,7 +234,7 @@ def _job_action(history: History, job: JobHistory) -> str:
 
 def _silence_prefix(history: History, job: JobHistory) -> str:
     """Return "silent for …: " if the job has printed nothing for a long time, or else ""."""
-    output = history.log(job.start.n, "log" if isinstance(job.start, CommandStarted) else "raw")
+    output = history.log_path(job.start.n, "log" if isinstance(job.start, CommandStarted) else "raw")
     try:
         seconds = current_time(history) - output.stat().st_mtime
     except OSError:  # the log is made just after its record
@@ -252,5 +254,7 @@ def _read_last_line(path: Path) -> str:
 
 def _open_blockers(history: History, ticket: TicketHistory) -> list[str]:
     """Return the ticket's blockers that are in this run and not yet done."""
-    blockers = (history.tickets.get(id) for id in ticket.plan.blocked_by)
-    return [b.plan.ticket for b in blockers if b and b.in_scope and b.outcome not in (Outcome.ACCEPTED, Outcome.DONE)]
+    blockers = (history.tickets.get(id) for id in ticket.planned.blocked_by)
+    return [
+        b.planned.ticket for b in blockers if b and b.in_scope and b.outcome not in (Outcome.ACCEPTED, Outcome.DONE)
+    ]

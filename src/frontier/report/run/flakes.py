@@ -3,7 +3,7 @@
 from collections import defaultdict
 
 from frontier.ledger.history import Flake, History
-from frontier.text import listed, one_line
+from frontier.text import join_items, one_line
 
 
 def flake_notices(history: History) -> list[str]:
@@ -17,10 +17,10 @@ def flake_notices(history: History) -> list[str]:
 def describe_flakes(history: History, *flakes: Flake) -> str:
     """Return the notice for one or more flakes of the same command."""
     first = flakes[0].red
-    where = listed(list(dict.fromkeys(map(_describe_origin, flakes))))
+    where = join_items(list(dict.fromkeys(map(_describe_origin, flakes))))
     return (
         f"`{one_line(first.command, 80)}` failed and then passed on the same commit ({where}). It is flaky, or "
-        f"something that it needs was down or busy. The failure is in {history.log(first.n)}"
+        f"something that it needs was down or busy. The failure is in {history.log_path(first.n)}"
     )
 
 

@@ -19,7 +19,7 @@ def build_job_view(history: History, job: JobHistory) -> JobView:
         seconds=busy_seconds(history, [job]),
         ending=job_ending(job),
         cost=build_cost_view([job]),
-        log=history.log(start.n),
+        log=history.log_path(start.n),
     )
 
 

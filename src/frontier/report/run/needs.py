@@ -10,7 +10,7 @@ from frontier.model.reports import CriterionResult, Severity
 from frontier.report import display
 from frontier.report.run.steering import is_current_directory
 from frontier.report.view import CommandView, NeedView, ReviewView, RunView, TicketView
-from frontier.text import count, listed, one_line
+from frontier.text import join_items, one_line, pluralize
 
 
 def find_needs(run: RunView) -> tuple[NeedView, ...]:
@@ -96,7 +96,7 @@ def _review_needs(review: ReviewView) -> Iterator[NeedView]:
             (f"[{finding.severity}] {display.finding_text(finding)}", finding.belongs) for finding in findings
         )
         style = "red" if findings[0].severity is Severity.BLOCKER else "yellow"
-        yield NeedView(style, f"To fix: {count(len(findings), 'finding')}", items=items, numbered=True)
+        yield NeedView(style, f"To fix: {pluralize(len(findings), 'finding')}", items=items, numbered=True)
     if review.void:
         text = "A void review is never a pass. The same command asks again."
         yield NeedView("red", "Void in the review", text, items=tuple((why, "") for why in review.void))
@@ -137,7 +137,7 @@ def _unblocked_by_answers(run: RunView) -> set[str]:
 def _group_need(state: str, shared_reason: str, tickets: list[TicketView]) -> NeedView:
     if len(tickets) == 1:
         return NeedView("yellow", f"{state.capitalize()}: {display.ticket_name(tickets[0])}", tickets[0].reason)
-    ids = one_line(listed([ticket.id for ticket in tickets], 12), 400)
+    ids = one_line(join_items([ticket.id for ticket in tickets], 12), 400)
     if state == "waiting" and not shared_reason:
         text = "Each waits for another ticket that is not done."
     else:
@@ -173,7 +173,9 @@ def _landed_ticket_needs(run: RunView) -> Iterator[NeedView]:
 
 def _uncommitted_file_needs(run: RunView) -> Iterator[NeedView]:
     """Yield needs for files that agents left uncommitted. Leftovers share one need, as some agents never commit."""
-    items = tuple((f"{ticket.id}: {listed(ticket.leftovers, 12)}", "") for ticket in run.tickets if ticket.leftovers)
+    items = tuple(
+        (f"{ticket.id}: {join_items(ticket.leftovers, 12)}", "") for ticket in run.tickets if ticket.leftovers
+    )
     if items:
         text = "Agents left these uncommitted, so frontier committed them. See that none is scratch."
         yield NeedView("yellow", "Committed for them", text, items=items)

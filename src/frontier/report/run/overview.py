@@ -42,13 +42,13 @@ def run_heading(history: History) -> str:
 
 def shown_tickets(history: History) -> list[TicketHistory]:
     """Return the latest invocation's tickets, and the rounds of review fixes that it tried or that have landed."""
-    return [t for t in history.tickets.values() if t.in_scope or (t.plan.fix_round and t.landed)]
+    return [t for t in history.tickets.values() if t.in_scope or (t.planned.fix_round and t.landed)]
 
 
 def short_id(ticket: TicketHistory) -> str:
     """Return a ticket's id for a narrow column."""
-    id = one_line(ticket.plan.ticket)
-    return id.removeprefix("review-") if ticket.plan.fix_round else id
+    id = one_line(ticket.planned.ticket)
+    return id.removeprefix("review-") if ticket.planned.fix_round else id
 
 
 def ticket_state(history: History, ticket: TicketHistory) -> str:
@@ -83,4 +83,4 @@ def elapsed_seconds(history: History) -> float:
 
 def count_legs(history: History, ticket: TicketHistory) -> int | None:
     """Return how many legs of a relay have reported, or None if the run is not a relay."""
-    return len(ticket.reports(ticket.plan.role)) if history.started.kind is RunKind.RELAY else None
+    return len(ticket.reports(ticket.planned.role)) if history.started.kind is RunKind.RELAY else None

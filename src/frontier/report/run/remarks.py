@@ -3,7 +3,7 @@
 from frontier.ledger.history import History
 from frontier.ledger.ticket_history import TicketHistory
 from frontier.model.assignments import Decision
-from frontier.model.reports import Role, Status
+from frontier.model.reports import Role, WorkerStatus
 from frontier.report.view import RemarkKind, RemarkView
 
 
@@ -12,17 +12,17 @@ def find_summaries(ticket: TicketHistory) -> tuple[str, ...]:
 
     The first summary describes the work. A later one often describes only a fix.
     """
-    reports = [report for report in ticket.reports(ticket.plan.role) if report.summary.strip()]
-    finished = [report.summary for report in reports if report.status is Status.DONE]
+    reports = [report for report in ticket.reports(ticket.planned.role) if report.summary.strip()]
+    finished = [report.summary for report in reports if report.status is WorkerStatus.DONE]
     if ticket.landed and finished:
         return tuple(dict.fromkeys([finished[0], finished[-1]]))
-    return tuple(report.summary for report in reports[-1:] if report.status is not Status.QUESTION)
+    return tuple(report.summary for report in reports[-1:] if report.status is not WorkerStatus.QUESTION)
 
 
 def find_remarks(history: History, ticket: TicketHistory) -> tuple[RemarkView, ...]:
     """Return the user's decisions, the agents' deviations, doubts and new dependencies, and any fresh starts."""
     remarks = [_decision_remark(decision) for decision in ticket.decisions]
-    for report in ticket.reports(ticket.plan.role, Role.RESOLVER):
+    for report in ticket.reports(ticket.planned.role, Role.RESOLVER):
         remarks += [RemarkView(RemarkKind.DEVIATION, text) for text in report.deviations]
         remarks += [RemarkView(RemarkKind.DOUBT, text) for text in report.uncertain]
         remarks += [RemarkView(RemarkKind.DEPENDENCY, text) for text in report.dependencies]
@@ -39,5 +39,9 @@ def _decision_remark(decision: Decision) -> RemarkView:
 
 def _abandoned_branches(history: History, ticket: TicketHistory) -> list[str]:
     """Return the branches that `retry --fresh` set aside. Its notice lasts one invocation, but the branch stays."""
-    abandoned = (other for other in history.tickets.values() if other.abandoned and other.place)
-    return [other.branch for other in abandoned if other.plan.ticket.rpartition("-abandoned-")[0] == ticket.plan.ticket]
+    abandoned = (other for other in history.tickets.values() if other.abandoned and other.worktree)
+    return [
+        other.branch
+        for other in abandoned
+        if other.planned.ticket.rpartition("-abandoned-")[0] == ticket.planned.ticket
+    ]

@@ -23,7 +23,7 @@ class SteeringAdvice:
         self._history = history
         self._run_flag = run_flag
         self._directory = directory_for_commands(history)
-        waiting = (request for request in inbox.waiting(history.directory) if request.id not in history.requests)
+        waiting = (request for request in inbox.read_requests(history.directory) if request.id not in history.requests)
         self._stored: Mapping[str, Request] = {request.ticket: request for request in waiting}  # each ticket's latest
 
     def open_questions(self) -> tuple[QuestionView, ...]:
@@ -33,8 +33,8 @@ class SteeringAdvice:
         asking = (ticket for ticket in self._history.tickets.values() if ticket.question and not ticket.abandoned)
         return tuple(
             QuestionView(
-                ticket=ticket.plan.ticket,
-                name=one_line(f"{ticket.plan.ticket} {ticket.plan.title}", 160),
+                ticket=ticket.planned.ticket,
+                name=one_line(f"{ticket.planned.ticket} {ticket.planned.title}", 160),
                 text=ticket.question,
                 answer=self.build_command("To answer", "tell", ticket, text="YOUR ANSWER"),
                 stored_request=self.describe_stored_request(ticket),
@@ -47,7 +47,7 @@ class SteeringAdvice:
 
         The request is never quoted: secrets are hidden only when the run takes a request.
         """
-        match self._stored.get(ticket.plan.ticket):
+        match self._stored.get(ticket.planned.ticket):
             case Told():
                 what = "answer" if ticket.question else "note"
             case Retried():
@@ -68,7 +68,7 @@ class SteeringAdvice:
             self.build_command("Retry", "retry", ticket),
             self.build_command("Hint", "tell", ticket, text="YOUR HINT"),
         ]
-        if ticket.place:
+        if ticket.worktree:
             commands.append(self.build_command("As it is", "retry --as-is", ticket))
             commands.append(self.build_command("Afresh", "retry --fresh", ticket))
         return tuple(commands)
@@ -77,14 +77,18 @@ class SteeringAdvice:
         history = self._history
         if history.started.kind is RunKind.UNDO or (history.ended and history.ended.complete):
             return False
-        if isinstance(self._stored.get(ticket.plan.ticket), Told | Retried) or ticket.question or not ticket.settled:
+        if (
+            isinstance(self._stored.get(ticket.planned.ticket), Told | Retried)
+            or ticket.question
+            or not ticket.finished
+        ):
             return False
-        held_for_triage = ticket.settled.why is FinishReason.HELD and ticket.triaged
-        return ticket.outcome is Outcome.FAILED or ticket.settled.why is FinishReason.STOPPED or held_for_triage
+        held_for_triage = ticket.finished.why is FinishReason.HELD and ticket.triaged
+        return ticket.outcome is Outcome.FAILED or ticket.finished.why is FinishReason.STOPPED or held_for_triage
 
     def build_command(self, advice: str, verb: str, ticket: TicketHistory, text: str = "") -> CommandView:
         """Return the command `frontier VERB` for a ticket, with `advice` as its label."""
-        id = ticket.plan.ticket
+        id = ticket.planned.ticket
         arguments = ["--"] if id.startswith("-") else []
         arguments += [id, text] if text else [id]
         return CommandView(advice, f"frontier {verb}{self._run_flag} {shlex.join(arguments)}", self._directory)
@@ -93,7 +97,7 @@ class SteeringAdvice:
 def questions_behind_undo(history: History) -> tuple[QuestionView, ...]:
     """For an undo, return the open questions of its feature's run, which the undo hides by becoming the last run."""
     if history.started.kind is RunKind.UNDO:
-        for directory, first in storage.runs(history.directory.parents[1]):
+        for directory, first in storage.list_runs(history.directory.parents[1]):
             if first.kind is RunKind.RUN and first.name == history.started.name:
                 return SteeringAdvice(stored_runs.load(directory), stored_runs.run_flag(directory)).open_questions()
     return ()

@@ -1,7 +1,7 @@
 """What each slot, lane and reviewer did, over time."""
 
 from frontier.ledger.history import History
-from frontier.ledger.ticket_history import Span
+from frontier.ledger.ticket_history import StepSpan
 from frontier.model.events import AbortReason, Cause, Step
 from frontier.model.facts import CommandStarted
 from frontier.model.reports import Role
@@ -21,15 +21,15 @@ def build_timeline(history: History) -> TimelineView:
         label = short_id(ticket)
         for span in ticket.spans:
             if span.stage is Step.WORK:
-                track, group = f"slot {span.place}", _SLOTS
+                track, group = f"slot {span.slot_or_lane}", _SLOTS
             else:
-                track, group = f"lane {span.place}", _LANES
-            positions[track] = (group, span.place)
+                track, group = f"lane {span.slot_or_lane}", _LANES
+            positions[track] = (group, span.slot_or_lane)
             description = f"{id} {STAGE_LABELS[span.stage]}"
             if span.setback:
                 description += f" ({span.setback})"
             bars.append(BarView(track, span.began, span.ended or now, _bar_kind(span), id, label, description))
-    for job in history.whole.jobs:
+    for job in history.whole_run.jobs:
         track = job_name(job.start)
         if isinstance(job.start, CommandStarted):
             kind, group = "test", _BASELINE if job.start.order is None else _LEAD
@@ -43,7 +43,7 @@ def build_timeline(history: History) -> TimelineView:
     return TimelineView(tuple(tracks), tuple(bars))
 
 
-def _bar_kind(span: Span) -> str:
+def _bar_kind(span: StepSpan) -> str:
     """Return the stylesheet's class for a span's bar."""
     if span.setback in (None, Cause.CHECKPOINT, Cause.QUESTION, Cause.UNRESOLVED):
         return Step.TEST if span.stage in (Step.CONTROL, Step.AS_BUILT) else span.stage

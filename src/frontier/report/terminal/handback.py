@@ -8,7 +8,7 @@ from frontier.report.terminal.layout import BLANK, WIDTH, Line, format_table, re
 from frontier.report.terminal.remarks import question_lines, remark_lines
 from frontier.report.view import CommandView, NeedView, RunView, TicketView
 from frontier.report.widths import shorten
-from frontier.text import count, last_lines, one_line
+from frontier.text import last_lines, one_line, pluralize
 
 EVIDENCE_LINES = 12
 MAX_EVIDENCE_WIDTH = 400  # characters; the log has the rest
@@ -18,7 +18,7 @@ MAX_REMARKS = 20  # of each kind
 _TABLE_TITLES = {"run": "Tickets", "relay": "Relay", "undo": "Tickets"}
 
 
-def handback(run: RunView, colour: bool = False) -> str:
+def render_handback(run: RunView, colour: bool = False) -> str:
     """Return the report that is printed when a run ends."""
     remark_section = remark_lines(run, MAX_REMARKS, MAX_REMARK_LENGTH, f"frontier report{run.run_flag} --html FILE")
     parts: list[Iterable[Line]]
@@ -47,7 +47,7 @@ def opening_lines(run: RunView) -> Iterator[Line]:
     yield from wrap(first)
     yield from _quoted_tail(rest, "  ", 40)
     if run.kind == "run" and run.scope:
-        yield from wrap(f"{count(len(run.scope), 'ticket')}: {display.state_counts(run.tally)}.")
+        yield from wrap(f"{pluralize(len(run.scope), 'ticket')}: {display.state_counts(run.tally)}.")
 
 
 def closing_lines(run: RunView) -> Iterator[Line]:
@@ -119,9 +119,9 @@ def _ticket_table(run: RunView) -> Iterator[Line]:
     for ticket, line in zip(tickets, lines, strict=True):
         yield line, row_style(ticket.state)
         if ticket.legs is not None:
-            yield indent + count(ticket.legs, "leg"), "dim"
+            yield indent + pluralize(ticket.legs, "leg"), "dim"
         elif ticket.checkpoints:
-            yield f"{indent}{count(ticket.checkpoints, 'checkpoint')} resumed", "dim"
+            yield f"{indent}{pluralize(ticket.checkpoints, 'checkpoint')} resumed", "dim"
         yield from _summary_lines(ticket, indent, whole=len(tickets) <= FEW_TICKETS)
 
 

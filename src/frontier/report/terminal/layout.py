@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 
 from frontier.report import display
 from frontier.report.widths import cell_width, fit
-from frontier.text import inert, one_line
+from frontier.text import escape_ci_commands, one_line
 
 WIDTH = 80
 _SGR = {"bold": "1", "dim": "2", "red": "31", "green": "32", "yellow": "33", "cyan": "36"}
@@ -22,7 +22,7 @@ def render_lines(lines: Iterable[Line], colour: bool) -> str:
         codes = ";".join(_SGR[name] for name in style.split())
         return f"\x1b[{codes}m{text}\x1b[0m" if colour and codes else text
 
-    return "\n".join(styled(inert(text).rstrip(), style) for text, style in lines)
+    return "\n".join(styled(escape_ci_commands(text).rstrip(), style) for text, style in lines)
 
 
 def render_paragraphs(parts: Iterable[Iterable[Line]], colour: bool) -> str:

@@ -13,7 +13,7 @@ from rich.text import Text
 from frontier.report import display
 from frontier.report.terminal.layout import Line
 from frontier.report.view import ActivityView, KeysView, LiveView
-from frontier.text import count, inert
+from frontier.text import escape_ci_commands, pluralize
 
 NEWS_LINES = 6  # lines of the terminal left for the latest news
 _HEADER_LINES = 2  # a blank line and the header
@@ -62,7 +62,7 @@ class LiveScreen:
 
     def _format_news(self, text: str, style: str) -> Text:
         """Return a line of progress, wrapped so that it hangs beside its time stamp."""
-        stamp, _, rest = inert(text).partition(" ")
+        stamp, _, rest = escape_ci_commands(text).partition(" ")
         wrapped = Text(rest, style).wrap(self._console, max(self._console.width - len(stamp) - 1, 20))
         return Text.assemble((stamp, "dim"), " ", Text("\n" + " " * (len(stamp) + 1)).join(wrapped))
 
@@ -76,7 +76,11 @@ def render_frame(view: LiveView, width: int, height: int) -> list[Text]:
     """Return the lines of the live view, cut to fit the terminal."""
     lines = [Text(), *_render_questions(view, width), _render_header(view, width)]
     if view.keys and view.keys.log:
-        lines = [Text(), _render_header(view, width), *(Text(inert(line).expandtabs()) for line in view.keys.log)]
+        lines = [
+            Text(),
+            _render_header(view, width),
+            *(Text(escape_ci_commands(line).expandtabs()) for line in view.keys.log),
+        ]
     else:
         lines += [Text(display.pause_text(pause), "bold yellow") for pause in view.pauses]
         lines += _render_rows(view.rows, width)
@@ -94,9 +98,11 @@ def _render_questions(view: LiveView, width: int) -> list[Text]:
     lines = []
     for question in view.questions:
         lines += _wrap_to_lines(f"? {question.id} asks: {question.text}", width, 2, "bold yellow")
-        lines += [Text(inert(part), "yellow") for part in chop_cells(f"  {question.command}", max(width - 1, 2))]
+        lines += [
+            Text(escape_ci_commands(part), "yellow") for part in chop_cells(f"  {question.command}", max(width - 1, 2))
+        ]
     if view.more_questions:
-        lines.append(Text(f"  and {count(view.more_questions, 'more question')}", "yellow"))
+        lines.append(Text(f"  and {pluralize(view.more_questions, 'more question')}", "yellow"))
     return lines
 
 
@@ -104,13 +110,13 @@ def _render_footer(keys: KeysView, width: int) -> list[Text]:
     lines = _wrap_to_lines(keys.error, width, 3, "yellow")
     if keys.prompt:
         available = max(width - cell_len(keys.prompt) - 3, 1)
-        typed = inert(keys.typed[-available - 1 :]).replace("\n", "↵").replace("\t", " ")
+        typed = escape_ci_commands(keys.typed[-available - 1 :]).replace("\n", "↵").replace("\t", " ")
         if cell_len(typed) > available:  # keep the end, where the user is typing
             while cell_len(typed) >= available:
                 typed = typed[1:]
             typed = f"…{typed}"
-        lines.append(Text(f"{inert(keys.prompt)}{typed}▏", "bold"))
-    return [*lines, Text(inert(keys.keys), "dim")]
+        lines.append(Text(f"{escape_ci_commands(keys.prompt)}{typed}▏", "bold"))
+    return [*lines, Text(escape_ci_commands(keys.keys), "dim")]
 
 
 def _wrap_to_lines(text: str, width: int, limit: int, style: str) -> list[Text]:
@@ -118,7 +124,7 @@ def _wrap_to_lines(text: str, width: int, limit: int, style: str) -> list[Text]:
     lines = textwrap.wrap(text, max(width - 1, 10), subsequent_indent="  ", break_on_hyphens=False)
     if len(lines) > limit:
         lines[limit - 1 :] = ["  " + " ".join(line.strip() for line in lines[limit - 1 :])]
-    return [Text(inert(line), style) for line in lines]
+    return [Text(escape_ci_commands(line), style) for line in lines]
 
 
 def _render_header(view: LiveView, width: int) -> Text:
@@ -176,13 +182,13 @@ def _render_rows(rows: Sequence[ActivityView], width: int) -> list[Text]:
             _fixed_width_cell(f" {row.stage}", 11, style),
             _fixed_width_cell(row.time.rjust(6), 6, ""),
             _fixed_width_cell(f"#{row.attempt}" if row.attempt > 1 else "", 3, "yellow"),
-            Text(inert(row.action), "" if running or style == "red" else "dim"),
+            Text(escape_ci_commands(row.action), "" if running or style == "red" else "dim"),
         ]
         lines.append(Text(" ").join(parts))
     return lines
 
 
 def _fixed_width_cell(text: str, width: int, style: str) -> Text:
-    cell = Text(inert(text), style)
+    cell = Text(escape_ci_commands(text), style)
     cell.truncate(width, overflow="ellipsis", pad=True)
     return cell

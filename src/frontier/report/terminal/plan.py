@@ -6,15 +6,15 @@ from collections.abc import Iterator
 from frontier.model.tickets import Ticket, TicketStatus
 from frontier.report.plan.view import EstimateView, ForecastView, PlanView
 from frontier.report.terminal.layout import wrapped_lines
-from frontier.text import count, listed, one_line, plain
+from frontier.text import join_items, one_line, pluralize, printable
 
 
-def plan_text(plan: PlanView) -> str:
+def render_plan(plan: PlanView) -> str:
     from frontier.report.terminal.plan_graph import graph_lines  # imports rich, which a run may never need
 
     waiting = [line for id, why in plan.graph.waiting.items() for line in _wrap(f"  {id}  ", why)]
     aside = [line for id, notes in plan.set_aside.items() for note in notes for line in _wrap(f"  {id}  ", note)]
-    warnings = [line for each in plan.warnings for line in _wrap(f"  {listed(each.tickets, 4)}  ", each.text)]
+    warnings = [line for each in plan.warnings for line in _wrap(f"  {join_items(each.tickets, 4)}  ", each.text)]
     parts = [
         [_heading_line(plan)],
         list(graph_lines(plan)),
@@ -22,18 +22,18 @@ def plan_text(plan: PlanView) -> str:
         _section("Not taken for blockers", aside),
         _section("Tickets in this run", list(_ticket_detail_lines(plan))),
         list(_setup_and_check_lines(plan)) if plan.to_run else [],
-        _wrap("Not tickets: ", listed(list(plan.skipped))) if plan.skipped else [],
+        _wrap("Not tickets: ", join_items(list(plan.skipped))) if plan.skipped else [],
         _section("Warnings", warnings),
         list(_summary_lines(plan)),
     ]
-    return plain("\n\n".join("\n".join(part) for part in parts if part))
+    return printable("\n\n".join("\n".join(part) for part in parts if part))
 
 
 def _heading_line(plan: PlanView) -> str:
     tickets = plan.graph.tickets
     counts = Counter(ticket.state for ticket in tickets)
     states = ", ".join(f"{counts[state]} {state}" for state in TicketStatus if counts[state])
-    return f"{one_line(plan.feature)}: {count(len(tickets), 'ticket')} ({states})"
+    return f"{one_line(plan.feature)}: {pluralize(len(tickets), 'ticket')} ({states})"
 
 
 def _ticket_detail_lines(plan: PlanView) -> Iterator[str]:
@@ -53,7 +53,7 @@ def _task_lines(ticket: Ticket, only: str) -> Iterator[str]:
         if task.state is TicketStatus.DROPPED:
             continue
         title = one_line(task.title, 45)
-        if only and task.id != only and task.state.open:
+        if only and task.id != only and task.state.is_open:
             yield f"      task {task.id} (not in this run): {title}"
         else:
             yield f"      task {task.id} ({task.state}): {title}"
@@ -69,7 +69,7 @@ def _constraint_lines(ticket: Ticket, indent: str) -> Iterator[str]:
         yield from _wrap(f"{indent}exclusive: ", ", ".join(ticket.exclusive))
     for script in ticket.validation:
         yield from _script_lines(indent, script)
-    for note in ticket.notes:
+    for note in ticket.validation_notes:
         yield from _wrap(f"{indent}not run: ", note)
 
 
@@ -94,13 +94,13 @@ def _setup_and_check_lines(plan: PlanView) -> Iterator[str]:
 
 def _summary_lines(plan: PlanView) -> Iterator[str]:
     if plan.problems:
-        yield f"A run would be refused: {count(len(plan.problems), 'problem')} to mend first."
+        yield f"A run would be refused: {pluralize(len(plan.problems), 'problem')} to mend first."
     elif not plan.frontier:
         yield "Nothing can start: every open ticket waits." if plan.graph.waiting else "Nothing is left to do."
     else:
         chain = plan.longest_chain
         steps = " → ".join(chain if len(chain) <= 16 else [*chain[:8], "…", *chain[-4:]])
-        yield from _wrap("Starts first:   ", listed(list(plan.frontier), 16))
+        yield from _wrap("Starts first:   ", join_items(list(plan.frontier), 16))
         yield from _wrap("Longest chain:  ", f"{steps} ({len(chain)} of {len(plan.to_run)} to run)")
         yield f"Useful jobs:    {plan.useful_jobs} (jobs is {plan.jobs})"
         if plan.forecast:
@@ -109,7 +109,7 @@ def _summary_lines(plan: PlanView) -> Iterator[str]:
 
 def _forecast_lines(forecast: ForecastView) -> Iterator[str]:
     calls, likely = forecast.least_calls, forecast.likely
-    by_role = ", ".join(count(number, role) for role, number in calls.items() if number)
+    by_role = ", ".join(pluralize(number, role) for role, number in calls.items() if number)
     yield from _wrap("Agent calls:    ", f"at least {sum(calls.values())} ({by_role})")
     if not likely:
         yield "Time and cost:  unknown until this agent has landed a ticket here"
@@ -118,7 +118,7 @@ def _forecast_lines(forecast: ForecastView) -> Iterator[str]:
     default, eager = (_format_estimate(estimate, is_complete) for estimate in (likely.default, likely.eager))
     yield f"Time and cost:  {eager if forecast.is_eager else default}"
     yield f"If not eager:   {default}" if forecast.is_eager else f"With --eager:   {eager}"
-    basis = f"{count(likely.tickets, 'ticket')} in {count(likely.runs, 'earlier run')}"
+    basis = f"{pluralize(likely.tickets, 'ticket')} in {pluralize(likely.runs, 'earlier run')}"
     if likely.unmeasured:
         basis += f", which had no {' or '.join(likely.unmeasured)}: expect more"
     yield from _wrap("Going by:       ", basis)

@@ -8,7 +8,7 @@ from frontier.model.tickets import Ticket
 from frontier.report.plan.view import PlanView
 from frontier.report.terminal.layout import WIDTH
 from frontier.report.terminal.rails import draw_rails
-from frontier.text import count, listed, one_line
+from frontier.text import join_items, one_line, pluralize
 
 # Both are keyed by a ticket's category in the plan.
 MARKS = {"starts": "●", "follows": "○", "waits": "!", "done": "✓", "dropped": "×", "outside": "·"}
@@ -43,7 +43,7 @@ def _categorize(plan: PlanView) -> dict[str, str]:
             categories[ticket.id] = "follows"
         elif ticket.id in plan.graph.waiting:
             categories[ticket.id] = "waits"
-        elif ticket.state.open:
+        elif ticket.state.is_open:
             categories[ticket.id] = "outside"
         else:
             categories[ticket.id] = ticket.state.value
@@ -60,7 +60,7 @@ def _draw_rows(tickets: dict[str, Ticket], marks: dict[str, str]) -> list[tuple[
     order = list(blockers)
     if rows := draw_rails(order, blockers, marks):
         return rows
-    unfinished = {id: [other for other in blockers[id] if tickets[other].state.open] for id in order}
+    unfinished = {id: [other for other in blockers[id] if tickets[other].state.is_open] for id in order}
     if rows := draw_rails(order, unfinished, marks):
         return rows
     return [(id, marks[id]) for id in order]
@@ -100,10 +100,10 @@ def _blockers_suffix(start: str, ticket: Ticket) -> str:
     """Return the text that names a ticket's blockers, as fully as leaves room for a title."""
     if not ticket.blocked_by:
         return ""
-    named = f"  after {listed(list(ticket.blocked_by), 4)}"
+    named = f"  after {join_items(list(ticket.blocked_by), 4)}"
     if cell_len(start + named) <= WIDTH - 20:
         return named
-    counted = f"  after {count(len(ticket.blocked_by), 'ticket')}"
+    counted = f"  after {pluralize(len(ticket.blocked_by), 'ticket')}"
     if cell_len(start + counted) <= WIDTH - 8:
         return counted
     return ""

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from frontier.report import display
 from frontier.report.terminal.layout import BLANK, WIDTH, Line, wrap
 from frontier.report.view import RunView
-from frontier.text import one_line, plain
+from frontier.text import one_line, printable
 
 _QUOTE = "    | "
 
@@ -28,7 +28,7 @@ def question_lines(run: RunView) -> Iterator[Line]:
 def _quote_in_full(text: str) -> Iterator[Line]:
     """Yield a question with its own lines and indents, since it may list choices or quote code."""
     wrapper = textwrap.TextWrapper(WIDTH - len(_QUOTE), break_long_words=False, break_on_hyphens=False)
-    for line in plain(text).strip("\n").split("\n"):
+    for line in printable(text).strip("\n").split("\n"):
         for piece in wrapper.wrap(line) or [""]:
             yield _QUOTE + piece, ""
 

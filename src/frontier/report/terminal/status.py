@@ -10,7 +10,7 @@ from frontier.report.terminal.layout import WIDTH, Line, format_table, render_pa
 from frontier.report.terminal.remarks import question_lines, remark_lines
 from frontier.report.view import ActivityView, RunView, TicketView
 from frontier.report.widths import shorten
-from frontier.text import count, listed, one_line
+from frontier.text import join_items, one_line, pluralize
 
 MAX_LISTED = 5  # of each kind of remark, and of tickets with their commands
 MAX_REMARK_LENGTH = 140  # characters
@@ -76,16 +76,16 @@ def _retry_lines(run: RunView) -> Iterator[Line]:
         )
         yield from command_lines(ticket.commands)
     if len(tickets) > MAX_LISTED:
-        yield f"The same fits {listed([ticket.short_id for ticket in tickets[MAX_LISTED:]])}.", "dim"
+        yield f"The same fits {join_items([ticket.short_id for ticket in tickets[MAX_LISTED:]])}.", "dim"
 
 
 def _see_also_lines(run: RunView) -> Iterator[Line]:
     """Yield the review's verdict, and the commands that show more."""
     if run.review:
-        minor = f", with {count(len(run.review.minor), 'minor finding')}" if run.review.minor else ""
+        minor = f", with {pluralize(len(run.review.minor), 'minor finding')}" if run.review.minor else ""
         yield f"Review: {display.verdict_text(run.review)}{minor}", ""
     if run.needs:
         verb = "needs" if len(run.needs) == 1 else "need"
-        yield f"{count(len(run.needs), 'thing')} {verb} you: frontier report{run.run_flag}", ""
+        yield f"{pluralize(len(run.needs), 'thing')} {verb} you: frontier report{run.run_flag}", ""
     if not run.ended:
         yield "To watch: frontier logs -f", ""

@@ -4,7 +4,7 @@ import os
 import select
 import sys
 
-from frontier.text import inert, one_line
+from frontier.text import escape_ci_commands, one_line
 
 
 class Stderr:
@@ -27,4 +27,4 @@ class Stderr:
 
 def format_error(text: str) -> str:
     """Return a message as one safe line that starts with "frontier: "."""
-    return inert(f"frontier: {one_line(text, 2000)}")
+    return escape_ci_commands(f"frontier: {one_line(text, 2000)}")

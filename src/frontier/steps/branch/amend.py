@@ -1,6 +1,6 @@
 """The one commit that frontier adds to a worker's own: it holds the new tickets, and undoes edits to others."""
 
-from frontier.git import merge
+from frontier.git import merge, signing
 from frontier.model.assignments import Assignment
 from frontier.model.facts import Recorder
 from frontier.steps.branch import new_tickets
@@ -22,7 +22,7 @@ async def amend(
         return head
     subject = assignment.subject_from(project.config.subjects.work)
     message = f"{subject}\n\nHold the new tickets, and leave the others as they were."
-    new = await repo.commit_tree(repo.objects.amended_tree(head, corrections), [head], message)
+    new = await signing.commit_tree(repo, repo.objects.write_amended_tree(head, corrections), [head], message)
     await repo.run("update-ref", f"refs/heads/{worktree.branch}", new, head)
-    await merge.take(repo, worktree.path, new, {change.path for change in corrections})
+    await merge.restore_paths(repo, worktree.path, new, {change.path for change in corrections})
     return new

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from msgspec import structs
 
 from frontier.errors import Refusal
-from frontier.model.assignments import Assignment, Decision, Merged, digest
+from frontier.model.assignments import Assignment, Decision, MergedWork, digest
 from frontier.model.events import CHECKPOINTS, Candidate, Cause, Rejection, Setback
 from frontier.model.facts import CatchingUp
 from frontier.model.ids import TicketId
@@ -17,7 +17,7 @@ from frontier.steps.branch.replay import Lineage
 from frontier.steps.effects import JobContext, Question
 from frontier.steps.project import Project
 from frontier.steps.review.material import LONGEST_SPEC, asked_for
-from frontier.text import listed, names_file, one_line
+from frontier.text import join_items, mentions_path, one_line
 from frontier.tickets.feature import read_ticket
 from frontier.workspace.worktree import Worktree
 
@@ -28,10 +28,10 @@ LONGEST_SUMMARY = 2000  # characters, of what a blocker's worker has said
 class WorkRequest:
     order: Work
     assignment: Assignment
-    blockers: tuple[Merged, ...] = ()
+    blockers: tuple[MergedWork, ...] = ()
     said: Mapping[TicketId, str] = field(default_factory=dict)  # by their workers
     others: Sequence[Assignment] = ()  # the feature's tickets that are still to be built, and are not its job
-    accepted: Sequence[Merged] = ()
+    accepted: Sequence[MergedWork] = ()
     worktree: Worktree | None = None  # from an earlier visit
     catching_up: CatchingUp | None = None  # a merge that an earlier visit left unfinished there
     lineage: Lineage = field(default_factory=Lineage)
@@ -54,7 +54,7 @@ class WorkRequest:
 
     def site_in(self, worktree: Worktree) -> JobContext:
         base = self.speculative_base or self.replaced_base or self.order.base
-        ticket, made = self.assignment.ticket, tuple(worktree.made)
+        ticket, made = self.assignment.ticket, tuple(worktree.generated_files)
         return JobContext(worktree.path, self.order.slot, ticket, worktree.branch, base, worktree.excludes, made)
 
 
@@ -103,8 +103,12 @@ def _prompt(request: WorkRequest, project: Project, worktree: Worktree, head: st
         verify=project.commands(assignment),
         setup=project.setup_in(worktree.path).script,
         copies=project.files.copies,
-        from_setup=[path for path in worktree.made if not project.files.is_copy(path) and worktree.is_as_set_up(path)],
-        put_back=worktree.opened.put_back if worktree.opened else (),
+        from_setup=[
+            path
+            for path in worktree.generated_files
+            if not project.files.is_copy(path) and worktree.is_unchanged_since_setup(path)
+        ],
+        put_back=worktree.setup.put_back if worktree.setup else (),
         left_out=_still_left_out(request, project, worktree, head),
         speculative_base=request.speculative_base[:12],
         after=_said_once(after, assignment) if after else None,
@@ -136,9 +140,9 @@ def _still_open(project: Project, worktree: Worktree, task: Ticket) -> bool:
     return copy.state is not TicketStatus.DONE
 
 
-def _about(blocker: Merged, request: WorkRequest) -> tuple[Assignment, str, str]:
+def _about(blocker: MergedWork, request: WorkRequest) -> tuple[Assignment, str, str]:
     said = request.said.get(blocker.assignment.id, "")
-    return blocker.assignment, listed(sorted(blocker.files), 30), said[:LONGEST_SUMMARY]
+    return blocker.assignment, join_items(sorted(blocker.files), 30), said[:LONGEST_SUMMARY]
 
 
 def _held_to(request: WorkRequest, project: Project) -> list[tuple[Assignment, str, str]]:
@@ -148,7 +152,7 @@ def _held_to(request: WorkRequest, project: Project) -> list[tuple[Assignment, s
     for merged in request.accepted:
         other = merged.assignment
         if other.ticket:
-            is_concerned = any(names_file(request.assignment.brief, path) for path in merged.files)
+            is_concerned = any(mentions_path(request.assignment.brief, path) for path in merged.files)
             text = asked_for(other) if is_concerned and len(other.brief) < room else ""
             room -= len(text)
             found.append((other, project.files.relative(other.ticket.path), text))

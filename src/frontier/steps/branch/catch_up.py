@@ -9,7 +9,7 @@ from msgspec import structs
 from frontier.errors import GitError
 from frontier.git import merge, worktrees
 from frontier.git.repo import Repo
-from frontier.model.assignments import UNCHECKED_TRAILER, Assignment, Merged
+from frontier.model.assignments import UNCHECKED_TRAILER, Assignment, MergedWork
 from frontier.model.events import Cause, Rejection
 from frontier.model.facts import CatchingUp, CaughtUp, Committed, Recorder, Replaying
 from frontier.steps.branch import replay
@@ -18,8 +18,8 @@ from frontier.steps.branch.interrupted import take_back
 from frontier.steps.branch.leftovers import commit_leftovers
 from frontier.steps.branch.vetting import outside_footprint, still_marked
 from frontier.steps.project import Project
-from frontier.text import listed
-from frontier.workspace.files import strays
+from frontier.text import join_items
+from frontier.workspace.path_policy import find_outside_footprint
 from frontier.workspace.worktree import Worktree
 
 
@@ -28,7 +28,7 @@ class CatchUpRequest:
     assignment: Assignment
     installer: Installer
     base: str
-    accepted: Sequence[Merged]
+    accepted: Sequence[MergedWork]
     set_aside_folder: Path
     unfinished: CatchingUp | None = None  # the merge that an earlier try was in the middle of
     lineage: replay.Lineage = field(default_factory=replay.Lineage)
@@ -67,7 +67,7 @@ async def catch_up(request: CatchUpRequest, project: Project, record: Recorder) 
             return conflict
     if replaced:
         record(Replaying(request.assignment.id, request.base))
-        head = await repo.tip(worktree.branch)
+        head = await repo.branch_tip(worktree.branch)
         replayed = await replay.replay(project, request.assignment, head, incoming, request.base)
         await repo.run("update-ref", "-m", "frontier: replay", f"refs/heads/{worktree.branch}", replayed, head)
         record(Committed(request.assignment.id, replayed))
@@ -82,7 +82,7 @@ async def _save_leftovers(request: CatchUpRequest, project: Project, record: Rec
     except Rejection as rejection:
         if not rejection.by_hook:
             raise
-        head = await project.repo.tip(request.worktree.branch)
+        head = await project.repo.branch_tip(request.worktree.branch)
         if not await replay.replaced_base(project, request.lineage, request.base, head):
             raise
     # The hook may be objecting to the very base that is about to be replaced.
@@ -93,8 +93,8 @@ async def restage_unchecked_work(repo: Repo, worktree: Worktree, base: str) -> N
     """If the branch has a commit that no hook has seen, stage all its work again, to be committed in the usual way."""
     if not repo.has_hooks:
         return
-    head = await repo.tip(worktree.branch)
-    if head and await repo.text("rev-list", f"--grep=^{UNCHECKED_TRAILER}: ", head, f"^{base}"):
+    head = await repo.branch_tip(worktree.branch)
+    if head and await repo.run_text("rev-list", f"--grep=^{UNCHECKED_TRAILER}: ", head, f"^{base}"):
         await repo.run("reset", "--quiet", "--soft", await repo.merge_base(base, head), cwd=worktree.path)
 
 
@@ -109,14 +109,14 @@ async def _take_in(
         return None
     touching = (other for other in request.accepted if not other.files.isdisjoint(conflicts))
     others = [other.assignment.id for other in touching if await _collides(project, other, intent.head, conflicts)]
-    merged = await merge.staged(repo, worktree.path)
+    merged = await merge.read_merged_entries(repo, worktree.path)
     intent = structs.replace(intent, conflicts=tuple(conflicts), others=tuple(others), merged=tuple(merged.items()))
     record(intent)
     await _refuse_stray_conflicts(request, repo, intent, record)
     return intent
 
 
-async def _collides(project: Project, other: Merged, head: str, conflicts: list[str]) -> bool:
+async def _collides(project: Project, other: MergedWork, head: str, conflicts: list[str]) -> bool:
     """Whether its own changes are among those that git cannot merge, and not merely in the same files."""
     objects = project.repo.objects
     for id in other.merges:
@@ -125,7 +125,7 @@ async def _collides(project: Project, other: Merged, head: str, conflicts: list[
         parent = objects.commit(id).parents[0]
         for path in conflicts:
             before, ours, theirs = (objects.entry(commit, path) for commit in (parent, head, id))
-            if theirs not in (before, ours) and not objects.merged_entry(before, ours, theirs):
+            if theirs not in (before, ours) and not objects.merge_entries(before, ours, theirs):
                 return True
     return not other.merges
 
@@ -139,8 +139,8 @@ def hand_to_worker(intent: CatchingUp, output: str, record: Recorder) -> Rejecti
 
 async def finish(repo: Repo, worktree: Worktree, record: Recorder, edited: Sequence[str] = ()) -> None:
     """Once the merge is committed."""
-    record(CaughtUp(worktree.place.ticket, tuple(edited)))
-    await worktrees.fill_submodules(repo, worktree.path, repo.root)
+    record(CaughtUp(worktree.planned.ticket, tuple(edited)))
+    await worktrees.update_submodules(repo, worktree.path, repo.root)
 
 
 async def _merge(request: CatchUpRequest, project: Project, intent: CatchingUp, record: Recorder) -> list[str]:
@@ -149,19 +149,21 @@ async def _merge(request: CatchUpRequest, project: Project, intent: CatchingUp, 
     assignment = request.assignment
     cwd = request.worktree.path
     fork = await repo.merge_base(intent.base, intent.head)
-    incoming = set(repo.objects.paths(fork, intent.base))
+    incoming = set(repo.objects.changed_paths(fork, intent.base))
     dirty = await repo.status(cwd)
-    from_setup = {path for path in incoming if request.worktree.is_as_set_up(path)}
+    from_setup = {path for path in incoming if request.worktree.is_unchanged_since_setup(path)}
     if clash := sorted(incoming.intersection(dirty.paths) - from_setup):
-        reason = f"Uncommitted files outside its footprint are in the way of accepted work: {listed(clash)}."
+        reason = f"Uncommitted files outside its footprint are in the way of accepted work: {join_items(clash)}."
         raise Rejection(Cause.REFUSED, reason, "Undo them, or report needs-triage if the work needs them.")
     added = (path for path in incoming - from_setup if not repo.objects.entry(intent.head, path))
     in_the_way = (path for path in added if (cwd / path).is_file())
-    if ignored := sorted(path for path in in_the_way if not project.files.is_litter(cwd, intent.head, path)):
-        reason = f"Ignored files are in the way of accepted work: {listed(ignored)}."  # git would overwrite them
+    if ignored := sorted(
+        path for path in in_the_way if not project.files.is_copy_or_dependency(cwd, intent.head, path)
+    ):
+        reason = f"Ignored files are in the way of accepted work: {join_items(ignored)}."  # git would overwrite them
         raise Rejection(Cause.REFUSED, reason, "Move them, or delete them if they are not needed.")
-    await repo.on_paths("restore", "--staged", paths=dirty.changed, cwd=cwd)
-    await merge.take(repo, cwd, intent.head, from_setup)
+    await repo.run_on_paths("restore", "--staged", paths=dirty.changed, cwd=cwd)
+    await merge.restore_paths(repo, cwd, intent.head, from_setup)
     if project.changes_dependencies(intent.base, incoming):
         request.installer.outdate()
     record(intent)
@@ -170,8 +172,8 @@ async def _merge(request: CatchUpRequest, project: Project, intent: CatchingUp, 
     message = assignment.subject_from(project.config.subjects.catch_up)
     installing = project.installing(request.installer.install_again, intent.base, incoming)
     try:
-        return await merge.merge(repo, cwd, merge.Merge(intent.base, message, protected, intent.base), installing)
-    except merge.Rejected as error:
+        return await merge.merge(repo, cwd, merge.MergeSpec(intent.base, message, protected, intent.base), installing)
+    except merge.MergeRejected as error:
         raise hand_to_worker(intent, error.output, record) from None
     except GitError as error:
         await take_back(repo, request.worktree, intent, request.set_aside_folder, record)
@@ -182,21 +184,21 @@ async def _awaits_resolver(repo: Repo, worktree: Worktree, intent: CatchingUp) -
     """It does unless the user or the resolver has aborted the merge. One that is committed is still to be checked."""
     if not intent.conflicts:
         return False
-    if merge.in_progress(worktree.path):
+    if merge.is_in_progress(worktree.path):
         return True
     return await repo.contains(await repo.resolve("HEAD", worktree.path), intent.base)
 
 
 async def _refuse_stray_conflicts(request: CatchUpRequest, repo: Repo, intent: CatchingUp, record: Recorder) -> None:
     """A resolver keeps to the footprint too."""
-    stray = strays(intent.conflicts, request.assignment.footprint)
+    stray = find_outside_footprint(intent.conflicts, request.assignment.footprint)
     if not stray:
         return
-    worktrees.unlock(repo, request.worktree.path, request.worktree.branch)
+    worktrees.remove_stale_locks(repo, request.worktree.path, request.worktree.branch)
     await repo.run("merge", "--abort", cwd=request.worktree.path)
     record(CaughtUp(intent.ticket))
     refusal = outside_footprint(request.assignment, stray)
     fork = await repo.merge_base(intent.base, intent.head)
-    if set(stray) <= set(repo.objects.paths(fork, intent.head)):
+    if set(stray) <= set(repo.objects.changed_paths(fork, intent.head)):
         raise refusal  # its own edits, which it can take back
-    raise Rejection(Cause.FATAL, f"Its conflict is outside its footprint: {listed(stray)}.", refusal.detail)
+    raise Rejection(Cause.FATAL, f"Its conflict is outside its footprint: {join_items(stray)}.", refusal.detail)

@@ -11,8 +11,8 @@ from frontier.cluster import placeholders
 from frontier.model.events import Cause, Rejection
 from frontier.steps.effects import Effects, JobContext, LinksIntoCheckout, run_setup
 from frontier.steps.project import Project
-from frontier.workspace.setting_up import set_up
 from frontier.workspace.worktree import Worktree
+from frontier.workspace.worktree_setup import set_up
 
 
 class Installer:
@@ -35,14 +35,14 @@ class Installer:
 
     def outdate(self) -> None:
         """What is installed will not do, as when a merge is about to bring other dependencies."""
-        if self.worktree.opened and self.worktree.opened.ready:
-            opened = structs.replace(self.worktree.opened, ticket=self.worktree.place.ticket, ready=False)
+        if self.worktree.setup and self.worktree.setup.ready:
+            opened = structs.replace(self.worktree.setup, ticket=self.worktree.planned.ticket, ready=False)
             self.record(opened)
-            self.worktree = replace(self.worktree, opened=opened)
+            self.worktree = replace(self.worktree, setup=opened)
 
     async def install(self) -> None:
         """Unless that is done. A failure is only noted, as the branch may be its cause and an agent its cure."""
-        if not self._has_cluster and placeholders.has_been_away(self.worktree.path):
+        if not self._has_cluster and placeholders.has_run_remotely(self.worktree.path):
             self.outdate()
             placeholders.remove_all(self.worktree.path)
         run = self._run_setup if self._project.setup_in(self.worktree.path).script else None

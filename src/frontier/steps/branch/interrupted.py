@@ -12,7 +12,7 @@ from frontier.workspace.worktree import Worktree
 async def take_back(repo: Repo, worktree: Worktree, intent: CatchingUp, folder: Path, record: Recorder) -> None:
     """Put the merge's files back as they were. What cannot be had from git again stays, or is set aside in `folder`."""
     cwd = worktree.path
-    worktrees.unlock(repo, cwd, worktree.branch)
+    worktrees.remove_stale_locks(repo, cwd, worktree.branch)
     status = await repo.status(cwd)
     if status.head == intent.head and not intent.conflicts:
         objects = repo.objects
@@ -21,16 +21,16 @@ async def take_back(repo: Repo, worktree: Worktree, intent: CatchingUp, folder: 
         # written it whole, and any difference from the index is somebody's edit.
         staged = {path for path, letters in status.changed.items() if letters[0] != "."}
         edited = {path for path in staged if status.changed[path][1] != "."}
-        written = {*objects.paths(fork, intent.base), *staged, *status.unmerged} - edited
-        snapshot = await snapshots.take(repo, cwd, status, written.intersection(status.paths))
+        written = {*objects.changed_paths(fork, intent.base), *staged, *status.unmerged} - edited
+        snapshot = await snapshots.create(repo, cwd, status, written.intersection(status.paths))
 
         def can_be_made_again(path: str) -> bool:
             before, ours, theirs = (objects.entry(commit, path) for commit in (fork, intent.head, intent.base))
-            return objects.entry(snapshot.tree, path) in ("", ours, theirs, objects.merged_entry(before, ours, theirs))
+            return objects.entry(snapshot.tree, path) in ("", ours, theirs, objects.merge_entries(before, ours, theirs))
 
         unknown = [path for path in written if path in snapshot.left_out or not can_be_made_again(path)]
-        set_aside.move(worktree, sorted(path for path in unknown if (cwd / path).is_file()), folder, record)
+        set_aside.move_files(worktree, sorted(path for path in unknown if (cwd / path).is_file()), folder, record)
         await repo.run("merge", "--quit", cwd=cwd)
-        await merge.take(repo, cwd, intent.head, written)
-        await repo.on_paths("reset", "--quiet", paths=edited, cwd=cwd)
+        await merge.restore_paths(repo, cwd, intent.head, written)
+        await repo.run_on_paths("reset", "--quiet", paths=edited, cwd=cwd)
     record(CaughtUp(intent.ticket))

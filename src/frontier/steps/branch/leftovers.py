@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from frontier.errors import GitError
-from frontier.git import git_dirs, hooked, merge, snapshots, worktrees
-from frontier.git.objects import blob_id, id_of
+from frontier.git import git_dirs, merge, snapshots, with_hooks, worktrees
+from frontier.git.objects import entry_id, hash_file
 from frontier.git.repo import Repo
 from frontier.git.status import WorktreeStatus
 from frontier.model import project_files
@@ -16,7 +16,7 @@ from frontier.model.facts import Leftovers, Recorder
 from frontier.model.reports import Report
 from frontier.steps.branch.vetting import outside_footprint, own_repository
 from frontier.steps.project import Project
-from frontier.text import listed, names_file
+from frontier.text import join_items, mentions_path
 from frontier.workspace.worktree import Worktree
 
 _LARGEST = 1 << 20  # bytes, of a new file that is committed unasked
@@ -38,27 +38,29 @@ async def commit_leftovers(
     left out for its size or its place.
     """
     repo = project.repo
-    worktrees.unlock(repo, worktree.path, worktree.branch)
+    worktrees.remove_stale_locks(repo, worktree.path, worktree.branch)
     status = await repo.status(worktree.path)
     await _return_to_branch(repo, worktree, status)
     if stuck := [path for path in status.unmerged if path not in resolved]:
-        raise Rejection(Cause.REFUSED, f"A merge is unfinished in the worktree: {listed(stuck)}. Finish or abort it.")
+        raise Rejection(
+            Cause.REFUSED, f"A merge is unfinished in the worktree: {join_items(stuck)}. Finish or abort it."
+        )
     inside = _to_commit(project, assignment, worktree, status, resolved, everything)
     new = set() if everything else set(inside).intersection(status.untracked)
     left_out = await _not_meant(repo, assignment, worktree.path, new, report)
     inside = [path for path in inside if path not in left_out]
     # What git itself has staged for a merge is nobody's leftover.
     unstaged = [path for path in inside if path not in resolved and status.changed.get(path, "??")[1] != "."]
-    leftovers = unstaged if merge.in_progress(worktree.path) else inside
+    leftovers = unstaged if merge.is_in_progress(worktree.path) else inside
     if leftovers or left_out:
         hide = project.secrets.hide
         record(Leftovers(assignment.id, tuple(map(hide, leftovers)), tuple(map(hide, sorted(left_out)))))
-    if merge.in_progress(worktree.path):
+    if merge.is_in_progress(worktree.path):
         template = project.config.subjects.catch_up
     elif inside:
         template = project.config.subjects.work
         staged = [path for path, letters in status.changed.items() if letters[0] != "." and path not in inside]
-        await repo.on_paths("restore", "--staged", paths=staged, cwd=worktree.path)
+        await repo.run_on_paths("restore", "--staged", paths=staged, cwd=worktree.path)
     else:
         return status.head
     message = assignment.subject_from(template)
@@ -79,8 +81,8 @@ def _to_commit(
 ) -> list[str]:
     footprint = assignment.footprint
     inside, outside = [], []
-    from_setup = (path for path in status.paths if path in worktree.made and not project.files.is_copy(path))
-    asked_for = filter(assignment.asks_for, from_setup)
+    from_setup = (path for path in status.paths if path in worktree.generated_files and not project.files.is_copy(path))
+    asked_for = filter(assignment.names_file, from_setup)
     for path in dict.fromkeys((*worktree.uncommitted_work(project.files, status), *asked_for)):
         if everything or path in resolved or footprint.allows(path) or project.files.is_protected(path, footprint):
             inside.append(path)
@@ -90,7 +92,7 @@ def _to_commit(
         raise own_repository(nested)
     if edited := [path for path in status.edited_submodules if path in inside]:
         detail = "frontier lands changes to this repository only. Undo that, or report needs-triage."
-        raise Rejection(Cause.REFUSED, f"It changed files inside the submodule {listed(edited)}.", detail)
+        raise Rejection(Cause.REFUSED, f"It changed files inside the submodule {join_items(edited)}.", detail)
     if renamed := _renamed_out(project.repo, worktree.path, status.head, inside, outside):
         raise outside_footprint(assignment, renamed)
     return inside
@@ -104,18 +106,18 @@ async def _not_meant(repo: Repo, assignment: Assignment, cwd: Path, new: set[str
         file = cwd / path
         if file.is_symlink():
             target = Path(os.path.normpath(Path(path).parent / os.readlink(file)))
-            is_doubtful = (target.is_absolute() or target.parts[:1] == ("..",)) and not names_file(said, path)
+            is_doubtful = (target.is_absolute() or target.parts[:1] == ("..",)) and not mentions_path(said, path)
         elif file.is_file():
-            is_large = file.stat().st_size > _LARGEST and not project_files.is_lock(path)
-            is_doubtful = is_large or (_is_binary(file) and not names_file(said, path))
+            is_large = file.stat().st_size > _LARGEST and not project_files.is_lock_file(path)
+            is_doubtful = is_large or (_is_binary(file) and not mentions_path(said, path))
         else:
             continue
-        if is_doubtful and not assignment.asks_for(path):
+        if is_doubtful and not assignment.names_file(path):
             found.add(path)
     if not found:
         return found
-    listing = snapshots.listing(found)
-    fields = (await repo.text("check-attr", "-z", "--stdin", "filter", cwd=cwd, stdin=listing)).split("\0")[:-1]
+    listing = snapshots.join_with_nul(found)
+    fields = (await repo.run_text("check-attr", "-z", "--stdin", "filter", cwd=cwd, stdin=listing)).split("\0")[:-1]
     return found - {path for path, value in zip(fields[::3], fields[2::3], strict=True) if value == "lfs"}
 
 
@@ -130,10 +132,10 @@ async def _commit(repo: Repo, cwd: Path, status: WorktreeStatus, paths: list[str
 
     async def stage_and_commit() -> None:
         await _stage(repo, cwd, "--remove", set(paths) - gone)
-        await hooked.commit(repo, cwd, message, "--allow-empty", *flags)
+        await with_hooks.commit(repo, cwd, message, "--allow-empty", *flags)
 
     try:
-        await merge.past_reformatting(stage_and_commit)
+        await merge.commit_with_retry(stage_and_commit)
     except GitError as error:
         reason = "The uncommitted work could not be committed."
         raise Rejection(Cause.REFUSED, reason, error.output, by_hook=repo.has_hooks) from None
@@ -146,13 +148,15 @@ async def _keep_reformatting(repo: Repo, cwd: Path, paths: list[str]) -> str:
     if not repo.has_hooks or not reformatted:
         return status.head
     await _stage(repo, cwd, "--remove", reformatted)
-    await hooked.commit(repo, cwd, repo.objects.commit(status.head).message, "--amend", "--no-verify", "--allow-empty")
+    await with_hooks.commit(
+        repo, cwd, repo.objects.commit(status.head).message, "--amend", "--no-verify", "--allow-empty"
+    )
     return await repo.resolve("HEAD", cwd)
 
 
 async def _stage(repo: Repo, cwd: Path, how: str, paths: Iterable[str]) -> None:
     """Plumbing: `git add` refuses ignored paths, and those outside a sparse checkout."""
-    if listing := snapshots.listing(sorted(paths)):
+    if listing := snapshots.join_with_nul(sorted(paths)):
         await repo.run("update-index", "--add", "--replace", how, "-z", "--stdin", cwd=cwd, stdin=listing)
 
 
@@ -169,11 +173,11 @@ def _gone_and_new(repo: Repo, cwd: Path, head: str, paths: list[str]) -> tuple[d
     """Each with the id of its content."""
     gone, new = {}, {}
     for path in paths:
-        committed = id_of(repo.objects.entry(head, path))
+        committed = entry_id(repo.objects.entry(head, path))
         if committed and not os.path.lexists(cwd / path):
             gone[path] = committed
         elif not committed and (cwd / path).is_file():
-            new[path] = blob_id(cwd / path)
+            new[path] = hash_file(cwd / path)
     return gone, new
 
 
@@ -189,6 +193,6 @@ async def _return_to_branch(repo: Repo, worktree: Worktree, status: WorktreeStat
         return
     if (git_dirs.git_dir(worktree.path) / "rebase-merge").exists() or not status.head:
         raise Rejection(Cause.REFUSED, f"The worktree is not on {branch}. Finish any rebase, and check that out.")
-    if not await repo.contains(status.head, await repo.tip(branch)):
+    if not await repo.contains(status.head, await repo.branch_tip(branch)):
         raise Rejection(Cause.REFUSED, f"The worktree left {branch}. Check that out, and bring the work onto it.")
     await repo.run("checkout", "--quiet", "-B", branch, cwd=worktree.path)

@@ -9,9 +9,9 @@ from frontier.model.instructions import Notice
 from frontier.model.tickets import Feature, Ticket, TicketStatus
 from frontier.steps.project import Project
 from frontier.tickets import edit
-from frontier.tickets.draft import split_name
 from frontier.tickets.feature import read_feature
-from frontier.tickets.layout import SUFFIXES
+from frontier.tickets.files import split_number_and_slug
+from frontier.tickets.layout import MARKDOWN_SUFFIXES
 from frontier.workspace.worktree import Worktree
 
 
@@ -47,7 +47,7 @@ def hold(
     unknown = {
         worktree.path / change.path: change
         for change in changes
-        if change.path.lower().endswith(SUFFIXES)
+        if change.path.lower().endswith(MARKDOWN_SUFFIXES)
         and (worktree.path / change.path).is_relative_to(worktree.path / directory)
         and not project.files.is_protected(change.path, assignment.footprint)
     }
@@ -82,9 +82,9 @@ def _refuse_if_it_disturbs(before: Feature, feature: Feature, new: Ticket, path:
     remedy = "If it is a document, give it a name with no number, and no status. Otherwise delete it, and say so."
     if new not in feature.tickets:
         raise Rejection(Cause.REFUSED, f"{path} would be read as a new task of a ticket.", remedy)
-    number = split_name(new.path.stem)[0]
+    number = split_number_and_slug(new.path.stem)[0]
     others = (other for other in (*before.tickets, *feature.tickets) if other is not new)
-    if number and any(split_name(other.path.stem)[0] == number for other in others):
+    if number and any(split_number_and_slug(other.path.stem)[0] == number for other in others):
         raise Rejection(Cause.REFUSED, f"{path} would be read as a second ticket {number}.", remedy)
     if problems := [str(problem) for problem in feature.problems if new.path.name in problem.where]:
         raise Rejection(Cause.REFUSED, f"{path} would be read as a ticket that has faults.", "\n".join(problems))

@@ -7,6 +7,7 @@ which an eager ticket started. Such a base never lands, so an eager ticket's com
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from frontier.git import signing
 from frontier.git.objects import Change, Commit, Objects
 from frontier.model.assignments import UNACCEPTED_TRAILER, Assignment
 from frontier.model.events import Candidate, Cause, Rejection
@@ -30,10 +31,10 @@ async def replaced_base(project: Project, lineage: Lineage, base: str, head: str
     last = repo.objects.commit(head)
     if head == base or (last.parents == (base,) and head not in lineage.bases and not last.trailer(UNACCEPTED_TRAILER)):
         return ""
-    tip = await repo.tip(project.branch)
+    tip = await repo.branch_tip(project.branch)
     if not tip or not await repo.contains(tip, base):  # no landing will follow, and the next invocation looks again
         return ""
-    only_here = (await repo.text("rev-list", "--topo-order", head, f"^{tip}", "--")).split()
+    only_here = (await repo.run_text("rev-list", "--topo-order", head, f"^{tip}", "--")).split()
     own = lineage.heads.intersection(only_here)
     for id in only_here:
         # A clone with no ledger has only the trailer to go by.
@@ -50,10 +51,10 @@ async def replacement(project: Project, replaced: str, base: str, head: str) -> 
     tree = repo.objects.tree_id(base)
     taken_in = await repo.merge_base(head, base)
     if taken_in and not await repo.contains(replaced, taken_in):  # somebody has merged accepted work into the branch
-        return repo.objects.scratch_commit(tree, replaced, taken_in)
+        return repo.objects.write_scratch_commit(tree, replaced, taken_in)
     if repo.objects.tree_id(replaced) == tree:
         return replaced
-    return repo.objects.scratch_commit(tree, replaced)
+    return repo.objects.write_scratch_commit(tree, replaced)
 
 
 def make_speculative_base(project: Project, base: str, ahead: Sequence[Candidate]) -> str:
@@ -63,7 +64,7 @@ def make_speculative_base(project: Project, base: str, ahead: Sequence[Candidate
     """
     ids = ", ".join(candidate.ticket for candidate in ahead)
     message = f"The work of {ids}, which is not accepted yet\n\n{UNACCEPTED_TRAILER}: {ids}\n"
-    return project.repo.objects.scratch_commit(ahead[-1].tree, base, message=message)
+    return project.repo.objects.write_scratch_commit(ahead[-1].tree, base, message=message)
 
 
 async def refuse_if_base_is_lost(project: Project, speculative_base: str, head: str) -> None:
@@ -82,7 +83,7 @@ async def find_same_tree(project: Project, commit: str, tip: str) -> str:
     """Return the latest commit under `tip` that has the tree of `commit`, and is no ancestor of it, or ""."""
     repo = project.repo
     tree = repo.objects.tree_id(commit)
-    others = (await repo.text("rev-list", "--first-parent", tip, f"^{commit}", "--")).split()
+    others = (await repo.run_text("rev-list", "--first-parent", tip, f"^{commit}", "--")).split()
     return next((other for other in others if repo.objects.tree_id(other) == tree), "")
 
 
@@ -93,17 +94,19 @@ async def replay(project: Project, assignment: Assignment, head: str, old_base: 
     itself, the rest become one.
     """
     repo = project.repo
-    ids = await repo.text("rev-list", "--topo-order", "--reverse", "--no-merges", head, f"^{old_base}", f"^{new_base}")
+    ids = await repo.run_text(
+        "rev-list", "--topo-order", "--reverse", "--no-merges", head, f"^{old_base}", f"^{new_base}"
+    )
     pending = [repo.objects.commit(id) for id in ids.split()]
     new = new_base
     while pending and (tree := _applied(repo.objects, pending[0], new)):
         original = pending.pop(0)
-        new = await repo.commit_tree(tree, [new], original.message, copy_of=original.id)
+        new = await signing.commit_tree(repo, tree, [new], original.message, copy_of=original.id)
     if repo.objects.tree_id(new) != repo.objects.tree_id(head):
         subject = assignment.subject_from(project.config.subjects.work)
         message = "\n".join(commit.message for commit in pending) or subject
-        new = await repo.commit_tree(
-            repo.objects.tree_id(head), [new], message, copy_of=pending[0].id if pending else ""
+        new = await signing.commit_tree(
+            repo, repo.objects.tree_id(head), [new], message, copy_of=pending[0].id if pending else ""
         )
     return new
 
@@ -115,8 +118,8 @@ def _applied(objects: Objects, commit: Commit, onto: str) -> str:
         now = objects.entry(onto, change.path)
         if now == change.old:
             changes.append(change)
-        elif merged := objects.merged_entry(change.old, now, change.new):
+        elif merged := objects.merge_entries(change.old, now, change.new):
             changes.append(Change(change.path, now, merged))
         else:
             return ""
-    return objects.amended_tree(onto, changes)
+    return objects.write_amended_tree(onto, changes)

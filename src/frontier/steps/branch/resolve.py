@@ -10,15 +10,15 @@ from frontier.model.assignments import Assignment, Decision
 from frontier.model.events import Cause, Rejection, Resolved
 from frontier.model.facts import CatchingUp
 from frontier.model.instructions import Resolve
-from frontier.model.reports import Report, Role, Status
+from frontier.model.reports import Report, Role, WorkerStatus
 from frontier.steps.branch import catch_up
 from frontier.steps.branch.installer import Installer
 from frontier.steps.branch.leftovers import commit_leftovers
 from frontier.steps.branch.vetting import still_marked
 from frontier.steps.effects import Effects, JobContext, Question, ask_for_report
 from frontier.steps.project import Project
-from frontier.text import listed, names_file, one_line
-from frontier.workspace.files import strays
+from frontier.text import join_items, mentions_path, one_line
+from frontier.workspace.path_policy import find_outside_footprint
 from frontier.workspace.worktree import Worktree
 
 _LARGEST_COMPARED = 50 << 20  # bytes
@@ -35,7 +35,7 @@ class ResolveRequest:
 
 
 async def resolve(request: ResolveRequest, project: Project, effects: Effects) -> Resolved:
-    worktrees.unlock(project.repo, request.worktree.path, request.worktree.branch)
+    worktrees.remove_stale_locks(project.repo, request.worktree.path, request.worktree.branch)
     worktree, order = request.worktree, request.order
     site = JobContext(
         worktree.path, order.slot, request.assignment.ticket, worktree.branch, order.base, worktree.excludes
@@ -43,12 +43,12 @@ async def resolve(request: ResolveRequest, project: Project, effects: Effects) -
     installer = Installer(project, effects, site, request.worktree)
     if not project.changes_dependencies(request.conflict.base, request.conflict.conflicts):
         await installer.install()  # else it would only stumble over the markers
-    site = replace(site, excludes=installer.worktree.excludes, made=tuple(installer.worktree.made))
+    site = replace(site, excludes=installer.worktree.excludes, made=tuple(installer.worktree.generated_files))
     report = await _ask_resolver(request, project, effects, site)
-    if report.status in (Status.TRIAGE, Status.QUESTION):
+    if report.status in (WorkerStatus.TRIAGE, WorkerStatus.QUESTION):
         reason = f"The resolver could not settle its conflict: {one_line(report.summary, 300)}"
         raise Rejection(Cause.FATAL, reason, report.summary)
-    if report.status is Status.CHECKPOINT:
+    if report.status is WorkerStatus.CHECKPOINT:
         raise Rejection(Cause.UNRESOLVED, "The resolver did not finish.", report.summary)
     head = await _commit_resolution(request, project, installer, report)
     edited = _edits_elsewhere(request, project, head)
@@ -82,8 +82,8 @@ async def _commit_resolution(request: ResolveRequest, project: Project, installe
     repo = project.repo
     conflict = request.conflict
     if marked := still_marked(repo, request.worktree.path, conflict):
-        raise Rejection(Cause.FATAL, f"The resolver left conflict markers in {listed(marked)}.")
-    if repo.has_hooks and merge.in_progress(request.worktree.path):
+        raise Rejection(Cause.FATAL, f"The resolver left conflict markers in {join_items(marked)}.")
+    if repo.has_hooks and merge.is_in_progress(request.worktree.path):
         await installer.install()
     record = installer.record
     try:
@@ -105,7 +105,7 @@ def _edits_elsewhere(request: ResolveRequest, project: Project, head: str) -> li
     conflict = request.conflict
     merged = dict(conflict.merged)
     changes = []
-    for path in sorted({*merged, *objects.paths(conflict.head, head)} - set(conflict.conflicts)):
+    for path in sorted({*merged, *objects.changed_paths(conflict.head, head)} - set(conflict.conflicts)):
         change = Change(path, merged.get(path, objects.entry(conflict.head, path)), objects.entry(head, path))
         is_incoming = path not in merged and change.new == objects.entry(conflict.base, path)
         if change.old != change.new and not is_incoming and not project.files.is_ticket(path):
@@ -121,14 +121,14 @@ async def _vet_resolution(
     footprint = request.assignment.footprint
     fork = await project.repo.merge_base(conflict.base, conflict.head)
     changes, _ = project.files.split_changes(conflict.base, head, footprint)
-    workers = set(objects.paths(fork, conflict.head))  # its own strays go back to the worker
-    if stray := strays((change.path for change in changes if change.path not in workers), footprint):
-        raise Rejection(Cause.FATAL, f"The resolver left the footprint: {listed(stray)}.")
+    workers = set(objects.changed_paths(fork, conflict.head))  # its own strays go back to the worker
+    if stray := find_outside_footprint((change.path for change in changes if change.path not in workers), footprint):
+        raise Rejection(Cause.FATAL, f"The resolver left the footprint: {join_items(stray)}.")
     lost = [path for path in conflict.conflicts if _picks_a_side(objects, conflict, fork, head, path)]
     lost += [change.path for change in edited if _undoes_a_side(objects, fork, change)]
     declared = "\n".join(report.deviations)
-    if dropped := [path for path in lost if not names_file(declared, path)]:
-        reason = f"The resolver dropped one side of {listed(dropped)}."
+    if dropped := [path for path in lost if not mentions_path(declared, path)]:
+        reason = f"The resolver dropped one side of {join_items(dropped)}."
         raise Rejection(Cause.ONE_SIDED, reason, report.summary, paths=tuple(dropped))
 
 
@@ -159,7 +159,7 @@ def _undoes_a_side(objects: Objects, fork: str, edit: Change) -> bool:
     original = objects.entry(fork, edit.path)
     if edit.new == original:
         return True
-    if project_files.is_lock(edit.path):  # it is to be generated again
+    if project_files.is_lock_file(edit.path):  # it is to be generated again
         return False
     before, merged, result = (_lines(objects, entry) for entry in (original, edit.old, edit.new))
     return _lacks_an_addition(before, merged, result) or _undoes_a_deletion(before, merged, result)
@@ -167,7 +167,7 @@ def _undoes_a_side(objects: Objects, fork: str, edit: Change) -> bool:
 
 def _lines(objects: Objects, entry: str) -> Counter[bytes]:
     """Counted, since a change may add a line that the file has elsewhere."""
-    content = objects.content(entry, most=_LARGEST_COMPARED)
+    content = objects.content(entry, max_bytes=_LARGEST_COMPARED)
     if content is None:  # its entry then stands for all its lines
         return Counter([entry.encode()] if entry else [])
     return Counter(line for line in content.splitlines() if line.strip())

@@ -6,8 +6,8 @@ from collections.abc import Collection, Iterable
 from pathlib import Path
 
 from frontier.config import FILE, Setup
-from frontier.disk import pieces_of
-from frontier.git.objects import Change, Objects, id_of, is_link, is_submodule
+from frontier.disk import read_pieces
+from frontier.git.objects import Change, Objects, entry_id, is_link, is_submodule
 from frontier.git.repo import Repo
 from frontier.jobs.checkouts import Checkouts
 from frontier.model.assignments import Assignment
@@ -16,8 +16,8 @@ from frontier.model.facts import CatchingUp, CommandPurpose
 from frontier.steps.branch.leaks import refuse_leaks
 from frontier.steps.effects import path_problem
 from frontier.steps.project import Project
-from frontier.text import listed, names_file
-from frontier.workspace.files import strays
+from frontier.text import join_items, mentions_path
+from frontier.workspace.path_policy import find_outside_footprint
 from frontier.workspace.worktree import Worktree
 
 _KEEPS_MARKERS = "keeps markers: "
@@ -28,7 +28,7 @@ async def fork_of(project: Project, base: str, head: str) -> str:
     """Where the branch left the accepted commits."""
     repo = project.repo
     # The worker may have taken in the branch's newer commits by itself, and those are not its changes.
-    tip = await repo.tip(project.branch)
+    tip = await repo.branch_tip(project.branch)
     if tip and await repo.contains(tip, base):
         base = tip
     fork = await repo.merge_base(base, head)
@@ -46,7 +46,7 @@ async def vet(
     changes, _ = project.files.split_changes(fork, head, assignment.footprint)
     if setup := project.changed_setup(fork, head):
         _refuse_unfit_setup(project, setup, changes)
-    if stray := strays((change.path for change in changes), assignment.footprint):
+    if stray := find_outside_footprint((change.path for change in changes), assignment.footprint):
         raise outside_footprint(assignment, stray)
     if nested := [change.path for change in changes if _is_nested_repository(repo.objects, head, change)]:
         raise own_repository(nested)
@@ -56,7 +56,7 @@ async def vet(
     undeclared = [change for change in changes if _KEEPS_MARKERS + change.path not in deviations]
     if marked := [change.path for change in undeclared if _gained_markers(repo, change)]:
         detail = f'Resolve them. If a file is meant to hold markers, put "{_KEEPS_MARKERS}PATH" in "deviations".'
-        raise Rejection(Cause.REFUSED, f"It has conflict markers in {listed(marked)}.", detail)
+        raise Rejection(Cause.REFUSED, f"It has conflict markers in {join_items(marked)}.", detail)
     return [change.path for change in changes]
 
 
@@ -80,12 +80,14 @@ def _refuse_dependencies(
     added = (change.path for change in changes if not change.old)
     found = {project.files.installed_directory(worktree.path, fork, path) for path in added} - {""}
     declared = "\n".join(deviations)
-    if unmeant := sorted(path for path in found if not assignment.asks_for(path) and not names_file(declared, path)):
+    if unmeant := sorted(
+        path for path in found if not assignment.names_file(path) and not mentions_path(declared, path)
+    ):
         detail = (
             f"Take them out of every commit: `git reset {fork[:12]}`, delete them or have git ignore them, and commit "
             'again. If they are meant to be tracked, give the directory\'s path in "deviations".'
         )
-        raise Rejection(Cause.REFUSED, f"It commits installed dependencies: {listed(unmeant)}.", detail)
+        raise Rejection(Cause.REFUSED, f"It commits installed dependencies: {join_items(unmeant)}.", detail)
 
 
 def _refuse_links(repo: Repo, changes: list[Change]) -> None:
@@ -102,16 +104,20 @@ def _refuse_links(repo: Repo, changes: list[Change]) -> None:
             found.append(change.path)
     if found:
         detail = "Remove the link with `git rm`, or make it a relative one that stays inside the repository."
-        raise Rejection(Cause.REFUSED, f"It commits a link into the checkout or a worktree: {listed(found)}.", detail)
+        raise Rejection(
+            Cause.REFUSED, f"It commits a link into the checkout or a worktree: {join_items(found)}.", detail
+        )
 
 
 async def _refuse_lost_submodule_commits(repo: Repo, worktree: Path, changes: list[Change]) -> None:
     """Refuse a pointer to a commit that only this worktree's clone of the submodule has."""
     for change in (change for change in changes if is_submodule(change.new)):
-        id, own, users = id_of(change.new), worktree / change.path, repo.root / change.path
+        id, own, users = entry_id(change.new), worktree / change.path, repo.root / change.path
         if not (own / ".git").exists() or not await repo.resolve(id, own):
             continue
-        if await repo.ask("for-each-ref", "--count=1", f"--contains={id}", "refs/remotes", "refs/tags", cwd=own):
+        if await repo.run_or_empty(
+            "for-each-ref", "--count=1", f"--contains={id}", "refs/remotes", "refs/tags", cwd=own
+        ):
             continue
         if (users / ".git").exists() and await repo.resolve(id, users):
             continue
@@ -125,12 +131,12 @@ async def _refuse_lost_submodule_commits(repo: Repo, worktree: Path, changes: li
 
 def outside_footprint(assignment: Assignment, paths: list[str]) -> Rejection:
     detail = "\n".join(["Changed:", *paths[:100], "", "The footprint:", *assignment.footprint.entries])
-    return Rejection(Cause.REFUSED, f"It changed files outside its footprint: {listed(paths, 4)}.", detail)
+    return Rejection(Cause.REFUSED, f"It changed files outside its footprint: {join_items(paths, 4)}.", detail)
 
 
 def own_repository(paths: list[str]) -> Rejection:
     detail = "git would keep only a pointer. Delete the .git in it and add its files, or delete it if it is not needed."
-    return Rejection(Cause.REFUSED, f"It holds another git repository: {listed(paths)}.", detail)
+    return Rejection(Cause.REFUSED, f"It holds another git repository: {join_items(paths)}.", detail)
 
 
 def still_marked(repo: Repo, worktree: Path, conflict: CatchingUp) -> list[str]:
@@ -138,9 +144,9 @@ def still_marked(repo: Repo, worktree: Path, conflict: CatchingUp) -> list[str]:
     found = []
     for path in (path for path in conflict.conflicts if (worktree / path).is_file()):
         sides = (repo.objects.entry(side, path) for side in (conflict.head, conflict.base))
-        on_purpose = max(_count_markers(repo.pieces(entry)) for entry in sides)
+        on_purpose = max(_count_markers(repo.read_chunks(entry)) for entry in sides)
         with (worktree / path).open("rb") as file:
-            if _count_markers(pieces_of(file)) > on_purpose:
+            if _count_markers(read_pieces(file)) > on_purpose:
                 found.append(path)
     return found
 
@@ -154,9 +160,9 @@ def _count_markers(pieces: Iterable[bytes]) -> int:
 def _is_nested_repository(objects: Objects, head: str, change: Change) -> bool:
     if not is_submodule(change.new) or is_submodule(change.old):
         return False
-    return change.path.encode(errors="replace") not in (objects.read(head, ".gitmodules") or b"")
+    return change.path.encode(errors="replace") not in (objects.read_file(head, ".gitmodules") or b"")
 
 
 def _gained_markers(repo: Repo, change: Change) -> bool:
-    found = _count_markers(repo.pieces(change.new))
-    return found > 1 and found > _count_markers(repo.pieces(change.old))
+    found = _count_markers(repo.read_chunks(change.new))
+    return found > 1 and found > _count_markers(repo.read_chunks(change.old))

@@ -8,7 +8,7 @@ from frontier.model.events import CHECKPOINTS, Abort, AbortReason, Cause, Confli
 from frontier.model.facts import CatchingUp, Committed, QuestionAsked, SpeculativeBase
 from frontier.model.instructions import Notice, PrepareWorktree
 from frontier.model.project_files import is_changelog
-from frontier.model.reports import Ending, Report, Status
+from frontier.model.reports import CallEnding, Report, WorkerStatus
 from frontier.steps.branch.amend import amend
 from frontier.steps.branch.briefing import WorkRequest, question_for
 from frontier.steps.branch.catch_up import CatchUpRequest, catch_up, restage_unchecked_work
@@ -19,7 +19,7 @@ from frontier.steps.branch.vetting import fork_of, vet
 from frontier.steps.effects import Effects, JobContext
 from frontier.steps.project import Project
 from frontier.text import one_line
-from frontier.workspace import handed_on
+from frontier.workspace import imported_snapshots
 from frontier.workspace.worktree import Worktree, WorktreeMaker
 
 
@@ -29,7 +29,7 @@ async def work(request: WorkRequest, project: Project, maker: WorktreeMaker, eff
     if not head:
         return Conflicted(order.order, order.ticket)
     worktree = installer.worktree
-    if not request.reported or not worktree.opened:
+    if not request.reported or not worktree.setup:
         request = await _install(request, installer, head)
     if not request.speculative_base:  # the job must not see the new base, or a rebase would copy what was dropped
         request = replace(request, replaced_base=await replaced_base(project, request.lineage, order.base, head))
@@ -68,39 +68,39 @@ async def _open(
     if order.ahead:
         start = make_speculative_base(project, order.base, request.ahead)
     worktree = request.worktree
-    is_new = worktree is None or worktree.place.ahead
-    if worktree and worktree.place.ahead and not await worktree.is_untouched(project.files):
-        worktree = worktree.handed_over(effects.record)
+    is_new = worktree is None or worktree.planned.ahead
+    if worktree and worktree.planned.ahead and not await worktree.is_untouched(project.files):
+        worktree = worktree.assign_to_ticket(effects.record)
         is_new = False
-    elif worktree and worktree.place.ahead:
-        changed = project.repo.objects.paths(worktree.place.start, start)
+    elif worktree and worktree.planned.ahead:
+        changed = project.repo.objects.changed_paths(worktree.planned.start, start)
         is_outdated = project.changes_dependencies(start, changed)
-        request = replace(request, set_up_at="" if is_outdated or not changed else worktree.place.start)
-        worktree = await maker.move_up(worktree, start, is_outdated, effects.record)
-    elif worktree is None or not worktree.opened or not worktree.exists_in(project.repo):
+        request = replace(request, set_up_at="" if is_outdated or not changed else worktree.planned.start)
+        worktree = await maker.adopt_made_ahead(worktree, start, is_outdated, effects.record)
+    elif worktree is None or not worktree.setup or not worktree.exists_in(project.repo):
         try:
             worktree = await maker.make(request.assignment, worktree, start, effects.record)
         except GitError as error:  # no ticket's fault
             raise Halt(f"A worktree cannot be made. Mend that, then run the same command.\n{error}") from None
         request = replace(request, catching_up=None)
-    is_fresh = is_new and worktree.place.start == start and not request.assignment.start
+    is_fresh = is_new and worktree.planned.start == start and not request.assignment.start
     if order.ahead and not is_fresh:
         raise Abort(AbortReason.NEEDS_ACCEPTED_BASE, "Its branch does not have its blockers' work.")
     if order.ahead:
         effects.record(SpeculativeBase(order.ticket, start))
         request = replace(request, speculative_base=start)
-    elif worktree.place.start not in ("", request.speculative_base):  # the branch has been made afresh
+    elif worktree.planned.start not in ("", request.speculative_base):  # the branch has been made afresh
         request = replace(request, speculative_base="")
     site = replace(request.site_in(worktree), tree=project.repo.objects.tree_id(start) if is_fresh else "")
     feature_files = project.feature_files(request.assignment, *(blocker.assignment for blocker in request.blockers))
     installer = Installer(project, effects, site, worktree, feature_files)
     if is_fresh:
         return request, installer, start
-    if await handed_on.waits_for(project.repo, worktree):
+    if await imported_snapshots.has_pending_snapshot(project.repo, worktree):
         await installer.install()
-        await handed_on.put_back(project.repo, worktree)
+        await imported_snapshots.apply_snapshot(project.repo, worktree)
     try:
-        await refuse_if_base_is_lost(project, request.speculative_base, await project.repo.tip(worktree.branch))
+        await refuse_if_base_is_lost(project, request.speculative_base, await project.repo.branch_tip(worktree.branch))
         if await _catch_up(request, project, installer, effects):
             return request, installer, ""
         request = replace(request, speculative_base="")
@@ -125,11 +125,11 @@ async def _catch_up(
     request: WorkRequest, project: Project, installer: Installer, effects: Effects
 ) -> CatchingUp | None:
     """Returns a merge that needs the resolver."""
-    if not installer.worktree.opened:  # it has been made again, and hooks may need what `setup` installs
+    if not installer.worktree.setup:  # it has been made again, and hooks may need what `setup` installs
         await installer.install()
     is_mid_work = request.reported or request.interrupted or request.cause in CHECKPOINTS
     if is_mid_work and request.cause is not Cause.CONFLICT and not request.catching_up:
-        head = await project.repo.tip(installer.worktree.branch)
+        head = await project.repo.branch_tip(installer.worktree.branch)
         if not head or not await replaced_base(project, request.lineage, request.order.base, head):
             await restage_unchecked_work(project.repo, installer.worktree, request.order.base)
             return None
@@ -166,7 +166,7 @@ async def _call_worker(
     if request.order.as_is:
         head = await commit_leftovers(project, assignment, worktree, effects.record, everything=True)
         effects.record(Committed(assignment.id, head))
-        return head, Report(Status.DONE)
+        return head, Report(WorkerStatus.DONE)
     try:
         answer = await effects.ask(request.site_in(worktree), question_for(request, project, worktree, head))
     except Halt:
@@ -177,20 +177,20 @@ async def _call_worker(
     try:
         head = await commit_leftovers(project, assignment, worktree, effects.record, report)
     except Rejection:
-        if report and report.status is Status.DONE:
+        if report and report.status is WorkerStatus.DONE:
             raise
         head = await project.repo.resolve("HEAD", worktree.path)  # the rest stays in the worktree for the next agent
     effects.record(Committed(assignment.id, head))
-    if replied.ending is Ending.OVERFLOW or (report and report.status is Status.CHECKPOINT):
+    if replied.ending is CallEnding.OVERFLOW or (report and report.status is WorkerStatus.CHECKPOINT):
         cause = Cause.CHECKPOINT if project.repo.objects.changes(answer.head, head) else Cause.STALLED
         note = report.summary if report else "The last agent ran out of context and left no note."
         raise Rejection(cause, "Its agent stopped at a checkpoint.", note)
     if not report:
         raise Rejection(Cause.VOID, f"The {assignment.role} gave no usable report. {replied.why}", replied.said)
-    if report.status is Status.QUESTION:
+    if report.status is WorkerStatus.QUESTION:
         effects.record(QuestionAsked(assignment.id, project.secrets.hide(assignment.text)))
         raise Rejection(Cause.QUESTION, f"It asks: {one_line(report.summary, 300)}", report.summary)
-    if report.status is Status.TRIAGE:
+    if report.status is WorkerStatus.TRIAGE:
         reason = f"It needs triage: {one_line(report.summary, 300) or 'the worker did not say why.'}"
         raise Rejection(Cause.TRIAGE, reason, "\n".join([report.summary, *report.uncertain]))
     return head, report

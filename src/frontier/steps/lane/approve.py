@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
 from frontier.model.events import Candidate, Cause, Passed, Rejection
-from frontier.model.facts import ApprovalAnswered, Choice, Recorder
+from frontier.model.facts import ApprovalAnswered, ApprovalChoice, Recorder
 from frontier.steps.lane.common import CandidateRequest
 from frontier.steps.project import Project
 from frontier.steps.review import material
@@ -27,8 +27,8 @@ async def approve(request: CandidateRequest, project: Project, ask_user: AskUser
     )
     answered = await ask_user(approval)
     record(answered)
-    if answered.answer is Choice.BACK:
+    if answered.answer is ApprovalChoice.BACK:
         raise Rejection(Cause.NOTE, "You sent it back.", answered.note)
-    if answered.answer is not Choice.LAND:
+    if answered.answer is not ApprovalChoice.LAND:
         raise Rejection(Cause.WAIT, "You left it waiting. Its branch is kept, and the same command offers it again.")
     return request.passed()

@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 
 from frontier.errors import GitError, Halt
-from frontier.git import hooked
 from frontier.git import merge as git_merge
-from frontier.model.assignments import Assignment, Merged
+from frontier.git import with_hooks
+from frontier.model.assignments import Assignment, MergedWork
 from frontier.model.events import Cause, Passed, Rejection, Step
 from frontier.model.instructions import Advance
 from frontier.steps import commands, remedies
@@ -21,7 +21,7 @@ from frontier.workspace.lanes import Lane
 class TrialRequest:
     order: Advance
     assignment: Assignment
-    touched: tuple[Merged, ...] = ()  # the accepted tickets whose Validation the candidate has to pass too
+    touched: tuple[MergedWork, ...] = ()  # the accepted tickets whose Validation the candidate has to pass too
     closed: str = ""  # the accepted commit with only the ticket's edit, if no baseline has tried such an edit
     passed_on_base: frozenset[str] = frozenset()  # the commands that have passed on the accepted commit before
 
@@ -75,9 +75,11 @@ async def _run_hooks(request: TrialRequest, project: Project, lane: Lane) -> Non
     assignment = request.assignment
     subject = assignment.subject_from(project.config.subjects.work)
     try:
-        await git_merge.run_hook(repo, lane.path)
-        await git_merge.try_message(repo, lane.path, assignment.merge_message(project.review_base), request.order.base)
-        await hooked.commit(repo, lane.path, subject, "--allow-empty")
+        await git_merge.run_pre_merge_hook(repo, lane.path)
+        await git_merge.run_message_hooks(
+            repo, lane.path, assignment.merge_message(project.review_base), request.order.base
+        )
+        await with_hooks.commit(repo, lane.path, subject, "--allow-empty")
     except GitError as error:
         raise Rejection(Cause.RED, "A hook rejects even a commit that changes nothing.", error.output) from None
 

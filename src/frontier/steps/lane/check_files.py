@@ -5,11 +5,11 @@ import re
 from collections.abc import Iterable
 
 from frontier.config import FILE
-from frontier.git.objects import Change, Objects, id_of
+from frontier.git.objects import Change, Objects, entry_id
 from frontier.model import project_files
 from frontier.model.events import Candidate
 from frontier.model.facts import CheckFile
-from frontier.text import names_file
+from frontier.text import mentions_path
 
 _RUNNERS = ("Makefile", "makefile", "GNUmakefile", "justfile", "package.json", "tox.ini", "noxfile.py")
 _SCRIPT_SUFFIXES = (".sh", ".bash", ".zsh", ".ps1", ".bat")
@@ -37,13 +37,13 @@ def _how(change: Change) -> str:
 
 def _may_weaken(objects: Objects, change: Change, named: str) -> bool:
     path = change.path
-    if path == FILE or project_files.steers_check(path):
+    if path == FILE or project_files.affects_check(path):
         return True
     is_script = path.endswith(_SCRIPT_SUFFIXES) or _EXECUTABLE in (change.old[:7], change.new[:7])
-    is_run = names_file(named, path)
+    is_run = mentions_path(named, path)
     if is_run and (is_script or (change.old and path.endswith((".py", ".js", ".mjs")) and _is_tool(path))):
         return True
-    if change.old and project_files.is_test(path):
+    if change.old and project_files.is_test_file(path):
         return _takes_from_tests(objects, change)
     return False
 
@@ -59,7 +59,7 @@ def _takes_from_tests(objects: Objects, change: Change) -> bool:
         return True
     added, deleted = objects.changed_lines(change)
     if not added and not deleted:  # it is binary, or too large to compare
-        return id_of(change.old) != id_of(change.new)
+        return entry_id(change.old) != entry_id(change.new)
     kept = set(added)  # a line that has only moved, or gained a line end
     is_lost = any(line not in kept and not _IMPORT.match(line) for line in deleted)
     return is_lost or any(map(_TURNS_TESTS_OFF.search, added))
@@ -67,12 +67,12 @@ def _takes_from_tests(objects: Objects, change: Change) -> bool:
 
 def _what_commands_name(objects: Objects, commit: str, commands: Iterable[str]) -> str:
     """The commands' text, with that of the build files and the shell scripts through which they run things."""
-    texts = [*commands, *((objects.read(commit, name) or b"").decode(errors="replace") for name in _RUNNERS)]
+    texts = [*commands, *((objects.read_file(commit, name) or b"").decode(errors="replace") for name in _RUNNERS)]
     seen = set()
     for text in texts:  # which grows, as a script may call another
         for word in set(_WORD.findall(text)):
             path = posixpath.normpath(word)
             if path not in seen and (path.endswith(_SCRIPT_SUFFIXES) or word.startswith("./")):
                 seen.add(path)
-                texts.append((objects.read(commit, path) or b"").decode(errors="replace"))
+                texts.append((objects.read_file(commit, path) or b"").decode(errors="replace"))
     return "\n".join(texts)

@@ -11,8 +11,8 @@ from frontier.model.instructions import Advance
 from frontier.model.reports import CriterionResult, Ruling
 from frontier.model.tickets import Ticket
 from frontier.steps.project import Project
-from frontier.text import defused, listed, one_line, undefused
-from frontier.tickets.edit import added_prose
+from frontier.text import escape_for_forge, join_items, one_line, unescape_from_forge
+from frontier.tickets.edit import find_added_prose
 from frontier.workspace.worktree import Worktree
 
 WIDTH = 72  # of a commit message
@@ -38,7 +38,7 @@ class LandRequest:
 def verdict(request: LandRequest) -> str:
     passed = "The checks passed."
     if request.flaky:
-        failed = listed([f"`{one_line(command, 80)}`" for command in request.flaky])
+        failed = join_items([f"`{one_line(command, 80)}`" for command in request.flaky])
         passed = f"The checks passed, but {failed} had failed on this same tree before."
     if not request.rulings:
         return f"{passed} No judge ran, so no box was ticked."
@@ -80,7 +80,7 @@ def with_decisions(merge_message: str, assignment: Assignment) -> str:
 
 def decisions_in(merge_message: str, ticket: TicketId) -> tuple[Decision, ...]:
     def unquoted(block: str | None) -> str:
-        return undefused("\n".join(line[2:] for line in (block or "").splitlines()))
+        return unescape_from_forge("\n".join(line[2:] for line in (block or "").splitlines()))
 
     matches = _DECISION.finditer(merge_message)
     return tuple(Decision(ticket, unquoted(match["text"]), unquoted(match["question"])) for match in matches)
@@ -99,7 +99,7 @@ def holding_body(request: LandRequest) -> str:
 
 
 def _body(opening: str, sections: list[tuple[str, str]]) -> str:
-    return "\n\n".join([textwrap.fill(defused(opening), WIDTH), *_paragraphs(sections)])
+    return "\n\n".join([textwrap.fill(escape_for_forge(opening), WIDTH), *_paragraphs(sections)])
 
 
 def _paragraphs(sections: list[tuple[str, str]]) -> list[str]:
@@ -109,7 +109,7 @@ def _paragraphs(sections: list[tuple[str, str]]) -> list[str]:
 def _quoted(text: str) -> str:
     """No line of it can be a trailer, close an issue or turn CI off."""
     lines = []
-    for line in defused(text).strip().split("\n"):
+    for line in escape_for_forge(text).strip().split("\n"):
         lines += _QUOTING.wrap(line) or [">"]
     return "\n".join(lines)
 
@@ -120,7 +120,9 @@ def with_long_words_broken(message: str) -> str:
     for line in message.split("\n"):
         if line.startswith("> ") and len(line) > WIDTH:
             # Defused again, as a piece may begin with "@".
-            lines += [f"> {defused(piece)}" for piece in textwrap.wrap(line[2:], WIDTH - 2, break_on_hyphens=False)]
+            lines += [
+                f"> {escape_for_forge(piece)}" for piece in textwrap.wrap(line[2:], WIDTH - 2, break_on_hyphens=False)
+            ]
         else:
             lines.append(line)
     return "\n".join(lines)
@@ -138,9 +140,9 @@ def added_by_worker(request: LandRequest, project: Project, part: Ticket) -> str
     elif objects.entry(order.head, file) == objects.entry(order.base, file):
         return ""
     else:
-        before = objects.read(order.fork, file) or b""
-        after = objects.read(order.head, file)
+        before = objects.read_file(order.fork, file) or b""
+        after = objects.read_file(order.head, file)
     if not after or after == before:
         return ""
-    notes = added_prose(before.decode(errors="replace"), after.decode(errors="replace"))
+    notes = find_added_prose(before.decode(errors="replace"), after.decode(errors="replace"))
     return project.secrets.hide(notes)[:LONGEST_NOTE].strip()

@@ -54,4 +54,4 @@ async def reset_for_commit(project: Project, lane: Lane, effects: Effects, about
 def code_name(project: Project, candidate: Candidate) -> str:
     """Names the candidate's tree, ticket files aside."""
     base = project.review_base
-    return base + project.repo.objects.change_hash(base, candidate.commit, project.files.is_ticket)
+    return base + project.repo.objects.hash_change(base, candidate.commit, project.files.is_ticket)

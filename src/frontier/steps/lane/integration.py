@@ -6,7 +6,7 @@ from pathlib import Path
 from msgspec import structs
 
 from frontier.errors import GitError, Halt
-from frontier.git import forward
+from frontier.git import fast_forward
 from frontier.git.repo import Repo
 from frontier.model.events import Abort, AbortReason
 from frontier.model.facts import Landed, Landing, Recorder, Undone
@@ -17,7 +17,7 @@ from frontier.steps.project import Project
 
 async def tip_since(project: Project, expected: str) -> str:
     """The branch's tip, which must be `expected` or come after it."""
-    tip, _ = await forward.locate(project.repo, project.branch)
+    tip, _ = await fast_forward.locate_branch(project.repo, project.branch)
     await _refuse_rewrite(project, expected, tip)
     return tip
 
@@ -34,12 +34,12 @@ def rewritten(project: Project) -> Halt:
 async def move(project: Project, landing: Landing, effects: Effects) -> None:
     """Fast-forward the branch, in whichever checkout has it now."""
     repo = project.repo
-    tip, checkout = await forward.locate(repo, project.branch)  # again: hooks may have taken minutes
+    tip, checkout = await fast_forward.locate_branch(repo, project.branch)  # again: hooks may have taken minutes
     if tip != landing.old:
         await _refuse_rewrite(project, landing.old, tip)
         raise moved(project, tip)
     if checkout:
-        await forward.refuse_deletions(repo, checkout, landing.old, landing.new)
+        await fast_forward.halt_if_user_deleted_files(repo, checkout, landing.old, landing.new)
         landing = structs.replace(landing, checkout=str(checkout))
     effects.record(landing)
     began = time.time()
@@ -47,21 +47,21 @@ async def move(project: Project, landing: Landing, effects: Effects) -> None:
     failure = None
     try:
         if landing.new != landing.old:
-            await forward.fast_forward(repo, project.branch, checkout, landing.old, landing.new)
+            await fast_forward.move_branch(repo, project.branch, checkout, landing.old, landing.new)
     except GitError as error:
         failure = error
-    tip = await repo.tip(project.branch)
+    tip = await repo.branch_tip(project.branch)
     if await repo.contains(tip, landing.new):
         complete(repo.root, landing, effects.record)
         return
-    if failure and forward.was_refused(failure):
+    if failure and fast_forward.was_refused(failure):
         effects.record(Undone(landing.ticket))
     else:
         await undo(repo, landing, began, effects.record)
     await _refuse_rewrite(project, landing.old, tip)
     if tip != landing.old or not failure:  # the user committed, or switched branch, at that very moment
         raise moved(project, tip)
-    raise forward.in_the_way(failure, checkout)
+    raise fast_forward.explain_failure(failure, checkout)
 
 
 def complete(root: Path, landing: Landing, record: Recorder) -> None:
@@ -74,9 +74,9 @@ def complete(root: Path, landing: Landing, record: Recorder) -> None:
 async def undo(repo: Repo, landing: Landing, began: float, record: Recorder) -> None:
     """For a landing that did not move the branch, though git may have begun to write its files."""
     checkout = Path(landing.checkout)
-    may_be_written = repo.objects.has(landing.new) and checkout in await repo.checkouts()
+    may_be_written = repo.objects.has(landing.new) and checkout in await repo.list_worktrees()
     if may_be_written and await repo.resolve("HEAD", checkout) == landing.old:
-        await forward.undo(repo, checkout, landing.old, landing.new, began)
+        await fast_forward.roll_back(repo, checkout, landing.old, landing.new, began)
     record(Undone(landing.ticket))
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 
-from frontier.agents.reports import rule_on
+from frontier.agents.reports import match_rulings
 from frontier.model.assignments import Assignment, digest
 from frontier.model.events import Abort, AbortReason, Cause, Passed, Rejection
 from frontier.model.facts import Judged
@@ -18,7 +18,7 @@ from frontier.steps.lane import tracker
 from frontier.steps.lane.check_files import check_files
 from frontier.steps.lane.common import CandidateRequest, code_name, site_in
 from frontier.steps.project import Project
-from frontier.text import count, listed, one_line
+from frontier.text import join_items, one_line, pluralize
 from frontier.workspace.lanes import Lane
 
 
@@ -82,7 +82,7 @@ def _refuse_if_broken(request: CandidateRequest, rulings: dict[TicketId, list[Ru
             broken[id] = unmet
     if broken:
         unmet = list(itertools.chain(*broken.values()))
-        raise _unmet(f"The judge found {_some(unmet)} of {listed(list(broken))}, which it touches, unmet", unmet)
+        raise _unmet(f"The judge found {_some(unmet)} of {join_items(list(broken))}, which it touches, unmet", unmet)
 
 
 def _refuse_unless_done(request: CandidateRequest, project: Project, rulings: list[Ruling]) -> None:
@@ -128,18 +128,18 @@ async def _rule(
         passed=project.commands(request.assignment, *request.touched),
     )
     key = f"judge:{digest(*(about.digest for about in judged), code_name(project, candidate))}"
-    site = replace(site_in(lane, request.assignment), lent=partial(lane.lent_to_agent, candidate.commit))
+    site = replace(site_in(lane, request.assignment), lent=partial(lane.lend_to_agent, candidate.commit))
     question = Question(Role.JUDGE, key, prompt)
     criteria = [criterion for about in judged for criterion in about.criteria]
     report = await ask_for_report(project, effects, site, question, partial(_what_is_left_out, len(criteria)))
-    return rule_on(criteria, report)
+    return match_rulings(criteria, report)
 
 
 def _what_is_left_out(total: int, report: Report) -> str:
     """That is the judge's fault, and no worker's."""
     ruled = {ruling.n for ruling in report.criteria}
     missing = [str(n) for n in range(1, total + 1) if n not in ruled]
-    return f"Its report has no verdict on criterion {listed(missing, 30)}." if missing else ""
+    return f"Its report has no verdict on criterion {join_items(missing, 30)}." if missing else ""
 
 
 def _sections(request: CandidateRequest, project: Project, judged: list[Assignment]) -> Iterator[_Section]:
@@ -153,7 +153,7 @@ def _sections(request: CandidateRequest, project: Project, judged: list[Assignme
 
 
 def _some(rulings: list[Ruling]) -> str:
-    return count(len(rulings), "criterion", "criteria")
+    return pluralize(len(rulings), "criterion", "criteria")
 
 
 def _unmet(what: str, unmet: list[Ruling]) -> Rejection:

@@ -3,7 +3,7 @@
 from msgspec import structs
 
 from frontier.errors import GitError
-from frontier.git import merge
+from frontier.git import merge, signing
 from frontier.model.events import Passed
 from frontier.model.facts import DisposableFiles, Landing, TicketEdit
 from frontier.model.instructions import Notice
@@ -84,7 +84,7 @@ async def _note_disposable(request: LandRequest, project: Project, lane: Lane, e
     if not worktree or not worktree.exists_in(project.repo):
         return
     try:
-        paths = await set_aside.made_again(project.repo, worktree, lane.path, project.config.caches)
+        paths = await set_aside.find_disposable(project.repo, worktree, lane.path, project.config.caches)
     except (GitError, OSError):  # a damaged worktree is kept whole, and its commits can land all the same
         return
     own = (project.files.relative(part.path) for part in request.assignment.parts)  # whose notes are passed on
@@ -103,14 +103,14 @@ async def _merge_on(request: LandRequest, project: Project, lane: Lane, effects:
         longer = commit_messages.with_decisions(message, request.assignment)
         try:
             if project.repo.has_hooks:
-                await merge.try_message(project.repo, lane.path, longer, merging=candidate.head)
+                await merge.run_message_hooks(project.repo, lane.path, longer, merging=candidate.head)
             message = longer
         except GitError as error:
             effects.record(_left_out(project, f"your decisions from the merge of {request.assignment.id}", error))
     elif candidate.start == tip and head == candidate.head:
         return candidate.commit
-    tree = objects.amended_tree(candidate.commit, objects.changes(candidate.start, candidate.parent))
-    return await project.repo.commit_tree(tree, (tip, head), message)
+    tree = objects.write_amended_tree(candidate.commit, objects.changes(candidate.start, candidate.parent))
+    return await signing.commit_tree(project.repo, tree, (tip, head), message)
 
 
 async def _tracker_commit(
@@ -130,17 +130,17 @@ async def _tracker_commit(
         except GitError as error:  # they have taken the subject alone
             message = repo.objects.commit(candidate.start).message
             effects.record(_left_out(project, f"the evidence from the commit that updates {assignment.id}", error))
-    return await repo.commit_tree(candidate.tree, [parent], message)
+    return await signing.commit_tree(repo, candidate.tree, [parent], message)
 
 
 async def _as_hooks_take_it(project: Project, lane: Lane, message: str) -> str:
     try:
-        return await merge.try_message(project.repo, lane.path, message, merging="")
+        return await merge.run_message_hooks(project.repo, lane.path, message, merging="")
     except GitError:
         narrow = commit_messages.with_long_words_broken(message)
         if narrow == message:
             raise
-    return await merge.try_message(project.repo, lane.path, narrow, merging="")
+    return await merge.run_message_hooks(project.repo, lane.path, narrow, merging="")
 
 
 def _left_out(project: Project, what: str, error: GitError) -> Notice:

@@ -8,7 +8,7 @@ from msgspec import structs
 from frontier.errors import GitError
 from frontier.git import merge as git_merge
 from frontier.git import worktrees
-from frontier.model.assignments import Assignment, Merged
+from frontier.model.assignments import Assignment, MergedWork
 from frontier.model.events import Abort, AbortReason, Candidate, Cause, Passed, Rejection
 from frontier.model.ids import CandidateId
 from frontier.model.instructions import Advance
@@ -18,17 +18,17 @@ from frontier.steps.effects import Effects, run_setup
 from frontier.steps.lane import tracker
 from frontier.steps.lane.common import site_in
 from frontier.steps.project import Project
-from frontier.text import listed
-from frontier.workspace import placing
-from frontier.workspace.files import strays
+from frontier.text import join_items
+from frontier.workspace import worktree_roots
 from frontier.workspace.lanes import Lane
+from frontier.workspace.path_policy import find_outside_footprint
 
 
 @dataclass(frozen=True)
 class MergeRequest:
     order: Advance
     assignment: Assignment
-    under: Sequence[Merged] = ()  # what is accepted, and what is ahead of it in the queue
+    under: Sequence[MergedWork] = ()  # what is accepted, and what is ahead of it in the queue
     unticked: tuple[int, ...] = ()  # the criteria that its last judge left for a person; the others should be met
     had_conflicts: bool = False
 
@@ -41,7 +41,7 @@ async def merge(request: MergeRequest, project: Project, lane: Lane, effects: Ef
         order = await _replay_onto_blockers(order, assignment, project)
     start = await _edit_ticket(request, project, lane, effects)
     commit = start if order.holds else await merge_branch(order, assignment, project, lane, effects, start)
-    changed = tuple(objects.paths(start, commit))
+    changed = tuple(objects.changed_paths(start, commit))
     if not changed and not order.holds:
         if not assignment.undoes:
             _refuse_if_unprovable(assignment, project)
@@ -95,41 +95,41 @@ async def merge_branch(
     repo = project.repo
     footprint = assignment.footprint
     kept, dropped = project.files.split_changes(order.fork, order.head, footprint)
-    if stray := strays((change.path for change in kept), footprint):  # its Boundary has been edited
+    if stray := find_outside_footprint((change.path for change in kept), footprint):  # its Boundary has been edited
         raise outside_footprint(assignment, stray)
     if not kept:
         return start
-    placing.link_more(repo, order.head, [change.path for change in kept])
+    worktree_roots.link_new_siblings(repo, order.head, [change.path for change in kept])
 
     async def install() -> None:
         await run_setup(project, effects, site_in(lane, assignment))
 
     message = assignment.merge_message(project.review_base)
-    wanted = git_merge.Merge(order.head, message, [change.path for change in dropped], start)
+    wanted = git_merge.MergeSpec(order.head, message, [change.path for change in dropped], start)
     installing = project.installing(install, order.head, [change.path for change in kept])
     try:
         conflicts = await _merge_in(lane, wanted, installing)
-    except git_merge.Rejected as error:
+    except git_merge.MergeRejected as error:
         raise Rejection(Cause.RED, "A hook rejected its merge.", error.output, timed_out=error.timed_out) from None
     except GitError as error:
         raise Rejection(Cause.FATAL, "git could not merge it.", error.output) from None
     if conflicts:
-        reason = f"It conflicts with accepted work in {listed(conflicts, 4)}."
+        reason = f"It conflicts with accepted work in {join_items(conflicts, 4)}."
         raise Rejection(Cause.CONFLICT, reason, paths=tuple(conflicts))
-    commit = repo.objects.commit(await worktrees.head(repo, lane.path))
+    commit = repo.objects.commit(await worktrees.read_head(repo, lane.path))
     if commit.id != start and commit.parents != (start, order.head):  # the user may have merged it by hand
         raise Rejection(Cause.FATAL, "A hook changed its merge into some other commit.")
     return commit.id
 
 
-async def _merge_in(lane: Lane, wanted: git_merge.Merge, installing: git_merge.Installing | None) -> list[str]:
+async def _merge_in(lane: Lane, wanted: git_merge.MergeSpec, installing: git_merge.InstallStep | None) -> list[str]:
     try:
         return await git_merge.merge(lane.files.repo, lane.path, wanted, installing)
-    except git_merge.Rejected:
+    except git_merge.MergeRejected:
         raise
     except GitError:  # the branch may add a file that the lane has kept from `setup`, or as a cache
         await lane.make_cold()
-        await lane.reset(wanted.source)
+        await lane.reset(wanted.protected_source)
         return await git_merge.merge(lane.files.repo, lane.path, wanted, installing)
 
 

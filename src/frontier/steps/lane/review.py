@@ -26,7 +26,7 @@ async def review(request: CandidateRequest, project: Project, lane: Lane, effect
         **await material.for_prompt(project, scratch, candidate.start, candidate.commit, spec, request.decisions),
     )
     key = f"review:{digest(request.assignment.digest, code_name(project, candidate))}"
-    site = replace(site_in(lane, request.assignment), lent=lambda: lane.lent_to_agent(candidate.commit))
+    site = replace(site_in(lane, request.assignment), lent=lambda: lane.lend_to_agent(candidate.commit))
     report = await material.ask_for_findings(project, effects, site, Question(Role.REVIEWER, key, prompt))
     if report.verdict is not Verdict.SHIP:
         reason = f"Its reviewer objects: {one_line(report.findings[0].text, 200)}"

@@ -27,7 +27,7 @@ async def test(request: CandidateRequest, project: Project, lane: Lane, effects:
         await lane.reset(candidate.commit)
     site = commands.site_on(project, lane, candidate.commit, request.assignment)
     try:
-        await worktrees.fill_submodules(repo, lane.path, repo.root)
+        await worktrees.update_submodules(repo, lane.path, repo.root)
     except GitError as error:
         reason = "It points a submodule at a commit that cannot be fetched."
         raise Rejection(Cause.RED, reason, error.output, own=True) from None

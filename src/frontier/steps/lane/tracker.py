@@ -11,9 +11,9 @@ from pathlib import Path
 
 from frontier.disk import write_atomically
 from frontier.errors import GitError, Halt
-from frontier.git import hooked, merge, worktrees
-from frontier.git.objects import id_of
-from frontier.git.repo import literal
+from frontier.git import merge, with_hooks, worktrees
+from frontier.git.objects import entry_id
+from frontier.git.repo import literal_pathspec
 from frontier.model.assignments import Assignment, digest
 from frontier.model.events import Cause, Rejection
 from frontier.model.facts import TicketEdit
@@ -67,7 +67,7 @@ def edited(text: str, edit: TicketEdit) -> str:
     if edit.status:
         text = edits.set_status(text, edit.status)
     if not is_made:
-        text = edits.untick(text) if edit.unticks else edits.tick(text, edit.ticks)
+        text = edits.untick_all(text) if edit.unticks else edits.tick_criteria(text, edit.ticks)
         if edit.comment:
             text = edits.add_comment(text, edit.comment, edit.quoted)
     return text
@@ -101,8 +101,8 @@ def results(project: Project, assignment: Assignment, all_edits: list[TicketEdit
 def draft_commit(project: Project, parent: str, files: dict[str, tuple[bytes, bytes]]) -> str:
     """A commit of these `results` that is only ever tested, so no hook need see it."""
     objects = project.repo.objects
-    changes = [objects.rewritten(parent, file, after) for file, (_, after) in files.items()]
-    return objects.scratch_commit(objects.amended_tree(parent, changes), parent)
+    changes = [objects.rewrite_file(parent, file, after) for file, (_, after) in files.items()]
+    return objects.write_scratch_commit(objects.write_amended_tree(parent, changes), parent)
 
 
 async def check_out_edited(
@@ -135,9 +135,9 @@ async def check_out_edited(
 async def _is_filtered(project: Project, commit: str, file: str, read: bytes) -> bool:
     """Whether git stores other bytes than were read. Raises a Rejection if that is because the user has edited it."""
     repo = project.repo
-    if repo.objects.read(commit, file) == read:
+    if repo.objects.read_file(commit, file) == read:
         return False
-    if await repo.text("hash-object", "--stdin", f"--path={file}", stdin=read) != id_of(
+    if await repo.run_text("hash-object", "--stdin", f"--path={file}", stdin=read) != entry_id(
         repo.objects.entry(commit, file)
     ):
         raise Rejection(Cause.WAIT, f"{file} was edited meanwhile. The same command carries on with it as it is now.")
@@ -152,16 +152,20 @@ async def _commit_in_lane(
     for file, (_, after) in files.items():
         (cwd / file).write_bytes(after)
     try:
-        await merge.past_reformatting(partial(hooked.commit, repo, cwd, message, "--only", "--", *map(literal, files)))
+        await merge.commit_with_retry(
+            partial(with_hooks.commit, repo, cwd, message, "--only", "--", *map(literal_pathspec, files))
+        )
     except GitError as error:
         # It holds none of the ticket's work.
         raise Rejection(Cause.OUTAGE, "The commit that updates the ticket was rejected.", error.output) from None
-    commit = await worktrees.head(repo, cwd)
-    if extra := [file for file in repo.objects.paths(parent, commit) if file not in files]:
-        await merge.take(repo, cwd, parent, extra)  # a hook's, and no part of the ticket
-        await hooked.commit(repo, cwd, repo.objects.commit(commit).message, "--amend", "--no-verify", "--allow-empty")
-        commit = await worktrees.head(repo, cwd)
-    if repo.objects.commit(commit).parents != (parent,) or not project.files.same_code(parent, commit):
+    commit = await worktrees.read_head(repo, cwd)
+    if extra := [file for file in repo.objects.changed_paths(parent, commit) if file not in files]:
+        await merge.restore_paths(repo, cwd, parent, extra)  # a hook's, and no part of the ticket
+        await with_hooks.commit(
+            repo, cwd, repo.objects.commit(commit).message, "--amend", "--no-verify", "--allow-empty"
+        )
+        commit = await worktrees.read_head(repo, cwd)
+    if repo.objects.commit(commit).parents != (parent,) or not project.files.has_same_code(parent, commit):
         raise Halt("A hook keeps adding other changes to frontier's commits. Mend it, then run the same command.")
     await worktrees.switch(repo, cwd, commit)  # a hook may have left changes that it did not commit
     return commit
@@ -172,6 +176,6 @@ def all_closed(project: Project, assignments: Collection[Assignment], parent: st
     files = {}
     for assignment in assignments:
         for file, (before, after) in results(project, assignment, closing(project, assignment, ())).items():
-            if project.repo.objects.read(parent, file) == before:  # else a filter has a say
+            if project.repo.objects.read_file(parent, file) == before:  # else a filter has a say
                 files[file] = (before, after)
     return draft_commit(project, parent, files) if files else parent

@@ -7,7 +7,7 @@ from frontier.model.assignments import Assignment, Decision, digest
 from frontier.model.events import Compared, Diff
 from frontier.model.instructions import Compare
 from frontier.steps.project import Project
-from frontier.tickets.edit import set_status, without_comments
+from frontier.tickets.edit import set_status, strip_comments
 
 
 async def compare(
@@ -20,14 +20,14 @@ async def compare(
     diff = Diff(
         base=base,
         head=order.head,
-        hash=objects.change_hash(base, order.head, project.files.is_ticket),
+        hash=objects.hash_change(base, order.head, project.files.is_ticket),
         spec=digest(*(_what_it_asks(file.text) for file in files), *(decision.text for decision in decisions)),
-        aside=tuple(filter(project.files.is_ticket, objects.paths(base, order.head))),
+        aside=tuple(filter(project.files.is_ticket, objects.changed_paths(base, order.head))),
     )
     return Compared(order.order, diff)
 
 
 def _what_it_asks(ticket: str) -> str:
     """Its text, less the status, ticks and comments that change as it is built."""
-    text = without_comments(set_status(ticket, "done"))
+    text = strip_comments(set_status(ticket, "done"))
     return re.sub(r"\[[xX]\]", "[ ]", text).strip()

@@ -12,7 +12,7 @@ from frontier.model.assignments import Assignment, Decision
 from frontier.model.reports import Report
 from frontier.steps.effects import Effects, JobContext, Question, ask_for_report
 from frontier.steps.project import LONGEST_DOCUMENT, Project
-from frontier.tickets.edit import as_asked
+from frontier.tickets.edit import reset_to_unbuilt
 
 LONGEST_DIFF = 60_000  # characters; a longer one comes as a file
 LONGEST_SPEC = 60_000
@@ -65,17 +65,17 @@ async def for_prompt(
 
 def asked_for(assignment: Assignment) -> str:
     """Without the ticks and the judge's verdict, which would invite a rubber stamp."""
-    return as_asked(assignment.brief) if assignment.ticket else assignment.brief
+    return reset_to_unbuilt(assignment.brief) if assignment.ticket else assignment.brief
 
 
 def _rules(project: Project, base: str, head: str) -> list[tuple[str, str]]:
     """Those for the whole repository, and for the directories that the change touches. No worker has had a say."""
     objects = project.repo.objects
-    directories = {parent for path in objects.paths(base, head) for parent in PurePosixPath(path).parents}
+    directories = {parent for path in objects.changed_paths(base, head) for parent in PurePosixPath(path).parents}
     paths = [*_CONTRIBUTING, *(str(directory / name) for directory in sorted(directories) for name in _FOR_AGENTS)]
     found: dict[str, str] = {}  # by text, as one is often a copy of another
     for path in paths:
-        if not is_link(objects.entry(base, path)) and (content := objects.read(base, path)):
+        if not is_link(objects.entry(base, path)) and (content := objects.read_file(base, path)):
             found.setdefault(content.decode("utf-8-sig", "replace")[: LONGEST_DOCUMENT + 1], path)
     return [(path, text) for text, path in found.items()][:MOST_RULES]
 
@@ -86,7 +86,7 @@ async def patch(project: Project, base: str, head: str) -> str:
 
 async def _diff(project: Project, base: str, head: str, *how: str) -> str:
     """The change, ticket files aside. Plumbing, so the user's diff settings and tools play no part."""
-    tickets = filter(project.files.is_ticket, project.repo.objects.paths(base, head))
+    tickets = filter(project.files.is_ticket, project.repo.objects.changed_paths(base, head))
     aside = [f":(exclude,literal){path}" for path in tickets]
     command = ("-c", "core.quotePath=false", "diff-tree", "-r", "-M", *how, base, head)
     return (await project.repo.run(*command, "--", *aside)).decode(errors="replace")

@@ -13,7 +13,7 @@ from frontier.model.reports import Finding, Report, Role, Verdict
 from frontier.steps.effects import Effects, JobContext, Question
 from frontier.steps.project import Project
 from frontier.steps.review import material
-from frontier.text import listed
+from frontier.text import join_items
 from frontier.workspace.lanes import Lane
 
 
@@ -35,7 +35,7 @@ class ReviewRequest:
     decisions: Sequence[Decision] = ()
 
 
-async def hear(request: ReviewRequest, project: Project, lanes: Sequence[Lane], effects: Effects) -> ReviewDone:
+async def run_review(request: ReviewRequest, project: Project, lanes: Sequence[Lane], effects: Effects) -> ReviewDone:
     """It takes a lane for each lens."""
     order = request.order
     fixes = _only_fixes_since(request, project)
@@ -52,7 +52,7 @@ async def hear(request: ReviewRequest, project: Project, lanes: Sequence[Lane], 
 def _only_fixes_since(request: ReviewRequest, project: Project) -> LandedFixes | None:
     """The round of fixes that is all that has happened since the last review, if there is one."""
     before = request.order.prior_head
-    same_code = project.files.same_code
+    same_code = project.files.has_same_code
     for fixes in request.fixes:
         landing = fixes.landing
         is_known = project.repo.objects.has(before) and project.repo.objects.has(landing.new)
@@ -148,8 +148,8 @@ async def _ask_lead(
 
 async def _site(request: ReviewRequest, project: Project, lane: Lane) -> JobContext:
     await lane.reset(request.order.diff.head)
-    await lane.bring(project.feature_files(*request.spec))
-    return JobContext(lane.path, lane.slot, lent=lambda: lane.lent_to_agent(request.order.diff.head))
+    await lane.copy_files(project.feature_files(*request.spec))
+    return JobContext(lane.path, lane.slot, lent=lambda: lane.lend_to_agent(request.order.diff.head))
 
 
 def _placed(request: ReviewRequest, project: Project, findings: Sequence[Finding]) -> tuple[Finding, ...]:
@@ -169,5 +169,5 @@ def _belongs(request: ReviewRequest, project: Project, file: str) -> str:
         return ""
     bounded = (ticket for ticket in request.tickets if not ticket.footprint.everywhere)
     owners: list[str] = [ticket.id for ticket in bounded if ticket.footprint.allows(file)]
-    whose = f"It belongs to ticket {listed(owners)}" if owners else "It needs a ticket of its own"
+    whose = f"It belongs to ticket {join_items(owners)}" if owners else "It needs a ticket of its own"
     return f"{whose}: it is outside the footprints of what this run merged."

@@ -24,7 +24,7 @@ def link_blockers(
         for parent in index.find_by_code(child.parent):
             # A child that says it needs its parent is right: the parent then comes first.
             mutual = parent == child.ticket.id or _waits_for(child.ticket.id, parent, blockers, index)
-            if index.tickets[parent].ticket.state.open and not mutual:
+            if index.tickets[parent].ticket.state.is_open and not mutual:
                 blockers[parent].ids.setdefault(child.ticket.id, 0)
     return [_build_ticket(parsed, blockers, index) for parsed in parsed_tickets]
 
@@ -44,7 +44,7 @@ def _waits_for(id: str, other: str, blockers: Mapping[str, Blockers], index: Tic
 
     A done ticket does not pass on the wait for an open one.
     """
-    is_open = index.tickets[other].ticket.state.open
+    is_open = index.tickets[other].ticket.state.is_open
     seen = {id}
     queue = [id]
     for current in queue:
@@ -54,7 +54,7 @@ def _waits_for(id: str, other: str, blockers: Mapping[str, Blockers], index: Tic
             new = [
                 n
                 for n in blockers[current].ids
-                if n not in seen and (index.tickets[n].ticket.state.open or not is_open)
+                if n not in seen and (index.tickets[n].ticket.state.is_open or not is_open)
             ]
             seen.update(new)
             queue += new
@@ -70,8 +70,8 @@ def _build_ticket(parsed: ParsedTicket, blockers: Mapping[str, Blockers], index:
         parsed.ticket,
         blocked_by=tuple(sorted(own.ids, key=index.position.__getitem__)),
         external=tuple(own.external),
-        set_aside=tuple(sorted(own.waivers.values(), key=lambda waiver: (waiver.line, waiver.text))),
-        unlisted=_find_unlisted(parsed, blockers, index),
+        waivers=tuple(sorted(own.waivers.values(), key=lambda waiver: (waiver.line, waiver.text))),
+        unlisted_blockers=_find_unlisted(parsed, blockers, index),
     )
 
 
@@ -82,7 +82,7 @@ def _find_unlisted(parsed: ParsedTicket, blockers: Mapping[str, Blockers], index
     for phrase in parsed.dependency_phrases:
         references = mark_mentions(phrase.text, index, parsed).references.values()
         for other in (other for reference in references if not reference.loose for other in reference.ids):
-            if other == id or other in blockers[id].waivers or not index.tickets[other].ticket.state.open:
+            if other == id or other in blockers[id].waivers or not index.tickets[other].ticket.state.is_open:
                 continue
             if not _waits_for(id, other, blockers, index) and not _waits_for(other, id, blockers, index):
                 unlisted.setdefault(other, Passage(other, phrase.line))

@@ -74,7 +74,7 @@ def read_blockers(parsed: ParsedTicket, index: TicketIndex) -> Blockers:
             says_none = False
         else:
             says_none = _EntryReader(entry, parsed, index, blockers).read(below_none=says_none and entry.is_remark)
-    waived = {id for id, waiver in blockers.waivers.items() if waiver.why is WaiverReason.SAID_SO}
+    waived = {id for id, waiver in blockers.waivers.items() if waiver.reason is WaiverReason.NOT_REQUIRED}
     blockers.in_passing = {
         id: line for id, line in blockers.in_passing.items() if id not in blockers.ids and id not in waived
     }
@@ -141,7 +141,7 @@ class _EntryReader:
             listing = listing and (after_label or clause.after not in ("stop", "dash"))
             after_label = listing and self.is_a_label(clause, following)
             if after_label:
-                self.waive(clause.text, WaiverReason.DESCRIBES)
+                self.waive(clause.text, WaiverReason.DESCRIPTION)
                 continue
             in_place = listing or (clause.after == "semicolon" and clause.before_dash)
             opens = bool(_OPENS_WITH_MENTION.match(head))
@@ -197,7 +197,7 @@ class _EntryReader:
         """Have the plan show words that were taken to describe a blocker, in case they ask for more."""
         ids = (id for mention in self.marked.mentions(clause.text) for id in self.marked.references[mention].ids)
         if any(id in self.blockers.ids for id in ids):
-            self.waive(clause.text, WaiverReason.DESCRIBES)
+            self.waive(clause.text, WaiverReason.DESCRIPTION)
 
     def demands_other_work(self, text: str) -> bool:
         """Return whether a text says that something other than the tickets that it names must come first."""
@@ -232,7 +232,7 @@ class _EntryReader:
             for mention in mentions:
                 last = mention == mentions[-1]
                 if (waived and not (needed and last)) or (last and phrases.NOT_A_BLOCKER.match(rest)):
-                    self.waive(mention, WaiverReason.SAID_SO)
+                    self.waive(mention, WaiverReason.NOT_REQUIRED)
                 elif self.marked.references[mention].loose and not (first or (listed and is_explained)):
                     self.waive(mention, WaiverReason.NOT_A_TICKET)  # "01 — in sizes 1, 2"
                 else:

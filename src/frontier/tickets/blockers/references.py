@@ -11,8 +11,8 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from frontier.tickets import words
-from frontier.tickets.draft import NUMBER, split_name
-from frontier.tickets.layout import SUFFIXES, is_state_folder
+from frontier.tickets.files import NUMBER, split_number_and_slug
+from frontier.tickets.layout import MARKDOWN_SUFFIXES, is_state_folder
 from frontier.tickets.markdown import match_end
 from frontier.tickets.parser import ParsedTicket
 from frontier.tickets.status import Vocabulary
@@ -107,7 +107,10 @@ class TicketIndex:
         whole: dict[str, list[str]] = {}
         starts: dict[str, list[str]] = {}
         for id, parsed in self.tickets.items():
-            names = {words.normalize(parsed.ticket.title), words.normalize(split_name(parsed.ticket.path.stem)[1])}
+            names = {
+                words.normalize(parsed.ticket.title),
+                words.normalize(split_number_and_slug(parsed.ticket.path.stem)[1]),
+            }
             for name in names:
                 whole.setdefault(name, []).append(id)
             for start in {" ".join(name.split()[:n]) for name in names for n in range(1, name.count(" ") + 1)}:
@@ -119,7 +122,10 @@ class TicketIndex:
         for other in {self.root.parent / name, self.root.parent / name.lower()} - {self.root}:
             with suppress(OSError):
                 files = os.listdir(other)
-                if any(f in words.TICKET_FOLDERS or (f.endswith(SUFFIXES) and split_name(f)[0]) for f in files):
+                if any(
+                    f in words.TICKET_FOLDERS or (f.endswith(MARKDOWN_SUFFIXES) and split_number_and_slug(f)[0])
+                    for f in files
+                ):
                     return True
         return False
 
@@ -276,7 +282,7 @@ class TicketIndex:
         """Resolve a Markdown link by its target, or failing that by its text."""
         target = unquote(link[2]).strip()
         by_target = self._resolve_path(target, link.end(), source)
-        if by_target.ids or by_target.foreign or target.partition("#")[0].lower().endswith(SUFFIXES):
+        if by_target.ids or by_target.foreign or target.partition("#")[0].lower().endswith(MARKDOWN_SUFFIXES):
             return by_target
         # A link to a tracker counts only if its text is plainly a ticket here.
         by_text = self.match_reference(link[1], 0, source)
@@ -313,7 +319,7 @@ class TicketIndex:
                 return Reference(end, foreign=there / name, outside=True)
         if len(ids) == 1:
             return Reference(end, (ids[0],))
-        number, slug = split_name(stem)
+        number, slug = split_number_and_slug(stem)
         if number and "://" not in path:
             return self._resolve_slug(number, slug, end)
         return Reference(end, outside=True)

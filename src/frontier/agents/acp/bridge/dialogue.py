@@ -12,7 +12,7 @@ from pydantic import ValidationError
 
 from frontier.agents.acp import wire
 from frontier.agents.acp.bridge.client import AcpClient
-from frontier.text import names_file
+from frontier.text import mentions_path
 
 VERSION = 1  # of the protocol. In the next, the answer to a prompt no longer ends the turn.
 _HANDSHAKE_TIMEOUT = 120.0  # seconds. A program that is not in ACP mode may wait for ever.
@@ -97,7 +97,7 @@ class AcpDialogue:
         return [
             schema.ResourceContentBlock(type="resource_link", name=file.name, uri=_file_uri(file))
             for file in files
-            if names_file(prompt, str(file))
+            if mentions_path(prompt, str(file))
         ]
 
 

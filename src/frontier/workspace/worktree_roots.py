@@ -19,7 +19,7 @@ _REMEDY = (
 )
 
 
-async def settle(repo: Repo, setting: str) -> Repo:
+async def prepare(repo: Repo, setting: str) -> Repo:
     """Choose and prepare a root for worktrees, and return a Repo that knows of it, or raise a Refusal.
 
     `setting` is the value of `worktrees`. The caller holds the repository's lock.
@@ -39,7 +39,7 @@ async def settle(repo: Repo, setting: str) -> Repo:
     raise Refusal(Problem(f"Worktrees cannot be made in {tried}.", _REMEDY, config.FILE, code="no-worktrees-directory"))
 
 
-def link_more(repo: Repo, commit: str, changed: Iterable[str]) -> None:
+def link_new_siblings(repo: Repo, commit: str, changed: Iterable[str]) -> None:
     """Link the siblings that a commit's changed manifests name, as far as they fit inside the worktrees' root."""
     sibling_paths = siblings.find_in_manifests(repo, changed, commit)
     if not sibling_paths:
@@ -48,12 +48,12 @@ def link_more(repo: Repo, commit: str, changed: Iterable[str]) -> None:
     links = _plan_links(repo.worktrees_dir, sibling_paths)
     new = [link for link in links if Path(link).is_relative_to(root.top) and not os.path.lexists(link)]
     updated = WorktreeRoot(root.top, root.chosen_for, root.directories, tuple(sorted({*root.links, *new})))
-    root_registry.write(repo.store, repo.common_dir, [updated, *others])
+    root_registry.write(repo.state_dir, repo.common_dir, [updated, *others])
     for link in new:
         os.symlink(links[link], link)
 
 
-def tidy(repo: Repo) -> None:
+def remove_empty(repo: Repo) -> None:
     """Remove each root that holds only what `settle` put there. The targets of its links are never touched."""
     for root in replace(repo).worktree_roots:  # afresh, as the run may have added links
         top = Path(root.top)
@@ -148,7 +148,7 @@ def _prepare_root(repo: Repo, root: WorktreeRoot, sibling_paths: Mapping[PurePos
     directories = tuple(dict.fromkeys((str(directory), *before.directories)))
     updated = WorktreeRoot(root.top, root.chosen_for, directories, tuple(sorted({*links, *before.links})))
     others = [known for known in repo.worktree_roots if known.top != root.top]
-    root_registry.write(repo.store, repo.common_dir, [updated, *others])
+    root_registry.write(repo.state_dir, repo.common_dir, [updated, *others])
     for above in (*reversed(directory.parents), directory):
         if str(above) in before.links and above.is_symlink():  # or the worktrees would be made in a sibling
             above.unlink()

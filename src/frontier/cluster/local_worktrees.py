@@ -25,7 +25,7 @@ class LocalContents:
 
 
 @dataclass(frozen=True)
-class Home:
+class LocalWorktrees:
     """The user's side of the sync: reads worktrees for jobs, and applies the jobs' changes."""
 
     repo: Repo
@@ -73,7 +73,7 @@ class Home:
         copy_state.save(record, state=delta.after, remote_dirs=tuple(changes.digests), phase=SyncPhase.SYNCED)
         machine.commits[record.copy] = delta.after.head
 
-    async def fetch_stranded(self, machine: Machine, record: RemoteCopyState) -> None:
+    async def recover_changes(self, machine: Machine, record: RemoteCopyState) -> None:
         """Fetch and apply what a job had changed when frontier was killed."""
         assert record.state
         copy = CopySpec(record.copy, record.branch, record.remote_dirs)

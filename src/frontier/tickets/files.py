@@ -15,12 +15,12 @@ _FILE_NUMBER = re.compile(
 )
 
 
-def shown(path: Path) -> str:
+def display_path(path: Path) -> str:
     """Return the path as text for a message: relative if it is under the current directory."""
     return str(path).removeprefix(os.path.join(os.getcwd(), ""))
 
 
-def split_name(stem: str) -> tuple[str, str]:
+def split_number_and_slug(stem: str) -> tuple[str, str]:
     """Split a file's stem into its ticket number, which may be empty, and its slug."""
     match = _FILE_NUMBER.match(stem) or _BACKLOG_NUMBER.match(stem)
     return (match[1], stem[match.end() :]) if match else ("", stem)
@@ -36,25 +36,34 @@ def read_text(path: Path) -> str:
         if len(data) > MAX_FILE_BYTES:
             raise Refusal(
                 Problem(
-                    "The file is over 1 MB.", "Move logs and data to another file.", shown(path), code="file-too-large"
+                    "The file is over 1 MB.",
+                    "Move logs and data to another file.",
+                    display_path(path),
+                    code="file-too-large",
                 )
             )
         text = data.decode("utf-8")
     except OSError as error:
         raise Refusal(
             Problem(
-                f"The file cannot be read: {error.strerror}.", "Mend or remove it.", shown(path), code="unreadable-file"
+                f"The file cannot be read: {error.strerror}.",
+                "Mend or remove it.",
+                display_path(path),
+                code="unreadable-file",
             )
         ) from None
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise Refusal(
-            Problem("The file is not UTF-8.", "Save it as UTF-8.", f"{shown(path)}:{line}", code="not-utf8")
+            Problem("The file is not UTF-8.", "Save it as UTF-8.", f"{display_path(path)}:{line}", code="not-utf8")
         ) from None
     if "\0" in text:
         raise Refusal(
             Problem(
-                "The file is not UTF-8 text: it holds NUL bytes.", "Save it as UTF-8.", shown(path), code="not-utf8"
+                "The file is not UTF-8 text: it holds NUL bytes.",
+                "Save it as UTF-8.",
+                display_path(path),
+                code="not-utf8",
             )
         )
     return text

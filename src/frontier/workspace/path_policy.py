@@ -11,7 +11,7 @@ from pathlib import Path, PurePosixPath
 from frontier import config
 from frontier.git.objects import Change
 from frontier.git.repo import Repo
-from frontier.git.spelling import respell
+from frontier.git.spelling import to_git_spelling
 from frontier.model.footprint import Footprint
 from frontier.tickets.layout import is_state_folder
 from frontier.tickets.words import STATUSES
@@ -38,7 +38,7 @@ class PathPolicy:
     unlocked: tuple[str, ...] = ()  # plain in the checkout, and encrypted by git-crypt in commits
 
     @classmethod
-    def of_feature(cls, repo: Repo, tickets: frozenset[str]) -> "PathPolicy":
+    def for_feature(cls, repo: Repo, tickets: frozenset[str]) -> "PathPolicy":
         """Return the policy for a feature that has these ticket files."""
         directories = {posixpath.dirname(file) for file in tickets}
         directories |= {posixpath.dirname(h) for h in directories if is_state_folder(posixpath.basename(h), STATUSES)}
@@ -48,7 +48,7 @@ class PathPolicy:
 
     def relative(self, path: Path) -> str:
         """Return a file's path in the checkout, as git tracks it."""
-        return place_in(self.repo, path)
+        return path_in_checkout(self.repo, path)
 
     def is_ticket(self, path: str) -> bool:
         """Return whether a path is a ticket or, by its name, one that was added or moved to a folder such as done/."""
@@ -72,9 +72,9 @@ class PathPolicy:
         """Return whether worktrees get a path from the checkout, and not from git."""
         return path in self.ignored or is_within(path, self.copies)
 
-    def same_code(self, one: str, other: str) -> bool:
+    def has_same_code(self, one: str, other: str) -> bool:
         """Return whether two commits differ in ticket files at most."""
-        return one == other or all(map(self.is_ticket, self.repo.objects.paths(one, other)))
+        return one == other or all(map(self.is_ticket, self.repo.objects.changed_paths(one, other)))
 
     def split_changes(self, base: str, head: str, footprint: Footprint) -> tuple[list[Change], list[Change]]:
         """Split a branch's changes into those that land and those that are dropped at the merge."""
@@ -98,13 +98,13 @@ class PathPolicy:
         """Return whether a worker may not change a path: a ticket, or a setting that its footprint does not name."""
         is_setting = path == config.FILE or path.startswith(config.PROMPTS + "/")
         is_moved_ticket = self.is_ticket(path) and posixpath.basename(path) in self._ticket_names
-        return path in self.tickets or is_moved_ticket or (is_setting and not footprint.names(path))
+        return path in self.tickets or is_moved_ticket or (is_setting and not footprint.names_exactly(path))
 
     @cached_property
     def _ticket_names(self) -> frozenset[str]:
         return frozenset(map(posixpath.basename, self.tickets))
 
-    def is_litter(self, worktree: Path, head: str, path: str) -> bool:
+    def is_copy_or_dependency(self, worktree: Path, head: str, path: str) -> bool:
         """Return whether a file that is not in `head` is nobody's work: a copy, or an installed dependency."""
         return self.is_copy(path) or bool(self.installed_directory(worktree, head, path))
 
@@ -119,7 +119,9 @@ class PathPolicy:
     def copied_files(self) -> list[Path]:
         """The checkout's files that are copied. In a directory of data, only files named for secrets count."""
         files: list[Path] = []
-        for path in (self.repo.root / copy for copy in self.copies if copy not in (self.hooks, *self.hook_scripts)):
+        for path in (
+            self.repo.root / copy for copy in self.copies if copy not in (self.hooks_path, *self.hook_scripts)
+        ):
             inside = [
                 file for file in (_walk_without_dependencies(path) if path.is_dir() else [path]) if file.is_file()
             ]
@@ -138,7 +140,7 @@ class PathPolicy:
         return [*key_stores, *(self.repo.root / path for path in self.unlocked)]
 
     @property
-    def hooks(self) -> str:
+    def hooks_path(self) -> str:
         """The path of the hooks' directory, ending in "/", if that is among the checkout's files, or else ""."""
         hooks, root = self.repo.hooks_dir, self.repo.root
         inside = hooks.is_relative_to(root) and hooks != root and not hooks.is_relative_to(self.repo.common_dir)
@@ -186,19 +188,19 @@ def _walk_without_dependencies(top: Path) -> Iterator[Path]:
             yield from (directory / file for file in files)
 
 
-def strays(paths: Iterable[str], footprint: Footprint) -> list[str]:
+def find_outside_footprint(paths: Iterable[str], footprint: Footprint) -> list[str]:
     """Return which of the paths that would land are outside a footprint. Any ticket may change `setup`."""
     return [path for path in paths if path != config.FILE and not footprint.allows(path)]
 
 
-def place_in(repo: Repo, path: Path) -> str:
+def path_in_checkout(repo: Repo, path: Path) -> str:
     """Return a file's path in the checkout.
 
     A link gives the path of its target, if that is in the checkout, since git tracks the text there.
     """
     real = Path(os.path.realpath(path))
     if real != path:  # a link may spell its target in another way than git does
-        real = respell(real)
+        real = to_git_spelling(real)
     return (real if real.is_relative_to(repo.root) else path).relative_to(repo.root).as_posix()
 
 

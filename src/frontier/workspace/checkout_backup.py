@@ -8,7 +8,7 @@ import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
-from frontier.git.objects import blob_id, id_of
+from frontier.git.objects import entry_id, hash_file
 from frontier.git.repo import Repo
 from frontier.workspace import names
 
@@ -27,12 +27,12 @@ class CheckoutChanges:
     folder: Path | None  # holds the saved files, under 1/, 2/ and so on, the oldest first
 
 
-class CheckoutCopy:
+class CheckoutBackup:
     """A backup of the uncommitted files in the user's checkout, with a numbered directory for each refresh."""
 
     def __init__(self, repo: Repo) -> None:
         self._repo = repo
-        self._folder = repo.store / _FOLDER / "current"  # a killed run leaves it for the next to look at
+        self._folder = repo.state_dir / _FOLDER / "current"  # a killed run leaves it for the next to look at
         self._first_stamps: Stamps | None = None
         self._latest_stamps: Stamps = {}
         self._lock = asyncio.Lock()
@@ -62,7 +62,7 @@ class CheckoutCopy:
         if not saved:
             shutil.rmtree(self._folder, ignore_errors=True)
             return CheckoutChanges(sorted(changed), [], None)
-        choices = (self._folder.with_name(name) for name in names.choices("kept"))
+        choices = (self._folder.with_name(name) for name in names.numbered_names("kept"))
         folder = self._folder.rename(next(choice for choice in choices if not choice.exists()))
         return CheckoutChanges(sorted(changed | saved), sorted(saved), folder)
 
@@ -98,7 +98,7 @@ class CheckoutCopy:
                 path = str(copy.relative_to(version))
                 file = self._repo.root / path
                 is_there = file.is_file() and filecmp.cmp(copy, file, shallow=False)
-                if is_there or (head and id_of(self._repo.objects.entry(head, path)) == blob_id(copy)):
+                if is_there or (head and entry_id(self._repo.objects.entry(head, path)) == hash_file(copy)):
                     copy.unlink()
                 else:
                     saved.add(path)

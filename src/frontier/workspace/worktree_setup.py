@@ -9,11 +9,11 @@ from pathlib import Path
 from msgspec import structs
 
 from frontier.errors import Halt
-from frontier.git.objects import blob_id
+from frontier.git.objects import hash_file
 from frontier.model.events import Abort, Rejection
 from frontier.model.facts import Recorder, WorktreeSetUp
 from frontier.workspace import copies, uncommitted_files
-from frontier.workspace.files import PathPolicy
+from frontier.workspace.path_policy import PathPolicy
 from frontier.workspace.worktree import Worktree
 
 
@@ -30,16 +30,18 @@ async def set_up(
     updated worktree, and the failure of `setup` if any. After a failure the worktree is retained like any other, as the
     user may try things in it.
     """
-    opened = worktree.opened or WorktreeSetUp(worktree.place.ticket, ready=False)
-    renewed = await copies.refresh(files, worktree.path, feature_files, opened.time_ns, worktree.is_as_set_up)
+    opened = worktree.setup or WorktreeSetUp(worktree.planned.ticket, ready=False)
+    renewed = await copies.refresh(
+        files, worktree.path, feature_files, opened.time_ns, worktree.is_unchanged_since_setup
+    )
     opened = _with_ticket_copies(opened, files, worktree.path, feature_files)
     renewed = [path for path in renewed if not files.is_ignored(path)]
     if opened.ready and not renewed:  # `setup` may have added to a copy that has now been renewed
-        if opened != worktree.opened:
-            record(structs.replace(opened, ticket=worktree.place.ticket))
-        return replace(worktree, opened=opened), None
+        if opened != worktree.setup:
+            record(structs.replace(opened, ticket=worktree.planned.ticket))
+        return replace(worktree, setup=opened), None
     brought = tuple(dict.fromkeys(opened.brought + copies.list_paths(files, feature_files)))
-    opened = structs.replace(opened, ticket=worktree.place.ticket, brought=brought, ready=False)
+    opened = structs.replace(opened, ticket=worktree.planned.ticket, brought=brought, ready=False)
     failure = None
     if run_setup:
         before = await _read_state(files, worktree)
@@ -49,14 +51,14 @@ async def set_up(
             failure = rejection
         except (Halt, Abort):  # the user is told of this worktree, so it no longer counts as one that is half made
             opened = await _collect_setup_output(opened, files, worktree.path, before)
-            record(opened if worktree.opened else structs.replace(opened, time_ns=time.time_ns()))
+            record(opened if worktree.setup else structs.replace(opened, time_ns=time.time_ns()))
             raise
         opened = await _collect_setup_output(opened, files, worktree.path, before)
-    made = dict(opened.made) | {path: blob_id(worktree.path / path) for path in renewed}
-    first_time = opened.time_ns if worktree.opened else time.time_ns()
+    made = dict(opened.made) | {path: hash_file(worktree.path / path) for path in renewed}
+    first_time = opened.time_ns if worktree.setup else time.time_ns()
     opened = structs.replace(opened, ready=failure is None, made=tuple(made.items()), time_ns=first_time)
     record(opened)
-    return replace(worktree, opened=opened), failure
+    return replace(worktree, setup=opened), failure
 
 
 def _with_ticket_copies(
@@ -67,8 +69,8 @@ def _with_ticket_copies(
     They stay nobody's work while they are as they were brought, though the originals change as tickets land.
     """
     ignored = (path for path in map(files.relative, feature_files) if files.is_ignored(path))
-    ids = {path: blob_id(worktree / path) for path in ignored}
-    untouched = {path: id for path, id in ids.items() if id and id == blob_id(files.repo.root / path)}
+    ids = {path: hash_file(worktree / path) for path in ignored}
+    untouched = {path: id for path, id in ids.items() if id and id == hash_file(files.repo.root / path)}
     return structs.replace(opened, made=tuple((dict(opened.made) | untouched).items()))
 
 
@@ -81,11 +83,11 @@ class _StateBeforeSetup:
 
 
 async def _read_state(files: PathPolicy, worktree: Worktree) -> _StateBeforeSetup:
-    if not worktree.opened:  # it is new, and holds only copies
+    if not worktree.setup:  # it is new, and holds only copies
         return _StateBeforeSetup(set(), {})
     repo, root = files.repo, worktree.path
     status, entries = await asyncio.gather(repo.status(root), uncommitted_files.list_entries(repo, root))
-    work = {path for path in (*status.paths, *entries) if not worktree.is_as_set_up(path)}
+    work = {path for path in (*status.paths, *entries) if not worktree.is_unchanged_since_setup(path)}
     return _StateBeforeSetup(work, await asyncio.to_thread(uncommitted_files.read_stamps, root, entries))
 
 
@@ -95,7 +97,7 @@ async def _collect_setup_output(
     """Undo what `setup` did to tracked files, and return the record with the files that `setup` made."""
     status = await files.repo.status(worktree)
     if staged := [path for path, letters in status.changed.items() if letters[0] != "." and path not in before.work]:
-        await files.repo.on_paths("restore", "--staged", paths=staged, cwd=worktree)
+        await files.repo.run_on_paths("restore", "--staged", paths=staged, cwd=worktree)
         status = await files.repo.status(worktree)
     entries = await uncommitted_files.list_entries(files.repo, worktree)
     stamps = await asyncio.to_thread(uncommitted_files.read_stamps, worktree, entries)
@@ -104,11 +106,11 @@ async def _collect_setup_output(
     untracked = dict.fromkeys((*status.untracked, *(path for path in entries if not path.endswith("/"))))
     installed_in = {path: files.installed_directory(worktree, status.head, path) for path in untracked}
     new = [path for path in untracked if not installed_in[path] and not files.is_copy(path)]
-    made = dict(opened.made) | {path: blob_id(worktree / path) for path in new if path not in before.work}
+    made = dict(opened.made) | {path: hash_file(worktree / path) for path in new if path not in before.work}
     # No exclude pattern keeps a tracked file out of `git add -A`.
     changed = (path for path, letters in status.changed.items() if letters[1] != "." and path not in before.work)
     rewritten = [path for path in changed if not (worktree / path).is_dir()]
-    await files.repo.on_paths("restore", paths=rewritten, cwd=worktree)
+    await files.repo.run_on_paths("restore", paths=rewritten, cwd=worktree)
     installed = {*opened.installed, *(f"{directory}/" for directory in installed_in.values() if directory)}
     return structs.replace(
         opened, made=tuple(made.items()), installed=tuple(sorted(installed)), put_back=tuple(rewritten)

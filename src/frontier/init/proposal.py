@@ -9,13 +9,13 @@ from pathlib import Path
 import tomli_w
 
 from frontier import config as settings
-from frontier.agents.registry import installed, make_agent
+from frontier.agents.registry import find_installed, make_agent
 from frontier.config import BUILT_IN_AGENTS, FILE, Config
 from frontier.errors import Problem, Refusal
 from frontier.git.repo import Repo
 from frontier.init import detect
 from frontier.init.tree import TrackedTree
-from frontier.text import listed, one_line, plain
+from frontier.text import join_items, one_line, printable
 
 KEYS = ("agent", "check", "setup")
 _ABOUT_CACHES = """\
@@ -26,22 +26,25 @@ _ABOUT_CACHES = """\
 
 
 @dataclass(frozen=True)
-class Proposal:
+class SettingsProposal:
     """The settings to add to frontier.toml, with an explanation for the user."""
 
-    new: dict[str, str | tuple[str, ...]]  # what frontier.toml lacks
+    settings: dict[str, str | tuple[str, ...]]  # what frontier.toml lacks
     explanation: list[str]  # sentences that say where the settings came from
 
     def to_toml(self) -> str:
         return "".join(
-            (_ABOUT_CACHES if key == "caches" else "") + tomli_w.dumps({key: value}) for key, value in self.new.items()
+            (_ABOUT_CACHES if key == "caches" else "") + tomli_w.dumps({key: value})
+            for key, value in self.settings.items()
         )
 
     def __str__(self) -> str:
         return "\n".join([*self.explanation, "", *(f"  {line}" for line in self.to_toml().splitlines())])
 
 
-async def propose(repo: Repo, agent: str | None, check: str | None, setup: str | None = None) -> Proposal:
+async def propose_settings(
+    repo: Repo, agent: str | None, check: str | None, setup: str | None = None
+) -> SettingsProposal:
     """Return the settings that frontier.toml lacks.
 
     The arguments are the flags, or None if not given. Raise Refusal if there would be no agent or no check.
@@ -64,15 +67,15 @@ async def propose(repo: Repo, agent: str | None, check: str | None, setup: str |
     explanation = []
     notes: tuple[str, ...] = ()
     for_lanes: dict[str, tuple[str, ...]] = {}
-    names = [] if "agent" in chosen else installed()
+    names = [] if "agent" in chosen else find_installed()
     if names:
         chosen["agent"] = await _choose_agent(names, config, repo.root)
-        explanation.append(f"Agents installed: {listed(names)}.")
+        explanation.append(f"Agents installed: {join_items(names)}.")
     if "check" not in saved and not {"check", "setup"} <= set(chosen):  # a saved check may need no setup
         detected = detect.detect_commands(await _read_tree(repo), chosen.get("check"), chosen.get("setup"))
         chosen |= {"check": detected.check, "setup": detected.setup}
         if detected.sources:
-            explanation.append(f"Commands from: {one_line(listed(list(detected.sources)))}.")
+            explanation.append(f"Commands from: {one_line(join_items(list(detected.sources)))}.")
         notes = detected.notes
         for_lanes = {"setup_inputs": detected.setup_inputs, "caches": detected.caches}
     problems += [
@@ -82,18 +85,20 @@ async def propose(repo: Repo, agent: str | None, check: str | None, setup: str |
         raise Refusal(*problems)
     new = {key: chosen[key] for key in KEYS if chosen.get(key) and key not in saved}
     new |= {key: paths for key, paths in for_lanes.items() if paths and key not in in_file}
-    return Proposal(new, [*explanation, *notes])
+    return SettingsProposal(new, [*explanation, *notes])
 
 
-def save(root: Path, proposal: Proposal) -> None:
+def save_settings(root: Path, proposal: SettingsProposal) -> None:
     """Write the proposed settings at the top of frontier.toml, since top-level keys must come before any table."""
     (root / FILE).write_bytes(proposal.to_toml().encode() + _read_settings_file(root))
 
 
 async def _read_tree(repo: Repo) -> TrackedTree:
-    entries, ignored = await asyncio.gather(repo.names("ls-files", "--stage", "-z"), repo.ask("check-ignore", ".venv/"))
+    entries, ignored = await asyncio.gather(
+        repo.run_fields("ls-files", "--stage", "-z"), repo.run_or_empty("check-ignore", ".venv/")
+    )
     modes = {entry.partition("\t")[2]: entry.partition(" ")[0] for entry in entries}
-    paths = frozenset(path for path in modes if plain(path) == path)  # a setting cannot hold control characters
+    paths = frozenset(path for path in modes if printable(path) == path)  # a setting cannot hold control characters
     return TrackedTree(repo.root, paths, bool(ignored), frozenset(path for path in paths if modes[path] == "100755"))
 
 
@@ -106,7 +111,7 @@ async def _choose_agent(names: list[str], config: Config, root: Path) -> str:
     if len(names) == 1:
         return names[0]
     for name in names:
-        if not await make_agent(name, config, root).problem():
+        if not await make_agent(name, config, root).find_problem():
             return name
     return names[0]
 
@@ -117,6 +122,8 @@ def _missing_setting_problem(key: str, saved: bool) -> Problem:
         return Problem(f"{key} is empty.", "Fill it in, or delete the line.", FILE, code="empty-setting")
     if key == "agent":
         remedy = f"Install one and log in, or pass --agent NAME. Any other program goes under [agents] in {FILE}."
-        return Problem(f"None of the agents {listed(list(BUILT_IN_AGENTS))} is on PATH.", remedy, code="no-agent-found")
+        return Problem(
+            f"None of the agents {join_items(list(BUILT_IN_AGENTS))} is on PATH.", remedy, code="no-agent-found"
+        )
     remedy = 'Pass the command that builds and tests the project, such as --check "make test".'
     return Problem("No test command was found in the files that git tracks.", remedy, code="no-check-found")

@@ -7,9 +7,9 @@ from frontier.report.plan.warnings import find_waived_blockers, find_warnings
 from frontier.schedule import graph
 
 
-def plan_view(feature: Feature, config: Config) -> PlanView:
+def build_plan_view(feature: Feature, config: Config) -> PlanView:
     """Return the view of a plan, without a forecast."""
-    shape = graph.shape(feature)
+    shape = graph.measure_graph(feature)
     order = [id for wave in shape.waves for id in wave]
     return PlanView(
         feature=feature.name,
@@ -32,4 +32,4 @@ def plan_view(feature: Feature, config: Config) -> PlanView:
 
 def build_plan_graph(feature: Feature) -> PlanGraphView:
     """Return only what a flowchart needs. The rest of a plan's view takes networkx, which is slow to import."""
-    return PlanGraphView(feature.tickets, graph.waits(feature))
+    return PlanGraphView(feature.tickets, graph.reasons_to_wait(feature))

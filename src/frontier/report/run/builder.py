@@ -30,7 +30,7 @@ from frontier.report.view import (
 )
 
 
-def run_view(history: History) -> RunView:
+def build_run_view(history: History) -> RunView:
     """Return everything that a report shows about a run."""
     started, ended = history.started, history.ended
     run_flag = stored_runs.run_flag(history.directory)
@@ -40,7 +40,7 @@ def run_view(history: History) -> RunView:
     scope, fix_rounds = [], []
     for ticket in overview.shown_tickets(history):
         view = _build_ticket(history, ticket, steering, landed_label)
-        if ticket.plan.fix_round:
+        if ticket.planned.fix_round:
             fix_rounds.append(view)
         else:
             scope.append(view)
@@ -62,7 +62,7 @@ def run_view(history: History) -> RunView:
         reason=ended.reason if ended else "",
         headline=_headline(history, questions),
         began=history.began,
-        last_active=history.last,
+        last_active=history.last_active,
         seconds=overview.elapsed_seconds(history),
         cost=build_cost_view(history.jobs.values()),
         tickets=(*scope, *fix_rounds),
@@ -93,7 +93,8 @@ def _headline(history: History, questions: tuple[QuestionView, ...]) -> str:
         return ""
     answered = questions and all(question.stored_request for question in questions)
     halted = any(
-        ticket.settled and ticket.settled.why in (FinishReason.HALTED, FinishReason.OUTAGE) for ticket in history.scope
+        ticket.finished and ticket.finished.why in (FinishReason.HALTED, FinishReason.OUTAGE)
+        for ticket in history.scope
     )
     if answered and not halted and _outcome(history) == "waiting":
         return "No question waits for you now."
@@ -102,7 +103,7 @@ def _headline(history: History, questions: tuple[QuestionView, ...]) -> str:
 
 def _landed_earlier(history: History) -> list[TicketHistory]:
     """Return the tickets that an earlier invocation landed, and that the latest one left out."""
-    left_out = (t for t in history.tickets.values() if not t.in_scope and not t.plan.fix_round)
+    left_out = (t for t in history.tickets.values() if not t.in_scope and not t.planned.fix_round)
     return [ticket for ticket in left_out if ticket.landed and ticket.outcome is not Outcome.WAITING]
 
 
@@ -126,7 +127,7 @@ def _build_review(history: History) -> ReviewView | None:
     is_blocking = review.verdict is Verdict.RETHINK or any(finding.severity is Severity.BLOCKER for finding in to_fix)
     return ReviewView(
         verdict=review.verdict,
-        current=passed_review or not history.review_overtaken,
+        current=passed_review or not history.is_review_outdated,
         round=review.round,
         hash=review.hash,
         base_ref=review.base_ref,
@@ -141,9 +142,9 @@ def _build_review(history: History) -> ReviewView | None:
 
 
 def _build_ticket(history: History, ticket: TicketHistory, steering: SteeringAdvice, landed_label: str) -> TicketView:
-    plan = ticket.plan
+    plan = ticket.planned
     state = overview.ticket_state(history, ticket)
-    why = ticket.settled.why if ticket.settled else None
+    why = ticket.finished.why if ticket.finished else None
     stored = steering.describe_stored_request(ticket)
     landing = None if ticket.outcome is Outcome.WAITING else ticket.landed  # the work may have left the branch
     return TicketView(
@@ -171,8 +172,8 @@ def _build_ticket(history: History, ticket: TicketHistory, steering: SteeringAdv
         checkpoints=ticket.checkpoints,
         legs=overview.count_legs(history, ticket),
         branch=ticket.branch,
-        worktree=ticket.place.worktree if ticket.place else "",
-        kept=ticket.kept,
+        worktree=ticket.worktree.worktree if ticket.worktree else "",
+        kept=ticket.why_kept,
         head=ticket.head,
         landed=landing is not None,
         merge=landing.merge if landing else "",
@@ -196,7 +197,7 @@ def _state_label(state: str, why: FinishReason | None, landed_label: str) -> str
 
 def _most_relevant_log(history: History, ticket: TicketHistory) -> Path | None:
     """Return the log of the command that the ticket's evidence quotes, or else of the ticket's last job."""
-    setback = ticket.settled.setback if ticket.settled else None
+    setback = ticket.finished.setback if ticket.finished else None
     if setback and setback.job is not None:
-        return history.log(setback.job)
-    return history.log(ticket.jobs[-1].start.n) if ticket.jobs else None
+        return history.log_path(setback.job)
+    return history.log_path(ticket.jobs[-1].start.n) if ticket.jobs else None

@@ -18,13 +18,13 @@ async def run(repo: Repo, worktree: Path, *args: str) -> None:
         return
     head = await refs.read_head(repo, git_dir(worktree))
     branch = head.removeprefix(f"{refs.SYMBOLIC}refs/heads/") if head.startswith(refs.SYMBOLIC) else ""
-    async with private.repository(repo, worktree, branch):
+    async with private.use_private_repository(repo, worktree, branch):
         await repo.run(*args, cwd=worktree, with_hooks=True)
 
 
 async def run_hook(repo: Repo, worktree: Path, name: str, *arguments: str) -> None:
     """Run one of the user's hooks in a worktree, if the hook exists."""
-    if name in repo.hooks() or repo.configured_hooks:
+    if name in repo.list_hook_files() or repo.configured_hooks:
         await run(repo, worktree, "hook", "run", "--ignore-missing", name, "--", *arguments)
 
 
