@@ -6,10 +6,12 @@ from pathlib import Path
 
 @dataclass(frozen=True)
 class Problem:
+    """One thing that is wrong, where it is, and what to do about it."""
+
     what: str
     remedy: str
     where: str = ""  # "file" or "file:line"
-    code: str = field(default="", kw_only=True)  # names the kind of problem, and stays the same when its words change
+    code: str = field(kw_only=True)  # names the kind of problem, and stays the same when its words change
 
     def __str__(self) -> str:
         return f"{self.where + ': ' if self.where else ''}{self.what} {self.remedy}"
@@ -28,6 +30,8 @@ class Halt(Exception):
 
 
 class GitError(Exception):
+    """A git command has failed."""
+
     def __init__(self, command: str, cwd: Path, output: str, timed_out: bool = False) -> None:
         super().__init__(f"`git {command}` failed in {cwd}:\n{output}")
         self.output = output
@@ -35,7 +39,7 @@ class GitError(Exception):
 
 
 def halt_message(error: Halt | GitError | OSError) -> str:
-    """What stopped a command, and what to do next."""
+    """Return what stopped a command, and what to do next."""
     if isinstance(error, Halt):
         return str(error)
     return f"{error}. Mend that, then run the same command again."

@@ -90,7 +90,8 @@ def unattended_environment(env: Mapping[str, str]) -> dict[str, str]:
 async def capture(spec: ChildSpec, uninterruptible: bool = False) -> tuple[Exit, bytes]:
     """Run git, or another program that is not to be cut short, and return its stdout too.
 
-    When cancelled it gets a moment to finish, and with `uninterruptible` it is then left to. It writes to files, because a pipe
+    When cancelled it gets a moment to finish, and with `uninterruptible` it is then left to.
+    It writes to files, because a pipe
     would kill it as soon as frontier had gone. What it starts, such as a signing agent, is the user's and lives on.
     """
     with _scratch_file() as out, _scratch_file() as err:

@@ -79,7 +79,7 @@ async def _agent(session: Session, name: str, agent: Agent) -> Result:
     version = await agent.version()
     if isinstance(agent, BuiltInAgent) and not version:
         remedy = f"Run `{agent.program.argv[0]} --version` to see why, or `npm install -g {agent.package}`."
-        return Result("agent", "", [Problem(f"{agent.title} does not start.", remedy)])
+        return Result("agent", "", [Problem(f"{agent.title} does not start.", remedy, code="agent-does-not-start")])
     roles = [role for role in ROLES if session.config.agent_for(role) == name]
     plays = "every role" if len(roles) == len(ROLES) else ", ".join(roles) or "a fallback"
     login = " No sign that it is logged out; no model was called." if isinstance(agent, BuiltInAgent) else ""
@@ -135,4 +135,4 @@ async def _try_commands(session: Session, tell: Callable[[Result], None]) -> Non
     await invoke(_Trial(session, tell))
     ended = session.history.ended if session.history else None
     if ended and ended.outcome is RunOutcome.WAITING:
-        raise Refusal(Problem(ended.reason, ""))
+        raise Refusal(Problem(ended.reason, "", code="doctor-halted"))

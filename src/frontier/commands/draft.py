@@ -37,7 +37,11 @@ class DraftRun(Workflow):
         target = read_target(self._directory)
         if not target.root.is_relative_to(repo.root):
             remedy = "Give a directory in it; that may be git-ignored."
-            raise Refusal(Problem(f"This is outside the repository {repo.root}.", remedy, str(target.root)))
+            raise Refusal(
+                Problem(
+                    f"This is outside the repository {repo.root}.", remedy, str(target.root), code="outside-repository"
+                )
+            )
         given = spec.gather_spec(target.root, target.directory, repo.root, self._source, self._goal)
         branch, tip = await repo.read_head()
         agents = self.session.agents([Role.PLANNER])
@@ -82,7 +86,9 @@ class DraftRun(Workflow):
             tickets = render_ticket_files(proposal, target)
         except InvalidProposal as faulty:
             what = f"The tickets changed while the planner worked, and its proposal no longer fits. {faulty.faults[0]}"
-            raise Refusal(Problem(what, "Run the same command again.", display_path(target.directory))) from None
+            raise Refusal(
+                Problem(what, "Run the same command again.", display_path(target.directory), code="feature-changed")
+            ) from None
         given = self.request.spec
         new = tickets | ({given.path: given.documents[given.path] + "\n"} if given.is_new else {})
         if new:

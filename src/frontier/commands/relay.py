@@ -34,7 +34,7 @@ class RelayRun(Workflow):
         self._approve = approve
         if not packet.file("charter").is_file():
             remedy = f'Draft it with `frontier relay new {packet.name} --goal "..."`.'
-            raise Refusal(Problem("There is no such relay.", remedy, str(packet.file("charter"))))
+            raise Refusal(Problem("There is no such relay.", remedy, str(packet.file("charter")), code="no-such-relay"))
 
     async def prepare(self) -> Start:
         repo, config = self.session.repo, self.session.config

@@ -51,7 +51,9 @@ class ReviewRun(Workflow):
             problems += await preflight.for_landing(repo, config, branch, tip)
         if not repo.objects.hash_change(self._base, tip, files.is_ticket):
             remedy = "Commit the change first, or name what it starts from with --base."
-            problems.append(Problem(f"There is no change from {self._base_ref} to HEAD.", remedy))
+            problems.append(
+                Problem(f"There is no change from {self._base_ref} to HEAD.", remedy, code="nothing-to-review")
+            )
         if problems:
             raise Refusal(*problems)
         subject = next(iter(files.tickets), "")
@@ -116,7 +118,11 @@ async def verify(repo: Repo, base_ref: str, ticket: Ticket | None, head: str) ->
     if head:
         tip = await repo.resolve(head)
         if not tip:
-            raise Refusal(Problem(f"{head!r} names no commit.", "Give a branch, a tag or a commit.", "--head"))
+            raise Refusal(
+                Problem(
+                    f"{head!r} names no commit.", "Give a branch, a tag or a commit.", "--head", code="unknown-commit"
+                )
+            )
         branch = (await repo.run_or_empty("rev-parse", "--symbolic-full-name", head)).removeprefix("refs/heads/")
     base_ref, base = await _find_base(repo, base_ref, branch, tip)
     what = f"the change from {base_ref} to {tip[:12]}"
@@ -143,11 +149,13 @@ async def _find_base(repo: Repo, ref: str, branch: str, tip: str) -> tuple[str, 
     ref = ref or await _default_base(repo, branch)
     commit = await repo.resolve(ref)
     if not commit:
-        raise Refusal(Problem(f"{ref!r} names no commit.", "Give a branch, a tag or a commit.", "--base"))
+        raise Refusal(
+            Problem(f"{ref!r} names no commit.", "Give a branch, a tag or a commit.", "--base", code="unknown-commit")
+        )
     base = await repo.merge_base(commit, tip)
     if not base:
         remedy = "In a shallow clone, run `git fetch --unshallow`; else give another --base."
-        raise Refusal(Problem(f"{ref} and HEAD have no commit in common.", remedy))
+        raise Refusal(Problem(f"{ref} and HEAD have no commit in common.", remedy, code="no-common-commit"))
     return ref, base
 
 
@@ -159,14 +167,23 @@ async def _default_base(repo: Repo, branch: str) -> str:
         for ref in refs:
             if await repo.resolve(ref):
                 return ref
-    raise Refusal(Problem("No branch is called main, master or trunk.", "Name the base with --base."))
+    raise Refusal(
+        Problem("No branch is called main, master or trunk.", "Name the base with --base.", code="no-default-base")
+    )
 
 
 def _aside(repo: Repo, ticket: Ticket | None) -> frozenset[str]:
     if ticket is None:
         return frozenset()
     if not ticket.path.is_relative_to(repo.root):
-        raise Refusal(Problem("The ticket is outside this repository.", "Move it in; it may be ignored.", "--ticket"))
+        raise Refusal(
+            Problem(
+                "The ticket is outside this repository.",
+                "Move it in; it may be ignored.",
+                "--ticket",
+                code="outside-repository",
+            )
+        )
     return frozenset([ticket.path.relative_to(repo.root).as_posix()])
 
 

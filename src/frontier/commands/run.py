@@ -51,7 +51,11 @@ class FeatureRun(Workflow):
         for path in (*(part.path for part in parts), *feature.documents):
             if not path.is_relative_to(repo.root):
                 remedy = "Move the feature into it; it may be git-ignored there."
-                raise Refusal(Problem(f"This is outside the repository {repo.root}.", remedy, str(path)))
+                raise Refusal(
+                    Problem(
+                        f"This is outside the repository {repo.root}.", remedy, str(path), code="outside-repository"
+                    )
+                )
         self._checked_out, tip = await repo.read_head()
         files = path_policy_for(repo, feature, tip)
         paths = [*files.tickets, *map(files.relative, feature.documents)]

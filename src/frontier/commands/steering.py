@@ -32,10 +32,16 @@ def find_among(plans: Sequence[TicketPlanned], name: str, feature: str) -> Ticke
     if len(matches) == 1:
         return matches[0]
     if matches:
-        raise Refusal(Problem(f"{one_line(name, 100)!r} could mean {join_items(matches)}.", "Give one of those ids."))
+        raise Refusal(
+            Problem(
+                f"{one_line(name, 100)!r} could mean {join_items(matches)}.",
+                "Give one of those ids.",
+                code="ambiguous-ticket",
+            )
+        )
     known = f"Its tickets are {join_items(ids, 20)}." if ids else "It has none."
     what = f"{one_line(feature)} has no ticket {one_line(name, 100)!r}."
-    raise Refusal(Problem(what, f"{known} For another feature's run, pass --run."))
+    raise Refusal(Problem(what, f"{known} For another feature's run, pass --run.", code="unknown-ticket"))
 
 
 def _is_called(plan: TicketPlanned, name: str) -> bool:
@@ -65,16 +71,26 @@ def submit(history: History, request: Request) -> None:
 def _unfit_for_any(history: History, ticket: TicketHistory) -> Problem | None:
     id = ticket.planned.ticket
     if history.started.kind is RunKind.UNDO:
-        return Problem("That run undoes tickets, and takes no requests.", "Name another run with --run.")
+        return Problem(
+            "That run undoes tickets, and takes no requests.",
+            "Name another run with --run.",
+            code="run-takes-no-requests",
+        )
     if ticket.outcome is Outcome.DROPPED:
-        return Problem(f"{id} was dropped.", "Set its status to ready-for-agent to have it built.")
+        return Problem(
+            f"{id} was dropped.", "Set its status to ready-for-agent to have it built.", code="ticket-dropped"
+        )
     if ticket.landed and ticket.outcome is Outcome.WAITING:
-        return Problem(f"{id} has landed, and is held.", ticket.reason)
+        return Problem(f"{id} has landed, and is held.", ticket.reason, code="ticket-landed-and-held")
     if ticket.outcome in (Outcome.ACCEPTED, Outcome.DONE) or (ticket.landed and not ticket.outcome):
         remedy = "Set its status to ready-for-agent to have more done on it"
-        return Problem(f"{id} is done.", f"{remedy}, or revert its work with `frontier undo {id}`.")
+        return Problem(f"{id} is done.", f"{remedy}, or revert its work with `frontier undo {id}`.", code="ticket-done")
     if history.ended and history.ended.complete:
-        return Problem(f"The run that had {id} is complete.", "Edit the ticket, and start another with `frontier run`.")
+        return Problem(
+            f"The run that had {id} is complete.",
+            "Edit the ticket, and start another with `frontier run`.",
+            code="run-complete",
+        )
     return None
 
 
@@ -90,20 +106,32 @@ def _unfit(request: Request, ticket: TicketHistory, is_live: bool) -> Problem | 
 
 def _unfit_note(told: Told) -> Problem | None:
     if not told.text.strip():
-        return Problem("The text is empty.", f'Give it in quotes, as in `frontier tell {told.ticket} "Use 1024."`.')
+        return Problem(
+            "The text is empty.",
+            f'Give it in quotes, as in `frontier tell {told.ticket} "Use 1024."`.',
+            code="empty-note",
+        )
     if len(told.text) > LONGEST_NOTE:
-        return Problem(f"The text is over {LONGEST_NOTE:,} characters.", "Commit it as a file, and give its path.")
+        return Problem(
+            f"The text is over {LONGEST_NOTE:,} characters.",
+            "Commit it as a file, and give its path.",
+            code="note-too-long",
+        )
     return None
 
 
 def _unfit_stop(ticket: TicketHistory, is_live: bool) -> Problem | None:
     id = ticket.planned.ticket
     if ticket.stopped:
-        return Problem(f"{id} is stopped already.", f"`frontier retry {id}` sets it going again.")
+        return Problem(
+            f"{id} is stopped already.", f"`frontier retry {id}` sets it going again.", code="already-stopped"
+        )
     if ticket.question:
         return _asks(id)
     if is_live and ticket.outcome is Outcome.FAILED:
-        return Problem(f"{id} has failed, so no agent is at work on it.", _TRY_AGAIN.format(id=id))
+        return Problem(
+            f"{id} has failed, so no agent is at work on it.", _TRY_AGAIN.format(id=id), code="ticket-failed"
+        )
     return None
 
 
@@ -113,18 +141,32 @@ def _unfit_retry(retried: Retried, ticket: TicketHistory, is_live: bool) -> Prob
     if ticket.question and retried.how is Retry.AGAIN:
         return _asks(id)
     if why is FinishReason.HELD and not ticket.triaged and not ticket.stopped:
-        return Problem(f"{id} is held by what its file or a blocker's says.", ticket.reason)
+        return Problem(f"{id} is held by what its file or a blocker's says.", ticket.reason, code="ticket-held")
     if is_live and not ticket.stopped and not ticket.outcome:
         state = "is under way" if ticket.stage else "waits for its turn"
-        return Problem(f"{id} {state}.", f"Steer it with `frontier tell {id} TEXT`, or `frontier stop {id}` first.")
+        return Problem(
+            f"{id} {state}.",
+            f"Steer it with `frontier tell {id} TEXT`, or `frontier stop {id}` first.",
+            code="ticket-under-way",
+        )
     if ticket.outcome is Outcome.BLOCKED and ticket.finished and not ticket.stopped:
-        return Problem(f"{id} is blocked. {ticket.reason}", _TRY_AGAIN.format(id=ticket.finished.others[0]))
+        return Problem(
+            f"{id} is blocked. {ticket.reason}", _TRY_AGAIN.format(id=ticket.finished.others[0]), code="ticket-blocked"
+        )
     if retried.how is Retry.AS_IS and not ticket.has_work:
-        return Problem(f"{id} has no worktree, so there is nothing to accept.", "Leave out --as-is.")
+        return Problem(
+            f"{id} has no worktree, so there is nothing to accept.", "Leave out --as-is.", code="no-worktree"
+        )
     if not ticket.spans and not (ticket.stopped or ticket.triaged or ticket.outcome is Outcome.FAILED):
-        return Problem(f"{id} has not been started.", ticket.reason or "The next run starts it.")
+        return Problem(
+            f"{id} has not been started.", ticket.reason or "The next run starts it.", code="ticket-not-started"
+        )
     return None
 
 
 def _asks(id: str) -> Problem:
-    return Problem(f"{id} waits for your answer to its question.", f"Give it with `frontier tell {id} TEXT`.")
+    return Problem(
+        f"{id} waits for your answer to its question.",
+        f"Give it with `frontier tell {id} TEXT`.",
+        code="ticket-has-question",
+    )

@@ -71,7 +71,14 @@ class UndoRun(Workflow):
         statuses = self.session.config.statuses
         feature = read_feature(self._path, statuses)
         if not feature.root.is_relative_to(self.session.repo.root):
-            raise Refusal(Problem("This is outside the repository.", "Run frontier where it is.", str(self._path)))
+            raise Refusal(
+                Problem(
+                    "This is outside the repository.",
+                    "Run frontier where it is.",
+                    str(self._path),
+                    code="outside-repository",
+                )
+            )
         return read_feature(feature.root, statuses) if self._path.is_file() else feature
 
     def _merges_of(self, ids: list[TicketId]) -> list[tuple[TicketId, Commit | None]]:
@@ -85,13 +92,25 @@ class UndoRun(Workflow):
         for id in ids:
             if id not in landed:
                 what = f"{id} has no work on this branch that frontier landed."
-                raise Refusal(Problem(what, "To keep it from being built, change its status or use `frontier stop`."))
+                raise Refusal(
+                    Problem(
+                        what,
+                        "To keep it from being built, change its status or use `frontier stop`.",
+                        code="nothing-to-undo",
+                    )
+                )
             if id not in now.merges and any(delivery.merge for delivery in present if delivery.ticket == id):
                 what = f"The merge of {id} is no longer on this branch: it was squashed or rebased."
-                raise Refusal(Problem(what, "Revert the commit that has its work with `git revert`."))
+                raise Refusal(
+                    Problem(what, "Revert the commit that has its work with `git revert`.", code="merge-rewritten")
+                )
         if missing := [id for id in self._dependents(ids) if id in landed]:
             remedy = f"Undo them together: frontier undo {' '.join([*ids, *missing])}"
-            raise Refusal(Problem(f"Ticket {join_items(missing, 20)} has landed on top of that.", remedy))
+            raise Refusal(
+                Problem(
+                    f"Ticket {join_items(missing, 20)} has landed on top of that.", remedy, code="dependents-landed"
+                )
+            )
         newest_first = {commit: n for n, commit in enumerate(now.survey.ancestry.commits)}
         merges = sorted(
             ((id, m) for id in ids for m in now.merges.get(id, ())), key=lambda pair: newest_first[pair[1].id]

@@ -11,6 +11,7 @@ Archive = dict[str, tuple[float, str]]  # by run: its ledger's time, which says 
 
 
 def pack(store: Path, file: Path) -> None:
+    """Write all of a repository's ledgers into one file."""
     archive: Archive = {}
     for directory, _ in storage.list_runs(store):
         path = directory / storage.NAME
@@ -19,6 +20,7 @@ def pack(store: Path, file: Path) -> None:
 
 
 def unpack(file: Path, store: Path) -> None:
+    """Put the ledgers that `pack` wrote into another clone's state directory."""
     store.mkdir(mode=0o700, exist_ok=True)
     for name, (time, text) in msgspec.json.decode(file.read_bytes(), type=Archive).items():
         path = store / "runs" / f"{int(name):04}" / storage.NAME

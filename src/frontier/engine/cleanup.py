@@ -16,11 +16,12 @@ from frontier.workspace.worktree import Worktree
 
 
 def worktree_of(ticket: TicketHistory) -> Worktree | None:
+    """Return the worktree that the ledger has for a ticket, or None."""
     return Worktree(ticket.worktree, ticket.setup) if ticket.worktree else None
 
 
 async def find_reason_to_keep(repo: Repo, ticket: TicketHistory, tip: str) -> tuple[str, str]:
-    """Why a ticket's worktree and branch must stay, or "" if they may go; and the branch's head."""
+    """Return why a ticket's worktree and branch must stay, or "" if they may go, and the branch's head."""
     worktree = worktree_of(ticket)
     assert worktree
     used = any(isinstance(job.start, AgentCalled) for job in ticket.jobs)
@@ -31,10 +32,11 @@ async def find_reason_to_keep(repo: Repo, ticket: TicketHistory, tip: str) -> tu
     try:
         return await removal.find_reason_to_keep(repo, retained, tip)
     except (GitError, OSError) as error:
-        return f"its worktree cannot be read ({_said(error)})", ""
+        return f"its worktree cannot be read ({_error_text(error)})", ""
 
 
 async def remove(repo: Repo, journal: Journal, ticket: TicketHistory, head: str) -> None:
+    """Remove a ticket's worktree, and its branch if that is still at `head`. A failure is recorded, not raised."""
     worktree = worktree_of(ticket)
     assert worktree
     if not ticket.removing:
@@ -43,11 +45,11 @@ async def remove(repo: Repo, journal: Journal, ticket: TicketHistory, head: str)
         await set_files_aside(repo, journal, ticket)
         await removal.remove(repo, worktree, head, journal.record)
     except (GitError, OSError) as error:
-        journal.record(WorktreeKept(ticket.planned.ticket, f"its worktree could not be removed ({_said(error)})"))
+        journal.record(WorktreeKept(ticket.planned.ticket, f"its worktree could not be removed ({_error_text(error)})"))
 
 
 async def set_files_aside(repo: Repo, journal: Journal, ticket: TicketHistory) -> None:
-    """Before its worktree is removed."""
+    """Move out of a ticket's worktree the uncommitted files that removing it would lose."""
     worktree = worktree_of(ticket)
     if worktree and worktree.exists_in(repo):
         await set_aside.save_uncommitted_files(
@@ -55,11 +57,13 @@ async def set_files_aside(repo: Repo, journal: Journal, ticket: TicketHistory) -
         )
 
 
-def _said(error: GitError | OSError) -> str:
+def _error_text(error: GitError | OSError) -> str:
+    """Return an error's own words, on one short line."""
     return one_line(error.output if isinstance(error, GitError) else str(error), 200)
 
 
 async def remove_after_landing(repo: Repo, journal: Journal, ticket: TicketHistory, tip: str) -> None:
+    """Remove a landed ticket's worktree and branch, or record why they are kept."""
     if not ticket.worktree:
         return
     why, head = await find_reason_to_keep(repo, ticket, tip)
@@ -70,7 +74,7 @@ async def remove_after_landing(repo: Repo, journal: Journal, ticket: TicketHisto
 
 
 async def discard_prepared(repo: Repo, journal: Journal, ticket: TicketHistory) -> None:
-    """For a worktree that was made ahead. Nobody should have been in it, but the user may have."""
+    """Remove a worktree that was made ahead, unless the user has worked in it."""
     worktree = worktree_of(ticket)
     assert worktree
     if not await worktree.is_untouched(PathPolicy(repo)):
@@ -83,15 +87,25 @@ async def discard_prepared(repo: Repo, journal: Journal, ticket: TicketHistory) 
 
 
 async def remove_spares(repo: Repo, journal: Journal) -> None:
-    """The lanes, and the worktrees that were made ahead and never used."""
+    """Remove the lanes, and the worktrees that were made ahead and never used."""
     for ticket in journal.history.tickets.values():
         if ticket.worktree and ticket.worktree.ahead:
             with contextlib.suppress(GitError, OSError):  # its own ticket will meet the error again
                 await discard_prepared(repo, journal, ticket)
     if journal.history.lanes:
         for path, error in (await lanes.remove(repo, journal.history.lanes)).items():
-            journal.record(Notice(f"{path} could not be removed ({_said(error)}). It is not needed: delete it."))
+            journal.record(
+                Notice(
+                    f"{path} could not be removed ({_error_text(error)}). It is not needed: delete it.",
+                    code="lane-not-removed",
+                )
+            )
         journal.record(LanesRemoved())
     for path in await worktrees.empty_trash(repo):
         if not journal.history.ended:
-            journal.record(Notice(f"{path} holds files that you cannot delete. It is not needed: remove it as root."))
+            journal.record(
+                Notice(
+                    f"{path} holds files that you cannot delete. It is not needed: remove it as root.",
+                    code="files-not-deletable",
+                )
+            )

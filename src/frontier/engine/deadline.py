@@ -17,19 +17,21 @@ REASON = "It stopped in time for --deadline. The same command carries on."
 
 @dataclass(frozen=True)
 class Deadline:
-    """Its times are on the event loop's clock. By default there is none."""
+    """The times, on the event loop's clock, at which work is cut off. By default there are none."""
 
     work_ends: float = math.inf  # for agents, commands and lanes
     all_ends: float = math.inf  # for a commit or a landing too, which a hook may hold up
 
     @classmethod
     def after(cls, seconds: float) -> "Deadline":
+        """Return the deadline by which the process has exited this many seconds from now."""
         margin = min(seconds / 4, LONGEST_MARGIN)
         work_ends = time.monotonic() + seconds - margin
         return cls(work_ends, work_ends + max(margin * 3 / 4, SHORTEST_WIND_DOWN))
 
     @property
     def seconds_left(self) -> float:
+        """Return how long agents and commands may still run."""
         return self.work_ends - time.monotonic()
 
     @property
@@ -37,19 +39,22 @@ class Deadline:
         return self.seconds_left <= 0
 
     def check(self) -> None:
+        """Raise Halt if the time for work is over."""
         if self.is_reached:
             raise Halt(REASON)
 
     def for_work(self) -> contextlib.AbstractAsyncContextManager[None]:
-        """Cancels what is inside, or does not let it begin, and raises Halt. So no ticket is blamed."""
+        """Return a context that cancels its body, and raises Halt, when the time for work is over."""
         return _until(self.work_ends)
 
     def for_all(self) -> contextlib.AbstractAsyncContextManager[None]:
+        """Return a context that cancels its body, and raises Halt, when even commits and landings must end."""
         return _until(self.all_ends)
 
 
 @contextlib.asynccontextmanager
 async def _until(when: float) -> AsyncIterator[None]:
+    """Cancel the body at this time, or do not let it begin, and raise Halt."""
     if time.monotonic() >= when:
         raise Halt(REASON)
     timeout = asyncio.timeout_at(when if math.isfinite(when) else None)

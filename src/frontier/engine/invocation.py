@@ -17,6 +17,7 @@ TIDYING = 2  # seconds, after an interrupt or at the deadline
 
 
 async def end(project: Project, journal: Journal, ended: Ended, is_late: bool = False) -> None:
+    """End an invocation's processes, remove its lanes, and record how it ended. `is_late` is for the deadline."""
     await _tidy_up(project.repo, journal, TIDYING if is_late or ended.outcome is RunOutcome.INTERRUPTED else None)
     ended = structs.replace(ended, reason=project.secrets.hide(ended.reason))
     try:
@@ -26,6 +27,7 @@ async def end(project: Project, journal: Journal, ended: Ended, is_late: bool = 
 
 
 async def _tidy_up(repo: Repo, journal: Journal, patience: float | None) -> None:
+    """End the jobs' processes, and remove the spare worktrees within `patience` seconds."""
     await asyncio.to_thread(end_marked, repo.marks.jobs)
     with contextlib.suppress(OSError, GitError, TimeoutError):  # the next start finishes what is left
         async with asyncio.timeout(patience):

@@ -78,7 +78,7 @@ class JobRunner:
         self.checkout_copy = None if fenced else CheckoutBackup(project.repo)
         self._numbers = itertools.count(max(journal.history.jobs, default=0) + 1)
         self._interrupted: dict[OrderId | None, Cancel] = {}
-        self._awaited: dict[OrderId | None, tuple[asyncio.Future[Any], bool]] = {}  # and whether it is a command
+        self._awaited: dict[OrderId | None, tuple[asyncio.Future[Any], bool]] = {}  # True for a command
 
     @property
     def project(self) -> Project:
@@ -89,16 +89,16 @@ class JobRunner:
         self.journal.record(fact)
 
     def interrupt(self, cancel: Cancel) -> None:
-        """End this order's job, and let it start no other."""
+        """End a cancelled order's running job, and let the order start no other."""
         self._interrupted[cancel.order] = cancel
         if cancel.order in self._awaited:
             job, is_command = self._awaited[cancel.order]
-            if self._is_barred(cancel.order, is_command):
+            if self._is_cancelled(cancel.order, is_command):
                 job.cancel()
 
     async def run_interruptibly(self, order: OrderId | None, start: Callable[[], Awaitable[T]], is_command: bool) -> T:
         """Run one job of an order. Raises Abort if the order is cancelled, and Halt at the deadline."""
-        if not self._is_barred(order, is_command):
+        if not self._is_cancelled(order, is_command):
             try:
                 async with self.deadline.for_work():
                     job = asyncio.ensure_future(start())
@@ -112,11 +112,13 @@ class JobRunner:
                 self._awaited.pop(order, None)
         raise Abort(AbortReason.CANCELLED, "You interrupted it.")
 
-    def _is_barred(self, order: OrderId | None, is_command: bool) -> bool:
+    def _is_cancelled(self, order: OrderId | None, is_command: bool) -> bool:
+        """Return whether an order has been cancelled in a way that covers this kind of job."""
         cancel = self._interrupted.get(order)
         return cancel is not None and not (is_command and cancel.spares_commands)
 
     def new_job(self, site: JobContext, stdin: str = "") -> Job:
+        """Return a newly numbered job for this place, with frontier's variables and no program yet."""
         ticket = site.ticket
         env = {
             "FRONTIER_SLOT": str(site.slot),
@@ -130,7 +132,7 @@ class JobRunner:
 
 @dataclass(frozen=True)
 class OrderEffects:
-    """The `Effects` of one order."""
+    """Runs the commands and agent calls of one order, as the `Effects` that its step is given."""
 
     runner: JobRunner
     order: OrderId | None  # the baseline has none
@@ -153,7 +155,7 @@ class OrderEffects:
         return self.runner.journal.history.set_aside_folder
 
     async def _snapshot(self, site: JobContext, job: Job, when: str) -> None:
-        """Record what a ticket's worktree holds, and keep what is uncommitted. A lane holds nobody's work."""
+        """Record what a ticket's worktree holds, and keep what is uncommitted. A lane is skipped."""
         if not site.branch:
             return
         repo, files = self.runner.project.repo, self.runner.project.files
@@ -166,6 +168,7 @@ class OrderEffects:
         self.record(Snapshotted(self.ticket, job.id, site.base, snapshot.head, commit))
 
     async def _learn_secrets(self, site: JobContext) -> None:
+        """Add the secrets in a worktree's private files to those that are hidden."""
         project = self.runner.project
         await learn_secrets(project.secrets, project.files, site.path, site.made, is_lane=not site.branch)
 
@@ -175,6 +178,7 @@ class OrderEffects:
         )
 
     async def _run(self, site: JobContext, script: str, purpose: CommandPurpose) -> tuple[JobId, Exit]:
+        """Run and record one command. A command that a cluster has lost is run again."""
         runner = self.runner
         secrets = runner.project.secrets
         is_check = purpose is CommandPurpose.CHECK
@@ -211,6 +215,7 @@ class OrderEffects:
         return await self.runner.run_interruptibly(self.order, lambda: self._ask(site, question), is_command=False)
 
     async def _ask(self, site: JobContext, question: Question) -> Answer:
+        """Call agents until one replies, waiting out limits and falling back to other agents."""
         runner = self.runner
         choices = runner.project.config.with_fallbacks(runner.project.config.agent_for(question.role))
         name = session = prompt = ""
@@ -251,11 +256,13 @@ class OrderEffects:
 
     @property
     def _jobs(self) -> list[JobHistory]:
+        """Return the jobs so far of the ticket that this order is for."""
         return self.runner.journal.history.ticket_or_run(self.ticket).jobs
 
     async def _call(
         self, site: JobContext, question: Question, name: str, prompt: str, session: str
     ) -> tuple[Reply, AgentReplied]:
+        """Make and record one call to one agent, and return its reply with the record of that reply."""
         runner = self.runner
         role = question.role
         secrets = runner.project.secrets
@@ -267,7 +274,7 @@ class OrderEffects:
             scratch=self.scratch(site.slot),
             fenced=runner.fenced,
             session=session,
-            spent=_spent(self._jobs, session),
+            spent=_session_usage(self._jobs, session),
             timeout=runner.project.config.timeout,
             schema=schema_for(role),
             accepted=AcceptedFiles(runner.project.repo, await runner.project.repo.branch_tip(runner.project.branch)),
@@ -312,12 +319,14 @@ class OrderEffects:
             self.record(replied)
         if reply.refused:
             who = f"The {role} of {site.ticket.id}" if site.ticket else f"The {role}"
-            self.record(Notice(f"{who} was refused by {name}'s permissions: {join_items(list(reply.refused))}."))
+            text = f"{who} was refused by {name}'s permissions: {join_items(list(reply.refused))}."
+            self.record(Notice(text, code="permission-refused"))
         await self._snapshot(site, job, "After")
         return reply, replied
 
 
 def _last_session(jobs: Sequence[JobHistory], question: Question, agent: str) -> str:
+    """Return the session in which this agent last had the question's role, or "" if there is none to resume."""
     for job in reversed(jobs):
         called = job.start
         if isinstance(called, AgentCalled) and called.role == question.role and called.label == question.label:
@@ -328,7 +337,8 @@ def _last_session(jobs: Sequence[JobHistory], question: Question, agent: str) ->
     return ""
 
 
-def _spent(jobs: Sequence[JobHistory], session: str) -> Usage:
+def _session_usage(jobs: Sequence[JobHistory], session: str) -> Usage:
+    """Return what a session has used in its earlier calls."""
     if not session:
         return Usage()
     used = [job.reply.usage for job in jobs if job.reply and job.reply.session == session]

@@ -19,8 +19,10 @@ GIT_PATIENCE = 10  # seconds for a dead run's git to finish by itself, as it sho
 
 @contextlib.contextmanager
 def hold_repository(repo: Repo) -> Iterator[None]:
+    """Hold the repository's lock, or raise a Refusal if another frontier has it."""
     remedy = "Wait for it, or interrupt it and let it carry on later; `frontier status` shows where it is."
-    with repo.process_lock("lock", Problem("Another frontier is running in this repository.", remedy, str(repo.root))):
+    problem = Problem("Another frontier is running in this repository.", remedy, str(repo.root), code="already-running")
+    with repo.process_lock("lock", problem):
         end_recorded_sessions(repo.state_dir / SESSIONS)  # whoever started them no longer holds the lock
         yield
 
@@ -39,7 +41,7 @@ def end_leftover_processes(owner: int) -> None:
 
 
 def remove_stale_git_locks(repo: Repo, history: History) -> None:
-    """A killed git leaves its lock files, and no git works until they are gone."""
+    """Delete the lock files that a killed git has left, as no git works until they are gone."""
     locks = list((repo.common_dir / "refs" / "heads").glob("frontier*/**/*.lock"))
     for worktree in map(worktree_of, history.tickets.values()):
         if worktree and worktree.exists_in(repo):
@@ -52,6 +54,7 @@ def remove_stale_git_locks(repo: Repo, history: History) -> None:
 
 
 def _shared_with_user(repo: Repo, history: History) -> list[Path]:
+    """Return the lock files that a killed run may have left, and that the user's own git also takes."""
     common = repo.common_dir
     locks = [common / "packed-refs.lock", common / "packed-refs.new", common / "reftable" / "tables.list.lock"]
     for landing in history.state.open_landings.values():
@@ -66,7 +69,7 @@ def _shared_with_user(repo: Repo, history: History) -> list[Path]:
 
 
 def _git_dir_of(repo: Repo, checkout: str) -> Path | None:
-    """None if there is no checkout, or it is another repository's."""
+    """Return a checkout's git directory, or None if there is no checkout or it is another repository's."""
     if not checkout:
         return None
     git_dir = git_dirs.git_dir(Path(checkout)) if git_dirs.is_worktree(Path(checkout)) else repo.common_dir
@@ -74,6 +77,7 @@ def _git_dir_of(repo: Repo, checkout: str) -> Path | None:
 
 
 def _is_git(candidate: psutil.Process) -> bool:
+    """Return whether a process is a git command, and not git's file-watching daemon."""
     try:
         return candidate.name() == "git" and "fsmonitor--daemon" not in candidate.cmdline()
     except psutil.Error:
@@ -81,6 +85,7 @@ def _is_git(candidate: psutil.Process) -> bool:
 
 
 def _user_runs_git(repo: Repo) -> bool:
+    """Return whether any git command is running in the user's checkout."""
     for other in filter(_is_git, psutil.process_iter()):
         with contextlib.suppress(psutil.Error):
             if any(Path(other.cwd()).is_relative_to(root) for root in (repo.root, repo.main_checkout)):

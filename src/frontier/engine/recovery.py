@@ -19,7 +19,7 @@ _TRIAL = "doctor"  # its ledger is not among the runs, where `status` would take
 
 
 async def recover(repo: Repo) -> None:
-    """Every start does this, so only the latest run can need it."""
+    """Put in order what the latest run has left unfinished. Every start does this, so no earlier run can need it."""
     await discard_trial(repo)
     latest = next(storage.list_runs(repo.state_dir), None)
     if latest is None:
@@ -39,10 +39,12 @@ async def recover(repo: Repo) -> None:
 
 
 def open_trial(repo: Repo) -> Journal:
+    """Open the ledger of a trial, such as `doctor`, which is not kept among the runs."""
     return Journal(repo.state_dir / _TRIAL)
 
 
 async def discard_trial(repo: Repo) -> None:
+    """Remove a trial's ledger and lanes, and end its processes if it was killed."""
     if not (repo.state_dir / _TRIAL).exists():
         return
     with contextlib.closing(open_trial(repo)) as journal:
@@ -53,12 +55,14 @@ async def discard_trial(repo: Repo) -> None:
 
 
 def _ended_tidily(history: History) -> bool:
+    """Return whether the latest invocation ended by itself, with no landing open and no lane left."""
     if history.ended is None or history.ended.outcome is RunOutcome.INTERRUPTED:
         return False
     return not history.state.open_landings and not history.lanes
 
 
 async def _finish_removals(repo: Repo, journal: Journal) -> None:
+    """Complete each removal of a worktree that was cut off, and remove the worktrees that are half made."""
     for ticket in journal.history.tickets.values():
         worktree = cleanup.worktree_of(ticket)
         if ticket.removing:
@@ -70,7 +74,7 @@ async def _finish_removals(repo: Repo, journal: Journal) -> None:
 
 
 async def _finish_landings(repo: Repo, journal: Journal) -> None:
-    """git is believed about whether the branch has moved."""
+    """Complete or undo each open landing, by whether git says that the branch has moved."""
     history = journal.history
     for landing in list(history.state.open_landings.values()):
         if await repo.contains(await repo.branch_tip(history.started.branch), landing.new):
@@ -83,6 +87,7 @@ async def _finish_landings(repo: Repo, journal: Journal) -> None:
 
 
 async def _checkout_of(repo: Repo, history: History) -> Path:
+    """Return the checkout in which a run was started, or the present one if that is no longer this repository's."""
     root = Path(history.started.root)
     if root == repo.root or root in await repo.list_worktrees():
         return root

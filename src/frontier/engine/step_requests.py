@@ -20,6 +20,7 @@ from frontier.steps.review.run_review import LandedFixes, ReviewRequest
 
 
 def work_request(order: Work, plan: Plan) -> WorkRequest:
+    """Return the request for a worker's step."""
     assignment = plan.assignments[order.ticket]
     tickets = plan.history.tickets
     ticket = tickets[order.ticket]
@@ -47,6 +48,7 @@ def work_request(order: Work, plan: Plan) -> WorkRequest:
 
 
 def resolve_request(order: Resolve, plan: Plan) -> ResolveRequest:
+    """Return the request for a resolver's step."""
     ticket = plan.history.tickets[order.ticket]
     worktree = worktree_of(ticket)
     conflict = ticket.catching_up
@@ -57,6 +59,7 @@ def resolve_request(order: Resolve, plan: Plan) -> ResolveRequest:
 
 
 def merge_request(order: Advance, plan: Plan) -> MergeRequest:
+    """Return the request for the step that makes a candidate."""
     ticket = plan.history.tickets[order.ticket]
     unticked = tuple(ruling.n for ruling in ticket.criteria_for_a_person)
     under = _work_under(order, plan)
@@ -64,6 +67,7 @@ def merge_request(order: Advance, plan: Plan) -> MergeRequest:
 
 
 def candidate_request(order: Advance, plan: Plan) -> CandidateRequest:
+    """Return the request for a step that tests, judges, reviews or approves a candidate."""
     assert order.candidate is not None
     ticket = plan.history.tickets[order.ticket]
     candidate = plan.history.candidates[order.candidate].candidate
@@ -103,6 +107,7 @@ def _must_pass_validation_of(other: MergedWork, order: Advance, plan: Plan) -> b
 
 
 def trial_request(order: Advance, plan: Plan) -> TrialRequest:
+    """Return the request for a step that investigates a red: CONTROL or AS_BUILT."""
     assignment = plan.assignments[order.ticket]
     if order.candidate is None:
         return TrialRequest(order, assignment)
@@ -127,6 +132,7 @@ def _tickets_sharing_commands(assignment: Assignment, plan: Plan) -> list[Merged
 
 
 def land_request(order: Advance, plan: Plan) -> LandRequest:
+    """Return the request for the step that moves the integration branch."""
     assert order.candidate is not None
     assignment = plan.assignments[order.ticket]
     ticket = plan.history.tickets[order.ticket]
@@ -145,6 +151,7 @@ def land_request(order: Advance, plan: Plan) -> LandRequest:
 
 
 def review_request(order: RunReview, plan: Plan) -> ReviewRequest:
+    """Return the request for the review of the whole change."""
     fixes = (
         LandedFixes(landing, _declared(plan.history.tickets[id])) for id, landing in plan.state.fixes.items() if landing
     )

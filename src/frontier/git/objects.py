@@ -138,7 +138,7 @@ class Objects:
         return self._repo.odb.read_header(entry_id(entry))[1]
 
     def content(self, entry: str, max_bytes: float = math.inf) -> bytes | None:
-        """Return a file's content, or None for a submodule, a file over `max_bytes` bytes, or one that was not fetched."""
+        """Return a file's content, or None for a submodule, a file over `max_bytes`, or one not fetched."""
         blob = None if self.size(entry) > max_bytes else self._get_blob(entry)
         return None if blob is None else blob.data
 

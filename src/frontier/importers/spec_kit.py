@@ -85,7 +85,8 @@ def import_phases(tasks: Path, directory: Path) -> str:
         for waiting, needed in order.refused
     ]
     notes += [
-        f'{display_path(tasks)}:{line + 1}: "{one_line(text, 120)}" could not be matched to phases. Add any blocker by hand.'
+        f'{display_path(tasks)}:{line + 1}: "{one_line(text, 120)}" could not be matched to phases. '
+        "Add any blocker by hand."
         for line, text in sorted(order.unmatched.items())
     ]
     for phase, ticket in zip(phases, existing, strict=True):

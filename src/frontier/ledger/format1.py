@@ -27,6 +27,8 @@ class _Remembered:
 
 
 class Format1:
+    """Migrates one ledger's lines in order, remembering what format 2 needs from the earlier ones."""
+
     def __init__(self) -> None:
         self._tickets: dict[str, _Remembered] = defaultdict(_Remembered)
         self._orders = 0
@@ -37,24 +39,26 @@ class Format1:
         self._slots = 0
 
     def migrate(self, line: Line) -> Iterator[Line]:
+        """Yield the lines of format 2 that stand for one line of format 1."""
         match line["type"]:
             case "Work":
-                yield from self._work(line)
+                yield from self._migrate_work(line)
             case "Advance":
-                yield self._advance(line)
+                yield self._migrate_advance(line)
             case "Passed":
-                yield self._passed(line)
+                yield self._migrate_passed(line)
             case "Setback":
-                yield self._setback(line)
+                yield self._migrate_setback(line)
             case "Settle":
-                yield self._settle(line)
+                yield self._migrate_settle(line)
             case "Called" | "Ran":
-                yield self._job(line)
+                yield self._migrate_job(line)
             case _:
                 self._remember(line)
                 yield line | self._new_fields(line)
 
     def _remember(self, line: Line) -> None:
+        """Keep from a line what the migration of later lines needs."""
         match line:
             case {"type": "Started", "jobs": jobs}:
                 self._slots = jobs
@@ -70,6 +74,7 @@ class Format1:
                 self._tickets[self._commands[n]].red_job = n
 
     def _new_fields(self, line: Line) -> Line:
+        """Return the fields that format 2 adds to, or changes in, a line that is otherwise the same."""
         match line:
             case {"type": "Planned", "role": "fixer", "ticket": ticket} if match := _FIX_ROUND.fullmatch(ticket):
                 return {"fix_round": int(match[1])}
@@ -92,10 +97,12 @@ class Format1:
         return {}
 
     def _new_order(self) -> int:
+        """Return the next order number, as format 1 had none."""
         self._orders += 1
         return self._orders
 
-    def _work(self, line: Line) -> Iterator[Line]:
+    def _migrate_work(self, line: Line) -> Iterator[Line]:
+        """Yield a `Work` line with its order, after a `SendBack` if it repeats a setback that was not yet counted."""
         ticket = self._tickets[line["ticket"]]
         after = None
         if line["after"]:
@@ -108,7 +115,8 @@ class Format1:
         self._in_slot[line["ticket"]] = work
         yield work
 
-    def _advance(self, line: Line) -> Line:
+    def _migrate_advance(self, line: Line) -> Line:
+        """Return an `Advance` line with its order and its candidates."""
         advance = line | {"order": self._new_order()}
         advance["ahead"] = [self._tickets[ticket].candidate for ticket in line["ahead"]]
         if line["commit"]:
@@ -119,7 +127,8 @@ class Format1:
         self._in_lane[line["lane"]] = advance
         return advance
 
-    def _passed(self, line: Line) -> Line:
+    def _migrate_passed(self, line: Line) -> Line:
+        """Return a `Passed` line with its order and, after a merge, its candidate."""
         advance = self._in_lane[line["lane"]]
         passed = line | {"order": advance["order"]}
         if line["step"] == "merge":
@@ -134,7 +143,8 @@ class Format1:
             }
         return passed
 
-    def _setback(self, line: Line) -> Line:
+    def _migrate_setback(self, line: Line) -> Line:
+        """Return a `Setback` line with its order and its step."""
         ticket = self._tickets[line["ticket"]]
         if line["lane"]:
             advance = self._in_lane[line["lane"]]
@@ -150,7 +160,8 @@ class Format1:
         ticket.setback = setback
         return setback
 
-    def _settle(self, line: Line) -> Line:
+    def _migrate_settle(self, line: Line) -> Line:
+        """Return a `Settle` line with a typed reason in place of its sentence."""
         ticket = self._tickets[line["ticket"]]
         if line["used_up"] or line["detail"]:
             assert ticket.setback
@@ -167,7 +178,8 @@ class Format1:
             return line | {"why": "held", "text": line["reason"]}
         return line
 
-    def _job(self, line: Line) -> Line:
+    def _migrate_job(self, line: Line) -> Line:
+        """Return a `Called` or `Ran` line with the order that it belongs to."""
         is_command = line["type"] == "Ran"
         if is_command:
             self._commands[line["n"]] = line["ticket"]

@@ -6,6 +6,7 @@ from frontier.ledger.records import Line
 
 
 def migrate(line: Line) -> Iterator[Line]:
+    """Yield the lines of format 3 that stand for one line of format 2."""
     match line["type"]:
         case "Disposable":
             pass  # format 2 went by a file's name alone, so those files are set aside instead

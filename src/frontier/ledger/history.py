@@ -48,32 +48,31 @@ class History:
     state: RunState = field(default_factory=RunState)
     starts: list[facts.Started] = field(default_factory=list)
     ended: facts.Ended | None = None  # of the latest invocation
-    began: float = 0  # the latest invocation's first record
-    last_active: float = 0  # and its last
-    seconds_before: float = 0  # that the invocations before it took
+    began: float = 0  # the time of the latest invocation's first record
+    last_active: float = 0  # the time of the latest invocation's last record
+    seconds_before: float = 0  # how long the earlier invocations took
     tickets: dict[TicketId, TicketHistory] = field(default_factory=dict)
-    whole_run: TicketHistory = field(
-        default_factory=lambda: TicketHistory(TicketPlanned(WHOLE_RUN, ""), Attempt())
-    )  # baseline and review
+    # The jobs of the baseline and the review, which belong to no ticket.
+    whole_run: TicketHistory = field(default_factory=lambda: TicketHistory(TicketPlanned(WHOLE_RUN, ""), Attempt()))
     jobs: dict[JobId, JobHistory] = field(default_factory=dict)
     candidates: dict[CandidateId, CandidateHistory] = field(default_factory=dict)
-    lanes: list[str] = field(default_factory=list)
-    worktrees: set[str] = field(default_factory=set)  # all that it has ever had, its lanes too
+    lanes: list[str] = field(default_factory=list)  # the paths of the lanes that exist
+    worktrees: set[str] = field(default_factory=set)  # the path of every worktree and lane that the run has ever had
     landing_began: float = 0  # the time of the latest `Landing`
     baseline: facts.Baselined | None = None
     pauses: dict[str, facts.AgentPaused] = field(default_factory=dict)  # each agent's latest
     notices: list[str] = field(default_factory=list)
     answers: list[facts.ApprovalAnswered] = field(default_factory=list)
     is_review_outdated: bool = False  # work has landed, or another review has begun, since the last verdict
-    requests: set[str] = field(default_factory=set)  # the ids of those that have been taken
+    requests: set[str] = field(default_factory=set)  # the ids of the user's requests that have been taken
     flakes: list[Flake] = field(default_factory=list)
-    _reds: dict[tuple[str, str], facts.CommandStarted] = field(
-        default_factory=dict
-    )  # by tree and command, until one is green
+    # The first red of each tree and command, until that command passes there.
+    _reds: dict[tuple[str, str], facts.CommandStarted] = field(default_factory=dict)
     _open_spans: dict[OrderId, StepSpan] = field(default_factory=dict)
 
     @property
     def started(self) -> facts.Started:
+        """Return the record that began the latest invocation."""
         return self.starts[-1]
 
     @property
@@ -91,18 +90,20 @@ class History:
 
     @property
     def scope(self) -> list[TicketHistory]:
-        """The latest invocation's tickets, without the rounds of review fixes."""
+        """Return the latest invocation's tickets, without the rounds of review fixes."""
         return [ticket for ticket in self.tickets.values() if ticket.in_scope and not ticket.planned.fix_round]
 
     @property
     def set_aside_folder(self) -> Path:
-        """The folder for files that are moved out of worktrees."""
+        """Return the folder for files that are moved out of worktrees."""
         return self.directory / "set-aside"
 
     def log_path(self, n: JobId, kind: str = "log") -> Path:
+        """Return the path of a job's "log", "prompt" or "raw" file."""
         return self.directory / "logs" / f"{n:04}.{kind}"
 
     def flaky_commands(self, tree: str) -> list[str]:
+        """Return the commands that have both failed and passed on this tree."""
         return list(dict.fromkeys(flake.red.command for flake in self.flakes if flake.red.tree == tree))
 
     def commands_passed_on(self, commit: str) -> frozenset[str]:
@@ -118,6 +119,7 @@ class History:
         return frozenset(passed)
 
     def ticket_or_run(self, ticket: TicketId) -> TicketHistory:
+        """Return a ticket's history or, for WHOLE_RUN, that of the baseline and the review."""
         return self.whole_run if ticket == WHOLE_RUN else self.tickets[ticket]
 
     def apply(self, at: float, record: Record) -> None:
@@ -158,6 +160,7 @@ class History:
             self.last_active = at
 
     def _apply_request(self, request: Request) -> None:
+        """Keep the user's decision, and set the old work apart if the ticket starts afresh."""
         ticket = self.tickets[request.ticket]
         if isinstance(request, Stopped):
             return
@@ -168,7 +171,7 @@ class History:
             self._abandon(ticket)
 
     def _abandon(self, ticket: TicketHistory) -> None:
-        """Its worktree and branch stay, under an id of their own."""
+        """Give a ticket an empty history, and file its worktree and branch under an id of their own."""
         id = ticket.planned.ticket
         self.tickets[id] = TicketHistory(
             ticket.planned,
@@ -182,10 +185,11 @@ class History:
         spare_ids = (TicketId(f"{id}-abandoned-{n}") for n in itertools.count(1))
         spare = next(other for other in spare_ids if other not in self.tickets)
         self.tickets[spare] = replace(
-            _renamed(ticket, spare), attempt=Attempt(), in_scope=False, abandoned=True, landed=None, decisions=()
+            _rename(ticket, spare), attempt=Attempt(), in_scope=False, abandoned=True, landed=None, decisions=()
         )
 
     def _look_for_flake(self, job: JobHistory) -> None:
+        """Record a flake if a command has now passed on a tree on which it failed before."""
         ran = job.start
         if not isinstance(ran, facts.CommandStarted) or not isinstance(job.end, facts.CommandExited) or not ran.tree:
             return
@@ -195,6 +199,7 @@ class History:
             self.flakes.append(Flake(red, ran))
 
     def _begin_step(self, at: float, order: Work | Resolve | Advance) -> None:
+        """Open the span of a ticket's step."""
         ticket = self.tickets[order.ticket]
         if isinstance(order, Advance):
             span = StepSpan(order.step, order.lane, at)
@@ -211,6 +216,7 @@ class History:
         self._open_spans[order.order] = span
 
     def _end_step(self, at: float, event: TicketEvent) -> None:
+        """Close the span of a ticket's step, and keep what its event says."""
         ticket = self.tickets[event.ticket]
         span = self._open_spans.pop(event.order)
         span.ended = at
@@ -232,10 +238,10 @@ class History:
     def _apply_to_run(self, at: float, record: Record) -> None:
         match record:
             case facts.Started():
-                self._start(at, record)
+                self._start_invocation(at, record)
             case facts.Ended():
                 self.last_active = at
-                self._cut_off()
+                self._close_open_spans()
                 self.ended = record
             case facts.Baselined():
                 self.baseline = record
@@ -341,7 +347,7 @@ class History:
             case facts.SetAside():
                 self.tickets[record.ticket].set_aside.append(record)
             case facts.TicketsRenamed():
-                self.tickets.update({new: _renamed(self.tickets.pop(old), new) for old, new in record.ids})
+                self.tickets.update({new: _rename(self.tickets.pop(old), new) for old, new in record.ids})
             case facts.CatchingUp():
                 ticket = self.tickets[record.ticket]
                 ticket.bases.add(record.base)
@@ -351,8 +357,9 @@ class History:
                 ticket = self.tickets[record.ticket]
                 ticket.resolver_edits = tuple(dict.fromkeys(ticket.resolver_edits + record.edited))
 
-    def _start(self, at: float, started: facts.Started) -> None:
-        self._cut_off()
+    def _start_invocation(self, at: float, started: facts.Started) -> None:
+        """Begin a new invocation."""
+        self._close_open_spans()
         self.seconds_before += self.last_active - self.began
         self.starts.append(started)
         self.began = at
@@ -363,7 +370,8 @@ class History:
             ticket.in_scope = False
             ticket.bases.add(started.tip)  # the user may have merged that into its branch
 
-    def _cut_off(self) -> None:
+    def _close_open_spans(self) -> None:
+        """End every span and job that is still open, at the time of the last activity."""
         self._open_spans.clear()
         for ticket in (self.whole_run, *self.tickets.values()):
             ticket.stage = None
@@ -372,7 +380,8 @@ class History:
                 stretch.ended = stretch.ended or self.last_active
 
 
-def _renamed(ticket: TicketHistory, id: TicketId) -> TicketHistory:
+def _rename(ticket: TicketHistory, id: TicketId) -> TicketHistory:
+    """Give a ticket's history another id, and return it."""
     ticket.planned = structs.replace(ticket.planned, ticket=id)
     ticket.decisions = tuple(replace(decision, ticket=id) for decision in ticket.decisions)
     if ticket.worktree:

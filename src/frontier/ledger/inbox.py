@@ -20,12 +20,12 @@ _NAME = "inbox"
 
 
 def new_id() -> str:
-    """Ids sort in the order in which they were made."""
+    """Return an id for a request. Ids sort in the order in which they were made."""
     return f"{time.time_ns():020}-{secrets.token_hex(4)}"
 
 
 def put(run: Path, request: Request) -> None:
-    """When this returns, the request would survive a power cut."""
+    """Store a request for a run, so that it would survive a power cut."""
     directory = run / _NAME
     directory.mkdir(exist_ok=True)
     draft = directory / f"{request.id}.draft"
@@ -43,7 +43,7 @@ def put(run: Path, request: Request) -> None:
 
 
 def read_requests(run: Path) -> list[Request]:
-    """Oldest first."""
+    """Return the requests in a run's inbox, oldest first."""
     found = []
     for path in sorted(run.glob(f"{_NAME}/*.json")):
         # The run may take it this moment. One that is damaged is nobody's request.
@@ -55,4 +55,5 @@ def read_requests(run: Path) -> list[Request]:
 
 
 def remove(run: Path, request: Request) -> None:
+    """Delete a request from a run's inbox."""
     (run / _NAME / f"{request.id}.json").unlink(missing_ok=True)

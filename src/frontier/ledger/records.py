@@ -32,11 +32,13 @@ class Upgraded:
 
 
 def encode(at: float, record: Record | Upgraded) -> bytes:
+    """Return a record as one line of the ledger."""
     # Not msgspec's JSON, which refuses a path that is not UTF-8.
     return json.dumps({"type": type(record).__name__, "at": at, **msgspec.to_builtins(record)}).encode() + b"\n"
 
 
 def parse(text: bytes) -> Any:
+    """Return the JSON value in one line of a ledger."""
     try:
         return msgspec.json.decode(text)  # several times as fast
     except (ValueError, msgspec.DecodeError):  # it may be a path that is not UTF-8
@@ -44,10 +46,11 @@ def parse(text: bytes) -> Any:
 
 
 def line_prefixes(without: Collection[type]) -> frozenset[bytes]:
-    """What `encode` writes before the first comma, for each type of record but these."""
+    """Return what `encode` writes before the first comma, for each type of record but these."""
     return frozenset(json.dumps({"type": name})[:-1].encode() for name, kind in _TYPES.items() if kind not in without)
 
 
 def decode(line: Line) -> Record:
+    """Return the record for a parsed line of the current format."""
     record: Record = msgspec.convert(line, _TYPES[line["type"]])
     return record

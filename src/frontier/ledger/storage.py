@@ -21,20 +21,20 @@ Listener = Callable[[float, Record], None]
 
 
 class LiveLedger(Protocol):
-    """A ledger that this process is writing, for those who only watch it."""
+    """A ledger that this process is writing, as seen by those who only watch it."""
 
     @property
     def history(self) -> History: ...
 
     def listen(self, listener: Listener) -> Callable[[], None]:
-        """Tell it of each record from now on. Returns what stops that."""
+        """Call a listener with each record from now on, and return a function that stops the calls."""
 
 
 class Reader:
     """Reads a ledger of any format as records of the current one. It can be asked again as the ledger grows."""
 
     def __init__(self, directory: Path, needed: Collection[type] = ()) -> None:
-        """With `needed`, it may pass over records of other types, which is far quicker."""
+        """Prepare to read a run's ledger. With `needed`, records of other types may be skipped, for speed."""
         self._unneeded = line_prefixes(without={Started, *needed}) if needed else frozenset()
         self.path = directory / NAME
         self.format = FORMAT  # of the last line that was read
@@ -43,7 +43,7 @@ class Reader:
         self._format1 = Format1()
 
     def records(self) -> Iterator[tuple[float, Record]]:
-        """Those that have not been read yet, each with its time."""
+        """Yield the records that have not been read yet, each with its time."""
         if not self.path.exists():
             return
         with self.path.open("rb") as file:
@@ -63,7 +63,7 @@ class Reader:
                 yield from records
 
     def replay(self, listener: Listener) -> None:
-        """Give the unread records to something that folds them."""
+        """Give the unread records to a listener that folds them. Raises a Refusal at a damaged line."""
         for at, record in self.records():
             try:
                 listener(at, record)
@@ -71,10 +71,11 @@ class Reader:
                 raise self._damaged() from None
 
     def _decode(self, line: Line) -> list[Record]:
+        """Return the records, in the current format, that one stored line stands for."""
         self.format = line.get("format", self.format)
         if self.format > FORMAT:
             what = f"This ledger has format {self.format}, and this frontier reads up to {FORMAT}."
-            raise Refusal(Problem(what, "Upgrade frontier.", str(self.path)))
+            raise Refusal(Problem(what, "Upgrade frontier.", str(self.path), code="ledger-too-new"))
         if line["type"] == Upgraded.__name__:
             return []
         lines = list(self._format1.migrate(line)) if self.format == 1 else [line]
@@ -85,25 +86,30 @@ class Reader:
         return [decode(line) for line in lines]
 
     def _damaged(self) -> Refusal:
+        """Return the Refusal for the line that was read last."""
         remedy = (
             "If a newer frontier wrote it, upgrade. "
             "Otherwise delete it and the lines after it; git and the tickets still say what is done."
         )
         return Refusal(
             Problem(
-                "This line of the ledger is damaged, or unknown to this release.", remedy, f"{self.path}:{self._lines}"
+                "This line of the ledger is damaged, or unknown to this release.",
+                remedy,
+                f"{self.path}:{self._lines}",
+                code="ledger-damaged",
             )
         )
 
 
 def read(directory: Path) -> History:
+    """Return the history in a run's ledger."""
     history = History(directory)
     Reader(directory).replay(history.apply)
     return history
 
 
 def list_runs(store: Path) -> Iterator[tuple[Path, Started]]:
-    """Every run's directory and first record, the latest to have run first."""
+    """Yield every run's directory and first record, the latest to have run first."""
     for path in sorted(store.glob(f"runs/*/{NAME}"), key=lambda p: (p.stat().st_mtime_ns, p), reverse=True):
         for _, first in Reader(path.parent).records():
             if isinstance(first, Started):
@@ -112,13 +118,13 @@ def list_runs(store: Path) -> Iterator[tuple[Path, Started]]:
 
 
 def next_run_directory(store: Path) -> Path:
-    """The directory for the next run."""
+    """Return the directory for a new run, which does not exist yet."""
     numbers = [int(path.name) for path in store.glob("runs/*") if path.name.isdecimal()]
     return store / "runs" / f"{max(numbers, default=0) + 1:04}"
 
 
 def is_live(history: History) -> bool:
-    """Whether the latest invocation is still running. Its start time tells it from a process that reuses its pid."""
+    """Return whether the latest invocation is still running, and its pid has not merely been reused."""
     try:
         process = psutil.Process(history.started.pid)
         same = abs(process.create_time() - history.started.pid_started) < 2

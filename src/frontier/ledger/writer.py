@@ -11,8 +11,10 @@ from frontier.ledger.storage import Listener, Reader
 
 
 class Ledger:
+    """A run's ledger file, open for appending."""
+
     def __init__(self, directory: Path, replay: Listener) -> None:
-        """`replay` is given what the ledger holds already."""
+        """Open or create the ledger in a run's directory, and give `replay` each record that it holds already."""
         reader = Reader(directory)
         reader.replay(replay)
         (directory / "logs").mkdir(parents=True, exist_ok=True)
@@ -24,7 +26,7 @@ class Ledger:
         self._file.truncate(self._size)  # a line that a kill cut short
 
     def append(self, record: Record, at: float = 0) -> float:
-        """Returns the record's time."""
+        """Write a record as a whole line, and return the record's time."""
         at = at or time.time()
         data = encode(at, record)
         if self._format < FORMAT:
@@ -45,6 +47,6 @@ class Ledger:
         await asyncio.to_thread(os.fsync, self._file.fileno())
 
     def close(self, last_active: float) -> None:
-        """Runs are sorted by their ledgers' times, which tidying up after one must not change."""
+        """Close the file and set its time to `last_active`. Runs are sorted by that, and tidying up must not count."""
         self._file.close()
         os.utime(self._path, (last_active, last_active))

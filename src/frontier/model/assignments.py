@@ -40,27 +40,30 @@ class Decision:
 
 @dataclass(frozen=True)
 class Assignment:
+    """What one worker is asked for, where it may write, and how its merge is named."""
+
     id: TicketId
     title: str
     brief: str  # the text that says what to do
     footprint: Footprint
     role: Role = Role.WORKER  # chooses the agent and its prompt
-    name: str = ""  # of its worktree
+    name: str = ""  # the name of its worktree
     group: str = ""  # its branch is frontier/<group>/<name>
-    subject: str = ""  # of its merge
-    subject_setting: str = "merge"  # the key under [subjects] that made that
+    subject: str = ""  # the subject of its merge
+    subject_setting: str = "merge"  # the key under [subjects] that made the subject
     trailers: tuple[str, ...] = ()
     ticket: Ticket | None = None
-    tasks: tuple[Ticket, ...] = ()  # those to do
-    parts: tuple[Ticket, ...] = ()  # whose criteria and Validation count, and which are closed when it lands
+    tasks: tuple[Ticket, ...] = ()  # the tasks that are to be built
+    parts: tuple[Ticket, ...] = ()  # the ticket and tasks that it is held to, and that are closed when it lands
     has_own_criteria: bool = True  # if not, it must change something, and is held to the tickets that it touches
     keeps_session: bool = True  # a follow-up goes to the same agent, and not to a fresh one
-    decisions: tuple[Decision, ...] = ()  # which count as a part of its wording
+    decisions: tuple[Decision, ...] = ()  # the user's decisions, which count as a part of its wording
     undoes: bool = False  # its branch reverts the ticket's work, and landing that holds the ticket
     start: str = ""  # the commit at which its branch begins, if not the accepted one
 
     @property
     def criteria(self) -> list[str]:
+        """Return the text of each acceptance criterion, or one general criterion if none is stated."""
         stated = [criterion.text for part in self.parts for criterion in part.criteria]
         return stated or [DESCRIPTION]
 
@@ -70,10 +73,12 @@ class Assignment:
 
     @property
     def validation(self) -> list[str]:
+        """Return the Validation commands of the ticket and of its tasks."""
         return [command for part in self.parts for command in part.validation]
 
     @property
     def files(self) -> list[Ticket]:
+        """Return the ticket and all its tasks, or nothing for an assignment that has no ticket."""
         if self.ticket is None:
             return []
         return [self.ticket, *self.ticket.tasks]
@@ -86,44 +91,48 @@ class Assignment:
 
     @property
     def exclusive(self) -> frozenset[str]:
+        """Return the Exclusive names of the ticket and of its tasks."""
         return frozenset(name for file in self.files for name in file.exclusive)
 
     @property
     def sensitive(self) -> bool:
+        """Return whether the ticket, or one of its tasks, is marked Sensitive."""
         return any(file.sensitive for file in self.files)
 
     @property
     def text(self) -> str:
-        """The text of its ticket and all its tasks, whichever of those are to be built."""
+        """Return the text of the ticket and all its tasks, whichever of those are to be built."""
         return "\n".join(dict.fromkeys([self.brief, *(file.text for file in self.files)]))
 
     @property
     def digest(self) -> str:
-        """Names this wording of it."""
+        """Return a digest of this wording of the assignment, with the user's decisions."""
         said = (decision.text for decision in self.decisions)
         return digest(self.brief, *(part.text for part in self.parts), *said)
 
     def names_file(self, path: str) -> bool:
-        """Whether its Boundary or a criterion names this file. The description may name one only to forbid it."""
+        """Return whether the Boundary or a criterion names this file. A description may name one only to forbid it."""
         return self.footprint.names_exactly(path) or any(mentions_path(criterion, path) for criterion in self.criteria)
 
     def subject_from(self, template: str) -> str:
+        """Return a commit's subject from a template, with this assignment's id and title."""
         return fill_subject(template, self.id, self.title)
 
     def merge_message(self, review_base: str) -> str:
+        """Return the message of the assignment's merge, with its trailers."""
         return "\n".join([self.subject, "", *self.trailers, f"{BASE_TRAILER}: {review_base}"])
 
 
 @dataclass(frozen=True)
 class MergedWork:
-    """Work that has landed, or that is ahead in the queue."""
+    """An assignment's work that has landed, or that is ahead in the queue."""
 
     assignment: Assignment  # with only the parts that were merged
-    files: frozenset[str]  # that its merges changed
+    files: frozenset[str]  # the paths that its merges changed
     merges: tuple[str, ...] = ()  # on the integration branch, oldest first
 
     def is_touched_by(self, paths: Collection[str]) -> bool:
-        """Whether one of the paths is among its files, or inside its Boundary."""
+        """Return whether one of the paths is among this work's files, or inside its Boundary."""
         footprint = self.assignment.footprint
         has_boundary = self.assignment.ticket is not None and not footprint.everywhere
         return not self.files.isdisjoint(paths) or (has_boundary and any(map(footprint.allows, paths)))
@@ -137,19 +146,20 @@ def fill_subject(template: str, id: str, title: str) -> str:
 
 
 def file_trailer(file: str) -> str:
-    """Quoted, so that it stays text, and folded, since a hook may limit the length of a line."""
+    """Return the trailer that names a ticket's file: quoted to stay text, and folded for hooks that limit lines."""
     return f"{FILE_TRAILER}: " + "\n ".join(re.findall(f".{{1,{_LONGEST_VALUE}}}", quote(os.fsencode(file))))
 
 
 def short_title(title: str) -> str:
-    """As its trailer has it."""
+    """Return a title as its trailer has it."""
     return escape_for_forge(one_line(title, _LONGEST_VALUE))
 
 
 def slug(name: str) -> str:
-    """A name that is safe as one part of a path or of a branch."""
+    """Return a name that is safe as one part of a path or of a branch."""
     return re.sub(r"[^\w-]+", "-", name).encode()[:120].decode(errors="ignore").strip("-") or "unnamed"
 
 
 def digest(*texts: str) -> str:
+    """Return a short hash of these texts."""
     return hashlib.sha256(ascii(texts).encode()).hexdigest()[:20]

@@ -13,6 +13,8 @@ from frontier.model.reports import CallEnding, Report, Role, Ruling, Usage
 
 
 class RunKind(StrEnum):
+    """The command that a run belongs to."""
+
     RUN = "run"
     REVIEW = "review"
     RELAY = "relay"
@@ -22,7 +24,7 @@ class RunKind(StrEnum):
 
 
 class Started(Struct, frozen=True):
-    """An invocation. Later ones of the same run append to the same ledger."""
+    """An invocation has begun. Later invocations of the same run append to the same ledger."""
 
     format: int
     kind: RunKind
@@ -33,7 +35,7 @@ class Started(Struct, frozen=True):
     base: str  # the review base
     tip: str
     command: str  # what to type to carry on
-    owner: int  # of its processes' marks
+    owner: int  # the number in the marks that this invocation's processes bear
     pid: int
     pid_started: float
     jobs: int
@@ -43,6 +45,8 @@ class Started(Struct, frozen=True):
 
 
 class RunOutcome(StrEnum):
+    """How an invocation ended."""
+
     DONE = "done"
     FAILED = "failed"
     REFUSED = "refused"
@@ -55,6 +59,8 @@ EXIT_CODES = {RunOutcome.DONE: 0, RunOutcome.FAILED: 1, RunOutcome.REFUSED: 2, R
 
 
 class Ended(Struct, frozen=True):
+    """An invocation has ended."""
+
     outcome: RunOutcome
     code: int
     reason: str = ""
@@ -62,12 +68,16 @@ class Ended(Struct, frozen=True):
 
 
 class Baselined(Struct, frozen=True):
+    """These commands pass on the commit at which the invocation started."""
+
     commit: str
     commands: tuple[str, ...]
-    reused: bool = False  # they were not run, as its tree had passed a short while before
+    reused: bool = False  # the commands were not run, as the tree had passed a short while before
 
 
 class ApprovalChoice(StrEnum):
+    """What the user can answer when asked for approval."""
+
     GO = "go"  # about the plan
     STOP = "stop"
     LAND = "land"  # about a candidate
@@ -81,8 +91,8 @@ class ApprovalAnswered(Struct, frozen=True):
 
     ticket: TicketId
     answer: ApprovalChoice
-    note: str = ""  # their words
-    wording: str = ""  # the digest of the charter that they approved
+    note: str = ""  # the user's words
+    wording: str = ""  # the digest of the charter that was approved
 
 
 class TicketEdited(Struct, frozen=True):
@@ -102,39 +112,45 @@ class QuestionAsked(Struct, frozen=True):
 
 
 class LanePlanned(Struct, frozen=True):
+    """A lane's worktree is about to be made."""
+
     worktree: str
 
 
 class LanesRemoved(Struct, frozen=True):
-    pass
+    """All the lanes' worktrees have been removed."""
 
 
 class WorktreePlanned(Struct, frozen=True):
+    """A ticket's worktree and branch are about to be made, or are handed to the ticket."""
+
     ticket: TicketId
     worktree: str
     branch: str
     start: str = ""  # the accepted commit at which the branch began, where that is known
-    ahead: bool = False  # it is made before its ticket is dispatched, and holds nobody's work
+    ahead: bool = False  # the worktree is made before its ticket is dispatched, and holds nobody's work
 
 
 class WorktreeSetUp(Struct, frozen=True):
+    """A ticket's worktree has its copies, and `setup` has been run in it."""
+
     ticket: TicketId
-    brought: tuple[str, ...] = ()  # copies, which are nobody's work
-    made: tuple[tuple[str, str], ...] = ()  # nor are the files that `setup` wrote, while they have these ids
+    brought: tuple[str, ...] = ()  # the files that were copied in, which are nobody's work
+    made: tuple[tuple[str, str], ...] = ()  # each file that `setup` wrote, with its id; unchanged, it is nobody's work
     ready: bool = True  # False: `setup` failed, and is to be run again
     put_back: tuple[str, ...] = ()  # the tracked files that `setup` changed
     installed: tuple[str, ...] = ()  # the directories of dependencies that `setup` made, and that git does not ignore
-    time_ns: int = 0  # when it was first set up. A copy that has changed since then is somebody's work
+    time_ns: int = 0  # when `setup` first ran. A copy that has changed since then is somebody's work
 
 
 class TicketsRenamed(Struct, frozen=True):
-    """Tickets with retained work have other ids now: each old one, and its new one."""
+    """Tickets with retained work have other ids now. Each pair is an old id and a new one."""
 
     ids: tuple[tuple[TicketId, TicketId], ...]
 
 
 class DisposableFiles(Struct, frozen=True):
-    """The files in no commit that may go with a ticket's worktree, since a lane has made the same."""
+    """These uncommitted files may be deleted with a ticket's worktree, since a lane has made the same."""
 
     ticket: TicketId
     paths: tuple[str, ...]  # a directory ends in "/"
@@ -145,16 +161,20 @@ class SetAside(Struct, frozen=True):
 
     ticket: TicketId
     folder: str
-    paths: tuple[str, ...]  # the first of them
+    paths: tuple[str, ...]  # only the first few
     total: int
 
 
 class WorktreeRemoving(Struct, frozen=True):
+    """A ticket's worktree and branch are about to be removed."""
+
     ticket: TicketId
     head: str
 
 
 class WorktreeRemoved(Struct, frozen=True):
+    """A ticket's worktree and branch have been removed."""
+
     ticket: TicketId
 
 
@@ -169,25 +189,27 @@ class WorktreeKept(Struct, frozen=True):
 
 
 class AgentCalled(Struct, frozen=True):
-    """An agent call. `logs/<n>.prompt`, `.log` (for people) and `.raw` are beside the ledger."""
+    """An agent is about to be called. `logs/<n>.prompt`, `.log` (for people) and `.raw` are beside the ledger."""
 
     n: JobId
     order: OrderId | None
-    ticket: TicketId  # whose time and money it spends
+    ticket: TicketId  # the ticket whose time and money the call spends
     role: Role
     agent: str
     slot: int
     key: str  # names the question, so that an answer that was paid for is not asked for again
     label: str = ""  # the lens, or the other ticket being judged
     head: str = ""  # of a worker's branch, before the call
-    early: bool = False  # what it is about had not been tested yet
+    early: bool = False  # the call is about a candidate that had not been tested yet
 
 
 class AgentReplied(Struct, frozen=True):
+    """An agent's call has ended, with a report or with the reason why there is none."""
+
     n: JobId
     ending: CallEnding
     report: Report | None = None
-    why: str = ""  # there is no report
+    why: str = ""  # why there is no report
     said: str = ""  # the end of a reply with no report
     session: str = ""
     usage: Usage = Usage()
@@ -201,7 +223,7 @@ class JobCutOff(Struct, frozen=True):
 
 
 class JobPlaced(Struct, frozen=True):
-    """With a cluster: a job has got a slot."""
+    """A job has got a slot on a machine of the cluster."""
 
     n: JobId
     machine: str  # the name of its Dask worker; "" for the user's own machine
@@ -214,24 +236,28 @@ class AnswerReused(Struct, frozen=True):
 
 
 class CommandPurpose(StrEnum):
+    """Whether a command installs the project or tests it."""
+
     SETUP = "setup"
     CHECK = "check"  # or a Validation
 
 
 class CommandStarted(Struct, frozen=True):
-    """A command. Its output is in `logs/<n>.log`."""
+    """A command is about to run. Its output is in `logs/<n>.log`."""
 
     n: JobId
-    order: OrderId | None  # the baseline comes before any order
-    ticket: TicketId  # whose time it spends
+    order: OrderId | None  # None for the baseline, which is no order
+    ticket: TicketId  # the ticket whose time the command spends
     command: str
     slot: int
     purpose: CommandPurpose = CommandPurpose.CHECK
-    tree: str = ""  # that it tests, unless it is an experiment that is meant to differ from an ordinary run
-    early: bool = False  # it makes a lane ready before that is needed
+    tree: str = ""  # the tree that is tested; "" for an experiment that is meant to differ from an ordinary run
+    early: bool = False  # the command makes a lane ready before that is needed
 
 
 class CommandExited(Struct, frozen=True):
+    """A command has ended."""
+
     n: JobId
     code: int
     timed_out: bool = False
@@ -242,6 +268,8 @@ class CommandExited(Struct, frozen=True):
 
 
 class AgentPaused(Struct, frozen=True):
+    """An agent is not to be called until some time, because of a limit or an error."""
+
     agent: str
     until: float
     why: str
@@ -251,7 +279,7 @@ class AgentPaused(Struct, frozen=True):
 
 
 class Leftovers(Struct, frozen=True):
-    """What an agent left uncommitted: the files that frontier commits for it, and those that it leaves out."""
+    """An agent has left files uncommitted. frontier commits some of them for it, and leaves out the others."""
 
     ticket: TicketId
     committed: tuple[str, ...]
@@ -259,17 +287,17 @@ class Leftovers(Struct, frozen=True):
 
 
 class Snapshotted(Struct, frozen=True):
-    """What a ticket's worktree held before a job, or after it."""
+    """The content of a ticket's worktree has been saved, before a job or after it."""
 
     ticket: TicketId
     job: JobId
     base: str  # the commit that the job is given as the integration branch
     head: str
-    commit: str  # that has the uncommitted files too; `head` if there were none
+    commit: str  # the commit that has the uncommitted files too; `head` if there were none
 
 
 class Committed(Struct, frozen=True):
-    """Where a worker left its branch."""
+    """A ticket's branch stands at this commit, after a worker or a replay."""
 
     ticket: TicketId
     head: str
@@ -295,12 +323,14 @@ class CatchingUp(Struct, frozen=True):
     ticket: TicketId
     head: str
     base: str
-    conflicts: tuple[str, ...] = ()  # recorded again with these, once known
-    others: tuple[TicketId, ...] = ()  # the accepted tickets on the other side of them
+    conflicts: tuple[str, ...] = ()  # the record is repeated with these, once they are known
+    others: tuple[TicketId, ...] = ()  # the accepted tickets on the other side of the conflicts
     merged: tuple[tuple[str, str], ...] = ()  # each other path that git changed, and the entry that it gave it
 
 
 class CaughtUp(Struct, frozen=True):
+    """The merge of accepted work into a ticket's branch is committed, or has been given up."""
+
     ticket: TicketId
     edited: tuple[str, ...] = ()  # the files with no conflict that the resolver changed
 
@@ -309,6 +339,8 @@ class CaughtUp(Struct, frozen=True):
 
 
 class FileStat(Struct, frozen=True):
+    """How many lines a candidate adds to one file, and deletes from it."""
+
     path: str
     added: int
     deleted: int
@@ -322,12 +354,16 @@ class CheckFile(Struct, frozen=True):
 
 
 class ChangeMeasured(Struct, frozen=True):
+    """These are the files that a candidate changes, and those of them that affect the check."""
+
     candidate: CandidateId
     files: tuple[FileStat, ...]
     checks: tuple[CheckFile, ...] = ()
 
 
 class Judged(Struct, frozen=True):
+    """The judge has ruled on a candidate's criteria."""
+
     candidate: CandidateId
     criteria: tuple[Ruling, ...]
 
@@ -341,8 +377,8 @@ class TicketEdit(Struct, frozen=True):
     comment: str = ""
     quoted: str = ""
     stamp: str = ""  # a part of the comment that shows the edit to be made already
-    wording: str = ""  # the digest of the text that it is meant for
-    unticks: bool = False  # every box
+    wording: str = ""  # the digest of the text that the edit is meant for
+    unticks: bool = False  # every box is emptied
 
 
 class Landing(Struct, frozen=True):
@@ -352,17 +388,21 @@ class Landing(Struct, frozen=True):
     old: str
     new: str
     checkout: str  # "" if the branch is not checked out
-    edits: tuple[TicketEdit, ...] = ()  # to git-ignored files, made once it has moved
-    candidate: CandidateId | None = None  # None: it only writes in the ticket that it needs triage
+    edits: tuple[TicketEdit, ...] = ()  # the edits to git-ignored tickets, made once the branch has moved
+    candidate: CandidateId | None = None  # None: only the status that asks for triage lands
     merge: str = ""
     dissent: str = ""
 
 
 class Landed(Struct, frozen=True):
+    """The integration branch has moved as the ticket's `Landing` said."""
+
     ticket: TicketId
 
 
 class Undone(Struct, frozen=True):
+    """The integration branch has not moved, and the ticket's `Landing` is void."""
+
     ticket: TicketId
 
 

@@ -12,4 +12,5 @@ WHOLE_RUN = TicketId("")
 
 
 def fixes_id(round: int | str) -> TicketId:
+    """Return the id under which a round of review fixes is scheduled."""
     return TicketId(f"review-fixes-{round}")

@@ -5,6 +5,8 @@ from enum import StrEnum
 
 
 class Role(StrEnum):
+    """The job that an agent is called for."""
+
     WORKER = "worker"
     RESOLVER = "resolver"
     FIXER = "fixer"
@@ -16,6 +18,8 @@ class Role(StrEnum):
 
 
 class WorkerStatus(StrEnum):
+    """How far a worker says that it has got."""
+
     DONE = "done"
     CHECKPOINT = "checkpoint"
     QUESTION = "question"
@@ -23,23 +27,31 @@ class WorkerStatus(StrEnum):
 
 
 class CriterionResult(StrEnum):
+    """What the judge has found of one criterion."""
+
     MET = "met"
     UNMET = "unmet"
     HUMAN = "needs-human"
 
 
 class Verdict(StrEnum):
+    """A review's word on a change."""
+
     SHIP = "SHIP"
     NEEDS_WORK = "NEEDS_WORK"
     RETHINK = "MAJOR_RETHINK"
 
 
 class Severity(StrEnum):
+    """Whether a finding must be fixed before the change can ship."""
+
     BLOCKER = "blocker"
     MINOR = "minor"
 
 
 class CallEnding(StrEnum):
+    """How a call to an agent ended."""
+
     FINISHED = "finished"
     OVERFLOW = "overflow"
     LIMITED = "limited"  # rate-limited, or the service is down
@@ -51,6 +63,8 @@ class CallEnding(StrEnum):
 
 @dataclass(frozen=True)
 class Usage:
+    """The tokens and the money that an agent's call has used."""
+
     input_tokens: int = 0  # cached ones included
     output_tokens: int = 0
     cost_usd: float | None = None  # None: unknown
@@ -68,6 +82,8 @@ class Ruling:
 
 @dataclass(frozen=True)
 class Finding:
+    """One fault that a reviewer has found in a change."""
+
     file: str
     line: int | None
     severity: Severity
@@ -104,7 +120,10 @@ class ProposedTicket:
 
 @dataclass(frozen=True)
 class Report:
-    """A worker fills the first five fields, a judge `criteria`, a reviewer the next two, and a lead the last too."""
+    """The structured part of an agent's reply.
+
+    A worker fills the first five fields, and a judge `criteria`. A reviewer fills the next two, and a lead `rulings`.
+    """
 
     status: WorkerStatus | None = None
     summary: str = ""

@@ -8,7 +8,7 @@ from frontier.model.ids import TicketId
 
 
 class Told(Struct, frozen=True):
-    """An answer to a ticket's question, or a note for its worker."""
+    """The user has answered a ticket's question, or has a note for its worker."""
 
     id: str
     ticket: TicketId
@@ -16,24 +16,30 @@ class Told(Struct, frozen=True):
 
 
 class Stopped(Struct, frozen=True):
+    """The user has stopped a ticket, and takes over its worktree."""
+
     id: str
     ticket: TicketId
 
 
 class Retry(StrEnum):
+    """Where a retried ticket starts from."""
+
     AGAIN = "again"
     AS_IS = "as-is"  # no worker: its worktree goes straight to acceptance
     FRESH = "fresh"  # from the accepted commit
 
 
 class Retried(Struct, frozen=True):
+    """The user wants a stopped or failed ticket to be tried again."""
+
     id: str
     ticket: TicketId
     how: Retry = Retry.AGAIN
 
 
 class Declined(Struct, frozen=True):
-    """A request that no longer fitted when the run came to it."""
+    """A request no longer fitted its ticket when the run came to it."""
 
     id: str
 

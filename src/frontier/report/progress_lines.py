@@ -6,7 +6,7 @@ from enum import IntEnum
 from frontier.ledger.history import History
 from frontier.ledger.records import Record
 from frontier.model import facts
-from frontier.model.events import Cause, Proved, Setback, Step, Worked
+from frontier.model.events import Aborted, Cause, Prefetched, Proved, Setback, Step, Worked
 from frontier.model.instructions import (
     Advance,
     FinishReason,
@@ -15,6 +15,7 @@ from frontier.model.instructions import (
     Outcome,
     Reopen,
     Resolve,
+    ReviewEarly,
     Reviewed,
     RunReview,
     TicketPlanned,
@@ -88,6 +89,8 @@ def _describe_record(history: History, record: Record) -> Iterator[ProgressLine]
             yield Level.NEED, f"The last commit is red in a fresh worktree: {record.red}", "red"
         case RunReview():
             yield Level.NEWS, "The review begins.", ""
+        case ReviewEarly():
+            yield Level.NEWS, "The reviewers start early, beside the last check.", ""
         case Reviewed():
             left = f", {pluralize(len(history.open_findings), 'finding')} open" if history.open_findings else ""
             style = "green" if record.verdict == "SHIP" else "yellow"
@@ -106,6 +109,10 @@ def _describe_record(history: History, record: Record) -> Iterator[ProgressLine]
             yield Level.NEWS, _describe_request(history, record), "cyan"
         case facts.TicketEdited():
             yield Level.NEWS, f"{record.plan.ticket} was edited: {record.plan.title}", "cyan"
+        case Aborted():
+            yield Level.DETAIL, f"{record.ticket} set back ({record.why}). {record.reason}", "dim"
+        case Prefetched() if record.error:
+            yield Level.DETAIL, f"Work that was begun ahead has stopped. {record.error}", "dim"
         case Reopen():
             ticket = history.tickets[record.ticket]
             if not ticket.stopped and not ticket.question:  # else the ticket is finished again at once

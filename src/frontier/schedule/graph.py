@@ -12,7 +12,7 @@ LARGEST_EXACT = 200
 
 @dataclass(frozen=True)
 class GraphShape:
-    """The tickets that a run will do if all goes well."""
+    """How the tickets that a run will do, if all goes well, depend on each other."""
 
     frontier: tuple[str, ...]
     waves: tuple[tuple[str, ...], ...]  # each ticket is in the wave after that of its last blocker
@@ -21,10 +21,10 @@ class GraphShape:
 
 
 def reasons_to_wait(feature: Feature) -> dict[str, str]:
-    """Why each open ticket in scope that this run cannot reach has to wait, and what would release it."""
+    """Return, for each open ticket in scope that this run cannot reach, why not and what would release it."""
     tickets = {ticket.id: ticket for ticket in feature.tickets}
     todo = dict.fromkeys(id for id in feature.scope if tickets[id].state.is_open)
-    reasons = {id: reason for id in todo if (reason := _own_reason(tickets[id], feature.task, tickets, todo))}
+    reasons = {id: reason for id in todo if (reason := _own_reason_to_wait(tickets[id], feature.task, tickets, todo))}
     dependents: dict[str, list[str]] = {}
     for id in todo:
         for blocker in tickets[id].blocked_by:
@@ -40,11 +40,12 @@ def reasons_to_wait(feature: Feature) -> dict[str, str]:
     return {id: reasons[id] for id in todo if id in reasons}
 
 
-def _own_reason(ticket: Ticket, task: str, tickets: dict[str, Ticket], todo: dict[str, None]) -> str:
+def _own_reason_to_wait(ticket: Ticket, task: str, tickets: dict[str, Ticket], todo: dict[str, None]) -> str:
+    """Return why a ticket must wait whatever becomes of the other tickets in this run, or ""."""
     if ticket.state is not TicketStatus.READY:
         return ticket.hold_reason or f"It is {ticket.state}. Set its status to ready-for-agent to have it run."
     if ticket.open_external:
-        return f"It waits for {_outside(ticket)}"
+        return f"It waits for {_describe_external_blockers(ticket)}"
     for blocker in (tickets[id] for id in ticket.blocked_by):
         if blocker.state is TicketStatus.DROPPED:
             return f"Its blocker {blocker.id} was dropped. Remove that blocker, or drop this ticket too."
@@ -55,7 +56,7 @@ def _own_reason(ticket: Ticket, task: str, tickets: dict[str, Ticket], todo: dic
         return f"Its task {task} is {siblings[task].state}, and others are open. Run the ticket to do those."
     for step in (step for step in ticket.tasks if step.state.is_open and task in ("", step.id)):
         if step.open_external:
-            return f"Its task {step.id} waits for {_outside(step)}"
+            return f"Its task {step.id} waits for {_describe_external_blockers(step)}"
         for blocker in (siblings[id] for id in step.blocked_by):
             if blocker.state is TicketStatus.DROPPED:
                 return f"Its task {step.id} is blocked by task {blocker.id}, which was dropped. Remove that blocker."
@@ -64,12 +65,14 @@ def _own_reason(ticket: Ticket, task: str, tickets: dict[str, Ticket], todo: dic
     return ""
 
 
-def _outside(ticket: Ticket) -> str:
+def _describe_external_blockers(ticket: Ticket) -> str:
+    """Return the end of a sentence that names a ticket's open blockers outside the feature."""
     names = join_items([f'"{text}"' for text in ticket.open_external], 3)
     return f"{names}, outside this feature. Once that is done, remove it from the blockers."
 
 
 def measure_graph(feature: Feature) -> GraphShape:
+    """Return the frontier, the waves, the longest chain and the useful number of jobs for a feature."""
     import networkx as nx
 
     waiting, scope = reasons_to_wait(feature), set(feature.scope)

@@ -40,11 +40,15 @@ async def baseline(request: BaselineRequest, project: Project, lane: Lane, effec
     try:
         naming_checkout = await _run_with_tickets_closed(request, project, lane, effects)
     except LinksIntoCheckout as linked:
-        raise Refusal(Problem(linked.reason, linked.detail, "baseline")) from None
+        raise Refusal(Problem(linked.reason, linked.detail, "baseline", code="links-into-checkout")) from None
     except CommandFailed as red:
         raise _refusal(red, request, project, lane) from None
     except GitError as error:
-        raise Refusal(Problem(f"A worktree cannot be made. {error}\n", "Mend that, then run this again.")) from None
+        raise Refusal(
+            Problem(
+                f"A worktree cannot be made. {error}\n", "Mend that, then run this again.", code="worktree-not-made"
+            )
+        ) from None
     if problem := await signing.find_problem(project.repo):
         raise Refusal(problem)
     if project.repo.has_hooks:
@@ -76,7 +80,7 @@ async def _run_with_tickets_closed(
         what = f"{remedies.CLOSING_IS_RED} {red.reason}"
         evidence = last_lines(red.detail, 20)
     await _attempt_cold(request, project, lane, effects, request.commit, reach.check_out_of_reach)
-    raise Refusal(Problem(f"{what}\n{evidence}\n", remedies.FOR_CLOSING, "baseline"))
+    raise Refusal(Problem(f"{what}\n{evidence}\n", remedies.FOR_CLOSING, "baseline", code="closing-is-red"))
 
 
 async def _attempt_cold(
@@ -114,7 +118,14 @@ async def _attempt(
 def _refusal(red: CommandFailed, request: BaselineRequest, project: Project, lane: Lane) -> Refusal:
     what = f"Before any work, in a fresh worktree, {red.reason}\n{last_lines(red.detail, 20)}\n"
     redirected = Environment(Checkouts(project.repo), project.repo.env).redirected_names(lane.path)
-    return Refusal(Problem(what, remedies.for_red(red, request.fenced, redirected, request.passed_before), "baseline"))
+    return Refusal(
+        Problem(
+            what,
+            remedies.for_red(red, request.fenced, redirected, request.passed_before),
+            "baseline",
+            code="baseline-red",
+        )
+    )
 
 
 async def _try_hooks(request: BaselineRequest, project: Project, lane: Lane) -> None:
@@ -131,9 +142,9 @@ async def _try_hooks(request: BaselineRequest, project: Project, lane: Lane) -> 
                 remedy = (
                     "It wants a Signed-off-by line. Run `git config format.signOff true` to have frontier add yours."
                 )
-                raise Refusal(Problem(what, remedy)) from None
+                raise Refusal(Problem(what, remedy, code="hook-wants-sign-off")) from None
             remedy = f'Set a subject that it takes: [subjects] {setting} = "chore: ticket {{id}}".'
-            problems.append(Problem(what, remedy))
+            problems.append(Problem(what, remedy, code="hook-rejects-subject"))
     if problems:
         raise Refusal(*problems)
     if request.may_be_red:  # the pre-commit hook may well run the check
@@ -142,7 +153,9 @@ async def _try_hooks(request: BaselineRequest, project: Project, lane: Lane) -> 
         await with_hooks.commit(project.repo, lane.path, messages["work"], "--allow-empty")
     except GitError as error:
         what = f"A hook rejects even an empty commit, in a fresh worktree:\n{last_lines(error.output, 8)}\n"
-        raise Refusal(Problem(what, "Mend the hook, or have `setup` install what it needs.")) from None
+        raise Refusal(
+            Problem(what, "Mend the hook, or have `setup` install what it needs.", code="hook-fails")
+        ) from None
 
 
 async def _wants_sign_off(repo: Repo, lane: Lane, message: str, merging: str) -> bool:

@@ -125,7 +125,8 @@ async def run_setup(
 
 async def reject_links(project: Project, site: JobContext) -> None:
     if found := await asyncio.to_thread(links.find_links_into_checkout, Checkouts(project.repo), site.path):
-        reason = f"The worktree links into the checkout, so tests would load that and not the change: {join_items(found, 3)}."
+        links_found = join_items(found, 3)
+        reason = f"The worktree links into the checkout, so tests would load that and not the change: {links_found}."
         remedy = (
             'Have `setup` install or copy what is needed, as in setup = "npm ci", and make committed links relative. '
             "Data that is too large to copy can be linked from outside the checkout."

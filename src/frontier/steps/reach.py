@@ -39,7 +39,13 @@ async def refuse_known_ways(project: Project, checks: list[str]) -> None:
     variables = Environment(checkouts, project.repo.env).unredirectable_names()
     if variables and _sees_real_checkout(project, checkouts):
         what = f"Your checkout's path is among other text in {join_items(variables)}, so a build could read your code."
-        found.append(Problem(what, f"Make the path relative, or run `env -u {' -u '.join(variables)} frontier ...`."))
+        found.append(
+            Problem(
+                what,
+                f"Make the path relative, or run `env -u {' -u '.join(variables)} frontier ...`.",
+                code="variable-reaches-checkout",
+            )
+        )
     if not checkouts.can_be_hidden:
         found += await editable.find_problems(checkouts, await _environments_named(project, checkouts, checks))
     if any(found):
@@ -58,7 +64,7 @@ async def check_out_of_reach(project: Project, effects: Effects, site: JobContex
     if not await _rejection(run_check(project, effects, site, script)):
         raise red  # it needs what its own first run left
     what = "The check reads your checkout, so it would pass whatever a ticket broke. With the checkout out of reach, "
-    raise Refusal(Problem(what + _evidence(red), _REMEDY, "baseline"))
+    raise Refusal(Problem(what + _evidence(red), _REMEDY, "baseline", code="check-reads-checkout"))
 
 
 async def files_naming_checkout(project: Project, worktree: Path) -> list[str]:
@@ -107,12 +113,13 @@ async def try_elsewhere(trial: MentionTrial, project: Project, lane: Lane, effec
         if red is None:
             return
         if await _rejection(attempt(stand_in, project.repo.root)) or not await _rejection(attempt(stand_in, hollow)):
-            what = f"Your checkout's path is in {join_items(naming)}, and a trial could not tell whether the check uses it."
-            effects.record(Notice(f"{what} If it does, make the path relative."))
+            places = join_items(naming)
+            what = f"Your checkout's path is in {places}, and a trial could not tell whether the check uses it."
+            effects.record(Notice(f"{what} If it does, make the path relative.", code="check-may-read-checkout"))
             return
     what = f"The check reads your checkout, whose path is in {join_items(naming)}. With that path leading elsewhere, "
     remedy = "Make the path relative to the worktree, in which every command starts, and commit."
-    raise Refusal(Problem(what + _evidence(red), remedy, "baseline"))
+    raise Refusal(Problem(what + _evidence(red), remedy, "baseline", code="check-uses-checkout-path"))
 
 
 def _sees_real_checkout(project: Project, checkouts: Checkouts) -> bool:

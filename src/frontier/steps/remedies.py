@@ -43,7 +43,8 @@ def for_red(red: CommandFailed, fenced: bool, redirected: list[str], passed_befo
     remedy = _remedy(red, fenced, passed_before)
     if redirected:
         remedy += (
-            f" Note that {join_items(redirected)} led to the worktree's own files, not to your checkout or a shared build "
+            f" Note that {join_items(redirected)} led to the worktree's own files, "
+            "not to your checkout or a shared build "
             "directory. To share a directory that is outside the checkout, set its variable in the command itself."
         )
     return remedy

@@ -22,7 +22,7 @@ async def watching_checkout(engine: Engine) -> AsyncIterator[None]:
         yield
     except Refusal as refusal:  # it is printed in place of the notices
         changes = await copy.finish()
-        lost = [Problem(_describe(changes), "")] if changes.saved else []
+        lost = [Problem(_describe(changes), "", code="checkout-changed")] if changes.saved else []
         raise Refusal(*refusal.problems, *lost) from None
     except Halt:
         _report(engine, await copy.finish())
@@ -32,7 +32,7 @@ async def watching_checkout(engine: Engine) -> AsyncIterator[None]:
 
 def _report(engine: Engine, changes: CheckoutChanges) -> None:
     if changes.changed:
-        engine.plan.record(Notice(_describe(changes)))
+        engine.plan.record(Notice(_describe(changes), code="checkout-changed"))
 
 
 def _describe(changes: CheckoutChanges) -> str:

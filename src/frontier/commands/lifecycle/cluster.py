@@ -49,7 +49,7 @@ async def executor_on(pool: "Pool", project: Project, local: Executor, is_fenced
     try:
         await executor.recover_changes()
     except Halt as halt:
-        raise Refusal(Problem(str(halt), "")) from None
+        raise Refusal(Problem(str(halt), "", code="cluster-work-stranded")) from None
     return executor
 
 

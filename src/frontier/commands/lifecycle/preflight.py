@@ -46,15 +46,22 @@ async def git_problems(repo: Repo) -> list[Problem]:
         ),
     )
     problems = [
-        Problem(f"A {what} is in progress.", f"Finish it, or run `git {what} --abort`.", str(repo.root))
+        Problem(
+            f"A {what} is in progress.",
+            f"Finish it, or run `git {what} --abort`.",
+            str(repo.root),
+            code="git-operation-in-progress",
+        )
         for name, what in _UNDER_WAY.items()
         if (repo.git_dir / name).exists()
     ]
     if tuple(map(int, re.findall(r"\d+", version)[:2])) < MIN_GIT_VERSION:
-        problems.append(Problem(f"This is {version}.", "Install git {}.{} or newer.".format(*MIN_GIT_VERSION)))
+        problems.append(
+            Problem(f"This is {version}.", "Install git {}.{} or newer.".format(*MIN_GIT_VERSION), code="git-too-old")
+        )
     if not all(identities):
         remedy = 'Run `git config --global user.name "Your Name"` and `git config --global user.email you@example.com`.'
-        problems.append(Problem("git has no identity to commit with.", remedy))
+        problems.append(Problem("git has no identity to commit with.", remedy, code="no-git-identity"))
     return problems
 
 
@@ -62,13 +69,23 @@ async def branch_problems(repo: Repo, current: str, tip: str, wanted: str) -> li
     if not tip:
         return [no_commit_yet(repo)]
     if not wanted and not current:
-        return [Problem("HEAD is detached.", "Check out a branch, or have one made with `frontier run --branch NAME`.")]
+        return [
+            Problem(
+                "HEAD is detached.",
+                "Check out a branch, or have one made with `frontier run --branch NAME`.",
+                code="detached-head",
+            )
+        ]
     if wanted and wanted != current:
         if wanted.startswith("-") or await repo.run_or_empty("check-ref-format", "--branch", wanted) != wanted:
-            return [Problem(f"{wanted!r} is not a valid branch name.", "Choose another.", "--branch")]
+            return [
+                Problem(
+                    f"{wanted!r} is not a valid branch name.", "Choose another.", "--branch", code="bad-branch-name"
+                )
+            ]
         if await repo.branch_tip(wanted) not in ("", tip):
             remedy = f"Carry on there with `git switch {wanted}` and this command, or choose another name."
-            return [Problem(f"The branch {wanted} exists already.", remedy, "--branch")]
+            return [Problem(f"The branch {wanted} exists already.", remedy, "--branch", code="branch-exists")]
     return []
 
 
@@ -76,13 +93,20 @@ async def agent_problems(config: Config, agents: Mapping[str, Agent], budget: fl
     if "" in agents:
         names = find_installed()
         found = f" (installed here: {', '.join(names)})" if names else ""
-        return [Problem("No agent is chosen.", f"Run `frontier init`, or pass --agent NAME{found}.", FILE)]
+        return [
+            Problem("No agent is chosen.", f"Run `frontier init`, or pass --agent NAME{found}.", FILE, code="no-agent")
+        ]
     here = () if config.cluster else agents.values()  # a cluster's machines are asked as they join
     problems = [problem for problem in await asyncio.gather(*(agent.find_problem() for agent in here)) if problem]
     if budget is not None and (silent := [name for name, agent in agents.items() if not agent.reports_cost]):
         remedy = "Leave out --budget, or use an agent that does."
         problems.append(
-            Problem(f"A budget cannot be kept: no cost is reported by {join_items(silent)}.", remedy, "--budget")
+            Problem(
+                f"A budget cannot be kept: no cost is reported by {join_items(silent)}.",
+                remedy,
+                "--budget",
+                code="budget-not-measurable",
+            )
         )
     return problems
 
@@ -90,9 +114,16 @@ async def agent_problems(config: Config, agents: Mapping[str, Agent], budget: fl
 def check_problems(config: Config) -> list[Problem]:
     if not config.check.strip():
         remedy = 'Run `frontier init`, or pass the command that builds and tests the project: --check "make test".'
-        return [Problem("There is no check.", remedy, FILE)]
+        return [Problem("There is no check.", remedy, FILE, code="no-check")]
     if _installs_into_users_python(config.setup):
-        return [Problem("`setup` would point your own Python environment at each worktree in turn.", _OWN_VENV, FILE)]
+        return [
+            Problem(
+                "`setup` would point your own Python environment at each worktree in turn.",
+                _OWN_VENV,
+                FILE,
+                code="setup-repoints-environment",
+            )
+        ]
     return []
 
 
@@ -104,7 +135,7 @@ def _installs_into_users_python(setup: str) -> bool:
 
 def no_commit_yet(repo: Repo) -> Problem:
     remedy = 'Make a first commit; `git commit --allow-empty -m "Start"` will do.'
-    return Problem("The repository has no commit yet.", remedy, str(repo.root))
+    return Problem("The repository has no commit yet.", remedy, str(repo.root), code="no-commit")
 
 
 async def feature_problems(files: PathPolicy, paths: list[str]) -> list[Problem]:
@@ -124,7 +155,11 @@ async def feature_problems(files: PathPolicy, paths: list[str]) -> list[Problem]
         "Changed since the last commit": (changed, "Commit the change, or take it back."),
         "Neither in the last commit nor ignored by git": (await _not_ignored(files.repo, outside), _UNSEEN_BY_GIT),
     }
-    return [Problem(f"{what}: {join_items(found)}.", remedy) for what, (found, remedy) in remedies.items() if found]
+    return [
+        Problem(f"{what}: {join_items(found)}.", remedy, code="feature-not-committed")
+        for what, (found, remedy) in remedies.items()
+        if found
+    ]
 
 
 async def _not_ignored(repo: Repo, paths: list[str]) -> list[str]:

@@ -33,7 +33,7 @@ def hold_tk(project: Project, assignment: Assignment, changes: list[Change], rec
 
 def _report(project: Project, assignment: Assignment, path: str, record: Recorder) -> None:
     what = f"{assignment.id}'s agent wrote the ticket {project.secrets.hide(path)}."
-    record(Notice(f"{what} It will not run until you have set it to ready."))
+    record(Notice(f"{what} It will not run until you have set it to ready.", code="new-ticket-held"))
 
 
 def hold(

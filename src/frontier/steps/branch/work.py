@@ -202,4 +202,9 @@ async def _commit_unfinished(project: Project, assignment: Assignment, worktree:
         effects.record(Committed(assignment.id, await commit_leftovers(project, assignment, worktree, effects.record)))
     except (Rejection, GitError) as error:
         why = one_line(project.secrets.hide(str(error)), 300)
-        effects.record(Notice(f"Unfinished work on {assignment.id} is only in {worktree.path}. {why}"))
+        effects.record(
+            Notice(
+                f"Unfinished work on {assignment.id} is only in {worktree.path}. {why}",
+                code="unfinished-work-uncommitted",
+            )
+        )

@@ -37,7 +37,9 @@ async def land(request: LandRequest, project: Project, lane: Lane, effects: Effe
         script = one_line(project.secrets.hide(setup.script), 500)
         inputs = one_line(project.secrets.hide(", ".join(setup.inputs)), 500)
         now = f"`{script}`, with the inputs {inputs}" if inputs else f"`{script}`"
-        effects.record(Notice(f"{order.ticket} changed how the project is installed. `setup` is now {now}."))
+        effects.record(
+            Notice(f"{order.ticket} changed how the project is installed. `setup` is now {now}.", code="setup-changed")
+        )
     return Passed(order.order, order.ticket, order.step, new)
 
 
@@ -145,7 +147,10 @@ async def _as_hooks_take_it(project: Project, lane: Lane, message: str) -> str:
 
 def _left_out(project: Project, what: str, error: GitError) -> Notice:
     said = one_line(project.secrets.hide(error.output)[-300:], 300)
-    return Notice(f"A hook made frontier leave out {what}. The run's report still has that. The hook said: {said}")
+    return Notice(
+        f"A hook made frontier leave out {what}. The run's report still has that. The hook said: {said}",
+        code="hook-shortened-message",
+    )
 
 
 def _close_ignored(request: LandRequest, project: Project, merge_commit: str) -> tuple[TicketEdit, ...]:
