@@ -1,4 +1,4 @@
-"""The layout: imports point down, each package keeps to its job, and names are not shared."""
+"""The layout: imports point down, each package keeps to its job."""
 
 import ast
 import dataclasses
@@ -120,12 +120,11 @@ def test_what_steps_are_given_is_frozen():
 
 def test_the_scheduler_imports_nothing_that_does_io():
     pure = {
+        "bisect",
         "collections",
         "dataclasses",
         "enum",
         "frontier",
-        "graphlib",
-        "heapq",
         "itertools",
         "msgspec",
         "networkx",

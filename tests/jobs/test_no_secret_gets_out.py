@@ -115,8 +115,12 @@ def reports(project):
     return [flag for kind in ("html", "junit") for flag in (f"--{kind}", f"{project.stage}/out.{kind}")]
 
 
-def test_from_a_feature(project, monkeypatch, either_fence):
-    spill = Spill(project, monkeypatch, seed=15 + either_fence)
+@pytest.fixture
+def spill(project, monkeypatch, either_fence):
+    return Spill(project, monkeypatch, seed=15 + either_fence)
+
+
+def test_from_a_feature(project, spill):
     both = "printf 'one\\ntwo\\n' > list.txt; commit"
     project.write("list.txt", "")
     for id in ("01", "02", "03"):
@@ -151,8 +155,7 @@ def test_from_a_feature(project, monkeypatch, either_fence):
 
 
 @pytest.mark.slow
-def test_from_tickets_that_fail(project, monkeypatch):
-    spill = Spill(project, monkeypatch, seed=15)
+def test_from_tickets_that_fail(project, spill):
     for id in ("01", "02", "03", "04", "05"):
         project.ticket(id)
     (project.stage / "print.sh").write_text(spill.printing())
@@ -176,8 +179,7 @@ def test_from_tickets_that_fail(project, monkeypatch):
 
 
 @pytest.mark.slow
-def test_from_a_relay(project, monkeypatch):
-    spill = Spill(project, monkeypatch, seed=16)
+def test_from_a_relay(project, spill):
     legs = [f"put one.txt; {spill.work('checkpoint')}", f"{spill.commit()}; {spill.work()}"]
     project.script(relay=[*legs, f"git reset -q main; {spill.work()}"])
     project.script(judge=spill.judgement("met"), reviewer=spill.review("SHIP", "one.txt"))

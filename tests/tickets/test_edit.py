@@ -64,9 +64,8 @@ def parse(text, name="02-b.md"):
 
 def meaning(text):
     parsed = parse(text)
-    ticket = replace(
-        parsed.ticket, text="", why="", notes=len(parsed.ticket.validation_notes)
-    )  # these hold line numbers
+    # These fields hold line numbers.
+    ticket = replace(parsed.ticket, text="", hold_reason="", validation_notes=len(parsed.ticket.validation_notes))
     return (
         ticket,
         [entry.text for entry in parsed.blockers],

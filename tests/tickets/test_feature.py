@@ -3,7 +3,8 @@ import pytest
 from frontier.errors import Refusal
 from frontier.tickets import layout
 from frontier.tickets.edit import add_comment, set_status
-from frontier.tickets.feature import find_project_root, read_feature, read_ticket
+from frontier.tickets.feature import read_feature, read_ticket
+from frontier.tickets.layout import find_project_root
 
 READY = "Status: ready\n"
 

@@ -9,7 +9,7 @@ from frontier.ledger.records import Record
 from frontier.model import facts
 from frontier.model.ids import TicketId
 from frontier.model.instructions import FinishReason, FinishTicket, Outcome
-from frontier.model.requests import Request
+from frontier.model.requests import Retried, Told
 from frontier.report import display
 from frontier.report.run import activity, overview
 from frontier.text import one_line, printable
@@ -52,8 +52,10 @@ class AlertDetector:
             case facts.Ended():
                 text = f"{overview.run_heading(self._history)}: {record.outcome}. {record.reason}"
                 alert = Alert("ended", None, one_line(text, 1000))
-        if isinstance(record, Request | facts.TicketsRenamed):
-            self._asking = self._tickets_with_questions()
+            case Told() | Retried():
+                self._asking.discard(record.ticket)
+            case facts.TicketsRenamed():
+                self._asking = self._tickets_with_questions()
         return alert
 
     def _ticket_alert(self, event: Literal["question", "failed"], id: TicketId, what: str) -> Alert:
