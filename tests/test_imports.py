@@ -27,6 +27,7 @@ LAYERS = [
     "agents",
     "cluster",
     "jobs",
+    "results",
     "ledger",
     "schedule",
     "importers",

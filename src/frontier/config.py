@@ -48,6 +48,15 @@ def _parse_texts(value: Any) -> tuple[str, ...]:
     return tuple(value)
 
 
+def _parse_commands(value: Any) -> tuple[str, ...]:
+    """Return the commands in a setting that is one command or a list of them, without any that are blank."""
+    try:
+        commands = _parse_texts([value] if isinstance(value, str) else value)
+    except ValueError:
+        raise ValueError('a command in quotes, or a list such as ["pytest", "mypy src"]') from None
+    return tuple(dict.fromkeys(command for command in commands if command.strip()))
+
+
 def _parse_paths(value: Any) -> tuple[str, ...]:
     paths = tuple(path.replace("\\", "/").removeprefix("./") for path in _parse_texts(value))
     if any(path in ("", ".") or path.startswith(("/", "~")) or ".." in path.split("/") for path in paths):
@@ -159,7 +168,10 @@ class Setup:
 @dataclass(frozen=True)
 class Config:
     agent: str = _setting("", _parse_text)
-    check: str = _setting("", _parse_text)
+    check: tuple[str, ...] = _setting((), _parse_commands)
+    results: tuple[str, ...] = _setting((), _parse_paths)  # globs for the files in which the check reports each test
+    known_failures: bool = _setting(False, _parse_flag)
+    cross_check: bool = _setting(True, _parse_flag)
     setup: str = _setting("", _parse_text)
     setup_inputs: tuple[str, ...] = _setting((), _parse_paths)
     copy: tuple[str, ...] = _setting((), _parse_paths)
@@ -207,7 +219,12 @@ class Config:
 
     def with_flags(self, **flags: Any) -> "Config":
         """Return the settings with these flags in place of the file's values. A flag that was not given is None."""
-        config = dataclasses.replace(self, **{name: value for name, value in flags.items() if value is not None})
+        given = {name: value for name, value in flags.items() if value is not None}
+        if "check" in given:
+            given["check"] = _parse_commands(given["check"])
+            if given["check"] != self.check:  # `results` says where the file's own check writes
+                given["results"] = ()
+        config = dataclasses.replace(self, **given)
         for name in COMMANDS:
             if space := find_hidden_space(flags.get(name) or ""):
                 raise Refusal(space.problem("The command", f"--{name}"))
@@ -358,8 +375,12 @@ class _SettingsReader:
                 )
 
     def check_commands(self, config: Config) -> None:
-        for name in COMMANDS:
-            if space := find_hidden_space(getattr(config, name)):
+        for name, command in (
+            *(("check", one) for one in config.check),
+            ("setup", config.setup),
+            ("notify", config.notify),
+        ):
+            if space := find_hidden_space(command):
                 problem = space.problem(name)
                 self.add_problem((name,), problem.what, problem.remedy, code=problem.code)
 

@@ -83,9 +83,9 @@ def remember_if_red(runner: JobRunner, event: Event, accepted: str) -> None:
     """If an event shows that an accepted commit is red, keep the next baseline from trusting an earlier pass."""
     project = runner.project
     if isinstance(event, Proved) and event.red:
-        passed_checks.record_red(project, runner.fenced, event.commit, [project.config.check])
+        passed_checks.record_red(project, runner.fenced, event.commit, project.config.check)
     elif isinstance(event, Setback) and event.cause is Cause.OUTAGE:
-        passed_checks.record_red(project, runner.fenced, accepted, [project.config.check])
+        passed_checks.record_red(project, runner.fenced, accepted, project.config.check)
 
 
 def remember_if_green(runner: JobRunner, commit: str) -> None:
@@ -93,7 +93,7 @@ def remember_if_green(runner: JobRunner, commit: str) -> None:
     state = runner.journal.state
     is_cold = commit in state.proven
     if commit not in state.red_commits and (is_cold or was_landed_by_run(runner.journal.history, commit)):
-        _remember_pass(runner, commit, [runner.project.config.check], is_cold and commit not in state.disproven)
+        _remember_pass(runner, commit, runner.project.config.check, is_cold and commit not in state.disproven)
 
 
 def _remember_pass(runner: JobRunner, commit: str, commands: Sequence[str], is_reusable: bool) -> None:

@@ -43,7 +43,7 @@ class Project:
     def commands(self, *assignments: Assignment) -> list[str]:
         """The check and their Validation, each distinct command once."""
         validation = [command for assignment in assignments for command in assignment.validation]
-        return list(dict.fromkeys([self.config.check, *validation]))
+        return list(dict.fromkeys([*self.config.check, *validation]))
 
     def feature_files(self, *assignments: Assignment) -> list[Path]:
         """The files of the feature that a job on these needs."""

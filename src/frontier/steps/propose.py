@@ -59,7 +59,7 @@ def _prompt(request: ProposeRequest, project: Project, scratch: Path) -> str:
         tickets=tickets,
         parts=parts,
         parts_file=_as_file(parts, scratch / "tickets.md"),
-        check=project.secrets.hide(project.config.check),
+        check=project.secrets.hide("\n".join(project.config.check)),
         most=MAX_PROPOSED_TICKETS,
     )
 

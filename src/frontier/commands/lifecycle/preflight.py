@@ -112,7 +112,7 @@ async def agent_problems(config: Config, agents: Mapping[str, Agent], budget: fl
 
 
 def check_problems(config: Config) -> list[Problem]:
-    if not config.check.strip():
+    if not config.check:
         remedy = 'Run `frontier init`, or pass the command that builds and tests the project: --check "make test".'
         return [Problem("There is no check.", remedy, FILE, code="no-check")]
     if _installs_into_users_python(config.setup):
