@@ -270,6 +270,7 @@ def _limits(runner: JobRunner, review_follows: bool) -> Limits:
         lanes_keep_files=config.lanes_keep_files,
         prepares_worktrees=bool(config.setup) and "FRONTIER_SLOT" not in config.setup,  # no slot is known until later
         warms_lanes=bool(config.setup and config.setup_inputs),
+        cross_checks_early=bool(config.results) and config.cross_check and config.lanes != 1,
         review_follows=review_follows,
     )
 

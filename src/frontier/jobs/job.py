@@ -40,6 +40,8 @@ class Job:
     hide_checkouts: bool = False  # hide the user's checkouts from the job, if the machine can
     script: str = ""  # in place of `argv`, for a command of the project's
     is_setup: bool = False
+    report_patterns: tuple[str, ...] = ()  # the globs of `results`; what they match is deleted when the job ends
+    reports_tests: bool = False  # those files are also deleted before the job, and come back with its result
     launcher: Launcher | None = None  # in place of `argv`, for a cluster
 
 
@@ -63,6 +65,7 @@ class OutputChunk:
 class JobResult:
     id: JobId
     exit: Exit
+    reports: dict[str, bytes] | None = field(default_factory=dict)  # by path; None if they were too large
 
 
 Emit = Callable[[OutputChunk], None]
@@ -73,7 +76,7 @@ class Executor(Protocol):
         """Run a job. When this returns, nothing that the job started is still running. May raise JobLost."""
 
     async def hides_checkout(self, worktree: str) -> bool:
-        """Return whether `out_of_reach` makes any difference to a job in this worktree."""
+        """Return whether `hide_checkouts` makes any difference to a job in this worktree."""
 
     def cancel(self, job_id: JobId) -> None:
         """End the job early, so that its `run` returns. A job that has ended already is no error."""

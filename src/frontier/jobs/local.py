@@ -10,6 +10,7 @@ from pathlib import Path
 from frontier import process
 from frontier.git import private
 from frontier.git.repo import Repo
+from frontier.jobs import report_files
 from frontier.jobs.checkouts import Checkouts
 from frontier.jobs.environment import Environment
 from frontier.jobs.job import Emit, Job, JobResult, OutputChunk
@@ -32,11 +33,16 @@ class LocalExecutor:
 
     async def run(self, job: Job, emit: Emit) -> JobResult:
         self._stops[job.id] = asyncio.get_running_loop().create_future()
+        repo, worktree = self._repo, Path(job.worktree)
         try:
-            async with private.use_private_repository(
-                self._repo, Path(job.worktree), job.branch, job.pinned, job.excludes
-            ):
-                return JobResult(job.id, await self._run(job, emit))
+            if job.reports_tests:
+                await report_files.delete(repo, worktree, job.report_patterns)
+            async with private.use_private_repository(repo, worktree, job.branch, job.pinned, job.excludes):
+                exit = await self._run(job, emit)
+            if job.reports_tests:
+                return JobResult(job.id, exit, await report_files.take(repo, worktree, job.report_patterns))
+            await report_files.delete(repo, worktree, job.report_patterns)
+            return JobResult(job.id, exit)
         finally:
             del self._stops[job.id]
 

@@ -19,6 +19,7 @@ class Step(StrEnum):
     TEST = "test"
     CONTROL = "control"  # after a red: the same commands, on the accepted commit
     AS_BUILT = "as-built"  # after a second red: the same commands, on the branch as its worker left it
+    INSPECT = "inspect"  # with `results`: find out what the candidate has done to the tests
     JUDGE = "judge"
     REVIEW = "review"
     APPROVE = "approve"
@@ -58,6 +59,7 @@ class AbortReason(StrEnum):
     BRANCH_MOVED = "moved"  # the user committed to the integration branch
     TICKET_CHANGED = "stale"  # the step was about an outdated wording of the ticket, or had the wrong boxes ticked
     NEEDS_ACCEPTED_BASE = "too-soon"  # an eager ticket can go on only once its blockers have landed
+    NO_LONGER_EXCUSED = "no-longer-excused"  # a candidate ahead has mended a known failure that this one still has
     CANCELLED = "cancelled"
 
 

@@ -126,6 +126,13 @@ class JudgeEarly(Struct, frozen=True):
     test: Advance  # the TEST order that is running
 
 
+class CrossCheckEarly(Struct, frozen=True):
+    """Run the old tests on the new code, and the new tests on the old, beside the check. INSPECT uses the results."""
+
+    order: OrderId
+    test: Advance  # the TEST order that is running
+
+
 class ReviewEarly(Struct, frozen=True):
     """Review the change as if some candidates had landed. The answers count only if the review asks the same."""
 
@@ -285,7 +292,7 @@ class Notice(Struct, frozen=True):
 
 TicketOrder = Work | Resolve | Advance
 ReviewOrder = Compare | RunReview | Prove
-PrefetchOrder = PrepareWorktree | DiscardWorktree | WarmUpLane | JudgeEarly | ReviewEarly
+PrefetchOrder = PrepareWorktree | DiscardWorktree | WarmUpLane | JudgeEarly | CrossCheckEarly | ReviewEarly
 Order = TicketOrder | ReviewOrder | PrefetchOrder
 Instruction = Order | Cancel | TicketPlanned | SendBack | Reopen | FinishTicket | Reviewed | Notice
 

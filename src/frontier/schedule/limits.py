@@ -19,6 +19,7 @@ class Limits:
     lanes_keep_files: bool = False
     prepares_worktrees: bool = False  # there is a `setup`, and it can be run before a ticket has a slot
     warms_lanes: bool = False  # a lane keeps what `setup` made, so that can be run before the first candidate
+    cross_checks_early: bool = False  # a candidate's cross-checks may run beside its check
     review_follows: bool = False  # the whole change is reviewed after the last ticket
 
 

@@ -12,6 +12,7 @@ from frontier.model.ids import CandidateId, OrderId, TicketId
 from frontier.model.instructions import (
     Advance,
     Cancel,
+    CrossCheckEarly,
     DiscardWorktree,
     Instruction,
     JudgeEarly,
@@ -40,9 +41,10 @@ class Prefetch:
         self._asks_early = limits.eager and not limits.calls_are_capped
         self._prepared: dict[TicketId, int] = {}  # the tickets with a worktree made ahead, each with its position
         self._warm_lanes = 0
-        self._judged: set[CandidateId] = set()
+        self._judged: set[CandidateId | None] = set()
+        self._cross_checked: set[CandidateId | None] = set()
         self._reviewed: set[CandidateId] = set()  # the last candidate of each early review
-        self._asked_about: dict[OrderId, QueueItem] = {}  # for each early judge or review that may yet be cancelled
+        self._asked_about: dict[OrderId, QueueItem] = {}  # for each order about a candidate, until it is cancelled
         self._cancelled: set[OrderId] = set()
 
     # What has to wait
@@ -56,9 +58,11 @@ class Prefetch:
         """Return whether an item's next step has to wait until some work that was begun ahead has ended."""
         if any(order.lane == item.lane and not order.for_judge for order in self._running(WarmUpLane)):
             return True
-        judges = self._running(JudgeEarly)
+        judges, cross_checks = self._running(JudgeEarly), self._running(CrossCheckEarly)
         if item.red:  # a red is investigated with all else still
-            return bool(judges)
+            return bool(judges or cross_checks)
+        if item.steps[0] is Step.INSPECT:
+            return any(order.test.lane == item.lane for order in cross_checks)
         return item.steps[0] is Step.JUDGE and any(order.test.lane == item.lane for order in judges)
 
     def is_last(self, item: QueueItem) -> bool:
@@ -70,7 +74,7 @@ class Prefetch:
     # What is cancelled
 
     def cancel_doubtful_questions(self) -> Iterator[Instruction]:
-        """Cancel each early judge or review whose candidate may no longer land as it is."""
+        """Cancel each early judge, cross-check or review whose candidate may no longer land as it is."""
         is_in_doubt = any(item.red for item in self._queue.in_lanes)
         for order, item in list(self._asked_about.items()):
             has_landed = not item.steps
@@ -129,23 +133,36 @@ class Prefetch:
 
     def judge_early(self) -> Iterator[Instruction]:
         """Ask the judge about each candidate whose first test is running, in the twin of that candidate's lane."""
-        # A judge runs the project's code too, so it waits wherever two checks would clash.
-        if not self._asks_early or self._queue.lanes < self._limits.lanes:
+        if not self._asks_early:
             return
-        if any(item.red for item in self._queue.in_lanes):
-            return
-        for id, item in self._queue.running.items():
-            if item not in self._queue.in_lanes or item.steps[0] is not Step.TEST or Step.JUDGE not in item.steps:
-                continue
-            assert item.candidate
-            if item.goal is not Goal.LAND or item.exclusive or item.candidate.id in self._judged:
-                continue
-            if not self._is_twin_busy(item.lane):
-                test = self._state.running[id]
-                assert isinstance(test, Advance)
-                self._judged.add(item.candidate.id)
+        for test, item in self._tests_that_allow_company(Step.JUDGE):
+            if test.candidate not in self._judged and not self._is_twin_busy(item.lane):
+                self._judged.add(test.candidate)
                 self._asked_about[self._state.next_order] = item
                 yield JudgeEarly(self._state.next_order, test)
+
+    def cross_check_early(self) -> Iterator[Instruction]:
+        """Begin the cross-checks of each candidate whose first test is running."""
+        if not self._limits.cross_checks_early:
+            return
+        for test, item in self._tests_that_allow_company(Step.INSPECT):
+            is_busy = any(order.test.lane == item.lane for order in self._running(CrossCheckEarly))
+            if test.candidate not in self._cross_checked and not is_busy:
+                self._cross_checked.add(test.candidate)
+                self._asked_about[self._state.next_order] = item
+                yield CrossCheckEarly(self._state.next_order, test)
+
+    def _tests_that_allow_company(self, later_step: Step) -> Iterator[tuple[Advance, QueueItem]]:
+        """Yield each running TEST that this step will follow, and beside which more of the project's code may run."""
+        queue = self._queue
+        if queue.lanes < self._limits.lanes or any(item.red for item in queue.in_lanes):  # commands may be clashing
+            return
+        for id, item in queue.running.items():
+            if item not in queue.in_lanes or item.steps[0] is not Step.TEST or later_step not in item.steps:
+                continue
+            test = self._state.running[id]
+            if isinstance(test, Advance) and item.goal is Goal.LAND and not item.exclusive:
+                yield test, item
 
     def review_early(self) -> Iterator[Instruction]:
         """Begin the run's first review while its last candidates are still being tested."""

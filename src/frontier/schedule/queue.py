@@ -29,7 +29,7 @@ from frontier.schedule.state import RunState
 from frontier.schedule.ticket import ScheduledTicket
 
 _AT_THE_FRONT = {Step.APPROVE, Step.LAND, Step.HOLD}
-_RUNS_CODE = {Step.TEST, Step.CONTROL, Step.AS_BUILT, Step.JUDGE}
+_RUNS_CODE = {Step.TEST, Step.CONTROL, Step.AS_BUILT, Step.INSPECT, Step.JUDGE}
 CLASHES_FOR_ONE_LANE = 2
 
 
@@ -376,5 +376,5 @@ def _may_start(item: QueueItem, ahead: list[QueueItem], held_names: set[str]) ->
         return False
     if step in (Step.MERGE, Step.TEST):
         return True
-    # Judges and reviewers cost money, so they wait until all that is under them is green.
+    # INSPECT needs the results of the candidate ahead. Judges and reviewers cost money, so they too wait for green.
     return not any(Step.TEST in other.steps for other in ahead)

@@ -318,6 +318,7 @@ class Scheduler:
     def _start_prefetch(self) -> Iterator[Instruction]:
         yield from self._prefetch.discard_unneeded_worktrees()
         yield from self._prefetch.judge_early()
+        yield from self._prefetch.cross_check_early()
         if not (self.halted or self.placement.stopped_by or self.blame.holds_workers):
             yield from self._prefetch.prepare_worktrees()
         if not self.awaits_baseline and self._review_policy is None:  # the baseline and the reviewers use the lanes

@@ -177,12 +177,21 @@ class JobServer:
             )
 
     async def _run_in_copy(self, copy: WorktreeCopy, job: Job, emit: Emit) -> JobResult:
+        users_worktree = job.worktree
         job = _with_remote_paths(job, copy.path, copy.scratch)
         job = await asyncio.to_thread(with_command_line, job, self._repo, copy.scratch, self._is_fenced)
         if job.id in self._cancelled:
             return JobResult(job.id, process.Exit(-signal.SIGTERM))
         result = await self._executor.run(job, emit)
+        if result.reports:
+            reports = {path: self._for_user(data, copy.path, users_worktree) for path, data in result.reports.items()}
+            result = replace(result, reports=reports)
         return replace(result, exit=replace(result.exit, tail=""))  # the output has the tail, with secrets hidden
+
+    def _for_user(self, report: bytes, copy: Path, users_worktree: str) -> bytes:
+        """Return a test report without this machine's secrets, and with the user's path in place of the copy's."""
+        text = self._secrets.hide(report.decode(errors="surrogateescape"))
+        return text.replace(str(copy), users_worktree).encode(errors="surrogateescape")
 
 
 def _with_remote_paths(job: Job, worktree: Path, scratch: Path) -> Job:

@@ -53,6 +53,8 @@ class Plan:
     def lane_steps(self, reviewed: bool = False) -> tuple[Step, ...]:
         """Return the steps that a candidate takes in its lane, with or without a reviewer of its own."""
         steps = [Step.MERGE, Step.TEST]
+        if self.project.config.results:
+            steps.append(Step.INSPECT)
         if self.project.config.judge:
             steps.append(Step.JUDGE)
         if reviewed:
