@@ -8,9 +8,8 @@ def _read_pause(name: str, default: float) -> float:
 
 
 GRACE = _read_pause("GRACE", 5)  # between SIGTERM and SIGKILL
-SETUP_RETRY = _read_pause(
-    "SETUP_RETRY", 1
-)  # before a failed `setup` is run again; the next pause is three times as long
+# Before a failed `setup` is run again. The next pause is three times as long.
+SETUP_RETRY = _read_pause("SETUP_RETRY", 1)
 OUTAGE = _read_pause("OUTAGE", 3)  # before the last try on a red accepted commit
 AGENT_RETRY = _read_pause("AGENT_RETRY", 2)  # the first one, when an agent does not say how long its limit lasts
 

@@ -20,10 +20,10 @@ from frontier.jobs.secrets import Secrets
 from frontier.model.events import Step
 from frontier.model.instructions import Advance, TicketPlanned, Work
 from frontier.process import Exit
-from frontier.steps import outcome
-from frontier.steps.branch.briefing import WorkRequest
+from frontier.steps import error_handling
 from frontier.steps.branch.work import work
-from frontier.steps.lane.common import CandidateRequest
+from frontier.steps.branch.work_request import WorkRequest
+from frontier.steps.lane.candidate_request import CandidateRequest
 from frontier.steps.lane.merge import MergeRequest, merge
 from frontier.steps.project import Project
 from frontier.tickets.feature import read_feature
@@ -90,7 +90,9 @@ class Bench:
     def do(self, step, request, tool=None):
         """The step's event. `tool` is what it works with, if that is not the lane."""
         tools = [self.lane] if tool is None else tool
-        return asyncio.run(outcome.of_ticket(self.project, request.order, step(request, self.project, *tools, self)))
+        return asyncio.run(
+            error_handling.catch_ticket_errors(self.project, request.order, step(request, self.project, *tools, self))
+        )
 
     def work(self, order=None, **known):
         request = WorkRequest(order or Work(1, "01", 1, self.base), self.assignment, **known)

@@ -71,13 +71,11 @@ def _restore_branch(job: JobState, branch: str, commit: str) -> None:
     merge_base = git("merge-base", pushed, commit, check=False) if pushed else ""
     if merge_base == commit:
         return
-    if (
-        merge_base != pushed and branch == job.branch
-    ):  # merging here would move the branch to a tree that nobody has tested
+    # Merging here would move the branch to a tree that nobody has tested.
+    if merge_base != pushed and branch == job.branch:
         raise _refuse_with_bundle(job, "The branch has new commits, and lacks those that the last job could not push.")
-    if merge_base != pushed and pushed != _cached_branches(job).get(
-        branch
-    ):  # else the worker has rewritten what was pushed
+    # If the last job saw this very commit on the remote, the worker has only rewritten what was pushed.
+    if merge_base != pushed and pushed != _cached_branches(job).get(branch):
         warn(f"{branch} differs from what the last job could not push. The pushed one is used.")
         return
     try:

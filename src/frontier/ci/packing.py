@@ -108,8 +108,13 @@ class _Packer:
 
     async def _find_leaks(self, commit: str) -> list[str]:
         """Describe each place with something private in the commit's unpushed and unlanded history."""
-        leaked = await leaks.find(self.files, self.secrets, _unpushed_commits(commit, f"^{self.landed}"), self.landed)
-        return [f"{place} (the value of {join_items(names)})" if names else place for place, names in leaked.items()]
+        leaked = await leaks.find_leaks(
+            self.files, self.secrets, _unpushed_commits(commit, f"^{self.landed}"), self.landed
+        )
+        return [
+            f"{location} (the value of {join_items(names)})" if names else location
+            for location, names in leaked.items()
+        ]
 
 
 def _unpushed_commits(*revisions: str) -> list[str]:

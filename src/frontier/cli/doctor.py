@@ -1,15 +1,9 @@
 import sys
-from typing import TYPE_CHECKING
 
 import click
 
 from frontier.errors import Refusal
-from frontier.text import pluralize, printable
-
-if TYPE_CHECKING:
-    from frontier.commands.doctor import Result
-
-_INDENT = " " * 13
+from frontier.text import pluralize
 
 
 @click.command(short_help="Test the set-up, and say how to mend what fails.")
@@ -28,50 +22,26 @@ def doctor(cluster: str | None) -> None:
     from frontier import config
     from frontier.cli import FAILED
     from frontier.cli.execution import run_until_signalled, typed_command
-    from frontier.commands.doctor import Result, examine
-    from frontier.commands.lifecycle.session import Options, Session
+    from frontier.cli.terminal import UserTerminal
+    from frontier.commands.doctor import examine
+    from frontier.commands.invocation.state import Invocation, Options
+    from frontier.commands.invocation.terminal import Diagnosis
     from frontier.git.repo import Repo
 
-    results: list[Result] = []
-
-    def record(result: Result) -> None:
-        results.append(result)
-        _print_result(result)
-
+    terminal = UserTerminal()
     topic = "git"
     try:
         repo = Repo.from_cwd()
         topic = "config"
-        session = Session(repo, config.load(repo.root).with_flags(cluster=cluster), Options(typed_command()))
+        settings = config.load(repo.root).with_flags(cluster=cluster)
+        invocation = Invocation(repo, settings, Options(typed_command()), terminal)
     except Refusal as refusal:
-        record(Result(topic, "", refusal.problems))
+        terminal.show_diagnosis(Diagnosis(topic, "", refusal.problems))
     else:
-        asyncio.run(run_until_signalled(session, lambda: examine(session, record)))
-        if session.signal:
-            sys.exit(128 + session.signal)
-    if problems := sum(len(result.problems) for result in results):
-        click.echo(f"\n{pluralize(problems, 'problem')} to mend. Then run `frontier doctor` again.")
+        asyncio.run(run_until_signalled(invocation, lambda: examine(invocation)))
+        if invocation.signal:
+            sys.exit(128 + invocation.signal)
+    if terminal.problems_shown:
+        click.echo(f"\n{pluralize(terminal.problems_shown, 'problem')} to mend. Then run `frontier doctor` again.")
         sys.exit(FAILED)
     click.echo("\nReady for `frontier run FEATURE`.")
-
-
-def _print_result(result: "Result") -> None:
-    if result.problems:
-        mark, colour = "FAIL", "red"
-    elif result.caution:
-        mark, colour = "note", "yellow"
-    else:
-        mark, colour = "ok", "green"
-    start = f"{click.style(f'{mark:<4}', fg=colour)}  {result.topic:<6} "
-    for problem in result.problems:
-        where = f"{problem.where}: " if problem.where else ""
-        click.echo(start + _quote(where + problem.what))
-        if problem.remedy:
-            click.echo(_INDENT + _quote(problem.remedy))
-    if not result.problems:
-        click.echo(start + _quote(result.text))
-
-
-def _quote(text: str) -> str:
-    """Prefix each line after the first, so that no command's output can pass for a CI runner's command."""
-    return printable(text).rstrip().replace("\n", f"\n{_INDENT}| ")

@@ -43,9 +43,10 @@ def draft(directory: Path, source: Path | None, goal: str | None, agent: str | N
 
     from frontier import config as settings
     from frontier.cli.live.progress import Progress
+    from frontier.cli.terminal import UserTerminal
     from frontier.commands.draft import DraftRun
-    from frontier.commands.lifecycle.session import Options, Session
-    from frontier.commands.lifecycle.workflow import invoke
+    from frontier.commands.invocation.invoke import invoke
+    from frontier.commands.invocation.state import Invocation, Options
     from frontier.git.repo import Repo
     from frontier.importers.drafts.target import find_writable_directory
 
@@ -54,20 +55,20 @@ def draft(directory: Path, source: Path | None, goal: str | None, agent: str | N
     repo = Repo.find(find_writable_directory(directory))
     config = settings.load(repo.root).with_flags(agent=agent)
     options = Options(typed_command(), budget=budget)
-    session = Session(repo, dataclasses.replace(config, jobs=1), options, Progress(1).watch)
-    workflow = DraftRun(session, directory, source, goal)
-    asyncio.run(run_until_signalled(session, lambda: invoke(workflow)))
-    history = session.history
+    invocation = Invocation(repo, dataclasses.replace(config, jobs=1), options, UserTerminal(Progress(1)))
+    run = DraftRun(invocation, directory, source, goal)
+    asyncio.run(run_until_signalled(invocation, lambda: invoke(run)))
+    history = invocation.history
     if not history or not history.ended:
-        sys.exit(128 + session.signal)
-    if workflow.proposal and history.ended.complete:
-        _print_draft(workflow, history, config)
+        sys.exit(128 + invocation.signal)
+    if run.proposal and history.ended.complete:
+        _print_draft(run, history, config)
     else:
         deliver_result(history, False, None, None)
     sys.exit(history.ended.code)
 
 
-def _print_draft(workflow: "DraftRun", history: "History", config: "Config") -> None:
+def _print_draft(run: "DraftRun", history: "History", config: "Config") -> None:
     """Print the plan of the drafted tickets, the planner's questions, and what to type next."""
     import asyncio
 
@@ -82,33 +83,33 @@ def _print_draft(workflow: "DraftRun", history: "History", config: "Config") -> 
     from frontier.report.terminal.plan import render_plan
     from frontier.tickets.feature import read_feature
 
-    target = workflow.request.target
-    parts: list[Iterable[Line]] = [opening_lines(build_run_view(history)), _question_lines(workflow)]
+    target = run.request.target
+    parts: list[Iterable[Line]] = [opening_lines(build_run_view(history)), _question_lines(run)]
     if read_target(target.directory).tickets:
         feature = read_feature(target.root, config.statuses)
-        feature = asyncio.run(holding.hold_missing_at_head(workflow.session.repo, feature))
+        feature = asyncio.run(holding.hold_missing_at_head(run.invocation.repo, feature))
         plan = build_plan_view(feature, config)
         if plan.would_run:
-            plan = add_forecast(plan, config, measure_pace(workflow.session.repo.state_dir, config))
+            plan = add_forecast(plan, config, measure_pace(run.invocation.repo.state_dir, config))
         print_text(escape_ci_commands(render_plan(plan)) + "\n")
-        parts += [_demoted_ticket_lines(workflow, feature), _next_step_lines(workflow)]
+        parts += [_demoted_ticket_lines(run, feature), _next_step_lines(run)]
     print_text(render_paragraphs(parts, use_colour()))
 
 
-def _question_lines(workflow: "DraftRun") -> Iterator["Line"]:
+def _question_lines(run: "DraftRun") -> Iterator["Line"]:
     from frontier.report.terminal.layout import wrap
     from frontier.tickets.files import display_path
 
-    if not workflow.proposal or not workflow.proposal.questions:
+    if not run.proposal or not run.proposal.questions:
         return
     yield "Open questions", "bold"
-    for n, question in enumerate(workflow.proposal.questions, 1):
+    for n, question in enumerate(run.proposal.questions, 1):
         yield from wrap(question, f"  {n}. ")
-    yield from wrap(f"Answer them in {display_path(workflow.request.spec.path)}, then add what was left out:")
-    yield f"  frontier draft {_directory_argument(workflow)}", ""
+    yield from wrap(f"Answer them in {display_path(run.request.spec.path)}, then add what was left out:")
+    yield f"  frontier draft {_directory_argument(run)}", ""
 
 
-def _demoted_ticket_lines(workflow: "DraftRun", feature: "Feature") -> list["Line"]:
+def _demoted_ticket_lines(run: "DraftRun", feature: "Feature") -> list["Line"]:
     """Warn of files that were read as tickets before the draft, and are now read as notes.
 
     Beside numbered tickets with a status, a file that has neither is taken for a note.
@@ -116,19 +117,19 @@ def _demoted_ticket_lines(workflow: "DraftRun", feature: "Feature") -> list["Lin
     from frontier.report.terminal.layout import wrap
 
     paths = {ticket.path for ticket in feature.tickets}
-    lost = [old.file for old in workflow.request.target.tickets if old.path not in paths and old.path.exists()]
+    lost = [old.file for old in run.request.target.tickets if old.path not in paths and old.path.exists()]
     if not lost:
         return []
     return wrap(f"These now read as notes, until they get a Status line: {join_items(lost)}.", style="yellow")
 
 
-def _next_step_lines(workflow: "DraftRun") -> Iterator["Line"]:
+def _next_step_lines(run: "DraftRun") -> Iterator["Line"]:
     yield "Read the tickets, and commit them unless git ignores them. Then:", "bold"
-    yield f"  frontier run {_directory_argument(workflow)}", ""
+    yield f"  frontier run {_directory_argument(run)}", ""
 
 
-def _directory_argument(workflow: "DraftRun") -> str:
+def _directory_argument(run: "DraftRun") -> str:
     """Return the feature's directory, quoted for a shell."""
     from frontier.tickets.files import display_path
 
-    return shlex.quote(display_path(workflow.request.target.directory))
+    return shlex.quote(display_path(run.request.target.directory))

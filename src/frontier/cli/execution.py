@@ -7,7 +7,7 @@ import os
 import shlex
 import signal
 import sys
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -19,10 +19,9 @@ from frontier.cli.options import agent_option, budget_option
 from frontier.cli.output import deliver_result
 
 if TYPE_CHECKING:
-    from frontier.cli.live.progress import Progress
-    from frontier.commands.lifecycle.session import Session
-    from frontier.commands.lifecycle.workflow import Workflow
-    from frontier.ledger.storage import LiveLedger
+    from frontier.cli.terminal import UserTerminal
+    from frontier.commands.invocation.command_run import CommandRun
+    from frontier.commands.invocation.state import Invocation
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 _FILE = click.Path(dir_okay=False, writable=True, path_type=Path)
@@ -59,12 +58,14 @@ class CommonFlags:
     verbose: bool
 
     @functools.cached_property
-    def progress(self) -> "Progress":
+    def terminal(self) -> "UserTerminal":
+        """Return the terminal, with the progress display that -q and -v have chosen."""
         from frontier.cli.live.progress import Progress
+        from frontier.cli.terminal import UserTerminal
 
         if self.quiet:
-            return Progress(0)
-        return Progress(2 if self.verbose else 1, takes_keys=True)
+            return UserTerminal(Progress(0))
+        return UserTerminal(Progress(2 if self.verbose else 1, takes_keys=True))
 
 
 def typed_command() -> str:
@@ -77,60 +78,43 @@ def is_interactive() -> bool:
     return bool(sys.stdin) and sys.stdin.isatty() and sys.stderr.isatty()
 
 
-def execute(workflow: "Workflow", common: CommonFlags) -> None:
-    """Run a workflow to its end or to a signal, write the reports, and exit with the run's code."""
+def execute(run: "CommandRun", common: CommonFlags) -> None:
+    """Invoke a command's run, to its end or to a signal, write the reports, and exit with the run's code."""
     import asyncio
 
-    session = workflow.session
+    from frontier.commands.invocation.invoke import invoke
+
+    invocation = run.invocation
+
+    async def invoke_unattended() -> None:
+        async with common.terminal.unattended(invocation.config.notify, invocation.repo.root):
+            await invoke(run)
+
     gc.freeze()  # the imports are done, and need not be searched for cycles again, now or at the exit
     loop = asyncio.new_event_loop()  # asyncio.run would wait for threads before the user is told anything
     try:
-        loop.run_until_complete(run_until_signalled(session, lambda: _invoke_and_notify(workflow, common.progress)))
+        loop.run_until_complete(run_until_signalled(invocation, invoke_unattended))
     finally:  # CI wants its reports of a refused baseline too
-        history = session.history
+        history = invocation.history
         delivered = not history or deliver_result(history, common.as_json, common.junit, common.html)
-    code = history.ended.code if history and history.ended else 128 + session.signal
+    code = history.ended.code if history and history.ended else 128 + invocation.signal
     if code == DONE and not delivered:
         code = WAITING
-    if session.signal or session.options.deadline.is_reached:
+    if invocation.signal or invocation.options.deadline.is_reached:
         os._exit(code)  # do not wait for a thread that is deleting a lane, or for a hook of the user's
     loop.close()
     sys.exit(code)
 
 
-async def _invoke_and_notify(workflow: "Workflow", progress: "Progress") -> None:
-    """Invoke a workflow, keeping the machine awake and sending alerts to the user's `notify` command."""
-    from frontier.cli.live.keep_awake import keep_awake
-    from frontier.cli.live.notify import Notifier
-    from frontier.commands.lifecycle.workflow import invoke
-
-    session = workflow.session
-    show_progress = session.watch
-    notifier = Notifier(session.config.notify, session.repo.root, progress.warn)
-
-    @contextlib.contextmanager
-    def watch(ledger: "LiveLedger") -> Iterator[None]:
-        with keep_awake(), show_progress(ledger), contextlib.ExitStack() as stack:
-            if session.config.notify:
-                stack.callback(notifier.subscribe(ledger))
-            yield
-
-    session.watch = watch
-    try:
-        await invoke(workflow)
-    finally:
-        await notifier.finish()
-
-
-async def run_until_signalled(session: "Session", job: Callable[[], Awaitable[None]]) -> None:
-    """Await `job`. At SIGINT, SIGTERM or SIGHUP, cancel the job and record the signal in the session."""
+async def run_until_signalled(invocation: "Invocation", job: Callable[[], Awaitable[None]]) -> None:
+    """Await `job`. At SIGINT, SIGTERM or SIGHUP, cancel the job and record the signal in the invocation."""
     import asyncio
 
     task, loop = asyncio.ensure_future(job()), asyncio.get_running_loop()
 
     def interrupt(number: int) -> None:
-        if not session.signal and not session.ending:
-            session.signal = number
+        if not invocation.signal and not invocation.is_ending:
+            invocation.signal = number
             task.cancel()
 
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):

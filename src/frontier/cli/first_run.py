@@ -3,7 +3,7 @@
 import asyncio
 from pathlib import Path
 
-from frontier.cli.prompts import Prompter
+from frontier.cli.terminal import UserTerminal
 from frontier.config import FILE, Config
 from frontier.errors import Halt, Refusal
 from frontier.git.repo import Repo
@@ -13,7 +13,7 @@ from frontier.report.terminal.plan import render_plan
 from frontier.tickets.feature import read_feature
 
 
-def set_up_first_run(repo: Repo, path: Path, config: Config, prompter: Prompter) -> Config:
+def set_up_first_run(repo: Repo, path: Path, config: Config, terminal: UserTerminal) -> Config:
     """Show the plan and the detected settings, save the settings if the user agrees, and return them.
 
     `config` holds the flags.
@@ -24,7 +24,7 @@ def set_up_first_run(repo: Repo, path: Path, config: Config, prompter: Prompter)
     proposal = asyncio.run(propose_settings(repo, config.agent or None, config.check or None))
     config = config.with_flags(**proposal.settings)
     shown = f"{render_plan(build_plan_view(feature, config))}\n\nThere is no {FILE} yet.\n{proposal}\n"
-    if not asyncio.run(prompter.confirm(shown, "Save these settings, and start?")):
+    if not asyncio.run(terminal.confirm(shown, "Save these settings, and start?")):
         raise Halt("Nothing was saved or started. To choose other settings: frontier init --agent NAME --check COMMAND")
     save_settings(repo.root, proposal)
     return config

@@ -2,7 +2,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from frontier.cli.execution import CommonFlags, common_options, execute, is_interactive, typed_command
+from frontier.cli.execution import CommonFlags, common_options, execute, typed_command
 from frontier.cli.options import deadline_option
 
 if TYPE_CHECKING:
@@ -42,8 +42,7 @@ def new(name: str, goal: str) -> None:
 def run(name: str, yes: bool, skip_baseline: bool, deadline: "Deadline", **flags: Any) -> None:
     """Approve the charter and run the legs. If the relay stops, the same command carries on."""
     from frontier import config as settings
-    from frontier.cli.prompts import Prompter
-    from frontier.commands.lifecycle.session import Options, Session
+    from frontier.commands.invocation.state import Invocation, Options
     from frontier.commands.relay import RelayRun
     from frontier.engine.relay_files import RelayFiles
     from frontier.git.repo import Repo
@@ -52,15 +51,9 @@ def run(name: str, yes: bool, skip_baseline: bool, deadline: "Deadline", **flags
     common, repo = CommonFlags(**flags), Repo.from_cwd()
     config = settings.load(repo.root).with_flags(agent=common.agent, check=common.check)
     directory = to_git_spelling(RelayFiles(repo.root, name).file("charter").parent)
-    progress, files = common.progress, RelayFiles(repo.root, directory.name)
+    files = RelayFiles(repo.root, directory.name)
     options = Options(
         typed_command(), skip_baseline=skip_baseline, review=False, budget=common.budget, deadline=deadline
     )
-    session = Session(repo, config, options, progress.watch)
-
-    async def approve(charter: str) -> bool:
-        return yes or (
-            is_interactive() and await Prompter(progress).confirm(charter, "Approve this charter, and start?")
-        )
-
-    execute(RelayRun(session, files, approve), common)
+    invocation = Invocation(repo, config, options, common.terminal)
+    execute(RelayRun(invocation, files, yes), common)

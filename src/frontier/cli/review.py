@@ -41,8 +41,8 @@ def review(
     import asyncio
 
     from frontier import config as settings
-    from frontier.commands import review as workflow
-    from frontier.commands.lifecycle.session import Options, Session
+    from frontier.commands.invocation.state import Invocation, Options
+    from frontier.commands.review import ReviewRun, verify_review
     from frontier.git.repo import Repo
     from frontier.tickets.feature import read_ticket
 
@@ -54,12 +54,12 @@ def review(
     config = settings.load(repo.root).with_flags(agent=common.agent, check=common.check)
     spec = read_ticket(ticket, config.statuses) if ticket else None
     if verify:
-        shipped, reason = asyncio.run(workflow.verify(repo, base, spec, head))
+        shipped, reason = asyncio.run(verify_review(repo, base, spec, head))
         if common.as_json:
             click.echo(json.dumps({"format": 1, "verified": shipped, "reason": reason}))
         else:
             click.echo(one_line(reason))
         sys.exit(DONE if shipped else FAILED)
     options = Options(typed_command(), budget=common.budget, deadline=deadline)
-    session = Session(repo, config, options, common.progress.watch)
-    execute(workflow.ReviewRun(session, base, spec, fix), common)
+    invocation = Invocation(repo, config, options, common.terminal)
+    execute(ReviewRun(invocation, base, spec, fix), common)

@@ -51,11 +51,9 @@ def run(
       frontier run features/cart/issues/03-totals.md --approve
     """
     from frontier import config as settings
-    from frontier.cli import prompts
-    from frontier.commands.lifecycle.session import Options, Session
+    from frontier.commands.invocation.state import Invocation, Options
     from frontier.commands.run import FeatureRun
     from frontier.git.repo import Repo
-    from frontier.model.tickets import Feature
     from frontier.tickets.feature import read_feature
 
     common = CommonFlags(**flags)
@@ -68,30 +66,21 @@ def run(
     config = settings.load(repo.root).with_flags(
         agent=common.agent, check=common.check, jobs=jobs, keep_going=keep_going, eager=eager, cluster=cluster
     )
-    progress = common.progress
-    prompter = prompts.Prompter(progress)
     first_run = not (config.agent and config.check) and not (repo.root / settings.FILE).exists() and is_interactive()
     if first_run:
         from frontier.cli.first_run import set_up_first_run
 
-        config = set_up_first_run(repo, path, config, prompter)
+        config = set_up_first_run(repo, path, config, common.terminal)
     options = Options(
         typed_command(),
-        branch or "",
-        skip_baseline,
-        not no_review,
-        common.budget,
-        prompter.ask_to_land if approve else None,
-        max_calls,
-        deadline,
+        branch=branch or "",
+        skip_baseline=skip_baseline,
+        review=not no_review,
+        budget=common.budget,
+        asks_before_landing=approve,
+        max_calls=max_calls,
+        deadline=deadline,
     )
-    session = Session(repo, config, options, progress.watch)
-
-    async def confirm_plan(feature: Feature) -> bool:
-        from frontier.report.plan.builder import build_plan_view
-        from frontier.report.terminal.plan import render_plan
-
-        return await prompter.confirm(render_plan(build_plan_view(feature, config)), "Start?")
-
-    asks_first = approve and not first_run  # a first run has shown the plan already
-    execute(FeatureRun(session, path, confirm_plan if asks_first else None), common)
+    invocation = Invocation(repo, config, options, common.terminal)
+    asks_before_start = approve and not first_run  # a first run has shown the plan already
+    execute(FeatureRun(invocation, path, asks_before_start), common)

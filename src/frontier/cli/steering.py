@@ -40,7 +40,7 @@ def tell(ticket: str, text: tuple[str, ...], run: str | None) -> None:
     history, id = _find_ticket(ticket, run)
     note = " ".join(text)
     if note == "-":
-        note = sys.stdin.buffer.read(4 * steering.LONGEST_NOTE + 4).decode("utf-8-sig", "replace")
+        note = sys.stdin.buffer.read(4 * steering.MAX_NOTE_LENGTH + 4).decode("utf-8-sig", "replace")
     steering.submit(history, Told(inbox.new_id(), id, note.strip().encode(errors="replace").decode()))
     _print_confirmation(history, id, "will get your answer" if history.tickets[id].question else "will get your note")
 

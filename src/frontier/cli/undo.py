@@ -24,7 +24,7 @@ def undo(tickets: tuple[str, ...], run: str | None, **flags: Any) -> None:
       frontier undo features/cart/03-totals.md
     """
     from frontier import config as settings
-    from frontier.commands.lifecycle.session import Options, Session
+    from frontier.commands.invocation.state import Invocation, Options
     from frontier.commands.undo import UndoRun
     from frontier.git.repo import Repo
     from frontier.ledger import storage
@@ -43,5 +43,5 @@ def undo(tickets: tuple[str, ...], run: str | None, **flags: Any) -> None:
             what = "No run here says which feature is meant."
             raise Refusal(Problem(what, "Give the ticket's file instead.", code="undo-unknown-feature"))
         file = repo.root / subject
-    session = Session(repo, config, Options(typed_command(), budget=common.budget), common.progress.watch)
-    execute(UndoRun(session, file, tickets), common)
+    invocation = Invocation(repo, config, Options(typed_command(), budget=common.budget), common.terminal)
+    execute(UndoRun(invocation, file, tickets), common)

@@ -13,41 +13,44 @@ from frontier.workspace import worktree_roots
 
 
 @dataclass(frozen=True)
-class Cleaned:
+class CleanResult:
+    """What became of one worktree."""
+
     worktree: str
     branch: str = ""  # a lane has none
     why_kept: str = ""  # "" if it was removed
     set_aside: tuple[SetAside, ...] = ()
 
 
-async def clean(repo: Repo, dry_run: bool) -> list[Cleaned]:
-    found = []
+async def clean(repo: Repo, dry_run: bool) -> list[CleanResult]:
+    """Remove every run's merged, clean worktrees and branches, and return what became of each."""
+    results = []
     with locks.hold_repository(repo):
         if not dry_run:
             await recovery.recover(repo)
         for directory, _ in list(storage.list_runs(repo.state_dir)):
             if dry_run:
-                found += await _clean_run(repo, storage.read(directory), None)
+                results += await _clean_run(repo, storage.read(directory), None)
             else:
                 with contextlib.closing(Journal(directory)) as journal:
-                    found += await _clean_run(repo, journal.history, journal)
+                    results += await _clean_run(repo, journal.history, journal)
         if not dry_run:
             worktree_roots.remove_empty(repo)
-    return found
+    return results
 
 
-async def _clean_run(repo: Repo, history: History, journal: Journal | None) -> list[Cleaned]:
-    """With no `journal`, it only says what it would do."""
+async def _clean_run(repo: Repo, history: History, journal: Journal | None) -> list[CleanResult]:
+    """Clean up after one run. With no `journal`, only return what would be done."""
     tip = await repo.branch_tip(history.started.branch) or await repo.resolve("HEAD")
-    found = [Cleaned(lane) for lane in history.lanes]
+    results = [CleanResult(lane) for lane in history.lanes]
     for ticket in history.tickets.values():
-        if place := ticket.worktree:
+        if planned := ticket.worktree:
             why, head = await cleanup.find_reason_to_keep(repo, ticket, tip)
             before = len(ticket.set_aside)
             if journal and not why:
                 await cleanup.remove(repo, journal, ticket, head)
                 why = ticket.why_kept
-            found.append(Cleaned(place.worktree, place.branch, why, tuple(ticket.set_aside[before:])))
+            results.append(CleanResult(planned.worktree, planned.branch, why, tuple(ticket.set_aside[before:])))
     if journal:
         await cleanup.remove_spares(repo, journal)
-    return found
+    return results

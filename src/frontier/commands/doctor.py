@@ -2,15 +2,15 @@
 
 import asyncio
 import contextlib
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 
 from frontier.agents.adapters.builtin import BuiltInAgent
 from frontier.agents.protocol import Agent
-from frontier.commands.lifecycle import cluster, preflight
-from frontier.commands.lifecycle.assembly import Start
-from frontier.commands.lifecycle.session import Session
-from frontier.commands.lifecycle.workflow import Workflow, ending, invoke
+from frontier.commands.invocation import cluster, preflight
+from frontier.commands.invocation.command_run import CommandRun, RunSpec
+from frontier.commands.invocation.endings import make_ended
+from frontier.commands.invocation.invoke import invoke
+from frontier.commands.invocation.state import Invocation
+from frontier.commands.invocation.terminal import Diagnosis
 from frontier.config import ROLES
 from frontier.engine.baseline import Baseline
 from frontier.engine.loop import Engine
@@ -21,45 +21,44 @@ from frontier.text import join_items, pluralize
 from frontier.workspace.path_policy import PathPolicy
 
 
-@dataclass(frozen=True)
-class Result:
-    topic: str
-    text: str  # what is so, if there are no problems
-    problems: Sequence[Problem] = ()
-    caution: bool = False
-
-
-async def examine(session: Session, tell: Callable[[Result], None]) -> None:
-    """Tell each result as soon as it is known."""
-    repo, config = session.repo, session.config
+async def examine(invocation: Invocation) -> None:
+    """Test git, the agents, the fence and the commands, and show each diagnosis as soon as it is known."""
+    repo, config = invocation.repo, invocation.config
+    show = invocation.terminal.show_diagnosis
     branch, tip = await repo.read_head()
-    unborn = await preflight.branch_problems(repo, branch or "HEAD", tip, "")
+    branch_problems = await preflight.branch_problems(repo, branch or "HEAD", tip, "")
     identity = (await repo.run_or_empty("var", "GIT_AUTHOR_IDENT")).rsplit(" ", 2)[0]
     version = (await repo.run_text("version")).removeprefix("git ")
-    tell(Result("git", f"{version}, committing as {identity}", [*await preflight.git_problems(repo), *unborn]))
-    agents = session.agents(ROLES)
+    show(
+        Diagnosis(
+            "git", f"{version}, committing as {identity}", [*await preflight.git_problems(repo), *branch_problems]
+        )
+    )
+    agents = invocation.make_agents(ROLES)
     if not config.cluster:
-        for result in await asyncio.gather(*(_agent(session, name, agent) for name, agent in agents.items())):
-            tell(result)
+        for diagnosis in await asyncio.gather(
+            *(_examine_agent(invocation, name, agent) for name, agent in agents.items())
+        ):
+            show(diagnosis)
         why_no_fence = fence.why_unavailable(config.fence)
-        tell(Result("fence", fence.describe(why_no_fence), caution=bool(why_no_fence)))
-    elif tip and not await _machines_are_fit(session, agents, branch, tip, tell):
+        show(Diagnosis("fence", fence.describe(why_no_fence), caution=bool(why_no_fence)))
+    elif tip and not await _examine_cluster(invocation, agents, branch, tip):
         return
     if problems := preflight.check_problems(config):
-        tell(Result("check", "", problems))
+        show(Diagnosis("check", "", problems))
     elif tip:
         try:
-            await _try_commands(session, tell)
+            await _try_commands(invocation)
         except Refusal as refusal:
-            tell(Result("trial", "", refusal.problems))
+            show(Diagnosis("trial", "", refusal.problems))
 
 
-async def _machines_are_fit(
-    session: Session, agents: dict[str, Agent], branch: str, tip: str, tell: Callable[[Result], None]
-) -> bool:
-    problems = await preflight.agent_problems(session.config, agents, None)
+async def _examine_cluster(invocation: Invocation, agents: dict[str, Agent], branch: str, tip: str) -> bool:
+    """Show a diagnosis for each machine of the cluster, and return whether all are fit."""
+    show = invocation.terminal.show_diagnosis
+    problems = await preflight.agent_problems(invocation.config, agents, None)
     names = [name for name in agents if name]
-    async with contextlib.aclosing(cluster.pool_for(session, names, branch, tip)) as pool:
+    async with contextlib.aclosing(cluster.make_pool(invocation, names, branch, tip)) as pool:
         try:
             problems += await pool.open()
         except Refusal as refusal:
@@ -67,72 +66,68 @@ async def _machines_are_fit(
         for machine in sorted(pool.machines, key=lambda machine: machine.name):
             has = join_items([pluralize(machine.slots, "slot"), "this frontier", machine.git, *names], 20)
             text = f"{machine.name} has {has}. {fence.describe(machine.why_no_fence)}"
-            tell(Result("worker", text, caution=bool(machine.why_no_fence)))
+            show(Diagnosis("worker", text, caution=bool(machine.why_no_fence)))
     if problems:
-        tell(Result("worker", "", problems))
+        show(Diagnosis("worker", "", problems))
     return not problems
 
 
-async def _agent(session: Session, name: str, agent: Agent) -> Result:
-    if problems := await preflight.agent_problems(session.config, {name: agent}, None):
-        return Result("agent", "", problems)
+async def _examine_agent(invocation: Invocation, name: str, agent: Agent) -> Diagnosis:
+    if problems := await preflight.agent_problems(invocation.config, {name: agent}, None):
+        return Diagnosis("agent", "", problems)
     version = await agent.version()
     if isinstance(agent, BuiltInAgent) and not version:
         remedy = f"Run `{agent.program.argv[0]} --version` to see why, or `npm install -g {agent.package}`."
-        return Result("agent", "", [Problem(f"{agent.title} does not start.", remedy, code="agent-does-not-start")])
-    roles = [role for role in ROLES if session.config.agent_for(role) == name]
+        return Diagnosis("agent", "", [Problem(f"{agent.title} does not start.", remedy, code="agent-does-not-start")])
+    roles = [role for role in ROLES if invocation.config.agent_for(role) == name]
     plays = "every role" if len(roles) == len(ROLES) else ", ".join(roles) or "a fallback"
     login = " No sign that it is logged out; no model was called." if isinstance(agent, BuiltInAgent) else ""
     who = f"{name}, {version}," if version else name
-    return Result("agent", f"{who} plays {plays}.{login}")
+    return Diagnosis("agent", f"{who} plays {plays}.{login}")
 
 
-class _Trial(Workflow):
-    """`setup` and `check`, in a fresh worktree."""
+class _TrialRun(CommandRun):
+    """A run of nothing but `setup` and `check`, in a fresh worktree."""
 
     is_trial = True
 
-    def __init__(self, session: Session, tell: Callable[[Result], None]) -> None:
-        super().__init__(session)
-        self._tell = tell
-
-    async def prepare(self) -> Start:
-        branch, tip = await self.session.repo.read_head()
-        return Start(RunKind.DOCTOR, "", "", branch, tip, PathPolicy(self.session.repo))
+    async def prepare(self) -> RunSpec:
+        branch, tip = await self.invocation.repo.read_head()
+        return RunSpec(RunKind.DOCTOR, "", "", branch, tip, PathPolicy(self.invocation.repo))
 
     async def run(self, engine: Engine) -> Ended:
-        repo = self.session.repo
+        repo, show = self.invocation.repo, self.invocation.terminal.show_diagnosis
         if repo.worktrees_dir != repo.default_worktrees_dir:
-            self._tell(Result("place", f"Worktrees go in {repo.worktrees_dir}."))
+            show(Diagnosis("place", f"Worktrees go in {repo.worktrees_dir}."))
         try:
             await engine.run_baseline(Baseline(reviews=True))
         finally:
-            self._tell_passes(engine)
-        return ending(RunOutcome.DONE)
+            self._show_passes(engine)
+        return make_ended(RunOutcome.DONE)
 
-    def _tell_passes(self, engine: Engine) -> None:
-        """A command that is run again after it has passed is a trial, and no news."""
-        history = engine.history
+    def _show_passes(self, engine: Engine) -> None:
+        """Show the first pass of `setup` and of the check. Any later pass is only a trial."""
+        history, show = engine.history, self.invocation.terminal.show_diagnosis
         flaky = {flake.green.n: flake for flake in history.flakes}
-        told = set()
+        shown = set()
         for job in history.jobs.values():
-            ran = job.start
-            if not (
-                isinstance(ran, CommandStarted) and isinstance(job.end, CommandExited) and job.end.ok and job.ended
-            ):
+            command = job.start
+            has_passed = isinstance(job.end, CommandExited) and job.end.ok
+            if not (isinstance(command, CommandStarted) and has_passed and job.ended):
                 continue
-            if ran.purpose in told or not ran.tree:  # with no tree it is a control
+            if command.purpose in shown or not command.tree:  # a command with no tree is a control
                 continue
-            told.add(ran.purpose)
-            passed = f"`{ran.command}` passed in a fresh worktree, in {job.ended - job.began:.1f} s"
-            if ran.n in flaky:
-                self._tell(Result(ran.purpose, f"{passed}, but only on another try: it is flaky.", caution=True))
+            shown.add(command.purpose)
+            passed = f"`{command.command}` passed in a fresh worktree, in {job.ended - job.began:.1f} s"
+            if command.n in flaky:
+                show(Diagnosis(command.purpose, f"{passed}, but only on another try: it is flaky.", caution=True))
             else:
-                self._tell(Result(ran.purpose, f"{passed}."))
+                show(Diagnosis(command.purpose, f"{passed}."))
 
 
-async def _try_commands(session: Session, tell: Callable[[Result], None]) -> None:
-    await invoke(_Trial(session, tell))
-    ended = session.history.ended if session.history else None
+async def _try_commands(invocation: Invocation) -> None:
+    """Run `setup` and `check` in a fresh worktree. Raises a Refusal if they fail or are halted."""
+    await invoke(_TrialRun(invocation))
+    ended = invocation.history.ended if invocation.history else None
     if ended and ended.outcome is RunOutcome.WAITING:
         raise Refusal(Problem(ended.reason, "", code="doctor-halted"))

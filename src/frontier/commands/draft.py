@@ -3,10 +3,10 @@
 import functools
 from pathlib import Path
 
-from frontier.commands.lifecycle import preflight
-from frontier.commands.lifecycle.assembly import Start
-from frontier.commands.lifecycle.session import Session
-from frontier.commands.lifecycle.workflow import Workflow, ending
+from frontier.commands.invocation import preflight
+from frontier.commands.invocation.command_run import CommandRun, RunSpec
+from frontier.commands.invocation.endings import make_ended
+from frontier.commands.invocation.state import Invocation
 from frontier.engine.loop import Engine
 from frontier.errors import Problem, Refusal
 from frontier.importers.drafts import spec
@@ -22,18 +22,20 @@ from frontier.tickets.files import display_path, split_number_and_slug
 from frontier.workspace.path_policy import PathPolicy
 
 
-class DraftRun(Workflow):
-    request: ProposeRequest
-    proposal: Report | None = None  # once it has no fault
+class DraftRun(CommandRun):
+    """The run of `frontier draft`."""
 
-    def __init__(self, session: Session, directory: Path, source: Path | None, goal: str | None) -> None:
-        super().__init__(session)
+    request: ProposeRequest
+    proposal: Report | None = None  # set once the planner has given a valid one
+
+    def __init__(self, invocation: Invocation, directory: Path, source: Path | None, goal: str | None) -> None:
+        super().__init__(invocation)
         self._directory = directory
         self._source = source
         self._goal = goal
 
-    async def prepare(self) -> Start:
-        repo, config = self.session.repo, self.session.config
+    async def prepare(self) -> RunSpec:
+        repo, config = self.invocation.repo, self.invocation.config
         target = read_target(self._directory)
         if not target.root.is_relative_to(repo.root):
             remedy = "Give a directory in it; that may be git-ignored."
@@ -42,17 +44,17 @@ class DraftRun(Workflow):
                     f"This is outside the repository {repo.root}.", remedy, str(target.root), code="outside-repository"
                 )
             )
-        given = spec.gather_spec(target.root, target.directory, repo.root, self._source, self._goal)
+        draft_spec = spec.gather_spec(target.root, target.directory, repo.root, self._source, self._goal)
         branch, tip = await repo.read_head()
-        agents = self.session.agents([Role.PLANNER])
-        problems = await preflight.agent_problems(config, agents, self.session.options.budget)
+        agents = self.invocation.make_agents([Role.PLANNER])
+        problems = await preflight.agent_problems(config, agents, self.invocation.options.budget)
         if not tip:
-            problems.append(preflight.no_commit_yet(repo))
+            problems.append(preflight.no_commit_problem(repo))
         if problems:
             raise Refusal(*problems)
-        self.request = ProposeRequest(tip, given, target)
+        self.request = ProposeRequest(tip, draft_spec, target)
         files = PathPolicy(repo)
-        return Start(RunKind.DRAFT, files.relative(target.root), target.root.name, branch, tip, files, agents)
+        return RunSpec(RunKind.DRAFT, files.relative(target.root), target.root.name, branch, tip, files, agents)
 
     async def run(self, engine: Engine) -> Ended:
         try:
@@ -60,37 +62,38 @@ class DraftRun(Workflow):
         except Rejection as rejection:
             advice = "Nothing was written. `frontier logs` shows its replies, and the same command starts afresh."
             # Complete, or the same command would be given the same answers, as they have been paid for.
-            return ending(RunOutcome.FAILED, f"{rejection} {advice}\n{rejection.detail}".strip(), complete=True)
-        return ending(RunOutcome.DONE)
+            return make_ended(RunOutcome.FAILED, f"{rejection} {advice}\n{rejection.detail}".strip(), complete=True)
+        return make_ended(RunOutcome.DONE)
 
     def conclude(self, ended: Ended) -> Ended:
         if self.proposal is None:
             return ended
-        added = self._write(self.proposal)
+        added = self._write_tickets(self.proposal)
         where = display_path(self.request.target.directory)
-        given = self.request.spec
-        saved = f" Saved the spec as {display_path(given.path)}." if given.is_new else ""
+        draft_spec = self.request.spec
+        saved = f" Saved the spec as {display_path(draft_spec.path)}." if draft_spec.is_new else ""
         if added:
             numbers = join_items([split_number_and_slug(path.stem)[0] for path in added])
             what = f"Added {pluralize(len(added), 'ticket')} to {where}: {numbers}."
-            return ending(RunOutcome.DONE, what + saved, complete=True)
+            return make_ended(RunOutcome.DONE, what + saved, complete=True)
         if self.proposal.questions:
-            return ending(
+            return make_ended(
                 RunOutcome.WAITING, f"Added no ticket: the planner needs answers first.{saved}", complete=True
             )
-        return ending(RunOutcome.DONE, f"Added no ticket: the planner found nothing missing.{saved}", complete=True)
+        return make_ended(RunOutcome.DONE, f"Added no ticket: the planner found nothing missing.{saved}", complete=True)
 
-    def _write(self, proposal: Report) -> list[Path]:
+    def _write_tickets(self, proposal: Report) -> list[Path]:
+        """Write the proposed tickets and any new spec, and return the tickets' paths."""
         target = read_target(self._directory)  # the user may have added tickets meanwhile
         try:
             tickets = render_ticket_files(proposal, target)
-        except InvalidProposal as faulty:
-            what = f"The tickets changed while the planner worked, and its proposal no longer fits. {faulty.faults[0]}"
+        except InvalidProposal as invalid:
+            what = f"The tickets changed while the planner worked, and its proposal no longer fits. {invalid.faults[0]}"
             raise Refusal(
                 Problem(what, "Run the same command again.", display_path(target.directory), code="feature-changed")
             ) from None
-        given = self.request.spec
-        new = tickets | ({given.path: given.documents[given.path] + "\n"} if given.is_new else {})
+        draft_spec = self.request.spec
+        new = tickets | ({draft_spec.path: draft_spec.documents[draft_spec.path] + "\n"} if draft_spec.is_new else {})
         if new:
             write_all_or_none(target.folder, new, {})
         return list(tickets)

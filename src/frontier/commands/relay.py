@@ -1,11 +1,9 @@
 """`frontier relay run`: a goal with no tickets. It is one assignment, whose checkpoints are its legs."""
 
-from collections.abc import Awaitable, Callable
-
-from frontier.commands.lifecycle import preflight
-from frontier.commands.lifecycle.assembly import Start
-from frontier.commands.lifecycle.session import Session
-from frontier.commands.lifecycle.workflow import Workflow, ending
+from frontier.commands.invocation import preflight
+from frontier.commands.invocation.command_run import CommandRun, RunSpec
+from frontier.commands.invocation.endings import make_ended
+from frontier.commands.invocation.state import Invocation
 from frontier.engine.baseline import Baseline
 from frontier.engine.loop import Engine
 from frontier.engine.plan import assigning
@@ -23,94 +21,97 @@ from frontier.tickets.feature import read_ticket
 from frontier.workspace.path_policy import PathPolicy
 
 
-class RelayRun(Workflow):
+class RelayRun(CommandRun):
+    """The run of `frontier relay run`."""
+
     _assignment: Assignment  # its brief is the charter
-    _found: survey.Survey
+    _survey: survey.Survey
 
-    def __init__(self, session: Session, packet: RelayFiles, approve: Callable[[str], Awaitable[bool]]) -> None:
-        """`approve` puts the charter's text to the user."""
-        super().__init__(session)
-        self._packet = packet
-        self._approve = approve
-        if not packet.file("charter").is_file():
-            remedy = f'Draft it with `frontier relay new {packet.name} --goal "..."`.'
-            raise Refusal(Problem("There is no such relay.", remedy, str(packet.file("charter")), code="no-such-relay"))
+    def __init__(self, invocation: Invocation, files: RelayFiles, yes: bool) -> None:
+        """With `yes`, the charter is approved without asking the user."""
+        super().__init__(invocation)
+        self._files = files
+        self._yes = yes
+        if not files.file("charter").is_file():
+            remedy = f'Draft it with `frontier relay new {files.name} --goal "..."`.'
+            raise Refusal(Problem("There is no such relay.", remedy, str(files.file("charter")), code="no-such-relay"))
 
-    async def prepare(self) -> Start:
-        repo, config = self.session.repo, self.session.config
-        name = self._packet.name
-        charter = read_ticket(self._packet.file("charter"))
+    async def prepare(self) -> RunSpec:
+        repo, config = self.invocation.repo, self.invocation.config
+        name = self._files.name
+        charter = read_ticket(self._files.file("charter"))
         branch, tip = await repo.read_head()
         roles = [Role.RELAY, Role.RESOLVER, Role.REVIEWER]
         if config.judge:
             roles.append(Role.JUDGE)
-        agents = self.session.agents(roles)
-        problems = await preflight.for_landing(repo, config, branch, tip)
-        problems += await preflight.agent_problems(config, agents, self.session.options.budget)
+        agents = self.invocation.make_agents(roles)
+        problems = await preflight.landing_problems(repo, config, branch, tip)
+        problems += await preflight.agent_problems(config, agents, self.invocation.options.budget)
         if problems:
             raise Refusal(*problems)
         tracked = frozenset(await repo.list_files(tip))
         locks = assigning.read_lock_files(repo.root, tracked)
         self._assignment = assigning.for_relay(name, charter, config.subjects, tracked, locks)
-        self._found = await survey.survey_landings(
+        self._survey = await survey.survey_landings(
             repo, RunKind.RELAY, name, ledgers.read_runs(repo.state_dir, RunKind.RELAY, name), tip
         )
-        files = PathPolicy(repo, ignored=self._packet.paths)
-        return Start(RunKind.RELAY, name, name, branch, tip, files, agents, found=self._found)
+        files = PathPolicy(repo, ignored=self._files.paths)
+        return RunSpec(RunKind.RELAY, name, name, branch, tip, files, agents, survey=self._survey)
 
-    async def review_base(self, start: Start, history: History) -> str:
+    async def review_base(self, run_spec: RunSpec, history: History) -> str:
         relay = history.tickets.get(self._assignment.id)
-        if relay and relay.worktree and self.session.repo.objects.has(history.started.base):
+        if relay and relay.worktree and self.invocation.repo.objects.has(history.started.base):
             return history.started.base
-        return start.tip
+        return run_spec.tip
 
     async def run(self, engine: Engine) -> Ended:
         assignment = self._assignment
         engine.plan.assign([assignment])
         engine.plan.record(TicketPlanned(assignment.id, assignment.title, role=assignment.role))
-        engine.keep_relay_files(self._packet, assignment.brief)
+        engine.keep_relay_files(self._files, assignment.brief)
         relay = engine.history.tickets[assignment.id]
-        if reason := await self._why_unapproved(engine) or self._why_gone(relay, engine.plan.project.branch):
+        if reason := await self._get_approval(engine) or self._why_work_is_missing(relay, engine.plan.project.branch):
             engine.plan.record(FinishTicket(assignment.id, Outcome.WAITING, FinishReason.HELD, text=reason))
-            return ending(RunOutcome.WAITING, reason)
+            return make_ended(RunOutcome.WAITING, reason)
         if relay.landed:
             engine.plan.record(FinishTicket(assignment.id, Outcome.DONE))
-            return ending(RunOutcome.DONE)
-        baseline = Baseline([assignment], skip_commands=self.session.options.skip_baseline)
-        node = TicketSpec(
+            return make_ended(RunOutcome.DONE)
+        baseline = Baseline([assignment], skip_commands=self.invocation.options.skip_baseline)
+        spec = TicketSpec(
             assignment.id,
             steps=engine.plan.lane_steps(reviewed=True),
             sensitive=True,
-            checkpoints=self.session.config.relay.legs - 1,
+            checkpoints=self.invocation.config.relay.legs - 1,
             asks_for_help=True,
             cold=True,
         )
-        await engine.build([node], baseline)
-        return self._ending(relay)
+        await engine.build([spec], baseline)
+        return self._decide_ending(relay)
 
-    async def _why_unapproved(self, engine: Engine) -> str:
-        """Asks the user, unless they have approved this very wording. Returns "" if it is approved."""
+    async def _get_approval(self, engine: Engine) -> str:
+        """Ask the user to approve the charter, unless they have approved this wording. Return why not, or ""."""
         wording = digest(self._assignment.brief)
         approved = [answer.wording for answer in engine.history.answers if answer.answer is ApprovalChoice.APPROVE]
         if approved and approved[-1] == wording:
             return ""
-        if await self._approve(self._assignment.brief):
+        if self._yes or await self.invocation.terminal.approve_charter(self._assignment.brief):
             engine.plan.record(ApprovalAnswered(self._assignment.id, ApprovalChoice.APPROVE, wording=wording))
             return ""
         what = "The charter has changed since it was approved" if approved else "It is not approved"
-        return f"{what}. Read {self._packet.file('charter')}, then run this on a terminal or with --yes."
+        return f"{what}. Read {self._files.file('charter')}, then run this on a terminal or with --yes."
 
-    def _why_gone(self, relay: TicketHistory, branch: str) -> str:
-        if relay.landed and relay.landed.merge in self._found.absences:
-            return holding.explain_held_relay(self._found.absences[relay.landed.merge], branch)
+    def _why_work_is_missing(self, relay: TicketHistory, branch: str) -> str:
+        """Return why the relay is held, if its merge has left the branch, or ""."""
+        if relay.landed and relay.landed.merge in self._survey.absences:
+            return holding.explain_held_relay(self._survey.absences[relay.landed.merge], branch)
         return ""
 
-    def _ending(self, relay: TicketHistory) -> Ended:
+    def _decide_ending(self, relay: TicketHistory) -> Ended:
         if relay.outcome is Outcome.ACCEPTED:
             if relay.criteria_for_a_person:
-                return ending(RunOutcome.WAITING, "It landed with criteria that a person must check.")
-            return ending(RunOutcome.DONE)
+                return make_ended(RunOutcome.WAITING, "It landed with criteria that a person must check.")
+            return make_ended(RunOutcome.DONE)
         reason = relay.reason
         if asked := question_for_user(relay):
-            reason = f"Needs help: {asked} Answer in {self._packet.file('decisions')}, or edit the charter."
-        return ending(RunOutcome.FAILED if relay.outcome is Outcome.FAILED else RunOutcome.WAITING, reason)
+            reason = f"Needs help: {asked} Answer in {self._files.file('decisions')}, or edit the charter."
+        return make_ended(RunOutcome.FAILED if relay.outcome is Outcome.FAILED else RunOutcome.WAITING, reason)

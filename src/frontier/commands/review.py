@@ -1,13 +1,13 @@
-"""`frontier review`: the gate alone, on the change from a base to HEAD."""
+"""`frontier review`: the review alone, on the change from a base to HEAD."""
 
 import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from frontier.commands.lifecycle import preflight, verdict
-from frontier.commands.lifecycle.assembly import Start
-from frontier.commands.lifecycle.session import Session
-from frontier.commands.lifecycle.workflow import Workflow, ending
+from frontier.commands.invocation import preflight
+from frontier.commands.invocation.command_run import CommandRun, RunSpec
+from frontier.commands.invocation.endings import make_ended, why_review_fails, why_review_waits
+from frontier.commands.invocation.state import Invocation
 from frontier.disk import write_atomically
 from frontier.engine.baseline import Baseline
 from frontier.engine.loop import Engine
@@ -27,28 +27,30 @@ from frontier.schedule.limits import ReviewPolicy
 from frontier.tickets import edit
 from frontier.workspace.path_policy import PathPolicy
 
-MOST_REVIEWS = 3
+MAX_REVIEWS = 3
 _NOTE = re.compile(r"^- Review by frontier: (?P<verdict>\w+), round \d+, change (?P<hash>\w+),[^\r\n]*", re.MULTILINE)
 
 
-class ReviewRun(Workflow):
+class ReviewRun(CommandRun):
+    """The run of `frontier review`."""
+
     _base: str
 
-    def __init__(self, session: Session, base_ref: str, ticket: Ticket | None, fix: bool) -> None:
-        super().__init__(session)
+    def __init__(self, invocation: Invocation, base_ref: str, ticket: Ticket | None, fix: bool) -> None:
+        super().__init__(invocation)
         self._base_ref = base_ref
         self._ticket = ticket
         self._fix = fix
 
-    async def prepare(self) -> Start:
-        repo, config = self.session.repo, self.session.config
+    async def prepare(self) -> RunSpec:
+        repo, config = self.invocation.repo, self.invocation.config
         branch, tip = await repo.read_head()
         self._base_ref, self._base = await _find_base(repo, self._base_ref, branch, tip)
-        files = PathPolicy(repo, _aside(repo, self._ticket))
-        agents = self.session.agents(self._roles())
-        problems = await preflight.agent_problems(config, agents, self.session.options.budget)
+        files = PathPolicy(repo, _ticket_paths(repo, self._ticket))
+        agents = self.invocation.make_agents(self._needed_roles())
+        problems = await preflight.agent_problems(config, agents, self.invocation.options.budget)
         if self._fix:
-            problems += await preflight.for_landing(repo, config, branch, tip)
+            problems += await preflight.landing_problems(repo, config, branch, tip)
         if not repo.objects.hash_change(self._base, tip, files.is_ticket):
             remedy = "Commit the change first, or name what it starts from with --base."
             problems.append(
@@ -57,32 +59,32 @@ class ReviewRun(Workflow):
         if problems:
             raise Refusal(*problems)
         subject = next(iter(files.tickets), "")
-        return Start(RunKind.REVIEW, subject, branch or "detached", branch, tip, files, agents)
+        return RunSpec(RunKind.REVIEW, subject, branch or "detached", branch, tip, files, agents)
 
-    def _roles(self) -> list[Role]:
+    def _needed_roles(self) -> list[Role]:
         roles = [Role.REVIEWER, Role.LEAD]
         if self._fix:
             roles += [Role.FIXER, Role.RESOLVER]
-            if self._ticket and self.session.config.judge:
+            if self._ticket and self.invocation.config.judge:
                 roles.append(Role.JUDGE)
         return roles
 
-    def continues(self, run: PastRun, start: Start) -> bool:
-        """After a SHIP, another change gets a run of its own, and so a budget of its own."""
+    def continues(self, run: PastRun, run_spec: RunSpec) -> bool:
+        """Continue unless another change has had a SHIP, after which a change gets its own run and its own budget."""
         if not run.reviews or run.reviews[-1].verdict is not Verdict.SHIP:
             return True
-        return run.reviews[-1].hash == self.session.repo.objects.hash_change(
-            self._base, start.tip, start.files.is_ticket
+        return run.reviews[-1].hash == self.invocation.repo.objects.hash_change(
+            self._base, run_spec.tip, run_spec.files.is_ticket
         )
 
-    async def review_base(self, start: Start, history: History) -> str:
+    async def review_base(self, run_spec: RunSpec, history: History) -> str:
         return self._base
 
     async def run(self, engine: Engine) -> Ended:
         history = engine.history
         if self._fix:
             await engine.run_baseline(Baseline(skip_commands=True, reviews=True))
-        fix_rounds = MOST_REVIEWS - 1 if self._fix else 0
+        fix_rounds = MAX_REVIEWS - 1 if self._fix else 0
         policy = ReviewPolicy(self._base_ref, fix_rounds, engine.plan.lane_steps(), fix_minor=False, per_base=True)
         engine.plan.fixes_may_go_anywhere = True
         self._accept_ticket(engine)
@@ -92,13 +94,13 @@ class ReviewRun(Workflow):
             if self._ticket and history.review:
                 _write_note(self._ticket.path, history.review)
         if engine.halted:
-            return ending(RunOutcome.WAITING, engine.halted)
+            return make_ended(RunOutcome.WAITING, engine.halted)
         last = history.reviews[-1]
         if last.verdict is Verdict.SHIP:
-            return ending(RunOutcome.DONE)
-        if last.verdict is not Verdict.RETHINK and (reason := verdict.why_it_waits(history)):
-            return ending(RunOutcome.WAITING, reason)
-        return ending(RunOutcome.FAILED, verdict.why_it_fails(history) or f"The verdict is {last.verdict}.")
+            return make_ended(RunOutcome.DONE)
+        if last.verdict is not Verdict.RETHINK and (reason := why_review_waits(history)):
+            return make_ended(RunOutcome.WAITING, reason)
+        return make_ended(RunOutcome.FAILED, why_review_fails(history) or f"The verdict is {last.verdict}.")
 
     def _accept_ticket(self, engine: Engine) -> None:
         """Count the given ticket as accepted work, so that the change and its fixes are held to that ticket."""
@@ -108,12 +110,12 @@ class ReviewRun(Workflow):
         brief = _NOTE.sub("", ticket.text)
         spec = Assignment(TicketId(ticket.id), ticket.title, brief, EVERYWHERE, ticket=ticket, parts=(ticket,))
         engine.plan.add_accepted(
-            spec, frozenset(self.session.repo.objects.changed_paths(self._base, engine.history.started.tip))
+            spec, frozenset(self.invocation.repo.objects.changed_paths(self._base, engine.history.started.tip))
         )
 
 
-async def verify(repo: Repo, base_ref: str, ticket: Ticket | None, head: str) -> tuple[bool, str]:
-    """Whether this exact change has a SHIP, and a sentence that says so. Calls no agent and writes nothing."""
+async def verify_review(repo: Repo, base_ref: str, ticket: Ticket | None, head: str) -> tuple[bool, str]:
+    """Return whether this exact change has a SHIP, and a sentence that says so. Calls no agent and writes nothing."""
     branch, tip = await repo.read_head()
     if head:
         tip = await repo.resolve(head)
@@ -126,26 +128,26 @@ async def verify(repo: Repo, base_ref: str, ticket: Ticket | None, head: str) ->
         branch = (await repo.run_or_empty("rev-parse", "--symbolic-full-name", head)).removeprefix("refs/heads/")
     base_ref, base = await _find_base(repo, base_ref, branch, tip)
     what = f"the change from {base_ref} to {tip[:12]}"
-    for word, hash, aside in _verdicts(repo, ticket):
+    for word, hash, aside in _list_verdicts(repo, ticket):
         if hash and hash == repo.objects.hash_change(base, tip, aside.__contains__):
             return word == Verdict.SHIP, f"The review of {what} is {word or 'void'}."
     return False, f"There is no review of {what}. Run `frontier review`."
 
 
-def _verdicts(repo: Repo, ticket: Ticket | None) -> Iterator[tuple[str | None, str, frozenset[str]]]:
-    """Latest first, each with its change's hash and the files that the hash leaves out."""
+def _list_verdicts(repo: Repo, ticket: Ticket | None) -> Iterator[tuple[str | None, str, frozenset[str]]]:
+    """Yield past verdicts, latest first, each with its change's hash and the files that the hash leaves out."""
     for directory, first in storage.list_runs(repo.state_dir):
         for review in reversed(storage.read(directory).reviews):
             yield review.verdict, review.hash, frozenset({*review.aside, first.subject})
     if ticket:
         for note in _NOTE.finditer(ticket.text):
-            yield note["verdict"], note["hash"], _aside(repo, ticket)
+            yield note["verdict"], note["hash"], _ticket_paths(repo, ticket)
 
 
 async def _find_base(repo: Repo, ref: str, branch: str, tip: str) -> tuple[str, str]:
-    """The base ref, and its merge base with `tip`."""
+    """Return the base ref, and its merge base with `tip`."""
     if not tip:
-        raise Refusal(preflight.no_commit_yet(repo))
+        raise Refusal(preflight.no_commit_problem(repo))
     ref = ref or await _default_base(repo, branch)
     commit = await repo.resolve(ref)
     if not commit:
@@ -160,6 +162,7 @@ async def _find_base(repo: Repo, ref: str, branch: str, tip: str) -> tuple[str, 
 
 
 async def _default_base(repo: Repo, branch: str) -> str:
+    """Return the ref of the repository's main branch. Raises a Refusal if there is none."""
     default = await repo.run_or_empty("symbolic-ref", "-q", "--short", "refs/remotes/origin/HEAD")
     for name in filter(None, (default.removeprefix("origin/"), "main", "master", "trunk")):
         # On the main branch itself, the change is what has not been pushed.
@@ -172,7 +175,8 @@ async def _default_base(repo: Repo, branch: str) -> str:
     )
 
 
-def _aside(repo: Repo, ticket: Ticket | None) -> frozenset[str]:
+def _ticket_paths(repo: Repo, ticket: Ticket | None) -> frozenset[str]:
+    """Return the ticket's path in the repository, as a set that is empty if there is no ticket."""
     if ticket is None:
         return frozenset()
     if not ticket.path.is_relative_to(repo.root):
@@ -188,7 +192,7 @@ def _aside(repo: Repo, ticket: Ticket | None) -> frozenset[str]:
 
 
 def _write_note(path: Path, review: Reviewed) -> None:
-    """The ticket holds one note: a new one takes the place of the last."""
+    """Write a review's verdict in the ticket, in place of any earlier such note."""
     note = (
         f"Review by frontier: {review.verdict or 'VOID'}, round {review.round}, change {review.hash or 'none'}, "
         f"base {review.base_ref}, merge base {review.base}, head {review.head}"

@@ -1,4 +1,4 @@
-"""`frontier tell`, `stop` and `retry`: finding the ticket, seeing that the request fits it, and storing that."""
+"""`frontier tell`, `stop` and `retry`: finding the ticket, checking that a request fits, and storing the request."""
 
 import re
 from collections.abc import Sequence
@@ -14,21 +14,22 @@ from frontier.model.instructions import FinishReason, Outcome, TicketPlanned
 from frontier.model.requests import Request, Retried, Retry, Stopped, Told
 from frontier.text import join_items, one_line
 
-LONGEST_NOTE = 20_000  # characters
+MAX_NOTE_LENGTH = 20_000  # characters
 _TRY_AGAIN = "Try it again with `frontier retry {id}`, or with a hint: `frontier tell {id} TEXT`."
 
 
 def find_ticket(history: History, name: str) -> TicketId:
+    """Return the id of the run's ticket that the user has named. Raises a Refusal."""
     plans = [ticket.planned for ticket in history.tickets.values() if not ticket.abandoned]
-    return find_among(plans, name, history.started.name)
+    return match_ticket(plans, name, history.started.name)
 
 
-def find_among(plans: Sequence[TicketPlanned], name: str, feature: str) -> TicketId:
-    """By its id, with or without leading zeros, or by its file."""
+def match_ticket(plans: Sequence[TicketPlanned], name: str, feature: str) -> TicketId:
+    """Return the one ticket that `name` means: by id, with or without leading zeros, or by file. Raises a Refusal."""
     ids = [plan.ticket for plan in plans]
     if name in ids:
         return TicketId(name)
-    matches = [plan.ticket for plan in plans if _is_called(plan, name)]
+    matches = [plan.ticket for plan in plans if _matches_name(plan, name)]
     if len(matches) == 1:
         return matches[0]
     if matches:
@@ -44,31 +45,37 @@ def find_among(plans: Sequence[TicketPlanned], name: str, feature: str) -> Ticke
     raise Refusal(Problem(what, f"{known} For another feature's run, pass --run.", code="unknown-ticket"))
 
 
-def _is_called(plan: TicketPlanned, name: str) -> bool:
+def _matches_name(plan: TicketPlanned, name: str) -> bool:
     id = plan.ticket
-    if _plain(name) in (_plain(id), _plain(id.removeprefix("review-"))):
+    if _normalize_id(name) in (_normalize_id(id), _normalize_id(id.removeprefix("review-"))):
         return True
     file, given = PurePosixPath(plan.file), PurePosixPath(name.strip())
     shorter = min(len(file.parts), len(given.parts))
     return bool(shorter) and (file.parts[-shorter:] == given.parts[-shorter:] or str(given) == file.stem)
 
 
-def _plain(id: str) -> str:
+def _normalize_id(id: str) -> str:
     return re.sub(r"^#?0*(?=\d)", "", id.strip().casefold())
 
 
 def submit(history: History, request: Request) -> None:
-    """`history` is the caller's own copy. Raises a Refusal that says what would fit."""
+    """Put a request in the run's inbox, or raise a Refusal that says what would fit.
+
+    `history` must be the caller's own copy, since the requests that are still waiting are applied to it.
+    """
     for earlier in inbox.read_requests(history.directory):
         if earlier.id not in history.requests and earlier.ticket in history.tickets:
             history.apply(history.last_active, earlier)
     ticket = history.tickets[request.ticket]
-    if problem := _unfit_for_any(history, ticket) or _unfit(request, ticket, is_live=history.ended is None):
+    if problem := _find_ticket_problem(history, ticket) or _find_request_problem(
+        request, ticket, is_live=history.ended is None
+    ):
         raise Refusal(problem)
     inbox.put(history.directory, request)
 
 
-def _unfit_for_any(history: History, ticket: TicketHistory) -> Problem | None:
+def _find_ticket_problem(history: History, ticket: TicketHistory) -> Problem | None:
+    """Return why a ticket takes no request of any kind, or None."""
     id = ticket.planned.ticket
     if history.started.kind is RunKind.UNDO:
         return Problem(
@@ -94,40 +101,41 @@ def _unfit_for_any(history: History, ticket: TicketHistory) -> Problem | None:
     return None
 
 
-def _unfit(request: Request, ticket: TicketHistory, is_live: bool) -> Problem | None:
+def _find_request_problem(request: Request, ticket: TicketHistory, is_live: bool) -> Problem | None:
+    """Return why this request does not fit the ticket's state, or None."""
     match request:
         case Told():
-            return _unfit_note(request)
+            return _find_note_problem(request)
         case Stopped():
-            return _unfit_stop(ticket, is_live)
+            return _find_stop_problem(ticket, is_live)
         case Retried():
-            return _unfit_retry(request, ticket, is_live)
+            return _find_retry_problem(request, ticket, is_live)
 
 
-def _unfit_note(told: Told) -> Problem | None:
+def _find_note_problem(told: Told) -> Problem | None:
     if not told.text.strip():
         return Problem(
             "The text is empty.",
             f'Give it in quotes, as in `frontier tell {told.ticket} "Use 1024."`.',
             code="empty-note",
         )
-    if len(told.text) > LONGEST_NOTE:
+    if len(told.text) > MAX_NOTE_LENGTH:
         return Problem(
-            f"The text is over {LONGEST_NOTE:,} characters.",
+            f"The text is over {MAX_NOTE_LENGTH:,} characters.",
             "Commit it as a file, and give its path.",
             code="note-too-long",
         )
     return None
 
 
-def _unfit_stop(ticket: TicketHistory, is_live: bool) -> Problem | None:
+def _find_stop_problem(ticket: TicketHistory, is_live: bool) -> Problem | None:
     id = ticket.planned.ticket
     if ticket.stopped:
         return Problem(
             f"{id} is stopped already.", f"`frontier retry {id}` sets it going again.", code="already-stopped"
         )
     if ticket.question:
-        return _asks(id)
+        return _open_question_problem(id)
     if is_live and ticket.outcome is Outcome.FAILED:
         return Problem(
             f"{id} has failed, so no agent is at work on it.", _TRY_AGAIN.format(id=id), code="ticket-failed"
@@ -135,11 +143,11 @@ def _unfit_stop(ticket: TicketHistory, is_live: bool) -> Problem | None:
     return None
 
 
-def _unfit_retry(retried: Retried, ticket: TicketHistory, is_live: bool) -> Problem | None:
+def _find_retry_problem(retried: Retried, ticket: TicketHistory, is_live: bool) -> Problem | None:
     id = ticket.planned.ticket
     why = ticket.finished.why if ticket.finished else None
     if ticket.question and retried.how is Retry.AGAIN:
-        return _asks(id)
+        return _open_question_problem(id)
     if why is FinishReason.HELD and not ticket.triaged and not ticket.stopped:
         return Problem(f"{id} is held by what its file or a blocker's says.", ticket.reason, code="ticket-held")
     if is_live and not ticket.stopped and not ticket.outcome:
@@ -164,7 +172,7 @@ def _unfit_retry(retried: Retried, ticket: TicketHistory, is_live: bool) -> Prob
     return None
 
 
-def _asks(id: str) -> Problem:
+def _open_question_problem(id: str) -> Problem:
     return Problem(
         f"{id} waits for your answer to its question.",
         f"Give it with `frontier tell {id} TEXT`.",

@@ -7,10 +7,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from frontier.commands import steering
-from frontier.commands.lifecycle import preflight
-from frontier.commands.lifecycle.assembly import Start
-from frontier.commands.lifecycle.session import Session
-from frontier.commands.lifecycle.workflow import Workflow, ending
+from frontier.commands.invocation import preflight
+from frontier.commands.invocation.command_run import CommandRun, RunSpec
+from frontier.commands.invocation.endings import make_ended
+from frontier.commands.invocation.state import Invocation
 from frontier.engine.baseline import Baseline
 from frontier.engine.loop import Engine
 from frontier.engine.plan import assigning
@@ -33,44 +33,47 @@ from frontier.tickets.feature import read_feature
 _STEPS = (Step.MERGE, Step.TEST, Step.LAND)
 
 
-class UndoRun(Workflow):
+class UndoRun(CommandRun):
+    """The run of `frontier undo`."""
+
     _reading: FeatureReading
     _to_undo: list[tuple[TicketId, Commit | None]]  # newest first; None for a ticket that needed no merge
 
-    def __init__(self, session: Session, path: Path, names: Sequence[str]) -> None:
+    def __init__(self, invocation: Invocation, path: Path, names: Sequence[str]) -> None:
         """`path` is the feature, or any of its tickets."""
-        super().__init__(session)
+        super().__init__(invocation)
         self._path = path
         self._names = names
 
-    async def prepare(self) -> Start:
-        repo, config = self.session.repo, self.session.config
+    async def prepare(self) -> RunSpec:
+        repo, config = self.invocation.repo, self.invocation.config
         branch, tip = await repo.read_head()
-        agents = self.session.agents([Role.RESOLVER])
-        if problems := await preflight.for_landing(repo, config, branch, tip):
+        agents = self.invocation.make_agents([Role.RESOLVER])
+        if problems := await preflight.landing_problems(repo, config, branch, tip):
             raise Refusal(*problems)
-        feature = self._read_whole()
+        feature = self._read_whole_feature()
         files = path_policy_for(repo, feature, tip)
-        found = await asyncio.gather(
+        problem_lists = await asyncio.gather(
             preflight.feature_problems(files, sorted(files.tickets)),
-            preflight.agent_problems(config, agents, self.session.options.budget),
+            preflight.agent_problems(config, agents, self.invocation.options.budget),
         )
-        if any(found):
-            raise Refusal(*itertools.chain(*found))
+        if any(problem_lists):
+            raise Refusal(*itertools.chain(*problem_lists))
         landed = await survey.survey_feature(repo, feature, tip)
         tracked = frozenset(await repo.list_files(tip))
         self._reading = make_reading(repo, feature, landed, config, branch, repo.root, tracked)
         plans = [TicketPlanned(TicketId(t.id), t.title, file=files.relative(t.path)) for t in feature.tickets]
-        ids = list(dict.fromkeys(steering.find_among(plans, name, feature.name) for name in self._names))
-        self._to_undo = self._merges_of(ids)
+        ids = list(dict.fromkeys(steering.match_ticket(plans, name, feature.name) for name in self._names))
+        self._to_undo = self._find_merges(ids)
         _, oldest = self._to_undo[-1]
         subject = f"{files.relative(feature.root)} {oldest.id if oldest else tip}"  # the same until all are undone
-        return Start(RunKind.UNDO, subject, feature.name, branch, tip, files, agents, feature)
+        return RunSpec(RunKind.UNDO, subject, feature.name, branch, tip, files, agents, feature)
 
-    def _read_whole(self) -> Feature:
-        statuses = self.session.config.statuses
+    def _read_whole_feature(self) -> Feature:
+        """Read the whole feature, even if the path names one of its tickets."""
+        statuses = self.invocation.config.statuses
         feature = read_feature(self._path, statuses)
-        if not feature.root.is_relative_to(self.session.repo.root):
+        if not feature.root.is_relative_to(self.invocation.repo.root):
             raise Refusal(
                 Problem(
                     "This is outside the repository.",
@@ -81,13 +84,14 @@ class UndoRun(Workflow):
             )
         return read_feature(feature.root, statuses) if self._path.is_file() else feature
 
-    def _merges_of(self, ids: list[TicketId]) -> list[tuple[TicketId, Commit | None]]:
-        now = self._reading
-        present = [delivery for delivery in now.survey.present if delivery.ticket in now.assignments]
+    def _find_merges(self, ids: list[TicketId]) -> list[tuple[TicketId, Commit | None]]:
+        """Return the tickets' merges, newest first. Raises a Refusal if one cannot be undone, or not by itself."""
+        reading = self._reading
+        present = [delivery for delivery in reading.survey.present if delivery.ticket in reading.assignments]
         landed = {
             delivery.ticket
             for delivery in present
-            if delivery.merge or now.status_of(delivery.ticket) is TicketStatus.DONE
+            if delivery.merge or reading.status_of(delivery.ticket) is TicketStatus.DONE
         }
         for id in ids:
             if id not in landed:
@@ -99,61 +103,64 @@ class UndoRun(Workflow):
                         code="nothing-to-undo",
                     )
                 )
-            if id not in now.merges and any(delivery.merge for delivery in present if delivery.ticket == id):
+            if id not in reading.merges and any(delivery.merge for delivery in present if delivery.ticket == id):
                 what = f"The merge of {id} is no longer on this branch: it was squashed or rebased."
                 raise Refusal(
                     Problem(what, "Revert the commit that has its work with `git revert`.", code="merge-rewritten")
                 )
-        if missing := [id for id in self._dependents(ids) if id in landed]:
+        if missing := [id for id in self._find_dependents(ids) if id in landed]:
             remedy = f"Undo them together: frontier undo {' '.join([*ids, *missing])}"
             raise Refusal(
                 Problem(
                     f"Ticket {join_items(missing, 20)} has landed on top of that.", remedy, code="dependents-landed"
                 )
             )
-        newest_first = {commit: n for n, commit in enumerate(now.survey.ancestry.commits)}
+        newest_first = {commit: n for n, commit in enumerate(reading.survey.ancestry.commits)}
         merges = sorted(
-            ((id, m) for id in ids for m in now.merges.get(id, ())), key=lambda pair: newest_first[pair[1].id]
+            ((id, m) for id in ids for m in reading.merges.get(id, ())), key=lambda pair: newest_first[pair[1].id]
         )
-        return [*((id, None) for id in ids if id not in now.merges), *merges]
+        return [*((id, None) for id in ids if id not in reading.merges), *merges]
 
-    def _dependents(self, ids: list[TicketId]) -> list[TicketId]:
-        """Direct or not, less those that are named."""
-        found = list(ids)
-        for id in found:
+    def _find_dependents(self, ids: list[TicketId]) -> list[TicketId]:
+        """Return the other tickets that depend on these, directly or not."""
+        reached = list(ids)
+        for id in reached:
             others = self._reading.assignments.values()
-            found += [other.id for other in others if id in other.blocked_by and other.id not in found]
-        return sorted(found[len(ids) :])
+            reached += [other.id for other in others if id in other.blocked_by and other.id not in reached]
+        return sorted(reached[len(ids) :])
 
     async def run(self, engine: Engine) -> Ended:
-        self._accept_the_others(engine)
-        nodes: list[TicketSpec] = []
+        self._accept_other_tickets(engine)
+        specs: list[TicketSpec] = []
         for position, (id, merge) in enumerate(self._to_undo):
             is_last = all(id != other for other, _ in self._to_undo[position + 1 :])
-            assignment = await self._assignment(id, merge, is_last)
-            before = (nodes[-1].id,) if nodes else ()
+            assignment = await self._make_assignment(id, merge, is_last)
+            before = (specs[-1].id,) if specs else ()
             engine.plan.assign([assignment])
             engine.plan.record(TicketPlanned(assignment.id, assignment.title, before))
-            nodes.append(TicketSpec(assignment.id, before, _STEPS, built=merge is None, cold=True, has_worker=False))
-        undoing = [engine.plan.assignments[node.id] for node in nodes]
-        # The branch may well be red, and this its cure.
-        await engine.build(nodes, Baseline(undoing, skip_commands=True))
-        return self._ending(engine)
+            specs.append(TicketSpec(assignment.id, before, _STEPS, built=merge is None, cold=True, has_worker=False))
+        undoing = [engine.plan.assignments[spec.id] for spec in specs]
+        # The branch may well be red, and the revert may be the cure.
+        await engine.build(specs, Baseline(undoing, skip_commands=True))
+        return self._decide_ending(engine)
 
-    def _accept_the_others(self, engine: Engine) -> None:
-        """So that the Validation of those whose files a revert touches has to pass too."""
-        now = self._reading
+    def _accept_other_tickets(self, engine: Engine) -> None:
+        """Count the tickets that stay as accepted, so that a revert must pass the Validation of those it touches."""
+        reading = self._reading
         undone = {id for id, _ in self._to_undo}
-        for id, merges in now.merges.items():
-            if id not in undone and now.status_of(id) is TicketStatus.DONE:
+        for id, merges in reading.merges.items():
+            if id not in undone and reading.status_of(id) is TicketStatus.DONE:
                 for merge in reversed(merges):
-                    paths = frozenset(change.path for change in now.survey.checker.changes.get(merge.id, ()))
-                    engine.plan.add_accepted(now.assignments[id], paths, merge.id)
+                    paths = frozenset(change.path for change in reading.survey.checker.changes.get(merge.id, ()))
+                    engine.plan.add_accepted(reading.assignments[id], paths, merge.id)
 
-    async def _assignment(self, id: TicketId, merge: Commit | None, holds: bool) -> Assignment:
-        """Its branch is one commit on the merge, with the tree from before that. Merging that is the revert."""
-        repo = self.session.repo
-        undoing = assigning.for_undoing(self._reading.assignments[id], self.session.config.subjects, merge)
+    async def _make_assignment(self, id: TicketId, merge: Commit | None, holds: bool) -> Assignment:
+        """Return the assignment that reverts one merge. With `holds`, it also holds the ticket.
+
+        Its branch is one commit on the merge, with the tree from before the merge. Merging that commit is the revert.
+        """
+        repo = self.invocation.repo
+        undoing = assigning.for_undoing(self._reading.assignments[id], self.invocation.config.subjects, merge)
         if merge:
             tree = repo.objects.tree_id(merge.parents[0])
             start = await signing.commit_tree(
@@ -164,14 +171,14 @@ class UndoRun(Workflow):
             undoing = replace(undoing, id=TicketId(f"{id}-{merge.id[:7]}"), ticket=None)
         return undoing
 
-    def _ending(self, engine: Engine) -> Ended:
+    def _decide_ending(self, engine: Engine) -> Ended:
         for ticket in engine.history.scope:
             if ticket.outcome is Outcome.FAILED:
                 what = f"Ticket {ticket.planned.ticket} was not undone: {one_line(ticket.reason, 300)}"
                 remedy = "Name more tickets, or mend that in the worktree below, and run the command again."
-                return ending(RunOutcome.FAILED, f"{what} {remedy}")
+                return make_ended(RunOutcome.FAILED, f"{what} {remedy}")
             if ticket.outcome is not Outcome.ACCEPTED:
-                return ending(RunOutcome.WAITING, engine.halted or ticket.reason)
+                return make_ended(RunOutcome.WAITING, engine.halted or ticket.reason)
         ids = join_items(sorted({id for id, _ in self._to_undo}), 20)
         held = f"Undone, and held: {ids}. To have a ticket built again, set its status to ready-for-agent."
-        return ending(RunOutcome.DONE, held, complete=True)
+        return make_ended(RunOutcome.DONE, held, complete=True)

@@ -14,7 +14,7 @@ from frontier.model.events import Cause, Event, Proved, Setback
 from frontier.model.facts import Baselined
 from frontier.model.ids import WHOLE_RUN
 from frontier.model.reports import Role
-from frontier.steps.baseline import BaselineRequest, baseline
+from frontier.steps.baseline import BaselineRequest, run_baseline
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class Baseline:
 def make_request(wanted: Baseline, runner: JobRunner, tip: str) -> BaselineRequest:
     """Return the baseline step's request, with no commands if those are skipped or are known to pass on `tip`."""
     project, fenced = runner.project, runner.fenced
-    commands = tuple(project.commands(*wanted.unproven))
+    commands = tuple(project.checks_for(*wanted.unproven))
     if wanted.skip_commands or _passed_in_this_run(runner.journal.history, tip, commands):
         commands = ()
     elif wanted.to_do and passed_checks.can_be_reused(project, fenced, tip, commands):
@@ -55,7 +55,7 @@ async def run(request: BaselineRequest, runner: JobRunner) -> None:
     roles = {Role.JUDGE, Role.REVIEWER, *(assignment.role for assignment in request.to_do)}
     preloading = asyncio.get_running_loop().run_in_executor(None, project.prompts.preload, *roles)
     try:
-        await baseline(request, project, runner.lanes.get(1), OrderEffects(runner, None, WHOLE_RUN))
+        await run_baseline(request, project, runner.lanes.get(1), OrderEffects(runner, None, WHOLE_RUN))
     except Refusal:
         passed_checks.record_red(project, runner.fenced, request.commit, request.commands)
         raise

@@ -16,7 +16,7 @@ from frontier.steps.project import Project
 TIDYING = 2  # seconds, after an interrupt or at the deadline
 
 
-async def end(project: Project, journal: Journal, ended: Ended, is_late: bool = False) -> None:
+async def end_invocation(project: Project, journal: Journal, ended: Ended, is_late: bool = False) -> None:
     """End an invocation's processes, remove its lanes, and record how it ended. `is_late` is for the deadline."""
     await _tidy_up(project.repo, journal, TIDYING if is_late or ended.outcome is RunOutcome.INTERRUPTED else None)
     ended = structs.replace(ended, reason=project.secrets.hide(ended.reason))

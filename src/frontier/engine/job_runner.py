@@ -38,7 +38,7 @@ from frontier.model.ids import JobId, OrderId, TicketId
 from frontier.model.instructions import Cancel, Notice
 from frontier.model.reports import CallEnding, Usage
 from frontier.process import Exit
-from frontier.steps.effects import Answer, JobContext, Question
+from frontier.steps.effects import AgentAnswer, AgentQuery, JobContext
 from frontier.steps.lane.approve import AskUser
 from frontier.steps.project import Project
 from frontier.text import join_items
@@ -75,7 +75,7 @@ class JobRunner:
         self.fenced = fenced
         self.deadline = deadline or Deadline()
         self.throttle = Throttle(journal, project.config.max_wait, budget, max_calls, self.deadline)
-        self.checkout_copy = None if fenced else CheckoutBackup(project.repo)
+        self.checkout_backup = None if fenced else CheckoutBackup(project.repo)
         self._numbers = itertools.count(max(journal.history.jobs, default=0) + 1)
         self._interrupted: dict[OrderId | None, Cancel] = {}
         self._awaited: dict[OrderId | None, tuple[asyncio.Future[Any], bool]] = {}  # True for a command
@@ -117,17 +117,19 @@ class JobRunner:
         cancel = self._interrupted.get(order)
         return cancel is not None and not (is_command and cancel.spares_commands)
 
-    def new_job(self, site: JobContext, stdin: str = "") -> Job:
-        """Return a newly numbered job for this place, with frontier's variables and no program yet."""
-        ticket = site.ticket
+    def new_job(self, context: JobContext, stdin: str = "") -> Job:
+        """Return a newly numbered job for a worktree, with frontier's variables and no program yet."""
+        ticket = context.ticket
         env = {
-            "FRONTIER_SLOT": str(site.slot),
+            "FRONTIER_SLOT": str(context.slot),
             "FRONTIER_TICKET": ticket.id if ticket else "",
-            "FRONTIER_TICKET_FILE": str(site.path / self.project.files.relative(ticket.path)) if ticket else "",
+            "FRONTIER_TICKET_FILE": str(context.path / self.project.files.relative(ticket.path)) if ticket else "",
         }
         id = JobId(next(self._numbers))
-        pinned = {self.project.branch: site.base} if site.base else {}
-        return Job(id, (), str(site.path), self.project.config.timeout, env, stdin, site.branch, pinned, site.excludes)
+        pinned = {self.project.branch: context.base} if context.base else {}
+        return Job(
+            id, (), str(context.path), self.project.config.timeout, env, stdin, context.branch, pinned, context.excludes
+        )
 
 
 @dataclass(frozen=True)
@@ -154,41 +156,45 @@ class OrderEffects:
     def set_aside_folder(self) -> Path:
         return self.runner.journal.history.set_aside_folder
 
-    async def _snapshot(self, site: JobContext, job: Job, when: str) -> None:
+    async def _snapshot(self, context: JobContext, job: Job, when: str) -> None:
         """Record what a ticket's worktree holds, and keep what is uncommitted. A lane is skipped."""
-        if not site.branch:
+        if not context.branch:
             return
         repo, files = self.runner.project.repo, self.runner.project.files
-        status = await repo.status(site.path)
+        status = await repo.status(context.path)
         if not status.head:  # an orphan branch, for which the work is refused
             return
-        new = (path for path in status.untracked if not files.is_copy_or_dependency(site.path, status.head, path))
-        snapshot = await snapshots.create(repo, site.path, status, (*status.changed, *status.unmerged, *new))
-        commit = await snapshots.save_to_reflog(repo, site.path, snapshot, f"{when} job {job.id}")
-        self.record(Snapshotted(self.ticket, job.id, site.base, snapshot.head, commit))
+        new = (path for path in status.untracked if not files.is_copy_or_dependency(context.path, status.head, path))
+        snapshot = await snapshots.create(repo, context.path, status, (*status.changed, *status.unmerged, *new))
+        commit = await snapshots.save_to_reflog(repo, context.path, snapshot, f"{when} job {job.id}")
+        self.record(Snapshotted(self.ticket, job.id, context.base, snapshot.head, commit))
 
-    async def _learn_secrets(self, site: JobContext) -> None:
+    async def _learn_secrets(self, context: JobContext) -> None:
         """Add the secrets in a worktree's private files to those that are hidden."""
         project = self.runner.project
-        await learn_secrets(project.secrets, project.files, site.path, site.made, is_lane=not site.branch)
-
-    async def run(self, site: JobContext, script: str, purpose: CommandPurpose) -> tuple[JobId, Exit]:
-        return await self.runner.run_interruptibly(
-            self.order, lambda: self._run(site, script, purpose), is_command=True
+        await learn_secrets(
+            project.secrets, project.files, context.path, context.generated_files, is_lane=not context.branch
         )
 
-    async def _run(self, site: JobContext, script: str, purpose: CommandPurpose) -> tuple[JobId, Exit]:
+    async def run(self, context: JobContext, script: str, purpose: CommandPurpose) -> tuple[JobId, Exit]:
+        return await self.runner.run_interruptibly(
+            self.order, lambda: self._run(context, script, purpose), is_command=True
+        )
+
+    async def _run(self, context: JobContext, script: str, purpose: CommandPurpose) -> tuple[JobId, Exit]:
         """Run and record one command. A command that a cluster has lost is run again."""
         runner = self.runner
         secrets = runner.project.secrets
         is_check = purpose is CommandPurpose.CHECK
-        out_of_reach = is_check and not site.in_reach
-        job = replace(runner.new_job(site), script=script, hide_checkouts=out_of_reach, is_setup=not is_check)
-        tree = "" if site.in_reach else site.tree
-        await self._learn_secrets(site)
-        await self._snapshot(site, job, "Before")
+        out_of_reach = is_check and not context.sees_checkouts
+        job = replace(runner.new_job(context), script=script, hide_checkouts=out_of_reach, is_setup=not is_check)
+        tree = "" if context.sees_checkouts else context.tree
+        await self._learn_secrets(context)
+        await self._snapshot(context, job, "Before")
         self.record(
-            CommandStarted(job.id, self.order, self.ticket, secrets.hide(script), site.slot, purpose, tree, self.early)
+            CommandStarted(
+                job.id, self.order, self.ticket, secrets.hide(script), context.slot, purpose, tree, self.early
+            )
         )
         try:
             result = await run_logged(runner.executor, job, runner.journal.history.log_path(job.id), secrets=secrets)
@@ -197,27 +203,27 @@ class OrderEffects:
             raise
         except JobLost:
             self.record(JobCutOff(job.id))
-            return await self._run(site, script, purpose)
+            return await self._run(context, script, purpose)
         self.record(CommandExited(job.id, result.exit.code, result.exit.timed_out))
         if not result.exit.ok:  # its output is about to be quoted
-            await self._learn_secrets(site)
-        await self._snapshot(site, job, "After")
+            await self._learn_secrets(context)
+        await self._snapshot(context, job, "After")
         return job.id, result.exit
 
-    async def hides_checkout(self, site: JobContext) -> bool:
-        return await self.runner.executor.hides_checkout(str(site.path))
+    async def hides_checkout(self, context: JobContext) -> bool:
+        return await self.runner.executor.hides_checkout(str(context.path))
 
-    async def ask(self, site: JobContext, question: Question) -> Answer:
-        if paid := self.runner.journal.state.paid_answer(self.ticket, question.key):
+    async def ask(self, context: JobContext, query: AgentQuery) -> AgentAnswer:
+        if paid := self.runner.journal.state.paid_answer(self.ticket, query.key):
             if paid.called.early and not self.early:
                 self.record(AnswerReused(paid.called.n))
-            return Answer(paid.replied, paid.called.head)
-        return await self.runner.run_interruptibly(self.order, lambda: self._ask(site, question), is_command=False)
+            return AgentAnswer(paid.replied, paid.called.head)
+        return await self.runner.run_interruptibly(self.order, lambda: self._ask(context, query), is_command=False)
 
-    async def _ask(self, site: JobContext, question: Question) -> Answer:
+    async def _ask(self, context: JobContext, query: AgentQuery) -> AgentAnswer:
         """Call agents until one replies, waiting out limits and falling back to other agents."""
         runner = self.runner
-        choices = runner.project.config.with_fallbacks(runner.project.config.agent_for(question.role))
+        choices = runner.project.config.with_fallbacks(runner.project.config.agent_for(query.role))
         name = session = prompt = ""
         limits: Counter[str] = Counter()
         errors: Counter[str] = Counter()
@@ -226,21 +232,21 @@ class OrderEffects:
             resumes = runner.agents[admitted].can_resume
             if admitted != name:
                 name = admitted
-                session = _last_session(self._jobs, question, name) if resumes and question.follow_up else ""
-                prompt = question.follow_up if session else question.prompt
+                session = _last_session(self._jobs, query, name) if resumes and query.follow_up else ""
+                prompt = query.follow_up if session else query.prompt
                 if limits and not session:
                     prompt += "\n" + runner.project.prompts.render("taking_over")
             try:
-                async with site.lent():
-                    reply, replied = await self._call(site, question, name, prompt, session)
+                async with context.around_agent_call():
+                    reply, replied = await self._call(context, query, name, prompt, session)
             except JobLost:
-                session, prompt = "", question.prompt
+                session, prompt = "", query.prompt
                 continue
             if reply.ending is CallEnding.LOCKED_OUT:
                 raise Halt(f"{name}: {replied.why}")
             if reply.ending in (CallEnding.CRASHED, CallEnding.NOT_STARTED) and session and not reply.session:
                 session = ""  # the agent has lost it, which is not the work's fault
-                prompt = question.prompt
+                prompt = query.prompt
             elif reply.ending is CallEnding.LIMITED:
                 runner.throttle.pause(name, choices, reply.retry_at, limits[name], replied.why)
                 limits[name] += 1
@@ -252,7 +258,7 @@ class OrderEffects:
                     prompt += "\n" + runner.project.prompts.render("again", why=replied.why)
                 errors[name] += 1
             else:
-                return Answer(replied, question.head)
+                return AgentAnswer(replied, query.head)
 
     @property
     def _jobs(self) -> list[JobHistory]:
@@ -260,18 +266,18 @@ class OrderEffects:
         return self.runner.journal.history.ticket_or_run(self.ticket).jobs
 
     async def _call(
-        self, site: JobContext, question: Question, name: str, prompt: str, session: str
+        self, context: JobContext, query: AgentQuery, name: str, prompt: str, session: str
     ) -> tuple[Reply, AgentReplied]:
         """Make and record one call to one agent, and return its reply with the record of that reply."""
         runner = self.runner
-        role = question.role
+        role = query.role
         secrets = runner.project.secrets
         call = Call(
             access=conversation.ACCESS_BY_ROLE[role],
-            cwd=site.path,
-            git_dir=git_dirs.git_dir(site.path),
+            cwd=context.path,
+            git_dir=git_dirs.git_dir(context.path),
             common_dir=runner.project.repo.common_dir,
-            scratch=self.scratch(site.slot),
+            scratch=self.scratch(context.slot),
             fenced=runner.fenced,
             session=session,
             spent=_session_usage(self._jobs, session),
@@ -279,14 +285,14 @@ class OrderEffects:
             schema=schema_for(role),
             accepted=AcceptedFiles(runner.project.repo, await runner.project.repo.branch_tip(runner.project.branch)),
         )
-        job = runner.new_job(site, stdin=prompt)
+        job = runner.new_job(context, stdin=prompt)
         job = replace(job, env={**job.env, "FRONTIER_ROLE": role.value})
         if runner.project.config.cluster:
             job = replace(job, launcher=PortableCall(name, runner.project.config, call))
-        if runner.checkout_copy:
-            await runner.checkout_copy.refresh()
-        await self._learn_secrets(site)
-        await self._snapshot(site, job, "Before")
+        if runner.checkout_backup:
+            await runner.checkout_backup.refresh()
+        await self._learn_secrets(context)
+        await self._snapshot(context, job, "Before")
         log = runner.journal.history.log_path
         transcript = conversation.Transcript(log(job.id, "prompt"), log(job.id), log(job.id, "raw"))
         self.record(
@@ -296,10 +302,10 @@ class OrderEffects:
                 self.ticket,
                 role,
                 name,
-                site.slot,
-                question.key,
-                question.label,
-                question.head,
+                context.slot,
+                query.key,
+                query.label,
+                query.head,
                 self.early,
             )
         )
@@ -313,23 +319,23 @@ class OrderEffects:
             self.record(JobCutOff(job.id))
             raise
         try:
-            await self._learn_secrets(site)  # its report may quote one that has appeared meanwhile
+            await self._learn_secrets(context)  # its report may quote one that has appeared meanwhile
         finally:  # the reply is paid for, even if the run is interrupted just now
             replied = conversation.build_reply_record(job.id, role, reply, result.exit, secrets)
             self.record(replied)
         if reply.refused:
-            who = f"The {role} of {site.ticket.id}" if site.ticket else f"The {role}"
+            who = f"The {role} of {context.ticket.id}" if context.ticket else f"The {role}"
             text = f"{who} was refused by {name}'s permissions: {join_items(list(reply.refused))}."
             self.record(Notice(text, code="permission-refused"))
-        await self._snapshot(site, job, "After")
+        await self._snapshot(context, job, "After")
         return reply, replied
 
 
-def _last_session(jobs: Sequence[JobHistory], question: Question, agent: str) -> str:
-    """Return the session in which this agent last had the question's role, or "" if there is none to resume."""
+def _last_session(jobs: Sequence[JobHistory], query: AgentQuery, agent: str) -> str:
+    """Return the session in which this agent last had the query's role, or "" if there is none to resume."""
     for job in reversed(jobs):
         called = job.start
-        if isinstance(called, AgentCalled) and called.role == question.role and called.label == question.label:
+        if isinstance(called, AgentCalled) and called.role == query.role and called.label == query.label:
             if called.agent != agent:
                 break
             if job.session or job.cut_off:

@@ -29,17 +29,18 @@ from frontier.model.instructions import (
     Work,
 )
 from frontier.model.tickets import TicketStatus
-from frontier.steps import commands, outcome
+from frontier.steps import error_handling
 from frontier.steps.branch.resolve import resolve
-from frontier.steps.branch.work import prepare, work
+from frontier.steps.branch.work import prepare_worktree, work
 from frontier.steps.effects import JobContext
 from frontier.steps.lane.approve import approve
-from frontier.steps.lane.blame import as_built, control
+from frontier.steps.lane.blame import run_as_built, run_control
 from frontier.steps.lane.judge import judge, judge_early
 from frontier.steps.lane.land import hold, land
 from frontier.steps.lane.merge import merge
 from frontier.steps.lane.review import review
 from frontier.steps.lane.test import test
+from frontier.steps.lane_jobs import set_up_lane
 from frontier.steps.proof import prove
 from frontier.steps.review.compare import compare
 from frontier.steps.review.run_review import run_review
@@ -52,10 +53,16 @@ Result = TypeVar("Result")
 async def run_order(order: Order, runner: JobRunner) -> Event:
     """Run the step that an order asks for, and return the event in which that step ends."""
     if isinstance(order, TicketOrder):
-        return await outcome.of_ticket(runner.project, order, _until_deadline(_run_ticket_step, order, runner))
+        return await error_handling.catch_ticket_errors(
+            runner.project, order, _until_deadline(_run_ticket_step, order, runner)
+        )
     if isinstance(order, ReviewOrder):
-        return await outcome.of_review(runner.project, order, _until_deadline(_run_review_step, order, runner))
-    return await outcome.of_prefetch(runner.project, order, _until_deadline(_run_prefetch, order, runner))
+        return await error_handling.catch_review_errors(
+            runner.project, order, _until_deadline(_run_review_step, order, runner)
+        )
+    return await error_handling.catch_prefetch_errors(
+        runner.project, order, _until_deadline(_run_prefetch, order, runner)
+    )
 
 
 async def _until_deadline(
@@ -118,9 +125,9 @@ async def _run_lane_step(order: Advance, runner: JobRunner, effects: OrderEffect
         case Step.TEST:
             return await test(step_requests.candidate_request(order, plan), project, lane, effects)
         case Step.CONTROL:
-            return await control(step_requests.trial_request(order, plan), project, lane, effects)
+            return await run_control(step_requests.trial_request(order, plan), project, lane, effects)
         case Step.AS_BUILT:
-            return await as_built(step_requests.trial_request(order, plan), project, lane, effects)
+            return await run_as_built(step_requests.trial_request(order, plan), project, lane, effects)
         case Step.JUDGE:
             return await judge(step_requests.candidate_request(order, plan), project, lane, effects)
         case Step.REVIEW:
@@ -154,7 +161,9 @@ async def _run_prefetch(order: PrefetchOrder, runner: JobRunner) -> None:
         case PrepareWorktree() if plan.history.tickets[order.ticket].worktree is None:
             effects = OrderEffects(runner, order.order, order.ticket)
             slot = runner.lanes.spare_slot(order.position)
-            await prepare(order, plan.assignments[order.ticket], slot, plan.project, runner.worktree_maker, effects)
+            await prepare_worktree(
+                order, plan.assignments[order.ticket], slot, plan.project, runner.worktree_maker, effects
+            )
         case DiscardWorktree():
             await _discard_if_only_prepared(order.ticket, runner)
         case WarmUpLane():
@@ -173,7 +182,7 @@ async def _warm_up_lane(order: WarmUpLane, runner: JobRunner) -> None:
         return
     await lane.reset(order.base)
     effects = OrderEffects(runner, order.order, WHOLE_RUN, early=True)
-    await commands.set_up(runner.project, lane, effects, JobContext(lane.path, lane.slot), [])
+    await set_up_lane(runner.project, lane, effects, JobContext(lane.path, lane.slot), [])
 
 
 async def _review_early(order: ReviewEarly, runner: JobRunner) -> None:
@@ -192,10 +201,10 @@ async def _review_early(order: ReviewEarly, runner: JobRunner) -> None:
 async def _discard_if_only_prepared(id: TicketId, runner: JobRunner) -> None:
     """Remove a ticket's worktree if it was made ahead, and never handed to the ticket."""
     ticket = runner.plan.history.tickets[id]
-    if (place := ticket.worktree) and place.ahead:
+    if (planned := ticket.worktree) and planned.ahead:
         await cleanup.discard_prepared(runner.project.repo, runner.journal, ticket)
         if ticket.worktree is None:
-            runner.worktree_maker.release(place)
+            runner.worktree_maker.release(planned)
 
 
 async def _require_blockers(plan: Plan, id: TicketId) -> None:

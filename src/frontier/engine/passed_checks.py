@@ -30,8 +30,8 @@ class _Pass(msgspec.Struct):
 def can_be_reused(project: Project, fenced: bool, commit: str, commands: Iterable[str]) -> bool:
     """Return whether these commands have all passed on this commit's tree so lately that they need not run."""
     known = _read(project)
-    found = (known.get(_key(project, fenced, commit, command)) for command in commands)
-    return all(one and one.is_reusable and 0 <= time.time() - one.at < FRESH_FOR for one in found)
+    passes = (known.get(_key(project, fenced, commit, command)) for command in commands)
+    return all(one and one.is_reusable and 0 <= time.time() - one.at < FRESH_FOR for one in passes)
 
 
 def have_ever_passed(project: Project, fenced: bool, commit: str, commands: Iterable[str]) -> bool:

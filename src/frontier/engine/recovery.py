@@ -13,7 +13,7 @@ from frontier.git.repo import Repo
 from frontier.ledger import storage
 from frontier.ledger.history import History
 from frontier.model.facts import Ended, RunOutcome
-from frontier.steps.lane import integration
+from frontier.steps.lane import integration_branch
 
 _TRIAL = "doctor"  # its ledger is not among the runs, where `status` would take it for the last one
 
@@ -78,9 +78,9 @@ async def _finish_landings(repo: Repo, journal: Journal) -> None:
     history = journal.history
     for landing in list(history.state.open_landings.values()):
         if await repo.contains(await repo.branch_tip(history.started.branch), landing.new):
-            integration.complete(await _checkout_of(repo, history), landing, journal.record)
+            integration_branch.complete_landing(await _checkout_of(repo, history), landing, journal.record)
         else:
-            await integration.undo(repo, landing, history.landing_began, journal.record)
+            await integration_branch.undo_landing(repo, landing, history.landing_began, journal.record)
     for ticket in history.tickets.values():
         if ticket.landed and ticket.worktree and not ticket.why_kept:
             await cleanup.remove_after_landing(repo, journal, ticket, await repo.branch_tip(history.started.branch))

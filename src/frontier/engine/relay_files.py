@@ -1,4 +1,4 @@
-"""A relay's packet: the user's charter, and the status, log and decisions that are written from the ledger."""
+"""A relay's files: the user's charter, and the status, log and decisions that are written from the ledger."""
 
 import re
 import time

@@ -8,14 +8,14 @@ from frontier.model.events import Cause
 from frontier.model.facts import AgentCalled
 from frontier.model.instructions import Advance, Resolve, RunReview, Work
 from frontier.model.reports import Role
-from frontier.steps.branch.briefing import WorkRequest, work_key
 from frontier.steps.branch.replay import Lineage
 from frontier.steps.branch.resolve import ResolveRequest
+from frontier.steps.branch.work_request import WorkRequest, work_key
 from frontier.steps.lane.blame import TrialRequest
-from frontier.steps.lane.commit_messages import LandRequest
-from frontier.steps.lane.common import CandidateRequest
+from frontier.steps.lane.candidate_request import CandidateRequest
+from frontier.steps.lane.land import LandRequest
 from frontier.steps.lane.merge import MergeRequest
-from frontier.steps.review.material import Declared, declared_in
+from frontier.steps.review.reviewers import Declared, collect_declared
 from frontier.steps.review.run_review import LandedFixes, ReviewRequest
 
 
@@ -30,7 +30,7 @@ def work_request(order: Work, plan: Plan) -> WorkRequest:
         order=order,
         assignment=assignment,
         blockers=plan.blockers_of(assignment, ahead),
-        said={id: _worker_summary(tickets[id]) for id in assignment.blocked_by if id in tickets},
+        blocker_summaries={id: _worker_summary(tickets[id]) for id in assignment.blocked_by if id in tickets},
         others=plan.still_to_build(assignment),
         accepted=tuple(plan.accepted.values()),
         worktree=worktree_of(ticket),
@@ -43,7 +43,7 @@ def work_request(order: Work, plan: Plan) -> WorkRequest:
         reported=order.as_is or plan.state.paid_answer(order.ticket, work_key(assignment, decisions)) is not None,
         deviations=tuple(text for report in ticket.reports(assignment.role) for text in report.deviations),
         left_out=ticket.left_out,
-        briefing=plan.relay_files.briefing() if plan.relay_files else "",
+        relay_briefing=plan.relay_files.briefing() if plan.relay_files else "",
     )
 
 
@@ -79,7 +79,7 @@ def candidate_request(order: Advance, plan: Plan) -> CandidateRequest:
         assignment=plan.assignments[order.ticket],
         candidate=candidate,
         touched=tuple(touched),
-        proven=frozenset(command for other in sharing for command in other.assignment.validation),
+        shared_commands=frozenset(command for other in sharing for command in other.assignment.validation),
         conflicted=plan.accepted_assignments(ticket.conflicted_with),
         conflicts=ticket.conflicts,
         resolver_edits=ticket.resolver_edits,
@@ -100,7 +100,7 @@ def _must_pass_validation_of(other: MergedWork, order: Advance, plan: Plan) -> b
     assert order.candidate is not None
     if other.is_touched_by(plan.history.candidates[order.candidate].candidate.changed):
         return True
-    # A cold test stands in for the final one, and fixes must turn all of that green.
+    # A cold test takes the place of the final one, and fixes must turn all of that green.
     is_final = order.cold and (order.proves or plan.state.red_proof is not None)
     is_ahead = any(plan.history.candidates[id].candidate.ticket == other.assignment.id for id in order.ahead)
     return is_final and bool(other.assignment.validation) and (is_ahead or other.assignment.id in plan.landed_tickets())
@@ -125,10 +125,12 @@ def trial_request(order: Advance, plan: Plan) -> TrialRequest:
 
 def _tickets_sharing_commands(assignment: Assignment, plan: Plan) -> list[MergedWork]:
     """Return, for each of an assignment's Validation commands that an accepted ticket has too, one such ticket."""
-    found = {}
+    by_command = {}
     for command in assignment.validation:
-        found[command] = next((one for one in plan.accepted.values() if command in one.assignment.validation), None)
-    return list(filter(None, found.values()))
+        by_command[command] = next(
+            (one for one in plan.accepted.values() if command in one.assignment.validation), None
+        )
+    return list(filter(None, by_command.values()))
 
 
 def land_request(order: Advance, plan: Plan) -> LandRequest:
@@ -163,13 +165,13 @@ def review_request(order: RunReview, plan: Plan) -> ReviewRequest:
         tickets=tuple(assignment for assignment in plan.assignments.values() if assignment.ticket),
         fixes=tuple(fixes),
         declared=tuple(
-            said
+            item
             for id in plan.accepted
             if id in plan.history.tickets
-            for said in _labelled_declarations(plan.history.tickets[id])
+            for item in _labelled_declarations(plan.history.tickets[id])
         ),
         decisions=tuple(dict.fromkeys((*decisions, *decisions_on_fixes(plan)))),
-        settled=tuple(plan.state.review.fixed_findings) if plan.state.review else (),
+        fixed_findings=tuple(plan.state.review.fixed_findings) if plan.state.review else (),
     )
 
 
@@ -215,4 +217,4 @@ def _labelled_declarations(ticket: TicketHistory) -> Declared:
 
 def _declared(ticket: TicketHistory) -> Declared:
     """Return the deviations, doubts and new dependencies that a ticket's workers and resolvers have reported."""
-    return declared_in(ticket.reports(ticket.planned.role, Role.RESOLVER))
+    return collect_declared(ticket.reports(ticket.planned.role, Role.RESOLVER))

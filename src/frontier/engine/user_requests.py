@@ -53,9 +53,9 @@ class RequestReader:
         """Return a request with its secrets hidden. For a fresh start, first say where the old work stays."""
         if isinstance(request, Told):
             return structs.replace(request, text=self._secrets.hide(request.text))
-        place = self._history.tickets[request.ticket].worktree
-        if isinstance(request, Retried) and request.how is Retry.FRESH and place and not place.ahead:
-            kept = f"Its earlier work is kept on {place.branch}, in {place.worktree}."
+        planned = self._history.tickets[request.ticket].worktree
+        if isinstance(request, Retried) and request.how is Retry.FRESH and planned and not planned.ahead:
+            kept = f"Its earlier work is kept on {planned.branch}, in {planned.worktree}."
             self._journal.record(Notice(f"{request.ticket} starts afresh. {kept}", code="starts-afresh"))
         return request
 

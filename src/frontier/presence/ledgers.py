@@ -14,16 +14,8 @@ from frontier.model.ids import TicketId
 from frontier.model.instructions import FinishTicket, Outcome, Reviewed, TicketPlanned
 from frontier.schedule.state import RunState
 
-_FOLDED = (
-    Started,
-    Ended,
-    TicketPlanned,
-    Landing,
-    Landed,
-    Proved,
-    Reviewed,
-    FinishTicket,
-)  # all that `PastRun.apply` takes
+# The records that `PastRun.apply` reads.
+_FOLDED = (Started, Ended, TicketPlanned, Landing, Landed, Proved, Reviewed, FinishTicket)
 
 
 @dataclass(frozen=True)

@@ -10,39 +10,42 @@ from frontier.jobs.checkouts import Checkouts
 from frontier.jobs.environment import Environment
 from frontier.model.assignments import Assignment, fill_subject
 from frontier.model.ids import fixes_id
-from frontier.steps import commands, reach, remedies
+from frontier.steps import checkout_isolation, remedies
 from frontier.steps.effects import CommandFailed, Effects, JobContext, LinksIntoCheckout, reject_links, run_check
-from frontier.steps.lane import tracker
+from frontier.steps.lane import ticket_edits
+from frontier.steps.lane_jobs import context_on_commit, set_up_lane
 from frontier.steps.project import Project
 from frontier.text import last_lines
 from frontier.workspace.lanes import Lane
 
-_NOT_MERGES = ("work", "close", "hold")  # among the [subjects]
+_NOT_MERGES = ("work", "close", "hold")  # the [subjects] that are not those of merges
 
 _Check = Callable[[Project, Effects, JobContext, str], Awaitable[None]]
 
 
 @dataclass(frozen=True)
 class BaselineRequest:
+    """The starting commit, and what must be shown of it before any agent is paid."""
+
     commit: str
-    commands: tuple[str, ...]  # none if they are known to pass, or are not to be run
+    commands: tuple[str, ...]  # empty if the commands are known to pass, or are skipped
     to_do: tuple[Assignment, ...] = ()
     unproven: tuple[Assignment, ...] = ()  # done blockers whose Validation is among the commands
     may_be_red: bool = False  # --skip-baseline
-    reviews: bool = True  # so a fix worker's commits may follow
+    reviews: bool = True  # a review follows, so a fix worker may commit
     fenced: bool = False
-    passed_before: bool = False  # the same commands, on the same tree
+    passed_before: bool = False  # the same commands have passed on the same tree
 
 
-async def baseline(request: BaselineRequest, project: Project, lane: Lane, effects: Effects) -> None:
-    """Raises a Refusal."""
-    await reach.refuse_known_ways(project, project.commands(*request.to_do, *request.unproven))
+async def run_baseline(request: BaselineRequest, project: Project, lane: Lane, effects: Effects) -> None:
+    """Try the commands, signing and hooks on the starting commit. Raises a Refusal if any of them fails."""
+    await checkout_isolation.refuse_paths_into_checkout(project, project.checks_for(*request.to_do, *request.unproven))
     try:
-        naming_checkout = await _run_with_tickets_closed(request, project, lane, effects)
-    except LinksIntoCheckout as linked:
-        raise Refusal(Problem(linked.reason, linked.detail, "baseline", code="links-into-checkout")) from None
+        suspect_files = await _run_with_tickets_closed(request, project, lane, effects)
+    except LinksIntoCheckout as error:
+        raise Refusal(Problem(error.reason, error.detail, "baseline", code="links-into-checkout")) from None
     except CommandFailed as red:
-        raise _refusal(red, request, project, lane) from None
+        raise _build_refusal(red, request, project, lane) from None
     except GitError as error:
         raise Refusal(
             Problem(
@@ -53,75 +56,82 @@ async def baseline(request: BaselineRequest, project: Project, lane: Lane, effec
         raise Refusal(problem)
     if project.repo.has_hooks:
         await _try_hooks(request, project, lane)
-    if naming_checkout:  # last, since it spoils the lane
+    if suspect_files:  # last, since this trial spoils the lane
         files = project.feature_files(*request.unproven)
-        trial = reach.MentionTrial(request.commit, request.commands, files, naming_checkout)
-        await reach.try_elsewhere(trial, project, lane, effects)
+        trial = checkout_isolation.MentionTrial(request.commit, request.commands, files, suspect_files)
+        await checkout_isolation.try_redirected_paths(trial, project, lane, effects)
 
 
 async def _run_with_tickets_closed(
     request: BaselineRequest, project: Project, lane: Lane, effects: Effects
 ) -> list[str]:
-    """So one run of the commands shows both that the commit is green and that they accept what frontier will write.
+    """Run the commands with the tickets marked done, and return the files that name the user's checkout.
 
-    A red is repeated once, cold, before it is believed. A time-out is believed at once.
+    One run then shows both that the commit is green and that the commands accept what frontier will write. A red is
+    repeated once, cold, before it is believed. A time-out is believed at once.
     """
-    closed = tracker.all_closed(project, request.to_do, request.commit) if request.commands else request.commit
+    closed = (
+        ticket_edits.commit_all_closed(project, request.to_do, request.commit) if request.commands else request.commit
+    )
     try:
-        return await _attempt(request, project, lane, effects, closed, run_check)
+        return await _run_commands(request, project, lane, effects, closed, run_check)
     except CommandFailed as red:
         if red.timed_out:
             raise
     if closed == request.commit:
-        return await _attempt_cold(request, project, lane, effects, closed, reach.check_out_of_reach)
+        return await _run_commands_cold(
+            request, project, lane, effects, closed, checkout_isolation.run_check_with_control
+        )
     try:
-        return await _attempt_cold(request, project, lane, effects, closed, run_check)
+        return await _run_commands_cold(request, project, lane, effects, closed, run_check)
     except CommandFailed as red:
         what = f"{remedies.CLOSING_IS_RED} {red.reason}"
         evidence = last_lines(red.detail, 20)
-    await _attempt_cold(request, project, lane, effects, request.commit, reach.check_out_of_reach)
+    await _run_commands_cold(request, project, lane, effects, request.commit, checkout_isolation.run_check_with_control)
     raise Refusal(Problem(f"{what}\n{evidence}\n", remedies.FOR_CLOSING, "baseline", code="closing-is-red"))
 
 
-async def _attempt_cold(
+async def _run_commands_cold(
     request: BaselineRequest, project: Project, lane: Lane, effects: Effects, commit: str, check: _Check
 ) -> list[str]:
+    """Do as `_run_commands` does, in a lane that has kept nothing."""
     await lane.reset(commit)
     await lane.make_cold()
-    return await _attempt(request, project, lane, effects, commit, check)
+    return await _run_commands(request, project, lane, effects, commit, check)
 
 
-async def _attempt(
+async def _run_commands(
     request: BaselineRequest, project: Project, lane: Lane, effects: Effects, commit: str, check: _Check
 ) -> list[str]:
-    """Returns the files through which the commands may have found the user's checkout."""
+    """Run `setup` and the commands on a commit, and return the files that name the user's checkout."""
     await lane.reset(commit)
-    site = commands.site_on(project, lane, commit)
-    is_untried = request.may_be_red and bool(request.to_do)  # its links are looked at all the same
+    context = context_on_commit(project, lane, commit)
+    is_untried = request.may_be_red and bool(request.to_do)  # the worktree's links are still checked
     if request.commands or project.repo.has_hooks or is_untried:
         try:
-            await commands.set_up(project, lane, effects, site, project.feature_files(*request.unproven))
+            await set_up_lane(project, lane, effects, context, project.feature_files(*request.unproven))
         except CommandFailed as red:
-            if not request.may_be_red:  # it has been tried again already
-                raise _refusal(red, request, project, lane) from None
+            if not request.may_be_red:  # `setup` has been retried already
+                raise _build_refusal(red, request, project, lane) from None
     if not request.commands:
         if is_untried:
-            await reject_links(project, site)
+            await reject_links(project, context)
         return []
     for script in request.commands:
-        await check(project, effects, site, script)
+        await check(project, effects, context, script)
     # Links may also be committed, or be made by the check itself.
-    await reject_links(project, site)
-    return await reach.files_naming_checkout(project, lane.path)
+    await reject_links(project, context)
+    return await checkout_isolation.find_files_naming_checkout(project, lane.path)
 
 
-def _refusal(red: CommandFailed, request: BaselineRequest, project: Project, lane: Lane) -> Refusal:
+def _build_refusal(red: CommandFailed, request: BaselineRequest, project: Project, lane: Lane) -> Refusal:
+    """Return the Refusal for a red baseline, with its remedy."""
     what = f"Before any work, in a fresh worktree, {red.reason}\n{last_lines(red.detail, 20)}\n"
     redirected = Environment(Checkouts(project.repo), project.repo.env).redirected_names(lane.path)
     return Refusal(
         Problem(
             what,
-            remedies.for_red(red, request.fenced, redirected, request.passed_before),
+            remedies.for_red_baseline(red, request.fenced, redirected, request.passed_before),
             "baseline",
             code="baseline-red",
         )
@@ -129,8 +139,8 @@ def _refusal(red: CommandFailed, request: BaselineRequest, project: Project, lan
 
 
 async def _try_hooks(request: BaselineRequest, project: Project, lane: Lane) -> None:
-    """Show the hooks each kind of message that this run may write, in a lane where nothing is kept."""
-    messages = _messages(request, project)
+    """Show the hooks each kind of message that this run may write. Raises a Refusal if they reject one."""
+    messages = _sample_messages(request, project)
     problems = []
     for setting, message in messages.items():
         merging = "" if setting in _NOT_MERGES else request.commit
@@ -169,8 +179,8 @@ async def _wants_sign_off(repo: Repo, lane: Lane, message: str, merging: str) ->
     return True
 
 
-def _messages(request: BaselineRequest, project: Project) -> dict[str, str]:
-    """By their key under [subjects], for the assignment with the longest subject."""
+def _sample_messages(request: BaselineRequest, project: Project) -> dict[str, str]:
+    """Return each message that this run may write, by its key under [subjects], with the longest title."""
     longest = max(request.to_do, key=lambda assignment: len(assignment.subject), default=None)
     id, title = (longest.id, longest.title) if longest else (fixes_id(1), "Review fixes")
     settings = ["work", "catch_up"]

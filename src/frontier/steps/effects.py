@@ -1,4 +1,4 @@
-"""All that a step can have done for it besides git: commands, agent calls, and recording what it does."""
+"""What the engine does for a step: running commands, calling agents and recording facts."""
 
 import asyncio
 import contextlib
@@ -27,7 +27,7 @@ NOT_FOUND = 127  # a shell's exit code for a missing program
 
 
 class CommandFailed(Rejection):
-    """A command has failed."""
+    """`setup` or a check has failed or timed out."""
 
     def __init__(self, script: str, job: JobId, purpose: CommandPurpose, exit: Exit) -> None:
         """`script` has its secrets hidden, as in the ledger."""
@@ -45,88 +45,96 @@ class LinksIntoCheckout(Rejection):
 
 @dataclass(frozen=True)
 class JobContext:
-    """Where a job runs."""
+    """The worktree in which a job runs, and what the job may do there."""
 
     path: Path
     slot: int
-    ticket: Ticket | None = None  # that it is about
-    branch: str = ""  # that it may commit to
-    base: str = ""  # with a branch: the commit that it is given as the integration branch
-    excludes: tuple[str, ...] = ()  # patterns for what is nobody's work there
-    made: tuple[str, ...] = ()  # the files that `setup` wrote there
-    in_reach: bool = False  # for a control: a check is not kept from the user's checkouts
-    tree: str = ""  # that commands test there, so that a flake can be told
-    # Entered for each call to an agent, so that what one edits in a lane does not reach the next.
-    lent: Callable[[], contextlib.AbstractAsyncContextManager[None]] = contextlib.nullcontext
+    ticket: Ticket | None = None  # the ticket that the job is about
+    branch: str = ""  # the branch to which the job may commit; a lane has none
+    base: str = ""  # with a branch: the commit at which the job sees the integration branch
+    excludes: tuple[str, ...] = ()  # patterns for the files that are nobody's work
+    generated_files: tuple[str, ...] = ()  # the files that `setup` wrote in the worktree
+    sees_checkouts: bool = False  # for a control: the user's checkouts are not hidden from a check
+    tree: str = ""  # the tree that commands test, by which a flake is recognized
+    # Entered for each call to an agent, so that what one agent edits in a lane does not reach the next.
+    around_agent_call: Callable[[], contextlib.AbstractAsyncContextManager[None]] = contextlib.nullcontext
 
 
 @dataclass(frozen=True)
-class Question:
+class AgentQuery:
+    """What a step asks of an agent."""
+
     role: Role
     key: str  # an answer that was paid for under this key is used again
     prompt: str  # all that a fresh agent needs
     follow_up: str = ""  # all that this role's last session needs; "" to start a fresh one
     label: str = ""
-    head: str = ""  # of a worker's branch
+    head: str = ""  # the head of the worker's branch, when the query is made
 
 
 @dataclass(frozen=True)
-class Answer:
+class AgentAnswer:
+    """An agent's reply to a query, which may have been paid for by an earlier invocation."""
+
     replied: AgentReplied
-    head: str  # of the question that was paid for, which may have been put by an earlier invocation
+    head: str  # the `head` of the query that was paid for
 
 
 class Effects(Protocol):
-    """The engine makes one of these for each order."""
+    """All that a step can have done besides git. The engine makes one for each order."""
 
-    def record(self, fact: Fact | Notice) -> None: ...
+    def record(self, fact: Fact | Notice) -> None:
+        """Add a fact or a notice to the ledger."""
 
     async def sync(self) -> None:
         """Make what has been recorded survive a power cut."""
 
-    async def run(self, site: JobContext, script: str, purpose: CommandPurpose) -> tuple[JobId, Exit]: ...
+    async def run(self, context: JobContext, script: str, purpose: CommandPurpose) -> tuple[JobId, Exit]:
+        """Run a shell script, and return its job's id and how it exited."""
 
-    async def hides_checkout(self, site: JobContext) -> bool:
-        """Whether `in_reach` makes any difference to a check there."""
+    async def hides_checkout(self, context: JobContext) -> bool:
+        """Return whether the user's checkouts can be hidden from a check in this worktree."""
 
-    async def ask(self, site: JobContext, question: Question) -> Answer:
+    async def ask(self, context: JobContext, query: AgentQuery) -> AgentAnswer:
         """Get one reply, waiting out rate limits. Raises Halt if no call can be made."""
 
     def scratch(self, slot: int) -> Path:
-        """A directory outside the worktree, which an agent in this slot can read."""
+        """Return a directory outside the worktree, which an agent in this slot can read."""
 
     @property
-    def set_aside_folder(self) -> Path: ...
+    def set_aside_folder(self) -> Path:
+        """Return the directory to which files are moved instead of being deleted."""
 
 
-async def run_check(project: Project, effects: Effects, site: JobContext, script: str) -> None:
-    """Run `check` or a Validation script. Raises Red."""
-    await _run(project, effects, site, script, CommandPurpose.CHECK)
+async def run_check(project: Project, effects: Effects, context: JobContext, script: str) -> None:
+    """Run `check` or a Validation script. Raises CommandFailed."""
+    await _run_command(project, effects, context, script, CommandPurpose.CHECK)
 
 
 async def run_setup(
-    project: Project, effects: Effects, site: JobContext, start_again: Callable[[], Awaitable[None]] | None = None
+    project: Project, effects: Effects, context: JobContext, before_retry: Callable[[], Awaitable[None]] | None = None
 ) -> None:
-    """Installs depend on the network, so one that fails is tried again. Raises a Rejection."""
-    script = project.setup_in(site.path).script
+    """Run `setup`, and retry a failure, since installs depend on the network. Raises a Rejection."""
+    script = project.setup_in(context.path).script
     for pause in (pauses.SETUP_RETRY, 3 * pauses.SETUP_RETRY, None):
         try:
-            await _run(project, effects, site, script, CommandPurpose.SETUP)
+            await _run_command(project, effects, context, script, CommandPurpose.SETUP)
             break
         except CommandFailed as red:
             if pause is None or red.timed_out or red.exit.code == NOT_FOUND:
                 red.advice = project.prompts.render("setup_failed", is_editable=project.committed_setup is not None)
                 raise
         await asyncio.sleep(pause)
-        if start_again:
-            await start_again()
-    await reject_links(project, site)
+        if before_retry:
+            await before_retry()
+    await reject_links(project, context)
 
 
-async def reject_links(project: Project, site: JobContext) -> None:
-    if found := await asyncio.to_thread(links.find_links_into_checkout, Checkouts(project.repo), site.path):
-        links_found = join_items(found, 3)
-        reason = f"The worktree links into the checkout, so tests would load that and not the change: {links_found}."
+async def reject_links(project: Project, context: JobContext) -> None:
+    """Raise LinksIntoCheckout if the worktree has a link into the user's checkout."""
+    if paths := await asyncio.to_thread(links.find_links_into_checkout, Checkouts(project.repo), context.path):
+        listed = join_items(paths, 3)
+        reason = f"The worktree links into the checkout, so tests would load that and not the change: {listed}."
         remedy = (
             'Have `setup` install or copy what is needed, as in setup = "npm ci", and make committed links relative. '
             "Data that is too large to copy can be linked from outside the checkout."
@@ -139,7 +147,7 @@ def checks_see_worktree(project: Project, checkouts: Checkouts) -> bool:
     return checkouts.can_be_hidden and not project.config.cluster
 
 
-def path_problem(project: Project, checkouts: Checkouts, script: str, purpose: CommandPurpose) -> Problem | None:
+def find_path_problem(project: Project, checkouts: Checkouts, script: str, purpose: CommandPurpose) -> Problem | None:
     """Return why a command may not run, if it names code in the user's checkout."""
     script = project.secrets.hide(script)
     if purpose is CommandPurpose.SETUP:
@@ -147,10 +155,14 @@ def path_problem(project: Project, checkouts: Checkouts, script: str, purpose: C
     return named_paths.find_check_problem(checkouts, script, checks_see_worktree(project, checkouts))
 
 
-async def _run(project: Project, effects: Effects, site: JobContext, script: str, purpose: CommandPurpose) -> None:
-    if problem := path_problem(project, Checkouts(project.repo), script, purpose):  # one that the baseline did not see
+async def _run_command(
+    project: Project, effects: Effects, context: JobContext, script: str, purpose: CommandPurpose
+) -> None:
+    """Run a command. Raises CommandFailed if it fails, and Halt if it names code in the user's checkout."""
+    # The baseline has not seen every command.
+    if problem := find_path_problem(project, Checkouts(project.repo), script, purpose):
         raise Halt(str(problem))
-    job, exit = await effects.run(site, script, purpose)
+    job, exit = await effects.run(context, script, purpose)
     if not exit.ok:
         raise CommandFailed(project.secrets.hide(script), job, purpose, exit)
 
@@ -158,20 +170,23 @@ async def _run(project: Project, effects: Effects, site: JobContext, script: str
 async def ask_for_report(
     project: Project,
     effects: Effects,
-    site: JobContext,
-    question: Question,
-    fault_of: Callable[[Report], str] = lambda report: "",
+    context: JobContext,
+    query: AgentQuery,
+    find_fault: Callable[[Report], str] = lambda report: "",
 ) -> Report:
-    """Remind an agent that gives no whole report, `follow_ups` times. Raises a Rejection if it never does."""
-    asked = question
+    """Ask an agent for a report, with up to `follow_ups` reminders. Raises a Rejection if none is usable.
+
+    `find_fault` returns why a well-formed report will not do, or "".
+    """
+    current = query
     for attempt in range(project.config.follow_ups + 1):
-        replied = (await effects.ask(site, asked)).replied
-        why = fault_of(replied.report) if replied.report else replied.why
+        replied = (await effects.ask(context, current)).replied
+        why = find_fault(replied.report) if replied.report else replied.why
         if replied.report and not why:
             return replied.report
         reminder = project.prompts.render("again", why=why)
-        key = f"{question.key}:{attempt}" if replied.report else asked.key  # or it would get that report again
+        key = f"{query.key}:{attempt}" if replied.report else current.key  # or the faulty report would be reused
         follow_up = "" if replied.ending is CallEnding.OVERFLOW else reminder
-        asked = replace(question, key=key, prompt=f"{question.prompt}\n{reminder}", follow_up=follow_up)
-    who = f"{question.role} ({question.label})" if question.label else question.role
+        current = replace(query, key=key, prompt=f"{query.prompt}\n{reminder}", follow_up=follow_up)
+    who = f"{query.role} ({query.label})" if query.label else query.role
     raise Rejection(Cause.FATAL, f"The {who} gave no usable report. {why}", replied.said)

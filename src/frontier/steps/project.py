@@ -1,4 +1,4 @@
-"""What every step may read, and what stays the same through an invocation."""
+"""What every step may read: the repository, the settings and the feature."""
 
 import posixpath
 import re
@@ -18,11 +18,13 @@ from frontier.text import mentions_path
 from frontier.workspace import patterns
 from frontier.workspace.path_policy import PathPolicy
 
-LONGEST_DOCUMENT = 12_000  # characters
+MAX_DOCUMENT_LENGTH = 12_000  # characters
 
 
 @dataclass(frozen=True)
 class Project:
+    """The repository, the settings and the feature of one invocation."""
+
     repo: Repo
     config: Config
     files: PathPolicy
@@ -31,34 +33,37 @@ class Project:
     branch: str  # the integration branch
     review_base: str
     feature: Feature | None = None
-    documents: Mapping[Path, str] = field(default_factory=dict)  # the feature's, as they were at the start
+    documents: Mapping[Path, str] = field(default_factory=dict)  # the feature's spec and notes, as at the start
     convention: str = ""  # recent commit subjects
-    committed_setup: Setup | None = None  # in the starting commit, if that has the settings file
+    committed_setup: Setup | None = None  # the `setup` in the starting commit's settings file, if any
 
-    def quoted_documents(self) -> dict[str, object]:
-        """For a prompt. One that is too long is named, and not quoted."""
-        documents = [(self.files.relative(path), text[: LONGEST_DOCUMENT + 1]) for path, text in self.documents.items()]
-        return {"documents": documents, "longest_document": LONGEST_DOCUMENT}
+    def document_prompt_values(self) -> dict[str, object]:
+        """Return the prompt values for the feature's documents. A prompt only names one that is too long."""
+        documents = [
+            (self.files.relative(path), text[: MAX_DOCUMENT_LENGTH + 1]) for path, text in self.documents.items()
+        ]
+        return {"documents": documents, "longest_document": MAX_DOCUMENT_LENGTH}
 
-    def commands(self, *assignments: Assignment) -> list[str]:
-        """The check and their Validation, each distinct command once."""
+    def checks_for(self, *assignments: Assignment) -> list[str]:
+        """Return the check and the assignments' Validation, each distinct command once."""
         validation = [command for assignment in assignments for command in assignment.validation]
         return list(dict.fromkeys([self.config.check, *validation]))
 
     def feature_files(self, *assignments: Assignment) -> list[Path]:
-        """The files of the feature that a job on these needs."""
+        """Return the files of the feature that a job on these assignments needs."""
         return [*self.documents, *(file.path for assignment in assignments for file in assignment.files)]
 
     def setup_in(self, worktree: Path) -> Setup:
         """Return the setup for what a worktree holds: the user's, unless that tree's settings file has changed it."""
         file = worktree / FILE
         settings = split_setup(file.read_bytes()) if file.is_file() and file.stat().st_size <= MAX_FILE_SIZE else None
-        return self._own_or_users(settings[0] if settings else None)
+        return self._choose_setup(settings[0] if settings else None)
 
-    def _own_or_users(self, own: Setup | None) -> Setup:
-        if own and self.committed_setup and own != self.committed_setup:
+    def _choose_setup(self, in_tree: Setup | None) -> Setup:
+        """Return a tree's own setup if it differs from the starting commit's, and otherwise the user's."""
+        if in_tree and self.committed_setup and in_tree != self.committed_setup:
             # Only the user may decide that a lane keeps its install.
-            return own if self.config.setup_inputs else Setup(own.script, ())
+            return in_tree if self.config.setup_inputs else Setup(in_tree.script, ())
         return Setup(self.config.setup, self.config.setup_inputs)
 
     def changed_setup(self, old: str, new: str) -> Setup | None:
@@ -67,34 +72,37 @@ class Project:
         return after if before and after != before else None
 
     def changes_dependencies(self, commit: str, paths: Collection[str]) -> bool:
-        """Whether `setup` seems to read one of these: a manifest or the like, or a file that it or its script names."""
+        """Return whether `script` seems to read any of these paths: a manifest, or a file that its scripts name."""
         if FILE in paths:
             return True
-        own = self._own_or_users(committed_setup(self.repo, commit))
-        setup = own.script
-        if not setup:
+        setup = self._choose_setup(committed_setup(self.repo, commit))
+        script = setup.script
+        if not script:
             return False
-        if own.inputs:
-            return patterns.match_any(own.inputs, paths)
+        if setup.inputs:
+            return patterns.match_any(setup.inputs, paths)
         scripts = (
             self.repo.objects.read_file(commit, posixpath.normpath(word))
-            for word in re.findall(r"\.?\w[\w./-]*", setup)
+            for word in re.findall(r"\.?\w[\w./-]*", script)
         )
-        named = "\n".join([setup, *(script.decode(errors="replace") for script in scripts if script)])
+        named = "\n".join([script, *(content.decode(errors="replace") for content in scripts if content)])
         return any(project_files.affects_build(path) or mentions_path(named, path) for path in paths)
 
-    def installing(self, run: Callable[[], Awaitable[None]], commit: str, paths: Collection[str]) -> InstallStep | None:
-        """For a merge that brings these paths from this commit."""
-        if not self.repo.has_hooks or not self._own_or_users(committed_setup(self.repo, commit)).script:
+    def install_step_for(
+        self, run: Callable[[], Awaitable[None]], commit: str, paths: Collection[str]
+    ) -> InstallStep | None:
+        """Return the install that hooks need for a merge of these paths from this commit, or None."""
+        if not self.repo.has_hooks or not self._choose_setup(committed_setup(self.repo, commit)).script:
             return None
         return InstallStep(run, before_hooks=self.changes_dependencies(commit, paths))
 
-    async def is_in(self, merged: MergedWork, commit: str) -> bool:
-        """Whether the commit has that work's latest merge."""
+    async def is_merged_in(self, merged: MergedWork, commit: str) -> bool:
+        """Return whether the commit contains the latest merge of that work."""
         return not merged.merges or await self.repo.contains(commit, merged.merges[-1])
 
 
 def committed_setup(repo: Repo, commit: str) -> Setup | None:
+    """Return the `setup` in a commit's settings file, or None if the commit has no such file."""
     settings = split_setup(repo.objects.read_file(commit, FILE))
     return settings[0] if settings else None
 

@@ -8,8 +8,8 @@ from frontier.errors import Halt
 from frontier.model.assignments import Assignment
 from frontier.model.events import Proved, Rejection
 from frontier.model.instructions import Prove
-from frontier.steps import commands
 from frontier.steps.effects import Effects
+from frontier.steps.lane_jobs import run_checks_cold
 from frontier.steps.project import Project
 from frontier.workspace.lanes import Lane
 
@@ -21,21 +21,24 @@ async def prove(
 
     `earlier` is the last proof, if that was red.
     """
-    if project.repo.objects.has(order.control) and (red := await _red_on(order.control, (), project, lane, effects)):
+    if project.repo.objects.has(order.control) and (
+        red := await _find_failure(order.control, (), project, lane, effects)
+    ):
         what = f"The final check is red, and so is {order.control[:7]}, which was green before: {red.reason}"
         raise Halt(f"{what} Mend that on the machine, then run the same command.\n{red.detail}")
-    if earlier and earlier.commit == order.commit and earlier.timed_out:  # it is not waited out twice
+    if earlier and earlier.commit == order.commit and earlier.timed_out:  # a hang is not waited out twice
         return structs.replace(earlier, order=order.order)
-    if red := await _red_on(order.commit, landed, project, lane, effects):
+    if red := await _find_failure(order.commit, landed, project, lane, effects):
         return Proved(order.order, order.commit, red.reason, red.detail, red.timed_out)
     return Proved(order.order, order.commit)
 
 
-async def _red_on(
+async def _find_failure(
     commit: str, landed: Sequence[Assignment], project: Project, lane: Lane, effects: Effects
 ) -> Rejection | None:
+    """Run the checks cold on a commit, and return their failure, or None."""
     try:
-        await commands.run_cold(project, lane, effects, commit, *landed)
+        await run_checks_cold(project, lane, effects, commit, *landed)
     except Rejection as red:
         return red
     return None

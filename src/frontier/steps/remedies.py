@@ -6,7 +6,7 @@ from frontier.model.facts import CommandPurpose
 from frontier.steps.effects import NOT_FOUND, CommandFailed
 from frontier.text import join_items, last_lines
 
-# As shells, env, make and Python say it. Make and package managers exit with codes of their own.
+# How shells, env, make and Python report a missing program. Make and package managers exit with codes of their own.
 _MISSING = re.compile(
     r"^(?:\S*sh: (?:(?:line )?\d+: )?|.*: (?:line )?\d+: )(?P<shell>[^\s:]+): (?:command )?not found$"
     r"|^(?:make(?:\[\d+\])?|\S*env): [‘']?(?P<spawned>[^\s:‘’']+)[’']?: No such file or directory$"
@@ -38,9 +38,9 @@ _TESTS = (
 )
 
 
-def for_red(red: CommandFailed, fenced: bool, redirected: list[str], passed_before: bool) -> str:
-    """`redirected` are the variables that jobs get with other values than the user's."""
-    remedy = _remedy(red, fenced, passed_before)
+def for_red_baseline(red: CommandFailed, fenced: bool, redirected: list[str], passed_before: bool) -> str:
+    """Return the advice for a red command. `redirected` are the variables whose values jobs get changed."""
+    remedy = _choose_remedy(red, fenced, passed_before)
     if redirected:
         remedy += (
             f" Note that {join_items(redirected)} led to the worktree's own files, "
@@ -50,7 +50,7 @@ def for_red(red: CommandFailed, fenced: bool, redirected: list[str], passed_befo
     return remedy
 
 
-def _remedy(red: CommandFailed, fenced: bool, passed_before: bool) -> str:
+def _choose_remedy(red: CommandFailed, fenced: bool, passed_before: bool) -> str:
     if fenced and "Read-only file system" in red.detail:
         return _IN_FENCE
     if red.timed_out:

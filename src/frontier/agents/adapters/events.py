@@ -87,9 +87,8 @@ class EventStream(ABC):
     def on_retry(self, failure: Failure, max_retries: int | None = None, *, stop_if_refused: bool = True) -> str:
         """Note that the agent will try again. End the call if that is hopeless, or after `max_retries` in a row."""
         self.retries += 1
-        refused = (
-            failure.ending is CallEnding.LOCKED_OUT and self.retries >= 3
-        )  # before that, a token may be refreshing
+        # Until the third retry, a token may be refreshing.
+        refused = failure.ending is CallEnding.LOCKED_OUT and self.retries >= 3
         long = (failure.retry_at or 0) > time.time() + LONG_WAIT
         if (refused and stop_if_refused) or failure.no_credit or long or (max_retries and self.retries >= max_retries):
             self.abort(failure)

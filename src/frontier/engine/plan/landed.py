@@ -13,12 +13,12 @@ from frontier.presence.survey import Survey
 from frontier.steps.lane import commit_messages
 
 
-async def find_review_base(repo: Repo, history: History, found: Survey) -> str:
+async def find_review_base(repo: Repo, history: History, survey: Survey) -> str:
     """Return where the run began, once anything has landed; or where unreviewed work began; or else the tip."""
-    tip = found.ancestry.tip
+    tip = survey.ancestry.tip
     base = _recorded_base(history)
     if not repo.objects.has(base):
-        base = await verdicts.find_unreviewed_base(repo, found)
+        base = await verdicts.find_unreviewed_base(repo, survey)
     if not repo.objects.has(base):
         return tip
     return await repo.merge_base(base, tip) or tip
@@ -33,41 +33,41 @@ def _recorded_base(history: History) -> str:
     return started.base if has_landed else ""
 
 
-async def load_landed_work(plan: Plan, found: Survey) -> None:
+async def load_landed_work(plan: Plan, survey: Survey) -> None:
     """Put in the plan what landed before this invocation and is still there. The ledger adds what needed no merge."""
-    for delivery in reversed(found.present):
-        if delivery.merge and (decisions := commit_messages.decisions_in(delivery.merge.message, delivery.ticket)):
+    for delivery in reversed(survey.present):
+        if delivery.merge and (decisions := commit_messages.parse_decisions(delivery.merge.message, delivery.ticket)):
             plan.stored_decisions[delivery.ticket] = decisions
             plan.refresh_decisions(delivery.ticket)
-    since = await _merges_since(plan.project.repo, plan.project.review_base, found)
-    for delivery in reversed(found.present):
+    since = await _merges_since(plan.project.repo, plan.project.review_base, survey)
+    for delivery in reversed(survey.present):
         id, merge = delivery.ticket, delivery.merge
-        if merge and merge.id in found.checker.changes and id in plan.assignments:
-            plan.last_merge_files[id] = frozenset(change.path for change in found.checker.changes[merge.id])
+        if merge and merge.id in survey.checker.changes and id in plan.assignments:
+            plan.last_merge_files[id] = frozenset(change.path for change in survey.checker.changes[merge.id])
             if merge.id in since:
                 plan.add_accepted(_landed_part(plan.assignments[id]), plan.last_merge_files[id], merge.id)
     for id, ticket in plan.history.tickets.items():
-        if ticket.landed and ticket.landed.merge not in found.absences and id in plan.assignments:
+        if ticket.landed and ticket.landed.merge not in survey.absences and id in plan.assignments:
             plan.add_accepted(_landed_part(plan.assignments[id]), frozenset())
 
 
-async def _merges_since(repo: Repo, base: str, found: Survey) -> set[str]:
+async def _merges_since(repo: Repo, base: str, survey: Survey) -> set[str]:
     """Return the merges made since `base`, and those whose work a squash or a rebase has brought since then."""
-    if base == found.ancestry.tip:
+    if base == survey.ancestry.tip:
         return set()
-    since = set((await repo.run_text("rev-list", "--merges", found.ancestry.tip, f"^{base}", "--")).split())
-    copied = (merge for merge in found.checker.changes if merge not in found.ancestry.commits)
-    return since | {merge for merge in copied if found.checker.would_change(merge, base)}
+    since = set((await repo.run_text("rev-list", "--merges", survey.ancestry.tip, f"^{base}", "--")).split())
+    copied = (merge for merge in survey.checker.changes if merge not in survey.ancestry.commits)
+    return since | {merge for merge in copied if survey.checker.would_change(merge, base)}
 
 
-def merged_but_not_closed(plan: Plan, found: Survey, id: TicketId) -> bool:
+def merged_but_not_closed(plan: Plan, survey: Survey, id: TicketId) -> bool:
     """Return whether a ticket's merge can have landed without its file being marked done.
 
     Any other ticket that is open with its work on the branch was opened again by the user.
     """
     if plan.history.tickets[id].planned.file in plan.project.files.ignored:
         return True
-    own = (landing for run in found.runs for landing in reversed(run.landings) if landing.ticket == id)
+    own = (landing for run in survey.runs for landing in reversed(run.landings) if landing.ticket == id)
     last = next(own, None)
     return last is not None and last.new == last.merge  # no tracker commit followed: its file had been renamed
 
@@ -81,11 +81,11 @@ def has_something_to_review(plan: Plan) -> bool:
     return bool(plan.accepted) or (last is not None and not verdicts.is_pass(last))
 
 
-async def has_something_to_prove(plan: Plan, found: Survey) -> bool:
+async def has_something_to_prove(plan: Plan, survey: Survey) -> bool:
     """Return whether this run has landed anything, or the branch's last final check was red."""
     if any(ticket.landed for ticket in plan.history.tickets.values()):
         return True
-    return await verdicts.was_last_proof_red(plan.project.repo, found)
+    return await verdicts.was_last_proof_red(plan.project.repo, survey)
 
 
 def _landed_part(assignment: Assignment) -> Assignment:

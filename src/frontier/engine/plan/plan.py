@@ -104,13 +104,13 @@ class Plan:
             ids += self.accepted
         if not self.stored_decisions and not self.history.requests:
             return ()
-        found = dict.fromkeys(ids)
+        visited = dict.fromkeys(ids)
         while ids:
             id = ids.pop()
             blockers = self.assignments[id].blocked_by if id in self.assignments else []
-            ids += (blocker for blocker in blockers if blocker not in found)
-            found |= dict.fromkeys(blockers)
-        return tuple(decision for id in reversed(found) for decision in self._decisions_on(id))
+            ids += (blocker for blocker in blockers if blocker not in visited)
+            visited |= dict.fromkeys(blockers)
+        return tuple(decision for id in reversed(visited) for decision in self._decisions_on(id))
 
     def _decisions_on(self, id: TicketId) -> tuple[Decision, ...]:
         """Return the decisions on one ticket, from this run's ledger or else from the ticket's merge."""

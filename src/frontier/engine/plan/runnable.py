@@ -13,7 +13,7 @@ from frontier.model.instructions import FinishReason, FinishTicket, Outcome, Tic
 from frontier.model.tickets import Feature, Ticket, TicketStatus
 from frontier.schedule.graph import reasons_to_wait
 from frontier.schedule.ticket import TicketSpec
-from frontier.steps.lane import tracker
+from frontier.steps.lane import ticket_edits
 from frontier.tickets.edit import set_status
 
 
@@ -83,7 +83,9 @@ def _is_built(plan: Plan, reading: FeatureReading, assignment: Assignment) -> bo
     if not landed.merged_but_not_closed(plan, reading.survey, assignment.id):
         return False
     merges = reading.merges.get(assignment.id, [])
-    return any(_is_whole_ticket(merge, assignment) for merge in merges) and tracker.ACCEPTED not in assignment.brief
+    return (
+        any(_is_whole_ticket(merge, assignment) for merge in merges) and ticket_edits.ACCEPTED not in assignment.brief
+    )
 
 
 def _is_whole_ticket(merge: Commit, assignment: Assignment) -> bool:

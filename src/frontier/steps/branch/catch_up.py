@@ -7,24 +7,26 @@ from pathlib import Path
 from msgspec import structs
 
 from frontier.errors import GitError
-from frontier.git import merge, worktrees
+from frontier.git import merge, snapshots, worktrees
 from frontier.git.repo import Repo
 from frontier.model.assignments import UNCHECKED_TRAILER, Assignment, MergedWork
 from frontier.model.events import Cause, Rejection
 from frontier.model.facts import CatchingUp, CaughtUp, Committed, Recorder, Replaying
 from frontier.steps.branch import replay
 from frontier.steps.branch.installer import Installer
-from frontier.steps.branch.interrupted import take_back
 from frontier.steps.branch.leftovers import commit_leftovers
-from frontier.steps.branch.vetting import outside_footprint, still_marked
+from frontier.steps.branch.vetting import find_marked_files, footprint_rejection
 from frontier.steps.project import Project
 from frontier.text import join_items
+from frontier.workspace import set_aside
 from frontier.workspace.path_policy import find_outside_footprint
 from frontier.workspace.worktree import Worktree
 
 
 @dataclass(frozen=True)
 class CatchUpRequest:
+    """A ticket's worktree, and the accepted commit that is to be merged into it."""
+
     assignment: Assignment
     installer: Installer
     base: str
@@ -40,7 +42,7 @@ class CatchUpRequest:
 
 
 async def catch_up(request: CatchUpRequest, project: Project, record: Recorder) -> CatchingUp | None:
-    """Returns the merge, left in progress, if it needs the resolver.
+    """Merge the accepted commit into a branch. Return the merge, left in progress, if it needs the resolver.
 
     A REFUSED rejection means that the worker must put its worktree in order first, and a RACED one that a hook wants
     something of it before the merge can be committed.
@@ -49,23 +51,25 @@ async def catch_up(request: CatchUpRequest, project: Project, record: Recorder) 
     worktree = request.worktree
     if request.unfinished:
         if not await _awaits_resolver(repo, worktree, request.unfinished):
-            await take_back(repo, worktree, request.unfinished, request.set_aside_folder, record)
-        elif request.as_is and not still_marked(repo, worktree.path, request.unfinished):
+            await _undo_merge(repo, worktree, request.unfinished, request.set_aside_folder, record)
+        elif request.as_is and not find_marked_files(repo, worktree.path, request.unfinished):
             await commit_leftovers(
                 project, request.assignment, worktree, record, resolved=request.unfinished.conflicts, everything=True
             )
-            await finish(repo, worktree, record)
+            await finish_merge(repo, worktree, record)
         else:
             await _refuse_stray_conflicts(request, repo, request.unfinished, record)
             return request.unfinished
     head = await _save_leftovers(request, project, record)
-    replaced = await replay.replaced_base(project, request.lineage, request.base, head)
-    incoming = await replay.replacement(project, replaced, request.base, head) if replaced else request.base
+    replaced = await replay.find_replaced_base(project, request.lineage, request.base, head)
+    incoming = await replay.make_replacement_base(project, replaced, request.base, head) if replaced else request.base
     if not await repo.contains(head, incoming):
-        conflict = await _take_in(request, project, CatchingUp(request.assignment.id, head, incoming), record)
+        conflict = await _merge_or_record_conflict(
+            request, project, CatchingUp(request.assignment.id, head, incoming), record
+        )
         if conflict:
             return conflict
-    if replaced:
+    if replaced:  # the ticket's own commits move to the real base
         record(Replaying(request.assignment.id, request.base))
         head = await repo.branch_tip(worktree.branch)
         replayed = await replay.replay(project, request.assignment, head, incoming, request.base)
@@ -83,7 +87,7 @@ async def _save_leftovers(request: CatchUpRequest, project: Project, record: Rec
         if not rejection.by_hook:
             raise
         head = await project.repo.branch_tip(request.worktree.branch)
-        if not await replay.replaced_base(project, request.lineage, request.base, head):
+        if not await replay.find_replaced_base(project, request.lineage, request.base, head):
             raise
     # The hook may be objecting to the very base that is about to be replaced.
     return await commit_leftovers(project, request.assignment, request.worktree, record, unchecked=True)
@@ -98,17 +102,20 @@ async def restage_unchecked_work(repo: Repo, worktree: Worktree, base: str) -> N
         await repo.run("reset", "--quiet", "--soft", await repo.merge_base(base, head), cwd=worktree.path)
 
 
-async def _take_in(
+async def _merge_or_record_conflict(
     request: CatchUpRequest, project: Project, intent: CatchingUp, record: Recorder
 ) -> CatchingUp | None:
+    """Make the merge. If it has conflicts, record them with the tickets that they are with, and return that."""
     repo = project.repo
     worktree = request.worktree
-    conflicts = await _merge(request, project, intent, record)
+    conflicts = await _run_merge(request, project, intent, record)
     if not conflicts:
-        await finish(repo, worktree, record)
+        await finish_merge(repo, worktree, record)
         return None
     touching = (other for other in request.accepted if not other.files.isdisjoint(conflicts))
-    others = [other.assignment.id for other in touching if await _collides(project, other, intent.head, conflicts)]
+    others = [
+        other.assignment.id for other in touching if await _causes_conflict(project, other, intent.head, conflicts)
+    ]
     merged = await merge.read_merged_entries(repo, worktree.path)
     intent = structs.replace(intent, conflicts=tuple(conflicts), others=tuple(others), merged=tuple(merged.items()))
     record(intent)
@@ -116,8 +123,8 @@ async def _take_in(
     return intent
 
 
-async def _collides(project: Project, other: MergedWork, head: str, conflicts: list[str]) -> bool:
-    """Whether its own changes are among those that git cannot merge, and not merely in the same files."""
+async def _causes_conflict(project: Project, other: MergedWork, head: str, conflicts: list[str]) -> bool:
+    """Return whether a ticket's changes are among those that git cannot merge, not merely in the same files."""
     objects = project.repo.objects
     for id in other.merges:
         if await project.repo.contains(head, id):
@@ -131,20 +138,20 @@ async def _collides(project: Project, other: MergedWork, head: str, conflicts: l
 
 
 def hand_to_worker(intent: CatchingUp, output: str, record: Recorder) -> Rejection:
-    """For a merge that a hook has rejected. From here on it is the worker's own."""
+    """Give a merge that a hook has rejected to the worker, and return the Rejection that says so."""
     record(CaughtUp(intent.ticket))
     reason = "A hook rejects the merge of accepted work into its branch. That merge is staged, and not committed."
     return Rejection(Cause.RACED, reason, output, tip=intent.base, by_hook=True)
 
 
-async def finish(repo: Repo, worktree: Worktree, record: Recorder, edited: Sequence[str] = ()) -> None:
-    """Once the merge is committed."""
+async def finish_merge(repo: Repo, worktree: Worktree, record: Recorder, edited: Sequence[str] = ()) -> None:
+    """Record that a catch-up merge is committed, and update the submodules."""
     record(CaughtUp(worktree.planned.ticket, tuple(edited)))
     await worktrees.update_submodules(repo, worktree.path, repo.root)
 
 
-async def _merge(request: CatchUpRequest, project: Project, intent: CatchingUp, record: Recorder) -> list[str]:
-    """Returns the paths in conflict."""
+async def _run_merge(request: CatchUpRequest, project: Project, intent: CatchingUp, record: Recorder) -> list[str]:
+    """Run `git merge`, unless it would overwrite uncommitted files, and return the paths in conflict."""
     repo = project.repo
     assignment = request.assignment
     cwd = request.worktree.path
@@ -157,31 +164,57 @@ async def _merge(request: CatchUpRequest, project: Project, intent: CatchingUp, 
         raise Rejection(Cause.REFUSED, reason, "Undo them, or report needs-triage if the work needs them.")
     added = (path for path in incoming - from_setup if not repo.objects.entry(intent.head, path))
     in_the_way = (path for path in added if (cwd / path).is_file())
-    if ignored := sorted(
-        path for path in in_the_way if not project.files.is_copy_or_dependency(cwd, intent.head, path)
-    ):
+    ignored = sorted(path for path in in_the_way if not project.files.is_copy_or_dependency(cwd, intent.head, path))
+    if ignored:
         reason = f"Ignored files are in the way of accepted work: {join_items(ignored)}."  # git would overwrite them
         raise Rejection(Cause.REFUSED, reason, "Move them, or delete them if they are not needed.")
     await repo.run_on_paths("restore", "--staged", paths=dirty.changed, cwd=cwd)
     await merge.restore_paths(repo, cwd, intent.head, from_setup)
     if project.changes_dependencies(intent.base, incoming):
-        request.installer.outdate()
+        request.installer.mark_outdated()
     record(intent)
     _, dropped = project.files.split_changes(fork, intent.head, assignment.footprint)
     protected = [change.path for change in dropped if change.path in incoming]
     message = assignment.subject_from(project.config.subjects.catch_up)
-    installing = project.installing(request.installer.install_again, intent.base, incoming)
+    install_step = project.install_step_for(request.installer.reinstall, intent.base, incoming)
     try:
-        return await merge.merge(repo, cwd, merge.MergeSpec(intent.base, message, protected, intent.base), installing)
+        return await merge.merge(repo, cwd, merge.MergeSpec(intent.base, message, protected, intent.base), install_step)
     except merge.MergeRejected as error:
         raise hand_to_worker(intent, error.output, record) from None
     except GitError as error:
-        await take_back(repo, request.worktree, intent, request.set_aside_folder, record)
+        await _undo_merge(repo, request.worktree, intent, request.set_aside_folder, record)
         raise Rejection(Cause.FATAL, "git could not merge accepted work into it.", error.output) from None
 
 
+async def _undo_merge(repo: Repo, worktree: Worktree, intent: CatchingUp, folder: Path, record: Recorder) -> None:
+    """Restore the files of a merge that was cut off. What git cannot make again stays, or is moved to `folder`."""
+    cwd = worktree.path
+    worktrees.remove_stale_locks(repo, cwd, worktree.branch)
+    status = await repo.status(cwd)
+    if status.head == intent.head and not intent.conflicts:
+        objects = repo.objects
+        fork = await repo.merge_base(intent.base, intent.head)
+        # Nothing was staged when the merge began, and git writes the index last. So if a file is staged, git has
+        # written it whole, and any difference from the index is somebody's edit.
+        staged = {path for path, letters in status.changed.items() if letters[0] != "."}
+        edited = {path for path in staged if status.changed[path][1] != "."}
+        written = {*objects.changed_paths(fork, intent.base), *staged, *status.unmerged} - edited
+        snapshot = await snapshots.create(repo, cwd, status, written.intersection(status.paths))
+
+        def can_be_made_again(path: str) -> bool:
+            before, ours, theirs = (objects.entry(commit, path) for commit in (fork, intent.head, intent.base))
+            return objects.entry(snapshot.tree, path) in ("", ours, theirs, objects.merge_entries(before, ours, theirs))
+
+        unknown = [path for path in written if path in snapshot.left_out or not can_be_made_again(path)]
+        set_aside.move_files(worktree, sorted(path for path in unknown if (cwd / path).is_file()), folder, record)
+        await repo.run("merge", "--quit", cwd=cwd)
+        await merge.restore_paths(repo, cwd, intent.head, written)
+        await repo.run_on_paths("reset", "--quiet", paths=edited, cwd=cwd)
+    record(CaughtUp(intent.ticket))
+
+
 async def _awaits_resolver(repo: Repo, worktree: Worktree, intent: CatchingUp) -> bool:
-    """It does unless the user or the resolver has aborted the merge. One that is committed is still to be checked."""
+    """Return whether a merge had conflicts and has not been aborted. A committed one is still to be checked."""
     if not intent.conflicts:
         return False
     if merge.is_in_progress(worktree.path):
@@ -190,15 +223,15 @@ async def _awaits_resolver(repo: Repo, worktree: Worktree, intent: CatchingUp) -
 
 
 async def _refuse_stray_conflicts(request: CatchUpRequest, repo: Repo, intent: CatchingUp, record: Recorder) -> None:
-    """A resolver keeps to the footprint too."""
+    """Abort the merge and raise a Rejection if a conflict is outside the footprint, which binds a resolver too."""
     stray = find_outside_footprint(intent.conflicts, request.assignment.footprint)
     if not stray:
         return
     worktrees.remove_stale_locks(repo, request.worktree.path, request.worktree.branch)
     await repo.run("merge", "--abort", cwd=request.worktree.path)
     record(CaughtUp(intent.ticket))
-    refusal = outside_footprint(request.assignment, stray)
+    refusal = footprint_rejection(request.assignment, stray)
     fork = await repo.merge_base(intent.base, intent.head)
     if set(stray) <= set(repo.objects.changed_paths(fork, intent.head)):
-        raise refusal  # its own edits, which it can take back
+        raise refusal  # the worker's own edits, which the worker can take back
     raise Rejection(Cause.FATAL, f"Its conflict is outside its footprint: {join_items(stray)}.", refusal.detail)

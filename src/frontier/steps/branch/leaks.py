@@ -17,10 +17,11 @@ from frontier.workspace.path_policy import PathPolicy
 from frontier.workspace.settings_files import learn_secrets
 from frontier.workspace.worktree import Worktree
 
-_LONGEST_SECRET = 1 << 20  # bytes
+_MAX_SECRET_LENGTH = 1 << 20  # bytes
 
 
 async def refuse_leaks(project: Project, worktree: Worktree, fork: str, head: str) -> None:
+    """Raise a Rejection if the commits from `fork` to `head` hold a private file or a secret."""
     files, secrets = project.files, project.secrets
     # A resumed run, or one that takes the branch as it is, has run no job here.
     await learn_secrets(secrets, files, worktree.path, worktree.generated_files)
@@ -28,20 +29,20 @@ async def refuse_leaks(project: Project, worktree: Worktree, fork: str, head: st
     if not (has_private_files or secrets.spellings or fingerprints.load(project.repo.state_dir)):
         return
     commits = (await project.repo.run_text("rev-list", head, f"^{fork}")).split()
-    if found := await find(files, secrets, commits, fork):
-        raise _refusal(found, fork)
+    if leaks := await find_leaks(files, secrets, commits, fork):
+        raise _build_rejection(leaks, fork)
 
 
-def _refusal(found: dict[str, list[str]], fork: str) -> Rejection:
-    reason = f"Its commits hold files or secrets that must stay private: {join_items(list(found))}."
+def _build_rejection(leaks: dict[str, list[str]], fork: str) -> Rejection:
+    reason = f"Its commits hold files or secrets that must stay private: {join_items(list(leaks))}."
     detail = [
         f"A later commit cannot undo that. Rewrite the branch: `git reset {fork}`, take them out, and commit with "
         "a message that has no secret."
     ]
-    if names := sorted({name for names in found.values() for name in names}):
+    if names := sorted({name for names in leaks.values() for name in names}):
         reason += f" They hold the value of {join_items(names)}. If that is no secret, add the name to `not_secret`."
         detail += [
-            *(f"- {place}: {join_items(names)}" for place, names in list(found.items())[:100] if names),
+            *(f"- {location}: {join_items(names)}" for location, names in list(leaks.items())[:100] if names),
             "Read such a value from the environment or its file when the code runs, and put plain words in its place "
             f"in tests and examples. `not_secret` is in {config.FILE}, and only the user can change it: ask if the "
             "work needs the value itself.",
@@ -49,41 +50,43 @@ def _refusal(found: dict[str, list[str]], fork: str) -> Rejection:
     return Rejection(Cause.REFUSED, reason, "\n".join(detail))
 
 
-async def find(files: PathPolicy, secrets: Secrets, commits: Sequence[str], base: str) -> dict[str, list[str]]:
+async def find_leaks(files: PathPolicy, secrets: Secrets, commits: Sequence[str], base: str) -> dict[str, list[str]]:
     """Return where these commits hold something private, with the names of the secrets there. No value is quoted."""
-    found = defaultdict[str, set[str]](set, {path: set() for path in copies.find_leaked_paths(files, commits)})
-    elsewhere = fingerprints.load(files.repo.state_dir, secrets.not_secret)
-    if secrets.spellings or elsewhere:
-        wanted = [(secret, _encoded(text)) for secret, texts in secrets.spellings.items() for text in texts]
-        is_shown: dict[bytes, bool] = {}
-        for place, content in _written_by(files, commits):
-            held = [(secret.name, _encoded(secret.value), text) for secret, text in wanted if text in content]
-            held += [(name, text, text) for name, text in fingerprints.find_in(content, elsewhere)]
-            for name, value, spelling in held:
-                if spelling not in is_shown:
-                    is_shown[spelling] = await _shows(files.repo, base, value, spelling)
-                if not is_shown[spelling]:
-                    found[place].add(name or "a variable of a cluster's machine")
+    leaks = defaultdict[str, set[str]](set, {path: set() for path in copies.find_leaked_paths(files, commits)})
+    remote_secrets = fingerprints.load(files.repo.state_dir, secrets.not_secret)
+    if secrets.spellings or remote_secrets:
+        wanted = [(secret, _encode(text)) for secret, texts in secrets.spellings.items() for text in texts]
+        is_public: dict[bytes, bool] = {}
+        for location, content in _read_written_texts(files, commits):
+            matches = [(secret.name, _encode(secret.value), text) for secret, text in wanted if text in content]
+            matches += [(name, text, text) for name, text in fingerprints.find_in(content, remote_secrets)]
+            for name, value, spelling in matches:
+                if spelling not in is_public:
+                    is_public[spelling] = await _is_in_commit(files.repo, base, value, spelling)
+                if not is_public[spelling]:
+                    leaks[location].add(name or "a variable of a cluster's machine")
 
     def hide(text: str) -> str:
-        return fingerprints.hide(secrets.hide(text), elsewhere)
+        return fingerprints.hide(secrets.hide(text), remote_secrets)
 
-    return {hide(place): sorted(map(hide, found[place])) for place in sorted(found)}
+    return {hide(location): sorted(map(hide, leaks[location])) for location in sorted(leaks)}
 
 
-def _written_by(files: PathPolicy, commits: Sequence[str]) -> Iterator[tuple[str, bytes]]:
+def _read_written_texts(files: PathPolicy, commits: Sequence[str]) -> Iterator[tuple[str, bytes]]:
+    """Yield each message, new file name and piece of new content in these commits, after its location."""
     objects = files.repo.objects
     for commit in map(objects.commit, commits):
-        yield f"the message of {commit.id[:12]}", _encoded(commit.message)
+        yield f"the message of {commit.id[:12]}", _encode(commit.message)
         for change in objects.changes(commit.parents[0] if commit.parents else "", commit.id):
             if not change.old and not any(objects.entry(parent, change.path) for parent in commit.parents[1:]):
-                yield f"the name of {change.path}", _encoded(change.path)
+                yield f"the name of {change.path}", _encode(change.path)
     for _, change in copies.find_added_contents(files, commits):
-        for piece in with_overlap(_content(files.repo, change.new), _LONGEST_SECRET):
+        for piece in with_overlap(_read_content(files.repo, change.new), _MAX_SECRET_LENGTH):
             yield change.path, piece
 
 
-def _content(repo: Repo, entry: str) -> Iterator[bytes]:
+def _read_content(repo: Repo, entry: str) -> Iterator[bytes]:
+    """Yield a file's content in pieces, from git or from LFS."""
     if stored := lfs.find_object(repo, entry):
         with stored.open("rb") as file:
             yield from read_pieces(file)
@@ -91,10 +94,10 @@ def _content(repo: Repo, entry: str) -> Iterator[bytes]:
         yield from repo.read_chunks(entry)
 
 
-async def _shows(repo: Repo, commit: str, *spellings: bytes) -> bool:
-    """A value that the repository shows already, as in .env.example, is no secret."""
+async def _is_in_commit(repo: Repo, commit: str, *spellings: bytes) -> bool:
+    """Return whether a commit has any of these spellings. Such a value, as in .env.example, is no secret."""
     return bool(await repo.run_or_empty("grep", "-lF", "-f", "-", commit, "--", stdin=b"\n".join(spellings)))
 
 
-def _encoded(text: str) -> bytes:
+def _encode(text: str) -> bytes:
     return text.encode(errors="replace")

@@ -14,12 +14,12 @@ from frontier.model.assignments import UNCHECKED_TRAILER, Assignment
 from frontier.model.events import Cause, Rejection
 from frontier.model.facts import Leftovers, Recorder
 from frontier.model.reports import Report
-from frontier.steps.branch.vetting import outside_footprint, own_repository
+from frontier.steps.branch.vetting import footprint_rejection, nested_repository_rejection
 from frontier.steps.project import Project
 from frontier.text import join_items, mentions_path
 from frontier.workspace.worktree import Worktree
 
-_LARGEST = 1 << 20  # bytes, of a new file that is committed unasked
+_MAX_NEW_FILE_SIZE = 1 << 20  # bytes, of a new file that is committed unasked
 
 
 async def commit_leftovers(
@@ -32,7 +32,7 @@ async def commit_leftovers(
     unchecked: bool = False,
     everything: bool = False,
 ) -> str:
-    """Commit what is uncommitted inside the footprint, and the `resolved` conflicts. Returns the branch's head.
+    """Commit what is uncommitted inside the footprint, and the `resolved` conflicts. Return the branch's head.
 
     With `unchecked` no hook sees the commit, and it says so. With `everything` the files are the user's, and none is
     left out for its size or its place.
@@ -45,9 +45,9 @@ async def commit_leftovers(
         raise Rejection(
             Cause.REFUSED, f"A merge is unfinished in the worktree: {join_items(stuck)}. Finish or abort it."
         )
-    inside = _to_commit(project, assignment, worktree, status, resolved, everything)
+    inside = _select_paths(project, assignment, worktree, status, resolved, everything)
     new = set() if everything else set(inside).intersection(status.untracked)
-    left_out = await _not_meant(repo, assignment, worktree.path, new, report)
+    left_out = await _find_unintended_files(repo, assignment, worktree.path, new, report)
     inside = [path for path in inside if path not in left_out]
     # What git itself has staged for a merge is nobody's leftover.
     unstaged = [path for path in inside if path not in resolved and status.changed.get(path, "??")[1] != "."]
@@ -65,13 +65,15 @@ async def commit_leftovers(
         return status.head
     message = assignment.subject_from(template)
     if unchecked:
-        await _commit(repo, worktree.path, status, inside, f"{message}\n\n{UNCHECKED_TRAILER}: yes", "--no-verify")
+        await _commit_paths(
+            repo, worktree.path, status, inside, f"{message}\n\n{UNCHECKED_TRAILER}: yes", "--no-verify"
+        )
     else:
-        await _commit(repo, worktree.path, status, inside, message)
-    return await _keep_reformatting(repo, worktree.path, inside)
+        await _commit_paths(repo, worktree.path, status, inside, message)
+    return await _amend_with_hook_edits(repo, worktree.path, inside)
 
 
-def _to_commit(
+def _select_paths(
     project: Project,
     assignment: Assignment,
     worktree: Worktree,
@@ -79,6 +81,7 @@ def _to_commit(
     resolved: tuple[str, ...],
     everything: bool,
 ) -> list[str]:
+    """Return the uncommitted paths that may be committed. Raises a Rejection for work that cannot land."""
     footprint = assignment.footprint
     inside, outside = [], []
     from_setup = (path for path in status.paths if path in worktree.generated_files and not project.files.is_copy(path))
@@ -89,44 +92,49 @@ def _to_commit(
         else:
             outside.append(path)
     if nested := [path for path in inside if path.endswith("/")]:
-        raise own_repository(nested)
+        raise nested_repository_rejection(nested)
     if edited := [path for path in status.edited_submodules if path in inside]:
         detail = "frontier lands changes to this repository only. Undo that, or report needs-triage."
         raise Rejection(Cause.REFUSED, f"It changed files inside the submodule {join_items(edited)}.", detail)
-    if renamed := _renamed_out(project.repo, worktree.path, status.head, inside, outside):
-        raise outside_footprint(assignment, renamed)
+    if renamed := _find_half_renames(project.repo, worktree.path, status.head, inside, outside):
+        raise footprint_rejection(assignment, renamed)
     return inside
 
 
-async def _not_meant(repo: Repo, assignment: Assignment, cwd: Path, new: set[str], report: Report | None) -> set[str]:
-    """Return the new files that are large, binary or links out of the worktree, unless they are said to be meant."""
-    said = "\n".join([report.summary, *report.deviations]) if report else ""
-    found = set()
+async def _find_unintended_files(
+    repo: Repo, assignment: Assignment, cwd: Path, new: set[str], report: Report | None
+) -> set[str]:
+    """Return the new files that are large, binary or links out of the worktree, unless declared or in LFS."""
+    report_text = "\n".join([report.summary, *report.deviations]) if report else ""
+    doubtful = set()
     for path in new:
         file = cwd / path
         if file.is_symlink():
             target = Path(os.path.normpath(Path(path).parent / os.readlink(file)))
-            is_doubtful = (target.is_absolute() or target.parts[:1] == ("..",)) and not mentions_path(said, path)
+            is_doubtful = (target.is_absolute() or target.parts[:1] == ("..",)) and not mentions_path(report_text, path)
         elif file.is_file():
-            is_large = file.stat().st_size > _LARGEST and not project_files.is_lock_file(path)
-            is_doubtful = is_large or (_is_binary(file) and not mentions_path(said, path))
+            is_large = file.stat().st_size > _MAX_NEW_FILE_SIZE and not project_files.is_lock_file(path)
+            is_doubtful = is_large or (_is_binary(file) and not mentions_path(report_text, path))
         else:
             continue
         if is_doubtful and not assignment.names_file(path):
-            found.add(path)
-    if not found:
-        return found
-    listing = snapshots.join_with_nul(found)
+            doubtful.add(path)
+    if not doubtful:
+        return doubtful
+    listing = snapshots.join_with_nul(doubtful)
     fields = (await repo.run_text("check-attr", "-z", "--stdin", "filter", cwd=cwd, stdin=listing)).split("\0")[:-1]
-    return found - {path for path, value in zip(fields[::3], fields[2::3], strict=True) if value == "lfs"}
+    return doubtful - {path for path, value in zip(fields[::3], fields[2::3], strict=True) if value == "lfs"}
 
 
 def _is_binary(file: Path) -> bool:
     with file.open("rb") as stream:
-        return b"\0" in stream.read(8000)  # as git tells
+        return b"\0" in stream.read(8000)  # git's own test
 
 
-async def _commit(repo: Repo, cwd: Path, status: WorktreeStatus, paths: list[str], message: str, *flags: str) -> None:
+async def _commit_paths(
+    repo: Repo, cwd: Path, status: WorktreeStatus, paths: list[str], message: str, *flags: str
+) -> None:
+    """Stage and commit these paths, with the hooks. Raises a Rejection if that fails."""
     gone = {path for path in paths if status.changed.get(path, "..")[1] == "D"}
     await _stage(repo, cwd, "--force-remove", gone)  # first: a link or a file may stand where its directory was
 
@@ -141,8 +149,8 @@ async def _commit(repo: Repo, cwd: Path, status: WorktreeStatus, paths: list[str
         raise Rejection(Cause.REFUSED, reason, error.output, by_hook=repo.has_hooks) from None
 
 
-async def _keep_reformatting(repo: Repo, cwd: Path, paths: list[str]) -> str:
-    """A hook may also reformat and pass, leaving its output uncommitted."""
+async def _amend_with_hook_edits(repo: Repo, cwd: Path, paths: list[str]) -> str:
+    """Amend the last commit with what a hook has reformatted and left uncommitted, and return the head."""
     status = await repo.status(cwd)
     reformatted = [path for path in status.changed if path in paths]
     if not repo.has_hooks or not reformatted:
@@ -155,22 +163,22 @@ async def _keep_reformatting(repo: Repo, cwd: Path, paths: list[str]) -> str:
 
 
 async def _stage(repo: Repo, cwd: Path, how: str, paths: Iterable[str]) -> None:
-    """Plumbing: `git add` refuses ignored paths, and those outside a sparse checkout."""
+    """Stage paths with plumbing, since `git add` refuses ignored paths and those outside a sparse checkout."""
     if listing := snapshots.join_with_nul(sorted(paths)):
         await repo.run("update-index", "--add", "--replace", how, "-z", "--stdin", cwd=cwd, stdin=listing)
 
 
-def _renamed_out(repo: Repo, cwd: Path, head: str, inside: list[str], outside: list[str]) -> list[str]:
-    """Paths outside the footprint that are one half of an uncommitted rename. Half a rename would lose the file."""
+def _find_half_renames(repo: Repo, cwd: Path, head: str, inside: list[str], outside: list[str]) -> list[str]:
+    """Return the paths outside the footprint that are half of an uncommitted rename, which would lose the file."""
     if not inside or not outside:
         return []
-    gone_inside, new_inside = _gone_and_new(repo, cwd, head, inside)
-    gone_outside, new_outside = _gone_and_new(repo, cwd, head, outside)
-    return [*_with_a_twin(gone_outside, new_inside), *_with_a_twin(new_outside, gone_inside)]
+    gone_inside, new_inside = _split_deleted_and_new(repo, cwd, head, inside)
+    gone_outside, new_outside = _split_deleted_and_new(repo, cwd, head, outside)
+    return [*_find_matching_files(gone_outside, new_inside), *_find_matching_files(new_outside, gone_inside)]
 
 
-def _gone_and_new(repo: Repo, cwd: Path, head: str, paths: list[str]) -> tuple[dict[str, str], dict[str, str]]:
-    """Each with the id of its content."""
+def _split_deleted_and_new(repo: Repo, cwd: Path, head: str, paths: list[str]) -> tuple[dict[str, str], dict[str, str]]:
+    """Return the deleted files and the new files among these paths, each with the id of its content."""
     gone, new = {}, {}
     for path in paths:
         committed = entry_id(repo.objects.entry(head, path))
@@ -181,13 +189,14 @@ def _gone_and_new(repo: Repo, cwd: Path, head: str, paths: list[str]) -> tuple[d
     return gone, new
 
 
-def _with_a_twin(files: dict[str, str], others: dict[str, str]) -> list[str]:
-    """Those that have the content or the name of one of the others."""
+def _find_matching_files(files: dict[str, str], others: dict[str, str]) -> list[str]:
+    """Return the `files` that have the content or the name of one of the `others`."""
     names = {Path(other).name for other in others}
     return [path for path, content in files.items() if content in others.values() or Path(path).name in names]
 
 
 async def _return_to_branch(repo: Repo, worktree: Worktree, status: WorktreeStatus) -> None:
+    """Put the worktree back on its branch if that loses no commit. Otherwise raise a Rejection."""
     branch = worktree.branch
     if status.branch == branch:
         return

@@ -18,11 +18,11 @@ from frontier.steps.project import Project
 class Lineage:
     """What the ledger has recorded of a ticket's branch."""
 
-    bases: frozenset[str] = frozenset()  # the commits that it was given, which are not its own
-    heads: frozenset[str] = frozenset()  # commits of its own
+    bases: frozenset[str] = frozenset()  # the commits that the branch was given to start from
+    heads: frozenset[str] = frozenset()  # the ticket's own commits
 
 
-async def replaced_base(project: Project, lineage: Lineage, base: str, head: str) -> str:
+async def find_replaced_base(project: Project, lineage: Lineage, base: str, head: str) -> str:
     """Return the latest commit that the branch at `head` was given and that the integration branch lacks, or "".
 
     `base` is the accepted commit.
@@ -45,7 +45,7 @@ async def replaced_base(project: Project, lineage: Lineage, base: str, head: str
     return ""
 
 
-async def replacement(project: Project, replaced: str, base: str, head: str) -> str:
+async def make_replacement_base(project: Project, replaced: str, base: str, head: str) -> str:
     """Return a commit that has `base`'s tree and follows `replaced`. Merged, it makes a rewrite an ordinary change."""
     repo = project.repo
     tree = repo.objects.tree_id(base)
@@ -99,7 +99,7 @@ async def replay(project: Project, assignment: Assignment, head: str, old_base: 
     )
     pending = [repo.objects.commit(id) for id in ids.split()]
     new = new_base
-    while pending and (tree := _applied(repo.objects, pending[0], new)):
+    while pending and (tree := _apply_commit(repo.objects, pending[0], new)):
         original = pending.pop(0)
         new = await signing.commit_tree(repo, tree, [new], original.message, copy_of=original.id)
     if repo.objects.tree_id(new) != repo.objects.tree_id(head):
@@ -111,7 +111,7 @@ async def replay(project: Project, assignment: Assignment, head: str, old_base: 
     return new
 
 
-def _applied(objects: Objects, commit: Commit, onto: str) -> str:
+def _apply_commit(objects: Objects, commit: Commit, onto: str) -> str:
     """Return the tree that a commit gives on another parent, or "" if it conflicts there."""
     changes = []
     for change in objects.changes(commit.parents[0] if commit.parents else "", commit.id):

@@ -1,29 +1,32 @@
-"""Putting a candidate that is ready to land to the user."""
+"""Asking the user whether a candidate that has passed may land."""
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
 from frontier.model.events import Candidate, Cause, Passed, Rejection
 from frontier.model.facts import ApprovalAnswered, ApprovalChoice, Recorder
-from frontier.steps.lane.common import CandidateRequest
+from frontier.steps.lane.candidate_request import CandidateRequest
 from frontier.steps.project import Project
-from frontier.steps.review import material
+from frontier.steps.review import reviewers
 
 
 @dataclass(frozen=True)
 class Approval:
+    """What the user is shown before a landing."""
+
     candidate: Candidate
     diff: Callable[[], Awaitable[str]]
-    dissent: str
+    dissent: str  # the reviewer's objection, which the worker did not accept
 
 
 AskUser = Callable[[Approval], Awaitable[ApprovalAnswered]]
 
 
 async def approve(request: CandidateRequest, project: Project, ask_user: AskUser, record: Recorder) -> Passed:
+    """Ask the user whether to land a candidate. Raises a Rejection unless the answer is yes."""
     candidate = request.candidate
     approval = Approval(
-        candidate, lambda: material.patch(project, candidate.start, candidate.commit), request.order.dissent
+        candidate, lambda: reviewers.read_patch(project, candidate.start, candidate.commit), request.order.dissent
     )
     answered = await ask_user(approval)
     record(answered)

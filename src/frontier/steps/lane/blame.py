@@ -8,40 +8,42 @@ from frontier.git import with_hooks
 from frontier.model.assignments import Assignment, MergedWork
 from frontier.model.events import Cause, Passed, Rejection, Step
 from frontier.model.instructions import Advance
-from frontier.steps import commands, remedies
+from frontier.steps import remedies
 from frontier.steps.effects import CommandFailed, Effects
-from frontier.steps.lane import integration
-from frontier.steps.lane.common import reset_for_commit
+from frontier.steps.lane import integration_branch
 from frontier.steps.lane.merge import merge_branch
+from frontier.steps.lane_jobs import context_on_commit, reset_for_commit, run_checks, run_checks_cold, set_up_lane
 from frontier.steps.project import Project
 from frontier.workspace.lanes import Lane
 
 
 @dataclass(frozen=True)
 class TrialRequest:
+    """What a step that investigates a red candidate is given."""
+
     order: Advance
     assignment: Assignment
     touched: tuple[MergedWork, ...] = ()  # the accepted tickets whose Validation the candidate has to pass too
-    closed: str = ""  # the accepted commit with only the ticket's edit, if no baseline has tried such an edit
+    closed_commit: str = ""  # the accepted commit with only the ticket's edit, if no baseline has tried such an edit
     passed_on_base: frozenset[str] = frozenset()  # the commands that have passed on the accepted commit before
 
 
-async def control(request: TrialRequest, project: Project, lane: Lane, effects: Effects) -> Passed:
-    """The same commands, or the same hooks, on the accepted commit."""
+async def run_control(request: TrialRequest, project: Project, lane: Lane, effects: Effects) -> Passed:
+    """Run the red commands or hooks on the accepted commit. Raises an OUTAGE Rejection if they fail there too."""
     order = request.order
     await lane.reset(order.base)
     await lane.make_cold()
-    site = commands.site_on(project, lane, order.base)
+    context = context_on_commit(project, lane, order.base)
     try:
         if order.red_at is Step.TEST:
-            await commands.run_all(project, lane, effects, site, *(other.assignment for other in request.touched))
+            await run_checks(project, lane, effects, context, *(other.assignment for other in request.touched))
         else:
-            await commands.set_up(project, lane, effects, site, [])
+            await set_up_lane(project, lane, effects, context, [])
             await _run_hooks(request, project, lane)
     except Rejection as red:
-        tip = await integration.tip_since(project, order.base)
+        tip = await integration_branch.read_tip(project, order.base)
         if tip != order.base:  # the user may have mended it already
-            raise integration.moved(project, tip) from None
+            raise integration_branch.moved_error(project, tip) from None
         if isinstance(red, CommandFailed) and red.script in request.passed_on_base:
             reason = f"{project.branch} is now red, at {order.base[:7]}: {red.reason} {remedies.PASSED_BEFORE}"
         else:
@@ -49,28 +51,29 @@ async def control(request: TrialRequest, project: Project, lane: Lane, effects: 
         raise Rejection(
             Cause.OUTAGE, reason, red.detail, job=red.job, tip=order.base, timed_out=red.timed_out
         ) from None
-    if request.closed:
-        await _try_closed(request, project, lane, effects)
+    if request.closed_commit:
+        await _check_closed_ticket(request, project, lane, effects)
     return Passed(order.order, order.ticket, order.step)
 
 
-async def as_built(request: TrialRequest, project: Project, lane: Lane, effects: Effects) -> Passed:
-    """The same on the branch as its worker left it, without the work that has been accepted since."""
+async def run_as_built(request: TrialRequest, project: Project, lane: Lane, effects: Effects) -> Passed:
+    """Repeat the red step on the branch as its worker left it, without the work accepted since."""
     order = request.order
     assignment = request.assignment
     if order.red_at is Step.MERGE:
         await reset_for_commit(project, lane, effects, assignment, order.fork)
         await merge_branch(order, assignment, project, lane, effects, order.fork)
     else:
-        seen = [other.assignment for other in request.touched if await project.is_in(other, order.fork)]
+        seen = [other.assignment for other in request.touched if await project.is_merged_in(other, order.fork)]
         await lane.reset(order.head)
         await lane.make_cold()
-        site = commands.site_on(project, lane, order.head, assignment)
-        await commands.run_all(project, lane, effects, site, assignment, *seen)
+        context = context_on_commit(project, lane, order.head, assignment)
+        await run_checks(project, lane, effects, context, assignment, *seen)
     return Passed(order.order, order.ticket, order.step)
 
 
 async def _run_hooks(request: TrialRequest, project: Project, lane: Lane) -> None:
+    """Run the hooks on a commit that changes nothing. Raises a Rejection if one objects."""
     repo = project.repo
     assignment = request.assignment
     subject = assignment.subject_from(project.config.subjects.work)
@@ -84,8 +87,9 @@ async def _run_hooks(request: TrialRequest, project: Project, lane: Lane) -> Non
         raise Rejection(Cause.RED, "A hook rejects even a commit that changes nothing.", error.output) from None
 
 
-async def _try_closed(request: TrialRequest, project: Project, lane: Lane, effects: Effects) -> None:
+async def _check_closed_ticket(request: TrialRequest, project: Project, lane: Lane, effects: Effects) -> None:
+    """Raise Halt if the check fails on nothing but the edit that marks the ticket done."""
     try:
-        await commands.run_cold(project, lane, effects, request.closed)
+        await run_checks_cold(project, lane, effects, request.closed_commit)
     except Rejection as red:
         raise Halt(f"{remedies.CLOSING_IS_RED} {red.reason} {remedies.FOR_CLOSING}\n{red.detail}") from None

@@ -22,54 +22,57 @@ _TURNS_TESTS_OFF = re.compile(
 _WORD = re.compile(r"""[^\s"'`;&|()<>=,\\]+""")
 
 
-def check_files(objects: Objects, candidate: Candidate, commands: Iterable[str]) -> tuple[CheckFile, ...]:
-    """`commands` are those that the candidate must pass."""
+def find_check_files(objects: Objects, candidate: Candidate, commands: Iterable[str]) -> tuple[CheckFile, ...]:
+    """Return the changed files that may weaken `commands`, which are those that the candidate must pass."""
     changes = objects.changes(candidate.start, candidate.commit)
-    named = _what_commands_name(objects, candidate.commit, commands)
-    return tuple(CheckFile(change.path, _how(change)) for change in changes if _may_weaken(objects, change, named))
+    named = _collect_command_text(objects, candidate.commit, commands)
+    return tuple(
+        CheckFile(change.path, _describe_change(change)) for change in changes if _may_weaken(objects, change, named)
+    )
 
 
-def _how(change: Change) -> str:
+def _describe_change(change: Change) -> str:
     if not change.old:
         return "added"
     return "changed" if change.new else "deleted"
 
 
-def _may_weaken(objects: Objects, change: Change, named: str) -> bool:
+def _may_weaken(objects: Objects, change: Change, command_text: str) -> bool:
+    """Return whether a change touches the check's settings or scripts, or takes something from a test."""
     path = change.path
     if path == FILE or project_files.affects_check(path):
         return True
     is_script = path.endswith(_SCRIPT_SUFFIXES) or _EXECUTABLE in (change.old[:7], change.new[:7])
-    is_run = mentions_path(named, path)
+    is_run = mentions_path(command_text, path)
     if is_run and (is_script or (change.old and path.endswith((".py", ".js", ".mjs")) and _is_tool(path))):
         return True
     if change.old and project_files.is_test_file(path):
-        return _takes_from_tests(objects, change)
+        return _weakens_tests(objects, change)
     return False
 
 
 def _is_tool(path: str) -> bool:
-    """As against the code under test, which a command may name too."""
+    """Return whether a path looks like tooling, and not like the code under test, which a command may name too."""
     return bool(re.search(r"(^|/)(scripts?|tools?|bin|ci)/|(^|/)(run[-_]?tests?|check|lint|verify)\w*\.", path))
 
 
-def _takes_from_tests(objects: Objects, change: Change) -> bool:
-    """New tests, and their imports, take nothing away."""
+def _weakens_tests(objects: Objects, change: Change) -> bool:
+    """Return whether a change to a test file deletes lines or turns tests off. Imports do not count."""
     if not change.new:
         return True
     added, deleted = objects.changed_lines(change)
-    if not added and not deleted:  # it is binary, or too large to compare
+    if not added and not deleted:  # the file is binary, or too large to compare
         return entry_id(change.old) != entry_id(change.new)
     kept = set(added)  # a line that has only moved, or gained a line end
     is_lost = any(line not in kept and not _IMPORT.match(line) for line in deleted)
     return is_lost or any(map(_TURNS_TESTS_OFF.search, added))
 
 
-def _what_commands_name(objects: Objects, commit: str, commands: Iterable[str]) -> str:
-    """The commands' text, with that of the build files and the shell scripts through which they run things."""
+def _collect_command_text(objects: Objects, commit: str, commands: Iterable[str]) -> str:
+    """Return the commands' text, with that of the build files and shell scripts through which they run things."""
     texts = [*commands, *((objects.read_file(commit, name) or b"").decode(errors="replace") for name in _RUNNERS)]
     seen = set()
-    for text in texts:  # which grows, as a script may call another
+    for text in texts:  # the list grows, as a script may call another
         for word in set(_WORD.findall(text)):
             path = posixpath.normpath(word)
             if path not in seen and (path.endswith(_SCRIPT_SUFFIXES) or word.startswith("./")):

@@ -12,11 +12,11 @@ from frontier.model.facts import Judged
 from frontier.model.ids import TicketId
 from frontier.model.reports import CriterionResult, Report, Role, Ruling
 from frontier.model.tickets import Ticket
-from frontier.steps import commands
-from frontier.steps.effects import Effects, Question, ask_for_report
-from frontier.steps.lane import tracker
-from frontier.steps.lane.check_files import check_files
-from frontier.steps.lane.common import CandidateRequest, code_name, site_in
+from frontier.steps.effects import AgentQuery, Effects, ask_for_report
+from frontier.steps.lane import ticket_edits
+from frontier.steps.lane.candidate_request import CandidateRequest, code_key
+from frontier.steps.lane.check_files import find_check_files
+from frontier.steps.lane_jobs import lane_context, set_up_lane
 from frontier.steps.project import Project
 from frontier.text import join_items, one_line, pluralize
 from frontier.workspace.lanes import Lane
@@ -26,19 +26,22 @@ from frontier.workspace.lanes import Lane
 class _Section:
     """One ticket's part of the prompt."""
 
-    about: Assignment
+    assignment: Assignment
     is_earlier: bool
-    parts: list[tuple[str, Ticket]]  # its tasks, each after its path
-    criteria: list[tuple[int, str, Ruling | None]]  # each with its number, and the ruling on which it was accepted
+    parts: list[tuple[str, Ticket]]  # each task, after its path
+    criteria: list[tuple[int, str, Ruling | None]]  # each criterion's number, text, and earlier ruling if any
 
 
 async def judge(request: CandidateRequest, project: Project, lane: Lane, effects: Effects) -> Passed:
-    """One call rules on the candidate's own criteria, and again on those of the earlier tickets that it may break."""
+    """Have the judge rule on a candidate's criteria, and on those of the earlier tickets that it may break.
+
+    One call does both. Raises a Rejection if a criterion is unmet.
+    """
     assignment = request.assignment
-    own, earlier = _to_judge(request)
+    own, earlier = _select_assignments(request)
     if not own and not earlier:
         return request.passed()
-    rulings = iter(await _rule(request, project, lane, effects, [*own, *earlier]))
+    rulings = iter(await _ask_judge(request, project, lane, effects, [*own, *earlier]))
     if own:
         own_rulings = list(itertools.islice(rulings, len(assignment.criteria)))
         effects.record(Judged(request.candidate.id, tuple(own_rulings)))
@@ -48,71 +51,85 @@ async def judge(request: CandidateRequest, project: Project, lane: Lane, effects
 
 
 async def judge_early(request: CandidateRequest, project: Project, lane: Lane, effects: Effects) -> None:
-    """In a lane of its own, beside the check. `judge` then finds the answer paid for."""
+    """Call the judge in a lane of its own while the check runs, so that `judge` finds the answer paid for."""
     candidate = request.candidate
-    own, earlier = _to_judge(request)
+    own, earlier = _select_assignments(request)
     if not own and not earlier:
         return
-    held_to = (request.assignment, *request.touched)
+    assignments = (request.assignment, *request.touched)
     await lane.reset(candidate.commit)
-    await commands.set_up(project, lane, effects, site_in(lane, request.assignment), project.feature_files(*held_to))
-    checks = check_files(
-        project.repo.objects, candidate, [project.setup_in(lane.path).script, *project.commands(*held_to)]
+    await set_up_lane(
+        project, lane, effects, lane_context(lane, request.assignment), project.feature_files(*assignments)
     )
-    await _rule(replace(request, checks=checks), project, lane, effects, [*own, *earlier], early=True)
+    checks = find_check_files(
+        project.repo.objects, candidate, [project.setup_in(lane.path).script, *project.checks_for(*assignments)]
+    )
+    await _ask_judge(replace(request, checks=checks), project, lane, effects, [*own, *earlier], early=True)
 
 
-def _to_judge(request: CandidateRequest) -> tuple[list[Assignment], list[Assignment]]:
-    """A ticket is judged with those that it conflicted with, and fixes by all the tickets that they touch."""
+def _select_assignments(request: CandidateRequest) -> tuple[list[Assignment], list[Assignment]]:
+    """Return the assignments to judge: the candidate's own, and the earlier ones.
+
+    A ticket is judged with those that it conflicted with, and fixes by all the tickets that they touch.
+    """
     if request.assignment.has_own_criteria:
         return [request.assignment], [other for other in request.conflicted if other.parts]
     return [], [other for other in request.touched if other.parts]
 
 
 def _refuse_if_broken(request: CandidateRequest, rulings: dict[TicketId, list[Ruling]]) -> None:
-    """A criterion that was never met cannot have been broken."""
+    """Raise a Rejection if a criterion of an earlier ticket is unmet now, unless it was never met."""
     broken = {}
-    for id, of_ticket in rulings.items():
+    for id, ticket_rulings in rulings.items():
         never_met = {
             ruling.text for ruling in request.evidence.get(id, ()) if ruling.verdict is not CriterionResult.MET
         }
         if unmet := [
-            ruling for ruling in of_ticket if ruling.verdict is CriterionResult.UNMET and ruling.text not in never_met
+            ruling
+            for ruling in ticket_rulings
+            if ruling.verdict is CriterionResult.UNMET and ruling.text not in never_met
         ]:
             broken[id] = unmet
     if broken:
         unmet = list(itertools.chain(*broken.values()))
-        raise _unmet(f"The judge found {_some(unmet)} of {join_items(list(broken))}, which it touches, unmet", unmet)
+        raise _unmet_rejection(
+            f"The judge found {_count_criteria(unmet)} of {join_items(list(broken))}, which it touches, unmet", unmet
+        )
 
 
 def _refuse_unless_done(request: CandidateRequest, project: Project, rulings: list[Ruling]) -> None:
+    """Raise a Rejection for an unmet criterion, or Abort if the candidate was tested with the wrong boxes ticked."""
     not_met = [ruling for ruling in rulings if ruling.verdict is not CriterionResult.MET]
     if not_met and not request.candidate.changed:
-        raise _unmet(f"Its branch changes nothing, and the judge found {_some(not_met)} unmet", not_met)
+        raise _unmet_rejection(
+            f"Its branch changes nothing, and the judge found {_count_criteria(not_met)} unmet", not_met
+        )
     if unmet := [ruling for ruling in rulings if ruling.verdict is CriterionResult.UNMET]:
-        raise _unmet(f"The judge found {_some(unmet)} unmet", unmet)
+        raise _unmet_rejection(f"The judge found {_count_criteria(unmet)} unmet", unmet)
     assignment = request.assignment
-    tested = tracker.closing(project, assignment, request.candidate.unticked)
-    right = tracker.closing(project, assignment, [ruling.n for ruling in not_met])
-    if right != tested and tracker.results(project, assignment, right) != tracker.results(project, assignment, tested):
+    tested = ticket_edits.closing_edits(project, assignment, request.candidate.unticked)
+    earned = ticket_edits.closing_edits(project, assignment, [ruling.n for ruling in not_met])
+    if earned != tested and ticket_edits.preview_edits(project, assignment, earned) != ticket_edits.preview_edits(
+        project, assignment, tested
+    ):
         reason = "It was tested with other boxes ticked than the judge has found evidence for."
         raise Abort(AbortReason.TICKET_CHANGED, reason)
 
 
-async def _rule(
+async def _ask_judge(
     request: CandidateRequest,
     project: Project,
     lane: Lane,
     effects: Effects,
-    judged: list[Assignment],
+    assignments: list[Assignment],
     early: bool = False,
 ) -> list[Ruling]:
-    """On all their criteria, numbered straight through."""
+    """Return the judge's rulings on all the assignments' criteria, which are numbered straight through."""
     candidate = request.candidate
     prompt = project.prompts.render(
         Role.JUDGE,
         assignment=request.assignment,
-        sections=list(_sections(request, project, judged)),
+        sections=list(_build_sections(request, project, assignments)),
         onto=candidate.start,
         changed=candidate.changed,
         checks=request.checks,
@@ -123,39 +140,43 @@ async def _rule(
         left_out=[path for path in request.left_out if path not in candidate.changed],
         declared=request.declared,
         early=early,
-        **project.quoted_documents(),
+        **project.document_prompt_values(),
         decisions=request.decisions,
-        passed=project.commands(request.assignment, *request.touched),
+        passed=project.checks_for(request.assignment, *request.touched),
     )
-    key = f"judge:{digest(*(about.digest for about in judged), code_name(project, candidate))}"
-    site = replace(site_in(lane, request.assignment), lent=partial(lane.lend_to_agent, candidate.commit))
-    question = Question(Role.JUDGE, key, prompt)
-    criteria = [criterion for about in judged for criterion in about.criteria]
-    report = await ask_for_report(project, effects, site, question, partial(_what_is_left_out, len(criteria)))
+    key = f"judge:{digest(*(assignment.digest for assignment in assignments), code_key(project, candidate))}"
+    context = replace(
+        lane_context(lane, request.assignment), around_agent_call=partial(lane.lend_to_agent, candidate.commit)
+    )
+    query = AgentQuery(Role.JUDGE, key, prompt)
+    criteria = [criterion for assignment in assignments for criterion in assignment.criteria]
+    report = await ask_for_report(project, effects, context, query, partial(_describe_missing_rulings, len(criteria)))
     return match_rulings(criteria, report)
 
 
-def _what_is_left_out(total: int, report: Report) -> str:
-    """That is the judge's fault, and no worker's."""
+def _describe_missing_rulings(total: int, report: Report) -> str:
+    """Return which criteria a report skips, or "". That is the judge's fault, and not the worker's."""
     ruled = {ruling.n for ruling in report.criteria}
     missing = [str(n) for n in range(1, total + 1) if n not in ruled]
     return f"Its report has no verdict on criterion {join_items(missing, 30)}." if missing else ""
 
 
-def _sections(request: CandidateRequest, project: Project, judged: list[Assignment]) -> Iterator[_Section]:
+def _build_sections(request: CandidateRequest, project: Project, assignments: list[Assignment]) -> Iterator[_Section]:
     numbers = itertools.count(1)
-    for about in judged:
-        parts = [(project.files.relative(part.path), part) for part in about.parts if part.text != about.brief]
-        is_earlier = about is not request.assignment
-        before = {ruling.text: ruling for ruling in request.evidence.get(about.id, ())} if is_earlier else {}
-        criteria = [(next(numbers), text, before.get(text)) for text in about.criteria]
-        yield _Section(about, is_earlier, parts, criteria)
+    for assignment in assignments:
+        parts = [
+            (project.files.relative(part.path), part) for part in assignment.parts if part.text != assignment.brief
+        ]
+        is_earlier = assignment is not request.assignment
+        before = {ruling.text: ruling for ruling in request.evidence.get(assignment.id, ())} if is_earlier else {}
+        criteria = [(next(numbers), text, before.get(text)) for text in assignment.criteria]
+        yield _Section(assignment, is_earlier, parts, criteria)
 
 
-def _some(rulings: list[Ruling]) -> str:
+def _count_criteria(rulings: list[Ruling]) -> str:
     return pluralize(len(rulings), "criterion", "criteria")
 
 
-def _unmet(what: str, unmet: list[Ruling]) -> Rejection:
+def _unmet_rejection(what: str, unmet: list[Ruling]) -> Rejection:
     detail = "\n".join(f"{ruling.n}. {ruling.text}\n   {ruling.evidence}" for ruling in unmet)
     return Rejection(Cause.UNMET, f"{what}: {one_line(unmet[0].text, 100)}", detail)

@@ -13,10 +13,10 @@ from frontier.model.events import Abort, AbortReason, Candidate, Cause, Passed, 
 from frontier.model.ids import CandidateId
 from frontier.model.instructions import Advance
 from frontier.steps.branch import replay
-from frontier.steps.branch.vetting import outside_footprint
+from frontier.steps.branch.vetting import footprint_rejection
 from frontier.steps.effects import Effects, run_setup
-from frontier.steps.lane import tracker
-from frontier.steps.lane.common import site_in
+from frontier.steps.lane import ticket_edits
+from frontier.steps.lane_jobs import lane_context
 from frontier.steps.project import Project
 from frontier.text import join_items
 from frontier.workspace import worktree_roots
@@ -26,20 +26,23 @@ from frontier.workspace.path_policy import find_outside_footprint
 
 @dataclass(frozen=True)
 class MergeRequest:
+    """What the step that makes a candidate is given."""
+
     order: Advance
     assignment: Assignment
-    under: Sequence[MergedWork] = ()  # what is accepted, and what is ahead of it in the queue
-    unticked: tuple[int, ...] = ()  # the criteria that its last judge left for a person; the others should be met
+    under: Sequence[MergedWork] = ()  # the accepted work, and the candidates ahead in the queue
+    unticked: tuple[int, ...] = ()  # the criteria that the last judge left for a person; the others should be met
     had_conflicts: bool = False
 
 
 async def merge(request: MergeRequest, project: Project, lane: Lane, effects: Effects) -> Passed:
+    """Make a candidate in the lane, and return it in the event. Raises a Rejection at a conflict."""
     order = request.order
     assignment = request.assignment
     objects = project.repo.objects
     if order.speculative:
         order = await _replay_onto_blockers(order, assignment, project)
-    start = await _edit_ticket(request, project, lane, effects)
+    start = await _commit_ticket_edit(request, project, lane, effects)
     commit = start if order.holds else await merge_branch(order, assignment, project, lane, effects, start)
     changed = tuple(objects.changed_paths(start, commit))
     if not changed and not order.holds:
@@ -76,39 +79,40 @@ async def _replay_onto_blockers(order: Advance, assignment: Assignment, project:
     )
 
 
-async def _edit_ticket(request: MergeRequest, project: Project, lane: Lane, effects: Effects) -> str:
+async def _commit_ticket_edit(request: MergeRequest, project: Project, lane: Lane, effects: Effects) -> str:
+    """Check out a commit that marks the ticket done or held, and return it."""
     assignment = request.assignment
     if request.order.holds:
-        edits = tracker.holding(project, assignment)
+        edits = ticket_edits.holding_edits(project, assignment)
         subject = project.config.subjects.hold
     else:
-        edits = tracker.closing(project, assignment, request.unticked)
-        subject = tracker.subject(project, assignment)
+        edits = ticket_edits.closing_edits(project, assignment, request.unticked)
+        subject = ticket_edits.closing_subject(project, assignment)
     message = assignment.subject_from(subject)
-    return await tracker.check_out_edited(project, lane, effects, assignment, request.order.onto, edits, message)
+    return await ticket_edits.check_out_edited(project, lane, effects, assignment, request.order.onto, edits, message)
 
 
 async def merge_branch(
     order: Advance, assignment: Assignment, project: Project, lane: Lane, effects: Effects, start: str
 ) -> str:
-    """Into `start`, which the lane holds. A branch with nothing to land gets no merge commit."""
+    """Merge the ticket's branch into `start`, which the lane holds. Return `start` if there is nothing to land."""
     repo = project.repo
     footprint = assignment.footprint
     kept, dropped = project.files.split_changes(order.fork, order.head, footprint)
-    if stray := find_outside_footprint((change.path for change in kept), footprint):  # its Boundary has been edited
-        raise outside_footprint(assignment, stray)
+    if stray := find_outside_footprint((change.path for change in kept), footprint):  # the Boundary was edited
+        raise footprint_rejection(assignment, stray)
     if not kept:
         return start
     worktree_roots.link_new_siblings(repo, order.head, [change.path for change in kept])
 
     async def install() -> None:
-        await run_setup(project, effects, site_in(lane, assignment))
+        await run_setup(project, effects, lane_context(lane, assignment))
 
     message = assignment.merge_message(project.review_base)
-    wanted = git_merge.MergeSpec(order.head, message, [change.path for change in dropped], start)
-    installing = project.installing(install, order.head, [change.path for change in kept])
+    spec = git_merge.MergeSpec(order.head, message, [change.path for change in dropped], start)
+    install_step = project.install_step_for(install, order.head, [change.path for change in kept])
     try:
-        conflicts = await _merge_in(lane, wanted, installing)
+        conflicts = await _merge_with_cold_retry(lane, spec, install_step)
     except git_merge.MergeRejected as error:
         raise Rejection(Cause.RED, "A hook rejected its merge.", error.output, timed_out=error.timed_out) from None
     except GitError as error:
@@ -122,19 +126,22 @@ async def merge_branch(
     return commit.id
 
 
-async def _merge_in(lane: Lane, wanted: git_merge.MergeSpec, installing: git_merge.InstallStep | None) -> list[str]:
+async def _merge_with_cold_retry(
+    lane: Lane, spec: git_merge.MergeSpec, install_step: git_merge.InstallStep | None
+) -> list[str]:
+    """Merge in a lane, and return the paths in conflict. If git fails, try once more in an emptied lane."""
     try:
-        return await git_merge.merge(lane.files.repo, lane.path, wanted, installing)
+        return await git_merge.merge(lane.files.repo, lane.path, spec, install_step)
     except git_merge.MergeRejected:
         raise
     except GitError:  # the branch may add a file that the lane has kept from `setup`, or as a cache
         await lane.make_cold()
-        await lane.reset(wanted.protected_source)
-        return await git_merge.merge(lane.files.repo, lane.path, wanted, installing)
+        await lane.reset(spec.protected_source)
+        return await git_merge.merge(lane.files.repo, lane.path, spec, install_step)
 
 
 def _refuse_if_unprovable(assignment: Assignment, project: Project) -> None:
-    """For a branch that changes nothing."""
+    """Raise a Rejection for a branch that changes nothing, unless a judge or the lead can find it done."""
     if not assignment.has_own_criteria:
         if assignment.decisions:  # the user may have ruled that the code is right. The lead will say.
             return

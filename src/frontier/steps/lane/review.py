@@ -5,15 +5,17 @@ from dataclasses import replace
 from frontier.model.assignments import digest
 from frontier.model.events import Cause, Passed, Rejection
 from frontier.model.reports import Role, Verdict
-from frontier.steps.effects import Effects, Question
-from frontier.steps.lane.common import CandidateRequest, code_name, site_in
+from frontier.steps.effects import AgentQuery, Effects
+from frontier.steps.lane.candidate_request import CandidateRequest, code_key
+from frontier.steps.lane_jobs import lane_context
 from frontier.steps.project import Project
-from frontier.steps.review import material
+from frontier.steps.review import reviewers
 from frontier.text import one_line
 from frontier.workspace.lanes import Lane
 
 
 async def review(request: CandidateRequest, project: Project, lane: Lane, effects: Effects) -> Passed:
+    """Have one reviewer read a candidate through every lens. Raises a Rejection unless the verdict is SHIP."""
     candidate = request.candidate
     scratch = effects.scratch(lane.slot)
     spec = [request.assignment, *(other for other in request.touched if other.sensitive)]
@@ -23,11 +25,15 @@ async def review(request: CandidateRequest, project: Project, lane: Lane, effect
         focus=" ".join(project.config.review.lenses.values()),
         declared=request.declared,
         objections=request.objections,
-        **await material.for_prompt(project, scratch, candidate.start, candidate.commit, spec, request.decisions),
+        **await reviewers.build_prompt_values(
+            project, scratch, candidate.start, candidate.commit, spec, request.decisions
+        ),
     )
-    key = f"review:{digest(request.assignment.digest, code_name(project, candidate))}"
-    site = replace(site_in(lane, request.assignment), lent=lambda: lane.lend_to_agent(candidate.commit))
-    report = await material.ask_for_findings(project, effects, site, Question(Role.REVIEWER, key, prompt))
+    key = f"review:{digest(request.assignment.digest, code_key(project, candidate))}"
+    context = replace(
+        lane_context(lane, request.assignment), around_agent_call=lambda: lane.lend_to_agent(candidate.commit)
+    )
+    report = await reviewers.ask_for_findings(project, effects, context, AgentQuery(Role.REVIEWER, key, prompt))
     if report.verdict is not Verdict.SHIP:
         reason = f"Its reviewer objects: {one_line(report.findings[0].text, 200)}"
         raise Rejection(Cause.OBJECTION, reason, "\n".join(map(str, report.findings)))

@@ -5,27 +5,28 @@ from frontier.git import worktrees
 from frontier.git.objects import Objects, is_link
 from frontier.model.events import Candidate, Cause, Passed, Rejection
 from frontier.model.facts import ChangeMeasured, FileStat
-from frontier.steps import commands
 from frontier.steps.effects import CommandFailed, Effects, reject_links, run_check
-from frontier.steps.lane.check_files import check_files
-from frontier.steps.lane.common import CandidateRequest
+from frontier.steps.lane.candidate_request import CandidateRequest
+from frontier.steps.lane.check_files import find_check_files
+from frontier.steps.lane_jobs import context_on_commit, set_up_lane
 from frontier.steps.project import Project
 from frontier.workspace.lanes import Lane
 
-MOST_MEASURED = 2000  # files in a diffstat
+MAX_DIFFSTAT_FILES = 2000
 
 
 async def test(request: CandidateRequest, project: Project, lane: Lane, effects: Effects) -> Passed:
+    """Run `setup` and the checks on a candidate. Raises a Rejection if one fails."""
     order = request.order
     candidate = request.candidate
     repo = project.repo
     if order.holds and candidate.commit == candidate.parent:  # the branch will not move
         return request.passed()
-    held_to = () if order.holds else (request.assignment, *request.touched)
-    scripts = project.commands(*held_to)
+    assignments = () if order.holds else (request.assignment, *request.touched)
+    scripts = project.checks_for(*assignments)
     if order.red_at or repo.has_hooks:  # what is tested is the commit, not what the first try or a hook has left
         await lane.reset(candidate.commit)
-    site = commands.site_on(project, lane, candidate.commit, request.assignment)
+    context = context_on_commit(project, lane, candidate.commit, request.assignment)
     try:
         await worktrees.update_submodules(repo, lane.path, repo.root)
     except GitError as error:
@@ -33,19 +34,19 @@ async def test(request: CandidateRequest, project: Project, lane: Lane, effects:
         raise Rejection(Cause.RED, reason, error.output, own=True) from None
     if order.cold or order.red_at:
         await lane.make_cold()
-    cold = await commands.set_up(project, lane, effects, site, project.feature_files(*held_to))
+    cold = await set_up_lane(project, lane, effects, context, project.feature_files(*assignments))
     setup = project.setup_in(lane.path).script
-    if not setup and _changes_a_link(repo.objects, candidate):  # `setup` is followed by this anyway
-        await reject_links(project, site)
-    checks = check_files(repo.objects, candidate, [setup, *scripts])
+    if not setup and _changes_a_link(repo.objects, candidate):  # after a `setup`, links are checked anyway
+        await reject_links(project, context)
+    checks = find_check_files(repo.objects, candidate, [setup, *scripts])
     effects.record(ChangeMeasured(candidate.id, _diffstat(repo.objects, candidate), checks))
     for script in scripts:
         try:
-            await run_check(project, effects, site, script)
+            await run_check(project, effects, context, script)
         except CommandFailed as red:
-            red.own = script not in project.commands(*request.touched) and script not in request.proven
+            red.own = script not in project.checks_for(*request.touched) and script not in request.shared_commands
             owner = next((other for other in request.touched if script in other.validation), None)
-            if owner and script not in project.commands(request.assignment):
+            if owner and script not in project.checks_for(request.assignment):
                 red.reason = f"The Validation of {owner.id} fails: {red.reason}"
                 red.advice = project.prompts.render("earlier_validation", id=owner.id, title=owner.title)
             raise
@@ -57,5 +58,5 @@ def _changes_a_link(objects: Objects, candidate: Candidate) -> bool:
 
 
 def _diffstat(objects: Objects, candidate: Candidate) -> tuple[FileStat, ...]:
-    changes = objects.changes(candidate.start, candidate.commit)[:MOST_MEASURED]
+    changes = objects.changes(candidate.start, candidate.commit)[:MAX_DIFFSTAT_FILES]
     return tuple(FileStat(change.path, *objects.line_counts(change)) for change in changes)

@@ -13,7 +13,10 @@ from frontier.tickets.edit import set_status, strip_comments
 async def compare(
     order: Compare, spec: Sequence[Assignment], decisions: Sequence[Decision], project: Project
 ) -> Compared:
-    """`spec` is what the change was meant to do, and `decisions` are the user's on its findings."""
+    """Return the hashes that identify the change under review and what was asked of it.
+
+    `spec` is what the change was meant to do, and `decisions` are the user's on its findings.
+    """
     objects = project.repo.objects
     base = project.review_base
     files = [file for assignment in sorted(spec, key=lambda assignment: assignment.id) for file in assignment.files]
@@ -21,13 +24,13 @@ async def compare(
         base=base,
         head=order.head,
         hash=objects.hash_change(base, order.head, project.files.is_ticket),
-        spec=digest(*(_what_it_asks(file.text) for file in files), *(decision.text for decision in decisions)),
+        spec=digest(*(_strip_progress(file.text) for file in files), *(decision.text for decision in decisions)),
         aside=tuple(filter(project.files.is_ticket, objects.changed_paths(base, order.head))),
     )
     return Compared(order.order, diff)
 
 
-def _what_it_asks(ticket: str) -> str:
-    """Its text, less the status, ticks and comments that change as it is built."""
+def _strip_progress(ticket: str) -> str:
+    """Return a ticket's text without the status, ticks and comments that change as it is built."""
     text = strip_comments(set_status(ticket, "done"))
     return re.sub(r"\[[xX]\]", "[ ]", text).strip()

@@ -10,47 +10,51 @@ from frontier.model.facts import Landing
 from frontier.model.footprint import Footprint
 from frontier.model.instructions import RunReview
 from frontier.model.reports import Finding, Report, Role, Verdict
-from frontier.steps.effects import Effects, JobContext, Question
+from frontier.steps.effects import AgentQuery, Effects, JobContext
 from frontier.steps.project import Project
-from frontier.steps.review import material
+from frontier.steps.review import reviewers
 from frontier.text import join_items
 from frontier.workspace.lanes import Lane
 
 
 @dataclass(frozen=True)
 class LandedFixes:
+    """A round of fixes that has landed, and what its agents declared."""
+
     landing: Landing
-    declared: material.Declared
+    declared: reviewers.Declared
 
 
 @dataclass(frozen=True)
 class ReviewRequest:
+    """What a round of review is given."""
+
     order: RunReview
     spec: Sequence[Assignment]  # what the change was meant to do
     footprint: Footprint  # where a fix worker may write
-    tickets: Sequence[Assignment] = ()  # all of the feature's, to say whose a finding is
+    tickets: Sequence[Assignment] = ()  # all the feature's tickets, to say whose a finding is
     fixes: Sequence[LandedFixes] = ()
-    settled: Sequence[Finding] = ()  # fixed in earlier rounds
-    declared: material.Declared = ()  # by the workers
+    fixed_findings: Sequence[Finding] = ()  # the findings that earlier rounds have fixed
+    declared: reviewers.Declared = ()  # what the workers have declared
     decisions: Sequence[Decision] = ()
 
 
 async def run_review(request: ReviewRequest, project: Project, lanes: Sequence[Lane], effects: Effects) -> ReviewDone:
-    """It takes a lane for each lens."""
+    """Review the whole change, or only confirm the last round of fixes. `lanes` has one lane for each lens."""
     order = request.order
-    fixes = _only_fixes_since(request, project)
+    fixes = _find_sole_fixes(request, project)
     if fixes and order.may_confirm:
-        report, void = await _confirm(request, project, lanes[0], effects, fixes)
+        report, void = await _confirm_fixes(request, project, lanes[0], effects, fixes)
     else:
-        report, void = await _read_whole(request, project, lanes, effects)
+        report, void = await _review_whole_change(request, project, lanes, effects)
     if report:
-        report = replace(report, findings=_placed(request, project, report.findings))
-    open_findings = _placed(request, project, order.open_findings)
+        report = replace(report, findings=_mark_unfixable(request, project, report.findings))
+    open_findings = _mark_unfixable(request, project, order.open_findings)
     return ReviewDone(order.order, report, tuple(void), open_findings, after_fixes=fixes is not None)
 
 
-def _only_fixes_since(request: ReviewRequest, project: Project) -> LandedFixes | None:
-    """The round of fixes that is all that has happened since the last review, if there is one."""
+def _find_sole_fixes(request: ReviewRequest, project: Project) -> LandedFixes | None:
+    """Return the round of fixes that is the only change since the last review, if there is one."""
     before = request.order.prior_head
     same_code = project.files.has_same_code
     for fixes in request.fixes:
@@ -61,19 +65,20 @@ def _only_fixes_since(request: ReviewRequest, project: Project) -> LandedFixes |
     return None
 
 
-async def _confirm(
+async def _confirm_fixes(
     request: ReviewRequest, project: Project, lane: Lane, effects: Effects, fixes: LandedFixes
 ) -> tuple[Report | None, list[str]]:
+    """Have the lead alone check a round of fixes. Return its report, or the reason why it gave none."""
     try:
         return await _ask_lead(request, project, lane, effects, {}, fixes), []
     except Rejection as rejection:
         return None, [rejection.reason]
 
 
-async def _read_whole(
+async def _review_whole_change(
     request: ReviewRequest, project: Project, lanes: Sequence[Lane], effects: Effects
 ) -> tuple[Report | None, list[str]]:
-    """The merged report, and why any lens or the lead gave none."""
+    """Ask every lens and then the lead. Return the merged report, and why any of them gave none."""
     lenses = project.config.review.lenses
     asked = [_ask_lens(request, project, lane, effects, lens) for lane, lens in zip(lanes, lenses, strict=True)]
     results = await asyncio.gather(*asked, return_exceptions=True)  # one that halts lets the others finish
@@ -97,27 +102,27 @@ async def _read_whole(
         return Report(findings=tuple(dict.fromkeys(findings))), [*void, rejection.reason]
 
 
-def _key(request: ReviewRequest, *more: str) -> str:
-    """An answer that has been paid for holds for one change, one wording and one set of the user's decisions."""
+def _answer_key(request: ReviewRequest, *more: str) -> str:
+    """Return the key for a paid answer, which holds for one change, one wording and one set of decisions."""
     diff = request.order.diff
     return digest(diff.hash, diff.spec, *more, *(decision.text for decision in request.decisions))
 
 
 async def _ask_lens(request: ReviewRequest, project: Project, lane: Lane, effects: Effects, lens: str) -> Report:
     diff = request.order.diff
-    site = await _site(request, project, lane)
+    context = await _prepare_lane(request, project, lane)
     prompt = project.prompts.render(
         Role.REVIEWER,
         lens=lens,
         focus=project.config.review.lenses[lens],
         declared=request.declared,
         objections=[],
-        **await material.for_prompt(
+        **await reviewers.build_prompt_values(
             project, effects.scratch(lane.slot), diff.base, diff.head, request.spec, request.decisions
         ),
     )
-    question = Question(Role.REVIEWER, f"lens:{_key(request, lens)}", prompt, label=lens)
-    return await material.ask_for_findings(project, effects, site, question)
+    query = AgentQuery(Role.REVIEWER, f"lens:{_answer_key(request, lens)}", prompt, label=lens)
+    return await reviewers.ask_for_findings(project, effects, context, query)
 
 
 async def _ask_lead(
@@ -128,36 +133,39 @@ async def _ask_lead(
     reports: dict[str, Report],
     confirming: LandedFixes | None,
 ) -> Report:
+    """Have the lead check the lenses' `reports`, or the round of fixes that it is `confirming`."""
     diff = request.order.diff
     since = confirming.landing.old if confirming else ""
-    site = await _site(request, project, lane)
+    context = await _prepare_lane(request, project, lane)
     prompt = project.prompts.render(
         Role.LEAD,
         reports=[(lens, report.verdict, list(map(str, report.findings))) for lens, report in reports.items()],
         open_findings=list(map(str, request.order.open_findings)),
-        decided=list(map(str, request.settled)) if confirming else [],
+        decided=list(map(str, request.fixed_findings)) if confirming else [],
         declared=confirming.declared if confirming else request.declared,
         confirming=confirming is not None,
-        **await material.for_prompt(
+        **await reviewers.build_prompt_values(
             project, effects.scratch(lane.slot), since or diff.base, diff.head, request.spec, request.decisions
         ),
     )
-    question = Question(Role.LEAD, f"lead:{_key(request, since, *reports)}", prompt)
-    return await material.ask_for_findings(project, effects, site, question)
+    query = AgentQuery(Role.LEAD, f"lead:{_answer_key(request, since, *reports)}", prompt)
+    return await reviewers.ask_for_findings(project, effects, context, query)
 
 
-async def _site(request: ReviewRequest, project: Project, lane: Lane) -> JobContext:
+async def _prepare_lane(request: ReviewRequest, project: Project, lane: Lane) -> JobContext:
+    """Check out the change under review in a lane, and return the context for an agent there."""
     await lane.reset(request.order.diff.head)
     await lane.copy_files(project.feature_files(*request.spec))
-    return JobContext(lane.path, lane.slot, lent=lambda: lane.lend_to_agent(request.order.diff.head))
+    return JobContext(lane.path, lane.slot, around_agent_call=lambda: lane.lend_to_agent(request.order.diff.head))
 
 
-def _placed(request: ReviewRequest, project: Project, findings: Sequence[Finding]) -> tuple[Finding, ...]:
-    return tuple(replace(finding, belongs=_belongs(request, project, finding.file)) for finding in findings)
+def _mark_unfixable(request: ReviewRequest, project: Project, findings: Sequence[Finding]) -> tuple[Finding, ...]:
+    """Return the findings, each with the reason why a fix worker may not mend it, if there is one."""
+    return tuple(replace(finding, belongs=_why_unfixable(request, project, finding.file)) for finding in findings)
 
 
-def _belongs(request: ReviewRequest, project: Project, file: str) -> str:
-    """Why a fix worker may not mend a finding in this file, or ""."""
+def _why_unfixable(request: ReviewRequest, project: Project, file: str) -> str:
+    """Return why a fix worker may not mend a finding in this file, or ""."""
     footprint = request.footprint
     if not file:
         return "" if footprint.everywhere else "It names no file, so it cannot be placed in a footprint."

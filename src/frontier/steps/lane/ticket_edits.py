@@ -18,18 +18,17 @@ from frontier.model.assignments import Assignment, digest
 from frontier.model.events import Cause, Rejection
 from frontier.model.facts import TicketEdit
 from frontier.model.tickets import TicketStatus
-from frontier.steps import commands
 from frontier.steps.effects import Effects
-from frontier.steps.lane.common import reset_for_commit
+from frontier.steps.lane_jobs import context_on_commit, reset_for_commit, set_up_lane
 from frontier.steps.project import Project
-from frontier.tickets import edit as edits
+from frontier.tickets.edit import add_comment, set_status, tick_criteria, untick_all
 from frontier.workspace.lanes import Lane
 
 ACCEPTED = "Accepted by frontier"
 
 
-def closing(project: Project, assignment: Assignment, unticked: Collection[int]) -> list[TicketEdit]:
-    """Set the ticket and its tasks to done, and tick each box but those with these numbers. One edit a part."""
+def closing_edits(project: Project, assignment: Assignment, unticked: Collection[int]) -> list[TicketEdit]:
+    """Return an edit for the ticket and each task, which sets it to done and ticks all boxes but the `unticked`."""
     if not assignment.ticket or not project.feature:
         return []
     if assignment.undoes:
@@ -37,69 +36,71 @@ def closing(project: Project, assignment: Assignment, unticked: Collection[int])
         file = project.files.relative(ticket.path)
         return [TicketEdit(file, project.feature.triage_word, wording=digest(ticket.text), unticks=True)]
     numbers = itertools.count(1)
-    found = []
+    edits = []
     for part in assignment.parts:
         ticks = tuple((criterion.text, next(numbers) not in unticked) for criterion in part.criteria)
         status = "" if part.state is TicketStatus.DONE else project.feature.done_word
         file = project.files.relative(part.path)
-        found.append(TicketEdit(file, status, ticks if project.config.judge else (), wording=digest(part.text)))
-    return found
+        edits.append(TicketEdit(file, status, ticks if project.config.judge else (), wording=digest(part.text)))
+    return edits
 
 
-def subject(project: Project, assignment: Assignment) -> str:
-    """Of the commit that makes its `closing` edits."""
+def closing_subject(project: Project, assignment: Assignment) -> str:
+    """Return the subject template for the commit that makes the `closing_edits`."""
     return project.config.subjects.hold if assignment.undoes else project.config.subjects.close
 
 
-def holding(project: Project, assignment: Assignment) -> list[TicketEdit]:
+def holding_edits(project: Project, assignment: Assignment) -> list[TicketEdit]:
+    """Return the edit that sets a ticket to need triage."""
     if not assignment.parts or not project.feature:
         return []
     part = assignment.parts[0]
     return [TicketEdit(project.files.relative(part.path), project.feature.triage_word, wording=digest(part.text))]
 
 
-def tracked(project: Project, all_edits: list[TicketEdit]) -> list[TicketEdit]:
-    return [edit for edit in all_edits if not project.files.is_ignored(edit.file)]
+def _only_tracked(project: Project, edits: list[TicketEdit]) -> list[TicketEdit]:
+    return [edit for edit in edits if not project.files.is_ignored(edit.file)]
 
 
-def edited(text: str, edit: TicketEdit) -> str:
+def _edit_text(text: str, edit: TicketEdit) -> str:
+    """Return a ticket's text with an edit made. A comment that the text has already is not added again."""
     is_made = bool(edit.comment) and edit.stamp in text
     if edit.status:
-        text = edits.set_status(text, edit.status)
+        text = set_status(text, edit.status)
     if not is_made:
-        text = edits.untick_all(text) if edit.unticks else edits.tick_criteria(text, edit.ticks)
+        text = untick_all(text) if edit.unticks else tick_criteria(text, edit.ticks)
         if edit.comment:
-            text = edits.add_comment(text, edit.comment, edit.quoted)
+            text = add_comment(text, edit.comment, edit.quoted)
     return text
 
 
-def apply(root: Path, edit: TicketEdit) -> bool:
-    """Returns whether the file changed. One that the user has edited, moved or deleted since is left to them."""
+def apply_edit(root: Path, edit: TicketEdit) -> bool:
+    """Edit a ticket's file, and return whether it changed. A file that the user has changed since is left alone."""
     path = root / edit.file
     if not path.exists():
         return False
     before = path.read_bytes().decode(errors="surrogateescape")
     if edit.wording and edit.wording != digest(before):
         return False
-    after = edited(before, edit)
+    after = _edit_text(before, edit)
     if after != before:
         write_atomically(path, after)
     return after != before
 
 
-def results(project: Project, assignment: Assignment, all_edits: list[TicketEdit]) -> dict[str, tuple[bytes, bytes]]:
-    """Each tracked file that these edits change: as it was read, and as it is to be."""
+def preview_edits(project: Project, assignment: Assignment, edits: list[TicketEdit]) -> dict[str, tuple[bytes, bytes]]:
+    """Return the contents before and after, for each tracked file that these edits change."""
     texts = {project.files.relative(part.path): part.text for part in (*assignment.files, *assignment.parts)}
-    found = {}
-    for edit in tracked(project, all_edits):
-        after = edited(texts[edit.file], edit)
+    changed = {}
+    for edit in _only_tracked(project, edits):
+        after = _edit_text(texts[edit.file], edit)
         if after != texts[edit.file]:
-            found[edit.file] = (texts[edit.file].encode(), after.encode())
-    return found
+            changed[edit.file] = (texts[edit.file].encode(), after.encode())
+    return changed
 
 
-def draft_commit(project: Project, parent: str, files: dict[str, tuple[bytes, bytes]]) -> str:
-    """A commit of these `results` that is only ever tested, so no hook need see it."""
+def _write_scratch_commit(project: Project, parent: str, files: dict[str, tuple[bytes, bytes]]) -> str:
+    """Return a commit with these edited files. It is only ever tested, so no hook need see it."""
     objects = project.repo.objects
     changes = [objects.rewrite_file(parent, file, after) for file, (_, after) in files.items()]
     return objects.write_scratch_commit(objects.write_amended_tree(parent, changes), parent)
@@ -111,11 +112,11 @@ async def check_out_edited(
     effects: Effects,
     assignment: Assignment,
     parent: str,
-    all_edits: list[TicketEdit],
+    edits: list[TicketEdit],
     message: str,
 ) -> str:
-    """Reset the lane to a commit that makes these edits to `parent`, and return it; `parent` if none is tracked."""
-    files = results(project, assignment, all_edits)
+    """Reset the lane to a commit that makes these edits to `parent`, and return it, or `parent` if none is tracked."""
+    files = preview_edits(project, assignment, edits)
     is_filtered = any([await _is_filtered(project, parent, file, before) for file, (before, _) in files.items()])
     if files and (project.repo.has_hooks or is_filtered):
         await reset_for_commit(project, lane, effects, assignment, parent)
@@ -125,15 +126,15 @@ async def check_out_edited(
             if not project.setup_in(lane.path).script:
                 raise
         await lane.reset(parent)  # what is installed may be for another commit
-        await commands.set_up(project, lane, effects, commands.site_on(project, lane, parent, assignment), [])
+        await set_up_lane(project, lane, effects, context_on_commit(project, lane, parent, assignment), [])
         return await _commit_in_lane(project, lane.path, parent, files, message)
-    commit = draft_commit(project, parent, files) if files else parent
+    commit = _write_scratch_commit(project, parent, files) if files else parent
     await reset_for_commit(project, lane, effects, assignment, commit)
     return commit
 
 
 async def _is_filtered(project: Project, commit: str, file: str, read: bytes) -> bool:
-    """Whether git stores other bytes than were read. Raises a Rejection if that is because the user has edited it."""
+    """Return whether git stores other bytes than were read. Raises a Rejection if the user has edited the file."""
     repo = project.repo
     if repo.objects.read_file(commit, file) == read:
         return False
@@ -147,7 +148,7 @@ async def _is_filtered(project: Project, commit: str, file: str, read: bytes) ->
 async def _commit_in_lane(
     project: Project, cwd: Path, parent: str, files: dict[str, tuple[bytes, bytes]], message: str
 ) -> str:
-    """So that what a hook or a filter makes of the edit is what gets tested."""
+    """Commit the edited files in the lane, so that what a hook or a filter makes of them is what gets tested."""
     repo = project.repo
     for file, (_, after) in files.items():
         (cwd / file).write_bytes(after)
@@ -156,11 +157,11 @@ async def _commit_in_lane(
             partial(with_hooks.commit, repo, cwd, message, "--only", "--", *map(literal_pathspec, files))
         )
     except GitError as error:
-        # It holds none of the ticket's work.
+        # The commit holds none of the ticket's work, so the ticket is not at fault.
         raise Rejection(Cause.OUTAGE, "The commit that updates the ticket was rejected.", error.output) from None
     commit = await worktrees.read_head(repo, cwd)
     if extra := [file for file in repo.objects.changed_paths(parent, commit) if file not in files]:
-        await merge.restore_paths(repo, cwd, parent, extra)  # a hook's, and no part of the ticket
+        await merge.restore_paths(repo, cwd, parent, extra)  # a hook changed these, and they are no part of the ticket
         await with_hooks.commit(
             repo, cwd, repo.objects.commit(commit).message, "--amend", "--no-verify", "--allow-empty"
         )
@@ -171,11 +172,11 @@ async def _commit_in_lane(
     return commit
 
 
-def all_closed(project: Project, assignments: Collection[Assignment], parent: str) -> str:
-    """A commit with the edits that landing all of these would make, for the baseline to try."""
+def commit_all_closed(project: Project, assignments: Collection[Assignment], parent: str) -> str:
+    """Return a commit with the edits that landing all these assignments would make, for the baseline to try."""
     files = {}
     for assignment in assignments:
-        for file, (before, after) in results(project, assignment, closing(project, assignment, ())).items():
-            if project.repo.objects.read_file(parent, file) == before:  # else a filter has a say
+        for file, (before, after) in preview_edits(project, assignment, closing_edits(project, assignment, ())).items():
+            if project.repo.objects.read_file(parent, file) == before:  # otherwise a git filter changes the file
                 files[file] = (before, after)
-    return draft_commit(project, parent, files) if files else parent
+    return _write_scratch_commit(project, parent, files) if files else parent

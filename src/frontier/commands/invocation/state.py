@@ -1,49 +1,48 @@
-"""What a command gives to a workflow, and what it gets back."""
+"""What the command line gives to a command, and what it reads back afterwards."""
 
-import contextlib
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from frontier.agents.protocol import Agent
 from frontier.agents.registry import make_agent
+from frontier.commands.invocation.terminal import Terminal
 from frontier.config import Config
 from frontier.engine.deadline import Deadline
 from frontier.git.repo import Repo
 from frontier.ledger.history import History
-from frontier.ledger.storage import LiveLedger
-from frontier.model.facts import ApprovalAnswered
-from frontier.steps.lane.approve import Approval
-
-Watcher = Callable[[LiveLedger], contextlib.AbstractContextManager[object]]
 
 
 @dataclass(frozen=True)
 class Options:
+    """The flags that apply to any command's run."""
+
     command: str  # as typed, to tell the user how to carry on
     branch: str = ""
     skip_baseline: bool = False
     review: bool = True
     budget: float | None = None
-    approve: Callable[[History, Approval], Awaitable[ApprovalAnswered]] | None = None
+    asks_before_landing: bool = False
     max_calls: int | None = None
     deadline: Deadline = field(default_factory=Deadline)
 
 
 @dataclass
-class Session:
+class Invocation:
+    """One invocation of a command: its inputs, and the state that is filled in as it goes."""
+
     repo: Repo
     config: Config
     options: Options
-    watch: Watcher = contextlib.nullcontext
+    terminal: Terminal
     why_no_fence: str = ""
     checkouts: list[Path] = field(default_factory=list)  # the repository's worktrees, at the start
-    history: History | None = None  # once the run has begun, however it ends
-    signal: int = 0  # the one that interrupted it
-    ending: bool = False  # too late to interrupt
+    history: History | None = None  # set once the run has begun, however it ends
+    signal: int = 0  # the signal that interrupted the invocation, if any
+    is_ending: bool = False  # it is too late to interrupt
 
-    def agents(self, roles: Iterable[str]) -> dict[str, Agent]:
-        """By name, with their fallbacks. If none is chosen its name is "", which preflight refuses."""
+    def make_agents(self, roles: Iterable[str]) -> dict[str, Agent]:
+        """Return these roles' agents and fallbacks by name. If none is chosen the name is "", and preflight refuses."""
         names = dict.fromkeys(
             name for role in roles for name in self.config.with_fallbacks(self.config.agent_for(role))
         )

@@ -4,7 +4,7 @@ import contextlib
 from collections.abc import AsyncIterator, Iterable
 from typing import TYPE_CHECKING
 
-from frontier.commands.lifecycle.session import Session
+from frontier.commands.invocation.state import Invocation
 from frontier.errors import Halt, Problem, Refusal
 from frontier.jobs import fence
 from frontier.jobs.job import Executor
@@ -16,26 +16,33 @@ if TYPE_CHECKING:
     from frontier.cluster.pool import Pool
 
 
-def pool_for(session: Session, agents: Iterable[str], branch: str, tip: str) -> "Pool":
+def make_pool(invocation: Invocation, agents: Iterable[str], branch: str, tip: str) -> "Pool":
+    """Return the pool of the cluster's machines, not yet opened."""
     from frontier.agents.portable import AgentProbe
     from frontier.cluster.pool import Pool
 
-    return Pool(session.repo, session.config, branch, tip, AgentProbe(tuple(agents), session.config))
+    return Pool(invocation.repo, invocation.config, branch, tip, AgentProbe(tuple(agents), invocation.config))
 
 
 @contextlib.asynccontextmanager
-async def joined(session: Session, agents: Iterable[str], branch: str, tip: str) -> AsyncIterator["Pool | None"]:
-    """Raises a Refusal that names each machine that is not fit. On the way out, every job there has ended."""
-    if not session.config.cluster:
+async def open_pool(
+    invocation: Invocation, agents: Iterable[str], branch: str, tip: str
+) -> AsyncIterator["Pool | None"]:
+    """Yield the open pool, or None with no cluster. On the way out, every job on the cluster has ended.
+
+    Raises a Refusal that names each machine that is not fit.
+    """
+    if not invocation.config.cluster:
         yield None
         return
-    async with contextlib.aclosing(pool_for(session, agents, branch, tip)) as pool:
+    async with contextlib.aclosing(make_pool(invocation, agents, branch, tip)) as pool:
         if problems := await pool.open():
             raise Refusal(*problems)
         yield pool
 
 
-async def executor_on(pool: "Pool", project: Project, local: Executor, is_fenced: bool, record: Recorder) -> Executor:
+async def make_executor(pool: "Pool", project: Project, local: Executor, is_fenced: bool, record: Recorder) -> Executor:
+    """Return an executor for the cluster, once it has fetched any work that an earlier invocation left there."""
     from frontier.cluster.executor import ClusterExecutor
     from frontier.cluster.local_worktrees import LocalWorktrees
 
@@ -44,8 +51,10 @@ async def executor_on(pool: "Pool", project: Project, local: Executor, is_fenced
     def is_copied(path: str) -> bool:
         return files.is_copy(path) or any(copy.startswith(f"{path}/") for copy in (*files.copies, *files.ignored))
 
-    home = LocalWorktrees(project.repo, lambda path: project.setup_in(path).script, project.config.caches, is_copied)
-    executor = ClusterExecutor(pool, home, local, is_fenced, record)
+    worktrees = LocalWorktrees(
+        project.repo, lambda path: project.setup_in(path).script, project.config.caches, is_copied
+    )
+    executor = ClusterExecutor(pool, worktrees, local, is_fenced, record)
     try:
         await executor.recover_changes()
     except Halt as halt:
@@ -54,7 +63,7 @@ async def executor_on(pool: "Pool", project: Project, local: Executor, is_fenced
 
 
 def describe(pool: "Pool") -> str:
-    """For a run's first lines."""
+    """Return the sentences about the fence and the machines, for a run's first lines."""
     machines = sorted(pool.machines, key=lambda machine: machine.name)
     unfenced = [f"{machine.name}: {machine.why_no_fence}" for machine in machines if machine.why_no_fence]
     slots = pluralize(sum(machine.slots for machine in machines), "slot")

@@ -1,4 +1,4 @@
-"""The one place where what a step raises becomes its event."""
+"""Turning the errors that a step raises into the event that ends its order."""
 
 import shutil
 from collections.abc import Awaitable
@@ -23,7 +23,8 @@ from frontier.text import one_line
 NEARLY_FULL = 1 << 20  # bytes free
 
 
-async def of_ticket(project: Project, order: TicketOrder, step: Awaitable[TicketEvent]) -> TicketEvent:
+async def catch_ticket_errors(project: Project, order: TicketOrder, step: Awaitable[TicketEvent]) -> TicketEvent:
+    """Await a ticket's step, and return its event, or the Aborted or Setback for what it raises."""
     try:
         return await step
     except Abort as abort:
@@ -50,14 +51,16 @@ async def of_ticket(project: Project, order: TicketOrder, step: Awaitable[Ticket
     )
 
 
-async def of_review(project: Project, order: ReviewOrder, step: Awaitable[ReviewEvent]) -> ReviewEvent:
+async def catch_review_errors(project: Project, order: ReviewOrder, step: Awaitable[ReviewEvent]) -> ReviewEvent:
+    """Await a step of the review, and return its event, or Halted if it raises."""
     try:
         return await step
     except (GitError, Halt, OSError) as error:
         return Halted(order.order, project.secrets.hide(halt_message(error)))
 
 
-async def of_prefetch(project: Project, order: PrefetchOrder, step: Awaitable[None]) -> Prefetched:
+async def catch_prefetch_errors(project: Project, order: PrefetchOrder, step: Awaitable[None]) -> Prefetched:
+    """Await a prefetch, and return Prefetched, with the reason if it has failed."""
     try:
         await step
     except (Rejection, GitError, Halt, OSError) as error:
@@ -66,6 +69,7 @@ async def of_prefetch(project: Project, order: PrefetchOrder, step: Awaitable[No
 
 
 def _as_rejection(error: Rejection | GitError | Halt | OSError, step: Step) -> Rejection:
+    """Return an error as a Rejection, whose cause says whether it fails the ticket or halts the run."""
     if isinstance(error, Rejection):
         return error
     if isinstance(error, GitError):
@@ -76,5 +80,5 @@ def _as_rejection(error: Rejection | GitError | Halt | OSError, step: Step) -> R
 
 
 def _disk_is_full(project: Project) -> bool:
-    places = (project.repo.common_dir, project.repo.worktrees_dir)
-    return any(place.exists() and shutil.disk_usage(place).free < NEARLY_FULL for place in places)
+    directories = (project.repo.common_dir, project.repo.worktrees_dir)
+    return any(path.exists() and shutil.disk_usage(path).free < NEARLY_FULL for path in directories)

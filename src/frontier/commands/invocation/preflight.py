@@ -31,13 +31,14 @@ _UNSEEN_BY_GIT = (
 )
 
 
-async def for_landing(repo: Repo, config: Config, current: str, tip: str, wanted: str = "") -> list[Problem]:
-    """What anything that lands work needs: a branch, a git that can commit, and a check."""
-    of_branch, of_git = await asyncio.gather(branch_problems(repo, current, tip, wanted), git_problems(repo))
-    return [*of_branch, *of_git, *check_problems(config)]
+async def landing_problems(repo: Repo, config: Config, current: str, tip: str, wanted: str = "") -> list[Problem]:
+    """Return the problems with what every landing needs: a branch, a git that can commit, and a check."""
+    with_branch, with_git = await asyncio.gather(branch_problems(repo, current, tip, wanted), git_problems(repo))
+    return [*with_branch, *with_git, *check_problems(config)]
 
 
 async def git_problems(repo: Repo) -> list[Problem]:
+    """Return the problems with git: an operation in progress, an old version, or no identity."""
     version, *identities = await asyncio.gather(
         repo.run_text("version"),
         *(
@@ -66,8 +67,9 @@ async def git_problems(repo: Repo) -> list[Problem]:
 
 
 async def branch_problems(repo: Repo, current: str, tip: str, wanted: str) -> list[Problem]:
+    """Return why work cannot land on the `wanted` branch or, if that is "", on the `current` one."""
     if not tip:
-        return [no_commit_yet(repo)]
+        return [no_commit_problem(repo)]
     if not wanted and not current:
         return [
             Problem(
@@ -90,11 +92,14 @@ async def branch_problems(repo: Repo, current: str, tip: str, wanted: str) -> li
 
 
 async def agent_problems(config: Config, agents: Mapping[str, Agent], budget: float | None) -> list[Problem]:
+    """Return the problems with the agents: none chosen, one that cannot run, or one that cannot keep a budget."""
     if "" in agents:
         names = find_installed()
-        found = f" (installed here: {', '.join(names)})" if names else ""
+        installed = f" (installed here: {', '.join(names)})" if names else ""
         return [
-            Problem("No agent is chosen.", f"Run `frontier init`, or pass --agent NAME{found}.", FILE, code="no-agent")
+            Problem(
+                "No agent is chosen.", f"Run `frontier init`, or pass --agent NAME{installed}.", FILE, code="no-agent"
+            )
         ]
     here = () if config.cluster else agents.values()  # a cluster's machines are asked as they join
     problems = [problem for problem in await asyncio.gather(*(agent.find_problem() for agent in here)) if problem]
@@ -112,6 +117,7 @@ async def agent_problems(config: Config, agents: Mapping[str, Agent], budget: fl
 
 
 def check_problems(config: Config) -> list[Problem]:
+    """Return the problems with the settings `check` and `setup`."""
     if not config.check.strip():
         remedy = 'Run `frontier init`, or pass the command that builds and tests the project: --check "make test".'
         return [Problem("There is no check.", remedy, FILE, code="no-check")]
@@ -128,18 +134,18 @@ def check_problems(config: Config) -> list[Problem]:
 
 
 def _installs_into_users_python(setup: str) -> bool:
-    """Trying it would do the harm, so here the command's text has to tell."""
+    """Return whether `setup` makes an editable install outside a venv. Trying it would do the harm."""
     is_editable = re.search(r"(^|[;&|]\s*)(pip3?|python[\d.]* -m pip) install\b[^;&|]*\s(-e|--editable)", setup)
     return bool(is_editable) and "venv" not in setup and "activate" not in setup
 
 
-def no_commit_yet(repo: Repo) -> Problem:
+def no_commit_problem(repo: Repo) -> Problem:
     remedy = 'Make a first commit; `git commit --allow-empty -m "Start"` will do.'
     return Problem("The repository has no commit yet.", remedy, str(repo.root), code="no-commit")
 
 
 async def feature_problems(files: PathPolicy, paths: list[str]) -> list[Problem]:
-    """Agents start from the commit, so what the user has not committed they would not see."""
+    """Return the feature's files that are neither committed nor ignored, since agents start from the commit."""
     status = await files.repo.status(files.repo.root, *{path.rpartition("/")[0] or path for path in paths})
     ours = set(paths)
     untracked = [path for path in status.untracked if path in ours]
@@ -153,16 +159,19 @@ async def feature_problems(files: PathPolicy, paths: list[str]) -> list[Problem]
         "Committed as a link out of the repository": (linked, "Commit the file itself, or have git ignore the link."),
         "Not committed": (untracked, "Commit the feature, or add it to .gitignore to keep it out of git."),
         "Changed since the last commit": (changed, "Commit the change, or take it back."),
-        "Neither in the last commit nor ignored by git": (await _not_ignored(files.repo, outside), _UNSEEN_BY_GIT),
+        "Neither in the last commit nor ignored by git": (
+            await _filter_not_ignored(files.repo, outside),
+            _UNSEEN_BY_GIT,
+        ),
     }
     return [
-        Problem(f"{what}: {join_items(found)}.", remedy, code="feature-not-committed")
-        for what, (found, remedy) in remedies.items()
-        if found
+        Problem(f"{what}: {join_items(listed)}.", remedy, code="feature-not-committed")
+        for what, (listed, remedy) in remedies.items()
+        if listed
     ]
 
 
-async def _not_ignored(repo: Repo, paths: list[str]) -> list[str]:
+async def _filter_not_ignored(repo: Repo, paths: list[str]) -> list[str]:
     if not paths:
         return []
     listing = snapshots.join_with_nul(f"./{path}" for path in paths)  # a leading colon would be a pathspec's magic

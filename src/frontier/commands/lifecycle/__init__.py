@@ -1,1 +1,0 @@
-"""The life cycle of every command that runs jobs."""
