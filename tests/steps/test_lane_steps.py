@@ -11,9 +11,8 @@ from frontier.model.footprint import EVERYWHERE
 from frontier.model.instructions import Compare, RunReview
 from frontier.model.reports import CriterionResult, Ruling, Verdict
 from frontier.steps.lane import test as testing
-from frontier.steps.lane.commit_messages import LandRequest
 from frontier.steps.lane.judge import judge
-from frontier.steps.lane.land import land
+from frontier.steps.lane.land import LandRequest, land
 from frontier.steps.lane.review import review
 from frontier.steps.review.compare import compare
 from frontier.steps.review.run_review import ReviewRequest, run_review

@@ -79,7 +79,7 @@ def is_interactive() -> bool:
 
 
 def execute(run: "CommandRun", common: CommonFlags) -> None:
-    """Invoke a command's run, to its end or to a signal, write the reports, and exit with the run's code."""
+    """Carry a command's run to its end or to a signal, write the reports, and exit with the run's code."""
     import asyncio
 
     from frontier.commands.invocation.invoke import invoke

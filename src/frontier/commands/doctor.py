@@ -29,16 +29,12 @@ async def examine(invocation: Invocation) -> None:
     branch_problems = await preflight.branch_problems(repo, branch or "HEAD", tip, "")
     identity = (await repo.run_or_empty("var", "GIT_AUTHOR_IDENT")).rsplit(" ", 2)[0]
     version = (await repo.run_text("version")).removeprefix("git ")
-    show(
-        Diagnosis(
-            "git", f"{version}, committing as {identity}", [*await preflight.git_problems(repo), *branch_problems]
-        )
-    )
+    git_problems = await preflight.git_problems(repo)
+    show(Diagnosis("git", f"{version}, committing as {identity}", [*git_problems, *branch_problems]))
     agents = invocation.make_agents(ROLES)
     if not config.cluster:
-        for diagnosis in await asyncio.gather(
-            *(_examine_agent(invocation, name, agent) for name, agent in agents.items())
-        ):
+        examinations = (_examine_agent(invocation, name, agent) for name, agent in agents.items())
+        for diagnosis in await asyncio.gather(*examinations):
             show(diagnosis)
         why_no_fence = fence.why_unavailable(config.fence)
         show(Diagnosis("fence", fence.describe(why_no_fence), caution=bool(why_no_fence)))
@@ -111,18 +107,18 @@ class _TrialRun(CommandRun):
         flaky = {flake.green.n: flake for flake in history.flakes}
         shown = set()
         for job in history.jobs.values():
-            command = job.start
+            started = job.start
             has_passed = isinstance(job.end, CommandExited) and job.end.ok
-            if not (isinstance(command, CommandStarted) and has_passed and job.ended):
+            if not (isinstance(started, CommandStarted) and has_passed and job.ended):
                 continue
-            if command.purpose in shown or not command.tree:  # a command with no tree is a control
+            if started.purpose in shown or not started.tree:  # a command with no tree is a control
                 continue
-            shown.add(command.purpose)
-            passed = f"`{command.command}` passed in a fresh worktree, in {job.ended - job.began:.1f} s"
-            if command.n in flaky:
-                show(Diagnosis(command.purpose, f"{passed}, but only on another try: it is flaky.", caution=True))
+            shown.add(started.purpose)
+            passed = f"`{started.command}` passed in a fresh worktree, in {job.ended - job.began:.1f} s"
+            if started.n in flaky:
+                show(Diagnosis(started.purpose, f"{passed}, but only on another try: it is flaky.", caution=True))
             else:
-                show(Diagnosis(command.purpose, f"{passed}."))
+                show(Diagnosis(started.purpose, f"{passed}."))
 
 
 async def _try_commands(invocation: Invocation) -> None:

@@ -69,11 +69,11 @@ class ReviewRun(CommandRun):
                 roles.append(Role.JUDGE)
         return roles
 
-    def continues(self, run: PastRun, run_spec: RunSpec) -> bool:
+    def continues(self, past: PastRun, run_spec: RunSpec) -> bool:
         """Continue unless another change has had a SHIP, after which a change gets its own run and its own budget."""
-        if not run.reviews or run.reviews[-1].verdict is not Verdict.SHIP:
+        if not past.reviews or past.reviews[-1].verdict is not Verdict.SHIP:
             return True
-        return run.reviews[-1].hash == self.invocation.repo.objects.hash_change(
+        return past.reviews[-1].hash == self.invocation.repo.objects.hash_change(
             self._base, run_spec.tip, run_spec.files.is_ticket
         )
 

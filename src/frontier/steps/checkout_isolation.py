@@ -115,7 +115,8 @@ async def try_redirected_paths(trial: MentionTrial, project: Project, lane: Lane
             await run_check(project, effects, context, script)
 
     await lane.make_cold()  # nothing that is built from these edits may be kept
-    # The decoy's path has the length of the checkout's, so that no line grows too long for a linter.
+    listed = join_items(suspect_files)
+    # The decoy's path is as long as the checkout's where possible, so that no line grows too long for a linter.
     with tempfile.TemporaryDirectory(prefix="", dir="/tmp" if os.access("/tmp", os.W_OK) else None) as directory:
         decoy = Path(f"{directory}/x".ljust(len(str(project.repo.root)), "x"))
         hollow = await _make_hollow_copy(checkouts, Path(directory, "hollow"))
@@ -125,11 +126,10 @@ async def try_redirected_paths(trial: MentionTrial, project: Project, lane: Lane
         if await _catch_rejection(attempt(decoy, project.repo.root)) or not await _catch_rejection(
             attempt(decoy, hollow)
         ):
-            listed = join_items(suspect_files)
             what = f"Your checkout's path is in {listed}, and a trial could not tell whether the check uses it."
             effects.record(Notice(f"{what} If it does, make the path relative.", code="check-may-read-checkout"))
             return
-    what = f"The check reads your checkout, whose path is in {join_items(suspect_files)}. With that path leading elsewhere, "
+    what = f"The check reads your checkout, whose path is in {listed}. With that path leading elsewhere, "
     remedy = "Make the path relative to the worktree, in which every command starts, and commit."
     raise Refusal(Problem(what + _describe_failure(red), remedy, "baseline", code="check-uses-checkout-path"))
 

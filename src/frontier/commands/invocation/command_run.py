@@ -17,7 +17,7 @@ from frontier.workspace.path_policy import PathPolicy
 
 @dataclass(frozen=True)
 class RunSpec:
-    """What a command has found out in its preflight, and from which its run begins."""
+    """What a command's run starts from, as its preflight has found it."""
 
     kind: RunKind
     subject: str  # the kind and the subject tell which earlier runs may be continued
@@ -45,7 +45,7 @@ class CommandRun(ABC):
     async def prepare(self) -> RunSpec:
         """Do the preflight, and return what the run starts from. Raises a Refusal."""
 
-    def continues(self, run: PastRun, run_spec: RunSpec) -> bool:
+    def continues(self, past: PastRun, run_spec: RunSpec) -> bool:
         """Return whether to carry on this unfinished run, instead of starting a new one."""
         return True
 

@@ -39,36 +39,32 @@ async def invoke(command_run: CommandRun) -> None:
         invocation.repo = repo = await worktree_roots.prepare(repo, invocation.config.worktrees)
         try:
             await set_up_fence(invocation)
-            run_spec = await command_run.prepare()
-            async with cluster.open_pool(invocation, run_spec.agents, run_spec.branch, run_spec.tip) as pool:
-                journal = (
-                    recovery.open_trial(repo) if command_run.is_trial else await _open_journal(command_run, run_spec)
-                )
-                await _run_and_record(command_run, run_spec, journal, pool)
+            spec = await command_run.prepare()
+            async with cluster.open_pool(invocation, spec.agents, spec.branch, spec.tip) as pool:
+                journal = recovery.open_trial(repo) if command_run.is_trial else await _open_journal(command_run, spec)
+                await _run_and_record(command_run, spec, journal, pool)
         finally:
             if command_run.is_trial:
                 await recovery.discard_trial(repo)
             worktree_roots.remove_empty(repo)
 
 
-async def _open_journal(command_run: CommandRun, run_spec: RunSpec) -> Journal:
+async def _open_journal(command_run: CommandRun, spec: RunSpec) -> Journal:
     """Return the journal of the run that this invocation continues, or of a new run."""
     repo = command_run.invocation.repo
-    runs = (
-        run_spec.survey.runs if run_spec.survey else ledgers.read_runs(repo.state_dir, run_spec.kind, run_spec.subject)
-    )
-    continued = await verdicts.find_run_to_continue(repo, runs, run_spec.branch, run_spec.tip, run_spec.survey)
-    if continued and command_run.continues(continued, run_spec):
+    runs = spec.survey.runs if spec.survey else ledgers.read_runs(repo.state_dir, spec.kind, spec.subject)
+    continued = await verdicts.find_run_to_continue(repo, runs, spec.branch, spec.tip, spec.survey)
+    if continued and command_run.continues(continued, spec):
         return Journal(continued.directory)
     return Journal(storage.next_run_directory(repo.state_dir))
 
 
-async def _run_and_record(command_run: CommandRun, run_spec: RunSpec, journal: Journal, pool: "Pool | None") -> None:
+async def _run_and_record(command_run: CommandRun, spec: RunSpec, journal: Journal, pool: "Pool | None") -> None:
     """Build the engine and run the command. Record the start and, however it comes, the end."""
     invocation = command_run.invocation
     with contextlib.closing(journal):
-        base = await command_run.review_base(run_spec, journal.history)
-        engine, started = await build_engine(invocation, run_spec, base, journal, pool)
+        base = await command_run.review_base(spec, journal.history)
+        engine, started = await build_engine(invocation, spec, base, journal, pool)
         invocation.history = journal.history
         with invocation.terminal.watch(journal):
             engine.plan.record(started)

@@ -94,7 +94,7 @@ async def _save_leftovers(request: CatchUpRequest, project: Project, record: Rec
 
 
 async def restage_unchecked_work(repo: Repo, worktree: Worktree, base: str) -> None:
-    """If the branch has a commit that no hook has seen, stage all its work again, to be committed in the usual way."""
+    """Stage all a branch's work again, to be committed in the usual way, if no hook has seen one of its commits."""
     if not repo.has_hooks:
         return
     head = await repo.branch_tip(worktree.branch)

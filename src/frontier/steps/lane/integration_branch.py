@@ -83,5 +83,6 @@ async def undo_landing(repo: Repo, landing: Landing, began: float, record: Recor
 
 
 async def _halt_if_rewritten(project: Project, expected: str, tip: str) -> None:
+    """Raise Halt unless `tip` is `expected` or a descendant of it."""
     if tip != expected and not await project.repo.contains(tip, expected):
         raise rewritten_error(project)

@@ -92,18 +92,16 @@ def _refuse_if_broken(request: CandidateRequest, rulings: dict[TicketId, list[Ru
             broken[id] = unmet
     if broken:
         unmet = list(itertools.chain(*broken.values()))
-        raise _unmet_rejection(
-            f"The judge found {_count_criteria(unmet)} of {join_items(list(broken))}, which it touches, unmet", unmet
-        )
+        what = f"The judge found {_count_criteria(unmet)} of {join_items(list(broken))}, which it touches, unmet"
+        raise _unmet_rejection(what, unmet)
 
 
 def _refuse_unless_done(request: CandidateRequest, project: Project, rulings: list[Ruling]) -> None:
     """Raise a Rejection for an unmet criterion, or Abort if the candidate was tested with the wrong boxes ticked."""
     not_met = [ruling for ruling in rulings if ruling.verdict is not CriterionResult.MET]
     if not_met and not request.candidate.changed:
-        raise _unmet_rejection(
-            f"Its branch changes nothing, and the judge found {_count_criteria(not_met)} unmet", not_met
-        )
+        what = f"Its branch changes nothing, and the judge found {_count_criteria(not_met)} unmet"
+        raise _unmet_rejection(what, not_met)
     if unmet := [ruling for ruling in rulings if ruling.verdict is CriterionResult.UNMET]:
         raise _unmet_rejection(f"The judge found {_count_criteria(unmet)} unmet", unmet)
     assignment = request.assignment
