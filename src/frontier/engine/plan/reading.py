@@ -45,7 +45,9 @@ def path_policy_for(repo: Repo, feature: Feature, tip: str) -> PathPolicy:
     paths = frozenset(path_in_checkout(repo, part.path) for part in tickets_and_tasks(feature))
     files = PathPolicy.for_feature(repo, paths)
     all_paths = (*files.tickets, *map(files.relative, feature.documents))
-    return replace(files, ignored=frozenset(path for path in all_paths if not repo.objects.entry(tip, path)))
+    # `tip` is "" in a repository that has no commit yet.
+    missing = (path for path in all_paths if not tip or not repo.objects.entry(tip, path))
+    return replace(files, ignored=frozenset(missing))
 
 
 def make_reading(

@@ -50,9 +50,7 @@ async def work(request: WorkRequest, project: Project, maker: WorktreeMaker, eff
                 raise
             request = replace(request, failures=(rejection,))
         request = replace(request, is_revisit=True)
-        head = await project.repo.resolve("HEAD", worktree.path)
-        if not head:
-            return Conflicted(order.order, order.ticket)
+        head = await _read_head(project, worktree)
 
     # 3. Run `setup`, unless it has been run and no worker is to be called.
     if not request.reported or not installer.worktree.setup:
@@ -68,7 +66,7 @@ async def work(request: WorkRequest, project: Project, maker: WorktreeMaker, eff
     if not order.ahead and await find_replaced_base(project, request.lineage, order.base, head):
         if await _run_catch_up(replace(request, catching_up=None), project, installer, effects):
             return Conflicted(order.order, order.ticket)
-        head = await project.repo.resolve("HEAD", worktree.path)
+        head = await _read_head(project, worktree)
 
     # 6. Vet the branch.
     return await _vet_branch(request, project, installer.worktree, effects, head, report)
@@ -232,7 +230,7 @@ async def _call_worker(
     except Rejection:
         if report and report.status is WorkerStatus.DONE:
             raise
-        head = await project.repo.resolve("HEAD", worktree.path)  # the rest stays in the worktree for the next agent
+        head = await _read_head(project, worktree)  # the rest stays in the worktree for the next agent
     effects.record(Committed(assignment.id, head))
     if reply.ending is CallEnding.OVERFLOW or (report and report.status is WorkerStatus.CHECKPOINT):
         cause = Cause.CHECKPOINT if project.repo.objects.changes(answer.head, head) else Cause.STALLED
@@ -247,6 +245,14 @@ async def _call_worker(
         reason = f"It needs triage: {one_line(report.summary, 300) or 'the worker did not say why.'}"
         raise Rejection(Cause.TRIAGE, reason, "\n".join([report.summary, *report.uncertain]))
     return head, report
+
+
+async def _read_head(project: Project, worktree: Worktree) -> str:
+    """Return the worktree's HEAD, or its branch's tip if an agent has left it on an orphan branch."""
+    head = await project.repo.resolve("HEAD", worktree.path) or await project.repo.branch_tip(worktree.branch)
+    if not head:
+        raise Rejection(Cause.FATAL, f"Its branch {worktree.branch} has been deleted.")
+    return head
 
 
 async def _commit_unfinished(project: Project, assignment: Assignment, worktree: Worktree, effects: Effects) -> None:
