@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 @click.option("--branch", metavar="NAME", help="Create this branch, and land on it.")
 @click.option("--keep-going", is_flag=True, default=None, help="Start new tickets after one has failed.")
 @click.option("--skip-baseline", is_flag=True, help="Start although the check is red: the feature creates the tests.")
+@click.option("--known-failures", is_flag=True, default=None, help="Let the tests that already fail go on failing.")
 @click.option("--no-review", is_flag=True, help="Skip the review of the whole run.")
 @click.option(
     "--eager/--no-eager", default=None, help="Spend to save time: start work before what it rests on is proven."
@@ -32,6 +33,7 @@ def run(
     branch: str | None,
     keep_going: bool | None,
     skip_baseline: bool,
+    known_failures: bool | None,
     no_review: bool,
     eager: bool | None,
     max_calls: int | None,
@@ -64,7 +66,13 @@ def run(
         read_feature(path)  # refuses, and says what PATH may be
     repo = Repo.find(path if path.is_dir() else path.parent)
     config = settings.load(repo.root).with_flags(
-        agent=common.agent, check=common.check, jobs=jobs, keep_going=keep_going, eager=eager, cluster=cluster
+        agent=common.agent,
+        check=common.check,
+        jobs=jobs,
+        keep_going=keep_going,
+        eager=eager,
+        cluster=cluster,
+        known_failures=known_failures,
     )
     first_run = not (config.agent and config.check) and not (repo.root / settings.FILE).exists() and is_interactive()
     if first_run:

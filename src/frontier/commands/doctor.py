@@ -17,6 +17,7 @@ from frontier.engine.loop import Engine
 from frontier.errors import Problem, Refusal
 from frontier.jobs import fence
 from frontier.model.facts import CommandExited, CommandStarted, Ended, RunKind, RunOutcome
+from frontier.model.results import SuiteSummary
 from frontier.text import join_items, pluralize
 from frontier.workspace.path_policy import PathPolicy
 
@@ -40,7 +41,7 @@ async def examine(invocation: Invocation) -> None:
         show(Diagnosis("fence", fence.describe(why_no_fence), caution=bool(why_no_fence)))
     elif tip and not await _examine_cluster(invocation, agents, branch, tip):
         return
-    if problems := preflight.check_problems(config):
+    if problems := [*preflight.check_problems(config), *await preflight.results_problems(repo, config, tip)]:
         show(Diagnosis("check", "", problems))
     elif tip:
         try:
@@ -102,7 +103,7 @@ class _TrialRun(CommandRun):
         return make_ended(RunOutcome.DONE)
 
     def _show_passes(self, engine: Engine) -> None:
-        """Show the first pass of `setup` and of the check. Any later pass is only a trial."""
+        """Show the first pass of `setup` and of each command of the check. Any later pass is only a trial."""
         history, show = engine.history, self.invocation.terminal.show_diagnosis
         flaky = {flake.green.n: flake for flake in history.flakes}
         shown = set()
@@ -111,14 +112,24 @@ class _TrialRun(CommandRun):
             has_passed = isinstance(job.end, CommandExited) and job.end.ok
             if not (isinstance(started, CommandStarted) and has_passed and job.ended):
                 continue
-            if started.purpose in shown or not started.tree:  # a command with no tree is a control
+            if (started.purpose, started.command) in shown or not started.tree:  # a command with no tree is a control
                 continue
-            shown.add(started.purpose)
+            shown.add((started.purpose, started.command))
             passed = f"`{started.command}` passed in a fresh worktree, in {job.ended - job.began:.1f} s"
+            if isinstance(job.end, CommandExited) and job.end.tests:
+                passed += f": {_count_tests(job.end.tests)}"
             if started.n in flaky:
                 show(Diagnosis(started.purpose, f"{passed}, but only on another try: it is flaky.", caution=True))
             else:
                 show(Diagnosis(started.purpose, f"{passed}."))
+
+
+def _count_tests(tests: SuiteSummary) -> str:
+    """Return how many tests passed, were skipped and are known failures, in words."""
+    counts = [f"{pluralize(tests.passed, 'test')} passed", f"{tests.skipped:,} skipped"]
+    if tests.excused:
+        counts.append(f"{pluralize(tests.excused, 'known failure')} excused")
+    return ", ".join(counts)
 
 
 async def _try_commands(invocation: Invocation) -> None:

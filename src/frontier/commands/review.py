@@ -65,7 +65,7 @@ class ReviewRun(CommandRun):
         roles = [Role.REVIEWER, Role.LEAD]
         if self._fix:
             roles += [Role.FIXER, Role.RESOLVER]
-            if self._ticket and self.invocation.config.judge:
+            if self.invocation.config.judge and (self._ticket or self.invocation.config.results):
                 roles.append(Role.JUDGE)
         return roles
 

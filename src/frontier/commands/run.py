@@ -132,6 +132,8 @@ class FeatureRun(CommandRun):
         if to_do:
             unproven = self._unproven_blockers(engine.history, assignments)
             baseline = Baseline(assignments, unproven, options.skip_baseline, options.review, switch_to)
+        elif self.invocation.config.known_failures:  # the final check and the review's fixes need them too
+            baseline = Baseline(skip_commands=True, reviews=options.review, switch_to=switch_to)
         elif switch_to:
             await switch_checkout(self.invocation.repo, switch_to)
         await engine.build([runnable.ticket_spec(engine.plan, self._reading, id) for id in to_do], baseline)

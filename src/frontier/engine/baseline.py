@@ -32,7 +32,11 @@ def make_request(wanted: Baseline, runner: JobRunner, tip: str) -> BaselineReque
     """Return the baseline step's request, with no commands if those are skipped or are known to pass on `tip`."""
     project, fenced = runner.project, runner.fenced
     commands = tuple(project.checks_for(*wanted.unproven))
-    if wanted.skip_commands or _passed_in_this_run(runner.journal.history, tip, commands):
+    if wanted.skip_commands:
+        commands = ()
+    elif project.config.results:
+        pass  # candidates are compared with this commit's results, and those are not stored
+    elif _passed_in_this_run(runner.journal.history, tip, commands):
         commands = ()
     elif wanted.to_do and passed_checks.can_be_reused(project, fenced, tip, commands):
         runner.record(Baselined(tip, commands, reused=True))
@@ -46,7 +50,21 @@ def make_request(wanted: Baseline, runner: JobRunner, tip: str) -> BaselineReque
         reviews=wanted.reviews,
         fenced=fenced,
         passed_before=bool(commands) and passed_checks.have_ever_passed(project, fenced, tip, commands),
+        finds_known_failures=project.config.known_failures and not _restore_known_failures(runner, tip),
     )
+
+
+def _restore_known_failures(runner: JobRunner, tip: str) -> bool:
+    """Take up this run's known failures, unless the user has moved the branch since, and return whether that was done.
+
+    So starting again cannot excuse a test that the run itself has broken.
+    """
+    history = runner.journal.history
+    found = history.known_failures
+    if found is None or not (found.commit == tip or was_landed_by_run(history, tip)):
+        return False
+    runner.project.test_results.start_with(dict(found.tests))
+    return True
 
 
 async def run(request: BaselineRequest, runner: JobRunner) -> None:

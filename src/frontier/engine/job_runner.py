@@ -27,7 +27,6 @@ from frontier.model.facts import (
     AgentCalled,
     AgentReplied,
     AnswerReused,
-    CommandExited,
     CommandPurpose,
     CommandStarted,
     Fact,
@@ -37,11 +36,12 @@ from frontier.model.facts import (
 from frontier.model.ids import JobId, OrderId, TicketId
 from frontier.model.instructions import Cancel, Notice
 from frontier.model.reports import CallEnding, Usage
-from frontier.process import Exit
+from frontier.steps.command_results import CommandResult, assess
 from frontier.steps.effects import AgentAnswer, AgentQuery, JobContext
 from frontier.steps.lane.approve import AskUser
 from frontier.steps.project import Project
 from frontier.text import join_items
+from frontier.workspace import patterns
 from frontier.workspace.checkout_backup import CheckoutBackup
 from frontier.workspace.settings_files import learn_secrets
 from frontier.workspace.worktree import WorktreeMaker
@@ -124,11 +124,21 @@ class JobRunner:
             "FRONTIER_SLOT": str(context.slot),
             "FRONTIER_TICKET": ticket.id if ticket else "",
             "FRONTIER_TICKET_FILE": str(context.path / self.project.files.relative(ticket.path)) if ticket else "",
+            "FRONTIER_TEST_FILES": " ".join(context.test_files),
         }
         id = JobId(next(self._numbers))
         pinned = {self.project.branch: context.base} if context.base else {}
         return Job(
-            id, (), str(context.path), self.project.config.timeout, env, stdin, context.branch, pinned, context.excludes
+            id=id,
+            argv=(),
+            worktree=str(context.path),
+            timeout=self.project.config.timeout,
+            env=env,
+            stdin=stdin,
+            branch=context.branch,
+            pinned=pinned,
+            excludes=(*context.excludes, *patterns.from_root(self.project.config.results)),
+            report_patterns=self.project.config.results,
         )
 
 
@@ -176,18 +186,23 @@ class OrderEffects:
             project.secrets, project.files, context.path, context.generated_files, is_lane=not context.branch
         )
 
-    async def run(self, context: JobContext, script: str, purpose: CommandPurpose) -> tuple[JobId, Exit]:
+    async def run(self, context: JobContext, script: str, purpose: CommandPurpose) -> CommandResult:
         return await self.runner.run_interruptibly(
             self.order, lambda: self._run(context, script, purpose), is_command=True
         )
 
-    async def _run(self, context: JobContext, script: str, purpose: CommandPurpose) -> tuple[JobId, Exit]:
+    async def _run(self, context: JobContext, script: str, purpose: CommandPurpose) -> CommandResult:
         """Run and record one command. A command that a cluster has lost is run again."""
         runner = self.runner
         secrets = runner.project.secrets
-        is_check = purpose is CommandPurpose.CHECK
-        out_of_reach = is_check and not context.sees_checkouts
-        job = replace(runner.new_job(context), script=script, hide_checkouts=out_of_reach, is_setup=not is_check)
+        is_setup = purpose is CommandPurpose.SETUP
+        job = replace(
+            runner.new_job(context),
+            script=script,
+            hide_checkouts=not is_setup and not context.sees_checkouts,
+            is_setup=is_setup,
+            reports_tests=not is_setup and script in runner.project.config.check,
+        )
         tree = "" if context.sees_checkouts else context.tree
         await self._learn_secrets(context)
         await self._snapshot(context, job, "Before")
@@ -204,11 +219,14 @@ class OrderEffects:
         except JobLost:
             self.record(JobCutOff(job.id))
             return await self._run(context, script, purpose)
-        self.record(CommandExited(job.id, result.exit.code, result.exit.timed_out))
-        if not result.exit.ok:  # its output is about to be quoted
+        if not result.exit.ok or result.reports:  # its output is about to be quoted
             await self._learn_secrets(context)
+        assessed = assess(runner.project, script, job.worktree, result, context.known_failures)
+        if assessed.summary:
+            runner.project.test_results.reporting_commands.add(script)
+        self.record(assessed.record)
         await self._snapshot(context, job, "After")
-        return job.id, result.exit
+        return assessed
 
     async def hides_checkout(self, context: JobContext) -> bool:
         return await self.runner.executor.hides_checkout(str(context.path))

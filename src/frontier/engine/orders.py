@@ -14,6 +14,7 @@ from frontier.model.ids import WHOLE_RUN, TicketId
 from frontier.model.instructions import (
     Advance,
     Compare,
+    CrossCheckEarly,
     DiscardWorktree,
     JudgeEarly,
     Order,
@@ -35,6 +36,8 @@ from frontier.steps.branch.work import prepare_worktree, work
 from frontier.steps.effects import JobContext
 from frontier.steps.lane.approve import approve
 from frontier.steps.lane.blame import run_as_built, run_control
+from frontier.steps.lane.cross_checks import cross_check_early
+from frontier.steps.lane.inspect_tests import inspect_tests
 from frontier.steps.lane.judge import judge, judge_early
 from frontier.steps.lane.land import hold, land
 from frontier.steps.lane.merge import merge
@@ -128,6 +131,9 @@ async def _run_lane_step(order: Advance, runner: JobRunner, effects: OrderEffect
             return await run_control(step_requests.trial_request(order, plan), project, lane, effects)
         case Step.AS_BUILT:
             return await run_as_built(step_requests.trial_request(order, plan), project, lane, effects)
+        case Step.INSPECT:
+            lanes = runner.lanes.for_cross_checks(order.lane)
+            return await inspect_tests(step_requests.candidate_request(order, plan), project, lanes, effects)
         case Step.JUDGE:
             return await judge(step_requests.candidate_request(order, plan), project, lane, effects)
         case Step.REVIEW:
@@ -172,6 +178,10 @@ async def _run_prefetch(order: PrefetchOrder, runner: JobRunner) -> None:
             request = step_requests.candidate_request(beside, plan)
             effects = OrderEffects(runner, order.order, beside.ticket, early=True)
             await judge_early(request, plan.project, runner.lanes.for_early_judge(beside.lane), effects)
+        case CrossCheckEarly(test=beside):
+            request = step_requests.candidate_request(beside, plan)
+            effects = OrderEffects(runner, order.order, beside.ticket, early=True)
+            await cross_check_early(request, plan.project, runner.lanes.for_cross_checks(beside.lane), effects)
         case ReviewEarly():
             await _review_early(order, runner)
 

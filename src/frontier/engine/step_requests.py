@@ -73,6 +73,7 @@ def candidate_request(order: Advance, plan: Plan) -> CandidateRequest:
     candidate = plan.history.candidates[order.candidate].candidate
     touched = [other.assignment for other in _work_under(order, plan) if _must_pass_validation_of(other, order, plan)]
     sharing = _tickets_sharing_commands(plan.assignments[order.ticket], plan)
+    inspected = ticket.candidates[order.candidate].tests
     others = (*ticket.conflicted_with, *(other.id for other in touched))
     return CandidateRequest(
         order=order,
@@ -86,6 +87,7 @@ def candidate_request(order: Advance, plan: Plan) -> CandidateRequest:
         leftovers=ticket.leftovers_in(candidate),
         left_out=ticket.left_out,
         checks=ticket.candidates[order.candidate].checks,
+        test_findings=inspected.findings if inspected else (),
         declared=_declared(ticket),
         decisions=plan.decisions_for(
             plan.assignments[order.ticket], *plan.accepted_assignments(ticket.conflicted_with)

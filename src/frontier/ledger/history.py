@@ -60,6 +60,7 @@ class History:
     worktrees: set[str] = field(default_factory=set)  # the path of every worktree and lane that the run has ever had
     landing_began: float = 0  # the time of the latest `Landing`
     baseline: facts.Baselined | None = None
+    known_failures: facts.KnownFailuresFound | None = None
     pauses: dict[str, facts.AgentPaused] = field(default_factory=dict)  # each agent's latest
     notices: list[str] = field(default_factory=list)
     answers: list[facts.ApprovalAnswered] = field(default_factory=list)
@@ -245,6 +246,8 @@ class History:
                 self.ended = record
             case facts.Baselined():
                 self.baseline = record
+            case facts.KnownFailuresFound():
+                self.known_failures = record
             case facts.AgentPaused():
                 self.pauses[record.agent] = record
             case Notice():
@@ -285,6 +288,9 @@ class History:
                 self.candidates[record.candidate].checks = record.checks
             case facts.Judged():
                 self.candidates[record.candidate].criteria = record.criteria
+                self.candidates[record.candidate].rulings_on_tests = record.on_tests
+            case facts.TestsInspected():
+                self.candidates[record.candidate].tests = record
             case facts.Landing():
                 self.landing_began = at
             case facts.Landed():

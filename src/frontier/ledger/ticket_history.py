@@ -67,6 +67,8 @@ class CandidateHistory:
     files: tuple[facts.FileStat, ...] = ()
     checks: tuple[facts.CheckFile, ...] = ()
     criteria: tuple[Ruling, ...] = ()
+    tests: facts.TestsInspected | None = None
+    rulings_on_tests: tuple[Ruling, ...] = ()  # one for each finding in `tests`, once the judge has ruled
 
 
 @dataclass

@@ -8,6 +8,7 @@ from msgspec import Struct
 from frontier.model.ids import CandidateId, JobId, OrderId, TicketId
 from frontier.model.instructions import Notice, TicketPlanned
 from frontier.model.reports import CallEnding, Report, Role, Ruling, Usage
+from frontier.model.results import NewTests, SuiteFinding, SuiteSummary
 
 # An invocation
 
@@ -73,6 +74,13 @@ class Baselined(Struct, frozen=True):
     commit: str
     commands: tuple[str, ...]
     reused: bool = False  # the commands were not run, as the tree had passed a short while before
+
+
+class KnownFailuresFound(Struct, frozen=True):
+    """These tests fail on the commit at which the run started, and may go on failing."""
+
+    commit: str
+    tests: tuple[tuple[str, int], ...]  # each id, with how many tests of that id fail
 
 
 class ApprovalChoice(StrEnum):
@@ -240,6 +248,7 @@ class CommandPurpose(StrEnum):
 
     SETUP = "setup"
     CHECK = "check"  # or a Validation
+    CROSS_CHECK = "cross-check"  # the check on another tree than the candidate, only to learn its tests' results
 
 
 class CommandStarted(Struct, frozen=True):
@@ -261,10 +270,14 @@ class CommandExited(Struct, frozen=True):
     n: JobId
     code: int
     timed_out: bool = False
+    tests: SuiteSummary | None = None  # if the command gave results
 
     @property
     def ok(self) -> bool:
-        return self.code == 0 and not self.timed_out
+        """Return whether the command counts as green. Its results can overrule its exit code either way."""
+        if self.timed_out or (self.tests and self.tests.failures):
+            return False
+        return self.code == 0 or bool(self.tests and self.tests.excused)
 
 
 class AgentPaused(Struct, frozen=True):
@@ -361,11 +374,21 @@ class ChangeMeasured(Struct, frozen=True):
     checks: tuple[CheckFile, ...] = ()
 
 
+class TestsInspected(Struct, frozen=True):
+    """This is what a candidate has done to the tests."""
+
+    candidate: CandidateId
+    findings: tuple[SuiteFinding, ...]
+    new_tests: NewTests
+    excused: int = 0  # how many known failures it still has
+
+
 class Judged(Struct, frozen=True):
     """The judge has ruled on a candidate's criteria."""
 
     candidate: CandidateId
     criteria: tuple[Ruling, ...]
+    on_tests: tuple[Ruling, ...] = ()  # one for each finding of `TestsInspected`, in order
 
 
 class TicketEdit(Struct, frozen=True):
@@ -407,7 +430,7 @@ class Undone(Struct, frozen=True):
 
 
 Fact = (
-    (Started | Ended | Baselined | ApprovalAnswered | TicketEdited | QuestionAsked)
+    (Started | Ended | Baselined | KnownFailuresFound | ApprovalAnswered | TicketEdited | QuestionAsked)
     | (
         LanePlanned
         | LanesRemoved
@@ -422,7 +445,7 @@ Fact = (
     )
     | (AgentCalled | AgentReplied | JobPlaced | JobCutOff | AnswerReused | CommandStarted | CommandExited | AgentPaused)
     | (Snapshotted | Leftovers | Committed | SpeculativeBase | Replaying | CatchingUp | CaughtUp)
-    | (ChangeMeasured | Judged | Landing | Landed | Undone)
+    | (ChangeMeasured | TestsInspected | Judged | Landing | Landed | Undone)
 )
 
 # How a step tells the engine of a fact. When it returns, the fact is in the ledger.

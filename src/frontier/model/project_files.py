@@ -77,6 +77,7 @@ _CHANGELOG = re.compile(
     r"(?i:\.(?:md|mdx|markdown|rst|txt|text|adoc|asciidoc|org|rdoc|textile|pod))?"
 )
 _TEST = re.compile(r"(^|[/._-])(tests?|specs?|e2e|fixtures|snapshots|testdata)([/._-]|$)|[a-z](Tests?|Spec)[./]")
+_RUNNABLE_TEST = re.compile(r"(\w[\w.@+-]*/)*(test_\w+\.py|\w[\w.@+-]*(_test|_spec|\.test|\.spec)\.\w+)")
 
 
 def compile_globs(*patterns: str) -> re.Pattern[str]:
@@ -110,3 +111,13 @@ def affects_check(path: str) -> bool:
 def is_test_file(path: str) -> bool:
     """Return whether the path looks like a test, a fixture or a snapshot."""
     return bool(_TEST.search(path))
+
+
+def is_part_of_tests(path: str) -> bool:
+    """Return whether a cross-check takes a file for part of the tests, and not of the code or of its build."""
+    return is_test_file(path) and not path.startswith(".") and not affects_build(path)
+
+
+def is_runnable_test(path: str) -> bool:
+    """Return whether a file is named as one that holds tests, and its path can stand unquoted in a command."""
+    return bool(_RUNNABLE_TEST.fullmatch(path))

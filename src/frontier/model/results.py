@@ -61,6 +61,7 @@ class SuiteSummary(Struct, frozen=True):
     failed: int
     skipped: int
     failures: tuple[FailedTest, ...] = ()  # the first few that are not excused
+    total_failures: int = 0
     excused: int = 0  # how many of the failed tests are known failures, if the command counts as green for that
 
 

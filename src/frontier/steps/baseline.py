@@ -1,6 +1,5 @@
 """The baseline: the starting commit must be green, and git must take frontier's commits, in a clean lane."""
 
-from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
 
 from frontier.errors import GitError, Problem, Refusal
@@ -9,18 +8,26 @@ from frontier.git.repo import Repo
 from frontier.jobs.checkouts import Checkouts
 from frontier.jobs.environment import Environment
 from frontier.model.assignments import Assignment, fill_subject
+from frontier.model.facts import CommandPurpose, KnownFailuresFound
 from frontier.model.ids import fixes_id
+from frontier.model.results import SuiteResult
 from frontier.steps import checkout_isolation, remedies
-from frontier.steps.effects import CommandFailed, Effects, JobContext, LinksIntoCheckout, reject_links, run_check
+from frontier.steps.effects import (
+    CommandFailed,
+    Effects,
+    LinksIntoCheckout,
+    NoTestPassed,
+    describe_failures,
+    reject_links,
+    run_check,
+)
 from frontier.steps.lane import ticket_edits
-from frontier.steps.lane_jobs import context_on_commit, set_up_lane
+from frontier.steps.lane_jobs import RunCheck, context_on_commit, run_project_check, set_up_lane
 from frontier.steps.project import Project
 from frontier.text import last_lines
 from frontier.workspace.lanes import Lane
 
 _NOT_MERGES = ("work", "close", "hold")  # the [subjects] that are not those of merges
-
-_Check = Callable[[Project, Effects, JobContext, str], Awaitable[None]]
 
 
 @dataclass(frozen=True)
@@ -35,6 +42,7 @@ class BaselineRequest:
     reviews: bool = True  # a review follows, so a fix worker may commit
     fenced: bool = False
     passed_before: bool = False  # the same commands have passed on the same tree
+    finds_known_failures: bool = False  # whichever tests fail are excused, and become the known failures
 
 
 async def run_baseline(request: BaselineRequest, project: Project, lane: Lane, effects: Effects) -> None:
@@ -46,6 +54,9 @@ async def run_baseline(request: BaselineRequest, project: Project, lane: Lane, e
         raise Refusal(Problem(error.reason, error.detail, "baseline", code="links-into-checkout")) from None
     except CommandFailed as red:
         raise _build_refusal(red, request, project, lane) from None
+    except NoTestPassed as error:
+        what = f"Before any work, in a fresh worktree: {error.reason}"
+        raise Refusal(Problem(what, remedies.FOR_NO_TESTS, "baseline", code="no-test-passed")) from None
     except GitError as error:
         raise Refusal(
             Problem(
@@ -92,7 +103,7 @@ async def _run_with_tickets_closed(
 
 
 async def _run_commands_cold(
-    request: BaselineRequest, project: Project, lane: Lane, effects: Effects, commit: str, check: _Check
+    request: BaselineRequest, project: Project, lane: Lane, effects: Effects, commit: str, check: RunCheck
 ) -> list[str]:
     """Do as `_run_commands` does, in a lane that has kept nothing."""
     await lane.reset(commit)
@@ -101,13 +112,15 @@ async def _run_commands_cold(
 
 
 async def _run_commands(
-    request: BaselineRequest, project: Project, lane: Lane, effects: Effects, commit: str, check: _Check
+    request: BaselineRequest, project: Project, lane: Lane, effects: Effects, commit: str, check: RunCheck
 ) -> list[str]:
     """Run `setup` and the commands on a commit, and return the files that name the user's checkout."""
     await lane.reset(commit)
     context = context_on_commit(project, lane, commit)
+    if request.finds_known_failures:
+        context = replace(context, known_failures=None)
     is_untried = request.may_be_red and bool(request.to_do)  # the worktree's links are still checked
-    if request.commands or project.repo.has_hooks or is_untried:
+    if request.commands or project.repo.has_hooks or is_untried or request.finds_known_failures:
         try:
             await set_up_lane(project, lane, effects, context, project.feature_files(*request.unproven))
         except CommandFailed as red:
@@ -116,22 +129,37 @@ async def _run_commands(
     if not request.commands:
         if is_untried:
             await reject_links(project, context)
+        if request.finds_known_failures:  # the check may be red in any way, and is run only for its results
+            results = [await effects.run(context, script, CommandPurpose.CHECK) for script in project.config.check]
+            _keep_results(request, project, effects, SuiteResult.combine(result.tests for result in results))
         return []
-    for script in request.commands:
+    tests = await run_project_check(project, effects, context, check)
+    for script in project.validation_for(*request.unproven):
         await check(project, effects, context, script)
+    _keep_results(request, project, effects, tests)
     # Links may also be committed, or be made by the check itself.
     await reject_links(project, context)
     return await checkout_isolation.find_files_naming_checkout(project, lane.path)
 
 
+def _keep_results(request: BaselineRequest, project: Project, effects: Effects, tests: SuiteResult) -> None:
+    """Store the starting commit's results for its first candidates to be compared with, and its known failures."""
+    project.test_results.put(project.repo.objects.tree_id(request.commit), tests)
+    if request.finds_known_failures:
+        project.test_results.start_with(tests.failed)
+        hidden = tuple((project.secrets.hide(id), times) for id, times in tests.failed.items())
+        effects.record(KnownFailuresFound(request.commit, hidden))
+
+
 def _build_refusal(red: CommandFailed, request: BaselineRequest, project: Project, lane: Lane) -> Refusal:
     """Return the Refusal for a red baseline, with its remedy."""
-    what = f"Before any work, in a fresh worktree, {red.reason}\n{last_lines(red.detail, 20)}\n"
+    evidence = describe_failures(red.summary) if red.summary and red.summary.failures else last_lines(red.detail, 20)
+    what = f"Before any work, in a fresh worktree, {red.reason}\n{evidence}\n"
     redirected = Environment(Checkouts(project.repo), project.repo.env).redirected_names(lane.path)
     return Refusal(
         Problem(
             what,
-            remedies.for_red_baseline(red, request.fenced, redirected, request.passed_before),
+            remedies.for_red_baseline(red, project.config, request.fenced, redirected, request.passed_before),
             "baseline",
             code="baseline-red",
         )

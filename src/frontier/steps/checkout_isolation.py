@@ -14,6 +14,7 @@ from frontier.jobs.environment import Environment
 from frontier.model.events import Rejection
 from frontier.model.facts import CommandPurpose
 from frontier.model.instructions import Notice
+from frontier.model.results import SuiteResult
 from frontier.steps.effects import Effects, JobContext, checks_see_worktree, find_path_problem, run_check, run_setup
 from frontier.steps.project import Project
 from frontier.text import join_items, last_lines
@@ -54,14 +55,15 @@ async def refuse_paths_into_checkout(project: Project, checks: list[str]) -> Non
         raise Refusal(*filter(None, problems))
 
 
-async def run_check_with_control(project: Project, effects: Effects, context: JobContext, script: str) -> None:
+async def run_check_with_control(project: Project, effects: Effects, context: JobContext, script: str) -> SuiteResult:
     """Run a check, and if it is red, try it with the user's checkout visible.
 
     Raises a Refusal if the check passes only then, and a Rejection if it is simply red.
     """
-    red = await _catch_rejection(run_check(project, effects, context, script))
-    if red is None:
-        return
+    try:
+        return await run_check(project, effects, context, script)
+    except Rejection as rejection:
+        red = rejection
     if not await effects.hides_checkout(context):
         raise red
     if await _catch_rejection(run_check(project, effects, replace(context, sees_checkouts=True), script)):
@@ -100,7 +102,7 @@ async def try_redirected_paths(trial: MentionTrial, project: Project, lane: Lane
         decoy.unlink(missing_ok=True)
         decoy.symlink_to(target)
         await lane.reset(trial.commit)
-        context = JobContext(lane.path, lane.slot)
+        context = JobContext(lane.path, lane.slot, known_failures=project.test_results.known_now)
         await lane.make_cold()
         await lane.copy_files(trial.feature_files)
         originals = {name: _read_regular_file(lane.path / name) for name in suspect_files}
@@ -159,7 +161,7 @@ async def _find_used_environments(project: Project, checkouts: Checkouts, checks
     return [environment for environment in environments if any(path.is_relative_to(environment) for path in paths)]
 
 
-async def _catch_rejection(attempt: Awaitable[None]) -> Rejection | None:
+async def _catch_rejection(attempt: Awaitable[object]) -> Rejection | None:
     """Await an attempt, and return the Rejection that it raises, or None."""
     try:
         await attempt

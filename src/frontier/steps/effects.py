@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Protocol
 
@@ -13,11 +13,12 @@ from frontier.jobs import named_paths
 from frontier.jobs.checkouts import Checkouts
 from frontier.model.events import Cause, Rejection
 from frontier.model.facts import AgentReplied, CommandPurpose, Fact
-from frontier.model.ids import JobId
 from frontier.model.instructions import Notice
 from frontier.model.reports import CallEnding, Report, Role
+from frontier.model.results import SuiteResult, SuiteSummary
 from frontier.model.tickets import Ticket
-from frontier.process import Exit
+from frontier.results.known_failures import KnownFailures
+from frontier.steps.command_results import CommandResult
 from frontier.steps.project import Project
 from frontier.text import join_items, last_lines, one_line
 from frontier.workspace import links
@@ -29,14 +30,25 @@ NOT_FOUND = 127  # a shell's exit code for a missing program
 class CommandFailed(Rejection):
     """`setup` or a check has failed or timed out."""
 
-    def __init__(self, script: str, job: JobId, purpose: CommandPurpose, exit: Exit) -> None:
+    def __init__(self, script: str, purpose: CommandPurpose, result: CommandResult) -> None:
         """`script` has its secrets hidden, as in the ledger."""
+        exit, summary = result.exit, result.summary
         reason = f"`{one_line(script, 80)}` {exit}."
         evidence = f"$ {script.strip()}\n{last_lines(exit.tail, EVIDENCE_LINES)}"
-        super().__init__(Cause.RED, reason, evidence, job=job, timed_out=exit.timed_out)
+        if summary and summary.failures:
+            reason += f" {_name_failures(summary)}"
+            evidence += f"\n\n{describe_failures(summary)}"
+        elif result.why_not_excused:
+            reason += f" Its known failures are not excused. {result.why_not_excused}"
+        super().__init__(Cause.RED, reason, evidence, job=result.job, timed_out=exit.timed_out)
+        self.summary = summary
         self.script = script
         self.purpose = purpose
         self.exit = exit
+
+
+class NoTestPassed(Rejection):
+    """The check was green, but the files that `results` names show no test that passed."""
 
 
 class LinksIntoCheckout(Rejection):
@@ -56,6 +68,8 @@ class JobContext:
     generated_files: tuple[str, ...] = ()  # the files that `setup` wrote in the worktree
     sees_checkouts: bool = False  # for a control: the user's checkouts are not hidden from a check
     tree: str = ""  # the tree that commands test, by which a flake is recognized
+    known_failures: KnownFailures | None = field(default_factory=dict)  # the tests that may fail; None: any
+    test_files: tuple[str, ...] = ()  # for $FRONTIER_TEST_FILES
     # Entered for each call to an agent, so that what one agent edits in a lane does not reach the next.
     around_agent_call: Callable[[], contextlib.AbstractAsyncContextManager[None]] = contextlib.nullcontext
 
@@ -89,8 +103,8 @@ class Effects(Protocol):
     async def sync(self) -> None:
         """Make what has been recorded survive a power cut."""
 
-    async def run(self, context: JobContext, script: str, purpose: CommandPurpose) -> tuple[JobId, Exit]:
-        """Run a shell script, and return its job's id and how it exited."""
+    async def run(self, context: JobContext, script: str, purpose: CommandPurpose) -> CommandResult:
+        """Run a shell script, and return how it ended and what its tests did."""
 
     async def hides_checkout(self, context: JobContext) -> bool:
         """Return whether the user's checkouts can be hidden from a check in this worktree."""
@@ -106,9 +120,9 @@ class Effects(Protocol):
         """Return the directory to which files are moved instead of being deleted."""
 
 
-async def run_check(project: Project, effects: Effects, context: JobContext, script: str) -> None:
-    """Run `check` or a Validation script. Raises CommandFailed."""
-    await _run_command(project, effects, context, script, CommandPurpose.CHECK)
+async def run_check(project: Project, effects: Effects, context: JobContext, script: str) -> SuiteResult:
+    """Run one command of `check`, or a Validation script, and return its tests' results. Raises CommandFailed."""
+    return await _run_command(project, effects, context, script, CommandPurpose.CHECK)
 
 
 async def run_setup(
@@ -157,14 +171,29 @@ def find_path_problem(project: Project, checkouts: Checkouts, script: str, purpo
 
 async def _run_command(
     project: Project, effects: Effects, context: JobContext, script: str, purpose: CommandPurpose
-) -> None:
+) -> SuiteResult:
     """Run a command. Raises CommandFailed if it fails, and Halt if it names code in the user's checkout."""
     # The baseline has not seen every command.
     if problem := find_path_problem(project, Checkouts(project.repo), script, purpose):
         raise Halt(str(problem))
-    job, exit = await effects.run(context, script, purpose)
-    if not exit.ok:
-        raise CommandFailed(project.secrets.hide(script), job, purpose, exit)
+    result = await effects.run(context, script, purpose)
+    if not result.record.ok:
+        raise CommandFailed(project.secrets.hide(script), purpose, result)
+    return result.tests
+
+
+def _name_failures(summary: SuiteSummary) -> str:
+    """Return a sentence that names the first of the tests that have made a command red."""
+    names = ", ".join(one_line(failure.id, 80) for failure in summary.failures[:3])
+    others = summary.total_failures - 3
+    return f"Failed: {names}{f' and {others} more' if others > 0 else ''}."
+
+
+def describe_failures(summary: SuiteSummary) -> str:
+    """Return the tests that have made a command red, one on each line with its message."""
+    lines = [f"- {failure.id}: {one_line(failure.message, 400)}".removesuffix(": ") for failure in summary.failures]
+    others = summary.total_failures - len(lines)
+    return "\n".join(["These failed:", *lines, *([f"- and {others} more"] if others else [])])
 
 
 async def ask_for_report(

@@ -1,12 +1,17 @@
 """Preparing a lane for a commit, and running `setup` and the checks there."""
 
-from collections.abc import Iterable
+from collections.abc import Awaitable, Callable, Iterable
 from pathlib import Path
 
 from frontier.model.assignments import Assignment
-from frontier.steps.effects import Effects, JobContext, run_check, run_setup
+from frontier.model.events import Cause
+from frontier.model.results import SuiteResult
+from frontier.steps.effects import CommandFailed, Effects, JobContext, NoTestPassed, run_check, run_setup
 from frontier.steps.project import Project
+from frontier.text import join_items
 from frontier.workspace.lanes import Lane
+
+RunCheck = Callable[[Project, Effects, JobContext, str], Awaitable[SuiteResult]]
 
 
 def lane_context(lane: Lane, assignment: Assignment) -> JobContext:
@@ -17,7 +22,11 @@ def lane_context(lane: Lane, assignment: Assignment) -> JobContext:
 def context_on_commit(project: Project, lane: Lane, commit: str, assignment: Assignment | None = None) -> JobContext:
     """Return the context for commands that test a commit in a lane."""
     return JobContext(
-        lane.path, lane.slot, assignment.ticket if assignment else None, tree=project.repo.objects.tree_id(commit)
+        lane.path,
+        lane.slot,
+        assignment.ticket if assignment else None,
+        tree=project.repo.objects.tree_id(commit),
+        known_failures=project.test_results.known_now,
     )
 
 
@@ -57,5 +66,50 @@ async def run_checks(
 ) -> None:
     """Run `setup`, the check and the assignments' Validation. Raises a Rejection."""
     await set_up_lane(project, lane, effects, context, project.feature_files(*assignments))
-    for script in project.checks_for(*assignments):
+    await run_project_check(project, effects, context)
+    for script in project.validation_for(*assignments):
         await run_check(project, effects, context, script)
+
+
+async def run_project_check(
+    project: Project, effects: Effects, context: JobContext, run_one: RunCheck = run_check
+) -> SuiteResult:
+    """Run every command of `check`, even after one has failed, and store and return their tests' results.
+
+    Raises one Rejection for all that failed, or NoTestPassed.
+    """
+    results, failures = [], []
+    for script in project.config.check:
+        try:
+            results.append(await run_one(project, effects, context, script))
+        except CommandFailed as red:
+            failures.append(red)
+            if red.timed_out:  # the others may well hang too
+                break
+    if failures:
+        raise _join_failures(failures)
+    tests = SuiteResult.combine(results)
+    if project.config.results and not tests.passed:
+        raise _no_test_passed(project, tests)
+    if project.config.results and context.tree:
+        project.test_results.put(context.tree, tests)
+    return tests
+
+
+def _join_failures(failures: list[CommandFailed]) -> CommandFailed:
+    """Return the first of these failures, with the reasons and the evidence of the others added."""
+    first = failures[0]
+    for other in failures[1:]:
+        first.reason += f" {other.reason}"
+        first.detail += f"\n\n{other.detail}"
+        first.timed_out = other.timed_out
+    return first
+
+
+def _no_test_passed(project: Project, tests: SuiteResult) -> NoTestPassed:
+    """Return the Rejection for a green check whose results prove nothing."""
+    files = join_items(list(project.config.results))
+    if tests.is_empty:
+        return NoTestPassed(Cause.RED, f"The check ran no test: it exited 0, but reported none in {files}.")
+    counts = f"{sum(tests.skipped.values())} skipped and {sum(tests.failed.values())} failed"
+    return NoTestPassed(Cause.RED, f"The check passed no test: {files} has {counts}.")

@@ -14,6 +14,7 @@ from frontier.jobs.secrets import Secrets
 from frontier.model import project_files
 from frontier.model.assignments import Assignment, MergedWork
 from frontier.model.tickets import Feature
+from frontier.results.store import ResultStore
 from frontier.text import mentions_path
 from frontier.workspace import patterns
 from frontier.workspace.path_policy import PathPolicy
@@ -36,6 +37,7 @@ class Project:
     documents: Mapping[Path, str] = field(default_factory=dict)  # the feature's spec and notes, as at the start
     convention: str = ""  # recent commit subjects
     committed_setup: Setup | None = None  # the `setup` in the starting commit's settings file, if any
+    test_results: ResultStore = field(default_factory=ResultStore)
 
     def document_prompt_values(self) -> dict[str, object]:
         """Return the prompt values for the feature's documents. A prompt only names one that is too long."""
@@ -44,10 +46,28 @@ class Project:
         ]
         return {"documents": documents, "longest_document": MAX_DOCUMENT_LENGTH}
 
+    def results_prompt_values(self) -> dict[str, object]:
+        """Return the prompt values that tell a worker how the tests' results are used."""
+        known = sorted(self.test_results.known_now)
+        return {
+            "results": self.config.results,
+            "cross_check": self.config.cross_check,
+            "known_failures": [self.secrets.hide(id) for id in known[:20]],
+            "total_known_failures": len(known),
+        }
+
     def checks_for(self, *assignments: Assignment) -> list[str]:
         """Return the check and the assignments' Validation, each distinct command once."""
         validation = [command for assignment in assignments for command in assignment.validation]
         return list(dict.fromkeys([*self.config.check, *validation]))
+
+    def validation_for(self, *assignments: Assignment) -> list[str]:
+        """Return the assignments' Validation commands that are no part of the check, each once."""
+        return self.checks_for(*assignments)[len(self.config.check) :]
+
+    def is_test_report(self, path: str) -> bool:
+        """Return whether `results` names this file."""
+        return patterns.match_any(patterns.from_root(self.config.results), [path])
 
     def feature_files(self, *assignments: Assignment) -> list[Path]:
         """Return the files of the feature that a job on these assignments needs."""

@@ -2,6 +2,7 @@
 
 import re
 
+from frontier.config import Config
 from frontier.model.facts import CommandPurpose
 from frontier.steps.effects import NOT_FOUND, CommandFailed
 from frontier.text import join_items, last_lines
@@ -30,17 +31,27 @@ _INSTALL = (
     "The install failed, on each of its tries. Run `setup` in a fresh clone to see why: it may need the network, a "
     "lock file that is up to date and committed, or a git-ignored file such as .npmrc, which `copy` can bring."
 )
-_TESTS = (
-    "Mend that and commit. Or leave the known failures out of `check`, as with `pytest --deselect TEST`, `jest "
-    "--testPathIgnorePatterns PATH`, `go test -skip NAME` or `cargo test -- --skip NAME`. If it passes in your "
-    "checkout, it needs something that is not committed: name that in `setup` or `copy`. For a feature that creates "
-    "the tests, pass --skip-baseline."
+_MEND = "Mend that and commit."
+_KNOWN_FAILURES = "Or pass --known-failures: the tests that fail now may then go on failing, and no others."
+_NEEDS_RESULTS = (
+    "Or, if tests fail that you mean to leave, set `results` and pass --known-failures. `frontier doctor` prints the "
+    "lines to add."
+)
+_NOT_COMMITTED = (
+    "If it passes in your checkout, it needs something that is not committed: name that in `setup` or `copy`. For a "
+    "feature that creates the tests, pass --skip-baseline."
+)
+FOR_NO_TESTS = (
+    "See that the check writes the files that `results` names, and that the tests have the data that they need: `copy` "
+    "brings files that git ignores. For a feature that creates the tests, pass --skip-baseline."
 )
 
 
-def for_red_baseline(red: CommandFailed, fenced: bool, redirected: list[str], passed_before: bool) -> str:
+def for_red_baseline(
+    red: CommandFailed, config: Config, fenced: bool, redirected: list[str], passed_before: bool
+) -> str:
     """Return the advice for a red command. `redirected` are the variables whose values jobs get changed."""
-    remedy = _choose_remedy(red, fenced, passed_before)
+    remedy = _choose_remedy(red, config, fenced, passed_before)
     if redirected:
         remedy += (
             f" Note that {join_items(redirected)} led to the worktree's own files, "
@@ -50,7 +61,7 @@ def for_red_baseline(red: CommandFailed, fenced: bool, redirected: list[str], pa
     return remedy
 
 
-def _choose_remedy(red: CommandFailed, fenced: bool, passed_before: bool) -> str:
+def _choose_remedy(red: CommandFailed, config: Config, fenced: bool, passed_before: bool) -> str:
     if fenced and "Read-only file system" in red.detail:
         return _IN_FENCE
     if red.timed_out:
@@ -66,5 +77,14 @@ def _choose_remedy(red: CommandFailed, fenced: bool, passed_before: bool) -> str
         )
     if passed_before:
         return f"{PASSED_BEFORE} Put that right, then run the same command."
-    remedy = f"{_INSTALL if red.purpose is CommandPurpose.SETUP else _TESTS} {_HOW_IT_RUNS}"
+    remedy = f"{_INSTALL if red.purpose is CommandPurpose.SETUP else _for_red_tests(red, config)} {_HOW_IT_RUNS}"
     return f"{remedy} {_NO_SUDO}" if fenced else remedy
+
+
+def _for_red_tests(red: CommandFailed, config: Config) -> str:
+    """Return the advice for a red check, which offers known failures where those could help."""
+    if not config.results:
+        return f"{_MEND} {_NEEDS_RESULTS} {_NOT_COMMITTED}"
+    if red.summary and red.summary.failed and not config.known_failures:
+        return f"{_MEND} {_KNOWN_FAILURES} {_NOT_COMMITTED}"
+    return f"{_MEND} {_NOT_COMMITTED}"

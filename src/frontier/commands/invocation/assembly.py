@@ -27,6 +27,7 @@ from frontier.jobs.local import LocalExecutor
 from frontier.jobs.secrets import Secrets
 from frontier.ledger.records import FORMAT
 from frontier.model.facts import RunKind, Started
+from frontier.results.store import ResultStore
 from frontier.steps.project import Project, committed_setup, read_document
 from frontier.workspace import copies
 from frontier.workspace.path_policy import PathPolicy
@@ -123,6 +124,7 @@ def _build_project(invocation: Invocation, run_spec: RunSpec, base: str, files: 
         documents={path: read_document(path) for path in documents},
         convention=_recent_subjects(invocation.repo, run_spec.tip, invocation.config.subjects),
         committed_setup=committed_setup(invocation.repo, run_spec.tip),
+        test_results=ResultStore(size=8 * (invocation.config.max_lanes + 1)),  # a lane needs four at a time
     )
 
 

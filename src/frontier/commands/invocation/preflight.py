@@ -12,6 +12,7 @@ from frontier.git import snapshots
 from frontier.git.objects import is_link
 from frontier.git.repo import MIN_GIT_VERSION, Repo
 from frontier.text import join_items
+from frontier.workspace import patterns
 from frontier.workspace.path_policy import PathPolicy
 
 _UNDER_WAY = {
@@ -34,7 +35,7 @@ _UNSEEN_BY_GIT = (
 async def landing_problems(repo: Repo, config: Config, current: str, tip: str, wanted: str = "") -> list[Problem]:
     """Return the problems with what every landing needs: a branch, a git that can commit, and a check."""
     with_branch, with_git = await asyncio.gather(branch_problems(repo, current, tip, wanted), git_problems(repo))
-    return [*with_branch, *with_git, *check_problems(config)]
+    return [*with_branch, *with_git, *check_problems(config), *await results_problems(repo, config, tip)]
 
 
 async def git_problems(repo: Repo) -> list[Problem]:
@@ -130,6 +131,22 @@ def check_problems(config: Config) -> list[Problem]:
                 code="setup-repoints-environment",
             )
         ]
+    return []
+
+
+async def results_problems(repo: Repo, config: Config, tip: str) -> list[Problem]:
+    """Return the problems with the settings `results` and `known_failures`."""
+    if config.known_failures and not config.results:
+        what = "Known failures cannot be told from new ones without each test's result."
+        remedy = "Set `results`, and do not pass --check. `frontier doctor` prints the lines to add."
+        return [Problem(what, remedy, FILE, code="known-failures-need-results")]
+    if not config.results or not tip:
+        return []
+    globs = patterns.from_root(config.results)
+    if tracked := [path for path in await repo.list_files(tip) if patterns.match_any(globs, [path])]:
+        what = f"`results` names files that are committed: {join_items(tracked)}."
+        remedy = "Name only what the check writes, and remove any committed report with `git rm`."
+        return [Problem(what, remedy, FILE, code="results-are-tracked")]
     return []
 
 

@@ -18,6 +18,7 @@ STAGE_LABELS: dict[str, str] = {
     Step.TEST: "testing",
     Step.CONTROL: "control",
     Step.AS_BUILT: "as built",
+    Step.INSPECT: "inspecting",
     Step.JUDGE: "judging",
     Step.REVIEW: "in review",
     Step.APPROVE: "asking you",

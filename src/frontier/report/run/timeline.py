@@ -46,7 +46,7 @@ def build_timeline(history: History) -> TimelineView:
 def _bar_kind(span: StepSpan) -> str:
     """Return the stylesheet's class for a span's bar."""
     if span.setback in (None, Cause.CHECKPOINT, Cause.QUESTION, Cause.UNRESOLVED):
-        return Step.TEST if span.stage in (Step.CONTROL, Step.AS_BUILT) else span.stage
+        return Step.TEST if span.stage in (Step.CONTROL, Step.AS_BUILT, Step.INSPECT) else span.stage
     if isinstance(span.setback, AbortReason):
         return "void"
     return "setback"

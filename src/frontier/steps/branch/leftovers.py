@@ -87,6 +87,8 @@ def _select_paths(
     from_setup = (path for path in status.paths if path in worktree.generated_files and not project.files.is_copy(path))
     asked_for = filter(assignment.names_file, from_setup)
     for path in dict.fromkeys((*worktree.uncommitted_work(project.files, status), *asked_for)):
+        if path in status.untracked and project.is_test_report(path):
+            continue
         if everything or path in resolved or footprint.allows(path) or project.files.is_protected(path, footprint):
             inside.append(path)
         else:

@@ -51,6 +51,7 @@ async def vet(
     if nested := [change.path for change in changes if _is_nested_repository(repo.objects, head, change)]:
         raise nested_repository_rejection(nested)
     _refuse_dependencies(project, assignment, worktree, fork, changes, deviations)
+    _refuse_test_reports(project, changes)
     _refuse_links(repo, changes)
     await _refuse_lost_submodule_commits(repo, worktree.path, changes)
     undeclared = [change for change in changes if _KEEPS_MARKERS + change.path not in deviations]
@@ -89,6 +90,13 @@ def _refuse_dependencies(
             'again. If they are meant to be tracked, give the directory\'s path in "deviations".'
         )
         raise Rejection(Cause.REFUSED, f"It commits installed dependencies: {join_items(undeclared)}.", detail)
+
+
+def _refuse_test_reports(project: Project, changes: list[Change]) -> None:
+    """Raise a Rejection if the branch adds a file that `results` names, which would then never be read again."""
+    if reports := [change.path for change in changes if not change.old and project.is_test_report(change.path)]:
+        detail = "The check writes these, and `results` in frontier.toml names them. Remove them with `git rm`."
+        raise Rejection(Cause.REFUSED, f"It commits test reports: {join_items(reports)}.", detail)
 
 
 def _refuse_links(repo: Repo, changes: list[Change]) -> None:

@@ -1,6 +1,6 @@
 """The trials that show whose fault a red candidate is."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from frontier.errors import GitError, Halt
 from frontier.git import merge as git_merge
@@ -68,6 +68,7 @@ async def run_as_built(request: TrialRequest, project: Project, lane: Lane, effe
         await lane.reset(order.head)
         await lane.make_cold()
         context = context_on_commit(project, lane, order.head, assignment)
+        context = replace(context, known_failures=project.test_results.known_at_start)  # it lacks the later mending
         await run_checks(project, lane, effects, context, assignment, *seen)
     return Passed(order.order, order.ticket, order.step)
 

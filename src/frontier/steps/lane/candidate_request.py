@@ -9,6 +9,7 @@ from frontier.model.facts import CheckFile
 from frontier.model.ids import TicketId
 from frontier.model.instructions import Advance
 from frontier.model.reports import Ruling
+from frontier.model.results import SuiteFinding
 from frontier.steps.project import Project
 from frontier.steps.review.reviewers import Declared
 
@@ -28,6 +29,7 @@ class CandidateRequest:
     leftovers: tuple[str, ...] = ()  # the files that frontier committed for the ticket's agents
     left_out: tuple[str, ...] = ()  # the large or binary files that frontier did not commit
     checks: tuple[CheckFile, ...] = ()  # the changed files that may weaken the check; known after the test
+    test_findings: tuple[SuiteFinding, ...] = ()  # known after INSPECT
     declared: Declared = ()
     decisions: tuple[Decision, ...] = ()
     evidence: Mapping[TicketId, tuple[Ruling, ...]] = field(default_factory=dict)  # the earlier tickets' rulings

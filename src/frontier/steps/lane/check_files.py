@@ -9,6 +9,7 @@ from frontier.git.objects import Change, Objects, entry_id
 from frontier.model import project_files
 from frontier.model.events import Candidate
 from frontier.model.facts import CheckFile
+from frontier.steps.project import Project
 from frontier.text import mentions_path
 
 _RUNNERS = ("Makefile", "makefile", "GNUmakefile", "justfile", "package.json", "tox.ini", "noxfile.py")
@@ -22,12 +23,13 @@ _TURNS_TESTS_OFF = re.compile(
 _WORD = re.compile(r"""[^\s"'`;&|()<>=,\\]+""")
 
 
-def find_check_files(objects: Objects, candidate: Candidate, commands: Iterable[str]) -> tuple[CheckFile, ...]:
+def find_check_files(project: Project, candidate: Candidate, commands: Iterable[str]) -> tuple[CheckFile, ...]:
     """Return the changed files that may weaken `commands`, which are those that the candidate must pass."""
+    objects = project.repo.objects
     changes = objects.changes(candidate.start, candidate.commit)
     named = _collect_command_text(objects, candidate.commit, commands)
     return tuple(
-        CheckFile(change.path, _describe_change(change)) for change in changes if _may_weaken(objects, change, named)
+        CheckFile(change.path, _describe_change(change)) for change in changes if _may_weaken(project, change, named)
     )
 
 
@@ -37,7 +39,7 @@ def _describe_change(change: Change) -> str:
     return "changed" if change.new else "deleted"
 
 
-def _may_weaken(objects: Objects, change: Change, command_text: str) -> bool:
+def _may_weaken(project: Project, change: Change, command_text: str) -> bool:
     """Return whether a change touches the check's settings or scripts, or takes something from a test."""
     path = change.path
     if path == FILE or project_files.affects_check(path):
@@ -46,8 +48,10 @@ def _may_weaken(objects: Objects, change: Change, command_text: str) -> bool:
     is_run = mentions_path(command_text, path)
     if is_run and (is_script or (change.old and path.endswith((".py", ".js", ".mjs")) and _is_tool(path))):
         return True
+    if project.config.results and project.config.cross_check and project_files.is_part_of_tests(path):
+        return False  # the results and the cross-checks show what the change has done
     if change.old and project_files.is_test_file(path):
-        return _weakens_tests(objects, change)
+        return _weakens_tests(project.repo.objects, change)
     return False
 
 

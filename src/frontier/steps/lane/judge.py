@@ -11,6 +11,7 @@ from frontier.model.events import Abort, AbortReason, Cause, Passed, Rejection
 from frontier.model.facts import Judged
 from frontier.model.ids import TicketId
 from frontier.model.reports import CriterionResult, Report, Role, Ruling
+from frontier.model.results import SuiteFinding, SuiteFindingKind
 from frontier.model.tickets import Ticket
 from frontier.steps.effects import AgentQuery, Effects, ask_for_report
 from frontier.steps.lane import ticket_edits
@@ -20,6 +21,13 @@ from frontier.steps.lane_jobs import lane_context, set_up_lane
 from frontier.steps.project import Project
 from frontier.text import join_items, one_line, pluralize
 from frontier.workspace.lanes import Lane
+
+_CRITERIA_ON_TESTS = {
+    SuiteFindingKind.SKIPPED: "The work asked for calls for skipping tests that ran before.",
+    SuiteFindingKind.GONE: "Tests that no longer run were only renamed or moved, or the work asked for ends them.",
+    SuiteFindingKind.BROKEN: "The work asked for changes what the old tests expect: as they were, they now fail.",
+    SuiteFindingKind.IDLE: "The work asked for needs no test that fails without it: every new one passes anyway.",
+}
 
 
 @dataclass(frozen=True)
@@ -39,14 +47,18 @@ async def judge(request: CandidateRequest, project: Project, lane: Lane, effects
     """
     assignment = request.assignment
     own, earlier = _select_assignments(request)
-    if not own and not earlier:
+    if not own and not earlier and not request.test_findings:
         return request.passed()
     rulings = iter(await _ask_judge(request, project, lane, effects, [*own, *earlier]))
+    own_rulings = list(itertools.islice(rulings, len(assignment.criteria) if own else 0))
+    on_earlier = {other.id: list(itertools.islice(rulings, len(other.criteria))) for other in earlier}
+    on_tests = list(rulings)
+    if own or on_tests:
+        effects.record(Judged(request.candidate.id, tuple(own_rulings), tuple(on_tests)))
+    _refuse_unless_tests_are_accounted_for(own_rulings, on_tests)
     if own:
-        own_rulings = list(itertools.islice(rulings, len(assignment.criteria)))
-        effects.record(Judged(request.candidate.id, tuple(own_rulings)))
         _refuse_unless_done(request, project, own_rulings)
-    _refuse_if_broken(request, {other.id: list(itertools.islice(rulings, len(other.criteria))) for other in earlier})
+    _refuse_if_broken(request, on_earlier)
     return request.passed()
 
 
@@ -62,7 +74,7 @@ async def judge_early(request: CandidateRequest, project: Project, lane: Lane, e
         project, lane, effects, lane_context(lane, request.assignment), project.feature_files(*assignments)
     )
     checks = find_check_files(
-        project.repo.objects, candidate, [project.setup_in(lane.path).script, *project.checks_for(*assignments)]
+        project, candidate, [project.setup_in(lane.path).script, *project.checks_for(*assignments)]
     )
     await _ask_judge(replace(request, checks=checks), project, lane, effects, [*own, *earlier], early=True)
 
@@ -75,6 +87,13 @@ def _select_assignments(request: CandidateRequest) -> tuple[list[Assignment], li
     if request.assignment.has_own_criteria:
         return [request.assignment], [other for other in request.conflicted if other.parts]
     return [], [other for other in request.touched if other.parts]
+
+
+def _refuse_unless_tests_are_accounted_for(own: list[Ruling], on_tests: list[Ruling]) -> None:
+    """Raise a Rejection unless each finding about the tests is met. It has the other unmet criteria too."""
+    if not_met := [ruling for ruling in on_tests if ruling.verdict is not CriterionResult.MET]:
+        unmet = [*(ruling for ruling in own if ruling.verdict is CriterionResult.UNMET), *not_met]
+        raise _unmet_rejection(f"The judge found {_count_criteria(unmet)} unmet", unmet)
 
 
 def _refuse_if_broken(request: CandidateRequest, rulings: dict[TicketId, list[Ruling]]) -> None:
@@ -122,12 +141,15 @@ async def _ask_judge(
     assignments: list[Assignment],
     early: bool = False,
 ) -> list[Ruling]:
-    """Return the judge's rulings on all the assignments' criteria, which are numbered straight through."""
+    """Return the judge's rulings on the assignments' criteria and then on the tests, numbered straight through."""
     candidate = request.candidate
+    criteria = [criterion for assignment in assignments for criterion in assignment.criteria]
+    on_tests = [_criterion_for(finding) for finding in request.test_findings]
     prompt = project.prompts.render(
         Role.JUDGE,
         assignment=request.assignment,
         sections=list(_build_sections(request, project, assignments)),
+        on_tests=list(enumerate(on_tests, len(criteria) + 1)),
         onto=candidate.start,
         changed=candidate.changed,
         checks=request.checks,
@@ -142,14 +164,21 @@ async def _ask_judge(
         decisions=request.decisions,
         passed=project.checks_for(request.assignment, *request.touched),
     )
-    key = f"judge:{digest(*(assignment.digest for assignment in assignments), code_key(project, candidate))}"
+    key = f"judge:{digest(*(assignment.digest for assignment in assignments), code_key(project, candidate), *on_tests)}"
     context = replace(
         lane_context(lane, request.assignment), around_agent_call=partial(lane.lend_to_agent, candidate.commit)
     )
     query = AgentQuery(Role.JUDGE, key, prompt)
-    criteria = [criterion for assignment in assignments for criterion in assignment.criteria]
+    criteria += on_tests
     report = await ask_for_report(project, effects, context, query, partial(_describe_missing_rulings, len(criteria)))
     return match_rulings(criteria, report)
+
+
+def _criterion_for(finding: SuiteFinding) -> str:
+    """Return the criterion on which the judge rules for one finding about the tests."""
+    others = finding.total - len(finding.tests)
+    names = "; ".join(finding.tests) + (f"; and {others} more" if others else "")
+    return f"{_CRITERIA_ON_TESTS[finding.kind]} {pluralize(finding.total, 'test')}: {names}"
 
 
 def _describe_missing_rulings(total: int, report: Report) -> str:

@@ -1,5 +1,7 @@
 """Testing a candidate: the check, its own Validation, and that of the tickets that it touches."""
 
+from dataclasses import replace
+
 from frontier.errors import GitError
 from frontier.git import worktrees
 from frontier.git.objects import Objects, is_link
@@ -8,7 +10,7 @@ from frontier.model.facts import ChangeMeasured, FileStat
 from frontier.steps.effects import CommandFailed, Effects, reject_links, run_check
 from frontier.steps.lane.candidate_request import CandidateRequest
 from frontier.steps.lane.check_files import find_check_files
-from frontier.steps.lane_jobs import context_on_commit, set_up_lane
+from frontier.steps.lane_jobs import context_on_commit, run_project_check, set_up_lane
 from frontier.steps.project import Project
 from frontier.workspace.lanes import Lane
 
@@ -27,6 +29,7 @@ async def test(request: CandidateRequest, project: Project, lane: Lane, effects:
     if order.red_at or repo.has_hooks:  # what is tested is the commit, not what the first try or a hook has left
         await lane.reset(candidate.commit)
     context = context_on_commit(project, lane, candidate.commit, request.assignment)
+    context = replace(context, known_failures=project.test_results.known_after(repo.objects.tree_id(candidate.parent)))
     try:
         await worktrees.update_submodules(repo, lane.path, repo.root)
     except GitError as error:
@@ -38,9 +41,10 @@ async def test(request: CandidateRequest, project: Project, lane: Lane, effects:
     setup = project.setup_in(lane.path).script
     if not setup and _changes_a_link(repo.objects, candidate):  # after a `setup`, links are checked anyway
         await reject_links(project, context)
-    checks = find_check_files(repo.objects, candidate, [setup, *scripts])
+    checks = find_check_files(project, candidate, [setup, *scripts])
     effects.record(ChangeMeasured(candidate.id, _diffstat(repo.objects, candidate), checks))
-    for script in scripts:
+    await run_project_check(project, effects, context)
+    for script in project.validation_for(*assignments):
         try:
             await run_check(project, effects, context, script)
         except CommandFailed as red:

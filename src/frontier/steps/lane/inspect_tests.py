@@ -1,0 +1,74 @@
+"""The INSPECT step: what a green candidate has done to the tests, found by comparing their results."""
+
+from frontier.model.events import Abort, AbortReason, Passed
+from frontier.model.facts import TestsInspected
+from frontier.model.results import NewTests, SuiteFinding, SuiteFindingKind, SuiteResult
+from frontier.results import compare, known_failures
+from frontier.steps.command_results import MAX_NAMED_TESTS, short_id
+from frontier.steps.effects import Effects
+from frontier.steps.lane import cross_checks
+from frontier.steps.lane.candidate_request import CandidateRequest
+from frontier.steps.lane.cross_checks import CrossCheck
+from frontier.steps.project import Project
+from frontier.workspace.lanes import Lane
+
+
+async def inspect_tests(
+    request: CandidateRequest, project: Project, lanes: tuple[Lane, Lane], effects: Effects
+) -> Passed:
+    """Record which tests a candidate has skipped, removed or broken, and whether its new ones need its code.
+
+    The judge rules on those findings. Any command runs in one of `lanes`, so the candidate's own lane stays as tested.
+    """
+    candidate = request.candidate
+    if not candidate.changed:
+        return request.passed()
+    parent_tree = project.repo.objects.tree_id(candidate.parent)
+    after = await cross_checks.get_results(CrossCheck(candidate.tree), request, project, lanes[0], effects)
+    before = await cross_checks.get_results(CrossCheck(parent_tree), request, project, lanes[0], effects)
+    known = project.test_results.known_after(parent_tree)
+    if project.config.known_failures and known_failures.find_unexcused(after, known):
+        # Its test began before the candidate ahead had mended that failure. Tested again, it will be red.
+        raise Abort(AbortReason.NO_LONGER_EXCUSED, "A known failure that it still has is mended by the work ahead.")
+    new_tests = await _try_new_tests(request, project, lanes[1], effects, before, after)
+    found = {
+        SuiteFindingKind.SKIPPED: compare.find_newly_skipped(before, after),
+        SuiteFindingKind.GONE: compare.find_gone(before, after),
+        SuiteFindingKind.BROKEN: await _find_broken_tests(request, project, lanes[0], effects, before),
+        SuiteFindingKind.IDLE: compare.find_new(before, after) if compare.is_idle(new_tests) else [],
+    }
+    findings = (
+        SuiteFinding(kind, tuple(short_id(project, id) for id in sorted(ids)[:MAX_NAMED_TESTS]), len(ids))
+        for kind, ids in found.items()
+        if ids
+    )
+    effects.record(TestsInspected(candidate.id, tuple(findings), new_tests, excused=sum(after.failed.values())))
+    return request.passed()
+
+
+async def _try_new_tests(
+    request: CandidateRequest, project: Project, lane: Lane, effects: Effects, before: SuiteResult, after: SuiteResult
+) -> NewTests:
+    """Count the candidate's new tests by what they do on its parent's code."""
+    check = cross_checks.plan_new_tests_on_old_code(request, project)
+    crossed = await cross_checks.get_results(check, request, project, lane, effects) if check else SuiteResult()
+    return compare.classify_new(before, after, crossed)
+
+
+async def _find_broken_tests(
+    request: CandidateRequest, project: Project, lane: Lane, effects: Effects, before: SuiteResult
+) -> list[str]:
+    """Return the parent's tests that fail on the candidate's code, in two runs out of two."""
+    check = cross_checks.plan_old_tests_on_new_code(request, project)
+    if check is None:
+        return []
+    suspects = compare.find_broken(before, await cross_checks.get_results(check, request, project, lane, effects))
+    if not suspects:
+        return []
+    # The first run was narrowed, ran beside the check, and lacked any command that builds. This one is as the check is.
+    commands = list(project.config.check)
+    while commands and commands[-1] not in project.test_results.reporting_commands:
+        commands.pop()
+    again = await cross_checks.run_tests(CrossCheck(check.tree), commands, request, project, lane, effects)
+    confirmed = set(compare.find_broken(before, again))
+    return [id for id in suspects if id in confirmed]
