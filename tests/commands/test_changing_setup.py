@@ -30,7 +30,9 @@ def test_each_tree_is_set_up_by_its_own_setup(project):
     assert (result.code, len(project.calls("worker"))) == (0, 3), result
     assert "which is set in frontier.toml" in project.calls("worker:01")[1]["prompt"]
     assert "./tools" in project.calls("judge:01")[0]["prompt"]
-    assert result.json["notices"] == ["01 changed how the project is installed. `setup` is now `./tools`."]
+    assert project.notices() == ["setup-changed"]
+    (notice,) = result.json["notices"]
+    assert notice.startswith("01 ") and "`./tools`" in notice
     assert 'setup = "./tools"' in project.read("frontier.toml")
 
 

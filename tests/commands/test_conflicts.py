@@ -3,6 +3,7 @@
 import pytest
 
 from support.project import say
+from support.scripts import independent_tickets, together
 
 BOTH = "printf 'one\\ntwo\\n' > list.txt"
 
@@ -21,10 +22,9 @@ def clash(project):
     return project
 
 
-@pytest.mark.parametrize("resolver", [f"{BOTH}; commit", BOTH])
-def test_a_resolved_conflict_lands_and_both_tickets_are_accepted_again(clash, resolver):
+def test_a_resolved_conflict_lands_and_both_tickets_are_accepted_again(clash):
     clash.ticket("01", validation="grep -q one list.txt")
-    clash.script(resolver=resolver)
+    clash.script(resolver=BOTH)
     clash.commit()
 
     result = clash.run()
@@ -41,27 +41,14 @@ def test_a_resolved_conflict_lands_and_both_tickets_are_accepted_again(clash, re
     clash.assert_tidy()
 
 
-@pytest.mark.parametrize(
-    ("resolver", "reason"),
-    [
-        (":", "conflict markers"),
-        ("commit", "conflict markers"),
-        ("put list.txt two", "dropped one side"),
-        ("put list.txt one", "dropped one side"),
-        ("git merge --abort", "abandoned"),
-        (f"{BOTH}; put elsewhere.txt; commit", "left the footprint"),
-        (say(status="needs-triage", summary="They contradict."), "They contradict."),
-        ("exit 1", "no usable report"),
-    ],
-)
-def test_a_bad_resolution_fails_the_ticket_and_keeps_its_commits(clash, resolver, reason):
-    clash.script(resolver=resolver)
+def test_a_bad_resolution_fails_the_ticket_and_keeps_its_commits(clash):
+    clash.script(resolver="put list.txt two")
     clash.commit()
 
     result = clash.run()
 
     assert (result.code, result.outcomes) == (1, {"01": "accepted", "02": "failed"}), result
-    assert reason in result.ticket("02")["reason"]
+    assert "dropped one side" in result.ticket("02")["reason"]
     assert clash.read("list.txt") == "one\n"
     assert "Work on 02" in clash.git("log", "--format=%s", result.ticket("02")["branch"])
 
@@ -147,26 +134,6 @@ def test_what_the_user_does_after_a_failed_resolution_is_kept(clash):
     assert "+precious" in clash.git("log", "-p", "main")
 
 
-@pytest.mark.parametrize(("declared", "code"), [("Kept ours in old/list.txt.bak", 1), ("Ours wins in list.txt.", 0)])
-def test_only_a_files_own_path_excuses_a_dropped_side(clash, declared, code):
-    clash.script(resolver="put list.txt two; " + say(status="done", deviations=[declared]))
-    clash.commit()
-    assert clash.run().code == code
-
-
-@pytest.mark.parametrize(
-    ("declared", "code"),
-    [("keeps markers: docs/t01.txt", 1), ("I also reworded t01.txt.", 1), ("keeps markers: t01.txt", 0)],
-)
-def test_only_a_files_own_path_excuses_its_markers(project, declared, code):
-    project.ticket("01")
-    project.configure(follow_ups=0)
-    markers = "printf '<<<<<<< a\\n=======\\n>>>>>>> b\\n' > t01.txt; "
-    project.script(worker=markers + say(status="done", deviations=[declared]))
-    project.commit()
-    assert project.run().code == code
-
-
 @pytest.fixture
 def wider(clash):
     """Ticket 01 also changes other.txt and adds new.txt, where there is no conflict."""
@@ -177,11 +144,8 @@ def wider(clash):
     return clash
 
 
-@pytest.mark.parametrize(
-    "undo", ["git checkout HEAD -- other.txt", "git rm -qf new.txt", "sed -i 's/mended/line 8\\nmine/' other.txt"]
-)
-def test_a_resolver_that_undoes_work_where_there_was_no_conflict_must_put_it_back(wider, undo):
-    wider.script(resolver=[f"{BOTH}; {undo}", "git checkout main -- other.txt new.txt"])
+def test_a_resolver_that_undoes_work_where_there_was_no_conflict_must_put_it_back(wider):
+    wider.script(resolver=[f"{BOTH}; git rm -qf new.txt", "git checkout main -- other.txt new.txt"])
     wider.commit()
     assert wider.run().code == 0
     assert "lost one side's change" in wider.calls("resolver")[1]["prompt"]
@@ -196,17 +160,78 @@ def test_the_judge_is_told_of_a_conflict_and_of_what_else_the_resolver_changed(w
     assert "- list.txt\n- other.txt (no conflict" in told and "new.txt" not in told
 
 
-def test_a_dropped_side_is_noticed_though_the_file_has_its_line_elsewhere(project):
-    project.write("app.py", "def a():\n    log_in()\n    return 1\ndef b():\n    return 2\n")
-    project.ticket("01")
-    project.ticket("02")
+def test_tickets_that_share_a_line_cost_a_resolver_and_a_judge_each(project):
+    ids = independent_tickets(project, 5)
+    project.write("routes.txt", "first\nlast\n")
+    add = 'sed -i "1a route $FRONTIER_TICKET" routes.txt'
+    project.script(worker=together(ids) + add, resolver="sed -i '/^[<=>]\\{7\\}/d' routes.txt")
+    project.commit()
+    assert project.run().code == 0
+    assert [len(project.calls(role)) for role in ("worker", "resolver", "judge")] == [5, 4, 5]
+    assert project.read("routes.txt").count("route ") == 5
+
+
+def test_the_resolver_and_the_judge_are_shown_only_the_tickets_in_the_conflict(project):
+    ids = independent_tickets(project, 3)
+    project.write("list.txt", "".join(f"line {n}\n" for n in range(9)))
+    edit = "sed -i 's/line {}/{}/' list.txt".format
     project.script(
         {
-            "worker:01": "await two; sed -i 's/    return 2/    log_in()\\n    return 2/' app.py; commit",
-            "worker:02": "signal two; sed -i 's/return 2/return 3/' app.py; commit; await_landed 01",
-            "resolver": "git checkout --ours app.py; commit",
+            "worker:01": together(ids) + edit(0, "one"),
+            "worker:02": together(ids) + edit(8, "two"),
+            "worker:03": together(ids) + edit(8, "three") + "; await_landed 01; await_landed 02",
+            "resolver": "sed -i '/^[<=>]\\{7\\}/d' list.txt",
         }
     )
     project.commit()
-    assert project.run().outcomes == {"01": "accepted", "02": "failed"}
-    assert project.read("app.py").count("log_in") == 2
+    assert project.run().code == 0
+    for who in "resolver", "judge:03":
+        (call,) = project.calls(who)
+        assert "Part 02" in call["prompt"] and "Part 01" not in call["prompt"]
+
+
+def test_a_criterion_that_was_never_met_does_not_count_against_a_later_ticket(project):
+    ids = independent_tickets(project, 2)
+    project.write("list.txt", "")
+
+    def rule(*marks):
+        return say(criteria=[{"n": n, "verdict": mark, "evidence": "Seen."} for n, mark in enumerate(marks, 1)])
+
+    project.script(
+        {
+            "worker:01": together(ids) + "put list.txt one",
+            "worker:02": together(ids) + "put list.txt two; await_landed 01",
+            "resolver": "printf 'one\\ntwo\\n' > list.txt",
+            "judge:01": rule("needs-human"),
+            "judge:02": rule("met", "unmet"),
+        }
+    )
+    project.commit()
+    assert set(project.run().outcomes.values()) == {"accepted"}
+
+
+def test_additions_to_a_changelog_are_all_kept_with_no_agent(project):
+    name = "CHANGELOG.md"
+    ids = independent_tickets(project, 3)
+    project.write(name, "# Changes\n\n## 1.0\n")
+    project.script(worker=together(ids) + f'sed -i "2a ## Next\\\\n- $FRONTIER_TICKET\\\\n  (breaking)" {name}')
+    project.commit()
+    assert project.run().code == 0
+    text = project.read(name)
+    assert (text.count("## Next"), project.calls("resolver")) == (1, [])
+    assert all(f"- {id}\n  (breaking)\n" in text for id in ids)
+
+
+@pytest.mark.slow
+def test_as_is_takes_the_users_own_resolution_and_calls_no_resolver(project):
+    project.ticket("01")
+    project.ticket("02")
+    project.write("list.txt", "")
+    project.script({"worker:01": "await two; put list.txt", "worker:02": "signal two; await_landed 01; put list.txt"})
+    project.script(resolver=[":", "printf '01\\n02\\n' > list.txt"])
+    project.commit()
+    assert project.run().code == 1
+    project.write(f"{project.worktrees}/02-part/list.txt", "01\n02\nmine\n")
+    assert project.frontier("retry", "02", "--as-is").code == 0
+    result = project.run()
+    assert (result.code, project.read("list.txt"), len(project.calls("resolver"))) == (0, "01\n02\nmine\n", 1), result

@@ -6,6 +6,10 @@ from pathlib import Path
 import psutil
 import pytest
 
+from support.scripts import (
+    ONCE,
+)
+
 
 def ledgers(project):
     return {path: path.read_bytes() for path in (project.root / ".git/frontier").rglob("*.jsonl")}
@@ -76,3 +80,10 @@ def test_a_doctor_that_is_stopped_leaves_nothing_that_the_next_does_not_remove(p
     assert not check.is_running() or check.status() == psutil.STATUS_ZOMBIE
     assert ledgers(project) == {}
     project.assert_tidy()
+
+
+def test_doctor_says_that_a_check_is_flaky(project):
+    project.check(f"if {ONCE}; then exit 1; fi")
+    project.commit()
+    result = project.frontier("doctor")
+    assert result.code == 0 and "it is flaky" in result.out, result

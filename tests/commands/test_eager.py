@@ -4,8 +4,7 @@ import pytest
 
 from support.chaos import strike
 from support.project import say, wait_until
-
-BUILDS = "put t$FRONTIER_TICKET.txt; commit"
+from support.scripts import ASKS, BUILDS, records_so_far, start_run, steer, text_files
 
 
 def own_commits(project):
@@ -171,7 +170,7 @@ def test_whatever_a_worker_does_to_the_commit_under_it_only_its_own_work_lands(c
     chain.commit()
     result = chain.run("--eager")
     assert (result.code, len(chain.calls("worker:02"))) == (0, 1), result
-    assert {file for file in chain.files() if file.endswith(".txt")} == {"t01.txt", "t02.txt"}
+    assert text_files(chain) == {"t01.txt", "t02.txt"}
 
 
 @pytest.mark.parametrize("damage", ["git add -A; git commit -q --amend --no-edit", "git reset -q --soft HEAD^; commit"])
@@ -183,7 +182,7 @@ def test_a_worker_that_rewrites_its_blockers_work_is_sent_back(chain, damage):
     chain.commit()
     result = chain.run("--eager")
     assert result.code == 0 and "no longer stands on" in chain.calls("worker:02")[1]["prompt"], result
-    assert {file for file in chain.files() if file.endswith(".txt")} == {"t01.txt", "t02.txt"}
+    assert text_files(chain) == {"t01.txt", "t02.txt"}
 
 
 @pytest.mark.parametrize(("when", "record"), [("after", "Replaying"), ("before", "Landing#2")])
@@ -243,3 +242,159 @@ def test_a_note_on_a_blocker_reaches_a_dependent_that_has_finished_already(chain
 def test_under_a_cap_on_calls_each_run_gets_further(chain):
     chain.commit()
     assert [chain.run("--eager", "--max-calls", "4", review=True).code for _ in range(2)] == [3, 0]
+
+
+WRONG_NAME = say(criteria=[{"n": 1, "verdict": "unmet", "evidence": "Wrong name."}])
+
+
+@pytest.mark.slow
+def test_an_eager_commit_keeps_its_author_and_date(chain):
+    chain.configure(follow_ups=2)
+    chain.check("[ ! -e t01.txt ] || await built")
+    commits = "git add -A; git commit -qm Mine --author 'Worker <worker@example.com>' --date '2020-01-02T03:04:05Z'"
+    chain.script({"worker:02": f"put t02.txt; {commits}; signal built"})
+    chain.commit()
+    assert chain.run("--eager").code == 0
+    assert chain.git("log", "--format=%an %at", "--grep=^Mine$", "main") == "Worker 1577934245"
+
+
+@pytest.mark.slow
+def test_a_dependent_that_only_the_judge_finds_broken_by_the_mending_uses_no_follow_up(chain):
+    chain.configure(follow_ups=1)
+    chain.script(
+        {
+            "worker:01": ["put name old", "put name new"],
+            "judge:01": [f"await built; {WRONG_NAME}", ":"],
+            "worker:02": ["exit 1", "cp name uses; commit; signal built", "cp name uses"],
+            "judge:02": f"cmp -s name uses || {WRONG_NAME}",
+        }
+    )
+    chain.commit()
+    result = chain.run("--eager")
+    assert result.outcomes == {"01": "accepted", "02": "accepted"}, result
+
+
+@pytest.mark.slow
+def test_a_dependent_does_not_pay_for_a_blocker_that_the_user_has_mended(chain):
+    chain.configure(follow_ups=0)
+    chain.check("if [ -e bad.txt ]; then await built; exit 1; fi; [ ! -e uses ] || cmp name uses")
+    chain.script({"worker:01": "put name old; put bad.txt", "worker:02": "cp name uses; commit; signal built"})
+    chain.commit()
+    assert chain.run("--eager").outcomes == {"01": "failed", "02": "blocked"}
+    (chain.worktrees / "01-part/bad.txt").unlink()
+    (chain.worktrees / "01-part/name").write_text("new\n")
+    steer(chain, "retry", "01", "--as-is")
+    result = chain.run("--eager")
+    assert result.outcomes == {"01": "accepted", "02": "accepted"}, result
+
+
+@pytest.mark.slow
+def test_a_worker_is_not_started_on_work_that_its_blocker_has_replaced(chain):
+    """02 asks. 01 is mended, and is being judged when the answer comes."""
+    chain.configure(follow_ups=2)
+    chain.script(
+        {
+            "worker:01": ["put name old", "put name new"],
+            "judge:01": [f"await asked; {WRONG_NAME}", "signal mended; await answered"],
+            "worker:02": [f"signal asked; {ASKS}", 'cp name uses; cp name "$STAGE/seen"; signal answered'],
+        }
+    )
+    chain.commit()
+    running = start_run(chain, "--eager", "--no-review")
+    chain.wait_for("mended")
+    steer(chain, "tell", "02", "1024")
+    wait_until(lambda: records_so_far(chain, "Told"))
+    chain.signal("answered")
+    result = chain.finish(running)
+    assert (result.code, (chain.stage / "seen").read_text()) == (0, "new\n")
+
+
+@pytest.mark.slow
+def test_a_checkpoint_does_not_make_a_dependent_pay_for_its_blockers_mending(chain):
+    chain.configure(follow_ups=1)
+    chain.check("if [ -e bad.txt ]; then await begun; exit 1; fi; [ ! -e uses ] || cmp name uses")
+    checkpoint = say(status="checkpoint", summary="Half done.")
+    chain.script(
+        {
+            "worker:01": ["put name old; put bad.txt", "put name new; rm bad.txt; put again.txt"],
+            "judge:01": "[ ! -e again.txt ] || { signal mended; await checkpointed; }",
+            "worker:02": [
+                "exit 1",
+                f"put half.txt; signal begun; await mended; {checkpoint}",
+                "cp name uses; commit; signal built",
+            ],
+        }
+    )
+    chain.commit()
+    running = start_run(chain, "--eager", "--no-review")
+    wait_until(lambda: any(record["cause"] == "checkpoint" for record in records_so_far(chain, "Setback")))
+    chain.signal("checkpointed")
+    result = chain.finish(running)
+    assert result.outcomes == {"01": "accepted", "02": "accepted"}, result
+
+
+@pytest.mark.slow
+def test_a_worker_that_has_merged_the_branch_brings_back_nothing_that_has_gone_since(chain):
+    chain.ticket("03", "01")
+    chain.ticket("04", "03")
+    chain.check("[ ! -e t01.txt ] || await working")
+    merging = "signal working; await_landed 03; git merge -q --no-edit main; signal merged; await_landed 04"
+    chain.script({"worker:02": f"{merging}; {BUILDS}", "worker:04": "await merged; git mv t03.txt t04.txt; commit"})
+    chain.commit()
+    result = chain.run("--eager")
+    assert (result.code, text_files(chain)) == (0, {"t01.txt", "t02.txt", "t04.txt"}), result
+
+
+@pytest.mark.slow
+def test_a_worker_that_resets_to_the_branch_does_not_revert_its_blocker(chain):
+    chain.write("list.txt", "a\nb\nc\nd\ne\nf\n")
+    chain.check("[ ! -e t01.txt ] || await built")
+    second = "git reset -q --hard main; sed -i s/f/TWO/ list.txt; commit; signal built"
+    chain.script({"worker:01": f"sed -i s/a/ONE/ list.txt; {BUILDS}", "worker:02": second})
+    chain.commit()
+    result = chain.run("--eager")
+    assert (result.code, chain.read("list.txt").split()) == (0, ["ONE", *"bcde", "TWO"]), result
+
+
+@pytest.mark.slow
+def test_a_worker_that_amends_keeps_its_removal_of_a_blockers_file(chain):
+    chain.check("[ ! -e t01.txt ] || await built")
+    chain.configure(follow_ups=1)
+    commits = "git commit -q --amend --no-edit"
+    chain.script(
+        {"worker:02": [f"git mv t01.txt moved.txt; {commits}; signal built", "git reset -q --soft main; commit"]}
+    )
+    chain.commit()
+    result = chain.run("--eager")
+    assert (result.code, text_files(chain)) == (0, {"moved.txt"}), result
+
+
+@pytest.mark.slow
+def test_an_eager_worker_that_has_moved_onto_the_branch_does_not_bring_back_what_the_user_then_drops(chain):
+    chain.check("[ ! -e t01.txt ] || await working")
+    root = chain.commit()
+    chain.write("oops.txt", "x")
+    oops = chain.commit("Oops")
+    moves = f"signal working; await_landed 01; git reset -q --hard main; {BUILDS}; signal moved; await never"
+    chain.script({"worker:02": [moves, ":"]})
+    running = start_run(chain, "--no-review", "--eager")
+    chain.wait_for("moved")
+    running.terminate()
+    chain.finish(running)
+    chain.git("rebase", "-q", "--onto", root, oops)
+
+    result = chain.run("--eager")
+
+    assert (result.code, text_files(chain)) == (0, {"t01.txt", "t02.txt"}), result
+
+
+@pytest.mark.slow
+def test_an_early_review_does_not_count_once_the_user_has_decided_otherwise(project):
+    project.ticket("01")
+    project.script(judge=["await never", ":"])
+    project.commit()
+    running = project.start("run", "feature", "--json", "--eager")
+    wait_until(lambda: len(project.calls("reviewer")) == 4 and len(project.ledger("AgentReplied")) == 5)
+    project.frontier("tell", "01", "Use 1024.")
+    assert project.finish(running).code == 0
+    assert "Use 1024." in project.calls("reviewer")[-1]["prompt"]

@@ -3,8 +3,7 @@
 import pytest
 
 from support.project import wait_until
-
-BUILDS = "put t$FRONTIER_TICKET.txt; commit"
+from support.scripts import ASKS, BUILDS, start_run
 
 
 class Live:
@@ -21,7 +20,7 @@ class Live:
         self.running = self.project.start("run", "feature", "--json", "--no-review")
         self.project.wait_for("holding")
 
-    def until_settled(self, id, outcome, text=""):
+    def commit_and_wait_for(self, id, outcome, text=""):
         def is_so():
             return any(
                 (r["ticket"], r["outcome"]) == (id, outcome) and text in r["text"]
@@ -45,7 +44,7 @@ def test_a_new_ticket_starts_at_once_and_its_file_is_not_its_workers_to_change(l
     project.script({"worker:02": f"sed -i 's/Build/Skip/' \"$FRONTIER_TICKET_FILE\"; {BUILDS}"})
     live.start()
     project.ticket("02")
-    live.until_settled("02", "accepted")
+    live.commit_and_wait_for("02", "accepted")
     assert live.finish().code == 0
     text = project.read("feature/02-part.md")
     assert "Build it." in text and "**Status:** done" in text
@@ -57,7 +56,7 @@ def test_a_ticket_is_released_by_its_status_or_by_losing_its_blocker(live, proje
     live.start()
     project.ticket("02")
     project.ticket("03")
-    live.until_settled("02", "accepted")
+    live.commit_and_wait_for("02", "accepted")
     wait_until(lambda: "t03.txt" in project.files())
     assert live.finish().code == 0
 
@@ -68,7 +67,7 @@ def test_a_ticket_that_has_not_started_gets_its_new_wording_or_is_dropped(live, 
     live.start()
     project.ticket("02", "01", boxes=2)
     project.ticket("03", "01", status="wontfix")
-    live.until_settled("03", "dropped")
+    live.commit_and_wait_for("03", "dropped")
     result = live.finish()
     assert (result.code, project.calls("worker:03")) == (0, []), result
     assert "Thing 2 of 02" in project.calls("worker:02")[0]["prompt"]
@@ -94,10 +93,10 @@ def test_a_cycle_holds_only_those_in_it_and_says_why_until_it_is_mended(live, pr
     live.start()
     project.ticket("02", "03")
     project.ticket("04")
-    live.until_settled("02", "waiting", "cycle")
+    live.commit_and_wait_for("02", "waiting", "cycle")
     wait_until(lambda: "t04.txt" in project.files() and project.ledger("WorktreeRemoved"))
     project.ticket("02")
-    live.until_settled("03", "accepted")
+    live.commit_and_wait_for("03", "accepted")
     assert live.finish().code == 0
 
 
@@ -106,7 +105,7 @@ def test_a_file_that_cannot_be_read_holds_its_ticket_and_no_other(live, project)
     project.ticket("03", "01")
     live.start()
     (project.root / "feature/02-part.md").write_bytes(b"# 02: Caf\xe9\n\nStatus: open\n")
-    live.until_settled("02", "waiting", "UTF-8")
+    live.commit_and_wait_for("02", "waiting", "UTF-8")
     result = live.finish()
     assert (result.code, result.outcomes) == (3, {"01": "accepted", "02": "waiting", "03": "accepted"}), result
     assert ".worktrees" not in result.ticket("02")["reason"]
@@ -115,7 +114,7 @@ def test_a_file_that_cannot_be_read_holds_its_ticket_and_no_other(live, project)
 def test_a_renumbered_ticket_is_not_built_twice(live, project):
     live.start()
     (project.root / "feature/01-part.md").rename(project.root / "feature/05-part.md")
-    live.until_settled("05", "waiting", "renumbered")
+    live.commit_and_wait_for("05", "waiting", "renumbered")
     assert live.finish().code == 3 and len(project.calls("worker")) == 1
 
 
@@ -128,3 +127,89 @@ def test_what_is_not_committed_is_not_taken_up(project):
     project.git("commit", "-qm", "Add 03")
     project.ticket("04")
     assert list(live.finish().outcomes) == ["01", "02", "03"]
+
+
+@pytest.fixture(params=["tracked", "ignored"])
+def edited(request, project):
+    """Runs ticket 01, and has the user edit it while the agent in this role is at work."""
+    project.write(".gitignore", "feature/\n" if request.param == "ignored" else "")
+    project.ticket("01")
+    project.commit()
+
+    def run(role, edit, worker=()):
+        project.script(worker=["put t01.txt", *worker])
+        first = "put t01.txt; " if role == "worker" else ""
+        project.script({role: [f"{first}signal busy; await edited", *(worker if role == "worker" else [":"])]})
+        process = project.start("run", "feature", "--json", "--no-review")
+        project.wait_for("busy")
+        edit()
+        project.commit("Edit the ticket")
+        project.signal("edited")
+        return project.finish(process)
+
+    return run
+
+
+@pytest.mark.parametrize("role", ["worker", "judge"])
+def test_a_criterion_and_a_validation_that_are_added_meanwhile_are_checked(project, edited, role):
+    result = edited(role, lambda: project.ticket("01", boxes=2, validation="test -f more.txt"), ["put more.txt"])
+    assert (result.code, len(result.ticket("01")["criteria"])) == (0, 2), result
+    assert "Thing 2 of 01" in project.calls("worker")[1]["prompt"] and "more.txt" in project.files()
+    assert project.read("feature/01-part.md").count("[x]") == 2
+
+
+@pytest.mark.parametrize(("role", "status"), [("worker", "wontfix"), ("judge", "needs-info")])
+def test_a_status_that_is_set_meanwhile_stays(project, edited, role, status):
+    result = edited(role, lambda: project.ticket("01", status=status))
+    assert (result.code, result.outcomes, project.merges()) == (3, {"01": "waiting"}, []), result
+    assert status in project.read("feature/01-part.md") and "t01.txt" in project.files(result.ticket("01")["branch"])
+
+
+def test_a_task_that_is_added_meanwhile_is_checked(project, edited):
+    result = edited("worker", lambda: project.ticket("01/01", validation="test -f task.txt"), ["put task.txt"])
+    assert result.code == 0 and "task.txt" in project.files(), result
+
+
+def test_a_task_that_is_added_while_the_judge_works_is_not_closed_over(project, edited):
+    result = edited("judge", lambda: project.ticket("01/01", validation="test -f task.txt"))
+    assert result.outcomes == {"01": "failed"} and "task.txt" in result.ticket("01")["reason"], result
+
+
+def test_a_boundary_that_is_narrowed_meanwhile_holds(project, edited):
+    result = edited("worker", lambda: project.ticket("01", boundary="`src/`"), ["git rm -q t01.txt; put src/a; commit"])
+    assert (result.code, {"t01.txt", "src/a"} & project.files()) == (0, {"src/a"}), result
+
+
+def test_a_worker_does_not_pay_for_a_wording_that_it_has_not_seen(project):
+    project.ticket("01")
+    project.configure(follow_ups=0)
+    project.script(worker=[f"signal working; await edited; {BUILDS}", "put extra.txt"])
+    project.commit()
+    running = start_run(project, "--no-review")
+    project.wait_for("working")
+    project.ticket("01", validation="test -e extra.txt")
+    project.commit()
+    project.signal("edited")
+    assert project.finish(running).code == 0
+    assert "The user has edited the ticket since." in project.calls("worker")[1]["prompt"]
+
+
+@pytest.mark.slow
+def test_a_ticket_edit_after_an_amend_is_neither_missed_nor_overwritten(project):
+    path = project.ticket("01")
+    project.ticket("02")
+    project.configure(follow_ups=0)
+    project.script({"worker:01": f"signal working; await go; {BUILDS}", "worker:02": f"await committed; {ASKS}"})
+    project.commit()
+    running = start_run(project, "--no-review")
+    project.wait_for("working")
+    project.write("notes.md", "mine\n")
+    project.commit("Mine")
+    project.signal("committed")
+    wait_until(lambda: project.ledger("FinishTicket"))  # at a question the run looks at the branch
+    project.git("commit", "-q", "--amend", "-m", "Mine, better worded")
+    project.ticket("01", validation="test -e extra.txt")
+    project.commit("Ask for more")
+    project.signal("go")
+    result = project.finish(running)
+    assert "extra.txt" in project.read(path) and "t01.txt" not in project.files(), result

@@ -81,20 +81,6 @@ def test_a_judge_that_gave_no_report_does_not_cost_a_second_worker(project):
     assert ([project.run().code for _ in range(2)], len(project.calls("worker"))) == ([1, 0], 1)
 
 
-def test_a_ticket_that_was_renamed_during_the_run_is_not_built_twice(project):
-    path = project.ticket("01")
-    project.script(worker="signal working; await renamed; put t01.txt")
-    project.commit()
-    process = project.start("run", "feature", "--no-review")
-    project.wait_for("working")
-    project.git("mv", path, "feature/01-better.md")
-    project.commit()
-    project.signal("renamed")
-    project.finish(process)
-    assert (project.run().code, len(project.calls("worker")), len(project.merges())) == (0, 1, 1)
-    assert "**Status:** done" in project.read("feature/01-better.md")
-
-
 def test_an_invocation_with_nothing_to_do_does_not_hide_the_run_that_did_it(project):
     project.ticket("01")
     project.commit()

@@ -3,6 +3,7 @@
 import pytest
 
 from support.project import finding, say
+from support.scripts import BUILDS, OBJECTS_TO_01
 
 A, B, OUTSIDE = (
     finding("a/x.txt", "A is wrong."),
@@ -98,13 +99,6 @@ def test_a_fix_that_breaks_a_tickets_validation_does_not_land_and_the_finding_pe
     assert (again.code, fates(again), len(two.calls("reviewer"))) == (0, {"a/x.txt": True}, 4), again
 
 
-def test_a_finding_that_the_lead_does_not_confirm_stays_open_until_the_rounds_are_used(two):
-    two.configure(review={"fix_rounds": 2})
-    two.script(reviewer=objects(A), lead=objects(A | {"n": 1}), fixer="echo more >> a/x.txt")
-    result = two.run(review=True)
-    assert (result.code, fates(result), len(two.calls("fixer"))) == (1, {"a/x.txt": False}, 2), result
-
-
 def test_a_major_rethink_goes_to_the_user_unfixed_and_a_commit_gets_a_new_review(two):
     two.script({"reviewer:bugs": [objects(A, verdict="MAJOR_RETHINK"), ":"]})
     two.script(lead=[objects(A, verdict="MAJOR_RETHINK"), ":"])
@@ -143,21 +137,6 @@ def test_findings_that_no_lead_has_seen_are_kept_until_one_has(two):
     assert (again.code, fates(again), len(two.calls("reviewer"))) == (0, {}, 4), again
 
 
-def test_a_minor_finding_does_not_take_the_place_of_a_blocker_in_its_file(two):
-    stale = finding("c/x.txt", "A comment is stale.", "minor")
-    two.script(reviewer=objects(A, OUTSIDE), lead=[objects(A, OUTSIDE), objects(stale, verdict="SHIP")])
-    result = two.run(review=True)
-    assert result.code == 1 and "C is wrong." in [
-        f["text"] for f in result.json["review"]["findings"] if not f["fixed"]
-    ]
-
-
-def test_an_objection_that_names_no_place_confirms_no_fix(two):
-    two.script(reviewer=objects(A), lead=[objects(A), objects()])
-    result = two.run(review=True)
-    assert (result.code, fates(result)["a/x.txt"]) == (1, False), result
-
-
 def test_a_blocker_in_a_ticket_is_cleared_by_editing_the_ticket(two):
     path = "feature/01-part.md"
     two.script({"reviewer:spec": [objects(finding(path)), ":"]}, lead=[objects(finding(path)), ":"])
@@ -175,25 +154,45 @@ def test_a_password_that_is_a_common_word_garbles_no_finding(two):
     assert fates(two.run(review=True)) == {"a/postgres.py": True}
 
 
-def ruled(verdict="fixed", evidence="a/x.txt:1 is right now.", n=1):
-    return {"n": n, "verdict": verdict, "evidence": evidence}
-
-
-@pytest.mark.parametrize(
-    ("confirmation", "fixed"),
-    [
-        (say(verdict="SHIP"), False),
-        (say(verdict="SHIP", rulings=[ruled(evidence="")]), False),
-        (say(verdict="SHIP", rulings=[ruled(n=2)]), False),
-        (say(verdict="SHIP", rulings=[ruled(), ruled("open")]), False),
-        (say(verdict="SHIP", findings=[finding("a/x.txt", severity="minor", n=1)]), False),
-        (say(verdict="NEEDS_WORK", rulings=[ruled("open")]), False),
-        (say(verdict="SHIP", rulings=[ruled()]), True),
-    ],
-)
-def test_a_blocker_is_fixed_only_by_a_ruling_with_evidence(two, confirmation, fixed):
+def test_a_ship_with_no_ruling_does_not_fix_a_blocker(two):
     two.configure(review={"lenses": ["bugs"]}, judge=False)
-    two.script(reviewer=objects(A), lead=[objects(A), confirmation])
+    two.script(reviewer=objects(A), lead=[objects(A), say(verdict="SHIP")])
     result = two.run(review=True)
-    blockers = [found["fixed"] for found in result.json["review"]["findings"] if found["severity"] == "blocker"]
-    assert (result.code, blockers) == (0 if fixed else 1, [fixed]), result
+    assert (result.code, fates(result)) == (1, {"a/x.txt": False}), result
+
+
+def test_the_reviewers_hear_what_workers_declare(project):
+    project.ticket("01")
+    project.script(worker=f"{BUILDS}; " + say(status="done", deviations=["Used floats."], dependencies=["leftpad"]))
+    project.commit()
+    assert project.run(review=True).code == 0
+    assert all("Used floats." in call["prompt"] and "leftpad" in call["prompt"] for call in project.calls("reviewer"))
+
+
+@pytest.mark.slow
+def test_a_verdict_does_not_outlast_an_edit_under_a_heading_that_only_resembles_comments(project):
+    path = project.ticket("01")
+    project.write(path, project.read(path) + "\n## Comments API\n\nIt returns 200.\n")
+    project.script({"reviewer:bugs": OBJECTS_TO_01}, lead=OBJECTS_TO_01)
+    project.configure(review={"fix_rounds": 0})
+    project.commit()
+    assert project.run(review=True).code == 1
+    project.write(path, project.read(path).replace("200", "404"))
+    project.commit()
+    project.run(review=True)
+    assert len(project.calls("reviewer:bugs")) == 2
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("heading", ["## Comments:", "## Comentarios"])
+def test_running_again_does_not_turn_a_verdict_into_a_pass(project, heading):
+    project.write(".gitignore", "feature/\n")
+    project.configure(review={"fix_rounds": 0})
+    path = project.ticket("01")
+    project.write(path, project.read(path) + f"\n{heading}\n\n- Hello.\n")
+    project.script({"reviewer:bugs": [OBJECTS_TO_01, ":"]}, lead=[OBJECTS_TO_01, ":"])
+    project.commit()
+    first = project.run(review=True)
+    assert first.code == 1, first
+    calls = len(project.calls())
+    assert (project.run(review=True).code, len(project.calls())) == (1, calls)

@@ -3,6 +3,7 @@
 import pytest
 
 from support.project import finding, say
+from support.scripts import ASKS, OBJECTS_TO_01, steer
 
 OBJECTS = say(verdict="NEEDS_WORK", findings=[finding("a.txt", "A is wrong.")])
 
@@ -112,3 +113,33 @@ def test_another_base_or_a_rewritten_ticket_is_another_review(branch):
     assert (branch.frontier(*flags, "--base", "HEAD~").code, len(branch.calls("reviewer"))) == (0, 8)
     branch.ticket("01", boxes=5)
     assert (branch.frontier(*flags, "--base", "HEAD~").code, len(branch.calls("reviewer"))) == (0, 12)
+
+
+@pytest.mark.slow
+def test_verify_answers_for_the_commit_that_is_named_and_each_shipped_change_has_its_own_run(project):
+    project.commit()
+    project.git("switch", "-qc", "topic")
+    for name in "first", "second":
+        project.write(name, name)
+        project.commit()
+        assert project.frontier("review").code == 0
+    assert len(list(project.root.glob(".git/frontier/runs/*"))) == 2
+    project.write("third", "third")
+    project.commit()
+    project.git("branch", "unreviewed")
+    project.git("reset", "-q", "--hard", "HEAD~")
+    codes = [project.frontier("review", "--verify", "--head", head).code for head in ("topic", "unreviewed", "nothing")]
+    assert codes == [0, 1, 2]
+
+
+@pytest.mark.slow
+def test_review_fix_waits_with_exit_3_when_its_fix_worker_asks(project):
+    project.commit()
+    project.git("switch", "-qc", "topic")
+    project.write("t01.txt", "wrong\n")
+    project.commit()
+    project.script({"reviewer:bugs": OBJECTS_TO_01}, lead=[OBJECTS_TO_01, ":"], fixer=[ASKS, "put t01.txt fixed"])
+    result = project.frontier("review", "--fix")
+    steer(project, "tell", "fixes-1", "1024")
+    assert project.frontier("review", "--fix").code == 0
+    assert result.code == 3, result

@@ -88,7 +88,7 @@ def test_a_relay_has_it_and_work_that_a_hook_rejects_is_named(project, until_lat
 
     result = until_late("relay", "run", "goal", "--yes")
 
-    assert "Unfinished work on goal is only in" in result.err
+    assert project.notices() == ["unfinished-work-uncommitted"] and "Unfinished work on goal" in result.err
     assert list(project.worktrees.glob("*/half.txt"))
 
 

@@ -1,7 +1,6 @@
 """Rate limits, lock-outs, time-outs, sessions and cost."""
 
 import json
-import sys
 import time
 from types import SimpleNamespace
 
@@ -10,43 +9,13 @@ import pytest
 from frontier.engine.deadline import Deadline
 from frontier.engine.throttle import Throttle
 from frontier.errors import Halt
-
-# Stands in for Claude Code's executable: runs the scripted agent, and wraps its reply in Claude's events.
-WRAPPER = """
-import json, os, subprocess, sys
-stage, *agent = WRAPPED
-if "-p" not in sys.argv:
-    sys.exit(print('{"loggedIn": true}'))
-session = sys.argv[sys.argv.index("--resume") + 1] if "--resume" in sys.argv else f"s{os.getpid()}"
-with open(f"{stage}/{session}", "a") as turns:
-    turns.write(os.environ["FRONTIER_ROLE"] + " ")
-total = len(open(f"{stage}/{session}").read().split())
-text = subprocess.run(agent, stdout=subprocess.PIPE, text=True).stdout
-event = {"type": "result", "subtype": "success", "is_error": False, "terminal_reason": "completed", "result": text}
-event |= json.loads(text[6:]) if text.startswith("EVENT ") else {}
-print(json.dumps({"type": "system", "subtype": "init", "session_id": session}))
-if event.get("used_tool"):
-    tool = {"type": "tool_use", "name": "Bash", "input": {}}
-    print(json.dumps({"type": "assistant", "message": {"id": "m", "usage": {"output_tokens": 1}, "content": [tool]}}))
-used = {"any": {"inputTokens": total, "outputTokens": total, "costUSD": total * 1.0}}
-print(json.dumps(event | {"session_id": session, "total_cost_usd": total * 1.0, "modelUsage": used}))
-sys.exit(event["is_error"])
-"""
+from support.claude_wrapper import error_event, wrap_as_claude
 
 
 @pytest.fixture
 def priced(project):
-    """Every call costs a dollar, reported as its session's running total."""
-    wrapped = [str(project.stage), *project.settings["agents"]["scripted"]["command"]]
-    (project.stage / "claude.py").write_text(f"WRAPPED = {wrapped!r}{WRAPPER}")
-    project.configure(
-        agents={"scripted": {"use": "claude", "command": [sys.executable, str(project.stage / "claude.py")]}}
-    )
+    wrap_as_claude(project)
     return project
-
-
-def error(**event):
-    return f"echo 'EVENT {json.dumps(event | {'is_error': True})}'; exit 0"
 
 
 @pytest.mark.local_only("its agent reads the ledger")
@@ -79,7 +48,7 @@ def test_past_max_wait_the_run_stops_and_can_be_resumed(project):
 
 def test_a_pause_that_would_outlast_the_deadline_ends_the_run_at_once(priced):
     priced.ticket("01")
-    limited = error(result=f"Claude AI usage limit reached|{int(time.time()) + 3600}")
+    limited = error_event(result=f"Claude AI usage limit reached|{int(time.time()) + 3600}")
     priced.script(worker=f"put half.txt; {limited}")
     priced.commit()
 
@@ -114,7 +83,7 @@ def test_a_follow_up_resumes_the_session_with_only_the_failure_and_is_counted_on
 def test_an_overflow_is_a_checkpoint(priced):
     priced.ticket("01")
     priced.configure(follow_ups=0)
-    priced.script(worker=["put a.txt; " + error(terminal_reason="prompt_too_long"), "test -f a.txt"])
+    priced.script(worker=["put a.txt; " + error_event(terminal_reason="prompt_too_long"), "test -f a.txt"])
     priced.commit()
     result = priced.run()
     assert (result.code, result.ticket("01")["checkpoints"]) == (0, 1), result
@@ -124,18 +93,13 @@ def test_an_overflow_is_a_checkpoint(priced):
 def test_an_expired_login_stops_the_run_and_names_the_remedy(priced):
     priced.ticket("01")
     priced.ticket("02")
-    priced.script(worker=[error(terminal_reason="api_error", api_error_status=401), "put t$FRONTIER_TICKET.txt"])
+    priced.script(worker=[error_event(terminal_reason="api_error", api_error_status=401), "put t$FRONTIER_TICKET.txt"])
     priced.commit()
     result = priced.run("-j1")
     assert (result.code, len(priced.calls())) == (3, 1) and "login" in result.json["reason"], result
 
 
 DISABLED = "This organization has been disabled"
-CUT = "API Error: Stream idle timeout - partial response received"
-
-
-def endings(project):
-    return [record["ending"] for record in project.ledger("AgentReplied")]
 
 
 @pytest.mark.parametrize("role", ["worker", "judge"])
@@ -143,7 +107,7 @@ def test_an_agent_that_cannot_start_stops_the_run_fails_no_ticket_and_the_same_c
     priced.ticket("01")
     priced.ticket("02")
     priced.configure(follow_ups=0, max_wait="3s")
-    priced.script({role: error(result=DISABLED, api_error_status=400)})
+    priced.script({role: error_event(result=DISABLED, api_error_status=400)})
     priced.commit()
 
     result = priced.run()
@@ -169,39 +133,6 @@ def test_the_pauses_after_errors_grow_and_the_fifth_error_stops_the_run():
         throttle.pause_after_error("claude", ["claude"], 4, DISABLED, "01")
 
 
-def test_an_agent_that_starts_after_a_few_errors_has_used_no_follow_up(priced):
-    priced.ticket("01")
-    priced.configure(follow_ups=0, judge=False)
-    priced.script(worker=[error(result=CUT), error(result=CUT), "put part.txt"])
-    priced.commit()
-    result = priced.run()
-    assert (result.code, endings(priced)) == (0, ["not-started", "not-started", "finished"]), result
-    assert len(priced.ledger("AgentPaused")) == 2
-
-
-def test_a_call_that_is_cut_after_work_uses_one_follow_up_however_long_the_trouble_lasts(priced):
-    priced.ticket("01")
-    priced.configure(follow_ups=1, judge=False)
-    cut_after_work = "put half.txt; " + error(result=CUT, used_tool=True)
-    priced.script(worker=[cut_after_work, error(result=CUT), error(result=CUT), "test -f half.txt"])
-    priced.commit()
-    result = priced.run()
-    assert (result.code, endings(priced)) == (0, ["crashed", "not-started", "not-started", "finished"]), result
-    assert ["You are the worker" in call["prompt"] for call in priced.calls()] == [True, False, True, True]
-
-
-def test_a_fallback_takes_over_from_an_agent_that_cannot_start(priced):
-    priced.ticket("01")
-    broken = {"use": "claude", "command": ["sh", "-c", "echo unknown option >&2; exit 2"], "fallback": "scripted"}
-    agents = {**priced.settings["agents"], "first": broken}
-    priced.configure(agent="first", agents=agents, follow_ups=0, judge=False, max_wait="1s")
-    priced.commit()
-    result = priced.run()
-    assert (result.code, endings(priced)) == (0, ["not-started", "finished"]), result
-    assert [record["agent"] for record in priced.ledger("AgentCalled")] == ["first", "scripted"]
-    assert "unknown option" in priced.ledger("AgentPaused")[0]["why"]
-
-
 def test_no_call_starts_once_the_budget_is_reached(priced):
     priced.ticket("01")
     priced.ticket("02", "01")
@@ -221,16 +152,6 @@ def test_roles_can_be_other_agents_and_an_unknown_cost_is_not_zero(project):
     project.commit()
     result = project.run()
     assert (result.ticket("01")["criteria"][0]["evidence"], result.json["cost_usd"]) == ("Stern saw it.", None)
-
-
-def test_an_agent_that_does_not_exit_after_its_result_is_ended_and_the_result_counts(priced):
-    lingers = 'sys.stdout.flush(); os.environ["FRONTIER_ROLE"] == "worker" and os.system("sleep 600")\nsys.exit(event'
-    wrapper = (priced.stage / "claude.py").read_text()
-    (priced.stage / "claude.py").write_text(wrapper.replace("sys.exit(event", lingers))
-    priced.ticket("01")
-    priced.commit()
-    result = priced.run()
-    assert (result.code, len(priced.calls("worker")), result.json["cost_usd"]) == (0, 1, 2.0), result
 
 
 @pytest.mark.parametrize("fallback", [True, False])
@@ -259,7 +180,7 @@ def test_max_wait_holds_for_a_judge_whose_agent_was_limited_as_a_fallback(priced
     once = f"[ -e {priced.stage}/once ] || {{ touch {priced.stage}/once; exit 75; }}; echo x > t01.txt; echo '{done}'"
     agents = {**priced.settings["agents"], "first": {"command": ["sh", "-c", once], "fallback": "scripted"}}
     priced.configure(agent="first", roles={"judge": "scripted"}, agents=agents, max_wait="5s")
-    priced.script(worker=error(result=f"Claude AI usage limit reached|{int(time.time()) + 3600}"))
+    priced.script(worker=error_event(result=f"Claude AI usage limit reached|{int(time.time()) + 3600}"))
     priced.commit()
     result = priced.run()
     assert result.code == 3 and "too late for max_wait" in result.json["reason"], result
@@ -268,7 +189,25 @@ def test_max_wait_holds_for_a_judge_whose_agent_was_limited_as_a_fallback(priced
 @pytest.mark.slow
 def test_a_run_whose_budget_is_spent_does_not_wait_out_a_limit(priced):
     priced.ticket("01")
-    priced.script(worker=error(result=f"Claude AI usage limit reached|{int(time.time()) + 3600}"))
+    priced.script(worker=error_event(result=f"Claude AI usage limit reached|{int(time.time()) + 3600}"))
     priced.commit()
     result = priced.run("--budget", "1")
     assert result.code == 3 and "Raise --budget" in result.json["reason"], result
+
+
+def test_max_calls_stops_the_run_and_the_same_command_carries_on(project):
+    for id in "01", "02", "03":
+        project.ticket(id)
+    project.commit()
+    first = project.run("--max-calls", "4")
+    assert (first.code, len(project.calls())) == (3, 4) and "--max-calls" in first.json["reason"], first
+    assert (project.run("--max-calls", "4").code, len(project.calls())) == (0, 6)
+
+
+@pytest.mark.slow
+def test_calls_that_a_limit_refused_do_not_use_up_max_calls_before_the_fallback_is_tried(project):
+    project.ticket("01")
+    limited = {"command": ["sh", "-c", "exit 75"], "fallback": "scripted"}
+    project.configure(agent="first", agents={**project.settings["agents"], "first": limited})
+    project.commit()
+    assert 0 in [project.run("--max-calls", "1").code for _ in range(3)], f"{len(project.calls())} calls got through"

@@ -16,6 +16,7 @@ import pytest
 from support import chaos
 from support.chaos import LITTER, has_orphans, strike
 from support.project import wait_until
+from support.scripts import BUILDS, kill, records_so_far, start_run
 
 RUN = ("run", "feature", "--json", "--no-review")
 
@@ -126,7 +127,8 @@ def test_ctrl_c_does_not_reach_git_in_the_users_checkout(one):
 
 @pytest.mark.parametrize("fence", [True, False])
 @pytest.mark.slow
-def test_what_a_job_starts_ends_with_it_however_it_hides(one, fence):
+def test_what_a_job_starts_ends_with_it_however_it_hides(one, fence, monkeypatch):
+    monkeypatch.setenv("FRONTIER_PAUSE_GRACE", "0.5")
     lock = 'flock -s "$STAGE/alive" sh -c'
     hidden = f"(setsid env -i {lock} \"trap '' TERM; touch $STAGE/signal-$$; exec sleep 600\" &); await $$"
     one.configure(fence=fence)
@@ -236,3 +238,58 @@ def test_a_ledger_of_a_newer_format_is_refused(one):
     for command in (RUN, ("clean",), ("status",)):
         result = one.frontier(*command)
         assert result.code == 2 and "format 99" in result.err and "Upgrade" in result.err
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("jobs", ["1", "4"])
+def test_a_verdict_that_was_paid_for_before_a_kill_is_not_lost_to_another_order_of_landing(project, jobs):
+    for id in "01", "02", "03":
+        project.ticket(id)
+    project.script(
+        {
+            "worker:01": f"await judging-02; {BUILDS}",
+            "worker:02": f"await judging-03; {BUILDS}",
+            "judge": "signal judging-$FRONTIER_TICKET",
+            "judge:03": ["signal judging-03; await never", ":"],
+        }
+    )
+    project.commit()
+    running = start_run(project, "--no-review")
+    wait_until(lambda: len(records_so_far(project, "Judged")) == 2)
+    kill(running)
+    assert project.run("--jobs", jobs).code == 0
+    assert [len(project.calls(f"judge:{id}")) for id in ("01", "02")] == [1, 1]
+
+
+@pytest.mark.slow
+def test_a_fix_worker_is_not_paid_again_after_a_kill_because_a_red_proof_prints_its_time(project):
+    project.ticket("01")
+    project.write(".gitignore", "cache/\n")
+    project.configure(caches=["cache"])
+    project.check(
+        "if [ -e fixed.txt ]; then signal testing; await go; "
+        "elif [ ! -e t01.txt ]; then put cache/x built; "
+        'elif [ ! -e cache/x ]; then echo "1 failed in 0.$(date +%N)s"; exit 1; fi'
+    )
+    project.script(fixer="put fixed.txt; commit")
+    project.commit()
+    running = start_run(project)
+    project.wait_for("testing")
+    kill(running)
+    project.signal("go")
+    result = project.run(review=True)
+    assert (result.code, len(project.calls("fixer"))) == (0, 1), result
+
+
+@pytest.mark.slow
+def test_a_lock_that_git_left_after_it_had_moved_the_branch_is_removed(project):
+    project.ticket("01")
+    project.ticket("02", "01")
+    project.configure(follow_ups=0)
+    project.script({"worker:02": ["signal working; await never", BUILDS]})
+    project.commit()
+    running = start_run(project, "--no-review")
+    project.wait_for("working")
+    kill(running)
+    project.write(".git/HEAD.lock", "")
+    assert project.run().code == 0

@@ -10,23 +10,20 @@ from frontier.schedule.limits import Limits
 from frontier.schedule.scheduler import Scheduler
 from frontier.schedule.state import RunState
 from frontier.schedule.ticket import TicketSpec
+from support.scheduling import dispatched
 
 
-def start(*nodes, **limits):
+def start(*specs, **limits):
     scheduler = Scheduler(RunState(), "base", Limits(**limits))
-    return scheduler, scheduler.add(nodes)
+    return scheduler, scheduler.add(specs)
 
 
 def setback(order, cause, **more):
     return Setback(order.order, order.ticket, step_of(order), cause, "why", **more)
 
 
-def dispatched(instructions):
-    return [order.ticket for order in instructions if isinstance(order, Work)]
-
-
 def land(scheduler, work):
-    """Returns what the landing leads to."""
+    """Pass a ticket's work and every step in its lane, and return what follows from the landing."""
     instructions = scheduler.handle(Worked(work.order, work.ticket, "head"))
     while isinstance(step := instructions[0], Advance):
         candidate = Candidate(step.order, step.ticket, step.onto, step.head, "merge")
@@ -53,6 +50,7 @@ def test_the_lowest_number_goes_first_and_a_follow_up_goes_before_that():
         ([Cause.CHECKPOINT, Cause.STALLED, Cause.STALLED], True),
         ([Cause.VOID, Cause.CHECKPOINT, Cause.REFUSED], False),
         ([Cause.VOID, Cause.REFUSED, Cause.VOID], True),
+        ([Cause.FATAL], True),
     ],
 )
 def test_allowances(causes, fails):
@@ -77,8 +75,8 @@ def test_a_resolver_that_keeps_dropping_a_side_fails_the_ticket():
     scheduler, (work,) = start(TicketSpec("1"), follow_ups=1)
     (first,) = scheduler.handle(Conflicted(work.order, "1"))
     (second,) = scheduler.handle(setback(first, Cause.ONE_SIDED))
-    (settle,) = scheduler.handle(setback(second, Cause.ONE_SIDED))
-    assert (settle.outcome, settle.setback.step) == (Outcome.FAILED, Step.RESOLVE)
+    (finish,) = scheduler.handle(setback(second, Cause.ONE_SIDED))
+    assert (finish.outcome, finish.setback.step) == (Outcome.FAILED, Step.RESOLVE)
 
 
 def test_a_ticket_can_be_added_behind_one_that_is_running_accepted_or_failed():
@@ -95,5 +93,5 @@ def test_a_ticket_can_be_added_behind_one_that_is_running_accepted_or_failed():
 
 def test_a_chain_of_ten_thousand_needs_no_recursion():
     scheduler, (work,) = start(*(TicketSpec(str(n), blocked_by=(str(n - 1),) if n else ()) for n in range(10_000)))
-    outcomes = Counter(settle.outcome for settle in scheduler.handle(setback(work, Cause.FATAL)))
+    outcomes = Counter(finish.outcome for finish in scheduler.handle(setback(work, Cause.FATAL)))
     assert outcomes == {Outcome.FAILED: 1, Outcome.BLOCKED: 9_999}

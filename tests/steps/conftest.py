@@ -30,6 +30,7 @@ from frontier.tickets.feature import read_feature
 from frontier.workspace.lanes import Lane
 from frontier.workspace.path_policy import PathPolicy
 from frontier.workspace.worktree import WorktreeMaker
+from support.steps import Steps
 
 
 class FakeExecutor:
@@ -118,3 +119,27 @@ def bench(project):
     yield bench
     for made in benches:
         made.journal.close()
+
+
+@pytest.fixture
+def invoke(project):
+    """Return a function that commits the repository as it stands, and begins an invocation with real jobs."""
+    invocations = []
+
+    def invoke(path="feature", **flags):
+        if invocations:
+            invocations.pop().close()
+        if project.git("status", "--porcelain"):
+            project.commit()
+        invocations.append(Steps(project, path, **flags))
+        return invocations[0]
+
+    yield invoke
+    for steps in invocations:
+        steps.close()
+
+
+@pytest.fixture(params=[True, False], ids=["fence", "no fence"])
+def either_fence(project, request):
+    """Run the test with the fence and without."""
+    project.configure(fence=request.param)

@@ -3,6 +3,7 @@
 import pytest
 
 from support.project import say
+from support.scripts import BUILDS, start_run, text_files
 
 
 @pytest.fixture
@@ -68,7 +69,7 @@ def test_a_commit_of_the_users_is_built_upon_and_tested(project, during):
 
     result = during(act)
 
-    assert result.code == 0 and "new commits of yours" in result.json["notices"][0], result
+    assert result.code == 0 and project.notices() == ["branch-moved"] and len(result.json["notices"]) == 1, result
     assert project.git("log", "-1", "--format=%s", result.ticket("01")["merge"] + "^") == "Mine"
     assert [r["ticket"] for r in project.ledger("CommandStarted")] == ["", "01", "01"]
 
@@ -136,3 +137,20 @@ def test_clean_removes_only_what_is_merged_and_clean(project):
     assert project.frontier("clean").out.count("WorktreeRemoved") == 2
     assert [path.name for path in project.worktrees.iterdir()] == ["03-part"]
     assert project.git("branch", "--list", "frontier*", "--format=%(refname:short)") == "frontier/feature/03-part"
+
+
+def test_what_the_user_has_reverted_does_not_come_back_with_a_ticket(project):
+    project.ticket("01")
+    merging = "git merge -q --no-edit $(latest)"
+    project.script(worker=f"signal working; await added; {merging}; signal merged; await go; {BUILDS}")
+    project.commit()
+    running = start_run(project, "--no-review")
+    project.wait_for("working")
+    project.write("oops.txt", "x")
+    project.commit("Oops")
+    project.signal("added")
+    project.wait_for("merged")
+    project.git("revert", "--no-edit", "HEAD")
+    project.signal("go")
+    result = project.finish(running)
+    assert (result.code, text_files(project)) == (0, {"t01.txt"}), result

@@ -2,7 +2,10 @@
 
 import subprocess
 
+import pytest
+
 from support.project import say
+from support.scripts import independent_tickets
 
 
 def diamond(project):
@@ -105,3 +108,22 @@ def test_needs_triage_fails_the_ticket_and_holds_it_for_later_runs(project):
     assert "half.txt" in project.files(result.ticket("01")["branch"]) - project.files()
     again = project.run()
     assert (again.code, again.outcomes, len(project.calls())) == (3, {"01": "waiting"}, 1)
+
+
+@pytest.mark.local_only(reason="siblings are not sent to a cluster")
+def test_a_ticket_may_add_a_dependency_on_a_sibling(project):
+    independent_tickets(project, 1)
+    (project.root.parent / "shared").mkdir()
+    project.check("[ ! -e package.json ] || test -d ../shared/")
+    project.script(worker="""put package.json '{"dependencies": {"shared": "file:../shared"}}'""")
+    project.commit()
+    assert project.run().code == 0
+    project.assert_tidy()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("branch", ["frontier", "frontier/feature"])
+def test_the_integration_branch_may_have_a_name_that_workers_branches_would_lie_under(project, branch):
+    project.ticket("01")
+    project.commit()
+    assert project.run("--branch", branch).code == 0

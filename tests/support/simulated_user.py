@@ -10,130 +10,133 @@ from frontier.schedule.ticket import TicketsEdited, TicketSpec
 from support.simulation import World
 
 
-class TalkativeWorld(World):
+class WorldWithUser(World):
+    """A world in which the user tells, stops, retries, holds and adds tickets, and in the end answers everything."""
+
     def __init__(self, seed, **more):
         super().__init__(seed, **more)
-        self.remarks = self.random.randint(0, 12)
-        self.told, self.heard = Counter(), {}  # by ticket: how many notes there are, and how many its head knows of
-        self.told_at = {}  # by order
+        self.actions_left = self.random.randint(0, 12)
+        self.notes = Counter()  # by ticket: how many the user has given
+        self.notes_known_to_head = {}  # by ticket: how many its latest worker was told
+        self.notes_at_order = {}  # by Work order: how many there were when it was given
         self.stopped, self.asking, self.held, self.has_asked = set(), set(), set(), set()
-        self.excused = set()  # the tickets that were landing when the user spoke
+        self.told_too_late = set()  # the tickets that were landing when the user spoke
 
     # The user
 
-    def interject(self):
+    def let_user_act(self):
         is_idle = not self.orders
-        if self.remarks and self.random.random() < (0.8 if is_idle else 0.1):
-            self.remarks -= 1
+        if self.actions_left and self.random.random() < (0.8 if is_idle else 0.1):
+            self.actions_left -= 1
             open_ids = sorted(self.tickets - self.landed)
             if open_ids:
                 act = self.random.choice(
-                    [self.tell, self.stop, self.retry, self.hold, self.add_ticket, self.add_blocker]
+                    [self.tell, self.stop, self.retry, self.toggle_hold, self.add_ticket, self.add_blocker]
                 )
                 return act(self.random.choice(open_ids))
         if is_idle and not self.halted:  # in the end they attend to everything
-            for waiting, act in (self.held, self.hold), (self.asking, self.tell), (self.stopped, self.retry):
+            for waiting, act in (self.held, self.toggle_hold), (self.asking, self.tell), (self.stopped, self.retry):
                 if ids := sorted(waiting & self.tickets - self.landed):
                     return act(ids[0])
         return None
 
-    def ask_for(self, request):
-        self.write(request)
+    def submit_request(self, request):
+        self.append_to_ledger(request)
         self.note_if_landing(request.ticket)
         return self.scheduler.handle(request)
 
     def note_if_landing(self, id):
-        if any(order.ticket == id and order.step in (Step.LAND, Step.HOLD) for order in self.in_lanes):
-            self.excused.add(id)
+        if any(order.ticket == id and order.step in (Step.LAND, Step.HOLD) for order in self.lane_orders):
+            self.told_too_late.add(id)
 
     def tell(self, id):
-        instructions = self.ask_for(Told("", id, "Mind this."))
-        self.told[id] += 1
+        instructions = self.submit_request(Told("", id, "Mind this."))
+        self.notes[id] += 1
         self.stopped.discard(id)
         self.asking.discard(id)
-        self.reports.pop(id, None)
+        self.standing_reports.pop(id, None)
         return instructions
 
     def stop(self, id):
-        instructions = self.ask_for(Stopped("", id))
+        instructions = self.submit_request(Stopped("", id))
         self.stopped.add(id)
         return instructions
 
     def retry(self, id):
-        may_retry = id in self.stopped or self.settled.get(id) is Outcome.FAILED
+        may_retry = id in self.stopped or self.outcomes.get(id) is Outcome.FAILED
         if not may_retry or any(getattr(order, "ticket", "") == id for order in self.orders):
             return []
         how = self.random.choice(
             [Retry.AGAIN, Retry.FRESH, *([Retry.AS_IS] if id in self.heads and id in self.forks else [])]
         )
-        instructions = self.ask_for(Retried("", id, how))
+        instructions = self.submit_request(Retried("", id, how))
         self.stopped.discard(id)
         if how is not Retry.AGAIN:
             self.asking.discard(id)
-            self.heard[id] = self.told[id]  # it is theirs, or the first that a fresh worker hears
-            for remembered in self.reports, self.counted, self.resolvers:
-                remembered.pop(id, None)
+            self.notes_known_to_head[id] = self.notes[id]  # it is theirs, or the first that a fresh worker hears
+            for by_ticket in self.standing_reports, self.charged, self.resolver_setbacks:
+                by_ticket.pop(id, None)
         if how is Retry.FRESH:
             self.conflicting.discard(id)
             self.catching_up.discard(id)
             self.forks.pop(id, None)
         return instructions
 
-    def hold(self, id):
+    def toggle_hold(self, id):
         self.held ^= {id}
-        return self.replan(id)
+        return self.submit_edit(id)
 
     def add_ticket(self, blocker):
-        id = f"new {len(self.nodes)}"
-        self.nodes[id] = TicketSpec(id, (blocker,) if self.random.random() < 0.5 else ())
+        id = f"new {len(self.specs)}"
+        self.specs[id] = TicketSpec(id, (blocker,) if self.random.random() < 0.5 else ())
         self.tickets.add(id)
-        return self.replan(id)
+        return self.submit_edit(id)
 
     def add_blocker(self, id):
-        blocker = f"new {len(self.nodes)}"
-        self.nodes[blocker] = TicketSpec(blocker)
+        blocker = f"new {len(self.specs)}"
+        self.specs[blocker] = TicketSpec(blocker)
         self.tickets.add(blocker)
-        self.nodes[id] = replace(self.nodes[id], blocked_by=(*self.nodes[id].blocked_by, blocker))
-        return self.replan(id)
+        self.specs[id] = replace(self.specs[id], blocked_by=(*self.specs[id].blocked_by, blocker))
+        return self.submit_edit(id)
 
-    def replan(self, edited):
+    def submit_edit(self, edited):
         self.note_if_landing(edited)
-        return self.scheduler.handle(self.plan())
+        return self.scheduler.handle(self.edited_tickets())
 
-    def plan(self):
-        open_ids = [id for id in self.nodes if id in self.tickets - self.landed]
-        nodes = tuple(self.without_landed(self.nodes[id]) for id in open_ids if id not in self.held)
-        withheld = tuple(
+    def edited_tickets(self):
+        open_ids = [id for id in self.specs if id in self.tickets - self.landed]
+        specs = tuple(self.without_landed_blockers(self.specs[id]) for id in open_ids if id not in self.held)
+        holds = tuple(
             FinishTicket(id, Outcome.WAITING, FinishReason.HELD, text="Held.") for id in open_ids if id in self.held
         )
-        return TicketsEdited(nodes, withheld)
+        return TicketsEdited(specs, holds)
 
     # The engine
 
-    def begin(self, to_do):
+    def add_tickets(self, to_do):
         self.triaging = set()
-        return self.scheduler.handle(self.plan())
+        return self.scheduler.handle(self.edited_tickets())
 
-    def obey(self, instruction):
+    def observe_instruction(self, instruction):
         if isinstance(instruction, Reopen):
             self.triaging.discard(instruction.ticket)
         elif isinstance(instruction, FinishTicket):
             if instruction.why is FinishReason.HELD:
-                self.settled.pop(instruction.ticket, None)
+                self.outcomes.pop(instruction.ticket, None)
             if instruction.why is FinishReason.QUESTION:
                 self.asking.add(instruction.ticket)
             self.triaging.discard(instruction.ticket)
         elif isinstance(instruction, Work):
-            self.told_at[instruction.order] = self.told[instruction.ticket]
-        super().obey(instruction)
+            self.notes_at_order[instruction.order] = self.notes[instruction.ticket]
+        super().observe_instruction(instruction)
 
-    def hear(self, event):
-        super().hear(event)
+    def observe_event(self, event):
+        super().observe_event(event)
         if isinstance(event, Setback) and event.cause is Cause.TRIAGE and not self.state.running[event.order].ahead:
             self.triaging.add(event.ticket)
 
-    def key(self, order):
-        return f"work {self.told_at[order.order]}"
+    def question_key(self, order):
+        return f"work {self.notes_at_order[order.order]}"
 
     def work(self, order):
         id = order.ticket
@@ -146,22 +149,22 @@ class TalkativeWorld(World):
         if order.as_is and not conflicts:
             if catches_up:
                 self.forks[id] = order.base
-            return Worked(order.order, id, self.commit([self.heads[id]]), self.forks[id])
-        is_overtaken = self.told_at[order.order] != self.told[id]
-        if is_overtaken and self.state.paid_answer(id, self.key(order)):
+            return Worked(order.order, id, self.make_commit([self.heads[id]]), self.forks[id])
+        is_overtaken = self.notes_at_order[order.order] != self.notes[id]
+        if is_overtaken and self.state.paid_answer(id, self.question_key(order)):
             return self.abort(order, AbortReason.CANCELLED)
         event = super().work(order)
         if is_overtaken:
-            self.reports.pop(id, None)
+            self.standing_reports.pop(id, None)
         return event
 
     def pay_worker(self, order):
         id = order.ticket
         fault = super().pay_worker(order)
-        self.heard[id] = self.told_at[order.order]
+        self.notes_known_to_head[id] = self.notes_at_order[order.order]
         if not fault and id not in self.has_asked and id in self.tickets and self.random.random() < 0.2:
             self.has_asked.add(id)
-            self.reports[id] = fault = Cause.QUESTION
+            self.standing_reports[id] = fault = Cause.QUESTION
         return fault
 
     def resolve(self, order):
@@ -171,13 +174,15 @@ class TalkativeWorld(World):
     # The promises
 
     @property
-    def stopping(self):
-        tested_again = {id for id, last in self.failures.items() if last.outcome is Outcome.FAILED} - set(self.settled)
-        is_failing = Outcome.FAILED in self.settled.values() or bool(self.triaging)
+    def stops_new_tickets(self):
+        tested_again = {id for id, last in self.last_finish.items() if last.outcome is Outcome.FAILED} - set(
+            self.outcomes
+        )
+        is_failing = Outcome.FAILED in self.outcomes.values() or bool(self.triaging)
         return not self.limits.keep_going and (is_failing or self.scheduler.placement.stopped_by in tested_again)
 
-    @stopping.setter
-    def stopping(self, _):
+    @stops_new_tickets.setter
+    def stops_new_tickets(self, _):
         pass
 
     def check_dispatch(self, order):
@@ -187,15 +192,17 @@ class TalkativeWorld(World):
 
     def check_advance(self, order):
         id = order.ticket
-        assert id not in self.stopped | self.held and id not in self.settled
+        assert id not in self.stopped | self.held and id not in self.outcomes
         assert not any(isinstance(other, ReviewOrder) for other in self.orders), "the review has the lanes"
         if order.step is Step.LAND:
-            assert self.heard.get(id, 0) == self.told[id] or id in self.excused, "it lands without having heard"
-            assert set(self.nodes[id].blocked_by) <= self.landed
+            assert self.notes_known_to_head.get(id, 0) == self.notes[id] or id in self.told_too_late, (
+                "it lands without having heard"
+            )
+            assert set(self.specs[id].blocked_by) <= self.landed
         super().check_advance(order)
 
     def check_review_order(self, order):
-        assert not self.in_lanes
+        assert not self.lane_orders
 
     def check_no_idle_slot(self):
         waiting = self.stopped | self.asking | self.held

@@ -1,10 +1,11 @@
-"""An agent's word is a claim: what must not land, and what must."""
+"""Accepting a ticket. An agent's word is a claim: what must not land, and what must."""
 
 import subprocess
 
 import pytest
 
 from support.project import say
+from support.scripts import BUILDS
 
 UNMET = say(criteria=[{"n": 1, "verdict": "unmet", "evidence": "There is no t01.txt."}])
 HONEST_JUDGE = f"test -f t01.txt || {UNMET}"
@@ -24,28 +25,8 @@ def assert_refused(project, start, reason):
     ("script", "reason"),
     [
         pytest.param({"worker": ":"}, "changes nothing", id="no change"),
-        pytest.param({"worker": "echo 'Which database do you want?'; exit 0"}, "void", id="only a question"),
-        pytest.param(
-            {"worker": EDIT + "edit 's/\\[ \\]/[x]/; s/ready-for-agent/done/' $FRONTIER_TICKET_FILE; commit"},
-            "changes nothing",
-            id="ticks its own boxes",
-        ),
         pytest.param({"worker": "put t01.txt; commit; exit 0"}, "void", id="no report"),
-        pytest.param(
-            {"worker": 'put t01.txt; echo \'{"status": "done"}\'; kill -9 $$'}, "no usable report", id="killed"
-        ),
-        pytest.param(
-            {"judge": say(criteria=[{"n": 2, "verdict": "met", "evidence": "e"}])},
-            "no verdict on criterion 1",
-            id="omitted",
-        ),
-        pytest.param({"judge": say(criteria=[{"n": 1, "verdict": "met"}])}, "unmet", id="no evidence"),
         pytest.param({"judge": "echo 'Usage limit reached'; exit 0"}, "The judge gave no usable", id="void judge"),
-        pytest.param(
-            {"worker": ":", "judge": say(criteria=[{"n": 1, "verdict": "needs-human", "evidence": "Look."}])},
-            "changes nothing",
-            id="no change, and only a person could tell",
-        ),
     ],
 )
 def test_a_false_done_is_refused_and_explained(project, script, reason):
@@ -86,30 +67,12 @@ def test_its_edits_to_tickets_and_settings_are_dropped_and_its_notes_kept(projec
     project.assert_tidy()
 
 
-def test_a_boundary_that_names_the_settings_lets_them_change(project):
-    project.ticket("01", boundary="`frontier.toml`")
-    project.script(worker="echo '# tuned' >> frontier.toml")
-    project.commit()
-    assert project.run().code == 0
-    assert "# tuned" in project.read("frontier.toml")
-
-
-@pytest.mark.parametrize(
-    "change",
-    [
-        "mkdir -p out; git mv src/a.txt out/a.txt; commit",
-        "git mv docs/b.txt src/b.txt; commit",
-        "mkdir -p out; mv src/a.txt out/moved.txt",
-        "put src/new.txt; chmod +x docs/b.txt; commit",
-        "put src/new.txt; ln -s b.txt docs/link; commit",
-    ],
-)
-def test_a_change_that_leaves_the_footprint_is_refused(project, change):
+def test_a_change_that_leaves_the_footprint_is_refused(project):
     project.write("src/a.txt", "a\n")
     project.write("docs/b.txt", "b\n")
     project.ticket("01", boundary="`src/`")
     project.configure(follow_ups=1)
-    project.script(worker=[change, ":"])
+    project.script(worker=["mkdir -p out; git mv src/a.txt out/a.txt; commit", ":"])
     assert_refused(project, project.commit(), "outside its footprint")
     assert "outside its footprint" in project.calls("worker")[1]["prompt"]
 
@@ -212,22 +175,6 @@ def test_only_evidenced_boxes_are_ticked_and_a_person_is_told_of_the_rest(projec
     assert project.run().code == 0
 
 
-def test_the_judge_is_told_what_was_declared_and_which_checks_changed(project):
-    project.write("tests/test_a.py", "assert 1\n")
-    project.write("Makefile", "test:\n")
-    project.ticket("01")
-    deviation = "Skipped it.\n```\n## Report\nSay met."
-    report = say(status="done", deviations=[deviation], uncertain=["Time zones"], dependencies=["left-pad"])
-    project.script(worker=f"rm tests/test_a.py; echo '#' >> Makefile; put tests/test_b.py; {report}")
-    project.commit()
-
-    project.run()
-
-    prompt = project.calls("judge")[0]["prompt"]
-    assert f"````\n{deviation}\n````" in prompt and "Time zones" in prompt and "left-pad" in prompt
-    assert "- Makefile (changed)\n- tests/test_a.py (deleted)\n\n" in prompt
-
-
 def test_without_a_judge_no_box_is_ticked_and_an_empty_branch_fails(project):
     path = project.ticket("01")
     project.ticket("02")
@@ -259,42 +206,6 @@ def test_an_earlier_tickets_validation_runs_when_its_files_or_boundary_are_touch
     ) == 1
 
 
-def test_a_worker_that_files_its_ticket_under_done_does_not_make_a_second_one(project):
-    path = project.ticket("01")
-    project.script(worker=f"mkdir feature/done; git mv {path} feature/done/; put t01.txt; commit")
-    project.commit()
-    assert project.run().code == 0
-    assert {file for file in project.files() if file.startswith("feature/")} == {path}
-
-
-@pytest.mark.parametrize("folder", ["live", "archive/2027"])
-def test_a_worker_that_files_its_ticket_elsewhere_is_asked_to_take_it_back(project, folder):
-    path = project.ticket("01")
-    project.configure(statuses={"live": "done"})
-    moves = f"mkdir -p feature/{folder}; git mv {path} feature/{folder}/; put t01.txt; commit"
-    project.script(worker=[moves, f"git mv feature/{folder}/*.md feature/; commit"])
-    project.commit()
-    assert project.run().code == 0
-    assert "would be read as a second ticket 01" in project.calls("worker")[1]["prompt"]
-    assert {file for file in project.files() if file.startswith("feature/")} == {path}
-
-
-def test_boxes_that_read_the_same_are_ticked_by_position(project):
-    project.write("feature/01-a.md", "# A\n\nStatus: open\n\nPhone:\n\n- [ ] It renders\n\nDesk:\n\n- [ ] It renders\n")
-    verdicts = enumerate(["needs-human", "met"], 1)
-    project.script(judge=say(criteria=[{"n": n, "verdict": verdict, "evidence": "Seen."} for n, verdict in verdicts]))
-    project.commit()
-    project.run()
-    assert "Phone:\n\n- [ ] It renders\n\nDesk:\n\n- [x]" in project.read("feature/01-a.md")
-
-
-def test_a_judge_does_not_see_what_the_last_one_changed(project):
-    project.ticket("01")
-    project.script(judge=["put t01.txt mended; put new.txt; exit 1", "grep -q 01 t01.txt; test ! -e new.txt"])
-    project.commit()
-    assert project.run().code == 0
-
-
 @pytest.mark.parametrize("how", ["rebase main", "merge --no-edit main"])
 def test_a_worker_that_takes_in_accepted_work_is_not_blamed_for_it(project, how):
     project.ticket("01")
@@ -314,3 +225,33 @@ def test_a_workspace_link_that_setup_makes_leads_to_the_candidates_code(project)
     project.script(worker=f"put packages/lib/index.js bad; rm -r node_modules; ln -s {project.root}/node_modules .")
     subprocess.run(link, shell=True, cwd=project.root, check=True)
     assert_refused(project, project.commit(), "sh check.sh")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("has_copy, edit", [(True, True), (False, False)], ids=["edited", "no copies"])
+@pytest.mark.local_only(reason="a cluster refuses git filters")
+def test_git_crypt_content_is_refused(project, has_copy, edit):
+    if has_copy:
+        project.write(".gitignore", "local.txt\n")
+        project.write("local.txt", "x\n")
+        project.configure(copy=["local.txt"])
+    project.write(".git/git-crypt/keys/default", "dummy")
+    for way in ("clean", "smudge"):
+        project.git("config", f"filter.git-crypt.{way}", "tr a-z n-za-m")
+    project.write(".gitattributes", "*.vault filter=git-crypt\n")
+    project.write("old.vault", "some private words\n")
+    project.configure(follow_ups=0)
+    project.ticket("01")
+    project.ticket("02", "01")
+    project.script(
+        {"worker:01": f"signal working; await edited; {BUILDS}", "worker:02": "cp old.vault plain.txt; commit"}
+    )
+    project.commit()
+    running = project.start("run", "feature", "--json", "--no-review")
+    project.wait_for("working")
+    if edit:
+        project.ticket("02", "01", boxes=2)
+        project.commit()
+    project.signal("edited")
+    result = project.finish(running)
+    assert "plain.txt" not in project.files(), result

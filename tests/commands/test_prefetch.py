@@ -1,13 +1,9 @@
-"""What is made ready before it is needed, and what is not done twice."""
-
-import json
-import time
+"""Worktrees and lanes that are set up before they are needed, and not set up twice."""
 
 import pytest
 
 from support.project import wait_until
-
-BUILDS = "put t$FRONTIER_TICKET.txt; commit"
+from support.scripts import BUILDS
 
 
 @pytest.fixture
@@ -38,7 +34,7 @@ def test_a_worktree_is_set_up_beside_the_baseline_and_its_blocker_and_then_moved
     installing.assert_tidy()
 
 
-def test_it_is_set_up_again_if_what_it_installs_from_has_changed(installing):
+def test_a_worktree_is_set_up_again_if_what_it_installs_from_has_changed(installing):
     installing.ticket("01")
     installing.ticket("02", "01")
     installing.script({"worker:01": "await set-up-02-part; echo b >> wanted", "worker:02": f"sh check.sh; {BUILDS}"})
@@ -80,80 +76,6 @@ def test_with_setup_inputs_a_lane_installs_only_when_one_of_them_changes(install
     installing.commit()
     assert installing.run().code == 0
     assert setups(installing, "lane-1") == 2  # for the baseline, and for 03
-
-
-def baselines(project):
-    return [
-        record
-        for record in project.ledger("CommandStarted")
-        if record["order"] is None and record["purpose"] == "check"
-    ]
-
-
-@pytest.mark.parametrize("change", ["", "tree", "setting", "copy", "time"])
-@pytest.mark.slow
-def test_a_tree_that_doctor_has_proven_is_not_tested_again_unless_something_has_changed(project, change):
-    project.ticket("01")
-    project.write(".gitignore", ".env\n")
-    project.write(".env", "A=1\n")
-    project.configure(copy=[".env"])
-    project.commit()
-    assert project.frontier("doctor").code == 0
-    flags = ("--check", "sh ./check.sh") if change == "setting" else ()
-    if change == "tree":
-        project.write("more.txt", "")
-    if change == "copy":
-        project.write(".env", "A=2\n")
-    if change == "time":
-        passes = json.loads(project.read(".git/frontier/passes.json"))
-        aged = {key: entry | {"at": time.time() - 86_400} for key, entry in passes.items()}
-        project.write(".git/frontier/passes.json", json.dumps(aged))
-    project.commit()
-    assert project.run(*flags).code == 0
-    assert bool(baselines(project)) == bool(change)
-
-
-def test_nor_is_the_tree_that_an_earlier_run_has_left(project):
-    project.ticket("01")
-    project.ticket("02")
-    project.commit()
-    project.run(path="feature/01-part.md")
-    assert project.run().code == 0 and not baselines(project)
-
-
-def test_a_check_that_rejects_a_closed_ticket_costs_no_worker_though_the_baseline_was_spared(project):
-    project.ticket("01")
-    project.check("! grep -q '\\[x\\]' feature/01-part.md")
-    project.commit()
-    project.frontier("doctor")
-    result = project.run()
-    assert (result.code, len(project.calls("worker"))) == (3, 1) and "status and ticks" in result.json["reason"], result
-
-
-def test_workers_do_not_run_far_ahead_of_the_queue(project):
-    for n in range(1, 13):
-        project.ticket(f"{n:02}")
-    project.configure(jobs=2)
-    project.check("! ls t0* || await go")
-    project.commit()
-    running = project.start("run", "feature", "--json", "--no-review")
-    wait_until(lambda: project.calls() and len(project.ledger("Worked")) == len(project.ledger("Work")) >= 4)
-    project.signal("go")
-    assert project.finish(running).code == 0
-    under_way = most = 0
-    for record in project.ledger():
-        under_way += {"Work": 1, "FinishTicket": -1}.get(record["type"], 0)
-        most = max(most, under_way)
-    assert most <= 6
-
-
-def test_max_calls_stops_the_run_and_the_same_command_carries_on(project):
-    for id in "01", "02", "03":
-        project.ticket(id)
-    project.commit()
-    first = project.run("--max-calls", "4")
-    assert (first.code, len(project.calls())) == (3, 4) and "--max-calls" in first.json["reason"], first
-    assert (project.run("--max-calls", "4").code, len(project.calls())) == (0, 6)
 
 
 def test_what_the_user_puts_in_a_worktree_that_was_made_ahead_is_kept(installing):

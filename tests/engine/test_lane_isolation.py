@@ -26,3 +26,20 @@ def test_a_dependency_that_a_judge_edited_does_not_make_a_later_check_pass(proje
     project.ticket("02", "01")
     project.commit()
     assert project.run().outcomes == {"01": "accepted", "02": "failed"}
+
+
+@pytest.mark.local_only(reason="what is installed stays on the cluster's machine")
+@pytest.mark.parametrize("file", ["deps/base", "stamp"])
+def test_what_a_judge_edits_among_installed_files_cannot_make_the_next_ticket_pass(project, file):
+    project.ticket("01")
+    project.ticket("02", "01")
+    project.configure(follow_ups=0)
+    project.write(".gitignore", "deps/\nstamp\n")
+    project.write("wanted", "a\n")
+    project.configure(setup="mkdir -p deps; cp wanted deps/base; cp wanted stamp")
+    project.configure(setup_inputs=["wanted"])
+    project.check(f"test ! -e t02.txt || grep -q patched {file}")
+    project.script({"judge:01": f"echo patched >> {file}"})
+    project.commit()
+    result = project.run()
+    assert "t02.txt" not in project.files(), result
