@@ -265,13 +265,14 @@ def test_a_dependent_that_only_the_judge_finds_broken_by_the_mending_uses_no_fol
         {
             "worker:01": ["put name old", "put name new"],
             "judge:01": [f"await built; {WRONG_NAME}", ":"],
-            "worker:02": ["exit 1", "cp name uses; commit; signal built", "cp name uses"],
+            "worker:02": ["cp name uses; commit; signal built", "cp name uses"],
             "judge:02": f"cmp -s name uses || {WRONG_NAME}",
         }
     )
     chain.commit()
     result = chain.run("--eager")
     assert result.outcomes == {"01": "accepted", "02": "accepted"}, result
+    assert [sent["setback"]["cause"] for sent in chain.ledger("SendBack")] == ["unmet", "raced"]
 
 
 @pytest.mark.slow

@@ -1,9 +1,15 @@
 """The pace of the queue, and the order in which tickets land."""
 
-from frontier.model.events import Cause, Conflicted, Resolved
+from frontier.model.events import Cause, Conflicted, Resolved, Step
 from frontier.model.instructions import Advance, Outcome, Work
 from frontier.schedule.ticket import TicketSpec
 from support.scheduling import Run
+
+
+def test_a_ticket_that_is_built_already_joins_the_queue_without_a_worker():
+    run = Run(TicketSpec("1"), TicketSpec("2", blocked_by=("1",), built=True))
+    _, merge = run.land("1")
+    assert (merge.ticket, merge.step, merge.head) == ("2", Step.MERGE, "tip 1")
 
 
 def test_workers_do_not_run_far_ahead_of_the_queue():

@@ -7,7 +7,7 @@ import pytest
 
 from frontier.model.events import AbortReason, Cause
 from frontier.model.instructions import FinishReason, Outcome
-from frontier.schedule.ticket import TRANSITIONS
+from frontier.schedule.ticket import TRANSITIONS, TicketState
 from support.simulated_user import WorldWithUser
 from support.simulation import World
 
@@ -157,7 +157,8 @@ def test_an_eager_run_keeps_every_promise(world):
 
 
 def test_every_transition_is_taken_by_some_run():
-    untaken = set(TRANSITIONS)
+    # The world has no ticket that is built already. test_queue.py takes that move.
+    untaken = TRANSITIONS - {(TicketState.PENDING, TicketState.QUEUED)}
     for seed in range(1000):
         untaken -= WorldWithUser(seed, hazards=HAZARDS, eager=seed % 2 == 0).run().counts.keys()
         if not untaken:
