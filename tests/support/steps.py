@@ -6,8 +6,8 @@ The agents, commands and ledger are real, so a test is written with the same scr
 import asyncio
 
 from frontier import config
-from frontier.commands.lifecycle import assembly
-from frontier.commands.lifecycle.session import Options, Session
+from frontier.commands.invocation import assembly
+from frontier.commands.invocation.state import Invocation, Options
 from frontier.commands.run import FeatureRun
 from frontier.engine.baseline import Baseline
 from frontier.engine.journal import Journal
@@ -32,13 +32,14 @@ class Steps:
     async def _assemble(self, path, flags):
         settings = config.load(self.project.root).with_flags(**flags)
         repo = await Repo.find(self.project.root).with_git_config(60)
-        session = Session(await worktree_roots.prepare(repo, settings.worktrees), settings, Options("frontier run"))
-        await assembly.put_up_fence(session)
-        workflow = FeatureRun(session, path)
-        start = await workflow.prepare()
-        engine, started = await assembly.assemble(session, start, start.tip, self.journal, None)
+        repo = await worktree_roots.prepare(repo, settings.worktrees)
+        invocation = Invocation(repo, settings, Options("frontier run"), terminal=None)
+        await assembly.set_up_fence(invocation)
+        feature_run = FeatureRun(invocation, path)
+        spec = await feature_run.prepare()
+        engine, started = await assembly.build_engine(invocation, spec, spec.tip, self.journal, None)
         self.journal.record(started)
-        assignments = workflow._reading.assignments
+        assignments = feature_run._reading.assignments
         identity.follow_renumbering(engine.plan, assignments)
         engine.plan.assign(assignments.values())
         for assignment in assignments.values():
