@@ -320,7 +320,6 @@ def test_a_checkpoint_does_not_make_a_dependent_pay_for_its_blockers_mending(cha
             "worker:01": ["put name old; put bad.txt", "put name new; rm bad.txt; put again.txt"],
             "judge:01": "[ ! -e again.txt ] || { signal mended; await checkpointed; }",
             "worker:02": [
-                "exit 1",
                 f"put half.txt; signal begun; await mended; {checkpoint}",
                 "cp name uses; commit; signal built",
             ],
@@ -331,7 +330,8 @@ def test_a_checkpoint_does_not_make_a_dependent_pay_for_its_blockers_mending(cha
     wait_until(lambda: any(record["cause"] == "checkpoint" for record in records_so_far(chain, "Setback")))
     chain.signal("checkpointed")
     result = chain.finish(running)
-    assert result.outcomes == {"01": "accepted", "02": "accepted"}, result
+    assert result.outcomes == {"01": "accepted", "02": "accepted"} and chain.read("uses") == "new\n", result
+    assert [sent["setback"]["cause"] for sent in chain.ledger("SendBack")] == ["red", "checkpoint"]
 
 
 @pytest.mark.slow

@@ -20,12 +20,13 @@ def test_an_edit_in_a_worktree_whose_setup_met_the_deadline_is_kept(project):
     project.ticket("01")
     project.write("code.txt", "a\n")
     late = project.stage / "signal-late"
-    project.configure(setup=f"case $PWD in *01-part) until [ -e {late} ]; do sleep 0.05; done;; esac")
+    # A `setup` that names the slot is not run ahead, so the worktree is the ticket's own by then.
+    project.configure(setup=f": $FRONTIER_SLOT; case $PWD in *01-part) until [ -e {late} ]; do sleep 0.05; done;; esac")
     project.commit()
     command = [with_a_clock(project) / "bin/python", "-m", "frontier", "run", "feature", "--no-review", "--json"]
     pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
     running = subprocess.Popen([*command, "--deadline", DEADLINE], cwd=project.root, **pipes)
-    wait_until(lambda: any(project.root.glob(".git/frontier/runs/*/ledger.jsonl")) and project.ledger("Work"))
+    wait_until(lambda: any(project.root.glob(".git/frontier/runs/*/ledger.jsonl")) and project.ledger("Snapshotted"))
     project.signal("late")
     worktree = project.finish(running).ticket("01")["worktree"]
     project.write(f"{worktree}/code.txt", "precious\n")

@@ -88,3 +88,9 @@ def test_outside_a_repository_and_in_one_of_sha256(project, tmp_path):
     project.git("init", "-q", "--object-format=sha256")
     result = project.run()
     assert result.code == 2 and "sha256" in result.err
+
+
+def test_a_repository_with_no_commit_is_refused(project):
+    project.ticket("01")
+    result = project.run()
+    assert result.code == 2 and "The repository has no commit yet." in result.err

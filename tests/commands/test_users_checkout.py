@@ -134,7 +134,7 @@ def test_clean_removes_only_what_is_merged_and_clean(project):
     project.git("merge", "-q", "--no-edit", "frontier/feature/02-part")
     assert project.frontier("clean", "--dry-run").out.count("Would remove") == 2
     assert len(list(project.worktrees.iterdir())) == 3
-    assert project.frontier("clean").out.count("WorktreeRemoved") == 2
+    assert project.frontier("clean").out.count("Removed") == 2
     assert [path.name for path in project.worktrees.iterdir()] == ["03-part"]
     assert project.git("branch", "--list", "frontier*", "--format=%(refname:short)") == "frontier/feature/03-part"
 

@@ -88,3 +88,13 @@ def test_installed_dependencies_that_a_worker_commits_reach_neither_the_tree_nor
     assert project.git("log", "--full-history", "main", "--", ".venv", "src") == ""
     assert project.git("log", "--format=%s", "-2", "main^^2").split() == ["Second", "First"]
     project.assert_tidy()
+
+
+def test_a_worker_that_leaves_an_orphan_branch_is_sent_back(project):
+    project.ticket("01")
+    saved = project.stage / "branch"
+    leave = f"git branch --show-current > {saved}; git checkout -q --orphan other"
+    project.script(worker=[leave, f"git checkout -q $(cat {saved}); put t01.txt x"])
+    project.commit()
+    assert project.run().code == 0
+    assert "The worktree is not on frontier/" in project.calls("worker")[1]["prompt"]

@@ -59,7 +59,7 @@ def test_it_ends_a_proof_and_a_review_whose_finished_lens_is_not_paid_again(proj
     project.write(".gitignore", "target/\n")  # the baseline leaves its lane warm, so a proof is needed
     is_first_proof = '[ -e t01.txt ] && [ ! -e target ] && [ ! -e "$STAGE/signal-late" ]'
     project.check(f"if {is_first_proof}; then signal proving; await never; fi; put target/all x")
-    others_paid = f"""until [ "$(grep -c '"Replied"' {ledger})" = 2 ]; do sleep 0.02; done"""
+    others_paid = f"""until [ "$(grep -c '"AgentReplied"' {ledger})" = 2 ]; do sleep 0.02; done"""
     project.script({"reviewer:tests": [f"await proving; {others_paid}; {HANG}", ":"]})
     project.commit()
 

@@ -1,4 +1,4 @@
-"""One step at a time, on a real repository, with no scheduler and no agent or command really run."""
+"""One step at a time, on a real repository, with no scheduler. `bench` fakes the jobs, and `invoke` runs them."""
 
 import asyncio
 import json
