@@ -92,6 +92,7 @@ def test_installed_dependencies_that_a_worker_commits_reach_neither_the_tree_nor
 
 def test_a_worker_that_leaves_an_orphan_branch_is_sent_back(project):
     project.ticket("01")
+    project.configure(follow_ups=1)
     saved = project.stage / "branch"
     leave = f"git branch --show-current > {saved}; git checkout -q --orphan other"
     project.script(worker=[leave, f"git checkout -q $(cat {saved}); put t01.txt x"])

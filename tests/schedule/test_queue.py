@@ -7,7 +7,7 @@ from support.scheduling import Run
 
 
 def test_a_ticket_that_is_built_already_joins_the_queue_without_a_worker():
-    run = Run(TicketSpec("1"), TicketSpec("2", blocked_by=("1",), built=True))
+    run = Run(TicketSpec("1"), TicketSpec("2", blocked_by=("1",), skips_worker=True))
     _, merge = run.land("1")
     assert (merge.ticket, merge.step, merge.head) == ("2", Step.MERGE, "tip 1")
 

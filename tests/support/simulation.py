@@ -444,7 +444,7 @@ class World:
             return
         if len(self.scheduler.queue.line) >= max(self.limits.jobs, self.scheduler.queue.lanes):
             return  # the lanes set the pace
-        if self.scheduler.blame.holds_workers:
+        if self.scheduler.blame.stops_workers:
             assert self.counts["outages"]
             return
         alone = any(self.specs[order.ticket].sensitive for order in self.slot_orders)

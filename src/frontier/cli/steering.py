@@ -73,7 +73,7 @@ def stop(ticket: str, run: str | None) -> None:
         _print_confirmation(history, id, f"was {stopped.outcome} before it could be stopped")
     else:
         _print_confirmation(history, id, "is stopped")
-        if stopped.worktree and stopped.has_work:
+        if stopped.worktree and stopped.has_own_worktree:
             print_text(escape_ci_commands(f"Its worktree is yours: {stopped.worktree.worktree}"))
             print_text(
                 escape_ci_commands(

@@ -186,7 +186,9 @@ class FeatureRun(CommandRun):
             return make_ended(RunOutcome.WAITING, f"Ticket {waiting} must wait.")
         # A ticket outside this scope may have a retained branch, which only this run's ledger knows of.
         retained = (
-            reading.status_of(id) for id, ticket in history.tickets.items() if ticket.has_work and not ticket.landed
+            reading.status_of(id)
+            for id, ticket in history.tickets.items()
+            if ticket.has_own_worktree and not ticket.landed
         )
         complete = not any(state and state.is_open for state in retained)
         unchecked: list[str] = [

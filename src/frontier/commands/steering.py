@@ -161,7 +161,7 @@ def _find_retry_problem(retried: Retried, ticket: TicketHistory, is_live: bool) 
         return Problem(
             f"{id} is blocked. {ticket.reason}", _TRY_AGAIN.format(id=ticket.finished.others[0]), code="ticket-blocked"
         )
-    if retried.how is Retry.AS_IS and not ticket.has_work:
+    if retried.how is Retry.AS_IS and not ticket.has_own_worktree:
         return Problem(
             f"{id} has no worktree, so there is nothing to accept.", "Leave out --as-is.", code="no-worktree"
         )

@@ -138,7 +138,9 @@ class UndoRun(CommandRun):
             before = (specs[-1].id,) if specs else ()
             engine.plan.assign([assignment])
             engine.plan.record(TicketPlanned(assignment.id, assignment.title, before))
-            specs.append(TicketSpec(assignment.id, before, _STEPS, built=merge is None, cold=True, has_worker=False))
+            specs.append(
+                TicketSpec(assignment.id, before, _STEPS, skips_worker=merge is None, cold=True, has_worker=False)
+            )
         undoing = [engine.plan.assignments[spec.id] for spec in specs]
         # The branch may well be red, and the revert may be the cure.
         await engine.build(specs, Baseline(undoing, skip_commands=True))

@@ -100,8 +100,8 @@ async def _run_work(order: Work, runner: JobRunner, effects: OrderEffects) -> Ti
         return await work(request, plan.project, runner.worktree_maker, effects)
     except Rejection as rejection:
         if rejection.cause is Cause.QUESTION:  # an edit made meanwhile may be the answer
-            await _abort_if_edited(plan, order)
-            _abort_if_reworded(plan, order.ticket, request.assignment.digest)
+            await _abort_if_edit_is_unread(plan, order)
+            _abort_if_wording_differs(plan, order.ticket, request.assignment.digest)
         raise
 
 
@@ -114,9 +114,9 @@ async def _run_lane_step(order: Advance, runner: JobRunner, effects: OrderEffect
         raise Rejection(hang.cause, hang.reason, hang.detail, job=hang.job, tip=hang.tip, timed_out=True)
     # A ticket is accepted against its wording at that very moment.
     if order.step in (Step.MERGE, Step.LAND, Step.HOLD):
-        await _abort_if_edited(plan, order)
+        await _abort_if_edit_is_unread(plan, order)
     if order.candidate is not None:
-        _abort_if_reworded(plan, order.ticket, plan.history.candidates[order.candidate].candidate.wording)
+        _abort_if_wording_differs(plan, order.ticket, plan.history.candidates[order.candidate].candidate.wording)
     project, lane = plan.project, runner.lanes.get(order.lane)
     match order.step:
         case Step.MERGE:
@@ -223,14 +223,14 @@ def _is_dropped(assignment: Assignment) -> bool:
     return assignment.ticket is not None and assignment.ticket.state is TicketStatus.DROPPED
 
 
-async def _abort_if_edited(plan: Plan, order: TicketOrder) -> None:
+async def _abort_if_edit_is_unread(plan: Plan, order: TicketOrder) -> None:
     """Raise Abort if the user may have edited a ticket since the plan was made. The loop then reads the edit."""
     watcher = plan.feature_watcher
     if watcher and await watcher.is_ticket_outdated(plan.project, plan.assignments[order.ticket], order.base):
         raise Abort(AbortReason.TICKET_CHANGED, "The tickets have been edited.")
 
 
-def _abort_if_reworded(plan: Plan, id: TicketId, digest: str) -> None:
+def _abort_if_wording_differs(plan: Plan, id: TicketId, digest: str) -> None:
     """Raise Abort unless the plan still has the wording of a ticket that has this digest."""
     if plan.assignments[id].digest != digest:
         raise Abort(AbortReason.TICKET_CHANGED, "Its ticket has been edited.")

@@ -167,7 +167,7 @@ class History:
         if isinstance(request, Told):
             ticket.decisions += (Decision(request.ticket, request.text, ticket.question),)
         ticket.triage_lifted = ticket.triaged
-        if isinstance(request, Retried) and request.how is Retry.FRESH and ticket.has_work:
+        if isinstance(request, Retried) and request.how is Retry.FRESH and ticket.has_own_worktree:
             self._abandon(ticket)
 
     def _abandon(self, ticket: TicketHistory) -> None:
@@ -320,7 +320,7 @@ class History:
                 self.tickets[record.ticket].removing = record
             case facts.WorktreeRemoved():
                 ticket = self.tickets[record.ticket]
-                if not ticket.has_work:
+                if not ticket.has_own_worktree:
                     ticket.branch = ""
                 ticket.worktree = ticket.setup = ticket.removing = None
                 ticket.why_kept = ""

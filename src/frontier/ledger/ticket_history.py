@@ -138,8 +138,8 @@ class TicketHistory:
         return self.finished.detail if self.finished else ""
 
     @property
-    def has_work(self) -> bool:
-        """Return whether the ticket has a worktree that may hold somebody's work."""
+    def has_own_worktree(self) -> bool:
+        """Return whether a worktree has been handed to the ticket, and not merely prepared ahead."""
         return self.worktree is not None and not self.worktree.ahead
 
     @property
@@ -201,7 +201,7 @@ class TicketHistory:
 
 
 def total_cost(jobs: Iterable[JobHistory]) -> tuple[float, bool]:
-    """Return what these jobs are known to have cost, and whether every one has a known cost."""
+    """Return what these jobs are known to have cost, and whether every finished agent call has a known cost."""
     calls = [job for job in jobs if isinstance(job.start, facts.AgentCalled) and job.ended is not None]
     costs = [job.reply.usage.cost_usd if job.reply else None for job in calls]
     return sum(amount or 0 for amount in costs), None not in costs

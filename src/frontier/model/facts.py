@@ -368,7 +368,7 @@ class Judged(Struct, frozen=True):
     criteria: tuple[Ruling, ...]
 
 
-class TicketEdit(Struct, frozen=True):
+class StatusEdit(Struct, frozen=True):
     """A change to one ticket or task file."""
 
     file: str  # relative to the checkout
@@ -388,7 +388,7 @@ class Landing(Struct, frozen=True):
     old: str
     new: str
     checkout: str  # "" if the branch is not checked out
-    edits: tuple[TicketEdit, ...] = ()  # the edits to git-ignored tickets, made once the branch has moved
+    edits: tuple[StatusEdit, ...] = ()  # the edits to git-ignored tickets, made once the branch has moved
     candidate: CandidateId | None = None  # None: only the status that asks for triage lands
     merge: str = ""
     dissent: str = ""

@@ -161,7 +161,7 @@ class SendBack(Struct, frozen=True):
 
 
 class Reopen(Struct, frozen=True):
-    """A ticket that was finished, or under way, waits for its turn again."""
+    """A ticket waits for its turn again, whether it was finished or was under way."""
 
     ticket: TicketId
 

@@ -19,7 +19,7 @@ def send_back_or_finish(ticket: ScheduledTicket, setback: Setback, follow_ups: i
         return give_up(ticket, setback)
     if _is_deadlock(ticket, setback):
         return FinishTicket(ticket.id, Outcome.WAITING, FinishReason.DEADLOCK, setback, used_up=spec.asks_for_help)
-    if cause is Cause.STALLED and attempt.after and attempt.after.cause is Cause.STALLED:
+    if cause is Cause.STALLED and attempt.setback_to_answer and attempt.setback_to_answer.cause is Cause.STALLED:
         return give_up(ticket, setback, FinishReason.STALLED)
     if cause in CHECKPOINTS and _times_charged(ticket, CHECKPOINTS) >= spec.checkpoints:
         return give_up(ticket, setback, FinishReason.UNFINISHED)

@@ -40,7 +40,7 @@ class Blame:
         self._retested: set[TicketId] = set()
 
     @property
-    def holds_workers(self) -> bool:
+    def stops_workers(self) -> bool:
         """Return whether an outage keeps new workers from starting."""
         if self._table.count(TicketState.OUTAGE):
             return True
@@ -100,7 +100,7 @@ class Blame:
             return
         retest = self._retests.pop(0)
         ticket = retest.ticket
-        if ticket.result is retest.failure and not ticket.hold and not self._placement.halted:
+        if ticket.result is retest.failure and not ticket.why_held and not self._placement.halted:
             yield from self._placement.enqueue(retest)  # new tickets stay stopped until it has passed
             yield Reopen(ticket.id)
 

@@ -1,7 +1,8 @@
 """Tickets that collide catch up one at a time, and nothing that could overtake them lands meanwhile.
 
 If they caught up together they would collide with each other again, and N tickets would cost N * N / 2 agents.
-A ticket holds its lock from the dispatch of its catch-up until it lands or is set back.
+A ticket holds its lock from the dispatch of its catch-up until it lands or is set back. `RunState` keeps that in
+`Attempt.has_conflict_lock`. This module only says whom the locks keep from a slot or from a lane.
 """
 
 from collections.abc import Collection, Iterable
@@ -18,10 +19,10 @@ def may_start(table: TicketTable, ticket: ScheduledTicket, in_lanes: Iterable[Sc
         return True
     if any(_could_overtake(other.attempt, ticket.attempt) for other in (*in_lanes, *_holders(table))):
         return False
-    return may_land(table, ticket)
+    return may_enter_lane(table, ticket)
 
 
-def may_land(table: TicketTable, ticket: ScheduledTicket) -> bool:
+def may_enter_lane(table: TicketTable, ticket: ScheduledTicket) -> bool:
     """Return whether a ticket may get a lane without overtaking one that holds a lock."""
     holders = _holders(table)
     if ticket in holders:

@@ -3,8 +3,9 @@
 A ticket that is READY or QUEUED has every unlanded blocker in the queue. Only an eager run has such tickets. When a
 blocker leaves the queue without landing, they go back to PENDING.
 
-The user can change a ticket's place at any moment, with a request or an edit. A ticket that is under way is then
-recalled: it is taken out of wherever it is, as soon as that can be done, and placed again like any other.
+The user can change a ticket's place at any moment, with a request or with an edit that holds it or adds a blocker. A
+ticket that is under way is then recalled: it is taken out of wherever it is, as soon as that can be done, and placed
+again like any other. An edit that only rewords a ticket moves nothing.
 """
 
 from collections.abc import Iterable, Iterator
@@ -72,8 +73,8 @@ class Placement:
             ticket = self._table.tickets.get(spec.id)
             if ticket is None:
                 yield Reopen(spec.id)  # it may have been finished before the scheduler began
-            elif ticket.hold or ticket.outcome is Outcome.ACCEPTED:
-                ticket.hold = None
+            elif ticket.why_held or ticket.outcome is Outcome.ACCEPTED:
+                ticket.why_held = None
                 yield from self._reopen(ticket)
         for spec in edited.runnable:
             known = self._table.tickets.get(spec.id)
@@ -95,7 +96,7 @@ class Placement:
                 yield Cancel(order.order)
             elif isinstance(order, Work):  # a resolver may finish
                 yield Cancel(order.order, spares_commands=True)
-        elif not ticket.hold and ticket.outcome not in CLOSED:
+        elif not ticket.why_held and ticket.outcome not in CLOSED:
             yield from self._reopen(ticket)
         yield from self._place_all()
 
@@ -125,6 +126,7 @@ class Placement:
         self._table.move(ticket, state)
         if was_queued:
             yield from self._queue.withdraw(ticket)
+            # A dependent that is WORKING is left to finish, and is placed when its step ends.
             for dependent in self._table.dependents(ticket.id):
                 if dependent.state in (TicketState.READY, TicketState.QUEUED) and not dependent.recalled:
                     yield from self.place_again(dependent)
@@ -171,15 +173,15 @@ class Placement:
         if ticket.state is not TicketState.PENDING:
             return
         attempt = ticket.attempt
-        if ticket.hold:
-            yield from self.finish(ticket.hold)
+        if ticket.why_held:
+            yield from self.finish(ticket.why_held)
         elif attempt.stopped:
             yield from self.finish(FinishTicket(ticket.id, Outcome.WAITING, FinishReason.STOPPED))
         elif attempt.question:
             yield from self.finish(FinishTicket(ticket.id, Outcome.WAITING, FinishReason.QUESTION, attempt.question))
         elif ticket.blockers and not self._may_start_early(ticket):
             return
-        elif not ticket.spec.built or attempt.after or attempt.notes or attempt.as_is:
+        elif not ticket.spec.skips_worker or attempt.setback_to_answer or attempt.notes or attempt.as_is:
             self._table.move(ticket, TicketState.READY)
         elif self.stopped_by is None and not self.halted:
             ticket.started = True
@@ -187,7 +189,7 @@ class Placement:
 
     def _may_start_early(self, ticket: ScheduledTicket) -> bool:
         """Return whether a ticket may start on its blockers' candidate. Only its first worker ever does."""
-        if not self._limits.eager or ticket.started or ticket.spec.built or not ticket.spec.has_worker:
+        if not self._limits.eager or ticket.started or ticket.spec.skips_worker or not ticket.spec.has_worker:
             return False
         return self._queue.are_queued_to_land(ticket.blockers)
 
@@ -211,9 +213,9 @@ class Placement:
     def _hold(self, hold: FinishTicket) -> Iterator[Instruction]:
         """Mark a ticket that may no longer run, so that it is finished when it is next placed."""
         ticket = self._table.tickets.get(hold.ticket) or self._table.put(TicketSpec(hold.ticket))
-        if ticket.hold == hold or (ticket.outcome is Outcome.ACCEPTED and hold.outcome is Outcome.DONE):
+        if ticket.why_held == hold or (ticket.outcome is Outcome.ACCEPTED and hold.outcome is Outcome.DONE):
             return
-        ticket.hold = hold
+        ticket.why_held = hold
         if ticket.is_under_way:
             yield from self._recall(ticket)
         elif ticket.result and (hold.outcome in CLOSED or ticket.outcome not in (Outcome.FAILED, Outcome.BLOCKED)):

@@ -169,7 +169,7 @@ class Prefetch:
         return [*first, *(ticket for ticket in dependents if ticket.blockers <= coming.keys())]
 
     def _can_be_prepared(self, ticket: ScheduledTicket) -> bool:
-        if ticket.state is TicketState.FINISHED or ticket.started or ticket.spec.built:
+        if ticket.state is TicketState.FINISHED or ticket.started or ticket.spec.skips_worker:
             return False
         if ticket.spec.exclusive or ticket.spec.sensitive:  # what must work alone must also be set up alone
             return False

@@ -30,7 +30,7 @@ from frontier.schedule.ticket import ScheduledTicket
 
 _AT_THE_FRONT = {Step.APPROVE, Step.LAND, Step.HOLD}
 _RUNS_CODE = {Step.TEST, Step.CONTROL, Step.AS_BUILT, Step.JUDGE}
-CLASHES_FOR_ONE_LANE = 2
+FLAKES_FOR_ONE_LANE = 2
 
 
 class Goal(Enum):
@@ -96,7 +96,7 @@ class Queue:
     running: dict[OrderId, QueueItem] = field(default_factory=dict)  # a cancelled item stays until its step ends
     was_green: bool = True  # the accepted commits have passed at some time, so a red control means something
     highest_lane: int = 0  # the highest that any item has had
-    clashes: int = 0  # goes up for a flake beside other lanes, and down for one with the lanes still
+    flakes_in_company: int = 0  # goes up for a flake beside other lanes, and down for one with the lanes still
 
     # What others ask
 
@@ -105,7 +105,7 @@ class Queue:
         queued = {item.ticket.id for item in (*self.in_lanes, *self.line) if item.goal is Goal.LAND}
         return queued.issuperset(ids)
 
-    def candidates_holding(self, ids: Collection[TicketId]) -> list[Candidate]:
+    def candidates_up_to(self, ids: Collection[TicketId]) -> list[Candidate]:
         """Return the candidates from the front up to the last of these tickets, or [] if one has no sound candidate."""
         missing = set(ids)
         candidates = []
@@ -165,7 +165,7 @@ class Queue:
             item.setback = item.red
         elif setback.cause is Cause.RED and item.goal is not Goal.RETEST:
             self._investigate_red(item, setback)
-        elif setback.cause is Cause.UNMET and item.ticket.attempt.base_was_replaced and not item.ticket.blockers:
+        elif setback.cause is Cause.UNMET and item.ticket.base_was_replaced:
             item.setback = self._as_lost_race(setback)
         else:
             item.setback = setback
@@ -201,8 +201,8 @@ class Queue:
 
     def _count_flake(self, item: QueueItem) -> Iterator[Instruction]:
         """Go down to one lane if commands keep failing only while other lanes run."""
-        self.clashes += 1 if item.crowded else -1
-        if self.clashes >= CLASHES_FOR_ONE_LANE and self.lanes > 1:
+        self.flakes_in_company += 1 if item.crowded else -1
+        if self.flakes_in_company >= FLAKES_FOR_ONE_LANE and self.lanes > 1:
             self.lanes = 1
             text = "Commands keep being red beside other lanes and green alone. Using one lane from here on."
             yield Notice(text, code="one-lane")
@@ -221,7 +221,7 @@ class Queue:
         """Decide between a lost race and the ticket's own fault, for a red that is neither a flake nor an outage."""
         if item.goal is Goal.HOLD:
             item.setback = red
-        elif item.ticket.attempt.base_was_replaced and not item.ticket.blockers:
+        elif item.ticket.base_was_replaced:
             item.setback = self._as_lost_race(red)  # AS_BUILT would only test the very work that was replaced
         elif self._may_have_raced(item.ticket, red):
             item.steps.appendleft(Step.AS_BUILT)
@@ -231,9 +231,9 @@ class Queue:
     def _may_have_raced(self, ticket: ScheduledTicket, red: Setback) -> bool:
         """Return whether work has been accepted that the ticket's worker has not seen."""
         attempt = ticket.attempt
-        if attempt.built is None or (red.timed_out and attempt.has_hung):
+        if attempt.as_built is None or (red.timed_out and attempt.has_hung):
             return False
-        return self.base not in (attempt.built.fork, attempt.last_seen)
+        return self.base not in (attempt.as_built.fork, attempt.last_seen)
 
     def _as_lost_race(self, setback: Setback) -> Setback:
         return structs.replace(setback, cause=Cause.RACED, tip=self.base)
@@ -249,7 +249,7 @@ class Queue:
         self.line = deque(item for item in self.line if item.ticket is not ticket)
 
     def move_base(self, base: str) -> Iterator[Instruction]:
-        """Follow the user's commit. An item that is past its test goes on, as its agents' verdicts will still hold."""
+        """Follow the user's commit. An item that is past its test goes on, as a verdict outlasts a new merge."""
         self.base = base
         for position, item in enumerate(self.in_lanes):
             if Step.TEST in item.steps or item.setback or not item.candidate:
@@ -269,14 +269,14 @@ class Queue:
 
     # Starting steps
 
-    def admit_next(self, may_land: Callable[[ScheduledTicket], bool]) -> QueueItem | None:
+    def admit_next(self, may_enter_lane: Callable[[ScheduledTicket], bool]) -> QueueItem | None:
         """Give a lane to the first item in the line that can have one, and return that item."""
         ahead = self._without_setback()
         used_lanes = {item.lane for item in (*ahead, *self.running.values())}
         if len(used_lanes) >= self.lanes or not all(map(_can_be_merged_onto, ahead)):
             return None
         tickets_ahead = {item.ticket.id for item in ahead}
-        eligible = (item for item in self.line if item.ticket.blockers <= tickets_ahead and may_land(item.ticket))
+        eligible = (item for item in self.line if item.ticket.blockers <= tickets_ahead and may_enter_lane(item.ticket))
         item = next(eligible, None)
         if item is None:
             return None
@@ -313,7 +313,7 @@ class Queue:
         """Return the order for an item's next step, and note that the step is running."""
         head, fork = item.head, item.fork
         if item.steps[0] is Step.AS_BUILT:
-            built = item.ticket.attempt.built
+            built = item.ticket.attempt.as_built
             assert built
             head, fork = built.head, built.fork
         if item.runs_code:

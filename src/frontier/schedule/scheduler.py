@@ -305,27 +305,27 @@ class Scheduler:
     def _start_steps(self) -> Iterator[Instruction]:
         is_reviewing = any(isinstance(order, ReviewOrder) for order in self.state.running.values())
         if not self.awaits_baseline and not is_reviewing:  # the baseline and the reviewers use the lanes
-            item = self.queue.admit_next(self._may_land)
+            item = self.queue.admit_next(self._may_enter_lane)
             # A cold test of the last candidate spares the proof. It is slower, so it pays only beside an early review.
             if item and self.limits.eager and self._prefetch.is_last(item):
                 item.cold = True
             held_names = (name for ticket in self._in_slots() for name in ticket.spec.exclusive)
             yield from self.queue.start_steps(held_names, self._prefetch.delays)
         may_start = self.limits.eager or not self.awaits_baseline
-        if may_start and not self.halted and not self.blame.holds_workers:
+        if may_start and not self.halted and not self.blame.stops_workers:
             yield from self._fill_slots()
 
     def _start_prefetch(self) -> Iterator[Instruction]:
         yield from self._prefetch.discard_unneeded_worktrees()
         yield from self._prefetch.judge_early()
-        if not (self.halted or self.placement.stopped_by or self.blame.holds_workers):
+        if not (self.halted or self.placement.stopped_by or self.blame.stops_workers):
             yield from self._prefetch.prepare_worktrees()
         if not self.awaits_baseline and self._review_policy is None:  # the baseline and the reviewers use the lanes
             yield from self._prefetch.warm_up_lanes()
             if not self.halted:
                 yield from self._prefetch.review_early()
 
-    def _may_land(self, ticket: ScheduledTicket) -> bool:
+    def _may_enter_lane(self, ticket: ScheduledTicket) -> bool:
         """Return whether a ticket may get a lane now.
 
         After a kill, candidates keep their order. In any other, the verdicts that were paid for would be void.
@@ -334,9 +334,9 @@ class Scheduler:
         if ticket.id in previous_order:
             were_ahead = previous_order[: previous_order.index(ticket.id)]
             for other in (*self._in_slots(), *(item.ticket for item in self.queue.line)):
-                if other.id in were_ahead and conflict_locks.may_land(self.table, other):
+                if other.id in were_ahead and conflict_locks.may_enter_lane(self.table, other):
                     return False
-        return conflict_locks.may_land(self.table, ticket)
+        return conflict_locks.may_enter_lane(self.table, ticket)
 
     def _fill_slots(self) -> Iterator[Instruction]:
         """Give each free slot to the first READY ticket that may start."""
@@ -356,13 +356,15 @@ class Scheduler:
         for ticket in self.table.ready:
             if not ticket.started and (is_line_full or self.placement.stopped_by):
                 return None
-            if ticket.blockers and not self.queue.candidates_holding(ticket.blockers):
+            if ticket.blockers and not self.queue.candidates_up_to(ticket.blockers):
                 continue
-            if not self._clashes(ticket.spec, in_slots) and conflict_locks.may_start(self.table, ticket, in_lanes):
+            if not self._must_wait_for_others(ticket.spec, in_slots) and conflict_locks.may_start(
+                self.table, ticket, in_lanes
+            ):
                 return ticket
         return None
 
-    def _clashes(self, spec: TicketSpec, in_slots: list[ScheduledTicket]) -> bool:
+    def _must_wait_for_others(self, spec: TicketSpec, in_slots: list[ScheduledTicket]) -> bool:
         """Return whether a ticket cannot start now because it, or one that runs, is Sensitive or Exclusive."""
         if self.awaits_baseline and (spec.sensitive or spec.exclusive):
             return True
@@ -373,14 +375,14 @@ class Scheduler:
     def _work_order(self, ticket: ScheduledTicket) -> Work:
         """Return the order for a ticket's worker. With unlanded blockers, it starts on the candidate that has them."""
         attempt = ticket.attempt
-        ahead = self.queue.candidates_holding(ticket.blockers) if ticket.blockers else []
+        ahead = self.queue.candidates_up_to(ticket.blockers) if ticket.blockers else []
         return Work(
             order=self.state.next_order,
             ticket=ticket.id,
             slot=ticket.slot,
             base=self.queue.base,
             ahead=tuple(candidate.id for candidate in ahead),
-            after=attempt.after,
+            after=attempt.setback_to_answer,
             notes=attempt.notes,
             resumes=bool(attempt.notes) and attempt.can_resume,
             reworded=attempt.reworded,

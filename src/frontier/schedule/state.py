@@ -42,20 +42,20 @@ class Attempt:
     """What a ticket has used and been told, from its first worker until it lands or fails."""
 
     begun: bool = False  # a worker has been called, or the user has done the work
-    after: Setback | None = None  # the setback that the worker has to answer
+    setback_to_answer: Setback | None = None  # for the next worker
     charged: Counter[Cause] = field(default_factory=Counter)  # how often each cause has sent the ticket back
     paid: dict[str, PaidAnswer] = field(default_factory=dict)  # by the key of the question
     has_hung: bool = False  # the ticket's own work has made a command time out
 
     # The branch
-    built: Worked | None = None  # the branch as its worker last left it, before any catch-up
+    as_built: Worked | None = None  # the branch as its worker last left it, before any catch-up
     changed: tuple[str, ...] = ()  # the paths that the branch now changes
     base_candidate: CandidateId | None = None  # the candidate that an eager worker started on, until that one lands
     last_seen: str = ""  # the accepted commit whose work the worker is known to have been shown
 
     # A collision with accepted work
     collision: Setback | None = None  # the conflict or lost race from which the ticket has to catch up
-    has_conflict_lock: bool = False  # that catch-up has been dispatched
+    has_conflict_lock: bool = False  # that catch-up has been dispatched; see `conflict_locks.py`
     catching_up: facts.CatchingUp | None = None  # the merge that is unfinished in the worktree
     resolver_setbacks: list[Setback] = field(default_factory=list)  # in that merge
 
@@ -66,11 +66,6 @@ class Attempt:
     notes: int = 0  # how many of the user's notes no worker has been told
     can_resume: bool = False  # the worker's session can be resumed with only the new notes
     reworded: bool = False  # the user has edited the ticket since its latest worker was called
-
-    @property
-    def base_was_replaced(self) -> bool:
-        """Return whether the worker built on a candidate that did not land. Ask only once the blockers have landed."""
-        return self.base_candidate is not None
 
     def is_excused(self, cause: Cause) -> bool:
         """Return whether a setback is free, because the work was held to a wording that its worker has not seen."""
@@ -152,7 +147,7 @@ class RunState:
                         as_is=True,
                         catching_up=attempt.catching_up,
                         # A race that it has lost meanwhile is still no fault of its own.
-                        built=attempt.built,
+                        as_built=attempt.as_built,
                         base_candidate=attempt.base_candidate,
                     )
                 )
@@ -174,8 +169,8 @@ class RunState:
                 self.red_commits.add(event.commit)
             case Worked():
                 attempt = self.attempts[event.ticket]
-                attempt.after = None
-                attempt.built = attempt.built or event
+                attempt.setback_to_answer = None
+                attempt.as_built = attempt.as_built or event
                 attempt.changed = event.changed
             case Setback(step=Step.CONTROL, cause=Cause.OUTAGE) if isinstance(order, Advance):
                 self.disproven.add(order.base)
@@ -214,7 +209,7 @@ class RunState:
         """Charge a ticket with a setback, and forget what that setback has made void."""
         attempt = self.attempts[setback.ticket]
         attempt.begun = True
-        attempt.after = setback
+        attempt.setback_to_answer = setback
         if not attempt.is_excused(setback.cause):
             attempt.charged[setback.cause] += 1
         self._forget_queue_position(setback.ticket)
@@ -236,7 +231,7 @@ class RunState:
         assert finish.setback
         ended = self.attempts[finish.ticket]
         fresh = Attempt(catching_up=ended.catching_up)
-        fresh.after = structs.replace(finish.setback, cause=Cause.FATAL, reason=finish.reason)
+        fresh.setback_to_answer = structs.replace(finish.setback, cause=Cause.FATAL, reason=finish.reason)
         if finish.work_stands:
             fresh.as_is = ended.as_is
             fresh.paid = {key: paid for key, paid in ended.paid.items() if paid.by_worker}
@@ -284,6 +279,7 @@ class RunState:
                 self._complete_landing(self.open_landings.pop(fact.ticket))
 
     def _mark_proven(self, commit: str) -> None:
+        """Note that a commit has passed in a cold lane, which settles any red final check and any warm landing."""
         self.proven.add(commit)
         self.last_proven = commit
         self._has_landed_warm = False
@@ -295,6 +291,7 @@ class RunState:
         return order if isinstance(order, Work) else None
 
     def _note_worker_called(self, work: Work) -> None:
+        """Mark an attempt as begun and resumable, record the candidate under it, and drop its place in the queue."""
         attempt = self.attempts[work.ticket]
         attempt.begun = True
         attempt.can_resume = True
@@ -310,10 +307,11 @@ class RunState:
         work = self._work_order_of(called)
         attempt.paid[called.key] = PaidAnswer(called, replied, by_worker=work is not None)
         if work:
-            attempt.built = None
+            attempt.as_built = None
             attempt.notes = max(attempt.notes - work.notes, 0)
 
     def _rename_attempts(self, renamed: facts.TicketsRenamed) -> None:
+        """File the attempts of renumbered tickets under their new ids."""
         moved = {new: self.attempts.pop(old, Attempt()) for old, new in renamed.ids}
         for id, attempt in moved.items():
             if attempt.catching_up:
@@ -321,6 +319,7 @@ class RunState:
         self.attempts.update(moved)
 
     def _forget_queue_position(self, id: TicketId) -> None:
+        """Forget a ticket's place in the order of merging, so that it does not claim that place after a kill."""
         self._queue_order.pop(id, None)
         if id in self.previous_queue_order:
             self.previous_queue_order.remove(id)

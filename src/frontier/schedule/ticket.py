@@ -29,7 +29,8 @@ class TicketState(Enum):
 
 PENDING, READY, PREPARING, WORKING, QUEUED, OUTAGE, FINISHED = TicketState
 
-# Every move that a ticket can make. To be "recalled" is to be stopped, told something or edited by the user.
+# Every move that a ticket can make. It is "recalled" when the user stops it or tells it something, or when an edit
+# holds it or gives it a new blocker.
 TRANSITIONS = {
     (PENDING, READY),  # its blockers have landed or, in an eager run, are all queued
     (PENDING, QUEUED),  # its work is on the branch already, and only needs accepting
@@ -65,7 +66,7 @@ class TicketSpec:
     sensitive: bool = False  # it works alone, and does not land over its reviewer's objection
     checkpoints: int = MOST_CHECKPOINTS
     asks_for_help: bool = False  # where it is stuck, it waits for the user instead of failing
-    built: bool = False  # it goes straight to acceptance
+    skips_worker: bool = False  # it goes straight to acceptance
     cold: bool = False  # nothing lands after it, so testing it in a cold lane spares the final check
     has_worker: bool = True  # without one its branch is given, and any setback but a conflict is the end of it
 
@@ -91,7 +92,7 @@ class ScheduledTicket:
     blockers: set[TicketId] = field(default_factory=set)  # those that have not landed yet
     slot: int = 0  # while PREPARING or WORKING
     result: FinishTicket | None = None  # while FINISHED
-    hold: FinishTicket | None = None  # why it may not run, as the user has edited its file
+    why_held: FinishTicket | None = None  # why it may not run, as the user has edited its file
     recalled: bool = False  # it goes back to PENDING as soon as its running step has ended
     on_last_try: bool = False  # one more outage halts the run
     hook_rejection: Setback | None = None  # the rejection that counts if the hook rejects its commit again
@@ -107,3 +108,8 @@ class ScheduledTicket:
     @property
     def is_under_way(self) -> bool:
         return self.state not in (PENDING, FINISHED)
+
+    @property
+    def base_was_replaced(self) -> bool:
+        """Return whether its worker built on a candidate, and its blockers have since landed as some other one."""
+        return self.attempt.base_candidate is not None and not self.blockers

@@ -147,7 +147,7 @@ def _held_if_unrunnable(plan: Plan, assignment: Assignment, renumbered: set[str]
 def _held_if_it_has_work(plan: Plan, finish: FinishTicket) -> FinishTicket:
     """Turn DONE or DROPPED into a hold that says so, if the ticket has work that has not landed."""
     ticket = plan.history.tickets[finish.ticket]
-    if finish.why or ticket.landed or ticket.outcome is Outcome.FAILED or not (ticket.has_work or ticket.stage):
+    if finish.why or ticket.landed or ticket.outcome is Outcome.FAILED or not (ticket.has_own_worktree or ticket.stage):
         return finish
     if ticket.outcome is finish.outcome:  # it was so when the run began
         return finish
@@ -157,7 +157,7 @@ def _held_if_it_has_work(plan: Plan, finish: FinishTicket) -> FinishTicket:
 def _has_anothers_work(plan: Plan, assignment: Assignment) -> bool:
     """Return whether the work that is retained under this assignment's id was done for some other ticket."""
     known = plan.history.tickets.get(assignment.id)
-    if known is None or not known.has_work or known.landed:
+    if known is None or not known.has_own_worktree or known.landed:
         return False
     return not identity.is_same_ticket(known.planned, assignment)
 
@@ -165,7 +165,9 @@ def _has_anothers_work(plan: Plan, assignment: Assignment) -> bool:
 def _renumbered_titles(plan: Plan, reading: FeatureReading) -> set[str]:
     """Return the titles of the tickets whose work is retained under an id that is no longer theirs."""
     known = plan.history.tickets.values()
-    retained = (ticket.planned for ticket in known if ticket.has_work and not ticket.landed and not ticket.abandoned)
+    retained = (
+        ticket.planned for ticket in known if ticket.has_own_worktree and not ticket.landed and not ticket.abandoned
+    )
     return {old.title for old in retained if not identity.is_same_ticket(old, reading.assignments.get(old.ticket))}
 
 

@@ -44,14 +44,14 @@ def split_runnable(feature: Feature, history: History) -> tuple[list[TicketId], 
 def ticket_spec(plan: Plan, reading: FeatureReading, id: TicketId) -> TicketSpec:
     """Return what the scheduler is told about a runnable ticket."""
     assignment = reading.assignments[id]
-    has_worktree = plan.history.tickets[id].has_work
+    has_worktree = plan.history.tickets[id].has_own_worktree
     return TicketSpec(
         id=id,
         blocked_by=tuple(other for other in assignment.blocked_by if reading.status_of(other) is not TicketStatus.DONE),
         steps=plan.lane_steps(reviewed=assignment.sensitive or plan.project.config.review.each_ticket),
         exclusive=assignment.exclusive,
         sensitive=assignment.sensitive,
-        built=_is_built(plan, reading, assignment) and not has_worktree,
+        skips_worker=_is_built(plan, reading, assignment) and not has_worktree,
     )
 
 

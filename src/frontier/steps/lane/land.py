@@ -9,7 +9,7 @@ from frontier.errors import GitError
 from frontier.git import merge, signing
 from frontier.model.assignments import Assignment
 from frontier.model.events import Candidate, Passed
-from frontier.model.facts import DisposableFiles, Landing, TicketEdit
+from frontier.model.facts import DisposableFiles, Landing, StatusEdit
 from frontier.model.instructions import Advance, Notice
 from frontier.model.reports import CriterionResult, Ruling
 from frontier.model.tickets import Ticket
@@ -200,7 +200,7 @@ def _build_closing_body(request: LandRequest, project: Project) -> str:
     return commit_messages.format_body(commit_messages.describe_evidence(request.rulings, request.flaky), sections)
 
 
-def _build_ignored_edits(request: LandRequest, project: Project, merge_commit: str) -> tuple[TicketEdit, ...]:
+def _build_ignored_edits(request: LandRequest, project: Project, merge_commit: str) -> tuple[StatusEdit, ...]:
     """Return the edits that close an assignment's git-ignored files, with the evidence as a comment."""
     if request.assignment.undoes:
         comment = f"Undone by frontier, in {(merge_commit or request.order.base)[:12]}."

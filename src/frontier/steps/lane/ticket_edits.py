@@ -16,7 +16,7 @@ from frontier.git.objects import entry_id
 from frontier.git.repo import literal_pathspec
 from frontier.model.assignments import Assignment, digest
 from frontier.model.events import Cause, Rejection
-from frontier.model.facts import TicketEdit
+from frontier.model.facts import StatusEdit
 from frontier.model.tickets import TicketStatus
 from frontier.steps.effects import Effects
 from frontier.steps.lane_jobs import context_on_commit, reset_for_commit, set_up_lane
@@ -27,21 +27,21 @@ from frontier.workspace.lanes import Lane
 ACCEPTED = "Accepted by frontier"
 
 
-def closing_edits(project: Project, assignment: Assignment, unticked: Collection[int]) -> list[TicketEdit]:
+def closing_edits(project: Project, assignment: Assignment, unticked: Collection[int]) -> list[StatusEdit]:
     """Return an edit for the ticket and each task, which sets it to done and ticks all boxes but the `unticked`."""
     if not assignment.ticket or not project.feature:
         return []
     if assignment.undoes:
         ticket = assignment.ticket
         file = project.files.relative(ticket.path)
-        return [TicketEdit(file, project.feature.triage_word, wording=digest(ticket.text), unticks=True)]
+        return [StatusEdit(file, project.feature.triage_word, wording=digest(ticket.text), unticks=True)]
     numbers = itertools.count(1)
     edits = []
     for part in assignment.parts:
         ticks = tuple((criterion.text, next(numbers) not in unticked) for criterion in part.criteria)
         status = "" if part.state is TicketStatus.DONE else project.feature.done_word
         file = project.files.relative(part.path)
-        edits.append(TicketEdit(file, status, ticks if project.config.judge else (), wording=digest(part.text)))
+        edits.append(StatusEdit(file, status, ticks if project.config.judge else (), wording=digest(part.text)))
     return edits
 
 
@@ -50,19 +50,19 @@ def closing_subject(project: Project, assignment: Assignment) -> str:
     return project.config.subjects.hold if assignment.undoes else project.config.subjects.close
 
 
-def holding_edits(project: Project, assignment: Assignment) -> list[TicketEdit]:
+def holding_edits(project: Project, assignment: Assignment) -> list[StatusEdit]:
     """Return the edit that sets a ticket to need triage."""
     if not assignment.parts or not project.feature:
         return []
     part = assignment.parts[0]
-    return [TicketEdit(project.files.relative(part.path), project.feature.triage_word, wording=digest(part.text))]
+    return [StatusEdit(project.files.relative(part.path), project.feature.triage_word, wording=digest(part.text))]
 
 
-def _only_tracked(project: Project, edits: list[TicketEdit]) -> list[TicketEdit]:
+def _only_tracked(project: Project, edits: list[StatusEdit]) -> list[StatusEdit]:
     return [edit for edit in edits if not project.files.is_ignored(edit.file)]
 
 
-def _edit_text(text: str, edit: TicketEdit) -> str:
+def _edit_text(text: str, edit: StatusEdit) -> str:
     """Return a ticket's text with an edit made. A comment that the text has already is not added again."""
     is_made = bool(edit.comment) and edit.stamp in text
     if edit.status:
@@ -74,7 +74,7 @@ def _edit_text(text: str, edit: TicketEdit) -> str:
     return text
 
 
-def apply_edit(root: Path, edit: TicketEdit) -> bool:
+def apply_edit(root: Path, edit: StatusEdit) -> bool:
     """Edit a ticket's file, and return whether it changed. A file that the user has changed since is left alone."""
     path = root / edit.file
     if not path.exists():
@@ -88,7 +88,7 @@ def apply_edit(root: Path, edit: TicketEdit) -> bool:
     return after != before
 
 
-def preview_edits(project: Project, assignment: Assignment, edits: list[TicketEdit]) -> dict[str, tuple[bytes, bytes]]:
+def preview_edits(project: Project, assignment: Assignment, edits: list[StatusEdit]) -> dict[str, tuple[bytes, bytes]]:
     """Return the contents before and after, for each tracked file that these edits change."""
     texts = {project.files.relative(part.path): part.text for part in (*assignment.files, *assignment.parts)}
     changed = {}
@@ -112,7 +112,7 @@ async def check_out_edited(
     effects: Effects,
     assignment: Assignment,
     parent: str,
-    edits: list[TicketEdit],
+    edits: list[StatusEdit],
     message: str,
 ) -> str:
     """Reset the lane to a commit that makes these edits to `parent`, and return it, or `parent` if none is tracked."""
