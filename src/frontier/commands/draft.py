@@ -35,6 +35,7 @@ class DraftRun(CommandRun):
         self._goal = goal
 
     async def prepare(self) -> RunSpec:
+        """Check that tickets can be drafted into the directory, and return what the run needs."""
         repo, config = self.invocation.repo, self.invocation.config
         target = read_target(self._directory)
         if not target.root.is_relative_to(repo.root):

@@ -37,6 +37,7 @@ class RelayRun(CommandRun):
             raise Refusal(Problem("There is no such relay.", remedy, str(files.file("charter")), code="no-such-relay"))
 
     async def prepare(self) -> RunSpec:
+        """Read the charter, check that the relay can start, and return what the run needs."""
         repo, config = self.invocation.repo, self.invocation.config
         name = self._files.name
         charter = read_ticket(self._files.file("charter"))
@@ -65,6 +66,7 @@ class RelayRun(CommandRun):
         return run_spec.tip
 
     async def run(self, engine: Engine) -> Ended:
+        """Get the charter approved, and run legs until the relay lands or must stop."""
         assignment = self._assignment
         engine.plan.assign([assignment])
         engine.plan.record(TicketPlanned(assignment.id, assignment.title, role=assignment.role))

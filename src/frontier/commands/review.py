@@ -43,6 +43,7 @@ class ReviewRun(CommandRun):
         self._fix = fix
 
     async def prepare(self) -> RunSpec:
+        """Find the base of the change, check that it can be reviewed, and return what the run needs."""
         repo, config = self.invocation.repo, self.invocation.config
         branch, tip = await repo.read_head()
         self._base_ref, self._base = await _find_base(repo, self._base_ref, branch, tip)
@@ -81,6 +82,7 @@ class ReviewRun(CommandRun):
         return self._base
 
     async def run(self, engine: Engine) -> Ended:
+        """Review the change, with rounds of fixes if they were asked for, and note the verdict on the ticket."""
         history = engine.history
         if self._fix:
             await engine.run_baseline(Baseline(skip_commands=True, reviews=True))

@@ -44,6 +44,7 @@ class FeatureRun(CommandRun):
         self._asks_before_start = asks_before_start
 
     async def prepare(self) -> RunSpec:
+        """Read the feature, check that it can be run here, and return what the run needs."""
         repo, config, options = self.invocation.repo, self.invocation.config, self.invocation.options
         feature = read_feature(self._path, config.statuses)
         parts = tickets_and_tasks(feature)
@@ -88,6 +89,7 @@ class FeatureRun(CommandRun):
         return await landed.find_review_base(self.invocation.repo, history, self._reading.survey)
 
     async def run(self, engine: Engine) -> Ended:
+        """Find what has landed already, build the open tickets, and review the whole change."""
         plan, reading = engine.plan, self._reading
         identity.follow_renumbering(plan, reading.assignments)
         plan.assign(reading.assignments.values())

@@ -144,6 +144,7 @@ def _find_stop_problem(ticket: TicketHistory, is_live: bool) -> Problem | None:
 
 
 def _find_retry_problem(retried: Retried, ticket: TicketHistory, is_live: bool) -> Problem | None:
+    """Return why a ticket cannot be retried in the way that was asked for, or None if it can."""
     id = ticket.planned.ticket
     why = ticket.finished.why if ticket.finished else None
     if ticket.question and retried.how is Retry.AGAIN:

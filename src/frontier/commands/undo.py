@@ -46,6 +46,7 @@ class UndoRun(CommandRun):
         self._names = names
 
     async def prepare(self) -> RunSpec:
+        """Check that the tickets can be undone on this branch, and return what the run needs."""
         repo, config = self.invocation.repo, self.invocation.config
         branch, tip = await repo.read_head()
         agents = self.invocation.make_agents([Role.RESOLVER])

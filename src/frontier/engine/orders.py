@@ -106,6 +106,7 @@ async def _run_work(order: Work, runner: JobRunner, effects: OrderEffects) -> Ti
 
 
 async def _run_lane_step(order: Advance, runner: JobRunner, effects: OrderEffects) -> TicketEvent:
+    """Run one step for a candidate, unless its ticket has been reworded since the merge."""
     plan = runner.plan
     if order.pauses:
         await asyncio.sleep(pauses.OUTAGE)
@@ -156,6 +157,7 @@ async def _run_review_step(order: ReviewOrder, runner: JobRunner) -> ReviewEvent
 
 
 async def _run_prefetch(order: PrefetchOrder, runner: JobRunner) -> None:
+    """Do the work that an order begins before it is needed."""
     plan = runner.plan
     match order:
         case PrepareWorktree() if plan.history.tickets[order.ticket].worktree is None:

@@ -236,6 +236,7 @@ class History:
                     ticket.stage = BetweenSteps.SENT_BACK if isinstance(event, Setback) else BetweenSteps.QUEUED
 
     def _apply_to_run(self, at: float, record: Record) -> None:
+        """Apply a record that concerns the run as a whole."""
         match record:
             case facts.Started():
                 self._start_invocation(at, record)
@@ -257,6 +258,7 @@ class History:
                 self.is_review_outdated = False
 
     def _apply_to_ticket(self, at: float, record: Record) -> None:
+        """Apply a record that concerns one ticket."""
         match record:
             case TicketPlanned():
                 new = TicketHistory(record, self.state.attempts[record.ticket])
@@ -300,6 +302,7 @@ class History:
                     self.is_review_outdated = True
 
     def _apply_to_worktree(self, at: float, record: Record) -> None:
+        """Apply a record about the making or removal of a worktree or a lane."""
         match record:
             case facts.LanePlanned():
                 self.lanes.append(record.worktree)

@@ -136,6 +136,7 @@ class Scheduler:
     # What follows from an event
 
     def _handle_event(self, order: Order, event: Event) -> Iterator[Instruction]:
+        """Yield what follows from the event that ended an order."""
         if isinstance(event, Halted) or (isinstance(event, Setback) and event.cause is Cause.HALT):
             self.placement.halt(event.reason)
         if isinstance(order, ReviewOrder):

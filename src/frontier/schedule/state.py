@@ -132,6 +132,7 @@ class RunState:
             self._apply_fact(record)
 
     def _apply_request(self, request: Request) -> None:
+        """Update a ticket's attempt for what the user has asked: to stop, to be told something, or to retry."""
         attempt = self.attempts[request.ticket]
         attempt.stopped = isinstance(request, Stopped)
         match request:
@@ -155,6 +156,7 @@ class RunState:
                 attempt.restart_as(Attempt())
 
     def _apply_event(self, event: Event) -> None:
+        """Close the order that an event ends, and remember what the event has shown."""
         order = self.running.pop(event.order)
         match event:
             case Passed(cold=True) if isinstance(order, Advance):
@@ -180,6 +182,7 @@ class RunState:
                 self.attempts[event.ticket].resolver_setbacks.append(event)
 
     def _apply_instruction(self, instruction: Instruction) -> None:
+        """Remember an order as running, and what an instruction changes for its ticket."""
         if isinstance(instruction, Order):
             self.running[instruction.order] = instruction
             self.last_order = instruction.order
@@ -239,6 +242,7 @@ class RunState:
         ended.restart_as(fresh)
 
     def _apply_fact(self, fact: facts.Fact) -> None:
+        """Remember what later decisions need of a fact that a step has reported."""
         match fact:
             case facts.Started():  # whatever was under way has been cut off
                 self.running.clear()

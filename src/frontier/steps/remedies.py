@@ -51,6 +51,7 @@ def for_red_baseline(red: CommandFailed, fenced: bool, redirected: list[str], pa
 
 
 def _choose_remedy(red: CommandFailed, fenced: bool, passed_before: bool) -> str:
+    """Return what the user should do about a command that is red on the starting commit."""
     if fenced and "Read-only file system" in red.detail:
         return _IN_FENCE
     if red.timed_out:

@@ -43,6 +43,7 @@ class _ByteBudget:
 
 
 def render_summary(run: RunView) -> str:
+    """Return a run as Markdown that fits in a pull request's description."""
     run = hide_local_paths(run)
     opening, closing = _render_opening(run), _render_next_step(run)
     budget = _ByteBudget(MAX_BYTES - len((opening + closing).encode()))

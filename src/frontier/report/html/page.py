@@ -12,6 +12,7 @@ from frontier.text import pluralize, printable
 
 
 def render_page(run: RunView) -> str:
+    """Return a run as one self-contained HTML page."""
     run = hide_local_paths(run)
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("frontier.report.html"),

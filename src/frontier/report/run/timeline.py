@@ -14,6 +14,7 @@ _BASELINE, _SLOTS, _LANES, _LENSES, _LEAD = range(5)  # the groups of tracks, fr
 
 
 def build_timeline(history: History) -> TimelineView:
+    """Return when each slot and each lane was busy, and with what."""
     now = current_time(history)
     bars = []
     positions: dict[str, tuple[int, int]] = {}  # by track: its group, and its number within that

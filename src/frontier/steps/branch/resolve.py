@@ -63,6 +63,7 @@ async def resolve(request: ResolveRequest, project: Project, effects: Effects) -
 
 
 async def _ask_resolver(request: ResolveRequest, project: Project, effects: Effects, context: JobContext) -> Report:
+    """Ask the resolver to mend a conflict, and return its report."""
     order = request.order
     prompt = project.prompts.render(
         Role.RESOLVER,
