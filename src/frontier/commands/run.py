@@ -44,6 +44,7 @@ class FeatureRun(CommandRun):
         self._asks_before_start = asks_before_start
 
     async def prepare(self) -> RunSpec:
+        """Read the feature, check that it can be run here, and return what the run needs."""
         repo, config, options = self.invocation.repo, self.invocation.config, self.invocation.options
         feature = read_feature(self._path, config.statuses)
         parts = tickets_and_tasks(feature)
@@ -88,6 +89,7 @@ class FeatureRun(CommandRun):
         return await landed.find_review_base(self.invocation.repo, history, self._reading.survey)
 
     async def run(self, engine: Engine) -> Ended:
+        """Find what has landed already, build the open tickets, and review the whole change."""
         plan, reading = engine.plan, self._reading
         identity.follow_renumbering(plan, reading.assignments)
         plan.assign(reading.assignments.values())
@@ -188,7 +190,9 @@ class FeatureRun(CommandRun):
             return make_ended(RunOutcome.WAITING, f"Ticket {waiting} must wait.")
         # A ticket outside this scope may have a retained branch, which only this run's ledger knows of.
         retained = (
-            reading.status_of(id) for id, ticket in history.tickets.items() if ticket.has_work and not ticket.landed
+            reading.status_of(id)
+            for id, ticket in history.tickets.items()
+            if ticket.has_own_worktree and not ticket.landed
         )
         complete = not any(state and state.is_open for state in retained)
         unchecked: list[str] = [

@@ -144,6 +144,7 @@ def _find_stop_problem(ticket: TicketHistory, is_live: bool) -> Problem | None:
 
 
 def _find_retry_problem(retried: Retried, ticket: TicketHistory, is_live: bool) -> Problem | None:
+    """Return why a ticket cannot be retried in the way that was asked for, or None if it can."""
     id = ticket.planned.ticket
     why = ticket.finished.why if ticket.finished else None
     if ticket.question and retried.how is Retry.AGAIN:
@@ -161,7 +162,7 @@ def _find_retry_problem(retried: Retried, ticket: TicketHistory, is_live: bool) 
         return Problem(
             f"{id} is blocked. {ticket.reason}", _TRY_AGAIN.format(id=ticket.finished.others[0]), code="ticket-blocked"
         )
-    if retried.how is Retry.AS_IS and not ticket.has_work:
+    if retried.how is Retry.AS_IS and not ticket.has_own_worktree:
         return Problem(
             f"{id} has no worktree, so there is nothing to accept.", "Leave out --as-is.", code="no-worktree"
         )

@@ -46,6 +46,7 @@ class UndoRun(CommandRun):
         self._names = names
 
     async def prepare(self) -> RunSpec:
+        """Check that the tickets can be undone on this branch, and return what the run needs."""
         repo, config = self.invocation.repo, self.invocation.config
         branch, tip = await repo.read_head()
         agents = self.invocation.make_agents([Role.RESOLVER])
@@ -138,7 +139,9 @@ class UndoRun(CommandRun):
             before = (specs[-1].id,) if specs else ()
             engine.plan.assign([assignment])
             engine.plan.record(TicketPlanned(assignment.id, assignment.title, before))
-            specs.append(TicketSpec(assignment.id, before, _STEPS, built=merge is None, cold=True, has_worker=False))
+            specs.append(
+                TicketSpec(assignment.id, before, _STEPS, skips_worker=merge is None, cold=True, has_worker=False)
+            )
         undoing = [engine.plan.assignments[spec.id] for spec in specs]
         # The branch may well be red, and the revert may be the cure.
         await engine.build(specs, Baseline(undoing, skip_commands=True))

@@ -168,7 +168,7 @@ class History:
         if isinstance(request, Told):
             ticket.decisions += (Decision(request.ticket, request.text, ticket.question),)
         ticket.triage_lifted = ticket.triaged
-        if isinstance(request, Retried) and request.how is Retry.FRESH and ticket.has_work:
+        if isinstance(request, Retried) and request.how is Retry.FRESH and ticket.has_own_worktree:
             self._abandon(ticket)
 
     def _abandon(self, ticket: TicketHistory) -> None:
@@ -237,6 +237,7 @@ class History:
                     ticket.stage = BetweenSteps.SENT_BACK if isinstance(event, Setback) else BetweenSteps.QUEUED
 
     def _apply_to_run(self, at: float, record: Record) -> None:
+        """Apply a record that concerns the run as a whole."""
         match record:
             case facts.Started():
                 self._start_invocation(at, record)
@@ -260,6 +261,7 @@ class History:
                 self.is_review_outdated = False
 
     def _apply_to_ticket(self, at: float, record: Record) -> None:
+        """Apply a record that concerns one ticket."""
         match record:
             case TicketPlanned():
                 new = TicketHistory(record, self.state.attempts[record.ticket])
@@ -306,6 +308,7 @@ class History:
                     self.is_review_outdated = True
 
     def _apply_to_worktree(self, at: float, record: Record) -> None:
+        """Apply a record about the making or removal of a worktree or a lane."""
         match record:
             case facts.LanePlanned():
                 self.lanes.append(record.worktree)
@@ -326,7 +329,7 @@ class History:
                 self.tickets[record.ticket].removing = record
             case facts.WorktreeRemoved():
                 ticket = self.tickets[record.ticket]
-                if not ticket.has_work:
+                if not ticket.has_own_worktree:
                     ticket.branch = ""
                 ticket.worktree = ticket.setup = ticket.removing = None
                 ticket.why_kept = ""
