@@ -4,10 +4,12 @@ from typing import TYPE_CHECKING
 import click
 
 from frontier.errors import Refusal
-from frontier.text import pluralize, printable
+from frontier.text import escape_ci_commands, pluralize, printable
 
 if TYPE_CHECKING:
     from frontier.commands.doctor import Result
+    from frontier.config import Config
+    from frontier.git.repo import Repo
 
 _INDENT = " " * 13
 
@@ -49,10 +51,35 @@ def doctor(cluster: str | None) -> None:
         asyncio.run(run_until_signalled(session, lambda: examine(session, record)))
         if session.signal:
             sys.exit(128 + session.signal)
+        if session.config.check and not session.config.results:
+            _suggest_results(repo, session.config)
     if problems := sum(len(result.problems) for result in results):
         click.echo(f"\n{pluralize(problems, 'problem')} to mend. Then run `frontier doctor` again.")
         sys.exit(FAILED)
     click.echo("\nReady for `frontier run FEATURE`.")
+
+
+def _suggest_results(repo: "Repo", config: "Config") -> None:
+    """Print the lines of frontier.toml that would tell frontier each test's result."""
+    import asyncio
+
+    from frontier.commands.doctor import Result
+    from frontier.config import FILE
+    from frontier.init.proposal import propose_results
+    from frontier.init.settings_text import ABOUT_RESULTS
+
+    lines = asyncio.run(propose_results(repo, config))
+    if not lines:
+        advice, lines = f"To change that, in {FILE}:", ABOUT_RESULTS
+    elif lines.startswith("check"):
+        advice = f"In {FILE}, replace `check` with:"
+    else:
+        advice = f"In {FILE}, add below `check`:"
+    _print_result(
+        Result("tests", f"`results` is not set, so only the check's exit code counts. {advice}", caution=True)
+    )
+    for line in escape_ci_commands(lines).splitlines():
+        click.echo(_INDENT + line)
 
 
 def _print_result(result: "Result") -> None:

@@ -21,8 +21,9 @@ def set_up_first_run(repo: Repo, path: Path, config: Config, prompter: Prompter)
     feature = read_feature(path, config.statuses)
     if feature.problems:
         raise Refusal(*feature.problems)
-    proposal = asyncio.run(propose_settings(repo, config.agent or None, config.check or None))
-    config = config.with_flags(**proposal.settings)
+    check = config.check[0] if config.check else None  # --check gives one command
+    proposal = asyncio.run(propose_settings(repo, config.agent or None, check))
+    config = proposal.apply_to(config)
     shown = f"{render_plan(build_plan_view(feature, config))}\n\nThere is no {FILE} yet.\n{proposal}\n"
     if not asyncio.run(prompter.confirm(shown, "Save these settings, and start?")):
         raise Halt("Nothing was saved or started. To choose other settings: frontier init --agent NAME --check COMMAND")

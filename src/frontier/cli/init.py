@@ -17,8 +17,9 @@ Next:
 def init(agent: str | None, check: str | None, setup: str | None) -> None:
     """Find the installed agents and the project's check and setup, and write them to frontier.toml.
 
-    It knows make, just, npm, pnpm, yarn, bun, uv, Poetry, PDM, Hatch, pip, cargo, go, Maven, Gradle and dotnet. It
-    warns of a test script that may be in watch mode. Settings that are in the file already stay.
+    It knows make, just, npm, pnpm, yarn, bun, uv, Poetry, PDM, Hatch, pip, cargo, go, Maven, Gradle and dotnet.
+    Where it can, it has the check report each test. It names the project's linters in comments, and warns of a test
+    script that may be in watch mode. Settings that are in the file already stay.
 
     \b
     Examples:

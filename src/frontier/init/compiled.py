@@ -11,19 +11,19 @@ def detect_cargo(tree: TrackedTree) -> Toolchain | None:
     if not manifest:
         return None
     check = "cargo test --workspace" if "workspace" in manifest else "cargo test"
-    return Toolchain("Cargo.toml", check, program="cargo", caches=("target/",))
+    return Toolchain("Cargo.toml", (check,), program="cargo", caches=("target/",))
 
 
 def detect_go(tree: TrackedTree) -> Toolchain | None:
-    return Toolchain("go.mod", "go test ./...", program="go") if "go.mod" in tree.paths else None
+    return Toolchain("go.mod", ("go test ./...",), program="go") if "go.mod" in tree.paths else None
 
 
 def detect_dotnet(tree: TrackedTree) -> Toolchain | None:
     top = sorted(path for path in tree.paths if "/" not in path)
     for endings in ((".sln", ".slnx"), (".csproj", ".fsproj", ".vbproj")):
         if names := [name for name in top if name.endswith(endings)]:
-            each = (f"dotnet test {shlex.quote(f'./{name}')}" for name in names)
-            return Toolchain(names[0], "dotnet test" if len(names) == 1 else " && ".join(each), program="dotnet")
+            each = tuple(f"dotnet test {shlex.quote(f'./{name}')}" for name in names)
+            return Toolchain(names[0], ("dotnet test",) if len(names) == 1 else each, program="dotnet")
     return None
 
 
@@ -32,12 +32,12 @@ def detect_jvm(tree: TrackedTree) -> Toolchain | None:
     toolchains = []
     if "pom.xml" in tree.paths:
         wrapper = _wrapper_command(tree, "mvnw", ".mvn/wrapper/maven-wrapper.properties")
-        toolchains.append(Toolchain("pom.xml", f"{wrapper or 'mvn'} -B test", program="" if wrapper else "mvn"))
+        toolchains.append(Toolchain("pom.xml", (f"{wrapper or 'mvn'} -B test",), program="" if wrapper else "mvn"))
     if source := tree.first_tracked("build.gradle.kts", "build.gradle", "settings.gradle.kts", "settings.gradle"):
         wrapper = _wrapper_command(tree, "gradlew", "gradle/wrapper/gradle-wrapper.jar")
         # A daemon would serve other worktrees from inside this job's fence, and is ended with the job.
         toolchains.append(
-            Toolchain(source, f"{wrapper or 'gradle'} --no-daemon test", program="" if wrapper else "gradle")
+            Toolchain(source, (f"{wrapper or 'gradle'} --no-daemon test",), program="" if wrapper else "gradle")
         )
     runnable = [toolchain for toolchain in toolchains if not toolchain.program or is_on_path(toolchain.program)]
     return next(iter(runnable or toolchains), None)

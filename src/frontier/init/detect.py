@@ -4,12 +4,14 @@ import re
 from dataclasses import dataclass
 
 from frontier.init import compiled, scripts
+from frontier.init.linters import Linter, Worktree, find_linters
+from frontier.init.makefile import Makefile
 from frontier.init.node import detect_node
-from frontier.init.python import detect_python
+from frontier.init.python import ACTIVATE, detect_python
+from frontier.init.reporting import ReportingCheck, add_reports
 from frontier.init.tree import Toolchain, TrackedTree, is_on_path
-from frontier.text import one_line
+from frontier.text import join_items, one_line
 
-_ACTIVATE = ". .venv/bin/activate"
 _WATCHES = re.compile(r"watch(?!\w*[= ]false)|\b(?:nodemon|ptw|ng test|karma start)\b")
 
 
@@ -17,7 +19,9 @@ _WATCHES = re.compile(r"watch(?!\w*[= ]false)|\b(?:nodemon|ptw|ng test|karma sta
 class DetectedCommands:
     """The settings that were detected for a project."""
 
-    check: str
+    check: tuple[str, ...]
+    results: tuple[str, ...]
+    linters: tuple[Linter, ...]
     setup: str
     sources: tuple[str, ...]  # the files that the commands were derived from
     notes: tuple[str, ...]  # sentences for the user
@@ -25,35 +29,65 @@ class DetectedCommands:
     caches: tuple[str, ...]
 
 
-def detect_commands(tree: TrackedTree, check: str | None = None, setup: str | None = None) -> DetectedCommands:
+def detect_commands(
+    tree: TrackedTree, check: str | None = None, setup: str | None = None, adds_reports: bool = True
+) -> DetectedCommands:
     """Detect the check and the setup. If the user gave one of them, it is kept and the other is made to fit."""
-    for_python = detect_python(tree)
-    detectors = (detect_node, compiled.detect_cargo, compiled.detect_go, compiled.detect_jvm, compiled.detect_dotnet)
+    for_python, for_node = detect_python(tree), detect_node(tree)
+    detectors = (compiled.detect_cargo, compiled.detect_go, compiled.detect_jvm, compiled.detect_dotnet)
     others = (detector(tree) for detector in detectors)
-    toolchains = [toolchain for toolchain in (for_python, *others) if toolchain]
+    toolchains = [toolchain for toolchain in (for_python, for_node, *others) if toolchain]
     setups: list[Toolchain] = []
-    checks: list[Toolchain] = []
     if setup is None:
         # An environment that the user's check does not enter would be built for nothing.
         setups = [t for t in toolchains if t.setup and (t is not for_python or check is None or _enters_venv(check))]
         setup = " && ".join(toolchain.setup for toolchain in setups)
-    if check is None:
-        checks = _select_checks(tree, toolchains)
-        parts = [toolchain.check for toolchain in checks]
-        if parts and (for_python in setups or _makes_venv(setup)):
-            parts.insert(0, _ACTIVATE)
-        elif manager := re.search(r"\b(poetry|pdm) (install|sync)\b", setup):  # only it knows the environment
-            parts = [re.sub(r"\bpython3 -m ", f"{manager[1]} run python -m ", part) for part in parts]
-        check = " && ".join(parts)
-    runs = "\n".join([check, *(toolchain.script for toolchain in checks)])
-    notes = _watch_warning(check, runs)
+    worktree = Worktree(tree, for_python if for_python in setups else _given_venv(setup), for_node)
+    checks = _select_checks(tree, toolchains) if check is None else []
+    commands = _fit_to_setup(checks, setup, worktree) if check is None else (check,)
+    runs = "\n".join([*commands, *(toolchain.script for toolchain in checks)])
+    reporting = add_reports(tree, commands) if checks and adds_reports else ReportingCheck(commands, ())
     used = [*checks, *setups]
-    for program in dict.fromkeys(toolchain.program for toolchain in used):
-        if program and not is_on_path(program):
-            notes.append(f"{program} is not on PATH. Install it before you go on.")
-    sources = tuple(dict.fromkeys(toolchain.source for toolchain in used))
-    caches = tuple(cache for toolchain in toolchains if toolchain.program in runs for cache in toolchain.caches)
-    return DetectedCommands(check, setup, sources, tuple(notes), _combine_inputs(setups), caches)
+    return DetectedCommands(
+        check=reporting.commands,
+        results=reporting.results,
+        linters=find_linters(worktree, runs) if checks else (),
+        setup=setup,
+        sources=tuple(dict.fromkeys(toolchain.source for toolchain in used)),
+        notes=(*_watch_warning(" && ".join(commands), runs), *_missing_tool_notes(worktree, used)),
+        setup_inputs=_combine_inputs(setups),
+        caches=tuple(cache for toolchain in toolchains if toolchain.program in runs for cache in toolchain.caches),
+    )
+
+
+def _given_venv(setup: str) -> Toolchain | None:
+    """Return a toolchain for the user's own setup, if its text suggests that it creates .venv."""
+    if not _makes_venv(setup):
+        return None
+    return Toolchain("", setup=setup, program="uv" if re.search(r"\buv\b", setup) else "")
+
+
+def _fit_to_setup(checks: list[Toolchain], setup: str, worktree: Worktree) -> tuple[str, ...]:
+    """Return the commands of the checks, each made to run in the Python environment that the setup creates."""
+    commands = tuple(command for toolchain in checks for command in toolchain.check)
+    if worktree.venv:
+        return tuple(ACTIVATE + command for command in commands)
+    if manager := re.search(r"\b(poetry|pdm) (install|sync)\b", setup):  # only it knows the environment
+        return tuple(re.sub(r"\bpython3 -m ", f"{manager[1]} run python -m ", command) for command in commands)
+    return commands
+
+
+def _missing_tool_notes(worktree: Worktree, used: list[Toolchain]) -> list[str]:
+    """Return a note for each missing program that a toolchain is, or that its Makefile target runs."""
+    programs = dict.fromkeys(toolchain.program for toolchain in used if toolchain.program)
+    notes = [f"{name} is not on PATH. Install it before you go on." for name in programs if not is_on_path(name)]
+    for command in (command for toolchain in used if toolchain.program == "make" for command in toolchain.check):
+        needed = Makefile(worktree.tree).programs(command.removeprefix("make "))
+        if missing := worktree.lacks(*(name for name in needed if name not in programs)):
+            notes.append(
+                f"`{command}` needs what is not on PATH: {join_items(missing)}. Install that, or have `setup` do so."
+            )
+    return notes
 
 
 def _watch_warning(check: str, runs: str) -> list[str]:
@@ -85,7 +119,8 @@ def _select_checks(tree: TrackedTree, toolchains: list[Toolchain]) -> list[Toolc
     )
     for program, source, tasks in runners:
         if name := next((name for name in ("test", "tests", "check") if name in tasks), ""):
-            return [Toolchain(source, f"{program} {name}", program=program, script=tasks[name])]
+            script = "\n".join(Makefile(tree).commands(name)) if program == "make" else tasks[name]
+            return [Toolchain(source, (f"{program} {name}",), program=program, script=script)]
     return [toolchain for toolchain in toolchains if toolchain.check]
 
 

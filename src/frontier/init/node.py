@@ -4,7 +4,7 @@ import json
 import re
 from typing import Any
 
-from frontier.init.scripts import package_scripts
+from frontier.init.scripts import package_scripts, script_with_callees
 from frontier.init.setup_inputs.node import node_inputs
 from frontier.init.tree import Toolchain, TrackedTree, is_on_path
 
@@ -22,7 +22,7 @@ _INSTALLS = {  # with a lockfile; and without, so that none is written
 }
 _SETTINGS = {"bun": "bunfig.toml", "pnpm": "pnpm-workspace.yaml"}
 _BUN_TEST = re.compile(r"[._](test|spec)\.[cm]?[jt]sx?$")
-_TEST_CODE = re.compile(r"(^|/)(tests?|__tests__)(/.*)?\.[cm]?[jt]sx?$|[._](test|spec)\.[cm]?[jt]sx?$")
+TEST_CODE = re.compile(r"(^|/)(tests?|__tests__)(/.*)?\.[cm]?[jt]sx?$|[._](test|spec)\.[cm]?[jt]sx?$")
 _PLACEHOLDER = re.compile(r"(echo [^&;|]*((&&|;) *exit( \d)?)?|exit \d|true);?")  # a script that tests nothing
 # Names that projects give to a script for the tests, the most complete first.
 _TEST_WORDS = ("ci", "run", "once", "single", "all", "coverage", "cov", "unit")
@@ -47,9 +47,13 @@ def detect_node(tree: TrackedTree) -> Toolchain | None:
     check, script = _find_check(tree, tool)
     if check and _tests_need_a_build(tree, package):
         script += f"\n{package_scripts(tree)['build']}"
-        check = f"{tool} run build && {check}"  # not in setup, which runs before a worker changes the code
+        # It is not in setup, which runs before a worker changes the code, nor in a command of its own, which a
+        # cross-check would not run.
+        check = f"{tool} run build && {check}"
     setup = locked if tree.first_tracked(*_LOCKS[tool]) else setup
-    return Toolchain("package.json", check, setup, tool, script, node_inputs(tree, tool, _LOCKS[tool]))
+    return Toolchain(
+        "package.json", (check,) if check else (), setup, tool, script, node_inputs(tree, tool, _LOCKS[tool])
+    )
 
 
 def _detect_package_manager(tree: TrackedTree) -> str:
@@ -65,7 +69,7 @@ def _find_check(tree: TrackedTree, tool: str) -> tuple[str, str]:
     for name in _TEST_SCRIPTS:
         if name in scripts and not _PLACEHOLDER.fullmatch(scripts[name].strip()):
             is_short = name == "test" and tool != "bun"  # `bun test` would ignore the script
-            return f"{tool} test" if is_short else f"{tool} run {name}", scripts[name]
+            return f"{tool} test" if is_short else f"{tool} run {name}", script_with_callees(scripts, name)
     return "bun test" if tool == "bun" and any(map(_BUN_TEST.search, tree.paths)) else "", ""
 
 
@@ -83,5 +87,5 @@ def _tests_need_a_build(tree: TrackedTree, package: dict[str, Any]) -> bool:
     either = "|".join(modules)
     loads = re.compile(rf"""\b(from|import|require)[ (]*["']({either})["'/]""")
     return any(
-        loads.search(tree.read_text(path)) for path in sorted(filter(_TEST_CODE.search, tree.paths))[:_MAX_FILES_READ]
+        loads.search(tree.read_text(path)) for path in sorted(filter(TEST_CODE.search, tree.paths))[:_MAX_FILES_READ]
     )

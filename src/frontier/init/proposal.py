@@ -3,10 +3,9 @@
 import asyncio
 import codecs
 import tomllib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-
-import tomli_w
+from typing import Any
 
 from frontier import config as settings
 from frontier.agents.registry import find_installed, make_agent
@@ -14,15 +13,13 @@ from frontier.config import BUILT_IN_AGENTS, FILE, Config
 from frontier.errors import Problem, Refusal
 from frontier.git.repo import Repo
 from frontier.init import detect
+from frontier.init.linters import Linter
+from frontier.init.reporting import add_reports
+from frontier.init.settings_text import format_settings
 from frontier.init.tree import TrackedTree
 from frontier.text import join_items, one_line, printable
 
 KEYS = ("agent", "check", "setup")
-_ABOUT_CACHES = """\
-# Lanes keep these between tests, so builds are faster. If the build tool misses an input, such as
-# a header that a build script reads, a red commit can land, and only the last test of the run
-# finds it. Delete this setting to build every commit from nothing.
-"""
 
 
 @dataclass(frozen=True)
@@ -31,12 +28,16 @@ class SettingsProposal:
 
     settings: dict[str, str | tuple[str, ...]]  # what frontier.toml lacks
     explanation: list[str]  # sentences that say where the settings came from
+    linters: tuple[Linter, ...] = ()
+    explains_results: bool = False  # whether a comment says how to add `results`
 
     def to_toml(self) -> str:
-        return "".join(
-            (_ABOUT_CACHES if key == "caches" else "") + tomli_w.dumps({key: value})
-            for key, value in self.settings.items()
-        )
+        return format_settings(self.settings, self.linters, self.explains_results)
+
+    def apply_to(self, config: Config) -> Config:
+        """Return the config as it would be with these settings in the file."""
+        changes: dict[str, Any] = self.settings
+        return replace(config, **changes)
 
     def __str__(self) -> str:
         return "\n".join([*self.explanation, "", *(f"  {line}" for line in self.to_toml().splitlines())])
@@ -61,31 +62,51 @@ async def propose_settings(
             code="setting-already-saved",
         )
         for key in flags
-        if saved.get(key, flags[key]) != flags[key]
+        if saved.get(key, flags[key]) not in (flags[key], [flags[key]])
     ]
-    chosen = flags | saved
     explanation = []
-    notes: tuple[str, ...] = ()
-    for_lanes: dict[str, tuple[str, ...]] = {}
-    names = [] if "agent" in chosen else find_installed()
-    if names:
-        chosen["agent"] = await _choose_agent(names, config, repo.root)
+    new: dict[str, str | tuple[str, ...]] = {key: getattr(config, key) for key in KEYS}
+    given = flags.keys() | saved.keys()
+    if "agent" not in given and (names := find_installed()):
+        new["agent"] = await _choose_agent(names, config, repo.root)
         explanation.append(f"Agents installed: {join_items(names)}.")
-    if "check" not in saved and not {"check", "setup"} <= set(chosen):  # a saved check may need no setup
-        detected = detect.detect_commands(await _read_tree(repo), chosen.get("check"), chosen.get("setup"))
-        chosen |= {"check": detected.check, "setup": detected.setup}
+    linters: tuple[Linter, ...] = ()
+    if "check" not in saved and not {"check", "setup"} <= given:  # a saved check may need no setup
+        tree = await _read_tree(repo)
+        given_setup = config.setup if "setup" in given else None
+        detected = detect.detect_commands(tree, check, given_setup, adds_reports="results" not in in_file)
+        new = {
+            "agent": new["agent"],
+            "check": config.check if "check" in given else detected.check,
+            "results": detected.results,
+            "setup": detected.setup,
+            "setup_inputs": detected.setup_inputs,
+            "caches": detected.caches,
+        }
         if detected.sources:
             explanation.append(f"Commands from: {one_line(join_items(list(detected.sources)))}.")
-        notes = detected.notes
-        for_lanes = {"setup_inputs": detected.setup_inputs, "caches": detected.caches}
-    problems += [
-        _missing_setting_problem(key, key in saved) for key in ("agent", "check") if not chosen.get(key, "").strip()
-    ]
+        explanation += detected.notes
+        linters = detected.linters
+    problems += [_missing_setting_problem(key, key in saved) for key in ("agent", "check") if not new[key]]
     if problems:
         raise Refusal(*problems)
-    new = {key: chosen[key] for key in KEYS if chosen.get(key) and key not in saved}
-    new |= {key: paths for key, paths in for_lanes.items() if paths and key not in in_file}
-    return SettingsProposal(new, [*explanation, *notes])
+    new = {key: value for key, value in new.items() if value and key not in in_file}
+    return SettingsProposal(new, explanation, linters, explains_results="results" not in new | in_file)
+
+
+async def propose_results(repo: Repo, config: Config) -> str:
+    """Return the lines of frontier.toml that make its check report each test, or "" unless they are certain.
+
+    The lines have `check` only if that must change.
+    """
+    try:
+        reporting = add_reports(await _read_tree(repo), config.check)
+    except Refusal:  # a manifest cannot be read
+        return ""
+    if not reporting.results:
+        return ""
+    check = {} if reporting.commands == config.check else {"check": reporting.commands}
+    return format_settings(check | {"results": reporting.results})
 
 
 def save_settings(root: Path, proposal: SettingsProposal) -> None:

@@ -14,19 +14,23 @@ from typing import Any
 from frontier.init import scripts
 from frontier.init.setup_inputs.python import python_inputs
 from frontier.init.tree import Toolchain, TrackedTree, get_strings, get_table, is_on_path
+from frontier.init.words import mentions
 
+ACTIVATE = ". .venv/bin/activate && "
 _PYTEST = re.compile(r"\bpytest\b(?![-_])")
 _FOR_TESTS = re.compile(r"tests?|testing|dev|develop|development|(unit|dev)[-_.]?tests?", re.IGNORECASE)
 _REQUIREMENTS = re.compile(
     r"((dev|tests?)[-_])?requirements([-_.](dev|tests?|testing))?\.txt|requirements/(base|dev|tests?|testing)\.txt"
     r"|tests?/requirements\.txt"
 )
-_TEST_FILE = re.compile(r"(?:.*/)?(?:test[^/]*|[^/]*_test)\.py")
+TEST_FILE = re.compile(r"(?:.*/)?(?:test[^/]*|[^/]*_test)\.py")
 _MAX_FILES_READ = 200  # test files that are read to tell pytest from unittest
 _POETRY = "env -u VIRTUAL_ENV -u CONDA_PREFIX POETRY_VIRTUALENVS_CREATE=true POETRY_VIRTUALENVS_IN_PROJECT=true poetry"
 _PDM = "PDM_IGNORE_ACTIVE_VENV=1 PDM_USE_VENV=1 PDM_VENV_IN_PROJECT=1 pdm"
 _HATCH = "HATCH_ENV_TYPE_VIRTUAL_PATH=.venv hatch"
-_ADD_PYTEST = "python3 -m pip --python .venv install -q pytest"  # the environment may have no pip of its own
+_OUTER_PIP = "python3 -m pip --python .venv install -q"  # the environment may have no pip of its own
+_UV_PIP = "uv pip install -q --python .venv"
+_ADD_PYTEST = f"{_OUTER_PIP} pytest"
 
 
 @dataclass(frozen=True)
@@ -39,19 +43,23 @@ class _Dependencies:
     extras: dict[str, Any]
     groups: dict[str, Any]  # PEP 735
 
+    def to_text(self, *more: object) -> str:
+        """Return text that names the project's dependencies, and whatever is in `more`."""
+        groups = (*self.extras.values(), *self.groups.values())
+        return " ".join(map(str, (get_table(self.pyproject, "project").get("dependencies"), *groups, *more)))
+
     def declares_pytest(self, *more: object) -> bool:
         """Return whether pytest is among the project's dependencies, or in any of `more`."""
-        declared = (get_table(self.pyproject, "project").get("dependencies"), self.extras, self.groups, *more)
-        return bool(_PYTEST.search(" ".join(map(str, declared))))
+        return bool(_PYTEST.search(self.to_text(*more)))
 
 
 @dataclass(frozen=True)
 class _Suite:
-    """A project's test files, and the command that runs them."""
+    """A project's test files, and the commands that run them."""
 
     files: list[str]
     uses_pytest: bool
-    check: str
+    check: tuple[str, ...]
 
 
 def detect_python(tree: TrackedTree) -> Toolchain | None:
@@ -61,6 +69,22 @@ def detect_python(tree: TrackedTree) -> Toolchain | None:
         if toolchain := installer(tree, dependencies, suite):
             return toolchain
     return None
+
+
+def install_command(tree: TrackedTree, toolchain: Toolchain, package: str) -> str:
+    """Return the command that adds a tool to the toolchain's .venv, as the project declares it.
+
+    The rest of the tool's group comes with it, since that is where a project lists plug-ins and type stubs.
+    """
+    pyproject = tree.read_table("pyproject.toml", tomllib.loads)
+    tables = (get_table(pyproject, "dependency-groups"), get_table(pyproject, "project", "optional-dependencies"))
+    groups = (_expand_group(table, name) for table in tables for name in table)
+    wanted = min((group for group in groups if mentions(" ".join(group), package)), key=len, default=[package])
+    lock = tree.read_text(tree.first_tracked("uv.lock", "poetry.lock", "pdm.lock"))
+    versions = dict(re.findall(r'(?m)^name = "(.+)"\nversion = "(.+)"', lock))
+    wanted = [f"{name}=={versions[name]}" if name in versions else name for name in wanted]
+    pip = {"uv": _UV_PIP, "": ".venv/bin/pip install -q"}.get(toolchain.program, _OUTER_PIP)
+    return f"{pip} {shlex.join(name for name in wanted if name[:1].isalnum() and name.isprintable())}"
 
 
 def _read_dependencies(tree: TrackedTree) -> _Dependencies:
@@ -98,7 +122,7 @@ def _expand_group(groups: dict[str, Any], name: str) -> list[str]:
 
 def _find_suite(tree: TrackedTree, dependencies: _Dependencies) -> _Suite:
     """Find the project's test files, and choose between pytest and unittest."""
-    files = sorted(filter(_TEST_FILE.fullmatch, tree.paths))
+    files = sorted(filter(TEST_FILE.fullmatch, tree.paths))
     if not (dependencies.package or dependencies.requirements or get_table(dependencies.pyproject, "tool", "poetry")):
         # A stray script in a project of another language is not its test suite.
         files = [path for path in files if "/" not in path or path.startswith(("test/", "tests/"))]
@@ -113,20 +137,20 @@ def _find_suite(tree: TrackedTree, dependencies: _Dependencies) -> _Suite:
     )
     settings = "\n".join(map(tree.read_text, (*names, "pytest.ini", *dependencies.requirements)))
     pytest = bool(_PYTEST.search(f"{settings}\n{sources}") or re.search(r"(?m)^(def test|class Test\w*:)", sources))
-    return _Suite(files, pytest, "python3 -m pytest" if pytest and files else _unittest_command(tree, files))
+    return _Suite(files, pytest, ("python3 -m pytest",) if pytest and files else _unittest_commands(tree, files))
 
 
-def _unittest_command(tree: TrackedTree, tests: list[str]) -> str:
-    """Return the command that runs the unittest files.
+def _unittest_commands(tree: TrackedTree, tests: list[str]) -> tuple[str, ...]:
+    """Return the commands that run the unittest files.
 
-    Discovery enters only packages, and finding no test can be a pass, so the command says where to start.
+    Discovery enters only packages, and finding no test can be a pass, so each command says where to start.
     """
     starts = set()
     for path in map(PurePosixPath, tests[:_MAX_FILES_READ]):
         if path.name.startswith("test") and re.search(r"(?m)^(import|from) unittest\b", tree.read_text(str(path))):
             starts.add(next((str(d) for d in path.parents if f"{d}/__init__.py" not in tree.paths), "."))
     flags = ("" if start == "." else f" discover -s {shlex.quote(start)}" for start in sorted(starts))
-    return " && ".join(f"python3 -m unittest{flag}" for flag in flags)
+    return tuple(f"python3 -m unittest{flag}" for flag in flags)
 
 
 def _detect_uv(tree: TrackedTree, dependencies: _Dependencies, suite: _Suite) -> Toolchain | None:
@@ -140,9 +164,15 @@ def _detect_uv(tree: TrackedTree, dependencies: _Dependencies, suite: _Suite) ->
         flags.append("--all-packages")
     setup = shlex.join(["uv", "sync", "--locked", *flags])
     if suite.uses_pytest and not dependencies.declares_pytest(settings):
-        setup += " && uv pip install -q --python .venv pytest"
+        setup += f" && {_UV_PIP} pytest"
     builds = bool(settings.get("package", "build-system" in dependencies.pyproject))
-    return Toolchain("uv.lock", suite.check, setup, "uv", inputs=python_inputs(tree, "uv sync", builds))
+    declared = get_table(dependencies.pyproject, "dependency-groups")
+    synced = [
+        _expand_group(declared, name) for name in declared if by_default == "all" or name in get_strings(by_default)
+    ]
+    packages = dependencies.to_text(synced, settings.get("dev-dependencies"))
+    inputs = python_inputs(tree, "uv sync", builds)
+    return Toolchain("uv.lock", suite.check, setup, "uv", inputs=inputs, packages=packages)
 
 
 def _detect_poetry(tree: TrackedTree, dependencies: _Dependencies, suite: _Suite) -> Toolchain | None:
@@ -161,7 +191,8 @@ def _detect_poetry(tree: TrackedTree, dependencies: _Dependencies, suite: _Suite
     if suite.uses_pytest and not dependencies.declares_pytest(*declared):
         setup += f" && {_ADD_PYTEST}"
     inputs = python_inputs(tree, "poetry", builds=settings.get("package-mode") is not False)
-    return Toolchain(tree.first_tracked("poetry.lock", "pyproject.toml"), suite.check, setup, "poetry", inputs=inputs)
+    source = tree.first_tracked("poetry.lock", "pyproject.toml")
+    return Toolchain(source, suite.check, setup, "poetry", inputs=inputs, packages=dependencies.to_text(*declared))
 
 
 def _detect_pdm(tree: TrackedTree, dependencies: _Dependencies, suite: _Suite) -> Toolchain | None:
@@ -181,7 +212,8 @@ def _detect_pdm(tree: TrackedTree, dependencies: _Dependencies, suite: _Suite) -
         tree, "pdm", builds=get_table(dependencies.pyproject, "tool", "pdm").get("distribution") is not False
     )
     source = tree.first_tracked("pdm.lock", "pyproject.toml")
-    return Toolchain(source, "pdm run test" if script else suite.check, setup, "pdm", str(script), inputs)
+    check = ("pdm run test",) if script else suite.check
+    return Toolchain(source, check, setup, "pdm", str(script), inputs, packages=dependencies.to_text(development))
 
 
 def _detect_hatch(tree: TrackedTree, dependencies: _Dependencies, suite: _Suite) -> Toolchain | None:
@@ -191,11 +223,11 @@ def _detect_hatch(tree: TrackedTree, dependencies: _Dependencies, suite: _Suite)
         return None
     source = tree.first_tracked("hatch.toml", "pyproject.toml")
     if name == "hatch-test":  # `hatch test` picks one Python, and has no command that only installs
-        return Toolchain(source, f"{_HATCH} test", f"{_HATCH} test -- --version", "hatch")
+        return Toolchain(source, (f"{_HATCH} test",), f"{_HATCH} test -- --version", "hatch")
     run = f"{_HATCH} run {name}:"
     script = get_table(environment, "scripts").get("test", "")
-    command = "test" if script else suite.check
-    return Toolchain(source, run + command if command else "", f"{run}true", "hatch", str(script))
+    check = tuple(run + command for command in (("test",) if script else suite.check))
+    return Toolchain(source, check, f"{run}true", "hatch", str(script), packages=str(environment.get("dependencies")))
 
 
 def _hatch_test_environment(tree: TrackedTree) -> tuple[str, dict[str, Any]]:
@@ -227,15 +259,16 @@ def _detect_pip(tree: TrackedTree, dependencies: _Dependencies, suite: _Suite) -
     )
     # Options and Hatch's {fields} are left out.
     wanted += [requirement for requirement in listed if re.fullmatch(r"\w[^{]*", requirement)]
-    if suite.uses_pytest and not dependencies.declares_pytest(listed, *map(tree.read_text, dependencies.requirements)):
+    packages = dependencies.to_text(listed, *map(tree.read_text, dependencies.requirements))
+    if suite.uses_pytest and not _PYTEST.search(packages):
         wanted.append("pytest")
     wanted = [word for word in wanted if word.isprintable()]
     uses_uv = is_on_path("uv") and _mentions_uv(tree)
     inputs = python_inputs(tree, "uv pip" if uses_uv else "pip", bool(dependencies.package), dependencies.requirements)
     if wanted and uses_uv:
-        setup = f"uv venv -q --allow-existing .venv && uv pip install -q --python .venv {shlex.join(wanted)}"
-        return Toolchain(source, suite.check, setup, "uv", inputs=inputs)
-    return Toolchain(source, suite.check, _pip_setup(tree, wanted) if wanted else "", inputs=inputs)
+        setup = f"uv venv -q --allow-existing .venv && {_UV_PIP} {shlex.join(wanted)}"
+        return Toolchain(source, suite.check, setup, "uv", inputs=inputs, packages=packages)
+    return Toolchain(source, suite.check, _pip_setup(tree, wanted) if wanted else "", inputs=inputs, packages=packages)
 
 
 def _mentions_uv(tree: TrackedTree) -> bool:

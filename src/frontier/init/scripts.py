@@ -52,6 +52,16 @@ def package_scripts(tree: TrackedTree) -> dict[str, str]:
     return {name: body for name, body in scripts.items() if isinstance(body, str) and body.strip()}
 
 
+def script_with_callees(scripts: dict[str, str], name: str) -> str:
+    """Return the text of a script in package.json, and of the scripts that run before it, after it or from it."""
+    names = [name]
+    for each in names:  # the list grows as more scripts are found
+        called = re.findall(r"\b(?:run|yarn|pnpm)(?: +-\S+)* +(?!run\b)([\w:.-]+)", scripts[each])
+        related = dict.fromkeys([f"pre{each}", *called, f"post{each}"])
+        names += [other for other in related if other in scripts and other not in names]
+    return "\n".join(scripts[each] for each in names)
+
+
 def hatch_environments(tree: TrackedTree) -> dict[str, dict[str, Any]]:
     """Map each Hatch environment to its settings, including what it inherits from its template."""
     declared = get_table(tree.read_table("hatch.toml", tomllib.loads), "envs")

@@ -49,12 +49,13 @@ class Toolchain:
     """The commands that one build tool or package manager needs."""
 
     source: str  # the file that shows that the project uses this tool
-    check: str = ""
+    check: tuple[str, ...] = ()
     setup: str = ""
     program: str = ""  # what the user must have installed
     script: str = ""  # the text of the project's own script that `check` calls
     inputs: tuple[str, ...] = ()  # every file that `setup` reads; empty if `setup` may do more than install
     caches: tuple[str, ...] = ()  # output that `program` itself checks against its inputs
+    packages: str = ""  # text that names Python packages which `setup` installs
 
 
 def is_on_path(program: str) -> bool:

@@ -32,7 +32,7 @@ def plan_json(plan: PlanView) -> dict[str, Any]:
         "longest_chain": plan.longest_chain,
         "useful_jobs": plan.useful_jobs,
         "setup": plan.setup or None,
-        "check": plan.check or None,
+        "check": plan.check[0] if len(plan.check) == 1 else plan.check or None,
         "skipped": plan.skipped,
         "warnings": [asdict(warning) for warning in plan.warnings],
         "forecast": _forecast_json(plan.forecast) if plan.forecast else None,

@@ -67,7 +67,7 @@ class PlanView:
     useful_jobs: int
     jobs: int
     setup: str
-    check: str
+    check: tuple[str, ...]
     skipped: tuple[str, ...]  # Markdown files that are not tickets
     problems: tuple[str, ...]  # any of these refuses a run
     warnings: tuple[PlanWarning, ...]

@@ -87,7 +87,8 @@ def _setup_and_check_lines(plan: PlanView) -> Iterator[str]:
         yield from _script_lines("  ", plan.setup)
     if plan.check:
         yield "Check, on the starting commit and on every merge"
-        yield from _script_lines("  ", plan.check)
+        for command in plan.check:
+            yield from _script_lines("  ", command)
     else:
         yield "No check is set. A run needs one: use `frontier init`, or --check."
 
