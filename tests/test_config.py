@@ -9,14 +9,25 @@ SETTINGS = 'check = "make test"\ntimeout = "90s"\ncopy = [\'.\\conf\\.env\']\n\n
 @pytest.mark.parametrize("saved", [SETTINGS, "\ufeff" + SETTINGS, SETTINGS.replace("\n", "\r\n"), SETTINGS.strip()])
 def test_settings_however_they_were_saved(tmp_path, saved):
     (tmp_path / "frontier.toml").write_bytes(saved.encode())
-    assert load(tmp_path) == Config(check="make test", timeout=90, copy=("conf/.env",), statuses={"live": "done"})
+    assert load(tmp_path) == Config(check=("make test",), timeout=90, copy=("conf/.env",), statuses={"live": "done"})
 
 
 @pytest.mark.parametrize("name", ["check", "setup"])
 def test_a_hidden_space_in_a_flag_is_refused_unless_it_is_quoted(name):
     with pytest.raises(Refusal, match=f"--{name}: .*NO-BREAK SPACE"):
         Config().with_flags(**{name: "make\xa0test"})
-    assert getattr(Config().with_flags(**{name: "grep '1\xa0kg' a"}), name) == "grep '1\xa0kg' a"
+    assert "grep '1\xa0kg' a" in getattr(Config().with_flags(**{name: "grep '1\xa0kg' a"}), name)
+
+
+def test_a_check_may_be_a_list_without_its_blank_and_repeated_commands(tmp_path):
+    (tmp_path / "frontier.toml").write_text('check = ["pytest", " ", "mypy", "pytest"]')
+    assert load(tmp_path).check == ("pytest", "mypy")
+
+
+def test_results_belong_to_the_check_in_the_file():
+    config = Config(check=("pytest",), results=("a.xml",))
+    assert config.with_flags(check="pytest").results == ("a.xml",)
+    assert config.with_flags(check="tox").results == ()
 
 
 def test_no_file_means_the_defaults(tmp_path):
@@ -28,6 +39,9 @@ def test_no_file_means_the_defaults(tmp_path):
     [
         ("\njob = 2", "unknown-setting", ":2: job is not a setting. Did you mean jobs"),
         ('jobs = "2"', "invalid-setting", ":1: .*whole number"),
+        ('check = ["a", 1]', "invalid-setting", "a command in quotes, or a list"),
+        ('results = ["/a.xml"]', "invalid-setting", "inside the repository"),
+        ('check = ["a", "b\xa0c"]', "hidden-space", ":1: check"),
         ("timeout = 60", "invalid-setting", "unit"),
         ("check = “make”", "invalid-toml", "curly quotes"),
         ('check\xa0= "make"', "invalid-toml", "no-break"),

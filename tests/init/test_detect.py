@@ -36,8 +36,9 @@ def node(test="node --test", **more):
 @pytest.fixture
 def found(detect):
     def found(files, **given):
-        result = detect(files, **given)
-        return result.check, result.setup
+        """Return the check without report flags, as a list only if it has several commands, and the setup."""
+        result = detect(files, adds_reports=False, **given)
+        return list(result.check) if len(result.check) > 1 else "".join(result.check), result.setup
 
     return found
 
@@ -131,10 +132,10 @@ CASES = {
     "make before npm": (node() | {"Makefile": "test:\n", "package-lock.json": ""}, "make test", "npm ci"),
     "cargo": ({"Cargo.toml": "[package]\n"}, "cargo test", ""),
     "a cargo workspace": ({"Cargo.toml": "[workspace]\n"}, "cargo test --workspace", ""),
-    "go and npm": (node(dependencies={}) | {"go.mod": "module a"}, "npm test && go test ./...", ""),
+    "go and npm": (node(dependencies={}) | {"go.mod": "module a"}, ["npm test", "go test ./..."], ""),
     "go with a stray script": ({"go.mod": "", "tools/test_gen.py": PYTEST}, "go test ./...", ""),
     "dotnet": ({"App.sln": "", "App/App.csproj": ""}, "dotnet test", ""),
-    "two solutions": ({"A b.sln": "", "C.sln": ""}, "dotnet test './A b.sln' && dotnet test ./C.sln", ""),
+    "two solutions": ({"A b.sln": "", "C.sln": ""}, ["dotnet test './A b.sln'", "dotnet test ./C.sln"], ""),
     "a package": (
         {"pyproject.toml": PROJECT, "tests/test_a.py": PYTEST},
         ENTER + "python3 -m pytest",
@@ -263,8 +264,8 @@ def test_what_is_found_fits_what_was_given(found):
     files = node() | {"package-lock.json": "", "setup.py": "", "test_a.py": PYTEST}
     assert found(files, check="tox") == ("tox", "npm ci")
     assert found(files, check=".venv/bin/pytest")[1] == PIP + "-e . pytest && npm ci"
-    assert found(files, setup="") == ("python3 -m pytest && npm test", "")
-    assert found(files, setup="uv sync")[0].startswith(ENTER)
+    assert found(files, setup="") == (["python3 -m pytest", "npm test"], "")
+    assert found(files, setup="uv sync")[0][0].startswith(ENTER)
     files = py('dependencies = ["pytest"]', poetry="")
     assert found(files, check="poetry run pytest")[1] == POETRY
     assert found(files, setup="poetry install")[0] == "poetry run python -m pytest"

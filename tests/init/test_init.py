@@ -1,6 +1,7 @@
 """`frontier init`, and `frontier run` with no settings."""
 
 import contextlib
+import json
 import os
 import pty
 import shlex
@@ -9,7 +10,9 @@ import tomllib
 
 import pytest
 
+from frontier.init.settings_text import ABOUT_RESULTS
 from support.project import AGENT
+from support.sample_projects import SAMPLE_PROJECTS
 
 # As much of Claude Code as frontier needs, around the scripted agent.
 CLAUDE = """
@@ -34,13 +37,58 @@ def test_init_says_what_it_found_and_a_second_changes_nothing(new):
     result = new.frontier("init", cwd=new.root / "feature")
 
     assert result.code == 0, result
-    assert new.read("frontier.toml") == 'agent = "claude"\ncheck = "make test"\n'
+    assert new.read("frontier.toml") == 'agent = "claude"\ncheck = "make test"\n' + ABOUT_RESULTS
     assert all(text in result.out for text in ("claude", "Makefile", "make test", "frontier doctor", "frontier run"))
     new.write("frontier.toml", mine := 'check = "mine"  # keep\nagent = "pi"\n')
     assert "Nothing was changed" in new.frontier("init").out
     refused = new.frontier("init", "--check", "other")
     assert (refused.code, new.read("frontier.toml")) == (2, mine)
     assert "check is 'mine' already" in refused.err
+
+
+def test_init_writes_results_and_linters_that_can_be_uncommented(new):
+    SAMPLE_PROJECTS["go"].write(new.root)
+    new.write("Makefile", "lint:\n\tno-such-linter\n")
+    new.commit()
+
+    assert new.frontier("init").code == 0
+
+    written = new.read("frontier.toml")
+    tests = "go test ./... -json | tee frontier-go.json"
+    assert tomllib.loads(written) == {"agent": "claude", "check": [tests], "results": ["frontier-go.json"]}
+    assert "# first install no-such-linter" in written
+    assert json.loads(new.frontier("plan", "feature", "--json").out)["check"] == tests
+    new.write("frontier.toml", written.replace('# "', '"'))
+    commands = [tests, "make lint", "go vet ./..."]
+    assert json.loads(new.frontier("plan", "feature", "--json").out)["check"] == commands
+    assert "".join(f"  $ {command}\n" for command in commands) in new.frontier("plan", "feature").out
+    assert "Nothing was changed" in new.frontier("init").out
+
+
+def test_init_adds_no_report_to_a_file_that_has_results(new):
+    SAMPLE_PROJECTS["go"].write(new.root)
+    new.write("Makefile", "")
+    new.write("frontier.toml", "results = []\n")
+    new.commit()
+
+    assert new.frontier("init").code == 0
+
+    assert tomllib.loads(new.read("frontier.toml")) == {"agent": "claude", "check": ["go test ./..."], "results": []}
+
+
+def test_doctor_prints_the_lines_that_add_results(new, install):
+    install("go")
+    SAMPLE_PROJECTS["go"].write(new.root)
+    new.write("frontier.toml", mine := 'agent = "claude"\ncheck = "go test ./... && go vet ./..."\n')
+    new.commit()
+
+    shown = new.frontier("doctor").out
+
+    assert tomllib.loads(shown.partition("replace `check` with:")[2].partition("\n\n")[0]) == {
+        "check": ["go test ./... -json | tee frontier-go.json", "go vet ./..."],
+        "results": ["frontier-go.json"],
+    }
+    assert new.read("frontier.toml") == mine
 
 
 def test_init_prefers_an_agent_that_is_logged_in(new, install):
@@ -144,7 +192,7 @@ def test_on_a_terminal_run_asks_once_and_yes_saves_the_settings(new, flags):
     code, screen = on_a_terminal(new, b"y\n", *flags)
 
     assert (code, screen.count("[y/N]")) == (0, 1), screen
-    saved = f'agent = "claude"\ncheck = "{flags[-1] if flags else "make test"}"\n'
+    saved = f'agent = "claude"\ncheck = "{flags[-1] if flags else "make test"}"\n{ABOUT_RESULTS}'
     assert all(text in screen.partition("[y/N]")[0] for text in ("Part 01", *saved.splitlines()))
     assert new.read("frontier.toml") == saved
     assert new.merges() == ["Merge ticket 01: Part 01"]

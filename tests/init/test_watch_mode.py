@@ -13,7 +13,7 @@ def npm(test):
 def test_a_script_that_ends_in_ci_gets_no_warning(detect, install, script):
     install("npm")
     found = detect(npm(script))
-    assert (found.check, found.notes) == ("npm test", ())
+    assert (found.check, found.notes) == (("npm test",), ())
 
 
 CASES = {
@@ -30,10 +30,10 @@ CASES = {
 def test_a_script_that_may_watch_is_quoted_in_a_warning(detect, install, files, check, line):
     install("hatch")
     found = detect(files)
-    assert found.check.endswith(check)
+    assert found.check[0].endswith(check)
     assert f"it runs `{line}`" in found.notes[0] and "frontier doctor" in found.notes[0]
 
 
 def test_the_users_own_check_is_kept_with_a_warning(detect):
     found = detect({}, check="jest --watch")
-    assert found.check == "jest --watch" and "may watch for changes" in found.notes[0]
+    assert found.check == ("jest --watch",) and "may watch for changes" in found.notes[0]

@@ -54,7 +54,7 @@ class Worktree:
 def find_linters(worktree: Worktree, check_runs: str) -> tuple[Linter, ...]:
     """Return the project's own lint tasks, and then each configured tool that neither they nor the check runs."""
     tasks = [task for task in _tasks(worktree) if not _WRITES_OR_WAITS.search(task.runs)]
-    tasks = [task for task in tasks if not mentions(check_runs, task.command)]
+    tasks = [task for task in tasks if set(task.runs.splitlines()) - set(check_runs.splitlines())]
     tools = [*_python_tools(worktree), *_node_tools(worktree), *_compiled_tools(worktree)]
     linters = tasks.copy()
     for name, tool in tools:
