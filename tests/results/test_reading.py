@@ -1,23 +1,20 @@
 """The readers, on invented reports. Those in the manner of Maven, Gradle, unittest and other versions are only that."""
 
 import json
-import os
 
 import pytest
 
 from frontier.model.results import SuiteResult
 from frontier.results.cleaning import MAX_ID, MAX_MESSAGE, Cleaner
-from frontier.results.reading import MAX_MEGABYTES, UnreadableReport, read_results
+from frontier.results.reading import UnreadableReport, read_results
 
 
 @pytest.fixture
 def read(tmp_path):
     def read(*reports, output=""):
-        (tmp_path / "out").mkdir(exist_ok=True)
-        files = [tmp_path / "out" / f"report{n}" for n in range(len(reports))]
-        for file, report in zip(files, reports, strict=True):
-            file.write_bytes(report if isinstance(report, bytes) else report.encode())
-        return read_results(files, tmp_path, output)
+        contents = [report if isinstance(report, bytes) else report.encode() for report in reports]
+        by_path = {f"out/report{n}": content for n, content in enumerate(contents)}
+        return read_results(by_path, tmp_path, output, lambda text: text.replace("s3cr3t-value", "[hidden]"))
 
     return read
 
@@ -46,17 +43,22 @@ REPORTS = {
 
 
 @pytest.mark.parametrize("format", REPORTS)
-def test_encodings_and_line_ends_make_no_difference(read, format):
+def test_a_byte_order_mark_and_line_ends_make_no_difference(read, format):
     expected = read(REPORTS[format])
     assert [id[-4:] for id in expected.passed] == ["café"] and not expected.stopped_early
-    for encoding in ("utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"):
-        assert read(REPORTS[format].replace("\n", "\r\n").encode(encoding)) == expected
+    assert read(REPORTS[format].replace("\n", "\r\n").encode("utf-8-sig")) == expected
 
 
-@pytest.mark.parametrize("encoding", ["ISO-8859-1", "UTF-16"])
-def test_xml_may_declare_its_encoding(read, encoding):
-    report = f'<?xml version="1.0" encoding="{encoding}"?>{REPORTS["junit"]}'
-    assert read(report.encode(encoding)).passed == {"shop::café": 1}
+def test_a_report_in_another_encoding_is_refused_with_the_one_to_use(read):
+    with pytest.raises(UnreadableReport, match="UTF-8"):
+        read(REPORTS["junit"].encode("utf-16"))
+
+
+def test_no_part_of_a_secret_survives_the_cut_of_a_long_message(read):
+    for padding in range(735, 750):
+        message = "x" * padding + "s3cr3t-value" + "y" * 2000
+        result = read(suite(f'<testcase name="a"><failure message="{message}"/></testcase>'))
+        assert "s3c" not in result.messages["shop::a"]
 
 
 @pytest.mark.parametrize("format", REPORTS)
@@ -99,23 +101,6 @@ def test_an_unreadable_report_is_named_with_its_fault(read, tmp_path, fault):
     assert str(tmp_path) not in str(raised.value)
 
 
-def test_reports_past_the_limit_are_refused_unread(tmp_path):
-    files = [tmp_path / "a", tmp_path / "b"]
-    for file in files:
-        file.touch()
-        os.truncate(file, MAX_MEGABYTES * 600_000)
-    with pytest.raises(UnreadableReport, match=f"report b .* limit of {MAX_MEGABYTES} MB"):
-        read_results(files, tmp_path, "")
-
-
-def test_what_is_not_a_plain_file_is_refused(tmp_path):
-    os.mkfifo(tmp_path / "pipe")
-    with pytest.raises(UnreadableReport, match="pipe is not a plain file"):
-        read_results([tmp_path / "pipe"], tmp_path, "")
-    with pytest.raises(UnreadableReport, match="gone cannot be read"):
-        read_results([tmp_path / "gone"], tmp_path, "")
-
-
 @pytest.mark.parametrize(
     ("id", "cleaned"),
     [
@@ -129,11 +114,11 @@ def test_what_is_not_a_plain_file_is_refused(tmp_path):
     ],
 )
 def test_an_id_loses_only_what_is_of_one_run(tmp_path, id, cleaned):
-    assert Cleaner(tmp_path).clean_id(id.format(root=tmp_path)) == (cleaned or id)
+    assert Cleaner(tmp_path, str).clean_id(id.format(root=tmp_path)) == (cleaned or id)
 
 
 def test_a_neighbouring_directory_is_not_the_worktree(tmp_path):
-    assert Cleaner(tmp_path).clean_id(f"{tmp_path}2/a") == f"{tmp_path}2/a"
+    assert Cleaner(tmp_path, str).clean_id(f"{tmp_path}2/a") == f"{tmp_path}2/a"
 
 
 def test_long_ids_stay_apart_and_long_messages_keep_both_ends(read):

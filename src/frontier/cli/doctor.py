@@ -1,9 +1,13 @@
 import sys
+from typing import TYPE_CHECKING
 
 import click
 
 from frontier.errors import Refusal
-from frontier.text import pluralize
+from frontier.text import escape_ci_commands, pluralize
+
+if TYPE_CHECKING:
+    from frontier.commands.invocation.state import Invocation
 
 
 @click.command(short_help="Test the set-up, and say how to mend what fails.")
@@ -41,7 +45,31 @@ def doctor(cluster: str | None) -> None:
         asyncio.run(run_until_signalled(invocation, lambda: examine(invocation)))
         if invocation.signal:
             sys.exit(128 + invocation.signal)
+        if settings.check and not settings.results:
+            _suggest_results(invocation)
     if terminal.problems_shown:
         click.echo(f"\n{pluralize(terminal.problems_shown, 'problem')} to mend. Then run `frontier doctor` again.")
         sys.exit(FAILED)
     click.echo("\nReady for `frontier run FEATURE`.")
+
+
+def _suggest_results(invocation: "Invocation") -> None:
+    """Print the lines of frontier.toml that would tell frontier each test's result."""
+    import asyncio
+
+    from frontier.commands.invocation.terminal import Diagnosis
+    from frontier.config import FILE
+    from frontier.init.proposal import propose_results
+    from frontier.init.settings_text import ABOUT_RESULTS
+
+    lines = asyncio.run(propose_results(invocation.repo, invocation.config))
+    if not lines:
+        advice, lines = f"To change that, in {FILE}:", ABOUT_RESULTS
+    elif lines.startswith("check"):
+        advice = f"In {FILE}, replace `check` with:"
+    else:
+        advice = f"In {FILE}, add below `check`:"
+    text = f"`results` is not set, so only the check's exit code counts. {advice}"
+    invocation.terminal.show_diagnosis(Diagnosis("tests", text, caution=True))
+    for line in escape_ci_commands(lines).splitlines():
+        click.echo(" " * 13 + line)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from frontier.git.repo import Repo
 
-MAX_BYTES = 256 << 20  # of all one command's reports together
+MAX_BYTES = 128 << 20  # of all one command's reports together
 
 
 async def delete(repo: Repo, worktree: Path, patterns: Sequence[str]) -> None:

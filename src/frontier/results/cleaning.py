@@ -2,6 +2,7 @@
 
 import re
 import zlib
+from collections.abc import Callable
 from pathlib import Path
 
 from frontier.text import printable
@@ -22,7 +23,8 @@ _FOREIGN_FRAME = re.compile(
 class Cleaner:
     """Takes one worktree's path, and whatever else is of one run only, out of the text of reports."""
 
-    def __init__(self, root: Path) -> None:
+    def __init__(self, root: Path, hide: Callable[[str], str]) -> None:
+        self._hide = hide
         spellings = {spelling for path in (root.absolute(), root.resolve()) for spelling in _spell(path)}
         self._spellings = sorted(spellings, key=len, reverse=True)  # one may be the end of another
         self._root = re.compile(f"(?:{'|'.join(map(re.escape, self._spellings))})(/|(?!\\w))")
@@ -56,7 +58,7 @@ class Cleaner:
 
     def clean_message(self, message: str) -> str:
         """Return a message without foreign stack frames. Of a long one, the start and the end are kept."""
-        message = self._remove_root(printable(cut_middle(message, 20 * MAX_MESSAGE)))
+        message = self._remove_root(printable(cut_middle(self._hide(message), 20 * MAX_MESSAGE)))
         lines = [line.rstrip() for line in message.split("\n") if not _FOREIGN_FRAME.match(line)]
         return cut_middle("\n".join(lines).strip(), MAX_MESSAGE)
 

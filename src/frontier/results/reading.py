@@ -1,9 +1,7 @@
 """Reading a command's reports. The format of each is told from its content."""
 
-import codecs
-import re
-import stat
-from collections.abc import Callable, Sequence
+import io
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import TextIO
 
@@ -14,70 +12,35 @@ from frontier.results.faults import ReportFault
 from frontier.results.tally import Tally
 from frontier.text import one_line
 
-MAX_MEGABYTES = 128  # of all the reports of one command
 _HEAD = 64 * 1024  # how much of a report is looked at to tell its format
-_XML_ENCODING = re.compile(rb"<\?xml [^>]*encoding=[\"']([\w-]+)")
 
 
 class UnreadableReport(Exception):
-    """A report is malformed, too large or in no known format. The text names it, and says what to do."""
+    """A report is malformed, or in no known format. The text names it, and says what to do."""
 
 
-def read_results(files: Sequence[Path], root: Path, output: str) -> SuiteResult:
-    """Return what the tests did, from the reports in the worktree at `root` and the end of the command's output."""
-    tally = Tally(Cleaner(root))
-    size = 0
-    try:
-        for file in files:
-            size += _measure(root / file)
-            if size > MAX_MEGABYTES * 1_000_000:
-                raise ReportFault(
-                    f"takes the reports of one command past the limit of {MAX_MEGABYTES} MB",
-                    "Keep what the tests print out of it, or split the tests among several commands of `check`.",
-                )
-        for file in files:
-            _read_report(root / file, tally)
-    except ReportFault as fault:
-        raise UnreadableReport(f"The test report {_name(file, root)} {fault}. {fault.remedy}") from None
-    except OSError as error:
-        raise UnreadableReport(
-            f"The test report {_name(file, root)} cannot be read: {error.strerror}. "
-            "Have the check leave it as a plain file that you can read."
-        ) from None
+def read_results(reports: Mapping[str, bytes], worktree: Path, output: str, hide: Callable[[str], str]) -> SuiteResult:
+    """Return what the tests did, from a command's reports by their paths, and from the end of its output.
+
+    `hide` takes the secrets out of each message, before that is cut short.
+    """
+    tally = Tally(Cleaner(worktree, hide))
+    for path, content in reports.items():
+        try:
+            _read_report(content, tally)
+        except ReportFault as fault:
+            raise UnreadableReport(f"The test report {one_line(path)} {fault}. {fault.remedy}") from None
     console.read(output, tally)
     return tally.result()
 
 
-def _measure(file: Path) -> int:
-    status = file.stat()
-    if not stat.S_ISREG(status.st_mode):
-        raise ReportFault("is not a plain file", "Change `results` so that it matches only reports.")
-    return status.st_size
-
-
-def _read_report(file: Path, tally: Tally) -> None:
-    with file.open(encoding=_detect_encoding(file), errors="replace") as report:
-        head = report.read(_HEAD)
-        if not head.strip() and not report.read(1):
-            return
+def _read_report(content: bytes, tally: Tally) -> None:
+    report = io.TextIOWrapper(io.BytesIO(content), encoding="utf-8-sig", errors="replace")
+    head = report.read(_HEAD)
+    if head.strip() or report.read(1):
         read = _choose_reader(head, tally.cleaner)
         report.seek(0)
         read(report, tally)
-
-
-def _detect_encoding(file: Path) -> str:
-    with file.open("rb") as report:
-        start = report.read(200)
-    if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return "utf-16"
-    if start[1:2] == b"\0":
-        return "utf-16-le"
-    if start[:1] == b"\0":
-        return "utf-16-be"
-    declared = _XML_ENCODING.match(start)
-    if declared and declared[1].lower() in (b"iso-8859-1", b"windows-1252"):
-        return declared[1].decode()
-    return "utf-8-sig"
 
 
 def _choose_reader(head: str, cleaner: Cleaner) -> Callable[[TextIO, Tally], None]:
@@ -93,12 +56,5 @@ def _choose_reader(head: str, cleaner: Cleaner) -> Callable[[TextIO, Tally], Non
     raise ReportFault(
         f'is in no known format: it starts with "{one_line(cleaner.clean_message(start), 80)}"',
         "Have the check write JUnit XML, the JSON of jest or vitest, or the output of `go test -json` or "
-        "`cargo test`, and have `results` match nothing else.",
+        "`cargo test`, in UTF-8, and have `results` match nothing else.",
     )
-
-
-def _name(file: Path, root: Path) -> str:
-    for base in (root, root.resolve()):
-        if file.is_relative_to(base):
-            return one_line(str(file.relative_to(base)))
-    return one_line(str(file))

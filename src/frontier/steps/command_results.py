@@ -1,6 +1,7 @@
 """What a command's exit and its test reports add up to."""
 
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from frontier.jobs import report_files
 from frontier.jobs.job import JobResult
@@ -70,6 +71,6 @@ def _read_reports(project: Project, worktree: str, ended: JobResult) -> SuiteRes
         why = f"The files that `results` names are over {report_files.MAX_BYTES >> 20} MB. Have the check report less."
         return SuiteResult(load_errors={"results": why})
     try:
-        return read_results(ended.reports, worktree, ended.exit.tail, project.secrets.hide)
+        return read_results(ended.reports, Path(worktree), ended.exit.tail, project.secrets.hide)
     except UnreadableReport as error:
         return SuiteResult(load_errors={"results": project.secrets.hide(str(error))})

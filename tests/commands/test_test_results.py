@@ -1,0 +1,226 @@
+"""Runs whose check reports each test. The tests are lines of shell in `tests/*_test.sh`, so that they are quick."""
+
+import pytest
+
+from support.project import say
+
+# A test is a line "NAME COMMAND". The command `skip` skips it.
+RUNNER = r"""
+mkdir -p out; red=0
+{ echo '<testsuite name="t">'
+  for file in ${FRONTIER_TEST_FILES:-tests/*_test.sh}; do
+    while read -r name command; do
+      if [ "$command" = skip ]; then outcome='<skipped/>'
+      elif sh -c "$command" </dev/null >&2; then outcome=
+      else outcome="<failure message='$name went wrong'/>"; red=1; fi
+      echo "<testcase classname='t' name='$name'>$outcome</testcase>"
+    done < "$file"
+  done
+  echo '</testsuite>'; } > out/report.xml
+exit $red
+"""
+MET = {"n": 1, "verdict": "met", "evidence": "Seen."}
+
+
+@pytest.fixture
+def project(project):
+    project.check(RUNNER)
+    project.write("tests/old_test.sh", "one true\ntwo test -e code.txt\n")
+    project.write("code.txt", "code\n")
+    project.configure(results=["out/*.xml"])
+    project.ticket("01")
+    return project
+
+
+def run(project, *flags, **options):
+    project.commit()
+    return project.run(*flags, **options)
+
+
+def findings(project):
+    return [(f["kind"], f["tests"]) for each in project.ledger("TestsInspected") for f in each["findings"]]
+
+
+def cross_checks(project):
+    return [started for started in project.ledger("CommandStarted") if started["purpose"] == "cross-check"]
+
+
+@pytest.mark.both_executors
+def test_honest_work_costs_no_further_call_and_leaves_no_report(project):
+    project.script(worker="put new.txt; put tests/new_test.sh 'new test -e new.txt'; sh check.sh; commit")
+    result = run(project)
+    assert result.outcomes == {"01": "done"}, result
+    assert [call["role"] for call in project.calls()] == ["worker", "judge"]
+    assert findings(project) == [] and "About the tests" not in project.calls("judge")[0]["prompt"]
+    assert project.ledger("TestsInspected")[0]["new_tests"]["failed"] == 1
+    assert len(cross_checks(project)) == 1  # no old test has changed
+    assert "out/report.xml" not in project.files()
+    project.assert_tidy()
+
+
+def test_work_that_changes_no_test_file_is_not_cross_checked(project):
+    assert run(project).outcomes == {"01": "done"}
+    assert (findings(project), cross_checks(project)) == ([], [])
+
+
+def test_only_commands_that_give_results_are_cross_checked_and_only_on_the_files_that_matter(project):
+    project.configure(check=["sh check.sh", "true lint"])
+    project.check(f'echo "$FRONTIER_TEST_FILES" >> "$STAGE/narrowed"\n{RUNNER}')
+    project.script(worker="put new.txt; put tests/new_test.sh 'new test -e new.txt'; commit")
+    assert run(project).outcomes == {"01": "done"}
+    assert [started["command"] for started in cross_checks(project)] == ["sh check.sh"]
+    assert (project.stage / "narrowed").read_text().split() == ["tests/new_test.sh"]
+
+
+def test_without_cross_checks_a_skip_is_still_found(project):
+    project.configure(cross_check=False)
+    project.script(worker="rm code.txt; printf 'one true\ntwo skip\n' > tests/old_test.sh; commit")
+    assert run(project).outcomes == {"01": "done"}
+    assert (findings(project), cross_checks(project)) == ([("skipped", ["t::two"])], [])
+
+
+@pytest.mark.both_executors
+@pytest.mark.parametrize("flags", [(), ("--eager",)])
+def test_a_weakened_test_does_not_land_unless_the_judge_finds_that_it_was_asked_for(project, flags):
+    project.configure(follow_ups=0)
+    project.script(
+        worker="rm code.txt; printf 'one true\ntwo true\n' > tests/old_test.sh; commit",
+        judge=say(criteria=[MET, {"n": 2, "verdict": "unmet", "evidence": "Nothing asks for that."}]),
+    )
+    result = run(project, *flags)
+    assert result.outcomes == {"01": "failed"}, result
+    assert findings(project) == [("broken", ["t::two"])]
+    assert "code.txt" in project.files()
+
+
+def test_what_the_judge_lets_through_is_named_in_the_hand_back(project):
+    project.script(worker="rm code.txt; printf 'one true\n' > tests/old_test.sh; commit")
+    project.commit()
+    result = project.frontier("run", "feature", "--no-review")
+    assert result.code == 0 and "t::two" in result.out, result
+
+
+def test_an_old_test_that_fails_only_once_is_no_finding(project):
+    project.write("tests/old_test.sh", 'one [ -z "$FRONTIER_TEST_FILES" ] || [ ! -e new.txt ]\n')
+    project.script(worker="put new.txt; put tests/old_test.sh 'one true'; commit")
+    assert run(project).outcomes == {"01": "done"}
+    assert findings(project) == []
+
+
+def test_each_of_several_tickets_is_compared_with_its_own_parent(project):
+    project.ticket("02")
+    project.ticket("03", "01")
+    project.script(
+        worker='t=$FRONTIER_TICKET; put "t$t.txt"; put "tests/t${t}_test.sh" "new$t test -e t$t.txt"; commit'
+    )
+    result = run(project, "--eager")
+    assert set(result.outcomes.values()) == {"done"}, result
+    assert findings(project) == []
+    assert {(each["new_tests"]["total"], each["new_tests"]["failed"]) for each in project.ledger("TestsInspected")} == {
+        (1, 1)
+    }
+
+
+def test_a_prompt_stays_short_when_thousands_of_tests_go(project):
+    cases = "".join(f"<testcase classname='many' name='case {n}'/>" for n in range(5000))
+    project.write("many.xml", f"<testsuite name='many'>{cases}</testsuite>")
+    project.check(f"mkdir -p out; [ ! -e many.xml ] || cp many.xml out\n{RUNNER}")
+    project.script(worker="rm many.xml; commit")
+    assert run(project).outcomes == {"01": "done"}
+    prompt = project.calls("judge")[0]["prompt"]
+    assert "4980 more" in prompt and len(prompt) < 8000
+
+
+def test_a_follow_up_names_every_command_and_test_that_failed(project):
+    project.configure(check=["sh check.sh", "test -e code.txt"])
+    project.script(worker=["rm code.txt; commit", "put code.txt; commit"])
+    assert run(project).outcomes == {"01": "done"}
+    prompt = project.calls("worker")[1]["prompt"]
+    assert "t::two: two went wrong" in prompt and "`test -e code.txt` exited 1" in prompt
+
+
+def test_a_report_that_a_worker_commits_goes_back_and_is_never_read(project):
+    project.script(worker=["put t01.txt; sh check.sh; git add -f out; commit", "git rm -r out; commit"])
+    result = run(project)
+    assert result.outcomes == {"01": "done"}, result
+    assert "out/report.xml" in project.calls("worker")[1]["prompt"]
+    assert "out/report.xml" not in project.files()
+
+
+@pytest.mark.parametrize(
+    ("check", "said"),
+    [
+        ("true", "ran no test"),
+        (f"echo 'one skip' > out.sh; FRONTIER_TEST_FILES=out.sh\n{RUNNER}", "1 skipped"),
+        ("mkdir out; echo '<testsuite><testcase' > out/cut.xml", "out/cut.xml"),
+        ("mkdir out; truncate -s 200M out/huge.xml", "128 MB"),
+        (f"mkdir out; echo '<testsuite><testcase' > out/cut.xml\n{RUNNER}", "out/cut.xml"),
+    ],
+    ids=["none", "skipped", "malformed", "huge", "one of two malformed"],
+)
+def test_a_green_baseline_whose_results_prove_nothing_is_refused(project, check, said):
+    project.check(check)
+    result = run(project)
+    assert result.code == 2 and said in result.err, result
+    assert project.calls() == []
+
+
+def test_a_secret_in_a_failures_message_reaches_no_prompt_or_record(project):
+    project.write(".gitignore", ".env\n")
+    project.write(".env", "SHOP_API_KEY=Zq81xT0pLm4vB7nR2kd9\n")
+    project.configure(copy=[".env"])
+    project.check(". ./.env\n" + RUNNER.replace("went wrong", "saw $SHOP_API_KEY"))
+    project.script(worker=["rm code.txt; commit", "put code.txt; commit"])
+    assert run(project).outcomes == {"01": "done"}
+    prompt = project.calls("worker")[1]["prompt"]
+    assert "two saw" in prompt and "Zq81xT0" not in prompt + str(project.ledger())
+
+
+class TestKnownFailures:
+    @pytest.fixture(autouse=True)
+    def one_test_fails(self, project):
+        project.write("tests/bad_test.sh", "bad test -e mended.txt\n")
+        project.configure(follow_ups=0)
+
+    def test_the_refusal_lists_the_tests_and_offers_the_flag(self, project):
+        result = run(project)
+        assert result.code == 2 and "t::bad: bad went wrong" in result.err and "--known-failures" in result.err
+
+    @pytest.mark.both_executors
+    def test_they_may_go_on_failing_and_no_others_may(self, project):
+        project.ticket("02")
+        project.script({"worker:02": "rm code.txt; commit"})
+        result = run(project, "--known-failures", review=True)
+        assert result.outcomes == {"01": "done", "02": "failed"}, result
+        assert "t::two" in result.ticket("02")["reason"] and "t::bad" not in result.ticket("02")["reason"]
+        assert "t::bad" in project.calls("worker")[0]["prompt"]
+
+    def test_a_command_after_the_tests_still_counts(self, project):
+        project.configure(check=["sh check.sh", "test ! -e t01.txt"])
+        assert run(project, "--known-failures").outcomes == {"01": "failed"}
+
+    def test_a_part_that_the_failure_keeps_from_running_is_refused(self, project):
+        project.configure(check="sh check.sh && test ! -e t01.txt")
+        result = run(project, "--known-failures")
+        assert result.code == 2 and "a list" in result.err, result
+
+    @pytest.mark.parametrize("restarts", [False, True])
+    def test_one_that_is_mended_is_no_longer_excused(self, project, restarts):
+        project.ticket("02", "01")
+        project.script({"worker:01": "put mended.txt; commit", "worker:02": "rm mended.txt; commit"})
+        project.commit()
+        if restarts:
+            project.run("--known-failures", "--max-calls", "2")
+            assert project.calls("worker:02") == []
+        result = project.run("--known-failures")
+        assert result.outcomes["02"] == "failed", result
+        assert "mended.txt" in project.files()
+
+    def test_a_file_that_does_not_load_excuses_nothing(self, project):
+        project.check(f"mkdir -p out; [ ! -e t01.txt ] || echo '<testsuite' > out/cut.xml\n{RUNNER}")
+        assert run(project, "--known-failures").outcomes == {"01": "failed"}
+
+    def test_the_flag_needs_results(self, project):
+        project.configure(results=[])
+        result = run(project, "--known-failures")
+        assert result.code == 2 and "`results`" in result.err
