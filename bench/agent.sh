@@ -2,6 +2,7 @@
 # The scripted agent. frontier runs it as a command; the peers find it on PATH as `claude`.
 # A worker sleeps for as long as seconds/ID says, writes one file and commits it. Other roles agree, after their own seconds.
 # If there is a file `shared`, every worker also adds a line to the file that it names.
+# If there is a folder `new-tests`, it also adds the test in new-tests/ID to the file named on its first line.
 set -eu
 [ "${1:-}" != --version ] || { echo 2.0.0; exit; }
 
@@ -36,6 +37,10 @@ esac
 pause "$id"
 echo "$id" >"part-$id.txt"
 [ ! -e shared ] || { echo "Part $id" >>"$(cat shared)"; git add "$(cat shared)"; }
+if [ -e "new-tests/$id" ]; then
+    tail -n +2 "new-tests/$id" >>"$(head -n 1 "new-tests/$id")"
+    git add --update
+fi
 git add "part-$id.txt"
 git commit -qm "Add part $id"
 echo "$reply"

@@ -3,10 +3,9 @@
 Each run has a fresh clone and an empty HOME. The installers' caches are shared, and filled before anything is timed.
 """
 
-import importlib
+import itertools
 import os
 import re
-import sys
 import tempfile
 import tomllib
 from collections.abc import Callable
@@ -15,10 +14,15 @@ from functools import partial
 from pathlib import Path
 
 from bench import graphs
-from bench.project import FRONTIER, Failed, Project, Timed
+from bench.project import FRONTIER, Project, Timed
 
 VARIABLE = "FRONTIER_BENCH_PROJECTS"
-RELEASED = "013eaf0"
+WITHOUT_RESULTS = "without `results`"
+_TEST_FILE = re.compile(r"tests?/(.*/)?(test_\w+\.py|[\w.]+\.js)")
+_NEW_TESTS = {
+    ".py": '\n\ndef test_part_{id}():\n    open("part-{id}.txt").close()\n',
+    ".js": '\nit("part {id}", function () {{ require("fs").statSync("part-{id}.txt") }})\n',
+}
 _REACHES_REGISTRIES = re.compile(
     r"SSL_CERT_(FILE|DIR)|\w+_CA_(BUNDLE|CERTS)|(https?|no)_proxy|PIP_(CERT|INDEX_URL)|UV_DEFAULT_INDEX"
     r"|npm_config_registry",
@@ -34,20 +38,8 @@ def shared_directory() -> tempfile.TemporaryDirectory:
     return tempfile.TemporaryDirectory(prefix="frontier-bench-", ignore_cleanup_errors=True)
 
 
-def _released(shared: Path) -> tuple[str, ...]:
-    """The command line of the release that the modes are compared with."""
-    sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
-    support = importlib.import_module("support.released")
-    try:
-        support.extract(shared, os.environ)
-    except support.Absent as absent:
-        raise Failed(f"it {absent}") from None
-    return sys.executable, "-c", support.LAUNCH + support.MAIN, str(shared / "src")
-
-
 def modes(checkout: Path, shared: Path) -> dict[str, Callable[[], Timed]]:
     """With the settings that `init` finds. A project that gets no `setup_inputs` has no mode that needs them."""
-    release = _released(shared)
     with Project() as project:
         _clone(project, checkout, shared)
         project.configure()
@@ -56,22 +48,32 @@ def modes(checkout: Path, shared: Path) -> dict[str, Callable[[], Timed]]:
         project.time(FRONTIER, "init")
         found = tomllib.loads(settings.read_text())
         project.time(FRONTIER, "doctor")  # fills the caches
-        project.time(*release, "status", code=2)  # and this, the release's bytecode
     commands = {key: found[key] for key in ("setup", "check") if key in found}
-    run = partial(_run, checkout, shared, **commands)
-    runs = {RELEASED: partial(run, program=release), "defaults": run}
+    run = partial(_run, checkout, shared, adds_tests="results" in found, **commands)
+    runs = {WITHOUT_RESULTS: run}
+    run = partial(run, results=found.get("results", []))
+    runs["defaults"] = run
     if "setup_inputs" not in found:
         return runs | {"`--eager`": partial(run, "--eager")}
     run = partial(run, setup_inputs=found["setup_inputs"])
     return runs | {"`setup_inputs`": run, "`--eager` and `setup_inputs`": partial(run, "--eager")}
 
 
-def _run(checkout: Path, shared: Path, *flags: str, **settings: object) -> Timed:
+def _run(checkout: Path, shared: Path, *flags: str, adds_tests: bool, **settings: object) -> Timed:
     with Project() as project:
         _clone(project, checkout, shared)
         for name, seconds in asdict(graphs.Costs()).items():
             project.write(f"seconds/{name}", f"{seconds}\n")
+        if adds_tests:
+            _plan_new_tests(project)
         return project.frontier(graphs.FOUR_LEVELS, *flags, **settings)
+
+
+def _plan_new_tests(project: Project) -> None:
+    """Have each worker add a test to one of the project's own files, so that both cross-checks run."""
+    files = [path for path in project.git("ls-files").splitlines() if _TEST_FILE.fullmatch(path)]
+    for ticket, path in zip(graphs.FOUR_LEVELS, itertools.cycle(files), strict=False):
+        project.write(f"new-tests/{ticket.id}", path + "\n" + _NEW_TESTS[Path(path).suffix].format(id=ticket.id))
 
 
 def _clone(project: Project, checkout: Path, shared: Path) -> None:

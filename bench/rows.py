@@ -228,10 +228,10 @@ def real(options: Options) -> Iterator[Line]:
         with real_projects.shared_directory() as shared:
             runs = real_projects.modes(checkout, Path(shared))
             times = dict(zip(runs, in_turn(options.repeats, *runs.values()), strict=True))
-        before = times.pop(real_projects.RELEASED).seconds
+        before = times.pop(real_projects.WITHOUT_RESULTS).seconds
         for mode, timed in times.items():
             yield _beside(
-                f"Six tickets in {checkout.name}: {mode}, against {real_projects.RELEASED}", timed.seconds, before
+                f"Six tickets in {checkout.name}: {mode}, against no `results`", timed.seconds, before
             )
 
 

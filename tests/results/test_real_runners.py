@@ -23,7 +23,7 @@ def run(tmp_path, need_runner, monkeypatch):  # noqa: F811
         (root / "report").unlink(missing_ok=True)
         done = subprocess.run(["bash", "-c", f"exec 2>&1; {command}"], cwd=root, stdout=subprocess.PIPE, text=True)
         result = read_results(
-            {"report": file.read_bytes() for file in root.glob("report")}, root, done.stdout[-4000:], str
+            {file.name: file.read_bytes() for file in root.glob("report")}, root, done.stdout[-4000:], str
         )
         assert str(tmp_path) not in repr(result)
         return result

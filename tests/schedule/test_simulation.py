@@ -150,7 +150,7 @@ def test_an_eager_run_keeps_every_promise(world):
         for id in played.tickets - played.faulty_or_disputed:
             assert played.outcomes.get(id) is not Outcome.FAILED, f"seed {seed}"
         counts.update(played.counts)
-    prefetches = ("PrepareWorktree", "DiscardWorktree", "WarmUpLane", "JudgeEarly", "ReviewEarly")
+    prefetches = ("PrepareWorktree", "DiscardWorktree", "WarmUpLane", "JudgeEarly", "CrossCheckEarly", "ReviewEarly")
     assert (
         min(counts[what] for what in (*prefetches, "merged behind a blocker", AbortReason.NEEDS_ACCEPTED_BASE)) > 20
     ), counts

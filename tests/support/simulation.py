@@ -36,6 +36,7 @@ from frontier.model.instructions import (
     Advance,
     Cancel,
     Compare,
+    CrossCheckEarly,
     DiscardWorktree,
     FinishReason,
     FinishTicket,
@@ -64,7 +65,7 @@ from frontier.schedule.scheduler import Scheduler
 from frontier.schedule.state import Attempt, RunState
 from frontier.schedule.ticket import MOST_CHECKPOINTS, TicketSpec, TicketState
 
-RUNS_CODE = (Step.TEST, Step.CONTROL, Step.AS_BUILT, Step.JUDGE)
+RUNS_CODE = (Step.TEST, Step.CONTROL, Step.AS_BUILT, Step.INSPECT, Step.JUDGE)
 WORKERS_FAULTS = [Cause.CHECKPOINT, Cause.STALLED, Cause.VOID, Cause.REFUSED, Cause.TRIAGE, Cause.FATAL]
 PrefetchInWorktree = PrepareWorktree | DiscardWorktree
 RESOLVERS_FAULTS = [Cause.UNRESOLVED, Cause.ONE_SIDED, Cause.ONE_SIDED, Cause.FATAL]
@@ -74,12 +75,13 @@ class Killed(Exception):
     pass
 
 
-def random_specs(rng, asks_user):
+def random_specs(rng, asks_user, has_results):
     """Return a random graph of tickets or, now and then, one relay."""
 
     def steps(reviewed):
         optional = {Step.REVIEW: reviewed, Step.APPROVE: asks_user}
-        return (Step.MERGE, Step.TEST, Step.JUDGE, *(step for step in optional if optional[step]), Step.LAND)
+        tests = (Step.TEST, Step.INSPECT) if has_results else (Step.TEST,)
+        return (Step.MERGE, *tests, Step.JUDGE, *(step for step in optional if optional[step]), Step.LAND)
 
     if rng.random() < 0.1:
         return [
@@ -110,10 +112,12 @@ class World:
         written. With `encodes_ledger`, each record is replayed from its bytes.
         """
         self.random = rng = random.Random(seed)
-        self.specs = {spec.id: spec for spec in random_specs(rng, asks_user=rng.random() < 0.2)}
+        has_results = seed % 5 < 2
+        self.specs = {spec.id: spec for spec in random_specs(rng, rng.random() < 0.2, has_results)}
         self.tickets = set(self.specs)  # the rounds of fixes join `specs` later
         self.limits = Limits(rng.randint(1, 5), rng.randint(1, 5), rng.randint(0, 2), rng.random() < 0.5)
         self.limits = replace(self.limits, lanes_keep_files=seed % 3 > 0)
+        self.limits = replace(self.limits, cross_checks_early=has_results and self.limits.lanes > 1)
         if eager:
             self.limits = replace(
                 self.limits, eager=True, prepares_worktrees=True, warms_lanes=True, review_follows=True
@@ -308,6 +312,9 @@ class World:
                 assert test in self.lane_orders and not self.specs[test.ticket].exclusive
                 assert test.lane not in {order.test.lane for order in self.running(JudgeEarly)}
                 assert test.lane not in {order.lane for order in self.running(WarmUpLane) if order.for_judge}
+            case CrossCheckEarly(test=test):
+                assert test in self.lane_orders and not self.specs[test.ticket].exclusive
+                assert test.lane not in {order.test.lane for order in self.running(CrossCheckEarly)}
             case ReviewEarly():
                 assert not self.running(ReviewEarly | RunReview)
             case Notice():
@@ -413,6 +420,9 @@ class World:
         assert not unlanded or (order.speculative and order.step is not Step.LAND), "before its blockers"
         assert {self.heads[id] for id in unlanded} <= self.commits[order.onto], "it is not behind its blockers"
         assert order.lane not in {other.lane for other in self.running(WarmUpLane) if not other.for_judge}
+        if order.step is Step.INSPECT:
+            assert order.lane not in {other.test.lane for other in self.running(CrossCheckEarly)}, "its lanes are busy"
+            assert not order.ahead or self.commits[order.onto] in self.green, "its parent has no results yet"
         if order.step is Step.JUDGE:
             assert order.candidate not in {other.test.candidate for other in self.running(JudgeEarly)}, "asked twice"
         assert 1 <= order.lane <= self.limits.lanes and order.lane not in {other.lane for other in self.lane_orders}
@@ -424,7 +434,7 @@ class World:
             assert self.commits[f"merge {order.candidate}"] in self.green
             assert not order.ahead or self.commits[order.onto] in self.green, "a judge was paid on untested code"
         if order.red_at:
-            assert not order.ahead and not self.lane_orders and not self.running(JudgeEarly), (
+            assert not order.ahead and not self.lane_orders and not self.running(JudgeEarly | CrossCheckEarly), (
                 "a red is looked into in a crowd"
             )
         if order.step is Step.APPROVE:
@@ -701,6 +711,8 @@ class World:
                 return self.setback(order, Cause.RED)
             self.green.add(content)
             return Passed(order.order, order.ticket, order.step, cold=self.is_cold(order))
+        if order.step is Step.INSPECT and self.has_faults and self.random.random() < 0.03:
+            return self.abort(order, AbortReason.NO_LONGER_EXCUSED)
         if order.step is Step.REVIEW:
             self.reviewed.add(order.candidate)
         if order.step is Step.JUDGE:
