@@ -13,6 +13,7 @@ from frontier.model import facts
 from frontier.model.events import Cause
 from frontier.model.instructions import Notice
 from frontier.model.requests import Told
+from frontier.model.results import FailedTest, SuiteFinding, SuiteFindingKind, SuiteSummary
 from frontier.report import logs
 from frontier.report.export.annotations import render_annotations
 from frontier.report.export.junit import render_junit
@@ -43,6 +44,9 @@ def fill_with_text(fake, text):
     fake.text = text
     tickets = {"01": "", "02": "01", "03": "", "04": ""}
     fake.declares = {"01": dict.fromkeys(("deviations", "uncertain", "dependencies"), (text,))}
+    fake.inspections = {"01": {"findings": (SuiteFinding(SuiteFindingKind.GONE, (text, text), 2),)}}
+    fake.command("", 0, SuiteSummary(0, 1, 0, (FailedTest(text, text),), 1), tree="t").command("", 0, tree="t")
+    fake.add(facts.KnownFailuresFound("c", ((text, 1),)))
     fake.play(tickets, dict.fromkeys(tickets, text), {"02": [Cause.RED] * 3, "04": [Cause.QUESTION]}, human=["01"])
     fake.add(Told("1", "03", text))
     fake.add(Notice(text), facts.AgentPaused(text, fake.at + 1, text), facts.WorktreeKept("03", text))
@@ -93,7 +97,7 @@ def test_on_a_terminal_and_in_a_log(history):
         assert_inert(output)
     assert json.loads(dump_json(result_json(build_run_view(history)))) == result_json(build_run_view(history))
     for line in render_annotations(build_run_view(history)):
-        assert re.fullmatch(r"::(error|warning) title=[^:,]*(,(file|line)=[^:,]*)*::.*", line)
+        assert re.fullmatch(r"::(error|warning|notice) title=[^:,]*(,(file|line)=[^:,]*)*::.*", line)
         assert_inert(line[2:])
 
 
@@ -139,7 +143,7 @@ def test_in_markdown(history):
         "th",
         "td",
     }
-    assert (tags.count("h2"), tags.count("h3"), tags.count("ol"), tags.count("td")) == (1, 5, 1, 4 * 6 + 5 * 4)
+    assert (tags.count("h2"), tags.count("h3"), tags.count("ol"), tags.count("td")) == (1, 6, 1, 4 * 6 + 6 * 4)
     assert (tags.count("blockquote"), markdown.count("\n</details>")) == (1, tags.count("details"))
     [chart] = [token.content for token in parser.parse(markdown) if token.info == "mermaid"]
     for line in chart.splitlines()[1:]:

@@ -27,6 +27,7 @@ from frontier.model.reports import (
     Verdict,
     WorkerStatus,
 )
+from frontier.model.results import FailedTest, NewTests, SuiteSummary
 from frontier.report import stored_runs
 from frontier.schedule.limits import Limits
 from frontier.schedule.scheduler import Scheduler
@@ -46,6 +47,7 @@ class FakeRun:
         )
         self.numbers, self.cost, self.text = itertools.count(1), 0.25, ""
         self.declares = {}  # by ticket: more of its worker's report
+        self.inspections = {}  # by ticket: more of its TestsInspected. With any, the check gives results
 
     @property
     def history(self):
@@ -61,6 +63,7 @@ class FakeRun:
         return self.random.randbytes(20).hex()
 
     def start(self, kind="run", name="cart", jobs=4, judge=True, pid=None, command="frontier run features/cart"):
+        self.judge = judge
         self.jobs, base, process = jobs, self.sha(), (pid or os.getpid(), psutil.Process(pid).create_time())
         return self.add(
             facts.Started(
@@ -97,6 +100,11 @@ class FakeRun:
             facts.AgentReplied(n, CallEnding.FINISHED, Report(**report), usage=Usage(41_000, 1_200, self.cost))
         )
 
+    def command(self, ticket, code, tests=None, purpose=facts.CommandPurpose.CHECK, tree=""):
+        self.add(facts.CommandStarted(n := next(self.numbers), None, ticket, "make test", 1, purpose, tree))
+        self.journal.history.log_path(n).write_text("collected 31 items\n")
+        return self.add(facts.CommandExited(n, code, tests=tests))
+
     def review(self, verdict, *findings, void=()):
         """Each finding is the arguments of a Finding."""
         order = self.journal.state.next_order
@@ -119,7 +127,10 @@ class FakeRun:
         """
         self.role, self.human, self.dissent = role, human, dissent
         self.setbacks = {id: list(causes) for id, causes in (setbacks or {}).items()}
-        nodes = [TicketSpec(id, tuple(blockers.split())) for id, blockers in tickets.items()]
+        steps = (Step.MERGE, Step.TEST, Step.JUDGE, Step.LAND)
+        if self.inspections:
+            steps = (Step.MERGE, Step.TEST, Step.INSPECT, *([Step.JUDGE] if self.judge else []), Step.LAND)
+        nodes = [TicketSpec(id, tuple(blockers.split()), steps) for id, blockers in tickets.items()]
         fix_round = 1 if role is Role.FIXER else 0
         for node in nodes:
             title = (titles or {}).get(node.id, f"Part {node.id}")
@@ -159,6 +170,16 @@ class FakeRun:
             yield Setback(work.order, id, Step.WORK, cause, self.text or "Its agent stopped.", self.text)
         yield Worked(work.order, id, self.sha())
 
+    def _summary(self, red):
+        if not self.inspections:
+            return None
+        failure = FailedTest(self.text or "test_cart.py::test_totals", self.text or "expected 12, got 13")
+        return SuiteSummary(30, 1, 0, (failure,), 1) if red else SuiteSummary(31, 0, 0)
+
+    def _inspection(self, step):
+        given = self.inspections.get(step.ticket, {})
+        return facts.TestsInspected(step.candidate, **{"findings": (), "new_tests": NewTests()} | given)
+
     def _advance(self, step):
         id, slot, commit = step.ticket, self.jobs + step.lane, self.sha()
         if step.step in (Step.TEST, Step.AS_BUILT):
@@ -172,16 +193,27 @@ class FakeRun:
             self.journal.history.log_path(n).write_text("collected 31 items\n")
             yield 35
             red = Cause.RED if step.red_at else self._meets(id, Cause.RED)
-            self.add(facts.CommandExited(n, 2 if red else 0))
+            self.add(facts.CommandExited(n, 2 if red else 0, tests=self._summary(red)))
             if red:
                 reason = self.text or "`make test` exited 2."
                 yield Setback(step.order, id, step.step, red, reason, self.text or self.EVIDENCE, job=n)
+        elif step.step is Step.INSPECT:
+            purpose = facts.CommandPurpose.CROSS_CHECK
+            self.add(facts.CommandStarted(n := next(self.numbers), step.order, id, "make test", slot, purpose))
+            self.journal.history.log_path(n).write_text("collected 7 items\n")
+            yield 10
+            tests = SuiteSummary(6, 1, 0, (FailedTest("test_cart.py::test_new", "no such name"),), 1)
+            self.add(facts.CommandExited(n, 1, tests=tests), self._inspection(step))
         elif step.step is Step.JUDGE:
             n = self.call(id, Role.JUDGE, slot, log="Run make test\n", order=step.order)
             yield 50
             mark = CriterionResult.HUMAN if id in self.human else CriterionResult.MET
             ruling = Ruling(1, mark, self.text or "test_totals passes.", self.text or "Totals include tax")
-            self.reply(n).add(facts.Judged(step.candidate, (ruling,)))
+            on_tests = tuple(
+                Ruling(number, CriterionResult.MET, self.text or f"The ticket asks for the {finding.kind} ones.")
+                for number, finding in enumerate(self._inspection(step).findings, 2)
+            )
+            self.reply(n).add(facts.Judged(step.candidate, (ruling,), on_tests))
         else:
             yield 1
             if step.step is Step.LAND:

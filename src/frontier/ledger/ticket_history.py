@@ -42,6 +42,11 @@ class JobHistory:
         return self.end if isinstance(self.end, facts.AgentReplied) else None
 
     @property
+    def is_cross_check(self) -> bool:
+        """Return whether the job is a command that runs only to give its tests' results."""
+        return isinstance(self.start, facts.CommandStarted) and self.start.purpose is facts.CommandPurpose.CROSS_CHECK
+
+    @property
     def session(self) -> str:
         """Return the agent's session, if the call named one."""
         ending = self.reply or self.cut_off
@@ -156,6 +161,13 @@ class TicketHistory:
             if evidence.files:
                 return evidence.files
         return ()
+
+    @property
+    def landed_candidate(self) -> CandidateHistory | None:
+        """Return the candidate that landed, or None if none has."""
+        if self.landed and self.landed.candidate is not None:
+            return self.candidates[self.landed.candidate]
+        return None
 
     @property
     def landed_checks(self) -> tuple[facts.CheckFile, ...]:

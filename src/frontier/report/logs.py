@@ -11,7 +11,7 @@ from frontier.ledger.history import History
 from frontier.ledger.ticket_history import JobHistory
 from frontier.model.facts import AgentCalled
 from frontier.model.ids import TicketId
-from frontier.report import display, stored_runs
+from frontier.report import display, results_text, stored_runs
 from frontier.report.run import overview
 from frontier.report.run.jobs import build_job_view
 from frontier.report.run.overview import short_id
@@ -22,6 +22,7 @@ BACKLOG = 1 << 18  # bytes of each log that was there before following began
 SCROLLBACK = 2000  # lines of a ticket's logs that the live view can show
 BYTES_PER_LINE = 400  # how much of a log is read for each line that is wanted
 POLL = 0.2  # seconds
+_CROSS_CHECK_NOTE = "(This runs only to compare results. Tests may well fail here, and that makes nothing red.)\n"
 
 JobFilter = Callable[[JobHistory], bool]
 
@@ -135,6 +136,8 @@ class _Cursor:
                 return
             self.introduced = True
             if not isinstance(start, AgentCalled):
+                if self.job.is_cross_check:
+                    yield _CROSS_CHECK_NOTE
                 yield _prefix_lines("$ ", start.command.strip())
             elif self.prompt_due:
                 yield from (
@@ -147,15 +150,16 @@ class _Cursor:
             yield _prefix_lines("| ", text)
         if over:
             self.finished = True
-            yield self._ending_line()
+            yield self._ending_lines()
 
-    def _ending_line(self) -> str:
+    def _ending_lines(self) -> str:
+        """Return how the job ended, and then each test that has made it red."""
         job = build_job_view(self.history, self.job)
         ending = job.ending if self.job.end else "cut off"
         seconds = (self.job.ended or self.history.last_active) - job.began  # a dead run's clock stopped with its ledger
-        return escape_ci_commands(
-            f"= {one_line(ending, 500)} ({display.time_and_cost(seconds, job.cost, unknown='')})\n"
-        )
+        lines = [f"= {one_line(ending, 500)} ({display.time_and_cost(seconds, job.cost, unknown='')})"]
+        lines += [f"=   {line}" for line in results_text.failure_lines(job.failures)]
+        return escape_ci_commands("\n".join(lines) + "\n")
 
 
 def _read_chunks(path: Path, offset: int, to_the_end: bool) -> Iterator[tuple[str, int]]:

@@ -22,8 +22,8 @@ from frontier.model.instructions import (
     Work,
 )
 from frontier.model.requests import Request, Retried, Retry, Stopped, Told
-from frontier.report import display
-from frontier.report.run import activity, flakes, overview
+from frontier.report import display, results_text
+from frontier.report.run import activity, flakes, overview, results
 from frontier.report.run.jobs import job_ending, job_name
 from frontier.report.run.usage import build_cost_view, busy_seconds
 from frontier.text import one_line, pluralize
@@ -41,6 +41,7 @@ class Level(IntEnum):
 ProgressLine = tuple[Level, str, str]  # level, text and style
 
 
+_NAMED_TESTS = 3
 _RETRY_SUFFIXES = {Retry.AGAIN: "", Retry.AS_IS: " as it is", Retry.FRESH: " afresh"}
 
 
@@ -81,8 +82,16 @@ def _describe_record(history: History, record: Record) -> Iterator[ProgressLine]
         case facts.Baselined(reused=True):
             yield Level.NEWS, "The baseline is not run: this tree has passed a short while ago.", ""
         case facts.Baselined():
-            is_flaky = any(flake.green.order is None for flake in history.flakes)
-            yield Level.NEWS, f"The baseline is green{', but only on another try' if is_flaky else ''}.", ""
+            yield Level.NEWS, _describe_baseline(history), ""
+        case facts.KnownFailuresFound() if record.tests:
+            names = [id for id, times in record.tests for _ in range(times)]
+            listed = results_text.join_names([one_line(id, 120) for id in names[:_NAMED_TESTS]], len(names))
+            yield Level.NEWS, f"Excused as {pluralize(len(names), 'known failure')}: {listed}", ""
+        case facts.TestsInspected():
+            candidate = history.candidates[record.candidate]
+            sentences = [results_text.describe_new_tests(record.new_tests)]
+            sentences += [f"{results_text.describe_finding(each)}." for each in results.build_findings(candidate)]
+            yield Level.ROUTINE, f"{candidate.candidate.ticket} is inspected. {' '.join(sentences)}", ""
         case Proved(red=""):
             yield Level.ROUTINE, "The last commit is green in a fresh worktree too.", ""
         case Proved():
@@ -104,7 +113,7 @@ def _describe_record(history: History, record: Record) -> Iterator[ProgressLine]
         ):
             yield _describe_job(history, record)
             if isinstance(record, facts.CommandExited) and history.flakes and history.flakes[-1].green.n == record.n:
-                yield Level.NEED, f"Notice: {flakes.describe_flakes(history, history.flakes[-1])}", "yellow"
+                yield from _describe_latest_flake(history)
         case Told() | Stopped() | Retried():
             yield Level.NEWS, _describe_request(history, record), "cyan"
         case facts.TicketEdited():
@@ -130,6 +139,20 @@ def _describe_record(history: History, record: Record) -> Iterator[ProgressLine]
         case Work() | Worked() | Advance() | Setback() | FinishTicket() | facts.WorktreeKept() | facts.CatchingUp():
             for level, text, style in _describe_ticket_record(history, record):
                 yield level, f"{record.ticket} {text}", style
+
+
+def _describe_baseline(history: History) -> str:
+    known = results.build_known_failures(history)
+    apart = " apart from its known failures" if known and known.remaining != 0 else ""
+    is_flaky = any(flake.green.order is None for flake in history.flakes)
+    return f"The baseline is green{apart}{', but only on another try' if is_flaky else ''}."
+
+
+def _describe_latest_flake(history: History) -> Iterator[ProgressLine]:
+    flake = flakes.build_flake(history, history.flakes[-1])
+    yield Level.NEED, f"Notice: {flake.text}", "yellow"
+    for line in results_text.failure_lines(flake.failures, _NAMED_TESTS):
+        yield Level.NEED, f"- {line}", "yellow"
 
 
 def _describe_request(history: History, request: Request) -> str:
@@ -158,6 +181,8 @@ def _describe_job(
             text = f"{record.ending} after {took}. {record.why}"
         case facts.JobCutOff() | facts.CommandExited():
             text = f"{job_ending(job)} after {took}"
+            if (failures := results.build_failures(job)).tests:
+                text += f": {results_text.name_failures(failures, _NAMED_TESTS)}"
     level = Level.ROUTINE if record is job.start and not job.start.ticket else Level.DETAIL
     return level, f"{job.start.ticket} {job_name(job.start)} {text}", "dim"
 

@@ -13,6 +13,7 @@ from frontier.model.facts import SetAside
 from frontier.model.ids import TicketId
 from frontier.model.instructions import FinishReason
 from frontier.model.reports import Finding, Ruling, Verdict
+from frontier.model.results import FailedTest, NewTests, SuiteFindingKind
 
 
 class CostView(Struct, frozen=True):
@@ -21,6 +22,36 @@ class CostView(Struct, frozen=True):
     calls: int
     usd: float
     complete: bool  # False: some calls reported no cost, so `usd` is the least that they cost
+
+
+class FailuresView(Struct, frozen=True):
+    """The tests that have made a command red, and its files of tests that did not load."""
+
+    tests: tuple[FailedTest, ...] = ()  # the first few
+    total: int = 0
+
+
+class FlakeView(Struct, frozen=True):
+    """A notice that a command failed and then passed on the same commit."""
+
+    text: str
+    failures: FailuresView  # of the first time that it failed
+
+
+class SuiteFindingView(Struct, frozen=True):
+    """Something that a landed ticket has done to the tests. It is for the user to know, and is no failure."""
+
+    kind: SuiteFindingKind
+    tests: tuple[str, ...]  # the first few
+    total: int
+    evidence: str | None  # why the judge let it through; None if no judge ruled
+
+
+class KnownFailuresView(Struct, frozen=True):
+    """How many failing tests a run excuses."""
+
+    at_start: int
+    remaining: int | None  # after the last landing; None until a change has landed
 
 
 class JobView(Struct, frozen=True):
@@ -33,6 +64,9 @@ class JobView(Struct, frozen=True):
     began: float
     seconds: float
     ending: str
+    is_red: bool  # a command that counts as failed, whatever its exit code
+    is_cross_check: bool
+    failures: FailuresView
     cost: CostView
     log: Path
 
@@ -139,6 +173,8 @@ class TicketView(Struct, frozen=True):
     leftovers: tuple[str, ...]  # landed files that frontier committed for the agents
     set_aside: tuple[SetAside, ...]  # files that were moved out of the worktree
     criteria: tuple[Ruling, ...]
+    new_tests: NewTests | None  # None unless the ticket landed with its tests' results known
+    test_findings: tuple[SuiteFindingView, ...]
     summaries: tuple[str, ...]  # the work's summary, then the last follow-up's if there was one
     remarks: tuple[RemarkView, ...]
 
@@ -245,6 +281,8 @@ class RunView(Struct, frozen=True):
     pauses: tuple[PauseView, ...]
     review: ReviewView | None
     notices: tuple[str, ...]
+    flakes: tuple[FlakeView, ...]
+    known_failures: KnownFailuresView | None
     shares: tuple[ShareView, ...]
     timeline: TimelineView
     final_commands: tuple[CommandView, ...]  # what to type once the run is finished

@@ -1,8 +1,8 @@
 """GitHub Actions' annotations: the only lines of frontier's that a runner should obey."""
 
 from frontier.model.reports import Finding, Severity
-from frontier.report import display
-from frontier.report.view import RunView
+from frontier.report import display, results_text
+from frontier.report.view import RunView, SuiteFindingView, TicketView
 from frontier.text import escape_ci_commands, last_lines, one_line
 
 MAX_ANNOTATIONS = 10  # of each kind: GitHub shows no more for a step
@@ -11,7 +11,10 @@ _PROPERTY_ESCAPES = _MESSAGE_ESCAPES | str.maketrans({":": "%3A", ",": "%2C"})
 
 
 def render_annotations(run: RunView) -> list[str]:
-    """Return an annotation for each failed ticket and open finding, or else for a run that is not done."""
+    """Return an annotation for each failed ticket and open finding, or else for a run that is not done.
+
+    What landed tickets have done to the tests is no failure, so it is told in notices.
+    """
     errors, warnings = [], []
     for ticket in run.tickets:
         if ticket.state == "failed":
@@ -31,7 +34,14 @@ def render_annotations(run: RunView) -> list[str]:
             warnings.insert(0, _annotation("warning", run.reason, title=title))
         else:
             errors.append(_annotation("error", run.reason, title=title))
-    return errors[:MAX_ANNOTATIONS] + warnings[:MAX_ANNOTATIONS]
+    notices = [_test_finding_annotation(ticket, finding) for ticket, finding in results_text.landed_findings(run)]
+    return errors[:MAX_ANNOTATIONS] + warnings[:MAX_ANNOTATIONS] + notices[:MAX_ANNOTATIONS]
+
+
+def _test_finding_annotation(ticket: TicketView, finding: SuiteFindingView) -> str:
+    message = f"{results_text.describe_finding_with_tests(finding)}\n{results_text.describe_ruling(finding)}"
+    title = f"{results_text.FINDINGS_TITLE}: {display.ticket_name(ticket)}"
+    return _annotation("notice", message, title=title, file=ticket.file)
 
 
 def _finding_annotation(kind: str, finding: Finding) -> str:

@@ -2,7 +2,7 @@
 
 from xml.etree import ElementTree
 
-from frontier.report import display
+from frontier.report import display, results_text
 from frontier.report.export.portable import hide_local_paths
 from frontier.report.view import RunView, TicketView
 from frontier.text import one_line, printable
@@ -37,10 +37,20 @@ def _add_ticket_case(suite: ElementTree.Element, title: str, run: RunView, ticke
         _add_result(case, "failure", ticket.reason, f"{ticket.reason}\n{ticket.detail}")
     elif not passed:
         _add_result(case, "skipped", _skip_reason(run, ticket))
-    if ticket.criteria:
-        rulings = (f"{r.verdict}: {one_line(r.text, 500)}\n    {one_line(r.evidence, 2000)}" for r in ticket.criteria)
+    if output := _describe_evidence(ticket):
         # GitLab and Jenkins attach any file that is named in this form.
-        ElementTree.SubElement(case, "system-out").text = "\n".join(rulings).replace("[[ATTACHMENT", "[ [ATTACHMENT")
+        ElementTree.SubElement(case, "system-out").text = output.replace("[[ATTACHMENT", "[ [ATTACHMENT")
+
+
+def _describe_evidence(ticket: TicketView) -> str:
+    """Return the rulings on a ticket's criteria, and what the ticket has done to the tests."""
+    entries = [f"{r.verdict}: {one_line(r.text, 500)}\n    {one_line(r.evidence, 2000)}" for r in ticket.criteria]
+    if ticket.new_tests:
+        entries.append(results_text.describe_new_tests(ticket.new_tests))
+    for finding in ticket.test_findings:
+        what, ruling = results_text.describe_finding_with_tests(finding), results_text.describe_ruling(finding)
+        entries.append(f"{one_line(what, 2000)}\n    {one_line(ruling, 2000)}")
+    return "\n".join(entries)
 
 
 def _skip_reason(run: RunView, ticket: TicketView) -> str:

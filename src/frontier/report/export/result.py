@@ -4,8 +4,9 @@ import json
 import re
 from typing import Any
 
-from frontier.report import display
-from frontier.report.view import CostView, ReviewView, RunView, TicketView
+from frontier.model.results import NewTests
+from frontier.report import display, results_text
+from frontier.report.view import CostView, KnownFailuresView, ReviewView, RunView, TicketView
 
 FORMAT = 1
 _UNFINISHED_STATES = ("pending", "stopped")
@@ -25,7 +26,8 @@ def result_json(run: RunView) -> dict[str, Any]:
         "cost_usd": _known_cost(run.cost),
         "tickets": [_ticket_json(run, ticket) for ticket in run.scope],
         "review": _review_json(run.review) if run.review else None,
-        "notices": list(run.notices),
+        "notices": [*run.notices, *map(results_text.describe_flake_in_full, run.flakes)],
+        "known_failures": _known_failures_json(run.known_failures) if run.known_failures else None,
     }
 
 
@@ -65,12 +67,32 @@ def _ticket_json(run: RunView, ticket: TicketView) -> dict[str, Any]:
         "worktree": ticket.worktree or None,
         "checkpoints": ticket.checkpoints,
         "criteria": [{"text": r.text, "verdict": r.verdict, "evidence": r.evidence} for r in ticket.criteria],
+        "new_tests": _new_tests_json(ticket.new_tests) if ticket.new_tests else None,
+        "test_findings": [
+            {"kind": finding.kind, "tests": list(finding.tests), "total": finding.total, "evidence": finding.evidence}
+            for finding in ticket.test_findings
+        ],
         "check_files": [path for path, _ in ticket.checks],
         "leftovers": list(ticket.leftovers),
         "set_aside": [f"{moved.folder}/{path}" for moved in ticket.set_aside for path in moved.paths],
         "dissent": ticket.dissent or None,
         "cost_usd": _known_cost(ticket.cost),
     }
+
+
+def _new_tests_json(new: NewTests) -> dict[str, int]:
+    return {
+        "total": new.total,
+        "failed": new.failed,
+        "not_loaded": new.not_loaded,
+        "passed": new.passed,
+        "not_tried": results_text.count_not_tried(new),
+        "existing_failed": new.changed_failed,
+    }
+
+
+def _known_failures_json(known: KnownFailuresView) -> dict[str, int | None]:
+    return {"at_start": known.at_start, "remaining": known.remaining}
 
 
 def _ticket_reason(run: RunView, ticket: TicketView) -> str | None:

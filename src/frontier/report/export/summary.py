@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from frontier.report import display
+from frontier.report import display, results_text
 from frontier.report.export.markdown import code_block, details_block, escape, table_row
 from frontier.report.export.mermaid import render_mermaid
 from frontier.report.export.portable import hide_local_paths
@@ -14,6 +14,7 @@ from frontier.text import escape_ci_commands, pluralize, printable
 MAX_BYTES = 64_000  # with the gaps between the parts, this is under the 65,536 that a pull request's body may hold
 MAX_NODES, MAX_EDGES = 100, 400  # past these a graph is unreadable, or Mermaid refuses it
 SUMMARY_CHARACTERS = 15_000  # shared by the summaries of all tickets
+EVIDENCE_CHARACTERS = 5_000  # shared by the judge's evidence for all findings about the tests
 
 _MARKS = {"green": "✅", "red": "❌", "yellow": "⚠️", "cyan": "⏳", "dim": "➖"}
 _LOCAL_FACTS = ("Worktree", "Log", "Read", "Tidy", "Folder")  # of no use on another machine
@@ -51,6 +52,7 @@ def render_summary(run: RunView) -> str:
 
     questions = budget.join_within(_render_questions(run), 24_000)
     needs = budget.join_within(_render_needs(pressing), 20_000)
+    test_findings = budget.join_within(_render_test_findings(run), 16_000)
     changes = budget.join_within(_render_changes(run), 22_000)
     to_look_at = budget.join_within(itertools.chain(_render_needs(for_later), _render_doubts(run)), 12_000)
     decisions = budget.join_within(
@@ -70,6 +72,7 @@ def render_summary(run: RunView) -> str:
         _section("Needs you", needs),
         closing,
         _section("What changed", changes),
+        _section(results_text.FINDINGS_TITLE, test_findings),
         _section("Decisions", decisions),
         _section("What to look at", to_look_at),
         details_block("Evidence for each criterion", evidence),
@@ -92,6 +95,8 @@ def _render_opening(run: RunView) -> str:
         figures.append(f"{pluralize(len(run.scope), 'ticket')}: {display.state_counts(run.tally)}.")
     if run.review:
         figures.append(f"Review: {escape(display.verdict_text(run.review))}.")
+    if run.known_failures:
+        figures.append(results_text.describe_known_failures(run.known_failures))
     parts = [f"## {mark} {escape(run.heading)}: {run.outcome}", escape(reason), code_block(more), " ".join(figures)]
     return "\n\n".join(part.strip("\n") for part in parts if part)
 
@@ -152,7 +157,17 @@ def _render_changes(run: RunView) -> Iterator[str]:
     width = min(max(SUMMARY_CHARACTERS // max(len(tickets), 1), 80), 2000)
     for ticket in tickets:
         summary = "Undone." if run.kind == "undo" else escape(display.ticket_summary(ticket), width)
-        yield f"- **{escape(display.ticket_name(ticket), 120)}**{': ' if summary else ''}{summary}\n"
+        tests = f"<br>{results_text.describe_new_tests(ticket.new_tests)}" if ticket.new_tests else ""
+        yield f"- **{escape(display.ticket_name(ticket), 120)}**{': ' if summary else ''}{summary}{tests}\n"
+
+
+def _render_test_findings(run: RunView) -> Iterator[str]:
+    findings = results_text.landed_findings(run)
+    limit = results_text.choose_tests_per_finding(len(findings))
+    width = min(max(EVIDENCE_CHARACTERS // max(len(findings), 1), 80), 600)
+    for ticket, finding in findings:
+        what = escape(results_text.describe_finding_with_tests(finding, limit), 1200)
+        yield f"- **{escape(ticket.short_id)}**: {what}<br>{escape(results_text.describe_ruling(finding), width)}\n"
 
 
 def _render_doubts(run: RunView) -> Iterator[str]:

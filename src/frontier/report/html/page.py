@@ -3,7 +3,7 @@
 import jinja2
 from markupsafe import Markup
 
-from frontier.report import display
+from frontier.report import display, results_text
 from frontier.report.export.portable import hide_local_paths
 from frontier.report.html.graph import draw_graph
 from frontier.report.html.timeline import draw_timeline
@@ -24,6 +24,7 @@ def render_page(run: RunView) -> str:
     return environment.get_template("page.html").render(
         run=run,
         display=display,
+        results_text=results_text,
         count=pluralize,
         figures=_ticket_figures,
         anchors={ticket.id: f"ticket-{n}" for n, ticket in enumerate((*run.earlier, *run.tickets), 1)},

@@ -154,9 +154,9 @@ def _pending_action(history: History, ticket: TicketHistory) -> str:
 def _running_stage_and_action(history: History, ticket: TicketHistory) -> tuple[str, str]:
     if ticket.stopped:
         return "stopping", "you stopped it"
-    if ticket.jobs and ticket.jobs[-1].ended is None:
-        job = ticket.jobs[-1]
-        return _job_stage(ticket, job), _CONTROL_PREFIXES.get(ticket.stage, "") + _job_action(history, job)
+    if job := _find_job_to_show(ticket):
+        prefix = "cross-check: " if job.is_cross_check else _CONTROL_PREFIXES.get(ticket.stage, "")
+        return _job_stage(ticket, job), prefix + _job_action(history, job)
     if ticket.stage is BetweenSteps.SENT_BACK:
         return _sent_back_stage_and_action(ticket.spans[-1].setback)
     if ticket.stage is BetweenSteps.QUEUED:
@@ -170,10 +170,19 @@ def _running_stage_and_action(history: History, ticket: TicketHistory) -> tuple[
     return _between_jobs_stage_and_action(ticket)
 
 
+def _find_job_to_show(ticket: TicketHistory) -> JobHistory | None:
+    """Return a ticket's latest running job. One that was begun early, beside the check, gives way to the check."""
+    running = [job for job in ticket.jobs if job.ended is None]
+    preferred = [job for job in running if not job.start.early] or running
+    return preferred[-1] if preferred else None
+
+
 def _job_stage(ticket: TicketHistory, job: JobHistory) -> str:
     start, step = job.start, ticket.spans[-1].stage
     if isinstance(start, AgentCalled):
         return "resolving" if start.role is Role.RESOLVER else overview.STAGE_LABELS[step]
+    if job.is_cross_check:
+        return overview.STAGE_LABELS[Step.INSPECT]
     if step in _CONTROL_PREFIXES:
         return overview.STAGE_LABELS[step]
     return _command_stage(start)
@@ -195,6 +204,8 @@ def _sent_back_stage_and_action(cause: Cause | AbortReason | None) -> tuple[str,
 def _between_jobs_stage_and_action(ticket: TicketHistory) -> tuple[str, str]:
     """Describe a running ticket that has no job under way, because frontier itself or git is at work."""
     span = ticket.spans[-1]
+    if span.stage is Step.INSPECT:
+        return overview.STAGE_LABELS[span.stage], "compares the tests' results"
     if span.stage is not Step.WORK:
         return overview.STAGE_LABELS[span.stage], ""
     if ticket.catching_up:

@@ -5,12 +5,13 @@ from pathlib import Path
 from msgspec import structs
 
 from frontier.ledger.history import History
-from frontier.ledger.ticket_history import TicketHistory
+from frontier.ledger.ticket_history import CandidateHistory, TicketHistory
 from frontier.model.facts import RunKind
 from frontier.model.instructions import FinishReason, Outcome
 from frontier.model.reports import Severity, Verdict
+from frontier.model.results import NewTests
 from frontier.report import stored_runs
-from frontier.report.run import activity, flakes, overview, remarks
+from frontier.report.run import activity, flakes, overview, remarks, results
 from frontier.report.run.final_commands import suggest_final_commands
 from frontier.report.run.jobs import build_job_view
 from frontier.report.run.local_paths import local_path_aliases
@@ -74,7 +75,9 @@ def build_run_view(history: History) -> RunView:
         run_jobs=activity.build_run_job_rows(history),
         pauses=overview.active_pauses(history),
         review=_build_review(history),
-        notices=(*history.notices, *flakes.flake_notices(history)),
+        notices=tuple(history.notices),
+        flakes=flakes.build_flakes(history),
+        known_failures=results.build_known_failures(history),
         shares=build_shares(history),
         timeline=build_timeline(history),
         final_commands=suggest_final_commands(history, run_flag),
@@ -147,6 +150,7 @@ def _build_ticket(history: History, ticket: TicketHistory, steering: SteeringAdv
     why = ticket.finished.why if ticket.finished else None
     stored = steering.describe_stored_request(ticket)
     landing = None if ticket.outcome is Outcome.WAITING else ticket.landed  # the work may have left the branch
+    candidate = ticket.landed_candidate if landing else None
     return TicketView(
         id=plan.ticket,
         short_id=short_id(ticket),
@@ -183,9 +187,18 @@ def _build_ticket(history: History, ticket: TicketHistory, steering: SteeringAdv
         leftovers=ticket.landed_leftovers,
         set_aside=tuple(ticket.set_aside),
         criteria=ticket.criteria,
+        new_tests=_new_tests(history, candidate),
+        test_findings=results.build_findings(candidate) if candidate else (),
         summaries=remarks.find_summaries(ticket),
         remarks=remarks.find_remarks(history, ticket),
     )
+
+
+def _new_tests(history: History, landed: CandidateHistory | None) -> NewTests | None:
+    """Return the new tests of a landed candidate, if they are known. They say nothing about an undo."""
+    if landed is None or landed.tests is None or history.started.kind is RunKind.UNDO:
+        return None
+    return landed.tests.new_tests
 
 
 def _state_label(state: str, why: FinishReason | None, landed_label: str) -> str:

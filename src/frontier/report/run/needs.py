@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from frontier.model.instructions import FinishReason
 from frontier.model.reports import CriterionResult, Severity
-from frontier.report import display
+from frontier.report import display, results_text
 from frontier.report.run.steering import is_current_directory
 from frontier.report.view import CommandView, NeedView, ReviewView, RunView, TicketView
 from frontier.text import join_items, one_line, pluralize
@@ -28,6 +28,7 @@ def find_needs(run: RunView) -> tuple[NeedView, ...]:
         *_landed_ticket_needs(run),
         *_uncommitted_file_needs(run),
         *notices,
+        *_flake_needs(run),
         *_no_judge_needs(run),
     )
 
@@ -185,6 +186,12 @@ def _uncommitted_file_needs(run: RunView) -> Iterator[NeedView]:
             yield NeedView(
                 "yellow", f"Set aside: {display.ticket_name(ticket)}", display.set_aside_text(moved), facts=facts
             )
+
+
+def _flake_needs(run: RunView) -> Iterator[NeedView]:
+    for flake in run.flakes:
+        items = results_text.list_failures(flake.failures, results_text.FEW_TESTS)
+        yield NeedView("yellow", "Notice", flake.text, items=tuple(items))
 
 
 def _no_judge_needs(run: RunView) -> Iterator[NeedView]:

@@ -13,11 +13,12 @@ from frontier.text import one_line
 
 _THROWN_AWAY = "thrown away"
 _BLOCKED = "blocked, and kept"
+_OTHER_SHARES = ("commands", "cross-checks", _THROWN_AWAY, _BLOCKED)
 
 
 def build_shares(history: History) -> tuple[ShareView, ...]:
     """Return the time and cost by role, and by agent where several played a role. Wasted eager work is set apart."""
-    groups: dict[str, list[JobHistory]] = {name: [] for name in (*map(str, Role), "commands", _THROWN_AWAY, _BLOCKED)}
+    groups: dict[str, list[JobHistory]] = {name: [] for name in (*map(str, Role), *_OTHER_SHARES)}
     for job in history.jobs.values():
         groups[_share_name(history, job)].append(job)
     shares = []
@@ -34,7 +35,7 @@ def _share_name(history: History, job: JobHistory) -> str:
     """Return the name of the share that a job counts towards."""
     call = job.start
     if not isinstance(call, AgentCalled):
-        return "commands"
+        return "cross-checks" if job.is_cross_check else "commands"
     if call.early and not job.reused and history.ended:
         return _THROWN_AWAY
     ticket = history.tickets.get(call.ticket)

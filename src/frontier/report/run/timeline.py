@@ -26,6 +26,8 @@ def build_timeline(history: History) -> TimelineView:
                 track, group = f"lane {span.slot_or_lane}", _LANES
             positions[track] = (group, span.slot_or_lane)
             description = f"{id} {STAGE_LABELS[span.stage]}"
+            if span.stage is Step.INSPECT:
+                description += " the tests"
             if span.setback:
                 description += f" ({span.setback})"
             bars.append(BarView(track, span.began, span.ended or now, _bar_kind(span), id, label, description))

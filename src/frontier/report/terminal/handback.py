@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from itertools import chain
 
-from frontier.report import display
+from frontier.report import display, results_text
 from frontier.report.terminal.layout import BLANK, WIDTH, Line, format_table, render_paragraphs, row_style, wrap
 from frontier.report.terminal.remarks import question_lines, remark_lines
 from frontier.report.view import CommandView, NeedView, RunView, TicketView
@@ -30,9 +30,10 @@ def render_handback(run: RunView, colour: bool = False) -> str:
             _needs_section(run),
             _minor_finding_lines(run, "", "bold"),
         ]
-        parts += [remark_section, _ticket_table(run), _fixed_finding_lines(run, "", "bold")]
+        parts += [_test_finding_lines(run), remark_section, _ticket_table(run), _fixed_finding_lines(run, "", "bold")]
     else:
-        parts = [opening_lines(run), question_lines(run), _needs_section(run), remark_section, _ticket_table(run)]
+        parts = [opening_lines(run), question_lines(run), _needs_section(run), _test_finding_lines(run)]
+        parts += [remark_section, _ticket_table(run)]
         parts.append(
             chain(_review_lines(run), _minor_finding_lines(run, "  ", ""), _fixed_finding_lines(run, "  ", ""))
         )
@@ -40,7 +41,7 @@ def render_handback(run: RunView, colour: bool = False) -> str:
 
 
 def opening_lines(run: RunView) -> Iterator[Line]:
-    """Yield the run's title and outcome, why the run ended, and the count of its tickets."""
+    """Yield the run's title and outcome, why the run ended, and the counts of its tickets and known failures."""
     title = f"{run.heading}: {run.outcome} ({display.time_and_cost(run.seconds, run.cost)})"
     yield from wrap(title, style=f"bold {display.OUTCOME_STYLES.get(run.outcome, '')}")
     first, _, rest = run.headline.partition("\n")
@@ -48,6 +49,8 @@ def opening_lines(run: RunView) -> Iterator[Line]:
     yield from _quoted_tail(rest, "  ", 40)
     if run.kind == "run" and run.scope:
         yield from wrap(f"{pluralize(len(run.scope), 'ticket')}: {display.state_counts(run.tally)}.")
+    if run.known_failures:
+        yield from wrap(results_text.describe_known_failures(run.known_failures))
 
 
 def closing_lines(run: RunView) -> Iterator[Line]:
@@ -96,6 +99,19 @@ def _quoted_tail(text: str, indent: str, limit: int) -> Iterator[Line]:
         yield f"{indent}| {line}", "dim"
 
 
+def _test_finding_lines(run: RunView) -> Iterator[Line]:
+    """Yield what landed tickets have done to the tests, each finding with its tests and the judge's evidence."""
+    findings = results_text.landed_findings(run)
+    if findings:
+        yield results_text.FINDINGS_TITLE, "bold"
+    limit = results_text.choose_tests_per_finding(len(findings))
+    for ticket, finding in findings:
+        yield from wrap(f"{ticket.short_id}: {results_text.describe_finding(finding)}:", "  - ")
+        for name in results_text.list_names(finding.tests[:limit], finding.total):
+            yield f"      {one_line(name)}", ""
+        yield from wrap(one_line(results_text.describe_ruling(finding), MAX_REMARK_LENGTH), "    ", "dim")
+
+
 def _ticket_table(run: RunView) -> Iterator[Line]:
     tickets = (*run.earlier, *run.tickets)
     if not tickets:
@@ -123,6 +139,8 @@ def _ticket_table(run: RunView) -> Iterator[Line]:
         elif ticket.checkpoints:
             yield f"{indent}{pluralize(ticket.checkpoints, 'checkpoint')} resumed", "dim"
         yield from _summary_lines(ticket, indent, whole=len(tickets) <= FEW_TICKETS)
+        if ticket.new_tests:
+            yield from wrap(results_text.describe_new_tests(ticket.new_tests), indent, "dim")
 
 
 def _summary_lines(ticket: TicketView, indent: str, whole: bool) -> Iterator[Line]:
