@@ -49,7 +49,7 @@ def play(fake, **inspection):
         (NewTests(changed_failed=1), "No new tests. 1 existing test fails without the change."),
         (NewTests(1, failed=1), "1 new test: without the change, it fails."),
         (NewTests(1, passed=1), "1 new test: without the change, it passes anyway."),
-        (NewTests(3, not_loaded=3), "3 new tests: without the change, all 3 cannot load."),
+        (NewTests(3, not_loaded=3), "3 new tests: without the change, they cannot load."),
         (NewTests(7, failed=6, passed=1), "7 new tests: without the change, 6 fail and 1 passes anyway."),
         (NewTests(3000), "3,000 new tests, not tried without the change."),
         (

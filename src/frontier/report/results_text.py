@@ -21,7 +21,7 @@ _FINDING_SENTENCES = {
     ),
     SuiteFindingKind.IDLE: (
         "Its only new test passes without the change too",
-        "All its {} new tests pass without the change too",
+        "Its {} new tests pass without the change too",
     ),
 }
 
@@ -53,11 +53,12 @@ def _describe_added_tests(new: NewTests) -> str:
     ]
     if not_tried == new.total:
         return f"{counted}, not tried without the change."
-    if new.total == 1:
-        return f"{counted}: without the change, it {next(one for number, one, _ in outcomes if number)}."
+    for number, one, several in outcomes:
+        if number == new.total:
+            shared = f"it {one}" if number == 1 else f"they {several}"
+            return f"{counted}: without the change, {shared}."
     *first, last = (_count(number, one, several) for number, one, several in outcomes if number)
-    listed = f"{', '.join(first)} and {last}" if first else f"all {last}"
-    return f"{counted}: without the change, {listed}."
+    return f"{counted}: without the change, {', '.join(first)} and {last}."
 
 
 def landed_findings(run: RunView) -> list[tuple[TicketView, SuiteFindingView]]:
