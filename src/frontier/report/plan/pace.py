@@ -51,8 +51,8 @@ def measure_pace(store: Path, config: Config) -> Pace | None:
         reviewer=_mean_effort(reviewers, len(reviewers)),
         findings=_mean_effort([job for job in (*leads, *fixes) if job.end], len(reviewed)),
         setup=_total_seconds(setups) / max(len(setups), 1),
-        check=_total_seconds(checks) / max(len(checks), 1),
-        tests=_total_seconds(checks) / len(tickets),
+        check=_total_seconds(checks) / max(len(checks), 1) * max(len(config.check), 1),
+        tests=_total_seconds([*checks, *(span for span in spans if span.stage is Step.INSPECT)]) / len(tickets),
         git=_total_seconds(span for span in spans if span.stage in (Step.MERGE, Step.LAND)) / len(tickets),
         reds=len(reds) / len(tickets),
     )
