@@ -24,7 +24,7 @@ class Ancestry:
         self._objects = objects
         self._seen: set[str] = set()
         self._forks: dict[str, str] = {}
-        pending = self._walk_first_parents(tip)
+        pending = self._visit_first_parents(tip)
         while pending:
             commit = pending.pop()
             self.commits[commit.id] = commit
@@ -32,10 +32,10 @@ class Ancestry:
                 self.landings.add(commit.id)
                 continue
             for parent in commit.parents[1:]:
-                pending += self._walk_first_parents(parent)
+                pending += self._visit_first_parents(parent)
 
-    def _walk_first_parents(self, start: str) -> list[Commit]:
-        """Return `start` and its first parents that have not been seen yet, oldest first."""
+    def _visit_first_parents(self, start: str) -> list[Commit]:
+        """Mark as seen, and return oldest first, a commit's first parents, up to one that was seen or to a limit."""
         line = []
         for commit in itertools.islice(self._objects.first_parents(start), MAX_FIRST_PARENTS):
             if commit.id in self._seen or len(self._seen) >= MAX_COMMITS:

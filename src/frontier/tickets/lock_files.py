@@ -102,7 +102,7 @@ class LockFiles:
 
     @cached_property
     def _member_globs(self) -> dict[str, list[str]]:
-        """Map each manifest to the globs for its workspace members."""
+        """Map each manifest to the paths that it names with a `*`, without exclusions or manifests that have none."""
         by_manifest = {
             manifest: [p for p in paths if "*" in p and p[0] != "!"] for manifest, paths in self._named_paths.items()
         }
