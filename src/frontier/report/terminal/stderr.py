@@ -13,7 +13,7 @@ class Stderr:
     encoding = getattr(sys.__stderr__, "encoding", "utf-8")
 
     def write(self, text: str) -> int:
-        """Write all of the text, waiting while stderr is full. The text is dropped if stderr was closed at the start."""
+        """Write all of the text, waiting while stderr is full, or drop it if stderr was closed at the start."""
         data = text.encode(self.encoding, "replace") if sys.__stderr__ else b""  # if closed, 2 is some other file
         while data:
             try:
