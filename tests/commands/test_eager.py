@@ -239,6 +239,48 @@ def test_a_note_on_a_blocker_reaches_a_dependent_that_has_finished_already(chain
     assert chain.finish(running).code == 0 and "Use 1024." in chain.calls("worker:02")[-1]["prompt"]
 
 
+def test_a_note_on_a_blocker_reaches_a_dependent_that_is_still_at_work(chain):
+    chain.script({"judge:01": ["await never", "signal second"], "worker:02": f"signal begun; await second; {BUILDS}"})
+    chain.commit()
+    running = start_run(chain, "--no-review", "--eager")
+    chain.wait_for("begun")
+    wait_until(lambda: chain.calls("judge"))
+    steer(chain, "tell", "01", "Use 1024.")
+    assert chain.finish(running).code == 0 and "Use 1024." in chain.calls("worker:02")[-1]["prompt"]
+
+
+def test_a_dependent_lands_though_it_started_on_a_blocker_that_had_changed_nothing(chain):
+    unmet = say(criteria=[{"n": 1, "verdict": "unmet", "evidence": "Nothing is there."}])
+    chain.configure(follow_ups=1)
+    chain.script(
+        {
+            "worker:01": [":", BUILDS],
+            "judge:01": [f"await begun; {unmet}", "signal second; await queued"],
+            "worker:02": f"signal begun; await second; {BUILDS}",
+        }
+    )
+    chain.commit()
+    running = start_run(chain, "--no-review", "--eager")
+    wait_until(
+        lambda: any(end["ticket"] == "02" for end in records_so_far(chain, "Passed") + records_so_far(chain, "Aborted"))
+    )
+    chain.signal("queued")
+    result = chain.finish(running)
+    assert (result.code, text_files(chain)) == (0, {"t01.txt", "t02.txt"}), result
+
+
+def test_a_red_is_a_dependents_own_if_its_blocker_landed_during_its_setup(chain):
+    waits = f"until [ -e {chain.stage}/signal-landed ]; do sleep 0.02; done"
+    chain.configure(setup=f'case "$PWD" in *02-part) {waits};; esac # FRONTIER_SLOT')
+    chain.check("[ ! -e t02.txt ]")
+    chain.commit()
+    running = start_run(chain, "--no-review", "--eager")
+    wait_until(lambda: records_so_far(chain, "FinishTicket"))
+    chain.signal("landed")
+    assert chain.finish(running).outcomes["02"] == "failed"
+    assert len(chain.calls("worker:02")) == 1
+
+
 def test_under_a_cap_on_calls_each_run_gets_further(chain):
     chain.commit()
     assert [chain.run("--eager", "--max-calls", "4", review=True).code for _ in range(2)] == [3, 0]

@@ -2,8 +2,8 @@
 
 import pytest
 
-from support.project import wait_until
-from support.scripts import ASKS, BUILDS, start_run
+from support.project import say, wait_until
+from support.scripts import ASKS, BUILDS, records_so_far, start_run, steer
 
 
 class Live:
@@ -213,3 +213,38 @@ def test_a_ticket_edit_after_an_amend_is_neither_missed_nor_overwritten(project)
     project.signal("go")
     result = project.finish(running)
     assert "extra.txt" in project.read(path) and "t01.txt" not in project.files(), result
+
+
+@pytest.mark.parametrize("behind_a_link", [False, True])
+def test_an_ignored_ticket_is_not_taken_for_edited_because_of_where_it_lies(project, behind_a_link):
+    project.write(".gitignore", "feature/\nelsewhere/\n")
+    project.write("feature/spec.md", "# Spec\n")
+    path = project.root / project.ticket("01")
+    if behind_a_link:
+        (project.root / "elsewhere").mkdir()
+        path.rename(project.root / "elsewhere" / path.name)
+        (project.root / "feature/issues").symlink_to("../elsewhere")
+    else:
+        path.rename(path.with_suffix(".markdown"))
+    project.commit()
+    assert (project.run().code, project.ledger("Aborted")) == (0, [])
+
+
+def test_a_release_during_a_landing_does_not_start_a_dependent_without_its_blocker(chain):
+    chain.ticket("03")
+    chain.configure(keep_going=True)
+    waits = f"touch {chain.stage}/signal-landing; until [ -e {chain.stage}/signal-on ]; do sleep 0.02; done"
+    chain.hook("post-merge", f'[ "$PWD" = "{chain.root}" ] && [ -e t01.txt ] || exit 0; {waits}')
+    triage = say(status="needs-triage", summary="No.")
+    chain.script(
+        {"worker:01": f"await go; {BUILDS}", "worker:02": f"test -e t01.txt; {BUILDS}", "worker:03": [triage, BUILDS]}
+    )
+    chain.commit()
+    running = start_run(chain, "--no-review")
+    wait_until(lambda: records_so_far(chain, "FinishTicket"))
+    chain.signal("go")
+    chain.wait_for("landing")
+    steer(chain, "retry", "03")
+    chain.signal("on")
+    result = chain.finish(running)
+    assert (result.code, len(chain.calls("worker:02"))) == (0, 1), result

@@ -22,7 +22,7 @@ from frontier.engine.user_requests import RequestReader
 from frontier.errors import Halt, Refusal
 from frontier.git.packing import pack_files
 from frontier.model.assignments import Assignment
-from frontier.model.events import Aborted, AbortReason, Event, Prefetched
+from frontier.model.events import Aborted, AbortReason, Event, Prefetched, Step
 from frontier.model.facts import Landing
 from frontier.model.ids import WHOLE_RUN, OrderId, TicketId
 from frontier.model.instructions import (
@@ -143,7 +143,7 @@ class Engine:
         """Look for requests and edits if that is due, and then wait a moment for a step to end."""
         if time.monotonic() >= self._next_request_poll:
             await self.handle_requests()
-        if time.monotonic() >= self._next_edit_poll:
+        if time.monotonic() >= self._next_edit_poll and not self._landing_task():
             await self._handle_edits()
         try:
             async with asyncio.timeout(REQUEST_INTERVAL):
@@ -169,6 +169,11 @@ class Engine:
         order, task = self._steps[id]
         event = _cancelled_event(order) if task.cancelled() else task.result()
         if isinstance(event, Aborted) and event.why is AbortReason.TICKET_CHANGED:  # or it would only abort again
+            landing = self._landing_task()
+            if landing and landing is not task:
+                await asyncio.wait([landing])
+                self._ended.put_nowait(id)  # behind the landing's end
+                return
             await self._handle_edits(self.plan.assignments[event.ticket])
         del self._steps[id]
         self._journal.record_scheduled(event)
@@ -189,6 +194,16 @@ class Engine:
         if edited := await read_edits(self.plan, self.runner.lanes.for_reading(), self._scheduler.queue.base, ticket):
             self._carry_out(self._scheduler.handle(edited))
         self._next_edit_poll = time.monotonic() + EDIT_INTERVAL
+
+    def _landing_task(self) -> asyncio.Task[Event] | None:
+        """Return the step that is moving the branch, if the scheduler has yet to hear of its end.
+
+        The tickets are not read meanwhile, or the scheduler could see one closed before it has that ticket's commit.
+        """
+        for order, task in self._steps.values():
+            if isinstance(order, Advance) and order.step in (Step.LAND, Step.HOLD):
+                return task
+        return None
 
     # Instructions
 

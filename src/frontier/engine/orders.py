@@ -97,12 +97,15 @@ async def _run_work(order: Work, runner: JobRunner, effects: OrderEffects) -> Ti
         runner.worktree_maker.reserve(old.branch for old in plan.history.tickets.values() if old.abandoned)
     request = step_requests.work_request(order, plan)
     try:
-        return await work(request, plan.project, runner.worktree_maker, effects)
+        event = await work(request, plan.project, runner.worktree_maker, effects)
     except Rejection as rejection:
         if rejection.cause is Cause.QUESTION:  # an edit made meanwhile may be the answer
             await _abort_if_edit_is_unread(plan, order)
             _abort_if_wording_differs(plan, order.ticket, request.assignment.digest)
         raise
+    if order.ahead and plan.decisions_for(request.assignment) != request.decisions:
+        raise Abort(AbortReason.NEEDS_ACCEPTED_BASE, "You have decided something for its blocker meanwhile.")
+    return event
 
 
 async def _run_lane_step(order: Advance, runner: JobRunner, effects: OrderEffects) -> TicketEvent:

@@ -300,10 +300,14 @@ class RunState:
         attempt.begun = True
         attempt.can_resume = True
         attempt.reworded = False
-        if work.ahead:
+        self._forget_queue_position(work.ticket)
+        if not work.ahead:
+            return
+        if landing := next((landing for landing in self.landings if landing.candidate == work.ahead[-1]), None):
+            attempt.last_seen = landing.new  # it landed while the worktree was set up
+        else:
             attempt.base_candidate = work.ahead[-1]
             self._built_on.setdefault(attempt.base_candidate, []).append(attempt)
-        self._forget_queue_position(work.ticket)
 
     def _keep_answer(self, called: facts.AgentCalled, replied: facts.AgentReplied) -> None:
         """Keep a report under its question's key, so that it is not paid for twice."""

@@ -63,7 +63,7 @@ async def catch_prefetch_errors(project: Project, order: PrefetchOrder, step: Aw
     """Await a prefetch, and return Prefetched, with the reason if it has failed."""
     try:
         await step
-    except (Rejection, GitError, Halt, OSError) as error:
+    except (Abort, Rejection, GitError, Halt, OSError) as error:
         return Prefetched(order.order, one_line(project.secrets.hide(str(error)), 300))
     return Prefetched(order.order)
 

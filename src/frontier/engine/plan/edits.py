@@ -29,26 +29,22 @@ async def read_edits(plan: Plan, lane: Lane, accepted: str, ticket: Assignment |
     watcher = plan.feature_watcher
     if watcher is None:
         return None
-    while True:
-        project = plan.project
-        own_landings = watcher.own_landings
-        tip = await project.repo.branch_tip(project.branch)
-        if not tip:
-            return None
-        is_committed = await watcher.has_new_commit(project, tip, accepted)
-        if ticket:
-            has_changed = is_committed or watcher.has_saved_ticket(project.files, ticket)
-        else:
-            has_changed = is_committed or watcher.has_new_release() or watcher.has_saved_files(project.files)
-        if not has_changed:
-            return None
-        stamps = watcher.stamp_files(project.files)
-        try:
-            reading: FeatureReading | Refusal = await _read_again(plan, watcher, lane, tip)
-        except Refusal as refusal:
-            reading = refusal
-        if watcher.own_landings == own_landings:  # else the reading may show as open a ticket that has just closed
-            break
+    project = plan.project
+    tip = await project.repo.branch_tip(project.branch)
+    if not tip:
+        return None
+    is_committed = await watcher.has_new_commit(project, tip, accepted)
+    if ticket:
+        has_changed = is_committed or watcher.has_saved_ticket(project.files, ticket)
+    else:
+        has_changed = is_committed or watcher.has_new_release() or watcher.has_saved_files(project.files)
+    if not has_changed:
+        return None
+    stamps = watcher.stamp_files(project.files)
+    try:
+        reading: FeatureReading | Refusal = await _read_again(plan, watcher, lane, tip)
+    except Refusal as refusal:
+        reading = refusal
     watcher.mark_read(tip, stamps)
     edited = _hold_all(plan, reading) if isinstance(reading, Refusal) else _update_plan(plan, watcher, reading)
     return replace(edited, base=tip) if is_committed else edited

@@ -26,7 +26,6 @@ class FeatureWatcher:
         self.reading = reading
         self.path = path  # what the user asked to have run
         self.can_review = can_review  # this invocation has a reviewer, for a ticket that is made Sensitive
-        self.own_landings = 0
         self._history = journal.history
         self._root = reading.feature.root
         self._checkout = files.repo.root
@@ -43,7 +42,8 @@ class FeatureWatcher:
     def stamp_files(self, files: PathPolicy) -> FileStamps:
         """Return the time and size of each of the feature's files that is outside git."""
         if is_wholly_ignored(files):
-            return _stamp(_markdown_in(self._root))
+            known = (part.path for part in tickets_and_tasks(self.reading.feature))  # one may be behind a link
+            return _stamp([*_markdown_in(self._root), *known])
         return _stamp(self._checkout / path for path in files.ignored)
 
     def mark_read(self, commit: str, stamps: FileStamps) -> None:
@@ -113,12 +113,10 @@ class FeatureWatcher:
         """Count frontier's own closing of a ticket as read. Holding one is not, since the user may then release it."""
         if isinstance(record, Landing):
             self._landing = record
-        elif isinstance(record, Landed) and (landing := self._landing):
-            self.own_landings += 1
-            if landing.candidate is not None:
-                self._stamps |= _stamp(self._checkout / edit.file for edit in landing.edits)
-                if landing.old == self._commit:
-                    self._commit = landing.new
+        elif isinstance(record, Landed) and (landing := self._landing) and landing.candidate is not None:
+            self._stamps |= _stamp(self._checkout / edit.file for edit in landing.edits)
+            if landing.old == self._commit:
+                self._commit = landing.new
 
 
 def is_wholly_ignored(files: PathPolicy) -> bool:

@@ -8,7 +8,7 @@ from msgspec import structs
 from frontier.errors import GitError
 from frontier.git import merge, signing
 from frontier.model.assignments import Assignment
-from frontier.model.events import Candidate, Passed
+from frontier.model.events import Abort, AbortReason, Candidate, Passed
 from frontier.model.facts import DisposableFiles, Landing, StatusEdit
 from frontier.model.instructions import Advance, Notice
 from frontier.model.reports import CriterionResult, Ruling
@@ -95,9 +95,11 @@ async def _find_head_to_merge(request: LandRequest, project: Project, tip: str) 
     candidate = request.candidate
     if await project.repo.contains(tip, candidate.fork):
         return candidate.head
-    fork = await replay.find_same_tree(project, candidate.fork, tip) if request.order.speculative else ""
-    if not fork:  # the branch took in a commit that the user has dropped since
+    if not request.order.speculative:  # the branch took in a commit that the user has dropped since
         raise integration_branch.rewritten_error(project)
+    fork = await replay.find_same_tree(project, candidate.fork, tip)
+    if not fork:
+        raise Abort(AbortReason.NEEDS_ACCEPTED_BASE, "The candidate that it was built on has been replaced.")
     return await replay.replay(project, request.assignment, candidate.head, candidate.fork, fork)
 
 
