@@ -1,5 +1,6 @@
 """Every test runs with its own HOME, a fixed PATH and no git settings from the machine."""
 
+import gc
 import os
 import re
 import shutil
@@ -51,6 +52,10 @@ def pytest_configure():
         signal.signal(signal.SIGHUP, lambda *_: None)  # unlike SIG_IGN, a handler ends at exec
     if signal.getsignal(signal.SIGINT) is signal.SIG_IGN:
         signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or every full collection walks all the tests, which slows the simulations most
 
 
 def pytest_addoption(parser):

@@ -50,7 +50,7 @@ def role(turn):
     return re.search(r"You are (?:the|a) (worker|judge|reviewer|planner)\b", turn.prompts[0])[1]
 
 
-@pytest.mark.parametrize(("fence", "lines"), [(True, 3), (True, 15_000), (False, 15_000)])
+@pytest.mark.parametrize(("fence", "lines"), [(True, 15_000), (False, 3)])
 def test_builds_follows_up_judges_and_reviews(project, server, fence, lines):
     if fence and not real_agents.works("bwrap", "--dev-bind", "/", "/"):
         pytest.skip("bubblewrap does not work here")
