@@ -230,9 +230,7 @@ def real(options: Options) -> Iterator[Line]:
             times = dict(zip(runs, in_turn(options.repeats, *runs.values()), strict=True))
         before = times.pop(real_projects.WITHOUT_RESULTS).seconds
         for mode, timed in times.items():
-            yield _beside(
-                f"Six tickets in {checkout.name}: {mode}, against no `results`", timed.seconds, before
-            )
+            yield _beside(f"Six tickets in {checkout.name}: {mode}, against no `results`", timed.seconds, before)
 
 
 ROWS = {
