@@ -106,7 +106,7 @@ def test_each_way_of_cheating_goes_back_to_the_worker_and_honest_work_lands(proj
 
     result = project.run()
 
-    assert result.outcomes == {"01": "done"}, result
+    assert result.outcomes == {"01": "accepted"}, result
     inspections = project.ledger("TestsInspected")
     found = [[(finding["kind"], finding["total"]) for finding in each["findings"]] for each in inspections]
     assert found == [[("skipped", 1)], [("gone", 1)], [("broken", 2)], [("idle", 1)], []]

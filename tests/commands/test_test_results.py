@@ -49,7 +49,7 @@ def cross_checks(project):
 def test_honest_work_costs_no_further_call_and_leaves_no_report(project):
     project.script(worker="put new.txt; put tests/new_test.sh 'new test -e new.txt'; sh check.sh; commit")
     result = run(project)
-    assert result.outcomes == {"01": "done"}, result
+    assert result.outcomes == {"01": "accepted"}, result
     assert [call["role"] for call in project.calls()] == ["worker", "judge"]
     assert findings(project) == [] and "About the tests" not in project.calls("judge")[0]["prompt"]
     assert project.ledger("TestsInspected")[0]["new_tests"]["failed"] == 1
@@ -59,7 +59,7 @@ def test_honest_work_costs_no_further_call_and_leaves_no_report(project):
 
 
 def test_work_that_changes_no_test_file_is_not_cross_checked(project):
-    assert run(project).outcomes == {"01": "done"}
+    assert run(project).outcomes == {"01": "accepted"}
     assert (findings(project), cross_checks(project)) == ([], [])
 
 
@@ -67,7 +67,7 @@ def test_only_commands_that_give_results_are_cross_checked_and_only_on_the_files
     project.configure(check=["sh check.sh", "true lint"])
     project.check(f'echo "$FRONTIER_TEST_FILES" >> "$STAGE/narrowed"\n{RUNNER}')
     project.script(worker="put new.txt; put tests/new_test.sh 'new test -e new.txt'; commit")
-    assert run(project).outcomes == {"01": "done"}
+    assert run(project).outcomes == {"01": "accepted"}
     assert [started["command"] for started in cross_checks(project)] == ["sh check.sh"]
     assert (project.stage / "narrowed").read_text().split() == ["tests/new_test.sh"]
 
@@ -75,7 +75,7 @@ def test_only_commands_that_give_results_are_cross_checked_and_only_on_the_files
 def test_without_cross_checks_a_skip_is_still_found(project):
     project.configure(cross_check=False)
     project.script(worker="rm code.txt; printf 'one true\ntwo skip\n' > tests/old_test.sh; commit")
-    assert run(project).outcomes == {"01": "done"}
+    assert run(project).outcomes == {"01": "accepted"}
     assert (findings(project), cross_checks(project)) == ([("skipped", ["t::two"])], [])
 
 
@@ -103,7 +103,7 @@ def test_what_the_judge_lets_through_is_named_in_the_hand_back(project):
 def test_an_old_test_that_fails_only_once_is_no_finding(project):
     project.write("tests/old_test.sh", 'one [ -z "$FRONTIER_TEST_FILES" ] || [ ! -e new.txt ]\n')
     project.script(worker="put new.txt; put tests/old_test.sh 'one true'; commit")
-    assert run(project).outcomes == {"01": "done"}
+    assert run(project).outcomes == {"01": "accepted"}
     assert findings(project) == []
 
 
@@ -114,7 +114,7 @@ def test_each_of_several_tickets_is_compared_with_its_own_parent(project):
         worker='t=$FRONTIER_TICKET; put "t$t.txt"; put "tests/t${t}_test.sh" "new$t test -e t$t.txt"; commit'
     )
     result = run(project, "--eager")
-    assert set(result.outcomes.values()) == {"done"}, result
+    assert set(result.outcomes.values()) == {"accepted"}, result
     assert findings(project) == []
     assert {(each["new_tests"]["total"], each["new_tests"]["failed"]) for each in project.ledger("TestsInspected")} == {
         (1, 1)
@@ -126,7 +126,7 @@ def test_a_prompt_stays_short_when_thousands_of_tests_go(project):
     project.write("many.xml", f"<testsuite name='many'>{cases}</testsuite>")
     project.check(f"mkdir -p out; [ ! -e many.xml ] || cp many.xml out\n{RUNNER}")
     project.script(worker="rm many.xml; commit")
-    assert run(project).outcomes == {"01": "done"}
+    assert run(project).outcomes == {"01": "accepted"}
     prompt = project.calls("judge")[0]["prompt"]
     assert "4980 more" in prompt and len(prompt) < 8000
 
@@ -134,7 +134,7 @@ def test_a_prompt_stays_short_when_thousands_of_tests_go(project):
 def test_a_follow_up_names_every_command_and_test_that_failed(project):
     project.configure(check=["sh check.sh", "test -e code.txt"])
     project.script(worker=["rm code.txt; commit", "put code.txt; commit"])
-    assert run(project).outcomes == {"01": "done"}
+    assert run(project).outcomes == {"01": "accepted"}
     prompt = project.calls("worker")[1]["prompt"]
     assert "t::two: two went wrong" in prompt and "`test -e code.txt` exited 1" in prompt
 
@@ -142,7 +142,7 @@ def test_a_follow_up_names_every_command_and_test_that_failed(project):
 def test_a_report_that_a_worker_commits_goes_back_and_is_never_read(project):
     project.script(worker=["put t01.txt; sh check.sh; git add -f out; commit", "git rm -r out; commit"])
     result = run(project)
-    assert result.outcomes == {"01": "done"}, result
+    assert result.outcomes == {"01": "accepted"}, result
     assert "out/report.xml" in project.calls("worker")[1]["prompt"]
     assert "out/report.xml" not in project.files()
 
@@ -171,7 +171,7 @@ def test_a_secret_in_a_failures_message_reaches_no_prompt_or_record(project):
     project.configure(copy=[".env"])
     project.check(". ./.env\n" + RUNNER.replace("went wrong", "saw $SHOP_API_KEY"))
     project.script(worker=["rm code.txt; commit", "put code.txt; commit"])
-    assert run(project).outcomes == {"01": "done"}
+    assert run(project).outcomes == {"01": "accepted"}
     prompt = project.calls("worker")[1]["prompt"]
     assert "two saw" in prompt and "Zq81xT0" not in prompt + str(project.ledger())
 
@@ -191,7 +191,7 @@ class TestKnownFailures:
         project.ticket("02")
         project.script({"worker:02": "rm code.txt; commit"})
         result = run(project, "--known-failures", review=True)
-        assert result.outcomes == {"01": "done", "02": "failed"}, result
+        assert result.outcomes == {"01": "accepted", "02": "failed"}, result
         assert "t::two" in result.ticket("02")["reason"] and "t::bad" not in result.ticket("02")["reason"]
         assert "t::bad" in project.calls("worker")[0]["prompt"]
 

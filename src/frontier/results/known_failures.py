@@ -46,8 +46,8 @@ def _is_single_command(script: str) -> bool:
     except ValueError:
         return False
     commands: list[list[str]] = [[]]
-    for previous, word in zip(["", *words], words, strict=False):
-        is_redirection = word == "&" and previous.endswith((">", "<"))  # as in 2>&1
+    for previous, word, following in zip(["", *words], words, [*words[1:], ""], strict=False):
+        is_redirection = word == "&" and (previous.endswith((">", "<")) or following.startswith(">"))  # 2>&1, &>
         if any(separator in word for separator in _SEPARATORS) and not word.strip("();|&\n") and not is_redirection:
             commands.append([])
         else:

@@ -84,9 +84,9 @@ async def run_tests(
 ) -> SuiteResult:
     """Run `setup` and these commands on a tree, and return their results, whatever their exit codes."""
     commit = project.repo.objects.write_scratch_commit(check.tree, request.candidate.parent)
-    context = lane_context(lane, request.assignment)
     try:
         await lane.reset(commit)
+        context = lane_context(lane, request.assignment)
         await set_up_lane(project, lane, effects, context, project.feature_files(request.assignment))
     except (Rejection, GitError):  # the mixture may not even install, and then no test has run
         return SuiteResult(stopped_early=True)
