@@ -43,6 +43,7 @@ class Started(Struct, frozen=True):
     protection: str
     judge: bool
     cwd: str = ""  # where `command` was typed
+    base_branch: str = ""  # the branch from which `branch` was made, or else the trunk; "" on the trunk itself
 
 
 class RunOutcome(StrEnum):
