@@ -82,14 +82,16 @@ class SessionRecord:
                 self._path.unlink()
 
 
-def end_recorded_sessions(records: Path) -> None:
-    """End the sessions that a killed frontier left.
+def end_recorded_sessions(records: Path, marks: range | None = None) -> None:
+    """End the sessions that a killed frontier left: those with these marks, or else all.
 
     An id is not reused while its session has a member. So a session is still the job's if any member is as old as the
     record. If none is, the id may be somebody else's by now, and only the mark is believed.
     """
     for record in records.glob("[0-9]*-[0-9]*"):
         mark, session = map(int, record.name.split("-"))
+        if marks is not None and mark not in marks:
+            continue
         latest = record.stat().st_mtime + _REUSE_MARGIN
         is_same_session = False
         for pid in psutil.pids():

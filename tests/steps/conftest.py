@@ -28,6 +28,7 @@ from frontier.steps.lane.merge import MergeRequest, merge
 from frontier.steps.project import Project
 from frontier.tickets.feature import read_feature
 from frontier.workspace.lanes import Lane
+from frontier.workspace.names import NameClaims
 from frontier.workspace.path_policy import PathPolicy
 from frontier.workspace.worktree import WorktreeMaker
 from support.steps import Steps
@@ -74,12 +75,13 @@ class Bench:
         self.journal = Journal(repository.stage / "run")
         self.journal.record(TicketPlanned("01", "Part 01"))
         agents = {"scripted": make_agent("scripted", settings, repo.root)}
-        self.maker = WorktreeMaker(repo, [], [], {})
+        claims = NameClaims(repo.state_dir, self.journal.history.directory)
+        self.maker = WorktreeMaker(repo, claims, [], [], {})
         runner = JobRunner(Plan(self.journal, self.project), self.maker, self.executor, agents, None, False)
         jobs = OrderEffects(runner, None, "01")
         self.run, self.ask, self.scratch, self.sync = jobs.run, jobs.ask, jobs.scratch, jobs.sync
         self.set_aside_folder = jobs.set_aside_folder
-        self.lanes = [Lane(n, files, settings, self.record) for n in range(1, 5)]
+        self.lanes = [Lane(n, files, settings, claims, self.record) for n in range(1, 5)]
         self.lane = self.lanes[0]
 
     def record(self, fact):

@@ -122,10 +122,19 @@ class Project:
         (self.root / ".git/hooks" / name).chmod(0o755)
 
     def ticket(
-        self, id, blocked_by="None", *, status="ready-for-agent", fields="", boundary="", validation="", boxes=1
+        self,
+        id,
+        blocked_by="None",
+        *,
+        status="ready-for-agent",
+        fields="",
+        boundary="",
+        validation="",
+        boxes=1,
+        feature="feature",
     ):
         """Write `feature/<id>-part.md`, or for an id like "01/02" a task of it. Returns its path."""
-        path = "feature/" + "/".join(f"{part}-part" for part in id.split("/")) + ".md"
+        path = f"{feature}/" + "/".join(f"{part}-part" for part in id.split("/")) + ".md"
         text = f"# {id[-2:]}: Part {id}\n\n**Blocked by:** {blocked_by}\n**Status:** {status}\n{fields}\n\nBuild it.\n"
         text += f"\n## Boundary\n\n{boundary}\n" if boundary else ""
         text += f"\n## Validation\n\n```sh\n{validation}\n```\n" if validation else ""

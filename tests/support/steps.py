@@ -13,6 +13,7 @@ from frontier.engine.baseline import Baseline
 from frontier.engine.journal import Journal
 from frontier.engine.orders import run_order
 from frontier.engine.plan import identity, runnable
+from frontier.git.branches import find_target
 from frontier.git.repo import Repo
 from frontier.model.events import Cause, Passed, Setback, Step, Worked
 from frontier.model.instructions import Advance, Resolve, SendBack, Work
@@ -36,8 +37,8 @@ class Steps:
         invocation = Invocation(repo, settings, Options("frontier run"), terminal=None)
         await assembly.set_up_fence(invocation)
         feature_run = FeatureRun(invocation, path)
-        spec = await feature_run.prepare()
-        engine, started = await assembly.build_engine(invocation, spec, spec.tip, self.journal, None)
+        spec = await feature_run.prepare(await find_target(repo))
+        engine, started = await assembly.build_engine(invocation, spec, spec.target.tip, self.journal, None)
         self.journal.record(started)
         assignments = feature_run._reading.assignments
         identity.follow_renumbering(engine.plan, assignments)

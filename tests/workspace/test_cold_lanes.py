@@ -14,6 +14,7 @@ import pytest
 from frontier import config
 from frontier.git.repo import Repo
 from frontier.workspace.lanes import Lane
+from frontier.workspace.names import NameClaims
 from frontier.workspace.path_policy import PathPolicy
 
 # Like most build tools, it rebuilds what has changed and deletes nothing.
@@ -43,7 +44,10 @@ class LaneChecker:
         self.setups = 0
         self._project = project
         self._config = config.load(project.root)
-        self._lane = Lane(1, PathPolicy(Repo.find(project.root)), self._config, lambda fact: None)
+        repo = Repo.find(project.root)
+        self._lane = Lane(
+            1, PathPolicy(repo), self._config, NameClaims(repo.state_dir, repo.state_dir), lambda fact: None
+        )
 
     def is_green(self):
         """Commit the checkout as it is, and return whether that commit passes in the lane."""

@@ -13,18 +13,19 @@ from frontier.report.terminal.plan import render_plan
 from frontier.tickets.feature import read_feature
 
 
-def set_up_first_run(repo: Repo, path: Path, config: Config, terminal: UserTerminal) -> Config:
+def set_up_first_run(repo: Repo, path: Path | None, config: Config, terminal: UserTerminal) -> Config:
     """Show the plan and the detected settings, save the settings if the user agrees, and return them.
 
     `config` holds the flags.
     """
-    feature = read_feature(path, config.statuses)
-    if feature.problems:
+    feature = read_feature(path, config.statuses) if path and path.exists() else None
+    if feature and feature.problems:
         raise Refusal(*feature.problems)
     check = config.check[0] if config.check else None  # --check gives one command
     proposal = asyncio.run(propose_settings(repo, config.agent or None, check))
     config = proposal.apply_to(config)
-    shown = f"{render_plan(build_plan_view(feature, config))}\n\nThere is no {FILE} yet.\n{proposal}\n"
+    plan = f"{render_plan(build_plan_view(feature, config))}\n\n" if feature else ""
+    shown = f"{plan}There is no {FILE} yet.\n{proposal}\n"
     if not asyncio.run(terminal.confirm(shown, "Save these settings, and start?")):
         raise Halt("Nothing was saved or started. To choose other settings: frontier init --agent NAME --check COMMAND")
     save_settings(repo.root, proposal)

@@ -1,4 +1,5 @@
 import json
+import os
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -15,9 +16,10 @@ if TYPE_CHECKING:
 
 @click.command(short_help="Show what a run would do, and what it may cost.")
 @click.argument("path", type=GitSpelledPath(readable=False))
+@click.option("--branch", metavar="NAME", help="Show what a run on this branch would do.")
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object, even when the plan is refused.")
 @click.option("--mermaid", is_flag=True, help="Print the graph as a Mermaid flowchart.")
-def plan(path: Path, as_json: bool, mermaid: bool) -> None:
+def plan(path: Path, branch: str | None, as_json: bool, mermaid: bool) -> None:
     """Show what a run would do, why each ticket waits, and the likely time and cost.
 
     PATH is a feature's directory, a ticket or a task. Nothing is run or changed, and no repository is needed.
@@ -29,14 +31,13 @@ def plan(path: Path, as_json: bool, mermaid: bool) -> None:
     from frontier.report.plan.builder import build_plan_graph, build_plan_view
     from frontier.report.plan.forecast import add_forecast
     from frontier.report.terminal.plan import render_plan
-    from frontier.tickets.feature import read_feature
     from frontier.tickets.layout import find_project_root
 
     if as_json and mermaid:
         raise click.UsageError("Give --json or --mermaid, not both.")
     try:
         settings = config.load(find_project_root(path))
-        feature = _verify_done_tickets(read_feature(path, settings.statuses))
+        feature = _read_as_a_run_would(path, branch or "", settings)
     except Refusal as refusal:
         if as_json:
             click.echo(json.dumps(unreadable_plan_json(map(str, refusal.problems)), indent=2))
@@ -52,22 +53,18 @@ def plan(path: Path, as_json: bool, mermaid: bool) -> None:
         raise Refusal(*feature.problems)
 
 
-def _verify_done_tickets(feature: "Feature") -> "Feature":
-    """Check the feature's "done" tickets against git. If there are none, skip loading git, which is slow."""
-    from frontier.model.tickets import TicketStatus
+def _read_as_a_run_would(path: Path, branch: str, settings: "Config") -> "Feature":
+    """Read the feature, and check it against git if it is in a repository."""
+    from frontier.tickets.feature import read_feature
 
-    if not any(part.state is TicketStatus.DONE for ticket in feature.tickets for part in (ticket, *ticket.tasks)):
-        return feature
-
-    repo = _find_repository(feature.root)
+    repo = _find_repository(next(folder for folder in (path, *path.absolute().parents) if os.path.isdir(folder)))
     if not repo:
-        return feature
-
+        return read_feature(path, settings.statuses)
     import asyncio
 
-    from frontier.presence import holding
+    from frontier.commands.plan import read_planned_feature
 
-    return asyncio.run(holding.hold_missing_at_head(repo, feature))
+    return asyncio.run(read_planned_feature(repo, path, branch, settings))
 
 
 def _measure_pace(root: Path, settings: "Config") -> "Pace | None":

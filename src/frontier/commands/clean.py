@@ -9,7 +9,6 @@ from frontier.git.repo import Repo
 from frontier.ledger import storage
 from frontier.ledger.history import History
 from frontier.model.facts import SetAside
-from frontier.workspace import worktree_roots
 
 
 @dataclass(frozen=True)
@@ -23,19 +22,22 @@ class CleanResult:
 
 
 async def clean(repo: Repo, dry_run: bool) -> list[CleanResult]:
-    """Remove every run's merged, clean worktrees and branches, and return what became of each."""
+    """Remove the merged, clean worktrees and branches of every run that is not live, and say what became of each."""
     results = []
-    with locks.hold_repository(repo):
+    async with contextlib.AsyncExitStack() as stack:
+        if not dry_run:
+            await stack.enter_async_context(locks.use_worktree_roots(repo))
+        await stack.enter_async_context(locks.hold_start(repo))
         if not dry_run:
             await recovery.recover(repo)
         for directory, _ in list(storage.list_runs(repo.state_dir)):
+            if locks.is_open(directory):
+                continue
             if dry_run:
                 results += await _clean_run(repo, storage.read(directory), None)
             else:
-                with contextlib.closing(Journal(directory)) as journal:
+                with recovery.open_run(repo, directory) as journal:
                     results += await _clean_run(repo, journal.history, journal)
-        if not dry_run:
-            worktree_roots.remove_empty(repo)
     return results
 
 

@@ -15,6 +15,7 @@ from frontier.config import ROLES
 from frontier.engine.baseline import Baseline
 from frontier.engine.loop import Engine
 from frontier.errors import Problem, Refusal
+from frontier.git.branches import Target
 from frontier.jobs import fence
 from frontier.model.facts import CommandExited, CommandStarted, Ended, RunKind, RunOutcome
 from frontier.model.results import SuiteSummary
@@ -27,7 +28,7 @@ async def examine(invocation: Invocation) -> None:
     repo, config = invocation.repo, invocation.config
     show = invocation.terminal.show_diagnosis
     branch, tip = await repo.read_head()
-    branch_problems = await preflight.branch_problems(repo, branch or "HEAD", tip, "")
+    branch_problems = [] if tip else [preflight.no_commit_problem(repo)]
     identity = (await repo.run_or_empty("var", "GIT_AUTHOR_IDENT")).rsplit(" ", 2)[0]
     version = (await repo.run_text("version")).removeprefix("git ")
     git_problems = await preflight.git_problems(repo)
@@ -86,11 +87,11 @@ async def _examine_agent(invocation: Invocation, name: str, agent: Agent) -> Dia
 class _TrialRun(CommandRun):
     """A run of nothing but `setup` and `check`, in a fresh worktree."""
 
+    moves_branch = False
     is_trial = True
 
-    async def prepare(self) -> RunSpec:
-        branch, tip = await self.invocation.repo.read_head()
-        return RunSpec(RunKind.DOCTOR, "", "", branch, tip, PathPolicy(self.invocation.repo))
+    async def prepare(self, target: Target) -> RunSpec:
+        return RunSpec(RunKind.DOCTOR, "", "", target, PathPolicy(self.invocation.repo))
 
     async def run(self, engine: Engine) -> Ended:
         repo, show = self.invocation.repo, self.invocation.terminal.show_diagnosis

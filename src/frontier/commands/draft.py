@@ -9,6 +9,7 @@ from frontier.commands.invocation.endings import make_ended
 from frontier.commands.invocation.state import Invocation
 from frontier.engine.loop import Engine
 from frontier.errors import Problem, Refusal
+from frontier.git.branches import Target
 from frontier.importers.drafts import spec
 from frontier.importers.drafts.proposal import InvalidProposal, render_ticket_files
 from frontier.importers.drafts.target import read_target
@@ -25,6 +26,7 @@ from frontier.workspace.path_policy import PathPolicy
 class DraftRun(CommandRun):
     """The run of `frontier draft`."""
 
+    moves_branch = False
     request: ProposeRequest
     proposal: Report | None = None  # set once the planner has given a valid one
 
@@ -34,28 +36,30 @@ class DraftRun(CommandRun):
         self._source = source
         self._goal = goal
 
-    async def prepare(self) -> RunSpec:
+    async def prepare(self, target: Target) -> RunSpec:
         """Check that tickets can be drafted into the directory, and return what the run needs."""
         repo, config = self.invocation.repo, self.invocation.config
-        target = read_target(self._directory)
-        if not target.root.is_relative_to(repo.root):
+        destination = read_target(self._directory)
+        if not destination.root.is_relative_to(repo.root):
             remedy = "Give a directory in it; that may be git-ignored."
             raise Refusal(
                 Problem(
-                    f"This is outside the repository {repo.root}.", remedy, str(target.root), code="outside-repository"
+                    f"This is outside the repository {repo.root}.",
+                    remedy,
+                    str(destination.root),
+                    code="outside-repository",
                 )
             )
-        draft_spec = spec.gather_spec(target.root, target.directory, repo.root, self._source, self._goal)
-        branch, tip = await repo.read_head()
+        draft_spec = spec.gather_spec(destination.root, destination.directory, repo.root, self._source, self._goal)
         agents = self.invocation.make_agents([Role.PLANNER])
         problems = await preflight.agent_problems(config, agents, self.invocation.options.budget)
-        if not tip:
+        if not target.tip:
             problems.append(preflight.no_commit_problem(repo))
         if problems:
             raise Refusal(*problems)
-        self.request = ProposeRequest(tip, draft_spec, target)
+        self.request = ProposeRequest(target.tip, draft_spec, destination)
         files = PathPolicy(repo)
-        return RunSpec(RunKind.DRAFT, files.relative(target.root), target.root.name, branch, tip, files, agents)
+        return RunSpec(RunKind.DRAFT, files.relative(destination.root), destination.root.name, target, files, agents)
 
     async def run(self, engine: Engine) -> Ended:
         try:

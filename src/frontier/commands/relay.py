@@ -9,6 +9,7 @@ from frontier.engine.loop import Engine
 from frontier.engine.plan import assigning
 from frontier.engine.relay_files import RelayFiles, question_for_user
 from frontier.errors import Problem, Refusal
+from frontier.git.branches import Target
 from frontier.ledger.history import History
 from frontier.ledger.ticket_history import TicketHistory
 from frontier.model.assignments import Assignment, digest
@@ -36,34 +37,34 @@ class RelayRun(CommandRun):
             remedy = f'Draft it with `frontier relay new {files.name} --goal "..."`.'
             raise Refusal(Problem("There is no such relay.", remedy, str(files.file("charter")), code="no-such-relay"))
 
-    async def prepare(self) -> RunSpec:
+    async def prepare(self, target: Target) -> RunSpec:
         """Read the charter, check that the relay can start, and return what the run needs."""
         repo, config = self.invocation.repo, self.invocation.config
         name = self._files.name
         charter = read_ticket(self._files.file("charter"))
-        branch, tip = await repo.read_head()
+        tip = target.tip
         roles = [Role.RELAY, Role.RESOLVER, Role.REVIEWER]
         if config.judge:
             roles.append(Role.JUDGE)
         agents = self.invocation.make_agents(roles)
-        problems = await preflight.landing_problems(repo, config, branch, tip)
+        problems = await preflight.landing_problems(repo, config, target)
         problems += await preflight.agent_problems(config, agents, self.invocation.options.budget)
         if problems:
             raise Refusal(*problems)
         tracked = frozenset(await repo.list_files(tip))
-        locks = assigning.read_lock_files(repo.root, tracked)
+        locks = assigning.read_lock_files(repo, tip, tracked)
         self._assignment = assigning.for_relay(name, charter, config.subjects, tracked, locks)
         self._survey = await survey.survey_landings(
             repo, RunKind.RELAY, name, ledgers.read_runs(repo.state_dir, RunKind.RELAY, name), tip
         )
         files = PathPolicy(repo, ignored=self._files.paths)
-        return RunSpec(RunKind.RELAY, name, name, branch, tip, files, agents, survey=self._survey)
+        return RunSpec(RunKind.RELAY, name, name, target, files, agents, survey=self._survey)
 
     async def review_base(self, run_spec: RunSpec, history: History) -> str:
         relay = history.tickets.get(self._assignment.id)
         if relay and relay.worktree and self.invocation.repo.objects.has(history.started.base):
             return history.started.base
-        return run_spec.tip
+        return run_spec.target.tip
 
     async def run(self, engine: Engine) -> Ended:
         """Get the charter approved, and run legs until the relay lands or must stop."""

@@ -12,6 +12,7 @@ from frontier.disk import write_atomically
 from frontier.engine.baseline import Baseline
 from frontier.engine.loop import Engine
 from frontier.errors import Problem, Refusal
+from frontier.git.branches import Target, find_trunk
 from frontier.git.repo import Repo
 from frontier.ledger import storage
 from frontier.ledger.history import History
@@ -22,6 +23,7 @@ from frontier.model.ids import TicketId
 from frontier.model.instructions import Reviewed
 from frontier.model.reports import Role, Verdict
 from frontier.model.tickets import Ticket
+from frontier.presence.base_branch import find_base_branch
 from frontier.presence.ledgers import PastRun
 from frontier.schedule.limits import ReviewPolicy
 from frontier.tickets import edit
@@ -40,18 +42,18 @@ class ReviewRun(CommandRun):
         super().__init__(invocation)
         self._base_ref = base_ref
         self._ticket = ticket
-        self._fix = fix
+        self._fix = self.moves_branch = fix
 
-    async def prepare(self) -> RunSpec:
+    async def prepare(self, target: Target) -> RunSpec:
         """Find the base of the change, check that it can be reviewed, and return what the run needs."""
         repo, config = self.invocation.repo, self.invocation.config
-        branch, tip = await repo.read_head()
+        branch, tip = target.branch, target.tip
         self._base_ref, self._base = await _find_base(repo, self._base_ref, branch, tip)
         files = PathPolicy(repo, _ticket_paths(repo, self._ticket))
         agents = self.invocation.make_agents(self._needed_roles())
         problems = await preflight.agent_problems(config, agents, self.invocation.options.budget)
         if self._fix:
-            problems += await preflight.landing_problems(repo, config, branch, tip)
+            problems += await preflight.landing_problems(repo, config, target)
         if not repo.objects.hash_change(self._base, tip, files.is_ticket):
             remedy = "Commit the change first, or name what it starts from with --base."
             problems.append(
@@ -60,7 +62,7 @@ class ReviewRun(CommandRun):
         if problems:
             raise Refusal(*problems)
         subject = next(iter(files.tickets), "")
-        return RunSpec(RunKind.REVIEW, subject, branch or "detached", branch, tip, files, agents)
+        return RunSpec(RunKind.REVIEW, subject, branch or "detached", target, files, agents)
 
     def _needed_roles(self) -> list[Role]:
         roles = [Role.REVIEWER, Role.LEAD]
@@ -75,7 +77,7 @@ class ReviewRun(CommandRun):
         if not past.reviews or past.reviews[-1].verdict is not Verdict.SHIP:
             return True
         return past.reviews[-1].hash == self.invocation.repo.objects.hash_change(
-            self._base, run_spec.tip, run_spec.files.is_ticket
+            self._base, run_spec.target.tip, run_spec.files.is_ticket
         )
 
     async def review_base(self, run_spec: RunSpec, history: History) -> str:
@@ -150,7 +152,7 @@ async def _find_base(repo: Repo, ref: str, branch: str, tip: str) -> tuple[str, 
     """Return the base ref, and its merge base with `tip`."""
     if not tip:
         raise Refusal(preflight.no_commit_problem(repo))
-    ref = ref or await _default_base(repo, branch)
+    ref = ref or await _default_base(repo, branch, tip)
     commit = await repo.resolve(ref)
     if not commit:
         raise Refusal(
@@ -163,15 +165,17 @@ async def _find_base(repo: Repo, ref: str, branch: str, tip: str) -> tuple[str, 
     return ref, base
 
 
-async def _default_base(repo: Repo, branch: str) -> str:
-    """Return the ref of the repository's main branch. Raises a Refusal if there is none."""
-    default = await repo.run_or_empty("symbolic-ref", "-q", "--short", "refs/remotes/origin/HEAD")
-    for name in filter(None, (default.removeprefix("origin/"), "main", "master", "trunk")):
-        # On the main branch itself, the change is what has not been pushed.
-        refs = (f"origin/{name}", name) if name == branch else (name, f"origin/{name}")
-        for ref in refs:
-            if await repo.resolve(ref):
-                return ref
+async def _default_base(repo: Repo, branch: str, tip: str) -> str:
+    """Return the ref of the branch that this one was made from. Raises a Refusal if there is none."""
+    name = await find_base_branch(repo, Target(branch, tip, branch)) or await find_trunk(repo)
+    # On the main branch itself, the change is what has not been pushed.
+    refs = [ref for ref in (f"origin/{name}", name) if name and await repo.resolve(ref)]
+    if name != branch and len(refs) == 2:
+        local_fork, remote_fork = [await repo.merge_base(await repo.resolve(ref), tip) for ref in (name, refs[0])]
+        if await repo.contains(local_fork, remote_fork):  # else the branch has taken in what the local one lacks
+            return name
+    if refs:
+        return refs[0]
     raise Refusal(
         Problem("No branch is called main, master or trunk.", "Name the base with --base.", code="no-default-base")
     )

@@ -10,13 +10,15 @@ from frontier.commands import steering
 from frontier.commands.invocation import preflight
 from frontier.commands.invocation.command_run import CommandRun, RunSpec
 from frontier.commands.invocation.endings import make_ended
+from frontier.commands.invocation.feature_source import read_feature_on
 from frontier.commands.invocation.state import Invocation
 from frontier.engine.baseline import Baseline
 from frontier.engine.loop import Engine
 from frontier.engine.plan import assigning
-from frontier.engine.plan.reading import FeatureReading, make_reading, path_policy_for
+from frontier.engine.plan.reading import FeatureReading, make_reading
 from frontier.errors import Problem, Refusal
 from frontier.git import signing
+from frontier.git.branches import Target
 from frontier.git.objects import Commit
 from frontier.model.assignments import Assignment
 from frontier.model.events import Step
@@ -24,11 +26,10 @@ from frontier.model.facts import Ended, RunKind, RunOutcome
 from frontier.model.ids import TicketId
 from frontier.model.instructions import Outcome, TicketPlanned
 from frontier.model.reports import Role
-from frontier.model.tickets import Feature, TicketStatus
+from frontier.model.tickets import TicketStatus
 from frontier.presence import survey
 from frontier.schedule.ticket import TicketSpec
 from frontier.text import join_items, one_line
-from frontier.tickets.feature import read_feature
 
 _STEPS = (Step.MERGE, Step.TEST, Step.LAND)
 
@@ -45,45 +46,32 @@ class UndoRun(CommandRun):
         self._path = path
         self._names = names
 
-    async def prepare(self) -> RunSpec:
+    async def prepare(self, target: Target) -> RunSpec:
         """Check that the tickets can be undone on this branch, and return what the run needs."""
         repo, config = self.invocation.repo, self.invocation.config
-        branch, tip = await repo.read_head()
+        tip = target.tip
         agents = self.invocation.make_agents([Role.RESOLVER])
-        if problems := await preflight.landing_problems(repo, config, branch, tip):
+        if problems := await preflight.landing_problems(repo, config, target):
             raise Refusal(*problems)
-        feature = self._read_whole_feature()
-        files = path_policy_for(repo, feature, tip)
+        source = await read_feature_on(repo, target, self._path, config)
+        if self._path.is_file():  # the whole feature is needed, for the tickets that depend on this one
+            source = await read_feature_on(repo, target, source.feature.root, config)
+        feature, files = source.feature, source.files
         problem_lists = await asyncio.gather(
-            preflight.feature_problems(files, sorted(files.tickets)),
+            source.find_problems(),
             preflight.agent_problems(config, agents, self.invocation.options.budget),
         )
         if any(problem_lists):
             raise Refusal(*itertools.chain(*problem_lists))
         landed = await survey.survey_feature(repo, feature, tip)
         tracked = frozenset(await repo.list_files(tip))
-        self._reading = make_reading(repo, feature, landed, config, branch, repo.root, tracked)
+        self._reading = make_reading(repo, feature, landed, config, target.branch, tracked)
         plans = [TicketPlanned(TicketId(t.id), t.title, file=files.relative(t.path)) for t in feature.tickets]
         ids = list(dict.fromkeys(steering.match_ticket(plans, name, feature.name) for name in self._names))
         self._to_undo = self._find_merges(ids)
         _, oldest = self._to_undo[-1]
         subject = f"{files.relative(feature.root)} {oldest.id if oldest else tip}"  # the same until all are undone
-        return RunSpec(RunKind.UNDO, subject, feature.name, branch, tip, files, agents, feature)
-
-    def _read_whole_feature(self) -> Feature:
-        """Read the whole feature, even if the path names one of its tickets."""
-        statuses = self.invocation.config.statuses
-        feature = read_feature(self._path, statuses)
-        if not feature.root.is_relative_to(self.invocation.repo.root):
-            raise Refusal(
-                Problem(
-                    "This is outside the repository.",
-                    "Run frontier where it is.",
-                    str(self._path),
-                    code="outside-repository",
-                )
-            )
-        return read_feature(feature.root, statuses) if self._path.is_file() else feature
+        return RunSpec(RunKind.UNDO, subject, feature.name, target, files, agents, feature, documents=source.documents)
 
     def _find_merges(self, ids: list[TicketId]) -> list[tuple[TicketId, Commit | None]]:
         """Return the tickets' merges, newest first. Raises a Refusal if one cannot be undone, or not by itself."""

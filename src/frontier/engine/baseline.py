@@ -6,8 +6,7 @@ from dataclasses import dataclass
 
 from frontier.engine import passed_checks
 from frontier.engine.job_runner import JobRunner, OrderEffects
-from frontier.errors import GitError, Problem, Refusal
-from frontier.git.repo import Repo
+from frontier.errors import Refusal
 from frontier.ledger.history import History
 from frontier.model.assignments import Assignment
 from frontier.model.events import Cause, Event, Proved, Setback
@@ -25,7 +24,6 @@ class Baseline:
     unproven: Sequence[Assignment] = ()  # done blockers that frontier has no record of accepting
     skip_commands: bool = False  # so the starting commit may be red
     reviews: bool = False  # a review follows, and so a fix worker's commits may
-    switch_to: str = ""  # the branch to which the user's checkout is switched once the baseline has passed
 
 
 def make_request(wanted: Baseline, runner: JobRunner, tip: str) -> BaselineRequest:
@@ -73,7 +71,8 @@ async def run(request: BaselineRequest, runner: JobRunner) -> None:
     roles = {Role.JUDGE, Role.REVIEWER, *(assignment.role for assignment in request.to_do)}
     preloading = asyncio.get_running_loop().run_in_executor(None, project.prompts.preload, *roles)
     try:
-        await run_baseline(request, project, runner.lanes.get(1), OrderEffects(runner, None, WHOLE_RUN))
+        async with runner.hold_exclusive(None, {name for each in request.unproven for name in each.exclusive}):
+            await run_baseline(request, project, runner.lanes.get(1), OrderEffects(runner, None, WHOLE_RUN))
     except Refusal:
         passed_checks.record_red(project, runner.fenced, request.commit, request.commands)
         raise
@@ -81,15 +80,6 @@ async def run(request: BaselineRequest, runner: JobRunner) -> None:
     if request.commands:
         runner.record(Baselined(request.commit, request.commands))
         _remember_pass(runner, request.commit, request.commands, is_reusable=True)
-
-
-async def switch_checkout(repo: Repo, branch: str) -> None:
-    """Switch the user's checkout to a branch, which is made if it is missing."""
-    how = () if await repo.branch_tip(branch) else ("--no-track", "--create")
-    try:
-        await repo.run("switch", "--quiet", *how, branch)
-    except GitError as error:
-        raise Refusal(Problem(f"{error}\n", "Choose another name.", "--branch", code="cannot-switch")) from None
 
 
 def was_landed_by_run(history: History, commit: str) -> bool:

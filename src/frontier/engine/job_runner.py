@@ -1,9 +1,10 @@
 """The jobs that steps ask for: each is numbered, recorded and handed to the executor, and none is paid for twice."""
 
 import asyncio
+import contextlib
 import itertools
 from collections import Counter
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypeVar
@@ -16,6 +17,7 @@ from frontier.agents.schemas import schema_for
 from frontier.engine.deadline import Deadline
 from frontier.engine.lane_pool import LanePool
 from frontier.engine.plan.plan import Plan
+from frontier.engine.shared_resources import ExclusiveNames, SlotNumbers
 from frontier.engine.throttle import Throttle
 from frontier.errors import Halt
 from frontier.git import git_dirs, snapshots
@@ -48,6 +50,8 @@ from frontier.workspace.worktree import WorktreeMaker
 
 T = TypeVar("T")
 
+NAME_INTERVAL = 0.05  # seconds between two tries at an Exclusive name that another run has
+
 
 class JobRunner:
     """Runs an invocation's commands and agent calls, and holds the lanes and the worktrees' names for them."""
@@ -75,7 +79,9 @@ class JobRunner:
         self.fenced = fenced
         self.deadline = deadline or Deadline()
         self.throttle = Throttle(journal, project.config.max_wait, budget, max_calls, self.deadline)
-        self.checkout_backup = None if fenced else CheckoutBackup(project.repo)
+        self.checkout_backup = None if fenced else CheckoutBackup(project.repo, journal.history.directory.name)
+        self.slot_numbers = SlotNumbers(project.repo)
+        self._exclusive_names = ExclusiveNames(project.repo)
         self._numbers = itertools.count(max(journal.history.jobs, default=0) + 1)
         self._interrupted: dict[OrderId | None, Cancel] = {}
         self._awaited: dict[OrderId | None, tuple[asyncio.Future[Any], bool]] = {}  # True for a command
@@ -112,6 +118,19 @@ class JobRunner:
                 self._awaited.pop(order, None)
         raise Abort(AbortReason.CANCELLED, "You interrupted it.")
 
+    @contextlib.asynccontextmanager
+    async def hold_exclusive(self, order: OrderId | None, names: Collection[str]) -> AsyncIterator[None]:
+        """Hold Exclusive names against other runs, waiting for them if need be."""
+        if not self._exclusive_names.try_take(names):
+            text = f"Work has had to wait for another run, which was using {join_items(sorted(names))}."
+            self.record(Notice(text, code="exclusive-in-use"))
+            while not self._exclusive_names.try_take(names):
+                await self.run_interruptibly(order, lambda: asyncio.sleep(NAME_INTERVAL), is_command=False)
+        try:
+            yield
+        finally:
+            self._exclusive_names.release(names)
+
     def _is_cancelled(self, order: OrderId | None, is_command: bool) -> bool:
         """Return whether an order has been cancelled in a way that covers this kind of job."""
         cancel = self._interrupted.get(order)
@@ -121,7 +140,7 @@ class JobRunner:
         """Return a newly numbered job for a worktree, with frontier's variables and no program yet."""
         ticket = context.ticket
         env = {
-            "FRONTIER_SLOT": str(context.slot),
+            "FRONTIER_SLOT": str(self.slot_numbers.get(context.slot)),
             "FRONTIER_TICKET": ticket.id if ticket else "",
             "FRONTIER_TICKET_FILE": str(context.path / self.project.files.relative(ticket.path)) if ticket else "",
             "FRONTIER_TEST_FILES": " ".join(context.test_files),

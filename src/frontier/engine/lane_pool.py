@@ -2,7 +2,6 @@
 
 With L lanes for the queue and R reviewers, the numbers are:
 
-    0                 reading an edited feature
     1 .. L            the queue, and before it the baseline
     L+1 .. 2L         early judges, each in the twin of its candidate's lane
     2L+1 .. 2L+R      the reviewers of an eager run; in any other they reuse 1 .. R
@@ -12,6 +11,7 @@ With L lanes for the queue and R reviewers, the numbers are:
 
 from frontier.engine.plan.plan import Plan
 from frontier.workspace.lanes import Lane
+from frontier.workspace.names import NameClaims
 
 
 class LanePool:
@@ -20,19 +20,16 @@ class LanePool:
     def __init__(self, plan: Plan) -> None:
         self._plan = plan
         self._config = plan.project.config
+        self._claims = NameClaims(plan.project.repo.state_dir, plan.history.directory)
         self._lanes: dict[int, Lane] = {}
 
     def get(self, number: int) -> Lane:
         """Return the lane with this number, knowing the feature's files as they are now."""
         files = self._plan.project.files
         if number not in self._lanes:
-            self._lanes[number] = Lane(number, files, self._config, self._plan.journal.record)
+            self._lanes[number] = Lane(number, files, self._config, self._claims, self._plan.journal.record)
         self._lanes[number].files = files
         return self._lanes[number]
-
-    def for_reading(self) -> Lane:
-        """Return the lane from which an edited feature is read."""
-        return self.get(0)
 
     def for_early_judge(self, lane: int) -> Lane:
         """Return the twin of a lane, in which its candidate's judge works beside the check."""

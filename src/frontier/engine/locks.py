@@ -1,93 +1,55 @@
-"""One frontier at a time in a repository, and what a dead one leaves in the way: processes, and git's lock files."""
+"""Who may do what, when several of frontier's commands work in one repository.
+
+the start lock    for a moment, to recover runs, to open a ledger, or to change the directory of worktrees
+a branch's lock   for the whole of an invocation that may move that branch
+a run's lock      for as long as a ledger is open. Its file stays until the run has been left tidy
+"""
 
 import contextlib
-import time
-from collections.abc import Iterator
+from collections.abc import AsyncIterator, Iterator
 from pathlib import Path
 
-import psutil
-
-from frontier.engine.cleanup import worktree_of
-from frontier.errors import Problem
-from frontier.git import git_dirs
+from frontier.errors import Problem, Refusal
+from frontier.file_locks import is_locked, try_lock, wait_for_lock
 from frontier.git.repo import Repo
-from frontier.ledger.history import History
-from frontier.marks import SESSIONS, Marks, end_marked, end_recorded_sessions, find_marked
+from frontier.model.assignments import digest
+from frontier.workspace import worktree_roots
 
-GIT_PATIENCE = 10  # seconds for a dead run's git to finish by itself, as it should if it is in the user's checkout
+RUN_LOCK = "lock"  # in a run's directory
+
+
+def hold_start(repo: Repo) -> contextlib.AbstractAsyncContextManager[None]:
+    """Hold the start lock. Meanwhile, only a live run can hold a run's lock."""
+    return wait_for_lock(repo.lock_file("start"))
 
 
 @contextlib.contextmanager
-def hold_repository(repo: Repo) -> Iterator[None]:
-    """Hold the repository's lock, or raise a Refusal if another frontier has it."""
-    remedy = "Wait for it, or interrupt it and let it carry on later; `frontier status` shows where it is."
-    problem = Problem("Another frontier is running in this repository.", remedy, str(repo.root), code="already-running")
-    with repo.process_lock("lock", problem):
-        end_recorded_sessions(repo.state_dir / SESSIONS)  # whoever started them no longer holds the lock
+def hold_branch(repo: Repo, branch: str) -> Iterator[None]:
+    """Hold a branch's lock, or raise a Refusal if another frontier has it."""
+    remedy = "Wait for it, which `frontier status` shows. Or give other work a branch of its own, with --branch."
+    problem = Problem(f"Another frontier is running on the branch {branch}.", remedy, code="already-running")
+    with repo.process_lock(f"branch-{digest(branch)}", problem):
         yield
 
 
-def end_leftover_processes(owner: int) -> None:
-    """End the processes of the invocation that had this owner."""
-    marks = Marks(owner)
-    end_marked(marks.jobs)
-    deadline = time.monotonic() + GIT_PATIENCE
-    # Daemons that git started for the user, such as a signing agent, bear its mark too. They are left alone.
-    while any(map(_is_git, find_marked(marks.git))):
-        if time.monotonic() > deadline:
-            end_marked(marks.git)
-            return
-        time.sleep(0.02)
+@contextlib.asynccontextmanager
+async def use_worktree_roots(repo: Repo) -> AsyncIterator[None]:
+    """Keep the directories for worktrees while the block lasts. The last command to leave removes the empty ones."""
+    users = repo.lock_file("start").parent.with_name("lock")
+    with contextlib.ExitStack() as presence:
+        async with hold_start(repo):
+            if not presence.enter_context(try_lock(users, shared=True)):
+                what = "An older release of frontier is running in this repository."
+                raise Refusal(Problem(what, "Wait for it, or interrupt it.", str(repo.root), code="already-running"))
+        try:
+            yield
+        finally:
+            async with hold_start(repo):
+                presence.close()
+                if not is_locked(users):
+                    worktree_roots.remove_empty(repo)
 
 
-def remove_stale_git_locks(repo: Repo, history: History) -> None:
-    """Delete the lock files that a killed git has left, as no git works until they are gone."""
-    locks = list((repo.common_dir / "refs" / "heads").glob("frontier*/**/*.lock"))
-    for worktree in map(worktree_of, history.tickets.values()):
-        if worktree and worktree.exists_in(repo):
-            locks += git_dirs.git_dir(worktree.path).glob("*.lock")
-    shared = _shared_with_user(repo, history)
-    if any(lock.exists() for lock in shared) and not _user_runs_git(repo):
-        locks += shared
-    for lock in locks:
-        lock.unlink(missing_ok=True)
-
-
-def _shared_with_user(repo: Repo, history: History) -> list[Path]:
-    """Return the lock files that a killed run may have left, and that the user's own git also takes."""
-    common = repo.common_dir
-    locks = [common / "packed-refs.lock", common / "packed-refs.new", common / "reftable" / "tables.list.lock"]
-    for landing in history.state.open_landings.values():
-        locks.append(common / "refs" / "heads" / f"{history.started.branch}.lock")
-        if git_dir := _git_dir_of(repo, landing.checkout):
-            locks += git_dir.glob("*.lock")
-    # git lets go of HEAD only after it has moved the branch, so a landing that is complete may have left that lock.
-    for checkout in {ticket.landed.checkout for ticket in history.tickets.values() if ticket.landed}:
-        if git_dir := _git_dir_of(repo, checkout):
-            locks.append(git_dir / "HEAD.lock")
-    return locks
-
-
-def _git_dir_of(repo: Repo, checkout: str) -> Path | None:
-    """Return a checkout's git directory, or None if there is no checkout or it is another repository's."""
-    if not checkout:
-        return None
-    git_dir = git_dirs.git_dir(Path(checkout)) if git_dirs.is_worktree(Path(checkout)) else repo.common_dir
-    return git_dir if git_dir.is_relative_to(repo.common_dir) else None
-
-
-def _is_git(candidate: psutil.Process) -> bool:
-    """Return whether a process is a git command, and not git's file-watching daemon."""
-    try:
-        return candidate.name() == "git" and "fsmonitor--daemon" not in candidate.cmdline()
-    except psutil.Error:
-        return False
-
-
-def _user_runs_git(repo: Repo) -> bool:
-    """Return whether any git command is running in the user's checkout."""
-    for other in filter(_is_git, psutil.process_iter()):
-        with contextlib.suppress(psutil.Error):
-            if any(Path(other.cwd()).is_relative_to(root) for root in (repo.root, repo.main_checkout)):
-                return True
-    return False
+def is_open(run: Path) -> bool:
+    """Return whether some frontier has a run's ledger open."""
+    return is_locked(run / RUN_LOCK)

@@ -10,6 +10,7 @@ Only the loop calls the scheduler. A step tells the loop nothing but its one eve
 import asyncio
 import time
 from collections.abc import Awaitable, Callable, Iterable, Sequence
+from dataclasses import replace
 from typing import TypeVar
 
 from frontier.engine import baseline, cleanup, relay_files
@@ -20,6 +21,8 @@ from frontier.engine.plan.edits import read_edits
 from frontier.engine.relay_files import RelayFiles
 from frontier.engine.user_requests import RequestReader
 from frontier.errors import Halt, Refusal
+from frontier.git import branches
+from frontier.git.branches import Target
 from frontier.git.packing import pack_files
 from frontier.model.assignments import Assignment
 from frontier.model.events import Aborted, AbortReason, Event, Prefetched, Step
@@ -54,14 +57,15 @@ Result = TypeVar("Result")
 class Engine:
     """Runs the phases of an invocation for a command: the baseline, building tickets, the review and the proof."""
 
-    def __init__(self, runner: JobRunner, tip: str, review_follows: bool) -> None:
-        """Start at the commit `tip`. With `review_follows`, the command will review the tickets once they land."""
+    def __init__(self, runner: JobRunner, target: Target, review_follows: bool) -> None:
+        """Start at the target's commit. With `review_follows`, the command will review the tickets once they land."""
         self.plan = runner.plan
         self.runner = runner
         self.history = runner.journal.history
         self._journal = runner.journal
-        self._tip = tip
-        self._scheduler = Scheduler(self._journal.state, tip, _limits(runner, review_follows))
+        self._target = target
+        self._tip = target.tip
+        self._scheduler = Scheduler(self._journal.state, target.tip, _limits(runner, review_follows))
         self._request_reader = RequestReader(self.plan)
         self._tasks: asyncio.TaskGroup | None = None  # while the loop runs
         self._steps: dict[OrderId, tuple[Order, asyncio.Task[Event]]] = {}
@@ -105,9 +109,11 @@ class Engine:
         Nothing lands until the baseline has passed. Raises a Refusal if it fails.
         """
         request = self._baseline_request(wanted) if wanted else None
+        if request is None:
+            await self._make_branch()
         await self.handle_requests()
         self._scheduler.awaits_baseline = request is not None
-        await self._run(self._scheduler.add(specs), request, wanted.switch_to if wanted else "")
+        await self._run(self._scheduler.add(specs), request)
 
     async def prove(self) -> None:
         """Check the latest accepted commit in a cold lane, unless it has passed in one."""
@@ -119,20 +125,19 @@ class Engine:
         await self._run([*proof, *self._scheduler.start_review(policy)])
 
     def close(self) -> None:
-        """Keep what this invocation has proven for the next one's baseline."""
+        """Keep what this invocation has proven for the next one's baseline, and give up its slots."""
+        self.runner.slot_numbers.close()
         if self._scheduler.queue.base != self._tip:
             baseline.remember_if_green(self.runner, self._scheduler.queue.base)
 
     # The loop
 
-    async def _run(
-        self, first: Sequence[Instruction], request: BaselineRequest | None = None, switch_to: str = ""
-    ) -> None:
+    async def _run(self, first: Sequence[Instruction], request: BaselineRequest | None = None) -> None:
         """Carry out these instructions and all that follows, beside a baseline if there is one, until nothing runs."""
         try:
             async with asyncio.TaskGroup() as self._tasks:
                 if request:
-                    self._tasks.create_task(self._pass_baseline(request, switch_to))
+                    self._tasks.create_task(self._pass_baseline(request))
                 self._carry_out(first)
                 while await self._has_more_to_do():
                     await self._handle_next()
@@ -191,7 +196,7 @@ class Engine:
 
     async def _handle_edits(self, ticket: Assignment | None = None) -> None:
         """Pass on to the scheduler what the user has changed in the tickets, or only in this one."""
-        if edited := await read_edits(self.plan, self.runner.lanes.for_reading(), self._scheduler.queue.base, ticket):
+        if edited := await read_edits(self.plan, self._scheduler.queue.base, ticket):
             self._carry_out(self._scheduler.handle(edited))
         self._next_edit_poll = time.monotonic() + EDIT_INTERVAL
 
@@ -257,19 +262,24 @@ class Engine:
         self._scheduler.queue.was_green = was_green
         return baseline.make_request(wanted, self.runner, self._tip)
 
-    async def _pass_baseline(self, request: BaselineRequest, switch_to: str) -> None:
+    async def _pass_baseline(self, request: BaselineRequest) -> None:
         """Run the baseline beside the loop, and tell the loop once it has passed."""
         try:
             async with self.runner.deadline.for_work():
                 await baseline.run(request, self.runner)
-                if switch_to:
-                    await baseline.switch_checkout(self.plan.project.repo, switch_to)
+                await self._make_branch()
         except Halt as halt:
             if not self.runner.deadline.is_reached:
                 raise
             # Raising would cancel eager workers before their work is committed. No merge can begin any more.
             self._scheduler.placement.halt(str(halt))
         self._ended.put_nowait(None)
+
+    async def _make_branch(self) -> None:
+        """Make the integration branch if it is new. Made before a red baseline, it would stay on that commit."""
+        if self._target.is_new:
+            await branches.create(self.plan.project.repo, self._target)
+            self._target = replace(self._target, is_new=False)
 
 
 def _limits(runner: JobRunner, review_follows: bool) -> Limits:

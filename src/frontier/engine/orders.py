@@ -83,11 +83,13 @@ async def _until_deadline(
 
 async def _run_ticket_step(order: TicketOrder, runner: JobRunner) -> TicketEvent:
     effects = OrderEffects(runner, order.order, order.ticket)
-    if isinstance(order, Work):
-        return await _run_work(order, runner, effects)
-    if isinstance(order, Resolve):
-        return await resolve(step_requests.resolve_request(order, runner.plan), runner.project, effects)
-    return await _run_lane_step(order, runner, effects)
+    names = order.exclusive if isinstance(order, Advance) else runner.plan.assignments[order.ticket].exclusive
+    async with runner.hold_exclusive(order.order, names):
+        if isinstance(order, Work):
+            return await _run_work(order, runner, effects)
+        if isinstance(order, Resolve):
+            return await resolve(step_requests.resolve_request(order, runner.plan), runner.project, effects)
+        return await _run_lane_step(order, runner, effects)
 
 
 async def _run_work(order: Work, runner: JobRunner, effects: OrderEffects) -> TicketEvent:
@@ -157,9 +159,10 @@ async def _run_review_step(order: ReviewOrder, runner: JobRunner) -> ReviewEvent
     effects = OrderEffects(runner, order.order, WHOLE_RUN)
     if isinstance(order, Prove):
         landed = step_requests.tickets_to_prove(plan)
-        return await prove(order, landed, plan.state.red_proof, plan.project, runner.lanes.for_proof(), effects)
+        async with runner.hold_exclusive(order.order, {name for each in landed for name in each.exclusive}):
+            return await prove(order, landed, plan.state.red_proof, plan.project, runner.lanes.for_proof(), effects)
     if isinstance(order, Compare):
-        return await compare(order, plan.tickets_under_review, step_requests.decisions_on_fixes(plan), plan.project)
+        return await compare(step_requests.compare_request(order, plan), plan.project)
     return await run_review(
         step_requests.review_request(order, plan), plan.project, runner.lanes.for_reviewers(), effects
     )
@@ -205,8 +208,7 @@ async def _review_early(order: ReviewEarly, runner: JobRunner) -> None:
     candidates = [runner.plan.history.candidates[id].candidate for id in order.candidates]
     plan = runner.plan.as_if_landed(candidates)
     comparison = Compare(order.order, candidates[-1].commit)
-    decisions = step_requests.decisions_on_fixes(plan)
-    compared = await compare(comparison, plan.tickets_under_review, decisions, plan.project)
+    compared = await compare(step_requests.compare_request(comparison, plan), plan.project)
     if compared.diff.hash:
         request = step_requests.review_request(RunReview(order.order, compared.diff), plan)
         effects = OrderEffects(runner, order.order, WHOLE_RUN, early=True)

@@ -1,57 +1,103 @@
-"""Putting in order whatever the last invocation was in the middle of: each open intent is completed or undone."""
+"""Putting in order whatever a dead run was in the middle of: each open intent is completed or undone."""
 
-import asyncio
 import contextlib
+import itertools
+import os
 import shutil
+from collections.abc import Iterator
 from pathlib import Path
 
-from frontier.engine import cleanup, locks
+from frontier.engine import cleanup, leftovers, locks
 from frontier.engine.journal import Journal
 from frontier.errors import GitError
-from frontier.git import private, worktrees
+from frontier.file_locks import try_lock
+from frontier.git import git_dirs, private, worktrees
 from frontier.git.repo import Repo
 from frontier.ledger import storage
 from frontier.ledger.history import History
 from frontier.model.facts import Ended, RunOutcome
 from frontier.steps.lane import integration_branch
+from frontier.workspace.names import NameClaims
 
 _TRIAL = "doctor"  # its ledger is not among the runs, where `status` would take it for the last one
 
 
 async def recover(repo: Repo) -> None:
-    """Put in order what the latest run has left unfinished. Every start does this, so no earlier run can need it."""
-    await discard_trial(repo)
-    latest = next(storage.list_runs(repo.state_dir), None)
-    if latest is None:
+    """Put in order every run that has died, and the latest, which an older release may have left.
+
+    The caller holds the start lock. A live run is not touched.
+    """
+    await discard_trials(repo)
+    untidy = [lock.parent for lock in sorted(repo.state_dir.glob(f"runs/*/{locks.RUN_LOCK}"))]
+    latest = [directory for directory, _ in itertools.islice(storage.list_runs(repo.state_dir), 1)]
+    for directory in dict.fromkeys([*untidy, *latest]):
+        if not locks.is_open(directory):
+            with open_run(repo, directory) as journal:
+                await recover_run(repo, journal)
+            (directory / locks.RUN_LOCK).unlink(missing_ok=True)
+
+
+async def recover_run(repo: Repo, journal: Journal) -> None:
+    """Put in order what one run's last invocation has left unfinished."""
+    history = journal.history
+    if not history.starts:
         return
-    with contextlib.closing(Journal(latest[0])) as journal:
-        history = journal.history
-        if not _ended_tidily(history):
-            if not storage.is_live(history):  # else this is a copy of a repository in which it still runs
-                locks.end_leftover_processes(history.started.owner)  # not awaited, so that no signal can cut it short
-            locks.remove_stale_git_locks(repo, history)
-        await private.restore_all(repo)
-        if not history.ended:
-            journal.record(Ended(RunOutcome.INTERRUPTED, 137, "The run was killed."), at=history.last_active)
-        await cleanup.remove_spares(repo, journal)
-        await _finish_removals(repo, journal)
-        await _finish_landings(repo, journal)
+    if not _ended_tidily(history):
+        if not storage.is_live(history):  # else this is a copy of a repository in which it still runs
+            leftovers.end_leftover_processes(repo, history.started.owner)  # not awaited, so no signal can cut it short
+        leftovers.remove_stale_git_locks(repo, history)
+    await _restore_worktrees(repo, history)
+    if not history.ended:
+        journal.record(Ended(RunOutcome.INTERRUPTED, 137, "The run was killed."), at=history.last_active)
+    await cleanup.remove_spares(repo, journal)
+    await _finish_removals(repo, journal)
+    await _finish_landings(repo, journal)
 
 
-def open_trial(repo: Repo) -> Journal:
-    """Open the ledger of a trial, such as `doctor`, which is not kept among the runs."""
-    return Journal(repo.state_dir / _TRIAL)
+@contextlib.contextmanager
+def open_run(repo: Repo, directory: Path) -> Iterator[Journal]:
+    """Open the ledger of a run that is not live, and hold its lock. The caller holds the start lock for that moment."""
+    directory.mkdir(parents=True, exist_ok=True)
+    with try_lock(directory / locks.RUN_LOCK), contextlib.closing(Journal(directory)) as journal:
+        try:
+            yield journal
+        finally:
+            history = journal.history
+            branches = (ticket.worktree.branch for ticket in history.tickets.values() if ticket.worktree)
+            NameClaims(repo.state_dir, directory).release_all_but([*_list_worktrees(history), *branches])
+            if _ended_tidily(history) and not any(ticket.removing for ticket in history.tickets.values()):
+                (directory / locks.RUN_LOCK).unlink(missing_ok=True)
 
 
-async def discard_trial(repo: Repo) -> None:
-    """Remove a trial's ledger and lanes, and end its processes if it was killed."""
-    if not (repo.state_dir / _TRIAL).exists():
-        return
-    with contextlib.closing(open_trial(repo)) as journal:
-        if journal.history.starts and not journal.history.ended:
-            await asyncio.to_thread(locks.end_leftover_processes, journal.history.started.owner)
-        await cleanup.remove_spares(repo, journal)
-    shutil.rmtree(repo.state_dir / _TRIAL)
+def trial_directory(repo: Repo) -> Path:
+    """Return the directory for the ledger of a trial, such as `doctor`, which is not kept among the runs."""
+    return repo.state_dir / f"{_TRIAL}-{os.getpid()}"
+
+
+async def discard_trials(repo: Repo) -> None:
+    """Remove the ledger, the lanes and the processes of each trial that is over. The caller holds the start lock."""
+    for directory in repo.state_dir.glob(f"{_TRIAL}*"):
+        if locks.is_open(directory):
+            continue
+        with open_run(repo, directory) as journal:
+            if journal.history.starts and not journal.history.ended:
+                leftovers.end_leftover_processes(repo, journal.history.started.owner)
+            await cleanup.remove_spares(repo, journal)
+        shutil.rmtree(directory)
+
+
+def _list_worktrees(history: History) -> list[str]:
+    """Return the paths of the lanes and the tickets' worktrees that a run has now."""
+    return [*history.lanes, *(ticket.worktree.worktree for ticket in history.tickets.values() if ticket.worktree)]
+
+
+async def _restore_worktrees(repo: Repo, history: History) -> None:
+    """Take back the commits of a run's jobs that were killed."""
+    paths = set(_list_worktrees(history))
+    for admin_dir in private.list_in_use(repo):
+        if str(git_dirs.worktree_of(admin_dir)) in paths:
+            with contextlib.suppress(GitError, OSError):  # the worktree's ticket will meet the error again
+                await private.restore(repo, admin_dir)
 
 
 def _ended_tidily(history: History) -> bool:

@@ -1,12 +1,14 @@
 """Builds each step's request: a frozen copy of what that step needs to know of the run."""
 
+from dataclasses import replace
+
 from frontier.engine.cleanup import worktree_of
 from frontier.engine.plan.plan import Plan
 from frontier.ledger.ticket_history import TicketHistory
-from frontier.model.assignments import Assignment, Decision, MergedWork
+from frontier.model.assignments import Assignment, MergedWork
 from frontier.model.events import Cause
 from frontier.model.facts import AgentCalled
-from frontier.model.instructions import Advance, Resolve, RunReview, Work
+from frontier.model.instructions import Advance, Compare, Resolve, RunReview, Work
 from frontier.model.reports import Role
 from frontier.steps.branch.replay import Lineage
 from frontier.steps.branch.resolve import ResolveRequest
@@ -15,8 +17,10 @@ from frontier.steps.lane.blame import TrialRequest
 from frontier.steps.lane.candidate_request import CandidateRequest
 from frontier.steps.lane.land import LandRequest
 from frontier.steps.lane.merge import MergeRequest
+from frontier.steps.review.compare import CompareRequest
 from frontier.steps.review.reviewers import Declared, collect_declared
 from frontier.steps.review.run_review import LandedFixes, ReviewRequest
+from frontier.steps.review.scope import ReviewScope
 
 
 def work_request(order: Work, plan: Plan) -> WorkRequest:
@@ -39,6 +43,7 @@ def work_request(order: Work, plan: Plan) -> WorkRequest:
         ahead=ahead,
         interrupted=_was_interrupted(ticket),
         decisions=decisions,
+        all_decisions=plan.all_decisions(),
         speculative_base=ticket.speculative_base,
         reported=order.as_is or plan.state.paid_answer(order.ticket, work_key(assignment, decisions)) is not None,
         deviations=tuple(text for report in ticket.reports(assignment.role) for text in report.deviations),
@@ -55,7 +60,7 @@ def resolve_request(order: Resolve, plan: Plan) -> ResolveRequest:
     assert worktree and conflict
     others = plan.accepted_assignments(conflict.others)
     assignment = plan.assignments[order.ticket]
-    return ResolveRequest(order, assignment, worktree, conflict, others, plan.decisions_for(assignment, *others))
+    return ResolveRequest(order, assignment, worktree, conflict, others, plan.all_decisions())
 
 
 def merge_request(order: Advance, plan: Plan) -> MergeRequest:
@@ -89,9 +94,7 @@ def candidate_request(order: Advance, plan: Plan) -> CandidateRequest:
         checks=ticket.candidates[order.candidate].checks,
         test_findings=inspected.findings if inspected else (),
         declared=_declared(ticket),
-        decisions=plan.decisions_for(
-            plan.assignments[order.ticket], *plan.accepted_assignments(ticket.conflicted_with)
-        ),
+        decisions=plan.all_decisions(),
         evidence={id: plan.history.tickets[id].criteria for id in others if id in plan.history.tickets},
         objections=tuple(setback.detail for setback in ticket.setbacks if setback.cause is Cause.OBJECTION),
     )
@@ -159,9 +162,10 @@ def review_request(order: RunReview, plan: Plan) -> ReviewRequest:
     fixes = (
         LandedFixes(landing, _declared(plan.history.tickets[id])) for id, landing in plan.state.fixes.items() if landing
     )
-    decisions = plan.decisions_for(*plan.accepted_assignments(plan.accepted))
+    verdicts = (review for review in reversed(plan.state.reviews) if review.verdict and review.head == order.prior_head)
     return ReviewRequest(
         order=order,
+        scope=_review_scope(plan),
         spec=plan.tickets_under_review,
         footprint=plan.fix_footprint,
         tickets=tuple(assignment for assignment in plan.assignments.values() if assignment.ticket),
@@ -172,15 +176,22 @@ def review_request(order: RunReview, plan: Plan) -> ReviewRequest:
             if id in plan.history.tickets
             for item in _labelled_declarations(plan.history.tickets[id])
         ),
-        decisions=tuple(dict.fromkeys((*decisions, *decisions_on_fixes(plan)))),
+        decisions=plan.all_decisions(),
+        last_verdict=next(verdicts, None),
         fixed_findings=tuple(plan.state.review.fixed_findings) if plan.state.review else (),
     )
 
 
-def decisions_on_fixes(plan: Plan) -> tuple[Decision, ...]:
-    """Return the user's decisions on the rounds of fixes that have landed."""
-    landed = (plan.history.tickets[id] for id, landing in plan.state.fixes.items() if landing)
-    return tuple(decision for fixes in landed for decision in fixes.decisions)
+def compare_request(order: Compare, plan: Plan) -> CompareRequest:
+    """Return the request for the step that names the change under review."""
+    fixes = (plan.history.tickets[id] for id, landing in plan.state.fixes.items() if landing)
+    decisions = tuple(decision for round in fixes for decision in round.decisions)
+    return CompareRequest(order, _review_scope(plan), plan.tickets_under_review, decisions)
+
+
+def _review_scope(plan: Plan) -> ReviewScope:
+    merges = tuple(merge for work in plan.accepted.values() for merge in work.merges)
+    return replace(plan.review_scope or ReviewScope(plan.project.review_base), merges=merges)
 
 
 def tickets_to_prove(plan: Plan) -> tuple[Assignment, ...]:

@@ -13,3 +13,12 @@ def git_dir(worktree: Path) -> Path:
 def is_worktree(path: Path) -> bool:
     """Return whether a path is a linked worktree whose git directory still exists."""
     return (path / ".git").is_file() and (git_dir(path) / "HEAD").is_file()
+
+
+def worktree_of(admin_dir: Path) -> Path | None:
+    """Return the worktree that a directory in `.git/worktrees` was made for, or None if it does not say."""
+    try:
+        pointer = os.fsdecode((admin_dir / "gitdir").read_bytes()).removesuffix("\n")
+    except OSError:
+        return None
+    return Path(os.path.normpath(admin_dir / pointer)).parent

@@ -79,10 +79,15 @@ def write_kept_refs(worktree: Path, kept: Refs) -> None:
 
 
 async def restore_all(repo: Repo) -> None:
-    """Make ordinary again each worktree whose job was killed."""
-    for start_file in repo.common_dir.glob(f"worktrees/*/{_START_FILE}"):
+    """Make ordinary again each worktree whose job was killed. No job may be running in the repository."""
+    for admin_dir in list_in_use(repo):
         with contextlib.suppress(GitError, OSError):  # the worktree's ticket will meet the error again
-            await restore(repo, start_file.parent)
+            await restore(repo, admin_dir)
+
+
+def list_in_use(repo: Repo) -> list[Path]:
+    """Return the git directory of each worktree that has its private repository now."""
+    return [start_file.parent for start_file in repo.common_dir.glob(f"worktrees/*/{_START_FILE}")]
 
 
 async def restore(repo: Repo, admin_dir: Path) -> None:

@@ -2,12 +2,11 @@
 
 import asyncio
 import contextlib
-import fcntl
 import os
 import re
 import shutil
 import subprocess
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -15,6 +14,7 @@ from typing import TYPE_CHECKING, Protocol
 
 from frontier.disk import PIECE, read_pieces
 from frontier.errors import GitError, Problem, Refusal
+from frontier.file_locks import try_lock, wait_for_lock
 from frontier.git import configured_hooks, includes, root_registry, signing
 from frontier.git.configured_hooks import ConfiguredHook
 from frontier.git.includes import Include
@@ -64,7 +64,7 @@ class Repo:
     includes: tuple[Include, ...] = ()
     fence: Fence | None = None  # None if jobs and hooks run with no sandbox
     marks: Marks = field(default_factory=Marks)
-    lock: asyncio.Lock = field(default_factory=asyncio.Lock)  # held to add, list or remove worktrees and refs
+    _worktree_turns: asyncio.Lock = field(default_factory=asyncio.Lock)
 
     @classmethod
     def from_cwd(cls) -> "Repo":
@@ -225,18 +225,24 @@ class Repo:
         """The directory, inside the git directory, that holds frontier's ledgers and other records."""
         return self.common_dir / "frontier"
 
+    def lock_file(self, name: str) -> Path:
+        """Return the file on which frontier's processes take the lock with this name."""
+        self.state_dir.mkdir(mode=0o700, exist_ok=True)
+        (self.state_dir / "locks").mkdir(exist_ok=True)
+        return self.state_dir / "locks" / name
+
     @contextlib.contextmanager
     def process_lock(self, name: str, if_taken: Problem) -> Iterator[None]:
-        """Hold a named lock against other frontier processes, or raise a Refusal with `if_taken`.
+        """Hold a named lock against other frontier processes, or raise a Refusal with `if_taken`."""
+        with try_lock(self.lock_file(name)) as is_taken:
+            if not is_taken:
+                raise Refusal(if_taken)
+            yield
 
-        The lock is the kernel's, so it dies with its owner.
-        """
-        self.state_dir.mkdir(mode=0o700, exist_ok=True)
-        with (self.state_dir / name).open("a") as lock:
-            try:
-                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
-                raise Refusal(if_taken) from None
+    @contextlib.asynccontextmanager
+    async def hold_worktree_list(self) -> AsyncIterator[None]:
+        """Take a turn at adding, listing or removing worktrees and branches. git trips over one that is half made."""
+        async with self._worktree_turns, wait_for_lock(self.lock_file("worktrees")):
             yield
 
     async def run(
@@ -352,7 +358,7 @@ class Repo:
 
     async def list_worktrees(self) -> dict[Path, str]:
         """Return each worktree's path, with the branch that is checked out there or ""."""
-        async with self.lock:
+        async with self.hold_worktree_list():
             rows = await self.run_fields("worktree", "list", "--porcelain", "-z")
         branches: dict[Path, str] = {}
         for row in rows:

@@ -30,7 +30,7 @@ def read(store: Path, common_dir: Path) -> list[WorktreeRoot]:
 
 
 def write(store: Path, common_dir: Path, roots: list[WorktreeRoot]) -> None:
-    draft = store / f"{_FILE}.new"
+    draft = store / f"{_FILE}.{os.getpid()}"
     draft.write_bytes(msgspec.json.encode(_read_all(store) | {str(common_dir): roots}))
     draft.replace(store / _FILE)
 

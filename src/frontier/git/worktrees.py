@@ -25,7 +25,7 @@ async def add(repo: Repo, path: Path, start: str, new_branch: str = "") -> None:
 
     Only the registration takes the lock, not the filling.
     """
-    async with repo.lock:
+    async with repo.hold_worktree_list():
         await repo.run(*_ABSOLUTE_PATHS, "worktree", "add", "--quiet", "--no-checkout", str(path), start)
     _copy_crypt_keys(repo, path)
     branch_flags = ("--no-track", "-b", new_branch, start) if new_branch else ()
@@ -130,7 +130,7 @@ async def remove(repo: Repo, path: Path) -> None:
     name = f"{_TRASH_PREFIX}{secrets.token_hex(4)}"
     files_trash = path.with_name(name)
     records_trash = repo.state_dir / name
-    async with repo.lock:  # held for the renames only
+    async with repo.hold_worktree_list():  # held for the renames only
         records = [git_dir(path)] if is_worktree(path) else list((repo.common_dir / "worktrees").glob("*"))
         records = [record for record in records if _is_record_of(record, path)]
         if path.exists():
@@ -144,9 +144,9 @@ async def remove(repo: Repo, path: Path) -> None:
 async def empty_trash(repo: Repo) -> list[Path]:
     """Finish removals that were cut short, and return what cannot be deleted, such as a container's files."""
     directories = {*repo.worktrees_dirs, repo.state_dir}
-    return await delete_directories(
-        repo, [trash for directory in directories for trash in directory.glob(f"{_TRASH_PREFIX}*")]
-    )
+    async with repo.hold_worktree_list():  # another run may be filling one
+        found = [trash for directory in directories for trash in directory.glob(f"{_TRASH_PREFIX}*")]
+    return await delete_directories(repo, found)
 
 
 def _is_record_of(record: Path, path: Path) -> bool:
@@ -181,7 +181,7 @@ async def make_writable(repo: Repo, directory: Path) -> None:
 
 async def delete_branch(repo: Repo, branch: str, head: str) -> None:
     """Delete a branch, only if it is still at `head`. `git branch -D` would also rewrite the shared config."""
-    async with repo.lock:
+    async with repo.hold_worktree_list():
         await repo.run("update-ref", "-d", f"refs/heads/{branch}", head)
 
 

@@ -1,4 +1,4 @@
-"""Appending to a ledger. Only the engine does, and only while it holds the repository's lock."""
+"""Appending to a ledger. Only the engine does, and only while it holds the run's lock."""
 
 import asyncio
 import os

@@ -3,7 +3,7 @@
 import hashlib
 import os
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from urllib.parse import quote
 
@@ -136,6 +136,13 @@ class MergedWork:
         footprint = self.assignment.footprint
         has_boundary = self.assignment.ticket is not None and not footprint.everywhere
         return not self.files.isdisjoint(paths) or (has_boundary and any(map(footprint.allows, paths)))
+
+
+def join_decisions(earlier: Iterable[Decision], later: Iterable[Decision]) -> tuple[Decision, ...]:
+    """Return two lists of decisions as one. A decision that both have stands once, in its later place."""
+    later = tuple(later)
+    repeated = {(decision.ticket, *decision.text.split()) for decision in later}
+    return (*(each for each in earlier if (each.ticket, *each.text.split()) not in repeated), *later)
 
 
 def fill_subject(template: str, id: str, title: str) -> str:

@@ -24,6 +24,9 @@ class RunKind(StrEnum):
     DRAFT = "draft"
 
 
+GOAL_SUBJECT = "--goal "  # how the subject of a goal's run begins
+
+
 class Started(Struct, frozen=True):
     """An invocation has begun. Later invocations of the same run append to the same ledger."""
 

@@ -8,6 +8,7 @@ JobId = NewType("JobId", int)  # of one agent call or one command; its logs have
 CandidateId = NewType("CandidateId", int)  # the number of the order that merged it
 
 # Stands in a record's `ticket` for what belongs to no ticket: the plan, the baseline and the review.
+GOAL_ID = TicketId("goal")  # of the one ticket of `run --goal`
 WHOLE_RUN = TicketId("")
 
 

@@ -61,6 +61,7 @@ class Advance(Struct, frozen=True):
     proves: bool = False  # with `cold`, where lanes keep files: the Validation of every landed ticket runs too
     red_at: Step | None = None  # the step, MERGE or TEST, whose red is being investigated
     pauses: bool = False  # the step begins with a pause, to give an outage time to pass
+    exclusive: tuple[str, ...] = ()  # the Exclusive names that the step needs
 
 
 # Orders for the end of a run

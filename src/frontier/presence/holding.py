@@ -3,21 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from frontier.git.repo import Repo
 from frontier.model.assignments import DONE_TRAILER
 from frontier.model.ids import TicketId
 from frontier.model.tickets import Feature, Ticket, TicketStatus
 from frontier.presence.checker import Absence
-from frontier.presence.survey import Delivery, Survey, survey_feature
+from frontier.presence.survey import Delivery, Survey
 from frontier.text import join_items
-
-
-async def hold_missing_at_head(repo: Repo, feature: Feature) -> Feature:
-    """Return the feature with each ticket held whose work is missing from the checked-out commit."""
-    branch, tip = await repo.read_head()
-    if not tip or not feature.root.is_relative_to(repo.root):
-        return feature
-    return hold_missing(feature, await survey_feature(repo, feature, tip), branch)
 
 
 def hold_missing(feature: Feature, survey: Survey, branch: str) -> Feature:

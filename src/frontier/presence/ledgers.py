@@ -8,14 +8,16 @@ from pathlib import Path
 from frontier.errors import Refusal
 from frontier.ledger import storage
 from frontier.ledger.records import Record
+from frontier.model.assignments import Decision
 from frontier.model.events import Proved
 from frontier.model.facts import Ended, Landed, Landing, RunKind, Started
 from frontier.model.ids import TicketId
 from frontier.model.instructions import FinishTicket, Outcome, Reviewed, TicketPlanned
+from frontier.model.requests import Told
 from frontier.schedule.state import RunState
 
 # The records that `PastRun.apply` reads.
-_FOLDED = (Started, Ended, TicketPlanned, Landing, Landed, Proved, Reviewed, FinishTicket)
+_FOLDED = (Started, Ended, TicketPlanned, Landing, Landed, Proved, Reviewed, FinishTicket, Told)
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,7 @@ class PastRun:
     complete: bool = False
     outcomes: dict[TicketId, Outcome] = field(default_factory=dict)
     proofs: list[Proof] = field(default_factory=list)
+    decisions: list[Decision] = field(default_factory=list)  # without the questions that they answer
     _state: RunState = field(default_factory=RunState)  # is given only the lines about landings and reviews
 
     @property
@@ -61,6 +64,8 @@ class PastRun:
                 self.proofs.append(Proof(at, fixes.new, red=False))
             case Proved():
                 self.proofs.append(Proof(at, record.commit, red=bool(record.red)))
+            case Told():
+                self.decisions.append(Decision(record.ticket, record.text))
             case FinishTicket():
                 self.outcomes[record.ticket] = record.outcome
 
@@ -76,6 +81,11 @@ def read_other_runs(store: Path, known: list[PastRun]) -> Iterator[PastRun]:
     """Yield the runs that are not among `known`, reading each only when it is asked for."""
     directories = {run.directory for run in known}
     return (_read(directory, first) for directory, first in _runs(store) if directory not in directories)
+
+
+def read_runs_on_branch(store: Path, branch: str) -> Iterator[PastRun]:
+    """Yield the runs that began on a branch, latest first, reading each only when it is asked for."""
+    return (_read(directory, first) for directory, first in _runs(store) if first.branch == branch)
 
 
 def _runs(store: Path) -> Iterator[tuple[Path, Started]]:

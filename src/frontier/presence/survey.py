@@ -91,7 +91,7 @@ async def survey_landings(
     """
     ancestry = Ancestry(repo.objects, tip)
     by_trailer = _find_by_trailer(ancestry, kind, name)
-    deliveries = list(_filter_reused_ids(repo, _find_only_in_ledgers(repo, runs, by_trailer) + by_trailer, plans))
+    deliveries = list(_filter_reused_ids(repo, tip, _find_only_in_ledgers(repo, runs, by_trailer) + by_trailer, plans))
     presence = PresenceChecker(repo, ancestry)
     gone = await presence.find_absences([delivery.merge for delivery in deliveries if delivery.merge])
     present, absent = [], []
@@ -108,7 +108,9 @@ async def survey_landings(
     return survey
 
 
-def _filter_reused_ids(repo: Repo, deliveries: list[Delivery], plans: Sequence[TicketPlanned]) -> Iterator[Delivery]:
+def _filter_reused_ids(
+    repo: Repo, tip: str, deliveries: list[Delivery], plans: Sequence[TicketPlanned]
+) -> Iterator[Delivery]:
     """Yield the deliveries, dropping or renaming each one that was for another ticket with the same id.
 
     A number is used again for a later ticket, and two features' directories may have one name.
@@ -120,8 +122,8 @@ def _filter_reused_ids(repo: Repo, deliveries: list[Delivery], plans: Sequence[T
         if not plan or not merge or file in ("", plan.file):
             yield delivery
             continue
-        if os.path.isfile(repo.root / file):  # that ticket is still there, so it is not this one under a new name
-            continue
+        if repo.objects.entry(tip, file) or os.path.isfile(repo.root / file):
+            continue  # that ticket is still there, so it is not this one under a new name
         if merge.trailer(TITLE_TRAILER) == short_title(plan.title) or have_same_slug(file, plan.file):
             yield delivery
         else:

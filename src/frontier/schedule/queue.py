@@ -340,6 +340,7 @@ class Queue:
             triage=item.triage.detail if item.triage else "",
             red_at=item.red.step if item.red else None,
             pauses=item.pauses,
+            exclusive=tuple(sorted(item.exclusive)) if item.runs_code else (),
         )
         item.pauses = False
         self.running[order.order] = item

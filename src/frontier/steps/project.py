@@ -36,7 +36,7 @@ class Project:
     feature: Feature | None = None
     documents: Mapping[Path, str] = field(default_factory=dict)  # the feature's spec and notes, as at the start
     convention: str = ""  # recent commit subjects
-    committed_setup: Setup | None = None  # the `setup` in the starting commit's settings file, if any
+    committed_setup: Setup | None = None  # the `setup` in the settings file of the checkout's commit, if any
     test_results: ResultStore = field(default_factory=ResultStore)
 
     def document_prompt_values(self) -> dict[str, object]:
@@ -80,7 +80,7 @@ class Project:
         return self._choose_setup(settings[0] if settings else None)
 
     def _choose_setup(self, in_tree: Setup | None) -> Setup:
-        """Return a tree's own setup if it differs from the starting commit's, and otherwise the user's."""
+        """Return a tree's own setup if it differs from that of the checkout's commit, and otherwise the user's."""
         if in_tree and self.committed_setup and in_tree != self.committed_setup:
             # Only the user may decide that a lane keeps its install.
             return in_tree if self.config.setup_inputs else Setup(in_tree.script, ())
@@ -125,7 +125,3 @@ def committed_setup(repo: Repo, commit: str) -> Setup | None:
     """Return the `setup` in a commit's settings file, or None if the commit has no such file."""
     settings = split_setup(repo.objects.read_file(commit, FILE))
     return settings[0] if settings else None
-
-
-def read_document(path: Path) -> str:
-    return path.read_text(encoding="utf-8-sig", errors="replace")

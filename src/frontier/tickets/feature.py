@@ -96,6 +96,10 @@ def read_ticket(path: Path, statuses: Mapping[str, str] = {}) -> Ticket:
     return reader.resolve_blockers([parsed], TicketIndex([], path.parent, reader.vocabulary))[0]
 
 
+def read_document(path: Path) -> str:
+    return path.read_text(encoding="utf-8-sig", errors="replace")
+
+
 def choose_status_word(state: TicketStatus, preferred: list[str], vocabulary: Vocabulary) -> str:
     """Return the first preferred word that reads as the state, or else any word of the vocabulary that does."""
     return next(

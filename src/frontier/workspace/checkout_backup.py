@@ -30,9 +30,9 @@ class CheckoutChanges:
 class CheckoutBackup:
     """A backup of the uncommitted files in the user's checkout, with a numbered directory for each refresh."""
 
-    def __init__(self, repo: Repo) -> None:
+    def __init__(self, repo: Repo, run: str) -> None:
         self._repo = repo
-        self._folder = repo.state_dir / _FOLDER / "current"  # a killed run leaves it for the next to look at
+        self._folder = repo.state_dir / _FOLDER / f"current-{run}"  # if the run is killed, its next invocation looks
         self._first_stamps: Stamps | None = None
         self._latest_stamps: Stamps = {}
         self._lock = asyncio.Lock()

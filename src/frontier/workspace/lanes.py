@@ -35,12 +35,15 @@ class _Install:
 class Lane:
     """A worktree for testing candidates, which one step has at a time. The first `reset` makes it on disk."""
 
-    def __init__(self, number: int, files: PathPolicy, config: Config, record: Recorder) -> None:
+    def __init__(
+        self, number: int, files: PathPolicy, config: Config, claims: names.NameClaims, record: Recorder
+    ) -> None:
         self.slot = config.jobs + number  # for $FRONTIER_SLOT, after the workers' numbers
         self._path: Path | None = None
         self._repo = files.repo
         self.files = files
         self._caches = config.caches
+        self._claims = claims
         self._record = record
         self._names = names.numbered_names(f"lane-{number}")
         self._usable = False
@@ -81,7 +84,7 @@ class Lane:
     async def _make_worktree(self, commit: str) -> None:
         """Make a new worktree at a commit, under a name that is free."""
         paths = (self._repo.worktrees_dir / name for name in self._names)
-        self._path = next(path for path in paths if not os.path.lexists(path))
+        self._path = next(path for path in paths if not os.path.lexists(path) and self._claims.take(str(path)))
         self._install = None
         self._record(LanePlanned(str(self.path)))
         await worktrees.add(self._repo, self.path, commit)

@@ -91,9 +91,17 @@ class Worktree:
 class WorktreeMaker:
     """Makes tickets' worktrees, and remembers the names given out, since several tickets start at once."""
 
-    def __init__(self, repo: Repo, paths: Iterable[Path], branches: Iterable[str], pushed: Mapping[str, str]) -> None:
+    def __init__(
+        self,
+        repo: Repo,
+        claims: names.NameClaims,
+        paths: Iterable[Path],
+        branches: Iterable[str],
+        pushed: Mapping[str, str],
+    ) -> None:
         """Start with `paths` and `branches` taken. `pushed` has the commit of each branch pushed by an earlier run."""
         self._repo = repo
+        self._claims = claims
         self._paths = set(paths)
         self._branches = set(branches)
         self._pushed = pushed
@@ -183,14 +191,17 @@ class WorktreeMaker:
             wanted = f"frontier-{assignment.group}-{assignment.name}"
         else:
             wanted = f"frontier/{assignment.group}/{assignment.name}"
-        return next(name for name in names.numbered_names(wanted) if name not in self._branches)
+        return next(
+            name for name in names.numbered_names(wanted) if name not in self._branches and self._claims.take(name)
+        )
 
     def _plan_worktree(
         self, assignment: Assignment, branch: str, start: str, record: Recorder, ahead: bool = False
     ) -> WorktreePlanned:
         """Choose a free path for a worktree, reserve the path and the branch, and record the intent."""
         paths = (self._repo.worktrees_dir / name for name in names.numbered_names(assignment.name))
-        path = next(path for path in paths if not os.path.lexists(path) and path not in self._paths)
+        unused = (path for path in paths if not os.path.lexists(path) and path not in self._paths)
+        path = next(path for path in unused if self._claims.take(str(path)))
         self._paths.add(path)
         self._branches.add(branch)
         plan = WorktreePlanned(assignment.id, str(path), branch, start, ahead)

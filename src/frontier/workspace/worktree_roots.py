@@ -22,7 +22,7 @@ _REMEDY = (
 async def prepare(repo: Repo, setting: str) -> Repo:
     """Choose and prepare a root for worktrees, and return a Repo that knows of it, or raise a Refusal.
 
-    `setting` is the value of `worktrees`. The caller holds the repository's lock.
+    `setting` is the value of `worktrees`. The caller holds the start lock.
     """
     configured = _parse_setting(repo, setting)
     sibling_paths = await siblings.find(repo)
@@ -50,7 +50,8 @@ def link_new_siblings(repo: Repo, commit: str, changed: Iterable[str]) -> None:
     updated = WorktreeRoot(root.top, root.chosen_for, root.directories, tuple(sorted({*root.links, *new})))
     root_registry.write(repo.state_dir, repo.common_dir, [updated, *others])
     for link in new:
-        os.symlink(links[link], link)
+        with contextlib.suppress(FileExistsError):  # another run has just made it
+            os.symlink(links[link], link)
 
 
 def remove_empty(repo: Repo) -> None:
@@ -154,7 +155,7 @@ def _prepare_root(repo: Repo, root: WorktreeRoot, sibling_paths: Mapping[PurePos
             above.unlink()
     directory.mkdir(parents=True, exist_ok=True)
     for link, target in links.items():
-        if os.path.islink(link):
+        if os.path.islink(link) and os.readlink(link) != str(target):  # another run may be using one that is right
             os.unlink(link)
         if not os.path.lexists(link):
             os.symlink(target, link)

@@ -5,6 +5,7 @@ import functools
 import itertools
 import os
 import re
+import shlex
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -14,22 +15,25 @@ from frontier.agents.prompt import Prompts
 from frontier.cluster import fingerprints
 from frontier.commands.invocation import cluster
 from frontier.commands.invocation.command_run import RunSpec
-from frontier.commands.invocation.state import Invocation
+from frontier.commands.invocation.state import Invocation, Options
 from frontier.config import Subjects
 from frontier.engine.job_runner import JobRunner
 from frontier.engine.journal import Journal
 from frontier.engine.loop import Engine
 from frontier.engine.plan.plan import Plan
 from frontier.git import crypt
+from frontier.git.branches import Target
 from frontier.git.repo import Repo
 from frontier.jobs import fence
 from frontier.jobs.local import LocalExecutor
 from frontier.jobs.secrets import Secrets
 from frontier.ledger.records import FORMAT
 from frontier.model.facts import RunKind, Started
+from frontier.presence.base_branch import find_base_branch
 from frontier.results.store import ResultStore
-from frontier.steps.project import Project, committed_setup, read_document
+from frontier.steps.project import Project, committed_setup
 from frontier.workspace import copies
+from frontier.workspace.names import NameClaims
 from frontier.workspace.path_policy import PathPolicy
 from frontier.workspace.worktree import WorktreeMaker, list_frontier_branches
 
@@ -38,7 +42,7 @@ if TYPE_CHECKING:
 
 
 async def set_up_fence(invocation: Invocation) -> None:
-    """Give the session's repository its fence, if there can be one."""
+    """Give the invocation's repository its fence, if there can be one."""
     repo = invocation.repo
     invocation.why_no_fence, checkouts = await asyncio.gather(
         asyncio.to_thread(fence.why_unavailable, invocation.config.fence), repo.list_worktrees()
@@ -57,19 +61,23 @@ async def build_engine(
     to_copy = [*config.copy, *run_spec.files.hook_scripts]
     if run_spec.files.hooks_path:  # husky's hooks are not committed
         to_copy.append(run_spec.files.hooks_path)
-    copy_paths, unlocked, branches = await asyncio.gather(
+    target = run_spec.target
+    copy_paths, unlocked, branches, base_branch, head = await asyncio.gather(
         copies.find(repo, to_copy),
         crypt.list_unlocked_files(repo),
         list_frontier_branches(repo),
+        find_base_branch(repo, target),
+        _find_commit_of_settings(repo, target),
     )
-    project = _build_project(invocation, run_spec, base, replace(run_spec.files, copies=copy_paths, unlocked=unlocked))
+    files = replace(run_spec.files, copies=copy_paths, unlocked=unlocked)
+    project = _build_project(invocation, run_spec, base, files, head)
     why_no_fence = invocation.why_no_fence
     executor = LocalExecutor(repo)
     ask_user = None
     if options.asks_before_landing:
         ask_user = functools.partial(invocation.terminal.approve_landing, journal.history)
-    maker = WorktreeMaker(repo, invocation.checkouts, *branches)
-    maker.reserve([run_spec.branch])  # --branch may not have made it yet
+    maker = WorktreeMaker(repo, NameClaims(repo.state_dir, journal.history.directory), invocation.checkouts, *branches)
+    maker.reserve([target.branch])  # --branch may not have made it yet
     runner = JobRunner(
         Plan(journal, project, needs_approval=ask_user is not None),
         maker,
@@ -89,10 +97,12 @@ async def build_engine(
         subject=run_spec.subject,
         name=run_spec.name,
         root=str(repo.root),
-        branch=run_spec.branch,
+        branch=target.branch,
         base=base,
-        tip=run_spec.tip,
-        command=project.secrets.hide(options.command),
+        tip=target.tip,
+        command=project.secrets.hide(
+            _with_branch(options, target.branch) if run_spec.kind is RunKind.RUN else options.command
+        ),
         owner=repo.marks.owner,
         pid=os.getpid(),
         pid_started=psutil.Process().create_time(),
@@ -100,12 +110,26 @@ async def build_engine(
         protection=cluster.describe(pool) if pool else fence.describe(why_no_fence),
         judge=config.judge,
         cwd=os.getcwd(),
+        base_branch=base_branch,
     )
-    return Engine(runner, run_spec.tip, review_follows=run_spec.kind is RunKind.RUN and options.review), started
+    return Engine(runner, target, review_follows=run_spec.kind is RunKind.RUN and options.review), started
 
 
-def _build_project(invocation: Invocation, run_spec: RunSpec, base: str, files: PathPolicy) -> Project:
-    documents = run_spec.feature.documents if run_spec.feature else ()
+def _with_branch(options: Options, branch: str) -> str:
+    """Return the typed command with its branch named, so that it stays right whatever is checked out later."""
+    if options.branch:
+        return options.command
+    words = shlex.split(options.command)
+    end = words.index("--") if "--" in words else len(words)
+    return shlex.join([*words[:end], "--branch", branch, *words[end:]])
+
+
+async def _find_commit_of_settings(repo: Repo, target: Target) -> str:
+    """Return the commit in the checkout from which the settings were read."""
+    return target.tip if target.is_at_checkout else await repo.resolve("HEAD") or target.tip
+
+
+def _build_project(invocation: Invocation, run_spec: RunSpec, base: str, files: PathPolicy, head: str) -> Project:
     not_secret = invocation.config.not_secret
 
     def hide_remote_secrets(text: str) -> str:
@@ -118,12 +142,12 @@ def _build_project(invocation: Invocation, run_spec: RunSpec, base: str, files: 
         files=files,
         secrets=Secrets(files.settings_files, not_secret, hide_remote_secrets, checkout=invocation.repo.root),
         prompts=Prompts(invocation.repo.root),
-        branch=run_spec.branch,
+        branch=run_spec.target.branch,
         review_base=base,
         feature=run_spec.feature,
-        documents={path: read_document(path) for path in documents},
-        convention=_recent_subjects(invocation.repo, run_spec.tip, invocation.config.subjects),
-        committed_setup=committed_setup(invocation.repo, run_spec.tip),
+        documents=run_spec.documents,
+        convention=_recent_subjects(invocation.repo, run_spec.target.tip, invocation.config.subjects),
+        committed_setup=committed_setup(invocation.repo, head),
         test_results=ResultStore(size=8 * (invocation.config.max_lanes + 1)),  # a lane needs four at a time
     )
 

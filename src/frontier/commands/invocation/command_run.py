@@ -7,11 +7,13 @@ from dataclasses import dataclass, field
 from frontier.agents.protocol import Agent
 from frontier.commands.invocation.state import Invocation
 from frontier.engine.loop import Engine
+from frontier.git.branches import Target
 from frontier.ledger.history import History
 from frontier.model.facts import Ended, RunKind
 from frontier.model.tickets import Feature
 from frontier.presence.ledgers import PastRun
 from frontier.presence.survey import Survey
+from frontier.workspace.committed_feature import Documents
 from frontier.workspace.path_policy import PathPolicy
 
 
@@ -22,27 +24,28 @@ class RunSpec:
     kind: RunKind
     subject: str  # the kind and the subject tell which earlier runs may be continued
     name: str
-    branch: str
-    tip: str
+    target: Target
     files: PathPolicy
     agents: Mapping[str, Agent] = field(default_factory=dict)
     feature: Feature | None = None
     survey: Survey | None = None  # what earlier runs have landed
+    documents: Documents = field(default_factory=dict)
 
 
 class CommandRun(ABC):
     """The part of an invocation that is one command's own.
 
-    `invoke` calls the methods in this order, with the repository locked.
+    `invoke` calls the methods in this order.
     """
 
+    moves_branch = True  # so no other run may be on that branch
     is_trial = False  # a trial leaves no ledger, and leaves the last run as it is
 
     def __init__(self, invocation: Invocation) -> None:
         self.invocation = invocation
 
     @abstractmethod
-    async def prepare(self) -> RunSpec:
+    async def prepare(self, target: Target) -> RunSpec:
         """Do the preflight, and return what the run starts from. Raises a Refusal."""
 
     def continues(self, past: PastRun, run_spec: RunSpec) -> bool:
@@ -51,7 +54,7 @@ class CommandRun(ABC):
 
     async def review_base(self, run_spec: RunSpec, history: History) -> str:
         """Return the commit at which the reviewed change starts. `history` is the continued run's, or is empty."""
-        return run_spec.tip
+        return run_spec.target.tip
 
     @abstractmethod
     async def run(self, engine: Engine) -> Ended:

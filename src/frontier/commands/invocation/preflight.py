@@ -9,6 +9,7 @@ from frontier.agents.registry import find_installed
 from frontier.config import FILE, Config
 from frontier.errors import Problem
 from frontier.git import snapshots
+from frontier.git.branches import Target
 from frontier.git.objects import is_link
 from frontier.git.repo import MIN_GIT_VERSION, Repo
 from frontier.text import join_items
@@ -32,14 +33,16 @@ _UNSEEN_BY_GIT = (
 )
 
 
-async def landing_problems(repo: Repo, config: Config, current: str, tip: str, wanted: str = "") -> list[Problem]:
+async def landing_problems(repo: Repo, config: Config, target: Target) -> list[Problem]:
     """Return the problems with what every landing needs: a branch, a git that can commit, and a check."""
-    with_branch, with_git = await asyncio.gather(branch_problems(repo, current, tip, wanted), git_problems(repo))
-    return [*with_branch, *with_git, *check_problems(config), *await results_problems(repo, config, tip)]
+    with_branch, with_git = await asyncio.gather(
+        branch_problems(repo, target), git_problems(repo, target.is_at_checkout)
+    )
+    return [*with_branch, *with_git, *check_problems(config), *await results_problems(repo, config, target.tip)]
 
 
-async def git_problems(repo: Repo) -> list[Problem]:
-    """Return the problems with git: an operation in progress, an old version, or no identity."""
+async def git_problems(repo: Repo, uses_checkout: bool = True) -> list[Problem]:
+    """Return the problems with git: an operation in progress in the checkout, an old version, or no identity."""
     version, *identities = await asyncio.gather(
         repo.run_text("version"),
         *(
@@ -55,7 +58,7 @@ async def git_problems(repo: Repo) -> list[Problem]:
             code="git-operation-in-progress",
         )
         for name, what in _UNDER_WAY.items()
-        if (repo.git_dir / name).exists()
+        if uses_checkout and (repo.git_dir / name).exists()
     ]
     if tuple(map(int, re.findall(r"\d+", version)[:2])) < MIN_GIT_VERSION:
         problems.append(
@@ -67,11 +70,11 @@ async def git_problems(repo: Repo) -> list[Problem]:
     return problems
 
 
-async def branch_problems(repo: Repo, current: str, tip: str, wanted: str) -> list[Problem]:
-    """Return why work cannot land on the `wanted` branch or, if that is "", on the `current` one."""
-    if not tip:
+async def branch_problems(repo: Repo, target: Target) -> list[Problem]:
+    """Return why work cannot land on the target branch."""
+    if not target.tip:
         return [no_commit_problem(repo)]
-    if not wanted and not current:
+    if not target.branch:
         return [
             Problem(
                 "HEAD is detached.",
@@ -79,17 +82,19 @@ async def branch_problems(repo: Repo, current: str, tip: str, wanted: str) -> li
                 code="detached-head",
             )
         ]
-    if wanted and wanted != current:
-        if wanted.startswith("-") or await repo.run_or_empty("check-ref-format", "--branch", wanted) != wanted:
-            return [
-                Problem(
-                    f"{wanted!r} is not a valid branch name.", "Choose another.", "--branch", code="bad-branch-name"
-                )
-            ]
-        if await repo.branch_tip(wanted) not in ("", tip):
-            remedy = f"Carry on there with `git switch {wanted}` and this command, or choose another name."
-            return [Problem(f"The branch {wanted} exists already.", remedy, "--branch", code="branch-exists")]
+    if target.is_new and (why := await _why_name_is_unusable(repo, target.branch)):
+        return [Problem(f"{target.branch!r} {why}.", "Choose another.", "--branch", code="bad-branch-name")]
     return []
+
+
+async def _why_name_is_unusable(repo: Repo, name: str) -> str:
+    """Return why git would not make a branch with this name, or ""."""
+    if name.startswith("-") or await repo.run_or_empty("check-ref-format", "--branch", name) != name:
+        return "is not a valid branch name"
+    for other in (await repo.run_text("for-each-ref", "--format=%(refname:lstrip=2)", "refs/heads")).split():
+        if other.startswith(f"{name}/") or name.startswith(f"{other}/"):
+            return f"cannot stand beside the branch {other}"
+    return ""
 
 
 async def agent_problems(config: Config, agents: Mapping[str, Agent], budget: float | None) -> list[Problem]:

@@ -11,6 +11,7 @@ from frontier.config import Config
 from frontier.engine.deadline import Deadline
 from frontier.git.repo import Repo
 from frontier.ledger.history import History
+from frontier.model.reports import Role
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,15 @@ class Invocation:
     history: History | None = None  # set once the run has begun, however it ends
     signal: int = 0  # the signal that interrupted the invocation, if any
     is_ending: bool = False  # it is too late to interrupt
+
+    def building_roles(self, reviews: bool) -> list[Role]:
+        """Return the roles that are needed to build and land tickets and, with `reviews`, to review them."""
+        roles = [Role.WORKER, Role.RESOLVER]
+        if self.config.judge:
+            roles.append(Role.JUDGE)
+        if reviews:
+            roles += [Role.REVIEWER, Role.LEAD, Role.FIXER]
+        return roles
 
     def make_agents(self, roles: Iterable[str]) -> dict[str, Agent]:
         """Return these roles' agents and fallbacks by name. If none is chosen the name is "", and preflight refuses."""

@@ -1,4 +1,4 @@
-"""Making assignments. All that differs between a ticket, a round of fixes and a relay is settled here, as data."""
+"""Making assignments. All that differs between a ticket, a goal, fixes and a relay is settled here, as data."""
 
 from collections.abc import Collection
 from dataclasses import replace
@@ -6,6 +6,7 @@ from pathlib import Path
 
 from frontier.config import Subjects
 from frontier.git.objects import Commit
+from frontier.git.repo import Repo
 from frontier.model.assignments import (
     FIXES_TRAILER,
     RELAY_TRAILER,
@@ -20,7 +21,7 @@ from frontier.model.assignments import (
     slug,
 )
 from frontier.model.footprint import EVERYWHERE, Footprint
-from frontier.model.ids import TicketId
+from frontier.model.ids import GOAL_ID, TicketId
 from frontier.model.instructions import TicketPlanned
 from frontier.model.reports import Finding, Role
 from frontier.model.tickets import Feature, Ticket, TicketStatus
@@ -29,16 +30,9 @@ from frontier.tickets.footprint import resolve_boundary, resolve_footprint
 from frontier.tickets.lock_files import LockFiles
 
 
-def read_lock_files(checkout: Path, tracked: Collection[str]) -> LockFiles:
-    """Read the lock files' workspaces from the user's side, so that no worker can widen its own footprint."""
-
-    def read(name: str) -> bytes:
-        try:
-            return (checkout / name).read_bytes()
-        except OSError:  # as outside a sparse checkout
-            return b""
-
-    return LockFiles(tracked, read)
+def read_lock_files(repo: Repo, accepted: str, tracked: Collection[str]) -> LockFiles:
+    """Read the lock files' workspaces from an accepted commit, so that no worker can widen its own footprint."""
+    return LockFiles(tracked, lambda name: repo.objects.read_file(accepted, name) or b"")
 
 
 def for_ticket(
@@ -93,6 +87,21 @@ def for_fixes(
         subject_setting="fixes",
         trailers=(f"{FIXES_TRAILER}: {slug(run_name)}/{planned.fix_round}",),
         has_own_criteria=False,
+    )
+
+
+def for_goal(name: str, goal: str, subjects: Subjects) -> Assignment:
+    """Return the assignment for a job that has no ticket file."""
+    title = one_line(goal.splitlines()[0], 72)
+    return Assignment(
+        id=GOAL_ID,
+        title=title,
+        brief=goal,
+        footprint=EVERYWHERE,
+        name=name,
+        group="goals",
+        subject=fill_subject(subjects.merge, GOAL_ID, title),
+        trailers=(f"{TICKET_TRAILER}: {name}/{GOAL_ID}", f"{TITLE_TRAILER}: {short_title(title)}"),
     )
 
 

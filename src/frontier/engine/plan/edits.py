@@ -1,7 +1,6 @@
 """Reading a feature again once the user has edited it, and making of that one event for the scheduler."""
 
 from dataclasses import replace
-from pathlib import Path
 
 from frontier.engine.plan import identity, runnable
 from frontier.engine.plan.feature_watcher import FeatureWatcher, is_wholly_ignored
@@ -15,14 +14,12 @@ from frontier.model.instructions import CLOSED, FinishReason, FinishTicket, Outc
 from frontier.model.tickets import Ticket, TicketStatus
 from frontier.presence import survey
 from frontier.schedule.ticket import TicketsEdited
-from frontier.steps.project import read_document
 from frontier.text import one_line
-from frontier.tickets.feature import read_feature
-from frontier.workspace.lanes import Lane
+from frontier.workspace.committed_feature import read_in_checkout, read_in_commit
 
 
-async def read_edits(plan: Plan, lane: Lane, accepted: str, ticket: Assignment | None = None) -> TicketsEdited | None:
-    """If the user has changed the feature, bring the plan up to date and return the event. `lane` is a spare one.
+async def read_edits(plan: Plan, accepted: str, ticket: Assignment | None = None) -> TicketsEdited | None:
+    """If the user has changed the feature, bring the plan up to date and return the event.
 
     With `ticket`, only that one's files outside git are looked at, and a change to them counts at once.
     """
@@ -42,7 +39,7 @@ async def read_edits(plan: Plan, lane: Lane, accepted: str, ticket: Assignment |
         return None
     stamps = watcher.stamp_files(project.files)
     try:
-        reading: FeatureReading | Refusal = await _read_again(plan, watcher, lane, tip)
+        reading: FeatureReading | Refusal = await _read_again(plan, watcher, tip)
     except Refusal as refusal:
         reading = refusal
     watcher.mark_read(tip, stamps)
@@ -50,30 +47,21 @@ async def read_edits(plan: Plan, lane: Lane, accepted: str, ticket: Assignment |
     return replace(edited, base=tip) if is_committed else edited
 
 
-async def _read_again(plan: Plan, watcher: FeatureWatcher, lane: Lane, tip: str) -> FeatureReading:
+async def _read_again(plan: Plan, watcher: FeatureWatcher, tip: str) -> FeatureReading:
     """Read the feature, and give the plan's project its new files and documents.
 
-    A tracked feature is read from a lane, as the user's checkout may hold what is not committed.
+    A tracked feature is read from the commit, as the user's checkout may hold what is not committed.
     """
     project = plan.project
     repo = project.repo
     before = watcher.reading.feature
     landings = await survey.survey_feature(repo, before, tip)
     tracked = frozenset(await repo.list_files(tip))
-    checkout = repo.root
-    if not is_wholly_ignored(project.files):
-        await lane.reset(tip)
-        await lane.copy_files(repo.root / path for path in project.files.ignored)
-        checkout = lane.path
-    feature = read_feature(checkout / watcher.path.relative_to(repo.root), project.config.statuses, lenient=True)
-    documents = {repo.root / path.relative_to(checkout): read_document(path) for path in feature.documents}
-    feature = replace(
-        feature,
-        name=before.name,
-        root=before.root,
-        tickets=tuple(_with_paths_in(repo.root, ticket, checkout) for ticket in feature.tickets),
-        documents=tuple(documents),
-    )
+    if is_wholly_ignored(project.files):
+        feature, documents = read_in_checkout(watcher.path, project.config.statuses, lenient=True)
+    else:
+        feature, documents = await read_in_commit(repo, tip, watcher.path, project.config.statuses, lenient=True)
+    feature = replace(feature, name=before.name, root=before.root)
     now = path_policy_for(repo, feature, tip)
     # A ticket that has gone is still no worker's to write.
     files = replace(
@@ -83,7 +71,7 @@ async def _read_again(plan: Plan, watcher: FeatureWatcher, lane: Lane, tip: str)
         ticket_dirs=now.ticket_dirs,
     )
     plan.project = replace(project, files=files, documents=documents)
-    return make_reading(repo, feature, landings, project.config, project.branch, checkout, tracked)
+    return make_reading(repo, feature, landings, project.config, project.branch, tracked)
 
 
 def _update_plan(plan: Plan, watcher: FeatureWatcher, reading: FeatureReading) -> TicketsEdited:
@@ -183,13 +171,3 @@ def _open_tickets(plan: Plan) -> list[TicketId]:
 def _hold(id: TicketId, why: str) -> FinishTicket:
     """Return the record that leaves a ticket waiting, for this reason."""
     return FinishTicket(id, Outcome.WAITING, FinishReason.HELD, text=why)
-
-
-def _with_paths_in(root: Path, ticket: Ticket, read_from: Path) -> Ticket:
-    """Return a ticket that was read from another checkout, as if it had been read from `root`."""
-    return replace(
-        ticket,
-        path=root / ticket.path.relative_to(read_from),
-        tasks=tuple(_with_paths_in(root, task, read_from) for task in ticket.tasks),
-        problems=tuple(replace(p, where=p.where.replace(f"{read_from}/", "")) for p in ticket.problems),
-    )

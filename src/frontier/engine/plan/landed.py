@@ -5,7 +5,7 @@ from dataclasses import replace
 from frontier.engine.plan.plan import Plan
 from frontier.git.repo import Repo
 from frontier.ledger.history import History
-from frontier.model.assignments import Assignment
+from frontier.model.assignments import Assignment, join_decisions
 from frontier.model.ids import TicketId
 from frontier.model.tickets import TicketStatus
 from frontier.presence import verdicts
@@ -35,10 +35,7 @@ def _recorded_base(history: History) -> str:
 
 async def load_landed_work(plan: Plan, survey: Survey) -> None:
     """Put in the plan what landed before this invocation and is still there. The ledger adds what needed no merge."""
-    for delivery in reversed(survey.present):
-        if delivery.merge and (decisions := commit_messages.parse_decisions(delivery.merge.message, delivery.ticket)):
-            plan.stored_decisions[delivery.ticket] = decisions
-            plan.refresh_decisions(delivery.ticket)
+    _load_decisions(plan, survey)
     since = await _merges_since(plan.project.repo, plan.project.review_base, survey)
     for delivery in reversed(survey.present):
         id, merge = delivery.ticket, delivery.merge
@@ -49,6 +46,23 @@ async def load_landed_work(plan: Plan, survey: Survey) -> None:
     for id, ticket in plan.history.tickets.items():
         if ticket.landed and ticket.landed.merge not in survey.absences and id in plan.assignments:
             plan.add_accepted(_landed_part(plan.assignments[id]), frozenset())
+
+
+def _load_decisions(plan: Plan, survey: Survey) -> None:
+    """Put in the plan the user's decisions on the work that has landed: from its merges, and from earlier runs."""
+    stored = plan.stored_decisions
+    for delivery in reversed(survey.present):
+        if delivery.merge and (decisions := commit_messages.parse_decisions(delivery.merge.message, delivery.ticket)):
+            stored[delivery.ticket] = join_decisions(stored.get(delivery.ticket, ()), decisions)
+    # A ticket that needed no merge has none to hold its decisions, and a hook may have had them left out.
+    landed = {(delivery.ticket, delivery.onto) for delivery in survey.present if delivery.ticket not in stored}
+    for run in reversed(survey.runs):
+        ids = {landing.ticket for landing in run.landings if (landing.ticket, landing.old) in landed}
+        for decision in run.decisions:
+            if decision.ticket in ids and run.directory != plan.history.directory:
+                stored[decision.ticket] = join_decisions(stored.get(decision.ticket, ()), [decision])
+    for id in stored:
+        plan.refresh_decisions(id)
 
 
 async def _merges_since(repo: Repo, base: str, survey: Survey) -> set[str]:

@@ -9,7 +9,7 @@ from frontier.engine.plan.blocker_watcher import BlockerWatcher
 from frontier.engine.plan.feature_watcher import FeatureWatcher
 from frontier.engine.relay_files import RelayFiles
 from frontier.ledger.history import History
-from frontier.model.assignments import Assignment, Decision, MergedWork
+from frontier.model.assignments import Assignment, Decision, MergedWork, join_decisions
 from frontier.model.events import Candidate, Step
 from frontier.model.facts import ApprovalAnswered, Started, TicketEdited, TicketsRenamed
 from frontier.model.footprint import EVERYWHERE, Footprint
@@ -18,6 +18,7 @@ from frontier.model.instructions import FinishTicket, Notice, TicketPlanned
 from frontier.schedule.review import findings_to_fix
 from frontier.schedule.state import RunState
 from frontier.steps.project import Project
+from frontier.steps.review.scope import ReviewScope
 
 
 @dataclass
@@ -31,6 +32,7 @@ class Plan:
     accepted: dict[TicketId, MergedWork] = field(default_factory=dict)  # since the review base
     last_merge_files: dict[TicketId, frozenset[str]] = field(default_factory=dict)
     stored_decisions: dict[TicketId, tuple[Decision, ...]] = field(default_factory=dict)  # in the branch's merges
+    review_scope: ReviewScope | None = None  # None: all that has changed since the review base
     fixes_may_go_anywhere: bool = False  # and not only inside the footprints of the tickets under review
     feature_watcher: FeatureWatcher | None = None  # for `frontier run`
     blocker_watcher: BlockerWatcher | None = None  # for `frontier run`
@@ -99,10 +101,15 @@ class Plan:
         if id in self.assignments:
             self.assign([self.assignments[id]])
 
-    def decisions_for(self, *assignments: Assignment) -> tuple[Decision, ...]:
-        """Return the user's decisions on these assignments and on all that they build on. Fixes build on everything."""
-        ids = [assignment.id for assignment in assignments]
-        if not all(assignment.has_own_criteria for assignment in assignments):
+    def all_decisions(self) -> tuple[Decision, ...]:
+        """Return the user's decisions on the whole feature, which every agent is shown."""
+        told = (id for id, ticket in self.history.tickets.items() if ticket.decisions)
+        return tuple(each for id in dict.fromkeys([*self.stored_decisions, *told]) for each in self._decisions_on(id))
+
+    def decisions_for(self, assignment: Assignment) -> tuple[Decision, ...]:
+        """Return the decisions on an assignment and on all that it builds on. A new one voids its worker's report."""
+        ids = [assignment.id]
+        if not assignment.has_own_criteria:  # fixes build on everything
             ids += self.accepted
         if not self.stored_decisions and not self.history.requests:
             return ()
@@ -115,9 +122,9 @@ class Plan:
         return tuple(decision for id in reversed(visited) for decision in self._decisions_on(id))
 
     def _decisions_on(self, id: TicketId) -> tuple[Decision, ...]:
-        """Return the decisions on one ticket, from this run's ledger or else from the ticket's merge."""
+        """Return the decisions on one ticket, from its earlier landings and from this run's ledger."""
         ticket = self.history.tickets.get(id)
-        return ticket.decisions if ticket and ticket.decisions else self.stored_decisions.get(id, ())
+        return join_decisions(self.stored_decisions.get(id, ()), ticket.decisions if ticket else ())
 
     # Accepted work
 
@@ -147,8 +154,8 @@ class Plan:
 
     @property
     def tickets_under_review(self) -> tuple[Assignment, ...]:
-        """Return the accepted tickets, to which a review holds the change."""
-        return tuple(merged.assignment for merged in self.accepted.values() if merged.assignment.ticket)
+        """Return the accepted tickets, or the goal, to which a review holds the change."""
+        return tuple(merged.assignment for merged in self.accepted.values() if merged.assignment.has_own_criteria)
 
     @property
     def fix_footprint(self) -> Footprint:

@@ -3,7 +3,6 @@
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 from functools import cached_property
-from pathlib import Path
 
 from frontier.config import Config
 from frontier.engine.plan import assigning
@@ -51,14 +50,14 @@ def path_policy_for(repo: Repo, feature: Feature, tip: str) -> PathPolicy:
 
 
 def make_reading(
-    repo: Repo, feature: Feature, survey: Survey, config: Config, branch: str, checkout: Path, tracked: Collection[str]
+    repo: Repo, feature: Feature, survey: Survey, config: Config, branch: str, tracked: Collection[str]
 ) -> FeatureReading:
     """Hold the done tickets whose work has left the branch, and make every ticket's assignment.
 
-    `checkout` has the `tracked` files, which matter only to a Boundary.
+    `tracked` are the files of the surveyed commit, which matter only to a Boundary.
     """
     feature = holding.hold_missing(feature, survey, branch)
-    locks = assigning.read_lock_files(checkout, tracked)
+    locks = assigning.read_lock_files(repo, survey.ancestry.tip, tracked)
     assignments = (
         assigning.for_ticket(ticket, path_in_checkout(repo, ticket.path), feature, config.subjects, tracked, locks)
         for ticket in feature.tickets

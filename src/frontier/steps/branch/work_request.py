@@ -35,6 +35,7 @@ class WorkRequest:
     interrupted: bool = False  # the last worker was cut off
     reported: bool = False  # the worker's report is paid for and still stands, or no worker is needed
     decisions: tuple[Decision, ...] = ()  # the user's decisions on the assignment and on its blockers
+    all_decisions: tuple[Decision, ...] = ()  # those on the whole feature, which the worker is shown
     deviations: tuple[str, ...] = ()  # the deviations that earlier workers have declared
     relay_briefing: str = ""  # what a leg of a relay is told of the legs before
     failures: tuple[Rejection, ...] = ()  # what failed in getting the worktree ready, for the worker to mend

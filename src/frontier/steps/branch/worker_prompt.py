@@ -70,7 +70,7 @@ def _render_prompt(request: WorkRequest, project: Project, worktree: Worktree, h
         speculative_base=request.speculative_base[:12],
         after=_without_repetition(after, assignment) if after else None,
         failures=_describe_failures(request, project),
-        decisions=request.decisions,
+        decisions=request.all_decisions,
         is_revisit=request.is_revisit,
         reworded=request.order.reworded,
         set_up_at=request.set_up_at[:12],

@@ -2,23 +2,31 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 from frontier.model.assignments import Assignment, Decision, digest
 from frontier.model.events import Compared, Diff
 from frontier.model.instructions import Compare
 from frontier.steps.project import Project
+from frontier.steps.review.scope import ReviewScope, bring_up_to_date
 from frontier.tickets.edit import set_status, strip_comments
 
 
-async def compare(
-    order: Compare, spec: Sequence[Assignment], decisions: Sequence[Decision], project: Project
-) -> Compared:
-    """Return the hashes that identify the change under review and what was asked of it.
+@dataclass(frozen=True)
+class CompareRequest:
+    """What the step that names the change under review is given."""
 
-    `spec` is what the change was meant to do, and `decisions` are the user's on its findings.
-    """
+    order: Compare
+    scope: ReviewScope
+    spec: Sequence[Assignment]  # what the change was meant to do
+    decisions: Sequence[Decision]  # the user's, on the review's findings
+
+
+async def compare(request: CompareRequest, project: Project) -> Compared:
+    """Return the hashes that identify the change under review and what was asked of it."""
+    order, spec, decisions = request.order, request.spec, request.decisions
     objects = project.repo.objects
-    base = project.review_base
+    base = await bring_up_to_date(project.repo, request.scope, project.branch, request.scope.start, order.head)
     files = [file for assignment in sorted(spec, key=lambda assignment: assignment.id) for file in assignment.files]
     diff = Diff(
         base=base,

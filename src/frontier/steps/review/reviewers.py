@@ -34,15 +34,22 @@ def collect_declared(reports: Iterable[Report]) -> Declared:
 
 
 async def build_prompt_values(
-    project: Project, scratch: Path, base: str, head: str, spec: Sequence[Assignment], decisions: Sequence[Decision]
+    project: Project,
+    scratch: Path,
+    base: str,
+    head: str,
+    spec: Sequence[Assignment],
+    decisions: Sequence[Decision],
+    is_partial: bool = False,
 ) -> dict[str, object]:
-    """Return the prompt values that show a change and its spec.
+    """Return the prompt values that show a change and its spec. With `is_partial`, it adds to a reviewed one.
 
     A reviewer may have no shell, so the diff is not left for it to fetch.
     """
     relative = project.files.relative
     values: dict[str, object] = {
         "decisions": decisions,
+        "is_partial": is_partial,
         "diff": "",
         "diff_file": "",
         "diffstat": "",
