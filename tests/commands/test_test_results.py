@@ -107,6 +107,13 @@ def test_an_old_test_that_fails_only_once_is_no_finding(project):
     assert findings(project) == []
 
 
+def test_a_parent_that_no_baseline_has_tested_is_built_before_its_tests_run(project):
+    project.configure(check=["touch built", "test -e built && sh check.sh"], cross_check=False)
+    project.script(worker="printf 'one true\ntwo skip\n' > tests/old_test.sh; commit")
+    assert run(project, "--skip-baseline").outcomes == {"01": "accepted"}
+    assert findings(project) == [("skipped", ["t::two"])]
+
+
 def test_each_of_several_tickets_is_compared_with_its_own_parent(project):
     project.ticket("02")
     project.ticket("03", "01")

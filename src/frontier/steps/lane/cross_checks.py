@@ -74,12 +74,33 @@ async def get_results(
     result = store.get(key)
     if result is None:
         commands = [script for script in project.config.check if script in store.reporting_commands]
-        result = await run_tests(check, commands, request, project, lane, effects)
+        result = await _run_tests(check, commands, request, project, lane, effects)
         store.put(key, result)
     return result
 
 
-async def run_tests(
+async def get_commit_results(
+    tree: str, request: CandidateRequest, project: Project, lane: Lane, effects: Effects
+) -> SuiteResult:
+    """Return what the tests do on the tree of a real commit, from the store or else by running the check."""
+    result = project.test_results.get(tree)
+    if result is None:
+        result = await run_as_check(tree, request, project, lane, effects)
+        project.test_results.put(tree, result)
+    return result
+
+
+async def run_as_check(
+    tree: str, request: CandidateRequest, project: Project, lane: Lane, effects: Effects
+) -> SuiteResult:
+    """Run the check on a tree, up to its last command that gives results, since an earlier one may build."""
+    commands = list(project.config.check)
+    while commands and commands[-1] not in project.test_results.reporting_commands:
+        commands.pop()
+    return await _run_tests(CrossCheck(tree), commands, request, project, lane, effects)
+
+
+async def _run_tests(
     check: CrossCheck, commands: list[str], request: CandidateRequest, project: Project, lane: Lane, effects: Effects
 ) -> SuiteResult:
     """Run `setup` and these commands on a tree, and return their results, whatever their exit codes."""

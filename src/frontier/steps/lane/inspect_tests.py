@@ -8,7 +8,6 @@ from frontier.steps.command_results import MAX_NAMED_TESTS, short_id
 from frontier.steps.effects import Effects
 from frontier.steps.lane import cross_checks
 from frontier.steps.lane.candidate_request import CandidateRequest
-from frontier.steps.lane.cross_checks import CrossCheck
 from frontier.steps.project import Project
 from frontier.workspace.lanes import Lane
 
@@ -24,8 +23,8 @@ async def inspect_tests(
     if not candidate.changed:
         return request.passed()
     parent_tree = project.repo.objects.tree_id(candidate.parent)
-    after = await cross_checks.get_results(CrossCheck(candidate.tree), request, project, lanes[0], effects)
-    before = await cross_checks.get_results(CrossCheck(parent_tree), request, project, lanes[0], effects)
+    after = await cross_checks.get_commit_results(candidate.tree, request, project, lanes[0], effects)
+    before = await cross_checks.get_commit_results(parent_tree, request, project, lanes[0], effects)
     known = project.test_results.known_after(parent_tree)
     if project.config.known_failures and known_failures.find_unexcused(after, known):
         # Its test began before the candidate ahead had mended that failure. Tested again, it will be red.
@@ -66,9 +65,6 @@ async def _find_broken_tests(
     if not suspects:
         return []
     # The first run was narrowed, ran beside the check, and lacked any command that builds. This one is as the check is.
-    commands = list(project.config.check)
-    while commands and commands[-1] not in project.test_results.reporting_commands:
-        commands.pop()
-    again = await cross_checks.run_tests(CrossCheck(check.tree), commands, request, project, lane, effects)
+    again = await cross_checks.run_as_check(check.tree, request, project, lane, effects)
     confirmed = set(compare.find_broken(before, again))
     return [id for id in suspects if id in confirmed]
