@@ -114,6 +114,28 @@ def test_a_parent_that_no_baseline_has_tested_is_built_before_its_tests_run(proj
     assert findings(project) == [("skipped", ["t::two"])]
 
 
+def test_a_fixture_that_is_named_like_a_manifest_goes_with_the_tests(project):
+    project.write("tests/a/package.json", "{}\n")
+    project.write("tests/old_test.sh", "one test -e tests/a/package.json\n")
+    project.script(
+        worker="put new.txt; git mv tests/a tests/b; put tests/old_test.sh 'one test -e tests/b/package.json'; commit"
+    )
+    assert run(project).outcomes == {"01": "accepted"}
+    assert findings(project) == []
+
+
+def test_a_manifest_of_the_tests_stays_with_a_lock_file_that_changes_too(project):
+    project.write("e2e/package.json", "1\n")
+    project.write("yarn.lock", "1\n")
+    project.configure(setup="cmp e2e/package.json yarn.lock")
+    project.script(
+        worker="put e2e/package.json 2; put yarn.lock 2; rm code.txt; "
+        "printf 'one true\ntwo true\n' > tests/old_test.sh; commit"
+    )
+    assert run(project).outcomes == {"01": "accepted"}
+    assert findings(project) == [("broken", ["t::two"])]
+
+
 def test_each_of_several_tickets_is_compared_with_its_own_parent(project):
     project.ticket("02")
     project.ticket("03", "01")

@@ -114,8 +114,8 @@ def is_test_file(path: str) -> bool:
 
 
 def is_part_of_tests(path: str) -> bool:
-    """Return whether a cross-check takes a file for part of the tests, and not of the code or of its build."""
-    return is_test_file(path) and not path.startswith(".") and not affects_build(path)
+    """Return whether a cross-check takes a file for part of the tests, and not of the code."""
+    return is_test_file(path) and not path.startswith(".")
 
 
 def is_runnable_test(path: str) -> bool:

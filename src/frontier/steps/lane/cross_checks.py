@@ -130,7 +130,10 @@ def _split_change(request: CandidateRequest, project: Project) -> tuple[list[Cha
         return [], False
     changes = project.repo.objects.changes(request.candidate.start, request.candidate.commit)
     tests = [change for change in changes if project_files.is_part_of_tests(change.path)]
-    return tests, len(tests) < len(changes)
+    code = [change.path for change in changes if not project_files.is_part_of_tests(change.path)]
+    if any(map(project_files.affects_build, code)):  # manifests and lock files that change together must agree
+        tests = [change for change in tests if not project_files.affects_build(change.path)]
+    return tests, bool(code)
 
 
 def _narrow_to(changes: list[Change]) -> tuple[str, ...]:
