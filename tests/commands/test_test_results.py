@@ -136,6 +136,13 @@ def test_a_manifest_of_the_tests_stays_with_a_lock_file_that_changes_too(project
     assert findings(project) == [("broken", ["t::two"])]
 
 
+def test_the_judge_is_told_which_files_were_taken_for_tests(project):
+    project.script(worker="put src/spec.txt; put tests/new_test.sh 'new test -e src/spec.txt'; commit")
+    assert run(project).outcomes == {"01": "accepted"}
+    assert findings(project) == [("idle", ["t::new"])]
+    assert "by their paths alone: src/spec.txt, tests/new_test.sh" in project.calls("judge")[0]["prompt"]
+
+
 def test_each_of_several_tickets_is_compared_with_its_own_parent(project):
     project.ticket("02")
     project.ticket("03", "01")

@@ -47,6 +47,12 @@ def plan_new_tests_on_old_code(request: CandidateRequest, project: Project) -> C
     return CrossCheck(project.repo.objects.write_amended_tree(request.candidate.start, tests), _narrow_to(tests))
 
 
+def list_test_files(request: CandidateRequest, project: Project) -> list[str]:
+    """Return the changed files that the cross-checks take for part of the tests."""
+    tests, _ = _split_change(request, project)
+    return [change.path for change in tests]
+
+
 async def cross_check_early(
     request: CandidateRequest, project: Project, lanes: tuple[Lane, Lane], effects: Effects
 ) -> None:

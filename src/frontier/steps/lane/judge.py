@@ -13,8 +13,9 @@ from frontier.model.ids import TicketId
 from frontier.model.reports import CriterionResult, Report, Role, Ruling
 from frontier.model.results import SuiteFinding, SuiteFindingKind
 from frontier.model.tickets import Ticket
+from frontier.steps.command_results import MAX_NAMED_TESTS
 from frontier.steps.effects import AgentQuery, Effects, ask_for_report
-from frontier.steps.lane import ticket_edits
+from frontier.steps.lane import cross_checks, ticket_edits
 from frontier.steps.lane.candidate_request import CandidateRequest, code_key
 from frontier.steps.lane.check_files import find_check_files
 from frontier.steps.lane_jobs import lane_context, set_up_lane
@@ -25,7 +26,7 @@ from frontier.workspace.lanes import Lane
 _CRITERIA_ON_TESTS = {
     SuiteFindingKind.SKIPPED: "The work asked for calls for skipping tests that ran before.",
     SuiteFindingKind.GONE: "Tests that no longer run were only renamed or moved, or the work asked for ends them.",
-    SuiteFindingKind.BROKEN: "The work asked for changes what the old tests expect: as they were, they now fail.",
+    SuiteFindingKind.BROKEN: "The work asked for changes what the old tests expect, and so they fail or do not load.",
     SuiteFindingKind.IDLE: "The work asked for needs no test that fails without it: every new one passes anyway.",
 }
 
@@ -144,7 +145,7 @@ async def _ask_judge(
     """Return the judge's rulings on the assignments' criteria and then on the tests, numbered straight through."""
     candidate = request.candidate
     criteria = [criterion for assignment in assignments for criterion in assignment.criteria]
-    on_tests = [_criterion_for(finding) for finding in request.test_findings]
+    on_tests = [_criterion_for(finding, request, project) for finding in request.test_findings]
     prompt = project.prompts.render(
         Role.JUDGE,
         assignment=request.assignment,
@@ -174,11 +175,19 @@ async def _ask_judge(
     return match_rulings(criteria, report)
 
 
-def _criterion_for(finding: SuiteFinding) -> str:
+def _criterion_for(finding: SuiteFinding, request: CandidateRequest, project: Project) -> str:
     """Return the criterion on which the judge rules for one finding about the tests."""
     others = finding.total - len(finding.tests)
     names = "; ".join(finding.tests) + (f"; and {others} more" if others else "")
-    return f"{_CRITERIA_ON_TESTS[finding.kind]} {pluralize(finding.total, 'test')}: {names}"
+    criterion = f"{_CRITERIA_ON_TESTS[finding.kind]} {pluralize(finding.total, 'test')}: {names}"
+    if finding.kind not in (SuiteFindingKind.BROKEN, SuiteFindingKind.IDLE):
+        return criterion
+    # Which files are tests is a guess from their paths, so the judge must be able to overrule it.
+    files = one_line(join_items(cross_checks.list_test_files(request, project), MAX_NAMED_TESTS), 2000)
+    return (
+        f"{criterion}. The files that were taken for tests, by their paths alone: {files}. "
+        "If one of those is really product code, and that explains the result, this is met."
+    )
 
 
 def _describe_missing_rulings(total: int, report: Report) -> str:
