@@ -47,3 +47,35 @@ def test_new_tests_are_idle_only_if_all_were_seen_to_pass_and_no_changed_test_fa
     assert not is_idle(result(passed="anm"), result(passed="an", failed="m"))
     assert not is_idle(result(passed="anm"), result(passed="an"))  # m lies in the code, so it was not tried
     assert not is_idle(result(passed="an"), result(passed="n", failed="a"))
+
+
+def cases(*parameters, skipped=()):
+    """Return the results of one test whose cases pytest has numbered by their position."""
+    ids = {f"t::test_sum[rows{n}-{each}]": each for n, each in enumerate(parameters)}
+    return SuiteResult(
+        passed={id: 1 for id, each in ids.items() if each not in skipped},
+        skipped={id: 1 for id, each in ids.items() if each in skipped},
+    )
+
+
+def test_cases_that_an_added_one_has_renumbered_are_not_gone():
+    assert compare.find_gone(cases(1, 2, 3), cases(9, 1, 2, 3)) == []
+    assert "t::test_sum[rows0-9]" in compare.find_new(cases(1, 2, 3), cases(9, 1, 2, 3))
+
+
+def test_a_deleted_case_is_gone_and_makes_no_other_new():
+    assert compare.find_gone(cases(1, 2, 3), cases(1, 2)) == ["t::test_sum[rows2-3]"]
+    assert compare.find_gone(cases(1, 2, 3), cases(2, 3)) == ["t::test_sum[…]"]
+    assert compare.find_new(cases(1, 2, 3), cases(2, 3)) == []
+
+
+def test_a_case_is_newly_skipped_only_if_its_test_skips_more_than_before():
+    parent = SuiteResult(passed={"t::a[rows1]": 1}, skipped={"t::a[rows0]": 1})
+    shifted = SuiteResult(passed={"t::a[rows0]": 1, "t::a[rows2]": 1}, skipped={"t::a[rows1]": 1})
+    assert compare.find_newly_skipped(parent, shifted) == []
+    assert compare.find_newly_skipped(cases(1, 2), cases(2, 1, skipped=[1])) == ["t::test_sum[rows1-1]"]
+
+
+def test_brackets_in_a_path_do_not_join_its_tests():
+    parent, candidate = (SuiteResult(passed={f"app/[id]/page.test.ts > {name}": 1}) for name in ("old", "new"))
+    assert compare.find_gone(parent, candidate) == ["app/[id]/page.test.ts > old"]
