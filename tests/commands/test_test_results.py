@@ -93,6 +93,11 @@ def test_a_weakened_test_does_not_land_unless_the_judge_finds_that_it_was_asked_
     assert "code.txt" in project.files()
 
 
+def test_a_test_that_is_gutted_with_no_change_to_the_code_is_still_pointed_out(project):
+    project.script(worker="printf 'one true\\ntwo true\\n' > tests/old_test.sh; commit")
+    assert run(project).ticket("01")["check_files"] == ["tests/old_test.sh"]
+
+
 def test_what_the_judge_lets_through_is_named_in_the_hand_back(project):
     project.script(worker="rm code.txt; printf 'one true\n' > tests/old_test.sh; commit")
     project.commit()
@@ -230,6 +235,21 @@ class TestKnownFailures:
         assert result.outcomes == {"01": "accepted", "02": "failed"}, result
         assert "t::two" in result.ticket("02")["reason"] and "t::bad" not in result.ticket("02")["reason"]
         assert "t::bad" in project.calls("worker")[0]["prompt"]
+
+    @pytest.mark.parametrize("order", [1, -1])
+    def test_the_refusal_shows_every_command_that_failed(self, project, order):
+        project.configure(check=["sh check.sh", "expr 4000 + 321; false"][::order])
+        said = run(project).err
+        assert "t::bad: bad went wrong" in said and "4321" in said and "--known-failures" in said
+
+    def test_passing_the_flag_after_the_refusal_shows_no_flake(self, project):
+        assert run(project).code == 2
+        result = project.run("--known-failures")
+        assert result.outcomes == {"01": "accepted"} and "flaky" not in result.err, result
+
+    def test_a_ticket_can_be_undone_under_them(self, project):
+        assert run(project, "--known-failures").code == 0
+        assert project.frontier("undo", "01", "--known-failures").code == 0 and "t01.txt" not in project.files()
 
     def test_a_command_after_the_tests_still_counts(self, project):
         project.configure(check=["sh check.sh", "test ! -e t01.txt"])

@@ -37,7 +37,7 @@ def test_a_tree_that_has_passed_is_not_tested_again_unless_something_has_changed
         ({"check": "python3 -m no_such_module"}, "`no_such_module` is missing"),
         ({"setup": "no-such-installer"}, "or correct `setup`"),
         ({"setup": "echo ECONNRESET; exit 1"}, "The install failed"),
-        ({"check": "echo 1 failed; exit 1"}, "leave the known failures out of `check`"),
+        ({"check": "echo 1 failed; exit 1"}, "--known-failures"),
     ],
 )
 def test_a_red_baseline_gets_the_remedy_that_fits(project, invoke, monkeypatch, settings, remedy):

@@ -28,6 +28,7 @@ _FILE = click.Path(dir_okay=False, writable=True, path_type=Path)
 _OPTIONS = (
     agent_option,
     click.option("--check", metavar="COMMAND", help="The command that builds and tests the project."),
+    click.option("--known-failures", is_flag=True, default=None, help="Let the tests that already fail go on failing."),
     budget_option,
     click.option("--json", "as_json", is_flag=True, help="Print the result as one JSON object."),
     click.option("--junit", metavar="FILE", type=_FILE, help="Write a JUnit report."),
@@ -50,6 +51,7 @@ class CommonFlags:
 
     agent: str | None
     check: str | None
+    known_failures: bool | None
     budget: float | None
     as_json: bool
     junit: Path | None

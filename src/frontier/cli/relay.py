@@ -49,7 +49,9 @@ def run(name: str, yes: bool, skip_baseline: bool, deadline: "Deadline", **flags
     from frontier.git.spelling import to_git_spelling
 
     common, repo = CommonFlags(**flags), Repo.from_cwd()
-    config = settings.load(repo.root).with_flags(agent=common.agent, check=common.check)
+    config = settings.load(repo.root).with_flags(
+        agent=common.agent, check=common.check, known_failures=common.known_failures
+    )
     directory = to_git_spelling(RelayFiles(repo.root, name).file("charter").parent)
     files = RelayFiles(repo.root, directory.name)
     options = Options(

@@ -51,7 +51,9 @@ def review(
     if head and not verify:
         raise click.UsageError("--head goes with --verify. To review another branch, check it out.")
     common, repo = CommonFlags(**flags), Repo.from_cwd()
-    config = settings.load(repo.root).with_flags(agent=common.agent, check=common.check)
+    config = settings.load(repo.root).with_flags(
+        agent=common.agent, check=common.check, known_failures=common.known_failures
+    )
     spec = read_ticket(ticket, config.statuses) if ticket else None
     if verify:
         shipped, reason = asyncio.run(verify_review(repo, base, spec, head))

@@ -17,7 +17,6 @@ if TYPE_CHECKING:
 @click.option("--branch", metavar="NAME", help="Create this branch, and land on it.")
 @click.option("--keep-going", is_flag=True, default=None, help="Start new tickets after one has failed.")
 @click.option("--skip-baseline", is_flag=True, help="Start although the check is red: the feature creates the tests.")
-@click.option("--known-failures", is_flag=True, default=None, help="Let the tests that already fail go on failing.")
 @click.option("--no-review", is_flag=True, help="Skip the review of the whole run.")
 @click.option(
     "--eager/--no-eager", default=None, help="Spend to save time: start work before what it rests on is proven."
@@ -33,7 +32,6 @@ def run(
     branch: str | None,
     keep_going: bool | None,
     skip_baseline: bool,
-    known_failures: bool | None,
     no_review: bool,
     eager: bool | None,
     max_calls: int | None,
@@ -72,7 +70,7 @@ def run(
         keep_going=keep_going,
         eager=eager,
         cluster=cluster,
-        known_failures=known_failures,
+        known_failures=common.known_failures,
     )
     first_run = not (config.agent and config.check) and not (repo.root / settings.FILE).exists() and is_interactive()
     if first_run:

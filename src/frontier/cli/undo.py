@@ -33,7 +33,9 @@ def undo(tickets: tuple[str, ...], run: str | None, **flags: Any) -> None:
 
     common = CommonFlags(**flags)
     repo = Repo.from_cwd()
-    config = settings.load(repo.root).with_flags(agent=common.agent, check=common.check)
+    config = settings.load(repo.root).with_flags(
+        agent=common.agent, check=common.check, known_failures=common.known_failures
+    )
     file = next((Path(name) for name in tickets if Path(name).is_file()), None)
     if file is None:
         wanted = stored_runs.find_run(repo.state_dir, run) if run else None

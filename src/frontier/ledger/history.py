@@ -197,7 +197,10 @@ class History:
         if not job.end.ok:
             self._reds.setdefault((ran.tree, ran.command), ran)
         elif red := self._reds.pop((ran.tree, ran.command), None):
-            self.flakes.append(Flake(red, ran))
+            before, now = self.jobs[red.n].end, job.end.tests
+            failed_before = before.tests.failed if isinstance(before, facts.CommandExited) and before.tests else 0
+            if not (now and 0 < failed_before <= now.excused):  # else its failures are merely excused this time
+                self.flakes.append(Flake(red, ran))
 
     def _begin_step(self, at: float, order: Work | Resolve | Advance) -> None:
         """Open the span of a ticket's step."""

@@ -16,8 +16,8 @@ _FINDING_SENTENCES = {
     SuiteFindingKind.SKIPPED: ("1 test that ran before is now skipped", "{} tests that ran before are now skipped"),
     SuiteFindingKind.GONE: ("1 test that ran before is gone", "{} tests that ran before are gone"),
     SuiteFindingKind.BROKEN: (
-        "1 test, as it was before, fails on the new code",
-        "{} tests, as they were before, fail on the new code",
+        "1 test, as it was before, fails or does not load on the new code",
+        "{} tests, as they were before, fail or do not load on the new code",
     ),
     SuiteFindingKind.IDLE: (
         "Its only new test passes without the change too",

@@ -17,7 +17,6 @@ from frontier.steps.effects import (
     Effects,
     LinksIntoCheckout,
     NoTestPassed,
-    describe_failures,
     reject_links,
     run_check,
 )
@@ -153,8 +152,7 @@ def _keep_results(request: BaselineRequest, project: Project, effects: Effects, 
 
 def _build_refusal(red: CommandFailed, request: BaselineRequest, project: Project, lane: Lane) -> Refusal:
     """Return the Refusal for a red baseline, with its remedy."""
-    evidence = describe_failures(red.summary) if red.summary and red.summary.failures else last_lines(red.detail, 20)
-    what = f"Before any work, in a fresh worktree, {red.reason}\n{evidence}\n"
+    what = f"Before any work, in a fresh worktree, {red.reason}\n{red.excerpt}\n"
     redirected = Environment(Checkouts(project.repo), project.repo.env).redirected_names(lane.path)
     return Refusal(
         Problem(

@@ -42,6 +42,7 @@ class CommandFailed(Rejection):
             reason += f" Its known failures are not excused. {result.why_not_excused}"
         super().__init__(Cause.RED, reason, evidence, job=result.job, timed_out=exit.timed_out)
         self.summary = summary
+        self.excerpt = describe_failures(summary) if summary and summary.failures else last_lines(evidence, 20)
         self.script = script
         self.purpose = purpose
         self.exit = exit

@@ -102,6 +102,8 @@ def _join_failures(failures: list[CommandFailed]) -> CommandFailed:
     for other in failures[1:]:
         first.reason += f" {other.reason}"
         first.detail += f"\n\n{other.detail}"
+        first.excerpt += f"\n{other.excerpt}"
+        first.summary = first.summary or other.summary
         first.timed_out = other.timed_out
     return first
 

@@ -28,9 +28,11 @@ def find_check_files(project: Project, candidate: Candidate, commands: Iterable[
     objects = project.repo.objects
     changes = objects.changes(candidate.start, candidate.commit)
     named = _collect_command_text(objects, candidate.commit, commands)
-    return tuple(
-        CheckFile(change.path, _describe_change(change)) for change in changes if _may_weaken(project, change, named)
-    )
+    # With no change to the code, the old tests pass on it whatever has been done to them.
+    has_code = not all(project_files.is_part_of_tests(change.path) for change in changes)
+    is_cross_checked = bool(project.config.results) and project.config.cross_check and has_code
+    doubtful = (change for change in changes if _may_weaken(project, change, named, is_cross_checked))
+    return tuple(CheckFile(change.path, _describe_change(change)) for change in doubtful)
 
 
 def _describe_change(change: Change) -> str:
@@ -39,7 +41,7 @@ def _describe_change(change: Change) -> str:
     return "changed" if change.new else "deleted"
 
 
-def _may_weaken(project: Project, change: Change, command_text: str) -> bool:
+def _may_weaken(project: Project, change: Change, command_text: str, is_cross_checked: bool) -> bool:
     """Return whether a change touches the check's settings or scripts, or takes something from a test."""
     path = change.path
     if path == FILE or project_files.affects_check(path):
@@ -48,7 +50,7 @@ def _may_weaken(project: Project, change: Change, command_text: str) -> bool:
     is_run = mentions_path(command_text, path)
     if is_run and (is_script or (change.old and path.endswith((".py", ".js", ".mjs")) and _is_tool(path))):
         return True
-    if project.config.results and project.config.cross_check and project_files.is_part_of_tests(path):
+    if is_cross_checked and project_files.is_part_of_tests(path):
         return False  # the results and the cross-checks show what the change has done
     if change.old and project_files.is_test_file(path):
         return _weakens_tests(project.repo.objects, change)
