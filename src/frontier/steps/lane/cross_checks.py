@@ -47,6 +47,12 @@ def plan_new_tests_on_old_code(request: CandidateRequest, project: Project) -> C
     return CrossCheck(project.repo.objects.write_amended_tree(request.candidate.start, tests), _narrow_to(tests))
 
 
+def list_test_files(request: CandidateRequest, project: Project) -> list[str]:
+    """Return the changed files that the cross-checks take for part of the tests."""
+    tests, _ = _split_change(request, project)
+    return [change.path for change in tests]
+
+
 async def cross_check_early(
     request: CandidateRequest, project: Project, lanes: tuple[Lane, Lane], effects: Effects
 ) -> None:
@@ -74,12 +80,33 @@ async def get_results(
     result = store.get(key)
     if result is None:
         commands = [script for script in project.config.check if script in store.reporting_commands]
-        result = await run_tests(check, commands, request, project, lane, effects)
+        result = await _run_tests(check, commands, request, project, lane, effects)
         store.put(key, result)
     return result
 
 
-async def run_tests(
+async def get_commit_results(
+    tree: str, request: CandidateRequest, project: Project, lane: Lane, effects: Effects
+) -> SuiteResult:
+    """Return what the tests do on the tree of a real commit, from the store or else by running the check."""
+    result = project.test_results.get(tree)
+    if result is None:
+        result = await run_as_check(tree, request, project, lane, effects)
+        project.test_results.put(tree, result)
+    return result
+
+
+async def run_as_check(
+    tree: str, request: CandidateRequest, project: Project, lane: Lane, effects: Effects
+) -> SuiteResult:
+    """Run the check on a tree, up to its last command that gives results, since an earlier one may build."""
+    commands = list(project.config.check)
+    while commands and commands[-1] not in project.test_results.reporting_commands:
+        commands.pop()
+    return await _run_tests(CrossCheck(tree), commands, request, project, lane, effects)
+
+
+async def _run_tests(
     check: CrossCheck, commands: list[str], request: CandidateRequest, project: Project, lane: Lane, effects: Effects
 ) -> SuiteResult:
     """Run `setup` and these commands on a tree, and return their results, whatever their exit codes."""
@@ -109,7 +136,10 @@ def _split_change(request: CandidateRequest, project: Project) -> tuple[list[Cha
         return [], False
     changes = project.repo.objects.changes(request.candidate.start, request.candidate.commit)
     tests = [change for change in changes if project_files.is_part_of_tests(change.path)]
-    return tests, len(tests) < len(changes)
+    code = [change.path for change in changes if not project_files.is_part_of_tests(change.path)]
+    if any(map(project_files.affects_build, code)):  # manifests and lock files that change together must agree
+        tests = [change for change in tests if not project_files.affects_build(change.path)]
+    return tests, bool(code)
 
 
 def _narrow_to(changes: list[Change]) -> tuple[str, ...]:
