@@ -72,8 +72,8 @@ def _print_draft(run: "DraftRun", history: "History", config: "Config") -> None:
     """Print the plan of the drafted tickets, the planner's questions, and what to type next."""
     import asyncio
 
+    from frontier.commands.plan import read_planned_feature
     from frontier.importers.drafts.target import read_target
-    from frontier.presence import holding
     from frontier.report.plan.builder import build_plan_view
     from frontier.report.plan.forecast import add_forecast
     from frontier.report.plan.pace import measure_pace
@@ -81,13 +81,11 @@ def _print_draft(run: "DraftRun", history: "History", config: "Config") -> None:
     from frontier.report.terminal.handback import opening_lines
     from frontier.report.terminal.layout import render_paragraphs
     from frontier.report.terminal.plan import render_plan
-    from frontier.tickets.feature import read_feature
 
     target = run.request.target
     parts: list[Iterable[Line]] = [opening_lines(build_run_view(history)), _question_lines(run)]
     if read_target(target.directory).tickets:
-        feature = read_feature(target.root, config.statuses)
-        feature = asyncio.run(holding.hold_missing_at_head(run.invocation.repo, feature))
+        feature = asyncio.run(read_planned_feature(run.invocation.repo, target.root, "", config))
         plan = build_plan_view(feature, config)
         if plan.would_run:
             plan = add_forecast(plan, config, measure_pace(run.invocation.repo.state_dir, config))
