@@ -63,7 +63,8 @@ def test_three_features_run_while_the_user_commits_and_one_is_killed(project, fe
 
 def test_other_commands_work_beside_a_run_and_only_its_own_branch_is_taken(project):
     write_features(project, "cart", "search")
-    proposal = say(tickets=[{"title": "First", "description": "Do it.", "criteria": ["It is done"], "blocked_by": []}])
+    ticket = {"n": 1, "title": "First", "description": "Do it.", "criteria": ["It is done"], "blocked_by": []}
+    proposal = say(tickets=[ticket | {"files": ["first.txt"]}], questions=[])
     project.script(worker=f"signal working; await go; {NAMES_FEATURE}; {BUILDS}", planner=proposal)
     project.commit()
     project.git("switch", "-qc", "mine")

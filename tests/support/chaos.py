@@ -17,7 +17,7 @@ from functools import partial
 from pathlib import Path
 
 from support.meddling import ANSWER, KEY, NOTE, Talker, User
-from support.project import Project, finding, say
+from support.project import Project, finding, say, wait_until
 
 VICTIM = Path(__file__).with_name("victim.py")
 LINES = 345  # a little more than the ledger of an undisturbed run has
@@ -97,6 +97,31 @@ def stage(project, rng, talks, eager=False):
     return start
 
 
+class Neighbour:
+    """A run of another feature, on its own branch. It is live through every disaster, and must not notice any."""
+
+    def __init__(self, project):
+        self.project = project
+        project.ticket("11", feature="side")
+        project.ticket("12", "11", feature="side")
+        waits = 'put side-half.txt; until [ -e "$STAGE/signal-neighbour" ]; do sleep 0.1; done; commit'
+        project.script({"worker:11": "put side.txt; commit", "worker:12": waits, "judge:11": ":", "judge:12": ":"})
+
+    def start(self):
+        self._running = self.project.start("run", "side", "--branch", "side", "--no-review", "--quiet", "--json")
+        wait_until(lambda: self.project.calls("worker:11"))
+
+    def let_finish(self):
+        self.project.signal("neighbour")
+
+    def assert_undisturbed(self):
+        project = self.project
+        result = project.finish(self._running)
+        assert result.outcomes == {"11": "accepted", "12": "accepted"} and result.code == 0, result
+        assert [len(project.calls(who)) for who in ("worker:11", "worker:12", "judge:11", "judge:12")] == [1] * 4
+        assert project.files("side") >= {"side.txt", "side-half.txt"} and "code/two" not in project.files("side")
+
+
 def user_state(project):
     shown = ("status --porcelain", "stash list", "show :staged.txt", "config --local --list")
     return [project.read(path) for path in USER_FILES] + [project.git(*command.split()) for command in shown]
@@ -124,6 +149,7 @@ def verify(project, result, start, before, user, talker):
     user.assert_respected()
     # A kill before or in the first line leaves a ledger with no whole line, and the run gets the next number.
     ledgers = sorted(project.root.glob(".git/frontier/runs/*/ledger.jsonl"))
+    ledgers = [ledger for ledger in ledgers if '"subject":"side"' not in ledger.read_text()]
     records = [json.loads(line) for ledger in ledgers for line in ledger.read_text().split("\n")[:-1]]
     for commit in (record["new"] for record in records if record["type"] == "Landing"):
         red = subprocess.run(["git", "grep", "-q", "bad", commit, "--", "code"], cwd=project.root).returncode == 0
@@ -169,15 +195,24 @@ def assert_paid_once(records):
 def scenario(project, seed, kills=4, talks=True):
     """Its first kill is at the ledger line that the seed names, so a range of seeds meets every step boundary.
 
-    One run in three is eager.
+    One run in three is eager, and one in four has a neighbour.
     """
     rng = random.Random(seed)
+    neighbour = Neighbour(project) if talks and seed % 4 == 2 else None
     start = stage(project, rng, talks, eager=talks and seed % 3 == 1)
+    if neighbour:
+        neighbour.start()
     user = User(project, random.Random(f"user {seed}"), start)
     talker = Talker(project) if talks else None
     with talker.talking() if talker else contextlib.nullcontext():
-        struck, before = _strikes(project, rng, seed, kills, user)
+        try:
+            struck, before = _strikes(project, rng, seed, kills, user)
+        finally:
+            if neighbour:
+                neighbour.let_finish()
         result = carry_on(project, talker)
+    if neighbour:
+        neighbour.assert_undisturbed()
     verify(project, result, start, before, user, talker)
     did = user.did + talker.sent if talker else user.did
     return struck + Counter({f"user:{action.lower()}": times for action, times in did.items()})
