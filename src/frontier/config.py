@@ -149,6 +149,7 @@ class Subjects:
     catch_up: str = _setting("Merge accepted work into {id}", _parse_subject)
     fixes: str = _setting("Merge review fixes", _parse_subject)
     undo: str = _setting("Undo ticket {id}: {title}", _parse_subject)
+    update: str = _setting("Merge {title}", _parse_subject)
     relay: str = _setting("Merge relay {id}: {title}", _parse_subject)
 
 

@@ -58,8 +58,12 @@ def _jinja_environment() -> "jinja2.Environment":
         keep_trailing_newline=True,
         auto_reload=False,
     )
-    templates.filters |= {"quoted": _quoted, "line": lambda text: one_line(text, 2000)}
+    templates.filters |= {"quoted": _quoted, "line": _line}
     return templates
+
+
+def _line(text: str, width: int = 2000) -> str:
+    return one_line(text, width)
 
 
 def _quoted(text: str) -> str:

@@ -8,6 +8,7 @@ from typing import Any
 
 from frontier.model.reports import (
     CriterionResult,
+    FeedbackAnswer,
     Finding,
     FixRuling,
     ProposedTicket,
@@ -53,7 +54,9 @@ def parse(role: Role, reply: str, hide: Callable[[Any], Any] = lambda data: data
     deviations, uncertain, dependencies = (
         tuple(map(_as_text, _as_list(data.get(key)))) for key in ("deviations", "uncertain", "dependencies")
     )
-    return Report(WorkerStatus(status), _as_text(data.get("summary")), deviations, uncertain, dependencies)
+    summary = _as_text(data.get("summary"))
+    answers = tuple(filter(None, map(_parse_answer, _as_list(data.get("answers")))))
+    return Report(WorkerStatus(status), summary, deviations, uncertain, dependencies, answers=answers)
 
 
 def holds_report(reply: str) -> bool:
@@ -97,6 +100,11 @@ def _find_last_object(reply: str) -> dict[str, Any]:
     if not isinstance(found, dict):
         raise VoidReport("the reply does not end with a JSON object")
     return found
+
+
+def _parse_answer(item: Any) -> FeedbackAnswer | None:
+    n = _as_number(item.get("n")) if isinstance(item, dict) else None
+    return FeedbackAnswer(n, _as_text(item.get("text"))) if n is not None and _as_text(item.get("text")) else None
 
 
 def _parse_ruling(item: dict[str, Any]) -> Ruling | None:

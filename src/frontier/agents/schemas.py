@@ -32,12 +32,12 @@ def _findings(**more: Schema) -> Schema:
     return _array(_object(required, file=_TEXT, line={"type": ["integer", "null"]}, **more))
 
 
-_WORK = _object(
-    {"status": _enum(WorkerStatus), "summary": _TEXT},
-    deviations=_array(_TEXT),
-    uncertain=_array(_TEXT),
-    dependencies=_array(_TEXT),
-)
+def _work(**more: Schema) -> Schema:
+    lists = {key: _array(_TEXT) for key in ("deviations", "uncertain", "dependencies")}
+    return _object({"status": _enum(WorkerStatus), "summary": _TEXT}, **lists, **more)
+
+
+_WORK = _work()
 _TICKET = _object(
     {"n": _NUMBER, "title": _TEXT, "description": _TEXT, "criteria": _array(_TEXT)},
     blocked_by=_array({"anyOf": [_NUMBER, _TEXT]}),
@@ -46,7 +46,7 @@ _TICKET = _object(
 _SCHEMAS = {
     Role.WORKER: _WORK,
     Role.RESOLVER: _WORK,
-    Role.FIXER: _WORK,
+    Role.FIXER: _work(answers=_array(_object({"n": _NUMBER, "text": _TEXT}))),
     Role.RELAY: _WORK,
     Role.JUDGE: _object({"criteria": _rulings(CriterionResult)}),
     Role.REVIEWER: _object({"verdict": _enum(Verdict), "findings": _findings()}),

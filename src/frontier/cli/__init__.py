@@ -14,7 +14,7 @@ DONE, FAILED, REFUSED, WAITING = 0, 1, 2, 3
 
 # Most commands have a module of their name. Each imports the rest of frontier only when called, to keep --help quick.
 COMMANDS = (
-    *("init", "doctor", "draft", "plan", "run", "status", "logs", "report"),
+    *("init", "doctor", "draft", "plan", "run", "status", "logs", "report", "pr", "revise"),
     *("tell", "stop", "retry", "undo", "clean", "review", "relay", "import"),
 )
 _MODULE_OF_COMMAND = {"tell": "steering", "stop": "steering", "retry": "steering"}

@@ -50,7 +50,7 @@ def _find_feature(repo: "Repo", run: str | None) -> tuple[Path, str]:
     import asyncio
 
     from frontier.ledger import storage
-    from frontier.model.facts import GOAL_SUBJECT, RunKind
+    from frontier.model.facts import GOAL_SUBJECT, REVISION_SUBJECT, RunKind
     from frontier.report import stored_runs
 
     runs = list(storage.list_runs(repo.state_dir))
@@ -60,9 +60,9 @@ def _find_feature(repo: "Repo", run: str | None) -> tuple[Path, str]:
     if started is None:
         what = "No run here says which feature is meant."
         raise Refusal(Problem(what, "Give the ticket's file instead.", code="undo-unknown-feature"))
-    if started.subject.startswith(GOAL_SUBJECT):
+    if started.subject.startswith((GOAL_SUBJECT, REVISION_SUBJECT)):
         remedy = "Revert its merge with `git revert -m 1`."
-        raise Refusal(Problem("A goal has no ticket to undo.", remedy, code="undo-of-goal"))
+        raise Refusal(Problem("That run has no tickets to undo.", remedy, code="undo-of-goal"))
 
     async def is_merged_here() -> bool:
         tip = await repo.branch_tip(started.branch)

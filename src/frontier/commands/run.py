@@ -96,6 +96,7 @@ class FeatureRun(CommandRun):
         )
         plan.feature_watcher = watcher
         plan.blocker_watcher = BlockerWatcher(plan.journal, plan.project.repo)
+        landed.assign_revisions(plan)
         await landed.load_landed_work(plan, reading.survey)
         if self._unread_edits:
             text = f"The tickets are read from {plan.project.branch}, which lacks your checkout's edits to"
@@ -108,7 +109,7 @@ class FeatureRun(CommandRun):
             plan.review_scope = await find_review_scope(plan, reading.survey)
         await self._build(engine, to_do)
         await finishing.review_and_prove(engine, reading.survey, reviews)
-        return finishing.decide_ending(engine, reviews, not _has_retained_work(engine.history, watcher.reading))
+        return finishing.decide_ending(engine, reviews, not finishing.has_retained_work(plan))
 
     def _plan_tickets(self, engine: Engine) -> list[TicketId]:
         """Record the tickets in scope, and finish those that need no work or cannot have any. Return the others."""
@@ -145,9 +146,3 @@ class FeatureRun(CommandRun):
             id for assignment in to_do for id in assignment.blocked_by if reading.status_of(id) is TicketStatus.DONE
         }
         return [reading.assignments[id] for id in sorted(done - proven)]
-
-
-def _has_retained_work(history: History, reading: FeatureReading) -> bool:
-    """Return whether an open ticket, which may be outside the scope, has a branch that only this run knows of."""
-    retained = (id for id, ticket in history.tickets.items() if ticket.has_own_worktree and not ticket.landed)
-    return any(status and status.is_open for status in map(reading.status_of, retained))

@@ -53,9 +53,7 @@ class UndoRun(CommandRun):
         agents = self.invocation.make_agents([Role.RESOLVER])
         if problems := await preflight.landing_problems(repo, config, target):
             raise Refusal(*problems)
-        source = await read_feature_on(repo, target, self._path, config)
-        if self._path.is_file():  # the whole feature is needed, for the tickets that depend on this one
-            source = await read_feature_on(repo, target, source.feature.root, config)
+        source = await read_feature_on(repo, target, self._path, config, whole=True)
         feature, files = source.feature, source.files
         problem_lists = await asyncio.gather(
             source.find_problems(),

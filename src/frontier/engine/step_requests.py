@@ -39,7 +39,7 @@ def work_request(order: Work, plan: Plan) -> WorkRequest:
         accepted=tuple(plan.accepted.values()),
         worktree=worktree_of(ticket),
         catching_up=ticket.catching_up,
-        lineage=Lineage(frozenset(ticket.bases), frozenset(ticket.heads)),
+        lineage=Lineage() if assignment.incoming else Lineage(frozenset(ticket.bases), frozenset(ticket.heads)),
         ahead=ahead,
         interrupted=_was_interrupted(ticket),
         decisions=decisions,
@@ -82,7 +82,7 @@ def candidate_request(order: Advance, plan: Plan) -> CandidateRequest:
     others = (*ticket.conflicted_with, *(other.id for other in touched))
     return CandidateRequest(
         order=order,
-        assignment=plan.assignments[order.ticket],
+        assignment=_with_answers(plan.assignments[order.ticket], ticket),
         candidate=candidate,
         touched=tuple(touched),
         shared_commands=frozenset(command for other in sharing for command in other.assignment.validation),
@@ -98,6 +98,12 @@ def candidate_request(order: Advance, plan: Plan) -> CandidateRequest:
         evidence={id: plan.history.tickets[id].criteria for id in others if id in plan.history.tickets},
         objections=tuple(setback.detail for setback in ticket.setbacks if setback.cause is Cause.OBJECTION),
     )
+
+
+def _with_answers(assignment: Assignment, ticket: TicketHistory) -> Assignment:
+    """Return a revision with its last worker's answers, on which the judge rules in place of a change."""
+    reports = ticket.reports(assignment.role) if assignment.feedback else []
+    return replace(assignment, answers=reports[-1].answers) if reports else assignment
 
 
 def _must_pass_validation_of(other: MergedWork, order: Advance, plan: Plan) -> bool:

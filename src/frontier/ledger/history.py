@@ -61,6 +61,7 @@ class History:
     landing_began: float = 0  # the time of the latest `Landing`
     baseline: facts.Baselined | None = None
     known_failures: facts.KnownFailuresFound | None = None
+    revisions: dict[TicketId, facts.RevisionPlanned] = field(default_factory=dict)
     pauses: dict[str, facts.AgentPaused] = field(default_factory=dict)  # each agent's latest
     notices: list[str] = field(default_factory=list)
     answers: list[facts.ApprovalAnswered] = field(default_factory=list)
@@ -252,6 +253,8 @@ class History:
                 self.baseline = record
             case facts.KnownFailuresFound():
                 self.known_failures = record
+            case facts.RevisionPlanned():
+                self.revisions[record.ticket] = record
             case facts.AgentPaused():
                 self.pauses[record.agent] = record
             case Notice():

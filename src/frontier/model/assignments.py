@@ -1,4 +1,4 @@
-"""What a worker is asked for and held to. Tickets, rounds of review fixes and relays all take this one form."""
+"""What a worker is asked for and held to. Tickets, goals, fixes, relays and revisions all take this one form."""
 
 import hashlib
 import os
@@ -7,9 +7,10 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from urllib.parse import quote
 
+from frontier.model.feedback import FeedbackItem, FeedbackKind
 from frontier.model.footprint import Footprint
 from frontier.model.ids import TicketId
-from frontier.model.reports import Role
+from frontier.model.reports import FeedbackAnswer, Role
 from frontier.model.tickets import Ticket
 from frontier.text import escape_for_forge, mentions_path, one_line
 
@@ -60,10 +61,16 @@ class Assignment:
     decisions: tuple[Decision, ...] = ()  # the user's decisions, which count as a part of its wording
     undoes: bool = False  # its branch reverts the ticket's work, and landing that holds the ticket
     start: str = ""  # the commit at which its branch begins, if not the accepted one
+    incoming: str = ""  # a commit of other people's that its branch merges. It has a worker only if that goes wrong
+    feedback: tuple[FeedbackItem, ...] = ()  # each item is a criterion
+    answers: tuple[FeedbackAnswer, ...] = ()  # to some of those, by the worker whose work is being judged
 
     @property
     def criteria(self) -> list[str]:
         """Return the text of each acceptance criterion, or one general criterion if none is stated."""
+        if self.feedback:
+            answers = {answer.n: answer.text for answer in self.answers}
+            return [_criterion_for(n, item, answers.get(n, "")) for n, item in enumerate(self.feedback, 1)]
         stated = [criterion.text for part in self.parts for criterion in part.criteria]
         return stated or [DESCRIPTION]
 
@@ -136,6 +143,21 @@ class MergedWork:
         footprint = self.assignment.footprint
         has_boundary = self.assignment.ticket is not None and not footprint.everywhere
         return not self.files.isdisjoint(paths) or (has_boundary and any(map(footprint.allows, paths)))
+
+
+def feedback_key(item: FeedbackItem) -> str:
+    """Return the digest of an item's id and wording. Each is paid for, and replied to, once."""
+    if item.kind is FeedbackKind.CHECK:  # its id has the commit, and its log differs each time that it is run
+        return digest(item.id)
+    return digest(item.id, *item.text.split())
+
+
+def _criterion_for(n: int, item: FeedbackItem, answer: str) -> str:
+    """Return what the judge is to find of one item of feedback."""
+    name = f"item {n} ({one_line(item.text, 80)})"
+    if answer:
+        return f"It is fair to leave the code as it is for {name}, and this reply to it is true: {answer}"
+    return f"What is asked for in {name} has been done."
 
 
 def join_decisions(earlier: Iterable[Decision], later: Iterable[Decision]) -> tuple[Decision, ...]:

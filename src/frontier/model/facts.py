@@ -5,9 +5,10 @@ from enum import StrEnum
 
 from msgspec import Struct
 
+from frontier.model.feedback import FeedbackItem
 from frontier.model.ids import CandidateId, JobId, OrderId, TicketId
 from frontier.model.instructions import Notice, TicketPlanned
-from frontier.model.reports import CallEnding, Report, Role, Ruling, Usage
+from frontier.model.reports import CallEnding, FeedbackAnswer, Report, Role, Ruling, Usage
 from frontier.model.results import NewTests, SuiteFinding, SuiteSummary
 
 # An invocation
@@ -25,6 +26,7 @@ class RunKind(StrEnum):
 
 
 GOAL_SUBJECT = "--goal "  # how the subject of a goal's run begins
+REVISION_SUBJECT = "--revise "  # and that of `frontier revise`, on a branch that has no feature
 
 
 class Started(Struct, frozen=True):
@@ -111,6 +113,16 @@ class TicketEdited(Struct, frozen=True):
     """The user has changed a ticket during the run."""
 
     plan: TicketPlanned
+
+
+class RevisionPlanned(Struct, frozen=True):
+    """`frontier revise` has taken on some items of feedback, or else the merge of a commit."""
+
+    ticket: TicketId
+    items: tuple[FeedbackItem, ...] = ()  # with secrets hidden
+    keys: tuple[str, ...] = ()  # for each item, the digest of its id and its wording
+    incoming: str = ""  # the commit to merge
+    source: str = ""  # the branch that has that commit
 
 
 class QuestionAsked(Struct, frozen=True):
@@ -395,6 +407,14 @@ class Judged(Struct, frozen=True):
     on_tests: tuple[Ruling, ...] = ()  # one for each finding of `TestsInspected`, in order
 
 
+class FeedbackJudged(Struct, frozen=True):
+    """The judge has ruled on each item of a revision: on the change that it asked for, or on the worker's answer."""
+
+    candidate: CandidateId
+    rulings: tuple[Ruling, ...]
+    answers: tuple[FeedbackAnswer, ...]
+
+
 class StatusEdit(Struct, frozen=True):
     """A change to one ticket or task file."""
 
@@ -434,7 +454,16 @@ class Undone(Struct, frozen=True):
 
 
 Fact = (
-    (Started | Ended | Baselined | KnownFailuresFound | ApprovalAnswered | TicketEdited | QuestionAsked)
+    (
+        Started
+        | Ended
+        | Baselined
+        | KnownFailuresFound
+        | ApprovalAnswered
+        | TicketEdited
+        | RevisionPlanned
+        | QuestionAsked
+    )
     | (
         LanePlanned
         | LanesRemoved
@@ -449,7 +478,7 @@ Fact = (
     )
     | (AgentCalled | AgentReplied | JobPlaced | JobCutOff | AnswerReused | CommandStarted | CommandExited | AgentPaused)
     | (Snapshotted | Leftovers | Committed | SpeculativeBase | Replaying | CatchingUp | CaughtUp)
-    | (ChangeMeasured | TestsInspected | Judged | Landing | Landed | Undone)
+    | (ChangeMeasured | TestsInspected | Judged | FeedbackJudged | Landing | Landed | Undone)
 )
 
 # How a step tells the engine of a fact. When it returns, the fact is in the ledger.

@@ -15,3 +15,13 @@ WHOLE_RUN = TicketId("")
 def fixes_id(round: int | str) -> TicketId:
     """Return the id under which a round of review fixes is scheduled."""
     return TicketId(f"review-fixes-{round}")
+
+
+def revision_id(n: int) -> TicketId:
+    """Return the id of the nth batch of feedback on a branch."""
+    return TicketId(f"revision-{n}")
+
+
+def merge_id(commit: str) -> TicketId:
+    """Return the id of the assignment that merges a commit of other people's into a branch."""
+    return TicketId(f"merge-{commit[:7]}")

@@ -107,6 +107,14 @@ class FixRuling:
 
 
 @dataclass(frozen=True)
+class FeedbackAnswer:
+    """A fix worker's reply to an item of feedback for which it has changed nothing."""
+
+    n: int
+    text: str
+
+
+@dataclass(frozen=True)
 class ProposedTicket:
     """A ticket, as the planner proposes it."""
 
@@ -136,3 +144,4 @@ class Report:
     rulings: tuple[FixRuling, ...] = ()
     tickets: tuple[ProposedTicket, ...] = ()  # a planner's, as are the questions
     questions: tuple[str, ...] = ()
+    answers: tuple[FeedbackAnswer, ...] = ()  # a fix worker's, in a revision

@@ -10,7 +10,7 @@ from frontier.ledger import storage
 from frontier.ledger.records import Record
 from frontier.model.assignments import Decision
 from frontier.model.events import Proved
-from frontier.model.facts import Ended, Landed, Landing, RunKind, Started
+from frontier.model.facts import Ended, Landed, Landing, RunKind, RunOutcome, Started
 from frontier.model.ids import TicketId
 from frontier.model.instructions import FinishTicket, Outcome, Reviewed, TicketPlanned
 from frontier.model.requests import Told
@@ -36,6 +36,7 @@ class PastRun:
     directory: Path
     started: Started  # the latest invocation
     complete: bool = False
+    outcome: RunOutcome | None = None  # of the latest invocation, once that has ended
     outcomes: dict[TicketId, Outcome] = field(default_factory=dict)
     proofs: list[Proof] = field(default_factory=list)
     decisions: list[Decision] = field(default_factory=list)  # without the questions that they answer
@@ -58,8 +59,10 @@ class PastRun:
             case Started():
                 self.started = record
                 self.complete = False
+                self.outcome = None
             case Ended():
                 self.complete = record.complete
+                self.outcome = record.outcome
             case Landed() if fixes := self._state.fixes.get(record.ticket):  # fixes are tested cold
                 self.proofs.append(Proof(at, fixes.new, red=False))
             case Proved():

@@ -110,16 +110,16 @@ async def build_engine(
         protection=cluster.describe(pool) if pool else fence.describe(why_no_fence),
         judge=config.judge,
         cwd=os.getcwd(),
-        base_branch=base_branch,
+        base_branch=options.base or base_branch,
     )
     return Engine(runner, target, review_follows=run_spec.kind is RunKind.RUN and options.review), started
 
 
 def _with_branch(options: Options, branch: str) -> str:
     """Return the typed command with its branch named, so that it stays right whatever is checked out later."""
-    if options.branch:
-        return options.command
     words = shlex.split(options.command)
+    if any(word.partition("=")[0] == "--branch" for word in words):
+        return options.command
     end = words.index("--") if "--" in words else len(words)
     return shlex.join([*words[:end], "--branch", branch, *words[end:]])
 

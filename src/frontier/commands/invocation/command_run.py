@@ -17,6 +17,10 @@ from frontier.workspace.committed_feature import Documents
 from frontier.workspace.path_policy import PathPolicy
 
 
+class NothingToDo(Exception):
+    """The preflight has found no work, so no run is begun. The text says so."""
+
+
 @dataclass(frozen=True)
 class RunSpec:
     """What a command's run starts from, as its preflight has found it."""

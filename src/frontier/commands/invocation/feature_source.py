@@ -34,8 +34,11 @@ class FeatureSource:
         return await preflight.feature_problems(self.files, paths)
 
 
-async def read_feature_on(repo: Repo, target: Target, path: Path, config: Config) -> FeatureSource:
-    """Read a feature from the target branch or, if git ignores it, from the checkout. Raises a Refusal."""
+async def read_feature_on(repo: Repo, target: Target, path: Path, config: Config, whole: bool = False) -> FeatureSource:
+    """Read a feature from the target branch or, if git ignores it, from the checkout. Raises a Refusal.
+
+    With `whole`, all its tickets are in scope, even if `path` names one.
+    """
     is_from_checkout = target.is_at_checkout or not await _is_in_branch(repo, target, layout.absolute_path(path))
     if is_from_checkout:
         feature, documents = committed_feature.read_in_checkout(path, config.statuses)
@@ -46,6 +49,8 @@ async def read_feature_on(repo: Repo, target: Target, path: Path, config: Config
     for file in (*(part.path for part in tickets_and_tasks(feature)), *feature.documents):
         if not file.is_relative_to(repo.root):
             raise Refusal(_outside_problem(repo, file))
+    if whole and layout.absolute_path(path) != feature.root:
+        return await read_feature_on(repo, target, feature.root, config)
     return FeatureSource(feature, documents, path_policy_for(repo, feature, target.tip), is_from_checkout)
 
 

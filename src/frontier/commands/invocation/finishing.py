@@ -64,6 +64,17 @@ def decide_ending(engine: Engine, reviewed: bool, complete: bool = True) -> Ende
     return make_ended(RunOutcome.DONE, complete=complete)
 
 
+def has_retained_work(plan: Plan) -> bool:
+    """Return whether any open work, which may be outside the scope, has a branch that only this run knows of."""
+    revisions = plan.history.revisions.values()
+    # A merge is overtaken by a later one from the same branch.
+    latest = {each.source or each.ticket: each.ticket for each in revisions}.values()
+    open_ids = {*latest, *(id for id, each in plan.assignments.items() if each.ticket and each.ticket.state.is_open)}
+    return any(
+        id in open_ids and each.has_own_worktree and not each.landed for id, each in plan.history.tickets.items()
+    )
+
+
 def _join_ids(history: History, *outcomes: Outcome) -> str:
     """Return the ids of the tickets in scope that have one of these outcomes, as text."""
     return join_items([ticket.planned.ticket for ticket in history.scope if ticket.outcome in outcomes])

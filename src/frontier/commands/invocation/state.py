@@ -20,6 +20,7 @@ class Options:
 
     command: str  # as typed, to tell the user how to carry on
     branch: str = ""
+    base: str = ""  # the branch into which `branch` is to be merged, if the command knows
     skip_baseline: bool = False
     review: bool = True
     budget: float | None = None

@@ -20,12 +20,15 @@ from frontier.model.assignments import (
     short_title,
     slug,
 )
+from frontier.model.facts import RevisionPlanned
+from frontier.model.feedback import FeedbackItem, FeedbackKind
 from frontier.model.footprint import EVERYWHERE, Footprint
 from frontier.model.ids import GOAL_ID, TicketId
 from frontier.model.instructions import TicketPlanned
 from frontier.model.reports import Finding, Role
 from frontier.model.tickets import Feature, Ticket, TicketStatus
-from frontier.text import one_line
+from frontier.steps.project import Project
+from frontier.text import one_line, pluralize
 from frontier.tickets.footprint import resolve_boundary, resolve_footprint
 from frontier.tickets.lock_files import LockFiles
 
@@ -103,6 +106,47 @@ def for_goal(name: str, goal: str, subjects: Subjects) -> Assignment:
         subject=fill_subject(subjects.merge, GOAL_ID, title),
         trailers=(f"{TICKET_TRAILER}: {name}/{GOAL_ID}", f"{TITLE_TRAILER}: {short_title(title)}"),
     )
+
+
+def for_revision(name: str, planned: RevisionPlanned, project: Project) -> Assignment:
+    """Return the assignment that acts on a batch of feedback, or that merges other people's commits."""
+    id, subjects = planned.ticket, project.config.subjects
+    common = Assignment(id, "", "", EVERYWHERE, Role.FIXER, name=id, group=slug(name))
+    if planned.incoming:
+        title = f"{planned.source} into {project.branch}"
+        return replace(
+            common,
+            title=title,
+            brief=f"Merge {title}. That is other people's work, up to {planned.incoming[:12]}.",
+            subject=fill_subject(subjects.update, id, title),
+            subject_setting="update",
+            has_own_criteria=False,
+            incoming=planned.incoming,
+        )
+    title = f"Act on {pluralize(len(planned.items), 'item')} of feedback"
+    return replace(
+        common,
+        title=title,
+        brief="\n\n".join(_describe_item(n, item) for n, item in enumerate(planned.items, 1)),
+        subject=fill_subject(subjects.merge, id, title),
+        trailers=(f"{TICKET_TRAILER}: {one_line(f'{name}/{id}')}",),
+        feedback=planned.items,
+    )
+
+
+def _describe_item(n: int, item: FeedbackItem) -> str:
+    """Return one item of feedback under its number. Its lines are marked, so that none passes for another item."""
+    heading = f"Item {n}"
+    if item.kind is FeedbackKind.CHECK:
+        heading += ", a check that has failed on the forge"
+    elif item.author:
+        heading += f", from {one_line(item.author)}"
+    if item.path:
+        heading += f", on {one_line(item.path)}" + (f":{item.line}" if item.line else "")
+    if item.is_outdated:
+        heading += ", which has changed since"
+    text = f"{item.hunk}\n\n{item.text}".strip()
+    return "\n".join([f"{heading}:", *(f"> {line}" for line in text.splitlines())])
 
 
 def for_relay(name: str, charter: Ticket, subjects: Subjects, tracked: Collection[str], locks: LockFiles) -> Assignment:

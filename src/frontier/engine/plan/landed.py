@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from frontier.engine.plan import assigning
 from frontier.engine.plan.plan import Plan
 from frontier.git.repo import Repo
 from frontier.ledger.history import History
@@ -42,10 +43,16 @@ async def load_landed_work(plan: Plan, survey: Survey) -> None:
         if merge and merge.id in survey.checker.changes and id in plan.assignments:
             plan.last_merge_files[id] = frozenset(change.path for change in survey.checker.changes[merge.id])
             if merge.id in since:
-                plan.add_accepted(_landed_part(plan.assignments[id]), plan.last_merge_files[id], merge.id)
+                plan.add_accepted(landed_part(plan.assignments[id]), plan.last_merge_files[id], merge.id)
     for id, ticket in plan.history.tickets.items():
         if ticket.landed and ticket.landed.merge not in survey.absences and id in plan.assignments:
-            plan.add_accepted(_landed_part(plan.assignments[id]), frozenset())
+            plan.add_accepted(landed_part(plan.assignments[id]), frozenset())
+
+
+def assign_revisions(plan: Plan) -> None:
+    """Add the assignments of this run's earlier revisions, so that those which have landed are reviewed."""
+    name = plan.history.started.name
+    plan.assign(assigning.for_revision(name, planned, plan.project) for planned in plan.history.revisions.values())
 
 
 def _load_decisions(plan: Plan, survey: Survey) -> None:
@@ -102,7 +109,7 @@ async def has_something_to_prove(plan: Plan, survey: Survey) -> bool:
     return await verdicts.was_last_proof_red(plan.project.repo, survey)
 
 
-def _landed_part(assignment: Assignment) -> Assignment:
+def landed_part(assignment: Assignment) -> Assignment:
     """Return an assignment without its unbuilt tasks, to which nobody else's work may be held."""
     if assignment.ticket and assignment.ticket.state.is_open:
         return replace(

@@ -11,7 +11,7 @@ from frontier.engine.relay_files import RelayFiles
 from frontier.ledger.history import History
 from frontier.model.assignments import Assignment, Decision, MergedWork, join_decisions
 from frontier.model.events import Candidate, Step
-from frontier.model.facts import ApprovalAnswered, Started, TicketEdited, TicketsRenamed
+from frontier.model.facts import ApprovalAnswered, RevisionPlanned, Started, TicketEdited, TicketsRenamed
 from frontier.model.footprint import EVERYWHERE, Footprint
 from frontier.model.ids import TicketId
 from frontier.model.instructions import FinishTicket, Notice, TicketPlanned
@@ -47,7 +47,15 @@ class Plan:
         return self.journal.state
 
     def record(
-        self, record: Started | TicketPlanned | TicketEdited | TicketsRenamed | FinishTicket | ApprovalAnswered | Notice
+        self,
+        record: Started
+        | RevisionPlanned
+        | TicketPlanned
+        | TicketEdited
+        | TicketsRenamed
+        | FinishTicket
+        | ApprovalAnswered
+        | Notice,
     ) -> None:
         """Record what no step knows: which tickets there are, which need no work, and what the user has said."""
         self.journal.record(record)

@@ -39,7 +39,8 @@ def _passes_of_present_work(plan: Plan, survey: Survey) -> Iterator[Reviewed]:
     present = {delivery.merge.id for delivery in survey.present if delivery.merge}
     for run in survey.runs:
         merges = {landing.merge for landing in run.landings if landing.merge}
-        if merges and merges <= present and (review := _last_pass(plan, run)):
+        is_here = merges <= present if merges else run.started.branch == plan.project.branch
+        if is_here and (review := _last_pass(plan, run)):
             yield review
 
 

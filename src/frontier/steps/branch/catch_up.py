@@ -173,9 +173,12 @@ async def _run_merge(request: CatchUpRequest, project: Project, intent: Catching
     if project.changes_dependencies(intent.base, incoming):
         request.installer.mark_outdated()
     record(intent)
-    _, dropped = project.files.split_changes(fork, intent.head, assignment.footprint)
-    protected = [change.path for change in dropped if change.path in incoming]
-    message = assignment.subject_from(project.config.subjects.catch_up)
+    if intent.base == assignment.incoming:  # both sides are accepted work, so neither's edits are dropped
+        protected, message = [], assignment.subject
+    else:
+        dropped = [] if assignment.incoming else project.files.split_changes(fork, intent.head, assignment.footprint)[1]
+        protected = [change.path for change in dropped if change.path in incoming]
+        message = assignment.subject_from(project.config.subjects.catch_up)
     install_step = project.install_step_for(request.installer.reinstall, intent.base, incoming)
     try:
         return await merge.merge(repo, cwd, merge.MergeSpec(intent.base, message, protected, intent.base), install_step)

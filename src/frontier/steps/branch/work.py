@@ -1,4 +1,4 @@
-"""A worker's step, for a ticket, the review's fixes or a leg of a relay: from a slot to a branch that may be merged."""
+"""A worker's step, for a ticket or any other assignment: from a slot to a branch that may be merged."""
 
 from dataclasses import replace
 
@@ -10,6 +10,7 @@ from frontier.model.instructions import Notice, PrepareWorktree
 from frontier.model.project_files import is_changelog
 from frontier.model.reports import CallEnding, Report, WorkerStatus
 from frontier.steps.branch.catch_up import CatchUpRequest, catch_up, restage_unchecked_work
+from frontier.steps.branch.incoming import vet_merge
 from frontier.steps.branch.installer import Installer
 from frontier.steps.branch.leftovers import commit_leftovers
 from frontier.steps.branch.new_tickets import commit_ticket_corrections
@@ -51,6 +52,14 @@ async def work(request: WorkRequest, project: Project, maker: WorktreeMaker, eff
             request = replace(request, failures=(rejection,))
         request = replace(request, is_revisit=True)
         head = await _read_head(project, worktree)
+
+    # 2a. An assignment that takes in other people's commits merges them now, and needs no worker unless that fails.
+    if request.assignment.incoming:
+        if not request.failures and await _merge_incoming(request, project, installer, effects):
+            return Conflicted(order.order, order.ticket)
+        head = await _read_head(project, worktree)
+        if not request.failures and not order.notes and request.cause in (None, Cause.CONFLICT, Cause.FATAL):
+            return await _vet_branch(request, project, installer.worktree, effects, head, Report(WorkerStatus.DONE))
 
     # 3. Run `setup`, unless it has been run and no worker is to be called.
     if not request.reported or not installer.worktree.setup:
@@ -185,6 +194,17 @@ async def _run_catch_up(
     return await catch_up(catch_up_request, project, effects.record)
 
 
+async def _merge_incoming(
+    request: WorkRequest, project: Project, installer: Installer, effects: Effects
+) -> CatchingUp | None:
+    """Merge the incoming commit into the branch, unless it is there. Return the merge if it needs the resolver."""
+    if not installer.worktree.setup:
+        await installer.install()
+    assignment = request.assignment
+    merging = CatchUpRequest(assignment, installer, assignment.incoming, (), effects.set_aside_folder)
+    return await catch_up(merging, project, effects.record)
+
+
 def _can_worker_mend(request: WorkRequest, rejection: Rejection) -> bool:
     """Return whether what has stopped a catch-up can be left to the worker, and so is no setback."""
     if request.cause is Cause.CONFLICT:
@@ -271,6 +291,10 @@ async def _vet_branch(
     """Hold any tickets that the worker has written, check the branch, and return the step's event."""
     order, assignment = request.order, request.assignment
     fork = request.speculative_base if order.ahead else await find_fork(project, order.base, head)
+    deviations = (*request.deviations, *report.deviations)
+    if assignment.incoming:
+        await vet_merge(project, assignment, worktree, fork, head, deviations)
+        return Worked(order.order, order.ticket, head, fork, ())
     head = await commit_ticket_corrections(project, assignment, worktree, fork, head, effects.record)
-    changed = await vet(project, assignment, worktree, fork, head, (*request.deviations, *report.deviations))
+    changed = await vet(project, assignment, worktree, fork, head, deviations)
     return Worked(order.order, order.ticket, head, fork, tuple(path for path in changed if not is_changelog(path)))

@@ -7,6 +7,7 @@ from msgspec import structs
 from frontier.errors import Refusal
 from frontier.model.assignments import Assignment, MergedWork
 from frontier.model.events import CHECKPOINTS, Cause, Setback
+from frontier.model.reports import Role
 from frontier.model.tickets import Ticket, TicketStatus
 from frontier.steps.branch.work_request import WorkRequest, work_key
 from frontier.steps.effects import AgentQuery
@@ -52,7 +53,7 @@ def _render_prompt(request: WorkRequest, project: Project, worktree: Worktree, h
         **project.document_prompt_values(),
         blockers=[_describe_blocker(blocker, request) for blocker in request.blockers],
         others=request.others,
-        held_to=[] if assignment.has_own_criteria else _describe_accepted_tickets(request, project),
+        held_to=_describe_accepted_tickets(request, project) if assignment.role is Role.FIXER else [],
         worktree=worktree,
         convention=project.convention,
         signs_off=bool(project.repo.sign_off),

@@ -51,6 +51,8 @@ async def run_control(request: TrialRequest, project: Project, lane: Lane, effec
         raise Rejection(
             Cause.OUTAGE, reason, red.detail, job=red.job, tip=order.base, timed_out=red.timed_out
         ) from None
+    if request.assignment.incoming and not request.assignment.decisions and order.red_at is Step.TEST:
+        await _check_incoming(request, project, lane, effects)
     if request.closed_commit:
         await _check_closed_ticket(request, project, lane, effects)
     return Passed(order.order, order.ticket, order.step)
@@ -86,6 +88,17 @@ async def _run_hooks(request: TrialRequest, project: Project, lane: Lane) -> Non
         await with_hooks.commit(repo, lane.path, subject, "--allow-empty")
     except GitError as error:
         raise Rejection(Cause.RED, "A hook rejects even a commit that changes nothing.", error.output) from None
+
+
+async def _check_incoming(request: TrialRequest, project: Project, lane: Lane, effects: Effects) -> None:
+    """Make a merge wait if the commit that it takes in is red by itself, which is not this branch's to mend."""
+    assignment = request.assignment
+    try:
+        await run_checks_cold(project, lane, effects, assignment.incoming)
+    except Rejection as red:
+        reason = f"What it merges, {assignment.incoming[:7]}, is red by itself: {red.reason}"
+        remedy = "It is tried again with the next commit there. To have it mended here, `tell` it so."
+        raise Rejection(Cause.WAIT, f"{reason} {remedy}", red.detail, job=red.job) from None
 
 
 async def _check_closed_ticket(request: TrialRequest, project: Project, lane: Lane, effects: Effects) -> None:

@@ -8,7 +8,7 @@ from functools import partial
 from frontier.agents.reports import match_rulings
 from frontier.model.assignments import Assignment, digest
 from frontier.model.events import Abort, AbortReason, Cause, Passed, Rejection
-from frontier.model.facts import Judged
+from frontier.model.facts import FeedbackJudged, Judged
 from frontier.model.ids import TicketId
 from frontier.model.reports import CriterionResult, Report, Role, Ruling
 from frontier.model.results import SuiteFinding, SuiteFindingKind
@@ -56,6 +56,8 @@ async def judge(request: CandidateRequest, project: Project, lane: Lane, effects
     on_tests = list(rulings)
     if own or on_tests:
         effects.record(Judged(request.candidate.id, tuple(own_rulings), tuple(on_tests)))
+    if assignment.feedback:
+        effects.record(FeedbackJudged(request.candidate.id, tuple(own_rulings), assignment.answers))
     _refuse_unless_tests_are_accounted_for(own_rulings, on_tests)
     if own:
         _refuse_unless_done(request, project, own_rulings)
@@ -165,7 +167,9 @@ async def _ask_judge(
         decisions=request.decisions,
         passed=project.checks_for(request.assignment, *request.touched),
     )
-    key = f"judge:{digest(*(assignment.digest for assignment in assignments), code_key(project, candidate), *on_tests)}"
+    wordings = [assignment.digest for assignment in assignments]
+    answers = [f"{answer.n} {answer.text}" for answer in request.assignment.answers]
+    key = f"judge:{digest(*wordings, code_key(project, candidate), *on_tests, *answers)}"
     context = replace(
         lane_context(lane, request.assignment), around_agent_call=partial(lane.lend_to_agent, candidate.commit)
     )

@@ -46,7 +46,7 @@ async def land(request: LandRequest, project: Project, lane: Lane, effects: Effe
     head = await _find_head_to_merge(request, project, old)
     await _record_disposable_files(request, project, lane, effects)
     merged = await _commit_merge(request, project, lane, effects, old, head)
-    merge_commit = merged if merged != old else ""
+    merge_commit = "" if merged == old or request.assignment.incoming else merged
     body = _build_closing_body(request, project)
     subject = ticket_edits.closing_subject(project, request.assignment)
     new = await _commit_ticket_edit(request, project, lane, effects, merged, subject, body)
@@ -126,6 +126,12 @@ async def _commit_merge(
     candidate = request.candidate
     if candidate.commit == candidate.start:  # there was nothing to merge
         return tip
+    if (
+        request.assignment.incoming
+        and objects.tree_id(head) == candidate.tree
+        and await project.repo.contains(head, tip)
+    ):
+        return await _without_needless_merge(project, request.assignment.incoming, tip, head)
     message = objects.commit(candidate.commit).message
     if request.assignment.decisions:
         longer = commit_messages.with_decisions(message, request.assignment)
@@ -141,6 +147,13 @@ async def _commit_merge(
         return candidate.commit
     tree = objects.write_amended_tree(candidate.commit, objects.changes(candidate.start, candidate.parent))
     return await signing.commit_tree(project.repo, tree, (tip, head), message)
+
+
+async def _without_needless_merge(project: Project, incoming: str, tip: str, head: str) -> str:
+    """Return the incoming commit itself if the branch can simply move up to it, or else the branch's own merge."""
+    objects = project.repo.objects
+    is_plain = objects.commit(head).parents == (tip, incoming) and objects.tree_id(head) == objects.tree_id(incoming)
+    return incoming if is_plain and await project.repo.contains(incoming, tip) else head
 
 
 async def _commit_ticket_edit(

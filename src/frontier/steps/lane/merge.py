@@ -45,7 +45,7 @@ async def merge(request: MergeRequest, project: Project, lane: Lane, effects: Ef
     start = await _commit_ticket_edit(request, project, lane, effects)
     commit = start if order.holds else await merge_branch(order, assignment, project, lane, effects, start)
     changed = tuple(objects.changed_paths(start, commit))
-    if not changed and not order.holds:
+    if not changed and not order.holds and not assignment.incoming:
         if not assignment.undoes:
             _refuse_if_unprovable(assignment, project)
         elif request.had_conflicts:
@@ -99,9 +99,11 @@ async def merge_branch(
     repo = project.repo
     footprint = assignment.footprint
     kept, dropped = project.files.split_changes(order.fork, order.head, footprint)
+    if assignment.incoming:  # other people's commits land whole, and even if they change nothing
+        kept, dropped = [*kept, *dropped], []
     if stray := find_outside_footprint((change.path for change in kept), footprint):  # the Boundary was edited
         raise footprint_rejection(assignment, stray)
-    if not kept:
+    if not kept and not assignment.incoming:
         return start
     worktree_roots.link_new_siblings(repo, order.head, [change.path for change in kept])
 

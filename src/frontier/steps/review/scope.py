@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from frontier.git import branches
-from frontier.git.objects import Change, Objects
 from frontier.git.repo import Repo
+from frontier.git.tree_merge import write_merged_tree
 from frontier.model.instructions import Reviewed
 
 
@@ -35,11 +35,9 @@ async def bring_up_to_date(repo: Repo, scope: ReviewScope, branch: str, old: str
     old_fork, new_fork = [await repo.run_or_empty("merge-base", commit, *tips) for commit in (old, head)]
     if not old_fork or not new_fork or await repo.contains(old, new_fork):
         return old
-    objects = repo.objects
-    own = [_merge_change(objects, change, new_fork) for change in objects.changes(old_fork, old)]
-    if not own:
+    if old == old_fork:
         return new_fork
-    return objects.write_scratch_commit(objects.write_amended_tree(new_fork, own), old, new_fork)
+    return repo.objects.write_scratch_commit(write_merged_tree(repo.objects, old_fork, old, new_fork), old, new_fork)
 
 
 async def _has_work_under_review(repo: Repo, scope: ReviewScope, fork: str) -> bool:
@@ -54,10 +52,3 @@ async def _has_work_under_review(repo: Repo, scope: ReviewScope, fork: str) -> b
         if await repo.contains(fork, merge):
             return True
     return False
-
-
-def _merge_change(objects: Objects, change: Change, onto: str) -> Change:
-    """Return one file's change as merged onto a commit. After a conflict, the file stays as that commit has it."""
-    current = objects.entry(onto, change.path)
-    merged = change.new if current == change.old else objects.merge_entries(change.old, current, change.new) or current
-    return Change(change.path, current, merged)

@@ -1,0 +1,75 @@
+"""What `frontier revise` has done on a branch, by its ledgers: each merge, and each item of feedback."""
+
+import contextlib
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from frontier.errors import Refusal
+from frontier.ledger import inbox, storage
+from frontier.ledger.records import Record
+from frontier.model.facts import AgentCalled, FeedbackJudged, Landed, Landing, RevisionPlanned, RunKind
+from frontier.model.ids import CandidateId, TicketId
+from frontier.model.instructions import FinishTicket, Outcome
+from frontier.model.requests import Retried, Told
+
+_FOLDED = (RevisionPlanned, AgentCalled, FeedbackJudged, Landing, Landed, FinishTicket, Told, Retried)
+
+
+@dataclass
+class Revision:
+    """One merge or one batch of feedback, and how far it has got."""
+
+    planned: RevisionPlanned
+    directory: Path  # of its run
+    has_called_agent: bool = False
+    has_failed: bool = False  # and the user has not asked for another try
+    landing: Landing | None = None
+    judged: FeedbackJudged | None = None  # about the candidate that landed
+
+
+def read_revisions(store: Path, branch: str, runs: Iterable[Path] = ()) -> list[Revision]:
+    """Return the revisions of the runs that began on a branch, and of these other runs, oldest first."""
+    directories = set(runs)
+    with contextlib.suppress(Refusal):
+        directories |= {
+            run for run, first in storage.list_runs(store) if (first.kind, first.branch) == (RunKind.RUN, branch)
+        }
+    return [revision for directory in sorted(directories) for revision in _read_run(directory)]
+
+
+def _read_run(directory: Path) -> list[Revision]:
+    fold = _Fold(directory)
+    storage.Reader(directory, _FOLDED).replay(fold.apply)
+    for request in inbox.read_requests(directory):
+        fold.apply(0, request)
+    return list(fold.revisions.values())
+
+
+class _Fold:
+    """Folds the lines of one ledger that are about revisions."""
+
+    def __init__(self, directory: Path) -> None:
+        self.revisions: dict[TicketId, Revision] = {}
+        self._directory = directory
+        self._judged: dict[CandidateId | None, FeedbackJudged] = {}
+        self._landings: dict[TicketId, Landing] = {}
+
+    def apply(self, at: float, record: Record) -> None:
+        match record:
+            case RevisionPlanned():
+                self.revisions.setdefault(record.ticket, Revision(record, self._directory))
+            case FeedbackJudged():
+                self._judged[record.candidate] = record
+            case Landing():
+                self._landings[record.ticket] = record
+            case Landed() if record.ticket in self.revisions and self._landings[record.ticket].candidate is not None:
+                revision = self.revisions[record.ticket]
+                revision.landing = self._landings[record.ticket]
+                revision.judged = self._judged.get(revision.landing.candidate)
+            case AgentCalled() if record.ticket in self.revisions:
+                self.revisions[record.ticket].has_called_agent = True
+            case FinishTicket(outcome=Outcome.FAILED) if record.ticket in self.revisions:
+                self.revisions[record.ticket].has_failed = True
+            case Told() | Retried() if record.ticket in self.revisions:
+                self.revisions[record.ticket].has_failed = False
