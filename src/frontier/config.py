@@ -189,6 +189,8 @@ class Config:
     timeout: float = _setting(3600.0, parse_duration)
     max_wait: float = _setting(6 * 3600.0, parse_duration)
     notify: str = _setting("", _parse_text)
+    forge: str = _setting("", _choice_parser(("github", "gitlab")))  # "": whichever the remote's host is known to be
+    trusted_bots: tuple[str, ...] = _setting((), _parse_texts)
     roles: Mapping[str, str] = _setting({}, _OpenTable(_parse_text, ROLES))
     agents: Mapping[str, AgentConfig] = _setting({}, _OpenTable(AgentConfig))
     statuses: Mapping[str, str] = _setting({}, _OpenTable(_choice_parser(STATES)))  # word -> state

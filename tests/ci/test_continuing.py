@@ -12,6 +12,7 @@ from support.ci import (
     GitHub,
     GitLab,
     pull_body,
+    pull_branches,
 )
 from support.clock import DEADLINE, with_a_clock
 from support.project import finding, say
@@ -35,8 +36,10 @@ def test_a_later_job_continues_and_open_findings_stay_open(project, serve, kind)
     assert ci.git("branch", "--format=%(refname:short)").split() == [BRANCH, RETAINED, "main"]
     assert "Merge ticket 01" in ci.git("log", BRANCH)
     assert all((first.artifacts / name).stat().st_size for name in ("report.html", "junit.xml"))
-    assert pull_body(ci) == (first.artifacts / "summary.md").read_text()
-    assert {BRANCH, "main"} <= set(ci.pulls[0].values())
+    assert pull_body(ci) == (first.artifacts / "summary.md").read_text().rstrip() + "\n"
+    assert pull_branches(ci) == (BRANCH, "main")
+    field = "body" if "body" in ci.pulls[0] else "description"
+    ci.pulls[0][field] += "\n\nDeploy this on a weekday."
     seen = (project.stage / "seen").read_text() + first.log
     assert "FRONTIER_SLOT" in seen and TOKEN not in seen and JOB_TOKEN not in seen
     assert TOKEN not in (ci.checkout / ".git/config").read_text()
@@ -58,6 +61,7 @@ def test_a_later_job_continues_and_open_findings_stay_open(project, serve, kind)
         evicted = ci.run()
         assert (evicted.code, len(project.calls("reviewer")) > 1) == (1, True), evicted
     assert "It is only half" in pull_body(ci)
+    assert ci.pulls[0][field].endswith("Deploy this on a weekday.")
     assert ci.git("rev-parse", "main") == main
 
 

@@ -7,7 +7,8 @@ from frontier.ci.steps.build import build_feature
 from frontier.ci.steps.preflight import check_push_token
 from frontier.ci.steps.start import start_job
 from frontier.errors import Refusal
-from frontier.forge.pull_requests import ForgeError, PullRequest, write_to_github
+from frontier.forge import github
+from frontier.forge.token_transport import TokenTransport
 from support.ci import JOB_TOKEN, TOKEN, GitHub, GitLab
 
 LEFT_TOKEN = ["config", "http.https://a.test/.extraheader", "AUTHORIZATION: basic x"]
@@ -68,5 +69,6 @@ def test_each_wrong_variable_has_its_own_remedy(ci, monkeypatch, name, value, co
 
 
 def test_a_token_that_may_not_open_a_pull_request_is_an_error_with_the_servers_answer(ci):
-    with pytest.raises(ForgeError, match="403"):
-        write_to_github(PullRequest("cart", "main", "Cart", "Body"), f"{ci.url}/api", "owner/app", JOB_TOKEN)
+    forge = github.GitHub(TokenTransport(f"{ci.url}/api", JOB_TOKEN), "owner/app")
+    with pytest.raises(Refusal, match=r"403.*a token that may write"):
+        forge.open_pull_request("cart", "main", "Cart", "Body", draft=False)

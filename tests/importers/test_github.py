@@ -57,7 +57,7 @@ def test_250_issues_over_three_pages_give_the_right_graph(github, run_import, pr
     assert not any(ticket.external for ticket in tickets(project).values())
     assert sum("/issues?" in request for request in github.requests) == 3
     assert sum("blocked_by" in request for request in github.requests) == 6
-    assert len(github.requests) == 10 and all(request.startswith("GET ") for request in github.requests)
+    assert len(github.requests) == 11 and all(request.startswith("GET ") for request in github.requests)
 
 
 def test_the_blocker_field_is_read_by_the_readers_rules(github, run_import, project):
@@ -130,16 +130,18 @@ def test_a_range_has_the_issues_inside_it_that_are_not_selected(github, run_impo
 
 
 def test_states(github, run_import, project):
-    project.configure(statuses={"groomed": "ready", "parked": "held"})
+    project.configure(statuses={"groomed": "ready", "parked": "held"}, trusted_bots=["planner"])
+    github.permissions |= {"owner": "admin", "blocked": "none"}
     someone = [{"login": "someone", "type": "User"}]
     cases = [
         ("ready", {}),
-        ("ready", {"author_association": "OWNER", "labels": ["bug", "groomed"]}),
-        ("ready", {"author_association": "COLLABORATOR", "body": "Status: done\n\n- [x] It works"}),
+        ("ready", {"user": {"login": "owner", "type": "User"}, "labels": ["bug", "groomed"]}),
+        ("ready", {"author_association": "NONE", "body": "Status: done\n\n- [x] It works"}),
         *(
-            ("held", {"author_association": association, "labels": ["ready-for-agent"], "body": "Status: ready"})
-            for association in ("CONTRIBUTOR", "FIRST_TIMER", "NONE", "MANNEQUIN", "SOMETHING_NEW", None)
+            ("held", {"user": {"login": login, "type": "User"}, "labels": ["ready-for-agent"], "body": "Status: ready"})
+            for login in ("reader", "blocked", "planner")
         ),
+        ("ready", {"user": {"login": "planner[bot]", "type": "Bot"}}),
         ("held", {"user": {"login": "helper[bot]", "type": "Bot"}}),
         ("held", {"user": None}),
         ("held", {"labels": ["ready-for-agent", "needs-info"]}),
@@ -205,6 +207,7 @@ def test_a_title_stays_a_title(github, run_import, project, snapshot):
         ("shop$", (404, "Not Found"), 2, "Could not read acme/shop, and nothing was written"),
         ("[?&]page=2", (403, "API rate limit exceeded for user ID 1."), 3, "Wait for the rate limit"),
         ("blocked_by", (403, "You have exceeded a secondary rate limit."), 3, "Wait for the rate limit"),
+        ("permission", (403, "API rate limit exceeded for user ID 1."), 3, "Wait for the rate limit"),
         ("issues/500", (429, "Too Many Requests"), 3, "Wait for the rate limit"),
         ("blocked_by", (502, "Server Error"), 2, "import again"),
     ],
@@ -217,6 +220,13 @@ def test_a_failure_is_named_and_nothing_is_written(github, run_import, project, 
     error = run_import(code=code).err
     assert says in error and failure[1] in error
     assert not (project.root / "feature").exists()
+
+
+def test_a_login_that_may_not_ask_for_permissions_gets_held_tickets(github, run_import, project):
+    github.issue(1)
+    github.failures["permission"] = (403, "Must have push access to view collaborator permission.")
+    assert "did not tell the permission of 1 author" in " ".join(run_import().out.split())
+    assert tickets(project)[1].state == "held"
 
 
 def test_mistakes_are_named(github, run_import, tmp_path):
@@ -234,7 +244,7 @@ def test_without_gh(project, tmp_path):
 
 def test_a_host_without_dependencies_or_sub_issues_falls_back_to_the_bodies(github, run_import, project):
     github.modern = False
-    github.issue(1, "The cart.", author_association="NONE")
+    github.issue(1, "The cart.", user={"login": "stranger", "type": "User"})
     github.issue(2, "Part of #1")
     github.issue(3, "## Parent\r\n\r\n#1\r\n\r\n## Blocked by\r\n\r\n- #2")
     github.issue(4, "Part of #12, and see #1")

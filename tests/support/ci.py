@@ -17,6 +17,8 @@ from string import Template
 import psutil
 import yaml
 
+from frontier.forge import description
+
 ROOT = Path(__file__).parents[2]
 TOKEN, JOB_TOKEN = "push-token-8d1f", "job-token-41c7"  # the second can only read
 BRANCH, RETAINED = "frontier-feature", "frontier/feature/02-part"
@@ -55,6 +57,9 @@ class Handler(BaseHTTPRequestHandler):
             return pulls
         if self.command == "POST":
             pulls.append({"number": 7, "iid": 7, "html_url": "pull/7", "web_url": "pull/7"})
+            pulls[-1] |= {"sha": "0" * 40, "source_project_id": 1, "target_project_id": 1}
+            for side in {"head", "base"} & set(fields):
+                fields[side] = {"ref": fields[side], "sha": "0" * 40, "repo": {"full_name": "owner/app"}}
         else:
             assert self.path.endswith("/7")
         pulls[-1] |= fields
@@ -283,5 +288,15 @@ def uncommitted_files(project, ci, job, branch):
 
 
 def pull_body(ci):
+    """Return frontier's part of the pull request's description."""
     (pull,) = ci.pulls
-    return pull.get("body") or pull["description"]
+    whole = pull.get("body") or pull["description"]
+    return whole.partition(description.START)[2].partition(description.END)[0].strip() + "\n"
+
+
+def pull_branches(ci):
+    """Return the pull request's branch and its base."""
+    (pull,) = ci.pulls
+    if "head" in pull:
+        return pull["head"]["ref"], pull["base"]["ref"]
+    return pull["source_branch"], pull["target_branch"]

@@ -24,6 +24,7 @@ class GitHub:
     def __init__(self):
         self.issues, self.links, self.children = {}, {}, {}
         self.failures = {}  # by a pattern for the path and query: a status and a message
+        self.permissions = {"author": "write"}  # by login; anyone else may only read
         self.requests, self.servers = [], []
         self.modern = True  # the host has the APIs for dependencies and sub-issues
         self.port = self.listen().server_address[1]
@@ -90,6 +91,8 @@ class GitHub:
         path = path[len(f"/repos/{REPO}") :]
         if not path:
             return {"full_name": REPO, "html_url": f"{SITE}/{REPO}"}
+        if match := re.fullmatch(r"/collaborators/(.+)/permission", path):
+            return {"permission": self.permissions.get(match[1], "read")}
         if path == "/milestones":
             return [{"number": 1, "title": "v1"}, {"number": 2, "title": "Spring sale"}]
         if path == "/issues":

@@ -3,12 +3,13 @@
 import re
 
 from frontier.ci import remote
+from frontier.forge.description import truncate
 from frontier.git.repo import Repo
 from frontier.model.facts import Started
 from frontier.presence import survey
 from frontier.text import pluralize
 
-MAX_BYTES = 65_000  # bytes; GitHub refuses more than 65,536 characters
+MAX_BYTES = 65_000  # with the markers around it, this still fits in a description
 MAX_ISSUE_BYTES = 30_000
 _CLOSES = re.compile(r"^Closes ((?:[\w.-]+/[\w.-]+)?#\d+)$", re.MULTILINE)
 _TRUNCATION_NOTE = "*The rest is left out for length. `report.html`, among the job's artifacts, has all of it.*\n"
@@ -39,20 +40,4 @@ def compose(issues: list[str], summary: str) -> str:
             break
         closing += f"Closes {issue}\n"
     closing += "\n" if closing else ""
-    return closing + _truncate(summary, MAX_BYTES - len(closing.encode()))
-
-
-def _truncate(markdown: str, max_bytes: int) -> str:
-    """Shorten Markdown to `max_bytes`, cutting between lines and never inside a code block or a `<details>`."""
-    if len(markdown.encode()) <= max_bytes:
-        return markdown
-    lines = markdown.encode()[: max_bytes - len(_TRUNCATION_NOTE) - 2].decode(errors="ignore").split("\n")[:-1]
-    safe_lines, open_details, in_code = 0, 0, False
-    for n, line in enumerate(lines, 1):
-        if line.startswith("```"):
-            in_code = not in_code
-        elif not in_code:
-            open_details += line.startswith("<details>") - line.startswith("</details>")
-        if not in_code and not open_details:
-            safe_lines = n
-    return "\n".join([*lines[:safe_lines], "", _TRUNCATION_NOTE])
+    return closing + truncate(summary, MAX_BYTES - len(closing.encode()), _TRUNCATION_NOTE)

@@ -1,1 +1,1 @@
-"""GitHub and GitLab: issues, pull requests and the clients that reach them."""
+"""GitHub and GitLab: issues, pull requests, comments and checks, and the clients that reach them."""

@@ -1,21 +1,23 @@
 """Reading GitHub through the user's gh, which holds the token. Every request here only reads."""
 
-import os
 import re
 import subprocess
+from collections.abc import Collection
 from typing import TypeVar
 from urllib.parse import urlencode, urlsplit
 
 import msgspec
 
 from frontier.errors import Halt, Problem, Refusal
+from frontier.forge.clients import client_environment
+from frontier.forge.conversations import Account
+from frontier.forge.github_trust import GitHubTrust, Permission
 from frontier.text import one_line
 
 T = TypeVar("T")
 
 TIMEOUT = 600  # seconds for one request with all its pages
 _REPO = re.compile(r"(?:\w+://)?(?:git@)?(?:(\w[\w.:-]*)[/:])?(\w[\w.-]*/(?!\.+$)[\w.-]+?)(?:\.git)?/?", re.A)
-_OUTPUT_CHANGING_VARIABLES = ("GH_FORCE_TTY", "CLICOLOR_FORCE", "GH_DEBUG", "DEBUG")
 
 
 class NotReadable(Refusal):
@@ -27,6 +29,7 @@ class Label(msgspec.Struct):
 
 
 class User(msgspec.Struct):
+    login: str = ""
     type: str = ""
 
 
@@ -57,7 +60,6 @@ class Issue(msgspec.Struct):
     body: str | None = None
     state_reason: str | None = None
     created_at: str = ""
-    author_association: str | None = None
     user: User | None = None
     labels: list[Label] = []
     assignees: list[User] | None = None
@@ -97,6 +99,14 @@ class GitHubRepository:
         self.name = info.full_name  # GitHub's own spelling, which follows a rename
         self.url = info.html_url
         self.host_url = self.url.removesuffix(self.name).rstrip("/")
+        self.unknown_permissions = 0  # how many people's permissions GitHub would not tell
+        self._trust = GitHubTrust(self._fetch_permission)
+
+    def has_trusted_author(self, issue: Issue, trusted_bots: Collection[str]) -> bool:
+        """Return whether the issue's author is a person who may write to the repository, or one of the bots."""
+        if issue.user is None:
+            return False
+        return self._trust.is_trusted(Account(issue.user.login, is_bot=issue.user.type != "User"), trusted_bots)
 
     def has_issue(self, issue: Issue) -> bool:
         """Return whether the issue belongs to this repository."""
@@ -111,6 +121,13 @@ class GitHubRepository:
         parameters = urlencode({"per_page": 100} | {name: value for name, value in query.items() if value})
         return self._get(path, f"?{parameters}", kind, "--paginate", "--jq", ".[]")
 
+    def _fetch_permission(self, path: str) -> Permission | None:
+        try:
+            return self.get(path, Permission)
+        except NotReadable:
+            self.unknown_permissions += 1
+            return None
+
     def _get(self, path: str, query: str, kind: type[T], *flags: str) -> list[T]:
         subject = self.name + path
         output = _run_gh("api", *self._host, "--method", "GET", *flags, f"repos/{subject}{query}", subject=subject)
@@ -123,11 +140,10 @@ class GitHubRepository:
 
 def _run_gh(*args: str, subject: str) -> str:
     """Run gh and return its output. `subject` names what is being read, for error messages."""
-    env = {name: value for name, value in os.environ.items() if name not in _OUTPUT_CHANGING_VARIABLES}
     try:
         done = subprocess.run(
             ["gh", *args],
-            env=env | {"GH_NO_UPDATE_NOTIFIER": "1"},
+            env=client_environment(),
             stdin=subprocess.DEVNULL,
             capture_output=True,
             encoding="utf-8",

@@ -5,14 +5,15 @@ import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
+from frontier import config
 from frontier.errors import Problem, Refusal
 from frontier.forge.gh import GitHubRepository, Issue, Milestone, NotReadable
 from frontier.importers import quoting
 from frontier.importers.destination import Destination
 from frontier.importers.github_blockers import BlockerFinder
-from frontier.importers.github_status import decide_status, has_trusted_author
+from frontier.importers.github_status import decide_status
 from frontier.importers.ticket import ImportedTicket
-from frontier.text import join_items, one_line, printable
+from frontier.text import join_items, one_line, pluralize, printable
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,7 @@ class IssueFilter:
 def import_issues(directory: Path, repo: str | None, selection: IssueFilter) -> str:
     """Write a ticket in `directory` for each selected issue, and return the report for the user."""
     destination = Destination(directory)
+    trusted_bots = config.load(destination.project).trusted_bots
     repository = GitHubRepository(repo)
     notes: list[str] = []
     parent = repository.get(f"/issues/{selection.parent}", Issue) if selection.parent else None
@@ -36,7 +38,8 @@ def import_issues(directory: Path, repo: str | None, selection: IssueFilter) -> 
     prefix = "" if _is_only_remote(repository, destination.project) else repository.name
     tickets = []
     for issue in issues:
-        state, status = decide_status(issue, destination.vocabulary, destination.triage_words)
+        is_trusted = issue.state != "closed" and repository.has_trusted_author(issue, trusted_bots)
+        state, status = decide_status(issue, destination.vocabulary, destination.triage_words, is_trusted)
         document = quoting.parse(issue.body or "")
         boxes = quoting.read_criteria(document)
         # The reader holds an open ticket whose boxes are all ticked, which would let the text set the status.
@@ -55,7 +58,15 @@ def import_issues(directory: Path, repo: str | None, selection: IssueFilter) -> 
     destination.read_existing(
         source, {f"{name.casefold()}#{n}": f"{source}{n}" for n in finder.known for name in names}
     )
-    return destination.add(tickets, notes, _spec_document(parent, notes) if parent and parent.body else {})
+    documents = {}
+    if parent and parent.body:
+        documents = _spec_document(parent, repository.has_trusted_author(parent, trusted_bots), notes)
+    if repository.unknown_permissions:
+        notes.append(
+            f"GitHub did not tell the permission of {pluralize(repository.unknown_permissions, 'author')}, so they "
+            "have no standing. It tells only a login that may write to the repository."
+        )
+    return destination.add(tickets, notes, documents)
 
 
 def _select_issues(
@@ -131,12 +142,12 @@ def _find_milestone(repository: GitHubRepository, given: str) -> int:
     return numbers[given.casefold()]
 
 
-def _spec_document(parent: Issue, notes: list[str]) -> dict[str, str]:
+def _spec_document(parent: Issue, is_trusted: bool, notes: list[str]) -> dict[str, str]:
     """Return the parent issue as spec.md, if its author is trusted.
 
     Agents take a spec as settled, and a spec cannot be held as a ticket can.
     """
-    if not has_trusted_author(parent):
+    if not is_trusted:
         notes.append(f"The text of #{parent.number} was not saved as spec.md, as its author has no standing.")
         return {}
     return {"spec.md": f"# {one_line(parent.title, 300)}\n\nFrom {parent.html_url}\n\n{printable(parent.body or '')}\n"}

@@ -6,7 +6,6 @@ from frontier.tickets import words
 from frontier.tickets.feature import choose_status_word
 from frontier.tickets.status import Vocabulary
 
-_TRUSTED_ASSOCIATIONS = ("OWNER", "MEMBER", "COLLABORATOR")
 _DEFAULT_WORDS = {
     TicketStatus.READY: "ready-for-agent",
     TicketStatus.CLAIMED: "claimed",
@@ -16,21 +15,27 @@ _DEFAULT_WORDS = {
 }
 
 
-def has_trusted_author(issue: Issue) -> bool:
-    """Return whether the issue's author is a person who owns, belongs to or collaborates on the repository."""
-    return issue.author_association in _TRUSTED_ASSOCIATIONS and issue.user is not None and issue.user.type == "User"
-
-
 def is_completed(issue: Issue, vocabulary: Vocabulary) -> bool:
     """Return whether an issue was closed as done, or a pull request was merged."""
     if issue.pull_request:
         return bool(issue.pull_request.merged_at)
-    return issue.state == "closed" and _decide_state(issue, vocabulary, triaged=False)[0] is TicketStatus.DONE
+    return issue.state == "closed" and _decide_closed_state(issue, vocabulary)[0] is TicketStatus.DONE
 
 
-def decide_status(issue: Issue, vocabulary: Vocabulary, triage_words: list[str]) -> tuple[TicketStatus, str]:
-    """Return the issue's state, and the value to write in its Status field."""
-    state, remark = _decide_state(issue, vocabulary, triaged=bool(triage_words))
+def decide_status(
+    issue: Issue, vocabulary: Vocabulary, triage_words: list[str], is_trusted: bool
+) -> tuple[TicketStatus, str]:
+    """Return the issue's state, and the value to write in its Status field.
+
+    `is_trusted` says that the issue's author has standing, which matters only if the issue is open.
+    """
+    # No remark may hold a status word, or it would take back the word that the user later puts before it.
+    if issue.state == "closed":
+        state, remark = _decide_closed_state(issue, vocabulary)
+    elif not is_trusted:
+        state, remark = TicketStatus.HELD, "its author has no standing; read it first"
+    else:
+        state, remark = _decide_open_state(issue, vocabulary, triaged=bool(triage_words))
     preferred = [*triage_words, _DEFAULT_WORDS[state]]
     if state in (TicketStatus.HELD, TicketStatus.CLAIMED):
         labelled = [
@@ -43,22 +48,23 @@ def decide_status(issue: Issue, vocabulary: Vocabulary, triage_words: list[str])
     return state, f"{word} ({remark})" if remark else word
 
 
-def _decide_state(issue: Issue, vocabulary: Vocabulary, triaged: bool) -> tuple[TicketStatus, str]:
-    """Return the issue's state, and a remark that explains it.
+def _decide_closed_state(issue: Issue, vocabulary: Vocabulary) -> tuple[TicketStatus, str]:
+    """Return a closed issue's state, and a remark that explains it."""
+    labelled = set(_status_labels(issue, vocabulary).values())
+    if issue.state_reason in ("not_planned", "duplicate") or TicketStatus.DROPPED in labelled:
+        return TicketStatus.DROPPED, ""
+    # "Completed" is also what GitHub records when nobody chose a reason.
+    if issue.state_reason in ("completed", None):
+        return TicketStatus.DONE, ""
+    return TicketStatus.HELD, "unknown close reason"
+
+
+def _decide_open_state(issue: Issue, vocabulary: Vocabulary, triaged: bool) -> tuple[TicketStatus, str]:
+    """Return the state of a trusted author's open issue, and a remark that explains it.
 
     `triaged` says that the repository uses triage labels.
     """
-    # No remark may hold a status word, or it would take back the word that the user later puts before it.
     labelled = set(_status_labels(issue, vocabulary).values())
-    if issue.state == "closed":
-        # "Completed" is also what GitHub records when nobody chose a reason.
-        if issue.state_reason in ("not_planned", "duplicate") or TicketStatus.DROPPED in labelled:
-            return TicketStatus.DROPPED, ""
-        if issue.state_reason in ("completed", None):
-            return TicketStatus.DONE, ""
-        return TicketStatus.HELD, "unknown close reason"
-    if not has_trusted_author(issue):
-        return TicketStatus.HELD, "its author has no standing; read it first"
     stated = labelled - {TicketStatus.READY}
     if len(stated) > 1 or (TicketStatus.READY in labelled and any(not state.is_open for state in stated)):
         return TicketStatus.HELD, "its labels disagree"

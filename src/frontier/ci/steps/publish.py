@@ -8,7 +8,13 @@ import click
 from frontier.ci import cache, pushing
 from frontier.ci.job_state import LEDGERS, SUMMARY, JobState, job_path
 from frontier.ci.runner import require_variable, set_output
-from frontier.forge.pull_requests import ForgeError, PullRequest, write_to_github, write_to_gitlab
+from frontier.errors import Refusal
+from frontier.forge import description
+from frontier.forge.github import GitHub
+from frontier.forge.gitlab import GitLab
+from frontier.forge.protocol import Forge
+from frontier.forge.text import defuse_quick_actions
+from frontier.forge.token_transport import TokenTransport
 from frontier.git.repo import Repo
 
 
@@ -24,19 +30,34 @@ def publish_results() -> list[str]:
     if not errors:
         cache.drop_commits(job)
     if is_up_to_date and job_path(SUMMARY).exists():  # a summary of commits that the remote lacks would mislead
+        forge = _connect(token)
         try:
-            address = _write_pull_request(job, token)
-        except ForgeError as error:
-            errors.append(f"The pull request was not written: {error} Check that the token may open one.")
+            address = _write_pull_request(forge, job)
+        except Refusal as refusal:
+            errors.append(f"The pull request was not written. {refusal}")
         else:
             set_output("pull-request", address)
             click.echo(f"The summary is at {address}")
     return errors
 
 
-def _write_pull_request(job: JobState, token: str) -> str:
-    """Put the run's summary in a pull request on the forge that runs this job. Return the web address."""
-    pull = PullRequest(job.branch, job.base, f"Build {job.feature}", job_path(SUMMARY).read_text("utf-8"))
+def _connect(token: str) -> Forge:
+    """Return the forge that runs this job."""
     if os.environ.get("GITLAB_CI"):
-        return write_to_gitlab(pull, require_variable("CI_API_V4_URL"), require_variable("CI_PROJECT_ID"), token)
-    return write_to_github(pull, require_variable("GITHUB_API_URL"), require_variable("GITHUB_REPOSITORY"), token)
+        return GitLab(TokenTransport(require_variable("CI_API_V4_URL"), token), require_variable("CI_PROJECT_ID"))
+    return GitHub(TokenTransport(require_variable("GITHUB_API_URL"), token), require_variable("GITHUB_REPOSITORY"))
+
+
+def _write_pull_request(forge: Forge, job: JobState) -> str:
+    """Put the run's summary in the branch's pull request, which is opened if there is none. Return its address."""
+    summary = job_path(SUMMARY).read_text("utf-8")
+    if isinstance(forge, GitLab):
+        summary = defuse_quick_actions(summary)
+    pull = forge.find_pull_request(job.branch)
+    if pull is None:
+        body = description.merge("", summary)
+        return forge.open_pull_request(job.branch, job.base, f"Build {job.feature}", body, draft=False).url
+    body = description.merge(pull.body, summary)
+    if body != pull.body:
+        forge.update_description(pull, body)
+    return pull.url
