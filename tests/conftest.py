@@ -129,3 +129,18 @@ def need_git(monkeypatch, sealed):
             pytest.skip("this needs git {}.{}".format(*version))
 
     return need
+
+
+@pytest.fixture(params=["gh", "glab"])
+def forge(request, monkeypatch, sealed):
+    """A `MockForge`, with a real client on PATH that can reach nothing else.
+
+    To choose the clients, parametrize it indirectly with "gh", "debian-gh" or "glab".
+    """
+    from support.forges import github, gitlab, serving  # graphql takes long to import, and few tests need it
+
+    mock = gitlab.MockGitLab() if request.param == "glab" else github.MockGitHub()
+    with serving.serve(mock, request.param):
+        for name, value in mock.env.items():
+            monkeypatch.setenv(name, value)
+        yield mock
