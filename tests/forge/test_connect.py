@@ -65,9 +65,10 @@ def test_a_hosts_name_is_no_clue(tmp_path):
     assert code_of(refusal) == "forge-unknown"
 
 
-def test_a_client_that_gets_no_answer_is_quoted(tmp_path, install):
-    install("gh", "echo no such host >&2; exit 1")
-    with pytest.raises(Refusal, match="no such host") as refusal:
+@pytest.mark.parametrize("printed", ["", "HTTP/2.0 200 OK\n\n{"])
+def test_a_client_that_gets_no_whole_answer_is_quoted(tmp_path, install, printed):
+    install("gh", f"printf '{printed}'; echo connection reset >&2; exit 1")
+    with pytest.raises(Refusal, match="connection reset") as refusal:
         connect(tmp_path, "https://code.test/acme/shop", "github")
     assert code_of(refusal) == "forge-unreachable"
 

@@ -49,7 +49,11 @@ class ClientTransport:
         if head := _HEAD.match(done.stdout):
             fields = (line.partition(":") for line in head[2].decode(errors="replace").splitlines())
             headers = {name.lower(): value.strip() for name, _, value in fields}
-            return Response(int(head[1]), headers, done.stdout[head.end() :])
+            response = Response(int(head[1]), headers, done.stdout[head.end() :])
+            # gh also fails on a GraphQL error inside a success, but then it has printed the whole answer.
+            if done.returncode and response.status < 300 and "graphql" not in args:
+                raise refusals.unreachable(self._host, complaint)
+            return response
         if done.returncode == _GH_NEEDS_LOGIN or _GLAB_NEEDS_LOGIN in complaint:
             raise refusals.logged_out(f"{self._client.program} is not logged in to {self._host}.", self.login_remedy)
         raise refusals.unreachable(self._host, complaint)
