@@ -89,6 +89,8 @@ def _print_draft(run: "DraftRun", history: "History", config: "Config") -> None:
         feature = read_feature(target.root, config.statuses)
         feature = asyncio.run(holding.hold_missing_at_head(run.invocation.repo, feature))
         plan = build_plan_view(feature, config)
+        # The planner has seen which lines each ticket changes, and has ordered those that would collide.
+        plan = dataclasses.replace(plan, warnings=tuple(each for each in plan.warnings if each.kind != "shared_file"))
         if plan.would_run:
             plan = add_forecast(plan, config, measure_pace(run.invocation.repo.state_dir, config))
         print_text(escape_ci_commands(render_plan(plan)) + "\n")

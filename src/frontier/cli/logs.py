@@ -1,7 +1,7 @@
 import click
 
 from frontier.cli.options import run_option
-from frontier.cli.output import load_history, print_text
+from frontier.cli.output import print_text
 
 
 @click.command(short_help="Show what agents were asked and did, and what commands printed.")
@@ -19,9 +19,13 @@ def logs(ticket: str | None, follow: bool, no_prompts: bool, run: str | None) ->
       frontier logs 03
       frontier logs -f --no-prompts
     """
+    from frontier.git.repo import Repo
     from frontier.report import logs as reader
+    from frontier.report import stored_runs
 
-    history = load_history(run)
+    history = stored_runs.load(stored_runs.choose_run(Repo.from_cwd(), run))
+    if ticket and not follow and not stored_runs.is_number(run):
+        history = reader.find_run_with_jobs(history, ticket)
     shown = False
     for piece in reader.stream_logs(history.directory, reader.select_jobs(history, ticket), not no_prompts, follow):
         print_text(piece, end="")

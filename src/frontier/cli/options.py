@@ -55,4 +55,4 @@ budget_option = click.option(
 deadline_option = click.option(
     "--deadline", metavar="TIME", callback=_parse_deadline, help="Stop, resumably, within this time, such as 5h."
 )
-run_option = click.option("--run", metavar="ID", help="An earlier run's number.  [default: the last]")
+run_option = click.option("--run", metavar="RUN", help="A feature's name, a branch's name, or one run's number.")

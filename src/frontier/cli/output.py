@@ -8,35 +8,23 @@ from typing import TYPE_CHECKING
 
 import click
 
+from frontier.errors import GitError, Halt, Refusal
 from frontier.report.files import write_reports
 from frontier.report.terminal.stderr import Stderr, format_error
 
 if TYPE_CHECKING:
+    from frontier.git.repo import Repo
     from frontier.ledger.history import History
     from frontier.report.view import RunView
 
 
-def load_history(run: str | None) -> "History":
-    """Return the history of the run with this number, or of the last run."""
-    from frontier.git.repo import Repo
-    from frontier.report import stored_runs
+def load_view(repo: "Repo", directory: Path, run: str | None) -> "RunView":
+    """Return the view of a run alone if `--run` gave its number, and otherwise that of its whole feature."""
+    from frontier.report import loading, stored_runs
 
-    return stored_runs.load(stored_runs.find_run(Repo.from_cwd().state_dir, run))
-
-
-def load_run_view(run: str | None) -> "RunView":
-    """Return the view of a run, checked against git: work that has since left the branch is not shown as done."""
-    import asyncio
-
-    from frontier.git.repo import Repo
-    from frontier.presence import recheck_landed
-    from frontier.report import stored_runs
-    from frontier.report.run.builder import build_run_view
-
-    repo = Repo.from_cwd()
-    history = stored_runs.load(stored_runs.find_run(repo.state_dir, run))
-    asyncio.run(recheck_landed.update_history(repo, history))
-    return build_run_view(history)
+    if stored_runs.is_number(run):
+        return loading.load_run_view(repo, directory)
+    return loading.load_feature_view(repo, directory)
 
 
 def use_colour() -> bool:
@@ -57,27 +45,42 @@ def deliver_result(history: "History", as_json: bool, junit: Path | None, html: 
 
     if not history.starts:  # not even the first record could be written, and the user will see that error
         return False
-    run = build_run_view(history)
-    errors = write_reports(run, {"junit": junit, "html": html})
+    step_summary = os.environ.get("GITHUB_STEP_SUMMARY")
+    alone = build_run_view(history)
+    run = _widen_to_feature(history, alone) if html or step_summary or not as_json else alone
+    errors = write_reports(alone, {"junit": junit}) + write_reports(run, {"html": html})
     delivered = not errors
-    if step_summary := os.environ.get("GITHUB_STEP_SUMMARY"):
+    if step_summary:
         errors += write_reports(run, {"markdown": Path(step_summary)}, append=True)
     lines = []
     if run.ended and run.outcome != "refused":  # a refusal is printed where it is caught
         try:
-            print_text(render_result(run, as_json, gap=True))
+            print_text(render_result(alone if as_json else run, as_json, gap=True))
         except OSError as error:
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python would try again as it exits
             if not isinstance(error, BrokenPipeError):
-                errors.append(f"The result was not printed ({error}). `frontier report` prints it.")
+                errors.append(f"The result was not printed ({error}). `frontier report{run.report_flag}` prints it.")
                 delivered = False
         if os.environ.get("GITHUB_ACTIONS"):
             from frontier.report.export.annotations import render_annotations
 
-            lines = render_annotations(run)
+            lines = render_annotations(alone)
     with contextlib.suppress(OSError):  # the terminal may be gone
         Stderr().write("".join(f"{line}\n" for line in (*map(format_error, errors), *lines)))
     return delivered
+
+
+def _widen_to_feature(history: "History", alone: "RunView") -> "RunView":
+    """Return the view of the run's whole feature. If git cannot be asked, the run's own result must still arrive."""
+    from frontier.git.repo import Repo
+    from frontier.report.loading import build_feature_view
+
+    if alone.kind != "run":
+        return alone
+    try:
+        return build_feature_view(Repo.find(Path(history.started.root)), history)
+    except (Refusal, Halt, GitError, OSError):
+        return alone
 
 
 def render_result(run: "RunView", as_json: bool, gap: bool = False) -> str:

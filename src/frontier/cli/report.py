@@ -5,7 +5,7 @@ import click
 
 from frontier.cli import WAITING
 from frontier.cli.options import run_option
-from frontier.cli.output import load_run_view, print_text, render_result
+from frontier.cli.output import load_view, print_text, render_result
 from frontier.report.files import render_report, write_reports
 from frontier.report.terminal.stderr import format_error
 
@@ -20,21 +20,25 @@ _STDOUT = Path("-")
 @click.option("--json", "as_json", is_flag=True, help="Print the result as one JSON object.")
 @run_option
 def report(html: Path | None, junit: Path | None, markdown: Path | None, as_json: bool, run: str | None) -> None:
-    """Report on the current or last run. With no flag, print its hand-back.
+    """Report on a feature's work on its branch, or with --run NUMBER on one run.
 
-    A FILE of - is stdout. It exits 0 however the run went.
+    With no flag, print the hand-back. A FILE of - is stdout. It exits 0 however the run went.
 
     \b
     Examples:
       frontier report
       frontier report --html report.html --junit junit.xml
-      frontier report --run 3 --markdown -
+      frontier report --run cart --markdown -
     """
+    from frontier.git.repo import Repo
+    from frontier.report.stored_runs import choose_run
+
     files = {"junit": junit, "html": html, "markdown": markdown}
     printed = [kind for kind, path in files.items() if path == _STDOUT]
     if len(printed) > 1 or (printed and as_json):
         raise click.UsageError("Only one report can go to stdout. Give the others a file.")
-    view = load_run_view(run)
+    repo = Repo.from_cwd()
+    view = load_view(repo, choose_run(repo, run), run)
     errors = write_reports(view, {kind: path for kind, path in files.items() if path != _STDOUT})
     if printed:
         click.echo(render_report(printed[0], view).encode(), nl=False)

@@ -2,6 +2,7 @@
 
 import sys
 import time
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
@@ -12,6 +13,7 @@ from frontier.errors import Problem, Refusal
 from frontier.text import escape_ci_commands, one_line
 
 if TYPE_CHECKING:
+    from frontier.git.repo import Repo
     from frontier.ledger.history import History
     from frontier.model.ids import TicketId
 
@@ -37,7 +39,7 @@ def tell(ticket: str, text: tuple[str, ...], run: str | None) -> None:
     from frontier.ledger import inbox
     from frontier.model.requests import Told
 
-    history, id = _find_ticket(ticket, run)
+    history, id = _find_ticket(ticket, run, "tell", text)
     note = " ".join(text)
     if note == "-":
         note = sys.stdin.buffer.read(4 * steering.MAX_NOTE_LENGTH + 4).decode("utf-8-sig", "replace")
@@ -58,17 +60,18 @@ def stop(ticket: str, run: str | None) -> None:
     from frontier.commands import steering
     from frontier.ledger import inbox
     from frontier.model.requests import Stopped
+    from frontier.report.stored_runs import run_flag
 
-    history, id = _find_ticket(ticket, run)
+    history, id = _find_ticket(ticket, run, "stop")
     request = Stopped(inbox.new_id(), id)
     steering.submit(history, request)
     if history.ended:
         _print_confirmation(history, id, "will wait until you retry it")
         return
     history = _wait_until_stopped(history, request.id, id)
-    stopped = history.tickets[id]
+    stopped, flag = history.tickets[id], run_flag(history.directory)
     if stopped.stage or request.id not in history.requests:
-        _print_confirmation(history, id, "is being stopped; `frontier status` shows when it is")
+        _print_confirmation(history, id, f"is being stopped; `frontier status{flag}` shows when it is")
     elif not stopped.stopped:
         _print_confirmation(history, id, f"was {stopped.outcome} before it could be stopped")
     else:
@@ -77,7 +80,8 @@ def stop(ticket: str, run: str | None) -> None:
             print_text(escape_ci_commands(f"Its worktree is yours: {stopped.worktree.worktree}"))
             print_text(
                 escape_ci_commands(
-                    f"`frontier retry {id}` hands it back to a worker. With --as-is, what you made there is tested."
+                    f"`frontier retry{flag} {id}` hands it back to a worker. "
+                    "With --as-is, what you made there is tested."
                 )
             )
 
@@ -102,31 +106,64 @@ def retry(ticket: str, as_is: bool, fresh: bool, run: str | None) -> None:
     if as_is and fresh:
         conflict = "--as-is keeps the work, and --fresh sets it aside."
         raise Refusal(Problem(conflict, "Give one of them.", code="conflicting-flags"))
-    how, what = Retry.AGAIN, "will be tried again"
+    verb, how, what = "retry", Retry.AGAIN, "will be tried again"
     if as_is:
-        how, what = Retry.AS_IS, "will be tested as it is"
+        verb, how, what = "retry --as-is", Retry.AS_IS, "will be tested as it is"
     elif fresh:
-        how, what = Retry.FRESH, "will start afresh"
-    history, id = _find_ticket(ticket, run)
+        verb, how, what = "retry --fresh", Retry.FRESH, "will start afresh"
+    history, id = _find_ticket(ticket, run, verb)
     steering.submit(history, Retried(inbox.new_id(), id, how))
     _print_confirmation(history, id, what)
 
 
-def _find_ticket(ticket: str, run: str | None) -> tuple["History", "TicketId"]:
-    """Return the history of the run to steer, and the id of the ticket that the user named."""
+def _find_ticket(ticket: str, run: str | None, verb: str, text: tuple[str, ...] = ()) -> tuple["History", "TicketId"]:
+    """Return the history of the run to steer, and the id of the ticket that the user named.
+
+    `verb` and `text` are the rest of the command, which a refusal repeats for each run that could be meant.
+    """
     from frontier.commands import steering
     from frontier.git.repo import Repo
     from frontier.report import stored_runs
 
     repo = Repo.from_cwd()
-    history = stored_runs.load(stored_runs.find_run_to_steer(repo.state_dir, run))
+    if not run:
+        open_runs = stored_runs.find_open_runs(repo, stored_runs.list_runs(repo.state_dir))
+        histories = (_load_rechecked(repo, each.directory) for each in open_runs)
+        matches = [(history, id) for history in histories for id in steering.find_unclosed_tickets(history, ticket)]
+        if len({history.directory for history, _ in matches}) > 1:
+            raise Refusal(_ambiguous_run_problem(ticket, matches, verb, " ".join(text)))
+        if matches:
+            history, _ = matches[0]
+            return history, steering.find_ticket(history, ticket)
+    history = _load_rechecked(repo, stored_runs.find_run_to_steer(repo.state_dir, run))
+    return history, steering.find_ticket(history, ticket)
+
+
+def _load_rechecked(repo: "Repo", directory: Path) -> "History":
+    """Return a run's history, in which a ticket whose work has been undone since no longer counts as done."""
+    from frontier.report import stored_runs
+
+    history = stored_runs.load(directory)
     if history.ended:
         import asyncio
 
         from frontier.presence import recheck_landed
 
-        asyncio.run(recheck_landed.update_history(repo, history))  # the run's work may have been undone since
-    return history, steering.find_ticket(history, ticket)
+        asyncio.run(recheck_landed.update_history(repo, history))
+    return history
+
+
+def _ambiguous_run_problem(ticket: str, matches: list[tuple["History", "TicketId"]], verb: str, text: str) -> Problem:
+    from frontier.report.run.activity import ticket_command
+    from frontier.report.run.overview import run_heading
+
+    choices = "".join(
+        f"\n  # {run_heading(history)}: {one_line(history.tickets[id].planned.title, 60)}"
+        f"\n  {ticket_command(history, verb, id, text)}"
+        for history, id in sorted(matches, key=lambda match: match[0].directory)
+    )
+    what = f"Several runs have an open ticket {one_line(ticket, 100)}."
+    return Problem(what, f"Give the command for the one that you mean:{choices}", code="ambiguous-run")
 
 
 def _wait_until_stopped(before: "History", request: str, id: "TicketId") -> "History":

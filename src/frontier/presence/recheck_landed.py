@@ -1,13 +1,23 @@
 """Correcting a run's result for work that has left the branch since the run counted it as done."""
 
+from dataclasses import dataclass
+
 from frontier.git.repo import Repo
 from frontier.ledger.history import History
 from frontier.ledger.ticket_history import TicketHistory
-from frontier.model.facts import EXIT_CODES, Ended, RunKind, RunOutcome
+from frontier.model.facts import EXIT_CODES, Ended, RunKind, RunOutcome, Started
 from frontier.model.instructions import FinishReason, FinishTicket, Outcome
 from frontier.presence import holding
 from frontier.presence.survey import Survey, survey_run
 from frontier.text import join_items
+
+
+@dataclass(frozen=True)
+class BranchSurvey:
+    """A survey of landings, with the name of the branch on which it was made."""
+
+    branch: str
+    landings: Survey
 
 
 async def update_history(repo: Repo, history: History) -> None:
@@ -15,7 +25,13 @@ async def update_history(repo: Repo, history: History) -> None:
 
     This is for a history that was read from outside. A live run looks for itself, at its end.
     """
-    if history.ended and (holds := await find_tickets_to_hold(repo, history)):
+    if history.ended and _list_counted(history) and (survey := await survey_branch(repo, history)):
+        hold_missing_work(history, survey)
+
+
+def hold_missing_work(history: History, survey: BranchSurvey) -> None:
+    """Update an ended run's history as `update_history` does, by a survey that has been made already."""
+    if history.ended and (holds := _find_holds(history, survey.landings, survey.branch)):
         for hold in holds:
             history.apply(history.last_active, hold)
         history.apply(history.last_active, amend_ending(history.ended, holds, history.started.kind))
@@ -23,16 +39,32 @@ async def update_history(repo: Repo, history: History) -> None:
 
 async def find_tickets_to_hold(repo: Repo, history: History) -> list[FinishTicket]:
     """Return a record that holds each ticket that counts as done, but whose work is not on the run's branch."""
-    started = history.started
-    counted = [ticket for ticket in history.scope if _counts_as_done(ticket)]
-    if not counted or started.kind is RunKind.UNDO:
+    survey = await survey_branch(repo, history) if _list_counted(history) else None
+    return _find_holds(history, survey.landings, survey.branch) if survey else []
+
+
+async def find_branch(repo: Repo, started: Started) -> tuple[str, str]:
+    """Return a run's branch and its tip. For one that was renamed, or merged and deleted, the checkout's stand in."""
+    if tip := await repo.branch_tip(started.branch):
+        return started.branch, tip
+    return await repo.read_head()
+
+
+async def survey_branch(repo: Repo, history: History) -> BranchSurvey | None:
+    """Survey the landings of a run's feature or relay on the run's branch. Return None if there is no commit."""
+    branch, tip = await find_branch(repo, history.started)
+    return BranchSurvey(branch, await survey_run(repo, history, tip)) if tip else None
+
+
+def _list_counted(history: History) -> list[TicketHistory]:
+    """Return the tickets whose work the run claims to be on its branch."""
+    if history.started.kind is RunKind.UNDO:
         return []
-    branch, tip = started.branch, await repo.branch_tip(started.branch)
-    if not tip:  # the branch was renamed, or merged and deleted
-        branch, tip = await repo.read_head()
-    if not tip:
-        return []
-    survey = await survey_run(repo, history, tip)
+    return [ticket for ticket in history.scope if _counts_as_done(ticket)]
+
+
+def _find_holds(history: History, survey: Survey, branch: str) -> list[FinishTicket]:
+    started, counted = history.started, _list_counted(history)
     explain = _explain_relay if started.kind is RunKind.RELAY else _explain_ticket
     reasons = {ticket.planned.ticket: explain(ticket, survey, branch) for ticket in counted}
     return [

@@ -94,6 +94,13 @@ def ticket_summary(ticket: TicketView) -> str:
     return " After a follow-up: ".join(ticket.summaries)
 
 
+def changed_since_text(ticket: TicketView) -> str:
+    """Return the sentence that says why a ticket's evidence is left out, or "" if it is not."""
+    if not ticket.changed_since:
+        return ""
+    return f"The code has changed since it landed: {join_items(ticket.changed_since, 3)}."
+
+
 def remark_text(remark: RemarkView) -> str:
     """Return a remark with any question that it answers. The question comes last, so that a narrow place cuts that."""
     return f"{remark.text} (Asked: {remark.question})" if remark.question else remark.text
@@ -107,7 +114,9 @@ def remarks_by_kind(run: RunView) -> dict[RemarkKind, list[tuple[str, str]]]:
         if not ticket.landed:  # its work is no part of the change yet
             name += f" ({ticket.state_label})"
         for each in ticket.remarks:
-            ids[each.kind].setdefault(remark_text(each), []).append(name)
+            names = ids[each.kind].setdefault(remark_text(each), [])
+            if name not in names:
+                names.append(name)
     return {
         kind: [(join_items(names, 5), text) for text, names in texts.items()] for kind, texts in ids.items() if texts
     }

@@ -38,6 +38,6 @@ def write_reports(run: "RunView", files: Mapping[str, Path | None], append: bool
                 file.write(text)
         except Exception as error:  # no failure here may hide the hand-back
             why = error if isinstance(error, OSError) else repr(error)
-            remedy = f"Mend that, then run `frontier report --{kind} FILE`."
+            remedy = f"Mend that, then run `frontier report{run.report_flag} --{kind} FILE`."
             errors.append(f"{path}: The report was not written ({why}). {remedy}")
     return errors

@@ -1,5 +1,6 @@
 """`frontier logs`: each job's prompt, activity and output, a piece at a time, however long they are."""
 
+import itertools
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -40,6 +41,15 @@ def select_jobs(history: History, name: str | None) -> JobFilter:
     choices = join_items(["baseline", "review", *history.tickets], 24)
     what = f"Run {stored_runs.run_number(history.directory)} ({overview.run_heading(history)}) has no ticket {name}."
     raise Refusal(Problem(what, f"Name one of {choices}, or another run with --run.", code="unknown-ticket"))
+
+
+def find_run_with_jobs(history: History, name: str) -> History:
+    """Return this run or, if it has no job for the ticket, the latest of its feature's runs on its branch that has."""
+    others = map(stored_runs.load, stored_runs.list_same_feature(history.directory))
+    for run in itertools.chain([history], others):
+        if (id := _find_ticket(run, name)) and any(job.start.ticket == id for job in run.jobs.values()):
+            return run
+    return history
 
 
 def _find_ticket(history: History, name: str) -> str | None:

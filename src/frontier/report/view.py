@@ -177,6 +177,7 @@ class TicketView(Struct, frozen=True):
     test_findings: tuple[SuiteFindingView, ...]
     summaries: tuple[str, ...]  # the work's summary, then the last follow-up's if there was one
     remarks: tuple[RemarkView, ...]
+    changed_since: tuple[str, ...] = ()  # if another run landed it: its files that later commits have changed
 
 
 class ReviewView(Struct, frozen=True):
@@ -250,7 +251,8 @@ class RunView(Struct, frozen=True):
     """Everything that a report shows about a run."""
 
     number: str
-    run_flag: str  # what another command needs in order to find this run: " --run 3", or ""
+    run_flag: str  # what another command needs in order to find this run, such as " --run 3"
+    report_flag: str  # what `report` and `status` need in order to show this view, such as " --run cart@main"
     kind: str  # "run", "review", "relay" or "undo"
     name: str
     branch: str
@@ -274,9 +276,9 @@ class RunView(Struct, frozen=True):
     tickets: tuple[TicketView, ...]  # `scope`, followed by `fix_rounds`
     scope: tuple[TicketView, ...]  # the latest invocation's tickets
     fix_rounds: tuple[TicketView, ...]  # rounds that the latest invocation tried, or that have landed
-    earlier: tuple[TicketView, ...]  # landed by an earlier invocation, and left out of the latest
+    earlier: tuple[TicketView, ...]  # landed by an earlier invocation or by another run, and left out of the latest
     questions: tuple[QuestionView, ...]
-    tally: Mapping[str, int]  # how many tickets of `scope` have each `state_label`
+    tally: Mapping[str, int]  # how many tickets have each `state_label`; for one run alone, those of `scope`
     run_jobs: tuple[ActivityView, ...]  # running jobs with no ticket: the baseline, and the review's lenses and lead
     pauses: tuple[PauseView, ...]
     review: ReviewView | None
@@ -285,9 +287,10 @@ class RunView(Struct, frozen=True):
     known_failures: KnownFailuresView | None
     shares: tuple[ShareView, ...]
     timeline: TimelineView
-    final_commands: tuple[CommandView, ...]  # what to type once the run is finished
     path_aliases: Mapping[str, str]  # directories of this machine, each with what to call it on another
 
+    spec: str = ""  # the opening of the feature's spec, as Markdown
+    final_commands: tuple[CommandView, ...] = ()  # what to type once the run is finished
     needs: tuple[NeedView, ...] = ()  # most pressing first
     next_step: CommandView | None = None
 

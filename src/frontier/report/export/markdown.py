@@ -4,12 +4,15 @@ import re
 
 from frontier.text import escape_ci_commands, escape_for_forge, last_lines, one_line
 
-_PUNCTUATION = re.compile(r"[\\`*_\[\]<>|~&$#]|^[-+=/:]")
+# A span of three backticks is not kept, since at the start of a line it looks like a fence.
+_CODE_SPAN = r"(?<!`)(?P<ticks>``?)(?!`).+?(?<!`)(?P=ticks)(?!`)"
+_CODE_SPAN_OR_PUNCTUATION = re.compile(_CODE_SPAN + r"|[\\`*_\[\]<>|~&$#]|^[-+=/:]")
 
 
 def escape(text: str, width: int = 600) -> str:
-    """Return the text on one line, with Markdown's punctuation escaped."""
-    text = _PUNCTUATION.sub(r"\\\g<0>", escape_for_forge(one_line(text, width)))
+    """Return the text on one line, with Markdown's punctuation escaped. Its code spans stay code."""
+    text = escape_for_forge(one_line(text, width))
+    text = _CODE_SPAN_OR_PUNCTUATION.sub(lambda match: match[0] if match["ticks"] else f"\\{match[0]}", text)
     return re.sub(r"^(\d+)([.)])(?= |$)", r"\1\\\2", text)  # or it would open a list
 
 
@@ -21,7 +24,9 @@ def code_block(text: str) -> str:
 
 
 def table_row(*cells: str) -> str:
-    return f"| {' | '.join(cells)} |\n"
+    """Return a row of escaped cells. A bar would end a cell even inside a code span, so it is escaped there too."""
+    escaped = (re.sub(r"(?<!\\)\|", r"\\|", cell) for cell in cells)
+    return f"| {' | '.join(escaped)} |\n"
 
 
 def details_block(title: str, markdown: str) -> str:

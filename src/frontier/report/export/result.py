@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Sequence
 from typing import Any
 
 from frontier.model.results import NewTests
@@ -21,7 +22,7 @@ def result_json(run: RunView) -> dict[str, Any]:
     """Return the JSON object that `run --json` and `report --json` print."""
     return {
         "format": FORMAT,
-        "outcome": "interrupted" if run.outcome == "dead" else run.outcome,
+        "outcome": _outcome(run),
         "reason": run.reason,
         "cost_usd": _known_cost(run.cost),
         "tickets": [_ticket_json(run, ticket) for ticket in run.scope],
@@ -31,7 +32,7 @@ def result_json(run: RunView) -> dict[str, Any]:
     }
 
 
-def status_json(run: RunView) -> dict[str, Any]:
+def status_json(run: RunView, open_runs: Sequence[RunView] = ()) -> dict[str, Any]:
     """Return the JSON object that `status --json` prints."""
     return result_json(run) | {
         "tickets": [_ticket_json(run, ticket) | _ticket_status_json(run, ticket) for ticket in run.scope],
@@ -44,7 +45,25 @@ def status_json(run: RunView) -> dict[str, Any]:
         "seconds": round(run.seconds, 1),
         "paused": [{"agent": pause.agent, "until": pause.until, "why": pause.why} for pause in run.pauses],
         "next": display.shell_line(run.next_step) if run.next_step else None,
+        "open": [_open_run_json(each) for each in open_runs],
     }
+
+
+def _open_run_json(run: RunView) -> dict[str, Any]:
+    return {
+        "run": run.number,
+        "kind": run.kind,
+        "name": run.name,
+        "branch": run.branch,
+        "state": _liveness(run),
+        "outcome": _outcome(run),
+        "reason": run.reason,
+        "questions": [question.ticket for question in run.questions if not question.stored_request],
+    }
+
+
+def _outcome(run: RunView) -> str:
+    return "interrupted" if run.outcome == "dead" else run.outcome
 
 
 def _liveness(run: RunView) -> str:

@@ -8,17 +8,26 @@ from frontier.report import display, results_text
 from frontier.report.export.markdown import code_block, details_block, escape, table_row
 from frontier.report.export.mermaid import render_mermaid
 from frontier.report.export.portable import hide_local_paths
+from frontier.report.headline import find_introduction, pull_request_title
 from frontier.report.view import CommandView, NeedView, RemarkKind, RunView, TicketView
 from frontier.text import escape_ci_commands, pluralize, printable
 
-MAX_BYTES = 64_000  # with the gaps between the parts, this is under the 65,536 that a pull request's body may hold
+MAX_BYTES = 63_500  # with the title and the gaps between the parts, this is under a pull request's 65,536
 MAX_NODES, MAX_EDGES = 100, 400  # past these a graph is unreadable, or Mermaid refuses it
 SUMMARY_CHARACTERS = 15_000  # shared by the summaries of all tickets
 EVIDENCE_CHARACTERS = 5_000  # shared by the judge's evidence for all findings about the tests
 
 _MARKS = {"green": "✅", "red": "❌", "yellow": "⚠️", "cyan": "⏳", "dim": "➖"}
+_UNFINISHED = {
+    "running": "the run is still going",
+    "waiting": "the run is waiting",
+    "failed": "the run failed",
+    "refused": "the run was refused",
+    "interrupted": "the run was interrupted",
+    "dead": "the run was killed",
+}
 _LOCAL_FACTS = ("Worktree", "Log", "Read", "Tidy", "Folder")  # of no use on another machine
-_TRUNCATION_NOTE = "\n*The rest is left out for length. `frontier report --html FILE` has all of it.*\n"
+_TRUNCATION_NOTE = "\n*The rest is left out for length. {} has all of it.*\n"
 _SECTION_OVERHEAD = 200  # bytes, for a section's title and the truncation note
 
 
@@ -27,6 +36,7 @@ class _ByteBudget:
     """The bytes that are left for the body. Sections spend them in order of importance, not of position."""
 
     left: int
+    truncation_note: str
 
     def join_within(self, pieces: Iterable[str], limit: int) -> str:
         """Join as many pieces as fit in `limit` bytes and in the budget, and charge the budget for them."""
@@ -35,7 +45,7 @@ class _ByteBudget:
         for piece in pieces:
             available -= len(piece.encode())
             if available < 0:
-                kept.append(_TRUNCATION_NOTE)
+                kept.append(self.truncation_note)
                 break
             kept.append(piece)
         text = "".join(kept)
@@ -44,10 +54,16 @@ class _ByteBudget:
 
 
 def render_summary(run: RunView) -> str:
+    """Return a run as a Markdown document: the pull request's title as a heading, and then its description."""
+    return f"## {escape(pull_request_title(run))}\n\n{render_description(run)}"
+
+
+def render_description(run: RunView) -> str:
     """Return a run as Markdown that fits in a pull request's description."""
     run = hide_local_paths(run)
     opening, closing = _render_opening(run), _render_next_step(run)
-    budget = _ByteBudget(MAX_BYTES - len((opening + closing).encode()))
+    more = f"`frontier report{run.report_flag} --html FILE`"
+    budget = _ByteBudget(MAX_BYTES - len((opening + closing).encode()), _TRUNCATION_NOTE.format(escape(more)))
     # Until the run is done, what stands in its way comes before what it has changed.
     pressing, for_later = ((), run.needs) if run.outcome == "done" else (run.needs, ())
 
@@ -93,12 +109,15 @@ def _render_opening(run: RunView) -> str:
     reason, _, more = run.headline.partition("\n")
     figures = []
     if run.scope and run.kind != "undo":
-        figures.append(f"{pluralize(len(run.scope), 'ticket')}: {display.state_counts(run.tally)}.")
+        figures.append(f"{pluralize(sum(run.tally.values()), 'ticket')}: {display.state_counts(run.tally)}.")
     if run.review:
         figures.append(f"Review: {escape(display.verdict_text(run.review))}.")
     if run.known_failures:
         figures.append(results_text.describe_known_failures(run.known_failures))
-    parts = [f"## {mark} {escape(run.heading)}: {run.outcome}", escape(reason), code_block(more), " ".join(figures)]
+    state = escape(reason)
+    if run.outcome != "done":
+        state = f"{mark} **Not done: {_UNFINISHED[run.outcome]}.** {state}".strip()
+    parts = [escape(find_introduction(run), 1200), state, code_block(more), " ".join(figures)]
     return "\n\n".join(part.strip("\n") for part in parts if part)
 
 
@@ -196,6 +215,8 @@ def _render_evidence(run: RunView) -> Iterator[str]:
         if ticket.criteria:
             source = f" ({escape(ticket.file)})" if ticket.file else ""
             yield f"**{escape(display.ticket_name(ticket))}**{source}\n\n"
+            if ticket.changed_since:
+                yield f"{escape(display.changed_since_text(ticket))}\n\n"
             for ruling in ticket.criteria:
                 yield _render_item(f"{ruling.verdict}: {ruling.text}", ruling.evidence)
             yield "\n"

@@ -87,9 +87,8 @@ def _shared_file_warnings(tickets: Mapping[str, Ticket], order: Sequence[str]) -
             groups.setdefault(tuple(dict.fromkeys(id for pair in concurrent for id in pair)), []).append(file)
     for group, files in groups.items():
         what = f"These may run side by side, and each names {join_items(files, 3)}."
-        yield PlanWarning(
-            "shared_file", group, f'{what} If they edit it, order them or give them one "Exclusive" name.'
-        )
+        advice = 'If they would rewrite the same lines, order them or give them one "Exclusive" name.'
+        yield PlanWarning("shared_file", group, f"{what} {advice}")
 
 
 def _are_exclusive(one: Ticket, other: Ticket) -> bool:

@@ -13,7 +13,7 @@ from frontier.model.facts import AgentCalled, CommandPurpose, CommandStarted, Ru
 from frontier.model.ids import TicketId
 from frontier.model.instructions import FinishReason, Outcome
 from frontier.model.reports import Role
-from frontier.report import display, stored_runs
+from frontier.report import display
 from frontier.report.run import overview
 from frontier.report.run.jobs import job_name
 from frontier.report.run.overview import short_id
@@ -109,7 +109,7 @@ def answer_command(history: History, id: TicketId) -> str:
 
 def ticket_command(history: History, verb: str, id: TicketId, text: str = "") -> str:
     """Return the shell command `frontier VERB` for a ticket of this run."""
-    steering = SteeringAdvice(history, stored_runs.run_flag(history.directory))
+    steering = SteeringAdvice(history)
     return display.shell_line(steering.build_command("", verb, history.tickets[id], text))
 
 
@@ -148,7 +148,14 @@ def _pending_action(history: History, ticket: TicketHistory) -> str:
     """Return what a ticket that has not started is waiting for."""
     if blockers := _open_blockers(history, ticket):
         return f"waits for {join_items(blockers, 4)}"
-    return "" if history.ended else "waits for its turn"
+    if history.ended:
+        return ""
+    return "waits for the baseline" if _is_baseline_running(history) else "waits for its turn"
+
+
+def _is_baseline_running(history: History) -> bool:
+    running = (job.start for job in history.whole_run.jobs if job.ended is None)
+    return any(isinstance(start, CommandStarted) and start.order is None and not start.early for start in running)
 
 
 def _running_stage_and_action(history: History, ticket: TicketHistory) -> tuple[str, str]:
@@ -160,7 +167,7 @@ def _running_stage_and_action(history: History, ticket: TicketHistory) -> tuple[
     if ticket.stage is BetweenSteps.SENT_BACK:
         return _sent_back_stage_and_action(ticket.spans[-1].setback)
     if ticket.stage is BetweenSteps.QUEUED:
-        return "queued", "waits for a lane"
+        return "queued", "waits for the baseline" if _is_baseline_running(history) else "waits for a lane"
     if ticket.spans[-1].ended:
         return "queued", "waits for its turn"
     if len(ticket.spans) > 1 and ticket.spans[-2].setback is Cause.OUTAGE:

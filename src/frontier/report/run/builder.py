@@ -33,21 +33,34 @@ from frontier.report.view import (
 
 def build_run_view(history: History) -> RunView:
     """Return everything that a report shows about a run."""
+    return add_advice(build_run_facts(history), history)
+
+
+def add_advice(run: RunView, history: History) -> RunView:
+    """Return the view with what follows from its facts: what needs the user, and what to type next."""
+    return structs.replace(
+        run, needs=find_needs(run), next_step=find_next_step(run), final_commands=suggest_final_commands(history, run)
+    )
+
+
+def build_run_facts(history: History) -> RunView:
+    """Return the view of a run, as yet with no advice."""
     started, ended = history.started, history.ended
     run_flag = stored_runs.run_flag(history.directory)
-    steering = SteeringAdvice(history, run_flag)
+    steering = SteeringAdvice(history)
     questions = steering.open_questions()
     landed_label = _landed_label(history)
     scope, fix_rounds = [], []
     for ticket in overview.shown_tickets(history):
-        view = _build_ticket(history, ticket, steering, landed_label)
+        view = build_ticket(history, ticket, steering, landed_label)
         if ticket.planned.fix_round:
             fix_rounds.append(view)
         else:
             scope.append(view)
-    run = RunView(
+    return RunView(
         number=stored_runs.run_number(history.directory),
         run_flag=run_flag,
+        report_flag=run_flag,
         kind=started.kind,
         name=started.name,
         branch=started.branch,
@@ -69,21 +82,19 @@ def build_run_view(history: History) -> RunView:
         tickets=(*scope, *fix_rounds),
         scope=tuple(scope),
         fix_rounds=tuple(fix_rounds),
-        earlier=tuple(_build_ticket(history, ticket, steering, landed_label) for ticket in _landed_earlier(history)),
+        earlier=tuple(build_ticket(history, ticket, steering, landed_label) for ticket in _landed_earlier(history)),
         questions=(*questions, *questions_behind_undo(history)),
         tally=overview.count_states(ticket.state_label for ticket in scope),
         run_jobs=activity.build_run_job_rows(history),
         pauses=overview.active_pauses(history),
-        review=_build_review(history),
+        review=build_review(history),
         notices=tuple(history.notices),
         flakes=flakes.build_flakes(history),
         known_failures=results.build_known_failures(history),
         shares=build_shares(history),
         timeline=build_timeline(history),
-        final_commands=suggest_final_commands(history, run_flag),
         path_aliases=local_path_aliases(history),
     )
-    return structs.replace(run, needs=find_needs(run), next_step=find_next_step(run))
 
 
 def _outcome(history: History) -> str:
@@ -121,7 +132,8 @@ def _landed_label(history: History) -> str:
     return "done" if some_were_done else "accepted"
 
 
-def _build_review(history: History) -> ReviewView | None:
+def build_review(history: History) -> ReviewView | None:
+    """Return the view of the run's latest review, or None if it has had none."""
     review = history.review
     if review is None:
         return None
@@ -144,7 +156,8 @@ def _build_review(history: History) -> ReviewView | None:
     )
 
 
-def _build_ticket(history: History, ticket: TicketHistory, steering: SteeringAdvice, landed_label: str) -> TicketView:
+def build_ticket(history: History, ticket: TicketHistory, steering: SteeringAdvice, landed_label: str) -> TicketView:
+    """Return the view of one of a run's tickets. If it has been accepted, it is called `landed_label`."""
     plan = ticket.planned
     state = overview.ticket_state(history, ticket)
     why = ticket.finished.why if ticket.finished else None

@@ -4,46 +4,49 @@ import os
 import shlex
 import shutil
 import subprocess
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from frontier.ledger.history import History
-from frontier.model.facts import RunKind, RunOutcome
+from frontier.model.facts import RunOutcome
 from frontier.process import child_environment
+from frontier.report.headline import pull_request_title
 from frontier.report.run.steering import directory_for_commands
-from frontier.report.view import CommandView
-from frontier.text import one_line
+from frontier.report.view import CommandView, RunView
 
 _TRUNKS = ("main", "master", "trunk", "develop")  # tried where no remote names its default branch
 _GIT_TIMEOUT = 5  # seconds
 
 
-def suggest_final_commands(history: History, run_flag: str) -> tuple[CommandView, ...]:
+def suggest_final_commands(history: History, run: RunView) -> tuple[CommandView, ...]:
     """Return the commands to suggest after a finished run. An unfinished run gets none."""
     ended = history.ended
     if not ended or not (ended.complete or ended.outcome is RunOutcome.DONE):
         return ()
     directory = directory_for_commands(history)
-    return tuple(CommandView(advice, command, directory) for advice, command in _advice_and_commands(history, run_flag))
+    return tuple(CommandView(advice, command, directory) for advice, command in _advice_and_commands(history, run))
 
 
-def _advice_and_commands(history: History, run_flag: str) -> Iterator[tuple[str, str]]:
+def _advice_and_commands(history: History, run: RunView) -> Iterator[tuple[str, str]]:
     """Yield each suggestion that fits the state of the branch and its remote, as advice and a command."""
     started = history.started
     tip = _last_landed_commit(history)
     if not tip:
         return
-    yield "To see the change", f"git diff {started.base[:12]} {tip[:12]}"
-
     git = _GitQueries(history.directory.parents[2])
     branch = started.branch
     # A name that git would take for an option is not offered. A branch that has gone needs nothing more.
     if branch.startswith("-") or not git.has_ref(f"refs/heads/{branch}"):
+        yield "To see the change", f"git diff {started.base[:12]} {tip[:12]}"
         return
     remote = git.remote_for(branch)
-    trunk = git.default_branch(remote)
+    default = git.default_branch(remote)
+    trunk = started.base_branch if started.base_branch and git.has_ref(f"refs/heads/{started.base_branch}") else default
     trunks = (f"refs/heads/{trunk}", f"refs/remotes/{remote}/{trunk}")
     is_unmerged = bool(trunk) and trunk != branch and not any(git.contains(ref, branch) for ref in trunks)
+    fork = git.fork_point(tip, trunks) if is_unmerged else tip
+    base = started.base if fork in ("", tip) else fork
+    yield "To see the change", f"git diff {base[:12]} {tip[:12]}"
     if (
         remote
         and (is_unmerged or trunk in ("", branch))
@@ -53,12 +56,12 @@ def _advice_and_commands(history: History, run_flag: str) -> Iterator[tuple[str,
         yield "To push it", shlex.join(["git", "push", *tracks, remote, branch])
     if not is_unmerged:
         return
-    description = f"frontier report{run_flag} --markdown -"
+    description = f"frontier report{run.report_flag} --markdown -"
     if not remote:
         yield f"To merge it into {trunk}", f"git switch {shlex.quote(trunk)} && git merge {shlex.quote(branch)}"
     elif "github.com" in git.config(f"remote.{remote}.url") and shutil.which("gh"):
-        title = one_line(f"Undo work in {started.name}" if started.kind is RunKind.UNDO else started.name or branch)
-        create = shlex.join(["gh", "pr", "create", "--head", branch, f"--title={title}", "--body-file", "-"])
+        branches = ["--head", branch] if trunk == default else ["--head", branch, "--base", trunk]
+        create = shlex.join(["gh", "pr", "create", *branches, f"--title={pull_request_title(run)}", "--body-file", "-"])
         yield "To open a pull request, if it has none", f"{description} | {create}"
     else:
         yield "For a pull request's description", description
@@ -82,6 +85,10 @@ class _GitQueries:
     def contains(self, ref: str, branch: str) -> bool:
         """Return whether `ref` has every commit of the local branch."""
         return self._run("rev-list", "--max-count=1", "--count", f"{ref}..refs/heads/{branch}", "--") == "0"
+
+    def fork_point(self, commit: str, refs: Iterable[str]) -> str:
+        """Return the latest ancestor of a commit that one of these refs has, or "" if there is none."""
+        return self._run("merge-base", commit, *filter(self.has_ref, refs))
 
     def config(self, key: str) -> str:
         return self._run("config", "--get", key)

@@ -148,7 +148,8 @@ def _group_need(state: str, shared_reason: str, tickets: list[TicketView]) -> Ne
 
 def _landed_ticket_needs(run: RunView) -> Iterator[NeedView]:
     """Yield needs for landed tickets: criteria for a person, dissent, changes to the check, and kept worktrees."""
-    for ticket in run.tickets:
+    tickets = (*run.earlier, *run.tickets)
+    for ticket in tickets:
         items = tuple(
             (ruling.text, ruling.evidence) for ruling in ticket.criteria if ruling.verdict is CriterionResult.HUMAN
         )
@@ -156,16 +157,16 @@ def _landed_ticket_needs(run: RunView) -> Iterator[NeedView]:
             text = "It landed with criteria that only a person can check."
             file = (("Ticket", ticket.file),) if ticket.file else ()
             yield NeedView("yellow", f"To check: {display.ticket_name(ticket)}", text, items=items, facts=file)
-    for ticket in run.tickets:
+    for ticket in tickets:
         if ticket.dissent:
             text = "It landed over its reviewer's objection."
             yield NeedView("yellow", f"Dissent: {display.ticket_name(ticket)}", text, ticket.dissent)
-    for ticket in run.tickets:
+    for ticket in tickets:
         if ticket.checks:
             text = "These files decide what the check runs or accepts. See that nothing was weakened."
             items = tuple((f"{path} ({how})", "") for path, how in ticket.checks[:20])
             yield NeedView("yellow", f"Changed the check: {display.ticket_name(ticket)}", text, items=items)
-    for ticket in run.tickets:
+    for ticket in tickets:
         if ticket.kept:
             text = f"It landed, but {ticket.kept}."
             facts = (*_worktree_facts(ticket), ("Tidy", "frontier clean"))
@@ -174,13 +175,12 @@ def _landed_ticket_needs(run: RunView) -> Iterator[NeedView]:
 
 def _uncommitted_file_needs(run: RunView) -> Iterator[NeedView]:
     """Yield needs for files that agents left uncommitted. Leftovers share one need, as some agents never commit."""
-    items = tuple(
-        (f"{ticket.id}: {join_items(ticket.leftovers, 12)}", "") for ticket in run.tickets if ticket.leftovers
-    )
+    tickets = (*run.earlier, *run.tickets)
+    items = tuple((f"{ticket.id}: {join_items(ticket.leftovers, 12)}", "") for ticket in tickets if ticket.leftovers)
     if items:
         text = "Agents left these uncommitted, so frontier committed them. See that none is scratch."
         yield NeedView("yellow", "Committed for them", text, items=items)
-    for ticket in run.tickets:
+    for ticket in tickets:
         for moved in ticket.set_aside:
             facts = (("Folder", moved.folder),)
             yield NeedView(

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from frontier.ledger.history import History
 from frontier.ledger.ticket_history import TicketHistory
 from frontier.model.events import Step
-from frontier.model.facts import RunKind
+from frontier.model.facts import RunKind, Started
 from frontier.report import display
 from frontier.report.run.usage import current_time
 from frontier.report.view import PauseView
@@ -29,7 +29,11 @@ STAGE_LABELS: dict[str, str] = {
 
 def run_heading(history: History) -> str:
     """Return the run's title, such as "cart on main"."""
-    started = history.started
+    return describe_run(history.started)
+
+
+def describe_run(started: Started) -> str:
+    """Return the title of the run that began so."""
     if started.kind is RunKind.REVIEW:
         return one_line(f"review of {started.branch or 'HEAD'}")
     if started.kind is RunKind.UNDO:

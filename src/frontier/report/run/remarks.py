@@ -21,7 +21,7 @@ def find_summaries(ticket: TicketHistory) -> tuple[str, ...]:
 
 def find_remarks(history: History, ticket: TicketHistory) -> tuple[RemarkView, ...]:
     """Return the user's decisions, the agents' deviations, doubts and new dependencies, and any fresh starts."""
-    remarks = [_decision_remark(decision) for decision in ticket.decisions]
+    remarks = [decision_remark(decision) for decision in ticket.decisions]
     for report in ticket.reports(ticket.planned.role, Role.RESOLVER):
         remarks += [RemarkView(RemarkKind.DEVIATION, text) for text in report.deviations]
         remarks += [RemarkView(RemarkKind.DOUBT, text) for text in report.uncertain]
@@ -33,7 +33,7 @@ def find_remarks(history: History, ticket: TicketHistory) -> tuple[RemarkView, .
     return tuple(dict.fromkeys(remark for remark in remarks if remark.text.strip()))
 
 
-def _decision_remark(decision: Decision) -> RemarkView:
+def decision_remark(decision: Decision) -> RemarkView:
     return RemarkView(RemarkKind.DECISION, decision.text, decision.question)
 
 

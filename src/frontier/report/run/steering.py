@@ -5,7 +5,7 @@ import shlex
 from collections.abc import Mapping
 from pathlib import Path
 
-from frontier.ledger import inbox, storage
+from frontier.ledger import inbox
 from frontier.ledger.history import History
 from frontier.ledger.ticket_history import TicketHistory
 from frontier.model.facts import RunKind
@@ -19,9 +19,9 @@ from frontier.text import one_line
 class SteeringAdvice:
     """Works out what the user can tell a run's tickets, given the requests that are already in the inbox."""
 
-    def __init__(self, history: History, run_flag: str) -> None:
+    def __init__(self, history: History) -> None:
         self._history = history
-        self._run_flag = run_flag
+        self._run_flag = stored_runs.run_flag(history.directory)
         self._directory = directory_for_commands(history)
         waiting = (request for request in inbox.read_requests(history.directory) if request.id not in history.requests)
         self._stored: Mapping[str, Request] = {request.ticket: request for request in waiting}  # each ticket's latest
@@ -89,7 +89,7 @@ class SteeringAdvice:
     def build_command(self, advice: str, verb: str, ticket: TicketHistory, text: str = "") -> CommandView:
         """Return the command `frontier VERB` for a ticket, with `advice` as its label."""
         id = ticket.planned.ticket
-        arguments = ["--"] if id.startswith("-") else []
+        arguments = ["--"] if id.startswith("-") or (text.startswith("-") and text != "-") else []
         arguments += [id, text] if text else [id]
         return CommandView(advice, f"frontier {verb}{self._run_flag} {shlex.join(arguments)}", self._directory)
 
@@ -97,9 +97,10 @@ class SteeringAdvice:
 def questions_behind_undo(history: History) -> tuple[QuestionView, ...]:
     """For an undo, return the open questions of its feature's run, which the undo hides by becoming the last run."""
     if history.started.kind is RunKind.UNDO:
-        for directory, first in storage.list_runs(history.directory.parents[1]):
-            if first.kind is RunKind.RUN and first.name == history.started.name:
-                return SteeringAdvice(stored_runs.load(directory), stored_runs.run_flag(directory)).open_questions()
+        wanted = (RunKind.RUN, history.started.name, history.started.branch)
+        for run in stored_runs.list_runs(history.directory.parents[1]):
+            if (run.started.kind, run.started.name, run.started.branch) == wanted:
+                return SteeringAdvice(stored_runs.load(run.directory)).open_questions()
     return ()
 
 

@@ -20,7 +20,7 @@ _TABLE_TITLES = {"run": "Tickets", "relay": "Relay", "undo": "Tickets"}
 
 def render_handback(run: RunView, colour: bool = False) -> str:
     """Return the report that is printed when a run ends."""
-    remark_section = remark_lines(run, MAX_REMARKS, MAX_REMARK_LENGTH, f"frontier report{run.run_flag} --html FILE")
+    remark_section = remark_lines(run, MAX_REMARKS, MAX_REMARK_LENGTH, f"frontier report{run.report_flag} --html FILE")
     parts: list[Iterable[Line]]
     if run.kind == "review":
         parts = [
@@ -48,7 +48,7 @@ def opening_lines(run: RunView) -> Iterator[Line]:
     yield from wrap(first)
     yield from _quoted_tail(rest, "  ", 40)
     if run.kind == "run" and run.scope:
-        yield from wrap(f"{pluralize(len(run.scope), 'ticket')}: {display.state_counts(run.tally)}.")
+        yield from wrap(f"{pluralize(sum(run.tally.values()), 'ticket')}: {display.state_counts(run.tally)}.")
     if run.known_failures:
         yield from wrap(results_text.describe_known_failures(run.known_failures))
 
@@ -141,6 +141,8 @@ def _ticket_table(run: RunView) -> Iterator[Line]:
         yield from _summary_lines(ticket, indent, whole=len(tickets) <= FEW_TICKETS)
         if ticket.new_tests:
             yield from wrap(results_text.describe_new_tests(ticket.new_tests), indent, "dim")
+        if len(tickets) <= FEW_TICKETS:
+            yield from wrap(display.changed_since_text(ticket), indent, "dim")
 
 
 def _summary_lines(ticket: TicketView, indent: str, whole: bool) -> Iterator[Line]:

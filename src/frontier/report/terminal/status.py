@@ -17,7 +17,7 @@ MAX_REMARK_LENGTH = 140  # characters
 
 
 def render_status(run: RunView, colour: bool = False) -> str:
-    remark_section = remark_lines(run, MAX_LISTED, MAX_REMARK_LENGTH, f"frontier report{run.run_flag}")
+    remark_section = remark_lines(run, MAX_LISTED, MAX_REMARK_LENGTH, f"frontier report{run.report_flag}")
     parts = [
         _header_lines(run),
         question_lines(run),
@@ -86,6 +86,6 @@ def _see_also_lines(run: RunView) -> Iterator[Line]:
         yield f"Review: {display.verdict_text(run.review)}{minor}", ""
     if run.needs:
         verb = "needs" if len(run.needs) == 1 else "need"
-        yield f"{pluralize(len(run.needs), 'thing')} {verb} you: frontier report{run.run_flag}", ""
+        yield f"{pluralize(len(run.needs), 'thing')} {verb} you: frontier report{run.report_flag}", ""
     if not run.ended:
-        yield "To watch: frontier logs -f", ""
+        yield f"To watch: frontier logs{run.run_flag} -f", ""
