@@ -87,6 +87,8 @@ def _print_draft(run: "DraftRun", history: "History", config: "Config") -> None:
     if read_target(target.directory).tickets:
         feature = asyncio.run(read_planned_feature(run.invocation.repo, target.root, "", config))
         plan = build_plan_view(feature, config)
+        # The planner has seen which lines each ticket changes, and has ordered those that would collide.
+        plan = dataclasses.replace(plan, warnings=tuple(each for each in plan.warnings if each.kind != "shared_file"))
         if plan.would_run:
             plan = add_forecast(plan, config, measure_pace(run.invocation.repo.state_dir, config))
         print_text(escape_ci_commands(render_plan(plan)) + "\n")
