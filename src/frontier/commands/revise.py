@@ -2,11 +2,12 @@
 
 import itertools
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 from msgspec import structs
 
+from frontier.commands.gathering import Incoming
 from frontier.commands.invocation import finishing, preflight
 from frontier.commands.invocation.command_run import CommandRun, NothingToDo, RunSpec
 from frontier.commands.invocation.feature_source import FeatureSource, read_feature_on
@@ -35,14 +36,6 @@ MAX_CHARACTERS_FOR_ONE_WORKER = 300_000  # of feedback; the rest goes to the nex
 _MERGE_STEPS = (Step.MERGE, Step.TEST, Step.LAND)
 
 
-@dataclass(frozen=True)
-class Incoming:
-    """A commit of other people's that the branch should have."""
-
-    name: str  # such as "origin/main"
-    commit: str
-
-
 class ReviseRun(CommandRun):
     """The run of `frontier revise`. It belongs to the feature's record, if the branch has a feature."""
 
@@ -52,13 +45,22 @@ class ReviseRun(CommandRun):
     _failed: list[Revision]
 
     def __init__(
-        self, invocation: Invocation, path: Path | None, incoming: Sequence[Incoming], items: Sequence[FeedbackItem]
+        self,
+        invocation: Invocation,
+        path: Path | None,
+        incoming: Sequence[Incoming],
+        items: Sequence[FeedbackItem],
+        pull: int,
     ) -> None:
-        """`path` is the feature or one of its tickets. `items` may include some that have been dealt with."""
+        """`path` is the feature or one of its tickets. `items` may include some that have been dealt with.
+
+        `pull` is the number of the pull request that they come from, or 0.
+        """
         super().__init__(invocation)
         self._path = path
         self._incoming = incoming
         self._items = items
+        self._pull = pull
 
     async def prepare(self, target: Target) -> RunSpec:
         """Find what is new, and return what the run needs. Raises NothingToDo if nothing is."""
@@ -121,7 +123,9 @@ class ReviseRun(CommandRun):
             if not batches or sum(len(each.text) for each in (*batches[-1], item)) > MAX_CHARACTERS_FOR_ONE_WORKER:
                 batches.append([])
             batches[-1].append(item)
-        return [RevisionPlanned(next(ids), tuple(batch), keys=tuple(map(feedback_key, batch))) for batch in batches]
+        return [
+            RevisionPlanned(next(ids), tuple(batch), tuple(map(feedback_key, batch)), self._pull) for batch in batches
+        ]
 
     async def review_base(self, run_spec: RunSpec, history: History) -> str:
         return await landed.find_review_base(self.invocation.repo, history, self._survey)

@@ -121,6 +121,7 @@ class RevisionPlanned(Struct, frozen=True):
     ticket: TicketId
     items: tuple[FeedbackItem, ...] = ()  # with secrets hidden
     keys: tuple[str, ...] = ()  # for each item, the digest of its id and its wording
+    pull: int = 0  # the number of the pull request that has those items
     incoming: str = ""  # the commit to merge
     source: str = ""  # the branch that has that commit
 

@@ -11,7 +11,7 @@ from frontier.errors import Problem, Refusal
 from frontier.git.repo import Repo
 from frontier.ledger import storage
 from frontier.ledger.history import History
-from frontier.model.facts import Ended, RunKind, RunOutcome, Started
+from frontier.model.facts import GOAL_SUBJECT, REVISION_SUBJECT, Ended, RunKind, RunOutcome, Started
 from frontier.model.instructions import TicketPlanned
 from frontier.report.run.overview import describe_run
 from frontier.text import join_items, one_line, printable
@@ -209,4 +209,4 @@ def feature_flag(directory: Path, started: Started, others: Sequence[StoredRun] 
 
 def is_of_feature(started: Started) -> bool:
     """Return whether a run builds a feature's tickets, so that its subject is the feature's path."""
-    return started.kind is RunKind.RUN and not started.subject.startswith("--goal ")
+    return started.kind is RunKind.RUN and not started.subject.startswith((GOAL_SUBJECT, REVISION_SUBJECT))

@@ -5,8 +5,9 @@ from pathlib import Path
 
 import click
 
-from frontier.ci import cache, packing, pull_request_body
+from frontier.ci import cache, packing, remote
 from frontier.ci.job_state import LEDGERS, SUMMARY, JobState, job_path
+from frontier.commands import pull_request_body
 from frontier.engine import archive
 from frontier.git.repo import Repo
 from frontier.ledger import storage
@@ -32,6 +33,7 @@ def collect_results() -> list[str]:
     cache.save(job)
     summary = job_path(SUMMARY)
     if summary.exists():
-        issues = asyncio.run(pull_request_body.find_closed_issues(repo, history.started, job.base))
+        tip, bases = asyncio.run(repo.branch_tip(job.branch)), filter(None, [remote.pushed_commit(job.base)])
+        issues = asyncio.run(pull_request_body.find_closed_issues(repo, history.started, tip, bases))
         summary.write_text(pull_request_body.compose(issues, summary.read_text("utf-8")), encoding="utf-8")
     return errors

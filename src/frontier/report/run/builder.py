@@ -39,7 +39,7 @@ def build_run_view(history: History) -> RunView:
 def add_advice(run: RunView, history: History) -> RunView:
     """Return the view with what follows from its facts: what needs the user, and what to type next."""
     return structs.replace(
-        run, needs=find_needs(run), next_step=find_next_step(run), final_commands=suggest_final_commands(history, run)
+        run, needs=find_needs(run), next_step=find_next_step(run), final_commands=suggest_final_commands(history)
     )
 
 

@@ -2,7 +2,6 @@
 
 import os
 import shlex
-import shutil
 import subprocess
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -10,24 +9,23 @@ from pathlib import Path
 from frontier.ledger.history import History
 from frontier.model.facts import RunOutcome
 from frontier.process import child_environment
-from frontier.report.headline import pull_request_title
 from frontier.report.run.steering import directory_for_commands
-from frontier.report.view import CommandView, RunView
+from frontier.report.view import CommandView
 
 _TRUNKS = ("main", "master", "trunk", "develop")  # tried where no remote names its default branch
 _GIT_TIMEOUT = 5  # seconds
 
 
-def suggest_final_commands(history: History, run: RunView) -> tuple[CommandView, ...]:
+def suggest_final_commands(history: History) -> tuple[CommandView, ...]:
     """Return the commands to suggest after a finished run. An unfinished run gets none."""
     ended = history.ended
     if not ended or not (ended.complete or ended.outcome is RunOutcome.DONE):
         return ()
     directory = directory_for_commands(history)
-    return tuple(CommandView(advice, command, directory) for advice, command in _advice_and_commands(history, run))
+    return tuple(CommandView(advice, command, directory) for advice, command in _advice_and_commands(history))
 
 
-def _advice_and_commands(history: History, run: RunView) -> Iterator[tuple[str, str]]:
+def _advice_and_commands(history: History) -> Iterator[tuple[str, str]]:
     """Yield each suggestion that fits the state of the branch and its remote, as advice and a command."""
     started = history.started
     tip = _last_landed_commit(history)
@@ -47,24 +45,14 @@ def _advice_and_commands(history: History, run: RunView) -> Iterator[tuple[str, 
     fork = git.fork_point(tip, trunks) if is_unmerged else tip
     base = started.base if fork in ("", tip) else fork
     yield "To see the change", f"git diff {base[:12]} {tip[:12]}"
-    if (
-        remote
-        and (is_unmerged or trunk in ("", branch))
-        and not git.contains(f"refs/remotes/{remote}/{branch}", branch)
-    ):
+    is_pushed = git.contains(f"refs/remotes/{remote}/{branch}", branch)
+    if remote and is_unmerged and started.kind is RunKind.RUN:
+        yield "To push it, and open or update its pull request", shlex.join(["frontier", "pr", "--branch", branch])
+    elif remote and (is_unmerged or trunk in ("", branch)) and not is_pushed:
         tracks = () if git.config(f"branch.{branch}.remote") else ("-u",)
         yield "To push it", shlex.join(["git", "push", *tracks, remote, branch])
-    if not is_unmerged:
-        return
-    description = f"frontier report{run.report_flag} --markdown -"
-    if not remote:
+    elif is_unmerged and not remote:
         yield f"To merge it into {trunk}", f"git switch {shlex.quote(trunk)} && git merge {shlex.quote(branch)}"
-    elif "github.com" in git.config(f"remote.{remote}.url") and shutil.which("gh"):
-        branches = ["--head", branch] if trunk == default else ["--head", branch, "--base", trunk]
-        create = shlex.join(["gh", "pr", "create", *branches, f"--title={pull_request_title(run)}", "--body-file", "-"])
-        yield "To open a pull request, if it has none", f"{description} | {create}"
-    else:
-        yield "For a pull request's description", description
 
 
 def _last_landed_commit(history: History) -> str:

@@ -1,0 +1,178 @@
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from frontier.cli.options import GitSpelledPath
+from frontier.cli.output import print_text
+from frontier.errors import Halt, Problem, Refusal
+from frontier.text import escape_ci_commands, one_line, printable
+
+if TYPE_CHECKING:
+    from frontier.commands.pr import Reply
+    from frontier.commands.pull_request_branch import PullRequestBranch
+    from frontier.config import Config
+    from frontier.forge.protocol import Forge, PullRequest
+    from frontier.git.repo import Repo
+
+
+@click.command(short_help="Push a feature's branch, open or update its pull request, and reply.")
+@click.argument("path", type=GitSpelledPath(), required=False)
+@click.option("--branch", metavar="NAME", default="", help="The branch to push.  [default: the feature's]")
+@click.option("--base", metavar="NAME", default="", help="What a new pull request is for.  [default: the base branch]")
+@click.option("--draft", is_flag=True, help="Open a new pull request as a draft.")
+@click.option("--dry-run", is_flag=True, help="Show all that would be pushed and posted, and do none of it.")
+def pr(path: Path | None, branch: str, base: str, draft: bool, dry_run: bool) -> None:
+    """Push the branch, open or update its pull request, and answer the comments that `revise` has dealt with.
+
+    It never pushes by force, and keeps what a person has added to the description. It needs `gh` or `glab`.
+
+    \b
+    Examples:
+      frontier pr
+      frontier pr features/cart --draft
+      frontier pr --branch cart --dry-run
+    """
+    import asyncio
+
+    from frontier import config as settings
+    from frontier.commands import pr as publishing
+    from frontier.commands import pull_request_branch
+    from frontier.forge.connect import connect
+    from frontier.git.repo import Repo
+    from frontier.model.assignments import digest
+
+    repo = Repo.from_cwd()
+    config = settings.load(repo.root)
+    found = asyncio.run(pull_request_branch.find_branch(repo, "pr", path, branch, base))
+    name = found.target.branch
+    if not found.remote:
+        remedy = (
+            "Add one with `git remote add origin ADDRESS`, or choose one with `git config remote.pushDefault NAME`."
+        )
+        raise Refusal(Problem(f"There is no remote to push {name} to.", remedy, code="no-remote"))
+    taken = Problem(f"Another `frontier pr` is at work on {name}.", "Wait for it.", code="already-running")
+    with repo.process_lock(f"pr-{digest(name)}", taken):
+        forge = connect(repo.root, found.remote_url, config.forge)
+        pull = forge.find_pull_request(name)
+        hide = _load_secrets(repo, config)
+        title, ours = map(hide, _describe(repo, found))
+        body = publishing.new_description(pull, ours)
+        replies = _write_replies(repo, found, forge, pull, config, hide) if pull else []
+        if dry_run:
+            _show(found, pull, title, body, replies)
+            return
+        publishing.push(repo, found)
+        _say(f"Pushed {name}, at {found.target.tip[:12]}, to {found.remote}.")
+        try:
+            if pull is None:
+                pull = forge.open_pull_request(name, found.base, title, body, draft)
+                _say(f"Opened {pull.url}")
+            elif body != pull.body:
+                forge.update_description(pull, body)
+                _say(f"Updated the description of {pull.url}")
+            else:
+                _say(f"The description of {pull.url} is up to date.")
+            _post_replies(forge, pull, replies)
+        except Refusal as refusal:  # something has changed by now
+            raise Halt(str(refusal)) from None
+
+
+def _load_secrets(repo: "Repo", config: "Config") -> Callable[[str], str]:
+    """Return the function that hides the secrets of the environment and of the copied files."""
+    import asyncio
+
+    from frontier.jobs.secrets import Secrets
+    from frontier.workspace import copies
+    from frontier.workspace.path_policy import PathPolicy
+
+    files = PathPolicy(repo, copies=asyncio.run(copies.find(repo, config.copy)))
+    return Secrets(files.settings_files, config.not_secret, checkout=repo.root).hide
+
+
+def _describe(repo: "Repo", branch: "PullRequestBranch") -> tuple[str, str]:
+    """Return the title, and frontier's part of the description, which is empty if frontier has no record of it."""
+    import asyncio
+
+    from frontier.commands import pull_request_body
+    from frontier.commands.pull_request_branch import list_runs_on
+    from frontier.git.branches import list_copies
+    from frontier.model.facts import REVISION_SUBJECT
+    from frontier.report import stored_runs
+    from frontier.report.export.summary import render_description
+    from frontier.report.headline import pull_request_title
+    from frontier.report.loading import load_feature_view
+    from frontier.text import escape_for_forge
+
+    target = branch.target
+    runs = list_runs_on(repo, target.branch)
+    # A goal that was added to a feature's branch does not take the description over.
+    built = [run for run in runs if stored_runs.is_of_feature(run[1])]
+    built = built or [run for run in runs if not run[1].subject.startswith(REVISION_SUBJECT)]
+    if not built:
+        last_commit = next(each for each in repo.objects.first_parents(target.tip) if len(each.parents) < 2)
+        return escape_for_forge(one_line(last_commit.message.split("\n")[0], 120)), ""
+    directory, started = built[0]
+    view = load_feature_view(repo, directory)
+    bases = asyncio.run(list_copies(repo, {branch.base}, but=target.branch))
+    issues = asyncio.run(pull_request_body.find_closed_issues(repo, started, target.tip, bases))
+    return pull_request_title(view), pull_request_body.compose(issues, render_description(view))
+
+
+def _write_replies(
+    repo: "Repo",
+    branch: "PullRequestBranch",
+    forge: "Forge",
+    pull: "PullRequest",
+    config: "Config",
+    hide: Callable[[str], str],
+) -> list["Reply"]:
+    """Return a reply for each item that has been dealt with, and that has none yet."""
+    import asyncio
+    from dataclasses import replace
+
+    from frontier.commands.pr import Reply, drop_answered, find_settled_items
+    from frontier.report.export.replies import render_reply
+
+    replies = []
+    for each in drop_answered(forge, pull, asyncio.run(find_settled_items(repo, branch, pull)), config):
+        ruling = replace(each.ruling, evidence=hide(each.ruling.evidence))
+        replies.append(Reply(each, render_reply(ruling, hide(each.answer), each.commit, each.has_changed)))
+    return replies
+
+
+def _post_replies(forge: "Forge", pull: "PullRequest", replies: list["Reply"]) -> None:
+    from frontier.commands.pr import post_reply
+    from frontier.forge.refusals import NotFound
+
+    for reply in replies:
+        try:
+            post_reply(forge, pull, reply)
+        except NotFound:  # which must not hold up the others
+            _say(f"{_name(reply)} has been deleted, and gets no reply.")
+        else:
+            _say(f"Replied to {_name(reply)}{', and resolved it' if reply.settled.resolves else ''}.")
+
+
+def _show(
+    branch: "PullRequestBranch", pull: "PullRequest | None", title: str, body: str, replies: list["Reply"]
+) -> None:
+    """Print all that would be pushed and posted."""
+    _say(f"Would push {branch.target.branch}, at {branch.target.tip[:12]}, to {branch.remote}.")
+    if pull is None:
+        _say(f"Would open a pull request into {branch.base}: {title}", body)
+    elif body != pull.body:
+        _say(f"Would update the description of {pull.url}:", body)
+    for reply in replies:
+        _say(f"Would reply to {_name(reply)}{', and resolve it' if reply.settled.resolves else ''}:", reply.text)
+
+
+def _name(reply: "Reply") -> str:
+    item = reply.settled.item
+    return item.url or item.author
+
+
+def _say(line: str, quoted: str = "") -> None:
+    lines = [one_line(line, 600), *(f"  | {each}".rstrip() for each in printable(quoted).splitlines())]
+    print_text(escape_ci_commands("\n".join(lines)))

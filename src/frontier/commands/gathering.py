@@ -1,0 +1,84 @@
+"""What `frontier revise` gathers from outside before its run begins: other people's commits, and their feedback."""
+
+import os
+from dataclasses import dataclass
+
+from frontier.commands.pull_request_branch import PullRequestBranch, contact_remote
+from frontier.config import Config
+from frontier.errors import Problem, Refusal
+from frontier.forge.connect import connect
+from frontier.forge.protocol import Feedback, PullRequest
+from frontier.git.repo import Repo
+from frontier.model.assignments import feedback_key
+
+# The variables from which gh, glab and frontier's own CI steps take a token.
+FORGE_TOKENS = (
+    *("GH_TOKEN", "GITHUB_TOKEN", "GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN"),
+    *("GITLAB_TOKEN", "GITLAB_ACCESS_TOKEN", "GLAB_TOKEN", "OAUTH_TOKEN", "CI_JOB_TOKEN", "FRONTIER_CI_TOKEN"),
+)
+
+
+@dataclass(frozen=True)
+class Incoming:
+    """A commit of other people's that the branch should have."""
+
+    name: str  # such as "origin/main"
+    commit: str
+
+
+def fetch(repo: Repo, branch: PullRequestBranch) -> None:
+    """Fetch from the branch's remote, if it has one. Raises a Refusal."""
+    if branch.remote:
+        contact_remote(repo, "fetch", "--quiet", "--", branch.remote, remedy="Make that work, then run this again.")
+
+
+async def find_incoming(repo: Repo, branch: PullRequestBranch, base: str) -> list[Incoming]:
+    """Return the remote's commit of the branch, and then the base branch's. Raises a Refusal."""
+    name, remote = branch.target.branch, branch.remote
+    incoming = []
+    if pushed := remote and await repo.resolve(f"refs/remotes/{remote}/{name}"):
+        await _refuse_if_rewritten(repo, branch, pushed)
+        incoming.append(Incoming(f"{remote}/{name}", pushed))
+    if commit := remote and await repo.resolve(f"refs/remotes/{remote}/{base}"):
+        incoming.append(Incoming(f"{remote}/{base}", commit))
+    elif commit := await repo.branch_tip(base):
+        incoming.append(Incoming(base, commit))
+    else:
+        raise Refusal(Problem(f"There is no branch {base}.", "Name the base with --base.", code="no-such-branch"))
+    for each in incoming:
+        if not await repo.merge_base(each.commit, branch.target.tip):
+            remedy = "In a shallow clone, run `git fetch --unshallow`; else give another --base."
+            raise Refusal(Problem(f"{each.name} and {name} have no commit in common.", remedy, code="no-common-commit"))
+    return incoming
+
+
+async def _refuse_if_rewritten(repo: Repo, branch: PullRequestBranch, pushed: str) -> None:
+    """Refuse to merge back in a commit that the user has taken off the branch, as by a rebase."""
+    name = branch.target.branch
+    if branch.target.is_new or await repo.contains(branch.target.tip, pushed):
+        return
+    if pushed in (await repo.run_or_empty("rev-list", "--walk-reflogs", f"refs/heads/{name}", "--")).split():
+        what = f"{name} has been rewritten here since it was pushed, and a merge would bring the old commits back."
+        remedy = f"Push it yourself first: git push --force-with-lease {branch.remote} {name}"
+        raise Refusal(Problem(what, remedy, code="rewritten-since-push"))
+
+
+def read_pull_request(repo: Repo, branch: PullRequestBranch, config: Config) -> tuple[PullRequest, Feedback] | None:
+    """Return the branch's open pull request and its unanswered feedback, or None if there is none. Raises a Refusal."""
+    if not branch.remote_url or branch.remote_url.startswith(("/", ".", "file:")):
+        return None
+    forge = connect(repo.root, branch.remote_url, config.forge)
+    pull = forge.find_pull_request(branch.target.branch)
+    if pull is None:
+        return None
+    feedback = forge.read_feedback(pull, config.trusted_bots)
+    answered = forge.posted_marks(pull) if feedback.items else set()  # perhaps from another clone
+    return pull, Feedback(
+        tuple(item for item in feedback.items if feedback_key(item) not in answered), feedback.withheld
+    )
+
+
+def forget_forge_tokens() -> None:
+    """Take the forge's tokens out of this process's environment, so that no job inherits one."""
+    for name in FORGE_TOKENS:
+        os.environ.pop(name, None)
