@@ -74,8 +74,8 @@ def test_an_edited_comment_is_new_work_and_its_thread_is_not_resolved_before_tha
 @pytest.mark.parametrize("fault", ["red", "unmet"])
 def test_no_reply_says_that_a_failed_revision_has_landed(day, project, forge, fault):
     project.configure(follow_ups=0)
-    project.check("[ ! -e fix-revision-1.txt ]" if fault == "red" else "true")
-    project.script({"judge:revision-1": rulings("unmet")})
+    project.check("[ ! -e fix.txt ]" if fault == "red" else "true")
+    project.script({"judge:": rulings("unmet")})
     opened(day, forge)
     thread, before = forge.add_thread("Rename this."), day.tip()
     assert day.revise().code == 1

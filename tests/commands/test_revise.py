@@ -117,7 +117,7 @@ def test_a_revision_that_fails_does_not_land_and_is_not_paid_for_again_until_it_
     project.configure(follow_ups=0)
     project.check("! grep -q bad fix.txt")
     project.script(fixer=[f"put fix.txt {'bad' if fault == 'red' else 'half'}; commit", "put fix.txt good; commit"])
-    project.script({"judge:revision-1": f"grep -q good fix.txt || {rulings('unmet')}"})
+    project.script({"judge:": f"grep -q good fix.txt || {rulings('unmet')}"})
     before = day.build().tip()
     assert (day.revise(items=["Rename it"]).code, day.tip()) == (1, before)
     day.new_calls()
@@ -176,7 +176,7 @@ def test_it_works_on_a_branch_that_frontier_did_not_build_and_with_no_remote(pro
     project.git("switch", "-q", "cart")
     result = day.revise(items=["Rename it"])
     assert (result.code, [call["role"] for call in project.calls()]) == (0, ["fixer", "judge", "reviewer"]), result
-    assert {"mine.txt", "other.txt", "fix-revision-1.txt"} <= project.files("cart")
+    assert {"mine.txt", "other.txt", "fix.txt"} <= project.files("cart")
     assert "other.txt" not in project.calls("reviewer")[0]["prompt"]
     project.assert_tidy()
 

@@ -66,7 +66,7 @@ class Bench:
         self.project = Project(repo, settings, files, Secrets([]), Prompts(repo.root), "main", self.base, feature)
         self.assignments = [
             for_ticket(
-                ticket, f"feature/{ticket.file}", feature, settings.subjects, (), read_lock_files(feature.root, ())
+                ticket, f"feature/{ticket.file}", feature, settings.subjects, (), read_lock_files(repo, "HEAD", ())
             )
             for ticket in feature.tickets
         ]

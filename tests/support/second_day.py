@@ -28,7 +28,7 @@ class SecondDay:
         project.ticket("01")
         project.ticket("02", "01")
         project.script({"worker:01": "sed -i 's/^line 1$/ours/' shared.txt; commit", "resolver": KEEPS_BOTH})
-        project.script(fixer='put "fix-$FRONTIER_TICKET.txt"; commit')
+        project.script(fixer="echo mended >> fix.txt; commit")
 
     def build(self):
         project = self.project

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from frontier.ledger.history import History
-from frontier.model.facts import RunOutcome
+from frontier.model.facts import RunKind, RunOutcome
 from frontier.process import child_environment
 from frontier.report.run.steering import directory_for_commands
 from frontier.report.view import CommandView
