@@ -54,7 +54,11 @@ def test_a_question_leads_until_it_is_answered_in_the_view(busy):
     terminal.expect("\a")
     terminal.expect("? 02 asks: 1000 or 1024?")
     frame = terminal.expect(KEYS)
-    assert frame.index("frontier tell 02 'YOUR ANSWER'") < frame.index("feature on main") < frame.index(" question ")
+    assert (
+        frame.index("frontier tell --run 1 02 'YOUR ANSWER'")
+        < frame.index("feature on main")
+        < frame.index(" question ")
+    )
 
     terminal.press(DOWN, "t answer 02")
     terminal.press("t", "Answer 02: ")

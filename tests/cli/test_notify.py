@@ -49,13 +49,13 @@ def test_events_come_in_order_and_a_question_only_when_it_is_new(project):
         ("failed", "02"),
         ("ended", None),
     ]
-    assert QUESTION in question["text"] and "frontier tell 01" in question["text"]
+    assert QUESTION in question["text"] and "frontier tell --run 1 01" in question["text"]
     assert set(failed) == {"event", "ticket", "text"} and "feature on main: failed" in ended["text"]
     assert (project.root / ".git/was-here").exists() and not list(project.root.parent.rglob("pwned"))
 
     again = project.run()
     assert [each["event"] for each in alerts(project)[3:]] == ["ended"]
-    assert "frontier tell 01 'YOUR ANSWER'" in again.err
+    assert "frontier tell --run 1 01 'YOUR ANSWER'" in again.err
     project.frontier("tell", "01", "Neither.")
     project.run()
     assert [each["event"] for each in alerts(project)[4:]] == ["question", "ended"]

@@ -38,6 +38,13 @@ def project(project):
     return project
 
 
+def test_tickets_that_share_a_file_get_no_warning(project):
+    project.script(planner=proposal(part(1, files=["src/tools.py"]), part(2, files=["src/tools.py"])))
+    result = project.frontier("draft", "feature")
+    assert result.code == 0 and "each names" not in " ".join(result.out.split()), result
+    assert "each names src/tools.py" in " ".join(project.frontier("plan", "feature").out.split())
+
+
 def test_from_a_spec_to_the_end_of_a_run(project):
     tickets = part(1, "Return a tool", [3]), part(2, "Borrow a tool", [3]), part(3, "List the tools")
     project.script(planner=proposal(*tickets, questions=["Is there a fine for a late return?"]))

@@ -142,11 +142,11 @@ def test_a_fenced_agent_cannot_speak_for_the_user(project):
 
 UNFIT_REQUESTS = [
     (("tell", "09", "Hello"), "unknown-ticket", "01, 02, 03"),
-    (("tell", "03", "Hello"), "ticket-done", "frontier undo 03"),
-    (("tell", "01", " "), "empty-note", "frontier tell 01"),
+    (("tell", "03", "Hello"), "ticket-done", "frontier undo --run 1 03"),
+    (("tell", "01", " "), "empty-note", "frontier tell --run 1 01"),
     (("tell", "01", "x" * 20_001), "note-too-long", "20,000"),
-    (("stop", "01"), "ticket-has-question", "frontier tell 01"),
-    (("retry", "01"), "ticket-has-question", "frontier tell 01"),
+    (("stop", "01"), "ticket-has-question", "frontier tell --run 1 01"),
+    (("retry", "01"), "ticket-has-question", "frontier tell --run 1 01"),
     (("retry", "02"), "ticket-not-started", "02"),
     (("retry", "02", "--as-is"), "no-worktree", "--as-is"),
     (("retry", "01", "--as-is", "--fresh"), "conflicting-flags", "--fresh"),
@@ -164,7 +164,7 @@ def test_a_request_that_does_not_fit_is_told_what_would(asking, monkeypatch):
 
     result = asking.frontier("stop", "01")
 
-    assert result.code == 2 and "frontier tell 01" in result.err, result
+    assert result.code == 2 and "frontier tell --run 1 01" in result.err, result
     assert not list(asking.root.glob(".git/frontier/runs/*/inbox/*"))
 
 

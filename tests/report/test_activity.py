@@ -111,9 +111,15 @@ def test_what_the_user_does_gets_a_line_and_the_log_follows_a_call_that_was_cut_
     assert result.code == 0 and [line for line in lines if "was added" in line] == ["03 was added: Part 03"], result
     assert {
         *("You told 01: Be brief.", "01 goes on with what you said", "You stopped 01.", "01 was edited: Part 01"),
-        *("03 asks: Which?", "Answer with: frontier tell 03 'YOUR ANSWER'", "You answered 03: That one."),
+        *("03 asks: Which?", "Answer with: frontier tell --run 1 03 'YOUR ANSWER'", "You answered 03: That one."),
         *("You retried 01.", "01 is back in line"),
     } <= set(lines)
-    assert "01 is stopped, until `frontier retry 01`. Its worktree is yours: " in result.err
+    assert "01 is stopped, until `frontier retry --run 1 01`. Its worktree is yours: " in result.err
     assert result.err.count("01 worker cut off after") == log.out.count("= cut off") == 2
     assert log.code == 0 and "= done" in log.out and "The run is over: done" in log.out
+
+
+def test_during_the_baseline_tickets_wait_for_it(fake_run):
+    fake = fake_run().add(TicketPlanned("01", "One"), facts.CommandStarted(1, None, "", "make test", 1))
+    assert build_live_view(fake.history, 20).rows[0].action == "waits for the baseline"
+    assert build_live_view(fake.add(facts.CommandExited(1, 0)).history, 20).rows[0].action == "waits for its turn"

@@ -78,7 +78,7 @@ def test_a_failed_run_writes_them_all_and_keeps_a_printed_secret_out(project, tm
     assert annotation.startswith("::error title=Failed%3A 01 Part 01,file=feature/01-part.md::")
     xml, html, markdown = ((tmp_path / p).read_text() for p in ("out/a/junit.xml", "out/b/report.html", "summary.md"))
     assert cases(xml) == {"01 Part 01": ["failure"]}
-    assert markdown.startswith("An earlier step\n## ❌ feature on main: failed")
+    assert markdown.startswith("An earlier step\n## Part 01\n\n❌ **Not done: the run failed.** Ticket 01 failed.")
     for text in (xml, html, markdown, result.out, result.err):
         assert "secret" in text and "hunter2" not in text
 

@@ -40,7 +40,7 @@ def test_a_push_is_offered_until_it_is_made_and_a_pull_request_only_from_a_branc
     ready.run(*branch)
     diff, push, *proposal = next_commands(frontier)
     assert push == ("git push -u work cart" if branch else "git push work main")
-    assert proposal == (["frontier report --markdown -"] if branch else [])
+    assert proposal == (["frontier report --run feature@cart --markdown -"] if branch else [])
     assert push in frontier("status") and push in frontier("report", "--html", "-")
     type_in(ready, push)
     assert next_commands(frontier) == [diff, *proposal]
@@ -50,10 +50,18 @@ def test_gh_is_offered_only_for_github(ready, frontier, install):
     install("gh", "exit 1")
     ready.git("remote", "add", "origin", "git@github.com:o/r.git")  # never contacted
     ready.run("--branch", "cart")
-    assert next_commands(frontier)[-1].endswith("| gh pr create --head cart --title=feature --body-file -")
+    assert next_commands(frontier)[-1].endswith("| gh pr create --head cart '--title=Part 01' --body-file -")
     ready.git("remote", "set-url", "origin", "/nowhere")
     assert "gh " not in next_commands(frontier)[-1]
 
 
 def test_an_unfinished_run_offers_none_of_that(failed):
     assert "git " not in render_handback(build_run_view(failed.history))
+
+
+def test_the_merge_is_into_the_branch_that_the_runs_branch_was_made_from(project, fake_run):
+    project.commit()
+    project.git("branch", "release")
+    project.git("branch", "cart", project.git("commit-tree", "-p", "main", "-m", "More", "main^{tree}"))
+    history = fake_run(branch="cart", base_branch="release").play({"01": ""}).end("done").history
+    assert build_run_view(history).final_commands[-1].command == "git switch release && git merge cart"

@@ -21,7 +21,7 @@ def test_a_failure_leads_with_its_evidence_its_place_and_what_to_type(failed):
         "| expected 12, got 13",
         "Branch frontier/cart/02-part Worktree /repo.worktrees/02-part",
         f"Log {history.log_path(history.tickets['02'].finished.setback.job)}",
-        "frontier logs 02",
+        "frontier logs --run 1 02",
         "Blocked: 03, 04 Each needs 02, which failed.",
         f"01 accepted Part 01 {history.tickets['01'].head[:7]} {history.tickets['01'].landed.merge[:7]}",
         "$0.75 1 checkpoint resumed",

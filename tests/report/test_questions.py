@@ -36,7 +36,7 @@ def test_a_question_leads_whole_with_its_command(asking, render):
     run = build_run_view(asking.end("failed").history)
     text = html.unescape(render(run))
     choices = (f"Choice {n} is" for n in range(30))
-    in_order(text, "1000 or 1024", *choices, "Which?", "frontier tell 01 'YOUR ANSWER'", "Part 03")
+    in_order(text, "1000 or 1024", *choices, "Which?", "frontier tell --run 1 01 'YOUR ANSWER'", "Part 03")
     assert text.partition("YOUR ANSWER")[0].count("long") == QUESTION.count("long")
     for found in result_json(run), status_json(run):
         assert [ticket["question"] for ticket in found["tickets"]] == [QUESTION, None, None]
@@ -55,7 +55,7 @@ def test_once_an_answer_is_stored_they_say_so_instead(asking, render):
 
 def test_a_question_outlasts_an_invocation_that_leaves_its_ticket_out(asking):
     asking.end("waiting").start().play({"03": ""})
-    assert "frontier tell 01" in render_status(build_run_view(asking.end("interrupted").history))
+    assert "frontier tell --run 1 01" in render_status(build_run_view(asking.end("interrupted").history))
 
 
 def test_the_command_is_safe_in_a_shell_and_names_an_earlier_run(fake_run):
@@ -83,8 +83,14 @@ def test_the_command_works_as_printed_where_the_run_was_started(project, frontie
 @each_view
 def test_a_failed_ticket_shows_the_commands_that_fit_until_one_is_given(failed, render):
     text = html.unescape(render(build_run_view(failed.history)))
-    in_order(text, "frontier retry 02", "frontier tell 02 'YOUR HINT'", "retry --as-is 02", "retry --fresh 02")
-    assert "retry 03" not in text
+    in_order(
+        text,
+        "frontier retry --run 1 02",
+        "frontier tell --run 1 02 'YOUR HINT'",
+        "retry --as-is --run 1 02",
+        "retry --fresh --run 1 02",
+    )
+    assert "retry --run 1 03" not in text
     inbox.put(failed.history.directory, Retried(inbox.new_id(), "02"))
     text = render(build_run_view(failed.history))
     assert "Your request to retry it is stored" in text and "frontier retry" not in text
@@ -100,9 +106,11 @@ def test_a_stopped_ticket_and_one_held_for_triage_show_theirs(project, frontier)
     project.wait_for("working")
     wait_until(lambda: project.ledger("FinishTicket"))
     project.frontier("stop", "01")
-    in_order(project.finish(running).out, "Stopped: 01", "frontier retry 01", "frontier retry --as-is 01")
+    in_order(
+        project.finish(running).out, "Stopped: 01", "frontier retry --run 1 01", "frontier retry --as-is --run 1 01"
+    )
     assert project.run().outcomes == {"01": "waiting", "02": "waiting"}
-    in_order(frontier("status"), "1 waiting, 1 stopped", "frontier retry 01", "frontier retry 02")
+    in_order(frontier("status"), "1 waiting, 1 stopped", "frontier retry --run 1 01", "frontier retry --run 1 02")
 
 
 def test_an_undo_takes_no_requests_so_none_is_offered(fake_run):

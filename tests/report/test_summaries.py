@@ -76,7 +76,7 @@ def test_a_hundred_tickets_stay_readable(fake_run):
     text, markdown, html_page = render_handback(run), render_summary(run), render_page(run)
 
     assert len(text.splitlines()) < 270 and len(render_status(run).splitlines()) < 130
-    assert text.count("leftpad") == 1 and "and 80 more: frontier report --html FILE" in text
+    assert text.count("leftpad") == 1 and "and 80 more: frontier report --run 1 --html FILE" in text
     assert len(markdown.encode()) < 65_536 and markdown.count("<details>") == markdown.count("</details>")
     for id in ids:
         assert f"- **{id} Part {id}**: It does" in markdown and f"Doubt {id}" in markdown and f"Doubt {id}" in html_page

@@ -62,7 +62,18 @@ class FakeRun:
     def sha(self):
         return self.random.randbytes(20).hex()
 
-    def start(self, kind="run", name="cart", jobs=4, judge=True, pid=None, command="frontier run features/cart"):
+    def start(
+        self,
+        kind="run",
+        name="cart",
+        jobs=4,
+        judge=True,
+        pid=None,
+        command="frontier run features/cart",
+        branch="main",
+        base_branch="",
+        root="/repo",
+    ):
         self.judge = judge
         self.jobs, base, process = jobs, self.sha(), (pid or os.getpid(), psutil.Process(pid).create_time())
         return self.add(
@@ -71,8 +82,8 @@ class FakeRun:
                 facts.RunKind(kind),
                 name,
                 name,
-                "/repo",
-                "main",
+                root,
+                branch,
                 base,
                 base,
                 command,
@@ -81,6 +92,7 @@ class FakeRun:
                 jobs,
                 "Fenced.",
                 judge,
+                base_branch=base_branch,
             )
         )
 

@@ -247,6 +247,13 @@ class NeedView(Struct, frozen=True):
     commands: tuple[CommandView, ...] = ()
 
 
+class SpecView(Struct, frozen=True):
+    """The opening of a feature's spec. A part that it lacks is empty."""
+
+    title: str = ""
+    introduction: str = ""
+
+
 class RunView(Struct, frozen=True):
     """Everything that a report shows about a run."""
 
@@ -289,7 +296,7 @@ class RunView(Struct, frozen=True):
     timeline: TimelineView
     path_aliases: Mapping[str, str]  # directories of this machine, each with what to call it on another
 
-    spec: str = ""  # the opening of the feature's spec, as Markdown
+    spec: SpecView = SpecView()
     final_commands: tuple[CommandView, ...] = ()  # what to type once the run is finished
     needs: tuple[NeedView, ...] = ()  # most pressing first
     next_step: CommandView | None = None

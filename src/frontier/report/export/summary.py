@@ -8,7 +8,7 @@ from frontier.report import display, results_text
 from frontier.report.export.markdown import code_block, details_block, escape, table_row
 from frontier.report.export.mermaid import render_mermaid
 from frontier.report.export.portable import hide_local_paths
-from frontier.report.headline import find_introduction, pull_request_title
+from frontier.report.export.title import pull_request_title
 from frontier.report.view import CommandView, NeedView, RemarkKind, RunView, TicketView
 from frontier.text import escape_ci_commands, pluralize, printable
 
@@ -117,7 +117,7 @@ def _render_opening(run: RunView) -> str:
     state = escape(reason)
     if run.outcome != "done":
         state = f"{mark} **Not done: {_UNFINISHED[run.outcome]}.** {state}".strip()
-    parts = [escape(find_introduction(run), 1200), state, code_block(more), " ".join(figures)]
+    parts = [escape(run.spec.introduction, 1200), state, code_block(more), " ".join(figures)]
     return "\n\n".join(part.strip("\n") for part in parts if part)
 
 

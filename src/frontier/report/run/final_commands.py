@@ -10,7 +10,7 @@ from pathlib import Path
 from frontier.ledger.history import History
 from frontier.model.facts import RunOutcome
 from frontier.process import child_environment
-from frontier.report.headline import pull_request_title
+from frontier.report.export.title import pull_request_title
 from frontier.report.run.steering import directory_for_commands
 from frontier.report.view import CommandView, RunView
 
