@@ -101,7 +101,7 @@ def _describe(repo: "Repo", branch: "PullRequestBranch") -> tuple[str, str]:
     from frontier.model.facts import REVISION_SUBJECT
     from frontier.report import stored_runs
     from frontier.report.export.summary import render_description
-    from frontier.report.headline import pull_request_title
+    from frontier.report.export.title import pull_request_title
     from frontier.report.loading import load_feature_view
     from frontier.text import escape_for_forge
 
