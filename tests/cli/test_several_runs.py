@@ -32,7 +32,8 @@ def told(fake):
 
 
 def commands_in(text, start):
-    return [shlex.split(line)[1:] for line in text.splitlines() if line.strip().startswith(start)]
+    lines = (line.lstrip(" |") for line in text.splitlines())
+    return [shlex.split(line)[1:] for line in lines if line.startswith(start)]
 
 
 def choose(project, run=None):

@@ -50,7 +50,8 @@ def carry_on(project, command=RUN):
 
 
 def without_newer_keys(text):
-    """JSON may gain keys. These are empty for a run that the released code made."""
+    """JSON may gain keys. But for the list of open runs, these are empty for a run that the released code made."""
+    text = re.sub(r'(?s),\n  "open": \[.*\]', "", text)
     return re.sub(r' *"((check_files|leftovers|set_aside)": \[\]|question": null),\n', "", text)
 
 
@@ -61,8 +62,8 @@ def words_lost(was, now):
 
 
 def lines_lost(was, now):
-    """In a terminal the old lines stand as they were, in their order."""
-    later = iter(now.splitlines())
+    """In a terminal the old lines stand as they were, in their order, but that a command now names its run."""
+    later = iter(re.sub(r" --run \S+", "", now).splitlines())
     return [line for line in was.splitlines() if line not in later]
 
 
@@ -87,7 +88,9 @@ def assert_same_views(old, project, base):
             assert not lines_lost(was.out, now.out), (view, now.out)
         elif "--html" in view or "--markdown" in view:
             # The report files no longer show where the checkout is.
-            assert not words_lost(was.out.replace(f"{project.root.parent}/", ""), now.out), view
+            said = was.out.replace(f"{project.root.parent}/", "")
+            said = re.sub(r"\A## .*", "", said)  # the Markdown's heading is now a pull request's title
+            assert not words_lost(said, now.out), view
         else:
             assert without_newer_keys(now.out) == without_newer_keys(was.out), view
         assert (now.code, now.err) == (was.code, was.err), view
