@@ -52,7 +52,8 @@ def carry_on(project, command=RUN):
 def without_newer_keys(text):
     """JSON may gain keys. But for the list of open runs, these are empty for a run that the released code made."""
     text = re.sub(r'(?s),\n  "open": \[.*\]', "", text)
-    return re.sub(r' *"((check_files|leftovers|set_aside)": \[\]|question": null),\n', "", text)
+    empty = r'(check_files|leftovers|set_aside|test_findings)": \[\]|(question|new_tests|known_failures)": null'
+    return re.sub(rf',\n *"({empty})', "", text)
 
 
 def words_lost(was, now):
