@@ -129,7 +129,7 @@ def test_a_real_run_is_followed_until_it_is_killed(project, frontier):
         project.signal("over")
         project.finish(run)
     assert "The run is over: dead." in project.finish(follower).out
-    assert frontier("status").endswith("  frontier run feature\n")
+    assert frontier("status").endswith("  frontier run feature --branch main\n")
 
 
 def test_report_writes_files_or_prints_one(frontier, failed, tmp_path):

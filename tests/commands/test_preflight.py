@@ -77,7 +77,7 @@ def test_branch_makes_the_integration_branch_also_from_a_detached_head(ready):
     ready.git("switch", "-q", "--detach")
     assert_refused(ready, "not a valid branch name", flags=["--branch", "a..b"])
     assert [ready.run("--branch", "night").code for _ in range(2)] == [0, 0]
-    assert (ready.git("branch", "--show-current"), ready.git("rev-parse", "main")) == ("night", start)
+    assert (ready.git("branch", "--show-current"), ready.git("rev-parse", "main")) == ("", start)
     assert len(ready.merges("night")) == 1
 
 

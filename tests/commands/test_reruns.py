@@ -54,10 +54,11 @@ def test_a_ticket_that_is_released_later_gets_its_own_round_of_fixes(project):
     project.ticket("01")
     project.ticket("02", status="needs-triage")
     one, two = objects(finding("t01.txt")), objects(finding("t02.txt"))
-    project.script({"reviewer:bugs": [one, two]}, lead=[one, ":", two, ":"], fixer="date +%N >> fixes.txt")
+    project.script({"reviewer:bugs": one}, lead=[one, ":"], fixer="date +%N >> fixes.txt")
     project.commit()
     assert project.run(review=True).code == 3
     project.ticket("02")
+    project.script(reviewer=two)
     project.commit()
     assert (project.run(review=True).code, len(project.calls("fixer"))) == (0, 2)
 

@@ -150,17 +150,15 @@ def test_it_stops_at_a_cap_on_calls_and_carries_on(day):
 @pytest.mark.slow
 @pytest.mark.parametrize("line", range(3, 100, 6))
 def test_after_a_kill_the_same_command_carries_on_and_pays_for_no_finished_call_again(day, project, line):
-    day.build().colleague_pushes("main", {"shared.txt": LINES.replace("line 1\n", "theirs\n")})
+    theirs = day.build().colleague_pushes("main", {"shared.txt": LINES.replace("line 1\n", "theirs\n")})
     (project.stage / "notes.md").write_text("- Rename it\n")
     command = ("revise", "--from", str(project.stage / "notes.md"))
     strike(project, "SIGKILL", "after", line, command=command)
     result = project.frontier(*command)
     assert result.code == 0 and day.is_verified(), result
     assert len(project.ledger("AgentReplied")) == 4 and "ours\ntheirs\n" in day.show("shared.txt")
-    assert project.merges("cart")[2:] == [
-        "Merge origin/main into cart",
-        "Merge ticket revision-1: Act on 1 item of feedback",
-    ]
+    assert project.merges("cart")[3:] == ["Merge ticket revision-1: Act on 1 item of feedback"]
+    assert project.git("rev-parse", "cart^^2") == theirs
     project.assert_tidy()
 
 

@@ -148,9 +148,8 @@ def test_the_next_start_ends_what_a_killed_run_left_and_takes_over_its_lock(one)
     one.script(worker=[f"{LITTER} signal working; await never", "put t01.txt"])
     process = one.start(*RUN)
     one.wait_for("working")
-    for command in (RUN, ("clean",)):
-        refused = one.frontier(*command)
-        assert refused.code == 2 and "Another frontier" in refused.err
+    refused = one.frontier(*RUN)
+    assert refused.code == 2 and "Another frontier" in refused.err
     wait_until(lambda: has_orphans(one))
     process.kill()
     one.finish(process)

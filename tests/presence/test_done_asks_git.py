@@ -8,7 +8,7 @@ import pytest
 
 from frontier.git.repo import Repo
 from frontier.model.tickets import TicketStatus
-from frontier.presence import holding
+from frontier.presence import holding, survey
 from frontier.tickets.feature import read_feature
 from support.project import finding, say
 
@@ -28,7 +28,8 @@ def revert(project, merge):
 def first_ticket(project):
     """Return ticket 01 as `plan` and `run` see it, which is held if its work has gone."""
     feature = read_feature(project.root / "feature")
-    return asyncio.run(holding.hold_missing_at_head(Repo.find(project.root), feature)).tickets[0]
+    landed = asyncio.run(survey.survey_feature(Repo.find(project.root), feature, project.git("rev-parse", "HEAD")))
+    return holding.hold_missing(feature, landed, project.git("branch", "--show-current")).tickets[0]
 
 
 def reopen(project, path):

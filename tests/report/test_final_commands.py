@@ -32,27 +32,29 @@ def test_with_no_remote_a_branch_is_merged_and_then_nothing_is_left(ready, front
     assert "t01.txt" in ready.files("main") and next_commands(frontier) == [diff]
 
 
-@pytest.mark.parametrize("branch", [(), ("--branch", "cart")])
-def test_a_push_is_offered_until_it_is_made_and_a_pull_request_only_from_a_branch(ready, frontier, tmp_path, branch):
+@pytest.fixture
+def with_remote(ready, tmp_path):
     ready.git("init", "-q", "--bare", str(tmp_path / "remote.git"))
     ready.git("remote", "add", "work", str(tmp_path / "remote.git"))
     ready.git("push", "-qu", "work", "main")
-    ready.run(*branch)
-    diff, push, *proposal = next_commands(frontier)
-    assert push == ("git push -u work cart" if branch else "git push work main")
-    assert proposal == (["frontier report --run feature@cart --markdown -"] if branch else [])
+    return ready
+
+
+def test_a_push_of_the_trunk_is_offered_until_it_is_made(with_remote, frontier):
+    with_remote.run()
+    diff, push = next_commands(frontier)
+    assert push == "git push work main"
     assert push in frontier("status") and push in frontier("report", "--html", "-")
-    type_in(ready, push)
-    assert next_commands(frontier) == [diff, *proposal]
+    type_in(with_remote, push)
+    assert next_commands(frontier) == [diff]
 
 
-def test_gh_is_offered_only_for_github(ready, frontier, install):
-    install("gh", "exit 1")
-    ready.git("remote", "add", "origin", "git@github.com:o/r.git")  # never contacted
-    ready.run("--branch", "cart")
-    assert next_commands(frontier)[-1].endswith("| gh pr create --head cart '--title=Part 01' --body-file -")
-    ready.git("remote", "set-url", "origin", "/nowhere")
-    assert "gh " not in next_commands(frontier)[-1]
+def test_a_pull_request_is_offered_for_a_branch_until_it_is_merged(with_remote, frontier):
+    with_remote.run("--branch", "cart")
+    diff, proposal = next_commands(frontier)
+    assert proposal == "frontier pr --branch cart"
+    with_remote.git("merge", "-q", "cart")
+    assert next_commands(frontier) == [diff]
 
 
 def test_an_unfinished_run_offers_none_of_that(failed):

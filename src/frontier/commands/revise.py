@@ -96,16 +96,17 @@ class ReviseRun(CommandRun):
             each for each in in_run if not each.landing and not await self._is_taken_in(each.planned, target.tip)
         ]
         self._failed = [each for each in unlanded if each.has_failed]
-        left = [
-            each.planned for each in unlanded if not each.has_failed and (each.has_called_agent or each.planned.items)
-        ]
+        left = [each.planned for each in unlanded if not each.has_failed and each.has_called_agent]
+        # Feedback that an earlier invocation has read may come from a file that is not given again.
+        waiting = [each.planned for each in unlanded if each.planned.items and not each.has_failed]
+        waiting = [planned for planned in waiting if planned not in left]
         merges = [
             RevisionPlanned(merge_id(each.commit), incoming=each.commit, source=each.name) for each in self._incoming
         ]
         begun = {planned.ticket for planned in (*left, *(each.planned for each in self._failed))}
         merges = [each for each in merges if each.ticket not in begun and not await self._is_taken_in(each, target.tip)]
         paid = [each for each in known if each.landing or each in in_run]
-        self._to_do = [*left, *merges, *self._batch_new_items(paid, known)]
+        self._to_do = [*left, *merges, *waiting, *self._batch_new_items(paid, known)]
         was_cut_off = bool(run and in_run and run.outcome not in (RunOutcome.DONE, RunOutcome.FAILED))
         if not self._to_do and not was_cut_off:
             raise NothingToDo(" ".join([f"Nothing is new on {target.branch}.", *map(_describe_failure, self._failed)]))

@@ -96,7 +96,7 @@ class UndoRun(CommandRun):
                     Problem(what, "Revert the commit that has its work with `git revert`.", code="merge-rewritten")
                 )
         if missing := [id for id in self._find_dependents(ids) if id in landed]:
-            remedy = f"Undo them together: frontier undo {' '.join([*ids, *missing])}"
+            remedy = f"Undo them together: add {' '.join(missing)} to the command."
             raise Refusal(
                 Problem(
                     f"Ticket {join_items(missing, 20)} has landed on top of that.", remedy, code="dependents-landed"

@@ -39,6 +39,7 @@ class Delivery:
     ticket: TicketId
     onto: str  # the commit that the branch had before
     merge: Commit | None = None  # None if the landing needed no merge
+    is_replaced: bool = False  # its ticket is gone, and another has its number
 
     @property
     def task(self) -> str:
@@ -127,7 +128,7 @@ def _filter_reused_ids(
         if merge.trailer(TITLE_TRAILER) == short_title(plan.title) or have_same_slug(file, plan.file):
             yield delivery
         else:
-            yield replace(delivery, ticket=TicketId(f"{delivery.ticket}-replaced"))
+            yield replace(delivery, ticket=TicketId(f"{delivery.ticket}-replaced"), is_replaced=True)
 
 
 def have_same_slug(file: str, other: str) -> bool:

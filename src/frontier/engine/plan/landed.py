@@ -58,11 +58,12 @@ def assign_revisions(plan: Plan) -> None:
 def _load_decisions(plan: Plan, survey: Survey) -> None:
     """Put in the plan the user's decisions on the work that has landed: from its merges, and from earlier runs."""
     stored = plan.stored_decisions
-    for delivery in reversed(survey.present):
+    present = [delivery for delivery in survey.present if not delivery.is_replaced]
+    for delivery in reversed(present):
         if delivery.merge and (decisions := commit_messages.parse_decisions(delivery.merge.message, delivery.ticket)):
             stored[delivery.ticket] = join_decisions(stored.get(delivery.ticket, ()), decisions)
     # A ticket that needed no merge has none to hold its decisions, and a hook may have had them left out.
-    landed = {(delivery.ticket, delivery.onto) for delivery in survey.present if delivery.ticket not in stored}
+    landed = {(delivery.ticket, delivery.onto) for delivery in present if delivery.ticket not in stored}
     for run in reversed(survey.runs):
         ids = {landing.ticket for landing in run.landings if (landing.ticket, landing.old) in landed}
         for decision in run.decisions:

@@ -126,11 +126,7 @@ async def _commit_merge(
     candidate = request.candidate
     if candidate.commit == candidate.start:  # there was nothing to merge
         return tip
-    if (
-        request.assignment.incoming
-        and objects.tree_id(head) == candidate.tree
-        and await project.repo.contains(head, tip)
-    ):
+    if request.assignment.incoming and objects.tree_id(head) == candidate.tree and await _continues(project, tip, head):
         return await _without_needless_merge(project, request.assignment.incoming, tip, head)
     message = objects.commit(candidate.commit).message
     if request.assignment.decisions:
@@ -147,6 +143,12 @@ async def _commit_merge(
         return candidate.commit
     tree = objects.write_amended_tree(candidate.commit, objects.changes(candidate.start, candidate.parent))
     return await signing.commit_tree(project.repo, tree, (tip, head), message)
+
+
+async def _continues(project: Project, tip: str, head: str) -> bool:
+    """Return whether `tip` is among the first parents of `head`, so that moving to `head` keeps the branch's line."""
+    line = (await project.repo.run_text("rev-list", "--first-parent", head, f"^{tip}", "--")).split()
+    return bool(line) and project.repo.objects.commit(line[-1]).parents[:1] == (tip,)
 
 
 async def _without_needless_merge(project: Project, incoming: str, tip: str, head: str) -> str:
