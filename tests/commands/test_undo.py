@@ -45,7 +45,7 @@ def test_it_refuses_and_says_what_would_fit(built):
     built.commit()
     built.run()
     before = built.git("rev-parse", "main")
-    for name, said in ("01", "frontier undo 01 02"), ("07", "Its tickets are"), ("04", "no work"):
+    for name, said in ("01", "add 02 to the command"), ("07", "Its tickets are"), ("04", "no work"):
         result = built.frontier("undo", name)
         assert (result.code, built.git("rev-parse", "main")) == (2, before) and said in result.err, result
 
