@@ -189,3 +189,10 @@ class TestGoal:
     def test_it_needs_either_a_path_or_some_words(self, project, args):
         project.commit()
         assert project.frontier("run", *args).code == 2 and project.calls() == []
+
+
+def test_a_goal_that_has_landed_on_another_branch_is_not_built_again_by_mistake(project):
+    project.commit()
+    assert project.frontier("run", "--goal", "Show the total", "--branch", "total").code == 0
+    refused = project.frontier("run", "--goal", "Show the total")
+    assert refused.code == 2 and "--branch total" in refused.err and len(project.calls("worker")) == 1

@@ -2,6 +2,7 @@
 
 import pytest
 
+from support.project import finding, say
 from support.second_day import LINES, SecondDay, answers, rulings
 
 pytestmark = [pytest.mark.slow, pytest.mark.local_only]
@@ -163,6 +164,7 @@ def test_nothing_posted_has_a_secret_a_mention_or_a_quick_action_of_an_agents(da
 def test_a_branch_that_frontier_did_not_build_is_proposed_by_its_last_commit(day, project, forge):
     day.build().use(forge)
     project.git("switch", "-qc", "mine")
+    project.write("total.txt", "Rounded.\n")
     project.commit("Round the total")
     pr(project, "--draft")
     assert (forge.pull.branch, forge.pull.title, forge.pull.is_draft) == ("mine", "Round the total", True)
@@ -173,3 +175,84 @@ def test_the_trunk_and_a_missing_remote_are_refused(project):
     assert "no base branch" in project.frontier("pr").err
     project.git("switch", "-qc", "mine")
     assert "git remote add" in project.frontier("pr").err
+
+
+@only_gh
+@pytest.mark.parametrize("git", [("revert", "-m1", "--no-edit", "HEAD"), ("reset", "--hard", "HEAD~")])
+def test_a_revision_that_was_taken_back_gets_no_reply(day, project, forge, git):
+    opened(day, forge)
+    thread = forge.add_thread("Rename this.")
+    day.revise()
+    project.git("switch", "-q", "cart")
+    project.git(*git)
+    pr(project)
+    assert not forge.replies(thread) and not thread.is_resolved and "status" not in forge.pull.body
+
+
+@only_gh
+def test_a_revision_that_the_reviews_fixes_undid_is_not_called_done(day, project, forge):
+    project.script(fixer=["put fix.txt; commit", "git rm -q fix.txt; commit"])
+    opened(day, forge)
+    objects = say(verdict="NEEDS_WORK", summary="Bad.", findings=[finding("fix.txt")])
+    project.script(reviewer=f"[ ! -e fix.txt ] || {objects}")
+    thread = forge.add_thread("Add fix.txt.")
+    day.revise()
+    pr(project)
+    assert "fix.txt" not in project.files("cart") and not thread.is_resolved
+    assert "a person must check" in forge.replies(thread)[0] and "Done" not in forge.replies(thread)[0]
+
+
+@only_gh
+def test_a_reply_outlives_a_rewritten_revision(day, project, forge):
+    opened(day, forge)
+    thread = forge.add_thread("Rename this.")
+    day.revise()
+    project.git("switch", "-q", "cart")
+    project.git("commit", "-q", "--amend", "-m", "Reworded")
+    pr(project)
+    assert f"Done, as of {day.tip()[:12]}" in forge.replies(thread)[0] and thread.is_resolved
+
+
+@only_gh
+def test_wording_that_was_withdrawn_is_not_built(day, project, forge):
+    opened(day, forge)
+    thread = forge.add_thread("Delete the cache.")
+    assert day.revise("--max-calls", "0").code == 3
+    forge.edit(thread.comments[0], "Keep the cache.")
+    assert day.revise().code == 0
+    calls = day.new_calls()
+    assert len(calls) == 3 and not any("Delete the cache" in call["prompt"] for call in calls)
+    pr(project)
+    assert len(forge.replies(thread)) == 1
+
+
+@only_gh
+def test_a_commit_that_was_forced_off_the_remote_is_not_pushed_again(day, project, forge):
+    opened(day, forge)
+    day.colleague_pushes("cart", {"oops.txt": "Oops.\n"})
+    day.revise()
+    project.git("push", "-qf", "origin", "HEAD~:cart", cwd=day.clone)
+    assert project.frontier("pr").code == 2
+    assert "oops.txt" not in project.git("ls-tree", "--name-only", "cart", cwd=day.origin)
+
+
+@only_gh
+def test_a_branch_that_was_squashed_into_its_base_is_not_proposed_again(day, project, forge):
+    opened(day, forge)
+    forge.pull.is_open = False
+    day.colleague_pushes("main", {"other.txt": "Other.\n"})
+    project.git("merge", "--squash", "origin/cart", cwd=day.clone)
+    project.git("commit", "-qm", "Saved carts", cwd=day.clone)
+    project.git("push", "-q", "origin", "main", ":cart", cwd=day.clone)
+    assert project.frontier("pr").code == 2 and forge.writes == ["open"]
+    assert project.git("ls-remote", "origin", "cart") == ""
+
+
+@only_gh
+def test_the_description_covers_each_goal_on_the_branch(day, project, forge):
+    project.script(worker="echo more >> goals.txt; commit")
+    opened(day, forge)
+    for goal in "Show the total", "Mend a typo":
+        assert project.frontier("run", "--goal", goal, "--branch", "cart").code == 0
+    pr(project)
+    assert all(text in forge.pull.body for text in ("keep a cart for later", "Show the total", "Mend a typo"))

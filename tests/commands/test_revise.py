@@ -202,3 +202,56 @@ def test_no_job_gets_a_forges_token(day, project, monkeypatch):
         monkeypatch.setenv(name, "the-forges-token")
     assert day.revise(items=["Rename it"]).code == 0
     assert "the-forges-token" not in (project.stage / "seen").read_text()
+
+
+def test_a_failed_revision_counts_until_it_is_retried(day, project):
+    project.configure(follow_ups=0)
+    project.check("! grep -q bad fix.txt")
+    project.script(fixer=["put fix.txt bad; commit", "put more.txt; commit"])
+    day.build()
+    assert [day.revise(items=items).code for items in (["One"], ["One"], ["One", "Two"])] == [1, 1, 1]
+    assert day.new_roles() == ["fixer", "fixer", "judge", "reviewer"] and "more.txt" in project.files("cart")
+    assert "frontier retry --run 2 revision-1" in project.frontier("status").out
+
+
+def test_a_failed_merge_is_not_paid_for_at_each_new_commit_and_ends_once_it_is_made_by_hand(day, project):
+    project.configure(follow_ups=0)
+    project.script(resolver="exit 0")
+    day.build().colleague_pushes("main", {"shared.txt": LINES.replace("line 1\n", "theirs\n")})
+    assert day.revise().code == 1 and day.new_roles()
+    day.colleague_pushes("main", {"other.txt": "Other.\n"})
+    assert (day.revise().code, day.new_roles()) == (1, [])
+    project.git("switch", "-q", "cart")
+    project.git("merge", "-Xours", "--no-edit", "origin/main")
+    assert [day.revise().code for _ in range(2)] == [0, 0]
+    assert "failed" not in project.frontier("status").out
+
+
+def test_commits_that_a_colleague_has_taken_off_the_branch_do_not_come_back(day, project):
+    day.build()
+    project.git("push", "-q", "origin", "cart")
+    day.colleague_pushes("cart", {"oops.txt": "Oops.\n"})
+    assert day.revise().code == 0
+    project.git("push", "-qf", "origin", "HEAD~:cart", cwd=day.clone)
+    refused = day.revise()
+    assert refused.code == 2 and "Somebody has rewritten origin/cart" in refused.err
+    project.git(*refused.err.split("without them: git ")[1].split())
+    assert day.revise().code == 0 and "oops.txt" not in project.files("cart")
+
+
+def test_after_a_rebase_a_colleagues_later_commit_is_not_forced_away(day, project):
+    day.build()
+    project.git("push", "-q", "origin", "cart")
+    project.git("switch", "-q", "cart")
+    project.git("commit", "-q", "--amend", "-m", "Reworded")
+    theirs = day.colleague_pushes("cart", {"other.txt": "Other.\n"})
+    refused = day.revise()
+    assert refused.code == 2 and f"first cherry-pick {theirs[:12]}." in refused.err
+
+
+def test_a_branch_that_is_also_the_base_of_another_is_not_guessed_at(project):
+    project.commit()
+    project.git("switch", "-qc", "mine")
+    assert project.frontier("run", "--goal", "Side job", "--branch", "side").code == 0
+    refused = project.frontier("revise")
+    assert refused.code == 2 and "--branch mine" in refused.err and "--branch side" in refused.err

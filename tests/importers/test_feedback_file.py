@@ -26,7 +26,22 @@ def texts(content):
 
 def test_each_open_entry_of_a_list_is_an_item():
     code = "Add a test:\n```python\n- not an item\n# nor a heading\n```"
-    assert texts(LIST.encode()) == ["Rename `x`.\n  It is too short.", code, "Rename `x`."]
+    entries = ["Rename `x`.\n  It is too short.", code, "Rename `x`."]
+    assert texts(LIST.encode()) == [f"# Review\nPlease mend these:\n{entry}" for entry in entries]
+
+
+@pytest.mark.parametrize(
+    ("content", "expected"),
+    [
+        ("Do not change these:\n- the API\n", ["Do not change these:\nthe API"]),
+        ("# a.py\n- Add types\n# b.py\n- Add types\n", ["# a.py\nAdd types", "# b.py\nAdd types"]),
+        ("# Notes\n## Rename it\n## Test it\n", ["# Notes\n## Rename it", "# Notes\n## Test it"]),
+        ("- [x] Done\nAnd add a test.\n", ["And add a test."]),
+        ("Keep:\n- one\n\nDrop:\n- two\n", ["Keep:\none", "Drop:\ntwo"]),
+    ],
+)
+def test_an_item_keeps_the_words_that_introduce_it(content, expected):
+    assert texts(content.encode()) == expected
 
 
 def test_a_byte_order_mark_and_line_ends_make_no_difference():

@@ -1,3 +1,4 @@
+import itertools
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -39,6 +40,7 @@ def pr(path: Path | None, branch: str, base: str, draft: bool, dry_run: bool) ->
     from frontier import config as settings
     from frontier.commands import pr as publishing
     from frontier.commands import pull_request_branch
+    from frontier.commands.rewritten_branch import refuse_if_rewritten
     from frontier.forge.connect import connect
     from frontier.git.repo import Repo
     from frontier.model.assignments import digest
@@ -56,6 +58,10 @@ def pr(path: Path | None, branch: str, base: str, draft: bool, dry_run: bool) ->
     with repo.process_lock(f"pr-{digest(name)}", taken):
         forge = connect(repo.root, found.remote_url, config.forge)
         pull = forge.find_pull_request(name)
+        pull_request_branch.fetch(repo, found)
+        asyncio.run(refuse_if_rewritten(repo, found))
+        if pull is None:
+            asyncio.run(publishing.refuse_if_nothing_to_propose(repo, found))
         hide = _load_secrets(repo, config)
         title, ours = map(hide, _describe(repo, found))
         body = publishing.new_description(pull, ours)
@@ -98,26 +104,29 @@ def _describe(repo: "Repo", branch: "PullRequestBranch") -> tuple[str, str]:
     from frontier.commands import pull_request_body
     from frontier.commands.pull_request_branch import list_runs_on
     from frontier.git.branches import list_copies
-    from frontier.model.facts import REVISION_SUBJECT
+    from frontier.model.facts import REVISION_SUBJECT, Started
     from frontier.report import stored_runs
-    from frontier.report.export.summary import render_description
+    from frontier.report.export.summary import render_description, render_summary
     from frontier.report.export.title import pull_request_title
     from frontier.report.loading import load_feature_view
     from frontier.text import escape_for_forge
 
     target = branch.target
-    runs = list_runs_on(repo, target.branch)
-    # A goal that was added to a feature's branch does not take the description over.
-    built = [run for run in runs if stored_runs.is_of_feature(run[1])]
-    built = built or [run for run in runs if not run[1].subject.startswith(REVISION_SUBJECT)]
+    latest: dict[str, tuple[Path, Started]] = {}
+    for directory, started in reversed(list_runs_on(repo, target.branch)):
+        if not started.subject.startswith(REVISION_SUBJECT):
+            latest[started.subject] = directory, started
+    # Features come before goals, and each in the order in which they began. The first gives the title.
+    built = sorted(latest.values(), key=lambda run: not stored_runs.is_of_feature(run[1]))
     if not built:
         last_commit = next(each for each in repo.objects.first_parents(target.tip) if len(each.parents) < 2)
         return escape_for_forge(one_line(last_commit.message.split("\n")[0], 120)), ""
-    directory, started = built[0]
-    view = load_feature_view(repo, directory)
+    first, *others = (load_feature_view(repo, directory) for directory, _ in built)
     bases = asyncio.run(list_copies(repo, {branch.base}, but=target.branch))
-    issues = asyncio.run(pull_request_body.find_closed_issues(repo, started, target.tip, bases))
-    return pull_request_title(view), pull_request_body.compose(issues, render_description(view))
+    closed = (asyncio.run(pull_request_body.find_closed_issues(repo, each, target.tip, bases)) for _, each in built)
+    issues = list(dict.fromkeys(itertools.chain(*closed)))
+    text = "\n".join([render_description(first), *map(render_summary, others)])
+    return pull_request_title(first), pull_request_body.compose(issues, text)
 
 
 def _write_replies(
@@ -138,7 +147,7 @@ def _write_replies(
     replies = []
     for each in drop_answered(forge, pull, asyncio.run(find_settled_items(repo, branch, pull)), config):
         ruling = replace(each.ruling, evidence=hide(each.ruling.evidence))
-        replies.append(Reply(each, render_reply(ruling, hide(each.answer), each.commit, each.has_changed)))
+        replies.append(Reply(each, render_reply(ruling, hide(each.answer), each.commit, each.state)))
     return replies
 
 

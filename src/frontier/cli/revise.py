@@ -55,8 +55,10 @@ def revise(
     from frontier.commands.invocation.command_run import NothingToDo
     from frontier.commands.invocation.state import Invocation, Options
     from frontier.commands.revise import ReviseRun
+    from frontier.commands.revision_plan import News
     from frontier.git.repo import Repo
     from frontier.importers import feedback_file
+    from frontier.model.facts import EXIT_CODES
 
     common, repo = CommonFlags(**flags), Repo.from_cwd()
     config = settings.load(repo.root).with_flags(
@@ -69,7 +71,7 @@ def revise(
     )
     items = feedback_file.parse_items(source.read(feedback_file.MAX_BYTES + 1), source.name) if source else []
     found = asyncio.run(pull_request_branch.find_branch(repo, "revise", path, branch, base))
-    gathering.fetch(repo, found)
+    pull_request_branch.fetch(repo, found)
     number, base_branch = 0, found.base
     if source is None and (read := gathering.read_pull_request(repo, found, config)):
         pull, feedback = read
@@ -93,9 +95,10 @@ def revise(
     )
     invocation = Invocation(Repo.find(repo.root), config, options, common.terminal)  # with the environment as it is now
     try:
-        execute(ReviseRun(invocation, path, incoming, items, number), common)
+        execute(ReviseRun(invocation, path, News(incoming, items, number)), common)
     except NothingToDo as nothing:
-        _say_nothing_is_new(str(nothing), common.as_json)
+        _say_nothing_is_new(str(nothing), nothing.outcome, common.as_json)
+        click.get_current_context().exit(EXIT_CODES[nothing.outcome])
 
 
 def _list_withheld(withheld: "Sequence[WithheldComment]") -> None:
@@ -107,8 +110,8 @@ def _list_withheld(withheld: "Sequence[WithheldComment]") -> None:
         click.echo(escape_ci_commands("\n".join(lines)), err=True)
 
 
-def _say_nothing_is_new(text: str, as_json: bool) -> None:
+def _say_nothing_is_new(text: str, outcome: str, as_json: bool) -> None:
     import json
 
-    result = {"format": 1, "outcome": "done", "reason": text, "tickets": []}
+    result = {"format": 1, "outcome": outcome, "reason": text, "tickets": []}
     print_text(json.dumps(result) if as_json else escape_ci_commands(text))

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 def undo(tickets: tuple[str, ...], run: str | None, **flags: Any) -> None:
     """Revert what these tickets landed, and hold them. Each revert is tested before the branch moves.
 
-    A TICKET is an id of the last run's feature, or a ticket's file. One that has landed on top of these, as their
+    A TICKET is an id of the run's feature, or a ticket's file. One that has landed on top of these, as their
     dependent, must be named too. An agent is called only for a conflict.
 
     \b
@@ -38,8 +38,9 @@ def undo(tickets: tuple[str, ...], run: str | None, **flags: Any) -> None:
     )
     file = next((Path(name) for name in tickets if Path(name).is_file()), None)
     branch = ""
-    if file is None:
-        file, branch = _find_feature(repo, run)
+    if file is None or run:
+        feature, branch = _find_feature(repo, run)
+        file = file or feature
     options = Options(typed_command(), branch=branch, budget=common.budget)
     invocation = Invocation(repo, config, options, common.terminal)
     execute(UndoRun(invocation, file, tickets), common)

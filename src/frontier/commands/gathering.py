@@ -3,7 +3,8 @@
 import os
 from dataclasses import dataclass
 
-from frontier.commands.pull_request_branch import PullRequestBranch, contact_remote
+from frontier.commands.pull_request_branch import PullRequestBranch
+from frontier.commands.rewritten_branch import refuse_if_rewritten
 from frontier.config import Config
 from frontier.errors import Problem, Refusal
 from frontier.forge.connect import connect
@@ -26,18 +27,12 @@ class Incoming:
     commit: str
 
 
-def fetch(repo: Repo, branch: PullRequestBranch) -> None:
-    """Fetch from the branch's remote, if it has one. Raises a Refusal."""
-    if branch.remote:
-        contact_remote(repo, "fetch", "--quiet", "--", branch.remote, remedy="Make that work, then run this again.")
-
-
 async def find_incoming(repo: Repo, branch: PullRequestBranch, base: str) -> list[Incoming]:
     """Return the remote's commit of the branch, and then the base branch's. Raises a Refusal."""
     name, remote = branch.target.branch, branch.remote
     incoming = []
+    await refuse_if_rewritten(repo, branch)
     if pushed := remote and await repo.resolve(f"refs/remotes/{remote}/{name}"):
-        await _refuse_if_rewritten(repo, branch, pushed)
         incoming.append(Incoming(f"{remote}/{name}", pushed))
     if commit := remote and await repo.resolve(f"refs/remotes/{remote}/{base}"):
         incoming.append(Incoming(f"{remote}/{base}", commit))
@@ -50,17 +45,6 @@ async def find_incoming(repo: Repo, branch: PullRequestBranch, base: str) -> lis
             remedy = "In a shallow clone, run `git fetch --unshallow`; else give another --base."
             raise Refusal(Problem(f"{each.name} and {name} have no commit in common.", remedy, code="no-common-commit"))
     return incoming
-
-
-async def _refuse_if_rewritten(repo: Repo, branch: PullRequestBranch, pushed: str) -> None:
-    """Refuse to merge back in a commit that the user has taken off the branch, as by a rebase."""
-    name = branch.target.branch
-    if branch.target.is_new or await repo.contains(branch.target.tip, pushed):
-        return
-    if pushed in (await repo.run_or_empty("rev-list", "--walk-reflogs", f"refs/heads/{name}", "--")).split():
-        what = f"{name} has been rewritten here since it was pushed, and a merge would bring the old commits back."
-        remedy = f"Push it yourself first: git push --force-with-lease {branch.remote} {name}"
-        raise Refusal(Problem(what, remedy, code="rewritten-since-push"))
 
 
 def read_pull_request(repo: Repo, branch: PullRequestBranch, config: Config) -> tuple[PullRequest, Feedback] | None:

@@ -1,5 +1,6 @@
 """`frontier run --goal`: one small job with no ticket file. It is one assignment, and has one reviewer."""
 
+import shlex
 from dataclasses import replace
 
 from frontier.commands.invocation import finishing, preflight
@@ -15,7 +16,7 @@ from frontier.ledger.history import History
 from frontier.model.assignments import digest, slug
 from frontier.model.facts import GOAL_SUBJECT, Ended, RunKind
 from frontier.model.instructions import FinishTicket, Outcome, TicketPlanned
-from frontier.presence import ledgers, survey
+from frontier.presence import elsewhere, ledgers, survey
 from frontier.schedule.ticket import TicketSpec
 from frontier.workspace.path_policy import PathPolicy
 
@@ -50,6 +51,11 @@ class GoalRun(CommandRun):
             raise Refusal(*problems)
         runs = ledgers.read_runs(repo.state_dir, RunKind.RUN, self._subject)
         self._survey = await survey.survey_landings(repo, RunKind.RUN, self._name, runs, target.tip)
+        has_begun_here = self._survey.present or any(run.started.branch == target.branch for run in runs)
+        if not options.branch and not has_begun_here:
+            merges = await elsewhere.list_merges_elsewhere(repo, self._name, target.tip)
+            if found := {other: [str(self._assignment.id)] for _, other in merges}:
+                raise Refusal(*elsewhere.explain(found, target.branch, shlex.split(options.command)))
         return RunSpec(RunKind.RUN, self._subject, self._name, target, PathPolicy(repo), agents, survey=self._survey)
 
     async def review_base(self, run_spec: RunSpec, history: History) -> str:

@@ -6,12 +6,17 @@ from dataclasses import dataclass, replace
 
 from frontier.commands.pull_request_branch import PullRequestBranch, contact_remote
 from frontier.config import Config
+from frontier.errors import Problem, Refusal
 from frontier.forge import description
 from frontier.forge.protocol import Forge, PullRequest
 from frontier.git.repo import Repo
 from frontier.model.assignments import feedback_key
-from frontier.model.feedback import FeedbackItem, FeedbackKind
+from frontier.model.facts import Landing
+from frontier.model.feedback import FeedbackItem, FeedbackKind, WorkState
 from frontier.model.reports import CriterionResult, Ruling
+from frontier.presence.ancestry import Ancestry
+from frontier.presence.checker import PresenceChecker
+from frontier.presence.remerge import RemergeResult, remerge
 from frontier.presence.revisions import read_revisions
 
 
@@ -23,8 +28,8 @@ class SettledItem:
     key: str  # also the mark in its reply
     ruling: Ruling
     answer: str  # the worker's, if it changed nothing for this item
-    commit: str
-    has_changed: bool  # the revision needed a merge
+    commit: str  # one that the branch has
+    state: WorkState
     resolves: bool
 
 
@@ -37,22 +42,49 @@ class Reply:
 
 
 async def find_settled_items(repo: Repo, branch: PullRequestBranch, pull: PullRequest) -> list[SettledItem]:
-    """Return this pull request's items whose revisions the branch has."""
+    """Return this pull request's items whose revisions have landed, and have not been reverted or reset since."""
     worktree_prefix = re.compile(rf"{re.escape(str(repo.worktrees_dir))}/[\w-]+/")  # which means nothing to a reader
+    tip = branch.target.tip
+    checker = PresenceChecker(repo, Ancestry(repo.objects, tip))
     settled = []
     for revision in read_revisions(repo.state_dir, branch.target.branch):
         planned, landing, judged = revision.planned, revision.landing, revision.judged
-        if not (
-            landing and judged and planned.pull == pull.number and await repo.contains(branch.target.tip, landing.new)
-        ):
+        if not landing or not judged or planned.pull != pull.number or not repo.objects.has(landing.new):
             continue
+        state = await _find_work_state(repo, checker, landing, tip)
+        if state is None:
+            continue
+        commit = landing.new if await repo.contains(tip, landing.new) else tip
         answers = {answer.n: worktree_prefix.sub("", answer.text) for answer in judged.answers}
         for item, key, ruling in zip(planned.items, planned.keys, judged.rulings, strict=True):
             answer = answers.get(ruling.n, "")
-            resolves = item.kind is FeedbackKind.THREAD and ruling.verdict is CriterionResult.MET and not answer
+            is_done = ruling.verdict is CriterionResult.MET and not answer and state is not WorkState.CHANGED_AGAIN
             ruling = replace(ruling, evidence=worktree_prefix.sub("", ruling.evidence))
-            settled.append(SettledItem(item, key, ruling, answer, landing.new, bool(landing.merge), resolves))
+            resolves = is_done and item.kind is FeedbackKind.THREAD
+            settled.append(SettledItem(item, key, ruling, answer, commit, state, resolves))
     return settled
+
+
+async def _find_work_state(repo: Repo, checker: PresenceChecker, landing: Landing, tip: str) -> WorkState | None:
+    """Return what has become of a landing's change at a tip, or None if it has left the branch."""
+    is_in_history = await repo.contains(tip, landing.new)
+    if not landing.merge:
+        return WorkState.NO_CHANGE if is_in_history else WorkState.CHANGED_AGAIN
+    if await checker.find_absences([repo.objects.commit(landing.merge)]):
+        return None
+    if remerge(repo.objects, checker.changes[landing.merge], tip) is not RemergeResult.NO_CHANGE:
+        return WorkState.CHANGED_AGAIN
+    return WorkState.AS_LANDED if is_in_history else WorkState.REBASED
+
+
+async def refuse_if_nothing_to_propose(repo: Repo, branch: PullRequestBranch) -> None:
+    """Raise a Refusal if the base branch has all of the branch's change: nothing has landed, or it has been merged."""
+    tip, base = branch.target.tip, await repo.resolve(f"refs/remotes/{branch.remote}/{branch.base}")
+    fork = await repo.merge_base(base, tip) if base else ""
+    if fork and remerge(repo.objects, repo.objects.changes(fork, tip), base) is RemergeResult.NO_CHANGE:
+        what = f"{branch.target.branch} has no change that {branch.remote}/{branch.base} lacks, so nothing was pushed."
+        remedy = "If it has been merged, delete the branch. Else `frontier status` shows what has yet to land."
+        raise Refusal(Problem(what, remedy, code="nothing-to-propose"))
 
 
 def drop_answered(forge: Forge, pull: PullRequest, settled: Sequence[SettledItem], config: Config) -> list[SettledItem]:

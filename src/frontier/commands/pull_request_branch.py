@@ -60,6 +60,8 @@ async def _infer_branch(repo: Repo, command: str, path: Path | None) -> str:
     names = dict.fromkeys(first.branch for first in runs if path or is_trunk or first.base_branch == checked_out)
     tips = {name: await repo.branch_tip(name) for name in names}
     unmerged = [name for name, tip in tips.items() if tip and not await repo.contains(head, tip)]
+    if unmerged and checked_out and not is_trunk and not path:  # it may be their base, or be meant itself
+        unmerged.insert(0, checked_out)
     if len(unmerged) > 1:
         choices = " or ".join(f"`{shlex.join(['frontier', command, '--branch', name])}`" for name in unmerged[:10])
         raise Refusal(Problem("Several branches could be meant.", f"Give {choices}.", code="ambiguous-branch"))
@@ -85,6 +87,12 @@ async def find_feature_path(repo: Repo, pull: PullRequestBranch) -> Path | None:
         if file and ".." not in PurePosixPath(file).parts and repo.objects.entry(pull.target.tip, file):
             return repo.root / file
     return None
+
+
+def fetch(repo: Repo, branch: PullRequestBranch) -> None:
+    """Fetch from the branch's remote, if it has one. Raises a Refusal."""
+    if branch.remote:
+        contact_remote(repo, "fetch", "--quiet", "--", branch.remote, remedy="Make that work, then run this again.")
 
 
 def contact_remote(repo: Repo, *args: str, remedy: str) -> None:

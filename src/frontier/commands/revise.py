@@ -1,17 +1,16 @@
 """`frontier revise`: take in what others have pushed and what the base branch has gained, and act on feedback."""
 
-import itertools
-from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from msgspec import structs
 
-from frontier.commands.gathering import Incoming
 from frontier.commands.invocation import finishing, preflight
 from frontier.commands.invocation.command_run import CommandRun, NothingToDo, RunSpec
+from frontier.commands.invocation.endings import make_ended
 from frontier.commands.invocation.feature_source import FeatureSource, read_feature_on
 from frontier.commands.invocation.state import Invocation
+from frontier.commands.revision_plan import News, RevisionPlan, plan_revisions
 from frontier.engine.baseline import Baseline
 from frontier.engine.loop import Engine
 from frontier.engine.plan import assigning, landed
@@ -21,18 +20,16 @@ from frontier.engine.plan.review_scope import find_review_scope
 from frontier.errors import Refusal
 from frontier.git.branches import Target
 from frontier.ledger.history import History
-from frontier.model.assignments import Assignment, feedback_key, slug
+from frontier.model.assignments import Assignment, slug
 from frontier.model.events import Step
 from frontier.model.facts import REVISION_SUBJECT, Ended, RevisionPlanned, RunKind, RunOutcome
-from frontier.model.feedback import FeedbackItem, FeedbackKind
-from frontier.model.ids import merge_id, revision_id
-from frontier.model.instructions import Notice, TicketPlanned
-from frontier.presence import ledgers, survey, verdicts
-from frontier.presence.revisions import Revision, read_revisions
+from frontier.model.feedback import FeedbackKind
+from frontier.model.ids import TicketId
+from frontier.model.instructions import FinishTicket, Outcome, TicketPlanned
+from frontier.presence import ledgers, survey
 from frontier.schedule.ticket import TicketSpec
 from frontier.workspace.path_policy import PathPolicy
 
-MAX_CHARACTERS_FOR_ONE_WORKER = 300_000  # of feedback; the rest goes to the next
 _MERGE_STEPS = (Step.MERGE, Step.TEST, Step.LAND)
 
 
@@ -41,26 +38,13 @@ class ReviseRun(CommandRun):
 
     _source: FeatureSource | None = None
     _survey: survey.Survey
-    _to_do: list[RevisionPlanned]
-    _failed: list[Revision]
+    _revisions: RevisionPlan
 
-    def __init__(
-        self,
-        invocation: Invocation,
-        path: Path | None,
-        incoming: Sequence[Incoming],
-        items: Sequence[FeedbackItem],
-        pull: int,
-    ) -> None:
-        """`path` is the feature or one of its tickets. `items` may include some that have been dealt with.
-
-        `pull` is the number of the pull request that they come from, or 0.
-        """
+    def __init__(self, invocation: Invocation, path: Path | None, news: News) -> None:
+        """`path` is the feature or one of its tickets."""
         super().__init__(invocation)
         self._path = path
-        self._incoming = incoming
-        self._items = items
-        self._pull = pull
+        self._news = news
 
     async def prepare(self, target: Target) -> RunSpec:
         """Find what is new, and return what the run needs. Raises NothingToDo if nothing is."""
@@ -75,7 +59,11 @@ class ReviseRun(CommandRun):
             subject, name = REVISION_SUBJECT + target.branch, slug(target.branch)
             runs = ledgers.read_runs(repo.state_dir, RunKind.RUN, subject)
             self._survey = await survey.survey_landings(repo, RunKind.RUN, name, runs, target.tip)
-        await self._plan_revisions(target)
+        revisions = self._revisions = await plan_revisions(repo, target, self._survey, self._news)
+        if not (revisions.to_do or revisions.obsolete or revisions.was_cut_off):
+            failures = [_describe_failure(each.planned.ticket, each.directory) for each in revisions.failed]
+            outcome = RunOutcome.FAILED if failures else RunOutcome.DONE
+            raise NothingToDo(" ".join([f"Nothing is new on {target.branch}.", *failures]), outcome)
         agents = self.invocation.make_agents(self.invocation.building_roles(reviews=True))
         problems = await preflight.landing_problems(repo, config, target)
         problems += await preflight.agent_problems(config, agents, self.invocation.options.budget)
@@ -86,48 +74,6 @@ class ReviseRun(CommandRun):
         documents = self._source.documents if self._source else {}
         return RunSpec(RunKind.RUN, subject, name, target, files, agents, feature, self._survey, documents)
 
-    async def _plan_revisions(self, target: Target) -> None:
-        """Choose what to do: first what an earlier invocation has paid for and left, then the merges, then feedback."""
-        repo = self.invocation.repo
-        run = await verdicts.find_run_to_continue(repo, self._survey.runs, target.branch, target.tip, self._survey)
-        known = read_revisions(repo.state_dir, target.branch, [run.directory] if run else [])
-        in_run = [each for each in known if run and each.directory == run.directory]
-        unlanded = [
-            each for each in in_run if not each.landing and not await self._is_taken_in(each.planned, target.tip)
-        ]
-        self._failed = [each for each in unlanded if each.has_failed]
-        left = [each.planned for each in unlanded if not each.has_failed and each.has_called_agent]
-        # Feedback that an earlier invocation has read may come from a file that is not given again.
-        waiting = [each.planned for each in unlanded if each.planned.items and not each.has_failed]
-        waiting = [planned for planned in waiting if planned not in left]
-        merges = [
-            RevisionPlanned(merge_id(each.commit), incoming=each.commit, source=each.name) for each in self._incoming
-        ]
-        begun = {planned.ticket for planned in (*left, *(each.planned for each in self._failed))}
-        merges = [each for each in merges if each.ticket not in begun and not await self._is_taken_in(each, target.tip)]
-        paid = [each for each in known if each.landing or each in in_run]
-        self._to_do = [*left, *merges, *waiting, *self._batch_new_items(paid, known)]
-        was_cut_off = bool(run and in_run and run.outcome not in (RunOutcome.DONE, RunOutcome.FAILED))
-        if not self._to_do and not was_cut_off:
-            raise NothingToDo(" ".join([f"Nothing is new on {target.branch}.", *map(_describe_failure, self._failed)]))
-
-    async def _is_taken_in(self, planned: RevisionPlanned, tip: str) -> bool:
-        return bool(planned.incoming) and await self.invocation.repo.contains(tip, planned.incoming)
-
-    def _batch_new_items(self, paid: list[Revision], known: list[Revision]) -> list[RevisionPlanned]:
-        """Return revisions for the items that no earlier one has had in their present wording."""
-        seen = {key for each in paid for key in each.planned.keys}
-        used = {*(each.planned.ticket for each in known), *(delivery.ticket for delivery in self._survey.present)}
-        ids = (id for id in map(revision_id, itertools.count(1)) if id not in used)
-        batches: list[list[FeedbackItem]] = []
-        for item in (item for item in self._items if feedback_key(item) not in seen):
-            if not batches or sum(len(each.text) for each in (*batches[-1], item)) > MAX_CHARACTERS_FOR_ONE_WORKER:
-                batches.append([])
-            batches[-1].append(item)
-        return [
-            RevisionPlanned(next(ids), tuple(batch), tuple(map(feedback_key, batch)), self._pull) for batch in batches
-        ]
-
     async def review_base(self, run_spec: RunSpec, history: History) -> str:
         return await landed.find_review_base(self.invocation.repo, history, self._survey)
 
@@ -137,11 +83,15 @@ class ReviseRun(CommandRun):
         plan.fixes_may_go_anywhere = True
         await self._load_feature(plan)
         plan.review_scope = replace(await find_review_scope(plan, self._survey), has_one_reviewer=True)
-        for failed in self._failed:
-            plan.record(Notice(_describe_failure(failed), code="revision-failed-earlier"))
-        assignments = [self._assign(plan, planned) for planned in self._to_do]
+        for each in self._revisions.obsolete:
+            plan.record(FinishTicket(self._assign(plan, each.planned).id, Outcome.DROPPED))
+        for each in self._revisions.failed:
+            assert each.failure
+            self._assign(plan, each.planned)
+            plan.record(structs.replace(each.failure, used_up=False))  # its attempt has been ended once
+        assignments = [self._assign(plan, planned) for planned in self._revisions.to_do]
         # A check that has failed on the forge may well fail here too, and the revision is its cure.
-        may_be_red = any(item.kind is FeedbackKind.CHECK for planned in self._to_do for item in planned.items)
+        may_be_red = any(item.kind is FeedbackKind.CHECK for planned in self._revisions.to_do for item in planned.items)
         baseline: Baseline | None = Baseline(
             assignments,
             skip_commands=self.invocation.options.skip_baseline or may_be_red or not assignments,
@@ -155,6 +105,9 @@ class ReviseRun(CommandRun):
                 await engine.build([TicketSpec(assignment.id, steps=steps)], baseline)
                 baseline = None
         await finishing.review_and_prove(engine, self._survey, reviews=True)
+        if failed := [each.planned.ticket for each in plan.history.scope if each.outcome is Outcome.FAILED]:
+            failures = (_describe_failure(id, plan.history.directory) for id in failed)
+            return make_ended(RunOutcome.FAILED, " ".join(failures))
         return finishing.decide_ending(engine, reviewed=True, complete=not finishing.has_retained_work(plan))
 
     async def _load_feature(self, plan: Plan) -> None:
@@ -182,6 +135,6 @@ class ReviseRun(CommandRun):
         return assignment
 
 
-def _describe_failure(revision: Revision) -> str:
-    id, run = revision.planned.ticket, revision.directory.name.lstrip("0")
+def _describe_failure(id: TicketId, run_directory: Path) -> str:
+    run = run_directory.name.lstrip("0")
     return f"{id} has failed, and is not paid for again until you say so: frontier retry --run {run} {id}"

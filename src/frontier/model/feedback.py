@@ -1,6 +1,6 @@
 """What people and checks have said about a branch, and what frontier has answered."""
 
-from enum import StrEnum
+from enum import Enum, StrEnum, auto
 
 from msgspec import Struct
 
@@ -13,6 +13,15 @@ class FeedbackKind(StrEnum):
     COMMENT = "comment"  # a plain comment on the pull request
     CHECK = "check"  # a check that has failed on the pull request's head
     FILE = "file"  # an item of `revise --from`
+
+
+class WorkState(Enum):
+    """What has become of a landed revision's change, on the branch that is to be pushed."""
+
+    NO_CHANGE = auto()  # it needed none
+    AS_LANDED = auto()
+    REBASED = auto()  # all of it is there, in other commits
+    CHANGED_AGAIN = auto()  # so the judge's verdict is about other code
 
 
 class FeedbackItem(Struct, frozen=True):

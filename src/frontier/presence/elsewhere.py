@@ -27,17 +27,21 @@ async def find_work_elsewhere(repo: Repo, feature: Feature, survey: Survey, bran
     files = {path_in_checkout(repo, t.path): t.id for t in feature.tickets if t.id in scope and t.state.is_open}
     if not files or not survey.ancestry.tip:
         return {}
-    search = ("--merges", "--fixed-strings", f"--grep={TICKET_TRAILER}: {one_line(feature.name)}/")
-    branches = ("--exclude=frontier/*/*", "--branches", f"^{survey.ancestry.tip}")
     found: dict[str, list[str]] = {}
-    for row in (
-        await repo.run_text("log", "--no-show-signature", "--format=%H %S", *search, *branches, "--")
-    ).splitlines():
-        merge, other = row.split(" ")
+    for merge, other in await list_merges_elsewhere(repo, feature.name, survey.ancestry.tip):
         file = unquote(repo.objects.commit(merge).trailer(FILE_TRAILER), errors="surrogateescape")
         if file in files:
-            found.setdefault(other.removeprefix("refs/heads/"), []).append(files[file])
+            found.setdefault(other, []).append(files[file])
     return found
+
+
+async def list_merges_elsewhere(repo: Repo, name: str, tip: str) -> list[tuple[str, str]]:
+    """Return the merges of a feature or a goal that a tip lacks, each with a local branch that has it."""
+    search = ("--merges", "--fixed-strings", f"--grep={TICKET_TRAILER}: {one_line(name)}/")
+    branches = ("--exclude=frontier/*/*", "--branches", f"^{tip}")
+    rows = await repo.run_text("log", "--no-show-signature", "--format=%H %S", *search, *branches, "--")
+    pairs = (row.split(" ") for row in rows.splitlines())
+    return [(merge, other.removeprefix("refs/heads/")) for merge, other in pairs]
 
 
 def explain(found: dict[str, list[str]], branch: str, command: Sequence[str]) -> list[Problem]:

@@ -67,14 +67,21 @@ def _find_holds(history: History, survey: Survey, branch: str) -> list[FinishTic
     started, counted = history.started, _list_counted(history)
     explain = _explain_relay if started.kind is RunKind.RELAY else _explain_ticket
     reasons = {ticket.planned.ticket: explain(ticket, survey, branch) for ticket in counted}
-    return [
-        FinishTicket(id, Outcome.WAITING, FinishReason.HELD, text=reason) for id, reason in reasons.items() if reason
-    ]
+    holds = []
+    for id in filter(reasons.get, reasons):
+        if id in history.revisions:  # it has no file in which the user could say that it is not wanted
+            holds.append(FinishTicket(id, Outcome.DROPPED))
+        else:
+            holds.append(FinishTicket(id, Outcome.WAITING, FinishReason.HELD, text=reasons[id]))
+    return holds
 
 
 def amend_ending(ended: Ended, holds: list[FinishTicket], kind: RunKind) -> Ended:
     """Return a run's ending as neither done nor complete, because work is missing. A worse ending stands."""
-    what = "the relay" if kind is RunKind.RELAY else f"ticket {join_items([hold.ticket for hold in holds])}"
+    held = [hold.ticket for hold in holds if hold.outcome is Outcome.WAITING]
+    if not held:
+        return ended
+    what = "the relay" if kind is RunKind.RELAY else f"ticket {join_items(held)}"
     reason = f"The work of {what} is not on the branch. {ended.reason}".strip()
     if ended.outcome is RunOutcome.DONE:
         return Ended(RunOutcome.WAITING, EXIT_CODES[RunOutcome.WAITING], reason)

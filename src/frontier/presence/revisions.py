@@ -23,7 +23,8 @@ class Revision:
     planned: RevisionPlanned
     directory: Path  # of its run
     has_called_agent: bool = False
-    has_failed: bool = False  # and the user has not asked for another try
+    failure: FinishTicket | None = None  # unless the user has asked for another try
+    is_dropped: bool = False
     landing: Landing | None = None
     judged: FeedbackJudged | None = None  # about the candidate that landed
 
@@ -70,6 +71,8 @@ class _Fold:
             case AgentCalled() if record.ticket in self.revisions:
                 self.revisions[record.ticket].has_called_agent = True
             case FinishTicket(outcome=Outcome.FAILED) if record.ticket in self.revisions:
-                self.revisions[record.ticket].has_failed = True
+                self.revisions[record.ticket].failure = record
+            case FinishTicket(outcome=Outcome.DROPPED) if record.ticket in self.revisions:
+                self.revisions[record.ticket].is_dropped = True
             case Told() | Retried() if record.ticket in self.revisions:
-                self.revisions[record.ticket].has_failed = False
+                self.revisions[record.ticket].failure = None

@@ -9,7 +9,7 @@ from frontier.commands.invocation.state import Invocation
 from frontier.engine.loop import Engine
 from frontier.git.branches import Target
 from frontier.ledger.history import History
-from frontier.model.facts import Ended, RunKind
+from frontier.model.facts import Ended, RunKind, RunOutcome
 from frontier.model.tickets import Feature
 from frontier.presence.ledgers import PastRun
 from frontier.presence.survey import Survey
@@ -19,6 +19,10 @@ from frontier.workspace.path_policy import PathPolicy
 
 class NothingToDo(Exception):
     """The preflight has found no work, so no run is begun. The text says so."""
+
+    def __init__(self, text: str, outcome: RunOutcome) -> None:
+        super().__init__(text)
+        self.outcome = outcome  # how things stand from earlier runs
 
 
 @dataclass(frozen=True)

@@ -71,7 +71,8 @@ def has_retained_work(plan: Plan) -> bool:
     latest = {each.source or each.ticket: each.ticket for each in revisions}.values()
     open_ids = {*latest, *(id for id, each in plan.assignments.items() if each.ticket and each.ticket.state.is_open)}
     return any(
-        id in open_ids and each.has_own_worktree and not each.landed for id, each in plan.history.tickets.items()
+        id in open_ids and each.has_own_worktree and not each.landed and each.outcome is not Outcome.DROPPED
+        for id, each in plan.history.tickets.items()
     )
 
 
