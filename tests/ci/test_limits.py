@@ -5,7 +5,8 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from frontier import config
-from frontier.ci import pull_request_body, time_limit
+from frontier.ci import time_limit
+from frontier.commands import pull_request_body
 
 
 @pytest.mark.parametrize(

@@ -26,6 +26,7 @@ class JobState:
     branch: str
     base: str  # the pull request's target branch
     continues: bool  # whether the job started from a pushed branch
+    title: str = ""  # for a new pull request
     last_owner: int = 0  # tells the last job's invocation from this one's
     # The branches that the next job continues, each with the commit that the remote had before this job, or "".
     branches: dict[str, str] = field(default_factory=dict)

@@ -23,19 +23,23 @@ _STASH_REFS = "refs/frontier/stash/"  # followed by the ticket's branch
 _AGENT_BRANCH_REFS = "refs/frontier/branches/"  # followed by the ticket's branch, then a branch that its agent made
 
 
-async def pack(job: JobState, repo: Repo, history: History) -> list[str]:
-    """Bundle the unpushed branches and the uncommitted work. Return a message for each failure.
-
-    Also record in `job` which branches are handed on, and which have landed.
-    """
-    await private.restore_all(repo)  # the run may have been killed
+async def find_what_is_private(repo: Repo) -> tuple[PathPolicy, Secrets]:
+    """Return the files and the values that may not leave the machine."""
     settings = config.load(repo.root)
     files = PathPolicy(
         repo, copies=await copies.find(repo, settings.copy), unlocked=await crypt.list_unlocked_files(repo)
     )
-    packer = _Packer(
-        files, Secrets(files.settings_files, settings.not_secret, checkout=repo.root), await repo.branch_tip(job.branch)
-    )
+    return files, Secrets(files.settings_files, settings.not_secret, checkout=repo.root)
+
+
+async def pack(job: JobState, files: PathPolicy, secrets: Secrets, history: History) -> list[str]:
+    """Bundle the unpushed branches and the uncommitted work. Return a message for each failure.
+
+    Also record in `job` which branches are handed on, and which have landed.
+    """
+    repo = files.repo
+    await private.restore_all(repo)  # the run may have been killed
+    packer = _Packer(files, secrets, await repo.branch_tip(job.branch))
     tickets = history.tickets.values()
     worktrees = [Worktree(ticket.worktree, ticket.setup) for ticket in tickets if ticket.worktree]
     landed = {ticket.branch for ticket in tickets if ticket.landed}

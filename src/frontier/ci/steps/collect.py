@@ -10,12 +10,16 @@ from frontier.ci.job_state import LEDGERS, SUMMARY, JobState, job_path
 from frontier.commands import pull_request_body
 from frontier.engine import archive
 from frontier.git.repo import Repo
+from frontier.jobs.secrets import Secrets
 from frontier.ledger import storage
+from frontier.ledger.history import History
 from frontier.report import stored_runs
+from frontier.report.export.summary import render_description
+from frontier.report.export.title import pull_request_title
 from frontier.report.files import write_reports
-from frontier.report.run.builder import build_run_view
+from frontier.report.loading import load_feature_view
 
-_REPORTS = {"html": "report/report.html", "junit": "report/junit.xml", "markdown": SUMMARY}
+_REPORTS = {"html": "report/report.html", "junit": "report/junit.xml"}
 
 
 def collect_results() -> list[str]:
@@ -26,14 +30,22 @@ def collect_results() -> list[str]:
     if history is None or history.started.owner == job.last_owner:
         click.echo("No run began, so there is nothing to report.")
         return []
-    errors = write_reports(build_run_view(history), {kind: job_path(name) for kind, name in _REPORTS.items()})
-    errors += asyncio.run(packing.pack(job, repo, history))
+    files, secrets = asyncio.run(packing.find_what_is_private(repo))
+    errors = asyncio.run(packing.pack(job, files, secrets, history))
     job.save()
     archive.pack(repo.state_dir, job_path(LEDGERS))
     cache.save(job)
-    summary = job_path(SUMMARY)
-    if summary.exists():
-        tip, bases = asyncio.run(repo.branch_tip(job.branch)), filter(None, [remote.pushed_commit(job.base)])
-        issues = asyncio.run(pull_request_body.find_closed_issues(repo, history.started, tip, bases))
-        summary.write_text(pull_request_body.compose(issues, summary.read_text("utf-8")), encoding="utf-8")
+    return errors + _describe_feature(job, repo, history, secrets)
+
+
+def _describe_feature(job: JobState, repo: Repo, history: History, secrets: Secrets) -> list[str]:
+    """Write the whole feature's reports, and its pull request's title and body. Return a message for each failure."""
+    view = load_feature_view(repo, history.directory)
+    errors = write_reports(view, {kind: job_path(name) for kind, name in _REPORTS.items()})
+    tip, bases = asyncio.run(repo.branch_tip(job.branch)), filter(None, [remote.pushed_commit(job.base)])
+    issues = asyncio.run(pull_request_body.find_closed_issues(repo, history.started, tip, bases))
+    job.title = secrets.hide(pull_request_title(view))
+    job.save()
+    body = secrets.hide(pull_request_body.compose(issues, render_description(view)))
+    job_path(SUMMARY).write_text(body, encoding="utf-8")
     return errors

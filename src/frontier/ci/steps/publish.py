@@ -49,14 +49,14 @@ def _connect(token: str) -> Forge:
 
 
 def _write_pull_request(forge: Forge, job: JobState) -> str:
-    """Put the run's summary in the branch's pull request, which is opened if there is none. Return its address."""
+    """Put the feature's summary in the branch's pull request, which is opened if there is none. Return its address."""
     summary = job_path(SUMMARY).read_text("utf-8")
     if isinstance(forge, GitLab):
         summary = defuse_quick_actions(summary)
     pull = forge.find_pull_request(job.branch)
     if pull is None:
         body = description.merge("", summary)
-        return forge.open_pull_request(job.branch, job.base, f"Build {job.feature}", body, draft=False).url
+        return forge.open_pull_request(job.branch, job.base, job.title, body, draft=False).url
     body = description.merge(pull.body, summary)
     if body != pull.body:
         forge.update_description(pull, body)
