@@ -1,4 +1,4 @@
-"""action.yml and the example workflow, as files."""
+"""action.yml and the example workflows, as files."""
 
 import os
 import shutil
@@ -24,7 +24,7 @@ def test_the_action_installs_what_an_acp_agent_needs(tmp_path):
     assert asked.split()[-1] == "/actions/frontier[acp]"
 
 
-def test_the_workflow_passes_actionlint(project, machine_env):
+def test_the_workflows_pass_actionlint(project, machine_env):
     actionlint = shutil.which("actionlint", path=os.pathsep.join([str(ROOT / ".tools/bin"), machine_env["PATH"]]))
     if not actionlint:
         pytest.skip("actionlint is neither on PATH nor in .tools/bin")
@@ -32,6 +32,7 @@ def test_the_workflow_passes_actionlint(project, machine_env):
     project.write(".github/workflows/example.yml", workflow)
     # As a local action, action.yml is read too, and the workflow's inputs are checked against it.
     project.write(".github/workflows/local.yml", workflow.replace("uses: OWNER/frontier@main", "uses: ./"))
+    project.write(".github/workflows/revise.yml", (ROOT / "examples/github-revise.yml").read_text())
     project.write("action.yml", (ROOT / "action.yml").read_text())
 
     done = subprocess.run([actionlint], cwd=project.root, capture_output=True, text=True)

@@ -122,7 +122,8 @@ def test_a_change_to_a_workflow_names_the_token_and_the_next_job_pays_for_nothin
 
     assert (done.code, [call["role"] for call in project.calls()]) == (0, ["worker", "reviewer"]), done
     assert "Merge ticket 01" in ci.git("log", BRANCH)
-    assert pull_body(ci).startswith("Closes #12\n\n## ")
+    assert pull_body(ci).startswith("Closes #12\n\n1 ticket: 1 done.")
+    assert ci.pulls[0]["title"] == "Part 01"
     assert not list(ci.cache.glob("*.bundle"))
 
 

@@ -71,11 +71,14 @@ def _restore_branch(job: JobState, branch: str, commit: str) -> None:
     merge_base = git("merge-base", pushed, commit, check=False) if pushed else ""
     if merge_base == commit:
         return
+    # `frontier revise` merges and tests what others have pushed meanwhile, as long as they have rewritten nothing.
+    will_merge = job.revises and branch == job.branch and _has_only_gained_commits(job, pushed)
+    has_diverged = merge_base != pushed and not will_merge
     # Merging here would move the branch to a tree that nobody has tested.
-    if merge_base != pushed and branch == job.branch:
+    if has_diverged and branch == job.branch:
         raise _refuse_with_bundle(job, "The branch has new commits, and lacks those that the last job could not push.")
     # If the last job saw this very commit on the remote, the worker has only rewritten what was pushed.
-    if merge_base != pushed and pushed != _cached_branches(job).get(branch):
+    if has_diverged and pushed != _cached_branches(job).get(branch):
         warn(f"{branch} differs from what the last job could not push. The pushed one is used.")
         return
     try:
@@ -87,7 +90,15 @@ def _restore_branch(job: JobState, branch: str, commit: str) -> None:
         raise _refuse_with_bundle(
             job, f"The commits that the last job could not push cannot be used: {error}\n"
         ) from None
+    if will_merge:  # or the move away from the pushed commit would look like a rebase by the user
+        git("reflog", "expire", "--expire=all", f"refs/heads/{branch}")
     click.echo(f"Took up {branch}, which the last job could not push.")
+
+
+def _has_only_gained_commits(job: JobState, pushed: str) -> bool:
+    """Return whether the job's pushed branch still has the commit that the last job saw there."""
+    seen = _cached_branches(job).get(job.branch, "")
+    return bool(seen) and git("merge-base", seen, pushed, check=False) == seen
 
 
 def _restore_uncommitted(job: JobState) -> None:

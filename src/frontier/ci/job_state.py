@@ -22,10 +22,11 @@ UNCOMMITTED = "report/uncommitted.bundle"
 class JobState:
     """The facts that the steps of one CI job share. They are stored in job.json."""
 
-    feature: str
+    feature: str  # "" in a job that revises, which finds it by the branch
     branch: str
     base: str  # the pull request's target branch
     continues: bool  # whether the job started from a pushed branch
+    revises: bool = False  # the job runs `frontier revise` and `frontier pr` in place of `frontier run`
     title: str = ""  # for a new pull request
     last_owner: int = 0  # tells the last job's invocation from this one's
     # The branches that the next job continues, each with the commit that the remote had before this job, or "".

@@ -14,6 +14,7 @@ from frontier.text import last_lines, one_line
 # GitLab wants this name with a job's token. Any name will do with other tokens, and on GitHub.
 USER = "gitlab-ci-token"
 _CREDENTIAL_HELPER = f'!f() {{ echo username={USER}; echo "password=$FRONTIER_CI_TOKEN"; }}; f'
+_TOKEN_VARIABLES = ("FRONTIER_CI_TOKEN", "GH_TOKEN", "GH_ENTERPRISE_TOKEN")
 # git passes on the server's reason only as text.
 _REMEDIES = {
     r"refusing to allow .* workflow": (
@@ -67,9 +68,22 @@ def address() -> str:
 
 
 def git_with_token(*args: str) -> None:
-    """Run git with the token. No other credential helper may store the token, and no other host may ask for it."""
+    """Run git with the token."""
+    git(*(word for key, value in _credential_settings().items() for word in ("-c", f"{key}={value}")), *args)
+
+
+def token_variables() -> dict[str, str]:
+    """Return the variables with which git and gh use the token. `frontier revise` hands no job those that hold it."""
+    variables = dict.fromkeys(_TOKEN_VARIABLES, require_variable("FRONTIER_CI_TOKEN"))
+    for n, (key, value) in enumerate(_credential_settings().items(), int(os.environ.get("GIT_CONFIG_COUNT") or 0)):
+        variables |= {f"GIT_CONFIG_KEY_{n}": key, f"GIT_CONFIG_VALUE_{n}": value, "GIT_CONFIG_COUNT": str(n + 1)}
+    return variables
+
+
+def _credential_settings() -> dict[str, str]:
+    """Return git's settings for the token. No other credential helper may store it, and no other host may ask."""
     url = urllib.parse.urlsplit(require_variable("FRONTIER_CI_REMOTE"))
-    git("-c", "credential.helper=", "-c", f"credential.{url.scheme}://{url.netloc}.helper={_CREDENTIAL_HELPER}", *args)
+    return {"credential.helper": "", f"credential.{url.scheme}://{url.netloc}.helper": _CREDENTIAL_HELPER}
 
 
 def fetch() -> None:

@@ -1,4 +1,4 @@
-"""The step that runs `frontier run`, with no token in its environment."""
+"""The step that runs `frontier run`, with no token in its environment, or `frontier revise`, with one that reads."""
 
 import os
 import re
@@ -8,7 +8,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from frontier.ci import cache, time_limit
+from frontier.ci import cache, remote, time_limit
 from frontier.ci.job_state import JobState
 from frontier.errors import Problem, Refusal
 from frontier.git.repo import Repo
@@ -22,7 +22,7 @@ _NOT_FOR_AGENTS = re.compile(
 
 
 def build_feature() -> int:
-    """Restore what the last job left, run `frontier run` within the job's time, and return the run's exit code."""
+    """Restore what the last job left, run the job's command within the job's time, and return its exit code."""
     job, repo = JobState.load(), Repo.find(Path.cwd())
     cache.restore(job, repo)
     if last := next(storage.list_runs(repo.state_dir), None):
@@ -30,7 +30,12 @@ def build_feature() -> int:
         job.save()
     flags = _run_flags()
     env = {name: value for name, value in os.environ.items() if not _NOT_FOR_AGENTS.fullmatch(name)}
-    run = subprocess.Popen([sys.executable, "-Im", "frontier", "run", *flags, "--", job.feature], env=env)
+    if job.revises:
+        command = ["revise", f"--branch={job.branch}", f"--base={job.base}", *flags]
+        env |= remote.token_variables()
+    else:
+        command = ["run", *flags, "--", job.feature]
+    run = subprocess.Popen([sys.executable, "-Im", "frontier", *command], env=env)
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda number, _: run.send_signal(number))
     code = run.wait()
@@ -38,7 +43,7 @@ def build_feature() -> int:
 
 
 def _run_flags() -> list[str]:
-    """Return the job's deadline, followed by the user's own flags for `frontier run`."""
+    """Return the job's deadline, followed by the user's own flags for the job's command."""
     try:
         flags = shlex.split(os.environ.get("FRONTIER_CI_ARGS", ""))
     except ValueError as error:

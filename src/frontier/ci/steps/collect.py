@@ -7,6 +7,7 @@ import click
 
 from frontier.ci import cache, packing, remote
 from frontier.ci.job_state import LEDGERS, SUMMARY, JobState, job_path
+from frontier.ci.runner import set_output
 from frontier.commands import pull_request_body
 from frontier.engine import archive
 from frontier.git.repo import Repo
@@ -27,7 +28,10 @@ def collect_results() -> list[str]:
     job, repo = JobState.load(), Repo.find(Path.cwd())
     last = next(storage.list_runs(repo.state_dir), None)
     history = stored_runs.load(last[0]) if last else None
-    if history is None or history.started.owner == job.last_owner:
+    has_begun = history is not None and history.started.owner != job.last_owner
+    set_output("began", "true" if has_begun else "false")
+    # With nothing new to revise, an earlier job's commits and replies may still be waiting to be published.
+    if history is None or not (has_begun or job.revises):
         click.echo("No run began, so there is nothing to report.")
         return []
     files, secrets = asyncio.run(packing.find_what_is_private(repo))

@@ -1,13 +1,16 @@
 """The step that pushes what `collect` gathered, and writes the pull request."""
 
 import os
+import subprocess
+import sys
 from pathlib import Path
 
 import click
 
-from frontier.ci import cache, pushing
+from frontier.ci import cache, pushing, remote
 from frontier.ci.job_state import LEDGERS, SUMMARY, JobState, job_path
 from frontier.ci.runner import require_variable, set_output
+from frontier.engine import archive
 from frontier.errors import Refusal
 from frontier.forge import description
 from frontier.forge.github import GitHub
@@ -26,10 +29,13 @@ def publish_results() -> list[str]:
         return []
     cache.save(job)  # on GitLab this is another machine than `collect` had
     token = require_variable("FRONTIER_CI_TOKEN")
-    is_up_to_date, errors = pushing.push(job, Repo.find(Path.cwd()))
+    repo = Repo.find(Path.cwd())
+    is_up_to_date, errors = pushing.push(job, repo)
     if not errors:
         cache.drop_commits(job)
-    if is_up_to_date and job_path(SUMMARY).exists():  # a summary of commits that the remote lacks would mislead
+    if is_up_to_date and job.revises:
+        errors += _describe_and_reply(job, repo)
+    elif is_up_to_date and job_path(SUMMARY).exists():  # a summary of commits that the remote lacks would mislead
         forge = _connect(token)
         try:
             address = _write_pull_request(forge, job)
@@ -39,6 +45,17 @@ def publish_results() -> list[str]:
             set_output("pull-request", address)
             click.echo(f"The summary is at {address}")
     return errors
+
+
+def _describe_and_reply(job: JobState, repo: Repo) -> list[str]:
+    """Run `frontier pr` on the pushed branch, with the job's ledgers. Return a message if it fails."""
+    remote.fetch()
+    remote.git_with_token("switch", "--quiet", "--no-track", "-C", job.branch, remote.pushed_commit(job.branch))
+    archive.unpack(job_path(LEDGERS), repo.state_dir)
+    command = [sys.executable, "-Im", "frontier", "pr", f"--branch={job.branch}", f"--base={job.base}"]
+    if code := subprocess.run(command, env=os.environ | remote.token_variables()).returncode:
+        return [f"{job.branch} is pushed, but `frontier pr` exited {code}. Mend what it says, then run the job again."]
+    return []
 
 
 def _connect(token: str) -> Forge:

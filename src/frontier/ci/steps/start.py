@@ -19,10 +19,14 @@ _DEFAULT_IDENTITY = {"user.name": "frontier", "user.email": "frontier@example.in
 
 def start_job() -> None:
     """Check out the pushed branch or a new one, with no token left in git's config, and save the job's state."""
-    feature = require_variable("FRONTIER_CI_FEATURE")
+    revises = _is_asked_to_revise()
+    feature = "" if revises else require_variable("FRONTIER_CI_FEATURE")
     branch = _choose_branch(feature)
     _keep_tokens_from_agents()
     was_pushed = _check_out(branch)
+    if revises and not was_pushed:
+        what = f"The remote has no branch {branch} to revise."
+        raise Refusal(Problem(what, "Name a pull request's branch.", "FRONTIER_CI_BRANCH", code="ci-bad-branch"))
     try:
         large_files.fetch()
     except RemoteError as error:  # the files may be another feature's
@@ -31,11 +35,20 @@ def start_job() -> None:
         if not git("config", key, check=False):
             git("config", key, value)
     shutil.rmtree(job_path("report"), ignore_errors=True)  # left by an earlier use of the action in this job
-    job = JobState(feature, branch, require_variable("FRONTIER_CI_BASE"), was_pushed)
+    job = JobState(feature, branch, require_variable("FRONTIER_CI_BASE"), was_pushed, revises)
     job.save()
     set_output("branch", branch)
     set_output("key", job.key)
     click.echo(f"{'Continuing from the pushed' if was_pushed else 'Starting the new'} branch {branch}.")
+
+
+def _is_asked_to_revise() -> bool:
+    """Return whether the job's command is `revise`. Refuse one that is neither that nor `run`."""
+    command = os.environ.get("FRONTIER_CI_COMMAND", "").strip() or "run"
+    if command not in ("run", "revise"):
+        what = f"A job cannot run {command!r}."
+        raise Refusal(Problem(what, "Give `run` or `revise`.", "FRONTIER_CI_COMMAND", code="ci-bad-args"))
+    return command == "revise"
 
 
 def _choose_branch(feature: str) -> str:
