@@ -1,13 +1,16 @@
 """The step that pushes what `collect` gathered, and writes the pull request."""
 
 import os
+import subprocess
+import sys
 from pathlib import Path
 
 import click
 
-from frontier.ci import cache, pushing
+from frontier.ci import cache, pushing, remote
 from frontier.ci.job_state import LEDGERS, SUMMARY, JobState, job_path
 from frontier.ci.runner import require_variable, set_output
+from frontier.engine import archive
 from frontier.errors import Refusal
 from frontier.forge import description
 from frontier.forge.github import GitHub
@@ -26,10 +29,13 @@ def publish_results() -> list[str]:
         return []
     cache.save(job)  # on GitLab this is another machine than `collect` had
     token = require_variable("FRONTIER_CI_TOKEN")
-    is_up_to_date, errors = pushing.push(job, Repo.find(Path.cwd()))
+    repo = Repo.find(Path.cwd())
+    is_up_to_date, errors = pushing.push(job, repo)
     if not errors:
         cache.drop_commits(job)
-    if is_up_to_date and job_path(SUMMARY).exists():  # a summary of commits that the remote lacks would mislead
+    if is_up_to_date and job.revises:
+        errors += _describe_and_reply(job, repo)
+    elif is_up_to_date and job_path(SUMMARY).exists():  # a summary of commits that the remote lacks would mislead
         forge = _connect(token)
         try:
             address = _write_pull_request(forge, job)
@@ -41,6 +47,17 @@ def publish_results() -> list[str]:
     return errors
 
 
+def _describe_and_reply(job: JobState, repo: Repo) -> list[str]:
+    """Run `frontier pr` on the pushed branch, with the job's ledgers. Return a message if it fails."""
+    remote.fetch()
+    remote.git_with_token("switch", "--quiet", "--no-track", "-C", job.branch, remote.pushed_commit(job.branch))
+    archive.unpack(job_path(LEDGERS), repo.state_dir)
+    command = [sys.executable, "-Im", "frontier", "pr", f"--branch={job.branch}", f"--base={job.base}"]
+    if code := subprocess.run(command, env=os.environ | remote.token_variables()).returncode:
+        return [f"{job.branch} is pushed, but `frontier pr` exited {code}. Mend what it says, then run the job again."]
+    return []
+
+
 def _connect(token: str) -> Forge:
     """Return the forge that runs this job."""
     if os.environ.get("GITLAB_CI"):
@@ -49,14 +66,14 @@ def _connect(token: str) -> Forge:
 
 
 def _write_pull_request(forge: Forge, job: JobState) -> str:
-    """Put the run's summary in the branch's pull request, which is opened if there is none. Return its address."""
+    """Put the feature's summary in the branch's pull request, which is opened if there is none. Return its address."""
     summary = job_path(SUMMARY).read_text("utf-8")
     if isinstance(forge, GitLab):
         summary = defuse_quick_actions(summary)
     pull = forge.find_pull_request(job.branch)
     if pull is None:
         body = description.merge("", summary)
-        return forge.open_pull_request(job.branch, job.base, f"Build {job.feature}", body, draft=False).url
+        return forge.open_pull_request(job.branch, job.base, job.title, body, draft=False).url
     body = description.merge(pull.body, summary)
     if body != pull.body:
         forge.update_description(pull, body)
