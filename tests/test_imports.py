@@ -37,6 +37,7 @@ LAYERS = [
     "model",
     "config",
     "shell",
+    "file_locks",
     "process",
     "marks",
     "pauses",

@@ -1,5 +1,7 @@
 """`frontier pr` and `frontier revise`, with the real gh and glab against mock forges."""
 
+import shutil
+
 import pytest
 
 from support.project import finding, say
@@ -256,3 +258,12 @@ def test_the_description_covers_each_goal_on_the_branch(day, project, forge):
         assert project.frontier("run", "--goal", goal, "--branch", "cart").code == 0
     pr(project)
     assert all(text in forge.pull.body for text in ("keep a cart for later", "Show the total", "Mend a typo"))
+
+
+@only_gh
+def test_a_clone_without_the_builds_record_replies_and_keeps_the_description(day, project, forge):
+    opened(day, forge)
+    body, thread = forge.pull.body, forge.add_thread("Rename this.")
+    shutil.rmtree(project.root / ".git/frontier/runs")
+    assert day.revise("--branch", "cart").code == 0
+    assert "left as it is" in pr(project).out and forge.pull.body == body and thread.is_resolved

@@ -14,8 +14,9 @@ from frontier.steps.lane import test as testing
 from frontier.steps.lane.judge import judge
 from frontier.steps.lane.land import LandRequest, land
 from frontier.steps.lane.review import review
-from frontier.steps.review.compare import compare
+from frontier.steps.review.compare import CompareRequest, compare
 from frontier.steps.review.run_review import ReviewRequest, run_review
+from frontier.steps.review.scope import ReviewScope
 from support.project import finding
 
 
@@ -96,8 +97,9 @@ def test_a_review_asks_each_lens_in_a_lane_of_its_own_and_then_the_lead(bench):
         bench.executor.will(verdict="NEEDS_WORK", findings=[finding("a.txt"), finding("feature/01-part.md")])
 
     async def play():
-        diff = (await compare(Compare(3, head), bench.assignments, (), bench.project)).diff
-        request = ReviewRequest(RunReview(4, diff), bench.assignments, EVERYWHERE)
+        scope = ReviewScope(bench.project.review_base)
+        diff = (await compare(CompareRequest(Compare(3, head), scope, bench.assignments, ()), bench.project)).diff
+        request = ReviewRequest(RunReview(4, diff), scope, bench.assignments, EVERYWHERE)
         return await run_review(request, bench.project, bench.lanes, bench)
 
     heard = asyncio.run(play())

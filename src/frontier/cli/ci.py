@@ -1,4 +1,4 @@
-"""The steps of a CI job. Only `preflight`, `start` and `publish` are given a token, and they run no agent."""
+"""The steps of a CI job. Those that are given the token that pushes run no agent."""
 
 import os
 import sys
@@ -49,7 +49,7 @@ def start() -> None:
 
 @main.command()
 def build() -> None:
-    """`frontier run`, with what the last job left, and in the time that this one has. It exits as that does."""
+    """Run or revise, with what the last job left, in the time that this one has. It exits as that command does."""
     from frontier.ci.steps.build import build_feature
 
     code = REFUSED

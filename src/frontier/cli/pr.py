@@ -64,6 +64,9 @@ def pr(path: Path | None, branch: str, base: str, draft: bool, dry_run: bool) ->
             asyncio.run(publishing.refuse_if_nothing_to_propose(repo, found))
         hide = _load_secrets(repo, config)
         title, ours = map(hide, _describe(repo, found))
+        if pull and ours and not _has_whole_record(repo, name):
+            _say("This clone has no record of some of the branch's work, so the description is left as it is.")
+            ours = ""
         body = publishing.new_description(pull, ours)
         replies = _write_replies(repo, found, forge, pull, config, hide) if pull else []
         if dry_run:
@@ -78,7 +81,7 @@ def pr(path: Path | None, branch: str, base: str, draft: bool, dry_run: bool) ->
             elif body != pull.body:
                 forge.update_description(pull, body)
                 _say(f"Updated the description of {pull.url}")
-            else:
+            elif ours:
                 _say(f"The description of {pull.url} is up to date.")
             _post_replies(forge, pull, replies)
         except Refusal as refusal:  # something has changed by now
@@ -127,6 +130,19 @@ def _describe(repo: "Repo", branch: "PullRequestBranch") -> tuple[str, str]:
     issues = list(dict.fromkeys(itertools.chain(*closed)))
     text = "\n".join([render_description(first), *map(render_summary, others)])
     return pull_request_title(first), pull_request_body.compose(issues, text)
+
+
+def _has_whole_record(repo: "Repo", branch: str) -> bool:
+    """Return whether the ledgers here know every ticket that the features which were run on a branch have landed."""
+    import asyncio
+
+    from frontier.commands.pull_request_branch import list_runs_on
+    from frontier.presence.recheck_landed import survey_branch
+    from frontier.report import stored_runs
+
+    latest = {started.subject: directory for directory, started in reversed(list_runs_on(repo, branch))}
+    surveys = (asyncio.run(survey_branch(repo, stored_runs.load(directory))) for directory in latest.values())
+    return all(each.landings.is_wholly_in_ledgers() for each in surveys if each)
 
 
 def _write_replies(

@@ -58,6 +58,11 @@ class Survey:
     absences: dict[str, Absence]  # by merge
     missing: dict[TicketId, list[Delivery]]  # the landings that are gone, and were not built again
 
+    def is_wholly_in_ledgers(self) -> bool:
+        """Return whether this clone's ledgers have a landing of each ticket whose work is on the tip."""
+        recorded = {landing.ticket for run in self.runs for landing in run.landings}
+        return all(delivery.ticket in recorded or delivery.is_replaced for delivery in self.present)
+
     def merges_on_branch(self) -> dict[TicketId, list[Commit]]:
         """Return each ticket's merges that are in the tip's history and still have their work, newest first."""
         merges: dict[TicketId, list[Commit]] = {}
