@@ -68,7 +68,7 @@ def stage(project, rng, talks, eager=False):
         "worker:02": f"{add}; if {told}; then put code/two good; else put code/two bad; fi; {SAVE}",
         "worker:03": f"[ -f code/half ] || {{ put code/half; {SAVE}; {say(status='checkpoint')}; }}; {add}",
         "resolver": "{ git show MERGE_HEAD:code/list; echo $FRONTIER_TICKET; } | sort -u > code/list",
-        "reviewer:bugs": f"[ -f code/fix ] || {objects}",
+        "reviewer": f"[ -f code/fix ] || {objects}",
         "lead": f"[ -f code/fix ] || {objects}",
         "fixer": f"put code/fix done; {SAVE}",
         "judge": ":",
