@@ -105,9 +105,9 @@ def _describe(repo: "Repo", branch: "PullRequestBranch") -> tuple[str, str]:
     import asyncio
 
     from frontier.commands import pull_request_body
-    from frontier.commands.pull_request_branch import list_runs_on
+    from frontier.commands.pull_request_branch import list_latest_runs_on
     from frontier.git.branches import list_copies
-    from frontier.model.facts import REVISION_SUBJECT, Started
+    from frontier.model.facts import REVISION_SUBJECT
     from frontier.report import stored_runs
     from frontier.report.export.summary import render_description, render_summary
     from frontier.report.export.title import pull_request_title
@@ -115,12 +115,9 @@ def _describe(repo: "Repo", branch: "PullRequestBranch") -> tuple[str, str]:
     from frontier.text import escape_for_forge
 
     target = branch.target
-    latest: dict[str, tuple[Path, Started]] = {}
-    for directory, started in reversed(list_runs_on(repo, target.branch)):
-        if not started.subject.startswith(REVISION_SUBJECT):
-            latest[started.subject] = directory, started
+    runs = [run for run in list_latest_runs_on(repo, target.branch) if not run[1].subject.startswith(REVISION_SUBJECT)]
     # Features come before goals, and each in the order in which they began. The first gives the title.
-    built = sorted(latest.values(), key=lambda run: not stored_runs.is_of_feature(run[1]))
+    built = sorted(runs, key=lambda run: not stored_runs.is_of_feature(run[1]))
     if not built:
         last_commit = next(each for each in repo.objects.first_parents(target.tip) if len(each.parents) < 2)
         return escape_for_forge(one_line(last_commit.message.split("\n")[0], 120)), ""
@@ -136,12 +133,12 @@ def _has_whole_record(repo: "Repo", branch: str) -> bool:
     """Return whether the ledgers here know every ticket that the features which were run on a branch have landed."""
     import asyncio
 
-    from frontier.commands.pull_request_branch import list_runs_on
+    from frontier.commands.pull_request_branch import list_latest_runs_on
     from frontier.presence.recheck_landed import survey_branch
     from frontier.report import stored_runs
 
-    latest = {started.subject: directory for directory, started in reversed(list_runs_on(repo, branch))}
-    surveys = (asyncio.run(survey_branch(repo, stored_runs.load(directory))) for directory in latest.values())
+    histories = (stored_runs.load(directory) for directory, _ in list_latest_runs_on(repo, branch))
+    surveys = (asyncio.run(survey_branch(repo, history)) for history in histories)
     return all(each.landings.is_wholly_in_ledgers() for each in surveys if each)
 
 

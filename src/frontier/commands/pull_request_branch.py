@@ -68,15 +68,21 @@ async def _infer_branch(repo: Repo, command: str, path: Path | None) -> str:
     return "".join(unmerged)
 
 
-def list_runs_on(repo: Repo, branch: str) -> list[tuple[Path, Started]]:
+def _list_runs_on(repo: Repo, branch: str) -> list[tuple[Path, Started]]:
     """Return the runs that began on a branch and that build something, latest first."""
     runs = storage.list_runs(repo.state_dir)
     return [(directory, first) for directory, first in runs if (first.kind, first.branch) == (RunKind.RUN, branch)]
 
 
+def list_latest_runs_on(repo: Repo, branch: str) -> list[tuple[Path, Started]]:
+    """Return the latest run of each feature or goal on a branch, in the order in which those were begun."""
+    latest = {first.subject: (directory, first) for directory, first in reversed(_list_runs_on(repo, branch))}
+    return list(latest.values())
+
+
 async def find_feature_path(repo: Repo, pull: PullRequestBranch) -> Path | None:
     """Return the feature that was built on a branch, by its runs or else by its merges, or None."""
-    for _, first in list_runs_on(repo, pull.target.branch):
+    for _, first in _list_runs_on(repo, pull.target.branch):
         path = repo.root / first.subject
         if not first.subject.startswith("--") and (path.exists() or repo.objects.entry(pull.target.tip, first.subject)):
             return path

@@ -1,1 +1,1 @@
-"""One invocation of a command that runs jobs, from the repository's lock to the last record."""
+"""One invocation of a command that runs jobs, from taking its locks to the last record."""
