@@ -185,7 +185,8 @@ def end_marked(marks: range, sessions: Iterable[int] = ()) -> int:
     seen: set[psutil.Process] = set()
     deadline = time.monotonic() + GRACE
     while (alive := find_job_processes(marks, known)) and time.monotonic() < deadline + 2:
-        for process in alive:
+        # Oldest first: a shell that outlived its child would start its next command.
+        for process in sorted(alive, key=_start_order):
             with contextlib.suppress(psutil.Error):
                 if time.monotonic() > deadline:
                     process.kill()
@@ -194,3 +195,10 @@ def end_marked(marks: range, sessions: Iterable[int] = ()) -> int:
         seen.update(alive)
         time.sleep(0.01)  # they are not our children, so there is nothing to wait on
     return len(seen)
+
+
+def _start_order(process: psutil.Process) -> tuple[float, int]:
+    try:
+        return process.create_time(), process.pid
+    except psutil.Error:  # it has ended
+        return 0.0, process.pid

@@ -69,6 +69,23 @@ def test_cancelling_one_job_ends_all_that_it_started_and_no_other(executor, job,
     asyncio.run(play())
 
 
+def test_a_cancelled_script_does_not_go_on_to_its_next_command(executor, job, project):
+    """Enough shells that, in any order but theirs, some would outlive the command that they wait for."""
+    shell = """(sh -c 'echo; exec sleep 600'; : > "$STAGE/went-on") & """
+
+    async def play():
+        printed = asyncio.Queue()
+        doomed = asyncio.create_task(executor.run(job(1, shell * 40 + "wait"), printed.put_nowait))
+        lines = 0
+        while lines < 40:
+            lines += len((await printed.get()).data)
+        executor.cancel(1)
+        assert not (await doomed).exit.ok
+
+    asyncio.run(play())
+    assert not (project.stage / "went-on").exists()
+
+
 def test_a_reader_gets_whole_lines_and_can_stop_the_job(executor, job, tmp_path):
     lines = []
 
