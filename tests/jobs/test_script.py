@@ -16,6 +16,8 @@ RED = [
     "set +e\nfalse && true\nset -e\n! true\necho after",
     "if true; then\n  false && true\nfi\necho after",
     "! { echo found; false; } | grep -q found",
+    "! false; false; echo after",
+    "! false; false; true\necho after",
     "! seq 200000 | grep -q 5  # cut off\necho after",
 ]
 GREEN = {
