@@ -35,6 +35,13 @@ def replace_file(file: Path, content: bytes) -> None:
     draft.replace(file)
 
 
+def update_file(file: Path, content: bytes) -> None:
+    """Make a path a plain file with this content. Comparing is many times quicker than writing a file again."""
+    if file.is_symlink() or not file.is_file() or file.read_bytes() != content:
+        file.unlink(missing_ok=True)
+        file.write_bytes(content)
+
+
 def read_pieces(stream: IO[bytes]) -> Iterator[bytes]:
     """Yield a stream in pieces. Each ends at the end of a line, unless that line is very long."""
     while piece := stream.read(PIECE):

@@ -111,6 +111,11 @@ async def capture(spec: ChildSpec, uninterruptible: bool = False) -> tuple[Exit,
         return Exit(await exited, timed_out, (stdout[-TAIL // 4 :] + err.read()).decode(errors="replace")), stdout
 
 
+def start_unwatched(spec: ChildSpec) -> None:
+    """Start a program whose output and exit code do not matter. Only its mark can end it early."""
+    _wait_for_exit(_start(spec, subprocess.DEVNULL, subprocess.DEVNULL))
+
+
 def _scratch_file() -> IO[bytes]:
     if hasattr(os, "memfd_create"):  # not every build of Python has it, even on Linux
         return open(os.memfd_create("output"), "w+b")

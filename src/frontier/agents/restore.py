@@ -5,6 +5,7 @@ or reviewer, such files are put back as they are in the accepted commit. Its tre
 """
 
 from frontier.agents.protocol import Access, Call
+from frontier.git.worktrees import read_head
 
 _INSTRUCTIONS = ("AGENTS.md", "AGENTS.override.md", "CLAUDE.md", "GEMINI.md", "QWEN.md")  # read at any depth
 _SETTINGS = (
@@ -25,7 +26,7 @@ async def restore_agent_files(call: Call, obeys_tree: bool) -> list[str]:
     if call.access is Access.WRITE or repo is None or not accepted or not repo.owns_worktree(call.cwd):
         return []
     listing = ("-r", "-z", "--name-only")
-    changed = await repo.run_fields("diff-tree", *listing, accepted, "HEAD", "--", *_PATHSPECS, cwd=call.cwd)
+    changed = list(filter(_is_agent_file, repo.objects.changed_paths(accepted, await read_head(repo, call.cwd))))
     if not changed:
         return []
     source = accepted if obeys_tree else "HEAD"  # this may be the fallback of an agent that needed them restored
@@ -34,6 +35,10 @@ async def restore_agent_files(call: Call, obeys_tree: bool) -> list[str]:
     paths = set(map(_restorable_path, changed)) & set(map(_restorable_path, differing))
     await repo.run_on_paths("-c", "core.hooksPath=/dev/null", *restore, paths=paths, cwd=call.cwd)
     return changed if obeys_tree else []
+
+
+def _is_agent_file(path: str) -> bool:
+    return path.rpartition("/")[2] in _INSTRUCTIONS or _restorable_path(path) in _SETTINGS
 
 
 def _restorable_path(path: str) -> str:

@@ -4,7 +4,7 @@ import contextlib
 
 from frontier.engine.journal import Journal
 from frontier.errors import GitError
-from frontier.git import worktrees
+from frontier.git import trash
 from frontier.git.repo import Repo
 from frontier.ledger.ticket_history import TicketHistory
 from frontier.model.facts import AgentCalled, LanesRemoved, WorktreeKept, WorktreeRemoving
@@ -35,15 +35,18 @@ async def find_reason_to_keep(repo: Repo, ticket: TicketHistory, tip: str) -> tu
         return f"its worktree cannot be read ({_error_text(error)})", ""
 
 
-async def remove(repo: Repo, journal: Journal, ticket: TicketHistory, head: str) -> None:
-    """Remove a ticket's worktree, and its branch if that is still at `head`. A failure is recorded, not raised."""
+async def remove(repo: Repo, journal: Journal, ticket: TicketHistory, head: str, recycles: bool = False) -> None:
+    """Remove a ticket's worktree, and its branch if that is still at `head`. A failure is recorded, not raised.
+
+    With `recycles`, the caller empties the trash later.
+    """
     worktree = worktree_of(ticket)
     assert worktree
     if not ticket.removing:
         journal.record(WorktreeRemoving(ticket.planned.ticket, head))
     try:
         await set_files_aside(repo, journal, ticket)
-        await removal.remove(repo, worktree, head, journal.record)
+        await removal.remove(repo, worktree, head, journal.record, recycles)
     except (GitError, OSError) as error:
         journal.record(WorktreeKept(ticket.planned.ticket, f"its worktree could not be removed ({_error_text(error)})"))
 
@@ -62,7 +65,9 @@ def _error_text(error: GitError | OSError) -> str:
     return one_line(error.output if isinstance(error, GitError) else str(error), 200)
 
 
-async def remove_after_landing(repo: Repo, journal: Journal, ticket: TicketHistory, tip: str) -> None:
+async def remove_after_landing(
+    repo: Repo, journal: Journal, ticket: TicketHistory, tip: str, recycles: bool = False
+) -> None:
     """Remove a landed ticket's worktree and branch, or record why they are kept."""
     if not ticket.worktree:
         return
@@ -70,7 +75,7 @@ async def remove_after_landing(repo: Repo, journal: Journal, ticket: TicketHisto
     if why:
         journal.record(WorktreeKept(ticket.planned.ticket, why))
     else:
-        await remove(repo, journal, ticket, head)
+        await remove(repo, journal, ticket, head, recycles)
 
 
 async def discard_prepared(repo: Repo, journal: Journal, ticket: TicketHistory) -> None:
@@ -101,7 +106,7 @@ async def remove_spares(repo: Repo, journal: Journal) -> None:
                 )
             )
         journal.record(LanesRemoved())
-    for path in await worktrees.empty_trash(repo):
+    for path in await trash.empty(repo):
         if not journal.history.ended:
             journal.record(
                 Notice(

@@ -21,6 +21,7 @@ from frontier.engine.shared_resources import ExclusiveNames, SlotNumbers
 from frontier.engine.throttle import Throttle
 from frontier.errors import Halt
 from frontier.git import git_dirs, snapshots
+from frontier.git.status import WorktreeStatus
 from frontier.jobs.job import Executor, Job, JobLost
 from frontier.jobs.logs import run_logged
 from frontier.ledger.ticket_history import JobHistory
@@ -185,18 +186,19 @@ class OrderEffects:
     def set_aside_folder(self) -> Path:
         return self.runner.journal.history.set_aside_folder
 
-    async def _snapshot(self, context: JobContext, job: Job, when: str) -> None:
-        """Record what a ticket's worktree holds, and keep what is uncommitted. A lane is skipped."""
+    async def _snapshot(self, context: JobContext, job: Job, when: str) -> WorktreeStatus | None:
+        """Record what a ticket's worktree holds, keep what is uncommitted, and return its status. A lane has none."""
         if not context.branch:
-            return
+            return None
         repo, files = self.runner.project.repo, self.runner.project.files
         status = await repo.status(context.path)
         if not status.head:  # an orphan branch, for which the work is refused
-            return
+            return status
         new = (path for path in status.untracked if not files.is_copy_or_dependency(context.path, status.head, path))
         snapshot = await snapshots.create(repo, context.path, status, (*status.changed, *status.unmerged, *new))
         commit = await snapshots.save_to_reflog(repo, context.path, snapshot, f"{when} job {job.id}")
         self.record(Snapshotted(self.ticket, job.id, context.base, snapshot.head, commit))
+        return status
 
     async def _learn_secrets(self, context: JobContext) -> None:
         """Add the secrets in a worktree's private files to those that are hidden."""
@@ -275,7 +277,7 @@ class OrderEffects:
                     prompt += "\n" + runner.project.prompts.render("taking_over")
             try:
                 async with context.around_agent_call():
-                    reply, replied = await self._call(context, query, name, prompt, session)
+                    reply, replied, status = await self._call(context, query, name, prompt, session)
             except JobLost:
                 session, prompt = "", query.prompt
                 continue
@@ -295,7 +297,7 @@ class OrderEffects:
                     prompt += "\n" + runner.project.prompts.render("again", why=replied.why)
                 errors[name] += 1
             else:
-                return AgentAnswer(replied, query.head)
+                return AgentAnswer(replied, query.head, status)
 
     @property
     def _jobs(self) -> list[JobHistory]:
@@ -304,8 +306,8 @@ class OrderEffects:
 
     async def _call(
         self, context: JobContext, query: AgentQuery, name: str, prompt: str, session: str
-    ) -> tuple[Reply, AgentReplied]:
-        """Make and record one call to one agent, and return its reply with the record of that reply."""
+    ) -> tuple[Reply, AgentReplied, WorktreeStatus | None]:
+        """Make and record one call to one agent. Return its reply, the record of that, and the worktree's status."""
         runner = self.runner
         role = query.role
         secrets = runner.project.secrets
@@ -364,8 +366,7 @@ class OrderEffects:
             who = f"The {role} of {context.ticket.id}" if context.ticket else f"The {role}"
             text = f"{who} was refused by {name}'s permissions: {join_items(list(reply.refused))}."
             self.record(Notice(text, code="permission-refused"))
-        await self._snapshot(context, job, "After")
-        return reply, replied
+        return reply, replied, await self._snapshot(context, job, "After")
 
 
 def _last_session(jobs: Sequence[JobHistory], query: AgentQuery, agent: str) -> str:

@@ -248,7 +248,7 @@ class Engine:
         self.plan.add_accepted(self.plan.assignments[id], files, landing.merge)
         self.plan.last_merge_files[id] = files
         repo = self.plan.project.repo
-        self._tasks.create_task(cleanup.remove_after_landing(repo, self._journal, ticket, landing.new))
+        self._tasks.create_task(cleanup.remove_after_landing(repo, self._journal, ticket, landing.new, recycles=True))
         self._unpacked.append(landing)
         if len(self._unpacked) == LANDINGS_PER_PACK:
             self._tasks.create_task(pack_files(repo, self._unpacked[0].old, landing.new))

@@ -15,7 +15,7 @@ from pathlib import Path
 
 import msgspec
 
-from frontier.disk import replace_file
+from frontier.disk import replace_file, update_file
 from frontier.errors import GitError
 from frontier.git import lfs, refs
 from frontier.git.git_dirs import git_dir
@@ -189,44 +189,50 @@ def _copy_settings(repo: Repo, private: Path, excludes: Iterable[str]) -> None:
     private.mkdir(mode=0o700, parents=True, exist_ok=True)  # a remote's URL may hold a password
     for lock in private.glob("*.lock"):
         lock.unlink()
-    (private / "config").write_bytes((common / "config").read_bytes() + _EXTRA_CONFIG)
-    for name in ("HEAD", "shallow", "hooks", "info"):
+    for name in ("HEAD", "shallow", "hooks"):
         _copy(common / name, private / name)
+    _copy(common / "info", private / "info", but="exclude")
     (private / "info").mkdir(exist_ok=True)
-    with (private / "info/exclude").open("ab") as file:
-        file.write(os.fsencode("\n".join(["", *excludes, ""])))
+    users_excludes = _read_if_exists(common / "info/exclude") or b""
+    update_file(private / "info/exclude", users_excludes + os.fsencode("\n".join(["", *excludes, ""])))
     _link_all(private, common, (entry.name for entry in os.scandir(common) if entry.is_dir()), skip=_NOT_LINKED)
     # Hooks, config includes and scripts reach the checkout as the parent of the shared directory.
     _link_all(private.parent, common.parent, os.listdir(common.parent), skip={".git"})
-    with (private / "config").open("ab") as file:
-        for include in repo.includes:
-            # A relative path starts at the user's config, and from here there may be no link that leads to the file.
-            if not os.path.exists(private / include.path):
-                file.write(os.fsencode(include.to_config(common)))
+    # A relative path starts at the user's config, and from here there may be no link that leads to the file.
+    includes = (include.to_config(common) for include in repo.includes if not os.path.exists(private / include.path))
+    update_file(private / "config", (common / "config").read_bytes() + _EXTRA_CONFIG + os.fsencode("".join(includes)))
 
 
-def _copy(source: Path, target: Path) -> None:
-    """Replace `target` with a copy of a file or a directory. A hook that is a link stays one, to the same script."""
+def _copy(source: Path, target: Path, but: str = "") -> None:
+    """Make `target` a copy of a file or a directory, apart from its entry `but`, writing only what differs.
+
+    A hook that is a link stays one, to the same script.
+    """
+    is_linked_hook = source.parent.name == "hooks" and source.is_symlink()
+    is_directory = source.is_dir() and not is_linked_hook
     if target.is_dir() and not target.is_symlink():
-        shutil.rmtree(target)
-    target.unlink(missing_ok=True)
-    if source.is_dir():
-        target.mkdir()
-        for name in os.listdir(source):
-            if source.name == "hooks" and (source / name).is_symlink():
-                (target / name).symlink_to(os.path.realpath(source / name))
-            elif not name.endswith(".sample"):
+        if not is_directory:
+            shutil.rmtree(target)
+    elif is_directory or is_linked_hook or not source.is_file():
+        target.unlink(missing_ok=True)
+    if is_linked_hook:
+        target.symlink_to(os.path.realpath(source))
+    elif is_directory:
+        target.mkdir(exist_ok=True)
+        for name in {*os.listdir(source), *os.listdir(target)}:
+            if name != but and not name.endswith(".sample"):
                 _copy(source / name, target / name)
     elif source.is_file():
-        shutil.copyfile(source, target)
+        update_file(target, source.read_bytes())
         target.chmod(source.stat().st_mode | stat.S_IWUSR)
 
 
 def _link_all(directory: Path, source: Path, names: Iterable[str], skip: set[str]) -> None:
     """Link each of these names in `directory` to the same name in `source`, unless it is skipped or already there."""
-    relative = os.path.relpath(source.resolve(), directory.resolve())  # relative, since the repository may be moved
-    for name in set(names) - skip - set(os.listdir(directory)):
-        os.symlink(os.path.join(relative, name), directory / name)
+    if missing := set(names) - skip - set(os.listdir(directory)):
+        relative = os.path.relpath(source.resolve(), directory.resolve())  # since the repository may be moved
+        for name in missing:
+            os.symlink(os.path.join(relative, name), os.path.join(directory, name))
 
 
 def _read_kept_refs(admin_dir: Path) -> Refs:

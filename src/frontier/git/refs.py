@@ -9,7 +9,7 @@ import re
 import shutil
 from pathlib import Path
 
-from frontier.disk import replace_file
+from frontier.disk import replace_file, update_file
 from frontier.git.repo import Repo
 from frontier.git.spelling import precompose
 
@@ -46,9 +46,10 @@ async def write(repo: Repo, common_dir: Path, refs: Refs) -> None:
     if uses_reftable(repo):
         await _write_reftable(repo, common_dir, refs)
         return
-    shutil.rmtree(common_dir / "refs", ignore_errors=True)
+    if any(names for _, _, names in os.walk(common_dir / "refs")):
+        shutil.rmtree(common_dir / "refs", ignore_errors=True)
     for kind in ("heads", "tags"):
-        (common_dir / "refs" / kind).mkdir(parents=True)
+        (common_dir / "refs" / kind).mkdir(parents=True, exist_ok=True)
     rows = [b"# pack-refs with: sorted \n"]
     for name in sorted(refs, key=os.fsencode):
         if refs[name].startswith(SYMBOLIC):
@@ -56,7 +57,7 @@ async def write(repo: Repo, common_dir: Path, refs: Refs) -> None:
             (common_dir / name).write_bytes(os.fsencode(f"{refs[name]}\n"))
         else:
             rows.append(os.fsencode(f"{refs[name]} {name}\n"))
-    (common_dir / "packed-refs").write_bytes(b"".join(rows))
+    update_file(common_dir / "packed-refs", b"".join(rows))
 
 
 async def _write_reftable(repo: Repo, common_dir: Path, refs: Refs) -> None:

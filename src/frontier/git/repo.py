@@ -19,6 +19,7 @@ from frontier.git import configured_hooks, includes, root_registry, signing
 from frontier.git.configured_hooks import ConfiguredHook
 from frontier.git.includes import Include
 from frontier.git.root_registry import WorktreeRoot
+from frontier.git.spare_files import SpareFiles
 from frontier.git.status import WorktreeStatus, parse_status
 from frontier.marks import Marks
 from frontier.process import ChildSpec, capture, child_environment, unattended_environment
@@ -64,6 +65,7 @@ class Repo:
     includes: tuple[Include, ...] = ()
     fence: Fence | None = None  # None if jobs and hooks run with no sandbox
     marks: Marks = field(default_factory=Marks)
+    spare_files: SpareFiles = field(default_factory=SpareFiles)
     _worktree_turns: asyncio.Lock = field(default_factory=asyncio.Lock)
 
     @classmethod

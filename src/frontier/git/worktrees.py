@@ -1,23 +1,25 @@
 """Making, refilling and removing worktrees."""
 
+import asyncio
 import contextlib
 import os
 import re
-import secrets
 import shutil
 from collections.abc import Iterable
 from pathlib import Path
 
 from frontier.errors import GitError
-from frontier.git import private, with_hooks
+from frontier.git import private, trash, with_hooks
 from frontier.git.git_dirs import git_dir, is_worktree
 from frontier.git.repo import Repo
+from frontier.git.spare_files import FreshCheckout
 from frontier.process import ChildSpec, capture
 
-_TRASH_PREFIX = ".removing-"
 _MAX_ARGUMENTS = 200
 # With relative paths, git would add an extension to the shared config, and older gits would refuse the repository.
 _ABSOLUTE_PATHS = ("-c", "worktree.useRelativePaths=false")
+# One process for each core, and an index that holds nothing particular to this worktree, so that the next can have it.
+_FIRST_CHECKOUT = ("-c", "checkout.workers=0", "-c", "core.splitIndex=false", "-c", "core.fsmonitor=false")
 
 
 async def add(repo: Repo, path: Path, start: str, new_branch: str = "") -> None:
@@ -28,8 +30,12 @@ async def add(repo: Repo, path: Path, start: str, new_branch: str = "") -> None:
     async with repo.hold_worktree_list():
         await repo.run(*_ABSOLUTE_PATHS, "worktree", "add", "--quiet", "--no-checkout", str(path), start)
     _copy_crypt_keys(repo, path)
+    commit = await read_head(repo, path)
+    repo.spare_files.move_into(path, commit, repo.objects)
     branch_flags = ("--no-track", "-b", new_branch, start) if new_branch else ()
-    await repo.run("checkout", "--quiet", "--force", *branch_flags, cwd=path)
+    await repo.run(*_FIRST_CHECKOUT, "checkout", "--quiet", "--force", *branch_flags, cwd=path)
+    if new_branch:
+        repo.spare_files.checkouts[path] = FreshCheckout.read(path, commit)
     await update_submodules(repo, path, repo.root)
     await run_post_checkout_hook(repo, path, "0" * 40)
 
@@ -127,10 +133,24 @@ async def update_submodules(repo: Repo, path: Path, source: Path) -> None:
 
 async def remove(repo: Repo, path: Path) -> None:
     """Delete a worktree in any state, also one half made or half removed, which `git worktree remove` refuses."""
-    name = f"{_TRASH_PREFIX}{secrets.token_hex(4)}"
-    files_trash = path.with_name(name)
-    records_trash = repo.state_dir / name
-    async with repo.hold_worktree_list():  # held for the renames only
+    await trash.delete(repo, list(await move_to_trash(repo, path)))
+
+
+async def recycle(repo: Repo, path: Path) -> None:
+    """Do as `remove` does, but keep the untouched files for the next worktree, and do not wait for the deletion."""
+    checkout = repo.spare_files.checkouts.get(path)
+    tracked = await repo.list_files(checkout.commit) if checkout else []
+    files, records = await move_to_trash(repo, path)
+    if checkout:
+        await asyncio.to_thread(repo.spare_files.collect, files, checkout, tracked, trash.new_path(path.parent))
+    trash.delete_in_background(repo, [files, records])
+
+
+async def move_to_trash(repo: Repo, path: Path) -> tuple[Path, Path]:
+    """Make git forget a worktree, and return the trash that holds its files and the trash that holds git's records."""
+    repo.spare_files.checkouts.pop(path, None)
+    files_trash, records_trash = trash.new_path(path.parent), trash.new_path(repo.state_dir)
+    async with repo.hold_worktree_list():
         records = [git_dir(path)] if is_worktree(path) else list((repo.common_dir / "worktrees").glob("*"))
         records = [record for record in records if _is_record_of(record, path)]
         if path.exists():
@@ -138,15 +158,7 @@ async def remove(repo: Repo, path: Path) -> None:
         for n, record in enumerate(records):
             records_trash.mkdir(exist_ok=True)
             record.rename(records_trash / str(n))
-    await delete_directories(repo, [files_trash, records_trash])
-
-
-async def empty_trash(repo: Repo) -> list[Path]:
-    """Finish removals that were cut short, and return what cannot be deleted, such as a container's files."""
-    directories = {*repo.worktrees_dirs, repo.state_dir}
-    async with repo.hold_worktree_list():  # another run may be filling one
-        found = [trash for directory in directories for trash in directory.glob(f"{_TRASH_PREFIX}*")]
-    return await delete_directories(repo, found)
+    return files_trash, records_trash
 
 
 def _is_record_of(record: Path, path: Path) -> bool:
@@ -156,22 +168,6 @@ def _is_record_of(record: Path, path: Path) -> bool:
     if not target:  # git was killed before it wrote the pointer
         return record.name.rstrip("0123456789") == path.name.rstrip("0123456789")
     return (record / target).resolve() == (path / ".git").resolve()
-
-
-async def delete_directories(repo: Repo, directories: list[Path]) -> list[Path]:
-    """Delete directories, and return those that are left.
-
-    This runs `rm`: Python takes many times as long over a node_modules, and holds up the scheduler meanwhile.
-    """
-    # Some build tools leave directories that cannot be written. Neither command follows links.
-    for command in (("rm", "-rf"), ("chmod", "-R", "u+rwx"), ("rm", "-rf")):
-        if left := [str(directory) for directory in directories if os.path.lexists(directory)]:
-            for start in range(0, len(left), _MAX_ARGUMENTS):
-                argv = [*command, *left[start : start + _MAX_ARGUMENTS]]
-                await capture(
-                    ChildSpec(argv, repo.common_dir, repo.env, repo.timeout, next(repo.marks.unused_job_marks))
-                )
-    return [directory for directory in directories if directory.exists()]
 
 
 async def make_writable(repo: Repo, directory: Path) -> None:
@@ -186,6 +182,6 @@ async def delete_branch(repo: Repo, branch: str, head: str) -> None:
 
 
 async def read_head(repo: Repo, path: Path) -> str:
-    """Return a worktree's commit. A lane's HEAD is detached, so there this seldom needs a process."""
+    """Return a worktree's commit. Where HEAD is detached, as in a lane, this seldom needs a process."""
     content = (git_dir(path) / "HEAD").read_text().strip()
     return await repo.resolve("HEAD", path) if content.startswith("ref:") else content

@@ -110,7 +110,7 @@ def _plan_view(target: Path, directory: Path, kept: Collection[Path]) -> Iterato
 def _view_arguments(view: dict[Path, Path]) -> list[str]:
     """Return the arguments for a view. Mounts are better than links, which `find` and `grep -r` do not follow."""
     args = []
-    for n, (path, entry) in enumerate(sorted(view.items(), key=lambda item: (not item[1].is_dir(), item[0]))):
+    for n, (path, entry) in enumerate(sorted(view.items(), key=lambda item: (not item[1].is_dir(), str(item[0])))):
         # To mount a link would follow it outside the fence, where it may lead to the real checkout.
         args += _mount_arguments("--symlink" if entry.is_symlink() or n >= _MAX_MOUNTS else "--bind-try", path, entry)
     return args

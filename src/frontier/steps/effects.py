@@ -9,6 +9,7 @@ from typing import Protocol
 
 from frontier import pauses
 from frontier.errors import Halt, Problem
+from frontier.git.status import WorktreeStatus
 from frontier.jobs import named_paths
 from frontier.jobs.checkouts import Checkouts
 from frontier.model.events import Cause, Rejection
@@ -93,6 +94,7 @@ class AgentAnswer:
 
     replied: AgentReplied
     head: str  # the `head` of the query that was paid for
+    status: WorktreeStatus | None = None  # of a ticket's worktree, if the agent has only just left it
 
 
 class Effects(Protocol):

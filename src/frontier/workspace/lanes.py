@@ -13,7 +13,7 @@ from pathlib import Path
 
 from frontier.config import Config, Setup
 from frontier.errors import GitError
-from frontier.git import git_dirs, worktrees
+from frontier.git import git_dirs, trash, worktrees
 from frontier.git.repo import Repo
 from frontier.jobs import file_stamps
 from frontier.jobs.environment import build_directory
@@ -93,17 +93,23 @@ class Lane:
         """Delete all that is untracked but these caches and the install, and return whether anything is left."""
         builds = build_directory(self.path)
         if builds.exists() and not caches and not self._install:
-            await worktrees.delete_directories(self._repo, [builds])
+            await trash.delete(self._repo, [builds])
         untracked = await worktrees.list_untracked(self._repo, self.path)
         if untracked:
             installed = worktrees.to_exclude_patterns(self._install.paths if self._install else ())
-            try:
-                await worktrees.clean(self._repo, self.path, [*caches, *installed])
-            except GitError:  # some tools leave directories that cannot be written
-                await worktrees.make_writable(self._repo, self.path)
-                await worktrees.clean(self._repo, self.path, [*caches, *installed])
+            await self._delete_untracked(untracked, [*caches, *installed])
         await worktrees.clean_submodules(self._repo, self.path)
         return builds.exists() or any(os.path.lexists(self.path / path) for path in untracked)
+
+    async def _delete_untracked(self, untracked: list[str], keep: list[str]) -> None:
+        """Delete the lane's untracked paths, but for what matches the `keep` patterns."""
+        if not keep and trash.discard(self._repo, self.path, untracked):
+            return
+        try:
+            await worktrees.clean(self._repo, self.path, keep)
+        except GitError:  # some tools leave directories that cannot be written
+            await worktrees.make_writable(self._repo, self.path)
+            await worktrees.clean(self._repo, self.path, keep)
 
     async def make_cold(self) -> None:
         """Delete all that is untracked, including the caches and the install."""
@@ -160,7 +166,7 @@ class Lane:
             return False
         added = {Path(path) for path in now.keys() - install.stamps.keys()}
         outermost = [path for path in added if path.parent not in added and not self._is_cache(path)]
-        return not await worktrees.delete_directories(self._repo, outermost)
+        return not await trash.delete(self._repo, outermost)
 
     def _is_cache(self, path: Path) -> bool:
         if path.is_relative_to(build_directory(self.path)):
@@ -188,12 +194,12 @@ class Lane:
 
 
 async def remove(repo: Repo, lanes: Iterable[str]) -> dict[Path, GitError | OSError]:
-    """Remove these lanes, and return the error for each one that is left."""
+    """Move these lanes to the trash, and return the error for each one that is left."""
     errors: dict[Path, GitError | OSError] = {}
 
     async def remove_one(path: Path) -> None:
         try:
-            await worktrees.remove(repo, path)
+            await worktrees.move_to_trash(repo, path)
         except (GitError, OSError) as error:
             errors[path] = error
 

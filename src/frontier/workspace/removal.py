@@ -88,10 +88,10 @@ async def _has_submodule_commits(repo: Repo, path: Path) -> bool:
     return (path / ".gitmodules").is_file() and bool(await repo.run_text(*own_commits, cwd=path))
 
 
-async def remove(repo: Repo, worktree: Worktree, head: str, record: Recorder) -> None:
+async def remove(repo: Repo, worktree: Worktree, head: str, record: Recorder, recycles: bool = False) -> None:
     """Remove a worktree, and its branch if that is still at `head`. The caller has recorded the intent."""
     if worktree.belongs_to(repo):
-        await worktrees.remove(repo, worktree.path)
+        await (worktrees.recycle if recycles else worktrees.remove)(repo, worktree.path)
     try:
         if head:
             await worktrees.delete_branch(repo, worktree.branch, head)

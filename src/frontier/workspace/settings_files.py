@@ -27,12 +27,14 @@ async def learn_secrets(
     `made` is what `setup` wrote in the worktree. What only a lane has is hidden, and refuses no commit. No worker can
     have read it there, and `setup` may well have taken it from the candidate's own .env.example.
     """
-    secrets.add(await asyncio.to_thread(secrets.find_in, files.settings_files))
+    if files.settings_files:
+        secrets.add(await asyncio.to_thread(secrets.find_in, files.settings_files))
     # A worktree that has gone, or that git cannot read, is for the job or the step to report.
     listing = await files.repo.run_or_empty(*_LIST_IGNORED, cwd=worktree) if worktree.is_dir() else ""
     paths = {*listing.split("\0")[:-1], *made}
-    in_worktree = itertools.chain(_find_edited_copies(files, worktree), _find_settings_files(worktree, paths))
-    secrets.add(await asyncio.to_thread(secrets.find_in, in_worktree), only_hidden=is_lane)
+    if paths or files.copied_files:
+        in_worktree = itertools.chain(_find_edited_copies(files, worktree), _find_settings_files(worktree, paths))
+        secrets.add(await asyncio.to_thread(secrets.find_in, in_worktree), only_hidden=is_lane)
 
 
 def _find_edited_copies(files: PathPolicy, worktree: Path) -> Iterator[Path]:

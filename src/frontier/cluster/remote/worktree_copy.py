@@ -13,7 +13,7 @@ from frontier.cluster.remote.mirror import Mirror
 from frontier.cluster.sync import deltas, packs, state
 from frontier.cluster.sync.state import WorktreeState
 from frontier.errors import GitError
-from frontier.git import git_dirs, worktrees
+from frontier.git import git_dirs, trash
 
 _PREPARED_FOR = "frontier-errand"  # in a copy's git directory: the id of the last job that it was prepared for
 _MAX_FILES_FROM_LANE = 200  # files in a lane's ignored directory that is synced back
@@ -61,7 +61,7 @@ class WorktreeCopy:
         repo, path, spec, delta = self._repo, self.path, self._spec, remote_job.delta
         if remote_job.is_fresh:
             await self._mirror.reset_copy(spec.name, delta.before.head)
-        if left := await worktrees.delete_directories(
+        if left := await trash.delete(
             repo, [placeholders.resolve_directory(path, name) for name in remote_job.dropped]
         ):
             raise Diverged(f"{left[0]} cannot be deleted")

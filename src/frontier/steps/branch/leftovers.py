@@ -31,15 +31,16 @@ async def commit_leftovers(
     resolved: tuple[str, ...] = (),
     unchecked: bool = False,
     everything: bool = False,
+    status: WorktreeStatus | None = None,
 ) -> str:
     """Commit what is uncommitted inside the footprint, and the `resolved` conflicts. Return the branch's head.
 
     With `unchecked` no hook sees the commit, and it says so. With `everything` the files are the user's, and none is
-    left out for its size or its place.
+    left out for its size or its place. `status` is the worktree's, if that has just been read.
     """
     repo = project.repo
     worktrees.remove_stale_locks(repo, worktree.path, worktree.branch)
-    status = await repo.status(worktree.path)
+    status = status or await repo.status(worktree.path)
     await _return_to_branch(repo, worktree, status)
     if stuck := [path for path in status.unmerged if path not in resolved]:
         raise Rejection(

@@ -246,7 +246,7 @@ async def _call_worker(
     reply = answer.replied
     report = reply.report
     try:
-        head = await commit_leftovers(project, assignment, worktree, effects.record, report)
+        head = await commit_leftovers(project, assignment, worktree, effects.record, report, status=answer.status)
     except Rejection:
         if report and report.status is WorkerStatus.DONE:
             raise
