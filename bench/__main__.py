@@ -23,7 +23,7 @@ ROWS = {**OTHER_ROWS, "cluster": cluster}
 @click.option("--repeats", type=click.IntRange(1), default=3, show_default=True, help="Runs to take the median of.")
 @click.option("--small", is_flag=True, help="A tenth of the tickets and files in the long rows, to try them out.")
 def main(rows: tuple[str, ...], repeats: int, small: bool) -> None:
-    """Measure the named rows, or all. Exits 1 if a tool did not do its work; a missed target is only reported."""
+    """Measure the named rows, or all. Exits 1 if frontier did not do its work; a missed target is only reported."""
     try:
         print(_conditions(repeats), end="\n\n")
     except Failed as failure:

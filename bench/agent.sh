@@ -1,5 +1,6 @@
 #!/bin/sh
-# The scripted agent. frontier runs it as a command; the peers find it on PATH as `claude`.
+# The scripted agent. frontier runs it as a command; two peers find it on PATH as `claude`, and
+# LaneGate calls it with `work` or `review`.
 # A worker sleeps for as long as seconds/ID says, writes one file and commits it. Other roles agree, after their own seconds.
 # If there is a file `shared`, every worker also adds a line to the file that it names.
 # If there is a folder `new-tests`, it also adds the test in new-tests/ID to the file named on its first line.
@@ -8,7 +9,10 @@ set -eu
 
 pause() { [ ! -e "seconds/$1" ] || sleep "$(cat "seconds/$1")"; }
 
-case ${FRONTIER_ROLE:-peer} in
+case ${1:-} in work | review) role=lanegate-$1 ;; *) role=${FRONTIER_ROLE:-peer} ;; esac
+result='"type": "result", "subtype": "success", "is_error": false, "result"'
+
+case $role in
 judge)
     pause judge
     ruling='{"n": 1, "verdict": "met", "evidence": "The file is there."}'
@@ -24,6 +28,15 @@ resolver)
     exit
     ;;
 reviewer | lead) pause reviewer; echo '{"verdict": "SHIP", "findings": []}'; exit ;;
+lanegate-review)
+    pause judge
+    printf '{%s: "%s"}\n' "$result" '{\"verdict\": \"approved\", \"summary\": \"ok\", \"findings\": \"\"}'
+    exit
+    ;;
+lanegate-work)
+    pause setup
+    id=${PWD##*-0} reply="{$result: \"done\"}"
+    ;;
 peer)
     pause setup # each agent installs for itself
     # ralphy-cli gives the prompt as an argument, and ralph-tui on stdin.

@@ -42,6 +42,12 @@ FOUR_LEVELS = [
     Ticket("04", ("02", "03"), AGENT),
     *(Ticket(id, ("04",), AGENT) for id in ("05", "06")),
 ]
+# The shape of a public feature of twelve tickets. The agents' times are drawn at random.
+_TWELVE_BLOCKERS = ("", "01", "02", "02", "04", "03 04", "04", "02 05 06", "04", "02", "", "10 11")
+TWELVE = [
+    Ticket(f"{n:02}", tuple(blockers.split()), random.Random(n).randint(2, 12))
+    for n, blockers in enumerate(_TWELVE_BLOCKERS, 1)
+]
 
 
 def floor(graph: Graph, costs: Costs, jobs: int = JOBS) -> float:

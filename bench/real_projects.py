@@ -8,16 +8,13 @@ import os
 import re
 import tempfile
 import tomllib
-from collections.abc import Callable
-from dataclasses import asdict
-from functools import partial
+from dataclasses import asdict, replace
 from pathlib import Path
 
 from bench import graphs
 from bench.project import FRONTIER, Project, Timed
 
 VARIABLE = "FRONTIER_BENCH_PROJECTS"
-WITHOUT_RESULTS = "without `results`"
 _TEST_FILE = re.compile(r"tests?/(.*/)?(test_\w+\.py|[\w.]+\.js)")
 _NEW_TESTS = {
     ".py": '\n\ndef test_part_{id}():\n    open("part-{id}.txt").close()\n',
@@ -38,8 +35,8 @@ def shared_directory() -> tempfile.TemporaryDirectory:
     return tempfile.TemporaryDirectory(prefix="frontier-bench-", ignore_cleanup_errors=True)
 
 
-def modes(checkout: Path, shared: Path) -> dict[str, Callable[[], Timed]]:
-    """With the settings that `init` finds. A project that gets no `setup_inputs` has no mode that needs them."""
+def find_settings(checkout: Path, shared: Path) -> dict[str, object]:
+    """The `setup`, `check`, `results` and `setup_inputs` that `init` finds, where it finds them."""
     with Project() as project:
         _clone(project, checkout, shared)
         project.configure()
@@ -48,25 +45,37 @@ def modes(checkout: Path, shared: Path) -> dict[str, Callable[[], Timed]]:
         project.time(FRONTIER, "init")
         found = tomllib.loads(settings.read_text())
         project.time(FRONTIER, "doctor")  # fills the caches
-    commands = {key: found[key] for key in ("setup", "check") if key in found}
-    run = partial(_run, checkout, shared, adds_tests="results" in found, **commands)
-    runs = {WITHOUT_RESULTS: run}
-    run = partial(run, results=found.get("results", []))
-    runs["defaults"] = run
+    return {key: found[key] for key in ("setup", "check", "results", "setup_inputs") if key in found}
+
+
+def modes(found: dict[str, object]) -> dict[str, tuple[tuple[str, ...], dict[str, object]]]:
+    """The flags and settings of each mode. A project that gets no `setup_inputs` has no mode that needs them."""
     if "setup_inputs" not in found:
-        return runs | {"`--eager`": partial(run, "--eager")}
-    run = partial(run, setup_inputs=found["setup_inputs"])
-    return runs | {"`setup_inputs`": run, "`--eager` and `setup_inputs`": partial(run, "--eager")}
+        return {"defaults": ((), found), "`--eager`": (("--eager",), found)}
+    defaults = {key: value for key, value in found.items() if key != "setup_inputs"}
+    return {
+        "defaults": ((), defaults),
+        "`setup_inputs`": ((), found),
+        "`--eager` and `setup_inputs`": (("--eager",), found),
+    }
 
 
-def _run(checkout: Path, shared: Path, *flags: str, adds_tests: bool, **settings: object) -> Timed:
+def run(checkout: Path, shared: Path, *flags: str, **settings: object) -> Timed:
     with Project() as project:
         _clone(project, checkout, shared)
         for name, seconds in asdict(graphs.Costs()).items():
             project.write(f"seconds/{name}", f"{seconds}\n")
-        if adds_tests:
-            _plan_new_tests(project)
+        _plan_new_tests(project)
         return project.frontier(graphs.FOUR_LEVELS, *flags, **settings)
+
+
+def list_commands(checkout: Path, shared: Path, **settings: object) -> list[dict]:
+    """The ledger's record of each command that is run for five instant tickets, each of which adds a test."""
+    with Project() as project:
+        _clone(project, checkout, shared)
+        _plan_new_tests(project)
+        project.frontier([replace(ticket, agent=0) for ticket in graphs.DIAMOND], **settings)
+        return project.ledger("CommandStarted")
 
 
 def _plan_new_tests(project: Project) -> None:

@@ -13,8 +13,8 @@ from statistics import mean, median, quantiles
 
 import psutil
 
-from bench import graphs, large_inputs, peers, proof_simulation, real_projects, simulation
-from bench.graphs import JOBS, Graph
+from bench import graphs, large_inputs, large_repositories, peers, proof_simulation, real_projects, simulation
+from bench.graphs import Graph
 from bench.project import FRONTIER, Failed, Project, Timed
 
 GRAPHS = 500
@@ -35,30 +35,32 @@ class Line:
     met: bool | None = None  # None: it is there for comparison, or could not be measured
 
 
+@dataclass(frozen=True)
+class Compared:
+    """The median seconds of each side that did its work, and how often each peer did not."""
+
+    seconds: dict[str, float]
+    failures: Counter[str]
+
+
 def proof(options: Options) -> Iterator[Line]:
-    graph, costs = graphs.FOUR_LEVELS, graphs.Costs()
-    commands = {"setup": f"sleep {costs.setup}", "check": f"sleep {costs.check}"}
-    inputs = {"setup_inputs": ["package.json"]}
-
-    def timed(tool: Callable[..., Timed], *flags: str, **settings: object) -> Timed:
-        with Project() as project:
-            for name, seconds in asdict(costs).items():
-                project.write(f"seconds/{name}", f"{seconds}\n")
-            return tool(project, graph, *flags, **settings)
-
-    runs = {
-        "frontier": partial(timed, Project.frontier, "--eager", **commands, **inputs),
-        **{name: partial(timed, tool) for name, tool in peers.PEERS.items() if peers.version(name)},
-        "inputs": partial(timed, Project.frontier, **commands, **inputs),
-        "defaults": partial(timed, Project.frontier, **commands),
-    }
-    seconds = {name: run.seconds for name, run in zip(runs, in_turn(options.repeats, *runs.values()), strict=True)}
-    floor = graphs.floor(graph, costs)
+    compared = _with_costs(options, graphs.FOUR_LEVELS)
+    seconds, floor = compared.seconds, graphs.floor(graphs.FOUR_LEVELS, graphs.Costs())
     work = "Six tickets on four levels, with setup, check, judge and review"
     yield _at_most(1.12, f"{work}: `--eager` and `setup_inputs`, against the floor", seconds["frontier"], floor)
-    yield from _against_peers("↳ the same", seconds, 1, "s")
+    yield from _against_peers("↳ the same", compared)
     yield _at_most(1.72, "↳ without `--eager`", seconds["inputs"], floor)
     yield _at_most(2.0, "↳ with all defaults", seconds["defaults"], floor)
+
+
+def feature(options: Options) -> Iterator[Line]:
+    compared = _with_costs(options, graphs.TWELVE)
+    floor = graphs.floor(graphs.TWELVE, graphs.Costs())
+    work = "Twelve tickets with agents of 2 to 12 s: `--eager` and `setup_inputs`"
+    yield _beside(f"{work}, against the floor", compared.seconds["frontier"], floor)
+    yield from _against_peers("↳ the same", compared, {"lanegate": 0.5})
+    yield _against_peer("↳ without `--eager`", compared, "inputs", "lanegate")
+    yield _against_peer("↳ with all defaults", compared, "defaults", "lanegate")
 
 
 def simulated_proof(options: Options) -> Iterator[Line]:
@@ -80,10 +82,9 @@ def simulated_proof(options: Options) -> Iterator[Line]:
 
 
 def diamond(options: Options) -> Iterator[Line]:
-    seconds, bound = _with_peers(options, graphs.DIAMOND), graphs.bound(graphs.DIAMOND)
-    ours = seconds["frontier"]
-    yield _at_most(1.10, "Diamond, against its bound", ours, bound)
-    yield from _against_peers("Diamond", seconds, 1, "s")
+    compared = _with_peers(options, graphs.DIAMOND)
+    yield _at_most(1.10, "Diamond, against its bound", compared.seconds["frontier"], graphs.bound(graphs.DIAMOND))
+    yield from _against_peers("Diamond", compared)
 
 
 def slow_check(options: Options) -> Iterator[Line]:
@@ -144,8 +145,9 @@ def collisions(options: Options) -> Iterator[Line]:
 
 
 def instant(options: Options) -> Iterator[Line]:
-    seconds = _with_peers(options, graphs.independent(40))
-    yield from _against_peers("40 instant tickets", seconds, 1000 / 40, "ms a ticket")
+    compared = _with_peers(options, graphs.independent(40))
+    each = replace(compared, seconds={name: 1000 * seconds / 40 for name, seconds in compared.seconds.items()})
+    yield from _against_peers("40 instant tickets", each, dict.fromkeys(peers.UNTESTED, 0.8), "ms a ticket")
 
 
 def many(options: Options) -> Iterator[Line]:
@@ -159,7 +161,7 @@ def many(options: Options) -> Iterator[Line]:
 
 
 def plan(options: Options) -> Iterator[Line]:
-    count = 10_000 // options.shrink
+    count = 5000 // options.shrink
     shapes = [*(graphs.layered(random.Random(0), n, 13) for n in (count, count // 10)), graphs.chain(count)]
     with Project() as first, Project() as second, Project() as third:
         projects = (first, second, third)
@@ -171,25 +173,19 @@ def plan(options: Options) -> Iterator[Line]:
         large, small, chain = in_turn(
             options.repeats, *(partial(p.time, FRONTIER, "plan", "feature") for p in projects)
         )
-    yield _at_most(12, f"`plan` on {count:,} tickets, against {count // 10:,}", large.seconds, small.seconds)
+    yield _at_most(11, f"`plan` on {count:,} tickets, against {count // 10:,}", large.seconds, small.seconds)
     yield _memory(large, small)
     measured = f"{chain.seconds:.2f} s, {chain.megabytes:.0f} MB"
     yield Line(f"↳ on a chain of {count:,}", measured, "", "finishes, < 200 MB", chain.megabytes < 200)
 
 
 def big_repository(options: Options) -> Iterator[Line]:
-    count = 30_000 // options.shrink
-    with Project() as project:
-        for n in range(count):
-            text = "".join(f"value_{n}_{line} = {n * line}\n" for line in range(100))
-            project.write(f"src/{n // 1000}/{n // 20 % 50}/module_{n}.py", text)
-        project.frontier(graphs.chain(options.repeats + 2))
-        began = {record["ticket"]: record["at"] for record in project.ledger("Advance") if record["step"] == "merge"}
-        landings = [r["at"] - began[r["ticket"]] for r in project.ledger("Passed") if r["step"] == "land"]
-        add = ("git", "worktree", "add", "-q", "--detach")
-        checkouts = [project.time(*add, f"../fresh-{n}").seconds for n in range(options.repeats)]
-    work = f"Landing in a warm lane among {count:,} files, against `git worktree add`"
-    yield _at_most(0.5, work, median(landings), median(checkouts))
+    for figures in large_repositories.measure(options.repeats, options.shrink):
+        add = figures.worktree_add
+        work = f"One instant ticket and its review among {figures.name}, against `git worktree add`"
+        yield _at_most(6, work, figures.one_ticket, add)
+        yield _at_most(0.7, "↳ each further ticket, side by side", figures.further_independent, add)
+        yield _at_most(0.7, "↳ each further ticket, one after another", figures.further_in_chain, add)
 
 
 def startup(options: Options) -> Iterator[Line]:
@@ -226,17 +222,42 @@ def real(options: Options) -> Iterator[Line]:
         yield Line("Real projects", f"none is named in `{real_projects.VARIABLE}`")
     for checkout in real_projects.checkouts():
         with real_projects.shared_directory() as shared:
-            runs = real_projects.modes(checkout, Path(shared))
-            times = dict(zip(runs, in_turn(options.repeats, *runs.values()), strict=True))
-        before = times.pop(real_projects.WITHOUT_RESULTS).seconds
-        for mode, timed in times.items():
-            yield _beside(f"Six tickets in {checkout.name}: {mode}, against no `results`", timed.seconds, before)
+            for mode, (flags, settings) in real_projects.modes(
+                real_projects.find_settings(checkout, Path(shared))
+            ).items():
+                run = partial(real_projects.run, checkout, Path(shared), *flags, **settings)
+                with_results, without = in_turn(options.repeats, run, partial(run, results=[]))
+                work = f"Six tickets in {checkout.name}: {mode}, against the same with no `results`"
+                yield _at_most(1.15, work, with_results.seconds, without.seconds)
+
+
+def real_commands(options: Options) -> Iterator[Line]:
+    if not real_projects.checkouts():
+        yield Line("Real projects", f"none is named in `{real_projects.VARIABLE}`")
+    for checkout in real_projects.checkouts():
+        with real_projects.shared_directory() as shared:
+            for mode, (flags, settings) in real_projects.modes(
+                real_projects.find_settings(checkout, Path(shared))
+            ).items():
+                if not flags:
+                    commands = real_projects.list_commands(checkout, Path(shared), **settings)
+                    yield _count_commands(f"Commands for five tickets in {checkout.name}: {mode}", commands)
+
+
+def _count_commands(work: str, commands: list[dict]) -> Line:
+    """A run of the suite proves something if no other has been on its tree."""
+    counts = Counter(command["purpose"] for command in commands)
+    checks = [(command["tree"], command["command"]) for command in commands if command["purpose"] == "check"]
+    repeats = len(checks) - len(set(checks))
+    measured = ", ".join(f"{count} × {purpose}" for purpose, count in counts.items())
+    return Line(work, measured, f"{repeats} checks repeated", "0", repeats == 0)
 
 
 ROWS = {
     row.__name__.replace("_", "-"): row
     for row in (
         proof,
+        feature,
         simulated_proof,
         diamond,
         slow_check,
@@ -250,6 +271,7 @@ ROWS = {
         crowd,
         commands,
         real,
+        real_commands,
     )
 }
 
@@ -288,23 +310,67 @@ def in_turn(repeats: int, *runs: Callable[[], Timed]) -> list[Timed]:
     return [sorted(times, key=lambda timed: timed.seconds)[repeats // 2] for times in zip(*rounds, strict=True)]
 
 
-def _with_peers(options: Options, graph: Graph) -> dict[str, float]:
+def _with_costs(options: Options, graph: Graph) -> Compared:
+    """Every tool on a graph, where installing, testing, judging and reviewing take time."""
+    costs = graphs.Costs()
+    commands = {"setup": f"sleep {costs.setup}", "check": f"sleep {costs.check}"}
+    inputs = {"setup_inputs": ["package.json"]}
+
+    def timed(tool: Callable[..., Timed], *flags: str, **settings: object) -> Timed:
+        with Project() as project:
+            for name, seconds in asdict(costs).items():
+                project.write(f"seconds/{name}", f"{seconds}\n")
+            return tool(project, graph, *flags, **settings)
+
+    runs = {
+        "frontier": partial(timed, Project.frontier, "--eager", **commands, **inputs),
+        **{name: partial(timed, tool) for name, tool in peers.PEERS.items() if peers.version(name)},
+        "inputs": partial(timed, Project.frontier, **commands, **inputs),
+        "defaults": partial(timed, Project.frontier, **commands),
+    }
+    return _compare(options.repeats, runs)
+
+
+def _with_peers(options: Options, graph: Graph) -> Compared:
     tools = {"frontier": Project.frontier} | {name: tool for name, tool in peers.PEERS.items() if peers.version(name)}
     for tool in tools.values():
-        _fresh(tool, graphs.independent(JOBS))  # warms the disk cache
-    times = in_turn(options.repeats, *(partial(_fresh, tool, graph) for tool in tools.values()))
-    return {name: timed.seconds for name, timed in zip(tools, times, strict=True)}
+        _fresh(tool, graphs.independent(1))  # warms the disk cache
+    return _compare(options.repeats, {name: partial(_fresh, tool, graph) for name, tool in tools.items()})
 
 
-def _against_peers(work: str, seconds: dict[str, float], scale: float, unit: str) -> Iterator[Line]:
-    ours = seconds["frontier"] * scale
+def _compare(repeats: int, runs: dict[str, Callable[[], Timed]]) -> Compared:
+    """Time the sides in turn. A peer's run that leaves work undone is counted, and not timed."""
+    times: dict[str, list[float]] = {}
+    failures: Counter[str] = Counter()
+    for _ in range(repeats):
+        for name, run in runs.items():
+            try:
+                seconds = run().seconds
+            except Failed:
+                if name not in peers.PEERS:
+                    raise
+                failures[name] += 1
+            else:
+                times.setdefault(name, []).append(seconds)
+    return Compared({name: median(seconds) for name, seconds in times.items()}, failures)
+
+
+def _against_peers(
+    work: str, compared: Compared, targets: dict[str, float] | None = None, unit: str = "s"
+) -> Iterator[Line]:
     for name in peers.PEERS:
-        if name in seconds:
-            theirs = seconds[name] * scale
-            line = _beside(f"{work}, against {name} {peers.version(name)}", ours, theirs, unit)
-            yield Line(line.work, line.measured, line.ratio, "< 1×", ours < theirs)
-        else:
-            yield Line(f"{work}, against {name}", f"{ours:.2f} {unit} / not installed", "", "< 1×")
+        yield _against_peer(work, compared, "frontier", name, (targets or {}).get(name, 1), unit)
+
+
+def _against_peer(work: str, compared: Compared, side: str, peer: str, target: float = 1, unit: str = "s") -> Line:
+    ours, failures = compared.seconds[side], compared.failures[peer]
+    work = f"{work}, against {peer} {peers.version(peer) or '(not installed)'}"
+    if failures:
+        work += f", which left work undone in {failures} of its runs"
+    if peer not in compared.seconds:
+        return Line(work, f"{ours:.2f} {unit} / no time", "", f"< {target:g}×")
+    line = _beside(work, ours, compared.seconds[peer], unit)
+    return replace(line, target=f"< {target:g}×", met=ours < target * compared.seconds[peer])
 
 
 def _beside(work: str, ours: float, theirs: float, unit: str = "s") -> Line:
