@@ -55,7 +55,7 @@ def test_every_command_shown_exists_with_its_flags(page):
             assert named, line
             assert {word for word in words if re.match("--?[a-z]", word)} <= flags(known[named[0]]) | {"--help"}, line
         elif match := re.match(r"make (?:-s )?([\w-]+)", line):
-            assert match[1] in targets or page.name in ("tickets.md", "import.md"), line
+            assert match[1] in targets, line
         elif re.match(r"\w+/[\w/]*\.py$|(tests|src)/[\w/.]*$", line) and page.name in ("safety.md", "architecture.md"):
             assert (ROOT / line).exists() or (ROOT / "src/frontier" / line).exists(), line
 
@@ -68,7 +68,7 @@ def test_every_settings_example_loads(page, tmp_path):
             assert config.load(tmp_path) != config.Config(), fence.content
 
 
-@each_page
+@pytest.mark.parametrize("page", [*PAGES, ROOT / "CHANGELOG.md"], ids=lambda page: page.name)
 def test_every_link_leads_somewhere(page):
     for token in (*tokens(page, "link_open"), *tokens(page, "image")):
         path, _, anchor = (token.attrs.get("href") or token.attrs["src"]).partition("#")
@@ -77,6 +77,11 @@ def test_every_link_leads_somewhere(page):
             assert target.exists(), path
             headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE) if anchor else []
             assert not anchor or anchor in [re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings]
+
+
+def test_the_readme_links_to_every_page():
+    linked = {ROOT / link.attrs["href"] for link in tokens(ROOT / "README.md", "link_open")}
+    assert set(PAGES[1:]) <= linked
 
 
 def test_the_reference_has_every_command_with_exactly_its_flags():
@@ -115,14 +120,14 @@ def test_the_shell_completes_commands_and_the_version_is_the_changelogs():
     assert f"## {version}\n" in (ROOT / "CHANGELOG.md").read_text()
 
 
-def test_the_tutorial_prints_what_it_shows(tmp_path):
+def test_the_guide_prints_what_it_shows(tmp_path):
     def timeless(line):
         return re.sub(r"^\d\d:\d\d:\d\d | \(\d+s\)$", "", line.rstrip())
 
     project = tmp_path / "tally"
     subprocess.run([sys.executable, ROOT / "fixtures/demo/run.py", "--tutorial", project], check=True)
     env = os.environ | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
-    shown = "".join(fence.content for fence in tokens(ROOT / "docs/tutorial.md", "fence") if fence.info == "console")
+    shown = "".join(fence.content for fence in tokens(ROOT / "docs/guide.md", "fence") if fence.info == "console")
     codes = []
     for step in re.split(r"(?m)^\$ ", shown)[1:]:
         command, *lines = step.splitlines()

@@ -19,7 +19,7 @@ pytestmark = [pytest.mark.agents, pytest.mark.parametrize("name", ["opencode", "
 DONE = Say('It is built.\n\n```json\n{"status": "done", "summary": "Built it; it retries on 429."}\n```')
 MET = Say(json.dumps({"criteria": [{"n": 1, "verdict": "met", "evidence": "I ran it."}]}))
 SHIP = Say(json.dumps({"verdict": "SHIP", "findings": []}))
-# As docs/acp.md advises. By default OpenCode asks for nothing, and a refusal ends its turn.
+# As docs/agents.md advises. By default OpenCode asks for nothing, and a refusal ends its turn.
 OPENCODE = {"permission": {"edit": "ask", "bash": "ask"}, "experimental": {"continue_loop_on_deny": True}}
 
 
