@@ -117,7 +117,9 @@ def test_the_shell_completes_commands_and_the_version_is_the_changelogs():
     env = os.environ | {"_FRONTIER_COMPLETE": "bash_complete", "COMP_WORDS": "frontier rel", "COMP_CWORD": "1"}
     assert subprocess.run([frontier], env=env, capture_output=True, text=True).stdout == "plain,relay\n"
     version = subprocess.run([frontier, "--version"], capture_output=True, text=True).stdout.split()[-1]
-    assert f"## {version}\n" in (ROOT / "CHANGELOG.md").read_text()
+    releases = re.findall(r"^## (\d.*)", (ROOT / "CHANGELOG.md").read_text(), re.MULTILINE)
+    assert version in releases
+    assert releases[0] == tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["version"]
 
 
 def test_the_guide_prints_what_it_shows(tmp_path):
