@@ -24,9 +24,22 @@ def test_the_demo_shows_what_it_promises_and_leaves_nothing(tmp_path, monkeypatc
     assert all(graph.count(f"Merge ticket 0{n}:") == 1 for n in range(1, 7))
     assert "ZeroDivisionError" in done.stdout
     assert "01 asks: Some banks" in done.stderr and done.stderr.count("You answered 01: No.") == 1
+    assert_the_skipped_test_was_caught(done.stderr, graph)
     assert "food 65%" in done.stdout
     assert "scripted" in done.stdout
     assert list(tmp_path.iterdir()) == []
+
+
+def assert_the_skipped_test_was_caught(progress, graph):
+    starts = ("01 is inspected.", "01 is back with an agent", "01 accepted:")
+    lines = [line.partition(" ")[2] for line in progress.splitlines()]
+    story = [line for line in lines if line.startswith(starts)]
+    (sent_back,) = (n for n, line in enumerate(story) if line.startswith(starts[1]))
+    assert "1 test that ran before is now skipped." in story[sent_back - 1]
+    assert "skip" in story[sent_back] and "tests.test_total.Total::test_" in story[sent_back]
+    assert story[-2] == "01 is inspected. 2 new tests: without the change, they fail."
+    assert story[-1].startswith("01 accepted:")
+    assert graph.count("Bring back the skipped test, and make it pass") == 1
 
 
 def test_a_copy_is_a_committed_project_with_every_ticket_to_do(tmp_path):
