@@ -1,7 +1,7 @@
 """The judge: a fresh agent's evidence for each criterion, on the merged tree."""
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -28,6 +28,12 @@ _CRITERIA_ON_TESTS = {
     SuiteFindingKind.GONE: "Tests that no longer run were only renamed or moved, or the work asked for ends them.",
     SuiteFindingKind.BROKEN: "The work asked for changes what the old tests expect, and so they fail or do not load.",
     SuiteFindingKind.IDLE: "The work asked for needs no test that fails without it: every new one passes anyway.",
+}
+_FAULTS_IN_TESTS = {
+    SuiteFindingKind.SKIPPED: "It skipped {tests} that ran before",
+    SuiteFindingKind.GONE: "It removed {tests} that ran before",
+    SuiteFindingKind.BROKEN: "Its code breaks {tests} as written before",
+    SuiteFindingKind.IDLE: "It added {tests} that would pass without its change",
 }
 
 
@@ -58,7 +64,7 @@ async def judge(request: CandidateRequest, project: Project, lane: Lane, effects
         effects.record(Judged(request.candidate.id, tuple(own_rulings), tuple(on_tests)))
     if assignment.feedback:
         effects.record(FeedbackJudged(request.candidate.id, tuple(own_rulings), assignment.answers))
-    _refuse_unless_tests_are_accounted_for(own_rulings, on_tests)
+    _refuse_unless_tests_are_accounted_for(own_rulings, on_tests, request.test_findings)
     if own:
         _refuse_unless_done(request, project, own_rulings)
     _refuse_if_broken(request, on_earlier)
@@ -92,11 +98,16 @@ def _select_assignments(request: CandidateRequest) -> tuple[list[Assignment], li
     return [], [other for other in request.touched if other.parts]
 
 
-def _refuse_unless_tests_are_accounted_for(own: list[Ruling], on_tests: list[Ruling]) -> None:
+def _refuse_unless_tests_are_accounted_for(
+    own: list[Ruling], on_tests: list[Ruling], findings: Sequence[SuiteFinding]
+) -> None:
     """Raise a Rejection unless each finding about the tests is met. It has the other unmet criteria too."""
     if not_met := [ruling for ruling in on_tests if ruling.verdict is not CriterionResult.MET]:
         unmet = [*(ruling for ruling in own if ruling.verdict is CriterionResult.UNMET), *not_met]
-        raise _unmet_rejection(f"The judge found {_count_criteria(unmet)} unmet", unmet)
+        finding = findings[on_tests.index(not_met[0])]
+        fault = _FAULTS_IN_TESTS[finding.kind].format(tests=pluralize(finding.total, "test"))
+        name = one_line(finding.tests[0], 100) + (f" and {finding.total - 1} more" if finding.total > 1 else "")
+        raise Rejection(Cause.UNMET, f"{fault}, and the judge did not allow that: {name}", _list_rulings(unmet))
 
 
 def _refuse_if_broken(request: CandidateRequest, rulings: dict[TicketId, list[Ruling]]) -> None:
@@ -218,5 +229,8 @@ def _count_criteria(rulings: list[Ruling]) -> str:
 
 
 def _unmet_rejection(what: str, unmet: list[Ruling]) -> Rejection:
-    detail = "\n".join(f"{ruling.n}. {ruling.text}\n   {ruling.evidence}" for ruling in unmet)
-    return Rejection(Cause.UNMET, f"{what}: {one_line(unmet[0].text, 100)}", detail)
+    return Rejection(Cause.UNMET, f"{what}: {one_line(unmet[0].text, 100)}", _list_rulings(unmet))
+
+
+def _list_rulings(rulings: list[Ruling]) -> str:
+    return "\n".join(f"{ruling.n}. {ruling.text}\n   {ruling.evidence}" for ruling in rulings)
