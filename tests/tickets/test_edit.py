@@ -70,7 +70,7 @@ def meaning(text):
         ticket,
         [entry.text for entry in parsed.blockers],
         parsed.has_ticket_fields,
-        parsed.has_own_worktree,
+        parsed.describes_work,
         len(parsed.problems),
     )
 

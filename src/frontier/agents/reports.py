@@ -29,7 +29,7 @@ class VoidReport(Exception):
 
 
 def parse(role: Role, reply: str, hide: Callable[[Any], Any] = lambda data: data) -> Report:
-    """Return the report in a reply, or raise Void.
+    """Return the report in a reply, or raise VoidReport.
 
     `hide` takes the secrets out of the decoded object, before any of its texts is shortened.
     """
@@ -168,7 +168,7 @@ def _parse_proposal(data: dict[str, Any]) -> Report:
 
 
 def _parse_ticket(item: Any) -> ProposedTicket:
-    """Return a proposed ticket. Raises Void rather than drop a part, since the ticket would be built without it."""
+    """Return a proposed ticket. Raise VoidReport rather than drop a part, which would then not be built."""
     n = _as_number(item.get("n")) if isinstance(item, dict) else None
     if n is None:
         raise VoidReport('a ticket is not an object with a number as its "n"')

@@ -6,7 +6,6 @@ therefore counts as skipped, gone or new only if the number of its test's cases 
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable
 
 from frontier.model.results import NewTests, SuiteResult
 
@@ -60,10 +59,10 @@ def classify_new(parent: SuiteResult, candidate: SuiteResult, new_tests_on_paren
     is_cut_short = bool(crossed.load_errors) or crossed.stopped_early
     return NewTests(
         total=len(new),
-        failed=_count(id in crossed.failed for id in new),
-        not_loaded=_count(is_cut_short and not crossed.count(id) for id in new),
-        passed=_count(id not in crossed.failed and crossed.passed.get(id, 0) >= candidate.passed[id] for id in new),
-        changed_failed=_count(
+        failed=sum(id in crossed.failed for id in new),
+        not_loaded=sum(is_cut_short and not crossed.count(id) for id in new),
+        passed=sum(id not in crossed.failed and crossed.passed.get(id, 0) >= candidate.passed[id] for id in new),
+        changed_failed=sum(
             id not in new and id in candidate.passed and times > candidate.failed.get(id, 0)
             for id, times in crossed.failed.items()
         ),
@@ -96,7 +95,3 @@ def _count_all_cases(result: SuiteResult) -> Counter[str]:
 
 def _times_run(result: SuiteResult, id: str) -> int:
     return result.passed.get(id, 0) + result.failed.get(id, 0)
-
-
-def _count(conditions: Iterable[bool]) -> int:
-    return sum(conditions)

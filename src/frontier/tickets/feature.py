@@ -203,7 +203,7 @@ class _FeatureReader:
                 continue
             if not parsed.number:
                 filed = ticket.path.parent != self.root
-                if parsed.has_ticket_fields or (parsed.has_own_worktree and filed and not numbered):
+                if parsed.has_ticket_fields or (parsed.describes_work and filed and not numbered):
                     yield parsed
             elif not parsed.number.strip("0") and slug in words.NOT_TICKETS:
                 continue
@@ -211,7 +211,7 @@ class _FeatureReader:
                 yield parsed
             elif folder and not layout.is_state_folder(folder, self.vocabulary):
                 continue
-            elif parsed.has_own_worktree or not numbers_with_fields or ticket.state is not TicketStatus.READY:
+            elif parsed.describes_work or not numbers_with_fields or ticket.state is not TicketStatus.READY:
                 yield parsed
             elif parsed.number not in numbers_with_fields and not words.NOTE.search(slug):
                 why = "It has no status, blockers or criteria, so it may be a note. To run it, add Status: ready."

@@ -32,7 +32,7 @@ class ParsedTicket:
     blockers: tuple[FieldEntry, ...]
     status_word: str
     has_ticket_fields: bool  # the file has a status or blockers, as only a ticket does
-    has_own_worktree: bool  # the file has criteria or a ticket's sections
+    describes_work: bool  # the file has criteria or a ticket's sections
     priority: int  # tk orders its tickets by priority
     problems: tuple[Problem, ...]
     has_status: bool
@@ -93,7 +93,7 @@ def parse_ticket(text: str, path: Path, file: str, folder: str, vocabulary: stat
         blockers=blocker_entries(fields, status_fields, where),
         status_word=status.parse_status(status_fields[0].value, vocabulary).word if status_fields else "",
         has_ticket_fields=bool(status_fields) or any(map(is_blockers_field, fields)),
-        has_own_worktree=bool(
+        describes_work=bool(
             ticket.criteria
             or any(set(block.sections) & {"work", "validation", "boundary"} for block in document.blocks)
         ),

@@ -34,7 +34,7 @@ class InvalidProposal(Exception):
 def render_ticket_files(report: Report, target: DraftTarget) -> dict[Path, str]:
     """Return the text of each proposed ticket that the feature lacks, numbered to come after its blockers.
 
-    Raise Faulty if the proposal has faults.
+    Raise InvalidProposal if the proposal has faults.
     """
     if len(report.tickets) > MAX_PROPOSED_TICKETS:
         raise InvalidProposal(f"There are over {MAX_PROPOSED_TICKETS} tickets. Propose fewer.")
