@@ -526,3 +526,9 @@ def test_a_named_sibling_is_waited_for_unless_the_plan_says_why_not(before, spel
     if id not in feature.tickets[3].blocked_by and "09" in plan.to_run and not plan.problems:
         assert any(id in note.rpartition("(line")[0] for note in plan.set_aside["09"])
         assert "Not taken for blockers" in render_plan(plan)
+
+
+@pytest.mark.parametrize("written", ["sub-task 01", "Subtask 1", "Sub-issue #01", "sub-tasks 01 and 01"])
+def test_a_sub_task_is_a_ticket_and_not_another_feature(read, written):
+    ticket = read(f"# This\n\nBlocked by: {written}\n")
+    assert (ticket.blocked_by, ticket.external) == (("01",), ())

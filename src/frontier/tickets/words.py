@@ -191,5 +191,5 @@ NONE = re.compile(
 )
 AND = any_of("and, or, plus, then, as well as, y, e, et, und, oraz, és, и, và, 和, 与, 與, 及, 以及, と, 및, 과, 와")
 TICKET = any_of(
-    r"""issues?, tickets?, tasks?, slices?, steps?, story, no\., nr\., 工单, 工單, 任务, 票, チケット, 이슈"""
+    r"""(?:sub-?)?(?:issue|ticket|task)s?, slices?, steps?, story, no\., nr\., 工单, 工單, 任务, 票, チケット, 이슈"""
 )
