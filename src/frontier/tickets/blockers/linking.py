@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import islice
 
 from frontier.model.tickets import Passage, Ticket, TicketStatus, Waiver, WaiverReason
 from frontier.tickets.blockers.mentions import mark_mentions
@@ -9,7 +10,7 @@ from frontier.tickets.blockers.reading import Blockers
 from frontier.tickets.blockers.references import TicketIndex
 from frontier.tickets.parser import ParsedTicket
 
-MAX_TICKETS_SEARCHED = 200  # so that a long chain is not walked once for each ticket
+MAX_TICKETS_SEARCHED = 200  # so that a long chain or a long list is not walked once for each ticket
 
 
 def link_blockers(
@@ -53,7 +54,7 @@ def _waits_for(id: str, other: str, blockers: Mapping[str, Blockers], index: Tic
         if len(seen) < MAX_TICKETS_SEARCHED:
             new = [
                 n
-                for n in blockers[current].ids
+                for n in islice(blockers[current].ids, MAX_TICKETS_SEARCHED)
                 if n not in seen and (index.tickets[n].ticket.state.is_open or not is_open)
             ]
             seen.update(new)
