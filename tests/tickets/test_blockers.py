@@ -532,3 +532,18 @@ def test_a_named_sibling_is_waited_for_unless_the_plan_says_why_not(before, spel
 def test_a_sub_task_is_a_ticket_and_not_another_feature(read, written):
     ticket = read(f"# This\n\nBlocked by: {written}\n")
     assert (ticket.blocked_by, ticket.external) == (("01",), ())
+
+
+def test_tickets_in_one_folder_of_another_feature_are_each_done_or_not(write):
+    write(
+        {
+            "issues/01-tax.md": "# Tax\n\nStatus: done\n",
+            "issues/01-tax/01-rates.md": "# Rates\n\nStatus: done\n",
+            "issues/02-fees.md": "# Fees\n\nStatus: ready\n",
+            "issues/done/03-sums.md": "# Sums\n\nStatus: done\n",
+        },
+        root="billing",
+    )
+    paths = [f"../billing/issues/{name}" for name in ("01-tax", "02-fees.md", "03-sums.md", "04-missing.md")]
+    root = write({f"0{n}-part.md": f"# Part\n\nBlocked by: `{path}`\n" for n, path in enumerate(paths, 1)})
+    assert [bool(ticket.open_external) for ticket in read_feature(root).tickets] == [False, True, False, True]

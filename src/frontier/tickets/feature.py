@@ -20,6 +20,7 @@ from frontier.tickets.blockers.linking import link_blockers
 from frontier.tickets.blockers.reading import Blockers, ExternalBlocker, read_blockers
 from frontier.tickets.blockers.references import TicketIndex
 from frontier.tickets.files import display_path, read_text, split_number_and_slug
+from frontier.tickets.foreign import ForeignTickets
 from frontier.tickets.parser import ParsedTicket, parse_ticket
 from frontier.tickets.status import Vocabulary, parse_status
 
@@ -137,7 +138,7 @@ class _FeatureReader:
         self.skipped: list[str] = []
         self.problems: dict[Path, list[Problem]] = {}
         self.blocker_lines: dict[Path, dict[str, int]] = {}  # for each ticket file, the line of each blocker
-        self.foreign_done: dict[Path, bool] = {}  # a cache for `is_foreign_ticket_done`
+        self.foreign = ForeignTickets(vocabulary)
 
     def parse_file(self, path: Path, folder: str) -> ParsedTicket:
         return parse_ticket(read_text(path), path, self.relative_name(path), folder, self.vocabulary)
@@ -253,29 +254,7 @@ class _FeatureReader:
         return replace(ticket, open_external=tuple(external.text for external in waiting)) if waiting else ticket
 
     def is_cleared(self, external: ExternalBlocker) -> bool:
-        return self.is_foreign_ticket_done(external.foreign) if external.foreign else external.cleared
-
-    def is_foreign_ticket_done(self, path: Path) -> bool:
-        """Return whether a ticket of another feature is done.
-
-        The file may have moved to another folder since it was named.
-        """
-        if path not in self.foreign_done:
-            try:
-                root = layout.find_feature_root(path, self.vocabulary)
-                files = layout.list_files(root, self.vocabulary).folders
-                same = [
-                    f for f in files if f.name == path.name or path.name in (f.stem, split_number_and_slug(f.stem)[0])
-                ]
-                matches = [
-                    parse_ticket(read_text(file), file, file.name, files[file], self.vocabulary) for file in same
-                ]
-            except Refusal:
-                matches = []
-            self.foreign_done[path] = bool(matches) and all(
-                parsed.ticket.state is TicketStatus.DONE for parsed in matches
-            )
-        return self.foreign_done[path]
+        return self.foreign.is_done(external.foreign) if external.foreign else external.cleared
 
     def with_tasks(self, ticket: Ticket, files: list[Path]) -> Ticket:
         """Return the ticket with the tasks in `files`. A held or claimed task holds a ready ticket."""
