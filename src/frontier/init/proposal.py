@@ -10,6 +10,7 @@ from typing import Any
 from frontier import config as settings
 from frontier.agents.registry import find_installed, make_agent
 from frontier.config import BUILT_IN_AGENTS, FILE, Config
+from frontier.disk import write_atomically
 from frontier.errors import Problem, Refusal
 from frontier.git.repo import Repo
 from frontier.init import detect
@@ -111,7 +112,7 @@ async def propose_results(repo: Repo, config: Config) -> str:
 
 def save_settings(root: Path, proposal: SettingsProposal) -> None:
     """Write the proposed settings at the top of frontier.toml, since top-level keys must come before any table."""
-    (root / FILE).write_bytes(proposal.to_toml().encode() + _read_settings_file(root))
+    write_atomically(root / FILE, proposal.to_toml() + _read_settings_file(root).decode())
 
 
 async def _read_tree(repo: Repo) -> TrackedTree:
