@@ -18,6 +18,7 @@ RED = [
     "! { echo found; false; } | grep -q found",
     "! false; false; echo after",
     "! false; false; true\necho after",
+    "! echo 'a; b' | grep -q ';' && true  # c; d\necho after",
     "! seq 200000 | grep -q 5  # cut off\necho after",
 ]
 GREEN = {
@@ -33,10 +34,13 @@ GREEN = {
     "case a in\n  a) true && echo a ;;\nesac\necho b": "a\nb\n",
     "set -- x\nv=$(\n  true && echo v\n)\necho $v $1": "v x\n",
     "false && true &\nwait\n! false\necho end": "end\n",
+    "! true || kept=yes\necho $kept": "yes\n",
+    "! false  # ; echo no\necho end": "end\n",
     "true && exit 0\nif (": "",
 }
 BASH_RED = [
     "false | cat\necho after",
+    "! false && false | cat\necho after",
     "false | while read line; do :; done\necho after",
     "[[ -f never-built ]]\necho after",
     "(( 1 == 2 ))\necho after",

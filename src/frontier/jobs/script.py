@@ -6,6 +6,7 @@ called after each line that has failed. That keeps `$?` and honours `set +e`. Th
 """
 
 import functools
+import re
 import shlex
 import shutil
 from collections.abc import Mapping
@@ -14,7 +15,7 @@ from frontier.shell import is_valid_syntax
 
 _INHERIT = "shopt -s inherit_errexit 2>/dev/null || :; "  # as in sh, -e holds inside $(...) too; bash 3.2 lacks this
 # With `pipefail`, `! lint | grep error` would pass because `lint` has failed. dash has no such option.
-_NEGATED = '( [ -z "${{BASH-}}" ] || set +o pipefail; {command}{guard}); '
+_NEGATED = '( [ -z "${{BASH-}}" ] || set +o pipefail; {pipeline}) && :'
 _REPORT = 'frontier_failed() { case $- in *e*) echo "Line $1 failed." >&2 ;; esac; return $frontier_status; }; '
 # After a line that passed no command runs, so PIPESTATUS and $_ stay as they are.
 _GUARD = "case $((frontier_status = $?)) in 0) ;; *) frontier_failed {line} ;; esac; "
@@ -42,15 +43,20 @@ def _add_guards(script: str, bash: str | None) -> str:
     for number, line in enumerate(lines[:-1], 1):
         command += line + "\n"
         if _is_complete(command, bash):
-            guarded += _without_pipefail_if_negated(command, number) + _GUARD.format(line=number)
+            guarded += _without_pipefail_if_negated(command, bash) + _GUARD.format(line=number)
             command = ""
-    return guarded + _without_pipefail_if_negated(f"{command}{lines[-1]}\n", len(lines))
+    return guarded + _without_pipefail_if_negated(f"{command}{lines[-1]}\n", bash)
 
 
-def _without_pipefail_if_negated(command: str, line: int) -> str:
+def _without_pipefail_if_negated(command: str, bash: str | None) -> str:
+    """Turn `pipefail` off for the pipeline that begins a line with `!`, and not for the rest of that line."""
     if command.split()[:1] != ["!"]:
         return command
-    return _NEGATED.format(command=command, guard=_GUARD.format(line=line))
+    for separator in re.finditer(r"&&|\|\||;", command):
+        pipeline = command[: separator.start()]
+        if is_valid_syntax(f"({pipeline})", bash):  # so the separator is in no quotes, braces or comment
+            return _NEGATED.format(pipeline=pipeline) + f" {command[separator.start() :]}"
+    return _NEGATED.format(pipeline=command) + "; "
 
 
 def _is_complete(text: str, bash: str | None) -> bool:
