@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import signal
 import subprocess
 
 import pytest
@@ -101,6 +102,35 @@ def test_the_next_worktree_may_be_at_another_commit(project, repo):
 
     assert second == fresh
     assert "src/twin/b.py" in reused
+
+
+def test_a_directory_that_was_emptied_does_not_come_back(project, repo):
+    def change_main():
+        project.git("mv", "src/deep", "src/moved")
+        project.commit()
+
+    second, fresh, _ = make_after(project, repo, "rm src/deep/b.py", change_main)
+
+    assert second == fresh
+
+
+def test_a_directory_that_a_process_is_still_in_goes_to_no_other_worktree(project, repo):
+    waits = "cd src; (exec sleep 600) > /dev/null 2>&1 & echo $! > ../../pid"
+    try:
+        second, fresh, reused = make_after(project, repo, waits)
+    finally:
+        os.kill(int((project.worktrees / "pid").read_text()), signal.SIGKILL)
+
+    assert (second, reused) == (fresh, set())
+
+
+@pytest.mark.parametrize("change", [("disable",), ("add", "docs")])
+def test_a_sparse_checkout_that_the_user_changes_meanwhile_is_followed(project, repo, change):
+    project.git("sparse-checkout", "set", "--sparse-index", "kept")
+
+    second, fresh, _ = make_after(project, repo, ":", lambda: project.git("sparse-checkout", *change))
+
+    assert second == fresh and "docs/c.md" in second[0]
 
 
 def test_new_attributes_apply_to_old_files(project, repo):

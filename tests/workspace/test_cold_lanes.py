@@ -331,3 +331,15 @@ def test_a_lane_is_cleaned_of_a_directory_that_cannot_be_written(project):
     project.commit()
     assert project.run().code == 0
     project.assert_tidy()
+
+
+def test_a_candidates_new_attributes_reach_the_files_that_it_does_not_change(project):
+    project.write("data/rows.csv", "a\n")
+    project.ticket("01")
+    project.configure(follow_ups=0)
+    project.check('[ "$(cat data/rows.csv)" = a ]')
+    project.script(worker="put .gitattributes '*.csv text eol=crlf'; git add .gitattributes; git commit -qm Attributes")
+    project.commit()
+
+    assert project.run().outcomes == {"01": "failed"}
+    assert {setback["cause"] for setback in project.ledger("Setback")} == {"red"}

@@ -21,4 +21,4 @@ def worktree_of(admin_dir: Path) -> Path | None:
         pointer = os.fsdecode((admin_dir / "gitdir").read_bytes()).removesuffix("\n")
     except OSError:
         return None
-    return Path(os.path.normpath(admin_dir / pointer)).parent
+    return Path(os.path.normpath(admin_dir / pointer)).parent if pointer else None

@@ -39,7 +39,7 @@ class InstallStep:
 async def merge(repo: Repo, cwd: Path, spec: MergeSpec, installing: InstallStep | None = None) -> list[str]:
     """Merge and commit, or else return the paths in conflict and leave the merge in progress.
 
-    Raises `Rejected` if a hook rejects the merge.
+    Raises MergeRejected if a hook rejects the merge.
     """
     stop_before_commit = bool(spec.protected) or bool(installing and installing.before_hooks)
     conflicts: list[str] = []

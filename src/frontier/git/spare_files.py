@@ -11,10 +11,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import psutil
+
 from frontier.git.git_dirs import git_dir
 
 if TYPE_CHECKING:
     from frontier.git.objects import Objects
+
+_FILES_THAT_FILTER = (".gitattributes", ".lfsconfig")
 
 
 @dataclass(frozen=True)
@@ -42,26 +46,31 @@ class SpareFiles:
     def collect(self, old: Path, checkout: FreshCheckout, tracked: Collection[str], target: Path) -> None:
         """Move the untouched files of a worktree that has been given up to `target`, but for those at its top.
 
-        The worktree's own directory is not used again, since a shell or a container may still be in it.
+        `old` has been renamed, so nobody can enter it any more. Whoever is in it would follow its directories.
         """
+        if _is_in_use(old):
+            return
         with contextlib.suppress(OSError):  # then nothing is kept
             garbage = old / target.name
-            touched = list(_find_touched(old, checkout, tracked))
+            directories = _list_directories(tracked)
+            touched = list(_find_touched(old, checkout, set(tracked), directories))
             garbage.mkdir()
             for n, path in enumerate(touched):
                 os.rename(path, garbage / str(n))
+            for directory in sorted(directories, reverse=True):
+                with contextlib.suppress(OSError):  # it is not empty
+                    os.rmdir(old / directory)
             target.mkdir()
-            for name in {path.partition("/")[0] for path in tracked if "/" in path}.intersection(os.listdir(old)):
+            for name in directories.intersection(os.listdir(old)):
                 (old / name).rename(target / name)
             self._spares.append((target, checkout))
 
     def move_into(self, worktree: Path, commit: str, objects: "Objects") -> None:
         """Give spare files, if there are any, to an empty worktree in which git is about to check out `commit`."""
-        if not self._spares:
+        if not self._spares or is_sparse(worktree):
             return
         directory, checkout = self._spares.pop()
-        # New attributes change how a file is written, though its blob is the same.
-        if any(Path(path).name == ".gitattributes" for path in objects.changed_paths(checkout.commit, commit)):
+        if are_files_written_differently(objects, checkout.commit, commit):
             return
         (git_dir(worktree) / "index").write_bytes(checkout.index)
         with contextlib.suppress(OSError):  # another run has emptied the trash. git writes whatever is missing
@@ -70,13 +79,38 @@ class SpareFiles:
             directory.rmdir()
 
 
-def _find_touched(root: Path, checkout: FreshCheckout, tracked: Collection[str]) -> Iterator[str]:
-    """Yield whatever is in a worktree's tracked directories and is not as the checkout made it."""
-    files = set(tracked)
+def are_files_written_differently(objects: "Objects", old: str, new: str) -> bool:
+    """Return whether a file that is the same in two commits may still be checked out as other bytes."""
+    return any(path.rpartition("/")[2] in _FILES_THAT_FILTER for path in objects.changed_paths(old, new))
+
+
+def is_sparse(worktree: Path) -> bool:
+    """Return whether a worktree is a sparse checkout, whose index holds only for its own patterns."""
+    return (git_dir(worktree) / "info/sparse-checkout").exists()
+
+
+def _is_in_use(directory: Path) -> bool:
+    """Return whether a process is inside a directory with a unique name or, as a container may, has a part mounted."""
+    for pid in psutil.pids():
+        with contextlib.suppress(psutil.Error, OSError):
+            if directory.name in psutil.Process(pid).cwd():
+                return True
+        with contextlib.suppress(OSError):
+            if os.fsencode(directory.name) in Path(f"/proc/{pid}/mountinfo").read_bytes():
+                return True
+    return False
+
+
+def _list_directories(files: Collection[str]) -> set[str]:
     directories = set()
     for path in files:
         while (path := path.rpartition("/")[0]) and path not in directories:
             directories.add(path)
+    return directories
+
+
+def _find_touched(root: Path, checkout: FreshCheckout, files: set[str], directories: set[str]) -> Iterator[str]:
+    """Yield whatever is in a worktree's tracked directories and is not as the checkout made it."""
     waiting = [""]
     while waiting:
         prefix = waiting.pop()

@@ -55,15 +55,16 @@ async def delete(repo: Repo, directories: list[Path]) -> list[Path]:
 
 async def empty(repo: Repo) -> list[Path]:
     """Delete all the trash, and return what cannot be deleted, such as a container's files."""
-    claimed = []
+    claimed = {}
     async with repo.hold_worktree_list():  # another run may be filling one
         for directory in {*repo.worktrees_dirs, repo.state_dir}:
             for found in list(directory.glob(f"{_PREFIX}*")):
                 # Under its new name, no other run can take files from it that are about to be deleted.
                 with contextlib.suppress(FileNotFoundError):
-                    claimed.append(found.rename(new_path(directory)))
+                    claimed[found.rename(new_path(directory))] = found
     left = await asyncio.gather(*(delete(repo, [directory]) for directory in claimed))
-    return [directory for directories in left for directory in directories]
+    # What is left gets its name back, since the user is told of it.
+    return [directory.rename(claimed[directory]) for directories in left for directory in directories]
 
 
 def _build_deletion(repo: Repo, directories: list[Path]) -> ChildSpec:

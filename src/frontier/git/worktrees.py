@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import os
 import re
 import shutil
 from collections.abc import Iterable
@@ -10,9 +9,9 @@ from pathlib import Path
 
 from frontier.errors import GitError
 from frontier.git import private, trash, with_hooks
-from frontier.git.git_dirs import git_dir, is_worktree
+from frontier.git.git_dirs import git_dir, is_worktree, worktree_of
 from frontier.git.repo import Repo
-from frontier.git.spare_files import FreshCheckout
+from frontier.git.spare_files import FreshCheckout, are_files_written_differently, is_sparse
 from frontier.process import ChildSpec, capture
 
 _MAX_ARGUMENTS = 200
@@ -34,7 +33,7 @@ async def add(repo: Repo, path: Path, start: str, new_branch: str = "") -> None:
     repo.spare_files.move_into(path, commit, repo.objects)
     branch_flags = ("--no-track", "-b", new_branch, start) if new_branch else ()
     await repo.run(*_FIRST_CHECKOUT, "checkout", "--quiet", "--force", *branch_flags, cwd=path)
-    if new_branch:
+    if new_branch and not is_sparse(path):
         repo.spare_files.checkouts[path] = FreshCheckout.read(path, commit)
     await update_submodules(repo, path, repo.root)
     await run_post_checkout_hook(repo, path, "0" * 40)
@@ -61,9 +60,20 @@ async def switch(repo: Repo, path: Path, commit: str) -> None:
     """Make a lane's tracked files those of `commit`, whatever was done to them."""
     remove_stale_locks(repo, path, "")
     await private.restore(repo, git_dir(path))
-    previous = await read_head(repo, path) if repo.has_hooks else ""
+    previous = await read_head(repo, path)
     await repo.run("checkout", "--quiet", "--force", "--detach", commit, cwd=path)
+    await apply_new_attributes(repo, path, previous, commit)
     await run_post_checkout_hook(repo, path, previous)
+
+
+async def apply_new_attributes(repo: Repo, path: Path, old: str, new: str) -> None:
+    """Write every file again if attributes have changed from `old` to `new`, which the worktree has just moved to.
+
+    git leaves an unchanged file as it is, though a fresh clone would have other line ends or an LFS pointer.
+    """
+    if not repo.objects.has(old) or are_files_written_differently(repo.objects, old, new):
+        await repo.run("read-tree", "--empty", cwd=path)
+        await repo.run("checkout", "--quiet", "--force", cwd=path)
 
 
 def remove_stale_locks(repo: Repo, path: Path, branch: str) -> None:
@@ -163,11 +173,10 @@ async def move_to_trash(repo: Repo, path: Path) -> tuple[Path, Path]:
 
 def _is_record_of(record: Path, path: Path) -> bool:
     """Return whether a directory in `.git/worktrees` belongs to the worktree at `path`."""
-    pointer = record / "gitdir"
-    target = os.fsdecode(pointer.read_bytes()).removesuffix("\n") if pointer.is_file() else ""
-    if not target:  # git was killed before it wrote the pointer
-        return record.name.rstrip("0123456789") == path.name.rstrip("0123456789")
-    return (record / target).resolve() == (path / ".git").resolve()
+    worktree = worktree_of(record)
+    if worktree is None:  # git was killed before it wrote the pointer, and had named the record after the worktree
+        return bool(re.fullmatch(rf"{re.escape(path.name)}\d*", record.name))
+    return worktree.resolve() == path.resolve()
 
 
 async def make_writable(repo: Repo, directory: Path) -> None:

@@ -56,7 +56,7 @@ async def _export(repo: Repo, commit: str, root: Path, index: Path) -> None:
     """Check out under `root` every file of a commit that the reader of tickets may open. Any may name a blocker."""
     rows = (row.partition("\t") for row in await repo.run_fields("ls-tree", "-r", "-z", commit))
     paths = [path for entry, _, path in rows if path.lower().endswith(_READ_SUFFIXES) or is_link(entry)]
-    env = {"GIT_INDEX_FILE": str(index)}
+    env = {"GIT_INDEX_FILE": str(index), "GIT_LFS_SKIP_SMUDGE": "1"}  # a .jsonl in LFS is a data set
     git = (*repo.without_hooks, *_PLAIN_INDEX)
     await repo.run(*git, "read-tree", commit, env=env)
     await repo.run(*git, "checkout-index", "-z", "--stdin", f"--prefix={root}/", stdin=join_with_nul(paths), env=env)

@@ -38,7 +38,7 @@ class Lane:
     def __init__(
         self, number: int, files: PathPolicy, config: Config, claims: names.NameClaims, record: Recorder
     ) -> None:
-        self.slot = config.jobs + number  # for $FRONTIER_SLOT, after the workers' numbers
+        self.slot = config.jobs + number  # after the workers' numbers
         self._path: Path | None = None
         self._repo = files.repo
         self.files = files

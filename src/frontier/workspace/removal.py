@@ -84,7 +84,8 @@ async def _find_reason_in_git(repo: Repo, retained: RetainedWorktree, head: str)
 
 async def _has_submodule_commits(repo: Repo, path: Path) -> bool:
     """Return whether a submodule has commits of its own. `git status` hides them, and they go with the worktree."""
-    own_commits = ("submodule", "foreach", "-q", "--recursive", "git rev-list -1 --branches --not --remotes HEAD")
+    query = "git rev-list -1 --exclude='refs/tags/*' --all --not --remotes HEAD"
+    own_commits = ("submodule", "foreach", "-q", "--recursive", query)
     return (path / ".gitmodules").is_file() and bool(await repo.run_text(*own_commits, cwd=path))
 
 

@@ -10,14 +10,14 @@ from pathlib import Path
 from frontier.git import worktrees
 from frontier.git.repo import Repo
 from frontier.model.facts import Recorder, SetAside
-from frontier.workspace import names, uncommitted_files
+from frontier.workspace import names, patterns, uncommitted_files
 from frontier.workspace.path_policy import is_within
 from frontier.workspace.worktree import Worktree
 
 _MAX_NAMED_PATHS = 100  # in one record of the ledger
 
 
-async def find_disposable(repo: Repo, worktree: Worktree, lane: Path, caches: Collection[str]) -> tuple[str, ...]:
+async def find_disposable(repo: Repo, worktree: Worktree, lane: Path, caches: tuple[str, ...]) -> tuple[str, ...]:
     """Return the files that a lane has made with the same content, and the directories in `caches` that it has too."""
     copied = worktree.setup.brought if worktree.setup else ()
     tested = await worktrees.read_head(repo, lane)
@@ -30,7 +30,7 @@ async def find_disposable(repo: Repo, worktree: Worktree, lane: Path, caches: Co
     for entry in await uncommitted_files.list_entries(repo, worktree.path):
         if is_within(entry, copied) or not os.path.lexists(lane / entry):
             continue
-        if entry in caches or (entry.endswith("/") and f"{Path(entry).name}/" in caches):
+        if patterns.match_any(caches, [entry]):
             disposable.append(entry)
         else:
             disposable += filter(is_made_in_lane, uncommitted_files.walk_entry(worktree.path, entry))

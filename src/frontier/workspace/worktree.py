@@ -152,6 +152,7 @@ class WorktreeMaker:
                 is_outdated = any(path in ahead.generated_files for path in changed)
             force = ("--force",) if is_outdated else ()
             await self._repo.run("checkout", "--quiet", *force, "-B", ahead.branch, start, cwd=ahead.path)
+            await worktrees.apply_new_attributes(self._repo, ahead.path, ahead.planned.start, start)
             await worktrees.update_submodules(self._repo, ahead.path, self._repo.root)
             await worktrees.run_post_checkout_hook(self._repo, ahead.path, ahead.planned.start)
             if is_outdated:

@@ -55,7 +55,7 @@ def link_new_siblings(repo: Repo, commit: str, changed: Iterable[str]) -> None:
 
 
 def remove_empty(repo: Repo) -> None:
-    """Remove each root that holds only what `settle` put there. The targets of its links are never touched."""
+    """Remove each root that holds only what frontier put there. The targets of its links are never touched."""
     for root in replace(repo).worktree_roots:  # afresh, as the run may have added links
         top = Path(root.top)
         below = {path for name in root.directories for path in (Path(name), *Path(name).parents)}

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from frontier import process
 from frontier.cluster.sync import packs
-from frontier.git import git_dirs, private, worktrees
+from frontier.git import git_dirs, private, trash, worktrees
 from frontier.git.repo import Repo
 from frontier.jobs.environment import build_directory
 from frontier.marks import SESSIONS, Marks, end_marked, end_recorded_sessions
@@ -71,6 +71,7 @@ class Mirror:
         """
         repo = self.repo
         await private.restore_all(repo)  # the last server may have been killed in a job
+        await trash.empty(repo)
         await asyncio.to_thread(shutil.rmtree, repo.hooks_dir, ignore_errors=True)
         (repo.common_dir / "shallow").unlink(missing_ok=True)
         for name, content in setup.files.items():

@@ -76,11 +76,8 @@ def _original_environment(worker: Any) -> dict[str, str]:
     import dask.config
 
     nanny_variables = dask.config.get("distributed.nanny.pre-spawn-environ") if worker.nanny else {}
-    return {
-        name: value
-        for name, value in os.environ.items()
-        if not name.startswith("DASK_") and value != str(nanny_variables.get(name)) and (name, value) != _NANNY_SEED
-    }
+    from_nanny = {_NANNY_SEED, *((name, str(value)) for name, value in nanny_variables.items())}
+    return {name: value for name, value in os.environ.items() - from_nanny if not name.startswith("DASK_")}
 
 
 class ServerProxy:

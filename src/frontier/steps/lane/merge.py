@@ -125,6 +125,7 @@ async def merge_branch(
     commit = repo.objects.commit(await worktrees.read_head(repo, lane.path))
     if commit.id != start and commit.parents != (start, order.head):  # the user may have merged it by hand
         raise Rejection(Cause.FATAL, "A hook changed its merge into some other commit.")
+    await worktrees.apply_new_attributes(repo, lane.path, start, commit.id)
     return commit.id
 
 
