@@ -13,7 +13,7 @@ from statistics import mean, median, quantiles
 
 import psutil
 
-from bench import graphs, large_inputs, large_repositories, peers, proof_simulation, real_projects, simulation
+from bench import graphs, large_inputs, large_repositories, peers, proof_simulation, real_projects, second_day, simulation
 from bench.graphs import Graph
 from bench.project import FRONTIER, Failed, Project, Timed
 
@@ -217,6 +217,11 @@ def commands(options: Options) -> Iterator[Line]:
     return (Line(*cells) for cells in large_inputs.measure(options.shrink))
 
 
+def second_day_commands(options: Options) -> Iterator[Line]:
+    for work, seconds in second_day.measure(options.shrink):
+        yield Line(work, f"{seconds:.2f} s", "", "< 1 s", seconds < 1)
+
+
 def real(options: Options) -> Iterator[Line]:
     if not real_projects.checkouts():
         yield Line("Real projects", f"none is named in `{real_projects.VARIABLE}`")
@@ -270,6 +275,7 @@ ROWS = {
         startup,
         crowd,
         commands,
+        second_day_commands,
         real,
         real_commands,
     )

@@ -52,7 +52,7 @@ class ChildSpec:
     timeout: float
     mark: int
     stdin: bytes = b""
-    records: Path | None = None  # where to note the process's session while it runs, for `end_recorded`
+    records: Path | None = None  # where to note the process's session while it runs, for `end_recorded_sessions`
 
 
 @dataclass(frozen=True)

@@ -62,7 +62,7 @@ def escape_for_forge(text: str) -> str:
 
 
 def unescape_from_forge(text: str) -> str:
-    """Remove the invisible joiners that `defused` puts in."""
+    """Remove the invisible joiners that frontier puts in to defuse a mention or a command."""
     return text.replace("\u2060", "")
 
 

@@ -271,7 +271,8 @@ def test_a_dependent_lands_though_it_started_on_a_blocker_that_had_changed_nothi
 
 def test_a_red_is_a_dependents_own_if_its_blocker_landed_during_its_setup(chain):
     waits = f"until [ -e {chain.stage}/signal-landed ]; do sleep 0.02; done"
-    chain.configure(setup=f'case "$PWD" in *02-part) {waits};; esac # FRONTIER_SLOT')
+    # Only once it has its blocker's work, and not when the worktree is set up ahead.
+    chain.configure(setup=f'case "$PWD" in *02-part) test -e t01.txt; {waits};; esac')
     chain.check("[ ! -e t02.txt ]")
     chain.commit()
     running = start_run(chain, "--no-review", "--eager")

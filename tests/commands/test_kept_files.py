@@ -17,11 +17,11 @@ def is_kept(project, text):
 
 @pytest.mark.slow
 def test_an_edit_in_a_worktree_whose_setup_met_the_deadline_is_kept(project):
-    project.ticket("01")
+    project.ticket("01", fields="**Exclusive:** db")
     project.write("code.txt", "a\n")
     late = project.stage / "signal-late"
-    # A `setup` that names the slot is not run ahead, so the worktree is the ticket's own by then.
-    project.configure(setup=f": $FRONTIER_SLOT; case $PWD in *01-part) until [ -e {late} ]; do sleep 0.05; done;; esac")
+    # The `setup` of an Exclusive ticket is not run ahead, so the worktree is the ticket's own by then.
+    project.configure(setup=f"case $PWD in *01-part) until [ -e {late} ]; do sleep 0.05; done;; esac")
     project.commit()
     command = [with_a_clock(project) / "bin/python", "-m", "frontier", "run", "feature", "--no-review", "--json"]
     pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}

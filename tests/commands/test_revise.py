@@ -6,6 +6,7 @@ from support.chaos import strike
 from support.project import say
 from support.scripts import steer
 from support.second_day import LINES, SecondDay, answers, rulings
+from support.shell_tests import RUNNER
 
 
 @pytest.fixture
@@ -46,8 +47,8 @@ def test_the_base_branchs_edits_to_tickets_and_settings_come_in_whole(day, proje
 def test_a_conflict_goes_to_the_resolver_and_its_resolution_is_reviewed(day):
     day.build().colleague_pushes("main", {"shared.txt": LINES.replace("line 1\n", "theirs\n"), "other.txt": "Other.\n"})
     result = day.revise()
-    resolver, reviewer = day.new_calls()
-    assert (result.code, resolver["role"]) == (0, "resolver"), result
+    resolver, judge, reviewer = day.new_calls()
+    assert (result.code, resolver["role"], judge["role"]) == (0, "resolver", "judge"), result
     assert "ours\ntheirs\n" in day.show("shared.txt") and day.is_verified()
     assert "+ours" in reviewer["prompt"] and "other.txt" not in reviewer["prompt"]
 
@@ -72,6 +73,80 @@ def test_a_base_that_is_red_by_itself_is_waited_for_and_feedback_goes_on(day, pr
     result = day.revise(items=["Rename it"])
     assert (result.code, day.new_roles(), day.show("other.txt")) == (0, [], "good"), result
     assert project.ledger("Ended")[-1]["complete"]
+
+
+def test_a_resolution_that_drops_a_tickets_work_does_not_land(day, project):
+    dropped = say(status="done", summary="Done.", deviations=["shared.txt: I took main's."])
+    project.script(resolver=f"git checkout --theirs shared.txt; commit; {dropped}")
+    day.build().colleague_pushes("main", {"shared.txt": LINES.replace("line 1\n", "theirs\n")})
+    project.script(judge=f"grep -q ours shared.txt || {rulings('unmet')}", fixer="echo ours >> shared.txt; commit")
+    result = day.revise()
+    assert (result.code, day.new_roles()[:4]) == (0, ["resolver", "judge", "fixer", "judge"]), result
+    assert "ours" in day.show("shared.txt")
+
+
+def test_a_red_base_is_waited_for_even_with_no_baseline(day, project):
+    project.check("[ ! -e bad.txt ]")
+    day.build().colleague_pushes("main", {"bad.txt": "bad"})
+    assert (day.revise("--skip-baseline").code, day.new_roles()) == (3, [])
+
+
+def test_a_merge_that_waits_goes_on_to_the_newer_commit_and_keeps_its_resolution(day, project):
+    project.check("[ ! -e bad.txt ] || grep -q mended bad.txt")
+    day.build().colleague_pushes("main", {"shared.txt": LINES.replace("line 1\n", "theirs\n"), "bad.txt": "bad"})
+    assert (day.revise().code, day.new_roles()) == (3, ["resolver"])
+    day.colleague_pushes("main", {"bad.txt": "mended"})
+    result = day.revise()
+    assert (result.code, day.new_roles(), day.show("bad.txt")) == (0, ["judge", "reviewer"], "mended"), result
+    project.assert_tidy()
+
+
+@pytest.fixture
+def tested_day(day, project):
+    project.check(RUNNER)
+    project.write("tests/old_test.sh", "one true\ntwo true\n")
+    project.configure(results=["out/*.xml"])
+    return day
+
+
+def findings(project):
+    return {each["kind"]: each["tests"] for record in project.ledger("TestsInspected") for each in record["findings"]}
+
+
+def test_what_the_base_did_to_the_tests_is_no_finding(tested_day, project):
+    tested_day.build().colleague_pushes("main", {"tests/old_test.sh": "one skip\nlazy true\n"})
+    assert (tested_day.revise().code, tested_day.new_roles(), findings(project)) == (0, [], {})
+
+
+@pytest.mark.parametrize(
+    ("line", "kind"), [("theirs skip", "skipped"), ("", "gone"), ("theirs true", "broken")], ids=lambda text: text[-7:]
+)
+def test_what_a_merges_fix_worker_does_to_the_bases_new_test_is_a_finding(tested_day, project, line, kind):
+    project.script(fixer=f"put tests/new_test.sh '{line}'; commit" if line else "git rm -q tests/new_test.sh; commit")
+    tested_day.build().colleague_pushes(
+        "main", {"tests/new_test.sh": "theirs test ! -e t02.txt\n", "other.txt": "Other.\n"}
+    )
+    if kind == "broken":
+        project.script(fixer=f"put tests/new_test.sh '{line}'; put code.txt; commit")
+    tested_day.revise()
+    assert findings(project) == {kind: ["t::theirs"]}
+    assert "t::theirs" in project.calls("judge")[-1]["prompt"]
+
+
+def test_with_known_failures_a_test_that_begins_to_fail_on_the_base_becomes_one(tested_day, project):
+    project.configure(known_failures=True)
+    tested_day.build().colleague_pushes("main", {"tests/new_test.sh": "theirs false\n"})
+    assert (tested_day.revise().code, tested_day.new_roles()) == (0, [])
+    assert tested_day.revise(items=["Rename it"]).code == 0
+    assert {"tests/new_test.sh", "fix.txt"} <= project.files("cart")
+
+
+def test_a_known_failure_that_the_branch_has_mended_is_not_inherited_again(tested_day, project):
+    project.configure(known_failures=True)
+    project.write("tests/known_test.sh", "known [ -e t02.txt ] && { [ ! -e other.txt ] || [ -e fix.txt ]; }\n")
+    tested_day.build().colleague_pushes("main", {"other.txt": "Other.\n"})
+    result = tested_day.revise()
+    assert (result.code, tested_day.new_roles()[0]) == (0, "fixer"), result
 
 
 def test_what_others_pushed_to_the_branch_is_taken_in_as_it_is_and_reviewed(day, project):
@@ -156,7 +231,7 @@ def test_after_a_kill_the_same_command_carries_on_and_pays_for_no_finished_call_
     strike(project, "SIGKILL", "after", line, command=command)
     result = project.frontier(*command)
     assert result.code == 0 and day.is_verified(), result
-    assert len(project.ledger("AgentReplied")) == 4 and "ours\ntheirs\n" in day.show("shared.txt")
+    assert len(project.ledger("AgentReplied")) == 5 and "ours\ntheirs\n" in day.show("shared.txt")
     assert project.merges("cart")[3:] == ["Merge ticket revision-1: Act on 1 item of feedback"]
     assert project.git("rev-parse", "cart^^2") == theirs
     project.assert_tidy()

@@ -2,23 +2,9 @@
 
 import pytest
 
-from support.project import say
+from support.project import finding, say
+from support.shell_tests import RUNNER
 
-# A test is a line "NAME COMMAND". The command `skip` skips it.
-RUNNER = r"""
-mkdir -p out; red=0
-{ echo '<testsuite name="t">'
-  for file in ${FRONTIER_TEST_FILES:-tests/*_test.sh}; do
-    while read -r name command; do
-      if [ "$command" = skip ]; then outcome='<skipped/>'
-      elif sh -c "$command" </dev/null >&2; then outcome=
-      else outcome="<failure message='$name went wrong'/>"; red=1; fi
-      echo "<testcase classname='t' name='$name'>$outcome</testcase>"
-    done < "$file"
-  done
-  echo '</testsuite>'; } > out/report.xml
-exit $red
-"""
 MET = {"n": 1, "verdict": "met", "evidence": "Seen."}
 
 
@@ -280,3 +266,37 @@ class TestKnownFailures:
         project.configure(results=[])
         result = run(project, "--known-failures")
         assert result.code == 2 and "`results`" in result.err
+
+
+WEAKENS = "rm code.txt; printf 'one true\\ntwo true\\n' > tests/old_test.sh; commit"
+
+
+def test_a_cross_check_that_needs_an_earlier_command_of_the_check_gets_it(project):
+    project.configure(check=["touch built", "test -e built && sh check.sh"])
+    project.script(worker=f"put tests/new_test.sh 'lazy true'; {WEAKENS}")
+    run(project)
+    assert dict(findings(project)) == {"broken": ["t::two"], "idle": ["t::lazy"]}
+
+
+def test_old_tests_that_give_no_results_on_the_new_code_are_a_finding(project):
+    project.configure(setup="! grep -q code.txt tests/old_test.sh || test -e code.txt")
+    project.script(worker=WEAKENS)
+    run(project)
+    assert findings(project) == [("broken", ["tests/old_test.sh"])]
+
+
+def test_the_first_worker_of_an_eager_run_is_told_the_known_failures(project):
+    project.write("tests/known_test.sh", "known false\n")
+    assert run(project, "--eager", "--known-failures").code == 0
+    kinds = [record["type"] for record in project.ledger()]
+    assert kinds.index("KnownFailuresFound") < kinds.index("Work")
+    assert "t::known" in project.calls("worker")[0]["prompt"]
+
+
+def test_the_review_fixes_of_a_goal_are_judged_by_that_goal(project):
+    objects = say(verdict="NEEDS_WORK", findings=[finding("new.txt")])
+    unmet = say(criteria=[{"n": 1, "verdict": "unmet", "evidence": "The file is gone."}])
+    project.script(worker="put new.txt; commit", reviewer=objects, fixer="rm -f new.txt; commit", judge=[":", unmet])
+    project.commit()
+    assert project.frontier("run", "--goal", "Add new.txt").code == 1
+    assert "new.txt" in project.files()

@@ -137,3 +137,15 @@ def test_a_merge_that_is_made_again_has_the_tested_tree_whatever_it_changes(proj
     assert project.git("diff", "--name-only", tested, "main") == ""
     assert project.git("diff", "--name-only", tested, result.ticket("02")["merge"]) == "feature/02-part.md"
     project.assert_tidy()
+
+
+def test_a_worktrees_setup_and_its_workers_have_one_slot_number(project):
+    project.write(".gitignore", "slot\n")
+    project.write("setup.sh", "echo $FRONTIER_SLOT > slot\n")
+    project.configure(setup="sh setup.sh", jobs=2)
+    for id, blocker in ("01", "None"), ("02", "None"), ("03", "01"), ("04", "None"):
+        project.ticket(id, blocker)
+    project.script(worker='[ "$(cat slot)" = "$FRONTIER_SLOT" ]; put "t$FRONTIER_TICKET.txt"')
+    project.commit()
+
+    assert (project.run().code, len(project.calls("worker"))) == (0, 4)

@@ -7,12 +7,19 @@ or reviewer, such files are put back as they are in the accepted commit. Its tre
 from frontier.agents.protocol import Access, Call
 from frontier.git.worktrees import read_head
 
-_INSTRUCTIONS = ("AGENTS.md", "AGENTS.override.md", "CLAUDE.md", "GEMINI.md", "QWEN.md")  # read at any depth
+_INSTRUCTIONS = (
+    "AGENTS.md",
+    "AGENTS.override.md",
+    "CLAUDE.md",
+    "CLAUDE.local.md",
+    "GEMINI.md",
+    "QWEN.md",
+)  # read at any depth
 _SETTINGS = (
     *(".codex", ".gemini", ".opencode", "opencode.json", "opencode.jsonc"),
     # For agents that come through ACP:
     *(".claude/settings.json", ".claude/settings.local.json", ".mcp.json", ".cursor", ".cursorrules", ".goosehints"),
-    *(".github/copilot-instructions.md", ".kiro/settings", ".kiro/steering", ".qwen"),
+    *(".claude/rules", ".github/copilot-instructions.md", ".kiro/settings", ".kiro/steering", ".qwen"),
 )
 _PATHSPECS = (*(f":(glob)**/{name}" for name in _INSTRUCTIONS), *_SETTINGS)
 

@@ -21,7 +21,6 @@ from frontier.errors import Refusal
 from frontier.git.branches import Target
 from frontier.ledger.history import History
 from frontier.model.assignments import Assignment, slug
-from frontier.model.events import Step
 from frontier.model.facts import REVISION_SUBJECT, Ended, RevisionPlanned, RunKind, RunOutcome
 from frontier.model.feedback import FeedbackKind
 from frontier.model.ids import TicketId
@@ -29,8 +28,6 @@ from frontier.model.instructions import FinishTicket, Outcome, TicketPlanned
 from frontier.presence import ledgers, survey
 from frontier.schedule.ticket import TicketSpec
 from frontier.workspace.path_policy import PathPolicy
-
-_MERGE_STEPS = (Step.MERGE, Step.TEST, Step.LAND)
 
 
 class ReviseRun(CommandRun):
@@ -101,8 +98,8 @@ class ReviseRun(CommandRun):
             await engine.build([], baseline)
         for assignment in assignments:
             if not engine.halted:
-                steps = _MERGE_STEPS if assignment.incoming else plan.lane_steps()
-                await engine.build([TicketSpec(assignment.id, steps=steps)], baseline)
+                spec = TicketSpec(assignment.id, steps=plan.lane_steps(), takes_in=bool(assignment.incoming))
+                await engine.build([spec], baseline)
                 baseline = None
         await finishing.review_and_prove(engine, self._survey, reviews=True)
         if failed := [each.planned.ticket for each in plan.history.scope if each.outcome is Outcome.FAILED]:

@@ -4,6 +4,8 @@ import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from msgspec import structs
+
 from frontier.commands.gathering import Incoming
 from frontier.git.branches import Target
 from frontier.git.repo import Repo
@@ -50,7 +52,8 @@ async def plan_revisions(repo: Repo, target: Target, survey: Survey, news: News)
             plan.obsolete.append(revision)
         elif revision.failure:
             plan.failed.append(revision)
-        elif revision.has_called_agent:
+        elif revision.has_called_agent or revision.waits_for_newer_commit:
+            revision.planned = await _move_to_newer_commit(repo, revision, news)
             begun.append(revision)
         elif revision.planned.items:
             waiting.append(revision)
@@ -69,6 +72,15 @@ async def plan_revisions(repo: Repo, target: Target, survey: Survey, news: News)
     used_ids = {*(each.planned.ticket for each in known), *(delivery.ticket for delivery in survey.present)}
     plan.to_do += _batch_new_items(news, paid, used_ids)
     return plan
+
+
+async def _move_to_newer_commit(repo: Repo, revision: Revision, news: News) -> RevisionPlanned:
+    """Have a merge that waits take in its source's newer commit, so that what it has resolved is not paid for again."""
+    planned = revision.planned
+    for incoming in news.incoming if revision.waits_for_newer_commit else ():
+        if incoming.name == planned.source and await repo.contains(incoming.commit, planned.incoming):
+            return structs.replace(planned, incoming=incoming.commit)
+    return planned
 
 
 async def _is_obsolete(repo: Repo, planned: RevisionPlanned, tip: str, news: News) -> bool:

@@ -141,7 +141,7 @@ class JobRunner:
         """Return a newly numbered job for a worktree, with frontier's variables and no program yet."""
         ticket = context.ticket
         env = {
-            "FRONTIER_SLOT": str(self.slot_numbers.get(context.slot)),
+            "FRONTIER_SLOT": str(self.slot_numbers.get(context.path, 1 if context.branch else context.slot)),
             "FRONTIER_TICKET": ticket.id if ticket else "",
             "FRONTIER_TICKET_FILE": str(context.path / self.project.files.relative(ticket.path)) if ticket else "",
             "FRONTIER_TEST_FILES": " ".join(context.test_files),

@@ -49,7 +49,7 @@ class LanePool:
         return self.get(self._proof_number + 2 * lane - 1), self.get(self._proof_number + 2 * lane)
 
     def spare_slot(self, position: int) -> int:
-        """Return a number for $FRONTIER_SLOT that no worker and no lane has. `position` counts from 1."""
+        """Return the number of a slot that no worker and no lane has. `position` counts from 1."""
         return self._config.jobs + self._proof_number + 2 * self._config.max_lanes + position
 
     @property

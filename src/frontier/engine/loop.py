@@ -291,9 +291,10 @@ def _limits(runner: JobRunner, review_follows: bool) -> Limits:
         follow_ups=config.follow_ups,
         keep_going=config.keep_going,
         eager=config.eager,
+        has_known_failures=config.known_failures,
         calls_are_capped=runner.throttle.max_calls is not None,
         lanes_keep_files=config.lanes_keep_files,
-        prepares_worktrees=bool(config.setup) and "FRONTIER_SLOT" not in config.setup,  # no slot is known until later
+        prepares_worktrees=bool(config.setup),
         warms_lanes=bool(config.setup and config.setup_inputs),
         cross_checks_early=bool(config.results) and config.cross_check and config.lanes != 1,
         review_follows=review_follows,

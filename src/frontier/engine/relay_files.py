@@ -177,7 +177,7 @@ def _describe_checks(relay: TicketHistory) -> str:
     tests = [span for span in relay.spans if span.stage is Step.TEST and span.ended]
     if not tests:
         return ""
-    return f"{'CommandFailed' if tests[-1].setback else 'Green'} on the merged tree, when last run."
+    return f"{'Red' if tests[-1].setback else 'Green'} on the merged tree, when last run."
 
 
 def _render_status(name: str, history: History, relay: TicketHistory) -> str:

@@ -5,6 +5,7 @@ import fcntl
 import itertools
 from collections import Counter
 from collections.abc import Collection
+from pathlib import Path
 
 from frontier.file_locks import try_lock
 from frontier.git.repo import Repo
@@ -12,18 +13,19 @@ from frontier.model.assignments import digest
 
 
 class SlotNumbers:
-    """Gives each of a run's slots a value of $FRONTIER_SLOT that no other live run has. Each is one locked byte."""
+    """Gives each worktree a value of $FRONTIER_SLOT that no other has, in any live run. Each is one locked byte."""
 
     def __init__(self, repo: Repo) -> None:
         self._file = repo.lock_file("slots").open("a")
-        self._numbers: dict[int, int] = {}
+        self._numbers: dict[Path, int] = {}
 
-    def get(self, slot: int) -> int:
-        """Return a slot's number for the rest of the invocation: its own, if that is free, or else the next."""
-        if slot not in self._numbers:
-            unused = (number for number in itertools.count(slot) if number not in self._numbers.values())
-            self._numbers[slot] = next(filter(self._try_take, unused))
-        return self._numbers[slot]
+    def get(self, worktree: Path, lowest: int) -> int:
+        """Return the number that all of a worktree's jobs get, since `setup` may have written it in a file."""
+        if worktree not in self._numbers:
+            self._numbers = {path: number for path, number in self._numbers.items() if path.exists()}
+            unused = (number for number in itertools.count(lowest) if number not in self._numbers.values())
+            self._numbers[worktree] = next(filter(self._try_take, unused))
+        return self._numbers[worktree]
 
     def close(self) -> None:
         self._file.close()

@@ -87,6 +87,7 @@ def candidate_request(order: Advance, plan: Plan) -> CandidateRequest:
         touched=tuple(touched),
         shared_commands=frozenset(command for other in sharing for command in other.assignment.validation),
         conflicted=plan.accepted_assignments(ticket.conflicted_with),
+        had_agent=bool(ticket.reports(ticket.planned.role, Role.RESOLVER)),
         conflicts=ticket.conflicts,
         resolver_edits=ticket.resolver_edits,
         leftovers=ticket.leftovers_in(candidate),

@@ -7,8 +7,8 @@ OrderId = NewType("OrderId", int)  # of an instruction that starts a step; they 
 JobId = NewType("JobId", int)  # of one agent call or one command; its logs have this number
 CandidateId = NewType("CandidateId", int)  # the number of the order that merged it
 
-# Stands in a record's `ticket` for what belongs to no ticket: the plan, the baseline and the review.
 GOAL_ID = TicketId("goal")  # of the one ticket of `run --goal`
+# Stands in a record's `ticket` for what belongs to no ticket: the plan, the baseline and the review.
 WHOLE_RUN = TicketId("")
 
 

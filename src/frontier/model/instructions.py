@@ -60,6 +60,7 @@ class Advance(Struct, frozen=True):
     cold: bool = False  # the candidate is to be tested in a cold lane
     proves: bool = False  # with `cold`, where lanes keep files: the Validation of every landed ticket runs too
     red_at: Step | None = None  # the step, MERGE or TEST, whose red is being investigated
+    may_be_red: bool = False  # no accepted commit is known to have passed
     pauses: bool = False  # the step begins with a pause, to give an outage time to pass
     exclusive: tuple[str, ...] = ()  # the Exclusive names that the step needs
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from frontier.errors import Refusal
 from frontier.ledger import inbox, storage
 from frontier.ledger.records import Record
+from frontier.model.events import Cause
 from frontier.model.facts import AgentCalled, FeedbackJudged, Landed, Landing, RevisionPlanned, RunKind
 from frontier.model.ids import CandidateId, TicketId
 from frontier.model.instructions import FinishTicket, Outcome
@@ -25,6 +26,7 @@ class Revision:
     has_called_agent: bool = False
     failure: FinishTicket | None = None  # unless the user has asked for another try
     is_dropped: bool = False
+    waits_for_newer_commit: bool = False  # what it merges is red by itself
     landing: Landing | None = None
     judged: FeedbackJudged | None = None  # about the candidate that landed
 
@@ -59,7 +61,7 @@ class _Fold:
     def apply(self, at: float, record: Record) -> None:
         match record:
             case RevisionPlanned():
-                self.revisions.setdefault(record.ticket, Revision(record, self._directory))
+                self.revisions.setdefault(record.ticket, Revision(record, self._directory)).planned = record
             case FeedbackJudged():
                 self._judged[record.candidate] = record
             case Landing():
@@ -72,6 +74,9 @@ class _Fold:
                 self.revisions[record.ticket].has_called_agent = True
             case FinishTicket(outcome=Outcome.FAILED) if record.ticket in self.revisions:
                 self.revisions[record.ticket].failure = record
+            case FinishTicket(outcome=Outcome.WAITING) if record.ticket in self.revisions:
+                is_red = record.setback is not None and record.setback.cause is Cause.WAIT
+                self.revisions[record.ticket].waits_for_newer_commit = is_red
             case FinishTicket(outcome=Outcome.DROPPED) if record.ticket in self.revisions:
                 self.revisions[record.ticket].is_dropped = True
             case Told() | Retried() if record.ticket in self.revisions:

@@ -31,7 +31,7 @@ def why_not_excusable(script: str, exit_code: int, result: SuiteResult) -> str:
     if result.stopped_early or not 0 < exit_code < _FIRST_SIGNAL_CODE:
         return "The run stopped early, so some tests did not run."
     if not _is_single_command(script):
-        return "It has several parts, and those after the tests did not run. Make `check` a list, one part in each."
+        return "It has several parts, and any after the tests did not run. Make `check` a list, one part in each."
     return ""
 
 

@@ -14,6 +14,7 @@ class ResultStore:
         self.reporting_commands: set[str] = set()  # the commands of the check that have ever given results
         self.known_at_start: KnownFailures = {}
         self.known_now: KnownFailures = {}  # those that no accepted work has mended
+        self.inherited: dict[str, KnownFailures] = {}  # by a commit of other people's: what has begun to fail there
         self._size = size
         self._results: OrderedDict[Hashable, SuiteResult] = OrderedDict()
 
@@ -34,13 +35,19 @@ class ResultStore:
         """Set the known failures: the tests that fail on the starting commit."""
         self.known_at_start = self.known_now = known
 
-    def known_after(self, tree: str) -> KnownFailures:
-        """Return the known failures that are still excused on top of a tree, as far as its results are known."""
+    def known_after(self, tree: str, incoming: str = "") -> KnownFailures:
+        """Return the known failures that are still excused on top of a tree, as far as its results are known.
+
+        A merge of the commit `incoming` is excused what it inherits too.
+        """
+        return {**self._still_failing(self.known_now, tree), **self.inherited.get(incoming, {})}
+
+    def accept(self, tree: str, incoming: str = "") -> None:
+        """Go on excusing only the known and the inherited failures that a tree which has landed still has."""
+        self.known_now = self._still_failing({**self.known_now, **self.inherited.get(incoming, {})}, tree)
+
+    def _still_failing(self, known: KnownFailures, tree: str) -> KnownFailures:
         result = self.get(tree)
         if result is None or result.stopped_early or result.load_errors:
-            return self.known_now
-        return still_failing(self.known_now, result)
-
-    def accept(self, tree: str) -> None:
-        """Stop excusing the known failures that a tree which has landed has mended."""
-        self.known_now = self.known_after(tree)
+            return known
+        return still_failing(known, result)

@@ -15,9 +15,10 @@ class Limits:
     follow_ups: int = 2
     keep_going: bool = False
     eager: bool = False
+    has_known_failures: bool = False  # the baseline finds them, and each worker is told of them
     calls_are_capped: bool = False  # so none is spent on a verdict that may not count
     lanes_keep_files: bool = False
-    prepares_worktrees: bool = False  # there is a `setup`, and it can be run before a ticket has a slot
+    prepares_worktrees: bool = False  # there is a `setup`, which can be run before a ticket starts
     warms_lanes: bool = False  # a lane keeps what `setup` made, so that can be run before the first candidate
     cross_checks_early: bool = False  # a candidate's cross-checks may run beside its check
     review_follows: bool = False  # the whole change is reviewed after the last ticket

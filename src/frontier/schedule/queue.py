@@ -211,7 +211,8 @@ class Queue:
         """Choose what follows a red. The red step is still first in `steps`, so by default it is taken again."""
         is_first = item.red is None
         item.red = red
-        has_control = self.was_green and not self.state.red_proof and not red.own and item.goal is not Goal.HOLD
+        may_be_others = self.was_green or item.ticket.spec.takes_in
+        has_control = may_be_others and not self.state.red_proof and not red.own and item.goal is not Goal.HOLD
         if is_first and has_control:
             item.steps.appendleft(Step.CONTROL)
         elif not is_first or red.timed_out:
@@ -339,6 +340,7 @@ class Queue:
             proves=item.cold and self.lanes_keep_files,
             triage=item.triage.detail if item.triage else "",
             red_at=item.red.step if item.red else None,
+            may_be_red=not self.was_green,
             pauses=item.pauses,
             exclusive=tuple(sorted(item.exclusive)) if item.runs_code else (),
         )

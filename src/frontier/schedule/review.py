@@ -132,12 +132,5 @@ def _carry_over_findings(done: ReviewDone, previous: Reviewed | None, diff: Diff
 
 
 def _repeats_finding(new: Finding, n: int, old: Finding) -> bool:
-    """Return whether a new finding takes the place of open finding number `n`.
-
-    Without a number, a finding in the same file may be the old one in other words. A milder finding never is.
-    """
-    if new.severity is Severity.MINOR and old.severity is Severity.BLOCKER:
-        return False
-    if new.n is not None:
-        return new.n == n
-    return new.file == old.file
+    """Return whether a new finding takes the place of open finding number `n`. A milder finding never does."""
+    return new.n == n and not (new.severity is Severity.MINOR and old.severity is Severity.BLOCKER)

@@ -312,7 +312,7 @@ class Scheduler:
                 item.cold = True
             held_names = (name for ticket in self._in_slots() for name in ticket.spec.exclusive)
             yield from self.queue.start_steps(held_names, self._prefetch.delays)
-        may_start = self.limits.eager or not self.awaits_baseline
+        may_start = not self.awaits_baseline or (self.limits.eager and not self.limits.has_known_failures)
         if may_start and not self.halted and not self.blame.stops_workers:
             yield from self._fill_slots()
 

@@ -69,6 +69,7 @@ class TicketSpec:
     skips_worker: bool = False  # it goes straight to acceptance
     cold: bool = False  # nothing lands after it, so testing it in a cold lane spares the final check
     has_worker: bool = True  # without one its branch is given, and any setback but a conflict is the end of it
+    takes_in: bool = False  # it merges other people's commits, and a red may be theirs
 
 
 @dataclass(frozen=True)

@@ -22,8 +22,7 @@ async def vet_merge(
     if not await repo.contains(head, incoming):
         raise Rejection(Cause.REFUSED, f"Its branch no longer has {incoming[:12]}.", "Merge that commit again.")
     common = await repo.merge_base(fork, incoming)
-    tree = write_merged_tree(repo.objects, common, fork, incoming)
-    plain_merge = repo.objects.write_scratch_commit(tree, fork, incoming, message=f"{assignment.subject}\n")
+    plain_merge = await write_plain_merge(project, assignment, fork)
     _, protected = project.files.split_changes(plain_merge, head, assignment.footprint)
     # Where both sides have changed a file, git or the resolver had to write it.
     contested = set(repo.objects.changed_paths(common, fork)) & set(repo.objects.changed_paths(common, incoming))
@@ -31,3 +30,10 @@ async def vet_merge(
         reason = f"It edits tickets or settings that the merge did not need edited: {join_items(edited)}."
         raise Rejection(Cause.REFUSED, reason, "Put them back as the merge had them.")
     await vet(project, assignment, worktree, plain_merge, head, deviations)
+
+
+async def write_plain_merge(project: Project, assignment: Assignment, accepted: str) -> str:
+    """Return a scratch merge of the incoming commit, with nothing by an agent. A file in conflict is theirs."""
+    repo, incoming = project.repo, assignment.incoming
+    tree = write_merged_tree(repo.objects, await repo.merge_base(accepted, incoming), accepted, incoming)
+    return repo.objects.write_scratch_commit(tree, accepted, incoming, message=f"{assignment.subject}\n")

@@ -31,6 +31,17 @@ class TrialRequest:
 async def run_control(request: TrialRequest, project: Project, lane: Lane, effects: Effects) -> Passed:
     """Run the red commands or hooks on the accepted commit. Raises an OUTAGE Rejection if they fail there too."""
     order = request.order
+    if not order.may_be_red:
+        await _check_accepted(request, project, lane, effects)
+    if request.assignment.incoming and not request.assignment.decisions and order.red_at is Step.TEST:
+        await _check_incoming(request, project, lane, effects)
+    if request.closed_commit:
+        await _check_closed_ticket(request, project, lane, effects)
+    return Passed(order.order, order.ticket, order.step)
+
+
+async def _check_accepted(request: TrialRequest, project: Project, lane: Lane, effects: Effects) -> None:
+    order = request.order
     await lane.reset(order.base)
     await lane.make_cold()
     context = context_on_commit(project, lane, order.base)
@@ -51,11 +62,6 @@ async def run_control(request: TrialRequest, project: Project, lane: Lane, effec
         raise Rejection(
             Cause.OUTAGE, reason, red.detail, job=red.job, tip=order.base, timed_out=red.timed_out
         ) from None
-    if request.assignment.incoming and not request.assignment.decisions and order.red_at is Step.TEST:
-        await _check_incoming(request, project, lane, effects)
-    if request.closed_commit:
-        await _check_closed_ticket(request, project, lane, effects)
-    return Passed(order.order, order.ticket, order.step)
 
 
 async def run_as_built(request: TrialRequest, project: Project, lane: Lane, effects: Effects) -> Passed:
@@ -93,8 +99,13 @@ async def _run_hooks(request: TrialRequest, project: Project, lane: Lane) -> Non
 async def _check_incoming(request: TrialRequest, project: Project, lane: Lane, effects: Effects) -> None:
     """Make a merge wait if the commit that it takes in is red by itself, which is not this branch's to mend."""
     assignment = request.assignment
+    await lane.reset(assignment.incoming)
+    await lane.make_cold()
+    context = context_on_commit(project, lane, assignment.incoming)
+    if project.config.known_failures:  # whatever fails there is known, or is mended on this branch
+        context = replace(context, known_failures=None)
     try:
-        await run_checks_cold(project, lane, effects, assignment.incoming)
+        await run_checks(project, lane, effects, context)
     except Rejection as red:
         reason = f"What it merges, {assignment.incoming[:7]}, is red by itself: {red.reason}"
         remedy = "It is tried again with the next commit there. To have it mended here, `tell` it so."

@@ -24,6 +24,7 @@ class CandidateRequest:
     touched: tuple[Assignment, ...] = ()  # the earlier tickets whose files or Boundary the candidate touches
     shared_commands: frozenset[str] = frozenset()  # Validation commands that an accepted ticket has too
     conflicted: tuple[Assignment, ...] = ()  # the accepted tickets with which the branch has had a conflict
+    had_agent: bool = False  # a worker or a resolver has been in the branch, as need not happen for a merge
     conflicts: tuple[str, ...] = ()  # the files that were in conflict
     resolver_edits: tuple[str, ...] = ()  # the other files that a resolver changed
     leftovers: tuple[str, ...] = ()  # the files that frontier committed for the ticket's agents

@@ -6,12 +6,15 @@ Each runs on a scratch commit, in a lane of its own. Neither can make a candidat
 import asyncio
 from dataclasses import dataclass, replace
 
+from msgspec import structs
+
 from frontier.errors import GitError
 from frontier.git.objects import Change
 from frontier.model import project_files
 from frontier.model.events import Rejection
 from frontier.model.facts import CommandPurpose
 from frontier.model.results import SuiteResult
+from frontier.steps.branch.incoming import write_plain_merge
 from frontier.steps.effects import Effects, JobContext
 from frontier.steps.lane.candidate_request import CandidateRequest
 from frontier.steps.lane_jobs import lane_context, set_up_lane
@@ -25,6 +28,15 @@ class CrossCheck:
 
     tree: str
     test_files: tuple[str, ...] = ()
+
+
+async def narrow_to_agents_work(request: CandidateRequest, project: Project) -> CandidateRequest:
+    """Return the request to inspect. A merge is compared with the plain merge, to leave out other people's work."""
+    if not request.assignment.incoming:
+        return request
+    plain = await write_plain_merge(project, request.assignment, request.candidate.parent)
+    changed = tuple(project.repo.objects.changed_paths(plain, request.candidate.commit)) if request.had_agent else ()
+    return replace(request, candidate=structs.replace(request.candidate, parent=plain, start=plain, changed=changed))
 
 
 def plan_old_tests_on_new_code(request: CandidateRequest, project: Project) -> CrossCheck | None:
@@ -57,7 +69,7 @@ async def cross_check_early(
     request: CandidateRequest, project: Project, lanes: tuple[Lane, Lane], effects: Effects
 ) -> None:
     """Run both cross-checks side by side while the check runs, so that INSPECT finds their results stored."""
-    if not project.test_results.reporting_commands:
+    if not project.test_results.reporting_commands or request.assignment.incoming:
         return
     planned = plan_old_tests_on_new_code(request, project), plan_new_tests_on_old_code(request, project)
     runs = [
@@ -81,6 +93,8 @@ async def get_results(
     if result is None:
         commands = [script for script in project.config.check if script in store.reporting_commands]
         result = await _run_tests(check, commands, request, project, lane, effects)
+        if result.is_empty and commands != _list_commands_up_to_results(project):
+            result = await run_as_check(check.tree, request, project, lane, effects)
         store.put(key, result)
     return result
 
@@ -100,10 +114,14 @@ async def run_as_check(
     tree: str, request: CandidateRequest, project: Project, lane: Lane, effects: Effects
 ) -> SuiteResult:
     """Run the check on a tree, up to its last command that gives results, since an earlier one may build."""
+    return await _run_tests(CrossCheck(tree), _list_commands_up_to_results(project), request, project, lane, effects)
+
+
+def _list_commands_up_to_results(project: Project) -> list[str]:
     commands = list(project.config.check)
     while commands and commands[-1] not in project.test_results.reporting_commands:
         commands.pop()
-    return await _run_tests(CrossCheck(tree), commands, request, project, lane, effects)
+    return commands
 
 
 async def _run_tests(

@@ -1,5 +1,8 @@
 """The INSPECT step: what a green candidate has done to the tests, found by comparing their results."""
 
+from collections import Counter
+from dataclasses import replace
+
 from frontier.model.events import Abort, AbortReason, Passed
 from frontier.model.facts import TestsInspected
 from frontier.model.results import NewTests, SuiteFinding, SuiteFindingKind, SuiteResult
@@ -19,17 +22,24 @@ async def inspect_tests(
 
     The judge rules on those findings. Any command runs in one of `lanes`, so the candidate's own lane stays as tested.
     """
+    request = await cross_checks.narrow_to_agents_work(request, project)
     candidate = request.candidate
     if not candidate.changed:
         return request.passed()
     parent_tree = project.repo.objects.tree_id(candidate.parent)
     after = await cross_checks.get_commit_results(candidate.tree, request, project, lanes[0], effects)
     before = await cross_checks.get_commit_results(parent_tree, request, project, lanes[0], effects)
-    known = project.test_results.known_after(parent_tree)
+    known = project.test_results.known_after(parent_tree, request.assignment.incoming)
     if project.config.known_failures and known_failures.find_unexcused(after, known):
         # Its test began before the candidate ahead had mended that failure. Tested again, it will be red.
         raise Abort(AbortReason.NO_LONGER_EXCUSED, "A known failure that it still has is mended by the work ahead.")
-    new_tests = await _try_new_tests(request, project, lanes[1], effects, before, after)
+    if request.assignment.incoming:  # each side's tests passed on that side, and none is new
+        meant_to_pass = {id: times for id, times in before.failed.items() if id not in known}
+        failed = {id: times for id, times in before.failed.items() if id in known}
+        before = replace(before, passed=dict(Counter(before.passed) + Counter(meant_to_pass)), failed=failed)
+        new_tests = NewTests()
+    else:
+        new_tests = await _try_new_tests(request, project, lanes[1], effects, before, after)
     found = {
         SuiteFindingKind.SKIPPED: compare.find_newly_skipped(before, after),
         SuiteFindingKind.GONE: compare.find_gone(before, after),
@@ -57,14 +67,24 @@ async def _try_new_tests(
 async def _find_broken_tests(
     request: CandidateRequest, project: Project, lane: Lane, effects: Effects, before: SuiteResult
 ) -> list[str]:
-    """Return the parent's tests that fail on the candidate's code, in two runs out of two."""
+    """Return the parent's tests that fail on the candidate's code, in two runs out of two.
+
+    If neither run gets through the tests, nothing shows that they still hold, so their files are returned.
+    """
     check = cross_checks.plan_old_tests_on_new_code(request, project)
     if check is None:
         return []
-    suspects = compare.find_broken(before, await cross_checks.get_results(check, request, project, lane, effects))
-    if not suspects:
+    first = await cross_checks.get_results(check, request, project, lane, effects)
+    suspects = compare.find_broken(before, first)
+    if not suspects and _is_complete(first):
         return []
     # The first run was narrowed, ran beside the check, and lacked any command that builds. This one is as the check is.
     again = await cross_checks.run_as_check(check.tree, request, project, lane, effects)
-    confirmed = set(compare.find_broken(before, again))
-    return [id for id in suspects if id in confirmed]
+    confirmed = [id for id in compare.find_broken(before, again) if id in suspects or not _is_complete(first)]
+    if confirmed or _is_complete(again) or not _is_complete(before):
+        return confirmed
+    return cross_checks.list_test_files(request, project)
+
+
+def _is_complete(result: SuiteResult) -> bool:
+    return not result.is_empty and not result.stopped_early

@@ -9,7 +9,7 @@ from frontier.agents.reports import match_rulings
 from frontier.model.assignments import Assignment, digest
 from frontier.model.events import Abort, AbortReason, Cause, Passed, Rejection
 from frontier.model.facts import FeedbackJudged, Judged
-from frontier.model.ids import TicketId
+from frontier.model.ids import GOAL_ID, TicketId
 from frontier.model.reports import CriterionResult, Report, Role, Ruling
 from frontier.model.results import SuiteFinding, SuiteFindingKind
 from frontier.model.tickets import Ticket
@@ -91,11 +91,18 @@ async def judge_early(request: CandidateRequest, project: Project, lane: Lane, e
 def _select_assignments(request: CandidateRequest) -> tuple[list[Assignment], list[Assignment]]:
     """Return the assignments to judge: the candidate's own, and the earlier ones.
 
-    A ticket is judged with those that it conflicted with, and fixes by all the tickets that they touch.
+    A ticket is judged with those that it conflicted with, and fixes by all the tickets that they touch. So is a
+    merge of other people's commits, if an agent has had to work on it.
     """
     if request.assignment.has_own_criteria:
-        return [request.assignment], [other for other in request.conflicted if other.parts]
-    return [], [other for other in request.touched if other.parts]
+        return [request.assignment], list(filter(_can_be_judged_again, request.conflicted))
+    if request.assignment.incoming and not request.had_agent:
+        return [], []
+    return [], list(filter(_can_be_judged_again, request.touched))
+
+
+def _can_be_judged_again(earlier: Assignment) -> bool:
+    return bool(earlier.parts) or earlier.id == GOAL_ID
 
 
 def _refuse_unless_tests_are_accounted_for(
@@ -158,7 +165,8 @@ async def _ask_judge(
     """Return the judge's rulings on the assignments' criteria and then on the tests, numbered straight through."""
     candidate = request.candidate
     criteria = [criterion for assignment in assignments for criterion in assignment.criteria]
-    on_tests = [_criterion_for(finding, request, project) for finding in request.test_findings]
+    inspected = await cross_checks.narrow_to_agents_work(request, project)
+    on_tests = [_criterion_for(finding, inspected, project) for finding in request.test_findings]
     prompt = project.prompts.render(
         Role.JUDGE,
         assignment=request.assignment,

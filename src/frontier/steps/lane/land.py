@@ -53,7 +53,7 @@ async def land(request: LandRequest, project: Project, lane: Lane, effects: Effe
     edits = _build_ignored_edits(request, project, merge_commit)
     landing = Landing(order.ticket, old, new, "", edits, request.candidate.id, merge_commit, order.dissent)
     await integration_branch.advance(project, landing, effects)
-    project.test_results.accept(request.candidate.tree)
+    project.test_results.accept(request.candidate.tree, request.assignment.incoming)
     if setup := project.changed_setup(old, new):
         script = one_line(project.secrets.hide(setup.script), 500)
         inputs = one_line(project.secrets.hide(", ".join(setup.inputs)), 500)

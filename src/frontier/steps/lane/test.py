@@ -6,8 +6,9 @@ from frontier.errors import GitError
 from frontier.git import worktrees
 from frontier.git.objects import Objects, is_link
 from frontier.model.events import Candidate, Cause, Passed, Rejection
-from frontier.model.facts import ChangeMeasured, FileStat
+from frontier.model.facts import ChangeMeasured, FileStat, KnownFailuresFound
 from frontier.steps.effects import CommandFailed, Effects, reject_links, run_check
+from frontier.steps.lane import cross_checks
 from frontier.steps.lane.candidate_request import CandidateRequest
 from frontier.steps.lane.check_files import find_check_files
 from frontier.steps.lane_jobs import context_on_commit, run_project_check, set_up_lane
@@ -26,10 +27,14 @@ async def test(request: CandidateRequest, project: Project, lane: Lane, effects:
         return request.passed()
     assignments = () if order.holds else (request.assignment, *request.touched)
     scripts = project.checks_for(*assignments)
-    if order.red_at or repo.has_hooks:  # what is tested is the commit, not what the first try or a hook has left
+    incoming = request.assignment.incoming
+    if incoming and project.config.known_failures:
+        await _inherit_failures(request, project, lane, effects)
+    if order.red_at or repo.has_hooks or incoming:  # what is tested is the commit, not what was left in the lane
         await lane.reset(candidate.commit)
     context = context_on_commit(project, lane, candidate.commit, request.assignment)
-    context = replace(context, known_failures=project.test_results.known_after(repo.objects.tree_id(candidate.parent)))
+    known = project.test_results.known_after(repo.objects.tree_id(candidate.parent), incoming)
+    context = replace(context, known_failures=known)
     try:
         await worktrees.update_submodules(repo, lane.path, repo.root)
     except GitError as error:
@@ -55,6 +60,25 @@ async def test(request: CandidateRequest, project: Project, lane: Lane, effects:
                 red.advice = project.prompts.render("earlier_validation", id=owner.id, title=owner.title)
             raise
     return Passed(order.order, order.ticket, order.step, cold=cold)
+
+
+async def _inherit_failures(request: CandidateRequest, project: Project, lane: Lane, effects: Effects) -> None:
+    """Excuse a merge the tests that have begun to fail on the commit that it takes in, since the two sides parted."""
+    repo, store, incoming = project.repo, project.test_results, request.assignment.incoming
+
+    async def find_failures(commit: str) -> dict[str, int]:
+        tree = repo.objects.tree_id(commit)
+        return (await cross_checks.get_commit_results(tree, request, project, lane, effects)).failed
+
+    unknown = {id: times for id, times in (await find_failures(incoming)).items() if id not in store.known_now}
+    if not unknown:
+        return
+    failed_at_fork = await find_failures(await repo.merge_base(incoming, request.candidate.parent))
+    if inherited := {id: times for id, times in unknown.items() if id not in failed_at_fork}:
+        store.inherited[incoming] = inherited
+        known = {**store.known_now, **inherited}
+        hidden = tuple((project.secrets.hide(id), times) for id, times in known.items())
+        effects.record(KnownFailuresFound(request.order.base, hidden))
 
 
 def _changes_a_link(objects: Objects, candidate: Candidate) -> bool:
