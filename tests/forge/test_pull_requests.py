@@ -48,7 +48,7 @@ def test_a_pull_request_is_opened_found_and_described(forge, client, project, tm
     subprocess.run(["git", "clone", "-q", "--bare", project.root, forge.heads], check=True)
     forge.add_pull(branch, is_open=False)
     forge.add_pull(branch, is_from_fork=True)
-    assert (client.default_branch(), client.find_pull_request(branch)) == ("main", None)
+    assert client.find_pull_request(branch) is None
 
     opened = client.open_pull_request(branch, "main", "@file", description.merge("", "Één"), draft=True)
 
@@ -226,4 +226,4 @@ def test_a_token_alone_is_enough(forge):
     forge.add_comment("Add a test")
     assert texts(client.read_feedback(pull, ())) == ["Add a test"]
     forge.rate_limit()
-    assert "until 2030" in problem_of(client.default_branch).remedy
+    assert "until 2030" in problem_of(client.find_pull_request, "cart").remedy

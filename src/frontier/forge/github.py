@@ -20,7 +20,6 @@ from frontier.model.feedback import FeedbackItem, FeedbackKind
 
 class _Repository(Struct):
     full_name: str
-    default_branch: str = ""
 
 
 class _Branch(Struct):
@@ -55,9 +54,6 @@ class GitHub:
     def look_up(cls, transport: Transport, repository: str) -> Self:
         """Return the forge for a repository, which may have been renamed or moved since it had this name."""
         return cls(transport, Api("GitHub", transport).get(f"repos/{repository}", _Repository).full_name)
-
-    def default_branch(self) -> str:
-        return self._api.get(self._path, _Repository).default_branch
 
     def find_pull_request(self, branch: str) -> PullRequest | None:
         owner = self._repository.partition("/")[0]

@@ -19,7 +19,6 @@ from frontier.model.feedback import FeedbackItem, FeedbackKind
 
 class _Project(Struct):
     id: int
-    default_branch: str | None = None
 
 
 class _MergeRequest(Struct):
@@ -51,9 +50,6 @@ class GitLab:
         """Return the forge for the project at this path, such as GROUP/NAME."""
         found = Api("GitLab", transport).get(f"projects/{quote(project, safe='')}", _Project)
         return cls(transport, str(found.id))
-
-    def default_branch(self) -> str:
-        return self._api.get(self._path, _Project).default_branch or ""
 
     def find_pull_request(self, branch: str) -> PullRequest | None:
         query = {"source_branch": branch, "state": "opened"}

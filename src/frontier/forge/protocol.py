@@ -26,9 +26,6 @@ class Feedback:
 class Forge(Protocol):
     """One repository on a forge. Every failure is a `Refusal`."""
 
-    def default_branch(self) -> str:
-        """Return the name of the repository's default branch."""
-
     def find_pull_request(self, branch: str) -> PullRequest | None:
         """Return the open pull request from this repository's branch, if there is one."""
 
