@@ -6,7 +6,7 @@ from typing import TypeVar
 from frontier.forge import github_graphql as graphql
 from frontier.forge.api import Api
 from frontier.forge.conversations import DELETED_ACCOUNT, Account, Comment, Conversation
-from frontier.forge.github_graphql import Actor, CommentNode, Page, ThreadNode
+from frontier.forge.github_graphql import Actor, CommentNode, FirstPages, Page, ThreadNode
 from frontier.model.feedback import FeedbackKind
 
 T = TypeVar("T")
@@ -14,12 +14,17 @@ T = TypeVar("T")
 
 def read_conversations(api: Api, repository: str, number: int) -> list[Conversation]:
     """Return all that was said on a pull request. Each conversation's id is that of its GraphQL node."""
-    owner, _, name = repository.partition("/")
-    variables = {"owner": owner, "name": name, "number": number}
+    owner, _, repository_name = repository.partition("/")
+    variables = {"owner": owner, "name": repository_name, "number": number}
     keys = ("repository", "pullRequest")
-    threads = _read_pages(api, graphql.THREADS, variables, (*keys, "reviewThreads"), Page[ThreadNode])
-    reviews = _read_pages(api, graphql.REVIEWS, variables, (*keys, "reviews"), Page[CommentNode])
-    comments = _read_pages(api, graphql.COMMENTS, variables, (*keys, "comments"), Page[CommentNode])
+
+    def read_list(name: str, first_page: Page[T], kind: type[Page[T]]) -> list[T]:
+        return _read_on(api, first_page, graphql.lists_query(name), variables, (*keys, name), kind)
+
+    first = api.graphql(graphql.FIRST_PAGES, {**variables, "after": None}, keys, FirstPages)
+    threads = read_list("reviewThreads", first.review_threads, Page[ThreadNode])
+    reviews = read_list("reviews", first.reviews, Page[CommentNode])
+    comments = read_list("comments", first.comments, Page[CommentNode])
     return [
         *(_read_thread(api, thread) for thread in threads),
         *(Conversation(node.id, FeedbackKind.REVIEW, (_to_comment(node),)) for node in reviews),
@@ -27,30 +32,20 @@ def read_conversations(api: Api, repository: str, number: int) -> list[Conversat
     ]
 
 
-def _read_pages(
-    api: Api,
-    query: str,
-    variables: Mapping[str, object],
-    keys: tuple[str, ...],
-    kind: type[Page[T]],
-    after: str | None = None,
+def _read_on(
+    api: Api, page: Page[T], query: str, variables: Mapping[str, object], keys: tuple[str, ...], kind: type[Page[T]]
 ) -> list[T]:
-    """Return the nodes of a list from a cursor on. `gh api --paginate` would follow a nested list's cursor."""
-    nodes: list[T] = []
-    while True:
-        page = api.graphql(query, {**variables, "after": after}, keys, kind)
+    """Return the nodes of a page and of all that follow. `gh api --paginate` would follow a nested list's cursor."""
+    nodes = list(page.nodes)
+    while page.page_info.has_next_page:
+        page = api.graphql(query, {**variables, "after": page.page_info.end_cursor}, keys, kind)
         nodes += page.nodes
-        if not page.page_info.has_next_page:
-            return nodes
-        after = page.page_info.end_cursor
+    return nodes
 
 
 def _read_thread(api: Api, thread: ThreadNode) -> Conversation:
-    nodes = list(thread.comments.nodes)
-    if thread.comments.page_info.has_next_page:
-        cursor = thread.comments.page_info.end_cursor
-        keys = ("node", "comments")
-        nodes += _read_pages(api, graphql.THREAD_COMMENTS, {"thread": thread.id}, keys, Page[CommentNode], cursor)
+    keys = ("node", "comments")
+    nodes = _read_on(api, thread.comments, graphql.THREAD_COMMENTS, {"thread": thread.id}, keys, Page[CommentNode])
     return Conversation(
         id=thread.id,
         kind=FeedbackKind.THREAD,

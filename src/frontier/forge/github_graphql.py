@@ -13,21 +13,23 @@ _COMMENT = (
 _THREAD_COMMENTS = f"{_PAGE} nodes {{ {_COMMENT} state diffHunk }}"
 
 
-def _list_query(connection: str, fields: str) -> str:
-    """Return the query for one page of one of a pull request's lists."""
+_LIST_FIELDS = {
+    "reviewThreads": f"id isResolved isOutdated path line originalLine comments(first: 50) {{ {_THREAD_COMMENTS} }}",
+    "reviews": f"{_COMMENT} state",
+    "comments": _COMMENT,
+}
+
+
+def lists_query(*names: str) -> str:
+    """Return the query for one page of each of these lists of a pull request's."""
+    lists = (f"{name}(first: 100, after: $after) {{ {_PAGE} nodes {{ {_LIST_FIELDS[name]} }} }}" for name in names)
     return f"""
     query($owner: String!, $name: String!, $number: Int!, $after: String) {{
-      repository(owner: $owner, name: $name) {{
-        pullRequest(number: $number) {{ {connection}(first: 100, after: $after) {{ {_PAGE} nodes {{ {fields} }} }} }}
-      }}
+      repository(owner: $owner, name: $name) {{ pullRequest(number: $number) {{ {" ".join(lists)} }} }}
     }}"""
 
 
-THREADS = _list_query(
-    "reviewThreads", f"id isResolved isOutdated path line originalLine comments(first: 50) {{ {_THREAD_COMMENTS} }}"
-)
-REVIEWS = _list_query("reviews", f"{_COMMENT} state")
-COMMENTS = _list_query("comments", _COMMENT)
+FIRST_PAGES = lists_query(*_LIST_FIELDS)
 THREAD_COMMENTS = f"""
     query($thread: ID!, $after: String) {{
       node(id: $thread) {{
@@ -103,6 +105,12 @@ class ThreadNode(Struct, rename="camel"):
     path: str
     line: int | None
     original_line: int | None
+    comments: Page[CommentNode]
+
+
+class FirstPages(Struct, rename="camel"):
+    review_threads: Page[ThreadNode]
+    reviews: Page[CommentNode]
     comments: Page[CommentNode]
 
 
