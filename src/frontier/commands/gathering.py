@@ -1,7 +1,7 @@
 """What `frontier revise` gathers from outside before its run begins: other people's commits, and their feedback."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from frontier.commands.pull_request_branch import PullRequestBranch
 from frontier.commands.rewritten_branch import refuse_if_rewritten
@@ -51,7 +51,11 @@ def read_pull_request(repo: Repo, branch: PullRequestBranch, config: Config) -> 
     """Return the branch's open pull request and its unanswered feedback, or None if there is none. Raises a Refusal."""
     if not branch.remote_url or branch.remote_url.startswith(("/", ".", "file:")):
         return None
-    forge = connect(repo.root, branch.remote_url, config.forge)
+    try:
+        forge = connect(repo.root, branch.remote_url, config.forge)
+    except Refusal as refusal:  # the remote may be on neither GitHub nor GitLab
+        way_on = "To revise without a pull request, give the feedback with --from FILE."
+        raise Refusal(*(replace(each, remedy=f"{each.remedy} {way_on}") for each in refusal.problems)) from None
     pull = forge.find_pull_request(branch.target.branch)
     if pull is None:
         return None
