@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from frontier.cli.terminal import UserTerminal
     from frontier.commands.invocation.command_run import CommandRun
     from frontier.commands.invocation.state import Invocation
+    from frontier.config import Config
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 _FILE = click.Path(dir_okay=False, writable=True, path_type=Path)
@@ -58,6 +59,14 @@ class CommonFlags:
     html: Path | None
     quiet: bool
     verbose: bool
+
+    def load_config(self, root: Path, **other_flags: Any) -> "Config":
+        """Return a checkout's settings, overridden by these flags and by the command's own."""
+        from frontier import config
+
+        return config.load(root).with_flags(
+            agent=self.agent, check=self.check, known_failures=self.known_failures, **other_flags
+        )
 
     @functools.cached_property
     def terminal(self) -> "UserTerminal":

@@ -41,7 +41,6 @@ def new(name: str, goal: str) -> None:
 @common_options
 def run(name: str, yes: bool, skip_baseline: bool, deadline: "Deadline", **flags: Any) -> None:
     """Approve the charter and run the legs. If the relay stops, the same command carries on."""
-    from frontier import config as settings
     from frontier.commands.invocation.state import Invocation, Options
     from frontier.commands.relay import RelayRun
     from frontier.engine.relay_files import RelayFiles
@@ -49,9 +48,7 @@ def run(name: str, yes: bool, skip_baseline: bool, deadline: "Deadline", **flags
     from frontier.git.spelling import to_git_spelling
 
     common, repo = CommonFlags(**flags), Repo.from_cwd()
-    config = settings.load(repo.root).with_flags(
-        agent=common.agent, check=common.check, known_failures=common.known_failures
-    )
+    config = common.load_config(repo.root)
     directory = to_git_spelling(RelayFiles(repo.root, name).file("charter").parent)
     files = RelayFiles(repo.root, directory.name)
     options = Options(

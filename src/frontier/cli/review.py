@@ -40,7 +40,6 @@ def review(
     """
     import asyncio
 
-    from frontier import config as settings
     from frontier.commands.invocation.state import Invocation, Options
     from frontier.commands.review import ReviewRun, verify_review
     from frontier.git.repo import Repo
@@ -51,9 +50,7 @@ def review(
     if head and not verify:
         raise click.UsageError("--head goes with --verify. To review another branch, check it out.")
     common, repo = CommonFlags(**flags), Repo.from_cwd()
-    config = settings.load(repo.root).with_flags(
-        agent=common.agent, check=common.check, known_failures=common.known_failures
-    )
+    config = common.load_config(repo.root)
     spec = read_ticket(ticket, config.statuses) if ticket else None
     if verify:
         shipped, reason = asyncio.run(verify_review(repo, base, spec, head))

@@ -50,7 +50,6 @@ def revise(
     """
     import asyncio
 
-    from frontier import config as settings
     from frontier.commands import gathering, pull_request_branch
     from frontier.commands.invocation.command_run import NothingToDo
     from frontier.commands.invocation.state import Invocation, Options
@@ -61,14 +60,7 @@ def revise(
     from frontier.model.facts import EXIT_CODES
 
     common, repo = CommonFlags(**flags), Repo.from_cwd()
-    config = settings.load(repo.root).with_flags(
-        agent=common.agent,
-        check=common.check,
-        known_failures=common.known_failures,
-        judge=True,
-        keep_going=True,
-        eager=False,
-    )
+    config = common.load_config(repo.root, judge=True, keep_going=True, eager=False)
     items = feedback_file.parse_items(source.read(feedback_file.MAX_BYTES + 1), source.name) if source else []
     found = asyncio.run(pull_request_branch.find_branch(repo, "revise", path, branch, base))
     pull_request_branch.fetch(repo, found)

@@ -66,15 +66,7 @@ def run(
         remedy = "Run it in one, or leave the flag out."
         raise Refusal(Problem("There is no terminal to ask on.", remedy, "--approve", code="no-terminal"))
     repo = _find_repository(path, goal, branch)
-    config = settings.load(repo.root).with_flags(
-        agent=common.agent,
-        check=common.check,
-        jobs=jobs,
-        keep_going=keep_going,
-        eager=eager,
-        cluster=cluster,
-        known_failures=common.known_failures,
-    )
+    config = common.load_config(repo.root, jobs=jobs, keep_going=keep_going, eager=eager, cluster=cluster)
     first_run = not (config.agent and config.check) and not (repo.root / settings.FILE).exists() and is_interactive()
     if first_run:
         from frontier.cli.first_run import set_up_first_run

@@ -26,16 +26,13 @@ def undo(tickets: tuple[str, ...], run: str | None, **flags: Any) -> None:
       frontier undo 03 05
       frontier undo features/cart/03-totals.md
     """
-    from frontier import config as settings
     from frontier.commands.invocation.state import Invocation, Options
     from frontier.commands.undo import UndoRun
     from frontier.git.repo import Repo
 
     common = CommonFlags(**flags)
     repo = Repo.from_cwd()
-    config = settings.load(repo.root).with_flags(
-        agent=common.agent, check=common.check, known_failures=common.known_failures
-    )
+    config = common.load_config(repo.root)
     file = next((Path(name) for name in tickets if Path(name).is_file()), None)
     branch = ""
     if file is None or run:

@@ -24,9 +24,9 @@ from frontier.report.alerts import AlertDetector
 from frontier.report.progress_lines import Level, RecordDescriber
 from frontier.report.run.activity import build_live_view
 from frontier.report.terminal.layout import Line, render_lines
-from frontier.report.terminal.stderr import Stderr
+from frontier.report.terminal.stderr import Stderr, format_error
 from frontier.report.view import LiveView
-from frontier.text import escape_ci_commands, one_line
+from frontier.text import one_line
 
 if TYPE_CHECKING:  # a run with no terminal does not load these
     from frontier.cli.live.controls import KeyControls
@@ -208,7 +208,7 @@ def _with_time(at: float, text: str) -> str:
 
 def _print_error(text: str) -> None:
     with contextlib.suppress(OSError):
-        Stderr().write(escape_ci_commands(f"frontier: {one_line(text, 600)}\n"))
+        Stderr().write(format_error(text) + "\n")
 
 
 def _max_level(verbosity: int, live: bool) -> Level:
