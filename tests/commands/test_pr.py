@@ -53,6 +53,8 @@ def test_the_second_day(day, project, forge):
     assert f"Done in {day.tip()[:12]}" in forge.replies(asks)[0] and asks.is_resolved
     assert "rounded once" in forge.replies(wonders)[0] and not wonders.is_resolved
     assert all(text in forge.pull.body for text in ("My own words.", "Part 01", "Part 02", "Dealt with the feedback."))
+    graph = forge.pull.body.partition("```mermaid")[2].partition("```")[0]
+    assert 't0["01 Part 01' in graph and "t0 --> t1" in graph and "t2" not in graph
 
     writes = list(forge.writes)
     assert day.revise().code == 0

@@ -81,6 +81,11 @@ def state_counts(counts: Mapping[str, int]) -> str:
     return ", ".join(f"{number} {state}" for state, number in counts.items())
 
 
+def graph_tickets(run: RunView) -> dict[str, TicketView]:
+    """Return the tickets that a graph shows, by id: each of the feature's once, whichever run landed it."""
+    return {ticket.id: ticket for ticket in (*run.earlier, *run.scope) if not ticket.is_follow_up}
+
+
 def ticket_name(ticket: TicketView) -> str:
     return one_line(f"{ticket.id} {ticket.title}", 160)
 

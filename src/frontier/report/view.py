@@ -140,6 +140,7 @@ class TicketView(Struct, frozen=True):
     title: str
     file: str
     blocked_by: tuple[str, ...]
+    is_follow_up: bool  # a round of review fixes, or a merge or a batch of feedback of `frontier revise`
 
     state: str  # the outcome or, while there is none, "running", "stopped" or "pending"
     state_label: str  # the state as people read it, which may also be "undone", and "stopped" by the user

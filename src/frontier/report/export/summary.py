@@ -230,11 +230,12 @@ def _render_fixed_findings(run: RunView) -> Iterator[str]:
 
 def _render_graph(run: RunView, max_bytes: int) -> str:
     """Return the tickets' graph as a Mermaid block, or "" if the graph is too large."""
-    edges = [(blocker, ticket.id) for ticket in run.scope for blocker in ticket.blocked_by]
-    if run.kind != "run" or not 0 < len(run.scope) <= MAX_NODES or len(edges) > MAX_EDGES:
+    tickets = display.graph_tickets(run)
+    edges = [(blocker, id) for id, ticket in tickets.items() for blocker in ticket.blocked_by]
+    if run.kind != "run" or not 0 < len(tickets) <= MAX_NODES or len(edges) > MAX_EDGES:
         return ""
-    titles = {ticket.id: ticket.title for ticket in run.scope}
-    labels = {ticket.id: ticket.state_label for ticket in run.scope}
+    titles = {id: ticket.title for id, ticket in tickets.items()}
+    labels = {id: ticket.state_label for id, ticket in tickets.items()}
     chart = render_mermaid(titles, edges, labels)
     return f"```mermaid\n{chart}\n```" if len(chart.encode()) < max_bytes else ""
 

@@ -8,6 +8,7 @@ from statistics import fmean
 
 import networkx as nx
 
+from frontier.report import display
 from frontier.report.html.drawings import CHARACTER_WIDTH, WIDTH, Box, fit_label
 from frontier.report.view import RunView, TicketView
 from frontier.text import one_line
@@ -40,10 +41,10 @@ def draw_graph(run: RunView) -> GraphDrawing | None:
 
     Blockers go to the left of their dependents. Tickets with neither go in rows underneath.
     """
-    tickets = {ticket.id: ticket for ticket in run.scope}
+    tickets = display.graph_tickets(run)
     if run.kind != "run" or not 1 < len(tickets) <= MAX_NODES:
         return None
-    edges = [(blocker, ticket.id) for ticket in run.scope for blocker in ticket.blocked_by if blocker in tickets]
+    edges = [(blocker, id) for id, ticket in tickets.items() for blocker in ticket.blocked_by if blocker in tickets]
     columns, routes = _assign_columns(edges, list(tickets))
     size = _box_size(len(columns), tickets)
     positions, bottom = _place_columns(columns, tickets, size)
@@ -56,7 +57,7 @@ def draw_graph(run: RunView) -> GraphDrawing | None:
         positions[id] = (column * (size.width + _MARGIN), y)
         bottom = y + size.height / 2 + 5
 
-    boxes = [_build_box(ticket, positions[ticket.id], size) for ticket in run.scope]
+    boxes = [_build_box(ticket, positions[id], size) for id, ticket in tickets.items()]
     paths = [_svg_path([positions[node] for node in route], size) for route in routes]
     return GraphDrawing(max(box.x for box in boxes) + size.width, bottom, boxes, paths)
 

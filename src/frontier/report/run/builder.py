@@ -170,6 +170,7 @@ def build_ticket(history: History, ticket: TicketHistory, steering: SteeringAdvi
         title=plan.title,
         file=plan.file,
         blocked_by=plan.blocked_by,
+        is_follow_up=bool(plan.fix_round) or plan.ticket in history.revisions,
         state=state,
         state_label=_state_label(state, why, landed_label),
         stage=ticket.stage or "",
