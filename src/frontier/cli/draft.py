@@ -64,7 +64,7 @@ def draft(directory: Path, source: Path | None, goal: str | None, agent: str | N
     if run.proposal and history.ended.complete:
         _print_draft(run, history, config)
     else:
-        deliver_result(history, False, None, None)
+        deliver_result(invocation.repo, history, False, None, None)
     sys.exit(history.ended.code)
 
 

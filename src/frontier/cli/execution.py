@@ -107,7 +107,7 @@ def execute(run: "CommandRun", common: CommonFlags) -> None:
         loop.run_until_complete(run_until_signalled(invocation, invoke_unattended))
     finally:  # CI wants its reports of a refused baseline too
         history = invocation.history
-        delivered = not history or deliver_result(history, common.as_json, common.junit, common.html)
+        delivered = not history or deliver_result(invocation.repo, history, common.as_json, common.junit, common.html)
     code = history.ended.code if history and history.ended else 128 + invocation.signal
     if code == DONE and not delivered:
         code = WAITING

@@ -39,7 +39,7 @@ def print_text(text: str, end: str = "\n") -> None:
         click.echo((text + end).encode(sys.stdout.encoding, "replace"), nl=False)
 
 
-def deliver_result(history: "History", as_json: bool, junit: Path | None, html: Path | None) -> bool:
+def deliver_result(repo: "Repo", history: "History", as_json: bool, junit: Path | None, html: Path | None) -> bool:
     """Print the result of an invocation and write its reports. Return whether all that was asked for arrived."""
     from frontier.report.run.builder import build_run_view
 
@@ -47,7 +47,7 @@ def deliver_result(history: "History", as_json: bool, junit: Path | None, html: 
         return False
     step_summary = os.environ.get("GITHUB_STEP_SUMMARY")
     alone = build_run_view(history)
-    run = _widen_to_feature(history, alone) if html or step_summary or not as_json else alone
+    run = _widen_to_feature(repo, history, alone) if html or step_summary or not as_json else alone
     errors = write_reports(alone, {"junit": junit}) + write_reports(run, {"html": html})
     delivered = not errors
     if step_summary:
@@ -70,15 +70,14 @@ def deliver_result(history: "History", as_json: bool, junit: Path | None, html: 
     return delivered
 
 
-def _widen_to_feature(history: "History", alone: "RunView") -> "RunView":
+def _widen_to_feature(repo: "Repo", history: "History", alone: "RunView") -> "RunView":
     """Return the view of the run's whole feature. If git cannot be asked, the run's own result must still arrive."""
-    from frontier.git.repo import Repo
-    from frontier.report.loading import build_feature_view
+    from frontier.report.loading import widen_to_feature
 
     if alone.kind != "run":
         return alone
     try:
-        return build_feature_view(Repo.find(Path(history.started.root)), history)
+        return widen_to_feature(repo, history, alone)
     except (Refusal, Halt, GitError, OSError):
         return alone
 

@@ -27,11 +27,12 @@ def status(run: str | None, as_json: bool) -> None:
     from frontier.report.terminal.status import render_status
 
     repo = Repo.from_cwd()
-    open_runs = load_open_views(repo) if as_json or not run else []
+    runs = stored_runs.list_runs(repo.state_dir)
+    open_runs = load_open_views(repo, runs) if as_json or not run else []
     if len(open_runs) > 1 and not as_json:
         print_text(render_open_runs(f"{len(open_runs)} runs are open", open_runs, use_colour()))
         return
-    view = load_view(repo, stored_runs.find_run(repo.state_dir, run), run)
+    view = load_view(repo, stored_runs.find_run_among(runs, run), run)
     if as_json:
         print_text(result.dump_json(result.status_json(view, open_runs)))
         return

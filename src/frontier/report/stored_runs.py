@@ -90,7 +90,11 @@ def choose_run(repo: Repo, run: str | None) -> Path:
 
 def find_run(store: Path, run: str | None) -> Path:
     """Return the directory of the run with this number or name, or of the last run to have done anything."""
-    runs = list_runs(store)
+    return find_run_among(list_runs(store), run)
+
+
+def find_run_among(runs: Sequence[StoredRun], run: str | None) -> Path:
+    """Return a run's directory as `find_run` does, from runs that have been listed already."""
     if not run or not runs:
         return find_last_run(runs).directory
     if is_number(run):
@@ -157,6 +161,15 @@ def list_same_feature(directory: Path) -> list[Path]:
     runs = list_runs(directory.parents[1])
     keys = [run.key for run in runs if run.directory == directory]
     return [run.directory for run in runs if run.key in keys and run.directory != directory]
+
+
+def has_other_runs(history: History) -> bool:
+    """Return whether a run's feature has had another run, on any branch."""
+    own = history.started
+    return any(
+        directory != history.directory and (first.kind, first.subject) == (own.kind, own.subject)
+        for directory, first in storage.list_runs(history.directory.parents[1])
+    )
 
 
 def _has_tickets(directory: Path) -> bool:

@@ -38,9 +38,12 @@ def build_run_view(history: History) -> RunView:
 
 def add_advice(run: RunView, history: History) -> RunView:
     """Return the view with what follows from its facts: what needs the user, and what to type next."""
-    return structs.replace(
-        run, needs=find_needs(run), next_step=find_next_step(run), final_commands=suggest_final_commands(history)
-    )
+    return structs.replace(add_needs(run), final_commands=suggest_final_commands(history))
+
+
+def add_needs(run: RunView) -> RunView:
+    """Return the view with what needs the user, and the command that carries on. Neither asks git."""
+    return structs.replace(run, needs=find_needs(run), next_step=find_next_step(run))
 
 
 def build_run_facts(history: History) -> RunView:

@@ -40,15 +40,17 @@ def _advice_and_commands(history: History) -> Iterator[tuple[str, str]]:
     remote = git.remote_for(branch)
     default = git.default_branch(remote)
     trunk = started.base_branch if started.base_branch and git.has_ref(f"refs/heads/{started.base_branch}") else default
-    trunks = (f"refs/heads/{trunk}", f"refs/remotes/{remote}/{trunk}")
-    is_unmerged = bool(trunk) and trunk != branch and not any(git.contains(ref, branch) for ref in trunks)
-    fork = git.fork_point(tip, trunks) if is_unmerged else tip
+    is_side_branch = trunk not in ("", branch)
+    copies = [f"refs/heads/{trunk}", f"refs/remotes/{remote}/{trunk}"] if remote else [f"refs/heads/{trunk}"]
+    trunks = list(filter(git.has_ref, copies)) if is_side_branch else []
+    is_unmerged = is_side_branch and not any(git.contains(ref, branch) for ref in trunks)
+    fork = git.fork_point(tip, trunks) if is_unmerged and trunks else tip
     base = started.base if fork in ("", tip) else fork
     yield "To see the change", f"git diff {base[:12]} {tip[:12]}"
-    is_pushed = git.contains(f"refs/remotes/{remote}/{branch}", branch)
+    pushed = f"refs/remotes/{remote}/{branch}"
     if remote and is_unmerged and started.kind is RunKind.RUN:
         yield "To push it, and open or update its pull request", shlex.join(["frontier", "pr", "--branch", branch])
-    elif remote and (is_unmerged or trunk in ("", branch)) and not is_pushed:
+    elif remote and (is_unmerged or not is_side_branch) and not git.contains(pushed, branch):
         tracks = () if git.config(f"branch.{branch}.remote") else ("-u",)
         yield "To push it", shlex.join(["git", "push", *tracks, remote, branch])
     elif is_unmerged and not remote:
@@ -66,9 +68,13 @@ class _GitQueries:
 
     def __init__(self, git_dir: Path) -> None:
         self._git_dir = git_dir
+        self._exists: dict[str, bool] = {}
 
     def has_ref(self, ref: str) -> bool:
-        return bool(self._run("rev-parse", "--quiet", "--verify", ref))
+        """Return whether a ref exists. git is asked once about each."""
+        if ref not in self._exists:
+            self._exists[ref] = bool(self._run("rev-parse", "--quiet", "--verify", ref))
+        return self._exists[ref]
 
     def contains(self, ref: str, branch: str) -> bool:
         """Return whether `ref` has every commit of the local branch."""
@@ -76,7 +82,7 @@ class _GitQueries:
 
     def fork_point(self, commit: str, refs: Iterable[str]) -> str:
         """Return the latest ancestor of a commit that one of these refs has, or "" if there is none."""
-        return self._run("merge-base", commit, *filter(self.has_ref, refs))
+        return self._run("merge-base", commit, *refs)
 
     def config(self, key: str) -> str:
         return self._run("config", "--get", key)

@@ -5,7 +5,6 @@ from pathlib import Path, PurePosixPath
 
 from frontier.git.repo import Repo
 from frontier.model.facts import Started
-from frontier.presence import recheck_landed
 from frontier.report import stored_runs
 from frontier.report.view import SpecView
 from frontier.text import one_line
@@ -20,12 +19,11 @@ _LINK = re.compile(r"!?\[([^\[\]]*)\]\([^()]*\)")
 _CODE_OR_EMPHASIS = re.compile(r"(`[^`]*`)|(?<![\w*])(\*\*?)(?=[^\s*])([^*]+)(?<=\S)\2(?![\w*])")
 
 
-async def read_spec(repo: Repo, started: Started) -> SpecView:
-    """Return the opening of the feature's spec: from the run's branch, or from the checkout if git ignores it."""
+async def read_spec(repo: Repo, started: Started, tip: str) -> SpecView:
+    """Return the opening of the feature's spec: from its branch's tip, or from the checkout if git ignores it."""
     if not stored_runs.is_of_feature(started):
         return SpecView()
     folder = PurePosixPath(started.subject)
-    _, tip = await recheck_landed.find_branch(repo, started)
     content = None
     if tip and (name := _choose_spec(repo.objects.list_directory(tip, str(folder)))):
         content = repo.objects.read_file(tip, str(folder / name))
