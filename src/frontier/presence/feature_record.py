@@ -39,9 +39,11 @@ def read_feature_record(objects: Objects, history: History, survey: Survey) -> F
     own = (ticket.landed for ticket in history.tickets.values() if ticket.landed in deliveries)
     seen = {(landing.ticket, deliveries[landing].task) for landing in own if landing}
     record = FeatureRecord([], [], [])
+    unread = deliveries.keys() - {ticket.landed for ticket in history.tickets.values()}
     for run in survey.runs:
-        if run.directory == history.directory or deliveries.keys().isdisjoint(run.landings):
+        if run.directory == history.directory or unread.isdisjoint(run.landings):
             continue
+        unread.difference_update(run.landings)
         with contextlib.suppress(Refusal):  # a damaged ledger must not cost the user this run's report
             past = storage.read(run.directory)
             record.runs.append(past)

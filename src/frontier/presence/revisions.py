@@ -40,6 +40,8 @@ def read_revisions(store: Path, branch: str, runs: Iterable[Path] = ()) -> list[
 
 
 def _read_run(directory: Path) -> list[Revision]:
+    if not any(isinstance(each, RevisionPlanned) for _, each in storage.Reader(directory, [RevisionPlanned]).records()):
+        return []  # as in most runs, whose calls and landings need not be decoded
     fold = _Fold(directory)
     storage.Reader(directory, _FOLDED).replay(fold.apply)
     for request in inbox.read_requests(directory):
