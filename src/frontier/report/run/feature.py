@@ -1,6 +1,7 @@
 """Widening the view of a run to its feature: all the work that is on the branch, whichever run landed it."""
 
 from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import replace
 
 from msgspec import structs
@@ -11,6 +12,7 @@ from frontier.ledger.ticket_history import TicketHistory
 from frontier.model.reports import Verdict
 from frontier.presence.feature_record import FeatureRecord, PastLanding, is_change_taken_back
 from frontier.report.run import builder, overview, remarks
+from frontier.report.run.local_paths import local_path_aliases
 from frontier.report.run.steering import SteeringAdvice
 from frontier.report.view import RemarkKind, RemarkView, ReviewView, RunView, TicketView
 
@@ -55,6 +57,7 @@ def add_feature_record(run: RunView, history: History, record: FeatureRecord, ob
         earlier=tuple(earlier),
         tally=overview.count_states(labels.values()),
         review=_add_past_reviews(run.review, history, record),
+        path_aliases=_add_past_aliases(run.path_aliases, record),
     )
 
 
@@ -111,6 +114,12 @@ def _settle(view: TicketView, decisions: dict[str, list[RemarkView]], some_were_
     label = "done" if some_were_done and view.state_label == "accepted" else view.state_label
     said = tuple(dict.fromkeys((*decisions.get(view.id, ()), *view.remarks)))
     return structs.replace(view, state_label=label, remarks=said)
+
+
+def _add_past_aliases(aliases: Mapping[str, str], record: FeatureRecord) -> dict[str, str]:
+    """Return this run's aliases with those of the other runs, whose texts name their own directories."""
+    past = {path: name for history in record.runs for path, name in local_path_aliases(history).items()}
+    return {**past, **aliases}
 
 
 def _add_past_reviews(review: ReviewView | None, history: History, record: FeatureRecord) -> ReviewView | None:
