@@ -6,7 +6,7 @@ import pytest
 
 from frontier import config
 from frontier.ci import time_limit
-from frontier.commands import pull_request_body
+from frontier.report.export import pull_request_body
 
 
 @pytest.mark.parametrize(

@@ -269,3 +269,11 @@ def test_a_clone_without_the_builds_record_replies_and_keeps_the_description(day
     shutil.rmtree(project.root / ".git/frontier/runs")
     assert day.revise("--branch", "cart").code == 0
     assert "left as it is" in pr(project).out and forge.pull.body == body and thread.is_resolved
+
+
+@only_gh
+def test_a_secret_is_hidden_though_markdown_would_escape_it(day, project, forge, monkeypatch):
+    project.write("feature/spec.md", "# Saved carts\n\nIt was tried with dummy_value_4f9a1c77.\n")
+    monkeypatch.setenv("SHOP_TOKEN", "dummy_value_4f9a1c77")
+    opened(day, forge)
+    assert "It was tried with" in forge.pull.body and "4f9a1c77" not in forge.pull.body

@@ -2,34 +2,23 @@
 
 from collections.abc import Sequence
 
-from frontier import config
 from frontier.ci import large_files, remote, uncommitted
 from frontier.ci.job_state import BUNDLE, LFS, UNCOMMITTED, JobState, job_path
 from frontier.ci.remote import RemoteError, git
 from frontier.ci.runner import warn
 from frontier.errors import GitError
-from frontier.git import crypt, private
-from frontier.git.repo import Repo
+from frontier.git import private
 from frontier.jobs.secrets import Secrets
 from frontier.ledger.history import History
 from frontier.steps.branch import leaks
 from frontier.text import join_items
-from frontier.workspace import copies, imported_snapshots
+from frontier.workspace import imported_snapshots
 from frontier.workspace.path_policy import PathPolicy
 from frontier.workspace.settings_files import learn_secrets
 from frontier.workspace.worktree import Worktree
 
 _STASH_REFS = "refs/frontier/stash/"  # followed by the ticket's branch
 _AGENT_BRANCH_REFS = "refs/frontier/branches/"  # followed by the ticket's branch, then a branch that its agent made
-
-
-async def find_what_is_private(repo: Repo) -> tuple[PathPolicy, Secrets]:
-    """Return the files and the values that may not leave the machine."""
-    settings = config.load(repo.root)
-    files = PathPolicy(
-        repo, copies=await copies.find(repo, settings.copy), unlocked=await crypt.list_unlocked_files(repo)
-    )
-    return files, Secrets(files.settings_files, settings.not_secret, checkout=repo.root)
 
 
 async def pack(job: JobState, files: PathPolicy, secrets: Secrets, history: History) -> list[str]:

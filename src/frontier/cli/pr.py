@@ -1,4 +1,3 @@
-import itertools
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -40,10 +39,12 @@ def pr(path: Path | None, branch: str, base: str, draft: bool, dry_run: bool) ->
     from frontier import config as settings
     from frontier.commands import pr as publishing
     from frontier.commands import pull_request_branch
+    from frontier.commands.privacy import find_what_is_private
     from frontier.commands.rewritten_branch import refuse_if_rewritten
     from frontier.forge.connect import connect
     from frontier.git.repo import Repo
     from frontier.model.assignments import digest
+    from frontier.report.pull_request import describe_branch
 
     repo = Repo.from_cwd()
     config = settings.load(repo.root)
@@ -62,13 +63,15 @@ def pr(path: Path | None, branch: str, base: str, draft: bool, dry_run: bool) ->
         asyncio.run(refuse_if_rewritten(repo, found))
         if pull is None:
             asyncio.run(publishing.refuse_if_nothing_to_propose(repo, found))
-        hide = _load_secrets(repo, config)
-        title, ours = map(hide, _describe(repo, found))
-        if pull and ours and not _has_whole_record(repo, name):
+        _, secrets = asyncio.run(find_what_is_private(repo, config))
+        runs = pull_request_branch.list_latest_runs_on(repo, name)
+        described = describe_branch(repo, runs, name, found.target.tip, pull.base if pull else found.base, secrets.hide)
+        title, ours = described.title, described.body
+        if pull and not described.is_whole:
             _say("This clone has no record of some of the branch's work, so the description is left as it is.")
             ours = ""
         body = publishing.new_description(pull, ours)
-        replies = _write_replies(repo, found, forge, pull, config, hide) if pull else []
+        replies = _write_replies(repo, found, forge, pull, config, secrets.hide) if pull else []
         if dry_run:
             _show(found, pull, title, body, replies)
             return
@@ -86,60 +89,6 @@ def pr(path: Path | None, branch: str, base: str, draft: bool, dry_run: bool) ->
             _post_replies(forge, pull, replies)
         except Refusal as refusal:  # something has changed by now
             raise Halt(str(refusal)) from None
-
-
-def _load_secrets(repo: "Repo", config: "Config") -> Callable[[str], str]:
-    """Return the function that hides the secrets of the environment and of the copied files."""
-    import asyncio
-
-    from frontier.jobs.secrets import Secrets
-    from frontier.workspace import copies
-    from frontier.workspace.path_policy import PathPolicy
-
-    files = PathPolicy(repo, copies=asyncio.run(copies.find(repo, config.copy)))
-    return Secrets(files.settings_files, config.not_secret, checkout=repo.root).hide
-
-
-def _describe(repo: "Repo", branch: "PullRequestBranch") -> tuple[str, str]:
-    """Return the title, and frontier's part of the description, which is empty if frontier has no record of it."""
-    import asyncio
-
-    from frontier.commands import pull_request_body
-    from frontier.commands.pull_request_branch import list_latest_runs_on
-    from frontier.git.branches import list_copies
-    from frontier.model.facts import REVISION_SUBJECT
-    from frontier.report import stored_runs
-    from frontier.report.export.summary import render_description, render_summary
-    from frontier.report.export.title import pull_request_title
-    from frontier.report.loading import load_feature_view
-    from frontier.text import escape_for_forge
-
-    target = branch.target
-    runs = [run for run in list_latest_runs_on(repo, target.branch) if not run[1].subject.startswith(REVISION_SUBJECT)]
-    # Features come before goals, and each in the order in which they began. The first gives the title.
-    built = sorted(runs, key=lambda run: not stored_runs.is_of_feature(run[1]))
-    if not built:
-        last_commit = next(each for each in repo.objects.first_parents(target.tip) if len(each.parents) < 2)
-        return escape_for_forge(one_line(last_commit.message.split("\n")[0], 120)), ""
-    first, *others = (load_feature_view(repo, directory) for directory, _ in built)
-    bases = asyncio.run(list_copies(repo, {branch.base}, but=target.branch))
-    closed = (asyncio.run(pull_request_body.find_closed_issues(repo, each, target.tip, bases)) for _, each in built)
-    issues = list(dict.fromkeys(itertools.chain(*closed)))
-    text = "\n".join([render_description(first), *map(render_summary, others)])
-    return pull_request_title(first), pull_request_body.compose(issues, text)
-
-
-def _has_whole_record(repo: "Repo", branch: str) -> bool:
-    """Return whether the ledgers here know every ticket that the features which were run on a branch have landed."""
-    import asyncio
-
-    from frontier.commands.pull_request_branch import list_latest_runs_on
-    from frontier.presence.recheck_landed import survey_branch
-    from frontier.report import stored_runs
-
-    histories = (stored_runs.load(directory) for directory, _ in list_latest_runs_on(repo, branch))
-    surveys = (asyncio.run(survey_branch(repo, history)) for history in histories)
-    return all(each.landings.is_wholly_in_ledgers() for each in surveys if each)
 
 
 def _write_replies(

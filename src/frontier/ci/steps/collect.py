@@ -5,20 +5,19 @@ from pathlib import Path
 
 import click
 
-from frontier.ci import cache, packing, remote
+from frontier import config
+from frontier.ci import cache, packing
 from frontier.ci.job_state import LEDGERS, SUMMARY, JobState, job_path
 from frontier.ci.runner import set_output
-from frontier.commands import pull_request_body
+from frontier.commands.privacy import find_what_is_private
 from frontier.engine import archive
 from frontier.git.repo import Repo
 from frontier.jobs.secrets import Secrets
 from frontier.ledger import storage
 from frontier.ledger.history import History
 from frontier.report import stored_runs
-from frontier.report.export.summary import render_description
-from frontier.report.export.title import pull_request_title
 from frontier.report.files import write_reports
-from frontier.report.loading import load_feature_view
+from frontier.report.pull_request import describe_features
 
 _REPORTS = {"html": "report/report.html", "junit": "report/junit.xml"}
 
@@ -34,7 +33,7 @@ def collect_results() -> list[str]:
     if history is None or not (has_begun or job.revises):
         click.echo("No run began, so there is nothing to report.")
         return []
-    files, secrets = asyncio.run(packing.find_what_is_private(repo))
+    files, secrets = asyncio.run(find_what_is_private(repo, config.load(repo.root)))
     errors = asyncio.run(packing.pack(job, files, secrets, history))
     job.save()
     archive.pack(repo.state_dir, job_path(LEDGERS))
@@ -44,12 +43,9 @@ def collect_results() -> list[str]:
 
 def _describe_feature(job: JobState, repo: Repo, history: History, secrets: Secrets) -> list[str]:
     """Write the whole feature's reports, and its pull request's title and body. Return a message for each failure."""
-    view = load_feature_view(repo, history.directory)
-    errors = write_reports(view, {kind: job_path(name) for kind, name in _REPORTS.items()})
-    tip, bases = asyncio.run(repo.branch_tip(job.branch)), filter(None, [remote.pushed_commit(job.base)])
-    issues = asyncio.run(pull_request_body.find_closed_issues(repo, history.started, tip, bases))
-    job.title = secrets.hide(pull_request_title(view))
+    tip = asyncio.run(repo.branch_tip(job.branch))
+    described = describe_features(repo, [history], job.branch, tip, job.base, secrets.hide)
+    job.title = described.title
     job.save()
-    body = secrets.hide(pull_request_body.compose(issues, render_description(view)))
-    job_path(SUMMARY).write_text(body, encoding="utf-8")
-    return errors
+    job_path(SUMMARY).write_text(described.body, encoding="utf-8")
+    return write_reports(described.views[0], {kind: job_path(name) for kind, name in _REPORTS.items()})

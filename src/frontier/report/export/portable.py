@@ -1,8 +1,9 @@
-"""A run's view with no path of this machine in it, for a report that is read on another."""
+"""A run's view with no path or secret of this machine in it, for a report that is read on another."""
 
 import dataclasses
+import functools
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from enum import Enum
 from typing import Any
 
@@ -12,21 +13,24 @@ from frontier.report.view import CommandView, RunView, TimelineView
 
 
 def hide_local_paths(run: RunView) -> RunView:
-    """Return the view with this machine's paths replaced.
+    """Return the view with this machine's paths replaced. Agents, commands and notices all name paths."""
+    return change_texts(run, make_path_hider(run.path_aliases))
 
-    Agents, commands and notices all name paths, so every text is searched, before it is cut or escaped.
-    """
-    aliases = run.path_aliases
+
+def make_path_hider(aliases: Mapping[str, str]) -> Callable[[str], str]:
+    """Return the function that replaces each of these directories, in a text, with its alias."""
     if not aliases:
-        return run
+        return str
     longest_first = "|".join(map(re.escape, sorted(aliases, key=len, reverse=True)))
     pattern = re.compile(rf"(?<![\w.-])({longest_first})(?:(?<=/)|(?![\w-]|\.\w))")
+    return lambda text: pattern.sub(lambda match: aliases[match[1]], text) if "/" in text else text
 
-    without_timeline = structs.replace(run, timeline=TimelineView((), ()))  # the timeline is large, and has no path
-    hidden: RunView = _map_strings(
-        without_timeline, lambda text: pattern.sub(lambda m: aliases[m[1]], text) if "/" in text else text
-    )
-    return structs.replace(hidden, timeline=run.timeline)
+
+def change_texts(run: RunView, change: Callable[[str], str]) -> RunView:
+    """Return the view with every text changed. What is to be hidden must be found before a text is cut or escaped."""
+    without_timeline = structs.replace(run, timeline=TimelineView((), ()))  # it is large, and quotes nobody
+    changed: RunView = _map_strings(without_timeline, functools.cache(change))
+    return structs.replace(changed, timeline=run.timeline)
 
 
 def _map_strings(value: Any, change: Callable[[str], str]) -> Any:

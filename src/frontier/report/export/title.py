@@ -1,6 +1,6 @@
 """The title of a pull request: that of the feature's spec, where there is one."""
 
-from frontier.report.export.portable import hide_local_paths
+from frontier.report.export.portable import make_path_hider
 from frontier.report.view import RunView
 from frontier.text import escape_for_forge, one_line
 
@@ -9,7 +9,8 @@ MAX_TITLE_LENGTH = 120  # characters
 
 def pull_request_title(run: RunView) -> str:
     """Return the title of a pull request for the run's work. It is plain text, and triggers nothing on a forge."""
-    return escape_for_forge(one_line(_choose_title(hide_local_paths(run)), MAX_TITLE_LENGTH))
+    title = make_path_hider(run.path_aliases)(_choose_title(run))
+    return escape_for_forge(one_line(title, MAX_TITLE_LENGTH))
 
 
 def _choose_title(run: RunView) -> str:

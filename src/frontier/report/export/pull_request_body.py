@@ -1,30 +1,11 @@
 """The pull request's body: the issues that it closes, and the run's summary."""
 
-import re
-from collections.abc import Iterable
-
 from frontier.forge.description import truncate
-from frontier.git.repo import Repo
-from frontier.model.facts import Started
-from frontier.presence import survey
 from frontier.text import pluralize
 
 MAX_BYTES = 65_000  # with the markers around it, this still fits in a description
 MAX_ISSUE_BYTES = 30_000
-_CLOSES = re.compile(r"^Closes ((?:[\w.-]+/[\w.-]+)?#\d+)$", re.MULTILINE)
 _TRUNCATION_NOTE = "*The rest is left out for length. The HTML report has all of it.*\n"
-
-
-async def find_closed_issues(repo: Repo, run: Started, tip: str, bases: Iterable[str]) -> list[str]:
-    """Return the issues closed by the feature's merges that `tip` has, and the commits `bases` lack.
-
-    A merge counts whichever job landed it, unless the merge has been undone.
-    """
-    surveyed = await survey.survey_landings(repo, run.kind, run.name, [], tip)
-    on_base = (f"^{commit}" for commit in bases)
-    new = set((await repo.run_text("rev-list", "--merges", tip, *on_base, "--")).split())
-    merges = [delivery.merge for delivery in reversed(surveyed.present) if delivery.merge and delivery.merge.id in new]
-    return list(dict.fromkeys(issue for merge in merges for issue in _CLOSES.findall(merge.message)))
 
 
 def compose(issues: list[str], summary: str) -> str:
