@@ -201,7 +201,7 @@ def test_a_quoted_marker_counts_as_feedback_and_a_strangers_is_no_mark(forge, cl
 @every_client
 def test_each_failure_has_its_own_remedy(forge, client, pull, tmp_path):
     forge.add_thread("Rename it")
-    for after in (0, 4):  # at the first request, and when a permission is asked for
+    for after in (0, 2 if forge.kind == "github" else 4):  # at the first request, and when a permission is asked for
         forge.rate_limit(after)
         limited = problem_of(client.read_feedback, pull, ())
         assert limited.code == "forge-rate-limit" and "until 2030-03-17 17:46:40 UTC" in limited.remedy
