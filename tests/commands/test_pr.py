@@ -53,6 +53,8 @@ def test_the_second_day(day, project, forge):
     assert f"Done in {day.tip()[:12]}" in forge.replies(asks)[0] and asks.is_resolved
     assert "rounded once" in forge.replies(wonders)[0] and not wonders.is_resolved
     assert all(text in forge.pull.body for text in ("My own words.", "Part 01", "Part 02", "Dealt with the feedback."))
+    graph = forge.pull.body.partition("```mermaid")[2].partition("```")[0]
+    assert 't0["01 Part 01' in graph and "t0 --> t1" in graph and "t2" not in graph
 
     writes = list(forge.writes)
     assert day.revise().code == 0
@@ -267,3 +269,11 @@ def test_a_clone_without_the_builds_record_replies_and_keeps_the_description(day
     shutil.rmtree(project.root / ".git/frontier/runs")
     assert day.revise("--branch", "cart").code == 0
     assert "left as it is" in pr(project).out and forge.pull.body == body and thread.is_resolved
+
+
+@only_gh
+def test_a_secret_is_hidden_though_markdown_would_escape_it(day, project, forge, monkeypatch):
+    project.write("feature/spec.md", "# Saved carts\n\nIt was tried with dummy_value_4f9a1c77.\n")
+    monkeypatch.setenv("SHOP_TOKEN", "dummy_value_4f9a1c77")
+    opened(day, forge)
+    assert "It was tried with" in forge.pull.body and "4f9a1c77" not in forge.pull.body

@@ -48,7 +48,7 @@ def test_a_pull_request_is_opened_found_and_described(forge, client, project, tm
     subprocess.run(["git", "clone", "-q", "--bare", project.root, forge.heads], check=True)
     forge.add_pull(branch, is_open=False)
     forge.add_pull(branch, is_from_fork=True)
-    assert (client.default_branch(), client.find_pull_request(branch)) == ("main", None)
+    assert client.find_pull_request(branch) is None
 
     opened = client.open_pull_request(branch, "main", "@file", description.merge("", "Één"), draft=True)
 
@@ -201,7 +201,7 @@ def test_a_quoted_marker_counts_as_feedback_and_a_strangers_is_no_mark(forge, cl
 @every_client
 def test_each_failure_has_its_own_remedy(forge, client, pull, tmp_path):
     forge.add_thread("Rename it")
-    for after in (0, 4):  # at the first request, and when a permission is asked for
+    for after in (0, 2 if forge.kind == "github" else 4):  # at the first request, and when a permission is asked for
         forge.rate_limit(after)
         limited = problem_of(client.read_feedback, pull, ())
         assert limited.code == "forge-rate-limit" and "until 2030-03-17 17:46:40 UTC" in limited.remedy
@@ -226,4 +226,4 @@ def test_a_token_alone_is_enough(forge):
     forge.add_comment("Add a test")
     assert texts(client.read_feedback(pull, ())) == ["Add a test"]
     forge.rate_limit()
-    assert "until 2030" in problem_of(client.default_branch).remedy
+    assert "until 2030" in problem_of(client.find_pull_request, "cart").remedy

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from frontier.cli.terminal import UserTerminal
     from frontier.commands.invocation.command_run import CommandRun
     from frontier.commands.invocation.state import Invocation
+    from frontier.config import Config
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 _FILE = click.Path(dir_okay=False, writable=True, path_type=Path)
@@ -58,6 +59,14 @@ class CommonFlags:
     html: Path | None
     quiet: bool
     verbose: bool
+
+    def load_config(self, root: Path, **other_flags: Any) -> "Config":
+        """Return a checkout's settings, overridden by these flags and by the command's own."""
+        from frontier import config
+
+        return config.load(root).with_flags(
+            agent=self.agent, check=self.check, known_failures=self.known_failures, **other_flags
+        )
 
     @functools.cached_property
     def terminal(self) -> "UserTerminal":
@@ -98,7 +107,7 @@ def execute(run: "CommandRun", common: CommonFlags) -> None:
         loop.run_until_complete(run_until_signalled(invocation, invoke_unattended))
     finally:  # CI wants its reports of a refused baseline too
         history = invocation.history
-        delivered = not history or deliver_result(history, common.as_json, common.junit, common.html)
+        delivered = not history or deliver_result(invocation.repo, history, common.as_json, common.junit, common.html)
     code = history.ended.code if history and history.ended else 128 + invocation.signal
     if code == DONE and not delivered:
         code = WAITING
