@@ -13,7 +13,16 @@ from statistics import mean, median, quantiles
 
 import psutil
 
-from bench import graphs, large_inputs, large_repositories, peers, proof_simulation, real_projects, second_day, simulation
+from bench import (
+    graphs,
+    large_inputs,
+    large_repositories,
+    peers,
+    proof_simulation,
+    real_projects,
+    second_day,
+    simulation,
+)
 from bench.graphs import Graph
 from bench.project import FRONTIER, Failed, Project, Timed
 
