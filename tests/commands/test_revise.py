@@ -79,10 +79,24 @@ def test_a_resolution_that_drops_a_tickets_work_does_not_land(day, project):
     dropped = say(status="done", summary="Done.", deviations=["shared.txt: I took main's."])
     project.script(resolver=f"git checkout --theirs shared.txt; commit; {dropped}")
     day.build().colleague_pushes("main", {"shared.txt": LINES.replace("line 1\n", "theirs\n")})
-    project.script(judge=f"grep -q ours shared.txt || {rulings('unmet')}", fixer="echo ours >> shared.txt; commit")
+    project.script(
+        judge=f"grep -q ours shared.txt || {rulings('met', 'unmet')}", fixer="echo ours >> shared.txt; commit"
+    )
     result = day.revise()
     assert (result.code, day.new_roles()[:4]) == (0, ["resolver", "judge", "fixer", "judge"]), result
     assert "ours" in day.show("shared.txt")
+
+
+def test_a_resolution_that_drops_the_bases_side_is_judged_too(day, project):
+    dropped = say(status="done", summary="Done.", deviations=["shared.txt: I kept ours."])
+    project.script(resolver=f"git checkout --ours shared.txt; commit; {dropped}")
+    day.build().colleague_pushes("main", {"shared.txt": LINES.replace("line 1\n", "theirs\n"), "check.sh": "true\n"})
+    project.script(judge=f"grep -q theirs shared.txt || {rulings('unmet', 'met')}", fixer="echo theirs >> shared.txt")
+    assert day.revise().code == 0
+    resolver, judge, fixer, *_ = day.new_calls()
+    assert "Thing 1 of 01 works" in resolver["prompt"] and "Thing 1 of 01 works" in judge["prompt"]
+    assert fixer["role"] == "fixer" and "theirs" in day.show("shared.txt")
+    assert not any(record["checks"] for record in project.ledger("ChangeMeasured"))  # check.sh is the base's change
 
 
 def test_a_red_base_is_waited_for_even_with_no_baseline(day, project):
@@ -139,6 +153,15 @@ def test_with_known_failures_a_test_that_begins_to_fail_on_the_base_becomes_one(
     assert (tested_day.revise().code, tested_day.new_roles()) == (0, [])
     assert tested_day.revise(items=["Rename it"]).code == 0
     assert {"tests/new_test.sh", "fix.txt"} <= project.files("cart")
+
+
+def test_a_merges_fix_worker_and_judge_are_told_of_the_failures_that_it_inherits(tested_day, project):
+    project.configure(known_failures=True)
+    tests = "theirs false\nboth [ ! -e t02.txt ] || [ -e fix.txt ]\n"
+    tested_day.build().colleague_pushes("main", {"tests/new_test.sh": tests})
+    assert tested_day.revise().code == 0
+    fixer, judge, _ = tested_day.new_calls()
+    assert "- t::theirs" in fixer["prompt"] and "- t::theirs" in judge["prompt"]
 
 
 def test_a_known_failure_that_the_branch_has_mended_is_not_inherited_again(tested_day, project):

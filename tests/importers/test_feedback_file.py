@@ -37,6 +37,7 @@ def test_each_open_entry_of_a_list_is_an_item():
         ("# a.py\n- Add types\n# b.py\n- Add types\n", ["# a.py\nAdd types", "# b.py\nAdd types"]),
         ("# Notes\n## Rename it\n## Test it\n", ["# Notes\n## Rename it", "# Notes\n## Test it"]),
         ("- [x] Done\nAnd add a test.\n", ["And add a test."]),
+        ("- [x] Done\n  - [ ] But not this\n", ["But not this"]),
         ("Keep:\n- one\n\nDrop:\n- two\n", ["Keep:\none", "Drop:\ntwo"]),
     ],
 )

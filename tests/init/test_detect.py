@@ -163,6 +163,7 @@ CASES = {
         PIP + "-e . pytest",
     ),
     "unittest in a package": ({"tests/__init__.py": "", "tests/test_a.py": UNITTEST}, "python3 -m unittest", ""),
+    "django": ({"manage.py": "", "shop/tests/test_a.py": UNITTEST}, "python3 manage.py test", ""),
     "unittest in a directory": ({"tests/test_a.py": UNITTEST}, "python3 -m unittest discover -s tests", ""),
 }
 

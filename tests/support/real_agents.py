@@ -37,9 +37,7 @@ def require(name):
     """The installed copy. PATH is never searched, since a copy there may be logged in to a real account."""
     if not (BIN / name).exists():
         required = name in os.environ.get("FRONTIER_REQUIRE_AGENTS", "").split()
-        (pytest.record_failure if required else pytest.skip)(
-            f"{name} is not in .tools/: run scripts/install-agents {name}"
-        )
+        (pytest.fail if required else pytest.skip)(f"{name} is not in .tools/: run scripts/install-agents {name}")
     return BIN / name
 
 

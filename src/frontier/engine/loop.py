@@ -134,6 +134,7 @@ class Engine:
 
     async def _run(self, first: Sequence[Instruction], request: BaselineRequest | None = None) -> None:
         """Carry out these instructions and all that follows, beside a baseline if there is one, until nothing runs."""
+        refusal = None
         try:
             async with asyncio.TaskGroup() as self._tasks:
                 if request:
@@ -142,7 +143,9 @@ class Engine:
                 while await self._has_more_to_do():
                     await self._handle_next()
         except* Refusal as refusals:
-            raise refusals.exceptions[0] from None
+            refusal = refusals.exceptions[0]
+        if refusal:  # raised in the handler, it would be wrapped in a group again before Python 3.11.4
+            raise refusal from None
 
     async def _handle_next(self) -> None:
         """Look for requests and edits if that is due, and then wait a moment for a step to end."""

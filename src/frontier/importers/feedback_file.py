@@ -55,6 +55,8 @@ def _split(lines: list[str]) -> list[_Block]:
             is_fenced ^= bool(_FENCE.match(line))
         elif start := _ITEM_START.match(line):
             blocks.append(_Block([line[start.end() :]], is_entry=True, is_ticked=start["box"] in ("x", "X")))
+        elif last.is_ticked and (start := _ITEM_START.match(line.lstrip())) and start["box"] == " ":
+            blocks.append(_Block([line.lstrip()[start.end() :]], is_entry=True))  # still open, under a ticked one
         elif heading := _HEADING.match(line):
             blocks += _Block([line], level=len(heading[1])), _Block([])
         elif last.is_entry and line[:1].strip() and (last.is_ticked or not last.lines[-1]):

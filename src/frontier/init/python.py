@@ -145,6 +145,8 @@ def _unittest_commands(tree: TrackedTree, tests: list[str]) -> tuple[str, ...]:
 
     Discovery enters only packages, and finding no test can be a pass, so each command says where to start.
     """
+    if tests and "manage.py" in tree.paths:  # Django, whose tests need its settings and a database
+        return ("python3 manage.py test",)
     starts = set()
     for path in map(PurePosixPath, tests[:_MAX_FILES_READ]):
         if path.name.startswith("test") and re.search(r"(?m)^(import|from) unittest\b", tree.read_text(str(path))):

@@ -28,6 +28,7 @@ BASE_TRAILER = "Frontier-Base"
 _LONGEST_VALUE = 50  # characters, on one line of a trailer
 _LONGEST_SUBJECT = 100  # characters, which is commitlint's usual limit
 DESCRIPTION = "What the description asks for has been done."
+BOTH_SIDES = "The merge keeps what each side has changed, or the other side's change rightly takes its place."
 
 
 @dataclass(frozen=True)
@@ -71,6 +72,8 @@ class Assignment:
         if self.feedback:
             answers = {answer.n: answer.text for answer in self.answers}
             return [_criterion_for(n, item, answers.get(n, "")) for n, item in enumerate(self.feedback, 1)]
+        if self.incoming:
+            return [BOTH_SIDES]
         stated = [criterion.text for part in self.parts for criterion in part.criteria]
         return stated or [DESCRIPTION]
 

@@ -46,9 +46,9 @@ class Project:
         ]
         return {"documents": documents, "longest_document": MAX_DOCUMENT_LENGTH}
 
-    def results_prompt_values(self) -> dict[str, object]:
-        """Return the prompt values that tell a worker how the tests' results are used."""
-        known = sorted(self.test_results.known_now)
+    def results_prompt_values(self, assignment: Assignment) -> dict[str, object]:
+        """Return the prompt values that tell an agent how the tests' results are used."""
+        known = sorted({**self.test_results.known_now, **self.test_results.inherited.get(assignment.incoming, {})})
         return {
             "results": self.config.results,
             "cross_check": self.config.cross_check,

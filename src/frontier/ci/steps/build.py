@@ -10,14 +10,15 @@ from pathlib import Path
 
 from frontier.ci import cache, remote, time_limit
 from frontier.ci.job_state import JobState
+from frontier.commands.gathering import FORGE_TOKENS
 from frontier.errors import Problem, Refusal
 from frontier.git.repo import Repo
 from frontier.ledger import storage
 
-# Tokens that may be able to push, and the files through which one step sets up the next.
+# Besides the forges' tokens: others that may be able to push, and the files through which one step sets up the next.
 _NOT_FOR_AGENTS = re.compile(
-    r"FRONTIER_CI_\w+|FRONTIER_PUSH_TOKEN|GH_TOKEN|GITHUB_(TOKEN|ENV|PATH|OUTPUT|STATE)"
-    r"|CI_(JOB_TOKEN|REPOSITORY_URL|REGISTRY_PASSWORD|DEPENDENCY_PROXY_PASSWORD)"
+    r"FRONTIER_CI_\w+|FRONTIER_PUSH_TOKEN|GITHUB_(ENV|PATH|OUTPUT|STATE)"
+    r"|CI_(REPOSITORY_URL|REGISTRY_PASSWORD|DEPENDENCY_PROXY_PASSWORD)"
 )
 
 
@@ -29,7 +30,8 @@ def build_feature() -> int:
         job.last_owner = storage.read(last[0]).started.owner
         job.save()
     flags = _run_flags()
-    env = {name: value for name, value in os.environ.items() if not _NOT_FOR_AGENTS.fullmatch(name)}
+    withheld = {*FORGE_TOKENS, *filter(_NOT_FOR_AGENTS.fullmatch, os.environ)}
+    env = {name: value for name, value in os.environ.items() if name not in withheld}
     if job.revises:
         command = ["revise", f"--branch={job.branch}", f"--base={job.base}", *flags]
         env |= remote.token_variables()

@@ -114,7 +114,9 @@ async def _merge_or_record_conflict(
         return None
     touching = (other for other in request.accepted if not other.files.isdisjoint(conflicts))
     others = [
-        other.assignment.id for other in touching if await _causes_conflict(project, other, intent.head, conflicts)
+        other.assignment.id
+        for other in touching  # in a merge of other people's commits, the tickets are this side
+        if request.assignment.incoming or await _causes_conflict(project, other, intent.head, conflicts)
     ]
     merged = await merge.read_merged_entries(repo, worktree.path)
     intent = structs.replace(intent, conflicts=tuple(conflicts), others=tuple(others), merged=tuple(merged.items()))

@@ -77,7 +77,7 @@ async def _ask_resolver(request: ResolveRequest, project: Project, effects: Effe
         decisions=request.decisions,
         setup=project.setup_in(context.path).script,
         signs_off=bool(project.repo.sign_off),
-        **project.results_prompt_values(),
+        **project.results_prompt_values(request.assignment),
         verify=project.checks_for(request.assignment, *request.others),
     )
     query = AgentQuery(Role.RESOLVER, f"resolve:{request.conflict.base}:{order.attempt}", prompt)

@@ -201,7 +201,7 @@ async def _merge_incoming(
     if not installer.worktree.setup:
         await installer.install()
     assignment = request.assignment
-    merging = CatchUpRequest(assignment, installer, assignment.incoming, (), effects.set_aside_folder)
+    merging = CatchUpRequest(assignment, installer, assignment.incoming, request.accepted, effects.set_aside_folder)
     return await catch_up(merging, project, effects.record)
 
 

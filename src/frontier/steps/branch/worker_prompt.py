@@ -57,7 +57,7 @@ def _render_prompt(request: WorkRequest, project: Project, worktree: Worktree, h
         worktree=worktree,
         convention=project.convention,
         signs_off=bool(project.repo.sign_off),
-        **project.results_prompt_values(),
+        **project.results_prompt_values(request.assignment),
         verify=project.checks_for(assignment),
         setup=project.setup_in(worktree.path).script,
         copies=project.files.copies,

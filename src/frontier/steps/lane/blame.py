@@ -109,6 +109,8 @@ async def _check_incoming(request: TrialRequest, project: Project, lane: Lane, e
     except Rejection as red:
         reason = f"What it merges, {assignment.incoming[:7]}, is red by itself: {red.reason}"
         remedy = "It is tried again with the next commit there. To have it mended here, `tell` it so."
+        if project.config.results and not project.config.known_failures:
+            remedy += " To merge it with its failing tests, pass --known-failures."
         raise Rejection(Cause.WAIT, f"{reason} {remedy}", red.detail, job=red.job) from None
 
 

@@ -91,14 +91,19 @@ async def judge_early(request: CandidateRequest, project: Project, lane: Lane, e
 def _select_assignments(request: CandidateRequest) -> tuple[list[Assignment], list[Assignment]]:
     """Return the assignments to judge: the candidate's own, and the earlier ones.
 
-    A ticket is judged with those that it conflicted with, and fixes by all the tickets that they touch. So is a
-    merge of other people's commits, if an agent has had to work on it.
+    A ticket is judged with those that it conflicted with, and fixes by all the tickets that they touch. A merge of
+    other people's commits is judged with both, if an agent has had to work on it.
     """
-    if request.assignment.has_own_criteria:
-        return [request.assignment], list(filter(_can_be_judged_again, request.conflicted))
-    if request.assignment.incoming and not request.had_agent:
-        return [], []
-    return [], list(filter(_can_be_judged_again, request.touched))
+    if request.assignment.incoming:
+        if not request.had_agent:
+            return [], []
+        own = [request.assignment]
+        earlier = tuple({other.id: other for other in (*request.conflicted, *request.touched)}.values())
+    elif request.assignment.has_own_criteria:
+        own, earlier = [request.assignment], request.conflicted
+    else:
+        own, earlier = [], request.touched
+    return own, list(filter(_can_be_judged_again, earlier))
 
 
 def _can_be_judged_again(earlier: Assignment) -> bool:
@@ -109,12 +114,27 @@ def _refuse_unless_tests_are_accounted_for(
     own: list[Ruling], on_tests: list[Ruling], findings: Sequence[SuiteFinding]
 ) -> None:
     """Raise a Rejection unless each finding about the tests is met. It has the other unmet criteria too."""
-    if not_met := [ruling for ruling in on_tests if ruling.verdict is not CriterionResult.MET]:
-        unmet = [*(ruling for ruling in own if ruling.verdict is CriterionResult.UNMET), *not_met]
-        finding = findings[on_tests.index(not_met[0])]
-        fault = _FAULTS_IN_TESTS[finding.kind].format(tests=pluralize(finding.total, "test"))
-        name = one_line(finding.tests[0], 100) + (f" and {finding.total - 1} more" if finding.total > 1 else "")
-        raise Rejection(Cause.UNMET, f"{fault}, and the judge did not allow that: {name}", _list_rulings(unmet))
+    pairs = zip(on_tests, findings, strict=True)
+    refused = [(ruling, finding) for ruling, finding in pairs if ruling.verdict is not CriterionResult.MET]
+    if not refused:
+        return
+    lines = [_list_rulings([ruling for ruling in own if ruling.verdict is CriterionResult.UNMET])]
+    lines += (
+        f"{_describe_fault(finding)}: {_name_tests(finding)}\n   {ruling.evidence}" for ruling, finding in refused
+    )
+    _, first = refused[0]
+    name = one_line(first.tests[0], 100) + (f" and {first.total - 1} more" if first.total > 1 else "")
+    reason = f"{_describe_fault(first)}, and the judge did not allow that: {name}"
+    raise Rejection(Cause.UNMET, reason, "\n".join(lines).strip())
+
+
+def _describe_fault(finding: SuiteFinding) -> str:
+    return _FAULTS_IN_TESTS[finding.kind].format(tests=pluralize(finding.total, "test"))
+
+
+def _name_tests(finding: SuiteFinding) -> str:
+    others = finding.total - len(finding.tests)
+    return "; ".join(finding.tests) + (f"; and {others} more" if others else "")
 
 
 def _refuse_if_broken(request: CandidateRequest, rulings: dict[TicketId, list[Ruling]]) -> None:
@@ -183,6 +203,7 @@ async def _ask_judge(
         declared=request.declared,
         early=early,
         **project.document_prompt_values(),
+        **project.results_prompt_values(request.assignment),
         decisions=request.decisions,
         passed=project.checks_for(request.assignment, *request.touched),
     )
@@ -200,9 +221,7 @@ async def _ask_judge(
 
 def _criterion_for(finding: SuiteFinding, request: CandidateRequest, project: Project) -> str:
     """Return the criterion on which the judge rules for one finding about the tests."""
-    others = finding.total - len(finding.tests)
-    names = "; ".join(finding.tests) + (f"; and {others} more" if others else "")
-    criterion = f"{_CRITERIA_ON_TESTS[finding.kind]} {pluralize(finding.total, 'test')}: {names}"
+    criterion = f"{_CRITERIA_ON_TESTS[finding.kind]} {pluralize(finding.total, 'test')}: {_name_tests(finding)}"
     if finding.kind not in (SuiteFindingKind.BROKEN, SuiteFindingKind.IDLE):
         return criterion
     # Which files are tests is a guess from their paths, so the judge must be able to overrule it.

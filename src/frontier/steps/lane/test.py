@@ -46,7 +46,8 @@ async def test(request: CandidateRequest, project: Project, lane: Lane, effects:
     setup = project.setup_in(lane.path).script
     if not setup and _changes_a_link(repo.objects, candidate):  # after a `setup`, links are checked anyway
         await reject_links(project, context)
-    checks = find_check_files(project, candidate, [setup, *scripts])
+    agents_work = (await cross_checks.narrow_to_agents_work(request, project)).candidate
+    checks = find_check_files(project, agents_work, [setup, *scripts]) if agents_work.changed else ()
     effects.record(ChangeMeasured(candidate.id, _diffstat(repo.objects, candidate), checks))
     await run_project_check(project, effects, context)
     for script in project.validation_for(*assignments):
