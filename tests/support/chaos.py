@@ -16,6 +16,7 @@ from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from pathlib import Path
 
+from support import fork_server
 from support.meddling import ANSWER, KEY, NOTE, Talker, User
 from support.project import Project, finding, say, wait_until
 
@@ -32,9 +33,8 @@ SAVE = 'git add -A; git diff --cached --quiet || { git commit -qm Work; git rev-
 def strike(project, how, when, target, delay=0.0, command=COMMAND):
     """Run frontier with a disaster planned. Returns whether it struck, and the result."""
     argv = [sys.executable, str(VICTIM), how, when, str(target), str(delay), *command]
-    pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-    process = subprocess.Popen(argv, cwd=project.root, text=True, **pipes)
-    result = project.finish(process)
+    start = fork_server.start_afresh if when == "clock" else fork_server.start  # that may strike during the imports
+    result = project.finish(start(argv, cwd=project.root))
     return "STRUCK" in result.err, result
 
 
@@ -243,7 +243,7 @@ def _play(seed, talks=False):
     (directory / ".gitconfig").write_text("[user]\nname = T\nemail = t@example.com\n[init]\ndefaultBranch = main\n")
     path = os.environ["PATH"]
     os.environ.clear()
-    os.environ.update(HOME=str(directory), PATH=path, GIT_CONFIG_NOSYSTEM="1", LANG="C.UTF-8")
+    os.environ.update(HOME=str(directory), PATH=path, GIT_CONFIG_NOSYSTEM="1", **fork_server.USUAL_VARIABLES)
     try:
         struck = scenario(Project(directory), seed, talks=talks)
     except Exception:

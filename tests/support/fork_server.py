@@ -1,11 +1,12 @@
 """Starting frontier without paying for its imports each time, which would be a third of the suite's time.
 
-A server imports all of frontier once, and forks for each command. The command is a process of its own, with the test's
-directory, environment and pipes. Whatever a fork cannot reproduce, `can_run` refuses, and that is started afresh.
+A server imports all of frontier once, and forks for each command. The command is a child of the test, with the
+test's directory, environment and pipes. Whatever a fork cannot reproduce is started afresh.
 """
 
 import atexit
 import contextlib
+import ctypes
 import functools
 import gc
 import importlib
@@ -13,53 +14,56 @@ import json
 import os
 import pkgutil
 import runpy
-import select
-import signal
 import socket
 import subprocess
 import sys
 import threading
 import traceback
-from concurrent.futures import ThreadPoolExecutor
 
 # Python or frontier reads these as it starts, and the server was started with the values below.
 READ_AT_START = ("PYTHON", "LANG", "LC_", "TZ", "FRONTIER_PAUSE_", "COVERAGE")
 USUAL_VARIABLES = {"LANG": "C.UTF-8", "FRONTIER_PAUSE_SETUP_RETRY": "0.05", "FRONTIER_PAUSE_OUTAGE": "0.05"}
 NOT_PRELOADED = ("frontier.cluster.", "frontier.agents.acp.bridge", "frontier.jobs.pythonpath")
+_USUAL_OPTIONS = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+_PR_SET_CHILD_SUBREAPER = 36
 _one_at_a_time = threading.Lock()
 
 
-def can_run(env):
-    """Return whether a forked command with this environment behaves as one that is started afresh."""
+def start(argv, **options):
+    """`Popen` for `python -m frontier ...` or `python SCRIPT ...`, with text from pipes unless the options say else."""
+    env = options.get("env", os.environ)
     read_at_start = {name: value for name, value in env.items() if name.startswith(READ_AT_START)}
-    return sys.platform == "linux" and read_at_start == USUAL_VARIABLES and not _one_at_a_time.locked()
+    is_usual = argv[0] == sys.executable and set(options) <= {"cwd", "env"} and read_at_start == USUAL_VARIABLES
+    if is_usual and sys.platform == "linux":
+        return _Forked(argv, **_USUAL_OPTIONS, **options)
+    return start_afresh(argv, **options)
 
 
-def run(args, cwd, env, timeout):
-    """Run frontier to its end, and return its exit code, its stdout and its stderr."""
-    with _one_at_a_time, ThreadPoolExecutor(2) as readers:
-        server = _server()
-        (out, child_out), (err, child_err) = os.pipe(), os.pipe()
-        request = {"args": [os.fspath(arg) for arg in args], "cwd": os.fspath(cwd), "env": env}
-        socket.send_fds(server, [json.dumps(request).encode()], [child_out, child_err])
-        os.close(child_out)
-        os.close(child_err)
-        outputs = [readers.submit(_read_all, pipe) for pipe in (out, err)]
-        pid = int(server.recv(100))
-        has_ended = False
-        try:
-            has_ended = bool(select.select([server], [], [], timeout)[0])
-        finally:
-            if not has_ended:
-                os.kill(pid, signal.SIGKILL)
-            code = int(server.recv(100))
-        assert has_ended, f"frontier {args} took more than {timeout} s"
-        return code, *(output.result(timeout) for output in outputs)
+def start_afresh(argv, **options):
+    return subprocess.Popen(argv, **_USUAL_OPTIONS | options)
 
 
-def _read_all(descriptor):
-    with open(descriptor) as pipe:
-        return pipe.read()
+class _Forked(subprocess.Popen):
+    """The server forks twice and the middle process exits, which leaves the command to the test as its own child."""
+
+    def _execute_child(self, argv, _executable, _preexec, _close_fds, _pass_fds, cwd, env, *rest):
+        pipes = rest[3:9]  # the two ends of stdin, stdout and stderr
+        request = {
+            "argv": [os.fspath(word) for word in argv[1:]],
+            "cwd": os.fspath(cwd),
+            "env": dict(env or os.environ),
+        }
+        prctl = ctypes.CDLL(None).prctl
+        with _one_at_a_time:
+            server = _server()
+            prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+            try:
+                socket.send_fds(server, [json.dumps(request).encode()], [pipes[3], pipes[5]])
+                self.pid = int(server.recv(100))
+            finally:
+                prctl(_PR_SET_CHILD_SUBREAPER, 0, 0, 0, 0)
+        self._child_created = True
+        self._close_pipe_fds(*pipes)
 
 
 @functools.cache
@@ -92,18 +96,24 @@ def _serve(connection):
         message, pipes, _, _ = socket.recv_fds(connection, 1 << 20, 2)
         if not message:
             return
-        pid = os.fork()
-        if pid == 0:
+        told, tell = os.pipe()
+        middle = os.fork()
+        if middle == 0:
             connection.close()
+            os.close(told)
+            if pid := os.fork():
+                os.write(tell, b"%d" % pid)
+                os._exit(0)
+            os.close(tell)
             _become_frontier(json.loads(message), pipes)
-        for pipe in pipes:
+        os.waitpid(middle, 0)
+        connection.send(os.read(told, 100))
+        for pipe in (*pipes, told, tell):
             os.close(pipe)
-        connection.send(b"%d" % pid)
-        connection.send(b"%d" % os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]))
 
 
 def _become_frontier(request, pipes):
-    """Run `python -m frontier` in a fork, and exit as Python would."""
+    """Run a module or a script in a fork, and exit as Python would."""
     import pygit2
 
     for number, pipe in enumerate(pipes, 1):
@@ -115,10 +125,14 @@ def _become_frontier(request, pipes):
     os.environ.clear()
     os.environ.update(request["env"])
     pygit2.settings.search_path[pygit2.enums.ConfigLevel.GLOBAL] = os.environ.get("HOME", "")
-    sys.argv = ["-m", *request["args"]]
+    is_module = request["argv"][0] == "-m"
+    sys.argv = request["argv"][1:] if is_module else request["argv"]
     code = 1
     try:
-        runpy.run_module("frontier", run_name="__main__", alter_sys=True)
+        if is_module:
+            runpy.run_module(sys.argv[0], run_name="__main__", alter_sys=True)
+        else:
+            runpy.run_path(sys.argv[0], run_name="__main__")
     except SystemExit as exit:
         code = exit.code or 0
     except BaseException:

@@ -1,7 +1,6 @@
 """A throwaway repository with a feature and a scripted agent, and frontier run on it as a user would."""
 
 import json
-import os
 import shlex
 import subprocess
 import sys
@@ -155,8 +154,9 @@ class Project:
         wait_until((self.stage / f"signal-{name}").exists, f"the signal {name}")
 
     def start(self, *args, **popen):
-        pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-        return subprocess.Popen([*FRONTIER, *args], **({"cwd": self.root, "text": True} | pipes | popen))
+        """Start a command. Unless the test needs more of the process, that is a fork with frontier loaded."""
+        start = fork_server.start if FRONTIER == _UNPATCHED else fork_server.start_afresh
+        return start([*FRONTIER, *args], **{"cwd": self.root} | popen)
 
     @staticmethod
     def finish(process):
@@ -168,13 +168,8 @@ class Project:
         return Result(process.returncode, out, err)
 
     def frontier(self, *args, **popen):
-        """Run a command to its end. Unless the test needs more of the process, that is a fork with frontier loaded."""
-        env = dict(popen.get("env", os.environ))
-        if set(popen) - {"cwd", "env"} or FRONTIER != _UNPATCHED or not fork_server.can_run(env):
-            return self.finish(self.start(*args, **popen))
-        code, out, err = fork_server.run(args, popen.get("cwd", self.root), env, TIMEOUT)
-        assert "Traceback" not in err, err
-        return Result(code, out, err)
+        """Run a command to its end."""
+        return self.finish(self.start(*args, **popen))
 
     def run(self, *flags, path="feature", review=False):
         """`frontier run --json`, on the repository as it stands."""
