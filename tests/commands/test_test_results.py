@@ -300,3 +300,18 @@ def test_the_review_fixes_of_a_goal_are_judged_by_that_goal(project):
     project.commit()
     assert project.frontier("run", "--goal", "Add new.txt").code == 1
     assert "new.txt" in project.files()
+
+
+def test_the_new_tests_are_tried_beside_the_judge_and_not_beside_the_check(project):
+    project.check(f'[ -z "$FRONTIER_TEST_FILES" ] || {{ signal trying; await judging; }}\n{RUNNER}')
+    honest = "put new.txt; put tests/new_test.sh 'new test -e new.txt'; commit"
+    project.script(worker=honest, judge="signal judging; await trying")
+    assert run(project).outcomes == {"01": "accepted"}
+    assert [call["role"] for call in project.calls()] == ["worker", "judge"]
+    assert project.ledger("TestsInspected")[0]["new_tests"]["failed"] == 1
+
+
+def test_under_a_cap_on_calls_an_idle_test_costs_no_second_judge(project):
+    project.script(worker="put new.txt; put tests/new_test.sh 'lazy true'; commit")
+    assert run(project, "--max-calls", "2").outcomes == {"01": "accepted"}
+    assert findings(project) == [("idle", ["t::lazy"])]

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
+from dataclasses import replace
 from typing import TypeVar
 
 from frontier import pauses
@@ -37,7 +38,7 @@ from frontier.steps.effects import JobContext
 from frontier.steps.lane.approve import approve
 from frontier.steps.lane.blame import run_as_built, run_control
 from frontier.steps.lane.cross_checks import cross_check_early
-from frontier.steps.lane.inspect_tests import inspect_tests
+from frontier.steps.lane.inspect_tests import EarlyJudge, inspect_tests
 from frontier.steps.lane.judge import judge, judge_early
 from frontier.steps.lane.land import hold, land
 from frontier.steps.lane.merge import merge
@@ -139,7 +140,8 @@ async def _run_lane_step(order: Advance, runner: JobRunner, effects: OrderEffect
             return await run_as_built(step_requests.trial_request(order, plan), project, lane, effects)
         case Step.INSPECT:
             lanes = runner.lanes.for_cross_checks(order.lane)
-            return await inspect_tests(step_requests.candidate_request(order, plan), project, lanes, effects)
+            early = EarlyJudge(lane, replace(effects, early=True)) if _judges_beside_new_tests(order, runner) else None
+            return await inspect_tests(step_requests.candidate_request(order, plan), project, lanes, effects, early)
         case Step.JUDGE:
             return await judge(step_requests.candidate_request(order, plan), project, lane, effects)
         case Step.REVIEW:
@@ -152,6 +154,16 @@ async def _run_lane_step(order: Advance, runner: JobRunner, effects: OrderEffect
         case Step.HOLD:
             return await hold(step_requests.land_request(order, plan), project, lane, effects)
     raise AssertionError(f"{order.step} is no step in a lane")
+
+
+def _judges_beside_new_tests(order: Advance, runner: JobRunner) -> bool:
+    """Return whether a candidate's new tests are tried beside its judge, so as to leave the machine to the check.
+
+    In an eager run the judge is already beside the check. Under a cap, no call is spent that may have to be repeated.
+    """
+    config = runner.project.config
+    may_overlap = config.lanes != 1 and not order.exclusive
+    return config.judge and may_overlap and not config.eager and runner.throttle.max_calls is None
 
 
 async def _run_review_step(order: ReviewOrder, runner: JobRunner) -> ReviewEvent:
@@ -189,7 +201,8 @@ async def _run_prefetch(order: PrefetchOrder, runner: JobRunner) -> None:
         case CrossCheckEarly(test=beside):
             request = step_requests.candidate_request(beside, plan)
             effects = OrderEffects(runner, order.order, beside.ticket, early=True)
-            await cross_check_early(request, plan.project, runner.lanes.for_cross_checks(beside.lane), effects)
+            lanes = runner.lanes.for_cross_checks(beside.lane)
+            await cross_check_early(request, plan.project, lanes, effects, not _judges_beside_new_tests(beside, runner))
         case ReviewEarly():
             await _review_early(order, runner)
 

@@ -225,7 +225,7 @@ class AgentCalled(Struct, frozen=True):
     key: str  # names the question, so that an answer that was paid for is not asked for again
     label: str = ""  # the lens, or the other ticket being judged
     head: str = ""  # of a worker's branch, before the call
-    early: bool = False  # the call is about a candidate that had not been tested yet
+    early: bool = False  # the call is about a candidate that had not been fully tested yet
 
 
 class AgentReplied(Struct, frozen=True):

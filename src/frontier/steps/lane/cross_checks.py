@@ -66,12 +66,13 @@ def list_test_files(request: CandidateRequest, project: Project) -> list[str]:
 
 
 async def cross_check_early(
-    request: CandidateRequest, project: Project, lanes: tuple[Lane, Lane], effects: Effects
+    request: CandidateRequest, project: Project, lanes: tuple[Lane, Lane], effects: Effects, tries_new_tests: bool
 ) -> None:
-    """Run both cross-checks side by side while the check runs, so that INSPECT finds their results stored."""
+    """Run the old tests, and perhaps the new ones, while the check runs, so that INSPECT finds their results stored."""
     if not project.test_results.reporting_commands or request.assignment.incoming:
         return
-    planned = plan_old_tests_on_new_code(request, project), plan_new_tests_on_old_code(request, project)
+    new_tests = plan_new_tests_on_old_code(request, project) if tries_new_tests else None
+    planned = plan_old_tests_on_new_code(request, project), new_tests
     runs = [
         get_results(check, request, project, lane, effects)
         for check, lane in zip(planned, lanes, strict=True)
@@ -135,7 +136,10 @@ async def _run_tests(
         await set_up_lane(project, lane, effects, context, project.feature_files(request.assignment))
     except (Rejection, GitError):  # the mixture may not even install, and then no test has run
         return SuiteResult(stopped_early=True)
-    return SuiteResult.combine([await _run_narrowed(script, check, context, effects) for script in commands])
+    results = [await _run_narrowed(script, check, context, effects) for script in commands]
+    if not project.config.lanes_keep_files:  # so the deletion is over before anything needs the machine
+        await lane.make_cold()
+    return SuiteResult.combine(results)
 
 
 async def _run_narrowed(script: str, check: CrossCheck, context: JobContext, effects: Effects) -> SuiteResult:

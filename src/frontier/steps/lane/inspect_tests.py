@@ -1,7 +1,8 @@
 """The INSPECT step: what a green candidate has done to the tests, found by comparing their results."""
 
+import asyncio
 from collections import Counter
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from frontier.model.events import Abort, AbortReason, Passed
 from frontier.model.facts import TestsInspected
@@ -11,12 +12,25 @@ from frontier.steps.command_results import MAX_NAMED_TESTS, short_id
 from frontier.steps.effects import Effects
 from frontier.steps.lane import cross_checks
 from frontier.steps.lane.candidate_request import CandidateRequest
+from frontier.steps.lane.judge import judge_before_last_finding
 from frontier.steps.project import Project
 from frontier.workspace.lanes import Lane
 
 
+@dataclass(frozen=True)
+class EarlyJudge:
+    """Where and how the judge may be called while the new tests are tried on the old code."""
+
+    lane: Lane  # the candidate's own
+    effects: Effects
+
+
 async def inspect_tests(
-    request: CandidateRequest, project: Project, lanes: tuple[Lane, Lane], effects: Effects
+    request: CandidateRequest,
+    project: Project,
+    lanes: tuple[Lane, Lane],
+    effects: Effects,
+    early_judge: EarlyJudge | None = None,
 ) -> Passed:
     """Record which tests a candidate has skipped, removed or broken, and whether its new ones need its code.
 
@@ -33,35 +47,52 @@ async def inspect_tests(
     if project.config.known_failures and known_failures.find_unexcused(after, known):
         # Its test began before the candidate ahead had mended that failure. Tested again, it will be red.
         raise Abort(AbortReason.NO_LONGER_EXCUSED, "A known failure that it still has is mended by the work ahead.")
-    if request.assignment.incoming:  # each side's tests passed on that side, and none is new
+    if request.assignment.incoming:  # each side's tests passed on that side
         meant_to_pass = {id: times for id, times in before.failed.items() if id not in known}
         failed = {id: times for id, times in before.failed.items() if id in known}
         before = replace(before, passed=dict(Counter(before.passed) + Counter(meant_to_pass)), failed=failed)
-        new_tests = NewTests()
-    else:
-        new_tests = await _try_new_tests(request, project, lanes[1], effects, before, after)
     found = {
         SuiteFindingKind.SKIPPED: compare.find_newly_skipped(before, after),
         SuiteFindingKind.GONE: compare.find_gone(before, after),
         SuiteFindingKind.BROKEN: await _find_broken_tests(request, project, lanes[0], effects, before),
-        SuiteFindingKind.IDLE: compare.find_new(before, after) if compare.is_idle(new_tests) else [],
     }
-    findings = (
+    new_tests = NewTests()
+    if not request.assignment.incoming:
+        so_far = replace(request, test_findings=_to_findings(project, found))
+        crossed = await _try_new_tests(so_far, project, lanes[1], effects, early_judge)
+        new_tests = compare.classify_new(before, after, crossed)
+    if compare.is_idle(new_tests):
+        found[SuiteFindingKind.IDLE] = compare.find_new(before, after)
+    excused = sum(after.failed.values())
+    effects.record(TestsInspected(candidate.id, _to_findings(project, found), new_tests, excused=excused))
+    return request.passed()
+
+
+def _to_findings(project: Project, found: dict[SuiteFindingKind, list[str]]) -> tuple[SuiteFinding, ...]:
+    return tuple(
         SuiteFinding(kind, tuple(short_id(project, id) for id in sorted(ids)[:MAX_NAMED_TESTS]), len(ids))
         for kind, ids in found.items()
         if ids
     )
-    effects.record(TestsInspected(candidate.id, tuple(findings), new_tests, excused=sum(after.failed.values())))
-    return request.passed()
 
 
 async def _try_new_tests(
-    request: CandidateRequest, project: Project, lane: Lane, effects: Effects, before: SuiteResult, after: SuiteResult
-) -> NewTests:
-    """Count the candidate's new tests by what they do on its parent's code."""
+    request: CandidateRequest, project: Project, lane: Lane, effects: Effects, early_judge: EarlyJudge | None
+) -> SuiteResult:
+    """Return what the candidate's test files do on its parent's code. The judge works meanwhile, if it may."""
     check = cross_checks.plan_new_tests_on_old_code(request, project)
-    crossed = await cross_checks.get_results(check, request, project, lane, effects) if check else SuiteResult()
-    return compare.classify_new(before, after, crossed)
+    if check is None:
+        return SuiteResult()
+    trying = cross_checks.get_results(check, request, project, lane, effects)
+    if not early_judge or check.tree == request.candidate.tree:  # whose results are known
+        return await trying
+    judging = judge_before_last_finding(request, project, early_judge.lane, early_judge.effects)
+    crossed, judged = await asyncio.gather(trying, judging, return_exceptions=True)  # neither may outlive the step
+    if isinstance(judged, BaseException):
+        raise judged
+    if isinstance(crossed, BaseException):
+        raise crossed
+    return crossed
 
 
 async def _find_broken_tests(

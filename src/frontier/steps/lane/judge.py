@@ -1,5 +1,6 @@
 """The judge: a fresh agent's evidence for each criterion, on the merged tree."""
 
+import contextlib
 import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -86,6 +87,14 @@ async def judge_early(request: CandidateRequest, project: Project, lane: Lane, e
         project, candidate, [project.setup_in(lane.path).script, *project.checks_for(*assignments)]
     )
     await _ask_judge(replace(request, checks=checks), project, lane, effects, [*own, *earlier], early=True)
+
+
+async def judge_before_last_finding(request: CandidateRequest, project: Project, lane: Lane, effects: Effects) -> None:
+    """Call the judge in the tested lane while the new tests are tried. `judge` asks again only if they prove idle."""
+    own, earlier = _select_assignments(request)
+    if own or earlier:
+        with contextlib.suppress(Rejection):  # it gave no report, which `judge` deals with
+            await _ask_judge(request, project, lane, effects, [*own, *earlier])
 
 
 def _select_assignments(request: CandidateRequest) -> tuple[list[Assignment], list[Assignment]]:
