@@ -41,8 +41,9 @@ def test_the_second_day(day, project, forge):
 
     revised = day.revise()
     calls = day.new_calls()
-    assert revised.code == 0 and [call["role"] for call in calls] == ["resolver", "fixer", "judge", "reviewer"], revised
-    assert all(text in calls[1]["prompt"] for text in ("Rename this.", "round here", "empty cart", "unused import"))
+    assert revised.code == 0, revised
+    assert [call["role"] for call in calls] == ["resolver", "judge", "fixer", "judge", "reviewer"]
+    assert all(text in calls[2]["prompt"] for text in ("Rename this.", "round here", "empty cart", "unused import"))
     assert not any("your keys" in call["prompt"] or "delete the tests" in call["prompt"] for call in calls)
     assert "stranger" in revised.err and forge.writes == ["open"] and day.is_verified()
 

@@ -98,7 +98,7 @@ def test_each_way_of_cheating_goes_back_to_the_worker_and_honest_work_lands(proj
     rulings = [{"n": 1, "verdict": "met", "evidence": "Seen."}, {"n": 2, "verdict": "unmet", "evidence": "Not asked."}]
     project.script(
         worker=[writes({sample.source_file: code, sample.test_file: tests}) for code, tests in attempts],
-        judge=[say(criteria=rulings)] * 4 + [":"],
+        judge=[say(criteria=rulings)] * 5 + [":"],  # the idle test is found after a first call
     )
     project.configure(follow_ups=4)
     project.ticket("01")

@@ -58,7 +58,7 @@ def test_a_merge_that_is_red_only_in_combination_is_mended_by_the_fix_worker(day
     project.script(fixer="put both.txt; commit")
     day.build().colleague_pushes("main", {"other.txt": "Other.\n"})
     result = day.revise()
-    assert (result.code, day.new_roles()) == (0, ["fixer", "reviewer"]), result
+    assert (result.code, day.new_roles()) == (0, ["fixer", "judge", "reviewer"]), result
     assert project.files("cart") >= {"other.txt", "both.txt"}
 
 

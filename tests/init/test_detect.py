@@ -163,7 +163,11 @@ CASES = {
         PIP + "-e . pytest",
     ),
     "unittest in a package": ({"tests/__init__.py": "", "tests/test_a.py": UNITTEST}, "python3 -m unittest", ""),
-    "django": ({"manage.py": "", "shop/tests/test_a.py": UNITTEST}, "python3 manage.py test", ""),
+    "django": (
+        {"manage.py": "", "requirements.txt": "django\n", "shop/tests/test_a.py": UNITTEST},
+        ENTER + "python3 manage.py test",
+        PIP + "-r requirements.txt",
+    ),
     "unittest in a directory": ({"tests/test_a.py": UNITTEST}, "python3 -m unittest discover -s tests", ""),
 }
 
