@@ -35,6 +35,8 @@ ABUSES = {
 def repo(project, monkeypatch):
     for path in "src/a.py", "src/deep/b.py", "src/twin/b.py", "docs/c.md", "kept/old.txt":
         project.write(path, "a\n" if path == "src/a.py" else f"{path}\n")
+    for n in range(100):  # a small repository keeps no spare files
+        project.write(f"many/{n}{'-' * 200}", "")
     (project.root / "src/link").symlink_to("a.py")
     project.write(".gitignore", ".env\nbuild/\n")
     # Checked out last, and slowly enough that the file system's clock tells the other files from a later edit.

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from frontier.git.objects import Objects
 
 _FILES_THAT_FILTER = (".gitattributes", ".lfsconfig")
+_MIN_INDEX_BYTES = 25_000  # about 300 files. Fewer are written more quickly than they are looked over
 
 
 @dataclass(frozen=True)
@@ -67,7 +68,7 @@ class SpareFiles:
 
     def move_into(self, worktree: Path, commit: str, objects: "Objects") -> None:
         """Give spare files, if there are any, to an empty worktree in which git is about to check out `commit`."""
-        if not self._spares or is_sparse(worktree):
+        if not self._spares or _is_sparse(worktree):
             return
         directory, checkout = self._spares.pop()
         if are_files_written_differently(objects, checkout.commit, commit):
@@ -84,7 +85,12 @@ def are_files_written_differently(objects: "Objects", old: str, new: str) -> boo
     return any(path.rpartition("/")[2] in _FILES_THAT_FILTER for path in objects.changed_paths(old, new))
 
 
-def is_sparse(worktree: Path) -> bool:
+def is_worth_sparing(worktree: Path) -> bool:
+    """Return whether a worktree that has just been checked out should give its files to another later."""
+    return not _is_sparse(worktree) and (git_dir(worktree) / "index").stat().st_size >= _MIN_INDEX_BYTES
+
+
+def _is_sparse(worktree: Path) -> bool:
     """Return whether a worktree is a sparse checkout, whose index holds only for its own patterns."""
     return (git_dir(worktree) / "info/sparse-checkout").exists()
 

@@ -11,7 +11,7 @@ from frontier.errors import GitError
 from frontier.git import private, trash, with_hooks
 from frontier.git.git_dirs import git_dir, is_worktree, worktree_of
 from frontier.git.repo import Repo
-from frontier.git.spare_files import FreshCheckout, are_files_written_differently, is_sparse
+from frontier.git.spare_files import FreshCheckout, are_files_written_differently, is_worth_sparing
 from frontier.process import ChildSpec, capture
 
 _MAX_ARGUMENTS = 200
@@ -33,7 +33,7 @@ async def add(repo: Repo, path: Path, start: str, new_branch: str = "") -> None:
     repo.spare_files.move_into(path, commit, repo.objects)
     branch_flags = ("--no-track", "-b", new_branch, start) if new_branch else ()
     await repo.run(*_FIRST_CHECKOUT, "checkout", "--quiet", "--force", *branch_flags, cwd=path)
-    if new_branch and not is_sparse(path):
+    if new_branch and is_worth_sparing(path):
         repo.spare_files.checkouts[path] = FreshCheckout.read(path, commit)
     await update_submodules(repo, path, repo.root)
     await run_post_checkout_hook(repo, path, "0" * 40)
