@@ -75,7 +75,11 @@ def list_commands(checkout: Path, shared: Path, **settings: object) -> list[dict
         _clone(project, checkout, shared)
         _plan_new_tests(project)
         project.frontier([replace(ticket, agent=0) for ticket in graphs.DIAMOND], **settings)
-        return project.ledger("CommandStarted")
+        final = {order["order"] for order in project.ledger("Prove")}
+        return [
+            command | {"purpose": f"final {command['purpose']}"} if command["order"] in final else command
+            for command in project.ledger("CommandStarted")
+        ]
 
 
 def _plan_new_tests(project: Project) -> None:

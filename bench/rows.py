@@ -259,7 +259,7 @@ def real_commands(options: Options) -> Iterator[Line]:
 
 
 def _count_commands(work: str, commands: list[dict]) -> Line:
-    """A run of the suite proves something if no other has been on its tree."""
+    """A run of the suite proves something if no other has been on its tree, or if it is the final, cold one."""
     counts = Counter(command["purpose"] for command in commands)
     checks = [(command["tree"], command["command"]) for command in commands if command["purpose"] == "check"]
     repeats = len(checks) - len(set(checks))
