@@ -1,6 +1,7 @@
 """The layout: imports point down, each package keeps to its job."""
 
 import ast
+import re
 import dataclasses
 import importlib
 import subprocess
@@ -144,3 +145,10 @@ def test_help_imports_no_heavy_library():
     loaded = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert done.returncode == 0 and "click" in loaded
     assert not loaded & {"asyncio", "jinja2", "markdown_it", "networkx", "psutil", "pygit2", "rich", "yaml"}
+
+
+def test_no_pattern_repeats_a_group_possessively():
+    """Python before 3.11.5, which is Debian 12's, matches `(?:a|b)*+` wrongly. It gets `(?>(?:a|b)*)` right."""
+    possessive = re.compile(r"(?<!\\)\)(?:[*+?]|\{+[\d,]+\}+)\+")
+    files = (Path(__file__).parents[1] / "src").rglob("*.py")
+    assert [file.name for file in files if possessive.search(file.read_text(encoding="utf-8"))] == []

@@ -3,9 +3,9 @@
 import re
 import shlex
 
-_WORD = re.compile(r"""(?!#)(?:[^\s'"\\;&|<>()`]|'[^'\n]*'|"(?:[^"\\`\n]|\\.)*"|\\.)++""")
-_COMMAND = rf"{_WORD.pattern}(?:[ \t]+{_WORD.pattern})*+"
-_CHAIN = re.compile(rf"{_COMMAND}(?:[ \t]*&&[ \t]*{_COMMAND})*+")
+_WORD = re.compile(r"""(?!#)(?>(?:[^\s'"\\;&|<>()`]|'[^'\n]*'|"(?:[^"\\`\n]|\\.)*"|\\.)+)""")
+_COMMAND = rf"{_WORD.pattern}(?>(?:[ \t]+{_WORD.pattern})*)"
+_CHAIN = re.compile(rf"{_COMMAND}(?>(?:[ \t]*&&[ \t]*{_COMMAND})*)")
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
 _CHANGES_SHELL = {"cd", "pushd", "export", "unset", "set", ".", "source", "eval", "exec", "exit", "trap", "umask"}
 

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 BOM = "\ufeff"
 MAX_NESTING = 60
-MARKERS = re.compile(r"(?:\s*+(?:>|\x1b\[[\d;]*m|[-*+•](?=\s|\[)|\d{1,3}[.)](?=\s+\S)))*+\s*+")
+MARKERS = re.compile(r"(?>(?:\s*+(?:>|\x1b\[[\d;]*m|[-*+•](?=\s|\[)|\d{1,3}[.)](?=\s+\S)))*)\s*+")
 BOX = re.compile(MARKERS.pattern + r"\[(\s*+[xX✓✔~/-]?\s*+)\](?![(\[:])")
 CODE_SPAN = re.compile(r"(?<!`)(`{1,4})(?!`)(.{1,2000}?)(?<!`)\1(?!`)")
 _LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")

@@ -8,8 +8,8 @@ from functools import cached_property
 from frontier.tickets import words
 from frontier.tickets.blockers.mentions import MARK
 
-BRACKETS = re.compile(r"[*_]*[(（]((?:[^()（）]|[(（][^()（）]{0,300}[)）]){0,1000}+)[)）][*_]*")
-MENTION_LIST = re.compile(rf"{MARK}(?:(?:[\s,，、&+/→·•・|\\]|->|<br\s?/?>|{words.AND}){{0,20}}+{MARK})*+", re.I)
+BRACKETS = re.compile(r"[*_]*[(（]((?>(?:[^()（）]|[(（][^()（）]{0,300}[)）]){0,1000}))[)）][*_]*")
+MENTION_LIST = re.compile(rf"{MARK}(?>(?:(?>(?:[\s,，、&+/→·•・|\\]|->|<br\s?/?>|{words.AND}){{0,20}}){MARK})*)", re.I)
 _STOP = r"。|[.!][*_]*(?=\s|$)"
 _BREAK = re.compile(
     rf"{MENTION_LIST.pattern}|`[^`]{{0,300}}`|{BRACKETS.pattern}"  # nothing inside these ends a clause

@@ -22,7 +22,7 @@ from frontier.tickets.markdown import match_end
 from frontier.tickets.parser import ParsedTicket
 
 _AFTERWARDS = re.compile(rf"(?i)\b(?:verif|test|check|run|measure)\w* (?:\w+ )?(?:after|once)\b(?!.{{0,40}}{MARK})")
-_OPENS_WITH_MENTION = re.compile(rf"(?:[\s*_`~\[\u23e9-\u27bf\ufe0f]|{phrases.LEAD}:?)*+(?={MARK})", re.I)
+_OPENS_WITH_MENTION = re.compile(rf"(?>(?:[\s*_`~\[\u23e9-\u27bf\ufe0f]|{phrases.LEAD}:?)*)(?={MARK})", re.I)
 _NONE = re.compile(rf"[\s*_`\"'(（\[]*(?:{words.NONE.pattern})|[—–-]+\s*(?=[(（])|[—–]+\s*(?=none)", re.I)
 _STRUCK = re.compile(
     r"(?i)~~(?![#\d\[])[^~]{1,300}~~(?:[^\w,;]{0,9}(?:done|resolved|cleared|unblocked)(?:[^()]{0,300}\)|[\d -]*))?"
