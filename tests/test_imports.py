@@ -1,9 +1,9 @@
 """The layout: imports point down, each package keeps to its job."""
 
 import ast
-import re
 import dataclasses
 import importlib
+import re
 import subprocess
 import sys
 from pathlib import Path

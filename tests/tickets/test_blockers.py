@@ -547,3 +547,7 @@ def test_tickets_in_one_folder_of_another_feature_are_each_done_or_not(write):
     paths = [f"../billing/issues/{name}" for name in ("01-tax", "02-fees.md", "03-sums.md", "04-missing.md")]
     root = write({f"0{n}-part.md": f"# Part\n\nBlocked by: `{path}`\n" for n, path in enumerate(paths, 1)})
     assert [bool(ticket.open_external) for ticket in read_feature(root).tickets] == [False, True, False, True]
+
+
+def test_a_siblings_number_after_none_is_shown_even_if_it_reads_as_a_count(read):
+    assert "03" in [waiver.text for waiver in read("# This\n\nBlocked by: nothing #03 01\n").waivers]

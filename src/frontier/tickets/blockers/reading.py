@@ -123,8 +123,7 @@ class _EntryReader:
         else:
             remark = phrases.REMARK.match(text) or (self.entry.is_remark and not only_tickets)
             self.read_items(text, listing=not remark)
-        if not none:
-            self.waive_unmentioned_ids()
+        self.waive_unmentioned_ids()
         return bool(none) or below_none
 
     def read_items(self, text: str, listing: bool, explaining: bool = False) -> None:
