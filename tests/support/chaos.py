@@ -225,23 +225,16 @@ def _strikes(project, rng, seed, kills, user):
         how = rng.choice(DISASTERS)
         when = rng.choice(["before", "during", "after"] if not n else ["after", "git", "git", "git", "clock"])
         target = seed % LINES + 1 if not n else rng.randint(1, 45)
-        had_orphans, ledgers = has_orphans(project), _read_ledgers(project)
         hit, result = strike(project, how, when, target, rng.uniform(0, 1.2 if when == "clock" else 0.008))
         struck[how] += hit
         assert result.code != 1 and result.code != 2, f"{how} {when} {target}: {result}"
-        # Interrupted before it has opened a ledger, it has not got to the processes that a killed run has left.
-        had_no_chance = had_orphans and _read_ledgers(project) == ledgers
-        if hit and result.code in (129, 130, 143) and not had_no_chance:
+        if hit and result.code in (129, 130, 143):
             assert not has_orphans(project), f"orphans after {how}"
         user.leave_notes()
         if user_state(project) == before:  # else a landing was cut off in their checkout, and they run it again first
             user.use_git()
             before = user_state(project)
     return struck, before
-
-
-def _read_ledgers(project):
-    return {path: path.read_bytes() for path in project.root.glob(".git/frontier/runs/*/ledger.jsonl")}
 
 
 def _play(seed, talks=False):
