@@ -232,30 +232,32 @@ def second_day_commands(options: Options) -> Iterator[Line]:
 
 
 def real(options: Options) -> Iterator[Line]:
-    if not real_projects.checkouts():
-        yield Line("Real projects", f"none is named in `{real_projects.VARIABLE}`")
-    for checkout in real_projects.checkouts():
-        with real_projects.shared_directory() as shared:
-            for mode, (flags, settings) in real_projects.modes(
-                real_projects.find_settings(checkout, Path(shared))
-            ).items():
-                run = partial(real_projects.run, checkout, Path(shared), *flags, **settings)
-                with_results, without = in_turn(options.repeats, run, partial(run, results=[]))
-                work = f"Six tickets in {checkout.name}: {mode}, against the same with no `results`"
-                yield _at_most(1.15, work, with_results.seconds, without.seconds)
+    def lines(checkout: Path, shared: Path, mode: str, flags: tuple[str, ...], settings: dict) -> Iterator[Line]:
+        run = partial(real_projects.run, checkout, shared, *flags, **settings)
+        with_results, without = in_turn(options.repeats, run, partial(run, results=[]))
+        work = f"Six tickets in {checkout.name}: {mode}, against the same with no `results`"
+        yield _at_most(1.15, work, with_results.seconds, without.seconds)
+
+    return _in_each_real_mode(lines)
 
 
 def real_commands(options: Options) -> Iterator[Line]:
+    def lines(checkout: Path, shared: Path, mode: str, flags: tuple[str, ...], settings: dict) -> Iterator[Line]:
+        if not flags:
+            commands = real_projects.list_commands(checkout, shared, **settings)
+            yield _count_commands(f"Commands for five tickets in {checkout.name}: {mode}", commands)
+
+    return _in_each_real_mode(lines)
+
+
+def _in_each_real_mode(lines: Callable[..., Iterator[Line]]) -> Iterator[Line]:
     if not real_projects.checkouts():
         yield Line("Real projects", f"none is named in `{real_projects.VARIABLE}`")
     for checkout in real_projects.checkouts():
         with real_projects.shared_directory() as shared:
-            for mode, (flags, settings) in real_projects.modes(
-                real_projects.find_settings(checkout, Path(shared))
-            ).items():
-                if not flags:
-                    commands = real_projects.list_commands(checkout, Path(shared), **settings)
-                    yield _count_commands(f"Commands for five tickets in {checkout.name}: {mode}", commands)
+            found = real_projects.find_settings(checkout, Path(shared))
+            for mode, (flags, settings) in real_projects.modes(found).items():
+                yield from lines(checkout, Path(shared), mode, flags, settings)
 
 
 def _count_commands(work: str, commands: list[dict]) -> Line:
