@@ -35,6 +35,10 @@ class ResultStore:
         """Set the known failures: the tests that fail on the starting commit."""
         self.known_at_start = self.known_now = known
 
+    def known_for(self, incoming: str) -> KnownFailures:
+        """Return the known failures, with those that a merge of the commit `incoming` inherits."""
+        return {**self.known_now, **self.inherited.get(incoming, {})}
+
     def known_after(self, tree: str, incoming: str = "") -> KnownFailures:
         """Return the known failures that are still excused on top of a tree, as far as its results are known.
 
@@ -44,7 +48,7 @@ class ResultStore:
 
     def accept(self, tree: str, incoming: str = "") -> None:
         """Go on excusing only the known and the inherited failures that a tree which has landed still has."""
-        self.known_now = self._still_failing({**self.known_now, **self.inherited.get(incoming, {})}, tree)
+        self.known_now = self._still_failing(self.known_for(incoming), tree)
 
     def _still_failing(self, known: KnownFailures, tree: str) -> KnownFailures:
         result = self.get(tree)

@@ -48,7 +48,7 @@ class Project:
 
     def results_prompt_values(self, assignment: Assignment) -> dict[str, object]:
         """Return the prompt values that tell an agent how the tests' results are used."""
-        known = sorted({**self.test_results.known_now, **self.test_results.inherited.get(assignment.incoming, {})})
+        known = sorted(self.test_results.known_for(assignment.incoming))
         return {
             "results": self.config.results,
             "cross_check": self.config.cross_check,

@@ -34,8 +34,10 @@ async def narrow_to_agents_work(request: CandidateRequest, project: Project) -> 
     """Return the request to inspect. A merge is compared with the plain merge, to leave out other people's work."""
     if not request.assignment.incoming:
         return request
+    if not request.had_agent:
+        return replace(request, candidate=structs.replace(request.candidate, changed=()))
     plain = await write_plain_merge(project, request.assignment, request.candidate.parent)
-    changed = tuple(project.repo.objects.changed_paths(plain, request.candidate.commit)) if request.had_agent else ()
+    changed = tuple(project.repo.objects.changed_paths(plain, request.candidate.commit))
     return replace(request, candidate=structs.replace(request.candidate, parent=plain, start=plain, changed=changed))
 
 

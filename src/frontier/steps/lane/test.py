@@ -77,8 +77,7 @@ async def _inherit_failures(request: CandidateRequest, project: Project, lane: L
     failed_at_fork = await find_failures(await repo.merge_base(incoming, request.candidate.parent))
     if inherited := {id: times for id, times in unknown.items() if id not in failed_at_fork}:
         store.inherited[incoming] = inherited
-        known = {**store.known_now, **inherited}
-        hidden = tuple((project.secrets.hide(id), times) for id, times in known.items())
+        hidden = tuple((project.secrets.hide(id), times) for id, times in store.known_for(incoming).items())
         effects.record(KnownFailuresFound(request.order.base, hidden))
 
 
