@@ -158,6 +158,20 @@ def test_the_next_start_ends_what_a_killed_run_left_and_takes_over_its_lock(one)
     assert one.run().code == 0 and not has_orphans(one)
 
 
+def test_a_start_that_is_interrupted_at_once_still_ends_what_a_killed_run_left(one):
+    one.configure(fence=False)
+    one.script(worker=f"{LITTER} await never")
+    process = one.start(*RUN)
+    wait_until(lambda: has_orphans(one))
+    process.kill()
+    one.finish(process)
+
+    struck, result = strike(one, "SIGTERM", "git", 1)
+
+    assert struck and result.code == 128 + signal.SIGTERM, result
+    assert not has_orphans(one)
+
+
 @pytest.mark.skipif(sys.platform != "linux", reason="it reads the peak from /proc")
 def test_a_flood_of_output_fills_neither_memory_nor_the_disk(one):
     one.script(worker="head -c 300000000 /dev/zero; echo; put t01.txt", judge="signal judging; await measured")

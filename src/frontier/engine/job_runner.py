@@ -186,26 +186,29 @@ class OrderEffects:
     def set_aside_folder(self) -> Path:
         return self.runner.journal.history.set_aside_folder
 
-    async def _snapshot(self, context: JobContext, job: Job, when: str) -> WorktreeStatus | None:
-        """Record what a ticket's worktree holds, keep what is uncommitted, and return its status. A lane has none."""
+    async def _look_over(self, context: JobContext) -> WorktreeStatus | None:
+        """Learn the secrets in a worktree's private files, and return its status. A lane has none."""
+        project = self.runner.project
         if not context.branch:
+            await learn_secrets(project.secrets, project.files, context.path, is_lane=True)
             return None
+        status = None
+        try:
+            status = await project.repo.status(context.path, lists_ignored=True)
+        finally:  # even a worktree that git cannot read may hold a secret that is about to be quoted
+            ignored = status.ignored if status else None
+            await learn_secrets(project.secrets, project.files, context.path, context.generated_files, ignored=ignored)
+        return status
+
+    async def _snapshot(self, context: JobContext, status: WorktreeStatus | None, job: Job, when: str) -> None:
+        """Record what a ticket's worktree with this status holds, and keep what is uncommitted."""
+        if not status or not status.head:  # a lane, or an orphan branch, for which the work is refused
+            return
         repo, files = self.runner.project.repo, self.runner.project.files
-        status = await repo.status(context.path)
-        if not status.head:  # an orphan branch, for which the work is refused
-            return status
         new = (path for path in status.untracked if not files.is_copy_or_dependency(context.path, status.head, path))
         snapshot = await snapshots.create(repo, context.path, status, (*status.changed, *status.unmerged, *new))
         commit = await snapshots.save_to_reflog(repo, context.path, snapshot, f"{when} job {job.id}")
         self.record(Snapshotted(self.ticket, job.id, context.base, snapshot.head, commit))
-        return status
-
-    async def _learn_secrets(self, context: JobContext) -> None:
-        """Add the secrets in a worktree's private files to those that are hidden."""
-        project = self.runner.project
-        await learn_secrets(
-            project.secrets, project.files, context.path, context.generated_files, is_lane=not context.branch
-        )
 
     async def run(self, context: JobContext, script: str, purpose: CommandPurpose) -> CommandResult:
         return await self.runner.run_interruptibly(
@@ -225,8 +228,7 @@ class OrderEffects:
             reports_tests=not is_setup and script in runner.project.config.check,
         )
         tree = "" if context.sees_checkouts else context.tree
-        await self._learn_secrets(context)
-        await self._snapshot(context, job, "Before")
+        await self._snapshot(context, await self._look_over(context), job, "Before")
         self.record(
             CommandStarted(
                 job.id, self.order, self.ticket, secrets.hide(script), context.slot, purpose, tree, self.early
@@ -240,13 +242,13 @@ class OrderEffects:
         except JobLost:
             self.record(JobCutOff(job.id))
             return await self._run(context, script, purpose)
-        if not result.exit.ok or result.reports:  # its output is about to be quoted
-            await self._learn_secrets(context)
+        is_quoted = not result.exit.ok or bool(result.reports)
+        status = await self._look_over(context) if is_quoted or context.branch else None
         assessed = assess(runner.project, script, job.worktree, result, context.known_failures)
         if assessed.summary:
             runner.project.test_results.reporting_commands.add(script)
         self.record(assessed.record)
-        await self._snapshot(context, job, "After")
+        await self._snapshot(context, status, job, "After")
         return assessed
 
     async def hides_checkout(self, context: JobContext) -> bool:
@@ -330,8 +332,7 @@ class OrderEffects:
             job = replace(job, launcher=PortableCall(name, runner.project.config, call))
         if runner.checkout_backup:
             await runner.checkout_backup.refresh()
-        await self._learn_secrets(context)
-        await self._snapshot(context, job, "Before")
+        await self._snapshot(context, await self._look_over(context), job, "Before")
         log = runner.journal.history.log_path
         transcript = conversation.Transcript(log(job.id, "prompt"), log(job.id), log(job.id, "raw"))
         self.record(
@@ -358,7 +359,7 @@ class OrderEffects:
             self.record(JobCutOff(job.id))
             raise
         try:
-            await self._learn_secrets(context)  # its report may quote one that has appeared meanwhile
+            status = await self._look_over(context)  # its report may quote a secret that has appeared meanwhile
         finally:  # the reply is paid for, even if the run is interrupted just now
             replied = conversation.build_reply_record(job.id, role, reply, result.exit, secrets)
             self.record(replied)
@@ -366,7 +367,8 @@ class OrderEffects:
             who = f"The {role} of {context.ticket.id}" if context.ticket else f"The {role}"
             text = f"{who} was refused by {name}'s permissions: {join_items(list(reply.refused))}."
             self.record(Notice(text, code="permission-refused"))
-        return reply, replied, await self._snapshot(context, job, "After")
+        await self._snapshot(context, status, job, "After")
+        return reply, replied, status
 
 
 def _last_session(jobs: Sequence[JobHistory], query: AgentQuery, agent: str) -> str:

@@ -22,15 +22,24 @@ from frontier.workspace.names import NameClaims
 _TRIAL = "doctor"  # its ledger is not among the runs, where `status` would take it for the last one
 
 
+def end_processes_of_dead_runs(repo: Repo) -> None:
+    """End the processes that killed runs have left. The caller holds the start lock.
+
+    This awaits nothing, so no signal can cut it short.
+    """
+    for directory in _list_untidy_runs(repo):
+        if not locks.is_open(directory):
+            _end_leftover_processes(repo, storage.read(directory))
+
+
 async def recover(repo: Repo) -> None:
     """Put in order every run that has died, and the latest, which an older release may have left.
 
     The caller holds the start lock. A live run is not touched.
     """
     await discard_trials(repo)
-    untidy = [lock.parent for lock in sorted(repo.state_dir.glob(f"runs/*/{locks.RUN_LOCK}"))]
     latest = [directory for directory, _ in itertools.islice(storage.list_runs(repo.state_dir), 1)]
-    for directory in dict.fromkeys([*untidy, *latest]):
+    for directory in dict.fromkeys([*_list_untidy_runs(repo), *latest]):
         if not locks.is_open(directory):
             with open_run(repo, directory) as journal:
                 await recover_run(repo, journal)
@@ -42,9 +51,8 @@ async def recover_run(repo: Repo, journal: Journal) -> None:
     history = journal.history
     if not history.starts:
         return
+    _end_leftover_processes(repo, history)
     if not _ended_tidily(history):
-        if not storage.is_live(history):  # else this is a copy of a repository in which it still runs
-            leftovers.end_leftover_processes(repo, history.started.owner)  # not awaited, so no signal can cut it short
         leftovers.remove_stale_git_locks(repo, history)
     await _restore_worktrees(repo, history)
     if not history.ended:
@@ -84,6 +92,17 @@ async def discard_trials(repo: Repo) -> None:
                 leftovers.end_leftover_processes(repo, journal.history.started.owner)
             await cleanup.remove_spares(repo, journal)
         shutil.rmtree(directory)
+
+
+def _list_untidy_runs(repo: Repo) -> list[Path]:
+    """Return the directories of the runs that are live, or that were not left tidy."""
+    return [lock.parent for lock in sorted(repo.state_dir.glob(f"runs/*/{locks.RUN_LOCK}"))]
+
+
+def _end_leftover_processes(repo: Repo, history: History) -> None:
+    """End the processes of a run's last invocation, unless this is a copy of a repository in which that still runs."""
+    if history.starts and not _ended_tidily(history) and not storage.is_live(history):
+        leftovers.end_leftover_processes(repo, history.started.owner)
 
 
 def _list_worktrees(history: History) -> list[str]:

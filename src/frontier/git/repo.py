@@ -351,9 +351,11 @@ class Repo:
         """Return whether `commit` is `tip` or one of its ancestors."""
         return self.objects.has(commit) and await self.merge_base(commit, tip) == commit
 
-    async def status(self, cwd: Path, *within: str) -> WorktreeStatus:
+    async def status(self, cwd: Path, *within: str, lists_ignored: bool = False) -> WorktreeStatus:
         """Return the status of a worktree, or of only the paths `within`."""
-        flags = ("--porcelain=v2", "-z", "--branch", "--no-ahead-behind", "--no-renames", "--ignore-submodules=none")
+        flags = ["--porcelain=v2", "-z", "--branch", "--no-ahead-behind", "--no-renames", "--ignore-submodules=none"]
+        if lists_ignored:
+            flags.append("--ignored=matching")
         return parse_status(
             await self.run_fields("status", *flags, "-uall", "--", *map(literal_pathspec, within), cwd=cwd)
         )

@@ -21,7 +21,7 @@ MAX_FILE_BYTES = 20 << 20
 REF = "SNAPSHOT_HEAD"
 # An LFS pointer would name content that is in no pack or bundle, and would hide it from the search for secrets.
 _WITHOUT_LFS = ("-c", "filter.lfs.process=", "-c", "filter.lfs.clean=", "-c", "filter.lfs.required=false")
-_PLAIN_INDEX = ("-c", "core.splitIndex=false", "-c", "core.sparseCheckout=false", "-c", "core.fsmonitor=false")
+PLAIN_INDEX = ("-c", "core.splitIndex=false", "-c", "core.sparseCheckout=false", "-c", "core.fsmonitor=false")
 
 
 class Snapshot(Struct, frozen=True):
@@ -55,8 +55,8 @@ async def create(
         with _empty_index() as index:
             flags = ("--add", "--remove", "-z", "--stdin")
             stdin = join_with_nul(present)
-            await repo.run(*_WITHOUT_LFS, *_PLAIN_INDEX, "update-index", *flags, cwd=worktree, stdin=stdin, env=index)
-            rows = await repo.run(*_PLAIN_INDEX, "ls-files", "--stage", "-z", cwd=worktree, env=index)
+            await repo.run(*_WITHOUT_LFS, *PLAIN_INDEX, "update-index", *flags, cwd=worktree, stdin=stdin, env=index)
+            rows = await repo.run(*PLAIN_INDEX, "ls-files", "--stage", "-z", cwd=worktree, env=index)
         for row in os.fsdecode(rows).split("\0")[:-1]:
             fields, _, path = row.partition("\t")
             changes.append(Change(path, "", fields.removesuffix(" 0")))
@@ -90,8 +90,8 @@ async def write_files(repo: Repo, worktree: Path, old: str, new: str) -> None:
     if lines:
         with _empty_index() as index:
             flags = ("-z", "--index-info")
-            await repo.run(*_PLAIN_INDEX, "update-index", *flags, cwd=worktree, stdin=join_with_nul(lines), env=index)
-            await repo.run(*_PLAIN_INDEX, "checkout-index", "--force", "--all", cwd=worktree, env=index)
+            await repo.run(*PLAIN_INDEX, "update-index", *flags, cwd=worktree, stdin=join_with_nul(lines), env=index)
+            await repo.run(*PLAIN_INDEX, "checkout-index", "--force", "--all", cwd=worktree, env=index)
 
 
 async def restore(repo: Repo, worktree: Path, old: Snapshot, new: Snapshot) -> None:

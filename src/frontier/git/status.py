@@ -15,6 +15,7 @@ class WorktreeStatus:
     unmerged: tuple[str, ...]
     edited_submodules: tuple[str, ...]
     staged: tuple[str, ...]  # how the index differs from `head`, as lines for `update-index --index-info`
+    ignored: tuple[str, ...] = ()  # empty unless they were asked for; a directory that is ignored whole ends in "/"
 
     @property
     def paths(self) -> list[str]:
@@ -24,7 +25,7 @@ class WorktreeStatus:
 
 def parse_status(rows: Iterable[str]) -> WorktreeStatus:
     """Read the rows of `git status --porcelain=v2 -z --branch --no-renames`."""
-    headers, changed, new, unmerged, edited, staged = {}, {}, [], [], [], []
+    headers, changed, new, unmerged, edited, staged, ignored = {}, {}, [], [], [], [], []
     for row in rows:
         if row[0] == "#":
             headers[row.split(" ")[1]] = row.split(" ", 2)[2]
@@ -43,6 +44,10 @@ def parse_status(rows: Iterable[str]) -> WorktreeStatus:
             staged += [f"{mode} {id} {stage}\t{path}" for stage, (mode, id) in stages if int(mode)]
         elif row[0] == "?":
             new.append(row[2:])
+        elif row[0] == "!":
+            ignored.append(row[2:])
     branch = headers["branch.head"].replace("(detached)", "")
     head = headers["branch.oid"].replace("(initial)", "")
-    return WorktreeStatus(head, branch, changed, tuple(new), tuple(unmerged), tuple(edited), tuple(staged))
+    return WorktreeStatus(
+        head, branch, changed, tuple(new), tuple(unmerged), tuple(edited), tuple(staged), tuple(ignored)
+    )

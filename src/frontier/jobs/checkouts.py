@@ -68,7 +68,8 @@ class Checkouts:
                 found.add((pointer.parent / os.fsdecode(pointer.read_bytes()).removesuffix("\n")).parent)
             except OSError:  # the worktree is being removed
                 continue
-        real = {path.resolve() for path in found if os.path.exists(path / ".git")}
+        others = (path for path in found if not self.repo.owns_worktree(path))  # most are, and resolving is slow
+        real = {path.resolve() for path in others if os.path.exists(path / ".git")}
         return sorted((path for path in real if not self.repo.owns_worktree(path)), reverse=True)
 
     @cached_property

@@ -1,7 +1,9 @@
 """Preparing a lane for a commit, and running `setup` and the checks there."""
 
+import asyncio
 from collections.abc import Awaitable, Callable, Iterable
 from pathlib import Path
+from typing import Any
 
 from frontier.model.assignments import Assignment
 from frontier.model.events import Cause
@@ -30,6 +32,15 @@ def context_on_commit(project: Project, lane: Lane, commit: str, assignment: Ass
     )
 
 
+async def gather_to_the_end(*jobs: Awaitable[Any]) -> list[Any]:
+    """Do as `asyncio.gather` does, but raise an error only when every job has ended and left its lane."""
+    outcomes = await asyncio.gather(*jobs, return_exceptions=True)
+    for outcome in outcomes:
+        if isinstance(outcome, BaseException):
+            raise outcome
+    return outcomes
+
+
 async def set_up_lane(
     project: Project, lane: Lane, effects: Effects, context: JobContext, feature_files: Iterable[Path]
 ) -> bool:
@@ -52,13 +63,18 @@ async def reset_for_commit(project: Project, lane: Lane, effects: Effects, assig
         await set_up_lane(project, lane, effects, context_on_commit(project, lane, commit, assignment), [])
 
 
+async def reset_cold(project: Project, lane: Lane, commit: str, assignment: Assignment | None = None) -> JobContext:
+    """Make a lane like a fresh clone of a commit, and return the context for commands that test that commit."""
+    await lane.reset(commit)
+    await lane.make_cold()
+    return context_on_commit(project, lane, commit, assignment)
+
+
 async def run_checks_cold(
     project: Project, lane: Lane, effects: Effects, commit: str, *assignments: Assignment
 ) -> None:
     """Do as `run_checks` does on a commit, as if in a fresh clone. Raises a Rejection."""
-    await lane.reset(commit)
-    await lane.make_cold()
-    await run_checks(project, lane, effects, context_on_commit(project, lane, commit), *assignments)
+    await run_checks(project, lane, effects, await reset_cold(project, lane, commit), *assignments)
 
 
 async def run_checks(

@@ -3,6 +3,7 @@
 import re
 from collections import Counter, defaultdict, deque
 from collections.abc import Iterable
+from functools import cache
 
 from frontier.model.tickets import TicketStatus
 from frontier.text import one_line, printable
@@ -168,6 +169,7 @@ def _render(document: Document) -> str:
     return document.bom + "".join(document.lines)
 
 
+@cache  # each reviewer is shown every ticket
 def reset_to_unbuilt(text: str) -> str:
     """Return the ticket's text as it was before it was built: open, unticked, and without frontier's own comments."""
     return _OWN_COMMENT.sub("", untick_all(set_status(text, "open")))

@@ -10,7 +10,7 @@ from pathlib import Path
 from frontier.errors import Problem, Refusal
 from frontier.git.objects import is_link
 from frontier.git.repo import Repo, literal_pathspec
-from frontier.git.snapshots import join_with_nul
+from frontier.git.snapshots import PLAIN_INDEX, join_with_nul
 from frontier.model.tickets import Feature, Ticket
 from frontier.tickets import layout
 from frontier.tickets.feature import read_document, read_feature
@@ -18,7 +18,6 @@ from frontier.tickets.feature import read_document, read_feature
 Documents = Mapping[Path, str]  # the text of a feature's spec and notes
 
 _READ_SUFFIXES = (*layout.MARKDOWN_SUFFIXES, ".yml", ".jsonl")  # the last two are for other trackers' states
-_PLAIN_INDEX = ("-c", "core.sparseCheckout=false", "-c", "core.splitIndex=false", "-c", "core.fsmonitor=false")
 
 
 def read_in_checkout(path: Path, statuses: Mapping[str, str], lenient: bool = False) -> tuple[Feature, Documents]:
@@ -57,7 +56,7 @@ async def _export(repo: Repo, commit: str, root: Path, index: Path) -> None:
     rows = (row.partition("\t") for row in await repo.run_fields("ls-tree", "-r", "-z", commit))
     paths = [path for entry, _, path in rows if path.lower().endswith(_READ_SUFFIXES) or is_link(entry)]
     env = {"GIT_INDEX_FILE": str(index), "GIT_LFS_SKIP_SMUDGE": "1"}  # a .jsonl in LFS is a data set
-    git = (*repo.without_hooks, *_PLAIN_INDEX)
+    git = (*repo.without_hooks, *PLAIN_INDEX)
     await repo.run(*git, "read-tree", commit, env=env)
     await repo.run(*git, "checkout-index", "-z", "--stdin", f"--prefix={root}/", stdin=join_with_nul(paths), env=env)
 

@@ -48,7 +48,13 @@ class PathPolicy:
 
     def relative(self, path: Path) -> str:
         """Return a file's path in the checkout, as git tracks it."""
-        return path_in_checkout(self.repo, path)
+        if path not in self._relative_paths:
+            self._relative_paths[path] = path_in_checkout(self.repo, path)
+        return self._relative_paths[path]
+
+    @cached_property
+    def _relative_paths(self) -> dict[Path, str]:
+        return {}
 
     def is_ticket(self, path: str) -> bool:
         """Return whether a path is a ticket or, by its name, one that was added or moved to a folder such as done/."""

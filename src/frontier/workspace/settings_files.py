@@ -8,6 +8,7 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from frontier.git.repo import Repo
 from frontier.jobs.secrets import Secrets
 from frontier.jobs.secrets.parsing import version_of
 from frontier.workspace.path_policy import PathPolicy, holds_dependencies, is_named_for_secrets
@@ -20,21 +21,33 @@ _MAX_ENTRIES = 1000  # of one directory
 
 
 async def learn_secrets(
-    secrets: Secrets, files: PathPolicy, worktree: Path, made: Iterable[str] = (), is_lane: bool = False
+    secrets: Secrets,
+    files: PathPolicy,
+    worktree: Path,
+    made: Iterable[str] = (),
+    is_lane: bool = False,
+    ignored: Iterable[str] | None = None,
 ) -> None:
     """Add to `secrets` the values in the checkout's copied files and in a worktree's settings files.
 
     `made` is what `setup` wrote in the worktree. What only a lane has is hidden, and refuses no commit. No worker can
-    have read it there, and `setup` may well have taken it from the candidate's own .env.example.
+    have read it there, and `setup` may well have taken it from the candidate's own .env.example. A caller that
+    has just listed the worktree's `ignored` paths passes them, which saves git another search.
     """
     if files.settings_files:
         secrets.add(await asyncio.to_thread(secrets.find_in, files.settings_files))
-    # A worktree that has gone, or that git cannot read, is for the job or the step to report.
-    listing = await files.repo.run_or_empty(*_LIST_IGNORED, cwd=worktree) if worktree.is_dir() else ""
-    paths = {*listing.split("\0")[:-1], *made}
+    if ignored is None:
+        ignored = await _list_ignored(files.repo, worktree)
+    paths = {*ignored, *made}
     if paths or files.copied_files:
         in_worktree = itertools.chain(_find_edited_copies(files, worktree), _find_settings_files(worktree, paths))
         secrets.add(await asyncio.to_thread(secrets.find_in, in_worktree), only_hidden=is_lane)
+
+
+async def _list_ignored(repo: Repo, worktree: Path) -> list[str]:
+    """Return a worktree's ignored paths, or none if git cannot read it, which the job or the step will report."""
+    listing = await repo.run_or_empty(*_LIST_IGNORED, cwd=worktree) if worktree.is_dir() else ""
+    return listing.split("\0")[:-1]
 
 
 def _find_edited_copies(files: PathPolicy, worktree: Path) -> Iterator[Path]:

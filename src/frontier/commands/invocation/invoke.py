@@ -33,6 +33,8 @@ MIN_GIT_TIMEOUT = 600  # seconds
 async def invoke(command_run: CommandRun) -> None:
     """Take a command's run from its locks to its last record. Runs on other branches may be live meanwhile."""
     invocation = command_run.invocation
+    async with locks.hold_start(invocation.repo):  # first of all, since a signal may stop this run at any later step
+        recovery.end_processes_of_dead_runs(invocation.repo)
     async with contextlib.AsyncExitStack() as stack:
         target = await find_target(invocation.repo, invocation.options.branch)
         if command_run.moves_branch and target.branch:

@@ -14,17 +14,13 @@ from frontier.steps.project import Project
 from frontier.text import join_items
 from frontier.workspace import copies
 from frontier.workspace.path_policy import PathPolicy
-from frontier.workspace.settings_files import learn_secrets
-from frontier.workspace.worktree import Worktree
 
 _MAX_SECRET_LENGTH = 1 << 20  # bytes
 
 
-async def refuse_leaks(project: Project, worktree: Worktree, fork: str, head: str) -> None:
+async def refuse_leaks(project: Project, fork: str, head: str) -> None:
     """Raise a Rejection if the commits from `fork` to `head` hold a private file or a secret."""
     files, secrets = project.files, project.secrets
-    # A resumed run, or one that takes the branch as it is, has run no job here.
-    await learn_secrets(secrets, files, worktree.path, worktree.generated_files)
     has_private_files = files.copies or files.ignored or files.unlocked
     if not (has_private_files or secrets.spellings or fingerprints.load(project.repo.state_dir)):
         return

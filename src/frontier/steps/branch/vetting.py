@@ -42,7 +42,7 @@ async def vet(
 ) -> list[str]:
     """Raise a Rejection if the branch holds anything that must not land. Return the paths that would land."""
     repo = project.repo
-    await refuse_leaks(project, worktree, fork, head)
+    await refuse_leaks(project, fork, head)
     changes, _ = project.files.split_changes(fork, head, assignment.footprint)
     if setup := project.changed_setup(fork, head):
         _refuse_invalid_setup(project, setup, changes)

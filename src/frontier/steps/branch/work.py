@@ -22,6 +22,7 @@ from frontier.steps.effects import Effects, JobContext
 from frontier.steps.project import Project
 from frontier.text import one_line
 from frontier.workspace import imported_snapshots
+from frontier.workspace.settings_files import learn_secrets
 from frontier.workspace.worktree import Worktree, WorktreeMaker
 
 
@@ -292,6 +293,8 @@ async def _vet_branch(
     order, assignment = request.order, request.assignment
     fork = request.speculative_base if order.ahead else await find_fork(project, order.base, head)
     deviations = (*request.deviations, *report.deviations)
+    if request.is_revisit:  # it may have run no job here, as in a resumed run or with a branch that is taken as it is
+        await learn_secrets(project.secrets, project.files, worktree.path, worktree.generated_files)
     if assignment.incoming:
         await vet_merge(project, assignment, worktree, fork, head, deviations)
         return Worked(order.order, order.ticket, head, fork, ())

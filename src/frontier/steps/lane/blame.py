@@ -12,7 +12,7 @@ from frontier.steps import remedies
 from frontier.steps.effects import CommandFailed, Effects
 from frontier.steps.lane import integration_branch
 from frontier.steps.lane.merge import merge_branch
-from frontier.steps.lane_jobs import context_on_commit, reset_for_commit, run_checks, run_checks_cold, set_up_lane
+from frontier.steps.lane_jobs import reset_cold, reset_for_commit, run_checks, run_checks_cold, set_up_lane
 from frontier.steps.project import Project
 from frontier.workspace.lanes import Lane
 
@@ -42,9 +42,7 @@ async def run_control(request: TrialRequest, project: Project, lane: Lane, effec
 
 async def _check_accepted(request: TrialRequest, project: Project, lane: Lane, effects: Effects) -> None:
     order = request.order
-    await lane.reset(order.base)
-    await lane.make_cold()
-    context = context_on_commit(project, lane, order.base)
+    context = await reset_cold(project, lane, order.base)
     try:
         if order.red_at is Step.TEST:
             await run_checks(project, lane, effects, context, *(other.assignment for other in request.touched))
@@ -73,9 +71,7 @@ async def run_as_built(request: TrialRequest, project: Project, lane: Lane, effe
         await merge_branch(order, assignment, project, lane, effects, order.fork)
     else:
         seen = [other.assignment for other in request.touched if await project.is_merged_in(other, order.fork)]
-        await lane.reset(order.head)
-        await lane.make_cold()
-        context = context_on_commit(project, lane, order.head, assignment)
+        context = await reset_cold(project, lane, order.head, assignment)
         context = replace(context, known_failures=project.test_results.known_at_start)  # it lacks the later mending
         await run_checks(project, lane, effects, context, assignment, *seen)
     return Passed(order.order, order.ticket, order.step)
@@ -99,9 +95,7 @@ async def _run_hooks(request: TrialRequest, project: Project, lane: Lane) -> Non
 async def _check_incoming(request: TrialRequest, project: Project, lane: Lane, effects: Effects) -> None:
     """Make a merge wait if the commit that it takes in is red by itself, which is not this branch's to mend."""
     assignment = request.assignment
-    await lane.reset(assignment.incoming)
-    await lane.make_cold()
-    context = context_on_commit(project, lane, assignment.incoming)
+    context = await reset_cold(project, lane, assignment.incoming)
     if project.config.known_failures:  # whatever fails there is known, or is mended on this branch
         context = replace(context, known_failures=None)
     try:

@@ -3,7 +3,6 @@
 Each runs on a scratch commit, in a lane of its own. Neither can make a candidate red: they only give results.
 """
 
-import asyncio
 from dataclasses import dataclass, replace
 
 from msgspec import structs
@@ -17,7 +16,7 @@ from frontier.model.results import SuiteResult
 from frontier.steps.branch.incoming import write_plain_merge
 from frontier.steps.effects import Effects, JobContext
 from frontier.steps.lane.candidate_request import CandidateRequest
-from frontier.steps.lane_jobs import lane_context, set_up_lane
+from frontier.steps.lane_jobs import gather_to_the_end, lane_context, set_up_lane
 from frontier.steps.project import Project
 from frontier.workspace.lanes import Lane
 
@@ -80,10 +79,7 @@ async def cross_check_early(
         for check, lane in zip(planned, lanes, strict=True)
         if check and check.tree != request.candidate.tree
     ]
-    # Both must have ended before their lanes are used again.
-    for outcome in await asyncio.gather(*runs, return_exceptions=True):
-        if isinstance(outcome, BaseException):
-            raise outcome
+    await gather_to_the_end(*runs)
 
 
 async def get_results(

@@ -1,6 +1,5 @@
 """The INSPECT step: what a green candidate has done to the tests, found by comparing their results."""
 
-import asyncio
 from collections import Counter
 from dataclasses import dataclass, replace
 
@@ -13,6 +12,7 @@ from frontier.steps.effects import Effects
 from frontier.steps.lane import cross_checks
 from frontier.steps.lane.candidate_request import CandidateRequest
 from frontier.steps.lane.judge import judge_before_last_finding
+from frontier.steps.lane_jobs import gather_to_the_end
 from frontier.steps.project import Project
 from frontier.workspace.lanes import Lane
 
@@ -87,11 +87,8 @@ async def _try_new_tests(
     if not early_judge or check.tree == request.candidate.tree:  # whose results are known
         return await trying
     judging = judge_before_last_finding(request, project, early_judge.lane, early_judge.effects)
-    crossed, judged = await asyncio.gather(trying, judging, return_exceptions=True)  # neither may outlive the step
-    if isinstance(judged, BaseException):
-        raise judged
-    if isinstance(crossed, BaseException):
-        raise crossed
+    crossed: SuiteResult
+    _, crossed = await gather_to_the_end(judging, trying)
     return crossed
 
 

@@ -6,7 +6,7 @@ there is to say goes in the commit's message. A git-ignored file has no commit, 
 
 import itertools
 from collections.abc import Collection
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 from frontier.disk import write_atomically
@@ -62,6 +62,7 @@ def _only_tracked(project: Project, edits: list[StatusEdit]) -> list[StatusEdit]
     return [edit for edit in edits if not project.files.is_ignored(edit.file)]
 
 
+@cache  # the baseline and each of a ticket's candidates make the same edit
 def _edit_text(text: str, edit: StatusEdit) -> str:
     """Return a ticket's text with an edit made. A comment that the text has already is not added again."""
     is_made = bool(edit.comment) and edit.stamp in text
