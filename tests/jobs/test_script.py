@@ -20,6 +20,11 @@ RED = [
     "! false; false; true\necho after",
     "! echo 'a; b' | grep -q ';' && true  # c; d\necho after",
     "! seq 200000 | grep -q 5  # cut off\necho after",
+    "cd / && ! { echo found; false; } | grep -q found",
+    "true; ! { echo found; false; } | grep -q found\necho after",
+    "false || ! { echo found; false; } | grep -q found\necho after",
+    "! false && \\\n  ! { echo found; false; } | grep -q found && echo after",
+    "true &&  # why\n  # more\n  ! { cat; false; } <<END | grep -q found\nfound\nEND\necho after",
 ]
 GREEN = {
     "false && true || echo b\necho c": "b\nc\n",
@@ -36,11 +41,18 @@ GREEN = {
     "false && true &\nwait\n! false\necho end": "end\n",
     "! true || kept=yes\necho $kept": "yes\n",
     "! false  # ; echo no\necho end": "end\n",
+    "cd / && ! { echo clean; false; } | grep -q found && echo end": "end\n",
+    "! v=$(echo a; false)\ntrue && ! w=$(echo b; false) && echo $v $w": "a b\n",
+    "(exit 7) || ! test $? != 7 && echo end": "end\n",
+    "[ ! -f absent ] && echo ! 'a && ! b' c! d  # ; ! e": "! a && ! b c! d\n",
+    "cat <<END &&\n! a; ! b\nEND\n! false\necho end": "! a; ! b\nend\n",
     "true && exit 0\nif (": "",
 }
 BASH_RED = [
     "false | cat\necho after",
     "! false && false | cat\necho after",
+    "true && ! false\nfalse | cat\necho after",
+    "if true && ! false | cat; then exit 1; fi\necho after",
     "false | while read line; do :; done\necho after",
     "[[ -f never-built ]]\necho after",
     "(( 1 == 2 ))\necho after",
@@ -50,6 +62,9 @@ BASH_RED = [
 BASH_GREEN = {
     "[[ -d / ]]\n(( 1 == 1 ))\necho end": "end\n",
     "set +o pipefail\n(exit 4) | true\necho ${PIPESTATUS[0]}": "4\n",
+    "set +o pipefail\n! false\nfalse | cat\necho end": "end\n",
+    "[[ -d / && ! -f absent ]] && (( 1 && ! 0 )) && echo end": "end\n",
+    "true && ! [[ -d / && -f absent ]] && echo end": "end\n",
     "true last\necho $_": "last\n",
 }
 

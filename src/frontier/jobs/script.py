@@ -14,8 +14,15 @@ from collections.abc import Mapping
 from frontier.shell import is_valid_syntax
 
 _INHERIT = "shopt -s inherit_errexit 2>/dev/null || :; "  # as in sh, -e holds inside $(...) too; bash 3.2 lacks this
-# With `pipefail`, `! lint | grep error` would pass because `lint` has failed. dash has no such option.
-_NEGATED = '( [ -z "${{BASH-}}" ] || set +o pipefail; {pipeline}) && :'
+# With `pipefail`, `! lint | grep error` would pass because `lint` has failed. Both functions keep `$?`.
+_PIPEFAIL_SWITCHES = (
+    "frontier_pipefail_off() { local status=$?; frontier_options=$SHELLOPTS; set +o pipefail; return $status; }; "
+    "frontier_pipefail_back() { local status=$?; "
+    "case $frontier_options in *pipefail*) set -o pipefail ;; esac; return $status; }; "
+)
+# This is no subshell, so `! output=$(a)` sets its variable. `&& :` hides a failure from `-e`, as `!` does.
+_NEGATED = "{{ frontier_pipefail_off; {pipeline} frontier_pipefail_back; }} && :"
+_SEPARATOR = re.compile(r"&&|\|\||;")
 _REPORT = 'frontier_failed() { case $- in *e*) echo "Line $1 failed." >&2 ;; esac; return $frontier_status; }; '
 # After a line that passed no command runs, so PIPESTATUS and $_ stay as they are.
 _GUARD = "case $((frontier_status = $?)) in 0) ;; *) frontier_failed {line} ;; esac; "
@@ -25,7 +32,7 @@ def command_line(script: str, env: Mapping[str, str], path: str | None) -> list[
     """Return the command line that runs a script in the environment `env`. The shell is looked for on `path`."""
     if bash := shutil.which("bash", path=path):
         shell = [bash, "--noprofile", "--norc", "-o", "pipefail"]
-        script = _INHERIT + _add_guards(script, bash)
+        script = _INHERIT + _PIPEFAIL_SWITCHES + _add_guards(script, bash)
     else:
         shell = ["/bin/sh"]
         script = _add_guards(script, None)
@@ -43,20 +50,36 @@ def _add_guards(script: str, bash: str | None) -> str:
     for number, line in enumerate(lines[:-1], 1):
         command += line + "\n"
         if _is_complete(command, bash):
-            guarded += _without_pipefail_if_negated(command, bash) + _GUARD.format(line=number)
+            guarded += _without_pipefail_where_negated(command, bash) + _GUARD.format(line=number)
             command = ""
-    return guarded + _without_pipefail_if_negated(f"{command}{lines[-1]}\n", bash)
+    return guarded + _without_pipefail_where_negated(f"{command}{lines[-1]}\n", bash)
 
 
-def _without_pipefail_if_negated(command: str, bash: str | None) -> str:
-    """Turn `pipefail` off for the pipeline that begins a line with `!`, and not for the rest of that line."""
-    if command.split()[:1] != ["!"]:
-        return command
-    for separator in re.finditer(r"&&|\|\||;", command):
-        pipeline = command[: separator.start()]
-        if is_valid_syntax(f"({pipeline})", bash):  # so the separator is in no quotes, braces or comment
-            return _NEGATED.format(pipeline=pipeline) + f" {command[separator.start() :]}"
-    return _NEGATED.format(pipeline=command) + "; "
+def _without_pipefail_where_negated(command: str, bash: str | None) -> str:
+    """Turn `pipefail` off for each top-level pipeline that `!` negates, and not for the rest of the line.
+
+    A condition is left alone, because `if ! tests | tee log` relies on `pipefail`.
+    """
+    rewritten, done = "", 0
+    for mark in re.finditer(r"!(?=[ \t])", command):
+        start = mark.start()
+        # A group parses only where a command may begin.
+        if not bash or start < done or not _ends_at_top_level(command[:start] + "{ :; }", bash):
+            continue
+        rewritten += command[done:start]
+        separators = (separator.start() for separator in _SEPARATOR.finditer(command, start))
+        end = next((end for end in separators if _ends_at_top_level(command[:end], bash)), None)
+        if end is None:
+            return rewritten + _NEGATED.format(pipeline=command[start:]) + "; "
+        rewritten += _NEGATED.format(pipeline=f"{command[start:end]};") + " "
+        done = end
+    return rewritten + command[done:]
+
+
+def _ends_at_top_level(text: str, bash: str) -> bool:
+    """Return whether the text ends with a whole command, outside any quotes, block, comment or here-document."""
+    # At an error inside `[[ ... ]]`, bash stops reading and exits 0. It then overlooks a stray bracket too.
+    return is_valid_syntax(f"( {text})", bash) and not is_valid_syntax(f"( {text}) )", bash)
 
 
 def _is_complete(text: str, bash: str | None) -> bool:
