@@ -177,7 +177,7 @@ VALUES = {
     "01": [
         *("01", "1", "001", "#1", "#01", "01.", "`01`", "**01**", "[01]", "issue 01 (helper)", "Ticket #1", "０１"),
         *("01-store", "01-store.md", "`issues/01-store.md`", "./01-store.md", "issues\\done\\01-store.md", "store"),
-        *("[S4](01-store.md)", "[02](../issues/01-store.md#why)", "[[01-store]]", "01-the-old-store-name.md"),
+        *("[S4](01-store.md)", "[02](../issues/01-store.md#why)", "[[01-store]]", "01-build-store.md"),
         *("Build the store", '"Build the store"', "01 Build the store", "The storage layer (01)", "#77 01 Store"),
         "`.scratch/cart/issues/01-store.md`",
         "01 — needs the v3 schema",
@@ -345,6 +345,26 @@ def test_a_blocker_that_names_no_ticket_is_never_none(read, write, ids, value):
 def test_an_item_that_names_tickets_is_those_tickets_in_any_language(read, form, item):
     ticket = read(f"# This\n\n{form.format(item)}\n")
     assert (ticket.blocked_by, ticket.external) == (("01", "03"), ())
+
+
+@pytest.mark.parametrize(
+    ("value", "blocked_by"),
+    [
+        ("01-the-old-store-name.md", ("01",)),
+        ("02-export-invoices", ("02",)),
+        ("billing/issues/01-store.md", ()),
+        ("art/issues/01-store.md", ()),
+    ],
+)
+def test_a_name_that_only_resembles_a_ticket_does_not_clear_with_it(read, value, blocked_by):
+    ticket = read(f"Blocked by: {value}")
+    assert (ticket.blocked_by, ticket.open_external) == (blocked_by, (value,))
+
+
+def test_a_path_still_holds_in_a_feature_that_was_archived_under_its_date(write):
+    files = {"01-a.md": "Status: ready", "02-b.md": "Blocked by: features/cart/01-a.md"}
+    ticket = read_feature(write(files, root="2026-01-03-cart")).tickets[1]
+    assert (ticket.blocked_by, ticket.external) == (("01",), ())
 
 
 def test_words_before_a_path_into_another_feature_clear_with_it(read, write):

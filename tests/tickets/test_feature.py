@@ -191,6 +191,22 @@ def test_a_note_on_a_ticket_is_never_a_ticket(write, name, note):
     assert (feature.skipped, feature.problems) == ((name,), ())
 
 
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("02-analysis.md", "Blocked by: 01\n"),
+        ("02-notes.md", "- [ ] A customer can add a note\n"),
+        ("01-sales-report.md", "Status: ready\n\n- [ ] It has a total\n"),
+        ("weekly-report.md", "Blocked by: 01\n\n- [ ] It has a total\n"),
+    ],
+)
+def test_work_that_is_only_named_like_a_note_is_held(write, name, text):
+    feature = read_feature(write({"01-sales.md": READY, name: text}))
+    states = {ticket.file: ticket.state for ticket in feature.tickets}
+    assert (states, feature.skipped, feature.problems) == ({"01-sales.md": "ready", name: "held"}, (), ())
+    assert any("suggests a note" in ticket.hold_reason for ticket in feature.tickets)
+
+
 def test_a_ticket_may_be_about_an_analysis(write):
     files = {"01-analysis.md": READY, "02-sales-analysis.md": "- [ ] a", "03-plan.md": READY, "03-build.md": READY}
     assert len(read_feature(write(files)).tickets) == 4

@@ -24,6 +24,12 @@ from frontier.tickets.foreign import ForeignTickets
 from frontier.tickets.parser import ParsedTicket, parse_ticket
 from frontier.tickets.status import Vocabulary, parse_status
 
+_HAS_NO_FIELDS = "It has no status, blockers or criteria, so it may be a note. To run it, add Status: ready."
+_NAMED_LIKE_A_NOTE = (
+    "Its name suggests a note. If it is one, begin its name with _. To run it, give it Status: ready and a number of "
+    "its own."
+)
+
 
 @contextmanager
 def _gc_paused() -> Iterator[None]:
@@ -200,8 +206,10 @@ class _FeatureReader:
             slug = words.normalize(split_number_and_slug(ticket.path.stem)[1])
             if re.match(r"(?i)(prd|spec)\s*[:：—–]", ticket.title) and not parsed.number.strip("0"):
                 continue
-            if numbered and _is_companion_note(parsed, by_number[parsed.number]):
-                continue
+            if numbered and _is_named_like_a_note(parsed, by_number[parsed.number]):
+                if not _reads_like_open_work(parsed, by_number[parsed.number]):
+                    continue
+                parsed = _hold(parsed, _NAMED_LIKE_A_NOTE)
             if not parsed.number:
                 filed = ticket.path.parent != self.root
                 if parsed.has_ticket_fields or (parsed.describes_work and filed and not numbered):
@@ -215,8 +223,7 @@ class _FeatureReader:
             elif parsed.describes_work or not numbers_with_fields or ticket.state is not TicketStatus.READY:
                 yield parsed
             elif parsed.number not in numbers_with_fields and not words.NOTE.search(slug):
-                why = "It has no status, blockers or criteria, so it may be a note. To run it, add Status: ready."
-                yield replace(parsed, ticket=replace(ticket, state=TicketStatus.HELD, hold_reason=why))
+                yield _hold(parsed, _HAS_NO_FIELDS)
 
     def resolve_blockers(self, parsed_tickets: list[ParsedTicket], index: TicketIndex) -> list[Ticket]:
         """Return the tickets with their blockers resolved to ids, and record their problems."""
@@ -297,11 +304,8 @@ class _FeatureReader:
         return problems
 
 
-def _is_companion_note(parsed: ParsedTicket, same_number: list[ParsedTicket]) -> bool:
-    """Return whether a file is a note on another ticket, as 001-analysis.md is beside 001.md.
-
-    Such a note may quote the ticket's fields and boxes.
-    """
+def _is_named_like_a_note(parsed: ParsedTicket, same_number: list[ParsedTicket]) -> bool:
+    """Return whether a file's name suggests a note on a ticket, as 001-analysis.md does beside 001.md."""
     if not parsed.number:
         return not parsed.has_status and bool(words.NOTE.search(parsed.ticket.path.stem))
     stem = parsed.ticket.path.stem
@@ -312,6 +316,21 @@ def _is_companion_note(parsed: ParsedTicket, same_number: list[ParsedTicket]) ->
         if not parsed.has_status and words.COMPANION.fullmatch(slug):
             return True
     return not parsed.has_status and slug.lower() in ("analysis", "notes")
+
+
+def _reads_like_open_work(parsed: ParsedTicket, same_number: list[ParsedTicket]) -> bool:
+    """Return whether a file has too much of an open ticket to be left out for its name."""
+    if not parsed.ticket.state.is_open:
+        return False
+    if not parsed.number:
+        return parsed.has_ticket_fields and parsed.describes_work
+    if len(same_number) > 1:  # a note may quote its ticket's blockers and boxes
+        return parsed.has_status and parsed.describes_work
+    return parsed.has_ticket_fields or parsed.describes_work
+
+
+def _hold(parsed: ParsedTicket, why: str) -> ParsedTicket:
+    return replace(parsed, ticket=replace(parsed.ticket, state=TicketStatus.HELD, hold_reason=why))
 
 
 def _sort_key(parsed: ParsedTicket) -> tuple[object, ...]:

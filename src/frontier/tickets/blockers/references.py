@@ -50,7 +50,7 @@ class Reference:
     ids: tuple[str, ...] = ()
     unknown: str = ""  # a number that no ticket has, or that several have
     foreign: Path | None = None  # where a file of another feature should be
-    outside: bool = False  # the mention is not a ticket of this feature
+    outside: bool = False  # the mention is not, or may not be, a ticket of this feature
     bare: bool = False  # a number with no "#", "0" or "ticket" before it, which may as well be a count
     loose: bool = False  # the mention may be an ordinary word or number: "store" for 01-store.md, or 2 for 02
     range_ends: tuple[str, str] | None = None  # the first and last id of a range
@@ -263,20 +263,18 @@ class TicketIndex:
         return []
 
     def _resolve_slug(self, number: str, slug: str, end: int) -> Reference:
-        """Resolve a number with a slug that is not quite a file's, being shortened or from before a rename."""
+        """Resolve a number with a slug that is not quite a file's.
+
+        A shortened slug names its ticket. One that only resembles a ticket's may name something else, so both block.
+        """
         slug_words = set(words.normalize(slug).split()) - {"the", "a", "and", "to", "of", "add"}
-        ids = self.find_by_code(number)
-        shared = {
-            i: len(
-                slug_words
-                & set(words.normalize(f"{self.tickets[i].ticket.path.stem} {self.tickets[i].ticket.title}").split())
-            )
-            for i in ids
-        }
-        best = [id for id in ids if shared[id] == max(shared.values()) and (shared[id] or not slug_words)]
-        if len(best) == 1:
-            return Reference(end, (best[0],))
-        return Reference(end, outside=True, unknown=number if not ids and number[0].isdigit() else "")
+        tickets = [self.tickets[id].ticket for id in self.find_by_code(number)]
+        names = {ticket.id: set(words.normalize(f"{ticket.path.stem} {ticket.title}").split()) for ticket in tickets}
+        shortened = tuple(id for id, name in names.items() if slug_words <= name)
+        if len(shortened) == 1:
+            return Reference(end, shortened)
+        similar = tuple(id for id, name in names.items() if slug_words & name)
+        return Reference(end, similar, outside=True, unknown=number if not tickets and number[0].isdigit() else "")
 
     def _resolve_link(self, link: re.Match[str], source: ParsedTicket) -> Reference:
         """Resolve a Markdown link by its target, or failing that by its text."""
@@ -311,7 +309,8 @@ class TicketIndex:
             if there := next((d for d in directories if os.path.isdir(d)), None):
                 if there.resolve() not in (here, here.parent, self.root):
                     return Reference(end, foreign=there / name, outside=True)
-            elif not ids or ids == [source.ticket.id] or not self._was_renamed(folders, named):
+            # A folder that is missing is this one only if this has its name after a prefix, such as an archive's date.
+            elif not ids or ids == [source.ticket.id] or not self.root.name.endswith(f"-{named[-1]}"):
                 return Reference(end, outside=True)
         elif folders and not named and ".." in folders:
             there = Path(os.path.normpath(here.joinpath(*folders)))
@@ -323,7 +322,3 @@ class TicketIndex:
         if number and "://" not in path:
             return self._resolve_slug(number, slug, end)
         return Reference(end, outside=True)
-
-    def _was_renamed(self, folders: list[str], named: list[str]) -> bool:
-        """Return whether a path into a feature that does not exist can mean this feature, since moved or copied."""
-        return self.root.name.endswith(named[-1]) or not (".." in folders or self.root.parent.name in named)
