@@ -1,5 +1,8 @@
+from dataclasses import fields
+
 import pytest
 
+from frontier.cli.execution import CommonFlags
 from frontier.config import Config, load
 from frontier.errors import Refusal
 
@@ -28,6 +31,18 @@ def test_results_belong_to_the_check_in_the_file():
     config = Config(check=("pytest",), results=("a.xml",))
     assert config.with_flags(check="pytest").results == ("a.xml",)
     assert config.with_flags(check="tox").results == ()
+
+
+def test_results_with_no_check_in_the_file_belong_to_the_flag():
+    assert Config(results=("a.xml",)).with_flags(check="tox").results == ("a.xml",)
+
+
+@pytest.mark.parametrize(("check", "warns"), [("tox", True), ("pytest", False), (None, False)])
+def test_the_user_is_told_when_a_flag_turns_results_off(tmp_path, capsys, check, warns):
+    (tmp_path / "frontier.toml").write_text('check = "pytest"\nresults = ["a.xml"]')
+    flags = dict.fromkeys(field.name for field in fields(CommonFlags)) | {"check": check}
+    CommonFlags(**flags).load_config(tmp_path)
+    assert ("`results`" in capsys.readouterr().err) == warns
 
 
 def test_no_file_means_the_defaults(tmp_path):

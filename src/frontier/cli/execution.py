@@ -61,12 +61,24 @@ class CommonFlags:
     verbose: bool
 
     def load_config(self, root: Path, **other_flags: Any) -> "Config":
-        """Return a checkout's settings, overridden by these flags and by the command's own."""
+        """Return a checkout's settings, overridden by these flags and by the command's own.
+
+        Warn if the flags turn `results` off.
+        """
         from frontier import config
 
-        return config.load(root).with_flags(
+        saved = config.load(root)
+        settings = saved.with_flags(
             agent=self.agent, check=self.check, known_failures=self.known_failures, **other_flags
         )
+        if saved.results and not settings.results:
+            click.echo(
+                "--check replaces the check that writes `results`, so only its exit code counts, and tests that are "
+                f"skipped, deleted or weakened go unnoticed. To have them checked, change `check` in {config.FILE} "
+                "instead.",
+                err=True,
+            )
+        return settings
 
     @functools.cached_property
     def terminal(self) -> "UserTerminal":

@@ -141,13 +141,7 @@ class _SettingsReader:
                     ("agents", name), f"The agent {name!r} names no program.", remedy, code="agent-has-no-program"
                 )
             elif agent.model and not agent.use and name not in BUILT_IN_AGENTS:
-                remedy = "Pass the model in its command instead."
-                self.add_problem(
-                    ("agents", name, "model"),
-                    "Only a built-in agent takes a model.",
-                    remedy,
-                    code="model-needs-built-in",
-                )
+                self.refuse_model(name, "Pass the model in its command instead.")
 
     def check_commands(self, config: Config) -> None:
         for name, command in (
@@ -169,10 +163,11 @@ class _SettingsReader:
                     code="conflicting-agent-settings",
                 )
         if agent.model:
-            remedy = "Choose the model with the agent's own flag in acp, or in its own settings."
-            self.add_problem(
-                ("agents", name, "model"), "Only a built-in agent takes a model.", remedy, code="model-needs-built-in"
-            )
+            self.refuse_model(name, "Choose the model with the agent's own flag in acp, or in its own settings.")
+
+    def refuse_model(self, agent: str, remedy: str) -> None:
+        key = ("agents", agent, "model")
+        self.add_problem(key, "Only a built-in agent takes a model.", remedy, code="model-needs-built-in")
 
     def add_problem(self, key: tuple[str, ...], what: str, remedy: str, *, code: str) -> None:
         """Add a problem, at the line where this key is set."""

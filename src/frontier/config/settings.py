@@ -157,7 +157,7 @@ class Config:
         given = {name: value for name, value in flags.items() if value is not None}
         if "check" in given:
             given["check"] = parse_commands(given["check"])
-            if given["check"] != self.check:  # `results` says where the file's own check writes
+            if self.check and given["check"] != self.check:  # `results` says where the file's own check writes
                 given["results"] = ()
         config = dataclasses.replace(self, **given)
         for name in COMMANDS:
