@@ -132,7 +132,7 @@ def test_init_warns_of_a_script_that_may_watch(new):
 
 
 @pytest.mark.parametrize(("saved", "caches"), [("", ["target/"]), ("caches = []\n", [])])
-def test_init_writes_caches_for_cargo_and_says_what_they_risk(new, saved, caches):
+def test_init_only_suggests_caches_for_cargo_and_says_what_they_risk(new, saved, caches):
     new.write("Makefile", "")
     new.write("Cargo.toml", "[package]\n")
     new.write("frontier.toml", saved)
@@ -141,8 +141,30 @@ def test_init_writes_caches_for_cargo_and_says_what_they_risk(new, saved, caches
     shown = new.frontier("init").out
 
     written = new.read("frontier.toml")
-    assert tomllib.loads(written)["caches"] == caches
+    assert not tomllib.loads(written).get("caches")
+    assert tomllib.loads(written.replace("# caches", "caches"))["caches"] == caches
     assert ("a red commit can land" in written) == ("a red commit can land" in shown) == bool(caches)
+
+
+def test_init_and_doctor_say_what_each_package_of_a_workspace_needs(new):
+    new.write("package.json", json.dumps({"workspaces": ["packages/*"]}))
+    for name, script in {"a": "tsc && jest", "b": "tsc && jest", "c": "vitest run", "d": "ava", "e": "exit 1"}.items():
+        new.write(f"packages/{name}/package.json", json.dumps({"scripts": {"test": script}}))
+        new.write(f"packages/{name}/a.test.js", "")
+    new.commit()
+
+    shown = new.frontier("init", "--setup", "").out
+
+    written = new.read("frontier.toml")
+    assert "`results` is not set" in shown and "results" not in tomllib.loads(written)
+    assert tomllib.loads(written.replace("# results", "results"))["results"] == [
+        "packages/a/frontier-jest.json",
+        "packages/b/frontier-jest.json",
+        "packages/c/frontier-vitest.json",
+    ]
+    for text in (shown, written, new.frontier("doctor").out):
+        assert "of packages/a, packages/b:" in text and "yourself for packages/d, or" in text
+        assert '"test": "tsc && jest --json --outputFile=frontier-jest.json"' in text
 
 
 def test_init_refuses_a_command_with_a_hidden_space(new):

@@ -9,6 +9,7 @@ from dataclasses import replace
 import pytest
 
 from frontier.init.detect import detect_commands
+from frontier.init.reporting import find_package_reports
 from frontier.init.tree import TrackedTree
 from support.runners import need_runner  # noqa: F401
 from support.sample_projects import SAMPLE_PROJECTS
@@ -71,6 +72,20 @@ def test_a_runner_that_reports_on_the_console_keeps_its_exit_code(tmp_path, need
     break_add(sample, tmp_path)
     code, output, report = run(sample.test_file)
     assert code != 0 and names_both_tests(report) and names_both_tests(output)
+
+
+@pytest.mark.parametrize("runner", ["node", "jest", "vitest", "mocha"])
+def test_the_script_for_a_package_of_a_workspace_reports_its_tests(tree, need_runner, runner):  # noqa: F811
+    need_runner(runner)
+    files = {f"packages/a/{name}": text for name, text in SAMPLE_PROJECTS[runner].files.items()}
+    workspace = tree(files | {"package.json": json.dumps({"workspaces": ["packages/*"]})})
+    (package,) = find_package_reports(workspace)
+    manifest = json.loads(files["packages/a/package.json"]) | {"scripts": {package.script: package.command}}
+    tree({"packages/a/package.json": json.dumps(manifest)})
+
+    subprocess.run(["npm", "test", "--workspaces"], cwd=workspace.root, env=os.environ | {"CI": "true"}, check=True)
+
+    assert names_both_tests((workspace.root / package.results).read_text())
 
 
 INDIRECT = {

@@ -60,11 +60,10 @@ def _suggest_results(invocation: "Invocation") -> None:
     from frontier.commands.invocation.terminal import Diagnosis
     from frontier.config import FILE
     from frontier.init.proposal import propose_results
-    from frontier.init.settings_text import ABOUT_RESULTS
 
     lines = asyncio.run(propose_results(invocation.repo, invocation.config))
-    if not lines:
-        advice, lines = f"To change that, in {FILE}:", ABOUT_RESULTS
+    if lines.startswith("#"):
+        advice = f"To change that, in {FILE}:"
     elif lines.startswith("check"):
         advice = f"In {FILE}, replace `check` with:"
     else:

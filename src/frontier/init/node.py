@@ -4,7 +4,7 @@ import json
 import re
 from typing import Any
 
-from frontier.init.scripts import package_scripts, script_with_callees
+from frontier.init.scripts import is_node_workspace, package_scripts, script_with_callees
 from frontier.init.setup_inputs.node import node_inputs
 from frontier.init.tree import Toolchain, TrackedTree, is_on_path
 
@@ -40,10 +40,8 @@ def detect_node(tree: TrackedTree) -> Toolchain | None:
     locked, unlocked = _INSTALLS[tool]
     if tool == "yarn" and ("__metadata:" in tree.read_text("yarn.lock") or (version and not version.startswith("1."))):
         locked, unlocked = "yarn install --immutable", ""
-    has_dependencies = any(
-        package.get(key) for key in ("dependencies", "devDependencies", "optionalDependencies", "workspaces")
-    )
-    setup = unlocked if has_dependencies or "pnpm-workspace.yaml" in tree.paths else ""
+    has_dependencies = any(package.get(key) for key in ("dependencies", "devDependencies", "optionalDependencies"))
+    setup = unlocked if has_dependencies or is_node_workspace(tree) else ""
     check, script = _find_check(tree, tool)
     if check and _tests_need_a_build(tree, package):
         script += f"\n{package_scripts(tree)['build']}"
@@ -63,13 +61,18 @@ def _detect_package_manager(tree: TrackedTree) -> str:
     return next(filter(is_on_path, tools), tools[0])
 
 
+def find_test_script(tree: TrackedTree) -> str:
+    """Return the name of the script in package.json that runs the tests, or ""."""
+    scripts = package_scripts(tree)
+    names = (name for name in _TEST_SCRIPTS if name in scripts and not _PLACEHOLDER.fullmatch(scripts[name].strip()))
+    return next(names, "")
+
+
 def _find_check(tree: TrackedTree, tool: str) -> tuple[str, str]:
     """Return the command that runs the tests, and the text of the script that it calls."""
-    scripts = package_scripts(tree)
-    for name in _TEST_SCRIPTS:
-        if name in scripts and not _PLACEHOLDER.fullmatch(scripts[name].strip()):
-            is_short = name == "test" and tool != "bun"  # `bun test` would ignore the script
-            return f"{tool} test" if is_short else f"{tool} run {name}", script_with_callees(scripts, name)
+    if name := find_test_script(tree):
+        is_short = name == "test" and tool != "bun"  # `bun test` would ignore the script
+        return f"{tool} test" if is_short else f"{tool} run {name}", script_with_callees(package_scripts(tree), name)
     return "bun test" if tool == "bun" and any(map(_BUN_TEST.search, tree.paths)) else "", ""
 
 

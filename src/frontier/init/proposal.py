@@ -15,8 +15,8 @@ from frontier.errors import Problem, Refusal
 from frontier.git.repo import Repo
 from frontier.init import detect
 from frontier.init.linters import Linter
-from frontier.init.reporting import add_reports
-from frontier.init.settings_text import format_settings
+from frontier.init.reporting import add_reports, find_package_reports
+from frontier.init.settings_text import explain_results, format_settings
 from frontier.init.tree import TrackedTree
 from frontier.text import join_items, one_line, printable
 
@@ -30,10 +30,11 @@ class SettingsProposal:
     settings: dict[str, str | tuple[str, ...]]  # what frontier.toml lacks
     explanation: list[str]  # sentences that say where the settings came from
     linters: tuple[Linter, ...] = ()
-    explains_results: bool = False  # whether a comment says how to add `results`
+    about_results: str = ""  # a comment that says how to add `results`
+    caches: tuple[str, ...] = ()  # only suggested, since a wrong one can let a red commit land
 
     def to_toml(self) -> str:
-        return format_settings(self.settings, self.linters, self.explains_results)
+        return format_settings(self.settings, self.linters, self.about_results, self.caches)
 
     def apply_to(self, config: Config) -> Config:
         """Return the config as it would be with these settings in the file."""
@@ -72,8 +73,9 @@ async def propose_settings(
         new["agent"] = await _choose_agent(names, config, repo.root)
         explanation.append(f"Agents installed: {join_items(names)}.")
     linters: tuple[Linter, ...] = ()
+    caches: tuple[str, ...] = ()
+    tree = await _read_tree(repo)
     if "check" not in saved and not {"check", "setup"} <= given:  # a saved check may need no setup
-        tree = await _read_tree(repo)
         given_setup = config.setup if "setup" in given else None
         detected = detect.detect_commands(tree, check, given_setup, adds_reports="results" not in in_file)
         new = {
@@ -82,30 +84,35 @@ async def propose_settings(
             "results": detected.results,
             "setup": detected.setup,
             "setup_inputs": detected.setup_inputs,
-            "caches": detected.caches,
         }
         if detected.sources:
             explanation.append(f"Commands from: {one_line(join_items(list(detected.sources)))}.")
         explanation += detected.notes
         linters = detected.linters
+        caches = () if "caches" in in_file else detected.caches
     problems += [_missing_setting_problem(key, key in saved) for key in ("agent", "check") if not new[key]]
     if problems:
         raise Refusal(*problems)
     new = {key: value for key, value in new.items() if value and key not in in_file}
-    return SettingsProposal(new, explanation, linters, explains_results="results" not in new | in_file)
+    about_results = ""
+    if "check" in new and "results" not in new | in_file:
+        about_results = explain_results(find_package_reports(tree))
+        explanation.append("`results` is not set, so only the check's exit code counts. The comment says what to add.")
+    return SettingsProposal(new, explanation, linters, about_results, caches)
 
 
 async def propose_results(repo: Repo, config: Config) -> str:
-    """Return the lines of frontier.toml that make its check report each test, or "" unless they are certain.
+    """Return the lines of frontier.toml that make its check report each test, or a comment unless they are certain.
 
     The lines have `check` only if that must change.
     """
+    tree = await _read_tree(repo)
     try:
-        reporting = add_reports(await _read_tree(repo), config.check)
+        reporting = add_reports(tree, config.check)
     except Refusal:  # a manifest cannot be read
-        return ""
-    if not reporting.results:
-        return ""
+        reporting = None
+    if not reporting or not reporting.results:
+        return explain_results(find_package_reports(tree))
     check = {} if reporting.commands == config.check else {"check": reporting.commands}
     return format_settings(check | {"results": reporting.results})
 

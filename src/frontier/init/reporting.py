@@ -1,12 +1,15 @@
 """Rewrites a check so that its test runners report each test, whether it calls them itself or through a script."""
 
+import posixpath
 import re
 from dataclasses import dataclass, replace
 
+from frontier.errors import Refusal
 from frontier.init.makefile import Makefile
+from frontier.init.node import find_test_script
 from frontier.init.python import ACTIVATE
 from frontier.init.runners import Report, find_report
-from frontier.init.scripts import package_scripts
+from frontier.init.scripts import is_node_workspace, package_scripts
 from frontier.init.tree import TrackedTree
 from frontier.init.words import command_words, split_chain
 
@@ -25,12 +28,26 @@ class ReportingCheck:
 
 
 @dataclass(frozen=True)
+class PackageReport:
+    """How one package of a JavaScript workspace can report each test."""
+
+    folder: str
+    script: str  # the name of the script that runs its tests
+    command: str = ""  # what that script must be; empty if that is not known
+    results: str = ""  # the report's path from the repository's root
+
+
+@dataclass(frozen=True)
 class _Call:
     """A command that reaches a test runner, cut where the runner's flags go."""
 
     start: str
     report: Report
     end: str = ""
+
+    def without_files(self) -> "_Call":
+        """Return the call without the arguments that narrow a cross-check."""
+        return replace(self, report=replace(self.report, files=""))
 
     def to_command(self) -> str:
         arguments = " ".join(filter(None, (self.report.flags, self.report.files)))
@@ -42,7 +59,7 @@ def add_reports(tree: TrackedTree, check: tuple[str, ...]) -> ReportingCheck:
     chains = [split_chain(command.removeprefix(ACTIVATE)) for command in check]
     calls = {part: call for chain in chains for part in chain if (call := _find_call(tree, part))}
     if len(calls) > 1:  # each would be handed the test files of the others too
-        calls = {part: replace(call, report=replace(call.report, files="")) for part, call in calls.items()}
+        calls = {part: call.without_files() for part, call in calls.items()}
     commands = []
     for command, chain in zip(check, chains, strict=True):
         if any(part in calls for part in chain):
@@ -51,6 +68,34 @@ def add_reports(tree: TrackedTree, check: tuple[str, ...]) -> ReportingCheck:
             commands.append(command)
     results = (call.report.results.removeprefix("./") for call in calls.values())
     return ReportingCheck(tuple(commands), tuple(dict.fromkeys(results)))
+
+
+def find_package_reports(tree: TrackedTree) -> list[PackageReport]:
+    """Return how each package of a workspace that has a test script can report its tests.
+
+    The flags belong in each package's own script, because the packages may use different runners.
+    """
+    folders = sorted(posixpath.dirname(path) for path in tree.paths if path.endswith("/package.json"))
+    try:
+        reports = [_find_package_report(tree, folder) for folder in folders] if is_node_workspace(tree) else []
+    except Refusal:  # a manifest cannot be read
+        return []
+    return [report for report in reports if report]
+
+
+def _find_package_report(tree: TrackedTree, folder: str) -> PackageReport | None:
+    package = tree.subtree(folder)
+    name = find_test_script(package)
+    if not name:
+        return None
+    chain = split_chain(package_scripts(package)[name])
+    call = _find_call(package, chain[-1]) if _last_report(package, chain) else None
+    if not call:
+        return PackageReport(folder, name)
+    # A cross-check names its files from the repository's root, where the script does not run.
+    last = call.without_files().to_command()
+    results = posixpath.normpath(f"{folder}/{call.report.results}")
+    return PackageReport(folder, name, " && ".join([*chain[:-1], last]), results)
 
 
 def _rewrite_chain(chain: list[str], calls: dict[str, _Call], in_venv: bool) -> list[str]:

@@ -52,6 +52,10 @@ def package_scripts(tree: TrackedTree) -> dict[str, str]:
     return {name: body for name, body in scripts.items() if isinstance(body, str) and body.strip()}
 
 
+def is_node_workspace(tree: TrackedTree) -> bool:
+    return "workspaces" in tree.read_table("package.json", json.loads) or "pnpm-workspace.yaml" in tree.paths
+
+
 def script_with_callees(scripts: dict[str, str], name: str) -> str:
     """Return the text of a script in package.json, and of the scripts that run before it, after it or from it."""
     names = [name]

@@ -1,10 +1,12 @@
 """Writes suggested settings as the lines of frontier.toml, with comments for the user."""
 
+import json
 from collections.abc import Mapping, Sequence
 
 import tomli_w
 
 from frontier.init.linters import Linter
+from frontier.init.reporting import PackageReport
 from frontier.text import join_items
 
 Settings = Mapping[str, str | tuple[str, ...]]
@@ -14,25 +16,53 @@ ABOUT_RESULTS = """\
 # write JUnit XML, jest's or vitest's JSON, or the output of `go test -json` or `cargo test`, and name the file:
 # results = ["test-results.xml"]
 """
+_ONE_FOR_EACH = '# In a workspace, have each package write its own, and name them all: "packages/*/test-results.xml".\n'
+_ABOUT_PACKAGES = """\
+# With each test's result, frontier notices tests that are skipped, deleted or weakened. In a workspace,
+# each package writes a report of its own. Change the scripts as below, have git ignore the reports, commit,
+# and uncomment `results`. The check must run those scripts every time, so turn off any cache of turbo or nx.
+"""
 _ABOUT_CACHES = """\
-# Lanes keep these between tests, so builds are faster. If the build tool misses an input, such as
-# a header that a build script reads, a red commit can land, and only the last test of the run
-# finds it. Delete this setting to build every commit from nothing.
+# Uncomment this for faster builds: lanes then keep these between tests. But if the build tool misses
+# an input, such as a header that a build script reads, a red commit can land, and only the last test
+# of the run finds it.
 """
 _ABOUT_LINTERS = "The project also has these. Uncomment each that every commit must pass."
 
 
-def format_settings(settings: Settings, linters: Sequence[Linter] = (), explains_results: bool = False) -> str:
-    """Return the settings as TOML. The linters are commented out in `check`, and `results` is explained below it."""
+def format_settings(
+    settings: Settings, linters: Sequence[Linter] = (), about_results: str = "", caches: Sequence[str] = ()
+) -> str:
+    """Return the settings as TOML. Linters and caches are commented out, and `about_results` follows `check`."""
     text = ""
     for key, value in settings.items():
         if key == "check" and isinstance(value, tuple):
-            text += _format_check(value, linters) + (ABOUT_RESULTS if explains_results else "")
+            text += _format_check(value, linters) + about_results
         elif key == "results":
-            text += f"results = [{', '.join(map(_format_string, value))}]\n"
+            text += _format_list(key, value)
         else:
-            text += (_ABOUT_CACHES if key == "caches" else "") + tomli_w.dumps({key: value})
-    return text
+            text += tomli_w.dumps({key: value})
+    return text + (f"{_ABOUT_CACHES}# {_format_list('caches', caches)}" if caches else "")
+
+
+def explain_results(packages: Sequence[PackageReport]) -> str:
+    """Return a comment that says how to add `results`, with the exact scripts for any packages of a workspace."""
+    known = [package for package in packages if package.command]
+    if not known:
+        return ABOUT_RESULTS + (_ONE_FOR_EACH if packages else "")
+    folders: dict[str, list[str]] = {}
+    for package in known:
+        folders.setdefault(f'"{package.script}": {json.dumps(package.command)}', []).append(package.folder)
+    text = _ABOUT_PACKAGES
+    for script, names in folders.items():
+        text += f"# In the package.json of {', '.join(names)}:\n#   {script}\n"
+    if unknown := [package.folder for package in packages if not package.command]:
+        text += f"# Add a report yourself for {', '.join(unknown)}, or the tests there are not checked.\n"
+    return f"{text}# {_format_list('results', [package.results for package in known])}"
+
+
+def _format_list(key: str, values: Sequence[str]) -> str:
+    return f"{key} = [{', '.join(map(_format_string, values))}]\n"
 
 
 def _format_check(commands: tuple[str, ...], linters: Sequence[Linter]) -> str:

@@ -23,6 +23,15 @@ class TrackedTree:
         """Return the first of the names that is a tracked file, or ""."""
         return next((name for name in names if name in self.paths), "")
 
+    def subtree(self, folder: str) -> "TrackedTree":
+        """Return the tracked files in a folder, as if that were the root."""
+
+        def inside(paths: frozenset[str]) -> frozenset[str]:
+            return frozenset(path.removeprefix(prefix) for path in paths if path.startswith(prefix))
+
+        prefix = f"{folder}/"
+        return TrackedTree(self.root / folder, inside(self.paths), self.ignores_venv, inside(self.executables))
+
     def read_bytes(self, name: str) -> bytes:
         path = self.root / name
         try:

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from frontier.init.scripts import is_node_workspace
 from frontier.init.setup_inputs.common import UnknownInputs, collect_inputs, nested_strings
 from frontier.init.tree import TrackedTree, get_table
 
@@ -32,7 +33,7 @@ def node_inputs(tree: TrackedTree, tool: str, locks: tuple[str, ...]) -> tuple[s
 
 
 def _find_inputs(tree: TrackedTree, tool: str, locks: tuple[str, ...]) -> Iterator[str]:
-    is_workspace = "workspaces" in tree.read_table("package.json", json.loads) or "pnpm-workspace.yaml" in tree.paths
+    is_workspace = is_node_workspace(tree)
     for path in tree.paths:
         folder, name = posixpath.split(path)
         if folder and not is_workspace:
