@@ -205,11 +205,11 @@ def test_a_title_stays_a_title(github, run_import, project, snapshot):
     [
         ("", (401, "Bad credentials"), 2, "gh auth login"),
         ("shop$", (404, "Not Found"), 2, "Could not read acme/shop, and nothing was written"),
-        ("[?&]page=2", (403, "API rate limit exceeded for user ID 1."), 3, "Wait for the rate limit"),
-        ("blocked_by", (403, "You have exceeded a secondary rate limit."), 3, "Wait for the rate limit"),
-        ("permission", (403, "API rate limit exceeded for user ID 1."), 3, "Wait for the rate limit"),
-        ("issues/500", (429, "Too Many Requests"), 3, "Wait for the rate limit"),
-        ("blocked_by", (502, "Server Error"), 2, "import again"),
+        ("[?&]page=2", (403, "API rate limit exceeded for user ID 1."), 3, "A rate limit was reached"),
+        ("blocked_by", (403, "You have exceeded a secondary rate limit."), 3, "A rate limit was reached"),
+        ("permission", (403, "API rate limit exceeded for user ID 1."), 3, "A rate limit was reached"),
+        ("issues/500", (429, "Too Many Requests"), 3, "A rate limit was reached"),
+        ("blocked_by", (502, "Server Error"), 2, "run the same command again"),
     ],
 )
 def test_a_failure_is_named_and_nothing_is_written(github, run_import, project, where, failure, code, says):

@@ -1,8 +1,9 @@
 """Typed requests to a forge over any transport. An answer that is no success becomes a Refusal."""
 
+import re
 from collections.abc import Mapping
 from typing import Any, TypeVar
-from urllib.parse import urlencode
+from urllib.parse import parse_qsl, urlencode, urlsplit
 
 import msgspec
 
@@ -12,6 +13,8 @@ from frontier.forge.transport import Response, Transport
 from frontier.text import one_line
 
 T = TypeVar("T")
+
+_NEXT_LINK = re.compile(r'<([^>]*)>; rel="next"')
 
 
 class _GraphQLError(msgspec.Struct):
@@ -36,13 +39,13 @@ class Api:
         return self._decode(response, kind)
 
     def get_all(self, path: str, kind: type[list[T]], query: Mapping[str, str] | None = None) -> list[T]:
-        """Fetch every page of one of GitLab's lists."""
+        """Fetch every page of a list."""
         found: list[T] = []
-        page = "1"
+        page = {"page": "1"}
         while page:
-            response = self._send("GET", f"{path}?{urlencode({**(query or {}), 'per_page': 100, 'page': page})}")
+            response = self._send("GET", f"{path}?{urlencode({**(query or {}), 'per_page': 100, **page})}")
             found += self._decode(response, kind)
-            page = response.headers.get("x-next-page", "")
+            page = _find_next_page(response.headers)
         return found
 
     def get_log(self, path: str) -> str:
@@ -116,3 +119,11 @@ class Api:
 
     def _bad_answer(self, error: Exception) -> Refusal:
         return refusals.bad_answer(f"The answer is not what {self._name}'s API gives: {error}.")
+
+
+def _find_next_page(headers: Mapping[str, str]) -> dict[str, str]:
+    """Return the parameters that ask for a list's next page, as GitLab or GitHub gives them. The last page has none."""
+    if number := headers.get("x-next-page"):
+        return {"page": number}
+    link = _NEXT_LINK.search(headers.get("link", ""))
+    return dict(parse_qsl(urlsplit(link[1]).query)) if link else {}

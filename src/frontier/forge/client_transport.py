@@ -16,13 +16,15 @@ _ALLOW_ESCAPES = "--allow-escape-sequences"
 
 class ClientTransport:
     def __init__(self, client: Client, root: Path, host: str) -> None:
+        """With no `host`, the client chooses its default one."""
         self._client = client
         self._root = root
         self._host = host
+        self._host_name = host or "its default host"
 
     @property
     def login_remedy(self) -> str:
-        login = f"{self._client.program} auth login --hostname {self._host}"
+        login = f"{self._client.program} auth login" + (f" --hostname {self._host}" if self._host else "")
         return f"Run `{login}`, or correct {self._client.token_variable} if it is set."
 
     def send(self, method: str, path: str, body: bytes | None = None) -> Response:
@@ -43,7 +45,7 @@ class ClientTransport:
 
     def _call(self, *args: str, stdin: bytes = b"") -> Response:
         # --hostname takes no port, so a host with one is named by the client's variable alone.
-        host_flags = [] if ":" in self._host else ["--hostname", self._host]
+        host_flags = ["--hostname", self._host] if self._host and ":" not in self._host else []
         done = self._client.run(self._root, self._host, "api", "--include", *host_flags, *args, stdin=stdin)
         complaint = done.stderr.decode(errors="replace")
         if head := _HEAD.match(done.stdout):
@@ -52,8 +54,9 @@ class ClientTransport:
             response = Response(int(head[1]), headers, done.stdout[head.end() :])
             # gh also fails on a GraphQL error inside a success, but then it has printed the whole answer.
             if done.returncode and response.status < 300 and "graphql" not in args:
-                raise refusals.unreachable(self._host, complaint)
+                raise refusals.unreachable(self._host_name, complaint)
             return response
         if done.returncode == _GH_NEEDS_LOGIN or _GLAB_NEEDS_LOGIN in complaint:
-            raise refusals.logged_out(f"{self._client.program} is not logged in to {self._host}.", self.login_remedy)
-        raise refusals.unreachable(self._host, complaint)
+            what = f"{self._client.program} is not logged in to {self._host_name}."
+            raise refusals.logged_out(what, self.login_remedy)
+        raise refusals.unreachable(self._host_name, complaint)

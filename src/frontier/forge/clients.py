@@ -11,7 +11,7 @@ from frontier.forge.transport import TIMEOUT
 _OUTPUT_CHANGING_VARIABLES = ("GH_FORCE_TTY", "CLICOLOR_FORCE", "GH_DEBUG", "GLAB_DEBUG", "GLAB_DEBUG_HTTP", "DEBUG")
 
 
-def client_environment() -> dict[str, str]:
+def _environment() -> dict[str, str]:
     """Return the user's environment without what would change a client's output."""
     kept = {name: value for name, value in os.environ.items() if name not in _OUTPUT_CHANGING_VARIABLES}
     return kept | {"GH_NO_UPDATE_NOTIFIER": "1", "NO_COLOR": "1"}
@@ -25,14 +25,14 @@ class Client:
     token_variable: str
 
     def run(self, root: Path, host: str, *args: str, stdin: bytes = b"") -> subprocess.CompletedProcess[bytes]:
-        """Run the client with `host` as its default host. Refuse if it cannot be started, or does not end."""
-        return self._run(root, args, stdin, client_environment() | {self.host_variable: host})
+        """Run the client with `host`, if given, as its default host. Refuse if it cannot be started, or does not end."""
+        return self._run(root, args, stdin, _environment() | ({self.host_variable: host} if host else {}))
 
     def is_logged_in(self, root: Path, host: str) -> bool:
         """Return whether the client is installed, and says that it is logged in to the host."""
         # The host is not made the default here, or a token from the environment could be sent to it.
         try:
-            return self._run(root, ("auth", "status", "--hostname", host), b"", client_environment()).returncode == 0
+            return self._run(root, ("auth", "status", "--hostname", host), b"", _environment()).returncode == 0
         except Refusal:
             return False
 
@@ -43,7 +43,7 @@ class Client:
         try:
             return subprocess.run(command, cwd=root, env=env, input=stdin, capture_output=True, timeout=TIMEOUT)
         except OSError as error:
-            what = f"Pull requests need {self.program}, which could not be started: {error.strerror}."
+            what = f"This command needs {self.program}, which could not be started: {error.strerror}."
             remedy = f"Install it from {self.homepage}, then run `{self.program} auth login`."
             raise Refusal(Problem(what, remedy, code="forge-client-missing")) from None
         except subprocess.TimeoutExpired:

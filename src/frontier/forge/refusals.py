@@ -17,6 +17,10 @@ class Forbidden(Refusal):
     """This login may not do what was asked."""
 
 
+class RateLimited(Refusal):
+    """The forge wants no more requests for a while."""
+
+
 def unreachable(host: str, complaint: str) -> Refusal:
     what = f'No answer came from {host}: "{one_line(complaint, 300)}".'
     return Refusal(Problem(what, f"Check the connection, {_AGAIN}", code="forge-unreachable"))
@@ -26,9 +30,9 @@ def logged_out(what: str, remedy: str) -> Refusal:
     return Refusal(Problem(what, remedy, code="forge-logged-out"))
 
 
-def rate_limited(what: str, headers: Mapping[str, str]) -> Refusal:
+def rate_limited(what: str, headers: Mapping[str, str]) -> RateLimited:
     remedy = f"Wait {_describe_wait(headers)}, {_AGAIN}"
-    return Refusal(Problem(f"A rate limit was reached. {what}", remedy, code="forge-rate-limit"))
+    return RateLimited(Problem(f"A rate limit was reached. {what}", remedy, code="forge-rate-limit"))
 
 
 def forbidden(what: str) -> Forbidden:

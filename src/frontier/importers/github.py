@@ -7,7 +7,7 @@ from pathlib import Path
 
 from frontier import config
 from frontier.errors import Problem, Refusal
-from frontier.forge.gh import GitHubRepository, Issue, Milestone, NotReadable
+from frontier.forge.github_issues import GitHubRepository, Issue, Milestone, NotReadable
 from frontier.importers import quoting
 from frontier.importers.destination import Destination
 from frontier.importers.github_blockers import BlockerFinder
@@ -78,7 +78,7 @@ def _select_issues(
     if not candidates:
         candidates = repository.get_all(
             "/issues",
-            Issue,
+            list[Issue],
             state="all",
             direction="asc",  # so that an issue opened meanwhile does not shift the pages
             labels=",".join(label for label in selection.labels if "," not in label),
@@ -113,7 +113,7 @@ def _select_issues(
 def _fetch_descendants(repository: GitHubRepository, parent: Issue) -> list[Issue]:
     """Fetch an issue's sub-issues at every depth."""
     try:
-        children = repository.get_all(f"/issues/{parent.number}/sub_issues", Issue)
+        children = repository.get_all(f"/issues/{parent.number}/sub_issues", list[Issue])
     except NotReadable:
         if parent.has_sub_issues:
             raise
@@ -131,7 +131,7 @@ def _names_parent(issue: Issue, parent: Issue) -> bool:
 
 def _find_milestone(repository: GitHubRepository, given: str) -> int:
     """Return the number of the milestone with the given title or number."""
-    milestones = repository.get_all("/milestones", Milestone, state="all")
+    milestones = repository.get_all("/milestones", list[Milestone], state="all")
     numbers = {str(m.number): m.number for m in milestones} | {m.title.casefold(): m.number for m in milestones}
     if given.casefold() not in numbers:
         titles = join_items([one_line(milestone.title, 60) for milestone in milestones])

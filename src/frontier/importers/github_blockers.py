@@ -7,7 +7,7 @@ from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
-from frontier.forge.gh import GitHubRepository, Issue, NotReadable
+from frontier.forge.github_issues import GitHubRepository, Issue, NotReadable
 from frontier.importers import quoting
 from frontier.importers.github_status import is_completed
 from frontier.importers.ticket import ImportedBlocker
@@ -67,7 +67,7 @@ class BlockerFinder:
         if not counts and not self.has_links:
             return
         try:
-            links = self.repository.get_all(f"/issues/{issue.number}/dependencies/blocked_by", Issue)
+            links = self.repository.get_all(f"/issues/{issue.number}/dependencies/blocked_by", list[Issue])
         except NotReadable:
             links = []
             if counts is None:

@@ -1,6 +1,6 @@
 """Decides an issue's status from its state, labels and author. The issue's body has no say."""
 
-from frontier.forge.gh import Issue
+from frontier.forge.github_issues import Issue
 from frontier.model.tickets import TicketStatus
 from frontier.tickets import words
 from frontier.tickets.feature import choose_status_word

@@ -1,22 +1,26 @@
-"""Reading GitHub through the user's gh, which holds the token. Every request here only reads."""
+"""Reading a GitHub repository's issues through the user's gh. Every request here only reads."""
 
+import contextlib
 import re
-import subprocess
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from dataclasses import replace
+from pathlib import Path
 from typing import TypeVar
-from urllib.parse import urlencode, urlsplit
+from urllib.parse import urlsplit
 
 import msgspec
 
 from frontier.errors import Halt, Problem, Refusal
-from frontier.forge.clients import client_environment
+from frontier.forge.api import Api
+from frontier.forge.client_transport import ClientTransport
+from frontier.forge.clients import GH
 from frontier.forge.conversations import Account
 from frontier.forge.github_trust import GitHubTrust, Permission
+from frontier.forge.refusals import Forbidden, NotFound, RateLimited
 from frontier.text import one_line
 
 T = TypeVar("T")
 
-TIMEOUT = 600  # seconds for one request with all its pages
 _REPO = re.compile(r"(?:\w+://)?(?:git@)?(?:(\w[\w.:-]*)[/:])?(\w[\w.-]*/(?!\.+$)[\w.-]+?)(?:\.git)?/?", re.A)
 
 
@@ -88,12 +92,12 @@ class GitHubRepository:
 
     def __init__(self, given: str | None) -> None:
         """Look up the repository named `given`, or else the one that gh finds in the current directory."""
-        given = given or _run_gh("repo", "view", "--json", "url", "--jq", ".url", subject="this repository").strip()
+        given = given or _find_default_repository()
         match = _REPO.fullmatch(given)
         if not match:
             what = f'"{one_line(given, 80)}" is not a repository.'
             raise Refusal(Problem(what, "Write it as OWNER/NAME.", code="bad-repository-name"))
-        self._host = ["--hostname", match[1]] if match[1] else []
+        self._api = Api("GitHub", ClientTransport(GH, Path.cwd(), match[1] or ""))
         self.name = match[2]
         info = self.get("", _RepositoryInfo)
         self.name = info.full_name  # GitHub's own spelling, which follows a rename
@@ -114,12 +118,14 @@ class GitHubRepository:
 
     def get(self, path: str, kind: type[T]) -> T:
         """Fetch one object from an API path below the repository."""
-        return self._get(path, "", kind, "--jq", ".")[0]
+        with _reading(self.name + path):
+            return self._api.get(f"repos/{self.name}{path}", kind)
 
-    def get_all(self, path: str, kind: type[T], **query: str) -> list[T]:
+    def get_all(self, path: str, kind: type[list[T]], **query: str) -> list[T]:
         """Fetch every page of a list from an API path below the repository."""
-        parameters = urlencode({"per_page": 100} | {name: value for name, value in query.items() if value})
-        return self._get(path, f"?{parameters}", kind, "--paginate", "--jq", ".[]")
+        given = {name: value for name, value in query.items() if value}
+        with _reading(self.name + path):
+            return self._api.get_all(f"repos/{self.name}{path}", kind, given)
 
     def _fetch_permission(self, path: str) -> Permission | None:
         try:
@@ -128,53 +134,28 @@ class GitHubRepository:
             self.unknown_permissions += 1
             return None
 
-    def _get(self, path: str, query: str, kind: type[T], *flags: str) -> list[T]:
-        subject = self.name + path
-        output = _run_gh("api", *self._host, "--method", "GET", *flags, f"repos/{subject}{query}", subject=subject)
-        try:
-            return msgspec.json.Decoder(kind).decode_lines(output)
-        except msgspec.DecodeError as error:
-            what = f"The answer for {subject} is not what GitHub's API gives: {error}."
-            raise Refusal(Problem(what, "Check the host with `gh auth status`.", code="gh-bad-answer")) from None
 
-
-def _run_gh(*args: str, subject: str) -> str:
-    """Run gh and return its output. `subject` names what is being read, for error messages."""
-    try:
-        done = subprocess.run(
-            ["gh", *args],
-            env=client_environment(),
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            encoding="utf-8",
-            errors="replace",
-            timeout=TIMEOUT,
-        )
-    except FileNotFoundError:
-        remedy = "Install it from https://cli.github.com, then run `gh auth login`."
-        raise Refusal(
-            Problem("Importing from GitHub needs gh, which is not on PATH.", remedy, code="gh-missing")
-        ) from None
-    except subprocess.TimeoutExpired:
-        what = f"gh was still reading {subject} after {TIMEOUT // 60} minutes."
-        raise Refusal(Problem(what, "Check the connection, or select fewer issues.", code="gh-timeout")) from None
+def _find_default_repository() -> str:
+    """Return the address of the repository that gh finds in the current directory. Raises a Refusal."""
+    done = GH.run(Path.cwd(), "", "repo", "view", "--json", "url", "--jq", ".url")
     if done.returncode:
-        raise _error_for(done.returncode, one_line(done.stderr.removeprefix("gh: "), 300), subject, args[0])
-    return done.stdout
+        complaint = one_line(done.stderr.decode(errors="replace"), 300)
+        what = f'Could not tell which repository is meant. gh says "{complaint}".'
+        raise Refusal(Problem(what, "Mend that, or name it with --repo OWNER/NAME.", code="gh-no-repository"))
+    return done.stdout.decode(errors="replace").strip()
 
 
-def _error_for(code: int, stderr: str, subject: str, command: str) -> Exception:
-    """Return the exception, with its remedy, for a gh command that failed."""
-    match = re.search(r"HTTP (\d{3})", stderr)
-    status = int(match[1]) if match else 0
-    what = f'Could not read {subject}, and nothing was written. gh says "{stderr}".'
-    if status == 429 or "rate limit" in stderr.lower():
-        return Halt(f"{what} Wait for the rate limit to lift (`gh api rate_limit` says when), then import again.")
-    if status == 401 or code == 4:  # gh's code for "not logged in"
-        return Refusal(Problem(what, "Run `gh auth login`, or correct GH_TOKEN if it is set.", code="gh-not-logged-in"))
-    if status in (403, 404, 410):
-        remedy = "Check the name, and that the login in `gh auth status` may see it."
-        return NotReadable(Problem(what, remedy, code="gh-unreadable"))
-    if command == "repo":
-        return Refusal(Problem(what, "Name the repository with --repo OWNER/NAME.", code="gh-no-repository"))
-    return Refusal(Problem(what, "Check the connection, then import again.", code="gh-failed"))
+@contextlib.contextmanager
+def _reading(subject: str) -> Iterator[None]:
+    """Say in any failure what was being read. A rate limit becomes a Halt, since waiting is all that it takes."""
+    try:
+        yield
+    except Refusal as refusal:
+        (cause,) = refusal.problems
+        problem = replace(cause, what=f"Could not read {subject}, and nothing was written. {cause.what}")
+        if isinstance(refusal, RateLimited):
+            raise Halt(f"{problem.what} {problem.remedy}") from None
+        if isinstance(refusal, NotFound | Forbidden):
+            remedy = "Check the name, and that the login in `gh auth status` may see it."
+            raise NotReadable(replace(problem, remedy=remedy)) from None
+        raise Refusal(problem) from None
