@@ -103,3 +103,19 @@ def test_a_deadline_in_the_middle_of_a_worker_and_a_second_job_pays_for_no_call_
     assert sorted(call["who"] for call in project.calls()) == ["reviewer:bugs", "worker:01", "worker:02", "worker:02"]
     assert ci.git("branch", "--format=%(refname:short)").split() == [BRANCH, "main"]
     assert sorted(pull_body(ci).splitlines()[:2]) == ["Closes #101", "Closes #102"]
+
+
+@pytest.mark.slow
+def test_a_job_that_lacks_some_ledgers_replaces_only_a_description_of_its_own(project, serve):
+    project.ticket("01")
+    ci = serve(GitHub)
+    assert ci.run().code == 0
+    full = pull_body(ci)
+    shutil.rmtree(ci.cache)
+
+    evicted = ci.run()
+    assert pull_body(ci) == full and "left as it is" in evicted.log, evicted
+
+    ci.pulls.clear()
+    assert ci.run().code == 0 and pull_body(ci)
+    assert "left as it is" not in ci.run().log

@@ -4,6 +4,7 @@ import shutil
 
 import pytest
 
+from support.forges.mock import FORK, REPO
 from support.project import finding, say
 from support.second_day import LINES, SecondDay, answers, rulings
 
@@ -50,7 +51,7 @@ def test_the_second_day(day, project, forge):
     shown = pr(project, "--dry-run").out
     assert "rounded once" in shown and forge.writes == ["open"] and forge.head_of("cart") != day.tip()
     pr(project)
-    assert forge.head_of("cart") == day.tip() and len(forge.replies()) == 4
+    assert forge.head_of("cart") == day.tip() and len(forge.replies()) == 3
     assert f"Done in {day.tip()[:12]}" in forge.replies(asks)[0] and asks.is_resolved
     assert "rounded once" in forge.replies(wonders)[0] and not wonders.is_resolved
     assert all(text in forge.pull.body for text in ("My own words.", "Part 01", "Part 02", "Dealt with the feedback."))
@@ -278,3 +279,83 @@ def test_a_secret_is_hidden_though_markdown_would_escape_it(day, project, forge,
     monkeypatch.setenv("SHOP_TOKEN", "dummy_value_4f9a1c77")
     opened(day, forge)
     assert "It was tried with" in forge.pull.body and "4f9a1c77" not in forge.pull.body
+
+
+@only_gh
+def test_one_comment_answers_all_the_checks_and_plain_comments_of_a_revision(day, project, forge):
+    opened(day, forge)
+    forge.add_comment("Test an empty cart.")
+    for name in "lint", "unit":
+        forge.add_check(name, "It is red.\n")
+    assert day.revise().code == 0
+    pr(project)
+    pr(project)
+    (reply,) = forge.replies()
+    assert all(text in reply for text in ("this comment", "lint`", "unit`")) and reply.count("Done in") == 3
+
+    forge.add_thread("Why?", "stranger")
+    forge.add_check("lint", outcome="passed")
+    forge.requests.clear()
+    assert "Nothing is new" in day.revise().out
+    assert forge.requests.count("POST /graphql") == 2  # the conversations, and the checks
+
+
+@only_gh
+@pytest.mark.parametrize("is_undone", [False, True])
+def test_a_reply_is_about_its_revision_though_a_merge_of_the_base_met_the_same_lines(day, project, forge, is_undone):
+    project.script(fixer="sed -i 's/^line 10$/renamed/' shared.txt; commit")
+    opened(day, forge)
+    thread = forge.add_thread("Rename this.")
+    assert day.revise().code == 0
+    revision = day.tip()
+    day.colleague_pushes("main", {"shared.txt": LINES.replace("line 10\n", "theirs\n")})
+    assert day.revise().code == 0 and "resolver" in day.new_roles()
+    if is_undone:
+        project.git("switch", "-q", "cart")
+        project.write("shared.txt", project.read("shared.txt").replace("renamed\n", ""))
+        project.commit()
+    pr(project)
+    (reply,) = forge.replies(thread)
+    assert revision[:12] in reply and ("Done in" in reply) == thread.is_resolved == (not is_undone)
+
+
+def clone_of_fork(day, project, forge):
+    """Make origin a fork of the mock's repository, and return the path of that one's bare repository."""
+    day.build()
+    upstream = str(project.stage / "upstream.git")
+    project.git("clone", "-q", "--bare", str(day.origin), upstream)
+    forge.heads = str(day.origin)
+    for name, url, path in (
+        ("origin", forge.remote_url.replace(REPO, FORK), day.origin),
+        ("upstream", forge.remote_url, upstream),
+    ):
+        project.git("config", f"remote.{name}.url", url)
+        project.git("config", f"remote.{name}.fetch", f"+refs/heads/*:refs/remotes/{name}/*")
+        project.git("config", f"url.{path}.insteadOf", url)
+    project.git("fetch", "-q", "upstream")
+    return upstream
+
+
+@pytest.mark.parametrize("forge", ["gh", "glab"], indirect=True)
+def test_from_a_fork_the_pull_request_goes_where_the_base_branch_is_tracked_or_nowhere(day, project, forge):
+    upstream = clone_of_fork(day, project, forge)
+    unclear = project.frontier("pr")
+    assert (unclear.code, forge.head_of("cart")) == (2, "") and "is a fork of" in unclear.err, unclear
+    assert "into origin/main" in pr(project, "--base", "origin/main", "--dry-run").out
+
+    project.git("branch", "-u", "upstream/main", "main")
+    if forge.kind == "gitlab":
+        refused = project.frontier("pr")
+        assert (refused.code, forge.head_of("cart")) == (2, "") and "by hand" in refused.err, refused
+        return
+    pr(project)
+    assert (forge.pull.head_repository, forge.pull.base, forge.head_of("cart")) == (FORK, "main", day.tip())
+    assert project.git("ls-remote", "upstream", "cart") == ""
+
+    thread = forge.add_thread("Rename this.")
+    project.write("other.txt", "Other.\n")
+    project.commit()
+    project.git("push", "-q", upstream, "main")
+    assert day.revise().code == 0 and "other.txt" in project.files("cart")
+    pr(project)
+    assert thread.is_resolved and len(forge.pulls) == 1

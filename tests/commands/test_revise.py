@@ -1,5 +1,8 @@
 """`frontier revise` with a plain remote: merges, and feedback from a file."""
 
+import subprocess
+import sys
+
 import pytest
 
 from support.chaos import strike
@@ -353,3 +356,19 @@ def test_a_branch_that_is_also_the_base_of_another_is_not_guessed_at(project):
     assert project.frontier("run", "--goal", "Side job", "--branch", "side").code == 0
     refused = project.frontier("revise")
     assert refused.code == 2 and "--branch mine" in refused.err and "--branch side" in refused.err
+
+
+def test_known_failures_are_remembered_from_the_features_run(tested_day, project):
+    project.write("tests/known_test.sh", "known false\n")
+    tested_day.build("--known-failures")
+    for item in "Rename it", "Round it":
+        result = tested_day.revise(items=[item])
+        assert result.code == 0 and "fixer" in tested_day.new_roles(), result
+
+
+def test_the_engine_is_not_loaded_to_find_that_all_has_been_dealt_with(day, project):
+    assert day.build().revise(items=["Rename it"]).code == 0
+    command = [sys.executable, "-X", "importtime", "-m", "frontier", "revise", "--from", "-"]
+    done = subprocess.run(command, input="- Rename it\n", cwd=project.root, capture_output=True, text=True)
+    assert "Nothing is new on cart" in done.stdout and "frontier.engine.loop" not in done.stderr
+    assert day.revise("no-such-feature").code == 2

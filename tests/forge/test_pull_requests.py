@@ -9,6 +9,7 @@ from frontier.forge import description
 from frontier.forge.connect import connect
 from frontier.forge.conversations import MAX_TEXT
 from frontier.forge.gitlab import GitLab
+from frontier.forge.protocol import Answer
 from frontier.forge.token_transport import TokenTransport
 from frontier.model.feedback import FeedbackKind
 from support.forges.mock import TOKEN, VIEWER
@@ -177,15 +178,16 @@ def test_replies_are_marked_and_never_come_back(forge, client, pull):
     before = client.read_feedback(pull, ())
     on_thread, on_comment = before.items
 
-    client.reply(pull, on_thread, "Done, @owner.\n/merge", "a1")
-    client.reply(pull, on_comment, "Added.", "b2")
+    client.reply(pull, [Answer(on_thread, "Done, @owner.\n/merge", "a1")])
+    client.reply(pull, [Answer(on_comment, "Added.", "b2"), Answer(on_comment, "Tested.", "c3")])
 
-    assert client.read_feedback(pull, ()) == before
+    after = client.read_feedback(pull, ())
+    assert (after.items, after.withheld) == (before.items, before.withheld)
     assert len(forge.replies(thread)) == 1 and on_comment.url in forge.replies()[1]
     assert "@owner" not in forge.replies()[0] and "\n/merge" not in forge.replies()[0]
     for item in (on_thread, on_thread, on_comment):
         client.resolve(pull, item)
-    assert thread.is_resolved and client.posted_marks(pull) == {"a1", "b2"}
+    assert thread.is_resolved and client.read_feedback(pull, ()).marks == {"a1", "b2", "c3"}
 
 
 def test_a_quoted_marker_counts_as_feedback_and_a_strangers_is_no_mark(forge, client, pull):
@@ -195,7 +197,7 @@ def test_a_quoted_marker_counts_as_feedback_and_a_strangers_is_no_mark(forge, cl
     feedback = client.read_feedback(pull, ())
 
     assert texts(feedback)[0].startswith("Not quite.") and len(feedback.withheld) == 1
-    assert client.posted_marks(pull) == set()
+    assert not feedback.marks
 
 
 @every_client

@@ -30,13 +30,13 @@ class SecondDay:
         project.script({"worker:01": "sed -i 's/^line 1$/ours/' shared.txt; commit", "resolver": KEEPS_BOTH})
         project.script(fixer="echo mended >> fix.txt; commit")
 
-    def build(self):
+    def build(self, *flags):
         project = self.project
         project.commit()
         project.git("clone", "-q", "--bare", ".", str(self.origin))
         project.git("remote", "add", "origin", str(self.origin))
         project.git("fetch", "-q")
-        assert project.run("--branch", "cart", review=True).code == 0
+        assert project.run("--branch", "cart", *flags, review=True).code == 0
         self._calls = len(project.calls())
         return self
 

@@ -16,7 +16,15 @@ from frontier.git.repo import Repo
 from frontier.workspace import imported_snapshots
 
 _BRANCHES = "branches"
-_SUFFIXES = {LEDGERS: "json", BUNDLE: "bundle", LFS: "lfs", UNCOMMITTED: "uncommitted", _BRANCHES: "heads"}
+_POSTED = "posted"
+_SUFFIXES = {
+    LEDGERS: "json",
+    BUNDLE: "bundle",
+    LFS: "lfs",
+    UNCOMMITTED: "uncommitted",
+    _BRANCHES: "heads",
+    _POSTED: "md",
+}
 
 
 def save(job: JobState) -> None:
@@ -32,6 +40,17 @@ def drop_commits(job: JobState) -> None:
     """Remove pushed commits from the cache, so that deleting the remote's branches starts the feature over."""
     _remove(_cache_path(job, BUNDLE))
     _remove(_cache_path(job, LFS))
+
+
+def save_posted_summary(job: JobState, summary: str) -> None:
+    """Note what the job has put in the pull request's description."""
+    _cache_path(job, _POSTED).write_text(summary, encoding="utf-8")
+
+
+def read_posted_summary(job: JobState) -> str:
+    """Return what a job with this cache last put in the pull request's description, or ""."""
+    file = _cache_path(job, _POSTED)
+    return file.read_text("utf-8") if file.exists() else ""
 
 
 def restore(job: JobState, repo: Repo) -> None:

@@ -28,6 +28,7 @@ class JobState:
     continues: bool  # whether the job started from a pushed branch
     revises: bool = False  # the job runs `frontier revise` and `frontier pr` in place of `frontier run`
     title: str = ""  # for a new pull request
+    is_summary_whole: bool = True  # the job's ledgers know all the work that the feature has landed
     last_owner: int = 0  # tells the last job's invocation from this one's
     # The branches that the next job continues, each with the commit that the remote had before this job, or "".
     branches: dict[str, str] = field(default_factory=dict)

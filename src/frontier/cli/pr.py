@@ -41,7 +41,6 @@ def pr(path: Path | None, branch: str, base: str, draft: bool, dry_run: bool) ->
     from frontier.commands import pull_request_branch
     from frontier.commands.privacy import find_what_is_private
     from frontier.commands.rewritten_branch import refuse_if_rewritten
-    from frontier.forge.connect import connect
     from frontier.git.repo import Repo
     from frontier.model.assignments import digest
     from frontier.report.pull_request import describe_branch
@@ -57,8 +56,7 @@ def pr(path: Path | None, branch: str, base: str, draft: bool, dry_run: bool) ->
         raise Refusal(Problem(f"There is no remote to push {name} to.", remedy, code="no-remote"))
     taken = Problem(f"Another `frontier pr` is at work on {name}.", "Wait for it.", code="already-running")
     with repo.process_lock(f"pr-{digest(name)}", taken):
-        forge = connect(repo.root, found.remote_url, config.forge)
-        pull = forge.find_pull_request(name)
+        forge, pull = pull_request_branch.find_pull_request(repo, found, config)
         pull_request_branch.fetch(repo, found)
         asyncio.run(refuse_if_rewritten(repo, found))
         if pull is None:
@@ -99,18 +97,18 @@ def _write_replies(
     config: "Config",
     hide: Callable[[str], str],
 ) -> list["Reply"]:
-    """Return a reply for each item that has been dealt with, and that has none yet."""
+    """Return the replies to the items that have been dealt with, and that have none yet."""
     import asyncio
     from dataclasses import replace
 
-    from frontier.commands.pr import Reply, drop_answered, find_settled_items
+    from frontier.commands.pr import drop_answered, find_settled_items, group_into_replies
     from frontier.report.export.replies import render_reply
 
-    replies = []
+    answered = []
     for each in drop_answered(forge, pull, asyncio.run(find_settled_items(repo, branch, pull)), config):
         ruling = replace(each.ruling, evidence=hide(each.ruling.evidence))
-        replies.append(Reply(each, render_reply(ruling, hide(each.answer), each.commit, each.state)))
-    return replies
+        answered.append((each, render_reply(ruling, hide(each.answer), each.commit, each.state)))
+    return group_into_replies(answered)
 
 
 def _post_replies(forge: "Forge", pull: "PullRequest", replies: list["Reply"]) -> None:
@@ -123,25 +121,29 @@ def _post_replies(forge: "Forge", pull: "PullRequest", replies: list["Reply"]) -
         except NotFound:  # which must not hold up the others
             _say(f"{_name(reply)} has been deleted, and gets no reply.")
         else:
-            _say(f"Replied to {_name(reply)}{', and resolved it' if reply.settled.resolves else ''}.")
+            _say(f"Replied to {_name(reply)}{', and resolved it' if reply.resolves else ''}.")
 
 
 def _show(
     branch: "PullRequestBranch", pull: "PullRequest | None", title: str, body: str, replies: list["Reply"]
 ) -> None:
     """Print all that would be pushed and posted."""
+    from frontier.forge.replies import compose_text
+
     _say(f"Would push {branch.target.branch}, at {branch.target.tip[:12]}, to {branch.remote}.")
     if pull is None:
-        _say(f"Would open a pull request into {branch.base}: {title}", body)
+        _say(f"Would open a pull request into {branch.base_remote}/{branch.base}: {title}", body)
     elif body != pull.body:
         _say(f"Would update the description of {pull.url}:", body)
     for reply in replies:
-        _say(f"Would reply to {_name(reply)}{', and resolve it' if reply.settled.resolves else ''}:", reply.text)
+        _say(
+            f"Would reply to {_name(reply)}{', and resolve it' if reply.resolves else ''}:", compose_text(reply.answers)
+        )
 
 
 def _name(reply: "Reply") -> str:
-    item = reply.settled.item
-    return item.url or item.author
+    first, *others = (answer.item for answer in reply.answers)
+    return (first.url or first.author) + (f" and {len(others)} more" if others else "")
 
 
 def _say(line: str, quoted: str = "") -> None:

@@ -51,13 +51,11 @@ def revise(
     import asyncio
 
     from frontier.commands import gathering, pull_request_branch
-    from frontier.commands.invocation.command_run import NothingToDo
-    from frontier.commands.invocation.state import Invocation, Options
-    from frontier.commands.revise import ReviseRun
-    from frontier.commands.revision_plan import News
+    from frontier.commands.revision_plan import News, describe_nothing_new, is_plainly_up_to_date
     from frontier.git.repo import Repo
     from frontier.importers import feedback_file
-    from frontier.model.facts import EXIT_CODES
+    from frontier.model.facts import EXIT_CODES, RunOutcome
+    from frontier.tickets.layout import absolute_path
 
     common, repo = CommonFlags(**flags), Repo.from_cwd()
     config = common.load_config(repo.root, judge=True, keep_going=True, eager=False)
@@ -73,8 +71,24 @@ def revise(
         click.echo(
             one_line(f"{found.target.branch} has no open pull request, so there is no feedback to read."), err=True
         )
-    incoming = asyncio.run(gathering.find_incoming(repo, found, base_branch))
-    path = path or asyncio.run(pull_request_branch.find_feature_path(repo, found))
+    news = News(asyncio.run(gathering.find_incoming(repo, found, base_branch)), items, number)
+    feature_path = asyncio.run(pull_request_branch.find_feature_path(repo, found))
+    is_known_feature = path is None or absolute_path(path) == feature_path  # any other has to be read, and may be wrong
+    if is_known_feature and asyncio.run(is_plainly_up_to_date(repo, found.target, news)):
+        _say_nothing_is_new(describe_nothing_new(found.target.branch), RunOutcome.DONE, common.as_json)
+        return
+
+    # These load the engine, which takes longer than all of the above.
+    from frontier.commands.invocation.command_run import NothingToDo
+    from frontier.commands.invocation.state import Invocation, Options
+    from frontier.commands.revise import ReviseRun
+
+    if (
+        config.results
+        and not config.known_failures
+        and pull_request_branch.had_known_failures(repo, found.target.branch)
+    ):
+        config = config.with_flags(known_failures=True)
     gathering.forget_forge_tokens()
     options = Options(
         typed_command(),
@@ -87,7 +101,7 @@ def revise(
     )
     invocation = Invocation(Repo.find(repo.root), config, options, common.terminal)  # with the environment as it is now
     try:
-        execute(ReviseRun(invocation, path, News(incoming, items, number)), common)
+        execute(ReviseRun(invocation, path or feature_path, news), common)
     except NothingToDo as nothing:
         _say_nothing_is_new(str(nothing), nothing.outcome, common.as_json)
         click.get_current_context().exit(EXIT_CODES[nothing.outcome])

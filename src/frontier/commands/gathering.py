@@ -3,12 +3,12 @@
 import os
 from dataclasses import dataclass, replace
 
-from frontier.commands.pull_request_branch import PullRequestBranch
+from frontier.commands.pull_request_branch import PullRequestBranch, find_pull_request
 from frontier.commands.rewritten_branch import refuse_if_rewritten
 from frontier.config import Config
 from frontier.errors import Problem, Refusal
-from frontier.forge.connect import connect
 from frontier.forge.protocol import Feedback, PullRequest
+from frontier.forge.refusals import Forbidden
 from frontier.git.repo import Repo
 from frontier.model.assignments import feedback_key
 
@@ -34,8 +34,8 @@ async def find_incoming(repo: Repo, branch: PullRequestBranch, base: str) -> lis
     await refuse_if_rewritten(repo, branch)
     if pushed := remote and await repo.resolve(f"refs/remotes/{remote}/{name}"):
         incoming.append(Incoming(f"{remote}/{name}", pushed))
-    if commit := remote and await repo.resolve(f"refs/remotes/{remote}/{base}"):
-        incoming.append(Incoming(f"{remote}/{base}", commit))
+    if commit := branch.base_remote and await repo.resolve(f"refs/remotes/{branch.base_remote}/{base}"):
+        incoming.append(Incoming(f"{branch.base_remote}/{base}", commit))
     elif commit := await repo.branch_tip(base):
         incoming.append(Incoming(base, commit))
     else:
@@ -52,18 +52,24 @@ def read_pull_request(repo: Repo, branch: PullRequestBranch, config: Config) -> 
     if not branch.remote_url or branch.remote_url.startswith(("/", ".", "file:")):
         return None
     try:
-        forge = connect(repo.root, branch.remote_url, config.forge)
+        forge, pull = find_pull_request(repo, branch, config)
     except Refusal as refusal:  # the remote may be on neither GitHub nor GitLab
-        way_on = "To revise without a pull request, give the feedback with --from FILE."
-        raise Refusal(*(replace(each, remedy=f"{each.remedy} {way_on}") for each in refusal.problems)) from None
-    pull = forge.find_pull_request(branch.target.branch)
+        raise _offer_feedback_file(refusal) from None
     if pull is None:
         return None
-    feedback = forge.read_feedback(pull, config.trusted_bots)
-    answered = forge.posted_marks(pull) if feedback.items else set()  # perhaps from another clone
-    return pull, Feedback(
-        tuple(item for item in feedback.items if feedback_key(item) not in answered), feedback.withheld
+    try:
+        feedback = forge.read_feedback(pull, config.trusted_bots)
+    except Forbidden as refusal:  # GitHub does not tell an outside contributor who may write
+        raise _offer_feedback_file(refusal) from None
+    # An item may have been answered from another clone.
+    return pull, replace(
+        feedback, items=tuple(each for each in feedback.items if feedback_key(each) not in feedback.marks)
     )
+
+
+def _offer_feedback_file(refusal: Refusal) -> Refusal:
+    way_on = "To revise without a pull request, give the feedback with --from FILE."
+    return Refusal(*(replace(each, remedy=f"{each.remedy} {way_on}") for each in refusal.problems))
 
 
 def forget_forge_tokens() -> None:

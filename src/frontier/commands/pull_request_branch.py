@@ -6,16 +6,19 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from urllib.parse import unquote
 
+from frontier.config import Config
 from frontier.errors import Problem, Refusal
+from frontier.forge.connect import connect, connect_with_fork
+from frontier.forge.protocol import Forge, PullRequest
 from frontier.git import branches
 from frontier.git.branches import Target
 from frontier.git.repo import Repo
 from frontier.ledger import storage
 from frontier.model.assignments import FILE_TRAILER
-from frontier.model.facts import RunKind, Started
+from frontier.model.facts import Baselined, KnownFailuresFound, RunKind, Started
 from frontier.presence.base_branch import find_base_branch
 from frontier.process import child_environment
-from frontier.text import last_lines
+from frontier.text import last_lines, one_line
 from frontier.tickets import layout
 
 
@@ -25,8 +28,11 @@ class PullRequestBranch:
 
     target: Target
     base: str
-    remote: str  # "" if there is none
+    remote: str  # to which it is pushed, or "" if there is none
     remote_url: str  # as it is configured
+    base_remote: str  # which has the base branch and the pull request; if it differs, `remote` is a fork
+    base_remote_url: str
+    is_base_remote_named: bool  # by the user, as in `--base origin/main`
 
 
 async def find_branch(repo: Repo, command: str, path: Path | None, branch: str, base: str) -> PullRequestBranch:
@@ -38,14 +44,49 @@ async def find_branch(repo: Repo, command: str, path: Path | None, branch: str, 
         remedy = "Check its name, or fetch it."
         raise Refusal(Problem(f"There is no branch {target.branch}.", remedy, "--branch", code="no-such-branch"))
     remote = await branches.find_remote(repo, target.branch)
-    base = base.removeprefix(f"{remote}/") if remote else base
+    remotes = (await repo.run_text("remote")).split()
+    named_remote = next((name for name in remotes if base.startswith(f"{name}/")), "")
+    base = base.removeprefix(f"{named_remote}/")
     base = base or await find_base_branch(repo, target)
     if base in ("", target.branch):
         what = f"{target.branch} has no base branch to be merged into."
         remedy = "Name the feature's branch with --branch, or the base with --base."
         raise Refusal(Problem(what, remedy, code="no-base-branch"))
-    url = await repo.run_or_empty("config", "--get", f"remote.{remote}.url") if remote else ""
-    return PullRequestBranch(target, base, remote, url)
+    tracked_remote = await repo.run_or_empty("config", "--get", f"branch.{base}.remote")
+    base_remote = named_remote or (tracked_remote if remote and tracked_remote in remotes else remote)
+    urls = {name: await repo.run_or_empty("config", "--get", f"remote.{name}.url") for name in {remote, base_remote}}
+    return PullRequestBranch(target, base, remote, urls[remote], base_remote, urls[base_remote], bool(named_remote))
+
+
+def find_pull_request(repo: Repo, branch: PullRequestBranch, config: Config) -> tuple[Forge, PullRequest | None]:
+    """Return the forge on which the branch's pull request belongs, and the open one, if any. Raises a Refusal."""
+    name, base, remote = branch.target.branch, branch.base, branch.remote
+    stay_here = f"For a pull request within {remote}, give --base {remote}/{base}."
+    if branch.base_remote_url == branch.remote_url:
+        forge = connect(repo.root, branch.remote_url, config.forge)
+    elif upstream := connect_with_fork(repo.root, branch.base_remote_url, branch.remote_url, config.forge):
+        forge = upstream
+    else:
+        what = f"{name} is pushed to {remote}, but its base is {branch.base_remote}/{base}, in another repository."
+        remedy = f"frontier can do that only from a fork on GitHub into its parent, so do it by hand. {stay_here}"
+        raise Refusal(Problem(what, remedy, code="base-in-other-repository"))
+    pull = forge.find_pull_request(name)
+    if pull is None and forge.parent_url and not branch.is_base_remote_named:
+        what = f"{remote} is a fork of {one_line(forge.parent_url)}, and the pull request could belong in either."
+        remedy = f"For that one, fetch it as the remote upstream, and run `git branch -u upstream/{base} {base}`."
+        raise Refusal(Problem(what, f"{remedy} {stay_here}", code="fork-or-upstream"))
+    return forge, pull
+
+
+def had_known_failures(repo: Repo, branch: str) -> bool:
+    """Return whether tests were excused as known failures by the last run on a branch that got past its baseline."""
+    for directory, _ in _list_runs_on(repo, branch):
+        records = [record for _, record in storage.Reader(directory, (Baselined, KnownFailuresFound)).records()]
+        if found := [record for record in records if isinstance(record, KnownFailuresFound)]:
+            return bool(found[-1].tests)
+        if any(isinstance(record, Baselined) for record in records):
+            break
+    return False
 
 
 async def _infer_branch(repo: Repo, command: str, path: Path | None) -> str:
@@ -96,9 +137,9 @@ async def find_feature_path(repo: Repo, pull: PullRequestBranch) -> Path | None:
 
 
 def fetch(repo: Repo, branch: PullRequestBranch) -> None:
-    """Fetch from the branch's remote, if it has one. Raises a Refusal."""
-    if branch.remote:
-        contact_remote(repo, "fetch", "--quiet", "--", branch.remote, remedy="Make that work, then run this again.")
+    """Fetch from the remotes of the branch and of its base, if they have any. Raises a Refusal."""
+    for remote in filter(None, dict.fromkeys([branch.remote, branch.base_remote])):
+        contact_remote(repo, "fetch", "--quiet", "--", remote, remedy="Make that work, then run this again.")
 
 
 def contact_remote(repo: Repo, *args: str, remedy: str) -> None:

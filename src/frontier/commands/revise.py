@@ -10,7 +10,7 @@ from frontier.commands.invocation.command_run import CommandRun, NothingToDo, Ru
 from frontier.commands.invocation.endings import make_ended
 from frontier.commands.invocation.feature_source import FeatureSource, read_feature_on
 from frontier.commands.invocation.state import Invocation
-from frontier.commands.revision_plan import News, RevisionPlan, plan_revisions
+from frontier.commands.revision_plan import News, RevisionPlan, describe_nothing_new, plan_revisions
 from frontier.engine.baseline import Baseline
 from frontier.engine.loop import Engine
 from frontier.engine.plan import assigning, landed
@@ -60,7 +60,7 @@ class ReviseRun(CommandRun):
         if not (revisions.to_do or revisions.obsolete or revisions.was_cut_off):
             failures = [_describe_failure(each.planned.ticket, each.directory) for each in revisions.failed]
             outcome = RunOutcome.FAILED if failures else RunOutcome.DONE
-            raise NothingToDo(" ".join([f"Nothing is new on {target.branch}.", *failures]), outcome)
+            raise NothingToDo(" ".join([describe_nothing_new(target.branch), *failures]), outcome)
         agents = self.invocation.make_agents(self.invocation.building_roles(reviews=True))
         problems = await preflight.landing_problems(repo, config, target)
         problems += await preflight.agent_problems(config, agents, self.invocation.options.budget)

@@ -7,8 +7,10 @@ from dataclasses import dataclass, field
 from msgspec import structs
 
 from frontier.commands.gathering import Incoming
+from frontier.engine.locks import RUN_LOCK
 from frontier.git.branches import Target
 from frontier.git.repo import Repo
+from frontier.ledger import storage
 from frontier.model.assignments import feedback_key
 from frontier.model.facts import RevisionPlanned, RunOutcome
 from frontier.model.feedback import FeedbackItem
@@ -37,6 +39,26 @@ class RevisionPlan:
     failed: list[Revision] = field(default_factory=list)  # earlier; these are not paid for again
     obsolete: list[Revision] = field(default_factory=list)  # begun earlier, and no longer wanted
     was_cut_off: bool = False  # the last invocation did not get to its end
+
+
+async def is_plainly_up_to_date(repo: Repo, target: Target, news: News) -> bool:
+    """Return whether all the news has been dealt with, and no run could have left anything to do.
+
+    This needs no lock, feature or engine. Where it says no, `plan_revisions` may still find nothing.
+    """
+    for incoming in news.incoming:
+        if not await repo.contains(target.tip, incoming.commit):
+            return False
+    if any(repo.state_dir.glob(f"runs/*/{RUN_LOCK}")):  # a run is live, or is yet to be recovered
+        return False
+    runs = dict(storage.list_runs(repo.state_dir))
+    revisions = read_revisions(repo.state_dir, target.branch, runs)
+    landed = [each for each in revisions if each.landing and runs[each.directory].branch == target.branch]
+    return all(each.is_run_complete for each in revisions) and not _batch_new_items(news, landed, set())
+
+
+def describe_nothing_new(branch: str) -> str:
+    return f"Nothing is new on {branch}."
 
 
 async def plan_revisions(repo: Repo, target: Target, survey: Survey, news: News) -> RevisionPlan:

@@ -25,7 +25,7 @@ class Client:
     token_variable: str
 
     def run(self, root: Path, host: str, *args: str, stdin: bytes = b"") -> subprocess.CompletedProcess[bytes]:
-        """Run the client with `host`, if given, as its default host. Refuse if it cannot be started, or does not end."""
+        """Run the client with `host`, if given, as its default host. Refuse if it does not start or end."""
         return self._run(root, args, stdin, _environment() | ({self.host_variable: host} if host else {}))
 
     def is_logged_in(self, root: Path, host: str) -> bool:

@@ -29,6 +29,18 @@ def connect(root: Path, remote_url: str, kind: str = "") -> Forge:
     return GitLab.look_up(transport, remote.path)
 
 
+def connect_with_fork(root: Path, remote_url: str, fork_url: str, kind: str = "") -> Forge | None:
+    """Return the forge for pull requests from a fork into the remote, or None unless GitHub says that it is one."""
+    remote, fork = parse_remote_url(remote_url), parse_remote_url(fork_url)
+    kind, host = identify_forge(root, remote, kind)
+    if (kind, host) != identify_forge(root, fork, kind):
+        return None
+    transport = ClientTransport(_CLIENTS[kind], root, host)
+    if kind == "github":
+        return GitHub.look_up_with_fork(transport, remote.path, fork.path)
+    return GitLab.look_up(transport, remote.path) if remote.path == fork.path else None
+
+
 def identify_forge(root: Path, remote: RemoteUrl, declared_kind: str) -> tuple[str, str]:
     """Return the kind of the remote's forge, and its host as the client knows it. A host's name is never a clue."""
     kinds = [declared_kind] if declared_kind else list(_CLIENTS)

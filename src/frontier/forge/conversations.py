@@ -1,7 +1,8 @@
 """The rules, common to both forges, for which comments become feedback and which are withheld."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
+from typing import Protocol
 
 from frontier.forge import replies
 from frontier.forge.protocol import Feedback
@@ -48,13 +49,22 @@ class Conversation:
     is_outdated: bool = False
 
 
+class Trust(Protocol):
+    def is_trusted(self, account: Account, trusted_bots: Collection[str]) -> bool:
+        """Return whether the account is a person who may write to the repository, or one of the bots."""
+
+
 IsTrusted = Callable[[Account], bool]
 
 
 def select_feedback(
-    conversations: Iterable[Conversation], checks: list[FeedbackItem], is_trusted: IsTrusted
+    conversations: Sequence[Conversation], checks: list[FeedbackItem], trust: Trust, trusted_bots: Collection[str]
 ) -> Feedback:
     """Return an item for each open conversation in which a trusted account has said something, and then the checks."""
+
+    def is_trusted(account: Account) -> bool:
+        return trust.is_trusted(account, trusted_bots)
+
     items, withheld = [], []
     for conversation in conversations:
         if conversation.is_resolved:
@@ -71,10 +81,11 @@ def select_feedback(
                 said.append((comment, text))
         if said:
             items.append(_make_item(conversation, said))
-    return Feedback((*items, *checks), tuple(withheld))
+    marks = _collect_marks(conversations, lambda account: trust.is_trusted(account, ()))
+    return Feedback((*items, *checks), tuple(withheld), frozenset(marks))
 
 
-def collect_marks(conversations: Iterable[Conversation], is_trusted: IsTrusted) -> set[str]:
+def _collect_marks(conversations: Iterable[Conversation], is_trusted: IsTrusted) -> set[str]:
     """Return the marks of frontier's replies, wherever they are, and none that a stranger wrote."""
     found = set()
     for conversation in conversations:

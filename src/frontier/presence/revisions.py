@@ -9,12 +9,12 @@ from frontier.errors import Refusal
 from frontier.ledger import inbox, storage
 from frontier.ledger.records import Record
 from frontier.model.events import Cause
-from frontier.model.facts import AgentCalled, FeedbackJudged, Landed, Landing, RevisionPlanned, RunKind
+from frontier.model.facts import AgentCalled, Ended, FeedbackJudged, Landed, Landing, RevisionPlanned, RunKind, Started
 from frontier.model.ids import CandidateId, TicketId
 from frontier.model.instructions import FinishTicket, Outcome
 from frontier.model.requests import Retried, Told
 
-_FOLDED = (RevisionPlanned, AgentCalled, FeedbackJudged, Landing, Landed, FinishTicket, Told, Retried)
+_FOLDED = (Started, Ended, RevisionPlanned, AgentCalled, FeedbackJudged, Landing, Landed, FinishTicket, Told, Retried)
 
 
 @dataclass
@@ -29,6 +29,7 @@ class Revision:
     waits_for_newer_commit: bool = False  # what it merges is red by itself
     landing: Landing | None = None
     judged: FeedbackJudged | None = None  # about the candidate that landed
+    is_run_complete: bool = False  # so no invocation will carry that run on
 
 
 def read_revisions(store: Path, branch: str, runs: Iterable[Path] = ()) -> list[Revision]:
@@ -62,6 +63,9 @@ class _Fold:
 
     def apply(self, at: float, record: Record) -> None:
         match record:
+            case Started() | Ended():
+                for revision in self.revisions.values():
+                    revision.is_run_complete = isinstance(record, Ended) and record.complete
             case RevisionPlanned():
                 self.revisions.setdefault(record.ticket, Revision(record, self._directory)).planned = record
             case FeedbackJudged():

@@ -9,7 +9,7 @@ import json
 import graphql
 import pytest
 
-from support.forges.mock import LIMIT_ENDS, REPO, VIEWER, MockForge
+from support.forges.mock import FORK, LIMIT_ENDS, REPO, VIEWER, MockForge
 from support.forges.serving import NOT_FOUND, TOOLS, Answer
 
 SCHEMA = TOOLS / "schema/node_modules/@octokit/graphql-schema/schema.json"
@@ -61,16 +61,25 @@ class MockGitHub(MockForge):
     def answer(self, request):
         if request.path == "/graphql":
             return Answer(self.run_graphql(request.fields))
+        if request.path == f"/repos/{FORK}":
+            return Answer({"full_name": FORK, "parent": {"full_name": REPO, "html_url": SITE}})
+        if request.path == f"/repos/{FORK}/pulls" and request.method == "GET":
+            return Answer([])
         match request.method, *request.path.removeprefix(f"/repos/{REPO}").split("/")[1:]:
             case ("GET",):
                 return Answer({"full_name": REPO, "default_branch": "main"})
             case "GET", "pulls":
                 assert request.query["state"] == "open"
-                found = [pull for pull in self.pulls if pull.is_open and f"acme:{pull.branch}" == request.query["head"]]
-                return Answer([self.pull_json(pull) for pull in found])
+                owner, _, branch = request.query["head"].partition(":")
+                found = [pull for pull in self.pulls if pull.is_open and pull.branch == branch]
+                return Answer([self.pull_json(pull) for pull in found if pull.head_repository.startswith(f"{owner}/")])
             case "POST", "pulls":
-                pull = self.open(*(request.fields[name] for name in ("head", "base", "title", "body", "draft")))
-                return Answer(self.pull_json(pull), 201) if pull else Answer({"message": "Validation Failed"}, 422)
+                owner, _, branch = request.fields["head"].rpartition(":")
+                pull = self.open(branch, *(request.fields[name] for name in ("base", "title", "body", "draft")))
+                if not pull:
+                    return Answer({"message": "Validation Failed"}, 422)
+                pull.head_repository = f"{owner}/shop" if owner else REPO
+                return Answer(self.pull_json(pull), 201)
             case "PATCH", "pulls", number:
                 self.describe(self.pulls[int(number) - 1], request.fields["body"])
                 return Answer(self.pull_json(self.pulls[int(number) - 1]))
@@ -90,7 +99,7 @@ class MockGitHub(MockForge):
         return next(check for check in self.checks if check.id == int(id))
 
     def pull_json(self, pull):
-        source = {"full_name": f"{REPO}-fork" if pull.is_from_fork else REPO}
+        source = {"full_name": f"{REPO}-fork" if pull.is_from_fork else pull.head_repository}
         return {
             "number": pull.number,
             "html_url": f"{SITE}/pull/{pull.number}",

@@ -3,7 +3,7 @@
 import re
 import zlib
 
-from support.forges.mock import LIMIT_ENDS, REPO, VIEWER, MockForge
+from support.forges.mock import FORK, LIMIT_ENDS, REPO, VIEWER, MockForge
 from support.forges.serving import NOT_FOUND, Answer
 
 PROJECT_ID = 7
@@ -51,6 +51,11 @@ class MockGitLab(MockForge):
                 return Answer(self.user_json(VIEWER))
             case "users", id:
                 return Answer({"bot": int(id) in map(user_id, self.bots)})
+            case "projects", project if project == FORK.replace("/", "%2F"):
+                parent = {"id": PROJECT_ID, "web_url": f"http://{self.host}/{REPO}"}
+                return Answer({"id": PROJECT_ID + 1, "forked_from_project": parent})
+            case "projects", project, "merge_requests" if project == str(PROJECT_ID + 1) and request.method == "GET":
+                return page_of([], request)
             case "projects", project, *rest if project in (str(PROJECT_ID), REPO.replace("/", "%2F")):
                 return self.answer_for_project(request, rest)
         return NOT_FOUND

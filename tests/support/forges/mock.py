@@ -5,6 +5,7 @@ import subprocess
 from dataclasses import dataclass, field
 
 REPO = "acme/shop"
+FORK = "developer/shop"  # a fork of it, which has no pull requests of its own
 TOKEN = "dummy"
 VIEWER = "developer"  # whose token frontier has
 LIMIT_ENDS = 1_900_000_000  # 2030-03-17 17:46:40 UTC
@@ -48,7 +49,8 @@ class Pull:
     body: str
     is_draft: bool = False
     is_open: bool = True
-    is_from_fork: bool = False
+    is_from_fork: bool = False  # a stranger's
+    head_repository: str = REPO
     threads: list[Thread] = field(default_factory=list)
     reviews: list[Comment] = field(default_factory=list)
     comments: list[Comment] = field(default_factory=list)

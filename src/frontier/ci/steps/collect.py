@@ -45,7 +45,7 @@ def _describe_feature(job: JobState, repo: Repo, history: History, secrets: Secr
     """Write the whole feature's reports, and its pull request's title and body. Return a message for each failure."""
     tip = asyncio.run(repo.branch_tip(job.branch))
     described = describe_features(repo, [history], job.branch, tip, job.base, secrets.hide)
-    job.title = described.title
+    job.title, job.is_summary_whole = described.title, described.is_whole
     job.save()
     job_path(SUMMARY).write_text(described.body, encoding="utf-8")
     return write_reports(described.views[0], {kind: job_path(name) for kind, name in _REPORTS.items()})

@@ -43,7 +43,7 @@ def publish_results() -> list[str]:
             errors.append(f"The pull request was not written. {refusal}")
         else:
             set_output("pull-request", address)
-            click.echo(f"The summary is at {address}")
+            click.echo(f"The pull request is at {address}")
     return errors
 
 
@@ -72,9 +72,19 @@ def _write_pull_request(forge: Forge, job: JobState) -> str:
         summary = defuse_quick_actions(summary)
     pull = forge.find_pull_request(job.branch)
     if pull is None:
-        body = description.merge("", summary)
-        return forge.open_pull_request(job.branch, job.base, job.title, body, draft=False).url
-    body = description.merge(pull.body, summary)
-    if body != pull.body:
+        pull = forge.open_pull_request(job.branch, job.base, job.title, description.merge("", summary), draft=False)
+    elif _could_know_more(pull.body, job):
+        click.echo("This job has no record of some of the branch's work, so the description is left as it is.")
+        click.echo("Its own summary is summary.md, in the artifact.")
+        return pull.url
+    elif (body := description.merge(pull.body, summary)) != pull.body:
         forge.update_description(pull, body)
+    cache.save_posted_summary(job, summary)
     return pull.url
+
+
+def _could_know_more(body: str, job: JobState) -> bool:
+    """Return whether a description was written from ledgers that this job lacks, as after the cache was lost."""
+    if job.is_summary_whole or description.START not in body:
+        return False
+    return description.merge(body, cache.read_posted_summary(job)) != body

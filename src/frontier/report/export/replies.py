@@ -17,7 +17,7 @@ def render_reply(ruling: Ruling, answer: str, commit: str, state: WorkState) -> 
     evidence = escape(ruling.evidence, MAX_LENGTH)
     is_met = ruling.verdict is CriterionResult.MET
     if state is WorkState.CHANGED_AGAIN:
-        what = f"Not changed. {escape(answer, MAX_LENGTH)}" if answer else "This was worked on."
+        what = f"Not changed. {escape(answer, MAX_LENGTH)}" if answer else f"This was worked on, as of {commit[:12]}."
         return f"{what}\n\nThe code has changed since, so a person must check it. It was judged like this: {evidence}"
     if answer:
         checked = f"Checked at {commit[:12]}" if is_met else "A person must check this"
