@@ -1,6 +1,5 @@
 """`frontier pr`: push a branch, open or update its pull request, and answer the feedback that has been dealt with."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -46,7 +45,6 @@ class Reply:
 
 async def find_settled_items(repo: Repo, branch: PullRequestBranch, pull: PullRequest) -> list[SettledItem]:
     """Return this pull request's items whose revisions have landed, and have not been reverted or reset since."""
-    worktree_prefix = re.compile(rf"{re.escape(str(repo.worktrees_dir))}/[\w-]+/")  # which means nothing to a reader
     tip = branch.target.tip
     checker = PresenceChecker(repo, Ancestry(repo.objects, tip))
     settled = []
@@ -61,11 +59,11 @@ async def find_settled_items(repo: Repo, branch: PullRequestBranch, pull: PullRe
         if state is None:
             continue
         commit = landing.new if await repo.contains(tip, landing.new) else tip
-        answers = {answer.n: worktree_prefix.sub("", answer.text) for answer in judged.answers}
+        answers = {answer.n: repo.strip_worktree_paths(answer.text) for answer in judged.answers}
         for item, key, ruling in zip(planned.items, planned.keys, judged.rulings, strict=True):
             answer = answers.get(ruling.n, "")
             is_done = ruling.verdict is CriterionResult.MET and not answer and state is not WorkState.CHANGED_AGAIN
-            ruling = replace(ruling, evidence=worktree_prefix.sub("", ruling.evidence))
+            ruling = replace(ruling, evidence=repo.strip_worktree_paths(ruling.evidence))
             resolves = is_done and item.kind is FeedbackKind.THREAD
             settled.append(SettledItem(item, key, ruling, answer, commit, state, resolves, landing.new))
     return settled

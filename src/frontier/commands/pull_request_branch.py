@@ -4,7 +4,6 @@ import shlex
 import subprocess
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
-from urllib.parse import unquote
 
 from frontier.config import Config
 from frontier.errors import Problem, Refusal
@@ -14,7 +13,7 @@ from frontier.git import branches
 from frontier.git.branches import Target
 from frontier.git.repo import Repo
 from frontier.ledger import storage
-from frontier.model.assignments import FILE_TRAILER
+from frontier.model.assignments import FILE_TRAILER, file_in_trailer
 from frontier.model.facts import Baselined, KnownFailuresFound, RunKind, Started
 from frontier.presence.base_branch import find_base_branch
 from frontier.process import child_environment
@@ -130,7 +129,7 @@ async def find_feature_path(repo: Repo, pull: PullRequestBranch) -> Path | None:
     bases = await branches.list_copies(repo, {pull.base}, but=pull.target.branch)
     merges = await repo.run_text("rev-list", "--merges", pull.target.tip, *(f"^{base}" for base in bases), "--")
     for merge in merges.split():
-        file = unquote(repo.objects.commit(merge).trailer(FILE_TRAILER), errors="surrogateescape")
+        file = file_in_trailer(repo.objects.commit(merge).trailer(FILE_TRAILER))
         if file and ".." not in PurePosixPath(file).parts and repo.objects.entry(pull.target.tip, file):
             return repo.root / file
     return None

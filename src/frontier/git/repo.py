@@ -222,6 +222,10 @@ class Repo:
         """Return whether a path is where frontier puts this repository's worktrees, or did under an earlier setting."""
         return worktree.parent in self.worktrees_dirs
 
+    def strip_worktree_paths(self, text: str) -> str:
+        """Return a text with each path into a worktree made relative, since the worktree will be gone for a reader."""
+        return re.sub(rf"{re.escape(str(self.worktrees_dir))}/[\w-]+/", "", text)
+
     @property
     def state_dir(self) -> Path:
         """The directory, inside the git directory, that holds frontier's ledgers and other records."""

@@ -5,7 +5,7 @@ import os
 import re
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
-from urllib.parse import quote
+from urllib.parse import quote, unquote
 
 from frontier.model.feedback import FeedbackItem, FeedbackKind
 from frontier.model.footprint import Footprint
@@ -180,6 +180,11 @@ def fill_subject(template: str, id: str, title: str) -> str:
 def file_trailer(file: str) -> str:
     """Return the trailer that names a ticket's file: quoted to stay text, and folded for hooks that limit lines."""
     return f"{FILE_TRAILER}: " + "\n ".join(re.findall(f".{{1,{_LONGEST_VALUE}}}", quote(os.fsencode(file))))
+
+
+def file_in_trailer(value: str) -> str:
+    """Return the file that the value of a `file_trailer` names."""
+    return unquote(value, errors="surrogateescape")
 
 
 def short_title(title: str) -> str:

@@ -2,11 +2,10 @@
 
 import shlex
 from collections.abc import Sequence
-from urllib.parse import unquote
 
 from frontier.errors import Problem
 from frontier.git.repo import Repo
-from frontier.model.assignments import FILE_TRAILER, TICKET_TRAILER
+from frontier.model.assignments import FILE_TRAILER, TICKET_TRAILER, file_in_trailer
 from frontier.model.tickets import Feature
 from frontier.presence.survey import Survey
 from frontier.text import join_items, one_line
@@ -29,7 +28,7 @@ async def find_work_elsewhere(repo: Repo, feature: Feature, survey: Survey, bran
         return {}
     found: dict[str, list[str]] = {}
     for merge, other in await list_merges_elsewhere(repo, feature.name, survey.ancestry.tip):
-        file = unquote(repo.objects.commit(merge).trailer(FILE_TRAILER), errors="surrogateescape")
+        file = file_in_trailer(repo.objects.commit(merge).trailer(FILE_TRAILER))
         if file in files:
             found.setdefault(other, []).append(files[file])
     return found

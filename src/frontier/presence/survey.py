@@ -4,7 +4,6 @@ import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import PurePosixPath
-from urllib.parse import unquote
 
 from frontier.git.objects import Commit
 from frontier.git.repo import Repo
@@ -16,6 +15,7 @@ from frontier.model.assignments import (
     TASK_TRAILER,
     TICKET_TRAILER,
     TITLE_TRAILER,
+    file_in_trailer,
     short_title,
     slug,
 )
@@ -124,7 +124,7 @@ def _filter_reused_ids(
     by_id = {plan.ticket: plan for plan in plans}
     for delivery in deliveries:
         plan, merge = by_id.get(delivery.ticket), delivery.merge
-        file = unquote(merge.trailer(FILE_TRAILER), errors="surrogateescape") if merge else ""
+        file = file_in_trailer(merge.trailer(FILE_TRAILER)) if merge else ""
         if not plan or not merge or file in ("", plan.file):
             yield delivery
             continue

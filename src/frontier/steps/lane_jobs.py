@@ -3,7 +3,6 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Iterable
 from pathlib import Path
-from typing import Any
 
 from frontier.model.assignments import Assignment
 from frontier.model.events import Cause
@@ -32,13 +31,11 @@ def context_on_commit(project: Project, lane: Lane, commit: str, assignment: Ass
     )
 
 
-async def gather_to_the_end(*jobs: Awaitable[Any]) -> list[Any]:
-    """Do as `asyncio.gather` does, but raise an error only when every job has ended and left its lane."""
-    outcomes = await asyncio.gather(*jobs, return_exceptions=True)
-    for outcome in outcomes:
+async def gather_to_the_end(*jobs: Awaitable[object]) -> None:
+    """Await jobs side by side. An error is raised only when every job has ended, and so has left its lane."""
+    for outcome in await asyncio.gather(*jobs, return_exceptions=True):
         if isinstance(outcome, BaseException):
             raise outcome
-    return outcomes
 
 
 async def set_up_lane(

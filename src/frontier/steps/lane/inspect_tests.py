@@ -1,5 +1,6 @@
 """The INSPECT step: what a green candidate has done to the tests, found by comparing their results."""
 
+import asyncio
 from collections import Counter
 from dataclasses import dataclass, replace
 
@@ -83,13 +84,12 @@ async def _try_new_tests(
     check = cross_checks.plan_new_tests_on_old_code(request, project)
     if check is None:
         return SuiteResult()
-    trying = cross_checks.get_results(check, request, project, lane, effects)
+    trying = asyncio.create_task(cross_checks.get_results(check, request, project, lane, effects))
     if not early_judge or check.tree == request.candidate.tree:  # whose results are known
         return await trying
     judging = judge_before_last_finding(request, project, early_judge.lane, early_judge.effects)
-    crossed: SuiteResult
-    _, crossed = await gather_to_the_end(judging, trying)
-    return crossed
+    await gather_to_the_end(judging, trying)
+    return trying.result()
 
 
 async def _find_broken_tests(

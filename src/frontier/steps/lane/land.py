@@ -1,6 +1,5 @@
 """Landing a candidate. Its commits are made again on the branch's tip, with exactly the tree that was tested."""
 
-import re
 from dataclasses import dataclass
 
 from msgspec import structs
@@ -212,9 +211,7 @@ def _build_closing_body(request: LandRequest, project: Project) -> str:
         evidence = f"{one_line(ruling.text, 500)}\n{one_line(ruling.evidence, 1000)}"
         sections.append((f"Criterion {ruling.n}, {ruling.verdict}:", evidence))
     sections.append((commit_messages.DISSENT_HEADING, request.order.dissent))
-    # The worktrees will be gone when somebody reads this, so paths into them are made relative.
-    worktree_prefix = re.compile(rf"{re.escape(str(project.repo.worktrees_dir))}/[\w-]+/")
-    sections = [(heading, worktree_prefix.sub("", text)) for heading, text in sections]
+    sections = [(heading, project.repo.strip_worktree_paths(text)) for heading, text in sections]
     return commit_messages.format_body(commit_messages.describe_evidence(request.rulings, request.flaky), sections)
 
 

@@ -1,7 +1,6 @@
 """What every call to a reviewer or a lead shares: the values for its prompt, and the reading of its findings."""
 
 import posixpath
-import re
 import shutil
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -117,5 +116,5 @@ def _relative_to_root(project: Project, file: str) -> str:
     """Return a file's path from the repository's root. Agents name files by any path that reaches them."""
     if not file:
         return ""
-    file = re.sub(rf"^{re.escape(str(project.repo.worktrees_dir))}/lane-[^/]+/", "", file)
+    file = project.repo.strip_worktree_paths(file)
     return posixpath.normpath(file.removeprefix(f"{project.repo.root}/"))
