@@ -31,7 +31,7 @@ from frontier.jobs.secrets import Secrets
 from frontier.model.reports import CallEnding, Usage
 from frontier.process import Exit
 from support import acp_agent
-from support.project import AGENT, wait_until
+from support.project import AGENT, replace_file, wait_until
 
 DONE = json.dumps({"status": "done", "summary": "Built it."})
 MET = json.dumps({"criteria": [{"n": 1, "verdict": "met", "evidence": "I ran it."}]})
@@ -53,7 +53,7 @@ class Peer:
         project.commit()
 
     def script(self, *turns, **more):
-        (self.stage / "script.json").write_text(json.dumps({"turns": turns, **more}))
+        replace_file(self.stage / "script.json", json.dumps({"turns": turns, **more}).encode())
 
     def heard(self, method=None):
         """With no method, the answers to its own requests."""
@@ -219,7 +219,7 @@ def test_an_ended_job_cancels_the_turn_and_keeps_the_session(project, peer, fenc
     peer.script([("await_cancel",), ("say", DONE), ("stop", "end_turn")])
     run = project.start("run", "feature")
     logs = project.root / ".git/frontier/runs"
-    raw = wait_until(lambda: [log for log in logs.rglob("*.raw") if "echo waiting" in log.read_text()])[0]
+    raw = wait_until(lambda: [log for log in logs.glob("*/logs/*.raw") if b"echo waiting" in log.read_bytes()])[0]
     run.send_signal(signal.SIGTERM)
     project.finish(run)
     (cancel,) = peer.heard("session/cancel")

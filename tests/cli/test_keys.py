@@ -10,7 +10,7 @@ import psutil
 import pytest
 
 from frontier.cli.live.keystrokes import Key, Pasted, decode
-from support.project import FRONTIER, say, wait_until
+from support.project import FRONTIER, has_ended, say, wait_until
 from support.terminal import DOWN, ENTER, ESCAPE, UP, Terminal
 
 BUILDS = "put t$FRONTIER_TICKET.txt; commit"
@@ -210,7 +210,7 @@ def test_however_it_is_ended_the_terminal_is_put_back(busy, shell, how):
         os.killpg(frontier.pid, signal.Signals[how])
 
     shell.expect("ready> ")
-    wait_until(lambda: not watchdog.is_running() or watchdog.status() == psutil.STATUS_ZOMBIE, "the watchdog's end")
+    wait_until(lambda: has_ended(watchdog.pid), "the watchdog's end")
     assert is_as_it_was(shell)
 
 

@@ -1,13 +1,11 @@
 """The `notify` command, the bell, and keeping the machine awake."""
 
-import json
 import shlex
 import time
 
-import psutil
 import pytest
 
-from support.project import say, wait_until
+from support.project import has_ended, json_lines, say, wait_until
 from support.terminal import Terminal
 
 QUESTION = 'Is it `touch pwned` or $(touch pwned)?\n"Either" works.'
@@ -20,15 +18,7 @@ def set_notify(project, command):
 
 
 def alerts(project):
-    path = project.stage / "told"
-    return [json.loads(line) for line in path.read_text().splitlines()] if path.exists() else []
-
-
-def is_gone(pid):
-    try:
-        return psutil.Process(int(pid)).status() == psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return True
+    return json_lines(project.stage / "told")
 
 
 def test_events_come_in_order_and_a_question_only_when_it_is_new(project):
@@ -37,7 +27,8 @@ def test_events_come_in_order_and_a_question_only_when_it_is_new(project):
     project.configure(follow_ups=0, keep_going=True)
     project.script({"worker:01": say(status="question", summary=QUESTION), "worker:02": ["await told; exit 1", BUILDS]})
     # The first call is the slowest. The checkout's git directory is read-only inside the fence.
-    slow = '[ -e "$STAGE/signal-told" ] || { touch "$STAGE/signal-told"; sleep 1; }'
+    awaits_end = """until grep -q '"Ended"' .git/frontier/runs/*/ledger.jsonl; do sleep 0.02; done"""
+    slow = f'[ -e "$STAGE/signal-told" ] || {{ touch "$STAGE/signal-told"; {awaits_end}; }}'
     set_notify(project, f'{slow}; touch .git/was-here; cat >> "$STAGE/told"; echo noise')
 
     first = project.run()
@@ -82,7 +73,7 @@ def test_a_hang_delays_no_ticket_and_leaves_no_process(project):
     assert time.time() - project.ledger("Ended")[0]["at"] < 10
     assert (result.code, result.outcomes["02"]) == (3, "accepted") and result.err.count("`notify`") == 1, result
     assert [each["event"] for each in alerts(project)] == ["question", "ended"]
-    assert all(map(is_gone, (project.stage / "pids").read_text().split()))
+    assert all(map(has_ended, (project.stage / "pids").read_text().split()))
 
 
 def test_a_terminal_gets_a_bell_even_with_quiet_and_a_pipe_gets_none(project):
@@ -106,11 +97,11 @@ def test_the_machine_is_kept_awake_for_as_long_as_the_run_lives(project, install
     locks = project.stage / "locks"
     wait_until(lambda: locks.exists() and locks.read_text().count("\n") == 4)
     *tried, pid = locks.read_text().splitlines()
-    assert tried == [f"-i -w {running.pid}", "--what=idle:sleep", "--what=idle"] and not is_gone(pid)
+    assert tried == [f"-i -w {running.pid}", "--what=idle:sleep", "--what=idle"] and not has_ended(pid)
 
     if killed:
         running.kill()
     project.signal("finish")
 
     assert project.finish(running).code == (-9 if killed else 0)
-    wait_until(lambda: is_gone(pid), "the lock to go")
+    wait_until(lambda: has_ended(pid), "the lock to go")

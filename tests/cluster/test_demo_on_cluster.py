@@ -5,11 +5,10 @@ import sys
 from collections import Counter
 from pathlib import Path
 
-import psutil
 import pytest
 
 from support.cluster import Cluster, can_hide
-from support.project import Project, wait_until
+from support.project import Project, has_ended, wait_until
 
 pytestmark = pytest.mark.cluster
 DEMO = Path(__file__).parents[2] / "fixtures/demo"
@@ -45,17 +44,11 @@ def held(project):
     """The machine of the call that is held, and that call's processes."""
     wait_until((project.stage / "held").exists, "the worker of 01")
     machine, *pids = (project.stage / "held").read_text().split()
-    return machine, [psutil.Process(int(pid)) for pid in pids]
+    return machine, pids
 
 
-def have_ended(processes):
-    def has_ended(process):
-        try:
-            return process.status() == psutil.STATUS_ZOMBIE
-        except psutil.NoSuchProcess:
-            return True
-
-    return all(map(has_ended, processes))
+def have_ended(pids):
+    return all(map(has_ended, pids))
 
 
 def answer_and_carry_on(project, command, asked):
@@ -113,12 +106,12 @@ def test_a_worker_that_is_killed_costs_only_the_calls_under_way(cluster, tmp_pat
     project, command = demo_on(cluster, tmp_path)
     (tmp_path / "hold").touch()
     running = project.start(*command, "--no-review")
-    machine, processes = held(project)
+    machine, pids = held(project)
     starts = cluster.starts(machine)
 
     cluster.worker(machine).kill()
 
-    wait_until(lambda: have_ended(processes), "the job to end with its worker")
+    wait_until(lambda: have_ended(pids), "the job to end with its worker")
     result = project.finish(running)
     cluster.wait_for_worker(machine, starts + 1)
     assert_built(project, answer_and_carry_on(project, command, result), cluster)
@@ -136,13 +129,13 @@ def test_a_killed_frontier_leaves_no_job_and_the_next_run_has_what_the_agent_wro
     project, command = demo_on(cluster, tmp_path)
     (tmp_path / "hold").touch()
     running = project.start(*command)
-    _, processes = held(project)
+    _, pids = held(project)
     wait_until(lambda: project.ledger("AgentReplied"), "another worker's report")
 
     running.kill()
 
     running.communicate()
-    wait_until(lambda: have_ended(processes) and not cluster.servers(), "the jobs to end with their frontier")
+    wait_until(lambda: have_ended(pids) and not cluster.servers(), "the jobs to end with their frontier")
     assert_built(project, answer_and_carry_on(project, command, project.frontier(*command, "--no-review")), cluster)
     assert "Begin the work" in project.git("log", "--format=%s")
     assert (tmp_path / "found").read_text() == "# a draft\n"

@@ -102,7 +102,9 @@ def test_output_streams_and_stop_ends_the_job_and_brings_its_files_back(project)
     running = project.start("run", "feature", "--json", "--no-review")
     worktree = project.worktrees / "01-part"
     logs = project.root / ".git/frontier/runs"
-    wait_until(lambda: any(f"Working in {worktree}\n" in log.read_text() for log in logs.glob("*/logs/*.log")))
+    wait_until(
+        lambda: any(f"Working in {worktree}\n".encode() in log.read_bytes() for log in logs.glob("*/logs/*.log"))
+    )
     assert re.search(r"on (ada|bob): ", project.frontier("status").out)
 
     assert project.frontier("stop", "01").code == 0

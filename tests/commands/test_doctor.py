@@ -3,9 +3,9 @@
 import signal
 from pathlib import Path
 
-import psutil
 import pytest
 
+from support.project import has_ended
 from support.scripts import (
     ONCE,
 )
@@ -70,14 +70,14 @@ def test_a_doctor_that_is_stopped_leaves_nothing_that_the_next_does_not_remove(p
     project.commit()
     process = project.start("doctor")
     project.wait_for("checking")
-    check = psutil.Process(int((project.stage / "pid").read_text()))
+    check = (project.stage / "pid").read_text()
 
     process.send_signal(number)
 
     code = project.finish(process).code
     assert not (project.root / ".git/frontier/runs").exists()
     assert code == 130 if number == signal.SIGINT else project.frontier("doctor").code == 0
-    assert not check.is_running() or check.status() == psutil.STATUS_ZOMBIE
+    assert has_ended(check)
     assert ledgers(project) == {}
     project.assert_tidy()
 

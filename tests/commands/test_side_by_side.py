@@ -100,7 +100,7 @@ def test_an_exclusive_name_holds_across_runs(project):
     project.commit()
     runs = [start(project, name, "--no-review") for name in ("cart", "search")]
     ledgers = project.root / ".git/frontier/runs"
-    wait_until(lambda: any("exclusive-in-use" in file.read_text() for file in ledgers.glob("*/ledger.jsonl")))
+    wait_until(lambda: any(b"exclusive-in-use" in file.read_bytes() for file in ledgers.glob("*/ledger.jsonl")))
     assert len(project.calls()) <= 1
     project.signal("go")
     assert [project.finish(running).code for running in runs] == [0, 0]

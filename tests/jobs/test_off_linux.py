@@ -12,7 +12,7 @@ import pytest
 
 from frontier import marks, process
 from support import launchd
-from support.project import wait_until
+from support.project import has_ended, wait_until
 
 AS_ON_MACOS = """
 import psutil, runpy
@@ -21,13 +21,6 @@ marks._BY_LIMIT = False
 psutil.Process.environ = lambda self: {}
 runpy.run_module("frontier", run_name="__main__")
 """
-
-
-def is_running(child):
-    try:
-        return child.is_running() and child.status() != psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return False
 
 
 def raises(_):
@@ -65,7 +58,7 @@ def test_what_a_job_started_ends_with_it(off_linux, tmp_path, script):
         await process.stream(spec, hear, print, stop)
 
     asyncio.run(play())
-    assert not psutil.pid_exists(started[0]) or not is_running(psutil.Process(started[0]))
+    assert has_ended(started[0])
     assert not list((tmp_path / "records").iterdir())
 
 
@@ -97,11 +90,11 @@ def test_the_next_start_ends_what_a_killed_run_left(project, leader_lives):
     if not leader_lives:
         leader = psutil.Process(os.getsid(orphan.pid))
         leader.kill()
-        wait_until(lambda: not is_running(leader))
-    assert is_running(orphan)
+        wait_until(lambda: has_ended(leader.pid))
+    assert not has_ended(orphan.pid)
 
     assert subprocess.run(argv, cwd=project.root, stdin=subprocess.DEVNULL).returncode == 0
-    assert not is_running(orphan)
+    assert has_ended(orphan.pid)
 
 
 @pytest.fixture

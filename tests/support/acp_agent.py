@@ -19,7 +19,8 @@ OPTIONS = [
 
 
 def lines(path):
-    return [json.loads(line) for line in path.read_text().splitlines()] if path.exists() else []
+    """Return the values of the whole lines, as another agent may be writing the last."""
+    return [json.loads(line) for line in path.read_bytes().split(b"\n")[:-1]] if path.exists() else []
 
 
 def append(path, value):

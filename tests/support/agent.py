@@ -28,12 +28,14 @@ def main(stage):
     who = f"{role}:{lens[1] if lens else ticket}"
     with open(f"{stage}/script.json") as file:
         script = json.load(file)
-    with open(f"{stage}/calls.jsonl", "a+") as log:
+    with open(f"{stage}/calls.jsonl", "a+b") as log:
         fcntl.flock(log, fcntl.LOCK_EX)
         log.seek(0)
-        earlier = sum(json.loads(line)["who"] == who for line in log)
+        *lines, unfinished = log.read().split(b"\n")
+        log.truncate(log.tell() - len(unfinished))  # what an agent left that was killed as it wrote
+        earlier = sum(json.loads(line)["who"] == who for line in lines)
         call = {"who": who, "role": role, "ticket": ticket, "prompt": prompt, "cwd": os.getcwd()}
-        log.write(json.dumps(call | {"slot": os.environ["FRONTIER_SLOT"]}) + "\n")
+        log.write(json.dumps(call | {"slot": os.environ["FRONTIER_SLOT"]}).encode() + b"\n")
     snippets = script.get(who) or script.get(role) or [DEFAULTS.get(role, ":")]
     if role == "judge":
         good = {"criteria": [{"n": n, "verdict": "met", "evidence": f"saw {n}"} for n in range(1, 60)]}

@@ -14,7 +14,6 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from string import Template
 
-import psutil
 import yaml
 
 from frontier.forge import description
@@ -111,6 +110,7 @@ class Service:
     def __init__(self, project, directory):
         self.directory, self.machine, self.cache = directory, directory / "machine", directory / "cache"
         self.venv = sys.prefix
+        self.step = None  # the process of the latest step
         self.remote, self.checkout = directory / "owner/app.git", self.machine / "app"
         project.git("clone", "-q", "--bare", ".", str(self.remote))
         self.server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
@@ -146,11 +146,12 @@ class Service:
     def shell(self, outcome, script, env):
         env = os.environ | {"HOME": str(self.machine / "home")} | env
         pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
-        done = subprocess.run(["bash", "-eo", "pipefail", "-c", script], cwd=self.checkout, env=env, **pipes)
-        assert "Traceback" not in done.stdout, done.stdout
-        outcome.log += done.stdout
-        outcome.code = outcome.code or done.returncode
-        return done.returncode
+        self.step = subprocess.Popen(["bash", "-eo", "pipefail", "-c", script], cwd=self.checkout, env=env, **pipes)
+        log, _ = self.step.communicate()
+        assert "Traceback" not in log, log
+        outcome.log += log
+        outcome.code = outcome.code or self.step.returncode
+        return self.step.returncode
 
 
 def copy(source, target):
@@ -276,7 +277,7 @@ def run_and_cancel(project, ci, **inputs):
     with ThreadPoolExecutor() as pool:
         running = pool.submit(ci.run, **inputs)
         project.wait_for("busy")
-        next(step for step in psutil.Process().children() if "frontier.cli.ci" in step.cmdline()).terminate()
+        ci.step.terminate()
     return running.result()
 
 

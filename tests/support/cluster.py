@@ -101,7 +101,7 @@ class Cluster:
             )
 
     def _log(self, name):
-        return (self.home(name) / "log").read_text()
+        return (self.home(name) / "log").read_text(errors="replace")  # it may end in half a character
 
     def _wait(self, name, condition):
         deadline = time.monotonic() + PATIENCE

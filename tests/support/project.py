@@ -8,6 +8,7 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
+import psutil
 import tomli_w
 
 from support import fork_server
@@ -34,6 +35,27 @@ def wait_until(condition, what="the condition"):
         assert time.monotonic() < deadline, f"gave up waiting for {what}"
         time.sleep(0.01)
     return value
+
+
+def has_ended(pid):
+    """Return whether a process is dead, collected or not. It may go at any moment, so it is looked at only once."""
+    try:
+        return psutil.Process(int(pid)).status() in (psutil.STATUS_ZOMBIE, psutil.STATUS_DEAD)
+    except psutil.NoSuchProcess:
+        return True
+
+
+def json_lines(path):
+    """Return the values of a file's whole lines. Another process may be writing the last, or have died doing so."""
+    *whole, _ = path.read_bytes().split(b"\n") if path.exists() else [b""]
+    return [json.loads(line) for line in whole]
+
+
+def replace_file(path, content):
+    """Write bytes so that another process reads the old file or the new one, and never a part."""
+    draft = path.with_name(f"{path.name}.new")
+    draft.write_bytes(content)
+    draft.replace(path)
 
 
 @dataclass
@@ -145,7 +167,7 @@ class Project:
         """Snippets by "role", "role:ticket" or "reviewer:lens": one, or a list with one for each call in turn."""
         for who, snippet in {**(snippets or {}), **by_role}.items():
             self._script[who] = [snippet] if isinstance(snippet, str) else snippet
-        (self.stage / "script.json").write_text(json.dumps(self._script))
+        replace_file(self.stage / "script.json", json.dumps(self._script).encode())
 
     def signal(self, name):
         (self.stage / f"signal-{name}").touch()
@@ -177,15 +199,12 @@ class Project:
 
     def calls(self, who=""):
         """The scripted agent's calls so far, or those of one "role" or "role:ticket"."""
-        log = self.stage / "calls.jsonl"
-        calls = map(json.loads, log.read_text().splitlines()) if log.exists() else ()
-        return [call for call in calls if who in ("", call["role"], call["who"])]
+        return [call for call in json_lines(self.stage / "calls.jsonl") if who in ("", call["role"], call["who"])]
 
     def ledger(self, kind=""):
         """The records of the latest run, or those of one type."""
         latest = max((self.root / ".git/frontier/runs").glob("*/ledger.jsonl"))
-        records = (json.loads(line) for line in latest.read_text().splitlines(keepends=True) if line.endswith("\n"))
-        return [record for record in records if kind in ("", record["type"])]
+        return [record for record in json_lines(latest) if kind in ("", record["type"])]
 
     def notices(self):
         """The codes of the latest run's notices."""
