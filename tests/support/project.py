@@ -1,6 +1,7 @@
 """A throwaway repository with a feature and a scripted agent, and frontier run on it as a user would."""
 
 import json
+import marshal
 import shlex
 import subprocess
 import sys
@@ -167,7 +168,7 @@ class Project:
         """Snippets by "role", "role:ticket" or "reviewer:lens": one, or a list with one for each call in turn."""
         for who, snippet in {**(snippets or {}), **by_role}.items():
             self._script[who] = [snippet] if isinstance(snippet, str) else snippet
-        replace_file(self.stage / "script.json", json.dumps(self._script).encode())
+        replace_file(self.stage / "script.marshal", marshal.dumps(self._script))
 
     def signal(self, name):
         (self.stage / f"signal-{name}").touch()
