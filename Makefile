@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.installed
 
-.PHONY: demo test test-quick test-agents test-cluster lint chaos bench
+.PHONY: demo compile-tests test test-quick test-agents test-cluster lint chaos bench
 
 $(READY): pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || { \
@@ -15,10 +15,14 @@ $(READY): pyproject.toml
 demo: $(READY)
 	$(BIN)/python fixtures/demo/run.py
 
-test: $(READY)
+# Or each worker would compile all the tests for itself. What does not compile is reported by the run that follows.
+compile-tests: $(READY)
+	@PYTHONDONTWRITEBYTECODE= $(BIN)/pytest --collect-only >/dev/null || true
+
+test: compile-tests
 	$(BIN)/pytest --numprocesses 4 --dist worksteal
 
-test-quick: $(READY)
+test-quick: compile-tests
 	$(BIN)/pytest --numprocesses 4 --dist worksteal -m 'not slow'
 
 test-agents: $(READY)

@@ -7,6 +7,7 @@ import shutil
 import signal
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -33,12 +34,15 @@ def sealed_path(tmp_path_factory, machine_env):
     for name in TOOLS:
         if found := shutil.which(name, path=machine_env["PATH"]):
             (tools / name).symlink_to(found)
+    # Every run starts this. The real one is slow to load, and would take a lock on the machine.
+    (tools / "systemd-inhibit").symlink_to(shutil.which("true", path=machine_env["PATH"]))
     return os.pathsep.join([str(Path(sys.executable).parent), str(tools), "/usr/bin", "/bin"])
 
 
 @pytest.fixture(autouse=True)
 def sealed(tmp_path_factory, monkeypatch, sealed_path):
-    home = tmp_path_factory.mktemp("home")
+    # `mktemp` would list all the earlier tests' directories, to find a number.
+    home = Path(tempfile.mkdtemp(prefix="home-", dir=tmp_path_factory.getbasetemp()))
     (home / ".gitconfig").write_text("[user]\nname = Test\nemail = test@example.com\n[init]\ndefaultBranch = main\n")
     for name in set(os.environ) - set(KEPT):
         monkeypatch.delenv(name)

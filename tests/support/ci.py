@@ -1,12 +1,12 @@
 """A remote with LFS and a pull-request API on loopback, and just enough of each CI service to run the real YAML."""
 
 import base64
+import contextlib
 import json
 import os
 import re
 import shutil
 import subprocess
-import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
@@ -17,6 +17,7 @@ from string import Template
 import yaml
 
 from frontier.forge import description
+from support.fork_server import forking_venv
 
 ROOT = Path(__file__).parents[2]
 TOKEN, JOB_TOKEN = "push-token-8d1f", "job-token-41c7"  # the second can only read
@@ -104,12 +105,14 @@ class Outcome:
 class Service:
     """Each job gets a new machine: an empty HOME, and a shallow, detached checkout at the same path as the last.
 
-    The steps that install software are left out, and this environment is used in place of what they would install.
+    The steps that install software are left out, and `venv` is used in place of what they would install. Its steps
+    are forks. The tests that replace it by one with a clock start every step afresh, as a real job does.
     """
 
     def __init__(self, project, directory):
         self.directory, self.machine, self.cache = directory, directory / "machine", directory / "cache"
-        self.venv = sys.prefix
+        self._resources = contextlib.ExitStack()
+        self.venv = self._resources.enter_context(forking_venv())
         self.step = None  # the process of the latest step
         self.remote, self.checkout = directory / "owner/app.git", self.machine / "app"
         project.git("clone", "-q", "--bare", ".", str(self.remote))
@@ -123,6 +126,7 @@ class Service:
     def close(self):
         self.server.shutdown()
         self.server.server_close()
+        self._resources.close()
 
     def git(self, *args):
         return subprocess.check_output(["git", "-C", self.remote, *args], text=True).strip()

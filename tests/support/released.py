@@ -15,7 +15,7 @@ from functools import partial
 from pathlib import Path
 from unittest import mock
 
-from support import chaos
+from support import chaos, fork_server
 
 COMMITS = {1: "013eaf0b7134e9844143283ffe063506abe8e934", 2: "fb1c74782a783e4fd15a0e16d3ccecd50882c7cf"}  # by format
 LINES = {1: 220, 2: 320}  # a little more than its ledger has after an undisturbed chaos scenario
@@ -104,8 +104,7 @@ class Released:
     def _python(self, program, *args):
         source = self.directory / "src"
         argv = [sys.executable, "-P", "-c", LAUNCH + program, str(source), *map(str, args)]
-        pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-        result = self.project.finish(subprocess.Popen(argv, cwd=self.project.root, text=True, **pipes))
+        result = self.project.finish(fork_server.start(argv, release=source, cwd=self.project.root))
         package, _, result.err = result.err.partition("\n")
         assert package == str(source / "frontier"), f"the released code did not run, but {package}: {result}"
         return result

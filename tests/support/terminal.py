@@ -1,13 +1,14 @@
 """frontier in a pseudo-terminal."""
 
 import codecs
-import fcntl
 import os
 import pty
 import select
-import subprocess
 import termios
 import time
+
+from support import fork_server
+from support.project import FRONTIER
 
 UP, DOWN, ESCAPE, ENTER = "\x1b[A", "\x1b[B", "\x1b", "\r"
 
@@ -19,12 +20,8 @@ class Terminal:
         self.fd, follower = pty.openpty()
         termios.tcsetwinsize(follower, (24, 80))
         self.first_modes = self.modes
-        options = {"stdin": follower, "stdout": follower, "stderr": follower, "start_new_session": True}
-        options["preexec_fn"] = lambda: fcntl.ioctl(0, termios.TIOCSCTTY, 0)
-        if args:
-            self.process = project.start(*args, **options)
-        else:
-            self.process = subprocess.Popen(["sh", "-i"], cwd=project.root, **options)
+        argv = [*FRONTIER, *args] if args else ["sh", "-i"]
+        self.process = fork_server.start_in_terminal(argv, follower, project.root)
         os.close(follower)
         self.unread = ""
         self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
