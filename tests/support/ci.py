@@ -1,12 +1,12 @@
 """A remote with LFS and a pull-request API on loopback, and just enough of each CI service to run the real YAML."""
 
 import base64
+import contextlib
 import json
 import os
 import re
 import shutil
 import subprocess
-import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
@@ -14,10 +14,10 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from string import Template
 
-import psutil
 import yaml
 
 from frontier.forge import description
+from support.fork_server import forking_venv
 
 ROOT = Path(__file__).parents[2]
 TOKEN, JOB_TOKEN = "push-token-8d1f", "job-token-41c7"  # the second can only read
@@ -105,12 +105,15 @@ class Outcome:
 class Service:
     """Each job gets a new machine: an empty HOME, and a shallow, detached checkout at the same path as the last.
 
-    The steps that install software are left out, and this environment is used in place of what they would install.
+    The steps that install software are left out, and `venv` is used in place of what they would install. Its steps
+    are forks. The tests that replace it by one with a clock start every step afresh, as a real job does.
     """
 
     def __init__(self, project, directory):
         self.directory, self.machine, self.cache = directory, directory / "machine", directory / "cache"
-        self.venv = sys.prefix
+        self._resources = contextlib.ExitStack()
+        self.venv = self._resources.enter_context(forking_venv())
+        self.step = None  # the process of the latest step
         self.remote, self.checkout = directory / "owner/app.git", self.machine / "app"
         project.git("clone", "-q", "--bare", ".", str(self.remote))
         self.server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
@@ -123,6 +126,7 @@ class Service:
     def close(self):
         self.server.shutdown()
         self.server.server_close()
+        self._resources.close()
 
     def git(self, *args):
         return subprocess.check_output(["git", "-C", self.remote, *args], text=True).strip()
@@ -146,11 +150,12 @@ class Service:
     def shell(self, outcome, script, env):
         env = os.environ | {"HOME": str(self.machine / "home")} | env
         pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
-        done = subprocess.run(["bash", "-eo", "pipefail", "-c", script], cwd=self.checkout, env=env, **pipes)
-        assert "Traceback" not in done.stdout, done.stdout
-        outcome.log += done.stdout
-        outcome.code = outcome.code or done.returncode
-        return done.returncode
+        self.step = subprocess.Popen(["bash", "-eo", "pipefail", "-c", script], cwd=self.checkout, env=env, **pipes)
+        log, _ = self.step.communicate()
+        assert "Traceback" not in log, log
+        outcome.log += log
+        outcome.code = outcome.code or self.step.returncode
+        return self.step.returncode
 
 
 def copy(source, target):
@@ -276,7 +281,7 @@ def run_and_cancel(project, ci, **inputs):
     with ThreadPoolExecutor() as pool:
         running = pool.submit(ci.run, **inputs)
         project.wait_for("busy")
-        next(step for step in psutil.Process().children() if "frontier.cli.ci" in step.cmdline()).terminate()
+        ci.step.terminate()
     return running.result()
 
 
