@@ -136,11 +136,13 @@ def _build_project(invocation: Invocation, run_spec: RunSpec, base: str, files: 
         # Loaded each time, since machines may join the cluster.
         return fingerprints.hide(text, fingerprints.load(invocation.repo.state_dir, not_secret))
 
+    has_remote_secrets = invocation.config.cluster or fingerprints.load(invocation.repo.state_dir)
+    hide_others = hide_remote_secrets if has_remote_secrets else str
     return Project(
         repo=invocation.repo,
         config=invocation.config,
         files=files,
-        secrets=Secrets(files.settings_files, not_secret, hide_remote_secrets, checkout=invocation.repo.root),
+        secrets=Secrets(files.settings_files, not_secret, hide_others, checkout=invocation.repo.root),
         prompts=Prompts(invocation.repo.root),
         branch=run_spec.target.branch,
         review_base=base,
