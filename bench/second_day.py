@@ -1,4 +1,4 @@
-"""The commands of the second day, on a feature with a long past. CPU time is steady on a busy machine."""
+"""The commands of the second day, on a feature with a long past."""
 
 import contextlib
 import importlib
@@ -21,7 +21,7 @@ ON_FORGE = {"`revise` with nothing new": ("revise",), "`pr --dry-run`": ("pr", "
 
 
 def measure(shrink: int) -> Iterator[tuple[str, float]]:
-    """Each line's work, and its seconds of CPU."""
+    """Each line's work, and the seconds until its command has answered."""
     tickets, earlier = 100 // shrink, 20 // shrink
     with Project() as project:
         build(project, tickets, earlier + 1)
@@ -49,14 +49,14 @@ def build(project: Project, tickets: int, runs: int) -> None:
 
 def time_commands(project: Project, past: str) -> Iterator[tuple[str, float]]:
     for name, words in NO_FORGE.items():
-        yield f"{name} after {past}, with no forge", _cpu(project, FRONTIER, *words)
+        yield f"{name} after {past}, with no forge", _median_seconds(project, FRONTIER, *words)
     with open_pull_request(project) as forge:
         for name, words in ON_FORGE.items():
             forge.requests.clear()
-            seconds = _cpu(project, FRONTIER, *words)
+            seconds = _median_seconds(project, FRONTIER, *words)
             calls = len(forge.requests) // REPEATS
             yield f"{name} after {past}, on the mock GitHub, with its {calls} calls of `gh`", seconds
-        yield "One call of `gh` alone, on the mock GitHub", _cpu(project, "gh", "api", "repos/acme/shop")
+        yield "One call of `gh` alone, on the mock GitHub", _median_seconds(project, "gh", "api", "repos/acme/shop")
 
 
 @contextlib.contextmanager
@@ -77,5 +77,5 @@ def open_pull_request(project: Project) -> Iterator[Any]:
         yield forge
 
 
-def _cpu(project: Project, *argv: str) -> float:
-    return statistics.median(project.time(*argv).cpu for _ in range(REPEATS))
+def _median_seconds(project: Project, *argv: str) -> float:
+    return statistics.median(project.time(*argv).seconds for _ in range(REPEATS))
