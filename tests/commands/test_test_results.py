@@ -58,6 +58,21 @@ def test_only_commands_that_give_results_are_cross_checked_and_only_on_the_files
     assert (project.stage / "narrowed").read_text().split() == ["tests/new_test.sh"]
 
 
+@pytest.mark.parametrize("flags", [(), ("--eager",)])
+def test_both_cross_checks_share_one_install_and_each_sees_only_its_own_tree(project, flags):
+    project.configure(setup='pwd | tee installed >> "$STAGE/installs"', setup_inputs=["deps.lock"])
+    project.write(".gitignore", "installed\nout/\n")
+    project.write("deps.lock", "1\n")
+    project.check(f'[ -z "$FRONTIER_TEST_FILES" ] || pwd >> "$STAGE/places"\n{RUNNER}')
+    project.script(worker="put new.txt; echo 'three test -e new.txt' >> tests/old_test.sh; commit")
+    assert run(project, *flags).outcomes == {"01": "accepted"}
+    first, second = (project.stage / "places").read_text().splitlines()
+    assert first == second
+    assert (project.stage / "installs").read_text().splitlines().count(first) == 1
+    assert findings(project) == []
+    assert project.ledger("TestsInspected")[0]["new_tests"]["failed"] == 1
+
+
 def test_without_cross_checks_a_skip_is_still_found(project):
     project.configure(cross_check=False)
     project.script(worker="rm code.txt; printf 'one true\ntwo skip\n' > tests/old_test.sh; commit")

@@ -6,7 +6,7 @@ With L lanes for the queue and R reviewers, the numbers are:
     L+1 .. 2L         early judges, each in the twin of its candidate's lane
     2L+1 .. 2L+R      the reviewers of an eager run; in any other they reuse 1 .. R
     2L+R+1            the final check
-    2L+R+2 .. 4L+R+1  cross-checks, two for each of the queue's lanes
+    2L+R+2 .. 3L+R+1  cross-checks, one for each of the queue's lanes
 """
 
 from frontier.engine.plan.plan import Plan
@@ -44,13 +44,13 @@ class LanePool:
         """Return the lane in which the final check runs."""
         return self.get(self._proof_number)
 
-    def for_cross_checks(self, lane: int) -> tuple[Lane, Lane]:
-        """Return the two lanes in which the tests of a lane's candidate are run against its parent."""
-        return self.get(self._proof_number + 2 * lane - 1), self.get(self._proof_number + 2 * lane)
+    def for_cross_checks(self, lane: int) -> Lane:
+        """Return the lane in which the tests of a lane's candidate are run against its parent."""
+        return self.get(self._proof_number + lane)
 
     def spare_slot(self, position: int) -> int:
         """Return the number of a slot that no worker and no lane has. `position` counts from 1."""
-        return self._config.jobs + self._proof_number + 2 * self._config.max_lanes + position
+        return self._config.jobs + self._proof_number + self._config.max_lanes + position
 
     @property
     def _proof_number(self) -> int:

@@ -139,9 +139,10 @@ async def _run_lane_step(order: Advance, runner: JobRunner, effects: OrderEffect
         case Step.AS_BUILT:
             return await run_as_built(step_requests.trial_request(order, plan), project, lane, effects)
         case Step.INSPECT:
-            lanes = runner.lanes.for_cross_checks(order.lane)
+            cross_check_lane = runner.lanes.for_cross_checks(order.lane)
             early = EarlyJudge(lane, replace(effects, early=True)) if _judges_beside_new_tests(order, runner) else None
-            return await inspect_tests(step_requests.candidate_request(order, plan), project, lanes, effects, early)
+            request = step_requests.candidate_request(order, plan)
+            return await inspect_tests(request, project, cross_check_lane, effects, early)
         case Step.JUDGE:
             return await judge(step_requests.candidate_request(order, plan), project, lane, effects)
         case Step.REVIEW:
@@ -201,8 +202,8 @@ async def _run_prefetch(order: PrefetchOrder, runner: JobRunner) -> None:
         case CrossCheckEarly(test=beside):
             request = step_requests.candidate_request(beside, plan)
             effects = OrderEffects(runner, order.order, beside.ticket, early=True)
-            lanes = runner.lanes.for_cross_checks(beside.lane)
-            await cross_check_early(request, plan.project, lanes, effects, not _judges_beside_new_tests(beside, runner))
+            lane = runner.lanes.for_cross_checks(beside.lane)
+            await cross_check_early(request, plan.project, lane, effects, not _judges_beside_new_tests(beside, runner))
         case ReviewEarly():
             await _review_early(order, runner)
 

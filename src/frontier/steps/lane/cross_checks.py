@@ -1,6 +1,7 @@
 """The two cross-checks of a candidate that changes test files: the old tests on the new code, and the reverse.
 
-Each runs on a scratch commit, in a lane of its own. Neither can make a candidate red: they only give results.
+Each runs on a scratch commit, and they take turns in one lane, since every further lane costs an install.
+Neither can make a candidate red: they only give results.
 """
 
 from dataclasses import dataclass, replace
@@ -16,7 +17,7 @@ from frontier.model.results import SuiteResult
 from frontier.steps.branch.incoming import write_plain_merge
 from frontier.steps.effects import Effects, JobContext
 from frontier.steps.lane.candidate_request import CandidateRequest
-from frontier.steps.lane_jobs import gather_to_the_end, lane_context, set_up_lane
+from frontier.steps.lane_jobs import lane_context, set_up_lane
 from frontier.steps.project import Project
 from frontier.workspace.lanes import Lane
 
@@ -67,19 +68,15 @@ def list_test_files(request: CandidateRequest, project: Project) -> list[str]:
 
 
 async def cross_check_early(
-    request: CandidateRequest, project: Project, lanes: tuple[Lane, Lane], effects: Effects, tries_new_tests: bool
+    request: CandidateRequest, project: Project, lane: Lane, effects: Effects, tries_new_tests: bool
 ) -> None:
     """Run the old tests, and perhaps the new ones, while the check runs, so that INSPECT finds their results stored."""
     if not project.test_results.reporting_commands or request.assignment.incoming:
         return
     new_tests = plan_new_tests_on_old_code(request, project) if tries_new_tests else None
-    planned = plan_old_tests_on_new_code(request, project), new_tests
-    runs = [
-        get_results(check, request, project, lane, effects)
-        for check, lane in zip(planned, lanes, strict=True)
-        if check and check.tree != request.candidate.tree
-    ]
-    await gather_to_the_end(*runs)
+    for check in (plan_old_tests_on_new_code(request, project), new_tests):
+        if check and check.tree != request.candidate.tree:
+            await get_results(check, request, project, lane, effects)
 
 
 async def get_results(

@@ -29,21 +29,21 @@ class EarlyJudge:
 async def inspect_tests(
     request: CandidateRequest,
     project: Project,
-    lanes: tuple[Lane, Lane],
+    lane: Lane,
     effects: Effects,
     early_judge: EarlyJudge | None = None,
 ) -> Passed:
     """Record which tests a candidate has skipped, removed or broken, and whether its new ones need its code.
 
-    The judge rules on those findings. Any command runs in one of `lanes`, so the candidate's own lane stays as tested.
+    The judge rules on those findings. Any command runs in `lane`, so the candidate's own lane stays as tested.
     """
     request = await cross_checks.narrow_to_agents_work(request, project)
     candidate = request.candidate
     if not candidate.changed:
         return request.passed()
     parent_tree = project.repo.objects.tree_id(candidate.parent)
-    after = await cross_checks.get_commit_results(candidate.tree, request, project, lanes[0], effects)
-    before = await cross_checks.get_commit_results(parent_tree, request, project, lanes[0], effects)
+    after = await cross_checks.get_commit_results(candidate.tree, request, project, lane, effects)
+    before = await cross_checks.get_commit_results(parent_tree, request, project, lane, effects)
     known = project.test_results.known_after(parent_tree, request.assignment.incoming)
     if project.config.known_failures and known_failures.find_unexcused(after, known):
         # Its test began before the candidate ahead had mended that failure. Tested again, it will be red.
@@ -55,12 +55,12 @@ async def inspect_tests(
     found = {
         SuiteFindingKind.SKIPPED: compare.find_newly_skipped(before, after),
         SuiteFindingKind.GONE: compare.find_gone(before, after),
-        SuiteFindingKind.BROKEN: await _find_broken_tests(request, project, lanes[0], effects, before),
+        SuiteFindingKind.BROKEN: await _find_broken_tests(request, project, lane, effects, before),
     }
     new_tests = NewTests()
     if not request.assignment.incoming:
         so_far = replace(request, test_findings=_to_findings(project, found))
-        crossed = await _try_new_tests(so_far, project, lanes[1], effects, early_judge)
+        crossed = await _try_new_tests(so_far, project, lane, effects, early_judge)
         new_tests = compare.classify_new(before, after, crossed)
     if compare.is_idle(new_tests):
         found[SuiteFindingKind.IDLE] = compare.find_new(before, after)
