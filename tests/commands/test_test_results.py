@@ -60,7 +60,8 @@ def test_only_commands_that_give_results_are_cross_checked_and_only_on_the_files
 
 @pytest.mark.parametrize("flags", [(), ("--eager",)])
 def test_both_cross_checks_share_one_install_and_each_sees_only_its_own_tree(project, flags):
-    project.configure(setup='pwd | tee installed >> "$STAGE/installs"', setup_inputs=["deps.lock"])
+    installs = project.stage / "installs"
+    project.configure(setup=f"pwd | tee installed >> '{installs}'", setup_inputs=["deps.lock"])
     project.write(".gitignore", "installed\nout/\n")
     project.write("deps.lock", "1\n")
     project.check(f'[ -z "$FRONTIER_TEST_FILES" ] || pwd >> "$STAGE/places"\n{RUNNER}')
@@ -68,7 +69,7 @@ def test_both_cross_checks_share_one_install_and_each_sees_only_its_own_tree(pro
     assert run(project, *flags).outcomes == {"01": "accepted"}
     first, second = (project.stage / "places").read_text().splitlines()
     assert first == second
-    assert (project.stage / "installs").read_text().splitlines().count(first) == 1
+    assert installs.read_text().splitlines().count(first) == 1
     assert findings(project) == []
     assert project.ledger("TestsInspected")[0]["new_tests"]["failed"] == 1
 
