@@ -225,10 +225,13 @@ def _strikes(project, rng, seed, kills, user):
         how = rng.choice(DISASTERS)
         when = rng.choice(["before", "during", "after"] if not n else ["after", "git", "git", "git", "clock"])
         target = seed % LINES + 1 if not n else rng.randint(1, 45)
+        had_orphans = has_orphans(project)
         hit, result = strike(project, how, when, target, rng.uniform(0, 1.2 if when == "clock" else 0.008))
         struck[how] += hit
         assert result.code != 1 and result.code != 2, f"{how} {when} {target}: {result}"
-        if hit and result.code in (129, 130, 143):
+        # A start that is stopped during its imports cannot end what an earlier kill left. The next one must.
+        is_left_to_next = had_orphans and "STILL LOADING" in result.err
+        if hit and result.code in (129, 130, 143) and not is_left_to_next:
             assert not has_orphans(project), f"orphans after {how}"
         user.leave_notes()
         if user_state(project) == before:  # else a landing was cut off in their checkout, and they run it again first

@@ -31,6 +31,8 @@ def strike():
         return
     struck.set()
     os.write(2, b"STRUCK\n")
+    if signal.getsignal(signal.SIGTERM) is signal.SIG_DFL:  # a run's first act is to handle it
+        os.write(2, b"STILL LOADING\n")
     if how == "reboot":
         # All at once, as a power cut would: stop them first, so that none can tidy up after another.
         family = set()
